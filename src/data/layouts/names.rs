@@ -1,0 +1,115 @@
+//! What columns are usually called.
+
+use crate::data::ReadOptions;
+use crate::data::levels::Dictionary;
+
+pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
+pub const ACTIONS: &[&str] = &["actions", "acts", "action", "act"];
+
+/// How a column divides episodes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    Id,
+    Start,
+    End,
+}
+
+/// The first kind that a log has is used. d3rlpy sets `terminals` twice per episode, so its
+/// `episode_terminals` must come first.
+const MARKS: [(Mark, &[&str]); 4] = [
+    (
+        Mark::Id,
+        &["episode", "episodes", "episode_id", "episode_ids", "episode_index", "eps_id", "trajectory_id", "traj_id"],
+    ),
+    (Mark::End, &["episode_terminals"]),
+    (Mark::Start, &["episode_starts", "episode_start", "is_first"]),
+    (
+        Mark::End,
+        &[
+            "terminals",
+            "terminal",
+            "timeouts",
+            "timeout",
+            "terminations",
+            "truncations",
+            "terminated",
+            "truncated",
+            "dones",
+            "done",
+            "is_last",
+        ],
+    ),
+];
+
+fn plain(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '-', '.'], "_")
+}
+
+pub fn mark(name: &str) -> Option<Mark> {
+    MARKS.iter().find(|(_, names)| names.contains(&plain(name).as_str())).map(|(mark, _)| *mark)
+}
+
+/// Positions of the columns that divide episodes.
+pub fn episode_marks(names: &[&str]) -> Vec<usize> {
+    let of_kind =
+        |known: &[&str]| (0..names.len()).filter(|&i| known.contains(&plain(names[i]).as_str())).collect::<Vec<_>>();
+    MARKS.iter().map(|(_, known)| of_kind(known)).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// `action`, `actions/arm`, `action_0` or `action[1]`.
+pub fn is_action(name: &str) -> bool {
+    let name = plain(name);
+    let root = name.split('/').next().unwrap_or_default();
+    ACTIONS.contains(&root.trim_end_matches(|c: char| c.is_ascii_digit() || "_[]".contains(c)))
+}
+
+/// Why a column of this name is left out unless asked for.
+pub fn not_a_feature(name: &str) -> Option<&'static str> {
+    const OUTCOMES: &[&str] = &[
+        "reward",
+        "rewards",
+        "rews",
+        "return",
+        "returns",
+        "episode_returns",
+        "click",
+        "clicks",
+        "propensity",
+        "propensities",
+        "propensity_score",
+        "pscore",
+        "action_prob",
+        "action_probs",
+        "action_logp",
+        "log_prob",
+        "log_probs",
+        "logp",
+    ];
+    const COUNTERS: &[&str] = &["id", "index", "row_id", "timestamp", "frame_index", "task_index"];
+    let name = plain(name);
+    let root = name.split('/').next().unwrap_or_default();
+    if OUTCOMES.contains(&root)
+        || ["next_obs", "next_state", "next_reward", "next_done", "next_success"]
+            .iter()
+            .any(|next| root.starts_with(next))
+    {
+        Some("it follows from the action")
+    } else if COUNTERS.contains(&root) || root.starts_with("unnamed:") || root.starts_with("__index_level_") {
+        Some("it numbers the rows")
+    } else {
+        mark(root).map(|_| "it marks episodes")
+    }
+}
+
+pub fn is_among(name: &str, typed: &[String]) -> bool {
+    typed.iter().any(|typed| plain(typed) == plain(name))
+}
+
+/// Whether the column tells episodes or agents apart, so that its values are only labels.
+pub fn holds_ids(name: &str, options: &ReadOptions) -> bool {
+    mark(name) == Some(Mark::Id) || is_among(name, options.episodes.as_slice()) || is_among(name, options.by.as_slice())
+}
+
+pub fn dictionary_for(name: &str, options: &ReadOptions) -> Dictionary {
+    if holds_ids(name, options) { Dictionary::unlimited() } else { Dictionary::limited() }
+}

@@ -1,0 +1,154 @@
+//! Decides whether a column of text holds numbers or categories, and decodes it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::cell::{self, Cell, Mark};
+use crate::Result;
+use crate::data::array::Kind;
+use crate::data::frame::Content;
+use crate::data::layouts::names;
+use crate::data::levels::{Dictionary, MAX_LEVELS};
+use crate::data::open::Reader;
+use crate::data::spool::Spooled;
+
+/// A cell and its line, to quote in a message.
+type Example = Option<(u64, String)>;
+
+#[derive(Default)]
+pub struct Survey {
+    numbers: usize,
+    words: usize,
+    dates: usize,
+    formatted: usize,
+    fractional: bool,
+    /// Sixteen digits or more, which f64 cannot tell apart.
+    long: bool,
+    first_word: Example,
+    point: MarkUse,
+    comma: MarkUse,
+    /// Each word in lower case, and its first spelling.
+    spellings: HashMap<String, String>,
+    respelled: Option<String>,
+    distinct_numbers: HashSet<u64>,
+}
+
+#[derive(Default)]
+struct MarkUse {
+    first: Example,
+    surely_decimal: bool,
+}
+
+impl Survey {
+    pub fn see(&mut self, line: u64, text: &str) {
+        let example = || (line, text.chars().take(60).collect());
+        match cell::parse(text) {
+            Cell::Gap => {}
+            Cell::Number { value, whole, mark, ambiguous } => {
+                self.numbers += 1;
+                self.fractional |= !whole;
+                self.long |= value.abs() >= 1e15;
+                if self.distinct_numbers.len() < 64 {
+                    self.distinct_numbers.insert(value.to_bits());
+                }
+                if let Some(mark) = mark {
+                    let uses = if mark == Mark::Comma { &mut self.comma } else { &mut self.point };
+                    uses.first.get_or_insert_with(example);
+                    uses.surely_decimal |= !ambiguous;
+                }
+            }
+            Cell::Word => {
+                self.words += 1;
+                self.dates += usize::from(cell::is_date(text));
+                self.formatted += usize::from(cell::is_formatted_number(text));
+                self.first_word.get_or_insert_with(example);
+                if self.spellings.len() < MAX_LEVELS {
+                    let first = self.spellings.entry(text.to_lowercase()).or_insert_with(|| text.to_owned());
+                    if first != text && self.respelled.is_none() {
+                        self.respelled = Some(format!("line {line} has {text:?} where earlier lines have {first:?}"));
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn proves_decimal_commas(&self) -> bool {
+        self.words == 0 && self.comma.surely_decimal
+    }
+
+    /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file shows.
+    pub fn decoder(self, name: &str, rows: usize, decimal_commas: bool, reader: &Reader) -> Result<Decoder, Content> {
+        let labels_only = names::holds_ids(name, reader.options) || names::is_among(name, &reader.options.categorical);
+        let kind = if self.numbers + self.words == 0 && rows > 0 {
+            return Err(Content::Skipped("it is empty".into()));
+        } else if labels_only && (self.words > 0 || self.long) {
+            None
+        } else if self.words > 0 {
+            self.check_category()?;
+            None
+        } else {
+            self.check_marks(decimal_commas)?;
+            Some(if self.fractional { Kind::Real } else { Kind::Integer })
+        };
+        Ok(Decoder { kind, dictionary: names::dictionary_for(name, reader.options), stored: reader.spool.array(1) })
+    }
+
+    fn check_category(&self) -> Result<(), Content> {
+        const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
+        let (line, word) = self.first_word.clone().unwrap_or_default();
+        if self.dates == self.words && self.numbers == 0 {
+            Err(Content::Skipped("dates or times".into()))
+        } else if self.numbers >= self.words
+            || self.distinct_numbers.len() > self.spellings.len()
+            || 2 * self.formatted > self.words
+        {
+            Err(Content::Faulty(format!(
+                "line {line} has {word:?}, which is not a plain number. Mend it, {OR_CATEGORY}"
+            )))
+        } else if let Some(clash) = &self.respelled {
+            Err(Content::Faulty(format!("{clash}. Spell them alike, {OR_CATEGORY} that differ by case")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_marks(&self, decimal_commas: bool) -> Result<(), Content> {
+        let why = match (&self.point.first, &self.comma.first) {
+            (Some((line, point)), Some((other, comma))) => {
+                format!("line {line} has {point:?} but line {other} has {comma:?}")
+            }
+            (None, Some((line, text))) if !decimal_commas => {
+                format!("in {text:?} on line {line}, the comma may mark decimals or thousands")
+            }
+            (Some((line, text)), None) if decimal_commas && !self.point.surely_decimal => {
+                format!("in {text:?} on line {line}, the point may mark decimals or thousands")
+            }
+            _ => return Ok(()),
+        };
+        Err(Content::Faulty(format!("{why}. Save the numbers with one decimal mark and no thousands separator")))
+    }
+}
+
+pub struct Decoder {
+    /// None for text.
+    kind: Option<Kind>,
+    dictionary: Dictionary,
+    stored: Spooled,
+}
+
+impl Decoder {
+    pub fn push(&mut self, text: &str) -> Result<()> {
+        let value = match (cell::parse(text), &self.kind) {
+            (Cell::Gap, _) | (Cell::Word, Some(_)) => f64::NAN,
+            (Cell::Number { value, .. }, Some(_)) => value,
+            (_, None) => self.dictionary.code(Some(text)),
+        };
+        self.stored.push(&[value])
+    }
+
+    pub fn finish(self) -> Result<Content> {
+        match self.kind.map_or_else(|| self.dictionary.kind(), Ok) {
+            Ok(kind) => self.stored.finish(kind).map(Content::Array),
+            Err(why) => Ok(Content::Faulty(why)),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Independent random streams from one seed, so that thread count never changes an answer.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+
+/// A named generator, since the `rand` defaults may change between versions.
+pub type Random = Xoshiro256PlusPlus;
+
+/// The stream that `path` names under `seed`.
+pub fn stream(seed: u64, path: &[u64]) -> Random {
+    path.iter().fold(Random::seed_from_u64(seed), |mut parent, step| Random::seed_from_u64(parent.next_u64() ^ step))
+}
+
+pub fn normal(random: &mut Random) -> f64 {
+    random.sample(rand_distr::StandardNormal)
+}
+
+/// An index drawn with the given probabilities.
+pub fn choose(probabilities: &[f64], random: &mut Random) -> usize {
+    let mut rest: f64 = random.random();
+    let passed = probabilities.iter().position(|p| {
+        rest -= p;
+        rest < 0.0
+    });
+    passed.unwrap_or(probabilities.len() - 1)
+}
