@@ -1,0 +1,86 @@
+// Placed before every kernel, after the constants that give its sizes.
+
+// Which part of the work one dispatch does. Its twin is `Job` in backend/gpu/dispatch.rs.
+struct Job {
+    first: u32,
+    count: u32,
+    members: u32,
+    per_chunk: u32,
+}
+@group(0) @binding(0) var<uniform> job: Job;
+
+const ZERO = vec4f(0.0);
+const ONE = vec4f(1.0);
+const LEAST_EXPONENT = vec4f(-60.0);
+
+// Dispatches are two-dimensional only to get past 65,535 groups.
+fn thread_index(id: vec3u, groups: vec3u) -> u32 {
+    return id.y * groups.x * GROUP + id.x;
+}
+
+fn triangle(n: u32) -> u32 {
+    return n * (n + 1u) / 2u;
+}
+
+// The pair (i, j), j ≤ i, whose index is triangle(i) + j.
+fn pair_at(index: u32) -> vec2u {
+    var i = u32((sqrt(8.0 * f32(index) + 1.0) - 1.0) * 0.5);
+    i -= u32(triangle(i) > index);
+    i += u32(triangle(i + 1u) <= index);
+    return vec2u(i, index - triangle(i));
+}
+
+// The built-in exp and log are biased on some devices, and lose all accuracy in exp(x) − 1 and
+// ln(1 + x). These are the polynomials of backend/cpu/special.rs.
+struct Power {
+    value: vec4f,
+    less_one: vec4f,
+}
+
+fn power(x: vec4f) -> Power {
+    let n = round(x * 1.442695041);
+    let r = fma(n, vec4f(2.12194440e-4), fma(n, vec4f(-0.693359375), x));
+    let small = r + r * r * (0.5 + r * (0.16666577 + r * (0.041666555 + r * (0.0083631776 + r * 0.0013926182))));
+    let scale = bitcast<vec4f>((vec4i(n) + 127) << vec4u(23u));
+    let value = fma(small, scale, scale);
+    // A select, because fast-math may regroup small·scale + (scale − 1).
+    return Power(value, select(value - 1.0, small, n == ZERO));
+}
+
+fn exp_negative(x: vec4f) -> vec4f {
+    return power(max(x, LEAST_EXPONENT)).value;
+}
+
+// ln x, given also x − 1, which is trusted when it is small.
+fn ln(x: vec4f, less_one: vec4f) -> vec4f {
+    let shifted = bitcast<vec4i>(x) - 0x3f3504f3;
+    let mantissa = bitcast<vec4f>((shifted & vec4i(0x7fffff)) + 0x3f3504f3);
+    let f = select(mantissa - 1.0, less_one, abs(less_one) < vec4f(0.28));
+    let s = f / (f + 2.0);
+    let z = s * s;
+    return vec4f(shifted >> vec4u(23u)) * 0.6931471806 + 2.0 * (s + s * z * (0.33333343 + z * (0.19994389 + z * 0.14790023)));
+}
+
+// ln Φ(t), its slope h = φ/Φ, and its curvature h·(h + t).
+struct Tail {
+    log: vec4f,
+    slope: vec4f,
+    curvature: vec4f,
+}
+
+fn normal_tail(t: vec4f) -> Tail {
+    let x = abs(t);
+    let y = (x - 3.0) / (x + 3.0);
+    let high = 0.01743064 + y * (0.0025385717 + y * (-0.002513753 + y * (-0.00055273775 + y * (0.00028074325 + y * 9.5073895e-5))));
+    let mills = (1.8275418 + y * (-1.2767064 + y * (0.5765686 + y * (-0.11846243 + y * (-0.026220073 + y * high))))) / (x + 3.0);
+    let log_density = -0.5 * x * x - 0.9189385332;
+    let density = exp_negative(log_density);
+    let below = t < ZERO;
+    let inner = select(1.0 - density * mills, mills, below);
+    let slope = select(density, ONE, below) / inner;
+    return Tail(
+        ln(inner, select(-density * mills, mills - 1.0, below)) + select(ZERO, log_density, below),
+        slope,
+        select(slope * (slope + t), 1.0 - 1.0 / max(x * x, ONE), t < vec4f(-20.0)),
+    );
+}

@@ -1,0 +1,118 @@
+// Changes in log-likelihood, and gradients, for many steps from one anchor.
+//
+// One thread per step and chunk of rows. Neighbouring threads read the same rows, and each takes
+// eight rows at a time, so that a weight is loaded once per eight products.
+
+// [parameter][member]
+@group(0) @binding(2) var<storage, read> steps: array<f32>;
+@group(0) @binding(3) var<storage, read> anchor: array<vec4f>;
+// [chunk][member][change, gradient, quads visited]
+@group(0) @binding(4) var<storage, read_write> partial: array<f32>;
+
+// A larger change of score could lift an action whose anchor probability has underflowed.
+const NEAR = vec4f(20.0);
+
+// Changes of score δ on the way into a head, and residuals on the way out.
+alias Scores = array<vec4f, OUTPUTS>;
+
+// With the anchor's probabilities p, a row changes by δₐ − ln(1 + Σ pₖ(exp(δₖ) − 1)).
+// Rows that moved far take the usual softmax, shifted by its largest term.
+fn softmax(scores: ptr<function, Scores>, row: u32, at: u32) -> vec4f {
+    let label = rows[row + LABEL];
+    let count = rows[row + COUNT];
+    var extent = ZERO;
+    var chosen = ZERO;
+    for (var a = 0u; a < OUTPUTS; a++) {
+        extent = max(extent, abs((*scores)[a]));
+        chosen = select(chosen, (*scores)[a], label == vec4f(f32(a + 1u)));
+    }
+    let far = extent >= NEAR;
+    var total = anchor[at + PROBABILITY];
+    var excess = ZERO;
+    if any(far) {
+        var shift = anchor[at + LOG_PROBABILITY];
+        for (var a = 0u; a < OUTPUTS; a++) {
+            shift = max(shift, (*scores)[a] + anchor[at + LOG_PROBABILITY + a + 1u]);
+        }
+        total = select(total, exp_negative(anchor[at + LOG_PROBABILITY] - shift), far);
+        for (var a = 0u; a < OUTPUTS; a++) {
+            let shifted = max((*scores)[a] + anchor[at + LOG_PROBABILITY + a + 1u] - shift, LEAST_EXPONENT);
+            let factor = select(anchor[at + PROBABILITY + a + 1u], ONE, far);
+            let grown = power(select((*scores)[a], shifted, far));
+            (*scores)[a] = factor * grown.value;
+            total += (*scores)[a];
+            excess += factor * grown.less_one;
+        }
+        excess = select(excess, total - 1.0, far);
+        chosen = select(chosen, chosen - shift, far);
+    } else {
+        for (var a = 0u; a < OUTPUTS; a++) {
+            let factor = anchor[at + PROBABILITY + a + 1u];
+            let grown = power((*scores)[a]);
+            (*scores)[a] = factor * grown.value;
+            total += (*scores)[a];
+            excess += factor * grown.less_one;
+        }
+    }
+    let share = count / total;
+    for (var a = 0u; a < OUTPUTS; a++) {
+        (*scores)[a] = select(ZERO, count, label == vec4f(f32(a + 1u))) - (*scores)[a] * share;
+    }
+    return count * (chosen - ln(total, excess));
+}
+
+fn censored(scores: ptr<function, Scores>, row: u32, at: u32) -> vec4f {
+    let label = rows[row + LABEL];
+    let t = anchor[at + LOG_PROBABILITY];
+    let moved = (*scores)[0] * tail_sign(label);
+    let tail = normal_tail(t + moved);
+    // Over a short step, integrating the slope by Hermite's rule avoids a cancelling difference.
+    let integral = moved * (0.5 * (tail.slope + anchor[at + PROBABILITY]) + moved * (tail.curvature - anchor[at + CURVATURE]) / 12.0);
+    let clipped = select(tail.log - anchor[at + LOG_LIKELIHOOD], integral, abs(moved) < vec4f(0.1));
+    (*scores)[0] = rows[row + COUNT] * select(tail.slope * tail_sign(label), -(t + moved), label == ZERO);
+    return rows[row + COUNT] * select(clipped, -moved * (t + 0.5 * moved), label == ZERO);
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let thread = thread_index(id, groups);
+    let member = thread % job.members;
+    let start = thread / job.members * job.per_chunk;
+    if start >= job.count {
+        return;
+    }
+    var gradient: array<f32, PARAMETERS>;
+    var change = ZERO;
+    var quad = start;
+    for (; quad < min(start + job.per_chunk, job.count); quad += 2u) {
+        let row = (job.first + quad) * COLUMNS;
+        var first = Scores();
+        var second = Scores();
+        for (var j = 0u; j < WIDTH; j++) {
+            let x = mat2x4f(rows[row + j], rows[row + COLUMNS + j]);
+            for (var a = 0u; a < OUTPUTS; a++) {
+                let weight = steps[(a * WIDTH + j) * job.members + member];
+                first[a] += x[0] * weight;
+                second[a] += x[1] * weight;
+            }
+        }
+        if CENSORED {
+            change += censored(&first, row, quad * SLOTS) + censored(&second, row + COLUMNS, (quad + 1u) * SLOTS);
+        } else {
+            change += softmax(&first, row, quad * SLOTS) + softmax(&second, row + COLUMNS, (quad + 1u) * SLOTS);
+        }
+        for (var j = 0u; j < WIDTH; j++) {
+            let x = mat2x4f(rows[row + j], rows[row + COLUMNS + j]);
+            for (var a = 0u; a < OUTPUTS; a++) {
+                gradient[a * WIDTH + j] += dot(x[0], first[a]) + dot(x[1], second[a]);
+            }
+        }
+    }
+    let at = thread * (PARAMETERS + 2u);
+    partial[at] = dot(change, ONE);
+    var written = 0u;
+    for (; written < PARAMETERS; written++) {
+        partial[at + 1u + written] = gradient[written];
+    }
+    partial[at + 1u + PARAMETERS] = f32((quad - start) * u32(written == PARAMETERS));
+}

@@ -1,0 +1,318 @@
+//! What to test, and how. The same value serves the library, the command line and Python.
+
+use std::str::FromStr;
+
+use clap::{Args, FromArgMatches, ValueEnum};
+use serde::Serialize;
+
+use crate::Result;
+use crate::error::refuse;
+
+macro_rules! choices {
+    ($(#[$doc:meta] $name:ident { $(#[$variant_doc:meta] $variant:ident,)+ })+) => {$(
+        #[$doc]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum $name { $(#[$variant_doc] $variant,)+ }
+    )+};
+}
+
+choices! {
+    /// How tests become an answer.
+    Rule {
+        /// Drop one unit at a time
+        Simplified,
+        /// Find every sufficient set whose members are all necessary
+        Combinatorial,
+        /// Weigh all sets by their posterior probability
+        Bayesian,
+    }
+    /// How the subsets are visited.
+    Search {
+        /// Skip subsets that bounds rule out; the answer is the same
+        Pruned,
+        /// Visit all 2^d subsets
+        Exhaustive,
+    }
+    /// The family of policies.
+    Policy {
+        /// Boltzmann for integer or text actions, Gaussian for real ones
+        Auto,
+        /// A softmax over linear scores
+        Boltzmann,
+        /// Normal noise around a linear mean
+        Gaussian,
+        /// One tanh hidden layer, under either head
+        Neural,
+    }
+    /// Where rows are reduced.
+    Device {
+        /// A hardware GPU when the job is large enough to pay for it, else the CPU
+        Auto,
+        /// Any adapter, a software one too
+        Gpu,
+        /// All cores
+        Cpu,
+    }
+    /// How the significance is shared among tests.
+    Correction {
+        /// Equally
+        Bonferroni,
+        /// Step-down, for the simplified rule
+        Holm,
+        /// Each test gets all of it
+        None,
+    }
+    /// Where p-values come from.
+    Test {
+        /// Robust if the steps depend on each other, else the likelihood ratio
+        Auto,
+        /// The likelihood ratio against χ²
+        Lr,
+        /// Sign flips of each episode's score
+        Robust,
+    }
+    /// What is tested.
+    Unit {
+        /// Every weight that reads one feature or group
+        Feature,
+        /// Every weight that reads one array of a nested observation
+        Sensor,
+        /// Every weight that feeds one action
+        Action,
+        /// One weight
+        Parameter,
+    }
+    /// The noise of a Gaussian policy.
+    Covariance {
+        /// Independent in each action dimension
+        Diagonal,
+        /// Correlated across action dimensions
+        Full,
+    }
+    /// How a policy keeps actions within bounds.
+    Squash {
+        /// Through a hyperbolic tangent
+        Tanh,
+    }
+}
+
+/// Functions of the features that a linear policy reads in their place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// All products up to this degree.
+    Poly(usize),
+    /// Each feature, and this many Gaussian bumps along it.
+    Rbf(usize),
+}
+
+/// Settings for [`identify`](crate::identify). Start from `Settings::default()`.
+#[derive(Debug, Clone, Args, Serialize)]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How tests become an answer
+    #[arg(long, value_enum, default_value_t = Rule::Simplified, help_heading = "Testing")]
+    pub rule: Rule,
+    /// How the other two rules visit subsets [default: pruned]
+    #[arg(long, value_enum, help_heading = "Testing")]
+    pub search: Option<Search>,
+    /// Stop a search after this many fits, and report what is proven [default for a pruned search: 100000]
+    #[arg(long, value_name = "N", help_heading = "Testing")]
+    pub max_fits: Option<u64>,
+    /// The accepted chance of any false claim
+    #[arg(long, default_value_t = 0.01, value_name = "δ", allow_negative_numbers = true, help_heading = "Testing")]
+    pub significance: f64,
+    /// How the significance is shared among tests
+    #[arg(long, value_enum, default_value_t = Correction::Bonferroni, help_heading = "Testing")]
+    pub correction: Correction,
+    /// Where p-values come from
+    #[arg(long, value_enum, default_value_t = Test::Auto, help_heading = "Testing")]
+    pub test: Test,
+    /// Claim only effects above this many nats per step
+    #[arg(long, default_value_t = 0.0, value_name = "ε", allow_negative_numbers = true, help_heading = "Testing")]
+    pub min_effect: f64,
+    /// What is tested
+    #[arg(long, value_enum, default_value_t = Unit::Feature, help_heading = "Testing")]
+    pub unit: Unit,
+    /// Test these features as one unit; may be repeated, and groups may overlap
+    #[arg(long, value_name = "NAME=a,b", value_parser = parse_group, help_heading = "Testing")]
+    pub group: Vec<(String, Vec<String>)>,
+    /// Fit these features, but do not test them
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", help_heading = "Testing")]
+    pub keep: Vec<String>,
+
+    /// The family of policies
+    #[arg(long, value_enum, default_value_t = Policy::Auto, help_heading = "Policy")]
+    pub policy: Policy,
+    /// The action that Boltzmann weights are relative to [default: the lowest label]
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true, help_heading = "Policy")]
+    pub reference_action: Option<String>,
+    /// The known standard deviation of the noise: one value, or one per action dimension
+    #[arg(long, value_delimiter = ',', allow_negative_numbers = true, help_heading = "Policy")]
+    pub sigma: Vec<f64>,
+    /// The noise of a Gaussian policy
+    #[arg(long, value_enum, default_value_t = Covariance::Diagonal, help_heading = "Policy")]
+    pub covariance: Covariance,
+    /// Fit no constant term
+    #[arg(long, help_heading = "Policy")]
+    pub no_intercept: bool,
+    /// Actions at these limits were clipped; give it once, or once per action dimension
+    #[arg(long, value_name = "LOW,HIGH", value_parser = parse_bounds, allow_hyphen_values = true, help_heading = "Policy")]
+    pub bounds: Vec<(f64, f64)>,
+    /// Actions were squashed into the bounds (-1,1 unless given)
+    #[arg(long, value_enum, help_heading = "Policy")]
+    pub squash: Option<Squash>,
+    /// Expand the features: poly:DEGREE or rbf:CENTRES
+    #[arg(long, help_heading = "Policy")]
+    pub basis: Option<Basis>,
+    /// Hidden units of a neural policy [default: 16]
+    #[arg(long, value_name = "N", help_heading = "Policy")]
+    pub hidden: Option<usize>,
+
+    /// Where rows are reduced
+    #[arg(long, value_enum, default_value_t = Device::Auto, help_heading = "Running")]
+    pub backend: Device,
+    /// Seeds the sign flips and the networks
+    #[arg(long, default_value_t = 0, help_heading = "Running")]
+    pub seed: u64,
+    /// Keep every fitted subset for [`Report::write_hdf5`](crate::Report::write_hdf5).
+    #[arg(skip)]
+    #[serde(skip)]
+    pub keep_subsets: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let matches = Self::augment_args(clap::Command::new("psi")).get_matches_from(["psi"]);
+        Self::from_arg_matches(&matches).expect("every setting has a default")
+    }
+}
+
+impl Settings {
+    /// Refuses what is wrong whatever the log holds.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let neural = self.policy == Policy::Neural;
+        let full = self.covariance == Covariance::Full;
+        let bounded = !self.bounds.is_empty() || self.squash.is_some();
+        let per_action = matches!(self.unit, Unit::Action | Unit::Parameter);
+        let faults = [
+            (!(self.significance > 0.0 && self.significance < 1.0), "--significance must lie between 0 and 1"),
+            (!(0.0..f64::INFINITY).contains(&self.min_effect), "--min-effect must be zero or more"),
+            (!self.sigma.iter().all(|sigma| (1e-150..1e150).contains(sigma)), "--sigma must be a positive number"),
+            (!self.bounds.iter().all(|(low, high)| low < high), "--bounds needs LOW below HIGH"),
+            (
+                self.squash.is_some() && self.bounds.iter().any(|(low, high)| (high - low).is_infinite()),
+                "--squash needs finite --bounds",
+            ),
+            (self.max_fits == Some(0), "--max-fits must be at least 1"),
+            (matches!(self.basis, Some(Basis::Poly(0) | Basis::Rbf(0))), "--basis needs a size of at least 1"),
+            (
+                self.correction == Correction::Holm && self.rule != Rule::Simplified,
+                "--correction holm applies only to --rule simplified",
+            ),
+            (
+                self.search.is_some() && self.rule == Rule::Simplified,
+                "--search applies to --rule combinatorial or bayesian; the simplified rule makes one fit per unit",
+            ),
+            (
+                self.rule == Rule::Bayesian && self.min_effect > 0.0,
+                "--min-effect is a threshold for tests, and does not apply to --rule bayesian",
+            ),
+            (
+                full && per_action,
+                "--covariance full ties the action dimensions together, so it cannot test action or parameter units",
+            ),
+            (
+                full && !self.sigma.is_empty(),
+                "--sigma fixes the noise and --covariance full estimates it; give one of them",
+            ),
+            (full && bounded, "bounded actions are fitted a dimension at a time; leave out --covariance full"),
+            (per_action && !self.group.is_empty(), "--group gathers features, so it needs --unit feature or sensor"),
+            (self.hidden.is_some() && !neural, "--hidden needs --policy neural"),
+            (self.hidden.is_some_and(|hidden| !(1..=256).contains(&hidden)), "--hidden must be from 1 to 256"),
+            (neural && self.basis.is_some(), "--policy neural learns its own basis; leave out --basis"),
+            (
+                neural && per_action,
+                "a network shares its weights among actions, so --policy neural tests features or sensors only",
+            ),
+            (neural && self.rule == Rule::Bayesian, "--rule bayesian needs a linear policy; try it with --basis"),
+            (
+                neural && self.search == Some(Search::Pruned),
+                "pruning is not exact for networks; use --search exhaustive",
+            ),
+            (
+                neural && (full || bounded || self.no_intercept || !self.sigma.is_empty()),
+                "--policy neural takes none of --covariance full, --sigma, --bounds, --squash and --no-intercept",
+            ),
+        ];
+        match faults.iter().find(|(applies, _)| *applies) {
+            Some((_, fault)) => refuse!(Usage, "{fault}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl FromStr for Basis {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':').map(|(kind, size)| (kind, size.parse())) {
+            Some(("poly", Ok(degree))) => Ok(Self::Poly(degree)),
+            Some(("rbf", Ok(centres))) => Ok(Self::Rbf(centres)),
+            _ => Err("expected poly:DEGREE or rbf:CENTRES, such as poly:2".into()),
+        }
+    }
+}
+
+fn parse_group(text: &str) -> Result<(String, Vec<String>), String> {
+    match text.split_once('=') {
+        Some((name, members)) if !name.is_empty() && !members.is_empty() => {
+            Ok((name.into(), members.split(',').map(String::from).collect()))
+        }
+        _ => Err("expected NAME=feature,feature".into()),
+    }
+}
+
+fn parse_bounds(text: &str) -> Result<(f64, f64), String> {
+    let parsed =
+        text.split_once(',').and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
+    parsed.ok_or_else(|| "expected LOW,HIGH, such as --bounds=-1,1".into())
+}
+
+/// A choice as it is typed.
+pub(crate) fn spelling(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+/// The flags that turn `defaults` into `options`, for any value that mirrors its command line.
+pub(crate) fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
+    use serde_json::Value;
+    fn text(value: &Value) -> String {
+        match value {
+            Value::String(text) => text.clone(),
+            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
+            Value::Object(basis) => basis.iter().map(|(kind, size)| format!("{kind}:{size}")).collect(),
+            other => other.to_string(),
+        }
+    }
+    let [options, defaults] = [options, defaults].map(|value| serde_json::to_value(value).unwrap_or_default());
+    let changed = options.as_object().into_iter().flatten().filter(|(name, value)| defaults[name] != **value);
+    let typed = changed.flat_map(|(name, value)| {
+        let (flag, each) = (format!("--{}", name.replace('_', "-")), value.as_array().into_iter().flatten());
+        // JSON has no infinity, and holds null in its place.
+        let bound = |value: &Value, open: f64| value.as_f64().unwrap_or(open);
+        match name.as_str() {
+            _ if value.is_boolean() => vec![flag],
+            "group" => each.map(|group| format!("{flag}={}={}", text(&group[0]), text(&group[1]))).collect(),
+            "bounds" => each
+                .map(|pair| format!("{flag}={},{}", bound(&pair[0], f64::NEG_INFINITY), bound(&pair[1], f64::INFINITY)))
+                .collect(),
+            _ => vec![format!("{flag}={}", text(value))],
+        }
+    });
+    typed.collect()
+}
