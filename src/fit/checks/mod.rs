@@ -1,0 +1,68 @@
+//! Cheap checks of a fit's assumptions, on the sample.
+
+mod dependence;
+mod shape;
+
+pub use dependence::Dependence;
+
+use super::{Linear, Residuals, Space, Steps, Survey};
+use crate::linalg::Matrix;
+
+pub struct Checks {
+    pub dependence: Dependence,
+    /// A nonlinear function of the terms that the residuals follow, in words.
+    pub missed_shape: Option<String>,
+}
+
+/// The sample as the checks read it. Each matrix has a column per row.
+struct Sample<'a> {
+    steps: &'a Steps<'a>,
+    standardised: Matrix,
+    whitened: Matrix,
+    residuals: Residuals,
+}
+
+pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
+    let (design, block) = (&space.design, &steps.sample);
+    let mut standardised = Matrix::from_column_slice(steps.terms.len(), block.rows(), &block.features);
+    let inverse: Vec<f64> = design.scale.iter().map(|&scale| if scale > 0.0 { 1.0 / scale } else { 0.0 }).collect();
+    for row in standardised.as_mut_slice().chunks_exact_mut(steps.terms.len()) {
+        row.iter_mut()
+            .zip(&design.centre)
+            .zip(&inverse)
+            .for_each(|((value, centre), inverse)| *value = (*value - centre) * inverse);
+    }
+    let (whitened, residuals) = rayon::join(|| design.whitening.transpose() * &standardised, || fit.residuals(block));
+    let sample = Sample { steps, standardised, whitened, residuals };
+    let (dependence, shape) = rayon::join(
+        || dependence::measure(&sample, space),
+        || shape::strongest(&sample, space, &fit.whitened_weights()),
+    );
+    let missed_shape = shape.filter(|shape| shape.is_evident(dependence.residual_time)).map(|shape| shape.name);
+    Checks { dependence, missed_shape }
+}
+
+/// The continuous action dimensions that sit at their least or greatest value far more often than
+/// at any other, each with the share of the sample that does.
+pub fn piled_up(steps: &Steps, survey: &Survey) -> Vec<(usize, f64)> {
+    let (terms, dimensions, rows) = (steps.terms.len(), steps.log.actions.len(), steps.sample.rows());
+    let share = |&dimension: &usize| {
+        let (least, most) = (survey.moments.least[terms + dimension], survey.moments.most[terms + dimension]);
+        let column = || steps.sample.actions.iter().skip(dimension).step_by(dimensions).copied();
+        let pile = [least, most].map(|end| column().filter(|&action| action == end).count());
+        let piled = pile[0].max(pile[1]);
+        if piled < 5 || 200 * piled < rows {
+            return None;
+        }
+        // Rounded actions repeat everywhere, so compare with the values next to the ends.
+        let next = [
+            column().filter(|&action| action > least).fold(most, f64::min),
+            column().filter(|&action| action < most).fold(least, f64::max),
+        ];
+        let beside = next.map(|value| column().filter(|&action| action == value).count());
+        (0..2)
+            .any(|end| pile[end] >= 5 && pile[end] > 2 * beside[end] + 2)
+            .then(|| (dimension, (pile[0] + pile[1]) as f64 / rows as f64))
+    };
+    survey.varying.iter().filter_map(share).collect()
+}

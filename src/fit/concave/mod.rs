@@ -1,0 +1,151 @@
+//! Policies whose log-likelihood is concave in the weights, and needs passes over the rows.
+//!
+//! The full policy is fitted by Newton's method. Subsets start from its quadratic model and take
+//! quasi-Newton steps in batches; those that are slow, or separated, finish by Newton's method.
+
+mod newton;
+mod objective;
+mod quasi_newton;
+mod scores;
+
+use std::sync::OnceLock;
+
+use newton::Start;
+pub use newton::{Optimum, Status};
+pub use objective::{Objective, Sharpness, Source};
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::backend::{Precision, in_order};
+use crate::error::refuse;
+use crate::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
+
+/// Beyond this length, single precision loses the scores of rows near the decision boundary.
+const LARGE_WEIGHTS: f64 = 500.0;
+
+pub struct Problem<'a> {
+    objective: Objective<'a>,
+    /// Weights that every subset can express: the best constant policy.
+    origin: Vector,
+    /// Directions that no fit may move in.
+    pinned: Matrix,
+    pub full: Optimum,
+    model: quasi_newton::Model,
+    /// ℓ of the full policy in f64, for subsets that finish there.
+    exact: OnceLock<f64>,
+}
+
+/// A subset's best weights, and λ.
+pub struct Restricted {
+    pub point: Vector,
+    pub statistic: f64,
+    pub converged: bool,
+}
+
+impl<'a> Problem<'a> {
+    /// `pilot` holds a sample of the rows, whose fit is a good start for the whole.
+    pub fn new(
+        objective: Objective<'a>,
+        pilot: Option<Objective>,
+        origin: Vector,
+        start: Vector,
+        pinned: Matrix,
+    ) -> Result<Self> {
+        objective.store.backend.monitor.begin("fitting the full policy, pass", None);
+        let from = |point: Vector| vec![Start { point, basis: pinned.clone() }];
+        let piloted =
+            pilot.map(|pilot| newton::maximise(&pilot, from(start.clone()), Precision::Single, None)).transpose()?;
+        let start = piloted
+            .and_then(|mut optima| optima.pop())
+            .filter(|optimum| optimum.status == Status::Converged)
+            .map_or(start, |optimum| optimum.point);
+        let mut full = newton::maximise(&objective, from(start), Precision::Single, None)?.swap_remove(0);
+        let exact = OnceLock::new();
+        if full.status != Status::Converged {
+            full = newton::maximise(&objective, from(full.point), Precision::Double, None)?.swap_remove(0);
+            exact.get_or_init(|| full.supremum());
+        }
+        // Without a ridge, a flat direction would invite subsets to start absurdly far along it.
+        let ridge = if full.status == Status::Converged {
+            1e-12
+        } else {
+            1e-2 + 1e-6 * full.local.information.diagonal().max()
+        };
+        let Some(inverse) = damped_inverse_factor(&full.local.information, ridge) else {
+            refuse!(Input, "the likelihood overflows; the features or --sigma are on an extreme scale");
+        };
+        let model = quasi_newton::Model::new(&objective, &full, &origin, inverse, ridge)?;
+        Ok(Self { objective, origin, pinned, full, model, exact })
+    }
+
+    fn exact_supremum(&self) -> Result<f64> {
+        if let Some(&known) = self.exact.get() {
+            return Ok(known);
+        }
+        let at_anchor =
+            self.objective.locals(std::slice::from_ref(&self.full.point), Precision::Double)?[0].log_likelihood;
+        Ok(*self.exact.get_or_init(|| at_anchor + self.full.remaining))
+    }
+
+    /// Fits `count` subsets, whose normals (parameters × df) are made as they are needed.
+    pub fn restricted<T: Send>(
+        &self,
+        count: usize,
+        normals: impl Fn(usize) -> Matrix + Sync,
+        precision: Precision,
+        keep: impl Fn(Restricted) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let parameters = self.origin.len();
+        let backend = &self.objective.store.backend;
+        let widest =
+            (0..count).step_by(count.div_ceil(8).max(1)).map(|index| normals(index).ncols()).max().unwrap_or(0);
+        let values = if backend.is_hardware_gpu() { 1 << 24 } else { 1 << 21 };
+        let batch = (values / (parameters * (widest + 24))).clamp(16, 4096) / 16 * 16;
+        let batches: Vec<_> = crate::data::ranges(count, batch).collect();
+        let fit = |batch: &std::ops::Range<usize>| {
+            let all: Vec<Matrix> =
+                batch.clone().into_par_iter().map(|index| beside(&[&normals(index), &self.pinned])).collect();
+            Ok(self.batch(&all, precision)?.into_iter().map(&keep).collect::<Vec<T>>())
+        };
+        let mut kept = Vec::with_capacity(count);
+        // With two batches under way, the host solves one while the device reduces the other.
+        in_order(&batches, if backend.is_hardware_gpu() { 2 } else { 1 }, fit, |batch| {
+            kept.extend(batch);
+            Ok(())
+        })?;
+        Ok(kept)
+    }
+
+    fn batch(&self, normals: &[Matrix], precision: Precision) -> Result<Vec<Restricted>> {
+        let regular = self.full.status == Status::Converged;
+        let large = self.full.point.norm() > LARGE_WEIGHTS;
+        let mut fits =
+            self.model.maximise(&self.objective, normals, if large { Precision::Double } else { precision })?;
+        // A flat likelihood can fool the quasi-Newton estimate of what is left, but λ is never below 0.
+        let unsure = |&index: &usize| fits[index].statistic > 2e-3 && !(fits[index].converged && regular);
+        let unsure: Vec<usize> =
+            (0..fits.len()).filter(|&index| normals[index].ncols() > self.pinned.ncols()).filter(unsure).collect();
+        for some in unsure.chunks(self.objective.newton_batch()) {
+            let ceiling = self.exact_supremum()?;
+            let mut starts: Vec<Start> = some
+                .par_iter()
+                .map(|&i| Start { point: fits[i].point.clone(), basis: orthonormal(normals[i].clone()) })
+                .collect();
+            if self.objective.store.backend.is_hardware_gpu() && !large {
+                let rough = newton::maximise(&self.objective, starts.clone(), Precision::Single, Some(ceiling))?;
+                starts.iter_mut().zip(rough).for_each(|(start, rough)| start.point = rough.point);
+            }
+            // Long steps and single precision both drift off the subset.
+            for Start { point, basis } in &mut starts {
+                *point -= &*basis * (basis.transpose() * (&*point - &self.origin));
+            }
+            for (&index, optimum) in
+                some.iter().zip(newton::maximise(&self.objective, starts, Precision::Double, Some(ceiling))?)
+            {
+                let (statistic, converged) = (2.0 * (ceiling - optimum.supremum()), optimum.status != Status::Stalled);
+                fits[index] = Restricted { point: optimum.point, statistic, converged };
+            }
+        }
+        Ok(fits)
+    }
+}

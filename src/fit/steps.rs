@@ -1,0 +1,132 @@
+//! The log as a policy sees it: terms in place of features, and actions on their Gaussian scale.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::backend::{Backend, Phase, in_order};
+use crate::data::{Block, Log};
+use crate::error::refuse;
+use crate::model::{Bounds, Family, Terms};
+use crate::settings::Settings;
+
+pub struct Steps<'a> {
+    pub log: &'a Log,
+    pub settings: &'a Settings,
+    pub family: Family,
+    pub terms: Terms,
+    pub bounds: Vec<Bounds>,
+    pub backend: Backend,
+    /// See [`sample`].
+    pub sample: Block,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(log: &'a Log, settings: &'a Settings, backend: Backend) -> Result<Self> {
+        let family = Family::of(log, settings)?;
+        let intercept = !settings.no_intercept;
+        let plain = Terms::new(&log.features, intercept, None, &[])?;
+        let mut raw = sample(log, plain.len())?;
+        let mut terms = plain;
+        if settings.basis.is_some() {
+            terms = Terms::new(&log.features, intercept, settings.basis, &raw.features)?;
+            raw = sample(log, terms.len())?;
+        }
+        let bounds = Bounds::of(settings, log.actions.len());
+        let mut steps = Self { log, settings, family, terms, bounds, backend, sample: Block::default() };
+        steps.sample = steps.prepare(raw)?;
+        Ok(steps)
+    }
+
+    pub fn parts(&self) -> Vec<Range<usize>> {
+        self.log.parts(self.terms.len(), self.backend.block_values())
+    }
+
+    /// The parts of a range of the log.
+    pub fn parts_of(&self, span: &Range<usize>) -> Vec<Range<usize>> {
+        let clipped = self.parts().into_iter().map(|part| part.start.max(span.start)..part.end.min(span.end));
+        clipped.filter(|part| !part.is_empty()).collect()
+    }
+
+    /// Bytes of rows that may stay in memory between passes. A basis is expanded again on each
+    /// pass once it outgrows both the plain features and a small allowance.
+    pub fn budget(&self) -> usize {
+        let budget = match self.log.options.memory {
+            None if self.backend.is_hardware_gpu() => 8 * self.log.options.budget(),
+            _ => self.log.options.budget() / 4 * 3,
+        };
+        let plain = self.log.rows() * (self.log.features.len() + 3) * size_of::<f32>();
+        if self.settings.basis.is_some() { budget.min(plain.max(64 << 20)) } else { budget }
+    }
+
+    pub fn read(&self, rows: Range<usize>) -> Result<Block> {
+        self.prepare(self.log.read(rows)?)
+    }
+
+    pub fn prepare(&self, mut block: Block) -> Result<Block> {
+        block.features = self.terms.expand(block.features);
+        for (index, (action, bounds)) in block.actions.iter_mut().zip(self.bounds.iter().cycle()).enumerate() {
+            if bounds.squashed && bounds.excludes(*action) {
+                let (name, row) =
+                    (&self.log.actions[index % self.bounds.len()].name, block.positions[index / self.bounds.len()]);
+                refuse!(
+                    Input,
+                    "{name} is {action} in row {row}, outside the bounds {},{} that tanh squashes into. Check --bounds",
+                    bounds.low,
+                    bounds.high
+                );
+            }
+            *action = bounds.latent(*action);
+        }
+        Ok(block)
+    }
+
+    /// A block's terms and then its actions, as the moments kernel takes them.
+    pub fn tables<'b>(&self, block: &'b Block) -> [(&'b [f64], usize); 2] {
+        [(&block.features, self.terms.len()), (&block.actions, self.log.actions.len())]
+    }
+
+    /// Reads the log once, on all cores, and hands on each part's result in order.
+    pub fn pass<T: Send>(
+        &self,
+        stage: &str,
+        at_once: usize,
+        map: impl Fn(Block) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let Backend { monitor, counters, .. } = &self.backend;
+        monitor.begin(stage, Some(self.log.rows() as u64));
+        let map_part = |part: &Range<usize>| {
+            monitor.check()?;
+            let mapped = map(counters.time_shared(Phase::Reading, || self.log.read(part.clone()))?);
+            monitor.advance(part.len());
+            mapped
+        };
+        in_order(&self.parts(), at_once, map_part, take)
+    }
+}
+
+/// Evenly spaced runs of consecutive rows, or all of a small log. It starts fits, places bases and
+/// feeds the checks. `width` is the number of values that each row will become.
+fn sample(log: &Log, width: usize) -> Result<Block> {
+    const RUNS: usize = 16;
+    let wanted = ((1 << 20) / width).clamp(2048, 16384);
+    let runs: Vec<Range<usize>> = if log.rows() <= wanted + wanted / 4 {
+        vec![Range { start: 0, end: log.rows() }]
+    } else {
+        (0..RUNS)
+            .map(|run| run * (log.rows() - wanted / RUNS) / (RUNS - 1))
+            .map(|start| start..start + wanted / RUNS)
+            .collect()
+    };
+    let mut sample = Block::default();
+    let read = |run: &Range<usize>| log.read(run.clone());
+    let outcome = in_order(&runs, RUNS, read, |block| {
+        sample.append(block);
+        Ok(())
+    });
+    // A message should name the log's first gap, which the sample may have passed over.
+    outcome.or_else(|error| {
+        log.parts(width, 1 << 16).into_iter().try_for_each(|part| log.read(part).map(drop)).and(Err(error))
+    })?;
+    Ok(sample)
+}
