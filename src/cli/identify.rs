@@ -1,0 +1,49 @@
+//! `psi identify`
+
+use std::path::PathBuf;
+
+use super::Output;
+use crate::data::Destination;
+use crate::error::refuse;
+use crate::{Log, Monitor, ReadOptions, Result, Settings, identify, identify_agents};
+
+#[derive(clap::Args)]
+pub struct Identify {
+    /// A file or folder, or several that make one log
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+    /// Write the settings, weights and every fitted subset as HDF5
+    #[arg(long, value_name = "F.h5", help_heading = "Output")]
+    out: Option<PathBuf>,
+    /// Write a self-contained page to look at
+    #[arg(long, value_name = "F.html", help_heading = "Output")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Identify {
+    pub(super) fn run(mut self, monitor: &Monitor) -> Result<Output> {
+        self.settings.validate()?;
+        self.settings.keep_subsets = self.out.is_some();
+        if self.out.is_some() && self.out == self.html {
+            refuse!(Usage, "--out and --html name the same file");
+        }
+        // Both are checked now, so that a long run never ends on a bad path.
+        let checked = |path: &Option<PathBuf>| path.as_ref().map(|path| Destination::new(path, &self.logs)).transpose();
+        let (_, page) = (checked(&self.out)?, checked(&self.html)?);
+        let log = Log::open(&self.logs, &self.reading)?;
+        if self.reading.by.is_some() {
+            let agents = identify_agents(&log, &self.settings, monitor)?;
+            self.out.map(|path| agents.write_hdf5(path)).transpose()?;
+            page.map(|page| page.write_text(&agents.to_html())).transpose()?;
+            return Ok(Output { warnings: agents.gathered_warnings(), ..Output::new(&agents, &agents) });
+        }
+        let report = identify(&log, &self.settings, monitor)?;
+        self.out.map(|path| report.write_hdf5(path)).transpose()?;
+        page.map(|page| page.write_text(&report.to_html())).transpose()?;
+        Ok(Output { warnings: report.warnings.clone(), ..Output::new(&report, &report) })
+    }
+}

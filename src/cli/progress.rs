@@ -1,0 +1,55 @@
+//! Shows progress on standard error, and turns Ctrl-C into a request to stop.
+
+use std::io::IsTerminal;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, ProgressBar};
+
+use crate::{Monitor, Progress};
+
+/// Quick runs stay silent.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
+    let monitor = Monitor::default();
+    let interrupted = monitor.clone();
+    // Without the handler, Ctrl-C still ends the process.
+    ctrlc::set_handler(move || match interrupted.check() {
+        Ok(()) => interrupted.cancel(),
+        Err(_) => std::process::exit(130),
+    })
+    .ok();
+    let (running, finished) = channel::<()>();
+    std::thread::scope(|scope| {
+        let watched = &monitor;
+        scope.spawn(move || {
+            let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
+            // A file or pipe gets a line now and then, ever less often.
+            let mut next_line = 3 * PATIENCE;
+            while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                let (elapsed, progress) = (start.elapsed(), watched.progress());
+                if std::io::stderr().is_terminal() && elapsed > PATIENCE {
+                    spinner.set_message(describe(&progress, elapsed));
+                    spinner.tick();
+                } else if elapsed > next_line {
+                    super::note(&describe(&progress, elapsed));
+                    next_line += (elapsed / 2).clamp(5 * PATIENCE, 60 * PATIENCE);
+                }
+            }
+            spinner.finish_and_clear();
+        });
+        let outcome = work(&monitor);
+        drop(running);
+        outcome
+    })
+}
+
+fn describe(Progress { stage, done, total }: &Progress, elapsed: Duration) -> String {
+    let amount = match total {
+        Some(total) => format!(" {} of {}", HumanCount(*done), HumanCount(*total)),
+        None if *done > 0 => format!(" {}", HumanCount(*done)),
+        None => String::new(),
+    };
+    format!("{}{amount} ({} s)", if stage.is_empty() { "opening" } else { stage }, elapsed.as_secs())
+}

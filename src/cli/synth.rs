@@ -1,0 +1,30 @@
+//! `psi synth`
+
+use std::path::PathBuf;
+
+use super::Output;
+use crate::data::Destination;
+use crate::synth::Synthetic;
+use crate::words::{count, list};
+use crate::{Monitor, Result};
+
+#[derive(clap::Args)]
+pub struct Synth {
+    /// The log to write
+    #[arg(long, value_name = "F.h5")]
+    out: PathBuf,
+    #[command(flatten)]
+    agent: Synthetic,
+}
+
+impl Synth {
+    pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
+        self.agent.validate()?;
+        Destination::new::<PathBuf>(&self.out, &[])?.write(|draft| self.agent.write(draft, monitor))?;
+        let used = self.agent.true_features();
+        let names = list(used.iter().map(|index| format!("x{index}")));
+        let text =
+            format!("Wrote {} to {}. The agent uses {names}.\n", count(self.agent.rows, "step"), self.out.display());
+        Ok(Output::new(text, serde_json::json!({"rows": self.agent.rows, "true_features": used})))
+    }
+}

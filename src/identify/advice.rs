@@ -1,0 +1,234 @@
+//! Warnings: what was noticed, which columns it concerns, and what to do.
+
+use super::robust::Robust;
+use crate::fit::checks::{Checks, piled_up};
+use crate::fit::{Space, Steps, Summary, Survey};
+use crate::model::Family;
+use crate::report::{UnitResult, Verdict, Warning};
+use crate::rules::{Answer, Ledger, Stop};
+use crate::words::{count, list};
+use crate::{Policy, Rule};
+
+/// χ² is a large-sample law. Below this many rows per weight, it rejects too often.
+const ROWS_PER_WEIGHT: usize = 10;
+
+pub struct Findings<'a> {
+    pub steps: &'a Steps<'a>,
+    pub survey: &'a Survey,
+    pub space: &'a Space,
+    pub checks: Option<Checks>,
+    pub robust: Option<Robust>,
+    pub rows_used: usize,
+}
+
+pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
+    let message = format!(
+        "{} of {of} had gaps, and were left out of every fit. If the gaps depend on the action, this biases the answer; --exclude the column instead.",
+        count(dropped, "row")
+    );
+    (dropped > 0).then(|| Warning::new("rows_dropped", message))
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(steps: &'a Steps, survey: &'a Survey, space: &'a Space) -> Self {
+        Self { steps, survey, space, checks: None, robust: None, rows_used: survey.rows() }
+    }
+
+    pub fn warnings(&self, ledger: &Ledger, units: &[UnitResult], answer: &Answer) -> Vec<Warning> {
+        let summary = ledger.fitter.summary();
+        let messages = [
+            ("rows_dropped", self.thinned()),
+            ("few_rows", self.few_rows()),
+            ("few_rows", self.few_clusters()),
+            ("collinear", self.collinear(units)),
+            ("separation", self.separation(summary)),
+            ("deterministic", self.deterministic(summary)),
+            ("clipped_actions", self.clipped()),
+            ("poor_fit", self.poor_fit()),
+            ("dependent_steps", self.dependent()),
+            ("not_converged", self.not_converged(ledger)),
+            ("incomplete", self.incomplete(ledger, answer)),
+        ];
+        let dropped = rows_dropped(self.steps.log.rows() - self.survey.rows(), self.steps.log.rows());
+        dropped
+            .into_iter()
+            .chain(messages.into_iter().filter_map(|(code, message)| Some(Warning::new(code, message?))))
+            .collect()
+    }
+
+    fn is_neural(&self) -> bool {
+        self.steps.settings.policy == Policy::Neural
+    }
+
+    /// The features that some terms read.
+    fn features(&self, terms: impl IntoIterator<Item = usize>) -> String {
+        let features: std::collections::BTreeSet<usize> =
+            terms.into_iter().flat_map(|term| self.steps.terms.reads(term)).collect();
+        list(features.into_iter().map(|feature| &self.steps.log.features[feature].name))
+    }
+
+    fn actions(&self, dimensions: impl IntoIterator<Item = usize>) -> String {
+        list(dimensions.into_iter().map(|dimension| &self.steps.log.actions[dimension].name))
+    }
+
+    fn thinned(&self) -> Option<String> {
+        (self.rows_used < self.survey.rows())
+            .then(|| format!("The networks saw an evenly spaced {} of the log, which is what they can hold in memory. Weak effects may be missed.", count(self.rows_used, "row")))
+    }
+
+    fn few_rows(&self) -> Option<String> {
+        let weights =
+            self.space.design.width() * if self.steps.family == Family::Boltzmann { self.space.outputs } else { 1 };
+        (self.survey.rows() < ROWS_PER_WEIGHT * weights).then(|| {
+            format!("Only {} for {}: p-values are too small at this size, so a unit may be called used by chance. Log more steps, or test fewer --features.", count(self.survey.rows(), "row"), count(weights, "weight"))
+        })
+    }
+
+    fn few_clusters(&self) -> Option<String> {
+        let robust = self.robust.as_ref().filter(|robust| !robust.reachable)?;
+        Some(format!(
+            "The log holds only {} independent stretches, too few for the robust test to call any unit used at this level. Log more episodes, or raise --significance.",
+            robust.clusters.len()
+        ))
+    }
+
+    fn collinear(&self, units: &[UnitResult]) -> Option<String> {
+        let redundant: Vec<&str> =
+            units.iter().filter(|unit| unit.verdict == Verdict::Redundant).map(|unit| unit.name.as_str()).collect();
+        let entangled: Vec<usize> =
+            (0..self.steps.terms.len()).filter(|&term| self.space.design.entangled[term]).collect();
+        // A basis repeats itself harmlessly, as in the square of an indicator.
+        if redundant.is_empty() && (entangled.is_empty() || self.steps.settings.basis.is_some()) {
+            return None;
+        }
+        let advice = match self.steps.settings.rule {
+            _ if redundant.is_empty() => "Degrees of freedom count only what each unit adds.".into(),
+            Rule::Simplified => format!(
+                "Dropping one at a time cannot tell whether {} are used: try --rule combinatorial, or test them together with --group.",
+                list(redundant)
+            ),
+            _ => "They can stand in for each other, so several sets may explain the log equally well.".into(),
+        };
+        Some(format!("These features are linearly dependent: {}. {advice}", self.features(entangled)))
+    }
+
+    fn separation(&self, summary: &Summary) -> Option<String> {
+        let terms = summary.separation.as_ref()?;
+        let along =
+            if terms.is_empty() { String::new() } else { format!(" along {}", self.features(terms.iter().copied())) };
+        Some(format!(
+            "Some actions are perfectly predictable{along}, as with a greedy agent or a level where an action never occurs. The statistics are their limits, but p-values near the threshold are rough, and the weights' sizes mean nothing. Logging some exploration avoids this."
+        ))
+    }
+
+    fn deterministic(&self, summary: &Summary) -> Option<String> {
+        (!summary.deterministic.is_empty()).then(|| {
+            let names = self.actions(summary.deterministic.iter().map(|&output| self.survey.varying[output]));
+            let advice = if self.is_neural() { "" } else { " If the noise is known, give --sigma." };
+            format!("The features give {names} almost exactly, so the noise was held at a floor. The verdicts stand, but the statistics' sizes reflect that floor.{advice}")
+        })
+    }
+
+    fn clipped(&self) -> Option<String> {
+        let (log, survey) = (self.steps.log, self.survey);
+        if !self.steps.bounds.is_empty() {
+            let beyond: Vec<usize> =
+                (0..survey.beyond.len()).filter(|&dimension| survey.beyond[dimension] > 0).collect();
+            return (!beyond.is_empty()).then(|| {
+                format!("{} of {} lay outside --bounds and counted as clipped there. If actions were logged before clipping, leave --bounds out.", count(survey.beyond.iter().sum(), "value"), self.actions(beyond))
+            });
+        }
+        let piled = piled_up(self.steps, survey);
+        let share = piled.iter().map(|(_, share)| *share).reduce(f64::max).filter(|_| !self.is_neural())?;
+        let flags = |bounds: Vec<(f64, f64)>| {
+            let distinct = if bounds.iter().all(|pair| *pair == bounds[0]) { &bounds[..1] } else { &bounds[..] };
+            distinct
+                .iter()
+                .map(|&(low, high)| format!("--bounds={},{}", low as f32, high as f32))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let column = self.steps.terms.len() + piled[0].0;
+        let advice = match &log.declared_bounds {
+            Some(declared) => format!("The log's metadata declares {}: rerun with that", flags(declared.clone())),
+            None => format!(
+                "If they were clipped, give the limits, such as {}",
+                flags(vec![(survey.moments.least[column], survey.moments.most[column])])
+            ),
+        };
+        let names = self.actions(piled.iter().map(|(dimension, _)| *dimension));
+        Some(format!(
+            "Up to {:.0}% of the values of {names} sit at an extreme, which can make unused features look used. {advice}. If they are choices, use --policy boltzmann.",
+            (100.0 * share).ceil()
+        ))
+    }
+
+    fn poor_fit(&self) -> Option<String> {
+        let shape = self.checks.as_ref()?.missed_shape.as_ref()?;
+        let remedy = if self.steps.settings.basis.is_some() { "a larger --basis" } else { "--basis poly:2" };
+        Some(format!(
+            "The actions follow {shape}, which this policy cannot express. A feature that tracks the missing shape may look used, and one that acts only through it unused. Try {remedy}, or --policy neural."
+        ))
+    }
+
+    fn dependent(&self) -> Option<String> {
+        let dependence = &self.checks.as_ref()?.dependence;
+        let cause = dependence.terms.as_ref().map(|terms| {
+            let along = if terms.is_empty() {
+                String::new()
+            } else {
+                format!(" along {}", self.features(terms.iter().copied()))
+            };
+            format!("The policy's errors persist from step to step{along}. ")
+        });
+        match (&self.robust, cause) {
+            (None, cause) => cause.map(|cause| format!("{cause}These p-values are too small, and unused features may be called used. Use --test robust.")),
+            (Some(Robust { clusters, .. }), cause) if !clusters.are_episodes() => {
+                let (why, advice) = match self.steps.log.episodes() {
+                    Some(episodes) => (format!("only {}", count(episodes, "episode")), "More episodes would be safer"),
+                    None => ("no episodes marked".into(), "If the log has episodes, name them with --episodes"),
+                };
+                Some(format!("{}With {why}, the robust test took {} blocks of {} as independent. {advice}.", cause.unwrap_or_default(), clusters.len(), count(clusters.spans[0].len(), "step")))
+            }
+            (Some(_), cause) => cause.map(|cause| format!("{cause}The robust test, which compares whole episodes, allows for that. Read the p-values, and not λ against χ².")),
+        }
+    }
+
+    fn not_converged(&self, ledger: &Ledger) -> Option<String> {
+        let remedy = if self.is_neural() {
+            "Try another --seed, or a different --hidden."
+        } else {
+            "Try --exclude on rare or extreme features."
+        };
+        if !ledger.fitter.summary().converged {
+            return Some(format!("The full policy did not converge, so used units may be missed. {remedy}"));
+        }
+        let failed = ledger.fits().values().filter(|fit| !fit.converged).count();
+        let units = &self.space.units;
+        let affected: Vec<&String> = (0..units.len())
+            .filter(|&unit| ledger.get(&units.all_but(unit)).is_some_and(|fit| !fit.converged))
+            .map(|unit| &units.names[unit])
+            .collect();
+        let among =
+            if affected.is_empty() { String::new() } else { format!(", among them those without {}", list(affected)) };
+        (failed > 0).then(|| {
+            format!(
+                "{} did not converge{among}. They count as no evidence, so used units may be missed. {remedy}",
+                count(failed, "fit")
+            )
+        })
+    }
+
+    fn incomplete(&self, ledger: &Ledger, answer: &Answer) -> Option<String> {
+        let (how, remedy) = match answer.cut_short? {
+            Stop::MaxFits => ("reached its limit", "Raise --max-fits, or test fewer units with --keep or --group."),
+            Stop::Interrupted => ("was interrupted", "Run it again to finish."),
+        };
+        let state = if self.steps.settings.rule == Rule::Bayesian {
+            "The probabilities are among the sets that were fitted"
+        } else {
+            "Each set shown is proven, but there may be others"
+        };
+        Some(format!("The search {how} after {}. {state}. {remedy}", count(ledger.fits().len(), "fit")))
+    }
+}

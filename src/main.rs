@@ -1,0 +1,5 @@
+//! The `psi` program.
+
+fn main() -> std::process::ExitCode {
+    policyspace::cli::main()
+}
