@@ -31,6 +31,7 @@ mod random;
 mod report;
 mod rules;
 mod settings;
+mod simd;
 mod synth;
 mod words;
 

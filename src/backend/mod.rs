@@ -73,7 +73,7 @@ impl Backend {
 
     /// Numbers per block: a cacheful for the CPU, and enough to be worth a dispatch for the GPU.
     pub fn block_values(&self) -> usize {
-        if self.is_gpu() { 1 << 20 } else { 1 << 15 }
+        if self.is_gpu() { 1 << 20 } else { 1 << 16 }
     }
 
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.

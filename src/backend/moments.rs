@@ -70,8 +70,9 @@ impl Moments {
         let width = self.width();
         let columns = self.cross.as_mut_slice().chunks_exact_mut(width).zip(other.cross.as_slice().chunks_exact(width));
         for (j, (sums, added)) in columns.enumerate() {
-            for i in 0..=j {
-                sums[i] = sums[i] * own[i] * own[j] + added[i] * theirs[i] * theirs[j] + apart[i] * apart[j];
+            let factors = own.iter().zip(&theirs).zip(&apart);
+            for ((sum, added), ((own_i, theirs_i), apart_i)) in sums[..=j].iter_mut().zip(added).zip(factors) {
+                *sum = *sum * own_i * own[j] + added * theirs_i * theirs[j] + apart_i * apart[j];
             }
         }
         self.rows += other.rows;

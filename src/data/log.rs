@@ -228,7 +228,7 @@ fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
 
 fn all_finite(values: &[f64]) -> bool {
     const EXPONENT: u64 = 0x7ff << 52;
-    pulp::Arch::new().dispatch(
+    crate::simd::run(
         #[inline(always)]
         || values.iter().fold(0, |most, value| (value.to_bits() & EXPONENT).max(most)) != EXPONENT,
     )

@@ -90,7 +90,7 @@ impl<T: Copy + Into<f64>, V: AsRef<[T]> + Send + Sync> Array for Held<T, V> {
 
 /// Appends `values` as f64, with the widest vectors that the processor has.
 pub fn widen<T: Copy + Into<f64>>(values: &[T], out: &mut Vec<f64>) {
-    pulp::Arch::new().dispatch(
+    crate::simd::run(
         #[inline(always)]
         || out.extend(values.iter().map(|&value| value.into())),
     );

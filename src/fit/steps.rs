@@ -22,6 +22,9 @@ pub struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     pub fn new(log: &'a Log, settings: &'a Settings, backend: Backend) -> Result<Self> {
+        // glibc returns freed blocks to the system until it has once freed a larger one. Without this,
+        // every block of rows is faulted in afresh, which doubles the time of a pass.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
         let family = Family::of(log, settings)?;
         let intercept = !settings.no_intercept;
         let plain = Terms::new(&log.features, intercept, None, &[])?;

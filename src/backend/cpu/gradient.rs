@@ -4,7 +4,7 @@
 
 use pulp::Simd;
 
-use super::lanes::{self, Aligned, Lanes, Real, vectorised};
+use super::lanes::{self, Aligned, Lanes, Real, Registers, vectorised};
 use super::predict::Prediction;
 use super::product::{Size, Strided, product};
 use super::special::LEAST_EXPONENT;
@@ -13,6 +13,10 @@ use crate::backend::rows::RowSlice;
 use crate::model::{Head, Side};
 
 const TILE_ROWS: usize = 64;
+
+/// Rows whose softmax is computed together.
+const TOGETHER: usize = 4;
+type Quad<T, S> = Registers<T, S, TOGETHER>;
 
 /// A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR: f64 = 20.0;
@@ -52,7 +56,6 @@ impl<T: Real> Group<T> {
         let columns = self.vectors * outputs * lanes;
         let mut work = Work {
             scores: Aligned::zeros(TILE_ROWS * columns),
-            totals: Aligned::zeros(3 * TILE_ROWS * lanes),
             changes: vec![0.0; self.vectors * lanes],
             vectors: self.vectors,
             outputs,
@@ -87,7 +90,6 @@ impl<T: Real> Group<T> {
 struct Work<T: Real> {
     /// Changes of score δ on the way in, and residuals on the way out.
     scores: Aligned<T>,
-    totals: Aligned<T>,
     changes: Vec<f64>,
     vectors: usize,
     outputs: usize,
@@ -110,91 +112,92 @@ fn add_lanes<T: Real, S: Simd>(sums: &mut [f64], vector: usize, change: Lanes<T,
 vectorised! {
     /// With the anchor's probabilities p, a row changes by δₐ − ln(1 + Σ pₖ(exp(δₖ) − 1)).
     fn softmax<T>[simd: S](work: &mut Work<T>, tile: &Tile<T>) {
-        let used = tile.labels.len() * work.vectors * work.outputs;
-        let mut extents = [Lanes::<T, S>::zero(simd); 4];
-        for scores in work.scores.vectors::<S>()[..used.next_multiple_of(4)].chunks_exact(4) {
-            for (extent, &score) in extents.iter_mut().zip(scores) {
-                *extent = extent.max(Lanes::new(simd, score).abs());
-            }
+        let (rows, row_step) = (tile.labels.len(), work.vectors * work.outputs);
+        let scores = &mut work.scores.vectors_mut::<S>()[..rows.next_multiple_of(TOGETHER) * row_step];
+        scores[rows * row_step..].fill(Lanes::<T, S>::zero(simd).vector());
+        let mut extent = Quad::<T, S>::zero(simd);
+        for &scores in scores.as_chunks().0 {
+            extent = extent.max(Quad::of(simd, scores).abs());
         }
-        let extent = extents[0].max(extents[1]).max(extents[2].max(extents[3]));
         let near = extent.values().iter().fold(true, |near, &extent| near & (extent < T::of(NEAR)));
         for vector in 0..work.vectors {
-            match (near, work.outputs) {
-                (true, 1) => softmax_vector::<T, S, false>(simd, work, tile, vector, 1),
-                (true, 3) => softmax_vector::<T, S, false>(simd, work, tile, vector, 3),
-                (true, outputs) => softmax_vector::<T, S, false>(simd, work, tile, vector, outputs),
-                (false, outputs) => softmax_vector::<T, S, true>(simd, work, tile, vector, outputs),
+            if near {
+                softmax_vector::<T, S, false>(simd, work, tile, vector);
+            } else {
+                softmax_vector::<T, S, true>(simd, work, tile, vector);
             }
         }
     }
 }
 
-/// Separate short loops let the processor overlap the rows. With `FAR`, lanes that moved a score by
-/// more than [`NEAR`] take the usual softmax, shifted by its largest term.
+/// With `FAR`, lanes that moved a score by more than [`NEAR`] take the usual softmax, shifted by its
+/// largest term.
 #[inline(always)]
-fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
-    simd: S,
-    work: &mut Work<T>,
-    tile: &Tile<T>,
-    vector: usize,
-    outputs: usize,
-) {
-    let (rows, step, zero) = (tile.labels.len(), tile.anchor.step, Lanes::<T, S>::zero(simd));
+fn softmax_vector<T: Real, S: Simd, const FAR: bool>(simd: S, work: &mut Work<T>, tile: &Tile<T>, vector: usize) {
+    let (rows, outputs, step, zero) = (tile.labels.len(), work.outputs, tile.anchor.step, Quad::<T, S>::zero(simd));
     let (probability, log_probability) =
         (&tile.anchor.probability[tile.first..], &tile.anchor.log_probability[tile.first..]);
-    let (scores, row_step) = (work.scores.vectors_mut::<S>(), work.vectors * outputs);
-    let totals = &mut work.totals.vectors_mut::<S>().as_chunks_mut::<3>().0[..rows];
-    for (row, (totals, &label)) in totals.iter_mut().zip(tile.labels).enumerate() {
-        let scores = &mut scores[row * row_step + vector * outputs..][..outputs];
-        // Arithmetic in place of a branch, which the labels would defeat.
-        let mut chosen = Lanes::new(simd, scores[label.saturating_sub(1) as usize]) * f64::from(label.min(1));
-        let (mut total, mut excess) = (Lanes::splat(simd, probability[row]), zero);
+    // Rows past the end count for nothing. `moved` is 0 for the reference action, which has no score;
+    // multiplying by it replaces a branch that the labels would defeat.
+    let (mut counts, mut moved, mut chosen_output) = ([T::of(0.0); TILE_ROWS], [T::of(0.0); TILE_ROWS], [0; TILE_ROWS]);
+    counts[..rows].copy_from_slice(tile.counts);
+    for ((moved, output), &label) in moved.iter_mut().zip(&mut chosen_output).zip(tile.labels) {
+        (*moved, *output) = (T::of(label.min(1).into()), label.saturating_sub(1) as usize);
+    }
+    let (row_step, mut change) = (work.vectors * outputs, zero);
+    let quads = work.scores.vectors_mut::<S>().chunks_exact_mut(TOGETHER * row_step);
+    for (row, scores) in (0..rows).step_by(TOGETHER).zip(quads) {
+        let (a, rest) = scores[vector * outputs..].split_at_mut(row_step);
+        let (b, rest) = rest.split_at_mut(row_step);
+        let (c, d) = rest.split_at_mut(row_step);
+        let (a, b, c, d) = (&mut a[..outputs], &mut b[..outputs], &mut c[..outputs], &mut d[..outputs]);
+        let [i, j, k, l] = chosen_output.as_chunks().0[row / TOGETHER];
+        let (count, moved) = (Quad::splat_each(simd, &counts[row..]), Quad::splat_each(simd, &moved[row..]));
+
+        let mut chosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]) * moved;
+        let (mut total, mut excess) = (Quad::splat_each(simd, &probability[row..]), zero);
         let (mut extent, mut shift) = (zero, zero);
         if FAR {
-            shift = Lanes::splat(simd, log_probability[row]);
-            for (output, &score) in scores.iter().enumerate() {
-                let score = Lanes::new(simd, score);
-                (extent, shift) = (
-                    extent.max(score.abs()),
-                    shift.max(score + Lanes::splat(simd, log_probability[(output + 1) * step + row])),
-                );
+            shift = Quad::splat_each(simd, &log_probability[row..]);
+            for o in 0..outputs {
+                let score = Quad::of(simd, [a[o], b[o], c[o], d[o]]);
+                extent = extent.max(score.abs());
+                shift = shift.max(score + Quad::splat_each(simd, &log_probability[(o + 1) * step + row..]));
             }
-            total = extent.if_below(NEAR, total, (Lanes::splat(simd, log_probability[row]) - shift).exp_negative());
+            total =
+                extent.if_below(NEAR, total, (Quad::splat_each(simd, &log_probability[row..]) - shift).exp_negative());
         }
-        for (output, score) in scores.iter_mut().enumerate() {
-            let at = (output + 1) * step + row;
-            let (mut exponent, mut factor) = (Lanes::new(simd, *score), Lanes::splat(simd, probability[at]));
+        for o in 0..outputs {
+            let at = (o + 1) * step + row;
+            let (mut exponent, mut factor) =
+                (Quad::of(simd, [a[o], b[o], c[o], d[o]]), Quad::splat_each(simd, &probability[at..]));
             if FAR {
-                let shifted = (exponent + Lanes::splat(simd, log_probability[at]) - shift).max(zero + LEAST_EXPONENT);
+                let shifted =
+                    (exponent + Quad::splat_each(simd, &log_probability[at..]) - shift).max(zero + LEAST_EXPONENT);
                 (exponent, factor) =
                     (extent.if_below(NEAR, exponent, shifted), extent.if_below(NEAR, factor, zero + 1.0));
             }
             let (power, less_one) = exponent.exp();
             let term = factor * power;
-            (*score, total, excess) = (term.vector, total + term, factor.mul_add(less_one, excess));
+            ([a[o], b[o], c[o], d[o]], total, excess) = (term.vectors, total + term, factor.mul_add(less_one, excess));
         }
         if FAR {
             (chosen, excess) =
                 (extent.if_below(NEAR, chosen, chosen - shift), extent.if_below(NEAR, excess, total - 1.0));
         }
-        *totals = [total.vector, excess.vector, chosen.vector];
-    }
-    let mut change = zero;
-    for ([total, excess, chosen], &count) in totals.iter().zip(tile.counts) {
-        let log_total = Lanes::new(simd, *total).ln(Lanes::new(simd, *excess));
-        change = (Lanes::new(simd, *chosen) - log_total).mul_add(Lanes::splat(simd, count), change);
-    }
-    add_lanes(&mut work.changes, vector, change);
-    for (row, (totals, (&label, &count))) in totals.iter().zip(tile.labels.iter().zip(tile.counts)).enumerate() {
-        let scores = &mut scores[row * row_step + vector * outputs..][..outputs];
-        let factor = Lanes::splat(simd, -count) / Lanes::new(simd, totals[0]);
-        for score in scores.iter_mut() {
-            *score = (Lanes::new(simd, *score) * factor).vector;
+        let factor = -count / total;
+        change = (chosen - total.ln(excess)).mul_add(count, change);
+        for o in 0..outputs {
+            [a[o], b[o], c[o], d[o]] = (Quad::of(simd, [a[o], b[o], c[o], d[o]]) * factor).vectors;
         }
-        let chosen = &mut scores[label.saturating_sub(1) as usize];
-        *chosen = (Lanes::new(simd, *chosen) + Lanes::splat(simd, count * T::of(label.min(1).into()))).vector;
+        [a[i], b[j], c[k], d[l]] = count.mul_add(moved, Quad::of(simd, [a[i], b[j], c[k], d[l]])).vectors;
     }
+    let [a, b, c, d] = change.vectors;
+    add_lanes(
+        &mut work.changes,
+        vector,
+        (Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b)) + (Lanes::new(simd, c) + Lanes::new(simd, d)),
+    );
 }
 
 vectorised! {
@@ -217,7 +220,7 @@ vectorised! {
                     (step.abs().if_below(short, integral, tail.log - Lanes::splat(simd, anchor.log_likelihood[at])), tail.slope * sign)
                 };
                 change = difference.mul_add(Lanes::splat(simd, count), change);
-                *score = (residual * Lanes::splat(simd, count)).vector;
+                *score = (residual * Lanes::splat(simd, count)).vector();
             }
             add_lanes(&mut work.changes, vector, change);
         }

@@ -11,16 +11,8 @@ pub trait Real:
 {
     type Vector<S: Simd>: Pod;
     const DOUBLE: bool;
-    /// Adding this rounds to an integer, which lands in the low bits.
-    const ROUNDER: f64;
 
     fn of(value: f64) -> Self;
-    /// 2ⁿ from n + `ROUNDER`.
-    fn power_of_two(self) -> Self;
-    /// m and e of m·2ᵉ, with √½ ≤ m < √2.
-    fn mantissa(self) -> Self;
-    fn exponent(self) -> Self;
-
     fn splat<S: Simd>(simd: S, value: Self) -> Self::Vector<S>;
     fn apply<S: Simd>(simd: S, operation: Operation, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     fn mul_add<S: Simd>(simd: S, operands: [Self::Vector<S>; 3]) -> Self::Vector<S>;
@@ -37,37 +29,24 @@ pub enum Operation {
     Max,
 }
 
+#[derive(Clone, Copy)]
+pub enum Bits {
+    Add,
+    And,
+    Xor,
+    Left,
+    Right,
+}
+
 macro_rules! real {
-    ($real:ident, $bits:ty, $vector:ident: $splat:ident $add:ident $sub:ident $mul:ident $div:ident $min:ident $max:ident $fma:ident $less:ident $select:ident) => {
+    ($real:ident, $vector:ident: $splat:ident $add:ident $sub:ident $mul:ident $div:ident $min:ident $max:ident $fma:ident $less:ident $select:ident) => {
         impl Real for $real {
             type Vector<S: Simd> = S::$vector;
             const DOUBLE: bool = size_of::<$real>() == 8;
-            const ROUNDER: f64 = (3u64 << ($real::MANTISSA_DIGITS - 2)) as f64;
 
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as Self
-            }
-
-            #[inline(always)]
-            fn power_of_two(self) -> Self {
-                Self::from_bits((self.to_bits() << (Self::MANTISSA_DIGITS - 1)).wrapping_add(Self::to_bits(1.0)))
-            }
-
-            #[inline(always)]
-            fn mantissa(self) -> Self {
-                const FRACTION: $bits = (1 << ($real::MANTISSA_DIGITS - 1)) - 1;
-                let root_half = std::$real::consts::FRAC_1_SQRT_2.to_bits();
-                Self::from_bits((self.to_bits().wrapping_sub(root_half) & FRACTION).wrapping_add(root_half))
-            }
-
-            #[inline(always)]
-            fn exponent(self) -> Self {
-                let shifted =
-                    self.to_bits().wrapping_add(Self::to_bits(1.0) - std::$real::consts::FRAC_1_SQRT_2.to_bits());
-                let rounder = Self::of(Self::ROUNDER);
-                Self::from_bits(shifted >> (Self::MANTISSA_DIGITS - 1) | rounder.to_bits())
-                    - (rounder + (Self::MAX_EXP - 1) as Self)
             }
 
             #[inline(always)]
@@ -99,27 +78,61 @@ macro_rules! real {
         }
     };
 }
-real!(f32, u32, f32s: splat_f32s add_f32s sub_f32s mul_f32s div_f32s min_f32s max_f32s mul_add_e_f32s less_than_f32s select_f32s);
-real!(f64, u64, f64s: splat_f64s add_f64s sub_f64s mul_f64s div_f64s min_f64s max_f64s mul_add_e_f64s less_than_f64s select_f64s);
+real!(f32, f32s: splat_f32s add_f32s sub_f32s mul_f32s div_f32s min_f32s max_f32s mul_add_e_f32s less_than_f32s select_f32s);
+real!(f64, f64s: splat_f64s add_f64s sub_f64s mul_f64s div_f64s min_f64s max_f64s mul_add_e_f64s less_than_f64s select_f64s);
 
-/// As many numbers as one register holds.
+/// As many numbers as `N` registers hold. Operations on several registers interleave, which hides the
+/// latency of a long chain such as a polynomial.
 #[derive(Clone, Copy)]
-pub struct Lanes<T: Real, S: Simd> {
+pub struct Registers<T: Real, S: Simd, const N: usize> {
     simd: S,
-    pub vector: T::Vector<S>,
+    pub vectors: [T::Vector<S>; N],
+}
+
+pub type Lanes<T, S> = Registers<T, S, 1>;
+
+/// An array of `N` with the given expression at each index. A closure would not be inlined reliably.
+macro_rules! each {
+    ($like:expr, $index:ident => $value:expr) => {{
+        let mut vectors = $like.vectors;
+        for ($index, vector) in vectors.iter_mut().enumerate() {
+            *vector = $value;
+        }
+        Self { vectors, simd: $like.simd }
+    }};
 }
 
 impl<T: Real, S: Simd> Lanes<T, S> {
-    pub const COUNT: usize = size_of::<T::Vector<S>>() / size_of::<T>();
+    #[inline(always)]
+    pub fn vector(self) -> T::Vector<S> {
+        self.vectors[0]
+    }
+}
+
+impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
+    pub const COUNT: usize = size_of::<[T::Vector<S>; N]>() / size_of::<T>();
 
     #[inline(always)]
     pub fn new(simd: S, vector: T::Vector<S>) -> Self {
-        Self { simd, vector }
+        Self { simd, vectors: [vector; N] }
     }
 
     #[inline(always)]
     pub fn splat(simd: S, value: T) -> Self {
-        Self { simd, vector: T::splat(simd, value) }
+        Self::new(simd, T::splat(simd, value))
+    }
+
+    /// Register i is filled with `values[i]`.
+    #[inline(always)]
+    pub fn splat_each(simd: S, values: &[T]) -> Self {
+        let (like, values) = (Self::zero(simd), &values[..N]);
+        each!(like, i => T::splat(simd, values[i]))
+    }
+
+    /// Register i is `vectors[i]`.
+    #[inline(always)]
+    pub fn of(simd: S, vectors: [T::Vector<S>; N]) -> Self {
+        Self { simd, vectors }
     }
 
     #[inline(always)]
@@ -135,7 +148,9 @@ impl<T: Real, S: Simd> Lanes<T, S> {
     /// From the front of `values`.
     #[inline(always)]
     pub fn load(simd: S, values: &[T]) -> Self {
-        Self { simd, vector: bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::COUNT])) }
+        let like = Self::zero(simd);
+        let bytes: &[u8] = bytemuck::cast_slice(&values[..Self::COUNT]);
+        each!(like, i => bytemuck::pod_read_unaligned(&bytes[i * size_of::<T::Vector<S>>()..][..size_of::<T::Vector<S>>()]))
     }
 
     #[inline(always)]
@@ -145,21 +160,39 @@ impl<T: Real, S: Simd> Lanes<T, S> {
 
     #[inline(always)]
     pub fn values(&self) -> &[T] {
-        bytemuck::cast_slice(std::slice::from_ref(&self.vector))
+        bytemuck::cast_slice(&self.vectors)
     }
 
-    /// For operations on bits, which the compiler turns into vector instructions.
+    /// Works on 32-bit words, which serves f64 too as long as only its upper word matters.
     #[inline(always)]
-    pub fn map(mut self, each: impl Fn(T) -> T) -> Self {
-        for value in bytemuck::cast_slice_mut::<_, T>(std::slice::from_mut(&mut self.vector)) {
-            *value = each(*value);
-        }
-        self
+    pub fn bits(self, operation: Bits, upper_word: u32, lower_word: u32) -> Self {
+        let words = if cfg!(target_endian = "little") { [lower_word, upper_word] } else { [upper_word, lower_word] };
+        let operand = [T::splat(
+            self.simd,
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(if T::DOUBLE {
+                &words
+            } else {
+                std::slice::from_ref(&upper_word)
+            })),
+        )];
+        each!(self, i => {
+            let mut vector = [self.vectors[i]];
+            for (a, &b) in bytemuck::cast_slice_mut::<_, S::u32s>(&mut vector).iter_mut().zip(bytemuck::cast_slice(&operand)) {
+                *a = match operation {
+                    Bits::Add => self.simd.add_u32s(*a, b),
+                    Bits::And => self.simd.and_u32s(*a, b),
+                    Bits::Xor => self.simd.xor_u32s(*a, b),
+                    Bits::Left => self.simd.wrapping_dyn_shl_u32s(*a, b),
+                    Bits::Right => self.simd.wrapping_dyn_shr_u32s(*a, b),
+                };
+            }
+            vector[0]
+        })
     }
 
     #[inline(always)]
     fn apply(self, operation: Operation, other: Self) -> Self {
-        Self { vector: T::apply(self.simd, operation, self.vector, other.vector), ..self }
+        each!(self, i => T::apply(self.simd, operation, self.vectors[i], other.vectors[i]))
     }
 
     #[inline(always)]
@@ -174,27 +207,25 @@ impl<T: Real, S: Simd> Lanes<T, S> {
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        self.max(-self)
+        self.bits(Bits::And, u32::MAX >> 1, u32::MAX)
     }
 
     /// self·factor + term.
     #[inline(always)]
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
-        Self { vector: T::mul_add(self.simd, [self.vector, factor.vector, term.vector]), ..self }
+        each!(self, i => T::mul_add(self.simd, [self.vectors[i], factor.vectors[i], term.vectors[i]]))
     }
 
     #[inline(always)]
     pub fn if_below(self, limit: f64, then: Self, otherwise: Self) -> Self {
-        Self {
-            vector: T::if_less(self.simd, [self.vector, self.constant(limit).vector, then.vector, otherwise.vector]),
-            ..self
-        }
+        let limit = T::splat(self.simd, T::of(limit));
+        each!(self, i => T::if_less(self.simd, [self.vectors[i], limit, then.vectors[i], otherwise.vectors[i]]))
     }
 }
 
 macro_rules! operators {
     ($($name:ident $method:ident),+) => {$(
-        impl<T: Real, S: Simd> $name for Lanes<T, S> {
+        impl<T: Real, S: Simd, const N: usize> $name for Registers<T, S, N> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
@@ -202,7 +233,7 @@ macro_rules! operators {
             }
         }
 
-        impl<T: Real, S: Simd> $name<f64> for Lanes<T, S> {
+        impl<T: Real, S: Simd, const N: usize> $name<f64> for Registers<T, S, N> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: f64) -> Self {
@@ -213,11 +244,11 @@ macro_rules! operators {
 }
 operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl<T: Real, S: Simd> Neg for Lanes<T, S> {
+impl<T: Real, S: Simd, const N: usize> Neg for Registers<T, S, N> {
     type Output = Self;
     #[inline(always)]
     fn neg(self) -> Self {
-        self.map(T::neg)
+        self.bits(Bits::Xor, 1 << 31, 0)
     }
 }
 
@@ -233,10 +264,10 @@ macro_rules! vectorised {
 
             macro_rules! on {
                 ($found:expr) => {
-                    pulp::Simd::vectorize($found, #[inline(always)] || body::<$real, _>($found, $($argument),*))
+                    $crate::simd::run_on($found, #[inline(always)] || body::<$real, _>($found, $($argument),*))
                 };
             }
-            match $crate::backend::cpu::lanes::instruction_set() {
+            match $crate::simd::instruction_set() {
                 #[cfg(target_arch = "x86_64")]
                 pulp::Arch::V4(found) => on!(found),
                 #[cfg(target_arch = "x86_64")]
@@ -249,18 +280,6 @@ macro_rules! vectorised {
     };
 }
 pub(super) use vectorised;
-
-/// The best that the processor has. `PSI_SIMD=avx2` or `none` holds it back, to test and compare.
-pub fn instruction_set() -> pulp::Arch {
-    static CHOSEN: std::sync::LazyLock<pulp::Arch> =
-        std::sync::LazyLock::new(|| match std::env::var("PSI_SIMD").as_deref() {
-            Ok("none") => pulp::Arch::Scalar,
-            #[cfg(target_arch = "x86_64")]
-            Ok("avx2") => pulp::x86::V3::try_new().map_or(pulp::Arch::Scalar, pulp::Arch::V3),
-            _ => pulp::Arch::new(),
-        });
-    *CHOSEN
-}
 
 vectorised! {
     /// Numbers per register.

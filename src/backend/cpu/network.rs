@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::lanes::{self, Aligned, Lanes, Real, vectorised};
+use super::lanes::{self, Aligned, Lanes, Real, Registers, vectorised};
 use super::product::{Size, Strided, product};
 use crate::model::{Family, Network};
 
@@ -72,8 +72,12 @@ vectorised! {
         let (upper_sums, sigma_sums) = sums[shape.first_layer()..].split_at_mut(upper.len());
         let (outputs, mut log_likelihood) = (work.outputs.vectors_mut::<S>(), zero);
         let all_hidden = &mut work.hidden.vectors_mut::<S>()[..tile.len() / shape.row_width() * shape.hidden];
-        for unit in all_hidden.iter_mut() {
-            *unit = Lanes::<T, S>::new(simd, *unit).tanh().vector;
+        let (fours, rest) = all_hidden.as_chunks_mut::<4>();
+        for units in fours {
+            *units = Registers::<T, S, 4>::of(simd, *units).tanh().vectors;
+        }
+        for unit in rest {
+            *unit = Lanes::<T, S>::new(simd, *unit).tanh().vector();
         }
         for (row, hidden) in tile.chunks_exact(shape.row_width()).zip(all_hidden.chunks_exact_mut(shape.hidden)) {
             let action = &row[shape.inputs..];
@@ -82,7 +86,7 @@ vectorised! {
                 for (h, &unit) in hidden.iter().enumerate() {
                     sum = Lanes::new(simd, unit).mul_add(Lanes::new(simd, upper[h * shape.outputs + o]), sum);
                 }
-                *output = sum.vector;
+                *output = sum.vector();
             }
             // From here on `outputs` holds ∂ℓ/∂output.
             if shape.family == Family::Gaussian {
@@ -91,8 +95,8 @@ vectorised! {
                     let precision = (-log_sigma).exp().0;
                     let z = (Lanes::splat(simd, action[o]) - Lanes::new(simd, *output)) * precision;
                     log_likelihood = log_likelihood - (z * z * 0.5 + log_sigma);
-                    sigma_sums[o] = (Lanes::new(simd, sigma_sums[o]) + (z * z - 1.0)).vector;
-                    *output = (z * precision).vector;
+                    sigma_sums[o] = (Lanes::new(simd, sigma_sums[o]) + (z * z - 1.0)).vector();
+                    *output = (z * precision).vector();
                 }
             } else {
                 let label = action[0].into() as usize;
@@ -103,12 +107,12 @@ vectorised! {
                 }
                 for output in outputs.iter_mut() {
                     let power = (Lanes::new(simd, *output) - most).exp_negative();
-                    (*output, total) = (power.vector, total + power);
+                    (*output, total) = (power.vector(), total + power);
                 }
                 log_likelihood = log_likelihood + (chosen - most - total.ln(total - 1.0));
                 let factor = (zero - 1.0) / total;
                 for (o, output) in outputs.iter_mut().enumerate() {
-                    *output = Lanes::new(simd, *output).mul_add(factor, zero + f64::from(o == label)).vector;
+                    *output = Lanes::new(simd, *output).mul_add(factor, zero + f64::from(o == label)).vector();
                 }
             }
             if !gradient {
@@ -116,18 +120,18 @@ vectorised! {
             }
             let (unit_sums, bias_sums) = upper_sums.split_at_mut(shape.hidden * shape.outputs);
             for (sum, &residual) in bias_sums.iter_mut().zip(outputs.iter()) {
-                *sum = (Lanes::<T, S>::new(simd, *sum) + Lanes::new(simd, residual)).vector;
+                *sum = (Lanes::<T, S>::new(simd, *sum) + Lanes::new(simd, residual)).vector();
             }
             for (h, unit) in hidden.iter_mut().enumerate() {
                 let (value, mut back) = (Lanes::new(simd, *unit), zero);
                 for (o, &residual) in outputs.iter().enumerate() {
                     let (at, residual) = (h * shape.outputs + o, Lanes::new(simd, residual));
-                    unit_sums[at] = value.mul_add(residual, Lanes::new(simd, unit_sums[at])).vector;
+                    unit_sums[at] = value.mul_add(residual, Lanes::new(simd, unit_sums[at])).vector();
                     back = residual.mul_add(Lanes::new(simd, upper[at]), back);
                 }
-                *unit = (back - back * value * value).vector;
+                *unit = (back - back * value * value).vector();
             }
         }
-        total[0] = (Lanes::new(simd, total[0]) + log_likelihood).vector;
+        total[0] = (Lanes::new(simd, total[0]) + log_likelihood).vector();
     }
 }

@@ -1,10 +1,12 @@
 //! What one set of weights says about each row. Lanes run across rows.
 
-use super::lanes::{self, Aligned, Lanes, Real, vectorised};
+use super::lanes::{self, Aligned, Real, Registers, vectorised};
 use super::product::{Size, Strided, product};
 use crate::backend::Layout;
 use crate::backend::rows::RowSlice;
 use crate::model::{Head, Side};
+
+type Pair<T, S> = Registers<T, S, 2>;
 
 /// Each table is `[class][row]`, with rows `step` apart.
 pub struct Prediction<T: Real> {
@@ -25,7 +27,7 @@ impl<T: Real> Prediction<T> {
         const TILE_ROWS: usize = 64;
         let Layout { width, outputs, head } = layout;
         let lanes = lanes::count::<T>();
-        let (step, columns) = (rows.labels.len().next_multiple_of(lanes), outputs.next_multiple_of(lanes));
+        let (step, columns) = (rows.labels.len().next_multiple_of(4 * lanes), outputs.next_multiple_of(lanes));
         let table = |classes: usize| Aligned::zeros(classes * step);
         let mut prediction = Self {
             step,
@@ -64,28 +66,28 @@ impl<T: Real> Prediction<T> {
 
 vectorised! {
     fn softmax<T>[simd: S](out: &mut Prediction<T>, labels: &[T], classes: usize) {
-        let (step, zero) = (out.step, Lanes::<T, S>::zero(simd));
+        let (step, zero) = (out.step, Pair::<T, S>::zero(simd));
         let (one, logs, probabilities) = (zero + 1.0, &mut out.log_probability[..], &mut out.probability[..]);
-        for row in (0..step).step_by(Lanes::<T, S>::COUNT) {
+        for row in (0..step).step_by(Pair::<T, S>::COUNT) {
             let mut most = zero;
             for class in 1..classes {
-                most = most.max(Lanes::load(simd, &logs[class * step + row..]));
+                most = most.max(Pair::load(simd, &logs[class * step + row..]));
             }
             // The sum without its largest term, which keeps its accuracy when that term is nearly all.
             let (mut lesser, mut ties) = (zero, -one);
             for at in (0..classes).map(|class| class * step + row) {
-                let score = Lanes::load(simd, &logs[at..]) - most;
+                let score = Pair::load(simd, &logs[at..]) - most;
                 let power = score.exp_negative();
                 power.store(&mut probabilities[at..]);
                 (lesser, ties) = (lesser + score.if_below(0.0, power, zero), ties + score.if_below(0.0, zero, one));
             }
             let rest = lesser + ties;
             let (log_total, inverse) = ((rest + 1.0).ln(rest), one / (rest + 1.0));
-            let (label, mut log_likelihood) = (Lanes::load(simd, &labels[row..]), zero);
+            let (label, mut log_likelihood) = (Pair::load(simd, &labels[row..]), zero);
             for class in 0..classes {
                 let at = class * step + row;
-                let score = Lanes::load(simd, &logs[at..]) - most;
-                let p = Lanes::load(simd, &probabilities[at..]) * inverse;
+                let score = Pair::load(simd, &logs[at..]) - most;
+                let p = Pair::load(simd, &probabilities[at..]) * inverse;
                 let (others, distance) = (score.if_below(0.0, one - p, rest * inverse), (label - class as f64).abs());
                 p.store(&mut probabilities[at..]);
                 (score - log_total).store(&mut logs[at..]);
@@ -102,11 +104,11 @@ vectorised! {
 
 vectorised! {
     fn censored<T>[simd: S](out: &mut Prediction<T>, labels: &[T]) {
-        let one = Lanes::<T, S>::zero(simd) + 1.0;
-        for row in (0..out.step).step_by(Lanes::<T, S>::COUNT) {
-            let label = Lanes::load(simd, &labels[row..]);
+        let one = Pair::<T, S>::zero(simd) + 1.0;
+        for row in (0..out.step).step_by(Pair::<T, S>::COUNT) {
+            let label = Pair::load(simd, &labels[row..]);
             let sign = (label - f64::from(Side::Low as u8)).abs().if_below(0.5, -one, one);
-            let t = Lanes::load(simd, &out.log_probability[out.step + row..]) * sign;
+            let t = Pair::load(simd, &out.log_probability[out.step + row..]) * sign;
             let tail = t.normal_tail();
             t.store(&mut out.log_probability[row..]);
             tail.slope.store(&mut out.probability[row..]);

@@ -6,7 +6,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use pulp::Simd;
 
-use super::lanes::{Lanes, Real};
+use super::lanes::{Bits, Real, Registers};
 
 /// (eʳ − 1 − r)/r² for |r| ≤ ln(2)/2.
 const EXP: [&[f64]; 2] = [
@@ -92,7 +92,33 @@ pub struct Tail<V> {
     pub curvature: V,
 }
 
-impl<T: Real, S: Simd> Lanes<T, S> {
+impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
+    /// Where the exponent sits in the upper word, its bias, and the upper word of √½.
+    const SHIFT: u32 = if T::DOUBLE { 20 } else { 23 };
+    const BIAS: u32 = if T::DOUBLE { 1023 } else { 127 };
+    const ROOT_HALF: u32 = if T::DOUBLE { 0x3fe6a09e } else { 0x3f3504f3 };
+    /// Adding this rounds to an integer.
+    const ROUNDER: f64 = (3u64 << if T::DOUBLE { 51 } else { 22 }) as f64;
+
+    /// 2ⁿ for a whole n. Adding 2^SHIFT leaves it in the low bits of the upper word.
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        (self + f64::from((1 << Self::SHIFT) + Self::BIAS)).bits(Bits::Left, Self::SHIFT, 0)
+    }
+
+    /// m and e of m·2ᵉ, with √½ ≤ m < √2.
+    #[inline(always)]
+    fn split(self) -> (Self, Self) {
+        let shifted = self.bits(Bits::Add, (Self::BIAS << Self::SHIFT) - Self::ROOT_HALF, 0);
+        let mantissa = shifted.bits(Bits::And, (1 << Self::SHIFT) - 1, u32::MAX).bits(Bits::Add, Self::ROOT_HALF, 0);
+        let biased = shifted.bits(Bits::And, u32::MAX, 0).bits(Bits::Right, Self::SHIFT, 0);
+        (
+            mantissa,
+            biased.bits(Bits::Xor, (Self::BIAS + Self::SHIFT) << Self::SHIFT, 0)
+                - f64::from((1 << Self::SHIFT) + Self::BIAS),
+        )
+    }
+
     #[inline(always)]
     fn polynomial(self, coefficients: [&[f64]; 2]) -> Self {
         let coefficients = coefficients[usize::from(T::DOUBLE)];
@@ -108,10 +134,10 @@ impl<T: Real, S: Simd> Lanes<T, S> {
     pub fn exp(self) -> (Self, Self) {
         // ln 2 in two parts, the first short enough that n times it is exact.
         const HIGH: f64 = 0.693359375;
-        let rounded = self.mul_add(self.constant(LOG2_E), self.constant(T::ROUNDER));
-        let n = rounded - T::ROUNDER;
+        let rounded = self.mul_add(self.constant(LOG2_E), self.constant(Self::ROUNDER));
+        let n = rounded - Self::ROUNDER;
         let r = n.mul_add(self.constant(HIGH - LN_2), n.mul_add(self.constant(-HIGH), self));
-        let (small, power) = ((r * r).mul_add(r.polynomial(EXP), r), rounded.map(T::power_of_two));
+        let (small, power) = ((r * r).mul_add(r.polynomial(EXP), r), n.power_of_two());
         (small.mul_add(power, power), small.mul_add(power, power - 1.0))
     }
 
@@ -124,10 +150,11 @@ impl<T: Real, S: Simd> Lanes<T, S> {
     /// ln x, given also x − 1, which is trusted when it is small.
     #[inline(always)]
     pub fn ln(self, less_one: Self) -> Self {
-        let f = less_one.abs().if_below(0.28, less_one, self.map(T::mantissa) - 1.0);
+        let (mantissa, exponent) = self.split();
+        let f = less_one.abs().if_below(0.28, less_one, mantissa - 1.0);
         let s = f / (f + 2.0);
         let (square, twice) = (s * s, s + s);
-        self.map(T::exponent).mul_add(self.constant(LN_2), (twice * square).mul_add(square.polynomial(ATANH), twice))
+        exponent.mul_add(self.constant(LN_2), (twice * square).mul_add(square.polynomial(ATANH), twice))
     }
 
     #[inline(always)]

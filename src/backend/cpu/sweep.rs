@@ -7,7 +7,10 @@ use crate::backend::{Prefix, triangle};
 
 /// One bit of a word per prefix.
 const WIDE: usize = 32;
-type Wide = [f64; WIDE];
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Wide([f64; WIDE]);
 
 pub fn sweep(prefixes: &[Prefix]) -> Vec<(usize, u32)> {
     let groups = prefixes.par_chunks(WIDE).enumerate().flat_map_iter(|(index, group)| {
@@ -20,17 +23,17 @@ fn candidates(group: &[Prefix]) -> Vec<(usize, u32)> {
     let (units, outputs) = (group[0].units(), group[0].outputs());
     let size = triangle(units) + units * outputs;
     let mut walk = Walk {
-        states: vec![[1.0; WIDE]; (units + 1) * size],
-        limits: vec![[[-1.0; WIDE]; 2]; units + 1],
+        states: vec![Wide([1.0; WIDE]); (units + 1) * size],
+        limits: vec![[Wide([-1.0; WIDE]); 2]; units + 1],
         verdicts: vec![[0; 2]; 1 << units],
         units,
         outputs,
     };
     for lane in 0..WIDE {
         let prefix = &group[lane.min(group.len() - 1)];
-        prefix.packed().zip(&mut walk.states).for_each(|(value, state)| state[lane] = value);
+        prefix.packed().zip(&mut walk.states).for_each(|(value, state)| state.0[lane] = value);
         for (dropped, [maybe, surely]) in walk.limits.iter_mut().enumerate().filter(|_| lane < group.len()) {
-            (maybe[lane], surely[lane]) = (prefix.maybe[dropped], prefix.surely[dropped]);
+            (maybe.0[lane], surely.0[lane]) = (prefix.maybe[dropped], prefix.surely[dropped]);
         }
     }
     visit::<f64>(&mut walk);
@@ -67,7 +70,7 @@ vectorised! {
         let outputs = walk.outputs;
         let start = |bit: usize| triangle(bit) + bit * outputs;
         let size = start(walk.units);
-        let mut losses = vec![[0.0; WIDE]; walk.units + 1];
+        let mut losses = vec![Wide([0.0; WIDE]); walk.units + 1];
         for mask in 0..1usize << walk.units {
             let dropped = mask.count_ones() as usize;
             let mut loss = [0.0; WIDE];
@@ -77,34 +80,42 @@ vectorised! {
                 let pivot = &parent[start(bit)..start(bit + 1)];
                 let mut inverse = [0.0; WIDE];
                 for lane in 0..WIDE {
-                    inverse[lane] = 1.0 / pivot[outputs + bit][lane];
+                    inverse[lane] = 1.0 / pivot[outputs + bit].0[lane];
                 }
-                loss = losses[dropped - 1];
+                loss = losses[dropped - 1].0;
                 for coefficient in &pivot[..outputs] {
                     for lane in 0..WIDE {
-                        loss[lane] += coefficient[lane] * coefficient[lane] * inverse[lane];
+                        loss[lane] += coefficient.0[lane] * coefficient.0[lane] * inverse[lane];
                     }
                 }
                 for later in 0..bit {
                     let mut ratio = [0.0; WIDE];
                     for lane in 0..WIDE {
-                        ratio[lane] = pivot[outputs + later][lane] * inverse[lane];
+                        ratio[lane] = pivot[outputs + later].0[lane] * inverse[lane];
                     }
                     let row = start(later)..start(later + 1);
                     for ((new, old), pivot) in child[row.clone()].iter_mut().zip(&parent[row]).zip(pivot) {
                         let mut swept = [0.0; WIDE];
                         for lane in 0..WIDE {
-                            swept[lane] = old[lane] - ratio[lane] * pivot[lane];
+                            swept[lane] = old.0[lane] - ratio[lane] * pivot.0[lane];
                         }
-                        *new = swept;
+                        new.0 = swept;
                     }
                 }
-                losses[dropped] = loss;
+                losses[dropped].0 = loss;
+            }
+            // Nearly every subset is rejected under all the prefixes, which is quick to see.
+            let mut any = false;
+            for lane in 0..WIDE {
+                any |= loss[lane] <= walk.limits[dropped][0].0[lane];
+            }
+            if !any {
+                continue;
             }
             for (verdict, limit) in walk.verdicts[mask].iter_mut().zip(&walk.limits[dropped]) {
                 let mut within = 0;
                 for lane in 0..WIDE {
-                    within |= u32::from(loss[lane] <= limit[lane]) << lane;
+                    within |= u32::from(loss[lane] <= limit.0[lane]) << lane;
                 }
                 *verdict = within;
             }

@@ -56,7 +56,7 @@ pub fn measure(sample: &Sample, space: &Space) -> Dependence {
     }
     squares.push(squares[..terms].iter().sum());
     let sums = HORIZONS.map(|horizon| {
-        pulp::Arch::new().dispatch(
+        crate::simd::run(
             #[inline(always)]
             || products(sample, &columns, &order, 1.0 - 1.0 / horizon),
         )

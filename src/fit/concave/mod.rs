@@ -53,12 +53,16 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         objective.store.backend.monitor.begin("fitting the full policy, pass", None);
         let from = |point: Vector| vec![Start { point, basis: pinned.clone() }];
-        let piloted =
-            pilot.map(|pilot| newton::maximise(&pilot, from(start.clone()), Precision::Single, None)).transpose()?;
-        let start = piloted
-            .and_then(|mut optima| optima.pop())
-            .filter(|optimum| optimum.status == Status::Converged)
-            .map_or(start, |optimum| optimum.point);
+        let piloted = pilot
+            .as_ref()
+            .map(|pilot| newton::maximise(pilot, from(start.clone()), Precision::Single, None))
+            .transpose()?;
+        let start = match (pilot.as_ref(), piloted.and_then(|mut optima| optima.pop())) {
+            (Some(pilot), Some(optimum)) if optimum.status == Status::Converged => {
+                approach(&objective, optimum, objective.rows / pilot.rows)?
+            }
+            _ => start,
+        };
         let mut full = newton::maximise(&objective, from(start), Precision::Single, None)?.swap_remove(0);
         let exact = OnceLock::new();
         if full.status != Status::Converged {
@@ -148,4 +152,31 @@ impl<'a> Problem<'a> {
         }
         Ok(fits)
     }
+}
+
+/// Steps from a sample's optimum toward the whole log's, on the sample's information times `ratio`.
+/// A gradient costs a fraction of an information matrix, and this leaves only one of those to compute.
+fn approach(objective: &Objective, sample: Optimum, ratio: f64) -> Result<Vector> {
+    let Some(inverse) = damped_inverse_factor(&(sample.local.information * ratio), 1e-12) else {
+        return Ok(sample.point);
+    };
+    let (mut reached, mut trial, mut last) =
+        (Vector::zeros(sample.point.len()), Vector::zeros(sample.point.len()), f64::INFINITY);
+    for _ in 0..8 {
+        let change =
+            objective.changes(&sample.point, &Matrix::from_columns(std::slice::from_ref(&trial)), Precision::Single)?;
+        let whitened = &inverse * change.column(0).rows(1, trial.len());
+        let decrement = whitened.norm_squared();
+        if !(0.0..0.5 * last).contains(&decrement) {
+            break;
+        }
+        reached.copy_from(&trial);
+        trial += inverse.tr_mul(&whitened);
+        if last.is_finite() && decrement * decrement / last < 2e-3 {
+            reached = trial;
+            break;
+        }
+        last = decrement;
+    }
+    Ok(sample.point + reached)
 }

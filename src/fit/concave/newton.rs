@@ -107,7 +107,7 @@ impl Run {
         } else if single {
             let flat = inverse_trace * local.information.diagonal().max() > 1e6;
             match decrement {
-                ..1e-3 if movement < 0.1 && !flat => Some(Status::Converged),
+                ..1e-2 if movement < 0.1 && !flat => Some(Status::Converged),
                 _ if decrement < if flat { 1e-2 } else { 1e-6 } || self.trial.norm() > LARGE_WEIGHTS => {
                     Some(Status::Stalled)
                 }
@@ -122,8 +122,12 @@ impl Run {
                 Status::Converged
             })
         };
+        // Under separation each full step only divides what is left by e, so a longer one is tried.
+        let creeping = self.size == 1.0
+            && self.best.as_ref().is_some_and(|best| (0.3..0.45).contains(&(0.5 * decrement / best.remaining)));
         // Far from the optimum, saturated rows can ask for an astronomical step.
-        self.size = ((10.0 + 4.0 * self.trial.norm()) / step.norm()).min(1.0);
+        self.size =
+            ((10.0 + 4.0 * self.trial.norm()) / step.norm()).min(if creeping && movement > 0.25 { 4.0 } else { 1.0 });
         let next = &self.trial + &step * self.size;
         let point = std::mem::replace(&mut self.trial, next);
         self.finished = verdict.is_some();
