@@ -24,6 +24,7 @@ mod data;
 mod error;
 mod fit;
 mod identify;
+mod imitate;
 mod linalg;
 mod model;
 mod monitor;
@@ -31,8 +32,12 @@ mod random;
 mod report;
 mod rules;
 mod settings;
+pub mod sim;
 mod simd;
+mod studies;
 mod synth;
+#[cfg(test)]
+mod testing;
 mod words;
 
 pub use data::{Column, Log, ReadOptions};

@@ -78,11 +78,13 @@ pub fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 /// Turns scores into probabilities.
+#[inline]
 pub fn softmax(scores: &mut [f64]) {
     let most = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     scores.iter_mut().for_each(|score| *score = (*score - most).exp());
     let total: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
+    let inverse = total.recip();
+    scores.iter_mut().for_each(|score| *score *= inverse);
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {

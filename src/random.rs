@@ -16,11 +16,13 @@ pub fn normal(random: &mut Random) -> f64 {
 }
 
 /// An index drawn with the given probabilities.
+#[inline]
 pub fn choose(probabilities: &[f64], random: &mut Random) -> usize {
-    let mut rest: f64 = random.random();
-    let passed = probabilities.iter().position(|p| {
-        rest -= p;
-        rest < 0.0
+    // Counting the boundaries below the draw has no branch to mispredict.
+    let (drawn, mut boundary) = (random.random::<f64>(), 0.0);
+    let below = probabilities[..probabilities.len() - 1].iter().map(|p| {
+        boundary += p;
+        usize::from(boundary <= drawn)
     });
-    passed.unwrap_or(probabilities.len() - 1)
+    below.sum()
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use crate::Result;
@@ -187,8 +187,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let matches = Self::augment_args(clap::Command::new("psi")).get_matches_from(["psi"]);
-        Self::from_arg_matches(&matches).expect("every setting has a default")
+        defaults()
     }
 }
 
@@ -315,4 +314,10 @@ pub(crate) fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
         }
     });
     typed.collect()
+}
+
+/// The value that an empty command line gives, so that each default is written once.
+pub(crate) fn defaults<T: Args>() -> T {
+    let matches = T::augment_args(clap::Command::new("psi")).get_matches_from(["psi"]);
+    T::from_arg_matches(&matches).expect("every setting has a default")
 }

@@ -8,14 +8,22 @@ pub enum Phase {
     /// Decoding, checking and whitening rows.
     Reading,
     Upload,
-    Kernels,
+    Moments,
+    Gradient,
+    Information,
+    Sweep,
+    Network,
+}
+
+impl Phase {
+    pub const KERNELS: [Self; 5] = [Self::Moments, Self::Gradient, Self::Information, Self::Sweep, Self::Network];
 }
 
 #[derive(Debug, Default)]
 pub struct Counters {
-    nanoseconds: [AtomicU64; 3],
+    nanoseconds: [AtomicU64; 7],
     row_subsets: AtomicU64,
-    flops: AtomicU64,
+    flops: [AtomicU64; 7],
 }
 
 impl Counters {
@@ -39,9 +47,9 @@ impl Counters {
         outcome
     }
 
-    pub fn add_work(&self, row_subsets: usize, flops_each: f64) {
+    pub fn add_work(&self, kernel: Phase, row_subsets: usize, flops_each: f64) {
         self.row_subsets.fetch_add(row_subsets as u64, Relaxed);
-        self.flops.fetch_add((row_subsets as f64 * flops_each) as u64, Relaxed);
+        self.flops[kernel as usize].fetch_add((row_subsets as f64 * flops_each) as u64, Relaxed);
     }
 
     pub fn seconds(&self, phase: Phase) -> f64 {
@@ -52,7 +60,7 @@ impl Counters {
         self.row_subsets.load(Relaxed) as f64
     }
 
-    pub fn flops(&self) -> f64 {
-        self.flops.load(Relaxed) as f64
+    pub fn flops(&self, kernel: Phase) -> f64 {
+        self.flops[kernel as usize].load(Relaxed) as f64
     }
 }

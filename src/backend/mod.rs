@@ -80,10 +80,10 @@ impl Backend {
     pub fn moments(&self, rows: usize, tables: &[(&[f64], usize)]) -> Result<Moments> {
         let mut moments = self.counters.time_shared(Phase::Reading, || Moments::ranges(rows, tables));
         if rows > 0 {
-            self.counters.add_work(rows, (2 * triangle(moments.width())) as f64);
+            self.counters.add_work(Phase::Moments, rows, (2 * triangle(moments.width())) as f64);
             moments.cross = match &self.gpu {
                 Some(gpu) => gpu.moments(&moments, tables, &self.counters)?,
-                None => self.counters.time_shared(Phase::Kernels, || cpu::moments(&moments, tables)),
+                None => self.counters.time_shared(Phase::Moments, || cpu::moments(&moments, tables)),
             };
         }
         Ok(moments)
@@ -92,10 +92,10 @@ impl Backend {
     /// For each prefix, the masks of dropped units that may be minimal accepted sets. See [`Prefix`].
     pub fn sweep(&self, prefixes: &[Prefix]) -> Result<Vec<(usize, u32)>> {
         self.monitor.check()?;
-        self.counters.add_work(prefixes.len() << prefixes[0].units(), 8.0 * prefixes[0].outputs() as f64);
+        self.counters.add_work(Phase::Sweep, prefixes.len() << prefixes[0].units(), 8.0 * prefixes[0].outputs() as f64);
         match &self.gpu {
             Some(gpu) => gpu.sweep(prefixes, &self.counters),
-            None => Ok(self.counters.time(Phase::Kernels, || cpu::sweep(prefixes))),
+            None => Ok(self.counters.time(Phase::Sweep, || cpu::sweep(prefixes))),
         }
     }
 
@@ -117,7 +117,7 @@ impl Backend {
         self.monitor.check()?;
         let network = rows.network;
         let visited = ranges.iter().map(Range::len).sum::<usize>() * (weights.len() / network.parameters());
-        self.counters.add_work(visited, (network.parameters() * if gradient { 4 } else { 2 }) as f64);
+        self.counters.add_work(Phase::Network, visited, (network.parameters() * if gradient { 4 } else { 2 }) as f64);
         match (&self.gpu, &rows.device) {
             (Some(gpu), Some(device)) => gpu.network(network, device, ranges, weights, gradient, &self.counters),
             _ => {
@@ -125,7 +125,7 @@ impl Backend {
                 let reduce = |range: &Range<usize>| {
                     cpu::network(network, &rows.values[range.start * width..range.end * width], weights, gradient)
                 };
-                Ok(self.counters.time(Phase::Kernels, || ranges.par_iter().map(reduce).collect()))
+                Ok(self.counters.time(Phase::Network, || ranges.par_iter().map(reduce).collect()))
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Phase;
 use crate::model::Head;
 
 /// Pairs (i, j) with j ≤ i < n. Such a pair has the index `triangle(i) + j`.
@@ -60,6 +61,12 @@ pub struct RowSlice<'a, T> {
     pub counts: &'a [T],
 }
 
+impl<T: Copy> RowSlice<'_, T> {
+    pub fn to_rows(self) -> Rows<T> {
+        Rows { values: self.values.to_vec(), labels: self.labels.to_vec(), counts: self.counts.to_vec() }
+    }
+}
+
 /// One pass over the rows for a batch of weights, laid end to end.
 #[derive(Debug, Clone, Copy)]
 pub enum Pass<'a> {
@@ -74,6 +81,10 @@ impl Pass<'_> {
     pub fn members(&self, layout: Layout) -> usize {
         let (Self::Gradient { steps: weights, .. } | Self::Information { points: weights }) = self;
         weights.len() / layout.parameters()
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        if let Self::Gradient { .. } = self { Phase::Gradient } else { Phase::Information }
     }
 
     /// The length of one member's result.

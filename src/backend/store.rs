@@ -55,7 +55,7 @@ impl<'a> Store<'a> {
     /// The pass's results, member after member, summed over all rows.
     pub fn reduce(&self, pass: Pass, precision: Precision) -> Result<Vec<f64>> {
         let rows: usize = self.parts.iter().map(Range::len).sum();
-        self.backend.counters.add_work(rows * pass.members(self.layout), pass.flops(self.layout));
+        self.backend.counters.add_work(pass.phase(), rows * pass.members(self.layout), pass.flops(self.layout));
         match (precision, &self.backend.gpu) {
             (Precision::Single, Some(gpu)) => self.on_device(gpu, pass),
             (Precision::Single, None) => self.on_host(&self.single, pass, cpu::narrow),
@@ -75,8 +75,8 @@ impl<'a> Store<'a> {
         // With a few large parts the kernel spreads its batch over the cores, and is timed as a whole.
         let alone = self.parts.len() < rayon::current_num_threads();
         let run = |rows: &Rows<T>| match alone {
-            true => counters.time(Phase::Kernels, || kernel.reduce(rows, true)),
-            false => counters.time_shared(Phase::Kernels, || kernel.reduce(rows, false)),
+            true => counters.time(pass.phase(), || kernel.reduce(rows, true)),
+            false => counters.time_shared(pass.phase(), || kernel.reduce(rows, false)),
         };
         let reduce = |&part: &usize| {
             self.backend.monitor.check()?;

@@ -85,6 +85,7 @@ struct Timing {
     row_subsets_per_second: f64,
     /// Over the time spent in kernels.
     gflops: f64,
+    by_kernel: serde_json::Map<String, serde_json::Value>,
     reading: f64,
     upload: f64,
     kernels: f64,
@@ -163,8 +164,16 @@ fn time(
         .iter()
         .zip(&reference.units)
         .all(|(own, other)| (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic));
-    let [reading, upload, kernels] =
-        [Phase::Reading, Phase::Upload, Phase::Kernels].map(|phase| counters.seconds(phase));
+    let [reading, upload] = [Phase::Reading, Phase::Upload].map(|phase| counters.seconds(phase));
+    let ran = || Phase::KERNELS.into_iter().filter(|&kernel| counters.seconds(kernel) > 0.0);
+    let kernels: f64 = ran().map(|kernel| counters.seconds(kernel)).sum();
+    let share = |kernel: Phase| {
+        let seconds = counters.seconds(kernel);
+        (
+            format!("{kernel:?}").to_lowercase(),
+            json!({"seconds": seconds, "gflops": counters.flops(kernel) / seconds / 1e9}),
+        )
+    };
     Ok(Timing {
         workload: spelling(&workload),
         rows: agent.rows,
@@ -173,7 +182,8 @@ fn time(
         backend: report.backend.kind,
         seconds,
         row_subsets_per_second: counters.row_subsets() / seconds,
-        gflops: counters.flops() / kernels / 1e9,
+        gflops: ran().map(|kernel| counters.flops(kernel)).sum::<f64>() / kernels / 1e9,
+        by_kernel: ran().map(share).collect(),
         reading,
         upload,
         kernels,

@@ -32,18 +32,17 @@ impl Identify {
             refuse!(Usage, "--out and --html name the same file");
         }
         // Both are checked now, so that a long run never ends on a bad path.
-        let checked = |path: &Option<PathBuf>| path.as_ref().map(|path| Destination::new(path, &self.logs)).transpose();
-        let (_, page) = (checked(&self.out)?, checked(&self.html)?);
+        self.out.iter().chain(&self.html).try_for_each(|path| Destination::new(path, &self.logs).map(drop))?;
         let log = Log::open(&self.logs, &self.reading)?;
         if self.reading.by.is_some() {
             let agents = identify_agents(&log, &self.settings, monitor)?;
             self.out.map(|path| agents.write_hdf5(path)).transpose()?;
-            page.map(|page| page.write_text(&agents.to_html())).transpose()?;
+            self.html.map(|path| agents.write_html(path)).transpose()?;
             return Ok(Output { warnings: agents.gathered_warnings(), ..Output::new(&agents, &agents) });
         }
         let report = identify(&log, &self.settings, monitor)?;
         self.out.map(|path| report.write_hdf5(path)).transpose()?;
-        page.map(|page| page.write_text(&report.to_html())).transpose()?;
+        self.html.map(|path| report.write_html(path)).transpose()?;
         Ok(Output { warnings: report.warnings.clone(), ..Output::new(&report, &report) })
     }
 }

@@ -2,9 +2,14 @@
 
 mod bench;
 mod devices;
+mod experiment;
 mod identify;
+mod imitate;
 mod inspect;
+mod probe;
 mod progress;
+mod scenario;
+mod simulate;
 mod synth;
 
 use std::io::Write;
@@ -38,6 +43,14 @@ enum Command {
     Synth(synth::Synth),
     /// Time the backends on standard workloads, and check that they agree
     Bench(bench::Bench),
+    /// Train an agent that sees some features, and log it
+    Simulate(simulate::Simulate),
+    /// Identify a simulated agent while reconfiguring its environment
+    Probe(probe::Probe),
+    /// Fit and save a policy within the identified space
+    Imitate(Box<imitate::Imitate>),
+    /// Rerun a published study
+    Experiment(experiment::Experiment),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -73,6 +86,10 @@ pub fn main() -> ExitCode {
         Command::Devices => Ok(devices::run()),
         Command::Synth(command) => command.run(monitor),
         Command::Bench(command) => command.run(monitor),
+        Command::Simulate(command) => command.run(monitor),
+        Command::Probe(command) => command.run(monitor),
+        Command::Imitate(command) => command.run(monitor),
+        Command::Experiment(command) => command.run(monitor),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "psi", &mut script);

@@ -5,7 +5,7 @@ mod censored;
 pub mod checks;
 mod clusters;
 mod collapse;
-mod concave;
+pub mod concave;
 mod design;
 mod gaussian;
 pub mod neural;

@@ -2,10 +2,9 @@
 
 use super::design::Design;
 use super::{Steps, Survey};
-use crate::error::refuse;
+use crate::Result;
 use crate::linalg::Matrix;
 use crate::model::{Subset, Units, Zeroed};
-use crate::{Result, words};
 
 pub struct Space {
     pub design: Design,
@@ -34,15 +33,6 @@ impl Space {
         let outputs = survey.outputs(steps);
         let units = Units::new(&steps.log.features, &steps.terms, &outputs, steps.settings)?;
         let design = Design::new(&survey.moments, steps.terms.len(), !steps.settings.no_intercept);
-        if survey.rows() <= design.width() {
-            let (rows, terms) = (words::count(survey.rows(), "row"), words::count(steps.terms.len(), "feature"));
-            refuse!(
-                Input,
-                "too few rows: a policy on {terms} would fit any actions in {rows} exactly. Log more steps, or test fewer --features"
-            );
-        } else if design.width() == 0 {
-            refuse!(Input, "every feature is always zero, and --no-intercept leaves nothing else to fit");
-        }
         Ok(Self { design, units, outputs: outputs.iter().filter(|(_, row)| row.is_some()).count() })
     }
 

@@ -5,7 +5,7 @@ use crate::error::refuse;
 use crate::fit::{Space, Steps, Survey};
 use crate::model::{Family, Units};
 use crate::rules::{MAX_KEPT_UNITS, MAX_SWEPT_UNITS};
-use crate::{Log, Policy, Result, Rule, Settings, Unit};
+use crate::{Log, Policy, Result, Rule, Settings, Unit, words};
 
 /// Each subset trains two networks.
 const MAX_NEURAL_UNITS: usize = 10;
@@ -58,6 +58,19 @@ fn check_units(steps: &Steps, units: usize, from_moments: bool) -> Result<()> {
             Limit,
             "an exhaustive search of {units} units means 2^{units} fits; the limit for this policy is {most} units. {instead}"
         );
+    }
+    Ok(())
+}
+
+pub fn check_rows(steps: &Steps, survey: &Survey, space: &Space) -> Result<()> {
+    if survey.rows() <= space.design.width() {
+        let (rows, terms) = (words::count(survey.rows(), "row"), words::count(steps.terms.len(), "feature"));
+        refuse!(
+            Input,
+            "too few rows: a policy on {terms} would fit any actions in {rows} exactly. Log more steps, or test fewer --features"
+        );
+    } else if space.design.width() == 0 {
+        refuse!(Input, "every feature is always zero, and --no-intercept leaves nothing else to fit");
     }
     Ok(())
 }

@@ -45,6 +45,7 @@ pub(crate) fn identify_on(log: &Log, settings: &Settings, backend: &Backend) -> 
     limits::check_before_reading(&steps)?;
     let survey = Survey::new(&steps)?;
     let space = Space::new(&steps, &survey)?;
+    limits::check_rows(&steps, &survey, &space)?;
     limits::check_search(&steps, &survey, &space)?;
     let mut findings = Findings::new(&steps, &survey, &space);
     let (network, linear);

@@ -26,11 +26,7 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
         .map(|(&value, &count)| value.into() * count.into())
         .sum::<f64>();
     let (gradient, information) = sums[1..].split_at_mut(layout.parameters());
-
-    for residuals in prediction.residual.chunks_exact_mut(step) {
-        residuals.iter_mut().zip(rows.counts).for_each(|(residual, &count)| *residual = *residual * count);
-    }
-    add_gradient(layout, rows, &prediction, gradient);
+    add_gradient(layout, rows, &mut prediction, gradient);
 
     // Products of two tiny probabilities would be subnormal, and slow.
     prediction.probability.iter_mut().for_each(|p| *p = if *p < T::of(NEGLIGIBLE) { T::of(0.0) } else { *p });
@@ -78,22 +74,24 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
 }
 
 /// residualsᵀ·X. Reading whole vectors runs past the end of each row, so the last rows go singly.
-fn add_gradient<T: Real>(layout: Layout, rows: RowSlice<T>, prediction: &Prediction<T>, gradient: &mut [f64]) {
+pub fn add_gradient<T: Real>(layout: Layout, rows: RowSlice<T>, prediction: &mut Prediction<T>, gradient: &mut [f64]) {
+    for residuals in prediction.residual.chunks_exact_mut(prediction.step) {
+        residuals.iter_mut().zip(rows.counts).for_each(|(residual, &count)| *residual = *residual * count);
+    }
     let Layout { width, outputs, .. } = layout;
     let columns = width.next_multiple_of(lanes::count::<T>());
     let whole = rows.labels.len().saturating_sub(columns.div_ceil(width));
-    let mut sums = Aligned::zeros(columns);
-    for (output, gradient) in (0..outputs).zip(gradient.chunks_exact_mut(width)) {
-        let residuals = &prediction.residual[output * prediction.step..];
-        if whole > 0 {
-            product(
-                Strided::rows(residuals, 0),
-                rows.values,
-                &mut sums,
-                Size { step: width, ..Size::new(1, columns, whole) },
-            );
-        }
-        gradient.iter_mut().zip(sums.iter()).for_each(|(total, &sum)| *total += sum.into());
+    let (mut sums, residuals) =
+        (Aligned::zeros(outputs * columns), Strided::rows(&prediction.residual, prediction.step));
+    if whole > 0 {
+        product(residuals, rows.values, &mut sums, Size { right_step: width, ..Size::new(outputs, columns, whole) });
+    }
+    for ((gradient, sums), residuals) in gradient
+        .chunks_exact_mut(width)
+        .zip(sums.chunks_exact(columns))
+        .zip(prediction.residual.chunks_exact(prediction.step))
+    {
+        gradient.iter_mut().zip(sums).for_each(|(total, &sum)| *total += sum.into());
         for (row, &residual) in rows.values.chunks_exact(width).zip(residuals).skip(whole) {
             gradient.iter_mut().zip(row).for_each(|(total, &value)| *total += (value * residual).into());
         }

@@ -58,6 +58,12 @@ impl<'a, T: Real> Kernel<'a, T> {
         let together = if spread { 1 } else { usize::MAX };
         for run in ranges(rows.len(), RUN_ROWS).map(|run| rows.slice(run)) {
             match self.pass {
+                // The anchor's own gradient would leave all lanes but one idle, so it runs across rows.
+                Pass::Gradient { anchor, steps }
+                    if steps.len() == anchor.len() && steps.iter().all(|&step| step == 0.0) =>
+                {
+                    information::add_gradient(layout, run, &mut Prediction::new(layout, run, anchor), &mut sums[1..]);
+                }
                 Pass::Gradient { anchor, .. } => {
                     let anchored = Prediction::new(layout, run, anchor);
                     let groups = sums.par_chunks_mut(gradient::Group::<T>::size(layout) * stride).zip(&self.groups);

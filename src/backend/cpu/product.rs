@@ -29,13 +29,14 @@ pub struct Size {
     pub columns: usize,
     pub depth: usize,
     /// From one row to the next, in the right factor and in the result.
+    pub right_step: usize,
     pub step: usize,
     pub accumulate: bool,
 }
 
 impl Size {
     pub fn new(rows: usize, columns: usize, depth: usize) -> Self {
-        Self { rows, columns, depth, step: columns, accumulate: false }
+        Self { rows, columns, depth, right_step: columns, step: columns, accumulate: false }
     }
 
     pub fn adding(self) -> Self {
@@ -120,12 +121,12 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
     assert!((ROWS - 1) * size.step + VECTORS * lanes <= out.len());
     if let Some(last) = size.depth.checked_sub(1) {
         assert!((ROWS - 1) * left.row_step + last * left.depth_step < left.values.len());
-        assert!(last * size.step + VECTORS * lanes <= right.len());
+        assert!(last * size.right_step + VECTORS * lanes <= right.len());
     }
     for k in 0..size.depth {
         let mut factors = [Lanes::zero(simd); VECTORS];
         for v in 0..VECTORS {
-            let at = k * size.step + v * lanes;
+            let at = k * size.right_step + v * lanes;
             // SAFETY: the assertions above cover the largest index. Checks in here halve the speed.
             factors[v] = Lanes::load(simd, unsafe { right.get_unchecked(at..at + lanes) });
         }

@@ -190,7 +190,7 @@ impl Gpu {
         self.check().map(|()| Pending { submission, readback, words: output.words, mapped })
     }
 
-    pub(super) fn wait<T: Pod>(&self, pending: Pending, counters: &Counters) -> Result<Vec<T>> {
+    pub(super) fn wait<T: Pod>(&self, pending: Pending, counters: &Counters, kernel: Phase) -> Result<Vec<T>> {
         let start = Instant::now();
         let wait = wgpu::PollType::Wait { submission_index: Some(pending.submission), timeout: None };
         self.device.poll(wait).map_err(|cause| self.failed(cause))?;
@@ -202,7 +202,7 @@ impl Gpu {
         let ticks = Duration::from_nanos(
             (ended.saturating_sub(began) as f64 * f64::from(self.queue.get_timestamp_period())) as u64,
         );
-        counters.add_time(Phase::Kernels, if ticks.is_zero() { start.elapsed() } else { ticks });
+        counters.add_time(kernel, if ticks.is_zero() { start.elapsed() } else { ticks });
         Ok(bytemuck::cast_slice(result).to_vec())
     }
 

@@ -161,7 +161,7 @@ impl Reduction<'_> {
     fn collect(&mut self, leave: usize) -> Result<()> {
         let stride = self.pass.stride(self.layout);
         for (pending, quads) in self.in_flight.drain(..self.in_flight.len().saturating_sub(leave)) {
-            let sums: Vec<f32> = self.gpu.wait(pending, &self.backend.counters)?;
+            let sums: Vec<f32> = self.gpu.wait(pending, &self.backend.counters, self.pass.phase())?;
             self.gpu.check_visited(sums.chunks_exact(stride + 1).map(|member| member[stride].into()), quads)?;
             for (total, member) in self.total.chunks_exact_mut(stride).zip(sums.chunks_exact(stride + 1)) {
                 total.iter_mut().zip(member).for_each(|(total, &sum)| *total += f64::from(sum));

@@ -26,7 +26,7 @@ impl Gpu {
                 buffers: vec![rows.clone(), output.buffer.clone()],
                 threads: some.len() * ranges.rows.div_ceil(RUN_ROWS),
             };
-            let digits: Vec<i32> = self.wait(self.submit(&[dispatch], &output)?, counters)?;
+            let digits: Vec<i32> = self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Moments)?;
             for (index, digits) in digits.chunks_exact(DIGITS).enumerate() {
                 let (i, j) = tiles[some.start + index / 16];
                 let exact = digits.iter().rev().fold(0i128, |sum, &digit| (sum << 11) + i128::from(digit));

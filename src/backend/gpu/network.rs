@@ -8,7 +8,7 @@ use super::Gpu;
 use super::dispatch::{Dispatch, Job};
 use super::kernel::Kernel;
 use crate::Result;
-use crate::backend::Counters;
+use crate::backend::{Counters, Phase};
 use crate::model::{Family, Network};
 
 impl Gpu {
@@ -46,7 +46,7 @@ impl Gpu {
                 let buffers = vec![rows.clone(), weights.clone(), partial.clone()];
                 let mut dispatches = vec![Dispatch { kernel: kernel.clone(), job, buffers, threads: chunks * members }];
                 let output = self.add_chunks(&mut dispatches, partial, chunks, words);
-                let sums: Vec<f32> = self.wait(self.submit(&dispatches, &output)?, counters)?;
+                let sums: Vec<f32> = self.wait(self.submit(&dispatches, &output)?, counters, Phase::Network)?;
                 self.check_visited(sums[words - members..].iter().map(|&count| count.into()), some.len())?;
                 total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
             }

@@ -8,7 +8,7 @@ use super::Gpu;
 use super::dispatch::{Dispatch, Job, Output};
 use super::kernel::Kernel;
 use crate::Result;
-use crate::backend::{Counters, Prefix};
+use crate::backend::{Counters, Phase, Prefix};
 
 /// Units whose subsets one thread walks.
 const LOW: usize = 8;
@@ -47,7 +47,7 @@ impl Gpu {
         let output = Output { buffer: self.scratch(0, 2 + CAPACITY), words: 2 + CAPACITY, cleared_first: true };
         let (job, threads) = (Job::new(range.start..range.start + CAPACITY, 0, 0), range.len() << (units - low));
         let dispatch = Dispatch { kernel, job, buffers: vec![prefixes.clone(), output.buffer.clone()], threads };
-        let words: Vec<u32> = self.wait(self.submit(&[dispatch], &output)?, counters)?;
+        let words: Vec<u32> = self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Sweep)?;
         self.check_visited(std::iter::once(words[1].into()), threads)?;
         if let Some(masks) = words[2..].get(..words[0] as usize) {
             found.extend(masks.iter().map(|word| (range.start + (word >> 16) as usize, word & 0xffff)));

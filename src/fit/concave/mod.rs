@@ -78,7 +78,10 @@ impl<'a> Problem<'a> {
         let Some(inverse) = damped_inverse_factor(&full.local.information, ridge) else {
             refuse!(Input, "the likelihood overflows; the features or --sigma are on an extreme scale");
         };
-        let model = quasi_newton::Model::new(&objective, &full, &origin, inverse, ridge)?;
+        let rough = pilot.as_ref().unwrap_or(&objective);
+        let to_origin = Matrix::from_columns(&[&origin - &full.point]);
+        let origin_gain = rough.changes(&full.point, &to_origin, Precision::Single)?[0] * objective.rows / rough.rows;
+        let model = quasi_newton::Model::new(&full, (&origin, origin_gain), inverse, ridge);
         Ok(Self { objective, origin, pinned, full, model, exact })
     }
 
@@ -160,11 +163,9 @@ fn approach(objective: &Objective, sample: Optimum, ratio: f64) -> Result<Vector
     let Some(inverse) = damped_inverse_factor(&(sample.local.information * ratio), 1e-12) else {
         return Ok(sample.point);
     };
-    let (mut reached, mut trial, mut last) =
-        (Vector::zeros(sample.point.len()), Vector::zeros(sample.point.len()), f64::INFINITY);
+    let (mut reached, mut trial, mut last) = (sample.point.clone(), sample.point, f64::INFINITY);
     for _ in 0..8 {
-        let change =
-            objective.changes(&sample.point, &Matrix::from_columns(std::slice::from_ref(&trial)), Precision::Single)?;
+        let change = objective.changes(&trial, &Matrix::zeros(trial.len(), 1), Precision::Single)?;
         let whitened = &inverse * change.column(0).rows(1, trial.len());
         let decrement = whitened.norm_squared();
         if !(0.0..0.5 * last).contains(&decrement) {
@@ -178,5 +179,5 @@ fn approach(objective: &Objective, sample: Optimum, ratio: f64) -> Result<Vector
         }
         last = decrement;
     }
-    Ok(sample.point + reached)
+    Ok(reached)
 }

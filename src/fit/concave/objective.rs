@@ -36,10 +36,7 @@ impl Source<'_> {
     pub fn held(&self, rows: Rows<f64>, on_host: bool) -> Store<'static> {
         let backend = if on_host { self.steps.backend.host() } else { self.steps.backend.clone() };
         let parts = crate::data::ranges(rows.len(), (backend.block_values() / self.layout.width).max(256)).collect();
-        Store::new(&backend, self.layout, parts, usize::MAX, move |part| {
-            let some = rows.slice(part);
-            Ok(Rows { values: some.values.to_vec(), labels: some.labels.to_vec(), counts: some.counts.to_vec() })
-        })
+        Store::new(&backend, self.layout, parts, usize::MAX, move |part| Ok(rows.slice(part).to_rows()))
     }
 
     /// Fills in the outputs from `first` on.

@@ -24,11 +24,11 @@ pub struct Model {
     /// The full fit's optimum, and the gain over the anchor there.
     peak: Vector,
     peak_gain: f64,
-    /// The best constant policy, which lies in every subset.
-    origin: Point,
+    /// The best constant policy, which lies in every subset, and roughly its gain.
+    origin: Vector,
+    origin_gain: f64,
 }
 
-#[derive(Clone)]
 struct Point {
     at: Vector,
     gain: f64,
@@ -48,29 +48,23 @@ struct Run {
 
 impl Model {
     /// `inverse` is L⁻¹ for the full fit's information plus `ridge`.
-    pub fn new(objective: &Objective, full: &Optimum, origin: &Vector, inverse: Matrix, ridge: f64) -> Result<Self> {
+    pub fn new(full: &Optimum, (origin, origin_gain): (&Vector, f64), inverse: Matrix, ridge: f64) -> Self {
         let whiten = |step: &Vector| &inverse * (&full.local.information * step + step * ridge);
-        let step = origin - &full.point;
-        let precision = if full.point.norm() > super::LARGE_WEIGHTS { Precision::Double } else { Precision::Single };
-        let change = objective.changes(&full.point, &Matrix::from_columns(std::slice::from_ref(&step)), precision)?;
-        Ok(Self {
+        Self {
             anchor: full.point.clone(),
             peak: whiten(&full.step) * f64::from(full.status == super::Status::Converged),
             peak_gain: full.supremum() - full.local.log_likelihood,
-            origin: Point {
-                at: whiten(&step),
-                gain: change[0],
-                gradient: &inverse * change.column(0).rows(1, step.len()),
-            },
+            origin: whiten(&(origin - &full.point)),
+            origin_gain,
             unwhitening: inverse.transpose(),
             inverse,
-        })
+        }
     }
 
     pub fn maximise(&self, objective: &Objective, normals: &[Matrix], precision: Precision) -> Result<Vec<Restricted>> {
         let start = |normals: &Matrix| {
             let basis = orthonormal(&self.inverse * normals);
-            let trial = &self.peak + &basis * basis.tr_mul(&(&self.origin.at - &self.peak));
+            let trial = &self.peak + &basis * basis.tr_mul(&(&self.origin - &self.peak));
             let remaining = (basis.ncols() == 0).then_some(self.peak_gain);
             Run { basis, trial, best: None, pairs: Vec::new(), trust: 1.0, remaining }
         };
@@ -104,16 +98,14 @@ impl Model {
 }
 
 impl Run {
-    fn within(&self, mut point: Point) -> Point {
-        point.gradient -= &self.basis * self.basis.tr_mul(&point.gradient);
-        point
-    }
-
-    fn advance(&mut self, reached: Point, model: &Model, strictness: f64) {
-        let reached = self.within(reached);
+    fn advance(&mut self, mut reached: Point, model: &Model, strictness: f64) {
+        reached.gradient -= &self.basis * self.basis.tr_mul(&reached.gradient);
         let best = match self.best.take() {
-            None if reached.gain >= model.origin.gain => reached,
-            None => self.within(model.origin.clone()),
+            // A start that is far worse than a constant policy lies where the quadratic model has failed.
+            None if !(1.2 * model.origin_gain - 1.0..).contains(&reached.gain) && self.trial != model.origin => {
+                return self.trial.copy_from(&model.origin);
+            }
+            None => reached,
             Some(best) => {
                 let (step, fall) = (&reached.at - &best.at, &best.gradient - &reached.gradient);
                 if reached.gain.is_finite() && step.dot(&fall) > 1e-12 * step.norm() * fall.norm() {

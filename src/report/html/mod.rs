@@ -3,11 +3,14 @@
 mod charts;
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use html_escape::encode_quoted_attribute as escape;
 
 use super::agents::LEGEND;
 use super::{Agents, Report, Warning};
+use crate::Result;
+use crate::data::Destination;
 use crate::words::list;
 
 const SETS_SHOWN: usize = 200;
@@ -71,6 +74,11 @@ impl Report {
         page(&self.sentence(), &sections)
     }
 
+    /// Writes [`Self::to_html`]. The file appears whole or not at all, and never replaces the log.
+    pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
+        Destination::new(path.as_ref(), &self.log.paths)?.write_text(&self.to_html())
+    }
+
     fn sets_html(&self) -> String {
         let (alternatives, common) = (self.alternatives(), self.common());
         if alternatives.is_empty() {
@@ -128,12 +136,17 @@ impl Report {
 }
 
 impl Agents {
+    /// Writes [`Self::to_html`], as [`Report::write_html`] does.
+    pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
+        Destination::new(path.as_ref(), &self.log.paths)?.write_text(&self.to_html())
+    }
+
     /// The agents × units table as one HTML page.
     pub fn to_html(&self) -> String {
         let names = self.unit_names();
         let headings: String =
             names.iter().map(|name| format!("<th class=\"upright\"><span>{}</span></th>", escape(name))).collect();
-        let row = |(agent, outcome): &(String, crate::Result<Report>)| {
+        let row = |(agent, outcome): &(String, Result<Report>)| {
             let cells = match outcome {
                 Err(error) => {
                     format!("<td></td><td colspan=\"{}\">{}</td>", names.len() + 1, escape(&error.to_string()))

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Takes a prebuilt psi through everything that needs a real GPU, with no network, in under ten minutes.
+#
+#   benches/gpu.sh PSI OUT_FOLDER [CHECK_SCRIPT]
+#
+# CHECK_SCRIPT runs acceptance cases, as `CHECK_SCRIPT PSI --backend gpu`. The baseline needs torch, numpy and
+# h5py in $PYTHON. PSI_SIZE=small tries the whole script on a software adapter.
+set -uo pipefail
+psi=$(realpath "${1:?name the psi program}")
+out=${2:?name a folder for the results}
+check=${3:-}
+python=${PYTHON:-python3}
+export PSI_SIZE=${PSI_SIZE:-large}
+mkdir -p "$out"
+failed=0
+
+# Each part has its own limit, so that a slow one cannot cost the others their turn. They add up to 590 s.
+part() {
+  local name=$1 seconds=$2
+  shift 2
+  echo "== $name"
+  timeout "$seconds" "$@" 2>&1 | tee "$out/$name.txt" || { echo "$name failed, or ran out of its $seconds s"; failed=1; }
+}
+
+sweep() {
+  local size=standard
+  [ "$PSI_SIZE" = small ] && size=small
+  for group in 32 64 128 256; do
+    for rows in 256 1024 4096; do
+      echo "group $group, chunk rows $rows"
+      "$1" bench --backend gpu --size $size --group $group --chunk-rows $rows \
+        --workload simplified-boltzmann,exhaustive-boltzmann | tail -n 2 || return
+    done
+  done
+}
+export -f sweep
+
+part devices 10 "$psi" devices
+part targets 130 "$psi" bench --backend gpu --size "$PSI_SIZE"
+if [ -n "$check" ]; then
+  part acceptance 180 "$python" "$check" "$psi" --backend gpu
+else
+  echo "== acceptance: skipped, as no check script was named"
+fi
+part baseline 170 "$python" "$(dirname "$0")/torch_baseline.py" "$psi"
+part tiles 100 bash -o pipefail -c 'sweep "$0"' "$psi"
+exit $failed

@@ -1,0 +1,152 @@
+"""Times `psi` beside the Python that it replaces, and checks that the answers agree.
+
+Prints a row for each workload: psi's seconds, the peer's, and their ratio. Long peer loops are timed on a
+sample of their fits and scaled up.
+"""
+
+import time
+from typing import Any
+
+import h5py
+import numpy as np
+from scipy.stats import chi2
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPRegressor
+
+from common import Array, Psi, check_agreement, main, median_time, read, row, statistics
+
+EXHAUSTIVE = ("--rule", "combinatorial", "--search", "exhaustive")
+
+
+def compare(name: str, ours: float, theirs: float, note: str) -> None:
+    row([name, f"{ours:.2f} s", f"{theirs:.3g} s", f"{theirs / ours:.3g}×", note])
+
+
+def logistic(x: Array, actions: Array, start: Any = None, kept: Any = None) -> tuple[float, float, Any]:
+    """One fit's seconds and log-likelihood, and the model."""
+    began = time.perf_counter()
+    model = LogisticRegression(C=np.inf, tol=1e-6, max_iter=1000, warm_start=start is not None)
+    if start is not None:
+        model.coef_, model.intercept_ = start.coef_[:, kept], start.intercept_.copy()
+    x = x if kept is None else x[:, kept]
+    log_likelihood = model.fit(x, actions).predict_log_proba(x)[np.arange(len(x)), actions].sum()
+    return time.perf_counter() - began, float(log_likelihood), model
+
+
+def simplified_boltzmann(psi: Psi) -> None:
+    log = psi.synth("--rows", "1e6", "--features", 32)
+    seconds, report = psi.timed(log)
+    x, actions = read(log)
+    x = x.astype(np.float64)
+    first, full, model = logistic(x, actions)
+    sample = [4, 5, 14, 15, 24, 25]
+    fits = [logistic(x, actions, model, np.arange(32) != unit) for unit in sample]
+    check_agreement(statistics(report)[sample], np.array([2 * (full - fit[1]) for fit in fits]), 0.05, 2e-4)
+    compare("Simplified, Boltzmann", seconds, first + 32 * float(np.mean([fit[0] for fit in fits])), "7 of 33 fits")
+
+
+def exhaustive_boltzmann(psi: Psi) -> None:
+    log = psi.synth("--rows", "1e5", "--features", 10)
+    seconds, _ = psi.timed(log, *EXHAUSTIVE)
+    psi.identify(log, *EXHAUSTIVE, "--out", psi.folder / "result.h5")
+    sample = np.sort(np.random.default_rng(0).choice(np.arange(1, 1024), 32, replace=False))
+    with h5py.File(psi.folder / "result.h5") as result:
+        masks, ours = result["subsets/kept"][sample] == 1, result["subsets/statistic"][sample]
+    x, actions = read(log)
+    x = x.astype(np.float64)
+    _, full, _ = logistic(x, actions)
+    fits = [logistic(x, actions, kept=mask) for mask in masks]
+    check_agreement(ours, np.array([2 * (full - fit[1]) for fit in fits]), 0.02, 1e-4)
+    compare("Exhaustive, Boltzmann", seconds, 1024 * float(np.mean([fit[0] for fit in fits])), "32 of 1,024 fits")
+
+
+def centred_gram(x: Array, actions: Array) -> Array:
+    both = np.c_[x, actions].astype(np.float64)
+    both -= both.mean(axis=0)
+    gram: Array = both.T @ both
+    return gram
+
+
+def added_residual(gram: Array, features: int, dropped: Array) -> tuple[Array, Array]:
+    """The full fit's residual sums of squares, and what each row of `dropped` adds to them."""
+    inverse = np.linalg.inv(gram[:features, :features])
+    weights = inverse @ gram[:features, features:]
+    residual = np.diag(gram[features:, features:] - gram[features:, :features] @ weights)
+    blocks, own = inverse[dropped[:, :, None], dropped[:, None, :]], weights[dropped]
+    return residual, (own * np.linalg.solve(blocks, own)).sum(axis=1)
+
+
+def simplified_gaussian(psi: Psi) -> None:
+    log = psi.synth("--rows", "4e6", "--features", 64, "--used", 4, "--policy", "gaussian")
+    seconds, report = psi.timed(log)
+
+    def gram_only() -> tuple[Array, Array, Array]:
+        x, actions = read(log)
+        return x.T @ x, x.T @ actions, actions.T @ actions
+
+    theirs, _ = median_time(gram_only)
+    residual, added = added_residual(centred_gram(*read(log)), 64, np.arange(64)[:, None])
+    check_agreement(statistics(report), 4e6 * np.log1p(added / residual).sum(axis=1), 0.01, 1e-4)
+    compare("Simplified, Gaussian", seconds, theirs, "whole, in float32")
+
+
+def exhaustive_gaussian(psi: Psi) -> None:
+    log = psi.synth("--rows", "1e5", "--features", 28, "--actions", 1, "--policy", "gaussian")
+    seconds, report = psi.timed(log, *EXHAUSTIVE)
+    gram, count = centred_gram(*read(log)), 1 << 19
+    masks = np.random.default_rng(0).random((count, 28)) < 0.5
+    (answer,) = [np.array([unit["name"] not in names for unit in report["units"]]) for names in report["identified"]]
+    masks[:28], masks[28] = answer | np.eye(28, dtype=bool), answer
+    began, accepted = time.perf_counter(), np.zeros(count, dtype=bool)
+    for size in range(1, 29):
+        chosen = masks.sum(axis=1) == size
+        residual, added = added_residual(gram, 28, np.nonzero(masks[chosen])[1].reshape(-1, size))
+        accepted[chosen] = 1e5 * np.log1p(added[:, 0] / residual) <= chi2.isf(0.01 / 2**28, size)
+    theirs = (time.perf_counter() - began) * 2**28 / count
+    # Exactly the subsets that hold psi's answer must pass.
+    check_agreement(accepted, ~(masks & ~answer).any(axis=1), 0, 0)
+    compare("Exhaustive, Gaussian", seconds, theirs, "2^19 of 2^28 subsets")
+
+
+def neural(psi: Psi) -> None:
+    random, rows = np.random.default_rng(0), 100_000
+    x = random.normal(size=(rows, 12))
+    x[:, 1:] = 0.5 * x[:, :-1] + 0.87 * x[:, 1:]
+    mean = np.tanh(x[:, ::2] @ random.normal(size=(6, 8))) @ random.normal(size=8) / 2
+    actions = mean + 0.5 * random.normal(size=rows)
+    seconds, report = psi.timed(psi.write(observations=x.astype("f4"), actions=actions), "--policy", "neural")
+    held_out = np.arange(rows) * 300 // rows % 3 == 1
+    # psi's loss on all rows stands in for its held-out one; with 226 weights they differ by about 0.002.
+    full = -report["log_likelihood"] / rows
+
+    def train(kept: Array, target: float) -> float:
+        """Seconds of training until the held-out loss is within 0.01 nats of psi's, or for 300 epochs."""
+        model = MLPRegressor(hidden_layer_sizes=(16,), activation="tanh", random_state=0)
+        training, tested, spent = x[~held_out][:, kept], x[held_out][:, kept], 0.0
+        for _ in range(300):
+            spent += median_time(lambda: model.partial_fit(training, actions[~held_out]), 1)[0]
+            variance = np.mean((model.predict(tested) - actions[held_out]) ** 2)
+            if 0.5 * np.log(2 * np.pi * np.e * variance) <= target + 0.01:
+                return spent
+        print(f"scikit-learn was still short of a loss of {target:.3f} after 300 epochs")
+        return spent
+
+    check_agreement(np.array([unit["verdict"] == "used" for unit in report["units"]]), np.arange(12) % 2 == 0, 0, 0)
+    times = [train(np.arange(12) != unit, full + report["units"][unit]["effect"]) for unit in (2, 3, 8, 9)]
+    compare("Neural", seconds, 13 * float(np.mean(times)), "4 of 13 fits")
+
+
+def kernels(psi: Psi) -> None:
+    """Each hot kernel's GFLOP/s, as a share of numpy's float32 matrix product."""
+    matrix = np.ones((3000, 3000), dtype=np.float32)
+    peak = 2 * 3000**3 / median_time(lambda: matrix @ matrix)[0] / 1e9
+    row(["float32 matrix product", "numpy", f"{peak:.0f}", "100%"])
+    for run in psi.run("bench", "--size", "standard", "--backend", "cpu")["runs"]:
+        for name, kernel in run["by_kernel"].items():
+            if kernel["seconds"] > 0.1 * run["seconds"]:
+                row([name, run["workload"], f"{kernel['gflops']:.0f}", f"{kernel['gflops'] / peak:.0%}"])
+
+
+if __name__ == "__main__":
+    workloads = [simplified_boltzmann, exhaustive_boltzmann, simplified_gaussian, exhaustive_gaussian, neural]
+    main(__doc__, [*workloads, kernels])

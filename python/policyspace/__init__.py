@@ -1,0 +1,20 @@
+"""Find which features and parameters a logged policy really uses."""
+
+from ._identify import identify
+from ._native import __version__
+from ._probe import ProbeResult, Round, probe
+from ._results import AgentResults, Backend, Notice, PolicyspaceWarning, Result, Unit
+
+__all__ = [
+    "AgentResults",
+    "Backend",
+    "Notice",
+    "PolicyspaceWarning",
+    "ProbeResult",
+    "Result",
+    "Round",
+    "Unit",
+    "__version__",
+    "identify",
+    "probe",
+]

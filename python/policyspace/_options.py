@@ -1,0 +1,34 @@
+"""Keyword arguments as the command line's flags."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+_NAME_LISTS = {"observations", "actions", "features", "exclude", "categorical", "keep"}
+
+
+def names(value: Any) -> list[str]:
+    """A list of names, from a list or from one string with commas."""
+    if isinstance(value, str):
+        return value.split(",")
+    return [str(name) for name in value] if isinstance(value, Iterable) else [str(value)]
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    typed = []
+    for keyword, value in options.items():
+        flag = "--" + keyword.replace("_", "-")
+        if value is None:
+            continue
+        if isinstance(value, bool | np.bool_):
+            typed += [flag] if value else []
+        elif keyword == "bounds" and not isinstance(value, str):
+            typed += [f"{flag}={','.join(map(str, pair))}" for pair in np.atleast_2d(value).tolist()]
+        elif keyword in _NAME_LISTS or keyword == "sigma":
+            if not names(value) and keyword in ("features", "observations", "actions"):
+                raise ValueError(f"{keyword} is empty; leave it out to use the usual columns")
+            typed += [f"{flag}={name}" for name in names(value)]
+        else:
+            typed.append(f"{flag}={value}")
+    return typed

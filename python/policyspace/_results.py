@@ -1,0 +1,144 @@
+"""Results, with the fields of the command line's JSON."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from ._native import Outcome
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class PolicyspaceWarning(UserWarning):
+    """Something to know before trusting an answer."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning in a result: a stable code, and what to do."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Backend:
+    kind: str
+    device: str
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What happens when one unit is dropped from the full policy."""
+
+    name: str
+    statistic: float
+    df: int | None
+    p_value: float
+    log10_p: float
+    effect: float
+    verdict: str
+    level: float
+    inclusion: float | None = None
+
+
+def warn(notices: Iterable[Notice], depth: int) -> None:
+    for notice in notices:
+        warnings.warn(f"{notice.code}: {notice.message}", PolicyspaceWarning, stacklevel=depth + 1)
+
+
+class _Shown:
+    """What every finished run can do. It keeps only text, so it can be pickled."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._json, self._text, self._html = outcome.json(), outcome.text(), outcome.html()
+        self.warnings: list[Notice] = [Notice(**notice) for notice in self.to_dict()["warnings"]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `psi identify --json` prints."""
+        fields: dict[str, Any] = json.loads(self._json)
+        return fields
+
+    def to_html(self) -> str:
+        """The page that `psi identify --html` writes."""
+        return self._html
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _warn(self) -> None:
+        warn(self.warnings, depth=3)
+
+
+class Result(_Shown):
+    """The answer for one agent."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        fields = self.to_dict()
+        self.schema: int = fields["schema"]
+        self.rows: int = fields["rows"]
+        self.episodes: int | None = fields["episodes"]
+        self.policy: str = fields["policy"]
+        self.rule: str = fields["rule"]
+        self.test: str = fields["test"]
+        self.backend: Backend = Backend(**fields["backend"])
+        self.log_likelihood: float = fields["log_likelihood"]
+        self.units: list[Unit] = [Unit(**unit) for unit in fields["units"]]
+        self.identified: list[list[str]] = fields["identified"]
+        self.complete: bool = fields["complete"]
+        self.subsets_fitted: int = fields["subsets_fitted"]
+        self.significance: float = fields["significance"]
+        self.design_effect: float | None = fields["design_effect"]
+        self.reference_action: str | None = fields["reference_action"]
+        self.posterior: dict[str, Any] | None = fields.get("posterior")
+        self.weights: dict[str, Any] = fields["weights"]
+        self.log: dict[str, Any] = fields["log"]
+        self.command: str = fields["command"]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each unit, indexed by its name."""
+        import pandas
+
+        frame = pandas.DataFrame([asdict(unit) for unit in self.units]).set_index("name")
+        return frame if self.posterior else frame.drop(columns="inclusion")
+
+
+class AgentResults(_Shown, Mapping[str, Result]):
+    """A mapping from each agent to its result. Agents that could not be fitted are in `errors`."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.agents: dict[str, Result] = {name: Result(own) for name, own in outcome.agents()}
+        self.errors: dict[str, str] = {
+            name: fields["error"] for name, fields in self.to_dict()["agents"].items() if name not in self.agents
+        }
+
+    def __getitem__(self, agent: str) -> Result:
+        return self.agents[agent]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.agents)
+
+    def __len__(self) -> int:
+        return len(self.agents)
+
+    def to_frame(self, field: str = "verdict") -> "pandas.DataFrame":
+        """Agents × units, holding one field of each unit."""
+        import pandas
+
+        rows = {name: {unit.name: getattr(unit, field) for unit in own.units} for name, own in self.items()}
+        return pandas.DataFrame.from_dict(rows, orient="index")
+
+    def _warn(self) -> None:
+        notices = [*self.warnings, *(Notice("no_answer", f"{name}: {why}") for name, why in self.errors.items())]
+        for code in sorted({notice.code for own in self.values() for notice in own.warnings}):
+            concerned = [name for name, own in self.items() if any(notice.code == code for notice in own.warnings)]
+            notices.append(Notice(code, f"see the warnings of {len(concerned)} agents, such as {concerned[0]!r}"))
+        warn(notices, depth=3)

@@ -1,0 +1,85 @@
+//! `psi experiment`
+
+use std::path::PathBuf;
+
+use super::Output;
+use super::scenario::check_episodes;
+use crate::data::Destination;
+use crate::error::refuse;
+use crate::sim::{ContinuousGridworld, Gridworld, Strategy};
+use crate::studies::{self, Plot, Runs};
+use crate::{Error, Monitor, Result, Test};
+
+#[derive(clap::Args)]
+pub struct Experiment {
+    /// The study
+    #[arg(value_enum)]
+    name: Name,
+    /// Independent runs
+    #[arg(long, default_value_t = 25, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    runs: u32,
+    /// The same seed gives the same results, on any number of threads
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Episodes per test, as a comma list [default: as published]
+    #[arg(long, value_delimiter = ',')]
+    episodes: Vec<usize>,
+    /// Strategies to compare in the gridworlds
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        default_value = "fixed,random,gradient,coverage",
+        hide_possible_values = true
+    )]
+    strategies: Vec<Strategy>,
+    /// For the car: `lr` is the paper's in-sample test, and `auto` tests on held-out episodes
+    #[arg(long, value_enum, default_value_t = Test::Lr, hide_possible_values = true)]
+    test: Test,
+    /// Draw the results, with 95% confidence bands
+    #[arg(long, value_name = "F.svg")]
+    svg: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Name {
+    Gridworld,
+    ContinuousGridworld,
+    Imitation,
+    Minigolf,
+    Car,
+}
+
+impl Experiment {
+    pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
+        let published: &[usize] = match self.name {
+            Name::Gridworld => &[10, 30, 100, 300, 1000],
+            Name::ContinuousGridworld => &[30],
+            Name::Imitation => &[10, 100, 1000],
+            Name::Minigolf | Name::Car => &[100],
+        };
+        let sizes = if self.episodes.is_empty() { published } else { &self.episodes };
+        sizes.iter().try_for_each(|&episodes| check_episodes(episodes))?;
+        let drawing = self
+            .svg
+            .as_ref()
+            .map(|path| Destination::new::<PathBuf>(path, &[]).map(|destination| (path, destination)))
+            .transpose()?;
+        let runs = Runs { count: self.runs as usize, seed: self.seed, monitor };
+        let study = match self.name {
+            Name::Gridworld => studies::configuration(&Gridworld, sizes, &self.strategies, &runs),
+            Name::ContinuousGridworld => studies::configuration(&ContinuousGridworld, sizes, &self.strategies, &runs),
+            Name::Imitation => studies::imitation(sizes, &runs),
+            Name::Minigolf if sizes.len() > 1 => refuse!(Usage, "the minigolf study takes one number of --episodes"),
+            Name::Minigolf => studies::minigolf(sizes[0], &runs),
+            Name::Car => studies::car(sizes, self.test, &runs),
+        }?;
+        if let Some((path, destination)) = drawing {
+            destination.write_text(&Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?)?;
+        }
+        let mut output =
+            Output::new(format!("{}\nMeans of {} runs, ± their 95% confidence.\n", study.text, self.runs), study.json);
+        (output.json["runs"], output.json["seed"]) = (self.runs.into(), self.seed.into());
+        Ok(output)
+    }
+}

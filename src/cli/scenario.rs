@@ -1,0 +1,80 @@
+//! The flags that set up a simulated agent, shared by `simulate` and `probe`.
+
+use crate::error::refuse;
+use crate::sim::Random;
+use crate::sim::domains::Domain;
+use crate::{Result, words};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Name {
+    Gridworld,
+    ContinuousGridworld,
+    Minigolf,
+    Car,
+}
+
+#[derive(clap::Args)]
+pub struct Scenario {
+    /// The environment
+    #[arg(value_enum, value_name = "ENV")]
+    pub environment: Name,
+    /// The environment's parameters [default: as in the study]
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
+    omega: Vec<f64>,
+    /// The features that the agent sees, by name or position [default: drawn from the seed]
+    #[arg(long, value_delimiter = ',', value_name = "FEATURES")]
+    sees: Vec<String>,
+}
+
+/// Evaluates an expression with `$domain` bound to the named environment.
+macro_rules! with_domain {
+    ($name:expr, $domain:ident => $body:expr) => {{
+        use $crate::cli::scenario::Name;
+        use $crate::sim::{Car, ContinuousGridworld, Gridworld, Minigolf};
+        macro_rules! on {
+            ($chosen:expr) => {{
+                let $domain = &$chosen;
+                $body
+            }};
+        }
+        match $name {
+            Name::Gridworld => on!(Gridworld),
+            Name::ContinuousGridworld => on!(ContinuousGridworld),
+            Name::Minigolf => on!(Minigolf),
+            Name::Car => on!(Car),
+        }
+    }};
+}
+pub(super) use with_domain;
+
+impl Scenario {
+    /// What the agent sees, and ω.
+    pub fn resolve(&self, domain: &impl Domain, random: &mut Random) -> Result<(Vec<usize>, Vec<f64>)> {
+        let (names, mut visible, omega) = (domain.features(), domain.visible(random), domain.first_omega(random));
+        if !self.sees.is_empty() {
+            let position = |typed: &String| match (0..names.len())
+                .find(|&index| names[index] == *typed || index.to_string() == *typed)
+            {
+                Some(index) => Ok(index),
+                None => refuse!(
+                    Usage,
+                    "--sees {typed}: no feature has that name or position. {}",
+                    words::suggest(typed, &names)
+                ),
+            };
+            visible = self.sees.iter().map(position).collect::<Result<_>>()?;
+            visible.sort_unstable();
+            visible.dedup();
+        }
+        Ok((visible, if self.omega.is_empty() { omega } else { self.omega.clone() }))
+    }
+}
+
+/// Simulated episodes are held in memory.
+pub fn check_episodes(episodes: usize) -> Result<()> {
+    const MOST: usize = 100_000;
+    if !(1..=MOST).contains(&episodes) {
+        refuse!(Usage, "--episodes must be from 1 to {MOST}");
+    }
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! An agent that sees some of the features, and learns by G(PO)MDP.
+
+use rayon::prelude::*;
+
+use super::adam::Adam;
+use super::controller::Controller;
+use super::environment::check_omega;
+use super::{Actions, Agent, Environment, Episode, Random};
+use crate::Result;
+use crate::error::refuse;
+use crate::random::stream;
+
+/// A [`Learner`]'s policy and schedule.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Learning {
+    /// Adam steps.
+    pub steps: usize,
+    /// Episodes per step.
+    pub episodes: usize,
+    /// Adam's rate.
+    pub rate: f64,
+    /// The starting weight of a constant feature, if the agent has one.
+    pub constant: Option<f64>,
+    /// Units in a tanh hidden layer, or 0 for a linear policy.
+    pub hidden: usize,
+}
+
+impl Learning {
+    /// For a linear policy with a constant, starting from zero.
+    pub fn new(steps: usize, episodes: usize, rate: f64) -> Self {
+        Self { steps, episodes, rate, constant: Some(0.0), hidden: 0 }
+    }
+}
+
+/// A policy-gradient agent. Each retraining starts afresh.
+pub struct Learner<'a, E> {
+    environment: &'a E,
+    learning: Learning,
+    width: usize,
+    pub(crate) controller: Controller,
+}
+
+impl<'a, E: Environment> Learner<'a, E> {
+    /// The agent sees only the features at the positions in `visible`.
+    pub fn new(environment: &'a E, visible: Vec<usize>, learning: Learning) -> Result<Self> {
+        let (width, actions) = (environment.features().len(), environment.actions());
+        if visible.iter().any(|&feature| feature >= width) {
+            refuse!(Usage, "the environment has only {width} features");
+        } else if matches!(actions, Actions::Continuous(_, None)) || actions.outputs() == 0 || learning.episodes == 0 {
+            refuse!(
+                Usage,
+                "a learner needs some actions, their noise if they are continuous, and some episodes to learn from"
+            );
+        }
+        let controller = Controller::new(visible, actions, learning.constant, learning.hidden, &mut Random::new(0));
+        Ok(Self { environment, learning, width, controller })
+    }
+
+    /// Plays one episode, showing `visit` each step's number, features, action and reward.
+    #[inline(always)]
+    fn play(
+        &self,
+        controller: &mut Controller,
+        omega: &[f64],
+        random: &mut Random,
+        mut visit: impl FnMut(&mut Controller, usize, &[f64], &[f64], f64),
+    ) -> bool {
+        let (mut features, mut action) = (vec![0.0; self.width], vec![0.0; self.environment.actions().width()]);
+        let mut state = self.environment.start(omega, random);
+        for step in 0..self.environment.horizon() {
+            self.environment.observe(&state, &mut features);
+            controller.act(&features, &mut action, random);
+            let (reward, ended) = self.environment.step(omega, &mut state, &action, random);
+            visit(controller, step, &features, &action, reward);
+            if ended {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Σₜ γᵗ·E[cₜ(rₜ − bₜ)], where cₜ sums the scores up to step t, and bₜ = E[cₜ²rₜ]/E[cₜ²] for each
+    /// weight. An episode that has ended keeps its c and earns 0; dropping it would bias the baseline.
+    #[inline(always)]
+    fn gradient(&self, omega: &[f64], episodes: usize, random: &mut Random) -> Vec<f64> {
+        let (mut controller, horizon) = (self.controller.clone(), self.environment.horizon());
+        // Padded, so that the sums go four at a time.
+        let count = controller.weights.len().next_multiple_of(4);
+        // By step: Σc, Σc², Σcr and Σc²r over running episodes, then Σc and Σc² of those that just ended.
+        let mut sums = [(); 6].map(|()| vec![0.0; (horizon + 1) * count]);
+        let mut score = vec![0.0; count];
+        for _ in 0..episodes {
+            score.fill(0.0);
+            let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &mut sums;
+            let mut length = 0;
+            self.play(
+                &mut controller,
+                omega,
+                random,
+                #[inline(always)]
+                |controller, step, _, action, reward| {
+                    controller.add_score(action, &mut score);
+                    let at = step * count..(step + 1) * count;
+                    add_moments(&score, 1.0, &mut plain[at.clone()], &mut squared[at.clone()]);
+                    add_moments(&score, reward, &mut rewarded[at.clone()], &mut squared_rewarded[at]);
+                    length = step + 1;
+                },
+            );
+            add_moments(&score, 1.0, &mut ended[length * count..], &mut ended_squared[length * count..]);
+        }
+        let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &sums;
+        let slope = |weight: usize| {
+            let (mut slope, mut discount, mut over, mut over_squared) = (0.0, 1.0, 0.0, 0.0);
+            for at in (0..horizon).map(|step| step * count + weight) {
+                (over, over_squared) = (over + ended[at], over_squared + ended_squared[at]);
+                let baseline = squared_rewarded[at] / (squared[at] + over_squared).max(1e-300);
+                slope += discount * (rewarded[at] - baseline * (plain[at] + over));
+                discount *= self.environment.discount();
+            }
+            slope / episodes as f64
+        };
+        (0..self.controller.weights.len()).map(slope).collect()
+    }
+}
+
+#[inline(always)]
+fn add_moments(score: &[f64], weight: f64, first: &mut [f64], second: &mut [f64]) {
+    let rows = first.as_chunks_mut::<4>().0.iter_mut().zip(second.as_chunks_mut::<4>().0);
+    for ((first, second), score) in rows.zip(score.as_chunks::<4>().0) {
+        let weighted = score.map(|score| weight * score);
+        *first = std::array::from_fn(|i| first[i] + weighted[i]);
+        *second = std::array::from_fn(|i| second[i] + weighted[i] * score[i]);
+    }
+}
+
+impl<E: Environment> Agent for Learner<'_, E> {
+    fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
+        check_omega(&self.environment.knobs(), omega)?;
+        let (Learning { steps, episodes, rate, constant, hidden }, mut random) = (self.learning, Random::new(seed));
+        self.controller =
+            Controller::new(self.controller.visible.clone(), self.environment.actions(), constant, hidden, &mut random);
+        let mut adam = Adam::new(self.controller.weights.len(), rate);
+        for _ in 0..steps {
+            let gradient = crate::simd::run(
+                #[inline(always)]
+                || self.gradient(omega, episodes, &mut random),
+            );
+            adam.ascend(&mut self.controller.weights, &gradient);
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
+        check_omega(&self.environment.knobs(), omega)?;
+        let play = |controller: &mut Controller, index: usize| {
+            let (mut episode, mut random) = (Episode::default(), Random(stream(seed, &[index as u64])));
+            let terminated = self.play(controller, omega, &mut random, |_, _, features, action, reward| {
+                episode.push(features, action, reward)
+            });
+            Episode { terminated, ..episode }
+        };
+        Ok((0..episodes).into_par_iter().map_with(self.controller.clone(), play).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::{Configurable, Gridworld};
+
+    /// The exact return of a blind agent from uniform starts, by dynamic programming.
+    fn exact_return(probabilities: &[f64]) -> f64 {
+        let mut values = vec![0.0; 625];
+        let index = |state: [usize; 4]| state.iter().fold(0, |index, value| 5 * index + value);
+        for _ in 0..Gridworld.horizon() {
+            let value = |at: usize| {
+                let of_action = |(action, p): (usize, &f64)| {
+                    let mut state = [at / 125, at / 25 % 5, at / 5 % 5, at % 5];
+                    let (reward, ended) = Gridworld.step(&[], &mut state, &[action as f64], &mut Random::new(0));
+                    p * (reward + if ended { 0.0 } else { Gridworld.discount() * values[index(state)] })
+                };
+                probabilities.iter().enumerate().map(of_action).sum()
+            };
+            values = (0..625).map(value).collect();
+        }
+        values.iter().sum::<f64>() / 625.0
+    }
+
+    #[test]
+    fn the_policy_gradient_matches_finite_differences_of_the_exact_return() {
+        let mut learner = Learner::new(&Gridworld, Vec::new(), Learning::new(0, 1, 0.1)).unwrap();
+        let weights = vec![1.0, 0.0, -0.5, 0.3];
+        learner.controller.weights = weights.clone();
+        let estimate = learner.gradient(&[1.0; 20], 200_000, &mut Random::new(3));
+        for (index, estimate) in estimate.iter().enumerate() {
+            let mut at = |change: f64| {
+                learner.controller.weights = weights.clone();
+                learner.controller.weights[index] += change;
+                exact_return(learner.controller.predict(&[]))
+            };
+            let exact = (at(1e-4) - at(-1e-4)) / 2e-4;
+            assert!((estimate - exact).abs() < 0.15, "{estimate} against {exact}");
+        }
+        assert!(estimate[0].abs() > 1.0);
+    }
+}

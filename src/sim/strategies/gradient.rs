@@ -1,0 +1,165 @@
+//! The paper's strategy: move ω so that the agent would gain from using one feature.
+//!
+//! It maximises ½‖∇Ĵ(ω)‖² − ζ√(d₂/n), where ∇Ĵ is the G(PO)MDP gradient along the feature's weights at
+//! θ = 0, importance-weighted from the episodes in hand, d₂ = Σ p(τ|ω₀)²/p(τ|ω), and
+//! ζ = ‖∇Ĵ(ω₀)‖∞·√(4/0.95)/8 over all features.
+
+use crate::Result;
+use crate::error::refuse;
+use crate::linalg::{Matrix, Vector};
+use crate::sim::adam::Adam;
+use crate::sim::controller::output_slopes;
+use crate::sim::environment::clamp_omega;
+use crate::sim::{Actions, Configurable, Episode};
+
+const STEPS: usize = 150;
+const RATE: f64 = 0.01;
+/// Weights beyond this factor carry no information, and would overflow.
+const MAX_LOG_WEIGHT: f64 = 30.0;
+
+pub fn next_omega(
+    environment: &dyn Configurable,
+    from: &[f64],
+    episodes: &[Episode],
+    feature: usize,
+) -> Result<Vec<f64>> {
+    let (objective, knobs) = (Objective::new(environment, from, episodes, feature)?, environment.knobs());
+    let (mut omega, mut adam) = (from.to_vec(), Adam::new(from.len(), RATE));
+    for _ in 0..STEPS {
+        let (_, slope) = objective.at(&omega);
+        if !slope.iter().all(|slope| slope.is_finite()) {
+            break;
+        }
+        adam.ascend(&mut omega, slope.as_slice());
+        clamp_omega(&knobs, &mut omega);
+    }
+    Ok(omega)
+}
+
+struct Objective<'a> {
+    environment: &'a dyn Configurable,
+    from: &'a [f64],
+    episodes: &'a [Episode],
+    /// For each episode, the draws of the environment that depend on ω.
+    draws: Vec<Vec<Draw>>,
+    penalty: f64,
+}
+
+struct Draw {
+    step: usize,
+    log_density: f64,
+    /// The terms of ∇Ĵ that this draw is the last to weigh.
+    terms: Vector,
+}
+
+/// γᵗ·rₜ·Σ_{k ≤ t} ∇ ln π(aₖ|sₖ) at θ = 0, for each step, along one feature's weights.
+fn terms(environment: &dyn Configurable, episode: &Episode, feature: usize) -> Vec<Vector> {
+    let actions = environment.actions();
+    let at_zero = if let Actions::Discrete(choices) = actions { 1.0 / choices as f64 } else { 0.0 };
+    let mut score = Vector::zeros(actions.outputs());
+    let term = |step: usize| {
+        let mut slopes = Vector::repeat(actions.outputs(), at_zero);
+        output_slopes(actions, episode.action_at(step), slopes.as_mut_slice());
+        score += slopes * episode.features_at(step)[feature];
+        &score * (environment.discount().powi(step as i32) * episode.rewards[step])
+    };
+    (0..episode.steps()).map(term).collect()
+}
+
+impl<'a> Objective<'a> {
+    fn new(
+        environment: &'a dyn Configurable,
+        from: &'a [f64],
+        episodes: &'a [Episode],
+        feature: usize,
+    ) -> Result<Self> {
+        let outputs = environment.actions().outputs();
+        let mut draws = Vec::new();
+        for episode in episodes {
+            let (mut own, terms): (Vec<Draw>, _) = (Vec::new(), terms(environment, episode, feature));
+            for step in (0..=episode.steps()).filter(|_| episode.steps() > 0) {
+                let mut slope = vec![0.0; from.len()];
+                let Some(log_density) = environment.log_density(from, episode, step, &mut slope) else {
+                    refuse!(
+                        Usage,
+                        "the gradient strategy needs the environment's log-density in omega; use the coverage strategy"
+                    );
+                };
+                if step == 0 || log_density != 0.0 || slope.iter().any(|&slope| slope != 0.0) {
+                    own.push(Draw { step, log_density, terms: Vector::zeros(outputs) });
+                }
+                // A step's reward is drawn together with the state after it.
+                if let (Some(last), Some(earlier)) = (own.last_mut(), step.checked_sub(1)) {
+                    last.terms += &terms[earlier];
+                }
+            }
+            draws.push(own);
+        }
+        let along = |feature: usize| {
+            episodes
+                .iter()
+                .flat_map(|episode| terms(environment, episode, feature))
+                .fold(Vector::zeros(outputs), |sum, term| sum + term)
+        };
+        let largest = (0..environment.features().len()).map(|feature| along(feature).amax()).fold(0.0, f64::max)
+            / episodes.len().max(1) as f64;
+        Ok(Self { environment, from, episodes, draws, penalty: largest * (4.0f64 / 0.95).sqrt() / 8.0 })
+    }
+
+    /// The objective and its derivative.
+    fn at(&self, omega: &[f64]) -> (f64, Vector) {
+        let (count, knobs, outputs) =
+            (self.episodes.len().max(1) as f64, omega.len(), self.environment.actions().outputs());
+        let (mut estimate, mut jacobian) = (Vector::zeros(outputs), Matrix::zeros(knobs, outputs));
+        let (mut inverse_weights, mut inverse_slope) = (0.0, Vector::zeros(knobs));
+        for (episode, draws) in self.episodes.iter().zip(&self.draws) {
+            let (mut log_weight, mut slope) = (0.0, Vector::zeros(knobs));
+            for draw in draws {
+                log_weight +=
+                    self.environment.log_density(omega, episode, draw.step, slope.as_mut_slice()).unwrap_or(0.0)
+                        - draw.log_density;
+                let weight = log_weight.min(MAX_LOG_WEIGHT).exp() / count;
+                estimate.axpy(weight, &draw.terms, 1.0);
+                jacobian.ger(weight, &slope, &draw.terms, 1.0);
+            }
+            let inverse = (-log_weight).min(MAX_LOG_WEIGHT).exp() / count;
+            inverse_weights += inverse;
+            inverse_slope.axpy(-inverse, &slope, 1.0);
+        }
+        let mut slope = Vector::zeros(knobs);
+        let log_divergence = self.environment.divergence(self.from, omega, slope.as_mut_slice()).unwrap_or_else(|| {
+            slope = inverse_slope / inverse_weights;
+            f64::ln(inverse_weights)
+        });
+        let cost = self.penalty * (log_divergence.exp() / count).sqrt();
+        (0.5 * estimate.norm_squared() - cost, jacobian * estimate - slope * (0.5 * cost))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::domains::Domain;
+    use crate::sim::{Agent, ContinuousGridworld, Gridworld, Learner, Minigolf, Random};
+
+    fn check<D: Domain>(domain: &D, distance: f64) {
+        let mut random = Random::new(5);
+        let from = domain.first_omega(&mut random);
+        let mut agent =
+            Learner::new(domain, vec![0, 1], crate::sim::Learning { steps: 5, ..domain.learning() }).unwrap();
+        agent.retrain(&from, 1).unwrap();
+        let episodes = agent.observe(&from, 20, 2).unwrap();
+        let objective = Objective::new(domain, &from, &episodes, 1).unwrap();
+        let omega: Vec<f64> = from.iter().map(|value| value + distance * random.normal()).collect();
+        let slope = objective.at(&omega).1;
+        assert!(slope.norm() > 0.0);
+        crate::testing::assert_gradient(&omega, slope.as_slice(), |omega| objective.at(omega).0);
+    }
+
+    #[test]
+    fn the_objective_matches_finite_differences_whether_omega_shapes_starts_or_transitions() {
+        check(&Gridworld, 0.3);
+        check(&ContinuousGridworld, 0.1);
+        check(&Minigolf, 0.02);
+    }
+}

@@ -1,0 +1,4 @@
+//! Ways to choose the next configuration.
+
+pub mod coverage;
+pub mod gradient;

@@ -1,0 +1,75 @@
+//! How many of an agent's features each strategy misses, and how often it claims one falsely.
+
+use serde_json::json;
+
+use super::{Estimate, Plot, Runs, Study};
+use crate::report::Table;
+use crate::settings::spelling;
+use crate::sim::domains::Domain;
+use crate::sim::{Learner, ProbeSettings, Strategy, probe};
+use crate::{Result, Test};
+
+struct Errors {
+    false_claims: f64,
+    misses: f64,
+    retrainings: f64,
+}
+
+pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strategy], runs: &Runs) -> Result<Study> {
+    let names = domain.features();
+    let cases: Vec<(usize, Strategy)> =
+        sizes.iter().flat_map(|&episodes| strategies.iter().map(move |&strategy| (episodes, strategy))).collect();
+    let outcomes = runs.over(&cases, |&(episodes, strategy), mut random| {
+        let (visible, omega) = (domain.visible(&mut random), domain.first_omega(&mut random));
+        let mut agent = Learner::new(domain, visible.clone(), domain.learning())?;
+        let settings =
+            ProbeSettings { strategy, episodes, test: Test::Lr, seed: random.seed(), ..ProbeSettings::default() };
+        let found = probe(domain, &mut agent, &omega, &settings, &runs.monitor.silent())?;
+        let right = visible.iter().filter(|&&feature| found.identified.contains(&names[feature])).count();
+        Ok(Errors {
+            false_claims: (found.identified.len() - right) as f64,
+            misses: (visible.len() - right) as f64,
+            retrainings: found.retrainings as f64,
+        })
+    })?;
+
+    let mut table = Table::new([
+        ">episodes",
+        "strategy",
+        ">miss rate",
+        ">false rate",
+        ">runs with a miss",
+        ">with a false claim",
+        ">retrainings",
+    ]);
+    let mut plots = [Plot::new("episodes", "miss rate"), Plot::new("episodes", "false rate")];
+    let mut rows = Vec::new();
+    for (&(episodes, strategy), errors) in cases.iter().zip(&outcomes) {
+        let (name, features) = (spelling(&strategy), names.len() as f64);
+        let (missed, claimed) = (
+            Estimate::of(errors, |run| run.misses / features),
+            Estimate::of(errors, |run| run.false_claims / features),
+        );
+        let (alpha, beta) = (
+            Estimate::of(errors, |run| run.false_claims.min(1.0)).mean,
+            Estimate::of(errors, |run| run.misses.min(1.0)).mean,
+        );
+        let retrainings = Estimate::of(errors, |run| run.retrainings).mean;
+        table.row([
+            episodes.to_string(),
+            name.clone(),
+            missed.to_string(),
+            claimed.to_string(),
+            format!("{beta:.2}"),
+            format!("{alpha:.2}"),
+            format!("{retrainings:.1}"),
+        ]);
+        plots[0].add(&name, episodes as f64, missed);
+        plots[1].add(&name, episodes as f64, claimed);
+        rows.push(json!({
+            "episodes": episodes, "strategy": name, "alpha": alpha, "beta": beta, "false_rate": claimed.mean, "miss_rate": missed.mean,
+            "retrainings": retrainings, "false_rate_margin": claimed.margin, "miss_rate_margin": missed.margin,
+        }));
+    }
+    Ok(Study { text: table.to_string(), json: json!({"rows": rows}), plots: plots.into() })
+}

@@ -1,0 +1,11 @@
+//! Tests through the public interface and the real program. One binary, since linking is slow.
+
+mod calibration;
+mod families;
+mod inputs;
+mod program;
+mod properties;
+mod reference;
+mod simulation;
+mod support;
+mod tables;

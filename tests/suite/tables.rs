@@ -1,0 +1,94 @@
+//! Text tables as people save them.
+
+use policyspace::{Report, Result};
+
+use crate::support::*;
+
+fn clean() -> String {
+    std::fs::read_to_string(fixture("table.csv")).unwrap()
+}
+
+fn run(bytes: impl AsRef<[u8]>, flags: &str) -> Result<Report> {
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    run_file(file.path(), flags)
+}
+
+/// The table with each line passed through `change`, which is also given its number from 1.
+fn lines(change: impl Fn(usize, &str) -> String) -> String {
+    clean().lines().zip(1..).map(|(line, number)| change(number, line) + "\n").collect()
+}
+
+fn with_column(name: &str, cell: impl Fn(usize) -> String) -> String {
+    lines(|number, line| format!("{line},{}", if number == 1 { name.into() } else { cell(number) }))
+}
+
+#[test]
+fn every_dialect_gives_the_clean_result() {
+    let wanted = statistics(&run(clean(), "").unwrap());
+    let variants = [
+        clean().replace(',', "\t"),
+        format!("\u{feff}sep=;\r\n{}", clean().replace(',', ";").replace('.', ",").replace('\n', "\r\n")),
+        format!("Drive log, March\n\n,,,,\n{}\n,,,,\n\n", clean()),
+        format!("Drive log,,,,\n{}", clean().replace('\n', "\n\n")),
+        clean().replace('\n', "\r").replace(',', " , "),
+        clean().replacen("a,b,c,action,episode", "'a',\"b\",c,ACTION,Episode", 1),
+        lines(|number, line| if number == 1 { format!(",{line},") } else { format!("{number},{line},") }),
+        with_column("reward", |number| number.to_string()),
+        with_column("when", |number| format!("2024-03-01 10:{:02}", number % 60)),
+    ];
+    for variant in &variants {
+        let report = run(variant, "").unwrap_or_else(|error| panic!("{error}: {variant}"));
+        assert_eq!((statistics(&report), report.episodes), (wanted.clone(), Some(12)), "{variant}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{}", variants[0]).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(statistics(&run(utf16, "").unwrap()), wanted);
+}
+
+#[test]
+fn a_category_is_one_unit_under_every_rule() {
+    let text = with_column("weather", |number| ["dry", "rain", "snow"][number % 3].into());
+    let coded = with_column("weather", |number| [10, 20, 50][number % 3].to_string());
+    let report = run(&text, "").unwrap();
+    assert_eq!(report.units[3].df, Some(4));
+    assert_statistics(&statistics(&run(&coded, "--categorical weather").unwrap()), &statistics(&report), 0.1);
+    for search in ["pruned", "exhaustive"] {
+        assert_eq!(run(&text, &format!("--rule combinatorial --search {search}")).unwrap().identified, [["a", "c"]]);
+    }
+}
+
+#[test]
+fn doubtful_cells_are_refused_with_their_line() {
+    let at_line_40 = |odd: &'static str, usual: &'static str| {
+        with_column(
+            "extra",
+            move |number| if number == 40 { odd.into() } else { usual.replace('#', &(number % 7).to_string()) },
+        )
+    };
+    for (odd, usual, words) in [
+        ("oops", "#.5", &["extra", "line 40", "oops"][..]),
+        ("", "#.5", &["extra", "line 40", "--drop-missing"]),
+        ("inf", "#.5", &["extra", "line 40", "infinite"]),
+        ("\"1,234\"", "#", &["extra", "line 40", "thousands"]),
+        ("Level3", "level#", &["extra", "line 40", "Level3"]),
+        ("1,2", "#", &["line 40", "7 cells"]),
+    ] {
+        assert_refused(run(at_line_40(odd, usual), ""), words);
+    }
+    assert_refused(run(at_line_40("oops", "#").replace('\n', "\r\n\r\n"), ""), &["line 79"]);
+    assert!(run(at_line_40("oops", "#"), "--exclude extra").is_ok());
+    assert_refused(run(with_column("user", |number| format!("u{number}")), ""), &["user", "120 levels", "--exclude"]);
+    assert_refused(run(clean().split_once('\n').unwrap().1, ""), &["header"]);
+    assert_refused(run(clean().replacen('b', "a", 1), ""), &["more than one column"]);
+}
+
+#[test]
+fn gaps_are_dropped_once_for_all_fits() {
+    let gapped = lines(
+        |number, line| if number % 10 == 0 { format!("NA{}", &line[line.find(',').unwrap()..]) } else { line.into() },
+    );
+    let shortened = lines(|number, line| if number % 10 == 0 { String::new() } else { line.into() });
+    let report = run(gapped, "--drop-missing").unwrap();
+    assert!(report.rows == 108 && warns(&report, "rows_dropped"));
+    assert_statistics(&statistics(&report), &statistics(&run(shortened, "").unwrap()), 0.1);
+}
