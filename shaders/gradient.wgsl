@@ -6,11 +6,16 @@
 // [parameter][member]
 @group(0) @binding(2) var<storage, read> steps: array<f32>;
 @group(0) @binding(3) var<storage, read> anchor: array<vec4f>;
-// [chunk][member][change, gradient, quads visited]
+// [chunk][change, gradient, quads visited][member]
 @group(0) @binding(4) var<storage, read_write> partial: array<f32>;
 
 // A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR = vec4f(20.0);
+
+// A longer gradient would not stay in registers anyway, and takes minutes to compile on lavapipe.
+// It is summed in place in `partial`.
+const IN_REGISTERS = PARAMETERS <= 96u;
+const HELD = select(1u, PARAMETERS, IN_REGISTERS);
 
 // Changes of score δ on the way into a head, and residuals on the way out.
 alias Scores = array<vec4f, OUTPUTS>;
@@ -81,7 +86,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     if start >= job.count {
         return;
     }
-    var gradient: array<f32, PARAMETERS>;
+    let at = thread / job.members * (PARAMETERS + 2u) * job.members + member;
+    var gradient: array<f32, HELD>;
     var change = ZERO;
     var quad = start;
     for (; quad < min(start + job.per_chunk, job.count); quad += 2u) {
@@ -104,15 +110,23 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
         for (var j = 0u; j < WIDTH; j++) {
             let x = mat2x4f(rows[row + j], rows[row + COLUMNS + j]);
             for (var a = 0u; a < OUTPUTS; a++) {
-                gradient[a * WIDTH + j] += dot(x[0], first[a]) + dot(x[1], second[a]);
+                let term = dot(x[0], first[a]) + dot(x[1], second[a]);
+                if IN_REGISTERS {
+                    gradient[a * WIDTH + j] += term;
+                } else {
+                    let slot = at + (1u + a * WIDTH + j) * job.members;
+                    partial[slot] = term + select(partial[slot], 0.0, quad == start);
+                }
             }
         }
     }
-    let at = thread * (PARAMETERS + 2u);
     partial[at] = dot(change, ONE);
+    // A loop that was cut short also cuts this one, which the count then shows.
     var written = 0u;
-    for (; written < PARAMETERS; written++) {
-        partial[at + 1u + written] = gradient[written];
+    for (; written < HELD; written++) {
+        if IN_REGISTERS {
+            partial[at + (1u + written) * job.members] = gradient[written];
+        }
     }
-    partial[at + 1u + PARAMETERS] = f32((quad - start) * u32(written == PARAMETERS));
+    partial[at + (1u + PARAMETERS) * job.members] = f32((quad - start) * u32(written == HELD));
 }

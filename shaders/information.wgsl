@@ -18,12 +18,20 @@ fn tile_columns(row: u32, tile: u32) -> mat4x4f {
 }
 
 @compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
-    let pair = thread % PAIRS;
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32, @builtin(num_workgroups) groups: vec3u) {
+    let first = group.y * groups.x + group.x;
+    var pair = (first * GROUP + local) % PAIRS;
+    var rest = (first * GROUP + local) / PAIRS;
+    if PAIRS >= GROUP {
+        // Whole workgroups share a tile, so that their reads of the rows are uniform.
+        const SHARING = (PAIRS + GROUP - 1u) / GROUP;
+        // Spare threads repeat the last pair, and write the same values.
+        pair = min(first % SHARING * GROUP + local, PAIRS - 1u);
+        rest = first / SHARING;
+    }
     let outputs = pair_at(pair);
-    let tile = pair_at(thread / PAIRS % TILES);
-    let slot = thread / (PAIRS * TILES);
+    let tile = pair_at(rest % TILES);
+    let slot = rest / TILES;
     let member = slot % job.members;
     let start = slot / job.members * job.per_chunk;
     if start >= job.count {

@@ -62,6 +62,8 @@ impl Survey {
         let Tally { moments, choices, inside, beyond } = total;
         if moments.rows == 0 {
             refuse!(Input, "every row has a gap, so none are left. Leave out the emptiest columns with --exclude");
+        } else if moments.rows < 3 {
+            refuse!(Input, "too few rows: nothing can be tested on {}", words::count(moments.rows, "row"));
         }
         if let Some(column) = (0..width).find(|&column| !(moments.range(column) + moments.mean[column]).is_finite()) {
             let name = if column < terms { steps.terms.name(column) } else { &steps.log.actions[column - terms].name };

@@ -62,7 +62,8 @@ impl Choices {
         if let [only] = &names[..] {
             refuse!(
                 Input,
-                "every step takes the same action ({only}), so the log cannot show what the policy depends on"
+                "all {} steps take the same action ({only}), so the log cannot show what the policy depends on",
+                counts[0]
             );
         }
         let reference = match reference {

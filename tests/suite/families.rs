@@ -168,6 +168,7 @@ fn clipping_misleads_until_the_bounds_are_given() {
     assert!(warns(&beyond, "clipped_actions"));
     assert_statistics(&statistics(&beyond), &statistics(&steps.run("--bounds=-1.5,1.5")), 1.0);
     // With one row at a bound, the censored fit must all but equal least squares.
+    let unclipped = agent(6000, 3, 2, false);
     let barely = statistics(&unclipped.run(&format!("--bounds=-100,{} --sigma 1", unclipped.actions.max())));
     assert!(
         barely

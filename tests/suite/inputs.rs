@@ -84,8 +84,8 @@ fn shards_make_one_log_in_numeric_order() {
     }
     let (whole, sharded) = (run_file(&fixture("table.csv"), "").unwrap(), run_file(folder.path(), "").unwrap());
     assert_eq!((sharded.episodes, statistics(&sharded)), (Some(12), statistics(&whole)));
-    let two = Log::open(&[fixture("d4rl.hdf5"), fixture("d3rlpy2.h5")], &ReadOptions::default()).unwrap();
-    assert_eq!(two.rows(), 240);
+    let two = Log::open(&[fixture("minari"), fixture("minari/data/main_data.hdf5")], &ReadOptions::default()).unwrap();
+    assert_eq!((two.rows(), two.episodes()), (240, Some(24)));
     std::fs::write(folder.path().join("part-11.csv"), "a,b,action,episode\n1,2,0,12\n").unwrap();
     assert_refused(run_file(folder.path(), ""), &["part-11.csv lacks"]);
 }

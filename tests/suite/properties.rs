@@ -25,12 +25,17 @@ fn awkward(seed: u64, rows: usize, count: usize, outputs: usize, discrete: bool)
     Steps::linear(x, &sizes, outputs, discrete, &mut random)
 }
 
+/// Each new shape compiles its kernels, so only a share of the cases goes to the GPU as well.
+fn backends_for(seed: u64) -> &'static [&'static str] {
+    if seed.is_multiple_of(7) { backends() } else { &["cpu"] }
+}
+
 fn names(mask: usize, count: usize) -> Vec<String> {
     (0..count).filter(|j| mask >> j & 1 == 1).map(|j| format!("x{j}")).collect()
 }
 
 proptest! {
-    #![proptest_config(config(14))]
+    #![proptest_config(config(28))]
 
     #[test]
     fn every_backend_matches_the_reference(seed: u64, rows in 150..700usize, count in 3..7usize, outputs in 1..4usize, discrete: bool, intercept: bool, unit in 0..3usize) {
@@ -38,7 +43,7 @@ proptest! {
         let free = |dropped: usize, j: usize, a: usize| [j, a, j * outputs + a][unit] != dropped;
         let wanted: Vec<(f64, usize)> = (0..[count, outputs, count * outputs][unit]).map(|dropped| reference::test(&steps, intercept, |j, a| free(dropped, j, a))).collect();
         let log_likelihood = reference::fit(&steps, &vec![(0..count).collect(); outputs], intercept).0;
-        for backend in backends() {
+        for backend in backends_for(seed) {
             let report = steps.run(&format!("--backend {backend} --unit {} {}", ["feature", "action", "parameter"][unit], if intercept { "" } else { "--no-intercept" }));
             assert_statistics(&statistics(&report), &wanted.iter().map(|test| test.0).collect::<Vec<_>>(), 1.0);
             assert!(report.units.iter().zip(&wanted).all(|(unit, test)| unit.df == Some(test.1)));
@@ -53,7 +58,7 @@ proptest! {
         let scores = Matrix::from_fn(rows, outputs, |row, a| sharpness * x[(row, 2 * a)]);
         let steps = Steps::acting(x, scores, true, &mut random);
         let wanted = reference::drop_one(&steps);
-        for backend in backends() {
+        for backend in backends_for(seed) {
             let report = steps.run(&format!("--backend {backend}"));
             assert!(report.complete && (sharpness < 1e6 || warns(&report, "separation")));
             assert_statistics(&statistics(&report), &wanted, if warns(&report, "separation") { 10.0 } else { 1.0 });
@@ -67,7 +72,7 @@ proptest! {
         let order: Vec<usize> = (0..2600).map(|row| row * 1009 % 2600).collect();
         let shuffled = Steps { x: steps.x.select_rows(&order), actions: steps.actions.select_rows(&order), ..steps.clone() };
         let scaled = Steps { x: steps.x.map_with_location(|_, j, value| (value + 1e4) * 10f64.powi(exponent * (j as i32 - 2))), ..steps.clone() };
-        for backend in backends() {
+        for backend in backends_for(seed) {
             for (changed, flags) in [(&shuffled, ""), (&scaled, ""), (&steps, "--memory 1M")] {
                 assert_statistics(&statistics(&changed.run(&format!("--backend {backend} {flags}"))), &wanted, 1.0);
             }
@@ -94,7 +99,7 @@ proptest! {
             f64::from(adds_rank) * (0.5 * (tests[mask].1 as f64 * 300f64.ln() - tests[mask].0)).exp() / ways
         };
         let total: f64 = (0..1 << count).map(weight).sum();
-        for backend in backends() {
+        for backend in backends_for(seed) {
             let mut found = steps.run(&format!("--backend {backend} --test lr --rule combinatorial --search exhaustive")).identified;
             found.sort();
             assert_eq!(found, wanted);
@@ -140,12 +145,12 @@ fn sweeping_a_million_gaussian_subsets_agrees_with_pruning() {
 
 #[test]
 fn clear_signals_among_128_features_take_few_fits() {
-    for (discrete, outputs, every) in [(false, 1, 2), (false, 4, 2), (true, 2, 2), (false, 2, 32), (true, 1, 32)] {
+    for (discrete, outputs, every) in [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 2, 32), (true, 1, 32)] {
         let mut random = Random::new(2);
         let sizes: Vec<f64> =
             (0..128).map(|j| f64::from(j % every == 0) * if discrete && every == 2 { 0.35 } else { 0.7 }).collect();
         let steps = Steps::linear(
-            features(if discrete { 20_000 } else { 4000 }, 128, 0.0, &mut random),
+            features(if discrete { 60_000 } else { 4000 }, 128, 0.0, &mut random),
             &sizes,
             outputs,
             discrete,

@@ -96,12 +96,9 @@ impl Reduction<'_> {
     }
 
     fn threads_per_chunk(&self) -> usize {
-        self.members()
-            * if self.steps.is_some() {
-                1
-            } else {
-                triangle(self.layout.width.div_ceil(4)) * triangle(self.layout.outputs)
-            }
+        let (pairs, group) = (triangle(self.layout.outputs), self.gpu.tuning.group as usize);
+        let padded = if pairs >= group { pairs.next_multiple_of(group) } else { pairs };
+        self.members() * if self.steps.is_some() { 1 } else { triangle(self.layout.width.div_ceil(4)) * padded }
     }
 
     /// Quads per thread, and per submission.
@@ -159,12 +156,15 @@ impl Reduction<'_> {
 
     /// Adds the oldest results, until only `leave` submissions are in flight.
     fn collect(&mut self, leave: usize) -> Result<()> {
-        let stride = self.pass.stride(self.layout);
+        let (stride, members) = (self.pass.stride(self.layout), self.members());
+        // Each kernel writes in the order in which its threads are neighbours.
+        let (member_step, entry_step) = if self.steps.is_some() { (1, members) } else { (stride + 1, 1) };
         for (pending, quads) in self.in_flight.drain(..self.in_flight.len().saturating_sub(leave)) {
             let sums: Vec<f32> = self.gpu.wait(pending, &self.backend.counters, self.pass.phase())?;
-            self.gpu.check_visited(sums.chunks_exact(stride + 1).map(|member| member[stride].into()), quads)?;
-            for (total, member) in self.total.chunks_exact_mut(stride).zip(sums.chunks_exact(stride + 1)) {
-                total.iter_mut().zip(member).for_each(|(total, &sum)| *total += f64::from(sum));
+            let sum = |member: usize, entry: usize| f64::from(sums[member * member_step + entry * entry_step]);
+            self.gpu.check_visited((0..members).map(|member| sum(member, stride)), quads)?;
+            for (member, total) in self.total.chunks_exact_mut(stride).enumerate() {
+                total.iter_mut().enumerate().for_each(|(entry, total)| *total += sum(member, entry));
             }
         }
         Ok(())

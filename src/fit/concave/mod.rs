@@ -67,6 +67,9 @@ impl<'a> Problem<'a> {
         let exact = OnceLock::new();
         if full.status != Status::Converged {
             full = newton::maximise(&objective, from(full.point), Precision::Double, None)?.swap_remove(0);
+            if full.status == Status::Stalled {
+                full = newton::maximise(&objective, from(origin.clone()), Precision::Double, None)?.swap_remove(0);
+            }
             exact.get_or_init(|| full.supremum());
         }
         // Without a ridge, a flat direction would invite subsets to start absurdly far along it.
@@ -129,9 +132,8 @@ impl<'a> Problem<'a> {
         let mut fits =
             self.model.maximise(&self.objective, normals, if large { Precision::Double } else { precision })?;
         // A flat likelihood can fool the quasi-Newton estimate of what is left, but λ is never below 0.
-        let unsure = |&index: &usize| fits[index].statistic > 2e-3 && !(fits[index].converged && regular);
-        let unsure: Vec<usize> =
-            (0..fits.len()).filter(|&index| normals[index].ncols() > self.pinned.ncols()).filter(unsure).collect();
+        fits.iter_mut().for_each(|fit| fit.converged = fit.statistic <= 2e-3 || (fit.converged && regular));
+        let unsure: Vec<usize> = (0..fits.len()).filter(|&index| !fits[index].converged).collect();
         for some in unsure.chunks(self.objective.newton_batch()) {
             let ceiling = self.exact_supremum()?;
             let mut starts: Vec<Start> = some
@@ -146,9 +148,14 @@ impl<'a> Problem<'a> {
             for Start { point, basis } in &mut starts {
                 *point -= &*basis * (basis.transpose() * (&*point - &self.origin));
             }
-            for (&index, optimum) in
-                some.iter().zip(newton::maximise(&self.objective, starts, Precision::Double, Some(ceiling))?)
-            {
+            let optima = newton::maximise(&self.objective, starts.clone(), Precision::Double, Some(ceiling))?;
+            for ((&index, mut optimum), Start { basis, .. }) in some.iter().zip(optima).zip(starts) {
+                // Rows that are confidently wrong have no curvature to steer by. A constant policy has none such.
+                if optimum.status == Status::Stalled {
+                    let afresh = vec![Start { point: self.origin.clone(), basis }];
+                    optimum =
+                        newton::maximise(&self.objective, afresh, Precision::Double, Some(ceiling))?.swap_remove(0);
+                }
                 let (statistic, converged) = (2.0 * (ceiling - optimum.supremum()), optimum.status != Status::Stalled);
                 fits[index] = Restricted { point: optimum.point, statistic, converged };
             }
