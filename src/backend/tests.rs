@@ -18,7 +18,7 @@ fn open_gpu(open: impl FnOnce() -> Result<Arc<Gpu>>) -> Option<Arc<Gpu>> {
     static SAID: std::sync::Once = std::sync::Once::new();
     let skip = |cause: &crate::Error| {
         assert!(std::env::var_os("PSI_REQUIRE_GPU").is_none(), "{cause}");
-        SAID.call_once(|| writeln!(std::io::stderr(), "SKIPPED on the GPU: {cause}").unwrap());
+        SAID.call_once(|| std::io::stderr().write_all(format!("SKIPPED on the GPU: {cause}\n").as_bytes()).unwrap());
     };
     open().inspect_err(skip).ok()
 }

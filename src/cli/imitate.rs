@@ -14,6 +14,15 @@ use crate::settings::spelling;
 use crate::words::{count, list, printable};
 use crate::{Log, Monitor, ReadOptions, Report, Result, Rule, Settings, Verdict, Warning, identify};
 
+/// Options of `identify` that imitation refuses.
+const REFUSED: [&str; 6] = ["bounds", "squash", "basis", "hidden", "covariance", "by"];
+
+/// Keeps them out of the help.
+pub fn hide_refused(argument: clap::Arg) -> clap::Arg {
+    let refused = REFUSED.contains(&argument.get_id().as_str());
+    argument.hide(refused)
+}
+
 #[derive(clap::Args)]
 pub struct Imitate {
     /// A file or folder, or several that make one log
@@ -85,6 +94,11 @@ impl Imitate {
             self.out.display()
         );
         let mut warnings = report.map_or(Vec::new(), |report| report.warnings);
+        for warning in
+            warnings.iter_mut().filter(|warning| ["clipped_actions", "poor_fit"].contains(&warning.code.as_str()))
+        {
+            warning.message += " That advice is for `psi identify`: imitation fits only plain linear policies, so this clone is rough.";
+        }
         if !policy.converged {
             warnings.push(Warning::new(
                 "not_converged",

@@ -48,6 +48,7 @@ enum Command {
     /// Identify a simulated agent while reconfiguring its environment
     Probe(probe::Probe),
     /// Fit and save a policy within the identified space
+    #[command(mut_args = imitate::hide_refused)]
     Imitate(Box<imitate::Imitate>),
     /// Rerun a published study
     Experiment(experiment::Experiment),

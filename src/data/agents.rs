@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::array::{Kind, Shared};
-use super::episodes::Episodes;
+use super::episodes::{Episodes, check_id};
 use super::log::{Input, Log};
 use super::spool::{Spool, Spooled};
 use crate::error::refuse;
@@ -44,10 +44,7 @@ impl Log {
                     _ if id.is_nan() => {
                         refuse!(Input, "{by} is missing in {}. Mend it, or use --drop-missing", self.place(position))
                     }
-                    _ if id.abs() >= (1u64 << 53) as f64 => {
-                        refuse!(Input, "the ids in {by} are too long to tell apart as numbers; store them as text")
-                    }
-                    _ => {}
+                    _ => check_id(by, id)?,
                 }
                 let number = *numbers.entry(id.to_bits()).or_insert(agents.len());
                 if number == MAX_AGENTS {

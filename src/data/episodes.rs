@@ -58,6 +58,14 @@ impl Episodes {
                 Mark::End => 1,
             };
             for_each_row(array, |row, flag| {
+                if flag[0] != 0.0 && flag[0].abs() != 1.0 && !flag[0].is_nan() {
+                    refuse!(
+                        Input,
+                        "by its name {} marks episodes, but row {row} holds {} where a flag is 0 or 1. If it is a feature, rename it",
+                        entry.name,
+                        flag[0]
+                    );
+                }
                 starts.extend((flag[0].abs() > 0.0).then_some(row + shift));
                 Ok(())
             })?;
@@ -73,6 +81,7 @@ impl Episodes {
             if id[0].is_nan() {
                 refuse!(Input, "{} has a gap in row {row}, so that row has no episode", entry.name);
             }
+            check_id(&entry.name, id[0])?;
             // A shard that opens with the log's first id counts its episodes afresh.
             if *first.get_or_insert(id[0]) == id[0] && shard_starts.binary_search(&row).is_ok() {
                 numbers.clear();
@@ -83,6 +92,13 @@ impl Episodes {
         })?;
         Ok(episodes)
     }
+}
+
+pub fn check_id(name: &str, id: f64) -> Result<()> {
+    if id.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64 {
+        refuse!(Input, "the ids in {name} are too long to tell apart as numbers; store them as text");
+    }
+    Ok(())
 }
 
 pub fn one_per_row(entry: &Entry, rows: usize) -> Result<&dyn Array> {

@@ -22,6 +22,8 @@ pub struct Entry {
     /// A name for each column.
     pub labels: Vec<String>,
     pub content: Content,
+    /// The dimensions of one row, where the file stores arrays.
+    pub row_axes: Vec<u64>,
 }
 
 impl Entry {
@@ -31,7 +33,15 @@ impl Entry {
             Content::Array(array) if vector => (0..array.shape().width).map(|i| format!("{name}[{i}]")).collect(),
             _ => vec![name.to_owned()],
         };
-        Self { name: name.to_owned(), labels, content }
+        Self { name: name.to_owned(), labels, content, row_axes: Vec::new() }
+    }
+
+    /// For an array of these dimensions, rows first.
+    pub fn shaped(name: &str, content: Content, dimensions: &[u64]) -> Self {
+        Self {
+            row_axes: dimensions.iter().skip(1).copied().collect(),
+            ..Self::new(name, content, dimensions.len() > 1)
+        }
     }
 
     /// The same array under another name, keeping any names that the file gave its columns.
@@ -40,7 +50,7 @@ impl Entry {
             Some(rest) if rest.is_empty() || rest.starts_with('[') => format!("{name}{rest}"),
             _ => label.clone(),
         };
-        Self { name: name.to_owned(), labels: self.labels.iter().map(relabel).collect(), content: self.content.clone() }
+        Self { name: name.to_owned(), labels: self.labels.iter().map(relabel).collect(), ..self.clone() }
     }
 
     /// Takes `names` if they name each column once.
@@ -120,6 +130,8 @@ pub struct Frame {
     pub actions: Vec<String>,
     /// The layout says that the actions are choices, whatever their type.
     pub discrete: bool,
+    /// Features that the layout knows to be categories.
+    pub categorical: Vec<String>,
     /// First rows, where the layout itself divides episodes.
     pub episode_starts: Option<Vec<usize>>,
     /// First rows of the files that were joined.

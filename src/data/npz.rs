@@ -23,12 +23,12 @@ pub fn read(path: &Path, spool: &Spool) -> Result<Frame> {
         let full_name = member.name().map_err(|cause| damaged(path, cause))?.into_owned();
         let Some(name) = full_name.strip_suffix(".npy") else { continue };
         let array = NpyFile::new(BufReader::new(member));
-        let vector = array.as_ref().is_ok_and(|array| array.shape().len() > 1);
+        let dimensions = array.as_ref().map_or(Vec::new(), |array| array.shape().to_vec());
         let content = array.and_then(|array| content(array, bytes, spool));
-        entries.push(Entry::new(
+        entries.push(Entry::shaped(
             name,
             content.unwrap_or_else(|cause| Content::Faulty(format!("it is damaged or truncated: {cause}"))),
-            vector,
+            &dimensions,
         ));
     }
     if entries.is_empty() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ReadOptions;
 use super::array::{Kind, Shared};
 use super::episodes::{Episodes, one_per_row};
-use super::frame::{Content, Frame, matching, within};
+use super::frame::{Content, Entry, Frame, matching, within};
 use super::layouts::names;
 use super::levels::{check_level_count, distinct_numbers};
 use super::log::{Feature, Input, LeftOut, Log};
@@ -42,7 +42,9 @@ pub fn select(frame: Frame, options: &ReadOptions) -> Result<Log> {
     let (episodes, marks) = Episodes::find(&frame, options.episodes.as_deref(), rows)?;
     taken.extend(marks);
 
-    let categorical = cells_named(&frame, "--categorical", &options.categorical, &features)?;
+    check_axes(&frame, options, &features, actions[0].0)?;
+    let mut categorical = cells_named(&frame, "--categorical", &options.categorical, &features)?;
+    categorical.extend(cells(&frame, entries_within(&frame, &frame.categorical)));
     let (feature_inputs, feature_list) = inputs(&frame, &features, &categorical)?;
     for feature in &feature_list {
         check_level_count(&feature.name, feature.levels.as_ref().map_or(0, Vec::len), rows)?;
@@ -67,6 +69,23 @@ pub fn select(frame: Frame, options: &ReadOptions) -> Result<Log> {
         },
         origins: frame.origins,
     })
+}
+
+/// Arrays of (episodes, steps, features) would otherwise be read as a few very wide steps.
+fn check_axes(frame: &Frame, options: &ReadOptions, features: &[Cell], action: usize) -> Result<()> {
+    let action = &frame.entries[action];
+    let batched = |entry: &&Entry| {
+        entry.row_axes.len() > 1 && entry.row_axes[0] > 1 && entry.row_axes.first() == action.row_axes.first()
+    };
+    match features.iter().map(|&(entry, _)| &frame.entries[entry]).find(batched) {
+        Some(Entry { name, row_axes, .. }) if options.observations.is_empty() => refuse!(
+            Input,
+            "{name} and {} share a second axis of {}, as batches of episodes or environments do. Reshape them to one row per step, or pass --observations {name} if each row is one step",
+            action.name,
+            row_axes[0]
+        ),
+        _ => Ok(()),
+    }
 }
 
 fn cells(frame: &Frame, entries: impl IntoIterator<Item = usize>) -> Vec<Cell> {
@@ -120,7 +139,8 @@ fn action_cells(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
 
 fn feature_cells(frame: &Frame, options: &ReadOptions, taken: &HashSet<usize>, actions: &[Cell]) -> Result<Vec<Cell>> {
     let entries: Vec<usize> = if frame.features.is_empty() {
-        let plain = |&i: &usize| names::not_a_feature(&frame.entries[i].name).is_none();
+        let all = frame.names();
+        let plain = |&i: &usize| names::not_a_feature(&frame.entries[i].name, &all).is_none();
         (0..frame.entries.len()).filter(plain).filter(|&i| !frame.actions.contains(&frame.entries[i].name)).collect()
     } else {
         entries_within(frame, &frame.features)
@@ -211,7 +231,7 @@ fn qualify_repeated_names(features: &mut [Feature]) -> Result<()> {
 
 fn left_out(frame: &Frame, options: &ReadOptions, features: &[Cell], taken: &HashSet<usize>) -> Vec<LeftOut> {
     let features: HashSet<&Cell> = features.iter().collect();
-    let mut left_out = Vec::new();
+    let (mut left_out, all) = (Vec::new(), frame.names());
     for (index, entry) in frame.entries.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
         let unused: Vec<&String> = entry
             .labels
@@ -221,7 +241,7 @@ fn left_out(frame: &Frame, options: &ReadOptions, features: &[Cell], taken: &Has
             .map(|(_, label)| label)
             .collect();
         let eligible = frame.features.is_empty() || frame.features.iter().any(|group| within(&entry.name, group));
-        let reason = match (&entry.content, names::not_a_feature(&entry.name)) {
+        let reason = match (&entry.content, names::not_a_feature(&entry.name, &all)) {
             (Content::Skipped(why), _) => why,
             (_, Some(why)) => why,
             _ if eligible || !options.observations.is_empty() => "not selected",

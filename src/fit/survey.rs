@@ -5,7 +5,7 @@ use crate::backend::{Moments, wave_size};
 use crate::data::Block;
 use crate::error::refuse;
 use crate::model::{ChoiceCounts, Choices, Family, Side, check_parameters};
-use crate::{Result, words};
+use crate::{Policy, Result, words};
 
 pub struct Survey {
     /// Of the terms, and then of any continuous actions.
@@ -75,6 +75,16 @@ impl Survey {
         let varying: Vec<usize> =
             (0..width - terms).filter(|dimension| moments.range(terms + dimension).is_normal()).collect();
         match &choices {
+            Some(choices)
+                if steps.settings.policy == Policy::Auto && choices.names.len() > 50.max(moments.rows / 10) =>
+            {
+                refuse!(
+                    Input,
+                    "the action takes {} values in {}, too many for choices. If it is an amount, use --policy gaussian; --policy boltzmann insists",
+                    choices.names.len(),
+                    words::count(moments.rows, "row")
+                )
+            }
             Some(choices) => check_size(choices.names.len() - 1)?,
             None if varying.is_empty() => {
                 let within = if steps.bounds.is_empty() { "" } else { " within --bounds" };

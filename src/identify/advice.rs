@@ -1,13 +1,14 @@
 //! Warnings: what was noticed, which columns it concerns, and what to do.
 
 use super::robust::Robust;
-use crate::fit::checks::{Checks, piled_up};
+use crate::error::refuse;
+use crate::fit::checks::{Checks, Outlier, outliers, piled_up};
 use crate::fit::{Space, Steps, Summary, Survey};
 use crate::model::Family;
 use crate::report::{UnitResult, Verdict, Warning};
 use crate::rules::{Answer, Ledger, Stop};
 use crate::words::{count, list};
-use crate::{Policy, Rule};
+use crate::{Policy, Result, Rule};
 
 /// χ² is a large-sample law. Below this many rows per weight, it rejects too often.
 const ROWS_PER_WEIGHT: usize = 10;
@@ -19,6 +20,7 @@ pub struct Findings<'a> {
     pub checks: Option<Checks>,
     pub robust: Option<Robust>,
     pub rows_used: usize,
+    outliers: Vec<Outlier>,
 }
 
 pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
@@ -30,8 +32,16 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(steps: &'a Steps, survey: &'a Survey, space: &'a Space) -> Self {
-        Self { steps, survey, space, checks: None, robust: None, rows_used: survey.rows() }
+    pub fn new(steps: &'a Steps, survey: &'a Survey, space: &'a Space) -> Result<Self> {
+        let outliers = outliers(steps, survey);
+        if let Some(Outlier { term, value, .. }) = outliers.iter().find(|outlier| outlier.overwhelming) {
+            let name = steps.terms.name(*term);
+            refuse!(
+                Input,
+                "{name} reaches {value:e}, so far beyond its other values that rounding would hide them. If that stands for a missing reading, make it NaN and use --drop-missing"
+            );
+        }
+        Ok(Self { steps, survey, space, checks: None, robust: None, rows_used: survey.rows(), outliers })
     }
 
     pub fn warnings(&self, ledger: &Ledger, units: &[UnitResult], answer: &Answer) -> Vec<Warning> {
@@ -40,6 +50,7 @@ impl<'a> Findings<'a> {
             ("rows_dropped", self.thinned()),
             ("few_rows", self.few_rows()),
             ("few_rows", self.few_clusters()),
+            ("outlier", self.outlying()),
             ("collinear", self.collinear(units)),
             ("separation", self.separation(summary)),
             ("deterministic", self.deterministic(summary)),
@@ -89,6 +100,15 @@ impl<'a> Findings<'a> {
         Some(format!(
             "The log holds only {} independent stretches, too few for the robust test to call any unit used at this level. Log more episodes, or raise --significance.",
             robust.clusters.len()
+        ))
+    }
+
+    fn outlying(&self) -> Option<String> {
+        let first = self.outliers.first()?;
+        let names = self.features(self.outliers.iter().map(|outlier| outlier.term));
+        Some(format!(
+            "A few values of {names} lie far beyond all the others, such as {:e}, and may decide the test by themselves. If they stand for missing readings, make them NaN and use --drop-missing.",
+            first.value
         ))
     }
 

@@ -47,7 +47,7 @@ pub(crate) fn identify_on(log: &Log, settings: &Settings, backend: &Backend) -> 
     let space = Space::new(&steps, &survey)?;
     limits::check_rows(&steps, &survey, &space)?;
     limits::check_search(&steps, &survey, &space)?;
-    let mut findings = Findings::new(&steps, &survey, &space);
+    let mut findings = Findings::new(&steps, &survey, &space)?;
     let (network, linear);
     let (fitter, threshold, weights): (&dyn Fitter, _, _) = if settings.policy == Policy::Neural {
         network = Neural::new(&steps, &survey, &space)?;

@@ -82,6 +82,11 @@ impl Terms {
         &self.terms[term].name
     }
 
+    /// Whether a term is one feature, at most shifted and scaled.
+    pub fn is_line(&self, term: usize) -> bool {
+        matches!(self.terms[term], Term { shape: Shape::Line { .. }, times: None, .. })
+    }
+
     /// The features that a term reads.
     pub fn reads(&self, term: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(term), |&term| self.terms[term].times).map(|term| self.terms[term].feature)

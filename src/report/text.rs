@@ -103,6 +103,7 @@ impl Report {
         let redundant = self.units.iter().filter(|unit| unit.verdict == Verdict::Redundant).count();
         let mut sentence = match (&self.identified[..], self.settings.rule) {
             ([], _) => "No set has been proven.".into(),
+            ([only], Rule::Bayesian) if !self.complete => format!("The most probable set found holds {}.", list(only)),
             ([only], Rule::Bayesian) if only.is_empty() => format!("Most probably the agent {verb} no {noun}."),
             ([only], Rule::Bayesian) => format!("Most probably the agent {verb} {}.", list(only)),
             ([only], _) if only.is_empty() => format!("There is no evidence that the agent {verb} any {noun}."),

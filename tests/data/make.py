@@ -75,11 +75,15 @@ info = {"features": {"observation.state": {"names": {"motors": ["pan", "lift", "
 (HERE / "lerobot/meta/info.json").write_text(json.dumps(info))
 
 clipped = np.clip(3 * x[:, :1] + random.normal(size=(ROWS, 1)), -2, 2)
-hdf5("minari-clipped/data/main_data.hdf5", {"episode_0/observations": with_final(x), "episode_0/actions": clipped})
-spaces = {"action_space": {"low": [-2.0], "high": [2.0]}, "observation_space": {"high": [np.inf] * 3}}
+seen = {"episode_0/observations/arm": with_final(x), "episode_0/observations/cell": np.arange(ROWS + 1) % 3}
+hdf5("minari-clipped/data/main_data.hdf5", seen | {"episode_0/actions": clipped})
+observed = {"type": "Dict", "subspaces": {"arm": {"type": "Box", "high": [np.inf] * 3}, "cell": {"type": "Discrete"}}}
+spaces = {"action_space": {"low": [-2.0], "high": [2.0]}, "observation_space": observed}
 (HERE / "minari-clipped/data/metadata.json").write_text(json.dumps({k: json.dumps(v) for k, v in spaces.items()}))
 
 hdf5("mismatched.h5", {"observations": x, "actions": actions[:100]})
+hdf5("batched.h5", {"observations": x.reshape(12, 10, 3), "actions": actions.reshape(12, 10)})
+hdf5("long_ids.h5", {"observations": x, "actions": actions, "episode": ids + 2**60})
 hdf5("empty.h5", {"observations": x[:0], "actions": actions[:0]})
 with h5py.File(HERE / "absurd.h5", "w") as file:
     file.create_dataset("observations", shape=(10**13, 3), dtype="f4", chunks=(64, 3))

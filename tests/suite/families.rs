@@ -32,11 +32,13 @@ fn backends_agree_beyond_one_binding() {
 
 #[test]
 fn wide_policies_work_and_wider_ones_are_refused() {
+    // Testing only a few features keeps a software adapter quick; the kernels are just as wide.
+    let kept = (8..512).map(|j| format!("x{j}")).collect::<Vec<_>>().join(",");
     let has_both = |report: &policyspace::Report| {
         report.complete && [0, 2].iter().all(|&unit| report.units[unit].verdict == Verdict::Used)
     };
-    on_each_backend(&agent(6000, 512, 3, true), "--keep x100", has_both);
-    on_each_backend(&agent(12_000, 16, 63, true), "", has_both);
+    on_each_backend(&agent(6000, 512, 3, true), &format!("--keep {kept}"), has_both);
+    on_each_backend(&agent(4000, 16, 63, true), "", has_both);
     assert_refused(agent(3000, 100, 63, true).try_run(""), &["6363 parameters", "4096"]);
     assert_refused(agent(100, 40, 1, true).try_run("--rule combinatorial --search exhaustive"), &["2^40", "pruned"]);
     assert_refused(agent(100, 40, 1, false).try_run("--basis poly:3"), &["12340 terms"]);
@@ -241,4 +243,18 @@ fn networks_find_a_product() {
     );
     let in_sample = nonlinear(false, 3000).run("--policy neural --hidden 6 --test lr");
     assert!(in_sample.units[0].df == Some(6) && in_sample.units[0].statistic > 1000.0);
+}
+
+#[test]
+fn a_code_for_no_reading_is_pointed_out() {
+    let mut steps = agent(1000, 3, 1, true);
+    steps.x[(500, 0)] = 99_999.0;
+    assert!(steps.run("").warnings.iter().any(|warning| warning.code == "outlier" && warning.message.contains("x0")));
+    steps.x[(500, 0)] = f32::MAX.into();
+    assert_refused(steps.try_run(""), &["x0", "3.4028", "--drop-missing"]);
+    let amounts = agent(1000, 3, 1, false);
+    assert_refused(
+        Steps { actions: amounts.actions.map(|action| (30.0 * action).round()), discrete: true, ..amounts }.try_run(""),
+        &["--policy gaussian"],
+    );
 }

@@ -94,6 +94,8 @@ fn shards_make_one_log_in_numeric_order() {
 fn broken_files_are_refused_by_cause() {
     for (file, flags, words) in [
         ("mismatched.h5", "", &["120", "100"][..]),
+        ("batched.h5", "", &["second axis of 10", "one row per step"]),
+        ("long_ids.h5", "", &["episode", "too long"]),
         ("empty.h5", "", &["no rows"]),
         ("absurd.h5", "", &["declares", "10000000000000"]),
         ("absurd.npz", "", &["declares", "10000000000000"]),
@@ -146,4 +148,9 @@ fn no_mutation_of_a_valid_file_panics() {
         }
     }
     assert!(answered > 0);
+}
+
+#[test]
+fn minari_discrete_observations_are_categories() {
+    assert_eq!(run_file(&fixture("minari-clipped"), "").unwrap().units[3].df, Some(2));
 }

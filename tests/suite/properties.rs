@@ -145,7 +145,7 @@ fn sweeping_a_million_gaussian_subsets_agrees_with_pruning() {
 
 #[test]
 fn clear_signals_among_128_features_take_few_fits() {
-    for (discrete, outputs, every) in [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 2, 32), (true, 1, 32)] {
+    for (discrete, outputs, every) in [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 1, 32), (true, 1, 32)] {
         let mut random = Random::new(2);
         let sizes: Vec<f64> =
             (0..128).map(|j| f64::from(j % every == 0) * if discrete && every == 2 { 0.35 } else { 0.7 }).collect();

@@ -20,7 +20,8 @@ pub fn backends() -> &'static [&'static str] {
         let found = !json(&["devices"])["adapters"].as_array().unwrap().is_empty();
         assert!(found || std::env::var_os("PSI_REQUIRE_GPU").is_none(), "there is no GPU adapter");
         if !found {
-            writeln!(std::io::stderr(), "SKIPPED on the GPU: there is no adapter").unwrap();
+            // The harness would swallow `eprintln!`.
+            std::io::stderr().write_all(b"SKIPPED on the GPU: there is no adapter\n").unwrap();
         }
         found
     });

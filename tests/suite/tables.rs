@@ -92,3 +92,13 @@ fn gaps_are_dropped_once_for_all_fits() {
     assert!(report.rows == 108 && warns(&report, "rows_dropped"));
     assert_statistics(&statistics(&report), &statistics(&run(shortened, "").unwrap()), 0.1);
 }
+
+#[test]
+fn a_name_alone_never_hides_a_feature_or_merges_agents() {
+    let units = |name: &str| run(with_column(name, |number| (number % 7).to_string()), "").unwrap().units.len();
+    assert_eq!(["next_obstacle", "next_obs_0", "next_a"].map(units), [4, 3, 3]);
+    assert_refused(run(clean().replacen("episode", "terminal", 1), ""), &["terminal", "holds 2", "rename"]);
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, with_column("version", |number| ["1.1", "1.10"][number % 2].into())).unwrap();
+    assert_eq!(json(&["identify", file.path().to_str().unwrap(), "--by", "version"])["agents"]["1.10"]["rows"], 60);
+}

@@ -52,9 +52,9 @@ pub(super) fn read(path: &Path) -> Result<Frame> {
 }
 
 fn entry(path: &Arc<PathBuf>, file_bytes: u64, name: &str, dataset: library::Dataset) -> Entry {
-    let (vector, labels) = (dataset.dimensions.len() > 1, dataset.names_attribute("feature_names"));
+    let (dimensions, labels) = (dataset.dimensions.clone(), dataset.names_attribute("feature_names"));
     let mut entry =
-        Entry::new(name, content(path, file_bytes, name, dataset).unwrap_or_else(|content| content), vector);
+        Entry::shaped(name, content(path, file_bytes, name, dataset).unwrap_or_else(|content| content), &dimensions);
     entry.rename(&labels.unwrap_or_default());
     entry
 }

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{grouped, read_json};
 use crate::Result;
 use crate::data::frame::Frame;
 use crate::data::open::{Reader, logs_under};
 
-#[derive(Deserialize)]
+/// Each space is JSON inside a string.
+#[derive(Deserialize, Default)]
 struct Metadata {
-    /// JSON inside a string.
+    observation_space: Option<String>,
     action_space: Option<String>,
 }
 
@@ -19,6 +21,25 @@ struct Metadata {
 struct BoxSpace {
     low: Vec<f64>,
     high: Vec<f64>,
+}
+
+/// The paths of the discrete spaces at or under `path`.
+fn discrete_paths(space: &Value, path: &str) -> Vec<String> {
+    match (&space["subspaces"], space["type"].as_str()) {
+        (Value::Object(named), _) => {
+            named.iter().flat_map(|(key, inner)| discrete_paths(inner, &format!("{path}/{key}"))).collect()
+        }
+        // HDF5 and Arrow name a tuple's members differently.
+        (Value::Array(members), _) => (members.iter().enumerate())
+            .flat_map(|(index, inner)| {
+                [format!("{path}/_index_{index}"), format!("{path}/{index}")]
+                    .map(|path| discrete_paths(inner, &path))
+                    .concat()
+            })
+            .collect(),
+        (_, Some("Discrete" | "MultiDiscrete")) => vec![path.to_owned()],
+        _ => Vec::new(),
+    }
 }
 
 pub fn read(reader: &Reader, data: &Path) -> Result<Option<Frame>> {
@@ -30,12 +51,13 @@ pub fn read(reader: &Reader, data: &Path) -> Result<Option<Frame>> {
     } else {
         None
     };
-    // The bounds only improve a warning, so a log without readable ones is still a log.
-    let space = read_json::<Metadata>(&metadata)
-        .ok()
-        .and_then(|metadata| json5::from_str::<BoxSpace>(&metadata.action_space?).ok());
-    let bounds = space.map(|space| space.low.into_iter().zip(space.high).collect());
-    Ok(frame.map(|frame| Frame { bounds, ..frame }))
+    // Early versions of Minari wrote no metadata file, and such a log is still a log.
+    let Metadata { observation_space, action_space } = read_json(&metadata).unwrap_or_default();
+    let limits = action_space.and_then(|space| json5::from_str::<BoxSpace>(&space).ok());
+    let bounds = limits.map(|space| space.low.into_iter().zip(space.high).collect());
+    let observed = observation_space.and_then(|space| json5::from_str::<Value>(&space).ok());
+    let categorical = observed.map_or(Vec::new(), |space| discrete_paths(&space, "observations"));
+    Ok(frame.map(|frame| Frame { bounds, categorical, ..frame }))
 }
 
 fn episode_folders(reader: &Reader, data: &Path) -> Result<Option<Frame>> {

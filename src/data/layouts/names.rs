@@ -64,7 +64,7 @@ pub fn is_action(name: &str) -> bool {
 }
 
 /// Why a column of this name is left out unless asked for.
-pub fn not_a_feature(name: &str) -> Option<&'static str> {
+pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     const OUTCOMES: &[&str] = &[
         "reward",
         "rewards",
@@ -88,11 +88,13 @@ pub fn not_a_feature(name: &str) -> Option<&'static str> {
     const COUNTERS: &[&str] = &["id", "index", "row_id", "timestamp", "frame_index", "task_index"];
     let name = plain(name);
     let root = name.split('/').next().unwrap_or_default();
-    if OUTCOMES.contains(&root)
-        || ["next_obs", "next_state", "next_reward", "next_done", "next_success"]
-            .iter()
-            .any(|next| root.starts_with(next))
-    {
+    let follows = |later: &str| {
+        let first_word = later.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        OBSERVATIONS.contains(&first_word)
+            || ["reward", "done", "success"].contains(&first_word)
+            || others.iter().any(|other| plain(other) == later)
+    };
+    if OUTCOMES.contains(&root) || root.strip_prefix("next_").is_some_and(follows) {
         Some("it follows from the action")
     } else if COUNTERS.contains(&root) || root.starts_with("unnamed:") || root.starts_with("__index_level_") {
         Some("it numbers the rows")

@@ -78,9 +78,11 @@ impl Survey {
     /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file shows.
     pub fn decoder(self, name: &str, rows: usize, decimal_commas: bool, reader: &Reader) -> Result<Decoder, Content> {
         let labels_only = names::holds_ids(name, reader.options) || names::is_among(name, &reader.options.categorical);
+        // Agents 1.1 and 1.10 are two agents.
+        let tells_agents_apart = self.fractional && names::is_among(name, reader.options.by.as_slice());
         let kind = if self.numbers + self.words == 0 && rows > 0 {
             return Err(Content::Skipped("it is empty".into()));
-        } else if labels_only && (self.words > 0 || self.long) {
+        } else if labels_only && (self.words > 0 || self.long || tells_agents_apart) {
             None
         } else if self.words > 0 {
             self.check_category()?;
@@ -97,6 +99,13 @@ impl Survey {
         let (line, word) = self.first_word.clone().unwrap_or_default();
         if self.dates == self.words && self.numbers == 0 {
             Err(Content::Skipped("dates or times".into()))
+        } else if word
+            .strip_prefix(['[', '('])
+            .is_some_and(|rest| rest.trim_start_matches([' ', '-']).starts_with(|c: char| c.is_ascii_digit()))
+        {
+            Err(Content::Faulty(format!(
+                "line {line} has the list {word:?}. Give each number its own column, {OR_CATEGORY}"
+            )))
         } else if self.numbers >= self.words
             || self.distinct_numbers.len() > self.spellings.len()
             || 2 * self.formatted > self.words

@@ -1,9 +1,11 @@
 //! Cheap checks of a fit's assumptions, on the sample.
 
 mod dependence;
+mod outliers;
 mod shape;
 
 pub use dependence::Dependence;
+pub use outliers::{Outlier, outliers};
 
 use super::{Linear, Residuals, Space, Steps, Survey};
 use crate::linalg::Matrix;
