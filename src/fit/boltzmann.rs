@@ -39,8 +39,18 @@ impl<'a> Boltzmann<'a> {
             None => {
                 let reader = source.clone();
                 let load = move |part| Ok(reader.rows(&steps.read(part)?));
-                let worthwhile = rows > 4 * steps.sample.rows() && steps.sample.rows() > 20 * layout.parameters();
-                let pilot = worthwhile.then(|| source.held(source.rows(&steps.sample), true));
+                let mut taken = 0;
+                // The pilot is at most an eighth of the log.
+                let every = (8 * steps.sample.rows()).div_ceil(rows).min(8);
+                let few = steps.sample.filtered(|_| {
+                    taken += 1;
+                    taken % every == 0
+                });
+                let pilot = (few.rows() > 6 * layout.parameters()).then(|| Objective {
+                    store: source.held(source.rows(&few), true),
+                    rows: few.rows() as f64,
+                    sharpness: None,
+                });
                 (Store::new(&steps.backend, layout, steps.parts(), steps.budget(), load), pilot)
             }
         };
@@ -48,7 +58,6 @@ impl<'a> Boltzmann<'a> {
             true => (choices.counts[1 + index / layout.width] as f64 / choices.counts[0] as f64).ln(),
             false => 0.0,
         });
-        let pilot = pilot.map(|store| Objective { store, rows: steps.sample.rows() as f64, sharpness: None });
         let objective = Objective { store, rows: rows as f64, sharpness: None };
         let problem = Problem::new(objective, pilot, origin.clone(), origin, Matrix::zeros(layout.parameters(), 0))?;
 

@@ -112,7 +112,7 @@ impl<'a> Steps<'a> {
 /// feeds the checks. `width` is the number of values that each row will become.
 fn sample(log: &Log, width: usize) -> Result<Block> {
     const RUNS: usize = 16;
-    let wanted = ((1 << 20) / width).clamp(2048, 16384);
+    let wanted = ((1 << 19) / width).clamp(2048, 16384);
     let runs: Vec<Range<usize>> = if log.rows() <= wanted + wanted / 4 {
         vec![Range { start: 0, end: log.rows() }]
     } else {

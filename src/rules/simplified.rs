@@ -1,5 +1,7 @@
 //! The simplified rule: a unit is used when the policy without it is rejected.
 
+use std::collections::HashMap;
+
 use super::{Ledger, Threshold};
 use crate::Result;
 use crate::fit::Fit;
@@ -54,7 +56,7 @@ fn judge(
     let mut order: Vec<usize> = (0..tests.len()).collect();
     order.sort_by(|&a, &b| tests[a].ln_p.total_cmp(&tests[b].ln_p));
     // Holm's method gives each rejected test's share to those that remain.
-    let mut rejected = 0;
+    let (mut rejected, mut critical) = (0, HashMap::new());
     for unit in order {
         let shares = match correction {
             Correction::Bonferroni => subsets.len(),
@@ -63,7 +65,8 @@ fn judge(
         };
         let test = &mut tests[unit];
         test.ln_level = significance.ln() - (shares as f64).ln();
-        test.critical = threshold.critical(test.fit.df, test.ln_level);
+        test.critical =
+            *critical.entry((test.fit.df, shares)).or_insert_with(|| threshold.critical(test.fit.df, test.ln_level));
         test.used = test.ln_p < test.ln_level;
         rejected += usize::from(test.used);
     }

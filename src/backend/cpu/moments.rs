@@ -22,11 +22,11 @@ pub fn moments(ranges: &Moments, tables: &[(&[f64], usize)]) -> Matrix {
 pub fn column_ranges(values: &[f64], least: &mut [f64], most: &mut [f64], mean: &mut [f64]) {
     let (width, rows) = (mean.len(), values.len() / mean.len());
     let whole = vector_ranges(values, least, most, mean);
-    for column in whole..width {
-        for &value in values.iter().skip(column).step_by(width) {
-            least[column] = if value < least[column] { value } else { least[column] };
-            most[column] = if value > most[column] { value } else { most[column] };
-            mean[column] += value - values[column];
+    for row in values.chunks_exact(width).take_while(|_| whole < width) {
+        for column in whole..width {
+            least[column] = if row[column] < least[column] { row[column] } else { least[column] };
+            most[column] = if row[column] > most[column] { row[column] } else { most[column] };
+            mean[column] += row[column] - values[column];
         }
     }
     // Summing distances from the first row keeps a large offset out of the rounding.
@@ -37,7 +37,7 @@ vectorised! {
     /// Does the columns that fill whole vectors, and returns their number.
     fn vector_ranges<T>[simd: S](values: &[T], least: &mut [T], most: &mut [T], sum: &mut [T]) -> usize {
         let (width, lanes) = (sum.len(), Lanes::<T, S>::COUNT);
-        for tile in values.chunks(32 * width) {
+        for tile in values.chunks(8 * width) {
             for at in (0..width / lanes).map(|vector| vector * lanes) {
                 let first = Lanes::load(simd, &values[at..]);
                 let (mut low, mut high, mut total) = (Lanes::load(simd, &least[at..]), Lanes::load(simd, &most[at..]), Lanes::load(simd, &sum[at..]));

@@ -5,7 +5,7 @@
 
 use super::Sample;
 use crate::fit::Space;
-use crate::linalg::{Matrix, Vector, dot};
+use crate::linalg::{Matrix, dot};
 
 /// Terms among which all products are tried.
 const PAIRED_TERMS: usize = 48;
@@ -38,8 +38,9 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
     let mut scores = sample.whitened.transpose() * weights.columns(0, outputs);
     scores.column_iter_mut().for_each(|mut score| score *= (rows as f64).sqrt() / score.norm().max(f64::MIN_POSITIVE));
     // Rows × (terms, scores).
-    let base =
-        crate::linalg::beside(&[&sample.standardised.transpose(), &scores]).map(|value| value.clamp(-CLIP, CLIP));
+    let mut base = sample.standardised.transpose().resize_horizontally(terms + outputs, 0.0);
+    base.columns_mut(terms, outputs).copy_from(&scores);
+    base.as_mut_slice().iter_mut().for_each(|value| *value = value.clamp(-CLIP, CLIP));
     let column = |index: usize| &base.as_slice()[index * rows..][..rows];
 
     // Products are tried among the terms that the policy leans on most, or all if they are few.
@@ -47,7 +48,10 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
     let mut paired: Vec<usize> = (0..terms).collect();
     paired.sort_by(|&a, &b| leaning[b].total_cmp(&leaning[a]));
     paired.truncate(PAIRED_TERMS);
-    let among = base.select_columns(&paired).cast::<f32>();
+    let mut among = nalgebra::DMatrix::<f32>::zeros(rows, paired.len());
+    for (out, &term) in among.as_mut_slice().chunks_exact_mut(rows.max(1)).zip(&paired) {
+        out.iter_mut().zip(column(term)).for_each(|(out, &value)| *out = value as f32);
+    }
     let transposed = among.transpose();
 
     let mut ranked: Vec<(f64, usize, Factors)> = Vec::new();
@@ -55,10 +59,7 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
         let residual: Vec<f64> = residuals.row(output).iter().copied().collect();
         let norm = dot(&residual, &residual).sqrt().max(f64::MIN_POSITIVE);
         for index in (0..terms).chain([terms + output]) {
-            let (second, third) = column(index)
-                .iter()
-                .zip(&residual)
-                .fold((0.0, 0.0), |(second, third), (x, r)| (second + r * x * x, third + r * x * x * x));
+            let [second, third] = power_sums(column(index), &residual);
             // The Hermite polynomials of degree 2 and 3 have variances 2 and 6.
             ranked.push((second.abs() / (norm * 2f64.sqrt()), output, vec![index; 2]));
             ranked.push((third.abs() / (norm * 6f64.sqrt()), output, vec![index; 3]));
@@ -79,28 +80,42 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
     }
     let candidates = outputs * (2 * terms + 2) + outputs.min(OUTPUTS) * paired.len() * paired.len() / 2;
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let test = |(_, output, factors): &(f64, usize, Factors)| {
-        let mut shape = Vector::from_fn(rows, |row, _| factors.iter().map(|&index| column(index)[row]).product());
-        let size = shape.norm_squared();
-        if space.design.intercept {
-            shape.add_scalar_mut(-shape.mean());
-        }
-        shape -= sample.whitened.tr_mul(&(&sample.whitened * &shape / rows as f64));
-        let (mut sum, mut observed, mut expected) = (0.0, 0.0, 0.0);
-        for (row, value) in shape.iter().enumerate() {
+    ranked.truncate(FINALISTS);
+    let mut shapes = Matrix::repeat(rows, ranked.len(), 1.0);
+    for (shape, (.., factors)) in shapes.as_mut_slice().chunks_exact_mut(rows.max(1)).zip(&ranked) {
+        factors
+            .iter()
+            .for_each(|&index| shape.iter_mut().zip(column(index)).for_each(|(shape, value)| *shape *= value));
+        let mean = if space.design.intercept { shape.iter().sum::<f64>() / rows as f64 } else { 0.0 };
+        shape.iter_mut().for_each(|shape| *shape -= mean);
+    }
+    let linear = (&sample.whitened * &shapes / rows as f64).transpose() * &sample.whitened;
+    let test = |(index, (_, output, factors)): (usize, &(f64, usize, Factors))| {
+        let [mut sum, mut observed, mut expected, mut left] = [0.0; 4];
+        for row in 0..rows {
+            let value = shapes[(row, index)] - linear[(index, row)];
             let term = value * residuals[(*output, row)];
-            (sum, observed, expected) = (
-                sum + term,
-                observed + term * term,
-                expected + value * value * sample.residuals.variance[(*output, row)],
-            );
+            (sum, observed, left) = (sum + term, observed + term * term, left + value * value);
+            expected += value * value * sample.residuals.variance[(*output, row)];
         }
         // A shape that the terms already span, such as the square of an indicator, leaves only rounding.
-        let z_squared =
-            if shape.norm_squared() > 1e-6 * size { sum * sum / f64::max(observed, expected).max(1.0) } else { 0.0 };
+        let is_new = left > 1e-6 * shapes.column(index).norm_squared();
+        let z_squared = if is_new { sum * sum / f64::max(observed, expected).max(1.0) } else { 0.0 };
         Shape { name: describe(sample, factors), z_squared, rows, candidates }
     };
-    ranked.iter().take(FINALISTS).map(test).max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
+    ranked.iter().enumerate().map(test).max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
+}
+
+/// Σ r·x² and Σ r·x³, in separate lanes so that the sums vectorise. They only rank, and skip the last few rows.
+fn power_sums(values: &[f64], residuals: &[f64]) -> [f64; 2] {
+    let mut sums = [[0.0; 8]; 2];
+    for (values, residuals) in values.as_chunks::<8>().0.iter().zip(residuals.as_chunks::<8>().0) {
+        for (lane, (x, r)) in values.iter().zip(residuals).enumerate() {
+            sums[0][lane] += r * x * x;
+            sums[1][lane] += r * x * x * x;
+        }
+    }
+    sums.map(|lanes| lanes.iter().sum())
 }
 
 fn describe(sample: &Sample, factors: &[usize]) -> String {
