@@ -10,7 +10,7 @@ use crate::fit::Fit;
 use crate::report::Table;
 use crate::rules::Threshold;
 use crate::words::{count, list};
-use crate::{Error, Monitor, Result, Settings, Test, Warning, identify};
+use crate::{Error, Monitor, Report, Result, Settings, Test, Warning, identify};
 
 /// Retrainings that the `gradient` strategy spends on one feature.
 const ATTEMPTS: usize = 3;
@@ -180,6 +180,18 @@ pub fn probe(
     })
 }
 
+/// Where few choices are in doubt, the mean of λ exceeds its df by a share that grows with the weights
+/// per nat of that doubt. One test can bear this, but it adds up over rounds. The form is that of
+/// Bartlett's correction, and the gridworld study checks its size.
+fn inflation(report: &Report) -> f64 {
+    if report.reference_action.is_none() {
+        return 1.0;
+    }
+    let weights =
+        report.weights.outputs.len() * (1 + report.weights.term_scales.iter().filter(|&&scale| scale > 0.0).count());
+    1.0 + weights as f64 / (0.5 * weights as f64 - report.log_likelihood)
+}
+
 /// The last look has all the evidence, so it gets half of the significance.
 fn favouring_last(look: usize, looks: usize) -> f64 {
     match looks - look {
@@ -217,12 +229,16 @@ impl Prober<'_> {
             .and_then(|log| identify(&log, &self.identify_settings(), &self.monitor.silent()))
         {
             Ok(report) => {
+                let inflation = inflation(&report);
                 let ln_level = (self.settings.significance * share / self.names.len() as f64).ln();
                 for (feature, unit) in report.units.iter().enumerate().filter(|(feature, _)| !before[*feature]) {
                     let (total, df) = (&mut self.evidence[feature], unit.df.unwrap_or(0));
                     // Going through the p-value makes a robust test's evidence add up as λ does.
-                    total.statistic +=
-                        if df == 0 { 0.0 } else { chi_square.critical(df, unit.log10_p * std::f64::consts::LN_10) };
+                    total.statistic += if df == 0 {
+                        0.0
+                    } else {
+                        chi_square.critical(df, unit.log10_p * std::f64::consts::LN_10) / inflation
+                    };
                     total.df += df;
                     self.used[feature] = chi_square.ln_p(total) < ln_level;
                 }

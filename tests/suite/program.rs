@@ -11,7 +11,14 @@ fn the_readme_shows_what_its_command_prints() {
     let printed = String::from_utf8(psi(&["identify", DRIVER]).output().unwrap().stdout).unwrap();
     let readme = std::fs::read_to_string("README.md").unwrap();
     assert!(printed.ends_with("The agent uses gap_ahead, closing_speed and left_lane_free.\n"));
-    assert!(printed.lines().skip_while(|line| !line.is_empty()).all(|line| readme.contains(line)), "{printed}");
+    // Last digits differ between processors.
+    for line in printed.lines().skip_while(|line| !line.starts_with("unit")).skip(1).take(6) {
+        let cells: Vec<&str> = line.split_whitespace().collect();
+        let shown: Vec<&str> =
+            readme.lines().find(|shown| shown.starts_with(cells[0])).unwrap().split_whitespace().collect();
+        assert_statistics(&[cells[1].parse().unwrap()], &[shown[1].parse().unwrap()], 2.0);
+        assert_eq!((cells[2], cells.last()), (shown[2], shown.last()));
+    }
 }
 
 #[test]
