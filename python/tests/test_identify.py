@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import threading
 import tracemalloc
 from pathlib import Path
@@ -113,6 +114,8 @@ def test_mistakes_raise_ordinary_exceptions(options, kind, words):
 
 def test_other_threads_run_and_ctrl_c_stops_a_long_search():
     x, actions = agent(rows=200_000, features=20)
+    # A test run in the background starts with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only fire if the call has released the GIL.
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
