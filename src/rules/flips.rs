@@ -1,7 +1,8 @@
 //! The standardised sign-flip score test, which assumes only that clusters are independent.
 //!
-//! For signs f, with S = Σ f·score and M = Σ f·leverage, T(f) = Sᵀ(I − MᵀM)⁻¹S. The middle factor is
-//! the flipped score's own variance; without it the test rejects too often.
+//! For signs f, with S = Σ f·score and M = Σ f·leverage, T(f) = ‖(I − MᵀM)⁻¹S‖². A flipped score loses
+//! variance to the other weights, and I − MᵀM is what is left if errors are independent. Smooth errors
+//! lose more, so it divides S and not just S², as a jackknife would. That can only raise p.
 
 use rand::RngExt;
 
@@ -63,7 +64,7 @@ pub fn flip_test(parts: &[Scores], clusters: usize, level: f64, mut random: Rand
     Ok(((reached + own).max(1) as f64 / (drawn + own) as f64).ln())
 }
 
-/// Σ over outputs of sᵀ(I − MᵀM)⁻¹s, by a Cholesky factor in `scratch`. This runs once per flip,
+/// Σ over outputs of ‖(I − MᵀM)⁻¹s‖², by a Cholesky factor in `scratch`. This runs once per flip,
 /// so it allocates nothing.
 fn standardised(sums: &[f64], leverage: &[f64], directions: usize, scratch: &mut [f64]) -> f64 {
     let (factor, solved) = scratch.split_at_mut(directions * directions);
@@ -82,6 +83,10 @@ fn standardised(sums: &[f64], leverage: &[f64], directions: usize, scratch: &mut
         for i in 0..directions {
             solved[i] = (sums[i] - crate::linalg::dot(&factor[i * directions..][..i], &solved[..i]))
                 / factor[i * directions + i];
+        }
+        for i in (0..directions).rev() {
+            let known: f64 = (i + 1..directions).map(|j| factor[j * directions + i] * solved[j]).sum();
+            solved[i] = (solved[i] - known) / factor[i * directions + i];
             total += solved[i] * solved[i];
         }
     }
