@@ -61,13 +61,17 @@ fn add_outer(inputs: &[f64], slopes: &[f64], score: &mut [f64]) {
 #[inline(always)]
 fn softmax_of_four(scores: [f64; 4]) -> [f64; 4] {
     let most = scores[0].max(scores[1]).max(scores[2].max(scores[3]));
-    let powers = scores.map(|score| {
-        let x = (score - most).max(-60.0) / 256.0;
-        let root = (1.0 + x) + x * x * ((1.0 / 2.0 + x * (1.0 / 6.0)) + x * x * (1.0 / 24.0 + x * (1.0 / 120.0)));
-        (0..8).fold(root, |power, _| power * power)
-    });
+    let mut powers = scores;
+    for power in &mut powers {
+        let x = (*power - most).max(-60.0) / 256.0;
+        *power = (1.0 + x) + x * x * ((1.0 / 2.0 + x * (1.0 / 6.0)) + x * x * (1.0 / 24.0 + x * (1.0 / 120.0)));
+    }
+    for _ in 0..8 {
+        powers.iter_mut().for_each(|power| *power *= *power);
+    }
     let inverse = 1.0 / ((powers[0] + powers[1]) + (powers[2] + powers[3]));
-    powers.map(|power| power * inverse)
+    powers.iter_mut().for_each(|power| *power *= inverse);
+    powers
 }
 
 impl Controller {

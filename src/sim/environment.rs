@@ -104,8 +104,8 @@ pub trait Configurable: Sync {
         None
     }
 
-    /// ln Σ p(τ|from)²/p(τ|to) over episodes τ, the 2-Rényi divergence, adding its derivative in `to`
-    /// to `gradient`. Without it, the `gradient` strategy estimates it from the episodes in hand.
+    /// ln d₂, by which the `gradient` strategy penalises a move, adding its derivative in `to` to `gradient`.
+    /// Usually d₂ = Σ p(τ|from)²/p(τ|to) over episodes τ; without this, that is estimated from those in hand.
     fn divergence(&self, _from: &[f64], _to: &[f64], _gradient: &mut [f64]) -> Option<f64> {
         None
     }

@@ -87,9 +87,10 @@ impl<'a, E: Environment> Learner<'a, E> {
         let (mut controller, horizon) = (self.controller.clone(), self.environment.horizon());
         // Padded, so that the sums go four at a time.
         let count = controller.weights.len().next_multiple_of(4);
-        // By step: Σc, Σc², Σcr and Σc²r over running episodes, then Σc and Σc² of those that just ended.
+        // By step: Σc, Σc², Σce and Σc²e over running episodes, then Σc and Σc² of those that just ended.
+        // e is the reward less a usual one, and so is mostly zero.
         let mut sums = [(); 6].map(|()| vec![0.0; (horizon + 1) * count]);
-        let mut score = vec![0.0; count];
+        let (mut score, mut usual) = (vec![0.0; count], None);
         for _ in 0..episodes {
             score.fill(0.0);
             let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &mut sums;
@@ -103,19 +104,23 @@ impl<'a, E: Environment> Learner<'a, E> {
                     controller.add_score(action, &mut score);
                     let at = step * count..(step + 1) * count;
                     add_moments(&score, 1.0, &mut plain[at.clone()], &mut squared[at.clone()]);
-                    add_moments(&score, reward, &mut rewarded[at.clone()], &mut squared_rewarded[at]);
+                    let excess = reward - *usual.get_or_insert(reward);
+                    if excess != 0.0 {
+                        add_moments(&score, excess, &mut rewarded[at.clone()], &mut squared_rewarded[at]);
+                    }
                     length = step + 1;
                 },
             );
             add_moments(&score, 1.0, &mut ended[length * count..], &mut ended_squared[length * count..]);
         }
         let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &sums;
+        let usual = usual.unwrap_or(0.0);
         let slope = |weight: usize| {
             let (mut slope, mut discount, mut over, mut over_squared) = (0.0, 1.0, 0.0, 0.0);
             for at in (0..horizon).map(|step| step * count + weight) {
                 (over, over_squared) = (over + ended[at], over_squared + ended_squared[at]);
-                let baseline = squared_rewarded[at] / (squared[at] + over_squared).max(1e-300);
-                slope += discount * (rewarded[at] - baseline * (plain[at] + over));
+                let baseline = (squared_rewarded[at] + usual * squared[at]) / (squared[at] + over_squared).max(1e-300);
+                slope += discount * (rewarded[at] + usual * plain[at] - baseline * (plain[at] + over));
                 discount *= self.environment.discount();
             }
             slope / episodes as f64
@@ -161,6 +166,34 @@ impl<E: Environment> Agent for Learner<'_, E> {
             Episode { terminated, ..episode }
         };
         Ok((0..episodes).into_par_iter().map_with(self.controller.clone(), play).collect())
+    }
+}
+
+/// A learner that never repeats a training, for studies whose cases begin alike.
+pub struct Remembering<'a, E> {
+    learner: Learner<'a, E>,
+    trained: Vec<(u64, Vec<f64>, Controller)>,
+}
+
+impl<'a, E> Remembering<'a, E> {
+    pub fn new(learner: Learner<'a, E>) -> Self {
+        Self { learner, trained: Vec::new() }
+    }
+}
+
+impl<E: Environment> Agent for Remembering<'_, E> {
+    fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
+        if let Some((.., controller)) = self.trained.iter().find(|(known, at, _)| *known == seed && at == omega) {
+            self.learner.controller = controller.clone();
+        } else {
+            self.learner.retrain(omega, seed)?;
+            self.trained.push((seed, omega.to_vec(), self.learner.controller.clone()));
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
+        self.learner.observe(omega, episodes, seed)
     }
 }
 

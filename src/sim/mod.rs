@@ -30,5 +30,6 @@ pub use domains::{Car, ContinuousGridworld, Gridworld, Minigolf};
 pub use environment::{Actions, Agent, Configurable, Environment, Knob, Random};
 pub use episode::Episode;
 pub(crate) use episode::{log_of, write_log};
+pub(crate) use learner::Remembering;
 pub use learner::{Learner, Learning};
 pub use probe::{Probe, ProbeSettings, Round, Strategy, probe};

@@ -6,7 +6,7 @@ use super::{Estimate, Plot, Runs, Study};
 use crate::report::Table;
 use crate::settings::spelling;
 use crate::sim::domains::Domain;
-use crate::sim::{Learner, ProbeSettings, Strategy, probe};
+use crate::sim::{Learner, ProbeSettings, Remembering, Strategy, probe};
 use crate::{Result, Test};
 
 struct Errors {
@@ -19,19 +19,23 @@ pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strat
     let names = domain.features();
     let cases: Vec<(usize, Strategy)> =
         sizes.iter().flat_map(|&episodes| strategies.iter().map(move |&strategy| (episodes, strategy))).collect();
-    let outcomes = runs.over(&cases, |&(episodes, strategy), mut random| {
-        let (visible, omega) = (domain.visible(&mut random), domain.first_omega(&mut random));
-        let mut agent = Learner::new(domain, visible.clone(), domain.learning())?;
-        let settings =
-            ProbeSettings { strategy, episodes, test: Test::Lr, seed: random.seed(), ..ProbeSettings::default() };
-        let found = probe(domain, &mut agent, &omega, &settings, &runs.monitor.silent())?;
-        let right = visible.iter().filter(|&&feature| found.identified.contains(&names[feature])).count();
-        Ok(Errors {
-            false_claims: (found.identified.len() - right) as f64,
-            misses: (visible.len() - right) as f64,
-            retrainings: found.retrainings as f64,
-        })
+    let by_run = runs.over(&[()], |(), mut random| {
+        let (visible, omega, seed) = (domain.visible(&mut random), domain.first_omega(&mut random), random.seed());
+        let mut agent = Remembering::new(Learner::new(domain, visible.clone(), domain.learning())?);
+        let errors = |&(episodes, strategy): &(usize, Strategy)| {
+            let settings = ProbeSettings { strategy, episodes, test: Test::Lr, seed, ..ProbeSettings::default() };
+            let found = probe(domain, &mut agent, &omega, &settings, &runs.monitor.silent())?;
+            let right = visible.iter().filter(|&&feature| found.identified.contains(&names[feature])).count();
+            Ok(Errors {
+                false_claims: (found.identified.len() - right) as f64,
+                misses: (visible.len() - right) as f64,
+                retrainings: found.retrainings as f64,
+            })
+        };
+        cases.iter().map(errors).collect::<Result<Vec<Errors>>>()
     })?;
+    let outcomes: Vec<Vec<&Errors>> =
+        (0..cases.len()).map(|case| by_run[0].iter().map(|run| &run[case]).collect()).collect();
 
     let mut table = Table::new([
         ">episodes",

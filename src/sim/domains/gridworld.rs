@@ -46,27 +46,30 @@ impl Configurable for Gridworld {
     }
 
     fn log_density(&self, omega: &[f64], episode: &Episode, step: usize, gradient: &mut [f64]) -> Option<f64> {
-        let mut log_density = 0.0;
+        let mut density = 1.0;
         for (coordinate, indicators) in episode.features_at(0).chunks(SIDE - 1).enumerate().filter(|_| step == 0) {
             let value = indicators.iter().position(|&set| set == 1.0).unwrap_or(SIDE - 1);
             let probabilities = probabilities(omega, coordinate);
-            log_density += probabilities[value].ln();
+            density *= probabilities[value];
             (0..SIDE).for_each(|other| {
                 gradient[coordinate * SIDE + other] += f64::from(other == value) - probabilities[other]
             });
         }
-        Some(log_density)
+        Some(density.ln())
     }
 
+    /// (S/4)² with S = Σₛ (μ₀(s)/μ(s))², so that the penalty's slope is Σₛ (μ₀/μ)²·∇ ln μ, as the authors ran it.
+    /// The Rényi divergence has ∇μ there, which lets rare starts vanish; this evens them out.
     fn divergence(&self, from: &[f64], to: &[f64], gradient: &mut [f64]) -> Option<f64> {
         let of_coordinate = |coordinate: usize| {
             let (old, new) = (probabilities(from, coordinate), probabilities(to, coordinate));
-            let terms: [f64; SIDE] = std::array::from_fn(|value| old[value] * old[value] / new[value]);
+            let terms: [f64; SIDE] = std::array::from_fn(|value| (old[value] / new[value]).powi(2));
             let total: f64 = terms.iter().sum();
-            (0..SIDE).for_each(|value| gradient[coordinate * SIDE + value] += new[value] - terms[value] / total);
+            (0..SIDE)
+                .for_each(|value| gradient[coordinate * SIDE + value] += 4.0 * (new[value] - terms[value] / total));
             total.ln()
         };
-        Some((0..COORDINATES.len()).map(of_coordinate).sum())
+        Some(2.0 * ((0..COORDINATES.len()).map(of_coordinate).sum::<f64>() - 4f64.ln()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The paper's strategy: move ω so that the agent would gain from using one feature.
 //!
 //! It maximises ½‖∇Ĵ(ω)‖² − ζ√(d₂/n), where ∇Ĵ is the G(PO)MDP gradient along the feature's weights at
-//! θ = 0, importance-weighted from the episodes in hand, d₂ = Σ p(τ|ω₀)²/p(τ|ω), and
+//! θ = 0, importance-weighted from the episodes in hand, d₂ is [`Configurable::divergence`], and
 //! ζ = ‖∇Ĵ(ω₀)‖∞·√(4/0.95)/8 over all features.
 
 use crate::Result;
@@ -112,8 +112,10 @@ impl<'a> Objective<'a> {
             (self.episodes.len().max(1) as f64, omega.len(), self.environment.actions().outputs());
         let (mut estimate, mut jacobian) = (Vector::zeros(outputs), Matrix::zeros(knobs, outputs));
         let (mut inverse_weights, mut inverse_slope) = (0.0, Vector::zeros(knobs));
+        let mut slope = Vector::zeros(knobs);
         for (episode, draws) in self.episodes.iter().zip(&self.draws) {
-            let (mut log_weight, mut slope) = (0.0, Vector::zeros(knobs));
+            let mut log_weight = 0.0;
+            slope.fill(0.0);
             for draw in draws {
                 log_weight +=
                     self.environment.log_density(omega, episode, draw.step, slope.as_mut_slice()).unwrap_or(0.0)
@@ -126,9 +128,9 @@ impl<'a> Objective<'a> {
             inverse_weights += inverse;
             inverse_slope.axpy(-inverse, &slope, 1.0);
         }
-        let mut slope = Vector::zeros(knobs);
+        slope.fill(0.0);
         let log_divergence = self.environment.divergence(self.from, omega, slope.as_mut_slice()).unwrap_or_else(|| {
-            slope = inverse_slope / inverse_weights;
+            slope = &inverse_slope / inverse_weights;
             f64::ln(inverse_weights)
         });
         let cost = self.penalty * (log_divergence.exp() / count).sqrt();
@@ -154,6 +156,16 @@ mod tests {
         let slope = objective.at(&omega).1;
         assert!(slope.norm() > 0.0);
         crate::testing::assert_gradient(&omega, slope.as_slice(), |omega| objective.at(omega).0);
+    }
+
+    #[test]
+    fn starts_that_no_episode_had_become_more_likely() {
+        let from: Vec<f64> = (0..20).map(|knob| if knob % 5 == knob / 5 { 5.0 } else { 1.0 }).collect();
+        let mut agent = Learner::new(&Gridworld, Vec::new(), Gridworld.learning()).unwrap();
+        let episodes = agent.observe(&[&[7.0], &[-3.0; 5][..]].concat().repeat(4)[..20], 10, 0).unwrap();
+        let omega = next_omega(&Gridworld, &from, &episodes, 8).unwrap();
+        // The penalty is least where μ ∝ μ₀^⅔, which takes a gap of 4 between logits to 8/3.
+        assert!((omega[12] - omega[10] - 8.0 / 3.0).abs() < 0.1, "{omega:?}");
     }
 
     #[test]
