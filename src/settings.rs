@@ -1,6 +1,7 @@
 //! What to test, and how. The same value serves the library, the command line and Python.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -187,7 +188,8 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        defaults()
+        static DEFAULT: LazyLock<Settings> = LazyLock::new(defaults);
+        DEFAULT.clone()
     }
 }
 
@@ -285,35 +287,6 @@ fn parse_bounds(text: &str) -> Result<(f64, f64), String> {
 /// A choice as it is typed.
 pub(crate) fn spelling(choice: &impl ValueEnum) -> String {
     choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
-
-/// The flags that turn `defaults` into `options`, for any value that mirrors its command line.
-pub(crate) fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
-    use serde_json::Value;
-    fn text(value: &Value) -> String {
-        match value {
-            Value::String(text) => text.clone(),
-            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
-            Value::Object(basis) => basis.iter().map(|(kind, size)| format!("{kind}:{size}")).collect(),
-            other => other.to_string(),
-        }
-    }
-    let [options, defaults] = [options, defaults].map(|value| serde_json::to_value(value).unwrap_or_default());
-    let changed = options.as_object().into_iter().flatten().filter(|(name, value)| defaults[name] != **value);
-    let typed = changed.flat_map(|(name, value)| {
-        let (flag, each) = (format!("--{}", name.replace('_', "-")), value.as_array().into_iter().flatten());
-        // JSON has no infinity, and holds null in its place.
-        let bound = |value: &Value, open: f64| value.as_f64().unwrap_or(open);
-        match name.as_str() {
-            _ if value.is_boolean() => vec![flag],
-            "group" => each.map(|group| format!("{flag}={}={}", text(&group[0]), text(&group[1]))).collect(),
-            "bounds" => each
-                .map(|pair| format!("{flag}={},{}", bound(&pair[0], f64::NEG_INFINITY), bound(&pair[1], f64::INFINITY)))
-                .collect(),
-            _ => vec![format!("{flag}={}", text(value))],
-        }
-    });
-    typed.collect()
 }
 
 /// The value that an empty command line gives, so that each default is written once.

@@ -92,7 +92,11 @@ impl Synthetic {
     }
 
     /// Visits each block's first row, features and actions, in order.
-    fn generate(&self, monitor: &Monitor, mut take: impl FnMut(usize, Vec<f32>, Vec<f32>) -> Result<()>) -> Result<()> {
+    fn generate(
+        &self,
+        monitor: &Monitor,
+        mut take: impl FnMut(usize, Vec<f32>, Vec<f32>) -> Result<()> + Send,
+    ) -> Result<()> {
         let (weights, used, fresh) = (self.weights(), self.true_features(), (1.0 - self.correlation.powi(2)).sqrt());
         let block = |rows: &Range<usize>| {
             monitor.check()?;

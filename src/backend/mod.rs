@@ -9,6 +9,7 @@ mod moments;
 mod rows;
 mod store;
 mod sweep;
+mod waves;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use store::{Precision, Store};
 pub use sweep::{Prefix, SWEPT_UNITS};
+pub use waves::{add_into, in_order, wave_size};
 
 use crate::model::Network;
 use crate::settings::Device;
@@ -78,15 +80,16 @@ impl Backend {
 
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.
     pub fn moments(&self, rows: usize, tables: &[(&[f64], usize)]) -> Result<Moments> {
-        let mut moments = self.counters.time_shared(Phase::Reading, || Moments::ranges(rows, tables));
-        if rows > 0 {
-            self.counters.add_work(Phase::Moments, rows, (2 * triangle(moments.width())) as f64);
-            moments.cross = match &self.gpu {
-                Some(gpu) => gpu.moments(&moments, tables, &self.counters)?,
-                None => self.counters.time_shared(Phase::Moments, || cpu::moments(&moments, tables)),
-            };
+        let width = tables.iter().map(|(_, width)| width).sum();
+        self.counters.add_work(Phase::Moments, rows, (2 * triangle(width)) as f64);
+        match &self.gpu {
+            _ if rows == 0 => Ok(Moments::empty(width)),
+            Some(gpu) => {
+                let extents = self.counters.time_shared(Phase::Reading, || cpu::extents(rows, tables));
+                Ok(Moments { cross: gpu.moments(&extents, tables, &self.counters)?, ..extents })
+            }
+            None => Ok(self.counters.time_shared(Phase::Moments, || cpu::moments(rows, tables))),
         }
-        Ok(moments)
     }
 
     /// For each prefix, the masks of dropped units that may be minimal accepted sets. See [`Prefix`].
@@ -137,29 +140,5 @@ pub struct NetworkRows {
     device: Option<gpu::Buffer>,
 }
 
-/// Maps `items` on all cores, `at_once` at a time, and hands on the results in order, so that sums
-/// do not depend on the number of threads.
-pub fn in_order<I: Sync, T: Send>(
-    items: &[I],
-    at_once: usize,
-    map: impl Fn(&I) -> Result<T> + Sync,
-    mut take: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    for wave in items.chunks(at_once.max(1)) {
-        wave.par_iter().map(&map).collect::<Vec<_>>().into_iter().try_for_each(|result| take(result?))?;
-    }
-    Ok(())
-}
-
-/// How many results of `values` numbers each may wait to be added.
-pub fn wave_size(values: usize) -> usize {
-    let threads = rayon::current_num_threads();
-    ((1 << 20) / values.max(1)).clamp(threads, 64 * threads)
-}
-
-pub fn add_into(total: &mut [f64], part: &[f64]) {
-    total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
-}
-
 #[cfg(test)]
-pub mod tests;
+mod tests;

@@ -18,25 +18,17 @@ impl Moments {
         Self { rows: 0, least, most, mean: vec![0.0; width], cross: Matrix::zeros(width, width) }
     }
 
-    /// Everything but the cross products, which are a kernel's job.
-    pub(super) fn ranges(rows: usize, tables: &[(&[f64], usize)]) -> Self {
-        let mut moments = Self { rows, ..Self::empty(tables.iter().map(|(_, width)| width).sum()) };
-        let mut offset = 0;
-        for &(values, width) in tables.iter().filter(|(_, width)| *width > 0) {
-            let columns = offset..offset + width;
-            let (least, most) = (&mut moments.least[columns.clone()], &mut moments.most[columns.clone()]);
-            super::cpu::column_ranges(values, least, most, &mut moments.mean[columns]);
-            offset += width;
-        }
-        moments
-    }
-
     pub fn width(&self) -> usize {
         self.mean.len()
     }
 
     pub fn range(&self, column: usize) -> f64 {
         (self.most[column] - self.least[column]).max(0.0)
+    }
+
+    pub fn deviation(&self, column: usize) -> f64 {
+        let range = Some(self.range(column)).filter(|range| range.is_normal()).unwrap_or(0.0);
+        (self.cross[(column, column)] / self.rows.max(1) as f64).sqrt() * range
     }
 
     /// Zero for a constant column.
@@ -69,12 +61,17 @@ impl Moments {
         }
         let width = self.width();
         let columns = self.cross.as_mut_slice().chunks_exact_mut(width).zip(other.cross.as_slice().chunks_exact(width));
-        for (j, (sums, added)) in columns.enumerate() {
-            let factors = own.iter().zip(&theirs).zip(&apart);
-            for ((sum, added), ((own_i, theirs_i), apart_i)) in sums[..=j].iter_mut().zip(added).zip(factors) {
-                *sum = *sum * own_i * own[j] + added * theirs_i * theirs[j] + apart_i * apart[j];
-            }
-        }
+        crate::simd::run(
+            #[inline(always)]
+            || {
+                for (j, (sums, added)) in columns.enumerate() {
+                    let (factors, last) = (own.iter().zip(&theirs).zip(&apart), [own[j], theirs[j], apart[j]]);
+                    for ((sum, added), ((own, theirs), apart)) in sums[..=j].iter_mut().zip(added).zip(factors) {
+                        *sum = *sum * own * last[0] + added * theirs * last[1] + apart * last[2];
+                    }
+                }
+            },
+        );
         self.rows += other.rows;
     }
 

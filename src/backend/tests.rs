@@ -211,6 +211,19 @@ proptest! {
 }
 
 #[test]
+fn moments_stay_exact_beside_a_second_table_and_after_an_outlying_first_row() {
+    let rows = 20_000;
+    let (mut first, constant) = (normals(3 * rows, 1.0, &mut stream(0, &[])), vec![0.1; rows]);
+    first.chunks_mut(3).for_each(|row| row[2] = row[0] + row[1]);
+    (first[0], first[1], first[2]) = (1e6, 0.0, 1e6);
+    let moments = cpu::moments(rows, &[(&first, 3), (&constant, 1)]);
+    let (second, ranges) = moments.second(true);
+    let dependence = crate::linalg::Vector::from_vec(vec![ranges[0], ranges[1], -ranges[2], 0.0]);
+    assert!(dependence.dot(&(second * &dependence)).abs() < 1e-13 * moments.deviation(0).powi(2));
+    assert_eq!((moments.most[0], moments.mean[3], moments.deviation(3)), (1e6, 0.1, 0.0));
+}
+
+#[test]
 fn rounding_does_not_add_up_over_a_billion_identical_steps() {
     let layout = Layout { head: Head::Softmax, width: 1, outputs: 1 };
     let rows = Rows { values: vec![1.0; 2], labels: vec![0, 1], counts: vec![3e8, 7e8] };

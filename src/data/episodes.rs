@@ -1,8 +1,11 @@
 //! Which episode each row belongs to.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use super::array::{Array, for_each_row};
+use rayon::prelude::*;
+
+use super::array::{Array, for_each_row, ranges};
 use super::frame::{Entry, Frame};
 use super::layouts::names::{self, Mark};
 use crate::Result;
@@ -21,8 +24,19 @@ impl Episodes {
         self.count
     }
 
+    fn stretch_of(&self, row: usize) -> usize {
+        self.stretches.partition_point(|&(start, _)| start <= row) - 1
+    }
+
     pub fn of(&self, row: usize) -> usize {
-        self.stretches[self.stretches.partition_point(|&(start, _)| start <= row) - 1].1
+        self.stretches[self.stretch_of(row)].1
+    }
+
+    /// The first row and the episode of each stretch, cut to `rows`.
+    pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let begun =
+            self.stretches[self.stretch_of(rows.start)..].iter().take_while(move |(start, _)| *start < rows.end);
+        begun.map(move |&(start, episode)| (start.max(rows.start), episode))
     }
 
     /// Rows must come in order.
@@ -57,18 +71,7 @@ impl Episodes {
                 Mark::Start => 0,
                 Mark::End => 1,
             };
-            for_each_row(array, |row, flag| {
-                if flag[0] != 0.0 && flag[0].abs() != 1.0 && !flag[0].is_nan() {
-                    refuse!(
-                        Input,
-                        "by its name {} marks episodes, but row {row} holds {} where a flag is 0 or 1. If it is a feature, rename it",
-                        entry.name,
-                        flag[0]
-                    );
-                }
-                starts.extend((flag[0].abs() > 0.0).then_some(row + shift));
-                Ok(())
-            })?;
+            starts.extend(flagged_rows(entry, array)?.into_iter().map(|row| row + shift));
         }
         Ok(((!starts.is_empty()).then(|| Self::from_starts(starts, rows)), used))
     }
@@ -92,6 +95,27 @@ impl Episodes {
         })?;
         Ok(episodes)
     }
+}
+
+fn flagged_rows(entry: &Entry, array: &dyn Array) -> Result<Vec<usize>> {
+    let of_part = |part: &Range<usize>| {
+        let (mut flags, mut flagged) = (Vec::new(), Vec::new());
+        array.read(part.clone(), &mut flags)?;
+        for (row, flag) in part.clone().zip(flags).filter(|(_, flag)| flag.abs() > 0.0) {
+            if flag.abs() != 1.0 {
+                refuse!(
+                    Input,
+                    "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 or 1. If it is a feature, rename it",
+                    entry.name
+                );
+            }
+            flagged.push(row);
+        }
+        Ok(flagged)
+    };
+    let parts: Vec<_> = ranges(array.shape().rows, (1usize << 14).next_multiple_of(array.shape().chunk_rows)).collect();
+    let found: Vec<Result<Vec<usize>>> = parts.par_iter().map(of_part).collect();
+    Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn check_id(name: &str, id: f64) -> Result<()> {

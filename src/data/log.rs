@@ -103,6 +103,9 @@ impl Block {
     }
 
     pub fn append(&mut self, mut other: Self) {
+        if self.rows() == 0 {
+            return *self = other;
+        }
         self.positions.append(&mut other.positions);
         self.features.append(&mut other.features);
         self.actions.append(&mut other.actions);
@@ -145,14 +148,23 @@ impl Log {
         self.episodes.as_ref().map_or(0, |episodes| episodes.of(position))
     }
 
+    /// Reading fewer rows than this costs as much as reading this many.
+    pub(super) fn chunk_rows(&self) -> usize {
+        self.feature_inputs.iter().map(|input| input.array.shape().chunk_rows).max().unwrap_or(1)
+    }
+
+    /// Fails at the log's first gap, or other row that cannot be read.
+    pub(crate) fn check_rows(&self) -> Result<()> {
+        self.parts(1, 1 << 16).into_iter().try_for_each(|part| self.read(part).map(drop))
+    }
+
     /// Ranges that are cheap to read and hold about `values` numbers, at `width` to a row.
     pub(crate) fn parts(&self, width: usize, values: usize) -> Vec<Range<usize>> {
         let stored = || self.feature_inputs.iter().map(|input| input.array.shape());
         let width = width.max(stored().map(|shape| shape.width).sum()) + self.actions.len();
         let most = (self.options.budget() / (32 * size_of::<f64>() * width)).clamp(64, (1 << 23) / width + 64);
-        let chunk = stored().map(|shape| shape.chunk_rows).max().unwrap_or(1);
         let wanted = (values / width).max(512).next_multiple_of(64);
-        ranges(self.rows, wanted.next_multiple_of(chunk).min(most)).collect()
+        ranges(self.rows, wanted.next_multiple_of(self.chunk_rows()).min(most)).collect()
     }
 
     pub(crate) fn read(&self, rows: Range<usize>) -> Result<Block> {
@@ -198,7 +210,7 @@ impl Log {
     }
 }
 
-fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
+pub(super) fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     let width: usize = inputs.iter().map(|input| input.columns.len()).sum();
     let mut stored = Vec::new();
     if let [Input { array, columns }] = inputs

@@ -94,7 +94,7 @@ impl<'a> Steps<'a> {
         stage: &str,
         at_once: usize,
         map: impl Fn(Block) -> Result<T> + Sync,
-        take: impl FnMut(T) -> Result<()>,
+        take: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
         let Backend { monitor, counters, .. } = &self.backend;
         monitor.begin(stage, Some(self.log.rows() as u64));
@@ -128,8 +128,6 @@ fn sample(log: &Log, width: usize) -> Result<Block> {
         Ok(())
     });
     // A message should name the log's first gap, which the sample may have passed over.
-    outcome.or_else(|error| {
-        log.parts(width, 1 << 16).into_iter().try_for_each(|part| log.read(part).map(drop)).and(Err(error))
-    })?;
+    outcome.or_else(|error| log.check_rows().and(Err(error)))?;
     Ok(sample)
 }

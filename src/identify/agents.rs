@@ -8,8 +8,7 @@ use crate::error::refuse;
 use crate::report::{Agents, LogSummary, command};
 use crate::{Error, Log, Monitor, Report, Result, Settings};
 
-/// Agents in flight on a hardware GPU. Each waits on the device most of the time, so many are
-/// needed to keep its queue full.
+/// Agents in flight on a GPU. Their passes reach it in batches, and each waits on it most of the time.
 const AGENTS_PER_DEVICE: usize = 64;
 
 /// Identifies each agent of a log that was opened with [`ReadOptions::by`](crate::ReadOptions::by).
@@ -17,7 +16,7 @@ const AGENTS_PER_DEVICE: usize = 64;
 pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Agents> {
     settings.validate()?;
     let backend = Backend::new(settings.backend, limits::rough_flops(log, settings), monitor)?;
-    let (logs, dropped) = log.split_by_agent(monitor)?;
+    let logs = log.split_by_agent(monitor)?;
     monitor.begin("identifying agents", Some(logs.len() as u64));
     let one = |(_, own): &(String, Log)| {
         let outcome = identify_on(own, settings, &backend.silent());
@@ -28,7 +27,7 @@ pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Res
         }
     };
     let all = || logs.par_iter().with_max_len(1).map(one).collect::<Result<Vec<Result<Report>>>>();
-    let outcomes = match backend.is_hardware_gpu() {
+    let outcomes = match backend.is_gpu() {
         true => rayon::ThreadPoolBuilder::new()
             .num_threads(AGENTS_PER_DEVICE)
             .build()
@@ -36,6 +35,11 @@ pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Res
             .install(all),
         false => all(),
     }?;
+    // A gap is a fault of the log, and its message names the log's own row.
+    if outcomes.iter().any(Result::is_err) {
+        log.check_rows()?;
+    }
+    let unnamed = log.rows() - logs.iter().map(|(_, own)| own.rows()).sum::<usize>();
     match outcomes.first() {
         None => refuse!(Input, "every row has a gap, so none are left"),
         Some(Err(cause)) if outcomes.iter().all(Result::is_err) => match cause {
@@ -46,7 +50,7 @@ pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Res
     }
     Ok(Agents {
         agents: logs.into_iter().map(|(name, _)| name).zip(outcomes).collect(),
-        warnings: advice::rows_dropped(dropped, log.rows()).into_iter().collect(),
+        warnings: advice::rows_dropped(unnamed, log.rows()).into_iter().collect(),
         log: LogSummary::new(log),
         command: command(log, settings),
     })

@@ -150,8 +150,7 @@ impl<'a> Objective<'a> {
     fn gaussian(&self, method: Method, strength: f64) -> Result<(Matrix, Vec<f64>, bool)> {
         let (Imitator { steps, survey, space, .. }, width) = (self.log, self.width());
         let (terms, dimensions) = (steps.terms.len(), steps.log.actions.len());
-        let (second, ranges) = survey.moments.second(true);
-        let deviations: Vec<f64> = (terms..terms + dimensions).map(|i| second[(i, i)].sqrt() * ranges[i]).collect();
+        let deviations: Vec<f64> = (terms..terms + dimensions).map(|column| survey.moments.deviation(column)).collect();
         let centres: Vec<f64> = (0..dimensions)
             .map(|i| if space.design.intercept || deviations[i] == 0.0 { survey.moments.mean[terms + i] } else { 0.0 })
             .collect();

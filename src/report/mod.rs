@@ -1,12 +1,14 @@
 //! One result type → text, JSON, HDF5 and HTML.
 
 mod agents;
+mod command;
 mod hdf5;
 mod html;
 mod table;
 mod text;
 
 pub use agents::Agents;
+pub use command::command;
 use serde::Serialize;
 pub use table::Table;
 
@@ -14,8 +16,7 @@ use crate::data::LeftOut;
 use crate::fit::{Fit, Space, Steps, Summary};
 use crate::model::{Subset, Units};
 use crate::rules::{Answer, Ledger, Posterior};
-use crate::settings::flags;
-use crate::{Log, ReadOptions, Settings};
+use crate::{Log, Settings};
 
 /// The version of every JSON object that the program prints.
 pub const SCHEMA: u32 = 1;
@@ -204,18 +205,6 @@ impl LogSummary {
             format!("{} ({})", crate::words::list(&self.paths), self.layout)
         }
     }
-}
-
-/// The command line that repeats a run.
-pub fn command(log: &Log, settings: &Settings) -> String {
-    let paths = if log.paths.is_empty() { vec!["LOG".into()] } else { log.paths.clone() };
-    let words = [paths, flags(&log.options, &ReadOptions::default()), flags(settings, &Settings::default())].concat();
-    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), String::from);
-    let quoted = words.iter().map(|word| match word.split_once('=').filter(|(flag, _)| flag.starts_with("--")) {
-        Some((flag, value)) => format!(" {flag}={}", quote(value)),
-        None => format!(" {}", quote(word)),
-    });
-    format!("psi identify{}", quoted.collect::<String>())
 }
 
 /// Every fitted subset, or beyond the limit the answers and the drop-one tests.

@@ -1,5 +1,6 @@
 //! Tests through the public interface and the real program. One binary, since linking is slow.
 
+mod agents;
 mod calibration;
 mod families;
 mod inputs;

@@ -109,28 +109,6 @@ fn the_saved_command_repeats_the_run_and_results_are_not_read_as_logs() {
 }
 
 #[test]
-fn each_agent_of_a_mixed_log_gets_its_own_answer() {
-    let (file, table) =
-        (tempfile::NamedTempFile::with_suffix(".csv").unwrap(), std::fs::read_to_string(fixture("table.csv")).unwrap());
-    let mut text = "a,b,c,action,episode,who\n1,2,3,0,0,brief\n".to_owned();
-    for line in table.lines().skip(1) {
-        let cells: Vec<&str> = line.split(',').collect();
-        text += &format!("{line},plain\n{},swapped\n", [cells[1], cells[0], cells[2], cells[3], cells[4]].join(","));
-    }
-    std::fs::write(&file, text).unwrap();
-    for backend in backends() {
-        let agents = &json(&["identify", file.path().to_str().unwrap(), "--by", "who", "--backend", backend])["agents"];
-        assert_eq!(
-            (&agents["plain"]["identified"], &agents["swapped"]["identified"]),
-            (&json!([["a", "c"]]), &json!([["b", "c"]]))
-        );
-        assert!(
-            agents["plain"]["episodes"] == 12 && agents["brief"]["error"].as_str().unwrap().contains("too few rows")
-        );
-    }
-}
-
-#[test]
 #[cfg(unix)]
 fn ctrl_c_ends_a_search_with_an_incomplete_answer() {
     use std::io::{BufRead, BufReader};

@@ -33,14 +33,14 @@ pub fn config(cases: u32) -> Config {
 }
 
 #[derive(Args)]
-struct Flags {
+pub struct Flags {
     #[command(flatten)]
-    settings: Settings,
+    pub settings: Settings,
     #[command(flatten)]
-    reading: ReadOptions,
+    pub reading: ReadOptions,
 }
 
-fn parse(flags: &str) -> Flags {
+pub fn parse(flags: &str) -> Flags {
     let command = Flags::augment_args(clap::Command::new("test")).no_binary_name(true);
     Flags::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace()).unwrap()).unwrap()
 }

@@ -1,6 +1,7 @@
 //! The kernels on the CPU, in either precision, with SIMD chosen at run time.
 
 mod affine;
+mod echoes;
 mod gradient;
 mod information;
 mod lanes;
@@ -10,14 +11,17 @@ mod predict;
 mod product;
 mod special;
 mod sweep;
+mod table;
 
 pub use affine::{Affine, narrow};
+pub use echoes::{Echoes, FADES, Series};
 pub use lanes::Real;
-pub use moments::{column_ranges, moments};
+pub use moments::{extents, moments};
 pub use network::network;
 pub use predict::Prediction;
 use rayon::prelude::*;
 pub use sweep::sweep;
+pub use table::{RUN, Run, Table};
 
 use super::{Layout, Pass, Rows};
 use crate::data::ranges;

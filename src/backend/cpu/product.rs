@@ -98,6 +98,10 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
         let (left, out) =
             (Strided { values: &left.values[row * left.row_step..], ..left }, &mut out[row * size.step..]);
         row += match size.rows - row {
+            // A step that is known to be 1 takes the address arithmetic out of the loop.
+            8.. if S::REGISTER_COUNT >= 32 && left.row_step == 1 => {
+                tile::<T, S, 8, VECTORS>(simd, Strided { row_step: 1, ..left }, right, out, size)
+            }
             8.. if S::REGISTER_COUNT >= 32 => tile::<T, S, 8, VECTORS>(simd, left, right, out, size),
             4.. => tile::<T, S, 4, VECTORS>(simd, left, right, out, size),
             3 => tile::<T, S, 3, VECTORS>(simd, left, right, out, size),

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use wgpu::DeviceType;
 
+use super::dispatch::Batch;
 use super::kernel::Kernel;
 use crate::error::refuse;
 use crate::monitor::lock;
@@ -42,6 +43,7 @@ pub struct Gpu {
     pub(super) binding_bytes: usize,
     pub(super) pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<[Option<wgpu::Buffer>; 3]>,
+    pub(super) batch: Batch,
     failure: Arc<Mutex<Option<String>>>,
 }
 
@@ -124,6 +126,7 @@ impl Gpu {
             binding_bytes,
             pipelines: Mutex::default(),
             scratch: Mutex::default(),
+            batch: Batch::default(),
             failure,
         })
     }

@@ -1,6 +1,7 @@
 //! Runs work that is described as plain data, and brings its result back.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
@@ -58,6 +59,13 @@ pub struct Pending {
     readback: Buffer,
     words: usize,
     mapped: Receiver<Result<(), wgpu::BufferAsyncError>>,
+}
+
+/// Small jobs on their way to the device.
+#[derive(Default)]
+pub struct Batch {
+    waiting: Mutex<Vec<(wgpu::CommandBuffer, Sender<Option<wgpu::SubmissionIndex>>)>>,
+    turn: Mutex<()>,
 }
 
 impl Gpu {
@@ -184,10 +192,26 @@ impl Gpu {
         }
         let commands = encoder.finish();
         self.check()?;
-        let submission = self.queue.submit([commands]).ok_or_else(|| self.failed("it accepted no work"))?;
+        let small = dispatches.iter().all(|dispatch| dispatch.threads < self.enough_threads());
+        let submission = if small { self.submit_with_others(commands) } else { self.queue.submit([commands]) };
+        let submission = submission.ok_or_else(|| self.failed("it accepted no work"))?;
         let (sender, mapped) = channel();
         readback.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
         self.check().map(|()| Pending { submission, readback, words: output.words, mapped })
+    }
+
+    /// Jobs too small to fill the device, such as the passes of many agents, go to it as one batch:
+    /// whichever thread has the turn submits all that are waiting.
+    fn submit_with_others(&self, commands: wgpu::CommandBuffer) -> Option<wgpu::SubmissionIndex> {
+        let (sender, submitted) = channel();
+        lock(&self.batch.waiting).push((commands, sender));
+        let _turn = lock(&self.batch.turn);
+        submitted.try_recv().unwrap_or_else(|_| {
+            let (commands, senders): (Vec<_>, Vec<_>) = lock(&self.batch.waiting).drain(..).unzip();
+            let submission = self.queue.submit(commands);
+            senders.iter().for_each(|sender| drop(sender.send(submission.clone())));
+            submission
+        })
     }
 
     pub(super) fn wait<T: Pod>(&self, pending: Pending, counters: &Counters, kernel: Phase) -> Result<Vec<T>> {

@@ -23,21 +23,24 @@ pub const LOG_FORMAT: &str = "policyspace-log";
 enum Element {
     Real,
     Integer,
+    /// Long doubles.
+    Long,
     Text,
     Other,
 }
 
-/// Whether this is one of our files other than a log.
+/// The format of one of our files other than a log.
+fn result_format(file: &library::File) -> Option<String> {
+    file.text_attribute("format").filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
+}
+
 pub(super) fn is_result(path: &Path) -> bool {
-    let format = guarded(path, || Ok(library::File::open(path).ok().and_then(|file| file.text_attribute("format"))));
-    format.ok().flatten().is_some_and(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
+    guarded(path, || Ok(library::File::open(path).is_ok_and(|file| result_format(&file).is_some()))).unwrap_or(false)
 }
 
 pub(super) fn read(path: &Path) -> Result<Frame> {
     let file = library::File::open(path).map_err(|cause| damaged(path, cause))?;
-    if let Some(format) =
-        file.text_attribute("format").filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
-    {
+    if let Some(format) = result_format(&file) {
         refuse!(Input, "{} is a {format} file, not a log", path.display());
     }
     let bytes = path.metadata().map_err(|cause| Error::file(path, cause))?.len();
@@ -71,6 +74,9 @@ fn content(path: &Arc<PathBuf>, file_bytes: u64, name: &str, dataset: library::D
     let kind = match dataset.element {
         Element::Real => Kind::Real,
         Element::Integer => Kind::Integer,
+        Element::Long => {
+            return Err(Content::Faulty("its numbers are wider than 64 bits; save them as float64".into()));
+        }
         Element::Text if width == 1 => {
             let texts = dataset.texts().map_err(|cause| Content::Faulty(cause.to_string()))?;
             return Ok(text_content(texts.iter().map(|text| Some(text).filter(|text| !text.is_empty()))));

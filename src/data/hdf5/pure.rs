@@ -33,6 +33,7 @@ impl File {
         let handle = self.0.dataset(name)?;
         let stored = handle.datatype()?;
         let element = match stored {
+            Type::FloatingPoint { size: 9.., .. } => super::Element::Long,
             Type::FloatingPoint { .. } => super::Element::Real,
             Type::FixedPoint { .. } | Type::Enum { .. } => super::Element::Integer,
             Type::FixedString { .. } | Type::VarLenString { .. } => super::Element::Text,

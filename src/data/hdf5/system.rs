@@ -69,6 +69,7 @@ impl File {
             Ok(Type::FixedAscii(_) | Type::FixedUnicode(_) | Type::VarLenAscii | Type::VarLenUnicode) => {
                 super::Element::Text
             }
+            Err(_) if stored.size() == 16 && stored.conv_to::<f64>().is_some() => super::Element::Long,
             _ => super::Element::Other,
         };
         Ok(Dataset { dimensions: handle.shape().iter().map(|&size| size as u64).collect(), element, handle })

@@ -8,7 +8,7 @@ pub use dependence::Dependence;
 pub use outliers::{Outlier, outliers};
 
 use super::{Linear, Residuals, Space, Steps, Survey};
-use crate::linalg::Matrix;
+use crate::backend::cpu::Table;
 
 pub struct Checks {
     pub dependence: Dependence,
@@ -16,26 +16,28 @@ pub struct Checks {
     pub missed_shape: Option<String>,
 }
 
-/// The sample as the checks read it. Each matrix has a column per row.
+/// The sample as the checks read it.
 struct Sample<'a> {
     steps: &'a Steps<'a>,
-    standardised: Matrix,
-    whitened: Matrix,
-    residuals: Residuals,
+    standardised: Table,
+    whitened: Table,
+    /// See [`Residuals`].
+    residual: Table,
+    variance: Table,
 }
 
 pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
     let (design, block) = (&space.design, &steps.sample);
-    let mut standardised = Matrix::from_column_slice(steps.terms.len(), block.rows(), &block.features);
     let inverse: Vec<f64> = design.scale.iter().map(|&scale| if scale > 0.0 { 1.0 / scale } else { 0.0 }).collect();
-    for row in standardised.as_mut_slice().chunks_exact_mut(steps.terms.len()) {
-        row.iter_mut()
-            .zip(&design.centre)
-            .zip(&inverse)
-            .for_each(|((value, centre), inverse)| *value = (*value - centre) * inverse);
-    }
-    let (whitened, residuals) = rayon::join(|| design.whitening.transpose() * &standardised, || fit.residuals(block));
-    let sample = Sample { steps, standardised, whitened, residuals };
+    let standardised = Table::standardised(block.rows(), &block.features, &design.centre, &inverse);
+    let (whitened, Residuals { residual, variance }) =
+        rayon::join(|| standardised.times(&design.whitening), || fit.residuals(block));
+    // Products of smaller numbers would be subnormal, and slow.
+    let [residual, variance] = [residual, variance].map(|mut values| {
+        values.as_mut_slice().iter_mut().for_each(|value| *value = if value.abs() < 1e-7 { 0.0 } else { *value });
+        Table::of(block.rows(), space.outputs, values.as_slice())
+    });
+    let sample = Sample { steps, standardised, whitened, residual, variance };
     let (dependence, shape) = rayon::join(
         || dependence::measure(&sample, space),
         || shape::strongest(&sample, space, &fit.whitened_weights()),

@@ -4,15 +4,16 @@
 //! The most promising have the linear terms projected out, and get a score test.
 
 use super::Sample;
+use crate::backend::cpu::{RUN, Run, Table};
 use crate::fit::Space;
-use crate::linalg::{Matrix, dot};
+use crate::linalg::Matrix;
 
 /// Terms among which all products are tried.
 const PAIRED_TERMS: usize = 48;
 const OUTPUTS: usize = 4;
 const FINALISTS: usize = 8;
 /// In standard deviations, so that a few outliers do not make a shape.
-const CLIP: f64 = 4.0;
+const CLIP: f32 = 4.0;
 
 pub struct Shape {
     pub name: String,
@@ -29,93 +30,167 @@ impl Shape {
     }
 }
 
-/// The product of up to three base columns.
-type Factors = Vec<usize>;
+/// A product of two or three base columns, and how closely one output's residual follows it.
+struct Candidate {
+    promise: f64,
+    output: usize,
+    factors: Vec<usize>,
+}
+
+/// The columns that shapes are made of: the terms, and then the scores.
+struct Base {
+    terms: Table,
+    scores: Table,
+}
 
 pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Shape> {
-    let (terms, residuals, rows) = (sample.steps.terms.len(), &sample.residuals.residual, sample.whitened.ncols());
-    let outputs = space.outputs.min(OUTPUTS * 4);
-    let mut scores = sample.whitened.transpose() * weights.columns(0, outputs);
-    scores.column_iter_mut().for_each(|mut score| score *= (rows as f64).sqrt() / score.norm().max(f64::MIN_POSITIVE));
-    // Rows × (terms, scores).
-    let mut base = sample.standardised.transpose().resize_horizontally(terms + outputs, 0.0);
-    base.columns_mut(terms, outputs).copy_from(&scores);
-    base.as_mut_slice().iter_mut().for_each(|value| *value = value.clamp(-CLIP, CLIP));
-    let column = |index: usize| &base.as_slice()[index * rows..][..rows];
+    let (terms, outputs) = (sample.standardised.width, space.outputs.min(RUN));
+    let mut directions = weights.columns(0, outputs).into_owned();
+    directions.column_iter_mut().for_each(|mut direction| direction /= direction.norm().max(f64::MIN_POSITIVE));
+    let mut base = Base { terms: sample.standardised.clone(), scores: sample.whitened.times(&directions) };
+    [&mut base.terms, &mut base.scores].into_iter().for_each(|table| table.clamp(CLIP));
 
     // Products are tried among the terms that the policy leans on most, or all if they are few.
     let leaning: Vec<f64> = (&space.design.whitening * weights).row_iter().map(|row| row.norm()).collect();
     let mut paired: Vec<usize> = (0..terms).collect();
     paired.sort_by(|&a, &b| leaning[b].total_cmp(&leaning[a]));
     paired.truncate(PAIRED_TERMS);
-    let mut among = nalgebra::DMatrix::<f32>::zeros(rows, paired.len());
-    for (out, &term) in among.as_mut_slice().chunks_exact_mut(rows.max(1)).zip(&paired) {
-        out.iter_mut().zip(column(term)).for_each(|(out, &value)| *out = value as f32);
-    }
-    let transposed = among.transpose();
+    paired.sort_unstable();
 
-    let mut ranked: Vec<(f64, usize, Factors)> = Vec::new();
-    for output in 0..outputs {
-        let residual: Vec<f64> = residuals.row(output).iter().copied().collect();
-        let norm = dot(&residual, &residual).sqrt().max(f64::MIN_POSITIVE);
-        for index in (0..terms).chain([terms + output]) {
-            let [second, third] = power_sums(column(index), &residual);
-            // The Hermite polynomials of degree 2 and 3 have variances 2 and 6.
-            ranked.push((second.abs() / (norm * 2f64.sqrt()), output, vec![index; 2]));
-            ranked.push((third.abs() / (norm * 6f64.sqrt()), output, vec![index; 3]));
-        }
-        if output < OUTPUTS {
-            let mut weighted = among.clone();
-            for values in weighted.as_mut_slice().chunks_exact_mut(rows.max(1)) {
-                values.iter_mut().zip(&residual).for_each(|(value, &residual)| *value *= residual as f32);
-            }
-            let products = &transposed * weighted;
-            let pairs = (0..paired.len()).flat_map(|i| (0..i).map(move |j| (i, j)));
-            let mut best: Vec<(f64, usize, usize)> =
-                pairs.map(|(i, j)| (f64::from(products[(i, j)].abs()) / norm, paired[i], paired[j])).collect();
-            best.sort_by(|a, b| b.0.total_cmp(&a.0));
-            ranked
-                .extend(best.into_iter().take(FINALISTS).map(|(size, i, j)| (size, output, vec![i.min(j), i.max(j)])));
-        }
-    }
-    let candidates = outputs * (2 * terms + 2) + outputs.min(OUTPUTS) * paired.len() * paired.len() / 2;
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut ranked = crate::simd::run(
+        #[inline(always)]
+        || candidates(&base, &sample.residual, &paired),
+    );
+    let candidates = ranked.len();
+    ranked.select_nth_unstable_by(FINALISTS.min(candidates - 1), |a, b| b.promise.total_cmp(&a.promise));
     ranked.truncate(FINALISTS);
-    let mut shapes = Matrix::repeat(rows, ranked.len(), 1.0);
-    for (shape, (.., factors)) in shapes.as_mut_slice().chunks_exact_mut(rows.max(1)).zip(&ranked) {
-        factors
-            .iter()
-            .for_each(|&index| shape.iter_mut().zip(column(index)).for_each(|(shape, value)| *shape *= value));
-        let mean = if space.design.intercept { shape.iter().sum::<f64>() / rows as f64 } else { 0.0 };
-        shape.iter_mut().for_each(|shape| *shape -= mean);
-    }
-    let linear = (&sample.whitened * &shapes / rows as f64).transpose() * &sample.whitened;
-    let test = |(index, (_, output, factors)): (usize, &(f64, usize, Factors))| {
-        let [mut sum, mut observed, mut expected, mut left] = [0.0; 4];
-        for row in 0..rows {
-            let value = shapes[(row, index)] - linear[(index, row)];
-            let term = value * residuals[(*output, row)];
-            (sum, observed, left) = (sum + term, observed + term * term, left + value * value);
-            expected += value * value * sample.residuals.variance[(*output, row)];
-        }
-        // A shape that the terms already span, such as the square of an indicator, leaves only rounding.
-        let is_new = left > 1e-6 * shapes.column(index).norm_squared();
-        let z_squared = if is_new { sum * sum / f64::max(observed, expected).max(1.0) } else { 0.0 };
-        Shape { name: describe(sample, factors), z_squared, rows, candidates }
+    let shape = |(candidate, z_squared): (&Candidate, f64)| Shape {
+        name: describe(sample, &candidate.factors),
+        z_squared,
+        rows: base.terms.rows,
+        candidates,
     };
-    ranked.iter().enumerate().map(test).max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
+    let tested = crate::simd::run(
+        #[inline(always)]
+        || score_tests(sample, &shapes(&base, &ranked, space.design.intercept), &ranked),
+    );
+    ranked.iter().zip(tested).max_by(|a, b| a.1.total_cmp(&b.1)).map(shape)
 }
 
-/// Σ r·x² and Σ r·x³, in separate lanes so that the sums vectorise. They only rank, and skip the last few rows.
-fn power_sums(values: &[f64], residuals: &[f64]) -> [f64; 2] {
-    let mut sums = [[0.0; 8]; 2];
-    for (values, residuals) in values.as_chunks::<8>().0.iter().zip(residuals.as_chunks::<8>().0) {
-        for (lane, (x, r)) in values.iter().zip(residuals).enumerate() {
-            sums[0][lane] += r * x * x;
-            sums[1][lane] += r * x * x * x;
+#[inline(always)]
+fn multiplied(mut run: Run, by: Run) -> Run {
+    for lane in 0..RUN {
+        run[lane] *= by[lane];
+    }
+    run
+}
+
+/// Σ r·x² and Σ r·x³, as outputs × columns; the cubes start half way along.
+#[inline(always)]
+fn power_sums(table: &Table, residual: &Table) -> Matrix {
+    residual.against(
+        2 * table.width.next_multiple_of(RUN),
+        #[inline(always)]
+        |row, out| {
+            let (squares, cubes) = out.split_at_mut(out.len() / 2);
+            for ((square, cube), &values) in squares.iter_mut().zip(cubes).zip(table.runs(row)) {
+                (*square, *cube) = (multiplied(values, values), multiplied(multiplied(values, values), values));
+            }
+        },
+    )
+}
+
+#[inline(always)]
+fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate> {
+    let (terms, outputs, mut squares) = (base.terms.width, base.scores.width, [0.0; RUN]);
+    for row in 0..residual.rows {
+        let values = residual.runs(row)[0];
+        for lane in 0..RUN {
+            squares[lane] += values[lane] * values[lane];
         }
     }
-    sums.map(|lanes| lanes.iter().sum())
+    let mut found = Vec::new();
+    let mut add = |sum: f64, variance: f64, output: usize, factors: Vec<usize>| {
+        let promise = sum.abs() / (variance * f64::from(squares[output])).sqrt().max(f64::MIN_POSITIVE);
+        found.push(Candidate { promise, output, factors });
+    };
+    let (of_terms, of_scores) = (power_sums(&base.terms, residual), power_sums(&base.scores, residual));
+    for output in 0..outputs {
+        for (sums, at, index) in (0..terms).map(|at| (&of_terms, at, at)).chain([(&of_scores, output, terms + output)])
+        {
+            // The Hermite polynomials of degree 2 and 3 have variances 2 and 6.
+            add(sums[(output, at)], 2.0, output, vec![index; 2]);
+            add(sums[(output, sums.ncols() / 2 + at)], 6.0, output, vec![index; 3]);
+        }
+    }
+
+    let choice = || Matrix::from_fn(terms, paired.len(), |term, at| f64::from(paired[at] == term));
+    let chosen = (paired.len() < terms).then(|| base.terms.times(&choice()));
+    let (among, runs) = (chosen.as_ref().unwrap_or(&base.terms), paired.len().div_ceil(RUN));
+    let products = among.against(
+        outputs.min(OUTPUTS) * runs * RUN,
+        #[inline(always)]
+        |row, out| {
+            for (out, &residual) in out.chunks_exact_mut(runs).zip(residual.row(row)) {
+                for (out, &values) in out.iter_mut().zip(among.runs(row)) {
+                    *out = multiplied(values, [residual; RUN]);
+                }
+            }
+        },
+    );
+    for output in 0..outputs.min(OUTPUTS) {
+        for (i, j) in (0..paired.len()).flat_map(|j| (0..j).map(move |i| (i, j))) {
+            add(products[(i, output * runs * RUN + j)], 1.0, output, vec![paired[i], paired[j]]);
+        }
+    }
+    found
+}
+
+/// Each finalist's values on the sample, less their mean if there is an intercept.
+#[inline(always)]
+fn shapes(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
+    let (rows, terms) = (base.terms.rows, base.terms.width);
+    let (mut shapes, mut sums) = (Table::zeros(rows, finalists.len()), [0.0; RUN]);
+    for (index, Candidate { factors, .. }) in finalists.iter().enumerate() {
+        let (table, first) = if factors[0] < terms { (&base.terms, 0) } else { (&base.scores, terms) };
+        let (a, b, cubed) = (factors[0] - first, factors[1] - first, factors.len() == 3);
+        for (out, row) in shapes.rows_mut().zip(table.rows()) {
+            out[index] = row[a] * row[b] * if cubed { row[a] } else { 1.0 };
+        }
+    }
+    shapes.rows().for_each(|row| sums.iter_mut().zip(row.as_chunks::<RUN>().0[0]).for_each(|(sum, own)| *sum += own));
+    let means = sums.map(|sum| if intercept { sum / rows as f32 } else { 0.0 });
+    shapes.rows_mut().for_each(|row| row[..RUN].iter_mut().zip(means).for_each(|(value, mean)| *value -= mean));
+    shapes
+}
+
+/// Each finalist's z², once the linear terms are projected out of it.
+#[inline(always)]
+fn score_tests(sample: &Sample, shapes: &Table, finalists: &[Candidate]) -> Vec<f64> {
+    let slopes = sample.whitened.against(finalists.len(), |row, out| out[0] = shapes.runs(row)[0]);
+    let linear = sample.whitened.times(&(slopes / shapes.rows as f64));
+    let own =
+        Matrix::from_fn(sample.residual.width, finalists.len(), |output, at| f64::from(finalists[at].output == output));
+    let (residual, variance) = (sample.residual.times(&own), sample.variance.times(&own));
+    let mut sums = [[0.0; RUN]; 5];
+    for row in 0..shapes.rows {
+        let (shape, linear) = (shapes.runs(row)[0], linear.runs(row)[0]);
+        let (residual, variance) = (residual.runs(row)[0], variance.runs(row)[0]);
+        for lane in 0..RUN {
+            let value = shape[lane] - linear[lane];
+            sums[0][lane] += value * residual[lane];
+            sums[1][lane] += (value * residual[lane]).powi(2);
+            sums[2][lane] += value * value * variance[lane];
+            sums[3][lane] += value * value;
+            sums[4][lane] += shape[lane] * shape[lane];
+        }
+    }
+    let z_squared = |index: usize| {
+        let [sum, observed, expected, left, whole] = sums.map(|sums| f64::from(sums[index]));
+        // A shape that the terms already span, such as the square of an indicator, leaves only rounding.
+        if left > 1e-6 * whole { sum * sum / observed.max(expected).max(1.0) } else { 0.0 }
+    };
+    (0..finalists.len()).map(z_squared).collect()
 }
 
 fn describe(sample: &Sample, factors: &[usize]) -> String {

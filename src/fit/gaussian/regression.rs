@@ -28,9 +28,7 @@ impl Regression {
     pub fn new(steps: &Steps, survey: &Survey, design: &Design) -> Self {
         let terms = steps.terms.len();
         let columns: Vec<usize> = survey.varying.iter().map(|dimension| terms + dimension).collect();
-        let (central, ranges) = survey.moments.second(true);
-        let deviation: Vec<f64> =
-            columns.iter().map(|&column| central[(column, column)].sqrt() * ranges[column]).collect();
+        let deviation: Vec<f64> = columns.iter().map(|&column| survey.moments.deviation(column)).collect();
         let (second, extents) = survey.moments.second(design.intercept);
         let factor = |output: usize| extents[columns[output]] / deviation[output];
         let across = Matrix::from_fn(terms, columns.len(), |term, output| match design.is_live(term) {
@@ -136,6 +134,12 @@ impl Regression {
 
     /// Terms and actions → whitened rows, and then the residuals of some outputs over their spread.
     pub fn affine(&self, steps: &Steps, design: &Design, outputs: Range<usize>) -> Affine {
+        let (centres, residuals) = self.residual_map(steps, design, outputs);
+        design.affine_with(&centres, &residuals)
+    }
+
+    /// The actions' centres, and centred terms and actions → the residuals of some outputs over their spread.
+    pub fn residual_map(&self, steps: &Steps, design: &Design, outputs: Range<usize>) -> (Vec<f64>, Matrix) {
         let (terms, dimensions) = (steps.terms.len(), steps.log.actions.len());
         let slopes = design.raw_whitening() * self.design_weights();
         let (mut centres, mut extra) = (vec![0.0; dimensions], Matrix::zeros(terms + dimensions, outputs.len()));
@@ -144,7 +148,7 @@ impl Regression {
             extra.view_mut((0, column), (terms, 1)).copy_from(&(slopes.column(output) / -self.spread(output)));
             extra[(terms + self.dimensions[output], column)] = 1.0 / (self.deviation[output] * self.spread(output));
         }
-        design.affine_with(&centres, &extra)
+        (centres, extra)
     }
 
     pub fn raw_weights(&self, design: &Design) -> Matrix {

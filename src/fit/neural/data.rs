@@ -37,13 +37,8 @@ impl Data {
             Some(episodes) if episodes >= MIN_EPISODES => Clusters::of_episodes(log, episodes, MAX_CLUSTERS),
             _ => Clusters::of_blocks(log, (log.rows() / 100).clamp(MIN_EPISODES, MAX_CLUSTERS)),
         };
-        let (second, ranges) = survey.moments.second(true);
-        let deviations: Vec<f64> = survey
-            .varying
-            .iter()
-            .map(|dimension| terms + dimension)
-            .map(|i| second[(i, i)].sqrt() * ranges[i])
-            .collect();
+        let deviations: Vec<f64> =
+            survey.varying.iter().map(|dimension| survey.moments.deviation(terms + dimension)).collect();
         let every = (survey.rows() * width).div_ceil(MAX_VALUES.min(log.options.budget() / 16));
 
         // The first group trains, and each later one is a held-out cluster.
