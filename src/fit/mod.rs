@@ -80,6 +80,11 @@ pub trait Fitter: Sync {
     fn sweep(&self, _critical: &[f64]) -> Result<Option<Vec<Subset>>> {
         Ok(None)
     }
+
+    /// For m = 1, 2, …: the most that λ can be when any m of `units` leave `subset`, if the family can tell.
+    fn ceilings(&self, _subset: &Subset, _units: &[usize]) -> Option<Vec<f64>> {
+        None
+    }
 }
 
 /// The full fit's view of some rows, as outputs × rows.

@@ -3,6 +3,7 @@
 mod bayesian;
 mod exhaustive;
 mod flips;
+mod interval;
 mod ledger;
 mod pruned;
 mod simplified;

@@ -2,9 +2,13 @@
 //!
 //! λ and df never grow when units are added, and the critical value c grows with df. So fits at the
 //! ends of an interval L ⊆ I ⊆ U bound the test of every subset within it.
+//!
+//! Once L passes, what is left is to show that nothing above it is rejected. That branches on whole blocks:
+//! keeping a block lowers λ by many units' worth, and lacking any one of its units raises c as much as a known one.
 
 use rayon::prelude::*;
 
+use super::interval::Interval;
 use super::{Answer, Ledger, Stop, stopped, toggled};
 use crate::Result;
 use crate::linalg::Matrix;
@@ -13,17 +17,11 @@ use crate::model::Subset;
 /// Intervals expanded together, so that the device sees full batches.
 const WAVE: usize = 32;
 
-struct Interval {
-    lower: Subset,
-    upper: Subset,
-    /// The least λ of any subset within, from a fit of `upper` or a superset.
-    floor: f64,
-}
-
 enum Outcome {
     Closed,
     Needs(Vec<Subset>),
-    Branch,
+    /// If L passes, the number of further units to drop before nothing here can be rejected.
+    Branch(Option<usize>),
 }
 
 struct Search<'l, 'a> {
@@ -51,32 +49,28 @@ pub fn pruned(ledger: &mut Ledger, weights: &Matrix) -> Result<Answer> {
 
 impl Search<'_, '_> {
     fn run(&mut self, weights: &Matrix) -> Result<Option<Stop>> {
-        let space = self.ledger.space;
-        let mut open =
-            vec![Interval { lower: Subset::with_capacity(space.units.len()), upper: space.units.all(), floor: 0.0 }];
+        let mut open = vec![Interval::everything(self.ledger.space.units.all())];
         while !open.is_empty() {
             self.ledger.monitor.check()?;
             let (mut needed, mut waiting, mut branching) = (Vec::new(), Vec::new(), Vec::new());
             for mut interval in open.split_off(open.len().saturating_sub(WAVE)) {
                 match self.examine(&mut interval) {
                     Outcome::Closed => {}
-                    Outcome::Branch => branching.push(interval),
+                    Outcome::Branch(drops) => branching.push((interval, drops)),
                     Outcome::Needs(subsets) => {
                         needed.extend(subsets);
                         waiting.push(interval);
                     }
                 }
             }
-            let choose = |interval: &Interval| {
-                let promise = space.promise(&interval.lower, weights);
-                interval.upper.difference(&interval.lower).max_by(|&a, &b| promise[a].total_cmp(&promise[b]))
+            let split = |(interval, drops): (Interval, Option<usize>)| {
+                let (units, ceiling) = (self.branch_on(&interval, drops, weights), self.at_most(&interval.lower));
+                interval.split(&units, ceiling)
             };
-            let chosen: Vec<Option<usize>> = branching.par_iter().map(choose).collect();
-            // The branch that takes the unit goes on top: it leads to an answer soonest.
-            for (Interval { lower, upper, floor }, unit) in branching.into_iter().zip(chosen) {
-                let Some(unit) = unit else { continue };
-                open.push(Interval { lower: lower.clone(), upper: toggled(&upper, unit), floor });
-                waiting.push(Interval { lower: toggled(&lower, unit), upper, floor });
+            // The branch that takes the units goes on top: it leads to an answer soonest.
+            for [lacking, holding] in branching.into_par_iter().map(split).collect::<Vec<_>>() {
+                open.push(lacking);
+                waiting.push(holding);
             }
             if !self.ledger.decide(&needed)? {
                 waiting.iter_mut().for_each(|interval| drop(self.examine(interval)));
@@ -85,6 +79,23 @@ impl Search<'_, '_> {
             open.extend(waiting);
         }
         Ok(None)
+    }
+
+    /// The most promising unit, or one of `drops` blocks of about equal promise.
+    fn branch_on(&self, interval: &Interval, drops: Option<usize>, weights: &Matrix) -> Vec<usize> {
+        let (promise, mut free) = (self.ledger.space.promise(&interval.lower, weights), interval.free());
+        free.sort_by(|&a, &b| promise[b].total_cmp(&promise[a]));
+        let loose: Vec<usize> =
+            free.iter().copied().filter(|&unit| self.sure_df(unit) > 0 && !interval.is_in_block(unit)).collect();
+        match drops {
+            Some(drops) if loose.len() >= drops => loose.chunks_exact(drops).map(|stride| stride[0]).collect(),
+            _ => vec![free[0]],
+        }
+    }
+
+    /// The rank that a unit loses from any set, since it loses at least as much from a smaller one.
+    fn sure_df(&self, unit: usize) -> usize {
+        if self.overlapping[unit] { 0 } else { self.alone[unit].1 }
     }
 
     fn df(&self, subset: &Subset) -> usize {
@@ -103,34 +114,51 @@ impl Search<'_, '_> {
         self.ledger.get(subset).map_or(f64::INFINITY, |fit| fit.statistic + 2.0 * self.ledger.slack(fit.statistic))
     }
 
-    /// The least critical value that I − `unit` can face, for I within `upper`. A subset that loses
-    /// no rank is never rejected, so the least that matters is that of one degree of freedom.
-    fn least_critical(&mut self, upper: &Subset, upper_df: usize, unit: usize) -> f64 {
+    /// The least critical value that I − `unit` can face, for I within `upper` and with at least `least_df`.
+    /// A subset that loses no rank is never rejected, so the least that matters is that of one degree of freedom.
+    fn least_critical(&mut self, upper: &Subset, least_df: usize, unit: usize) -> f64 {
         let df = match self.overlapping[unit] {
-            true => self.df(&toggled(upper, unit)),
-            // A unit loses at least as much rank from a smaller set.
-            false => upper_df + self.alone[unit].1,
+            true => least_df.max(self.df(&toggled(upper, unit))),
+            false => least_df + self.sure_df(unit),
         };
         self.ledger.critical(df.max(1))
     }
 
+    /// Whether the family's own bounds show that `upper` passes without any choice of the `free` units.
+    fn nothing_is_rejected(&mut self, upper: &Subset, free: &[usize]) -> bool {
+        let (df, each) = (self.df(upper), free.iter().map(|&unit| self.sure_df(unit)).min().unwrap_or(0));
+        self.ledger.fitter.ceilings(upper, free).is_some_and(|ceilings| {
+            let passes = |(ceiling, drops): (f64, usize)| {
+                ceiling + 2.0 * self.ledger.slack(ceiling) <= self.ledger.critical((df + drops * each).max(1))
+            };
+            ceilings.into_iter().zip(1..).all(passes)
+        })
+    }
+
     fn examine(&mut self, interval: &mut Interval) -> Outcome {
-        let Interval { lower, upper, floor } = interval;
         // Units without which everything here is rejected belong to every answer here.
         let (lower_df, widest) = loop {
-            let df = self.df(lower);
+            let df = self.df(&interval.lower);
             let critical = self.ledger.critical(df);
-            let forced: Vec<usize> = upper.difference(lower).filter(|&unit| self.alone[unit].0 > critical).collect();
+            let forced: Vec<usize> =
+                interval.free().into_iter().filter(|&unit| self.alone[unit].0 > critical).collect();
             if forced.is_empty() {
                 break (df, critical);
             }
-            lower.extend(forced);
+            interval.lower.extend(forced);
         };
+        if !interval.tidy() {
+            return Outcome::Closed;
+        }
+        let Interval { lower, upper, broken, floor, witness } = interval;
         *floor = upper.zeroes().map(|unit| self.alone[unit].0).fold(floor.max(self.at_least(upper)), f64::max);
         if *floor > widest {
             return Outcome::Closed;
         }
-        let upper_df = self.df(upper);
+        let by_block = broken.iter().filter_map(|block| block.ones().map(|unit| self.sure_df(unit)).min());
+        let least_df = self.df(upper) + by_block.sum::<usize>();
+        // If the witness passes, so do L and L without one of its members: L is no answer, and U no use.
+        let witnessed = lower_df > 0 && *witness <= widest;
 
         // A member is never necessary here if it adds no rank, or if even L without it always passes.
         let mut doubtful = Vec::new();
@@ -142,7 +170,7 @@ impl Search<'_, '_> {
                 Some(self.df(&without))
             };
             if (df == Some(lower_df) && !self.overlapping[unit])
-                || self.at_most(&without) <= self.least_critical(upper, upper_df, unit)
+                || self.at_most(&without) <= self.least_critical(upper, least_df, unit)
             {
                 return Outcome::Closed;
             }
@@ -151,14 +179,15 @@ impl Search<'_, '_> {
                 doubtful.push(without);
             }
         }
-        let mut needed: Vec<Subset> =
-            [&*upper, &*lower].into_iter().filter(|end| self.ledger.get(end).is_none()).cloned().collect();
+        let ends = [&*lower].into_iter().chain((!witnessed).then_some(&*upper));
+        let mut needed: Vec<Subset> = ends.filter(|end| self.ledger.get(end).is_none()).cloned().collect();
         if !needed.is_empty() {
             return Outcome::Needs(needed);
         }
 
         // Members are tested one by one only once L passes, since only then can it be an answer.
-        if self.ledger.rejected(lower) == Some(false) {
+        let passes = self.ledger.rejected(lower) == Some(false);
+        if passes && !witnessed {
             needed.extend(doubtful.iter().filter(|without| self.ledger.get(without).is_none()).cloned());
             if doubtful.iter().all(|without| self.ledger.rejected(without) == Some(true)) {
                 self.sets.push(lower.clone());
@@ -171,11 +200,17 @@ impl Search<'_, '_> {
         let ceiling = self.at_most(lower);
         let free: Vec<usize> = upper.difference(lower).collect();
         let needless: Vec<usize> =
-            free.iter().copied().filter(|&unit| ceiling <= self.least_critical(upper, upper_df, unit)).collect();
+            free.iter().copied().filter(|&unit| ceiling <= self.least_critical(upper, least_df, unit)).collect();
         needless.iter().for_each(|&unit| upper.remove(unit));
         match needless.len() {
             count if count == free.len() => Outcome::Closed,
-            0 => Outcome::Branch,
+            0 if passes && broken.is_empty() && self.nothing_is_rejected(upper, &free) => Outcome::Closed,
+            0 => {
+                let each = free.iter().map(|&unit| self.sure_df(unit)).filter(|&df| df > 0).min().filter(|_| passes);
+                let mut enough =
+                    |each: usize, drops: usize| ceiling <= self.ledger.critical(least_df + (drops + 1) * each);
+                Outcome::Branch(each.and_then(|each| (1..=free.len()).find(|&drops| enough(each, drops))))
+            }
             _ => self.examine(interval),
         }
     }

@@ -126,6 +126,16 @@ proptest! {
         assert!(pruned.complete && exhaustive.complete && exhaustive.subsets_fitted == 1 << exhaustive.units.len());
         assert_eq!(pruned.identified, exhaustive.identified);
     }
+
+    /// Many faint features leave much to prove above each answer, which is done by blocks.
+    #[test]
+    fn pruning_by_blocks_returns_the_exhaustive_sets(seed: u64, outputs in 1..5usize, faint in 0.0..0.09f64) {
+        let mut random = Random::new(seed);
+        let sizes: Vec<f64> = (0..13).map(|j| if j == 0 { 1.0 } else { faint }).collect();
+        let steps = Steps::linear(features(400, 13, 0.0, &mut random), &sizes, outputs, false, &mut random);
+        let search = |search: &str| steps.run(&format!("--rule combinatorial --search {search}")).identified;
+        assert_eq!(search("pruned"), search("exhaustive"));
+    }
 }
 
 #[test]
@@ -145,7 +155,9 @@ fn sweeping_a_million_gaussian_subsets_agrees_with_pruning() {
 
 #[test]
 fn clear_signals_among_128_features_take_few_fits() {
-    for (discrete, outputs, every) in [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 1, 32), (true, 1, 32)] {
+    for (discrete, outputs, every) in
+        [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 1, 32), (true, 1, 32), (false, 4, 32), (true, 2, 32)]
+    {
         let mut random = Random::new(2);
         let sizes: Vec<f64> =
             (0..128).map(|j| f64::from(j % every == 0) * if discrete && every == 2 { 0.35 } else { 0.7 }).collect();

@@ -1,5 +1,7 @@
 //! Linear Gaussian policies. One pass of moments serves every subset.
 
+mod ceilings;
+mod drops;
 mod regression;
 mod scores;
 mod sweep;
@@ -13,6 +15,7 @@ pub use regression::Regression;
 
 use super::{At, Clusters, Fit, Fitter, Linear, Precision, Residuals, Scores, Space, Steps, Summary, Survey};
 use crate::Result;
+use crate::backend::cpu::Affine;
 use crate::data::Block;
 use crate::linalg::{Matrix, eigen, inverse_factor};
 use crate::model::{NOISE_FLOOR, Subset};
@@ -163,6 +166,12 @@ impl Fitter for Gaussian<'_> {
     fn sweep(&self, critical: &[f64]) -> Result<Option<Vec<Subset>>> {
         sweep::candidates(self, critical)
     }
+
+    fn ceilings(&self, subset: &Subset, units: &[usize]) -> Option<Vec<f64>> {
+        let plain = self.plain_units();
+        let drops = units.iter().all(|&unit| plain[unit]).then(|| drops::Drops::new(self, units))??;
+        ceilings::ceilings(&drops.below(subset))
+    }
 }
 
 impl Linear for Gaussian<'_> {
@@ -173,16 +182,14 @@ impl Linear for Gaussian<'_> {
 
     fn residuals(&self, block: &Block) -> Residuals {
         let (design, outputs) = (&self.space.design, self.space.outputs);
-        let rows =
-            self.regression.affine(self.steps, design, 0..outputs).apply(block.rows(), &self.steps.tables(block));
-        let rows = Matrix::from_vec(design.width() + outputs, block.rows(), rows);
         // A noiseless dimension leaves only rounding, which says nothing about the policy.
-        let noisy = |output: usize| f64::from(self.regression.residual[(output, output)] > FLOOR);
+        let noisy: Vec<f64> = self.regression.residual.diagonal().iter().map(|&own| f64::from(own > FLOOR)).collect();
+        let (centres, map) = self.regression.residual_map(self.steps, design, 0..outputs);
+        let map = map.map_with_location(|_, output, value| value * noisy[output]);
+        let affine = Affine::new([&design.centre[..], &centres].concat(), &map, &vec![0.0; outputs]);
         Residuals {
-            residual: rows
-                .rows(design.width(), outputs)
-                .map_with_location(|output, _, residual| residual * noisy(output)),
-            variance: Matrix::from_fn(outputs, block.rows(), |output, _| noisy(output)),
+            residual: Matrix::from_vec(outputs, block.rows(), affine.apply(block.rows(), &self.steps.tables(block))),
+            variance: Matrix::from_vec(outputs, block.rows(), noisy.repeat(block.rows())),
         }
     }
 
