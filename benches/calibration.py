@@ -31,10 +31,13 @@ def act(random: np.random.Generator, scores: Array, discrete: bool) -> Array:
 
 
 def rates(reports: list[Report], used: int) -> str:
-    """The share of logs with a false claim / the share of the first `used` features that are found."""
+    """The share of logs with a false claim / the share of the first `used` features that are found.
+
+    A feature is claimed when every returned set holds it.
+    """
     claimed = np.array(
         [
-            [any(unit["name"] in names for names in report["identified"]) for unit in report["units"]]
+            [all(unit["name"] in names for names in report["identified"]) for unit in report["units"]]
             for report in reports
         ]
     )

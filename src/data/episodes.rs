@@ -79,14 +79,18 @@ impl Episodes {
     fn from_ids(entry: &Entry, array: &dyn Array, shard_starts: &[usize]) -> Result<Self> {
         let mut episodes = Self::default();
         let mut numbers: HashMap<u64, usize> = HashMap::new();
-        let mut first = None;
+        let mut openings = Vec::new();
+        let starts = || shard_starts.iter().filter(|&&start| start < array.shape().rows);
+        starts().try_for_each(|&start| array.read(start..start + 1, &mut openings))?;
+        let (all_open_alike, mut previous) = (openings.iter().all(|&id| id == openings[0]), f64::NAN);
         for_each_row(array, |row, id| {
             if id[0].is_nan() {
                 refuse!(Input, "{} has a gap in row {row}, so that row has no episode", entry.name);
             }
             check_id(&entry.name, id[0])?;
-            // A shard that opens with the log's first id counts its episodes afresh.
-            if *first.get_or_insert(id[0]) == id[0] && shard_starts.binary_search(&row).is_ok() {
+            // A shard that opens with the log's first id counts afresh, unless the first episode runs on into it.
+            let runs_on = std::mem::replace(&mut previous, id[0]) == id[0] && !all_open_alike;
+            if openings.first() == Some(&id[0]) && !runs_on && shard_starts.binary_search(&row).is_ok() {
                 numbers.clear();
             }
             let number = *numbers.entry(id[0].to_bits()).or_insert(episodes.count);

@@ -22,7 +22,7 @@ mod spool;
 mod stack;
 mod text;
 
-pub use array::ranges;
+pub use array::{overlaps, ranges};
 pub use atomic::Destination;
 pub use frame::matching;
 pub use log::{Block, Feature, LeftOut, Log};

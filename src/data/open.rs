@@ -33,25 +33,34 @@ pub fn open(paths: &[&Path], options: &ReadOptions) -> Result<Frame> {
 }
 
 impl Reader<'_> {
-    pub fn shards<P: AsRef<Path>>(&self, paths: &[P]) -> Result<Frame> {
+    fn shards(&self, paths: &[&Path]) -> Result<Frame> {
+        self.join(paths, |path| self.path(path))
+    }
+
+    pub fn files(&self, paths: &[PathBuf]) -> Result<Frame> {
+        self.join(paths, |path| self.file(path))
+    }
+
+    fn join<P: AsRef<Path>>(&self, paths: &[P], read: impl Fn(&Path) -> Result<Frame>) -> Result<Frame> {
         if let [path] = paths {
-            return self.path(path.as_ref());
+            return read(path.as_ref());
         }
-        let shards = paths.iter().map(|path| {
-            let frame = self.path(path.as_ref())?;
-            let named = self.options.actions.iter().chain(&frame.actions).flat_map(|name| frame.find(name));
-            let rows = named.chain(0..frame.entries.len()).find_map(|index| frame.entries[index].rows());
-            Ok((path.as_ref().display().to_string(), rows.unwrap_or(0), frame))
-        });
-        Ok(Frame::join(shards.collect::<Result<_>>()?))
+        let shard = |path: &P| {
+            read(path.as_ref()).map(|frame| (path.as_ref().display().to_string(), self.steps(&frame), frame))
+        };
+        Ok(Frame::join(paths.iter().map(shard).collect::<Result<_>>()?))
+    }
+
+    fn steps(&self, frame: &Frame) -> usize {
+        let named = self.options.actions.iter().chain(&frame.actions).flat_map(|name| frame.find(name));
+        named.chain(0..frame.entries.len()).find_map(|index| frame.entries[index].rows()).unwrap_or(0)
     }
 
     fn path(&self, path: &Path) -> Result<Frame> {
-        if !path.is_dir() {
-            return self.file(path);
-        }
-        if let Some(frame) = layouts::folder(self, path)? {
+        if let Some(frame) = layouts::dataset(self, path)? {
             return Ok(frame);
+        } else if !path.is_dir() {
+            return self.file(path);
         }
         let mut files = logs_under(path)?;
         // An earlier result saved beside the shards is not one of them.
@@ -59,7 +68,12 @@ impl Reader<'_> {
         if files.is_empty() {
             refuse!(Input, "{} holds no log: no file in it ends in .{}", path.display(), EXTENSIONS.join(", ."));
         }
-        self.shards(&files)
+        self.join(&files, |file| {
+            let mut frame = self.path(file)?;
+            let steps = self.steps(&frame);
+            layouts::restore_columns(&mut frame, file.strip_prefix(path).unwrap_or(file), steps);
+            Ok(frame)
+        })
     }
 
     pub fn file(&self, path: &Path) -> Result<Frame> {

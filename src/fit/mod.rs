@@ -9,6 +9,7 @@ pub mod concave;
 mod design;
 mod gaussian;
 pub mod neural;
+mod sample;
 mod scores;
 mod space;
 mod steps;

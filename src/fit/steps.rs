@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::sample::sample;
 use crate::Result;
 use crate::backend::{Backend, Phase, in_order};
 use crate::data::{Block, Log};
@@ -34,7 +35,7 @@ impl<'a> Steps<'a> {
             terms = Terms::new(&log.features, intercept, settings.basis, &raw.features)?;
             raw = sample(log, terms.len())?;
         }
-        let bounds = Bounds::of(settings, log.actions.len());
+        let bounds = Bounds::of(settings, log.actions.len(), &raw.actions);
         let mut steps = Self { log, settings, family, terms, bounds, backend, sample: Block::default() };
         steps.sample = steps.prepare(raw)?;
         Ok(steps)
@@ -106,28 +107,4 @@ impl<'a> Steps<'a> {
         };
         in_order(&self.parts(), at_once, map_part, take)
     }
-}
-
-/// Evenly spaced runs of consecutive rows, or all of a small log. It starts fits, places bases and
-/// feeds the checks. `width` is the number of values that each row will become.
-fn sample(log: &Log, width: usize) -> Result<Block> {
-    const RUNS: usize = 16;
-    let wanted = ((1 << 19) / width).clamp(2048, 16384);
-    let runs: Vec<Range<usize>> = if log.rows() <= wanted + wanted / 4 {
-        vec![Range { start: 0, end: log.rows() }]
-    } else {
-        (0..RUNS)
-            .map(|run| run * (log.rows() - wanted / RUNS) / (RUNS - 1))
-            .map(|start| start..start + wanted / RUNS)
-            .collect()
-    };
-    let mut sample = Block::default();
-    let read = |run: &Range<usize>| log.read(run.clone());
-    let outcome = in_order(&runs, RUNS, read, |block| {
-        sample.append(block);
-        Ok(())
-    });
-    // A message should name the log's first gap, which the sample may have passed over.
-    outcome.or_else(|error| log.check_rows().and(Err(error)))?;
-    Ok(sample)
 }

@@ -96,7 +96,7 @@ impl Survey {
             let name = &steps.log.actions[dimension].name;
             refuse!(
                 Input,
-                "{name} is at a bound in all {}, so it is a choice and not an amount. Use --policy boltzmann without --bounds",
+                "{name} is at a bound in all {}, so it is a choice and not an amount. Name the other dimensions with --actions, and test this one alone with --policy boltzmann and no --bounds",
                 words::count(moments.rows, "row")
             );
         }

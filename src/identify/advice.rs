@@ -25,10 +25,22 @@ pub struct Findings<'a> {
 
 pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
     let message = format!(
-        "{} of {of} had gaps, and were left out of every fit. If the gaps depend on the action, this biases the answer; --exclude the column instead.",
-        count(dropped, "row")
+        "{} of {} had gaps, and were left out of every fit. If the gaps depend on the action, this biases the answer; --exclude the column instead.",
+        indicatif::HumanCount(dropped as u64),
+        count(of, "row")
     );
     (dropped > 0).then(|| Warning::new("rows_dropped", message))
+}
+
+/// Without the digits that widening a single adds.
+fn number(value: f64) -> String {
+    if f64::from(value as f32) == value { (value as f32).to_string() } else { value.to_string() }
+}
+
+fn bounds_flags(bounds: &[(f64, f64)]) -> String {
+    let distinct = if bounds.iter().all(|pair| *pair == bounds[0]) { &bounds[..1] } else { bounds };
+    let flags = distinct.iter().map(|&(low, high)| format!("--bounds={},{}", number(low), number(high)));
+    flags.collect::<Vec<_>>().join(" ")
 }
 
 impl<'a> Findings<'a> {
@@ -54,6 +66,7 @@ impl<'a> Findings<'a> {
             ("collinear", self.collinear(units)),
             ("separation", self.separation(summary)),
             ("deterministic", self.deterministic(summary)),
+            ("clipped_actions", self.beyond_bounds()),
             ("clipped_actions", self.clipped()),
             ("poor_fit", self.poor_fit()),
             ("dependent_steps", self.dependent()),
@@ -149,32 +162,33 @@ impl<'a> Findings<'a> {
         })
     }
 
+    fn beyond_bounds(&self) -> Option<String> {
+        let counts = &self.survey.beyond;
+        let beyond: Vec<usize> = (0..counts.len()).filter(|&dimension| counts[dimension] > 0).collect();
+        (!beyond.is_empty()).then(|| {
+            format!("{} of {} lay outside --bounds and counted as clipped there. If actions were logged before clipping, leave --bounds out.", count(counts.iter().sum(), "value"), self.actions(beyond))
+        })
+    }
+
     fn clipped(&self) -> Option<String> {
-        let (log, survey) = (self.steps.log, self.survey);
-        if !self.steps.bounds.is_empty() {
-            let beyond: Vec<usize> =
-                (0..survey.beyond.len()).filter(|&dimension| survey.beyond[dimension] > 0).collect();
-            return (!beyond.is_empty()).then(|| {
-                format!("{} of {} lay outside --bounds and counted as clipped there. If actions were logged before clipping, leave --bounds out.", count(survey.beyond.iter().sum(), "value"), self.actions(beyond))
-            });
-        }
-        let piled = piled_up(self.steps, survey);
+        let (Steps { log, bounds, terms, .. }, moments) = (self.steps, &self.survey.moments);
+        let piled = piled_up(self.steps, self.survey);
         let share = piled.iter().map(|(_, share)| *share).reduce(f64::max).filter(|_| !self.is_neural())?;
-        let flags = |bounds: Vec<(f64, f64)>| {
-            let distinct = if bounds.iter().all(|pair| *pair == bounds[0]) { &bounds[..1] } else { &bounds[..] };
-            distinct
-                .iter()
-                .map(|&(low, high)| format!("--bounds={},{}", low as f32, high as f32))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        let column = self.steps.terms.len() + piled[0].0;
-        let advice = match &log.declared_bounds {
-            Some(declared) => format!("The log's metadata declares {}: rerun with that", flags(declared.clone())),
-            None => format!(
-                "If they were clipped, give the limits, such as {}",
-                flags(vec![(survey.moments.least[column], survey.moments.most[column])])
+        let first = piled[0].0;
+        let [least, most] = [&moments.least, &moments.most].map(|ends| ends[terms.len() + first]);
+        let advice = match (bounds.get(first), &log.declared_bounds) {
+            (Some(given), _) => format!(
+                "That is inside --bounds, so they do not count as clipped: {} runs from {} to {}",
+                log.actions[first].name,
+                number(given.logged(least)),
+                number(given.logged(most))
             ),
+            (None, Some(declared)) => {
+                format!("The log's metadata declares {}: rerun with that", bounds_flags(declared))
+            }
+            (None, None) => {
+                format!("If they were clipped, give the limits, such as {}", bounds_flags(&[(least, most)]))
+            }
         };
         let names = self.actions(piled.iter().map(|(dimension, _)| *dimension));
         Some(format!(

@@ -73,13 +73,13 @@ fn chi_square(settings: &Settings, rows: usize) -> Threshold {
 
 /// Checks the full fit's assumptions, and runs the robust test if they or the user call for it.
 fn examine(fit: &dyn Linear, findings: &mut Findings) -> Result<()> {
-    let Findings { steps, space, .. } = *findings;
+    let Findings { steps, survey, space, .. } = *findings;
     let checks = fit::checks::check(steps, space, fit);
     let wanted = match steps.settings.test {
         Test::Auto => checks.dependence.terms.is_some(),
         test => test == Test::Robust,
     };
-    findings.robust = wanted.then(|| robust::test(steps, space, fit, &checks.dependence)).transpose()?;
+    findings.robust = wanted.then(|| robust::test(steps, survey.rows(), space, fit, &checks.dependence)).transpose()?;
     findings.checks = Some(checks);
     Ok(())
 }

@@ -26,7 +26,8 @@ pub struct Robust {
     pub design_effect: Option<f64>,
 }
 
-pub fn test(steps: &Steps, space: &Space, fit: &dyn Linear, dependence: &Dependence) -> Result<Robust> {
+/// `rows` counts those without gaps.
+pub fn test(steps: &Steps, rows: usize, space: &Space, fit: &dyn Linear, dependence: &Dependence) -> Result<Robust> {
     let (settings, monitor, units) = (steps.settings, &steps.backend.monitor, space.units.len());
     let level = settings.significance / if settings.correction == Correction::None { 1.0 } else { units as f64 };
     if level < LEAST_LEVEL {
@@ -35,7 +36,7 @@ pub fn test(steps: &Steps, space: &Space, fit: &dyn Linear, dependence: &Depende
             "the robust test cannot draw enough flips for a level of {level:.0e}; its limit is {LEAST_LEVEL:.0e}. Raise --significance, or use --test lr"
         );
     }
-    let clusters = choose_clusters(steps, dependence, clusters_needed(level));
+    let clusters = choose_clusters(steps, rows, dependence, clusters_needed(level));
     let widest = (0..units).map(|unit| space.units.terms_of(unit).len()).max().unwrap_or(1).max(1);
     let sharing = if steps.bounds.is_empty() && steps.family == crate::model::Family::Gaussian {
         1
@@ -66,9 +67,9 @@ pub fn test(steps: &Steps, space: &Space, fit: &dyn Linear, dependence: &Depende
 
 /// Episodes if there are enough. Otherwise blocks that are long beside the measured dependence,
 /// even if that leaves too few to reach the level: shorter ones would make false claims.
-fn choose_clusters(steps: &Steps, dependence: &Dependence, needed: usize) -> Clusters {
+fn choose_clusters(steps: &Steps, rows: usize, dependence: &Dependence, needed: usize) -> Clusters {
     let (log, episodes) = (steps.log, steps.log.episodes().unwrap_or(0));
-    let fitting = |length: f64| (log.rows() as f64 / (length * dependence.time)) as usize;
+    let fitting = |length: f64| (rows as f64 / (length * dependence.time)) as usize;
     let blocks = fitting(LONG_BLOCK).max(needed + 8).min(fitting(SHORT_BLOCK)).clamp(2, MAX_CLUSTERS).min(log.rows());
     if episodes >= needed.min(blocks) {
         Clusters::of_episodes(log, episodes, MAX_CLUSTERS)

@@ -89,3 +89,13 @@ fn a_log_too_short_for_its_dependence_claims_nothing_and_says_why() {
     let report = swayed(&mut Random::new(2), false, 3).run("");
     assert!(report.identified[0].is_empty() && warns(&report, "few_rows"), "{report}");
 }
+
+#[test]
+fn dependence_is_noticed_wherever_the_complete_rows_lie() {
+    let short = swayed(&mut Random::new(3), false, 8);
+    let placed = |values: &Matrix| {
+        Matrix::from_fn(30_000, values.ncols(), |row, j| *values.get((row.wrapping_sub(1100), j)).unwrap_or(&f64::NAN))
+    };
+    let report = Steps { x: placed(&short.x), actions: placed(&short.actions), ..short }.run("--drop-missing");
+    assert!(report.rows == 800 && report.test == "robust", "{report}");
+}

@@ -165,6 +165,12 @@ fn clipping_misleads_until_the_bounds_are_given() {
     steps.actions.apply(|action| *action = action.clamp(-1.5, 1.5));
     on_each_backend(&steps, "", |report| report.units[1].verdict == Verdict::Used && warns(report, "clipped_actions"));
     on_each_backend(&steps, "--bounds=-1.5,1.5", |report| report.identified == [["x0"]] && report.warnings.is_empty());
+    let too_wide = steps.run("--bounds=-1.501,1.501").warnings;
+    assert!(
+        too_wide.iter().any(|warning| warning.code == "clipped_actions" && warning.message.contains("-1.5 to 1.5"))
+    );
+    let shifted = Steps { actions: steps.actions.add_scalar(1e6), ..steps.clone() }.run("--bounds=999998.5,1000001.5");
+    assert_statistics(&statistics(&shifted), &statistics(&steps.run("--bounds=-1.5,1.5")), 10.0);
     // Actions logged beyond the bounds count as clipped, with a warning.
     let beyond = unclipped.run("--bounds=-1.5,1.5");
     assert!(warns(&beyond, "clipped_actions"));
@@ -197,6 +203,19 @@ fn squashed_actions_map_back_even_at_the_bounds() {
         report.identified == [["x0", "x2"]] && report.log_likelihood.is_finite()
     });
     assert_refused(squashed(5.0).try_run("--squash tanh"), &["outside the bounds"]);
+}
+
+#[test]
+fn squashed_actions_may_be_rounded() {
+    let mut random = Random::new(1);
+    let mut x = features(5000, 2, 0.0, &mut random);
+    x.set_column(1, &x.column(0).map(|value| (2.0 * value).tanh() + 0.1 * random.normal()));
+    let latent = Steps::linear(x, &[3.0], 1, false, &mut random);
+    for steps_per_unit in [100.0, 1000.0, 2048.0] {
+        let actions = latent.actions.map(|action| (action.tanh() * steps_per_unit).round() / steps_per_unit);
+        let report = Steps { actions, ..latent.clone() }.run("--squash tanh");
+        assert!(report.identified == [["x0"]] && report.warnings.is_empty(), "{report}");
+    }
 }
 
 fn nonlinear(discrete: bool, rows: usize) -> Steps {
@@ -257,4 +276,12 @@ fn a_code_for_no_reading_is_pointed_out() {
         Steps { actions: amounts.actions.map(|action| (30.0 * action).round()), discrete: true, ..amounts }.try_run(""),
         &["--policy gaussian"],
     );
+}
+
+#[test]
+fn a_log_whose_features_are_all_constant_claims_nothing() {
+    for (count, discrete) in [(1, true), (17, false), (49, true), (49, false)] {
+        let report = Steps::linear(Matrix::repeat(300, count, 2.0), &[], 2, discrete, &mut Random::new(0)).run("");
+        assert!(report.units.iter().all(|unit| unit.verdict == Verdict::Constant), "{report}");
+    }
 }

@@ -45,6 +45,19 @@ fn minari_tables_pair_each_action_with_the_state_before_it() {
 }
 
 #[test]
+fn a_part_of_a_minari_dataset_is_read_as_the_whole_is() {
+    let open = |paths: &[&str]| {
+        let log = Log::open(&paths.iter().map(|path| fixture(path)).collect::<Vec<_>>(), &ReadOptions::default());
+        log.map(|log| (log.rows(), log.episodes())).unwrap()
+    };
+    let parts = ["0", "1/part-0.parquet", "2", "3", "4"].map(|part| format!("minari-parquet/data/{part}"));
+    assert_eq!(open(&parts.each_ref().map(String::as_str)), (1351, Some(5)));
+    assert_eq!(open(&["minari-arrow/data/0"]).1, Some(1));
+    let file = run_file(&fixture("minari-clipped/data/main_data.hdf5"), "").unwrap();
+    assert!(file.warnings.iter().any(|warning| warning.message.contains("declares")));
+}
+
+#[test]
 fn a_sensor_can_be_one_unit() {
     let report = run_file(&fixture("minari"), "--unit sensor").unwrap();
     assert_eq!(

@@ -102,3 +102,24 @@ fn a_name_alone_never_hides_a_feature_or_merges_agents() {
     std::fs::write(&file, with_column("version", |number| ["1.1", "1.10"][number % 2].into())).unwrap();
     assert_eq!(json(&["identify", file.path().to_str().unwrap(), "--by", "version"])["agents"]["1.10"]["rows"], 60);
 }
+
+#[test]
+fn ids_keep_their_leading_zeros() {
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, with_column("who", |number| ["007", "7"][number % 2].into())).unwrap();
+    assert_eq!(json(&["identify", file.path().to_str().unwrap(), "--by", "who"])["agents"]["007"]["rows"], 60);
+}
+
+#[test]
+fn shards_may_cut_through_episodes_and_take_a_column_from_their_folders() {
+    let (folder, table) = (tempfile::tempdir().unwrap(), clean());
+    let (header, rows) = table.split_once('\n').unwrap();
+    for (index, rows) in rows.lines().collect::<Vec<_>>().chunks(4).enumerate() {
+        let own = folder.path().join(["who=early", "who=late"][index / 15]);
+        std::fs::create_dir_all(&own).unwrap();
+        std::fs::write(own.join(format!("{index}.csv")), format!("{header}\n{}", rows.join("\n"))).unwrap();
+    }
+    let path = folder.path().to_str().unwrap();
+    assert_eq!(json(&["inspect", path])["episodes"], 12);
+    assert_eq!(json(&["identify", path, "--by", "who"])["agents"]["late"]["rows"], 60);
+}

@@ -72,7 +72,7 @@ impl Table {
     pub fn times(&self, matrix: &Matrix) -> Self {
         let right = Self::of(matrix.nrows(), matrix.ncols(), matrix.transpose().as_slice());
         let mut out = Self::zeros(self.rows, right.width);
-        let size = Size::new(self.rows, out.step(), self.width);
+        let size = Size::new(self.rows, if self.width == 0 { 0 } else { out.step() }, self.width);
         product(Strided::rows(&self.values, self.step()), &right.values, &mut out.values, size);
         out
     }

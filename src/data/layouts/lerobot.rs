@@ -17,7 +17,7 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Frame> {
     if files.is_empty() {
         refuse!(Input, "{} is a LeRobot dataset without Parquet files under data/", folder.display());
     }
-    let mut frame = reader.shards(&files)?;
+    let mut frame = reader.files(&files)?;
     for entry in &mut frame.entries {
         // Names that repeat, or are too few or too many, would mislabel columns and are not taken.
         let names = names(&info["features"][&entry.name]["names"]);

@@ -1,6 +1,6 @@
 //! Minari's `data` folder: one HDF5 file, or a folder of Arrow or Parquet per episode.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,17 +42,24 @@ fn discrete_paths(space: &Value, path: &str) -> Vec<String> {
     }
 }
 
-pub fn read(reader: &Reader, data: &Path) -> Result<Option<Frame>> {
-    let (single, metadata) = (data.join("main_data.hdf5"), data.join("metadata.json"));
-    let frame = if single.is_file() {
-        Some(reader.file(&single)?)
-    } else if metadata.is_file() {
-        episode_folders(reader, data)?
-    } else {
-        None
+/// `path` is the dataset, its `data` folder, or an episode or a file within that.
+pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
+    const SINGLE: &str = "main_data.hdf5";
+    let Ok(whole) = path.canonicalize() else { return Ok(None) };
+    let is_data = |folder: &PathBuf| {
+        folder.join(SINGLE).is_file() || (folder.join("metadata.json").is_file() && episode_number(folder).is_none())
     };
+    let mut folders = [whole.join("data")].into_iter().chain(whole.ancestors().take(3).map(Path::to_owned));
+    let Some(data) = folders.find(is_data) else { return Ok(None) };
+    let within = if data.starts_with(&whole) { &data } else { &whole };
+    let (single, metadata) = (data.join(SINGLE), data.join("metadata.json"));
     // Early versions of Minari wrote no metadata file, and such a log is still a log.
     let Metadata { observation_space, action_space } = read_json(&metadata).unwrap_or_default();
+    let frame = match single.is_file() {
+        true => single.starts_with(within).then(|| reader.file(&single)).transpose()?,
+        false if action_space.is_some() => episode_folders(reader, &data, within)?,
+        false => None,
+    };
     let limits = action_space.and_then(|space| json5::from_str::<BoxSpace>(&space).ok());
     let bounds = limits.map(|space| space.low.into_iter().zip(space.high).collect());
     let observed = observation_space.and_then(|space| json5::from_str::<Value>(&space).ok());
@@ -60,13 +67,18 @@ pub fn read(reader: &Reader, data: &Path) -> Result<Option<Frame>> {
     Ok(frame.map(|frame| Frame { bounds, categorical, ..frame }))
 }
 
-fn episode_folders(reader: &Reader, data: &Path) -> Result<Option<Frame>> {
-    let mut files = logs_under(data)?;
-    let number = |file: &Path| file.parent()?.file_name()?.to_str()?.parse::<u64>().ok();
-    files.retain(|file| number(file).is_some() && file.parent().and_then(Path::parent) == Some(data));
+fn episode_number(folder: &Path) -> Option<u64> {
+    folder.file_name()?.to_str()?.parse().ok()
+}
+
+fn episode_folders(reader: &Reader, data: &Path, within: &Path) -> Result<Option<Frame>> {
+    let mut files = logs_under(within)?;
+    let number = |file: &Path| episode_number(file.parent()?);
+    let is_part = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("part-"));
+    files.retain(|file| is_part(file) && number(file).is_some() && file.parent().and_then(Path::parent) == Some(data));
     let mut episodes = Vec::new();
     for parts in files.chunk_by(|a, b| a.parent() == b.parent()) {
-        let mut frame = reader.shards(parts)?;
+        let mut frame = reader.files(parts)?;
         frame.layout = if frame.layout.starts_with("Parquet") { "Minari Parquet" } else { "Minari Arrow" };
         frame.features = vec!["observations".into()];
         let place = format!("episode {}", number(&parts[0]).unwrap_or_default());

@@ -5,8 +5,11 @@ mod imitation;
 mod lerobot;
 mod minari;
 pub mod names;
+mod partitioned;
 
 use std::path::Path;
+
+pub use partitioned::restore_columns;
 
 use super::frame::{Content, Frame, within};
 use super::open::Reader;
@@ -56,17 +59,12 @@ pub fn table(mut frame: Frame) -> Frame {
     frame
 }
 
-/// A dataset that is a folder with a structure of its own, if this is one.
-pub fn folder(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
-    if folder.join("meta/info.json").is_file() {
-        return lerobot::read(reader, folder).map(Some);
+/// A dataset that is a folder with a structure of its own, if this is one or a part of one.
+pub fn dataset(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
+    if path.join("meta/info.json").is_file() {
+        return lerobot::read(reader, path).map(Some);
     }
-    for data in [folder.join("data"), folder.to_owned()] {
-        if let Some(frame) = minari::read(reader, &data)? {
-            return Ok(Some(frame));
-        }
-    }
-    Ok(None)
+    minari::read(reader, path)
 }
 
 /// JSON5, because Python writes `Infinity` bare.

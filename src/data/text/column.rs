@@ -21,8 +21,8 @@ pub struct Survey {
     dates: usize,
     formatted: usize,
     fractional: bool,
-    /// Sixteen digits or more, which f64 cannot tell apart.
-    long: bool,
+    /// Sixteen digits or more, or leading zeros: labels that f64 cannot tell apart.
+    lossy: bool,
     first_word: Example,
     point: MarkUse,
     comma: MarkUse,
@@ -46,7 +46,7 @@ impl Survey {
             Cell::Number { value, whole, mark, ambiguous } => {
                 self.numbers += 1;
                 self.fractional |= !whole;
-                self.long |= value.abs() >= 1e15;
+                self.lossy |= value.abs() >= 1e15 || (whole && text.len() > 1 && text.starts_with('0'));
                 if self.distinct_numbers.len() < 64 {
                     self.distinct_numbers.insert(value.to_bits());
                 }
@@ -82,7 +82,7 @@ impl Survey {
         let tells_agents_apart = self.fractional && names::is_among(name, reader.options.by.as_slice());
         let kind = if self.numbers + self.words == 0 && rows > 0 {
             return Err(Content::Skipped("it is empty".into()));
-        } else if labels_only && (self.words > 0 || self.long || tells_agents_apart) {
+        } else if labels_only && (self.words > 0 || self.lossy || tells_agents_apart) {
             None
         } else if self.words > 0 {
             self.check_category()?;

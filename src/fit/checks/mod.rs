@@ -9,6 +9,7 @@ pub use outliers::{Outlier, outliers};
 
 use super::{Linear, Residuals, Space, Steps, Survey};
 use crate::backend::cpu::Table;
+use crate::model::Side;
 
 pub struct Checks {
     pub dependence: Dependence,
@@ -47,13 +48,15 @@ pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
 }
 
 /// The continuous action dimensions that sit at their least or greatest value far more often than
-/// at any other, each with the share of the sample that does.
+/// at any other, and are not censored there, each with the share of the sample that does.
 pub fn piled_up(steps: &Steps, survey: &Survey) -> Vec<(usize, f64)> {
     let (terms, dimensions, rows) = (steps.terms.len(), steps.log.actions.len(), steps.sample.rows());
     let share = |&dimension: &usize| {
         let (least, most) = (survey.moments.least[terms + dimension], survey.moments.most[terms + dimension]);
         let column = || steps.sample.actions.iter().skip(dimension).step_by(dimensions).copied();
-        let pile = [least, most].map(|end| column().filter(|&action| action == end).count());
+        let is_free = |end: f64| steps.bounds.get(dimension).is_none_or(|bounds| bounds.side(end) == Side::Inside);
+        let pile =
+            [least, most].map(|end| column().filter(|&action| action == end).count() * usize::from(is_free(end)));
         let piled = pile[0].max(pile[1]);
         if piled < 5 || 200 * piled < rows {
             return None;

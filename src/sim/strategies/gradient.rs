@@ -164,8 +164,11 @@ mod tests {
         let mut agent = Learner::new(&Gridworld, Vec::new(), Gridworld.learning()).unwrap();
         let episodes = agent.observe(&[&[7.0], &[-3.0; 5][..]].concat().repeat(4)[..20], 10, 0).unwrap();
         let omega = next_omega(&Gridworld, &from, &episodes, 8).unwrap();
-        // The penalty is least where μ ∝ μ₀^⅔, which takes a gap of 4 between logits to 8/3.
-        assert!((omega[12] - omega[10] - 8.0 / 3.0).abs() < 0.1, "{omega:?}");
+        // The penalty is least where μ ∝ μ₀^⅔, so a gap of 4 between logits moves toward 8/3.
+        assert!((8.0 / 3.0..3.5).contains(&(omega[12] - omega[10])), "{omega:?}");
+        let mut slope = [0.0; 20];
+        Gridworld.divergence(&from, &from.iter().map(|logit| logit * 2.0 / 3.0).collect::<Vec<_>>(), &mut slope);
+        assert!(slope.iter().all(|slope| slope.abs() < 1e-12));
     }
 
     #[test]

@@ -1,0 +1,18 @@
+//! Folders named `column=value`, in which pandas and Spark keep a column that they leave out of the files.
+
+use std::path::Path;
+
+use crate::data::array::Kind;
+use crate::data::frame::{Content, Entry, Frame};
+use crate::data::memory::held;
+
+/// `within` is the file's path below the folder that was named.
+pub fn restore_columns(frame: &mut Frame, within: &Path, rows: usize) {
+    let folders = within.parent().into_iter().flatten();
+    for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
+        if frame.get(name).is_none() {
+            let column = held(vec![0u8; rows], 1, Kind::Text([value.to_owned()].into()));
+            frame.entries.push(Entry::new(name, Content::Array(column), false));
+        }
+    }
+}
