@@ -54,6 +54,12 @@ def median_time(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
     return float(np.median(times)), outcome
 
 
+def alternating(first: Callable[[], Any], second: Callable[[], Any], repeats: int = 11) -> tuple[float, float]:
+    """The median seconds of two quick jobs, run in turn so that a busy machine slows both alike."""
+    times = np.median([[median_time(work, 1)[0] for work in (first, second)] for _ in range(repeats)], axis=0)
+    return float(times[0]), float(times[1])
+
+
 def read(log: Path) -> tuple[Array, Array]:
     with h5py.File(log) as file:
         return file["observations"][:], file["actions"][:]

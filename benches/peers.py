@@ -13,7 +13,7 @@ from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 
-from common import Array, Psi, check_agreement, main, median_time, read, row, statistics
+from common import Array, Psi, alternating, check_agreement, main, median_time, read, row, statistics
 
 EXHAUSTIVE = ("--rule", "combinatorial", "--search", "exhaustive")
 
@@ -78,13 +78,13 @@ def added_residual(gram: Array, features: int, dropped: Array) -> tuple[Array, A
 
 def simplified_gaussian(psi: Psi) -> None:
     log = psi.synth("--rows", "4e6", "--features", 64, "--used", 4, "--policy", "gaussian")
-    seconds, report = psi.timed(log)
+    report = psi.identify(log)
 
     def gram_only() -> tuple[Array, Array, Array]:
         x, actions = read(log)
         return x.T @ x, x.T @ actions, actions.T @ actions
 
-    theirs, _ = median_time(gram_only)
+    seconds, theirs = alternating(lambda: psi.identify(log), gram_only)
     residual, added = added_residual(centred_gram(*read(log)), 64, np.arange(64)[:, None])
     check_agreement(statistics(report), 4e6 * np.log1p(added / residual).sum(axis=1), 0.01, 1e-4)
     compare("Simplified, Gaussian", seconds, theirs, "whole, in float32")

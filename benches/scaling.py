@@ -1,11 +1,14 @@
-"""Measures how time and memory grow with the log, the basis and the number of agents. Needs GNU time."""
+"""Measures how time and memory grow with the log, the features, the basis and the agents. Needs GNU time."""
 
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from common import Psi, check_agreement, main, median_time, read, row, statistics
+from common import Psi, alternating, check_agreement, main, read, row, statistics
+
+CAPPED = ("--memory", "64M")
 
 
 def peak_mebibytes(psi: Psi, log: Path, *options: str) -> float:
@@ -16,14 +19,32 @@ def peak_mebibytes(psi: Psi, log: Path, *options: str) -> float:
 
 def streaming(psi: Psi) -> None:
     for policy in ("boltzmann", "gaussian"):
-        small = psi.timed(psi.synth("--rows", "6e5", "--features", 32, "--policy", policy))[0]
+        small = psi.synth("--rows", "6e5", "--features", 32, "--policy", policy).rename(psi.folder / "small.h5")
         log = psi.synth("--rows", "6e6", "--features", 32, "--policy", policy)
-        large, held = median_time(lambda log=log: psi.identify(log), 1)  # type: ignore[misc]
-        slower, streamed = median_time(lambda log=log: psi.identify(log, "--memory", "64M"), 1)  # type: ignore[misc]
-        check_agreement(statistics(streamed), statistics(held), 0.01, 1e-4)
-        size, peak = log.stat().st_size / 2**20, peak_mebibytes(psi, log, "--memory", "64M")
-        row([policy, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}×"])
-        row([policy, f"{size:.0f} MiB", f"{slower:.2f} s under --memory 64M", f"peak {peak:.0f} MiB"])
+        check_agreement(statistics(psi.identify(log, *CAPPED)), statistics(psi.identify(log)), 0.01, 1e-4)
+        row([policy, f"{log.stat().st_size / 2**20:.0f} MiB", f"peak {peak_mebibytes(psi, log, *CAPPED):.0f} MiB"])
+        for options in ((), CAPPED):
+            tenth, whole = alternating(partial(psi.identify, small, *options), partial(psi.identify, log, *options), 3)
+            row([policy, " ".join(options), f"{tenth:.2f} s", f"{whole:.2f} s", f"{whole / tenth:.1f}×"])
+
+
+def pruning(psi: Psi) -> None:
+    """The fits that the combinatorial rule needs among 128 features, for three seeds."""
+    for policy, actions, used, rows in (
+        ("gaussian", 4, 64, "1e4"),
+        ("gaussian", 4, 8, "1e4"),
+        ("boltzmann", 4, 64, "2e5"),
+        ("boltzmann", 3, 8, "2e4"),
+        ("boltzmann", 4, 8, "2e4"),
+    ):
+        fits = []
+        for seed in range(3):
+            shape = ("--rows", rows, "--features", 128, "--used", used, "--actions", actions)
+            report = psi.identify(psi.synth(*shape, "--policy", policy, "--seed", seed), "--rule", "combinatorial")
+            truth = [f"x{index}" for index in range(0, 128, 128 // used)]
+            right = report["complete"] and report["identified"] == [truth]
+            fits.append(f"{report['subsets_fitted']:,}" + ("" if right else " (incomplete, or not the true set)"))
+        row([policy, actions, used, rows, *fits])
 
 
 def basis(psi: Psi) -> None:
@@ -35,11 +56,12 @@ def agents(psi: Psi) -> None:
     for policy, features in (("boltzmann", 16), ("boltzmann", 32), ("gaussian", 16)):
         x, actions = read(psi.synth("--rows", "1e6", "--features", features, "--policy", policy))
         log = psi.write(observations=x, actions=actions, agent=np.arange(len(x)) // 5000)
-        (one, _), (many, report) = psi.timed(log), psi.timed(log, "--by", "agent")
+        one, many = alternating(partial(psi.identify, log), partial(psi.identify, log, "--by", "agent"), 5)
+        report = psi.identify(log, "--by", "agent")
         alone = psi.identify(psi.write(observations=x[-5000:], actions=actions[-5000:]))
         check_agreement(statistics(report["agents"]["199"]), statistics(alone), 0.01, 1e-4)
         row([policy, features, f"{one:.2f} s", f"{many:.2f} s", f"{many / one:.1f}×"])
 
 
 if __name__ == "__main__":
-    main(__doc__, [streaming, basis, agents])
+    main(__doc__, [streaming, pruning, basis, agents])

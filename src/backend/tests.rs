@@ -150,6 +150,16 @@ proptest! {
     }
 
     #[test]
+    fn affine_maps_match_the_matrix_product(seed: u64, count in 0..100usize, inputs in 1..40usize, width in 0..40usize, triangular: bool) {
+        let mut random = stream(seed, &[]);
+        let (values, centre, offset) = (normals(count * inputs, 1.0, &mut random), normals(inputs, 1.0, &mut random), normals(width, 1.0, &mut random));
+        let matrix = Matrix::from_fn(inputs, width, |i, j| if triangular && i > j { 0.0 } else { normal(&mut random) });
+        let entry = |row: usize, j: usize| offset[j] + (0..inputs).map(|i| (values[row * inputs + i] - centre[i]) * matrix[(i, j)]).sum::<f64>();
+        let wanted = Matrix::from_fn(width, count, |j, row| entry(row, j));
+        assert_close(&cpu::Affine::new(centre.clone(), &matrix, &offset).apply(count, &[(&values, inputs)]), wanted.as_slice(), 1e-13);
+    }
+
+    #[test]
     fn sweeps_find_the_minimal_masks(seed: u64, units in 1..11usize, outputs in 1..4usize, count in 1..36usize) {
         let mut random = stream(seed, &[]);
         let limits: Vec<f64> = (0..=units).map(|dropped| (1 + dropped * outputs) as f64).collect();

@@ -6,7 +6,7 @@ use crate::fit::checks::{Checks, Outlier, outliers, piled_up};
 use crate::fit::{Space, Steps, Summary, Survey};
 use crate::model::Family;
 use crate::report::{UnitResult, Verdict, Warning};
-use crate::rules::{Answer, Ledger, Stop};
+use crate::rules::{Answer, Ledger, Stop, Threshold};
 use crate::words::{count, list};
 use crate::{Policy, Result, Rule};
 
@@ -62,6 +62,7 @@ impl<'a> Findings<'a> {
             ("rows_dropped", self.thinned()),
             ("few_rows", self.few_rows()),
             ("few_rows", self.few_clusters()),
+            ("few_rows", self.few_episodes(units)),
             ("outlier", self.outlying()),
             ("collinear", self.collinear(units)),
             ("separation", self.separation(summary)),
@@ -114,6 +115,18 @@ impl<'a> Findings<'a> {
             "The log holds only {} independent stretches, too few for the robust test to call any unit used at this level. Log more episodes, or raise --significance.",
             robust.clusters.len()
         ))
+    }
+
+    fn few_episodes(&self, units: &[UnitResult]) -> Option<String> {
+        let margin = self.checks.as_ref().map(|checks| checks.panel_margin).filter(|&margin| margin >= 1.0)?;
+        let raised = Threshold::ChiSquare { design_effect: 1.0, margin };
+        let is_doubtful = |unit: &&UnitResult| {
+            unit.verdict == Verdict::Used && unit.statistic < raised.critical(unit.df.unwrap_or(0), unit.level.ln())
+        };
+        let doubtful: Vec<&String> = units.iter().filter(is_doubtful).map(|unit| &unit.name).collect();
+        (!doubtful.is_empty()).then(|| {
+            format!("Many features never change within an episode, and there are only {}. If the actions move the other features, that alone could give the evidence for {}. Log more episodes.", count(self.steps.log.episodes().unwrap_or(0), "episode"), list(doubtful))
+        })
     }
 
     fn outlying(&self) -> Option<String> {

@@ -192,6 +192,7 @@ fn report(ledger: &Ledger, findings: &Findings, Decision { tests, answer, poster
         weights: report::Weights::new(steps, space, summary, outputs),
         log: report::LogSummary::new(steps.log),
         command: report::command(steps.log, settings),
+        panel_margin: findings.checks.as_ref().map_or(0.0, |checks| checks.panel_margin),
         settings: settings.clone(),
         subsets: if settings.keep_subsets { report::saved_subsets(ledger, &answer) } else { Vec::new() },
         answer_masks: answer.sets,

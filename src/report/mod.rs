@@ -58,6 +58,9 @@ pub struct Report {
     pub(crate) weights: Weights,
     pub(crate) log: LogSummary,
     pub(crate) command: String,
+    /// How much of each √λ may be bias from features that are fixed within episodes.
+    #[serde(skip)]
+    pub(crate) panel_margin: f64,
     #[serde(skip)]
     pub(crate) settings: Settings,
     #[serde(skip)]

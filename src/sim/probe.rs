@@ -10,10 +10,11 @@ use crate::fit::Fit;
 use crate::report::Table;
 use crate::rules::Threshold;
 use crate::words::{count, list};
-use crate::{Error, Monitor, Report, Result, Settings, Test, Warning, identify};
+use crate::{Error, Monitor, Report, Result, Settings, Test, UnitResult, Warning, identify};
 
 /// Retrainings that the `gradient` strategy spends on one feature.
 const ATTEMPTS: usize = 3;
+const CHI_SQUARE: Threshold = Threshold::ChiSquare { design_effect: 1.0, margin: 0.0 };
 
 /// How the next ω is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize)]
@@ -180,6 +181,14 @@ pub fn probe(
     })
 }
 
+/// A round's λ for one feature, less the small-sample biases that would add up over rounds.
+fn evidence(report: &Report, unit: &UnitResult) -> f64 {
+    let Some(df) = unit.df.filter(|&df| df > 0) else { return 0.0 };
+    // Going through the p-value makes a robust test's evidence add up as λ does.
+    let statistic = CHI_SQUARE.critical(df, unit.log10_p * std::f64::consts::LN_10);
+    (statistic.sqrt() - report.panel_margin).max(0.0).powi(2) / inflation(report)
+}
+
 /// Where few choices are in doubt, the mean of λ exceeds its df by a share that grows with the weights
 /// per nat of that doubt. One test can bear this, but it adds up over rounds. The form is that of
 /// Bartlett's correction, and the gridworld study checks its size.
@@ -224,23 +233,16 @@ impl Prober<'_> {
         self.agent.retrain(omega, self.random.seed())?;
         let episodes = self.agent.observe(omega, self.settings.episodes, self.random.seed())?;
         let (before, number) = (self.used.clone(), self.rounds.len());
-        let chi_square = Threshold::ChiSquare { design_effect: 1.0, margin: 0.0 };
         match log_of(self.environment, &episodes)
             .and_then(|log| identify(&log, &self.identify_settings(), &self.monitor.silent()))
         {
             Ok(report) => {
-                let inflation = inflation(&report);
                 let ln_level = (self.settings.significance * share / self.names.len() as f64).ln();
                 for (feature, unit) in report.units.iter().enumerate().filter(|(feature, _)| !before[*feature]) {
-                    let (total, df) = (&mut self.evidence[feature], unit.df.unwrap_or(0));
-                    // Going through the p-value makes a robust test's evidence add up as λ does.
-                    total.statistic += if df == 0 {
-                        0.0
-                    } else {
-                        chi_square.critical(df, unit.log10_p * std::f64::consts::LN_10) / inflation
-                    };
-                    total.df += df;
-                    self.used[feature] = chi_square.ln_p(total) < ln_level;
+                    let total = &mut self.evidence[feature];
+                    total.statistic += evidence(&report, unit);
+                    total.df += unit.df.unwrap_or(0);
+                    self.used[feature] = CHI_SQUARE.ln_p(total) < ln_level;
                 }
                 let doubts = report.warnings.into_iter().filter(|warning| {
                     ["poor_fit", "clipped_actions", "not_converged"].contains(&warning.code.as_str())

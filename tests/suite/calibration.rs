@@ -99,3 +99,18 @@ fn dependence_is_noticed_wherever_the_complete_rows_lie() {
     let report = Steps { x: placed(&short.x), actions: placed(&short.actions), ..short }.run("--drop-missing");
     assert!(report.rows == 800 && report.test == "robust", "{report}");
 }
+
+/// An agent whose noise walks it about, in a few episodes that each have many fixed features. It uses none.
+#[test]
+fn features_fixed_within_a_few_episodes_are_not_claimed_without_a_warning() {
+    let all = reports(100, |_, random| {
+        let (actions, goals) = (noise(1500, 1, 0.0, random), noise(30, 20, 0.0, random));
+        let mut x = Matrix::from_fn(1500, 21, |row, j| goals[(row / 50, j % 20)]);
+        for row in 0..1500 {
+            x[(row, 20)] = if row % 50 == 0 { 10.0 * x[(row, 0)] } else { x[(row - 1, 20)] + actions[row - 1] };
+        }
+        Steps { x, actions, discrete: false, episode_length: Some(50) }.run("--test lr")
+    });
+    let claims = count(&all, |report| claims_more_than(report, &[]));
+    assert!(claims > 10 && count(&all, |report| warns(report, "few_rows")) + 3 >= claims);
+}

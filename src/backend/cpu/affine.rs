@@ -1,5 +1,7 @@
 //! Moves rows into the coordinates that a fit works in.
 
+use std::ops::Range;
+
 use super::lanes::{self, Aligned, vectorised};
 use super::product::{Size, Strided, product};
 use crate::backend::Rows;
@@ -11,39 +13,54 @@ const TILE_ROWS: usize = 32;
 #[derive(Clone)]
 pub struct Affine {
     centre: Vec<f64>,
-    /// With the offset as its last row.
+    /// With the offset as its first row.
     matrix: Aligned<f64>,
+    /// Ranges of columns, each with the rows that hold its nonzero entries. Whitening is triangular.
+    panels: Vec<(Range<usize>, usize)>,
     pub width: usize,
 }
 
 impl Affine {
     pub fn new(centre: Vec<f64>, matrix: &Matrix, offset: &[f64]) -> Self {
-        let (width, step) = (matrix.ncols(), matrix.ncols().next_multiple_of(lanes::count::<f64>()));
+        let (width, lanes) = (matrix.ncols(), lanes::count::<f64>());
+        let step = width.next_multiple_of(lanes);
         let mut padded = Aligned::zeros((centre.len() + 1) * step);
+        padded[..width].copy_from_slice(offset);
         for (i, j) in (0..centre.len()).flat_map(|i| (0..width).map(move |j| (i, j))) {
-            padded[i * step + j] = matrix[(i, j)];
+            padded[(i + 1) * step + j] = matrix[(i, j)];
         }
-        padded[centre.len() * step..][..width].copy_from_slice(offset);
-        Self { centre, matrix: padded, width }
+        let panel = |columns: Range<usize>| {
+            let last =
+                padded.chunks_exact(step).rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
+            (columns, 1 + last.unwrap_or(0))
+        };
+        let panels = crate::data::ranges(step, 2 * lanes).map(panel).collect();
+        Self { centre, matrix: padded, panels, width }
     }
 
     /// `rows` rows, whose columns are those of the `tables` side by side.
     pub fn apply(&self, rows: usize, tables: &[(&[f64], usize)]) -> Vec<f64> {
-        let (depth, step) = (self.centre.len() + 1, self.width.next_multiple_of(lanes::count::<f64>()));
-        let (mut centred, mut mapped) = (vec![1.0; TILE_ROWS * depth], Aligned::zeros(TILE_ROWS * step));
-        let (mut out, ones) = (Vec::with_capacity(rows * self.width), vec![1.0; depth]);
-        for tile in crate::data::ranges(if step == 0 { 0 } else { rows }, TILE_ROWS) {
-            standardise::<f64>(tables, tile.clone(), &self.centre, &ones, &mut centred, depth);
-            product(Strided::rows(&centred, depth), &self.matrix, &mut mapped, Size::new(tile.len(), step, depth));
-            mapped.chunks_exact(step).take(tile.len()).for_each(|row| out.extend_from_slice(&row[..self.width]));
+        let (width, step) = (self.width, self.width.next_multiple_of(lanes::count::<f64>()));
+        let (inputs, ones) = (self.centre.len() + 1, vec![1.0; self.centre.len()]);
+        // The ones lie between the rows, and the last is spare.
+        let (mut centred, mut out) = (vec![1.0; TILE_ROWS * inputs + 1], vec![0.0; rows * width + step]);
+        for tile in crate::data::ranges(rows, TILE_ROWS) {
+            standardise::<f64>(tables, tile.clone(), &self.centre, &ones, &mut centred[1..], inputs);
+            // The last panel's padding runs into the next row, so it goes first.
+            for (columns, depth) in self.panels.iter().rev() {
+                let size = Size { right_step: step, step: width, ..Size::new(tile.len(), columns.len(), *depth) };
+                let out = &mut out[tile.start * width + columns.start..];
+                product(Strided::rows(&centred, inputs), &self.matrix[columns.start..], out, size);
+            }
         }
+        out.truncate(rows * width);
         out
     }
 }
 
 vectorised! {
     /// Writes (x − centre)·factor for some rows of the tables side by side, `step` apart.
-    pub fn standardise<T>[_simd: S](tables: &[(&[f64], usize)], rows: std::ops::Range<usize>, centre: &[f64], factor: &[f64], out: &mut [T], step: usize) {
+    pub fn standardise<T>[_simd: S](tables: &[(&[f64], usize)], rows: Range<usize>, centre: &[f64], factor: &[f64], out: &mut [T], step: usize) {
         let mut offset = 0;
         for &(values, width) in tables {
             let (centre, factor) = (&centre[offset..][..width], &factor[offset..][..width]);

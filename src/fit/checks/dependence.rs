@@ -35,21 +35,15 @@ impl Sums {
 }
 
 pub fn measure(sample: &Sample, space: &Space) -> Dependence {
-    let (steps, terms) = (sample.steps, sample.steps.terms.len());
+    let terms = sample.steps.terms.len();
     // Each term with the others projected out, which is what its test reads; then a column of ones.
     let mut directions = space.design.whitening.clone();
     directions.row_iter_mut().for_each(|mut row| row /= row.norm().max(f64::MIN_POSITIVE));
     let mut columns = sample.whitened.times(&directions.transpose().resize_horizontally(terms + 1, 0.0));
     columns.rows_mut().for_each(|row| row[terms] = 1.0);
-    let positions = &steps.sample.positions;
-    let mut order: Vec<(usize, usize)> =
-        positions.iter().enumerate().map(|(row, &position)| (steps.log.episode_of(position), row)).collect();
-    order.sort_unstable();
-    order.truncate(((1 << 23) / (terms * space.outputs)).max(2048));
-
+    let order = &sample.order[..sample.order.len().min(((1 << 23) / (terms * space.outputs)).max(2048))];
     let fades = HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32);
-    let series =
-        Series { columns: &columns, residual: &sample.residual, variance: &sample.variance, order: &order, fades };
+    let series = Series { columns: &columns, residual: &sample.residual, variance: &sample.variance, order, fades };
     let Echoes { squared_scores, sums, squared_totals } = series.echoes();
     let with_total = |own: Vec<f64>| [&own[..], &[own[..terms].iter().sum()]].concat();
     let squares = with_total(squared_scores);

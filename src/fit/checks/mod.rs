@@ -2,6 +2,7 @@
 
 mod dependence;
 mod outliers;
+mod panel;
 mod shape;
 
 pub use dependence::Dependence;
@@ -15,6 +16,8 @@ pub struct Checks {
     pub dependence: Dependence,
     /// A nonlinear function of the terms that the residuals follow, in words.
     pub missed_shape: Option<String>,
+    /// See [`panel::margin`].
+    pub panel_margin: f64,
 }
 
 /// The sample as the checks read it.
@@ -25,6 +28,8 @@ struct Sample<'a> {
     /// See [`Residuals`].
     residual: Table,
     variance: Table,
+    /// Each step's episode and row, one episode after another.
+    order: Vec<(usize, usize)>,
 }
 
 pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
@@ -38,13 +43,15 @@ pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
         values.as_mut_slice().iter_mut().for_each(|value| *value = if value.abs() < 1e-7 { 0.0 } else { *value });
         Table::of(block.rows(), space.outputs, values.as_slice())
     });
-    let sample = Sample { steps, standardised, whitened, residual, variance };
+    let mut order: Vec<_> = block.positions.iter().map(|&position| steps.log.episode_of(position)).zip(0..).collect();
+    order.sort_unstable();
+    let sample = Sample { steps, standardised, whitened, residual, variance, order };
     let (dependence, shape) = rayon::join(
         || dependence::measure(&sample, space),
         || shape::strongest(&sample, space, &fit.whitened_weights()),
     );
     let missed_shape = shape.filter(|shape| shape.is_evident(dependence.residual_time)).map(|shape| shape.name);
-    Checks { dependence, missed_shape }
+    Checks { dependence, missed_shape, panel_margin: panel::margin(steps, space, &sample.order) }
 }
 
 /// The continuous action dimensions that sit at their least or greatest value far more often than
