@@ -29,22 +29,19 @@ def streaming(psi: Psi) -> None:
 
 
 def pruning(psi: Psi) -> None:
-    """The fits that the combinatorial rule needs among 128 features, for three seeds."""
+    """The fits that the combinatorial rule needs among 128 features, with enough rows for clear signals."""
     for policy, actions, used, rows in (
-        ("gaussian", 4, 64, "1e4"),
-        ("gaussian", 4, 8, "1e4"),
-        ("boltzmann", 4, 64, "2e5"),
-        ("boltzmann", 3, 8, "2e4"),
-        ("boltzmann", 4, 8, "2e4"),
+        ("gaussian", 4, 64, "1e5"),
+        ("gaussian", 4, 8, "1e5"),
+        ("boltzmann", 4, 64, "1.2e6"),
+        ("boltzmann", 3, 8, "1e5"),
+        ("boltzmann", 4, 8, "1e5"),
     ):
-        fits = []
-        for seed in range(3):
-            shape = ("--rows", rows, "--features", 128, "--used", used, "--actions", actions)
-            report = psi.identify(psi.synth(*shape, "--policy", policy, "--seed", seed), "--rule", "combinatorial")
-            truth = [f"x{index}" for index in range(0, 128, 128 // used)]
-            right = report["complete"] and report["identified"] == [truth]
-            fits.append(f"{report['subsets_fitted']:,}" + ("" if right else " (incomplete, or not the true set)"))
-        row([policy, actions, used, rows, *fits])
+        log = psi.synth("--rows", rows, "--features", 128, "--used", used, "--actions", actions, "--policy", policy)
+        report = psi.identify(log, "--rule", "combinatorial", "--max-fits", 8000)
+        right = report["identified"] == [[f"x{index}" for index in range(0, 128, 128 // used)]]
+        least = min(unit["statistic"] for unit in report["units"][:: 128 // used])
+        row([policy, actions, used, rows, f"{least:.0f}", report["subsets_fitted"], right, report["complete"]])
 
 
 def basis(psi: Psi) -> None:
