@@ -57,7 +57,7 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     let Metadata { observation_space, action_space } = read_json(&metadata).unwrap_or_default();
     let frame = match single.is_file() {
         true => single.starts_with(within).then(|| reader.file(&single)).transpose()?,
-        false if action_space.is_some() => episode_folders(reader, &data, within)?,
+        false if *within == data || action_space.is_some() => episode_folders(reader, &data, within)?,
         false => None,
     };
     let limits = action_space.and_then(|space| json5::from_str::<BoxSpace>(&space).ok());
