@@ -36,7 +36,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
-        Self::File { path: path.display().to_string(), cause: cause.to_string() }
+        Self::File {
+            path: path.display().to_string(),
+            cause: cause.to_string(),
+        }
     }
 }
 

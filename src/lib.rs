@@ -45,4 +45,6 @@ pub use error::{Error, Result};
 pub use identify::{identify, identify_agents};
 pub use monitor::{Monitor, Progress};
 pub use report::{Agents, Report, UnitResult, Verdict, Warning};
-pub use settings::{Basis, Correction, Covariance, Device, Policy, Rule, Search, Settings, Squash, Test, Unit};
+pub use settings::{
+    Basis, Correction, Covariance, Device, Policy, Rule, Search, Settings, Squash, Test, Unit,
+};

@@ -11,17 +11,29 @@ const UNBLOCKED: usize = 48;
 pub fn inverse_factor(matrix: &Matrix) -> Option<Matrix> {
     let size = matrix.nrows();
     if size <= UNBLOCKED {
-        let inverse = matrix.clone().cholesky()?.l_dirty().solve_lower_triangular(&Matrix::identity(size, size))?;
-        return inverse.iter().all(|value| value.is_finite()).then_some(inverse);
+        let inverse = matrix
+            .clone()
+            .cholesky()?
+            .l_dirty()
+            .solve_lower_triangular(&Matrix::identity(size, size))?;
+        return inverse
+            .iter()
+            .all(|value| value.is_finite())
+            .then_some(inverse);
     }
     let (half, rest) = (size / 2, size - size / 2);
     let top = inverse_factor(&matrix.view((0, 0), (half, half)).into_owned())?;
     let below = matrix.view((half, 0), (rest, half)) * top.transpose();
-    let bottom = inverse_factor(&(matrix.view((half, half), (rest, rest)) - &below * below.transpose()))?;
+    let bottom =
+        inverse_factor(&(matrix.view((half, half), (rest, rest)) - &below * below.transpose()))?;
     let mut inverse = Matrix::zeros(size, size);
-    inverse.view_mut((half, 0), (rest, half)).copy_from(&-(&bottom * (below * &top)));
+    inverse
+        .view_mut((half, 0), (rest, half))
+        .copy_from(&-(&bottom * (below * &top)));
     inverse.view_mut((0, 0), (half, half)).copy_from(&top);
-    inverse.view_mut((half, half), (rest, rest)).copy_from(&bottom);
+    inverse
+        .view_mut((half, half), (rest, rest))
+        .copy_from(&bottom);
     Some(inverse)
 }
 
@@ -67,21 +79,35 @@ pub fn outside(basis: &Matrix, vectors: &Matrix) -> Matrix {
 
 /// Matrices of equal height, side by side.
 pub fn beside(matrices: &[&Matrix]) -> Matrix {
-    let values: Vec<f64> = matrices.iter().flat_map(|matrix| matrix.as_slice()).copied().collect();
-    Matrix::from_vec(matrices[0].nrows(), matrices.iter().map(|matrix| matrix.ncols()).sum(), values)
+    let values: Vec<f64> = matrices
+        .iter()
+        .flat_map(|matrix| matrix.as_slice())
+        .copied()
+        .collect();
+    Matrix::from_vec(
+        matrices[0].nrows(),
+        matrices.iter().map(|matrix| matrix.ncols()).sum(),
+        values,
+    )
 }
 
 /// ln Σ exp.
 pub fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let most = terms.clone().fold(f64::NEG_INFINITY, f64::max);
-    if most.is_finite() { most + terms.map(|term| (term - most).exp()).sum::<f64>().ln() } else { most }
+    if most.is_finite() {
+        most + terms.map(|term| (term - most).exp()).sum::<f64>().ln()
+    } else {
+        most
+    }
 }
 
 /// Turns scores into probabilities.
 #[inline]
 pub fn softmax(scores: &mut [f64]) {
     let most = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = (*score - most).exp());
+    scores
+        .iter_mut()
+        .for_each(|score| *score = (*score - most).exp());
     let total: f64 = scores.iter().sum();
     let inverse = total.recip();
     scores.iter_mut().for_each(|score| *score *= inverse);

@@ -38,11 +38,18 @@ impl Monitor {
 
     /// For one of many inner runs: it stops with this one, and keeps its progress to itself.
     pub(crate) fn silent(&self) -> Self {
-        Self { cancelled: self.cancelled.clone(), progress: Arc::default() }
+        Self {
+            cancelled: self.cancelled.clone(),
+            progress: Arc::default(),
+        }
     }
 
     pub(crate) fn begin(&self, stage: &str, total: Option<u64>) {
-        *lock(&self.progress) = Progress { stage: stage.into(), done: 0, total };
+        *lock(&self.progress) = Progress {
+            stage: stage.into(),
+            done: 0,
+            total,
+        };
     }
 
     pub(crate) fn advance(&self, steps: usize) {
@@ -50,7 +57,11 @@ impl Monitor {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.cancelled.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 }
 

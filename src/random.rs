@@ -8,7 +8,10 @@ pub type Random = Xoshiro256PlusPlus;
 
 /// The stream that `path` names under `seed`.
 pub fn stream(seed: u64, path: &[u64]) -> Random {
-    path.iter().fold(Random::seed_from_u64(seed), |mut parent, step| Random::seed_from_u64(parent.next_u64() ^ step))
+    path.iter()
+        .fold(Random::seed_from_u64(seed), |mut parent, step| {
+            Random::seed_from_u64(parent.next_u64() ^ step)
+        })
 }
 
 pub fn normal(random: &mut Random) -> f64 {

@@ -125,7 +125,13 @@ pub struct Settings {
     #[arg(long, value_name = "N", help_heading = "Testing")]
     pub max_fits: Option<u64>,
     /// The accepted chance of any false claim
-    #[arg(long, default_value_t = 0.01, value_name = "δ", allow_negative_numbers = true, help_heading = "Testing")]
+    #[arg(
+        long,
+        default_value_t = 0.01,
+        value_name = "δ",
+        allow_negative_numbers = true,
+        help_heading = "Testing"
+    )]
     pub significance: f64,
     /// How the significance is shared among tests
     #[arg(long, value_enum, default_value_t = Correction::Bonferroni, help_heading = "Testing")]
@@ -134,7 +140,13 @@ pub struct Settings {
     #[arg(long, value_enum, default_value_t = Test::Auto, help_heading = "Testing")]
     pub test: Test,
     /// Claim only effects above this many nats per step
-    #[arg(long, default_value_t = 0.0, value_name = "ε", allow_negative_numbers = true, help_heading = "Testing")]
+    #[arg(
+        long,
+        default_value_t = 0.0,
+        value_name = "ε",
+        allow_negative_numbers = true,
+        help_heading = "Testing"
+    )]
     pub min_effect: f64,
     /// What is tested
     #[arg(long, value_enum, default_value_t = Unit::Feature, help_heading = "Testing")]
@@ -143,17 +155,32 @@ pub struct Settings {
     #[arg(long, value_name = "NAME=a,b", value_parser = parse_group, help_heading = "Testing")]
     pub group: Vec<(String, Vec<String>)>,
     /// Fit these features, but do not test them
-    #[arg(long, value_delimiter = ',', value_name = "NAMES", help_heading = "Testing")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "NAMES",
+        help_heading = "Testing"
+    )]
     pub keep: Vec<String>,
 
     /// The family of policies
     #[arg(long, value_enum, default_value_t = Policy::Auto, help_heading = "Policy")]
     pub policy: Policy,
     /// The action that Boltzmann weights are relative to [default: the lowest label]
-    #[arg(long, value_name = "LABEL", allow_negative_numbers = true, help_heading = "Policy")]
+    #[arg(
+        long,
+        value_name = "LABEL",
+        allow_negative_numbers = true,
+        help_heading = "Policy"
+    )]
     pub reference_action: Option<String>,
     /// The known standard deviation of the noise: one value, or one per action dimension
-    #[arg(long, value_delimiter = ',', allow_negative_numbers = true, help_heading = "Policy")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_negative_numbers = true,
+        help_heading = "Policy"
+    )]
     pub sigma: Vec<f64>,
     /// The noise of a Gaussian policy
     #[arg(long, value_enum, default_value_t = Covariance::Diagonal, help_heading = "Policy")]
@@ -201,16 +228,38 @@ impl Settings {
         let bounded = !self.bounds.is_empty() || self.squash.is_some();
         let per_action = matches!(self.unit, Unit::Action | Unit::Parameter);
         let faults = [
-            (!(self.significance > 0.0 && self.significance < 1.0), "--significance must lie between 0 and 1"),
-            (!(0.0..f64::INFINITY).contains(&self.min_effect), "--min-effect must be zero or more"),
-            (!self.sigma.iter().all(|sigma| (1e-150..1e150).contains(sigma)), "--sigma must be a positive number"),
-            (!self.bounds.iter().all(|(low, high)| low < high), "--bounds needs LOW below HIGH"),
             (
-                self.squash.is_some() && self.bounds.iter().any(|(low, high)| (high - low).is_infinite()),
+                !(self.significance > 0.0 && self.significance < 1.0),
+                "--significance must lie between 0 and 1",
+            ),
+            (
+                !(0.0..f64::INFINITY).contains(&self.min_effect),
+                "--min-effect must be zero or more",
+            ),
+            (
+                !self
+                    .sigma
+                    .iter()
+                    .all(|sigma| (1e-150..1e150).contains(sigma)),
+                "--sigma must be a positive number",
+            ),
+            (
+                !self.bounds.iter().all(|(low, high)| low < high),
+                "--bounds needs LOW below HIGH",
+            ),
+            (
+                self.squash.is_some()
+                    && self
+                        .bounds
+                        .iter()
+                        .any(|(low, high)| (high - low).is_infinite()),
                 "--squash needs finite --bounds",
             ),
             (self.max_fits == Some(0), "--max-fits must be at least 1"),
-            (matches!(self.basis, Some(Basis::Poly(0) | Basis::Rbf(0))), "--basis needs a size of at least 1"),
+            (
+                matches!(self.basis, Some(Basis::Poly(0) | Basis::Rbf(0))),
+                "--basis needs a size of at least 1",
+            ),
             (
                 self.correction == Correction::Holm && self.rule != Rule::Simplified,
                 "--correction holm applies only to --rule simplified",
@@ -231,16 +280,35 @@ impl Settings {
                 full && !self.sigma.is_empty(),
                 "--sigma fixes the noise and --covariance full estimates it; give one of them",
             ),
-            (full && bounded, "bounded actions are fitted a dimension at a time; leave out --covariance full"),
-            (per_action && !self.group.is_empty(), "--group gathers features, so it needs --unit feature or sensor"),
-            (self.hidden.is_some() && !neural, "--hidden needs --policy neural"),
-            (self.hidden.is_some_and(|hidden| !(1..=256).contains(&hidden)), "--hidden must be from 1 to 256"),
-            (neural && self.basis.is_some(), "--policy neural learns its own basis; leave out --basis"),
+            (
+                full && bounded,
+                "bounded actions are fitted a dimension at a time; leave out --covariance full",
+            ),
+            (
+                per_action && !self.group.is_empty(),
+                "--group gathers features, so it needs --unit feature or sensor",
+            ),
+            (
+                self.hidden.is_some() && !neural,
+                "--hidden needs --policy neural",
+            ),
+            (
+                self.hidden
+                    .is_some_and(|hidden| !(1..=256).contains(&hidden)),
+                "--hidden must be from 1 to 256",
+            ),
+            (
+                neural && self.basis.is_some(),
+                "--policy neural learns its own basis; leave out --basis",
+            ),
             (
                 neural && per_action,
                 "a network shares its weights among actions, so --policy neural tests features or sensors only",
             ),
-            (neural && self.rule == Rule::Bayesian, "--rule bayesian needs a linear policy; try it with --basis"),
+            (
+                neural && self.rule == Rule::Bayesian,
+                "--rule bayesian needs a linear policy; try it with --basis",
+            ),
             (
                 neural && self.search == Some(Search::Pruned),
                 "pruning is not exact for networks; use --search exhaustive",
@@ -261,7 +329,10 @@ impl FromStr for Basis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once(':').map(|(kind, size)| (kind, size.parse())) {
+        match text
+            .split_once(':')
+            .map(|(kind, size)| (kind, size.parse()))
+        {
             Some(("poly", Ok(degree))) => Ok(Self::Poly(degree)),
             Some(("rbf", Ok(centres))) => Ok(Self::Rbf(centres)),
             _ => Err("expected poly:DEGREE or rbf:CENTRES, such as poly:2".into()),
@@ -279,14 +350,18 @@ fn parse_group(text: &str) -> Result<(String, Vec<String>), String> {
 }
 
 fn parse_bounds(text: &str) -> Result<(f64, f64), String> {
-    let parsed =
-        text.split_once(',').and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
+    let parsed = text
+        .split_once(',')
+        .and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
     parsed.ok_or_else(|| "expected LOW,HIGH, such as --bounds=-1,1".into())
 }
 
 /// A choice as it is typed.
 pub(crate) fn spelling(choice: &impl ValueEnum) -> String {
-    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    choice
+        .to_possible_value()
+        .map(|value| value.get_name().to_owned())
+        .unwrap_or_default()
 }
 
 /// The value that an empty command line gives, so that each default is written once.

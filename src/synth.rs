@@ -46,14 +46,28 @@ pub struct Synthetic {
 
 /// Accepts 1e6 as well as 1000000.
 pub fn parse_count(text: &str) -> Result<usize, String> {
-    let count =
-        text.replace('_', "").parse::<f64>().ok().filter(|count| (1.0..1e13).contains(count) && count.fract() == 0.0);
-    count.map(|count| count as usize).ok_or_else(|| "expected a positive whole number, such as 5000 or 1e6".into())
+    let count = text
+        .replace('_', "")
+        .parse::<f64>()
+        .ok()
+        .filter(|count| (1.0..1e13).contains(count) && count.fract() == 0.0);
+    count
+        .map(|count| count as usize)
+        .ok_or_else(|| "expected a positive whole number, such as 5000 or 1e6".into())
 }
 
 impl Synthetic {
     pub fn new(policy: Policy, rows: usize, features: usize, actions: usize) -> Self {
-        Self { rows, features, used: None, actions, policy, correlation: 0.5, episode_length: 200, seed: 0 }
+        Self {
+            rows,
+            features,
+            used: None,
+            actions,
+            policy,
+            correlation: 0.5,
+            episode_length: 200,
+            seed: 0,
+        }
     }
 
     fn is_discrete(&self) -> bool {
@@ -65,18 +79,26 @@ impl Synthetic {
         if !matches!(self.policy, Policy::Boltzmann | Policy::Gaussian) {
             refuse!(Usage, "--policy must be boltzmann or gaussian");
         } else if !(1..=4096).contains(&self.features) || self.used > Some(self.features) {
-            refuse!(Usage, "--features must be from 1 to 4096, and --used no more than that");
+            refuse!(
+                Usage,
+                "--features must be from 1 to 4096, and --used no more than that"
+            );
         } else if !(least_actions..=1024).contains(&self.actions) {
             refuse!(Usage, "--actions must be from {least_actions} to 1024");
         } else if !(0.0..1.0).contains(&self.correlation.abs()) || self.episode_length == 0 {
-            refuse!(Usage, "--correlation must lie between -1 and 1, and --episode-length above 0");
+            refuse!(
+                Usage,
+                "--correlation must lie between -1 and 1, and --episode-length above 0"
+            );
         }
         Ok(())
     }
 
     pub fn true_features(&self) -> Vec<usize> {
         let used = self.used.unwrap_or(self.features.div_ceil(2));
-        (0..used).map(|index| index * self.features / used).collect()
+        (0..used)
+            .map(|index| index * self.features / used)
+            .collect()
     }
 
     /// For each action, weights on the used features. None is near zero, and a Boltzmann agent's
@@ -84,11 +106,13 @@ impl Synthetic {
     fn weights(&self) -> Vec<Vec<f64>> {
         let (used, mut random) = (self.true_features().len(), stream(self.seed, &[0]));
         let mut weight = |action: usize| {
-            let size =
-                f64::from(action > 0 || !self.is_discrete()) * random.random_range(0.5..1.5) / (used as f64).sqrt();
+            let size = f64::from(action > 0 || !self.is_discrete()) * random.random_range(0.5..1.5)
+                / (used as f64).sqrt();
             if random.random() { size } else { -size }
         };
-        (0..self.actions).map(|action| (0..used).map(|_| weight(action)).collect()).collect()
+        (0..self.actions)
+            .map(|action| (0..used).map(|_| weight(action)).collect())
+            .collect()
     }
 
     /// Visits each block's first row, features and actions, in order.
@@ -97,11 +121,18 @@ impl Synthetic {
         monitor: &Monitor,
         mut take: impl FnMut(usize, Vec<f32>, Vec<f32>) -> Result<()> + Send,
     ) -> Result<()> {
-        let (weights, used, fresh) = (self.weights(), self.true_features(), (1.0 - self.correlation.powi(2)).sqrt());
+        let (weights, used, fresh) = (
+            self.weights(),
+            self.true_features(),
+            (1.0 - self.correlation.powi(2)).sqrt(),
+        );
         let block = |rows: &Range<usize>| {
             monitor.check()?;
             let mut random = stream(self.seed, &[1, rows.start as u64]);
-            let (mut features, mut actions) = (Vec::<f32>::with_capacity(rows.len() * self.features), Vec::new());
+            let (mut features, mut actions) = (
+                Vec::<f32>::with_capacity(rows.len() * self.features),
+                Vec::new(),
+            );
             let (mut seen, mut scores) = (vec![0.0; used.len()], vec![0.0; self.actions]);
             for row in 0..rows.len() {
                 let mut value = normal(&mut random);
@@ -109,15 +140,22 @@ impl Synthetic {
                     value = self.correlation * value + fresh * normal(&mut random);
                     features.push(value as f32);
                 }
-                seen.iter_mut()
-                    .zip(&used)
-                    .for_each(|(seen, feature)| *seen = features[row * self.features + feature].into());
-                scores.iter_mut().zip(&weights).for_each(|(score, weights)| *score = dot(weights, &seen));
+                seen.iter_mut().zip(&used).for_each(|(seen, feature)| {
+                    *seen = features[row * self.features + feature].into()
+                });
+                scores
+                    .iter_mut()
+                    .zip(&weights)
+                    .for_each(|(score, weights)| *score = dot(weights, &seen));
                 if self.is_discrete() {
                     softmax(&mut scores);
                     actions.push(choose(&scores, &mut random) as f32);
                 } else {
-                    actions.extend(scores.iter().map(|mean| (mean + 0.5 * normal(&mut random)) as f32));
+                    actions.extend(
+                        scores
+                            .iter()
+                            .map(|mean| (mean + 0.5 * normal(&mut random)) as f32),
+                    );
                 }
             }
             monitor.advance(rows.len());
@@ -125,9 +163,15 @@ impl Synthetic {
         };
         monitor.begin("generating rows", Some(self.rows as u64));
         for rows in ranges(self.rows, 16 * BLOCK_ROWS) {
-            let blocks: Vec<_> =
-                ranges(rows.len(), BLOCK_ROWS).map(|block| rows.start + block.start..rows.start + block.end).collect();
-            in_order(&blocks, blocks.len(), block, |(first, features, actions)| take(first, features, actions))?;
+            let blocks: Vec<_> = ranges(rows.len(), BLOCK_ROWS)
+                .map(|block| rows.start + block.start..rows.start + block.end)
+                .collect();
+            in_order(
+                &blocks,
+                blocks.len(),
+                block,
+                |(first, features, actions)| take(first, features, actions),
+            )?;
         }
         Ok(())
     }
@@ -136,10 +180,18 @@ impl Synthetic {
         let writer = Writer::create(path, LOG_FORMAT, 1)?;
         writer.integers_attribute(
             "true_features",
-            &self.true_features().iter().map(|&index| index as i64).collect::<Vec<_>>(),
+            &self
+                .true_features()
+                .iter()
+                .map(|&index| index as i64)
+                .collect::<Vec<_>>(),
         )?;
         let observations = writer.rows::<f32>("observations", &[self.rows, self.features])?;
-        observations.name_columns(&(0..self.features).map(|index| format!("x{index}")).collect::<Vec<_>>())?;
+        observations.name_columns(
+            &(0..self.features)
+                .map(|index| format!("x{index}"))
+                .collect::<Vec<_>>(),
+        )?;
         let taken = if self.is_discrete() {
             writer.rows::<i64>("actions", &[self.rows])
         } else {
@@ -152,11 +204,19 @@ impl Synthetic {
             timeouts.write(
                 first,
                 &rows
-                    .map(|row| u8::from((row + 1) % self.episode_length == 0 || row + 1 == self.rows))
+                    .map(|row| {
+                        u8::from((row + 1) % self.episode_length == 0 || row + 1 == self.rows)
+                    })
                     .collect::<Vec<_>>(),
             )?;
             if self.is_discrete() {
-                taken.write(first, &actions.iter().map(|&action| action as i64).collect::<Vec<_>>())
+                taken.write(
+                    first,
+                    &actions
+                        .iter()
+                        .map(|&action| action as i64)
+                        .collect::<Vec<_>>(),
+                )
             } else {
                 taken.write(first, &actions)
             }
@@ -167,7 +227,8 @@ impl Synthetic {
 
     /// The same rows in memory, with no episodes marked.
     pub fn log(&self, monitor: &Monitor) -> Result<Log> {
-        let (mut all_features, mut all_actions) = (Vec::with_capacity(self.rows * self.features), Vec::new());
+        let (mut all_features, mut all_actions) =
+            (Vec::with_capacity(self.rows * self.features), Vec::new());
         self.generate(monitor, |_, features, actions| {
             all_features.extend(features);
             all_actions.extend(actions);
@@ -178,6 +239,9 @@ impl Synthetic {
         } else {
             Column::real("actions", self.actions, all_actions)
         };
-        Log::from_columns(vec![Column::real("x", self.features, all_features)?, actions?], &ReadOptions::default())
+        Log::from_columns(
+            vec![Column::real("x", self.features, all_features)?, actions?],
+            &ReadOptions::default(),
+        )
     }
 }

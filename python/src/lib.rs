@@ -22,7 +22,10 @@ fn exception(error: Error) -> PyErr {
 }
 
 /// Runs `work` without the GIL. Python only notices Ctrl-C on this thread, so the work goes on another.
-fn interruptible<T: Send>(python: Python, work: impl FnOnce(&Monitor) -> policyspace::Result<T> + Send) -> PyResult<T> {
+fn interruptible<T: Send>(
+    python: Python,
+    work: impl FnOnce(&Monitor) -> policyspace::Result<T> + Send,
+) -> PyResult<T> {
     let (monitor, (sender, receiver)) = (Monitor::default(), channel());
     python.detach(move || {
         std::thread::scope(|scope| {
@@ -32,7 +35,8 @@ fn interruptible<T: Send>(python: Python, work: impl FnOnce(&Monitor) -> policys
                 match receiver.recv_timeout(Duration::from_millis(50)) {
                     Ok(outcome) => return outcome.map_err(exception),
                     Err(RecvTimeoutError::Timeout) => {
-                        Python::attach(|python| python.check_signals()).inspect_err(|_| monitor.cancel())?
+                        Python::attach(|python| python.check_signals())
+                            .inspect_err(|_| monitor.cancel())?
                     }
                     Err(stopped) => return Err(PyRuntimeError::new_err(stopped.to_string())),
                 }
@@ -78,14 +82,23 @@ impl Outcome {
     }
 
     fn write_hdf5(&self, python: Python, path: PathBuf) -> PyResult<()> {
-        python.detach(|| either!(self, answer => answer.write_hdf5(path))).map_err(exception)
+        python
+            .detach(|| either!(self, answer => answer.write_hdf5(path)))
+            .map_err(exception)
     }
 
     /// The agents that have a report.
     fn agents(&self) -> Vec<(String, Self)> {
-        let Answer::Many(all) = &self.0 else { return Vec::new() };
-        let fitted = all.agents.iter().filter_map(|(name, outcome)| Some((name.clone(), outcome.clone().ok()?)));
-        fitted.map(|(name, report)| (name, Self(Answer::One(Box::new(report))))).collect()
+        let Answer::Many(all) = &self.0 else {
+            return Vec::new();
+        };
+        let fitted = all
+            .agents
+            .iter()
+            .filter_map(|(name, outcome)| Some((name.clone(), outcome.clone().ok()?)));
+        fitted
+            .map(|(name, report)| (name, Self(Answer::One(Box::new(report)))))
+            .collect()
     }
 }
 
@@ -98,13 +111,25 @@ fn identify(
     groups: Vec<(String, Vec<String>)>,
     keep_subsets: bool,
 ) -> PyResult<Outcome> {
-    let options::Identify { mut settings, reading } = options::parse(flags)?;
+    let options::Identify {
+        mut settings,
+        reading,
+    } = options::parse(flags)?;
     (settings.group, settings.keep_subsets) = (groups, keep_subsets);
-    let columns = columns.into_iter().map(columns::column).collect::<PyResult<Vec<_>>>()?;
+    let columns = columns
+        .into_iter()
+        .map(columns::column)
+        .collect::<PyResult<Vec<_>>>()?;
     interruptible(python, move |monitor| {
-        let log = if paths.is_empty() { Log::from_columns(columns, &reading) } else { Log::open(&paths, &reading) }?;
+        let log = if paths.is_empty() {
+            Log::from_columns(columns, &reading)
+        } else {
+            Log::open(&paths, &reading)
+        }?;
         Ok(Outcome(match reading.by {
-            Some(_) => Answer::Many(Box::new(policyspace::identify_agents(&log, &settings, monitor)?)),
+            Some(_) => Answer::Many(Box::new(policyspace::identify_agents(
+                &log, &settings, monitor,
+            )?)),
             None => Answer::One(Box::new(policyspace::identify(&log, &settings, monitor)?)),
         }))
     })

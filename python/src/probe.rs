@@ -32,7 +32,11 @@ impl Callbacks {
         }
         let outcome = Python::attach(|python| {
             python.check_signals()?;
-            self.bridge.bind(python).call_method1(method, arguments)?.extract::<T>().map_err(Into::into)
+            self.bridge
+                .bind(python)
+                .call_method1(method, arguments)?
+                .extract::<T>()
+                .map_err(Into::into)
         });
         outcome.map_err(|raised: PyErr| {
             self.raised.get_or_init(|| raised);
@@ -63,24 +67,43 @@ impl Configurable for Callbacks {
         self.call("preview", (omega.to_vec(), random.seed())).ok()?
     }
 
-    fn log_density(&self, omega: &[f64], episode: &Episode, step: usize, gradient: &mut [f64]) -> Option<f64> {
+    fn log_density(
+        &self,
+        omega: &[f64],
+        episode: &Episode,
+        step: usize,
+        gradient: &mut [f64],
+    ) -> Option<f64> {
         if step > 0 {
             return Some(0.0);
         }
-        let density: Option<(f64, Vec<f64>)> =
-            self.call("log_density", (omega.to_vec(), episode.features_at(0).to_vec())).ok()?;
+        let density: Option<(f64, Vec<f64>)> = self
+            .call(
+                "log_density",
+                (omega.to_vec(), episode.features_at(0).to_vec()),
+            )
+            .ok()?;
         let (value, slopes) = density?;
-        gradient.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope);
+        gradient
+            .iter_mut()
+            .zip(slopes)
+            .for_each(|(sum, slope)| *sum += slope);
         Some(value)
     }
 }
 
 impl Agent for &Callbacks {
     fn retrain(&mut self, omega: &[f64], seed: u64) -> policyspace::Result<()> {
-        self.call::<Py<PyAny>>("retrain", (omega.to_vec(), seed)).map(drop)
+        self.call::<Py<PyAny>>("retrain", (omega.to_vec(), seed))
+            .map(drop)
     }
 
-    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> policyspace::Result<Vec<Episode>> {
+    fn observe(
+        &mut self,
+        omega: &[f64],
+        episodes: usize,
+        seed: u64,
+    ) -> policyspace::Result<Vec<Episode>> {
         let mut random = Random::new(seed);
         let play = |_| {
             let mut episode = Episode::default();
@@ -94,14 +117,21 @@ impl Agent for &Callbacks {
 
 /// Returns the result as JSON and as text.
 #[pyfunction]
-pub fn probe(bridge: Bound<PyAny>, omega: Vec<f64>, flags: Vec<String>) -> PyResult<(String, String)> {
+pub fn probe(
+    bridge: Bound<PyAny>,
+    omega: Vec<f64>,
+    flags: Vec<String>,
+) -> PyResult<(String, String)> {
     let settings: ProbeSettings = options::parse(flags)?;
     let ranges: Vec<(f64, f64)> = bridge.getattr("ranges")?.extract()?;
     let callbacks = Callbacks {
         features: bridge.getattr("features")?.extract()?,
         actions: match bridge.getattr("choices")?.extract()? {
             Some(choices) => Actions::Discrete(choices),
-            None => Actions::Continuous(bridge.getattr("dimensions")?.extract()?, bridge.getattr("sigma")?.extract()?),
+            None => Actions::Continuous(
+                bridge.getattr("dimensions")?.extract()?,
+                bridge.getattr("sigma")?.extract()?,
+            ),
         },
         knobs: ranges
             .iter()
@@ -113,11 +143,19 @@ pub fn probe(bridge: Bound<PyAny>, omega: Vec<f64>, flags: Vec<String>) -> PyRes
         raised: OnceLock::new(),
         bridge: bridge.clone().unbind(),
     };
-    let outcome = bridge
-        .py()
-        .detach(|| policyspace::sim::probe(&callbacks, &mut &callbacks, &omega, &settings, &callbacks.monitor));
+    let outcome = bridge.py().detach(|| {
+        policyspace::sim::probe(
+            &callbacks,
+            &mut &callbacks,
+            &omega,
+            &settings,
+            &callbacks.monitor,
+        )
+    });
     if let Some(raised) = callbacks.raised.into_inner() {
         return Err(raised);
     }
-    outcome.map(|found| (serde_json::json!(found).to_string(), found.to_string())).map_err(exception)
+    outcome
+        .map(|found| (serde_json::json!(found).to_string(), found.to_string()))
+        .map_err(exception)
 }

@@ -16,7 +16,13 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const KERNELS: [Self; 5] = [Self::Moments, Self::Gradient, Self::Information, Self::Sweep, Self::Network];
+    pub const KERNELS: [Self; 5] = [
+        Self::Moments,
+        Self::Gradient,
+        Self::Information,
+        Self::Sweep,
+        Self::Network,
+    ];
 }
 
 #[derive(Debug, Default)]

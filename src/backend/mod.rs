@@ -48,17 +48,27 @@ impl Backend {
     }
 
     pub fn on(gpu: Option<Arc<gpu::Gpu>>, monitor: &Monitor) -> Self {
-        Self { gpu, counters: Arc::default(), monitor: monitor.clone() }
+        Self {
+            gpu,
+            counters: Arc::default(),
+            monitor: monitor.clone(),
+        }
     }
 
     /// The same run, on the CPU.
     pub fn host(&self) -> Self {
-        Self { gpu: None, ..self.clone() }
+        Self {
+            gpu: None,
+            ..self.clone()
+        }
     }
 
     /// For one of many runs that share the device.
     pub fn silent(&self) -> Self {
-        Self { monitor: self.monitor.silent(), ..self.clone() }
+        Self {
+            monitor: self.monitor.silent(),
+            ..self.clone()
+        }
     }
 
     pub fn is_gpu(&self) -> bool {
@@ -70,7 +80,9 @@ impl Backend {
     }
 
     pub fn device_name(&self) -> String {
-        self.gpu.as_ref().map_or_else(cpu::description, |gpu| gpu.adapter.name.clone())
+        self.gpu
+            .as_ref()
+            .map_or_else(cpu::description, |gpu| gpu.adapter.name.clone())
     }
 
     /// Numbers per block: a cacheful for the CPU, and enough to be worth a dispatch for the GPU.
@@ -81,21 +93,33 @@ impl Backend {
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.
     pub fn moments(&self, rows: usize, tables: &[(&[f64], usize)]) -> Result<Moments> {
         let width = tables.iter().map(|(_, width)| width).sum();
-        self.counters.add_work(Phase::Moments, rows, (2 * triangle(width)) as f64);
+        self.counters
+            .add_work(Phase::Moments, rows, (2 * triangle(width)) as f64);
         match &self.gpu {
             _ if rows == 0 => Ok(Moments::empty(width)),
             Some(gpu) => {
-                let extents = self.counters.time_shared(Phase::Reading, || cpu::extents(rows, tables));
-                Ok(Moments { cross: gpu.moments(&extents, tables, &self.counters)?, ..extents })
+                let extents = self
+                    .counters
+                    .time_shared(Phase::Reading, || cpu::extents(rows, tables));
+                Ok(Moments {
+                    cross: gpu.moments(&extents, tables, &self.counters)?,
+                    ..extents
+                })
             }
-            None => Ok(self.counters.time_shared(Phase::Moments, || cpu::moments(rows, tables))),
+            None => Ok(self
+                .counters
+                .time_shared(Phase::Moments, || cpu::moments(rows, tables))),
         }
     }
 
     /// For each prefix, the masks of dropped units that may be minimal accepted sets. See [`Prefix`].
     pub fn sweep(&self, prefixes: &[Prefix]) -> Result<Vec<(usize, u32)>> {
         self.monitor.check()?;
-        self.counters.add_work(Phase::Sweep, prefixes.len() << prefixes[0].units(), 8.0 * prefixes[0].outputs() as f64);
+        self.counters.add_work(
+            Phase::Sweep,
+            prefixes.len() << prefixes[0].units(),
+            8.0 * prefixes[0].outputs() as f64,
+        );
         match &self.gpu {
             Some(gpu) => gpu.sweep(prefixes, &self.counters),
             None => Ok(self.counters.time(Phase::Sweep, || cpu::sweep(prefixes))),
@@ -104,8 +128,16 @@ impl Backend {
 
     /// Places rows for networks to train on.
     pub fn network_rows(&self, network: Network, values: Vec<f32>) -> Result<NetworkRows> {
-        let device = self.gpu.as_ref().map(|gpu| gpu.upload_network_rows(&values)).transpose()?;
-        Ok(NetworkRows { network, values, device })
+        let device = self
+            .gpu
+            .as_ref()
+            .map(|gpu| gpu.upload_network_rows(&values))
+            .transpose()?;
+        Ok(NetworkRows {
+            network,
+            values,
+            device,
+        })
     }
 
     /// For each range of rows: the log-likelihood under each of `count` networks, and then, if asked,
@@ -119,16 +151,30 @@ impl Backend {
     ) -> Result<Vec<Vec<f32>>> {
         self.monitor.check()?;
         let network = rows.network;
-        let visited = ranges.iter().map(Range::len).sum::<usize>() * (weights.len() / network.parameters());
-        self.counters.add_work(Phase::Network, visited, (network.parameters() * if gradient { 4 } else { 2 }) as f64);
+        let visited =
+            ranges.iter().map(Range::len).sum::<usize>() * (weights.len() / network.parameters());
+        self.counters.add_work(
+            Phase::Network,
+            visited,
+            (network.parameters() * if gradient { 4 } else { 2 }) as f64,
+        );
         match (&self.gpu, &rows.device) {
-            (Some(gpu), Some(device)) => gpu.network(network, device, ranges, weights, gradient, &self.counters),
+            (Some(gpu), Some(device)) => {
+                gpu.network(network, device, ranges, weights, gradient, &self.counters)
+            }
             _ => {
                 let width = network.row_width();
                 let reduce = |range: &Range<usize>| {
-                    cpu::network(network, &rows.values[range.start * width..range.end * width], weights, gradient)
+                    cpu::network(
+                        network,
+                        &rows.values[range.start * width..range.end * width],
+                        weights,
+                        gradient,
+                    )
                 };
-                Ok(self.counters.time(Phase::Network, || ranges.par_iter().map(reduce).collect()))
+                Ok(self
+                    .counters
+                    .time(Phase::Network, || ranges.par_iter().map(reduce).collect()))
             }
         }
     }

@@ -15,7 +15,13 @@ pub struct Moments {
 impl Moments {
     pub fn empty(width: usize) -> Self {
         let (least, most) = (vec![f64::INFINITY; width], vec![f64::NEG_INFINITY; width]);
-        Self { rows: 0, least, most, mean: vec![0.0; width], cross: Matrix::zeros(width, width) }
+        Self {
+            rows: 0,
+            least,
+            most,
+            mean: vec![0.0; width],
+            cross: Matrix::zeros(width, width),
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -27,7 +33,9 @@ impl Moments {
     }
 
     pub fn deviation(&self, column: usize) -> f64 {
-        let range = Some(self.range(column)).filter(|range| range.is_normal()).unwrap_or(0.0);
+        let range = Some(self.range(column))
+            .filter(|range| range.is_normal())
+            .unwrap_or(0.0);
         (self.cross[(column, column)] / self.rows.max(1) as f64).sqrt() * range
     }
 
@@ -44,7 +52,11 @@ impl Moments {
         if other.rows == 0 {
             return;
         }
-        let ranges = |moments: &Self| (0..moments.width()).map(|column| moments.range(column)).collect::<Vec<_>>();
+        let ranges = |moments: &Self| {
+            (0..moments.width())
+                .map(|column| moments.range(column))
+                .collect::<Vec<_>>()
+        };
         let (mut own, mut theirs) = (ranges(self), ranges(other));
         let share = other.rows as f64 / (self.rows + other.rows) as f64;
         for column in 0..self.width() {
@@ -56,17 +68,30 @@ impl Moments {
             let (inverse, distance) = (apart[column], other.mean[column] - self.mean[column]);
             own[column] *= inverse;
             theirs[column] *= inverse;
-            apart[column] = if self.rows == 0 { 0.0 } else { distance * inverse * (self.rows as f64 * share).sqrt() };
+            apart[column] = if self.rows == 0 {
+                0.0
+            } else {
+                distance * inverse * (self.rows as f64 * share).sqrt()
+            };
             self.mean[column] += distance * share;
         }
         let width = self.width();
-        let columns = self.cross.as_mut_slice().chunks_exact_mut(width).zip(other.cross.as_slice().chunks_exact(width));
+        let columns = self
+            .cross
+            .as_mut_slice()
+            .chunks_exact_mut(width)
+            .zip(other.cross.as_slice().chunks_exact(width));
         crate::simd::run(
             #[inline(always)]
             || {
                 for (j, (sums, added)) in columns.enumerate() {
-                    let (factors, last) = (own.iter().zip(&theirs).zip(&apart), [own[j], theirs[j], apart[j]]);
-                    for ((sum, added), ((own, theirs), apart)) in sums[..=j].iter_mut().zip(added).zip(factors) {
+                    let (factors, last) = (
+                        own.iter().zip(&theirs).zip(&apart),
+                        [own[j], theirs[j], apart[j]],
+                    );
+                    for ((sum, added), ((own, theirs), apart)) in
+                        sums[..=j].iter_mut().zip(added).zip(factors)
+                    {
                         *sum = *sum * own * last[0] + added * theirs * last[1] + apart * last[2];
                     }
                 }
@@ -79,16 +104,33 @@ impl Moments {
     /// A column that is always at its centre has scale 0.
     pub fn second(&self, about_mean: bool) -> (Matrix, Vec<f64>) {
         let width = self.width();
-        let extent =
-            |column: usize| if about_mean { self.range(column) } else { self.most[column].max(-self.least[column]) };
-        let scales: Vec<f64> =
-            (0..width).map(extent).map(|scale| if scale.is_normal() { scale } else { 0.0 }).collect();
-        let scaled = |value: f64, column: usize| if scales[column] > 0.0 { value / scales[column] } else { 0.0 };
+        let extent = |column: usize| {
+            if about_mean {
+                self.range(column)
+            } else {
+                self.most[column].max(-self.least[column])
+            }
+        };
+        let scales: Vec<f64> = (0..width)
+            .map(extent)
+            .map(|scale| if scale.is_normal() { scale } else { 0.0 })
+            .collect();
+        let scaled = |value: f64, column: usize| {
+            if scales[column] > 0.0 {
+                value / scales[column]
+            } else {
+                0.0
+            }
+        };
         let second = Matrix::from_fn(width, width, |i, j| {
             let central = self.cross[(i.min(j), i.max(j))] / self.rows.max(1) as f64
                 * scaled(self.range(i), i)
                 * scaled(self.range(j), j);
-            if about_mean { central } else { central + scaled(self.mean[i], i) * scaled(self.mean[j], j) }
+            if about_mean {
+                central
+            } else {
+                central + scaled(self.mean[i], i) * scaled(self.mean[j], j)
+            }
         });
         (second, scales)
     }

@@ -63,7 +63,11 @@ pub struct RowSlice<'a, T> {
 
 impl<T: Copy> RowSlice<'_, T> {
     pub fn to_rows(self) -> Rows<T> {
-        Rows { values: self.values.to_vec(), labels: self.labels.to_vec(), counts: self.counts.to_vec() }
+        Rows {
+            values: self.values.to_vec(),
+            labels: self.labels.to_vec(),
+            counts: self.counts.to_vec(),
+        }
     }
 }
 
@@ -84,12 +88,21 @@ impl Pass<'_> {
     }
 
     pub(super) fn phase(&self) -> Phase {
-        if let Self::Gradient { .. } = self { Phase::Gradient } else { Phase::Information }
+        if let Self::Gradient { .. } = self {
+            Phase::Gradient
+        } else {
+            Phase::Information
+        }
     }
 
     /// The length of one member's result.
     pub fn stride(&self, layout: Layout) -> usize {
-        1 + layout.parameters() + if let Self::Information { .. } = self { layout.packed_information() } else { 0 }
+        1 + layout.parameters()
+            + if let Self::Information { .. } = self {
+                layout.packed_information()
+            } else {
+                0
+            }
     }
 
     /// Per row and member, counting only the matrix products.

@@ -41,21 +41,43 @@ impl<'a> Store<'a> {
         budget: usize,
         load: impl Fn(Range<usize>) -> Result<Rows<f64>> + Send + Sync + 'a,
     ) -> Self {
-        let part_bytes = parts.iter().map(Range::len).max().unwrap_or(1) * (layout.width + 2) * size_of::<f32>();
+        let part_bytes =
+            parts.iter().map(Range::len).max().unwrap_or(1) * (layout.width + 2) * size_of::<f32>();
         let singles = parts.len().min(budget / part_bytes);
-        let doubles = parts.len().min((budget - singles * part_bytes) / (2 * part_bytes));
-        let slab_bytes = backend.gpu.as_ref().map_or(0, |gpu| gpu.slab_bytes().min((budget / 4).max(1 << 22)));
+        let doubles = parts
+            .len()
+            .min((budget - singles * part_bytes) / (2 * part_bytes));
+        let slab_bytes = backend
+            .gpu
+            .as_ref()
+            .map_or(0, |gpu| gpu.slab_bytes().min((budget / 4).max(1 << 22)));
         let slabs = crate::data::ranges(parts.len(), (slab_bytes / part_bytes).max(1))
             .map(|parts| (parts, OnceLock::new()))
             .collect();
-        let (single, double) = (vec![OnceLock::new(); singles], vec![OnceLock::new(); doubles]);
-        Self { layout, backend: backend.clone(), parts, load: Box::new(load), budget, single, double, slabs }
+        let (single, double) = (
+            vec![OnceLock::new(); singles],
+            vec![OnceLock::new(); doubles],
+        );
+        Self {
+            layout,
+            backend: backend.clone(),
+            parts,
+            load: Box::new(load),
+            budget,
+            single,
+            double,
+            slabs,
+        }
     }
 
     /// The pass's results, member after member, summed over all rows.
     pub fn reduce(&self, pass: Pass, precision: Precision) -> Result<Vec<f64>> {
         let rows: usize = self.parts.iter().map(Range::len).sum();
-        self.backend.counters.add_work(pass.phase(), rows * pass.members(self.layout), pass.flops(self.layout));
+        self.backend.counters.add_work(
+            pass.phase(),
+            rows * pass.members(self.layout),
+            pass.flops(self.layout),
+        );
         match (precision, &self.backend.gpu) {
             (Precision::Single, Some(gpu)) => self.on_device(gpu, pass),
             (Precision::Single, None) => self.on_host(&self.single, pass, cpu::narrow),
@@ -83,7 +105,9 @@ impl<'a> Store<'a> {
             if let Some(rows) = held.get(part).and_then(OnceLock::get) {
                 return Ok(run(rows));
             }
-            let rows = counters.time_shared(Phase::Reading, || (self.load)(self.parts[part].clone()).map(convert))?;
+            let rows = counters.time_shared(Phase::Reading, || {
+                (self.load)(self.parts[part].clone()).map(convert)
+            })?;
             Ok(match held.get(part) {
                 Some(slot) => run(slot.get_or_init(|| rows)),
                 None => run(&rows),
@@ -107,11 +131,18 @@ impl<'a> Store<'a> {
             let slab = match slot.get() {
                 Some(slab) => slab,
                 None => {
-                    let pack = |rows: &Range<usize>| Ok(Slab::pack(&(self.load)(rows.clone())?, self.layout.width));
+                    let pack = |rows: &Range<usize>| {
+                        Ok(Slab::pack(&(self.load)(rows.clone())?, self.layout.width))
+                    };
                     let packed: Vec<Vec<f32>> = counters.time(Phase::Reading, || {
-                        self.parts[parts.clone()].par_iter().map(pack).collect::<Result<_>>()
+                        self.parts[parts.clone()]
+                            .par_iter()
+                            .map(pack)
+                            .collect::<Result<_>>()
                     })?;
-                    let slab = counters.time(Phase::Upload, || gpu.upload_slab(&packed, self.layout.width))?;
+                    let slab = counters.time(Phase::Upload, || {
+                        gpu.upload_slab(&packed, self.layout.width)
+                    })?;
                     if slab.bytes() <= spare && gpu.has_room() {
                         slot.get_or_init(|| slab)
                     } else {

@@ -37,7 +37,8 @@ impl Prefix {
     pub(super) fn packed(&self) -> impl Iterator<Item = f64> {
         let units = self.units();
         (0..units).rev().flat_map(move |p| {
-            let coefficients = (0..self.outputs()).map(move |output| self.coefficients[(p, output)]);
+            let coefficients =
+                (0..self.outputs()).map(move |output| self.coefficients[(p, output)]);
             coefficients.chain((p..units).rev().map(move |q| self.covariance[(p, q)]))
         })
     }

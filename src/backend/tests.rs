@@ -18,7 +18,11 @@ fn open_gpu(open: impl FnOnce() -> Result<Arc<Gpu>>) -> Option<Arc<Gpu>> {
     static SAID: std::sync::Once = std::sync::Once::new();
     let skip = |cause: &crate::Error| {
         assert!(std::env::var_os("PSI_REQUIRE_GPU").is_none(), "{cause}");
-        SAID.call_once(|| std::io::stderr().write_all(format!("SKIPPED on the GPU: {cause}\n").as_bytes()).unwrap());
+        SAID.call_once(|| {
+            std::io::stderr()
+                .write_all(format!("SKIPPED on the GPU: {cause}\n").as_bytes())
+                .unwrap()
+        });
     };
     open().inspect_err(skip).ok()
 }
@@ -43,44 +47,79 @@ fn config(cases: u32) -> ProptestConfig {
 
 /// Values that single precision holds exactly.
 fn normals(count: usize, scale: f64, random: &mut Random) -> Vec<f64> {
-    (0..count).map(|_| f64::from((scale * normal(random)) as f32)).collect()
+    (0..count)
+        .map(|_| f64::from((scale * normal(random)) as f32))
+        .collect()
 }
 
 fn assert_close(got: &[f64], wanted: &[f64], tolerance: f64) {
-    let scale = wanted.iter().fold(1.0f64, |most, value| most.max(value.abs()));
+    let scale = wanted
+        .iter()
+        .fold(1.0f64, |most, value| most.max(value.abs()));
     assert_eq!(got.len(), wanted.len());
     for (index, (got, wanted)) in got.iter().zip(wanted).enumerate() {
-        assert!((got - wanted).abs() <= tolerance * scale, "entry {index}: {got} against {wanted}");
+        assert!(
+            (got - wanted).abs() <= tolerance * scale,
+            "entry {index}: {got} against {wanted}"
+        );
     }
 }
 
 /// ℓ, the gradient and the packed information.
 fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
-    let (Layout { width, outputs, head }, standard) = (layout, Normal::standard());
+    let (
+        Layout {
+            width,
+            outputs,
+            head,
+        },
+        standard,
+    ) = (layout, Normal::standard());
     let mut sums = vec![0.0; 1 + layout.parameters() + layout.packed_information()];
-    for ((x, &label), count) in rows.values.chunks(width).zip(&rows.labels).zip(&rows.counts) {
-        let scores: Vec<f64> = [0.0].into_iter().chain(weights.chunks(width).map(|weights| dot(weights, x))).collect();
+    for ((x, &label), count) in rows
+        .values
+        .chunks(width)
+        .zip(&rows.labels)
+        .zip(&rows.counts)
+    {
+        let scores: Vec<f64> = [0.0]
+            .into_iter()
+            .chain(weights.chunks(width).map(|weights| dot(weights, x)))
+            .collect();
         let (value, residuals, curvatures): (f64, Vec<f64>, Vec<f64>) = match (head, label) {
             (Head::Softmax, _) => {
                 let total = log_sum_exp(scores.iter().copied());
                 let p = |a: usize| (scores[a + 1] - total).exp();
-                let curvatures = (0..outputs).flat_map(|a| (0..=a).map(move |b| p(a) * (f64::from(a == b) - p(b))));
+                let curvatures = (0..outputs)
+                    .flat_map(|a| (0..=a).map(move |b| p(a) * (f64::from(a == b) - p(b))));
                 (
                     scores[label as usize] - total,
-                    (0..outputs).map(|a| f64::from(a + 1 == label as usize) - p(a)).collect(),
+                    (0..outputs)
+                        .map(|a| f64::from(a + 1 == label as usize) - p(a))
+                        .collect(),
                     curvatures.collect(),
                 )
             }
             (Head::Censored, 0) => (-0.5 * scores[1].powi(2), vec![-scores[1]], vec![1.0]),
             (Head::Censored, _) => {
                 let sign = if label == 1 { -1.0 } else { 1.0 };
-                let (t, slope) = (sign * scores[1], standard.pdf(scores[1]) / standard.cdf(sign * scores[1]));
-                (standard.cdf(t).ln(), vec![sign * slope], vec![slope * (slope + t)])
+                let (t, slope) = (
+                    sign * scores[1],
+                    standard.pdf(scores[1]) / standard.cdf(sign * scores[1]),
+                );
+                (
+                    standard.cdf(t).ln(),
+                    vec![sign * slope],
+                    vec![slope * (slope + t)],
+                )
             }
         };
-        let gradient = residuals.iter().flat_map(|residual| x.iter().map(move |x| residual * x));
+        let gradient = residuals
+            .iter()
+            .flat_map(|residual| x.iter().map(move |x| residual * x));
         let products = (0..width).flat_map(|i| (0..=i).map(move |j| x[i] * x[j]));
-        let information = products.flat_map(|product| curvatures.iter().map(move |curvature| curvature * product));
+        let information = products
+            .flat_map(|product| curvatures.iter().map(move |curvature| curvature * product));
         sums.iter_mut()
             .zip([value].into_iter().chain(gradient).chain(information))
             .for_each(|(sum, term)| *sum += count * term);
@@ -88,11 +127,21 @@ fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
     sums
 }
 
-fn store(backend: &Backend, layout: Layout, rows: &Rows<f64>, part: usize, budget: usize) -> Store<'static> {
+fn store(
+    backend: &Backend,
+    layout: Layout,
+    rows: &Rows<f64>,
+    part: usize,
+    budget: usize,
+) -> Store<'static> {
     let rows = rows.clone();
-    Store::new(backend, layout, crate::data::ranges(rows.len(), part).collect(), budget, move |part| {
-        Ok(rows.slice(part).to_rows())
-    })
+    Store::new(
+        backend,
+        layout,
+        crate::data::ranges(rows.len(), part).collect(),
+        budget,
+        move |part| Ok(rows.slice(part).to_rows()),
+    )
 }
 
 proptest! {
@@ -230,29 +279,55 @@ fn moments_stay_exact_beside_a_second_table_and_after_an_outlying_first_row() {
     let (second, ranges) = moments.second(true);
     let dependence = crate::linalg::Vector::from_vec(vec![ranges[0], ranges[1], -ranges[2], 0.0]);
     assert!(dependence.dot(&(second * &dependence)).abs() < 1e-13 * moments.deviation(0).powi(2));
-    assert_eq!((moments.most[0], moments.mean[3], moments.deviation(3)), (1e6, 0.1, 0.0));
+    assert_eq!(
+        (moments.most[0], moments.mean[3], moments.deviation(3)),
+        (1e6, 0.1, 0.0)
+    );
 }
 
 #[test]
 fn rounding_does_not_add_up_over_a_billion_identical_steps() {
-    let layout = Layout { head: Head::Softmax, width: 1, outputs: 1 };
-    let rows = Rows { values: vec![1.0; 2], labels: vec![0, 1], counts: vec![3e8, 7e8] };
+    let layout = Layout {
+        head: Head::Softmax,
+        width: 1,
+        outputs: 1,
+    };
+    let rows = Rows {
+        values: vec![1.0; 2],
+        labels: vec![0, 1],
+        counts: vec![3e8, 7e8],
+    };
     let (anchor, step) = (f64::from((7f64 / 3.0).ln() as f32), 1.0 / 4096.0);
-    let wanted = reference(layout, &rows, &[anchor + step])[0] - reference(layout, &rows, &[anchor])[0];
+    let wanted =
+        reference(layout, &rows, &[anchor + step])[0] - reference(layout, &rows, &[anchor])[0];
     for backend in backends() {
         let got = store(&backend, layout, &rows, 8, 0)
-            .reduce(Pass::Gradient { anchor: &[anchor], steps: &[step] }, Precision::Single)
+            .reduce(
+                Pass::Gradient {
+                    anchor: &[anchor],
+                    steps: &[step],
+                },
+                Precision::Single,
+            )
             .unwrap()[0];
-        assert!((got - wanted).abs() < 0.03 && wanted < -6.0, "{got} against {wanted}");
+        assert!(
+            (got - wanted).abs() < 0.03 && wanted < -6.0,
+            "{got} against {wanted}"
+        );
     }
 }
 
 #[test]
 fn a_lost_device_is_an_error() {
-    let Some(gpu) = open_gpu(|| Gpu::open(false, Tuning::default(), false).map(Arc::new)) else { return };
+    let Some(gpu) = open_gpu(|| Gpu::open(false, Tuning::default(), false).map(Arc::new)) else {
+        return;
+    };
     let backend = Backend::on(Some(gpu.clone()), &Monitor::default());
     assert!(backend.moments(2, &[(&[1.0, 2.0], 1)]).is_ok());
     gpu.lose();
     let error = backend.moments(2, &[(&[1.0, 2.0], 1)]).unwrap_err();
-    assert!(matches!(error, crate::Error::Device(_)) && error.to_string().contains("--backend cpu"), "{error}");
+    assert!(
+        matches!(error, crate::Error::Device(_)) && error.to_string().contains("--backend cpu"),
+        "{error}"
+    );
 }

@@ -12,14 +12,16 @@ pub fn in_order<I: Sync, T: Send>(
     map: impl Fn(&I) -> Result<T> + Sync,
     mut take: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
-    let mut take_all = |results: Vec<Result<T>>| results.into_iter().try_for_each(|result| take(result?));
+    let mut take_all =
+        |results: Vec<Result<T>>| results.into_iter().try_for_each(|result| take(result?));
     let mut waiting = Vec::new();
     for wave in items.chunks(at_once.max(1)) {
         if waiting.iter().any(Result::is_err) {
             break;
         }
         // One wave is handed on while the next is mapped.
-        let (taken, mapped) = rayon::join(|| take_all(waiting), || wave.par_iter().map(&map).collect());
+        let (taken, mapped) =
+            rayon::join(|| take_all(waiting), || wave.par_iter().map(&map).collect());
         waiting = taken.map(|()| mapped)?;
     }
     take_all(waiting)
@@ -32,5 +34,8 @@ pub fn wave_size(values: usize) -> usize {
 }
 
 pub fn add_into(total: &mut [f64], part: &[f64]) {
-    total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+    total
+        .iter_mut()
+        .zip(part)
+        .for_each(|(total, part)| *total += part);
 }

@@ -57,12 +57,22 @@ impl Workload {
     fn job(self, size: Size) -> (Synthetic, Settings) {
         // Rows, features and actions at each size.
         let (policy, sizes) = match self {
-            Self::SimplifiedBoltzmann => {
-                (Policy::Boltzmann, [(50_000, 16, 4), (1_000_000, 32, 4), (10_000_000, 64, 8)])
-            }
-            Self::ExhaustiveBoltzmann => (Policy::Boltzmann, [(10_000, 8, 4), (100_000, 10, 4), (1_000_000, 16, 4)]),
-            Self::SimplifiedGaussian => (Policy::Gaussian, [(100_000, 32, 4), (4_000_000, 64, 4), (10_000_000, 64, 4)]),
-            Self::ExhaustiveGaussian => (Policy::Gaussian, [(20_000, 22, 1), (100_000, 28, 1), (100_000, 32, 1)]),
+            Self::SimplifiedBoltzmann => (
+                Policy::Boltzmann,
+                [(50_000, 16, 4), (1_000_000, 32, 4), (10_000_000, 64, 8)],
+            ),
+            Self::ExhaustiveBoltzmann => (
+                Policy::Boltzmann,
+                [(10_000, 8, 4), (100_000, 10, 4), (1_000_000, 16, 4)],
+            ),
+            Self::SimplifiedGaussian => (
+                Policy::Gaussian,
+                [(100_000, 32, 4), (4_000_000, 64, 4), (10_000_000, 64, 4)],
+            ),
+            Self::ExhaustiveGaussian => (
+                Policy::Gaussian,
+                [(20_000, 22, 1), (100_000, 28, 1), (100_000, 32, 1)],
+            ),
         };
         let (rows, features, actions) = sizes[size as usize];
         let mut settings = Settings::default();
@@ -95,32 +105,55 @@ struct Timing {
 
 impl Bench {
     pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
-        let tuning = Tuning { group: self.group, chunk_rows: self.chunk_rows as usize };
+        let tuning = Tuning {
+            group: self.group,
+            chunk_rows: self.chunk_rows as usize,
+        };
         let gpu = match self.backend {
             Device::Cpu => None,
             Device::Gpu => Some(Gpu::open(false, tuning, true)?),
             Device::Auto => Gpu::open(false, tuning, true).ok(),
         };
         let gpu = gpu.map(Arc::new);
-        let workloads =
-            if self.workload.is_empty() { <Workload as clap::ValueEnum>::value_variants() } else { &self.workload };
+        let workloads = if self.workload.is_empty() {
+            <Workload as clap::ValueEnum>::value_variants()
+        } else {
+            &self.workload
+        };
         let mut timings = Vec::new();
         for &workload in workloads {
             let (agent, settings) = workload.job(self.size);
             let log = agent.log(monitor)?;
             let mut reference = None;
-            for gpu in (self.backend != Device::Gpu).then_some(None).into_iter().chain(gpu.clone().map(Some)) {
+            for gpu in (self.backend != Device::Gpu)
+                .then_some(None)
+                .into_iter()
+                .chain(gpu.clone().map(Some))
+            {
                 if gpu.is_some() {
                     // Kernels are compiled once per process, and that is not what is being measured.
-                    let quick =
-                        Settings { max_fits: (agent.policy == Policy::Boltzmann).then_some(1), ..settings.clone() };
+                    let quick = Settings {
+                        max_fits: (agent.policy == Policy::Boltzmann).then_some(1),
+                        ..settings.clone()
+                    };
                     identify_on(
-                        &Synthetic { rows: 20_000, ..agent.clone() }.log(monitor)?,
+                        &Synthetic {
+                            rows: 20_000,
+                            ..agent.clone()
+                        }
+                        .log(monitor)?,
                         &quick,
                         &Backend::on(gpu.clone(), monitor),
                     )?;
                 }
-                timings.push(time(workload, &agent, &log, &settings, &Backend::on(gpu, monitor), &mut reference)?);
+                timings.push(time(
+                    workload,
+                    &agent,
+                    &log,
+                    &settings,
+                    &Backend::on(gpu, monitor),
+                    &mut reference,
+                )?);
             }
         }
         let adapter = gpu.as_ref().map(|gpu| &gpu.adapter);
@@ -136,11 +169,17 @@ impl Bench {
             table(&timings)
         );
         let failure = timings.iter().find(|timing| !timing.agrees).map(|timing| {
-            Error::Device(format!("the {} gave a different answer on {}", timing.backend, timing.workload))
+            Error::Device(format!(
+                "the {} gave a different answer on {}",
+                timing.backend, timing.workload
+            ))
         });
         Ok(Output {
             failure,
-            ..Output::new(text, json!({"cpu": cpu::description(), "gpu": adapter, "tuning": tuning, "runs": timings}))
+            ..Output::new(
+                text,
+                json!({"cpu": cpu::description(), "gpu": adapter, "tuning": tuning, "runs": timings}),
+            )
         })
     }
 }
@@ -157,15 +196,25 @@ fn time(
     let report = identify_on(log, settings, backend)?;
     let (seconds, counters) = (start.elapsed().as_secs_f64(), &backend.counters);
     backend.monitor.check()?;
-    let truth: Vec<String> = agent.true_features().iter().map(|index| format!("x[{index}]")).collect();
+    let truth: Vec<String> = agent
+        .true_features()
+        .iter()
+        .map(|index| format!("x[{index}]"))
+        .collect();
     let reference = reference.get_or_insert_with(|| report.clone());
     let close = report
         .units
         .iter()
         .zip(&reference.units)
-        .all(|(own, other)| (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic));
+        .all(|(own, other)| {
+            (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic)
+        });
     let [reading, upload] = [Phase::Reading, Phase::Upload].map(|phase| counters.seconds(phase));
-    let ran = || Phase::KERNELS.into_iter().filter(|&kernel| counters.seconds(kernel) > 0.0);
+    let ran = || {
+        Phase::KERNELS
+            .into_iter()
+            .filter(|&kernel| counters.seconds(kernel) > 0.0)
+    };
     let kernels: f64 = ran().map(|kernel| counters.seconds(kernel)).sum();
     let share = |kernel: Phase| {
         let seconds = counters.seconds(kernel);
@@ -214,8 +263,8 @@ fn table(timings: &[Timing]) -> Table {
             format!("{:.2e}", timing.row_subsets_per_second),
             format!("{:.1}", timing.gflops),
         ];
-        let phases =
-            [timing.reading, timing.upload, timing.kernels, timing.host].map(|seconds| format!("{seconds:.3}"));
+        let phases = [timing.reading, timing.upload, timing.kernels, timing.host]
+            .map(|seconds| format!("{seconds:.3}"));
         table.row(
             [timing.workload.clone(), size, timing.backend.into()]
                 .into_iter()

@@ -10,8 +10,17 @@ pub(super) fn run() -> Output {
     let adapters = gpu::adapters();
     let mut table = Table::new(["device", "kind", "API"]);
     table.row([cpu::description(), "CPU".into()]);
-    adapters.iter().for_each(|adapter| table.row([adapter.name.clone(), adapter.kind.into(), adapter.api.clone()]));
-    let (gpu, auto) = (adapters.first(), adapters.first().filter(|adapter| adapter.hardware));
+    adapters.iter().for_each(|adapter| {
+        table.row([
+            adapter.name.clone(),
+            adapter.kind.into(),
+            adapter.api.clone(),
+        ])
+    });
+    let (gpu, auto) = (
+        adapters.first(),
+        adapters.first().filter(|adapter| adapter.hardware),
+    );
     let choice = match (gpu, auto) {
         (_, Some(best)) => format!("--backend auto takes {} for large jobs, and the CPU for small ones.", best.name),
         (Some(software), None) => {
@@ -22,7 +31,6 @@ pub(super) fn run() -> Output {
                 .into()
         }
     };
-    let json =
-        json!({"cpu": cpu::description(), "adapters": adapters, "auto": auto.map_or("cpu", |adapter| &adapter.name)});
+    let json = json!({"cpu": cpu::description(), "adapters": adapters, "auto": auto.map_or("cpu", |adapter| &adapter.name)});
     Output::new(format!("{table}\n{choice}\n"), json)
 }

@@ -58,27 +58,49 @@ impl Experiment {
             Name::Imitation => &[10, 100, 1000],
             Name::Minigolf | Name::Car => &[100],
         };
-        let sizes = if self.episodes.is_empty() { published } else { &self.episodes };
-        sizes.iter().try_for_each(|&episodes| check_episodes(episodes))?;
+        let sizes = if self.episodes.is_empty() {
+            published
+        } else {
+            &self.episodes
+        };
+        sizes
+            .iter()
+            .try_for_each(|&episodes| check_episodes(episodes))?;
         let drawing = self
             .svg
             .as_ref()
-            .map(|path| Destination::new::<PathBuf>(path, &[]).map(|destination| (path, destination)))
+            .map(|path| {
+                Destination::new::<PathBuf>(path, &[]).map(|destination| (path, destination))
+            })
             .transpose()?;
-        let runs = Runs { count: self.runs as usize, seed: self.seed, monitor };
+        let runs = Runs {
+            count: self.runs as usize,
+            seed: self.seed,
+            monitor,
+        };
         let study = match self.name {
             Name::Gridworld => studies::configuration(&Gridworld, sizes, &self.strategies, &runs),
-            Name::ContinuousGridworld => studies::configuration(&ContinuousGridworld, sizes, &self.strategies, &runs),
+            Name::ContinuousGridworld => {
+                studies::configuration(&ContinuousGridworld, sizes, &self.strategies, &runs)
+            }
             Name::Imitation => studies::imitation(sizes, &runs),
-            Name::Minigolf if sizes.len() > 1 => refuse!(Usage, "the minigolf study takes one number of --episodes"),
+            Name::Minigolf if sizes.len() > 1 => {
+                refuse!(Usage, "the minigolf study takes one number of --episodes")
+            }
             Name::Minigolf => studies::minigolf(sizes[0], &runs),
             Name::Car => studies::car(sizes, self.test, &runs),
         }?;
         if let Some((path, destination)) = drawing {
-            destination.write_text(&Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?)?;
+            destination
+                .write_text(&Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?)?;
         }
-        let mut output =
-            Output::new(format!("{}\nMeans of {} runs, ± their 95% confidence.\n", study.text, self.runs), study.json);
+        let mut output = Output::new(
+            format!(
+                "{}\nMeans of {} runs, ± their 95% confidence.\n",
+                study.text, self.runs
+            ),
+            study.json,
+        );
         (output.json["runs"], output.json["seed"]) = (self.runs.into(), self.seed.into());
         Ok(output)
     }

@@ -32,17 +32,26 @@ impl Identify {
             refuse!(Usage, "--out and --html name the same file");
         }
         // Both are checked now, so that a long run never ends on a bad path.
-        self.out.iter().chain(&self.html).try_for_each(|path| Destination::new(path, &self.logs).map(drop))?;
+        self.out
+            .iter()
+            .chain(&self.html)
+            .try_for_each(|path| Destination::new(path, &self.logs).map(drop))?;
         let log = Log::open(&self.logs, &self.reading)?;
         if self.reading.by.is_some() {
             let agents = identify_agents(&log, &self.settings, monitor)?;
             self.out.map(|path| agents.write_hdf5(path)).transpose()?;
             self.html.map(|path| agents.write_html(path)).transpose()?;
-            return Ok(Output { warnings: agents.gathered_warnings(), ..Output::new(&agents, &agents) });
+            return Ok(Output {
+                warnings: agents.gathered_warnings(),
+                ..Output::new(&agents, &agents)
+            });
         }
         let report = identify(&log, &self.settings, monitor)?;
         self.out.map(|path| report.write_hdf5(path)).transpose()?;
         self.html.map(|path| report.write_html(path)).transpose()?;
-        Ok(Output { warnings: report.warnings.clone(), ..Output::new(&report, &report) })
+        Ok(Output {
+            warnings: report.warnings.clone(),
+            ..Output::new(&report, &report)
+        })
     }
 }

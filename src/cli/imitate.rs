@@ -12,7 +12,9 @@ use crate::imitate::{DEFAULT_STRENGTH, Imitator, Method};
 use crate::report::Table;
 use crate::settings::spelling;
 use crate::words::{count, list, printable};
-use crate::{Log, Monitor, ReadOptions, Report, Result, Rule, Settings, Verdict, Warning, identify};
+use crate::{
+    Log, Monitor, ReadOptions, Report, Result, Rule, Settings, Verdict, Warning, identify,
+};
 
 /// Options of `identify` that imitation refuses.
 const REFUSED: [&str; 6] = ["bounds", "squash", "basis", "hidden", "covariance", "by"];
@@ -46,12 +48,14 @@ pub struct Imitate {
 /// The first identified set. The simplified rule cannot judge redundant units, so they stay in.
 fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
     let Some(set) = report.identified.first() else {
-        refuse!(Limit, "the search ended before it proved any set, so there is no space to fit in. Raise --max-fits");
+        refuse!(
+            Limit,
+            "the search ended before it proved any set, so there is no space to fit in. Raise --max-fits"
+        );
     };
-    let kept = report
-        .units
-        .iter()
-        .filter(|unit| set.contains(&unit.name) || (rule == Rule::Simplified && unit.verdict == Verdict::Redundant));
+    let kept = report.units.iter().filter(|unit| {
+        set.contains(&unit.name) || (rule == Rule::Simplified && unit.verdict == Verdict::Redundant)
+    });
     Ok(kept.map(|unit| unit.name.clone()).collect())
 }
 
@@ -63,9 +67,13 @@ impl Imitate {
         }
         let destination = Destination::new(&self.out, &self.logs)?;
         let log = Log::open(&self.logs, &self.reading)?;
-        let report =
-            (self.method == Method::Identified).then(|| identify(&log, &self.settings, monitor)).transpose()?;
-        let units = report.as_ref().map(|report| space(report, self.settings.rule)).transpose()?;
+        let report = (self.method == Method::Identified)
+            .then(|| identify(&log, &self.settings, monitor))
+            .transpose()?;
+        let units = report
+            .as_ref()
+            .map(|report| space(report, self.settings.rule))
+            .transpose()?;
         let imitator = Imitator::new(&log, &self.settings, &Backend::on(None, monitor))?;
         let fit = |method: Method, units: Option<&[String]>, hold_out: bool| {
             imitator.fit(method, self.strength, units, hold_out)
@@ -75,8 +83,17 @@ impl Imitate {
         let (unrestricted, _) = imitator.held_out(&fit(Method::Ml, None, true)?)?;
         let (blind, _) = imitator.held_out(&fit(Method::Ml, Some(&[]), true)?)?;
         let policy = fit(self.method, units.as_deref(), false)?;
-        let as_hdf5 = self.out.extension().is_some_and(|extension| extension == "h5" || extension == "hdf5");
-        destination.write(|draft| if as_hdf5 { policy.write_hdf5(draft) } else { policy.write_npz(draft) })?;
+        let as_hdf5 = self
+            .out
+            .extension()
+            .is_some_and(|extension| extension == "h5" || extension == "hdf5");
+        destination.write(|draft| {
+            if as_hdf5 {
+                policy.write_hdf5(draft)
+            } else {
+                policy.write_npz(draft)
+            }
+        })?;
 
         let mut table = Table::new(["policy", ">held-out log-likelihood per step"]);
         for (name, value) in [
@@ -94,8 +111,9 @@ impl Imitate {
             self.out.display()
         );
         let mut warnings = report.map_or(Vec::new(), |report| report.warnings);
-        for warning in
-            warnings.iter_mut().filter(|warning| ["clipped_actions", "poor_fit"].contains(&warning.code.as_str()))
+        for warning in warnings
+            .iter_mut()
+            .filter(|warning| ["clipped_actions", "poor_fit"].contains(&warning.code.as_str()))
         {
             warning.message += " That advice is for `psi identify`: imitation fits only plain linear policies, so this clone is rough.";
         }
@@ -109,6 +127,9 @@ impl Imitate {
             "method": self.method, "units": units, "held_out_rows": rows, "held_out_log_likelihood": own,
             "unrestricted_log_likelihood": unrestricted, "blind_log_likelihood": blind, "warnings": warnings,
         });
-        Ok(Output { warnings, ..Output::new(text, json) })
+        Ok(Output {
+            warnings,
+            ..Output::new(text, json)
+        })
     }
 }

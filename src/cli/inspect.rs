@@ -22,31 +22,51 @@ pub struct Inspect {
 impl Inspect {
     pub(super) fn run(self) -> Result<Output> {
         let log = Log::open(&self.logs, &self.reading)?;
-        let policy = if log.discrete { "boltzmann" } else { "gaussian" };
+        let policy = if log.discrete {
+            "boltzmann"
+        } else {
+            "gaussian"
+        };
         let mut facts = Table::new(["", ""]);
         facts.row(["Log".into(), LogSummary::new(&log).title()]);
         facts.row(["Steps".into(), log.rows().to_string()]);
-        facts.row(["Episodes".into(), log.episodes().map_or("none marked".into(), |episodes| episodes.to_string())]);
-        facts.row(["Policy".into(), format!("{policy}, unless --policy says otherwise")]);
+        facts.row([
+            "Episodes".into(),
+            log.episodes()
+                .map_or("none marked".into(), |episodes| episodes.to_string()),
+        ]);
+        facts.row([
+            "Policy".into(),
+            format!("{policy}, unless --policy says otherwise"),
+        ]);
         if let Some(bounds) = &log.declared_bounds {
-            let mut ranges: Vec<String> =
-                bounds.iter().map(|&(low, high)| format!("{} to {}", low as f32, high as f32)).collect();
+            let mut ranges: Vec<String> = bounds
+                .iter()
+                .map(|&(low, high)| format!("{} to {}", low as f32, high as f32))
+                .collect();
             ranges.dedup();
-            facts.row(["Bounds".into(), format!("{}, by the log's metadata", list(ranges))]);
+            facts.row([
+                "Bounds".into(),
+                format!("{}, by the log's metadata", list(ranges)),
+            ]);
         }
         let mut columns = Table::new(["column", "role", "note"]);
         let levels = |column: &Feature| {
-            column
-                .levels
-                .as_ref()
-                .map_or(String::new(), |levels| format!("{}: {}", count(levels.len(), "level"), list(levels)))
+            column.levels.as_ref().map_or(String::new(), |levels| {
+                format!("{}: {}", count(levels.len(), "level"), list(levels))
+            })
         };
         for (role, some) in [("feature", &log.features), ("action", &log.actions)] {
-            some.iter().for_each(|column| columns.row([column.name.clone(), role.into(), levels(column)]));
+            some.iter()
+                .for_each(|column| columns.row([column.name.clone(), role.into(), levels(column)]));
         }
-        log.left_out
-            .iter()
-            .for_each(|column| columns.row([column.name.clone(), "left out".into(), column.reason.clone()]));
+        log.left_out.iter().for_each(|column| {
+            columns.row([
+                column.name.clone(),
+                "left out".into(),
+                column.reason.clone(),
+            ])
+        });
         let json = json!({
             "layout": log.layout, "rows": log.rows(), "episodes": log.episodes(), "policy": policy,
             "features": log.features, "actions": log.actions, "left_out": log.left_out, "declared_bounds": log.declared_bounds,

@@ -71,10 +71,17 @@ struct Output {
 impl Output {
     fn new(text: impl ToString, json: impl serde::Serialize) -> Self {
         let mut whole = serde_json::json!({"schema": crate::report::SCHEMA});
-        if let (Some(whole), serde_json::Value::Object(fields)) = (whole.as_object_mut(), serde_json::json!(json)) {
+        if let (Some(whole), serde_json::Value::Object(fields)) =
+            (whole.as_object_mut(), serde_json::json!(json))
+        {
             whole.extend(fields);
         }
-        Self { text: text.to_string(), json: whole, warnings: Vec::new(), failure: None }
+        Self {
+            text: text.to_string(),
+            json: whole,
+            warnings: Vec::new(),
+            failure: None,
+        }
     }
 }
 
@@ -102,13 +109,21 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             note(&format!("error: {error}"));
-            ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+            ExitCode::from(if matches!(error, Error::Usage(_)) {
+                2
+            } else {
+                1
+            })
         }
     }
 }
 
 fn print(output: Output, json: bool) -> Result<()> {
-    let text = if json { format!("{}\n", output.json) } else { output.text };
+    let text = if json {
+        format!("{}\n", output.json)
+    } else {
+        output.text
+    };
     match std::io::stdout().write_all(text.as_bytes()) {
         // A reader such as `head` has seen all that it wants.
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -116,7 +131,10 @@ fn print(output: Output, json: bool) -> Result<()> {
         }
         _ => {}
     }
-    output.warnings.iter().for_each(|warning| note(&format!("warning ({}): {}", warning.code, warning.message)));
+    output
+        .warnings
+        .iter()
+        .for_each(|warning| note(&format!("warning ({}): {}", warning.code, warning.message)));
     output.failure.map_or(Ok(()), Err)
 }
 

@@ -31,11 +31,20 @@ impl Probe {
             domain,
             &mut agent,
             &omega,
-            &ProbeSettings { seed: random.seed(), ..self.settings.clone() },
+            &ProbeSettings {
+                seed: random.seed(),
+                ..self.settings.clone()
+            },
             monitor,
         )?;
-        let mut output = Output::new(format!("{found}In truth it sees {}.\n", list(&truth)), &found);
+        let mut output = Output::new(
+            format!("{found}In truth it sees {}.\n", list(&truth)),
+            &found,
+        );
         output.json["true_features"] = serde_json::json!(truth);
-        Ok(Output { warnings: found.warnings, ..output })
+        Ok(Output {
+            warnings: found.warnings,
+            ..output
+        })
     }
 }

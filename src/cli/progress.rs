@@ -27,7 +27,9 @@ pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
             let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
             // A file or pipe gets a line now and then, ever less often.
             let mut next_line = 3 * PATIENCE;
-            while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+            while finished.recv_timeout(Duration::from_millis(100))
+                == Err(RecvTimeoutError::Timeout)
+            {
                 let (elapsed, progress) = (start.elapsed(), watched.progress());
                 if std::io::stderr().is_terminal() && elapsed > PATIENCE {
                     spinner.set_message(describe(&progress, elapsed));
@@ -51,5 +53,9 @@ fn describe(Progress { stage, done, total }: &Progress, elapsed: Duration) -> St
         None if *done > 0 => format!(" {}", HumanCount(*done)),
         None => String::new(),
     };
-    format!("{}{amount} ({} s)", if stage.is_empty() { "opening" } else { stage }, elapsed.as_secs())
+    format!(
+        "{}{amount} ({} s)",
+        if stage.is_empty() { "opening" } else { stage },
+        elapsed.as_secs()
+    )
 }

@@ -49,8 +49,16 @@ pub(super) use with_domain;
 
 impl Scenario {
     /// What the agent sees, and ω.
-    pub fn resolve(&self, domain: &impl Domain, random: &mut Random) -> Result<(Vec<usize>, Vec<f64>)> {
-        let (names, mut visible, omega) = (domain.features(), domain.visible(random), domain.first_omega(random));
+    pub fn resolve(
+        &self,
+        domain: &impl Domain,
+        random: &mut Random,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
+        let (names, mut visible, omega) = (
+            domain.features(),
+            domain.visible(random),
+            domain.first_omega(random),
+        );
         if !self.sees.is_empty() {
             let position = |typed: &String| match (0..names.len())
                 .find(|&index| names[index] == *typed || index.to_string() == *typed)
@@ -66,7 +74,14 @@ impl Scenario {
             visible.sort_unstable();
             visible.dedup();
         }
-        Ok((visible, if self.omega.is_empty() { omega } else { self.omega.clone() }))
+        Ok((
+            visible,
+            if self.omega.is_empty() {
+                omega
+            } else {
+                self.omega.clone()
+            },
+        ))
     }
 }
 

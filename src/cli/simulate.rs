@@ -32,7 +32,10 @@ impl Simulate {
     }
 
     fn run_in(&self, domain: &impl Domain, monitor: &Monitor) -> Result<Output> {
-        let (destination, mut random) = (Destination::new::<PathBuf>(&self.out, &[])?, Random::new(self.seed));
+        let (destination, mut random) = (
+            Destination::new::<PathBuf>(&self.out, &[])?,
+            Random::new(self.seed),
+        );
         let (visible, omega) = self.scenario.resolve(domain, &mut random)?;
         let mut agent = Learner::new(domain, visible.clone(), domain.learning())?;
         monitor.begin("training and logging the agent", None);
@@ -42,7 +45,10 @@ impl Simulate {
         destination.write(|draft| write_log(draft, domain, &episodes, &omega, &visible))?;
 
         let (rows, names) = (episodes.iter().map(Episode::steps).sum(), domain.features());
-        let earned = episodes.iter().map(|episode| episode.discounted_return(domain.discount())).sum::<f64>()
+        let earned = episodes
+            .iter()
+            .map(|episode| episode.discounted_return(domain.discount()))
+            .sum::<f64>()
             / self.episodes as f64;
         let sees = list(visible.iter().map(|&feature| &names[feature]));
         let text = format!(

@@ -20,11 +20,18 @@ pub struct Synth {
 impl Synth {
     pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
         self.agent.validate()?;
-        Destination::new::<PathBuf>(&self.out, &[])?.write(|draft| self.agent.write(draft, monitor))?;
+        Destination::new::<PathBuf>(&self.out, &[])?
+            .write(|draft| self.agent.write(draft, monitor))?;
         let used = self.agent.true_features();
         let names = list(used.iter().map(|index| format!("x{index}")));
-        let text =
-            format!("Wrote {} to {}. The agent uses {names}.\n", count(self.agent.rows, "step"), self.out.display());
-        Ok(Output::new(text, serde_json::json!({"rows": self.agent.rows, "true_features": used})))
+        let text = format!(
+            "Wrote {} to {}. The agent uses {names}.\n",
+            count(self.agent.rows, "step"),
+            self.out.display()
+        );
+        Ok(Output::new(
+            text,
+            serde_json::json!({"rows": self.agent.rows, "true_features": used}),
+        ))
     }
 }

@@ -47,12 +47,19 @@ impl Roll<'_> {
             if id.is_nan() && self.log.options.drop_missing {
                 continue;
             } else if id.is_nan() {
-                refuse!(Input, "{by} is missing in {}. Mend it, or use --drop-missing", self.log.place(rows.start));
+                refuse!(
+                    Input,
+                    "{by} is missing in {}. Mend it, or use --drop-missing",
+                    self.log.place(rows.start)
+                );
             }
             check_id(by, id)?;
             stretches.push((*self.numbers.entry(id.to_bits()).or_insert(next), id, rows));
             if self.numbers.len() > MAX_AGENTS {
-                refuse!(Limit, "{by} has more than {MAX_AGENTS} values; it does not look like a column of agents");
+                refuse!(
+                    Limit,
+                    "{by} has more than {MAX_AGENTS} values; it does not look like a column of agents"
+                );
             }
         }
         Ok(stretches)
@@ -61,8 +68,14 @@ impl Roll<'_> {
 
 impl Agent {
     fn add(&mut self, rows: Range<usize>, episodes: Option<&Episodes>) {
-        for (first, episode) in episodes.into_iter().flat_map(|episodes| episodes.within(rows.clone())) {
-            let number = *self.episode_numbers.entry(episode).or_insert(self.episodes.count());
+        for (first, episode) in episodes
+            .into_iter()
+            .flat_map(|episodes| episodes.within(rows.clone()))
+        {
+            let number = *self
+                .episode_numbers
+                .entry(episode)
+                .or_insert(self.episodes.count());
             self.episodes.mark(self.rows + first - rows.start, number);
         }
         self.rows += rows.len();
@@ -70,8 +83,14 @@ impl Agent {
 
     fn in_place(&self, inputs: &[Input]) -> Result<Vec<Input>> {
         let own = |Input { array, columns }: &Input| {
-            let pieces = self.stretches.iter().map(|rows| Piece { array: array.clone(), rows: rows.clone() });
-            Ok(Input { array: stack(pieces.collect()).map_err(Error::Input)?, columns: columns.clone() })
+            let pieces = self.stretches.iter().map(|rows| Piece {
+                array: array.clone(),
+                rows: rows.clone(),
+            });
+            Ok(Input {
+                array: stack(pieces.collect()).map_err(Error::Input)?,
+                columns: columns.clone(),
+            })
         };
         inputs.iter().map(own).collect()
     }
@@ -81,24 +100,44 @@ impl Log {
     /// Each agent's name and rows, in the order of their names. Rows that name no agent are in none.
     pub(crate) fn split_by_agent(&self, monitor: &Monitor) -> Result<Vec<(String, Log)>> {
         let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
-            refuse!(Usage, "name the column that tells the agents apart with --by");
+            refuse!(
+                Usage,
+                "name the column that tells the agents apart with --by"
+            );
         };
-        let mut roll = Roll { log: self, by, ids: ids.as_ref(), numbers: HashMap::new() };
+        let mut roll = Roll {
+            log: self,
+            by,
+            ids: ids.as_ref(),
+            numbers: HashMap::new(),
+        };
         let most = self.rows / self.chunk_rows().max(LONG_STRETCH);
         let (mut agents, mut stretches) = (Vec::<Agent>::new(), 0);
         monitor.begin("sorting rows by agent", Some(self.rows as u64));
-        for part in super::ranges(self.rows, (1usize << 16).next_multiple_of(ids.shape().chunk_rows)) {
+        for part in super::ranges(
+            self.rows,
+            (1usize << 16).next_multiple_of(ids.shape().chunk_rows),
+        ) {
             monitor.check()?;
             for (number, id, rows) in roll.stretches(part.clone())? {
-                agents.extend((number == agents.len()).then(|| Agent { id, ..Agent::default() }));
+                agents.extend((number == agents.len()).then(|| Agent {
+                    id,
+                    ..Agent::default()
+                }));
                 agents[number].add(rows.clone(), self.episodes.as_deref());
                 stretches += 1;
-                agents[number].stretches.extend((stretches <= most).then_some(rows));
+                agents[number]
+                    .stretches
+                    .extend((stretches <= most).then_some(rows));
             }
             monitor.advance(part.len());
         }
-        let in_place =
-            |agent: &Agent| Ok([agent.in_place(&self.feature_inputs)?, agent.in_place(&self.action_inputs)?]);
+        let in_place = |agent: &Agent| {
+            Ok([
+                agent.in_place(&self.feature_inputs)?,
+                agent.in_place(&self.action_inputs)?,
+            ])
+        };
         let inputs = match stretches <= most {
             true => agents.iter().map(in_place).collect::<Result<_>>()?,
             false => self.copied(&mut roll, monitor)?,
@@ -113,23 +152,43 @@ impl Log {
             Kind::Text(_) => agents.sort_by_cached_key(|(agent, _)| name(agent.id)),
             _ => agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id)),
         }
-        let shared = Log { agents: None, origins: Vec::new(), ..self.clone() };
+        let shared = Log {
+            agents: None,
+            origins: Vec::new(),
+            ..self.clone()
+        };
         let log = |(agent, [feature_inputs, action_inputs]): (Agent, [Vec<Input>; 2])| {
             let episodes = self.episodes.is_some().then(|| Arc::new(agent.episodes));
-            (name(agent.id), Log { rows: agent.rows, feature_inputs, action_inputs, episodes, ..shared.clone() })
+            (
+                name(agent.id),
+                Log {
+                    rows: agent.rows,
+                    feature_inputs,
+                    action_inputs,
+                    episodes,
+                    ..shared.clone()
+                },
+            )
         };
         Ok(agents.into_iter().map(log).collect())
     }
 
     /// Each agent's features and actions, with any gaps still in them.
     fn copied(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Vec<[Vec<Input>; 2]>> {
-        let (spool, widths) = (Spool::new(self.options.budget()), [self.features.len(), self.actions.len()]);
-        let mut copies: Vec<[Spooled; 2]> =
-            (0..roll.numbers.len()).map(|_| widths.map(|width| spool.array(width))).collect();
+        let (spool, widths) = (
+            Spool::new(self.options.budget()),
+            [self.features.len(), self.actions.len()],
+        );
+        let mut copies: Vec<[Spooled; 2]> = (0..roll.numbers.len())
+            .map(|_| widths.map(|width| spool.array(width)))
+            .collect();
         monitor.begin("gathering each agent's rows", Some(self.rows as u64));
         for part in self.parts(widths[0], 1 << 16) {
             monitor.check()?;
-            let values = [gather(&self.feature_inputs, part.clone())?, gather(&self.action_inputs, part.clone())?];
+            let values = [
+                gather(&self.feature_inputs, part.clone())?,
+                gather(&self.action_inputs, part.clone())?,
+            ];
             for (number, _, rows) in roll.stretches(part.clone())? {
                 for ((copy, values), width) in copies[number].iter_mut().zip(&values).zip(widths) {
                     copy.push(&values[(rows.start - part.start) * width..][..rows.len() * width])?;
@@ -138,10 +197,18 @@ impl Log {
             monitor.advance(part.len());
         }
         let whole = |array: Shared| {
-            vec![Input { columns: (0..array.shape().width).map(|column| (column, None)).collect(), array }]
+            vec![Input {
+                columns: (0..array.shape().width)
+                    .map(|column| (column, None))
+                    .collect(),
+                array,
+            }]
         };
         let finish = |[features, actions]: [Spooled; 2]| {
-            Ok([whole(features.finish(Kind::Real)?), whole(actions.finish(Kind::Real)?)])
+            Ok([
+                whole(features.finish(Kind::Real)?),
+                whole(actions.finish(Kind::Real)?),
+            ])
         };
         copies.into_iter().map(finish).collect()
     }

@@ -25,7 +25,12 @@ pub struct Shape {
 
 impl Shape {
     pub fn new(rows: usize, width: usize, kind: Kind) -> Self {
-        Self { rows, width, kind, chunk_rows: 1 }
+        Self {
+            rows,
+            width,
+            kind,
+            chunk_rows: 1,
+        }
     }
 }
 
@@ -39,13 +44,26 @@ pub trait Array: Send + Sync {
 pub type Shared = Arc<dyn Array>;
 
 /// Visits every row in order, holding only a few at once.
-pub fn for_each_row(array: &dyn Array, mut visit: impl FnMut(usize, &[f64]) -> Result<()>) -> Result<()> {
-    let Shape { rows, width, chunk_rows, .. } = *array.shape();
+pub fn for_each_row(
+    array: &dyn Array,
+    mut visit: impl FnMut(usize, &[f64]) -> Result<()>,
+) -> Result<()> {
+    let Shape {
+        rows,
+        width,
+        chunk_rows,
+        ..
+    } = *array.shape();
     let mut values = Vec::new();
-    for range in ranges(rows, ((1 << 16) / width).max(1).next_multiple_of(chunk_rows)) {
+    for range in ranges(
+        rows,
+        ((1 << 16) / width).max(1).next_multiple_of(chunk_rows),
+    ) {
         values.clear();
         array.read(range.clone(), &mut values)?;
-        range.zip(values.chunks_exact(width)).try_for_each(|(row, values)| visit(row, values))?;
+        range
+            .zip(values.chunks_exact(width))
+            .try_for_each(|(row, values)| visit(row, values))?;
     }
     Ok(())
 }
@@ -58,15 +76,25 @@ pub fn read_all(array: &dyn Array) -> Result<Vec<f64>> {
 
 /// `0..total` in pieces of `step`.
 pub fn ranges(total: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..total).step_by(step).map(move |start| start..total.min(start + step))
+    (0..total)
+        .step_by(step)
+        .map(move |start| start..total.min(start + step))
 }
 
 /// For pieces laid end to end at `starts` (closed by the total), each piece that `rows` touches and
 /// the rows wanted from it.
-pub fn overlaps(starts: &[usize], rows: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+pub fn overlaps(
+    starts: &[usize],
+    rows: Range<usize>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
     let first = starts.partition_point(|&start| start <= rows.start) - 1;
-    (first..starts.len() - 1).take_while(move |&piece| starts[piece] < rows.end).map(move |piece| {
-        let start = starts[piece];
-        (piece, rows.start.max(start) - start..rows.end.min(starts[piece + 1]) - start)
-    })
+    (first..starts.len() - 1)
+        .take_while(move |&piece| starts[piece] < rows.end)
+        .map(move |piece| {
+            let start = starts[piece];
+            (
+                piece,
+                rows.start.max(start) - start..rows.end.min(starts[piece + 1]) - start,
+            )
+        })
 }

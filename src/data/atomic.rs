@@ -19,7 +19,11 @@ impl Destination {
                 .iter()
                 .any(|file| same_file::is_same_file(file, path).unwrap_or(false))
             {
-                refuse!(Usage, "{} is an input, and will not be written over; choose another name", path.display());
+                refuse!(
+                    Usage,
+                    "{} is an input, and will not be written over; choose another name",
+                    path.display()
+                );
             }
         }
         let destination = Self(path.to_owned());
@@ -28,9 +32,15 @@ impl Destination {
     }
 
     fn draft(&self) -> Result<tempfile::TempPath> {
-        let folder = self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = self
+            .0
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         // Created like any file, so that it has the user's usual permissions.
-        let draft = tempfile::Builder::new().prefix(".psi-").make_in(folder, |path| std::fs::File::create_new(path));
+        let draft = tempfile::Builder::new()
+            .prefix(".psi-")
+            .make_in(folder, |path| std::fs::File::create_new(path));
         Ok(draft
             .map_err(|cause| Error::file(&self.0, format!("cannot write here: {}", cause.kind())))?
             .into_temp_path())
@@ -40,7 +50,9 @@ impl Destination {
     pub fn write(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let draft = self.draft()?;
         fill(&draft)?;
-        draft.persist(&self.0).map_err(|cause| Error::file(&self.0, cause))
+        draft
+            .persist(&self.0)
+            .map_err(|cause| Error::file(&self.0, cause))
     }
 
     pub fn write_text(&self, text: &str) -> Result<()> {

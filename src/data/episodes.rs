@@ -34,14 +34,19 @@ impl Episodes {
 
     /// The first row and the episode of each stretch, cut to `rows`.
     pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-        let begun =
-            self.stretches[self.stretch_of(rows.start)..].iter().take_while(move |(start, _)| *start < rows.end);
+        let begun = self.stretches[self.stretch_of(rows.start)..]
+            .iter()
+            .take_while(move |(start, _)| *start < rows.end);
         begun.map(move |&(start, episode)| (start.max(rows.start), episode))
     }
 
     /// Rows must come in order.
     pub fn mark(&mut self, row: usize, episode: usize) {
-        if self.stretches.last().is_none_or(|&(_, last)| last != episode) {
+        if self
+            .stretches
+            .last()
+            .is_none_or(|&(_, last)| last != episode)
+        {
             self.stretches.push((row, episode));
             self.count = self.count.max(episode + 1);
         }
@@ -52,14 +57,23 @@ impl Episodes {
         starts.retain(|&start| start < rows);
         starts.sort_unstable();
         starts.dedup();
-        Self { count: starts.len(), stretches: starts.into_iter().zip(0..).collect() }
+        Self {
+            count: starts.len(),
+            stretches: starts.into_iter().zip(0..).collect(),
+        }
     }
 
     /// The log's episodes, if it marks any, and the entries that did so.
-    pub fn find(frame: &Frame, named: Option<&str>, rows: usize) -> Result<(Option<Self>, Vec<usize>)> {
+    pub fn find(
+        frame: &Frame,
+        named: Option<&str>,
+        rows: usize,
+    ) -> Result<(Option<Self>, Vec<usize>)> {
         let used = match (named, &frame.episode_starts) {
             (Some(name), _) => frame.require("--episodes", name)?,
-            (None, Some(starts)) => return Ok((Some(Self::from_starts(starts.clone(), rows)), Vec::new())),
+            (None, Some(starts)) => {
+                return Ok((Some(Self::from_starts(starts.clone(), rows)), Vec::new()));
+            }
             (None, None) => names::episode_marks(&frame.names()),
         };
         let mut starts = Vec::new();
@@ -67,30 +81,54 @@ impl Episodes {
             let entry = &frame.entries[index];
             let array = one_per_row(entry, rows)?;
             let shift = match mark_of(entry, array)? {
-                Mark::Id => return Ok((Some(Self::from_ids(entry, array, &frame.shard_starts)?), vec![index])),
+                Mark::Id => {
+                    return Ok((
+                        Some(Self::from_ids(entry, array, &frame.shard_starts)?),
+                        vec![index],
+                    ));
+                }
                 Mark::Start => 0,
                 Mark::End => 1,
             };
-            starts.extend(flagged_rows(entry, array)?.into_iter().map(|row| row + shift));
+            starts.extend(
+                flagged_rows(entry, array)?
+                    .into_iter()
+                    .map(|row| row + shift),
+            );
         }
-        Ok(((!starts.is_empty()).then(|| Self::from_starts(starts, rows)), used))
+        Ok((
+            (!starts.is_empty()).then(|| Self::from_starts(starts, rows)),
+            used,
+        ))
     }
 
     fn from_ids(entry: &Entry, array: &dyn Array, shard_starts: &[usize]) -> Result<Self> {
         let mut episodes = Self::default();
         let mut numbers: HashMap<u64, usize> = HashMap::new();
         let mut openings = Vec::new();
-        let starts = || shard_starts.iter().filter(|&&start| start < array.shape().rows);
+        let starts = || {
+            shard_starts
+                .iter()
+                .filter(|&&start| start < array.shape().rows)
+        };
         starts().try_for_each(|&start| array.read(start..start + 1, &mut openings))?;
-        let (all_open_alike, mut previous) = (openings.iter().all(|&id| id == openings[0]), f64::NAN);
+        let (all_open_alike, mut previous) =
+            (openings.iter().all(|&id| id == openings[0]), f64::NAN);
         for_each_row(array, |row, id| {
             if id[0].is_nan() {
-                refuse!(Input, "{} has a gap in row {row}, so that row has no episode", entry.name);
+                refuse!(
+                    Input,
+                    "{} has a gap in row {row}, so that row has no episode",
+                    entry.name
+                );
             }
             check_id(&entry.name, id[0])?;
             // A shard that opens with the log's first id counts afresh, unless the first episode runs on into it.
             let runs_on = std::mem::replace(&mut previous, id[0]) == id[0] && !all_open_alike;
-            if openings.first() == Some(&id[0]) && !runs_on && shard_starts.binary_search(&row).is_ok() {
+            if openings.first() == Some(&id[0])
+                && !runs_on
+                && shard_starts.binary_search(&row).is_ok()
+            {
                 numbers.clear();
             }
             let number = *numbers.entry(id[0].to_bits()).or_insert(episodes.count);
@@ -117,14 +155,21 @@ fn flagged_rows(entry: &Entry, array: &dyn Array) -> Result<Vec<usize>> {
         }
         Ok(flagged)
     };
-    let parts: Vec<_> = ranges(array.shape().rows, (1usize << 14).next_multiple_of(array.shape().chunk_rows)).collect();
+    let parts: Vec<_> = ranges(
+        array.shape().rows,
+        (1usize << 14).next_multiple_of(array.shape().chunk_rows),
+    )
+    .collect();
     let found: Vec<Result<Vec<usize>>> = parts.par_iter().map(of_part).collect();
     Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn check_id(name: &str, id: f64) -> Result<()> {
     if id.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64 {
-        refuse!(Input, "the ids in {name} are too long to tell apart as numbers; store them as text");
+        refuse!(
+            Input,
+            "the ids in {name} are too long to tell apart as numbers; store them as text"
+        );
     }
     Ok(())
 }
@@ -149,12 +194,17 @@ fn mark_of(entry: &Entry, array: &dyn Array) -> Result<Mark> {
     let text = matches!(array.shape().kind, super::array::Kind::Text(_));
     match names::mark(&entry.name) {
         Some(Mark::Start | Mark::End) if text => {
-            refuse!(Input, "{} should hold flags (0 and 1, or true and false), but holds text", entry.name)
+            refuse!(
+                Input,
+                "{} should hold flags (0 and 1, or true and false), but holds text",
+                entry.name
+            )
         }
         Some(mark) => return Ok(mark),
         None => {}
     }
-    let (mut binary, mut ones, mut changes, mut previous, mut opens_set) = (!text, 0, 0, 0.0, false);
+    let (mut binary, mut ones, mut changes, mut previous, mut opens_set) =
+        (!text, 0, 0, 0.0, false);
     for_each_row(array, |row, value| {
         binary &= value[0] == 0.0 || value[0] == 1.0;
         ones += usize::from(value[0] == 1.0);
@@ -163,9 +213,11 @@ fn mark_of(entry: &Entry, array: &dyn Array) -> Result<Mark> {
         previous = value[0];
         Ok(())
     })?;
-    Ok(match binary && changes > 1 && 3 * ones < array.shape().rows {
-        true if opens_set && previous == 0.0 => Mark::Start,
-        true => Mark::End,
-        false => Mark::Id,
-    })
+    Ok(
+        match binary && changes > 1 && 3 * ones < array.shape().rows {
+            true if opens_set && previous == 0.0 => Mark::Start,
+            true => Mark::End,
+            false => Mark::Id,
+        },
+    )
 }

@@ -30,10 +30,17 @@ impl Entry {
     /// The columns of a `vector` are called `name[0]`, `name[1]` and so on.
     pub fn new(name: &str, content: Content, vector: bool) -> Self {
         let labels = match &content {
-            Content::Array(array) if vector => (0..array.shape().width).map(|i| format!("{name}[{i}]")).collect(),
+            Content::Array(array) if vector => (0..array.shape().width)
+                .map(|i| format!("{name}[{i}]"))
+                .collect(),
             _ => vec![name.to_owned()],
         };
-        Self { name: name.to_owned(), labels, content, row_axes: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            labels,
+            content,
+            row_axes: Vec::new(),
+        }
     }
 
     /// For an array of these dimensions, rows first.
@@ -50,7 +57,11 @@ impl Entry {
             Some(rest) if rest.is_empty() || rest.starts_with('[') => format!("{name}{rest}"),
             _ => label.clone(),
         };
-        Self { name: name.to_owned(), labels: self.labels.iter().map(relabel).collect(), ..self.clone() }
+        Self {
+            name: name.to_owned(),
+            labels: self.labels.iter().map(relabel).collect(),
+            ..self.clone()
+        }
     }
 
     /// Takes `names` if they name each column once.
@@ -66,7 +77,9 @@ impl Entry {
     pub fn array(&self) -> Result<&Shared> {
         match &self.content {
             Content::Array(array) => Ok(array),
-            Content::Skipped(why) | Content::Faulty(why) => refuse!(Input, "cannot use {}: {why}", self.name),
+            Content::Skipped(why) | Content::Faulty(why) => {
+                refuse!(Input, "cannot use {}: {why}", self.name)
+            }
         }
     }
 
@@ -77,7 +90,13 @@ impl Entry {
     /// Keeps the given ranges of rows.
     pub fn keep_rows(&mut self, ranges: impl IntoIterator<Item = std::ops::Range<usize>>) {
         if let Content::Array(array) = &self.content {
-            let pieces = ranges.into_iter().map(|rows| Piece { array: array.clone(), rows }).collect();
+            let pieces = ranges
+                .into_iter()
+                .map(|rows| Piece {
+                    array: array.clone(),
+                    rows,
+                })
+                .collect();
             self.content = stack(pieces).map_or_else(Content::Faulty, Content::Array);
         }
     }
@@ -89,12 +108,18 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
     let Some((_, row)) = dimensions.split_first() else {
         return Err(Content::Skipped("a single value".into()));
     };
-    let width = row.iter().fold(1u64, |width, &size| width.saturating_mul(size));
+    let width = row
+        .iter()
+        .fold(1u64, |width, &size| width.saturating_mul(size));
     let axes = row.iter().filter(|&&size| size > 1).count();
     match width {
         0 => Err(Content::Skipped("it has no columns".into())),
-        _ if axes > 2 || (axes == 2 && (width >= 1024 || row.len() > 2)) => Err(Content::Skipped("images".into())),
-        _ if width > MAX_WIDTH => Err(Content::Faulty(format!("it has {width} columns; the limit is {MAX_WIDTH}"))),
+        _ if axes > 2 || (axes == 2 && (width >= 1024 || row.len() > 2)) => {
+            Err(Content::Skipped("images".into()))
+        }
+        _ if width > MAX_WIDTH => Err(Content::Faulty(format!(
+            "it has {width} columns; the limit is {MAX_WIDTH}"
+        ))),
         _ => Ok(width as usize),
     }
 }
@@ -102,9 +127,13 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
 /// A header may promise more than any compression could have packed into its file.
 pub fn check_declared_size(dimensions: &[u64], file_bytes: u64) -> Result<(), Content> {
     const BEST_COMPRESSION: u64 = 1100;
-    let values = dimensions.iter().fold(1u64, |values, &size| values.saturating_mul(size));
+    let values = dimensions
+        .iter()
+        .fold(1u64, |values, &size| values.saturating_mul(size));
     if values / BEST_COMPRESSION > file_bytes {
-        let why = format!("it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can hold");
+        let why = format!(
+            "it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can hold"
+        );
         return Err(Content::Faulty(why));
     }
     Ok(())
@@ -143,7 +172,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(layout: &'static str, entries: Vec<Entry>) -> Self {
-        Self { layout, entries, ..Self::default() }
+        Self {
+            layout,
+            entries,
+            ..Self::default()
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Entry> {
@@ -165,14 +198,25 @@ impl Frame {
                 match &entry.content {
                     Content::Array(array) if array.shape().rows != *rows => {
                         let own = array.shape().rows;
-                        whole.content = Content::Faulty(format!("in {place} it has {own} rows for {rows} actions"));
+                        whole.content = Content::Faulty(format!(
+                            "in {place} it has {own} rows for {rows} actions"
+                        ));
                     }
                     Content::Array(_) if entry.labels != whole.labels && *rows > 0 => {
-                        whole.content = Content::Faulty(format!("its columns in {place} differ from those before"));
+                        whole.content = Content::Faulty(format!(
+                            "its columns in {place} differ from those before"
+                        ));
                     }
-                    Content::Array(array) => pieces.push(Piece { array: array.clone(), rows: 0..*rows }),
-                    Content::Faulty(why) => whole.content = Content::Faulty(format!("in {place}, {why}")),
-                    Content::Skipped(why) if part > 0 && !matches!(whole.content, Content::Skipped(_)) => {
+                    Content::Array(array) => pieces.push(Piece {
+                        array: array.clone(),
+                        rows: 0..*rows,
+                    }),
+                    Content::Faulty(why) => {
+                        whole.content = Content::Faulty(format!("in {place}, {why}"))
+                    }
+                    Content::Skipped(why)
+                        if part > 0 && !matches!(whole.content, Content::Skipped(_)) =>
+                    {
                         whole.content = Content::Faulty(format!("in {place}, {why}"));
                     }
                     Content::Skipped(_) => {}
@@ -181,8 +225,12 @@ impl Frame {
         }
         let entries = joined.into_iter().map(|(mut entry, pieces, found)| {
             match (&entry.content, parts.get(found)) {
-                (Content::Array(_), Some((place, ..))) => entry.content = Content::Faulty(format!("{place} lacks it")),
-                (Content::Array(_), None) => entry.content = stack(pieces).map_or_else(Content::Faulty, Content::Array),
+                (Content::Array(_), Some((place, ..))) => {
+                    entry.content = Content::Faulty(format!("{place} lacks it"))
+                }
+                (Content::Array(_), None) => {
+                    entry.content = stack(pieces).map_or_else(Content::Faulty, Content::Array)
+                }
                 _ => {}
             }
             entry
@@ -197,12 +245,18 @@ impl Frame {
         let mut offset = 0;
         for (place, rows, frame) in &parts {
             whole.shard_starts.push(offset);
-            whole.origins.push(Origin { first_row: offset, place: place.clone(), line: None });
-            whole.origins.extend(frame.origins.iter().map(|origin| Origin {
-                first_row: offset + origin.first_row,
-                place: format!("{place} {}", origin.place).trim_end().to_owned(),
-                line: origin.line,
-            }));
+            whole.origins.push(Origin {
+                first_row: offset,
+                place: place.clone(),
+                line: None,
+            });
+            whole
+                .origins
+                .extend(frame.origins.iter().map(|origin| Origin {
+                    first_row: offset + origin.first_row,
+                    place: format!("{place} {}", origin.place).trim_end().to_owned(),
+                    line: origin.line,
+                }));
             match (&mut whole.episode_starts, &frame.episode_starts) {
                 (Some(all), Some(own)) => all.extend(own.iter().map(|start| offset + start)),
                 (all, _) => *all = None,
@@ -214,7 +268,14 @@ impl Frame {
 
     /// The entries called `name`, or lying in a group of that name.
     pub fn find(&self, name: &str) -> Vec<usize> {
-        matching(name, &self.entries.iter().map(|entry| vec![entry.name.as_str()]).collect::<Vec<_>>())
+        matching(
+            name,
+            &self
+                .entries
+                .iter()
+                .map(|entry| vec![entry.name.as_str()])
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn require(&self, option: &str, name: &str) -> Result<Vec<usize>> {
@@ -230,13 +291,17 @@ impl Frame {
     }
 
     pub fn names(&self) -> Vec<&str> {
-        self.entries.iter().map(|entry| entry.name.as_str()).collect()
+        self.entries
+            .iter()
+            .map(|entry| entry.name.as_str())
+            .collect()
     }
 }
 
 /// Whether `path` is `group` or lies under it.
 pub fn within(path: &str, group: &str) -> bool {
-    path.strip_prefix(group).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(group)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The items that `typed` names, each item having several names. The strictest reading that finds
@@ -245,13 +310,22 @@ pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     let typed = typed.trim();
     let path = typed.trim_matches('/');
     let lower = path.to_lowercase();
-    let readings: [&dyn Fn(&str) -> bool; 4] =
-        [&|name| name == typed, &|name| within(name, path), &|name| within(&name.to_lowercase(), &lower), &|name| {
-            name.match_indices('/').any(|(at, _)| within(&name[at + 1..], path))
-        }];
+    let readings: [&dyn Fn(&str) -> bool; 4] = [
+        &|name| name == typed,
+        &|name| within(name, path),
+        &|name| within(&name.to_lowercase(), &lower),
+        &|name| {
+            name.match_indices('/')
+                .any(|(at, _)| within(&name[at + 1..], path))
+        },
+    ];
     readings
         .iter()
-        .map(|reading| (0..items.len()).filter(|&i| items[i].iter().any(|name| reading(name))).collect::<Vec<_>>())
+        .map(|reading| {
+            (0..items.len())
+                .filter(|&i| items[i].iter().any(|name| reading(name)))
+                .collect::<Vec<_>>()
+        })
         .find(|found| !found.is_empty())
         .unwrap_or_default()
 }

@@ -17,12 +17,18 @@ pub struct Dictionary {
 
 impl Dictionary {
     pub fn limited() -> Self {
-        Self { codes: HashMap::new(), limit: MAX_LEVELS }
+        Self {
+            codes: HashMap::new(),
+            limit: MAX_LEVELS,
+        }
     }
 
     /// For ids of episodes and agents, which may be many.
     pub fn unlimited() -> Self {
-        Self { codes: HashMap::new(), limit: usize::MAX }
+        Self {
+            codes: HashMap::new(),
+            limit: usize::MAX,
+        }
     }
 
     /// NaN for a gap.
@@ -44,7 +50,9 @@ impl Dictionary {
         }
         let mut levels: Vec<(String, usize)> = self.codes.into_iter().collect();
         levels.sort_by_key(|(_, code)| *code);
-        Ok(Kind::Text(levels.into_iter().map(|(level, _)| level).collect()))
+        Ok(Kind::Text(
+            levels.into_iter().map(|(level, _)| level).collect(),
+        ))
     }
 }
 
@@ -57,7 +65,11 @@ fn too_many(levels: &str) -> String {
 
 pub fn check_level_count(name: &str, levels: usize, rows: usize) -> Result<()> {
     if levels > MAX_LEVELS || (levels > 10 && 2 * levels > rows) {
-        refuse!(Input, "cannot use {name}: {}", too_many(&levels.to_string()));
+        refuse!(
+            Input,
+            "cannot use {name}: {}",
+            too_many(&levels.to_string())
+        );
     }
     Ok(())
 }
@@ -67,8 +79,15 @@ pub fn distinct_numbers(name: &str, array: &dyn Array, column: usize) -> Result<
     let mut seen = HashSet::new();
     for_each_row(array, |_, row| {
         // Adding zero turns −0 into 0.
-        if row[column].is_finite() && seen.insert((row[column] + 0.0).to_bits()) && seen.len() > MAX_LEVELS {
-            refuse!(Input, "cannot use {name}: {}", too_many(&format!("more than {MAX_LEVELS}")));
+        if row[column].is_finite()
+            && seen.insert((row[column] + 0.0).to_bits())
+            && seen.len() > MAX_LEVELS
+        {
+            refuse!(
+                Input,
+                "cannot use {name}: {}",
+                too_many(&format!("more than {MAX_LEVELS}"))
+            );
         }
         Ok(())
     })?;

@@ -47,7 +47,10 @@ pub struct Feature {
 impl Feature {
     /// A value as the file had it.
     pub fn show(&self, value: f64) -> String {
-        self.levels.as_ref().map_or_else(|| value.to_string(), |levels| levels[value as usize].clone())
+        self.levels.as_ref().map_or_else(
+            || value.to_string(),
+            |levels| levels[value as usize].clone(),
+        )
     }
 }
 
@@ -82,9 +85,14 @@ impl Block {
     /// Each row's position, features and actions.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &[f64], &[f64])> {
         let width = |values: &[f64]| (values.len() / self.rows().max(1)).max(1);
-        let rows =
-            self.features.chunks_exact(width(&self.features)).zip(self.actions.chunks_exact(width(&self.actions)));
-        self.positions.iter().zip(rows).map(|(&position, (features, actions))| (position, features, actions))
+        let rows = self
+            .features
+            .chunks_exact(width(&self.features))
+            .zip(self.actions.chunks_exact(width(&self.actions)));
+        self.positions
+            .iter()
+            .zip(rows)
+            .map(|(&position, (features, actions))| (position, features, actions))
     }
 
     pub fn push(&mut self, position: usize, features: &[f64], actions: &[f64]) {
@@ -117,14 +125,20 @@ impl Log {
     pub fn open<P: AsRef<Path>>(paths: &[P], options: &ReadOptions) -> Result<Self> {
         let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
         let mut log = select::select(open::open(&paths, options)?, options)?;
-        log.paths = paths.iter().map(|path| path.display().to_string()).collect();
+        log.paths = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         Ok(log)
     }
 
     /// A log over arrays in memory, read like the columns of a table: `actions` is the action,
     /// `episodes` holds episode ids, and the rest are features, unless `options` says otherwise.
     pub fn from_columns(columns: Vec<Column>, options: &ReadOptions) -> Result<Self> {
-        let frame = Frame::new("arrays", columns.into_iter().map(|column| column.0).collect());
+        let frame = Frame::new(
+            "arrays",
+            columns.into_iter().map(|column| column.0).collect(),
+        );
         select::select(layouts::table(frame), options)
     }
 
@@ -140,31 +154,47 @@ impl Log {
 
     /// The features, in the log's order.
     pub fn feature_names(&self) -> Vec<&str> {
-        self.features.iter().map(|feature| feature.name.as_str()).collect()
+        self.features
+            .iter()
+            .map(|feature| feature.name.as_str())
+            .collect()
     }
 
     /// 0 for every row if none are marked.
     pub(crate) fn episode_of(&self, position: usize) -> usize {
-        self.episodes.as_ref().map_or(0, |episodes| episodes.of(position))
+        self.episodes
+            .as_ref()
+            .map_or(0, |episodes| episodes.of(position))
     }
 
     /// Reading fewer rows than this costs as much as reading this many.
     pub(super) fn chunk_rows(&self) -> usize {
-        self.feature_inputs.iter().map(|input| input.array.shape().chunk_rows).max().unwrap_or(1)
+        self.feature_inputs
+            .iter()
+            .map(|input| input.array.shape().chunk_rows)
+            .max()
+            .unwrap_or(1)
     }
 
     /// Fails at the log's first gap, or other row that cannot be read.
     pub(crate) fn check_rows(&self) -> Result<()> {
-        self.parts(1, 1 << 16).into_iter().try_for_each(|part| self.read(part).map(drop))
+        self.parts(1, 1 << 16)
+            .into_iter()
+            .try_for_each(|part| self.read(part).map(drop))
     }
 
     /// Ranges that are cheap to read and hold about `values` numbers, at `width` to a row.
     pub(crate) fn parts(&self, width: usize, values: usize) -> Vec<Range<usize>> {
         let stored = || self.feature_inputs.iter().map(|input| input.array.shape());
         let width = width.max(stored().map(|shape| shape.width).sum()) + self.actions.len();
-        let most = (self.options.budget() / (32 * size_of::<f64>() * width)).clamp(64, (1 << 23) / width + 64);
+        let most = (self.options.budget() / (32 * size_of::<f64>() * width))
+            .clamp(64, (1 << 23) / width + 64);
         let wanted = (values / width).max(512).next_multiple_of(64);
-        ranges(self.rows, wanted.next_multiple_of(self.chunk_rows()).min(most)).collect()
+        ranges(
+            self.rows,
+            wanted.next_multiple_of(self.chunk_rows()).min(most),
+        )
+        .collect()
     }
 
     pub(crate) fn read(&self, rows: Range<usize>) -> Result<Block> {
@@ -182,12 +212,19 @@ impl Log {
     fn without_gaps(&self, block: &Block) -> Result<Block> {
         let mut kept = Block::default();
         for (position, features, actions) in block.iter() {
-            let mut cells = features.iter().zip(&self.features).chain(actions.iter().zip(&self.actions));
+            let mut cells = features
+                .iter()
+                .zip(&self.features)
+                .chain(actions.iter().zip(&self.actions));
             match cells.find(|(value, _)| !value.is_finite()) {
                 None => kept.push(position, features, actions),
                 Some(_) if self.options.drop_missing => {}
                 Some((value, column)) => {
-                    let what = if value.is_nan() { "missing (empty or NaN)" } else { "infinite" };
+                    let what = if value.is_nan() {
+                        "missing (empty or NaN)"
+                    } else {
+                        "infinite"
+                    };
                     let place = self.place(position);
                     refuse!(
                         Input,
@@ -205,8 +242,14 @@ impl Log {
             return format!("row {row}");
         };
         let offset = row - origin.first_row;
-        let spot = origin.line.map_or(format!("row {offset}"), |line| format!("line {}", line + offset as u64));
-        if origin.place.is_empty() { spot } else { format!("{spot} of {}", origin.place) }
+        let spot = origin.line.map_or(format!("row {offset}"), |line| {
+            format!("line {}", line + offset as u64)
+        });
+        if origin.place.is_empty() {
+            spot
+        } else {
+            format!("{spot} of {}", origin.place)
+        }
     }
 }
 
@@ -225,10 +268,15 @@ pub(super) fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     for Input { array, columns } in inputs {
         stored.clear();
         array.read(rows.clone(), &mut stored)?;
-        for (to, from) in gathered.chunks_exact_mut(width).zip(stored.chunks_exact(array.shape().width)) {
+        for (to, from) in gathered
+            .chunks_exact_mut(width)
+            .zip(stored.chunks_exact(array.shape().width))
+        {
             for (cell, (column, levels)) in to[offset..].iter_mut().zip(columns) {
                 *cell = match (levels, from[*column]) {
-                    (Some(levels), value) if value.is_finite() => levels.partition_point(|&level| level < value) as f64,
+                    (Some(levels), value) if value.is_finite() => {
+                        levels.partition_point(|&level| level < value) as f64
+                    }
                     (_, value) => value,
                 };
             }
@@ -242,6 +290,11 @@ fn all_finite(values: &[f64]) -> bool {
     const EXPONENT: u64 = 0x7ff << 52;
     crate::simd::run(
         #[inline(always)]
-        || values.iter().fold(0, |most, value| (value.to_bits() & EXPONENT).max(most)) != EXPONENT,
+        || {
+            values
+                .iter()
+                .fold(0, |most, value| (value.to_bits() & EXPONENT).max(most))
+                != EXPONENT
+        },
     )
 }

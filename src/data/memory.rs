@@ -15,7 +15,11 @@ pub struct Column(pub(super) Entry);
 
 impl Column {
     /// Real numbers, `width` to a row, row after row. NaN marks a gap.
-    pub fn real<T>(name: &str, width: usize, values: impl AsRef<[T]> + Send + Sync + 'static) -> Result<Self>
+    pub fn real<T>(
+        name: &str,
+        width: usize,
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+    ) -> Result<Self>
     where
         T: Copy + Into<f64> + 'static,
     {
@@ -23,7 +27,11 @@ impl Column {
     }
 
     /// Whole numbers, `width` to a row. As actions they are discrete choices.
-    pub fn integer<T>(name: &str, width: usize, values: impl AsRef<[T]> + Send + Sync + 'static) -> Result<Self>
+    pub fn integer<T>(
+        name: &str,
+        width: usize,
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+    ) -> Result<Self>
     where
         T: Copy + Into<f64> + 'static,
     {
@@ -38,7 +46,13 @@ impl Column {
     /// Names each column of the array, in place of `name[0]`, `name[1]` and so on.
     pub fn with_names(mut self, names: Vec<String>) -> Result<Self> {
         if !self.0.rename(&names) {
-            refuse!(Usage, "{} needs {} distinct names, and got {:?}", self.0.name, self.0.labels.len(), names);
+            refuse!(
+                Usage,
+                "{} needs {} distinct names, and got {:?}",
+                self.0.name,
+                self.0.labels.len(),
+                names
+            );
         }
         Ok(self)
     }
@@ -50,16 +64,28 @@ impl Column {
     {
         let length = values.as_ref().len();
         if width == 0 || !length.is_multiple_of(width) {
-            refuse!(Input, "{name} holds {length} values, which do not make rows of {width}");
+            refuse!(
+                Input,
+                "{name} holds {length} values, which do not make rows of {width}"
+            );
         }
-        Ok(Self(Entry::new(name, Content::Array(held(values, width, kind)), width > 1)))
+        Ok(Self(Entry::new(
+            name,
+            Content::Array(held(values, width, kind)),
+            width > 1,
+        )))
     }
 }
 
 pub fn text_content<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>) -> Content {
     let mut dictionary = Dictionary::unlimited();
-    let codes: Vec<f64> = values.into_iter().map(|value| dictionary.code(value.as_ref().map(S::as_ref))).collect();
-    dictionary.kind().map_or_else(Content::Faulty, |kind| Content::Array(held(codes, 1, kind)))
+    let codes: Vec<f64> = values
+        .into_iter()
+        .map(|value| dictionary.code(value.as_ref().map(S::as_ref)))
+        .collect();
+    dictionary
+        .kind()
+        .map_or_else(Content::Faulty, |kind| Content::Array(held(codes, 1, kind)))
 }
 
 pub fn held<T, V>(values: V, width: usize, kind: Kind) -> Shared
@@ -68,7 +94,11 @@ where
     V: AsRef<[T]> + Send + Sync + 'static,
 {
     let shape = Shape::new(values.as_ref().len() / width, width, kind);
-    Arc::new(Held { shape, values, element: PhantomData })
+    Arc::new(Held {
+        shape,
+        values,
+        element: PhantomData,
+    })
 }
 
 struct Held<T, V> {
@@ -83,7 +113,10 @@ impl<T: Copy + Into<f64>, V: AsRef<[T]> + Send + Sync> Array for Held<T, V> {
     }
 
     fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        widen(&self.values.as_ref()[rows.start * self.shape.width..rows.end * self.shape.width], out);
+        widen(
+            &self.values.as_ref()[rows.start * self.shape.width..rows.end * self.shape.width],
+            out,
+        );
         Ok(())
     }
 }

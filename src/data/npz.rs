@@ -15,32 +15,55 @@ use crate::{Error, Result};
 
 pub fn read(path: &Path, spool: &Spool) -> Result<Frame> {
     let file = std::fs::File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let bytes = file.metadata().map_err(|cause| Error::file(path, cause))?.len();
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(path, cause))?;
+    let bytes = file
+        .metadata()
+        .map_err(|cause| Error::file(path, cause))?
+        .len();
+    let mut archive =
+        zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(path, cause))?;
     let mut entries = Vec::new();
     for index in 0..archive.len() {
-        let member = archive.by_index(index).map_err(|cause| damaged(path, cause))?;
-        let full_name = member.name().map_err(|cause| damaged(path, cause))?.into_owned();
-        let Some(name) = full_name.strip_suffix(".npy") else { continue };
+        let member = archive
+            .by_index(index)
+            .map_err(|cause| damaged(path, cause))?;
+        let full_name = member
+            .name()
+            .map_err(|cause| damaged(path, cause))?
+            .into_owned();
+        let Some(name) = full_name.strip_suffix(".npy") else {
+            continue;
+        };
         let array = NpyFile::new(BufReader::new(member));
-        let dimensions = array.as_ref().map_or(Vec::new(), |array| array.shape().to_vec());
+        let dimensions = array
+            .as_ref()
+            .map_or(Vec::new(), |array| array.shape().to_vec());
         let content = array.and_then(|array| content(array, bytes, spool));
         entries.push(Entry::shaped(
             name,
-            content.unwrap_or_else(|cause| Content::Faulty(format!("it is damaged or truncated: {cause}"))),
+            content.unwrap_or_else(|cause| {
+                Content::Faulty(format!("it is damaged or truncated: {cause}"))
+            }),
             &dimensions,
         ));
     }
     if entries.is_empty() {
-        refuse!(Input, "{} is a zip file without numpy arrays. If it is a spreadsheet, save it as CSV", path.display());
+        refuse!(
+            Input,
+            "{} is a zip file without numpy arrays. If it is a spreadsheet, save it as CSV",
+            path.display()
+        );
     }
     Ok(Frame::new("npz", entries))
 }
 
 fn content(array: NpyFile<impl Read>, file_bytes: u64, spool: &Spool) -> io::Result<Content> {
-    let DType::Plain(element) = array.dtype() else { return Ok(Content::Skipped("not numbers".into())) };
+    let DType::Plain(element) = array.dtype() else {
+        return Ok(Content::Skipped("not numbers".into()));
+    };
     if array.uses_pickled_array() {
-        return Ok(Content::Skipped("pickled objects, which are never loaded".into()));
+        return Ok(Content::Skipped(
+            "pickled objects, which are never loaded".into(),
+        ));
     }
     let width = match table_width(array.shape())
         .and_then(|width| check_declared_size(array.shape(), file_bytes).map(|()| width))
@@ -48,7 +71,11 @@ fn content(array: NpyFile<impl Read>, file_bytes: u64, spool: &Spool) -> io::Res
         Ok(width) => width,
         Err(content) => return Ok(content),
     };
-    let kind = if element.type_char() == TypeChar::Float { Kind::Real } else { Kind::Integer };
+    let kind = if element.type_char() == TypeChar::Float {
+        Kind::Real
+    } else {
+        Kind::Integer
+    };
     let shape = Shape::new(array.shape()[0] as usize, width, kind);
     match (element.type_char(), element.size_field()) {
         (TypeChar::Float, 2) => numbers(array, shape, spool, half::f16::to_f64),
@@ -64,8 +91,15 @@ fn content(array: NpyFile<impl Read>, file_bytes: u64, spool: &Spool) -> io::Res
         (TypeChar::Uint, 8) => numbers(array, shape, spool, |value: u64| value as f64),
         (TypeChar::Bool, _) => numbers::<bool>(array, shape, spool, f64::from),
         (TypeChar::UnicodeStr | TypeChar::ByteStr, ..=4096) if width == 1 => {
-            let texts: Vec<String> = array.data().map_err(io::Error::other)?.collect::<io::Result<_>>()?;
-            Ok(text_content(texts.iter().map(|text| Some(text).filter(|text| !text.is_empty()))))
+            let texts: Vec<String> = array
+                .data()
+                .map_err(io::Error::other)?
+                .collect::<io::Result<_>>()?;
+            Ok(text_content(
+                texts
+                    .iter()
+                    .map(|text| Some(text).filter(|text| !text.is_empty())),
+            ))
         }
         _ => Ok(Content::Skipped("not numbers".into())),
     }
@@ -79,7 +113,10 @@ fn numbers<T: Deserialize>(
 ) -> io::Result<Content> {
     // Fortran order, as `DataFrame.to_numpy` gives, stores one column after another.
     let by_column = array.order() == Order::Fortran && shape.width > 1;
-    let axes: Vec<usize> = array.shape()[1..].iter().map(|&size| size as usize).collect();
+    let axes: Vec<usize> = array.shape()[1..]
+        .iter()
+        .map(|&size| size as usize)
+        .collect();
     let run = if by_column { 1 } else { shape.width };
     let mut stored = spool.array(run);
     let mut row = Vec::new();
@@ -90,8 +127,18 @@ fn numbers<T: Deserialize>(
             row.clear();
         }
     }
-    let stored = stored.finish(shape.kind.clone()).map_err(io::Error::other)?;
-    Ok(Content::Array(if by_column { std::sync::Arc::new(ByColumn { stored, shape, axes }) } else { stored }))
+    let stored = stored
+        .finish(shape.kind.clone())
+        .map_err(io::Error::other)?;
+    Ok(Content::Array(if by_column {
+        std::sync::Arc::new(ByColumn {
+            stored,
+            shape,
+            axes,
+        })
+    } else {
+        stored
+    }))
 }
 
 struct ByColumn {
@@ -113,9 +160,12 @@ impl super::array::Array for ByColumn {
                 .axes
                 .iter()
                 .rev()
-                .fold((0, column), |(stored, rest), size| (stored * size + rest % size, rest / size));
+                .fold((0, column), |(stored, rest), size| {
+                    (stored * size + rest % size, rest / size)
+                });
             let start = stored * self.shape.rows;
-            self.stored.read(start + rows.start..start + rows.end, &mut columns)?;
+            self.stored
+                .read(start + rows.start..start + rows.end, &mut columns)?;
         }
         out.extend((0..rows.len()).flat_map(|row| columns[row..].iter().step_by(rows.len())));
         Ok(())

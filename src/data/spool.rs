@@ -28,12 +28,21 @@ enum Chunk {
 impl Spool {
     /// A quarter of `budget` goes to decoded rows; the fit needs the rest.
     pub fn new(budget: usize) -> Self {
-        Self(Arc::new(Mutex::new(Storage { spare_bytes: budget / 4, overflow: None })))
+        Self(Arc::new(Mutex::new(Storage {
+            spare_bytes: budget / 4,
+            overflow: None,
+        })))
     }
 
     pub fn array(&self, width: usize) -> Spooled {
         let shape = Shape::new(0, width, Kind::Real);
-        Spooled { spool: self.clone(), shape, chunks: Vec::new(), starts: vec![0], pending: Vec::new() }
+        Spooled {
+            spool: self.clone(),
+            shape,
+            chunks: Vec::new(),
+            starts: vec![0],
+            pending: Vec::new(),
+        }
     }
 
     fn store(&self, values: Vec<f64>) -> std::io::Result<Chunk> {
@@ -66,7 +75,10 @@ impl Storage {
 }
 
 fn temporary_failure(cause: std::io::Error) -> Error {
-    Error::file(&std::env::temp_dir(), format!("cannot keep decoded rows here: {cause}"))
+    Error::file(
+        &std::env::temp_dir(),
+        format!("cannot keep decoded rows here: {cause}"),
+    )
 }
 
 pub struct Spooled {
@@ -82,7 +94,11 @@ impl Spooled {
     pub fn push(&mut self, values: &[f64]) -> Result<()> {
         const CHUNK_VALUES: usize = 2048;
         self.pending.extend_from_slice(values);
-        if self.pending.len() >= CHUNK_VALUES { self.flush() } else { Ok(()) }
+        if self.pending.len() >= CHUNK_VALUES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -90,7 +106,8 @@ impl Spooled {
         values.shrink_to_fit();
         self.shape.rows += values.len() / self.shape.width;
         self.starts.push(self.shape.rows);
-        self.chunks.push(self.spool.store(values).map_err(temporary_failure)?);
+        self.chunks
+            .push(self.spool.store(values).map_err(temporary_failure)?);
         Ok(())
     }
 
@@ -115,7 +132,9 @@ impl Array for Spooled {
                     let filled = out.len();
                     out.resize(filled + wanted.len(), 0.0);
                     let offset = offset + (wanted.start * size_of::<f64>()) as u64;
-                    self.spool.load(offset, &mut out[filled..]).map_err(temporary_failure)?;
+                    self.spool
+                        .load(offset, &mut out[filled..])
+                        .map_err(temporary_failure)?;
                 }
             }
         }

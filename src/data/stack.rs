@@ -21,12 +21,20 @@ struct Stack {
 
 /// Joins `pieces`, or says how they disagree. Text comes out with its levels sorted.
 pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
-    let shapes = || pieces.iter().filter(|piece| !piece.rows.is_empty()).map(|piece| piece.array.shape());
+    let shapes = || {
+        pieces
+            .iter()
+            .filter(|piece| !piece.rows.is_empty())
+            .map(|piece| piece.array.shape())
+    };
     let first = shapes().next().unwrap_or(pieces[0].array.shape());
     let mut levels = BTreeSet::new();
     for shape in shapes() {
         if shape.width != first.width {
-            return Err(format!("it has {} columns in one place and {} in another", first.width, shape.width));
+            return Err(format!(
+                "it has {} columns in one place and {} in another",
+                first.width, shape.width
+            ));
         }
         match (&first.kind, &shape.kind) {
             (Kind::Text(_), Kind::Text(more)) => levels.extend(more.iter()),
@@ -45,8 +53,16 @@ pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
     for piece in &pieces {
         starts.push(starts[starts.len() - 1] + piece.rows.len());
     }
-    let shape = Shape { rows: starts[pieces.len()], kind, ..*first };
-    Ok(Arc::new(Stack { shape, pieces, starts }))
+    let shape = Shape {
+        rows: starts[pieces.len()],
+        kind,
+        ..*first
+    };
+    Ok(Arc::new(Stack {
+        shape,
+        pieces,
+        starts,
+    }))
 }
 
 impl Array for Stack {
@@ -55,7 +71,8 @@ impl Array for Stack {
     }
 
     fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        for (index, wanted) in overlaps(&self.starts, rows).filter(|(_, wanted)| !wanted.is_empty()) {
+        for (index, wanted) in overlaps(&self.starts, rows).filter(|(_, wanted)| !wanted.is_empty())
+        {
             let Piece { array, rows } = &self.pieces[index];
             let filled = out.len();
             array.read(rows.start + wanted.start..rows.start + wanted.end, out)?;

@@ -16,7 +16,10 @@ pub struct Clusters {
 impl Clusters {
     /// Whole episodes, with neighbours merged if there are more than `most`.
     pub fn of_episodes(log: &Log, episodes: usize, most: usize) -> Self {
-        let mut clusters = Self { spans: vec![0..0; episodes.min(most)], episodes: Some(episodes) };
+        let mut clusters = Self {
+            spans: vec![0..0; episodes.min(most)],
+            episodes: Some(episodes),
+        };
         for row in 0..log.rows() {
             let cluster = clusters.of(log, row);
             let span = &mut clusters.spans[cluster];
@@ -27,7 +30,9 @@ impl Clusters {
 
     pub fn of_blocks(log: &Log, count: usize) -> Self {
         Self {
-            spans: (0..count).map(|block| block * log.rows() / count..(block + 1) * log.rows() / count).collect(),
+            spans: (0..count)
+                .map(|block| block * log.rows() / count..(block + 1) * log.rows() / count)
+                .collect(),
             episodes: None,
         }
     }
@@ -49,6 +54,8 @@ impl Clusters {
 
     /// A cluster's rows within part of its span.
     pub fn read(&self, steps: &Steps, cluster: usize, part: Range<usize>) -> Result<Block> {
-        Ok(steps.read(part)?.filtered(|row| self.of(steps.log, row) == cluster))
+        Ok(steps
+            .read(part)?
+            .filtered(|row| self.of(steps.log, row) == cluster))
     }
 }

@@ -41,7 +41,12 @@ impl Distinct {
 pub fn collapse(steps: &Steps) -> Result<Option<Distinct>> {
     // Comparing one cheap fingerprint per row spares most logs the hashing.
     let fingerprint = |(_, terms, _): (usize, &[f64], &[f64])| {
-        terms.iter().zip(1..).map(|(term, i)| term * f64::from(i).sqrt()).sum::<f64>().to_bits()
+        terms
+            .iter()
+            .zip(1..)
+            .map(|(term, i)| term * f64::from(i).sqrt())
+            .sum::<f64>()
+            .to_bits()
     };
     let mut prints: Vec<u64> = steps.sample.iter().map(fingerprint).collect();
     prints.sort_unstable();
@@ -58,12 +63,20 @@ pub fn collapse(steps: &Steps) -> Result<Option<Distinct>> {
         |block| Ok(Distinct::of(&block)),
         |part| {
             distinct.add(&part.block, part.counts.into_iter());
-            if distinct.counts.len() > most { Err(Error::Limit(String::new())) } else { Ok(()) }
+            if distinct.counts.len() > most {
+                Err(Error::Limit(String::new()))
+            } else {
+                Ok(())
+            }
         },
     );
     if distinct.counts.len() > most {
         return Ok(None);
     }
     outcome?;
-    Ok(Some(Distinct { block: steps.prepare(distinct.block)?, counts: distinct.counts, index: HashMap::new() }))
+    Ok(Some(Distinct {
+        block: steps.prepare(distinct.block)?,
+        counts: distinct.counts,
+        index: HashMap::new(),
+    }))
 }

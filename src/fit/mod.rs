@@ -43,11 +43,21 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub const NOTHING_DROPPED: Self = Self { statistic: 0.0, effect: 0.0, df: 0, converged: true };
+    pub const NOTHING_DROPPED: Self = Self {
+        statistic: 0.0,
+        effect: 0.0,
+        df: 0,
+        converged: true,
+    };
 
     fn ratio(statistic: f64, df: usize, rows: usize, converged: bool) -> Self {
         let statistic = if df == 0 { 0.0 } else { statistic.max(0.0) };
-        Self { statistic, effect: statistic / (2.0 * rows as f64), df, converged }
+        Self {
+            statistic,
+            effect: statistic / (2.0 * rows as f64),
+            df,
+            converged,
+        }
     }
 }
 
@@ -98,7 +108,10 @@ pub struct Residuals {
 
 impl Residuals {
     fn zeros(outputs: usize, rows: usize) -> Self {
-        Self { residual: Matrix::zeros(outputs, rows), variance: Matrix::zeros(outputs, rows) }
+        Self {
+            residual: Matrix::zeros(outputs, rows),
+            variance: Matrix::zeros(outputs, rows),
+        }
     }
 }
 
@@ -113,7 +126,11 @@ pub trait Linear: Fitter {
     fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>>;
 }
 
-pub fn linear<'a>(steps: &'a Steps, survey: &'a Survey, space: &'a Space) -> Result<Box<dyn Linear + 'a>> {
+pub fn linear<'a>(
+    steps: &'a Steps,
+    survey: &'a Survey,
+    space: &'a Space,
+) -> Result<Box<dyn Linear + 'a>> {
     Ok(match &survey.choices {
         Some(choices) => Box::new(boltzmann::Boltzmann::new(steps, survey, choices, space)?),
         None if survey.is_censored() => Box::new(censored::Censored::new(steps, survey, space)?),

@@ -19,12 +19,19 @@ pub fn sample(log: &Log, width: usize) -> Result<Block> {
     });
     // A message should name the log's first gap, which the sample may have passed over.
     outcome.or_else(|error| log.check_rows().and(Err(error)))?;
-    if runs.len() > 1 && sample.rows() < wanted / 4 * 3 { among_complete_rows(log, width, wanted) } else { Ok(sample) }
+    if runs.len() > 1 && sample.rows() < wanted / 4 * 3 {
+        among_complete_rows(log, width, wanted)
+    } else {
+        Ok(sample)
+    }
 }
 
 fn runs(rows: usize, wanted: usize) -> Vec<Range<usize>> {
     if rows <= wanted + wanted / 4 {
-        return vec![Range { start: 0, end: rows }];
+        return vec![Range {
+            start: 0,
+            end: rows,
+        }];
     }
     let starts = (0..RUNS).map(|run| run * (rows - wanted / RUNS) / (RUNS - 1));
     starts.map(|start| start..start + wanted / RUNS).collect()
@@ -38,9 +45,15 @@ fn among_complete_rows(log: &Log, width: usize, wanted: usize) -> Result<Block> 
         starts.push(starts[starts.len() - 1] + rows);
         Ok(())
     })?;
-    for (part, own) in runs(starts[parts.len()], wanted).into_iter().flat_map(|run| overlaps(&starts, run)) {
+    for (part, own) in runs(starts[parts.len()], wanted)
+        .into_iter()
+        .flat_map(|run| overlaps(&starts, run))
+    {
         let mut kept = (0..).map(|index| own.contains(&index));
-        sample.append(log.read(parts[part].clone())?.filtered(|_| kept.next() == Some(true)));
+        sample.append(
+            log.read(parts[part].clone())?
+                .filtered(|_| kept.next() == Some(true)),
+        );
     }
     Ok(sample)
 }

@@ -28,14 +28,22 @@ pub struct Scores {
 
 impl Scores {
     pub fn new(basis: Matrix, outputs: usize) -> Self {
-        Self { basis, outputs, sums: Vec::new(), leverage: Vec::new(), expected: 0.0 }
+        Self {
+            basis,
+            outputs,
+            sums: Vec::new(),
+            leverage: Vec::new(),
+            expected: 0.0,
+        }
     }
 
     /// `gradient` is parameters × outputs, and `information` is the cluster's H·Q.
     pub fn add_cluster(&mut self, gradient: &Matrix, information: &Matrix) {
         self.sums.extend((self.basis.transpose() * gradient).iter());
-        self.leverage.extend(outside(&self.basis, information).iter());
-        self.expected += self.outputs as f64 * (self.basis.dot(information) - information.norm_squared());
+        self.leverage
+            .extend(outside(&self.basis, information).iter());
+        self.expected +=
+            self.outputs as f64 * (self.basis.dot(information) - information.norm_squared());
     }
 
     pub fn directions(&self) -> usize {
@@ -44,13 +52,22 @@ impl Scores {
 
     /// The sums and the leverages, each with a column per cluster.
     pub fn by_cluster(&self, clusters: usize) -> [Matrix; 2] {
-        [&self.sums, &self.leverage].map(|values| Matrix::from_column_slice(values.len() / clusters, clusters, values))
+        [&self.sums, &self.leverage]
+            .map(|values| Matrix::from_column_slice(values.len() / clusters, clusters, values))
     }
 
     /// The variance of the clusters' scores over what independent steps would give.
     pub fn design_effect(parts: &[Self]) -> f64 {
-        let observed: f64 = parts.iter().flat_map(|part| &part.sums).map(|sum| sum * sum).sum();
+        let observed: f64 = parts
+            .iter()
+            .flat_map(|part| &part.sums)
+            .map(|sum| sum * sum)
+            .sum();
         let expected: f64 = parts.iter().map(|part| part.expected).sum();
-        if expected > 1e-6 { observed / expected } else { 1.0 }
+        if expected > 1e-6 {
+            observed / expected
+        } else {
+            1.0
+        }
     }
 }

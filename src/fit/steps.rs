@@ -36,18 +36,30 @@ impl<'a> Steps<'a> {
             raw = sample(log, terms.len())?;
         }
         let bounds = Bounds::of(settings, log.actions.len(), &raw.actions);
-        let mut steps = Self { log, settings, family, terms, bounds, backend, sample: Block::default() };
+        let mut steps = Self {
+            log,
+            settings,
+            family,
+            terms,
+            bounds,
+            backend,
+            sample: Block::default(),
+        };
         steps.sample = steps.prepare(raw)?;
         Ok(steps)
     }
 
     pub fn parts(&self) -> Vec<Range<usize>> {
-        self.log.parts(self.terms.len(), self.backend.block_values())
+        self.log
+            .parts(self.terms.len(), self.backend.block_values())
     }
 
     /// The parts of a range of the log.
     pub fn parts_of(&self, span: &Range<usize>) -> Vec<Range<usize>> {
-        let clipped = self.parts().into_iter().map(|part| part.start.max(span.start)..part.end.min(span.end));
+        let clipped = self
+            .parts()
+            .into_iter()
+            .map(|part| part.start.max(span.start)..part.end.min(span.end));
         clipped.filter(|part| !part.is_empty()).collect()
     }
 
@@ -59,7 +71,11 @@ impl<'a> Steps<'a> {
             _ => self.log.options.budget() / 4 * 3,
         };
         let plain = self.log.rows() * (self.log.features.len() + 3) * size_of::<f32>();
-        if self.settings.basis.is_some() { budget.min(plain.max(64 << 20)) } else { budget }
+        if self.settings.basis.is_some() {
+            budget.min(plain.max(64 << 20))
+        } else {
+            budget
+        }
     }
 
     pub fn read(&self, rows: Range<usize>) -> Result<Block> {
@@ -68,10 +84,17 @@ impl<'a> Steps<'a> {
 
     pub fn prepare(&self, mut block: Block) -> Result<Block> {
         block.features = self.terms.expand(block.features);
-        for (index, (action, bounds)) in block.actions.iter_mut().zip(self.bounds.iter().cycle()).enumerate() {
+        for (index, (action, bounds)) in block
+            .actions
+            .iter_mut()
+            .zip(self.bounds.iter().cycle())
+            .enumerate()
+        {
             if bounds.squashed && bounds.excludes(*action) {
-                let (name, row) =
-                    (&self.log.actions[index % self.bounds.len()].name, block.positions[index / self.bounds.len()]);
+                let (name, row) = (
+                    &self.log.actions[index % self.bounds.len()].name,
+                    block.positions[index / self.bounds.len()],
+                );
                 refuse!(
                     Input,
                     "{name} is {action} in row {row}, outside the bounds {},{} that tanh squashes into. Check --bounds",
@@ -86,7 +109,10 @@ impl<'a> Steps<'a> {
 
     /// A block's terms and then its actions, as the moments kernel takes them.
     pub fn tables<'b>(&self, block: &'b Block) -> [(&'b [f64], usize); 2] {
-        [(&block.features, self.terms.len()), (&block.actions, self.log.actions.len())]
+        [
+            (&block.features, self.terms.len()),
+            (&block.actions, self.log.actions.len()),
+        ]
     }
 
     /// Reads the log once, on all cores, and hands on each part's result in order.
@@ -97,7 +123,9 @@ impl<'a> Steps<'a> {
         map: impl Fn(Block) -> Result<T> + Sync,
         take: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
-        let Backend { monitor, counters, .. } = &self.backend;
+        let Backend {
+            monitor, counters, ..
+        } = &self.backend;
         monitor.begin(stage, Some(self.log.rows() as u64));
         let map_part = |part: &Range<usize>| {
             monitor.check()?;

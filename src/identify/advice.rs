@@ -34,26 +34,46 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
 
 /// Without the digits that widening a single adds.
 fn number(value: f64) -> String {
-    if f64::from(value as f32) == value { (value as f32).to_string() } else { value.to_string() }
+    if f64::from(value as f32) == value {
+        (value as f32).to_string()
+    } else {
+        value.to_string()
+    }
 }
 
 fn bounds_flags(bounds: &[(f64, f64)]) -> String {
-    let distinct = if bounds.iter().all(|pair| *pair == bounds[0]) { &bounds[..1] } else { bounds };
-    let flags = distinct.iter().map(|&(low, high)| format!("--bounds={},{}", number(low), number(high)));
+    let distinct = if bounds.iter().all(|pair| *pair == bounds[0]) {
+        &bounds[..1]
+    } else {
+        bounds
+    };
+    let flags = distinct
+        .iter()
+        .map(|&(low, high)| format!("--bounds={},{}", number(low), number(high)));
     flags.collect::<Vec<_>>().join(" ")
 }
 
 impl<'a> Findings<'a> {
     pub fn new(steps: &'a Steps, survey: &'a Survey, space: &'a Space) -> Result<Self> {
         let outliers = outliers(steps, survey);
-        if let Some(Outlier { term, value, .. }) = outliers.iter().find(|outlier| outlier.overwhelming) {
+        if let Some(Outlier { term, value, .. }) =
+            outliers.iter().find(|outlier| outlier.overwhelming)
+        {
             let name = steps.terms.name(*term);
             refuse!(
                 Input,
                 "{name} reaches {value:e}, so far beyond its other values that rounding would hide them. If that stands for a missing reading, make it NaN and use --drop-missing"
             );
         }
-        Ok(Self { steps, survey, space, checks: None, robust: None, rows_used: survey.rows(), outliers })
+        Ok(Self {
+            steps,
+            survey,
+            space,
+            checks: None,
+            robust: None,
+            rows_used: survey.rows(),
+            outliers,
+        })
     }
 
     pub fn warnings(&self, ledger: &Ledger, units: &[UnitResult], answer: &Answer) -> Vec<Warning> {
@@ -74,10 +94,17 @@ impl<'a> Findings<'a> {
             ("not_converged", self.not_converged(ledger)),
             ("incomplete", self.incomplete(ledger, answer)),
         ];
-        let dropped = rows_dropped(self.steps.log.rows() - self.survey.rows(), self.steps.log.rows());
+        let dropped = rows_dropped(
+            self.steps.log.rows() - self.survey.rows(),
+            self.steps.log.rows(),
+        );
         dropped
             .into_iter()
-            .chain(messages.into_iter().filter_map(|(code, message)| Some(Warning::new(code, message?))))
+            .chain(
+                messages
+                    .into_iter()
+                    .filter_map(|(code, message)| Some(Warning::new(code, message?))),
+            )
             .collect()
     }
 
@@ -87,13 +114,23 @@ impl<'a> Findings<'a> {
 
     /// The features that some terms read.
     fn features(&self, terms: impl IntoIterator<Item = usize>) -> String {
-        let features: std::collections::BTreeSet<usize> =
-            terms.into_iter().flat_map(|term| self.steps.terms.reads(term)).collect();
-        list(features.into_iter().map(|feature| &self.steps.log.features[feature].name))
+        let features: std::collections::BTreeSet<usize> = terms
+            .into_iter()
+            .flat_map(|term| self.steps.terms.reads(term))
+            .collect();
+        list(
+            features
+                .into_iter()
+                .map(|feature| &self.steps.log.features[feature].name),
+        )
     }
 
     fn actions(&self, dimensions: impl IntoIterator<Item = usize>) -> String {
-        list(dimensions.into_iter().map(|dimension| &self.steps.log.actions[dimension].name))
+        list(
+            dimensions
+                .into_iter()
+                .map(|dimension| &self.steps.log.actions[dimension].name),
+        )
     }
 
     fn thinned(&self) -> Option<String> {
@@ -102,8 +139,12 @@ impl<'a> Findings<'a> {
     }
 
     fn few_rows(&self) -> Option<String> {
-        let weights =
-            self.space.design.width() * if self.steps.family == Family::Boltzmann { self.space.outputs } else { 1 };
+        let weights = self.space.design.width()
+            * if self.steps.family == Family::Boltzmann {
+                self.space.outputs
+            } else {
+                1
+            };
         (self.survey.rows() < ROWS_PER_WEIGHT * weights).then(|| {
             format!("Only {} for {}: p-values are too small at this size, so a unit may be called used by chance. Log more steps, or test fewer --features.", count(self.survey.rows(), "row"), count(weights, "weight"))
         })
@@ -118,12 +159,24 @@ impl<'a> Findings<'a> {
     }
 
     fn few_episodes(&self, units: &[UnitResult]) -> Option<String> {
-        let margin = self.checks.as_ref().map(|checks| checks.panel_margin).filter(|&margin| margin >= 1.0)?;
-        let raised = Threshold::ChiSquare { design_effect: 1.0, margin };
-        let is_doubtful = |unit: &&UnitResult| {
-            unit.verdict == Verdict::Used && unit.statistic < raised.critical(unit.df.unwrap_or(0), unit.level.ln())
+        let margin = self
+            .checks
+            .as_ref()
+            .map(|checks| checks.panel_margin)
+            .filter(|&margin| margin >= 1.0)?;
+        let raised = Threshold::ChiSquare {
+            design_effect: 1.0,
+            margin,
         };
-        let doubtful: Vec<&String> = units.iter().filter(is_doubtful).map(|unit| &unit.name).collect();
+        let is_doubtful = |unit: &&UnitResult| {
+            unit.verdict == Verdict::Used
+                && unit.statistic < raised.critical(unit.df.unwrap_or(0), unit.level.ln())
+        };
+        let doubtful: Vec<&String> = units
+            .iter()
+            .filter(is_doubtful)
+            .map(|unit| &unit.name)
+            .collect();
         (!doubtful.is_empty()).then(|| {
             format!("Many features never change within an episode, and there are only {}. If the actions move the other features, that alone could give the evidence for {}. Log more episodes.", count(self.steps.log.episodes().unwrap_or(0), "episode"), list(doubtful))
         })
@@ -139,10 +192,14 @@ impl<'a> Findings<'a> {
     }
 
     fn collinear(&self, units: &[UnitResult]) -> Option<String> {
-        let redundant: Vec<&str> =
-            units.iter().filter(|unit| unit.verdict == Verdict::Redundant).map(|unit| unit.name.as_str()).collect();
-        let entangled: Vec<usize> =
-            (0..self.steps.terms.len()).filter(|&term| self.space.design.entangled[term]).collect();
+        let redundant: Vec<&str> = units
+            .iter()
+            .filter(|unit| unit.verdict == Verdict::Redundant)
+            .map(|unit| unit.name.as_str())
+            .collect();
+        let entangled: Vec<usize> = (0..self.steps.terms.len())
+            .filter(|&term| self.space.design.entangled[term])
+            .collect();
         // A basis repeats itself harmlessly, as in the square of an indicator.
         if redundant.is_empty() && (entangled.is_empty() || self.steps.settings.basis.is_some()) {
             return None;
@@ -155,13 +212,19 @@ impl<'a> Findings<'a> {
             ),
             _ => "They can stand in for each other, so several sets may explain the log equally well.".into(),
         };
-        Some(format!("These features are linearly dependent: {}. {advice}", self.features(entangled)))
+        Some(format!(
+            "These features are linearly dependent: {}. {advice}",
+            self.features(entangled)
+        ))
     }
 
     fn separation(&self, summary: &Summary) -> Option<String> {
         let terms = summary.separation.as_ref()?;
-        let along =
-            if terms.is_empty() { String::new() } else { format!(" along {}", self.features(terms.iter().copied())) };
+        let along = if terms.is_empty() {
+            String::new()
+        } else {
+            format!(" along {}", self.features(terms.iter().copied()))
+        };
         Some(format!(
             "Some actions are perfectly predictable{along}, as with a greedy agent or a level where an action never occurs. The statistics are their limits, but p-values near the threshold are rough, and the weights' sizes mean nothing. Logging some exploration avoids this."
         ))
@@ -177,16 +240,27 @@ impl<'a> Findings<'a> {
 
     fn beyond_bounds(&self) -> Option<String> {
         let counts = &self.survey.beyond;
-        let beyond: Vec<usize> = (0..counts.len()).filter(|&dimension| counts[dimension] > 0).collect();
+        let beyond: Vec<usize> = (0..counts.len())
+            .filter(|&dimension| counts[dimension] > 0)
+            .collect();
         (!beyond.is_empty()).then(|| {
             format!("{} of {} lay outside --bounds and counted as clipped there. If actions were logged before clipping, leave --bounds out.", count(counts.iter().sum(), "value"), self.actions(beyond))
         })
     }
 
     fn clipped(&self) -> Option<String> {
-        let (Steps { log, bounds, terms, .. }, moments) = (self.steps, &self.survey.moments);
+        let (
+            Steps {
+                log, bounds, terms, ..
+            },
+            moments,
+        ) = (self.steps, &self.survey.moments);
         let piled = piled_up(self.steps, self.survey);
-        let share = piled.iter().map(|(_, share)| *share).reduce(f64::max).filter(|_| !self.is_neural())?;
+        let share = piled
+            .iter()
+            .map(|(_, share)| *share)
+            .reduce(f64::max)
+            .filter(|_| !self.is_neural())?;
         let first = piled[0].0;
         let [least, most] = [&moments.least, &moments.most].map(|ends| ends[terms.len() + first]);
         let advice = match (bounds.get(first), &log.declared_bounds) {
@@ -197,10 +271,16 @@ impl<'a> Findings<'a> {
                 number(given.logged(most))
             ),
             (None, Some(declared)) => {
-                format!("The log's metadata declares {}: rerun with that", bounds_flags(declared))
+                format!(
+                    "The log's metadata declares {}: rerun with that",
+                    bounds_flags(declared)
+                )
             }
             (None, None) => {
-                format!("If they were clipped, give the limits, such as {}", bounds_flags(&[(least, most)]))
+                format!(
+                    "If they were clipped, give the limits, such as {}",
+                    bounds_flags(&[(least, most)])
+                )
             }
         };
         let names = self.actions(piled.iter().map(|(dimension, _)| *dimension));
@@ -212,7 +292,11 @@ impl<'a> Findings<'a> {
 
     fn poor_fit(&self) -> Option<String> {
         let shape = self.checks.as_ref()?.missed_shape.as_ref()?;
-        let remedy = if self.steps.settings.basis.is_some() { "a larger --basis" } else { "--basis poly:2" };
+        let remedy = if self.steps.settings.basis.is_some() {
+            "a larger --basis"
+        } else {
+            "--basis poly:2"
+        };
         Some(format!(
             "The actions follow {shape}, which this policy cannot express. A feature that tracks the missing shape may look used, and one that acts only through it unused. Try {remedy}, or --policy neural."
         ))
@@ -248,16 +332,25 @@ impl<'a> Findings<'a> {
             "Try --exclude on rare or extreme features."
         };
         if !ledger.fitter.summary().converged {
-            return Some(format!("The full policy did not converge, so used units may be missed. {remedy}"));
+            return Some(format!(
+                "The full policy did not converge, so used units may be missed. {remedy}"
+            ));
         }
         let failed = ledger.fits().values().filter(|fit| !fit.converged).count();
         let units = &self.space.units;
         let affected: Vec<&String> = (0..units.len())
-            .filter(|&unit| ledger.get(&units.all_but(unit)).is_some_and(|fit| !fit.converged))
+            .filter(|&unit| {
+                ledger
+                    .get(&units.all_but(unit))
+                    .is_some_and(|fit| !fit.converged)
+            })
             .map(|unit| &units.names[unit])
             .collect();
-        let among =
-            if affected.is_empty() { String::new() } else { format!(", among them those without {}", list(affected)) };
+        let among = if affected.is_empty() {
+            String::new()
+        } else {
+            format!(", among them those without {}", list(affected))
+        };
         (failed > 0).then(|| {
             format!(
                 "{} did not converge{among}. They count as no evidence, so used units may be missed. {remedy}",
@@ -268,7 +361,10 @@ impl<'a> Findings<'a> {
 
     fn incomplete(&self, ledger: &Ledger, answer: &Answer) -> Option<String> {
         let (how, remedy) = match answer.cut_short? {
-            Stop::MaxFits => ("reached its limit", "Raise --max-fits, or test fewer units with --keep or --group."),
+            Stop::MaxFits => (
+                "reached its limit",
+                "Raise --max-fits, or test fewer units with --keep or --group.",
+            ),
             Stop::Interrupted => ("was interrupted", "Run it again to finish."),
         };
         let state = if self.steps.settings.rule == Rule::Bayesian {
@@ -276,6 +372,9 @@ impl<'a> Findings<'a> {
         } else {
             "Each set shown is proven, but there may be others"
         };
-        Some(format!("The search {how} after {}. {state}. {remedy}", count(ledger.fits().len(), "fit")))
+        Some(format!(
+            "The search {how} after {}. {state}. {remedy}",
+            count(ledger.fits().len(), "fit")
+        ))
     }
 }

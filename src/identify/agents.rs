@@ -15,7 +15,11 @@ const AGENTS_PER_DEVICE: usize = 64;
 /// An agent that cannot be fitted gets its reason, and the others go on.
 pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Agents> {
     settings.validate()?;
-    let backend = Backend::new(settings.backend, limits::rough_flops(log, settings), monitor)?;
+    let backend = Backend::new(
+        settings.backend,
+        limits::rough_flops(log, settings),
+        monitor,
+    )?;
     let logs = log.split_by_agent(monitor)?;
     monitor.begin("identifying agents", Some(logs.len() as u64));
     let one = |(_, own): &(String, Log)| {
@@ -26,7 +30,12 @@ pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Res
             outcome => Ok(outcome),
         }
     };
-    let all = || logs.par_iter().with_max_len(1).map(one).collect::<Result<Vec<Result<Report>>>>();
+    let all = || {
+        logs.par_iter()
+            .with_max_len(1)
+            .map(one)
+            .collect::<Result<Vec<Result<Report>>>>()
+    };
     let outcomes = match backend.is_gpu() {
         true => rayon::ThreadPoolBuilder::new()
             .num_threads(AGENTS_PER_DEVICE)
@@ -44,13 +53,23 @@ pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Res
         None => refuse!(Input, "every row has a gap, so none are left"),
         Some(Err(cause)) if outcomes.iter().all(Result::is_err) => match cause {
             Error::Usage(_) => return Err(cause.clone()),
-            _ => refuse!(Input, "no agent could be identified. For {}: {cause}", logs[0].0),
+            _ => refuse!(
+                Input,
+                "no agent could be identified. For {}: {cause}",
+                logs[0].0
+            ),
         },
         _ => {}
     }
     Ok(Agents {
-        agents: logs.into_iter().map(|(name, _)| name).zip(outcomes).collect(),
-        warnings: advice::rows_dropped(unnamed, log.rows()).into_iter().collect(),
+        agents: logs
+            .into_iter()
+            .map(|(name, _)| name)
+            .zip(outcomes)
+            .collect(),
+        warnings: advice::rows_dropped(unnamed, log.rows())
+            .into_iter()
+            .collect(),
         log: LogSummary::new(log),
         command: command(log, settings),
     })

@@ -23,8 +23,8 @@ pub fn rough_flops(log: &Log, settings: &Settings) -> f64 {
         Rule::Simplified => features,
         _ => 4.0 * features,
     };
-    let moments_only =
-        Family::of(log, settings).is_ok_and(|family| family == Family::Gaussian) && settings.bounds.is_empty();
+    let moments_only = Family::of(log, settings).is_ok_and(|family| family == Family::Gaussian)
+        && settings.bounds.is_empty();
     match settings.policy {
         Policy::Neural => subsets * features * 4e8,
         // Moments cost less than moving the rows, unless there are very many features.
@@ -47,7 +47,10 @@ pub fn check_before_reading(steps: &Steps) -> Result<()> {
 fn check_units(steps: &Steps, units: usize, from_moments: bool) -> Result<()> {
     let settings = steps.settings;
     let (most, instead) = match settings.policy {
-        Policy::Neural => (MAX_NEURAL_UNITS, "Use --rule simplified, or gather features with --group"),
+        Policy::Neural => (
+            MAX_NEURAL_UNITS,
+            "Use --rule simplified, or gather features with --group",
+        ),
         _ if from_moments && settings.rule == Rule::Combinatorial => {
             (MAX_SWEPT_UNITS, "--search pruned gives the same answer")
         }
@@ -64,13 +67,19 @@ fn check_units(steps: &Steps, units: usize, from_moments: bool) -> Result<()> {
 
 pub fn check_rows(steps: &Steps, survey: &Survey, space: &Space) -> Result<()> {
     if survey.rows() <= space.design.width() {
-        let (rows, terms) = (words::count(survey.rows(), "row"), words::count(steps.terms.len(), "feature"));
+        let (rows, terms) = (
+            words::count(survey.rows(), "row"),
+            words::count(steps.terms.len(), "feature"),
+        );
         refuse!(
             Input,
             "too few rows: a policy on {terms} would fit any actions in {rows} exactly. Log more steps, or test fewer --features"
         );
     } else if space.design.width() == 0 {
-        refuse!(Input, "every feature is always zero, and --no-intercept leaves nothing else to fit");
+        refuse!(
+            Input,
+            "every feature is always zero, and --no-intercept leaves nothing else to fit"
+        );
     }
     Ok(())
 }
@@ -83,8 +92,13 @@ pub fn check_search(steps: &Steps, survey: &Survey, space: &Space) -> Result<()>
         return Ok(());
     }
     let subsets = settings.max_fits.unwrap_or(u64::MAX).min(1 << units) as f64;
-    let flops = subsets * (survey.rows() * space.design.width() * space.outputs) as f64 * FLOPS_PER_WEIGHT;
-    let most = if steps.backend.is_hardware_gpu() { MAX_DEVICE_FLOPS } else { MAX_HOST_FLOPS };
+    let flops =
+        subsets * (survey.rows() * space.design.width() * space.outputs) as f64 * FLOPS_PER_WEIGHT;
+    let most = if steps.backend.is_hardware_gpu() {
+        MAX_DEVICE_FLOPS
+    } else {
+        MAX_HOST_FLOPS
+    };
     if flops > most {
         refuse!(
             Limit,

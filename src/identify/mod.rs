@@ -26,10 +26,21 @@ const DEFAULT_MAX_FITS: u64 = 100_000;
 /// Finds the units that the logged policy uses.
 pub fn identify(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Report> {
     if log.options.by.is_some() {
-        refuse!(Usage, "this log was opened with `by`; call identify_agents for an answer per agent");
+        refuse!(
+            Usage,
+            "this log was opened with `by`; call identify_agents for an answer per agent"
+        );
     }
     settings.validate()?;
-    identify_on(log, settings, &Backend::new(settings.backend, limits::rough_flops(log, settings), monitor)?)
+    identify_on(
+        log,
+        settings,
+        &Backend::new(
+            settings.backend,
+            limits::rough_flops(log, settings),
+            monitor,
+        )?,
+    )
 }
 
 /// What a rule made of the fits.
@@ -54,32 +65,56 @@ pub(crate) fn identify_on(log: &Log, settings: &Settings, backend: &Backend) -> 
         findings.rows_used = network.rows_used();
         (
             &network,
-            if settings.test == Test::Lr { chi_square(settings, survey.rows()) } else { Threshold::Normal },
+            if settings.test == Test::Lr {
+                chi_square(settings, survey.rows())
+            } else {
+                Threshold::Normal
+            },
             Matrix::zeros(0, 0),
         )
     } else {
         linear = fit::linear(&steps, &survey, &space)?;
         examine(linear.as_ref(), &mut findings)?;
-        (linear.as_ref(), chi_square(settings, survey.rows()), linear.whitened_weights())
+        (
+            linear.as_ref(),
+            chi_square(settings, survey.rows()),
+            linear.whitened_weights(),
+        )
     };
-    let mut ledger = Ledger::new(fitter, &space, &backend.monitor, threshold, settings.policy != Policy::Neural);
+    let mut ledger = Ledger::new(
+        fitter,
+        &space,
+        &backend.monitor,
+        threshold,
+        settings.policy != Policy::Neural,
+    );
     let decision = decide(&mut ledger, &findings, &weights)?;
     Ok(report(&ledger, &findings, decision))
 }
 
 fn chi_square(settings: &Settings, rows: usize) -> Threshold {
-    Threshold::ChiSquare { design_effect: 1.0, margin: (2.0 * rows as f64 * settings.min_effect).sqrt() }
+    Threshold::ChiSquare {
+        design_effect: 1.0,
+        margin: (2.0 * rows as f64 * settings.min_effect).sqrt(),
+    }
 }
 
 /// Checks the full fit's assumptions, and runs the robust test if they or the user call for it.
 fn examine(fit: &dyn Linear, findings: &mut Findings) -> Result<()> {
-    let Findings { steps, survey, space, .. } = *findings;
+    let Findings {
+        steps,
+        survey,
+        space,
+        ..
+    } = *findings;
     let checks = fit::checks::check(steps, space, fit);
     let wanted = match steps.settings.test {
         Test::Auto => checks.dependence.terms.is_some(),
         test => test == Test::Robust,
     };
-    findings.robust = wanted.then(|| robust::test(steps, survey.rows(), space, fit, &checks.dependence)).transpose()?;
+    findings.robust = wanted
+        .then(|| robust::test(steps, survey.rows(), space, fit, &checks.dependence))
+        .transpose()?;
     findings.checks = Some(checks);
     Ok(())
 }
@@ -94,44 +129,98 @@ fn decide(ledger: &mut Ledger, findings: &Findings, weights: &Matrix) -> Result<
     let flipped = findings.robust.as_ref().map(|robust| &robust.ln_p[..]);
     let tests = rules::simplified(ledger, settings.significance, settings.correction, flipped)?;
 
-    let design_effect = findings.robust.as_ref().and_then(|robust| robust.design_effect).unwrap_or(1.0);
-    if let Threshold::ChiSquare { design_effect: divisor, .. } = &mut ledger.threshold {
+    let design_effect = findings
+        .robust
+        .as_ref()
+        .and_then(|robust| robust.design_effect)
+        .unwrap_or(1.0);
+    if let Threshold::ChiSquare {
+        design_effect: divisor,
+        ..
+    } = &mut ledger.threshold
+    {
         *divisor = design_effect;
     }
     ledger.set_level(
-        settings.significance.ln() - if settings.correction == Correction::None { 0.0 } else { units as f64 * LN_2 },
+        settings.significance.ln()
+            - if settings.correction == Correction::None {
+                0.0
+            } else {
+                units as f64 * LN_2
+            },
     );
     let exhaustive = is_exhaustive(settings);
-    ledger.max_fits = settings.max_fits.unwrap_or(if exhaustive { u64::MAX } else { DEFAULT_MAX_FITS }) as usize;
+    ledger.max_fits = settings.max_fits.unwrap_or(if exhaustive {
+        u64::MAX
+    } else {
+        DEFAULT_MAX_FITS
+    }) as usize;
     let mut posterior = None;
     let mut answer = match settings.rule {
         Rule::Simplified => {
             let mut used = findings.space.units.all();
-            tests.iter().enumerate().for_each(|(unit, test)| used.set(unit, test.used));
-            Answer { sets: vec![used], ..Answer::default() }
+            tests
+                .iter()
+                .enumerate()
+                .for_each(|(unit, test)| used.set(unit, test.used));
+            Answer {
+                sets: vec![used],
+                ..Answer::default()
+            }
         }
-        Rule::Combinatorial if exhaustive => {
-            rules::exhaustive(ledger, settings.keep_subsets && 1 << units <= report::MAX_SAVED_SUBSETS)?
-        }
+        Rule::Combinatorial if exhaustive => rules::exhaustive(
+            ledger,
+            settings.keep_subsets && 1 << units <= report::MAX_SAVED_SUBSETS,
+        )?,
         Rule::Combinatorial => rules::pruned(ledger, weights)?,
         Rule::Bayesian => {
-            let found =
-                posterior.insert(rules::posterior(ledger, findings.survey.rows(), design_effect, exhaustive, weights)?);
+            let found = posterior.insert(rules::posterior(
+                ledger,
+                findings.survey.rows(),
+                design_effect,
+                exhaustive,
+                weights,
+            )?);
             Answer {
-                sets: found.sets[..found.tied].iter().map(|(set, _)| set.clone()).collect(),
+                sets: found.sets[..found.tied]
+                    .iter()
+                    .map(|(set, _)| set.clone())
+                    .collect(),
                 cut_short: found.cut_short,
                 visited: None,
             }
         }
     };
-    answer.sets.sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
-    Ok(Decision { tests, answer, posterior })
+    answer
+        .sets
+        .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
+    Ok(Decision {
+        tests,
+        answer,
+        posterior,
+    })
 }
 
-fn report(ledger: &Ledger, findings: &Findings, Decision { tests, answer, posterior }: Decision) -> Report {
-    let Findings { steps, survey, space, .. } = *findings;
-    let (settings, summary, neural) =
-        (steps.settings, ledger.fitter.summary(), steps.settings.policy == Policy::Neural);
+fn report(
+    ledger: &Ledger,
+    findings: &Findings,
+    Decision {
+        tests,
+        answer,
+        posterior,
+    }: Decision,
+) -> Report {
+    let Findings {
+        steps,
+        survey,
+        space,
+        ..
+    } = *findings;
+    let (settings, summary, neural) = (
+        steps.settings,
+        ledger.fitter.summary(),
+        steps.settings.policy == Policy::Neural,
+    );
     let held_out = neural && settings.test != Test::Lr;
     let result = |(unit, test): (usize, &DropOne)| UnitResult {
         name: space.units.names[unit].clone(),
@@ -147,12 +236,20 @@ fn report(ledger: &Ledger, findings: &Findings, Decision { tests, answer, poster
             _ => Verdict::NoEvidence,
         },
         level: test.ln_level.exp(),
-        inclusion: posterior.as_ref().map(|posterior| posterior.inclusion[unit]),
+        inclusion: posterior
+            .as_ref()
+            .map(|posterior| posterior.inclusion[unit]),
     };
     let units: Vec<UnitResult> = tests.iter().enumerate().map(result).collect();
     let outputs = match neural {
-        true => (0..summary.weights.nrows()).map(|unit| format!("hidden {unit}")).collect(),
-        false => survey.outputs(steps).into_iter().filter_map(|(name, row)| row.map(|_| name)).collect(),
+        true => (0..summary.weights.nrows())
+            .map(|unit| format!("hidden {unit}"))
+            .collect(),
+        false => survey
+            .outputs(steps)
+            .into_iter()
+            .filter_map(|(name, row)| row.map(|_| name))
+            .collect(),
     };
     Report {
         schema: report::SCHEMA,
@@ -180,21 +277,41 @@ fn report(ledger: &Ledger, findings: &Findings, Decision { tests, answer, poster
             device: steps.backend.device_name(),
         },
         log_likelihood: summary.log_likelihood,
-        identified: answer.sets.iter().map(|set| space.units.names_of(set)).collect(),
-        complete: answer.cut_short.is_none() && summary.converged && ledger.fits().values().all(|fit| fit.converged),
+        identified: answer
+            .sets
+            .iter()
+            .map(|set| space.units.names_of(set))
+            .collect(),
+        complete: answer.cut_short.is_none()
+            && summary.converged
+            && ledger.fits().values().all(|fit| fit.converged),
         subsets_fitted: answer.visited.unwrap_or(ledger.fits().len() as u64),
         warnings: findings.warnings(ledger, &units, &answer),
         units,
         significance: settings.significance,
-        design_effect: findings.robust.as_ref().and_then(|robust| robust.design_effect),
-        reference_action: survey.choices.as_ref().filter(|_| !neural).map(|choices| choices.names[0].clone()),
+        design_effect: findings
+            .robust
+            .as_ref()
+            .and_then(|robust| robust.design_effect),
+        reference_action: survey
+            .choices
+            .as_ref()
+            .filter(|_| !neural)
+            .map(|choices| choices.names[0].clone()),
         posterior: posterior.map(|posterior| report::BestSets::new(&posterior, &space.units)),
         weights: report::Weights::new(steps, space, summary, outputs),
         log: report::LogSummary::new(steps.log),
         command: report::command(steps.log, settings),
-        panel_margin: findings.checks.as_ref().map_or(0.0, |checks| checks.panel_margin),
+        panel_margin: findings
+            .checks
+            .as_ref()
+            .map_or(0.0, |checks| checks.panel_margin),
         settings: settings.clone(),
-        subsets: if settings.keep_subsets { report::saved_subsets(ledger, &answer) } else { Vec::new() },
+        subsets: if settings.keep_subsets {
+            report::saved_subsets(ledger, &answer)
+        } else {
+            Vec::new()
+        },
         answer_masks: answer.sets,
     }
 }

@@ -15,15 +15,31 @@ const VERSION: i64 = 1;
 
 impl Cloned {
     fn family_name(&self) -> &'static str {
-        if self.family == Family::Boltzmann { "boltzmann" } else { "gaussian" }
+        if self.family == Family::Boltzmann {
+            "boltzmann"
+        } else {
+            "gaussian"
+        }
     }
 
     /// Each array's name, dimensions and values.
     fn arrays(&self) -> [(&'static str, Vec<usize>, Vec<f64>); 3] {
         let (outputs, terms) = (self.outputs.len(), self.terms.len());
         [
-            ("weights", vec![outputs, terms], self.weights.columns(0, terms).transpose().as_slice().to_vec()),
-            ("intercepts", vec![outputs], self.weights.column(terms).as_slice().to_vec()),
+            (
+                "weights",
+                vec![outputs, terms],
+                self.weights
+                    .columns(0, terms)
+                    .transpose()
+                    .as_slice()
+                    .to_vec(),
+            ),
+            (
+                "intercepts",
+                vec![outputs],
+                self.weights.column(terms).as_slice().to_vec(),
+            ),
             ("sigma", vec![self.sigma.len()], self.sigma.clone()),
         ]
     }
@@ -33,7 +49,9 @@ impl Cloned {
         writer.text_attribute("family", self.family_name())?;
         writer.texts("terms", &self.terms)?;
         writer.texts("actions", &self.outputs)?;
-        self.arrays().iter().try_for_each(|(name, dimensions, values)| writer.array(name, dimensions, values))?;
+        self.arrays()
+            .iter()
+            .try_for_each(|(name, dimensions, values)| writer.array(name, dimensions, values))?;
         writer.close()
     }
 
@@ -51,7 +69,10 @@ impl Cloned {
             }
             let mut archive = zip::ZipWriter::new(std::fs::File::create(path)?);
             for (name, bytes) in members {
-                archive.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())?;
+                archive.start_file(
+                    format!("{name}.npy"),
+                    zip::write::SimpleFileOptions::default(),
+                )?;
                 archive.write_all(&bytes)?;
             }
             io::Result::Ok(archive.finish().map(drop)?)
@@ -61,8 +82,15 @@ impl Cloned {
 }
 
 fn texts<S: AsRef<str>>(dimensions: &[usize], texts: &[S]) -> io::Result<Vec<u8>> {
-    let longest = texts.iter().map(|text| text.as_ref().chars().count()).fold(1, usize::max);
-    npy(&format!("<U{longest}"), dimensions, texts.iter().map(S::as_ref))
+    let longest = texts
+        .iter()
+        .map(|text| text.as_ref().chars().count())
+        .fold(1, usize::max);
+    npy(
+        &format!("<U{longest}"),
+        dimensions,
+        texts.iter().map(S::as_ref),
+    )
 }
 
 fn npy<'a, T: Serialize + ?Sized + 'a>(
@@ -70,10 +98,22 @@ fn npy<'a, T: Serialize + ?Sized + 'a>(
     dimensions: &[usize],
     values: impl IntoIterator<Item = &'a T>,
 ) -> io::Result<Vec<u8>> {
-    let (mut bytes, shape) = (Vec::new(), dimensions.iter().map(|&size| size as u64).collect::<Vec<_>>());
+    let (mut bytes, shape) = (
+        Vec::new(),
+        dimensions
+            .iter()
+            .map(|&size| size as u64)
+            .collect::<Vec<_>>(),
+    );
     let element = DType::Plain(element.parse().map_err(io::Error::other)?);
-    let mut writer = npyz::WriteOptions::<T>::new().dtype(element).shape(&shape).writer(&mut bytes).begin_nd()?;
-    values.into_iter().try_for_each(|value| writer.push(value))?;
+    let mut writer = npyz::WriteOptions::<T>::new()
+        .dtype(element)
+        .shape(&shape)
+        .writer(&mut bytes)
+        .begin_nd()?;
+    values
+        .into_iter()
+        .try_for_each(|value| writer.push(value))?;
     writer.finish()?;
     Ok(bytes)
 }

@@ -51,7 +51,10 @@ pub struct Cloned {
 impl Cloned {
     pub fn scores(&self, terms: &[f64]) -> Vec<f64> {
         let score = |row: Vec<f64>| dot(&row, terms) + row[terms.len()];
-        self.weights.row_iter().map(|row| score(row.iter().copied().collect())).collect()
+        self.weights
+            .row_iter()
+            .map(|row| score(row.iter().copied().collect()))
+            .collect()
     }
 }
 
@@ -77,7 +80,10 @@ impl<'a> Imitator<'a> {
                 "imitation fits plain linear policies: leave out --policy neural, --basis, --bounds, --squash and --covariance full"
             );
         } else if matches!(settings.unit, crate::Unit::Action | crate::Unit::Parameter) {
-            refuse!(Usage, "imitation restricts the features, so it needs --unit feature or sensor");
+            refuse!(
+                Usage,
+                "imitation restricts the features, so it needs --unit feature or sensor"
+            );
         }
         Ok(())
     }
@@ -90,7 +96,12 @@ impl<'a> Imitator<'a> {
             Some(episodes @ 5..) => Clusters::of_episodes(log, episodes, usize::MAX),
             _ => Clusters::of_blocks(log, 20.min(log.rows())),
         };
-        Ok(Self { space: Space::new(&steps, &survey)?, steps, survey, clusters })
+        Ok(Self {
+            space: Space::new(&steps, &survey)?,
+            steps,
+            survey,
+            clusters,
+        })
     }
 
     /// Every fifth episode, or block of steps.
@@ -99,10 +110,18 @@ impl<'a> Imitator<'a> {
     }
 
     /// Fits the named units, or all. With `hold_out`, a fifth of the log is left for [`Self::held_out`].
-    pub fn fit(&self, method: Method, strength: f64, units: Option<&[String]>, hold_out: bool) -> Result<Cloned> {
+    pub fn fit(
+        &self,
+        method: Method,
+        strength: f64,
+        units: Option<&[String]>,
+        hold_out: bool,
+    ) -> Result<Cloned> {
         if !(0.0..f64::INFINITY).contains(&strength) {
             refuse!(Usage, "--strength must be zero or more");
-        } else if matches!(method, Method::Shannon | Method::Tsallis) && self.steps.family == Family::Gaussian {
+        } else if matches!(method, Method::Shannon | Method::Tsallis)
+            && self.steps.family == Family::Gaussian
+        {
             refuse!(
                 Usage,
                 "an entropy bonus would only widen a Gaussian policy's noise; it is offered for discrete actions"
@@ -114,7 +133,9 @@ impl<'a> Imitator<'a> {
             .names
             .iter()
             .enumerate()
-            .for_each(|(unit, name)| kept.set(unit, units.is_none_or(|units| units.contains(name))));
+            .for_each(|(unit, name)| {
+                kept.set(unit, units.is_none_or(|units| units.contains(name)))
+            });
         let zeroed = self.space.units.zeroed(&kept).0.swap_remove(0);
         let free = (0..self.steps.terms.len())
             .filter(|term| !zeroed.contains(term) && self.space.design.is_live(*term))
@@ -128,7 +149,9 @@ impl<'a> Imitator<'a> {
         let of_row = |(_, terms, action): (usize, &[f64], &[f64])| {
             let scores = policy.scores(terms);
             match &self.survey.choices {
-                Some(choices) => scores[choices.label(action) as usize] - log_sum_exp(scores.iter().copied()),
+                Some(choices) => {
+                    scores[choices.label(action) as usize] - log_sum_exp(scores.iter().copied())
+                }
                 None => (self.survey.varying.iter())
                     .map(|&i| {
                         -0.5 * ((action[i] - scores[i]) / policy.sigma[i]).powi(2)
@@ -138,14 +161,17 @@ impl<'a> Imitator<'a> {
             }
         };
         let of_block = |block: Block| {
-            let block = self.steps.prepare(block.filtered(|row| self.is_held_out(row)))?;
+            let block = self
+                .steps
+                .prepare(block.filtered(|row| self.is_held_out(row)))?;
             Ok((block.iter().map(of_row).sum::<f64>(), block.rows()))
         };
         let (mut total, mut rows) = (0.0, 0);
-        self.steps.pass("scoring held-out steps", 64, of_block, |(sum, count)| {
-            (total, rows) = (total + sum, rows + count);
-            Ok(())
-        })?;
+        self.steps
+            .pass("scoring held-out steps", 64, of_block, |(sum, count)| {
+                (total, rows) = (total + sum, rows + count);
+                Ok(())
+            })?;
         if rows == 0 {
             refuse!(Input, "too few rows: none are left to hold out");
         }

@@ -22,12 +22,19 @@ pub struct Quadratic {
 }
 
 /// The best weights, starting from zero, and whether the search converged.
-pub fn maximise(evaluate: impl Fn(&Vector) -> Result<Quadratic>, penalty: &Penalty) -> Result<(Vector, bool)> {
+pub fn maximise(
+    evaluate: impl Fn(&Vector) -> Result<Quadratic>,
+    penalty: &Penalty,
+) -> Result<(Vector, bool)> {
     let mut weights = Vector::zeros(penalty.squares.len());
     let mut local = evaluate(&weights)?;
     for _ in 0..300 {
-        let (step, before) = (best_step(&local, &weights, penalty), local.value - penalty.at(&weights));
-        let promised = local.gradient.dot(&step) + penalty.at(&weights) - penalty.at(&(&weights + &step));
+        let (step, before) = (
+            best_step(&local, &weights, penalty),
+            local.value - penalty.at(&weights),
+        );
+        let promised =
+            local.gradient.dot(&step) + penalty.at(&weights) - penalty.at(&(&weights + &step));
         if promised < 1e-12 {
             return Ok((weights + step, true));
         }
@@ -52,14 +59,16 @@ fn best_step(local: &Quadratic, weights: &Vector, penalty: &Penalty) -> Vector {
     let mut slope = &local.gradient - penalty.squares.component_mul(weights) * 2.0;
     let mut step = Vector::zeros(weights.len());
     if penalty.absolute.max() == 0.0 {
-        return damped_inverse_factor(&curvature, 1e-15).map_or(step, |inverse| inverse.tr_mul(&(&inverse * slope)));
+        return damped_inverse_factor(&curvature, 1e-15)
+            .map_or(step, |inverse| inverse.tr_mul(&(&inverse * slope)));
     }
     for _ in 0..2000 {
         let mut largest: f64 = 0.0;
         for i in 0..weights.len() {
             let (own, now) = (curvature[(i, i)], weights[i] + step[i]);
             let wanted = now + slope[i] / own;
-            let change = wanted.signum() * (wanted.abs() - penalty.absolute[i] / own).max(0.0) - now;
+            let change =
+                wanted.signum() * (wanted.abs() - penalty.absolute[i] / own).max(0.0) - now;
             step[i] += change;
             slope.axpy(-change, &curvature.column(i), 1.0);
             largest = largest.max(own * change * change);

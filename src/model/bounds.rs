@@ -25,18 +25,44 @@ impl Bounds {
     /// One for each action dimension, or none at all. `sample` holds rows of the actions.
     pub fn of(settings: &Settings, dimensions: usize, sample: &[f64]) -> Vec<Self> {
         let squashed = settings.squash.is_some();
-        let given = if settings.bounds.is_empty() && squashed { &[(-1.0, 1.0)][..] } else { &settings.bounds };
+        let given = if settings.bounds.is_empty() && squashed {
+            &[(-1.0, 1.0)][..]
+        } else {
+            &settings.bounds
+        };
         let of_dimension = |(dimension, &(low, high)): (usize, &(f64, f64))| {
-            let plain = Self { low, high, squashed, limits: [low, high] };
+            let plain = Self {
+                low,
+                high,
+                squashed,
+                limits: [low, high],
+            };
             let limit = |sign: f64| {
                 let actions = sample.iter().skip(dimension).step_by(dimensions);
                 // Censoring ten steps early keeps the rounding of every other latent action below 0.025.
-                let step = rounding_step(actions.map(|&action| 1.0 - sign * plain.scaled(action)).collect());
+                let step = rounding_step(
+                    actions
+                        .map(|&action| 1.0 - sign * plain.scaled(action))
+                        .collect(),
+                );
                 sign * (1.0 - (10.5 * step).max(SATURATED)).atanh()
             };
-            if squashed { Self { limits: [-1.0, 1.0].map(limit), ..plain } } else { plain }
+            if squashed {
+                Self {
+                    limits: [-1.0, 1.0].map(limit),
+                    ..plain
+                }
+            } else {
+                plain
+            }
         };
-        given.iter().cycle().take(dimensions).enumerate().map(of_dimension).collect()
+        given
+            .iter()
+            .cycle()
+            .take(dimensions)
+            .enumerate()
+            .map(of_dimension)
+            .collect()
     }
 
     /// From −1 to 1.
@@ -46,7 +72,13 @@ impl Bounds {
 
     /// A bound such as 0.3 is not exact in single precision.
     fn slack([low, high]: [f64; 2]) -> [f64; 2] {
-        [low, high].map(|bound| if bound.is_finite() { (2e-7 * bound.abs()).min(1e-5 * (high - low)) } else { 0.0 })
+        [low, high].map(|bound| {
+            if bound.is_finite() {
+                (2e-7 * bound.abs()).min(1e-5 * (high - low))
+            } else {
+                0.0
+            }
+        })
     }
 
     pub fn excludes(&self, action: f64) -> bool {
@@ -56,13 +88,21 @@ impl Bounds {
 
     /// The action on the scale where its noise is Gaussian, held within the bounds there.
     pub fn latent(&self, action: f64) -> f64 {
-        let latent = if self.squashed { self.scaled(action).clamp(-1.0, 1.0).atanh() } else { action };
+        let latent = if self.squashed {
+            self.scaled(action).clamp(-1.0, 1.0).atanh()
+        } else {
+            action
+        };
         latent.clamp(self.limits[0], self.limits[1])
     }
 
     /// The inverse of [`Self::latent`].
     pub fn logged(&self, latent: f64) -> f64 {
-        if self.squashed { self.low.midpoint(self.high) + 0.5 * (self.high - self.low) * latent.tanh() } else { latent }
+        if self.squashed {
+            self.low.midpoint(self.high) + 0.5 * (self.high - self.low) * latent.tanh()
+        } else {
+            latent
+        }
     }
 
     pub fn side(&self, latent: f64) -> Side {
@@ -87,6 +127,11 @@ fn rounding_step(mut distances: Vec<f64>) -> f64 {
     distances.truncate(8);
     let gaps = || distances.windows(2).map(|pair| pair[1] - pair[0]);
     let step = gaps().fold(f64::INFINITY, f64::min);
-    let is_near_multiple = |gap: f64| gap < 10.5 * step && (gap / step - (gap / step).round()).abs() < 0.01;
-    if distances.len() == 8 && step < COARSEST && gaps().all(is_near_multiple) { step } else { 0.0 }
+    let is_near_multiple =
+        |gap: f64| gap < 10.5 * step && (gap / step - (gap / step).round()).abs() < 0.01;
+    if distances.len() == 8 && step < COARSEST && gaps().all(is_near_multiple) {
+        step
+    } else {
+        0.0
+    }
 }

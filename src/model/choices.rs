@@ -14,7 +14,11 @@ impl ChoiceCounts {
     fn position(&self, action: &[f64]) -> usize {
         // Counting beats bisecting on the few choices that most logs have.
         match (action, self.0.len()) {
-            ([single], ..=16) => self.0.iter().filter(|(known, _)| known[0] < *single).count(),
+            ([single], ..=16) => self
+                .0
+                .iter()
+                .filter(|(known, _)| known[0] < *single)
+                .count(),
             _ => self.0.partition_point(|(known, _)| known[..] < *action),
         }
     }
@@ -35,7 +39,10 @@ impl ChoiceCounts {
     }
 
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        other.0.iter().try_for_each(|(action, count)| self.add(action, *count))
+        other
+            .0
+            .iter()
+            .try_for_each(|(action, count)| self.add(action, *count))
     }
 
     pub fn len(&self) -> usize {
@@ -55,10 +62,18 @@ pub struct Choices {
 impl Choices {
     pub fn new(sorted: ChoiceCounts, columns: &[Feature], reference: Option<&str>) -> Result<Self> {
         let name = |action: &[f64]| {
-            action.iter().zip(columns).map(|(&value, column)| column.show(value)).collect::<Vec<_>>().join("|")
+            action
+                .iter()
+                .zip(columns)
+                .map(|(&value, column)| column.show(value))
+                .collect::<Vec<_>>()
+                .join("|")
         };
-        let (mut names, mut counts): (Vec<String>, Vec<usize>) =
-            sorted.0.iter().map(|(action, count)| (name(action), *count)).unzip();
+        let (mut names, mut counts): (Vec<String>, Vec<usize>) = sorted
+            .0
+            .iter()
+            .map(|(action, count)| (name(action), *count))
+            .unzip();
         if let [only] = &names[..] {
             refuse!(
                 Input,
@@ -79,11 +94,20 @@ impl Choices {
         };
         names[..=reference].rotate_right(1);
         counts[..=reference].rotate_right(1);
-        Ok(Self { sorted, reference, names, counts })
+        Ok(Self {
+            sorted,
+            reference,
+            names,
+            counts,
+        })
     }
 
     pub fn label(&self, action: &[f64]) -> u32 {
         let position = self.sorted.position(action).min(self.names.len() - 1);
-        if position == self.reference { 0 } else { (position + usize::from(position < self.reference)) as u32 }
+        if position == self.reference {
+            0
+        } else {
+            (position + usize::from(position < self.reference)) as u32
+        }
     }
 }

@@ -40,7 +40,11 @@ impl Family {
                  If they are amounts, add --policy gaussian"
             ),
             (Self::Gaussian, Some(action)) => {
-                refuse!(Usage, "{} holds text, which a Gaussian policy cannot produce", action.name)
+                refuse!(
+                    Usage,
+                    "{} holds text, which a Gaussian policy cannot produce",
+                    action.name
+                )
             }
             (Self::Gaussian, None) if settings.reference_action.is_some() => {
                 refuse!(
@@ -50,7 +54,10 @@ impl Family {
             }
             _ => {}
         }
-        for (option, given) in [("--sigma", settings.sigma.len()), ("--bounds", settings.bounds.len())] {
+        for (option, given) in [
+            ("--sigma", settings.sigma.len()),
+            ("--bounds", settings.bounds.len()),
+        ] {
             if given > 1 && given != log.actions.len() {
                 refuse!(
                     Usage,
@@ -65,7 +72,11 @@ impl Family {
 
 pub fn check_parameters(count: f64, made_of: &str) -> Result<()> {
     if count > MAX_PARAMETERS as f64 {
-        let count = if count < 1e15 { format!("{count:.0}") } else { format!("{count:.1e}") };
+        let count = if count < 1e15 {
+            format!("{count:.0}")
+        } else {
+            format!("{count:.1e}")
+        };
         refuse!(
             Limit,
             "the policy would have {count} parameters ({made_of}), and the limit is {MAX_PARAMETERS}. Fit fewer with --features or --exclude"
@@ -106,11 +117,21 @@ impl Network {
     }
 
     pub fn parameters(&self) -> usize {
-        self.log_sigmas() + if self.family == Family::Gaussian { self.outputs } else { 0 }
+        self.log_sigmas()
+            + if self.family == Family::Gaussian {
+                self.outputs
+            } else {
+                0
+            }
     }
 
     /// A row holds the inputs, and then the action: its label, or its dimensions.
     pub fn row_width(&self) -> usize {
-        self.inputs + if self.family == Family::Gaussian { self.outputs } else { 1 }
+        self.inputs
+            + if self.family == Family::Gaussian {
+                self.outputs
+            } else {
+                1
+            }
     }
 }

@@ -49,37 +49,61 @@ impl Units {
         settings: &Settings,
     ) -> Result<Self> {
         let kept = named(features, "--keep", &settings.keep)?;
-        let tested: Vec<usize> =
-            (0..terms.len()).filter(|&term| terms.reads(term).any(|feature| !kept.contains(&feature))).collect();
+        let tested: Vec<usize> = (0..terms.len())
+            .filter(|&term| terms.reads(term).any(|feature| !kept.contains(&feature)))
+            .collect();
         let feeding = |terms: &[usize], output: Option<usize>| Weights {
             terms: output.map_or(Vec::new(), |_| terms.to_vec()),
             output,
         };
         let units: Vec<(String, Weights)> = match settings.unit {
-            Unit::Action => outputs.iter().map(|(name, output)| (name.clone(), feeding(&tested, *output))).collect(),
+            Unit::Action => outputs
+                .iter()
+                .map(|(name, output)| (name.clone(), feeding(&tested, *output)))
+                .collect(),
             Unit::Parameter => (tested.iter())
                 .flat_map(|&term| {
                     outputs.iter().map(move |(name, output)| {
-                        (format!("{} -> {name}", terms.name(term)), feeding(&[term], *output))
+                        (
+                            format!("{} -> {name}", terms.name(term)),
+                            feeding(&[term], *output),
+                        )
                     })
                 })
                 .collect(),
             Unit::Feature | Unit::Sensor => (feature_sets(features, &kept, settings)?.into_iter())
                 .map(|(name, members)| {
-                    let reading = tested
-                        .iter()
-                        .copied()
-                        .filter(|&term| terms.reads(term).any(|feature| members.contains(&feature)));
-                    (name, Weights { terms: reading.collect(), output: None })
+                    let reading = tested.iter().copied().filter(|&term| {
+                        terms.reads(term).any(|feature| members.contains(&feature))
+                    });
+                    (
+                        name,
+                        Weights {
+                            terms: reading.collect(),
+                            output: None,
+                        },
+                    )
                 })
                 .collect(),
         };
         if tested.is_empty() {
-            refuse!(Usage, "--keep names every feature, which leaves nothing to test");
+            refuse!(
+                Usage,
+                "--keep names every feature, which leaves nothing to test"
+            );
         }
         let (names, held): (Vec<String>, Vec<Weights>) = units.into_iter().unzip();
-        let distinct_outputs = held.iter().filter_map(|weights| weights.output).max().map_or(1, |last| last + 1);
-        Ok(Self { names, held, terms: terms.len(), distinct_outputs })
+        let distinct_outputs = held
+            .iter()
+            .filter_map(|weights| weights.output)
+            .max()
+            .map_or(1, |last| last + 1);
+        Ok(Self {
+            names,
+            held,
+            terms: terms.len(),
+            distinct_outputs,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -123,20 +147,35 @@ impl Units {
     /// For each unit, whether it shares a weight with another.
     pub fn overlapping(&self) -> Vec<bool> {
         let mut holders = vec![0; self.terms * self.distinct_outputs];
-        let weights = |unit: usize| self.terms_of(unit).iter().map(move |term| self.list_of(unit) * self.terms + term);
-        (0..self.len()).flat_map(weights).for_each(|weight| holders[weight] += 1);
-        (0..self.len()).map(|unit| weights(unit).any(|weight| holders[weight] > 1)).collect()
+        let weights = |unit: usize| {
+            self.terms_of(unit)
+                .iter()
+                .map(move |term| self.list_of(unit) * self.terms + term)
+        };
+        (0..self.len())
+            .flat_map(weights)
+            .for_each(|weight| holders[weight] += 1);
+        (0..self.len())
+            .map(|unit| weights(unit).any(|weight| holders[weight] > 1))
+            .collect()
     }
 }
 
 fn named(features: &[Feature], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
-    let names: Vec<Vec<&str>> = features.iter().map(|feature| vec![feature.name.as_str(), &feature.sensor]).collect();
+    let names: Vec<Vec<&str>> = features
+        .iter()
+        .map(|feature| vec![feature.name.as_str(), &feature.sensor])
+        .collect();
     let mut found = BTreeSet::new();
     for name in typed {
         let matches = matching(name, &names);
         if matches.is_empty() {
             let known: Vec<&str> = names.iter().map(|names| names[0]).collect();
-            refuse!(Usage, "{option} {name}: no feature has that name. {}", words::suggest(name, &known));
+            refuse!(
+                Usage,
+                "{option} {name}: no feature has that name. {}",
+                words::suggest(name, &known)
+            );
         }
         found.extend(matches);
     }
@@ -153,25 +192,41 @@ fn feature_sets(
     for (name, typed) in &settings.group {
         let members = named(features, "--group", typed)?;
         if let Some(&both) = members.intersection(kept).next() {
-            refuse!(Usage, "{} is both in --keep and in the group {name}", features[both].name);
+            refuse!(
+                Usage,
+                "{} is both in --keep and in the group {name}",
+                features[both].name
+            );
         }
         sets.push((name.clone(), members));
     }
     let groups = sets.len();
     for (index, feature) in features.iter().enumerate() {
-        if kept.contains(&index) || sets[..groups].iter().any(|(_, members)| members.contains(&index)) {
+        if kept.contains(&index)
+            || sets[..groups]
+                .iter()
+                .any(|(_, members)| members.contains(&index))
+        {
             continue;
         }
-        let name = if settings.unit == Unit::Sensor { &feature.sensor } else { &feature.name };
+        let name = if settings.unit == Unit::Sensor {
+            &feature.sensor
+        } else {
+            &feature.name
+        };
         match sets[groups..].last_mut() {
             Some((last, members)) if last == name => drop(members.insert(index)),
             _ => sets.push((name.clone(), BTreeSet::from([index]))),
         }
     }
-    if let Some((name, _)) =
-        sets[..groups].iter().find(|(name, _)| sets.iter().filter(|(other, _)| other == name).count() > 1)
+    if let Some((name, _)) = sets[..groups]
+        .iter()
+        .find(|(name, _)| sets.iter().filter(|(other, _)| other == name).count() > 1)
     {
-        refuse!(Usage, "two units would be called {name}; give the group another name");
+        refuse!(
+            Usage,
+            "two units would be called {name}; give the group another name"
+        );
     }
     sets.sort_by_key(|(_, members)| members.first().copied());
     Ok(sets)

@@ -38,20 +38,37 @@ impl Report {
 
     fn fill(&self, writer: &Writer, root: &str) -> Result<()> {
         let at = |name: &str| format!("{root}{name}");
-        ["units", "weights", "subsets"].iter().try_for_each(|group| writer.group(&at(group)))?;
+        ["units", "weights", "subsets"]
+            .iter()
+            .try_for_each(|group| writer.group(&at(group)))?;
         let count = self.units.len();
         let column = |name: &str, value: fn(&UnitResult) -> f64| {
-            writer.array(&at(name), &[count], &self.units.iter().map(value).collect::<Vec<_>>())
+            writer.array(
+                &at(name),
+                &[count],
+                &self.units.iter().map(value).collect::<Vec<_>>(),
+            )
         };
-        writer.texts(&at("units/name"), &self.units.iter().map(|unit| &unit.name).collect::<Vec<_>>())?;
+        writer.texts(
+            &at("units/name"),
+            &self.units.iter().map(|unit| &unit.name).collect::<Vec<_>>(),
+        )?;
         writer.texts(
             &at("units/verdict"),
-            &self.units.iter().map(|unit| unit.verdict.words().replace(' ', "_")).collect::<Vec<_>>(),
+            &self
+                .units
+                .iter()
+                .map(|unit| unit.verdict.words().replace(' ', "_"))
+                .collect::<Vec<_>>(),
         )?;
         writer.array(
             &at("units/df"),
             &[count],
-            &self.units.iter().map(|unit| unit.df.map_or(-1, |df| df as i64)).collect::<Vec<_>>(),
+            &self
+                .units
+                .iter()
+                .map(|unit| unit.df.map_or(-1, |df| df as i64))
+                .collect::<Vec<_>>(),
         )?;
         column("units/statistic", |unit| unit.statistic)?;
         column("units/p_value", |unit| unit.p_value)?;
@@ -62,33 +79,58 @@ impl Report {
         }
 
         let masks = |name: &str, sets: Vec<&Subset>| {
-            let members: Vec<u8> =
-                sets.iter().flat_map(|set| (0..count).map(|unit| u8::from(set.contains(unit)))).collect();
+            let members: Vec<u8> = sets
+                .iter()
+                .flat_map(|set| (0..count).map(|unit| u8::from(set.contains(unit))))
+                .collect();
             writer.array(&at(name), &[sets.len(), count], &members)
         };
         masks("identified", self.answer_masks.iter().collect())?;
-        masks("subsets/kept", self.subsets.iter().map(|(subset, _)| subset).collect())?;
+        masks(
+            "subsets/kept",
+            self.subsets.iter().map(|(subset, _)| subset).collect(),
+        )?;
         writer.array(
             &at("subsets/statistic"),
             &[self.subsets.len()],
-            &self.subsets.iter().map(|(_, fit)| fit.statistic).collect::<Vec<_>>(),
+            &self
+                .subsets
+                .iter()
+                .map(|(_, fit)| fit.statistic)
+                .collect::<Vec<_>>(),
         )?;
         writer.array(
             &at("subsets/df"),
             &[self.subsets.len()],
-            &self.subsets.iter().map(|(_, fit)| fit.df as i64).collect::<Vec<_>>(),
+            &self
+                .subsets
+                .iter()
+                .map(|(_, fit)| fit.df as i64)
+                .collect::<Vec<_>>(),
         )?;
         writer.array(
             &at("subsets/converged"),
             &[self.subsets.len()],
-            &self.subsets.iter().map(|(_, fit)| u8::from(fit.converged)).collect::<Vec<_>>(),
+            &self
+                .subsets
+                .iter()
+                .map(|(_, fit)| u8::from(fit.converged))
+                .collect::<Vec<_>>(),
         )?;
 
         let weights = &self.weights;
         writer.texts(&at("weights/outputs"), &weights.outputs)?;
         writer.texts(&at("weights/terms"), &weights.terms)?;
-        writer.array(&at("weights/values"), &[weights.outputs.len(), weights.terms.len()], &weights.values.concat())?;
-        writer.array(&at("weights/intercepts"), &[weights.outputs.len()], &weights.intercepts)?;
+        writer.array(
+            &at("weights/values"),
+            &[weights.outputs.len(), weights.terms.len()],
+            &weights.values.concat(),
+        )?;
+        writer.array(
+            &at("weights/intercepts"),
+            &[weights.outputs.len()],
+            &weights.intercepts,
+        )?;
         writer.array(&at("weights/sigma"), &[weights.sigma.len()], &weights.sigma)
     }
 }
@@ -98,10 +140,16 @@ impl Agents {
     pub fn write_hdf5(&self, path: impl AsRef<Path>) -> Result<()> {
         write(path.as_ref(), &self.log.paths, self, |writer| {
             writer.text_attribute("command", &self.command)?;
-            writer.texts("agent_names", &self.agents.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
+            writer.texts(
+                "agent_names",
+                &self.agents.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+            )?;
             writer.group("agents")?;
-            for (index, report) in
-                self.agents.iter().enumerate().filter_map(|(index, (_, outcome))| Some((index, outcome.as_ref().ok()?)))
+            for (index, report) in self
+                .agents
+                .iter()
+                .enumerate()
+                .filter_map(|(index, (_, outcome))| Some((index, outcome.as_ref().ok()?)))
             {
                 writer.group(&format!("agents/{index}"))?;
                 report.fill(writer, &format!("agents/{index}/"))?;

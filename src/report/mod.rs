@@ -121,7 +121,10 @@ pub struct Warning {
 
 impl Warning {
     pub(crate) fn new(code: &str, message: String) -> Self {
-        Self { code: code.into(), message }
+        Self {
+            code: code.into(),
+            message,
+        }
     }
 }
 
@@ -146,9 +149,18 @@ pub struct WeighedSet {
 
 impl BestSets {
     pub fn new(posterior: &Posterior, units: &Units) -> Self {
-        let sets =
-            posterior.sets.iter().take(10).map(|(set, mass)| WeighedSet { units: units.names_of(set), mass: *mass });
-        Self { sets: sets.collect(), mass_left_out: posterior.left_out }
+        let sets = posterior
+            .sets
+            .iter()
+            .take(10)
+            .map(|(set, mass)| WeighedSet {
+                units: units.names_of(set),
+                mass: *mass,
+            });
+        Self {
+            sets: sets.collect(),
+            mass_left_out: posterior.left_out,
+        }
     }
 }
 
@@ -170,8 +182,14 @@ impl Weights {
         let terms = steps.terms.len();
         Self {
             outputs,
-            terms: (0..terms).map(|term| steps.terms.name(term).to_owned()).collect(),
-            values: summary.weights.row_iter().map(|row| row.iter().take(terms).copied().collect()).collect(),
+            terms: (0..terms)
+                .map(|term| steps.terms.name(term).to_owned())
+                .collect(),
+            values: summary
+                .weights
+                .row_iter()
+                .map(|row| row.iter().take(terms).copied().collect())
+                .collect(),
             intercepts: summary.weights.column(terms).iter().copied().collect(),
             term_scales: space.design.scale.clone(),
             sigma: summary.sigma.clone(),
@@ -191,7 +209,9 @@ pub struct LogSummary {
 
 impl LogSummary {
     pub fn new(log: &Log) -> Self {
-        let names = |columns: &[crate::data::Feature]| columns.iter().map(|column| column.name.clone()).collect();
+        let names = |columns: &[crate::data::Feature]| {
+            columns.iter().map(|column| column.name.clone()).collect()
+        };
         Self {
             paths: log.paths.clone(),
             layout: log.layout,
@@ -213,9 +233,14 @@ impl LogSummary {
 /// Every fitted subset, or beyond the limit the answers and the drop-one tests.
 pub fn saved_subsets(ledger: &Ledger, answer: &Answer) -> Vec<(Subset, Fit)> {
     let all = ledger.fits().len() <= MAX_SAVED_SUBSETS && answer.visited.is_none();
-    let wanted = |subset: &Subset| all || subset.count_zeroes(..) <= 1 || answer.sets.contains(subset);
-    let mut saved: Vec<(Subset, Fit)> =
-        ledger.fits().iter().filter(|(subset, _)| wanted(subset)).map(|(subset, fit)| (subset.clone(), *fit)).collect();
+    let wanted =
+        |subset: &Subset| all || subset.count_zeroes(..) <= 1 || answer.sets.contains(subset);
+    let mut saved: Vec<(Subset, Fit)> = ledger
+        .fits()
+        .iter()
+        .filter(|(subset, _)| wanted(subset))
+        .map(|(subset, fit)| (subset.clone(), *fit))
+        .collect();
     saved.sort_by(|a, b| a.0.cmp(&b.0));
     saved
 }

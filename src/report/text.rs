@@ -40,7 +40,11 @@ impl UnitResult {
 impl Report {
     /// Labelled lines that say what was read and how it was tested.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let episodes = self.episodes.map_or("no episodes marked".into(), |episodes| count(episodes, "episode"));
+        let episodes = self
+            .episodes
+            .map_or("no episodes marked".into(), |episodes| {
+                count(episodes, "episode")
+            });
         let mut facts = vec![(
             "Log",
             format!(
@@ -51,15 +55,23 @@ impl Report {
             ),
         )];
         if !self.log.left_out.is_empty() {
-            facts.push(("Left out", list(self.log.left_out.iter().map(|column| &column.name))));
+            facts.push((
+                "Left out",
+                list(self.log.left_out.iter().map(|column| &column.name)),
+            ));
         }
         let outputs = self.weights.outputs.len();
         let policy = match &self.reference_action {
             Some(reference) if matches!(self.settings.unit, Unit::Action | Unit::Parameter) => {
-                format!("Boltzmann over {} actions; units are relative to action {reference}", outputs + 1)
+                format!(
+                    "Boltzmann over {} actions; units are relative to action {reference}",
+                    outputs + 1
+                )
             }
             Some(_) => format!("Boltzmann over {} actions", outputs + 1),
-            None if self.policy == "neural" => format!("neural, with {}", count(outputs, "hidden unit")),
+            None if self.policy == "neural" => {
+                format!("neural, with {}", count(outputs, "hidden unit"))
+            }
             None => format!("Gaussian in {}", count(outputs, "action dimension")),
         };
         let test = match self.test.as_str() {
@@ -67,8 +79,13 @@ impl Report {
             "robust" => "robust sign flips",
             _ => "held-out comparison",
         };
-        let divided = self.design_effect.map_or(String::new(), |effect| format!("; sets judged on λ/{effect:.1}"));
-        facts.push(("Policy", format!("{policy}; log-likelihood {:.2}", self.log_likelihood)));
+        let divided = self.design_effect.map_or(String::new(), |effect| {
+            format!("; sets judged on λ/{effect:.1}")
+        });
+        facts.push((
+            "Policy",
+            format!("{policy}; log-likelihood {:.2}", self.log_likelihood),
+        ));
         facts.push((
             "Test",
             format!(
@@ -78,7 +95,14 @@ impl Report {
                 count(self.subsets_fitted as usize, "subset")
             ),
         ));
-        facts.push(("Device", format!("{}: {}", self.backend.kind.to_uppercase(), self.backend.device)));
+        facts.push((
+            "Device",
+            format!(
+                "{}: {}",
+                self.backend.kind.to_uppercase(),
+                self.backend.device
+            ),
+        ));
         facts
     }
 
@@ -99,17 +123,34 @@ impl Report {
             Unit::Parameter => "parameter",
             _ => "feature",
         };
-        let verb = if self.settings.unit == Unit::Action { "steers" } else { "uses" };
-        let redundant = self.units.iter().filter(|unit| unit.verdict == Verdict::Redundant).count();
+        let verb = if self.settings.unit == Unit::Action {
+            "steers"
+        } else {
+            "uses"
+        };
+        let redundant = self
+            .units
+            .iter()
+            .filter(|unit| unit.verdict == Verdict::Redundant)
+            .count();
         let mut sentence = match (&self.identified[..], self.settings.rule) {
             ([], _) => "No set has been proven.".into(),
-            ([only], Rule::Bayesian) if !self.complete => format!("The most probable set found holds {}.", list(only)),
-            ([only], Rule::Bayesian) if only.is_empty() => format!("Most probably the agent {verb} no {noun}."),
+            ([only], Rule::Bayesian) if !self.complete => {
+                format!("The most probable set found holds {}.", list(only))
+            }
+            ([only], Rule::Bayesian) if only.is_empty() => {
+                format!("Most probably the agent {verb} no {noun}.")
+            }
             ([only], Rule::Bayesian) => format!("Most probably the agent {verb} {}.", list(only)),
-            ([only], _) if only.is_empty() => format!("There is no evidence that the agent {verb} any {noun}."),
+            ([only], _) if only.is_empty() => {
+                format!("There is no evidence that the agent {verb} any {noun}.")
+            }
             ([only], _) => format!("The agent {verb} {}.", list(only)),
             (several, _) if self.common().is_empty() => {
-                format!("{} sets explain the agent, and the log cannot choose among them.", several.len())
+                format!(
+                    "{} sets explain the agent, and the log cannot choose among them.",
+                    several.len()
+                )
             }
             (several, _) => format!(
                 "{} sets explain the agent, and the log cannot choose among them. All hold {}.",
@@ -135,7 +176,9 @@ impl Report {
                 .filter(|set| set.mass >= 1e-3)
                 .map(|set| (&set.units[..], Some(set.mass)))
                 .collect(),
-            None if self.identified.len() > 1 => self.identified.iter().map(|set| (&set[..], None)).collect(),
+            None if self.identified.len() > 1 => {
+                self.identified.iter().map(|set| (&set[..], None)).collect()
+            }
             None => Vec::new(),
         }
     }
@@ -148,7 +191,9 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut facts = Table::new(["", ""]);
-        self.facts().into_iter().for_each(|(label, fact)| facts.row([label.into(), fact]));
+        self.facts()
+            .into_iter()
+            .for_each(|(label, fact)| facts.row([label.into(), fact]));
         let statistic = format!(">{}", self.statistic_name());
         let mut units = Table::new(
             ["unit", &statistic, ">df", ">p", ">nats/step", "verdict"]
@@ -165,7 +210,11 @@ impl fmt::Display for Report {
                 unit.effect_text(),
                 unit.verdict.words().into(),
             ];
-            units.row(cells.into_iter().chain(unit.inclusion.map(|inclusion| format!("{inclusion:.3}"))));
+            units.row(
+                cells
+                    .into_iter()
+                    .chain(unit.inclusion.map(|inclusion| format!("{inclusion:.3}"))),
+            );
         }
         writeln!(out, "{facts}\n{units}\n{}", printable(&self.sentence()))?;
         let (alternatives, common) = (self.alternatives(), self.common());
@@ -181,7 +230,11 @@ impl fmt::Display for Report {
             }
         }
         if alternatives.len() > SETS_SHOWN {
-            writeln!(out, "  and {} more; --json lists them all", alternatives.len() - SETS_SHOWN)?;
+            writeln!(
+                out,
+                "  and {} more; --json lists them all",
+                alternatives.len() - SETS_SHOWN
+            )?;
         }
         match &self.posterior {
             Some(posterior) if posterior.mass_left_out > 0.0 => writeln!(

@@ -20,26 +20,42 @@ pub fn clusters_needed(level: f64) -> usize {
 }
 
 /// ln p for one unit, whose `parts` share their signs.
-pub fn flip_test(parts: &[Scores], clusters: usize, level: f64, mut random: Random, monitor: &Monitor) -> Result<f64> {
-    let parts: Vec<(&Scores, [Matrix; 2])> =
-        parts.iter().filter(|part| part.directions() > 0).map(|part| (part, part.by_cluster(clusters))).collect();
+pub fn flip_test(
+    parts: &[Scores],
+    clusters: usize,
+    level: f64,
+    mut random: Random,
+    monitor: &Monitor,
+) -> Result<f64> {
+    let parts: Vec<(&Scores, [Matrix; 2])> = parts
+        .iter()
+        .filter(|part| part.directions() > 0)
+        .map(|part| (part, part.by_cluster(clusters)))
+        .collect();
     let statistics = |signs: &Matrix| {
         let mut totals = vec![0.0; signs.ncols()];
         for (part, [sums, leverage]) in &parts {
             let (sums, leverage) = (sums * signs, leverage * signs);
-            let flips =
-                sums.as_slice().chunks_exact(sums.nrows()).zip(leverage.as_slice().chunks_exact(leverage.nrows()));
+            let flips = sums
+                .as_slice()
+                .chunks_exact(sums.nrows())
+                .zip(leverage.as_slice().chunks_exact(leverage.nrows()));
             let mut factor = vec![0.0; part.directions() * (part.directions() + 1)];
-            totals.iter_mut().zip(flips).for_each(|(total, (sums, leverage))| {
-                *total += standardised(sums, leverage, part.directions(), &mut factor)
-            });
+            totals
+                .iter_mut()
+                .zip(flips)
+                .for_each(|(total, (sums, leverage))| {
+                    *total += standardised(sums, leverage, part.directions(), &mut factor)
+                });
         }
         totals
     };
     let observed = statistics(&Matrix::repeat(clusters, 1, 1.0))[0] * (1.0 - 1e-9);
     let wanted = (20.0 / level).max(2000.0) as usize;
     // Opposite signs give the same statistic, so the last cluster's can stay fixed.
-    let distinct = 1usize.checked_shl(clusters as u32 - 1).filter(|&distinct| distinct <= wanted);
+    let distinct = 1usize
+        .checked_shl(clusters as u32 - 1)
+        .filter(|&distinct| distinct <= wanted);
     let (mut drawn, mut reached) = (0, 0);
     while drawn < distinct.unwrap_or(wanted) {
         monitor.check()?;
@@ -47,7 +63,11 @@ pub fn flip_test(parts: &[Scores], clusters: usize, level: f64, mut random: Rand
         let mut bits = 0u64;
         let signs = Matrix::from_fn(clusters, count, |cluster, flip| {
             if cluster % 64 == 0 {
-                bits = if distinct.is_some() { (drawn + flip) as u64 } else { random.random() };
+                bits = if distinct.is_some() {
+                    (drawn + flip) as u64
+                } else {
+                    random.random()
+                };
             }
             1.0 - 2.0 * (bits >> (cluster % 64) & 1) as f64
         });
@@ -72,20 +92,30 @@ fn standardised(sums: &[f64], leverage: &[f64], directions: usize, scratch: &mut
     let column = |index: usize| nalgebra::DVectorView::from(&leverage[index * height..][..height]);
     for i in 0..directions {
         for j in 0..=i {
-            let known = crate::linalg::dot(&factor[i * directions..][..j], &factor[j * directions..][..j]);
+            let known = crate::linalg::dot(
+                &factor[i * directions..][..j],
+                &factor[j * directions..][..j],
+            );
             let rest = f64::from(i == j) - column(i).dot(&column(j)) - known;
             // A flip can leave a direction with no variance, and then it has no score either.
-            factor[i * directions + j] = if i == j { rest.max(1e-6).sqrt() } else { rest / factor[j * directions + j] };
+            factor[i * directions + j] = if i == j {
+                rest.max(1e-6).sqrt()
+            } else {
+                rest / factor[j * directions + j]
+            };
         }
     }
     let mut total = 0.0;
     for sums in sums.chunks_exact(directions) {
         for i in 0..directions {
-            solved[i] = (sums[i] - crate::linalg::dot(&factor[i * directions..][..i], &solved[..i]))
+            solved[i] = (sums[i]
+                - crate::linalg::dot(&factor[i * directions..][..i], &solved[..i]))
                 / factor[i * directions + i];
         }
         for i in (0..directions).rev() {
-            let known: f64 = (i + 1..directions).map(|j| factor[j * directions + i] * solved[j]).sum();
+            let known: f64 = (i + 1..directions)
+                .map(|j| factor[j * directions + i] * solved[j])
+                .sum();
             solved[i] = (solved[i] - known) / factor[i * directions + i];
             total += solved[i] * solved[i];
         }

@@ -19,7 +19,13 @@ pub struct Interval {
 impl Interval {
     pub fn everything(all: Subset) -> Self {
         let lower = Subset::with_capacity(all.len());
-        Self { lower, upper: all, broken: Vec::new(), floor: 0.0, witness: f64::INFINITY }
+        Self {
+            lower,
+            upper: all,
+            broken: Vec::new(),
+            floor: 0.0,
+            witness: f64::INFINITY,
+        }
     }
 
     pub fn free(&self) -> Vec<usize> {
@@ -33,9 +39,14 @@ impl Interval {
     /// Brings the blocks up to date with the ends. False if no subset is left.
     pub fn tidy(&mut self) -> bool {
         self.broken.retain(|block| block.is_subset(&self.upper));
-        self.broken.iter_mut().for_each(|block| block.difference_with(&self.lower));
+        self.broken
+            .iter_mut()
+            .for_each(|block| block.difference_with(&self.lower));
         let possible = self.broken.iter().all(|block| !block.is_clear());
-        for single in self.broken.extract_if(.., |block| block.count_ones(..) == 1) {
+        for single in self
+            .broken
+            .extract_if(.., |block| block.count_ones(..) == 1)
+        {
             self.upper.difference_with(&single);
         }
         possible
@@ -43,7 +54,10 @@ impl Interval {
 
     /// The subsets that lack some of these free `units`, and those that hold them all. `ceiling` bounds λ at `lower`.
     pub fn split(self, units: &[usize], ceiling: f64) -> [Self; 2] {
-        let mut holding = Self { witness: ceiling.min(self.witness), ..self.clone() };
+        let mut holding = Self {
+            witness: ceiling.min(self.witness),
+            ..self.clone()
+        };
         holding.lower.extend(units.iter().copied());
         let mut lacking = self;
         match *units {

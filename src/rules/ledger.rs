@@ -51,7 +51,10 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn critical(&mut self, df: usize) -> f64 {
-        *self.critical.entry(df).or_insert_with(|| self.threshold.critical(df, self.ln_level))
+        *self
+            .critical
+            .entry(df)
+            .or_insert_with(|| self.threshold.critical(df, self.ln_level))
     }
 
     pub fn fits(&self) -> &HashMap<Subset, Fit> {
@@ -64,7 +67,12 @@ impl<'a> Ledger<'a> {
 
     /// How far a recorded λ may be from the truth.
     pub fn slack(&self, statistic: f64) -> f64 {
-        tolerance(statistic) * if self.fitter.summary().separation.is_some() { 10.0 } else { 1.0 }
+        tolerance(statistic)
+            * if self.fitter.summary().separation.is_some() {
+                10.0
+            } else {
+                1.0
+            }
     }
 
     /// Fits those that are new, in one batch. False if `max_fits` left some of them out.
@@ -91,9 +99,15 @@ impl<'a> Ledger<'a> {
         let close = |(subset, critical): &(&Subset, f64)| {
             self.refits
                 && !self.settled.contains(*subset)
-                && self.get(subset).is_some_and(|fit| (fit.statistic - critical).abs() <= self.slack(fit.statistic))
+                && self.get(subset).is_some_and(|fit| {
+                    (fit.statistic - critical).abs() <= self.slack(fit.statistic)
+                })
         };
-        let mut close: Vec<Subset> = tests.into_iter().filter(close).map(|(subset, _)| subset.clone()).collect();
+        let mut close: Vec<Subset> = tests
+            .into_iter()
+            .filter(close)
+            .map(|(subset, _)| subset.clone())
+            .collect();
         close.sort();
         close.dedup();
         if !close.is_empty() {
@@ -107,8 +121,10 @@ impl<'a> Ledger<'a> {
     /// Fits subsets for the combinatorial rule, and settles the close ones at its level.
     pub fn decide(&mut self, subsets: &[Subset]) -> Result<bool> {
         let whole = self.fit(subsets.iter().cloned())?;
-        let tests: Vec<(&Subset, f64)> =
-            subsets.iter().filter_map(|subset| Some((subset, self.critical(self.get(subset)?.df)))).collect();
+        let tests: Vec<(&Subset, f64)> = subsets
+            .iter()
+            .filter_map(|subset| Some((subset, self.critical(self.get(subset)?.df))))
+            .collect();
         self.settle(tests)?;
         Ok(whole)
     }
@@ -122,6 +138,8 @@ impl<'a> Ledger<'a> {
     /// Whether the fits so far show that the subset is accepted, and rejected without any one member.
     pub fn proves_answer(&mut self, subset: &Subset) -> bool {
         self.rejected(subset) == Some(false)
-            && subset.ones().all(|unit| self.rejected(&toggled(subset, unit)) == Some(true))
+            && subset
+                .ones()
+                .all(|unit| self.rejected(&toggled(subset, unit)) == Some(true))
     }
 }

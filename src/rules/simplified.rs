@@ -46,12 +46,23 @@ fn judge(
         (None, _) => threshold.ln_p(fit),
         (Some(_), _) if !fit.converged || fit.df == 0 => 0.0,
         // With a least effect, a unit must pass the flips and the raised threshold.
-        (Some(flipped), Threshold::ChiSquare { margin, .. }) if margin > 0.0 => flipped[unit].max(threshold.ln_p(fit)),
+        (Some(flipped), Threshold::ChiSquare { margin, .. }) if margin > 0.0 => {
+            flipped[unit].max(threshold.ln_p(fit))
+        }
         (Some(flipped), _) => flipped[unit],
     };
-    let fits = subsets.iter().filter_map(|subset| ledger.get(subset)).enumerate();
+    let fits = subsets
+        .iter()
+        .filter_map(|subset| ledger.get(subset))
+        .enumerate();
     let mut tests: Vec<DropOne> = fits
-        .map(|(unit, fit)| DropOne { fit, ln_p: p_value(unit, &fit), ln_level: 0.0, critical: 0.0, used: false })
+        .map(|(unit, fit)| DropOne {
+            fit,
+            ln_p: p_value(unit, &fit),
+            ln_level: 0.0,
+            critical: 0.0,
+            used: false,
+        })
         .collect();
     let mut order: Vec<usize> = (0..tests.len()).collect();
     order.sort_by(|&a, &b| tests[a].ln_p.total_cmp(&tests[b].ln_p));
@@ -65,8 +76,9 @@ fn judge(
         };
         let test = &mut tests[unit];
         test.ln_level = significance.ln() - (shares as f64).ln();
-        test.critical =
-            *critical.entry((test.fit.df, shares)).or_insert_with(|| threshold.critical(test.fit.df, test.ln_level));
+        test.critical = *critical
+            .entry((test.fit.df, shares))
+            .or_insert_with(|| threshold.critical(test.fit.df, test.ln_level));
         test.used = test.ln_p < test.ln_level;
         rejected += usize::from(test.used);
     }

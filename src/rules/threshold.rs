@@ -16,14 +16,20 @@ fn ln_chi_square_tail(x: f64, df: usize) -> f64 {
     }
     // Γ(a, x) = xᵃe⁻ˣ/(x + 1 − a − 1(1 − a)/(x + 3 − a − 2(2 − a)/…)), evaluated from the far end.
     let depth = 60 + (8.0 * a.sqrt()) as usize;
-    let fraction =
-        (1..=depth).rev().map(|k| k as f64).fold(0.0, |tail, k| k * (k - a) / (x + 2.0 * k + 1.0 - a - tail));
+    let fraction = (1..=depth)
+        .rev()
+        .map(|k| k as f64)
+        .fold(0.0, |tail, k| k * (k - a) / (x + 2.0 * k + 1.0 - a - tail));
     a * x.ln() - x - ln_gamma(a) - (x + 1.0 - a - fraction).ln()
 }
 
 fn ln_normal_tail(z: f64) -> f64 {
     let beyond = ln_chi_square_tail(z * z, 1) - LN_2;
-    if z >= 0.0 { beyond } else { (-beyond.exp()).ln_1p() }
+    if z >= 0.0 {
+        beyond
+    } else {
+        (-beyond.exp()).ln_1p()
+    }
 }
 
 /// Where a falling function, searched upward from `low`, crosses `target`.
@@ -34,7 +40,11 @@ fn crossing(falling: impl Fn(f64) -> f64, target: f64, mut low: f64) -> f64 {
     }
     for _ in 0..50 {
         let middle = low.midpoint(high);
-        if falling(middle) > target { low = middle } else { high = middle }
+        if falling(middle) > target {
+            low = middle
+        } else {
+            high = middle
+        }
     }
     high
 }
@@ -54,9 +64,12 @@ impl Threshold {
     pub fn critical(&self, df: usize, ln_level: f64) -> f64 {
         match *self {
             _ if df == 0 => f64::INFINITY,
-            Self::ChiSquare { design_effect, margin } => {
-                ((design_effect * crossing(|x| ln_chi_square_tail(x, df), ln_level, 0.0)).sqrt() + margin).powi(2)
-            }
+            Self::ChiSquare {
+                design_effect,
+                margin,
+            } => ((design_effect * crossing(|x| ln_chi_square_tail(x, df), ln_level, 0.0)).sqrt()
+                + margin)
+                .powi(2),
             Self::Normal => crossing(ln_normal_tail, ln_level, -40.0),
         }
     }
@@ -65,9 +78,13 @@ impl Threshold {
     pub fn ln_p(&self, fit: &Fit) -> f64 {
         match *self {
             _ if fit.df == 0 || !fit.converged => 0.0,
-            Self::ChiSquare { design_effect, margin } => {
-                ln_chi_square_tail((fit.statistic.sqrt() - margin).max(0.0).powi(2) / design_effect, fit.df)
-            }
+            Self::ChiSquare {
+                design_effect,
+                margin,
+            } => ln_chi_square_tail(
+                (fit.statistic.sqrt() - margin).max(0.0).powi(2) / design_effect,
+                fit.df,
+            ),
             Self::Normal => ln_normal_tail(fit.statistic),
         }
     }
@@ -79,7 +96,10 @@ mod tests {
 
     use super::*;
 
-    const PLAIN: Threshold = Threshold::ChiSquare { design_effect: 1.0, margin: 0.0 };
+    const PLAIN: Threshold = Threshold::ChiSquare {
+        design_effect: 1.0,
+        margin: 0.0,
+    };
 
     #[test]
     fn tails_match_the_library_where_it_works_and_closed_forms_beyond() {
@@ -87,7 +107,10 @@ mod tests {
             for ratio in [0.1, 0.9, 1.0, 1.01, 1.3, 1.9] {
                 let x = ratio * (df as f64 + 2.0);
                 let expected = ChiSquared::new(df as f64).unwrap().sf(x).ln();
-                assert!((ln_chi_square_tail(x, df) - expected).abs() < 1e-8, "{x} on {df}");
+                assert!(
+                    (ln_chi_square_tail(x, df) - expected).abs() < 1e-8,
+                    "{x} on {df}"
+                );
             }
         }
         assert!((ln_chi_square_tail(1e6, 2) + 5e5).abs() < 1e-6);
@@ -100,7 +123,10 @@ mod tests {
         assert!((PLAIN.critical(2, ln_level) + 2.0 * ln_level).abs() < 1e-8);
         assert!((PLAIN.critical(1, 0.05f64.ln()) - 3.841458820694124).abs() < 1e-8);
         assert!((Threshold::Normal.critical(1, 0.025f64.ln()) - 1.959963984540054).abs() < 1e-8);
-        let shifted = Threshold::ChiSquare { design_effect: 1.0, margin: 3.0 };
+        let shifted = Threshold::ChiSquare {
+            design_effect: 1.0,
+            margin: 3.0,
+        };
         assert!((shifted.critical(1, 0.05f64.ln()) - 4.959963984540054f64.powi(2)).abs() < 1e-7);
     }
 }

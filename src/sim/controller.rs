@@ -32,7 +32,11 @@ fn layer(inputs: &[f64], weights: &[f64], out: &mut [f64]) {
         2 => fixed::<2>(inputs, weights, out),
         4 => fixed::<4>(inputs, weights, out),
         width => out.iter_mut().enumerate().for_each(|(o, out)| {
-            *out = inputs.iter().enumerate().map(|(i, input)| input * weights[i * width + o]).sum()
+            *out = inputs
+                .iter()
+                .enumerate()
+                .map(|(i, input)| input * weights[i * width + o])
+                .sum()
         }),
     }
 }
@@ -64,7 +68,8 @@ fn softmax_of_four(scores: [f64; 4]) -> [f64; 4] {
     let mut powers = scores;
     for power in &mut powers {
         let x = (*power - most).max(-60.0) / 256.0;
-        *power = (1.0 + x) + x * x * ((1.0 / 2.0 + x * (1.0 / 6.0)) + x * x * (1.0 / 24.0 + x * (1.0 / 120.0)));
+        *power = (1.0 + x)
+            + x * x * ((1.0 / 2.0 + x * (1.0 / 6.0)) + x * x * (1.0 / 24.0 + x * (1.0 / 120.0)));
     }
     for _ in 0..8 {
         powers.iter_mut().for_each(|power| *power *= *power);
@@ -86,22 +91,40 @@ impl Controller {
         let (inputs, outputs) = (visible.len() + 1, actions.outputs());
         let weights = match hidden {
             0 => (0..inputs * outputs)
-                .map(|index| if index / outputs == visible.len() { constant.unwrap_or(0.0) } else { 0.0 })
+                .map(|index| {
+                    if index / outputs == visible.len() {
+                        constant.unwrap_or(0.0)
+                    } else {
+                        0.0
+                    }
+                })
                 .collect(),
             // A small second layer starts the agent near the zero action, where noise explores both ways.
             _ => (0..inputs * hidden + (hidden + 1) * outputs)
                 .map(|index| random.normal() * if index < inputs * hidden { 0.5 } else { 0.1 })
                 .collect(),
         };
-        let (inputs, hidden) =
-            (vec![f64::from(constant.is_some()); inputs], vec![1.0; hidden + usize::from(hidden > 0)]);
-        Self { visible, weights, actions, inputs, hidden, outputs: vec![0.0; outputs] }
+        let (inputs, hidden) = (
+            vec![f64::from(constant.is_some()); inputs],
+            vec![1.0; hidden + usize::from(hidden > 0)],
+        );
+        Self {
+            visible,
+            weights,
+            actions,
+            inputs,
+            hidden,
+            outputs: vec![0.0; outputs],
+        }
     }
 
     /// Each action's probability, or the mean action.
     #[inline(always)]
     pub fn predict(&mut self, features: &[f64]) -> &[f64] {
-        self.inputs.iter_mut().zip(&self.visible).for_each(|(input, &feature)| *input = features[feature]);
+        self.inputs
+            .iter_mut()
+            .zip(&self.visible)
+            .for_each(|(input, &feature)| *input = features[feature]);
         if let Some((_, units)) = self.hidden.split_last_mut() {
             let (first, second) = self.weights.split_at(self.inputs.len() * units.len());
             layer(&self.inputs, first, units);
@@ -128,7 +151,9 @@ impl Controller {
                 action
                     .iter_mut()
                     .zip(&self.outputs)
-                    .for_each(|(action, mean)| *action = mean + sigma.unwrap_or(1.0) * random.normal());
+                    .for_each(|(action, mean)| {
+                        *action = mean + sigma.unwrap_or(1.0) * random.normal()
+                    });
             }
         }
     }
@@ -142,8 +167,9 @@ impl Controller {
         };
         let split = self.inputs.len() * count;
         add_outer(&self.hidden, &self.outputs, &mut score[split..]);
-        for (unit, weights) in
-            self.hidden[..count].iter_mut().zip(self.weights[split..].chunks_exact(self.outputs.len()))
+        for (unit, weights) in self.hidden[..count]
+            .iter_mut()
+            .zip(self.weights[split..].chunks_exact(self.outputs.len()))
         {
             *unit = (1.0 - *unit * *unit) * crate::linalg::dot(weights, &self.outputs);
         }
@@ -157,7 +183,9 @@ pub fn output_slopes(actions: Actions, action: &[f64], outputs: &mut [f64]) {
     for (index, output) in outputs.iter_mut().enumerate() {
         *output = match actions {
             Actions::Discrete(_) => f64::from(index as f64 == action[0]) - *output,
-            Actions::Continuous(_, sigma) => (action[index] - *output) / sigma.unwrap_or(1.0).powi(2),
+            Actions::Continuous(_, sigma) => {
+                (action[index] - *output) / sigma.unwrap_or(1.0).powi(2)
+            }
         };
     }
 }
@@ -175,8 +203,12 @@ mod tests {
             (Actions::Continuous(2, Some(0.3)), vec![0.4, -0.2]),
         ] {
             for hidden in [0, 4] {
-                let mut controller = Controller::new(vec![0, 2], actions, Some(0.1), hidden, &mut random);
-                controller.weights.iter_mut().for_each(|weight| *weight = random.normal());
+                let mut controller =
+                    Controller::new(vec![0, 2], actions, Some(0.1), hidden, &mut random);
+                controller
+                    .weights
+                    .iter_mut()
+                    .for_each(|weight| *weight = random.normal());
                 let features = [0.7, 9.0, -1.2];
                 let mut score = vec![0.0; controller.weights.len()];
                 controller.predict(&features);

@@ -48,7 +48,11 @@ pub struct Knob {
 impl Knob {
     /// A knob that may be set from `low` to `high`.
     pub fn new(name: impl Into<String>, low: f64, high: f64) -> Self {
-        Self { name: name.into(), low, high }
+        Self {
+            name: name.into(),
+            low,
+            high,
+        }
     }
 }
 
@@ -65,7 +69,11 @@ pub enum Actions {
 impl Actions {
     /// Numbers logged per step.
     pub(crate) fn width(self) -> usize {
-        if let Self::Continuous(dimensions, _) = self { dimensions } else { 1 }
+        if let Self::Continuous(dimensions, _) = self {
+            dimensions
+        } else {
+            1
+        }
     }
 
     /// Scores that a policy computes per step.
@@ -100,7 +108,13 @@ pub trait Configurable: Sync {
     /// The log-density under ω of what the environment did just before `step`: at 0 it drew the start,
     /// and at the episode's length it answered the last action. Terms free of ω may be left out.
     /// Adds the derivative in ω to `gradient`. The `gradient` strategy needs this.
-    fn log_density(&self, _omega: &[f64], _episode: &Episode, _step: usize, _gradient: &mut [f64]) -> Option<f64> {
+    fn log_density(
+        &self,
+        _omega: &[f64],
+        _episode: &Episode,
+        _step: usize,
+        _gradient: &mut [f64],
+    ) -> Option<f64> {
         None
     }
 
@@ -126,7 +140,13 @@ pub trait Environment: Configurable {
     fn observe(&self, state: &Self::State, features: &mut [f64]);
 
     /// Advances the state, and returns the reward and whether the episode has ended.
-    fn step(&self, omega: &[f64], state: &mut Self::State, action: &[f64], random: &mut Random) -> (f64, bool);
+    fn step(
+        &self,
+        omega: &[f64],
+        state: &mut Self::State,
+        action: &[f64],
+        random: &mut Random,
+    ) -> (f64, bool);
 }
 
 /// An agent that can be made to learn again, and watched.
@@ -148,11 +168,9 @@ pub fn check_omega(knobs: &[Knob], omega: &[f64]) -> Result<()> {
             omega.len()
         );
     }
-    match knobs
-        .iter()
-        .zip(omega)
-        .find(|(knob, value)| !(knob.low..=knob.high).contains(value) || !(knob.high - knob.low).is_finite())
-    {
+    match knobs.iter().zip(omega).find(|(knob, value)| {
+        !(knob.low..=knob.high).contains(value) || !(knob.high - knob.low).is_finite()
+    }) {
         Some((Knob { name, low, high }, value)) => refuse!(
             Usage,
             "omega is out of range: {name} is {value}, and must lie in a finite range from {low} to {high}"
@@ -162,11 +180,17 @@ pub fn check_omega(knobs: &[Knob], omega: &[f64]) -> Result<()> {
 }
 
 pub fn random_omega(knobs: &[Knob], random: &mut Random) -> Vec<f64> {
-    knobs.iter().map(|knob| random.uniform(knob.low, knob.high)).collect()
+    knobs
+        .iter()
+        .map(|knob| random.uniform(knob.low, knob.high))
+        .collect()
 }
 
 pub fn clamp_omega(knobs: &[Knob], omega: &mut [f64]) {
-    omega.iter_mut().zip(knobs).for_each(|(value, knob)| *value = value.clamp(knob.low, knob.high));
+    omega
+        .iter_mut()
+        .zip(knobs)
+        .for_each(|(value, knob)| *value = value.clamp(knob.low, knob.high));
 }
 
 /// [`Configurable::preview`] for an environment that can be simulated.

@@ -48,7 +48,10 @@ impl Episode {
 
     /// The discounted sum of the rewards.
     pub fn discounted_return(&self, discount: f64) -> f64 {
-        self.rewards.iter().rev().fold(0.0, |later, reward| reward + discount * later)
+        self.rewards
+            .iter()
+            .rev()
+            .fold(0.0, |later, reward| reward + discount * later)
     }
 }
 
@@ -76,14 +79,25 @@ pub fn log_of(environment: &dyn Configurable, episodes: &[Episode]) -> Result<Lo
             .chain(&episode.rewards)
             .any(|value| !value.is_finite())
         {
-            refuse!(Usage, "episode {index} holds a value that is NaN or infinite");
+            refuse!(
+                Usage,
+                "episode {index} holds a value that is NaN or infinite"
+            );
         }
     }
     let taken = joined(episodes, |episode| &episode.actions);
-    let ids: Vec<u32> =
-        episodes.iter().zip(0..).flat_map(|(episode, id)| std::iter::repeat_n(id, episode.steps())).collect();
+    let ids: Vec<u32> = episodes
+        .iter()
+        .zip(0..)
+        .flat_map(|(episode, id)| std::iter::repeat_n(id, episode.steps()))
+        .collect();
     let columns = vec![
-        Column::real("observations", names.len(), joined(episodes, |episode| &episode.features))?.with_names(names)?,
+        Column::real(
+            "observations",
+            names.len(),
+            joined(episodes, |episode| &episode.features),
+        )?
+        .with_names(names)?,
         if let Actions::Discrete(_) = actions {
             Column::integer("actions", 1, taken)
         } else {
@@ -101,10 +115,19 @@ pub fn write_log(
     omega: &[f64],
     true_features: &[usize],
 ) -> Result<()> {
-    let (writer, names, actions) =
-        (Writer::create(path, LOG_FORMAT, 1)?, environment.features(), environment.actions());
+    let (writer, names, actions) = (
+        Writer::create(path, LOG_FORMAT, 1)?,
+        environment.features(),
+        environment.actions(),
+    );
     let rows = episodes.iter().map(Episode::steps).sum();
-    writer.integers_attribute("true_features", &true_features.iter().map(|&index| index as i64).collect::<Vec<_>>())?;
+    writer.integers_attribute(
+        "true_features",
+        &true_features
+            .iter()
+            .map(|&index| index as i64)
+            .collect::<Vec<_>>(),
+    )?;
     writer.text_attribute("omega", &serde_json::json!(omega).to_string())?;
     let observations = writer.rows::<f64>("observations", &[rows, names.len()])?;
     observations.name_columns(&names)?;
@@ -112,15 +135,26 @@ pub fn write_log(
     drop(observations);
     let taken = joined(episodes, |episode| &episode.actions);
     match actions {
-        Actions::Discrete(_) => {
-            writer.array("actions", &[rows], &taken.iter().map(|&action| action as i64).collect::<Vec<_>>())
-        }
+        Actions::Discrete(_) => writer.array(
+            "actions",
+            &[rows],
+            &taken
+                .iter()
+                .map(|&action| action as i64)
+                .collect::<Vec<_>>(),
+        ),
         _ => writer.array("actions", &[rows, actions.width()], &taken),
     }?;
-    writer.array("rewards", &[rows], &joined(episodes, |episode| &episode.rewards))?;
+    writer.array(
+        "rewards",
+        &[rows],
+        &joined(episodes, |episode| &episode.rewards),
+    )?;
     for (name, terminated) in [("terminals", true), ("timeouts", false)] {
         let flags = episodes.iter().flat_map(|episode| {
-            (1..=episode.steps()).map(move |step| u8::from(step == episode.steps() && episode.terminated == terminated))
+            (1..=episode.steps()).map(move |step| {
+                u8::from(step == episode.steps() && episode.terminated == terminated)
+            })
         });
         writer.array(name, &[rows], &flags.collect::<Vec<_>>())?;
     }

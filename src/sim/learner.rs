@@ -29,7 +29,13 @@ pub struct Learning {
 impl Learning {
     /// For a linear policy with a constant, starting from zero.
     pub fn new(steps: usize, episodes: usize, rate: f64) -> Self {
-        Self { steps, episodes, rate, constant: Some(0.0), hidden: 0 }
+        Self {
+            steps,
+            episodes,
+            rate,
+            constant: Some(0.0),
+            hidden: 0,
+        }
     }
 }
 
@@ -47,14 +53,28 @@ impl<'a, E: Environment> Learner<'a, E> {
         let (width, actions) = (environment.features().len(), environment.actions());
         if visible.iter().any(|&feature| feature >= width) {
             refuse!(Usage, "the environment has only {width} features");
-        } else if matches!(actions, Actions::Continuous(_, None)) || actions.outputs() == 0 || learning.episodes == 0 {
+        } else if matches!(actions, Actions::Continuous(_, None))
+            || actions.outputs() == 0
+            || learning.episodes == 0
+        {
             refuse!(
                 Usage,
                 "a learner needs some actions, their noise if they are continuous, and some episodes to learn from"
             );
         }
-        let controller = Controller::new(visible, actions, learning.constant, learning.hidden, &mut Random::new(0));
-        Ok(Self { environment, learning, width, controller })
+        let controller = Controller::new(
+            visible,
+            actions,
+            learning.constant,
+            learning.hidden,
+            &mut Random::new(0),
+        );
+        Ok(Self {
+            environment,
+            learning,
+            width,
+            controller,
+        })
     }
 
     /// Plays one episode, showing `visit` each step's number, features, action and reward.
@@ -66,7 +86,10 @@ impl<'a, E: Environment> Learner<'a, E> {
         random: &mut Random,
         mut visit: impl FnMut(&mut Controller, usize, &[f64], &[f64], f64),
     ) -> bool {
-        let (mut features, mut action) = (vec![0.0; self.width], vec![0.0; self.environment.actions().width()]);
+        let (mut features, mut action) = (
+            vec![0.0; self.width],
+            vec![0.0; self.environment.actions().width()],
+        );
         let mut state = self.environment.start(omega, random);
         for step in 0..self.environment.horizon() {
             self.environment.observe(&state, &mut features);
@@ -93,7 +116,14 @@ impl<'a, E: Environment> Learner<'a, E> {
         let (mut score, mut usual) = (vec![0.0; count], None);
         for _ in 0..episodes {
             score.fill(0.0);
-            let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &mut sums;
+            let [
+                plain,
+                squared,
+                rewarded,
+                squared_rewarded,
+                ended,
+                ended_squared,
+            ] = &mut sums;
             let mut length = 0;
             self.play(
                 &mut controller,
@@ -103,24 +133,48 @@ impl<'a, E: Environment> Learner<'a, E> {
                 |controller, step, _, action, reward| {
                     controller.add_score(action, &mut score);
                     let at = step * count..(step + 1) * count;
-                    add_moments(&score, 1.0, &mut plain[at.clone()], &mut squared[at.clone()]);
+                    add_moments(
+                        &score,
+                        1.0,
+                        &mut plain[at.clone()],
+                        &mut squared[at.clone()],
+                    );
                     let excess = reward - *usual.get_or_insert(reward);
                     if excess != 0.0 {
-                        add_moments(&score, excess, &mut rewarded[at.clone()], &mut squared_rewarded[at]);
+                        add_moments(
+                            &score,
+                            excess,
+                            &mut rewarded[at.clone()],
+                            &mut squared_rewarded[at],
+                        );
                     }
                     length = step + 1;
                 },
             );
-            add_moments(&score, 1.0, &mut ended[length * count..], &mut ended_squared[length * count..]);
+            add_moments(
+                &score,
+                1.0,
+                &mut ended[length * count..],
+                &mut ended_squared[length * count..],
+            );
         }
-        let [plain, squared, rewarded, squared_rewarded, ended, ended_squared] = &sums;
+        let [
+            plain,
+            squared,
+            rewarded,
+            squared_rewarded,
+            ended,
+            ended_squared,
+        ] = &sums;
         let usual = usual.unwrap_or(0.0);
         let slope = |weight: usize| {
             let (mut slope, mut discount, mut over, mut over_squared) = (0.0, 1.0, 0.0, 0.0);
             for at in (0..horizon).map(|step| step * count + weight) {
                 (over, over_squared) = (over + ended[at], over_squared + ended_squared[at]);
-                let baseline = (squared_rewarded[at] + usual * squared[at]) / (squared[at] + over_squared).max(1e-300);
-                slope += discount * (rewarded[at] + usual * plain[at] - baseline * (plain[at] + over));
+                let baseline = (squared_rewarded[at] + usual * squared[at])
+                    / (squared[at] + over_squared).max(1e-300);
+                slope +=
+                    discount * (rewarded[at] + usual * plain[at] - baseline * (plain[at] + over));
                 discount *= self.environment.discount();
             }
             slope / episodes as f64
@@ -131,7 +185,11 @@ impl<'a, E: Environment> Learner<'a, E> {
 
 #[inline(always)]
 fn add_moments(score: &[f64], weight: f64, first: &mut [f64], second: &mut [f64]) {
-    let rows = first.as_chunks_mut::<4>().0.iter_mut().zip(second.as_chunks_mut::<4>().0);
+    let rows = first
+        .as_chunks_mut::<4>()
+        .0
+        .iter_mut()
+        .zip(second.as_chunks_mut::<4>().0);
     for ((first, second), score) in rows.zip(score.as_chunks::<4>().0) {
         let weighted = score.map(|score| weight * score);
         *first = std::array::from_fn(|i| first[i] + weighted[i]);
@@ -142,9 +200,23 @@ fn add_moments(score: &[f64], weight: f64, first: &mut [f64], second: &mut [f64]
 impl<E: Environment> Agent for Learner<'_, E> {
     fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
         check_omega(&self.environment.knobs(), omega)?;
-        let (Learning { steps, episodes, rate, constant, hidden }, mut random) = (self.learning, Random::new(seed));
-        self.controller =
-            Controller::new(self.controller.visible.clone(), self.environment.actions(), constant, hidden, &mut random);
+        let (
+            Learning {
+                steps,
+                episodes,
+                rate,
+                constant,
+                hidden,
+            },
+            mut random,
+        ) = (self.learning, Random::new(seed));
+        self.controller = Controller::new(
+            self.controller.visible.clone(),
+            self.environment.actions(),
+            constant,
+            hidden,
+            &mut random,
+        );
         let mut adam = Adam::new(self.controller.weights.len(), rate);
         for _ in 0..steps {
             let gradient = crate::simd::run(
@@ -159,13 +231,23 @@ impl<E: Environment> Agent for Learner<'_, E> {
     fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
         check_omega(&self.environment.knobs(), omega)?;
         let play = |controller: &mut Controller, index: usize| {
-            let (mut episode, mut random) = (Episode::default(), Random(stream(seed, &[index as u64])));
-            let terminated = self.play(controller, omega, &mut random, |_, _, features, action, reward| {
-                episode.push(features, action, reward)
-            });
-            Episode { terminated, ..episode }
+            let (mut episode, mut random) =
+                (Episode::default(), Random(stream(seed, &[index as u64])));
+            let terminated = self.play(
+                controller,
+                omega,
+                &mut random,
+                |_, _, features, action, reward| episode.push(features, action, reward),
+            );
+            Episode {
+                terminated,
+                ..episode
+            }
         };
-        Ok((0..episodes).into_par_iter().map_with(self.controller.clone(), play).collect())
+        Ok((0..episodes)
+            .into_par_iter()
+            .map_with(self.controller.clone(), play)
+            .collect())
     }
 }
 
@@ -177,17 +259,25 @@ pub struct Remembering<'a, E> {
 
 impl<'a, E> Remembering<'a, E> {
     pub fn new(learner: Learner<'a, E>) -> Self {
-        Self { learner, trained: Vec::new() }
+        Self {
+            learner,
+            trained: Vec::new(),
+        }
     }
 }
 
 impl<E: Environment> Agent for Remembering<'_, E> {
     fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
-        if let Some((.., controller)) = self.trained.iter().find(|(known, at, _)| *known == seed && at == omega) {
+        if let Some((.., controller)) = self
+            .trained
+            .iter()
+            .find(|(known, at, _)| *known == seed && at == omega)
+        {
             self.learner.controller = controller.clone();
         } else {
             self.learner.retrain(omega, seed)?;
-            self.trained.push((seed, omega.to_vec(), self.learner.controller.clone()));
+            self.trained
+                .push((seed, omega.to_vec(), self.learner.controller.clone()));
         }
         Ok(())
     }
@@ -210,8 +300,14 @@ mod tests {
             let value = |at: usize| {
                 let of_action = |(action, p): (usize, &f64)| {
                     let mut state = [at / 125, at / 25 % 5, at / 5 % 5, at % 5];
-                    let (reward, ended) = Gridworld.step(&[], &mut state, &[action as f64], &mut Random::new(0));
-                    p * (reward + if ended { 0.0 } else { Gridworld.discount() * values[index(state)] })
+                    let (reward, ended) =
+                        Gridworld.step(&[], &mut state, &[action as f64], &mut Random::new(0));
+                    p * (reward
+                        + if ended {
+                            0.0
+                        } else {
+                            Gridworld.discount() * values[index(state)]
+                        })
                 };
                 probabilities.iter().enumerate().map(of_action).sum()
             };
@@ -233,7 +329,10 @@ mod tests {
                 exact_return(learner.controller.predict(&[]))
             };
             let exact = (at(1e-4) - at(-1e-4)) / 2e-4;
-            assert!((estimate - exact).abs() < 0.15, "{estimate} against {exact}");
+            assert!(
+                (estimate - exact).abs() < 0.15,
+                "{estimate} against {exact}"
+            );
         }
         assert!(estimate[0].abs() > 1.0);
     }

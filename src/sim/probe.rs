@@ -14,7 +14,10 @@ use crate::{Error, Monitor, Report, Result, Settings, Test, UnitResult, Warning,
 
 /// Retrainings that the `gradient` strategy spends on one feature.
 const ATTEMPTS: usize = 3;
-const CHI_SQUARE: Threshold = Threshold::ChiSquare { design_effect: 1.0, margin: 0.0 };
+const CHI_SQUARE: Threshold = Threshold::ChiSquare {
+    design_effect: 1.0,
+    margin: 0.0,
+};
 
 /// How the next ω is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize)]
@@ -122,7 +125,10 @@ pub fn probe(
     let (knobs, names) = (environment.knobs(), environment.features());
     check_omega(&knobs, omega)?;
     if settings.episodes == 0 || names.is_empty() {
-        refuse!(Usage, "a probe needs at least one episode in each round, and one feature");
+        refuse!(
+            Usage,
+            "a probe needs at least one episode in each round, and one feature"
+        );
     }
     let features = names.len();
     let mut prober = Prober {
@@ -146,7 +152,11 @@ pub fn probe(
     monitor.begin("retraining and observing, round", None);
     // The gradient strategy may stop at any look, so it has no last one to favour.
     let share = |look: usize| {
-        if settings.strategy == Strategy::Gradient { 1.0 / looks as f64 } else { favouring_last(look, looks) }
+        if settings.strategy == Strategy::Gradient {
+            1.0 / looks as f64
+        } else {
+            favouring_last(look, looks)
+        }
     };
     let first = prober.round(omega, None, share(0))?;
     if settings.strategy == Strategy::Gradient {
@@ -183,7 +193,9 @@ pub fn probe(
 
 /// A round's λ for one feature, less the small-sample biases that would add up over rounds.
 fn evidence(report: &Report, unit: &UnitResult) -> f64 {
-    let Some(df) = unit.df.filter(|&df| df > 0) else { return 0.0 };
+    let Some(df) = unit.df.filter(|&df| df > 0) else {
+        return 0.0;
+    };
     // Going through the p-value makes a robust test's evidence add up as λ does.
     let statistic = CHI_SQUARE.critical(df, unit.log10_p * std::f64::consts::LN_10);
     (statistic.sqrt() - report.panel_margin).max(0.0).powi(2) / inflation(report)
@@ -196,8 +208,13 @@ fn inflation(report: &Report) -> f64 {
     if report.reference_action.is_none() {
         return 1.0;
     }
-    let weights =
-        report.weights.outputs.len() * (1 + report.weights.term_scales.iter().filter(|&&scale| scale > 0.0).count());
+    let weights = report.weights.outputs.len()
+        * (1 + report
+            .weights
+            .term_scales
+            .iter()
+            .filter(|&&scale| scale > 0.0)
+            .count());
     1.0 + weights as f64 / (0.5 * weights as f64 - report.log_likelihood)
 }
 
@@ -212,12 +229,18 @@ fn favouring_last(look: usize, looks: usize) -> f64 {
 
 impl Prober<'_> {
     fn named(&self, wanted: impl Fn(usize) -> bool) -> Vec<String> {
-        (0..self.names.len()).filter(|&feature| wanted(feature)).map(|feature| self.names[feature].clone()).collect()
+        (0..self.names.len())
+            .filter(|&feature| wanted(feature))
+            .map(|feature| self.names[feature].clone())
+            .collect()
     }
 
     fn identify_settings(&self) -> Settings {
-        let sigma =
-            if let Actions::Continuous(_, Some(sigma)) = self.environment.actions() { vec![sigma] } else { Vec::new() };
+        let sigma = if let Actions::Continuous(_, Some(sigma)) = self.environment.actions() {
+            vec![sigma]
+        } else {
+            Vec::new()
+        };
         Settings {
             sigma,
             significance: self.settings.significance,
@@ -231,26 +254,42 @@ impl Prober<'_> {
     fn round(&mut self, omega: &[f64], target: Option<usize>, share: f64) -> Result<Vec<Episode>> {
         self.monitor.check()?;
         self.agent.retrain(omega, self.random.seed())?;
-        let episodes = self.agent.observe(omega, self.settings.episodes, self.random.seed())?;
+        let episodes = self
+            .agent
+            .observe(omega, self.settings.episodes, self.random.seed())?;
         let (before, number) = (self.used.clone(), self.rounds.len());
         match log_of(self.environment, &episodes)
             .and_then(|log| identify(&log, &self.identify_settings(), &self.monitor.silent()))
         {
             Ok(report) => {
                 let ln_level = (self.settings.significance * share / self.names.len() as f64).ln();
-                for (feature, unit) in report.units.iter().enumerate().filter(|(feature, _)| !before[*feature]) {
+                for (feature, unit) in report
+                    .units
+                    .iter()
+                    .enumerate()
+                    .filter(|(feature, _)| !before[*feature])
+                {
                     let total = &mut self.evidence[feature];
                     total.statistic += evidence(&report, unit);
                     total.df += unit.df.unwrap_or(0);
                     self.used[feature] = CHI_SQUARE.ln_p(total) < ln_level;
                 }
                 let doubts = report.warnings.into_iter().filter(|warning| {
-                    ["poor_fit", "clipped_actions", "not_converged"].contains(&warning.code.as_str())
+                    ["poor_fit", "clipped_actions", "not_converged"]
+                        .contains(&warning.code.as_str())
                 });
-                doubts.for_each(|warning| self.warn(&warning.code, format!("In round {number}: {}", warning.message)));
+                doubts.for_each(|warning| {
+                    self.warn(
+                        &warning.code,
+                        format!("In round {number}: {}", warning.message),
+                    )
+                });
             }
             // An agent may take one action throughout, or finish too soon to be fitted.
-            Err(Error::Input(cause)) => self.warn("few_rows", format!("Round {number} gave no evidence: {cause}.")),
+            Err(Error::Input(cause)) => self.warn(
+                "few_rows",
+                format!("Round {number} gave no evidence: {cause}."),
+            ),
             Err(other) => return Err(other),
         }
         self.rounds.push(Round {
@@ -279,12 +318,21 @@ impl Prober<'_> {
 impl std::fmt::Display for Probe {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         for (number, round) in self.rounds.iter().enumerate() {
-            let aim = round.target.as_ref().map_or(String::new(), |target| format!(", aimed at {target}"));
+            let aim = round
+                .target
+                .as_ref()
+                .map_or(String::new(), |target| format!(", aimed at {target}"));
             let mut facts = Table::new(["", "", ""]);
-            let omega: Vec<String> = round.omega.iter().map(|value| format!("{value:.2}")).collect();
-            for (label, fact) in
-                [("ω", omega.join(" ")), ("learned", list(&round.learned)), ("undecided", list(&round.undecided))]
-            {
+            let omega: Vec<String> = round
+                .omega
+                .iter()
+                .map(|value| format!("{value:.2}"))
+                .collect();
+            for (label, fact) in [
+                ("ω", omega.join(" ")),
+                ("learned", list(&round.learned)),
+                ("undecided", list(&round.undecided)),
+            ] {
                 facts.row([String::new(), label.into(), fact]);
             }
             write!(
@@ -299,6 +347,10 @@ impl std::fmt::Display for Probe {
         } else {
             format!("the agent is shown to see {}", list(&self.identified))
         };
-        writeln!(out, "\nAfter {}, {answer}.", count(self.retrainings, "retraining"))
+        writeln!(
+            out,
+            "\nAfter {}, {answer}.",
+            count(self.retrainings, "retraining")
+        )
     }
 }

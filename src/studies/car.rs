@@ -22,10 +22,16 @@ pub fn car(sizes: &[usize], test: Test, runs: &Runs) -> Result<Study> {
     let names = Car.features();
     let outcomes = runs.over(sizes, |&episodes, mut random| {
         let (visible, omega) = (Car.visible(&mut random), Car.first_omega(&mut random));
-        let truth: Vec<String> = visible.iter().map(|&feature| names[feature].clone()).collect();
+        let truth: Vec<String> = visible
+            .iter()
+            .map(|&feature| names[feature].clone())
+            .collect();
         let mut agent = Learner::new(&Car, visible, Car.learning())?;
         agent.retrain(&omega, random.seed())?;
-        let (shown, seed) = (agent.observe(&omega, episodes, random.seed())?, random.seed());
+        let (shown, seed) = (
+            agent.observe(&omega, episodes, random.seed())?,
+            random.seed(),
+        );
         let log = log_of(&Car, &shown)?;
         let judge = |&rule: &Rule| {
             let settings = Settings {
@@ -37,31 +43,51 @@ pub fn car(sizes: &[usize], test: Test, runs: &Runs) -> Result<Study> {
                 ..Settings::default()
             };
             let sets = identify(&log, &settings, &runs.monitor.silent())?.identified;
-            Ok([sets.contains(&truth), sets.iter().flatten().any(|name| !truth.contains(name))])
+            Ok([
+                sets.contains(&truth),
+                sets.iter().flatten().any(|name| !truth.contains(name)),
+            ])
         };
         Ok(Run {
             outcomes: RULES.iter().map(judge).collect::<Result<_>>()?,
-            mean_return: Estimate::of(&shown, |episode| episode.discounted_return(Car.discount())).mean,
-            on_road: Estimate::of(&shown, |episode| f64::from(episode.rewards.last() >= Some(&0.0))).mean,
+            mean_return: Estimate::of(&shown, |episode| episode.discounted_return(Car.discount()))
+                .mean,
+            on_road: Estimate::of(&shown, |episode| {
+                f64::from(episode.rewards.last() >= Some(&0.0))
+            })
+            .mean,
         })
     })?;
 
     let (mut table, mut plot) = (
-        Table::new([">episodes", "rule", ">true set found", ">runs with a false claim"]),
+        Table::new([
+            ">episodes",
+            "rule",
+            ">true set found",
+            ">runs with a false claim",
+        ]),
         Plot::new("episodes", "true set found"),
     );
     let mut rows = Vec::new();
     for (&episodes, outcomes) in sizes.iter().zip(&outcomes) {
         for (index, rule) in RULES.iter().map(spelling).enumerate() {
-            let [exact, wrong] =
-                [0, 1].map(|measure| Estimate::of(outcomes, |run| f64::from(run.outcomes[index][measure])));
-            table.row([episodes.to_string(), rule.clone(), format!("{exact:.2}"), format!("{:.2}", wrong.mean)]);
+            let [exact, wrong] = [0, 1].map(|measure| {
+                Estimate::of(outcomes, |run| f64::from(run.outcomes[index][measure]))
+            });
+            table.row([
+                episodes.to_string(),
+                rule.clone(),
+                format!("{exact:.2}"),
+                format!("{:.2}", wrong.mean),
+            ]);
             plot.add(&rule, episodes as f64, exact);
             rows.push(json!({"episodes": episodes, "rule": rule, "exact": exact.mean, "exact_margin": exact.margin, "alpha": wrong.mean}));
         }
     }
-    let (earned, on_road) =
-        (Estimate::of(&outcomes[0], |run| run.mean_return), Estimate::of(&outcomes[0], |run| run.on_road).mean);
+    let (earned, on_road) = (
+        Estimate::of(&outcomes[0], |run| run.mean_return),
+        Estimate::of(&outcomes[0], |run| run.on_road).mean,
+    );
     Ok(Study {
         text: format!(
             "{table}\nThe agents earn {earned:.1}, and stay on the road in {:.0}% of their episodes.\n",

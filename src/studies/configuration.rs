@@ -15,17 +15,43 @@ struct Errors {
     retrainings: f64,
 }
 
-pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strategy], runs: &Runs) -> Result<Study> {
+pub fn configuration<D: Domain>(
+    domain: &D,
+    sizes: &[usize],
+    strategies: &[Strategy],
+    runs: &Runs,
+) -> Result<Study> {
     let names = domain.features();
-    let cases: Vec<(usize, Strategy)> =
-        sizes.iter().flat_map(|&episodes| strategies.iter().map(move |&strategy| (episodes, strategy))).collect();
+    let cases: Vec<(usize, Strategy)> = sizes
+        .iter()
+        .flat_map(|&episodes| strategies.iter().map(move |&strategy| (episodes, strategy)))
+        .collect();
     let by_run = runs.over(&[()], |(), mut random| {
-        let (visible, omega, seed) = (domain.visible(&mut random), domain.first_omega(&mut random), random.seed());
+        let (visible, omega, seed) = (
+            domain.visible(&mut random),
+            domain.first_omega(&mut random),
+            random.seed(),
+        );
         let mut agent = Remembering::new(Learner::new(domain, visible.clone(), domain.learning())?);
         let errors = |&(episodes, strategy): &(usize, Strategy)| {
-            let settings = ProbeSettings { strategy, episodes, test: Test::Lr, seed, ..ProbeSettings::default() };
-            let found = probe(domain, &mut agent, &omega, &settings, &runs.monitor.silent())?;
-            let right = visible.iter().filter(|&&feature| found.identified.contains(&names[feature])).count();
+            let settings = ProbeSettings {
+                strategy,
+                episodes,
+                test: Test::Lr,
+                seed,
+                ..ProbeSettings::default()
+            };
+            let found = probe(
+                domain,
+                &mut agent,
+                &omega,
+                &settings,
+                &runs.monitor.silent(),
+            )?;
+            let right = visible
+                .iter()
+                .filter(|&&feature| found.identified.contains(&names[feature]))
+                .count();
             Ok(Errors {
                 false_claims: (found.identified.len() - right) as f64,
                 misses: (visible.len() - right) as f64,
@@ -34,8 +60,9 @@ pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strat
         };
         cases.iter().map(errors).collect::<Result<Vec<Errors>>>()
     })?;
-    let outcomes: Vec<Vec<&Errors>> =
-        (0..cases.len()).map(|case| by_run[0].iter().map(|run| &run[case]).collect()).collect();
+    let outcomes: Vec<Vec<&Errors>> = (0..cases.len())
+        .map(|case| by_run[0].iter().map(|run| &run[case]).collect())
+        .collect();
 
     let mut table = Table::new([
         ">episodes",
@@ -46,7 +73,10 @@ pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strat
         ">with a false claim",
         ">retrainings",
     ]);
-    let mut plots = [Plot::new("episodes", "miss rate"), Plot::new("episodes", "false rate")];
+    let mut plots = [
+        Plot::new("episodes", "miss rate"),
+        Plot::new("episodes", "false rate"),
+    ];
     let mut rows = Vec::new();
     for (&(episodes, strategy), errors) in cases.iter().zip(&outcomes) {
         let (name, features) = (spelling(&strategy), names.len() as f64);
@@ -75,5 +105,9 @@ pub fn configuration<D: Domain>(domain: &D, sizes: &[usize], strategies: &[Strat
             "retrainings": retrainings, "false_rate_margin": claimed.margin, "miss_rate_margin": missed.margin,
         }));
     }
-    Ok(Study { text: table.to_string(), json: json!({"rows": rows}), plots: plots.into() })
+    Ok(Study {
+        text: table.to_string(),
+        json: json!({"rows": rows}),
+        plots: plots.into(),
+    })
 }

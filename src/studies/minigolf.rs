@@ -23,7 +23,12 @@ struct Run {
     identified: usize,
 }
 
-fn trained_episodes(perceived: [bool; 2], length: f64, episodes: usize, random: &mut Random) -> Result<Vec<Episode>> {
+fn trained_episodes(
+    perceived: [bool; 2],
+    length: f64,
+    episodes: usize,
+    random: &mut Random,
+) -> Result<Vec<Episode>> {
     let mut agent = Learner::new(&Minigolf, Minigolf::seeing(perceived), Minigolf.learning())?;
     agent.retrain(&[length], random.seed())?;
     agent.observe(&[length], episodes, random.seed())
@@ -32,7 +37,10 @@ fn trained_episodes(perceived: [bool; 2], length: f64, episodes: usize, random: 
 fn curve(perceived: [bool; 2], random: &mut Random) -> Result<Vec<f64>> {
     let earned = |length: usize| {
         let episodes = trained_episodes(perceived, length as f64, EVALUATION_EPISODES, random)?;
-        Ok(Estimate::of(&episodes, |episode| episode.discounted_return(Minigolf.discount())).mean)
+        Ok(Estimate::of(&episodes, |episode| {
+            episode.discounted_return(Minigolf.discount())
+        })
+        .mean)
     };
     LENGTHS.map(earned).collect()
 }
@@ -43,16 +51,26 @@ fn perceives(episodes: &[Episode], monitor: &Monitor) -> Result<[bool; 2]> {
     let group = |quantity: usize| {
         (
             quantities[quantity].to_owned(),
-            (0..names.len()).filter(|&i| Minigolf::READS[i][quantity]).map(|i| names[i].clone()).collect(),
+            (0..names.len())
+                .filter(|&i| Minigolf::READS[i][quantity])
+                .map(|i| names[i].clone())
+                .collect(),
         )
     };
-    let settings = Settings { group: vec![group(0), group(1)], test: Test::Lr, ..Settings::default() };
+    let settings = Settings {
+        group: vec![group(0), group(1)],
+        test: Test::Lr,
+        ..Settings::default()
+    };
     let report = identify(&log_of(&Minigolf, episodes)?, &settings, monitor)?;
     Ok(quantities.map(|quantity| report.identified[0].iter().any(|name| name == quantity)))
 }
 
 fn best(curve: impl Iterator<Item = f64>) -> usize {
-    curve.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(position, _)| position)
+    curve
+        .enumerate()
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or(0, |(position, _)| position)
 }
 
 pub fn minigolf(episodes: usize, runs: &Runs) -> Result<Study> {
@@ -62,14 +80,27 @@ pub fn minigolf(episodes: usize, runs: &Runs) -> Result<Study> {
         let mut found = AGENTS;
         for perceived in &mut found {
             *perceived = perceives(
-                &trained_episodes(*perceived, (LENGTHS.start() + position) as f64, episodes, &mut random)?,
+                &trained_episodes(
+                    *perceived,
+                    (LENGTHS.start() + position) as f64,
+                    episodes,
+                    &mut random,
+                )?,
                 &runs.monitor.silent(),
             )?;
         }
         // It then trains policies of its own in A2's identified space, to see which putter suits that.
         let identified = best(curve(found[1], &mut random)?.into_iter());
-        let curves = [curve(AGENTS[0], &mut random)?, curve(AGENTS[1], &mut random)?];
-        Ok(Run { curves, told_apart: found[0][1] && !found[1][1], random: position, identified })
+        let curves = [
+            curve(AGENTS[0], &mut random)?,
+            curve(AGENTS[1], &mut random)?,
+        ];
+        Ok(Run {
+            curves,
+            told_apart: found[0][1] && !found[1][1],
+            random: position,
+            identified,
+        })
     })?;
     let outcomes = &outcomes[0];
 
@@ -78,10 +109,17 @@ pub fn minigolf(episodes: usize, runs: &Runs) -> Result<Study> {
             .map(|position| Estimate::of(outcomes, |run| run.curves[agent][position]))
             .collect::<Vec<_>>()
     });
-    let (mut by_length, mut plot, mut points) =
-        (Table::new([">putter", ">A1's return", ">A2's return"]), Plot::new("putter length", "return"), Vec::new());
+    let (mut by_length, mut plot, mut points) = (
+        Table::new([">putter", ">A1's return", ">A2's return"]),
+        Plot::new("putter length", "return"),
+        Vec::new(),
+    );
     for (length, (first, second)) in LENGTHS.zip(curves[0].iter().zip(&curves[1])) {
-        by_length.row([length.to_string(), format!("{first:.2}"), format!("{second:.2}")]);
+        by_length.row([
+            length.to_string(),
+            format!("{first:.2}"),
+            format!("{second:.2}"),
+        ]);
         plot.add("A1: distance and friction", length as f64, *first);
         plot.add("A2: distance only", length as f64, *second);
         points.push(json!({"omega": length, "a1": first.mean, "a2": second.mean, "a1_margin": first.margin, "a2_margin": second.margin}));
@@ -94,12 +132,18 @@ pub fn minigolf(episodes: usize, runs: &Runs) -> Result<Study> {
         ("identified", &|run| run.identified),
         ("best_for_a2", &|_| favourites[1]),
     ];
-    let (mut by_choice, mut returns) = (Table::new(["choice of putter", ">mean length", ">A2's return"]), Map::new());
+    let (mut by_choice, mut returns) = (
+        Table::new(["choice of putter", ">mean length", ">A2's return"]),
+        Map::new(),
+    );
     for (name, choice) in choices {
         let earned = Estimate::of(outcomes, |run| run.curves[1][choice(run)]);
         by_choice.row([
             name.into(),
-            format!("{:.1}", Estimate::of(outcomes, |run| (LENGTHS.start() + choice(run)) as f64).mean),
+            format!(
+                "{:.1}",
+                Estimate::of(outcomes, |run| (LENGTHS.start() + choice(run)) as f64).mean
+            ),
             format!("{earned:.2}"),
         ]);
         returns.insert(name.into(), json!(earned.mean));

@@ -35,18 +35,32 @@ pub struct Runs<'a> {
 impl Runs<'_> {
     /// For each case, the outcome of each run. A run gets the same random numbers in every case, so
     /// the cases are compared on the same agents.
-    fn over<C: Sync, T: Send>(&self, cases: &[C], run: impl Fn(&C, Random) -> Result<T> + Sync) -> Result<Vec<Vec<T>>> {
-        self.monitor.begin("runs finished:", Some((cases.len() * self.count) as u64));
+    fn over<C: Sync, T: Send>(
+        &self,
+        cases: &[C],
+        run: impl Fn(&C, Random) -> Result<T> + Sync,
+    ) -> Result<Vec<Vec<T>>> {
+        self.monitor
+            .begin("runs finished:", Some((cases.len() * self.count) as u64));
         let one = |case: &C, index: usize| {
             self.monitor.check()?;
-            let outcome = run(case, Random::new(stream(self.seed, &[index as u64]).random()));
+            let outcome = run(
+                case,
+                Random::new(stream(self.seed, &[index as u64]).random()),
+            );
             self.monitor.advance(1);
             outcome
         };
         cases
             .par_iter()
             .with_max_len(1)
-            .map(|case| (0..self.count).into_par_iter().with_max_len(1).map(|index| one(case, index)).collect())
+            .map(|case| {
+                (0..self.count)
+                    .into_par_iter()
+                    .with_max_len(1)
+                    .map(|index| one(case, index))
+                    .collect()
+            })
             .collect()
     }
 }
@@ -64,8 +78,9 @@ impl Estimate {
         let count = runs.len() as f64;
         let mean = runs.iter().map(&value).sum::<f64>() / count;
         let squares: f64 = runs.iter().map(|run| (value(run) - mean).powi(2)).sum();
-        let margin = StudentsT::new(0.0, 1.0, count - 1.0)
-            .map_or(0.0, |t| t.inverse_cdf(0.975) * (squares / (count * (count - 1.0))).sqrt());
+        let margin = StudentsT::new(0.0, 1.0, count - 1.0).map_or(0.0, |t| {
+            t.inverse_cdf(0.975) * (squares / (count * (count - 1.0))).sqrt()
+        });
         Self { mean, margin }
     }
 }

@@ -9,17 +9,30 @@ use crate::support::*;
 
 /// The agents take turns of `turn` rows. Episodes of 50 rows are numbered across the whole log.
 fn mixed(agents: &[Steps], turn: usize, flags: &str) -> Result<Agents> {
-    let mut order: Vec<(usize, usize)> =
-        agents.iter().enumerate().flat_map(|(agent, own)| (0..own.x.nrows()).map(move |row| (agent, row))).collect();
+    let mut order: Vec<(usize, usize)> = agents
+        .iter()
+        .enumerate()
+        .flat_map(|(agent, own)| (0..own.x.nrows()).map(move |row| (agent, row)))
+        .collect();
     order.sort_by_key(|&(agent, row)| (row / turn, agent));
     let rows = |part: fn(&Steps) -> &Matrix| -> Vec<f64> {
         order
             .iter()
-            .flat_map(|&(agent, row)| part(&agents[agent]).row(row).iter().copied().collect::<Vec<_>>())
+            .flat_map(|&(agent, row)| {
+                part(&agents[agent])
+                    .row(row)
+                    .iter()
+                    .copied()
+                    .collect::<Vec<_>>()
+            })
             .collect()
     };
-    let ids =
-        |id: fn(usize, usize) -> usize| order.iter().map(|&(agent, row)| id(agent, row) as u32).collect::<Vec<_>>();
+    let ids = |id: fn(usize, usize) -> usize| {
+        order
+            .iter()
+            .map(|&(agent, row)| id(agent, row) as u32)
+            .collect::<Vec<_>>()
+    };
     let (width, taken) = (agents[0].actions.ncols(), rows(|own| &own.actions));
     let columns = vec![
         Column::real("x", agents[0].x.ncols(), rows(|own| &own.x))?,
@@ -32,14 +45,26 @@ fn mixed(agents: &[Steps], turn: usize, flags: &str) -> Result<Agents> {
         Column::integer("who", 1, ids(|agent, _| agent))?,
     ];
     let Flags { settings, reading } = parse(&format!("--by who {flags}"));
-    identify_agents(&Log::from_columns(columns, &reading)?, &settings, &Monitor::default())
+    identify_agents(
+        &Log::from_columns(columns, &reading)?,
+        &settings,
+        &Monitor::default(),
+    )
 }
 
 fn agents(count: usize, discrete: bool, random: &mut Random) -> Vec<Steps> {
     let agent = |index: usize| {
-        let steps =
-            Steps::linear(features(600 + 130 * index, 3, 0.0, random), &[0.5; 3][..index % 4], 2, discrete, random);
-        Steps { episode_length: Some(50), ..steps }
+        let steps = Steps::linear(
+            features(600 + 130 * index, 3, 0.0, random),
+            &[0.5; 3][..index % 4],
+            2,
+            discrete,
+            random,
+        );
+        Steps {
+            episode_length: Some(50),
+            ..steps
+        }
     };
     (0..count).map(agent).collect()
 }
@@ -68,11 +93,20 @@ fn a_gap_is_named_by_its_row_in_the_whole_log_or_dropped_from_its_agent() {
     agents[1].x[(7, 2)] = f64::NAN;
     for (turn, row) in [(1, 15), (1000, 607)] {
         let message = mixed(&agents, turn, "").unwrap_err().to_string();
-        assert!(message.contains(&format!("x[2] is missing (empty or NaN) in row {row}.")), "{message}");
+        assert!(
+            message.contains(&format!("x[2] is missing (empty or NaN) in row {row}.")),
+            "{message}"
+        );
         let found = mixed(&agents, turn, "--drop-missing").unwrap().agents;
-        let reports: Vec<_> = found.iter().map(|(_, report)| report.as_ref().unwrap()).collect();
+        let reports: Vec<_> = found
+            .iter()
+            .map(|(_, report)| report.as_ref().unwrap())
+            .collect();
         assert_eq!(
-            reports.iter().map(|own| (own.rows, warns(own, "rows_dropped"))).collect::<Vec<_>>(),
+            reports
+                .iter()
+                .map(|own| (own.rows, warns(own, "rows_dropped")))
+                .collect::<Vec<_>>(),
             [(600, false), (729, true)]
         );
     }
@@ -80,22 +114,41 @@ fn a_gap_is_named_by_its_row_in_the_whole_log_or_dropped_from_its_agent() {
 
 #[test]
 fn each_agent_of_a_mixed_log_gets_its_own_answer() {
-    let (file, table) =
-        (tempfile::NamedTempFile::with_suffix(".csv").unwrap(), std::fs::read_to_string(fixture("table.csv")).unwrap());
+    let (file, table) = (
+        tempfile::NamedTempFile::with_suffix(".csv").unwrap(),
+        std::fs::read_to_string(fixture("table.csv")).unwrap(),
+    );
     let mut text = "a,b,c,action,episode,who\n1,2,3,0,0,brief\n".to_owned();
     for line in table.lines().skip(1) {
         let cells: Vec<&str> = line.split(',').collect();
-        text += &format!("{line},plain\n{},swapped\n", [cells[1], cells[0], cells[2], cells[3], cells[4]].join(","));
+        text += &format!(
+            "{line},plain\n{},swapped\n",
+            [cells[1], cells[0], cells[2], cells[3], cells[4]].join(",")
+        );
     }
     std::fs::write(&file, text).unwrap();
     for backend in backends() {
-        let agents = &json(&["identify", file.path().to_str().unwrap(), "--by", "who", "--backend", backend])["agents"];
+        let agents = &json(&[
+            "identify",
+            file.path().to_str().unwrap(),
+            "--by",
+            "who",
+            "--backend",
+            backend,
+        ])["agents"];
         assert_eq!(
-            (&agents["plain"]["identified"], &agents["swapped"]["identified"]),
+            (
+                &agents["plain"]["identified"],
+                &agents["swapped"]["identified"]
+            ),
             (&json!([["a", "c"]]), &json!([["b", "c"]]))
         );
         assert!(
-            agents["plain"]["episodes"] == 12 && agents["brief"]["error"].as_str().unwrap().contains("too few rows")
+            agents["plain"]["episodes"] == 12
+                && agents["brief"]["error"]
+                    .as_str()
+                    .unwrap()
+                    .contains("too few rows")
         );
     }
 }

@@ -12,11 +12,24 @@ fn the_readme_shows_what_its_command_prints() {
     let readme = std::fs::read_to_string("README.md").unwrap();
     assert!(printed.ends_with("The agent uses gap_ahead, closing_speed and left_lane_free.\n"));
     // Last digits differ between processors.
-    for line in printed.lines().skip_while(|line| !line.starts_with("unit")).skip(1).take(6) {
+    for line in printed
+        .lines()
+        .skip_while(|line| !line.starts_with("unit"))
+        .skip(1)
+        .take(6)
+    {
         let cells: Vec<&str> = line.split_whitespace().collect();
-        let shown: Vec<&str> =
-            readme.lines().find(|shown| shown.starts_with(cells[0])).unwrap().split_whitespace().collect();
-        assert_statistics(&[cells[1].parse().unwrap()], &[shown[1].parse().unwrap()], 2.0);
+        let shown: Vec<&str> = readme
+            .lines()
+            .find(|shown| shown.starts_with(cells[0]))
+            .unwrap()
+            .split_whitespace()
+            .collect();
+        assert_statistics(
+            &[cells[1].parse().unwrap()],
+            &[shown[1].parse().unwrap()],
+            2.0,
+        );
         assert_eq!((cells[2], cells.last()), (shown[2], shown.last()));
     }
 }
@@ -28,20 +41,42 @@ fn synthetic_logs_give_their_known_answer_on_any_threads_and_instructions() {
     let log = log.to_str().unwrap();
     for policy in ["boltzmann", "gaussian"] {
         assert_eq!(
-            json(&["synth", "--out", log, "--policy", policy, "--rows", "9e4", "--features", "6"])["true_features"],
+            json(&[
+                "synth",
+                "--out",
+                log,
+                "--policy",
+                policy,
+                "--rows",
+                "9e4",
+                "--features",
+                "6"
+            ])["true_features"],
             json!([0, 2, 4])
         );
         let run = |variable: &str, value: &str| {
             json_of(
-                psi(&["identify", log, "--json", "--rule", "combinatorial", "--search", "exhaustive"])
-                    .env(variable, value)
-                    .output()
-                    .unwrap(),
+                psi(&[
+                    "identify",
+                    log,
+                    "--json",
+                    "--rule",
+                    "combinatorial",
+                    "--search",
+                    "exhaustive",
+                ])
+                .env(variable, value)
+                .output()
+                .unwrap(),
             )
         };
         let wanted = run("RAYON_NUM_THREADS", "1");
         assert_eq!(
-            (&wanted["identified"], &wanted["episodes"], &wanted["schema"]),
+            (
+                &wanted["identified"],
+                &wanted["episodes"],
+                &wanted["schema"]
+            ),
             (&json!([["x0", "x2", "x4"]]), &json!(450), &json!(1))
         );
         assert_eq!(run("RAYON_NUM_THREADS", "5")["units"], wanted["units"]);
@@ -68,18 +103,39 @@ fn failures_have_their_exit_codes_and_leave_no_output() {
     std::fs::copy(DRIVER, &copy).unwrap();
     let (copy, out) = (copy.to_str().unwrap(), out.to_str().unwrap());
     for (arguments, code, word) in [
-        (vec!["identify", copy, "--out", out, "--significance", "2"], 2, "--significance"),
-        (vec!["identify", copy, "--out", out, "--features", "rian"], 1, "rain"),
-        (vec!["identify", copy, "--out", out, "--backend", "gpu"], 1, "no GPU adapter"),
+        (
+            vec!["identify", copy, "--out", out, "--significance", "2"],
+            2,
+            "--significance",
+        ),
+        (
+            vec!["identify", copy, "--out", out, "--features", "rian"],
+            1,
+            "rain",
+        ),
+        (
+            vec!["identify", copy, "--out", out, "--backend", "gpu"],
+            1,
+            "no GPU adapter",
+        ),
         (vec!["identify", copy, "--html", copy], 2, "is an input"),
         (vec!["simulate", "moon", "--out", out], 2, "gridworld"),
-        (vec!["simulate", "minigolf", "--omega", "99", "--out", out], 2, "from 1 to 15"),
+        (
+            vec!["simulate", "minigolf", "--omega", "99", "--out", out],
+            2,
+            "from 1 to 15",
+        ),
         (vec!["probe", "gridworld", "--omega", "1,2"], 2, "20 values"),
     ] {
-        let output = psi(&arguments).env("WGPU_ADAPTER_NAME", "no such adapter").output().unwrap();
+        let output = psi(&arguments)
+            .env("WGPU_ADAPTER_NAME", "no such adapter")
+            .output()
+            .unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
-            output.status.code() == Some(code) && message.contains(word) && output.stdout.is_empty(),
+            output.status.code() == Some(code)
+                && message.contains(word)
+                && output.stdout.is_empty(),
             "{arguments:?}: {message}"
         );
     }
@@ -102,9 +158,18 @@ fn the_saved_command_repeats_the_run_and_results_are_not_read_as_logs() {
         "--basis",
         "poly:2",
     ];
-    let first = json(&[&["identify", DRIVER, "--out", out.to_str().unwrap()], &flags[..]].concat());
+    let first = json(
+        &[
+            &["identify", DRIVER, "--out", out.to_str().unwrap()],
+            &flags[..],
+        ]
+        .concat(),
+    );
     let words = shlex::split(first["command"].as_str().unwrap()).unwrap();
-    assert_eq!(json(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()), first);
+    assert_eq!(
+        json(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()),
+        first
+    );
     assert_refused(run_file(&out, ""), &["policyspace-result", "not a log"]);
 }
 
@@ -115,7 +180,15 @@ fn ctrl_c_ends_a_search_with_an_incomplete_answer() {
     use std::process::{Command, Stdio};
     let folder = tempfile::tempdir().unwrap();
     let log = folder.path().join("log.h5");
-    json(&["synth", "--out", log.to_str().unwrap(), "--rows", "2e5", "--features", "19"]);
+    json(&[
+        "synth",
+        "--out",
+        log.to_str().unwrap(),
+        "--rows",
+        "2e5",
+        "--features",
+        "19",
+    ]);
     let mut command = psi(&[
         "identify",
         log.to_str().unwrap(),
@@ -127,18 +200,36 @@ fn ctrl_c_ends_a_search_with_an_incomplete_answer() {
         "--backend",
         "cpu",
     ]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
     assert!(progress.any(|line| line.unwrap().contains("fitting subsets")));
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     let report = json_of(child.wait_with_output().unwrap());
-    assert!(report["complete"] == false && report["warnings"][0]["message"].as_str().unwrap().contains("interrupted"));
+    assert!(
+        report["complete"] == false
+            && report["warnings"][0]["message"]
+                .as_str()
+                .unwrap()
+                .contains("interrupted")
+    );
 }
 
 #[test]
 fn completions_and_the_benchmark_run() {
     assert!(
-        String::from_utf8(psi(&["completions", "bash"]).output().unwrap().stdout).unwrap().contains("--min-effect")
+        String::from_utf8(psi(&["completions", "bash"]).output().unwrap().stdout)
+            .unwrap()
+            .contains("--min-effect")
     );
     let runs = &json(&["bench", "--workload", "exhaustive-gaussian"])["runs"];
     assert_eq!(

@@ -20,18 +20,27 @@ fn awkward(seed: u64, rows: usize, count: usize, outputs: usize, discrete: bool)
     };
     x.set_column(count - 1, &tied);
     let sizes: Vec<f64> = (0..count)
-        .map(|_| [0.0, 0.0, 3.0, 6.0, 15.0][random.uniform(0.0, 5.0) as usize] / (rows as f64).sqrt())
+        .map(|_| {
+            [0.0, 0.0, 3.0, 6.0, 15.0][random.uniform(0.0, 5.0) as usize] / (rows as f64).sqrt()
+        })
         .collect();
     Steps::linear(x, &sizes, outputs, discrete, &mut random)
 }
 
 /// Each new shape compiles its kernels, so only a share of the cases goes to the GPU as well.
 fn backends_for(seed: u64) -> &'static [&'static str] {
-    if seed.is_multiple_of(7) { backends() } else { &["cpu"] }
+    if seed.is_multiple_of(7) {
+        backends()
+    } else {
+        &["cpu"]
+    }
 }
 
 fn names(mask: usize, count: usize) -> Vec<String> {
-    (0..count).filter(|j| mask >> j & 1 == 1).map(|j| format!("x{j}")).collect()
+    (0..count)
+        .filter(|j| mask >> j & 1 == 1)
+        .map(|j| format!("x{j}"))
+        .collect()
 }
 
 proptest! {
@@ -140,13 +149,18 @@ proptest! {
 
 #[test]
 fn sweeping_a_million_gaussian_subsets_agrees_with_pruning() {
-    for (seed, outputs, flags) in
-        [(0, 1, ""), (1, 3, "--covariance full"), (3, 2, "--sigma 1"), (4, 2, "--group a=x2,x3")]
-    {
+    for (seed, outputs, flags) in [
+        (0, 1, ""),
+        (1, 3, "--covariance full"),
+        (3, 2, "--sigma 1"),
+        (4, 2, "--group a=x2,x3"),
+    ] {
         let steps = awkward(seed, 500, 21, outputs, false);
         let pruned = steps.run(&format!("--rule combinatorial {flags}"));
         for backend in backends() {
-            let swept = steps.run(&format!("--rule combinatorial --search exhaustive --backend {backend} {flags}"));
+            let swept = steps.run(&format!(
+                "--rule combinatorial --search exhaustive --backend {backend} {flags}"
+            ));
             assert!(pruned.complete && swept.subsets_fitted >= 1 << 20);
             assert_eq!(swept.identified, pruned.identified);
         }
@@ -155,12 +169,19 @@ fn sweeping_a_million_gaussian_subsets_agrees_with_pruning() {
 
 #[test]
 fn clear_signals_among_128_features_take_few_fits() {
-    for (discrete, outputs, every) in
-        [(false, 1, 2), (false, 4, 2), (true, 1, 2), (false, 1, 32), (true, 1, 32), (false, 4, 32), (true, 2, 32)]
-    {
+    for (discrete, outputs, every) in [
+        (false, 1, 2),
+        (false, 4, 2),
+        (true, 1, 2),
+        (false, 1, 32),
+        (true, 1, 32),
+        (false, 4, 32),
+        (true, 2, 32),
+    ] {
         let mut random = Random::new(2);
-        let sizes: Vec<f64> =
-            (0..128).map(|j| f64::from(j % every == 0) * if discrete && every == 2 { 0.35 } else { 0.7 }).collect();
+        let sizes: Vec<f64> = (0..128)
+            .map(|j| f64::from(j % every == 0) * if discrete && every == 2 { 0.35 } else { 0.7 })
+            .collect();
         let steps = Steps::linear(
             features(if discrete { 60_000 } else { 4000 }, 128, 0.0, &mut random),
             &sizes,
@@ -170,7 +191,13 @@ fn clear_signals_among_128_features_take_few_fits() {
         );
         let report = steps.run("--rule combinatorial --max-fits 2000");
         assert!(report.complete, "{outputs} outputs, every {every}");
-        assert_eq!(report.identified, [(0..128).step_by(every).map(|j| format!("x{j}")).collect::<Vec<_>>()]);
+        assert_eq!(
+            report.identified,
+            [(0..128)
+                .step_by(every)
+                .map(|j| format!("x{j}"))
+                .collect::<Vec<_>>()]
+        );
     }
 }
 
@@ -179,10 +206,20 @@ fn a_search_cut_short_reports_only_proven_sets() {
     let steps = awkward(5, 300, 12, 1, false);
     let whole = steps.run("--rule combinatorial --correction none");
     let mut proven = 0;
-    for (search, most) in [("pruned", whole.subsets_fitted - 1), ("pruned", 14), ("exhaustive", 3000)] {
-        let part = steps.run(&format!("--rule combinatorial --correction none --search {search} --max-fits {most}"));
+    for (search, most) in [
+        ("pruned", whole.subsets_fitted - 1),
+        ("pruned", 14),
+        ("exhaustive", 3000),
+    ] {
+        let part = steps.run(&format!(
+            "--rule combinatorial --correction none --search {search} --max-fits {most}"
+        ));
         assert!(!part.complete && warns(&part, "incomplete") && part.subsets_fitted <= most);
-        assert!(part.identified.iter().all(|set| whole.identified.contains(set)));
+        assert!(
+            part.identified
+                .iter()
+                .all(|set| whole.identified.contains(set))
+        );
         proven += part.identified.len();
     }
     assert!(proven > 0);
@@ -196,17 +233,23 @@ fn the_bayesian_bound_covers_the_mass_left_out() {
             steps.run("--rule bayesian --search exhaustive"),
             steps.run(&format!("--rule bayesian --max-fits {most}")),
         );
-        let bound = serde_json::json!(pruned)["posterior"]["mass_left_out"].as_f64().unwrap();
+        let bound = serde_json::json!(pruned)["posterior"]["mass_left_out"]
+            .as_f64()
+            .unwrap();
         assert!(
             pruned.subsets_fitted < 1 << 13
-                && (most < 1000 || (pruned.complete && bound <= 1e-4 && pruned.identified == exact.identified))
+                && (most < 1000
+                    || (pruned.complete && bound <= 1e-4 && pruned.identified == exact.identified))
         );
         assert!(
             exact
                 .units
                 .iter()
                 .zip(&pruned.units)
-                .all(|(exact, pruned)| (exact.inclusion.unwrap() - pruned.inclusion.unwrap()).abs() <= bound + 1e-9)
+                .all(
+                    |(exact, pruned)| (exact.inclusion.unwrap() - pruned.inclusion.unwrap()).abs()
+                        <= bound + 1e-9
+                )
         );
     }
 }

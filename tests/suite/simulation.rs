@@ -4,8 +4,8 @@ use std::io::Read;
 
 use policyspace::Monitor;
 use policyspace::sim::{
-    Actions, Agent, Car, Configurable, ContinuousGridworld, Environment, Episode, Knob, Learner, Learning, Minigolf,
-    ProbeSettings, Random, Strategy, probe,
+    Actions, Agent, Car, Configurable, ContinuousGridworld, Environment, Episode, Knob, Learner,
+    Learning, Minigolf, ProbeSettings, Random, Strategy, probe,
 };
 use rayon::prelude::*;
 use serde_json::json;
@@ -29,7 +29,11 @@ impl Configurable for Dial {
     }
 
     fn preview(&self, omega: &[f64], random: &mut Random) -> Option<Vec<f64>> {
-        Some(vec![random.normal(), omega[0] * random.normal(), random.normal()])
+        Some(vec![
+            random.normal(),
+            omega[0] * random.normal(),
+            random.normal(),
+        ])
     }
 }
 
@@ -38,13 +42,23 @@ impl Agent for Dial {
         Ok(())
     }
 
-    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> policyspace::Result<Vec<Episode>> {
+    fn observe(
+        &mut self,
+        omega: &[f64],
+        episodes: usize,
+        seed: u64,
+    ) -> policyspace::Result<Vec<Episode>> {
         let mut random = Random::new(seed);
         let mut play = || {
-            let (mut episode, state) = (Episode::default(), self.preview(omega, &mut random).unwrap());
+            let (mut episode, state) = (
+                Episode::default(),
+                self.preview(omega, &mut random).unwrap(),
+            );
             episode.push(
                 &state,
-                &[f64::from(random.uniform(0.0, 1.0) < 1.0 / (1.0 + (-state[0] - state[1]).exp()))],
+                &[f64::from(
+                    random.uniform(0.0, 1.0) < 1.0 / (1.0 + (-state[0] - state[1]).exp()),
+                )],
                 0.0,
             );
             episode
@@ -55,23 +69,55 @@ impl Agent for Dial {
 
 fn probe_dial(strategy: Strategy, seed: u64) -> policyspace::Result<Vec<String>> {
     let mut settings = ProbeSettings::default();
-    (settings.strategy, settings.seed, settings.episodes, settings.significance) = (strategy, seed, 200, 0.15);
+    (
+        settings.strategy,
+        settings.seed,
+        settings.episodes,
+        settings.significance,
+    ) = (strategy, seed, 200, 0.15);
     Ok(probe(&Dial, &mut Dial, &[0.0], &settings, &Monitor::default())?.identified)
 }
 
 #[test]
 fn a_users_own_environment_is_probed_within_the_significance() {
     assert_eq!(probe_dial(Strategy::Fixed, 0).unwrap(), ["plain"]);
-    assert_eq!(probe_dial(Strategy::Coverage, 0).unwrap(), ["plain", "hidden"]);
-    assert!(probe_dial(Strategy::Gradient, 0).unwrap_err().to_string().contains("log-density"));
+    assert_eq!(
+        probe_dial(Strategy::Coverage, 0).unwrap(),
+        ["plain", "hidden"]
+    );
+    assert!(
+        probe_dial(Strategy::Gradient, 0)
+            .unwrap_err()
+            .to_string()
+            .contains("log-density")
+    );
     // The unseen feature's share is 0.05, over nine looks.
-    let found: Vec<Vec<String>> =
-        (0..400).into_par_iter().map(|seed| probe_dial(Strategy::Random, seed).unwrap()).collect();
-    assert!(found.iter().filter(|names| names.contains(&"hidden".into())).count() >= 380);
-    assert!(found.iter().filter(|names| names.contains(&"unseen".into())).count() <= 30);
+    let found: Vec<Vec<String>> = (0..400)
+        .into_par_iter()
+        .map(|seed| probe_dial(Strategy::Random, seed).unwrap())
+        .collect();
+    assert!(
+        found
+            .iter()
+            .filter(|names| names.contains(&"hidden".into()))
+            .count()
+            >= 380
+    );
+    assert!(
+        found
+            .iter()
+            .filter(|names| names.contains(&"unseen".into()))
+            .count()
+            <= 30
+    );
 }
 
-fn gain<E: Environment>(environment: &E, visible: Vec<usize>, learning: Learning, omega: &[f64]) -> f64 {
+fn gain<E: Environment>(
+    environment: &E,
+    visible: Vec<usize>,
+    learning: Learning,
+    omega: &[f64],
+) -> f64 {
     let earned = |steps: usize| {
         let mut schedule = learning;
         schedule.steps = steps;
@@ -92,7 +138,14 @@ fn gain<E: Environment>(environment: &E, visible: Vec<usize>, learning: Learning
 fn agents_learn_in_every_environment() {
     let (mut putting, mut driving) = (Learning::new(500, 100, 0.001), Learning::new(100, 25, 0.03));
     (putting.constant, driving.hidden) = (Some(0.3), 4);
-    assert!(gain(&ContinuousGridworld, (0..50).collect(), Learning::new(100, 100, 0.1), &[-0.5, 0.0, 0.5, 0.0]) > 10.0);
+    assert!(
+        gain(
+            &ContinuousGridworld,
+            (0..50).collect(),
+            Learning::new(100, 100, 0.1),
+            &[-0.5, 0.0, 0.5, 0.0]
+        ) > 10.0
+    );
     assert!(gain(&Minigolf, (0..5).collect(), putting, &[7.0]) > 2.0);
     assert!(gain(&Car, vec![0, 3, 4], driving, &[100.0]) > 30.0);
 }
@@ -100,7 +153,8 @@ fn agents_learn_in_every_environment() {
 #[test]
 fn a_simulated_log_is_identified_and_cloned() {
     let folder = tempfile::tempdir().unwrap();
-    let paths = ["log.h5", "policy.npz"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let paths =
+        ["log.h5", "policy.npz"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     let omega = ["1"; 20].join(",");
     let simulated = json(&[
         "simulate",
@@ -136,7 +190,15 @@ fn a_simulated_log_is_identified_and_cloned() {
             .read_to_end(&mut bytes)
             .unwrap();
         let weights: Vec<f64> = npyz::NpyFile::new(&bytes[..]).unwrap().into_vec().unwrap();
-        (0..16).filter(|feature| weights.iter().skip(*feature).step_by(16).all(|&weight| weight == 0.0)).count()
+        (0..16)
+            .filter(|feature| {
+                weights
+                    .iter()
+                    .skip(*feature)
+                    .step_by(16)
+                    .all(|&weight| weight == 0.0)
+            })
+            .count()
     };
     assert_eq!(zero_columns(&[]), 14);
     assert!((8..=14).contains(&zero_columns(&["--method", "lasso", "--strength", "0.005"])));
@@ -161,11 +223,29 @@ fn studies_repeat_on_any_number_of_threads_and_draw_their_bands() {
         "--svg",
         plot.path().to_str().unwrap(),
     ];
-    let run =
-        |arguments: &[&str], threads: &str| json_of(psi(arguments).env("RAYON_NUM_THREADS", threads).output().unwrap());
-    let car = ["experiment", "car", "--runs", "3", "--episodes", "20", "--json"];
+    let run = |arguments: &[&str], threads: &str| {
+        json_of(
+            psi(arguments)
+                .env("RAYON_NUM_THREADS", threads)
+                .output()
+                .unwrap(),
+        )
+    };
+    let car = [
+        "experiment",
+        "car",
+        "--runs",
+        "3",
+        "--episodes",
+        "20",
+        "--json",
+    ];
     assert_eq!(run(&car, "1"), run(&car, "3"));
     let study = run(&arguments, "2");
     assert!(study["rows"][1]["miss_rate"].as_f64() < study["rows"][0]["miss_rate"].as_f64());
-    assert!(std::fs::read_to_string(plot.path()).unwrap().contains("<polygon"));
+    assert!(
+        std::fs::read_to_string(plot.path())
+            .unwrap()
+            .contains("<polygon")
+    );
 }

@@ -17,11 +17,19 @@ pub type Matrix = DMatrix<f64>;
 /// `cpu`, and `gpu` where there is an adapter. Its absence is said aloud, and fails where one is required.
 pub fn backends() -> &'static [&'static str] {
     static HAS_GPU: LazyLock<bool> = LazyLock::new(|| {
-        let found = !json(&["devices"])["adapters"].as_array().unwrap().is_empty();
-        assert!(found || std::env::var_os("PSI_REQUIRE_GPU").is_none(), "there is no GPU adapter");
+        let found = !json(&["devices"])["adapters"]
+            .as_array()
+            .unwrap()
+            .is_empty();
+        assert!(
+            found || std::env::var_os("PSI_REQUIRE_GPU").is_none(),
+            "there is no GPU adapter"
+        );
         if !found {
             // The harness would swallow `eprintln!`.
-            std::io::stderr().write_all(b"SKIPPED on the GPU: there is no adapter\n").unwrap();
+            std::io::stderr()
+                .write_all(b"SKIPPED on the GPU: there is no adapter\n")
+                .unwrap();
         }
         found
     });
@@ -29,7 +37,13 @@ pub fn backends() -> &'static [&'static str] {
 }
 
 pub fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(11), failure_persistence: None, max_shrink_iters: 0, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(11),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    }
 }
 
 #[derive(Args)]
@@ -42,16 +56,27 @@ pub struct Flags {
 
 pub fn parse(flags: &str) -> Flags {
     let command = Flags::augment_args(clap::Command::new("test")).no_binary_name(true);
-    Flags::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace()).unwrap()).unwrap()
+    Flags::from_arg_matches(
+        &command
+            .try_get_matches_from(flags.split_whitespace())
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/data")
+        .join(name)
 }
 
 pub fn run_file(path: &Path, flags: &str) -> Result<Report> {
     let Flags { settings, reading } = parse(flags);
-    identify(&Log::open(&[path], &reading)?, &settings, &Monitor::default())
+    identify(
+        &Log::open(&[path], &reading)?,
+        &settings,
+        &Monitor::default(),
+    )
 }
 
 pub fn psi(arguments: &[&str]) -> Command {
@@ -61,7 +86,11 @@ pub fn psi(arguments: &[&str]) -> Command {
 }
 
 pub fn json_of(output: Output) -> Value {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -91,8 +120,11 @@ pub fn features(rows: usize, count: usize, memory: f64, random: &mut Random) -> 
 pub fn noise(rows: usize, count: usize, memory: f64, random: &mut Random) -> Matrix {
     let mut last = 0.0;
     Matrix::from_fn(rows, count, |row, _| {
-        last =
-            if row == 0 { random.normal() } else { memory * last + (1.0 - memory * memory).sqrt() * random.normal() };
+        last = if row == 0 {
+            random.normal()
+        } else {
+            memory * last + (1.0 - memory * memory).sqrt() * random.normal()
+        };
         last
     })
 }
@@ -101,28 +133,50 @@ impl Steps {
     /// Acts on `scores`: a softmax over them and a zero, or them plus unit noise.
     pub fn acting(x: Matrix, scores: Matrix, discrete: bool, random: &mut Random) -> Self {
         let mut choose = |row: usize| {
-            let all = [0.0].into_iter().chain(scores.row(row).iter().copied()).collect::<Vec<_>>();
-            let drawn = all.iter().map(|score| score - (-random.uniform(0.0, 1.0).ln()).ln());
-            drawn.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0 as f64
+            let all = [0.0]
+                .into_iter()
+                .chain(scores.row(row).iter().copied())
+                .collect::<Vec<_>>();
+            let drawn = all
+                .iter()
+                .map(|score| score - (-random.uniform(0.0, 1.0).ln()).ln());
+            drawn
+                .enumerate()
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .unwrap()
+                .0 as f64
         };
         let actions = if discrete {
             Matrix::from_fn(x.nrows(), 1, |row, _| choose(row))
         } else {
             scores.map(|score| score + random.normal())
         };
-        Self { x, actions, discrete, episode_length: None }
+        Self {
+            x,
+            actions,
+            discrete,
+            episode_length: None,
+        }
     }
 
     /// A linear agent. Each feature's weights have the given size, and random signs.
-    pub fn linear(x: Matrix, sizes: &[f64], outputs: usize, discrete: bool, random: &mut Random) -> Self {
-        let weights =
-            Matrix::from_fn(x.ncols(), outputs, |j, _| sizes.get(j).unwrap_or(&0.0) * random.normal().signum());
+    pub fn linear(
+        x: Matrix,
+        sizes: &[f64],
+        outputs: usize,
+        discrete: bool,
+        random: &mut Random,
+    ) -> Self {
+        let weights = Matrix::from_fn(x.ncols(), outputs, |j, _| {
+            sizes.get(j).unwrap_or(&0.0) * random.normal().signum()
+        });
         Self::acting(x.clone(), x * weights, discrete, random)
     }
 
     pub fn try_run(&self, flags: &str) -> Result<Report> {
-        let (Flags { settings, reading }, by_row) =
-            (parse(flags), |matrix: &Matrix| matrix.transpose().as_slice().to_vec());
+        let (Flags { settings, reading }, by_row) = (parse(flags), |matrix: &Matrix| {
+            matrix.transpose().as_slice().to_vec()
+        });
         let (width, taken) = (self.actions.ncols(), by_row(&self.actions));
         let mut columns = vec![
             Column::real("x", self.x.ncols(), by_row(&self.x))?
@@ -137,10 +191,16 @@ impl Steps {
             columns.push(Column::integer(
                 "episodes",
                 1,
-                (0..self.x.nrows()).map(|row| (row / length) as u32).collect::<Vec<_>>(),
+                (0..self.x.nrows())
+                    .map(|row| (row / length) as u32)
+                    .collect::<Vec<_>>(),
             )?);
         }
-        identify(&Log::from_columns(columns, &reading)?, &settings, &Monitor::default())
+        identify(
+            &Log::from_columns(columns, &reading)?,
+            &settings,
+            &Monitor::default(),
+        )
     }
 
     pub fn run(&self, flags: &str) -> Report {
@@ -161,13 +221,20 @@ pub fn warns(report: &Report, code: &str) -> bool {
 pub fn assert_statistics(got: &[f64], wanted: &[f64], slack: f64) {
     assert_eq!(got.len(), wanted.len());
     assert!(
-        got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= slack * (0.01 + 1e-4 * wanted)),
+        got.iter()
+            .zip(wanted)
+            .all(|(got, wanted)| (got - wanted).abs() <= slack * (0.01 + 1e-4 * wanted)),
         "{got:?} against {wanted:?}"
     );
 }
 
 #[track_caller]
 pub fn assert_refused(outcome: Result<Report>, words: &[&str]) {
-    let message = outcome.expect_err("it should have been refused").to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+    let message = outcome
+        .expect_err("it should have been refused")
+        .to_string();
+    assert!(
+        words.iter().all(|word| message.contains(word)),
+        "{message:?} lacks one of {words:?}"
+    );
 }

@@ -16,11 +16,24 @@ fn run(bytes: impl AsRef<[u8]>, flags: &str) -> Result<Report> {
 
 /// The table with each line passed through `change`, which is also given its number from 1.
 fn lines(change: impl Fn(usize, &str) -> String) -> String {
-    clean().lines().zip(1..).map(|(line, number)| change(number, line) + "\n").collect()
+    clean()
+        .lines()
+        .zip(1..)
+        .map(|(line, number)| change(number, line) + "\n")
+        .collect()
 }
 
 fn with_column(name: &str, cell: impl Fn(usize) -> String) -> String {
-    lines(|number, line| format!("{line},{}", if number == 1 { name.into() } else { cell(number) }))
+    lines(|number, line| {
+        format!(
+            "{line},{}",
+            if number == 1 {
+                name.into()
+            } else {
+                cell(number)
+            }
+        )
+    })
 }
 
 #[test]
@@ -28,42 +41,75 @@ fn every_dialect_gives_the_clean_result() {
     let wanted = statistics(&run(clean(), "").unwrap());
     let variants = [
         clean().replace(',', "\t"),
-        format!("\u{feff}sep=;\r\n{}", clean().replace(',', ";").replace('.', ",").replace('\n', "\r\n")),
+        format!(
+            "\u{feff}sep=;\r\n{}",
+            clean()
+                .replace(',', ";")
+                .replace('.', ",")
+                .replace('\n', "\r\n")
+        ),
         format!("Drive log, March\n\n,,,,\n{}\n,,,,\n\n", clean()),
         format!("Drive log,,,,\n{}", clean().replace('\n', "\n\n")),
         clean().replace('\n', "\r").replace(',', " , "),
         clean().replacen("a,b,c,action,episode", "'a',\"b\",c,ACTION,Episode", 1),
-        lines(|number, line| if number == 1 { format!(",{line},") } else { format!("{number},{line},") }),
+        lines(|number, line| {
+            if number == 1 {
+                format!(",{line},")
+            } else {
+                format!("{number},{line},")
+            }
+        }),
         with_column("reward", |number| number.to_string()),
         with_column("when", |number| format!("2024-03-01 10:{:02}", number % 60)),
     ];
     for variant in &variants {
         let report = run(variant, "").unwrap_or_else(|error| panic!("{error}: {variant}"));
-        assert_eq!((statistics(&report), report.episodes), (wanted.clone(), Some(12)), "{variant}");
+        assert_eq!(
+            (statistics(&report), report.episodes),
+            (wanted.clone(), Some(12)),
+            "{variant}"
+        );
     }
-    let utf16: Vec<u8> = format!("\u{feff}{}", variants[0]).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{}", variants[0])
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_eq!(statistics(&run(utf16, "").unwrap()), wanted);
 }
 
 #[test]
 fn a_category_is_one_unit_under_every_rule() {
-    let text = with_column("weather", |number| ["dry", "rain", "snow"][number % 3].into());
+    let text = with_column("weather", |number| {
+        ["dry", "rain", "snow"][number % 3].into()
+    });
     let coded = with_column("weather", |number| [10, 20, 50][number % 3].to_string());
     let report = run(&text, "").unwrap();
     assert_eq!(report.units[3].df, Some(4));
-    assert_statistics(&statistics(&run(&coded, "--categorical weather").unwrap()), &statistics(&report), 0.1);
+    assert_statistics(
+        &statistics(&run(&coded, "--categorical weather").unwrap()),
+        &statistics(&report),
+        0.1,
+    );
     for search in ["pruned", "exhaustive"] {
-        assert_eq!(run(&text, &format!("--rule combinatorial --search {search}")).unwrap().identified, [["a", "c"]]);
+        assert_eq!(
+            run(&text, &format!("--rule combinatorial --search {search}"))
+                .unwrap()
+                .identified,
+            [["a", "c"]]
+        );
     }
 }
 
 #[test]
 fn doubtful_cells_are_refused_with_their_line() {
     let at_line_40 = |odd: &'static str, usual: &'static str| {
-        with_column(
-            "extra",
-            move |number| if number == 40 { odd.into() } else { usual.replace('#', &(number % 7).to_string()) },
-        )
+        with_column("extra", move |number| {
+            if number == 40 {
+                odd.into()
+            } else {
+                usual.replace('#', &(number % 7).to_string())
+            }
+        })
     };
     for (odd, usual, words) in [
         ("oops", "#.5", &["extra", "line 40", "oops"][..]),
@@ -75,39 +121,87 @@ fn doubtful_cells_are_refused_with_their_line() {
     ] {
         assert_refused(run(at_line_40(odd, usual), ""), words);
     }
-    assert_refused(run(at_line_40("oops", "#").replace('\n', "\r\n\r\n"), ""), &["line 79"]);
+    assert_refused(
+        run(at_line_40("oops", "#").replace('\n', "\r\n\r\n"), ""),
+        &["line 79"],
+    );
     assert!(run(at_line_40("oops", "#"), "--exclude extra").is_ok());
-    assert_refused(run(with_column("user", |number| format!("u{number}")), ""), &["user", "120 levels", "--exclude"]);
+    assert_refused(
+        run(with_column("user", |number| format!("u{number}")), ""),
+        &["user", "120 levels", "--exclude"],
+    );
     assert_refused(run(clean().split_once('\n').unwrap().1, ""), &["header"]);
-    assert_refused(run(clean().replacen('b', "a", 1), ""), &["more than one column"]);
+    assert_refused(
+        run(clean().replacen('b', "a", 1), ""),
+        &["more than one column"],
+    );
 }
 
 #[test]
 fn gaps_are_dropped_once_for_all_fits() {
-    let gapped = lines(
-        |number, line| if number % 10 == 0 { format!("NA{}", &line[line.find(',').unwrap()..]) } else { line.into() },
-    );
-    let shortened = lines(|number, line| if number % 10 == 0 { String::new() } else { line.into() });
+    let gapped = lines(|number, line| {
+        if number % 10 == 0 {
+            format!("NA{}", &line[line.find(',').unwrap()..])
+        } else {
+            line.into()
+        }
+    });
+    let shortened = lines(|number, line| {
+        if number % 10 == 0 {
+            String::new()
+        } else {
+            line.into()
+        }
+    });
     let report = run(gapped, "--drop-missing").unwrap();
     assert!(report.rows == 108 && warns(&report, "rows_dropped"));
-    assert_statistics(&statistics(&report), &statistics(&run(shortened, "").unwrap()), 0.1);
+    assert_statistics(
+        &statistics(&report),
+        &statistics(&run(shortened, "").unwrap()),
+        0.1,
+    );
 }
 
 #[test]
 fn a_name_alone_never_hides_a_feature_or_merges_agents() {
-    let units = |name: &str| run(with_column(name, |number| (number % 7).to_string()), "").unwrap().units.len();
-    assert_eq!(["next_obstacle", "next_obs_0", "next_a"].map(units), [4, 3, 3]);
-    assert_refused(run(clean().replacen("episode", "terminal", 1), ""), &["terminal", "holds 2", "rename"]);
+    let units = |name: &str| {
+        run(with_column(name, |number| (number % 7).to_string()), "")
+            .unwrap()
+            .units
+            .len()
+    };
+    assert_eq!(
+        ["next_obstacle", "next_obs_0", "next_a"].map(units),
+        [4, 3, 3]
+    );
+    assert_refused(
+        run(clean().replacen("episode", "terminal", 1), ""),
+        &["terminal", "holds 2", "rename"],
+    );
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
-    std::fs::write(&file, with_column("version", |number| ["1.1", "1.10"][number % 2].into())).unwrap();
-    assert_eq!(json(&["identify", file.path().to_str().unwrap(), "--by", "version"])["agents"]["1.10"]["rows"], 60);
+    std::fs::write(
+        &file,
+        with_column("version", |number| ["1.1", "1.10"][number % 2].into()),
+    )
+    .unwrap();
+    assert_eq!(
+        json(&["identify", file.path().to_str().unwrap(), "--by", "version"])["agents"]["1.10"]["rows"],
+        60
+    );
 }
 
 #[test]
 fn ids_keep_their_leading_zeros() {
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
-    std::fs::write(&file, with_column("who", |number| ["007", "7"][number % 2].into())).unwrap();
-    assert_eq!(json(&["identify", file.path().to_str().unwrap(), "--by", "who"])["agents"]["007"]["rows"], 60);
+    std::fs::write(
+        &file,
+        with_column("who", |number| ["007", "7"][number % 2].into()),
+    )
+    .unwrap();
+    assert_eq!(
+        json(&["identify", file.path().to_str().unwrap(), "--by", "who"])["agents"]["007"]["rows"],
+        60
+    );
 }
 
 #[test]
@@ -117,9 +211,16 @@ fn shards_may_cut_through_episodes_and_take_a_column_from_their_folders() {
     for (index, rows) in rows.lines().collect::<Vec<_>>().chunks(4).enumerate() {
         let own = folder.path().join(["who=early", "who=late"][index / 15]);
         std::fs::create_dir_all(&own).unwrap();
-        std::fs::write(own.join(format!("{index}.csv")), format!("{header}\n{}", rows.join("\n"))).unwrap();
+        std::fs::write(
+            own.join(format!("{index}.csv")),
+            format!("{header}\n{}", rows.join("\n")),
+        )
+        .unwrap();
     }
     let path = folder.path().to_str().unwrap();
     assert_eq!(json(&["inspect", path])["episodes"], 12);
-    assert_eq!(json(&["identify", path, "--by", "who"])["agents"]["late"]["rows"], 60);
+    assert_eq!(
+        json(&["identify", path, "--by", "who"])["agents"]["late"]["rows"],
+        60
+    );
 }

@@ -30,27 +30,55 @@ impl Affine {
             padded[(i + 1) * step + j] = matrix[(i, j)];
         }
         let panel = |columns: Range<usize>| {
-            let last =
-                padded.chunks_exact(step).rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
+            let last = padded
+                .chunks_exact(step)
+                .rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
             (columns, 1 + last.unwrap_or(0))
         };
         let panels = crate::data::ranges(step, 2 * lanes).map(panel).collect();
-        Self { centre, matrix: padded, panels, width }
+        Self {
+            centre,
+            matrix: padded,
+            panels,
+            width,
+        }
     }
 
     /// `rows` rows, whose columns are those of the `tables` side by side.
     pub fn apply(&self, rows: usize, tables: &[(&[f64], usize)]) -> Vec<f64> {
-        let (width, step) = (self.width, self.width.next_multiple_of(lanes::count::<f64>()));
+        let (width, step) = (
+            self.width,
+            self.width.next_multiple_of(lanes::count::<f64>()),
+        );
         let (inputs, ones) = (self.centre.len() + 1, vec![1.0; self.centre.len()]);
         // The ones lie between the rows, and the last is spare.
-        let (mut centred, mut out) = (vec![1.0; TILE_ROWS * inputs + 1], vec![0.0; rows * width + step]);
+        let (mut centred, mut out) = (
+            vec![1.0; TILE_ROWS * inputs + 1],
+            vec![0.0; rows * width + step],
+        );
         for tile in crate::data::ranges(rows, TILE_ROWS) {
-            standardise::<f64>(tables, tile.clone(), &self.centre, &ones, &mut centred[1..], inputs);
+            standardise::<f64>(
+                tables,
+                tile.clone(),
+                &self.centre,
+                &ones,
+                &mut centred[1..],
+                inputs,
+            );
             // The last panel's padding runs into the next row, so it goes first.
             for (columns, depth) in self.panels.iter().rev() {
-                let size = Size { right_step: step, step: width, ..Size::new(tile.len(), columns.len(), *depth) };
+                let size = Size {
+                    right_step: step,
+                    step: width,
+                    ..Size::new(tile.len(), columns.len(), *depth)
+                };
                 let out = &mut out[tile.start * width + columns.start..];
-                product(Strided::rows(&centred, inputs), &self.matrix[columns.start..], out, size);
+                product(
+                    Strided::rows(&centred, inputs),
+                    &self.matrix[columns.start..],
+                    out,
+                    size,
+                );
             }
         }
         out.truncate(rows * width);
@@ -86,5 +114,9 @@ vectorised! {
 }
 
 pub fn narrow(rows: Rows<f64>) -> Rows<f32> {
-    Rows { values: convert(&rows.values), counts: convert(&rows.counts), labels: rows.labels }
+    Rows {
+        values: convert(&rows.values),
+        counts: convert(&rows.counts),
+        labels: rows.labels,
+    }
 }

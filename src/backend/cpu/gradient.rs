@@ -41,18 +41,31 @@ impl<T: Real> Group<T> {
             for (index, weights) in steps.chunks_exact(width).enumerate() {
                 let (member, output) = (index / outputs, index % outputs);
                 for (j, &weight) in weights.iter().enumerate() {
-                    arranged[((j * vectors + member / lanes) * outputs + output) * lanes + member % lanes] =
-                        T::of(weight);
+                    arranged[((j * vectors + member / lanes) * outputs + output) * lanes
+                        + member % lanes] = T::of(weight);
                 }
             }
-            Self { steps: arranged, vectors }
+            Self {
+                steps: arranged,
+                vectors,
+            }
         };
-        steps.chunks(Self::size(layout) * layout.parameters()).map(group).collect()
+        steps
+            .chunks(Self::size(layout) * layout.parameters())
+            .map(group)
+            .collect()
     }
 
     /// Adds these rows' share to each step's change and gradient.
     pub fn add(&self, layout: Layout, rows: RowSlice<T>, anchor: &Prediction<T>, sums: &mut [f64]) {
-        let (Layout { width, outputs, head }, lanes) = (layout, lanes::count::<T>());
+        let (
+            Layout {
+                width,
+                outputs,
+                head,
+            },
+            lanes,
+        ) = (layout, lanes::count::<T>());
         let columns = self.vectors * outputs * lanes;
         let mut work = Work {
             scores: Aligned::zeros(TILE_ROWS * columns),
@@ -63,9 +76,18 @@ impl<T: Real> Group<T> {
         let mut gradient = Aligned::zeros(width * columns);
         for tile in crate::data::ranges(rows.labels.len(), TILE_ROWS) {
             let values = &rows.values[tile.start * width..tile.end * width];
-            product(Strided::rows(values, width), &self.steps, &mut work.scores, Size::new(tile.len(), columns, width));
-            let tile =
-                Tile { first: tile.start, labels: &rows.labels[tile.clone()], counts: &rows.counts[tile], anchor };
+            product(
+                Strided::rows(values, width),
+                &self.steps,
+                &mut work.scores,
+                Size::new(tile.len(), columns, width),
+            );
+            let tile = Tile {
+                first: tile.start,
+                labels: &rows.labels[tile.clone()],
+                counts: &rows.counts[tile],
+                anchor,
+            };
             match head {
                 Head::Softmax => softmax(&mut work, &tile),
                 Head::Censored => censored(&mut work, &tile),
@@ -81,7 +103,9 @@ impl<T: Real> Group<T> {
             sums[0] += work.changes[member];
             for (output, sums) in sums[1..].chunks_exact_mut(width).enumerate() {
                 let column = (member / lanes * outputs + output) * lanes + member % lanes;
-                sums.iter_mut().zip(gradient.chunks_exact(columns)).for_each(|(sum, row)| *sum += row[column].into());
+                sums.iter_mut()
+                    .zip(gradient.chunks_exact(columns))
+                    .for_each(|(sum, row)| *sum += row[column].into());
             }
         }
     }
@@ -104,7 +128,10 @@ struct Tile<'a, T: Real> {
 
 #[inline(always)]
 fn add_lanes<T: Real, S: Simd>(sums: &mut [f64], vector: usize, change: Lanes<T, S>) {
-    for (sum, &value) in sums[vector * Lanes::<T, S>::COUNT..].iter_mut().zip(change.values()) {
+    for (sum, &value) in sums[vector * Lanes::<T, S>::COUNT..]
+        .iter_mut()
+        .zip(change.values())
+    {
         *sum += value.into();
     }
 }
@@ -133,26 +160,53 @@ vectorised! {
 /// With `FAR`, lanes that moved a score by more than [`NEAR`] take the usual softmax, shifted by its
 /// largest term.
 #[inline(always)]
-fn softmax_vector<T: Real, S: Simd, const FAR: bool>(simd: S, work: &mut Work<T>, tile: &Tile<T>, vector: usize) {
-    let (rows, outputs, step, zero) = (tile.labels.len(), work.outputs, tile.anchor.step, Quad::<T, S>::zero(simd));
-    let (probability, log_probability) =
-        (&tile.anchor.probability[tile.first..], &tile.anchor.log_probability[tile.first..]);
+fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
+    simd: S,
+    work: &mut Work<T>,
+    tile: &Tile<T>,
+    vector: usize,
+) {
+    let (rows, outputs, step, zero) = (
+        tile.labels.len(),
+        work.outputs,
+        tile.anchor.step,
+        Quad::<T, S>::zero(simd),
+    );
+    let (probability, log_probability) = (
+        &tile.anchor.probability[tile.first..],
+        &tile.anchor.log_probability[tile.first..],
+    );
     // Rows past the end count for nothing. `moved` is 0 for the reference action, which has no score;
     // multiplying by it replaces a branch that the labels would defeat.
-    let (mut counts, mut moved, mut chosen_output) = ([T::of(0.0); TILE_ROWS], [T::of(0.0); TILE_ROWS], [0; TILE_ROWS]);
+    let (mut counts, mut moved, mut chosen_output) = (
+        [T::of(0.0); TILE_ROWS],
+        [T::of(0.0); TILE_ROWS],
+        [0; TILE_ROWS],
+    );
     counts[..rows].copy_from_slice(tile.counts);
     for ((moved, output), &label) in moved.iter_mut().zip(&mut chosen_output).zip(tile.labels) {
         (*moved, *output) = (T::of(label.min(1).into()), label.saturating_sub(1) as usize);
     }
     let (row_step, mut change) = (work.vectors * outputs, zero);
-    let quads = work.scores.vectors_mut::<S>().chunks_exact_mut(TOGETHER * row_step);
+    let quads = work
+        .scores
+        .vectors_mut::<S>()
+        .chunks_exact_mut(TOGETHER * row_step);
     for (row, scores) in (0..rows).step_by(TOGETHER).zip(quads) {
         let (a, rest) = scores[vector * outputs..].split_at_mut(row_step);
         let (b, rest) = rest.split_at_mut(row_step);
         let (c, d) = rest.split_at_mut(row_step);
-        let (a, b, c, d) = (&mut a[..outputs], &mut b[..outputs], &mut c[..outputs], &mut d[..outputs]);
+        let (a, b, c, d) = (
+            &mut a[..outputs],
+            &mut b[..outputs],
+            &mut c[..outputs],
+            &mut d[..outputs],
+        );
         let [i, j, k, l] = chosen_output.as_chunks().0[row / TOGETHER];
-        let (count, moved) = (Quad::splat_each(simd, &counts[row..]), Quad::splat_each(simd, &moved[row..]));
+        let (count, moved) = (
+            Quad::splat_each(simd, &counts[row..]),
+            Quad::splat_each(simd, &moved[row..]),
+        );
 
         let mut chosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]) * moved;
         let (mut total, mut excess) = (Quad::splat_each(simd, &probability[row..]), zero);
@@ -162,41 +216,55 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(simd: S, work: &mut Work<T>
             for o in 0..outputs {
                 let score = Quad::of(simd, [a[o], b[o], c[o], d[o]]);
                 extent = extent.max(score.abs());
-                shift = shift.max(score + Quad::splat_each(simd, &log_probability[(o + 1) * step + row..]));
+                shift = shift
+                    .max(score + Quad::splat_each(simd, &log_probability[(o + 1) * step + row..]));
             }
-            total =
-                extent.if_below(NEAR, total, (Quad::splat_each(simd, &log_probability[row..]) - shift).exp_negative());
+            total = extent.if_below(
+                NEAR,
+                total,
+                (Quad::splat_each(simd, &log_probability[row..]) - shift).exp_negative(),
+            );
         }
         for o in 0..outputs {
             let at = (o + 1) * step + row;
-            let (mut exponent, mut factor) =
-                (Quad::of(simd, [a[o], b[o], c[o], d[o]]), Quad::splat_each(simd, &probability[at..]));
+            let (mut exponent, mut factor) = (
+                Quad::of(simd, [a[o], b[o], c[o], d[o]]),
+                Quad::splat_each(simd, &probability[at..]),
+            );
             if FAR {
-                let shifted =
-                    (exponent + Quad::splat_each(simd, &log_probability[at..]) - shift).max(zero + LEAST_EXPONENT);
-                (exponent, factor) =
-                    (extent.if_below(NEAR, exponent, shifted), extent.if_below(NEAR, factor, zero + 1.0));
+                let shifted = (exponent + Quad::splat_each(simd, &log_probability[at..]) - shift)
+                    .max(zero + LEAST_EXPONENT);
+                (exponent, factor) = (
+                    extent.if_below(NEAR, exponent, shifted),
+                    extent.if_below(NEAR, factor, zero + 1.0),
+                );
             }
             let (power, less_one) = exponent.exp();
             let term = factor * power;
-            ([a[o], b[o], c[o], d[o]], total, excess) = (term.vectors, total + term, factor.mul_add(less_one, excess));
+            ([a[o], b[o], c[o], d[o]], total, excess) =
+                (term.vectors, total + term, factor.mul_add(less_one, excess));
         }
         if FAR {
-            (chosen, excess) =
-                (extent.if_below(NEAR, chosen, chosen - shift), extent.if_below(NEAR, excess, total - 1.0));
+            (chosen, excess) = (
+                extent.if_below(NEAR, chosen, chosen - shift),
+                extent.if_below(NEAR, excess, total - 1.0),
+            );
         }
         let factor = -count / total;
         change = (chosen - total.ln(excess)).mul_add(count, change);
         for o in 0..outputs {
             [a[o], b[o], c[o], d[o]] = (Quad::of(simd, [a[o], b[o], c[o], d[o]]) * factor).vectors;
         }
-        [a[i], b[j], c[k], d[l]] = count.mul_add(moved, Quad::of(simd, [a[i], b[j], c[k], d[l]])).vectors;
+        [a[i], b[j], c[k], d[l]] = count
+            .mul_add(moved, Quad::of(simd, [a[i], b[j], c[k], d[l]]))
+            .vectors;
     }
     let [a, b, c, d] = change.vectors;
     add_lanes(
         &mut work.changes,
         vector,
-        (Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b)) + (Lanes::new(simd, c) + Lanes::new(simd, d)),
+        (Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b))
+            + (Lanes::new(simd, c) + Lanes::new(simd, d)),
     );
 }
 

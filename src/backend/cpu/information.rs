@@ -29,14 +29,27 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
     add_gradient(layout, rows, &mut prediction, gradient);
 
     // Products of two tiny probabilities would be subnormal, and slow.
-    prediction.probability.iter_mut().for_each(|p| *p = if *p < T::of(NEGLIGIBLE) { T::of(0.0) } else { *p });
-    let curved =
-        |&row: &usize| (0..outputs).any(|output| prediction.curvature[output * step + row] > T::of(NEGLIGIBLE));
+    prediction.probability.iter_mut().for_each(|p| {
+        *p = if *p < T::of(NEGLIGIBLE) {
+            T::of(0.0)
+        } else {
+            *p
+        }
+    });
+    let curved = |&row: &usize| {
+        (0..outputs).any(|output| prediction.curvature[output * step + row] > T::of(NEGLIGIBLE))
+    };
     let curved: Vec<usize> = (0..count).filter(curved).collect();
-    let pairs: Vec<(usize, usize)> = (0..outputs).flat_map(|a| (0..=a).map(move |b| (a, b))).collect();
+    let pairs: Vec<(usize, usize)> = (0..outputs)
+        .flat_map(|a| (0..=a).map(move |b| (a, b)))
+        .collect();
     for (panel, members) in pairs.chunks(PANEL_PAIRS).enumerate() {
         let columns = (width * members.len()).next_multiple_of(lanes) + lanes;
-        let tile_rows = if columns * size_of::<T>() <= 1024 { 32 } else { 64 };
+        let tile_rows = if columns * size_of::<T>() <= 1024 {
+            32
+        } else {
+            64
+        };
         let mut spread = Spread {
             left: vec![T::of(0.0); tile_rows * width],
             right: Aligned::zeros(tile_rows * columns),
@@ -47,11 +60,18 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
         let mut block = Aligned::zeros(width * columns);
         for tile in curved.chunks(tile_rows) {
             for (pair, &(a, b)) in members.iter().enumerate() {
-                let (first, second) =
-                    (&prediction.probability[(a + 1) * step..], &prediction.probability[(b + 1) * step..]);
+                let (first, second) = (
+                    &prediction.probability[(a + 1) * step..],
+                    &prediction.probability[(b + 1) * step..],
+                );
                 let own = &prediction.curvature[a * step..];
                 for (weights, &row) in spread.weights.chunks_exact_mut(PANEL_PAIRS).zip(tile) {
-                    weights[pair] = rows.counts[row] * if a == b { own[row] } else { -first[row] * second[row] };
+                    weights[pair] = rows.counts[row]
+                        * if a == b {
+                            own[row]
+                        } else {
+                            -first[row] * second[row]
+                        };
                 }
             }
             spread_rows(&mut spread, rows.values, tile, members.len());
@@ -66,34 +86,61 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
         }
         for (i, row) in block.chunks_exact(columns).enumerate() {
             for (j, cell) in row.chunks_exact(members.len()).take(i + 1).enumerate() {
-                let sums = &mut information[(triangle(i) + j) * pairs.len() + panel * PANEL_PAIRS..];
-                sums.iter_mut().zip(cell).for_each(|(sum, &value)| *sum += value.into());
+                let sums =
+                    &mut information[(triangle(i) + j) * pairs.len() + panel * PANEL_PAIRS..];
+                sums.iter_mut()
+                    .zip(cell)
+                    .for_each(|(sum, &value)| *sum += value.into());
             }
         }
     }
 }
 
 /// residualsᵀ·X. Reading whole vectors runs past the end of each row, so the last rows go singly.
-pub fn add_gradient<T: Real>(layout: Layout, rows: RowSlice<T>, prediction: &mut Prediction<T>, gradient: &mut [f64]) {
+pub fn add_gradient<T: Real>(
+    layout: Layout,
+    rows: RowSlice<T>,
+    prediction: &mut Prediction<T>,
+    gradient: &mut [f64],
+) {
     for residuals in prediction.residual.chunks_exact_mut(prediction.step) {
-        residuals.iter_mut().zip(rows.counts).for_each(|(residual, &count)| *residual = *residual * count);
+        residuals
+            .iter_mut()
+            .zip(rows.counts)
+            .for_each(|(residual, &count)| *residual = *residual * count);
     }
     let Layout { width, outputs, .. } = layout;
     let columns = width.next_multiple_of(lanes::count::<T>());
     let whole = rows.labels.len().saturating_sub(columns.div_ceil(width));
-    let (mut sums, residuals) =
-        (Aligned::zeros(outputs * columns), Strided::rows(&prediction.residual, prediction.step));
+    let (mut sums, residuals) = (
+        Aligned::zeros(outputs * columns),
+        Strided::rows(&prediction.residual, prediction.step),
+    );
     if whole > 0 {
-        product(residuals, rows.values, &mut sums, Size { right_step: width, ..Size::new(outputs, columns, whole) });
+        product(
+            residuals,
+            rows.values,
+            &mut sums,
+            Size {
+                right_step: width,
+                ..Size::new(outputs, columns, whole)
+            },
+        );
     }
     for ((gradient, sums), residuals) in gradient
         .chunks_exact_mut(width)
         .zip(sums.chunks_exact(columns))
         .zip(prediction.residual.chunks_exact(prediction.step))
     {
-        gradient.iter_mut().zip(sums).for_each(|(total, &sum)| *total += sum.into());
+        gradient
+            .iter_mut()
+            .zip(sums)
+            .for_each(|(total, &sum)| *total += sum.into());
         for (row, &residual) in rows.values.chunks_exact(width).zip(residuals).skip(whole) {
-            gradient.iter_mut().zip(row).for_each(|(total, &value)| *total += (value * residual).into());
+            gradient
+                .iter_mut()
+                .zip(row)
+                .for_each(|(total, &value)| *total += (value * residual).into());
         }
     }
 }

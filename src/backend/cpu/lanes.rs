@@ -7,14 +7,26 @@ use pulp::Simd;
 
 /// f32 or f64.
 pub trait Real:
-    Pod + Send + Sync + PartialOrd + Into<f64> + Add<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+    Pod
+    + Send
+    + Sync
+    + PartialOrd
+    + Into<f64>
+    + Add<Output = Self>
+    + Mul<Output = Self>
+    + Neg<Output = Self>
 {
     type Vector<S: Simd>: Pod;
     const DOUBLE: bool;
 
     fn of(value: f64) -> Self;
     fn splat<S: Simd>(simd: S, value: Self) -> Self::Vector<S>;
-    fn apply<S: Simd>(simd: S, operation: Operation, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn apply<S: Simd>(
+        simd: S,
+        operation: Operation,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+    ) -> Self::Vector<S>;
     fn mul_add<S: Simd>(simd: S, operands: [Self::Vector<S>; 3]) -> Self::Vector<S>;
     fn if_less<S: Simd>(simd: S, operands: [Self::Vector<S>; 4]) -> Self::Vector<S>;
 }
@@ -55,7 +67,12 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn apply<S: Simd>(simd: S, operation: Operation, a: S::$vector, b: S::$vector) -> S::$vector {
+            fn apply<S: Simd>(
+                simd: S,
+                operation: Operation,
+                a: S::$vector,
+                b: S::$vector,
+            ) -> S::$vector {
                 match operation {
                     Operation::Add => simd.$add(a, b),
                     Operation::Sub => simd.$sub(a, b),
@@ -98,7 +115,10 @@ macro_rules! each {
         for ($index, vector) in vectors.iter_mut().enumerate() {
             *vector = $value;
         }
-        Self { vectors, simd: $like.simd }
+        Self {
+            vectors,
+            simd: $like.simd,
+        }
     }};
 }
 
@@ -114,7 +134,10 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
 
     #[inline(always)]
     pub fn new(simd: S, vector: T::Vector<S>) -> Self {
-        Self { simd, vectors: [vector; N] }
+        Self {
+            simd,
+            vectors: [vector; N],
+        }
     }
 
     #[inline(always)]
@@ -166,7 +189,11 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     /// Works on 32-bit words, which serves f64 too as long as only its upper word matters.
     #[inline(always)]
     pub fn bits(self, operation: Bits, upper_word: u32, lower_word: u32) -> Self {
-        let words = if cfg!(target_endian = "little") { [lower_word, upper_word] } else { [upper_word, lower_word] };
+        let words = if cfg!(target_endian = "little") {
+            [lower_word, upper_word]
+        } else {
+            [upper_word, lower_word]
+        };
         let operand = [T::splat(
             self.simd,
             bytemuck::pod_read_unaligned(bytemuck::cast_slice(if T::DOUBLE {

@@ -36,7 +36,10 @@ pub fn description() -> String {
         1 => "no SIMD",
         _ => "128-bit SIMD",
     };
-    format!("{}, {vectors}", crate::words::count(rayon::current_num_threads(), "thread"))
+    format!(
+        "{}, {vectors}",
+        crate::words::count(rayon::current_num_threads(), "thread")
+    )
 }
 
 /// A pass with its weights arranged for the vector units.
@@ -52,7 +55,11 @@ impl<'a, T: Real> Kernel<'a, T> {
             Pass::Gradient { steps, .. } => gradient::Group::arrange(layout, steps),
             Pass::Information { .. } => Vec::new(),
         };
-        Self { layout, pass, groups }
+        Self {
+            layout,
+            pass,
+            groups,
+        }
     }
 
     /// With `spread`, the batch is shared among the cores.
@@ -66,16 +73,29 @@ impl<'a, T: Real> Kernel<'a, T> {
                 Pass::Gradient { anchor, steps }
                     if steps.len() == anchor.len() && steps.iter().all(|&step| step == 0.0) =>
                 {
-                    information::add_gradient(layout, run, &mut Prediction::new(layout, run, anchor), &mut sums[1..]);
+                    information::add_gradient(
+                        layout,
+                        run,
+                        &mut Prediction::new(layout, run, anchor),
+                        &mut sums[1..],
+                    );
                 }
                 Pass::Gradient { anchor, .. } => {
                     let anchored = Prediction::new(layout, run, anchor);
-                    let groups = sums.par_chunks_mut(gradient::Group::<T>::size(layout) * stride).zip(&self.groups);
-                    groups.with_min_len(together).for_each(|(sums, group)| group.add(layout, run, &anchored, sums));
+                    let groups = sums
+                        .par_chunks_mut(gradient::Group::<T>::size(layout) * stride)
+                        .zip(&self.groups);
+                    groups
+                        .with_min_len(together)
+                        .for_each(|(sums, group)| group.add(layout, run, &anchored, sums));
                 }
                 Pass::Information { points } => {
-                    let members = sums.par_chunks_mut(stride).zip(points.par_chunks(layout.parameters()));
-                    members.with_min_len(together).for_each(|(sums, point)| information::add(layout, run, point, sums));
+                    let members = sums
+                        .par_chunks_mut(stride)
+                        .zip(points.par_chunks(layout.parameters()));
+                    members
+                        .with_min_len(together)
+                        .for_each(|(sums, point)| information::add(layout, run, point, sums));
                 }
             }
         }

@@ -19,7 +19,11 @@ pub fn moments(rows: usize, tables: &Tables) -> Moments {
         let variance = first.cross[(column, column)] / rows as f64 * range * range;
         range == 0.0 || ((1e-100..1e100).contains(&range) && shift * shift <= 16.0 * variance)
     };
-    if (0..centre.len()).all(is_sound) { first } else { pass(rows, tables, &first.mean, &first.inverse_ranges(), true) }
+    if (0..centre.len()).all(is_sound) {
+        first
+    } else {
+        pass(rows, tables, &first.mean, &first.inverse_ranges(), true)
+    }
 }
 
 /// Everything but the cross products.
@@ -31,10 +35,14 @@ pub fn extents(rows: usize, tables: &Tables) -> Moments {
 /// Summing distances from the first row keeps a constant column exact.
 fn pilot_mean(rows: usize, tables: &Tables) -> Vec<f64> {
     let of_column = |values: &[f64], width: usize| {
-        let distances = (0..PILOT_ROWS).map(|index| values[index * rows / PILOT_ROWS * width] - values[0]);
+        let distances =
+            (0..PILOT_ROWS).map(|index| values[index * rows / PILOT_ROWS * width] - values[0]);
         values[0] + distances.sum::<f64>() / PILOT_ROWS as f64
     };
-    tables.iter().flat_map(|&(values, width)| (0..width).map(move |at| of_column(&values[at..], width))).collect()
+    tables
+        .iter()
+        .flat_map(|&(values, width)| (0..width).map(move |at| of_column(&values[at..], width)))
+        .collect()
 }
 
 /// Sums u = (x − centre)·factor, and with `products` uuᵀ.
@@ -43,10 +51,16 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
     let mut offset = 0;
     let mut parts: Vec<(usize, Columns<f64>)> = Vec::new();
     for &(_, own) in tables {
-        parts.push((offset, Columns::new(&centre[offset..][..own], &factor[offset..][..own], lanes)));
+        parts.push((
+            offset,
+            Columns::new(&centre[offset..][..own], &factor[offset..][..own], lanes),
+        ));
         offset += own;
     }
-    let step = parts.iter().map(|(offset, columns)| offset + columns.sum.len()).fold(0, usize::max);
+    let step = parts
+        .iter()
+        .map(|(offset, columns)| offset + columns.sum.len())
+        .fold(0, usize::max);
     let step = step.next_multiple_of(lanes);
     let tile_rows = (4608 / step).max(if step > 128 { 128 } else { 16 });
     let mut tile = Aligned::<f64>::zeros(tile_rows * step);
@@ -54,24 +68,73 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
     for some in crate::data::ranges(rows, tile_rows) {
         for (&(values, own), (offset, columns)) in tables.iter().zip(&mut parts) {
             let rest = &values[some.start * own..];
-            let padded = (rest.len() < some.len() * own + lanes).then(|| [rest, &vec![0.0; lanes]].concat());
-            centre_rows(padded.as_deref().unwrap_or(rest), some.len(), columns, &mut tile[*offset..], step);
+            let padded =
+                (rest.len() < some.len() * own + lanes).then(|| [rest, &vec![0.0; lanes]].concat());
+            centre_rows(
+                padded.as_deref().unwrap_or(rest),
+                some.len(),
+                columns,
+                &mut tile[*offset..],
+                step,
+            );
         }
         if products {
-            add_lower_product(&tile, step, &tile, &mut sums, Size::new(width, step, some.len()), 1);
+            add_lower_product(
+                &tile,
+                step,
+                &tile,
+                &mut sums,
+                Size::new(width, step, some.len()),
+                1,
+            );
         }
     }
 
     let joined = |part: fn(&Columns<f64>) -> &[f64]| -> Vec<f64> {
-        parts.iter().flat_map(|(_, columns)| &part(columns)[..columns.width]).copied().collect()
+        parts
+            .iter()
+            .flat_map(|(_, columns)| &part(columns)[..columns.width])
+            .copied()
+            .collect()
     };
-    let (least, most) = (joined(|columns| &columns.least), joined(|columns| &columns.most));
-    let shift: Vec<f64> = joined(|columns| &columns.sum).iter().map(|sum| sum / rows as f64).collect();
-    let unscaled = |value: f64, column: usize| if factor[column] > 0.0 { value / factor[column] } else { 0.0 };
-    let mean = (0..width).map(|column| centre[column] + unscaled(shift[column], column)).collect();
-    let mut moments = Moments { rows, least, most, mean, cross: Matrix::zeros(width, width) };
-    let units: Vec<f64> = moments.inverse_ranges().into_iter().zip(0..).map(|(unit, at)| unscaled(unit, at)).collect();
-    for (j, (out, sums)) in moments.cross.as_mut_slice().chunks_exact_mut(width).zip(sums.chunks(step)).enumerate() {
+    let (least, most) = (
+        joined(|columns| &columns.least),
+        joined(|columns| &columns.most),
+    );
+    let shift: Vec<f64> = joined(|columns| &columns.sum)
+        .iter()
+        .map(|sum| sum / rows as f64)
+        .collect();
+    let unscaled = |value: f64, column: usize| {
+        if factor[column] > 0.0 {
+            value / factor[column]
+        } else {
+            0.0
+        }
+    };
+    let mean = (0..width)
+        .map(|column| centre[column] + unscaled(shift[column], column))
+        .collect();
+    let mut moments = Moments {
+        rows,
+        least,
+        most,
+        mean,
+        cross: Matrix::zeros(width, width),
+    };
+    let units: Vec<f64> = moments
+        .inverse_ranges()
+        .into_iter()
+        .zip(0..)
+        .map(|(unit, at)| unscaled(unit, at))
+        .collect();
+    for (j, (out, sums)) in moments
+        .cross
+        .as_mut_slice()
+        .chunks_exact_mut(width)
+        .zip(sums.chunks(step))
+        .enumerate()
+    {
         for (((out, sum), own), unit) in out[..=j].iter_mut().zip(sums).zip(&shift).zip(&units) {
             *out = (sum - rows as f64 * own * shift[j]) * unit * units[j];
         }

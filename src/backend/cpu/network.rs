@@ -43,7 +43,12 @@ fn reduce<T: Real>(shape: Network, rows: &[T], weights: &Aligned<T>, gradient: b
     };
     for tile in rows.chunks(TILE_ROWS * width) {
         let count = tile.len() / width;
-        product(Strided::rows(tile, width), weights, &mut work.hidden, Size::new(count, columns, shape.inputs));
+        product(
+            Strided::rows(tile, width),
+            weights,
+            &mut work.hidden,
+            Size::new(count, columns, shape.inputs),
+        );
         upper_layer(shape, tile, weights, &mut work, gradient);
         if gradient {
             product(

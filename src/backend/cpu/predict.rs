@@ -25,9 +25,16 @@ pub struct Prediction<T: Real> {
 impl<T: Real> Prediction<T> {
     pub fn new(layout: Layout, rows: RowSlice<T>, weights: &[f64]) -> Self {
         const TILE_ROWS: usize = 64;
-        let Layout { width, outputs, head } = layout;
+        let Layout {
+            width,
+            outputs,
+            head,
+        } = layout;
         let lanes = lanes::count::<T>();
-        let (step, columns) = (rows.labels.len().next_multiple_of(4 * lanes), outputs.next_multiple_of(lanes));
+        let (step, columns) = (
+            rows.labels.len().next_multiple_of(4 * lanes),
+            outputs.next_multiple_of(lanes),
+        );
         let table = |classes: usize| Aligned::zeros(classes * step);
         let mut prediction = Self {
             step,
@@ -39,7 +46,10 @@ impl<T: Real> Prediction<T> {
         };
         let mut arranged = Aligned::zeros(width * columns);
         for (output, weights) in weights.chunks_exact(width).enumerate() {
-            weights.iter().enumerate().for_each(|(j, &weight)| arranged[j * columns + output] = T::of(weight));
+            weights
+                .iter()
+                .enumerate()
+                .for_each(|(j, &weight)| arranged[j * columns + output] = T::of(weight));
         }
         let mut scores = Aligned::zeros(TILE_ROWS * columns);
         for tile in crate::data::ranges(rows.labels.len(), TILE_ROWS) {
@@ -51,11 +61,16 @@ impl<T: Real> Prediction<T> {
             );
             for output in 0..outputs {
                 let out = &mut prediction.log_probability[(output + 1) * step..][tile.clone()];
-                out.iter_mut().zip(scores.chunks_exact(columns)).for_each(|(out, scores)| *out = scores[output]);
+                out.iter_mut()
+                    .zip(scores.chunks_exact(columns))
+                    .for_each(|(out, scores)| *out = scores[output]);
             }
         }
         let mut labels = table(1);
-        labels.iter_mut().zip(rows.labels).for_each(|(out, &label)| *out = T::of(label.into()));
+        labels
+            .iter_mut()
+            .zip(rows.labels)
+            .for_each(|(out, &label)| *out = T::of(label.into()));
         match head {
             Head::Softmax => softmax(&mut prediction, &labels, outputs + 1),
             Head::Censored => censored(&mut prediction, &labels),

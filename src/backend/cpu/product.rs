@@ -14,11 +14,19 @@ pub struct Strided<'a, T> {
 
 impl<'a, T> Strided<'a, T> {
     pub fn rows(values: &'a [T], width: usize) -> Self {
-        Self { values, row_step: width, depth_step: 1 }
+        Self {
+            values,
+            row_step: width,
+            depth_step: 1,
+        }
     }
 
     pub fn transposed(values: &'a [T], width: usize) -> Self {
-        Self { values, row_step: 1, depth_step: width }
+        Self {
+            values,
+            row_step: 1,
+            depth_step: width,
+        }
     }
 }
 
@@ -36,11 +44,21 @@ pub struct Size {
 
 impl Size {
     pub fn new(rows: usize, columns: usize, depth: usize) -> Self {
-        Self { rows, columns, depth, right_step: columns, step: columns, accumulate: false }
+        Self {
+            rows,
+            columns,
+            depth,
+            right_step: columns,
+            step: columns,
+            accumulate: false,
+        }
     }
 
     pub fn adding(self) -> Self {
-        Self { accumulate: true, ..self }
+        Self {
+            accumulate: true,
+            ..self
+        }
     }
 }
 
@@ -74,8 +92,11 @@ pub fn add_lower_product<T: Real>(
 ) {
     let lanes = super::lanes::count::<T>();
     for stripe in crate::data::ranges(size.rows, 8) {
-        let size =
-            Size { rows: stripe.len(), columns: (stripe.end * per_row).next_multiple_of(lanes), ..size.adding() };
+        let size = Size {
+            rows: stripe.len(),
+            columns: (stripe.end * per_row).next_multiple_of(lanes),
+            ..size.adding()
+        };
         product(
             Strided::transposed(&left[stripe.start..], left_step),
             right,
@@ -95,14 +116,28 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
 ) -> usize {
     let mut row = 0;
     while row < size.rows {
-        let (left, out) =
-            (Strided { values: &left.values[row * left.row_step..], ..left }, &mut out[row * size.step..]);
+        let (left, out) = (
+            Strided {
+                values: &left.values[row * left.row_step..],
+                ..left
+            },
+            &mut out[row * size.step..],
+        );
         row += match size.rows - row {
             // A step that is known to be 1 takes the address arithmetic out of the loop.
-            8.. if S::REGISTER_COUNT >= 32 && left.row_step == 1 => {
-                tile::<T, S, 8, VECTORS>(simd, Strided { row_step: 1, ..left }, right, out, size)
+            8.. if S::REGISTER_COUNT >= 32 && left.row_step == 1 => tile::<T, S, 8, VECTORS>(
+                simd,
+                Strided {
+                    row_step: 1,
+                    ..left
+                },
+                right,
+                out,
+                size,
+            ),
+            8.. if S::REGISTER_COUNT >= 32 => {
+                tile::<T, S, 8, VECTORS>(simd, left, right, out, size)
             }
-            8.. if S::REGISTER_COUNT >= 32 => tile::<T, S, 8, VECTORS>(simd, left, right, out, size),
             4.. => tile::<T, S, 4, VECTORS>(simd, left, right, out, size),
             3 => tile::<T, S, 3, VECTORS>(simd, left, right, out, size),
             _ => tile::<T, S, 1, VECTORS>(simd, left, right, out, size),
@@ -112,7 +147,10 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
 }
 
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "fixed ranges unroll, which keeps the sums in registers")]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "fixed ranges unroll, which keeps the sums in registers"
+)]
 fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     left: Strided<T>,
@@ -136,8 +174,11 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
         }
         for i in 0..ROWS {
             // SAFETY: as above.
-            let entry =
-                Lanes::splat(simd, unsafe { *left.values.get_unchecked(i * left.row_step + k * left.depth_step) });
+            let entry = Lanes::splat(simd, unsafe {
+                *left
+                    .values
+                    .get_unchecked(i * left.row_step + k * left.depth_step)
+            });
             for v in 0..VECTORS {
                 sums[i][v] = entry.mul_add(factors[v], sums[i][v]);
             }
@@ -148,7 +189,12 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
             let at = i * size.step + v * lanes;
             // SAFETY: as above.
             let cell = unsafe { out.get_unchecked_mut(at..at + lanes) };
-            if size.accumulate { sums[i][v] + Lanes::load(simd, cell) } else { sums[i][v] }.store(cell);
+            if size.accumulate {
+                sums[i][v] + Lanes::load(simd, cell)
+            } else {
+                sums[i][v]
+            }
+            .store(cell);
         }
     }
     ROWS

@@ -10,7 +10,13 @@ use super::lanes::{Bits, Real, Registers};
 
 /// (eʳ − 1 − r)/r² for |r| ≤ ln(2)/2.
 const EXP: [&[f64]; 2] = [
-    &[0.5, 0.16666576998242924, 0.041666554627878084, 0.008363177629994445, 0.0013926181810489343],
+    &[
+        0.5,
+        0.16666576998242924,
+        0.041666554627878084,
+        0.008363177629994445,
+        0.0013926181810489343,
+    ],
     &[
         0.5000000000000001,
         0.16666666666666669,
@@ -110,8 +116,12 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     #[inline(always)]
     fn split(self) -> (Self, Self) {
         let shifted = self.bits(Bits::Add, (Self::BIAS << Self::SHIFT) - Self::ROOT_HALF, 0);
-        let mantissa = shifted.bits(Bits::And, (1 << Self::SHIFT) - 1, u32::MAX).bits(Bits::Add, Self::ROOT_HALF, 0);
-        let biased = shifted.bits(Bits::And, u32::MAX, 0).bits(Bits::Right, Self::SHIFT, 0);
+        let mantissa = shifted
+            .bits(Bits::And, (1 << Self::SHIFT) - 1, u32::MAX)
+            .bits(Bits::Add, Self::ROOT_HALF, 0);
+        let biased = shifted
+            .bits(Bits::And, u32::MAX, 0)
+            .bits(Bits::Right, Self::SHIFT, 0);
         (
             mantissa,
             biased.bits(Bits::Xor, (Self::BIAS + Self::SHIFT) << Self::SHIFT, 0)
@@ -136,9 +146,15 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         const HIGH: f64 = 0.693359375;
         let rounded = self.mul_add(self.constant(LOG2_E), self.constant(Self::ROUNDER));
         let n = rounded - Self::ROUNDER;
-        let r = n.mul_add(self.constant(HIGH - LN_2), n.mul_add(self.constant(-HIGH), self));
+        let r = n.mul_add(
+            self.constant(HIGH - LN_2),
+            n.mul_add(self.constant(-HIGH), self),
+        );
         let (small, power) = ((r * r).mul_add(r.polynomial(EXP), r), n.power_of_two());
-        (small.mul_add(power, power), small.mul_add(power, power - 1.0))
+        (
+            small.mul_add(power, power),
+            small.mul_add(power, power - 1.0),
+        )
     }
 
     /// eˣ for any x ≤ 0.
@@ -154,12 +170,18 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         let f = less_one.abs().if_below(0.28, less_one, mantissa - 1.0);
         let s = f / (f + 2.0);
         let (square, twice) = (s * s, s + s);
-        exponent.mul_add(self.constant(LN_2), (twice * square).mul_add(square.polynomial(ATANH), twice))
+        exponent.mul_add(
+            self.constant(LN_2),
+            (twice * square).mul_add(square.polynomial(ATANH), twice),
+        )
     }
 
     #[inline(always)]
     pub fn tanh(self) -> Self {
-        let (_, less_one) = (self + self).min(self.constant(40.0)).max(self.constant(-40.0)).exp();
+        let (_, less_one) = (self + self)
+            .min(self.constant(40.0))
+            .max(self.constant(-40.0))
+            .exp();
         less_one / (less_one + 2.0)
     }
 
@@ -172,11 +194,15 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         let density = log_density.exp_negative();
         let beyond = density * mills;
         let inner = self.if_below(0.0, mills, one - beyond);
-        let log =
-            inner.ln(self.if_below(0.0, mills - 1.0, -beyond)) + self.if_below(0.0, log_density, self.constant(0.0));
+        let log = inner.ln(self.if_below(0.0, mills - 1.0, -beyond))
+            + self.if_below(0.0, log_density, self.constant(0.0));
         let slope = self.if_below(0.0, one, density) / inner;
         // h + t cancels far in the lower tail, where the curvature is 1 − 1/t² to four places.
         let curvature = self.if_below(-20.0, one - one / (x * x).max(one), slope * (slope + self));
-        Tail { log, slope, curvature }
+        Tail {
+            log,
+            slope,
+            curvature,
+        }
     }
 }

@@ -13,9 +13,14 @@ const WIDE: usize = 32;
 struct Wide([f64; WIDE]);
 
 pub fn sweep(prefixes: &[Prefix]) -> Vec<(usize, u32)> {
-    let groups = prefixes.par_chunks(WIDE).enumerate().flat_map_iter(|(index, group)| {
-        candidates(group).into_iter().map(move |(lane, mask)| (index * WIDE + lane, mask))
-    });
+    let groups = prefixes
+        .par_chunks(WIDE)
+        .enumerate()
+        .flat_map_iter(|(index, group)| {
+            candidates(group)
+                .into_iter()
+                .map(move |(lane, mask)| (index * WIDE + lane, mask))
+        });
     groups.collect()
 }
 
@@ -31,16 +36,31 @@ fn candidates(group: &[Prefix]) -> Vec<(usize, u32)> {
     };
     for lane in 0..WIDE {
         let prefix = &group[lane.min(group.len() - 1)];
-        prefix.packed().zip(&mut walk.states).for_each(|(value, state)| state.0[lane] = value);
-        for (dropped, [maybe, surely]) in walk.limits.iter_mut().enumerate().filter(|_| lane < group.len()) {
+        prefix
+            .packed()
+            .zip(&mut walk.states)
+            .for_each(|(value, state)| state.0[lane] = value);
+        for (dropped, [maybe, surely]) in walk
+            .limits
+            .iter_mut()
+            .enumerate()
+            .filter(|_| lane < group.len())
+        {
             (maybe.0[lane], surely.0[lane]) = (prefix.maybe[dropped], prefix.surely[dropped]);
         }
     }
     visit::<f64>(&mut walk);
     let mut found = Vec::new();
-    for (mask, [maybe, _]) in walk.verdicts.iter().enumerate().filter(|(_, [maybe, _])| *maybe != 0) {
+    for (mask, [maybe, _]) in walk
+        .verdicts
+        .iter()
+        .enumerate()
+        .filter(|(_, [maybe, _])| *maybe != 0)
+    {
         let kept = (0..units).filter(|bit| mask >> bit & 1 == 0);
-        let minimal = kept.fold(*maybe, |minimal, bit| minimal & !walk.verdicts[mask | 1 << bit][1]);
+        let minimal = kept.fold(*maybe, |minimal, bit| {
+            minimal & !walk.verdicts[mask | 1 << bit][1]
+        });
         found.extend(
             (0..WIDE)
                 .take_while(|lane| minimal >> lane != 0)

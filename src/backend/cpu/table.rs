@@ -18,7 +18,11 @@ pub struct Table {
 
 impl Table {
     pub fn zeros(rows: usize, width: usize) -> Self {
-        Self { values: Aligned::zeros(rows * width.max(1).next_multiple_of(RUN)), rows, width }
+        Self {
+            values: Aligned::zeros(rows * width.max(1).next_multiple_of(RUN)),
+            rows,
+            width,
+        }
     }
 
     /// From `values`, which hold row after row.
@@ -30,14 +34,25 @@ impl Table {
     pub fn standardised(rows: usize, values: &[f64], centre: &[f64], factor: &[f64]) -> Self {
         let mut table = Self::zeros(rows, centre.len());
         let step = table.step();
-        standardise(&[(values, centre.len())], 0..rows, centre, factor, &mut table.values, step);
+        standardise(
+            &[(values, centre.len())],
+            0..rows,
+            centre,
+            factor,
+            &mut table.values,
+            step,
+        );
         table
     }
 
     pub fn clamp(&mut self, limit: f32) {
         crate::simd::run(
             #[inline(always)]
-            || self.values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit)),
+            || {
+                self.values
+                    .iter_mut()
+                    .for_each(|value| *value = value.clamp(-limit, limit))
+            },
         );
     }
 
@@ -70,10 +85,23 @@ impl Table {
 
     /// self · matrix.
     pub fn times(&self, matrix: &Matrix) -> Self {
-        let right = Self::of(matrix.nrows(), matrix.ncols(), matrix.transpose().as_slice());
+        let right = Self::of(
+            matrix.nrows(),
+            matrix.ncols(),
+            matrix.transpose().as_slice(),
+        );
         let mut out = Self::zeros(self.rows, right.width);
-        let size = Size::new(self.rows, if self.width == 0 { 0 } else { out.step() }, self.width);
-        product(Strided::rows(&self.values, self.step()), &right.values, &mut out.values, size);
+        let size = Size::new(
+            self.rows,
+            if self.width == 0 { 0 } else { out.step() },
+            self.width,
+        );
+        product(
+            Strided::rows(&self.values, self.step()),
+            &right.values,
+            &mut out.values,
+            size,
+        );
         out
     }
 
@@ -81,13 +109,21 @@ impl Table {
     #[inline(always)]
     pub fn against(&self, width: usize, mut fill: impl FnMut(usize, &mut [Run])) -> Matrix {
         const TILE_ROWS: usize = 64;
-        let (mut tile, mut sums) = (Self::zeros(TILE_ROWS, width), Self::zeros(self.width, width));
+        let (mut tile, mut sums) = (
+            Self::zeros(TILE_ROWS, width),
+            Self::zeros(self.width, width),
+        );
         for rows in crate::data::ranges(if self.width == 0 { 0 } else { self.rows }, TILE_ROWS) {
             for (row, out) in rows.clone().zip(tile.rows_mut()) {
                 fill(row, out.as_chunks_mut().0);
             }
             let left = Strided::transposed(&self.values[rows.start * self.step()..], self.step());
-            product(left, &tile.values, &mut sums.values, Size::new(self.width, tile.step(), rows.len()).adding());
+            product(
+                left,
+                &tile.values,
+                &mut sums.values,
+                Size::new(self.width, tile.step(), rows.len()).adding(),
+            );
         }
         Matrix::from_fn(self.width, width, |i, j| sums.row(i)[j].into())
     }

@@ -31,7 +31,10 @@ pub struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { group: 64, chunk_rows: 1024 }
+        Self {
+            group: 64,
+            chunk_rows: 1024,
+        }
     }
 }
 
@@ -49,8 +52,11 @@ pub struct Gpu {
 
 /// Best first. `WGPU_ADAPTER_NAME` keeps only those whose name contains it.
 fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
+    let instance =
+        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+    let wanted = std::env::var("WGPU_ADAPTER_NAME")
+        .unwrap_or_default()
+        .to_lowercase();
     let mut found = Vec::new();
     for adapter in pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all())) {
         let info = adapter.get_info();
@@ -64,12 +70,20 @@ fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
             found.push((
                 rank,
                 adapter,
-                Adapter { name: info.name, api: info.backend.to_string(), kind, hardware: rank < 3 },
+                Adapter {
+                    name: info.name,
+                    api: info.backend.to_string(),
+                    kind,
+                    hardware: rank < 3,
+                },
             ));
         }
     }
     found.sort_by_key(|(rank, ..)| *rank);
-    found.into_iter().map(|(_, adapter, summary)| (adapter, summary)).collect()
+    found
+        .into_iter()
+        .map(|(_, adapter, summary)| (adapter, summary))
+        .collect()
 }
 
 pub fn adapters() -> Vec<Adapter> {
@@ -81,15 +95,26 @@ impl Gpu {
     pub fn shared(hardware_only: bool) -> Result<Arc<Self>> {
         static OPEN: Mutex<Option<Arc<Gpu>>> = Mutex::new(None);
         let mut open = lock(&OPEN);
-        if let Some(gpu) = open.as_ref().filter(|gpu| gpu.check().is_ok() && (gpu.adapter.hardware || !hardware_only)) {
+        if let Some(gpu) = open
+            .as_ref()
+            .filter(|gpu| gpu.check().is_ok() && (gpu.adapter.hardware || !hardware_only))
+        {
             return Ok(gpu.clone());
         }
-        Ok(open.insert(Arc::new(Self::open(hardware_only, Tuning::default(), false)?)).clone())
+        Ok(open
+            .insert(Arc::new(Self::open(
+                hardware_only,
+                Tuning::default(),
+                false,
+            )?))
+            .clone())
     }
 
     /// With `timed`, kernels are timed by timestamp queries where the device has them.
     pub fn open(hardware_only: bool, tuning: Tuning, timed: bool) -> Result<Self> {
-        let Some((adapter, summary)) = ranked().into_iter().find(|(_, summary)| summary.hardware || !hardware_only)
+        let Some((adapter, summary)) = ranked()
+            .into_iter()
+            .find(|(_, summary)| summary.hardware || !hardware_only)
         else {
             refuse!(
                 Device,
@@ -98,17 +123,26 @@ impl Gpu {
             );
         };
         let required_limits = adapter.limits();
-        let binding_bytes =
-            required_limits.max_buffer_size.min(required_limits.max_storage_buffer_binding_size) as usize;
-        let required_features =
-            if timed { adapter.features() & wgpu::Features::TIMESTAMP_QUERY } else { wgpu::Features::empty() };
+        let binding_bytes = required_limits
+            .max_buffer_size
+            .min(required_limits.max_storage_buffer_binding_size)
+            as usize;
+        let required_features = if timed {
+            adapter.features() & wgpu::Features::TIMESTAMP_QUERY
+        } else {
+            wgpu::Features::empty()
+        };
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
             required_features,
             required_limits,
             ..Default::default()
         });
-        let (device, queue) = pollster::block_on(request)
-            .map_err(|cause| Error::Device(format!("cannot open {}: {cause}. Use --backend cpu", summary.name)))?;
+        let (device, queue) = pollster::block_on(request).map_err(|cause| {
+            Error::Device(format!(
+                "cannot open {}: {cause}. Use --backend cpu",
+                summary.name
+            ))
+        })?;
 
         let failure = Arc::new(Mutex::new(None));
         let (on_error, on_loss) = (failure.clone(), failure.clone());
@@ -132,7 +166,9 @@ impl Gpu {
     }
 
     pub(super) fn failed(&self, cause: impl std::fmt::Display) -> Error {
-        let cause = lock(&self.failure).clone().unwrap_or_else(|| cause.to_string());
+        let cause = lock(&self.failure)
+            .clone()
+            .unwrap_or_else(|| cause.to_string());
         Error::Device(format!(
             "{} failed: {}. Try --backend cpu, or a smaller --memory",
             self.adapter.name,
@@ -152,14 +188,20 @@ impl Gpu {
 
     /// The size at which work is split to keep its temporary buffers small.
     pub(super) fn scratch_bytes(&self) -> usize {
-        self.binding_bytes.min(if self.adapter.hardware { 256 << 20 } else { 16 << 20 })
+        self.binding_bytes.min(if self.adapter.hardware {
+            256 << 20
+        } else {
+            16 << 20
+        })
     }
 
     /// Whether the device could still hold its temporary buffers and a few slabs in transit.
     /// wgpu does not report free memory, so this asks for that much.
     pub fn has_room(&self) -> bool {
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-        let probes: Vec<_> = (0..3).map(|_| self.buffer(self.scratch_bytes(), wgpu::BufferUsages::STORAGE)).collect();
+        let probes: Vec<_> = (0..3)
+            .map(|_| self.buffer(self.scratch_bytes(), wgpu::BufferUsages::STORAGE))
+            .collect();
         let refused = pollster::block_on(scope.pop()).is_some();
         drop(probes);
         !refused

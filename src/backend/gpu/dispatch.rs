@@ -87,7 +87,8 @@ impl Gpu {
         let buffer = self.buffer(bytes, Usage::STORAGE | Usage::UNIFORM | Usage::COPY_DST);
         let mut offset = 0;
         for piece in pieces {
-            self.queue.write_buffer(&buffer, offset, bytemuck::cast_slice(piece));
+            self.queue
+                .write_buffer(&buffer, offset, bytemuck::cast_slice(piece));
             offset += size_of_val(*piece) as u64;
         }
         self.check().map(|()| buffer)
@@ -100,17 +101,26 @@ impl Gpu {
             return buffer.clone();
         }
         let bytes = bytes.next_power_of_two().min(self.binding_bytes).max(bytes);
-        slot.insert(self.buffer(bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST)).clone()
+        slot.insert(self.buffer(bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST))
+            .clone()
     }
 
     /// How many steps of `iterations` loop iterations each a thread may take.
     pub(super) fn steps_per_thread(&self, iterations: usize) -> usize {
-        if self.adapter.hardware { usize::MAX } else { (SOFTWARE_ITERATIONS / iterations).max(1) }
+        if self.adapter.hardware {
+            usize::MAX
+        } else {
+            (SOFTWARE_ITERATIONS / iterations).max(1)
+        }
     }
 
     /// Threads that keep the device busy.
     pub(super) fn enough_threads(&self) -> usize {
-        if self.adapter.hardware { 1 << 17 } else { 1 << 8 }
+        if self.adapter.hardware {
+            1 << 17
+        } else {
+            1 << 8
+        }
     }
 
     /// Long submissions lose the device on some systems, and cannot be interrupted on any.
@@ -139,34 +149,54 @@ impl Gpu {
             });
             buffers.reverse();
         }
-        Output { buffer: buffers.swap_remove(0), words, cleared_first: false }
+        Output {
+            buffer: buffers.swap_remove(0),
+            words,
+            cleared_first: false,
+        }
     }
 
     pub(super) fn submit(&self, dispatches: &[Dispatch], output: &Output) -> Result<Pending> {
         let bytes = 4 * output.words as u64;
-        let timestamps = self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| {
-            self.device.create_query_set(&wgpu::QuerySetDescriptor {
-                label: None,
-                ty: wgpu::QueryType::Timestamp,
-                count: 2,
-            })
-        });
+        let timestamps = self
+            .device
+            .features()
+            .contains(wgpu::Features::TIMESTAMP_QUERY)
+            .then(|| {
+                self.device.create_query_set(&wgpu::QuerySetDescriptor {
+                    label: None,
+                    ty: wgpu::QueryType::Timestamp,
+                    count: 2,
+                })
+            });
         let readback = self.buffer(bytes as usize + 16, Usage::MAP_READ | Usage::COPY_DST);
         let mut encoder = self.device.create_command_encoder(&Default::default());
         if output.cleared_first {
             encoder.clear_buffer(&output.buffer, 0, Some(bytes));
         }
-        let timestamp_writes = timestamps.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
-            query_set,
-            beginning_of_pass_write_index: Some(0),
-            end_of_pass_write_index: Some(1),
+        let timestamp_writes =
+            timestamps
+                .as_ref()
+                .map(|query_set| wgpu::ComputePassTimestampWrites {
+                    query_set,
+                    beginning_of_pass_write_index: Some(0),
+                    end_of_pass_write_index: Some(1),
+                });
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+            label: None,
+            timestamp_writes,
         });
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         for dispatch in dispatches {
-            let (pipeline, job) = (self.pipeline(&dispatch.kernel)?, self.upload(&[&[dispatch.job]])?);
+            let (pipeline, job) = (
+                self.pipeline(&dispatch.kernel)?,
+                self.upload(&[&[dispatch.job]])?,
+            );
             let bound = std::iter::once(&job).chain(&dispatch.buffers).zip(0..);
             let entries: Vec<_> = bound
-                .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
+                .map(|(buffer, binding)| wgpu::BindGroupEntry {
+                    binding,
+                    resource: buffer.as_entire_binding(),
+                })
                 .collect();
             let layout = pipeline.get_bind_group_layout(0);
             pass.set_pipeline(&pipeline);
@@ -179,7 +209,9 @@ impl Gpu {
                 }),
                 &[],
             );
-            let groups = dispatch.threads.div_ceil(dispatch.kernel.group.unwrap_or(self.tuning.group) as usize);
+            let groups = dispatch
+                .threads
+                .div_ceil(dispatch.kernel.group.unwrap_or(self.tuning.group) as usize);
             let layers = groups.div_ceil(MAX_GROUPS);
             pass.dispatch_workgroups(groups.div_ceil(layers) as u32, layers as u32, 1);
         }
@@ -192,12 +224,25 @@ impl Gpu {
         }
         let commands = encoder.finish();
         self.check()?;
-        let small = dispatches.iter().all(|dispatch| dispatch.threads < self.enough_threads());
-        let submission = if small { self.submit_with_others(commands) } else { self.queue.submit([commands]) };
+        let small = dispatches
+            .iter()
+            .all(|dispatch| dispatch.threads < self.enough_threads());
+        let submission = if small {
+            self.submit_with_others(commands)
+        } else {
+            self.queue.submit([commands])
+        };
         let submission = submission.ok_or_else(|| self.failed("it accepted no work"))?;
         let (sender, mapped) = channel();
-        readback.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
-        self.check().map(|()| Pending { submission, readback, words: output.words, mapped })
+        readback.map_async(wgpu::MapMode::Read, .., move |outcome| {
+            drop(sender.send(outcome))
+        });
+        self.check().map(|()| Pending {
+            submission,
+            readback,
+            words: output.words,
+            mapped,
+        })
     }
 
     /// Jobs too small to fill the device, such as the passes of many agents, go to it as one batch:
@@ -209,31 +254,62 @@ impl Gpu {
         submitted.try_recv().unwrap_or_else(|_| {
             let (commands, senders): (Vec<_>, Vec<_>) = lock(&self.batch.waiting).drain(..).unzip();
             let submission = self.queue.submit(commands);
-            senders.iter().for_each(|sender| drop(sender.send(submission.clone())));
+            senders
+                .iter()
+                .for_each(|sender| drop(sender.send(submission.clone())));
             submission
         })
     }
 
-    pub(super) fn wait<T: Pod>(&self, pending: Pending, counters: &Counters, kernel: Phase) -> Result<Vec<T>> {
+    pub(super) fn wait<T: Pod>(
+        &self,
+        pending: Pending,
+        counters: &Counters,
+        kernel: Phase,
+    ) -> Result<Vec<T>> {
         let start = Instant::now();
-        let wait = wgpu::PollType::Wait { submission_index: Some(pending.submission), timeout: None };
+        let wait = wgpu::PollType::Wait {
+            submission_index: Some(pending.submission),
+            timeout: None,
+        };
         self.device.poll(wait).map_err(|cause| self.failed(cause))?;
-        pending.mapped.recv().map_err(|cause| self.failed(cause))?.map_err(|cause| self.failed(cause))?;
+        pending
+            .mapped
+            .recv()
+            .map_err(|cause| self.failed(cause))?
+            .map_err(|cause| self.failed(cause))?;
         self.check()?;
-        let view = pending.readback.get_mapped_range(..).map_err(|cause| self.failed(cause))?;
+        let view = pending
+            .readback
+            .get_mapped_range(..)
+            .map_err(|cause| self.failed(cause))?;
         let (result, clock) = view.split_at(4 * pending.words);
         let [began, ended]: [u64; 2] = bytemuck::pod_read_unaligned(clock);
         let ticks = Duration::from_nanos(
-            (ended.saturating_sub(began) as f64 * f64::from(self.queue.get_timestamp_period())) as u64,
+            (ended.saturating_sub(began) as f64 * f64::from(self.queue.get_timestamp_period()))
+                as u64,
         );
-        counters.add_time(kernel, if ticks.is_zero() { start.elapsed() } else { ticks });
+        counters.add_time(
+            kernel,
+            if ticks.is_zero() {
+                start.elapsed()
+            } else {
+                ticks
+            },
+        );
         Ok(bytemuck::cast_slice(result).to_vec())
     }
 
     /// Kernels count what they visit, because a driver may cut loops short without a word.
-    pub(super) fn check_visited(&self, mut counts: impl Iterator<Item = f64>, expected: usize) -> Result<()> {
+    pub(super) fn check_visited(
+        &self,
+        mut counts: impl Iterator<Item = f64>,
+        expected: usize,
+    ) -> Result<()> {
         match counts.find(|&count| count != expected as f64) {
-            Some(count) => Err(self.failed(format!("a kernel visited {count} of its {expected} items"))),
+            Some(count) => {
+                Err(self.failed(format!("a kernel visited {count} of its {expected} items")))
+            }
             None => Ok(()),
         }
     }

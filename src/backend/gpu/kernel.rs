@@ -17,8 +17,17 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(name: &'static str, sizes: &[(&'static str, usize)], switches: &[(&'static str, bool)]) -> Self {
-        Self { name, sizes: sizes.to_vec(), switches: switches.to_vec(), group: None }
+    pub fn new(
+        name: &'static str,
+        sizes: &[(&'static str, usize)],
+        switches: &[(&'static str, bool)],
+    ) -> Self {
+        Self {
+            name,
+            sizes: sizes.to_vec(),
+            switches: switches.to_vec(),
+            group: None,
+        }
     }
 
     pub fn over_rows(name: &'static str, layout: Layout) -> Self {
@@ -40,10 +49,22 @@ impl Kernel {
             "network" => ["", include_str!("../../../shaders/network.wgsl")],
             _ => ["", include_str!("../../../shaders/sum.wgsl")],
         };
-        let sizes: String = self.sizes.iter().map(|(name, size)| format!("const {name} = {size}u;\n")).collect();
-        let switches: String = self.switches.iter().map(|(name, on)| format!("const {name} = {on};\n")).collect();
+        let sizes: String = self
+            .sizes
+            .iter()
+            .map(|(name, size)| format!("const {name} = {size}u;\n"))
+            .collect();
+        let switches: String = self
+            .switches
+            .iter()
+            .map(|(name, on)| format!("const {name} = {on};\n"))
+            .collect();
         let common = include_str!("../../../shaders/common.wgsl");
-        format!("const GROUP = {}u;\n{sizes}{switches}{common}{}", self.group.unwrap_or(group), files.concat())
+        format!(
+            "const GROUP = {}u;\n{sizes}{switches}{common}{}",
+            self.group.unwrap_or(group),
+            files.concat()
+        )
     }
 }
 
@@ -56,24 +77,31 @@ impl Gpu {
             // SAFETY: every loop in shaders/ counts up to a bound. Bounds checks on memory stay on.
             let module = unsafe {
                 self.device.create_shader_module_trusted(
-                    wgpu::ShaderModuleDescriptor { label: Some(kernel.name), source },
+                    wgpu::ShaderModuleDescriptor {
+                        label: Some(kernel.name),
+                        source,
+                    },
                     checks,
                 )
             };
-            self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some(kernel.name),
-                layout: None,
-                module: &module,
-                entry_point: Some("main"),
-                // The one kernel with workgroup memory writes all of it before reading any.
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    zero_initialize_workgroup_memory: false,
-                    ..Default::default()
-                },
-                cache: None,
-            })
+            self.device
+                .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                    label: Some(kernel.name),
+                    layout: None,
+                    module: &module,
+                    entry_point: Some("main"),
+                    // The one kernel with workgroup memory writes all of it before reading any.
+                    compilation_options: wgpu::PipelineCompilationOptions {
+                        zero_initialize_workgroup_memory: false,
+                        ..Default::default()
+                    },
+                    cache: None,
+                })
         };
-        let pipeline = lock(&self.pipelines).entry(kernel.clone()).or_insert_with(compile).clone();
+        let pipeline = lock(&self.pipelines)
+            .entry(kernel.clone())
+            .or_insert_with(compile)
+            .clone();
         self.check().map(|()| pipeline)
     }
 }
@@ -89,27 +117,57 @@ mod tests {
 
     #[test]
     fn every_shader_is_valid_and_lays_out_its_job_as_rust_does() {
-        let sizes = ["WIDTH", "OUTPUTS", "VECTORS", "UNITS", "LOW", "INPUTS", "HIDDEN"].map(|name| (name, 5));
-        for name in ["predict", "gradient", "information", "moments", "sweep", "network", "sum"] {
+        let sizes = [
+            "WIDTH", "OUTPUTS", "VECTORS", "UNITS", "LOW", "INPUTS", "HIDDEN",
+        ]
+        .map(|name| (name, 5));
+        for name in [
+            "predict",
+            "gradient",
+            "information",
+            "moments",
+            "sweep",
+            "network",
+            "sum",
+        ] {
             for on in [false, true] {
-                let source =
-                    Kernel::new(name, &sizes, &[("CENSORED", on), ("GAUSSIAN", on), ("GRADIENT", on)]).source(64);
+                let source = Kernel::new(
+                    name,
+                    &sizes,
+                    &[("CENSORED", on), ("GAUSSIAN", on), ("GRADIENT", on)],
+                )
+                .source(64);
                 let module = naga::front::wgsl::parse_str(&source)
                     .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-                naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
-                    .validate(&module)
-                    .unwrap();
-                let job = module.types.iter().find(|(_, kind)| kind.name.as_deref() == Some("Job")).unwrap().1;
-                let naga::TypeInner::Struct { members, span } = &job.inner else { panic!("Job is not a struct") };
-                let offsets: Vec<_> =
-                    members.iter().map(|member| (member.name.as_deref().unwrap(), member.offset as usize)).collect();
+                naga::valid::Validator::new(
+                    naga::valid::ValidationFlags::all(),
+                    naga::valid::Capabilities::empty(),
+                )
+                .validate(&module)
+                .unwrap();
+                let job = module
+                    .types
+                    .iter()
+                    .find(|(_, kind)| kind.name.as_deref() == Some("Job"))
+                    .unwrap()
+                    .1;
+                let naga::TypeInner::Struct { members, span } = &job.inner else {
+                    panic!("Job is not a struct")
+                };
+                let offsets: Vec<_> = members
+                    .iter()
+                    .map(|member| (member.name.as_deref().unwrap(), member.offset as usize))
+                    .collect();
                 let expected = [
                     ("first", offset_of!(Job, first)),
                     ("count", offset_of!(Job, count)),
                     ("members", offset_of!(Job, members)),
                     ("per_chunk", offset_of!(Job, per_chunk)),
                 ];
-                assert_eq!((offsets, *span as usize), (expected.to_vec(), size_of::<Job>()));
+                assert_eq!(
+                    (offsets, *span as usize),
+                    (expected.to_vec(), size_of::<Job>())
+                );
             }
         }
     }

@@ -22,9 +22,13 @@ impl Slab {
     pub fn pack(rows: &Rows<f64>, width: usize) -> Vec<f32> {
         let mut packed = vec![0.0; rows.len().next_multiple_of(8) * (width + 2)];
         for (row, values) in rows.values.chunks_exact(width).enumerate() {
-            let columns = packed[row / 4 * 4 * (width + 2) + row % 4..].iter_mut().step_by(4);
+            let columns = packed[row / 4 * 4 * (width + 2) + row % 4..]
+                .iter_mut()
+                .step_by(4);
             let extra = [f64::from(rows.labels[row]), rows.counts[row]];
-            columns.zip(values.iter().chain(&extra)).for_each(|(out, &value)| *out = value as f32);
+            columns
+                .zip(values.iter().chain(&extra))
+                .for_each(|(out, &value)| *out = value as f32);
         }
         packed
     }
@@ -50,19 +54,30 @@ pub struct Reduction<'a> {
 impl Gpu {
     pub fn upload_slab(&self, packed: &[Vec<f32>], width: usize) -> Result<Slab> {
         let buffer = self.upload(&packed.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        Ok(Slab { buffer, quads: packed.iter().map(Vec::len).sum::<usize>() / (4 * (width + 2)) })
+        Ok(Slab {
+            buffer,
+            quads: packed.iter().map(Vec::len).sum::<usize>() / (4 * (width + 2)),
+        })
     }
 
-    pub fn reduction<'a>(&'a self, layout: Layout, pass: Pass<'a>, backend: &'a Backend) -> Result<Reduction<'a>> {
+    pub fn reduction<'a>(
+        &'a self,
+        layout: Layout,
+        pass: Pass<'a>,
+        backend: &'a Backend,
+    ) -> Result<Reduction<'a>> {
         let narrow = |values: &mut dyn Iterator<Item = &f64>| {
             self.upload(&[&values.map(|&value| value as f32).collect::<Vec<_>>()])
         };
         let parameters = layout.parameters();
         let (points, steps) = match pass {
             Pass::Information { points } => (points, None),
-            Pass::Gradient { anchor, steps } => {
-                (anchor, Some(narrow(&mut (0..parameters).flat_map(|p| steps[p..].iter().step_by(parameters)))?))
-            }
+            Pass::Gradient { anchor, steps } => (
+                anchor,
+                Some(narrow(
+                    &mut (0..parameters).flat_map(|p| steps[p..].iter().step_by(parameters)),
+                )?),
+            ),
         };
         let total = vec![0.0; pass.members(layout) * pass.stride(layout)];
         Ok(Reduction {
@@ -84,7 +99,11 @@ impl Reduction<'_> {
     }
 
     fn predicted_members(&self) -> usize {
-        if self.steps.is_some() { 1 } else { self.members() }
+        if self.steps.is_some() {
+            1
+        } else {
+            self.members()
+        }
     }
 
     fn predicted_words_per_quad(&self) -> usize {
@@ -96,18 +115,35 @@ impl Reduction<'_> {
     }
 
     fn threads_per_chunk(&self) -> usize {
-        let (pairs, group) = (triangle(self.layout.outputs), self.gpu.tuning.group as usize);
-        let padded = if pairs >= group { pairs.next_multiple_of(group) } else { pairs };
-        self.members() * if self.steps.is_some() { 1 } else { triangle(self.layout.width.div_ceil(4)) * padded }
+        let (pairs, group) = (
+            triangle(self.layout.outputs),
+            self.gpu.tuning.group as usize,
+        );
+        let padded = if pairs >= group {
+            pairs.next_multiple_of(group)
+        } else {
+            pairs
+        };
+        self.members()
+            * if self.steps.is_some() {
+                1
+            } else {
+                triangle(self.layout.width.div_ceil(4)) * padded
+            }
     }
 
     /// Quads per thread, and per submission.
     fn tiling(&self, quads: usize) -> (usize, usize) {
         let (gpu, Layout { width, outputs, .. }) = (self.gpu, self.layout);
-        let iterations = if self.steps.is_some() { 2 * width * (outputs + 2) + 12 * outputs } else { 2 };
+        let iterations = if self.steps.is_some() {
+            2 * width * (outputs + 2) + 12 * outputs
+        } else {
+            2
+        };
         let fitting = gpu.scratch_bytes() / 4 / self.predicted_words_per_quad();
-        let affordable =
-            (gpu.flops_per_submission() / (4.0 * self.members() as f64 * self.pass.flops(self.layout))) as usize;
+        let affordable = (gpu.flops_per_submission()
+            / (4.0 * self.members() as f64 * self.pass.flops(self.layout)))
+            as usize;
         let busy = (quads * self.threads_per_chunk() / gpu.enough_threads()).max(8);
         let per_chunk = (gpu.tuning.chunk_rows / 4)
             .min(gpu.steps_per_thread(iterations).saturating_mul(2))
@@ -116,7 +152,9 @@ impl Reduction<'_> {
             .max(2)
             / 2
             * 2;
-        let chunks = (gpu.scratch_bytes() / 4 / self.words_per_chunk()).min(fitting.min(affordable) / per_chunk).max(1);
+        let chunks = (gpu.scratch_bytes() / 4 / self.words_per_chunk())
+            .min(fitting.min(affordable) / per_chunk)
+            .max(1);
         (per_chunk, chunks * per_chunk)
     }
 
@@ -135,7 +173,12 @@ impl Reduction<'_> {
         let (gpu, chunks) = (self.gpu, quads.len().div_ceil(per_chunk));
         let predicted = gpu.scratch(2, quads.len() * self.predicted_words_per_quad());
         let partial = gpu.scratch(0, chunks * self.words_per_chunk());
-        let buffers = [Some(&slab.buffer), self.steps.as_ref(), Some(&predicted), Some(&partial)];
+        let buffers = [
+            Some(&slab.buffer),
+            self.steps.as_ref(),
+            Some(&predicted),
+            Some(&partial),
+        ];
         let mut dispatches = vec![
             Dispatch {
                 kernel: Kernel::over_rows("predict", self.layout),
@@ -144,7 +187,14 @@ impl Reduction<'_> {
                 threads: quads.len() * self.predicted_members(),
             },
             Dispatch {
-                kernel: Kernel::over_rows(if self.steps.is_some() { "gradient" } else { "information" }, self.layout),
+                kernel: Kernel::over_rows(
+                    if self.steps.is_some() {
+                        "gradient"
+                    } else {
+                        "information"
+                    },
+                    self.layout,
+                ),
                 job: Job::new(quads, self.members(), per_chunk),
                 buffers: buffers.into_iter().flatten().cloned().collect(),
                 threads: chunks * self.threads_per_chunk(),
@@ -158,13 +208,28 @@ impl Reduction<'_> {
     fn collect(&mut self, leave: usize) -> Result<()> {
         let (stride, members) = (self.pass.stride(self.layout), self.members());
         // Each kernel writes in the order in which its threads are neighbours.
-        let (member_step, entry_step) = if self.steps.is_some() { (1, members) } else { (stride + 1, 1) };
-        for (pending, quads) in self.in_flight.drain(..self.in_flight.len().saturating_sub(leave)) {
-            let sums: Vec<f32> = self.gpu.wait(pending, &self.backend.counters, self.pass.phase())?;
-            let sum = |member: usize, entry: usize| f64::from(sums[member * member_step + entry * entry_step]);
-            self.gpu.check_visited((0..members).map(|member| sum(member, stride)), quads)?;
+        let (member_step, entry_step) = if self.steps.is_some() {
+            (1, members)
+        } else {
+            (stride + 1, 1)
+        };
+        for (pending, quads) in self
+            .in_flight
+            .drain(..self.in_flight.len().saturating_sub(leave))
+        {
+            let sums: Vec<f32> =
+                self.gpu
+                    .wait(pending, &self.backend.counters, self.pass.phase())?;
+            let sum = |member: usize, entry: usize| {
+                f64::from(sums[member * member_step + entry * entry_step])
+            };
+            self.gpu
+                .check_visited((0..members).map(|member| sum(member, stride)), quads)?;
             for (member, total) in self.total.chunks_exact_mut(stride).enumerate() {
-                total.iter_mut().enumerate().for_each(|(entry, total)| *total += sum(member, entry));
+                total
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(entry, total)| *total += sum(member, entry));
             }
         }
         Ok(())

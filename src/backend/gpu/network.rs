@@ -29,26 +29,53 @@ impl Gpu {
         let words = members * (2 + if gradient { shape.parameters() } else { 0 });
         let kernel = Kernel::new(
             "network",
-            &[("INPUTS", shape.inputs), ("HIDDEN", shape.hidden), ("OUTPUTS", shape.outputs)],
-            &[("GAUSSIAN", shape.family == Family::Gaussian), ("GRADIENT", gradient)],
+            &[
+                ("INPUTS", shape.inputs),
+                ("HIDDEN", shape.hidden),
+                ("OUTPUTS", shape.outputs),
+            ],
+            &[
+                ("GAUSSIAN", shape.family == Family::Gaussian),
+                ("GRADIENT", gradient),
+            ],
         );
         let weights = self.upload(&[weights])?;
         let most = self
             .steps_per_thread(2 * shape.parameters() + 8 * (shape.hidden + shape.outputs))
             .min(self.tuning.chunk_rows / 4);
         let reduce = |range: &Range<usize>| {
-            let per_chunk = 4 * (range.len() * members / (4 * self.enough_threads())).clamp(1, most);
+            let per_chunk =
+                4 * (range.len() * members / (4 * self.enough_threads())).clamp(1, most);
             let mut total = vec![0.0; words - members];
-            for some in crate::data::ranges(range.len(), per_chunk * (self.scratch_bytes() / (4 * words)).max(1)) {
+            for some in crate::data::ranges(
+                range.len(),
+                per_chunk * (self.scratch_bytes() / (4 * words)).max(1),
+            ) {
                 let chunks = some.len().div_ceil(per_chunk);
                 let partial = self.scratch(0, chunks * words);
-                let job = Job::new(range.start + some.start..range.start + some.end, members, per_chunk);
+                let job = Job::new(
+                    range.start + some.start..range.start + some.end,
+                    members,
+                    per_chunk,
+                );
                 let buffers = vec![rows.clone(), weights.clone(), partial.clone()];
-                let mut dispatches = vec![Dispatch { kernel: kernel.clone(), job, buffers, threads: chunks * members }];
+                let mut dispatches = vec![Dispatch {
+                    kernel: kernel.clone(),
+                    job,
+                    buffers,
+                    threads: chunks * members,
+                }];
                 let output = self.add_chunks(&mut dispatches, partial, chunks, words);
-                let sums: Vec<f32> = self.wait(self.submit(&dispatches, &output)?, counters, Phase::Network)?;
-                self.check_visited(sums[words - members..].iter().map(|&count| count.into()), some.len())?;
-                total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+                let sums: Vec<f32> =
+                    self.wait(self.submit(&dispatches, &output)?, counters, Phase::Network)?;
+                self.check_visited(
+                    sums[words - members..].iter().map(|&count| count.into()),
+                    some.len(),
+                )?;
+                total
+                    .iter_mut()
+                    .zip(sums)
+                    .for_each(|(total, sum)| *total += sum);
             }
             Ok(total)
         };

@@ -18,7 +18,12 @@ const CAPACITY: usize = 1 << 16;
 impl Gpu {
     pub fn sweep(&self, prefixes: &[Prefix], counters: &Counters) -> Result<Vec<(usize, u32)>> {
         let limits = |prefix: &Prefix| {
-            prefix.maybe.iter().zip(&prefix.surely).flat_map(|(&maybe, &surely)| [maybe, surely]).collect::<Vec<_>>()
+            prefix
+                .maybe
+                .iter()
+                .zip(&prefix.surely)
+                .flat_map(|(&maybe, &surely)| [maybe, surely])
+                .collect::<Vec<_>>()
         };
         let packed: Vec<f32> = prefixes
             .iter()
@@ -42,15 +47,36 @@ impl Gpu {
         found: &mut Vec<(usize, u32)>,
     ) -> Result<()> {
         let (units, low) = (like.units(), like.units().min(LOW));
-        let mut kernel = Kernel::new("sweep", &[("UNITS", units), ("OUTPUTS", like.outputs()), ("LOW", low)], &[]);
+        let mut kernel = Kernel::new(
+            "sweep",
+            &[("UNITS", units), ("OUTPUTS", like.outputs()), ("LOW", low)],
+            &[],
+        );
         kernel.group = Some(1 << (units - low));
-        let output = Output { buffer: self.scratch(0, 2 + CAPACITY), words: 2 + CAPACITY, cleared_first: true };
-        let (job, threads) = (Job::new(range.start..range.start + CAPACITY, 0, 0), range.len() << (units - low));
-        let dispatch = Dispatch { kernel, job, buffers: vec![prefixes.clone(), output.buffer.clone()], threads };
-        let words: Vec<u32> = self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Sweep)?;
+        let output = Output {
+            buffer: self.scratch(0, 2 + CAPACITY),
+            words: 2 + CAPACITY,
+            cleared_first: true,
+        };
+        let (job, threads) = (
+            Job::new(range.start..range.start + CAPACITY, 0, 0),
+            range.len() << (units - low),
+        );
+        let dispatch = Dispatch {
+            kernel,
+            job,
+            buffers: vec![prefixes.clone(), output.buffer.clone()],
+            threads,
+        };
+        let words: Vec<u32> =
+            self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Sweep)?;
         self.check_visited(std::iter::once(words[1].into()), threads)?;
         if let Some(masks) = words[2..].get(..words[0] as usize) {
-            found.extend(masks.iter().map(|word| (range.start + (word >> 16) as usize, word & 0xffff)));
+            found.extend(
+                masks
+                    .iter()
+                    .map(|word| (range.start + (word >> 16) as usize, word & 0xffff)),
+            );
             return Ok(());
         }
         let middle = range.start.midpoint(range.end);

@@ -31,11 +31,15 @@ enum Element {
 
 /// The format of one of our files other than a log.
 fn result_format(file: &library::File) -> Option<String> {
-    file.text_attribute("format").filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
+    file.text_attribute("format")
+        .filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
 }
 
 pub(super) fn is_result(path: &Path) -> bool {
-    guarded(path, || Ok(library::File::open(path).is_ok_and(|file| result_format(&file).is_some()))).unwrap_or(false)
+    guarded(path, || {
+        Ok(library::File::open(path).is_ok_and(|file| result_format(&file).is_some()))
+    })
+    .unwrap_or(false)
 }
 
 pub(super) fn read(path: &Path) -> Result<Frame> {
@@ -43,7 +47,10 @@ pub(super) fn read(path: &Path) -> Result<Frame> {
     if let Some(format) = result_format(&file) {
         refuse!(Input, "{} is a {format} file, not a log", path.display());
     }
-    let bytes = path.metadata().map_err(|cause| Error::file(path, cause))?.len();
+    let bytes = path
+        .metadata()
+        .map_err(|cause| Error::file(path, cause))?
+        .len();
     let mut names = file.dataset_names().map_err(|cause| damaged(path, cause))?;
     names.sort_by_cached_key(|name| natural_key(name));
     let path = Arc::new(path.to_owned());
@@ -55,14 +62,25 @@ pub(super) fn read(path: &Path) -> Result<Frame> {
 }
 
 fn entry(path: &Arc<PathBuf>, file_bytes: u64, name: &str, dataset: library::Dataset) -> Entry {
-    let (dimensions, labels) = (dataset.dimensions.clone(), dataset.names_attribute("feature_names"));
-    let mut entry =
-        Entry::shaped(name, content(path, file_bytes, name, dataset).unwrap_or_else(|content| content), &dimensions);
+    let (dimensions, labels) = (
+        dataset.dimensions.clone(),
+        dataset.names_attribute("feature_names"),
+    );
+    let mut entry = Entry::shaped(
+        name,
+        content(path, file_bytes, name, dataset).unwrap_or_else(|content| content),
+        &dimensions,
+    );
     entry.rename(&labels.unwrap_or_default());
     entry
 }
 
-fn content(path: &Arc<PathBuf>, file_bytes: u64, name: &str, dataset: library::Dataset) -> Result<Content, Content> {
+fn content(
+    path: &Arc<PathBuf>,
+    file_bytes: u64,
+    name: &str,
+    dataset: library::Dataset,
+) -> Result<Content, Content> {
     // d3rlpy keeps this one fact as a scalar.
     if name == "discrete_action" && dataset.dimensions.is_empty() && dataset.is_true() {
         return Err(Content::Skipped(super::layouts::TRUE_SCALAR.into()));
@@ -75,16 +93,34 @@ fn content(path: &Arc<PathBuf>, file_bytes: u64, name: &str, dataset: library::D
         Element::Real => Kind::Real,
         Element::Integer => Kind::Integer,
         Element::Long => {
-            return Err(Content::Faulty("its numbers are wider than 64 bits; save them as float64".into()));
+            return Err(Content::Faulty(
+                "its numbers are wider than 64 bits; save them as float64".into(),
+            ));
         }
         Element::Text if width == 1 => {
-            let texts = dataset.texts().map_err(|cause| Content::Faulty(cause.to_string()))?;
-            return Ok(text_content(texts.iter().map(|text| Some(text).filter(|text| !text.is_empty()))));
+            let texts = dataset
+                .texts()
+                .map_err(|cause| Content::Faulty(cause.to_string()))?;
+            return Ok(text_content(
+                texts
+                    .iter()
+                    .map(|text| Some(text).filter(|text| !text.is_empty())),
+            ));
         }
         Element::Text | Element::Other => return Err(Content::Skipped("not numbers".into())),
     };
-    let shape = Shape { rows: dataset.dimensions[0] as usize, width, kind, chunk_rows: dataset.chunk_rows().max(1) };
-    Ok(Content::Array(Arc::new(Stored { path: path.clone(), name: name.to_owned(), dataset, shape })))
+    let shape = Shape {
+        rows: dataset.dimensions[0] as usize,
+        width,
+        kind,
+        chunk_rows: dataset.chunk_rows().max(1),
+    };
+    Ok(Content::Array(Arc::new(Stored {
+        path: path.clone(),
+        name: name.to_owned(),
+        dataset,
+        shape,
+    })))
 }
 
 struct Stored {
@@ -102,14 +138,20 @@ impl Array for Stored {
     fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
         let expected = out.len() + rows.len() * self.shape.width;
         guarded(&self.path, || {
-            self.dataset
-                .read(rows, out)
-                .map_err(|cause| damaged(&self.path, format!("{}: {cause}{}", self.name, library::FILTER_ADVICE)))
+            self.dataset.read(rows, out).map_err(|cause| {
+                damaged(
+                    &self.path,
+                    format!("{}: {cause}{}", self.name, library::FILTER_ADVICE),
+                )
+            })
         })?;
         if out.len() == expected {
             Ok(())
         } else {
-            Err(damaged(&self.path, format!("{} is shorter than it declares", self.name)))
+            Err(damaged(
+                &self.path,
+                format!("{} is shorter than it declares", self.name),
+            ))
         }
     }
 }
@@ -130,7 +172,10 @@ pub struct Writer {
 impl Writer {
     pub fn create(path: &Path, format: &str, version: i64) -> Result<Self> {
         let file = library::File::create(path).map_err(|cause| Error::file(path, cause))?;
-        let writer = Self { file, path: path.to_owned() };
+        let writer = Self {
+            file,
+            path: path.to_owned(),
+        };
         writer.text_attribute("format", format)?;
         writer.checked(writer.file.set_integer("format_version", version))?;
         Ok(writer)
@@ -153,7 +198,10 @@ impl Writer {
     }
 
     pub fn texts<S: AsRef<str>>(&self, name: &str, texts: &[S]) -> Result<()> {
-        self.checked(self.file.write_texts(name, &texts.iter().map(AsRef::as_ref).collect::<Vec<_>>()))
+        self.checked(
+            self.file
+                .write_texts(name, &texts.iter().map(AsRef::as_ref).collect::<Vec<_>>()),
+        )
     }
 
     pub fn array<T: Number>(&self, name: &str, dimensions: &[usize], values: &[T]) -> Result<()> {
@@ -162,11 +210,16 @@ impl Writer {
 
     /// A dataset to be filled some rows at a time.
     pub fn rows<T: Number>(&self, name: &str, dimensions: &[usize]) -> Result<RowWriter<'_>> {
-        Ok(RowWriter { dataset: self.checked(self.file.create_dataset::<T>(name, dimensions))?, writer: self })
+        Ok(RowWriter {
+            dataset: self.checked(self.file.create_dataset::<T>(name, dimensions))?,
+            writer: self,
+        })
     }
 
     pub fn close(self) -> Result<()> {
-        self.file.close().map_err(|cause| Error::file(&self.path, cause))
+        self.file
+            .close()
+            .map_err(|cause| Error::file(&self.path, cause))
     }
 }
 
@@ -181,11 +234,16 @@ impl RowWriter<'_> {
             return Ok(());
         }
         let width: u64 = self.dataset.dimensions[1..].iter().product();
-        self.writer.checked(self.dataset.write(first_row..first_row + values.len() / width as usize, values))
+        self.writer.checked(
+            self.dataset
+                .write(first_row..first_row + values.len() / width as usize, values),
+        )
     }
 
     pub fn name_columns(&self, names: &[String]) -> Result<()> {
-        self.writer
-            .checked(self.dataset.set_names("feature_names", &names.iter().map(String::as_str).collect::<Vec<_>>()))
+        self.writer.checked(self.dataset.set_names(
+            "feature_names",
+            &names.iter().map(String::as_str).collect::<Vec<_>>(),
+        ))
     }
 }

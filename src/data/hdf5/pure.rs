@@ -8,7 +8,8 @@ pub use rust_hdf5::{H5Type as Element, Result};
 
 use crate::data::memory::widen;
 
-pub const FILTER_ADVICE: &str = ". If it is packed with a filter plugin, build psi with `--features libhdf5`";
+pub const FILTER_ADVICE: &str =
+    ". If it is packed with a filter plugin, build psi with `--features libhdf5`";
 
 pub struct File(H5File);
 
@@ -18,7 +19,10 @@ impl File {
     }
 
     pub fn create(path: &Path) -> Result<Self> {
-        H5File::options().best_effort_locking().create(path).map(Self)
+        H5File::options()
+            .best_effort_locking()
+            .create(path)
+            .map(Self)
     }
 
     pub fn close(self) -> Result<()> {
@@ -39,7 +43,12 @@ impl File {
             Type::FixedString { .. } | Type::VarLenString { .. } => super::Element::Text,
             _ => super::Element::Other,
         };
-        Ok(Dataset { dimensions: handle.shape()?, element, stored: Some(stored), handle })
+        Ok(Dataset {
+            dimensions: handle.shape()?,
+            element,
+            stored: Some(stored),
+            handle,
+        })
     }
 
     pub fn text_attribute(&self, name: &str) -> Option<String> {
@@ -69,7 +78,12 @@ impl File {
     pub fn create_dataset<T: Element>(&self, name: &str, dimensions: &[usize]) -> Result<Dataset> {
         let dimensions: Vec<u64> = dimensions.iter().map(|&size| size as u64).collect();
         let handle = self.0.new_dataset::<T>().shape(&dimensions).create(name)?;
-        Ok(Dataset { handle, dimensions, element: super::Element::Other, stored: None })
+        Ok(Dataset {
+            handle,
+            dimensions,
+            element: super::Element::Other,
+            stored: None,
+        })
     }
 }
 
@@ -89,16 +103,26 @@ impl Dataset {
     }
 
     pub fn is_stored_elsewhere(&self) -> bool {
-        self.handle.virtual_mappings().is_ok_and(|sources| !sources.is_empty())
-            || self.handle.external_files().is_ok_and(|files| !files.is_empty())
+        self.handle
+            .virtual_mappings()
+            .is_ok_and(|sources| !sources.is_empty())
+            || self
+                .handle
+                .external_files()
+                .is_ok_and(|files| !files.is_empty())
     }
 
     pub fn is_true(&self) -> bool {
-        self.handle.read_raw_bytes().is_ok_and(|bytes| bytes.iter().any(|&byte| byte != 0))
+        self.handle
+            .read_raw_bytes()
+            .is_ok_and(|bytes| bytes.iter().any(|&byte| byte != 0))
     }
 
     pub fn names_attribute(&self, name: &str) -> Option<Vec<String>> {
-        self.handle.attr(name).and_then(|attribute| attribute.read_strings()).ok()
+        self.handle
+            .attr(name)
+            .and_then(|attribute| attribute.read_strings())
+            .ok()
     }
 
     pub fn texts(&self) -> Result<Vec<String>> {
@@ -117,18 +141,35 @@ impl Dataset {
             Some(Type::FloatingPoint { size: ..=4, .. }) => {
                 widen(&handle.read_numeric_slice_as::<f32>(&starts, &counts)?, out)
             }
-            Some(Type::FloatingPoint { .. }) => widen(&handle.read_numeric_slice_as::<f64>(&starts, &counts)?, out),
+            Some(Type::FloatingPoint { .. }) => {
+                widen(&handle.read_numeric_slice_as::<f64>(&starts, &counts)?, out)
+            }
             // An enumeration, such as h5py's booleans, is read as the integer beneath it.
             Some(Type::Enum { .. }) => match handle.element_size() {
                 1 => widen(&handle.read_slice::<i8>(&starts, &counts)?, out),
                 2 => widen(&handle.read_slice::<i16>(&starts, &counts)?, out),
                 4 => widen(&handle.read_slice::<i32>(&starts, &counts)?, out),
-                _ => out.extend(handle.read_slice::<i64>(&starts, &counts)?.iter().map(|&value| value as f64)),
+                _ => out.extend(
+                    handle
+                        .read_slice::<i64>(&starts, &counts)?
+                        .iter()
+                        .map(|&value| value as f64),
+                ),
             },
             Some(Type::FixedPoint { signed: false, .. }) => {
-                out.extend(handle.read_numeric_slice_as::<u64>(&starts, &counts)?.iter().map(|&value| value as f64));
+                out.extend(
+                    handle
+                        .read_numeric_slice_as::<u64>(&starts, &counts)?
+                        .iter()
+                        .map(|&value| value as f64),
+                );
             }
-            _ => out.extend(handle.read_numeric_slice_as::<i64>(&starts, &counts)?.iter().map(|&value| value as f64)),
+            _ => out.extend(
+                handle
+                    .read_numeric_slice_as::<i64>(&starts, &counts)?
+                    .iter()
+                    .map(|&value| value as f64),
+            ),
         }
         Ok(())
     }
@@ -139,6 +180,10 @@ impl Dataset {
     }
 
     pub fn set_names(&self, name: &str, names: &[&str]) -> Result<()> {
-        self.handle.new_attr::<VarLenUnicode>().shape([names.len() as u64]).create(name)?.write_string_array(names)
+        self.handle
+            .new_attr::<VarLenUnicode>()
+            .shape([names.len() as u64])
+            .create(name)?
+            .write_string_array(names)
     }
 }

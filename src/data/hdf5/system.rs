@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use hdf5_metno::types::{FixedAscii, FixedUnicode, TypeDescriptor as Type, VarLenAscii, VarLenUnicode};
+use hdf5_metno::types::{
+    FixedAscii, FixedUnicode, TypeDescriptor as Type, VarLenAscii, VarLenUnicode,
+};
 use hdf5_metno::{Container, Group, Hyperslab, SliceOrIndex};
 pub use hdf5_metno::{H5Type as Element, Result};
 use ndarray::{ArrayViewD, IxDyn};
@@ -16,12 +18,22 @@ const MAX_DEPTH: usize = 16;
 pub struct File(hdf5_metno::File);
 
 fn unicode(texts: &[&str]) -> Result<Vec<VarLenUnicode>> {
-    texts.iter().map(|text| text.parse().map_err(|_| "text holds a null character".into())).collect()
+    texts
+        .iter()
+        .map(|text| {
+            text.parse()
+                .map_err(|_| "text holds a null character".into())
+        })
+        .collect()
 }
 
 fn texts(container: &Container) -> Result<Vec<String>> {
     fn all<T: Element + ToString>(container: &Container) -> Result<Vec<String>> {
-        Ok(container.read_raw::<T>()?.iter().map(T::to_string).collect())
+        Ok(container
+            .read_raw::<T>()?
+            .iter()
+            .map(T::to_string)
+            .collect())
     }
     match container.dtype()?.to_descriptor()? {
         Type::VarLenAscii => all::<VarLenAscii>(container),
@@ -34,7 +46,9 @@ fn texts(container: &Container) -> Result<Vec<String>> {
 fn list(group: &Group, prefix: &str, names: &mut Vec<String>) -> Result<()> {
     for member in group.member_names()? {
         match group.group(&member) {
-            Ok(inner) if prefix.matches('/').count() < MAX_DEPTH => list(&inner, &format!("{prefix}{member}/"), names)?,
+            Ok(inner) if prefix.matches('/').count() < MAX_DEPTH => {
+                list(&inner, &format!("{prefix}{member}/"), names)?
+            }
             _ => names.push(format!("{prefix}{member}")),
         }
     }
@@ -65,22 +79,40 @@ impl File {
         let stored = handle.dtype()?;
         let element = match stored.to_descriptor() {
             Ok(Type::Float(_)) => super::Element::Real,
-            Ok(Type::Integer(_) | Type::Unsigned(_) | Type::Boolean | Type::Enum(_)) => super::Element::Integer,
-            Ok(Type::FixedAscii(_) | Type::FixedUnicode(_) | Type::VarLenAscii | Type::VarLenUnicode) => {
-                super::Element::Text
+            Ok(Type::Integer(_) | Type::Unsigned(_) | Type::Boolean | Type::Enum(_)) => {
+                super::Element::Integer
             }
-            Err(_) if stored.size() == 16 && stored.conv_to::<f64>().is_some() => super::Element::Long,
+            Ok(
+                Type::FixedAscii(_)
+                | Type::FixedUnicode(_)
+                | Type::VarLenAscii
+                | Type::VarLenUnicode,
+            ) => super::Element::Text,
+            Err(_) if stored.size() == 16 && stored.conv_to::<f64>().is_some() => {
+                super::Element::Long
+            }
             _ => super::Element::Other,
         };
-        Ok(Dataset { dimensions: handle.shape().iter().map(|&size| size as u64).collect(), element, handle })
+        Ok(Dataset {
+            dimensions: handle.shape().iter().map(|&size| size as u64).collect(),
+            element,
+            handle,
+        })
     }
 
     pub fn text_attribute(&self, name: &str) -> Option<String> {
-        self.0.attr(name).and_then(|attribute| texts(&attribute)).ok()?.pop()
+        self.0
+            .attr(name)
+            .and_then(|attribute| texts(&attribute))
+            .ok()?
+            .pop()
     }
 
     pub fn set_text(&self, name: &str, text: &str) -> Result<()> {
-        self.0.new_attr::<VarLenUnicode>().create(name)?.write_scalar(&unicode(&[text])?[0])
+        self.0
+            .new_attr::<VarLenUnicode>()
+            .create(name)?
+            .write_scalar(&unicode(&[text])?[0])
     }
 
     pub fn set_integer(&self, name: &str, value: i64) -> Result<()> {
@@ -88,7 +120,11 @@ impl File {
     }
 
     pub fn set_integers(&self, name: &str, values: &[i64]) -> Result<()> {
-        self.0.new_attr_builder().with_data(values).create(name).map(drop)
+        self.0
+            .new_attr_builder()
+            .with_data(values)
+            .create(name)
+            .map(drop)
     }
 
     pub fn create_group(&self, name: &str) -> Result<()> {
@@ -96,7 +132,11 @@ impl File {
     }
 
     pub fn write_texts(&self, name: &str, texts: &[&str]) -> Result<()> {
-        self.0.new_dataset_builder().with_data(&unicode(texts)?).create(name).map(drop)
+        self.0
+            .new_dataset_builder()
+            .with_data(&unicode(texts)?)
+            .create(name)
+            .map(drop)
     }
 
     pub fn create_dataset<T: Element>(&self, name: &str, dimensions: &[usize]) -> Result<Dataset> {
@@ -124,15 +164,22 @@ impl Dataset {
     }
 
     pub fn is_stored_elsewhere(&self) -> bool {
-        self.handle.dcpl().is_ok_and(|made| !made.virtual_map().is_empty() || !made.external().is_empty())
+        self.handle
+            .dcpl()
+            .is_ok_and(|made| !made.virtual_map().is_empty() || !made.external().is_empty())
     }
 
     pub fn is_true(&self) -> bool {
-        self.handle.read_scalar::<i64>().is_ok_and(|value| value != 0)
+        self.handle
+            .read_scalar::<i64>()
+            .is_ok_and(|value| value != 0)
     }
 
     pub fn names_attribute(&self, name: &str) -> Option<Vec<String>> {
-        self.handle.attr(name).and_then(|attribute| texts(&attribute)).ok()
+        self.handle
+            .attr(name)
+            .and_then(|attribute| texts(&attribute))
+            .ok()
     }
 
     pub fn texts(&self) -> Result<Vec<String>> {
@@ -141,21 +188,35 @@ impl Dataset {
 
     fn selection(&self, rows: Range<usize>) -> Hyperslab {
         let others = self.dimensions[1..].iter().map(|_| SliceOrIndex::from(..));
-        std::iter::once(rows.into()).chain(others).collect::<Vec<_>>().into()
+        std::iter::once(rows.into())
+            .chain(others)
+            .collect::<Vec<_>>()
+            .into()
     }
 
     pub fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        out.extend(self.handle.read_slice::<f64, _, IxDyn>(self.selection(rows))?.iter());
+        out.extend(
+            self.handle
+                .read_slice::<f64, _, IxDyn>(self.selection(rows))?
+                .iter(),
+        );
         Ok(())
     }
 
     pub fn write<T: Element>(&self, rows: Range<usize>, values: &[T]) -> Result<()> {
         let mut dimensions = self.handle.shape();
         dimensions[0] = rows.len();
-        self.handle.write_slice(ArrayViewD::from_shape(dimensions, values)?, self.selection(rows))
+        self.handle.write_slice(
+            ArrayViewD::from_shape(dimensions, values)?,
+            self.selection(rows),
+        )
     }
 
     pub fn set_names(&self, name: &str, names: &[&str]) -> Result<()> {
-        self.handle.new_attr_builder().with_data(&unicode(names)?).create(name).map(drop)
+        self.handle
+            .new_attr_builder()
+            .with_data(&unicode(names)?)
+            .create(name)
+            .map(drop)
     }
 }

@@ -24,7 +24,9 @@ fn in_group(path: &str, prefix: &str) -> Option<(u64, String)> {
 fn numbered(path: &str) -> Option<(u64, String)> {
     match path.split('_').collect::<Vec<_>>()[..] {
         [name, number] => Some((number.parse().ok()?, name.to_owned())),
-        ["observations", number, member] => Some((number.parse().ok()?, format!("observations/{member}"))),
+        ["observations", number, member] => {
+            Some((number.parse().ok()?, format!("observations/{member}")))
+        }
         _ => None,
     }
 }
@@ -32,10 +34,15 @@ fn numbered(path: &str) -> Option<(u64, String)> {
 /// One array per name, running through all episodes. A frame without episodes passes unchanged.
 pub fn join_episodes(frame: Frame) -> Result<Frame> {
     let has_actions = |split: Split| {
-        frame.entries.iter().filter_map(|entry| split(&entry.name)).any(|(_, name)| super::names::is_action(&name))
+        frame
+            .entries
+            .iter()
+            .filter_map(|entry| split(&entry.name))
+            .any(|(_, name)| super::names::is_action(&name))
     };
-    let Some(&(layout, noun, split)) =
-        LAYOUTS.iter().find(|(.., split)| has_actions(*split) && frame.get("observations").is_none())
+    let Some(&(layout, noun, split)) = LAYOUTS
+        .iter()
+        .find(|(.., split)| has_actions(*split) && frame.get("observations").is_none())
     else {
         return Ok(frame);
     };
@@ -54,7 +61,11 @@ pub fn join_episodes(frame: Frame) -> Result<Frame> {
 }
 
 pub fn steps(place: &str, entries: &[Entry]) -> Result<usize> {
-    match entries.iter().find(|entry| super::names::ACTIONS.iter().any(|name| within(&entry.name, name))) {
+    match entries.iter().find(|entry| {
+        super::names::ACTIONS
+            .iter()
+            .any(|name| within(&entry.name, name))
+    }) {
         Some(actions) => Ok(actions.array()?.shape().rows),
         None => refuse!(Input, "{place} has no actions"),
     }
@@ -63,7 +74,11 @@ pub fn steps(place: &str, entries: &[Entry]) -> Result<usize> {
 /// One episode, ready to be joined. An array with a row too many also holds the state after the
 /// last action, which no action answers: the last row goes, never the first.
 pub fn episode(place: String, steps: usize, mut frame: Frame) -> (String, usize, Frame) {
-    for entry in frame.entries.iter_mut().filter(|entry| entry.rows() == Some(steps + 1)) {
+    for entry in frame
+        .entries
+        .iter_mut()
+        .filter(|entry| entry.rows() == Some(steps + 1))
+    {
         entry.keep_rows(std::iter::once(0..steps));
     }
     frame.episode_starts = Some(vec![0]);

@@ -6,21 +6,43 @@ use crate::data::frame::Frame;
 use crate::error::refuse;
 
 pub fn align(mut frame: Frame) -> Result<Frame> {
-    let (Some(acts), Some(indices), Some(obs)) = (frame.get("acts"), frame.get("indices"), frame.get("obs")) else {
+    let (Some(acts), Some(indices), Some(obs)) =
+        (frame.get("acts"), frame.get("indices"), frame.get("obs"))
+    else {
         return Ok(frame);
     };
     let (steps, observed) = (acts.array()?.shape().rows, obs.array()?.shape().rows);
     let cuts = read_all(indices.array()?.as_ref())?;
-    let edges: Vec<usize> = [0].into_iter().chain(cuts.iter().map(|&cut| cut as usize)).chain([steps]).collect();
+    let edges: Vec<usize> = [0]
+        .into_iter()
+        .chain(cuts.iter().map(|&cut| cut as usize))
+        .chain([steps])
+        .collect();
     let episodes = edges.len() - 1;
     if !edges.is_sorted() {
-        refuse!(Input, "indices must rise, and stay within the {steps} rows of acts");
+        refuse!(
+            Input,
+            "indices must rise, and stay within the {steps} rows of acts"
+        );
     } else if observed != steps + episodes {
-        refuse!(Input, "obs has {observed} rows, but {steps} acts in {episodes} episodes need {}", steps + episodes);
+        refuse!(
+            Input,
+            "obs has {observed} rows, but {steps} acts in {episodes} episodes need {}",
+            steps + episodes
+        );
     }
     for entry in frame.entries.iter_mut().filter(|entry| entry.name == "obs") {
-        entry.keep_rows(edges.windows(2).zip(0..).map(|(edge, before)| edge[0] + before..edge[1] + before));
+        entry.keep_rows(
+            edges
+                .windows(2)
+                .zip(0..)
+                .map(|(edge, before)| edge[0] + before..edge[1] + before),
+        );
     }
     frame.entries.retain(|entry| entry.name != "indices");
-    Ok(Frame { layout: "imitation npz", episode_starts: Some(edges), ..frame })
+    Ok(Frame {
+        layout: "imitation npz",
+        episode_starts: Some(edges),
+        ..frame
+    })
 }

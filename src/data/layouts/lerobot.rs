@@ -13,9 +13,17 @@ use crate::error::refuse;
 pub fn read(reader: &Reader, folder: &Path) -> Result<Frame> {
     let info: Value = read_json(&folder.join("meta/info.json"))?;
     let data = folder.join("data");
-    let files = if data.is_dir() { logs_under(&data)? } else { Vec::new() };
+    let files = if data.is_dir() {
+        logs_under(&data)?
+    } else {
+        Vec::new()
+    };
     if files.is_empty() {
-        refuse!(Input, "{} is a LeRobot dataset without Parquet files under data/", folder.display());
+        refuse!(
+            Input,
+            "{} is a LeRobot dataset without Parquet files under data/",
+            folder.display()
+        );
     }
     let mut frame = reader.files(&files)?;
     for entry in &mut frame.entries {
@@ -24,12 +32,27 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Frame> {
         entry.rename(&names);
     }
     let starting = |prefix: &str| {
-        frame.names().into_iter().filter(|name| name.starts_with(prefix)).map(String::from).collect::<Vec<_>>()
+        frame
+            .names()
+            .into_iter()
+            .filter(|name| name.starts_with(prefix))
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
-    let actions = if frame.get("action").is_some() { vec!["action".into()] } else { starting("action.") };
+    let actions = if frame.get("action").is_some() {
+        vec!["action".into()]
+    } else {
+        starting("action.")
+    };
     let features = [starting("observation."), vec!["observation".into()]].concat();
     // Episode numbers run on from one file to the next.
-    Ok(Frame { layout: "LeRobot", features, actions, shard_starts: Vec::new(), ..frame })
+    Ok(Frame {
+        layout: "LeRobot",
+        features,
+        actions,
+        shard_starts: Vec::new(),
+        ..frame
+    })
 }
 
 /// A list, a map of lists, or a map from name to position.

@@ -37,24 +37,42 @@ pub fn arrays(mut frame: Frame) -> Result<Frame> {
                 .map(|entry| entry.name.split('/').next().unwrap_or_default())
                 .find(|root| root.eq_ignore_ascii_case(choice))
         };
-        vec![choices.iter().find_map(present).unwrap_or(choices[0]).to_owned()]
+        vec![
+            choices
+                .iter()
+                .find_map(present)
+                .unwrap_or(choices[0])
+                .to_owned(),
+        ]
     };
-    let (features, actions) = (first_present(names::OBSERVATIONS), first_present(names::ACTIONS));
+    let (features, actions) = (
+        first_present(names::OBSERVATIONS),
+        first_present(names::ACTIONS),
+    );
     (frame.features, frame.actions, frame.discrete) = (features, actions, discrete);
     Ok(frame)
 }
 
 /// Named columns. All are features, unless the table gathers its observations into vectors.
 pub fn table(mut frame: Frame) -> Frame {
-    frame.actions = frame.names().into_iter().filter(|name| names::is_action(name)).map(String::from).collect();
+    frame.actions = frame
+        .names()
+        .into_iter()
+        .filter(|name| names::is_action(name))
+        .map(String::from)
+        .collect();
     let gathered = |group: &&&str| {
-        frame
-            .entries
-            .iter()
-            .any(|entry| within(&entry.name, group) && (entry.labels.len() > 1 || entry.name != **group))
+        frame.entries.iter().any(|entry| {
+            within(&entry.name, group) && (entry.labels.len() > 1 || entry.name != **group)
+        })
     };
     if frame.layout != "arrays" {
-        frame.features = names::OBSERVATIONS.iter().find(gathered).map(|group| group.to_string()).into_iter().collect();
+        frame.features = names::OBSERVATIONS
+            .iter()
+            .find(gathered)
+            .map(|group| group.to_string())
+            .into_iter()
+            .collect();
     }
     frame
 }

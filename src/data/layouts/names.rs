@@ -19,10 +19,22 @@ pub enum Mark {
 const MARKS: [(Mark, &[&str]); 4] = [
     (
         Mark::Id,
-        &["episode", "episodes", "episode_id", "episode_ids", "episode_index", "eps_id", "trajectory_id", "traj_id"],
+        &[
+            "episode",
+            "episodes",
+            "episode_id",
+            "episode_ids",
+            "episode_index",
+            "eps_id",
+            "trajectory_id",
+            "traj_id",
+        ],
     ),
     (Mark::End, &["episode_terminals"]),
-    (Mark::Start, &["episode_starts", "episode_start", "is_first"]),
+    (
+        Mark::Start,
+        &["episode_starts", "episode_start", "is_first"],
+    ),
     (
         Mark::End,
         &[
@@ -46,14 +58,24 @@ fn plain(name: &str) -> String {
 }
 
 pub fn mark(name: &str) -> Option<Mark> {
-    MARKS.iter().find(|(_, names)| names.contains(&plain(name).as_str())).map(|(mark, _)| *mark)
+    MARKS
+        .iter()
+        .find(|(_, names)| names.contains(&plain(name).as_str()))
+        .map(|(mark, _)| *mark)
 }
 
 /// Positions of the columns that divide episodes.
 pub fn episode_marks(names: &[&str]) -> Vec<usize> {
-    let of_kind =
-        |known: &[&str]| (0..names.len()).filter(|&i| known.contains(&plain(names[i]).as_str())).collect::<Vec<_>>();
-    MARKS.iter().map(|(_, known)| of_kind(known)).find(|found| !found.is_empty()).unwrap_or_default()
+    let of_kind = |known: &[&str]| {
+        (0..names.len())
+            .filter(|&i| known.contains(&plain(names[i]).as_str()))
+            .collect::<Vec<_>>()
+    };
+    MARKS
+        .iter()
+        .map(|(_, known)| of_kind(known))
+        .find(|found| !found.is_empty())
+        .unwrap_or_default()
 }
 
 /// `action`, `actions/arm`, `action_0` or `action[1]`.
@@ -85,18 +107,31 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         "log_probs",
         "logp",
     ];
-    const COUNTERS: &[&str] = &["id", "index", "row_id", "timestamp", "frame_index", "task_index"];
+    const COUNTERS: &[&str] = &[
+        "id",
+        "index",
+        "row_id",
+        "timestamp",
+        "frame_index",
+        "task_index",
+    ];
     let name = plain(name);
     let root = name.split('/').next().unwrap_or_default();
     let follows = |later: &str| {
-        let first_word = later.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        let first_word = later
+            .split(|c: char| !c.is_alphabetic())
+            .next()
+            .unwrap_or_default();
         OBSERVATIONS.contains(&first_word)
             || ["reward", "done", "success"].contains(&first_word)
             || others.iter().any(|other| plain(other) == later)
     };
     if OUTCOMES.contains(&root) || root.strip_prefix("next_").is_some_and(follows) {
         Some("it follows from the action")
-    } else if COUNTERS.contains(&root) || root.starts_with("unnamed:") || root.starts_with("__index_level_") {
+    } else if COUNTERS.contains(&root)
+        || root.starts_with("unnamed:")
+        || root.starts_with("__index_level_")
+    {
         Some("it numbers the rows")
     } else {
         mark(root).map(|_| "it marks episodes")
@@ -109,9 +144,15 @@ pub fn is_among(name: &str, typed: &[String]) -> bool {
 
 /// Whether the column tells episodes or agents apart, so that its values are only labels.
 pub fn holds_ids(name: &str, options: &ReadOptions) -> bool {
-    mark(name) == Some(Mark::Id) || is_among(name, options.episodes.as_slice()) || is_among(name, options.by.as_slice())
+    mark(name) == Some(Mark::Id)
+        || is_among(name, options.episodes.as_slice())
+        || is_among(name, options.by.as_slice())
 }
 
 pub fn dictionary_for(name: &str, options: &ReadOptions) -> Dictionary {
-    if holds_ids(name, options) { Dictionary::unlimited() } else { Dictionary::limited() }
+    if holds_ids(name, options) {
+        Dictionary::unlimited()
+    } else {
+        Dictionary::limited()
+    }
 }

@@ -12,7 +12,9 @@ pub fn restore_columns(frame: &mut Frame, within: &Path, rows: usize) {
     for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
         if frame.get(name).is_none() {
             let column = held(vec![0u8; rows], 1, Kind::Text([value.to_owned()].into()));
-            frame.entries.push(Entry::new(name, Content::Array(column), false));
+            frame
+                .entries
+                .push(Entry::new(name, Content::Array(column), false));
         }
     }
 }

@@ -28,9 +28,16 @@ pub fn parse(text: &str) -> Cell {
         return Cell::Gap;
     }
     if is("true") || is("false") {
-        return Cell::Number { value: f64::from(is("true")), whole: true, mark: None, ambiguous: false };
+        return Cell::Number {
+            value: f64::from(is("true")),
+            whole: true,
+            mark: None,
+            ambiguous: false,
+        };
     }
-    let value = text.parse().or_else(|_| text.replacen(',', ".", 1).replace('−', "-").parse());
+    let value = text
+        .parse()
+        .or_else(|_| text.replacen(',', ".", 1).replace('−', "-").parse());
     let Ok(value) = value else { return Cell::Word };
     let digits = text.trim_start_matches(['-', '+', '−']);
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
@@ -38,9 +45,18 @@ pub fn parse(text: &str) -> Cell {
     Cell::Number {
         value,
         whole: is_digits(digits),
-        mark: parts.map(|_| if digits.contains(',') { Mark::Comma } else { Mark::Point }),
+        mark: parts.map(|_| {
+            if digits.contains(',') {
+                Mark::Comma
+            } else {
+                Mark::Point
+            }
+        }),
         ambiguous: parts.is_some_and(|(lead, rest)| {
-            (1..=3).contains(&lead.len()) && !lead.starts_with('0') && rest.len() == 3 && is_digits(rest)
+            (1..=3).contains(&lead.len())
+                && !lead.starts_with('0')
+                && rest.len() == 3
+                && is_digits(rest)
         }),
     }
 }
@@ -50,9 +66,12 @@ pub fn is_date(text: &str) -> bool {
     let head = text.split([' ', 'T']).next().unwrap_or_default();
     let splits = |mark: char, counts: std::ops::RangeInclusive<usize>| {
         counts.contains(&head.split(mark).count())
-            && head
-                .split(mark)
-                .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+            && head.split(mark).all(|part| {
+                !part.is_empty()
+                    && part
+                        .bytes()
+                        .all(|byte| byte.is_ascii_digit() || byte == b'.')
+            })
     };
     splits('-', 3..=3)
         || splits('/', 3..=3)
@@ -62,7 +81,11 @@ pub fn is_date(text: &str) -> bool {
 
 /// A number in a display format, such as 1,234.50, 12% or $3.
 pub fn is_formatted_number(text: &str) -> bool {
-    let body = text.trim_start_matches(['-', '(', '\'']).trim_end_matches([')', '-']);
+    let body = text
+        .trim_start_matches(['-', '(', '\''])
+        .trim_end_matches([')', '-']);
     body.chars().any(|c| c.is_ascii_digit())
-        && body.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’%$€£¥".contains(c))
+        && body
+            .chars()
+            .all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’%$€£¥".contains(c))
 }

@@ -43,15 +43,25 @@ impl Survey {
         let example = || (line, text.chars().take(60).collect());
         match cell::parse(text) {
             Cell::Gap => {}
-            Cell::Number { value, whole, mark, ambiguous } => {
+            Cell::Number {
+                value,
+                whole,
+                mark,
+                ambiguous,
+            } => {
                 self.numbers += 1;
                 self.fractional |= !whole;
-                self.lossy |= value.abs() >= 1e15 || (whole && text.len() > 1 && text.starts_with('0'));
+                self.lossy |=
+                    value.abs() >= 1e15 || (whole && text.len() > 1 && text.starts_with('0'));
                 if self.distinct_numbers.len() < 64 {
                     self.distinct_numbers.insert(value.to_bits());
                 }
                 if let Some(mark) = mark {
-                    let uses = if mark == Mark::Comma { &mut self.comma } else { &mut self.point };
+                    let uses = if mark == Mark::Comma {
+                        &mut self.comma
+                    } else {
+                        &mut self.point
+                    };
                     uses.first.get_or_insert_with(example);
                     uses.surely_decimal |= !ambiguous;
                 }
@@ -62,9 +72,14 @@ impl Survey {
                 self.formatted += usize::from(cell::is_formatted_number(text));
                 self.first_word.get_or_insert_with(example);
                 if self.spellings.len() < MAX_LEVELS {
-                    let first = self.spellings.entry(text.to_lowercase()).or_insert_with(|| text.to_owned());
+                    let first = self
+                        .spellings
+                        .entry(text.to_lowercase())
+                        .or_insert_with(|| text.to_owned());
                     if first != text && self.respelled.is_none() {
-                        self.respelled = Some(format!("line {line} has {text:?} where earlier lines have {first:?}"));
+                        self.respelled = Some(format!(
+                            "line {line} has {text:?} where earlier lines have {first:?}"
+                        ));
                     }
                 }
             }
@@ -76,10 +91,18 @@ impl Survey {
     }
 
     /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file shows.
-    pub fn decoder(self, name: &str, rows: usize, decimal_commas: bool, reader: &Reader) -> Result<Decoder, Content> {
-        let labels_only = names::holds_ids(name, reader.options) || names::is_among(name, &reader.options.categorical);
+    pub fn decoder(
+        self,
+        name: &str,
+        rows: usize,
+        decimal_commas: bool,
+        reader: &Reader,
+    ) -> Result<Decoder, Content> {
+        let labels_only = names::holds_ids(name, reader.options)
+            || names::is_among(name, &reader.options.categorical);
         // Agents 1.1 and 1.10 are two agents.
-        let tells_agents_apart = self.fractional && names::is_among(name, reader.options.by.as_slice());
+        let tells_agents_apart =
+            self.fractional && names::is_among(name, reader.options.by.as_slice());
         let kind = if self.numbers + self.words == 0 && rows > 0 {
             return Err(Content::Skipped("it is empty".into()));
         } else if labels_only && (self.words > 0 || self.lossy || tells_agents_apart) {
@@ -89,9 +112,17 @@ impl Survey {
             None
         } else {
             self.check_marks(decimal_commas)?;
-            Some(if self.fractional { Kind::Real } else { Kind::Integer })
+            Some(if self.fractional {
+                Kind::Real
+            } else {
+                Kind::Integer
+            })
         };
-        Ok(Decoder { kind, dictionary: names::dictionary_for(name, reader.options), stored: reader.spool.array(1) })
+        Ok(Decoder {
+            kind,
+            dictionary: names::dictionary_for(name, reader.options),
+            stored: reader.spool.array(1),
+        })
     }
 
     fn check_category(&self) -> Result<(), Content> {
@@ -99,10 +130,10 @@ impl Survey {
         let (line, word) = self.first_word.clone().unwrap_or_default();
         if self.dates == self.words && self.numbers == 0 {
             Err(Content::Skipped("dates or times".into()))
-        } else if word
-            .strip_prefix(['[', '('])
-            .is_some_and(|rest| rest.trim_start_matches([' ', '-']).starts_with(|c: char| c.is_ascii_digit()))
-        {
+        } else if word.strip_prefix(['[', '(']).is_some_and(|rest| {
+            rest.trim_start_matches([' ', '-'])
+                .starts_with(|c: char| c.is_ascii_digit())
+        }) {
             Err(Content::Faulty(format!(
                 "line {line} has the list {word:?}. Give each number its own column, {OR_CATEGORY}"
             )))
@@ -114,7 +145,9 @@ impl Survey {
                 "line {line} has {word:?}, which is not a plain number. Mend it, {OR_CATEGORY}"
             )))
         } else if let Some(clash) = &self.respelled {
-            Err(Content::Faulty(format!("{clash}. Spell them alike, {OR_CATEGORY} that differ by case")))
+            Err(Content::Faulty(format!(
+                "{clash}. Spell them alike, {OR_CATEGORY} that differ by case"
+            )))
         } else {
             Ok(())
         }
@@ -133,7 +166,9 @@ impl Survey {
             }
             _ => return Ok(()),
         };
-        Err(Content::Faulty(format!("{why}. Save the numbers with one decimal mark and no thousands separator")))
+        Err(Content::Faulty(format!(
+            "{why}. Save the numbers with one decimal mark and no thousands separator"
+        )))
     }
 }
 

@@ -26,7 +26,9 @@ impl Dialect {
     pub fn of(path: &Path) -> Result<Self> {
         let mut best: Option<(usize, u8, Vec<_>)> = None;
         for separator in SEPARATORS {
-            let sample: Vec<_> = records(path, separator)?.take(SAMPLE_RECORDS).collect::<Result<_>>()?;
+            let sample: Vec<_> = records(path, separator)?
+                .take(SAMPLE_RECORDS)
+                .collect::<Result<_>>()?;
             let (width, agreeing) = most_common(sample.iter().map(|(_, record)| record.len()));
             if width > 1 && best.as_ref().is_none_or(|(most, ..)| agreeing > *most) {
                 best = Some((agreeing, separator, sample));
@@ -43,17 +45,30 @@ impl Dialect {
         let filled = |record: &StringRecord| record.iter().filter(|cell| !cell.is_empty()).count();
         let (usual, _) = most_common(sample.iter().map(|(_, record)| filled(record)));
         let is_header = |record: &StringRecord| {
-            filled(record) + usize::from(record[0].is_empty()) >= usual && !record[0].starts_with('#')
+            filled(record) + usize::from(record[0].is_empty()) >= usual
+                && !record[0].starts_with('#')
         };
-        let Some((header_line, header)) = sample.iter().find(|(_, record)| is_header(record)) else {
-            refuse!(Input, "{} has no header that names every column", path.display());
+        let Some((header_line, header)) = sample.iter().find(|(_, record)| is_header(record))
+        else {
+            refuse!(
+                Input,
+                "{} has no header that names every column",
+                path.display()
+            );
         };
-        let is_measurement = |name: &str| matches!(cell::parse(name), Cell::Number { whole: false, .. });
-        let counts_columns =
-            header.iter().filter(|name| !name.is_empty()).zip(0..).all(|(name, i)| name == i.to_string());
-        let all_numbers = header.iter().all(|name| !matches!(cell::parse(name), Cell::Word));
+        let is_measurement =
+            |name: &str| matches!(cell::parse(name), Cell::Number { whole: false, .. });
+        let counts_columns = header
+            .iter()
+            .filter(|name| !name.is_empty())
+            .zip(0..)
+            .all(|(name, i)| name == i.to_string());
+        let all_numbers = header
+            .iter()
+            .all(|name| !matches!(cell::parse(name), Cell::Word));
         if !counts_columns
-            && (all_numbers || 2 * header.iter().filter(|name| is_measurement(name)).count() >= header.len())
+            && (all_numbers
+                || 2 * header.iter().filter(|name| is_measurement(name)).count() >= header.len())
         {
             refuse!(
                 Input,
@@ -73,21 +88,41 @@ impl Dialect {
         let mut sorted: Vec<&String> = names.iter().collect();
         sorted.sort();
         if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-            refuse!(Input, "more than one column of {} is called {}; give each its own name", path.display(), pair[0]);
+            refuse!(
+                Input,
+                "more than one column of {} is called {}; give each its own name",
+                path.display(),
+                pair[0]
+            );
         }
-        Ok(Self { separator, header_line: *header_line, names })
+        Ok(Self {
+            separator,
+            header_line: *header_line,
+            names,
+        })
     }
 
     /// Visits each row below the header with its line. Cells left off the end of a row are empty.
-    pub fn for_each_row(&self, path: &Path, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<()> {
+    pub fn for_each_row(
+        &self,
+        path: &Path,
+        mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
+    ) -> Result<()> {
         for record in records(path, self.separator)? {
             let (line, record) = record?;
             let mut cells: Vec<&str> = record.iter().collect();
-            let repeats_header = cells.iter().zip(&self.names).all(|(cell, name)| cell == name || cell.is_empty());
+            let repeats_header = cells
+                .iter()
+                .zip(&self.names)
+                .all(|(cell, name)| cell == name || cell.is_empty());
             if line <= self.header_line || repeats_header {
                 continue;
             }
-            if cells.iter().skip(self.names.len()).any(|cell| !cell.is_empty()) {
+            if cells
+                .iter()
+                .skip(self.names.len())
+                .any(|cell| !cell.is_empty())
+            {
                 refuse!(
                     Input,
                     "line {line} of {} has {} cells, but the header names {}",
@@ -107,14 +142,27 @@ impl Dialect {
 fn most_common(values: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default()
+    counts
+        .into_iter()
+        .max_by_key(|&(_, count)| count)
+        .unwrap_or_default()
 }
 
 /// Trimmed records that hold anything, each with the line on which it ends.
-fn records(path: &Path, separator: u8) -> Result<impl Iterator<Item = Result<(u64, StringRecord)>>> {
+fn records(
+    path: &Path,
+    separator: u8,
+) -> Result<impl Iterator<Item = Result<(u64, StringRecord)>>> {
     let file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let text = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file);
-    let lines = Lines { text: BufReader::new(text), line: 0, within_line: false };
+    let text = DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .utf8_passthru(true)
+        .build(file);
+    let lines = Lines {
+        text: BufReader::new(text),
+        line: 0,
+        within_line: false,
+    };
     let mut csv = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -153,7 +201,13 @@ impl<R: Read> Read for Lines<R> {
         let length = available
             .iter()
             .position(|&byte| byte == b'\n' || byte == b'\r')
-            .map_or(available.len(), |end| end + if available[end..].starts_with(b"\r\n") { 2 } else { 1 });
+            .map_or(available.len(), |end| {
+                end + if available[end..].starts_with(b"\r\n") {
+                    2
+                } else {
+                    1
+                }
+            });
         let length = length.min(out.len());
         out[..length].copy_from_slice(&available[..length]);
         self.text.consume(length);

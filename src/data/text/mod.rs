@@ -19,12 +19,22 @@ pub fn read(path: &Path, reader: &Reader) -> Result<Frame> {
     let mut surveys: Vec<Survey> = dialect.names.iter().map(|_| Survey::default()).collect();
     let (mut origins, mut rows): (Vec<Origin>, usize) = (Vec::new(), 0);
     dialect.for_each_row(path, |line, cells| {
-        if origins.last().is_none_or(|last| last.line.map(|first| first + (rows - last.first_row) as u64) != Some(line))
-        {
-            origins.push(Origin { first_row: rows, place: String::new(), line: Some(line) });
+        if origins.last().is_none_or(|last| {
+            last.line
+                .map(|first| first + (rows - last.first_row) as u64)
+                != Some(line)
+        }) {
+            origins.push(Origin {
+                first_row: rows,
+                place: String::new(),
+                line: Some(line),
+            });
         }
         rows += 1;
-        surveys.iter_mut().zip(cells).for_each(|(survey, cell)| survey.see(line, cell));
+        surveys
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(survey, cell)| survey.see(line, cell));
         Ok(())
     })?;
 
@@ -38,11 +48,24 @@ pub fn read(path: &Path, reader: &Reader) -> Result<Frame> {
         decoders
             .iter_mut()
             .zip(cells)
-            .try_for_each(|(decoder, cell)| decoder.as_mut().map_or(Ok(()), |decoder| decoder.push(cell)))
+            .try_for_each(|(decoder, cell)| {
+                decoder
+                    .as_mut()
+                    .map_or(Ok(()), |decoder| decoder.push(cell))
+            })
     })?;
     let entries = decoders
         .into_iter()
         .zip(&dialect.names)
-        .map(|(decoder, name)| Ok(Entry::new(name, decoder.map_or_else(Ok, column::Decoder::finish)?, false)));
-    Ok(Frame { origins, ..Frame::new("text table", entries.collect::<Result<_>>()?) })
+        .map(|(decoder, name)| {
+            Ok(Entry::new(
+                name,
+                decoder.map_or_else(Ok, column::Decoder::finish)?,
+                false,
+            ))
+        });
+    Ok(Frame {
+        origins,
+        ..Frame::new("text table", entries.collect::<Result<_>>()?)
+    })
 }

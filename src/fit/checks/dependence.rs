@@ -38,31 +38,62 @@ pub fn measure(sample: &Sample, space: &Space) -> Dependence {
     let terms = sample.steps.terms.len();
     // Each term with the others projected out, which is what its test reads; then a column of ones.
     let mut directions = space.design.whitening.clone();
-    directions.row_iter_mut().for_each(|mut row| row /= row.norm().max(f64::MIN_POSITIVE));
-    let mut columns = sample.whitened.times(&directions.transpose().resize_horizontally(terms + 1, 0.0));
+    directions
+        .row_iter_mut()
+        .for_each(|mut row| row /= row.norm().max(f64::MIN_POSITIVE));
+    let mut columns = sample
+        .whitened
+        .times(&directions.transpose().resize_horizontally(terms + 1, 0.0));
     columns.rows_mut().for_each(|row| row[terms] = 1.0);
-    let order = &sample.order[..sample.order.len().min(((1 << 23) / (terms * space.outputs)).max(2048))];
+    let order = &sample.order[..sample
+        .order
+        .len()
+        .min(((1 << 23) / (terms * space.outputs)).max(2048))];
     let fades = HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32);
-    let series = Series { columns: &columns, residual: &sample.residual, variance: &sample.variance, order, fades };
-    let Echoes { squared_scores, sums, squared_totals } = series.echoes();
+    let series = Series {
+        columns: &columns,
+        residual: &sample.residual,
+        variance: &sample.variance,
+        order,
+        fades,
+    };
+    let Echoes {
+        squared_scores,
+        sums,
+        squared_totals,
+    } = series.echoes();
     let with_total = |own: Vec<f64>| [&own[..], &[own[..terms].iter().sum()]].concat();
     let squares = with_total(squared_scores);
     let mut sums = sums.map(|sums| Sums(sums.map(with_total)));
-    sums.iter_mut().zip(squared_totals).for_each(|(sums, total)| sums.0[1][terms + 1] = total);
-    let time_at = |sums: &Sums, column: usize| 1.0 + 2.0 * sums.0[0][column] / squares[column].max(1e-300);
+    sums.iter_mut()
+        .zip(squared_totals)
+        .for_each(|(sums, total)| sums.0[1][terms + 1] = total);
+    let time_at =
+        |sums: &Sums, column: usize| 1.0 + 2.0 * sums.0[0][column] / squares[column].max(1e-300);
     let time = |column: usize| {
-        sums.iter().filter(|sums| sums.z(column) > 3.0).map(|sums| time_at(sums, column)).fold(1.0, f64::max)
+        sums.iter()
+            .filter(|sums| sums.z(column) > 3.0)
+            .map(|sums| time_at(sums, column))
+            .fold(1.0, f64::max)
     };
     // Φ(−z) < exp(−z²/2)/(z√(2π)), and z is about 5.
-    let threshold =
-        |tests: usize| (2.0 * (tests as f64 * HORIZONS.len() as f64 / (0.5 * FALSE_ALARMS * 12.0)).ln()).sqrt();
+    let threshold = |tests: usize| {
+        (2.0 * (tests as f64 * HORIZONS.len() as f64 / (0.5 * FALSE_ALARMS * 12.0)).ln()).sqrt()
+    };
     let alarmed = |column: usize, tests: usize| {
-        sums.iter().any(|sums| sums.z(column) > threshold(tests) && time_at(sums, column) > HARMLESS)
+        sums.iter()
+            .any(|sums| sums.z(column) > threshold(tests) && time_at(sums, column) > HARMLESS)
     };
     let singled_out: Vec<usize> = (0..terms).filter(|&term| alarmed(term, terms)).collect();
-    let widespread = || alarmed(terms + 1, 1).then(|| (0..terms).filter(|&term| time(term) > HARMLESS).collect());
+    let widespread = || {
+        alarmed(terms + 1, 1).then(|| (0..terms).filter(|&term| time(term) > HARMLESS).collect())
+    };
     Dependence {
-        terms: if singled_out.is_empty() { widespread() } else { Some(singled_out) },
+        terms: if singled_out.is_empty() {
+            widespread()
+        } else {
+            Some(singled_out)
+        },
         time: (0..terms).map(time).fold(1.0, f64::max),
         residual_time: time(terms),
     }

@@ -34,44 +34,96 @@ struct Sample<'a> {
 
 pub fn check(steps: &Steps, space: &Space, fit: &dyn Linear) -> Checks {
     let (design, block) = (&space.design, &steps.sample);
-    let inverse: Vec<f64> = design.scale.iter().map(|&scale| if scale > 0.0 { 1.0 / scale } else { 0.0 }).collect();
+    let inverse: Vec<f64> = design
+        .scale
+        .iter()
+        .map(|&scale| if scale > 0.0 { 1.0 / scale } else { 0.0 })
+        .collect();
     let standardised = Table::standardised(block.rows(), &block.features, &design.centre, &inverse);
-    let (whitened, Residuals { residual, variance }) =
-        rayon::join(|| standardised.times(&design.whitening), || fit.residuals(block));
+    let (whitened, Residuals { residual, variance }) = rayon::join(
+        || standardised.times(&design.whitening),
+        || fit.residuals(block),
+    );
     // Products of smaller numbers would be subnormal, and slow.
     let [residual, variance] = [residual, variance].map(|mut values| {
-        values.as_mut_slice().iter_mut().for_each(|value| *value = if value.abs() < 1e-7 { 0.0 } else { *value });
+        values
+            .as_mut_slice()
+            .iter_mut()
+            .for_each(|value| *value = if value.abs() < 1e-7 { 0.0 } else { *value });
         Table::of(block.rows(), space.outputs, values.as_slice())
     });
-    let mut order: Vec<_> = block.positions.iter().map(|&position| steps.log.episode_of(position)).zip(0..).collect();
+    let mut order: Vec<_> = block
+        .positions
+        .iter()
+        .map(|&position| steps.log.episode_of(position))
+        .zip(0..)
+        .collect();
     order.sort_unstable();
-    let sample = Sample { steps, standardised, whitened, residual, variance, order };
+    let sample = Sample {
+        steps,
+        standardised,
+        whitened,
+        residual,
+        variance,
+        order,
+    };
     let (dependence, shape) = rayon::join(
         || dependence::measure(&sample, space),
         || shape::strongest(&sample, space, &fit.whitened_weights()),
     );
-    let missed_shape = shape.filter(|shape| shape.is_evident(dependence.residual_time)).map(|shape| shape.name);
-    Checks { dependence, missed_shape, panel_margin: panel::margin(steps, space, &sample.order) }
+    let missed_shape = shape
+        .filter(|shape| shape.is_evident(dependence.residual_time))
+        .map(|shape| shape.name);
+    Checks {
+        dependence,
+        missed_shape,
+        panel_margin: panel::margin(steps, space, &sample.order),
+    }
 }
 
 /// The continuous action dimensions that sit at their least or greatest value far more often than
 /// at any other, and are not censored there, each with the share of the sample that does.
 pub fn piled_up(steps: &Steps, survey: &Survey) -> Vec<(usize, f64)> {
-    let (terms, dimensions, rows) = (steps.terms.len(), steps.log.actions.len(), steps.sample.rows());
+    let (terms, dimensions, rows) = (
+        steps.terms.len(),
+        steps.log.actions.len(),
+        steps.sample.rows(),
+    );
     let share = |&dimension: &usize| {
-        let (least, most) = (survey.moments.least[terms + dimension], survey.moments.most[terms + dimension]);
-        let column = || steps.sample.actions.iter().skip(dimension).step_by(dimensions).copied();
-        let is_free = |end: f64| steps.bounds.get(dimension).is_none_or(|bounds| bounds.side(end) == Side::Inside);
-        let pile =
-            [least, most].map(|end| column().filter(|&action| action == end).count() * usize::from(is_free(end)));
+        let (least, most) = (
+            survey.moments.least[terms + dimension],
+            survey.moments.most[terms + dimension],
+        );
+        let column = || {
+            steps
+                .sample
+                .actions
+                .iter()
+                .skip(dimension)
+                .step_by(dimensions)
+                .copied()
+        };
+        let is_free = |end: f64| {
+            steps
+                .bounds
+                .get(dimension)
+                .is_none_or(|bounds| bounds.side(end) == Side::Inside)
+        };
+        let pile = [least, most].map(|end| {
+            column().filter(|&action| action == end).count() * usize::from(is_free(end))
+        });
         let piled = pile[0].max(pile[1]);
         if piled < 5 || 200 * piled < rows {
             return None;
         }
         // Rounded actions repeat everywhere, so compare with the values next to the ends.
         let next = [
-            column().filter(|&action| action > least).fold(most, f64::min),
-            column().filter(|&action| action < most).fold(least, f64::max),
+            column()
+                .filter(|&action| action > least)
+                .fold(most, f64::min),
+            column()
+                .filter(|&action| action < most)
+                .fold(least, f64::max),
         ];
         let beside = next.map(|value| column().filter(|&action| action == value).count());
         (0..2)

@@ -20,10 +20,17 @@ pub fn outliers(steps: &Steps, survey: &Survey) -> Vec<Outlier> {
         let column = || sample.features.iter().skip(term).step_by(terms).copied();
         let mut some: Vec<f64> = column().step_by(sample.rows() / 64 + 1).collect();
         some.sort_by(f64::total_cmp);
-        let (low, high) = (*some.get(some.len() / 8)?, some[some.len() - 1 - some.len() / 8]);
+        let (low, high) = (
+            *some.get(some.len() / 8)?,
+            some[some.len() - 1 - some.len() / 8],
+        );
         let distance = |value: f64| (value - low.midpoint(high)).abs() / (high - low);
         let (least, most) = (survey.moments.least[term], survey.moments.most[term]);
-        let value = if distance(least) > distance(most) { least } else { most };
+        let value = if distance(least) > distance(most) {
+            least
+        } else {
+            most
+        };
         let in_gap = |other: f64| (FAR / 30.0..distance(value) / 3.0).contains(&distance(other));
         (high > low && distance(value) > FAR && !column().any(in_gap)).then(|| Outlier {
             term,
@@ -32,5 +39,8 @@ pub fn outliers(steps: &Steps, survey: &Survey) -> Vec<Outlier> {
         })
     };
     // A basis function may rightly be tiny almost everywhere.
-    (0..terms).filter(|&term| steps.terms.is_line(term)).filter_map(of_term).collect()
+    (0..terms)
+        .filter(|&term| steps.terms.is_line(term))
+        .filter_map(of_term)
+        .collect()
 }

@@ -26,7 +26,8 @@ impl Shape {
     /// Beyond chance at 1e-5 over all candidates, even with residuals that persist for `time` steps,
     /// and explaining enough of them to matter.
     pub fn is_evident(&self, time: f64) -> bool {
-        self.z_squared / time > 2.0 * (self.candidates as f64 / 6e-5).ln() && self.z_squared > 0.002 * self.rows as f64
+        self.z_squared / time > 2.0 * (self.candidates as f64 / 6e-5).ln()
+            && self.z_squared > 0.002 * self.rows as f64
     }
 }
 
@@ -46,12 +47,22 @@ struct Base {
 pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Shape> {
     let (terms, outputs) = (sample.standardised.width, space.outputs.min(RUN));
     let mut directions = weights.columns(0, outputs).into_owned();
-    directions.column_iter_mut().for_each(|mut direction| direction /= direction.norm().max(f64::MIN_POSITIVE));
-    let mut base = Base { terms: sample.standardised.clone(), scores: sample.whitened.times(&directions) };
-    [&mut base.terms, &mut base.scores].into_iter().for_each(|table| table.clamp(CLIP));
+    directions
+        .column_iter_mut()
+        .for_each(|mut direction| direction /= direction.norm().max(f64::MIN_POSITIVE));
+    let mut base = Base {
+        terms: sample.standardised.clone(),
+        scores: sample.whitened.times(&directions),
+    };
+    [&mut base.terms, &mut base.scores]
+        .into_iter()
+        .for_each(|table| table.clamp(CLIP));
 
     // Products are tried among the terms that the policy leans on most, or all if they are few.
-    let leaning: Vec<f64> = (&space.design.whitening * weights).row_iter().map(|row| row.norm()).collect();
+    let leaning: Vec<f64> = (&space.design.whitening * weights)
+        .row_iter()
+        .map(|row| row.norm())
+        .collect();
     let mut paired: Vec<usize> = (0..terms).collect();
     paired.sort_by(|&a, &b| leaning[b].total_cmp(&leaning[a]));
     paired.truncate(PAIRED_TERMS);
@@ -62,7 +73,9 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
         || candidates(&base, &sample.residual, &paired),
     );
     let candidates = ranked.len();
-    ranked.select_nth_unstable_by(FINALISTS.min(candidates - 1), |a, b| b.promise.total_cmp(&a.promise));
+    ranked.select_nth_unstable_by(FINALISTS.min(candidates - 1), |a, b| {
+        b.promise.total_cmp(&a.promise)
+    });
     ranked.truncate(FINALISTS);
     let shape = |(candidate, z_squared): (&Candidate, f64)| Shape {
         name: describe(sample, &candidate.factors),
@@ -72,9 +85,19 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
     };
     let tested = crate::simd::run(
         #[inline(always)]
-        || score_tests(sample, &shapes(&base, &ranked, space.design.intercept), &ranked),
+        || {
+            score_tests(
+                sample,
+                &shapes(&base, &ranked, space.design.intercept),
+                &ranked,
+            )
+        },
     );
-    ranked.iter().zip(tested).max_by(|a, b| a.1.total_cmp(&b.1)).map(shape)
+    ranked
+        .iter()
+        .zip(tested)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(shape)
 }
 
 #[inline(always)]
@@ -94,7 +117,10 @@ fn power_sums(table: &Table, residual: &Table) -> Matrix {
         |row, out| {
             let (squares, cubes) = out.split_at_mut(out.len() / 2);
             for ((square, cube), &values) in squares.iter_mut().zip(cubes).zip(table.runs(row)) {
-                (*square, *cube) = (multiplied(values, values), multiplied(multiplied(values, values), values));
+                (*square, *cube) = (
+                    multiplied(values, values),
+                    multiplied(multiplied(values, values), values),
+                );
             }
         },
     )
@@ -111,22 +137,47 @@ fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate>
     }
     let mut found = Vec::new();
     let mut add = |sum: f64, variance: f64, output: usize, factors: Vec<usize>| {
-        let promise = sum.abs() / (variance * f64::from(squares[output])).sqrt().max(f64::MIN_POSITIVE);
-        found.push(Candidate { promise, output, factors });
+        let promise = sum.abs()
+            / (variance * f64::from(squares[output]))
+                .sqrt()
+                .max(f64::MIN_POSITIVE);
+        found.push(Candidate {
+            promise,
+            output,
+            factors,
+        });
     };
-    let (of_terms, of_scores) = (power_sums(&base.terms, residual), power_sums(&base.scores, residual));
+    let (of_terms, of_scores) = (
+        power_sums(&base.terms, residual),
+        power_sums(&base.scores, residual),
+    );
     for output in 0..outputs {
-        for (sums, at, index) in (0..terms).map(|at| (&of_terms, at, at)).chain([(&of_scores, output, terms + output)])
+        for (sums, at, index) in
+            (0..terms)
+                .map(|at| (&of_terms, at, at))
+                .chain([(&of_scores, output, terms + output)])
         {
             // The Hermite polynomials of degree 2 and 3 have variances 2 and 6.
             add(sums[(output, at)], 2.0, output, vec![index; 2]);
-            add(sums[(output, sums.ncols() / 2 + at)], 6.0, output, vec![index; 3]);
+            add(
+                sums[(output, sums.ncols() / 2 + at)],
+                6.0,
+                output,
+                vec![index; 3],
+            );
         }
     }
 
-    let choice = || Matrix::from_fn(terms, paired.len(), |term, at| f64::from(paired[at] == term));
+    let choice = || {
+        Matrix::from_fn(terms, paired.len(), |term, at| {
+            f64::from(paired[at] == term)
+        })
+    };
     let chosen = (paired.len() < terms).then(|| base.terms.times(&choice()));
-    let (among, runs) = (chosen.as_ref().unwrap_or(&base.terms), paired.len().div_ceil(RUN));
+    let (among, runs) = (
+        chosen.as_ref().unwrap_or(&base.terms),
+        paired.len().div_ceil(RUN),
+    );
     let products = among.against(
         outputs.min(OUTPUTS) * runs * RUN,
         #[inline(always)]
@@ -140,7 +191,12 @@ fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate>
     );
     for output in 0..outputs.min(OUTPUTS) {
         for (i, j) in (0..paired.len()).flat_map(|j| (0..j).map(move |i| (i, j))) {
-            add(products[(i, output * runs * RUN + j)], 1.0, output, vec![paired[i], paired[j]]);
+            add(
+                products[(i, output * runs * RUN + j)],
+                1.0,
+                output,
+                vec![paired[i], paired[j]],
+            );
         }
     }
     found
@@ -152,25 +208,41 @@ fn shapes(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
     let (rows, terms) = (base.terms.rows, base.terms.width);
     let (mut shapes, mut sums) = (Table::zeros(rows, finalists.len()), [0.0; RUN]);
     for (index, Candidate { factors, .. }) in finalists.iter().enumerate() {
-        let (table, first) = if factors[0] < terms { (&base.terms, 0) } else { (&base.scores, terms) };
+        let (table, first) = if factors[0] < terms {
+            (&base.terms, 0)
+        } else {
+            (&base.scores, terms)
+        };
         let (a, b, cubed) = (factors[0] - first, factors[1] - first, factors.len() == 3);
         for (out, row) in shapes.rows_mut().zip(table.rows()) {
             out[index] = row[a] * row[b] * if cubed { row[a] } else { 1.0 };
         }
     }
-    shapes.rows().for_each(|row| sums.iter_mut().zip(row.as_chunks::<RUN>().0[0]).for_each(|(sum, own)| *sum += own));
+    shapes.rows().for_each(|row| {
+        sums.iter_mut()
+            .zip(row.as_chunks::<RUN>().0[0])
+            .for_each(|(sum, own)| *sum += own)
+    });
     let means = sums.map(|sum| if intercept { sum / rows as f32 } else { 0.0 });
-    shapes.rows_mut().for_each(|row| row[..RUN].iter_mut().zip(means).for_each(|(value, mean)| *value -= mean));
+    shapes.rows_mut().for_each(|row| {
+        row[..RUN]
+            .iter_mut()
+            .zip(means)
+            .for_each(|(value, mean)| *value -= mean)
+    });
     shapes
 }
 
 /// Each finalist's z², once the linear terms are projected out of it.
 #[inline(always)]
 fn score_tests(sample: &Sample, shapes: &Table, finalists: &[Candidate]) -> Vec<f64> {
-    let slopes = sample.whitened.against(finalists.len(), |row, out| out[0] = shapes.runs(row)[0]);
+    let slopes = sample
+        .whitened
+        .against(finalists.len(), |row, out| out[0] = shapes.runs(row)[0]);
     let linear = sample.whitened.times(&(slopes / shapes.rows as f64));
-    let own =
-        Matrix::from_fn(sample.residual.width, finalists.len(), |output, at| f64::from(finalists[at].output == output));
+    let own = Matrix::from_fn(sample.residual.width, finalists.len(), |output, at| {
+        f64::from(finalists[at].output == output)
+    });
     let (residual, variance) = (sample.residual.times(&own), sample.variance.times(&own));
     let mut sums = [[0.0; RUN]; 5];
     for row in 0..shapes.rows {
@@ -188,7 +260,11 @@ fn score_tests(sample: &Sample, shapes: &Table, finalists: &[Candidate]) -> Vec<
     let z_squared = |index: usize| {
         let [sum, observed, expected, left, whole] = sums.map(|sums| f64::from(sums[index]));
         // A shape that the terms already span, such as the square of an indicator, leaves only rounding.
-        if left > 1e-6 * whole { sum * sum / observed.max(expected).max(1.0) } else { 0.0 }
+        if left > 1e-6 * whole {
+            sum * sum / observed.max(expected).max(1.0)
+        } else {
+            0.0
+        }
     };
     (0..finalists.len()).map(z_squared).collect()
 }
@@ -198,7 +274,11 @@ fn describe(sample: &Sample, factors: &[usize]) -> String {
     match *factors {
         [first, ..] if first >= terms.len() => "a curve in the fitted score".into(),
         [first, second] if first != second => {
-            format!("the product of {} and {}", terms.name(first), terms.name(second))
+            format!(
+                "the product of {} and {}",
+                terms.name(first),
+                terms.name(second)
+            )
         }
         _ => format!("a curve in {}", terms.name(factors[0])),
     }

@@ -38,7 +38,12 @@ pub struct Optimum {
 
 impl Optimum {
     pub fn supremum(&self) -> f64 {
-        self.local.log_likelihood + if self.status == Status::Stalled { 0.0 } else { self.remaining }
+        self.local.log_likelihood
+            + if self.status == Status::Stalled {
+                0.0
+            } else {
+                self.remaining
+            }
     }
 }
 
@@ -60,23 +65,46 @@ pub fn maximise(
 ) -> Result<Vec<Optimum>> {
     let mut runs: Vec<Run> = starts
         .into_iter()
-        .map(|Start { point, basis }| Run { basis, trial: point, size: 1.0, best: None, finished: false })
+        .map(|Start { point, basis }| Run {
+            basis,
+            trial: point,
+            size: 1.0,
+            best: None,
+            finished: false,
+        })
         .collect();
-    for _ in 0..if precision == Precision::Single { 40 } else { 400 } {
+    for _ in 0..if precision == Precision::Single {
+        40
+    } else {
+        400
+    } {
         let mut active: Vec<&mut Run> = runs.iter_mut().filter(|run| !run.finished).collect();
         if active.is_empty() {
             break;
         }
         if precision == Precision::Single {
             // The point on record must be the one that the kernel saw, since it becomes an anchor.
-            active.iter_mut().for_each(|run| run.trial.apply(|weight| *weight = f64::from(*weight as f32)));
+            active.iter_mut().for_each(|run| {
+                run.trial
+                    .apply(|weight| *weight = f64::from(*weight as f32))
+            });
         }
-        let locals = objective.locals(&active.iter().map(|run| run.trial.clone()).collect::<Vec<_>>(), precision)?;
+        let locals = objective.locals(
+            &active
+                .iter()
+                .map(|run| run.trial.clone())
+                .collect::<Vec<_>>(),
+            precision,
+        )?;
         active
             .into_par_iter()
             .zip(locals)
             .for_each(|(run, local)| run.advance(local, objective.rows, precision, ceiling));
-        objective.store.backend.monitor.advance(usize::from(ceiling.is_none()));
+        objective
+            .store
+            .backend
+            .monitor
+            .advance(usize::from(ceiling.is_none()));
     }
     Ok(runs.into_iter().filter_map(|run| run.best).collect())
 }
@@ -89,10 +117,14 @@ impl Run {
             let promised = 2.0 * best.remaining * self.size;
             let rounding = best.local.log_likelihood.abs() * if single { 1e-6 } else { 1e-13 };
             // A concave function that still rises at the trial has risen all the way there.
-            let accepted =
-                gain.is_finite() && (gain >= 1e-4 * promised - rounding || local.gradient.dot(&best.step) >= 0.0);
+            let accepted = gain.is_finite()
+                && (gain >= 1e-4 * promised - rounding || local.gradient.dot(&best.step) >= 0.0);
             if !accepted {
-                self.size *= if gain.is_finite() { (0.5 * promised / (promised - gain)).clamp(0.1, 0.5) } else { 0.3 };
+                self.size *= if gain.is_finite() {
+                    (0.5 * promised / (promised - gain)).clamp(0.1, 0.5)
+                } else {
+                    0.3
+                };
                 self.trial = &best.point + &best.step * self.size;
                 self.finished = self.size < if single { 1e-4 } else { 1e-16 };
                 return;
@@ -108,7 +140,9 @@ impl Run {
             let flat = inverse_trace * local.information.diagonal().max() > 1e6;
             match decrement {
                 ..1e-2 if movement < 0.1 && !flat => Some(Status::Converged),
-                _ if decrement < if flat { 1e-2 } else { 1e-6 } || self.trial.norm() > LARGE_WEIGHTS => {
+                _ if decrement < if flat { 1e-2 } else { 1e-6 }
+                    || self.trial.norm() > LARGE_WEIGHTS =>
+                {
                     Some(Status::Stalled)
                 }
                 _ => None,
@@ -124,10 +158,17 @@ impl Run {
         };
         // Under separation each full step only divides what is left by e, so a longer one is tried.
         let creeping = self.size == 1.0
-            && self.best.as_ref().is_some_and(|best| (0.3..0.45).contains(&(0.5 * decrement / best.remaining)));
+            && self
+                .best
+                .as_ref()
+                .is_some_and(|best| (0.3..0.45).contains(&(0.5 * decrement / best.remaining)));
         // Far from the optimum, saturated rows can ask for an astronomical step.
         self.size =
-            ((10.0 + 4.0 * self.trial.norm()) / step.norm()).min(if creeping && movement > 0.25 { 4.0 } else { 1.0 });
+            ((10.0 + 4.0 * self.trial.norm()) / step.norm()).min(if creeping && movement > 0.25 {
+                4.0
+            } else {
+                1.0
+            });
         let next = &self.trial + &step * self.size;
         let point = std::mem::replace(&mut self.trial, next);
         self.finished = verdict.is_some();
@@ -146,11 +187,15 @@ impl Run {
         let within = |vector: &Vector| vector - basis * basis.tr_mul(vector);
         // PHP + cQQᵀ for the projection P = I − QQᵀ, written as H − QBᵀ − BQᵀ.
         let product = &local.information * basis;
-        let inner = basis.transpose() * &product + Matrix::identity(basis.ncols(), basis.ncols()) * largest;
+        let inner =
+            basis.transpose() * &product + Matrix::identity(basis.ncols(), basis.ncols()) * largest;
         let half = basis * (product - basis * inner * 0.5).transpose();
         let projected = &local.information - &half - half.transpose();
         match damped_inverse_factor(&projected, relative_ridge * largest) {
-            Some(inverse) => (within(&inverse.tr_mul(&(&inverse * within(&local.gradient)))), inverse.norm_squared()),
+            Some(inverse) => (
+                within(&inverse.tr_mul(&(&inverse * within(&local.gradient)))),
+                inverse.norm_squared(),
+            ),
             None => (Vector::zeros(local.gradient.len()), f64::INFINITY),
         }
     }

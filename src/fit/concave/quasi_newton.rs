@@ -48,7 +48,12 @@ struct Run {
 
 impl Model {
     /// `inverse` is L⁻¹ for the full fit's information plus `ridge`.
-    pub fn new(full: &Optimum, (origin, origin_gain): (&Vector, f64), inverse: Matrix, ridge: f64) -> Self {
+    pub fn new(
+        full: &Optimum,
+        (origin, origin_gain): (&Vector, f64),
+        inverse: Matrix,
+        ridge: f64,
+    ) -> Self {
         let whiten = |step: &Vector| &inverse * (&full.local.information * step + step * ridge);
         Self {
             anchor: full.point.clone(),
@@ -61,23 +66,48 @@ impl Model {
         }
     }
 
-    pub fn maximise(&self, objective: &Objective, normals: &[Matrix], precision: Precision) -> Result<Vec<Restricted>> {
+    pub fn maximise(
+        &self,
+        objective: &Objective,
+        normals: &[Matrix],
+        precision: Precision,
+    ) -> Result<Vec<Restricted>> {
         let start = |normals: &Matrix| {
             let basis = orthonormal(&self.inverse * normals);
             let trial = &self.peak + &basis * basis.tr_mul(&(&self.origin - &self.peak));
             let remaining = (basis.ncols() == 0).then_some(self.peak_gain);
-            Run { basis, trial, best: None, pairs: Vec::new(), trust: 1.0, remaining }
+            Run {
+                basis,
+                trial,
+                best: None,
+                pairs: Vec::new(),
+                trust: 1.0,
+                remaining,
+            }
         };
         let mut runs: Vec<Run> = normals.par_iter().map(start).collect();
-        let strictness = if precision == Precision::Single { 0.05 } else { 1e-4 };
+        let strictness = if precision == Precision::Single {
+            0.05
+        } else {
+            1e-4
+        };
         // An information matrix costs about parameters/4 gradients, so wide policies persevere longer.
         for _ in 0..20 + self.anchor.len() / 8 {
-            let mut active: Vec<&mut Run> = runs.iter_mut().filter(|run| run.remaining.is_none()).collect();
+            let mut active: Vec<&mut Run> = runs
+                .iter_mut()
+                .filter(|run| run.remaining.is_none())
+                .collect();
             if active.is_empty() {
                 break;
             }
-            let trials = Matrix::from_columns(&active.iter().map(|run| run.trial.column(0)).collect::<Vec<_>>());
-            let changes = objective.changes(&self.anchor, &(&self.unwhitening * trials), precision)?;
+            let trials = Matrix::from_columns(
+                &active
+                    .iter()
+                    .map(|run| run.trial.column(0))
+                    .collect::<Vec<_>>(),
+            );
+            let changes =
+                objective.changes(&self.anchor, &(&self.unwhitening * trials), precision)?;
             let gradients = &self.inverse * changes.rows(1, self.anchor.len());
             active.par_iter_mut().enumerate().for_each(|(index, run)| {
                 let reached = Point {
@@ -89,8 +119,12 @@ impl Model {
             });
         }
         let finish = |run: Run| Restricted {
-            point: &self.anchor + &self.unwhitening * run.best.as_ref().map_or(&run.trial, |best| &best.at),
-            statistic: 2.0 * (self.peak_gain - run.best.map_or(0.0, |best| best.gain) - run.remaining.unwrap_or(0.0)),
+            point: &self.anchor
+                + &self.unwhitening * run.best.as_ref().map_or(&run.trial, |best| &best.at),
+            statistic: 2.0
+                * (self.peak_gain
+                    - run.best.map_or(0.0, |best| best.gain)
+                    - run.remaining.unwrap_or(0.0)),
             converged: run.remaining.is_some(),
         };
         Ok(runs.into_par_iter().map(finish).collect())
@@ -102,7 +136,9 @@ impl Run {
         reached.gradient -= &self.basis * self.basis.tr_mul(&reached.gradient);
         let best = match self.best.take() {
             // A start that is far worse than a constant policy lies where the quadratic model has failed.
-            None if !(1.2 * model.origin_gain - 1.0..).contains(&reached.gain) && self.trial != model.origin => {
+            None if !(1.2 * model.origin_gain - 1.0..).contains(&reached.gain)
+                && self.trial != model.origin =>
+            {
                 return self.trial.copy_from(&model.origin);
             }
             None => reached,
@@ -113,14 +149,26 @@ impl Run {
                     self.pairs.push((step, fall));
                 }
                 let improved = reached.gain > best.gain;
-                self.trust = if improved { (2.0 * self.trust).min(1.0) } else { 0.4 * self.trust };
+                self.trust = if improved {
+                    (2.0 * self.trust).min(1.0)
+                } else {
+                    0.4 * self.trust
+                };
                 if improved { reached } else { best }
             }
         };
         let direction = self.direction(&best.gradient);
-        let (promised, statistic) = (0.5 * best.gradient.dot(&direction), 2.0 * (model.peak_gain - best.gain));
+        let (promised, statistic) = (
+            0.5 * best.gradient.dot(&direction),
+            2.0 * (model.peak_gain - best.gain),
+        );
         // Before any curvature is measured the promise is a guess, and only a tiny one is trusted.
-        let allowed = strictness * tolerance(if self.pairs.is_empty() { 0.0 } else { statistic });
+        let allowed = strictness
+            * tolerance(if self.pairs.is_empty() {
+                0.0
+            } else {
+                statistic
+            });
         // A short, sharply curved step can shrink the promise, so the first guess has a say as well.
         let doubt = promised.max(0.05 * best.gradient.norm_squared());
         if doubt < allowed || statistic < 1e-3 {

@@ -20,19 +20,39 @@ const SWEEPS: usize = 20;
 /// For m = 1, 2, …: the most that Δ can be. None if the units are nearly dependent.
 pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
     let (units, outputs) = form.coefficients.shape();
-    let scales = form.covariance.diagonal().map(|variance| variance.sqrt().recip());
-    let covariance = form.covariance.map_with_location(|i, j, value| value * scales[i] * scales[j]);
-    let coefficients = form.coefficients.map_with_location(|i, _, value| value * scales[i]);
-    let spare = 0.999 * Some(&covariance).filter(|_| scales.max() < 1e4)?.symmetric_eigenvalues().min();
+    let scales = form
+        .covariance
+        .diagonal()
+        .map(|variance| variance.sqrt().recip());
+    let covariance = form
+        .covariance
+        .map_with_location(|i, j, value| value * scales[i] * scales[j]);
+    let coefficients = form
+        .coefficients
+        .map_with_location(|i, _, value| value * scales[i]);
+    let spare = 0.999
+        * Some(&covariance)
+            .filter(|_| scales.max() < 1e4)?
+            .symmetric_eigenvalues()
+            .min();
     if spare < 1e-4 {
         return None;
     }
     let rest = covariance - Matrix::identity(units, units) * spare;
     let (mut point, mut ceilings) = (Matrix::zeros(units, outputs), vec![f64::INFINITY; units]);
     for price in PRICES {
-        relax(&rest, &coefficients, spare, price * outputs as f64, &mut point);
+        relax(
+            &rest,
+            &coefficients,
+            spare,
+            price * outputs as f64,
+            &mut point,
+        );
         let product = &rest * &point;
-        let mut terms: Vec<f64> = (&coefficients - &product).row_iter().map(|row| row.norm_squared() / spare).collect();
+        let mut terms: Vec<f64> = (&coefficients - &product)
+            .row_iter()
+            .map(|row| row.norm_squared() / spare)
+            .collect();
         terms.sort_by(|a, b| b.total_cmp(a));
         let mut bound = form.lost + point.dot(&product);
         for (ceiling, term) in ceilings.iter_mut().zip(terms) {
@@ -47,9 +67,11 @@ pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
 fn relax(rest: &Matrix, coefficients: &Matrix, spare: f64, price: f64, point: &mut Matrix) {
     for unit in (0..SWEEPS).flat_map(|_| 0..rest.nrows()) {
         let own = rest[(unit, unit)];
-        let slope = coefficients.row(unit) - rest.column(unit).tr_mul(point) + point.row(unit) * own;
+        let slope =
+            coefficients.row(unit) - rest.column(unit).tr_mul(point) + point.row(unit) * own;
         let steepness = slope.norm().max(f64::MIN_POSITIVE);
-        let length = ((steepness - (price * spare).sqrt()) / own).clamp(0.0, steepness / (own + spare));
+        let length =
+            ((steepness - (price * spare).sqrt()) / own).clamp(0.0, steepness / (own + spare));
         point.set_row(unit, &(slope * (length / steepness)));
     }
 }
@@ -62,19 +84,43 @@ mod tests {
     #[test]
     fn no_choice_of_drops_costs_more_than_its_ceiling() {
         for seed in 0..60 {
-            let (mut random, units, outputs) = (stream(seed, &[]), 1 + seed as usize % 8, 1 + seed as usize % 3);
-            let factor = Matrix::from_fn(units, units + 1 + seed as usize, |_, _| 0.3 * normal(&mut random));
+            let (mut random, units, outputs) = (
+                stream(seed, &[]),
+                1 + seed as usize % 8,
+                1 + seed as usize % 3,
+            );
+            let factor = Matrix::from_fn(units, units + 1 + seed as usize, |_, _| {
+                0.3 * normal(&mut random)
+            });
             let coefficients = Matrix::from_fn(units, outputs, |_, _| 2.0 * normal(&mut random));
-            let form = Form { lost: 1.0, rank_lost: 0, covariance: &factor * factor.transpose(), coefficients };
+            let form = Form {
+                lost: 1.0,
+                rank_lost: 0,
+                covariance: &factor * factor.transpose(),
+                coefficients,
+            };
             let (ceilings, mut worst) = (ceilings(&form).unwrap(), vec![0.0f64; units]);
             for mask in 1..1usize << units {
                 let dropped: Vec<usize> = (0..units).filter(|unit| mask >> unit & 1 == 1).collect();
-                let (among, own) = (form.covariance.select_rows(&dropped), form.coefficients.select_rows(&dropped));
-                let cost = form.lost + own.dot(&among.select_columns(&dropped).cholesky().unwrap().solve(&own));
+                let (among, own) = (
+                    form.covariance.select_rows(&dropped),
+                    form.coefficients.select_rows(&dropped),
+                );
+                let cost = form.lost
+                    + own.dot(
+                        &among
+                            .select_columns(&dropped)
+                            .cholesky()
+                            .unwrap()
+                            .solve(&own),
+                    );
                 worst[dropped.len() - 1] = worst[dropped.len() - 1].max(cost);
             }
             assert!(
-                worst.iter().zip(&ceilings).all(|(worst, ceiling)| *worst <= ceiling + 1e-9),
+                worst
+                    .iter()
+                    .zip(&ceilings)
+                    .all(|(worst, ceiling)| *worst <= ceiling + 1e-9),
                 "{worst:?} {ceilings:?}"
             );
         }

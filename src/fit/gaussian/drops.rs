@@ -29,9 +29,15 @@ impl Gaussian<'_> {
     pub(super) fn plain_units(&self) -> Vec<bool> {
         let (units, design) = (&self.space.units, &self.space.design);
         let is_plain = |(unit, overlapping): (usize, bool)| {
-            !overlapping && matches!(units.terms_of(unit), &[term] if design.is_live(term) && !design.entangled[term])
+            !overlapping
+                && matches!(units.terms_of(unit), &[term] if design.is_live(term) && !design.entangled[term])
         };
-        units.overlapping().into_iter().enumerate().map(is_plain).collect()
+        units
+            .overlapping()
+            .into_iter()
+            .enumerate()
+            .map(is_plain)
+            .collect()
     }
 }
 
@@ -48,15 +54,26 @@ impl<'a> Drops<'a> {
                 f64::from(a == b) / fit.noise.variance(regression, a).sqrt()
             }),
         };
-        let normal = |&unit: &usize| regression.corrected(space.design.normals(space.units.terms_of(unit))).normalize();
+        let normal = |&unit: &usize| {
+            regression
+                .corrected(space.design.normals(space.units.terms_of(unit)))
+                .normalize()
+        };
         let normals: Vec<Matrix> = plain.iter().map(normal).collect();
         let weights = &regression.weights * unmixing.transpose() * (fit.rows as f64).sqrt();
-        Some(Self { fit, normals: beside(&normals.iter().collect::<Vec<_>>()), weights })
+        Some(Self {
+            fit,
+            normals: beside(&normals.iter().collect::<Vec<_>>()),
+            weights,
+        })
     }
 
     /// `subset` must hold all the plain units.
     pub fn below(&self, subset: &Subset) -> Form {
-        let basis = self.fit.regression.basis(self.fit.space.normals(subset).lists.swap_remove(0));
+        let basis = self
+            .fit
+            .regression
+            .basis(self.fit.space.normals(subset).lists.swap_remove(0));
         let remaining = outside(&basis, &self.normals);
         let transposed = remaining.transpose();
         Form {

@@ -13,7 +13,9 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 pub use regression::Regression;
 
-use super::{At, Clusters, Fit, Fitter, Linear, Precision, Residuals, Scores, Space, Steps, Summary, Survey};
+use super::{
+    At, Clusters, Fit, Fitter, Linear, Precision, Residuals, Scores, Space, Steps, Summary, Survey,
+};
 use crate::Result;
 use crate::backend::cpu::Affine;
 use crate::data::Block;
@@ -54,7 +56,11 @@ fn added_cost(base: f64, added: f64) -> f64 {
 
 /// The same for a covariance. Eigenvalues at the level of rounding count as zero.
 fn full_cost(covariance: Matrix) -> f64 {
-    eigen(covariance).0.iter().map(|&value| cost(if value < 1e-14 { 0.0 } else { value })).sum()
+    eigen(covariance)
+        .0
+        .iter()
+        .map(|&value| cost(if value < 1e-14 { 0.0 } else { value }))
+        .sum()
 }
 
 impl<'a> Gaussian<'a> {
@@ -66,22 +72,34 @@ impl<'a> Gaussian<'a> {
         let noise = match (&steps.settings.sigma[..], steps.settings.covariance) {
             ([], Covariance::Full) => Noise::Full,
             ([], _) => Noise::Diagonal,
-            _ => Noise::Known((0..space.outputs).map(|output| regression.known_sigma(steps, output).powi(2)).collect()),
+            _ => Noise::Known(
+                (0..space.outputs)
+                    .map(|output| regression.known_sigma(steps, output).powi(2))
+                    .collect(),
+            ),
         };
         let (rows, mean_squares) = (survey.rows(), regression.residual.diagonal());
         let cost: f64 = match &noise {
-            Noise::Known(variances) => {
-                variances.iter().zip(&mean_squares).map(|(variance, square)| variance.ln() + square / variance).sum()
-            }
+            Noise::Known(variances) => variances
+                .iter()
+                .zip(&mean_squares)
+                .map(|(variance, square)| variance.ln() + square / variance)
+                .sum(),
             Noise::Diagonal => mean_squares.iter().copied().map(cost).sum(),
             Noise::Full => full_cost(regression.residual.clone()),
         };
-        let units: f64 = regression.deviation.iter().map(|deviation| TAU.ln() + 2.0 * deviation.ln()).sum();
+        let units: f64 = regression
+            .deviation
+            .iter()
+            .map(|deviation| TAU.ln() + 2.0 * deviation.ln())
+            .sum();
         let summary = Summary {
             log_likelihood: -0.5 * rows as f64 * (cost + units),
             weights: regression.raw_weights(&space.design),
             sigma: (0..space.outputs)
-                .map(|output| noise.variance(&regression, output).sqrt() * regression.deviation[output])
+                .map(|output| {
+                    noise.variance(&regression, output).sqrt() * regression.deviation[output]
+                })
                 .collect(),
             separation: None,
             deterministic: (0..space.outputs)
@@ -89,17 +107,30 @@ impl<'a> Gaussian<'a> {
                 .collect(),
             converged: true,
         };
-        Ok(Self { steps, space, rows, regression, refined: OnceLock::new(), noise, summary })
+        Ok(Self {
+            steps,
+            space,
+            rows,
+            regression,
+            refined: OnceLock::new(),
+            noise,
+            summary,
+        })
     }
 
     /// The part of the full fit's weights that a subset cannot express, as rank × outputs.
     fn forgone(&self, regression: &Regression, subset: &Subset) -> (Matrix, usize) {
         let normals = self.space.normals(subset);
-        let df = (0..self.space.outputs).map(|output| normals.of(output).ncols()).sum();
+        let df = (0..self.space.outputs)
+            .map(|output| normals.of(output).ncols())
+            .sum();
         let mut forgone = regression.weights.clone();
         let sharing = self.space.outputs / normals.lists.len();
         for (list, normals) in normals.lists.into_iter().enumerate() {
-            let (basis, mut columns) = (regression.basis(normals), forgone.columns_mut(list * sharing, sharing));
+            let (basis, mut columns) = (
+                regression.basis(normals),
+                forgone.columns_mut(list * sharing, sharing),
+            );
             columns.copy_from(&(&basis * (basis.transpose() * &columns)));
         }
         (forgone, df)
@@ -109,14 +140,22 @@ impl<'a> Gaussian<'a> {
         let (forgone, df) = self.forgone(regression, subset);
         let added = forgone.column_iter().map(|column| column.norm_squared());
         let per_step: f64 = match &self.noise {
-            Noise::Known(variances) => added.zip(variances).map(|(added, variance)| added / variance).sum(),
-            Noise::Diagonal => {
-                added.zip(&regression.residual.diagonal()).map(|(added, &base)| added_cost(base, added)).sum()
-            }
+            Noise::Known(variances) => added
+                .zip(variances)
+                .map(|(added, variance)| added / variance)
+                .sum(),
+            Noise::Diagonal => added
+                .zip(&regression.residual.diagonal())
+                .map(|(added, &base)| added_cost(base, added))
+                .sum(),
             Noise::Full => match regression.unmixing() {
                 Some(unmixing) => {
                     let unmixed = forgone * unmixing.transpose();
-                    eigen(unmixed.transpose() * unmixed).0.iter().map(|value| value.max(0.0).ln_1p()).sum()
+                    eigen(unmixed.transpose() * unmixed)
+                        .0
+                        .iter()
+                        .map(|value| value.max(0.0).ln_1p())
+                        .sum()
                 }
                 None => {
                     full_cost(&regression.residual + forgone.transpose() * forgone)
@@ -160,7 +199,10 @@ impl Fitter for Gaussian<'_> {
                 self.refined.get_or_init(|| refined)
             }
         };
-        Ok(subsets.par_iter().map(|subset| self.fit_one(regression, subset)).collect())
+        Ok(subsets
+            .par_iter()
+            .map(|subset| self.fit_one(regression, subset))
+            .collect())
     }
 
     fn sweep(&self, critical: &[f64]) -> Result<Option<Vec<Subset>>> {
@@ -169,7 +211,10 @@ impl Fitter for Gaussian<'_> {
 
     fn ceilings(&self, subset: &Subset, units: &[usize]) -> Option<Vec<f64>> {
         let plain = self.plain_units();
-        let drops = units.iter().all(|&unit| plain[unit]).then(|| drops::Drops::new(self, units))??;
+        let drops = units
+            .iter()
+            .all(|&unit| plain[unit])
+            .then(|| drops::Drops::new(self, units))??;
         ceilings::ceilings(&drops.below(subset))
     }
 }
@@ -177,18 +222,34 @@ impl Fitter for Gaussian<'_> {
 impl Linear for Gaussian<'_> {
     fn whitened_weights(&self) -> Matrix {
         let weights = self.regression.design_weights();
-        weights.map_with_location(|_, output, weight| weight / self.noise.variance(&self.regression, output).sqrt())
+        weights.map_with_location(|_, output, weight| {
+            weight / self.noise.variance(&self.regression, output).sqrt()
+        })
     }
 
     fn residuals(&self, block: &Block) -> Residuals {
         let (design, outputs) = (&self.space.design, self.space.outputs);
         // A noiseless dimension leaves only rounding, which says nothing about the policy.
-        let noisy: Vec<f64> = self.regression.residual.diagonal().iter().map(|&own| f64::from(own > FLOOR)).collect();
+        let noisy: Vec<f64> = self
+            .regression
+            .residual
+            .diagonal()
+            .iter()
+            .map(|&own| f64::from(own > FLOOR))
+            .collect();
         let (centres, map) = self.regression.residual_map(self.steps, design, 0..outputs);
         let map = map.map_with_location(|_, output, value| value * noisy[output]);
-        let affine = Affine::new([&design.centre[..], &centres].concat(), &map, &vec![0.0; outputs]);
+        let affine = Affine::new(
+            [&design.centre[..], &centres].concat(),
+            &map,
+            &vec![0.0; outputs],
+        );
         Residuals {
-            residual: Matrix::from_vec(outputs, block.rows(), affine.apply(block.rows(), &self.steps.tables(block))),
+            residual: Matrix::from_vec(
+                outputs,
+                block.rows(),
+                affine.apply(block.rows(), &self.steps.tables(block)),
+            ),
             variance: Matrix::from_vec(outputs, block.rows(), noisy.repeat(block.rows())),
         }
     }

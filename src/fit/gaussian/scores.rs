@@ -8,7 +8,12 @@ use crate::backend::{Moments, in_order};
 use crate::fit::{At, Clusters, Scores};
 use crate::linalg::{Matrix, orthonormal};
 
-pub fn of_units(fit: &Gaussian, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+pub fn of_units(
+    fit: &Gaussian,
+    units: Range<usize>,
+    clusters: &Clusters,
+    at: At,
+) -> Result<Vec<Vec<Scores>>> {
     let (steps, space, regression) = (fit.steps, fit.space, &fit.regression);
     let (width, rows) = (space.design.width(), fit.rows as f64);
     let affine = regression.affine(steps, &space.design, 0..space.outputs);
@@ -21,8 +26,12 @@ pub fn of_units(fit: &Gaussian, units: Range<usize>, clusters: &Clusters, at: At
         let (sharing, list) = (space.outputs / lists.len(), space.units.list_of(unit));
         let outputs = list * sharing..(list + 1) * sharing;
         let basis = orthonormal(lists.swap_remove(list)).resize_vertically(width, 0.0);
-        let forgone = basis.transpose() * weights.columns_range(outputs.clone()) * f64::from(at == At::Restricted);
-        let forgone = forgone.map_with_location(|_, column, value| value / regression.spread(outputs.start + column));
+        let forgone = basis.transpose()
+            * weights.columns_range(outputs.clone())
+            * f64::from(at == At::Restricted);
+        let forgone = forgone.map_with_location(|_, column, value| {
+            value / regression.spread(outputs.start + column)
+        });
         tested.push((outputs, forgone, Scores::new(basis, sharing)));
     }
 
@@ -31,24 +40,36 @@ pub fn of_units(fit: &Gaussian, units: Range<usize>, clusters: &Clusters, at: At
         for part in steps.parts_of(&clusters.spans[cluster]) {
             steps.backend.monitor.check()?;
             let block = clusters.read(steps, cluster, part)?;
-            total.merge(
-                &steps
-                    .backend
-                    .moments(block.rows(), &[(&affine.apply(block.rows(), &steps.tables(&block)), affine.width)])?,
-            );
+            total.merge(&steps.backend.moments(
+                block.rows(),
+                &[(
+                    &affine.apply(block.rows(), &steps.tables(&block)),
+                    affine.width,
+                )],
+            )?);
         }
         Ok(total.sums_of_products())
     };
-    in_order(&(0..clusters.len()).collect::<Vec<_>>(), rayon::current_num_threads(), reduce, |sums| {
-        for (outputs, forgone, scores) in &mut tested {
-            let information = sums.view((0, 0), (width, width)) * &scores.basis / rows;
-            let gradient = sums.view((0, width + outputs.start), (width, outputs.len())) / rows.sqrt()
-                + &information * &*forgone * rows.sqrt();
-            let restricted = gradient
-                .map_with_location(|_, output, value| value / (1.0 + forgone.column(output).norm_squared()).sqrt());
-            scores.add_cluster(&restricted, &information);
-        }
-        Ok(())
-    })?;
-    Ok(tested.into_iter().map(|(.., scores)| vec![scores]).collect())
+    in_order(
+        &(0..clusters.len()).collect::<Vec<_>>(),
+        rayon::current_num_threads(),
+        reduce,
+        |sums| {
+            for (outputs, forgone, scores) in &mut tested {
+                let information = sums.view((0, 0), (width, width)) * &scores.basis / rows;
+                let gradient = sums.view((0, width + outputs.start), (width, outputs.len()))
+                    / rows.sqrt()
+                    + &information * &*forgone * rows.sqrt();
+                let restricted = gradient.map_with_location(|_, output, value| {
+                    value / (1.0 + forgone.column(output).norm_squared()).sqrt()
+                });
+                scores.add_cluster(&restricted, &information);
+            }
+            Ok(())
+        },
+    )?;
+    Ok(tested
+        .into_iter()
+        .map(|(.., scores)| vec![scores])
+        .collect())
 }

@@ -47,44 +47,87 @@ impl<'a> Neural<'a> {
         };
         check_parameters(
             network.parameters() as f64,
-            &format!("{} hidden units on {} inputs", network.hidden, steps.terms.len()),
+            &format!(
+                "{} hidden units on {} inputs",
+                network.hidden,
+                steps.terms.len()
+            ),
         )?;
         if survey.rows() < 100 {
-            refuse!(Input, "too few rows: --policy neural needs at least 100, and the log has {}", survey.rows());
+            refuse!(
+                Input,
+                "too few rows: --policy neural needs at least 100, and the log has {}",
+                survey.rows()
+            );
         }
-        let data = Data::new(steps, survey, space, network, steps.settings.test != Test::Lr)?;
+        let data = Data::new(
+            steps,
+            survey,
+            space,
+            network,
+            steps.settings.test != Test::Lr,
+        )?;
 
-        let fresh = (0..RESTARTS).map(|restart| Member::random(network, steps.settings.seed, restart)).collect();
+        let fresh = (0..RESTARTS)
+            .map(|restart| Member::random(network, steps.settings.seed, restart))
+            .collect();
         let mut trainer = Trainer::new(steps, &data, network, fresh);
-        steps.backend.monitor.begin("training the full policy, step", None);
+        steps
+            .backend
+            .monitor
+            .begin("training the full policy, step", None);
         let mut best = f64::NEG_INFINITY;
         for _ in 0..MAX_ROUNDS {
-            let reached = trainer.round(0.03)?.into_iter().fold(f64::NEG_INFINITY, f64::max);
+            let reached = trainer
+                .round(0.03)?
+                .into_iter()
+                .fold(f64::NEG_INFINITY, f64::max);
             if reached - std::mem::replace(&mut best, reached) < SETTLED {
                 break;
             }
         }
         let mut order: Vec<usize> = (0..RESTARTS).collect();
         order.sort_by(|&a, &b| trainer.fitness[b].total_cmp(&trainer.fitness[a]));
-        let parents: Vec<Vec<f32>> = order[..LINEAGES].iter().map(|&member| trainer.weights_of(member)).collect();
-        let held_out: f64 = trainer.held_out()?.iter().map(|cluster| cluster[order[0]]).sum();
+        let parents: Vec<Vec<f32>> = order[..LINEAGES]
+            .iter()
+            .map(|&member| trainer.weights_of(member))
+            .collect();
+        let held_out: f64 = trainer
+            .held_out()?
+            .iter()
+            .map(|cluster| cluster[order[0]])
+            .sum();
         let total = held_out + trainer.fitness[order[0]] * data.training_rows as f64;
 
         let log_sigmas = &parents[0][network.log_sigmas()..];
-        let first_layer = |hidden: usize, input: usize| f64::from(parents[0][input * network.hidden + hidden]);
+        let first_layer =
+            |hidden: usize, input: usize| f64::from(parents[0][input * network.hidden + hidden]);
         let summary = Summary {
-            log_likelihood: (total / data.rows as f64 + data.constant_per_row) * survey.rows() as f64,
-            weights: data.in_log_units(space, Matrix::from_fn(network.hidden, network.inputs, first_layer)),
+            log_likelihood: (total / data.rows as f64 + data.constant_per_row)
+                * survey.rows() as f64,
+            weights: data.in_log_units(
+                space,
+                Matrix::from_fn(network.hidden, network.inputs, first_layer),
+            ),
             sigma: log_sigmas
                 .iter()
                 .zip(&data.deviations)
                 .map(|(&log, deviation)| f64::from(log).exp() * deviation)
                 .collect(),
             separation: None,
-            deterministic: (0..log_sigmas.len()).filter(|&output| log_sigmas[output] <= SIGMA_FLOOR.ln()).collect(),
+            deterministic: (0..log_sigmas.len())
+                .filter(|&output| log_sigmas[output] <= SIGMA_FLOOR.ln())
+                .collect(),
             converged: total.is_finite(),
         };
-        Ok(Self { steps, space, network, data, parents, summary })
+        Ok(Self {
+            steps,
+            space,
+            network,
+            data,
+            parents,
+            summary,
+        })
     }
 
     /// The rows that were trained or tested on.
@@ -95,13 +138,19 @@ impl<'a> Neural<'a> {
     /// A parent without some inputs. Their weights pass to the inputs that best predict them.
     fn child(&self, parent: &[f32], zeroed: &[usize]) -> Member {
         let (correlation, hidden) = (&self.space.design.correlation, self.network.hidden);
-        let kept: Vec<usize> = (0..correlation.nrows()).filter(|term| !zeroed.contains(term)).collect();
+        let kept: Vec<usize> = (0..correlation.nrows())
+            .filter(|term| !zeroed.contains(term))
+            .collect();
         let across = correlation.select_rows(&kept);
         let mut weights = parent.to_vec();
         if let Some(inverse) = damped_inverse_factor(&across.select_columns(&kept), 1e-4) {
-            let lost = Matrix::from_fn(zeroed.len(), hidden, |row, unit| parent[zeroed[row] * hidden + unit].into());
+            let lost = Matrix::from_fn(zeroed.len(), hidden, |row, unit| {
+                parent[zeroed[row] * hidden + unit].into()
+            });
             let passed = inverse.transpose() * (&inverse * (across.select_columns(zeroed) * lost));
-            for (row, unit) in (0..kept.len()).flat_map(|row| (0..hidden).map(move |unit| (row, unit))) {
+            for (row, unit) in
+                (0..kept.len()).flat_map(|row| (0..hidden).map(move |unit| (row, unit)))
+            {
                 weights[kept[row] * hidden + unit] += passed[(row, unit)] as f32;
             }
         }
@@ -111,14 +160,22 @@ impl<'a> Neural<'a> {
     /// Trains the subsets beside the full policy, for as long as any of them needs.
     fn batch(&self, subsets: &[Subset]) -> Result<Vec<Fit>> {
         let zeroed: Vec<Vec<usize>> = std::iter::once(Vec::new())
-            .chain(subsets.iter().map(|subset| self.space.units.zeroed(subset).0.swap_remove(0)))
+            .chain(
+                subsets
+                    .iter()
+                    .map(|subset| self.space.units.zeroed(subset).0.swap_remove(0)),
+            )
             .collect();
-        let members =
-            zeroed.iter().flat_map(|zeroed| self.parents.iter().map(|parent| self.child(parent, zeroed))).collect();
+        let members = zeroed
+            .iter()
+            .flat_map(|zeroed| self.parents.iter().map(|parent| self.child(parent, zeroed)))
+            .collect();
         let mut trainer = Trainer::new(self.steps, &self.data, self.network, members);
         let lineages = |index: usize| index * LINEAGES..(index + 1) * LINEAGES;
         let best_of = |fitness: &[f64], index: usize| {
-            lineages(index).max_by(|&a, &b| fitness[a].total_cmp(&fitness[b])).unwrap_or(0)
+            lineages(index)
+                .max_by(|&a, &b| fitness[a].total_cmp(&fitness[b]))
+                .unwrap_or(0)
         };
         let best = |fitness: &[f64], index: usize| fitness[best_of(fitness, index)];
 
@@ -146,14 +203,29 @@ impl<'a> Neural<'a> {
             if df == 0 {
                 Fit::NOTHING_DROPPED
             } else if held_out.is_empty() {
-                Fit::ratio(2.0 * self.data.rows as f64 * (fitness[full] - fitness[own]), df, self.data.rows, converged)
+                Fit::ratio(
+                    2.0 * self.data.rows as f64 * (fitness[full] - fitness[own]),
+                    df,
+                    self.data.rows,
+                    converged,
+                )
             } else {
-                let gaps: Vec<f64> =
-                    lineages(0).zip(lineages(index)).map(|(full, own)| fitness[full] - fitness[own]).collect();
+                let gaps: Vec<f64> = lineages(0)
+                    .zip(lineages(index))
+                    .map(|(full, own)| fitness[full] - fitness[own])
+                    .collect();
                 let luck = (gaps[0] - gaps[1]).abs().hypot(closed) / 2f64.sqrt();
-                let differences: Vec<f64> = held_out.iter().map(|cluster| cluster[full] - cluster[own]).collect();
+                let differences: Vec<f64> = held_out
+                    .iter()
+                    .map(|cluster| cluster[full] - cluster[own])
+                    .collect();
                 let (effect, statistic) = self.compare(&differences, luck);
-                Fit { statistic, effect, df, converged }
+                Fit {
+                    statistic,
+                    effect,
+                    df,
+                    converged,
+                }
             }
         };
         Ok(subsets.iter().enumerate().map(fit).collect())
@@ -161,16 +233,30 @@ impl<'a> Neural<'a> {
 
     /// The mean difference per held-out step, and its z against the least effect of interest.
     fn compare(&self, differences: &[f64], luck: f64) -> (f64, f64) {
-        let sizes = || self.data.held_out.iter().map(|cluster| cluster.len() as f64);
+        let sizes = || {
+            self.data
+                .held_out
+                .iter()
+                .map(|cluster| cluster.len() as f64)
+        };
         let (clusters, rows) = (differences.len() as f64, sizes().sum::<f64>());
         let mean = differences.iter().sum::<f64>() / rows;
-        let scatter: f64 =
-            differences.iter().zip(sizes()).map(|(difference, size)| (difference - mean * size).powi(2)).sum();
+        let scatter: f64 = differences
+            .iter()
+            .zip(sizes())
+            .map(|(difference, size)| (difference - mean * size).powi(2))
+            .sum();
         let t = (mean - self.steps.settings.min_effect)
-            / (scatter * clusters / (clusters - 1.0) / (rows * rows) + luck * luck).sqrt().max(1e-9);
+            / (scatter * clusters / (clusters - 1.0) / (rows * rows) + luck * luck)
+                .sqrt()
+                .max(1e-9);
         // The variance comes from a few clusters, so t is moved to the z with the same tail.
-        let tail = StudentsT::new(0.0, 1.0, clusters - 1.0).map_or(0.5, |student| student.sf(t.abs()));
-        (mean, -Normal::standard().inverse_cdf(tail.clamp(1e-300, 0.5)) * t.signum())
+        let tail =
+            StudentsT::new(0.0, 1.0, clusters - 1.0).map_or(0.5, |student| student.sf(t.abs()));
+        (
+            mean,
+            -Normal::standard().inverse_cdf(tail.clamp(1e-300, 0.5)) * t.signum(),
+        )
     }
 }
 
@@ -180,6 +266,10 @@ impl Fitter for Neural<'_> {
     }
 
     fn fit(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        Ok(subsets.chunks(SUBSETS_PER_BATCH).map(|batch| self.batch(batch)).collect::<Result<Vec<_>>>()?.concat())
+        Ok(subsets
+            .chunks(SUBSETS_PER_BATCH)
+            .map(|batch| self.batch(batch))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 }

@@ -31,14 +31,19 @@ impl Member {
         };
         Self::without(
             network,
-            (0..network.parameters()).map(|index| (normal(&mut random) * spread(index)) as f32).collect(),
+            (0..network.parameters())
+                .map(|index| (normal(&mut random) * spread(index)) as f32)
+                .collect(),
             &[],
         )
     }
 
     pub fn without(network: Network, mut weights: Vec<f32>, inputs: &[usize]) -> Self {
         let mut free = vec![1.0; weights.len()];
-        for own in inputs.iter().map(|input| input * network.hidden..(input + 1) * network.hidden) {
+        for own in inputs
+            .iter()
+            .map(|input| input * network.hidden..(input + 1) * network.hidden)
+        {
             weights[own.clone()].fill(0.0);
             free[own].fill(0.0);
         }
@@ -62,9 +67,14 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     pub fn new(steps: &'a Steps, data: &'a Data, network: Network, members: Vec<Member>) -> Self {
         let interleave = |table: fn(&Member) -> &[f32]| {
-            (0..network.parameters()).flat_map(|index| members.iter().map(move |member| table(member)[index])).collect()
+            (0..network.parameters())
+                .flat_map(|index| members.iter().map(move |member| table(member)[index]))
+                .collect()
         };
-        let (weights, free) = (interleave(|member| &member.weights), interleave(|member| &member.free));
+        let (weights, free) = (
+            interleave(|member| &member.weights),
+            interleave(|member| &member.free),
+        );
         Self {
             steps,
             data,
@@ -78,7 +88,11 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn weights_of(&self, member: usize) -> Vec<f32> {
-        self.weights[member..].iter().step_by(self.members).copied().collect()
+        self.weights[member..]
+            .iter()
+            .step_by(self.members)
+            .copied()
+            .collect()
     }
 
     /// Warms up to `rate` and cools to zero, and returns the new fitness.
@@ -86,31 +100,65 @@ impl<'a> Trainer<'a> {
         let (backend, rows) = (&self.steps.backend, self.data.training_rows);
         let batch = (rows / 32).clamp(128, 1024).min(rows);
         // A weak prior, N(0, 3²) on each weight, keeps a greedy agent's network finite.
-        let (decay, layers) = (1.0 / (9.0 * rows as f32), self.network.log_sigmas() * self.members);
-        let (mut first, mut second) = (vec![0.0f32; self.weights.len()], vec![0.0f32; self.weights.len()]);
+        let (decay, layers) = (
+            1.0 / (9.0 * rows as f32),
+            self.network.log_sigmas() * self.members,
+        );
+        let (mut first, mut second) = (
+            vec![0.0f32; self.weights.len()],
+            vec![0.0f32; self.weights.len()],
+        );
         for step in 1..=STEPS_PER_ROUND {
-            let start = self.random.random_range(0..rows + batch).saturating_sub(batch).min(rows - batch);
+            let start = self
+                .random
+                .random_range(0..rows + batch)
+                .saturating_sub(batch)
+                .min(rows - batch);
             // Halves, so that two cores have work even when one vector holds all the members.
             let halves = [start..start + batch / 2, start + batch / 2..start + batch];
             let whole = start..start + batch;
-            let ranges = if backend.is_gpu() { std::slice::from_ref(&whole) } else { &halves };
-            let mut sums = backend.network(&self.data.placed, ranges, &self.weights, true)?.into_iter();
+            let ranges = if backend.is_gpu() {
+                std::slice::from_ref(&whole)
+            } else {
+                &halves
+            };
+            let mut sums = backend
+                .network(&self.data.placed, ranges, &self.weights, true)?
+                .into_iter();
             let mut gradient = sums.next().unwrap_or_default();
-            sums.for_each(|more| gradient.iter_mut().zip(more).for_each(|(sum, more)| *sum += more));
+            sums.for_each(|more| {
+                gradient
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(sum, more)| *sum += more)
+            });
 
             let progress = step as f32 / STEPS_PER_ROUND as f32;
-            let correction = (1.0 - 0.99f32.powi(step as i32)).sqrt() / (1.0 - 0.9f32.powi(step as i32));
-            let size = rate * (20.0 * progress).min(1.0) * 0.5 * (1.0 + (PI * progress).cos()) * correction;
+            let correction =
+                (1.0 - 0.99f32.powi(step as i32)).sqrt() / (1.0 - 0.9f32.powi(step as i32));
+            let size = rate
+                * (20.0 * progress).min(1.0)
+                * 0.5
+                * (1.0 + (PI * progress).cos())
+                * correction;
             let moments = first.iter_mut().zip(&mut second).zip(&self.free);
-            for (index, ((weight, sum), ((first, second), free))) in
-                self.weights.iter_mut().zip(&gradient[self.members..]).zip(moments).enumerate()
+            for (index, ((weight, sum), ((first, second), free))) in self
+                .weights
+                .iter_mut()
+                .zip(&gradient[self.members..])
+                .zip(moments)
+                .enumerate()
             {
-                let slope = (sum / batch as f32 - if index < layers { decay * *weight } else { 0.0 }) * free;
+                let slope = (sum / batch as f32
+                    - if index < layers { decay * *weight } else { 0.0 })
+                    * free;
                 *first += 0.1 * (slope - *first);
                 *second += 0.01 * (slope * slope - *second);
                 *weight += size * *first / (second.sqrt() + 1e-8);
             }
-            self.weights[layers..].iter_mut().for_each(|log_sigma| *log_sigma = log_sigma.max(SIGMA_FLOOR.ln()));
+            self.weights[layers..]
+                .iter_mut()
+                .for_each(|log_sigma| *log_sigma = log_sigma.max(SIGMA_FLOOR.ln()));
             backend.monitor.advance(1);
         }
         let pieces = self.evaluate(&crate::data::ranges(rows, 4096).collect::<Vec<_>>())?;
@@ -126,7 +174,13 @@ impl<'a> Trainer<'a> {
     }
 
     fn evaluate(&self, ranges: &[Range<usize>]) -> Result<Vec<Vec<f64>>> {
-        let sums = self.steps.backend.network(&self.data.placed, ranges, &self.weights, false)?;
-        Ok(sums.into_iter().map(|sums| sums.into_iter().map(f64::from).collect()).collect())
+        let sums = self
+            .steps
+            .backend
+            .network(&self.data.placed, ranges, &self.weights, false)?;
+        Ok(sums
+            .into_iter()
+            .map(|sums| sums.into_iter().map(f64::from).collect())
+            .collect())
     }
 }

@@ -37,17 +37,26 @@ impl Driving {
     fn offset(&self, bend: f64, angle: f64) -> [f64; 3] {
         let ((across, along), t) = ((self.heading + angle).sin_cos(), self.y / LENGTH);
         let step = along / LENGTH;
-        [2.0 * bend * step * step, across - 2.0 * bend * (1.0 - 2.0 * t) * step, self.x - 2.0 * bend * t * (1.0 - t)]
+        [
+            2.0 * bend * step * step,
+            across - 2.0 * bend * (1.0 - 2.0 * t) * step,
+            self.x - 2.0 * bend * t * (1.0 - t),
+        ]
     }
 
     fn sense(&mut self, bend: f64, random: &mut Random) {
         self.ranges = SENSORS.map(|angle| {
             let [a, b, c] = self.offset(bend, angle);
             // This form of the roots also serves a straight road, where a = 0.
-            let crossings = [c - HALF_WIDTH, c + HALF_WIDTH]
-                .map(|c| [1.0, -1.0].map(|sign| 2.0 * c / (-b + sign * (b * b - 4.0 * a * c).sqrt())));
-            let nearest =
-                crossings.as_flattened().iter().copied().filter(|&reach| reach > 0.0).fold(SENSOR_REACH, f64::min);
+            let crossings = [c - HALF_WIDTH, c + HALF_WIDTH].map(|c| {
+                [1.0, -1.0].map(|sign| 2.0 * c / (-b + sign * (b * b - 4.0 * a * c).sqrt()))
+            });
+            let nearest = crossings
+                .as_flattened()
+                .iter()
+                .copied()
+                .filter(|&reach| reach > 0.0)
+                .fold(SENSOR_REACH, f64::min);
             nearest / SENSOR_REACH + SENSOR_NOISE * random.normal()
         });
     }
@@ -55,14 +64,18 @@ impl Driving {
     fn is_off_road(&self, bend: f64) -> bool {
         let corners = [CORNER, -CORNER].map(|angle| self.offset(bend, angle));
         corners.iter().any(|[a, b, c]| {
-            [HALF_DIAGONAL, -HALF_DIAGONAL].iter().any(|reach| (a * reach * reach + b * reach + c).abs() > HALF_WIDTH)
+            [HALF_DIAGONAL, -HALF_DIAGONAL]
+                .iter()
+                .any(|reach| (a * reach * reach + b * reach + c).abs() > HALF_WIDTH)
         })
     }
 }
 
 impl Configurable for Car {
     fn features(&self) -> Vec<String> {
-        ["left_45", "left_30", "right_30", "right_45", "speed"].map(String::from).into()
+        ["left_45", "left_30", "right_30", "right_45", "speed"]
+            .map(String::from)
+            .into()
     }
 
     fn actions(&self) -> Actions {
@@ -86,7 +99,13 @@ impl Environment for Car {
     }
 
     fn start(&self, omega: &[f64], random: &mut Random) -> Driving {
-        let mut state = Driving { x: 0.0, y: 0.0, heading: 0.0, speed: 0.0, ranges: [0.0; 4] };
+        let mut state = Driving {
+            x: 0.0,
+            y: 0.0,
+            heading: 0.0,
+            speed: 0.0,
+            ranges: [0.0; 4],
+        };
         state.sense(omega[0], random);
         state
     }
@@ -96,19 +115,32 @@ impl Environment for Car {
         features[4] = state.speed / TOP_SPEED;
     }
 
-    fn step(&self, omega: &[f64], state: &mut Driving, action: &[f64], random: &mut Random) -> (f64, bool) {
+    fn step(
+        &self,
+        omega: &[f64],
+        state: &mut Driving,
+        action: &[f64],
+        random: &mut Random,
+    ) -> (f64, bool) {
         state.speed = (state.speed + 0.5 * action[0].clamp(-1.0, 1.0)).clamp(0.0, TOP_SPEED);
         state.heading += PI / 64.0 * action[1].clamp(-1.0, 1.0) * state.speed.min(1.0);
         state.x += state.speed * state.heading.sin();
         state.y += state.speed * state.heading.cos();
         state.sense(omega[0], random);
-        if state.is_off_road(omega[0]) { (-25.0, true) } else { (state.speed / TOP_SPEED, state.y >= LENGTH) }
+        if state.is_off_road(omega[0]) {
+            (-25.0, true)
+        } else {
+            (state.speed / TOP_SPEED, state.y >= LENGTH)
+        }
     }
 }
 
 impl Domain for Car {
     fn learning(&self) -> Learning {
-        Learning { hidden: 4, ..Learning::new(100, 25, 0.01) }
+        Learning {
+            hidden: 4,
+            ..Learning::new(100, 25, 0.01)
+        }
     }
 
     fn first_omega(&self, _: &mut Random) -> Vec<f64> {

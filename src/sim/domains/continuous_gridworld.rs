@@ -20,8 +20,11 @@ fn has_arrived([x, y, goal_x, goal_y]: [f64; 4]) -> bool {
 
 impl Configurable for ContinuousGridworld {
     fn features(&self) -> Vec<String> {
-        let points =
-            |who: &'static str| CENTRES.into_iter().flat_map(move |x| CENTRES.map(|y| format!("{who}({x};{y})")));
+        let points = |who: &'static str| {
+            CENTRES
+                .into_iter()
+                .flat_map(move |x| CENTRES.map(|y| format!("{who}({x};{y})")))
+        };
         points("agent").chain(points("goal")).collect()
     }
 
@@ -30,7 +33,9 @@ impl Configurable for ContinuousGridworld {
     }
 
     fn knobs(&self) -> Vec<Knob> {
-        ["agent_x", "agent_y", "goal_x", "goal_y"].map(|name| Knob::new(name, -2.0, 2.0)).into()
+        ["agent_x", "agent_y", "goal_x", "goal_y"]
+            .map(|name| Knob::new(name, -2.0, 2.0))
+            .into()
     }
 
     fn discount(&self) -> f64 {
@@ -42,11 +47,19 @@ impl Configurable for ContinuousGridworld {
     }
 
     /// Of the start before any redraw.
-    fn log_density(&self, omega: &[f64], episode: &Episode, step: usize, gradient: &mut [f64]) -> Option<f64> {
+    fn log_density(
+        &self,
+        omega: &[f64],
+        episode: &Episode,
+        step: usize,
+        gradient: &mut [f64],
+    ) -> Option<f64> {
         let features = episode.features_at(0);
         // The bumps at 1 and at 0 along an axis have the ratio exp(2x − 1).
         let coordinate = |index: usize| {
-            (1.0 + (features[index / 2 * 25 + [17, 13][index % 2]] / features[index / 2 * 25 + 12]).ln()) / 2.0
+            (1.0 + (features[index / 2 * 25 + [17, 13][index % 2]] / features[index / 2 * 25 + 12])
+                .ln())
+                / 2.0
         };
         let of_coordinate = |index: usize| {
             let distance = coordinate(index) - omega[index];
@@ -75,8 +88,9 @@ impl Environment for ContinuousGridworld {
 
     fn start(&self, omega: &[f64], random: &mut Random) -> Self::State {
         loop {
-            let state: Self::State =
-                std::array::from_fn(|index| omega[index] + VARIANCES[index].sqrt() * random.normal());
+            let state: Self::State = std::array::from_fn(|index| {
+                omega[index] + VARIANCES[index].sqrt() * random.normal()
+            });
             if state.iter().all(|value| value.abs() <= EDGE) && !has_arrived(state) {
                 return state;
             }
@@ -89,8 +103,14 @@ impl Environment for ContinuousGridworld {
         const TAILS: [f64; 2] = [0.36787944117144233, 0.01831563888873418];
         let along = state.map(|x| {
             let (middle, ratio) = ((-x * x).exp(), (2.0 * x).exp());
-            [TAILS[1] / (ratio * ratio), TAILS[0] / ratio, 1.0, TAILS[0] * ratio, TAILS[1] * ratio * ratio]
-                .map(|factor| middle * factor)
+            [
+                TAILS[1] / (ratio * ratio),
+                TAILS[0] / ratio,
+                1.0,
+                TAILS[0] * ratio,
+                TAILS[1] * ratio * ratio,
+            ]
+            .map(|factor| middle * factor)
         });
         for (index, row) in features.as_chunks_mut::<5>().0.iter_mut().enumerate() {
             *row = along[index / 5 * 2 + 1].map(|y| along[index / 5 * 2][index % 5] * y);
@@ -98,11 +118,16 @@ impl Environment for ContinuousGridworld {
     }
 
     #[inline]
-    fn step(&self, _: &[f64], state: &mut Self::State, action: &[f64], _: &mut Random) -> (f64, bool) {
-        state
-            .iter_mut()
-            .zip(action)
-            .for_each(|(value, change)| *value = (*value + change.clamp(-1.0, 1.0)).clamp(-EDGE, EDGE));
+    fn step(
+        &self,
+        _: &[f64],
+        state: &mut Self::State,
+        action: &[f64],
+        _: &mut Random,
+    ) -> (f64, bool) {
+        state.iter_mut().zip(action).for_each(|(value, change)| {
+            *value = (*value + change.clamp(-1.0, 1.0)).clamp(-EDGE, EDGE)
+        });
         let reached = has_arrived(*state);
         (f64::from(reached) - 1.0, reached)
     }
@@ -110,7 +135,10 @@ impl Environment for ContinuousGridworld {
 
 impl Domain for ContinuousGridworld {
     fn learning(&self) -> Learning {
-        Learning { constant: None, ..Learning::new(100, 100, 0.1) }
+        Learning {
+            constant: None,
+            ..Learning::new(100, 100, 0.1)
+        }
     }
 
     fn first_omega(&self, random: &mut Random) -> Vec<f64> {

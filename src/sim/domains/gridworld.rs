@@ -21,7 +21,9 @@ fn probabilities(omega: &[f64], coordinate: usize) -> [f64; SIDE] {
 }
 
 fn names(values: usize) -> impl Iterator<Item = String> {
-    COORDINATES.into_iter().flat_map(move |coordinate| (0..values).map(move |value| format!("{coordinate}={value}")))
+    COORDINATES
+        .into_iter()
+        .flat_map(move |coordinate| (0..values).map(move |value| format!("{coordinate}={value}")))
 }
 
 impl Configurable for Gridworld {
@@ -45,14 +47,29 @@ impl Configurable for Gridworld {
         preview_start(self, 4 * (SIDE - 1), omega, random)
     }
 
-    fn log_density(&self, omega: &[f64], episode: &Episode, step: usize, gradient: &mut [f64]) -> Option<f64> {
+    fn log_density(
+        &self,
+        omega: &[f64],
+        episode: &Episode,
+        step: usize,
+        gradient: &mut [f64],
+    ) -> Option<f64> {
         let mut density = 1.0;
-        for (coordinate, indicators) in episode.features_at(0).chunks(SIDE - 1).enumerate().filter(|_| step == 0) {
-            let value = indicators.iter().position(|&set| set == 1.0).unwrap_or(SIDE - 1);
+        for (coordinate, indicators) in episode
+            .features_at(0)
+            .chunks(SIDE - 1)
+            .enumerate()
+            .filter(|_| step == 0)
+        {
+            let value = indicators
+                .iter()
+                .position(|&set| set == 1.0)
+                .unwrap_or(SIDE - 1);
             let probabilities = probabilities(omega, coordinate);
             density *= probabilities[value];
             (0..SIDE).for_each(|other| {
-                gradient[coordinate * SIDE + other] += f64::from(other == value) - probabilities[other]
+                gradient[coordinate * SIDE + other] +=
+                    f64::from(other == value) - probabilities[other]
             });
         }
         Some(density.ln())
@@ -62,11 +79,15 @@ impl Configurable for Gridworld {
     /// The Rényi divergence has ∇μ there, which lets rare starts vanish; this evens them out.
     fn divergence(&self, from: &[f64], to: &[f64], gradient: &mut [f64]) -> Option<f64> {
         let of_coordinate = |coordinate: usize| {
-            let (old, new) = (probabilities(from, coordinate), probabilities(to, coordinate));
+            let (old, new) = (
+                probabilities(from, coordinate),
+                probabilities(to, coordinate),
+            );
             let terms: [f64; SIDE] = std::array::from_fn(|value| (old[value] / new[value]).powi(2));
             let total: f64 = terms.iter().sum();
-            (0..SIDE)
-                .for_each(|value| gradient[coordinate * SIDE + value] += 4.0 * (new[value] - terms[value] / total));
+            (0..SIDE).for_each(|value| {
+                gradient[coordinate * SIDE + value] += 4.0 * (new[value] - terms[value] / total)
+            });
             total.ln()
         };
         Some(2.0 * ((0..COORDINATES.len()).map(of_coordinate).sum::<f64>() - 4f64.ln()))
@@ -87,13 +108,24 @@ impl Environment for Gridworld {
 
     #[inline]
     fn observe(&self, state: &Self::State, features: &mut [f64]) {
-        for (indicators, &value) in features.as_chunks_mut::<{ SIDE - 1 }>().0.iter_mut().zip(state) {
+        for (indicators, &value) in features
+            .as_chunks_mut::<{ SIDE - 1 }>()
+            .0
+            .iter_mut()
+            .zip(state)
+        {
             *indicators = std::array::from_fn(|index| f64::from(index == value));
         }
     }
 
     #[inline]
-    fn step(&self, _: &[f64], state: &mut Self::State, action: &[f64], _: &mut Random) -> (f64, bool) {
+    fn step(
+        &self,
+        _: &[f64],
+        state: &mut Self::State,
+        action: &[f64],
+        _: &mut Random,
+    ) -> (f64, bool) {
         let (axis, forward) = (action[0] as usize / 2 % 2, action[0] as usize % 2);
         state[axis] = (state[axis] + 2 * forward).saturating_sub(1).min(SIDE - 1);
         let reached = state[..2] == state[2..];
@@ -110,7 +142,9 @@ impl Domain for Gridworld {
         let favoured = COORDINATES.map(|_| random.uniform(0.0, SIDE as f64) as usize);
         favoured
             .into_iter()
-            .flat_map(|favoured| (0..SIDE).map(move |value| if value == favoured { 5.0 } else { 1.0 }))
+            .flat_map(|favoured| {
+                (0..SIDE).map(move |value| if value == favoured { 5.0 } else { 1.0 })
+            })
             .collect()
     }
 }

@@ -18,12 +18,20 @@ pub struct Minigolf;
 
 impl Minigolf {
     /// Whether each feature reads x, and whether it reads f.
-    pub(crate) const READS: [[bool; 2]; 5] = [[true, false], [false, true], [true, false], [false, true], [true, true]];
+    pub(crate) const READS: [[bool; 2]; 5] = [
+        [true, false],
+        [false, true],
+        [true, false],
+        [false, true],
+        [true, true],
+    ];
 
     /// The features of an agent that perceives x, f, both or neither.
     pub(crate) fn seeing(perceived: [bool; 2]) -> Vec<usize> {
         (0..Self::READS.len())
-            .filter(|&feature| (0..2).all(|quantity| perceived[quantity] || !Self::READS[feature][quantity]))
+            .filter(|&feature| {
+                (0..2).all(|quantity| perceived[quantity] || !Self::READS[feature][quantity])
+            })
             .collect()
     }
 }
@@ -36,12 +44,17 @@ fn drag(friction: f64) -> f64 {
 /// The least and the greatest speed at which the ball drops.
 fn holing_speeds(distance: f64, friction: f64) -> [f64; 2] {
     let least = drag(friction) * distance;
-    [least.sqrt(), (least + (2.0 * HOLE - BALL).powi(2) * GRAVITY / (2.0 * BALL)).sqrt()]
+    [
+        least.sqrt(),
+        (least + (2.0 * HOLE - BALL).powi(2) * GRAVITY / (2.0 * BALL)).sqrt(),
+    ]
 }
 
 impl Configurable for Minigolf {
     fn features(&self) -> Vec<String> {
-        ["x", "f", "sqrt_x", "sqrt_f", "sqrt_xf"].map(String::from).into()
+        ["x", "f", "sqrt_x", "sqrt_f", "sqrt_xf"]
+            .map(String::from)
+            .into()
     }
 
     fn actions(&self) -> Actions {
@@ -57,15 +70,30 @@ impl Configurable for Minigolf {
     }
 
     /// The ball's speed is N(ω·a, (ω·0.01)²), leaving aside the limits on the stroke.
-    fn log_density(&self, omega: &[f64], episode: &Episode, step: usize, gradient: &mut [f64]) -> Option<f64> {
-        let Some(stroke) = step.checked_sub(1) else { return Some(0.0) };
-        let (&[distance, friction, ..], length) = (episode.features_at(stroke), omega[0]) else { return None };
+    fn log_density(
+        &self,
+        omega: &[f64],
+        episode: &Episode,
+        step: usize,
+        gradient: &mut [f64],
+    ) -> Option<f64> {
+        let Some(stroke) = step.checked_sub(1) else {
+            return Some(0.0);
+        };
+        let (&[distance, friction, ..], length) = (episode.features_at(stroke), omega[0]) else {
+            return None;
+        };
         // The tremor that gives a speed, and its derivative in ω.
         let tremor = |speed: f64| {
-            ((speed / length - episode.action_at(stroke)[0]) / TREMOR, -speed / (length * length * TREMOR))
+            (
+                (speed / length - episode.action_at(stroke)[0]) / TREMOR,
+                -speed / (length * length * TREMOR),
+            )
         };
         if step < episode.steps() {
-            let (z, slope) = tremor((drag(friction) * (distance - episode.features_at(step)[0]).max(0.0)).sqrt());
+            let (z, slope) = tremor(
+                (drag(friction) * (distance - episode.features_at(step)[0]).max(0.0)).sqrt(),
+            );
             gradient[0] -= z * slope + 1.0 / length;
             return Some(-0.5 * z * z - length.ln());
         }
@@ -124,7 +152,10 @@ impl Environment for Minigolf {
 impl Domain for Minigolf {
     /// From θ = 0 the reward is flat, and with a short putter nothing is ever learned.
     fn learning(&self) -> Learning {
-        Learning { constant: Some(0.3), ..Learning::new(1000, 100, 0.001) }
+        Learning {
+            constant: Some(0.3),
+            ..Learning::new(1000, 100, 0.001)
+        }
     }
 
     fn first_omega(&self, _: &mut Random) -> Vec<f64> {

@@ -21,6 +21,8 @@ pub trait Domain: Environment {
 
     /// The features that an agent sees. By default, each with probability one half.
     fn visible(&self, random: &mut Random) -> Vec<usize> {
-        (0..self.features().len()).filter(|_| random.uniform(0.0, 1.0) < 0.5).collect()
+        (0..self.features().len())
+            .filter(|_| random.uniform(0.0, 1.0) < 0.5)
+            .collect()
     }
 }

@@ -14,11 +14,23 @@ const STATES: usize = 256;
 /// Decided features still count a little: an agent only learns to use a feature where the others vary.
 const DECIDED_WEIGHT: f64 = 0.2;
 
-pub fn next_omega(environment: &dyn Configurable, used: &[bool], tried: &[&[f64]], random: &mut Random) -> Vec<f64> {
+pub fn next_omega(
+    environment: &dyn Configurable,
+    used: &[bool],
+    tried: &[&[f64]],
+    random: &mut Random,
+) -> Vec<f64> {
     let knobs = environment.knobs();
-    let mut centre: Vec<f64> = knobs.iter().map(|knob| knob.low.midpoint(knob.high)).collect();
+    let mut centre: Vec<f64> = knobs
+        .iter()
+        .map(|knob| knob.low.midpoint(knob.high))
+        .collect();
     // Each round draws its own yardstick, so that rounds differ even when nothing has been learned.
-    let reference = starts(environment, &mut |random| random_omega(&knobs, random), &mut Random::new(random.seed()));
+    let reference = starts(
+        environment,
+        &mut |random| random_omega(&knobs, random),
+        &mut Random::new(random.seed()),
+    );
     let Some(scales) = reference.map(|covariance| covariance.diagonal()) else {
         return far_from(&knobs, tried, random);
     };
@@ -31,9 +43,15 @@ pub fn next_omega(environment: &dyn Configurable, used: &[bool], tried: &[&[f64]
                 .map(|(value, knob)| value + spread * (knob.high - knob.low) * random.normal())
                 .collect();
             clamp_omega(&knobs, &mut omega);
-            let covariance = starts(environment, &mut |_| omega.clone(), &mut Random::new(common));
+            let covariance = starts(
+                environment,
+                &mut |_| omega.clone(),
+                &mut Random::new(common),
+            );
             (
-                covariance.map_or(f64::NEG_INFINITY, |covariance| information(&covariance, scales.as_slice(), used)),
+                covariance.map_or(f64::NEG_INFINITY, |covariance| {
+                    information(&covariance, scales.as_slice(), used)
+                }),
                 omega,
             )
         };
@@ -44,7 +62,13 @@ pub fn next_omega(environment: &dyn Configurable, used: &[bool], tried: &[&[f64]
             return far_from(&knobs, tried, random);
         }
         centre = (0..knobs.len())
-            .map(|knob| candidates[..PARENTS].iter().map(|(_, omega)| omega[knob]).sum::<f64>() / PARENTS as f64)
+            .map(|knob| {
+                candidates[..PARENTS]
+                    .iter()
+                    .map(|(_, omega)| omega[knob])
+                    .sum::<f64>()
+                    / PARENTS as f64
+            })
             .collect();
     }
     clamp_omega(&knobs, &mut centre);
@@ -57,31 +81,53 @@ fn starts(
     omega: &mut dyn FnMut(&mut Random) -> Vec<f64>,
     random: &mut Random,
 ) -> Option<Matrix> {
-    let states: Vec<Vec<f64>> =
-        (0..STATES).map(|_| environment.preview(&omega(random), random)).collect::<Option<_>>()?;
-    let width = Some(environment.features().len()).filter(|&width| states.iter().all(|state| state.len() == width))?;
+    let states: Vec<Vec<f64>> = (0..STATES)
+        .map(|_| environment.preview(&omega(random), random))
+        .collect::<Option<_>>()?;
+    let width = Some(environment.features().len())
+        .filter(|&width| states.iter().all(|state| state.len() == width))?;
     let mut states = Matrix::from_vec(width, STATES, states.concat());
     let mean = states.column_mean();
-    states.column_iter_mut().for_each(|mut state| state -= &mean);
+    states
+        .column_iter_mut()
+        .for_each(|mut state| state -= &mean);
     Some(&states * states.transpose() / STATES as f64)
 }
 
 fn information(covariance: &Matrix, scales: &[f64], used: &[bool]) -> f64 {
-    let scaled = covariance.map_with_location(|i, j, value| value / (scales[i] * scales[j]).sqrt().max(1e-300));
-    let Some(inverse) = damped_inverse_factor(&scaled, 1e-3) else { return f64::NEG_INFINITY };
+    let scaled = covariance
+        .map_with_location(|i, j, value| value / (scales[i] * scales[j]).sqrt().max(1e-300));
+    let Some(inverse) = damped_inverse_factor(&scaled, 1e-3) else {
+        return f64::NEG_INFINITY;
+    };
     // A feature's unexplained variance is 1 over its diagonal entry in the inverse.
     inverse
         .column_iter()
         .zip(used)
-        .map(|(column, &used)| -column.norm_squared().ln() * if used { DECIDED_WEIGHT } else { 1.0 })
+        .map(|(column, &used)| {
+            -column.norm_squared().ln() * if used { DECIDED_WEIGHT } else { 1.0 }
+        })
         .sum()
 }
 
 /// Of some random configurations, the one farthest from all that were tried.
 fn far_from(knobs: &[Knob], tried: &[&[f64]], random: &mut Random) -> Vec<f64> {
     let distance = |a: &[f64], b: &[f64]| -> f64 {
-        knobs.iter().zip(a).zip(b).map(|((knob, a), b)| ((a - b) / (knob.high - knob.low).max(1e-300)).powi(2)).sum()
+        knobs
+            .iter()
+            .zip(a)
+            .zip(b)
+            .map(|((knob, a), b)| ((a - b) / (knob.high - knob.low).max(1e-300)).powi(2))
+            .sum()
     };
-    let nearest = |omega: &Vec<f64>| tried.iter().map(|earlier| distance(omega, earlier)).fold(f64::INFINITY, f64::min);
-    (0..64).map(|_| random_omega(knobs, random)).max_by(|a, b| nearest(a).total_cmp(&nearest(b))).unwrap_or_default()
+    let nearest = |omega: &Vec<f64>| {
+        tried
+            .iter()
+            .map(|earlier| distance(omega, earlier))
+            .fold(f64::INFINITY, f64::min)
+    };
+    (0..64)
+        .map(|_| random_omega(knobs, random))
+        .max_by(|a, b| nearest(a).total_cmp(&nearest(b)))
+        .unwrap_or_default()
 }

@@ -23,7 +23,10 @@ pub fn next_omega(
     episodes: &[Episode],
     feature: usize,
 ) -> Result<Vec<f64>> {
-    let (objective, knobs) = (Objective::new(environment, from, episodes, feature)?, environment.knobs());
+    let (objective, knobs) = (
+        Objective::new(environment, from, episodes, feature)?,
+        environment.knobs(),
+    );
     let (mut omega, mut adam) = (from.to_vec(), Adam::new(from.len(), RATE));
     for _ in 0..STEPS {
         let (_, slope) = objective.at(&omega);
@@ -55,7 +58,11 @@ struct Draw {
 /// γᵗ·rₜ·Σ_{k ≤ t} ∇ ln π(aₖ|sₖ) at θ = 0, for each step, along one feature's weights.
 fn terms(environment: &dyn Configurable, episode: &Episode, feature: usize) -> Vec<Vector> {
     let actions = environment.actions();
-    let at_zero = if let Actions::Discrete(choices) = actions { 1.0 / choices as f64 } else { 0.0 };
+    let at_zero = if let Actions::Discrete(choices) = actions {
+        1.0 / choices as f64
+    } else {
+        0.0
+    };
     let mut score = Vector::zeros(actions.outputs());
     let term = |step: usize| {
         let mut slopes = Vector::repeat(actions.outputs(), at_zero);
@@ -76,17 +83,23 @@ impl<'a> Objective<'a> {
         let outputs = environment.actions().outputs();
         let mut draws = Vec::new();
         for episode in episodes {
-            let (mut own, terms): (Vec<Draw>, _) = (Vec::new(), terms(environment, episode, feature));
+            let (mut own, terms): (Vec<Draw>, _) =
+                (Vec::new(), terms(environment, episode, feature));
             for step in (0..=episode.steps()).filter(|_| episode.steps() > 0) {
                 let mut slope = vec![0.0; from.len()];
-                let Some(log_density) = environment.log_density(from, episode, step, &mut slope) else {
+                let Some(log_density) = environment.log_density(from, episode, step, &mut slope)
+                else {
                     refuse!(
                         Usage,
                         "the gradient strategy needs the environment's log-density in omega; use the coverage strategy"
                     );
                 };
                 if step == 0 || log_density != 0.0 || slope.iter().any(|&slope| slope != 0.0) {
-                    own.push(Draw { step, log_density, terms: Vector::zeros(outputs) });
+                    own.push(Draw {
+                        step,
+                        log_density,
+                        terms: Vector::zeros(outputs),
+                    });
                 }
                 // A step's reward is drawn together with the state after it.
                 if let (Some(last), Some(earlier)) = (own.last_mut(), step.checked_sub(1)) {
@@ -101,15 +114,26 @@ impl<'a> Objective<'a> {
                 .flat_map(|episode| terms(environment, episode, feature))
                 .fold(Vector::zeros(outputs), |sum, term| sum + term)
         };
-        let largest = (0..environment.features().len()).map(|feature| along(feature).amax()).fold(0.0, f64::max)
+        let largest = (0..environment.features().len())
+            .map(|feature| along(feature).amax())
+            .fold(0.0, f64::max)
             / episodes.len().max(1) as f64;
-        Ok(Self { environment, from, episodes, draws, penalty: largest * (4.0f64 / 0.95).sqrt() / 8.0 })
+        Ok(Self {
+            environment,
+            from,
+            episodes,
+            draws,
+            penalty: largest * (4.0f64 / 0.95).sqrt() / 8.0,
+        })
     }
 
     /// The objective and its derivative.
     fn at(&self, omega: &[f64]) -> (f64, Vector) {
-        let (count, knobs, outputs) =
-            (self.episodes.len().max(1) as f64, omega.len(), self.environment.actions().outputs());
+        let (count, knobs, outputs) = (
+            self.episodes.len().max(1) as f64,
+            omega.len(),
+            self.environment.actions().outputs(),
+        );
         let (mut estimate, mut jacobian) = (Vector::zeros(outputs), Matrix::zeros(knobs, outputs));
         let (mut inverse_weights, mut inverse_slope) = (0.0, Vector::zeros(knobs));
         let mut slope = Vector::zeros(knobs);
@@ -117,9 +141,11 @@ impl<'a> Objective<'a> {
             let mut log_weight = 0.0;
             slope.fill(0.0);
             for draw in draws {
-                log_weight +=
-                    self.environment.log_density(omega, episode, draw.step, slope.as_mut_slice()).unwrap_or(0.0)
-                        - draw.log_density;
+                log_weight += self
+                    .environment
+                    .log_density(omega, episode, draw.step, slope.as_mut_slice())
+                    .unwrap_or(0.0)
+                    - draw.log_density;
                 let weight = log_weight.min(MAX_LOG_WEIGHT).exp() / count;
                 estimate.axpy(weight, &draw.terms, 1.0);
                 jacobian.ger(weight, &slope, &draw.terms, 1.0);
@@ -129,12 +155,18 @@ impl<'a> Objective<'a> {
             inverse_slope.axpy(-inverse, &slope, 1.0);
         }
         slope.fill(0.0);
-        let log_divergence = self.environment.divergence(self.from, omega, slope.as_mut_slice()).unwrap_or_else(|| {
-            slope = &inverse_slope / inverse_weights;
-            f64::ln(inverse_weights)
-        });
+        let log_divergence = self
+            .environment
+            .divergence(self.from, omega, slope.as_mut_slice())
+            .unwrap_or_else(|| {
+                slope = &inverse_slope / inverse_weights;
+                f64::ln(inverse_weights)
+            });
         let cost = self.penalty * (log_divergence.exp() / count).sqrt();
-        (0.5 * estimate.norm_squared() - cost, jacobian * estimate - slope * (0.5 * cost))
+        (
+            0.5 * estimate.norm_squared() - cost,
+            jacobian * estimate - slope * (0.5 * cost),
+        )
     }
 }
 
@@ -147,12 +179,22 @@ mod tests {
     fn check<D: Domain>(domain: &D, distance: f64) {
         let mut random = Random::new(5);
         let from = domain.first_omega(&mut random);
-        let mut agent =
-            Learner::new(domain, vec![0, 1], crate::sim::Learning { steps: 5, ..domain.learning() }).unwrap();
+        let mut agent = Learner::new(
+            domain,
+            vec![0, 1],
+            crate::sim::Learning {
+                steps: 5,
+                ..domain.learning()
+            },
+        )
+        .unwrap();
         agent.retrain(&from, 1).unwrap();
         let episodes = agent.observe(&from, 20, 2).unwrap();
         let objective = Objective::new(domain, &from, &episodes, 1).unwrap();
-        let omega: Vec<f64> = from.iter().map(|value| value + distance * random.normal()).collect();
+        let omega: Vec<f64> = from
+            .iter()
+            .map(|value| value + distance * random.normal())
+            .collect();
         let slope = objective.at(&omega).1;
         assert!(slope.norm() > 0.0);
         crate::testing::assert_gradient(&omega, slope.as_slice(), |omega| objective.at(omega).0);
@@ -160,14 +202,28 @@ mod tests {
 
     #[test]
     fn starts_that_no_episode_had_become_more_likely() {
-        let from: Vec<f64> = (0..20).map(|knob| if knob % 5 == knob / 5 { 5.0 } else { 1.0 }).collect();
+        let from: Vec<f64> = (0..20)
+            .map(|knob| if knob % 5 == knob / 5 { 5.0 } else { 1.0 })
+            .collect();
         let mut agent = Learner::new(&Gridworld, Vec::new(), Gridworld.learning()).unwrap();
-        let episodes = agent.observe(&[&[7.0], &[-3.0; 5][..]].concat().repeat(4)[..20], 10, 0).unwrap();
+        let episodes = agent
+            .observe(&[&[7.0], &[-3.0; 5][..]].concat().repeat(4)[..20], 10, 0)
+            .unwrap();
         let omega = next_omega(&Gridworld, &from, &episodes, 8).unwrap();
         // The penalty is least where μ ∝ μ₀^⅔, so a gap of 4 between logits moves toward 8/3.
-        assert!((8.0 / 3.0..3.5).contains(&(omega[12] - omega[10])), "{omega:?}");
+        assert!(
+            (8.0 / 3.0..3.5).contains(&(omega[12] - omega[10])),
+            "{omega:?}"
+        );
         let mut slope = [0.0; 20];
-        Gridworld.divergence(&from, &from.iter().map(|logit| logit * 2.0 / 3.0).collect::<Vec<_>>(), &mut slope);
+        Gridworld.divergence(
+            &from,
+            &from
+                .iter()
+                .map(|logit| logit * 2.0 / 3.0)
+                .collect::<Vec<_>>(),
+            &mut slope,
+        );
         assert!(slope.iter().all(|slope| slope.abs() < 1e-12));
     }
 
