@@ -17,34 +17,28 @@
 
 #![warn(missing_docs)]
 
-mod backend;
+mod base;
 #[doc(hidden)]
 pub mod cli;
+mod compute;
 mod data;
-mod error;
 mod fit;
 mod identify;
 mod imitate;
-mod linalg;
 mod model;
-mod monitor;
-mod random;
+mod options;
 mod report;
 mod rules;
-mod settings;
 pub mod sim;
-mod simd;
 mod studies;
 mod synth;
-#[cfg(test)]
-mod testing;
-mod words;
 
-pub use data::{Column, Log, ReadOptions};
-pub use error::{Error, Result};
+pub use base::error::{Error, Result};
+pub use base::monitor::{Monitor, Progress};
+pub use data::{Column, Log};
 pub use identify::{identify, identify_agents};
-pub use monitor::{Monitor, Progress};
-pub use report::{Agents, Report, UnitResult, Verdict, Warning};
-pub use settings::{
-    Basis, Correction, Covariance, Device, Policy, Rule, Search, Settings, Squash, Test, Unit,
+pub use options::{
+    Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,
+    Test, Unit,
 };
+pub use report::{Agents, Report, UnitResult, Verdict, Warning};

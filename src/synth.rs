@@ -5,12 +5,12 @@ use std::path::Path;
 
 use rand::RngExt;
 
-use crate::backend::in_order;
+use crate::base::error::refuse;
+use crate::base::linalg::{dot, softmax};
+use crate::base::ordered::in_order;
+use crate::base::random::{choose, normal, stream};
+use crate::base::ranges::ranges;
 use crate::data::hdf5::{LOG_FORMAT, Writer};
-use crate::data::ranges;
-use crate::error::refuse;
-use crate::linalg::{dot, softmax};
-use crate::random::{choose, normal, stream};
 use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 
 const BLOCK_ROWS: usize = 4096;

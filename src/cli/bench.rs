@@ -7,12 +7,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Output;
-use crate::backend::gpu::{Gpu, Tuning};
-use crate::backend::{Backend, Phase, cpu};
+use crate::compute::gpu::{Gpu, Tuning};
+use crate::compute::{Backend, Phase, cpu};
 use crate::fit::tolerance;
 use crate::identify::identify_on;
+use crate::options::spelling;
 use crate::report::Table;
-use crate::settings::spelling;
 use crate::synth::Synthetic;
 use crate::{Device, Error, Log, Monitor, Policy, Report, Result, Rule, Search, Settings};
 
@@ -111,8 +111,8 @@ impl Bench {
         };
         let gpu = match self.backend {
             Device::Cpu => None,
-            Device::Gpu => Some(Gpu::open(false, tuning, true)?),
-            Device::Auto => Gpu::open(false, tuning, true).ok(),
+            Device::Gpu => Some(Gpu::open(tuning, true)?),
+            Device::Auto => Gpu::open(tuning, true).ok(),
         };
         let gpu = gpu.map(Arc::new);
         let workloads = if self.workload.is_empty() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Output;
-use crate::backend::{cpu, gpu};
+use crate::compute::{cpu, gpu};
 use crate::report::Table;
 
 pub(super) fn run() -> Output {

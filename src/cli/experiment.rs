@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Output;
 use super::scenario::check_episodes;
+use crate::base::error::refuse;
 use crate::data::Destination;
-use crate::error::refuse;
 use crate::sim::{ContinuousGridworld, Gridworld, Strategy};
 use crate::studies::{self, Plot, Runs};
 use crate::{Error, Monitor, Result, Test};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::Output;
+use crate::base::error::refuse;
 use crate::data::Destination;
-use crate::error::refuse;
 use crate::{Log, Monitor, ReadOptions, Result, Settings, identify, identify_agents};
 
 #[derive(clap::Args)]

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Output;
-use crate::backend::Backend;
+use crate::base::error::refuse;
+use crate::base::words::{count, list, printable};
+use crate::compute::Backend;
 use crate::data::Destination;
-use crate::error::refuse;
 use crate::imitate::{DEFAULT_STRENGTH, Imitator, Method};
+use crate::options::spelling;
 use crate::report::Table;
-use crate::settings::spelling;
-use crate::words::{count, list, printable};
 use crate::{
     Log, Monitor, ReadOptions, Report, Result, Rule, Settings, Verdict, Warning, identify,
 };

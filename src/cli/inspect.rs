@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Output;
+use crate::base::words::{count, list};
 use crate::data::Feature;
 use crate::report::{LogSummary, Table};
-use crate::words::{count, list};
 use crate::{Log, ReadOptions, Result};
 
 #[derive(clap::Args)]

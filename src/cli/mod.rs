@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::words::printable;
+use crate::base::words::printable;
 use crate::{Error, Result, Warning};
 
 /// Find which features and parameters a logged policy really uses

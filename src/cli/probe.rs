@@ -2,9 +2,9 @@
 
 use super::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};
+use crate::base::words::list;
 use crate::sim::domains::Domain;
 use crate::sim::{Learner, ProbeSettings, Random, probe};
-use crate::words::list;
 use crate::{Monitor, Result};
 
 #[derive(clap::Args)]

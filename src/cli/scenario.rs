@@ -1,9 +1,10 @@
 //! The flags that set up a simulated agent, shared by `simulate` and `probe`.
 
-use crate::error::refuse;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
 use crate::sim::Random;
 use crate::sim::domains::Domain;
-use crate::{Result, words};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Name {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};
+use crate::base::words::{count, list};
 use crate::data::Destination;
 use crate::sim::domains::Domain;
 use crate::sim::{Agent, Episode, Learner, Random, write_log};
-use crate::words::{count, list};
 use crate::{Monitor, Result};
 
 #[derive(clap::Args)]

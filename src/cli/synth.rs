@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::Output;
+use crate::base::words::{count, list};
 use crate::data::Destination;
 use crate::synth::Synthetic;
-use crate::words::{count, list};
 use crate::{Monitor, Result};
 
 #[derive(clap::Args)]

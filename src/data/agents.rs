@@ -11,7 +11,8 @@ use super::episodes::{Episodes, check_id};
 use super::log::{Input, Log, gather};
 use super::spool::{Spool, Spooled};
 use super::stack::{Piece, stack};
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
 use crate::{Error, Monitor, Result};
 
 const MAX_AGENTS: usize = 100_000;
@@ -114,7 +115,7 @@ impl Log {
         let most = self.rows / self.chunk_rows().max(LONG_STRETCH);
         let (mut agents, mut stretches) = (Vec::<Agent>::new(), 0);
         monitor.begin("sorting rows by agent", Some(self.rows as u64));
-        for part in super::ranges(
+        for part in ranges(
             self.rows,
             (1usize << 16).next_multiple_of(ids.shape().chunk_rows),
         ) {

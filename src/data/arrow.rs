@@ -19,7 +19,7 @@ use super::layouts::names;
 use super::levels::Dictionary;
 use super::open::{Reader, damaged};
 use super::spool::Spooled;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 pub fn read_parquet(path: &Path, reader: &Reader) -> Result<Frame> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 /// A place where a file can be written, checked before the work that fills it.

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::array::{Array, for_each_row, ranges};
+use super::array::{Array, for_each_row};
 use super::frame::{Entry, Frame};
 use super::layouts::names::{self, Mark};
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
 
 /// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
 /// stretches of several may interleave, as vectorised environments write them.
@@ -38,6 +39,14 @@ impl Episodes {
             .iter()
             .take_while(move |(start, _)| *start < rows.end);
         begun.map(move |&(start, episode)| (start.max(rows.start), episode))
+    }
+
+    /// Each stretch's rows and episode, in the order of a log of `rows` rows.
+    pub fn stretches(&self, rows: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let later_starts = self.stretches.iter().skip(1).map(|&(start, _)| start);
+        let ends = later_starts.chain([rows]);
+        let stretches = self.stretches.iter().zip(ends);
+        stretches.map(|(&(start, episode), end)| (start..end, episode))
     }
 
     /// Rows must come in order.

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::array::Shared;
 use super::stack::{Piece, stack};
-use crate::error::refuse;
-use crate::{Result, words};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
 
 #[derive(Clone)]
 pub enum Content {

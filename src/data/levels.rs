@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::array::{Array, Kind, for_each_row};
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 /// No fit could hold a category with more levels, so counting stops here.
 pub const MAX_LEVELS: usize = 4096;

@@ -8,7 +8,7 @@ use super::array::{Array, Kind, Shape, Shared};
 use super::frame::{Content, Entry};
 use super::levels::Dictionary;
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 
 /// A named array for [`Log::from_columns`](super::Log::from_columns). Its values are not copied.
 pub struct Column(pub(super) Entry);
@@ -123,7 +123,7 @@ impl<T: Copy + Into<f64>, V: AsRef<[T]> + Send + Sync> Array for Held<T, V> {
 
 /// Appends `values` as f64, with the widest vectors that the processor has.
 pub fn widen<T: Copy + Into<f64>>(values: &[T], out: &mut Vec<f64>) {
-    crate::simd::run(
+    crate::base::simd::run(
         #[inline(always)]
         || out.extend(values.iter().map(|&value| value.into())),
     );

@@ -16,15 +16,12 @@ mod log;
 mod memory;
 mod npz;
 mod open;
-mod options;
 mod select;
 mod spool;
 mod stack;
 mod text;
 
-pub use array::{overlaps, ranges};
 pub use atomic::Destination;
 pub use frame::matching;
 pub use log::{Block, Feature, LeftOut, Log};
 pub use memory::Column;
-pub use options::ReadOptions;

@@ -10,7 +10,7 @@ use super::frame::{Content, Entry, Frame, check_declared_size, table_width};
 use super::memory::text_content;
 use super::open::damaged;
 use super::spool::Spool;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 pub fn read(path: &Path, spool: &Spool) -> Result<Frame> {

@@ -8,8 +8,9 @@ use std::sync::Once;
 
 use super::frame::Frame;
 use super::spool::Spool;
-use super::{ReadOptions, arrow, hdf5, layouts, npz, text};
-use crate::error::refuse;
+use super::{arrow, hdf5, layouts, npz, text};
+use crate::base::error::refuse;
+use crate::options::ReadOptions;
 use crate::{Error, Result};
 
 const EXTENSIONS: [&str; 11] = [

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::ReadOptions;
 use super::array::{Kind, Shared};
 use super::episodes::{Episodes, one_per_row};
 use super::frame::{Content, Entry, Frame, matching, within};
@@ -11,8 +10,10 @@ use super::layouts::names;
 use super::levels::{check_level_count, distinct_numbers};
 use super::log::{Feature, Input, LeftOut, Log};
 use super::stack::{Piece, stack};
-use crate::error::refuse;
-use crate::{Error, Result, words};
+use crate::base::error::refuse;
+use crate::base::words;
+use crate::options::ReadOptions;
+use crate::{Error, Result};
 
 /// An entry of the frame, and a column of it.
 type Cell = (usize, usize);

@@ -7,8 +7,9 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::array::{Array, Kind, Shape, Shared, overlaps};
-use crate::monitor::lock;
+use super::array::{Array, Kind, Shape, Shared};
+use crate::base::monitor::lock;
+use crate::base::ranges::overlaps;
 use crate::{Error, Result};
 
 /// Storage that all the arrays of one log share.

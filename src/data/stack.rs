@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::array::{Array, Kind, Shape, Shared, overlaps};
+use super::array::{Array, Kind, Shape, Shared};
 use crate::Result;
+use crate::base::ranges::overlaps;
 
 /// Some rows of an array.
 pub struct Piece {

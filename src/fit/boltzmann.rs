@@ -11,10 +11,11 @@ use super::{
     collapse,
 };
 use crate::Result;
-use crate::backend::{Layout, Rows, Store};
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::Head;
+use crate::compute::{Layout, Rows, Store};
 use crate::data::Block;
-use crate::linalg::{Matrix, Vector};
-use crate::model::{Choices, Head, Subset};
+use crate::model::{Choices, Subset};
 
 pub struct Boltzmann<'a> {
     space: &'a Space,

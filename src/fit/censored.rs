@@ -14,10 +14,11 @@ use super::{
     At, Clusters, Fit, Fitter, Linear, Precision, Residuals, Scores, Space, Steps, Summary, Survey,
 };
 use crate::Result;
-use crate::backend::{Layout, Store};
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::Head;
+use crate::compute::{Layout, Store};
 use crate::data::Block;
-use crate::linalg::{Matrix, Vector};
-use crate::model::{Head, NOISE_FLOOR, Subset};
+use crate::model::{NOISE_FLOOR, Subset};
 
 pub struct Censored<'a> {
     space: &'a Space,

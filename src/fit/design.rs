@@ -4,9 +4,9 @@
 //! With u the standardised terms, z = Wᵀu has identity second moments, and weights w on z are the
 //! weights β = W·w on u.
 
-use crate::backend::Moments;
-use crate::backend::cpu::Affine;
-use crate::linalg::{Matrix, Vector, beside, inverse_factor};
+use crate::base::linalg::{Matrix, Vector, beside, inverse_factor};
+use crate::compute::Moments;
+use crate::compute::cpu::Affine;
 
 /// A direction is absent below this share of the largest eigenvalue: 1e-6 in singular values.
 const RANK_TOLERANCE: f64 = 1e-12;
@@ -71,7 +71,7 @@ impl Design {
             _ if live.is_empty() => {}
             Some(inverse) => design.whitening = spread(&inverse.transpose()),
             None => {
-                let (values, vectors) = crate::linalg::eigen(among_live);
+                let (values, vectors) = crate::base::linalg::eigen(among_live);
                 design.truncate(&values, &spread(&vectors));
             }
         }
@@ -126,7 +126,7 @@ impl Design {
             .partition(|&&term| self.entangled[term]);
         let combinations = match &self.resolvent {
             Some(resolvent) if !entangled.is_empty() => {
-                let (values, vectors) = crate::linalg::eigen(
+                let (values, vectors) = crate::base::linalg::eigen(
                     resolvent.select_rows(&entangled).select_columns(&entangled),
                 );
                 vectors.select_columns(

@@ -25,9 +25,9 @@ pub use steps::Steps;
 pub use survey::Survey;
 
 use crate::Result;
-pub use crate::backend::Precision;
+use crate::base::linalg::Matrix;
+pub use crate::compute::Precision;
 use crate::data::Block;
-use crate::linalg::Matrix;
 use crate::model::Subset;
 
 /// One subset against the full policy.

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::backend::in_order;
-use crate::data::{Block, Log, overlaps};
+use crate::base::ordered::in_order;
+use crate::base::ranges::overlaps;
+use crate::data::{Block, Log};
 
 const RUNS: usize = 16;
 

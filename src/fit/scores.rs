@@ -2,7 +2,7 @@
 //!
 //! Everything is in coordinates where the whole log's information is the identity.
 
-use crate::linalg::{Matrix, outside};
+use crate::base::linalg::{Matrix, outside};
 
 /// Which fit the scores are taken at.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use super::design::Design;
 use super::{Steps, Survey};
 use crate::Result;
-use crate::linalg::Matrix;
+use crate::base::linalg::Matrix;
 use crate::model::{Subset, Units, Zeroed};
 
 pub struct Space {
@@ -96,7 +96,7 @@ impl Space {
                 .collect();
             let across = correlation.select_rows(&present);
             let inverse =
-                crate::linalg::damped_inverse_factor(&across.select_columns(&present), 1e-9);
+                crate::base::linalg::damped_inverse_factor(&across.select_columns(&present), 1e-9);
             let inverse = inverse.unwrap_or_else(|| Matrix::zeros(present.len(), present.len()));
             let explained = &inverse * across;
             let left =

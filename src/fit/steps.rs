@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::sample::sample;
 use crate::Result;
-use crate::backend::{Backend, Phase, in_order};
+use crate::base::error::refuse;
+use crate::base::ordered::in_order;
+use crate::compute::{Backend, Phase};
 use crate::data::{Block, Log};
-use crate::error::refuse;
 use crate::model::{Bounds, Family, Terms};
-use crate::settings::Settings;
+use crate::options::Settings;
 
 pub struct Steps<'a> {
     pub log: &'a Log,

@@ -1,11 +1,14 @@
 //! The first pass over a log: moments, and which actions occur.
 
 use super::Steps;
-use crate::backend::{Moments, wave_size};
+use crate::base::error::refuse;
+use crate::base::ordered::wave_size;
+use crate::base::words;
+use crate::compute::Moments;
+use crate::compute::Side;
 use crate::data::Block;
-use crate::error::refuse;
-use crate::model::{ChoiceCounts, Choices, Family, Side, check_parameters};
-use crate::{Policy, Result, words};
+use crate::model::{ChoiceCounts, Choices, Family, check_parameters};
+use crate::{Policy, Result};
 
 pub struct Survey {
     /// Of the terms, and then of any continuous actions.

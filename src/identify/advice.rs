@@ -1,13 +1,13 @@
 //! Warnings: what was noticed, which columns it concerns, and what to do.
 
 use super::robust::Robust;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::words::{count, list};
 use crate::fit::checks::{Checks, Outlier, outliers, piled_up};
 use crate::fit::{Space, Steps, Summary, Survey};
 use crate::model::Family;
 use crate::report::{UnitResult, Verdict, Warning};
 use crate::rules::{Answer, Ledger, Stop, Threshold};
-use crate::words::{count, list};
 use crate::{Policy, Result, Rule};
 
 /// χ² is a large-sample law. Below this many rows per weight, it rejects too often.

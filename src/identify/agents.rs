@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::{advice, identify_on, limits};
-use crate::backend::Backend;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::compute::Backend;
 use crate::report::{Agents, LogSummary, command};
 use crate::{Error, Log, Monitor, Report, Result, Settings};
 

@@ -1,11 +1,12 @@
 //! Sizes up a job, to choose a device and to refuse at once what could not finish.
 
 use super::is_exhaustive;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::words;
 use crate::fit::{Space, Steps, Survey};
 use crate::model::{Family, Units};
 use crate::rules::{MAX_KEPT_UNITS, MAX_SWEPT_UNITS};
-use crate::{Log, Policy, Result, Rule, Settings, Unit, words};
+use crate::{Log, Policy, Result, Rule, Settings, Unit};
 
 /// Each subset trains two networks.
 const MAX_NEURAL_UNITS: usize = 10;

@@ -4,21 +4,22 @@ mod advice;
 mod agents;
 mod limits;
 mod robust;
+mod validate;
 
 use std::f64::consts::{LN_2, LN_10};
 
 use advice::Findings;
 pub use agents::identify_agents;
 
-use crate::backend::Backend;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::linalg::Matrix;
+use crate::compute::Backend;
 use crate::fit::neural::Neural;
 use crate::fit::{self, Fitter, Linear, Space, Steps, Survey};
-use crate::linalg::Matrix;
 use crate::model::Family;
+use crate::options::spelling;
 use crate::report::{self, Report, UnitResult, Verdict};
 use crate::rules::{self, Answer, DropOne, Ledger, Posterior, Threshold};
-use crate::settings::spelling;
 use crate::{Correction, Log, Monitor, Policy, Result, Rule, Search, Settings, Test};
 
 const DEFAULT_MAX_FITS: u64 = 100_000;

@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::random::stream;
+use crate::base::ranges::ranges;
 use crate::fit::checks::Dependence;
 use crate::fit::{At, Clusters, Linear, Scores, Space, Steps};
-use crate::random::stream;
 use crate::rules::{clusters_needed, flip_test};
 use crate::{Correction, Result, Rule};
 
@@ -64,7 +65,7 @@ pub fn test(
 
     let (mut ln_p, mut design_effect) = (Vec::new(), None);
     monitor.begin("flipping signs, unit", Some(units as u64));
-    for some in crate::data::ranges(units, at_once) {
+    for some in ranges(units, at_once) {
         let scores = fit.scores(some.clone(), &clusters, At::Restricted)?;
         let flip = |(scores, unit): (&Vec<Scores>, usize)| {
             let outcome = flip_test(

@@ -7,11 +7,11 @@ mod solve;
 use objective::Objective;
 use serde::Serialize;
 
-use crate::backend::Backend;
+use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, dot, log_sum_exp};
+use crate::compute::Backend;
 use crate::data::Block;
-use crate::error::refuse;
 use crate::fit::{Clusters, Space, Steps, Survey};
-use crate::linalg::{Matrix, dot, log_sum_exp};
 use crate::model::Family;
 use crate::{Log, Policy, Result, Settings};
 

@@ -8,11 +8,13 @@ use std::ops::Range;
 use super::solve::{Penalty, Quadratic, maximise};
 use super::{Cloned, Imitator, Method};
 use crate::Result;
-use crate::backend::{Layout, Moments, Precision, Rows, Store, add_into, in_order, wave_size};
+use crate::base::linalg::{Matrix, Vector, dot, softmax};
+use crate::base::ordered::{add_into, in_order, wave_size};
+use crate::compute::Head;
+use crate::compute::{Layout, Moments, Precision, Rows, Store};
 use crate::data::Block;
 use crate::fit::concave;
-use crate::linalg::{Matrix, Vector, dot, softmax};
-use crate::model::{Choices, Head, NOISE_FLOOR};
+use crate::model::{Choices, NOISE_FLOOR};
 
 const PRIOR_DEVIATION: f64 = 10.0;
 
@@ -337,7 +339,7 @@ mod tests {
             [1.0, 0.5, -2.0, 1.0, 0.2, -0.7],
         );
         for method in [Method::Shannon, Method::Tsallis] {
-            crate::testing::assert_gradient(
+            crate::base::testing::assert_gradient(
                 &weights,
                 &entropy_sums(method, &weights, &rows, 2)[1..],
                 |weights| entropy_sums(method, weights, &rows, 2)[0],

@@ -1,7 +1,7 @@
 //! Proximal Newton: maximises a smooth function less Σ squares·w² + Σ absolute·|w|.
 
 use crate::Result;
-use crate::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 
 pub struct Penalty {
     pub squares: Vector,

@@ -1,16 +1,10 @@
 //! Limits on a continuous action, and the way back from a squashed one.
 
-use crate::settings::Settings;
+use crate::compute::Side;
+use crate::options::Settings;
 
 /// tanh comes this close to 1 at 7.25, beyond which single precision has lost the action.
 const SATURATED: f64 = 1e-6;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Side {
-    Inside = 0,
-    Low = 1,
-    High = 2,
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Bounds {

@@ -1,8 +1,9 @@
 //! The discrete actions that occur in a log. Several columns make one joint choice.
 
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
 use crate::data::Feature;
-use crate::error::refuse;
-use crate::{Result, words};
 
 const MAX_CHOICES: usize = 1024;
 

@@ -1,9 +1,10 @@
 //! The policy families.
 
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
 use crate::data::Log;
-use crate::error::refuse;
-use crate::settings::{Covariance, Policy, Settings};
-use crate::{Result, words};
+use crate::options::{Covariance, Policy, Settings};
 
 /// A Newton step factorises a matrix of this size, which takes seconds here and minutes soon after.
 pub const MAX_PARAMETERS: usize = 4096;
@@ -83,55 +84,4 @@ pub fn check_parameters(count: f64, made_of: &str) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// How a row's linear scores give its log-likelihood.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Head {
-    /// The label is the action. Action 0 scores zero, and each other one has a row of weights.
-    Softmax,
-    /// One score t = (mean − action)/σ, the action being a column of the row. The label is a
-    /// [`Side`](super::Side): −t²/2 inside the bounds, ln Φ(−t) at the lower, ln Φ(t) at the upper.
-    Censored,
-}
-
-/// One tanh hidden layer. Its weights are laid out as `[input][hidden]`, then `[hidden + 1][output]`
-/// with the biases last. The last input is the constant 1.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Network {
-    pub family: Family,
-    pub inputs: usize,
-    pub hidden: usize,
-    /// A score for every action, or a mean for every action dimension.
-    pub outputs: usize,
-}
-
-impl Network {
-    pub fn first_layer(&self) -> usize {
-        self.inputs * self.hidden
-    }
-
-    /// Where a Gaussian head keeps ln σ for each output, after both layers.
-    pub fn log_sigmas(&self) -> usize {
-        self.first_layer() + (self.hidden + 1) * self.outputs
-    }
-
-    pub fn parameters(&self) -> usize {
-        self.log_sigmas()
-            + if self.family == Family::Gaussian {
-                self.outputs
-            } else {
-                0
-            }
-    }
-
-    /// A row holds the inputs, and then the action: its label, or its dimensions.
-    pub fn row_width(&self) -> usize {
-        self.inputs
-            + if self.family == Family::Gaussian {
-                self.outputs
-            } else {
-                1
-            }
-    }
 }

@@ -6,8 +6,8 @@ mod family;
 mod terms;
 mod units;
 
-pub use bounds::{Bounds, Side};
+pub use bounds::Bounds;
 pub use choices::{ChoiceCounts, Choices};
-pub use family::{Family, Head, MAX_PARAMETERS, NOISE_FLOOR, Network, check_parameters};
+pub use family::{Family, MAX_PARAMETERS, NOISE_FLOOR, check_parameters};
 pub use terms::Terms;
 pub use units::{Subset, Units, Zeroed};

@@ -4,9 +4,9 @@ use statrs::function::factorial::ln_binomial;
 
 use super::{MAX_PARAMETERS, check_parameters};
 use crate::Result;
+use crate::base::error::refuse;
 use crate::data::Feature;
-use crate::error::refuse;
-use crate::settings::Basis;
+use crate::options::Basis;
 
 /// A function of one feature.
 #[derive(Debug, Clone, Copy, PartialEq)]

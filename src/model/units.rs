@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 
 use super::Terms;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
 use crate::data::{Feature, matching};
-use crate::error::refuse;
-use crate::settings::{Settings, Unit};
-use crate::{Result, words};
+use crate::options::{Settings, Unit};
 
 /// The units that are free. The weights of all others are zero.
 pub type Subset = FixedBitSet;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{LogSummary, Report, SCHEMA, Table, Verdict, Warning};
 use crate::Result;
-use crate::words::{count, list, printable};
+use crate::base::words::{count, list, printable};
 
 /// One answer per agent. It displays as a table, and serialises to the JSON of `psi identify --by`.
 #[derive(Debug, Clone)]

@@ -225,7 +225,11 @@ impl LogSummary {
         if self.paths.is_empty() {
             self.layout.to_owned()
         } else {
-            format!("{} ({})", crate::words::list(&self.paths), self.layout)
+            format!(
+                "{} ({})",
+                crate::base::words::list(&self.paths),
+                self.layout
+            )
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::words::printable;
+use crate::base::words::printable;
 
 pub struct Table {
     /// Whether each column holds numbers, which line up on the right.

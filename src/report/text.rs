@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Report, Table, UnitResult, Verdict};
-use crate::words::{count, list, printable};
+use crate::base::words::{count, list, printable};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;

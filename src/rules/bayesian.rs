@@ -12,8 +12,8 @@ use statrs::function::factorial::ln_binomial;
 
 use super::{Ledger, Stop, exhaustive, stopped, toggled};
 use crate::Result;
+use crate::base::linalg::{Matrix, log_sum_exp};
 use crate::fit::Fit;
-use crate::linalg::{Matrix, log_sum_exp};
 use crate::model::Subset;
 
 /// Up to this many units, fitting everything costs less than being clever.

@@ -2,7 +2,7 @@
 
 use super::{Answer, Ledger, Stop, stopped, toggled};
 use crate::Result;
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::fit::Precision;
 use crate::model::Subset;
 

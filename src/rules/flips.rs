@@ -6,9 +6,9 @@
 
 use rand::RngExt;
 
+use crate::base::linalg::Matrix;
+use crate::base::random::Random;
 use crate::fit::Scores;
-use crate::linalg::Matrix;
-use crate::random::Random;
 use crate::{Monitor, Result};
 
 /// Drawing stops at this many flips that reach the observed statistic, as Besag and Clifford propose.
@@ -92,7 +92,7 @@ fn standardised(sums: &[f64], leverage: &[f64], directions: usize, scratch: &mut
     let column = |index: usize| nalgebra::DVectorView::from(&leverage[index * height..][..height]);
     for i in 0..directions {
         for j in 0..=i {
-            let known = crate::linalg::dot(
+            let known = crate::base::linalg::dot(
                 &factor[i * directions..][..j],
                 &factor[j * directions..][..j],
             );
@@ -109,7 +109,7 @@ fn standardised(sums: &[f64], leverage: &[f64], directions: usize, scratch: &mut
     for sums in sums.chunks_exact(directions) {
         for i in 0..directions {
             solved[i] = (sums[i]
-                - crate::linalg::dot(&factor[i * directions..][..i], &solved[..i]))
+                - crate::base::linalg::dot(&factor[i * directions..][..i], &solved[..i]))
                 / factor[i * directions + i];
         }
         for i in (0..directions).rev() {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::interval::Interval;
 use super::{Answer, Ledger, Stop, stopped, toggled};
 use crate::Result;
-use crate::linalg::Matrix;
+use crate::base::linalg::Matrix;
 use crate::model::Subset;
 
 /// Intervals expanded together, so that the device sees full batches.

@@ -6,7 +6,7 @@ use super::{Ledger, Threshold};
 use crate::Result;
 use crate::fit::Fit;
 use crate::model::Subset;
-use crate::settings::Correction;
+use crate::options::Correction;
 
 #[derive(Debug, Clone, Copy)]
 pub struct DropOne {

@@ -1,8 +1,8 @@
 //! A simulated agent's policy over the features that it can see: linear, or one tanh hidden layer.
 
 use super::{Actions, Random};
-use crate::linalg::softmax;
-use crate::random::choose;
+use crate::base::linalg::softmax;
+use crate::base::random::choose;
 
 /// Each layer is laid out as `[input][output]`, with the bias as its last input.
 #[derive(Debug, Clone)]
@@ -171,7 +171,7 @@ impl Controller {
             .iter_mut()
             .zip(self.weights[split..].chunks_exact(self.outputs.len()))
         {
-            *unit = (1.0 - *unit * *unit) * crate::linalg::dot(weights, &self.outputs);
+            *unit = (1.0 - *unit * *unit) * crate::base::linalg::dot(weights, &self.outputs);
         }
         add_outer(&self.inputs, &self.hidden[..count], &mut score[..split]);
     }
@@ -213,18 +213,22 @@ mod tests {
                 let mut score = vec![0.0; controller.weights.len()];
                 controller.predict(&features);
                 controller.add_score(&action, &mut score);
-                crate::testing::assert_gradient(&controller.weights.clone(), &score, |weights| {
-                    controller.weights = weights.to_vec();
-                    let outputs = controller.predict(&features);
-                    match actions {
-                        Actions::Discrete(_) => outputs[2].ln(),
-                        _ => outputs
-                            .iter()
-                            .zip(&action)
-                            .map(|(mean, action)| -0.5 * ((action - mean) / 0.3).powi(2))
-                            .sum(),
-                    }
-                });
+                crate::base::testing::assert_gradient(
+                    &controller.weights.clone(),
+                    &score,
+                    |weights| {
+                        controller.weights = weights.to_vec();
+                        let outputs = controller.predict(&features);
+                        match actions {
+                            Actions::Discrete(_) => outputs[2].ln(),
+                            _ => outputs
+                                .iter()
+                                .zip(&action)
+                                .map(|(mean, action)| -0.5 * ((action - mean) / 0.3).powi(2))
+                                .sum(),
+                        }
+                    },
+                );
             }
         }
     }

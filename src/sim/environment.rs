@@ -4,12 +4,12 @@ use rand::RngExt;
 
 use super::Episode;
 use crate::Result;
-use crate::error::refuse;
-use crate::random::{normal, stream};
+use crate::base::error::refuse;
+use crate::base::random::{normal, stream};
 
 /// A reproducible source of randomness.
 #[derive(Debug, Clone)]
-pub struct Random(pub(crate) crate::random::Random);
+pub struct Random(pub(crate) crate::base::random::Random);
 
 impl Random {
     /// The same seed gives the same numbers on every machine.
@@ -163,8 +163,8 @@ pub fn check_omega(knobs: &[Knob], omega: &[f64]) -> Result<()> {
         refuse!(
             Usage,
             "omega needs {} ({}), and got {}",
-            crate::words::count(knobs.len(), "value"),
-            crate::words::list(knobs.iter().map(|knob| &knob.name)),
+            crate::base::words::count(knobs.len(), "value"),
+            crate::base::words::list(knobs.iter().map(|knob| &knob.name)),
             omega.len()
         );
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Actions, Configurable};
+use crate::base::error::refuse;
 use crate::data::hdf5::{LOG_FORMAT, Writer};
-use crate::error::refuse;
 use crate::{Column, Log, ReadOptions, Result};
 
 /// What an observer sees of one episode.

@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::adam::Adam;
 use super::controller::Controller;
 use super::environment::check_omega;
 use super::{Actions, Agent, Environment, Episode, Random};
 use crate::Result;
-use crate::error::refuse;
-use crate::random::stream;
+use crate::base::adam::Adam;
+use crate::base::error::refuse;
+use crate::base::random::stream;
 
 /// A [`Learner`]'s policy and schedule.
 #[derive(Debug, Clone, Copy)]
@@ -219,7 +219,7 @@ impl<E: Environment> Agent for Learner<'_, E> {
         );
         let mut adam = Adam::new(self.controller.weights.len(), rate);
         for _ in 0..steps {
-            let gradient = crate::simd::run(
+            let gradient = crate::base::simd::run(
                 #[inline(always)]
                 || self.gradient(omega, episodes, &mut random),
             );

@@ -17,7 +17,6 @@
 //! # Ok::<(), policyspace::Error>(())
 //! ```
 
-mod adam;
 mod controller;
 pub(crate) mod domains;
 mod environment;

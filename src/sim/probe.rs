@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::environment::{check_omega, random_omega};
 use super::strategies::{coverage, gradient};
 use super::{Actions, Agent, Configurable, Episode, Random, log_of};
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::words::{count, list};
 use crate::fit::Fit;
 use crate::report::Table;
 use crate::rules::Threshold;
-use crate::words::{count, list};
 use crate::{Error, Monitor, Report, Result, Settings, Test, UnitResult, Warning, identify};
 
 /// Retrainings that the `gradient` strategy spends on one feature.
@@ -61,7 +61,7 @@ pub struct ProbeSettings {
 
 impl Default for ProbeSettings {
     fn default() -> Self {
-        crate::settings::defaults()
+        crate::options::defaults()
     }
 }
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Estimate, Plot, Runs, Study};
+use crate::options::spelling;
 use crate::report::Table;
-use crate::settings::spelling;
 use crate::sim::domains::Domain;
 use crate::sim::{Learner, ProbeSettings, Remembering, Strategy, probe};
 use crate::{Result, Test};

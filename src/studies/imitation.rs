@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Estimate, Plot, Runs, Study};
-use crate::backend::Backend;
+use crate::base::linalg::{Matrix, log_sum_exp};
+use crate::compute::Backend;
 use crate::imitate::{Cloned, DEFAULT_STRENGTH, Imitator, Method};
-use crate::linalg::{Matrix, log_sum_exp};
 use crate::report::Table;
 use crate::sim::domains::Domain;
 use crate::sim::{Agent, Configurable, Episode, Gridworld, Learner, ProbeSettings, log_of, probe};

@@ -14,7 +14,7 @@ pub use plot::Plot;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::random::stream;
+use crate::base::random::stream;
 use crate::sim::Random;
 use crate::{Monitor, Result};
 

@@ -12,7 +12,7 @@ use super::array::{Array, Kind, Shape};
 use super::frame::{Content, Entry, Frame, check_declared_size, table_width};
 use super::memory::text_content;
 use super::open::{damaged, guarded, natural_key};
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 /// The root attribute `format` of a log that we wrote. Results and policies have their own.

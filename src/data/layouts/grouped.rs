@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
+use crate::base::error::refuse;
 use crate::data::frame::{Entry, Frame, within};
-use crate::error::refuse;
 
 /// Splits a path into its episode's number and its name within the episode.
 type Split = fn(&str) -> Option<(u64, String)>;

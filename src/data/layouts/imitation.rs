@@ -1,9 +1,9 @@
 //! The `imitation` library's npz: `obs` has an extra row per episode, and `indices` cut `acts`.
 
 use crate::Result;
+use crate::base::error::refuse;
 use crate::data::array::read_all;
 use crate::data::frame::Frame;
-use crate::error::refuse;
 
 pub fn align(mut frame: Frame) -> Result<Frame> {
     let (Some(acts), Some(indices), Some(obs)) =

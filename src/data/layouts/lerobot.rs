@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::read_json;
 use crate::Result;
+use crate::base::error::refuse;
 use crate::data::frame::Frame;
 use crate::data::open::{Reader, logs_under};
-use crate::error::refuse;
 
 pub fn read(reader: &Reader, folder: &Path) -> Result<Frame> {
     let info: Value = read_json(&folder.join("meta/info.json"))?;

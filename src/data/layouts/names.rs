@@ -1,7 +1,7 @@
 //! What columns are usually called.
 
-use crate::data::ReadOptions;
 use crate::data::levels::Dictionary;
+use crate::options::ReadOptions;
 
 pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
 pub const ACTIONS: &[&str] = &["actions", "acts", "action", "act"];

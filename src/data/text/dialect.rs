@@ -9,7 +9,7 @@ use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cell::{self, Cell};
-use crate::error::refuse;
+use crate::base::error::refuse;
 use crate::{Error, Result};
 
 /// A comma may also be a decimal mark, so the others win a tie.

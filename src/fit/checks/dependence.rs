@@ -5,7 +5,7 @@
 //! are correlated, so their self-normalised sum is close to standard normal.
 
 use super::Sample;
-use crate::backend::cpu::{Echoes, FADES, Series};
+use crate::compute::cpu::{FADES, LaggedProducts, Series};
 use crate::fit::Space;
 
 /// Steps over which the sums fade: neighbours, drifts, and offsets that last an episode.
@@ -57,11 +57,11 @@ pub fn measure(sample: &Sample, space: &Space) -> Dependence {
         order,
         fades,
     };
-    let Echoes {
+    let LaggedProducts {
         squared_scores,
         sums,
         squared_totals,
-    } = series.echoes();
+    } = series.lagged_products();
     let with_total = |own: Vec<f64>| [&own[..], &[own[..terms].iter().sum()]].concat();
     let squares = with_total(squared_scores);
     let mut sums = sums.map(|sums| Sums(sums.map(with_total)));

@@ -9,8 +9,8 @@ pub use dependence::Dependence;
 pub use outliers::{Outlier, outliers};
 
 use super::{Linear, Residuals, Space, Steps, Survey};
-use crate::backend::cpu::Table;
-use crate::model::Side;
+use crate::compute::Side;
+use crate::compute::cpu::Table;
 
 pub struct Checks {
     pub dependence: Dependence,

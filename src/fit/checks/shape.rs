@@ -4,9 +4,9 @@
 //! The most promising have the linear terms projected out, and get a score test.
 
 use super::Sample;
-use crate::backend::cpu::{RUN, Run, Table};
+use crate::base::linalg::Matrix;
+use crate::compute::cpu::{STRIP, Strip, Table};
 use crate::fit::Space;
-use crate::linalg::Matrix;
 
 /// Terms among which all products are tried.
 const PAIRED_TERMS: usize = 48;
@@ -45,7 +45,7 @@ struct Base {
 }
 
 pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Shape> {
-    let (terms, outputs) = (sample.standardised.width, space.outputs.min(RUN));
+    let (terms, outputs) = (sample.standardised.width, space.outputs.min(STRIP));
     let mut directions = weights.columns(0, outputs).into_owned();
     directions
         .column_iter_mut()
@@ -68,7 +68,7 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
     paired.truncate(PAIRED_TERMS);
     paired.sort_unstable();
 
-    let mut ranked = crate::simd::run(
+    let mut ranked = crate::base::simd::run(
         #[inline(always)]
         || candidates(&base, &sample.residual, &paired),
     );
@@ -83,7 +83,7 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
         rows: base.terms.rows,
         candidates,
     };
-    let tested = crate::simd::run(
+    let tested = crate::base::simd::run(
         #[inline(always)]
         || {
             score_tests(
@@ -101,8 +101,8 @@ pub fn strongest(sample: &Sample, space: &Space, weights: &Matrix) -> Option<Sha
 }
 
 #[inline(always)]
-fn multiplied(mut run: Run, by: Run) -> Run {
-    for lane in 0..RUN {
+fn multiplied(mut run: Strip, by: Strip) -> Strip {
+    for lane in 0..STRIP {
         run[lane] *= by[lane];
     }
     run
@@ -112,11 +112,11 @@ fn multiplied(mut run: Run, by: Run) -> Run {
 #[inline(always)]
 fn power_sums(table: &Table, residual: &Table) -> Matrix {
     residual.against(
-        2 * table.width.next_multiple_of(RUN),
+        2 * table.width.next_multiple_of(STRIP),
         #[inline(always)]
         |row, out| {
             let (squares, cubes) = out.split_at_mut(out.len() / 2);
-            for ((square, cube), &values) in squares.iter_mut().zip(cubes).zip(table.runs(row)) {
+            for ((square, cube), &values) in squares.iter_mut().zip(cubes).zip(table.strips(row)) {
                 (*square, *cube) = (
                     multiplied(values, values),
                     multiplied(multiplied(values, values), values),
@@ -128,10 +128,10 @@ fn power_sums(table: &Table, residual: &Table) -> Matrix {
 
 #[inline(always)]
 fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate> {
-    let (terms, outputs, mut squares) = (base.terms.width, base.scores.width, [0.0; RUN]);
+    let (terms, outputs, mut squares) = (base.terms.width, base.scores.width, [0.0; STRIP]);
     for row in 0..residual.rows {
-        let values = residual.runs(row)[0];
-        for lane in 0..RUN {
+        let values = residual.strips(row)[0];
+        for lane in 0..STRIP {
             squares[lane] += values[lane] * values[lane];
         }
     }
@@ -176,15 +176,15 @@ fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate>
     let chosen = (paired.len() < terms).then(|| base.terms.times(&choice()));
     let (among, runs) = (
         chosen.as_ref().unwrap_or(&base.terms),
-        paired.len().div_ceil(RUN),
+        paired.len().div_ceil(STRIP),
     );
     let products = among.against(
-        outputs.min(OUTPUTS) * runs * RUN,
+        outputs.min(OUTPUTS) * runs * STRIP,
         #[inline(always)]
         |row, out| {
             for (out, &residual) in out.chunks_exact_mut(runs).zip(residual.row(row)) {
-                for (out, &values) in out.iter_mut().zip(among.runs(row)) {
-                    *out = multiplied(values, [residual; RUN]);
+                for (out, &values) in out.iter_mut().zip(among.strips(row)) {
+                    *out = multiplied(values, [residual; STRIP]);
                 }
             }
         },
@@ -192,7 +192,7 @@ fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate>
     for output in 0..outputs.min(OUTPUTS) {
         for (i, j) in (0..paired.len()).flat_map(|j| (0..j).map(move |i| (i, j))) {
             add(
-                products[(i, output * runs * RUN + j)],
+                products[(i, output * runs * STRIP + j)],
                 1.0,
                 output,
                 vec![paired[i], paired[j]],
@@ -206,7 +206,7 @@ fn candidates(base: &Base, residual: &Table, paired: &[usize]) -> Vec<Candidate>
 #[inline(always)]
 fn shapes(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
     let (rows, terms) = (base.terms.rows, base.terms.width);
-    let (mut shapes, mut sums) = (Table::zeros(rows, finalists.len()), [0.0; RUN]);
+    let (mut shapes, mut sums) = (Table::zeros(rows, finalists.len()), [0.0; STRIP]);
     for (index, Candidate { factors, .. }) in finalists.iter().enumerate() {
         let (table, first) = if factors[0] < terms {
             (&base.terms, 0)
@@ -220,12 +220,12 @@ fn shapes(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
     }
     shapes.rows().for_each(|row| {
         sums.iter_mut()
-            .zip(row.as_chunks::<RUN>().0[0])
+            .zip(row.as_chunks::<STRIP>().0[0])
             .for_each(|(sum, own)| *sum += own)
     });
     let means = sums.map(|sum| if intercept { sum / rows as f32 } else { 0.0 });
     shapes.rows_mut().for_each(|row| {
-        row[..RUN]
+        row[..STRIP]
             .iter_mut()
             .zip(means)
             .for_each(|(value, mean)| *value -= mean)
@@ -238,17 +238,17 @@ fn shapes(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
 fn score_tests(sample: &Sample, shapes: &Table, finalists: &[Candidate]) -> Vec<f64> {
     let slopes = sample
         .whitened
-        .against(finalists.len(), |row, out| out[0] = shapes.runs(row)[0]);
+        .against(finalists.len(), |row, out| out[0] = shapes.strips(row)[0]);
     let linear = sample.whitened.times(&(slopes / shapes.rows as f64));
     let own = Matrix::from_fn(sample.residual.width, finalists.len(), |output, at| {
         f64::from(finalists[at].output == output)
     });
     let (residual, variance) = (sample.residual.times(&own), sample.variance.times(&own));
-    let mut sums = [[0.0; RUN]; 5];
+    let mut sums = [[0.0; STRIP]; 5];
     for row in 0..shapes.rows {
-        let (shape, linear) = (shapes.runs(row)[0], linear.runs(row)[0]);
-        let (residual, variance) = (residual.runs(row)[0], variance.runs(row)[0]);
-        for lane in 0..RUN {
+        let (shape, linear) = (shapes.strips(row)[0], linear.strips(row)[0]);
+        let (residual, variance) = (residual.strips(row)[0], variance.strips(row)[0]);
+        for lane in 0..STRIP {
             let value = shape[lane] - linear[lane];
             sums[0][lane] += value * residual[lane];
             sums[1][lane] += (value * residual[lane]).powi(2);

@@ -16,9 +16,11 @@ pub use objective::{Objective, Sharpness, Source};
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::backend::{Precision, in_order};
-use crate::error::refuse;
-use crate::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
+use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
+use crate::base::ordered::in_order;
+use crate::base::ranges::ranges;
+use crate::compute::Precision;
 
 /// Beyond this length, single precision loses the scores of rows near the decision boundary.
 const LARGE_WEIGHTS: f64 = 500.0;
@@ -144,7 +146,7 @@ impl<'a> Problem<'a> {
             1 << 21
         };
         let batch = (values / (parameters * (widest + 24))).clamp(16, 4096) / 16 * 16;
-        let batches: Vec<_> = crate::data::ranges(count, batch).collect();
+        let batches: Vec<_> = ranges(count, batch).collect();
         let fit = |batch: &std::ops::Range<usize>| {
             let all: Vec<Matrix> = batch
                 .clone()

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::LARGE_WEIGHTS;
 use super::objective::{Local, Objective};
 use crate::Result;
-use crate::backend::Precision;
-use crate::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::compute::Precision;
 
 #[derive(Clone)]
 pub struct Start {

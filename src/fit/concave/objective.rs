@@ -3,11 +3,12 @@
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::backend::cpu::{Affine, Prediction};
-use crate::backend::{Layout, Pass, Precision, Rows, Store, triangle};
+use crate::base::linalg::{Matrix, Vector};
+use crate::base::ranges::ranges;
+use crate::compute::cpu::{Affine, Prediction};
+use crate::compute::{Layout, Pass, Precision, Rows, Store, triangle};
 use crate::data::Block;
 use crate::fit::{Residuals, Steps};
-use crate::linalg::{Matrix, Vector};
 
 /// From a row's action to its label.
 type Labeller<'a> = Box<dyn Fn(&[f64]) -> u32 + Send + Sync + 'a>;
@@ -45,7 +46,7 @@ impl Source<'_> {
         } else {
             self.steps.backend.clone()
         };
-        let parts = crate::data::ranges(
+        let parts = ranges(
             rows.len(),
             (backend.block_values() / self.layout.width).max(256),
         )

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::objective::Objective;
 use super::{Optimum, Restricted};
 use crate::Result;
-use crate::backend::Precision;
+use crate::base::linalg::{Matrix, Vector, orthonormal};
+use crate::compute::Precision;
 use crate::fit::tolerance;
-use crate::linalg::{Matrix, Vector, orthonormal};
 
 /// Curvature pairs that each subset remembers.
 const MEMORY: usize = 12;

@@ -2,10 +2,11 @@
 
 use super::{Objective, Problem, Sharpness, Source};
 use crate::Result;
-use crate::backend::{Precision, Store, in_order};
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor, orthonormal};
+use crate::base::ordered::in_order;
+use crate::compute::Side;
+use crate::compute::{Precision, Store};
 use crate::fit::{At, Clusters, Scores};
-use crate::linalg::{Matrix, Vector, damped_inverse_factor, orthonormal};
-use crate::model::Side;
 
 impl Problem<'_> {
     /// For each unit's normals, its scores.

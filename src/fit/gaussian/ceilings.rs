@@ -11,7 +11,7 @@
 //! regression. It is tight while the units are not too correlated.
 
 use super::drops::Form;
-use crate::linalg::Matrix;
+use crate::base::linalg::Matrix;
 
 /// Prices of a drop, for each output. Each gives a V that suits some sizes, and any V gives a valid bound.
 const PRICES: [f64; 7] = [12.0, 6.0, 4.0, 3.0, 2.2, 1.5, 0.8];
@@ -79,7 +79,7 @@ fn relax(rest: &Matrix, coefficients: &Matrix, spare: f64, price: f64, point: &m
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::{normal, stream};
+    use crate::base::random::{normal, stream};
 
     #[test]
     fn no_choice_of_drops_costs_more_than_its_ceiling() {

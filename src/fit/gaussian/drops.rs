@@ -4,7 +4,7 @@
 //! exactly for one action dimension; for m of them, n·ln(1 + Δ/n) ≤ λ ≤ n·m·ln(1 + Δ/(n·m)) ≤ Δ.
 
 use super::{Gaussian, Noise};
-use crate::linalg::{Matrix, beside, outside};
+use crate::base::linalg::{Matrix, beside, outside};
 use crate::model::Subset;
 
 pub struct Drops<'a> {

@@ -17,11 +17,11 @@ use super::{
     At, Clusters, Fit, Fitter, Linear, Precision, Residuals, Scores, Space, Steps, Summary, Survey,
 };
 use crate::Result;
-use crate::backend::cpu::Affine;
+use crate::base::linalg::{Matrix, eigen, inverse_factor};
+use crate::compute::cpu::Affine;
 use crate::data::Block;
-use crate::linalg::{Matrix, eigen, inverse_factor};
 use crate::model::{NOISE_FLOOR, Subset};
-use crate::settings::Covariance;
+use crate::options::Covariance;
 
 const FLOOR: f64 = NOISE_FLOOR * NOISE_FLOOR;
 

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::FLOOR;
 use crate::Result;
-use crate::backend::cpu::Affine;
-use crate::backend::{Moments, wave_size};
+use crate::base::linalg::{Matrix, damped_inverse_factor, orthonormal};
+use crate::base::ordered::wave_size;
+use crate::compute::Moments;
+use crate::compute::cpu::Affine;
 use crate::fit::design::Design;
 use crate::fit::{Steps, Survey};
-use crate::linalg::{Matrix, damped_inverse_factor, orthonormal};
 
 #[derive(Clone)]
 pub struct Regression {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::Gaussian;
 use crate::Result;
-use crate::backend::{Moments, in_order};
+use crate::base::linalg::{Matrix, orthonormal};
+use crate::base::ordered::in_order;
+use crate::compute::Moments;
 use crate::fit::{At, Clusters, Scores};
-use crate::linalg::{Matrix, orthonormal};
 
 pub fn of_units(
     fit: &Gaussian,

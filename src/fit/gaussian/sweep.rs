@@ -8,10 +8,11 @@ use rayon::prelude::*;
 use super::drops::{Drops, Form};
 use super::{FLOOR, Gaussian, Noise};
 use crate::Result;
-use crate::backend::{Prefix, SWEPT_UNITS};
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::linalg::inverse_factor;
+use crate::base::ranges::ranges;
+use crate::compute::{Prefix, SWEPT_UNITS};
 use crate::fit::tolerance;
-use crate::linalg::inverse_factor;
 use crate::model::Subset;
 
 /// Settings of the unswept units, each of which is a least-squares fit on the host.
@@ -76,7 +77,7 @@ pub fn candidates(fit: &Gaussian, critical: &[f64]) -> Result<Option<Vec<Subset>
     backend
         .monitor
         .begin("visiting subsets", Some(1 << units.len()));
-    for batch in crate::data::ranges(1 << plan.others.len(), 2048) {
+    for batch in ranges(1 << plan.others.len(), 2048) {
         let prefixes: Vec<Prefix> = batch
             .clone()
             .into_par_iter()

@@ -6,12 +6,12 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 
 use crate::Result;
-use crate::backend::NetworkRows;
-use crate::error::refuse;
+use crate::base::error::refuse;
+use crate::base::linalg::Matrix;
+use crate::base::random::stream;
+use crate::compute::Network;
+use crate::compute::NetworkRows;
 use crate::fit::{Clusters, Space, Steps, Survey};
-use crate::linalg::Matrix;
-use crate::model::Network;
-use crate::random::stream;
 
 /// Training revisits rows at random, so they must be in memory, and within one GPU buffer.
 const MAX_VALUES: usize = 1 << 24;

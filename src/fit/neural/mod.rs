@@ -14,10 +14,11 @@ use train::{Member, SIGMA_FLOOR, Trainer};
 
 use super::{Fit, Fitter, Precision, Space, Steps, Summary, Survey};
 use crate::Result;
-use crate::error::refuse;
-use crate::linalg::{Matrix, damped_inverse_factor};
-use crate::model::{Family, Network, Subset, check_parameters};
-use crate::settings::Test;
+use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, damped_inverse_factor};
+use crate::compute::Network;
+use crate::model::{Family, Subset, check_parameters};
+use crate::options::Test;
 
 const RESTARTS: usize = 16;
 /// The best restarts, from each of which every subset continues.
@@ -40,7 +41,11 @@ impl<'a> Neural<'a> {
     pub fn new(steps: &'a Steps, survey: &Survey, space: &'a Space) -> Result<Self> {
         let outputs = space.outputs + usize::from(steps.family == Family::Boltzmann);
         let network = Network {
-            family: steps.family,
+            readout: if steps.family == Family::Gaussian {
+                crate::compute::Readout::Normal
+            } else {
+                crate::compute::Readout::Softmax
+            },
             inputs: steps.terms.len() + 1,
             hidden: steps.settings.hidden.unwrap_or(16),
             outputs,

@@ -7,9 +7,9 @@ use rand::RngExt;
 
 use super::data::Data;
 use crate::Result;
+use crate::base::random::{Random, normal, stream};
+use crate::compute::Network;
 use crate::fit::Steps;
-use crate::model::Network;
-use crate::random::{Random, normal, stream};
 
 /// In units of the action's deviation. Below it, the likelihood measures the optimiser and not the policy.
 pub const SIGMA_FLOOR: f32 = 0.01;
@@ -161,7 +161,7 @@ impl<'a> Trainer<'a> {
                 .for_each(|log_sigma| *log_sigma = log_sigma.max(SIGMA_FLOOR.ln()));
             backend.monitor.advance(1);
         }
-        let pieces = self.evaluate(&crate::data::ranges(rows, 4096).collect::<Vec<_>>())?;
+        let pieces = self.evaluate(&crate::base::ranges::ranges(rows, 4096).collect::<Vec<_>>())?;
         self.fitness = (0..self.members)
             .map(|member| pieces.iter().map(|piece| piece[member]).sum::<f64>() / rows as f64)
             .collect();

@@ -10,8 +10,8 @@ use html_escape::encode_quoted_attribute as escape;
 use super::agents::LEGEND;
 use super::{Agents, Report, Warning};
 use crate::Result;
+use crate::base::words::list;
 use crate::data::Destination;
-use crate::words::list;
 
 const SETS_SHOWN: usize = 200;
 

@@ -1,8 +1,8 @@
 //! A 5 × 5 grid with a goal.
 
 use super::Domain;
-use crate::linalg::softmax;
-use crate::random::choose;
+use crate::base::linalg::softmax;
+use crate::base::random::choose;
 use crate::sim::environment::preview_start;
 use crate::sim::{Actions, Configurable, Environment, Episode, Knob, Learning, Random};
 

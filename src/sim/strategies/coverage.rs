@@ -3,7 +3,7 @@
 //! A feature's test draws its power from the variance that the other features do not explain. So ω
 //! maximises the sum of the logarithms of those variances over start states, by an evolution strategy.
 
-use crate::linalg::{Matrix, damped_inverse_factor};
+use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::sim::environment::{clamp_omega, random_omega};
 use crate::sim::{Configurable, Knob, Random};
 

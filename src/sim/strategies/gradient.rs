@@ -5,9 +5,9 @@
 //! ζ = ‖∇Ĵ(ω₀)‖∞·√(4/0.95)/8 over all features.
 
 use crate::Result;
-use crate::error::refuse;
-use crate::linalg::{Matrix, Vector};
-use crate::sim::adam::Adam;
+use crate::base::adam::Adam;
+use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, Vector};
 use crate::sim::controller::output_slopes;
 use crate::sim::environment::clamp_omega;
 use crate::sim::{Actions, Configurable, Episode};
@@ -197,7 +197,9 @@ mod tests {
             .collect();
         let slope = objective.at(&omega).1;
         assert!(slope.norm() > 0.0);
-        crate::testing::assert_gradient(&omega, slope.as_slice(), |omega| objective.at(omega).0);
+        crate::base::testing::assert_gradient(&omega, slope.as_slice(), |omega| {
+            objective.at(omega).0
+        });
     }
 
     #[test]

@@ -1,0 +1,152 @@
+//! Moves rows into the coordinates that a fit works in.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::lanes::{self, Aligned, vectorised};
+use super::product::{Size, Strided, product};
+use crate::base::linalg::Matrix;
+use crate::base::ranges::ranges;
+use crate::compute::Rows;
+
+const TILE_ROWS: usize = 32;
+
+/// x → (x − centre)·matrix + offset.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Unpadded", into = "Unpadded")]
+pub struct Affine {
+    centre: Vec<f64>,
+    /// With the offset as its first row.
+    matrix: Aligned<f64>,
+    /// Ranges of columns, each with the rows that hold its nonzero entries. Whitening is triangular.
+    panels: Vec<(Range<usize>, usize)>,
+    pub width: usize,
+}
+
+/// The form that travels, since the padding depends on the processor.
+#[derive(Serialize, Deserialize)]
+struct Unpadded {
+    centre: Vec<f64>,
+    matrix: Matrix,
+    offset: Vec<f64>,
+}
+
+impl From<Unpadded> for Affine {
+    fn from(map: Unpadded) -> Self {
+        Self::new(map.centre, &map.matrix, &map.offset)
+    }
+}
+
+impl From<Affine> for Unpadded {
+    fn from(map: Affine) -> Self {
+        let step = map.width.next_multiple_of(lanes::count::<f64>());
+        let entry = |row: usize, column: usize| map.matrix[(row + 1) * step + column];
+        Self {
+            matrix: Matrix::from_fn(map.centre.len(), map.width, entry),
+            offset: map.matrix[..map.width].to_vec(),
+            centre: map.centre,
+        }
+    }
+}
+
+impl Affine {
+    pub fn new(centre: Vec<f64>, matrix: &Matrix, offset: &[f64]) -> Self {
+        let (width, lanes) = (matrix.ncols(), lanes::count::<f64>());
+        let step = width.next_multiple_of(lanes);
+        let mut padded = Aligned::zeros((centre.len() + 1) * step);
+        padded[..width].copy_from_slice(offset);
+        for (i, j) in (0..centre.len()).flat_map(|i| (0..width).map(move |j| (i, j))) {
+            padded[(i + 1) * step + j] = matrix[(i, j)];
+        }
+        let panel = |columns: Range<usize>| {
+            let last = padded
+                .chunks_exact(step)
+                .rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
+            (columns, 1 + last.unwrap_or(0))
+        };
+        let panels = ranges(step, 2 * lanes).map(panel).collect();
+        Self {
+            centre,
+            matrix: padded,
+            panels,
+            width,
+        }
+    }
+
+    /// `rows` rows, whose columns are those of the `tables` side by side.
+    pub fn apply(&self, rows: usize, tables: &[(&[f64], usize)]) -> Vec<f64> {
+        let (width, step) = (
+            self.width,
+            self.width.next_multiple_of(lanes::count::<f64>()),
+        );
+        let (inputs, ones) = (self.centre.len() + 1, vec![1.0; self.centre.len()]);
+        // The ones lie between the rows, and the last is spare.
+        let (mut centred, mut out) = (
+            vec![1.0; TILE_ROWS * inputs + 1],
+            vec![0.0; rows * width + step],
+        );
+        for tile in ranges(rows, TILE_ROWS) {
+            standardise::<f64>(
+                tables,
+                tile.clone(),
+                &self.centre,
+                &ones,
+                &mut centred[1..],
+                inputs,
+            );
+            // The last panel's padding runs into the next row, so it goes first.
+            for (columns, depth) in self.panels.iter().rev() {
+                let size = Size {
+                    right_step: step,
+                    step: width,
+                    ..Size::new(tile.len(), columns.len(), *depth)
+                };
+                let out = &mut out[tile.start * width + columns.start..];
+                product(
+                    Strided::rows(&centred, inputs),
+                    &self.matrix[columns.start..],
+                    out,
+                    size,
+                );
+            }
+        }
+        out.truncate(rows * width);
+        out
+    }
+}
+
+vectorised! {
+    /// Writes (x − centre)·factor for some rows of the tables side by side, `step` apart.
+    pub fn standardise<T>[_simd: S](tables: &[(&[f64], usize)], rows: Range<usize>, centre: &[f64], factor: &[f64], out: &mut [T], step: usize) {
+        let mut offset = 0;
+        for &(values, width) in tables {
+            let (centre, factor) = (&centre[offset..][..width], &factor[offset..][..width]);
+            for (row, out) in rows.clone().zip(out.chunks_exact_mut(step)) {
+                let (row, out) = (&values[row * width..][..width], &mut out[offset..][..width]);
+                for column in 0..width {
+                    out[column] = T::of((row[column] - centre[column]) * factor[column]);
+                }
+            }
+            offset += width;
+        }
+    }
+}
+
+vectorised! {
+    fn convert<T>[_simd: S](values: &[f64]) -> Vec<T> {
+        let mut out = vec![T::of(0.0); values.len()];
+        for (out, &value) in out.iter_mut().zip(values) {
+            *out = T::of(value);
+        }
+        out
+    }
+}
+
+pub fn narrow(rows: Rows<f64>) -> Rows<f32> {
+    Rows {
+        values: convert(&rows.values),
+        counts: convert(&rows.counts),
+        labels: rows.labels,
+    }
+}

@@ -1,0 +1,136 @@
+//! What one set of weights says about each row. Lanes run across rows.
+
+use super::lanes::{self, Aligned, Real, Registers, vectorised};
+use super::product::{Size, Strided, product};
+use crate::base::ranges::ranges;
+use crate::compute::Layout;
+use crate::compute::rows::RowSlice;
+use crate::compute::{Head, Side};
+
+type Pair<T, S> = Registers<T, S, 2>;
+
+/// Each table is `[class][row]`, with rows `step` apart.
+pub struct Prediction<T: Real> {
+    pub step: usize,
+    pub log_likelihood: Aligned<T>,
+    /// Softmax: every class's probability. Censored: the slope of ln Φ.
+    pub probability: Aligned<T>,
+    /// Softmax: every class's log-probability. Censored: the score t, signed to point into the tail.
+    pub log_probability: Aligned<T>,
+    /// ∂ℓ/∂score for each output.
+    pub residual: Aligned<T>,
+    /// −∂²ℓ/∂score² for each output.
+    pub curvature: Aligned<T>,
+}
+
+impl<T: Real> Prediction<T> {
+    pub fn new(layout: Layout, rows: RowSlice<T>, weights: &[f64]) -> Self {
+        const TILE_ROWS: usize = 64;
+        let Layout {
+            width,
+            outputs,
+            head,
+        } = layout;
+        let lanes = lanes::count::<T>();
+        let (step, columns) = (
+            rows.labels.len().next_multiple_of(4 * lanes),
+            outputs.next_multiple_of(lanes),
+        );
+        let table = |classes: usize| Aligned::zeros(classes * step);
+        let mut prediction = Self {
+            step,
+            log_likelihood: table(1),
+            probability: table(outputs + 1),
+            log_probability: table(outputs + 1),
+            residual: table(outputs),
+            curvature: table(outputs),
+        };
+        let mut arranged = Aligned::zeros(width * columns);
+        for (output, weights) in weights.chunks_exact(width).enumerate() {
+            weights
+                .iter()
+                .enumerate()
+                .for_each(|(j, &weight)| arranged[j * columns + output] = T::of(weight));
+        }
+        let mut scores = Aligned::zeros(TILE_ROWS * columns);
+        for tile in ranges(rows.labels.len(), TILE_ROWS) {
+            product(
+                Strided::rows(&rows.values[tile.start * width..], width),
+                &arranged,
+                &mut scores,
+                Size::new(tile.len(), columns, width),
+            );
+            for output in 0..outputs {
+                let out = &mut prediction.log_probability[(output + 1) * step..][tile.clone()];
+                out.iter_mut()
+                    .zip(scores.chunks_exact(columns))
+                    .for_each(|(out, scores)| *out = scores[output]);
+            }
+        }
+        let mut labels = table(1);
+        labels
+            .iter_mut()
+            .zip(rows.labels)
+            .for_each(|(out, &label)| *out = T::of(label.into()));
+        match head {
+            Head::Softmax => softmax(&mut prediction, &labels, outputs + 1),
+            Head::Censored => censored(&mut prediction, &labels),
+        }
+        prediction
+    }
+}
+
+vectorised! {
+    fn softmax<T>[simd: S](out: &mut Prediction<T>, labels: &[T], classes: usize) {
+        let (step, zero) = (out.step, Pair::<T, S>::zero(simd));
+        let (one, logs, probabilities) = (zero + 1.0, &mut out.log_probability[..], &mut out.probability[..]);
+        for row in (0..step).step_by(Pair::<T, S>::COUNT) {
+            let mut most = zero;
+            for class in 1..classes {
+                most = most.max(Pair::load(simd, &logs[class * step + row..]));
+            }
+            // The sum without its largest term, which keeps its accuracy when that term is nearly all.
+            let (mut lesser, mut ties) = (zero, -one);
+            for at in (0..classes).map(|class| class * step + row) {
+                let score = Pair::load(simd, &logs[at..]) - most;
+                let power = score.exp_negative();
+                power.store(&mut probabilities[at..]);
+                (lesser, ties) = (lesser + score.if_below(0.0, power, zero), ties + score.if_below(0.0, zero, one));
+            }
+            let rest = lesser + ties;
+            let (log_total, inverse) = ((rest + 1.0).ln(rest), one / (rest + 1.0));
+            let (label, mut log_likelihood) = (Pair::load(simd, &labels[row..]), zero);
+            for class in 0..classes {
+                let at = class * step + row;
+                let score = Pair::load(simd, &logs[at..]) - most;
+                let p = Pair::load(simd, &probabilities[at..]) * inverse;
+                let (others, distance) = (score.if_below(0.0, one - p, rest * inverse), (label - class as f64).abs());
+                p.store(&mut probabilities[at..]);
+                (score - log_total).store(&mut logs[at..]);
+                log_likelihood = distance.if_below(0.5, score - log_total, log_likelihood);
+                if class > 0 {
+                    distance.if_below(0.5, others, -p).store(&mut out.residual[at - step..]);
+                    (p * others).store(&mut out.curvature[at - step..]);
+                }
+            }
+            log_likelihood.store(&mut out.log_likelihood[row..]);
+        }
+    }
+}
+
+vectorised! {
+    fn censored<T>[simd: S](out: &mut Prediction<T>, labels: &[T]) {
+        let one = Pair::<T, S>::zero(simd) + 1.0;
+        for row in (0..out.step).step_by(Pair::<T, S>::COUNT) {
+            let label = Pair::load(simd, &labels[row..]);
+            let sign = (label - f64::from(Side::Low as u8)).abs().if_below(0.5, -one, one);
+            let t = Pair::load(simd, &out.log_probability[out.step + row..]) * sign;
+            let tail = t.normal_tail();
+            t.store(&mut out.log_probability[row..]);
+            tail.slope.store(&mut out.probability[row..]);
+            label.if_below(0.5, t * t * -0.5, tail.log).store(&mut out.log_likelihood[row..]);
+            label.if_below(0.5, -t, tail.slope * sign).store(&mut out.residual[row..]);
+            label.if_below(0.5, one, tail.curvature).store(&mut out.curvature[row..]);
+        }
+    }
+}

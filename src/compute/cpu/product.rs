@@ -1,0 +1,201 @@
+//! The register-tiled matrix product that every kernel is built on.
+
+use pulp::Simd;
+
+use super::lanes::{Lanes, Real, vectorised};
+
+/// The left factor, whose entries are broadcast one at a time and so may lie in any order.
+#[derive(Clone, Copy)]
+pub struct Strided<'a, T> {
+    pub values: &'a [T],
+    pub row_step: usize,
+    pub depth_step: usize,
+}
+
+impl<'a, T> Strided<'a, T> {
+    pub fn rows(values: &'a [T], width: usize) -> Self {
+        Self {
+            values,
+            row_step: width,
+            depth_step: 1,
+        }
+    }
+
+    pub fn transposed(values: &'a [T], width: usize) -> Self {
+        Self {
+            values,
+            row_step: 1,
+            depth_step: width,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub rows: usize,
+    /// A whole number of vectors.
+    pub columns: usize,
+    pub depth: usize,
+    /// From one row to the next, in the right factor and in the result.
+    pub right_step: usize,
+    pub step: usize,
+    pub accumulate: bool,
+}
+
+impl Size {
+    pub fn new(rows: usize, columns: usize, depth: usize) -> Self {
+        Self {
+            rows,
+            columns,
+            depth,
+            right_step: columns,
+            step: columns,
+            accumulate: false,
+        }
+    }
+
+    pub fn adding(self) -> Self {
+        Self {
+            accumulate: true,
+            ..self
+        }
+    }
+}
+
+vectorised! {
+    /// out = left · right, or out += left · right.
+    pub fn product<T>[simd: S](left: Strided<T>, right: &[T], out: &mut [T], size: Size) {
+        let lanes = Lanes::<T, S>::COUNT;
+        let vectors = size.columns / lanes;
+        let mut done = 0;
+        while done < vectors {
+            let (right, out) = (&right[done * lanes..], &mut out[done * lanes..]);
+            // Four go as two and two, since a tile one vector wide waits on its loads.
+            done += match vectors - done {
+                1 => panel::<T, S, 1>(simd, left, right, out, size),
+                2 | 4 => panel::<T, S, 2>(simd, left, right, out, size),
+                _ => panel::<T, S, 3>(simd, left, right, out, size),
+            };
+        }
+    }
+}
+
+/// Adds the blocks of leftᵀ · right on and below the diagonal, where row i of the result needs the
+/// first (i + 1)·`per_row` columns.
+pub fn add_lower_product<T: Real>(
+    left: &[T],
+    left_step: usize,
+    right: &[T],
+    out: &mut [T],
+    size: Size,
+    per_row: usize,
+) {
+    let lanes = super::lanes::count::<T>();
+    for stripe in crate::base::ranges::ranges(size.rows, 8) {
+        let size = Size {
+            rows: stripe.len(),
+            columns: (stripe.end * per_row).next_multiple_of(lanes),
+            ..size.adding()
+        };
+        product(
+            Strided::transposed(&left[stripe.start..], left_step),
+            right,
+            &mut out[stripe.start * size.step..],
+            size,
+        );
+    }
+}
+
+#[inline(always)]
+fn panel<T: Real, S: Simd, const VECTORS: usize>(
+    simd: S,
+    left: Strided<T>,
+    right: &[T],
+    out: &mut [T],
+    size: Size,
+) -> usize {
+    let mut row = 0;
+    while row < size.rows {
+        let (left, out) = (
+            Strided {
+                values: &left.values[row * left.row_step..],
+                ..left
+            },
+            &mut out[row * size.step..],
+        );
+        row += match size.rows - row {
+            // A step that is known to be 1 takes the address arithmetic out of the loop.
+            8.. if S::REGISTER_COUNT >= 32 && left.row_step == 1 => tile::<T, S, 8, VECTORS>(
+                simd,
+                Strided {
+                    row_step: 1,
+                    ..left
+                },
+                right,
+                out,
+                size,
+            ),
+            8.. if S::REGISTER_COUNT >= 32 => {
+                tile::<T, S, 8, VECTORS>(simd, left, right, out, size)
+            }
+            4.. => tile::<T, S, 4, VECTORS>(simd, left, right, out, size),
+            3 => tile::<T, S, 3, VECTORS>(simd, left, right, out, size),
+            _ => tile::<T, S, 1, VECTORS>(simd, left, right, out, size),
+        };
+    }
+    VECTORS
+}
+
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "fixed ranges unroll, which keeps the sums in registers"
+)]
+fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    left: Strided<T>,
+    right: &[T],
+    out: &mut [T],
+    size: Size,
+) -> usize {
+    let lanes = Lanes::<T, S>::COUNT;
+    let mut sums = [[Lanes::<T, S>::zero(simd); VECTORS]; ROWS];
+    assert!((ROWS - 1) * size.step + VECTORS * lanes <= out.len());
+    if let Some(last) = size.depth.checked_sub(1) {
+        assert!((ROWS - 1) * left.row_step + last * left.depth_step < left.values.len());
+        assert!(last * size.right_step + VECTORS * lanes <= right.len());
+    }
+    for k in 0..size.depth {
+        let mut factors = [Lanes::zero(simd); VECTORS];
+        for v in 0..VECTORS {
+            let at = k * size.right_step + v * lanes;
+            // SAFETY: the assertions above cover the largest index. Checks in here halve the speed.
+            factors[v] = Lanes::load(simd, unsafe { right.get_unchecked(at..at + lanes) });
+        }
+        for i in 0..ROWS {
+            // SAFETY: as above.
+            let entry = Lanes::splat(simd, unsafe {
+                *left
+                    .values
+                    .get_unchecked(i * left.row_step + k * left.depth_step)
+            });
+            for v in 0..VECTORS {
+                sums[i][v] = entry.mul_add(factors[v], sums[i][v]);
+            }
+        }
+    }
+    for i in 0..ROWS {
+        for v in 0..VECTORS {
+            let at = i * size.step + v * lanes;
+            // SAFETY: as above.
+            let cell = unsafe { out.get_unchecked_mut(at..at + lanes) };
+            if size.accumulate {
+                sums[i][v] + Lanes::load(simd, cell)
+            } else {
+                sums[i][v]
+            }
+            .store(cell);
+        }
+    }
+    ROWS
+}

@@ -1,0 +1,131 @@
+//! A few thousand rows in single precision, for checks that need speed more than digits.
+
+use super::affine::standardise;
+use super::lanes::Aligned;
+use super::product::{Size, Strided, product};
+use crate::base::linalg::Matrix;
+use crate::base::ranges::ranges;
+
+/// Rows are padded with zeros to whole runs of this many numbers. A loop over one run becomes vector code.
+pub const STRIP: usize = 16;
+pub type Strip = [f32; STRIP];
+
+#[derive(Clone)]
+pub struct Table {
+    values: Aligned<f32>,
+    pub rows: usize,
+    pub width: usize,
+}
+
+impl Table {
+    pub fn zeros(rows: usize, width: usize) -> Self {
+        Self {
+            values: Aligned::zeros(rows * width.max(1).next_multiple_of(STRIP)),
+            rows,
+            width,
+        }
+    }
+
+    /// From `values`, which hold row after row.
+    pub fn of(rows: usize, width: usize, values: &[f64]) -> Self {
+        Self::standardised(rows, values, &vec![0.0; width], &vec![1.0; width])
+    }
+
+    /// The same, as (x − centre)·factor.
+    pub fn standardised(rows: usize, values: &[f64], centre: &[f64], factor: &[f64]) -> Self {
+        let mut table = Self::zeros(rows, centre.len());
+        let step = table.step();
+        standardise(
+            &[(values, centre.len())],
+            0..rows,
+            centre,
+            factor,
+            &mut table.values,
+            step,
+        );
+        table
+    }
+
+    pub fn clamp(&mut self, limit: f32) {
+        crate::base::simd::run(
+            #[inline(always)]
+            || {
+                self.values
+                    .iter_mut()
+                    .for_each(|value| *value = value.clamp(-limit, limit))
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn step(&self) -> usize {
+        self.width.max(1).next_multiple_of(STRIP)
+    }
+
+    /// With its padding.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.step()..][..self.step()]
+    }
+
+    #[inline(always)]
+    pub fn strips(&self, row: usize) -> &[Strip] {
+        self.row(row).as_chunks().0
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks_exact(self.step())
+    }
+
+    #[inline(always)]
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        let step = self.step();
+        self.values.chunks_exact_mut(step)
+    }
+
+    /// self · matrix.
+    pub fn times(&self, matrix: &Matrix) -> Self {
+        let right = Self::of(
+            matrix.nrows(),
+            matrix.ncols(),
+            matrix.transpose().as_slice(),
+        );
+        let mut out = Self::zeros(self.rows, right.width);
+        let size = Size::new(
+            self.rows,
+            if self.width == 0 { 0 } else { out.step() },
+            self.width,
+        );
+        product(
+            Strided::rows(&self.values, self.step()),
+            &right.values,
+            &mut out.values,
+            size,
+        );
+        out
+    }
+
+    /// selfᵀ · R, where `fill` writes each row of R, `width` wide. Only a few of them exist at once.
+    #[inline(always)]
+    pub fn against(&self, width: usize, mut fill: impl FnMut(usize, &mut [Strip])) -> Matrix {
+        const TILE_ROWS: usize = 64;
+        let (mut tile, mut sums) = (
+            Self::zeros(TILE_ROWS, width),
+            Self::zeros(self.width, width),
+        );
+        for rows in ranges(if self.width == 0 { 0 } else { self.rows }, TILE_ROWS) {
+            for (row, out) in rows.clone().zip(tile.rows_mut()) {
+                fill(row, out.as_chunks_mut().0);
+            }
+            let left = Strided::transposed(&self.values[rows.start * self.step()..], self.step());
+            product(
+                left,
+                &tile.values,
+                &mut sums.values,
+                Size::new(self.width, tile.step(), rows.len()).adding(),
+            );
+        }
+        Matrix::from_fn(self.width, width, |i, j| sums.row(i)[j].into())
+    }
+}
