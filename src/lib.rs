@@ -16,21 +16,27 @@
 //! [`sim`] goes further, and reconfigures an environment until its agent shows what it can see.
 
 #![warn(missing_docs)]
+// The lower layers hold some code that only the program uses. The default build finds what is dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod base;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod compute;
 mod data;
 mod fit;
 mod identify;
+#[cfg(feature = "cli")]
 mod imitate;
 mod model;
 mod options;
 mod report;
 mod rules;
 pub mod sim;
+#[cfg(feature = "cli")]
 mod studies;
+#[cfg(feature = "cli")]
 mod synth;
 
 pub use base::error::{Error, Result};

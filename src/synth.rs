@@ -16,31 +16,40 @@ use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 const BLOCK_ROWS: usize = 4096;
 
 /// A linear agent on correlated Gaussian features.
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Synthetic {
     /// Steps to log
-    #[arg(long, default_value_t = 10_000, value_parser = parse_count)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 10_000, value_parser = parse_count))]
     pub rows: usize,
     /// Features to log
-    #[arg(long, default_value_t = 8)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 8))]
     pub features: usize,
     /// How many of them the agent uses, evenly spaced [default: half]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub used: Option<usize>,
     /// Choices of a Boltzmann policy, or dimensions of a Gaussian one
-    #[arg(long, default_value_t = 4)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 4))]
     pub actions: usize,
     /// boltzmann or gaussian
-    #[arg(long, value_enum, default_value_t = Policy::Boltzmann, hide_possible_values = true)]
+    #[cfg_attr(feature = "cli", arg(
+        long,
+        value_enum,
+        default_value_t = Policy::Boltzmann,
+        hide_possible_values = true,
+    ))]
     pub policy: Policy,
     /// Correlation between neighbouring features
-    #[arg(long, default_value_t = 0.5, allow_negative_numbers = true)]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, default_value_t = 0.5, allow_negative_numbers = true)
+    )]
     pub correlation: f64,
     /// Steps per episode
-    #[arg(long, default_value_t = 200)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 200))]
     pub episode_length: usize,
     /// The same seed gives the same log
-    #[arg(long, default_value_t = 0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub seed: u64,
 }
 

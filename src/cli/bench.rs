@@ -45,7 +45,8 @@ enum Size {
     Large,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
 enum Workload {
     SimplifiedBoltzmann,
     ExhaustiveBoltzmann,

@@ -1,10 +1,16 @@
 //! What a caller may ask for. The same values serve the library, the command line and Python.
 
+mod choices;
+mod parsing;
 mod reading;
 mod settings;
+mod spelling;
 
-pub use reading::ReadOptions;
-pub use settings::{
-    Basis, Correction, Covariance, Device, Policy, Rule, Search, Settings, Squash, Test, Unit,
+pub use choices::{
+    Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
-pub(crate) use settings::{defaults, spelling};
+#[cfg(feature = "cli")]
+pub(crate) use parsing::defaults;
+pub use reading::ReadOptions;
+pub use settings::Settings;
+pub(crate) use spelling::spelling;

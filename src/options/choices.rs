@@ -1,0 +1,105 @@
+//! The options that take one of a few values.
+
+use serde::Serialize;
+
+macro_rules! choices {
+    ($(#[$doc:meta] $name:ident { $(#[$variant_doc:meta] $variant:ident,)+ })+) => {$(
+        #[$doc]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+        #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum $name { $(#[$variant_doc] $variant,)+ }
+    )+};
+}
+
+choices! {
+    /// How tests become an answer.
+    Rule {
+        /// Drop one unit at a time
+        Simplified,
+        /// Find every sufficient set whose members are all necessary
+        Combinatorial,
+        /// Weigh all sets by their posterior probability
+        Bayesian,
+    }
+    /// How the subsets are visited.
+    Search {
+        /// Skip subsets that bounds rule out; the answer is the same
+        Pruned,
+        /// Visit all 2^d subsets
+        Exhaustive,
+    }
+    /// The family of policies.
+    Policy {
+        /// Boltzmann for integer or text actions, Gaussian for real ones
+        Auto,
+        /// A softmax over linear scores
+        Boltzmann,
+        /// Normal noise around a linear mean
+        Gaussian,
+        /// One tanh hidden layer, under either head
+        Neural,
+    }
+    /// Where rows are reduced.
+    Device {
+        /// A hardware GPU when the job is large enough to pay for it, else the CPU
+        Auto,
+        /// Any adapter, a software one too
+        Gpu,
+        /// All cores
+        Cpu,
+    }
+    /// How the significance is shared among tests.
+    Correction {
+        /// Equally
+        Bonferroni,
+        /// Step-down, for the simplified rule
+        Holm,
+        /// Each test gets all of it
+        None,
+    }
+    /// Where p-values come from.
+    Test {
+        /// Robust if the steps depend on each other, else the likelihood ratio
+        Auto,
+        /// The likelihood ratio against χ²
+        Lr,
+        /// Sign flips of each episode's score
+        Robust,
+    }
+    /// What is tested.
+    Unit {
+        /// Every weight that reads one feature or group
+        Feature,
+        /// Every weight that reads one array of a nested observation
+        Sensor,
+        /// Every weight that feeds one action
+        Action,
+        /// One weight
+        Parameter,
+    }
+    /// The noise of a Gaussian policy.
+    Covariance {
+        /// Independent in each action dimension
+        Diagonal,
+        /// Correlated across action dimensions
+        Full,
+    }
+    /// How a policy keeps actions within bounds.
+    Squash {
+        /// Through a hyperbolic tangent
+        Tanh,
+    }
+}
+
+/// Functions of the features that a linear policy reads in their place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// All products up to this degree.
+    Poly(usize),
+    /// Each feature, and this many Gaussian bumps along it.
+    Rbf(usize),
+}
