@@ -1,6 +1,7 @@
 //! What a caller may ask for. The same values serve the library, the command line and Python.
 
 mod choices;
+mod mentions;
 mod parsing;
 mod reading;
 mod settings;
@@ -9,6 +10,7 @@ mod spelling;
 pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
+pub(crate) use mentions::spelled;
 #[cfg(feature = "cli")]
 pub(crate) use parsing::defaults;
 pub use reading::ReadOptions;

@@ -120,6 +120,11 @@ pub struct Warning {
 }
 
 impl Warning {
+    /// The message, with its options spelled as in [`Error::spelled`](crate::Error::spelled).
+    pub fn spelled(&self, spell: impl FnMut(&str, Option<&str>) -> String) -> String {
+        crate::options::spelled(&self.message, spell)
+    }
+
     pub(crate) fn new(code: &str, message: String) -> Self {
         Self {
             code: code.into(),
