@@ -74,6 +74,9 @@ const AFTER_A_NAME: [&str; 4] = [
     " if each row",
 ];
 
+/// From one of these to its end, a message only lists names from the log.
+const BEFORE_A_LIST: [&str; 3] = [". Did you mean ", ". The choices are ", ". The log holds "];
+
 /// One place where a message names an option.
 struct Mention {
     span: Range<usize>,
@@ -96,7 +99,8 @@ impl Error {
     /// The message, with each flag replaced by what `spell` makes of its field name and any value.
     ///
     /// A flag that is repeated, as `--bounds` is for each dimension, makes one call, with spaces
-    /// between its values.
+    /// between its values. Names from the log stay as they are, unless one is exactly a flag, such
+    /// as `--seed`, and stands in a sentence as a flag would.
     ///
     /// ```
     /// let error = policyspace::Error::Usage("--max-fits needs --rule bayesian".into());
@@ -138,6 +142,7 @@ pub fn spelled(message: &str, mut spell: impl FnMut(&str, Option<&str>) -> Strin
 }
 
 fn mentions(message: &str) -> Vec<Mention> {
+    let message = without_listed_names(message);
     let mut found: Vec<Mention> = Vec::new();
     for (start, _) in message.match_indices("--") {
         let is_within_last = found.last().is_some_and(|last| start < last.span.end);
@@ -160,6 +165,13 @@ fn mentions(message: &str) -> Vec<Mention> {
         found.extend(alternatives);
     }
     found
+}
+
+fn without_listed_names(message: &str) -> &str {
+    let starts = BEFORE_A_LIST
+        .iter()
+        .filter_map(|phrase| message.find(phrase));
+    &message[..starts.min().unwrap_or(message.len())]
 }
 
 fn flag_at(message: &str, start: usize) -> Option<(Mention, Takes)> {
@@ -295,6 +307,32 @@ mod tests {
         let error = Error::file("--seed 1.csv".as_ref(), "gone");
         assert_eq!(error.spelled(bracketed), "--seed 1.csv: gone");
         assert!(error.options().is_empty());
+    }
+
+    #[test]
+    fn listed_names_are_not_options() {
+        let cases = [
+            (
+                "--keep seed: no feature has that name",
+                ". Did you mean --seed? The choices are --seed and --by",
+                "<keep|seed>: no feature has that name",
+            ),
+            (
+                "--by x: the log holds nothing of that name",
+                ". The choices are --alpha and --test",
+                "<by|x>: the log holds nothing of that name",
+            ),
+            (
+                "name it with --actions",
+                ". The log holds --rule and --seed",
+                "name it with <actions>",
+            ),
+        ];
+        for (advice, names, expected) in cases {
+            let error = Error::Input(format!("{advice}{names}"));
+            assert_eq!(error.spelled(bracketed), format!("{expected}{names}"));
+            assert_eq!(error.options().len(), 1);
+        }
     }
 
     #[test]
