@@ -1,13 +1,14 @@
 """Find which features and parameters a logged policy really uses."""
 
 from ._identify import identify
-from ._native import __version__
+from ._native import Engine, __version__
 from ._probe import ProbeResult, Round, probe
 from ._results import AgentResults, Backend, Notice, PolicyspaceWarning, Result, Unit
 
 __all__ = [
     "AgentResults",
     "Backend",
+    "Engine",
     "Notice",
     "PolicyspaceWarning",
     "ProbeResult",

@@ -6,6 +6,7 @@ from typing import Any, overload
 
 from . import _native
 from ._columns import Column, columns
+from ._native import Engine
 from ._options import flags, names
 from ._results import AgentResults, Result
 
@@ -13,11 +14,36 @@ Path = str | os.PathLike[str]
 
 
 @overload
-def identify(x: Any, actions: Any = None, episodes: Any = None, *, by: None = None, **options: Any) -> Result: ...
-@overload
-def identify(x: Any, actions: Any = None, episodes: Any = None, *, by: Any, **options: Any) -> AgentResults: ...
 def identify(
-    x: Any, actions: Any = None, episodes: Any = None, *, by: Any = None, **options: Any
+    x: Any,
+    actions: Any = None,
+    episodes: Any = None,
+    *,
+    by: None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    **options: Any,
+) -> Result: ...
+@overload
+def identify(
+    x: Any,
+    actions: Any = None,
+    episodes: Any = None,
+    *,
+    by: Any,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    **options: Any,
+) -> AgentResults: ...
+def identify(
+    x: Any,
+    actions: Any = None,
+    episodes: Any = None,
+    *,
+    by: Any = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
+    **options: Any,
 ) -> Result | AgentResults:
     """Find the features that the logged policy uses.
 
@@ -28,13 +54,15 @@ def identify(
             choices; floats are amounts.
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
         by: Each step's agent, or the name of such a column. The result then has an answer per agent.
+        threads: How many threads to use. The default is one per core.
+        engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         **options: The options of `psi identify`, with underscores: `rule="combinatorial"`,
             `exclude=["rain"]`, `bounds=(-1, 1)`, `group={"pole": ["angle", "spin"]}`, `out="result.h5"`.
 
     Raises:
         ValueError: The log or an option cannot be used, or the job is beyond a limit.
         TypeError: There is no such option.
-        OSError: A file cannot be read or written.
+        OSError: A file cannot be read or written. Outputs are checked before the run.
         RuntimeError: The GPU is missing, or failed.
     """
     out: Path | None = options.pop("out", None)
@@ -53,7 +81,16 @@ def identify(
             replaced = {name for name, *_ in own}
             table = [column for column in table if column[0] not in replaced] + own
 
-    outcome = _native.identify(paths, table, flags(options), groups, out is not None)
+    outcome = _native.identify(
+        paths=paths,
+        columns=table,
+        flags=flags(options),
+        groups=groups,
+        out=out,
+        html=html,
+        engine=engine,
+        threads=threads,
+    )
     result = Result(outcome) if by is None else AgentResults(outcome)
     if out is not None:
         outcome.write_hdf5(out)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._native import Engine
 from ._options import flags
 from ._results import Notice, warn
 
@@ -106,6 +107,8 @@ def probe(
     discount: float = 1.0,
     start_state: Callable[[Vector, int], ArrayLike] | None = None,
     start_density: Callable[[Vector, Vector], tuple[float, ArrayLike]] | None = None,
+    threads: int | None = None,
+    engine: Engine | None = None,
     **options: Any,
 ) -> ProbeResult:
     """Reconfigure an environment until its agent shows which features it can see.
@@ -125,6 +128,8 @@ def probe(
             the undecided features; without it, the rounds are spread over the ranges.
         start_density: `start_density(omega, state)` gives the log-density of a start state and its gradient
             in omega. The `gradient` strategy needs it.
+        threads: How many threads the tests use. The default is one per core.
+        engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         **options: `strategy`, `episodes`, `rounds`, `significance`, `test` and `seed`, as in `psi probe`.
     """
     if (choices is None) == (dimensions is None):
@@ -133,9 +138,9 @@ def probe(
     bridge = _Bridge(
         train, rollout, start_state, start_density, list(features), limits, choices, dimensions, sigma, discount
     )
-    document, text = _native.probe(bridge, [float(value) for value in omega], flags(options))
+    document, text, spelled = _native.probe(bridge, [float(value) for value in omega], flags(options), engine, threads)
     fields = json.loads(document)
-    notices = [Notice(**notice) for notice in fields["warnings"]]
+    notices = [Notice(code, message) for code, message in spelled]
     warn(notices, depth=2)
     rounds = [Round(**one) for one in fields["rounds"]]
     return ProbeResult(fields["identified"], fields["retrainings"], rounds, notices, text)

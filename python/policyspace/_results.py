@@ -55,10 +55,10 @@ class _Shown:
 
     def __init__(self, outcome: Outcome) -> None:
         self._json, self._text, self._html = outcome.json(), outcome.text(), outcome.html()
-        self.warnings: list[Notice] = [Notice(**notice) for notice in self.to_dict()["warnings"]]
+        self.warnings: list[Notice] = [Notice(code, message) for code, message in outcome.warnings()]
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `psi identify --json` prints."""
+        """The object that `psi identify --json` prints. Its messages name flags, and not keywords."""
         fields: dict[str, Any] = json.loads(self._json)
         return fields
 
@@ -116,9 +116,7 @@ class AgentResults(_Shown, Mapping[str, Result]):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome)
         self.agents: dict[str, Result] = {name: Result(own) for name, own in outcome.agents()}
-        self.errors: dict[str, str] = {
-            name: fields["error"] for name, fields in self.to_dict()["agents"].items() if name not in self.agents
-        }
+        self.errors: dict[str, str] = dict(outcome.errors())
 
     def __getitem__(self, agent: str) -> Result:
         return self.agents[agent]

@@ -5,7 +5,7 @@ use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::exception;
+use crate::errors::exception;
 
 /// A name; `real`, `integer` or `text`; the values; and any names for their columns.
 pub type Described<'py> = (String, String, Bound<'py, PyAny>, Option<Vec<String>>);

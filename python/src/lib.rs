@@ -1,25 +1,22 @@
 //! The native half of the Python package. python/policyspace gives it its public face.
 
 mod columns;
+mod engine;
+mod errors;
 mod options;
 mod probe;
 
+use std::panic;
 use std::path::PathBuf;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use policyspace::{Agents, Error, Log, Monitor, Report};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
+use policyspace::{Agents, Monitor, Report};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-fn exception(error: Error) -> PyErr {
-    match error {
-        Error::File { .. } => PyOSError::new_err(error.to_string()),
-        Error::Device(_) => PyRuntimeError::new_err(error.to_string()),
-        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        _ => PyValueError::new_err(error.to_string()),
-    }
-}
+use engine::Engine;
+use errors::{exception, keyword, notices};
 
 /// Runs `work` without the GIL. Python only notices Ctrl-C on this thread, so the work goes on another.
 fn interruptible<T: Send>(
@@ -87,6 +84,23 @@ impl Outcome {
             .map_err(exception)
     }
 
+    /// Each warning's code, and its message with keywords for flags.
+    fn warnings(&self) -> Vec<(String, String)> {
+        either!(self, answer => notices(&answer.warnings))
+    }
+
+    /// The agents that have no report, and why.
+    fn errors(&self) -> Vec<(String, String)> {
+        let Answer::Many(all) = &self.0 else {
+            return Vec::new();
+        };
+        all.agents
+            .iter()
+            .filter_map(|(name, outcome)| Some((name, outcome.as_ref().err()?)))
+            .map(|(name, error)| (name.clone(), error.spelled(keyword)))
+            .collect()
+    }
+
     /// The agents that have a report.
     fn agents(&self) -> Vec<(String, Self)> {
         let Answer::Many(all) = &self.0 else {
@@ -102,41 +116,64 @@ impl Outcome {
     }
 }
 
+/// `out` and `html` are only checked here, so that a long run never ends on a bad path.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
 fn identify(
     python: Python,
     paths: Vec<PathBuf>,
     columns: Vec<columns::Described>,
     flags: Vec<String>,
     groups: Vec<(String, Vec<String>)>,
-    keep_subsets: bool,
+    out: Option<PathBuf>,
+    html: Option<PathBuf>,
+    engine: Option<Bound<Engine>>,
+    threads: Option<i64>,
 ) -> PyResult<Outcome> {
     let options::Identify {
         mut settings,
         reading,
     } = options::parse(flags)?;
-    (settings.group, settings.keep_subsets) = (groups, keep_subsets);
+    settings.group = groups;
+    settings.keep_subsets = out.is_some();
+    settings.validate().map_err(exception)?;
+    let outputs: Vec<PathBuf> = out.into_iter().chain(html).collect();
+    let engine = engine::for_call(engine, threads)?;
     let columns = columns
         .into_iter()
         .map(columns::column)
         .collect::<PyResult<Vec<_>>>()?;
     interruptible(python, move |monitor| {
+        policyspace::check_outputs(&outputs, &paths)?;
         let log = if paths.is_empty() {
-            Log::from_columns(columns, &reading)
+            engine.from_columns(columns, &reading, monitor)?
         } else {
-            Log::open(&paths, &reading)
-        }?;
-        Ok(Outcome(match reading.by {
-            Some(_) => Answer::Many(Box::new(policyspace::identify_agents(
-                &log, &settings, monitor,
-            )?)),
-            None => Answer::One(Box::new(policyspace::identify(&log, &settings, monitor)?)),
-        }))
+            engine.open(&paths, &reading, monitor)?
+        };
+        let answer = if reading.by.is_some() {
+            Answer::Many(Box::new(engine.identify_agents(&log, &settings, monitor)?))
+        } else {
+            Answer::One(Box::new(engine.identify(&log, &settings, monitor)?))
+        };
+        Ok(Outcome(answer))
     })
+}
+
+/// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its own.
+/// The extension has its own Rust runtime, so no other module sees this hook.
+fn silence_decoders() {
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(move |report| {
+        if !policyspace::is_decoding() {
+            usual(report);
+        }
+    }));
 }
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    silence_decoders();
+    module.add_class::<Engine>()?;
     module.add_class::<Outcome>()?;
     module.add_function(wrap_pyfunction!(identify, module)?)?;
     module.add_function(wrap_pyfunction!(probe::probe, module)?)?;

@@ -7,7 +7,9 @@ use policyspace::{Error, Monitor};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 
-use crate::{exception, options};
+use crate::engine::{self, Engine};
+use crate::errors::{exception, notices};
+use crate::options;
 
 struct Callbacks {
     /// A `_Bridge` of python/policyspace/_probe.py.
@@ -115,14 +117,19 @@ impl Agent for &Callbacks {
     }
 }
 
-/// Returns the result as JSON and as text.
+/// The result as JSON, as text, and the warnings to issue.
+type Probed = (String, String, Vec<(String, String)>);
+
 #[pyfunction]
 pub fn probe(
     bridge: Bound<PyAny>,
     omega: Vec<f64>,
     flags: Vec<String>,
-) -> PyResult<(String, String)> {
+    engine: Option<Bound<Engine>>,
+    threads: Option<i64>,
+) -> PyResult<Probed> {
     let settings: ProbeSettings = options::parse(flags)?;
+    let engine = engine::for_call(engine, threads)?;
     let ranges: Vec<(f64, f64)> = bridge.getattr("ranges")?.extract()?;
     let callbacks = Callbacks {
         features: bridge.getattr("features")?.extract()?,
@@ -144,7 +151,7 @@ pub fn probe(
         bridge: bridge.clone().unbind(),
     };
     let outcome = bridge.py().detach(|| {
-        policyspace::sim::probe(
+        engine.probe(
             &callbacks,
             &mut &callbacks,
             &omega,
@@ -155,7 +162,7 @@ pub fn probe(
     if let Some(raised) = callbacks.raised.into_inner() {
         return Err(raised);
     }
-    outcome
-        .map(|found| (serde_json::json!(found).to_string(), found.to_string()))
-        .map_err(exception)
+    let found = outcome.map_err(exception)?;
+    let json = serde_json::json!(found).to_string();
+    Ok((json, found.to_string(), notices(&found.warnings)))
 }

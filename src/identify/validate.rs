@@ -5,7 +5,9 @@ use crate::{Basis, Correction, Covariance, Policy, Result, Rule, Search, Setting
 
 impl Settings {
     /// Refuses what is wrong whatever the log holds.
-    pub(crate) fn validate(&self) -> Result<()> {
+    ///
+    /// Every run starts with this check. Call it to learn of a mistake before a long read.
+    pub fn validate(&self) -> Result<()> {
         let neural = self.policy == Policy::Neural;
         let full = self.covariance == Covariance::Full;
         let bounded = !self.bounds.is_empty() || self.squash.is_some();

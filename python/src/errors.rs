@@ -1,0 +1,74 @@
+//! Failures as Python's exceptions, and options as its keywords.
+
+use std::io::ErrorKind;
+
+use policyspace::{Error, Warning};
+use pyo3::exceptions::{
+    PyFileExistsError, PyFileNotFoundError, PyIsADirectoryError, PyKeyboardInterrupt,
+    PyNotADirectoryError, PyOSError, PyPermissionError, PyRuntimeError, PyTimeoutError,
+    PyValueError,
+};
+use pyo3::prelude::*;
+
+pub fn exception(error: Error) -> PyErr {
+    let message = error.spelled(keyword);
+    match error {
+        Error::File { .. } => os_error(error.io_kind(), message),
+        Error::Device(_) => PyRuntimeError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+fn os_error(kind: Option<ErrorKind>, message: String) -> PyErr {
+    match kind {
+        Some(ErrorKind::AlreadyExists) => PyFileExistsError::new_err(message),
+        Some(ErrorKind::IsADirectory) => PyIsADirectoryError::new_err(message),
+        Some(ErrorKind::NotADirectory) => PyNotADirectoryError::new_err(message),
+        Some(ErrorKind::NotFound) => PyFileNotFoundError::new_err(message),
+        Some(ErrorKind::PermissionDenied) => PyPermissionError::new_err(message),
+        Some(ErrorKind::TimedOut) => PyTimeoutError::new_err(message),
+        _ => PyOSError::new_err(message),
+    }
+}
+
+/// Each warning's code, and its message with keywords for flags.
+pub fn notices(warnings: &[Warning]) -> Vec<(String, String)> {
+    warnings
+        .iter()
+        .map(|warning| (warning.code.clone(), warning.spelled(keyword)))
+        .collect()
+}
+
+/// An option as a Python caller would type it.
+pub fn keyword(option: &str, value: Option<&str>) -> String {
+    match (option, value) {
+        ("drop_missing" | "no_intercept", None) => format!("{option}=True"),
+        // Unmarked, `by` and `keep` would read as words of the sentence.
+        (_, None) => format!("`{option}`"),
+        // Messages name one member, and not the whole mapping.
+        ("group", Some(member)) => format!("`group` member {member:?}"),
+        ("bounds", Some(pairs)) => format!("bounds={}", bounds(pairs)),
+        (_, Some(number)) if is_numeric(option) => format!("{option}={number}"),
+        (_, Some(text)) => format!("{option}={text:?}"),
+    }
+}
+
+fn is_numeric(option: &str) -> bool {
+    matches!(
+        option,
+        "hidden" | "max_fits" | "min_effect" | "rounds" | "seed" | "sigma" | "significance"
+    )
+}
+
+/// `-1,1` as a tuple, and `-1,1 0,2` as a list of them.
+fn bounds(pairs: &str) -> String {
+    let tuples: Vec<String> = pairs
+        .split(' ')
+        .map(|pair| format!("({})", pair.replace(',', ", ").replace("inf", "math.inf")))
+        .collect();
+    match tuples.as_slice() {
+        [only] => only.clone(),
+        _ => format!("[{}]", tuples.join(", ")),
+    }
+}
