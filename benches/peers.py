@@ -2,9 +2,18 @@
 
 Prints a row for each workload: psi's seconds, the peer's, and their ratio. Long peer loops are timed on a
 sample of their fits and scaled up.
+
+With --older, an older `psi` is one more peer, on these workloads and on shorter ones that reach the rest of the
+engine. The script then fails if any workload has become slower, beyond noise.
 """
 
+import argparse
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import h5py
@@ -13,13 +22,53 @@ from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 
-from common import Array, Psi, alternating, check_agreement, main, median_time, read, row, statistics
+import older
+from common import Array, Psi, alternating, check_agreement, median_time, read, row, statistics
 
 EXHAUSTIVE = ("--rule", "combinatorial", "--search", "exhaustive")
+NEURAL = ("--policy", "neural")
 
 
-def compare(name: str, ours: float, theirs: float, note: str) -> None:
-    row([name, f"{ours:.2f} s", f"{theirs:.3g} s", f"{theirs / ours:.3g}×", note])
+# psi's seconds, the peer's, and how the peer was timed.
+Timing = tuple[float, float, str]
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    rows: float
+    write_log: Callable[[Psi, int], Path]
+    options: tuple[str, ...] = ()
+    python_peer: Callable[[Psi, Path], Timing] | None = None
+
+
+def linear_log(psi: Psi, rows: int, **shape: object) -> Path:
+    return psi.synth("--rows", rows, *(f"--{option}={value}" for option, value in shape.items()))
+
+
+def neural_log(psi: Psi, rows: int) -> Path:
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, 12))
+    x[:, 1:] = 0.5 * x[:, :-1] + 0.87 * x[:, 1:]
+    mean = np.tanh(x[:, ::2] @ random.normal(size=(6, 8))) @ random.normal(size=8) / 2
+    return psi.write(observations=x.astype("f4"), actions=mean + 0.5 * random.normal(size=rows))
+
+
+def clipped_log(psi: Psi, rows: int) -> Path:
+    x, actions = read(linear_log(psi, rows, features=16, actions=2, policy="gaussian"))
+    return psi.write(observations=x, actions=np.clip(actions / actions.std(axis=0), -1, 1))
+
+
+def agents_log(psi: Psi, rows: int) -> Path:
+    x, actions = read(linear_log(psi, rows, features=16))
+    return psi.write(observations=x, actions=actions, agent=np.arange(rows) // 5000)
+
+
+def text_log(psi: Psi, rows: int) -> Path:
+    x, actions = read(linear_log(psi, rows, features=16, actions=1, policy="gaussian"))
+    log, names = psi.folder / "log.csv", [*(f"x{index}" for index in range(16)), "action"]
+    np.savetxt(log, np.c_[x, actions], fmt="%.6g", delimiter=",", header=",".join(names), comments="")
+    return log
 
 
 def logistic(x: Array, actions: Array, start: Any = None, kept: Any = None) -> tuple[float, float, Any]:
@@ -33,8 +82,7 @@ def logistic(x: Array, actions: Array, start: Any = None, kept: Any = None) -> t
     return time.perf_counter() - began, float(log_likelihood), model
 
 
-def simplified_boltzmann(psi: Psi) -> None:
-    log = psi.synth("--rows", "1e6", "--features", 32)
+def simplified_boltzmann(psi: Psi, log: Path) -> Timing:
     seconds, report = psi.timed(log)
     x, actions = read(log)
     x = x.astype(np.float64)
@@ -42,11 +90,10 @@ def simplified_boltzmann(psi: Psi) -> None:
     sample = [4, 5, 14, 15, 24, 25]
     fits = [logistic(x, actions, model, np.arange(32) != unit) for unit in sample]
     check_agreement(statistics(report)[sample], np.array([2 * (full - fit[1]) for fit in fits]), 0.05, 2e-4)
-    compare("Simplified, Boltzmann", seconds, first + 32 * float(np.mean([fit[0] for fit in fits])), "7 of 33 fits")
+    return seconds, first + 32 * float(np.mean([fit[0] for fit in fits])), "7 of 33 fits"
 
 
-def exhaustive_boltzmann(psi: Psi) -> None:
-    log = psi.synth("--rows", "1e5", "--features", 10)
+def exhaustive_boltzmann(psi: Psi, log: Path) -> Timing:
     seconds, _ = psi.timed(log, *EXHAUSTIVE)
     psi.identify(log, *EXHAUSTIVE, "--out", psi.folder / "result.h5")
     sample = np.sort(np.random.default_rng(0).choice(np.arange(1, 1024), 32, replace=False))
@@ -57,7 +104,7 @@ def exhaustive_boltzmann(psi: Psi) -> None:
     _, full, _ = logistic(x, actions)
     fits = [logistic(x, actions, kept=mask) for mask in masks]
     check_agreement(ours, np.array([2 * (full - fit[1]) for fit in fits]), 0.02, 1e-4)
-    compare("Exhaustive, Boltzmann", seconds, 1024 * float(np.mean([fit[0] for fit in fits])), "32 of 1,024 fits")
+    return seconds, 1024 * float(np.mean([fit[0] for fit in fits])), "32 of 1,024 fits"
 
 
 def centred_gram(x: Array, actions: Array) -> Array:
@@ -76,8 +123,7 @@ def added_residual(gram: Array, features: int, dropped: Array) -> tuple[Array, A
     return residual, (own * np.linalg.solve(blocks, own)).sum(axis=1)
 
 
-def simplified_gaussian(psi: Psi) -> None:
-    log = psi.synth("--rows", "4e6", "--features", 64, "--used", 4, "--policy", "gaussian")
+def simplified_gaussian(psi: Psi, log: Path) -> Timing:
     report = psi.identify(log)
 
     def gram_only() -> tuple[Array, Array, Array]:
@@ -86,12 +132,11 @@ def simplified_gaussian(psi: Psi) -> None:
 
     seconds, theirs = alternating(lambda: psi.identify(log), gram_only)
     residual, added = added_residual(centred_gram(*read(log)), 64, np.arange(64)[:, None])
-    check_agreement(statistics(report), 4e6 * np.log1p(added / residual).sum(axis=1), 0.01, 1e-4)
-    compare("Simplified, Gaussian", seconds, theirs, "whole, in float32")
+    check_agreement(statistics(report), report["rows"] * np.log1p(added / residual).sum(axis=1), 0.01, 1e-4)
+    return seconds, theirs, "whole, in float32"
 
 
-def exhaustive_gaussian(psi: Psi) -> None:
-    log = psi.synth("--rows", "1e5", "--features", 28, "--actions", 1, "--policy", "gaussian")
+def exhaustive_gaussian(psi: Psi, log: Path) -> Timing:
     seconds, report = psi.timed(log, *EXHAUSTIVE)
     gram, count = centred_gram(*read(log)), 1 << 19
     masks = np.random.default_rng(0).random((count, 28)) < 0.5
@@ -101,20 +146,17 @@ def exhaustive_gaussian(psi: Psi) -> None:
     for size in range(1, 29):
         chosen = masks.sum(axis=1) == size
         residual, added = added_residual(gram, 28, np.nonzero(masks[chosen])[1].reshape(-1, size))
-        accepted[chosen] = 1e5 * np.log1p(added[:, 0] / residual) <= chi2.isf(0.01 / 2**28, size)
+        accepted[chosen] = report["rows"] * np.log1p(added[:, 0] / residual) <= chi2.isf(0.01 / 2**28, size)
     theirs = (time.perf_counter() - began) * 2**28 / count
     # Exactly the subsets that hold psi's answer must pass.
     check_agreement(accepted, ~(masks & ~answer).any(axis=1), 0, 0)
-    compare("Exhaustive, Gaussian", seconds, theirs, "2^19 of 2^28 subsets")
+    return seconds, theirs, "2^19 of 2^28 subsets"
 
 
-def neural(psi: Psi) -> None:
-    random, rows = np.random.default_rng(0), 100_000
-    x = random.normal(size=(rows, 12))
-    x[:, 1:] = 0.5 * x[:, :-1] + 0.87 * x[:, 1:]
-    mean = np.tanh(x[:, ::2] @ random.normal(size=(6, 8))) @ random.normal(size=8) / 2
-    actions = mean + 0.5 * random.normal(size=rows)
-    seconds, report = psi.timed(psi.write(observations=x.astype("f4"), actions=actions), "--policy", "neural")
+def neural(psi: Psi, log: Path) -> Timing:
+    seconds, report = psi.timed(log, *NEURAL)
+    x, actions = read(log)
+    x, rows = x.astype(np.float64), len(x)
     held_out = np.arange(rows) * 300 // rows % 3 == 1
     # psi's loss on all rows stands in for its held-out one; with 226 weights they differ by about 0.002.
     full = -report["log_likelihood"] / rows
@@ -133,7 +175,7 @@ def neural(psi: Psi) -> None:
 
     check_agreement(np.array([unit["verdict"] == "used" for unit in report["units"]]), np.arange(12) % 2 == 0, 0, 0)
     times = [train(np.arange(12) != unit, full + report["units"][unit]["effect"]) for unit in (2, 3, 8, 9)]
-    compare("Neural", seconds, 13 * float(np.mean(times)), "4 of 13 fits")
+    return seconds, 13 * float(np.mean(times)), "4 of 13 fits"
 
 
 def kernels(psi: Psi) -> None:
@@ -147,6 +189,91 @@ def kernels(psi: Psi) -> None:
                 row([name, run["workload"], f"{kernel['gflops']:.0f}", f"{kernel['gflops'] / peak:.0%}"])
 
 
+WORKLOADS = {
+    "simplified_boltzmann": Workload(
+        "Simplified, Boltzmann", 1e6, partial(linear_log, features=32), (), simplified_boltzmann
+    ),
+    "exhaustive_boltzmann": Workload(
+        "Exhaustive, Boltzmann", 1e5, partial(linear_log, features=10), EXHAUSTIVE, exhaustive_boltzmann
+    ),
+    "simplified_gaussian": Workload(
+        "Simplified, Gaussian",
+        4e6,
+        partial(linear_log, features=64, used=4, policy="gaussian"),
+        (),
+        simplified_gaussian,
+    ),
+    "exhaustive_gaussian": Workload(
+        "Exhaustive, Gaussian",
+        1e5,
+        partial(linear_log, features=28, actions=1, policy="gaussian"),
+        EXHAUSTIVE,
+        exhaustive_gaussian,
+    ),
+    "neural": Workload("Neural", 1e5, neural_log, NEURAL, neural),
+    "clipped": Workload("Clipped Gaussian", 3e5, clipped_log, ("--bounds=-1,1",)),
+    "agents": Workload("By agent", 5e5, agents_log, ("--by", "agent")),
+    "flips": Workload("Sign flips", 2e5, partial(linear_log, features=16), ("--test", "robust")),
+    # These rows take 64 MB as singles, so most are read again on every pass.
+    "streamed": Workload("Streamed", 1e6, partial(linear_log, features=16), ("--memory", "8M")),
+    "pruned": Workload("Pruned search", 5e5, partial(linear_log, features=14, used=4), ("--rule", "combinatorial")),
+    "text": Workload("Reading CSV", 5e5, text_log),
+}
+PARTS = [*WORKLOADS, "kernels"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("psi", help="the program, built with --release")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--older", metavar="PSI", help="an older program, built in the same way")
+    parser.add_argument("--only-older", action="store_true", help="leave out the Python peers and the kernels")
+    parser.add_argument("--repeats", type=int, default=11, help="timed runs of psi and of the older program")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every log's rows, for a quick trial")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part {name}; choose from {', '.join(PARTS)}")
+        if name in WORKLOADS and not (WORKLOADS[name].python_peer or arguments.older):
+            parser.error(f"{name} has no Python peer, so it needs --older")
+    if arguments.only_older and not arguments.older:
+        parser.error("--only-older needs --older")
+    if arguments.repeats < older.LEAST_REPEATS:
+        parser.error(f"judging noise takes at least {older.LEAST_REPEATS} --repeats")
+    if not arguments.scale > 0:
+        parser.error("--scale must be above 0")
+    return arguments
+
+
+def run_workload(psi: Psi, workload: Workload, arguments: argparse.Namespace) -> bool:
+    """Prints a row for each peer. Returns whether psi is slower than the older program."""
+    python_peer = None if arguments.only_older else workload.python_peer
+    if not (python_peer or arguments.older):
+        return False
+    log = workload.write_log(psi, round(workload.rows * arguments.scale))
+    if python_peer:
+        ours, theirs, note = python_peer(psi, log)
+        row([workload.title, f"{ours:.2f} s", f"{theirs:.3g} s", f"{theirs / ours:.3g}×", note])
+    if not arguments.older:
+        return False
+    race = older.race(psi, Psi(arguments.older, psi.folder), log, workload.options, arguments.repeats)
+    row([workload.title, *race.cells()])
+    return race.is_slower()
+
+
+def main() -> None:
+    arguments, slower = parse_arguments(), []
+    with TemporaryDirectory() as folder:
+        psi = Psi(arguments.psi, Path(folder))
+        for name in arguments.parts or PARTS:
+            if name in WORKLOADS:
+                if run_workload(psi, WORKLOADS[name], arguments):
+                    slower.append(name)
+            elif not arguments.only_older:
+                kernels(psi)
+    if slower:
+        raise SystemExit(f"slower than the older psi, beyond noise: {', '.join(slower)}")
+
+
 if __name__ == "__main__":
-    workloads = [simplified_boltzmann, exhaustive_boltzmann, simplified_gaussian, exhaustive_gaussian, neural]
-    main(__doc__, [*workloads, kernels])
+    main()
