@@ -41,7 +41,7 @@ mod synth;
 
 pub use base::error::{Error, Result};
 pub use base::monitor::{Monitor, Progress};
-pub use data::{Column, Log};
+pub use data::{Column, Log, check_outputs, is_decoding};
 pub use identify::{identify, identify_agents};
 pub use options::{
     Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,

@@ -88,6 +88,7 @@ impl Output {
 /// Exits with 0 for an answer, 1 for a failed run and 2 for wrong usage.
 pub fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
+    silence_decoder_panics();
     let outcome = progress::watch(|monitor| match command {
         Command::Identify(command) => command.run(monitor),
         Command::Inspect(command) => command.run(),
@@ -116,6 +117,16 @@ pub fn main() -> ExitCode {
             })
         }
     }
+}
+
+/// A decoder's panic on a damaged file becomes an error, and that is all the user should see.
+fn silence_decoder_panics() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |report| {
+        if !crate::is_decoding() {
+            usual(report);
+        }
+    }));
 }
 
 fn print(output: Output, json: bool) -> Result<()> {

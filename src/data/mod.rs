@@ -1,27 +1,18 @@
 //! Logs on disk → blocks of rows. The only place that knows a file format.
 //!
-//! Every file becomes a [`frame::Frame`] of named arrays. A layout says which of them are features,
-//! actions and episode marks, the user's [`ReadOptions`] override it, and the outcome is a [`Log`].
+//! - [`formats`] turns the bytes of a file into named arrays.
+//! - [`layouts`] says which arrays are features, actions and episode marks, and joins files.
+//! - [`log`] applies the user's [`ReadOptions`](crate::ReadOptions), and gives a [`Log`].
+//! - [`write`](mod@write) writes outputs, whole or not at all.
+//!
+//! Each imports only from those listed before it.
 
-mod agents;
-mod array;
-mod arrow;
-mod atomic;
-mod episodes;
-mod frame;
-pub mod hdf5;
+mod formats;
 mod layouts;
-mod levels;
 mod log;
-mod memory;
-mod npz;
-mod open;
-mod select;
-mod spool;
-mod stack;
-mod text;
+mod write;
 
-pub use atomic::Destination;
-pub use frame::matching;
+pub use formats::{Column, is_decoding};
+pub use layouts::matching;
 pub use log::{Block, Feature, LeftOut, Log};
-pub use memory::Column;
+pub use write::{Destination, check_outputs, hdf5};

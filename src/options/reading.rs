@@ -1,7 +1,7 @@
 //! Which parts of a file make the log.
 
 /// How to read a log. The defaults follow the file's layout.
-#[derive(Debug, Clone, Default, serde::Serialize)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 #[cfg_attr(feature = "cli", command(next_help_heading = "Reading", about = None, long_about = None))]
 #[non_exhaustive]

@@ -1,6 +1,6 @@
 //! What columns are usually called.
 
-use crate::data::levels::Dictionary;
+use crate::data::formats::context::Role;
 use crate::options::ReadOptions;
 
 pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
@@ -57,6 +57,11 @@ fn plain(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-', '.'], "_")
 }
 
+/// The outermost group of a path.
+pub fn root(name: &str) -> &str {
+    name.split('/').next().unwrap_or_default()
+}
+
 pub fn mark(name: &str) -> Option<Mark> {
     MARKS
         .iter()
@@ -81,8 +86,8 @@ pub fn episode_marks(names: &[&str]) -> Vec<usize> {
 /// `action`, `actions/arm`, `action_0` or `action[1]`.
 pub fn is_action(name: &str) -> bool {
     let name = plain(name);
-    let root = name.split('/').next().unwrap_or_default();
-    ACTIONS.contains(&root.trim_end_matches(|c: char| c.is_ascii_digit() || "_[]".contains(c)))
+    let is_index = |c: char| c.is_ascii_digit() || "_[]".contains(c);
+    ACTIONS.contains(&root(&name).trim_end_matches(is_index))
 }
 
 /// Why a column of this name is left out unless asked for.
@@ -116,7 +121,7 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         "task_index",
     ];
     let name = plain(name);
-    let root = name.split('/').next().unwrap_or_default();
+    let root = root(&name);
     let follows = |later: &str| {
         let first_word = later
             .split(|c: char| !c.is_alphabetic())
@@ -138,21 +143,16 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     }
 }
 
-pub fn is_among(name: &str, typed: &[String]) -> bool {
-    typed.iter().any(|typed| plain(typed) == plain(name))
-}
-
-/// Whether the column tells episodes or agents apart, so that its values are only labels.
-pub fn holds_ids(name: &str, options: &ReadOptions) -> bool {
-    mark(name) == Some(Mark::Id)
-        || is_among(name, options.episodes.as_slice())
-        || is_among(name, options.by.as_slice())
-}
-
-pub fn dictionary_for(name: &str, options: &ReadOptions) -> Dictionary {
-    if holds_ids(name, options) {
-        Dictionary::unlimited()
+/// What the column's name and the options say that it is for.
+pub fn role(name: &str, options: &ReadOptions) -> Role {
+    let is_among = |typed: &[String]| typed.iter().any(|typed| plain(typed) == plain(name));
+    if is_among(options.by.as_slice()) {
+        Role::AgentIds
+    } else if mark(name) == Some(Mark::Id) || is_among(options.episodes.as_slice()) {
+        Role::EpisodeIds
+    } else if is_among(&options.categorical) {
+        Role::Category
     } else {
-        Dictionary::limited()
+        Role::Unknown
     }
 }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::data::array::Kind;
-use crate::data::frame::{Content, Entry, Frame};
-use crate::data::memory::held;
+use super::frame::Frame;
+use crate::data::formats::array::Kind;
+use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::memory::held;
 
 /// `within` is the file's path below the folder that was named.
 pub fn restore_columns(frame: &mut Frame, within: &Path, rows: usize) {

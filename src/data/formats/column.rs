@@ -1,0 +1,71 @@
+//! The arrays that a caller hands over in place of a file.
+
+use super::array::Kind;
+use super::entry::{Content, Entry};
+use super::memory::{held, text_content};
+use crate::Result;
+use crate::base::error::refuse;
+
+/// A named array for [`Log::from_columns`](crate::Log::from_columns). Its values are not copied.
+pub struct Column(pub(in crate::data) Entry);
+
+impl Column {
+    /// Real numbers, `width` to a row, row after row. NaN marks a gap.
+    pub fn real<T>(
+        name: &str,
+        width: usize,
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        T: Copy + Into<f64> + 'static,
+    {
+        Self::numbers(name, width, values, Kind::Real)
+    }
+
+    /// Whole numbers, `width` to a row. As actions they are discrete choices.
+    pub fn integer<T>(
+        name: &str,
+        width: usize,
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        T: Copy + Into<f64> + 'static,
+    {
+        Self::numbers(name, width, values, Kind::Integer)
+    }
+
+    /// One category per row. `None` marks a gap.
+    pub fn text<S: AsRef<str>>(name: &str, values: impl IntoIterator<Item = Option<S>>) -> Self {
+        Self(Entry::new(name, text_content(values), false))
+    }
+
+    /// Names each column of the array, in place of `name[0]`, `name[1]` and so on.
+    pub fn with_names(mut self, names: Vec<String>) -> Result<Self> {
+        if !self.0.rename(&names) {
+            refuse!(
+                Usage,
+                "{} needs {} distinct names, and got {:?}",
+                self.0.name,
+                self.0.labels.len(),
+                names
+            );
+        }
+        Ok(self)
+    }
+
+    fn numbers<T, V>(name: &str, width: usize, values: V, kind: Kind) -> Result<Self>
+    where
+        T: Copy + Into<f64> + 'static,
+        V: AsRef<[T]> + Send + Sync + 'static,
+    {
+        let length = values.as_ref().len();
+        if width == 0 || !length.is_multiple_of(width) {
+            refuse!(
+                Input,
+                "{name} holds {length} values, which do not make rows of {width}"
+            );
+        }
+        let content = Content::Array(held(values, width, kind));
+        Ok(Self(Entry::new(name, content, width > 1)))
+    }
+}

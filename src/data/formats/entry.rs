@@ -1,0 +1,151 @@
+//! A named array, or the reason that it cannot be used.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::array::Shared;
+use super::stack::{Piece, stack};
+use crate::Result;
+use crate::base::error::refuse;
+
+/// No fit could take more columns, and a damaged header may declare any number.
+const MAX_WIDTH: u64 = 1 << 16;
+/// A row with two axes is taken for a picture from 32 × 32 values on, and for a small grid below.
+const IMAGE_PIXELS: u64 = 1024;
+/// Values to a byte. Deflate packs at most 1,032 bytes into one.
+const BEST_COMPRESSION: u64 = 1100;
+
+#[derive(Clone)]
+pub enum Content {
+    Array(Shared),
+    /// Not a table of numbers, such as images. Left out, for the reason given.
+    Skipped(String),
+    /// Broken. An error if the log needs it, and harmless otherwise.
+    Faulty(String),
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub name: String,
+    /// A name for each column.
+    pub labels: Vec<String>,
+    pub content: Content,
+    /// The dimensions of one row, where the file stores arrays.
+    pub row_axes: Vec<u64>,
+}
+
+impl Entry {
+    /// The columns of a `vector` are called `name[0]`, `name[1]` and so on.
+    pub fn new(name: &str, content: Content, vector: bool) -> Self {
+        let labels = match &content {
+            Content::Array(array) if vector => (0..array.shape().width)
+                .map(|i| format!("{name}[{i}]"))
+                .collect(),
+            _ => vec![name.to_owned()],
+        };
+        Self {
+            name: name.to_owned(),
+            labels,
+            content,
+            row_axes: Vec::new(),
+        }
+    }
+
+    /// For an array of these dimensions, rows first.
+    pub fn shaped(name: &str, content: Content, dimensions: &[u64]) -> Self {
+        Self {
+            row_axes: dimensions.iter().skip(1).copied().collect(),
+            ..Self::new(name, content, dimensions.len() > 1)
+        }
+    }
+
+    /// The same array under another name, keeping any names that the file gave its columns.
+    pub fn moved(&self, name: &str) -> Self {
+        let relabel = |label: &String| match label.strip_prefix(&self.name) {
+            Some(rest) if rest.is_empty() || rest.starts_with('[') => format!("{name}{rest}"),
+            _ => label.clone(),
+        };
+        Self {
+            name: name.to_owned(),
+            labels: self.labels.iter().map(relabel).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// Takes `names` if they name each column once.
+    pub fn rename(&mut self, names: &[String]) -> bool {
+        let distinct: HashSet<&String> = names.iter().filter(|name| !name.is_empty()).collect();
+        let fits = names.len() == self.labels.len() && distinct.len() == names.len();
+        if fits {
+            self.labels = names.to_vec();
+        }
+        fits
+    }
+
+    pub fn array(&self) -> Result<&Shared> {
+        match &self.content {
+            Content::Array(array) => Ok(array),
+            Content::Skipped(why) | Content::Faulty(why) => {
+                refuse!(Input, "cannot use {}: {why}", self.name)
+            }
+        }
+    }
+
+    pub fn rows(&self) -> Option<usize> {
+        self.array().ok().map(|array| array.shape().rows)
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        matches!(self.content, Content::Skipped(_))
+    }
+
+    /// Keeps the given ranges of rows.
+    pub fn keep_rows(&mut self, ranges: impl IntoIterator<Item = Range<usize>>) {
+        if let Content::Array(array) = &self.content {
+            let pieces = ranges
+                .into_iter()
+                .map(|rows| Piece {
+                    array: array.clone(),
+                    rows,
+                })
+                .collect();
+            self.content = stack(pieces).map_or_else(Content::Faulty, Content::Array);
+        }
+    }
+}
+
+/// Whether an array of these dimensions, rows first, can be a table; if so, its width.
+pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
+    let Some((_, row)) = dimensions.split_first() else {
+        return Err(Content::Skipped("a single value".into()));
+    };
+    let width = value_count(row);
+    let axes = row.iter().filter(|&&size| size > 1).count();
+    let has_channels = row.len() > 2;
+    let is_image = axes > 2 || (axes == 2 && (width >= IMAGE_PIXELS || has_channels));
+    match width {
+        0 => Err(Content::Skipped("it has no columns".into())),
+        _ if is_image => Err(Content::Skipped("images".into())),
+        _ if width > MAX_WIDTH => Err(Content::Faulty(format!(
+            "it has {width} columns; the limit is {MAX_WIDTH}"
+        ))),
+        _ => Ok(width as usize),
+    }
+}
+
+/// A header may promise more than any compression could have packed into its file.
+pub fn check_declared_size(dimensions: &[u64], file_bytes: u64) -> Result<(), Content> {
+    if value_count(dimensions) / BEST_COMPRESSION > file_bytes {
+        let why = format!(
+            "it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can hold"
+        );
+        return Err(Content::Faulty(why));
+    }
+    Ok(())
+}
+
+fn value_count(dimensions: &[u64]) -> u64 {
+    dimensions
+        .iter()
+        .fold(1, |count, &size| count.saturating_mul(size))
+}

@@ -1,0 +1,106 @@
+//! The distinct values of a category.
+
+use std::collections::{HashMap, HashSet};
+
+use super::array::{Array, Kind, for_each_row};
+use crate::base::error::refuse;
+use crate::{Monitor, Result};
+
+/// No fit could hold a category with more levels, so counting stops here.
+pub const MAX_LEVELS: usize = 4096;
+/// So few levels make a category however short the log is.
+const FEW_LEVELS: usize = 10;
+
+/// Numbers text by first appearance.
+pub struct Dictionary {
+    codes: HashMap<String, usize>,
+    limit: usize,
+}
+
+impl Dictionary {
+    pub fn limited() -> Self {
+        Self {
+            codes: HashMap::new(),
+            limit: MAX_LEVELS,
+        }
+    }
+
+    /// For ids of episodes and agents, which may be many.
+    pub fn unlimited() -> Self {
+        Self {
+            codes: HashMap::new(),
+            limit: usize::MAX,
+        }
+    }
+
+    /// NaN for a gap.
+    pub fn code(&mut self, text: Option<&str>) -> f64 {
+        let Some(text) = text else { return f64::NAN };
+        let next = self.codes.len();
+        if let Some(&code) = self.codes.get(text) {
+            return code as f64;
+        }
+        if next <= self.limit {
+            self.codes.insert(text.to_owned(), next);
+        }
+        next as f64
+    }
+
+    pub fn kind(self) -> Result<Kind, String> {
+        if self.codes.len() > self.limit {
+            return Err(too_many(&format!("more than {MAX_LEVELS}")));
+        }
+        let mut levels: Vec<(String, usize)> = self.codes.into_iter().collect();
+        levels.sort_by_key(|(_, code)| *code);
+        Ok(Kind::Text(
+            levels.into_iter().map(|(level, _)| level).collect(),
+        ))
+    }
+}
+
+fn too_many(levels: &str) -> String {
+    format!(
+        "it has {levels} levels; a level for nearly every row marks an identifier, which would explain any action. \
+         Leave it out with --exclude"
+    )
+}
+
+pub fn check_level_count(name: &str, levels: usize, rows: usize) -> Result<()> {
+    let is_identifier = levels > FEW_LEVELS && 2 * levels > rows;
+    if levels > MAX_LEVELS || is_identifier {
+        refuse!(
+            Input,
+            "cannot use {name}: {}",
+            too_many(&levels.to_string())
+        );
+    }
+    Ok(())
+}
+
+/// The sorted values in one column of numbers, for reading it as a category.
+pub fn distinct_numbers(
+    name: &str,
+    array: &dyn Array,
+    column: usize,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    let mut seen = HashSet::new();
+    for_each_row(array, "finding levels", monitor, |_, row| {
+        let value = row[column];
+        if value.is_finite() {
+            // Adding zero turns −0 into 0.
+            seen.insert((value + 0.0).to_bits());
+        }
+        if seen.len() > MAX_LEVELS {
+            refuse!(
+                Input,
+                "cannot use {name}: {}",
+                too_many(&format!("more than {MAX_LEVELS}"))
+            );
+        }
+        Ok(())
+    })?;
+    let mut values: Vec<f64> = seen.into_iter().map(f64::from_bits).collect();
+    values.sort_by(f64::total_cmp);
+    Ok(values)
+}

@@ -1,0 +1,98 @@
+//! Arrays laid end to end: the episodes of one file, or the shards of one log.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::array::{Array, ArrayShape, Kind, Shared};
+use crate::Result;
+use crate::base::ranges::overlaps;
+
+/// Some rows of an array.
+pub struct Piece {
+    pub array: Shared,
+    pub rows: Range<usize>,
+}
+
+struct Stack {
+    shape: ArrayShape,
+    pieces: Vec<Piece>,
+    starts: Vec<usize>,
+}
+
+/// Joins `pieces`, or says how they disagree. Text comes out with its levels sorted.
+pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
+    let mut starts = vec![0];
+    let mut rows = 0;
+    for piece in &pieces {
+        rows += piece.rows.len();
+        starts.push(rows);
+    }
+    let shape = ArrayShape {
+        rows,
+        ..common_shape(&pieces)?
+    };
+    Ok(Arc::new(Stack {
+        shape,
+        pieces,
+        starts,
+    }))
+}
+
+/// A width and kind that fit every piece. Empty pieces have no say.
+fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
+    let shapes = || {
+        pieces
+            .iter()
+            .filter(|piece| !piece.rows.is_empty())
+            .map(|piece| piece.array.shape())
+    };
+    let first = shapes().next().unwrap_or(pieces[0].array.shape());
+    let mut levels = BTreeSet::new();
+    for shape in shapes() {
+        if shape.width != first.width {
+            return Err(format!(
+                "it has {} columns in one place and {} in another",
+                first.width, shape.width
+            ));
+        }
+        match (&first.kind, &shape.kind) {
+            (Kind::Text(_), Kind::Text(more)) => levels.extend(more.iter()),
+            (Kind::Text(_), _) | (_, Kind::Text(_)) => {
+                return Err("it holds text in one place and numbers in another".into());
+            }
+            _ => {}
+        }
+    }
+    let kind = match first.kind {
+        Kind::Text(_) => Kind::Text(levels.into_iter().cloned().collect()),
+        _ if shapes().any(|shape| shape.kind == Kind::Real) => Kind::Real,
+        _ => first.kind.clone(),
+    };
+    Ok(ArrayShape { kind, ..*first })
+}
+
+impl Array for Stack {
+    fn shape(&self) -> &ArrayShape {
+        &self.shape
+    }
+
+    fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        for (index, wanted) in overlaps(&self.starts, rows) {
+            if wanted.is_empty() {
+                continue;
+            }
+            let Piece { array, rows } = &self.pieces[index];
+            let filled = out.len();
+            array.read(rows.start + wanted.start..rows.start + wanted.end, out)?;
+            // Each piece numbers its levels in its own way.
+            if let (Kind::Text(own), Kind::Text(all)) = (&array.shape().kind, &self.shape.kind) {
+                for code in out[filled..].iter_mut().filter(|code| !code.is_nan()) {
+                    let text = &own[*code as usize];
+                    *code = all.partition_point(|level| level < text) as f64;
+                }
+            }
+        }
+        Ok(())
+    }
+}

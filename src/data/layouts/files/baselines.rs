@@ -1,0 +1,12 @@
+//! stable-baselines' npz: flat arrays, with flags that start episodes.
+
+use crate::data::formats::contents::Format;
+use crate::data::layouts::frame::Frame;
+use crate::{Monitor, Result};
+
+pub fn interpret(mut frame: Frame, _: &Monitor) -> Result<Frame> {
+    if frame.layout == Format::Npz.name() && frame.get("episode_starts").is_some() {
+        frame.layout = "stable-baselines npz";
+    }
+    Ok(frame)
+}

@@ -1,0 +1,266 @@
+//! Splits a mixed log into one log per agent.
+//!
+//! Long stretches of one agent's rows are read where they lie. Scattered rows are copied together once.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::definition::{Input, Log};
+use super::episodes::Episodes;
+use super::marks::check_id;
+use super::read::gather;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::{Array, Kind, SCAN_VALUES};
+use crate::data::formats::spool::{Spool, Spooled};
+use crate::data::formats::stack::{Piece, stack};
+use crate::{Error, Monitor, Result};
+
+/// A column with more values is an id of rows or episodes, named by mistake.
+const MAX_AGENTS: usize = 100_000;
+/// A read costs about as much as this many rows.
+const LONG_STRETCH: usize = 128;
+/// Features that wait to be stored may take one part in this many of the budget, and so may
+/// actions. No fit is running yet, so they borrow from its share.
+const WAITING_SHARE: usize = 8;
+
+/// Consecutive rows of one agent.
+struct Stretch {
+    /// The agent's number on the roll.
+    agent: usize,
+    id: f64,
+    rows: Range<usize>,
+}
+
+/// Numbers the agents by first appearance.
+struct Roll<'a> {
+    log: &'a Log,
+    by: &'a str,
+    ids: &'a dyn Array,
+    numbers: HashMap<u64, usize>,
+}
+
+impl Roll<'_> {
+    fn stretches(&mut self, part: Range<usize>) -> Result<Vec<Stretch>> {
+        let mut end = part.start;
+        let mut ids = Vec::new();
+        self.ids.read(part, &mut ids)?;
+        let mut stretches = Vec::new();
+        for same in ids.chunk_by(|a, b| a == b) {
+            // Adding zero turns −0 into 0.
+            let id = same[0] + 0.0;
+            let rows = end..end + same.len();
+            end = rows.end;
+            if !id.is_nan() {
+                let agent = self.number(id)?;
+                stretches.push(Stretch { agent, id, rows });
+            } else if !self.log.options.drop_missing {
+                refuse!(
+                    Input,
+                    "{} is missing in {}. Mend it, or use --drop-missing",
+                    self.by,
+                    self.log.place(rows.start)
+                );
+            }
+        }
+        Ok(stretches)
+    }
+
+    fn number(&mut self, id: f64) -> Result<usize> {
+        let by = self.by;
+        check_id(by, id)?;
+        let next = self.numbers.len();
+        let number = *self.numbers.entry(id.to_bits()).or_insert(next);
+        if self.numbers.len() > MAX_AGENTS {
+            refuse!(
+                Limit,
+                "{by} has more than {MAX_AGENTS} values; it does not look like a column of agents"
+            );
+        }
+        Ok(number)
+    }
+}
+
+#[derive(Default)]
+struct Agent {
+    id: f64,
+    rows: usize,
+    /// Where its rows lie in the whole log. Incomplete if the agents' rows are scattered.
+    stretches: Vec<Range<usize>>,
+    episodes: Episodes,
+    /// From an episode's number in the whole log to its number among this agent's.
+    episode_numbers: HashMap<usize, usize>,
+}
+
+impl Agent {
+    fn add(&mut self, rows: Range<usize>, episodes: Option<&Episodes>) {
+        if let Some(episodes) = episodes {
+            for (first, episode) in episodes.within(rows.clone()) {
+                let next = self.episodes.count();
+                let number = *self.episode_numbers.entry(episode).or_insert(next);
+                self.episodes.mark(self.rows + first - rows.start, number);
+            }
+        }
+        self.rows += rows.len();
+    }
+
+    fn in_place(&self, inputs: &[Input]) -> Result<Vec<Input>> {
+        let own = |Input { array, columns }: &Input| {
+            let pieces = self.stretches.iter().map(|rows| Piece {
+                array: array.clone(),
+                rows: rows.clone(),
+            });
+            Ok(Input {
+                array: stack(pieces.collect()).map_err(Error::Input)?,
+                columns: columns.clone(),
+            })
+        };
+        inputs.iter().map(own).collect()
+    }
+}
+
+/// Who is in a log.
+struct Census {
+    /// In the order of the roll.
+    agents: Vec<Agent>,
+    /// Whether the stretches are too short, on average, to be read where they lie.
+    scattered: bool,
+}
+
+/// Where one agent's rows are read from.
+struct Inputs {
+    features: Vec<Input>,
+    actions: Vec<Input>,
+}
+
+impl Log {
+    /// Each agent's name and rows, in the order of their names. Rows that name no agent are in none.
+    pub(crate) fn split_by_agent(&self, monitor: &Monitor) -> Result<Vec<(String, Log)>> {
+        let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
+            refuse!(
+                Usage,
+                "name the column that tells the agents apart with --by"
+            );
+        };
+        let mut roll = Roll {
+            log: self,
+            by,
+            ids: ids.as_ref(),
+            numbers: HashMap::new(),
+        };
+        let Census { agents, scattered } = self.census(&mut roll, monitor)?;
+        let inputs = if scattered {
+            self.copied(&mut roll, monitor)?
+        } else {
+            self.in_place(&agents)?
+        };
+
+        let mut agents: Vec<(Agent, Inputs)> = agents.into_iter().zip(inputs).collect();
+        let name = |id: f64| match &ids.shape().kind {
+            Kind::Text(levels) => levels[id as usize].clone(),
+            _ => id.to_string(),
+        };
+        if ids.shape().kind.is_text() {
+            agents.sort_by_cached_key(|(agent, _)| name(agent.id));
+        } else {
+            agents.sort_by(|(a, _), (b, _)| a.id.total_cmp(&b.id));
+        }
+        let shared = Log {
+            agents: None,
+            origins: Vec::new(),
+            description: None,
+            ..self.clone()
+        };
+        let named_log = |(agent, inputs): (Agent, Inputs)| {
+            let log = Log {
+                rows: agent.rows,
+                feature_inputs: inputs.features,
+                action_inputs: inputs.actions,
+                episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
+                ..shared.clone()
+            };
+            (name(agent.id), log)
+        };
+        Ok(agents.into_iter().map(named_log).collect())
+    }
+
+    fn census(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Census> {
+        let most_stretches = self.rows / self.chunk_rows().max(LONG_STRETCH);
+        let rows_at_once = SCAN_VALUES.next_multiple_of(roll.ids.shape().chunk_rows);
+        let mut agents: Vec<Agent> = Vec::new();
+        let mut stretches = 0;
+        monitor.begin("sorting rows by agent", Some(self.rows as u64));
+        for part in ranges(self.rows, rows_at_once) {
+            monitor.check()?;
+            for Stretch { agent, id, rows } in roll.stretches(part.clone())? {
+                if agent == agents.len() {
+                    agents.push(Agent {
+                        id,
+                        ..Agent::default()
+                    });
+                }
+                agents[agent].add(rows.clone(), self.episodes.as_deref());
+                stretches += 1;
+                if stretches <= most_stretches {
+                    agents[agent].stretches.push(rows);
+                }
+            }
+            monitor.advance(part.len());
+        }
+        Ok(Census {
+            agents,
+            scattered: stretches > most_stretches,
+        })
+    }
+
+    fn in_place(&self, agents: &[Agent]) -> Result<Vec<Inputs>> {
+        let inputs = |agent: &Agent| {
+            Ok(Inputs {
+                features: agent.in_place(&self.feature_inputs)?,
+                actions: agent.in_place(&self.action_inputs)?,
+            })
+        };
+        agents.iter().map(inputs).collect()
+    }
+
+    /// Each agent's features and actions, with any gaps still in them. The copies share the log's
+    /// allowance with the rows that it has decoded.
+    fn copied(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Vec<Inputs>> {
+        let spool = Spool::new(&self.allowance);
+        let agents = roll.numbers.len();
+        let waiting_bytes = self.options.budget() / WAITING_SHARE;
+        let mut features = spool.arrays(agents, self.features.len(), waiting_bytes);
+        let mut actions = spool.arrays(agents, self.actions.len(), waiting_bytes);
+        monitor.begin("gathering each agent's rows", Some(self.rows as u64));
+        for part in self.parts(self.features.len(), SCAN_VALUES) {
+            monitor.check()?;
+            let feature_values = gather(&self.feature_inputs, part.clone())?;
+            let action_values = gather(&self.action_inputs, part.clone())?;
+            for Stretch { agent, rows, .. } in roll.stretches(part.clone())? {
+                let within_part = rows.start - part.start..rows.end - part.start;
+                copy_rows(&feature_values, &within_part, &mut features[agent])?;
+                copy_rows(&action_values, &within_part, &mut actions[agent])?;
+            }
+            monitor.advance(part.len());
+        }
+        let finish = |(features, actions)| {
+            Ok(Inputs {
+                features: every_column(features)?,
+                actions: every_column(actions)?,
+            })
+        };
+        features.into_iter().zip(actions).map(finish).collect()
+    }
+}
+
+fn copy_rows(values: &[f64], rows: &Range<usize>, copy: &mut Spooled) -> Result<()> {
+    let width = copy.width();
+    copy.push(&values[rows.start * width..rows.end * width])
+}
+
+fn every_column(copy: Spooled) -> Result<Vec<Input>> {
+    let columns = (0..copy.width()).map(|column| (column, None)).collect();
+    let array = copy.finish(Kind::Real)?;
+    Ok(vec![Input { array, columns }])
+}

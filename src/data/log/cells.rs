@@ -1,0 +1,189 @@
+//! Resolves the layout's and the user's names into columns of a frame.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words;
+use crate::data::formats::entry::Content;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::{matching, names, within};
+use crate::options::ReadOptions;
+
+/// One column of one of the frame's entries.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cell {
+    pub entry: usize,
+    pub column: usize,
+}
+
+impl Cell {
+    pub fn label(self, frame: &Frame) -> &str {
+        &frame.entries[self.entry].labels[self.column]
+    }
+
+    fn is_skipped(self, frame: &Frame) -> bool {
+        frame.entries[self.entry].is_skipped()
+    }
+}
+
+/// Every column of the entries whose names pass.
+fn cells_where(frame: &Frame, keep: impl Fn(&String) -> bool) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    for (entry, held) in frame.entries.iter().enumerate() {
+        if keep(&held.name) {
+            cells.extend((0..held.labels.len()).map(|column| Cell { entry, column }));
+        }
+    }
+    cells
+}
+
+fn cells_within(frame: &Frame, groups: &[String]) -> Vec<Cell> {
+    cells_where(frame, |name| groups.iter().any(|group| within(name, group)))
+}
+
+/// Cells to look among. Each answers to its own label and to its entry's name.
+struct Pool<'a> {
+    cells: &'a [Cell],
+    names: Vec<Vec<&'a str>>,
+}
+
+impl<'a> Pool<'a> {
+    fn new(frame: &'a Frame, cells: &'a [Cell]) -> Self {
+        let names_of = |cell: &Cell| vec![cell.label(frame), &frame.entries[cell.entry].name];
+        Self {
+            cells,
+            names: cells.iter().map(names_of).collect(),
+        }
+    }
+
+    fn find(&self, typed: &str) -> Option<Vec<Cell>> {
+        let found = matching(typed, &self.names);
+        (!found.is_empty()).then(|| found.iter().map(|&index| self.cells[index]).collect())
+    }
+}
+
+/// The cells that `typed` names: looked for among the `preferred`, and then anywhere in the frame.
+fn cells_named(
+    frame: &Frame,
+    option: &str,
+    typed: &[String],
+    preferred: &[Cell],
+) -> Result<BTreeSet<Cell>> {
+    let all_cells = cells_where(frame, |_| true);
+    let pools = [Pool::new(frame, preferred), Pool::new(frame, &all_cells)];
+    let mut chosen = BTreeSet::new();
+    for name in typed {
+        let Some(found) = pools.iter().find_map(|pool| pool.find(name)) else {
+            refuse!(
+                Input,
+                "{option} {name}: the log holds nothing of that name. {}",
+                words::suggest(name, &known_names(frame, preferred))
+            );
+        };
+        chosen.extend(found);
+    }
+    Ok(chosen)
+}
+
+/// What a mistyped name may have meant, the `preferred` first.
+fn known_names<'a>(frame: &'a Frame, preferred: &[Cell]) -> Vec<&'a str> {
+    let mut known: Vec<&str> = preferred.iter().map(|cell| cell.label(frame)).collect();
+    let listed: HashSet<&str> = known.iter().copied().collect();
+    let others = frame.names().into_iter();
+    known.extend(others.filter(|name| !listed.contains(name)));
+    known
+}
+
+/// Never empty.
+pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
+    let usual = cells_within(frame, &frame.actions);
+    if !options.actions.is_empty() {
+        let named = cells_named(frame, "--actions", &options.actions, &usual)?;
+        return Ok(named.into_iter().collect());
+    }
+    if usual.is_empty() {
+        refuse!(
+            Input,
+            "cannot tell which holds the action: name it with --actions. The log holds {}",
+            words::list(frame.names())
+        );
+    }
+    Ok(usual)
+}
+
+/// `taken` holds the entries that have another use.
+pub fn features(
+    frame: &Frame,
+    options: &ReadOptions,
+    taken: &HashSet<usize>,
+    actions: &[Cell],
+) -> Result<Vec<Cell>> {
+    let mut chosen = usual_features(frame);
+    chosen.retain(|cell| !taken.contains(&cell.entry) && !cell.is_skipped(frame));
+    for (option, typed) in [
+        ("--observations", &options.observations),
+        ("--features", &options.features),
+    ] {
+        if !typed.is_empty() {
+            chosen = named_features(frame, option, typed, &chosen, actions)?;
+        }
+    }
+    let excluded = cells_named(frame, "--exclude", &options.exclude, &chosen)?;
+    chosen.retain(|cell| !excluded.contains(cell));
+    if chosen.is_empty() {
+        let held = frame.entries.iter().map(|entry| match &entry.content {
+            Content::Skipped(why) => format!("{} ({why})", entry.name),
+            _ => entry.name.clone(),
+        });
+        refuse!(
+            Input,
+            "no features are left: name them with --observations or --features. The log holds {}",
+            words::list(held)
+        );
+    }
+    Ok(chosen)
+}
+
+fn usual_features(frame: &Frame) -> Vec<Cell> {
+    if !frame.features.is_empty() {
+        return cells_within(frame, &frame.features);
+    }
+    let all = frame.names();
+    cells_where(frame, |name| {
+        names::not_a_feature(name, &all).is_none() && !frame.actions.contains(name)
+    })
+}
+
+fn named_features(
+    frame: &Frame,
+    option: &str,
+    typed: &[String],
+    preferred: &[Cell],
+    actions: &[Cell],
+) -> Result<Vec<Cell>> {
+    let mut named = cells_named(frame, option, typed, preferred)?;
+    if let Some(cell) = named.iter().find(|cell| actions.contains(cell)) {
+        refuse!(
+            Usage,
+            "{option}: {} is the action, and cannot also be a feature",
+            cell.label(frame)
+        );
+    }
+    // A group may hold images beside its vectors; one that holds nothing else is an error later.
+    if !named.iter().all(|cell| cell.is_skipped(frame)) {
+        named.retain(|cell| !cell.is_skipped(frame));
+    }
+    Ok(named.into_iter().collect())
+}
+
+/// The cells whose numbers the user or the layout takes for categories.
+pub fn categorical(
+    frame: &Frame,
+    options: &ReadOptions,
+    features: &[Cell],
+) -> Result<BTreeSet<Cell>> {
+    let mut cells = cells_named(frame, "--categorical", &options.categorical, features)?;
+    cells.extend(cells_within(frame, &frame.categorical));
+    Ok(cells)
+}

@@ -1,0 +1,67 @@
+//! Which episode each row belongs to.
+
+use std::ops::Range;
+
+/// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
+/// stretches of several may interleave, as vectorised environments write them.
+#[derive(Debug, Clone, Default)]
+pub struct Episodes {
+    stretches: Vec<Stretch>,
+    count: usize,
+}
+
+/// It ends where the next begins.
+#[derive(Debug, Clone, Copy)]
+struct Stretch {
+    start: usize,
+    episode: usize,
+}
+
+impl Episodes {
+    /// Episodes that follow one another. `starts` may come in any order, and row 0 is always one.
+    pub fn from_starts(mut starts: Vec<usize>, rows: usize) -> Self {
+        starts.push(0);
+        starts.retain(|&start| start < rows);
+        starts.sort_unstable();
+        starts.dedup();
+        let stretch = |(episode, start)| Stretch { start, episode };
+        Self {
+            count: starts.len(),
+            stretches: starts.into_iter().enumerate().map(stretch).collect(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    fn stretch_of(&self, row: usize) -> usize {
+        self.stretches
+            .partition_point(|stretch| stretch.start <= row)
+            - 1
+    }
+
+    pub fn of(&self, row: usize) -> usize {
+        self.stretches[self.stretch_of(row)].episode
+    }
+
+    /// The first row and the episode of each stretch, cut to `rows`.
+    pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        self.stretches[self.stretch_of(rows.start)..]
+            .iter()
+            .take_while(move |stretch| stretch.start < rows.end)
+            .map(move |stretch| (stretch.start.max(rows.start), stretch.episode))
+    }
+
+    /// Rows must come in order.
+    pub fn mark(&mut self, row: usize, episode: usize) {
+        let current = self.stretches.last().map(|stretch| stretch.episode);
+        if current != Some(episode) {
+            self.stretches.push(Stretch {
+                start: row,
+                episode,
+            });
+            self.count = self.count.max(episode + 1);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Finds a log's episodes from its columns of ids or flags.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::episodes::Episodes;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::{Array, for_each_row};
+use crate::data::formats::entry::Entry;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names::{self, Mark};
+use crate::{Monitor, Result};
+
+const STAGE: &str = "finding episodes";
+/// Flags are scanned on all cores, this many rows to a task.
+const FLAG_ROWS: usize = 1 << 14;
+/// Zeros and ones are flags only if the episodes would average more steps than this. Otherwise
+/// they are two ids.
+const SHORT_EPISODE: usize = 3;
+/// From here on, an f64 cannot hold every whole number.
+const ID_LIMIT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// How a log divides its episodes.
+pub struct Marks {
+    /// None if it does not.
+    pub episodes: Option<Episodes>,
+    /// The entries that were read as marks.
+    pub entries: Vec<usize>,
+}
+
+/// `named` is the column that the user chose, which overrides the layout.
+pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) -> Result<Marks> {
+    let entries = match (named, &frame.episode_starts) {
+        (Some(name), _) => frame.require("--episodes", name)?,
+        (None, Some(starts)) => {
+            return Ok(Marks {
+                episodes: Some(Episodes::from_starts(starts.clone(), rows)),
+                entries: Vec::new(),
+            });
+        }
+        (None, None) => names::episode_marks(&frame.names()),
+    };
+    let mut starts = Vec::new();
+    for &index in &entries {
+        let entry = &frame.entries[index];
+        let array = one_per_row(entry, rows)?;
+        let rows_to_start = match mark_of(entry, array, monitor)? {
+            Mark::Id => {
+                return Ok(Marks {
+                    episodes: Some(from_ids(entry, array, &frame.shard_starts, monitor)?),
+                    entries: vec![index],
+                });
+            }
+            Mark::Start => 0,
+            Mark::End => 1,
+        };
+        let flagged = flagged_rows(entry, array, monitor)?;
+        starts.extend(flagged.into_iter().map(|row| row + rows_to_start));
+    }
+    let episodes = (!starts.is_empty()).then(|| Episodes::from_starts(starts, rows));
+    Ok(Marks { episodes, entries })
+}
+
+fn from_ids(
+    entry: &Entry,
+    array: &dyn Array,
+    shard_starts: &[usize],
+    monitor: &Monitor,
+) -> Result<Episodes> {
+    let mut opening_ids = Vec::new();
+    for &start in shard_starts {
+        monitor.check()?;
+        if start < array.shape().rows {
+            array.read(start..start + 1, &mut opening_ids)?;
+        }
+    }
+    let all_open_alike = opening_ids.iter().all(|&id| id == opening_ids[0]);
+
+    let mut episodes = Episodes::default();
+    let mut numbers: HashMap<u64, usize> = HashMap::new();
+    let mut previous = f64::NAN;
+    for_each_row(array, STAGE, monitor, |row, values| {
+        let id = values[0];
+        if id.is_nan() {
+            refuse!(
+                Input,
+                "{} has a gap in row {row}, so that row has no episode",
+                entry.name
+            );
+        }
+        check_id(&entry.name, id)?;
+        // A shard that opens with the log's first id counts afresh, unless the first episode runs
+        // on into it.
+        let is_first_id = opening_ids.first() == Some(&id);
+        let runs_on = previous == id && !all_open_alike;
+        if is_first_id && !runs_on && shard_starts.binary_search(&row).is_ok() {
+            numbers.clear();
+        }
+        previous = id;
+        let number = *numbers.entry(id.to_bits()).or_insert(episodes.count());
+        episodes.mark(row, number);
+        Ok(())
+    })?;
+    Ok(episodes)
+}
+
+fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<Vec<usize>> {
+    let of_part = |part: &Range<usize>| {
+        monitor.check()?;
+        let mut flags = Vec::new();
+        let mut flagged = Vec::new();
+        array.read(part.clone(), &mut flags)?;
+        for (row, flag) in part.clone().zip(flags).filter(|(_, flag)| flag.abs() > 0.0) {
+            if flag.abs() != 1.0 {
+                refuse!(
+                    Input,
+                    "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 or 1. If it is a feature, rename it",
+                    entry.name
+                );
+            }
+            flagged.push(row);
+        }
+        monitor.advance(part.len());
+        Ok(flagged)
+    };
+    let shape = array.shape();
+    let rows_at_once = FLAG_ROWS.next_multiple_of(shape.chunk_rows);
+    let parts: Vec<_> = ranges(shape.rows, rows_at_once).collect();
+    monitor.begin(STAGE, Some(shape.rows as u64));
+    // All outcomes are kept, so that the error is the earliest row's on any number of threads.
+    let found: Vec<Result<Vec<usize>>> = parts.par_iter().map(of_part).collect();
+    Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub fn check_id(name: &str, id: f64) -> Result<()> {
+    if id.abs() >= ID_LIMIT {
+        refuse!(
+            Input,
+            "the ids in {name} are too long to tell apart as numbers; store them as text"
+        );
+    }
+    Ok(())
+}
+
+pub fn one_per_row(entry: &Entry, rows: usize) -> Result<&dyn Array> {
+    let array = entry.array()?;
+    let shape = array.shape();
+    if shape.width != 1 || shape.rows != rows {
+        refuse!(
+            Input,
+            "{} must hold one value for each of the {rows} steps, but is {} × {}",
+            entry.name,
+            shape.rows,
+            shape.width
+        );
+    }
+    Ok(array.as_ref())
+}
+
+/// By name where that is known, and otherwise by the values.
+fn mark_of(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<Mark> {
+    let text = array.shape().kind.is_text();
+    match names::mark(&entry.name) {
+        Some(Mark::Start | Mark::End) if text => {
+            refuse!(
+                Input,
+                "{} should hold flags (0 and 1, or true and false), but holds text",
+                entry.name
+            )
+        }
+        Some(mark) => Ok(mark),
+        None if text => Ok(Mark::Id),
+        None => mark_by_values(array, monitor),
+    }
+}
+
+/// Zeros with scattered ones are flags, and anything else is ids.
+fn mark_by_values(array: &dyn Array, monitor: &Monitor) -> Result<Mark> {
+    let mut binary = true;
+    let mut ones = 0;
+    let mut changes = 0;
+    let mut first = 0.0;
+    let mut last = 0.0;
+    for_each_row(array, STAGE, monitor, |row, values| {
+        let value = values[0];
+        binary &= value == 0.0 || value == 1.0;
+        ones += usize::from(value == 1.0);
+        if row == 0 {
+            first = value;
+        } else if value != last {
+            changes += 1;
+        }
+        last = value;
+        Ok(())
+    })?;
+    let scattered = changes > 1 && SHORT_EPISODE * ones < array.shape().rows;
+    Ok(if !(binary && scattered) {
+        Mark::Id
+    } else if first == 1.0 && last == 0.0 {
+        Mark::Start
+    } else {
+        Mark::End
+    })
+}

@@ -1,0 +1,72 @@
+//! The ways to make a log.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::definition::Log;
+use super::description::Description;
+use super::select::select;
+use crate::base::error::refuse;
+use crate::data::formats::Column;
+use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::layouts;
+use crate::options::ReadOptions;
+use crate::{Monitor, Result};
+
+impl Log {
+    /// Opens a file or folder, or several that make one log. The layout is recognised from the contents.
+    pub fn open<P: AsRef<Path>>(paths: &[P], options: &ReadOptions) -> Result<Self> {
+        Self::open_watched(paths, options, &Monitor::default())
+    }
+
+    /// A log over arrays in memory, read like the columns of a table: `actions` is the action,
+    /// `episodes` holds episode ids, and the rest are features, unless `options` says otherwise.
+    pub fn from_columns(columns: Vec<Column>, options: &ReadOptions) -> Result<Self> {
+        Self::from_columns_watched(columns, options, &Monitor::default())
+    }
+
+    /// Like [`Log::open`], and shows its progress on `monitor`. If that is cancelled, it fails
+    /// with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn open_watched<P: AsRef<Path>>(
+        paths: &[P],
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        Self::open_described(Description::new(paths, options), monitor)
+    }
+
+    /// Opens the log that `description` names.
+    pub(crate) fn open_described(description: Description, monitor: &Monitor) -> Result<Self> {
+        let Description { paths, options } = &description;
+        let allowance = allowance(options)?;
+        let frame = layouts::open(paths, options, &Spool::new(&allowance), monitor)?;
+        let mut log = select(frame, options, allowance, monitor)?;
+        log.paths = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
+        log.description = Some(Arc::new(description));
+        Ok(log)
+    }
+
+    /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it fails
+    /// with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn from_columns_watched(
+        columns: Vec<Column>,
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let allowance = allowance(options)?;
+        select(layouts::from_memory(columns), options, allowance, monitor)
+    }
+}
+
+fn allowance(options: &ReadOptions) -> Result<Allowance> {
+    if options.memory == Some(0) {
+        refuse!(
+            Usage,
+            "--memory is 0, which leaves no room for any row; give a size such as 256M"
+        );
+    }
+    Ok(Allowance::share_of(options.budget()))
+}

@@ -1,0 +1,100 @@
+//! Opening a log: its description, its progress and its budget.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use super::definition::Log;
+use super::description::Description;
+use super::read::gather;
+use crate::data::formats::context::{Context, Role};
+use crate::data::formats::recognise;
+use crate::data::formats::spool::{Allowance, Spool};
+use crate::{Error, Monitor, ReadOptions};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/data")
+        .join(name)
+}
+
+/// Two agents take turns, so that their rows have to be copied to be split.
+fn write_table(folder: &Path, rows: usize) -> PathBuf {
+    let mut text = String::from("x,y,agent,action\n");
+    for row in 0..rows {
+        writeln!(text, "{row}.5,{},{},{}", row % 7, row % 2, row % 3).unwrap();
+    }
+    let path = folder.join("log.csv");
+    std::fs::write(&path, text).unwrap();
+    path
+}
+
+#[test]
+fn a_description_reopens_the_same_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = ReadOptions {
+        exclude: vec!["agent".into()],
+        categorical: vec!["y".into()],
+        memory: Some(1 << 20),
+        ..ReadOptions::default()
+    };
+    let log = Log::open(&[write_table(folder.path(), 100)], &options).unwrap();
+    let sent = serde_json::to_string(log.description().unwrap()).unwrap();
+    let received: Description = serde_json::from_str(&sent).unwrap();
+    let reopened = Log::open_described(received, &Monitor::default()).unwrap();
+
+    assert_eq!(reopened.feature_names(), ["x", "y"]);
+    assert!(reopened.features[1].levels.is_some());
+    assert_eq!(reopened.features[1].levels, log.features[1].levels);
+    assert_eq!(reopened.paths, log.paths);
+    assert_eq!(reopened.options.memory, options.memory);
+    let features = |log: &Log| gather(&log.feature_inputs, 0..log.rows()).unwrap();
+    let actions = |log: &Log| gather(&log.action_inputs, 0..log.rows()).unwrap();
+    assert_eq!(features(&reopened), features(&log));
+    assert_eq!(actions(&reopened), actions(&log));
+}
+
+#[test]
+fn a_table_that_is_cancelled_midway_is_not_taken_for_damaged() {
+    for name in ["table.csv", "table.parquet", "table.feather"] {
+        let monitor = Monitor::default();
+        let context = Context {
+            spool: &Spool::new(&Allowance::share_of(1 << 20)),
+            monitor: &monitor,
+            // Roles are asked for once the file is open, just before its rows are decoded.
+            role_of: &|_| {
+                monitor.cancel();
+                Role::Unknown
+            },
+        };
+        let outcome = recognise::read(&fixture(name), &context);
+        assert!(matches!(outcome, Err(Error::Interrupted)), "{name}");
+    }
+}
+
+#[test]
+fn agents_are_copied_out_of_the_logs_own_allowance() {
+    const ROWS: usize = 10_000;
+    const MEMORY: usize = 1_600_000;
+    let folder = tempfile::tempdir().unwrap();
+    let options = ReadOptions {
+        by: Some("agent".into()),
+        memory: Some(MEMORY as u64),
+        ..ReadOptions::default()
+    };
+    let log = Log::open(&[write_table(folder.path(), ROWS)], &options).unwrap();
+    let spare = log.allowance.spare_bytes();
+    assert_eq!(spare, MEMORY / 4 - 4 * ROWS * size_of::<f64>());
+
+    // The copies need three times what is left, so some are held and the rest spill.
+    let agents = log.split_by_agent(&Monitor::default()).unwrap();
+    assert!(log.allowance.spare_bytes() < spare / 2);
+    for (turn, (_, agent)) in agents.iter().enumerate() {
+        assert!(agent.description().is_none());
+        let values = gather(&agent.feature_inputs, 0..ROWS / 2).unwrap();
+        for (row, features) in values.chunks(2).enumerate() {
+            assert_eq!(features[0], (2 * row + turn) as f64 + 0.5);
+        }
+    }
+    drop(agents);
+    assert_eq!(log.allowance.spare_bytes(), spare);
+}
