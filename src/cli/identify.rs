@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::Output;
 use crate::base::error::refuse;
-use crate::data::Destination;
-use crate::{Log, Monitor, ReadOptions, Result, Settings, identify, identify_agents};
+use crate::{
+    Log, Monitor, ReadOptions, Result, Settings, check_outputs, identify, identify_agents,
+};
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -31,11 +32,8 @@ impl Identify {
         if self.out.is_some() && self.out == self.html {
             refuse!(Usage, "--out and --html name the same file");
         }
-        // Both are checked now, so that a long run never ends on a bad path.
-        self.out
-            .iter()
-            .chain(&self.html)
-            .try_for_each(|path| Destination::new(path, &self.logs).map(drop))?;
+        let outputs: Vec<&PathBuf> = self.out.iter().chain(&self.html).collect();
+        check_outputs(&outputs, &self.logs)?;
         let log = Log::open(&self.logs, &self.reading)?;
         if self.reading.by.is_some() {
             let agents = identify_agents(&log, &self.settings, monitor)?;

@@ -6,6 +6,7 @@ mod families;
 mod inputs;
 mod program;
 mod properties;
+mod reading;
 mod reference;
 mod simulation;
 mod support;
