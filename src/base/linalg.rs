@@ -1,35 +1,38 @@
-//! Dense factorisations. They split into blocks, because nalgebra's own are slow past a few hundred rows.
+//! Dense factorisations. They split into blocks, because nalgebra's own are slow past a few hundred
+//! rows.
 
 use nalgebra::{DMatrix, DVector};
 
 pub type Matrix = DMatrix<f64>;
 pub type Vector = DVector<f64>;
 
-const UNBLOCKED: usize = 48;
+/// Up to this many rows, nalgebra's own Cholesky factorisation is fast enough.
+const UNBLOCKED_ROWS: usize = 48;
+/// Up to this many columns, Gram–Schmidt goes one column at a time.
+const UNBLOCKED_COLUMNS: usize = 8;
+/// A ridge that fails is raised by this factor. The attempts span the digits of an f64.
+const RIDGE_GROWTH: f64 = 30.0;
+const RIDGE_ATTEMPTS: i32 = 12;
 
 /// L⁻¹, where L Lᵀ is the given symmetric matrix. None unless that is positive definite.
 pub fn inverse_factor(matrix: &Matrix) -> Option<Matrix> {
     let size = matrix.nrows();
-    if size <= UNBLOCKED {
-        let inverse = matrix
-            .clone()
-            .cholesky()?
-            .l_dirty()
-            .solve_lower_triangular(&Matrix::identity(size, size))?;
-        return inverse
-            .iter()
-            .all(|value| value.is_finite())
-            .then_some(inverse);
+    if size <= UNBLOCKED_ROWS {
+        let cholesky = matrix.clone().cholesky()?;
+        let identity = Matrix::identity(size, size);
+        let inverse = cholesky.l_dirty().solve_lower_triangular(&identity)?;
+        let is_finite = inverse.iter().all(|value| value.is_finite());
+        return is_finite.then_some(inverse);
     }
-    let (half, rest) = (size / 2, size - size / 2);
+    let half = size / 2;
+    let rest = size - size / 2;
     let top = inverse_factor(&matrix.view((0, 0), (half, half)).into_owned())?;
     let below = matrix.view((half, 0), (rest, half)) * top.transpose();
-    let bottom =
-        inverse_factor(&(matrix.view((half, half), (rest, rest)) - &below * below.transpose()))?;
+    let complement = matrix.view((half, half), (rest, rest)) - &below * below.transpose();
+    let bottom = inverse_factor(&complement)?;
+    let corner = -(&bottom * (below * &top));
     let mut inverse = Matrix::zeros(size, size);
-    inverse
-        .view_mut((half, 0), (rest, half))
-        .copy_from(&-(&bottom * (below * &top)));
+    inverse.view_mut((half, 0), (rest, half)).copy_from(&corner);
     inverse.view_mut((0, 0), (half, half)).copy_from(&top);
     inverse
         .view_mut((half, half), (rest, rest))
@@ -39,9 +42,10 @@ pub fn inverse_factor(matrix: &Matrix) -> Option<Matrix> {
 
 /// The same for the matrix plus `ridge`·I, with the ridge raised until it works. None for NaN.
 pub fn damped_inverse_factor(matrix: &Matrix, ridge: f64) -> Option<Matrix> {
-    (0..12).find_map(|attempt| {
+    (0..RIDGE_ATTEMPTS).find_map(|attempt| {
+        let raised = ridge * RIDGE_GROWTH.powi(attempt);
         let mut damped = matrix.clone();
-        damped.set_diagonal(&matrix.diagonal().add_scalar(ridge * 30f64.powi(attempt)));
+        damped.set_diagonal(&matrix.diagonal().add_scalar(raised));
         inverse_factor(&damped)
     })
 }
@@ -55,7 +59,7 @@ pub fn eigen(matrix: Matrix) -> (Vector, Matrix) {
 /// Orthonormal columns with the span of the given independent ones.
 pub fn orthonormal(mut columns: Matrix) -> Matrix {
     let count = columns.ncols();
-    if count <= 8 {
+    if count <= UNBLOCKED_COLUMNS {
         for j in 0..count {
             // Gram–Schmidt stays orthogonal to rounding when it is done twice.
             for i in (0..j).chain(0..j) {
@@ -84,11 +88,8 @@ pub fn beside(matrices: &[&Matrix]) -> Matrix {
         .flat_map(|matrix| matrix.as_slice())
         .copied()
         .collect();
-    Matrix::from_vec(
-        matrices[0].nrows(),
-        matrices.iter().map(|matrix| matrix.ncols()).sum(),
-        values,
-    )
+    let columns = matrices.iter().map(|matrix| matrix.ncols()).sum();
+    Matrix::from_vec(matrices[0].nrows(), columns, values)
 }
 
 /// ln Σ exp.

@@ -8,10 +8,8 @@ pub type Random = Xoshiro256PlusPlus;
 
 /// The stream that `path` names under `seed`.
 pub fn stream(seed: u64, path: &[u64]) -> Random {
-    path.iter()
-        .fold(Random::seed_from_u64(seed), |mut parent, step| {
-            Random::seed_from_u64(parent.next_u64() ^ step)
-        })
+    let child = |mut parent: Random, step: &u64| Random::seed_from_u64(parent.next_u64() ^ step);
+    path.iter().fold(Random::seed_from_u64(seed), child)
 }
 
 pub fn normal(random: &mut Random) -> f64 {
@@ -22,7 +20,8 @@ pub fn normal(random: &mut Random) -> f64 {
 #[inline]
 pub fn choose(probabilities: &[f64], random: &mut Random) -> usize {
     // Counting the boundaries below the draw has no branch to mispredict.
-    let (drawn, mut boundary) = (random.random::<f64>(), 0.0);
+    let drawn = random.random::<f64>();
+    let mut boundary = 0.0;
     let below = probabilities[..probabilities.len() - 1].iter().map(|p| {
         boundary += p;
         usize::from(boundary <= drawn)

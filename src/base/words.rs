@@ -1,5 +1,9 @@
 //! Phrases that messages and reports share.
 
+/// A name is suggested if it takes edits to at most half its letters.
+const LEAST_LIKENESS: f64 = 0.5;
+const MOST_SUGGESTIONS: usize = 3;
+
 /// `a, b, c and 9 more`.
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 24;
@@ -20,29 +24,25 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
 
 /// `1 row`, `12,000 rows`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        indicatif::HumanCount(number as u64),
-        if number == 1 { "" } else { "s" }
-    )
+    let digits = indicatif::HumanCount(number as u64);
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{digits} {noun}{plural}")
 }
 
 /// The names nearest to a mistyped one, then all of them.
 pub fn suggest<S: AsRef<str>>(typed: &str, names: &[S]) -> String {
     let typed = typed.to_lowercase();
+    let likeness =
+        |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
     let mut scored: Vec<(f64, &str)> = names
         .iter()
         .map(AsRef::as_ref)
-        .map(|name| {
-            (
-                strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()),
-                name,
-            )
-        })
-        .filter(|(likeness, _)| *likeness >= 0.5)
+        .map(|name| (likeness(name), name))
+        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let nearest: Vec<&str> = scored.iter().take(3).map(|(_, name)| *name).collect();
+    scored.truncate(MOST_SUGGESTIONS);
+    let nearest: Vec<&str> = scored.iter().map(|(_, name)| *name).collect();
     let known = format!("The choices are {}", list(names));
     if nearest.is_empty() {
         known
@@ -53,13 +53,13 @@ pub fn suggest<S: AsRef<str>>(typed: &str, names: &[S]) -> String {
 
 /// Text from a log, with control characters escaped so that it cannot steer a terminal.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_control() {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut printable = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
 }
