@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{self, Aligned, vectorised};
+use super::aligned::Aligned;
+use super::lanes::{self, vectorised};
 use super::product::{Size, Strided, product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
 use crate::compute::Rows;
 
 const TILE_ROWS: usize = 32;
+/// The width of a panel, in vectors.
+const PANEL_VECTORS: usize = 2;
 
 /// x → (x − centre)·matrix + offset.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,9 +22,16 @@ pub struct Affine {
     centre: Vec<f64>,
     /// With the offset as its first row.
     matrix: Aligned<f64>,
-    /// Ranges of columns, each with the rows that hold its nonzero entries. Whitening is triangular.
-    panels: Vec<(Range<usize>, usize)>,
+    panels: Vec<Panel>,
     pub width: usize,
+}
+
+/// Columns that are multiplied together. Whitening is triangular, so many panels are shallow.
+#[derive(Clone)]
+struct Panel {
+    columns: Range<usize>,
+    /// The rows that hold its nonzero entries.
+    depth: usize,
 }
 
 /// The form that travels, since the padding depends on the processor.
@@ -52,20 +62,26 @@ impl From<Affine> for Unpadded {
 
 impl Affine {
     pub fn new(centre: Vec<f64>, matrix: &Matrix, offset: &[f64]) -> Self {
-        let (width, lanes) = (matrix.ncols(), lanes::count::<f64>());
+        let width = matrix.ncols();
+        let lanes = lanes::count::<f64>();
         let step = width.next_multiple_of(lanes);
         let mut padded = Aligned::zeros((centre.len() + 1) * step);
         padded[..width].copy_from_slice(offset);
-        for (i, j) in (0..centre.len()).flat_map(|i| (0..width).map(move |j| (i, j))) {
-            padded[(i + 1) * step + j] = matrix[(i, j)];
+        for i in 0..centre.len() {
+            for j in 0..width {
+                padded[(i + 1) * step + j] = matrix[(i, j)];
+            }
         }
         let panel = |columns: Range<usize>| {
             let last = padded
                 .chunks_exact(step)
                 .rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
-            (columns, 1 + last.unwrap_or(0))
+            Panel {
+                columns,
+                depth: 1 + last.unwrap_or(0),
+            }
         };
-        let panels = ranges(step, 2 * lanes).map(panel).collect();
+        let panels = ranges(step, PANEL_VECTORS * lanes).map(panel).collect();
         Self {
             centre,
             matrix: padded,
@@ -76,16 +92,13 @@ impl Affine {
 
     /// `rows` rows, whose columns are those of the `tables` side by side.
     pub fn apply(&self, rows: usize, tables: &[(&[f64], usize)]) -> Vec<f64> {
-        let (width, step) = (
-            self.width,
-            self.width.next_multiple_of(lanes::count::<f64>()),
-        );
-        let (inputs, ones) = (self.centre.len() + 1, vec![1.0; self.centre.len()]);
+        let width = self.width;
+        let step = self.width.next_multiple_of(lanes::count::<f64>());
+        let inputs = self.centre.len() + 1;
+        let ones = vec![1.0; self.centre.len()];
         // The ones lie between the rows, and the last is spare.
-        let (mut centred, mut out) = (
-            vec![1.0; TILE_ROWS * inputs + 1],
-            vec![0.0; rows * width + step],
-        );
+        let mut centred = vec![1.0; TILE_ROWS * inputs + 1];
+        let mut out = vec![0.0; rows * width + step];
         for tile in ranges(rows, TILE_ROWS) {
             standardise::<f64>(
                 tables,
@@ -96,19 +109,15 @@ impl Affine {
                 inputs,
             );
             // The last panel's padding runs into the next row, so it goes first.
-            for (columns, depth) in self.panels.iter().rev() {
+            for Panel { columns, depth } in self.panels.iter().rev() {
                 let size = Size {
                     right_step: step,
                     step: width,
                     ..Size::new(tile.len(), columns.len(), *depth)
                 };
                 let out = &mut out[tile.start * width + columns.start..];
-                product(
-                    Strided::rows(&centred, inputs),
-                    &self.matrix[columns.start..],
-                    out,
-                    size,
-                );
+                let left = Strided::rows(&centred, inputs);
+                product(left, &self.matrix[columns.start..], out, size);
             }
         }
         out.truncate(rows * width);
@@ -118,12 +127,21 @@ impl Affine {
 
 vectorised! {
     /// Writes (x − centre)·factor for some rows of the tables side by side, `step` apart.
-    pub fn standardise<T>[_simd: S](tables: &[(&[f64], usize)], rows: Range<usize>, centre: &[f64], factor: &[f64], out: &mut [T], step: usize) {
+    pub fn standardise<T>[_simd: S](
+        tables: &[(&[f64], usize)],
+        rows: Range<usize>,
+        centre: &[f64],
+        factor: &[f64],
+        out: &mut [T],
+        step: usize,
+    ) {
         let mut offset = 0;
         for &(values, width) in tables {
-            let (centre, factor) = (&centre[offset..][..width], &factor[offset..][..width]);
+            let centre = &centre[offset..][..width];
+            let factor = &factor[offset..][..width];
             for (row, out) in rows.clone().zip(out.chunks_exact_mut(step)) {
-                let (row, out) = (&values[row * width..][..width], &mut out[offset..][..width]);
+                let row = &values[row * width..][..width];
+                let out = &mut out[offset..][..width];
                 for column in 0..width {
                     out[column] = T::of((row[column] - centre[column]) * factor[column]);
                 }

@@ -1,17 +1,19 @@
-//! Changes in log-likelihood, and gradients, for many steps from one anchor. Lanes run across steps.
+//! Changes in log-likelihood, and gradients, for many steps from one anchor. Lanes run across
+//! steps.
 //!
-//! A pass is two matrix products with the head between them: scores = X·steps, gradient = Xᵀ·residuals.
+//! A pass is two matrix products with the head between them: scores = X·steps, and
+//! gradient = Xᵀ·residuals.
 
 use pulp::Simd;
 
-use super::lanes::{self, Aligned, Lanes, Real, Registers, vectorised};
+use super::aligned::Aligned;
+use super::lanes::{self, Lanes, Real, Registers, vectorised};
 use super::predict::Prediction;
-use super::product::{Size, Strided, product};
+use super::product::{Size, Strided, TILE_VECTORS, product};
 use super::special::LEAST_EXPONENT;
 use crate::base::ranges::ranges;
-use crate::compute::Layout;
 use crate::compute::rows::RowSlice;
-use crate::compute::{Head, Side};
+use crate::compute::{Head, Layout, Side};
 
 const TILE_ROWS: usize = 64;
 
@@ -22,6 +24,10 @@ type Quad<T, S> = Registers<T, S, TOGETHER>;
 /// A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR: f64 = 20.0;
 
+/// Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
+const SHORT_STEP_SINGLE: f64 = 0.1;
+const SHORT_STEP_DOUBLE: f64 = 1e-4;
+
 /// Steps that go through the products together, as `[column][vector of steps][output][lane]`.
 pub struct Group<T: Real> {
     steps: Aligned<T>,
@@ -31,19 +37,26 @@ pub struct Group<T: Real> {
 impl<T: Real> Group<T> {
     /// Enough steps to fill the product's register tile.
     pub fn size(layout: Layout) -> usize {
-        lanes::count::<T>() * if layout.outputs < 3 { 3 } else { 1 }
+        let vectors = if layout.outputs < TILE_VECTORS {
+            TILE_VECTORS
+        } else {
+            1
+        };
+        lanes::count::<T>() * vectors
     }
 
     pub fn arrange(layout: Layout, steps: &[f64]) -> Vec<Self> {
-        let (Layout { width, outputs, .. }, lanes) = (layout, lanes::count::<T>());
+        let Layout { width, outputs, .. } = layout;
+        let lanes = lanes::count::<T>();
         let group = |steps: &[f64]| {
             let vectors = (steps.len() / layout.parameters()).div_ceil(lanes);
             let mut arranged = Aligned::zeros(width * vectors * outputs * lanes);
             for (index, weights) in steps.chunks_exact(width).enumerate() {
-                let (member, output) = (index / outputs, index % outputs);
+                let member = index / outputs;
+                let output = index % outputs;
                 for (j, &weight) in weights.iter().enumerate() {
-                    arranged[((j * vectors + member / lanes) * outputs + output) * lanes
-                        + member % lanes] = T::of(weight);
+                    let vector = (j * vectors + member / lanes) * outputs + output;
+                    arranged[vector * lanes + member % lanes] = T::of(weight);
                 }
             }
             Self {
@@ -59,14 +72,12 @@ impl<T: Real> Group<T> {
 
     /// Adds these rows' share to each step's change and gradient.
     pub fn add(&self, layout: Layout, rows: RowSlice<T>, anchor: &Prediction<T>, sums: &mut [f64]) {
-        let (
-            Layout {
-                width,
-                outputs,
-                head,
-            },
-            lanes,
-        ) = (layout, lanes::count::<T>());
+        let Layout {
+            width,
+            outputs,
+            head,
+        } = layout;
+        let lanes = lanes::count::<T>();
         let columns = self.vectors * outputs * lanes;
         let mut work = Work {
             scores: Aligned::zeros(TILE_ROWS * columns),
@@ -77,11 +88,12 @@ impl<T: Real> Group<T> {
         let mut gradient = Aligned::zeros(width * columns);
         for tile in ranges(rows.labels.len(), TILE_ROWS) {
             let values = &rows.values[tile.start * width..tile.end * width];
+            let size = Size::new(tile.len(), columns, width);
             product(
                 Strided::rows(values, width),
                 &self.steps,
                 &mut work.scores,
-                Size::new(tile.len(), columns, width),
+                size,
             );
             let tile = Tile {
                 first: tile.start,
@@ -93,12 +105,9 @@ impl<T: Real> Group<T> {
                 Head::Softmax => softmax(&mut work, &tile),
                 Head::Censored => censored(&mut work, &tile),
             }
-            product(
-                Strided::transposed(values, width),
-                &work.scores,
-                &mut gradient,
-                Size::new(width, columns, tile.labels.len()).adding(),
-            );
+            let transposed = Strided::transposed(values, width);
+            let size = Size::new(width, columns, tile.labels.len()).adding();
+            product(transposed, &work.scores, &mut gradient, size);
         }
         for (member, sums) in sums.chunks_exact_mut(1 + layout.parameters()).enumerate() {
             sums[0] += work.changes[member];
@@ -140,14 +149,17 @@ fn add_lanes<T: Real, S: Simd>(sums: &mut [f64], vector: usize, change: Lanes<T,
 vectorised! {
     /// With the anchor's probabilities p, a row changes by δₐ − ln(1 + Σ pₖ(exp(δₖ) − 1)).
     fn softmax<T>[simd: S](work: &mut Work<T>, tile: &Tile<T>) {
-        let (rows, row_step) = (tile.labels.len(), work.vectors * work.outputs);
-        let scores = &mut work.scores.vectors_mut::<S>()[..rows.next_multiple_of(TOGETHER) * row_step];
+        let rows = tile.labels.len();
+        let row_step = work.vectors * work.outputs;
+        let padded_rows = rows.next_multiple_of(TOGETHER);
+        let scores = &mut work.scores.vectors_mut::<S>()[..padded_rows * row_step];
         scores[rows * row_step..].fill(Lanes::<T, S>::zero(simd).vector());
         let mut extent = Quad::<T, S>::zero(simd);
         for &scores in scores.as_chunks().0 {
             extent = extent.max(Quad::of(simd, scores).abs());
         }
-        let near = extent.values().iter().fold(true, |near, &extent| near & (extent < T::of(NEAR)));
+        let is_near = |near: bool, &extent: &T| near & (extent < T::of(NEAR));
+        let near = extent.values().iter().fold(true, is_near);
         for vector in 0..work.vectors {
             if near {
                 softmax_vector::<T, S, false>(simd, work, tile, vector);
@@ -158,8 +170,8 @@ vectorised! {
     }
 }
 
-/// With `FAR`, lanes that moved a score by more than [`NEAR`] take the usual softmax, shifted by its
-/// largest term.
+/// With `FAR`, lanes that moved a score by more than [`NEAR`] take the usual softmax, shifted by
+/// its largest term.
 #[inline(always)]
 fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
     simd: S,
@@ -167,28 +179,24 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
     tile: &Tile<T>,
     vector: usize,
 ) {
-    let (rows, outputs, step, zero) = (
-        tile.labels.len(),
-        work.outputs,
-        tile.anchor.step,
-        Quad::<T, S>::zero(simd),
-    );
-    let (probability, log_probability) = (
-        &tile.anchor.probability[tile.first..],
-        &tile.anchor.log_probability[tile.first..],
-    );
-    // Rows past the end count for nothing. `moved` is 0 for the reference action, which has no score;
-    // multiplying by it replaces a branch that the labels would defeat.
-    let (mut counts, mut moved, mut chosen_output) = (
-        [T::of(0.0); TILE_ROWS],
-        [T::of(0.0); TILE_ROWS],
-        [0; TILE_ROWS],
-    );
+    let rows = tile.labels.len();
+    let outputs = work.outputs;
+    let step = tile.anchor.step;
+    let zero = Quad::<T, S>::zero(simd);
+    let probability = &tile.anchor.probability[tile.first..];
+    let log_probability = &tile.anchor.log_probability[tile.first..];
+    // Rows past the end count for nothing. `moved` is 0 for the reference action, which has no
+    // score; multiplying by it replaces a branch that the labels would defeat.
+    let mut counts = [T::of(0.0); TILE_ROWS];
+    let mut moved = [T::of(0.0); TILE_ROWS];
+    let mut chosen_output = [0; TILE_ROWS];
     counts[..rows].copy_from_slice(tile.counts);
     for ((moved, output), &label) in moved.iter_mut().zip(&mut chosen_output).zip(tile.labels) {
-        (*moved, *output) = (T::of(label.min(1).into()), label.saturating_sub(1) as usize);
+        *moved = T::of(label.min(1).into());
+        *output = label.saturating_sub(1) as usize;
     }
-    let (row_step, mut change) = (work.vectors * outputs, zero);
+    let row_step = work.vectors * outputs;
+    let mut change = zero;
     let quads = work
         .scores
         .vectors_mut::<S>()
@@ -197,96 +205,92 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
         let (a, rest) = scores[vector * outputs..].split_at_mut(row_step);
         let (b, rest) = rest.split_at_mut(row_step);
         let (c, d) = rest.split_at_mut(row_step);
-        let (a, b, c, d) = (
-            &mut a[..outputs],
-            &mut b[..outputs],
-            &mut c[..outputs],
-            &mut d[..outputs],
-        );
+        let a = &mut a[..outputs];
+        let b = &mut b[..outputs];
+        let c = &mut c[..outputs];
+        let d = &mut d[..outputs];
         let [i, j, k, l] = chosen_output.as_chunks().0[row / TOGETHER];
-        let (count, moved) = (
-            Quad::splat_each(simd, &counts[row..]),
-            Quad::splat_each(simd, &moved[row..]),
-        );
+        let count = Quad::splat_each(simd, &counts[row..]);
+        let moved = Quad::splat_each(simd, &moved[row..]);
 
         let mut chosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]) * moved;
-        let (mut total, mut excess) = (Quad::splat_each(simd, &probability[row..]), zero);
-        let (mut extent, mut shift) = (zero, zero);
+        let mut total = Quad::splat_each(simd, &probability[row..]);
+        let mut excess = zero;
+        let mut extent = zero;
+        let mut shift = zero;
         if FAR {
             shift = Quad::splat_each(simd, &log_probability[row..]);
             for o in 0..outputs {
                 let score = Quad::of(simd, [a[o], b[o], c[o], d[o]]);
                 extent = extent.max(score.abs());
-                shift = shift
-                    .max(score + Quad::splat_each(simd, &log_probability[(o + 1) * step + row..]));
+                let anchored = Quad::splat_each(simd, &log_probability[(o + 1) * step + row..]);
+                shift = shift.max(score + anchored);
             }
-            total = extent.if_below(
-                NEAR,
-                total,
-                (Quad::splat_each(simd, &log_probability[row..]) - shift).exp_negative(),
-            );
+            let reference = Quad::splat_each(simd, &log_probability[row..]) - shift;
+            total = extent.if_below(NEAR, total, reference.exp_negative());
         }
         for o in 0..outputs {
             let at = (o + 1) * step + row;
-            let (mut exponent, mut factor) = (
-                Quad::of(simd, [a[o], b[o], c[o], d[o]]),
-                Quad::splat_each(simd, &probability[at..]),
-            );
+            let mut exponent = Quad::of(simd, [a[o], b[o], c[o], d[o]]);
+            let mut factor = Quad::splat_each(simd, &probability[at..]);
             if FAR {
-                let shifted = (exponent + Quad::splat_each(simd, &log_probability[at..]) - shift)
-                    .max(zero + LEAST_EXPONENT);
-                (exponent, factor) = (
-                    extent.if_below(NEAR, exponent, shifted),
-                    extent.if_below(NEAR, factor, zero + 1.0),
-                );
+                let anchored = Quad::splat_each(simd, &log_probability[at..]);
+                let shifted = (exponent + anchored - shift).max(zero + LEAST_EXPONENT);
+                exponent = extent.if_below(NEAR, exponent, shifted);
+                factor = extent.if_below(NEAR, factor, zero + 1.0);
             }
             let (power, less_one) = exponent.exp();
             let term = factor * power;
-            ([a[o], b[o], c[o], d[o]], total, excess) =
-                (term.vectors, total + term, factor.mul_add(less_one, excess));
+            [a[o], b[o], c[o], d[o]] = term.vectors;
+            total = total + term;
+            excess = factor.mul_add(less_one, excess);
         }
         if FAR {
-            (chosen, excess) = (
-                extent.if_below(NEAR, chosen, chosen - shift),
-                extent.if_below(NEAR, excess, total - 1.0),
-            );
+            chosen = extent.if_below(NEAR, chosen, chosen - shift);
+            excess = extent.if_below(NEAR, excess, total - 1.0);
         }
         let factor = -count / total;
         change = (chosen - total.ln(excess)).mul_add(count, change);
         for o in 0..outputs {
             [a[o], b[o], c[o], d[o]] = (Quad::of(simd, [a[o], b[o], c[o], d[o]]) * factor).vectors;
         }
-        [a[i], b[j], c[k], d[l]] = count
-            .mul_add(moved, Quad::of(simd, [a[i], b[j], c[k], d[l]]))
-            .vectors;
+        let unchosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]);
+        [a[i], b[j], c[k], d[l]] = count.mul_add(moved, unchosen).vectors;
     }
     let [a, b, c, d] = change.vectors;
-    add_lanes(
-        &mut work.changes,
-        vector,
-        (Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b))
-            + (Lanes::new(simd, c) + Lanes::new(simd, d)),
-    );
+    let first_pair = Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b);
+    let second_pair = Lanes::new(simd, c) + Lanes::new(simd, d);
+    add_lanes(&mut work.changes, vector, first_pair + second_pair);
 }
 
 vectorised! {
     fn censored<T>[simd: S](work: &mut Work<T>, tile: &Tile<T>) {
-        let (anchor, scores) = (tile.anchor, work.scores.vectors_mut::<S>());
+        let anchor = tile.anchor;
+        let scores = work.scores.vectors_mut::<S>();
         for vector in 0..work.vectors {
             let mut change = Lanes::<T, S>::zero(simd);
             for (row, (&label, &count)) in tile.labels.iter().zip(tile.counts).enumerate() {
-                let (at, score) = (tile.first + row, &mut scores[row * work.vectors + vector]);
+                let at = tile.first + row;
+                let score = &mut scores[row * work.vectors + vector];
                 let sign = if label == Side::Low as u32 { -1.0 } else { 1.0 };
-                let (t, step) = (Lanes::splat(simd, anchor.log_probability[at]), Lanes::new(simd, *score) * sign);
+                let t = Lanes::splat(simd, anchor.log_probability[at]);
+                let step = Lanes::new(simd, *score) * sign;
                 let (difference, residual) = if label == Side::Inside as u32 {
                     (-step * (t + step * 0.5), -(t + step))
                 } else {
-                    // Over a short step, integrating the slope by Hermite's rule avoids a cancelling difference.
+                    let old_log = Lanes::splat(simd, anchor.log_likelihood[at]);
+                    let old_slope = Lanes::splat(simd, anchor.probability[at]);
+                    let old_curvature = Lanes::splat(simd, anchor.curvature[at]);
                     let tail = (t + step).normal_tail();
-                    let bend = (tail.curvature - Lanes::splat(simd, anchor.curvature[at])) * step * (1.0 / 12.0);
-                    let integral = step * ((tail.slope + Lanes::splat(simd, anchor.probability[at])) * 0.5 + bend);
-                    let short = if T::DOUBLE { 1e-4 } else { 0.1 };
-                    (step.abs().if_below(short, integral, tail.log - Lanes::splat(simd, anchor.log_likelihood[at])), tail.slope * sign)
+                    let bend = (tail.curvature - old_curvature) * step * (1.0 / 12.0);
+                    let integral = step * ((tail.slope + old_slope) * 0.5 + bend);
+                    let short = if T::DOUBLE {
+                        SHORT_STEP_DOUBLE
+                    } else {
+                        SHORT_STEP_SINGLE
+                    };
+                    let difference = step.abs().if_below(short, integral, tail.log - old_log);
+                    (difference, tail.slope * sign)
                 };
                 change = difference.mul_add(Lanes::splat(simd, count), change);
                 *score = (residual * Lanes::splat(simd, count)).vector();

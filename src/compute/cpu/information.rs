@@ -1,8 +1,10 @@
 //! Log-likelihood, gradient and information at one point.
 //!
-//! The information is Σ w_ab·x_i·x_j. Spreading each row as `[j][pair ab]` makes it one triangular product.
+//! The information is Σ w_ab·x_i·x_j. Spreading each row as `[j][pair ab]` makes it one triangular
+//! product.
 
-use super::lanes::{self, Aligned, Lanes, Real, vectorised};
+use super::aligned::Aligned;
+use super::lanes::{self, Lanes, Real, vectorised};
 use super::predict::Prediction;
 use super::product::{Size, Strided, add_lower_product, product};
 use crate::compute::rows::RowSlice;
@@ -14,41 +16,50 @@ const PANEL_PAIRS: usize = 48;
 /// A row whose actions are all but certain adds nothing, and a greedy agent has mostly such rows.
 const NEGLIGIBLE: f64 = 1e-15;
 
+/// Spread rows up to this size go in short tiles, which then fit the first-level cache.
+const NARROW_ROW_BYTES: usize = 1024;
+const SHORT_TILE_ROWS: usize = 32;
+const LONG_TILE_ROWS: usize = 64;
+
 pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut [f64]) {
-    let Layout { width, outputs, .. } = layout;
-    let (count, lanes) = (rows.labels.len(), lanes::count::<T>());
     let mut prediction = Prediction::new(layout, rows, point);
-    let step = prediction.step;
-    sums[0] += prediction
-        .log_likelihood
-        .iter()
-        .zip(rows.counts)
-        .map(|(&value, &count)| value.into() * count.into())
-        .sum::<f64>();
+    let terms = prediction.log_likelihood.iter().zip(rows.counts);
+    let terms = terms.map(|(&value, &count)| value.into() * count.into());
+    sums[0] += terms.sum::<f64>();
     let (gradient, information) = sums[1..].split_at_mut(layout.parameters());
     add_gradient(layout, rows, &mut prediction, gradient);
 
     // Products of two tiny probabilities would be subnormal, and slow.
-    prediction.probability.iter_mut().for_each(|p| {
-        *p = if *p < T::of(NEGLIGIBLE) {
-            T::of(0.0)
-        } else {
-            *p
-        }
-    });
-    let curved = |&row: &usize| {
+    let negligible = T::of(NEGLIGIBLE);
+    for p in prediction.probability.iter_mut() {
+        *p = if *p < negligible { T::of(0.0) } else { *p };
+    }
+    add_information(layout, rows, &prediction, information);
+}
+
+fn add_information<T: Real>(
+    layout: Layout,
+    rows: RowSlice<T>,
+    prediction: &Prediction<T>,
+    information: &mut [f64],
+) {
+    let Layout { width, outputs, .. } = layout;
+    let lanes = lanes::count::<T>();
+    let step = prediction.step;
+    let is_curved = |&row: &usize| {
         (0..outputs).any(|output| prediction.curvature[output * step + row] > T::of(NEGLIGIBLE))
     };
-    let curved: Vec<usize> = (0..count).filter(curved).collect();
+    let curved: Vec<usize> = (0..rows.labels.len()).filter(is_curved).collect();
     let pairs: Vec<(usize, usize)> = (0..outputs)
         .flat_map(|a| (0..=a).map(move |b| (a, b)))
         .collect();
     for (panel, members) in pairs.chunks(PANEL_PAIRS).enumerate() {
         let columns = (width * members.len()).next_multiple_of(lanes) + lanes;
-        let tile_rows = if columns * size_of::<T>() <= 1024 {
-            32
+        let is_narrow = columns * size_of::<T>() <= NARROW_ROW_BYTES;
+        let tile_rows = if is_narrow {
+            SHORT_TILE_ROWS
         } else {
-            64
+            LONG_TILE_ROWS
         };
         let mut spread = Spread {
             left: vec![T::of(0.0); tile_rows * width],
@@ -60,35 +71,34 @@ pub fn add<T: Real>(layout: Layout, rows: RowSlice<T>, point: &[f64], sums: &mut
         let mut block = Aligned::zeros(width * columns);
         for tile in curved.chunks(tile_rows) {
             for (pair, &(a, b)) in members.iter().enumerate() {
-                let (first, second) = (
-                    &prediction.probability[(a + 1) * step..],
-                    &prediction.probability[(b + 1) * step..],
-                );
+                let first = &prediction.probability[(a + 1) * step..];
+                let second = &prediction.probability[(b + 1) * step..];
                 let own = &prediction.curvature[a * step..];
                 for (weights, &row) in spread.weights.chunks_exact_mut(PANEL_PAIRS).zip(tile) {
-                    weights[pair] = rows.counts[row]
-                        * if a == b {
-                            own[row]
-                        } else {
-                            -first[row] * second[row]
-                        };
+                    let curvature = if a == b {
+                        own[row]
+                    } else {
+                        -first[row] * second[row]
+                    };
+                    weights[pair] = rows.counts[row] * curvature;
                 }
             }
             spread_rows(&mut spread, rows.values, tile, members.len());
+            let size = Size::new(width, columns, tile.len());
             add_lower_product(
                 &spread.left,
                 width,
                 &spread.right,
                 &mut block,
-                Size::new(width, columns, tile.len()),
+                size,
                 members.len(),
             );
         }
         for (i, row) in block.chunks_exact(columns).enumerate() {
             for (j, cell) in row.chunks_exact(members.len()).take(i + 1).enumerate() {
-                let sums =
-                    &mut information[(triangle(i) + j) * pairs.len() + panel * PANEL_PAIRS..];
-                sums.iter_mut()
+                let start = (triangle(i) + j) * pairs.len() + panel * PANEL_PAIRS;
+                information[start..]
+                    .iter_mut()
                     .zip(cell)
                     .for_each(|(sum, &value)| *sum += value.into());
             }
@@ -112,20 +122,14 @@ pub fn add_gradient<T: Real>(
     let Layout { width, outputs, .. } = layout;
     let columns = width.next_multiple_of(lanes::count::<T>());
     let whole = rows.labels.len().saturating_sub(columns.div_ceil(width));
-    let (mut sums, residuals) = (
-        Aligned::zeros(outputs * columns),
-        Strided::rows(&prediction.residual, prediction.step),
-    );
+    let mut sums = Aligned::zeros(outputs * columns);
+    let residuals = Strided::rows(&prediction.residual, prediction.step);
     if whole > 0 {
-        product(
-            residuals,
-            rows.values,
-            &mut sums,
-            Size {
-                right_step: width,
-                ..Size::new(outputs, columns, whole)
-            },
-        );
+        let size = Size {
+            right_step: width,
+            ..Size::new(outputs, columns, whole)
+        };
+        product(residuals, rows.values, &mut sums, size);
     }
     for ((gradient, sums), residuals) in gradient
         .chunks_exact_mut(width)
@@ -156,9 +160,12 @@ struct Spread<T: Real> {
 vectorised! {
     /// Each store may run past its pairs; the next one writes over the excess.
     fn spread_rows<T>[simd: S](spread: &mut Spread<T>, values: &[T], tile: &[usize], pairs: usize) {
-        let (width, lanes) = (spread.width, Lanes::<T, S>::COUNT);
-        let outs = spread.left.chunks_exact_mut(width).zip(spread.right.chunks_exact_mut(spread.columns));
-        for (((left, right), weights), &row) in outs.zip(spread.weights.chunks_exact(PANEL_PAIRS)).zip(tile) {
+        let width = spread.width;
+        let lanes = Lanes::<T, S>::COUNT;
+        let lefts = spread.left.chunks_exact_mut(width);
+        let rights = spread.right.chunks_exact_mut(spread.columns);
+        let weights = spread.weights.chunks_exact(PANEL_PAIRS);
+        for (((left, right), weights), &row) in lefts.zip(rights).zip(weights).zip(tile) {
             let row = &values[row * width..][..width];
             left.copy_from_slice(row);
             if pairs == 1 {
@@ -173,7 +180,8 @@ vectorised! {
             } else {
                 for (j, &value) in row.iter().enumerate() {
                     for at in (0..pairs).step_by(lanes) {
-                        (Lanes::splat(simd, value) * Lanes::load(simd, &weights[at..])).store(&mut right[j * pairs + at..]);
+                        let weights = Lanes::load(simd, &weights[at..]);
+                        (Lanes::splat(simd, value) * weights).store(&mut right[j * pairs + at..]);
                     }
                 }
             }

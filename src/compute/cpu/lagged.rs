@@ -2,14 +2,26 @@
 
 use pulp::Simd;
 
-use super::Table;
 use super::lanes::{Lanes, Registers};
+use super::table::Table;
 
 /// Rates of fading that are summed at once.
 pub const FADES: usize = 3;
 type Faded<S> = Registers<f32, S, FADES>;
 
-/// Sums over the steps of scores s = residual ⊗ column, and of their echoes e = sₜ·Σₖ fadeᵏ⁻¹·sₜ₋ₖ.
+/// A sum that only fades would end among the subnormal numbers. So every so many steps, those that
+/// have faded below this are cleared.
+const FADED_OUT: f64 = 1e-8;
+const CLEARING_PERIOD: usize = 64;
+
+/// Positions among the running sums of each column: Σe, Σe², Σ E[e²] and Σs².
+const PRODUCT: usize = 0;
+const SQUARED_PRODUCT: usize = 1;
+const EXPECTED_SQUARE: usize = 2;
+const SQUARED_SCORE: usize = 3;
+
+/// Sums over the steps of scores s = residual ⊗ column, and of their lagged products
+/// e = sₜ·Σₖ fadeᵏ⁻¹·sₜ₋ₖ.
 pub struct LaggedProducts {
     /// Σs² for each column.
     pub squared_scores: Vec<f64>,
@@ -34,70 +46,66 @@ impl Series<'_> {
     }
 }
 
+#[inline(always)]
+fn load_for_each_fade<S: Simd>(simd: S, values: &[f32]) -> Faded<S> {
+    Faded::new(simd, Lanes::load(simd, values).vector())
+}
+
 impl pulp::WithSimd for Series<'_> {
     type Output = LaggedProducts;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> LaggedProducts {
-        let (width, outputs, lanes) = (
-            self.columns.width,
-            self.residual.width,
-            Lanes::<f32, S>::COUNT,
-        );
-        let (vectors, zero, fades) = (
-            width.div_ceil(lanes),
-            Faded::zero(simd),
-            Faded::splat_each(simd, &self.fades),
-        );
+        let width = self.columns.width;
+        let outputs = self.residual.width;
+        let lanes = Lanes::<f32, S>::COUNT;
+        let vectors = width.div_ceil(lanes);
+        let zero = Faded::zero(simd);
+        let fades = Faded::splat_each(simd, &self.fades);
         let is_totalled: Vec<f32> = (0..vectors * lanes)
             .map(|column| f32::from(column < width - 1))
             .collect();
-        let (mut sums, mut past) = (vec![[zero; 4]; vectors], vec![zero; vectors * outputs]);
-        let (mut episode, mut squared_totals) = (usize::MAX, [0.0; FADES]);
+        let mut sums = vec![[zero; 4]; vectors];
+        let mut past = vec![zero; vectors * outputs];
+        let mut episode = usize::MAX;
+        let mut squared_totals = [0.0; FADES];
         for (index, &(current, row)) in self.order.iter().enumerate() {
             if std::mem::replace(&mut episode, current) != current {
                 past.fill(zero);
-            } else if index % 64 == 0 {
-                // A sum that only fades would end among the subnormal numbers.
+            } else if index % CLEARING_PERIOD == 0 {
                 for past in &mut past {
-                    *past = past.abs().if_below(1e-8, zero, *past);
+                    *past = past.abs().if_below(FADED_OUT, zero, *past);
                 }
             }
-            let (values, residuals, variances) = (
-                self.columns.row(row),
-                self.residual.row(row),
-                self.variance.row(row),
-            );
+            let values = self.columns.row(row);
+            let residuals = self.residual.row(row);
+            let variances = self.variance.row(row);
             let mut total = zero;
             for (vector, (sums, past)) in sums
                 .iter_mut()
                 .zip(past.chunks_exact_mut(outputs))
                 .enumerate()
             {
-                let values =
-                    Faded::new(simd, Lanes::load(simd, &values[vector * lanes..]).vector());
-                let (mut echo, mut expected, mut square) = (zero, zero, 0.0);
+                let values = load_for_each_fade(simd, &values[vector * lanes..]);
+                let mut product = zero;
+                let mut expected = zero;
+                let mut square = 0.0;
                 for ((past, &residual), &variance) in past.iter_mut().zip(residuals).zip(variances)
                 {
                     let score = values * Faded::splat(simd, residual);
-                    echo = past.mul_add(score, echo);
+                    product = past.mul_add(score, product);
                     expected = (*past * *past).mul_add(Faded::splat(simd, variance), expected);
                     *past = past.mul_add(fades, score);
                     square += residual * residual;
                 }
                 let squares = values * values;
-                (sums[0], sums[1]) = (sums[0] + echo, echo.mul_add(echo, sums[1]));
-                (sums[2], sums[3]) = (
-                    expected.mul_add(squares, sums[2]),
-                    squares.mul_add(Faded::splat(simd, square), sums[3]),
-                );
-                total = echo.mul_add(
-                    Faded::new(
-                        simd,
-                        Lanes::load(simd, &is_totalled[vector * lanes..]).vector(),
-                    ),
-                    total,
-                );
+                sums[PRODUCT] = sums[PRODUCT] + product;
+                sums[SQUARED_PRODUCT] = product.mul_add(product, sums[SQUARED_PRODUCT]);
+                sums[EXPECTED_SQUARE] = expected.mul_add(squares, sums[EXPECTED_SQUARE]);
+                let square = Faded::splat(simd, square);
+                sums[SQUARED_SCORE] = squares.mul_add(square, sums[SQUARED_SCORE]);
+                let totalled = load_for_each_fade(simd, &is_totalled[vector * lanes..]);
+                total = product.mul_add(totalled, total);
             }
             for (sum, vector) in squared_totals.iter_mut().zip(total.vectors) {
                 *sum += f64::from(simd.reduce_sum_f32s(vector)).powi(2);
@@ -109,9 +117,11 @@ impl pulp::WithSimd for Series<'_> {
                 .flat_map(|sums| &sums[kind].values()[fade * lanes..][..lanes]);
             values.take(width).map(|&sum| f64::from(sum)).collect()
         };
-        let of_fade = |fade: usize| std::array::from_fn(|kind| by_column(fade, kind));
+        let of_fade = |fade: usize| {
+            [PRODUCT, SQUARED_PRODUCT, EXPECTED_SQUARE].map(|kind| by_column(fade, kind))
+        };
         LaggedProducts {
-            squared_scores: by_column(0, 3),
+            squared_scores: by_column(0, SQUARED_SCORE),
             sums: std::array::from_fn(of_fade),
             squared_totals,
         }

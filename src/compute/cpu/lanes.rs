@@ -1,8 +1,8 @@
 //! One vector type over both precisions and every instruction set.
 
-use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use pulp::Simd;
 
 /// f32 or f64.
@@ -51,7 +51,11 @@ pub enum Bits {
 }
 
 macro_rules! real {
-    ($real:ident, $vector:ident: $splat:ident $add:ident $sub:ident $mul:ident $div:ident $min:ident $max:ident $fma:ident $less:ident $select:ident) => {
+    (
+        $real:ident, $vector:ident:
+        $splat:ident $add:ident $sub:ident $mul:ident $div:ident
+        $min:ident $max:ident $fma:ident $less:ident $select:ident
+    ) => {
         impl Real for $real {
             type Vector<S: Simd> = S::$vector;
             const DOUBLE: bool = size_of::<$real>() == 8;
@@ -95,11 +99,19 @@ macro_rules! real {
         }
     };
 }
-real!(f32, f32s: splat_f32s add_f32s sub_f32s mul_f32s div_f32s min_f32s max_f32s mul_add_e_f32s less_than_f32s select_f32s);
-real!(f64, f64s: splat_f64s add_f64s sub_f64s mul_f64s div_f64s min_f64s max_f64s mul_add_e_f64s less_than_f64s select_f64s);
+real! {
+    f32, f32s:
+    splat_f32s add_f32s sub_f32s mul_f32s div_f32s
+    min_f32s max_f32s mul_add_e_f32s less_than_f32s select_f32s
+}
+real! {
+    f64, f64s:
+    splat_f64s add_f64s sub_f64s mul_f64s div_f64s
+    min_f64s max_f64s mul_add_e_f64s less_than_f64s select_f64s
+}
 
-/// As many numbers as `N` registers hold. Operations on several registers interleave, which hides the
-/// latency of a long chain such as a polynomial.
+/// As many numbers as `N` registers hold. Operations on several registers interleave, which hides
+/// the latency of a long chain such as a polynomial.
 #[derive(Clone, Copy)]
 pub struct Registers<T: Real, S: Simd, const N: usize> {
     simd: S,
@@ -108,7 +120,8 @@ pub struct Registers<T: Real, S: Simd, const N: usize> {
 
 pub type Lanes<T, S> = Registers<T, S, 1>;
 
-/// An array of `N` with the given expression at each index. A closure would not be inlined reliably.
+/// An array of `N` with the given expression at each index. A closure would not be inlined
+/// reliably.
 macro_rules! each {
     ($like:expr, $index:ident => $value:expr) => {{
         let mut vectors = $like.vectors;
@@ -148,7 +161,8 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     /// Register i is filled with `values[i]`.
     #[inline(always)]
     pub fn splat_each(simd: S, values: &[T]) -> Self {
-        let (like, values) = (Self::zero(simd), &values[..N]);
+        let like = Self::zero(simd);
+        let values = &values[..N];
         each!(like, i => T::splat(simd, values[i]))
     }
 
@@ -173,7 +187,8 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     pub fn load(simd: S, values: &[T]) -> Self {
         let like = Self::zero(simd);
         let bytes: &[u8] = bytemuck::cast_slice(&values[..Self::COUNT]);
-        each!(like, i => bytemuck::pod_read_unaligned(&bytes[i * size_of::<T::Vector<S>>()..][..size_of::<T::Vector<S>>()]))
+        let size = size_of::<T::Vector<S>>();
+        each!(like, i => bytemuck::pod_read_unaligned(&bytes[i * size..][..size]))
     }
 
     #[inline(always)]
@@ -194,17 +209,17 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         } else {
             [upper_word, lower_word]
         };
-        let operand = [T::splat(
-            self.simd,
-            bytemuck::pod_read_unaligned(bytemuck::cast_slice(if T::DOUBLE {
-                &words
-            } else {
-                std::slice::from_ref(&upper_word)
-            })),
-        )];
+        let words: &[u32] = if T::DOUBLE {
+            &words
+        } else {
+            std::slice::from_ref(&upper_word)
+        };
+        let number: T = bytemuck::pod_read_unaligned(bytemuck::cast_slice(words));
+        let operand = [T::splat(self.simd, number)];
         each!(self, i => {
             let mut vector = [self.vectors[i]];
-            for (a, &b) in bytemuck::cast_slice_mut::<_, S::u32s>(&mut vector).iter_mut().zip(bytemuck::cast_slice(&operand)) {
+            let own = bytemuck::cast_slice_mut::<_, S::u32s>(&mut vector);
+            for (a, &b) in own.iter_mut().zip(bytemuck::cast_slice(&operand)) {
                 *a = match operation {
                     Bits::Add => self.simd.add_u32s(*a, b),
                     Bits::And => self.simd.and_u32s(*a, b),
@@ -240,13 +255,17 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     /// self·factor + term.
     #[inline(always)]
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
-        each!(self, i => T::mul_add(self.simd, [self.vectors[i], factor.vectors[i], term.vectors[i]]))
+        each!(self, i => {
+            T::mul_add(self.simd, [self.vectors[i], factor.vectors[i], term.vectors[i]])
+        })
     }
 
     #[inline(always)]
     pub fn if_below(self, limit: f64, then: Self, otherwise: Self) -> Self {
         let limit = T::splat(self.simd, T::of(limit));
-        each!(self, i => T::if_less(self.simd, [self.vectors[i], limit, then.vectors[i], otherwise.vectors[i]]))
+        each!(self, i => {
+            T::if_less(self.simd, [self.vectors[i], limit, then.vectors[i], otherwise.vectors[i]])
+        })
     }
 }
 
@@ -282,16 +301,28 @@ impl<T: Real, S: Simd, const N: usize> Neg for Registers<T, S, N> {
 /// Defines a function whose body is compiled for each instruction set, and run with the best one.
 /// Within it, the two names in brackets are the instruction set and its type.
 macro_rules! vectorised {
-    ($(#[$doc:meta])* $visible:vis fn $name:ident<$real:ident>[$simd:ident: $set:ident]($($argument:ident: $kind:ty),* $(,)?) $(-> $output:ty)? $body:block) => {
+    (
+        $(#[$doc:meta])*
+        $visible:vis fn $name:ident<$real:ident>[$simd:ident: $set:ident](
+            $($argument:ident: $kind:ty),* $(,)?
+        ) $(-> $output:ty)? $body:block
+    ) => {
         $(#[$doc])*
         #[inline(never)]
         $visible fn $name<$real: $crate::compute::cpu::Real>($($argument: $kind),*) $(-> $output)? {
             #[inline(always)]
-            fn body<$real: $crate::compute::cpu::Real, $set: pulp::Simd>($simd: $set, $($argument: $kind),*) $(-> $output)? $body
+            fn body<$real: $crate::compute::cpu::Real, $set: pulp::Simd>(
+                $simd: $set,
+                $($argument: $kind),*
+            ) $(-> $output)? $body
 
             macro_rules! on {
                 ($found:expr) => {
-                    $crate::base::simd::run_on($found, #[inline(always)] || body::<$real, _>($found, $($argument),*))
+                    $crate::base::simd::run_on(
+                        $found,
+                        #[inline(always)]
+                        || body::<$real, _>($found, $($argument),*),
+                    )
                 };
             }
             match $crate::base::simd::instruction_set() {
@@ -312,52 +343,5 @@ vectorised! {
     /// Numbers per register.
     pub fn count<T>[_simd: S]() -> usize {
         Lanes::<T, S>::COUNT
-    }
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
-
-/// Zeroed numbers that start on a cache line, so that no vector straddles two.
-#[derive(Clone)]
-pub struct Aligned<T> {
-    lines: Vec<CacheLine>,
-    length: usize,
-    element: std::marker::PhantomData<T>,
-}
-
-impl<T: Real> Aligned<T> {
-    pub fn zeros(length: usize) -> Self {
-        Self {
-            lines: vec![CacheLine::zeroed(); (length * size_of::<T>()).div_ceil(64)],
-            length,
-            element: std::marker::PhantomData,
-        }
-    }
-
-    #[inline(always)]
-    pub fn vectors<S: Simd>(&self) -> &[T::Vector<S>] {
-        bytemuck::cast_slice(self)
-    }
-
-    #[inline(always)]
-    pub fn vectors_mut<S: Simd>(&mut self) -> &mut [T::Vector<S>] {
-        bytemuck::cast_slice_mut(self)
-    }
-}
-
-impl<T: Real> Deref for Aligned<T> {
-    type Target = [T];
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        &bytemuck::cast_slice(&self.lines)[..self.length]
-    }
-}
-
-impl<T: Real> DerefMut for Aligned<T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.length]
     }
 }

@@ -1,6 +1,7 @@
 //! Extremes, means and cross products of columns, in double precision and in one pass.
 
-use super::lanes::{self, Aligned, Lanes, Real, vectorised};
+use super::aligned::Aligned;
+use super::lanes::{self, Lanes, Real, vectorised};
 use super::product::{Size, add_lower_product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
@@ -11,14 +12,26 @@ type Tables<'a> = [(&'a [f64], usize)];
 /// Rows whose mean stands in for the block's until that is known.
 const PILOT_ROWS: usize = 16;
 
+/// The squares of a column with any other range may leave the range of f64.
+const SAFE_RANGES: std::ops::Range<f64> = 1e-100..1e100;
+/// Squares about a centre cancel if it lies more than four standard deviations from the mean.
+const MOST_SQUARED_SHIFT: f64 = 16.0;
+
+/// Numbers in a tile that fits the first-level cache.
+const TILE_NUMBERS: usize = 4608;
+const LEAST_TILE_ROWS: usize = 16;
+/// With rows wider than this, a tile has this many rows, since each tile walks all the sums.
+const WIDE: usize = 128;
+
 pub fn moments(rows: usize, tables: &Tables) -> Moments {
     let centre = pilot_mean(rows, tables);
     let first = pass(rows, tables, &centre, &vec![1.0; centre.len()], true);
-    // Squares of an extreme column leave the range of f64, and those about a poor centre cancel.
     let is_sound = |column: usize| {
-        let (range, shift) = (first.range(column), first.mean[column] - centre[column]);
+        let range = first.range(column);
+        let shift = first.mean[column] - centre[column];
         let variance = first.cross[(column, column)] / rows as f64 * range * range;
-        range == 0.0 || ((1e-100..1e100).contains(&range) && shift * shift <= 16.0 * variance)
+        let is_centred = shift * shift <= MOST_SQUARED_SHIFT * variance;
+        range == 0.0 || (SAFE_RANGES.contains(&range) && is_centred)
     };
     if (0..centre.len()).all(is_sound) {
         first
@@ -48,14 +61,13 @@ fn pilot_mean(rows: usize, tables: &Tables) -> Vec<f64> {
 
 /// Sums u = (x − centre)·factor, and with `products` uuᵀ.
 fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: bool) -> Moments {
-    let (width, lanes) = (centre.len(), lanes::count::<f64>());
+    let width = centre.len();
+    let lanes = lanes::count::<f64>();
     let mut offset = 0;
     let mut parts: Vec<(usize, Columns<f64>)> = Vec::new();
     for &(_, own) in tables {
-        parts.push((
-            offset,
-            Columns::new(&centre[offset..][..own], &factor[offset..][..own], lanes),
-        ));
+        let columns = Columns::new(&centre[offset..][..own], &factor[offset..][..own], lanes);
+        parts.push((offset, columns));
         offset += own;
     }
     let step = parts
@@ -63,31 +75,22 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .map(|(offset, columns)| offset + columns.sum.len())
         .fold(0, usize::max);
     let step = step.next_multiple_of(lanes);
-    let tile_rows = (4608 / step).max(if step > 128 { 128 } else { 16 });
+    let least_rows = if step > WIDE { WIDE } else { LEAST_TILE_ROWS };
+    let tile_rows = (TILE_NUMBERS / step).max(least_rows);
     let mut tile = Aligned::<f64>::zeros(tile_rows * step);
-    let mut sums = Aligned::zeros(if products { width * step } else { 0 });
+    let product_rows = if products { width } else { 0 };
+    let mut sums = Aligned::zeros(product_rows * step);
     for some in ranges(rows, tile_rows) {
         for (&(values, own), (offset, columns)) in tables.iter().zip(&mut parts) {
             let rest = &values[some.start * own..];
-            let padded =
-                (rest.len() < some.len() * own + lanes).then(|| [rest, &vec![0.0; lanes]].concat());
-            centre_rows(
-                padded.as_deref().unwrap_or(rest),
-                some.len(),
-                columns,
-                &mut tile[*offset..],
-                step,
-            );
+            let would_overrun = rest.len() < some.len() * own + lanes;
+            let padded = would_overrun.then(|| [rest, &vec![0.0; lanes]].concat());
+            let values = padded.as_deref().unwrap_or(rest);
+            centre_rows(values, some.len(), columns, &mut tile[*offset..], step);
         }
         if products {
-            add_lower_product(
-                &tile,
-                step,
-                &tile,
-                &mut sums,
-                Size::new(width, step, some.len()),
-                1,
-            );
+            let size = Size::new(width, step, some.len());
+            add_lower_product(&tile, step, &tile, &mut sums, size, 1);
         }
     }
 
@@ -98,10 +101,8 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
             .copied()
             .collect()
     };
-    let (least, most) = (
-        joined(|columns| &columns.least),
-        joined(|columns| &columns.most),
-    );
+    let least = joined(|columns| &columns.least);
+    let most = joined(|columns| &columns.most);
     let shift: Vec<f64> = joined(|columns| &columns.sum)
         .iter()
         .map(|sum| sum / rows as f64)
@@ -129,13 +130,8 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .zip(0..)
         .map(|(unit, at)| unscaled(unit, at))
         .collect();
-    for (j, (out, sums)) in moments
-        .cross
-        .as_mut_slice()
-        .chunks_exact_mut(width)
-        .zip(sums.chunks(step))
-        .enumerate()
-    {
+    let cross_columns = moments.cross.as_mut_slice().chunks_exact_mut(width);
+    for (j, (out, sums)) in cross_columns.zip(sums.chunks(step)).enumerate() {
         for (((out, sum), own), unit) in out[..=j].iter_mut().zip(sums).zip(&shift).zip(&units) {
             *out = (sum - rows as f64 * own * shift[j]) * unit * units[j];
         }
@@ -169,17 +165,28 @@ impl<T: Real> Columns<T> {
 }
 
 vectorised! {
-    /// Whole vectors run past the end of each row. What they store there is zero, or the next table's to overwrite.
-    fn centre_rows<T>[simd: S](values: &[T], rows: usize, columns: &mut Columns<T>, out: &mut [T], step: usize) {
+    /// Whole vectors run past the end of each row. What they store there is zero, or the next
+    /// table's to overwrite.
+    fn centre_rows<T>[simd: S](
+        values: &[T],
+        rows: usize,
+        columns: &mut Columns<T>,
+        out: &mut [T],
+        step: usize,
+    ) {
         let width = columns.width;
         for at in (0..width).step_by(Lanes::<T, S>::COUNT) {
-            let (centre, factor) = (Lanes::load(simd, &columns.centre[at..]), Lanes::load(simd, &columns.factor[at..]));
-            let (mut least, mut most) = (Lanes::load(simd, &columns.least[at..]), Lanes::load(simd, &columns.most[at..]));
+            let centre = Lanes::load(simd, &columns.centre[at..]);
+            let factor = Lanes::load(simd, &columns.factor[at..]);
+            let mut least = Lanes::load(simd, &columns.least[at..]);
+            let mut most = Lanes::load(simd, &columns.most[at..]);
             let mut sum = Lanes::load(simd, &columns.sum[at..]);
             for row in 0..rows {
                 let value = Lanes::load(simd, &values[row * width + at..]);
                 let centred = (value - centre) * factor;
-                (least, most, sum) = (least.min(value), most.max(value), sum + centred);
+                least = least.min(value);
+                most = most.max(value);
+                sum = sum + centred;
                 centred.store(&mut out[row * step + at..]);
             }
             least.store(&mut columns.least[at..]);

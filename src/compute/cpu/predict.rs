@@ -1,11 +1,17 @@
 //! What one set of weights says about each row. Lanes run across rows.
 
-use super::lanes::{self, Aligned, Real, Registers, vectorised};
+use super::aligned::Aligned;
+use super::lanes::{self, Real, Registers, vectorised};
 use super::product::{Size, Strided, product};
 use crate::base::ranges::ranges;
-use crate::compute::Layout;
 use crate::compute::rows::RowSlice;
-use crate::compute::{Head, Side};
+use crate::compute::{Head, Layout, Side};
+
+const TILE_ROWS: usize = 64;
+/// Tables are padded to a multiple of this many vectors, which is a whole number of [`Pair`]s.
+const PADDING_VECTORS: usize = 4;
+/// Labels are whole numbers, so two that are closer than this are equal.
+const SAME_LABEL: f64 = 0.5;
 
 type Pair<T, S> = Registers<T, S, 2>;
 
@@ -15,7 +21,8 @@ pub struct Prediction<T: Real> {
     pub log_likelihood: Aligned<T>,
     /// Softmax: every class's probability. Censored: the slope of ln Φ.
     pub probability: Aligned<T>,
-    /// Softmax: every class's log-probability. Censored: the score t, signed to point into the tail.
+    /// Softmax: every class's log-probability. Censored: the score t, signed to point into the
+    /// tail.
     pub log_probability: Aligned<T>,
     /// ∂ℓ/∂score for each output.
     pub residual: Aligned<T>,
@@ -25,17 +32,14 @@ pub struct Prediction<T: Real> {
 
 impl<T: Real> Prediction<T> {
     pub fn new(layout: Layout, rows: RowSlice<T>, weights: &[f64]) -> Self {
-        const TILE_ROWS: usize = 64;
         let Layout {
             width,
             outputs,
             head,
         } = layout;
         let lanes = lanes::count::<T>();
-        let (step, columns) = (
-            rows.labels.len().next_multiple_of(4 * lanes),
-            outputs.next_multiple_of(lanes),
-        );
+        let step = rows.labels.len().next_multiple_of(PADDING_VECTORS * lanes);
+        let columns = outputs.next_multiple_of(lanes);
         let table = |classes: usize| Aligned::zeros(classes * step);
         let mut prediction = Self {
             step,
@@ -47,19 +51,15 @@ impl<T: Real> Prediction<T> {
         };
         let mut arranged = Aligned::zeros(width * columns);
         for (output, weights) in weights.chunks_exact(width).enumerate() {
-            weights
-                .iter()
-                .enumerate()
-                .for_each(|(j, &weight)| arranged[j * columns + output] = T::of(weight));
+            for (j, &weight) in weights.iter().enumerate() {
+                arranged[j * columns + output] = T::of(weight);
+            }
         }
         let mut scores = Aligned::zeros(TILE_ROWS * columns);
         for tile in ranges(rows.labels.len(), TILE_ROWS) {
-            product(
-                Strided::rows(&rows.values[tile.start * width..], width),
-                &arranged,
-                &mut scores,
-                Size::new(tile.len(), columns, width),
-            );
+            let values = Strided::rows(&rows.values[tile.start * width..], width);
+            let size = Size::new(tile.len(), columns, width);
+            product(values, &arranged, &mut scores, size);
             for output in 0..outputs {
                 let out = &mut prediction.log_probability[(output + 1) * step..][tile.clone()];
                 out.iter_mut()
@@ -82,34 +82,44 @@ impl<T: Real> Prediction<T> {
 
 vectorised! {
     fn softmax<T>[simd: S](out: &mut Prediction<T>, labels: &[T], classes: usize) {
-        let (step, zero) = (out.step, Pair::<T, S>::zero(simd));
-        let (one, logs, probabilities) = (zero + 1.0, &mut out.log_probability[..], &mut out.probability[..]);
+        let step = out.step;
+        let zero = Pair::<T, S>::zero(simd);
+        let one = zero + 1.0;
+        let logs = &mut out.log_probability[..];
+        let probabilities = &mut out.probability[..];
         for row in (0..step).step_by(Pair::<T, S>::COUNT) {
             let mut most = zero;
             for class in 1..classes {
                 most = most.max(Pair::load(simd, &logs[class * step + row..]));
             }
-            // The sum without its largest term, which keeps its accuracy when that term is nearly all.
-            let (mut lesser, mut ties) = (zero, -one);
+            // The sum without its largest term, which keeps its accuracy when that term is nearly
+            // all.
+            let mut lesser = zero;
+            let mut ties = -one;
             for at in (0..classes).map(|class| class * step + row) {
                 let score = Pair::load(simd, &logs[at..]) - most;
                 let power = score.exp_negative();
                 power.store(&mut probabilities[at..]);
-                (lesser, ties) = (lesser + score.if_below(0.0, power, zero), ties + score.if_below(0.0, zero, one));
+                lesser = lesser + score.if_below(0.0, power, zero);
+                ties = ties + score.if_below(0.0, zero, one);
             }
             let rest = lesser + ties;
-            let (log_total, inverse) = ((rest + 1.0).ln(rest), one / (rest + 1.0));
-            let (label, mut log_likelihood) = (Pair::load(simd, &labels[row..]), zero);
+            let log_total = (rest + 1.0).ln(rest);
+            let inverse = one / (rest + 1.0);
+            let label = Pair::load(simd, &labels[row..]);
+            let mut log_likelihood = zero;
             for class in 0..classes {
                 let at = class * step + row;
                 let score = Pair::load(simd, &logs[at..]) - most;
                 let p = Pair::load(simd, &probabilities[at..]) * inverse;
-                let (others, distance) = (score.if_below(0.0, one - p, rest * inverse), (label - class as f64).abs());
+                let others = score.if_below(0.0, one - p, rest * inverse);
+                let distance = (label - class as f64).abs();
                 p.store(&mut probabilities[at..]);
                 (score - log_total).store(&mut logs[at..]);
-                log_likelihood = distance.if_below(0.5, score - log_total, log_likelihood);
+                log_likelihood = distance.if_below(SAME_LABEL, score - log_total, log_likelihood);
                 if class > 0 {
-                    distance.if_below(0.5, others, -p).store(&mut out.residual[at - step..]);
+                    let residual = distance.if_below(SAME_LABEL, others, -p);
+                    residual.store(&mut out.residual[at - step..]);
                     (p * others).store(&mut out.curvature[at - step..]);
                 }
             }
@@ -123,14 +133,19 @@ vectorised! {
         let one = Pair::<T, S>::zero(simd) + 1.0;
         for row in (0..out.step).step_by(Pair::<T, S>::COUNT) {
             let label = Pair::load(simd, &labels[row..]);
-            let sign = (label - f64::from(Side::Low as u8)).abs().if_below(0.5, -one, one);
+            let from_low = (label - f64::from(Side::Low as u8)).abs();
+            let sign = from_low.if_below(SAME_LABEL, -one, one);
             let t = Pair::load(simd, &out.log_probability[out.step + row..]) * sign;
             let tail = t.normal_tail();
             t.store(&mut out.log_probability[row..]);
             tail.slope.store(&mut out.probability[row..]);
-            label.if_below(0.5, t * t * -0.5, tail.log).store(&mut out.log_likelihood[row..]);
-            label.if_below(0.5, -t, tail.slope * sign).store(&mut out.residual[row..]);
-            label.if_below(0.5, one, tail.curvature).store(&mut out.curvature[row..]);
+            // The first of each pair is for `Side::Inside`, whose label is 0.
+            let log_likelihood = label.if_below(SAME_LABEL, t * t * -0.5, tail.log);
+            log_likelihood.store(&mut out.log_likelihood[row..]);
+            let residual = label.if_below(SAME_LABEL, -t, tail.slope * sign);
+            residual.store(&mut out.residual[row..]);
+            let curvature = label.if_below(SAME_LABEL, one, tail.curvature);
+            curvature.store(&mut out.curvature[row..]);
         }
     }
 }

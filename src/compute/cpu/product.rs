@@ -2,7 +2,14 @@
 
 use pulp::Simd;
 
-use super::lanes::{Lanes, Real, vectorised};
+use super::lanes::{self, Lanes, Real, vectorised};
+use crate::base::ranges::ranges;
+
+/// The widest tile of sums that stays in registers.
+pub const TILE_VECTORS: usize = 3;
+/// The tallest such tile, and the registers that it takes a processor to have.
+const TALL_ROWS: usize = 8;
+const TALL_REGISTERS: usize = 32;
 
 /// The left factor, whose entries are broadcast one at a time and so may lie in any order.
 #[derive(Clone, Copy)]
@@ -69,12 +76,13 @@ vectorised! {
         let vectors = size.columns / lanes;
         let mut done = 0;
         while done < vectors {
-            let (right, out) = (&right[done * lanes..], &mut out[done * lanes..]);
+            let right = &right[done * lanes..];
+            let out = &mut out[done * lanes..];
             // Four go as two and two, since a tile one vector wide waits on its loads.
             done += match vectors - done {
                 1 => panel::<T, S, 1>(simd, left, right, out, size),
                 2 | 4 => panel::<T, S, 2>(simd, left, right, out, size),
-                _ => panel::<T, S, 3>(simd, left, right, out, size),
+                _ => panel::<T, S, TILE_VECTORS>(simd, left, right, out, size),
             };
         }
     }
@@ -90,19 +98,15 @@ pub fn add_lower_product<T: Real>(
     size: Size,
     per_row: usize,
 ) {
-    let lanes = super::lanes::count::<T>();
-    for stripe in crate::base::ranges::ranges(size.rows, 8) {
+    let lanes = lanes::count::<T>();
+    for stripe in ranges(size.rows, TALL_ROWS) {
         let size = Size {
             rows: stripe.len(),
             columns: (stripe.end * per_row).next_multiple_of(lanes),
             ..size.adding()
         };
-        product(
-            Strided::transposed(&left[stripe.start..], left_step),
-            right,
-            &mut out[stripe.start * size.step..],
-            size,
-        );
+        let left = Strided::transposed(&left[stripe.start..], left_step);
+        product(left, right, &mut out[stripe.start * size.step..], size);
     }
 }
 
@@ -116,27 +120,22 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
 ) -> usize {
     let mut row = 0;
     while row < size.rows {
-        let (left, out) = (
-            Strided {
-                values: &left.values[row * left.row_step..],
-                ..left
-            },
-            &mut out[row * size.step..],
-        );
+        let left = Strided {
+            values: &left.values[row * left.row_step..],
+            ..left
+        };
+        let out = &mut out[row * size.step..];
         row += match size.rows - row {
             // A step that is known to be 1 takes the address arithmetic out of the loop.
-            8.. if S::REGISTER_COUNT >= 32 && left.row_step == 1 => tile::<T, S, 8, VECTORS>(
-                simd,
-                Strided {
+            TALL_ROWS.. if S::REGISTER_COUNT >= TALL_REGISTERS && left.row_step == 1 => {
+                let left = Strided {
                     row_step: 1,
                     ..left
-                },
-                right,
-                out,
-                size,
-            ),
-            8.. if S::REGISTER_COUNT >= 32 => {
-                tile::<T, S, 8, VECTORS>(simd, left, right, out, size)
+                };
+                tile::<T, S, TALL_ROWS, VECTORS>(simd, left, right, out, size)
+            }
+            TALL_ROWS.. if S::REGISTER_COUNT >= TALL_REGISTERS => {
+                tile::<T, S, TALL_ROWS, VECTORS>(simd, left, right, out, size)
             }
             4.. => tile::<T, S, 4, VECTORS>(simd, left, right, out, size),
             3 => tile::<T, S, 3, VECTORS>(simd, left, right, out, size),
@@ -173,12 +172,9 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
             factors[v] = Lanes::load(simd, unsafe { right.get_unchecked(at..at + lanes) });
         }
         for i in 0..ROWS {
+            let at = i * left.row_step + k * left.depth_step;
             // SAFETY: as above.
-            let entry = Lanes::splat(simd, unsafe {
-                *left
-                    .values
-                    .get_unchecked(i * left.row_step + k * left.depth_step)
-            });
+            let entry = Lanes::splat(simd, unsafe { *left.values.get_unchecked(at) });
             for v in 0..VECTORS {
                 sums[i][v] = entry.mul_add(factors[v], sums[i][v]);
             }
@@ -189,12 +185,12 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
             let at = i * size.step + v * lanes;
             // SAFETY: as above.
             let cell = unsafe { out.get_unchecked_mut(at..at + lanes) };
-            if size.accumulate {
+            let sum = if size.accumulate {
                 sums[i][v] + Lanes::load(simd, cell)
             } else {
                 sums[i][v]
-            }
-            .store(cell);
+            };
+            sum.store(cell);
         }
     }
     ROWS

@@ -90,6 +90,12 @@ const MILLS: [&[f64]; 2] = [
 /// Exponents stop here, well short of the subnormal numbers that slow a processor down.
 pub const LEAST_EXPONENT: f64 = -60.0;
 const LN_ROOT_TWO_PI: f64 = 0.9189385332046728;
+/// Closer to 1 than this, x lies between √½ and √2, and so is its own mantissa.
+const NEAR_ONE: f64 = 0.28;
+/// tanh(x) is ±1 to rounding once |2x| passes this.
+const TANH_LIMIT: f64 = 40.0;
+/// h + t cancels below this, where the curvature is 1 − 1/t² to four places.
+const FAR_TAIL: f64 = -20.0;
 
 /// ln Φ(t), its slope h = φ/Φ, and its curvature h·(h + t).
 pub struct Tail<V> {
@@ -122,11 +128,10 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         let biased = shifted
             .bits(Bits::And, u32::MAX, 0)
             .bits(Bits::Right, Self::SHIFT, 0);
-        (
-            mantissa,
-            biased.bits(Bits::Xor, (Self::BIAS + Self::SHIFT) << Self::SHIFT, 0)
-                - f64::from((1 << Self::SHIFT) + Self::BIAS),
-        )
+        // The inverse of the trick in `power_of_two`.
+        let raised = biased.bits(Bits::Xor, (Self::BIAS + Self::SHIFT) << Self::SHIFT, 0);
+        let exponent = raised - f64::from((1 << Self::SHIFT) + Self::BIAS);
+        (mantissa, exponent)
     }
 
     #[inline(always)]
@@ -146,15 +151,13 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         const HIGH: f64 = 0.693359375;
         let rounded = self.mul_add(self.constant(LOG2_E), self.constant(Self::ROUNDER));
         let n = rounded - Self::ROUNDER;
-        let r = n.mul_add(
-            self.constant(HIGH - LN_2),
-            n.mul_add(self.constant(-HIGH), self),
-        );
-        let (small, power) = ((r * r).mul_add(r.polynomial(EXP), r), n.power_of_two());
-        (
-            small.mul_add(power, power),
-            small.mul_add(power, power - 1.0),
-        )
+        let rough = n.mul_add(self.constant(-HIGH), self);
+        let r = n.mul_add(self.constant(HIGH - LN_2), rough);
+        let small = (r * r).mul_add(r.polynomial(EXP), r);
+        let power = n.power_of_two();
+        let value = small.mul_add(power, power);
+        let less_one = small.mul_add(power, power - 1.0);
+        (value, less_one)
     }
 
     /// eˣ for any x ≤ 0.
@@ -167,38 +170,39 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     #[inline(always)]
     pub fn ln(self, less_one: Self) -> Self {
         let (mantissa, exponent) = self.split();
-        let f = less_one.abs().if_below(0.28, less_one, mantissa - 1.0);
+        let f = less_one.abs().if_below(NEAR_ONE, less_one, mantissa - 1.0);
         let s = f / (f + 2.0);
-        let (square, twice) = (s * s, s + s);
-        exponent.mul_add(
-            self.constant(LN_2),
-            (twice * square).mul_add(square.polynomial(ATANH), twice),
-        )
+        let square = s * s;
+        let twice = s + s;
+        // ln(1 + f) = 2·atanh(s).
+        let log_mantissa = (twice * square).mul_add(square.polynomial(ATANH), twice);
+        exponent.mul_add(self.constant(LN_2), log_mantissa)
     }
 
     #[inline(always)]
     pub fn tanh(self) -> Self {
         let (_, less_one) = (self + self)
-            .min(self.constant(40.0))
-            .max(self.constant(-40.0))
+            .min(self.constant(TANH_LIMIT))
+            .max(self.constant(-TANH_LIMIT))
             .exp();
         less_one / (less_one + 2.0)
     }
 
     #[inline(always)]
     pub fn normal_tail(self) -> Tail<Self> {
-        let (x, one) = (self.abs(), self.constant(1.0));
+        let x = self.abs();
+        let one = self.constant(1.0);
         let inverse = one / (x + 3.0);
         let mills = ((x - 3.0) * inverse).polynomial(MILLS) * inverse;
         let log_density = x * x * -0.5 - LN_ROOT_TWO_PI;
         let density = log_density.exp_negative();
         let beyond = density * mills;
         let inner = self.if_below(0.0, mills, one - beyond);
-        let log = inner.ln(self.if_below(0.0, mills - 1.0, -beyond))
-            + self.if_below(0.0, log_density, self.constant(0.0));
+        let less_one = self.if_below(0.0, mills - 1.0, -beyond);
+        let log = inner.ln(less_one) + self.if_below(0.0, log_density, self.constant(0.0));
         let slope = self.if_below(0.0, one, density) / inner;
-        // h + t cancels far in the lower tail, where the curvature is 1 − 1/t² to four places.
-        let curvature = self.if_below(-20.0, one - one / (x * x).max(one), slope * (slope + self));
+        let far_curvature = one - one / (x * x).max(one);
+        let curvature = self.if_below(FAR_TAIL, far_curvature, slope * (slope + self));
         Tail {
             log,
             slope,

@@ -13,19 +13,40 @@ const WIDE: usize = 32;
 struct Wide([f64; WIDE]);
 
 pub fn sweep(prefixes: &[Prefix]) -> Vec<(usize, u32)> {
-    let groups = prefixes
-        .par_chunks(WIDE)
-        .enumerate()
-        .flat_map_iter(|(index, group)| {
-            candidates(group)
-                .into_iter()
-                .map(move |(lane, mask)| (index * WIDE + lane, mask))
-        });
-    groups.collect()
+    let of_group = |(index, group): (usize, &[Prefix])| {
+        let found = candidates(group).into_iter();
+        found.map(move |(lane, mask)| (index * WIDE + lane, mask))
+    };
+    let groups = prefixes.par_chunks(WIDE).enumerate();
+    groups.flat_map_iter(of_group).collect()
 }
 
+/// Lanes and masks that may be accepted, where no mask with one more drop surely is.
 fn candidates(group: &[Prefix]) -> Vec<(usize, u32)> {
-    let (units, outputs) = (group[0].units(), group[0].outputs());
+    let mut walk = start_walk(group);
+    visit::<f64>(&mut walk);
+    let mut found = Vec::new();
+    for (mask, &[maybe, _]) in walk.verdicts.iter().enumerate() {
+        if maybe == 0 {
+            continue;
+        }
+        let kept = (0..walk.units).filter(|bit| mask >> bit & 1 == 0);
+        let minimal = kept.fold(maybe, |minimal, bit| {
+            let [_, surely] = walk.verdicts[mask | 1 << bit];
+            minimal & !surely
+        });
+        let lanes = (0..WIDE)
+            .take_while(|lane| minimal >> lane != 0)
+            .filter(|lane| minimal >> lane & 1 == 1);
+        found.extend(lanes.map(|lane| (lane, mask as u32)));
+    }
+    found
+}
+
+/// Spare lanes repeat the last prefix, with negative limits that accept nothing.
+fn start_walk(group: &[Prefix]) -> Walk {
+    let units = group[0].units();
+    let outputs = group[0].outputs();
     let size = triangle(units) + units * outputs;
     let mut walk = Walk {
         states: vec![Wide([1.0; WIDE]); (units + 1) * size],
@@ -40,35 +61,15 @@ fn candidates(group: &[Prefix]) -> Vec<(usize, u32)> {
             .packed()
             .zip(&mut walk.states)
             .for_each(|(value, state)| state.0[lane] = value);
-        for (dropped, [maybe, surely]) in walk
-            .limits
-            .iter_mut()
-            .enumerate()
-            .filter(|_| lane < group.len())
-        {
-            (maybe.0[lane], surely.0[lane]) = (prefix.maybe[dropped], prefix.surely[dropped]);
+        if lane >= group.len() {
+            continue;
+        }
+        for (dropped, [maybe, surely]) in walk.limits.iter_mut().enumerate() {
+            maybe.0[lane] = prefix.maybe[dropped];
+            surely.0[lane] = prefix.surely[dropped];
         }
     }
-    visit::<f64>(&mut walk);
-    let mut found = Vec::new();
-    for (mask, [maybe, _]) in walk
-        .verdicts
-        .iter()
-        .enumerate()
-        .filter(|(_, [maybe, _])| *maybe != 0)
-    {
-        let kept = (0..units).filter(|bit| mask >> bit & 1 == 0);
-        let minimal = kept.fold(*maybe, |minimal, bit| {
-            minimal & !walk.verdicts[mask | 1 << bit][1]
-        });
-        found.extend(
-            (0..WIDE)
-                .take_while(|lane| minimal >> lane != 0)
-                .filter(|lane| minimal >> lane & 1 == 1)
-                .map(|lane| (lane, mask as u32)),
-        );
-    }
-    found
+    walk
 }
 
 struct Walk {
@@ -85,7 +86,11 @@ struct Walk {
 vectorised! {
     /// Counting upward, each mask differs from its parent by its lowest bit, and only the units on
     /// the bits below that are still to be decided.
-    #[allow(clippy::needless_range_loop, clippy::extra_unused_type_parameters, reason = "fixed ranges become vector code")]
+    #[allow(
+        clippy::needless_range_loop,
+        clippy::extra_unused_type_parameters,
+        reason = "fixed ranges become vector code"
+    )]
     fn visit<T>[_simd: S](walk: &mut Walk) {
         let outputs = walk.outputs;
         let start = |bit: usize| triangle(bit) + bit * outputs;
@@ -114,7 +119,8 @@ vectorised! {
                         ratio[lane] = pivot[outputs + later].0[lane] * inverse[lane];
                     }
                     let row = start(later)..start(later + 1);
-                    for ((new, old), pivot) in child[row.clone()].iter_mut().zip(&parent[row]).zip(pivot) {
+                    let entries = child[row.clone()].iter_mut().zip(&parent[row]);
+                    for ((new, old), pivot) in entries.zip(pivot) {
                         let mut swept = [0.0; WIDE];
                         for lane in 0..WIDE {
                             swept[lane] = old.0[lane] - ratio[lane] * pivot.0[lane];

@@ -1,12 +1,13 @@
 //! A few thousand rows in single precision, for checks that need speed more than digits.
 
 use super::affine::standardise;
-use super::lanes::Aligned;
+use super::aligned::Aligned;
 use super::product::{Size, Strided, product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
 
-/// Rows are padded with zeros to whole runs of this many numbers. A loop over one run becomes vector code.
+/// Rows are padded with zeros to whole strips of this many numbers. A loop over one strip becomes
+/// vector code.
 pub const STRIP: usize = 16;
 pub type Strip = [f32; STRIP];
 
@@ -35,14 +36,8 @@ impl Table {
     pub fn standardised(rows: usize, values: &[f64], centre: &[f64], factor: &[f64]) -> Self {
         let mut table = Self::zeros(rows, centre.len());
         let step = table.step();
-        standardise(
-            &[(values, centre.len())],
-            0..rows,
-            centre,
-            factor,
-            &mut table.values,
-            step,
-        );
+        let tables = [(values, centre.len())];
+        standardise(&tables, 0..rows, centre, factor, &mut table.values, step);
         table
     }
 
@@ -86,45 +81,31 @@ impl Table {
 
     /// self · matrix.
     pub fn times(&self, matrix: &Matrix) -> Self {
-        let right = Self::of(
-            matrix.nrows(),
-            matrix.ncols(),
-            matrix.transpose().as_slice(),
-        );
+        let by_row = matrix.transpose();
+        let right = Self::of(matrix.nrows(), matrix.ncols(), by_row.as_slice());
         let mut out = Self::zeros(self.rows, right.width);
-        let size = Size::new(
-            self.rows,
-            if self.width == 0 { 0 } else { out.step() },
-            self.width,
-        );
-        product(
-            Strided::rows(&self.values, self.step()),
-            &right.values,
-            &mut out.values,
-            size,
-        );
+        let columns = if self.width == 0 { 0 } else { out.step() };
+        let size = Size::new(self.rows, columns, self.width);
+        let left = Strided::rows(&self.values, self.step());
+        product(left, &right.values, &mut out.values, size);
         out
     }
 
-    /// selfᵀ · R, where `fill` writes each row of R, `width` wide. Only a few of them exist at once.
+    /// selfᵀ · R, where `fill` writes each row of R, `width` wide. Only a few of them exist at
+    /// once.
     #[inline(always)]
     pub fn against(&self, width: usize, mut fill: impl FnMut(usize, &mut [Strip])) -> Matrix {
         const TILE_ROWS: usize = 64;
-        let (mut tile, mut sums) = (
-            Self::zeros(TILE_ROWS, width),
-            Self::zeros(self.width, width),
-        );
-        for rows in ranges(if self.width == 0 { 0 } else { self.rows }, TILE_ROWS) {
+        let mut tile = Self::zeros(TILE_ROWS, width);
+        let mut sums = Self::zeros(self.width, width);
+        let depth = if self.width == 0 { 0 } else { self.rows };
+        for rows in ranges(depth, TILE_ROWS) {
             for (row, out) in rows.clone().zip(tile.rows_mut()) {
                 fill(row, out.as_chunks_mut().0);
             }
             let left = Strided::transposed(&self.values[rows.start * self.step()..], self.step());
-            product(
-                left,
-                &tile.values,
-                &mut sums.values,
-                Size::new(self.width, tile.step(), rows.len()).adding(),
-            );
+            let size = Size::new(self.width, tile.step(), rows.len()).adding();
+            product(left, &tile.values, &mut sums.values, size);
         }
         Matrix::from_fn(self.width, width, |i, j| sums.row(i)[j].into())
     }

@@ -1,0 +1,70 @@
+//! A pass over rows, with its weights arranged for the vector units.
+
+use rayon::prelude::*;
+
+use super::gradient::Group;
+use super::information;
+use super::lanes::Real;
+use super::predict::Prediction;
+use crate::base::ranges::ranges;
+use crate::compute::{Layout, Pass, Rows};
+
+/// Sums in the kernel's own precision never run over more rows than this.
+const CHUNK_ROWS: usize = 1024;
+
+pub struct Kernel<'a, T: Real> {
+    layout: Layout,
+    pass: Pass<'a>,
+    groups: Vec<Group<T>>,
+}
+
+impl<'a, T: Real> Kernel<'a, T> {
+    pub fn new(layout: Layout, pass: Pass<'a>) -> Self {
+        let groups = match pass {
+            Pass::Gradient { steps, .. } => Group::arrange(layout, steps),
+            Pass::Information { .. } => Vec::new(),
+        };
+        Self {
+            layout,
+            pass,
+            groups,
+        }
+    }
+
+    /// With `spread`, the batch is shared among the cores.
+    pub fn reduce(&self, rows: &Rows<T>, spread: bool) -> Vec<f64> {
+        let layout = self.layout;
+        let stride = self.pass.stride(layout);
+        let mut sums = vec![0.0; self.pass.members(layout) * stride];
+        let together = if spread { 1 } else { usize::MAX };
+        for chunk in ranges(rows.len(), CHUNK_ROWS) {
+            let chunk = rows.slice(chunk);
+            match self.pass {
+                // The anchor's own gradient would leave all lanes but one idle, so it runs across
+                // rows.
+                Pass::Gradient { anchor, steps } if is_one_zero_step(anchor, steps) => {
+                    let mut anchored = Prediction::new(layout, chunk, anchor);
+                    information::add_gradient(layout, chunk, &mut anchored, &mut sums[1..]);
+                }
+                Pass::Gradient { anchor, .. } => {
+                    let anchored = Prediction::new(layout, chunk, anchor);
+                    sums.par_chunks_mut(Group::<T>::size(layout) * stride)
+                        .zip(&self.groups)
+                        .with_min_len(together)
+                        .for_each(|(sums, group)| group.add(layout, chunk, &anchored, sums));
+                }
+                Pass::Information { points } => {
+                    sums.par_chunks_mut(stride)
+                        .zip(points.par_chunks(layout.parameters()))
+                        .with_min_len(together)
+                        .for_each(|(sums, point)| information::add(layout, chunk, point, sums));
+                }
+            }
+        }
+        sums
+    }
+}
+
+fn is_one_zero_step(anchor: &[f64], steps: &[f64]) -> bool {
+    steps.len() == anchor.len() && steps.iter().all(|&step| step == 0.0)
+}
