@@ -2,6 +2,7 @@
 //
 // One thread per step and chunk of rows. Neighbouring threads read the same rows, and each takes
 // eight rows at a time, so that a weight is loaded once per eight products.
+// Placed after rows.wgsl. Its twin is compute/cpu/gradient.rs.
 
 // [parameter][member]
 @group(0) @binding(2) var<storage, read> steps: array<f32>;
@@ -11,6 +12,9 @@
 
 // A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR = vec4f(20.0);
+
+// Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
+const SHORT_STEP = vec4f(0.1);
 
 // A longer gradient would not stay in registers anyway, and takes minutes to compile on lavapipe.
 // It is summed in place in `partial`.
@@ -41,7 +45,8 @@ fn softmax(scores: ptr<function, Scores>, row: u32, at: u32) -> vec4f {
         }
         total = select(total, exp_negative(anchor[at + LOG_PROBABILITY] - shift), far);
         for (var a = 0u; a < OUTPUTS; a++) {
-            let shifted = max((*scores)[a] + anchor[at + LOG_PROBABILITY + a + 1u] - shift, LEAST_EXPONENT);
+            let lifted = (*scores)[a] + anchor[at + LOG_PROBABILITY + a + 1u];
+            let shifted = max(lifted - shift, LEAST_EXPONENT);
             let factor = select(anchor[at + PROBABILITY + a + 1u], ONE, far);
             let grown = power(select((*scores)[a], shifted, far));
             (*scores)[a] = factor * grown.value;
@@ -71,41 +76,45 @@ fn censored(scores: ptr<function, Scores>, row: u32, at: u32) -> vec4f {
     let t = anchor[at + LOG_PROBABILITY];
     let moved = (*scores)[0] * tail_sign(label);
     let tail = normal_tail(t + moved);
-    // Over a short step, integrating the slope by Hermite's rule avoids a cancelling difference.
-    let integral = moved * (0.5 * (tail.slope + anchor[at + PROBABILITY]) + moved * (tail.curvature - anchor[at + CURVATURE]) / 12.0);
-    let clipped = select(tail.log - anchor[at + LOG_LIKELIHOOD], integral, abs(moved) < vec4f(0.1));
-    (*scores)[0] = rows[row + COUNT] * select(tail.slope * tail_sign(label), -(t + moved), label == ZERO);
-    return rows[row + COUNT] * select(clipped, -moved * (t + 0.5 * moved), label == ZERO);
+    let mean_slope = 0.5 * (tail.slope + anchor[at + PROBABILITY]);
+    let bend = moved * (tail.curvature - anchor[at + CURVATURE]) / 12.0;
+    let integral = moved * (mean_slope + bend);
+    let clipped = select(tail.log - anchor[at + LOG_LIKELIHOOD], integral, abs(moved) < SHORT_STEP);
+    let inside = label == ZERO;
+    (*scores)[0] = rows[row + COUNT] * select(tail.slope * tail_sign(label), -(t + moved), inside);
+    return rows[row + COUNT] * select(clipped, -moved * (t + 0.5 * moved), inside);
 }
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let thread = thread_index(id, groups);
-    let member = thread % job.members;
-    let start = thread / job.members * job.per_chunk;
-    if start >= job.count {
+    let member = thread % portion.members;
+    let start = thread / portion.members * portion.per_chunk;
+    if start >= portion.count {
         return;
     }
-    let at = thread / job.members * (PARAMETERS + 2u) * job.members + member;
+    let at = thread / portion.members * (PARAMETERS + 2u) * portion.members + member;
     var gradient: array<f32, HELD>;
     var change = ZERO;
     var quad = start;
-    for (; quad < min(start + job.per_chunk, job.count); quad += 2u) {
-        let row = (job.first + quad) * COLUMNS;
+    for (; quad < min(start + portion.per_chunk, portion.count); quad += 2u) {
+        let row = (portion.first + quad) * COLUMNS;
         var first = Scores();
         var second = Scores();
         for (var j = 0u; j < WIDTH; j++) {
             let x = mat2x4f(rows[row + j], rows[row + COLUMNS + j]);
             for (var a = 0u; a < OUTPUTS; a++) {
-                let weight = steps[(a * WIDTH + j) * job.members + member];
+                let weight = steps[(a * WIDTH + j) * portion.members + member];
                 first[a] += x[0] * weight;
                 second[a] += x[1] * weight;
             }
         }
         if CENSORED {
-            change += censored(&first, row, quad * SLOTS) + censored(&second, row + COLUMNS, (quad + 1u) * SLOTS);
+            change += censored(&first, row, quad * SLOTS)
+                + censored(&second, row + COLUMNS, (quad + 1u) * SLOTS);
         } else {
-            change += softmax(&first, row, quad * SLOTS) + softmax(&second, row + COLUMNS, (quad + 1u) * SLOTS);
+            change += softmax(&first, row, quad * SLOTS)
+                + softmax(&second, row + COLUMNS, (quad + 1u) * SLOTS);
         }
         for (var j = 0u; j < WIDTH; j++) {
             let x = mat2x4f(rows[row + j], rows[row + COLUMNS + j]);
@@ -114,7 +123,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
                 if IN_REGISTERS {
                     gradient[a * WIDTH + j] += term;
                 } else {
-                    let slot = at + (1u + a * WIDTH + j) * job.members;
+                    let slot = at + (1u + a * WIDTH + j) * portion.members;
                     partial[slot] = term + select(partial[slot], 0.0, quad == start);
                 }
             }
@@ -125,8 +134,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     var written = 0u;
     for (; written < HELD; written++) {
         if IN_REGISTERS {
-            partial[at + (1u + written) * job.members] = gradient[written];
+            partial[at + (1u + written) * portion.members] = gradient[written];
         }
     }
-    partial[at + (1u + PARAMETERS) * job.members] = f32((quad - start) * u32(written == HELD));
+    partial[at + (1u + PARAMETERS) * portion.members] = f32((quad - start) * u32(written == HELD));
 }

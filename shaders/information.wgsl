@@ -1,6 +1,7 @@
 // Log-likelihood, gradient and information Σ w_ab·x_i·x_j at each member's weights.
 //
 // One thread per chunk of rows, member, 4 × 4 tile of columns and pair of outputs.
+// Placed after rows.wgsl. Its twin is compute/cpu/information.rs.
 
 @group(0) @binding(2) var<storage, read> predicted: array<vec4f>;
 // [chunk][member][log-likelihood, gradient, packed information, quads visited]
@@ -11,6 +12,10 @@ const SIDE = (WIDTH + 3u) / 4u;
 const TILES = SIDE * (SIDE + 1u) / 2u;
 const STRIDE = 2u + PARAMETERS + WIDTH * (WIDTH + 1u) / 2u * PAIRS;
 
+// ℓ is summed in runs of this many quads, since it is needed to a millionth and its terms share a
+// sign.
+const RECENT_QUADS = 16u;
+
 // Columns past the last repeat it, and their sums are never written.
 fn tile_columns(row: u32, tile: u32) -> mat4x4f {
     let at = row + min(4u * tile + vec4u(0u, 1u, 2u, 3u), vec4u(WIDTH - 1u));
@@ -18,7 +23,11 @@ fn tile_columns(row: u32, tile: u32) -> mat4x4f {
 }
 
 @compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32, @builtin(num_workgroups) groups: vec3u) {
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(local_invocation_index) local: u32,
+    @builtin(num_workgroups) groups: vec3u,
+) {
     let first = group.y * groups.x + group.x;
     var pair = (first * GROUP + local) % PAIRS;
     var rest = (first * GROUP + local) / PAIRS;
@@ -32,9 +41,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let outputs = pair_at(pair);
     let tile = pair_at(rest % TILES);
     let slot = rest / TILES;
-    let member = slot % job.members;
-    let start = slot / job.members * job.per_chunk;
-    if start >= job.count {
+    let member = slot % portion.members;
+    let start = slot / portion.members * portion.per_chunk;
+    if start >= portion.count {
         return;
     }
     let diagonal = outputs.x == outputs.y;
@@ -44,20 +53,25 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     var log_likelihood = ZERO;
     var recent = ZERO;
     var quad = start;
-    for (; quad < min(start + job.per_chunk, job.count); quad++) {
-        let row = (job.first + quad) * COLUMNS;
-        let at = (member * job.count + quad) * SLOTS;
+    for (; quad < min(start + portion.per_chunk, portion.count); quad++) {
+        let row = (portion.first + quad) * COLUMNS;
+        let at = (member * portion.count + quad) * SLOTS;
         let count = rows[row + COUNT];
-        let across = -predicted[at + PROBABILITY + outputs.x + 1u] * predicted[at + PROBABILITY + outputs.y + 1u];
+        let probabilities = at + PROBABILITY + 1u;
+        let across = -predicted[probabilities + outputs.x] * predicted[probabilities + outputs.y];
         let weight = count * select(across, predicted[at + CURVATURE + outputs.x], diagonal);
         let left = tile_columns(row, tile.x);
         let right = tile_columns(row, tile.y);
-        sums += mat4x4f((weight * left[0]) * right, (weight * left[1]) * right, (weight * left[2]) * right, (weight * left[3]) * right);
+        sums += mat4x4f(
+            (weight * left[0]) * right,
+            (weight * left[1]) * right,
+            (weight * left[2]) * right,
+            (weight * left[3]) * right,
+        );
         if leads {
             gradient += (count * predicted[at + RESIDUAL + outputs.x]) * left;
-            // Short runs, because ℓ is needed to a millionth and its terms share a sign.
             recent += count * predicted[at + LOG_LIKELIHOOD];
-            if quad % 16u == 15u {
+            if quad % RECENT_QUADS == RECENT_QUADS - 1u {
                 log_likelihood += recent;
                 recent = ZERO;
             }

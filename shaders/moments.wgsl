@@ -2,11 +2,18 @@
 //
 // Single precision cannot tell a rank, or a residual of 1e-5, from rounding, and compilers undo
 // compensated sums. So each value is cut into three 11-bit digits, whose products add exactly in
-// integers, in any order. One thread per 4 × 4 tile of columns and run of rows.
+// integers, in any order. One thread per 4 × 4 tile of columns and chunk of rows.
+// Its twin is compute/cpu/moments.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<vec4i>;
 // [tile][i][j][six digits in base 2¹¹]
 @group(0) @binding(2) var<storage, read_write> out: array<atomic<i32>>;
+
+const DIGIT_BITS = 11u;
+const BASE = 1i << DIGIT_BITS;
+// Digits in a product of two values. A sum has one more, for the carry.
+const PLACES = 5u;
+const SUM_DIGITS = PLACES + 1u;
 
 // Each in ±2¹⁰, so that 512 rows of products fit an i32.
 struct Digits {
@@ -16,13 +23,13 @@ struct Digits {
 }
 
 fn digits(value: vec4i) -> Digits {
-    let upper = (value + 1024) >> vec4u(11u);
-    let high = (upper + 1024) >> vec4u(11u);
-    return Digits(value - upper * 2048, upper - high * 2048, high);
+    let upper = (value + BASE / 2) >> vec4u(DIGIT_BITS);
+    let high = (upper + BASE / 2) >> vec4u(DIGIT_BITS);
+    return Digits(value - upper * BASE, upper - high * BASE, high);
 }
 
 // Sums by the power of 2¹¹ that they multiply.
-alias Sums = array<vec4i, 5>;
+alias Sums = array<vec4i, PLACES>;
 
 fn add(sums: ptr<function, Sums>, low: i32, middle: i32, high: i32, b: Digits) {
     (*sums)[0] += low * b.low;
@@ -34,31 +41,32 @@ fn add(sums: ptr<function, Sums>, low: i32, middle: i32, high: i32, b: Digits) {
 
 fn publish(sums: ptr<function, Sums>, at: u32) {
     for (var j = 0u; j < 4u; j++) {
+        let cell = (at + j) * SUM_DIGITS;
         var carry = 0;
-        for (var place = 0u; place < 5u; place++) {
+        for (var place = 0u; place < PLACES; place++) {
             carry += (*sums)[place][j];
-            atomicAdd(&out[(at + j) * 6u + place], carry & 2047);
-            carry >>= 11u;
+            atomicAdd(&out[cell + place], carry & (BASE - 1));
+            carry >>= DIGIT_BITS;
         }
-        atomicAdd(&out[(at + j) * 6u + 5u], carry);
+        atomicAdd(&out[cell + PLACES], carry);
     }
 }
 
-// The job covers `members` tiles from `first`, and `count` rows.
+// The portion covers `members` tiles from `first`, and `count` rows.
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let thread = thread_index(id, groups);
-    let index = thread % job.members;
-    let tile = pair_at(job.first + index);
-    let start = thread / job.members * job.per_chunk;
-    if start >= job.count {
+    let index = thread % portion.members;
+    let tile = pair_at(portion.first + index);
+    let start = thread / portion.members * portion.per_chunk;
+    if start >= portion.count {
         return;
     }
     var x = Sums();
     var y = Sums();
     var z = Sums();
     var w = Sums();
-    for (var row = start; row < min(start + job.per_chunk, job.count); row++) {
+    for (var row = start; row < min(start + portion.per_chunk, portion.count); row++) {
         let a = digits(rows[row * VECTORS + tile.x]);
         let b = digits(rows[row * VECTORS + tile.y]);
         add(&x, a.low.x, a.middle.x, a.high.x, b);

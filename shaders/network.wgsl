@@ -1,5 +1,8 @@
-// Forward and backward passes of many networks over the same rows. One thread per network and chunk.
-// Constants: INPUTS, HIDDEN, OUTPUTS, GAUSSIAN, GRADIENT. The layout is `Network` in model/family.rs.
+// Forward and backward passes of many networks over the same rows.
+//
+// One thread per network and chunk. Constants: INPUTS, HIDDEN, OUTPUTS, GAUSSIAN, GRADIENT.
+// The layout is `Network` in compute/network.rs.
+// Its twin is compute/cpu/network.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<f32>;
 // [parameter][member]
@@ -14,15 +17,18 @@ const LOG_SIGMAS = BIASES + OUTPUTS;
 const PARAMETERS = LOG_SIGMAS + OUTPUTS * u32(GAUSSIAN);
 const WRITTEN = PARAMETERS * u32(GRADIENT);
 
+// tanh(x) is ±1 to rounding once |2x| passes this.
+const TANH_LIMIT = vec4f(40.0);
+
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let thread = thread_index(id, groups);
-    let members = job.members;
+    let members = portion.members;
     let member = thread % members;
     let chunk = thread / members;
-    let start = chunk * job.per_chunk;
-    let end = min(start + job.per_chunk, job.count);
-    if start >= job.count {
+    let start = chunk * portion.per_chunk;
+    let end = min(start + portion.per_chunk, portion.count);
+    if start >= portion.count {
         return;
     }
     var gradient: array<f32, PARAMETERS>;
@@ -34,7 +40,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     for (var first = start; first < end; first += 4u) {
         let positions = first + vec4u(0u, 1u, 2u, 3u);
         let count = vec4f(positions < vec4u(end));
-        let at = (job.first + min(positions, vec4u(end - 1u))) * ROW;
+        let at = (portion.first + min(positions, vec4u(end - 1u))) * ROW;
         for (var o = 0u; o < OUTPUTS; o++) {
             outputs[o] = vec4f(weights[(BIASES + o) * members + member]);
         }
@@ -43,7 +49,7 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
             for (var j = 0u; j < INPUTS; j++) {
                 sum += column(at, j) * weights[(j * HIDDEN + h) * members + member];
             }
-            let grown = power(clamp(2.0 * sum, vec4f(-40.0), vec4f(40.0))).less_one;
+            let grown = power(clamp(2.0 * sum, -TANH_LIMIT, TANH_LIMIT)).less_one;
             hidden[h] = grown / (grown + 2.0);
             for (var o = 0u; o < OUTPUTS; o++) {
                 outputs[o] += hidden[h] * weights[(UPPER + h * OUTPUTS + o) * members + member];

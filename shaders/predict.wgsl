@@ -1,4 +1,5 @@
 // What each member's weights say about each row. One thread per member and quad.
+// Placed after rows.wgsl. Its twin is compute/cpu/predict.rs.
 
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
 @group(0) @binding(3) var<storage, read_write> out: array<vec4f>;
@@ -14,11 +15,11 @@ fn score(row: u32, member: u32, output: u32) -> vec4f {
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let thread = thread_index(id, groups);
-    if thread >= job.members * job.count {
+    if thread >= portion.members * portion.count {
         return;
     }
-    let member = thread / job.count;
-    let row = (job.first + thread % job.count) * COLUMNS;
+    let member = thread / portion.count;
+    let row = (portion.first + thread % portion.count) * COLUMNS;
     let at = thread * SLOTS;
     let label = rows[row + LABEL];
 

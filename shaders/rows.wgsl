@@ -9,7 +9,7 @@ const COLUMNS = WIDTH + 2u;
 const CLASSES = OUTPUTS + 1u;
 const PARAMETERS = WIDTH * OUTPUTS;
 
-// What `predict` writes for each member and quad. See `Prediction` in backend/cpu/predict.rs.
+// What `predict` writes for each member and quad. See `Prediction` in compute/cpu/predict.rs.
 const LOG_LIKELIHOOD = 0u;
 const PROBABILITY = 1u;
 const LOG_PROBABILITY = PROBABILITY + CLASSES;

@@ -1,7 +1,8 @@
-// All subsets below each prefix; see `Prefix` in backend/sweep.rs. Constants: UNITS, OUTPUTS, LOW.
+// All subsets below each prefix; see `Prefix` in compute/sweep.rs. Constants: UNITS, OUTPUTS, LOW.
 //
 // One workgroup per prefix. A thread's index gives the high bits of its masks, and it walks the
 // 2^LOW settings of the low bits.
+// Its twin is compute/cpu/sweep.rs.
 
 // Per prefix: the packed fit, then `maybe` and `surely` for each number of drops.
 @group(0) @binding(1) var<storage, read> prefixes: array<f32>;
@@ -15,7 +16,12 @@ struct Found {
 
 const SIZE = UNITS * (UNITS + 1u) / 2u + UNITS * OUTPUTS;
 const LOW_SIZE = LOW * (LOW + 1u) / 2u + LOW * OUTPUTS;
-const WORDS = ((1u << LOW) + 31u) / 32u;
+// Verdicts are kept one bit to a mask. A mask's lowest bits give its place within a word.
+const PLACE_BITS = 5u;
+const WORD_BITS = 1u << PLACE_BITS;
+const WORDS = ((1u << LOW) + WORD_BITS - 1u) / WORD_BITS;
+// Its twin is in compute/gpu/sweep.rs.
+const MASK_BITS = 16u;
 
 var<workgroup> surely: array<u32, GROUP * WORDS>;
 // The whole fit, swept in place by the high bits; then the low units' fit after each further drop.
@@ -37,7 +43,8 @@ fn drop_unit(bit: u32, parent: u32, child: u32) -> f32 {
         let ratio = states[pivot + OUTPUTS + later] * inverse;
         let row = row_start(later);
         for (var entry = 0u; entry <= OUTPUTS + later; entry++) {
-            states[child + row + entry] = states[parent + row + entry] - ratio * states[pivot + entry];
+            let old = states[parent + row + entry];
+            states[child + row + entry] = old - ratio * states[pivot + entry];
         }
     }
     return loss * inverse;
@@ -49,7 +56,7 @@ fn state_at(drops: u32) -> u32 {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) high: u32) {
-    let prefix = job.first + group.x;
+    let prefix = portion.first + group.x;
     let source = prefix * (SIZE + 2u * (UNITS + 1u));
     for (var entry = 0u; entry < SIZE; entry++) {
         states[entry] = prefixes[source + entry];
@@ -65,11 +72,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) hi
     for (var low = 0u; low < (1u << LOW); low++) {
         let drops = countOneBits(low);
         if low > 0u {
-            losses[drops] = losses[drops - 1u] + drop_unit(firstTrailingBit(low), state_at(drops - 1u), state_at(drops));
+            let added = drop_unit(firstTrailingBit(low), state_at(drops - 1u), state_at(drops));
+            losses[drops] = losses[drops - 1u] + added;
         }
         let limits = source + SIZE + 2u * (drops + countOneBits(high));
-        maybe[low / 32u] |= u32(losses[drops] <= prefixes[limits]) << (low % 32u);
-        certain[low / 32u] |= u32(losses[drops] <= prefixes[limits + 1u]) << (low % 32u);
+        let place = low % WORD_BITS;
+        maybe[low / WORD_BITS] |= u32(losses[drops] <= prefixes[limits]) << place;
+        certain[low / WORD_BITS] |= u32(losses[drops] <= prefixes[limits + 1u]) << place;
     }
     for (var word = 0u; word < WORDS; word++) {
         surely[high * WORDS + word] = certain[word];
@@ -83,16 +92,17 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) hi
         let index = high * WORDS + word;
         var minimal = maybe[word];
         for (var bit = 0u; bit < UNITS; bit++) {
-            if bit < 5u {
+            if bit < PLACE_BITS {
                 minimal &= ~((certain[word] >> (1u << bit)) & clear[bit]);
-            } else if ((index >> (bit - 5u)) & 1u) == 0u {
-                minimal &= ~surely[index | (1u << (bit - 5u))];
+            } else if ((index >> (bit - PLACE_BITS)) & 1u) == 0u {
+                minimal &= ~surely[index | (1u << (bit - PLACE_BITS))];
             }
         }
         for (; minimal != 0u; minimal &= minimal - 1u) {
             let slot = atomicAdd(&found.count, 1u);
-            if slot < job.count {
-                found.masks[slot] = (group.x << 16u) | (32u * index + firstTrailingBit(minimal));
+            if slot < portion.count {
+                let mask = WORD_BITS * index + firstTrailingBit(minimal);
+                found.masks[slot] = (group.x << MASK_BITS) | mask;
             }
         }
     }

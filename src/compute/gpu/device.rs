@@ -1,24 +1,25 @@
-//! Finds adapters, opens one, and turns its failures into errors.
+//! Opens an adapter, keeps its buffers and pipelines, and turns its failures into errors.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use bytemuck::Pod;
 use serde::Serialize;
-use wgpu::DeviceType;
+use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::dispatch::Batch;
+use super::adapter::{Adapter, ranked};
+use super::batch::Batch;
 use super::kernel::Kernel;
+use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Adapter {
-    pub name: String,
-    pub api: String,
-    pub kind: &'static str,
-    pub hardware: bool,
-}
+/// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
+const SOFTWARE_ITERATIONS: usize = 50_000;
+/// One `vec4`, since an empty buffer cannot be bound.
+const LEAST_BUFFER_BYTES: usize = 16;
+const MEBIBYTE: usize = 1 << 20;
 
 /// Tile sizes, which `psi bench` can vary.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -43,51 +44,11 @@ pub struct Gpu {
     pub(super) tuning: Tuning,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
-    pub(super) binding_bytes: usize,
-    pub(super) pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
-    pub(super) scratch: Mutex<[Option<wgpu::Buffer>; 3]>,
     pub(super) batch: Batch,
+    binding_bytes: usize,
+    pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
+    scratch: Mutex<Scratch>,
     failure: Arc<Mutex<Option<String>>>,
-}
-
-/// Best first. `WGPU_ADAPTER_NAME` keeps only those whose name contains it.
-fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
-    let instance =
-        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let wanted = std::env::var("WGPU_ADAPTER_NAME")
-        .unwrap_or_default()
-        .to_lowercase();
-    let mut found = Vec::new();
-    for adapter in pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all())) {
-        let info = adapter.get_info();
-        let (rank, kind) = match info.device_type {
-            DeviceType::DiscreteGpu => (0, "discrete GPU"),
-            DeviceType::IntegratedGpu => (1, "integrated GPU"),
-            DeviceType::VirtualGpu | DeviceType::Other => (2, "other GPU"),
-            DeviceType::Cpu => (3, "software"),
-        };
-        if info.name.to_lowercase().contains(&wanted) {
-            found.push((
-                rank,
-                adapter,
-                Adapter {
-                    name: info.name,
-                    api: info.backend.to_string(),
-                    kind,
-                    hardware: rank < 3,
-                },
-            ));
-        }
-    }
-    found.sort_by_key(|(rank, ..)| *rank);
-    found
-        .into_iter()
-        .map(|(_, adapter, summary)| (adapter, summary))
-        .collect()
-}
-
-pub fn adapters() -> Vec<Adapter> {
-    ranked().into_iter().map(|(_, summary)| summary).collect()
 }
 
 impl Gpu {
@@ -113,10 +74,8 @@ impl Gpu {
 
     fn on(adapter: wgpu::Adapter, summary: Adapter, tuning: Tuning, timed: bool) -> Result<Self> {
         let required_limits = adapter.limits();
-        let binding_bytes = required_limits
-            .max_buffer_size
-            .min(required_limits.max_storage_buffer_binding_size)
-            as usize;
+        let largest_binding = required_limits.max_storage_buffer_binding_size;
+        let binding_bytes = required_limits.max_buffer_size.min(largest_binding) as usize;
         let required_features = if timed {
             adapter.features() & wgpu::Features::TIMESTAMP_QUERY
         } else {
@@ -128,14 +87,13 @@ impl Gpu {
             ..Default::default()
         });
         let (device, queue) = pollster::block_on(request).map_err(|cause| {
-            Error::Device(format!(
-                "cannot open {}: {cause}. Use --backend cpu",
-                summary.name
-            ))
+            let name = &summary.name;
+            Error::Device(format!("cannot open {name}: {cause}. Use --backend cpu"))
         })?;
 
         let failure = Arc::new(Mutex::new(None));
-        let (on_error, on_loss) = (failure.clone(), failure.clone());
+        let on_error = failure.clone();
+        let on_loss = failure.clone();
         device.on_uncaptured_error(Arc::new(move |error| {
             lock(&on_error).get_or_insert(error.to_string());
         }));
@@ -174,28 +132,100 @@ impl Gpu {
 
     /// Rows are split across buffers of this size.
     pub fn slab_bytes(&self) -> usize {
-        self.binding_bytes.min(64 << 20)
+        self.binding_bytes.min(64 * MEBIBYTE)
     }
 
     /// The size at which work is split to keep its temporary buffers small.
     pub(super) fn scratch_bytes(&self) -> usize {
-        self.binding_bytes.min(if self.adapter.hardware {
-            256 << 20
+        let mebibytes = if self.adapter.hardware { 256 } else { 16 };
+        self.binding_bytes.min(mebibytes * MEBIBYTE)
+    }
+
+    /// The same in words.
+    pub(super) fn scratch_words(&self) -> usize {
+        self.scratch_bytes() / WORD_BYTES
+    }
+
+    /// How many steps of `iterations` loop iterations each a thread may take.
+    pub(super) fn steps_per_thread(&self, iterations: usize) -> usize {
+        if self.adapter.hardware {
+            usize::MAX
         } else {
-            16 << 20
-        })
+            (SOFTWARE_ITERATIONS / iterations).max(1)
+        }
+    }
+
+    /// Threads that keep the device busy.
+    pub(super) fn enough_threads(&self) -> usize {
+        if self.adapter.hardware {
+            1 << 17
+        } else {
+            1 << 8
+        }
+    }
+
+    /// Long submissions lose the device on some systems, and cannot be interrupted on any.
+    pub(super) fn flops_per_submission(&self) -> f64 {
+        if self.adapter.hardware { 1e11 } else { 4e9 }
     }
 
     /// Whether the device could still hold its temporary buffers and a few slabs in transit.
     /// wgpu does not report free memory, so this asks for that much.
     pub fn has_room(&self) -> bool {
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-        let probes: Vec<_> = (0..3)
-            .map(|_| self.buffer(self.scratch_bytes(), wgpu::BufferUsages::STORAGE))
+        let probes: Vec<_> = (0..Slot::COUNT)
+            .map(|_| self.buffer(self.scratch_bytes(), Usage::STORAGE))
             .collect();
         let refused = pollster::block_on(scope.pop()).is_some();
         drop(probes);
         !refused
+    }
+
+    pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: bytes.max(LEAST_BUFFER_BYTES) as u64,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    /// One buffer holding the pieces end to end.
+    pub(super) fn upload<T: Pod>(&self, pieces: &[&[T]]) -> Result<Buffer> {
+        let bytes: usize = pieces.iter().map(|piece| size_of_val(*piece)).sum();
+        if bytes > self.binding_bytes {
+            return Err(self.failed(format!("{bytes} bytes do not fit one of its buffers")));
+        }
+        let buffer = self.buffer(bytes, Usage::STORAGE | Usage::UNIFORM | Usage::COPY_DST);
+        let mut offset = 0;
+        for piece in pieces {
+            let piece: &[u8] = bytemuck::cast_slice(piece);
+            self.queue.write_buffer(&buffer, offset, piece);
+            offset += piece.len() as u64;
+        }
+        self.check().map(|()| buffer)
+    }
+
+    /// The slot's buffer, grown if it holds fewer than `words`.
+    pub(super) fn scratch(&self, slot: Slot, words: usize) -> Buffer {
+        let needed = WORD_BYTES * words;
+        let kept = &mut lock(&self.scratch)[slot as usize];
+        if let Some(buffer) = kept.as_ref().filter(|kept| kept.size() >= needed as u64) {
+            return buffer.clone();
+        }
+        let roomy = needed.next_power_of_two().min(self.binding_bytes);
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        kept.insert(self.buffer(roomy.max(needed), usage)).clone()
+    }
+
+    /// Each kernel is compiled once.
+    pub(super) fn pipeline(&self, kernel: Kernel) -> Result<wgpu::ComputePipeline> {
+        let compile = || kernel.compile(&self.device, self.tuning.group);
+        let pipeline = lock(&self.pipelines)
+            .entry(kernel)
+            .or_insert_with(compile)
+            .clone();
+        self.check().map(|()| pipeline)
     }
 
     #[cfg(test)]

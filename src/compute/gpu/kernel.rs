@@ -1,108 +1,188 @@
 //! The WGSL sources, and the constants that size them.
 
-use super::Gpu;
-use crate::Result;
-use crate::base::monitor::lock;
-use crate::compute::Head;
-use crate::compute::Layout;
+use std::ops::Range;
 
-/// A shader with its constants. They are `const` and not `override`, because they size private arrays.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Kernel {
+use bytemuck::{Pod, Zeroable};
+
+use crate::compute::{Head, Layout, Network, Readout};
+
+/// Which part of the work one dispatch does. Its twin is in shaders/common.wgsl.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Portion {
+    pub first: u32,
+    pub count: u32,
+    pub members: u32,
+    pub per_chunk: u32,
+}
+
+impl Portion {
+    pub fn new(range: Range<usize>, members: usize, per_chunk: usize) -> Self {
+        Self {
+            first: range.start as u32,
+            count: range.len() as u32,
+            members: members as u32,
+            per_chunk: per_chunk as u32,
+        }
+    }
+}
+
+/// A shader with its constants. They are `const` and not `override`, because they size private
+/// arrays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    Predict(RowConstants),
+    Gradient(RowConstants),
+    Information(RowConstants),
+    Moments {
+        vectors: usize,
+    },
+    Sweep {
+        units: usize,
+        outputs: usize,
+        low: usize,
+    },
+    Network {
+        inputs: usize,
+        hidden: usize,
+        outputs: usize,
+        gaussian: bool,
+        gradient: bool,
+    },
+    Sum,
+}
+
+/// The constants of shaders/rows.wgsl.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RowConstants {
+    width: usize,
+    outputs: usize,
+    censored: bool,
+}
+
+impl From<Layout> for RowConstants {
+    fn from(layout: Layout) -> Self {
+        Self {
+            width: layout.width,
+            outputs: layout.outputs,
+            censored: layout.head == Head::Censored,
+        }
+    }
+}
+
+/// The name and the text of a file in shaders/.
+macro_rules! shader {
+    ($name:literal) => {
+        Shader {
+            name: $name,
+            text: include_str!(concat!("../../../shaders/", $name, ".wgsl")),
+        }
+    };
+}
+
+struct Shader {
     name: &'static str,
-    sizes: Vec<(&'static str, usize)>,
-    switches: Vec<(&'static str, bool)>,
-    /// Threads per workgroup, where the kernel needs a particular number.
-    pub group: Option<u32>,
+    text: &'static str,
 }
 
 impl Kernel {
-    pub fn new(
-        name: &'static str,
-        sizes: &[(&'static str, usize)],
-        switches: &[(&'static str, bool)],
-    ) -> Self {
-        Self {
-            name,
-            sizes: sizes.to_vec(),
-            switches: switches.to_vec(),
-            group: None,
+    pub fn network(network: Network, gradient: bool) -> Self {
+        Self::Network {
+            inputs: network.inputs,
+            hidden: network.hidden,
+            outputs: network.outputs,
+            gaussian: network.readout == Readout::Normal,
+            gradient,
         }
     }
 
-    pub fn over_rows(name: &'static str, layout: Layout) -> Self {
-        Self::new(
-            name,
-            &[("WIDTH", layout.width), ("OUTPUTS", layout.outputs)],
-            &[("CENSORED", layout.head == Head::Censored)],
-        )
+    /// Threads per workgroup: the `usual` number, unless the kernel needs a particular one.
+    pub fn group(self, usual: u32) -> u32 {
+        if let Self::Sweep { units, low, .. } = self {
+            1 << (units - low)
+        } else {
+            usual
+        }
     }
 
-    fn source(&self, group: u32) -> String {
-        const ROWS: &str = include_str!("../../../shaders/rows.wgsl");
-        let files = match self.name {
-            "predict" => [ROWS, include_str!("../../../shaders/predict.wgsl")],
-            "gradient" => [ROWS, include_str!("../../../shaders/gradient.wgsl")],
-            "information" => [ROWS, include_str!("../../../shaders/information.wgsl")],
-            "moments" => ["", include_str!("../../../shaders/moments.wgsl")],
-            "sweep" => ["", include_str!("../../../shaders/sweep.wgsl")],
-            "network" => ["", include_str!("../../../shaders/network.wgsl")],
-            _ => ["", include_str!("../../../shaders/sum.wgsl")],
-        };
-        let sizes: String = self
-            .sizes
-            .iter()
-            .map(|(name, size)| format!("const {name} = {size}u;\n"))
-            .collect();
-        let switches: String = self
-            .switches
-            .iter()
-            .map(|(name, on)| format!("const {name} = {on};\n"))
-            .collect();
-        let common = include_str!("../../../shaders/common.wgsl");
-        format!(
-            "const GROUP = {}u;\n{sizes}{switches}{common}{}",
-            self.group.unwrap_or(group),
-            files.concat()
-        )
+    fn shader(self) -> Shader {
+        match self {
+            Self::Predict(_) => shader!("predict"),
+            Self::Gradient(_) => shader!("gradient"),
+            Self::Information(_) => shader!("information"),
+            Self::Moments { .. } => shader!("moments"),
+            Self::Sweep { .. } => shader!("sweep"),
+            Self::Network { .. } => shader!("network"),
+            Self::Sum => shader!("sum"),
+        }
     }
-}
 
-impl Gpu {
-    pub(super) fn pipeline(&self, kernel: &Kernel) -> Result<wgpu::ComputePipeline> {
-        let compile = || {
-            let source = wgpu::ShaderSource::Wgsl(kernel.source(self.tuning.group).into());
-            let mut checks = wgpu::ShaderRuntimeChecks::checked();
-            checks.force_loop_bounding = false;
-            // SAFETY: every loop in shaders/ counts up to a bound. Bounds checks on memory stay on.
-            let module = unsafe {
-                self.device.create_shader_module_trusted(
-                    wgpu::ShaderModuleDescriptor {
-                        label: Some(kernel.name),
-                        source,
-                    },
-                    checks,
-                )
-            };
-            self.device
-                .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                    label: Some(kernel.name),
-                    layout: None,
-                    module: &module,
-                    entry_point: Some("main"),
-                    // The one kernel with workgroup memory writes all of it before reading any.
-                    compilation_options: wgpu::PipelineCompilationOptions {
-                        zero_initialize_workgroup_memory: false,
-                        ..Default::default()
-                    },
-                    cache: None,
-                })
-        };
-        let pipeline = lock(&self.pipelines)
-            .entry(kernel.clone())
-            .or_insert_with(compile)
-            .clone();
-        self.check().map(|()| pipeline)
+    /// What the shader expects to find declared, besides shaders/common.wgsl.
+    fn declarations(self) -> Vec<String> {
+        let size = |name: &str, size: usize| format!("const {name} = {size}u;\n");
+        let switch = |name: &str, on: bool| format!("const {name} = {on};\n");
+        match self {
+            Self::Predict(rows) | Self::Gradient(rows) | Self::Information(rows) => vec![
+                size("WIDTH", rows.width),
+                size("OUTPUTS", rows.outputs),
+                switch("CENSORED", rows.censored),
+                shader!("rows").text.to_owned(),
+            ],
+            Self::Moments { vectors } => vec![size("VECTORS", vectors)],
+            Self::Sweep {
+                units,
+                outputs,
+                low,
+            } => vec![
+                size("UNITS", units),
+                size("OUTPUTS", outputs),
+                size("LOW", low),
+            ],
+            Self::Network {
+                inputs,
+                hidden,
+                outputs,
+                gaussian,
+                gradient,
+            } => vec![
+                size("INPUTS", inputs),
+                size("HIDDEN", hidden),
+                size("OUTPUTS", outputs),
+                switch("GAUSSIAN", gaussian),
+                switch("GRADIENT", gradient),
+            ],
+            Self::Sum => Vec::new(),
+        }
+    }
+
+    fn source(self, usual_group: u32) -> String {
+        let group = self.group(usual_group);
+        let common = shader!("common").text;
+        let declarations = self.declarations().concat();
+        let own = self.shader().text;
+        format!("const GROUP = {group}u;\n{common}{declarations}{own}")
+    }
+
+    pub fn compile(self, device: &wgpu::Device, usual_group: u32) -> wgpu::ComputePipeline {
+        let label = Some(self.shader().name);
+        let source = wgpu::ShaderSource::Wgsl(self.source(usual_group).into());
+        let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+        let mut checks = wgpu::ShaderRuntimeChecks::checked();
+        checks.force_loop_bounding = false;
+        // SAFETY: every loop in shaders/ counts up to a bound. Bounds checks on memory stay on.
+        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: None,
+            module: &module,
+            entry_point: Some("main"),
+            // The one kernel with workgroup memory writes all of it before reading any.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        })
     }
 }
 
@@ -111,64 +191,64 @@ mod tests {
     use std::mem::offset_of;
 
     use wgpu::naga;
+    use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 
-    use super::super::dispatch::Job;
     use super::*;
 
-    #[test]
-    fn every_shader_is_valid_and_lays_out_its_job_as_rust_does() {
-        let sizes = [
-            "WIDTH", "OUTPUTS", "VECTORS", "UNITS", "LOW", "INPUTS", "HIDDEN",
+    /// Every kernel, with all its switches set to `on`.
+    fn kernels(on: bool) -> [Kernel; 7] {
+        let rows = RowConstants {
+            width: 5,
+            outputs: 5,
+            censored: on,
+        };
+        [
+            Kernel::Predict(rows),
+            Kernel::Gradient(rows),
+            Kernel::Information(rows),
+            Kernel::Moments { vectors: 5 },
+            Kernel::Sweep {
+                units: 11,
+                outputs: 5,
+                low: 5,
+            },
+            Kernel::Network {
+                inputs: 5,
+                hidden: 5,
+                outputs: 5,
+                gaussian: on,
+                gradient: on,
+            },
+            Kernel::Sum,
         ]
-        .map(|name| (name, 5));
-        for name in [
-            "predict",
-            "gradient",
-            "information",
-            "moments",
-            "sweep",
-            "network",
-            "sum",
-        ] {
-            for on in [false, true] {
-                let source = Kernel::new(
-                    name,
-                    &sizes,
-                    &[("CENSORED", on), ("GAUSSIAN", on), ("GRADIENT", on)],
-                )
-                .source(64);
-                let module = naga::front::wgsl::parse_str(&source)
-                    .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-                naga::valid::Validator::new(
-                    naga::valid::ValidationFlags::all(),
-                    naga::valid::Capabilities::empty(),
-                )
-                .validate(&module)
-                .unwrap();
-                let job = module
-                    .types
-                    .iter()
-                    .find(|(_, kind)| kind.name.as_deref() == Some("Job"))
-                    .unwrap()
-                    .1;
-                let naga::TypeInner::Struct { members, span } = &job.inner else {
-                    panic!("Job is not a struct")
-                };
-                let offsets: Vec<_> = members
-                    .iter()
-                    .map(|member| (member.name.as_deref().unwrap(), member.offset as usize))
-                    .collect();
-                let expected = [
-                    ("first", offset_of!(Job, first)),
-                    ("count", offset_of!(Job, count)),
-                    ("members", offset_of!(Job, members)),
-                    ("per_chunk", offset_of!(Job, per_chunk)),
-                ];
-                assert_eq!(
-                    (offsets, *span as usize),
-                    (expected.to_vec(), size_of::<Job>())
-                );
-            }
+    }
+
+    #[test]
+    fn every_shader_is_valid_and_lays_out_its_portion_as_rust_does() {
+        let expected = [
+            ("first", offset_of!(Portion, first)),
+            ("count", offset_of!(Portion, count)),
+            ("members", offset_of!(Portion, members)),
+            ("per_chunk", offset_of!(Portion, per_chunk)),
+        ];
+        for kernel in [false, true].into_iter().flat_map(kernels) {
+            let source = kernel.source(64);
+            let module = naga::front::wgsl::parse_str(&source)
+                .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+            let mut validator = Validator::new(ValidationFlags::all(), Capabilities::empty());
+            validator.validate(&module).unwrap();
+
+            let mut types = module.types.iter().map(|(_, kind)| kind);
+            let portion = types.find(|kind| kind.name.as_deref() == Some("Portion"));
+            let naga::TypeInner::Struct { members, span } = &portion.unwrap().inner else {
+                panic!("Portion is not a struct")
+            };
+            let offsets: Vec<_> = members
+                .iter()
+                .map(|member| (member.name.as_deref().unwrap(), member.offset as usize))
+                .collect();
+            assert_eq!(offsets, expected);
+            assert_eq!(*span as usize, size_of::<Portion>());
         }
     }
 }

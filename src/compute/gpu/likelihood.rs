@@ -5,38 +5,26 @@ use std::ops::Range;
 
 use wgpu::Buffer;
 
-use super::Gpu;
-use super::dispatch::{Dispatch, Job, Pending};
-use super::kernel::Kernel;
+use super::device::Gpu;
+use super::dispatch::{Dispatch, Pending};
+use super::kernel::{Kernel, Portion, RowConstants};
+use super::scratch::Slot;
+use super::slab::{QUAD, QUADS_TOGETHER, Slab};
 use crate::base::ranges::ranges;
-use crate::compute::{Counters, Layout, Pass, Rows, triangle};
+use crate::compute::{Counters, Layout, Pass, triangle};
 use crate::{Monitor, Result};
 
-/// Rows in one buffer, as shaders/rows.wgsl reads them.
-pub struct Slab {
-    buffer: Buffer,
-    quads: usize,
-}
+/// Submissions left on the device, so that it has work while a result is being read.
+const IN_FLIGHT: usize = 2;
+/// Chunks are not cut shorter than this to make more threads, since each writes a whole result.
+const SHORT_CHUNK_QUADS: usize = 8;
+/// A thread of the information kernel sums a square tile of this many columns.
+const TILE_COLUMNS: usize = 4;
 
-impl Slab {
-    /// Pads to a multiple of eight rows with rows that count for nothing.
-    pub fn pack(rows: &Rows<f64>, width: usize) -> Vec<f32> {
-        let mut packed = vec![0.0; rows.len().next_multiple_of(8) * (width + 2)];
-        for (row, values) in rows.values.chunks_exact(width).enumerate() {
-            let columns = packed[row / 4 * 4 * (width + 2) + row % 4..]
-                .iter_mut()
-                .step_by(4);
-            let extra = [f64::from(rows.labels[row]), rows.counts[row]];
-            columns
-                .zip(values.iter().chain(&extra))
-                .for_each(|(out, &value)| *out = value as f32);
-        }
-        packed
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.buffer.size() as usize
-    }
+/// How a slab is cut up, in quads.
+struct Tiling {
+    per_chunk: usize,
+    per_submission: usize,
 }
 
 /// A pass under way.
@@ -54,14 +42,6 @@ pub struct Reduction<'a> {
 }
 
 impl Gpu {
-    pub fn upload_slab(&self, packed: &[Vec<f32>], width: usize) -> Result<Slab> {
-        let buffer = self.upload(&packed.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        Ok(Slab {
-            buffer,
-            quads: packed.iter().map(Vec::len).sum::<usize>() / (4 * (width + 2)),
-        })
-    }
-
     pub fn reduction<'a>(
         &'a self,
         layout: Layout,
@@ -69,18 +49,14 @@ impl Gpu {
         monitor: &'a Monitor,
         counters: &'a Counters,
     ) -> Result<Reduction<'a>> {
-        let narrow = |values: &mut dyn Iterator<Item = &f64>| {
-            self.upload(&[&values.map(|&value| value as f32).collect::<Vec<_>>()])
-        };
         let parameters = layout.parameters();
         let (points, steps) = match pass {
             Pass::Information { points } => (points, None),
-            Pass::Gradient { anchor, steps } => (
-                anchor,
-                Some(narrow(
-                    &mut (0..parameters).flat_map(|p| steps[p..].iter().step_by(parameters)),
-                )?),
-            ),
+            Pass::Gradient { anchor, steps } => {
+                let by_parameter =
+                    (0..parameters).flat_map(|p| steps[p..].iter().step_by(parameters));
+                (anchor, Some(self.upload_narrowed(by_parameter)?))
+            }
         };
         let total = vec![0.0; pass.members(layout) * pass.stride(layout)];
         Ok(Reduction {
@@ -89,11 +65,16 @@ impl Gpu {
             counters,
             layout,
             pass,
-            points: narrow(&mut points.iter())?,
+            points: self.upload_narrowed(points.iter())?,
             steps,
             in_flight: VecDeque::new(),
             total,
         })
+    }
+
+    fn upload_narrowed<'a>(&self, values: impl Iterator<Item = &'a f64>) -> Result<Buffer> {
+        let narrowed: Vec<f32> = values.map(|&value| value as f32).collect();
+        self.upload(&[&narrowed])
     }
 }
 
@@ -102,8 +83,13 @@ impl Reduction<'_> {
         self.pass.members(self.layout)
     }
 
+    fn is_gradient(&self) -> bool {
+        self.steps.is_some()
+    }
+
+    /// A gradient pass predicts only at its anchor.
     fn predicted_members(&self) -> usize {
-        if self.steps.is_some() {
+        if self.is_gradient() {
             1
         } else {
             self.members()
@@ -111,127 +97,132 @@ impl Reduction<'_> {
     }
 
     fn predicted_words_per_quad(&self) -> usize {
-        self.predicted_members() * 4 * (3 + 4 * self.layout.outputs)
+        // `SLOTS` in shaders/rows.wgsl.
+        let slots = 3 + 4 * self.layout.outputs;
+        self.predicted_members() * QUAD * slots
     }
 
+    /// Each member's sums, and its count of the quads visited.
     fn words_per_chunk(&self) -> usize {
         self.total.len() + self.members()
     }
 
     fn threads_per_chunk(&self) -> usize {
-        let (pairs, group) = (
-            triangle(self.layout.outputs),
-            self.gpu.tuning.group as usize,
-        );
-        let padded = if pairs >= group {
+        if self.is_gradient() {
+            return self.members();
+        }
+        let pairs = triangle(self.layout.outputs);
+        let group = self.gpu.tuning.group as usize;
+        let padded_pairs = if pairs >= group {
             pairs.next_multiple_of(group)
         } else {
             pairs
         };
-        self.members()
-            * if self.steps.is_some() {
-                1
-            } else {
-                triangle(self.layout.width.div_ceil(4)) * padded
-            }
+        let tiles = triangle(self.layout.width.div_ceil(TILE_COLUMNS));
+        self.members() * tiles * padded_pairs
     }
 
-    /// Quads per thread, and per submission.
-    fn tiling(&self, quads: usize) -> (usize, usize) {
-        let (gpu, Layout { width, outputs, .. }) = (self.gpu, self.layout);
-        let iterations = if self.steps.is_some() {
+    /// Loop iterations that a thread spends on the quads that it takes together.
+    fn iterations(&self) -> usize {
+        let Layout { width, outputs, .. } = self.layout;
+        if self.is_gradient() {
             2 * width * (outputs + 2) + 12 * outputs
         } else {
-            2
-        };
-        let fitting = gpu.scratch_bytes() / 4 / self.predicted_words_per_quad();
-        let affordable = (gpu.flops_per_submission()
-            / (4.0 * self.members() as f64 * self.pass.flops(self.layout)))
-            as usize;
-        let busy = (quads * self.threads_per_chunk() / gpu.enough_threads()).max(8);
-        let per_chunk = (gpu.tuning.chunk_rows / 4)
-            .min(gpu.steps_per_thread(iterations).saturating_mul(2))
-            .min(fitting)
-            .min(busy)
-            .max(2)
-            / 2
-            * 2;
-        let chunks = (gpu.scratch_bytes() / 4 / self.words_per_chunk())
-            .min(fitting.min(affordable) / per_chunk)
-            .max(1);
-        (per_chunk, chunks * per_chunk)
+            QUADS_TOGETHER
+        }
+    }
+
+    fn tiling(&self, quads: usize) -> Tiling {
+        let gpu = self.gpu;
+        // Limits on the quads in a submission.
+        let fitting = gpu.scratch_words() / self.predicted_words_per_quad();
+        let flops_per_quad = (QUAD * self.members()) as f64 * self.pass.flops(self.layout);
+        let affordable = (gpu.flops_per_submission() / flops_per_quad) as usize;
+
+        // Limits on the quads in a chunk.
+        let accurate = gpu.tuning.chunk_rows / QUAD;
+        let steps = gpu.steps_per_thread(self.iterations());
+        let uninterrupted = steps.saturating_mul(QUADS_TOGETHER);
+        let busy = (quads * self.threads_per_chunk() / gpu.enough_threads()).max(SHORT_CHUNK_QUADS);
+        let longest = accurate.min(uninterrupted).min(fitting).min(busy);
+        let per_chunk = (longest / QUADS_TOGETHER).max(1) * QUADS_TOGETHER;
+
+        let fitting_chunks = gpu.scratch_words() / self.words_per_chunk();
+        let chunks = fitting_chunks.min(fitting.min(affordable) / per_chunk);
+        Tiling {
+            per_chunk,
+            per_submission: chunks.max(1) * per_chunk,
+        }
     }
 
     pub fn add(&mut self, slab: &Slab) -> Result<()> {
-        let (per_chunk, per_submission) = self.tiling(slab.quads);
-        for quads in ranges(slab.quads, per_submission) {
+        let tiling = self.tiling(slab.quads);
+        for quads in ranges(slab.quads, tiling.per_submission) {
             self.monitor.check()?;
-            let pending = self.submit(slab, quads.clone(), per_chunk)?;
+            let pending = self.submit(slab, quads.clone(), tiling.per_chunk)?;
             self.in_flight.push_back((pending, quads.len()));
-            self.collect(2)?;
+            self.collect(IN_FLIGHT)?;
         }
         Ok(())
     }
 
     fn submit(&self, slab: &Slab, quads: Range<usize>, per_chunk: usize) -> Result<Pending> {
-        let (gpu, chunks) = (self.gpu, quads.len().div_ceil(per_chunk));
-        let predicted = gpu.scratch(2, quads.len() * self.predicted_words_per_quad());
-        let partial = gpu.scratch(0, chunks * self.words_per_chunk());
-        let buffers = [
-            Some(&slab.buffer),
-            self.steps.as_ref(),
-            Some(&predicted),
-            Some(&partial),
-        ];
-        let mut dispatches = vec![
-            Dispatch {
-                kernel: Kernel::over_rows("predict", self.layout),
-                job: Job::new(quads.clone(), self.predicted_members(), 1),
-                buffers: vec![slab.buffer.clone(), self.points.clone(), predicted.clone()],
-                threads: quads.len() * self.predicted_members(),
-            },
-            Dispatch {
-                kernel: Kernel::over_rows(
-                    if self.steps.is_some() {
-                        "gradient"
-                    } else {
-                        "information"
-                    },
-                    self.layout,
-                ),
-                job: Job::new(quads, self.members(), per_chunk),
-                buffers: buffers.into_iter().flatten().cloned().collect(),
-                threads: chunks * self.threads_per_chunk(),
-            },
-        ];
+        let gpu = self.gpu;
+        let chunks = quads.len().div_ceil(per_chunk);
+        let predicted_words = quads.len() * self.predicted_words_per_quad();
+        let predicted = gpu.scratch(Slot::Predictions, predicted_words);
+        let partial = gpu.scratch(Slot::Results, chunks * self.words_per_chunk());
+        let constants = RowConstants::from(self.layout);
+        let predict = Dispatch {
+            kernel: Kernel::Predict(constants),
+            portion: Portion::new(quads.clone(), self.predicted_members(), 1),
+            buffers: vec![slab.buffer.clone(), self.points.clone(), predicted.clone()],
+            threads: quads.len() * self.predicted_members(),
+        };
+        let rows = slab.buffer.clone();
+        let (kernel, buffers) = match &self.steps {
+            Some(steps) => (
+                Kernel::Gradient(constants),
+                vec![rows, steps.clone(), predicted, partial.clone()],
+            ),
+            None => (
+                Kernel::Information(constants),
+                vec![rows, predicted, partial.clone()],
+            ),
+        };
+        let reduce = Dispatch {
+            kernel,
+            portion: Portion::new(quads, self.members(), per_chunk),
+            buffers,
+            threads: chunks * self.threads_per_chunk(),
+        };
+        let mut dispatches = vec![predict, reduce];
         let output = gpu.add_chunks(&mut dispatches, partial, chunks, self.words_per_chunk());
         gpu.submit(&dispatches, &output)
     }
 
     /// Adds the oldest results, until only `leave` submissions are in flight.
     fn collect(&mut self, leave: usize) -> Result<()> {
-        let (stride, members) = (self.pass.stride(self.layout), self.members());
+        let stride = self.pass.stride(self.layout);
+        let members = self.members();
         // Each kernel writes in the order in which its threads are neighbours.
-        let (member_step, entry_step) = if self.steps.is_some() {
+        let (member_step, entry_step) = if self.is_gradient() {
             (1, members)
         } else {
             (stride + 1, 1)
         };
-        for (pending, quads) in self
-            .in_flight
-            .drain(..self.in_flight.len().saturating_sub(leave))
-        {
+        let oldest = self.in_flight.len().saturating_sub(leave);
+        for (pending, quads) in self.in_flight.drain(..oldest) {
             let sums: Vec<f32> = self.gpu.wait(pending, self.counters, self.pass.phase())?;
             let sum = |member: usize, entry: usize| {
                 f64::from(sums[member * member_step + entry * entry_step])
             };
-            self.gpu
-                .check_visited((0..members).map(|member| sum(member, stride)), quads)?;
-            for (member, total) in self.total.chunks_exact_mut(stride).enumerate() {
-                total
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(entry, total)| *total += sum(member, entry));
+            let visited = (0..members).map(|member| sum(member, stride));
+            self.gpu.check_visited(visited, quads)?;
+            for (member, totals) in self.total.chunks_exact_mut(stride).enumerate() {
+                for (entry, total) in totals.iter_mut().enumerate() {
+                    *total += sum(member, entry);
+                }
             }
         }
         Ok(())

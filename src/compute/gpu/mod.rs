@@ -1,13 +1,19 @@
 //! The kernels on a GPU. The only place that knows wgpu.
 
+mod adapter;
+mod batch;
 mod device;
 mod dispatch;
 mod kernel;
 mod likelihood;
 mod moments;
 mod network;
+mod scratch;
+mod slab;
+mod sum;
 mod sweep;
 
-pub use device::{Gpu, Tuning, adapters};
-pub use likelihood::Slab;
+pub use adapter::adapters;
+pub use device::{Gpu, Tuning};
+pub use slab::Slab;
 pub use wgpu::Buffer;

@@ -1,75 +1,90 @@
 //! Cross products of centred columns, summed exactly in fixed point.
 
-use super::Gpu;
-use super::dispatch::{Dispatch, Job, Output};
-use super::kernel::Kernel;
+use super::device::Gpu;
+use super::dispatch::{Dispatch, Output};
+use super::kernel::{Kernel, Portion};
+use super::scratch::Slot;
 use crate::Result;
 use crate::base::linalg::Matrix;
+use crate::base::ranges::ranges;
 use crate::compute::{Counters, Moments, Phase, triangle};
 
+/// A column's range, in fixed point.
 const UNIT: f64 = (1u32 << 30) as f64;
-const RUN_ROWS: usize = 512;
+/// This many rows' products of digits fit an `i32`.
+const CHUNK_ROWS: usize = 512;
+/// A sum comes back as this many digits, of so many bits each.
 const DIGITS: usize = 6;
+const DIGIT_BITS: u32 = 11;
+/// A thread sums a square tile of this many columns.
+const SIDE: usize = 4;
+const TILE_CELLS: usize = SIDE * SIDE;
+const TILE_WORDS: usize = TILE_CELLS * DIGITS;
 
 impl Gpu {
     pub fn moments(
         &self,
-        ranges: &Moments,
+        extents: &Moments,
         tables: &[(&[f64], usize)],
         counters: &Counters,
     ) -> Result<Matrix> {
-        let (width, vectors) = (ranges.width(), ranges.width().div_ceil(4));
+        let width = extents.width();
+        let vectors = width.div_ceil(SIDE);
+        let padded_width = SIDE * vectors;
         let rows = counters.time_shared(Phase::Upload, || {
-            self.upload(&[&fixed_point(ranges, tables, 4 * vectors)])
+            self.upload(&[&fixed_point(extents, tables, padded_width)])
         })?;
         let tiles: Vec<(usize, usize)> = (0..vectors)
             .flat_map(|i| (0..=i).map(move |j| (i, j)))
             .collect();
-        let mut cross = Matrix::zeros(4 * vectors, 4 * vectors);
-        for some in
-            crate::base::ranges::ranges(triangle(vectors), self.scratch_bytes() / (4 * 16 * DIGITS))
-        {
-            let words = some.len() * 16 * DIGITS;
+        let mut cross = Matrix::zeros(padded_width, padded_width);
+        for some in ranges(triangle(vectors), self.scratch_words() / TILE_WORDS) {
+            let words = some.len() * TILE_WORDS;
             let output = Output {
-                buffer: self.scratch(0, words),
+                buffer: self.scratch(Slot::Results, words),
                 words,
                 cleared_first: true,
             };
             let dispatch = Dispatch {
-                kernel: Kernel::new("moments", &[("VECTORS", vectors)], &[]),
-                job: Job {
+                kernel: Kernel::Moments { vectors },
+                portion: Portion {
                     first: some.start as u32,
-                    ..Job::new(0..ranges.rows, some.len(), RUN_ROWS)
+                    ..Portion::new(0..extents.rows, some.len(), CHUNK_ROWS)
                 },
                 buffers: vec![rows.clone(), output.buffer.clone()],
-                threads: some.len() * ranges.rows.div_ceil(RUN_ROWS),
+                threads: some.len() * extents.rows.div_ceil(CHUNK_ROWS),
             };
-            let digits: Vec<i32> =
-                self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Moments)?;
-            for (index, digits) in digits.chunks_exact(DIGITS).enumerate() {
-                let (i, j) = tiles[some.start + index / 16];
-                let exact = digits
-                    .iter()
-                    .rev()
-                    .fold(0i128, |sum, &digit| (sum << 11) + i128::from(digit));
-                cross[(4 * j + index % 4, 4 * i + index / 4 % 4)] = exact as f64 / (UNIT * UNIT);
+            let pending = self.submit(&[dispatch], &output)?;
+            let digits: Vec<i32> = self.wait(pending, counters, Phase::Moments)?;
+            for (cell, digits) in digits.chunks_exact(DIGITS).enumerate() {
+                let (i, j) = tiles[some.start + cell / TILE_CELLS];
+                let row = SIDE * j + cell % SIDE;
+                let column = SIDE * i + cell / SIDE % SIDE;
+                cross[(row, column)] = from_digits(digits) as f64 / (UNIT * UNIT);
             }
         }
         Ok(cross.resize(width, width, 0.0))
     }
 }
 
-fn fixed_point(ranges: &Moments, tables: &[(&[f64], usize)], step: usize) -> Vec<i32> {
+/// The least significant digit comes first.
+fn from_digits(digits: &[i32]) -> i128 {
+    let append = |sum: i128, &digit: &i32| (sum << DIGIT_BITS) + i128::from(digit);
+    digits.iter().rev().fold(0, append)
+}
+
+/// (x − mean)/range for the tables side by side, with rows `step` apart.
+fn fixed_point(extents: &Moments, tables: &[(&[f64], usize)], step: usize) -> Vec<i32> {
     // Adding this leaves the nearest integer in the low bits.
     const ROUNDER: f64 = (3u64 << 51) as f64;
-    let inverse = ranges.inverse_ranges();
-    let mut fixed = vec![0; ranges.rows * step];
+    let inverse = extents.inverse_ranges();
+    let mut fixed = vec![0; extents.rows * step];
     let mut offset = 0;
     for &(values, width) in tables.iter().filter(|(_, width)| *width > 0) {
         for (row, out) in values.chunks_exact(width).zip(fixed.chunks_exact_mut(step)) {
             let columns = row
                 .iter()
-                .zip(&ranges.mean[offset..])
+                .zip(&extents.mean[offset..])
                 .zip(&inverse[offset..]);
             for (out, ((value, mean), inverse)) in out[offset..].iter_mut().zip(columns) {
                 *out = ((value - mean) * inverse * UNIT + ROUNDER).to_bits() as i32;

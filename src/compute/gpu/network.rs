@@ -4,12 +4,16 @@ use std::ops::Range;
 
 use wgpu::Buffer;
 
-use super::Gpu;
-use super::dispatch::{Dispatch, Job};
-use super::kernel::Kernel;
+use super::device::Gpu;
+use super::dispatch::Dispatch;
+use super::kernel::{Kernel, Portion};
+use super::scratch::Slot;
 use crate::Result;
-use crate::compute::{Counters, Phase};
-use crate::compute::{Network, Readout};
+use crate::base::ranges::ranges;
+use crate::compute::{Counters, Network, Phase};
+
+/// Rows that a thread takes at a time.
+const STEP_ROWS: usize = 4;
 
 impl Gpu {
     pub fn upload_network_rows(&self, values: &[f32]) -> Result<Buffer> {
@@ -20,65 +24,46 @@ impl Gpu {
         &self,
         shape: Network,
         rows: &Buffer,
-        ranges: &[Range<usize>],
+        row_ranges: &[Range<usize>],
         weights: &[f32],
         gradient: bool,
         counters: &Counters,
     ) -> Result<Vec<Vec<f32>>> {
         let members = weights.len() / shape.parameters();
-        let words = members * (2 + if gradient { shape.parameters() } else { 0 });
-        let kernel = Kernel::new(
-            "network",
-            &[
-                ("INPUTS", shape.inputs),
-                ("HIDDEN", shape.hidden),
-                ("OUTPUTS", shape.outputs),
-            ],
-            &[
-                ("GAUSSIAN", shape.readout == Readout::Normal),
-                ("GRADIENT", gradient),
-            ],
-        );
+        let entries = 1 + if gradient { shape.parameters() } else { 0 };
+        // Each member's count of the rows visited follows the results.
+        let result_words = members * entries;
+        let words = result_words + members;
         let weights = self.upload(&[weights])?;
-        let most = self
-            .steps_per_thread(2 * shape.parameters() + 8 * (shape.hidden + shape.outputs))
-            .min(self.tuning.chunk_rows / 4);
+        let iterations = 2 * shape.parameters() + 8 * (shape.hidden + shape.outputs);
+        let accurate_steps = self.tuning.chunk_rows / STEP_ROWS;
+        let most_steps = self.steps_per_thread(iterations).min(accurate_steps);
+        let most_chunks = (self.scratch_words() / words).max(1);
         let reduce = |range: &Range<usize>| {
-            let per_chunk =
-                4 * (range.len() * members / (4 * self.enough_threads())).clamp(1, most);
-            let mut total = vec![0.0; words - members];
-            for some in crate::base::ranges::ranges(
-                range.len(),
-                per_chunk * (self.scratch_bytes() / (4 * words)).max(1),
-            ) {
+            let busy_steps = range.len() * members / (STEP_ROWS * self.enough_threads());
+            let per_chunk = STEP_ROWS * busy_steps.clamp(1, most_steps);
+            let mut totals = vec![0.0; result_words];
+            for some in ranges(range.len(), per_chunk * most_chunks) {
+                let some = range.start + some.start..range.start + some.end;
                 let chunks = some.len().div_ceil(per_chunk);
-                let partial = self.scratch(0, chunks * words);
-                let job = Job::new(
-                    range.start + some.start..range.start + some.end,
-                    members,
-                    per_chunk,
-                );
-                let buffers = vec![rows.clone(), weights.clone(), partial.clone()];
+                let partial = self.scratch(Slot::Results, chunks * words);
                 let mut dispatches = vec![Dispatch {
-                    kernel: kernel.clone(),
-                    job,
-                    buffers,
+                    kernel: Kernel::network(shape, gradient),
+                    portion: Portion::new(some.clone(), members, per_chunk),
+                    buffers: vec![rows.clone(), weights.clone(), partial.clone()],
                     threads: chunks * members,
                 }];
                 let output = self.add_chunks(&mut dispatches, partial, chunks, words);
-                let sums: Vec<f32> =
-                    self.wait(self.submit(&dispatches, &output)?, counters, Phase::Network)?;
-                self.check_visited(
-                    sums[words - members..].iter().map(|&count| count.into()),
-                    some.len(),
-                )?;
-                total
-                    .iter_mut()
-                    .zip(sums)
-                    .for_each(|(total, sum)| *total += sum);
+                let pending = self.submit(&dispatches, &output)?;
+                let sums: Vec<f32> = self.wait(pending, counters, Phase::Network)?;
+                let (sums, visited) = sums.split_at(result_words);
+                self.check_visited(visited.iter().map(|&count| count.into()), some.len())?;
+                for (total, sum) in totals.iter_mut().zip(sums) {
+                    *total += sum;
+                }
             }
-            Ok(total)
+            Ok(totals)
         };
-        ranges.iter().map(reduce).collect()
+        row_ranges.iter().map(reduce).collect()
     }
 }

@@ -4,35 +4,40 @@ use std::ops::Range;
 
 use wgpu::Buffer;
 
-use super::Gpu;
-use super::dispatch::{Dispatch, Job, Output};
-use super::kernel::Kernel;
+use super::device::Gpu;
+use super::dispatch::{Dispatch, Output};
+use super::kernel::{Kernel, Portion};
+use super::scratch::Slot;
 use crate::Result;
 use crate::base::ranges::ranges;
 use crate::compute::{Counters, Phase, Prefix};
 
 /// Units whose subsets one thread walks.
 const LOW: usize = 8;
-/// Every mask of one prefix fits, so splitting a job that overflows must end.
-const CAPACITY: usize = 1 << 16;
+/// A word of the result holds a mask in this many low bits, and its prefix above them.
+const MASK_BITS: u32 = 16;
+/// Every mask of one prefix fits, so splitting a range that overflows must end.
+const CAPACITY: usize = 1 << MASK_BITS;
+/// The counts of masks and of finished threads, which lead `Found` in shaders/sweep.wgsl.
+const HEADER_WORDS: usize = 2;
+const PREFIXES_PER_SUBMISSION: usize = 4096;
+/// Stands in for an infinite limit, since shaders may assume that numbers are finite.
+const LARGEST: f64 = 1e37;
+
+/// The packed fit, then `maybe` and `surely` for each number of drops.
+fn pack(prefix: &Prefix) -> impl Iterator<Item = f32> {
+    let limits = prefix.maybe.iter().zip(&prefix.surely);
+    let limits = limits.flat_map(|(&maybe, &surely)| [maybe, surely]);
+    let values = prefix.packed().chain(limits);
+    values.map(|value| value.min(LARGEST) as f32)
+}
 
 impl Gpu {
     pub fn sweep(&self, prefixes: &[Prefix], counters: &Counters) -> Result<Vec<(usize, u32)>> {
-        let limits = |prefix: &Prefix| {
-            prefix
-                .maybe
-                .iter()
-                .zip(&prefix.surely)
-                .flat_map(|(&maybe, &surely)| [maybe, surely])
-                .collect::<Vec<_>>()
-        };
-        let packed: Vec<f32> = prefixes
-            .iter()
-            .flat_map(|prefix| prefix.packed().chain(limits(prefix)))
-            .map(|value| value.min(1e37) as f32)
-            .collect();
-        let (buffer, mut found) = (self.upload(&[&packed])?, Vec::new());
-        for some in ranges(prefixes.len(), 4096) {
+        let packed: Vec<f32> = prefixes.iter().flat_map(pack).collect();
+        let buffer = self.upload(&[&packed])?;
+        let mut found = Vec::new();
+        for some in ranges(prefixes.len(), PREFIXES_PER_SUBMISSION) {
             self.sweep_range(&prefixes[0], &buffer, some, counters, &mut found)?;
         }
         found.sort_unstable();
@@ -47,37 +52,35 @@ impl Gpu {
         counters: &Counters,
         found: &mut Vec<(usize, u32)>,
     ) -> Result<()> {
-        let (units, low) = (like.units(), like.units().min(LOW));
-        let mut kernel = Kernel::new(
-            "sweep",
-            &[("UNITS", units), ("OUTPUTS", like.outputs()), ("LOW", low)],
-            &[],
-        );
-        kernel.group = Some(1 << (units - low));
+        let units = like.units();
+        let low = units.min(LOW);
+        let threads = range.len() << (units - low);
         let output = Output {
-            buffer: self.scratch(0, 2 + CAPACITY),
-            words: 2 + CAPACITY,
+            buffer: self.scratch(Slot::Results, HEADER_WORDS + CAPACITY),
+            words: HEADER_WORDS + CAPACITY,
             cleared_first: true,
         };
-        let (job, threads) = (
-            Job::new(range.start..range.start + CAPACITY, 0, 0),
-            range.len() << (units - low),
-        );
         let dispatch = Dispatch {
-            kernel,
-            job,
+            kernel: Kernel::Sweep {
+                units,
+                outputs: like.outputs(),
+                low,
+            },
+            // The kernel reads `first` as its first prefix, and `count` as the room for masks.
+            portion: Portion::new(range.start..range.start + CAPACITY, 0, 0),
             buffers: vec![prefixes.clone(), output.buffer.clone()],
             threads,
         };
-        let words: Vec<u32> =
-            self.wait(self.submit(&[dispatch], &output)?, counters, Phase::Sweep)?;
-        self.check_visited(std::iter::once(words[1].into()), threads)?;
-        if let Some(masks) = words[2..].get(..words[0] as usize) {
-            found.extend(
-                masks
-                    .iter()
-                    .map(|word| (range.start + (word >> 16) as usize, word & 0xffff)),
-            );
+        let pending = self.submit(&[dispatch], &output)?;
+        let words: Vec<u32> = self.wait(pending, counters, Phase::Sweep)?;
+        let count = words[0] as usize;
+        let finished_threads = f64::from(words[1]);
+        self.check_visited(std::iter::once(finished_threads), threads)?;
+        if let Some(masks) = words[HEADER_WORDS..].get(..count) {
+            found.extend(masks.iter().map(|word| {
+                let prefix = range.start + (word >> MASK_BITS) as usize;
+                (prefix, word % (1 << MASK_BITS))
+            }));
             return Ok(());
         }
         let middle = range.start.midpoint(range.end);
