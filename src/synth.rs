@@ -13,7 +13,25 @@ use crate::base::ranges::ranges;
 use crate::data::hdf5::{LOG_FORMAT, Writer};
 use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 
+/// Rows that share a random stream.
 const BLOCK_ROWS: usize = 4096;
+/// Blocks that are generated at once, which bounds the memory.
+const BLOCKS_AT_ONCE: usize = 16;
+const MOST_FEATURES: usize = 4096;
+const MOST_ACTIONS: usize = 1024;
+/// Counts stay well within the whole numbers that an f64 holds exactly.
+const COUNTS: Range<f64> = 1.0..1e13;
+/// A weight's size, before it is divided by the root of the number of used features.
+const WEIGHT_SIZES: Range<f64> = 0.5..1.5;
+/// The standard deviation of a Gaussian agent's actions about their mean.
+const ACTION_NOISE: f64 = 0.5;
+
+/// Consecutive rows of the log.
+struct Block {
+    rows: Range<usize>,
+    features: Vec<f32>,
+    actions: Vec<f32>,
+}
 
 /// A linear agent on correlated Gaussian features.
 #[derive(Debug, Clone)]
@@ -59,7 +77,7 @@ pub fn parse_count(text: &str) -> Result<usize, String> {
         .replace('_', "")
         .parse::<f64>()
         .ok()
-        .filter(|count| (1.0..1e13).contains(count) && count.fract() == 0.0);
+        .filter(|count| COUNTS.contains(count) && count.fract() == 0.0);
     count
         .map(|count| count as usize)
         .ok_or_else(|| "expected a positive whole number, such as 5000 or 1e6".into())
@@ -87,14 +105,20 @@ impl Synthetic {
         let least_actions = if self.is_discrete() { 2 } else { 1 };
         if !matches!(self.policy, Policy::Boltzmann | Policy::Gaussian) {
             refuse!(Usage, "--policy must be boltzmann or gaussian");
-        } else if !(1..=4096).contains(&self.features) || self.used > Some(self.features) {
+        }
+        if !(1..=MOST_FEATURES).contains(&self.features) || self.used > Some(self.features) {
             refuse!(
                 Usage,
-                "--features must be from 1 to 4096, and --used no more than that"
+                "--features must be from 1 to {MOST_FEATURES}, and --used no more than that"
             );
-        } else if !(least_actions..=1024).contains(&self.actions) {
-            refuse!(Usage, "--actions must be from {least_actions} to 1024");
-        } else if !(0.0..1.0).contains(&self.correlation.abs()) || self.episode_length == 0 {
+        }
+        if !(least_actions..=MOST_ACTIONS).contains(&self.actions) {
+            refuse!(
+                Usage,
+                "--actions must be from {least_actions} to {MOST_ACTIONS}"
+            );
+        }
+        if !(0.0..1.0).contains(&self.correlation.abs()) || self.episode_length == 0 {
             refuse!(
                 Usage,
                 "--correlation must lie between -1 and 1, and --episode-length above 0"
@@ -113,10 +137,12 @@ impl Synthetic {
     /// For each action, weights on the used features. None is near zero, and a Boltzmann agent's
     /// first action has none, so that every used feature matters.
     fn weights(&self) -> Vec<Vec<f64>> {
-        let (used, mut random) = (self.true_features().len(), stream(self.seed, &[0]));
+        let used = self.true_features().len();
+        let mut random = stream(self.seed, &[0]);
         let mut weight = |action: usize| {
-            let size = f64::from(action > 0 || !self.is_discrete()) * random.random_range(0.5..1.5)
-                / (used as f64).sqrt();
+            let is_reference = action == 0 && self.is_discrete();
+            let drawn = random.random_range(WEIGHT_SIZES) / (used as f64).sqrt();
+            let size = if is_reference { 0.0 } else { drawn };
             if random.random() { size } else { -size }
         };
         (0..self.actions)
@@ -124,110 +150,96 @@ impl Synthetic {
             .collect()
     }
 
-    /// Visits each block's first row, features and actions, in order.
+    fn block(&self, rows: Range<usize>, used: &[usize], weights: &[Vec<f64>]) -> Block {
+        // The share of new noise that keeps each feature's variance at 1.
+        let fresh = (1.0 - self.correlation.powi(2)).sqrt();
+        let mut random = stream(self.seed, &[1, rows.start as u64]);
+        let mut features = Vec::<f32>::with_capacity(rows.len() * self.features);
+        let mut actions = Vec::new();
+        let mut seen = vec![0.0; used.len()];
+        let mut scores = vec![0.0; self.actions];
+        for row in 0..rows.len() {
+            let mut value = normal(&mut random);
+            for _ in 0..self.features {
+                value = self.correlation * value + fresh * normal(&mut random);
+                features.push(value as f32);
+            }
+            for (seen, feature) in seen.iter_mut().zip(used) {
+                *seen = features[row * self.features + feature].into();
+            }
+            for (score, weights) in scores.iter_mut().zip(weights) {
+                *score = dot(weights, &seen);
+            }
+            if self.is_discrete() {
+                softmax(&mut scores);
+                actions.push(choose(&scores, &mut random) as f32);
+            } else {
+                let noisy = |mean: &f64| (mean + ACTION_NOISE * normal(&mut random)) as f32;
+                actions.extend(scores.iter().map(noisy));
+            }
+        }
+        Block {
+            rows,
+            features,
+            actions,
+        }
+    }
+
+    /// Visits each block, in order.
     fn generate(
         &self,
         monitor: &Monitor,
-        mut take: impl FnMut(usize, Vec<f32>, Vec<f32>) -> Result<()> + Send,
+        mut take: impl FnMut(Block) -> Result<()> + Send,
     ) -> Result<()> {
-        let (weights, used, fresh) = (
-            self.weights(),
-            self.true_features(),
-            (1.0 - self.correlation.powi(2)).sqrt(),
-        );
+        let weights = self.weights();
+        let used = self.true_features();
         let block = |rows: &Range<usize>| {
             monitor.check()?;
-            let mut random = stream(self.seed, &[1, rows.start as u64]);
-            let (mut features, mut actions) = (
-                Vec::<f32>::with_capacity(rows.len() * self.features),
-                Vec::new(),
-            );
-            let (mut seen, mut scores) = (vec![0.0; used.len()], vec![0.0; self.actions]);
-            for row in 0..rows.len() {
-                let mut value = normal(&mut random);
-                for _ in 0..self.features {
-                    value = self.correlation * value + fresh * normal(&mut random);
-                    features.push(value as f32);
-                }
-                seen.iter_mut().zip(&used).for_each(|(seen, feature)| {
-                    *seen = features[row * self.features + feature].into()
-                });
-                scores
-                    .iter_mut()
-                    .zip(&weights)
-                    .for_each(|(score, weights)| *score = dot(weights, &seen));
-                if self.is_discrete() {
-                    softmax(&mut scores);
-                    actions.push(choose(&scores, &mut random) as f32);
-                } else {
-                    actions.extend(
-                        scores
-                            .iter()
-                            .map(|mean| (mean + 0.5 * normal(&mut random)) as f32),
-                    );
-                }
-            }
+            let block = self.block(rows.clone(), &used, &weights);
             monitor.advance(rows.len());
-            Ok((rows.start, features, actions))
+            Ok(block)
         };
         monitor.begin("generating rows", Some(self.rows as u64));
-        for rows in ranges(self.rows, 16 * BLOCK_ROWS) {
+        for rows in ranges(self.rows, BLOCKS_AT_ONCE * BLOCK_ROWS) {
             let blocks: Vec<_> = ranges(rows.len(), BLOCK_ROWS)
                 .map(|block| rows.start + block.start..rows.start + block.end)
                 .collect();
-            in_order(
-                &blocks,
-                blocks.len(),
-                block,
-                |(first, features, actions)| take(first, features, actions),
-            )?;
+            in_order(&blocks, blocks.len(), block, &mut take)?;
         }
         Ok(())
     }
 
+    fn ends_episode(&self, row: usize) -> bool {
+        (row + 1).is_multiple_of(self.episode_length) || row + 1 == self.rows
+    }
+
     pub fn write(&self, path: &Path, monitor: &Monitor) -> Result<()> {
         let writer = Writer::create(path, LOG_FORMAT, 1)?;
-        writer.integers_attribute(
-            "true_features",
-            &self
-                .true_features()
-                .iter()
-                .map(|&index| index as i64)
-                .collect::<Vec<_>>(),
-        )?;
+        let used = self.true_features();
+        let used: Vec<i64> = used.iter().map(|&index| index as i64).collect();
+        writer.integers_attribute("true_features", &used)?;
         let observations = writer.rows::<f32>("observations", &[self.rows, self.features])?;
-        observations.name_columns(
-            &(0..self.features)
-                .map(|index| format!("x{index}"))
-                .collect::<Vec<_>>(),
-        )?;
+        let names: Vec<String> = (0..self.features).map(|at| format!("x{at}")).collect();
+        observations.name_columns(&names)?;
         let taken = if self.is_discrete() {
-            writer.rows::<i64>("actions", &[self.rows])
+            writer.rows::<i64>("actions", &[self.rows])?
         } else {
-            writer.rows::<f32>("actions", &[self.rows, self.actions])
-        }?;
+            writer.rows::<f32>("actions", &[self.rows, self.actions])?
+        };
         let timeouts = writer.rows::<u8>("timeouts", &[self.rows])?;
-        self.generate(monitor, |first, features, actions| {
-            let rows = first..first + features.len() / self.features;
-            observations.write(first, &features)?;
-            timeouts.write(
-                first,
-                &rows
-                    .map(|row| {
-                        u8::from((row + 1) % self.episode_length == 0 || row + 1 == self.rows)
-                    })
-                    .collect::<Vec<_>>(),
-            )?;
+        self.generate(monitor, |block| {
+            let first = block.rows.start;
+            observations.write(first, &block.features)?;
+            let ends: Vec<u8> = block
+                .rows
+                .map(|row| self.ends_episode(row).into())
+                .collect();
+            timeouts.write(first, &ends)?;
             if self.is_discrete() {
-                taken.write(
-                    first,
-                    &actions
-                        .iter()
-                        .map(|&action| action as i64)
-                        .collect::<Vec<_>>(),
-                )
+                let choices: Vec<i64> = block.actions.iter().map(|&action| action as i64).collect();
+                taken.write(first, &choices)
             } else {
-                taken.write(first, &actions)
+                taken.write(first, &block.actions)
             }
         })?;
         drop((observations, taken, timeouts));
@@ -236,21 +248,19 @@ impl Synthetic {
 
     /// The same rows in memory, with no episodes marked.
     pub fn log(&self, monitor: &Monitor) -> Result<Log> {
-        let (mut all_features, mut all_actions) =
-            (Vec::with_capacity(self.rows * self.features), Vec::new());
-        self.generate(monitor, |_, features, actions| {
-            all_features.extend(features);
-            all_actions.extend(actions);
+        let mut all_features = Vec::with_capacity(self.rows * self.features);
+        let mut all_actions = Vec::new();
+        self.generate(monitor, |block| {
+            all_features.extend(block.features);
+            all_actions.extend(block.actions);
             Ok(())
         })?;
+        let features = Column::real("x", self.features, all_features)?;
         let actions = if self.is_discrete() {
-            Column::integer("actions", 1, all_actions)
+            Column::integer("actions", 1, all_actions)?
         } else {
-            Column::real("actions", self.actions, all_actions)
+            Column::real("actions", self.actions, all_actions)?
         };
-        Log::from_columns(
-            vec![Column::real("x", self.features, all_features)?, actions?],
-            &ReadOptions::default(),
-        )
+        Log::from_columns(vec![features, actions], &ReadOptions::default())
     }
 }

@@ -1,8 +1,13 @@
 //! A simulated agent's policy over the features that it can see: linear, or one tanh hidden layer.
 
 use super::{Actions, Random};
-use crate::base::linalg::softmax;
+use crate::base::linalg::{dot, softmax};
 use crate::base::random::choose;
+
+/// Standard deviations of a network's first weights. A small second layer starts the agent near the
+/// zero action, where noise explores both ways.
+const FIRST_LAYER_SPREAD: f64 = 0.5;
+const SECOND_LAYER_SPREAD: f64 = 0.1;
 
 /// Each layer is laid out as `[input][output]`, with the bias as its last input.
 #[derive(Debug, Clone)]
@@ -61,17 +66,23 @@ fn add_outer(inputs: &[f64], slopes: &[f64], score: &mut [f64]) {
     }
 }
 
-/// eˣ as the 256th power of a short series, which stays in one register where four calls to `exp` cannot.
+/// eˣ as the 256th power of a short series, which stays in one register where four calls to `exp`
+/// cannot.
 #[inline(always)]
 fn softmax_of_four(scores: [f64; 4]) -> [f64; 4] {
+    const SQUARINGS: u32 = 8;
+    const POWER: f64 = (1 << SQUARINGS) as f64;
+    // Keeps the series within its range, and the probabilities clear of the subnormal numbers.
+    const LEAST_EXPONENT: f64 = -60.0;
     let most = scores[0].max(scores[1]).max(scores[2].max(scores[3]));
     let mut powers = scores;
     for power in &mut powers {
-        let x = (*power - most).max(-60.0) / 256.0;
-        *power = (1.0 + x)
-            + x * x * ((1.0 / 2.0 + x * (1.0 / 6.0)) + x * x * (1.0 / 24.0 + x * (1.0 / 120.0)));
+        let x = (*power - most).max(LEAST_EXPONENT) / POWER;
+        let lower = 1.0 / 2.0 + x * (1.0 / 6.0);
+        let higher = 1.0 / 24.0 + x * (1.0 / 120.0);
+        *power = (1.0 + x) + x * x * (lower + x * x * higher);
     }
-    for _ in 0..8 {
+    for _ in 0..SQUARINGS {
         powers.iter_mut().for_each(|power| *power *= *power);
     }
     let inverse = 1.0 / ((powers[0] + powers[1]) + (powers[2] + powers[3]));
@@ -88,32 +99,24 @@ impl Controller {
         hidden: usize,
         random: &mut Random,
     ) -> Self {
-        let (inputs, outputs) = (visible.len() + 1, actions.outputs());
-        let weights = match hidden {
-            0 => (0..inputs * outputs)
-                .map(|index| {
-                    if index / outputs == visible.len() {
-                        constant.unwrap_or(0.0)
-                    } else {
-                        0.0
-                    }
-                })
-                .collect(),
-            // A small second layer starts the agent near the zero action, where noise explores both ways.
-            _ => (0..inputs * hidden + (hidden + 1) * outputs)
-                .map(|index| random.normal() * if index < inputs * hidden { 0.5 } else { 0.1 })
-                .collect(),
-        };
-        let (inputs, hidden) = (
-            vec![f64::from(constant.is_some()); inputs],
-            vec![1.0; hidden + usize::from(hidden > 0)],
-        );
+        let inputs = visible.len() + 1;
+        let outputs = actions.outputs();
+        let mut weights = Vec::new();
+        if hidden == 0 {
+            weights.resize(visible.len() * outputs, 0.0);
+            weights.resize(inputs * outputs, constant.unwrap_or(0.0));
+        } else {
+            let first_layer = inputs * hidden;
+            let second_layer = (hidden + 1) * outputs;
+            weights.extend((0..first_layer).map(|_| random.normal() * FIRST_LAYER_SPREAD));
+            weights.extend((0..second_layer).map(|_| random.normal() * SECOND_LAYER_SPREAD));
+        }
         Self {
             visible,
             weights,
             actions,
-            inputs,
-            hidden,
+            inputs: vec![f64::from(constant.is_some()); inputs],
+            hidden: vec![1.0; hidden + usize::from(hidden > 0)],
             outputs: vec![0.0; outputs],
         }
     }
@@ -148,12 +151,11 @@ impl Controller {
         match self.actions {
             Actions::Discrete(_) => action[0] = choose(&self.outputs, &mut random.0) as f64,
             Actions::Continuous(_, sigma) => {
+                let sigma = sigma.unwrap_or(1.0);
                 action
                     .iter_mut()
                     .zip(&self.outputs)
-                    .for_each(|(action, mean)| {
-                        *action = mean + sigma.unwrap_or(1.0) * random.normal()
-                    });
+                    .for_each(|(action, mean)| *action = mean + sigma * random.normal());
             }
         }
     }
@@ -167,11 +169,9 @@ impl Controller {
         };
         let split = self.inputs.len() * count;
         add_outer(&self.hidden, &self.outputs, &mut score[split..]);
-        for (unit, weights) in self.hidden[..count]
-            .iter_mut()
-            .zip(self.weights[split..].chunks_exact(self.outputs.len()))
-        {
-            *unit = (1.0 - *unit * *unit) * crate::base::linalg::dot(weights, &self.outputs);
+        let second_layer = self.weights[split..].chunks_exact(self.outputs.len());
+        for (unit, weights) in self.hidden[..count].iter_mut().zip(second_layer) {
+            *unit = (1.0 - *unit * *unit) * dot(weights, &self.outputs);
         }
         add_outer(&self.inputs, &self.hidden[..count], &mut score[..split]);
     }

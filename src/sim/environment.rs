@@ -6,6 +6,7 @@ use super::Episode;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::random::{normal, stream};
+use crate::base::words::{count, list};
 
 /// A reproducible source of randomness.
 #[derive(Debug, Clone)]
@@ -105,9 +106,9 @@ pub trait Configurable: Sync {
         None
     }
 
-    /// The log-density under ω of what the environment did just before `step`: at 0 it drew the start,
-    /// and at the episode's length it answered the last action. Terms free of ω may be left out.
-    /// Adds the derivative in ω to `gradient`. The `gradient` strategy needs this.
+    /// The log-density under ω of what the environment did just before `step`: at 0 it drew the
+    /// start, and at the episode's length it answered the last action. Terms free of ω may be left
+    /// out. Adds the derivative in ω to `gradient`. The `gradient` strategy needs this.
     fn log_density(
         &self,
         _omega: &[f64],
@@ -118,8 +119,9 @@ pub trait Configurable: Sync {
         None
     }
 
-    /// ln d₂, by which the `gradient` strategy penalises a move, adding its derivative in `to` to `gradient`.
-    /// Usually d₂ = Σ p(τ|from)²/p(τ|to) over episodes τ; without this, that is estimated from those in hand.
+    /// ln d₂, by which the `gradient` strategy penalises a move, adding its derivative in `to` to
+    /// `gradient`. Usually d₂ = Σ p(τ|from)²/p(τ|to) over episodes τ; without this, that is
+    /// estimated from those in hand.
     fn divergence(&self, _from: &[f64], _to: &[f64], _gradient: &mut [f64]) -> Option<f64> {
         None
     }
@@ -163,20 +165,21 @@ pub fn check_omega(knobs: &[Knob], omega: &[f64]) -> Result<()> {
         refuse!(
             Usage,
             "omega needs {} ({}), and got {}",
-            crate::base::words::count(knobs.len(), "value"),
-            crate::base::words::list(knobs.iter().map(|knob| &knob.name)),
+            count(knobs.len(), "value"),
+            list(knobs.iter().map(|knob| &knob.name)),
             omega.len()
         );
     }
-    match knobs.iter().zip(omega).find(|(knob, value)| {
-        !(knob.low..=knob.high).contains(value) || !(knob.high - knob.low).is_finite()
-    }) {
-        Some((Knob { name, low, high }, value)) => refuse!(
-            Usage,
-            "omega is out of range: {name} is {value}, and must lie in a finite range from {low} to {high}"
-        ),
-        None => Ok(()),
+    for (Knob { name, low, high }, value) in knobs.iter().zip(omega) {
+        if !(low..=high).contains(&value) || !(high - low).is_finite() {
+            refuse!(
+                Usage,
+                "omega is out of range: {name} is {value}, \
+             and must lie in a finite range from {low} to {high}"
+            );
+        }
     }
+    Ok(())
 }
 
 pub fn random_omega(knobs: &[Knob], random: &mut Random) -> Vec<f64> {
@@ -187,10 +190,9 @@ pub fn random_omega(knobs: &[Knob], random: &mut Random) -> Vec<f64> {
 }
 
 pub fn clamp_omega(knobs: &[Knob], omega: &mut [f64]) {
-    omega
-        .iter_mut()
-        .zip(knobs)
-        .for_each(|(value, knob)| *value = value.clamp(knob.low, knob.high));
+    for (value, knob) in omega.iter_mut().zip(knobs) {
+        *value = value.clamp(knob.low, knob.high);
+    }
 }
 
 /// [`Configurable::preview`] for an environment that can be simulated.

@@ -10,6 +10,11 @@ use crate::base::adam::Adam;
 use crate::base::error::refuse;
 use crate::base::random::stream;
 
+/// Scores are padded, so that their sums go this many at a time.
+const TOGETHER: usize = 4;
+/// Keeps the baseline finite for a weight whose score has always been zero.
+const TINY: f64 = 1e-300;
+
 /// A [`Learner`]'s policy and schedule.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -50,16 +55,19 @@ pub struct Learner<'a, E> {
 impl<'a, E: Environment> Learner<'a, E> {
     /// The agent sees only the features at the positions in `visible`.
     pub fn new(environment: &'a E, visible: Vec<usize>, learning: Learning) -> Result<Self> {
-        let (width, actions) = (environment.features().len(), environment.actions());
+        let width = environment.features().len();
+        let actions = environment.actions();
         if visible.iter().any(|&feature| feature >= width) {
             refuse!(Usage, "the environment has only {width} features");
-        } else if matches!(actions, Actions::Continuous(_, None))
+        }
+        if matches!(actions, Actions::Continuous(_, None))
             || actions.outputs() == 0
             || learning.episodes == 0
         {
             refuse!(
                 Usage,
-                "a learner needs some actions, their noise if they are continuous, and some episodes to learn from"
+                "a learner needs some actions, their noise if they are continuous, \
+                 and some episodes to learn from"
             );
         }
         let controller = Controller::new(
@@ -86,10 +94,8 @@ impl<'a, E: Environment> Learner<'a, E> {
         random: &mut Random,
         mut visit: impl FnMut(&mut Controller, usize, &[f64], &[f64], f64),
     ) -> bool {
-        let (mut features, mut action) = (
-            vec![0.0; self.width],
-            vec![0.0; self.environment.actions().width()],
-        );
+        let mut features = vec![0.0; self.width];
+        let mut action = vec![0.0; self.environment.actions().width()];
         let mut state = self.environment.start(omega, random);
         for step in 0..self.environment.horizon() {
             self.environment.observe(&state, &mut features);
@@ -103,27 +109,23 @@ impl<'a, E: Environment> Learner<'a, E> {
         false
     }
 
-    /// Σₜ γᵗ·E[cₜ(rₜ − bₜ)], where cₜ sums the scores up to step t, and bₜ = E[cₜ²rₜ]/E[cₜ²] for each
-    /// weight. An episode that has ended keeps its c and earns 0; dropping it would bias the baseline.
+    /// Σₜ γᵗ·E[cₜ(rₜ − bₜ)], where cₜ sums the scores up to step t, and bₜ = E[cₜ²rₜ]/E[cₜ²] for
+    /// each weight. An episode that has ended keeps its c and earns 0; dropping it would bias the
+    /// baseline.
     #[inline(always)]
     fn gradient(&self, omega: &[f64], episodes: usize, random: &mut Random) -> Vec<f64> {
-        let (mut controller, horizon) = (self.controller.clone(), self.environment.horizon());
-        // Padded, so that the sums go four at a time.
-        let count = controller.weights.len().next_multiple_of(4);
-        // By step: Σc, Σc², Σce and Σc²e over running episodes, then Σc and Σc² of those that just ended.
-        // e is the reward less a usual one, and so is mostly zero.
-        let mut sums = [(); 6].map(|()| vec![0.0; (horizon + 1) * count]);
-        let (mut score, mut usual) = (vec![0.0; count], None);
+        let mut controller = self.controller.clone();
+        let horizon = self.environment.horizon();
+        let count = controller.weights.len().next_multiple_of(TOGETHER);
+        // By step: Σc and Σc² over running episodes, Σce and Σc²e over the same, and Σc and Σc² of
+        // those that just ended. e is the reward less a usual one, and so is mostly zero.
+        let mut running = ScoreSums::zeros((horizon + 1) * count);
+        let mut rewarded = running.clone();
+        let mut ended = running.clone();
+        let mut score = vec![0.0; count];
+        let mut usual = None;
         for _ in 0..episodes {
             score.fill(0.0);
-            let [
-                plain,
-                squared,
-                rewarded,
-                squared_rewarded,
-                ended,
-                ended_squared,
-            ] = &mut sums;
             let mut length = 0;
             self.play(
                 &mut controller,
@@ -132,49 +134,30 @@ impl<'a, E: Environment> Learner<'a, E> {
                 #[inline(always)]
                 |controller, step, _, action, reward| {
                     controller.add_score(action, &mut score);
-                    let at = step * count..(step + 1) * count;
-                    add_moments(
-                        &score,
-                        1.0,
-                        &mut plain[at.clone()],
-                        &mut squared[at.clone()],
-                    );
+                    running.add(step, &score, 1.0);
                     let excess = reward - *usual.get_or_insert(reward);
                     if excess != 0.0 {
-                        add_moments(
-                            &score,
-                            excess,
-                            &mut rewarded[at.clone()],
-                            &mut squared_rewarded[at],
-                        );
+                        rewarded.add(step, &score, excess);
                     }
                     length = step + 1;
                 },
             );
-            add_moments(
-                &score,
-                1.0,
-                &mut ended[length * count..],
-                &mut ended_squared[length * count..],
-            );
+            ended.add(length, &score, 1.0);
         }
-        let [
-            plain,
-            squared,
-            rewarded,
-            squared_rewarded,
-            ended,
-            ended_squared,
-        ] = &sums;
         let usual = usual.unwrap_or(0.0);
         let slope = |weight: usize| {
-            let (mut slope, mut discount, mut over, mut over_squared) = (0.0, 1.0, 0.0, 0.0);
+            let mut slope = 0.0;
+            let mut discount = 1.0;
+            // Σc and Σc² of all the episodes that are over.
+            let mut over = 0.0;
+            let mut over_squared = 0.0;
             for at in (0..horizon).map(|step| step * count + weight) {
-                (over, over_squared) = (over + ended[at], over_squared + ended_squared[at]);
-                let baseline = (squared_rewarded[at] + usual * squared[at])
-                    / (squared[at] + over_squared).max(1e-300);
-                slope +=
-                    discount * (rewarded[at] + usual * plain[at] - baseline * (plain[at] + over));
+                over += ended.plain[at];
+                over_squared += ended.squared[at];
+                let earned = rewarded.plain[at] + usual * running.plain[at];
+                let earned_squared = rewarded.squared[at] + usual * running.squared[at];
+                let baseline = earned_squared / (running.squared[at] + over_squared).max(TINY);
+                slope += discount * (earned - baseline * (running.plain[at] + over));
                 discount *= self.environment.discount();
             }
             slope / episodes as f64
@@ -183,45 +166,52 @@ impl<'a, E: Environment> Learner<'a, E> {
     }
 }
 
-#[inline(always)]
-fn add_moments(score: &[f64], weight: f64, first: &mut [f64], second: &mut [f64]) {
-    let rows = first
-        .as_chunks_mut::<4>()
-        .0
-        .iter_mut()
-        .zip(second.as_chunks_mut::<4>().0);
-    for ((first, second), score) in rows.zip(score.as_chunks::<4>().0) {
-        let weighted = score.map(|score| weight * score);
-        *first = std::array::from_fn(|i| first[i] + weighted[i]);
-        *second = std::array::from_fn(|i| second[i] + weighted[i] * score[i]);
+/// Weighted sums of scores and of their squares, as `[step][weight]`.
+#[derive(Clone)]
+struct ScoreSums {
+    plain: Vec<f64>,
+    squared: Vec<f64>,
+}
+
+impl ScoreSums {
+    fn zeros(length: usize) -> Self {
+        Self {
+            plain: vec![0.0; length],
+            squared: vec![0.0; length],
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, step: usize, score: &[f64], weight: f64) {
+        let at = step * score.len()..(step + 1) * score.len();
+        let (plain, _) = self.plain[at.clone()].as_chunks_mut::<TOGETHER>();
+        let (squared, _) = self.squared[at].as_chunks_mut::<TOGETHER>();
+        let (score, _) = score.as_chunks::<TOGETHER>();
+        for ((plain, squared), score) in plain.iter_mut().zip(squared).zip(score) {
+            let weighted = score.map(|score| weight * score);
+            *plain = std::array::from_fn(|i| plain[i] + weighted[i]);
+            *squared = std::array::from_fn(|i| squared[i] + weighted[i] * score[i]);
+        }
     }
 }
 
 impl<E: Environment> Agent for Learner<'_, E> {
     fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
         check_omega(&self.environment.knobs(), omega)?;
-        let (
-            Learning {
-                steps,
-                episodes,
-                rate,
-                constant,
-                hidden,
-            },
-            mut random,
-        ) = (self.learning, Random::new(seed));
+        let learning = self.learning;
+        let mut random = Random::new(seed);
         self.controller = Controller::new(
             self.controller.visible.clone(),
             self.environment.actions(),
-            constant,
-            hidden,
+            learning.constant,
+            learning.hidden,
             &mut random,
         );
-        let mut adam = Adam::new(self.controller.weights.len(), rate);
-        for _ in 0..steps {
+        let mut adam = Adam::new(self.controller.weights.len(), learning.rate);
+        for _ in 0..learning.steps {
             let gradient = crate::base::simd::run(
                 #[inline(always)]
-                || self.gradient(omega, episodes, &mut random),
+                || self.gradient(omega, learning.episodes, &mut random),
             );
             adam.ascend(&mut self.controller.weights, &gradient);
         }
@@ -231,8 +221,8 @@ impl<E: Environment> Agent for Learner<'_, E> {
     fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
         check_omega(&self.environment.knobs(), omega)?;
         let play = |controller: &mut Controller, index: usize| {
-            let (mut episode, mut random) =
-                (Episode::default(), Random(stream(seed, &[index as u64])));
+            let mut episode = Episode::default();
+            let mut random = Random(stream(seed, &[index as u64]));
             let terminated = self.play(
                 controller,
                 omega,
@@ -251,42 +241,6 @@ impl<E: Environment> Agent for Learner<'_, E> {
     }
 }
 
-/// A learner that never repeats a training, for studies whose cases begin alike.
-pub struct Remembering<'a, E> {
-    learner: Learner<'a, E>,
-    trained: Vec<(u64, Vec<f64>, Controller)>,
-}
-
-impl<'a, E> Remembering<'a, E> {
-    pub fn new(learner: Learner<'a, E>) -> Self {
-        Self {
-            learner,
-            trained: Vec::new(),
-        }
-    }
-}
-
-impl<E: Environment> Agent for Remembering<'_, E> {
-    fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
-        if let Some((.., controller)) = self
-            .trained
-            .iter()
-            .find(|(known, at, _)| *known == seed && at == omega)
-        {
-            self.learner.controller = controller.clone();
-        } else {
-            self.learner.retrain(omega, seed)?;
-            self.trained
-                .push((seed, omega.to_vec(), self.learner.controller.clone()));
-        }
-        Ok(())
-    }
-
-    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
-        self.learner.observe(omega, episodes, seed)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -302,12 +256,8 @@ mod tests {
                     let mut state = [at / 125, at / 25 % 5, at / 5 % 5, at % 5];
                     let (reward, ended) =
                         Gridworld.step(&[], &mut state, &[action as f64], &mut Random::new(0));
-                    p * (reward
-                        + if ended {
-                            0.0
-                        } else {
-                            Gridworld.discount() * values[index(state)]
-                        })
+                    let later = if ended { 0.0 } else { values[index(state)] };
+                    p * (reward + Gridworld.discount() * later)
                 };
                 probabilities.iter().enumerate().map(of_action).sum()
             };

@@ -12,7 +12,8 @@
 //! use policyspace::sim::{Gridworld, Learner, Learning, ProbeSettings, probe};
 //!
 //! let mut agent = Learner::new(&Gridworld, vec![0, 8], Learning::new(60, 100, 0.1))?;
-//! let found = probe(&Gridworld, &mut agent, &[1.0; 20], &ProbeSettings::default(), &Monitor::default())?;
+//! let settings = ProbeSettings::default();
+//! let found = probe(&Gridworld, &mut agent, &[1.0; 20], &settings, &Monitor::default())?;
 //! assert_eq!(found.identified, ["agent_row=0", "goal_row=0"]);
 //! # Ok::<(), policyspace::Error>(())
 //! ```
@@ -22,13 +23,15 @@ pub(crate) mod domains;
 mod environment;
 mod episode;
 mod learner;
+mod logs;
 mod probe;
+mod remembering;
 mod strategies;
 
 pub use domains::{Car, ContinuousGridworld, Gridworld, Minigolf};
 pub use environment::{Actions, Agent, Configurable, Environment, Knob, Random};
 pub use episode::Episode;
-pub(crate) use episode::{log_of, write_log};
-pub(crate) use learner::Remembering;
 pub use learner::{Learner, Learning};
+pub(crate) use logs::{log_of, write_log};
 pub use probe::{Probe, ProbeSettings, Round, Strategy, probe};
+pub(crate) use remembering::Remembering;

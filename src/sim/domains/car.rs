@@ -11,12 +11,16 @@ const HALF_DIAGONAL: f64 = 25.0;
 /// Between the car's axis and its diagonals.
 const CORNER: f64 = PI / 6.0;
 const TOP_SPEED: f64 = 6.0;
+/// The most that one step changes the speed, and the heading.
+const ACCELERATION: f64 = 0.5;
+const STEERING: f64 = PI / 64.0;
+const OFF_ROAD_REWARD: f64 = -25.0;
 const SENSORS: [f64; 4] = [-PI / 4.0, -PI / 6.0, PI / 6.0, PI / 4.0];
 const SENSOR_REACH: f64 = 150.0;
 const SENSOR_NOISE: f64 = 0.1;
 
-/// A car accelerates and steers along a road that is a quadratic Bézier curve. The features are four
-/// noisy range sensors and the speed, and ω shifts the curve's middle control point sideways.
+/// A car accelerates and steers along a road that is a quadratic Bézier curve. The features are
+/// four noisy range sensors and the speed, and ω shifts the curve's middle control point sideways.
 #[derive(Debug, Clone, Copy)]
 pub struct Car;
 
@@ -32,16 +36,16 @@ pub struct Driving {
 }
 
 impl Driving {
-    /// A point `reach` away at `angle` from the heading lies a·reach² + b·reach + c right of the road's
-    /// centre line, x = 2ω·t(1 − t) with t = y/LENGTH.
+    /// A point `reach` away at `angle` from the heading lies a·reach² + b·reach + c right of the
+    /// road's centre line, x = 2ω·t(1 − t) with t = y/LENGTH.
     fn offset(&self, bend: f64, angle: f64) -> [f64; 3] {
-        let ((across, along), t) = ((self.heading + angle).sin_cos(), self.y / LENGTH);
+        let (across, along) = (self.heading + angle).sin_cos();
+        let t = self.y / LENGTH;
         let step = along / LENGTH;
-        [
-            2.0 * bend * step * step,
-            across - 2.0 * bend * (1.0 - 2.0 * t) * step,
-            self.x - 2.0 * bend * t * (1.0 - t),
-        ]
+        let a = 2.0 * bend * step * step;
+        let b = across - 2.0 * bend * (1.0 - 2.0 * t) * step;
+        let c = self.x - 2.0 * bend * t * (1.0 - t);
+        [a, b, c]
     }
 
     fn sense(&mut self, bend: f64, random: &mut Random) {
@@ -49,7 +53,8 @@ impl Driving {
             let [a, b, c] = self.offset(bend, angle);
             // This form of the roots also serves a straight road, where a = 0.
             let crossings = [c - HALF_WIDTH, c + HALF_WIDTH].map(|c| {
-                [1.0, -1.0].map(|sign| 2.0 * c / (-b + sign * (b * b - 4.0 * a * c).sqrt()))
+                let root = (b * b - 4.0 * a * c).sqrt();
+                [1.0, -1.0].map(|sign| 2.0 * c / (-b + sign * root))
             });
             let nearest = crossings
                 .as_flattened()
@@ -122,13 +127,15 @@ impl Environment for Car {
         action: &[f64],
         random: &mut Random,
     ) -> (f64, bool) {
-        state.speed = (state.speed + 0.5 * action[0].clamp(-1.0, 1.0)).clamp(0.0, TOP_SPEED);
-        state.heading += PI / 64.0 * action[1].clamp(-1.0, 1.0) * state.speed.min(1.0);
+        let throttle = action[0].clamp(-1.0, 1.0);
+        let wheel = action[1].clamp(-1.0, 1.0);
+        state.speed = (state.speed + ACCELERATION * throttle).clamp(0.0, TOP_SPEED);
+        state.heading += STEERING * wheel * state.speed.min(1.0);
         state.x += state.speed * state.heading.sin();
         state.y += state.speed * state.heading.cos();
         state.sense(omega[0], random);
         if state.is_off_road(omega[0]) {
-            (-25.0, true)
+            (OFF_ROAD_REWARD, true)
         } else {
             (state.speed / TOP_SPEED, state.y >= LENGTH)
         }

@@ -7,10 +7,15 @@ use crate::sim::{Actions, Configurable, Environment, Episode, Knob, Learning, Ra
 const EDGE: f64 = 2.5;
 const REACH: f64 = 0.75;
 const CENTRES: [f64; 5] = [-2.0, -1.0, 0.0, 1.0, 2.0];
+/// Features of the agent, and again of the goal: one for each pair of centres.
+const BUMPS: usize = CENTRES.len() * CENTRES.len();
+/// Among those, the bump at (0, 0), and the ones at (1, 0) and (0, 1).
+const ORIGIN: usize = BUMPS / 2;
+const ONE_ALONG: [usize; 2] = [ORIGIN + CENTRES.len(), ORIGIN + 1];
 const VARIANCES: [f64; 4] = [0.2, 0.2, 0.4, 0.4];
 
-/// An agent moves to a goal in [−2.5, 2.5]². The features are exp(−distance²) from the agent and from
-/// the goal to each whole point, and ω holds the means of their Gaussian starts.
+/// An agent moves to a goal in [−2.5, 2.5]². The features are exp(−distance²) from the agent and
+/// from the goal to each whole point, and ω holds the means of their Gaussian starts.
 #[derive(Debug, Clone, Copy)]
 pub struct ContinuousGridworld;
 
@@ -43,7 +48,7 @@ impl Configurable for ContinuousGridworld {
     }
 
     fn preview(&self, omega: &[f64], random: &mut Random) -> Option<Vec<f64>> {
-        preview_start(self, 50, omega, random)
+        preview_start(self, 2 * BUMPS, omega, random)
     }
 
     /// Of the start before any redraw.
@@ -57,9 +62,9 @@ impl Configurable for ContinuousGridworld {
         let features = episode.features_at(0);
         // The bumps at 1 and at 0 along an axis have the ratio exp(2x − 1).
         let coordinate = |index: usize| {
-            (1.0 + (features[index / 2 * 25 + [17, 13][index % 2]] / features[index / 2 * 25 + 12])
-                .ln())
-                / 2.0
+            let bumps = &features[index / 2 * BUMPS..];
+            let ratio = bumps[ONE_ALONG[index % 2]] / bumps[ORIGIN];
+            (1.0 + ratio.ln()) / 2.0
         };
         let of_coordinate = |index: usize| {
             let distance = coordinate(index) - omega[index];
@@ -99,10 +104,12 @@ impl Environment for ContinuousGridworld {
 
     #[inline]
     fn observe(&self, state: &Self::State, features: &mut [f64]) {
-        // exp(−(x − c)²) = exp(−x²)·exp(2x)ᶜ·exp(−c²), which takes two exponentials for all five centres.
+        // exp(−(x − c)²) = exp(−x²)·exp(2x)ᶜ·exp(−c²), which takes two exponentials for all five
+        // centres.
         const TAILS: [f64; 2] = [0.36787944117144233, 0.01831563888873418];
         let along = state.map(|x| {
-            let (middle, ratio) = ((-x * x).exp(), (2.0 * x).exp());
+            let middle = (-x * x).exp();
+            let ratio = (2.0 * x).exp();
             [
                 TAILS[1] / (ratio * ratio),
                 TAILS[0] / ratio,
@@ -113,7 +120,10 @@ impl Environment for ContinuousGridworld {
             .map(|factor| middle * factor)
         });
         for (index, row) in features.as_chunks_mut::<5>().0.iter_mut().enumerate() {
-            *row = along[index / 5 * 2 + 1].map(|y| along[index / 5 * 2][index % 5] * y);
+            // The agent's five rows, then the goal's.
+            let x_axis = index / 5 * 2;
+            let x = along[x_axis][index % 5];
+            *row = along[x_axis + 1].map(|y| x * y);
         }
     }
 
@@ -125,9 +135,10 @@ impl Environment for ContinuousGridworld {
         action: &[f64],
         _: &mut Random,
     ) -> (f64, bool) {
-        state.iter_mut().zip(action).for_each(|(value, change)| {
-            *value = (*value + change.clamp(-1.0, 1.0)).clamp(-EDGE, EDGE)
-        });
+        for (value, change) in state.iter_mut().zip(action) {
+            let stride = change.clamp(-1.0, 1.0);
+            *value = (*value + stride).clamp(-EDGE, EDGE);
+        }
         let reached = has_arrived(*state);
         (f64::from(reached) - 1.0, reached)
     }

@@ -8,9 +8,13 @@ use crate::sim::{Actions, Configurable, Environment, Episode, Knob, Learning, Ra
 
 const COORDINATES: [&str; 4] = ["agent_row", "agent_column", "goal_row", "goal_column"];
 const SIDE: usize = 5;
+/// Under ω₀, the logit of one value of each coordinate, and that of the others.
+const FAVOURED_LOGIT: f64 = 5.0;
+const OTHER_LOGIT: f64 = 1.0;
 
-/// An agent walks to a goal on a 5 × 5 grid. The features are indicators of the values 0 to 3 of the
-/// agent's and the goal's row and column, and ω holds five softmax logits for the start of each.
+/// An agent walks to a goal on a 5 × 5 grid. The features are indicators of the values 0 to 3 of
+/// the agent's and the goal's row and column, and ω holds five softmax logits for the start of
+/// each.
 #[derive(Debug, Clone, Copy)]
 pub struct Gridworld;
 
@@ -44,7 +48,7 @@ impl Configurable for Gridworld {
     }
 
     fn preview(&self, omega: &[f64], random: &mut Random) -> Option<Vec<f64>> {
-        preview_start(self, 4 * (SIDE - 1), omega, random)
+        preview_start(self, COORDINATES.len() * (SIDE - 1), omega, random)
     }
 
     fn log_density(
@@ -54,43 +58,41 @@ impl Configurable for Gridworld {
         step: usize,
         gradient: &mut [f64],
     ) -> Option<f64> {
+        if step > 0 {
+            return Some(0.0);
+        }
+        let start = episode.features_at(0);
         let mut density = 1.0;
-        for (coordinate, indicators) in episode
-            .features_at(0)
-            .chunks(SIDE - 1)
-            .enumerate()
-            .filter(|_| step == 0)
-        {
+        for (coordinate, indicators) in start.chunks(SIDE - 1).enumerate() {
             let value = indicators
                 .iter()
                 .position(|&set| set == 1.0)
                 .unwrap_or(SIDE - 1);
             let probabilities = probabilities(omega, coordinate);
             density *= probabilities[value];
-            (0..SIDE).for_each(|other| {
-                gradient[coordinate * SIDE + other] +=
-                    f64::from(other == value) - probabilities[other]
-            });
+            for (other, probability) in probabilities.iter().enumerate() {
+                gradient[coordinate * SIDE + other] += f64::from(other == value) - probability;
+            }
         }
         Some(density.ln())
     }
 
-    /// (S/4)² with S = Σₛ (μ₀(s)/μ(s))², so that the penalty's slope is Σₛ (μ₀/μ)²·∇ ln μ, as the authors ran it.
-    /// The Rényi divergence has ∇μ there, which lets rare starts vanish; this evens them out.
+    /// (S/4)² with S = Σₛ (μ₀(s)/μ(s))², so that the penalty's slope is Σₛ (μ₀/μ)²·∇ ln μ, as the
+    /// authors ran it. The Rényi divergence has ∇μ there, which lets rare starts vanish; this evens
+    /// them out.
     fn divergence(&self, from: &[f64], to: &[f64], gradient: &mut [f64]) -> Option<f64> {
         let of_coordinate = |coordinate: usize| {
-            let (old, new) = (
-                probabilities(from, coordinate),
-                probabilities(to, coordinate),
-            );
+            let old = probabilities(from, coordinate);
+            let new = probabilities(to, coordinate);
             let terms: [f64; SIDE] = std::array::from_fn(|value| (old[value] / new[value]).powi(2));
             let total: f64 = terms.iter().sum();
-            (0..SIDE).for_each(|value| {
-                gradient[coordinate * SIDE + value] += 4.0 * (new[value] - terms[value] / total)
-            });
+            for value in 0..SIDE {
+                gradient[coordinate * SIDE + value] += 4.0 * (new[value] - terms[value] / total);
+            }
             total.ln()
         };
-        Some(2.0 * ((0..COORDINATES.len()).map(of_coordinate).sum::<f64>() - 4f64.ln()))
+        let log_sum: f64 = (0..COORDINATES.len()).map(of_coordinate).sum();
+        Some(2.0 * (log_sum - 4f64.ln()))
     }
 }
 
@@ -108,12 +110,8 @@ impl Environment for Gridworld {
 
     #[inline]
     fn observe(&self, state: &Self::State, features: &mut [f64]) {
-        for (indicators, &value) in features
-            .as_chunks_mut::<{ SIDE - 1 }>()
-            .0
-            .iter_mut()
-            .zip(state)
-        {
+        let (coordinates, _) = features.as_chunks_mut::<{ SIDE - 1 }>();
+        for (indicators, &value) in coordinates.iter_mut().zip(state) {
             *indicators = std::array::from_fn(|index| f64::from(index == value));
         }
     }
@@ -126,7 +124,8 @@ impl Environment for Gridworld {
         action: &[f64],
         _: &mut Random,
     ) -> (f64, bool) {
-        let (axis, forward) = (action[0] as usize / 2 % 2, action[0] as usize % 2);
+        let axis = action[0] as usize / 2 % 2;
+        let forward = action[0] as usize % 2;
         state[axis] = (state[axis] + 2 * forward).saturating_sub(1).min(SIDE - 1);
         let reached = state[..2] == state[2..];
         (f64::from(reached) - 1.0, reached)
@@ -140,11 +139,10 @@ impl Domain for Gridworld {
 
     fn first_omega(&self, random: &mut Random) -> Vec<f64> {
         let favoured = COORDINATES.map(|_| random.uniform(0.0, SIDE as f64) as usize);
-        favoured
-            .into_iter()
-            .flat_map(|favoured| {
-                (0..SIDE).map(move |value| if value == favoured { 5.0 } else { 1.0 })
-            })
-            .collect()
+        let mut omega = vec![OTHER_LOGIT; COORDINATES.len() * SIDE];
+        for (coordinate, value) in favoured.into_iter().enumerate() {
+            omega[coordinate * SIDE + value] = FAVOURED_LOGIT;
+        }
+        omega
     }
 }

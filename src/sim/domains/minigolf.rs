@@ -9,7 +9,15 @@ const GRAVITY: f64 = 9.81;
 const HOLE: f64 = 0.10;
 const BALL: f64 = 0.02135;
 const TREMOR: f64 = 0.01;
+/// The weakest and the strongest stroke.
+const LEAST_STROKE: f64 = 1e-5;
+const MOST_STROKE: f64 = 2.0;
+/// The reward for each way in which a stroke can end.
+const HOLED: f64 = 0.0;
+const SHORT: f64 = -1.0;
 const OVERSHOT: f64 = -100.0;
+/// Keeps the logarithm finite for an outcome that ω makes all but impossible.
+const LEAST_PROBABILITY: f64 = 1e-12;
 
 /// A ball lies x from the hole on a green of friction f. The features are x, f and their roots, and
 /// ω is the putter's length, which turns the action into the ball's speed.
@@ -44,10 +52,8 @@ fn drag(friction: f64) -> f64 {
 /// The least and the greatest speed at which the ball drops.
 fn holing_speeds(distance: f64, friction: f64) -> [f64; 2] {
     let least = drag(friction) * distance;
-    [
-        least.sqrt(),
-        (least + (2.0 * HOLE - BALL).powi(2) * GRAVITY / (2.0 * BALL)).sqrt(),
-    ]
+    let spare = (2.0 * HOLE - BALL).powi(2) * GRAVITY / (2.0 * BALL);
+    [least.sqrt(), (least + spare).sqrt()]
 }
 
 impl Configurable for Minigolf {
@@ -80,34 +86,34 @@ impl Configurable for Minigolf {
         let Some(stroke) = step.checked_sub(1) else {
             return Some(0.0);
         };
-        let (&[distance, friction, ..], length) = (episode.features_at(stroke), omega[0]) else {
+        let length = omega[0];
+        let &[distance, friction, ..] = episode.features_at(stroke) else {
             return None;
         };
         // The tremor that gives a speed, and its derivative in ω.
         let tremor = |speed: f64| {
-            (
-                (speed / length - episode.action_at(stroke)[0]) / TREMOR,
-                -speed / (length * length * TREMOR),
-            )
+            let z = (speed / length - episode.action_at(stroke)[0]) / TREMOR;
+            let slope = -speed / (length * length * TREMOR);
+            (z, slope)
         };
         if step < episode.steps() {
-            let (z, slope) = tremor(
-                (drag(friction) * (distance - episode.features_at(step)[0]).max(0.0)).sqrt(),
-            );
+            let rolled = (distance - episode.features_at(step)[0]).max(0.0);
+            let (z, slope) = tremor((drag(friction) * rolled).sqrt());
             gradient[0] -= z * slope + 1.0 / length;
             return Some(-0.5 * z * z - length.ln());
         }
+        // The probability of a lower speed, and its derivative in ω.
         let below = |speed: f64| {
             let (z, slope) = tremor(speed);
             [Normal::standard().cdf(z), Normal::standard().pdf(z) * slope]
         };
         let [least, most] = holing_speeds(distance, friction).map(below);
         let [from, to] = match episode.rewards[stroke] {
-            0.0 => [least, most],
+            HOLED => [least, most],
             OVERSHOT => [most, [1.0, 0.0]],
             _ => [[0.0; 2], least],
         };
-        let probability = to[0] - from[0] + 1e-12;
+        let probability = to[0] - from[0] + LEAST_PROBABILITY;
         gradient[0] += (to[1] - from[1]) / probability;
         Some(probability.ln())
     }
@@ -138,13 +144,16 @@ impl Environment for Minigolf {
         action: &[f64],
         random: &mut Random,
     ) -> (f64, bool) {
-        let speed = omega[0] * (action[0] + TREMOR * random.normal()).clamp(1e-5, 2.0);
+        let stroke = (action[0] + TREMOR * random.normal()).clamp(LEAST_STROKE, MOST_STROKE);
+        let speed = omega[0] * stroke;
         let [least, most] = holing_speeds(*distance, *friction);
         if speed < least {
             *distance = (*distance - speed * speed / drag(*friction)).max(0.0);
-            (-1.0, false)
+            (SHORT, false)
+        } else if speed <= most {
+            (HOLED, true)
         } else {
-            (if speed <= most { 0.0 } else { OVERSHOT }, true)
+            (OVERSHOT, true)
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Chooses one ω that is informative about every undecided feature.
 //!
 //! A feature's test draws its power from the variance that the other features do not explain. So ω
-//! maximises the sum of the logarithms of those variances over start states, by an evolution strategy.
+//! maximises the sum of the logarithms of those variances over start states, by an evolution
+//! strategy.
 
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::sim::environment::{clamp_omega, random_omega};
@@ -11,8 +12,25 @@ const GENERATIONS: usize = 12;
 const POPULATION: usize = 24;
 const PARENTS: usize = 6;
 const STATES: usize = 256;
-/// Decided features still count a little: an agent only learns to use a feature where the others vary.
+/// Decided features still count a little: an agent only learns to use a feature where the others
+/// vary.
 const DECIDED_WEIGHT: f64 = 0.2;
+
+/// The first generation's standard deviation, as a share of each knob's range, and how much of it
+/// each later generation keeps.
+const FIRST_SPREAD: f64 = 0.12;
+const SPREAD_DECAY: f64 = 0.88;
+/// Bounds the logarithm for a feature that the others explain entirely.
+const RIDGE: f64 = 1e-3;
+/// Random configurations among which `far_from` chooses.
+const FAR_DRAWS: usize = 64;
+/// Stands in for a scale of zero.
+const TINY: f64 = 1e-300;
+
+struct Candidate {
+    omega: Vec<f64>,
+    information: f64,
+}
 
 pub fn next_omega(
     environment: &dyn Configurable,
@@ -26,57 +44,48 @@ pub fn next_omega(
         .map(|knob| knob.low.midpoint(knob.high))
         .collect();
     // Each round draws its own yardstick, so that rounds differ even when nothing has been learned.
-    let reference = starts(
-        environment,
-        &mut |random| random_omega(&knobs, random),
-        &mut Random::new(random.seed()),
-    );
+    let mut own_random = Random::new(random.seed());
+    let mut anywhere = |random: &mut Random| random_omega(&knobs, random);
+    let reference = start_covariance(environment, &mut anywhere, &mut own_random);
     let Some(scales) = reference.map(|covariance| covariance.diagonal()) else {
         return far_from(&knobs, tried, random);
     };
     for generation in 0..GENERATIONS {
-        let (spread, common) = (0.12 * 0.88f64.powi(generation as i32), random.seed());
+        let spread = FIRST_SPREAD * SPREAD_DECAY.powi(generation as i32);
+        // Candidates are compared on the same random numbers.
+        let common_seed = random.seed();
         let mut candidate = || {
-            let mut omega: Vec<f64> = centre
-                .iter()
-                .zip(&knobs)
-                .map(|(value, knob)| value + spread * (knob.high - knob.low) * random.normal())
-                .collect();
+            let mut omega = centre.clone();
+            for (value, knob) in omega.iter_mut().zip(&knobs) {
+                *value += spread * (knob.high - knob.low) * random.normal();
+            }
             clamp_omega(&knobs, &mut omega);
-            let covariance = starts(
-                environment,
-                &mut |_| omega.clone(),
-                &mut Random::new(common),
-            );
-            (
-                covariance.map_or(f64::NEG_INFINITY, |covariance| {
-                    information(&covariance, scales.as_slice(), used)
-                }),
-                omega,
-            )
+            let mut common = Random::new(common_seed);
+            let information =
+                match start_covariance(environment, &mut |_| omega.clone(), &mut common) {
+                    Some(covariance) => information(&covariance, scales.as_slice(), used),
+                    None => f64::NEG_INFINITY,
+                };
+            Candidate { omega, information }
         };
-        let mut candidates: Vec<(f64, Vec<f64>)> = (0..POPULATION).map(|_| candidate()).collect();
-        candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
-        if generation == 0 && candidates[0].0 == candidates[POPULATION - 1].0 {
+        let mut candidates: Vec<Candidate> = (0..POPULATION).map(|_| candidate()).collect();
+        candidates.sort_by(|a, b| b.information.total_cmp(&a.information));
+        let all_alike = candidates[0].information == candidates[POPULATION - 1].information;
+        if generation == 0 && all_alike {
             // ω shapes only the transitions.
             return far_from(&knobs, tried, random);
         }
-        centre = (0..knobs.len())
-            .map(|knob| {
-                candidates[..PARENTS]
-                    .iter()
-                    .map(|(_, omega)| omega[knob])
-                    .sum::<f64>()
-                    / PARENTS as f64
-            })
-            .collect();
+        for (knob, value) in centre.iter_mut().enumerate() {
+            let parents = candidates[..PARENTS].iter();
+            *value = parents.map(|parent| parent.omega[knob]).sum::<f64>() / PARENTS as f64;
+        }
     }
     clamp_omega(&knobs, &mut centre);
     centre
 }
 
 /// The covariance of start states, each under its own ω.
-fn starts(
+fn start_covariance(
     environment: &dyn Configurable,
     omega: &mut dyn FnMut(&mut Random) -> Vec<f64>,
     random: &mut Random,
@@ -84,8 +93,10 @@ fn starts(
     let states: Vec<Vec<f64>> = (0..STATES)
         .map(|_| environment.preview(&omega(random), random))
         .collect::<Option<_>>()?;
-    let width = Some(environment.features().len())
-        .filter(|&width| states.iter().all(|state| state.len() == width))?;
+    let width = environment.features().len();
+    if states.iter().any(|state| state.len() != width) {
+        return None;
+    }
     let mut states = Matrix::from_vec(width, STATES, states.concat());
     let mean = states.column_mean();
     states
@@ -96,8 +107,8 @@ fn starts(
 
 fn information(covariance: &Matrix, scales: &[f64], used: &[bool]) -> f64 {
     let scaled = covariance
-        .map_with_location(|i, j, value| value / (scales[i] * scales[j]).sqrt().max(1e-300));
-    let Some(inverse) = damped_inverse_factor(&scaled, 1e-3) else {
+        .map_with_location(|i, j, value| value / (scales[i] * scales[j]).sqrt().max(TINY));
+    let Some(inverse) = damped_inverse_factor(&scaled, RIDGE) else {
         return f64::NEG_INFINITY;
     };
     // A feature's unexplained variance is 1 over its diagonal entry in the inverse.
@@ -105,7 +116,8 @@ fn information(covariance: &Matrix, scales: &[f64], used: &[bool]) -> f64 {
         .column_iter()
         .zip(used)
         .map(|(column, &used)| {
-            -column.norm_squared().ln() * if used { DECIDED_WEIGHT } else { 1.0 }
+            let weight = if used { DECIDED_WEIGHT } else { 1.0 };
+            -column.norm_squared().ln() * weight
         })
         .sum()
 }
@@ -117,7 +129,7 @@ fn far_from(knobs: &[Knob], tried: &[&[f64]], random: &mut Random) -> Vec<f64> {
             .iter()
             .zip(a)
             .zip(b)
-            .map(|((knob, a), b)| ((a - b) / (knob.high - knob.low).max(1e-300)).powi(2))
+            .map(|((knob, a), b)| ((a - b) / (knob.high - knob.low).max(TINY)).powi(2))
             .sum()
     };
     let nearest = |omega: &Vec<f64>| {
@@ -126,7 +138,7 @@ fn far_from(knobs: &[Knob], tried: &[&[f64]], random: &mut Random) -> Vec<f64> {
             .map(|earlier| distance(omega, earlier))
             .fold(f64::INFINITY, f64::min)
     };
-    (0..64)
+    (0..FAR_DRAWS)
         .map(|_| random_omega(knobs, random))
         .max_by(|a, b| nearest(a).total_cmp(&nearest(b)))
         .unwrap_or_default()

@@ -1,7 +1,7 @@
 //! The paper's strategy: move ω so that the agent would gain from using one feature.
 //!
-//! It maximises ½‖∇Ĵ(ω)‖² − ζ√(d₂/n), where ∇Ĵ is the G(PO)MDP gradient along the feature's weights at
-//! θ = 0, importance-weighted from the episodes in hand, d₂ is [`Configurable::divergence`], and
+//! It maximises ½‖∇Ĵ(ω)‖² − ζ√(d₂/n), where ∇Ĵ is the G(PO)MDP gradient along the feature's weights
+//! at θ = 0, importance-weighted from the episodes in hand, d₂ is [`Configurable::divergence`], and
 //! ζ = ‖∇Ĵ(ω₀)‖∞·√(4/0.95)/8 over all features.
 
 use crate::Result;
@@ -16,6 +16,9 @@ const STEPS: usize = 150;
 const RATE: f64 = 0.01;
 /// Weights beyond this factor carry no information, and would overflow.
 const MAX_LOG_WEIGHT: f64 = 30.0;
+/// The constants in ζ.
+const PENALTY_RADICAND: f64 = 4.0 / 0.95;
+const PENALTY_DIVISOR: f64 = 8.0;
 
 pub fn next_omega(
     environment: &dyn Configurable,
@@ -23,13 +26,12 @@ pub fn next_omega(
     episodes: &[Episode],
     feature: usize,
 ) -> Result<Vec<f64>> {
-    let (objective, knobs) = (
-        Objective::new(environment, from, episodes, feature)?,
-        environment.knobs(),
-    );
-    let (mut omega, mut adam) = (from.to_vec(), Adam::new(from.len(), RATE));
+    let incentive = Incentive::new(environment, from, episodes, feature)?;
+    let knobs = environment.knobs();
+    let mut omega = from.to_vec();
+    let mut adam = Adam::new(from.len(), RATE);
     for _ in 0..STEPS {
-        let (_, slope) = objective.at(&omega);
+        let (_, slope) = incentive.at(&omega);
         if !slope.iter().all(|slope| slope.is_finite()) {
             break;
         }
@@ -39,7 +41,8 @@ pub fn next_omega(
     Ok(omega)
 }
 
-struct Objective<'a> {
+/// What the agent would gain from the feature under ω, less the penalty for moving there.
+struct Incentive<'a> {
     environment: &'a dyn Configurable,
     from: &'a [f64],
     episodes: &'a [Episode],
@@ -73,79 +76,98 @@ fn terms(environment: &dyn Configurable, episode: &Episode, feature: usize) -> V
     (0..episode.steps()).map(term).collect()
 }
 
-impl<'a> Objective<'a> {
+/// The draws in one episode that depend on ω, and always the start.
+fn draws(
+    environment: &dyn Configurable,
+    from: &[f64],
+    episode: &Episode,
+    feature: usize,
+) -> Result<Vec<Draw>> {
+    let mut draws = Vec::new();
+    if episode.steps() == 0 {
+        return Ok(draws);
+    }
+    let outputs = environment.actions().outputs();
+    let terms = terms(environment, episode, feature);
+    for step in 0..=episode.steps() {
+        let mut slope = vec![0.0; from.len()];
+        let Some(log_density) = environment.log_density(from, episode, step, &mut slope) else {
+            refuse!(
+                Usage,
+                "the gradient strategy needs the environment's log-density in omega; \
+                 use the coverage strategy"
+            );
+        };
+        let depends_on_omega = log_density != 0.0 || slope.iter().any(|&slope| slope != 0.0);
+        if step == 0 || depends_on_omega {
+            draws.push(Draw {
+                step,
+                log_density,
+                terms: Vector::zeros(outputs),
+            });
+        }
+        // A step's reward is drawn together with the state after it.
+        if let (Some(last), Some(earlier)) = (draws.last_mut(), step.checked_sub(1)) {
+            last.terms += &terms[earlier];
+        }
+    }
+    Ok(draws)
+}
+
+/// ζ.
+fn penalty(environment: &dyn Configurable, episodes: &[Episode]) -> f64 {
+    let outputs = environment.actions().outputs();
+    let along = |feature: usize| {
+        episodes
+            .iter()
+            .flat_map(|episode| terms(environment, episode, feature))
+            .fold(Vector::zeros(outputs), |sum, term| sum + term)
+    };
+    let largest_sum = (0..environment.features().len())
+        .map(|feature| along(feature).amax())
+        .fold(0.0, f64::max);
+    let largest = largest_sum / episodes.len().max(1) as f64;
+    largest * PENALTY_RADICAND.sqrt() / PENALTY_DIVISOR
+}
+
+impl<'a> Incentive<'a> {
     fn new(
         environment: &'a dyn Configurable,
         from: &'a [f64],
         episodes: &'a [Episode],
         feature: usize,
     ) -> Result<Self> {
-        let outputs = environment.actions().outputs();
-        let mut draws = Vec::new();
-        for episode in episodes {
-            let (mut own, terms): (Vec<Draw>, _) =
-                (Vec::new(), terms(environment, episode, feature));
-            for step in (0..=episode.steps()).filter(|_| episode.steps() > 0) {
-                let mut slope = vec![0.0; from.len()];
-                let Some(log_density) = environment.log_density(from, episode, step, &mut slope)
-                else {
-                    refuse!(
-                        Usage,
-                        "the gradient strategy needs the environment's log-density in omega; use the coverage strategy"
-                    );
-                };
-                if step == 0 || log_density != 0.0 || slope.iter().any(|&slope| slope != 0.0) {
-                    own.push(Draw {
-                        step,
-                        log_density,
-                        terms: Vector::zeros(outputs),
-                    });
-                }
-                // A step's reward is drawn together with the state after it.
-                if let (Some(last), Some(earlier)) = (own.last_mut(), step.checked_sub(1)) {
-                    last.terms += &terms[earlier];
-                }
-            }
-            draws.push(own);
-        }
-        let along = |feature: usize| {
-            episodes
-                .iter()
-                .flat_map(|episode| terms(environment, episode, feature))
-                .fold(Vector::zeros(outputs), |sum, term| sum + term)
-        };
-        let largest = (0..environment.features().len())
-            .map(|feature| along(feature).amax())
-            .fold(0.0, f64::max)
-            / episodes.len().max(1) as f64;
+        let draws = episodes
+            .iter()
+            .map(|episode| draws(environment, from, episode, feature))
+            .collect::<Result<_>>()?;
         Ok(Self {
             environment,
             from,
             episodes,
             draws,
-            penalty: largest * (4.0f64 / 0.95).sqrt() / 8.0,
+            penalty: penalty(environment, episodes),
         })
     }
 
-    /// The objective and its derivative.
+    /// Its value and its derivative.
     fn at(&self, omega: &[f64]) -> (f64, Vector) {
-        let (count, knobs, outputs) = (
-            self.episodes.len().max(1) as f64,
-            omega.len(),
-            self.environment.actions().outputs(),
-        );
-        let (mut estimate, mut jacobian) = (Vector::zeros(outputs), Matrix::zeros(knobs, outputs));
-        let (mut inverse_weights, mut inverse_slope) = (0.0, Vector::zeros(knobs));
+        let count = self.episodes.len().max(1) as f64;
+        let knobs = omega.len();
+        let outputs = self.environment.actions().outputs();
+        let mut estimate = Vector::zeros(outputs);
+        let mut jacobian = Matrix::zeros(knobs, outputs);
+        let mut inverse_weights = 0.0;
+        let mut inverse_slope = Vector::zeros(knobs);
         let mut slope = Vector::zeros(knobs);
         for (episode, draws) in self.episodes.iter().zip(&self.draws) {
             let mut log_weight = 0.0;
             slope.fill(0.0);
             for draw in draws {
-                log_weight += self
-                    .environment
-                    .log_density(omega, episode, draw.step, slope.as_mut_slice())
-                    .unwrap_or(0.0)
-                    - draw.log_density;
+                let log_density =
+                    self.environment
+                        .log_density(omega, episode, draw.step, slope.as_mut_slice());
+                log_weight += log_density.unwrap_or(0.0) - draw.log_density;
                 let weight = log_weight.min(MAX_LOG_WEIGHT).exp() / count;
                 estimate.axpy(weight, &draw.terms, 1.0);
                 jacobian.ger(weight, &slope, &draw.terms, 1.0);
@@ -163,10 +185,9 @@ impl<'a> Objective<'a> {
                 f64::ln(inverse_weights)
             });
         let cost = self.penalty * (log_divergence.exp() / count).sqrt();
-        (
-            0.5 * estimate.norm_squared() - cost,
-            jacobian * estimate - slope * (0.5 * cost),
-        )
+        let value = 0.5 * estimate.norm_squared() - cost;
+        let derivative = jacobian * estimate - slope * (0.5 * cost);
+        (value, derivative)
     }
 }
 
@@ -190,15 +211,15 @@ mod tests {
         .unwrap();
         agent.retrain(&from, 1).unwrap();
         let episodes = agent.observe(&from, 20, 2).unwrap();
-        let objective = Objective::new(domain, &from, &episodes, 1).unwrap();
+        let incentive = Incentive::new(domain, &from, &episodes, 1).unwrap();
         let omega: Vec<f64> = from
             .iter()
             .map(|value| value + distance * random.normal())
             .collect();
-        let slope = objective.at(&omega).1;
+        let slope = incentive.at(&omega).1;
         assert!(slope.norm() > 0.0);
         crate::base::testing::assert_gradient(&omega, slope.as_slice(), |omega| {
-            objective.at(omega).0
+            incentive.at(omega).0
         });
     }
 
