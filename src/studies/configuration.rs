@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Estimate, Plot, Runs, Study};
+use super::estimate::Estimate;
+use super::{Plot, Runs, Study};
 use crate::options::spelling;
 use crate::report::Table;
 use crate::sim::domains::Domain;
@@ -27,11 +28,9 @@ pub fn configuration<D: Domain>(
         .flat_map(|&episodes| strategies.iter().map(move |&strategy| (episodes, strategy)))
         .collect();
     let by_run = runs.over(&[()], |(), mut random| {
-        let (visible, omega, seed) = (
-            domain.visible(&mut random),
-            domain.first_omega(&mut random),
-            random.seed(),
-        );
+        let visible = domain.visible(&mut random);
+        let omega = domain.first_omega(&mut random);
+        let seed = random.seed();
         let mut agent = Remembering::new(Learner::new(domain, visible.clone(), domain.learning())?);
         let errors = |&(episodes, strategy): &(usize, Strategy)| {
             let settings = ProbeSettings {
@@ -41,13 +40,8 @@ pub fn configuration<D: Domain>(
                 seed,
                 ..ProbeSettings::default()
             };
-            let found = probe(
-                domain,
-                &mut agent,
-                &omega,
-                &settings,
-                &runs.monitor.silent(),
-            )?;
+            let monitor = runs.monitor.silent();
+            let found = probe(domain, &mut agent, &omega, &settings, &monitor)?;
             let right = visible
                 .iter()
                 .filter(|&&feature| found.identified.contains(&names[feature]))
@@ -79,15 +73,12 @@ pub fn configuration<D: Domain>(
     ];
     let mut rows = Vec::new();
     for (&(episodes, strategy), errors) in cases.iter().zip(&outcomes) {
-        let (name, features) = (spelling(&strategy), names.len() as f64);
-        let (missed, claimed) = (
-            Estimate::of(errors, |run| run.misses / features),
-            Estimate::of(errors, |run| run.false_claims / features),
-        );
-        let (alpha, beta) = (
-            Estimate::of(errors, |run| run.false_claims.min(1.0)).mean,
-            Estimate::of(errors, |run| run.misses.min(1.0)).mean,
-        );
+        let name = spelling(&strategy);
+        let features = names.len() as f64;
+        let missed = Estimate::of(errors, |run| run.misses / features);
+        let claimed = Estimate::of(errors, |run| run.false_claims / features);
+        let alpha = Estimate::of(errors, |run| run.false_claims.min(1.0)).mean;
+        let beta = Estimate::of(errors, |run| run.misses.min(1.0)).mean;
         let retrainings = Estimate::of(errors, |run| run.retrainings).mean;
         table.row([
             episodes.to_string(),
@@ -101,8 +92,15 @@ pub fn configuration<D: Domain>(
         plots[0].add(&name, episodes as f64, missed);
         plots[1].add(&name, episodes as f64, claimed);
         rows.push(json!({
-            "episodes": episodes, "strategy": name, "alpha": alpha, "beta": beta, "false_rate": claimed.mean, "miss_rate": missed.mean,
-            "retrainings": retrainings, "false_rate_margin": claimed.margin, "miss_rate_margin": missed.margin,
+            "episodes": episodes,
+            "strategy": name,
+            "alpha": alpha,
+            "beta": beta,
+            "false_rate": claimed.mean,
+            "miss_rate": missed.mean,
+            "retrainings": retrainings,
+            "false_rate_margin": claimed.margin,
+            "miss_rate_margin": missed.margin,
         }));
     }
     Ok(Study {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Estimate, Plot, Runs, Study};
+use super::estimate::Estimate;
+use super::{Plot, Runs, Study};
 use crate::base::linalg::{Matrix, log_sum_exp};
 use crate::compute::Backend;
 use crate::imitate::{Cloned, DEFAULT_STRENGTH, Imitator, Method};
@@ -22,8 +23,17 @@ const METHODS: [&str; 8] = [
     "true_space",
 ];
 const ACTIONS: usize = 4;
+/// Fresh episodes, over whose states a clone is compared with the truth.
+const EVALUATION_EPISODES: usize = 500;
 
-/// Weights as actions × (features, constant), centred over the actions, which leaves the policy as it is.
+/// How far a clone is from the true policy.
+struct Distance {
+    parameter_error: f64,
+    kl: f64,
+}
+
+/// Weights as actions × (features, constant), centred over the actions, which leaves the policy as
+/// it is.
 fn centred(mut weights: Matrix) -> Matrix {
     weights
         .column_iter_mut()
@@ -33,31 +43,24 @@ fn centred(mut weights: Matrix) -> Matrix {
 
 fn true_weights(agent: &Learner<Gridworld>, features: usize) -> Matrix {
     let mut weights = Matrix::zeros(ACTIONS, features + 1);
-    for (&feature, own) in agent
-        .controller
-        .visible
-        .iter()
-        .chain(&[features])
-        .zip(agent.controller.weights.chunks(ACTIONS))
-    {
+    let controller = &agent.controller;
+    let columns = controller.visible.iter().copied().chain([features]);
+    for (feature, own) in columns.zip(controller.weights.chunks(ACTIONS)) {
         weights.column_mut(feature).copy_from_slice(own);
     }
     centred(weights)
 }
 
-/// An action that was never logged gets the log-odds of being seen half a time, and no other weight.
+/// An action that was never logged gets the log-odds of being seen half a time, and no other
+/// weight.
 fn cloned_weights(clone: Option<&Cloned>, features: usize, rows: usize, seen: usize) -> Matrix {
     let mut weights = Matrix::zeros(ACTIONS, features + 1);
     weights.column_mut(features).fill(-(2.0 * rows as f64).ln());
     weights[(seen, features)] = 0.0;
-    for (clone, row) in clone
-        .iter()
-        .flat_map(|clone| (0..clone.outputs.len()).map(move |row| (clone, row)))
-    {
-        weights.set_row(
-            clone.outputs[row].parse().unwrap_or(0),
-            &clone.weights.row(row),
-        );
+    if let Some(clone) = clone {
+        for (row, action) in clone.outputs.iter().enumerate() {
+            weights.set_row(action.parse().unwrap_or(0), &clone.weights.row(row));
+        }
     }
     centred(weights)
 }
@@ -74,38 +77,31 @@ fn divergence(truth: &Matrix, clone: &Matrix, episodes: &[Episode]) -> f64 {
     let states = Matrix::from_vec(truth.ncols(), states.len() / truth.ncols(), states);
     let [truth, clone] = [truth, clone].map(|weights| {
         let mut scores = weights * &states;
-        scores.column_iter_mut().for_each(|mut state| {
-            state.add_scalar_mut(-log_sum_exp(state.as_slice().iter().copied()))
-        });
+        for mut state in scores.column_iter_mut() {
+            let log_total = log_sum_exp(state.as_slice().iter().copied());
+            state.add_scalar_mut(-log_total);
+        }
         scores
     });
-    truth
-        .zip_map(&clone, |truth, clone| truth.exp() * (truth - clone))
-        .sum()
-        / states.ncols() as f64
+    let terms = truth.zip_map(&clone, |truth, clone| truth.exp() * (truth - clone));
+    terms.sum() / states.ncols() as f64
 }
 
 pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
-    let (names, settings) = (
-        Gridworld.features(),
-        Settings {
-            test: Test::Lr,
-            ..Settings::default()
-        },
-    );
+    let names = Gridworld.features();
+    let settings = Settings {
+        test: Test::Lr,
+        ..Settings::default()
+    };
     let outcomes = runs.over(sizes, |&episodes, mut random| {
-        let (visible, omega, monitor) = (
-            Gridworld.visible(&mut random),
-            Gridworld.first_omega(&mut random),
-            runs.monitor.silent(),
-        );
+        let visible = Gridworld.visible(&mut random);
+        let omega = Gridworld.first_omega(&mut random);
+        let monitor = runs.monitor.silent();
         let mut agent = Learner::new(&Gridworld, visible.clone(), Gridworld.learning())?;
         agent.retrain(&omega, random.seed())?;
-        let (truth, shown, fresh) = (
-            true_weights(&agent, names.len()),
-            agent.observe(&omega, episodes, random.seed())?,
-            agent.observe(&omega, 500, random.seed())?,
-        );
+        let truth = true_weights(&agent, names.len());
+        let shown = agent.observe(&omega, episodes, random.seed())?;
+        let fresh = agent.observe(&omega, EVALUATION_EPISODES, random.seed())?;
         let log = log_of(&Gridworld, &shown)?;
         // A short log may hold a single action, or too few rows to test anything.
         let if_possible = |error: Error| {
@@ -148,22 +144,18 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
                 .as_ref()
                 .map(|imitator| imitator.fit(method, DEFAULT_STRENGTH, units.as_deref(), false))
                 .transpose()?;
-            let weights = cloned_weights(
-                clone.as_ref(),
-                names.len(),
-                log.rows(),
-                shown[0].actions[0] as usize,
-            );
-            Ok([
-                (&weights - &truth).norm(),
-                divergence(&truth, &weights, &fresh),
-            ])
+            let seen = shown[0].actions[0] as usize;
+            let weights = cloned_weights(clone.as_ref(), names.len(), log.rows(), seen);
+            Ok(Distance {
+                parameter_error: (&weights - &truth).norm(),
+                kl: divergence(&truth, &weights, &fresh),
+            })
         };
         penalised
             .into_iter()
             .chain(restricted)
             .map(errors)
-            .collect::<Result<Vec<[f64; 2]>>>()
+            .collect::<Result<Vec<Distance>>>()
     })?;
 
     let mut table = Table::new([">episodes", "method", ">parameter error", ">KL"]);
@@ -174,7 +166,8 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
     let mut rows = Vec::new();
     for (&episodes, errors) in sizes.iter().zip(&outcomes) {
         for (index, method) in METHODS.into_iter().enumerate() {
-            let [error, kl] = [0, 1].map(|measure| Estimate::of(errors, |run| run[index][measure]));
+            let error = Estimate::of(errors, |run| run[index].parameter_error);
+            let kl = Estimate::of(errors, |run| run[index].kl);
             table.row([
                 episodes.to_string(),
                 method.into(),
@@ -184,8 +177,12 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
             plots[0].add(method, episodes as f64, error);
             plots[1].add(method, episodes as f64, kl);
             rows.push(json!({
-                "episodes": episodes, "method": method, "parameter_error": error.mean, "kl": kl.mean,
-                "parameter_error_margin": error.margin, "kl_margin": kl.margin,
+                "episodes": episodes,
+                "method": method,
+                "parameter_error": error.mean,
+                "kl": kl.mean,
+                "parameter_error_margin": error.margin,
+                "kl_margin": kl.margin,
             }));
         }
     }

@@ -1,8 +1,23 @@
 //! Curves with confidence bands, as SVG.
 
+use std::ops::Range;
+
 use plotters::prelude::*;
 
-use super::Estimate;
+use super::estimate::Estimate;
+
+type Drawn<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Room around the points, as a share of their span.
+const PADDING: f64 = 0.04;
+/// Room above them for the legend: its frame, and each of its lines.
+const LEGEND_FRAME: f64 = 0.1;
+const LEGEND_LINE: f64 = 0.08;
+/// Gives a flat curve an axis.
+const LEAST_SPAN: f64 = 0.01;
+/// In pixels, for placing the labels of the x axis.
+const HALF_DIGIT_WIDTH: i32 = 4;
+const LABEL_DROP: i32 = 8;
 
 const PANEL: (u32, u32) = (520, 380);
 const COLOURS: [RGBColor; 8] = [
@@ -23,6 +38,14 @@ pub struct Plot {
     curves: Vec<(String, Vec<(f64, Estimate)>)>,
 }
 
+/// An axis that holds the values, with the share `above` of their span to spare at its high end.
+fn axis(values: impl Iterator<Item = f64> + Clone, above: f64) -> Range<f64> {
+    let low = values.clone().fold(f64::INFINITY, f64::min);
+    let high = values.fold(f64::NEG_INFINITY, f64::max);
+    let span = (high - low).max(LEAST_SPAN);
+    low - PADDING * span..high + above * span
+}
+
 impl Plot {
     pub(super) fn new(x_label: &'static str, y_label: &'static str) -> Self {
         Self {
@@ -37,49 +60,34 @@ impl Plot {
         let x = if self.logarithmic { x.log10() } else { x };
         match self.curves.iter_mut().find(|(name, _)| name == curve) {
             Some((_, points)) => {
-                points.insert(points.partition_point(|(earlier, _)| *earlier < x), (x, y))
+                let position = points.partition_point(|(earlier, _)| *earlier < x);
+                points.insert(position, (x, y));
             }
             None => self.curves.push((curve.to_owned(), vec![(x, y)])),
         }
     }
 
     /// The plots side by side.
-    pub fn svg(plots: &[Self]) -> Result<String, Box<dyn std::error::Error>> {
+    pub fn svg(plots: &[Self]) -> Drawn<String> {
         let mut svg = String::new();
-        let page = SVGBackend::with_string(&mut svg, (PANEL.0 * plots.len() as u32, PANEL.1))
-            .into_drawing_area();
+        let (width, height) = PANEL;
+        let size = (width * plots.len() as u32, height);
+        let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         page.fill(&WHITE)?;
-        plots
-            .iter()
-            .zip(page.split_evenly((1, plots.len())))
-            .try_for_each(|(plot, area)| plot.draw(&area))?;
+        for (plot, area) in plots.iter().zip(page.split_evenly((1, plots.len()))) {
+            plot.draw(&area)?;
+        }
         page.present()?;
         drop(page);
         Ok(svg)
     }
 
-    fn draw(
-        &self,
-        area: &DrawingArea<SVGBackend, plotters::coord::Shift>,
-    ) -> Result<(), Box<dyn std::error::Error>> {
+    fn draw(&self, area: &DrawingArea<SVGBackend, plotters::coord::Shift>) -> Drawn<()> {
         let points = || self.curves.iter().flat_map(|(_, points)| points);
-        let span = |values: Vec<f64>, above: f64| {
-            let (low, high) = values
-                .iter()
-                .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
-                    (low.min(value), high.max(value))
-                });
-            let size = (high - low).max(0.01);
-            low - 0.04 * size..high + above * size
-        };
-        let x_range = span(points().map(|(x, _)| *x).collect(), 0.04);
-        // Room for the legend.
-        let y_range = span(
-            points()
-                .flat_map(|(_, y)| [y.mean - y.margin, y.mean + y.margin])
-                .collect(),
-            0.1 + 0.08 * self.curves.len() as f64,
-        );
+        let x_range = axis(points().map(|(x, _)| *x), PADDING);
+        let band_edges = points().flat_map(|(_, y)| [y.mean - y.margin, y.mean + y.margin]);
+        let legend_room = LEGEND_FRAME + LEGEND_LINE * self.curves.len() as f64;
+        let y_range = axis(band_edges, legend_room);
         let mut ticks: Vec<f64> = points().map(|(x, _)| *x).collect();
         ticks.sort_by(f64::total_cmp);
         ticks.dedup();
@@ -100,17 +108,13 @@ impl Plot {
             .bold_line_style(BLACK.mix(0.08))
             .draw()?;
         for x in ticks {
-            let label = format!("{:.0}", if self.logarithmic { 10f64.powf(x) } else { x });
-            let centred = (-4 * label.len() as i32, 8);
-            let (left, top) = (
-                chart.backend_coord(&(x, y_range.start)),
-                area.get_base_pixel(),
-            );
-            area.draw(&Text::new(
-                label,
-                (left.0 - top.0 + centred.0, left.1 - top.1 + centred.1),
-                font,
-            ))?;
+            let value = if self.logarithmic { 10f64.powf(x) } else { x };
+            let label = format!("{value:.0}");
+            let (tick_x, tick_y) = chart.backend_coord(&(x, y_range.start));
+            let (base_x, base_y) = area.get_base_pixel();
+            let left = tick_x - base_x - HALF_DIGIT_WIDTH * label.len() as i32;
+            let top = tick_y - base_y + LABEL_DROP;
+            area.draw(&Text::new(label, (left, top), font))?;
         }
         for ((name, points), colour) in self.curves.iter().zip(COLOURS.into_iter().cycle()) {
             let edge = |sign: f64| {
@@ -118,19 +122,14 @@ impl Plot {
                     .iter()
                     .map(move |(x, y)| (*x, y.mean + sign * y.margin))
             };
-            chart.draw_series([Polygon::new(
-                edge(1.0).chain(edge(-1.0).rev()).collect::<Vec<_>>(),
-                colour.mix(0.15),
-            )])?;
+            let band: Vec<_> = edge(1.0).chain(edge(-1.0).rev()).collect();
+            chart.draw_series([Polygon::new(band, colour.mix(0.15))])?;
             chart.draw_series(points.iter().map(|(x, y)| {
-                PathElement::new(
-                    [(*x, y.mean - y.margin), (*x, y.mean + y.margin)],
-                    colour.mix(0.4),
-                )
+                let interval = [(*x, y.mean - y.margin), (*x, y.mean + y.margin)];
+                PathElement::new(interval, colour.mix(0.4))
             }))?;
-            let line = chart.draw_series(
-                LineSeries::new(edge(0.0), colour.filled().stroke_width(2)).point_size(3),
-            )?;
+            let means = LineSeries::new(edge(0.0), colour.filled().stroke_width(2));
+            let line = chart.draw_series(means.point_size(3))?;
             line.label(name).legend(move |(x, y)| {
                 PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(3))
             });
