@@ -1,29 +1,36 @@
-//! The report's charts: tables with inline SVG in their cells, so that they grow to any number of rows.
+//! The report's charts: tables with inline SVG in their cells, so that they grow to any number of
+//! rows.
 
-use super::escape;
+use super::page::escape;
 use crate::report::{Report, UnitResult, Verdict};
 
 /// With more rows than this, the strongest come first and the table scrolls.
 const FEW_ROWS: usize = 30;
 
+/// The evidence axis runs at least this many times as far as the threshold, so the line shows.
+const PAST_THRESHOLD: f64 = 1.3;
+/// The effect axis runs at least this far, in nats per step, so that noise draws no long bars.
+const LEAST_EFFECT_AXIS: f64 = 1e-3;
+/// The strongest colour that the text in a cell can still be read on.
+const MOST_OPACITY: f64 = 0.7;
+
+fn percent(share: f64) -> f64 {
+    if share > 0.0 {
+        100.0 * share.min(1.0)
+    } else {
+        0.0
+    }
+}
+
 /// A bar over a share of the cell, and a line at the share `threshold`.
 fn bar(share: f64, threshold: Option<f64>) -> String {
-    let percent = |share: f64| {
-        if share > 0.0 {
-            100.0 * share.min(1.0)
-        } else {
-            0.0
-        }
-    };
-    let line = threshold.map_or(String::new(), |at| {
-        format!(
-            "<line x1=\"{0:.1}%\" x2=\"{0:.1}%\" y1=\"0\" y2=\"20\"/>",
-            percent(at)
-        )
+    let width = percent(share);
+    let line = threshold.map(percent).map_or(String::new(), |at| {
+        format!("<line x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"0\" y2=\"20\"/>")
     });
     format!(
-        "<td class=\"bar\"><svg width=\"100%\" height=\"20\" aria-hidden=\"true\"><rect y=\"4\" height=\"12\" width=\"{:.1}%\"/>{line}</svg></td>",
-        percent(share)
+        "<td class=\"bar\"><svg width=\"100%\" height=\"20\" aria-hidden=\"true\">\
+         <rect y=\"4\" height=\"12\" width=\"{width:.1}%\"/>{line}</svg></td>"
     )
 }
 
@@ -33,7 +40,8 @@ fn name_cell(name: &str) -> String {
 
 pub fn evidence(report: &Report) -> String {
     let mut units: Vec<&UnitResult> = report.units.iter().collect();
-    if units.len() > FEW_ROWS {
+    let is_sorted = units.len() > FEW_ROWS;
+    if is_sorted {
         units.sort_by(|a, b| {
             a.log10_p
                 .total_cmp(&b.log10_p)
@@ -44,56 +52,58 @@ pub fn evidence(report: &Report) -> String {
     let length = |log10_p: f64| (-log10_p).ln_1p();
     let longest = units
         .iter()
-        .map(|unit| length(unit.log10_p).max(1.3 * length(unit.level.log10())))
+        .map(|unit| length(unit.log10_p).max(PAST_THRESHOLD * length(unit.level.log10())))
         .fold(0.0, f64::max);
     let least_effect = report.settings.min_effect;
     let largest = units
         .iter()
         .map(|unit| unit.effect)
-        .fold(least_effect.max(1e-3), f64::max);
+        .fold(least_effect.max(LEAST_EFFECT_AXIS), f64::max);
     let row = |unit: &&UnitResult| {
         let inclusion = unit.inclusion.map_or(String::new(), |inclusion| {
             format!("<td class=\"number\">{inclusion:.3}</td>")
         });
+        let class = if unit.verdict == Verdict::Used {
+            "used"
+        } else {
+            "other"
+        };
+        let name = name_cell(&unit.name);
+        let verdict = unit.verdict.words();
+        let level_line = length(unit.level.log10()) / longest;
+        let evidence_bar = bar(length(unit.log10_p) / longest, Some(level_line));
+        let p = unit.p_text();
+        let effect_line = (least_effect > 0.0).then(|| least_effect / largest);
+        let effect_bar = bar(unit.effect / largest, effect_line);
+        let effect = unit.effect_text();
+        let statistic = unit.statistic;
         format!(
-            "<tr class=\"{}\">{}<td>{}</td>{}<td class=\"number\">{}</td>{}<td class=\"number\">{}</td><td class=\"number\">{:.1}</td>{inclusion}</tr>\n",
-            if unit.verdict == Verdict::Used {
-                "used"
-            } else {
-                "other"
-            },
-            name_cell(&unit.name),
-            unit.verdict.words(),
-            bar(
-                length(unit.log10_p) / longest,
-                Some(length(unit.level.log10()) / longest)
-            ),
-            unit.p_text(),
-            bar(
-                unit.effect / largest,
-                (least_effect > 0.0).then(|| least_effect / largest)
-            ),
-            unit.effect_text(),
-            unit.statistic,
+            "<tr class=\"{class}\">{name}<td>{verdict}</td>\
+             {evidence_bar}<td class=\"number\">{p}</td>\
+             {effect_bar}<td class=\"number\">{effect}</td>\
+             <td class=\"number\">{statistic:.1}</td>{inclusion}</tr>\n"
         )
     };
+    let rows: String = units.iter().map(row).collect();
+    let order = if is_sorted {
+        " The strongest come first."
+    } else {
+        ""
+    };
+    let statistic = report.statistic_name();
+    let inclusion = match report.posterior {
+        Some(_) => "<th class=\"number\">Inclusion</th>",
+        None => "",
+    };
     format!(
-        "<p>Each unit is dropped alone. A bar past the line is evidence that it is used, given the other features. \
-         The effect is how much worse each step is predicted without it.{}</p>\
-         <div class=\"scroll\"><table><thead><tr><th>Unit</th><th>Verdict</th><th>Evidence (log scale)</th><th class=\"number\">p</th>\
-         <th>Effect</th><th class=\"number\">nats/step</th><th class=\"number\">{}</th>{}</tr></thead><tbody>{}</tbody></table></div>",
-        if units.len() > FEW_ROWS {
-            " The strongest come first."
-        } else {
-            ""
-        },
-        report.statistic_name(),
-        if report.posterior.is_some() {
-            "<th class=\"number\">Inclusion</th>"
-        } else {
-            ""
-        },
-        units.iter().map(row).collect::<String>(),
+        "<p>Each unit is dropped alone. \
+         A bar past the line is evidence that it is used, given the other features. \
+         The effect is how much worse each step is predicted without it.{order}</p>\
+         <div class=\"scroll\"><table><thead><tr><th>Unit</th><th>Verdict</th>\
+         <th>Evidence (log scale)</th><th class=\"number\">p</th>\
+         <th>Effect</th><th class=\"number\">nats/step</th>\
+         <th class=\"number\">{statistic}</th>{inclusion}</tr></thead>\
+         <tbody>{rows}</tbody></table></div>"
     )
 }
 
@@ -128,24 +138,23 @@ pub fn weights(report: &Report) -> String {
     let cell = |output: usize, term: usize| {
         let value = scaled(output, term);
         let digits = if value.abs() < 10.0 { 2 } else { 0 };
+        let weight = weights.values[output][term];
+        let sign = if value < 0.0 { "negative" } else { "positive" };
+        let opacity = MOST_OPACITY * value.abs() / largest;
         format!(
-            "<td class=\"heat\"><svg width=\"52\" height=\"22\" role=\"img\"><title>weight {:.4e}</title>\
-             <rect class=\"{}\" width=\"52\" height=\"22\" fill-opacity=\"{:.2}\"/><text x=\"26\" y=\"15\">{value:.digits$}</text></svg></td>",
-            weights.values[output][term],
-            if value < 0.0 { "negative" } else { "positive" },
-            0.7 * value.abs() / largest,
+            "<td class=\"heat\"><svg width=\"52\" height=\"22\" role=\"img\">\
+             <title>weight {weight:.4e}</title>\
+             <rect class=\"{sign}\" width=\"52\" height=\"22\" fill-opacity=\"{opacity:.2}\"/>\
+             <text x=\"26\" y=\"15\">{value:.digits$}</text></svg></td>"
         )
     };
     let row = |&term: &usize| {
-        format!(
-            "<tr>{}{}</tr>\n",
-            name_cell(&weights.terms[term]),
-            outputs
-                .clone()
-                .map(|output| cell(output, term))
-                .collect::<String>()
-        )
+        let name = name_cell(&weights.terms[term]);
+        let cells: String = outputs.clone().map(|output| cell(output, term)).collect();
+        format!("<tr>{name}{cells}</tr>\n")
     };
+    let rows: String = terms.iter().map(row).collect();
+    let headings: String = weights.outputs.iter().map(|name| name_cell(name)).collect();
     let meaning = match &report.reference_action {
         Some(reference) => format!(
             "The change in log-odds against action {}",
@@ -156,12 +165,7 @@ pub fn weights(report: &Report) -> String {
     };
     format!(
         "<p>{meaning} when a feature rises by one standard deviation.</p>\
-         <div class=\"scroll\"><table class=\"map\"><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table></div>",
-        weights
-            .outputs
-            .iter()
-            .map(|name| name_cell(name))
-            .collect::<String>(),
-        terms.iter().map(row).collect::<String>(),
+         <div class=\"scroll\"><table class=\"map\">\
+         <thead><tr><th></th>{headings}</tr></thead><tbody>{rows}</tbody></table></div>"
     )
 }

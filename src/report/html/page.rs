@@ -1,0 +1,43 @@
+//! The frame of a page, and the sections that every page has.
+
+pub use html_escape::encode_quoted_attribute as escape;
+
+use crate::report::Warning;
+
+/// The styles apply only within `.psi`, so a notebook can show the page inside its own.
+pub fn page(sentence: &str, sections: &[String]) -> String {
+    let style = include_str!("style.css");
+    let sentence = escape(sentence);
+    let sections = sections.concat();
+    format!(
+        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
+         <meta name=\"generator\" content=\"policyspace report 1\">\
+         <link rel=\"icon\" href=\"data:,\">\
+         <title>policyspace report</title><style>{style}</style></head>\n\
+         <body><main class=\"psi\"><h1>{sentence}</h1>\n{sections}</main></body></html>\n"
+    )
+}
+
+/// A section with no body is left out.
+pub fn section(id: &str, heading: &str, body: &str) -> String {
+    if body.is_empty() {
+        return String::new();
+    }
+    format!("<section class=\"{id}\"><h2>{heading}</h2>{body}</section>\n")
+}
+
+pub fn warnings(warnings: &[Warning]) -> String {
+    let item = |warning: &Warning| {
+        let code = escape(&warning.code);
+        let message = escape(&warning.message);
+        format!("<p><code>{code}</code> {message}</p>")
+    };
+    let items: String = warnings.iter().map(item).collect();
+    section("warnings", "Before you rely on it", &items)
+}
+
+pub fn rerun(command: &str, settings: &str) -> String {
+    let body = format!("<pre>{}</pre>{settings}", escape(command));
+    section("rerun", "To run it again", &body)
+}

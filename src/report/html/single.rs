@@ -1,0 +1,41 @@
+//! The page for one agent.
+
+use std::path::Path;
+
+use super::page::{escape, page, rerun, section, warnings};
+use super::{charts, sets};
+use crate::Result;
+use crate::data::Destination;
+use crate::report::Report;
+
+impl Report {
+    /// The report as one HTML page, which needs no other file and no network.
+    pub fn to_html(&self) -> String {
+        let facts: String = self
+            .facts()
+            .iter()
+            .map(|(label, fact)| format!("<dt>{label}</dt><dd>{}</dd>", escape(fact)))
+            .collect();
+        let settings = format!("{:#}", serde_json::json!(self.settings));
+        let settings = format!(
+            "<details><summary>All settings, for version {}</summary><pre>{}</pre></details>",
+            env!("CARGO_PKG_VERSION"),
+            escape(&settings)
+        );
+        let weights = charts::weights(self);
+        let sections = [
+            format!("<dl>{facts}</dl>"),
+            warnings(&self.warnings),
+            section("sets", "Alternative sets", &sets::alternatives(self)),
+            section("evidence", "Evidence and effect", &charts::evidence(self)),
+            section("weights", "Weights of the full policy", &weights),
+            rerun(&self.command, &settings),
+        ];
+        page(&self.sentence(), &sections)
+    }
+
+    /// Writes [`Self::to_html`]. The file appears whole or not at all, and never replaces the log.
+    pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
+        Destination::new(path.as_ref(), &self.log.paths)?.write_text(&self.to_html())
+    }
+}
