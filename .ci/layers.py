@@ -28,7 +28,7 @@ WORD_HOMES = {
 }
 # A module, and the only modules that may import what it defines.
 IMPORT_HOMES = {
-    "compute/cpu": DEVICE_HOMES,
+    # compute/cpu is private, but exports the arithmetic that stays on the host whichever device runs.
     "compute/gpu": DEVICE_HOMES,
     **{f"families/{family}": ["families"] for family in ("boltzmann", "gaussian", "censored", "neural")},
 }

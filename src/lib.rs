@@ -13,6 +13,7 @@
 //! # Ok::<(), policyspace::Error>(())
 //! ```
 //!
+//! An [`Engine`] does the same on threads and a GPU that the caller owns.
 //! [`sim`] goes further, and reconfigures an environment until its agent shows what it can see.
 
 #![warn(missing_docs)]
@@ -25,12 +26,15 @@ mod base;
 pub mod cli;
 mod compute;
 mod data;
-mod fit;
-mod identify;
+mod design;
+mod engine;
+mod families;
 #[cfg(feature = "cli")]
 mod imitate;
-mod model;
+mod inference;
 mod options;
+mod pipeline;
+mod plan;
 mod report;
 mod rules;
 pub mod sim;
@@ -42,9 +46,11 @@ mod synth;
 pub use base::error::{Error, Result};
 pub use base::monitor::{Monitor, Progress};
 pub use data::{Column, Log, check_outputs, is_decoding};
-pub use identify::{identify, identify_agents};
+pub use engine::{Engine, identify, identify_agents};
 pub use options::{
     Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,
     Test, Unit,
 };
-pub use report::{Agents, Report, UnitResult, Verdict, Warning};
+pub use report::{
+    Agents, BackendUsed, Posterior, Report, UnitResult, Verdict, Warning, WeighedSet, Weights,
+};

@@ -100,6 +100,14 @@ macro_rules! refuse {
 }
 pub(crate) use refuse;
 
+/// Refuses the first wrong usage that applies.
+pub(crate) fn refuse_first(faults: &[(bool, &str)]) -> Result<()> {
+    match faults.iter().find(|(applies, _)| *applies) {
+        Some((_, fault)) => Err(Error::Usage((*fault).into())),
+        None => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,15 +6,19 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Output;
-use crate::compute::gpu::{Gpu, Tuning};
-use crate::compute::{Backend, Phase, cpu};
-use crate::fit::tolerance;
-use crate::identify::identify_on;
+use super::output::Output;
+use crate::compute::{Backend, Gpu, Phase, Tuning, cpu_description};
+use crate::families::tolerance;
 use crate::options::spelling;
+use crate::plan::Plan;
 use crate::report::Table;
 use crate::synth::Synthetic;
-use crate::{Device, Error, Log, Monitor, Policy, Report, Result, Rule, Search, Settings};
+use crate::{
+    Device, Error, Log, Monitor, Policy, Report, Result, Rule, Search, Settings, pipeline,
+};
+
+/// Enough to compile every kernel that a workload uses.
+const WARM_UP_ROWS: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -78,7 +82,8 @@ impl Workload {
         let (rows, features, actions) = sizes[size as usize];
         let mut settings = Settings::default();
         if matches!(self, Self::ExhaustiveBoltzmann | Self::ExhaustiveGaussian) {
-            (settings.rule, settings.search) = (Rule::Combinatorial, Some(Search::Exhaustive));
+            settings.rule = Rule::Combinatorial;
+            settings.search = Some(Search::Exhaustive);
         }
         (Synthetic::new(policy, rows, features, actions), settings)
     }
@@ -112,135 +117,148 @@ impl Bench {
         };
         let gpu = match self.backend {
             Device::Cpu => None,
-            Device::Gpu => Some(Gpu::open(tuning, true)?),
-            Device::Auto => Gpu::open(tuning, true).ok(),
+            Device::Gpu => Some(Arc::new(Gpu::open(tuning, true)?)),
+            Device::Auto => Gpu::open(tuning, true).ok().map(Arc::new),
         };
-        let gpu = gpu.map(Arc::new);
-        let workloads = if self.workload.is_empty() {
-            <Workload as clap::ValueEnum>::value_variants()
-        } else {
-            &self.workload
+        let workloads = match &self.workload[..] {
+            [] => <Workload as clap::ValueEnum>::value_variants(),
+            chosen => chosen,
         };
         let mut timings = Vec::new();
         for &workload in workloads {
-            let (agent, settings) = workload.job(self.size);
-            let log = agent.log(monitor)?;
-            let mut reference = None;
-            for gpu in (self.backend != Device::Gpu)
-                .then_some(None)
-                .into_iter()
-                .chain(gpu.clone().map(Some))
-            {
-                if gpu.is_some() {
-                    // Kernels are compiled once per process, and that is not what is being measured.
-                    let quick = Settings {
-                        max_fits: (agent.policy == Policy::Boltzmann).then_some(1),
-                        ..settings.clone()
-                    };
-                    identify_on(
-                        &Synthetic {
-                            rows: 20_000,
-                            ..agent.clone()
-                        }
-                        .log(monitor)?,
-                        &quick,
-                        &Backend::on(gpu.clone(), monitor),
-                    )?;
-                }
-                timings.push(time(
-                    workload,
-                    &agent,
-                    &log,
-                    &settings,
-                    &Backend::on(gpu, monitor),
-                    &mut reference,
-                )?);
+            let mut trial = Trial::new(workload, self.size, monitor)?;
+            if self.backend != Device::Gpu {
+                timings.push(trial.time(Backend::cpu(monitor))?);
+            }
+            if gpu.is_some() {
+                trial.warm_up(Backend::on(gpu.clone(), monitor))?;
+                timings.push(trial.time(Backend::on(gpu.clone(), monitor))?);
             }
         }
+
         let adapter = gpu.as_ref().map(|gpu| &gpu.adapter);
-        let caveat = if adapter.is_some_and(|adapter| !adapter.hardware) {
-            " (software: its times say nothing about a GPU)"
-        } else {
-            ""
+        let gpu_name = match adapter {
+            None => "none".into(),
+            Some(adapter) if adapter.hardware => adapter.name.clone(),
+            Some(adapter) => format!(
+                "{} (software: its times say nothing about a GPU)",
+                adapter.name
+            ),
         };
-        let text = format!(
-            "CPU  {}\nGPU  {}{caveat}\n\n{}",
-            cpu::description(),
-            adapter.map_or("none", |adapter| &adapter.name),
-            table(&timings)
-        );
-        let failure = timings.iter().find(|timing| !timing.agrees).map(|timing| {
+        let cpu = cpu_description();
+        let text = format!("CPU  {cpu}\nGPU  {gpu_name}\n\n{}", table(&timings));
+        let json = json!({"cpu": cpu, "gpu": adapter, "tuning": tuning, "runs": timings});
+        let disagreement = |Timing {
+                                backend, workload, ..
+                            }: &Timing| {
             Error::Device(format!(
-                "the {} gave a different answer on {}",
-                timing.backend, timing.workload
+                "the {backend} gave a different answer on {workload}"
             ))
-        });
+        };
+        let failure = timings
+            .iter()
+            .find(|timing| !timing.agrees)
+            .map(disagreement);
         Ok(Output {
             failure,
-            ..Output::new(
-                text,
-                json!({"cpu": cpu::description(), "gpu": adapter, "tuning": tuning, "runs": timings}),
-            )
+            ..Output::new(text, json)
         })
     }
 }
 
-fn time(
+/// One workload, to be timed on each backend.
+struct Trial {
     workload: Workload,
-    agent: &Synthetic,
-    log: &Log,
-    settings: &Settings,
-    backend: &Backend,
-    reference: &mut Option<Report>,
-) -> Result<Timing> {
-    let start = Instant::now();
-    let report = identify_on(log, settings, backend)?;
-    let (seconds, counters) = (start.elapsed().as_secs_f64(), &backend.counters);
-    backend.monitor.check()?;
-    let truth: Vec<String> = agent
-        .true_features()
-        .iter()
-        .map(|index| format!("x[{index}]"))
-        .collect();
-    let reference = reference.get_or_insert_with(|| report.clone());
-    let close = report
-        .units
-        .iter()
-        .zip(&reference.units)
-        .all(|(own, other)| {
-            (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic)
-        });
-    let [reading, upload] = [Phase::Reading, Phase::Upload].map(|phase| counters.seconds(phase));
-    let ran = || {
-        Phase::KERNELS
-            .into_iter()
-            .filter(|&kernel| counters.seconds(kernel) > 0.0)
-    };
-    let kernels: f64 = ran().map(|kernel| counters.seconds(kernel)).sum();
-    let share = |kernel: Phase| {
-        let seconds = counters.seconds(kernel);
-        (
-            format!("{kernel:?}").to_lowercase(),
-            json!({"seconds": seconds, "gflops": counters.flops(kernel) / seconds / 1e9}),
-        )
-    };
-    Ok(Timing {
-        workload: spelling(&workload),
-        rows: agent.rows,
-        features: agent.features,
-        actions: agent.actions,
-        backend: report.backend.kind,
-        seconds,
-        row_subsets_per_second: counters.row_subsets() / seconds,
-        gflops: ran().map(|kernel| counters.flops(kernel)).sum::<f64>() / kernels / 1e9,
-        by_kernel: ran().map(share).collect(),
-        reading,
-        upload,
-        kernels,
-        // Phases overlap on a GPU, so they may add up to more than the whole.
-        host: (seconds - reading - upload - kernels).max(0.0),
-        agrees: close && report.identified == [truth],
-    })
+    agent: Synthetic,
+    settings: Settings,
+    log: Log,
+    /// The first backend's report.
+    reference: Option<Report>,
+}
+
+impl Trial {
+    fn new(workload: Workload, size: Size, monitor: &Monitor) -> Result<Self> {
+        let (agent, settings) = workload.job(size);
+        Ok(Self {
+            workload,
+            log: agent.log(monitor)?,
+            agent,
+            settings,
+            reference: None,
+        })
+    }
+
+    /// Kernels are compiled once for a device, and that is not what is being measured.
+    fn warm_up(&self, backend: Backend) -> Result<()> {
+        let short = Synthetic {
+            rows: WARM_UP_ROWS,
+            ..self.agent.clone()
+        };
+        let log = short.log(&backend.monitor)?;
+        // A limit on fits would keep the Gaussian search from its kernel.
+        let max_fits = (short.policy == Policy::Boltzmann).then_some(1);
+        let settings = Settings {
+            max_fits,
+            ..self.settings.clone()
+        };
+        pipeline::run(&Plan::new(&log, &settings, backend, 1)?).map(drop)
+    }
+
+    fn time(&mut self, backend: Backend) -> Result<Timing> {
+        let start = Instant::now();
+        let report = pipeline::run(&Plan::new(&self.log, &self.settings, backend.clone(), 1)?)?;
+        let seconds = start.elapsed().as_secs_f64();
+        backend.monitor.check()?;
+
+        let counters = &backend.counters;
+        let reading = counters.seconds(Phase::Reading);
+        let upload = counters.seconds(Phase::Upload);
+        let mut kernels = 0.0;
+        let mut flops = 0.0;
+        let mut by_kernel = serde_json::Map::new();
+        for kernel in Phase::KERNELS {
+            let seconds = counters.seconds(kernel);
+            if seconds > 0.0 {
+                kernels += seconds;
+                flops += counters.flops(kernel);
+                let gflops = counters.flops(kernel) / seconds / 1e9;
+                let name = format!("{kernel:?}").to_lowercase();
+                by_kernel.insert(name, json!({"seconds": seconds, "gflops": gflops}));
+            }
+        }
+        Ok(Timing {
+            workload: spelling(&self.workload),
+            rows: self.agent.rows,
+            features: self.agent.features,
+            actions: self.agent.actions,
+            backend: report.backend.kind,
+            seconds,
+            row_subsets_per_second: counters.row_subsets() / seconds,
+            gflops: flops / kernels / 1e9,
+            by_kernel,
+            reading,
+            upload,
+            kernels,
+            // Phases overlap on a GPU, so they may add up to more than the whole.
+            host: (seconds - reading - upload - kernels).max(0.0),
+            agrees: self.agrees(&report),
+        })
+    }
+
+    /// With the truth, and with the first backend. Each may be off by the tolerance.
+    fn agrees(&mut self, report: &Report) -> bool {
+        let used = self.agent.true_features();
+        let truth: Vec<String> = used.iter().map(|index| format!("x[{index}]")).collect();
+        let reference = self.reference.get_or_insert_with(|| report.clone());
+        let are_close = report
+            .units
+            .iter()
+            .zip(&reference.units)
+            .all(|(own, other)| {
+                (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic)
+            });
+        are_close && report.identified == [truth]
+    }
 }
 
 fn table(timings: &[Timing]) -> Table {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Output;
+use super::output::Output;
 use super::scenario::check_episodes;
 use crate::base::error::refuse;
 use crate::data::Destination;

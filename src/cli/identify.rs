@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Output;
+use super::output::Output;
 use crate::base::error::refuse;
-use crate::{
-    Log, Monitor, ReadOptions, Result, Settings, check_outputs, identify, identify_agents,
-};
+use crate::{Engine, Monitor, ReadOptions, Result, Settings, check_outputs};
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -26,7 +24,7 @@ pub struct Identify {
 }
 
 impl Identify {
-    pub(super) fn run(mut self, monitor: &Monitor) -> Result<Output> {
+    pub(super) fn run(mut self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         self.settings.validate()?;
         self.settings.keep_subsets = self.out.is_some();
         if self.out.is_some() && self.out == self.html {
@@ -34,9 +32,9 @@ impl Identify {
         }
         let outputs: Vec<&PathBuf> = self.out.iter().chain(&self.html).collect();
         check_outputs(&outputs, &self.logs)?;
-        let log = Log::open(&self.logs, &self.reading)?;
+        let log = engine.open(&self.logs, &self.reading, monitor)?;
         if self.reading.by.is_some() {
-            let agents = identify_agents(&log, &self.settings, monitor)?;
+            let agents = engine.identify_agents(&log, &self.settings, monitor)?;
             self.out.map(|path| agents.write_hdf5(path)).transpose()?;
             self.html.map(|path| agents.write_html(path)).transpose()?;
             return Ok(Output {
@@ -44,7 +42,7 @@ impl Identify {
                 ..Output::new(&agents, &agents)
             });
         }
-        let report = identify(&log, &self.settings, monitor)?;
+        let report = engine.identify(&log, &self.settings, monitor)?;
         self.out.map(|path| report.write_hdf5(path)).transpose()?;
         self.html.map(|path| report.write_html(path)).transpose()?;
         Ok(Output {

@@ -1,19 +1,20 @@
 //! `psi imitate`
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Output;
+use super::output::Output;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, printable};
-use crate::compute::Backend;
 use crate::data::Destination;
-use crate::imitate::{DEFAULT_STRENGTH, Imitator, Method};
+use crate::families::{Cloned, Method, Regulariser};
+use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator, check_options};
 use crate::options::spelling;
 use crate::report::Table;
 use crate::{
-    Log, Monitor, ReadOptions, Report, Result, Rule, Settings, Verdict, Warning, identify,
+    Engine, Monitor, ReadOptions, Report, Result, Rule, Settings, UnitResult, Verdict, Warning,
 };
 
 /// Options of `identify` that imitation refuses.
@@ -50,86 +51,96 @@ fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
     let Some(set) = report.identified.first() else {
         refuse!(
             Limit,
-            "the search ended before it proved any set, so there is no space to fit in. Raise --max-fits"
+            "the search ended before it proved any set, so there is no space to fit in. Raise \
+             --max-fits"
         );
     };
-    let kept = report.units.iter().filter(|unit| {
-        set.contains(&unit.name) || (rule == Rule::Simplified && unit.verdict == Verdict::Redundant)
-    });
+    let is_unjudged =
+        |unit: &UnitResult| rule == Rule::Simplified && unit.verdict == Verdict::Redundant;
+    let is_kept = |unit: &&UnitResult| set.contains(&unit.name) || is_unjudged(unit);
+    let kept = report.units.iter().filter(is_kept);
     Ok(kept.map(|unit| unit.name.clone()).collect())
 }
 
 impl Imitate {
-    pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
-        Imitator::check(&self.settings)?;
+    pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+        check_options(&self.settings, self.strength)?;
         if self.reading.by.is_some() {
             refuse!(Usage, "imitation writes one policy, and does not take --by");
         }
         let destination = Destination::new(&self.out, &self.logs)?;
-        let log = Log::open(&self.logs, &self.reading)?;
-        let report = (self.method == Method::Identified)
-            .then(|| identify(&log, &self.settings, monitor))
-            .transpose()?;
-        let units = report
-            .as_ref()
-            .map(|report| space(report, self.settings.rule))
-            .transpose()?;
-        let imitator = Imitator::new(&log, &self.settings, &Backend::on(None, monitor))?;
-        let fit = |method: Method, units: Option<&[String]>, hold_out: bool| {
-            imitator.fit(method, self.strength, units, hold_out)
+        let log = engine.open(&self.logs, &self.reading, monitor)?;
+        let imitator = Imitator::new(&log, &self.settings, monitor)?;
+        let asked = Regulariser {
+            method: self.method,
+            strength: self.strength,
+        };
+        imitator.check(asked)?;
+        let (units, warnings) = if self.method == Method::Identified {
+            let report = engine.identify(&log, &self.settings, monitor)?;
+            (Some(space(&report, self.settings.rule)?), report.warnings)
+        } else {
+            (None, Vec::new())
         };
 
-        let (own, rows) = imitator.held_out(&fit(self.method, units.as_deref(), true)?)?;
-        let (unrestricted, _) = imitator.held_out(&fit(Method::Ml, None, true)?)?;
-        let (blind, _) = imitator.held_out(&fit(Method::Ml, Some(&[]), true)?)?;
-        let policy = fit(self.method, units.as_deref(), false)?;
-        let as_hdf5 = self
-            .out
-            .extension()
-            .is_some_and(|extension| extension == "h5" || extension == "hdf5");
-        destination.write(|draft| {
-            if as_hdf5 {
-                policy.write_hdf5(draft)
-            } else {
-                policy.write_npz(draft)
-            }
-        })?;
+        let score = |regulariser: Regulariser, units: Option<&[String]>| {
+            imitator.held_out(&imitator.fit(regulariser, units, FitTo::TrainingRows)?)
+        };
+        let plain = Regulariser {
+            method: Method::Ml,
+            ..asked
+        };
+        let (own, rows) = score(asked, units.as_deref())?;
+        let (unrestricted, _) = score(plain, None)?;
+        let (blind, _) = score(plain, Some(&[]))?;
+        let policy = imitator.fit(asked, units.as_deref(), FitTo::WholeLog)?;
+        match self.out.extension().and_then(OsStr::to_str) {
+            Some("h5" | "hdf5") => destination.write(|draft| policy.write_hdf5(draft))?,
+            _ => destination.write(|draft| policy.write_npz(draft))?,
+        }
 
         let mut table = Table::new(["policy", ">held-out log-likelihood per step"]);
-        for (name, value) in [
-            (spelling(&self.method), own),
-            ("all features, no penalty".into(), unrestricted),
-            ("no tested features".into(), blind),
-        ] {
-            table.row([name, format!("{value:.4}")]);
-        }
-        let within = units.as_ref().map_or("all features".into(), list);
+        table.row([spelling(&self.method), format!("{own:.4}")]);
+        table.row([
+            "all features, no penalty".into(),
+            format!("{unrestricted:.4}"),
+        ]);
+        table.row(["no tested features".into(), format!("{blind:.4}")]);
         let text = format!(
-            "{table}\nScored on {} held out. The policy, refitted to the whole log on {}, is in {}.\n",
+            "{table}\nScored on {} held out. The policy, refitted to the whole log on {}, is in \
+             {}.\n",
             count(rows, "step"),
-            printable(&within),
+            printable(&units.as_ref().map_or("all features".into(), list)),
             self.out.display()
         );
-        let mut warnings = report.map_or(Vec::new(), |report| report.warnings);
-        for warning in warnings
-            .iter_mut()
-            .filter(|warning| ["clipped_actions", "poor_fit"].contains(&warning.code.as_str()))
-        {
-            warning.message += " That advice is for `psi identify`: imitation fits only plain linear policies, so this clone is rough.";
-        }
-        if !policy.converged {
-            warnings.push(Warning::new(
-                "not_converged",
-                "The policy's fit did not converge. Try another --strength.".into(),
-            ));
-        }
+        let warnings = for_clone(warnings, &policy);
         let json = json!({
-            "method": self.method, "units": units, "held_out_rows": rows, "held_out_log_likelihood": own,
-            "unrestricted_log_likelihood": unrestricted, "blind_log_likelihood": blind, "warnings": warnings,
+            "method": self.method,
+            "units": units,
+            "held_out_rows": rows,
+            "held_out_log_likelihood": own,
+            "unrestricted_log_likelihood": unrestricted,
+            "blind_log_likelihood": blind,
+            "warnings": warnings,
         });
         Ok(Output {
             warnings,
             ..Output::new(text, json)
         })
     }
+}
+
+/// The warnings of the identification, as they bear on its clone.
+fn for_clone(mut warnings: Vec<Warning>, policy: &Cloned) -> Vec<Warning> {
+    for warning in &mut warnings {
+        if matches!(warning.code.as_str(), "clipped_actions" | "poor_fit") {
+            warning.message += " That advice is for `psi identify`: imitation fits only plain \
+                                linear policies, so this clone is rough.";
+        }
+    }
+    if !policy.converged {
+        let message = "The policy's fit did not converge. Try another --strength.";
+        warnings.push(Warning::new("not_converged", message.into()));
+    }
+    warnings
 }

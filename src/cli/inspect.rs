@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Output;
+use super::output::Output;
 use crate::base::words::{count, list};
-use crate::data::Feature;
+use crate::data::{Feature, LeftOut};
+use crate::families::default_name;
 use crate::report::{LogSummary, Table};
-use crate::{Log, ReadOptions, Result};
+use crate::{Engine, Log, Monitor, ReadOptions, Result};
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -20,57 +21,56 @@ pub struct Inspect {
 }
 
 impl Inspect {
-    pub(super) fn run(self) -> Result<Output> {
-        let log = Log::open(&self.logs, &self.reading)?;
-        let policy = if log.discrete {
-            "boltzmann"
-        } else {
-            "gaussian"
-        };
-        let mut facts = Table::new(["", ""]);
-        facts.row(["Log".into(), LogSummary::new(&log).title()]);
-        facts.row(["Steps".into(), log.rows().to_string()]);
-        facts.row([
-            "Episodes".into(),
-            log.episodes()
-                .map_or("none marked".into(), |episodes| episodes.to_string()),
-        ]);
-        facts.row([
-            "Policy".into(),
-            format!("{policy}, unless --policy says otherwise"),
-        ]);
-        if let Some(bounds) = &log.declared_bounds {
-            let mut ranges: Vec<String> = bounds
-                .iter()
-                .map(|&(low, high)| format!("{} to {}", low as f32, high as f32))
-                .collect();
-            ranges.dedup();
-            facts.row([
-                "Bounds".into(),
-                format!("{}, by the log's metadata", list(ranges)),
-            ]);
-        }
-        let mut columns = Table::new(["column", "role", "note"]);
-        let levels = |column: &Feature| {
-            column.levels.as_ref().map_or(String::new(), |levels| {
-                format!("{}: {}", count(levels.len(), "level"), list(levels))
-            })
-        };
-        for (role, some) in [("feature", &log.features), ("action", &log.actions)] {
-            some.iter()
-                .for_each(|column| columns.row([column.name.clone(), role.into(), levels(column)]));
-        }
-        log.left_out.iter().for_each(|column| {
-            columns.row([
-                column.name.clone(),
-                "left out".into(),
-                column.reason.clone(),
-            ])
-        });
+    pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+        let log = engine.open(&self.logs, &self.reading, monitor)?;
         let json = json!({
-            "layout": log.layout, "rows": log.rows(), "episodes": log.episodes(), "policy": policy,
-            "features": log.features, "actions": log.actions, "left_out": log.left_out, "declared_bounds": log.declared_bounds,
+            "layout": log.layout,
+            "rows": log.rows(),
+            "episodes": log.episodes(),
+            "policy": default_name(&log),
+            "features": log.features,
+            "actions": log.actions,
+            "left_out": log.left_out,
+            "declared_bounds": log.declared_bounds,
         });
-        Ok(Output::new(format!("{facts}\n{columns}"), json))
+        Ok(Output::new(
+            format!("{}\n{}", facts(&log), columns(&log)),
+            json,
+        ))
     }
+}
+
+fn facts(log: &Log) -> Table {
+    let episodes = log.episodes().map(|episodes| episodes.to_string());
+    let policy = format!("{}, unless --policy says otherwise", default_name(log));
+    let mut facts = Table::new(["", ""]);
+    facts.row(["Log".into(), LogSummary::new(log).title()]);
+    facts.row(["Steps".into(), log.rows().to_string()]);
+    facts.row(["Episodes".into(), episodes.unwrap_or("none marked".into())]);
+    facts.row(["Policy".into(), policy]);
+    if let Some(bounds) = &log.declared_bounds {
+        let range = |&(low, high): &(f64, f64)| format!("{} to {}", low as f32, high as f32);
+        let mut ranges: Vec<String> = bounds.iter().map(range).collect();
+        ranges.dedup();
+        let declared = format!("{}, by the log's metadata", list(ranges));
+        facts.row(["Bounds".into(), declared]);
+    }
+    facts
+}
+
+fn columns(log: &Log) -> Table {
+    let note = |column: &Feature| match &column.levels {
+        Some(levels) => format!("{}: {}", count(levels.len(), "level"), list(levels)),
+        None => String::new(),
+    };
+    let mut table = Table::new(["column", "role", "note"]);
+    for (role, columns) in [("feature", &log.features), ("action", &log.actions)] {
+        for column in columns {
+            table.row([column.name.clone(), role.into(), note(column)]);
+        }
+    }
+    for LeftOut { name, reason } in &log.left_out {
+        table.row([name.clone(), "left out".into(), reason.clone()]);
+    }
+    table
 }

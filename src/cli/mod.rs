@@ -6,19 +6,19 @@ mod experiment;
 mod identify;
 mod imitate;
 mod inspect;
+mod output;
 mod probe;
 mod progress;
 mod scenario;
 mod simulate;
 mod synth;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::base::words::printable;
-use crate::{Error, Result, Warning};
+use self::output::{Output, note};
+use crate::{Engine, Error, Monitor, Result};
 
 /// Find which features and parameters a logged policy really uses
 #[derive(Parser)]
@@ -29,6 +29,9 @@ struct Arguments {
     /// Print one JSON object and nothing else
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
+    /// Threads to run on [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Running")]
+    threads: Option<usize>,
 }
 
 #[derive(clap::Subcommand)]
@@ -59,54 +62,43 @@ enum Command {
     },
 }
 
-/// What a command has to say, in both forms.
-struct Output {
-    text: String,
-    json: serde_json::Value,
-    warnings: Vec<Warning>,
-    /// The output is still printed, and then the run fails.
-    failure: Option<Error>,
-}
-
-impl Output {
-    fn new(text: impl ToString, json: impl serde::Serialize) -> Self {
-        let mut whole = serde_json::json!({"schema": crate::report::SCHEMA});
-        if let (Some(whole), serde_json::Value::Object(fields)) =
-            (whole.as_object_mut(), serde_json::json!(json))
-        {
-            whole.extend(fields);
-        }
-        Self {
-            text: text.to_string(),
-            json: whole,
-            warnings: Vec::new(),
-            failure: None,
+impl Command {
+    fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+        match self {
+            Self::Identify(command) => command.run(engine, monitor),
+            Self::Inspect(command) => command.run(engine, monitor),
+            Self::Devices => Ok(devices::run()),
+            Self::Synth(command) => command.run(monitor),
+            Self::Bench(command) => command.run(monitor),
+            Self::Simulate(command) => command.run(monitor),
+            Self::Probe(command) => command.run(engine, monitor),
+            Self::Imitate(command) => command.run(engine, monitor),
+            Self::Experiment(command) => command.run(monitor),
+            Self::Completions { shell } => Ok(completions(shell)),
         }
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> Output {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "psi", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    Output::new(&script, serde_json::json!({"script": script}))
+}
+
 /// Exits with 0 for an answer, 1 for a failed run and 2 for wrong usage.
 pub fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
+    let Arguments {
+        command,
+        json,
+        threads,
+    } = Arguments::parse();
     silence_decoder_panics();
-    let outcome = progress::watch(|monitor| match command {
-        Command::Identify(command) => command.run(monitor),
-        Command::Inspect(command) => command.run(),
-        Command::Devices => Ok(devices::run()),
-        Command::Synth(command) => command.run(monitor),
-        Command::Bench(command) => command.run(monitor),
-        Command::Simulate(command) => command.run(monitor),
-        Command::Probe(command) => command.run(monitor),
-        Command::Imitate(command) => command.run(monitor),
-        Command::Experiment(command) => command.run(monitor),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "psi", &mut script);
-            let script = String::from_utf8_lossy(&script);
-            Ok(Output::new(&script, serde_json::json!({"script": script})))
-        }
+    let engine = threads.map_or(Ok(Engine::default()), Engine::with_threads);
+    let outcome = engine.and_then(|engine| {
+        progress::watch(|monitor| engine.install(|| command.run(&engine, monitor)))
     });
-    match outcome.and_then(|output| print(output, json)) {
+    match outcome.and_then(|output| output.print(json)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             note(&format!("error: {error}"));
@@ -127,29 +119,4 @@ fn silence_decoder_panics() {
             usual(report);
         }
     }));
-}
-
-fn print(output: Output, json: bool) -> Result<()> {
-    let text = if json {
-        format!("{}\n", output.json)
-    } else {
-        output.text
-    };
-    match std::io::stdout().write_all(text.as_bytes()) {
-        // A reader such as `head` has seen all that it wants.
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            return Err(Error::file("standard output".as_ref(), cause));
-        }
-        _ => {}
-    }
-    output
-        .warnings
-        .iter()
-        .for_each(|warning| note(&format!("warning ({}): {}", warning.code, warning.message)));
-    output.failure.map_or(Ok(()), Err)
-}
-
-/// To standard error, which has nowhere to report a failure of its own.
-fn note(line: &str) {
-    writeln!(std::io::stderr(), "{}", printable(line)).ok();
 }

@@ -1,11 +1,11 @@
 //! `psi probe`
 
-use super::Output;
+use super::output::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};
 use crate::base::words::list;
 use crate::sim::domains::Domain;
-use crate::sim::{Learner, ProbeSettings, Random, probe};
-use crate::{Monitor, Result};
+use crate::sim::{Learner, ProbeSettings, Random};
+use crate::{Engine, Monitor, Result};
 
 #[derive(clap::Args)]
 pub struct Probe {
@@ -16,27 +16,20 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
+    pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         check_episodes(self.settings.episodes)?;
-        with_domain!(self.scenario.environment, domain => self.run_in(domain, monitor))
+        with_domain!(self.scenario.environment, domain => self.run_in(domain, engine, monitor))
     }
 
-    fn run_in(&self, domain: &impl Domain, monitor: &Monitor) -> Result<Output> {
+    fn run_in(&self, domain: &impl Domain, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         let mut random = Random::new(self.settings.seed);
         let (visible, omega) = self.scenario.resolve(domain, &mut random)?;
         let names = domain.features();
         let truth: Vec<&String> = visible.iter().map(|&feature| &names[feature]).collect();
         let mut agent = Learner::new(domain, visible, domain.learning())?;
-        let found = probe(
-            domain,
-            &mut agent,
-            &omega,
-            &ProbeSettings {
-                seed: random.seed(),
-                ..self.settings.clone()
-            },
-            monitor,
-        )?;
+        let mut settings = self.settings.clone();
+        settings.seed = random.seed();
+        let found = engine.probe(domain, &mut agent, &omega, &settings, monitor)?;
         let mut output = Output::new(
             format!("{found}In truth it sees {}.\n", list(&truth)),
             &found,

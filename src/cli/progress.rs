@@ -10,6 +10,9 @@ use crate::{Monitor, Progress};
 
 /// Quick runs stay silent.
 const PATIENCE: Duration = Duration::from_secs(1);
+const REFRESH: Duration = Duration::from_millis(100);
+/// As a shell reports a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
 
 pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     let monitor = Monitor::default();
@@ -17,25 +20,25 @@ pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     // Without the handler, Ctrl-C still ends the process.
     ctrlc::set_handler(move || match interrupted.check() {
         Ok(()) => interrupted.cancel(),
-        Err(_) => std::process::exit(130),
+        Err(_) => std::process::exit(INTERRUPTED),
     })
     .ok();
     let (running, finished) = channel::<()>();
     std::thread::scope(|scope| {
         let watched = &monitor;
         scope.spawn(move || {
-            let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
+            let start = Instant::now();
+            let spinner = ProgressBar::new_spinner();
             // A file or pipe gets a line now and then, ever less often.
             let mut next_line = 3 * PATIENCE;
-            while finished.recv_timeout(Duration::from_millis(100))
-                == Err(RecvTimeoutError::Timeout)
-            {
-                let (elapsed, progress) = (start.elapsed(), watched.progress());
+            while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
+                let elapsed = start.elapsed();
+                let progress = watched.progress();
                 if std::io::stderr().is_terminal() && elapsed > PATIENCE {
                     spinner.set_message(describe(&progress, elapsed));
                     spinner.tick();
                 } else if elapsed > next_line {
-                    super::note(&describe(&progress, elapsed));
+                    super::output::note(&describe(&progress, elapsed));
                     next_line += (elapsed / 2).clamp(5 * PATIENCE, 60 * PATIENCE);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Output;
+use super::output::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};
 use crate::base::words::{count, list};
 use crate::data::Destination;

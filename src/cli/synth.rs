@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Output;
+use super::output::Output;
 use crate::base::words::{count, list};
 use crate::data::Destination;
 use crate::synth::Synthetic;

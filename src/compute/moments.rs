@@ -1,8 +1,10 @@
 //! Means and cross products of columns, in a form that adds across blocks at any scale.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::linalg::Matrix;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Moments {
     pub rows: usize,
     pub least: Vec<f64>,
@@ -12,13 +14,17 @@ pub struct Moments {
     pub(super) cross: Matrix,
 }
 
+/// Zero in place of a scale that is too small to divide by.
+fn usable(scale: f64) -> f64 {
+    if scale.is_normal() { scale } else { 0.0 }
+}
+
 impl Moments {
     pub fn empty(width: usize) -> Self {
-        let (least, most) = (vec![f64::INFINITY; width], vec![f64::NEG_INFINITY; width]);
         Self {
             rows: 0,
-            least,
-            most,
+            least: vec![f64::INFINITY; width],
+            most: vec![f64::NEG_INFINITY; width],
             mean: vec![0.0; width],
             cross: Matrix::zeros(width, width),
         }
@@ -32,19 +38,19 @@ impl Moments {
         (self.most[column] - self.least[column]).max(0.0)
     }
 
+    fn ranges(&self) -> Vec<f64> {
+        (0..self.width()).map(|column| self.range(column)).collect()
+    }
+
     pub fn deviation(&self, column: usize) -> f64 {
-        let range = Some(self.range(column))
-            .filter(|range| range.is_normal())
-            .unwrap_or(0.0);
-        (self.cross[(column, column)] / self.rows.max(1) as f64).sqrt() * range
+        let mean_square = self.cross[(column, column)] / self.rows.max(1) as f64;
+        mean_square.sqrt() * usable(self.range(column))
     }
 
     /// Zero for a constant column.
     pub(super) fn inverse_ranges(&self) -> Vec<f64> {
-        (0..self.width())
-            .map(|column| self.range(column))
-            .map(|range| if range.is_normal() { 1.0 / range } else { 0.0 })
-            .collect()
+        let inverse = |range: f64| if range.is_normal() { 1.0 / range } else { 0.0 };
+        self.ranges().into_iter().map(inverse).collect()
     }
 
     /// Chan's update: the two sums, and a term for the distance between their means.
@@ -52,47 +58,36 @@ impl Moments {
         if other.rows == 0 {
             return;
         }
-        let ranges = |moments: &Self| {
-            (0..moments.width())
-                .map(|column| moments.range(column))
-                .collect::<Vec<_>>()
-        };
-        let (mut own, mut theirs) = (ranges(self), ranges(other));
-        let share = other.rows as f64 / (self.rows + other.rows) as f64;
-        for column in 0..self.width() {
+        let width = self.width();
+        // These become the factors that bring each sum to the merged ranges.
+        let mut own = self.ranges();
+        let mut theirs = other.ranges();
+        for column in 0..width {
             self.least[column] = self.least[column].min(other.least[column]);
             self.most[column] = self.most[column].max(other.most[column]);
         }
-        let mut apart = self.inverse_ranges();
-        for column in 0..self.width() {
-            let (inverse, distance) = (apart[column], other.mean[column] - self.mean[column]);
+        let share = other.rows as f64 / (self.rows + other.rows) as f64;
+        let mut apart = vec![0.0; width];
+        for (column, inverse) in self.inverse_ranges().into_iter().enumerate() {
+            let distance = other.mean[column] - self.mean[column];
             own[column] *= inverse;
             theirs[column] *= inverse;
-            apart[column] = if self.rows == 0 {
-                0.0
-            } else {
-                distance * inverse * (self.rows as f64 * share).sqrt()
-            };
+            if self.rows > 0 {
+                apart[column] = distance * inverse * (self.rows as f64 * share).sqrt();
+            }
             self.mean[column] += distance * share;
         }
-        let width = self.width();
-        let columns = self
-            .cross
-            .as_mut_slice()
-            .chunks_exact_mut(width)
-            .zip(other.cross.as_slice().chunks_exact(width));
+        let own_columns = self.cross.as_mut_slice().chunks_exact_mut(width);
+        let columns = own_columns.zip(other.cross.as_slice().chunks_exact(width));
         crate::base::simd::run(
             #[inline(always)]
             || {
                 for (j, (sums, added)) in columns.enumerate() {
-                    let (factors, last) = (
-                        own.iter().zip(&theirs).zip(&apart),
-                        [own[j], theirs[j], apart[j]],
-                    );
-                    for ((sum, added), ((own, theirs), apart)) in
-                        sums[..=j].iter_mut().zip(added).zip(factors)
-                    {
-                        *sum = *sum * own * last[0] + added * theirs * last[1] + apart * last[2];
+                    let [own_j, theirs_j, apart_j] = [own[j], theirs[j], apart[j]];
+                    let entries = sums[..=j].iter_mut().zip(added);
+                    let factors = own.iter().zip(&theirs).zip(&apart);
+                    for ((sum, added), ((own, theirs), apart)) in entries.zip(factors) {
+                        *sum = *sum * own * own_j + added * theirs * theirs_j + apart * apart_j;
                     }
                 }
             },
@@ -111,25 +106,21 @@ impl Moments {
                 self.most[column].max(-self.least[column])
             }
         };
-        let scales: Vec<f64> = (0..width)
-            .map(extent)
-            .map(|scale| if scale.is_normal() { scale } else { 0.0 })
-            .collect();
-        let scaled = |value: f64, column: usize| {
-            if scales[column] > 0.0 {
-                value / scales[column]
-            } else {
-                0.0
-            }
+        let scales: Vec<f64> = (0..width).map(extent).map(usable).collect();
+        let scaled = |values: &[f64]| -> Vec<f64> {
+            let divide =
+                |(value, &scale): (&f64, &f64)| if scale > 0.0 { value / scale } else { 0.0 };
+            values.iter().zip(&scales).map(divide).collect()
         };
+        let ranges = scaled(&self.ranges());
+        let means = scaled(&self.mean);
         let second = Matrix::from_fn(width, width, |i, j| {
-            let central = self.cross[(i.min(j), i.max(j))] / self.rows.max(1) as f64
-                * scaled(self.range(i), i)
-                * scaled(self.range(j), j);
+            let mean_product = self.cross[(i.min(j), i.max(j))] / self.rows.max(1) as f64;
+            let central = mean_product * ranges[i] * ranges[j];
             if about_mean {
                 central
             } else {
-                central + scaled(self.mean[i], i) * scaled(self.mean[j], j)
+                central + means[i] * means[j]
             }
         });
         (second, scales)

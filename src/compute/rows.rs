@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use super::Phase;
-use crate::compute::Head;
+use serde::{Deserialize, Serialize};
+
+use super::counters::Phase;
+use super::head::Head;
+use crate::data::Block;
 
 /// Pairs (i, j) with j ≤ i < n. Such a pair has the index `triangle(i) + j`.
 pub const fn triangle(n: usize) -> usize {
@@ -11,7 +14,7 @@ pub const fn triangle(n: usize) -> usize {
 }
 
 /// Weights are laid out as `[output][column]`.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     pub head: Head,
     pub width: usize,
@@ -37,6 +40,18 @@ pub struct Rows<T> {
     pub labels: Vec<u32>,
     /// How many steps each row stands for.
     pub counts: Vec<T>,
+}
+
+impl Rows<f64> {
+    /// `values` and `labels` were made from `block`, which gives the counts.
+    pub fn of(block: &Block, values: Vec<f64>, labels: Vec<u32>) -> Self {
+        let counts = (0..block.rows()).map(|row| block.weight(row)).collect();
+        Self {
+            values,
+            labels,
+            counts,
+        }
+    }
 }
 
 impl<T: Copy> Rows<T> {
@@ -72,7 +87,7 @@ impl<T: Copy> RowSlice<'_, T> {
 }
 
 /// One pass over the rows for a batch of weights, laid end to end.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize)]
 pub enum Pass<'a> {
     /// For each step: ℓ(anchor + step) − ℓ(anchor), then the gradient there. Each row's difference
     /// is computed as such, so rounding shrinks with the step and does not grow with ℓ.
@@ -97,12 +112,11 @@ impl Pass<'_> {
 
     /// The length of one member's result.
     pub fn stride(&self, layout: Layout) -> usize {
-        1 + layout.parameters()
-            + if let Self::Information { .. } = self {
-                layout.packed_information()
-            } else {
-                0
-            }
+        let value_and_gradient = 1 + layout.parameters();
+        match self {
+            Self::Gradient { .. } => value_and_gradient,
+            Self::Information { .. } => value_and_gradient + layout.packed_information(),
+        }
     }
 
     /// Per row and member, counting only the matrix products.

@@ -1,90 +1,142 @@
 //! Keeps as many rows as the budget allows, on the host or the device, and streams the rest.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::counters::Phase;
 use super::cpu::{self, Real};
+use super::executor::Executor;
 use super::gpu::{Gpu, Slab};
-use super::{Backend, Layout, Pass, Phase, Rows};
+use super::rows::{Layout, Pass, Rows};
+use super::statistic::{Portable, Preparation};
 use crate::Result;
 use crate::base::ordered::{add_into, in_order, wave_size};
 use crate::base::ranges::ranges;
+use crate::data::Selection;
+
+/// Fewer rows than this do not pay for a kernel's set-up.
+const LEAST_PART_ROWS: usize = 256;
+/// Several slabs are in transit at once.
+const SLABS_IN_BUDGET: usize = 4;
+/// Smaller uploads do not pay for a submission.
+const LEAST_SLAB_BYTES: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Precision {
-    /// On the chosen backend.
+    /// On the chosen device.
     Single,
     /// Always on the CPU.
     Double,
 }
 
-/// Reads a range of the rows. It may return fewer, where some are dropped.
-type Load<'a> = Box<dyn Fn(Range<usize>) -> Result<Rows<f64>> + Send + Sync + 'a>;
-
+/// Prepared rows, for the repeated passes of an optimiser.
 pub struct Store<'a> {
     pub layout: Layout,
-    pub backend: Backend,
-    parts: Vec<Range<usize>>,
-    load: Load<'a>,
+    pub executor: Executor<'a>,
+    preparation: Arc<dyn Preparation>,
+    /// Rows of the log, or of `given`.
+    parts: Vec<Selection>,
+    given: Option<Rows<f64>>,
     budget: usize,
     single: Vec<OnceLock<Rows<f32>>>,
     double: Vec<OnceLock<Rows<f64>>>,
+    /// Each slab with the parts that it holds.
     slabs: Vec<(Range<usize>, OnceLock<Slab>)>,
 }
 
+impl<'a> Executor<'a> {
+    /// Some of the log's rows. `budget` is the number of bytes that may stay between passes.
+    pub fn store<P>(&self, preparation: Arc<P>, rows: &Selection, budget: usize) -> Store<'a>
+    where
+        P: Preparation + Portable,
+    {
+        Store::new(self, preparation, self.parts(rows), None, budget)
+    }
+
+    /// Rows that stand for the log and are already in memory, such as a sample or its distinct rows.
+    pub fn store_given<P>(&self, preparation: Arc<P>, rows: Rows<f64>) -> Store<'a>
+    where
+        P: Preparation + Portable,
+    {
+        let part_rows = self.capacity().block_values / preparation.layout().width;
+        let parts = Selection::of(0..rows.len()).cut_at_multiples(part_rows.max(LEAST_PART_ROWS));
+        Store::new(self, preparation, parts, Some(rows), usize::MAX)
+    }
+}
+
 impl<'a> Store<'a> {
-    /// `budget` is the number of bytes that may stay in memory between passes.
-    pub fn new(
-        backend: &Backend,
-        layout: Layout,
-        parts: Vec<Range<usize>>,
+    pub(super) fn new(
+        executor: &Executor<'a>,
+        preparation: Arc<dyn Preparation>,
+        parts: Vec<Selection>,
+        given: Option<Rows<f64>>,
         budget: usize,
-        load: impl Fn(Range<usize>) -> Result<Rows<f64>> + Send + Sync + 'a,
     ) -> Self {
-        let part_bytes =
-            parts.iter().map(Range::len).max().unwrap_or(1) * (layout.width + 2) * size_of::<f32>();
+        let layout = preparation.layout();
+        let part_rows = parts.iter().map(Selection::rows).max().unwrap_or(1);
+        // A row also has a label and a count.
+        let part_bytes = part_rows * (layout.width + 2) * size_of::<f32>();
         let singles = parts.len().min(budget / part_bytes);
-        let doubles = parts
-            .len()
-            .min((budget - singles * part_bytes) / (2 * part_bytes));
-        let slab_bytes = backend
-            .gpu
-            .as_ref()
-            .map_or(0, |gpu| gpu.slab_bytes().min((budget / 4).max(1 << 22)));
-        let slabs = ranges(parts.len(), (slab_bytes / part_bytes).max(1))
-            .map(|parts| (parts, OnceLock::new()))
-            .collect();
-        let (single, double) = (
-            vec![OnceLock::new(); singles],
-            vec![OnceLock::new(); doubles],
-        );
+        let spare = budget - singles * part_bytes;
+        let doubles = parts.len().min(spare / (2 * part_bytes));
+        let affordable = (budget / SLABS_IN_BUDGET).max(LEAST_SLAB_BYTES);
+        let gpu = executor.backend.gpu.as_ref();
+        let slab_bytes = gpu.map_or(0, |gpu| gpu.slab_bytes().min(affordable));
+        let slabs = ranges(parts.len(), (slab_bytes / part_bytes).max(1));
         Self {
             layout,
-            backend: backend.clone(),
+            executor: executor.clone(),
+            preparation,
+            slabs: slabs.map(|parts| (parts, OnceLock::new())).collect(),
             parts,
-            load: Box::new(load),
+            given,
             budget,
-            single,
-            double,
-            slabs,
+            single: vec![OnceLock::new(); singles],
+            double: vec![OnceLock::new(); doubles],
         }
+    }
+
+    /// Other rows of the log, prepared alike, for a single pass.
+    pub fn streaming(&self, rows: &Selection) -> Self {
+        let parts = self.executor.parts(rows);
+        Self::new(&self.executor, self.preparation.clone(), parts, None, 0)
     }
 
     /// The pass's results, member after member, summed over all rows.
     pub fn reduce(&self, pass: Pass, precision: Precision) -> Result<Vec<f64>> {
-        let rows: usize = self.parts.iter().map(Range::len).sum();
-        self.backend.counters.add_work(
-            pass.phase(),
-            rows * pass.members(self.layout),
-            pass.flops(self.layout),
-        );
-        match (precision, &self.backend.gpu) {
+        let backend = &self.executor.backend;
+        let rows: usize = self.parts.iter().map(Selection::rows).sum();
+        let visits = rows * pass.members(self.layout);
+        backend
+            .counters
+            .add_work(pass.phase(), visits, pass.flops(self.layout));
+        match (precision, &backend.gpu) {
             (Precision::Single, Some(gpu)) => self.on_device(gpu, pass),
             (Precision::Single, None) => self.on_host(&self.single, pass, cpu::narrow),
             (Precision::Double, _) => self.on_host(&self.double, pass, |rows| rows),
         }
+    }
+
+    /// The steps whose labels pass.
+    pub fn count(&self, passes: impl Fn(u32) -> bool) -> Result<f64> {
+        let mut total = 0.0;
+        for part in &self.parts {
+            self.executor.monitor().check()?;
+            let rows = self.load(part)?;
+            let labelled = rows.labels.iter().zip(&rows.counts);
+            let passing = labelled.filter(|(label, _)| passes(**label));
+            total += passing.map(|(_, count)| count).sum::<f64>();
+        }
+        Ok(total)
+    }
+
+    fn load(&self, part: &Selection) -> Result<Rows<f64>> {
+        if let Some(given) = &self.given {
+            return Ok(given.slice(part.span()).to_rows());
+        }
+        self.preparation.rows(self.executor.log.read(part)?)
     }
 
     fn on_host<T: Real>(
@@ -93,31 +145,34 @@ impl<'a> Store<'a> {
         pass: Pass,
         convert: fn(Rows<f64>) -> Rows<T>,
     ) -> Result<Vec<f64>> {
-        let counters = &self.backend.counters;
+        let counters = &self.executor.backend.counters;
         let kernel = cpu::Kernel::<T>::new(self.layout, pass);
-        let mut total = vec![0.0; pass.members(self.layout) * pass.stride(self.layout)];
-        // With a few large parts the kernel spreads its batch over the cores, and is timed as a whole.
-        let alone = self.parts.len() < rayon::current_num_threads();
-        let run = |rows: &Rows<T>| match alone {
-            true => counters.time(pass.phase(), || kernel.reduce(rows, true)),
-            false => counters.time_shared(pass.phase(), || kernel.reduce(rows, false)),
-        };
-        let reduce = |&part: &usize| {
-            self.backend.monitor.check()?;
-            if let Some(rows) = held.get(part).and_then(OnceLock::get) {
-                return Ok(run(rows));
+        // With a few large parts the kernel spreads its batch over the cores, and is timed whole.
+        let spread = self.parts.len() < rayon::current_num_threads();
+        let reduce = |rows: &Rows<T>| {
+            if spread {
+                counters.time(pass.phase(), || kernel.reduce(rows, true))
+            } else {
+                counters.time_shared(pass.phase(), || kernel.reduce(rows, false))
             }
-            let rows = counters.time_shared(Phase::Reading, || {
-                (self.load)(self.parts[part].clone()).map(convert)
-            })?;
-            Ok(match held.get(part) {
-                Some(slot) => run(slot.get_or_init(|| rows)),
-                None => run(&rows),
+        };
+        let of_part = |&part: &usize| {
+            self.executor.monitor().check()?;
+            let slot = held.get(part);
+            if let Some(rows) = slot.and_then(OnceLock::get) {
+                return Ok(reduce(rows));
+            }
+            let load = || self.load(&self.parts[part]).map(convert);
+            let rows = counters.time_shared(Phase::Reading, load)?;
+            Ok(match slot {
+                Some(slot) => reduce(slot.get_or_init(|| rows)),
+                None => reduce(&rows),
             })
         };
+        let mut total = vec![0.0; pass.members(self.layout) * pass.stride(self.layout)];
         let parts: Vec<usize> = (0..self.parts.len()).collect();
-        in_order(&parts, wave_size(total.len()), reduce, |part| {
-            add_into(&mut total, &part);
+        in_order(&parts, wave_size(total.len()), of_part, |sums| {
+            add_into(&mut total, &sums);
             Ok(())
         })?;
         Ok(total)
@@ -125,26 +180,16 @@ impl<'a> Store<'a> {
 
     /// While the device reduces one slab, the cores read the next.
     fn on_device(&self, gpu: &Gpu, pass: Pass) -> Result<Vec<f64>> {
-        let counters = &self.backend.counters;
-        let mut reduction = gpu.reduction(self.layout, pass, &self.backend.monitor, counters)?;
+        let backend = &self.executor.backend;
+        let mut reduction =
+            gpu.reduction(self.layout, pass, &backend.monitor, &backend.counters)?;
         let mut spare = self.budget;
         for (parts, slot) in &self.slabs {
             let streamed;
             let slab = match slot.get() {
                 Some(slab) => slab,
                 None => {
-                    let pack = |rows: &Range<usize>| {
-                        Ok(Slab::pack(&(self.load)(rows.clone())?, self.layout.width))
-                    };
-                    let packed: Vec<Vec<f32>> = counters.time(Phase::Reading, || {
-                        self.parts[parts.clone()]
-                            .par_iter()
-                            .map(pack)
-                            .collect::<Result<_>>()
-                    })?;
-                    let slab = counters.time(Phase::Upload, || {
-                        gpu.upload_slab(&packed, self.layout.width)
-                    })?;
+                    let slab = self.upload(gpu, &self.parts[parts.clone()])?;
                     if slab.bytes() <= spare && gpu.has_room() {
                         slot.get_or_init(|| slab)
                     } else {
@@ -157,5 +202,14 @@ impl<'a> Store<'a> {
             reduction.add(slab)?;
         }
         reduction.finish()
+    }
+
+    fn upload(&self, gpu: &Gpu, parts: &[Selection]) -> Result<Slab> {
+        let counters = &self.executor.backend.counters;
+        let width = self.layout.width;
+        let pack = |part: &Selection| Ok(Slab::pack(&self.load(part)?, width));
+        let pack_all = || parts.par_iter().map(pack).collect::<Result<Vec<_>>>();
+        let packed = counters.time(Phase::Reading, pack_all)?;
+        counters.time(Phase::Upload, || gpu.upload_slab(&packed, width))
     }
 }

@@ -1,5 +1,7 @@
 //! The work of an exhaustive Gaussian search, as plain data.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::linalg::Matrix;
 
 /// A kernel walks all subsets of at most this many units below each prefix.
@@ -12,7 +14,7 @@ pub const SWEPT_UNITS: usize = 16;
 ///
 /// Bit `units − 1 − p` of a mask says that unit p is dropped. A mask is returned when its loss is
 /// within `maybe`, and dropping any one more unit takes the loss beyond `surely`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prefix {
     pub covariance: Matrix,
     /// units × outputs.

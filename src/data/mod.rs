@@ -14,5 +14,5 @@ mod write;
 
 pub use formats::{Column, is_decoding};
 pub use layouts::matching;
-pub use log::{Block, Feature, LeftOut, Log};
+pub use log::{Block, Columns, Feature, LeftOut, Log, Selection};
 pub use write::{Destination, check_outputs, hdf5};

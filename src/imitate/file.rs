@@ -5,53 +5,35 @@ use std::path::Path;
 
 use npyz::{DType, Serialize, WriterBuilder};
 
-use super::Cloned;
 use crate::data::hdf5::Writer;
-use crate::model::Family;
+use crate::families::Cloned;
 use crate::{Error, Result};
 
 const FORMAT: &str = "policyspace-policy";
 const VERSION: i64 = 1;
 
 impl Cloned {
-    fn family_name(&self) -> &'static str {
-        if self.family == Family::Boltzmann {
-            "boltzmann"
-        } else {
-            "gaussian"
-        }
-    }
-
     /// Each array's name, dimensions and values.
     fn arrays(&self) -> [(&'static str, Vec<usize>, Vec<f64>); 3] {
-        let (outputs, terms) = (self.outputs.len(), self.terms.len());
+        let outputs = self.outputs.len();
+        let terms = self.terms.len();
+        let slopes = self.weights.columns(0, terms).transpose();
+        let intercepts = self.weights.column(terms);
         [
-            (
-                "weights",
-                vec![outputs, terms],
-                self.weights
-                    .columns(0, terms)
-                    .transpose()
-                    .as_slice()
-                    .to_vec(),
-            ),
-            (
-                "intercepts",
-                vec![outputs],
-                self.weights.column(terms).as_slice().to_vec(),
-            ),
+            ("weights", vec![outputs, terms], slopes.as_slice().to_vec()),
+            ("intercepts", vec![outputs], intercepts.as_slice().to_vec()),
             ("sigma", vec![self.sigma.len()], self.sigma.clone()),
         ]
     }
 
     pub fn write_hdf5(&self, path: &Path) -> Result<()> {
         let writer = Writer::create(path, FORMAT, VERSION)?;
-        writer.text_attribute("family", self.family_name())?;
+        writer.text_attribute("family", &self.family)?;
         writer.texts("terms", &self.terms)?;
         writer.texts("actions", &self.outputs)?;
-        self.arrays()
-            .iter()
-            .try_for_each(|(name, dimensions, values)| writer.array(name, dimensions, values))?;
+        for (name, dimensions, values) in self.arrays() {
+            writer.array(name, &dimensions, &values)?;
+        }
         writer.close()
     }
 
@@ -60,7 +42,7 @@ impl Cloned {
             let mut members = vec![
                 ("format", texts(&[], &[FORMAT])?),
                 ("format_version", npy("<i8", &[], [&VERSION])?),
-                ("family", texts(&[], &[self.family_name()])?),
+                ("family", texts(&[], &[&self.family])?),
                 ("terms", texts(&[self.terms.len()], &self.terms)?),
                 ("actions", texts(&[self.outputs.len()], &self.outputs)?),
             ];
@@ -98,13 +80,8 @@ fn npy<'a, T: Serialize + ?Sized + 'a>(
     dimensions: &[usize],
     values: impl IntoIterator<Item = &'a T>,
 ) -> io::Result<Vec<u8>> {
-    let (mut bytes, shape) = (
-        Vec::new(),
-        dimensions
-            .iter()
-            .map(|&size| size as u64)
-            .collect::<Vec<_>>(),
-    );
+    let mut bytes = Vec::new();
+    let shape: Vec<u64> = dimensions.iter().map(|&size| size as u64).collect();
     let element = DType::Plain(element.parse().map_err(io::Error::other)?);
     let mut writer = npyz::WriteOptions::<T>::new()
         .dtype(element)

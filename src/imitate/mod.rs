@@ -1,180 +1,97 @@
 //! Clones a logged policy: by maximum likelihood within some of the features, or under a penalty.
 
 mod file;
-mod objective;
-mod solve;
 
-use objective::Objective;
-use serde::Serialize;
-
-use crate::base::error::refuse;
-use crate::base::linalg::{Matrix, dot, log_sum_exp};
+use crate::base::error::{refuse, refuse_first};
 use crate::compute::Backend;
-use crate::data::Block;
-use crate::fit::{Clusters, Space, Steps, Survey};
-use crate::model::Family;
-use crate::{Log, Policy, Result, Settings};
-
-/// What is subtracted from the mean log-likelihood, times a strength.
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    /// Maximum likelihood within the identified space
-    Identified,
-    /// Maximum likelihood on all features
-    Ml,
-    /// All features, less strength × the sum of squared weights
-    Ridge,
-    /// All features, less strength × the sum of absolute weights
-    Lasso,
-    /// All features, plus strength × the mean Shannon entropy
-    Shannon,
-    /// All features, plus strength × the mean Tsallis entropy, 1 − Σp²
-    Tsallis,
-}
+use crate::data::Selection;
+use crate::design::{Clusters, Dataset};
+use crate::families::{self, Cloned, FreeTerms, Imitation, Regulariser};
+use crate::plan::{Sampled, Surveyed, family_request};
+use crate::{Log, Monitor, Result, Settings};
 
 pub const DEFAULT_STRENGTH: f64 = 1e-3;
-
-/// A linear policy in the log's own units.
-#[derive(Debug, Clone)]
-pub struct Cloned {
-    pub family: Family,
-    pub terms: Vec<String>,
-    /// Every action, or every action dimension.
-    pub outputs: Vec<String>,
-    /// outputs × (terms, then the intercept). A Boltzmann policy's are centred over the actions.
-    pub weights: Matrix,
-    pub sigma: Vec<f64>,
-    pub converged: bool,
-}
-
-impl Cloned {
-    pub fn scores(&self, terms: &[f64]) -> Vec<f64> {
-        let score = |row: Vec<f64>| dot(&row, terms) + row[terms.len()];
-        self.weights
-            .row_iter()
-            .map(|row| score(row.iter().copied().collect()))
-            .collect()
-    }
-}
+/// The middle one of every five episodes, or blocks of steps, is held out.
+const FOLDS: usize = 5;
+const BLOCKS: usize = 20;
 
 /// A log, ready to be fitted in several ways.
 pub struct Imitator<'a> {
-    steps: Steps<'a>,
-    survey: Survey,
-    space: Space,
-    clusters: Clusters,
+    data: Dataset<'a>,
+    imitation: Box<dyn Imitation>,
+    training: Selection,
+    held_out: Selection,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FitTo {
+    WholeLog,
+    /// Leaves a fifth of the log for [`Imitator::held_out`].
+    TrainingRows,
+}
+
+/// Refuses what is wrong whatever the log holds.
+pub fn check_options(settings: &Settings, strength: f64) -> Result<()> {
+    settings.validate()?;
+    families::check_imitation(&family_request(settings))?;
+    let is_strength = (0.0..f64::INFINITY).contains(&strength);
+    refuse_first(&[(!is_strength, "--strength must be zero or more")])
 }
 
 impl<'a> Imitator<'a> {
-    pub fn check(settings: &Settings) -> Result<()> {
-        settings.validate()?;
-        let bounded = !settings.bounds.is_empty() || settings.squash.is_some();
-        if settings.policy == Policy::Neural
-            || settings.basis.is_some()
-            || bounded
-            || settings.covariance == crate::Covariance::Full
-        {
-            refuse!(
-                Usage,
-                "imitation fits plain linear policies: leave out --policy neural, --basis, --bounds, --squash and --covariance full"
-            );
-        } else if matches!(settings.unit, crate::Unit::Action | crate::Unit::Parameter) {
-            refuse!(
-                Usage,
-                "imitation restricts the features, so it needs --unit feature or sensor"
-            );
-        }
-        Ok(())
-    }
-
-    pub fn new(log: &'a Log, settings: &'a Settings, backend: &Backend) -> Result<Self> {
-        Self::check(settings)?;
-        let steps = Steps::new(log, settings, backend.clone())?;
-        let survey = Survey::new(&steps)?;
-        let clusters = match log.episodes() {
-            Some(episodes @ 5..) => Clusters::of_episodes(log, episodes, usize::MAX),
-            _ => Clusters::of_blocks(log, 20.min(log.rows())),
+    /// The settings must have passed [`check_options`].
+    pub fn new(log: &'a Log, settings: &Settings, monitor: &Monitor) -> Result<Self> {
+        let sampled = Sampled::new(log, settings, Backend::cpu(monitor), 1)?;
+        let Surveyed { data, family } = sampled.survey(settings)?;
+        let Some(imitation) = family.imitation() else {
+            refuse!(Usage, "a {} policy cannot be cloned", family.name());
         };
+        let clusters = match log.episodes() {
+            Some(FOLDS..) => Clusters::of_episodes(log, usize::MAX),
+            _ => Clusters::of_blocks(log, BLOCKS.min(log.rows())),
+        };
+        let is_held_out = |cluster: usize| cluster % FOLDS == FOLDS / 2;
         Ok(Self {
-            space: Space::new(&steps, &survey)?,
-            steps,
-            survey,
-            clusters,
+            data,
+            imitation,
+            training: clusters.select(|cluster| !is_held_out(cluster)),
+            held_out: clusters.select(is_held_out),
         })
     }
 
-    /// Every fifth episode, or block of steps.
-    fn is_held_out(&self, row: usize) -> bool {
-        self.clusters.of(self.steps.log, row) % 5 == 2
+    /// Refuses a penalty that has no meaning for this log's policy.
+    pub fn check(&self, regulariser: Regulariser) -> Result<()> {
+        self.imitation.check(regulariser.method)
     }
 
-    /// Fits the named units, or all. With `hold_out`, a fifth of the log is left for [`Self::held_out`].
+    /// Fits the named units, or all.
     pub fn fit(
         &self,
-        method: Method,
-        strength: f64,
-        units: Option<&[String]>,
-        hold_out: bool,
+        regulariser: Regulariser,
+        names: Option<&[String]>,
+        fit_to: FitTo,
     ) -> Result<Cloned> {
-        if !(0.0..f64::INFINITY).contains(&strength) {
-            refuse!(Usage, "--strength must be zero or more");
-        } else if matches!(method, Method::Shannon | Method::Tsallis)
-            && self.steps.family == Family::Gaussian
-        {
-            refuse!(
-                Usage,
-                "an entropy bonus would only widen a Gaussian policy's noise; it is offered for discrete actions"
-            );
+        let executor = &self.data.executor;
+        let units = &self.data.hypotheses.units;
+        let mut kept = units.all();
+        for (unit, name) in units.names.iter().enumerate() {
+            kept.set(unit, names.is_none_or(|names| names.contains(name)));
         }
-        let mut kept = self.space.units.all();
-        self.space
-            .units
-            .names
-            .iter()
-            .enumerate()
-            .for_each(|(unit, name)| {
-                kept.set(unit, units.is_none_or(|units| units.contains(name)))
-            });
-        let zeroed = self.space.units.zeroed(&kept).0.swap_remove(0);
-        let free = (0..self.steps.terms.len())
-            .filter(|term| !zeroed.contains(term) && self.space.design.is_live(*term))
-            .collect();
-        self.steps.backend.monitor.begin("fitting the policy", None);
-        Objective::new(self, free, hold_out).fit(method, strength)
+        let rows = match fit_to {
+            FitTo::WholeLog => &executor.all_rows(),
+            FitTo::TrainingRows => &self.training,
+        };
+        executor.monitor().begin("fitting the policy", None);
+        let free = FreeTerms::new(&self.data, &kept);
+        self.imitation.fit(&self.data, rows, free, regulariser)
     }
 
     /// Mean log-likelihood per step of the held-out fifth, and its number of steps.
     pub fn held_out(&self, policy: &Cloned) -> Result<(f64, usize)> {
-        let of_row = |(_, terms, action): (usize, &[f64], &[f64])| {
-            let scores = policy.scores(terms);
-            match &self.survey.choices {
-                Some(choices) => {
-                    scores[choices.label(action) as usize] - log_sum_exp(scores.iter().copied())
-                }
-                None => (self.survey.varying.iter())
-                    .map(|&i| {
-                        -0.5 * ((action[i] - scores[i]) / policy.sigma[i]).powi(2)
-                            - (policy.sigma[i] * std::f64::consts::TAU.sqrt()).ln()
-                    })
-                    .sum(),
-            }
-        };
-        let of_block = |block: Block| {
-            let block = self
-                .steps
-                .prepare(block.filtered(|row| self.is_held_out(row)))?;
-            Ok((block.iter().map(of_row).sum::<f64>(), block.rows()))
-        };
-        let (mut total, mut rows) = (0.0, 0);
-        self.steps
-            .pass("scoring held-out steps", 64, of_block, |(sum, count)| {
-                (total, rows) = (total + sum, rows + count);
-                Ok(())
-            })?;
-        if rows == 0 {
+        let total = self.imitation.score(&self.data, &self.held_out, policy)?;
+        if total.rows == 0 {
             refuse!(Input, "too few rows: none are left to hold out");
         }
-        Ok((total / rows as f64, rows))
+        Ok((total.log_likelihood / total.rows as f64, total.rows))
     }
 }

@@ -11,8 +11,6 @@ pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
 pub(crate) use mentions::spelled;
-#[cfg(feature = "cli")]
-pub(crate) use parsing::defaults;
 pub use reading::ReadOptions;
 pub use settings::Settings;
 pub(crate) use spelling::spelling;

@@ -44,10 +44,3 @@ pub fn size(text: &str) -> Result<u64, String> {
         _ => Err("give a size of at least 1M, such as 256M or 2G".into()),
     }
 }
-
-/// The value that an empty command line gives.
-#[cfg(feature = "cli")]
-pub fn defaults<T: clap::Args>() -> T {
-    let matches = T::augment_args(clap::Command::new("psi")).get_matches_from(["psi"]);
-    T::from_arg_matches(&matches).expect("every setting has a default")
-}

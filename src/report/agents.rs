@@ -1,13 +1,19 @@
 //! The answers for many agents, as an agents × units table.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
-use super::{LogSummary, Report, SCHEMA, Table, Verdict, Warning};
-use crate::Result;
+use super::advice::rows_dropped;
+use super::command::command;
+use super::log_summary::LogSummary;
+use super::result::{Report, SCHEMA, Verdict};
+use super::table::Table;
+use super::warning::Warning;
 use crate::base::words::{count, list, printable};
+use crate::{Log, Result, Settings};
 
 /// One answer per agent. It displays as a table, and serialises to the JSON of `psi identify --by`.
 #[derive(Debug, Clone)]
@@ -21,89 +27,88 @@ pub struct Agents {
     pub(crate) command: String,
 }
 
-pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers   · not in it   = redundant   - constant or absent";
+pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers   · not in it   \
+                                 = redundant   - constant or absent";
 
 impl Agents {
+    /// `unnamed_rows` belong to no agent.
+    pub(crate) fn new(
+        log: &Log,
+        settings: &Settings,
+        agents: Vec<(String, Result<Report>)>,
+        unnamed_rows: usize,
+    ) -> Self {
+        Self {
+            agents,
+            warnings: rows_dropped(unnamed_rows, log.rows()).into_iter().collect(),
+            log: LogSummary::new(log),
+            command: command(log, settings),
+        }
+    }
+
     fn reports(&self) -> impl Iterator<Item = (&String, &Report)> {
-        self.agents
-            .iter()
-            .filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)))
+        let outcomes = self.agents.iter();
+        outcomes.filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)))
     }
 
     /// Agents that take different actions have different action units.
     pub(super) fn unit_names(&self) -> Vec<&String> {
-        let mut seen = std::collections::HashSet::new();
-        self.reports()
-            .flat_map(|(_, report)| &report.units)
-            .map(|unit| &unit.name)
-            .filter(|name| seen.insert(*name))
-            .collect()
+        let mut seen = HashSet::new();
+        let units = self.reports().flat_map(|(_, report)| &report.units);
+        let names = units.map(|unit| &unit.name);
+        names.filter(|name| seen.insert(*name)).collect()
     }
 
     pub(super) fn sentence(&self) -> String {
-        let answers: std::collections::HashSet<_> = self
-            .reports()
-            .map(|(_, report)| &report.identified)
-            .collect();
-        let (all, fitted) = (self.agents.len(), self.reports().count());
-        let failed = if fitted < all {
-            format!(" {} could not be fitted.", all - fitted)
-        } else {
-            String::new()
+        let answers: HashSet<_> = self.reports().map(|(_, own)| &own.identified).collect();
+        let answers = count(answers.len(), "distinct answer");
+        let fitted = self.reports().count();
+        let failures = match self.agents.len() - fitted {
+            0 => String::new(),
+            failed => format!(" {failed} could not be fitted."),
         };
-        format!(
-            "{} gave {}.{failed}",
-            count(fitted, "agent"),
-            count(answers.len(), "distinct answer")
-        )
+        format!("{} gave {answers}.{failures}", count(fitted, "agent"))
     }
 
     /// The log's own warnings, and one for each kind that any agent has.
     pub(crate) fn gathered_warnings(&self) -> Vec<Warning> {
-        let mut kinds: Vec<(&Warning, Vec<&String>)> = Vec::new();
-        for (name, warning) in self
+        let named = self
             .reports()
-            .flat_map(|(name, report)| report.warnings.iter().map(move |warning| (name, warning)))
-        {
-            match kinds
-                .iter_mut()
-                .find(|(first, _)| first.code == warning.code)
-            {
-                Some((_, names)) if names.last() == Some(&name) => {}
-                Some((_, names)) => names.push(name),
-                None => kinds.push((warning, vec![name])),
-            }
-        }
-        let gathered = kinds.into_iter().map(|(first, names)| {
-            let example = if names.len() > 1 {
-                format!(" For {}:", names[0])
-            } else {
-                String::new()
+            .flat_map(|(name, report)| report.warnings.iter().map(move |warning| (name, warning)));
+        let mut gathered = self.warnings.clone();
+        for (first, names) in Warning::gather(named) {
+            let example = match names[..] {
+                [example, _, ..] => format!(" For {example}:"),
+                _ => String::new(),
             };
-            Warning::new(
-                &first.code,
-                format!("Concerns {}.{example} {}", list(&names), first.message),
-            )
-        });
-        self.warnings.iter().cloned().chain(gathered).collect()
+            let message = format!("Concerns {}.{example} {}", list(&names), first.message);
+            gathered.push(Warning::new(&first.code, message));
+        }
+        gathered
+    }
+
+    fn table(&self) -> Table {
+        let names = self.unit_names();
+        let mut headings = vec!["agent".to_owned(), ">steps".into()];
+        headings.extend(names.iter().map(|name| format!(">{name}")));
+        let mut table = Table::new(headings);
+        for (agent, report) in self.reports() {
+            let mut cells = vec![agent.clone(), report.rows.to_string()];
+            cells.extend(names.iter().map(|name| report.symbol(name).into()));
+            table.row(cells);
+        }
+        table
     }
 }
 
 impl Report {
     /// See [`LEGEND`].
     pub(super) fn symbol(&self, name: &String) -> &'static str {
-        let holding = self
-            .identified
-            .iter()
-            .filter(|set| set.contains(name))
-            .count();
-        match self
-            .units
-            .iter()
-            .find(|unit| unit.name == *name)
-            .map(|unit| unit.verdict)
-        {
-            _ if holding > 0 && holding == self.identified.len() => "●",
+        let sets = &self.identified;
+        let holding = sets.iter().filter(|set| set.contains(name)).count();
+        let unit = self.units.iter().find(|unit| unit.name == *name);
+        match unit.map(|unit| unit.verdict) {
+            _ if holding > 0 && holding == sets.len() => "●",
             _ if holding > 0 => "○",
             Some(Verdict::Redundant) => "=",
             Some(Verdict::Constant) | None => "-",
@@ -114,47 +119,27 @@ impl Report {
 
 impl Serialize for Agents {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let entry = |(name, outcome): &(String, Result<Report>)| {
-            (
-                name.clone(),
-                outcome.as_ref().map_or_else(
-                    |error| json!({"error": error.to_string()}),
-                    |report| json!(report),
-                ),
-            )
-        };
-        let agents: Map<String, Value> = self.agents.iter().map(entry).collect();
+        let mut agents = Map::new();
+        for (name, outcome) in &self.agents {
+            let entry = match outcome {
+                Ok(report) => json!(report),
+                Err(error) => json!({"error": error.to_string()}),
+            };
+            agents.insert(name.clone(), entry);
+        }
         json!({"schema": SCHEMA, "agents": agents, "warnings": self.warnings}).serialize(serializer)
     }
 }
 
 impl fmt::Display for Agents {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let names = self.unit_names();
-        let mut table = Table::new(
-            ["agent".to_owned(), ">steps".into()]
-                .into_iter()
-                .chain(names.iter().map(|name| format!(">{name}"))),
-        );
-        for (agent, report) in self.reports() {
-            table.row(
-                [agent.clone(), report.rows.to_string()]
-                    .into_iter()
-                    .chain(names.iter().map(|name| report.symbol(name).into())),
-            );
+        writeln!(out, "Log  {}\n", printable(&self.log.title()))?;
+        writeln!(out, "{}\n{LEGEND}\n\n{}", self.table(), self.sentence())?;
+        for (name, outcome) in &self.agents {
+            if let Err(error) = outcome {
+                writeln!(out, "  {}", printable(&format!("{name}: {error}")))?;
+            }
         }
-        writeln!(
-            out,
-            "Log  {}\n\n{table}\n{LEGEND}\n\n{}",
-            printable(&self.log.title()),
-            self.sentence()
-        )?;
-        let mut failed = self
-            .agents
-            .iter()
-            .filter_map(|(name, outcome)| Some((name, outcome.as_ref().err()?)));
-        failed.try_for_each(|(name, error)| {
-            writeln!(out, "  {}", printable(&format!("{name}: {error}")))
-        })
+        Ok(())
     }
 }

@@ -6,74 +6,59 @@ use serde_json::Value;
 use crate::{Log, ReadOptions, Settings};
 
 pub fn command(log: &Log, settings: &Settings) -> String {
-    let paths = if log.paths.is_empty() {
-        vec!["LOG".into()]
-    } else {
-        log.paths.clone()
-    };
-    let words = [
-        paths,
-        flags(&log.options, &ReadOptions::default()),
-        flags(settings, &Settings::default()),
-    ]
-    .concat();
-    let quote =
-        |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), String::from);
-    let quoted = words.iter().map(|word| {
-        match word
-            .split_once('=')
-            .filter(|(flag, _)| flag.starts_with("--"))
-        {
-            Some((flag, value)) => format!(" {flag}={}", quote(value)),
-            None => format!(" {}", quote(word)),
-        }
-    });
-    format!("psi identify{}", quoted.collect::<String>())
+    let mut words = log.paths.clone();
+    if words.is_empty() {
+        words.push("LOG".into());
+    }
+    words.extend(flags(&log.options, &ReadOptions::default()));
+    words.extend(flags(settings, &Settings::default()));
+    let quoted: Vec<String> = words.iter().map(|word| quoted(word)).collect();
+    format!("psi identify {}", quoted.join(" "))
+}
+
+/// Of a flag, only the value is quoted.
+fn quoted(word: &str) -> String {
+    let quote = |text: &str| shlex::try_quote(text).map_or(format!("{text:?}"), String::from);
+    match word.split_once('=') {
+        Some((flag, value)) if flag.starts_with("--") => format!("{flag}={}", quote(value)),
+        _ => quote(word),
+    }
 }
 
 /// The flags that turn `defaults` into `options`, for any value that mirrors its command line.
 fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
-    fn text(value: &Value) -> String {
-        match value {
-            Value::String(text) => text.clone(),
-            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
-            Value::Object(basis) => basis
-                .iter()
-                .map(|(kind, size)| format!("{kind}:{size}"))
-                .collect(),
-            other => other.to_string(),
-        }
+    let options = serde_json::to_value(options).unwrap_or_default();
+    let defaults = serde_json::to_value(defaults).unwrap_or_default();
+    let fields = options.as_object().into_iter().flatten();
+    let changed = fields.filter(|(name, value)| defaults[name] != **value);
+    changed
+        .flat_map(|(name, value)| flags_of_field(name, value))
+        .collect()
+}
+
+fn flags_of_field(name: &str, value: &Value) -> Vec<String> {
+    let flag = format!("--{}", name.replace('_', "-"));
+    let group = |pair: &Value| format!("{flag}={}={}", typed(&pair[0]), typed(&pair[1]));
+    // JSON has no infinity, and holds null in its place.
+    let bounds = |pair: &Value| {
+        let low = pair[0].as_f64().unwrap_or(f64::NEG_INFINITY);
+        let high = pair[1].as_f64().unwrap_or(f64::INFINITY);
+        format!("{flag}={low},{high}")
+    };
+    match (name, value) {
+        (_, Value::Bool(_)) => vec![flag],
+        ("group", Value::Array(pairs)) => pairs.iter().map(group).collect(),
+        ("bounds", Value::Array(pairs)) => pairs.iter().map(bounds).collect(),
+        _ => vec![format!("{flag}={}", typed(value))],
     }
-    let [options, defaults] =
-        [options, defaults].map(|value| serde_json::to_value(value).unwrap_or_default());
-    let changed = options
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, value)| defaults[name] != **value);
-    let typed = changed.flat_map(|(name, value)| {
-        let (flag, each) = (
-            format!("--{}", name.replace('_', "-")),
-            value.as_array().into_iter().flatten(),
-        );
-        // JSON has no infinity, and holds null in its place.
-        let bound = |value: &Value, open: f64| value.as_f64().unwrap_or(open);
-        match name.as_str() {
-            _ if value.is_boolean() => vec![flag],
-            "group" => each
-                .map(|group| format!("{flag}={}={}", text(&group[0]), text(&group[1])))
-                .collect(),
-            "bounds" => each
-                .map(|pair| {
-                    format!(
-                        "{flag}={},{}",
-                        bound(&pair[0], f64::NEG_INFINITY),
-                        bound(&pair[1], f64::INFINITY)
-                    )
-                })
-                .collect(),
-            _ => vec![format!("{flag}={}", text(value))],
-        }
-    });
-    typed.collect()
+}
+
+fn typed(value: &Value) -> String {
+    let basis = |(kind, size): (&String, &Value)| format!("{kind}:{size}");
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(typed).collect::<Vec<_>>().join(","),
+        Value::Object(fields) => fields.iter().map(basis).collect(),
+        other => other.to_string(),
+    }
 }

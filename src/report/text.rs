@@ -2,11 +2,14 @@
 
 use std::fmt;
 
-use super::{Report, Table, UnitResult, Verdict};
+use super::result::{Report, UnitResult, Verdict};
+use super::table::Table;
 use crate::base::words::{count, list, printable};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;
+/// A smaller number shows as zero in three decimals.
+const LEAST_DECIMAL: f64 = 1e-3;
 
 impl Verdict {
     pub(crate) fn words(self) -> &'static str {
@@ -29,7 +32,7 @@ impl UnitResult {
     }
 
     pub(super) fn effect_text(&self) -> String {
-        if self.effect.abs() >= 1e-3 || self.effect == 0.0 {
+        if self.effect.abs() >= LEAST_DECIMAL || self.effect == 0.0 {
             format!("{:.4}", self.effect)
         } else {
             format!("{:.1e}", self.effect)
@@ -40,124 +43,71 @@ impl UnitResult {
 impl Report {
     /// Labelled lines that say what was read and how it was tested.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let episodes = self
-            .episodes
-            .map_or("no episodes marked".into(), |episodes| {
-                count(episodes, "episode")
-            });
-        let mut facts = vec![(
-            "Log",
-            format!(
-                "{}: {}, {episodes}, {}",
-                self.log.title(),
-                count(self.rows, "step"),
-                count(self.log.features.len(), "feature")
-            ),
-        )];
+        let mut facts = vec![("Log", self.log_fact())];
         if !self.log.left_out.is_empty() {
-            facts.push((
-                "Left out",
-                list(self.log.left_out.iter().map(|column| &column.name)),
-            ));
+            let names = self.log.left_out.iter().map(|column| &column.name);
+            facts.push(("Left out", list(names)));
         }
-        let outputs = self.weights.outputs.len();
-        let policy = match &self.reference_action {
-            Some(reference) if matches!(self.settings.unit, Unit::Action | Unit::Parameter) => {
-                format!(
-                    "Boltzmann over {} actions; units are relative to action {reference}",
-                    outputs + 1
-                )
-            }
-            Some(_) => format!("Boltzmann over {} actions", outputs + 1),
-            None if self.policy == "neural" => {
-                format!("neural, with {}", count(outputs, "hidden unit"))
-            }
-            None => format!("Gaussian in {}", count(outputs, "action dimension")),
-        };
-        let test = match self.test.as_str() {
-            "lr" => "likelihood ratio",
-            "robust" => "robust sign flips",
-            _ => "held-out comparison",
-        };
-        let divided = self.design_effect.map_or(String::new(), |effect| {
-            format!("; sets judged on λ/{effect:.1}")
-        });
-        facts.push((
-            "Policy",
-            format!("{policy}; log-likelihood {:.2}", self.log_likelihood),
-        ));
-        facts.push((
-            "Test",
-            format!(
-                "{test}, {} rule, significance {}; {} fitted{divided}",
-                self.rule,
-                self.significance,
-                count(self.subsets_fitted as usize, "subset")
-            ),
-        ));
-        facts.push((
-            "Device",
-            format!(
-                "{}: {}",
-                self.backend.kind.to_uppercase(),
-                self.backend.device
-            ),
-        ));
+        let kind = self.backend.kind.to_uppercase();
+        facts.push(("Policy", self.policy_fact()));
+        facts.push(("Test", self.test_fact()));
+        facts.push(("Device", format!("{kind}: {}", self.backend.device)));
         facts
+    }
+
+    fn log_fact(&self) -> String {
+        let steps = count(self.rows, "step");
+        let episodes = match self.episodes {
+            Some(episodes) => count(episodes, "episode"),
+            None => "no episodes marked".into(),
+        };
+        let features = count(self.log.features.len(), "feature");
+        format!("{}: {steps}, {episodes}, {features}", self.log.title())
+    }
+
+    fn policy_fact(&self) -> String {
+        let relative = match &self.reference_action {
+            Some(reference) if self.settings.tests_each_action() => {
+                format!("; units are relative to action {reference}")
+            }
+            _ => String::new(),
+        };
+        let policy = &self.family.phrase;
+        format!(
+            "{policy}{relative}; log-likelihood {:.2}",
+            self.log_likelihood
+        )
+    }
+
+    fn test_fact(&self) -> String {
+        let Self {
+            rule, significance, ..
+        } = self;
+        let test = self.method.phrase;
+        let subsets = count(self.subsets_fitted as usize, "subset");
+        let divided = match self.design_effect {
+            Some(effect) => format!("; sets judged on λ/{effect:.1}"),
+            None => String::new(),
+        };
+        format!("{test}, {rule} rule, significance {significance}; {subsets} fitted{divided}")
     }
 
     /// The units that every set holds.
     pub(super) fn common(&self) -> Vec<&String> {
-        self.identified
-            .first()
-            .into_iter()
-            .flatten()
-            .filter(|name| self.identified.iter().all(|set| set.contains(name)))
-            .collect()
+        let is_in_all = |name: &&String| self.identified.iter().all(|set| set.contains(name));
+        let first_set = self.identified.first().into_iter().flatten();
+        first_set.filter(is_in_all).collect()
     }
 
     /// The answer in a sentence.
     pub fn sentence(&self) -> String {
-        let noun = match self.settings.unit {
-            Unit::Action => "action",
-            Unit::Parameter => "parameter",
-            _ => "feature",
+        let mut sentence = match &self.identified[..] {
+            [] => "No set has been proven.".into(),
+            [only] => self.sentence_for_one(only),
+            several => self.sentence_for_several(several.len()),
         };
-        let verb = if self.settings.unit == Unit::Action {
-            "steers"
-        } else {
-            "uses"
-        };
-        let redundant = self
-            .units
-            .iter()
-            .filter(|unit| unit.verdict == Verdict::Redundant)
-            .count();
-        let mut sentence = match (&self.identified[..], self.settings.rule) {
-            ([], _) => "No set has been proven.".into(),
-            ([only], Rule::Bayesian) if !self.complete => {
-                format!("The most probable set found holds {}.", list(only))
-            }
-            ([only], Rule::Bayesian) if only.is_empty() => {
-                format!("Most probably the agent {verb} no {noun}.")
-            }
-            ([only], Rule::Bayesian) => format!("Most probably the agent {verb} {}.", list(only)),
-            ([only], _) if only.is_empty() => {
-                format!("There is no evidence that the agent {verb} any {noun}.")
-            }
-            ([only], _) => format!("The agent {verb} {}.", list(only)),
-            (several, _) if self.common().is_empty() => {
-                format!(
-                    "{} sets explain the agent, and the log cannot choose among them.",
-                    several.len()
-                )
-            }
-            (several, _) => format!(
-                "{} sets explain the agent, and the log cannot choose among them. All hold {}.",
-                several.len(),
-                list(self.common())
-            ),
-        };
+        let verdicts = self.units.iter().map(|unit| unit.verdict);
+        let redundant = verdicts.filter(|&own| own == Verdict::Redundant).count();
         if self.settings.rule == Rule::Simplified && redundant > 0 {
             sentence += &format!(" This rule cannot judge the {redundant} marked redundant.");
         }
@@ -167,82 +117,112 @@ impl Report {
         sentence
     }
 
-    /// The sets worth listing after the sentence, each with any posterior mass.
-    pub(super) fn alternatives(&self) -> Vec<(&[String], Option<f64>)> {
-        match &self.posterior {
-            Some(posterior) => posterior
-                .sets
-                .iter()
-                .filter(|set| set.mass >= 1e-3)
-                .map(|set| (&set.units[..], Some(set.mass)))
-                .collect(),
-            None if self.identified.len() > 1 => {
-                self.identified.iter().map(|set| (&set[..], None)).collect()
+    fn sentence_for_one(&self, set: &[String]) -> String {
+        let (verb, noun) = match self.settings.unit {
+            Unit::Action => ("steers", "action"),
+            Unit::Parameter => ("uses", "parameter"),
+            _ => ("uses", "feature"),
+        };
+        let names = list(set);
+        match self.settings.rule {
+            Rule::Bayesian if !self.complete => {
+                format!("The most probable set found holds {names}.")
             }
-            None => Vec::new(),
+            Rule::Bayesian if set.is_empty() => {
+                format!("Most probably the agent {verb} no {noun}.")
+            }
+            Rule::Bayesian => format!("Most probably the agent {verb} {names}."),
+            _ if set.is_empty() => {
+                format!("There is no evidence that the agent {verb} any {noun}.")
+            }
+            _ => format!("The agent {verb} {names}."),
         }
     }
 
-    pub(super) fn statistic_name(&self) -> &'static str {
-        if self.test == "held_out" { "z" } else { "λ" }
+    fn sentence_for_several(&self, sets: usize) -> String {
+        let tie = format!("{sets} sets explain the agent, and the log cannot choose among them.");
+        let common = self.common();
+        if common.is_empty() {
+            tie
+        } else {
+            format!("{tie} All hold {}.", list(common))
+        }
+    }
+
+    /// The sets worth listing after the sentence, each with any posterior mass.
+    pub(super) fn alternatives(&self) -> Vec<(&[String], Option<f64>)> {
+        if let Some(posterior) = &self.posterior {
+            let notable = posterior
+                .sets
+                .iter()
+                .filter(|set| set.mass >= LEAST_DECIMAL);
+            return notable
+                .map(|set| (&set.units[..], Some(set.mass)))
+                .collect();
+        }
+        match &self.identified[..] {
+            [_] => Vec::new(),
+            several => several.iter().map(|set| (&set[..], None)).collect(),
+        }
+    }
+
+    fn unit_table(&self) -> Table {
+        let statistic = format!(">{}", self.method.symbol);
+        let mut headings = vec!["unit", &statistic, ">df", ">p", ">nats/step", "verdict"];
+        if self.posterior.is_some() {
+            headings.push(">inclusion");
+        }
+        let mut table = Table::new(headings);
+        for unit in &self.units {
+            let mut cells = vec![
+                unit.name.clone(),
+                format!("{:.2}", unit.statistic),
+                unit.df.map_or("-".into(), |df| df.to_string()),
+                unit.p_text(),
+                unit.effect_text(),
+                unit.verdict.words().into(),
+            ];
+            cells.extend(unit.inclusion.map(|inclusion| format!("{inclusion:.3}")));
+            table.row(cells);
+        }
+        table
+    }
+
+    fn write_alternatives(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let alternatives = self.alternatives();
+        let common = self.common();
+        let bullet = if common.is_empty() { "-" } else { "+" };
+        for &(set, mass) in alternatives.iter().take(SETS_SHOWN) {
+            let own = set.iter().filter(|name| !common.contains(name));
+            match mass {
+                Some(mass) => writeln!(out, "  {mass:.3}  {}", printable(&list(set)))?,
+                None => writeln!(out, "  {bullet} {}", printable(&list(own)))?,
+            }
+        }
+        let hidden = alternatives.len().saturating_sub(SETS_SHOWN);
+        if hidden > 0 {
+            writeln!(out, "  and {hidden} more; --json lists them all")?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut facts = Table::new(["", ""]);
-        self.facts()
-            .into_iter()
-            .for_each(|(label, fact)| facts.row([label.into(), fact]));
-        let statistic = format!(">{}", self.statistic_name());
-        let mut units = Table::new(
-            ["unit", &statistic, ">df", ">p", ">nats/step", "verdict"]
-                .into_iter()
-                .chain(self.posterior.as_ref().map(|_| ">inclusion")),
-        );
-        for unit in &self.units {
-            let df = unit.df.map_or("-".into(), |df| df.to_string());
-            let cells = [
-                unit.name.clone(),
-                format!("{:.2}", unit.statistic),
-                df,
-                unit.p_text(),
-                unit.effect_text(),
-                unit.verdict.words().into(),
-            ];
-            units.row(
-                cells
-                    .into_iter()
-                    .chain(unit.inclusion.map(|inclusion| format!("{inclusion:.3}"))),
-            );
+        for (label, fact) in self.facts() {
+            facts.row([label.into(), fact]);
         }
-        writeln!(out, "{facts}\n{units}\n{}", printable(&self.sentence()))?;
-        let (alternatives, common) = (self.alternatives(), self.common());
-        for (set, mass) in alternatives.iter().take(SETS_SHOWN) {
-            match mass {
-                Some(mass) => writeln!(out, "  {mass:.3}  {}", printable(&list(*set)))?,
-                None => writeln!(
-                    out,
-                    "  {} {}",
-                    if common.is_empty() { "-" } else { "+" },
-                    printable(&list(set.iter().filter(|name| !common.contains(name))))
-                )?,
-            }
-        }
-        if alternatives.len() > SETS_SHOWN {
+        let sentence = printable(&self.sentence());
+        writeln!(out, "{facts}\n{}\n{sentence}", self.unit_table())?;
+        self.write_alternatives(out)?;
+        let left_out = self.posterior.as_ref().map_or(0.0, |own| own.mass_left_out);
+        if left_out > 0.0 {
             writeln!(
                 out,
-                "  and {} more; --json lists them all",
-                alternatives.len() - SETS_SHOWN
+                "Sets that were not fitted hold at most {left_out:.1e} of the probability."
             )?;
         }
-        match &self.posterior {
-            Some(posterior) if posterior.mass_left_out > 0.0 => writeln!(
-                out,
-                "Sets that were not fitted hold at most {:.1e} of the probability.",
-                posterior.mass_left_out
-            ),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }

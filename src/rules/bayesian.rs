@@ -1,299 +1,223 @@
-//! The Bayesian rule: each subset weighs exp(−λ/2 + df·ln(n)/2), under a prior uniform over sizes.
+//! The Bayesian rule: a posterior over subsets.
 //!
-//! A subset with a member that adds no rank weighs nothing. Where there are too many to fit, the
-//! heaviest are found by climbing, and the rest are split into intervals, heaviest bound first,
-//! until what is left out is negligible or the fits run out.
+//! Where there are too many to fit, the heaviest are found by climbing, and the rest are split into
+//! spans, heaviest bound first, until what is left out is negligible or the fits run out.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
-use statrs::function::factorial::ln_binomial;
 
-use super::{Ledger, Stop, exhaustive, stopped, toggled};
+use super::answer::{Answer, Stop, stopped, toggled};
+use super::exhaustive::fit_all;
+use super::ledger::Ledger;
+use super::weigher::Weigher;
 use crate::Result;
-use crate::base::linalg::{Matrix, log_sum_exp};
-use crate::fit::Fit;
-use crate::model::Subset;
+use crate::base::linalg::log_sum_exp;
+use crate::design::Subset;
 
 /// Up to this many units, fitting everything costs less than being clever.
 const EXACT_UNITS: usize = 12;
 /// The share of the mass that a search may leave out and still count as complete.
 const NEGLIGIBLE: f64 = 1e-4;
+/// Sets are tied if their log weights differ by less than this share of the slack in λ.
+const TIE: f64 = 0.1;
+/// Spans that are split together: this many, and one in so many of those that are open.
 const WAVE: usize = 64;
+const WAVE_PARTS: usize = 16;
+/// A span whose bound is this far below the heaviest may never need splitting, and waits.
+const WAVE_DEPTH: f64 = 10.0;
 
-pub struct Posterior {
+pub struct Masses {
     pub inclusion: Vec<f64>,
     /// Sets and their mass, heaviest first.
     pub sets: Vec<(Subset, f64)>,
     /// How many of them are tied for first.
-    pub tied: usize,
+    tied: usize,
     /// An upper bound on the mass of the subsets that were not fitted.
     pub left_out: f64,
-    pub cut_short: Option<Stop>,
+    cut_short: Option<Stop>,
 }
 
-struct Weigher<'l, 'a> {
-    ledger: &'l mut Ledger<'a>,
-    ln_rows: f64,
-    design_effect: f64,
-    /// Each unit's fit when it alone is dropped.
-    alone: Vec<Fit>,
-    overlapping: Vec<bool>,
+impl Masses {
+    pub(super) fn answer(&self) -> Answer {
+        let best = self.sets[..self.tied].iter().map(|(set, _)| set.clone());
+        Answer {
+            sets: best.collect(),
+            cut_short: self.cut_short,
+            visited: None,
+        }
+    }
 }
 
 /// The subsets between two ends, other than `lower` itself, which is always fitted.
-struct Interval {
+struct Span {
     lower: Subset,
     upper: Subset,
     ln_bound: f64,
 }
 
-/// The drop-one fits must be in the ledger. `weights` are the full fit's, and only order the search.
-pub fn posterior(
-    ledger: &mut Ledger,
-    rows: usize,
-    design_effect: f64,
-    all: bool,
-    weights: &Matrix,
-) -> Result<Posterior> {
-    let units = &ledger.space.units;
-    let alone = (0..units.len())
-        .filter_map(|unit| ledger.get(&units.all_but(unit)))
-        .collect();
-    let mut weigher = Weigher {
-        ln_rows: (rows as f64).ln(),
-        design_effect,
-        alone,
-        overlapping: units.overlapping(),
-        ledger,
-    };
-    let mut open = BinaryHeap::from([Interval {
-        lower: Subset::with_capacity(units.len()),
+/// Spans that cover every subset that is not fitted, however the search ends.
+struct Frontier(BinaryHeap<Span>);
+
+/// The drop-one fits must be in the ledger.
+pub fn weigh(ledger: &mut Ledger, exhaustive: bool) -> Result<Masses> {
+    let units = ledger.units;
+    let is_small = units.len() <= EXACT_UNITS && ledger.max_fits >= 1 << units.len();
+    let everything = Span {
+        lower: units.none(),
         upper: units.all(),
         ln_bound: f64::INFINITY,
-    }]);
-    let exact = all || (units.len() <= EXACT_UNITS && weigher.ledger.max_fits >= 1 << units.len());
-    let cut_short = stopped(if exact {
-        exhaustive::fit_all(weigher.ledger)
+    };
+    let mut frontier = Frontier(BinaryHeap::from([everything]));
+    let mut weigher = Weigher::new(ledger);
+    let fits_all = exhaustive || is_small;
+    let outcome = if fits_all {
+        fit_all(weigher.ledger)
     } else {
-        weigher.search(&mut open, weights)
-    })?;
+        search(&mut weigher, &mut frontier)
+    };
+    let cut_short = stopped(outcome)?;
+    let ln_left = if fits_all && cut_short.is_none() {
+        f64::NEG_INFINITY
+    } else {
+        frontier.ln_bound()
+    };
+    Ok(normalise(&weigher, ln_left, cut_short))
+}
 
-    let mut sets: Vec<(Subset, f64)> = weigher
-        .ledger
-        .fits()
-        .par_iter()
-        .map(|(subset, fit)| (subset.clone(), weigher.ln_weight(subset, fit)))
+fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses {
+    let ledger = &*weigher.ledger;
+    let fits = ledger.fits().par_iter();
+    let mut sets: Vec<(Subset, f64)> = fits
+        .map(|(set, fit)| (set.clone(), weigher.weight_of_fit(set, fit)))
         .collect();
-    sets.retain(|(_, ln_weight)| ln_weight.is_finite());
+    sets.retain(|(_, weight)| weight.is_finite());
     sets.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-    let ln_total = log_sum_exp(sets.iter().map(|(_, ln_weight)| *ln_weight));
-    let tie = sets
-        .first()
-        .and_then(|(best, _)| weigher.ledger.get(best))
-        .map_or(0.0, |fit| 0.1 * weigher.ledger.slack(fit.statistic));
+    let ln_total = log_sum_exp(sets.iter().map(|(_, weight)| *weight));
+    let best = sets.first().and_then(|(set, _)| ledger.converged(set));
+    let tie = TIE * ledger.slack(best.map_or(0.0, |fit| fit.statistic));
     let tied = sets
         .iter()
-        .take_while(|(_, ln_weight)| sets[0].1 - ln_weight <= tie)
+        .take_while(|(_, weight)| sets[0].1 - weight <= tie)
         .count();
-    let mut inclusion = vec![0.0f64; units.len()];
-    for (subset, mass) in &mut sets {
+    let mut inclusion = vec![0.0f64; ledger.units.len()];
+    for (set, mass) in &mut sets {
         *mass = (*mass - ln_total).exp();
-        subset
-            .ones()
-            .for_each(|unit| inclusion[unit] = (inclusion[unit] + *mass).min(1.0));
+        for unit in set.ones() {
+            inclusion[unit] = (inclusion[unit] + *mass).min(1.0);
+        }
     }
-    let ln_left = log_sum_exp(open.iter().map(|interval| interval.ln_bound));
-    let left_out = if exact && cut_short.is_none() {
-        0.0
-    } else {
-        (1.0 / (1.0 + (ln_total - ln_left).exp())).min(1.0)
-    };
-    Ok(Posterior {
+    let left_out = (1.0 / (1.0 + (ln_total - ln_left).exp())).min(1.0);
+    Masses {
         inclusion,
         sets,
         tied,
         left_out,
         cut_short,
-    })
-}
-
-impl Weigher<'_, '_> {
-    fn ln_evidence(&self, statistic: f64, df: usize, size: usize) -> f64 {
-        -0.5 * statistic / self.design_effect + 0.5 * df as f64 * self.ln_rows
-            - ln_binomial(self.alone.len() as u64, size as u64)
-    }
-
-    /// Whether a member adds no rank. Units that stand alone always add their own.
-    fn is_idle(&self, subset: &Subset, df: usize, unit: usize) -> bool {
-        (self.alone[unit].df == 0 || self.overlapping[unit])
-            && self.ledger.space.df(&toggled(subset, unit)) == df
-    }
-
-    fn ln_weight(&self, subset: &Subset, fit: &Fit) -> f64 {
-        let idle = subset.ones().any(|unit| self.is_idle(subset, fit.df, unit));
-        if idle {
-            f64::NEG_INFINITY
-        } else {
-            self.ln_evidence(fit.statistic, fit.df, subset.count_ones(..))
-        }
-    }
-
-    fn known_weight(&self, subset: &Subset) -> f64 {
-        self.ledger
-            .get(subset)
-            .map_or(f64::NEG_INFINITY, |fit| self.ln_weight(subset, &fit))
-    }
-
-    /// Every subset within has at least the upper end's λ, and each unit that it adds costs it df.
-    fn bounded(&self, lower: Subset, upper: Subset) -> Option<Interval> {
-        let df = self.ledger.space.df(&lower);
-        if lower == upper
-            || lower
-                .ones()
-                .any(|unit| !self.overlapping[unit] && self.is_idle(&lower, df, unit))
-        {
-            return None;
-        }
-        let floor = self
-            .ledger
-            .get(&upper)
-            .filter(|fit| fit.converged)
-            .map_or(0.0, |fit| fit.statistic - self.ledger.slack(fit.statistic));
-        let mut costs: Vec<usize> = upper
-            .difference(&lower)
-            .map(|unit| {
-                if self.overlapping[unit] {
-                    0
-                } else {
-                    self.alone[unit].df.max(1)
-                }
-            })
-            .collect();
-        costs.sort_unstable();
-        let by_size = costs.iter().zip(1..).scan(df, |left, (&cost, added)| {
-            *left = left.checked_sub(cost)?;
-            Some(
-                ln_binomial(costs.len() as u64, added as u64)
-                    + self.ln_evidence(floor, *left, lower.count_ones(..) + added),
-            )
-        });
-        Some(Interval {
-            ln_bound: log_sum_exp(by_size),
-            lower,
-            upper,
-        })
-    }
-
-    /// Adds or drops one unit at a time while that helps, which also fits the best set's neighbours.
-    fn climb(&mut self) -> Result<bool> {
-        let units = self.alone.len();
-        let mut best = Subset::with_capacity(units);
-        best.extend((0..units).filter(|&unit| {
-            self.alone[unit].statistic / self.design_effect
-                > self.alone[unit].df as f64 * self.ln_rows
-        }));
-        loop {
-            let around: Vec<Subset> = std::iter::once(best.clone())
-                .chain((0..units).map(|unit| toggled(&best, unit)))
-                .collect();
-            if !self.ledger.fit(around.iter().cloned())? {
-                return Ok(false);
-            }
-            let weights: Vec<f64> = around
-                .iter()
-                .map(|subset| self.known_weight(subset))
-                .collect();
-            match (1..around.len())
-                .filter(|&index| weights[index] > weights[0])
-                .max_by(|&a, &b| weights[a].total_cmp(&weights[b]))
-            {
-                Some(better) => best = around[better].clone(),
-                None => return Ok(true),
-            }
-        }
-    }
-
-    /// `open` always covers every subset that is not fitted, however the search ends.
-    fn search(
-        &mut self,
-        open: &mut BinaryHeap<Interval>,
-        weights: &Matrix,
-    ) -> Result<Option<Stop>> {
-        let space = self.ledger.space;
-        self.ledger.monitor.begin("weighing subsets, fit", None);
-        if !self.climb()?
-            || !self
-                .ledger
-                .fit([Subset::with_capacity(space.units.len())])?
-        {
-            return Ok(Some(Stop::MaxFits));
-        }
-        let mut ln_best = self
-            .ledger
-            .fits()
-            .keys()
-            .map(|subset| self.known_weight(subset))
-            .fold(f64::NEG_INFINITY, f64::max);
-        while log_sum_exp(open.iter().map(|interval| interval.ln_bound)) > ln_best + NEGLIGIBLE.ln()
-        {
-            let top = open.peek().map_or(0.0, |interval| interval.ln_bound);
-            let mut wave = Vec::new();
-            while wave.len() < WAVE + open.len() / 16
-                && open
-                    .peek()
-                    .is_some_and(|next| next.ln_bound >= top - 10.0 || wave.is_empty())
-            {
-                wave.extend(open.pop());
-            }
-            let split = |interval: &Interval| {
-                let promise = space.promise(&interval.lower, weights);
-                let unit = interval
-                    .upper
-                    .difference(&interval.lower)
-                    .max_by(|&a, &b| promise[a].total_cmp(&promise[b]))
-                    .unwrap_or(0);
-                [
-                    toggled(&interval.lower, unit),
-                    toggled(&interval.upper, unit),
-                ]
-            };
-            let ends: Vec<[Subset; 2]> = wave.par_iter().map(split).collect();
-            let fitted = self.ledger.fit(ends.iter().flatten().cloned());
-            if !matches!(fitted, Ok(true)) {
-                open.extend(wave);
-                return fitted.map(|_| Some(Stop::MaxFits));
-            }
-            for (Interval { lower, upper, .. }, [raised, lowered]) in wave.into_iter().zip(ends) {
-                ln_best = ln_best.max(self.known_weight(&raised));
-                open.extend(
-                    self.bounded(raised, upper)
-                        .into_iter()
-                        .chain(self.bounded(lower, lowered)),
-                );
-            }
-        }
-        Ok(None)
     }
 }
 
-impl Ord for Interval {
+fn search(weigher: &mut Weigher, frontier: &mut Frontier) -> Result<Option<Stop>> {
+    let fitted = weigher.ledger.fitted;
+    let empty = weigher.ledger.units.none();
+    weigher.ledger.monitor.begin("weighing subsets, fit", None);
+    if !climb(weigher)? || !weigher.ledger.fit([empty])? {
+        return Ok(Some(Stop::MaxFits));
+    }
+    let known = weigher.ledger.fits().keys().map(|set| weigher.weight(set));
+    let mut heaviest = known.fold(f64::NEG_INFINITY, f64::max);
+    // On the unit that should gain most: the lower end with it, and the upper end without.
+    let split = |Span { lower, upper, .. }: &Span| {
+        let gains = fitted.expected_gains(lower);
+        let unit = upper
+            .difference(lower)
+            .max_by(|&a, &b| gains[a].total_cmp(&gains[b]));
+        [lower, upper].map(|end| toggled(end, unit.unwrap_or(0)))
+    };
+    while frontier.ln_bound() > heaviest + NEGLIGIBLE.ln() {
+        let wave = frontier.take_wave();
+        let ends: Vec<[Subset; 2]> = wave.par_iter().map(split).collect();
+        let had_room = weigher.ledger.fit(ends.iter().flatten().cloned());
+        if !matches!(had_room, Ok(true)) {
+            frontier.0.extend(wave);
+            return had_room.map(|_| Some(Stop::MaxFits));
+        }
+        for (Span { lower, upper, .. }, [raised, lowered]) in wave.into_iter().zip(ends) {
+            heaviest = heaviest.max(weigher.weight(&raised));
+            frontier.add(weigher, raised, upper);
+            frontier.add(weigher, lower, lowered);
+        }
+    }
+    Ok(None)
+}
+
+/// Adds or drops one unit at a time while that helps, which also fits the best set's neighbours.
+/// False if the fits ran out.
+fn climb(weigher: &mut Weigher) -> Result<bool> {
+    let mut best = weigher.first_guess();
+    loop {
+        let neighbours: Vec<Subset> = (0..best.len()).map(|unit| toggled(&best, unit)).collect();
+        if !weigher
+            .ledger
+            .fit([&best].into_iter().chain(&neighbours).cloned())?
+        {
+            return Ok(false);
+        }
+        let weighed = neighbours
+            .into_iter()
+            .map(|set| (weigher.weight(&set), set));
+        match weighed.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((weight, set)) if weight > weigher.weight(&best) => best = set,
+            _ => return Ok(true),
+        }
+    }
+}
+
+impl Frontier {
+    fn ln_bound(&self) -> f64 {
+        log_sum_exp(self.0.iter().map(|span| span.ln_bound))
+    }
+
+    fn add(&mut self, weigher: &Weigher, lower: Subset, upper: Subset) {
+        if let Some(ln_bound) = weigher.bound(&lower, &upper) {
+            self.0.push(Span {
+                lower,
+                upper,
+                ln_bound,
+            });
+        }
+    }
+
+    /// The heaviest span, and those that come close.
+    fn take_wave(&mut self) -> Vec<Span> {
+        let mut wave: Vec<Span> = self.0.pop().into_iter().collect();
+        let least = wave.first().map_or(0.0, |top| top.ln_bound - WAVE_DEPTH);
+        while wave.len() < WAVE + self.0.len() / WAVE_PARTS
+            && self.0.peek().is_some_and(|next| next.ln_bound >= least)
+        {
+            wave.extend(self.0.pop());
+        }
+        wave
+    }
+}
+
+impl Ord for Span {
     fn cmp(&self, other: &Self) -> Ordering {
         self.ln_bound.total_cmp(&other.ln_bound)
     }
 }
 
-impl PartialOrd for Interval {
+impl PartialOrd for Span {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Interval {
+impl PartialEq for Span {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Interval {}
+impl Eq for Span {}

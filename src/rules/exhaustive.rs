@@ -1,63 +1,63 @@
 //! The combinatorial rule by visiting all 2^d subsets.
 
-use super::{Answer, Ledger, Stop, stopped, toggled};
-use crate::Result;
-use crate::base::error::refuse;
-use crate::fit::Precision;
-use crate::model::Subset;
+use super::answer::{Answer, Stop, stopped, toggled};
+use super::ledger::Ledger;
+use super::pruned::pruned;
+use crate::compute::Precision;
+use crate::design::Subset;
+use crate::families::{Fit, MAX_KEPT_UNITS};
+use crate::{Error, Result};
 
-/// The most units whose subsets can all be kept in the ledger.
-pub const MAX_KEPT_UNITS: usize = 22;
-/// The most for a family that can sweep through subsets without keeping them.
-pub const MAX_SWEPT_UNITS: usize = 32;
 const BATCH: usize = 8192;
 
-/// With `keep`, every subset goes into the ledger.
-pub fn exhaustive(ledger: &mut Ledger, keep: bool) -> Result<Answer> {
-    let units = ledger.space.units.len();
-    let mut answer = Answer::default();
-    let mut swept = false;
-    if !keep && ledger.max_fits as u64 >= 1 << units {
-        answer.cut_short = stopped(sweep(ledger, &mut answer.sets).map(|done| {
-            swept = done;
-            None
-        }))?;
+pub fn exhaustive(ledger: &mut Ledger, keeps_every_fit: bool) -> Result<Answer> {
+    let units = ledger.units.len();
+    if !keeps_every_fit && ledger.max_fits as u64 >= 1 << units {
+        let mut sets = Vec::new();
+        match sweep(ledger, &mut sets) {
+            Ok(true) => {
+                return Ok(Answer {
+                    sets,
+                    cut_short: None,
+                    visited: Some(1 << units),
+                });
+            }
+            Ok(false) => {}
+            Err(Error::Interrupted) => {
+                return Ok(Answer {
+                    sets,
+                    cut_short: Some(Stop::Interrupted),
+                    visited: None,
+                });
+            }
+            Err(other) => return Err(other),
+        }
     }
-    if swept {
-        answer.visited = Some(1 << units);
-    } else if answer.cut_short.is_none() {
-        answer.cut_short = stopped(fit_all(ledger))?;
-        let fitted: Vec<Subset> = ledger.fits().keys().cloned().collect();
-        answer.sets = fitted
-            .into_iter()
-            .filter(|subset| ledger.proves_answer(subset))
-            .collect();
+    if units > MAX_KEPT_UNITS {
+        // The plan counted on a sweep, which the fit has ruled out. Pruning finds the same sets.
+        return pruned(ledger);
     }
-    Ok(answer)
+    let cut_short = stopped(fit_all(ledger))?;
+    let mut sets: Vec<Subset> = ledger.fits().keys().cloned().collect();
+    sets.retain(|subset| ledger.proves_answer(subset));
+    Ok(Answer {
+        sets,
+        cut_short,
+        visited: None,
+    })
 }
 
-/// Smallest subsets first, so that a search cut short has proven every answer among those it reached.
+/// Smallest subsets first, so that a search cut short has proven every answer that it reached.
 pub fn fit_all(ledger: &mut Ledger) -> Result<Option<Stop>> {
-    let units = ledger.space.units.len();
-    if units > MAX_KEPT_UNITS {
-        refuse!(
-            Limit,
-            "these units are grouped, tied or per action, so an exhaustive search is limited to {MAX_KEPT_UNITS} of them, not {units}. --search pruned gives the same answer"
-        );
-    }
+    let units = ledger.units.len();
     let mut masks: Vec<usize> = (0..1 << units).collect();
     masks.sort_by_key(|mask| mask.count_ones());
-    ledger.monitor.begin(
-        "fitting subsets",
-        Some((masks.len() - ledger.fits().len()) as u64),
-    );
+    let new = masks.len() - ledger.fits().len();
+    ledger.monitor.begin("fitting subsets", Some(new as u64));
+    let subset = |&mask: &usize| Subset::with_capacity_and_blocks(units, [mask]);
     for batch in masks.chunks(BATCH) {
-        if !ledger.decide(
-            &batch
-                .iter()
-                .map(|&mask| Subset::with_capacity_and_blocks(units, [mask]))
-                .collect::<Vec<_>>(),
-        )? {
+        let subsets: Vec<Subset> = batch.iter().map(subset).collect();
+        if !ledger.decide(&subsets)? {
             return Ok(Some(Stop::MaxFits));
         }
     }
@@ -66,58 +66,60 @@ pub fn fit_all(ledger: &mut Ledger) -> Result<Option<Stop>> {
 
 /// False if the family cannot sweep these units. The kernel's candidates are all checked exactly.
 fn sweep(ledger: &mut Ledger, sets: &mut Vec<Subset>) -> Result<bool> {
-    let units = ledger.space.units.len();
-    let critical: Vec<f64> = (0..=ledger.space.df(&Subset::with_capacity(units)))
-        .map(|df| ledger.critical(df))
-        .collect();
-    let Some(mut candidates) = ledger.fitter.sweep(&critical)? else {
+    let units = ledger.units;
+    let most_df = ledger.fitted.df(&units.none());
+    let critical: Vec<f64> = (0..=most_df).map(|df| ledger.critical(df)).collect();
+    let Some(mut candidates) = ledger.fitted.sweep(&critical)? else {
         return Ok(false);
     };
     // Most candidates hold a unit that is plainly needless. Trying the weakest units first finds it
     // in a fit or two, and such fits are not worth recording.
-    let mut order: Vec<usize> = (0..units).collect();
     let strength = |unit: usize| {
         ledger
-            .get(&ledger.space.units.all_but(unit))
+            .get(&units.all_but(unit))
             .map_or(0.0, |fit| fit.statistic)
     };
-    order.sort_by(|&a, &b| strength(a).total_cmp(&strength(b)));
-    for unit in order {
-        let mut survivors = Vec::new();
-        for batch in candidates.chunks(BATCH) {
-            let (holding, others): (Vec<&Subset>, Vec<&Subset>) =
-                batch.iter().partition(|candidate| candidate.contains(unit));
-            let fits = ledger.fitter.fit(
-                &holding
-                    .iter()
-                    .map(|candidate| toggled(candidate, unit))
-                    .collect::<Vec<_>>(),
-                Precision::Single,
-            )?;
-            let needed = holding
-                .into_iter()
-                .zip(fits)
-                .filter(|(_, fit)| fit.statistic + ledger.slack(fit.statistic) > critical[fit.df]);
-            survivors.extend(
-                needed
-                    .map(|(candidate, _)| candidate)
-                    .chain(others)
-                    .cloned(),
-            );
-        }
-        candidates = survivors;
+    let mut weakest_first: Vec<usize> = (0..units.len()).collect();
+    weakest_first.sort_by(|&a, &b| strength(a).total_cmp(&strength(b)));
+    for unit in weakest_first {
+        candidates = without_needless(ledger, &candidates, unit, &critical)?;
     }
-    for batch in candidates.chunks(BATCH / units) {
+    for batch in candidates.chunks(BATCH / units.len()) {
         let neighbours = batch
             .iter()
-            .flat_map(|candidate| candidate.ones().map(|unit| toggled(candidate, unit)));
-        ledger.decide(&neighbours.chain(batch.iter().cloned()).collect::<Vec<_>>())?;
+            .flat_map(|set| set.ones().map(|unit| toggled(set, unit)));
+        let needed: Vec<Subset> = neighbours.chain(batch.iter().cloned()).collect();
+        ledger.decide(&needed)?;
         sets.extend(
             batch
                 .iter()
-                .filter(|candidate| ledger.proves_answer(candidate))
+                .filter(|set| ledger.proves_answer(set))
                 .cloned(),
         );
     }
     Ok(true)
+}
+
+/// Leaves out the candidates that hold `unit` and surely pass without it.
+fn without_needless(
+    ledger: &Ledger,
+    candidates: &[Subset],
+    unit: usize,
+    critical: &[f64],
+) -> Result<Vec<Subset>> {
+    let may_be_rejected =
+        |fit: &Fit| fit.statistic + ledger.slack(fit.statistic) > critical[fit.df];
+    let mut survivors = Vec::new();
+    for batch in candidates.chunks(BATCH) {
+        let (holding, others): (Vec<&Subset>, Vec<&Subset>) =
+            batch.iter().partition(|set| set.contains(unit));
+        let without: Vec<Subset> = holding.iter().map(|set| toggled(set, unit)).collect();
+        let fits = ledger.evidence.measure(&without, Precision::Single)?;
+        let needing = holding
+            .into_iter()
+            .zip(fits)
+            .filter(|(_, fit)| may_be_rejected(fit));
+        survivors.extend(needing.map(|(set, _)| set).chain(others).cloned());
+    }
+    Ok(survivors)
 }

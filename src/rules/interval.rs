@@ -1,7 +1,7 @@
 //! A family of subsets that the pruned search has yet to rule out.
 
-use super::toggled;
-use crate::model::Subset;
+use super::answer::toggled;
+use crate::design::Subset;
 
 /// The subsets I with `lower` ⊆ I ⊆ `upper` that lack at least one unit of each broken block.
 #[derive(Clone)]
@@ -52,7 +52,8 @@ impl Interval {
         possible
     }
 
-    /// The subsets that lack some of these free `units`, and those that hold them all. `ceiling` bounds λ at `lower`.
+    /// The subsets that lack some of these free `units`, and those that hold them all.
+    /// `ceiling` bounds λ at `lower`.
     pub fn split(self, units: &[usize], ceiling: f64) -> [Self; 2] {
         let mut holding = Self {
             witness: ceiling.min(self.witness),

@@ -2,59 +2,57 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Threshold, toggled};
-use crate::fit::{Fit, Fitter, Precision, Space, tolerance};
-use crate::model::Subset;
+use super::answer::toggled;
+use crate::compute::Precision;
+use crate::design::{Subset, Units};
+use crate::families::{Fit, Fitted, tolerance};
+use crate::inference::Evidence;
 use crate::{Monitor, Result};
 
+/// Under separation λ is a limit that no fit reaches, and is this much less certain.
+const SEPARATED_SLACK: f64 = 10.0;
+
 pub struct Ledger<'a> {
-    pub fitter: &'a dyn Fitter,
-    pub space: &'a Space,
+    pub fitted: &'a dyn Fitted,
+    pub evidence: &'a dyn Evidence,
+    pub units: &'a Units,
     pub monitor: &'a Monitor,
-    pub threshold: Threshold,
-    /// No search fits more subsets than this.
-    pub max_fits: usize,
+    pub(super) max_fits: usize,
     fits: HashMap<Subset, Fit>,
     /// Whether a close decision can be settled in f64, and the subsets that have been.
-    refits: bool,
+    exact_refits: bool,
     settled: HashSet<Subset>,
-    /// The combinatorial rule's level, and its critical values by df.
+    /// The level for sets, and its critical values by df.
     ln_level: f64,
     critical: HashMap<usize, f64>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(
-        fitter: &'a dyn Fitter,
-        space: &'a Space,
+    pub(super) fn new(
+        fitted: &'a dyn Fitted,
+        evidence: &'a dyn Evidence,
         monitor: &'a Monitor,
-        threshold: Threshold,
-        refits: bool,
+        ln_level: f64,
+        exact_refits: bool,
     ) -> Self {
-        let fits = HashMap::from([(space.units.all(), Fit::NOTHING_DROPPED)]);
+        let units = &fitted.hypotheses().units;
         Self {
-            fitter,
-            space,
+            fitted,
+            evidence,
+            units,
             monitor,
-            threshold,
             max_fits: usize::MAX,
-            fits,
-            refits,
+            fits: HashMap::from([(units.all(), Fit::NOTHING_DROPPED)]),
+            exact_refits,
             settled: HashSet::new(),
-            ln_level: 0.0,
+            ln_level,
             critical: HashMap::new(),
         }
     }
 
-    pub fn set_level(&mut self, ln_level: f64) {
-        (self.ln_level, self.critical) = (ln_level, HashMap::new());
-    }
-
-    pub fn critical(&mut self, df: usize) -> f64 {
-        *self
-            .critical
-            .entry(df)
-            .or_insert_with(|| self.threshold.critical(df, self.ln_level))
+    pub(super) fn critical(&mut self, df: usize) -> f64 {
+        let compute = || self.evidence.set_critical(df, self.ln_level);
+        *self.critical.entry(df).or_insert_with(compute)
     }
 
     pub fn fits(&self) -> &HashMap<Subset, Fit> {
@@ -65,78 +63,79 @@ impl<'a> Ledger<'a> {
         self.fits.get(subset).copied()
     }
 
+    /// A fit that did not converge is never evidence.
+    pub(super) fn converged(&self, subset: &Subset) -> Option<Fit> {
+        self.get(subset).filter(|fit| fit.converged)
+    }
+
     /// How far a recorded λ may be from the truth.
-    pub fn slack(&self, statistic: f64) -> f64 {
-        tolerance(statistic)
-            * if self.fitter.summary().separation.is_some() {
-                10.0
-            } else {
-                1.0
-            }
+    pub(super) fn slack(&self, statistic: f64) -> f64 {
+        let is_separated = self.fitted.summary().separation.is_some();
+        tolerance(statistic) * if is_separated { SEPARATED_SLACK } else { 1.0 }
     }
 
     /// Fits those that are new, in one batch. False if `max_fits` left some of them out.
-    pub fn fit(&mut self, subsets: impl IntoIterator<Item = Subset>) -> Result<bool> {
+    pub(super) fn fit(&mut self, subsets: impl IntoIterator<Item = Subset>) -> Result<bool> {
         let mut seen = HashSet::new();
-        let mut new: Vec<Subset> = subsets
-            .into_iter()
-            .filter(|subset| !self.fits.contains_key(subset) && seen.insert(subset.clone()))
-            .collect();
+        let is_new =
+            |subset: &Subset| !self.fits.contains_key(subset) && seen.insert(subset.clone());
+        let mut new: Vec<Subset> = subsets.into_iter().filter(is_new).collect();
         let room = self.max_fits.saturating_sub(self.fits.len());
-        let whole = new.len() <= room;
+        let has_room = new.len() <= room;
         new.truncate(room);
         if !new.is_empty() {
-            let fits = self.fitter.fit(&new, Precision::Single)?;
+            let fits = self.evidence.measure(&new, Precision::Single)?;
             self.monitor.advance(new.len());
             self.fits.extend(new.into_iter().zip(fits));
         }
-        Ok(whole)
+        Ok(has_room)
     }
 
     /// Refits in f64 those that lie too close to their critical values to call, so that all
     /// backends make the same decisions.
-    pub fn settle<'s>(&mut self, tests: impl IntoIterator<Item = (&'s Subset, f64)>) -> Result<()> {
-        let close = |(subset, critical): &(&Subset, f64)| {
-            self.refits
-                && !self.settled.contains(*subset)
-                && self.get(subset).is_some_and(|fit| {
-                    (fit.statistic - critical).abs() <= self.slack(fit.statistic)
-                })
+    pub(super) fn settle<'s>(
+        &mut self,
+        tests: impl IntoIterator<Item = (&'s Subset, f64)>,
+    ) -> Result<()> {
+        let is_in_doubt = |&(subset, critical): &(&Subset, f64)| {
+            let is_close = |fit: Fit| (fit.statistic - critical).abs() <= self.slack(fit.statistic);
+            self.exact_refits
+                && !self.settled.contains(subset)
+                && self.get(subset).is_some_and(is_close)
         };
-        let mut close: Vec<Subset> = tests
-            .into_iter()
-            .filter(close)
-            .map(|(subset, _)| subset.clone())
-            .collect();
+        let in_doubt = tests.into_iter().filter(is_in_doubt);
+        let mut close: Vec<Subset> = in_doubt.map(|(subset, _)| subset.clone()).collect();
         close.sort();
         close.dedup();
         if !close.is_empty() {
-            let fits = self.fitter.fit(&close, Precision::Double)?;
+            let fits = self.evidence.measure(&close, Precision::Double)?;
             self.fits.extend(close.iter().cloned().zip(fits));
             self.settled.extend(close);
         }
         Ok(())
     }
 
-    /// Fits subsets for the combinatorial rule, and settles the close ones at its level.
-    pub fn decide(&mut self, subsets: &[Subset]) -> Result<bool> {
-        let whole = self.fit(subsets.iter().cloned())?;
-        let tests: Vec<(&Subset, f64)> = subsets
-            .iter()
-            .filter_map(|subset| Some((subset, self.critical(self.get(subset)?.df))))
-            .collect();
+    /// As [`Self::fit`], and then settles those that are close at the level for sets.
+    pub(super) fn decide(&mut self, subsets: &[Subset]) -> Result<bool> {
+        let has_room = self.fit(subsets.iter().cloned())?;
+        let mut tests = Vec::new();
+        for subset in subsets {
+            if let Some(fit) = self.get(subset) {
+                tests.push((subset, self.critical(fit.df)));
+            }
+        }
         self.settle(tests)?;
-        Ok(whole)
+        Ok(has_room)
     }
 
-    /// None if the subset is not fitted. A fit that did not converge is never evidence.
-    pub fn rejected(&mut self, subset: &Subset) -> Option<bool> {
+    /// None if the subset is not fitted.
+    pub(super) fn rejected(&mut self, subset: &Subset) -> Option<bool> {
         let fit = self.get(subset)?;
         Some(fit.converged && fit.statistic > self.critical(fit.df))
     }
 
     /// Whether the fits so far show that the subset is accepted, and rejected without any one member.
-    pub fn proves_answer(&mut self, subset: &Subset) -> bool {
+    pub(super) fn proves_answer(&mut self, subset: &Subset) -> bool {
         self.rejected(subset) == Some(false)
             && subset
                 .ones()

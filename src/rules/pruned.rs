@@ -3,16 +3,17 @@
 //! λ and df never grow when units are added, and the critical value c grows with df. So fits at the
 //! ends of an interval L ⊆ I ⊆ U bound the test of every subset within it.
 //!
-//! Once L passes, what is left is to show that nothing above it is rejected. That branches on whole blocks:
-//! keeping a block lowers λ by many units' worth, and lacking any one of its units raises c as much as a known one.
+//! Once L passes, what is left is to show that nothing above it is rejected. That branches on whole
+//! blocks: keeping a block lowers λ by many units' worth, and lacking any one of its units raises c
+//! as much as a known one.
 
 use rayon::prelude::*;
 
+use super::answer::{Answer, Stop, stopped, toggled};
 use super::interval::Interval;
-use super::{Answer, Ledger, Stop, stopped, toggled};
+use super::ledger::Ledger;
 use crate::Result;
-use crate::base::linalg::Matrix;
-use crate::model::Subset;
+use crate::design::Subset;
 
 /// Intervals expanded together, so that the device sees full batches.
 const WAVE: usize = 32;
@@ -24,29 +25,39 @@ enum Outcome {
     Branch(Option<usize>),
 }
 
-struct Search<'l, 'a> {
+/// What is known of a unit from dropping it alone.
+struct Alone {
+    /// A lower bound on λ.
+    statistic: f64,
+    df: usize,
+    /// Whether it shares a weight with another unit.
+    overlapping: bool,
+}
+
+struct Pruning<'l, 'a> {
     ledger: &'l mut Ledger<'a>,
-    /// Each unit's λ and df when it alone is dropped; λ less its slack.
-    alone: Vec<(f64, usize)>,
-    overlapping: Vec<bool>,
+    alone: Vec<Alone>,
     sets: Vec<Subset>,
 }
 
-/// The drop-one fits must be in the ledger. `weights` are the full fit's, and only order the search.
-pub fn pruned(ledger: &mut Ledger, weights: &Matrix) -> Result<Answer> {
-    let units = &ledger.space.units;
-    let mut search = Search {
-        alone: Vec::new(),
-        overlapping: units.overlapping(),
-        sets: Vec::new(),
+/// The drop-one fits must be in the ledger.
+pub fn pruned(ledger: &mut Ledger) -> Result<Answer> {
+    let units = ledger.units;
+    ledger.monitor.begin("searching, fit", None);
+    let mut search = Pruning {
         ledger,
+        alone: Vec::new(),
+        sets: Vec::new(),
     };
-    search.alone = (0..units.len())
-        .map(|unit| units.all_but(unit))
-        .map(|others| (search.at_least(&others), search.df(&others)))
-        .collect();
-    search.ledger.monitor.begin("searching, fit", None);
-    let cut_short = stopped(search.run(weights))?;
+    for (unit, overlapping) in units.overlapping().into_iter().enumerate() {
+        let others = units.all_but(unit);
+        search.alone.push(Alone {
+            statistic: search.at_least(&others),
+            df: search.df(&others),
+            overlapping,
+        });
+    }
+    let cut_short = stopped(search.run())?;
     search.sets.sort();
     search.sets.dedup();
     Ok(Answer {
@@ -56,12 +67,14 @@ pub fn pruned(ledger: &mut Ledger, weights: &Matrix) -> Result<Answer> {
     })
 }
 
-impl Search<'_, '_> {
-    fn run(&mut self, weights: &Matrix) -> Result<Option<Stop>> {
-        let mut open = vec![Interval::everything(self.ledger.space.units.all())];
+impl Pruning<'_, '_> {
+    fn run(&mut self) -> Result<Option<Stop>> {
+        let mut open = vec![Interval::everything(self.ledger.units.all())];
         while !open.is_empty() {
             self.ledger.monitor.check()?;
-            let (mut needed, mut waiting, mut branching) = (Vec::new(), Vec::new(), Vec::new());
+            let mut needed = Vec::new();
+            let mut waiting = Vec::new();
+            let mut branching = Vec::new();
             for mut interval in open.split_off(open.len().saturating_sub(WAVE)) {
                 match self.examine(&mut interval) {
                     Outcome::Closed => {}
@@ -73,10 +86,8 @@ impl Search<'_, '_> {
                 }
             }
             let split = |(interval, drops): (Interval, Option<usize>)| {
-                let (units, ceiling) = (
-                    self.branch_on(&interval, drops, weights),
-                    self.at_most(&interval.lower),
-                );
+                let units = self.branch_on(&interval, drops);
+                let ceiling = self.at_most(&interval.lower);
                 interval.split(&units, ceiling)
             };
             // The branch that takes the units goes on top: it leads to an answer soonest.
@@ -85,9 +96,10 @@ impl Search<'_, '_> {
                 waiting.push(holding);
             }
             if !self.ledger.decide(&needed)? {
-                waiting
-                    .iter_mut()
-                    .for_each(|interval| drop(self.examine(interval)));
+                // The last fits may still prove a set.
+                for interval in &mut waiting {
+                    self.examine(interval);
+                }
                 return Ok(Some(Stop::MaxFits));
             }
             open.extend(waiting);
@@ -95,18 +107,13 @@ impl Search<'_, '_> {
         Ok(None)
     }
 
-    /// The most promising unit, or one of `drops` blocks of about equal promise.
-    fn branch_on(&self, interval: &Interval, drops: Option<usize>, weights: &Matrix) -> Vec<usize> {
-        let (promise, mut free) = (
-            self.ledger.space.promise(&interval.lower, weights),
-            interval.free(),
-        );
-        free.sort_by(|&a, &b| promise[b].total_cmp(&promise[a]));
-        let loose: Vec<usize> = free
-            .iter()
-            .copied()
-            .filter(|&unit| self.sure_df(unit) > 0 && !interval.is_in_block(unit))
-            .collect();
+    /// The unit that should gain most, or one of `drops` blocks that should gain about equally.
+    fn branch_on(&self, interval: &Interval, drops: Option<usize>) -> Vec<usize> {
+        let gains = self.ledger.fitted.expected_gains(&interval.lower);
+        let mut free = interval.free();
+        free.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
+        let is_loose = |&unit: &usize| self.sure_df(unit) > 0 && !interval.is_in_block(unit);
+        let loose: Vec<usize> = free.iter().copied().filter(is_loose).collect();
         match drops {
             Some(drops) if loose.len() >= drops => {
                 loose.chunks_exact(drops).map(|stride| stride[0]).collect()
@@ -117,183 +124,200 @@ impl Search<'_, '_> {
 
     /// The rank that a unit loses from any set, since it loses at least as much from a smaller one.
     fn sure_df(&self, unit: usize) -> usize {
-        if self.overlapping[unit] {
-            0
-        } else {
-            self.alone[unit].1
-        }
+        let alone = &self.alone[unit];
+        if alone.overlapping { 0 } else { alone.df }
     }
 
     fn df(&self, subset: &Subset) -> usize {
         self.ledger
             .get(subset)
-            .map_or_else(|| self.ledger.space.df(subset), |fit| fit.df)
+            .map_or_else(|| self.ledger.fitted.df(subset), |fit| fit.df)
     }
 
-    /// Bounds on a subset's λ from its own fit, if it has one.
+    /// Bounds on a subset's λ from its own fit, if it has one. The slack is for that fit, and for
+    /// the one that it stands in for.
     fn at_least(&self, subset: &Subset) -> f64 {
-        self.ledger
-            .get(subset)
-            .filter(|fit| fit.converged)
-            .map_or(0.0, |fit| {
-                fit.statistic - 2.0 * self.ledger.slack(fit.statistic)
-            })
+        let fit = self.ledger.converged(subset);
+        fit.map_or(0.0, |fit| {
+            fit.statistic - 2.0 * self.ledger.slack(fit.statistic)
+        })
     }
 
     fn at_most(&self, subset: &Subset) -> f64 {
-        self.ledger.get(subset).map_or(f64::INFINITY, |fit| {
+        let fit = self.ledger.get(subset);
+        fit.map_or(f64::INFINITY, |fit| {
             fit.statistic + 2.0 * self.ledger.slack(fit.statistic)
         })
     }
 
-    /// The least critical value that I − `unit` can face, for I within `upper` and with at least `least_df`.
-    /// A subset that loses no rank is never rejected, so the least that matters is that of one degree of freedom.
+    /// The least critical value that I − `unit` can face, for I within `upper` and with at least
+    /// `least_df`. A subset that loses no rank is never rejected, so the least that matters is that
+    /// of one degree of freedom.
     fn least_critical(&mut self, upper: &Subset, least_df: usize, unit: usize) -> f64 {
-        let df = match self.overlapping[unit] {
-            true => least_df.max(self.df(&toggled(upper, unit))),
-            false => least_df + self.sure_df(unit),
+        let df = if self.alone[unit].overlapping {
+            least_df.max(self.df(&toggled(upper, unit)))
+        } else {
+            least_df + self.sure_df(unit)
         };
         self.ledger.critical(df.max(1))
     }
 
-    /// Whether the family's own bounds show that `upper` passes without any choice of the `free` units.
+    /// Whether the family's own bounds show that `upper` passes without any choice of `free` units.
     fn nothing_is_rejected(&mut self, upper: &Subset, free: &[usize]) -> bool {
-        let (df, each) = (
-            self.df(upper),
-            free.iter()
-                .map(|&unit| self.sure_df(unit))
-                .min()
-                .unwrap_or(0),
-        );
-        self.ledger
-            .fitter
-            .ceilings(upper, free)
-            .is_some_and(|ceilings| {
-                let passes = |(ceiling, drops): (f64, usize)| {
-                    ceiling + 2.0 * self.ledger.slack(ceiling)
-                        <= self.ledger.critical((df + drops * each).max(1))
-                };
-                ceilings.into_iter().zip(1..).all(passes)
-            })
+        let Some(ceilings) = self.ledger.fitted.ceilings(upper, free) else {
+            return false;
+        };
+        let df = self.df(upper);
+        let df_per_drop = free
+            .iter()
+            .map(|&unit| self.sure_df(unit))
+            .min()
+            .unwrap_or(0);
+        ceilings.into_iter().zip(1..).all(|(ceiling, drops)| {
+            let critical = self.ledger.critical((df + drops * df_per_drop).max(1));
+            ceiling + 2.0 * self.ledger.slack(ceiling) <= critical
+        })
     }
 
     fn examine(&mut self, interval: &mut Interval) -> Outcome {
-        // Units without which everything here is rejected belong to every answer here.
-        let (lower_df, widest) = loop {
-            let df = self.df(&interval.lower);
-            let critical = self.ledger.critical(df);
-            let forced: Vec<usize> = interval
-                .free()
-                .into_iter()
-                .filter(|&unit| self.alone[unit].0 > critical)
-                .collect();
-            if forced.is_empty() {
-                break (df, critical);
-            }
-            interval.lower.extend(forced);
-        };
+        let lower_df = self.add_forced_units(interval);
+        let greatest_critical = self.ledger.critical(lower_df);
         if !interval.tidy() {
             return Outcome::Closed;
         }
-        let Interval {
-            lower,
-            upper,
-            broken,
-            floor,
-            witness,
-        } = interval;
-        *floor = upper
+        let lacking = interval
+            .upper
             .zeroes()
-            .map(|unit| self.alone[unit].0)
-            .fold(floor.max(self.at_least(upper)), f64::max);
-        if *floor > widest {
+            .map(|unit| self.alone[unit].statistic);
+        interval.floor = lacking.fold(interval.floor.max(self.at_least(&interval.upper)), f64::max);
+        if interval.floor > greatest_critical {
             return Outcome::Closed;
         }
-        let by_block = broken
-            .iter()
-            .filter_map(|block| block.ones().map(|unit| self.sure_df(unit)).min());
-        let least_df = self.df(upper) + by_block.sum::<usize>();
-        // If the witness passes, so do L and L without one of its members: L is no answer, and U no use.
-        let witnessed = lower_df > 0 && *witness <= widest;
+        let least_df = self.least_df(interval);
+        let Some(doubtful) = self.doubtful_members(interval, lower_df, least_df) else {
+            return Outcome::Closed;
+        };
 
-        // A member is never necessary here if it adds no rank, or if even L without it always passes.
-        let mut doubtful = Vec::new();
-        for unit in lower.ones() {
-            let without = toggled(lower, unit);
-            let df =
-                if self.alone[unit].1 > 0 && self.alone[unit].0 > 0.0 && !self.overlapping[unit] {
-                    None
-                } else {
-                    Some(self.df(&without))
-                };
-            if (df == Some(lower_df) && !self.overlapping[unit])
-                || self.at_most(&without) <= self.least_critical(upper, least_df, unit)
-            {
-                return Outcome::Closed;
-            }
-            let most_df =
-                lower_df + self.ledger.space.units.terms_of(unit).len() * self.ledger.space.outputs;
-            if self.alone[unit].0 <= self.ledger.critical(df.unwrap_or(most_df)) {
-                doubtful.push(without);
-            }
-        }
-        let ends = [&*lower].into_iter().chain((!witnessed).then_some(&*upper));
-        let mut needed: Vec<Subset> = ends
-            .filter(|end| self.ledger.get(end).is_none())
-            .cloned()
-            .collect();
+        // If the witness passes, so do L and L without one of its members: L is no answer, and U is
+        // of no use.
+        let witnessed = lower_df > 0 && interval.witness <= greatest_critical;
+        let ends = [&interval.lower]
+            .into_iter()
+            .chain((!witnessed).then_some(&interval.upper));
+        let needed = self.unfitted(ends);
         if !needed.is_empty() {
             return Outcome::Needs(needed);
         }
 
         // Members are tested one by one only once L passes, since only then can it be an answer.
-        let passes = self.ledger.rejected(lower) == Some(false);
+        let passes = self.ledger.rejected(&interval.lower) == Some(false);
         if passes && !witnessed {
-            needed.extend(
-                doubtful
-                    .iter()
-                    .filter(|without| self.ledger.get(without).is_none())
-                    .cloned(),
-            );
+            let needed = self.unfitted(&doubtful);
+            if !needed.is_empty() {
+                return Outcome::Needs(needed);
+            }
             if doubtful
                 .iter()
                 .all(|without| self.ledger.rejected(without) == Some(true))
             {
-                self.sets.push(lower.clone());
-            } else if !needed.is_empty() {
-                return Outcome::Needs(needed);
+                self.sets.push(interval.lower.clone());
             }
         }
+        self.examine_free_units(interval, least_df, passes)
+    }
 
-        // A free unit is never necessary if L, and so everything above L, passes without it.
-        let ceiling = self.at_most(lower);
-        let free: Vec<usize> = upper.difference(lower).collect();
-        let needless: Vec<usize> = free
-            .iter()
-            .copied()
-            .filter(|&unit| ceiling <= self.least_critical(upper, least_df, unit))
-            .collect();
-        needless.iter().for_each(|&unit| upper.remove(unit));
-        match needless.len() {
-            count if count == free.len() => Outcome::Closed,
-            0 if passes && broken.is_empty() && self.nothing_is_rejected(upper, &free) => {
-                Outcome::Closed
+    /// Units without which everything here is rejected belong to every answer here. Returns L's df.
+    fn add_forced_units(&mut self, interval: &mut Interval) -> usize {
+        loop {
+            let df = self.df(&interval.lower);
+            let critical = self.ledger.critical(df);
+            let mut forced = interval.free();
+            forced.retain(|&unit| self.alone[unit].statistic > critical);
+            if forced.is_empty() {
+                return df;
             }
-            0 => {
-                let each = free
-                    .iter()
-                    .map(|&unit| self.sure_df(unit))
-                    .filter(|&df| df > 0)
-                    .min()
-                    .filter(|_| passes);
-                let mut enough = |each: usize, drops: usize| {
-                    ceiling <= self.ledger.critical(least_df + (drops + 1) * each)
-                };
-                Outcome::Branch(
-                    each.and_then(|each| (1..=free.len()).find(|&drops| enough(each, drops))),
-                )
-            }
-            _ => self.examine(interval),
+            interval.lower.extend(forced);
         }
+    }
+
+    /// Of any subset within.
+    fn least_df(&self, interval: &Interval) -> usize {
+        let cheapest = |block: &Subset| block.ones().map(|unit| self.sure_df(unit)).min();
+        self.df(&interval.upper) + interval.broken.iter().filter_map(cheapest).sum::<usize>()
+    }
+
+    /// L without each member that is not yet known to be necessary. None if some member is never
+    /// necessary here: it adds no rank, or even L without it always passes.
+    fn doubtful_members(
+        &mut self,
+        interval: &Interval,
+        lower_df: usize,
+        least_df: usize,
+    ) -> Option<Vec<Subset>> {
+        let mut doubtful = Vec::new();
+        for unit in interval.lower.ones() {
+            let Alone {
+                statistic,
+                overlapping,
+                ..
+            } = self.alone[unit];
+            let without = toggled(&interval.lower, unit);
+            let surely_adds_rank = self.sure_df(unit) > 0 && statistic > 0.0;
+            let df_or_more = if surely_adds_rank {
+                lower_df + self.ledger.fitted.most_df(unit)
+            } else {
+                self.df(&without)
+            };
+            let adds_no_rank = df_or_more == lower_df && !overlapping;
+            if adds_no_rank
+                || self.at_most(&without) <= self.least_critical(&interval.upper, least_df, unit)
+            {
+                return None;
+            }
+            if statistic <= self.ledger.critical(df_or_more) {
+                doubtful.push(without);
+            }
+        }
+        Some(doubtful)
+    }
+
+    fn unfitted<'s>(&self, subsets: impl IntoIterator<Item = &'s Subset>) -> Vec<Subset> {
+        let is_unfitted = |subset: &&Subset| self.ledger.get(subset).is_none();
+        subsets.into_iter().filter(is_unfitted).cloned().collect()
+    }
+
+    /// A free unit is never necessary if L, and so everything above L, passes without it.
+    fn examine_free_units(
+        &mut self,
+        interval: &mut Interval,
+        least_df: usize,
+        lower_passes: bool,
+    ) -> Outcome {
+        let ceiling = self.at_most(&interval.lower);
+        let free = interval.free();
+        let mut needless = free.clone();
+        needless.retain(|&unit| ceiling <= self.least_critical(&interval.upper, least_df, unit));
+        if needless.len() == free.len() {
+            return Outcome::Closed;
+        }
+        if !needless.is_empty() {
+            for unit in needless {
+                interval.upper.remove(unit);
+            }
+            return self.examine(interval);
+        }
+        if !lower_passes {
+            return Outcome::Branch(None);
+        }
+        if interval.broken.is_empty() && self.nothing_is_rejected(&interval.upper, &free) {
+            return Outcome::Closed;
+        }
+        let sure_dfs = free.iter().map(|&unit| self.sure_df(unit));
+        let Some(df_per_drop) = sure_dfs.filter(|&df| df > 0).min() else {
+            return Outcome::Branch(None);
+        };
+        let is_enough =
+            |&drops: &usize| ceiling <= self.ledger.critical(least_df + (drops + 1) * df_per_drop);
+        Outcome::Branch((1..=free.len()).find(is_enough))
     }
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::estimate::Estimate;
 use super::{Plot, Runs, Study};
 use crate::base::linalg::{Matrix, log_sum_exp};
-use crate::compute::Backend;
-use crate::imitate::{Cloned, DEFAULT_STRENGTH, Imitator, Method};
+use crate::families::{Cloned, Method, Regulariser};
+use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator};
 use crate::report::Table;
 use crate::sim::domains::Domain;
 use crate::sim::{Agent, Configurable, Episode, Gridworld, Learner, ProbeSettings, log_of, probe};
@@ -126,7 +126,7 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
             .map(|&feature| names[feature].clone())
             .collect();
 
-        let imitator = Imitator::new(&log, &settings, &Backend::on(None, &monitor))
+        let imitator = Imitator::new(&log, &settings, &monitor)
             .map(Some)
             .or_else(|error| if_possible(error).map(|()| None))?;
         let penalised = [
@@ -140,9 +140,13 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
         let restricted =
             [identified, configured, true_space].map(|units| (Method::Identified, Some(units)));
         let errors = |(method, units): (Method, Option<Vec<String>>)| {
+            let regulariser = Regulariser {
+                method,
+                strength: DEFAULT_STRENGTH,
+            };
             let clone = imitator
                 .as_ref()
-                .map(|imitator| imitator.fit(method, DEFAULT_STRENGTH, units.as_deref(), false))
+                .map(|imitator| imitator.fit(regulariser, units.as_deref(), FitTo::WholeLog))
                 .transpose()?;
             let seen = shown[0].actions[0] as usize;
             let weights = cloned_weights(clone.as_ref(), names.len(), log.rows(), seen);

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use policyspace::{Column, Error, Log, Monitor, ReadOptions, Result, check_outputs};
+use policyspace::{Column, Engine, Error, Log, Monitor, ReadOptions, Result, check_outputs};
 
 use crate::support::{fixture, psi};
 
@@ -54,13 +54,15 @@ fn every_layout_shows_progress_and_can_be_cancelled() {
     let options = ReadOptions::default();
     for name in FIXTURES {
         let monitor = Monitor::default();
-        Log::open_watched(&[fixture(name)], &options, &monitor).unwrap();
+        Engine::default()
+            .open(&[fixture(name)], &options, &monitor)
+            .unwrap();
         let progress = monitor.progress();
         assert!(progress.done > 0, "{name}");
         assert_eq!(progress.total, Some(progress.done), "{name}");
 
         monitor.cancel();
-        let outcome = Log::open_watched(&[fixture(name)], &options, &monitor);
+        let outcome = Engine::default().open(&[fixture(name)], &options, &monitor);
         assert!(matches!(outcome, Err(Error::Interrupted)), "{name}");
     }
 }
@@ -96,7 +98,7 @@ fn scans_for_episodes_and_levels_stop_midway() {
         ];
         let mut options = ReadOptions::default();
         options.categorical = vec![name.into()];
-        let outcome = Log::from_columns_watched(columns, &options, &monitor);
+        let outcome = Engine::default().from_columns(columns, &options, &monitor);
         assert!(matches!(outcome, Err(Error::Interrupted)), "{name}");
         let progress = monitor.progress();
         assert_eq!(progress.stage, stage);

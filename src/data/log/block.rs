@@ -1,53 +1,108 @@
 //! The schema of the rows that the engine reads.
 
-/// Some rows, free of gaps, stored row after row.
-#[derive(Debug, Clone, Default)]
+use std::slice::ChunksExact;
+
+use serde::{Deserialize, Serialize};
+
+/// Some rows, free of gaps.
+///
+/// Whatever else a row comes to carry, such as a mask or features for each action, is one more
+/// [`Columns`], listed in [`Self::groups`] and [`Self::groups_mut`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Block {
     /// Each row's position in the log.
     pub positions: Vec<usize>,
-    pub features: Vec<f64>,
-    pub actions: Vec<f64>,
+    /// Each row's episode, or 0 if the log marks none.
+    pub episodes: Vec<usize>,
+    pub features: Columns,
+    pub actions: Columns,
+    /// How many steps each row stands for. Absent if each stands for one.
+    pub weights: Columns,
+}
+
+/// Numbers stored row after row. A group that a log lacks has no width.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Columns {
+    pub width: usize,
+    pub values: Vec<f64>,
+}
+
+impl Columns {
+    pub fn new(width: usize, values: Vec<f64>) -> Self {
+        Self { width, values }
+    }
+
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    pub fn rows(&self) -> ChunksExact<'_, f64> {
+        self.values.chunks_exact(self.width.max(1))
+    }
+
+    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> {
+        self.values.iter().skip(column).step_by(self.width).copied()
+    }
+
+    /// The form in which kernels take them.
+    pub fn table(&self) -> (&[f64], usize) {
+        (&self.values, self.width)
+    }
 }
 
 impl Block {
+    fn groups(&self) -> [&Columns; 3] {
+        [&self.features, &self.actions, &self.weights]
+    }
+
+    fn groups_mut(&mut self) -> [&mut Columns; 3] {
+        [&mut self.features, &mut self.actions, &mut self.weights]
+    }
+
     pub fn rows(&self) -> usize {
         self.positions.len()
     }
 
-    /// Each row's position, features and actions.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &[f64], &[f64])> {
-        let width = |values: &[f64]| (values.len() / self.rows().max(1)).max(1);
-        let rows = self
-            .features
-            .chunks_exact(width(&self.features))
-            .zip(self.actions.chunks_exact(width(&self.actions)));
-        self.positions
-            .iter()
-            .zip(rows)
-            .map(|(&position, (features, actions))| (position, features, actions))
+    /// The features and then the actions.
+    pub fn tables(&self) -> [(&[f64], usize); 2] {
+        [self.features.table(), self.actions.table()]
     }
 
-    pub fn push(&mut self, position: usize, features: &[f64], actions: &[f64]) {
-        self.positions.push(position);
-        self.features.extend(features);
-        self.actions.extend(actions);
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.row(row).first().copied().unwrap_or(1.0)
     }
 
-    /// The rows whose positions pass.
+    /// Appends one row of `other`.
+    pub fn push(&mut self, other: &Self, row: usize) {
+        self.positions.push(other.positions[row]);
+        self.episodes.push(other.episodes[row]);
+        for (own, theirs) in self.groups_mut().into_iter().zip(other.groups()) {
+            own.width = theirs.width;
+            own.values.extend_from_slice(theirs.row(row));
+        }
+    }
+
+    /// The rows whose indices in this block pass.
     pub fn filtered(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
         let mut kept = Self::default();
-        self.iter()
-            .filter(|(position, ..)| keep(*position))
-            .for_each(|(position, features, actions)| kept.push(position, features, actions));
+        for (own, theirs) in kept.groups_mut().into_iter().zip(self.groups()) {
+            own.width = theirs.width;
+        }
+        for row in (0..self.rows()).filter(|&row| keep(row)) {
+            kept.push(self, row);
+        }
         kept
     }
 
     pub fn append(&mut self, mut other: Self) {
         if self.rows() == 0 {
-            return *self = other;
+            *self = other;
+            return;
         }
         self.positions.append(&mut other.positions);
-        self.features.append(&mut other.features);
-        self.actions.append(&mut other.actions);
+        self.episodes.append(&mut other.episodes);
+        for (own, theirs) in self.groups_mut().into_iter().zip(other.groups_mut()) {
+            own.values.append(&mut theirs.values);
+        }
     }
 }

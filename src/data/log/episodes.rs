@@ -41,10 +41,6 @@ impl Episodes {
             - 1
     }
 
-    pub fn of(&self, row: usize) -> usize {
-        self.stretches[self.stretch_of(row)].episode
-    }
-
     /// The first row and the episode of each stretch, cut to `rows`.
     pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
         self.stretches[self.stretch_of(rows.start)..]

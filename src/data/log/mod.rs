@@ -10,11 +10,13 @@ mod inputs;
 mod left_out;
 mod marks;
 mod open;
+mod order;
 mod read;
 mod select;
+mod selection;
 #[cfg(test)]
 mod tests;
 
-pub use block::Block;
-use definition::Input;
+pub use block::{Block, Columns};
 pub use definition::{Feature, LeftOut, Log};
+pub use selection::Selection;

@@ -27,7 +27,7 @@ impl Log {
 
     /// Like [`Log::open`], and shows its progress on `monitor`. If that is cancelled, it fails
     /// with [`Error::Interrupted`](crate::Error::Interrupted).
-    pub fn open_watched<P: AsRef<Path>>(
+    pub(crate) fn open_watched<P: AsRef<Path>>(
         paths: &[P],
         options: &ReadOptions,
         monitor: &Monitor,
@@ -51,7 +51,7 @@ impl Log {
 
     /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it fails
     /// with [`Error::Interrupted`](crate::Error::Interrupted).
-    pub fn from_columns_watched(
+    pub(crate) fn from_columns_watched(
         columns: Vec<Column>,
         options: &ReadOptions,
         monitor: &Monitor,

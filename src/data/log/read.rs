@@ -2,97 +2,109 @@
 
 use std::ops::Range;
 
-use super::{Block, Input, Log};
+use super::block::{Block, Columns};
+use super::definition::{Input, Log};
+use super::selection::Selection;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 
+/// A block may take this share of the memory, since several are in flight, each with copies.
+const BLOCKS_IN_MEMORY: usize = 32;
+const MOST_BLOCK_VALUES: usize = 1 << 23;
+/// Blocks are whole multiples of this many rows, and so of any vector's lanes.
+const ROW_MULTIPLE: usize = 64;
+/// Below this many rows, the cost of a read outweighs that of its rows.
+const LEAST_BLOCK_ROWS: usize = 512;
+
 impl Log {
-    /// 0 for every row if none are marked.
-    pub(crate) fn episode_of(&self, position: usize) -> usize {
-        self.episodes
-            .as_ref()
-            .map_or(0, |episodes| episodes.of(position))
-    }
-
     /// Reading fewer rows than this costs as much as reading this many.
-    pub(in crate::data) fn chunk_rows(&self) -> usize {
-        self.feature_inputs
-            .iter()
-            .map(|input| input.array.shape().chunk_rows)
-            .max()
-            .unwrap_or(1)
+    pub(super) fn chunk_rows(&self) -> usize {
+        let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
+        arrays.map(|array| array.chunk_rows).max().unwrap_or(1)
     }
 
-    /// Fails at the log's first gap, or other row that cannot be read.
-    pub(crate) fn check_rows(&self) -> Result<()> {
-        self.parts(1, 1 << 16)
-            .into_iter()
-            .try_for_each(|part| self.read(part).map(drop))
+    /// The whole log in blocks. See [`Self::block_rows`].
+    pub(super) fn parts(&self, width: usize, values: usize) -> Vec<Range<usize>> {
+        let step = self.block_rows(width, values, self.options.budget());
+        ranges(self.rows, step).collect()
     }
 
-    /// Ranges that are cheap to read and hold about `values` numbers, at `width` to a row.
-    pub(crate) fn parts(&self, width: usize, values: usize) -> Vec<Range<usize>> {
-        let stored = || self.feature_inputs.iter().map(|input| input.array.shape());
-        let width = width.max(stored().map(|shape| shape.width).sum()) + self.actions.len();
-        let most = (self.options.budget() / (32 * size_of::<f64>() * width))
-            .clamp(64, (1 << 23) / width + 64);
-        let wanted = (values / width).max(512).next_multiple_of(64);
-        ranges(
-            self.rows,
-            wanted.next_multiple_of(self.chunk_rows()).min(most),
-        )
-        .collect()
+    /// Rows that are cheap to read at once and hold about `values` numbers, at `width` to a row.
+    pub(crate) fn block_rows(&self, width: usize, values: usize, memory: usize) -> usize {
+        let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
+        let stored_width: usize = arrays.map(|array| array.width).sum();
+        let width = width.max(stored_width) + self.actions.len();
+        let affordable = memory / (BLOCKS_IN_MEMORY * size_of::<f64>() * width);
+        let most = affordable.clamp(ROW_MULTIPLE, MOST_BLOCK_VALUES / width + ROW_MULTIPLE);
+        let wanted = (values / width).max(LEAST_BLOCK_ROWS);
+        let wanted = wanted.next_multiple_of(ROW_MULTIPLE);
+        wanted.next_multiple_of(self.chunk_rows()).min(most)
     }
 
-    pub(crate) fn read(&self, rows: Range<usize>) -> Result<Block> {
-        let mut block = Block {
-            positions: rows.clone().collect(),
-            features: gather(&self.feature_inputs, rows.clone())?,
-            actions: gather(&self.action_inputs, rows)?,
-        };
-        if !(all_finite(&block.features) && all_finite(&block.actions)) {
-            block = self.without_gaps(&block)?;
+    /// Decodes the whole span of the selection, so that should be no more than a block.
+    pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
+        let span = selection.span();
+        let mut episodes = Vec::with_capacity(span.len());
+        for (rows, episode) in self.stretches(span.clone()) {
+            episodes.resize(rows.end - span.start, episode);
         }
-        Ok(block)
+        let features = gather(&self.feature_inputs, span.clone())?;
+        let actions = gather(&self.action_inputs, span.clone())?;
+        let mut block = Block {
+            positions: span.clone().collect(),
+            episodes,
+            features: Columns::new(self.features.len(), features),
+            actions: Columns::new(self.actions.len(), actions),
+            weights: Columns::default(),
+        };
+        if selection.rows() < span.len() {
+            let mut wanted = selection.positions().peekable();
+            block = block.filtered(|row| wanted.next_if_eq(&(span.start + row)).is_some());
+        }
+        if all_finite(&block.features.values) && all_finite(&block.actions.values) {
+            return Ok(block);
+        }
+        self.without_gaps(&block)
     }
 
     fn without_gaps(&self, block: &Block) -> Result<Block> {
-        let mut kept = Block::default();
-        for (position, features, actions) in block.iter() {
-            let mut cells = features
-                .iter()
-                .zip(&self.features)
-                .chain(actions.iter().zip(&self.actions));
-            match cells.find(|(value, _)| !value.is_finite()) {
-                None => kept.push(position, features, actions),
-                Some(_) if self.options.drop_missing => {}
-                Some((value, column)) => {
-                    let what = if value.is_nan() {
-                        "missing (empty or NaN)"
-                    } else {
-                        "infinite"
-                    };
-                    let place = self.place(position);
-                    refuse!(
-                        Input,
-                        "{} is {what} in {place}. Mend it, or drop such rows with --drop-missing",
-                        column.name
-                    );
-                }
-            }
+        let gap_in = |row: usize| {
+            let features = block.features.row(row).iter().zip(&self.features);
+            let actions = block.actions.row(row).iter().zip(&self.actions);
+            features
+                .chain(actions)
+                .find(|(value, _)| !value.is_finite())
+        };
+        let first_gap = (0..block.rows()).find_map(|row| Some((row, gap_in(row)?)));
+        if let Some((row, (value, column))) = first_gap
+            && !self.options.drop_missing
+        {
+            let what = if value.is_nan() {
+                "missing (empty or NaN)"
+            } else {
+                "infinite"
+            };
+            let place = self.place(block.positions[row]);
+            refuse!(
+                Input,
+                "{} is {what} in {place}. Mend it, or drop such rows with --drop-missing",
+                column.name
+            );
         }
-        Ok(kept)
+        Ok(block.filtered(|row| gap_in(row).is_none()))
     }
 
-    pub(in crate::data) fn place(&self, row: usize) -> String {
+    /// Where a user would look for a row.
+    pub(super) fn place(&self, row: usize) -> String {
         let Some(origin) = self.origins.iter().rfind(|origin| origin.first_row <= row) else {
             return format!("row {row}");
         };
         let offset = row - origin.first_row;
-        let spot = origin.line.map_or(format!("row {offset}"), |line| {
-            format!("line {}", line + offset as u64)
-        });
+        let spot = match origin.line {
+            Some(line) => format!("line {}", line + offset as u64),
+            None => format!("row {offset}"),
+        };
         if origin.place.is_empty() {
             spot
         } else {
@@ -101,6 +113,7 @@ impl Log {
     }
 }
 
+/// The chosen columns of several arrays, side by side.
 pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     let width: usize = inputs.iter().map(|input| input.columns.len()).sum();
     let mut stored = Vec::new();
@@ -116,10 +129,8 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     for Input { array, columns } in inputs {
         stored.clear();
         array.read(rows.clone(), &mut stored)?;
-        for (to, from) in gathered
-            .chunks_exact_mut(width)
-            .zip(stored.chunks_exact(array.shape().width))
-        {
+        let stored_rows = stored.chunks_exact(array.shape().width);
+        for (to, from) in gathered.chunks_exact_mut(width).zip(stored_rows) {
             for (cell, (column, levels)) in to[offset..].iter_mut().zip(columns) {
                 *cell = match (levels, from[*column]) {
                     (Some(levels), value) if value.is_finite() => {
@@ -134,15 +145,16 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     Ok(gathered)
 }
 
+/// NaN and the infinities alone have every bit of the exponent set.
 fn all_finite(values: &[f64]) -> bool {
     const EXPONENT: u64 = 0x7ff << 52;
-    crate::base::simd::run(
+    let greatest = crate::base::simd::run(
         #[inline(always)]
         || {
             values
                 .iter()
                 .fold(0, |most, value| (value.to_bits() & EXPONENT).max(most))
-                != EXPONENT
         },
-    )
+    );
+    greatest != EXPONENT
 }

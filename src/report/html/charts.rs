@@ -90,7 +90,7 @@ pub fn evidence(report: &Report) -> String {
     } else {
         ""
     };
-    let statistic = report.statistic_name();
+    let statistic = report.method.symbol;
     let inclusion = match report.posterior {
         Some(_) => "<th class=\"number\">Inclusion</th>",
         None => "",
@@ -111,7 +111,7 @@ pub fn weights(report: &Report) -> String {
     let weights = &report.weights;
     // Continuous actions have units of their own, so each is measured in its noise.
     let noise = |output: usize| {
-        if report.policy == "gaussian" {
+        if report.family.weights_scale_with_noise {
             weights.sigma[output]
         } else {
             1.0
@@ -155,14 +155,7 @@ pub fn weights(report: &Report) -> String {
     };
     let rows: String = terms.iter().map(row).collect();
     let headings: String = weights.outputs.iter().map(|name| name_cell(name)).collect();
-    let meaning = match &report.reference_action {
-        Some(reference) => format!(
-            "The change in log-odds against action {}",
-            escape(reference)
-        ),
-        None if report.policy == "neural" => "The change in each hidden unit's input".into(),
-        None => "The change in each action, in standard deviations of its noise,".into(),
-    };
+    let meaning = escape(&report.family.weight_meaning);
     format!(
         "<p>{meaning} when a feature rises by one standard deviation.</p>\
          <div class=\"scroll\"><table class=\"map\">\

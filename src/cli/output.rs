@@ -1,0 +1,55 @@
+//! What a command has to say, and how it is printed.
+
+use std::io::{ErrorKind, Write, stderr, stdout};
+
+use serde_json::{Value, json};
+
+use crate::base::words::printable;
+use crate::report::SCHEMA;
+use crate::{Error, Result, Warning};
+
+pub struct Output {
+    pub text: String,
+    pub json: Value,
+    pub warnings: Vec<Warning>,
+    /// The output is still printed, and then the run fails.
+    pub failure: Option<Error>,
+}
+
+impl Output {
+    pub fn new(text: impl ToString, fields: impl serde::Serialize) -> Self {
+        let mut whole = json!({"schema": SCHEMA});
+        if let (Value::Object(whole), Value::Object(fields)) = (&mut whole, json!(fields)) {
+            whole.extend(fields);
+        }
+        Self {
+            text: text.to_string(),
+            json: whole,
+            warnings: Vec::new(),
+            failure: None,
+        }
+    }
+
+    pub fn print(self, as_json: bool) -> Result<()> {
+        let text = if as_json {
+            format!("{}\n", self.json)
+        } else {
+            self.text
+        };
+        // With a broken pipe, a reader such as `head` has seen all that it wants.
+        if let Err(cause) = stdout().write_all(text.as_bytes())
+            && cause.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(Error::file("standard output".as_ref(), cause));
+        }
+        for Warning { code, message, .. } in &self.warnings {
+            note(&format!("warning ({code}): {message}"));
+        }
+        self.failure.map_or(Ok(()), Err)
+    }
+}
+
+/// To standard error, which has nowhere to report a failure of its own.
+pub fn note(line: &str) {
+    writeln!(stderr(), "{}", printable(line)).ok();
+}

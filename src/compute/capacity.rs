@@ -1,0 +1,53 @@
+//! What the layers above may know of a device: how to size their work for it.
+
+#[derive(Debug, Clone, Copy)]
+pub struct Capacity {
+    /// Numbers in a block of rows.
+    pub block_values: usize,
+    /// Numbers in the working state of a batch of subsets.
+    pub batch_values: usize,
+    /// With two batches under way, the host solves one while the device reduces the other.
+    pub batches_in_flight: usize,
+    /// Whether single precision is so much faster than double that it is worth going first.
+    pub single_goes_first: bool,
+    /// Moments see each value to this share of its column's range; 0 for full double precision.
+    pub moments_resolution: f64,
+    /// Some hours of work.
+    pub most_flops: f64,
+    /// Bytes of rows that the device may hold beside the host's, if no limit is given.
+    pub own_memory: Option<usize>,
+    /// Whether a thread mostly waits while its work is done, so that more threads than cores pay.
+    pub threads_wait: bool,
+}
+
+impl Capacity {
+    /// A block is a cacheful.
+    pub(super) const CPU: Self = Self {
+        block_values: 1 << 16,
+        batch_values: 1 << 21,
+        batches_in_flight: 1,
+        single_goes_first: false,
+        moments_resolution: 0.0,
+        most_flops: 1e15,
+        own_memory: None,
+        threads_wait: false,
+    };
+
+    /// A block is worth a dispatch, and moments are summed in 31-bit fixed point.
+    pub(super) const SOFTWARE_ADAPTER: Self = Self {
+        block_values: 1 << 20,
+        moments_resolution: 1.0 / (1u64 << 31) as f64,
+        threads_wait: true,
+        ..Self::CPU
+    };
+
+    /// One large card. Rows that it turns out to have no room for are streamed.
+    pub(super) const HARDWARE_ADAPTER: Self = Self {
+        batch_values: 1 << 24,
+        batches_in_flight: 2,
+        single_goes_first: true,
+        most_flops: 1e17,
+        own_memory: Some(32 << 30),
+        ..Self::SOFTWARE_ADAPTER
+    };
+}

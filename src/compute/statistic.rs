@@ -1,0 +1,44 @@
+//! What can be asked of a log's rows. Requests and results are plain data, so that they can travel.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::backend::Backend;
+use super::rows::{Layout, Rows};
+use crate::Result;
+use crate::data::Block;
+
+/// A value that can be sent to another thread or machine.
+pub trait Portable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Portable for T {}
+
+/// A summary of rows that adds across blocks. Blocks are merged in the log's order.
+pub trait Statistic: Portable {
+    type Value: Portable;
+
+    /// The value of no rows.
+    fn zero(&self) -> Self::Value;
+
+    /// `block` is as the log holds it.
+    fn of(&self, block: Block, backend: &Backend) -> Result<Self::Value>;
+
+    fn merge(&self, total: &mut Self::Value, later: Self::Value) -> Result<()>;
+
+    /// Roughly the numbers in one block's value, which limits how many wait to be merged.
+    /// None if it is as large as the block.
+    fn size(&self) -> Option<usize>;
+
+    /// Whether the remaining rows can no longer matter.
+    fn is_settled(&self, _total: &Self::Value) -> bool {
+        false
+    }
+}
+
+/// Turns a log's blocks into the rows that the likelihood kernels read.
+pub trait Preparation: Send + Sync {
+    fn layout(&self) -> Layout;
+
+    /// `block` is as the log holds it.
+    fn rows(&self, block: Block) -> Result<Rows<f64>>;
+}

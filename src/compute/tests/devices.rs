@@ -1,0 +1,70 @@
+//! Which device a run gets, and for how long.
+
+use std::sync::Arc;
+
+use super::support::{failing_devices, has_adapter, pretended_hardware};
+use crate::compute::{Backend, Chosen, Devices};
+use crate::{Device, Error, Monitor, Result};
+
+const SMALL: f64 = 1e6;
+const LARGE: f64 = 1e13;
+
+fn choose(devices: &Devices, device: Device, flops: f64) -> Chosen {
+    devices.choose(device, flops, &Monitor::default()).unwrap()
+}
+
+fn use_once(backend: &Backend) -> Result<()> {
+    backend.moments(2, &[(&[1.0, 2.0], 1)]).map(drop)
+}
+
+#[test]
+fn auto_takes_hardware_for_large_jobs_alone() {
+    let Some(devices) = pretended_hardware() else {
+        return;
+    };
+    assert_eq!(choose(&devices, Device::Auto, SMALL).backend.kind(), "cpu");
+    assert_eq!(choose(&devices, Device::Auto, LARGE).backend.kind(), "gpu");
+    assert_eq!(choose(&devices, Device::Cpu, LARGE).backend.kind(), "cpu");
+}
+
+#[test]
+fn a_failure_to_open_is_passed_on_only_where_the_gpu_was_wanted() {
+    let devices = failing_devices();
+    let large = choose(&devices, Device::Auto, LARGE);
+    assert!(large.failure.is_some() && large.backend.kind() == "cpu");
+    assert!(choose(&devices, Device::Auto, SMALL).failure.is_none());
+    let no_card = Devices {
+        open_hardware: || Ok(None),
+        ..Devices::default()
+    };
+    assert!(choose(&no_card, Device::Auto, LARGE).failure.is_none());
+}
+
+#[test]
+fn the_gpu_is_shared_between_runs_and_released_with_its_owner() {
+    if !has_adapter() {
+        return;
+    }
+    let devices = Devices::default();
+    let first = Arc::downgrade(&choose(&devices, Device::Gpu, SMALL).backend.gpu.unwrap());
+    let second = choose(&devices, Device::Gpu, SMALL).backend;
+    use_once(&second).unwrap();
+    assert!(Arc::ptr_eq(&first.upgrade().unwrap(), &second.gpu.unwrap()));
+    drop(devices);
+    assert!(first.upgrade().is_none());
+}
+
+#[test]
+fn a_lost_device_is_an_error_and_the_next_run_opens_another() {
+    if !has_adapter() {
+        return;
+    }
+    let devices = Devices::default();
+    let backend = choose(&devices, Device::Gpu, SMALL).backend;
+    use_once(&backend).unwrap();
+    backend.gpu.as_ref().unwrap().lose();
+    let error = use_once(&backend).unwrap_err();
+    assert!(matches!(error, Error::Device(_)), "{error}");
+    assert!(error.to_string().contains("--backend cpu"), "{error}");
+    use_once(&choose(&devices, Device::Gpu, SMALL).backend).unwrap();
+}

@@ -1,0 +1,229 @@
+//! The gradient and information kernels.
+
+use std::sync::{Arc, LazyLock};
+
+use proptest::prelude::*;
+use rand::RngExt;
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
+
+use super::support::{assert_close, backends, config, normals};
+use crate::base::linalg::{dot, log_sum_exp};
+use crate::base::random::{Random, stream};
+use crate::compute::{
+    Backend, Executor, Head, Layout, Pass, Precision, Preparation, Rows, Side, Store,
+};
+use crate::data::{Block, Selection};
+use crate::{Column, Log, ReadOptions, Result};
+
+/// One row's ℓ, and its first two derivatives in the scores.
+struct RowTerms {
+    value: f64,
+    residuals: Vec<f64>,
+    curvatures: Vec<f64>,
+}
+
+fn softmax_terms(scores: &[f64], label: usize) -> RowTerms {
+    let all = [&[0.0], scores].concat();
+    let total = log_sum_exp(all.iter().copied());
+    let p = |a: usize| (scores[a] - total).exp();
+    let curvatures = |a: usize| (0..=a).map(move |b| p(a) * (f64::from(a == b) - p(b)));
+    RowTerms {
+        value: all[label] - total,
+        residuals: (0..scores.len())
+            .map(|a| f64::from(a + 1 == label) - p(a))
+            .collect(),
+        curvatures: (0..scores.len()).flat_map(curvatures).collect(),
+    }
+}
+
+fn censored_terms(score: f64, label: usize) -> RowTerms {
+    if label == Side::Inside as usize {
+        return RowTerms {
+            value: -0.5 * score.powi(2),
+            residuals: vec![-score],
+            curvatures: vec![1.0],
+        };
+    }
+    let standard = Normal::standard();
+    let sign = if label == Side::Low as usize {
+        -1.0
+    } else {
+        1.0
+    };
+    let t = sign * score;
+    let slope = standard.pdf(t) / standard.cdf(t);
+    RowTerms {
+        value: standard.cdf(t).ln(),
+        residuals: vec![sign * slope],
+        curvatures: vec![slope * (slope + t)],
+    }
+}
+
+/// ℓ, the gradient and the packed information.
+fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
+    let width = layout.width;
+    let mut sums = vec![0.0; 1 + layout.parameters() + layout.packed_information()];
+    for (row, x) in rows.values.chunks(width).enumerate() {
+        let label = rows.labels[row] as usize;
+        let scores: Vec<f64> = weights.chunks(width).map(|own| dot(own, x)).collect();
+        let RowTerms {
+            value,
+            residuals,
+            curvatures,
+        } = match layout.head {
+            Head::Softmax => softmax_terms(&scores, label),
+            Head::Censored => censored_terms(scores[0], label),
+        };
+        let mut terms = vec![value];
+        for residual in residuals {
+            terms.extend(x.iter().map(|x| residual * x));
+        }
+        for product in (0..width).flat_map(|i| (0..=i).map(move |j| x[i] * x[j])) {
+            terms.extend(curvatures.iter().map(|curvature| curvature * product));
+        }
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            *sum += rows.counts[row] * term;
+        }
+    }
+    sums
+}
+
+/// The rows are given, so the log is never read.
+impl Preparation for Layout {
+    fn layout(&self) -> Layout {
+        *self
+    }
+
+    fn rows(&self, _: Block) -> Result<Rows<f64>> {
+        unreachable!()
+    }
+}
+
+fn store(
+    backend: Backend,
+    layout: Layout,
+    rows: &Rows<f64>,
+    part: usize,
+    budget: usize,
+) -> Store<'static> {
+    static LOG: LazyLock<Log> = LazyLock::new(|| {
+        let columns = ["x", "actions"].map(|name| Column::real(name, 1, [0.0]).unwrap());
+        Log::from_columns(columns.into(), &ReadOptions::default()).unwrap()
+    });
+    let executor = Executor::new(&LOG, backend, usize::MAX);
+    let parts = Selection::of(0..rows.len()).cut_at_multiples(part);
+    Store::new(
+        &executor,
+        Arc::new(layout),
+        parts,
+        Some(rows.clone()),
+        budget,
+    )
+}
+
+fn random_rows(layout: Layout, count: usize, random: &mut Random) -> Rows<f64> {
+    let labels = match layout.head {
+        Head::Softmax => layout.outputs as u32 + 1,
+        Head::Censored => 3,
+    };
+    Rows {
+        values: normals(
+            count * layout.width,
+            (layout.width as f64).sqrt().recip(),
+            random,
+        ),
+        labels: (0..count).map(|_| random.random_range(0..labels)).collect(),
+        counts: (0..count)
+            .map(|_| f64::from(random.random_range(1..4)))
+            .collect(),
+    }
+}
+
+fn check_kernels(store: &Store, rows: &Rows<f64>, anchor: &[f64], steps: &[f64]) {
+    let parameters = anchor.len();
+    let moved = steps.iter().zip(anchor.iter().cycle());
+    let points: Vec<f64> = moved.map(|(step, anchor)| step + anchor).collect();
+    let at = |point: &[f64]| reference(store.layout, rows, point);
+    let at_anchor = at(anchor);
+    let wanted: Vec<Vec<f64>> = points.chunks(parameters).map(at).collect();
+    for (precision, tolerance) in [(Precision::Single, 2e-5), (Precision::Double, 1e-8)] {
+        let reduce = |pass: Pass| store.reduce(pass, precision).unwrap();
+        let information = reduce(Pass::Information { points: &points });
+        for (got, wanted) in information.chunks(at_anchor.len()).zip(&wanted) {
+            assert_close(&got[..1], &wanted[..1], tolerance);
+            assert_close(&got[1..], &wanted[1..], tolerance);
+        }
+        let gradients = reduce(Pass::Gradient { anchor, steps });
+        for (got, wanted) in gradients.chunks(1 + parameters).zip(&wanted) {
+            assert_close(&got[..1], &[wanted[0] - at_anchor[0]], 10.0 * tolerance);
+            assert_close(&got[1..], &wanted[1..=parameters], tolerance);
+        }
+        let steps = &vec![0.0; parameters];
+        let unchanged = [&[0.0], &at_anchor[1..=parameters]].concat();
+        assert_close(
+            &reduce(Pass::Gradient { anchor, steps }),
+            &unchanged,
+            tolerance,
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(config(12))]
+
+    #[test]
+    fn likelihood_kernels_match_the_reference(
+        seed: u64,
+        count in 1..1500usize,
+        width in 1..20usize,
+        outputs in prop_oneof![Just(0usize), 1..4usize, Just(11)],
+        members in 1..40usize,
+        part in 50..1400usize,
+        reach in prop_oneof![Just(0.01), Just(1.0), Just(30.0)],
+        streamed: bool,
+    ) {
+        let mut random = stream(seed, &[]);
+        let (head, reach) = match outputs {
+            0 => (Head::Censored, f64::min(reach, 1.0)),
+            _ => (Head::Softmax, reach),
+        };
+        let layout = Layout { head, width, outputs: outputs.max(1) };
+        let rows = random_rows(layout, count, &mut random);
+        let anchor = normals(layout.parameters(), 1.0, &mut random);
+        let steps = normals(members * layout.parameters(), reach, &mut random);
+        let budget = if streamed { 0 } else { usize::MAX };
+        for backend in backends() {
+            check_kernels(&store(backend, layout, &rows, part, budget), &rows, &anchor, &steps);
+        }
+    }
+}
+
+#[test]
+fn rounding_does_not_add_up_over_a_billion_identical_steps() {
+    let layout = Layout {
+        head: Head::Softmax,
+        width: 1,
+        outputs: 1,
+    };
+    let rows = Rows {
+        values: vec![1.0; 2],
+        labels: vec![0, 1],
+        counts: vec![3e8, 7e8],
+    };
+    let anchor = f64::from((7f64 / 3.0).ln() as f32);
+    let step = 1.0 / 4096.0;
+    let at = |weight: f64| reference(layout, &rows, &[weight])[0];
+    let wanted = at(anchor + step) - at(anchor);
+    let pass = Pass::Gradient {
+        anchor: &[anchor],
+        steps: &[step],
+    };
+    for backend in backends() {
+        let store = store(backend, layout, &rows, 8, 0);
+        let got = store.reduce(pass, Precision::Single).unwrap()[0];
+        assert!(
+            (got - wanted).abs() < 0.03 && wanted < -6.0,
+            "{got} against {wanted}"
+        );
+    }
+}

@@ -1,0 +1,68 @@
+//! The sweep kernel.
+
+use proptest::prelude::*;
+
+use super::support::{backends, config, normals};
+use crate::base::linalg::Matrix;
+use crate::base::random::{Random, stream};
+use crate::compute::Prefix;
+
+fn random_prefix(units: usize, outputs: usize, random: &mut Random) -> Prefix {
+    let limits: Vec<f64> = (0..=units)
+        .map(|dropped| (1 + dropped * outputs) as f64)
+        .collect();
+    let mut matrix = |columns: usize, scale: f64| {
+        Matrix::from_vec(units, columns, normals(units * columns, scale, random))
+    };
+    let factor = matrix(3 * units + 3, 0.3);
+    Prefix {
+        covariance: &factor * factor.transpose(),
+        coefficients: matrix(outputs, 1.5),
+        maybe: limits.clone(),
+        surely: limits,
+    }
+}
+
+fn is_accepted(prefix: &Prefix, mask: u32) -> bool {
+    let units = prefix.units();
+    let dropped: Vec<usize> = (0..units)
+        .filter(|unit| mask >> (units - 1 - unit) & 1 == 1)
+        .collect();
+    let among = prefix
+        .covariance
+        .select_rows(&dropped)
+        .select_columns(&dropped);
+    let own = prefix.coefficients.select_rows(&dropped);
+    mask == 0 || own.dot(&among.cholesky().unwrap().solve(&own)) <= prefix.maybe[dropped.len()]
+}
+
+fn is_minimal(prefix: &Prefix, mask: u32) -> bool {
+    let mut one_more = (0..prefix.units()).map(|bit| mask | 1 << bit);
+    is_accepted(prefix, mask) && one_more.all(|more| more == mask || !is_accepted(prefix, more))
+}
+
+proptest! {
+    #![proptest_config(config(12))]
+
+    #[test]
+    fn sweeps_find_the_minimal_masks(
+        seed: u64,
+        units in 1..11usize,
+        outputs in 1..4usize,
+        count in 1..36usize,
+    ) {
+        let mut random = stream(seed, &[]);
+        let draw = |_| random_prefix(units, outputs, &mut random);
+        let prefixes: Vec<Prefix> = (0..count).map(draw).collect();
+        let mut wanted = Vec::new();
+        for (index, prefix) in prefixes.iter().enumerate() {
+            let minimal = (0..1 << units).filter(|&mask| is_minimal(prefix, mask));
+            wanted.extend(minimal.map(|mask| (index, mask)));
+        }
+        for backend in backends() {
+            let mut found = backend.sweeper(outputs, 1.0).sweep(&prefixes).unwrap();
+            found.sort_unstable();
+            assert_eq!(found, wanted);
+        }
+    }
+}

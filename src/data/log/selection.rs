@@ -1,0 +1,66 @@
+//! Names some of a log's rows.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Ranges of positions that are in order, and neither empty nor touching.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection(Vec<Range<usize>>);
+
+impl Selection {
+    pub fn of(rows: Range<usize>) -> Self {
+        Self::from_iter([rows])
+    }
+
+    /// The rows must come after all that are held.
+    pub fn push(&mut self, rows: Range<usize>) {
+        match self.0.last_mut() {
+            _ if rows.is_empty() => {}
+            Some(last) if last.end == rows.start => last.end = rows.end,
+            _ => self.0.push(rows),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(Range::len).sum()
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().cloned().flatten()
+    }
+
+    /// From the first row to the last.
+    pub fn span(&self) -> Range<usize> {
+        let start = self.0.first().map_or(0, |first| first.start);
+        let end = self.0.last().map_or(0, |last| last.end);
+        start..end
+    }
+
+    /// Cuts at every multiple of `step`, and leaves out the pieces that hold nothing.
+    pub fn cut_at_multiples(&self, step: usize) -> Vec<Self> {
+        let mut pieces: Vec<Self> = Vec::new();
+        let mut piece_end = 0;
+        for mut rows in self.0.iter().cloned() {
+            while !rows.is_empty() {
+                if rows.start >= piece_end {
+                    piece_end = (rows.start + 1).next_multiple_of(step);
+                    pieces.push(Self::default());
+                }
+                let taken = rows.start..rows.end.min(piece_end);
+                rows.start = taken.end;
+                let last = pieces.len() - 1;
+                pieces[last].push(taken);
+            }
+        }
+        pieces
+    }
+}
+
+impl FromIterator<Range<usize>> for Selection {
+    fn from_iter<I: IntoIterator<Item = Range<usize>>>(ranges: I) -> Self {
+        let mut selection = Self::default();
+        ranges.into_iter().for_each(|rows| selection.push(rows));
+        selection
+    }
+}

@@ -1,0 +1,123 @@
+//! The discrete actions that occur in a log. Several columns make one joint choice.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words::suggest;
+use crate::data::{Columns, Feature};
+
+const MAX_CHOICES: usize = 1024;
+/// Counting beats bisecting on the few choices that most logs have.
+const FEW_CHOICES: usize = 16;
+
+/// How often each action occurs, lowest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ChoiceCounts(Vec<(Vec<f64>, usize)>);
+
+impl ChoiceCounts {
+    pub fn of(actions: &Columns) -> Result<Self> {
+        let mut counts = Self::default();
+        actions
+            .rows()
+            .try_for_each(|action| counts.add(action, 1))?;
+        Ok(counts)
+    }
+
+    fn position(&self, action: &[f64]) -> usize {
+        match action {
+            [single] if self.len() <= FEW_CHOICES => self
+                .0
+                .iter()
+                .filter(|(known, _)| known[0] < *single)
+                .count(),
+            _ => self.0.partition_point(|(known, _)| known[..] < *action),
+        }
+    }
+
+    fn add(&mut self, action: &[f64], count: usize) -> Result<()> {
+        let position = self.position(action);
+        match self.0.get_mut(position) {
+            Some((known, total)) if known == action => *total += count,
+            _ => self.0.insert(position, (action.to_vec(), count)),
+        }
+        if self.len() > MAX_CHOICES {
+            refuse!(
+                Limit,
+                "there are more than {MAX_CHOICES} distinct actions, the limit for choices. \
+                 If they are amounts, use --policy gaussian"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        other
+            .0
+            .iter()
+            .try_for_each(|(action, count)| self.add(action, *count))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// The actions in the order of their labels: the reference first, and then lowest to highest.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Choices {
+    sorted: ChoiceCounts,
+    reference: usize,
+    pub names: Vec<String>,
+    pub counts: Vec<usize>,
+}
+
+impl Choices {
+    pub fn new(sorted: ChoiceCounts, columns: &[Feature], reference: Option<&str>) -> Result<Self> {
+        let name = |action: &[f64]| {
+            let shown = action
+                .iter()
+                .zip(columns)
+                .map(|(&value, column)| column.show(value));
+            shown.collect::<Vec<_>>().join("|")
+        };
+        let mut names: Vec<String> = sorted.0.iter().map(|(action, _)| name(action)).collect();
+        let mut counts: Vec<usize> = sorted.0.iter().map(|(_, count)| *count).collect();
+        if let [only] = &names[..] {
+            refuse!(
+                Input,
+                "all {} steps take the same action ({only}), so the log cannot show what the \
+                 policy depends on",
+                counts[0]
+            );
+        }
+        let typed = reference.unwrap_or(&names[0]);
+        let Some(reference) = names.iter().position(|name| name == typed) else {
+            let hint = suggest(typed, &names);
+            refuse!(
+                Usage,
+                "--reference-action {typed}: no such action occurs. {hint}"
+            );
+        };
+        names[..=reference].rotate_right(1);
+        counts[..=reference].rotate_right(1);
+        Ok(Self {
+            sorted,
+            reference,
+            names,
+            counts,
+        })
+    }
+
+    pub fn label(&self, action: &[f64]) -> u32 {
+        let position = self.sorted.position(action).min(self.names.len() - 1);
+        if position == self.reference {
+            return 0;
+        }
+        (position + usize::from(position < self.reference)) as u32
+    }
+
+    pub fn labels(&self, actions: &Columns) -> Vec<u32> {
+        actions.rows().map(|action| self.label(action)).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! Groups of rows that are taken to be independent of each other.
+
+use std::iter::once;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Log, Selection};
+
+/// Every row lies in one cluster, and a cluster's steps follow each other within their episodes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Clusters {
+    /// Runs of rows in the file's order, each with its cluster.
+    runs: Vec<(Range<usize>, usize)>,
+    /// The steps before each cluster, closed by their total.
+    cuts: Vec<usize>,
+    pub are_episodes: bool,
+}
+
+impl Clusters {
+    /// Whole episodes, with neighbours merged if there are more than `most`.
+    pub fn of_episodes(log: &Log, most: usize) -> Self {
+        let ranks = log.episode_ranks(once(0..log.rows()));
+        let episodes = ranks.len() - 1;
+        let count = episodes.min(most);
+        let first_episode = |cluster: usize| (cluster * episodes).div_ceil(count);
+        let cuts = (0..=count).map(|cluster| ranks[first_episode(cluster)]);
+        Self::cut(log, cuts.collect(), true)
+    }
+
+    /// Equal numbers of steps.
+    pub fn of_blocks(log: &Log, count: usize) -> Self {
+        let cuts = (0..=count).map(|block| block * log.rows() / count);
+        Self::cut(log, cuts.collect(), false)
+    }
+
+    fn cut(log: &Log, cuts: Vec<usize>, are_episodes: bool) -> Self {
+        let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
+        for (rows, cluster) in log.cut_by_rank(once(0..log.rows()), &cuts) {
+            match runs.last_mut() {
+                Some((last, own)) if *own == cluster => last.end = rows.end,
+                _ => runs.push((rows, cluster)),
+            }
+        }
+        Self {
+            runs,
+            cuts,
+            are_episodes,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.cuts.len() - 1
+    }
+
+    pub fn steps_in(&self, cluster: usize) -> usize {
+        self.cuts[cluster + 1] - self.cuts[cluster]
+    }
+
+    pub fn of(&self, row: usize) -> usize {
+        self.runs[self.runs.partition_point(|(rows, _)| rows.end <= row)].1
+    }
+
+    /// The rows of each cluster.
+    pub fn selections(&self) -> Vec<Selection> {
+        let mut selections = vec![Selection::default(); self.len()];
+        for (rows, cluster) in &self.runs {
+            selections[*cluster].push(rows.clone());
+        }
+        selections
+    }
+
+    /// The rows of the clusters that pass.
+    pub fn select(&self, passes: impl Fn(usize) -> bool) -> Selection {
+        let passing = self.runs.iter().filter(|(_, cluster)| passes(*cluster));
+        passing.map(|(rows, _)| rows.clone()).collect()
+    }
+}

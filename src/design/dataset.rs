@@ -1,0 +1,50 @@
+//! A log that has been sampled and surveyed: all that a family needs in order to fit it.
+
+use std::sync::Arc;
+
+use super::encoding::Encoding;
+use super::hypotheses::Hypotheses;
+use super::survey::Survey;
+use crate::compute::Executor;
+use crate::data::Block;
+
+pub struct Dataset<'a> {
+    pub executor: Executor<'a>,
+    pub encoding: Arc<Encoding>,
+    /// Already encoded. See [`sample`](super::sample()).
+    pub sample: Block,
+    pub survey: Survey,
+    pub hypotheses: Hypotheses,
+    pub memory: Memory,
+}
+
+/// One run's memory, shared out in bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct Memory {
+    /// Rows that stay between passes, on the host or the device.
+    pub stored_rows: usize,
+    /// Rows that are revisited at random, and so must all be held.
+    pub resident_rows: usize,
+    /// Each cluster's scores, for as many units as are tested at once.
+    pub scores: usize,
+}
+
+impl Dataset<'_> {
+    /// The steps that are free of gaps.
+    pub fn rows(&self) -> usize {
+        self.survey.rows()
+    }
+
+    pub fn terms(&self) -> usize {
+        self.encoding.terms.len()
+    }
+
+    /// The names of the outputs that have weights.
+    pub fn output_names(&self) -> Vec<String> {
+        let outputs = self.survey.outputs(&self.encoding).into_iter();
+        outputs
+            .filter(|output| output.row.is_some())
+            .map(|output| output.name)
+            .collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! Each subset of units as a hypothesis: the directions in weight space that it gives up.
+
+use super::units::{Subset, Units};
+use super::whitening::Design;
+use crate::base::linalg::{Matrix, damped_inverse_factor};
+
+/// Lets dependent terms be regressed on. It only affects the order of a search.
+const ORDERING_RIDGE: f64 = 1e-9;
+/// A term that the others explain has no gain, and must not divide by zero.
+const LEAST_UNEXPLAINED: f64 = 1e-6;
+
+pub struct Hypotheses {
+    pub design: Design,
+    pub units: Units,
+    /// The actions or dimensions that have weights of their own.
+    pub outputs: usize,
+}
+
+/// The normals of a subset (see [`Design::normals`]): one list for all outputs, or one for each.
+pub struct Normals {
+    pub lists: Vec<Matrix>,
+}
+
+impl Normals {
+    pub fn of(&self, output: usize) -> &Matrix {
+        &self.lists[if self.lists.len() == 1 { 0 } else { output }]
+    }
+}
+
+impl Hypotheses {
+    /// The rank that a linear policy loses, over all its outputs.
+    pub fn df(&self, subset: &Subset) -> usize {
+        let lists = self.units.zeroed(subset);
+        let lost: usize = lists
+            .iter()
+            .map(|zeroed| self.design.rank_lost(zeroed))
+            .sum();
+        lost * (self.outputs / lists.len())
+    }
+
+    /// The most that dropping a unit can add to [`Self::df`].
+    pub fn most_df(&self, unit: usize) -> usize {
+        self.units.terms_of(unit).len() * self.outputs
+    }
+
+    pub fn normals(&self, subset: &Subset) -> Normals {
+        let lists = self.units.zeroed(subset);
+        Normals {
+            lists: lists
+                .iter()
+                .map(|zeroed| self.design.normals(zeroed))
+                .collect(),
+        }
+    }
+
+    /// Whether the unit has no weight on anything that varies.
+    pub fn is_constant(&self, unit: usize) -> bool {
+        !self
+            .units
+            .terms_of(unit)
+            .iter()
+            .any(|&term| self.design.is_live(term))
+    }
+
+    /// How much of the full policy each unit would win back if it joined `kept`, by least squares on
+    /// the full fit's scores (`weights`, as rank × outputs). It costs no fit, and orders a search.
+    pub fn expected_gains(&self, kept: &Subset, weights: &Matrix) -> Vec<f64> {
+        let mut gains = vec![0.0; self.units.len()];
+        let lists = self.units.zeroed(kept);
+        let sharing = self.outputs / lists.len();
+        for (list, absent) in lists.iter().enumerate() {
+            let own = weights.columns(list * sharing, sharing).into_owned();
+            let of_term = self.term_gains(absent, &own);
+            for unit in kept
+                .zeroes()
+                .filter(|&unit| self.units.list_of(unit) == list)
+            {
+                gains[unit] = self
+                    .units
+                    .terms_of(unit)
+                    .iter()
+                    .map(|&term| of_term[term])
+                    .sum();
+            }
+        }
+        gains
+    }
+
+    /// Each term's squared covariance with what the present terms leave of the scores, over the
+    /// variance that they leave of the term.
+    fn term_gains(&self, absent: &[usize], weights: &Matrix) -> Vec<f64> {
+        let Design {
+            correlation,
+            whitening,
+            ..
+        } = &self.design;
+        let terms = 0..correlation.nrows();
+        let is_present = |term: &usize| absent.binary_search(term).is_err();
+        let present: Vec<usize> = terms.clone().filter(is_present).collect();
+        let across = correlation.select_rows(&present);
+        let inverse = damped_inverse_factor(&across.select_columns(&present), ORDERING_RIDGE)
+            .unwrap_or_else(|| Matrix::zeros(present.len(), present.len()));
+        let explained = &inverse * across;
+        let covariance = correlation * (whitening * weights);
+        let fitted = inverse * covariance.select_rows(&present);
+        let left = &covariance - explained.transpose() * fitted;
+        let gain = |term: usize| {
+            let unexplained = 1.0 - explained.column(term).norm_squared();
+            left.row(term).norm_squared() / unexplained.max(LEAST_UNEXPLAINED)
+        };
+        terms.map(gain).collect()
+    }
+}

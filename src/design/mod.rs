@@ -1,0 +1,27 @@
+//! A log as any policy sees it: terms, units, whitening, and the constraints that subsets make.
+
+mod bounds;
+mod choices;
+mod clusters;
+mod dataset;
+mod encoding;
+mod hypotheses;
+mod sample;
+mod size;
+mod survey;
+mod terms;
+mod units;
+mod whitening;
+
+pub use bounds::Bounds;
+pub use choices::Choices;
+pub use clusters::Clusters;
+pub use dataset::{Dataset, Memory};
+pub use encoding::{ActionKind, Encoding};
+pub use hypotheses::Hypotheses;
+pub use sample::{check_rows, sample};
+pub use size::check_parameters;
+pub use survey::{Survey, SurveyRequest, outputs_in};
+pub use terms::Terms;
+pub use units::{Subset, UnitRequest, Units};
+pub use whitening::Design;

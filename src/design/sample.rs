@@ -1,0 +1,132 @@
+//! A sample of the log, which starts fits, places bases and feeds the checks.
+//!
+//! It is made of windows of consecutive steps within episodes, wherever the file keeps them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::compute::{Backend, Executor, Statistic};
+use crate::data::{Block, Log, Selection};
+use crate::{Error, Result};
+
+const WINDOWS: usize = 16;
+/// The checks take a few milliseconds on this many numbers.
+const SAMPLE_VALUES: usize = 1 << 19;
+const LEAST_ROWS: usize = 2048;
+const MOST_ROWS: usize = 16384;
+
+/// Evenly spaced windows, or all of a small log. Each row will become `width` values.
+pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
+    let log = executor.log;
+    let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
+    let chosen = windows(log, std::iter::once(0..log.rows()), wanted);
+    let sample = match executor.fold("sampling", &Gather, &chosen) {
+        // A message should name the log's first gap, which the sample may have passed over.
+        Err(fault @ Error::Input(_)) => check_rows(executor).and(Err(fault)),
+        outcome => outcome,
+    }?;
+    let lost_many = sample.rows() < wanted / 4 * 3;
+    if !lost_many || chosen.rows() == log.rows() {
+        return Ok(sample);
+    }
+    // Windows that fall on dropped rows would leave the checks blind.
+    let is_complete = executor
+        .fold("finding gaps", &CompleteRows, &executor.all_rows())?
+        .set;
+    let complete = (0..is_complete.len()).filter(|&row| is_complete[row]);
+    let chosen = windows(log, complete.map(|row| row..row + 1), wanted);
+    executor.fold("sampling", &Gather, &chosen)
+}
+
+/// Fails at the log's first gap, or other row that cannot be read.
+pub fn check_rows(executor: &Executor) -> Result<()> {
+    executor
+        .fold("finding gaps", &CompleteRows, &executor.all_rows())
+        .map(drop)
+}
+
+fn windows(
+    log: &Log,
+    among: impl Iterator<Item = Range<usize>> + Clone,
+    wanted: usize,
+) -> Selection {
+    let steps: usize = among.clone().map(|rows| rows.len()).sum();
+    if steps <= wanted + wanted / 4 {
+        return among.collect();
+    }
+    let length = wanted / WINDOWS;
+    let starts = (0..WINDOWS).map(|window| window * (steps - length) / (WINDOWS - 1));
+    let cuts: Vec<usize> = starts.flat_map(|start| [start, start + length]).collect();
+    // Windows alternate with the stretches between them.
+    let pieces = log.cut_by_rank(among, &cuts);
+    pieces
+        .filter(|(_, piece)| piece % 2 == 0)
+        .map(|(rows, _)| rows)
+        .collect()
+}
+
+/// The rows themselves.
+#[derive(Serialize, Deserialize)]
+struct Gather;
+
+impl Statistic for Gather {
+    type Value = Block;
+
+    fn zero(&self) -> Block {
+        Block::default()
+    }
+
+    fn of(&self, block: Block, _: &Backend) -> Result<Block> {
+        Ok(block)
+    }
+
+    fn merge(&self, total: &mut Block, later: Block) -> Result<()> {
+        total.append(later);
+        Ok(())
+    }
+
+    fn size(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// Which rows are free of gaps, up to the last that is.
+#[derive(Serialize, Deserialize)]
+struct CompleteRows;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Flags {
+    first_row: usize,
+    set: Vec<bool>,
+}
+
+impl Statistic for CompleteRows {
+    type Value = Flags;
+
+    fn zero(&self) -> Flags {
+        Flags::default()
+    }
+
+    fn of(&self, block: Block, _: &Backend) -> Result<Flags> {
+        let first_row = block.positions.first().copied().unwrap_or(0);
+        let mut set = Vec::new();
+        for position in block.positions {
+            set.resize(position - first_row, false);
+            set.push(true);
+        }
+        Ok(Flags { first_row, set })
+    }
+
+    fn merge(&self, total: &mut Flags, later: Flags) -> Result<()> {
+        if !later.set.is_empty() {
+            total.set.resize(later.first_row - total.first_row, false);
+            total.set.extend(later.set);
+        }
+        Ok(())
+    }
+
+    fn size(&self) -> Option<usize> {
+        None
+    }
+}

@@ -1,0 +1,264 @@
+//! The columns that a linear policy reads: features, indicators of levels, and basis functions.
+
+use serde::{Deserialize, Serialize};
+use statrs::function::factorial::ln_binomial;
+
+use super::size::{LARGEST_EXACT_COUNT, MAX_PARAMETERS, check_parameters};
+use crate::base::error::refuse;
+use crate::data::{Columns, Feature};
+use crate::{Basis, Result};
+
+/// A function of one feature.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Transform {
+    /// (x − centre)/scale.
+    Line { centre: f64, scale: f64 },
+    /// 1 at this level, and 0 elsewhere.
+    Level(f64),
+    /// exp(−((x − centre)/width)²/2).
+    Bump { centre: f64, width: f64 },
+}
+
+const AS_IS: Transform = Transform::Line {
+    centre: 0.0,
+    scale: 1.0,
+};
+
+impl Transform {
+    #[inline]
+    fn apply(self, x: f64) -> f64 {
+        match self {
+            Self::Line { centre, scale } => (x - centre) / scale,
+            Self::Level(level) => f64::from(x == level),
+            Self::Bump { centre, width } => (-0.5 * ((x - centre) / width).powi(2)).exp(),
+        }
+    }
+
+    fn is_line(self) -> bool {
+        matches!(self, Self::Line { .. })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Term {
+    name: String,
+    feature: usize,
+    transform: Transform,
+    /// An earlier term that multiplies this one.
+    times: Option<usize>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Terms(Vec<Term>);
+
+impl Terms {
+    /// Each number as it is, and an indicator for each level.
+    pub fn plain(features: &[Feature], intercept: bool) -> Result<Self> {
+        let as_is = |_, name: &str| vec![(name.to_owned(), AS_IS)];
+        Self::checked(singles(features, intercept, as_is))
+    }
+
+    /// `sample` holds rows of the features, and places the basis.
+    pub fn with_basis(
+        features: &[Feature],
+        intercept: bool,
+        basis: Basis,
+        sample: &Columns,
+    ) -> Result<Self> {
+        let column = |feature: usize| sample.column(feature).collect::<Vec<f64>>();
+        match basis {
+            Basis::Poly(degree) => {
+                let line = |feature, name: &str| {
+                    vec![(name.to_owned(), standardising(&column(feature), intercept))]
+                };
+                let mut terms = singles(features, intercept, line);
+                multiply_out(&mut terms, degree)?;
+                Self::checked(terms)
+            }
+            Basis::Rbf(centres) => {
+                let numbers = features.iter().filter(|feature| feature.levels.is_none());
+                check_expansion((centres as f64 + 1.0) * numbers.count() as f64)?;
+                let line_and_bumps = |feature, name: &str| {
+                    let bumps = bumps(column(feature), centres).enumerate();
+                    let named = bumps.map(|(index, bump)| (format!("{name}:rbf{index}"), bump));
+                    [(name.to_owned(), AS_IS)]
+                        .into_iter()
+                        .chain(named)
+                        .collect()
+                };
+                Self::checked(singles(features, intercept, line_and_bumps))
+            }
+        }
+    }
+
+    fn checked(terms: Vec<Term>) -> Result<Self> {
+        check_parameters(terms.len() as f64, "one for each feature or level")?;
+        Ok(Self(terms))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn name(&self, term: usize) -> &str {
+        &self.0[term].name
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|term| term.name.clone()).collect()
+    }
+
+    /// Whether a term is one feature, at most shifted and scaled.
+    pub fn is_line(&self, term: usize) -> bool {
+        self.0[term].transform.is_line() && self.0[term].times.is_none()
+    }
+
+    /// The features that a term reads.
+    pub fn reads(&self, term: usize) -> impl Iterator<Item = usize> {
+        let factors = std::iter::successors(Some(term), |&term| self.0[term].times);
+        factors.map(|term| self.0[term].feature)
+    }
+
+    /// Rows of features → rows of terms.
+    pub fn expand(&self, features: Columns) -> Columns {
+        if self.len() == features.width && self.0.iter().all(|term| term.transform == AS_IS) {
+            return features;
+        }
+        let mut expanded = vec![0.0; features.rows().len() * self.len()];
+        for (row, out) in features.rows().zip(expanded.chunks_exact_mut(self.len())) {
+            for (index, term) in self.0.iter().enumerate() {
+                let value = term.transform.apply(row[term.feature]);
+                out[index] = term.times.map_or(value, |earlier| value * out[earlier]);
+            }
+        }
+        Columns::new(self.len(), expanded)
+    }
+}
+
+/// The terms that read one feature each. `of_number` gives those of a feature that has no levels.
+fn singles(
+    features: &[Feature],
+    intercept: bool,
+    of_number: impl Fn(usize, &str) -> Vec<(String, Transform)>,
+) -> Vec<Term> {
+    let mut terms = Vec::new();
+    for (feature, Feature { name, levels, .. }) in features.iter().enumerate() {
+        let own = match levels {
+            Some(levels) => indicators(name, levels, intercept),
+            None => of_number(feature, name),
+        };
+        for (name, transform) in own {
+            terms.push(Term {
+                name,
+                feature,
+                transform,
+                times: None,
+            });
+        }
+    }
+    terms
+}
+
+fn indicators(name: &str, levels: &[String], intercept: bool) -> Vec<(String, Transform)> {
+    // The intercept stands for the first level.
+    let first = usize::from(intercept && levels.len() > 1);
+    let indicator = |code: usize| {
+        (
+            format!("{name}={}", levels[code]),
+            Transform::Level(code as f64),
+        )
+    };
+    (first..levels.len()).map(indicator).collect()
+}
+
+/// Powers of a standardised feature span the same functions, and are far better conditioned.
+fn standardising(values: &[f64], intercept: bool) -> Transform {
+    let (mean, deviation) = mean_and_deviation(values);
+    Transform::Line {
+        centre: if intercept { mean } else { 0.0 },
+        scale: if deviation > 0.0 { deviation } else { 1.0 },
+    }
+}
+
+fn check_expansion(terms: f64) -> Result<()> {
+    if terms <= MAX_PARAMETERS as f64 {
+        return Ok(());
+    }
+    let terms = if terms < LARGEST_EXACT_COUNT {
+        format!("{terms:.0}")
+    } else {
+        format!("over {LARGEST_EXACT_COUNT:e}")
+    };
+    refuse!(
+        Limit,
+        "--basis would expand the features to {terms} terms, and the limit is {MAX_PARAMETERS}. \
+         Use a smaller basis, fewer --features, or --policy neural"
+    );
+}
+
+/// Adds every product of up to `degree` of the terms. Two levels of one feature never multiply.
+fn multiply_out(terms: &mut Vec<Term>, degree: usize) -> Result<()> {
+    /// Far past the limit on terms, and small enough to add to.
+    const HIGHEST_DEGREE: usize = 1 << 20;
+    let degree = degree.min(HIGHEST_DEGREE);
+    let singles = terms.len();
+    let lines = terms.iter().filter(|term| term.transform.is_line()).count() as u64;
+    let monomials = ln_binomial(lines + degree as u64, lines).exp().round();
+    check_expansion(monomials - 1.0)?;
+    // Each product with its last factor, so that factors come in order and no product twice.
+    let mut newest: Vec<(usize, usize)> = (0..singles).map(|term| (term, term)).collect();
+    for _ in 1..degree {
+        let may_follow = |last: usize, next: usize| {
+            terms[last].feature != terms[next].feature || terms[next].transform.is_line()
+        };
+        let extended = |&(product, last): &(usize, usize)| {
+            let followers = (last..singles).filter(move |&next| may_follow(last, next));
+            followers.map(move |next| (product, next))
+        };
+        let added = newest.iter().flat_map(extended).count();
+        check_expansion((terms.len() + added) as f64)?;
+        newest = newest.iter().flat_map(extended).collect();
+        for (product, next) in &mut newest {
+            let name = format!("{}*{}", terms[*product].name, terms[*next].name);
+            terms.push(Term {
+                name,
+                times: Some(*product),
+                ..terms[*next]
+            });
+            *product = terms.len() - 1;
+        }
+    }
+    Ok(())
+}
+
+/// Centres at evenly spaced quantiles, each as wide as the distance to its neighbours.
+fn bumps(mut values: Vec<f64>, count: usize) -> impl Iterator<Item = Transform> {
+    /// The outer bumps take their widths from here, and not from an extreme value.
+    const OUTERMOST: [f64; 2] = [0.02, 0.98];
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    // With the line and the intercept, k − 2 bumps already span every function of k values.
+    let count = count.min(values.len().saturating_sub(2));
+    let quantile = move |position: f64| {
+        let share = (position / count as f64).clamp(OUTERMOST[0], OUTERMOST[1]);
+        values[(share * values.len() as f64) as usize]
+    };
+    (0..count).map(move |index| {
+        let position = index as f64 + 0.5;
+        let between_neighbours = quantile(position + 1.0) - quantile(position - 1.0);
+        Transform::Bump {
+            centre: quantile(position),
+            width: between_neighbours.max(f64::MIN_POSITIVE) / 2.0,
+        }
+    })
+}
+
+/// Safe at any scale.
+fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
+    let count = values.len().max(1) as f64;
+    let mean: f64 = values.iter().map(|value| value / count).sum();
+    let distances = || values.iter().map(|value| (value - mean).abs());
+    let scale = distances().fold(f64::MIN_POSITIVE, f64::max);
+    let squares: f64 = distances().map(|distance| (distance / scale).powi(2)).sum();
+    (mean, scale * (squares / count).sqrt())
+}

@@ -1,0 +1,242 @@
+//! What gets tested: sets of weights that are zeroed together.
+
+use std::collections::BTreeSet;
+
+use fixedbitset::FixedBitSet;
+
+use super::terms::Terms;
+use crate::base::error::refuse;
+use crate::base::words::suggest;
+use crate::data::{Feature, matching};
+use crate::{Result, Unit};
+
+/// The units that are free. The weights of all others are zero.
+pub type Subset = FixedBitSet;
+
+pub struct UnitRequest<'a> {
+    pub kind: Unit,
+    /// Features that are tested together, under a name.
+    pub groups: &'a [(String, Vec<String>)],
+    /// Features that are fitted and not tested.
+    pub kept: &'a [String],
+}
+
+/// An action, or a dimension of one.
+pub struct Output {
+    pub name: String,
+    /// Its row of weights. A dimension that never varies has none.
+    pub row: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Units {
+    pub names: Vec<String>,
+    held: Vec<HeldWeights>,
+    terms: usize,
+    /// 1 if every unit treats all outputs alike.
+    distinct_outputs: usize,
+}
+
+/// The weights from some terms to one output, or to all.
+#[derive(Debug, Clone)]
+struct HeldWeights {
+    terms: Vec<usize>,
+    output: Option<usize>,
+}
+
+impl HeldWeights {
+    fn feeding(output: &Output, terms: &[usize]) -> Self {
+        Self {
+            terms: if output.row.is_some() {
+                terms.to_vec()
+            } else {
+                Vec::new()
+            },
+            output: output.row,
+        }
+    }
+}
+
+impl Units {
+    pub fn new(
+        features: &[Feature],
+        terms: &Terms,
+        outputs: &[Output],
+        request: &UnitRequest,
+    ) -> Result<Self> {
+        let kept = named(features, "--keep", request.kept)?;
+        let is_tested = |&term: &usize| terms.reads(term).any(|feature| !kept.contains(&feature));
+        let tested: Vec<usize> = (0..terms.len()).filter(is_tested).collect();
+        let mut units: Vec<(String, HeldWeights)> = Vec::new();
+        match request.kind {
+            Unit::Action => {
+                for output in outputs {
+                    units.push((output.name.clone(), HeldWeights::feeding(output, &tested)));
+                }
+            }
+            Unit::Parameter => {
+                for &term in &tested {
+                    for output in outputs {
+                        let name = format!("{} -> {}", terms.name(term), output.name);
+                        units.push((name, HeldWeights::feeding(output, &[term])));
+                    }
+                }
+            }
+            Unit::Feature | Unit::Sensor => {
+                for (name, members) in feature_sets(features, &kept, request)? {
+                    let reads_one =
+                        |&term: &usize| terms.reads(term).any(|read| members.contains(&read));
+                    let terms = tested.iter().copied().filter(reads_one).collect();
+                    units.push((
+                        name,
+                        HeldWeights {
+                            terms,
+                            output: None,
+                        },
+                    ));
+                }
+            }
+        }
+        if tested.is_empty() {
+            refuse!(
+                Usage,
+                "--keep names every feature, which leaves nothing to test"
+            );
+        }
+        let (names, held): (Vec<String>, Vec<HeldWeights>) = units.into_iter().unzip();
+        let last_output = held.iter().filter_map(|weights| weights.output).max();
+        Ok(Self {
+            names,
+            held,
+            terms: terms.len(),
+            distinct_outputs: last_output.map_or(1, |last| last + 1),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn none(&self) -> Subset {
+        Subset::with_capacity(self.len())
+    }
+
+    pub fn all(&self) -> Subset {
+        let mut all = self.none();
+        all.insert_range(..);
+        all
+    }
+
+    pub fn all_but(&self, unit: usize) -> Subset {
+        let mut others = self.all();
+        others.remove(unit);
+        others
+    }
+
+    pub fn names_of(&self, subset: &Subset) -> Vec<String> {
+        subset.ones().map(|unit| self.names[unit].clone()).collect()
+    }
+
+    pub fn terms_of(&self, unit: usize) -> &[usize] {
+        &self.held[unit].terms
+    }
+
+    pub fn treat_outputs_alike(&self) -> bool {
+        self.distinct_outputs == 1
+    }
+
+    /// The list of [`Self::zeroed`] that a unit adds to.
+    pub fn list_of(&self, unit: usize) -> usize {
+        self.held[unit].output.unwrap_or(0)
+    }
+
+    /// The terms whose weights are zero: one list for all outputs, or a list for each.
+    /// A weight is zero when any unit that holds it is left out.
+    pub fn zeroed(&self, subset: &Subset) -> Vec<Vec<usize>> {
+        let mut lists = vec![FixedBitSet::with_capacity(self.terms); self.distinct_outputs];
+        for unit in subset.zeroes() {
+            lists[self.list_of(unit)].extend(self.terms_of(unit).iter().copied());
+        }
+        lists.iter().map(|list| list.ones().collect()).collect()
+    }
+
+    /// For each unit, whether it shares a weight with another.
+    pub fn overlapping(&self) -> Vec<bool> {
+        let weights_of = |unit: usize| {
+            let first = self.list_of(unit) * self.terms;
+            self.terms_of(unit).iter().map(move |term| first + term)
+        };
+        let mut holders = vec![0; self.terms * self.distinct_outputs];
+        for weight in (0..self.len()).flat_map(weights_of) {
+            holders[weight] += 1;
+        }
+        let shares = |unit: usize| weights_of(unit).any(|weight| holders[weight] > 1);
+        (0..self.len()).map(shares).collect()
+    }
+}
+
+fn named(features: &[Feature], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
+    let names: Vec<Vec<&str>> = features
+        .iter()
+        .map(|feature| vec![feature.name.as_str(), &feature.sensor])
+        .collect();
+    let mut found = BTreeSet::new();
+    for name in typed {
+        let matches = matching(name, &names);
+        if matches.is_empty() {
+            let known: Vec<&str> = names.iter().map(|names| names[0]).collect();
+            let hint = suggest(name, &known);
+            refuse!(Usage, "{option} {name}: no feature has that name. {hint}");
+        }
+        found.extend(matches);
+    }
+    Ok(found)
+}
+
+/// The groups, and each remaining feature or sensor, in the log's order.
+fn feature_sets(
+    features: &[Feature],
+    kept: &BTreeSet<usize>,
+    request: &UnitRequest,
+) -> Result<Vec<(String, BTreeSet<usize>)>> {
+    let mut sets = Vec::new();
+    for (name, typed) in request.groups {
+        let members = named(features, "--group", typed)?;
+        if let Some(&both) = members.intersection(kept).next() {
+            refuse!(
+                Usage,
+                "{} is both in --keep and in the group {name}",
+                features[both].name
+            );
+        }
+        sets.push((name.clone(), members));
+    }
+    let groups = sets.len();
+    for (index, feature) in features.iter().enumerate() {
+        let is_grouped = sets[..groups]
+            .iter()
+            .any(|(_, members)| members.contains(&index));
+        if is_grouped || kept.contains(&index) {
+            continue;
+        }
+        let name = if request.kind == Unit::Sensor {
+            &feature.sensor
+        } else {
+            &feature.name
+        };
+        match sets[groups..].last_mut() {
+            Some((last, members)) if last == name => drop(members.insert(index)),
+            _ => sets.push((name.clone(), BTreeSet::from([index]))),
+        }
+    }
+    for (name, _) in &sets[..groups] {
+        if sets.iter().filter(|(other, _)| other == name).count() > 1 {
+            refuse!(
+                Usage,
+                "two units would be called {name}; give the group another name"
+            );
+        }
+    }
+    sets.sort_by_key(|(_, members)| members.first().copied());
+    Ok(sets)
+}

@@ -1,0 +1,103 @@
+//! One answer for each agent in a mixed log.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+
+use crate::base::error::refuse;
+use crate::compute::{Backend, Executor};
+use crate::design::check_rows;
+use crate::plan::{Plan, agents_at_once};
+use crate::report::{Agents, Report};
+use crate::{Error, Log, Result, Settings, pipeline};
+
+/// The settings must be valid.
+pub fn identify_each(
+    log: &Log,
+    settings: &Settings,
+    backend: &Backend,
+    may_add_threads: bool,
+) -> Result<Agents> {
+    let monitor = &backend.monitor;
+    let agents = log.split_by_agent(monitor)?;
+    let at_once = agents_at_once(log, &agents);
+    monitor.begin("identifying agents", Some(agents.len() as u64));
+    let identify = |agent: usize| {
+        let plan = Plan::new(&agents[agent].1, settings, backend.silent(), at_once);
+        let outcome = plan.and_then(|plan| pipeline::run(&plan));
+        monitor.advance(1);
+        match outcome {
+            Err(fatal @ (Error::Device(_) | Error::File { .. } | Error::Interrupted)) => Err(fatal),
+            outcome => Ok(outcome),
+        }
+    };
+    let all = || {
+        in_lanes(
+            agents.len(),
+            at_once.min(rayon::current_num_threads()),
+            identify,
+        )
+    };
+    let outcomes = if may_add_threads && backend.capacity().threads_wait {
+        let threads = at_once.max(rayon::current_num_threads());
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|cause| Error::Device(cause.to_string()))?
+            .install(all)?
+    } else {
+        all()?
+    };
+
+    // A gap is a fault of the log, and its message names the log's own row.
+    if outcomes.iter().any(Result::is_err) {
+        check_rows(&Executor::new(
+            log,
+            Backend::cpu(monitor),
+            log.options.budget(),
+        ))?;
+    }
+    let named_rows: usize = agents.iter().map(|(_, own)| own.rows()).sum();
+    let named: Vec<_> = agents
+        .into_iter()
+        .map(|(name, _)| name)
+        .zip(outcomes)
+        .collect();
+    check_some_answer(&named)?;
+    Ok(Agents::new(log, settings, named, log.rows() - named_rows))
+}
+
+/// Maps `0..count` in order, with no more than `lanes` under way. The first error stops them all.
+fn in_lanes<T: Send>(
+    count: usize,
+    lanes: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let lane = |_| {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let own = claims.take_while(|&index| index < count);
+        let done: Result<Vec<_>> = own.map(|index| Ok((index, work(index)?))).collect();
+        done.inspect_err(|_| next.store(count, Ordering::Relaxed))
+    };
+    let each_lane = (0..lanes).into_par_iter().with_max_len(1).map(lane);
+    let mut done: Vec<(usize, T)> = each_lane
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect();
+    done.sort_by_key(|(index, _)| *index);
+    Ok(done.into_iter().map(|(_, value)| value).collect())
+}
+
+fn check_some_answer(outcomes: &[(String, Result<Report>)]) -> Result<()> {
+    if outcomes.iter().any(|(_, outcome)| outcome.is_ok()) {
+        return Ok(());
+    }
+    match outcomes.first() {
+        Some((_, Err(usage @ Error::Usage(_)))) => Err(usage.clone()),
+        Some((name, Err(cause))) => {
+            refuse!(Input, "no agent could be identified. For {name}: {cause}")
+        }
+        _ => refuse!(Input, "every row has a gap, so none are left"),
+    }
+}

@@ -1,0 +1,139 @@
+//! The way in: the threads and the GPU that runs use, owned by the caller.
+
+mod agents;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::base::error::refuse;
+use crate::compute::{Chosen, Devices};
+use crate::plan::{Plan, rough_flops};
+use crate::report::{Agents, Report, gpu_unavailable};
+use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
+
+/// More threads than this are a mistake, and would exhaust the process.
+const MAX_THREADS: usize = 4096;
+
+/// Threads, and a GPU that is opened on first use and released with the last clone.
+///
+/// The default engine runs on the caller's rayon pool, which has a thread for every core unless the
+/// caller has set it up otherwise. Results do not depend on the number of threads.
+///
+/// ```
+/// use policyspace::{Engine, Monitor, ReadOptions, Settings};
+///
+/// let engine = Engine::with_threads(1)?;
+/// let monitor = Monitor::default();
+/// let log = engine.open(&["data/driver.h5"], &ReadOptions::default(), &monitor)?;
+/// let report = engine.identify(&log, &Settings::default(), &monitor)?;
+/// assert_eq!(report.weights.terms, log.feature_names());
+/// # Ok::<(), policyspace::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Engine {
+    pool: Option<Arc<ThreadPool>>,
+    devices: Arc<Devices>,
+}
+
+/// Finds the units that the logged policy uses. Any GPU is opened for this call alone.
+pub fn identify(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Report> {
+    Engine::default().identify(log, settings, monitor)
+}
+
+/// Identifies each agent of a log that was opened with [`ReadOptions::by`].
+/// An agent that cannot be fitted gets its reason, and the others go on.
+pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Agents> {
+    Engine::default().identify_agents(log, settings, monitor)
+}
+
+impl Engine {
+    /// An engine with this many threads of its own.
+    pub fn with_threads(threads: usize) -> Result<Self> {
+        if !(1..=MAX_THREADS).contains(&threads) {
+            refuse!(
+                Usage,
+                "the number of threads must be from 1 to {MAX_THREADS}"
+            );
+        }
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool =
+            pool.map_err(|cause| Error::Limit(format!("cannot start {threads} threads: {cause}")))?;
+        Ok(Self {
+            pool: Some(Arc::new(pool)),
+            ..Self::default()
+        })
+    }
+
+    /// As [`Log::open`], with progress and cancellation.
+    pub fn open<P: AsRef<Path>>(
+        &self,
+        paths: &[P],
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Log> {
+        let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+        self.install(|| Log::open_watched(&paths, options, monitor))
+    }
+
+    /// As [`Log::from_columns`], with progress and cancellation.
+    pub fn from_columns(
+        &self,
+        columns: Vec<Column>,
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Log> {
+        self.install(|| Log::from_columns_watched(columns, options, monitor))
+    }
+
+    /// As [`identify`].
+    pub fn identify(&self, log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Report> {
+        if log.options.by.is_some() {
+            refuse!(
+                Usage,
+                "this log was opened with `by`; call identify_agents for an answer per agent"
+            );
+        }
+        let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
+        let mut report = self.install(|| pipeline::run(&Plan::new(log, settings, backend, 1)?))?;
+        report
+            .warnings
+            .extend(failure.as_ref().map(gpu_unavailable));
+        Ok(report)
+    }
+
+    /// As [`identify_agents`].
+    pub fn identify_agents(
+        &self,
+        log: &Log,
+        settings: &Settings,
+        monitor: &Monitor,
+    ) -> Result<Agents> {
+        let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
+        let may_add_threads = self.pool.is_none();
+        let mut agents =
+            self.install(|| agents::identify_each(log, settings, &backend, may_add_threads))?;
+        agents
+            .warnings
+            .extend(failure.as_ref().map(gpu_unavailable));
+        Ok(agents)
+    }
+
+    fn choose_device(&self, log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Chosen> {
+        settings.validate()?;
+        self.devices
+            .choose(settings.backend, rough_flops(log, settings)?, monitor)
+    }
+
+    /// Runs on this engine's threads.
+    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match &self.pool {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,205 @@
+//! The fitted policy. Its weights are on the whitened terms, one action after another.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::collapse::collapse;
+use super::rows::ChoiceRows;
+use crate::Result;
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::{Layout, Precision, Preparation};
+use crate::data::Block;
+use crate::design::{Clusters, Dataset, Hypotheses, Subset};
+use crate::families::concave::{self, Likelihood, Problem, Status};
+use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::scores::{At, Scores};
+
+/// The pilot is at most one part in this many of the log.
+const PILOT_PARTS: usize = 8;
+/// With fewer, the pilot's optimum is no guide.
+const PILOT_ROWS_PER_WEIGHT: usize = 6;
+/// A policy whose ℓ is above this explains every action, and its residuals are rounding.
+const PERFECT_FIT: f64 = -0.1;
+
+pub struct BoltzmannFit<'a> {
+    data: &'a Dataset<'a>,
+    rows: Arc<ChoiceRows>,
+    problem: Problem<'a>,
+    summary: Summary,
+}
+
+impl<'a> BoltzmannFit<'a> {
+    pub fn new(data: &'a Dataset) -> Result<Self> {
+        let executor = &data.executor;
+        let rows = Arc::new(ChoiceRows::new(data));
+        let layout = rows.layout();
+        let (store, pilot) = match collapse(data)? {
+            Some(distinct) => (
+                executor.store_given(rows.clone(), rows.of_encoded(&distinct)),
+                None,
+            ),
+            None => {
+                let budget = data.memory.stored_rows;
+                (
+                    executor.store(rows.clone(), &executor.all_rows(), budget),
+                    pilot(data, &rows),
+                )
+            }
+        };
+        let likelihood = Likelihood {
+            store,
+            rows: data.rows() as f64,
+            extra: None,
+        };
+        let origin = best_constant_policy(data, layout);
+        let nothing_pinned = Matrix::zeros(layout.parameters(), 0);
+        let problem = Problem::new(likelihood, pilot, origin.clone(), origin, nothing_pinned)?;
+        Ok(Self {
+            summary: summarise(data, layout, &problem),
+            data,
+            rows,
+            problem,
+        })
+    }
+
+    /// Each output's normals, placed at its own weights.
+    fn normals(&self, subset: &Subset) -> Matrix {
+        let normals = self.data.hypotheses.normals(subset);
+        let layout = self.rows.layout();
+        let each = (0..layout.outputs).map(|output| normals.of(output));
+        let mut placed = Matrix::zeros(layout.parameters(), each.clone().map(Matrix::ncols).sum());
+        let mut column = 0;
+        for (output, own) in each.enumerate() {
+            placed
+                .view_mut((output * layout.width, column), own.shape())
+                .copy_from(own);
+            column += own.ncols();
+        }
+        placed
+    }
+}
+
+fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Option<Likelihood<'a>> {
+    let every = (PILOT_PARTS * data.sample.rows())
+        .div_ceil(data.rows())
+        .min(PILOT_PARTS);
+    let few = data.sample.filtered(|row| (row + 1) % every == 0);
+    let is_enough = few.rows() > PILOT_ROWS_PER_WEIGHT * rows.layout().parameters();
+    is_enough.then(|| Likelihood {
+        store: data
+            .executor
+            .on_host()
+            .store_given(rows.clone(), rows.of_encoded(&few)),
+        rows: few.rows() as f64,
+        extra: None,
+    })
+}
+
+/// Each intercept is its action's log-odds against the reference.
+fn best_constant_policy(data: &Dataset, layout: Layout) -> Vector {
+    let design = &data.hypotheses.design;
+    let counts = &data.survey.choices.counts;
+    let mut weights = Vector::zeros(layout.parameters());
+    if design.intercept {
+        for (output, &count) in counts[1..].iter().enumerate() {
+            weights[output * layout.width + design.rank()] = (count as f64 / counts[0] as f64).ln();
+        }
+    }
+    weights
+}
+
+fn by_output(layout: Layout, weights: &Vector) -> Matrix {
+    Matrix::from_column_slice(layout.width, layout.outputs, weights.as_slice())
+}
+
+fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
+    let design = &data.hypotheses.design;
+    let full = &problem.full;
+    let polished = &full.point + &full.step * f64::from(full.status == Status::Converged);
+    let diverging = || {
+        by_output(layout, &full.step)
+            .rows(0, design.rank())
+            .into_owned()
+    };
+    let log_likelihood = full.supremum().min(0.0);
+    Summary {
+        log_likelihood,
+        weights: design.raw_weights(&by_output(layout, &polished)),
+        sigma: Vec::new(),
+        separation: (full.status == Status::Separated).then(|| design.leading_terms(&diverging())),
+        deterministic: Vec::new(),
+        converged: full.status != Status::Stalled,
+        rows_used: data.rows(),
+        inflation: inflation(data, log_likelihood),
+    }
+}
+
+/// Where few choices are in doubt, the mean of λ exceeds its df by a share that grows with the
+/// weights per nat of that doubt. The form is that of Bartlett's correction, and the gridworld study
+/// checks its size.
+fn inflation(data: &Dataset, log_likelihood: f64) -> f64 {
+    let Hypotheses {
+        design, outputs, ..
+    } = &data.hypotheses;
+    let live_terms = (0..data.terms())
+        .filter(|&term| design.is_live(term))
+        .count();
+    let weights = (outputs * (1 + live_terms)) as f64;
+    1.0 + weights / (0.5 * weights - log_likelihood)
+}
+
+impl Fitted for BoltzmannFit<'_> {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn hypotheses(&self) -> &Hypotheses {
+        &self.data.hypotheses
+    }
+
+    fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
+        let normals = |index: usize| self.normals(&subsets[index]);
+        let statistics = self.problem.statistics(subsets.len(), normals, precision)?;
+        let fit = |(subset, (statistic, converged))| {
+            Fit::ratio(statistic, self.df(subset), self.data.rows(), converged)
+        };
+        Ok(subsets.par_iter().zip(statistics).map(fit).collect())
+    }
+
+    fn scored(&self) -> Option<&dyn Scored> {
+        Some(self)
+    }
+}
+
+impl Scored for BoltzmannFit<'_> {
+    fn whitened_weights(&self) -> Matrix {
+        let weights = by_output(self.rows.layout(), &self.problem.full.point);
+        weights.resize_vertically(self.data.hypotheses.design.rank(), 0.0)
+    }
+
+    fn residuals(&self, block: &Block) -> Residuals {
+        let layout = self.rows.layout();
+        if self.summary.log_likelihood >= PERFECT_FIT {
+            return Residuals::zeros(layout.outputs, block.rows());
+        }
+        concave::residuals(
+            layout,
+            &self.rows.of_encoded(block),
+            &self.problem.full.point,
+        )
+    }
+
+    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+        let without = |unit: usize| self.normals(&self.data.hypotheses.units.all_but(unit));
+        let normals: Vec<Matrix> = units.map(without).collect();
+        let scores = self.problem.scores(&normals, &clusters.selections(), at)?;
+        Ok(scores.into_iter().map(|only| vec![only]).collect())
+    }
+
+    fn score_size(&self) -> usize {
+        let layout = self.rows.layout();
+        layout.parameters() * layout.outputs
+    }
+}

@@ -1,0 +1,142 @@
+//! The fit of one action dimension.
+//!
+//! Rows hold the whitened terms and then e, the least-squares residual over its spread s. The score
+//! t = w·z − v·e is (mean − action)/σ for σ = s/v and mean = (least squares + σ·w)·z, and the
+//! likelihood is concave in (w, v).
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::sharpness::Sharpness;
+use crate::Result;
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::{Affine, Head, Layout, Preparation, Rows};
+use crate::data::Block;
+use crate::design::{Dataset, Encoding};
+use crate::families::concave::{self, Likelihood, Problem};
+use crate::families::fitted::Residuals;
+use crate::families::gaussian::{NOISE_FLOOR, Regression};
+
+pub struct Dimension<'a> {
+    rows: Arc<CensoredRows>,
+    pub problem: Problem<'a>,
+    /// The least-squares weights over s.
+    least_squares: Vector,
+}
+
+impl<'a> Dimension<'a> {
+    pub fn new(
+        data: &'a Dataset,
+        regression: &Regression,
+        sigma: &[f64],
+        output: usize,
+    ) -> Result<Self> {
+        let executor = &data.executor;
+        let dimension = data.survey.varying[output];
+        let spread = regression.spread(output);
+        let known_sharpness = regression
+            .known_sigma(sigma, output)
+            .map(|sigma| spread / sigma);
+        let rows = Arc::new(CensoredRows {
+            encoding: data.encoding.clone(),
+            affine: regression.affine(data, output..output + 1),
+            dimension,
+        });
+        let budget = data.memory.stored_rows / data.hypotheses.outputs;
+        let likelihood = Likelihood {
+            store: executor.store(rows.clone(), &executor.all_rows(), budget),
+            rows: data.rows() as f64,
+            extra: Some(Box::new(Sharpness {
+                rows: data.survey.inside[dimension] as f64,
+                limit: known_sharpness.map_or(spread / NOISE_FLOOR, |known| 2.0 * known),
+            })),
+        };
+
+        let last = data.hypotheses.design.width();
+        let point = |w: Vector, v: f64| w.resize_vertically(last, 0.0).push(-v);
+        let least_squares: Vector = regression.design_weights().column(output) / spread;
+        // A constant policy has the action's own deviation as its σ.
+        let constant_sharpness = known_sharpness.unwrap_or(spread);
+        let origin = point(&least_squares * -constant_sharpness, constant_sharpness);
+        let start = point(Vector::zeros(0), known_sharpness.unwrap_or(1.0));
+        let pins = usize::from(known_sharpness.is_some());
+        let pinned = Matrix::from_fn(last + 1, pins, |row, _| f64::from(row == last));
+        let problem = Problem::new(likelihood, None, origin, start, pinned)?;
+        Ok(Self {
+            rows,
+            problem,
+            least_squares,
+        })
+    }
+
+    /// Where −v lies among the weights.
+    fn last(&self) -> usize {
+        self.rows.affine.width - 1
+    }
+
+    /// cᵀ(w + v·least squares/s) = 0, for each of the design's normals c.
+    pub fn normals(&self, normals: &Matrix) -> Matrix {
+        let mut placed = normals.clone().resize_vertically(self.last() + 1, 0.0);
+        placed.set_row(self.last(), &-(self.least_squares.transpose() * normals));
+        placed
+    }
+
+    /// v.
+    pub fn sharpness(&self) -> f64 {
+        -self.problem.full.point[self.last()]
+    }
+
+    /// The mean's weights over σ.
+    pub fn weights(&self) -> Vector {
+        let least_squares = self
+            .least_squares
+            .clone()
+            .resize_vertically(self.last(), 0.0);
+        self.problem.full.point.rows(0, self.last()) + least_squares * self.sharpness()
+    }
+
+    pub fn residuals(&self, block: &Block) -> Residuals {
+        concave::residuals(
+            self.rows.layout(),
+            &self.rows.of_encoded(block),
+            &self.problem.full.point,
+        )
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct CensoredRows {
+    encoding: Arc<Encoding>,
+    affine: Affine,
+    dimension: usize,
+}
+
+impl CensoredRows {
+    fn of_encoded(&self, block: &Block) -> Rows<f64> {
+        let bounds = self.encoding.bounds[self.dimension];
+        let sides = block
+            .actions
+            .column(self.dimension)
+            .map(|action| bounds.side(action) as u32);
+        Rows::of(
+            block,
+            self.affine.apply(block.rows(), &block.tables()),
+            sides.collect(),
+        )
+    }
+}
+
+impl Preparation for CensoredRows {
+    fn layout(&self) -> Layout {
+        Layout {
+            head: Head::Censored,
+            width: self.affine.width,
+            outputs: 1,
+        }
+    }
+
+    fn rows(&self, block: Block) -> Result<Rows<f64>> {
+        Ok(self.of_encoded(&self.encoding.encode(block)?))
+    }
+}

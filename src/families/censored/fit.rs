@@ -1,0 +1,155 @@
+//! The fitted policy, whose statistics add over its dimensions.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+
+use super::dimension::Dimension;
+use crate::Result;
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::Precision;
+use crate::data::Block;
+use crate::design::{Clusters, Dataset, Hypotheses, Subset};
+use crate::families::concave::Status;
+use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::gaussian::{NOISE_FLOOR, Regression};
+use crate::families::scores::{At, Scores};
+
+/// A noise this many times below that of least squares leaves the weights loose without separation.
+const NEARLY_NOISELESS: f64 = 100.0;
+
+pub struct CensoredFit<'a> {
+    data: &'a Dataset<'a>,
+    dimensions: Vec<Dimension<'a>>,
+    summary: Summary,
+}
+
+impl<'a> CensoredFit<'a> {
+    pub fn new(data: &'a Dataset, sigma: &[f64]) -> Result<Self> {
+        let regression = Regression::new(data);
+        let fit = |output: usize| Dimension::new(data, &regression, sigma, output);
+        let dimensions: Vec<Dimension> = (0..data.hypotheses.outputs)
+            .map(fit)
+            .collect::<Result<_>>()?;
+        let summary = summarise(data, &regression, &dimensions, sigma.is_empty());
+        Ok(Self {
+            data,
+            dimensions,
+            summary,
+        })
+    }
+
+    fn normals(&self, subset: &Subset, output: usize) -> Matrix {
+        self.dimensions[output].normals(self.data.hypotheses.normals(subset).of(output))
+    }
+}
+
+fn summarise(
+    data: &Dataset,
+    regression: &Regression,
+    dimensions: &[Dimension],
+    estimates_noise: bool,
+) -> Summary {
+    let design = &data.hypotheses.design;
+    let outputs = || 0..dimensions.len();
+    let sigma = |output: usize| regression.spread(output) / dimensions[output].sharpness();
+    let log_likelihood = |output: usize| {
+        let uncensored = data.survey.inside[data.survey.varying[output]] as f64;
+        let spread = regression.spread(output) * regression.deviation[output];
+        dimensions[output].problem.full.supremum() - uncensored * (0.5 * TAU.ln() + spread.ln())
+    };
+    let weights: Vec<Vector> = outputs()
+        .map(|output| dimensions[output].weights() * sigma(output))
+        .collect();
+    let diverging: Vec<Vector> = dimensions
+        .iter()
+        .filter(|own| own.problem.full.status == Status::Separated)
+        .filter(|own| own.sharpness() < NEARLY_NOISELESS)
+        .map(|own| own.problem.full.step.rows(0, design.rank()).into_owned())
+        .collect();
+    let is_floored = |&output: &usize| estimates_noise && sigma(output) <= NOISE_FLOOR;
+    Summary {
+        log_likelihood: outputs().map(log_likelihood).sum(),
+        weights: regression.in_log_units(design, &Matrix::from_columns(&weights)),
+        sigma: outputs()
+            .map(|output| sigma(output) * regression.deviation[output])
+            .collect(),
+        separation: (!diverging.is_empty())
+            .then(|| design.leading_terms(&Matrix::from_columns(&diverging))),
+        deterministic: outputs().filter(is_floored).collect(),
+        converged: dimensions
+            .iter()
+            .all(|own| own.problem.full.status != Status::Stalled),
+        rows_used: data.rows(),
+        inflation: 1.0,
+    }
+}
+
+impl Fitted for CensoredFit<'_> {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn hypotheses(&self) -> &Hypotheses {
+        &self.data.hypotheses
+    }
+
+    fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
+        let mut totals = vec![(0.0, true); subsets.len()];
+        for (output, dimension) in self.dimensions.iter().enumerate() {
+            let normals = |index: usize| self.normals(&subsets[index], output);
+            let own = dimension
+                .problem
+                .statistics(subsets.len(), normals, precision)?;
+            for ((total, all_converged), (statistic, converged)) in totals.iter_mut().zip(own) {
+                *total += statistic.max(0.0);
+                *all_converged &= converged;
+            }
+        }
+        let fit = |(subset, (statistic, converged))| {
+            Fit::ratio(statistic, self.df(subset), self.data.rows(), converged)
+        };
+        Ok(subsets.iter().zip(totals).map(fit).collect())
+    }
+
+    fn scored(&self) -> Option<&dyn Scored> {
+        Some(self)
+    }
+}
+
+impl Scored for CensoredFit<'_> {
+    fn whitened_weights(&self) -> Matrix {
+        let weights: Vec<Vector> = self.dimensions.iter().map(Dimension::weights).collect();
+        Matrix::from_columns(&weights).resize_vertically(self.data.hypotheses.design.rank(), 0.0)
+    }
+
+    fn residuals(&self, block: &Block) -> Residuals {
+        let mut all = Residuals::zeros(self.dimensions.len(), block.rows());
+        for (output, dimension) in self.dimensions.iter().enumerate() {
+            if !self.summary.deterministic.contains(&output) {
+                let own = dimension.residuals(block);
+                all.residual.set_row(output, &own.residual.row(0));
+                all.variance.set_row(output, &own.variance.row(0));
+            }
+        }
+        all
+    }
+
+    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+        let clusters = clusters.selections();
+        let mut all: Vec<Vec<Scores>> = units.clone().map(|_| Vec::new()).collect();
+        for (output, dimension) in self.dimensions.iter().enumerate() {
+            let without =
+                |unit: usize| self.normals(&self.data.hypotheses.units.all_but(unit), output);
+            let normals: Vec<Matrix> = units.clone().map(without).collect();
+            let scores = dimension.problem.scores(&normals, &clusters, at)?;
+            for (parts, own) in all.iter_mut().zip(scores) {
+                parts.push(own);
+            }
+        }
+        Ok(all)
+    }
+
+    fn score_size(&self) -> usize {
+        (self.data.hypotheses.design.width() + 1) * self.dimensions.len()
+    }
+}

@@ -1,0 +1,141 @@
+//! A log-likelihood over stored rows, with its derivatives in f64.
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::base::linalg::{Matrix, Vector};
+use crate::compute::{Layout, Pass, Precision, Prediction, Rows, Store, triangle};
+use crate::data::Selection;
+use crate::families::fitted::Residuals;
+
+/// Numbers in the information matrices that are held at once.
+const INFORMATION_VALUES: usize = 1 << 20;
+
+pub struct Likelihood<'a> {
+    pub store: Store<'a>,
+    /// The steps that the store stands for.
+    pub rows: f64,
+    pub extra: Option<Box<dyn LastWeightTerm>>,
+}
+
+/// A part of the log-likelihood that no row holds, and that depends only on the last weight.
+pub trait LastWeightTerm: Send + Sync {
+    fn at(&self, last_weight: f64) -> Taylor;
+
+    /// The same term for other rows.
+    fn for_rows(&self, store: &Store) -> Result<Box<dyn LastWeightTerm>>;
+}
+
+pub struct Taylor {
+    pub value: f64,
+    pub slope: f64,
+    /// Minus the second derivative.
+    pub curvature: f64,
+}
+
+/// ℓ and its first two derivatives at a point.
+#[derive(Clone)]
+pub struct Local {
+    pub log_likelihood: f64,
+    pub gradient: Vector,
+    pub information: Matrix,
+}
+
+impl Likelihood<'_> {
+    /// How many information matrices to hold at once.
+    pub(super) fn newton_batch(&self) -> usize {
+        (INFORMATION_VALUES / self.store.layout.parameters().pow(2)).clamp(2, 512)
+    }
+
+    /// The likelihood of some of the log's rows, for a single pass.
+    pub(super) fn within(&self, rows: &Selection) -> Result<Self> {
+        let store = self.store.streaming(rows);
+        let extra = self.extra.as_ref().map(|term| term.for_rows(&store));
+        Ok(Self {
+            extra: extra.transpose()?,
+            rows: rows.rows() as f64,
+            store,
+        })
+    }
+
+    pub fn locals(&self, points: &[Vector], precision: Precision) -> Result<Vec<Local>> {
+        let layout = self.store.layout;
+        let flat: Vec<f64> = points.iter().flatten().copied().collect();
+        let pass = Pass::Information { points: &flat };
+        let sums = self.store.reduce(pass, precision)?;
+        let last = layout.parameters() - 1;
+        let local = |(sums, point): (&[f64], &Vector)| {
+            let mut local = unpack(layout, sums);
+            if let Some(term) = &self.extra {
+                let Taylor {
+                    value,
+                    slope,
+                    curvature,
+                } = term.at(point[last]);
+                local.log_likelihood += value;
+                local.gradient[last] += slope;
+                local.information[(last, last)] += curvature;
+            }
+            local
+        };
+        let members = sums.par_chunks_exact(pass.stride(layout)).zip(points);
+        Ok(members.map(local).collect())
+    }
+
+    /// For each column of `steps`: ℓ(anchor + step) − ℓ(anchor) in the first row, and the gradient
+    /// below.
+    pub(super) fn changes(
+        &self,
+        anchor: &Vector,
+        steps: &Matrix,
+        precision: Precision,
+    ) -> Result<Matrix> {
+        let pass = Pass::Gradient {
+            anchor: anchor.as_slice(),
+            steps: steps.as_slice(),
+        };
+        let sums = self.store.reduce(pass, precision)?;
+        let mut changes = Matrix::from_vec(1 + anchor.len(), steps.ncols(), sums);
+        if let Some(term) = &self.extra {
+            let last = anchor.len() - 1;
+            let at_anchor = term.at(anchor[last]).value;
+            for (mut change, step) in changes.column_iter_mut().zip(steps.column_iter()) {
+                let Taylor { value, slope, .. } = term.at(anchor[last] + step[last]);
+                change[0] += value - at_anchor;
+                change[1 + last] += slope;
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// One member's result from [`Pass::Information`].
+fn unpack(layout: Layout, sums: &[f64]) -> Local {
+    let parameters = layout.parameters();
+    let (gradient, packed) = sums[1..].split_at(parameters);
+    let output_pairs = triangle(layout.outputs);
+    let pair = |a: usize, b: usize| triangle(a.max(b)) + a.min(b);
+    let place = |index: usize| (index / layout.width, index % layout.width);
+    let places: Vec<(usize, usize)> = (0..parameters).map(place).collect();
+    let entry = |(a, i), (b, j)| packed[pair(i, j) * output_pairs + pair(a, b)];
+    Local {
+        log_likelihood: sums[0],
+        gradient: Vector::from_column_slice(gradient),
+        information: Matrix::from_fn(parameters, parameters, |row, column| {
+            entry(places[row], places[column])
+        }),
+    }
+}
+
+/// Of some prepared rows, at the weights `point`.
+pub fn residuals(layout: Layout, rows: &Rows<f64>, point: &Vector) -> Residuals {
+    let prediction = Prediction::new(layout, rows.slice(0..rows.len()), point.as_slice());
+    let table = |values: &[f64]| {
+        let entry = |output: usize, row: usize| values[output * prediction.step + row];
+        Matrix::from_fn(layout.outputs, rows.len(), entry)
+    };
+    Residuals {
+        residual: table(&prediction.residual),
+        variance: table(&prediction.curvature),
+    }
+}

@@ -1,0 +1,240 @@
+//! The full policy's fit, and each subset's from there.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::likelihood::Likelihood;
+use super::newton::{LARGE_WEIGHTS, Newton, Optimum, Start, Status};
+use super::pilot::approach;
+use super::quasi_newton::{MEMORY, Model, Restricted};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
+use crate::base::ordered::in_order;
+use crate::base::ranges::ranges;
+use crate::compute::Precision;
+
+/// λ is never below 0, so a subset that has come this close has converged, whatever its optimiser
+/// believes.
+const NEGLIGIBLE_STATISTIC: f64 = 2e-3;
+/// Batches are whole vectors of subsets.
+const BATCH_MULTIPLE: usize = 16;
+const LARGEST_BATCH: usize = 4096;
+/// Subsets that are looked at to size a batch.
+const PROBED_SUBSETS: usize = 8;
+
+pub struct Problem<'a> {
+    pub(super) likelihood: Likelihood<'a>,
+    /// Weights that every subset can express: the best constant policy.
+    origin: Vector,
+    /// Directions that no fit may move in.
+    pub(super) pinned: Matrix,
+    pub full: Optimum,
+    model: Model,
+    /// ℓ of the full policy in f64, for subsets that finish there.
+    exact: OnceLock<f64>,
+}
+
+impl<'a> Problem<'a> {
+    /// `pilot` holds a sample of the rows, whose fit is a good start for the whole.
+    pub fn new(
+        likelihood: Likelihood<'a>,
+        pilot: Option<Likelihood>,
+        origin: Vector,
+        start: Vector,
+        pinned: Matrix,
+    ) -> Result<Self> {
+        let monitor = likelihood.store.executor.monitor();
+        monitor.begin("fitting the full policy, pass", None);
+        let from = |point: Vector| Start {
+            point,
+            basis: pinned.clone(),
+        };
+        let maximise = |point: Vector, precision: Precision| {
+            Newton {
+                likelihood: &likelihood,
+                precision,
+                ceiling: None,
+            }
+            .maximise_one(from(point))
+        };
+        let start = match &pilot {
+            Some(pilot) => approach(&likelihood, pilot, from(start))?,
+            None => start,
+        };
+        let mut full = maximise(start, Precision::Single)?;
+        let mut exact = OnceLock::new();
+        if full.status != Status::Converged {
+            full = maximise(full.point, Precision::Double)?;
+            if full.status == Status::Stalled {
+                full = maximise(origin.clone(), Precision::Double)?;
+            }
+            exact = OnceLock::from(full.supremum());
+        }
+
+        let ridge = ridge(&full);
+        let Some(inverse) = damped_inverse_factor(&full.local.information, ridge) else {
+            refuse!(
+                Input,
+                "the likelihood overflows; the features or --sigma are on an extreme scale"
+            );
+        };
+        let rough = pilot.as_ref().unwrap_or(&likelihood);
+        let to_origin = Matrix::from_columns(&[&origin - &full.point]);
+        let rough_gain = rough.changes(&full.point, &to_origin, Precision::Single)?[0];
+        let origin_gain = rough_gain * likelihood.rows / rough.rows;
+        let model = Model::new(&full, &origin, origin_gain, inverse, ridge);
+        Ok(Self {
+            likelihood,
+            origin,
+            pinned,
+            full,
+            model,
+            exact,
+        })
+    }
+
+    /// λ for each of `count` subsets, and whether its fit converged.
+    pub fn statistics(
+        &self,
+        count: usize,
+        normals: impl Fn(usize) -> Matrix + Sync,
+        precision: Precision,
+    ) -> Result<Vec<(f64, bool)>> {
+        self.restricted(count, normals, precision, |fit| {
+            (fit.statistic, fit.converged)
+        })
+    }
+
+    /// Fits `count` subsets, whose normals (parameters × df) are made as they are needed.
+    pub(super) fn restricted<T: Send>(
+        &self,
+        count: usize,
+        normals: impl Fn(usize) -> Matrix + Sync,
+        precision: Precision,
+        keep: impl Fn(Restricted) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let capacity = self.likelihood.store.executor.capacity();
+        let probed = (0..count).step_by(count.div_ceil(PROBED_SUBSETS).max(1));
+        let widest = probed
+            .map(|index| normals(index).ncols())
+            .max()
+            .unwrap_or(0);
+        let values_per_subset = self.origin.len() * (widest + 2 * MEMORY);
+        let affordable =
+            (capacity.batch_values / values_per_subset).clamp(BATCH_MULTIPLE, LARGEST_BATCH);
+        let batches: Vec<Range<usize>> =
+            ranges(count, affordable - affordable % BATCH_MULTIPLE).collect();
+        let fit = |batch: &Range<usize>| {
+            let with_pinned = |index: usize| beside(&[&normals(index), &self.pinned]);
+            let all: Vec<Matrix> = batch.clone().into_par_iter().map(with_pinned).collect();
+            Ok(self
+                .batch(&all, precision)?
+                .into_iter()
+                .map(&keep)
+                .collect::<Vec<T>>())
+        };
+        let mut kept = Vec::with_capacity(count);
+        in_order(&batches, capacity.batches_in_flight, fit, |batch| {
+            kept.extend(batch);
+            Ok(())
+        })?;
+        Ok(kept)
+    }
+
+    fn has_large_weights(&self) -> bool {
+        self.full.point.norm() > LARGE_WEIGHTS
+    }
+
+    fn batch(&self, normals: &[Matrix], precision: Precision) -> Result<Vec<Restricted>> {
+        let precision = if self.has_large_weights() {
+            Precision::Double
+        } else {
+            precision
+        };
+        let mut fits = self.model.maximise(&self.likelihood, normals, precision)?;
+        // A flat likelihood can fool the quasi-Newton estimate of what is left.
+        let is_curved = self.full.status == Status::Converged;
+        for fit in &mut fits {
+            fit.converged = fit.statistic <= NEGLIGIBLE_STATISTIC || (fit.converged && is_curved);
+        }
+        let unsure: Vec<usize> = (0..fits.len())
+            .filter(|&index| !fits[index].converged)
+            .collect();
+        for some in unsure.chunks(self.likelihood.newton_batch()) {
+            let start = |&index: &usize| Start {
+                point: fits[index].point.clone(),
+                basis: orthonormal(normals[index].clone()),
+            };
+            let finished = self.finish_by_newton(some.par_iter().map(start).collect())?;
+            for (&index, fit) in some.iter().zip(finished) {
+                fits[index] = fit;
+            }
+        }
+        Ok(fits)
+    }
+
+    fn finish_by_newton(&self, mut starts: Vec<Start>) -> Result<Vec<Restricted>> {
+        let ceiling = self.exact_supremum()?;
+        let exact = Newton {
+            likelihood: &self.likelihood,
+            precision: Precision::Double,
+            ceiling: Some(ceiling),
+        };
+        let capacity = self.likelihood.store.executor.capacity();
+        if capacity.single_goes_first && !self.has_large_weights() {
+            let rough = Newton {
+                precision: Precision::Single,
+                ..exact
+            }
+            .maximise(starts.clone())?;
+            for (start, rough) in starts.iter_mut().zip(rough) {
+                start.point = rough.point;
+            }
+        }
+        // Long steps and single precision both drift off the subset.
+        for Start { point, basis } in &mut starts {
+            *point -= &*basis * (basis.transpose() * (&*point - &self.origin));
+        }
+        let optima = exact.maximise(starts.clone())?;
+        let conclude = |(mut optimum, Start { basis, .. }): (Optimum, Start)| {
+            // Rows that are confidently wrong have no curvature to steer by. A constant policy has
+            // none such.
+            if optimum.status == Status::Stalled {
+                optimum = exact.maximise_one(Start {
+                    point: self.origin.clone(),
+                    basis,
+                })?;
+            }
+            Ok(Restricted {
+                statistic: 2.0 * (ceiling - optimum.supremum()),
+                converged: optimum.status != Status::Stalled,
+                point: optimum.point,
+            })
+        };
+        optima.into_iter().zip(starts).map(conclude).collect()
+    }
+
+    fn exact_supremum(&self) -> Result<f64> {
+        if let Some(&known) = self.exact.get() {
+            return Ok(known);
+        }
+        let anchor = std::slice::from_ref(&self.full.point);
+        let at_anchor = self.likelihood.locals(anchor, Precision::Double)?[0].log_likelihood;
+        Ok(*self.exact.get_or_init(|| at_anchor + self.full.remaining))
+    }
+}
+
+/// Without a ridge, a flat direction would invite subsets to start absurdly far along it.
+fn ridge(full: &Optimum) -> f64 {
+    const IF_CURVED: f64 = 1e-12;
+    const IF_FLAT: f64 = 1e-2;
+    const OF_LARGEST_CURVATURE: f64 = 1e-6;
+    if full.status == Status::Converged {
+        IF_CURVED
+    } else {
+        IF_FLAT + OF_LARGEST_CURVATURE * full.local.information.diagonal().max()
+    }
+}

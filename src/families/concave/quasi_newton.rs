@@ -1,0 +1,232 @@
+//! L-BFGS for many subsets at once, one gradient pass per step.
+//!
+//! It works in coordinates u, with weights = anchor + M·u, in which the full fit's information is
+//! the identity. There each subset starts at the nearest point that it can express, and the identity
+//! is already a good first guess at its curvature.
+
+use rayon::prelude::*;
+
+use super::likelihood::Likelihood;
+use super::newton::{Optimum, Status};
+use crate::Result;
+use crate::base::linalg::{Matrix, Vector, orthonormal};
+use crate::compute::Precision;
+use crate::families::fitted::tolerance;
+
+/// Curvature pairs that each subset remembers.
+pub const MEMORY: usize = 12;
+/// The share of the tolerance on λ that a fit may leave ungained.
+const SINGLE_STRICTNESS: f64 = 0.05;
+const DOUBLE_STRICTNESS: f64 = 1e-4;
+/// λ is never below 0, so a fit that has come this close has converged.
+const NEGLIGIBLE_STATISTIC: f64 = 1e-3;
+/// A pair whose step and fall in gradient are closer to a right angle holds only rounding.
+const LEAST_COSINE: f64 = 1e-12;
+/// The share of the first guess at the remaining gain that still counts once curvature is known.
+const FIRST_GUESS_SHARE: f64 = 0.05;
+/// What a step that loses does to the next one's length.
+const SHRINK: f64 = 0.4;
+
+/// A subset's best weights, and λ.
+pub struct Restricted {
+    pub point: Vector,
+    pub statistic: f64,
+    pub converged: bool,
+}
+
+/// The full fit's quadratic model.
+pub struct Model {
+    anchor: Vector,
+    /// Mᵀ and M.
+    inverse: Matrix,
+    unwhitening: Matrix,
+    /// The full fit's optimum, and the gain over the anchor there.
+    peak: Vector,
+    peak_gain: f64,
+    /// The best constant policy, which lies in every subset, and roughly its gain.
+    origin: Vector,
+    origin_gain: f64,
+}
+
+struct Point {
+    at: Vector,
+    gain: f64,
+    gradient: Vector,
+}
+
+/// A step, and the fall in gradient along it.
+struct Pair {
+    step: Vector,
+    fall: Vector,
+}
+
+/// One subset's way up.
+struct Climb {
+    basis: Matrix,
+    trial: Vector,
+    best: Option<Point>,
+    pairs: Vec<Pair>,
+    /// The share of the quasi-Newton step that is tried.
+    trust: f64,
+    /// Once converged, the gain that is thought to remain.
+    remaining: Option<f64>,
+}
+
+impl Model {
+    /// `inverse` is L⁻¹ for the full fit's information plus `ridge`.
+    pub fn new(
+        full: &Optimum,
+        origin: &Vector,
+        origin_gain: f64,
+        inverse: Matrix,
+        ridge: f64,
+    ) -> Self {
+        let whiten = |step: &Vector| &inverse * (&full.local.information * step + step * ridge);
+        Self {
+            anchor: full.point.clone(),
+            peak: whiten(&full.step) * f64::from(full.status == Status::Converged),
+            peak_gain: full.supremum() - full.local.log_likelihood,
+            origin: whiten(&(origin - &full.point)),
+            origin_gain,
+            unwhitening: inverse.transpose(),
+            inverse,
+        }
+    }
+
+    pub fn maximise(
+        &self,
+        likelihood: &Likelihood,
+        normals: &[Matrix],
+        precision: Precision,
+    ) -> Result<Vec<Restricted>> {
+        let mut climbs: Vec<Climb> = normals.par_iter().map(|own| self.start(own)).collect();
+        let strictness = match precision {
+            Precision::Single => SINGLE_STRICTNESS,
+            Precision::Double => DOUBLE_STRICTNESS,
+        };
+        // An information matrix costs about parameters/4 gradients, so wide policies persevere.
+        let passes = 20 + self.anchor.len() / 8;
+        for _ in 0..passes {
+            let mut active: Vec<&mut Climb> = climbs
+                .iter_mut()
+                .filter(|climb| climb.remaining.is_none())
+                .collect();
+            if active.is_empty() {
+                break;
+            }
+            let trials: Vec<_> = active.iter().map(|climb| climb.trial.column(0)).collect();
+            let steps = &self.unwhitening * Matrix::from_columns(&trials);
+            let changes = likelihood.changes(&self.anchor, &steps, precision)?;
+            let gradients = &self.inverse * changes.rows(1, self.anchor.len());
+            active
+                .par_iter_mut()
+                .enumerate()
+                .for_each(|(index, climb)| {
+                    let reached = Point {
+                        at: climb.trial.clone(),
+                        gain: changes[(0, index)],
+                        gradient: gradients.column(index).into_owned(),
+                    };
+                    climb.advance(reached, self, strictness);
+                });
+        }
+        Ok(climbs
+            .into_par_iter()
+            .map(|climb| self.finish(climb))
+            .collect())
+    }
+
+    fn start(&self, normals: &Matrix) -> Climb {
+        let basis = orthonormal(&self.inverse * normals);
+        Climb {
+            trial: &self.peak + &basis * basis.tr_mul(&(&self.origin - &self.peak)),
+            remaining: (basis.ncols() == 0).then_some(self.peak_gain),
+            basis,
+            best: None,
+            pairs: Vec::new(),
+            trust: 1.0,
+        }
+    }
+
+    fn finish(&self, climb: Climb) -> Restricted {
+        let (at, gain) = climb
+            .best
+            .map_or((climb.trial, 0.0), |best| (best.at, best.gain));
+        Restricted {
+            point: &self.anchor + &self.unwhitening * at,
+            statistic: 2.0 * (self.peak_gain - gain - climb.remaining.unwrap_or(0.0)),
+            converged: climb.remaining.is_some(),
+        }
+    }
+
+    /// A start that is far worse than a constant policy lies where this model has failed.
+    fn has_failed_at(&self, start: &Point) -> bool {
+        let least_gain = 1.2 * self.origin_gain - 1.0;
+        !(least_gain..).contains(&start.gain) && start.at != self.origin
+    }
+}
+
+impl Climb {
+    fn advance(&mut self, mut reached: Point, model: &Model, strictness: f64) {
+        reached.gradient -= &self.basis * self.basis.tr_mul(&reached.gradient);
+        let best = match self.best.take() {
+            None if model.has_failed_at(&reached) => return self.trial.copy_from(&model.origin),
+            None => reached,
+            Some(best) => self.learn(best, reached),
+        };
+        let direction = self.direction(&best.gradient);
+        let promised = 0.5 * best.gradient.dot(&direction);
+        let statistic = 2.0 * (model.peak_gain - best.gain);
+        // Before any curvature is measured the promise is a guess, and only a tiny one is trusted.
+        let allowed = strictness
+            * tolerance(if self.pairs.is_empty() {
+                0.0
+            } else {
+                statistic
+            });
+        // A short, sharply curved step can shrink the promise, so the first guess has a say as well.
+        let doubt = promised.max(FIRST_GUESS_SHARE * best.gradient.norm_squared());
+        if doubt < allowed || statistic < NEGLIGIBLE_STATISTIC {
+            self.remaining = Some(promised.min(allowed));
+        }
+        self.trial = &best.at + direction * self.trust;
+        self.best = Some(best);
+    }
+
+    /// Records the curvature between two points, and returns the better.
+    fn learn(&mut self, best: Point, reached: Point) -> Point {
+        let step = &reached.at - &best.at;
+        let fall = &best.gradient - &reached.gradient;
+        if reached.gain.is_finite() && step.dot(&fall) > LEAST_COSINE * step.norm() * fall.norm() {
+            if self.pairs.len() == MEMORY {
+                self.pairs.remove(0);
+            }
+            self.pairs.push(Pair { step, fall });
+        }
+        if reached.gain > best.gain {
+            self.trust = (2.0 * self.trust).min(1.0);
+            reached
+        } else {
+            self.trust *= SHRINK;
+            best
+        }
+    }
+
+    /// The two-loop recursion.
+    fn direction(&self, gradient: &Vector) -> Vector {
+        let mut direction = gradient.clone();
+        let mut shares = Vec::with_capacity(self.pairs.len());
+        for Pair { step, fall } in self.pairs.iter().rev() {
+            let share = step.dot(&direction) / step.dot(fall);
+            direction.axpy(-share, fall, 1.0);
+            shares.push(share);
+        }
+        if let Some(Pair { step, fall }) = self.pairs.last() {
+            direction *= step.dot(fall) / fall.norm_squared();
+        }
+        for (Pair { step, fall }, share) in self.pairs.iter().zip(shares.iter().rev()) {
+            direction.axpy(share - fall.dot(&direction) / step.dot(fall), step, 1.0);
+        }
+        direction
+    }
+}

@@ -1,0 +1,122 @@
+//! What the plan may ask of a family before anything is fitted.
+
+use super::cloning::Imitation;
+use super::fitted::Fitted;
+use crate::Result;
+use crate::design::{ActionKind, Dataset, Encoding, Hypotheses};
+
+/// The most units whose subsets can all be kept in memory.
+pub const MAX_KEPT_UNITS: usize = 22;
+
+/// Advice for a linear fit that does not converge.
+pub(super) const TRY_EXCLUDING: &str = "Try --exclude on rare or extreme features.";
+
+pub trait Family: Sync {
+    /// As reports and policy files spell it.
+    fn name(&self) -> &'static str;
+
+    fn action_kind(&self) -> ActionKind;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// A guess from before any row is read, by which a device is chosen.
+    fn rough_flops(&self, workload: Workload) -> f64;
+
+    /// The cost of a subset in an exhaustive search. None if the limit on units already bounds it.
+    fn flops_per_subset(&self, _data: &Dataset) -> Option<f64> {
+        None
+    }
+
+    /// The limit on an exhaustive search, which may need every subset's fit or only the answers.
+    fn exhaustive_limit(&self, _keeps_every_fit: bool) -> UnitLimit {
+        UnitLimit::KEPT
+    }
+
+    /// Whether [`Fitted::sweep`] can take these units.
+    fn can_sweep(&self, _hypotheses: &Hypotheses) -> bool {
+        false
+    }
+
+    /// Refuses a policy that is too large. It is asked of the sample, and again of the whole log.
+    fn check_size(&self, _encoding: &Encoding, _outputs: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Refuses a surveyed log that this family cannot fit.
+    fn check(&self, _data: &Dataset) -> Result<()> {
+        Ok(())
+    }
+
+    fn describe(&self, data: &Dataset) -> Description;
+
+    /// Fits the full policy. With `hold_out`, the result offers [`Fitted::held_out`].
+    fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>>;
+
+    fn imitation(&self) -> Option<Box<dyn Imitation>> {
+        None
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Capabilities {
+    /// λ never grows when units are added, so fits bound each other.
+    pub monotone: bool,
+    /// A fit can be repeated in double precision, to settle a close decision.
+    pub exact_refits: bool,
+    /// The fit offers [`Fitted::scored`].
+    pub scores: bool,
+    /// Some `--bounds` would make it allow for actions that were clipped.
+    pub takes_bounds: bool,
+}
+
+impl Capabilities {
+    /// Of a policy that is linear in its terms, and is fitted to its maximum.
+    pub(super) const LINEAR: Self = Self {
+        monotone: true,
+        exact_refits: true,
+        scores: true,
+        takes_bounds: true,
+    };
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Workload {
+    pub rows: f64,
+    pub features: f64,
+    pub subsets: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct UnitLimit {
+    pub most: usize,
+    /// What to do with more.
+    pub instead: &'static str,
+}
+
+impl UnitLimit {
+    pub const KEPT: Self = Self {
+        most: MAX_KEPT_UNITS,
+        instead: "Use --search pruned",
+    };
+}
+
+/// All that a report says of a family.
+#[derive(Debug, Clone)]
+pub struct Description {
+    /// Such as "Boltzmann over 4 actions".
+    pub phrase: String,
+    /// What each row of the weights feeds.
+    pub outputs: Vec<String>,
+    /// The action that the weights are relative to.
+    pub reference_action: Option<String>,
+    /// What a weight does, such as "The change in each hidden unit's input".
+    pub weight_meaning: String,
+    /// Whether a weight is best read in units of its output's noise.
+    pub weights_scale_with_noise: bool,
+    /// The weights that are fitted together, which χ² needs many rows for.
+    pub joint_weights: usize,
+    /// Advice for when an action has no noise.
+    pub if_noiseless: Option<&'static str>,
+    /// Advice for when a fit does not converge.
+    pub if_unconverged: &'static str,
+}

@@ -1,0 +1,167 @@
+//! What tests and rules may ask of a fitted policy.
+
+use std::ops::Range;
+
+use super::scores::{At, Scores};
+use crate::Result;
+use crate::base::linalg::Matrix;
+use crate::compute::Precision;
+use crate::data::Block;
+use crate::design::{Clusters, Hypotheses, Subset};
+
+/// One subset against the full policy.
+#[derive(Debug, Clone, Copy)]
+pub struct Fit {
+    /// λ, or whatever the test measures in its place.
+    pub statistic: f64,
+    /// Nats per step lost.
+    pub effect: f64,
+    pub df: usize,
+    /// If not, the statistic is only an upper bound.
+    pub converged: bool,
+}
+
+impl Fit {
+    pub const NOTHING_DROPPED: Self = Self {
+        statistic: 0.0,
+        effect: 0.0,
+        df: 0,
+        converged: true,
+    };
+
+    pub fn ratio(statistic: f64, df: usize, rows: usize, converged: bool) -> Self {
+        let statistic = if df == 0 { 0.0 } else { statistic.max(0.0) };
+        Self {
+            statistic,
+            effect: statistic / (2.0 * rows as f64),
+            df,
+            converged,
+        }
+    }
+}
+
+/// How far a computed λ may lie from the exact one.
+pub fn tolerance(statistic: f64) -> f64 {
+    const ABSOLUTE: f64 = 0.01;
+    const RELATIVE: f64 = 1e-4;
+    ABSOLUTE + RELATIVE * statistic
+}
+
+/// The full policy, fitted.
+#[derive(Debug, Clone)]
+pub struct Summary {
+    pub log_likelihood: f64,
+    /// outputs × (terms, then the intercept), in the log's own units.
+    pub weights: Matrix,
+    /// The noise in each continuous action dimension.
+    pub sigma: Vec<f64>,
+    /// If the weights diverge, the terms along which they do.
+    pub separation: Option<Vec<usize>>,
+    /// Outputs whose noise is at its floor.
+    pub deterministic: Vec<usize>,
+    pub converged: bool,
+    /// The rows that were trained or tested on.
+    pub rows_used: usize,
+    /// The mean of λ over its df, for a unit that is not used. Small samples lift it above 1.
+    pub inflation: f64,
+}
+
+pub trait Fitted: Sync {
+    fn summary(&self) -> &Summary;
+
+    fn hypotheses(&self) -> &Hypotheses;
+
+    /// Each subset's likelihood ratio.
+    fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>>;
+
+    /// The rank that a subset loses.
+    fn df(&self, subset: &Subset) -> usize {
+        self.hypotheses().df(subset)
+    }
+
+    /// The most that dropping a unit can add to [`Self::df`].
+    fn most_df(&self, unit: usize) -> usize {
+        self.hypotheses().most_df(unit)
+    }
+
+    /// Roughly what each unit would win back if it joined `kept`. It only orders a search.
+    fn expected_gains(&self, kept: &Subset) -> Vec<f64> {
+        match self.scored() {
+            Some(scored) => self
+                .hypotheses()
+                .expected_gains(kept, &scored.whitened_weights()),
+            None => vec![0.0; kept.len()],
+        }
+    }
+
+    /// Visits all 2^d subsets without keeping them, if the family can. Every minimal accepted set
+    /// is among those returned. `critical` is indexed by df.
+    fn sweep(&self, _critical: &[f64]) -> Result<Option<Vec<Subset>>> {
+        Ok(None)
+    }
+
+    /// For m = 1, 2, …: the most that λ can be when any m of `units` leave `subset`, if the family
+    /// can tell.
+    fn ceilings(&self, _subset: &Subset, _units: &[usize]) -> Option<Vec<f64>> {
+        None
+    }
+
+    fn scored(&self) -> Option<&dyn Scored> {
+        None
+    }
+
+    fn held_out(&self) -> Option<&dyn HeldOut> {
+        None
+    }
+}
+
+/// A fit whose scores are known: one that is linear in its terms.
+pub trait Scored: Sync {
+    /// The full fit's weights on the whitened terms, as rank × outputs.
+    fn whitened_weights(&self) -> Matrix;
+
+    /// `block` is encoded.
+    fn residuals(&self, block: &Block) -> Residuals;
+
+    /// For each of some units, its efficient scores in each cluster. A unit has one part for each
+    /// likelihood that is fitted by itself.
+    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>>;
+
+    /// The numbers that a unit's scores hold for each of its terms, in one cluster.
+    fn score_size(&self) -> usize;
+}
+
+/// The full fit's view of some rows, as outputs × rows.
+pub struct Residuals {
+    /// The derivative of ℓ in each output's linear score.
+    pub residual: Matrix,
+    /// The residual's variance if the policy is right.
+    pub variance: Matrix,
+}
+
+impl Residuals {
+    pub(super) fn zeros(outputs: usize, rows: usize) -> Self {
+        Self {
+            residual: Matrix::zeros(outputs, rows),
+            variance: Matrix::zeros(outputs, rows),
+        }
+    }
+}
+
+/// A fit that has left some clusters of rows unseen.
+pub trait HeldOut: Sync {
+    /// The rows in each of those clusters.
+    fn cluster_rows(&self) -> Vec<usize>;
+
+    fn compare(&self, subsets: &[Subset]) -> Result<Vec<Comparison>>;
+}
+
+/// One subset against the full policy, on rows that neither was fitted to.
+pub struct Comparison {
+    /// The log-likelihood lost in each cluster.
+    pub losses: Vec<f64>,
+    /// The standard deviation that the luck of training adds to the loss per step.
+    pub luck: f64,
+    pub df: usize,
+    pub converged: bool,
+}

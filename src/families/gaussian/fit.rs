@@ -1,0 +1,181 @@
+//! The fitted policy.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::drops::{Drops, plain_units};
+use super::least_squares::LeastSquares;
+use super::noise::{Noise, VARIANCE_FLOOR};
+use super::regression::Regression;
+use super::{ceilings, scores, sweep};
+use crate::base::linalg::Matrix;
+use crate::compute::{Affine, Precision};
+use crate::data::Block;
+use crate::design::{Clusters, Dataset, Hypotheses, Subset};
+use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::scores::{At, Scores};
+use crate::{Covariance, Result};
+
+pub struct GaussianFit<'a> {
+    data: &'a Dataset<'a>,
+    regression: Regression,
+    /// From a second pass in f64, made when a decision is close.
+    refined: OnceLock<Regression>,
+    noise: Noise,
+    summary: Summary,
+}
+
+impl<'a> GaussianFit<'a> {
+    pub fn new(data: &'a Dataset, sigma: &[f64], covariance: Covariance) -> Result<Self> {
+        let mut regression = Regression::new(data);
+        if regression.is_rough(data) {
+            regression = regression.refine(data)?;
+        }
+        let known_variance = |output: usize| Some(regression.known_sigma(sigma, output)?.powi(2));
+        let noise = match (0..data.hypotheses.outputs).map(known_variance).collect() {
+            Some(variances) => Noise::Known(variances),
+            None if covariance == Covariance::Full => Noise::Full,
+            None => Noise::Diagonal,
+        };
+        let summary = summarise(data, &regression, &noise);
+        Ok(Self {
+            data,
+            regression,
+            refined: OnceLock::new(),
+            noise,
+            summary,
+        })
+    }
+
+    fn least_squares(&self) -> LeastSquares<'_> {
+        LeastSquares {
+            data: self.data,
+            regression: &self.regression,
+            noise: &self.noise,
+        }
+    }
+
+    fn regression_in(&self, precision: Precision) -> Result<&Regression> {
+        let is_exact = self.data.executor.capacity().moments_resolution == 0.0;
+        if precision == Precision::Single || is_exact {
+            return Ok(&self.regression);
+        }
+        if let Some(refined) = self.refined.get() {
+            return Ok(refined);
+        }
+        let refined = self.regression.refine(self.data)?;
+        Ok(self.refined.get_or_init(|| refined))
+    }
+}
+
+fn summarise(data: &Dataset, regression: &Regression, noise: &Noise) -> Summary {
+    let Hypotheses {
+        design, outputs, ..
+    } = &data.hypotheses;
+    let Regression {
+        residual,
+        deviation,
+        ..
+    } = regression;
+    let of_units: f64 = deviation.iter().map(|own| TAU.ln() + 2.0 * own.ln()).sum();
+    let weights = regression
+        .design_weights()
+        .resize_vertically(design.width(), 0.0);
+    let sigma = |output: usize| noise.variance(residual, output).sqrt() * deviation[output];
+    let is_estimated = !matches!(noise, Noise::Known(_));
+    let is_floored = |&output: &usize| is_estimated && residual[(output, output)] < VARIANCE_FLOOR;
+    Summary {
+        log_likelihood: -0.5 * data.rows() as f64 * (noise.cost(residual) + of_units),
+        weights: regression.in_log_units(design, &weights),
+        sigma: (0..*outputs).map(sigma).collect(),
+        separation: None,
+        deterministic: (0..*outputs).filter(is_floored).collect(),
+        converged: true,
+        rows_used: data.rows(),
+        inflation: 1.0,
+    }
+}
+
+impl Fitted for GaussianFit<'_> {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn hypotheses(&self) -> &Hypotheses {
+        &self.data.hypotheses
+    }
+
+    fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
+        self.data.executor.monitor().check()?;
+        let least_squares = LeastSquares {
+            regression: self.regression_in(precision)?,
+            ..self.least_squares()
+        };
+        Ok(subsets
+            .par_iter()
+            .map(|subset| least_squares.fit(subset))
+            .collect())
+    }
+
+    fn sweep(&self, critical: &[f64]) -> Result<Option<Vec<Subset>>> {
+        sweep::candidates(self.least_squares(), critical)
+    }
+
+    fn ceilings(&self, subset: &Subset, units: &[usize]) -> Option<Vec<f64>> {
+        let plain = plain_units(self.hypotheses());
+        if !units.iter().all(|&unit| plain[unit]) {
+            return None;
+        }
+        ceilings::ceilings(&Drops::new(self.least_squares(), units)?.below(subset))
+    }
+
+    fn scored(&self) -> Option<&dyn Scored> {
+        Some(self)
+    }
+}
+
+impl Scored for GaussianFit<'_> {
+    fn whitened_weights(&self) -> Matrix {
+        let sigma = |output: usize| {
+            self.noise
+                .variance(&self.regression.residual, output)
+                .sqrt()
+        };
+        let weights = self.regression.design_weights();
+        weights.map_with_location(|_, output, weight| weight / sigma(output))
+    }
+
+    fn residuals(&self, block: &Block) -> Residuals {
+        let Hypotheses {
+            ref design,
+            outputs,
+            ..
+        } = self.data.hypotheses;
+        let rows = block.rows();
+        // A noiseless dimension leaves only rounding, which says nothing about the policy.
+        let is_noisy = self
+            .regression
+            .residual
+            .diagonal()
+            .map(|own| f64::from(own > VARIANCE_FLOOR));
+        let (action_centres, map) = self.regression.residual_map(self.data, 0..outputs);
+        let map = map.map_with_location(|_, output, value| value * is_noisy[output]);
+        let centres = [&design.centre[..], &action_centres].concat();
+        let affine = Affine::new(centres, &map, &vec![0.0; outputs]);
+        Residuals {
+            residual: Matrix::from_vec(outputs, rows, affine.apply(rows, &block.tables())),
+            variance: Matrix::from_vec(outputs, rows, is_noisy.as_slice().repeat(rows)),
+        }
+    }
+
+    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+        scores::of_units(self.data, &self.regression, units, clusters, at)
+    }
+
+    fn score_size(&self) -> usize {
+        self.data.hypotheses.design.width()
+    }
+}

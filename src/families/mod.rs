@@ -1,0 +1,23 @@
+//! The policy families. Each owns its parameters, its cost, its description and what it can do.
+//!
+//! Outside its own folder, only the registry names a family.
+
+mod boltzmann;
+mod censored;
+mod cloning;
+mod concave;
+mod family;
+mod fitted;
+mod gaussian;
+mod neural;
+mod proximal;
+mod registry;
+mod request;
+mod scores;
+
+pub use cloning::{Cloned, FreeTerms, Imitation, Method, Regulariser};
+pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
+pub use fitted::{Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Summary, tolerance};
+pub use registry::{check_imitation, check_options, choose, default_name};
+pub use request::Request;
+pub use scores::{At, Scores};

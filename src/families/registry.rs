@@ -1,0 +1,105 @@
+//! Which family answers a request.
+
+use super::boltzmann::Boltzmann;
+use super::censored::Censored;
+use super::family::Family;
+use super::gaussian::Gaussian;
+use super::neural::Neural;
+use super::request::Request;
+use crate::base::error::{refuse, refuse_first};
+use crate::base::words::count;
+use crate::design::ActionKind;
+use crate::{Log, Policy, Result};
+
+/// Refuses options that suit no log.
+pub fn check_options(request: &Request) -> Result<()> {
+    Gaussian::check_options(request)?;
+    Censored::check_options(request)?;
+    if request.policy == Policy::Neural {
+        return Neural::check_options(request);
+    }
+    refuse_first(&[(request.hidden.is_some(), "--hidden needs --policy neural")])
+}
+
+/// Refuses options under which the family would offer no [`Family::imitation`].
+pub fn check_imitation(request: &Request) -> Result<()> {
+    let is_plain = !(request.has_basis || request.is_bounded() || request.has_full_covariance());
+    refuse_first(&[
+        (
+            request.policy == Policy::Neural || !is_plain,
+            "imitation fits plain linear policies: leave out --policy neural, --basis, --bounds, \
+             --squash and --covariance full",
+        ),
+        (
+            request.tests_each_action,
+            "imitation restricts the features, so it needs --unit feature or sensor",
+        ),
+    ])
+}
+
+/// `clipped` says whether some action is ever at its bounds, which only a survey can tell.
+pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Family>> {
+    let kind = match request.policy {
+        Policy::Boltzmann => ActionKind::Choices,
+        Policy::Gaussian => ActionKind::Amounts,
+        _ if log.discrete => ActionKind::Choices,
+        _ => ActionKind::Amounts,
+    };
+    match kind {
+        ActionKind::Choices => check_choices(request)?,
+        ActionKind::Amounts => check_amounts(request, log)?,
+    }
+    Ok(match kind {
+        _ if request.policy == Policy::Neural => Box::new(Neural::new(request, kind)),
+        ActionKind::Choices => Box::new(Boltzmann),
+        ActionKind::Amounts if clipped => Box::new(Censored::new(request)),
+        ActionKind::Amounts => Box::new(Gaussian::new(request)),
+    })
+}
+
+/// The family that a log gets when none is asked for.
+pub fn default_name(log: &Log) -> &'static str {
+    if log.discrete {
+        Boltzmann::NAME
+    } else {
+        Gaussian::NAME
+    }
+}
+
+fn check_choices(request: &Request) -> Result<()> {
+    refuse_first(&[(
+        !request.sigma.is_empty() || request.is_bounded() || request.has_full_covariance(),
+        "--sigma, --covariance, --bounds and --squash describe continuous actions, but these are \
+         read as choices. If they are amounts, add --policy gaussian",
+    )])
+}
+
+fn check_amounts(request: &Request, log: &Log) -> Result<()> {
+    if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
+        refuse!(
+            Usage,
+            "{} holds text, which a Gaussian policy cannot produce",
+            text.name
+        );
+    }
+    if request.reference_action.is_some() {
+        refuse!(
+            Usage,
+            "--reference-action needs discrete actions. If these are choices, add --policy \
+             boltzmann"
+        );
+    }
+    for (option, given) in [
+        ("--sigma", request.sigma.len()),
+        ("--bounds", request.bounds.len()),
+    ] {
+        if given > 1 && given != log.actions.len() {
+            let dimensions = count(log.actions.len(), "dimension");
+            refuse!(
+                Usage,
+                "{option} has {given} values, but the action has {dimensions}"
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! Whether scores are correlated from step to step, which is what breaks χ².
+//!
+//! Each step's score is multiplied by a fading sum of the earlier ones in its episode. Under a
+//! Markov policy of the fitted family these products have mean zero given the past, however the
+//! states are correlated, so their self-normalised sum is close to standard normal.
+
+use super::sample::Sample;
+use crate::compute::{FADES, LaggedProducts, Series};
+
+/// Steps over which the sums fade: neighbours, drifts, and offsets that last an episode.
+const HORIZONS: [f64; FADES] = [1.0, 12.0, 150.0];
+const FALSE_ALARMS: f64 = 2e-5;
+/// A variance this much too large moves a p-value too little to give up the likelihood ratio for.
+const HARMLESS: f64 = 1.1;
+/// A horizon counts toward the autocorrelation time from this z on.
+const NOTICEABLE: f64 = 3.0;
+/// Rows × terms × outputs that take a few milliseconds.
+const MOST_PRODUCTS: usize = 1 << 23;
+const LEAST_ROWS: usize = 2048;
+/// Keeps a column of zeros from dividing by zero.
+const TINY: f64 = 1e-300;
+
+#[derive(Debug, Clone)]
+pub struct Dependence {
+    /// The terms whose scores are dependent, if any are.
+    pub terms: Option<Vec<usize>>,
+    /// The longest integrated autocorrelation time among the terms' scores, in steps.
+    pub time: f64,
+    /// The same for the residuals themselves.
+    pub residual_time: f64,
+}
+
+/// What one horizon shows of one series of scores.
+#[derive(Clone, Copy)]
+struct Echo {
+    z: f64,
+    time: f64,
+}
+
+/// One for each horizon.
+struct Echoes([Echo; FADES]);
+
+impl Echo {
+    /// From Σc, Σc² and Σ E[c²] over the products c, and the sum of the squared scores.
+    fn new([sum, observed, expected]: [f64; 3], squared_scores: f64) -> Self {
+        // Rare large scores make either variance too small on its own.
+        let variance = observed.max(expected).max(TINY);
+        Self {
+            z: sum / variance.sqrt(),
+            time: 1.0 + 2.0 * sum / squared_scores.max(TINY),
+        }
+    }
+}
+
+impl Echoes {
+    fn of_column(products: &LaggedProducts, column: usize) -> Self {
+        Self(std::array::from_fn(|fade| {
+            let sums = products.sums[fade].each_ref().map(|sums| sums[column]);
+            Echo::new(sums, products.squared_scores[column])
+        }))
+    }
+
+    /// Of the products summed over the terms, which shows a dependence too slight in any one.
+    fn pooled(products: &LaggedProducts, terms: usize) -> Self {
+        let total = |columns: &Vec<f64>| columns[..terms].iter().sum::<f64>();
+        Self(std::array::from_fn(|fade| {
+            let [sum, _, expected] = products.sums[fade].each_ref().map(total);
+            Echo::new(
+                [sum, products.squared_totals[fade], expected],
+                total(&products.squared_scores),
+            )
+        }))
+    }
+
+    fn time(&self) -> f64 {
+        let noticed = self.0.iter().filter(|echo| echo.z > NOTICEABLE);
+        noticed.map(|echo| echo.time).fold(1.0, f64::max)
+    }
+
+    /// Half of the false alarms are shared among `tests` series like this one.
+    fn is_alarming(&self, tests: usize) -> bool {
+        // Φ(−z) < exp(−z²/2)/(z√(2π)), and z is about 5.
+        const TAIL_DIVISOR: f64 = 12.0;
+        let looks = (tests * FADES) as f64;
+        let threshold = (2.0 * (looks / (0.5 * FALSE_ALARMS * TAIL_DIVISOR)).ln()).sqrt();
+        self.0
+            .iter()
+            .any(|echo| echo.z > threshold && echo.time > HARMLESS)
+    }
+}
+
+pub fn measure(sample: &Sample) -> Dependence {
+    let terms = sample.data.terms();
+    let products = lagged_products(sample);
+    let each: Vec<Echoes> = (0..terms)
+        .map(|term| Echoes::of_column(&products, term))
+        .collect();
+    let singled_out: Vec<usize> = (0..terms)
+        .filter(|&term| each[term].is_alarming(terms))
+        .collect();
+    let dependent = if singled_out.is_empty() {
+        let is_widespread = Echoes::pooled(&products, terms).is_alarming(1);
+        is_widespread.then(|| {
+            (0..terms)
+                .filter(|&term| each[term].time() > HARMLESS)
+                .collect()
+        })
+    } else {
+        Some(singled_out)
+    };
+    Dependence {
+        terms: dependent,
+        time: each.iter().map(Echoes::time).fold(1.0, f64::max),
+        residual_time: Echoes::of_column(&products, terms).time(),
+    }
+}
+
+/// Of each term with the others projected out, which is what its test reads, and then of a constant.
+fn lagged_products(sample: &Sample) -> LaggedProducts {
+    let terms = sample.data.terms();
+    let hypotheses = &sample.data.hypotheses;
+    let mut directions = hypotheses.design.whitening.clone();
+    for mut direction in directions.row_iter_mut() {
+        direction /= direction.norm().max(f64::MIN_POSITIVE);
+    }
+    let mut columns = sample
+        .whitened
+        .times(&directions.transpose().resize_horizontally(terms + 1, 0.0));
+    columns.rows_mut().for_each(|row| row[terms] = 1.0);
+    let affordable = (MOST_PRODUCTS / (terms * hypotheses.outputs)).max(LEAST_ROWS);
+    let series = Series {
+        columns: &columns,
+        residual: &sample.residual,
+        variance: &sample.variance,
+        order: &sample.order[..affordable.min(sample.order.len())],
+        fades: HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32),
+    };
+    series.lagged_products()
+}

@@ -1,0 +1,95 @@
+//! What the plan asks of a test, and what the rules ask of its evidence.
+
+use super::checks::Checks;
+use crate::compute::Precision;
+use crate::design::{Dataset, Subset};
+use crate::families::{Fit, Fitted};
+use crate::{Result, Test};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request {
+    pub test: Test,
+    /// The strictest level that one unit will face.
+    pub unit_level: f64,
+    /// Nats per step that a unit must be shown to exceed.
+    pub min_effect: f64,
+    /// Whether a rule will judge whole sets, and not only single units.
+    pub judges_sets: bool,
+    pub seed: u64,
+}
+
+/// A test, before anything is fitted.
+pub trait Procedure: Sync {
+    /// Whether the family must leave some rows unseen.
+    fn holds_out(&self) -> bool {
+        false
+    }
+
+    /// Whether it judges λ against critical values that grow with df, as pruning needs.
+    fn allows_pruning(&self) -> bool {
+        true
+    }
+
+    fn examine<'a>(
+        &self,
+        data: &Dataset,
+        fitted: &'a dyn Fitted,
+        checks: Option<&Checks>,
+    ) -> Result<Box<dyn Evidence + 'a>>;
+}
+
+/// A test, applied to one fitted policy. Levels and p-values are natural logarithms.
+pub trait Evidence: Sync {
+    /// Each subset's statistic.
+    fn measure(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>>;
+
+    /// `fit` is of the policy without that unit.
+    fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64;
+
+    /// Where a unit's own statistic would change its verdict.
+    fn unit_critical(&self, df: usize, ln_level: f64) -> f64;
+
+    /// A subset is rejected when its statistic exceeds this.
+    fn set_critical(&self, df: usize, ln_level: f64) -> f64 {
+        self.unit_critical(df, ln_level)
+    }
+
+    /// What dependence between steps multiplies λ by, if that was measured.
+    fn design_effect(&self) -> Option<f64> {
+        None
+    }
+
+    fn describe(&self) -> TestDescription;
+}
+
+/// All that a report says of a test.
+#[derive(Debug, Clone)]
+pub struct TestDescription {
+    /// As the JSON spells it.
+    pub name: &'static str,
+    pub phrase: &'static str,
+    /// Of the statistic.
+    pub symbol: &'static str,
+    pub has_df: bool,
+    /// For a test that lets steps depend on each other within clusters.
+    pub clusters: Option<ClusterUse>,
+    pub caveat: Option<Caveat>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ClusterUse {
+    pub count: usize,
+    /// The length of each, if they are blocks of steps and not whole episodes.
+    pub block_steps: Option<usize>,
+}
+
+/// How a test falls short of what was asked.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Caveat {
+    /// There are too few clusters for any unit to reach the level.
+    FewClusters(usize),
+    /// No unit can reach the level, since the test cannot show a p-value below `least`.
+    LevelOutOfReach { level: f64, least: f64 },
+    /// The family cannot take this test, which was asked for.
+    InPlaceOf(Test),
+}

@@ -1,0 +1,53 @@
+//! λ against χ², which assumes that steps are independent given their states.
+
+use super::checks::Checks;
+use super::evidence::{Evidence, Procedure, Request, TestDescription};
+use super::threshold::ChiSquare;
+use crate::Result;
+use crate::compute::Precision;
+use crate::design::{Dataset, Subset};
+use crate::families::{Fit, Fitted};
+
+pub struct LikelihoodRatio(pub Request);
+
+impl Procedure for LikelihoodRatio {
+    fn examine<'a>(
+        &self,
+        data: &Dataset,
+        fitted: &'a dyn Fitted,
+        _: Option<&Checks>,
+    ) -> Result<Box<dyn Evidence + 'a>> {
+        let threshold = ChiSquare::above_effect(self.0.min_effect, data.rows());
+        Ok(Box::new(Ratios { fitted, threshold }))
+    }
+}
+
+struct Ratios<'a> {
+    fitted: &'a dyn Fitted,
+    threshold: ChiSquare,
+}
+
+impl Evidence for Ratios<'_> {
+    fn measure(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
+        self.fitted.fit(subsets, precision)
+    }
+
+    fn unit_ln_p(&self, _unit: usize, fit: &Fit) -> f64 {
+        self.threshold.ln_p(fit.statistic, fit.df)
+    }
+
+    fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {
+        self.threshold.critical(df, ln_level)
+    }
+
+    fn describe(&self) -> TestDescription {
+        TestDescription {
+            name: "lr",
+            phrase: "likelihood ratio",
+            symbol: "λ",
+            has_df: true,
+            clusters: None,
+            caveat: None,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Critical values and p-values, in logarithms: levels go down to δ/2^d.
+
+use std::f64::consts::LN_2;
+
+use statrs::function::gamma::{gamma_ur, ln_gamma};
+
+/// Below this the tail is 1 to every digit.
+const NEGLIGIBLE_STATISTIC: f64 = 1e-100;
+/// Likewise for z.
+const LEAST_Z: f64 = -40.0;
+/// Nearly all the bits of a double.
+const BISECTIONS: usize = 50;
+
+/// λ/`design_effect` against χ². To show an effect above ε, each critical value c becomes
+/// (√c + √(2nε))², which bounds the noncentral quantile; `margin` is √(2nε).
+#[derive(Debug, Clone, Copy)]
+pub struct ChiSquare {
+    pub design_effect: f64,
+    pub margin: f64,
+}
+
+impl ChiSquare {
+    pub const PLAIN: Self = Self {
+        design_effect: 1.0,
+        margin: 0.0,
+    };
+
+    pub fn above_effect(min_effect: f64, rows: usize) -> Self {
+        Self {
+            margin: (2.0 * rows as f64 * min_effect).sqrt(),
+            ..Self::PLAIN
+        }
+    }
+
+    /// Infinite where there is nothing to test.
+    pub fn critical(&self, df: usize, ln_level: f64) -> f64 {
+        if df == 0 {
+            return f64::INFINITY;
+        }
+        let quantile = crossing(|x| ln_chi_square_tail(x, df), ln_level, 0.0);
+        ((self.design_effect * quantile).sqrt() + self.margin).powi(2)
+    }
+
+    /// Below `ln_level` exactly when the statistic passes its critical value.
+    pub fn ln_p(&self, statistic: f64, df: usize) -> f64 {
+        let beyond_margin = (statistic.sqrt() - self.margin).max(0.0).powi(2);
+        ln_chi_square_tail(beyond_margin / self.design_effect, df)
+    }
+}
+
+/// ln P(χ²(df) > x).
+fn ln_chi_square_tail(x: f64, df: usize) -> f64 {
+    let a = df as f64 / 2.0;
+    let x = x / 2.0;
+    if df == 0 || x < NEGLIGIBLE_STATISTIC {
+        return 0.0;
+    }
+    if x < a + 1.0 {
+        return gamma_ur(a, x).ln().min(0.0);
+    }
+    // Γ(a, x) = xᵃe⁻ˣ/(x + 1 − a − 1(1 − a)/(x + 3 − a − 2(2 − a)/…)), evaluated from the far end.
+    let depth = 60 + (8.0 * a.sqrt()) as usize;
+    let outward = |tail: f64, k: f64| k * (k - a) / (x + 2.0 * k + 1.0 - a - tail);
+    let fraction = (1..=depth).rev().map(|k| k as f64).fold(0.0, outward);
+    a * x.ln() - x - ln_gamma(a) - (x + 1.0 - a - fraction).ln()
+}
+
+/// ln P(Z > z).
+pub fn ln_normal_tail(z: f64) -> f64 {
+    let beyond = ln_chi_square_tail(z * z, 1) - LN_2;
+    if z >= 0.0 {
+        beyond
+    } else {
+        (-beyond.exp()).ln_1p()
+    }
+}
+
+/// One-sided.
+pub fn normal_critical(ln_level: f64) -> f64 {
+    crossing(ln_normal_tail, ln_level, LEAST_Z)
+}
+
+/// Where a falling function, searched upward from `low`, crosses `target`.
+fn crossing(falling: impl Fn(f64) -> f64, target: f64, mut low: f64) -> f64 {
+    let mut high = 1.0;
+    while falling(high) > target {
+        low = high;
+        high *= 2.0;
+    }
+    for _ in 0..BISECTIONS {
+        let middle = low.midpoint(high);
+        if falling(middle) > target {
+            low = middle
+        } else {
+            high = middle
+        }
+    }
+    high
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+    use super::*;
+
+    const PLAIN: ChiSquare = ChiSquare::PLAIN;
+
+    #[test]
+    fn tails_match_the_library_where_it_works_and_closed_forms_beyond() {
+        for df in [1, 2, 3, 7, 50, 1500] {
+            for ratio in [0.1, 0.9, 1.0, 1.01, 1.3, 1.9] {
+                let x = ratio * (df as f64 + 2.0);
+                let expected = ChiSquared::new(df as f64).unwrap().sf(x).ln();
+                assert!(
+                    (ln_chi_square_tail(x, df) - expected).abs() < 1e-8,
+                    "{x} on {df}"
+                );
+            }
+        }
+        assert!((ln_chi_square_tail(1e6, 2) + 5e5).abs() < 1e-6);
+        assert!((ln_chi_square_tail(4000.0, 4) - (2001f64.ln() - 2000.0)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn critical_values_reach_tiny_levels() {
+        let ln_level = 0.01f64.ln() - 512.0 * LN_2;
+        assert!((PLAIN.critical(2, ln_level) + 2.0 * ln_level).abs() < 1e-8);
+        assert!((PLAIN.critical(1, 0.05f64.ln()) - 3.841458820694124).abs() < 1e-8);
+        assert!((normal_critical(0.025f64.ln()) - 1.959963984540054).abs() < 1e-8);
+        let shifted = ChiSquare {
+            margin: 3.0,
+            ..PLAIN
+        };
+        assert!((shifted.critical(1, 0.05f64.ln()) - 4.959963984540054f64.powi(2)).abs() < 1e-7);
+    }
+}

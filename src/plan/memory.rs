@@ -1,0 +1,53 @@
+//! Shares out the memory: among the runs that are under way, and within one run.
+
+use crate::Log;
+use crate::compute::Capacity;
+use crate::design::Memory;
+
+/// What an expanded basis may always keep.
+const BASIS_ALLOWANCE: usize = 64 << 20;
+/// Scores for more units at once would save no time.
+const MOST_SCORE_BYTES: usize = 256 << 20;
+/// A stored row also has a constant, a label and a count.
+const EXTRA_COLUMNS: usize = 3;
+/// On a GPU, this many agents' passes fill its batches.
+const MOST_AGENTS_AT_ONCE: usize = 64;
+/// A value is held in single and double precision, and in the sample and the checks' tables.
+const BYTES_PER_VALUE: usize = 32;
+const BYTES_PER_RUN: usize = 1 << 20;
+
+/// For one of `runs` that are under way together.
+pub fn bytes_for_run(log: &Log, runs: usize) -> usize {
+    log.options.budget() / runs
+}
+
+pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) -> Memory {
+    let bytes = bytes_for_run(log, runs);
+    let mut stored_rows = match (log.options.memory, capacity.own_memory) {
+        (None, Some(on_device)) => on_device / runs,
+        // The last quarter is the reader's.
+        _ => bytes / 4 * 3,
+    };
+    if has_basis {
+        // Expanding it again on each pass costs less than holding many times the log.
+        let plain = log.rows() * (log.features.len() + EXTRA_COLUMNS) * size_of::<f32>();
+        stored_rows = stored_rows.min(plain.max(BASIS_ALLOWANCE));
+    }
+    Memory {
+        stored_rows,
+        resident_rows: bytes / 4,
+        scores: (bytes / 8).min(MOST_SCORE_BYTES),
+    }
+}
+
+/// As many as can each hold their rows. It does not depend on the threads, so neither do the results.
+pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
+    let most_rows = agents.iter().map(|(_, own)| own.rows()).max().unwrap_or(0);
+    let levels = whole.features.iter().map(|feature| feature.levels.as_ref());
+    let terms: usize = levels.map(|levels| levels.map_or(1, Vec::len)).sum();
+    let width = terms + whole.actions.len() + EXTRA_COLUMNS;
+    let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
+    (whole.options.budget() / needed)
+        .min(agents.len())
+        .clamp(1, MOST_AGENTS_AT_ONCE)
+}

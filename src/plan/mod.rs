@@ -1,0 +1,16 @@
+//! Settings and a log → a plan: every default resolved, every limit checked, memory shared out.
+//!
+//! Nothing below this layer sees [`Settings`](crate::Settings).
+
+mod memory;
+mod requests;
+mod resolved;
+mod search;
+mod surveying;
+mod validate;
+
+pub use memory::agents_at_once;
+pub use requests::family_request;
+pub use resolved::Plan;
+pub use search::{MAX_SAVED_SUBSETS, rough_flops};
+pub use surveying::{Sampled, Surveyed};

@@ -1,0 +1,66 @@
+//! Settings, translated into what each lower layer takes.
+
+use crate::design::{SurveyRequest, UnitRequest};
+use crate::{Correction, Policy, Rule, Search, Settings, Unit, families, inference};
+
+/// What tanh squashes into, if no bounds are given.
+const SQUASHED_RANGE: (f64, f64) = (-1.0, 1.0);
+
+impl Settings {
+    pub(crate) fn tests_each_action(&self) -> bool {
+        matches!(self.unit, Unit::Action | Unit::Parameter)
+    }
+}
+
+pub fn family_request(settings: &Settings) -> families::Request {
+    let squashed = settings.squash.is_some();
+    let bounds = match settings.bounds[..] {
+        [] if squashed => vec![SQUASHED_RANGE],
+        _ => settings.bounds.clone(),
+    };
+    families::Request {
+        policy: settings.policy,
+        intercept: !settings.no_intercept,
+        has_basis: settings.basis.is_some(),
+        reference_action: settings.reference_action.clone(),
+        sigma: settings.sigma.clone(),
+        covariance: settings.covariance,
+        bounds,
+        squashed,
+        hidden: settings.hidden,
+        seed: settings.seed,
+        tests_each_action: settings.tests_each_action(),
+        asks_pruning: settings.search == Some(Search::Pruned),
+        asks_posterior: settings.rule == Rule::Bayesian,
+    }
+}
+
+pub fn survey_request(settings: &Settings) -> SurveyRequest<'_> {
+    SurveyRequest {
+        reference_action: settings.reference_action.as_deref(),
+        kind_is_certain: settings.policy != Policy::Auto,
+    }
+}
+
+pub fn unit_request(settings: &Settings) -> UnitRequest<'_> {
+    UnitRequest {
+        kind: settings.unit,
+        groups: &settings.group,
+        kept: &settings.keep,
+    }
+}
+
+pub fn test_request(settings: &Settings, units: usize) -> inference::Request {
+    let shares = if settings.correction == Correction::None {
+        1
+    } else {
+        units
+    };
+    inference::Request {
+        test: settings.test,
+        unit_level: settings.significance / shares as f64,
+        min_effect: settings.min_effect,
+        judges_sets: settings.rule != Rule::Simplified,
+        seed: settings.seed,
+    }
+}

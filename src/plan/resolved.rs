@@ -1,0 +1,95 @@
+//! The plan of one run. Making it is the last point at which the run can be refused.
+
+use super::requests::{test_request, unit_request};
+use super::search;
+use super::surveying::{Sampled, Surveyed};
+use crate::base::error::refuse;
+use crate::base::words::count;
+use crate::compute::Backend;
+use crate::design::{Dataset, Units};
+use crate::families::Family;
+use crate::inference::checks::{Outlier, outliers};
+use crate::inference::{self, Procedure};
+use crate::rules::Inquiry;
+use crate::{Log, Result, Settings};
+
+pub struct Plan<'a> {
+    /// For the report to repeat.
+    pub settings: &'a Settings,
+    pub data: Dataset<'a>,
+    pub family: Box<dyn Family>,
+    pub test: Box<dyn Procedure>,
+    pub inquiry: Inquiry,
+    pub outliers: Vec<Outlier>,
+}
+
+impl<'a> Plan<'a> {
+    /// For one of `runs` that share the log's memory. The settings must be valid.
+    pub fn new(
+        log: &'a Log,
+        settings: &'a Settings,
+        backend: Backend,
+        runs: usize,
+    ) -> Result<Self> {
+        let sampled = Sampled::new(log, settings, backend, runs)?;
+        // Units that do not depend on the actions are checked before the log is read.
+        if !settings.tests_each_action() {
+            let units = Units::new(
+                &log.features,
+                &sampled.encoding.terms,
+                &[],
+                &unit_request(settings),
+            )?;
+            search::check_units(settings, sampled.family.as_ref(), units.len())?;
+        }
+        let Surveyed { data, family } = sampled.survey(settings)?;
+        check_rows(&data)?;
+        let request = test_request(settings, data.hypotheses.units.len());
+        let test = inference::choose(request, family.capabilities())?;
+        let inquiry = search::inquiry(settings, &data, family.as_ref(), test.as_ref())?;
+        let outliers = outliers(&data);
+        check_outliers(&data, &outliers)?;
+        family.check(&data)?;
+        Ok(Self {
+            settings,
+            data,
+            family,
+            test,
+            inquiry,
+            outliers,
+        })
+    }
+}
+
+fn check_rows(data: &Dataset) -> Result<()> {
+    let width = data.hypotheses.design.width();
+    if data.rows() <= width {
+        refuse!(
+            Input,
+            "too few rows: a policy on {} would fit any actions in {} exactly. Log more steps, or \
+             test fewer --features",
+            count(data.terms(), "feature"),
+            count(data.rows(), "row")
+        );
+    }
+    if width == 0 {
+        refuse!(
+            Input,
+            "every feature is always zero, and --no-intercept leaves nothing else to fit"
+        );
+    }
+    Ok(())
+}
+
+fn check_outliers(data: &Dataset, outliers: &[Outlier]) -> Result<()> {
+    if let Some(Outlier { term, value, .. }) = outliers.iter().find(|outlier| outlier.overwhelming)
+    {
+        refuse!(
+            Input,
+            "{} reaches {value:e}, so far beyond its other values that rounding would hide them. \
+             If that stands for a missing reading, make it NaN and use --drop-missing",
+            data.encoding.terms.name(*term)
+        );
+    }
+    Ok(())
+}

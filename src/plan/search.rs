@@ -1,0 +1,138 @@
+//! Chooses the search for sets, sizes it up, and refuses one that could not finish.
+
+use super::requests::family_request;
+use crate::base::error::refuse;
+use crate::design::Dataset;
+use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
+use crate::inference::Procedure;
+use crate::rules::{Inquiry, SetRule};
+use crate::{Log, Result, Rule, Search, Settings};
+
+/// The most subsets that a result file holds.
+pub const MAX_SAVED_SUBSETS: usize = 1 << 20;
+/// For a search that has no end of its own in sight.
+const DEFAULT_MAX_FITS: u64 = 100_000;
+/// What a pruned search usually takes.
+const FITS_PER_UNIT: f64 = 4.0;
+/// No exhaustive search goes further.
+const MOST_UNITS: f64 = 32.0;
+
+/// Known before any row is read, and so only a guess.
+pub fn rough_flops(log: &Log, settings: &Settings) -> Result<f64> {
+    let request = family_request(settings);
+    let family = families::choose(&request, log, request.is_bounded())?;
+    let features = log.features.len() as f64;
+    let subsets = match settings.rule {
+        Rule::Simplified => features,
+        _ if is_exhaustive(settings, family.capabilities().monotone) => {
+            features.min(MOST_UNITS).exp2()
+        }
+        _ => FITS_PER_UNIT * features,
+    };
+    Ok(family.rough_flops(Workload {
+        rows: log.rows() as f64,
+        features,
+        subsets,
+    }))
+}
+
+fn is_exhaustive(settings: &Settings, can_prune: bool) -> bool {
+    settings.rule != Rule::Simplified && (settings.search == Some(Search::Exhaustive) || !can_prune)
+}
+
+/// The part of the limits that needs only the number of units.
+pub fn check_units(settings: &Settings, family: &dyn Family, units: usize) -> Result<()> {
+    if is_exhaustive(settings, family.capabilities().monotone) {
+        check_exhaustive_units(settings, family, units)?;
+    }
+    Ok(())
+}
+
+pub fn inquiry(
+    settings: &Settings,
+    data: &Dataset,
+    family: &dyn Family,
+    test: &dyn Procedure,
+) -> Result<Inquiry> {
+    let units = data.hypotheses.units.len();
+    let capabilities = family.capabilities();
+    let exhaustive = is_exhaustive(settings, capabilities.monotone && test.allows_pruning());
+    let max_fits = settings.max_fits.unwrap_or(if exhaustive {
+        u64::MAX
+    } else {
+        DEFAULT_MAX_FITS
+    });
+    if exhaustive {
+        check_exhaustive_units(settings, family, units)?;
+        check_sweep(data, family, max_fits)?;
+        check_flops(data, family, max_fits)?;
+    }
+    let set_rule = match settings.rule {
+        Rule::Simplified => None,
+        Rule::Combinatorial if exhaustive => Some(SetRule::Exhaustive {
+            keeps_every_fit: settings.keep_subsets && 1 << units <= MAX_SAVED_SUBSETS,
+        }),
+        Rule::Combinatorial => Some(SetRule::Pruned),
+        Rule::Bayesian => Some(SetRule::Bayesian { exhaustive }),
+    };
+    Ok(Inquiry {
+        significance: settings.significance,
+        correction: settings.correction,
+        set_rule,
+        max_fits: max_fits as usize,
+        exact_refits: capabilities.exact_refits,
+    })
+}
+
+fn check_exhaustive_units(settings: &Settings, family: &dyn Family, units: usize) -> Result<()> {
+    let limit = family.exhaustive_limit(settings.rule == Rule::Bayesian);
+    if units > limit.most {
+        refuse!(
+            Limit,
+            "an exhaustive search of {units} units means 2^{units} fits; the limit for this policy \
+             is {} units. {}",
+            limit.most,
+            limit.instead
+        );
+    }
+    Ok(())
+}
+
+/// Subsets that are too many to keep must all be swept.
+fn check_sweep(data: &Dataset, family: &dyn Family, max_fits: u64) -> Result<()> {
+    let units = data.hypotheses.units.len();
+    if units <= MAX_KEPT_UNITS {
+        return Ok(());
+    }
+    if !family.can_sweep(&data.hypotheses) {
+        refuse!(
+            Limit,
+            "these units are grouped, tied or per action, so an exhaustive search is limited to \
+             {MAX_KEPT_UNITS} of them, not {units}. --search pruned gives the same answer"
+        );
+    }
+    if max_fits < 1 << units {
+        refuse!(
+            Limit,
+            "an exhaustive search that --max-fits cuts short is limited to {MAX_KEPT_UNITS} units, \
+             not {units}. Leave that out, or use --search pruned"
+        );
+    }
+    Ok(())
+}
+
+fn check_flops(data: &Dataset, family: &dyn Family, max_fits: u64) -> Result<()> {
+    let units = data.hypotheses.units.len();
+    let subsets = max_fits.min(1 << units) as f64;
+    let flops = subsets * family.flops_per_subset(data).unwrap_or(0.0);
+    let most = data.executor.capacity().most_flops;
+    if flops > most {
+        refuse!(
+            Limit,
+            "an exhaustive search of 2^{units} subsets on {} rows needs about {flops:.0e} \
+             operations; the limit here is {most:.0e}. Use --search pruned",
+            data.rows()
+        );
+    }
+    Ok(())
+}

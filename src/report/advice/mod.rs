@@ -1,0 +1,44 @@
+//! Warnings: what was noticed, which columns it concerns, and what to do.
+
+mod actions;
+mod fitting;
+mod names;
+mod rows;
+mod testing;
+
+pub use rows::rows_dropped;
+
+use super::findings::Findings;
+use super::result::UnitResult;
+use super::warning::Warning;
+use crate::Error;
+
+pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
+    let logged = findings.data.executor.log.rows();
+    let all = [
+        rows_dropped(logged - findings.data.rows(), logged),
+        rows::thinned(findings),
+        rows::few_rows(findings),
+        testing::caveat(findings),
+        testing::few_episodes(findings, units),
+        rows::outlying(findings),
+        fitting::collinear(findings, units),
+        fitting::separation(findings),
+        actions::deterministic(findings),
+        actions::beyond_bounds(findings),
+        actions::clipped(findings),
+        fitting::poor_fit(findings),
+        testing::dependent(findings),
+        fitting::not_converged(findings),
+        testing::cut_short(findings),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+pub fn gpu_unavailable(cause: &Error) -> Warning {
+    let message = format!(
+        "This job is large enough for the GPU, but that failed to open, so the CPU ran it. The \
+         answer is the same. The cause: {cause}"
+    );
+    Warning::new("gpu_unavailable", message)
+}

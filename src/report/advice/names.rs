@@ -1,0 +1,36 @@
+//! Columns, as a warning lists them.
+
+use std::collections::BTreeSet;
+
+use crate::base::words::list;
+use crate::design::Dataset;
+
+/// The features that some terms read.
+pub fn features(data: &Dataset, terms: impl IntoIterator<Item = usize>) -> String {
+    let read = terms
+        .into_iter()
+        .flat_map(|term| data.encoding.terms.reads(term));
+    let distinct: BTreeSet<usize> = read.collect();
+    list(
+        distinct
+            .into_iter()
+            .map(|feature| &data.executor.log.features[feature].name),
+    )
+}
+
+/// " along a, b", or nothing for no terms.
+pub fn along(data: &Dataset, terms: &[usize]) -> String {
+    if terms.is_empty() {
+        String::new()
+    } else {
+        format!(" along {}", features(data, terms.iter().copied()))
+    }
+}
+
+pub fn actions(data: &Dataset, dimensions: impl IntoIterator<Item = usize>) -> String {
+    list(
+        dimensions
+            .into_iter()
+            .map(|dimension| &data.encoding.action_names[dimension]),
+    )
+}

@@ -1,0 +1,53 @@
+//! Warnings about which rows were fitted.
+
+use indicatif::HumanCount;
+
+use super::names::features;
+use crate::base::words::count;
+use crate::report::findings::Findings;
+use crate::report::warning::Warning;
+
+/// χ² is a large-sample law. Below this many rows per weight, it rejects too often.
+const ROWS_PER_WEIGHT: usize = 10;
+
+pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
+    let message = format!(
+        "{} of {} had gaps, and were left out of every fit. If the gaps depend on the action, this \
+         biases the answer; --exclude the column instead.",
+        HumanCount(dropped as u64),
+        count(of, "row")
+    );
+    (dropped > 0).then(|| Warning::new("rows_dropped", message))
+}
+
+pub fn thinned(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
+    let message = format!(
+        "The networks saw an evenly spaced {} of the log, which is what they can hold in memory. \
+         Weak effects may be missed.",
+        count(summary.rows_used, "row")
+    );
+    (summary.rows_used < data.rows())
+        .then(|| Warning::new("rows_dropped", message).about("thinning"))
+}
+
+pub fn few_rows(Findings { data, family, .. }: &Findings) -> Option<Warning> {
+    let message = format!(
+        "Only {} for {}: p-values are too small at this size, so a unit may be called used by \
+         chance. Log more steps, or test fewer --features.",
+        count(data.rows(), "row"),
+        count(family.joint_weights, "weight")
+    );
+    (data.rows() < ROWS_PER_WEIGHT * family.joint_weights)
+        .then(|| Warning::new("few_rows", message))
+}
+
+pub fn outlying(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+    let example = plan.outliers.first()?.value;
+    let names = features(data, plan.outliers.iter().map(|outlier| outlier.term));
+    let message = format!(
+        "A few values of {names} lie far beyond all the others, such as {example:e}, and may decide \
+         the test by themselves. If they stand for missing readings, make them NaN and use \
+         --drop-missing."
+    );
+    Some(Warning::new("outlier", message))
+}

@@ -1,0 +1,32 @@
+//! Everything that one run has found, before it is put into words.
+
+use crate::design::Dataset;
+use crate::families::{Description, Summary};
+use crate::inference::TestDescription;
+use crate::inference::checks::Checks;
+use crate::plan::Plan;
+use crate::rules::Decision;
+
+pub struct Findings<'a> {
+    pub(super) plan: &'a Plan<'a>,
+    pub(super) data: &'a Dataset<'a>,
+    pub(super) family: Description,
+    pub(super) summary: &'a Summary,
+    pub(super) checks: Option<&'a Checks>,
+    pub(super) test: TestDescription,
+    pub(super) decision: &'a Decision<'a>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(plan: &'a Plan<'a>, checks: Option<&'a Checks>, decision: &'a Decision<'a>) -> Self {
+        Self {
+            plan,
+            data: &plan.data,
+            family: plan.family.describe(&plan.data),
+            summary: decision.ledger.fitted.summary(),
+            checks,
+            test: decision.ledger.evidence.describe(),
+            decision,
+        }
+    }
+}

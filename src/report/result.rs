@@ -1,0 +1,159 @@
+//! The result of a run, as callers and the JSON see it.
+
+use serde::Serialize;
+
+use super::log_summary::LogSummary;
+use super::warning::Warning;
+use crate::Settings;
+use crate::design::Subset;
+use crate::families::{Description, Fit};
+use crate::inference::TestDescription;
+
+/// The version of every JSON object that the program prints.
+pub const SCHEMA: u32 = 1;
+
+/// The answer for one agent. It displays as the text that `psi identify` prints, and serialises to
+/// its JSON.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub(crate) schema: u32,
+    /// Steps fitted.
+    pub rows: usize,
+    /// Episodes, if the log marks them.
+    pub episodes: Option<usize>,
+    /// `boltzmann`, `gaussian` or `neural`.
+    pub policy: String,
+    /// `simplified`, `combinatorial` or `bayesian`.
+    pub rule: String,
+    /// `lr`, `robust` or `held_out`.
+    pub test: String,
+    /// Where the rows were reduced.
+    pub backend: BackendUsed,
+    /// Of the full policy.
+    pub log_likelihood: f64,
+    /// Each unit's drop-one test, in the log's order, whatever the rule.
+    pub units: Vec<UnitResult>,
+    /// The answer: one set of units, or several that explain the log equally well.
+    pub identified: Vec<Vec<String>>,
+    /// False if a search was cut short, a fit did not converge, or the test could not reach its level.
+    pub complete: bool,
+    /// Distinct subsets whose statistic was determined.
+    pub subsets_fitted: u64,
+    /// What to know before trusting the answer.
+    pub warnings: Vec<Warning>,
+    pub(crate) significance: f64,
+    pub(crate) design_effect: Option<f64>,
+    pub(crate) reference_action: Option<String>,
+    /// The most probable sets, under the Bayesian rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub posterior: Option<Posterior>,
+    /// Of the full policy.
+    pub weights: Weights,
+    pub(crate) log: LogSummary,
+    pub(crate) command: String,
+    /// How much of each √λ may be bias from features that are fixed within episodes.
+    #[serde(skip)]
+    pub(crate) panel_margin: f64,
+    /// See [`Summary::inflation`](crate::families::Summary::inflation).
+    #[serde(skip)]
+    pub(crate) inflation: f64,
+    #[serde(skip)]
+    pub(crate) family: Description,
+    #[serde(skip)]
+    pub(crate) method: TestDescription,
+    #[serde(skip)]
+    pub(crate) settings: Settings,
+    #[serde(skip)]
+    pub(crate) subsets: Vec<(Subset, Fit)>,
+    #[serde(skip)]
+    pub(crate) answer_masks: Vec<Subset>,
+}
+
+/// What happens when one unit is dropped from the full policy.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct UnitResult {
+    /// A feature, group, action or parameter.
+    pub name: String,
+    /// The likelihood ratio λ, or z for a held-out test.
+    pub statistic: f64,
+    /// The rank lost. None for a held-out test.
+    pub df: Option<usize>,
+    /// Zero if it underflows.
+    pub p_value: f64,
+    /// Never underflows.
+    pub log10_p: f64,
+    /// Nats per step lost.
+    pub effect: f64,
+    /// The outcome of the test.
+    pub verdict: Verdict,
+    /// The p-value below which the unit counts as used.
+    pub level: f64,
+    /// The posterior probability that the unit is used, under the Bayesian rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inclusion: Option<f64>,
+}
+
+/// What a drop-one test shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The policy cannot be explained without it, given the other logged features.
+    Used,
+    /// The log does not show that it is used, which is not to say that it is unused.
+    NoEvidence,
+    /// Other features carry the same information.
+    Redundant,
+    /// It never varies.
+    Constant,
+}
+
+/// The device that a run used.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct BackendUsed {
+    /// `cpu` or `gpu`.
+    pub kind: &'static str,
+    /// Its name.
+    pub device: String,
+}
+
+/// What the Bayesian rule believes.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Posterior {
+    /// Up to ten, most probable first.
+    pub sets: Vec<WeighedSet>,
+    /// An upper bound on the probability of the sets that were not fitted.
+    pub mass_left_out: f64,
+}
+
+/// A set of units, and its posterior probability.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct WeighedSet {
+    /// Their names.
+    pub units: Vec<String>,
+    /// The probability that these, and no others, are used.
+    pub mass: f64,
+}
+
+/// A policy's weights in the log's own units; a network's first layer.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Weights {
+    /// Each action but the reference, each action dimension that varies, or each hidden unit.
+    pub outputs: Vec<String>,
+    /// The features, with categories and any basis expanded.
+    pub terms: Vec<String>,
+    /// outputs × terms.
+    pub values: Vec<Vec<f64>>,
+    /// One for each output.
+    pub intercepts: Vec<f64>,
+    /// Each term's spread, by which weights become comparable.
+    pub term_scales: Vec<f64>,
+    /// The noise in each action dimension that varies. Empty for discrete actions.
+    pub sigma: Vec<f64>,
+}

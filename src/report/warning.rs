@@ -1,0 +1,52 @@
+//! Something to know before trusting an answer.
+
+use serde::Serialize;
+
+/// Something that bears on the answer.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name, such as `separation`.
+    pub code: String,
+    /// The columns concerned, and what to do.
+    pub message: String,
+    /// Tells apart the warnings that share a code.
+    #[serde(skip)]
+    topic: &'static str,
+}
+
+impl Warning {
+    /// The message, with its options spelled as in [`Error::spelled`](crate::Error::spelled).
+    pub fn spelled(&self, spell: impl FnMut(&str, Option<&str>) -> String) -> String {
+        crate::options::spelled(&self.message, spell)
+    }
+
+    pub(crate) fn new(code: &str, message: String) -> Self {
+        Self {
+            code: code.into(),
+            message,
+            topic: "",
+        }
+    }
+
+    pub(crate) fn about(self, topic: &'static str) -> Self {
+        Self { topic, ..self }
+    }
+
+    /// The first of each kind among the warnings of many runs, with all the runs that gave one.
+    pub(crate) fn gather<'a, R: PartialEq>(
+        all: impl IntoIterator<Item = (R, &'a Self)>,
+    ) -> Vec<(&'a Self, Vec<R>)> {
+        let mut kinds: Vec<(&Self, Vec<R>)> = Vec::new();
+        for (run, warning) in all {
+            let is_alike =
+                |first: &Self| first.code == warning.code && first.topic == warning.topic;
+            match kinds.iter_mut().find(|(first, _)| is_alike(first)) {
+                Some((_, runs)) if runs.last() == Some(&run) => {}
+                Some((_, runs)) => runs.push(run),
+                None => kinds.push((warning, vec![run])),
+            }
+        }
+        kinds
+    }
+}

@@ -1,0 +1,35 @@
+//! What a search for sets ends with.
+
+use crate::design::Subset;
+use crate::{Error, Result};
+
+/// The sets that a search has proven.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub sets: Vec<Subset>,
+    /// Why there may be others.
+    pub cut_short: Option<Stop>,
+    /// Subsets whose λ was determined, where that is more than the ledger holds.
+    pub visited: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stop {
+    MaxFits,
+    Interrupted,
+}
+
+/// Turns an interruption into a reason for an incomplete answer, and passes other errors on.
+pub fn stopped(outcome: Result<Option<Stop>>) -> Result<Option<Stop>> {
+    match outcome {
+        Err(Error::Interrupted) => Ok(Some(Stop::Interrupted)),
+        other => other,
+    }
+}
+
+/// The subset with one unit added or taken away.
+pub fn toggled(subset: &Subset, unit: usize) -> Subset {
+    let mut other = subset.clone();
+    other.toggle(unit);
+    other
+}

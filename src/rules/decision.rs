@@ -1,0 +1,94 @@
+//! Tests each unit alone, and then applies the rule that was asked for.
+
+use std::f64::consts::LN_2;
+
+use super::answer::Answer;
+use super::bayesian::{self, Masses};
+use super::exhaustive::exhaustive;
+use super::ledger::Ledger;
+use super::pruned::pruned;
+use super::simplified::{DropOne, simplified};
+use crate::families::Fitted;
+use crate::inference::Evidence;
+use crate::{Correction, Monitor, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Inquiry {
+    pub significance: f64,
+    pub correction: Correction,
+    /// None for the simplified rule, whose answer is the units that pass alone.
+    pub set_rule: Option<SetRule>,
+    /// No search for sets fits more than this many.
+    pub max_fits: usize,
+    /// Whether a close decision can be settled in double precision.
+    pub exact_refits: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SetRule {
+    /// The combinatorial rule, by branch and bound.
+    Pruned,
+    /// The same by visiting every subset, perhaps keeping each one's fit.
+    Exhaustive {
+        keeps_every_fit: bool,
+    },
+    Bayesian {
+        exhaustive: bool,
+    },
+}
+
+/// What a rule made of the evidence.
+pub struct Decision<'a> {
+    pub ledger: Ledger<'a>,
+    pub tests: Vec<DropOne>,
+    pub answer: Answer,
+    pub masses: Option<Masses>,
+}
+
+impl Inquiry {
+    /// The combinatorial rule shares the significance among all 2^d subsets.
+    fn ln_set_level(&self, units: usize) -> f64 {
+        match self.correction {
+            Correction::None => self.significance.ln(),
+            _ => self.significance.ln() - units as f64 * LN_2,
+        }
+    }
+}
+
+pub fn decide<'a>(
+    inquiry: &Inquiry,
+    fitted: &'a dyn Fitted,
+    evidence: &'a dyn Evidence,
+    monitor: &'a Monitor,
+) -> Result<Decision<'a>> {
+    let units = &fitted.hypotheses().units;
+    let ln_level = inquiry.ln_set_level(units.len());
+    let mut ledger = Ledger::new(fitted, evidence, monitor, ln_level, inquiry.exact_refits);
+    let tests = simplified(&mut ledger, inquiry.significance, inquiry.correction)?;
+    ledger.max_fits = inquiry.max_fits;
+    let mut masses = None;
+    let mut answer = match inquiry.set_rule {
+        None => {
+            let mut used = units.none();
+            used.extend((0..units.len()).filter(|&unit| tests[unit].used));
+            Answer {
+                sets: vec![used],
+                ..Answer::default()
+            }
+        }
+        Some(SetRule::Pruned) => pruned(&mut ledger)?,
+        Some(SetRule::Exhaustive { keeps_every_fit }) => exhaustive(&mut ledger, keeps_every_fit)?,
+        Some(SetRule::Bayesian { exhaustive }) => masses
+            .insert(bayesian::weigh(&mut ledger, exhaustive)?)
+            .answer(),
+    };
+    answer
+        .sets
+        .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
+    Ok(Decision {
+        ledger,
+        tests,
+        answer,
+        masses,
+    })
+}
