@@ -133,7 +133,9 @@ impl Environment for Minigolf {
 
     #[inline]
     fn observe(&self, &[x, f]: &Self::State, features: &mut [f64]) {
-        features.copy_from_slice(&[x, f, x.sqrt(), f.sqrt(), (x * f).sqrt()]);
+        // `copy_from_slice` may stay a call to memcpy, which slows training by a tenth.
+        let features: &mut [f64; 5] = features.try_into().expect("minigolf has five features");
+        *features = [x, f, x.sqrt(), f.sqrt(), (x * f).sqrt()];
     }
 
     #[inline]
