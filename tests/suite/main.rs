@@ -2,12 +2,16 @@
 
 mod agents;
 mod calibration;
+mod doubts;
 mod families;
+mod imitation;
 mod inputs;
+mod library;
 mod program;
 mod properties;
 mod reading;
 mod reference;
 mod simulation;
+mod streaming;
 mod support;
 mod tables;
