@@ -45,7 +45,8 @@ fn kernels(criterion: &mut Criterion) {
     } else {
         Device::Cpu
     };
-    let (mut exhaustive, mut neural) = (plain.clone(), plain.clone());
+    let mut exhaustive = plain.clone();
+    let mut neural = plain.clone();
     (exhaustive.rule, exhaustive.search, neural.policy) = (
         Rule::Combinatorial,
         Some(Search::Exhaustive),

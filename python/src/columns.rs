@@ -17,8 +17,8 @@ impl<T: Element> AsRef<[T]> for Borrowed<T> {
     fn as_ref(&self) -> &[T] {
         match self.0.item_count() {
             0 => &[],
-            // SAFETY: `numbers` checked that the buffer is contiguous, and `PyBuffer::get` its type and
-            // alignment. The package's documentation forbids writing to it during a run.
+            // SAFETY: `numbers` checked that the buffer is contiguous, and `PyBuffer::get` its type
+            // and alignment. The package's documentation forbids writing to it during a run.
             count => unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), count) },
         }
     }

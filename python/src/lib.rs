@@ -18,12 +18,14 @@ use pyo3::prelude::*;
 use engine::Engine;
 use errors::{exception, keyword, notices};
 
-/// Runs `work` without the GIL. Python only notices Ctrl-C on this thread, so the work goes on another.
+/// Runs `work` without the GIL. Python only notices Ctrl-C on this thread, so the work goes on
+/// another.
 fn interruptible<T: Send>(
     python: Python,
     work: impl FnOnce(&Monitor) -> policyspace::Result<T> + Send,
 ) -> PyResult<T> {
-    let (monitor, (sender, receiver)) = (Monitor::default(), channel());
+    let monitor = Monitor::default();
+    let (sender, receiver) = channel();
     python.detach(move || {
         std::thread::scope(|scope| {
             let watched = &monitor;
@@ -159,7 +161,8 @@ fn identify(
     })
 }
 
-/// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its own.
+/// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its
+/// own.
 /// The extension has its own Rust runtime, so no other module sees this hook.
 fn silence_decoders() {
     let usual = panic::take_hook();

@@ -1,4 +1,5 @@
-//! Keyword arguments arrive as flags, so that they mean and refuse exactly what the command line's do.
+//! Keyword arguments arrive as flags, so that they mean and refuse exactly what the command line's
+//! do.
 
 use clap::error::{ContextKind, ErrorKind};
 use policyspace::{Error, ReadOptions, Settings};

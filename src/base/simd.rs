@@ -12,8 +12,9 @@ pub fn instruction_set() -> pulp::Arch {
     *CHOSEN
 }
 
-/// Runs `work`, compiled for `set`. The closure must be marked `#[inline(always)]`. The `FnOnce` bound
-/// matters too: any other kind is called through a shim that is compiled without those instructions.
+/// Runs `work`, compiled for `set`. The closure must be marked `#[inline(always)]`. The `FnOnce`
+/// bound matters too: any other kind is called through a shim that is compiled without those
+/// instructions.
 #[inline(always)]
 pub fn run_on<T>(set: impl pulp::Simd, work: impl FnOnce() -> T) -> T {
     set.vectorize(work)

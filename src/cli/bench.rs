@@ -28,14 +28,23 @@ pub struct Bench {
     /// Run only these workloads
     #[arg(long, value_enum, value_delimiter = ',')]
     workload: Vec<Workload>,
-    /// `auto` runs the CPU and any adapter; `gpu` or `cpu` runs one, checked against the known answer alone
+    /// `auto` runs the CPU and any adapter; `gpu` or `cpu` runs one, checked against the known
+    /// answer alone
     #[arg(long, value_enum, default_value_t = Device::Auto, hide_possible_values = true)]
     backend: Device,
     /// Threads per GPU workgroup
-    #[arg(long, default_value_t = Tuning::default().group, value_parser = clap::value_parser!(u32).range(1..=256))]
+    #[arg(
+        long,
+        default_value_t = Tuning::default().group,
+        value_parser = clap::value_parser!(u32).range(1..=256),
+    )]
     group: u32,
     /// The most rows that one GPU thread sums
-    #[arg(long, default_value_t = Tuning::default().chunk_rows as u32, value_parser = clap::value_parser!(u32).range(8..=4096))]
+    #[arg(
+        long,
+        default_value_t = Tuning::default().chunk_rows as u32,
+        value_parser = clap::value_parser!(u32).range(8..=4096),
+    )]
     chunk_rows: u32,
 }
 
@@ -97,7 +106,8 @@ struct Timing {
     actions: usize,
     backend: &'static str,
     seconds: f64,
-    /// Rows × subsets visited, over all passes. An exhaustive Gaussian search visits subsets, not rows.
+    /// Rows × subsets visited, over all passes. An exhaustive Gaussian search visits subsets, not
+    /// rows.
     row_subsets_per_second: f64,
     /// Over the time spent in kernels.
     gflops: f64,

@@ -63,16 +63,13 @@ impl Experiment {
         } else {
             &self.episodes
         };
-        sizes
-            .iter()
-            .try_for_each(|&episodes| check_episodes(episodes))?;
-        let drawing = self
-            .svg
-            .as_ref()
-            .map(|path| {
-                Destination::new::<PathBuf>(path, &[]).map(|destination| (path, destination))
-            })
-            .transpose()?;
+        for &episodes in sizes {
+            check_episodes(episodes)?;
+        }
+        let drawing = match &self.svg {
+            Some(path) => Some((path, Destination::new::<PathBuf>(path, &[])?)),
+            None => None,
+        };
         let runs = Runs {
             count: self.runs as usize,
             seed: self.seed,
@@ -91,17 +88,13 @@ impl Experiment {
             Name::Car => studies::car(sizes, self.test, &runs),
         }?;
         if let Some((path, destination)) = drawing {
-            destination
-                .write_text(&Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?)?;
+            let svg = Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?;
+            destination.write_text(&svg)?;
         }
-        let mut output = Output::new(
-            format!(
-                "{}\nMeans of {} runs, ± their 95% confidence.\n",
-                study.text, self.runs
-            ),
-            study.json,
-        );
-        (output.json["runs"], output.json["seed"]) = (self.runs.into(), self.seed.into());
+        let legend = format!("Means of {} runs, ± their 95% confidence.", self.runs);
+        let mut output = Output::new(format!("{}\n{legend}\n", study.text), study.json);
+        output.json["runs"] = self.runs.into();
+        output.json["seed"] = self.seed.into();
         Ok(output)
     }
 }

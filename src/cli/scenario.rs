@@ -55,35 +55,33 @@ impl Scenario {
         domain: &impl Domain,
         random: &mut Random,
     ) -> Result<(Vec<usize>, Vec<f64>)> {
-        let (names, mut visible, omega) = (
-            domain.features(),
-            domain.visible(random),
-            domain.first_omega(random),
-        );
+        // Both are always drawn, so that giving one leaves the other as it was.
+        let mut visible = domain.visible(random);
+        let mut omega = domain.first_omega(random);
         if !self.sees.is_empty() {
-            let position = |typed: &String| match (0..names.len())
-                .find(|&index| names[index] == *typed || index.to_string() == *typed)
-            {
-                Some(index) => Ok(index),
-                None => refuse!(
-                    Usage,
-                    "--sees {typed}: no feature has that name or position. {}",
-                    words::suggest(typed, &names)
-                ),
-            };
-            visible = self.sees.iter().map(position).collect::<Result<_>>()?;
+            let names = domain.features();
+            let positions = self.sees.iter().map(|typed| position(typed, &names));
+            visible = positions.collect::<Result<_>>()?;
             visible.sort_unstable();
             visible.dedup();
         }
-        Ok((
-            visible,
-            if self.omega.is_empty() {
-                omega
-            } else {
-                self.omega.clone()
-            },
-        ))
+        if !self.omega.is_empty() {
+            omega = self.omega.clone();
+        }
+        Ok((visible, omega))
     }
+}
+
+fn position(typed: &str, names: &[String]) -> Result<usize> {
+    let is_meant = |&index: &usize| names[index] == typed || index.to_string() == typed;
+    let Some(index) = (0..names.len()).find(is_meant) else {
+        let hint = words::suggest(typed, names);
+        refuse!(
+            Usage,
+            "--sees {typed}: no feature has that name or position. {hint}"
+        );
+    };
+    Ok(index)
 }
 
 /// Simulated episodes are held in memory.

@@ -32,10 +32,8 @@ impl Simulate {
     }
 
     fn run_in(&self, domain: &impl Domain, monitor: &Monitor) -> Result<Output> {
-        let (destination, mut random) = (
-            Destination::new::<PathBuf>(&self.out, &[])?,
-            Random::new(self.seed),
-        );
+        let destination = Destination::new::<PathBuf>(&self.out, &[])?;
+        let mut random = Random::new(self.seed);
         let (visible, omega) = self.scenario.resolve(domain, &mut random)?;
         let mut agent = Learner::new(domain, visible.clone(), domain.learning())?;
         monitor.begin("training and logging the agent", None);
@@ -44,12 +42,10 @@ impl Simulate {
         monitor.check()?;
         destination.write(|draft| write_log(draft, domain, &episodes, &omega, &visible))?;
 
-        let (rows, names) = (episodes.iter().map(Episode::steps).sum(), domain.features());
-        let earned = episodes
-            .iter()
-            .map(|episode| episode.discounted_return(domain.discount()))
-            .sum::<f64>()
-            / self.episodes as f64;
+        let rows = episodes.iter().map(Episode::steps).sum();
+        let earnings = |episode: &Episode| episode.discounted_return(domain.discount());
+        let earned = episodes.iter().map(earnings).sum::<f64>() / self.episodes as f64;
+        let names = domain.features();
         let sees = list(visible.iter().map(|&feature| &names[feature]));
         let text = format!(
             "Wrote {} in {} to {}.\nThe agent earns {earned:.2}, and sees {sees}.\n",
@@ -57,9 +53,13 @@ impl Simulate {
             count(self.episodes, "episode"),
             self.out.display()
         );
-        Ok(Output::new(
-            text,
-            serde_json::json!({"rows": rows, "episodes": self.episodes, "omega": omega, "true_features": visible, "mean_return": earned}),
-        ))
+        let json = serde_json::json!({
+            "rows": rows,
+            "episodes": self.episodes,
+            "omega": omega,
+            "true_features": visible,
+            "mean_return": earned,
+        });
+        Ok(Output::new(text, json))
     }
 }

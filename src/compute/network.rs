@@ -11,8 +11,8 @@ pub enum Readout {
     Normal,
 }
 
-/// One tanh hidden layer. Its weights are laid out as `[input][hidden]`, then `[hidden + 1][output]`
-/// with the biases last. The last input is the constant 1.
+/// One tanh hidden layer. Its weights are laid out as `[input][hidden]`, then `[hidden +
+/// 1][output]` with the biases last. The last input is the constant 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Network {
     pub readout: Readout,

@@ -55,7 +55,8 @@ impl<'a> Executor<'a> {
         Store::new(self, preparation, self.parts(rows), None, budget)
     }
 
-    /// Rows that stand for the log and are already in memory, such as a sample or its distinct rows.
+    /// Rows that stand for the log and are already in memory, such as a sample or its distinct
+    /// rows.
     pub fn store_given<P>(&self, preparation: Arc<P>, rows: Rows<f64>) -> Store<'a>
     where
         P: Preparation + Portable,

@@ -1,4 +1,5 @@
-//! Turns logged rows into a policy's: terms in place of features, and actions on their latent scale.
+//! Turns logged rows into a policy's: terms in place of features, and actions on their latent
+//! scale.
 
 use serde::{Deserialize, Serialize};
 

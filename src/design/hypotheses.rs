@@ -62,8 +62,9 @@ impl Hypotheses {
             .any(|&term| self.design.is_live(term))
     }
 
-    /// How much of the full policy each unit would win back if it joined `kept`, by least squares on
-    /// the full fit's scores (`weights`, as rank × outputs). It costs no fit, and orders a search.
+    /// How much of the full policy each unit would win back if it joined `kept`, by least squares
+    /// on the full fit's scores (`weights`, as rank × outputs). It costs no fit, and orders a
+    /// search.
     pub fn expected_gains(&self, kept: &Subset, weights: &Matrix) -> Vec<f64> {
         let mut gains = vec![0.0; self.units.len()];
         let lists = self.units.zeroed(kept);

@@ -97,7 +97,8 @@ impl Survey {
             };
             refuse!(
                 Input,
-                "the action never changes{within}, so the log cannot show what the policy depends on"
+                "the action never changes{within}, so the log cannot show what the policy depends \
+                 on"
             );
         }
         let is_never_inside = |&&dimension: &&usize| self.inside.get(dimension) == Some(&0);

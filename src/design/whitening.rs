@@ -85,7 +85,8 @@ impl Design {
             rows
         };
         let among_live = self.correlation.select_rows(live).select_columns(live);
-        // tr R · tr R⁻¹ bounds the condition number, and usually settles the rank without eigenvalues.
+        // tr R · tr R⁻¹ bounds the condition number, and usually settles the rank without
+        // eigenvalues.
         let has_full_rank =
             |inverse: &Matrix| inverse.norm_squared() * (live.len() as f64) < 0.5 / RANK_TOLERANCE;
         if let Some(inverse) = inverse_factor(&among_live).filter(has_full_rank) {
@@ -206,7 +207,8 @@ impl Design {
         Affine::new(centre, &beside(&[&whitening, extra]), &offset)
     }
 
-    /// Weights on whitened rows (width × outputs) → outputs × (terms, intercept) in the log's units.
+    /// Weights on whitened rows (width × outputs) → outputs × (terms, intercept) in the log's
+    /// units.
     pub fn raw_weights(&self, whitened: &Matrix) -> Matrix {
         let slopes = (self.raw_whitening() * whitened.rows(0, self.rank())).transpose();
         let constants = Matrix::from_fn(slopes.nrows(), 1, |output, _| {

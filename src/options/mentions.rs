@@ -1,7 +1,7 @@
 //! Finds the options that a message names.
 //!
-//! Messages are written with the command line's flags, such as `--policy gaussian`. Other front ends
-//! spell them in their own way.
+//! Messages are written with the command line's flags, such as `--policy gaussian`. Other front
+//! ends spell them in their own way.
 
 use std::ops::Range;
 
@@ -66,7 +66,8 @@ const OPTIONS: &[(&str, Takes)] = &[
     ),
 ];
 
-/// Only what comes after a name tells it from the rest of a sentence. `--name=value` needs none of these.
+/// Only what comes after a name tells it from the rest of a sentence. `--name=value` needs none of
+/// these.
 const AFTER_A_NAME: [&str; 4] = [
     ": no feature has",
     ": no such action",

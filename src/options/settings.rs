@@ -23,7 +23,8 @@ pub struct Settings {
     /// How the other two rules visit subsets [default: pruned]
     #[cfg_attr(feature = "cli", arg(long, value_enum, help_heading = "Testing"))]
     pub search: Option<Search>,
-    /// Stop a search after this many fits, and report what is proven [default for a pruned search: 100000]
+    /// Stop a search after this many fits, and report what is proven [default for a pruned search:
+    /// 100000]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = "Testing"))]
     pub max_fits: Option<u64>,
     /// The accepted chance of any false claim

@@ -40,7 +40,8 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     }
 }
 
-/// As many as can each hold their rows. It does not depend on the threads, so neither do the results.
+/// As many as can each hold their rows. It does not depend on the threads, so neither do the
+/// results.
 pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
     let most_rows = agents.iter().map(|(_, own)| own.rows()).max().unwrap_or(0);
     let levels = whole.features.iter().map(|feature| feature.levels.as_ref());

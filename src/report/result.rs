@@ -36,7 +36,8 @@ pub struct Report {
     pub units: Vec<UnitResult>,
     /// The answer: one set of units, or several that explain the log equally well.
     pub identified: Vec<Vec<String>>,
-    /// False if a search was cut short, a fit did not converge, or the test could not reach its level.
+    /// False if a search was cut short, a fit did not converge, or the test could not reach its
+    /// level.
     pub complete: bool,
     /// Distinct subsets whose statistic was determined.
     pub subsets_fitted: u64,

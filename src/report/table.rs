@@ -1,6 +1,6 @@
 //! Aligned columns for a terminal.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use crate::base::words::printable;
 
@@ -13,11 +13,9 @@ pub struct Table {
 impl Table {
     /// A heading that starts with `>` is over numbers.
     pub fn new<S: AsRef<str>>(headings: impl IntoIterator<Item = S>) -> Self {
-        let heading = |text: S| {
-            (
-                text.as_ref().starts_with('>'),
-                printable(text.as_ref().strip_prefix('>').unwrap_or(text.as_ref())),
-            )
+        let heading = |text: S| match text.as_ref().strip_prefix('>') {
+            Some(name) => (true, printable(name)),
+            None => (false, printable(text.as_ref())),
         };
         let (numeric, names) = headings.into_iter().map(heading).unzip();
         Self {
@@ -27,36 +25,31 @@ impl Table {
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| printable(&cell)).collect());
+        let shown = cells.into_iter().map(|cell| printable(&cell));
+        self.rows.push(shown.collect());
+    }
+
+    fn width(&self, column: usize) -> usize {
+        let cells = self.rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let width = |column: usize| {
-            self.rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell| cell.chars().count())
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<usize> = (0..self.numeric.len()).map(width).collect();
-        for row in self
-            .rows
-            .iter()
-            .filter(|row| row.iter().any(|cell| !cell.is_empty()))
-        {
-            let cells = row.iter().zip(&widths).zip(&self.numeric);
-            let padded = cells.map(|((cell, &width), &numeric)| {
+        let columns = 0..self.numeric.len();
+        let widths: Vec<usize> = columns.map(|column| self.width(column)).collect();
+        let has_text = |row: &&Vec<String>| row.iter().any(|cell| !cell.is_empty());
+        for row in self.rows.iter().filter(has_text) {
+            let mut line = String::new();
+            for ((cell, &width), &numeric) in row.iter().zip(&widths).zip(&self.numeric) {
                 if numeric {
-                    format!("{cell:>width$}")
+                    write!(line, "{cell:>width$}  ")?;
                 } else {
-                    format!("{cell:width$}")
+                    write!(line, "{cell:width$}  ")?;
                 }
-            });
-            writeln!(out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
+            }
+            writeln!(out, "{}", line.trim_end())?;
         }
         Ok(())
     }

@@ -134,7 +134,8 @@ impl<'a> Ledger<'a> {
         Some(fit.converged && fit.statistic > self.critical(fit.df))
     }
 
-    /// Whether the fits so far show that the subset is accepted, and rejected without any one member.
+    /// Whether the fits so far show that the subset is accepted, and rejected without any one
+    /// member.
     pub(super) fn proves_answer(&mut self, subset: &Subset) -> bool {
         self.rejected(subset) == Some(false)
             && subset

@@ -52,8 +52,8 @@ impl<'l, 'a> Weigher<'l, 'a> {
         self.formula(statistic, fit.df, subset.count_ones(..))
     }
 
-    /// A fit that did not converge overstates λ, which would count as evidence for the units that it
-    /// lacks. Only what the converged fits of supersets prove may count.
+    /// A fit that did not converge overstates λ, which would count as evidence for the units that
+    /// it lacks. Only what the converged fits of supersets prove may count.
     fn proven_statistic(&self, subset: &Subset) -> f64 {
         let lacking_one = subset.zeroes().map(|unit| self.alone[unit]);
         let one_larger = subset

@@ -137,7 +137,8 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
 pub fn check_declared_size(dimensions: &[u64], file_bytes: u64) -> Result<(), Content> {
     if value_count(dimensions) / BEST_COMPRESSION > file_bytes {
         let why = format!(
-            "it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can hold"
+            "it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can \
+             hold"
         );
         return Err(Content::Faulty(why));
     }

@@ -66,7 +66,8 @@ fn format_of(path: &Path) -> Result<Format> {
     if EXTENSIONS.contains(&extension) && !TEXT_EXTENSIONS.contains(&extension) {
         refuse!(
             Input,
-            "{name} does not begin as a .{extension} file does; it may be truncated or a broken download"
+            "{name} does not begin as a .{extension} file does; it may be truncated or a broken \
+             download"
         );
     }
     Ok(Format::Text)

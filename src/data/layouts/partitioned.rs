@@ -1,4 +1,5 @@
-//! Folders named `column=value`, in which pandas and Spark keep a column that they leave out of the files.
+//! Folders named `column=value`, in which pandas and Spark keep a column that they leave out of the
+//! files.
 
 use std::path::Path;
 

@@ -1,6 +1,7 @@
 //! Splits a mixed log into one log per agent.
 //!
-//! Long stretches of one agent's rows are read where they lie. Scattered rows are copied together once.
+//! Long stretches of one agent's rows are read where they lie. Scattered rows are copied together
+//! once.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -135,7 +136,8 @@ struct Inputs {
 }
 
 impl Log {
-    /// Each agent's name and rows, in the order of their names. Rows that name no agent are in none.
+    /// Each agent's name and rows, in the order of their names. Rows that name no agent are in
+    /// none.
     pub(crate) fn split_by_agent(&self, monitor: &Monitor) -> Result<Vec<(String, Log)>> {
         let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
             refuse!(

@@ -117,7 +117,8 @@ fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<V
             if flag.abs() != 1.0 {
                 refuse!(
                     Input,
-                    "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 or 1. If it is a feature, rename it",
+                    "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 \
+                     or 1. If it is a feature, rename it",
                     entry.name
                 );
             }

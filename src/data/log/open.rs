@@ -14,7 +14,8 @@ use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 impl Log {
-    /// Opens a file or folder, or several that make one log. The layout is recognised from the contents.
+    /// Opens a file or folder, or several that make one log. The layout is recognised from the
+    /// contents.
     pub fn open<P: AsRef<Path>>(paths: &[P], options: &ReadOptions) -> Result<Self> {
         Self::open_watched(paths, options, &Monitor::default())
     }
@@ -49,8 +50,8 @@ impl Log {
         Ok(log)
     }
 
-    /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it fails
-    /// with [`Error::Interrupted`](crate::Error::Interrupted).
+    /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it
+    /// fails with [`Error::Interrupted`](crate::Error::Interrupted).
     pub(crate) fn from_columns_watched(
         columns: Vec<Column>,
         options: &ReadOptions,

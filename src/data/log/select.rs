@@ -102,7 +102,9 @@ fn check_axes(frame: &Frame, features: &[Cell], action: &Entry) -> Result<()> {
         if is_grid && row_axes.first() == action.row_axes.first() {
             refuse!(
                 Input,
-                "{name} and {} share a second axis of {}, as batches of episodes or environments do. Reshape them to one row per step, or pass --observations {name} if each row is one step",
+                "{name} and {} share a second axis of {}, as batches of episodes or environments \
+                 do. Reshape them to one row per step, or pass --observations {name} if each row \
+                 is one step",
                 action.name,
                 row_axes[0]
             );

@@ -137,8 +137,8 @@ fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
 }
 
 /// Where few choices are in doubt, the mean of λ exceeds its df by a share that grows with the
-/// weights per nat of that doubt. The form is that of Bartlett's correction, and the gridworld study
-/// checks its size.
+/// weights per nat of that doubt. The form is that of Bartlett's correction, and the gridworld
+/// study checks its size.
 fn inflation(data: &Dataset, log_likelihood: f64) -> f64 {
     let Hypotheses {
         design, outputs, ..

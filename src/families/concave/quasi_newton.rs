@@ -1,8 +1,8 @@
 //! L-BFGS for many subsets at once, one gradient pass per step.
 //!
 //! It works in coordinates u, with weights = anchor + M·u, in which the full fit's information is
-//! the identity. There each subset starts at the nearest point that it can express, and the identity
-//! is already a good first guess at its curvature.
+//! the identity. There each subset starts at the nearest point that it can express, and the
+//! identity is already a good first guess at its curvature.
 
 use rayon::prelude::*;
 
@@ -184,7 +184,8 @@ impl Climb {
             } else {
                 statistic
             });
-        // A short, sharply curved step can shrink the promise, so the first guess has a say as well.
+        // A short, sharply curved step can shrink the promise, so the first guess has a say as
+        // well.
         let doubt = promised.max(FIRST_GUESS_SHARE * best.gradient.norm_squared());
         if doubt < allowed || statistic < NEGLIGIBLE_STATISTIC {
             self.remaining = Some(promised.min(allowed));

@@ -62,7 +62,8 @@ impl Gathering {
         }
     }
 
-    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `rows` is the log's.
+    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `rows` is the
+    /// log's.
     fn add(&mut self, sums: &Matrix, rows: f64) {
         let basis = &self.scores.basis;
         let width = basis.nrows();

@@ -115,7 +115,8 @@ pub fn measure(sample: &Sample) -> Dependence {
     }
 }
 
-/// Of each term with the others projected out, which is what its test reads, and then of a constant.
+/// Of each term with the others projected out, which is what its test reads, and then of a
+/// constant.
 fn lagged_products(sample: &Sample) -> LaggedProducts {
     let terms = sample.data.terms();
     let hypotheses = &sample.data.hypotheses;

@@ -20,7 +20,8 @@ use crate::{Error, Result};
 /// The root attribute `format` of a log that we wrote. Results and policies have their own.
 pub const LOG_FORMAT: &str = "policyspace-log";
 
-/// Why a scalar `discrete_action` is skipped when it is set. d3rlpy keeps this one fact as a scalar.
+/// Why a scalar `discrete_action` is skipped when it is set. d3rlpy keeps this one fact as a
+/// scalar.
 pub const TRUE_SCALAR: &str = "a single value (true)";
 
 /// The format of one of our files other than a log.

@@ -101,7 +101,8 @@ impl Survey {
         self.words == 0 && self.comma.surely_decimal
     }
 
-    /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file shows.
+    /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file
+    /// shows.
     pub fn decoder(
         self,
         name: &str,

@@ -27,7 +27,8 @@ impl Dialect {
         let Some(sample) = Sample::best(path)? else {
             refuse!(
                 Input,
-                "{file} is not HDF5, npz, Parquet or Arrow, nor a table with commas, semicolons or tabs between columns"
+                "{file} is not HDF5, npz, Parquet or Arrow, nor a table with commas, semicolons or \
+                 tabs between columns"
             );
         };
         let Some((header_line, header)) = sample.header() else {
@@ -36,7 +37,8 @@ impl Dialect {
         if holds_data(header) {
             refuse!(
                 Input,
-                "line {header_line} of {file} holds numbers where the header should be; add a line that names each column"
+                "line {header_line} of {file} holds numbers where the header should be; add a line \
+                 that names each column"
             );
         }
         let names = column_names(header);
@@ -118,7 +120,8 @@ impl Sample {
         Ok(best)
     }
 
-    /// The first record that is neither a comment nor a title, which fills fewer cells than rows do.
+    /// The first record that is neither a comment nor a title, which fills fewer cells than rows
+    /// do.
     fn header(&self) -> Option<&(u64, StringRecord)> {
         let filled = |record: &StringRecord| record.iter().filter(|cell| !cell.is_empty()).count();
         let (usual, _) = most_common(self.records.iter().map(|(_, record)| filled(record)));

@@ -49,7 +49,8 @@ pub fn records(
     }))
 }
 
-/// Hands the parser one line at a time. Its own positions pass over blank lines and lag behind CRLF.
+/// Hands the parser one line at a time. Its own positions pass over blank lines and lag behind
+/// CRLF.
 struct Lines<R> {
     text: BufReader<R>,
     line: u64,
