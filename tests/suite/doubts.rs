@@ -49,8 +49,8 @@ fn p_values(report: &Report) -> Vec<f64> {
 
 #[test]
 fn dependence_is_seen_when_episodes_interleave() {
-    // No run of a thousand rows holds two steps of one episode.
-    let steps = drifting(1500, 40, 4, 1);
+    // No run of a thousand rows holds two steps of one episode, and sixteen such runs lie far apart.
+    let steps = drifting(1100, 300, 3, 1);
     let interleaved = run_interleaved(&steps, "");
     assert_eq!(interleaved.test, "robust");
     assert!(warns(&interleaved, "dependent_steps"));
