@@ -18,7 +18,7 @@ DEVICE_HOMES = ["compute", "cli/bench", "cli/devices"]
 # A pattern, and the only modules whose code may match it.
 WORD_HOMES = {
     r"\bSettings\b": ["options", *LAYERS[LAYERS.index("plan") :]],
-    r"\bclap\b": ["options", "cli"],
+    r"\bclap\b": ["options", "sim/probe/settings", "synth", "cli"],
     r"\bwgpu\b": ["compute/gpu"],
     r"\bpulp\b": ["compute/cpu", "base/simd"],
     r"\b(is_gpu|is_hardware_gpu)\b": DEVICE_HOMES,
@@ -35,7 +35,6 @@ IMPORT_HOMES = {
 
 PROSE = re.compile(r"""//[^\n]*|/\*.*?\*/|\bb?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'""", re.DOTALL)
 TESTS = re.compile(r"#\[cfg\((?:all\()?test\b[^\]]*\]\s*(?:pub\S* )?mod \w+ (\{)")
-CLI_ATTRIBUTE = re.compile(r'cfg_attr(\()\s*feature = "cli"')
 USE = re.compile(r"(\bpub(?:\([^)]*\))? )?\buse ([^;]+);")
 INLINE_PATH = re.compile(r"(?<![\w:])(?<!pub\(in )\w+(?:::\w+)+")
 
@@ -78,7 +77,7 @@ class Source:
     def __init__(self, file: Path, module: Names) -> None:
         self.file, self.module = file, module
         code = PROSE.sub(lambda found: found[0] if found[0] == '"cli"' else blank(found[0]), file.read_text("utf-8"))
-        self.code = without(CLI_ATTRIBUTE, without(TESTS, code))
+        self.code = without(TESTS, code)
         body = USE.sub(lambda found: blank(found[0]), self.code)
         self.bound: dict[str, Names] = {}
         self.globs: list[Names] = []

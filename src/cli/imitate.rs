@@ -9,9 +9,10 @@ use super::output::Output;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, printable};
 use crate::data::Destination;
-use crate::families::{Cloned, Method, Regulariser};
+use crate::families::{Cloned, Regulariser};
 use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator, check_options};
-use crate::options::spelling;
+use crate::inference::Caveat;
+use crate::options::{Method, spelling};
 use crate::report::Table;
 use crate::{
     Engine, Monitor, ReadOptions, Report, Result, Rule, Settings, UnitResult, Verdict, Warning,
@@ -55,6 +56,16 @@ fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
              --max-fits"
         );
     };
+    if let (Rule::Simplified, Some(Caveat::LevelOutOfReach { level, least })) =
+        (rule, report.method.caveat)
+    {
+        refuse!(
+            Limit,
+            "steps depend on each other, and the test that allows for it cannot reach a level of \
+             {level:.0e}, so there is no space to fit in. Its limit is {least:.0e}. Raise \
+             --significance"
+        );
+    }
     let is_unjudged =
         |unit: &UnitResult| rule == Rule::Simplified && unit.verdict == Verdict::Redundant;
     let is_kept = |unit: &&UnitResult| set.contains(&unit.name) || is_unjudged(unit);

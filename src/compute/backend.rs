@@ -89,15 +89,21 @@ impl Backend {
         const MOST_GPU_OUTPUTS: usize = 32;
         /// Beyond this, single precision would leave too many sets in doubt.
         const WORST_GPU_CONDITION: f64 = 1e4;
+        /// The relative error in single precision: of the sums, and per unit of condition number.
+        const SINGLE_SUMS: f64 = 1e-4;
+        const SINGLE_SWEEPS: f64 = 2e-6;
+        const DOUBLE_SWEEPS: f64 = 1e-14;
+        /// At this error the kernel already passes on nearly every set.
+        const WORST_ERROR: f64 = 0.5;
         if self.gpu.is_some() && outputs <= MOST_GPU_OUTPUTS && condition < WORST_GPU_CONDITION {
             Sweeper {
                 backend: self.clone(),
-                relative_error: 1e-4 + 2e-6 * condition,
+                relative_error: SINGLE_SUMS + SINGLE_SWEEPS * condition,
             }
         } else {
             Sweeper {
                 backend: self.host(),
-                relative_error: (1e-14 * condition).min(0.5),
+                relative_error: (DOUBLE_SWEEPS * condition).min(WORST_ERROR),
             }
         }
     }

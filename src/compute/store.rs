@@ -120,14 +120,14 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// The steps whose labels pass.
-    pub fn count(&self, passes: impl Fn(u32) -> bool) -> Result<f64> {
+    /// The steps with this label, or all of them.
+    pub fn count(&self, only: Option<u32>) -> Result<f64> {
         let mut total = 0.0;
         for part in &self.parts {
             self.executor.monitor().check()?;
             let rows = self.load(part)?;
             let labelled = rows.labels.iter().zip(&rows.counts);
-            let passing = labelled.filter(|(label, _)| passes(**label));
+            let passing = labelled.filter(|(label, _)| only.is_none_or(|only| **label == only));
             total += passing.map(|(_, count)| count).sum::<f64>();
         }
         Ok(total)

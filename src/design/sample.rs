@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::{Backend, Executor, Statistic};
-use crate::data::{Block, Log, Selection};
+use crate::data::{Block, Columns, Log, Selection};
 use crate::{Error, Result};
 
 const WINDOWS: usize = 16;
@@ -20,8 +20,12 @@ const MOST_ROWS: usize = 16384;
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     let log = executor.log;
     let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
+    let gather = Gather {
+        features: log.features.len(),
+        actions: log.actions.len(),
+    };
     let chosen = windows(log, std::iter::once(0..log.rows()), wanted);
-    let sample = match executor.fold("sampling", &Gather, &chosen) {
+    let sample = match executor.fold("sampling", &gather, &chosen) {
         // A message should name the log's first gap, which the sample may have passed over.
         Err(fault @ Error::Input(_)) => check_rows(executor).and(Err(fault)),
         outcome => outcome,
@@ -36,7 +40,7 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
         .set;
     let complete = (0..is_complete.len()).filter(|&row| is_complete[row]);
     let chosen = windows(log, complete.map(|row| row..row + 1), wanted);
-    executor.fold("sampling", &Gather, &chosen)
+    executor.fold("sampling", &gather, &chosen)
 }
 
 /// Fails at the log's first gap, or other row that cannot be read.
@@ -44,6 +48,14 @@ pub fn check_rows(executor: &Executor) -> Result<()> {
     executor
         .fold("finding gaps", &CompleteRows, &executor.all_rows())
         .map(drop)
+}
+
+/// Whether any of some rows is free of gaps.
+pub fn any_complete(executor: &Executor, rows: &Selection) -> Result<bool> {
+    Ok(!executor
+        .fold("finding gaps", &CompleteRows, rows)?
+        .set
+        .is_empty())
 }
 
 fn windows(
@@ -68,13 +80,21 @@ fn windows(
 
 /// The rows themselves.
 #[derive(Serialize, Deserialize)]
-struct Gather;
+struct Gather {
+    /// The widths, which even a sample of no rows must have.
+    features: usize,
+    actions: usize,
+}
 
 impl Statistic for Gather {
     type Value = Block;
 
     fn zero(&self) -> Block {
-        Block::default()
+        Block {
+            features: Columns::new(self.features, Vec::new()),
+            actions: Columns::new(self.actions, Vec::new()),
+            ..Block::default()
+        }
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<Block> {

@@ -8,6 +8,7 @@ use crate::design::{ActionKind, Dataset, Hypotheses, Subset};
 use crate::families::{
     Capabilities, Description, Family, Fit, Fitted, Scored, Summary, Workload, tolerance,
 };
+use crate::rules::SetRule;
 use crate::{Device, Policy, Rule, Search, Test, Verdict};
 
 const USED: [&str; 2] = ["x[0]", "x[1]"];
@@ -221,7 +222,7 @@ fn hardware_is_given_more_work_and_its_own_memory_unless_that_is_limited() {
 /// A family whose fits fail wherever they lack one unit, and then overstate λ.
 struct Faltering<T> {
     inner: T,
-    lacking: usize,
+    lacking: Option<usize>,
 }
 
 impl Family for Faltering<Box<dyn Family>> {
@@ -265,7 +266,7 @@ impl Fitted for Faltering<Box<dyn Fitted + '_>> {
     fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
         let mut fits = self.inner.fit(subsets, precision)?;
         for (fit, subset) in fits.iter_mut().zip(subsets) {
-            if !subset.contains(self.lacking) {
+            if self.lacking.is_some_and(|unit| !subset.contains(unit)) {
                 fit.statistic += 500.0;
                 fit.converged = false;
             }
@@ -300,7 +301,7 @@ fn a_fit_that_does_not_converge_is_no_evidence_under_any_rule() {
         let mut plan = Plan::new(&log, &settings, backend, 1).unwrap();
         plan.family = Box::new(Faltering {
             inner: plan.family,
-            lacking: unused,
+            lacking: Some(unused),
         });
         let report = pipeline::run(&plan).unwrap();
         assert!(!report.complete, "{report}");
@@ -319,4 +320,25 @@ fn a_fit_that_does_not_converge_is_no_evidence_under_any_rule() {
             assert_eq!(report.identified, [USED], "{report}");
         }
     }
+}
+
+#[test]
+fn subsets_that_cannot_be_swept_after_all_are_pruned_within_a_limit() {
+    // This stand-in has no sweep, although the plan was made for a family that has.
+    let log = log(Acting::Continuously, 4000, 24);
+    let settings = exhaustive();
+    let mut plan = Plan::new(&log, &settings, Backend::cpu(&Monitor::default()), 1).unwrap();
+    plan.family = Box::new(Faltering {
+        inner: plan.family,
+        lacking: None,
+    });
+    let report = pipeline::run(&plan).unwrap();
+    assert!(report.complete && report.identified == [USED], "{report}");
+
+    plan.inquiry.set_rule = Some(SetRule::Exhaustive {
+        keeps_every_fit: false,
+        max_pruned_fits: 25,
+    });
+    let report = pipeline::run(&plan).unwrap();
+    assert!(!report.complete && report.subsets_fitted == 25, "{report}");
 }

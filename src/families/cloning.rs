@@ -12,6 +12,7 @@ use crate::base::linalg::{Matrix, Vector, dot};
 use crate::compute::{Backend, Portable, Statistic};
 use crate::data::{Block, Columns, Selection};
 use crate::design::{Dataset, Encoding, Subset};
+use crate::options::Method;
 
 pub trait Imitation: Sync {
     /// Refuses a method that has no meaning for the family.
@@ -29,25 +30,6 @@ pub trait Imitation: Sync {
 
     /// The log-likelihood of some rows under a policy that this family cloned.
     fn score(&self, data: &Dataset, rows: &Selection, policy: &Cloned) -> Result<Total>;
-}
-
-/// What is subtracted from the mean log-likelihood, times a strength.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    /// Maximum likelihood within the identified space
-    Identified,
-    /// Maximum likelihood on all features
-    Ml,
-    /// All features, less strength × the sum of squared weights
-    Ridge,
-    /// All features, less strength × the sum of absolute weights
-    Lasso,
-    /// All features, plus strength × the mean Shannon entropy
-    Shannon,
-    /// All features, plus strength × the mean Tsallis entropy, 1 − Σp²
-    Tsallis,
 }
 
 impl Method {

@@ -15,7 +15,7 @@ mod registry;
 mod request;
 mod scores;
 
-pub use cloning::{Cloned, FreeTerms, Imitation, Method, Regulariser};
+pub use cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
 pub use fitted::{Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Summary, tolerance};
 pub use registry::{check_imitation, check_options, choose, default_name};

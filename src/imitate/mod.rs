@@ -5,7 +5,7 @@ mod file;
 use crate::base::error::{refuse, refuse_first};
 use crate::compute::Backend;
 use crate::data::Selection;
-use crate::design::{Clusters, Dataset};
+use crate::design::{Clusters, Dataset, any_complete};
 use crate::families::{self, Cloned, FreeTerms, Imitation, Regulariser};
 use crate::plan::{Sampled, Surveyed, family_request};
 use crate::{Log, Monitor, Result, Settings};
@@ -59,9 +59,14 @@ impl<'a> Imitator<'a> {
         })
     }
 
-    /// Refuses a penalty that has no meaning for this log's policy.
+    /// Refuses a penalty that has no meaning for this log's policy, or a log that leaves nothing for
+    /// [`Self::held_out`].
     pub fn check(&self, regulariser: Regulariser) -> Result<()> {
-        self.imitation.check(regulariser.method)
+        self.imitation.check(regulariser.method)?;
+        if !any_complete(&self.data.executor, &self.held_out)? {
+            refuse!(Input, "too few rows: none are left to hold out");
+        }
+        Ok(())
     }
 
     /// Fits the named units, or all.
@@ -89,9 +94,6 @@ impl<'a> Imitator<'a> {
     /// Mean log-likelihood per step of the held-out fifth, and its number of steps.
     pub fn held_out(&self, policy: &Cloned) -> Result<(f64, usize)> {
         let total = self.imitation.score(&self.data, &self.held_out, policy)?;
-        if total.rows == 0 {
-            refuse!(Input, "too few rows: none are left to hold out");
-        }
         Ok((total.log_likelihood / total.rows as f64, total.rows))
     }
 }

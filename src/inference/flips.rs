@@ -25,8 +25,8 @@ const TIE: f64 = 1e-9;
 /// A flip can leave a direction with no variance, and then it has no score either.
 const LEAST_VARIANCE: f64 = 1e-6;
 
-/// Clusters that give a strong effect a fair chance of reaching the level: the least p is 2^(1 −
-/// G).
+/// Clusters that give a strong effect a fair chance of reaching the level.
+/// With G of them, the least p is 2^(1 − G).
 pub fn clusters_needed(level: f64) -> usize {
     1 + (4.0 / level).log2().ceil() as usize
 }

@@ -1,6 +1,7 @@
 //! What a caller may ask for. The same values serve the library, the command line and Python.
 
 mod choices;
+mod cloning;
 mod mentions;
 mod parsing;
 mod reading;
@@ -10,6 +11,7 @@ mod spelling;
 pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
+pub(crate) use cloning::Method;
 pub(crate) use mentions::spelled;
 pub use reading::ReadOptions;
 pub use settings::Settings;

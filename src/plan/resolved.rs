@@ -1,4 +1,4 @@
-//! The plan of one run. Making it is the last point at which the run can be refused.
+//! The plan of one run. Once it is made, no setting or limit can refuse the run.
 
 use super::requests::{test_request, unit_request};
 use super::search;

@@ -71,6 +71,7 @@ pub fn inquiry(
         Rule::Simplified => None,
         Rule::Combinatorial if exhaustive => Some(SetRule::Exhaustive {
             keeps_every_fit: settings.keep_subsets && 1 << units <= MAX_SAVED_SUBSETS,
+            max_pruned_fits: settings.max_fits.unwrap_or(DEFAULT_MAX_FITS) as usize,
         }),
         Rule::Combinatorial => Some(SetRule::Pruned),
         Rule::Bayesian => Some(SetRule::Bayesian { exhaustive }),

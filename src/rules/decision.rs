@@ -31,6 +31,8 @@ pub enum SetRule {
     /// The same by visiting every subset, perhaps keeping each one's fit.
     Exhaustive {
         keeps_every_fit: bool,
+        /// The limit on fits if the subsets turn out not to be visitable, and are pruned instead.
+        max_pruned_fits: usize,
     },
     Bayesian {
         exhaustive: bool,
@@ -77,7 +79,10 @@ pub fn decide<'a>(
             }
         }
         Some(SetRule::Pruned) => pruned(&mut ledger)?,
-        Some(SetRule::Exhaustive { keeps_every_fit }) => exhaustive(&mut ledger, keeps_every_fit)?,
+        Some(SetRule::Exhaustive {
+            keeps_every_fit,
+            max_pruned_fits,
+        }) => exhaustive(&mut ledger, keeps_every_fit, max_pruned_fits)?,
         Some(SetRule::Bayesian { exhaustive }) => masses
             .insert(bayesian::weigh(&mut ledger, exhaustive)?)
             .answer(),

@@ -10,7 +10,11 @@ use crate::{Error, Result};
 
 const BATCH: usize = 8192;
 
-pub fn exhaustive(ledger: &mut Ledger, keeps_every_fit: bool) -> Result<Answer> {
+pub fn exhaustive(
+    ledger: &mut Ledger,
+    keeps_every_fit: bool,
+    max_pruned_fits: usize,
+) -> Result<Answer> {
     let units = ledger.units.len();
     if !keeps_every_fit && ledger.max_fits as u64 >= 1 << units {
         let mut sets = Vec::new();
@@ -35,6 +39,7 @@ pub fn exhaustive(ledger: &mut Ledger, keeps_every_fit: bool) -> Result<Answer> 
     }
     if units > MAX_KEPT_UNITS {
         // The plan counted on a sweep, which the fit has ruled out. Pruning finds the same sets.
+        ledger.max_fits = max_pruned_fits;
         return pruned(ledger);
     }
     let cut_short = stopped(fit_all(ledger))?;

@@ -183,7 +183,31 @@ fn a_probe_passes_on_each_kind_of_warning_once() {
         "{message}"
     );
     assert!(
-        message.ends_with("Likewise in rounds 1 and 2."),
+        message.ends_with("a probe lacks those options. Likewise in rounds 1 and 2."),
         "{message}"
     );
+}
+
+#[test]
+fn a_long_log_of_nothing_but_gaps_is_refused_with_any_basis() {
+    let mut steps = drifting(300, 100, 2, 5);
+    steps.x.column_mut(1).fill(f64::NAN);
+    for flags in ["", "--basis poly:2", "--basis rbf:3", "--squash tanh"] {
+        let outcome = steps.try_run(&format!("--drop-missing {flags}"));
+        assert_refused(outcome, &["every row has a gap"]);
+    }
+}
+
+#[test]
+fn no_clone_is_written_from_an_answer_that_could_claim_nothing() {
+    let steps = drifting(60, 100, 1, 2);
+    let folder = tempfile::tempdir().unwrap();
+    let [log, out] = ["log.csv", "policy.npz"].map(|name| folder.path().join(name));
+    let line = |row: usize| format!("{},{}\n", steps.x[row], steps.actions[row]);
+    let lines: String = (0..steps.x.nrows()).map(line).collect();
+    std::fs::write(&log, format!("x,action\n{lines}")).unwrap();
+    let mut command = psi(&["imitate", "--significance", "1e-9", "--out"]);
+    let output = command.args([&out, &log]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("no space to fit in"));
+    assert!(output.status.code() == Some(1) && !out.exists());
 }

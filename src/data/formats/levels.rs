@@ -60,8 +60,8 @@ impl Dictionary {
 
 fn too_many(levels: &str) -> String {
     format!(
-        "it has {levels} levels; a level for nearly every row marks an identifier, which would explain any action. \
-         Leave it out with --exclude"
+        "it has {levels} levels; a level for nearly every row marks an identifier, which would \
+         explain any action. Leave it out with --exclude"
     )
 }
 

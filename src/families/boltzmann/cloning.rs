@@ -41,7 +41,7 @@ impl Imitation for Cloner {
         let store = data
             .executor
             .store(preparation, rows, data.memory.stored_rows);
-        let steps = store.count(|_| true)?.max(1.0);
+        let steps = store.count(None)?.max(1.0);
         let likelihood = Likelihood {
             store,
             rows: steps,

@@ -9,7 +9,8 @@ use crate::base::linalg::{dot, softmax};
 use crate::base::ordered::add_into;
 use crate::compute::{Backend, Statistic};
 use crate::data::Block;
-use crate::families::cloning::{FreeTerms, Method};
+use crate::families::cloning::FreeTerms;
+use crate::options::Method;
 
 /// Stands in for a probability that has underflowed, whose logarithm is then multiplied by zero.
 const LEAST_PROBABILITY: f64 = 1e-300;

@@ -39,7 +39,7 @@ impl LastWeightTerm for Sharpness {
     }
 
     fn for_rows(&self, store: &Store) -> Result<Box<dyn LastWeightTerm>> {
-        let rows = store.count(|label| label == Side::Inside as u32)?;
+        let rows = store.count(Some(Side::Inside as u32))?;
         Ok(Box::new(Self { rows, ..*self }))
     }
 }

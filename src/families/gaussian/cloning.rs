@@ -11,8 +11,9 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Backend, Moments, Statistic};
 use crate::data::{Block, Selection};
 use crate::design::Dataset;
-use crate::families::cloning::{Cloned, Density, FreeTerms, Imitation, Method, Regulariser, Total};
+use crate::families::cloning::{Cloned, Density, FreeTerms, Imitation, Regulariser, Total};
 use crate::families::proximal::{Quadratic, maximise};
+use crate::options::Method;
 
 /// Just enough to choose among dependent terms.
 const PRIOR: f64 = 1e-13;

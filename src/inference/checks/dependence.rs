@@ -32,15 +32,15 @@ pub struct Dependence {
 
 /// What one horizon shows of one series of scores.
 #[derive(Clone, Copy)]
-struct Echo {
+struct AtHorizon {
     z: f64,
     time: f64,
 }
 
-/// One for each horizon.
-struct Echoes([Echo; FADES]);
+/// How one series of scores persists.
+struct Persistence([AtHorizon; FADES]);
 
-impl Echo {
+impl AtHorizon {
     /// From Σc, Σc² and Σ E[c²] over the products c, and the sum of the squared scores.
     fn new([sum, observed, expected]: [f64; 3], squared_scores: f64) -> Self {
         // Rare large scores make either variance too small on its own.
@@ -52,11 +52,11 @@ impl Echo {
     }
 }
 
-impl Echoes {
+impl Persistence {
     fn of_column(products: &LaggedProducts, column: usize) -> Self {
         Self(std::array::from_fn(|fade| {
             let sums = products.sums[fade].each_ref().map(|sums| sums[column]);
-            Echo::new(sums, products.squared_scores[column])
+            AtHorizon::new(sums, products.squared_scores[column])
         }))
     }
 
@@ -65,7 +65,7 @@ impl Echoes {
         let total = |columns: &Vec<f64>| columns[..terms].iter().sum::<f64>();
         Self(std::array::from_fn(|fade| {
             let [sum, _, expected] = products.sums[fade].each_ref().map(total);
-            Echo::new(
+            AtHorizon::new(
                 [sum, products.squared_totals[fade], expected],
                 total(&products.squared_scores),
             )
@@ -73,8 +73,8 @@ impl Echoes {
     }
 
     fn time(&self) -> f64 {
-        let noticed = self.0.iter().filter(|echo| echo.z > NOTICEABLE);
-        noticed.map(|echo| echo.time).fold(1.0, f64::max)
+        let noticed = self.0.iter().filter(|at| at.z > NOTICEABLE);
+        noticed.map(|at| at.time).fold(1.0, f64::max)
     }
 
     /// Half of the false alarms are shared among `tests` series like this one.
@@ -85,21 +85,21 @@ impl Echoes {
         let threshold = (2.0 * (looks / (0.5 * FALSE_ALARMS * TAIL_DIVISOR)).ln()).sqrt();
         self.0
             .iter()
-            .any(|echo| echo.z > threshold && echo.time > HARMLESS)
+            .any(|at| at.z > threshold && at.time > HARMLESS)
     }
 }
 
 pub fn measure(sample: &Sample) -> Dependence {
     let terms = sample.data.terms();
     let products = lagged_products(sample);
-    let each: Vec<Echoes> = (0..terms)
-        .map(|term| Echoes::of_column(&products, term))
+    let each: Vec<Persistence> = (0..terms)
+        .map(|term| Persistence::of_column(&products, term))
         .collect();
     let singled_out: Vec<usize> = (0..terms)
         .filter(|&term| each[term].is_alarming(terms))
         .collect();
     let dependent = if singled_out.is_empty() {
-        let is_widespread = Echoes::pooled(&products, terms).is_alarming(1);
+        let is_widespread = Persistence::pooled(&products, terms).is_alarming(1);
         is_widespread.then(|| {
             (0..terms)
                 .filter(|&term| each[term].time() > HARMLESS)
@@ -110,8 +110,8 @@ pub fn measure(sample: &Sample) -> Dependence {
     };
     Dependence {
         terms: dependent,
-        time: each.iter().map(Echoes::time).fold(1.0, f64::max),
-        residual_time: Echoes::of_column(&products, terms).time(),
+        time: each.iter().map(Persistence::time).fold(1.0, f64::max),
+        residual_time: Persistence::of_column(&products, terms).time(),
     }
 }
 

@@ -204,6 +204,10 @@ impl<'a> Prober<'a> {
             .map(|(round, warning)| (*round, warning));
         let with_rounds = |(first, rounds): (&Warning, Vec<usize>)| {
             let mut message = format!("In round {}: {}", rounds[0], first.message);
+            if advises_other_options(first) {
+                message +=
+                    " That advice is for `identify`, on such a log; a probe lacks those options.";
+            }
             match &rounds[1..] {
                 [] => {}
                 [other] => message += &format!(" Likewise in round {other}."),
@@ -216,4 +220,13 @@ impl<'a> Prober<'a> {
         };
         Warning::gather(all).into_iter().map(with_rounds).collect()
     }
+}
+
+fn advises_other_options(warning: &Warning) -> bool {
+    let mut found = false;
+    warning.spelled(|option, _| {
+        found |= !["significance", "test", "seed"].contains(&option);
+        String::new()
+    });
+    found
 }
