@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::base::simd;
 use crate::compute::{Job, Rowset};
 
 /// In units of the action's deviation. Below it, the likelihood measures the optimiser and not the
@@ -50,24 +51,27 @@ impl Job for Round {
         let members = weights.len() / rows.network.parameters();
         let in_layers = rows.network.log_sigmas() * members;
         let decay = 1.0 / (PRIOR_VARIANCE * self.training_rows as f32);
+        let mut decays = vec![0.0; weights.len()];
+        decays[..in_layers].fill(decay);
         let mut first = vec![0.0f32; weights.len()];
         let mut second = vec![0.0f32; weights.len()];
         for (batch, step) in self.batches.iter().zip(1..) {
             let gradient = rows.gradient(batch.clone(), &weights)?;
             let rate = self.rate(step);
-            let moving = weights.iter_mut().zip(gradient).zip(&self.free).enumerate();
-            let moments = first.iter_mut().zip(&mut second);
-            for ((index, ((weight, sum), free)), (first, second)) in moving.zip(moments) {
-                let pull = if index < in_layers {
-                    decay * *weight
-                } else {
-                    0.0
-                };
-                let slope = (sum / batch.len() as f32 - pull) * free;
-                *first += FIRST_MOMENT[1] * (slope - *first);
-                *second += SECOND_MOMENT[1] * (slope * slope - *second);
-                *weight += rate * *first / (second.sqrt() + EPSILON);
-            }
+            let rows_summed = batch.len() as f32;
+            let moving = weights.iter_mut().zip(&gradient).zip(&self.free);
+            let moments = first.iter_mut().zip(&mut second).zip(&decays);
+            simd::run(
+                #[inline(always)]
+                || {
+                    for (((weight, sum), free), ((first, second), decay)) in moving.zip(moments) {
+                        let slope = (sum / rows_summed - decay * *weight) * free;
+                        *first += FIRST_MOMENT[1] * (slope - *first);
+                        *second += SECOND_MOMENT[1] * (slope * slope - *second);
+                        *weight += rate * *first / (second.sqrt() + EPSILON);
+                    }
+                },
+            );
             for log_sigma in &mut weights[in_layers..] {
                 *log_sigma = log_sigma.max(SIGMA_FLOOR.ln());
             }
