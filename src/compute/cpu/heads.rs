@@ -1,0 +1,100 @@
+//! A deep network's likelihoods. Lanes run across rows. Its twin is shaders/heads.wgsl.
+//!
+//! Each takes its outputs and targets as columns of a batch, finds each row's ℓ, and replaces the
+//! outputs with the slopes of the batch's mean ℓ.
+
+use super::lanes::{Lanes, vectorised};
+use crate::compute::training::{BATCH, LEAST_SCALE};
+
+/// Where an output is 0, these are the logarithms of the scale and of the odds of a lapse.
+const USUAL_LOG_SCALE: f64 = -1.0;
+const USUAL_LOG_ODDS: f64 = -3.0;
+/// So that one surprising choice costs a bounded amount.
+const LEAST_ODDS: f64 = 1e-3;
+/// Exponents stay within these, so that no product of slopes overflows or becomes subnormal.
+const LEAST_EXPONENT: f64 = -20.0;
+const GREATEST_EXPONENT: f64 = 10.0;
+const PER_ROW: f64 = 1.0 / BATCH as f64;
+
+/// The logistic scale that an output stands for.
+pub fn scale(output: f64) -> f64 {
+    LEAST_SCALE + (output + USUAL_LOG_SCALE).min(GREATEST_EXPONENT).exp()
+}
+
+#[inline(always)]
+fn power<T: super::Real, S: pulp::Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
+    let floored = x.max(x.constant(LEAST_EXPONENT));
+    floored.min(x.constant(GREATEST_EXPONENT)).exp().0
+}
+
+vectorised! {
+    /// With z = (value − centre)/scale, ℓ is ln σ(z) at or below the value, ln σ(−z) at or above
+    /// it, and their sum less ln(scale) at the value itself.
+    pub fn amounts<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
+        let zero = Lanes::<T, S>::zero(simd);
+        let one = zero + 1.0;
+        for row in (0..BATCH).step_by(Lanes::<T, S>::COUNT) {
+            let mut total = zero;
+            for first in (row..outputs.len()).step_by(2 * BATCH) {
+                let second = first + BATCH;
+                let excess = power(Lanes::load(simd, &outputs[second..]) + USUAL_LOG_SCALE);
+                let scale = excess + LEAST_SCALE;
+                let inverse = one / scale;
+                let value = Lanes::load(simd, &targets[first..]);
+                let z = (value - Lanes::load(simd, &outputs[first..])) * inverse;
+                let side = Lanes::<T, S>::load(simd, &targets[second..]);
+                let lower = side.if_below(0.5, one, zero);
+                let upper = side.if_below(-0.5, zero, one);
+                let inside = lower * upper;
+                let small = power(-z.abs());
+                let softness = (small + 1.0).ln(small);
+                let tails = lower * (z.min(zero) - softness) - upper * (z.max(zero) + softness);
+                total = total + tails - inside * scale.ln(scale - 1.0);
+                let sigmoid = z.if_below(0.0, small, one) / (small + 1.0);
+                let slope = lower - (lower + upper) * sigmoid;
+                let factor = inverse * -PER_ROW;
+                (slope * factor).store(&mut outputs[first..]);
+                ((z * slope + inside) * excess * factor).store(&mut outputs[second..]);
+            }
+            total.store(&mut scores[row..]);
+        }
+    }
+}
+
+vectorised! {
+    /// p = (1 − lapse)·softmax + lapse/actions. The last output sets the odds of a lapse.
+    pub fn choices<T>[simd: S](outputs: &mut [T], labels: &[T], scores: &mut [T]) {
+        let zero = Lanes::<T, S>::zero(simd);
+        let one = zero + 1.0;
+        let (outputs, lapses) = outputs.split_at_mut(outputs.len() - BATCH);
+        let uniform = BATCH as f64 / outputs.len() as f64;
+        for row in (0..BATCH).step_by(Lanes::<T, S>::COUNT) {
+            let label = Lanes::<T, S>::load(simd, &labels[row..]);
+            let mut most = Lanes::<T, S>::load(simd, &outputs[row..]);
+            for column in outputs.chunks_exact(BATCH) {
+                most = most.max(Lanes::load(simd, &column[row..]));
+            }
+            let mut total = zero;
+            let mut chosen = zero;
+            for (action, column) in outputs.chunks_exact_mut(BATCH).enumerate() {
+                let weight = power(Lanes::load(simd, &column[row..]) - most);
+                weight.store(&mut column[row..]);
+                total = total + weight;
+                chosen = (label - action as f64).abs().if_below(0.5, weight, chosen);
+            }
+            let inverse = one / total;
+            let softmax = chosen * inverse;
+            let odds = power(Lanes::load(simd, &lapses[row..]) + USUAL_LOG_ODDS);
+            let attentive = one / (odds + (1.0 + LEAST_ODDS));
+            let p = attentive * (softmax + (odds + LEAST_ODDS) * uniform);
+            p.ln(p - 1.0).store(&mut scores[row..]);
+            let factor = attentive * PER_ROW / p;
+            for (action, column) in outputs.chunks_exact_mut(BATCH).enumerate() {
+                let is_own = (label - action as f64).abs().if_below(0.5, one, zero);
+                let surprise = is_own - Lanes::load(simd, &column[row..]) * inverse;
+                (factor * softmax * surprise).store(&mut column[row..]);
+            }
+            (factor * attentive * odds * (-softmax + uniform)).store(&mut lapses[row..]);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The operations of a network's passes, besides products. Its twin is shaders/layers.wgsl.
+
+use super::lanes::{Lanes, vectorised};
+use crate::base::simd;
+use crate::compute::training::Grid;
+
+/// A rectifier's gate opens between minus and plus this.
+const GATE_REACH: f64 = 2.0;
+
+/// Row i of `to` starts with the first `length` entries of column i of `from`.
+pub fn copy_columns(from: &[f32], from_step: usize, to: &mut [f32], to_step: usize, length: usize) {
+    for (column, row) in to.chunks_exact_mut(to_step).enumerate() {
+        let entries = from[column..].iter().step_by(from_step);
+        for (place, &entry) in row[..length].iter_mut().zip(entries) {
+            *place = entry;
+        }
+    }
+}
+
+pub fn transpose([source, out]: [&mut [f32]; 2], from: Grid, to: Grid) {
+    copy_columns(source, from.step, out, to.step, to.columns);
+    for row in out.chunks_exact_mut(to.step) {
+        row[to.columns..].fill(0.0);
+    }
+}
+
+pub fn rectify([values, slopes]: [&mut [f32]; 2], grid: Grid, slope_grid: Grid) {
+    gate(values, slopes, grid.step, slope_grid.step);
+    for row in values.chunks_exact_mut(grid.step) {
+        row[grid.columns] = 1.0;
+    }
+}
+
+vectorised! {
+    /// x·g(x), where the gate g rises from 0 to 1 along a cubic. It has SiLU's shape, and no exp.
+    fn gate<T>[simd: S](values: &mut [T], slopes: &mut [T], step: usize, slope_step: usize) {
+        let lanes = Lanes::<T, S>::COUNT;
+        for (row, slopes) in values.chunks_exact_mut(step).zip(slopes.chunks_exact_mut(slope_step)) {
+            for (value, slope) in row.chunks_exact_mut(lanes).zip(slopes.chunks_exact_mut(lanes)) {
+                let x = Lanes::<T, S>::load(simd, value);
+                let t = (x * GATE_REACH.recip()).min(x.constant(1.0)).max(x.constant(-1.0));
+                let square = t * t;
+                let rise = square.mul_add(x.constant(-0.25), x.constant(0.75));
+                let gate = rise.mul_add(t, x.constant(0.5));
+                let gate_slope = square.mul_add(x.constant(-0.75), x.constant(0.75));
+                (x * gate).store(value);
+                gate_slope.mul_add(t, gate).store(slope);
+            }
+        }
+    }
+}
+
+pub fn chain([deltas, slopes]: [&mut [f32]; 2]) {
+    simd::run(
+        #[inline(always)]
+        || {
+            for (delta, slope) in deltas.iter_mut().zip(slopes) {
+                *delta *= *slope;
+            }
+        },
+    );
+}

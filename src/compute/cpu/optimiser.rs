@@ -1,0 +1,140 @@
+//! The operations that turn a gradient into a move. Its twin is shaders/optimiser.wgsl.
+
+use super::table::STRIP;
+use crate::base::simd;
+use crate::compute::training::{BATCH, Course};
+
+/// The lasso on a row of norm w is ln(1 + K·w)/K, which spares the inputs that matter.
+const LASSO_KNEE: f32 = 3.0;
+/// Rounds off the lasso's corner at zero.
+const LEAST_SQUARED_NORM: f32 = 1e-6;
+/// Keeps a weight with no slope still.
+const LEAST_SQUARED_SLOPE: f32 = 1e-16;
+/// Smaller numbers become zero, since their products would be subnormal, and slow.
+const NEGLIGIBLE: f32 = 1e-15;
+/// The share of the scatter that lasts through a turn.
+const SCATTER_KEPT: f32 = 0.7;
+/// As a share of the scatter's trace. It holds an axis with no scatter where it is.
+const AXIS_DAMPING: f32 = 1e-5;
+
+#[inline(always)]
+fn flushed(value: f32) -> f32 {
+    if value.abs() < NEGLIGIBLE { 0.0 } else { value }
+}
+
+/// Of whole strips.
+#[inline(always)]
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; STRIP];
+    for (a, b) in a
+        .as_chunks::<STRIP>()
+        .0
+        .iter()
+        .zip(b.as_chunks::<STRIP>().0)
+    {
+        for lane in 0..STRIP {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            sums[lane] += sums[lane + half];
+        }
+    }
+    sums[0]
+}
+
+#[inline(always)]
+fn add_multiple(sums: &mut [f32], factor: f32, terms: &[f32]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum += factor * term;
+    }
+}
+
+pub fn ridge([gradient, weights]: [&mut [f32]; 2], strength: f32) {
+    simd::run(
+        #[inline(always)]
+        || add_multiple(gradient, -strength, weights),
+    );
+}
+
+pub fn lasso([gradient, weights, deltas, penalties]: [&mut [f32]; 4], step: usize, strength: f32) {
+    simd::run(
+        #[inline(always)]
+        || {
+            // Each delta is already divided by the size of the batch.
+            let noise = (BATCH as f32 * dot(deltas, deltas)).sqrt();
+            let rows = gradient
+                .chunks_exact_mut(step)
+                .zip(weights.chunks_exact(step));
+            for ((gradient, weights), &penalty) in rows.zip(&*penalties) {
+                if penalty < 0.0 {
+                    gradient.fill(0.0);
+                    continue;
+                }
+                let norm = (dot(weights, weights) + LEAST_SQUARED_NORM).sqrt();
+                let pull = strength * noise * penalty / (1.0 + LASSO_KNEE * norm);
+                add_multiple(gradient, -pull / norm, weights);
+            }
+        },
+    );
+}
+
+pub fn adam([gradient, first, second]: [&mut [f32]; 3]) {
+    let [first_gain, second_gain] = Course::MOMENT_GAINS;
+    simd::run(
+        #[inline(always)]
+        || {
+            for ((slope, first), second) in gradient.iter_mut().zip(first).zip(second) {
+                *first = flushed(*first + first_gain * (*slope - *first));
+                *second += second_gain * (*slope * *slope + LEAST_SQUARED_SLOPE - *second);
+                *slope = *first / second.sqrt();
+            }
+        },
+    );
+}
+
+pub fn advance(
+    [weights, direction]: [&mut [f32]; 2],
+    step: usize,
+    penalties: Option<&[f32]>,
+    rate: f32,
+) {
+    simd::run(
+        #[inline(always)]
+        || {
+            let rows = weights
+                .chunks_exact_mut(step)
+                .zip(direction.chunks_exact(step));
+            for (row, (weights, direction)) in rows.enumerate() {
+                if penalties.is_none_or(|penalties| penalties[row] >= 0.0) {
+                    add_multiple(weights, rate, direction);
+                }
+            }
+        },
+    );
+}
+
+pub fn turn([axes, scatter, product]: [&mut [f32]; 3], step: usize) {
+    let trace = scatter.iter().step_by(step + 1).sum::<f32>() + NEGLIGIBLE;
+    simd::run(
+        #[inline(always)]
+        || {
+            for ((axis, scatter), product) in axes.iter_mut().zip(scatter).zip(product) {
+                *axis = AXIS_DAMPING * *axis + *product / trace;
+                *scatter = flushed(SCATTER_KEPT * *scatter);
+            }
+            // Gram–Schmidt.
+            for start in (0..axes.len()).step_by(step) {
+                let (axis, later) = axes[start..].split_at_mut(step);
+                let factor = dot(axis, axis).sqrt().max(NEGLIGIBLE).recip();
+                for entry in axis.iter_mut() {
+                    *entry = flushed(factor * *entry);
+                }
+                for other in later.chunks_exact_mut(step) {
+                    add_multiple(other, -dot(axis, other), axis);
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,100 @@
+//! What to train, and for how long. It is plain data, so that it can travel.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::perceptron::{BATCH, Perceptron};
+use super::program::Program;
+
+/// A job that takes networks through one course, and then scores rows with them.
+#[derive(Serialize, Deserialize)]
+pub struct Training {
+    pub course: Course,
+    pub trainees: Vec<Trainee>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Course {
+    pub perceptron: Perceptron,
+    /// The steps that the networks have already taken.
+    pub steps_before: usize,
+    pub paces: Vec<Pace>,
+    /// The precision of the prior on each weight, over the number of training rows.
+    pub ridge: f32,
+}
+
+/// Of one step.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Pace {
+    pub rate: f32,
+    /// Multiplies each input's own strength, and the deviation of one row's gradient.
+    pub lasso: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Trainee {
+    /// See [`Arena::start`](super::Arena::start).
+    pub state: Vec<f32>,
+    /// The rows that it must not train on.
+    pub unseen: Range<usize>,
+    pub scored: Range<usize>,
+    /// Trainees with the same number, and the same unseen rows, get the same batches.
+    pub shuffle: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Trained {
+    pub state: Vec<f32>,
+    /// The log-likelihood of each scored row.
+    pub scores: Vec<f32>,
+}
+
+/// Draw k is training row (start + k·stride) mod `rows`. With a stride near the golden section,
+/// each batch spreads evenly over the log, and every row comes once before any comes twice.
+#[derive(Clone, Copy)]
+pub struct Draws {
+    pub rows: usize,
+    pub start: usize,
+    pub stride: usize,
+}
+
+impl Course {
+    /// The share of Adam's first and second moments that each step replaces.
+    pub const MOMENT_GAINS: [f32; 2] = [0.1, 0.01];
+
+    /// Each step's program, and its pace with Adam's correction for moments that start at zero.
+    pub fn steps(&self) -> impl Iterator<Item = (Program, Pace)> {
+        let numbered = self.paces.iter().zip(self.steps_before + 1..);
+        numbered.map(|(&pace, step)| {
+            let [first, second] =
+                Self::MOMENT_GAINS.map(|gain| 1.0 - (1.0 - gain).powi(step as i32));
+            let rate = pace.rate * second.sqrt() / first;
+            (Program::of_step(step), Pace { rate, ..pace })
+        })
+    }
+
+    /// For a trainee among this many resident rows.
+    pub fn draws(&self, trainee: &Trainee, resident: usize) -> Draws {
+        const GOLDEN_SECTION: f64 = 0.618_033_988_749_895;
+        let rows = resident - trainee.unseen.len();
+        let mut stride = (GOLDEN_SECTION * rows as f64) as usize;
+        while greatest_common_divisor(stride, rows) != 1 {
+            stride += 1;
+        }
+        let drawn = (trainee.shuffle % rows as u64) as usize + self.steps_before * BATCH;
+        Draws {
+            rows,
+            start: drawn % rows * stride % rows,
+            stride,
+        }
+    }
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
+}

@@ -1,0 +1,308 @@
+//! A step of training, as operations on an arena.
+//!
+//! The optimiser is SOAP (Vyas and others, 2024): Adam, run along the principal axes of each
+//! layer's recent gradients. Logged features are strongly correlated, and on them it needs about a
+//! third of plain Adam's steps.
+
+use super::arena::{Arena, Axes, Grid, Layer};
+
+/// Steps between updates of the scatter, and of the axes that are found from it.
+const OBSERVE_EVERY: usize = 4;
+const TURN_EVERY: usize = 32;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Operation {
+    /// Fills the batch with training rows, or with the next rows to be scored.
+    Gather {
+        training: bool,
+    },
+    /// out = left · right. With `transposed`, leftᵀ · right. With `adding`, out grows by that.
+    Product {
+        left: Grid,
+        right: Grid,
+        out: Grid,
+        transposed: bool,
+        adding: bool,
+    },
+    Transpose {
+        from: Grid,
+        to: Grid,
+    },
+    /// Rectifies the values, notes the derivatives, and sets the next column to 1.
+    Rectify {
+        values: Grid,
+        slopes: Grid,
+    },
+    /// Multiplies entry by entry.
+    Chain {
+        deltas: Grid,
+        slopes: Grid,
+    },
+    /// Finds each row's ℓ, and replaces the outputs with the slopes of the batch's mean ℓ.
+    Score {
+        training: bool,
+    },
+    /// Adds the slope of the ridge penalty.
+    Ridge {
+        gradient: Grid,
+        weights: Grid,
+    },
+    /// Adds the slope of the group lasso on the first layer's rows, whose strength is in units of
+    /// the gradient's own noise. It zeroes the rows of dropped inputs.
+    Lasso {
+        gradient: Grid,
+        weights: Grid,
+        deltas: Grid,
+    },
+    /// Updates the moments, and replaces the gradient with the direction to move in.
+    Adam {
+        gradient: Grid,
+        first: Grid,
+        second: Grid,
+    },
+    /// In the first layer, the rows of dropped inputs stay.
+    Move {
+        weights: Grid,
+        direction: Grid,
+        is_first: bool,
+    },
+    /// One step of orthogonal iteration, given `product` = axes · scatter. The scatter then fades.
+    Turn {
+        axes: Grid,
+        scatter: Grid,
+        product: Grid,
+    },
+}
+
+impl Operation {
+    pub fn flops(&self) -> usize {
+        match self {
+            Self::Product { right, out, .. } => 2 * out.rows * out.columns * right.rows,
+            _ => 0,
+        }
+    }
+}
+
+/// Each kind of step does all that the one before does.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Program {
+    Scoring,
+    Learning,
+    Observing,
+    Turning,
+}
+
+impl Program {
+    pub const ALL: [Self; 4] = [
+        Self::Scoring,
+        Self::Learning,
+        Self::Observing,
+        Self::Turning,
+    ];
+
+    /// For the step with this number, from 1. The axes change fastest at the start.
+    pub fn of_step(step: usize) -> Self {
+        let is_early = step < TURN_EVERY;
+        if step.is_multiple_of(TURN_EVERY) || is_early && step.is_power_of_two() {
+            Self::Turning
+        } else if is_early || step.is_multiple_of(OBSERVE_EVERY) {
+            Self::Observing
+        } else {
+            Self::Learning
+        }
+    }
+}
+
+pub struct Programs([Vec<Operation>; Program::ALL.len()]);
+
+impl Programs {
+    pub fn new(arena: &Arena) -> Self {
+        Self(Program::ALL.map(|program| {
+            let mut writer = Writer {
+                arena,
+                program,
+                operations: Vec::new(),
+            };
+            writer.forward();
+            if program > Program::Scoring {
+                writer.backward();
+            }
+            writer.operations
+        }))
+    }
+
+    pub fn get(&self, program: Program) -> &[Operation] {
+        &self.0[program as usize]
+    }
+
+    pub fn flops(&self, program: Program) -> usize {
+        self.get(program).iter().map(Operation::flops).sum()
+    }
+}
+
+struct Writer<'a> {
+    arena: &'a Arena,
+    program: Program,
+    operations: Vec<Operation>,
+}
+
+impl Writer<'_> {
+    fn push(&mut self, operation: Operation) {
+        self.operations.push(operation);
+    }
+
+    fn product(&mut self, [left, right, out]: [Grid; 3], transposed: bool, adding: bool) {
+        self.push(Operation::Product {
+            left,
+            right,
+            out,
+            transposed,
+            adding,
+        });
+    }
+
+    fn multiply(&mut self, left: Grid, right: Grid, out: Grid) {
+        self.product([left, right, out], false, false);
+    }
+
+    /// The result lasts until the last spare is next used.
+    fn transposed(&mut self, from: Grid) -> Grid {
+        let to = self.arena.spares[2].reshaped(from.columns, from.rows);
+        self.push(Operation::Transpose { from, to });
+        to
+    }
+
+    fn forward(&mut self) {
+        let arena = self.arena;
+        let training = self.program > Program::Scoring;
+        self.push(Operation::Gather { training });
+        for (layer, &slopes) in arena.slopes.iter().enumerate() {
+            let values = arena.inputs[layer + 1].first_columns(slopes.columns);
+            self.multiply(arena.inputs[layer], arena.weights(layer), values);
+            self.push(Operation::Rectify { values, slopes });
+        }
+        let last = arena.perceptron.layers;
+        self.multiply(arena.inputs[last], arena.weights(last), arena.outputs);
+        self.push(Operation::Score { training });
+    }
+
+    fn backward(&mut self) {
+        let arena = self.arena;
+        let mut deltas = arena.outputs;
+        for (index, layer) in arena.layers.iter().enumerate().rev() {
+            let weights = layer.weights;
+            let [gradient, spare, _] = arena
+                .spares
+                .map(|spare| spare.reshaped(weights.rows, weights.columns));
+            self.product([arena.inputs[index], deltas, gradient], true, false);
+            self.push(Operation::Ridge { gradient, weights });
+            if index == 0 {
+                self.push(Operation::Lasso {
+                    gradient,
+                    weights,
+                    deltas,
+                });
+            } else {
+                deltas = self.pass_down(index, deltas);
+            }
+            if self.program >= Program::Observing {
+                self.observe(layer, gradient);
+            }
+            if self.program == Program::Turning {
+                self.turn_layer(layer, spare);
+            }
+            let direction = self.direction(layer, [gradient, spare]);
+            self.push(Operation::Move {
+                weights,
+                direction,
+                is_first: index == 0,
+            });
+        }
+    }
+
+    /// From a layer's deltas to those of the one below.
+    fn pass_down(&mut self, layer: usize, deltas: Grid) -> Grid {
+        let weights = self.arena.weights(layer);
+        let below = self.arena.deltas[layer % 2];
+        let without_biases = self.transposed(weights.first_rows(weights.rows - 1));
+        self.multiply(deltas, without_biases, below);
+        self.push(Operation::Chain {
+            deltas: below,
+            slopes: self.arena.slopes[layer - 1],
+        });
+        below
+    }
+
+    fn observe(&mut self, layer: &Layer, gradient: Grid) {
+        if let Some(axes) = layer.input_axes {
+            let transposed = self.transposed(gradient);
+            self.product([gradient, transposed, axes.scatter], false, true);
+        }
+        if let Some(axes) = layer.output_axes {
+            self.product([gradient, gradient, axes.scatter], true, true);
+        }
+    }
+
+    /// Finds new axes, and carries the first moment over to them.
+    fn turn_layer(&mut self, layer: &Layer, spare: Grid) {
+        let moment = layer.first_moment;
+        if let Some(axes) = layer.input_axes {
+            self.multiply(axes.columns, moment, spare);
+            self.turn(axes);
+            self.multiply(axes.rows, spare, moment);
+        }
+        if let Some(axes) = layer.output_axes {
+            self.multiply(moment, axes.rows, spare);
+            self.turn(axes);
+            self.multiply(spare, axes.columns, moment);
+        }
+    }
+
+    fn turn(&mut self, axes: Axes) {
+        let side = axes.rows.rows;
+        let product = self.arena.spares[2].reshaped(side, side);
+        self.multiply(axes.rows, axes.scatter, product);
+        self.push(Operation::Turn {
+            axes: axes.rows,
+            scatter: axes.scatter,
+            product,
+        });
+        self.push(Operation::Transpose {
+            from: axes.rows,
+            to: axes.columns,
+        });
+    }
+
+    /// Adam's direction along the axes. The first of `pair` holds the gradient.
+    fn direction(&mut self, layer: &Layer, mut pair: [Grid; 2]) -> Grid {
+        let (inputs, outputs) = (layer.input_axes, layer.output_axes);
+        let onto = [
+            inputs.map(|axes| axes.rows),
+            outputs.map(|axes| axes.columns),
+        ];
+        let back = [
+            inputs.map(|axes| axes.columns),
+            outputs.map(|axes| axes.rows),
+        ];
+        self.sandwich(onto, &mut pair);
+        self.push(Operation::Adam {
+            gradient: pair[0],
+            first: layer.first_moment,
+            second: layer.second_moment,
+        });
+        self.sandwich(back, &mut pair);
+        pair[0]
+    }
+
+    /// Replaces the first of `pair` with left · it · right.
+    fn sandwich(&mut self, [left, right]: [Option<Grid>; 2], pair: &mut [Grid; 2]) {
+        if let Some(left) = left {
+            self.multiply(left, pair[0], pair[1]);
+            pair.reverse();
+        }
+        if let Some(right) = right {
+            self.multiply(pair[0], right, pair[1]);
+            pair.reverse();
+        }
+    }
+}
