@@ -1,0 +1,94 @@
+// Interprets the operations of training, which compute/training/program.rs describes.
+// It follows arena.wgsl, layers.wgsl, heads.wgsl and optimiser.wgsl.
+// Its twin is compute/cpu/training.rs.
+
+const GATHER = 0u;
+const PRODUCT = 1u;
+const TRANSPOSE = 2u;
+const RECTIFY = 3u;
+const CHAIN = 4u;
+const SCORE = 5u;
+const RIDGE = 6u;
+const LASSO = 7u;
+const ADAM = 8u;
+const MOVE = 9u;
+const TURN = 10u;
+
+// Draw number step·BATCH + row. Products are reduced as they go, and so fit 32 bits for up to 2^20
+// rows and 2^19 steps.
+fn training_row(step: u32, row: u32) -> u32 {
+    let count = member.training_rows;
+    let per_step = BATCH * member.stride % count;
+    let per_256_steps = 256u * per_step % count;
+    let before = step / 256u * per_256_steps + step % 256u * per_step;
+    let drawn = (member.start + before + row * member.stride) % count;
+    return drawn + select(member.unseen_count, 0u, drawn < member.unseen_start);
+}
+
+fn gather(batch: Grid, training: bool, number: u32) {
+    for (var index = thread; index < vectors(batch); index += GROUP) {
+        let row = index / batch.step;
+        let scored = member.scored_start + min(number * BATCH + row, member.scored_count - 1u);
+        let wanted = columns_of(index % batch.step);
+        let column = min(wanted, vec4u(ROW - 1u));
+        let at = select(scored, training_row(number, row), training) * ROW + column;
+        let entries = vec4f(rows[at.x], rows[at.y], rows[at.z], rows[at.w]);
+        memory[batch.at + index] = select(ZERO, entries, wanted == column);
+    }
+}
+
+fn score(outputs: Grid, batch: Grid, training: bool, number: u32) {
+    for (var row = thread; row < BATCH; row += GROUP) {
+        if CHOICES {
+            by_row[row] = choices(outputs, batch, row);
+        } else {
+            by_row[row] = amounts(outputs, batch, row);
+        }
+    }
+    workgroupBarrier();
+    for (var vector = thread; !training && vector < BATCH / 4u; vector += GROUP) {
+        let row = columns_of(vector);
+        let scores = vec4f(by_row[row.x], by_row[row.y], by_row[row.z], by_row[row.w]);
+        memory[(member.scores_at + number * BATCH) / 4u + vector] = scores;
+    }
+}
+
+fn apply(instruction: Instruction, piece: Piece) {
+    let a = placed(instruction.grids[0]);
+    let b = placed(instruction.grids[1]);
+    let c = placed(instruction.grids[2]);
+    let on = instruction.switches[0] == 1u;
+    switch instruction.code {
+        case GATHER: { gather(a, on, piece.number); }
+        case PRODUCT: { product(a, b, c, on, instruction.switches[1] == 1u); }
+        case TRANSPOSE: { transpose_into(a, b); }
+        case RECTIFY: { rectify(a, b); }
+        case CHAIN: { chain(a, b); }
+        case SCORE: { score(a, b, on, piece.number); }
+        case RIDGE: { ridge(a, b, piece.ridge); }
+        case LASSO: { lasso(a, b, c, piece.lasso); }
+        case ADAM: { adam(a, b, c); }
+        case MOVE: { advance(a, b, on, piece.rate); }
+        case TURN, default: { turn(a, b, c); }
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) index: u32) {
+    thread = index;
+    member = members[group.x];
+    var finished = 0u;
+    for (var at = portion.first; at < portion.first + portion.count; at++) {
+        let piece = pieces[at];
+        var next = piece.first;
+        for (; next < piece.end; next++) {
+            apply(instructions[next], piece);
+            storageBarrier();
+            workgroupBarrier();
+        }
+        finished += u32(next == piece.end);
+    }
+    if thread == 0u {
+        memory[group.x].x += f32(finished);
+    }
+}

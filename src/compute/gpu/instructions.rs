@@ -1,0 +1,193 @@
+//! The operations of training, as shaders/training.wgsl reads them.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::device::SOFTWARE_ITERATIONS;
+use crate::compute::training::{Arena, BATCH, Grid, Operation, Program, Programs};
+
+/// Threads that may share one network. Every device allows the most.
+const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
+/// Entries in a `vec4f`.
+const VECTOR: usize = 4;
+/// lavapipe passes once through every loop of the shader for each instruction, whichever it is.
+const OVERHEAD: usize = 48;
+
+/// The shader's constants of the same names.
+#[derive(Clone, Copy)]
+enum Code {
+    Gather,
+    Product,
+    Transpose,
+    Rectify,
+    Chain,
+    Score,
+    Ridge,
+    Lasso,
+    Adam,
+    Move,
+    Turn,
+}
+
+/// Its twin is in shaders/arena.wgsl.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Instruction {
+    code: u32,
+    switches: [u32; 2],
+    grids: [[u32; 4]; 3],
+}
+
+/// Gathers consecutive items into runs that stay within lavapipe's limit on loops. Other devices
+/// lose nothing by it, since a run is still many steps long.
+pub struct Packer {
+    next: usize,
+    /// Each with its iterations.
+    pub runs: Vec<(Range<usize>, usize)>,
+}
+
+impl Packer {
+    pub fn starting_at(first: usize) -> Self {
+        Self {
+            next: first,
+            runs: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, iterations: usize) {
+        match self.runs.last_mut() {
+            Some((run, spent)) if *spent + iterations <= SOFTWARE_ITERATIONS => {
+                run.end += 1;
+                *spent += iterations;
+            }
+            _ => self.runs.push((self.next..self.next + 1, iterations)),
+        }
+        self.next += 1;
+    }
+}
+
+pub struct Instructions {
+    /// All the programs, end to end.
+    pub code: Vec<Instruction>,
+    programs: [Packer; Program::ALL.len()],
+    /// The threads that share one network.
+    pub group: usize,
+}
+
+impl Instructions {
+    /// On a software adapter each thread pays for every instruction, so it gets as few as can finish
+    /// the longest one.
+    pub fn new(arena: &Arena, programs: &Programs, is_hardware: bool) -> Self {
+        let cost =
+            |operation: Operation, group: usize| OVERHEAD + iterations(arena, operation, group);
+        let suffices = |&group: &usize| {
+            let mut all = programs.get(Program::Turning).iter();
+            !is_hardware && all.all(|&operation| cost(operation, group) <= SOFTWARE_ITERATIONS)
+        };
+        let [.., largest] = GROUPS;
+        let group = GROUPS.into_iter().find(suffices).unwrap_or(largest);
+        let mut code = Vec::new();
+        let programs = Program::ALL.map(|program| {
+            let mut packer = Packer::starting_at(code.len());
+            for &operation in programs.get(program) {
+                code.push(encode(arena, operation));
+                packer.add(cost(operation, group));
+            }
+            packer
+        });
+        Self {
+            code,
+            programs,
+            group,
+        }
+    }
+
+    /// A program, cut so that a dispatch can run each piece whole.
+    pub fn pieces(&self, program: Program) -> &[(Range<usize>, usize)] {
+        &self.programs[program as usize].runs
+    }
+}
+
+fn instruction(code: Code, switches: &[bool], grids: &[Grid]) -> Instruction {
+    let mut instruction = Instruction::zeroed();
+    instruction.code = code as u32;
+    for (place, &switch) in instruction.switches.iter_mut().zip(switches) {
+        *place = switch.into();
+    }
+    for (place, grid) in instruction.grids.iter_mut().zip(grids) {
+        *place = [grid.at, grid.rows, grid.columns, grid.step].map(|size| size as u32);
+    }
+    instruction
+}
+
+fn encode(arena: &Arena, operation: Operation) -> Instruction {
+    let batch = arena.inputs[0];
+    match operation {
+        Operation::Gather { training } => instruction(Code::Gather, &[training], &[batch]),
+        Operation::Product {
+            left,
+            right,
+            out,
+            transposed,
+            adding,
+        } => instruction(Code::Product, &[transposed, adding], &[left, right, out]),
+        Operation::Transpose { from, to } => instruction(Code::Transpose, &[], &[from, to]),
+        Operation::Rectify { values, slopes } => instruction(Code::Rectify, &[], &[values, slopes]),
+        Operation::Chain { deltas, slopes } => instruction(Code::Chain, &[], &[deltas, slopes]),
+        Operation::Score { training } => {
+            instruction(Code::Score, &[training], &[arena.outputs, batch])
+        }
+        Operation::Ridge { gradient, weights } => {
+            instruction(Code::Ridge, &[], &[gradient, weights])
+        }
+        Operation::Lasso {
+            gradient,
+            weights,
+            deltas,
+        } => instruction(Code::Lasso, &[], &[gradient, weights, deltas]),
+        Operation::Adam {
+            gradient,
+            first,
+            second,
+        } => instruction(Code::Adam, &[], &[gradient, first, second]),
+        Operation::Move {
+            weights,
+            direction,
+            is_first,
+        } => instruction(Code::Move, &[is_first], &[weights, direction]),
+        Operation::Turn {
+            axes,
+            scatter,
+            product,
+        } => instruction(Code::Turn, &[], &[axes, scatter, product]),
+    }
+}
+
+/// An upper bound on one thread's loop iterations. Leaving a loop counts as one.
+fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
+    let shared = |items: usize, each: usize| (items.div_ceil(group) + 1) * (each + 2);
+    let by_vector = |grid: Grid| shared(grid.span().len() / VECTOR, 0);
+    let along_row = |grid: Grid| grid.step / VECTOR + 1;
+    match operation {
+        Operation::Gather { .. } => by_vector(arena.inputs[0]),
+        Operation::Product { right, out, .. } => {
+            let tiles = out.rows.div_ceil(VECTOR) * out.padded_columns() / VECTOR;
+            shared(tiles, right.rows.div_ceil(VECTOR))
+        }
+        Operation::Score { .. } => shared(BATCH, 3 * (arena.outputs.columns + 2)),
+        Operation::Lasso { weights, .. } => {
+            BATCH + shared(BATCH, along_row(weights)) + shared(weights.rows, 2 * along_row(weights))
+        }
+        Operation::Turn { axes, .. } => {
+            let sweep = |rows: usize| 2 + shared(rows, 2 * along_row(axes));
+            by_vector(axes) + (1..=axes.rows).map(sweep).sum::<usize>()
+        }
+        Operation::Transpose { to: grid, .. }
+        | Operation::Rectify { values: grid, .. }
+        | Operation::Chain { deltas: grid, .. }
+        | Operation::Ridge { weights: grid, .. }
+        | Operation::Adam { gradient: grid, .. }
+        | Operation::Move { weights: grid, .. } => by_vector(grid),
+    }
+}

@@ -1,0 +1,221 @@
+//! Trains whole networks on the device, a workgroup each, for many steps between submissions.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use wgpu::{Buffer, BufferUsages as Usage};
+
+use super::device::Gpu;
+use super::dispatch::{Dispatch, Output};
+use super::instructions::{Instructions, Packer};
+use super::kernel::{Kernel, Portion};
+use super::scratch::WORD_BYTES;
+use crate::base::ranges::ranges;
+use crate::compute::training::{Arena, BATCH, Course, Pace, Program, Programs, Trained, Trainee};
+use crate::compute::{Counters, Phase};
+use crate::{Monitor, Result};
+
+/// A step takes one workgroup about the same time however many others run.
+const MOST_STEPS_PER_SUBMISSION: usize = 256;
+/// These products run nearer a device's peak than the kernels that its usual limit is set for.
+const SUBMISSION_LENGTHS: f64 = 4.0;
+/// Each network counts its pieces in a vector of its own.
+const COUNT_WORDS: usize = 4;
+
+/// Some instructions of one step. Its twin is in shaders/arena.wgsl, as is `Member`'s.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Piece {
+    first: u32,
+    end: u32,
+    /// Of the step within its course, or of the batch among those scored.
+    number: u32,
+    rate: f32,
+    lasso: f32,
+    ridge: f32,
+}
+
+/// One network. Places in memory are in words.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Member {
+    state_at: u32,
+    scores_at: u32,
+    work_at: u32,
+    training_rows: u32,
+    start: u32,
+    stride: u32,
+    unseen_start: u32,
+    unseen_count: u32,
+    scored_start: u32,
+    scored_count: u32,
+}
+
+/// One buffer holds all the counts, then each state with its scores, then all the working values.
+/// What is read back is therefore always a prefix.
+struct Memory {
+    members: usize,
+    state: usize,
+    scores: usize,
+    work: usize,
+}
+
+impl Memory {
+    fn new(arena: &Arena, trainees: &[Trainee]) -> Self {
+        let most_scored = trainees.iter().map(|own| own.scored.len()).max();
+        Self {
+            members: trainees.len(),
+            state: arena.state_size,
+            scores: most_scored.unwrap_or(0).next_multiple_of(BATCH),
+            work: arena.size - arena.state_size,
+        }
+    }
+
+    fn state_at(&self, member: usize) -> usize {
+        COUNT_WORDS * self.members + member * (self.state + self.scores)
+    }
+
+    fn work_at(&self, member: usize) -> usize {
+        self.state_at(self.members) + member * self.work
+    }
+
+    fn member(&self, index: usize, trainee: &Trainee, course: &Course, resident: usize) -> Member {
+        let draws = course.draws(trainee, resident);
+        Member {
+            state_at: self.state_at(index) as u32,
+            scores_at: (self.state_at(index) + self.state) as u32,
+            work_at: self.work_at(index) as u32,
+            training_rows: draws.rows as u32,
+            start: draws.start as u32,
+            stride: draws.stride as u32,
+            unseen_start: trainee.unseen.start as u32,
+            unseen_count: trainee.unseen.len() as u32,
+            scored_start: trainee.scored.start as u32,
+            scored_count: trainee.scored.len() as u32,
+        }
+    }
+}
+
+/// A course, ready to run on resident rows.
+pub struct Trainer<'a> {
+    pub gpu: &'a Gpu,
+    pub rows: &'a Buffer,
+    pub resident: usize,
+    pub course: &'a Course,
+    pub counters: &'a Counters,
+    pub monitor: &'a Monitor,
+}
+
+impl Trainer<'_> {
+    pub fn train(&self, trainees: &[Trainee]) -> Result<Vec<Trained>> {
+        let arena = Arena::new(self.course.perceptron);
+        let each = arena.size + Memory::new(&arena, trainees).scores + COUNT_WORDS;
+        let mut trained = Vec::new();
+        for some in trainees.chunks((self.gpu.scratch_words() / each).max(1)) {
+            trained.extend(self.train_together(&arena, some)?);
+        }
+        Ok(trained)
+    }
+
+    fn train_together(&self, arena: &Arena, trainees: &[Trainee]) -> Result<Vec<Trained>> {
+        let gpu = self.gpu;
+        let layout = Memory::new(arena, trainees);
+        let programs = Programs::new(arena);
+        let instructions = Instructions::new(arena, &programs, gpu.adapter.hardware);
+        let (memory, members) = self.place(&layout, trainees)?;
+        let code = gpu.upload(&[&instructions.code])?;
+
+        let scoring =
+            (0..layout.scores / BATCH).map(|batch| (batch, (Program::Scoring, Pace::default())));
+        let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
+        let step_flops = (programs.flops(Program::Learning) * trainees.len()) as f64;
+        let affordable = SUBMISSION_LENGTHS * gpu.flops_per_submission() / step_flops;
+        let at_once = (affordable as usize).clamp(1, MOST_STEPS_PER_SUBMISSION);
+        let mut words: Vec<f32> = Vec::new();
+        let mut pieces_done = 0;
+        for some in ranges(steps.len(), at_once) {
+            self.monitor.check()?;
+            let (pieces, portions) = self.pieces(&instructions, &steps[some.clone()]);
+            let schedule = gpu.upload(&[&pieces])?;
+            let dispatch = |portion: Range<usize>| Dispatch {
+                kernel: Kernel::training(arena, instructions.group),
+                portion: Portion::new(portion, trainees.len(), 0),
+                buffers: [self.rows, &code, &schedule, &members, &memory]
+                    .map(Buffer::clone)
+                    .into(),
+                threads: trainees.len() * instructions.group,
+            };
+            let dispatches: Vec<Dispatch> = portions.into_iter().map(dispatch).collect();
+            let is_last = some.end == steps.len();
+            let output = Output {
+                buffer: memory.clone(),
+                words: layout.state_at(if is_last { trainees.len() } else { 0 }),
+                cleared_first: false,
+            };
+            words = gpu.wait(
+                gpu.submit(&dispatches, &output)?,
+                self.counters,
+                Phase::Network,
+            )?;
+            pieces_done += pieces.len();
+            let counts = words[..layout.state_at(0)].iter().step_by(COUNT_WORDS);
+            gpu.check_visited(counts.map(|&count| count.into()), pieces_done)?;
+            let learned = some
+                .end
+                .min(self.course.paces.len())
+                .saturating_sub(some.start);
+            self.monitor.advance(learned * trainees.len());
+        }
+        let trained = |(member, trainee): (usize, &Trainee)| {
+            let (state, scores) = words[layout.state_at(member)..].split_at(layout.state);
+            Trained {
+                state: state.to_vec(),
+                scores: scores[..trainee.scored.len()].to_vec(),
+            }
+        };
+        Ok(trainees.iter().enumerate().map(trained).collect())
+    }
+
+    /// The networks' memory, and their table.
+    fn place(&self, layout: &Memory, trainees: &[Trainee]) -> Result<(Buffer, Buffer)> {
+        let bytes = WORD_BYTES * layout.work_at(trainees.len());
+        let memory = self
+            .gpu
+            .buffer(bytes, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST);
+        let mut members = Vec::new();
+        for (index, trainee) in trainees.iter().enumerate() {
+            let offset = (WORD_BYTES * layout.state_at(index)) as u64;
+            let state = bytemuck::cast_slice(&trainee.state);
+            self.gpu.queue.write_buffer(&memory, offset, state);
+            members.push(layout.member(index, trainee, self.course, self.resident));
+        }
+        Ok((memory, self.gpu.upload(&[&members])?))
+    }
+
+    /// The pieces of some steps, and how many of them each dispatch can take.
+    fn pieces(
+        &self,
+        instructions: &Instructions,
+        steps: &[(usize, (Program, Pace))],
+    ) -> (Vec<Piece>, Vec<Range<usize>>) {
+        let mut pieces = Vec::new();
+        let mut portions = Packer::starting_at(0);
+        for &(number, (program, pace)) in steps {
+            for (range, iterations) in instructions.pieces(program) {
+                portions.add(*iterations);
+                pieces.push(Piece {
+                    first: range.start as u32,
+                    end: range.end as u32,
+                    number: number as u32,
+                    rate: pace.rate,
+                    lasso: pace.lasso,
+                    ridge: self.course.ridge,
+                });
+            }
+        }
+        (
+            pieces,
+            portions.runs.into_iter().map(|(run, _)| run).collect(),
+        )
+    }
+}

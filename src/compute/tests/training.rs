@@ -1,0 +1,209 @@
+//! The training kernels.
+
+use proptest::prelude::*;
+use rand::RngExt;
+
+use super::support::{assert_close, backends, config};
+use crate::base::linalg::log_sum_exp;
+use crate::base::random::{Random, normal, stream};
+use crate::base::testing::assert_gradient;
+use crate::compute::training::{BATCH, Trained};
+use crate::compute::{
+    Arena, Backend, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident, Trainee, Training,
+};
+
+const UNSEEN: std::ops::Range<usize> = 50..90;
+const ROWS: usize = BATCH + 40;
+
+fn rectified(x: f64) -> f64 {
+    let t = (x / 2.0).clamp(-1.0, 1.0);
+    x * (0.5 + 0.75 * t - 0.25 * t.powi(3))
+}
+
+/// `weights` holds each layer's rows in turn.
+fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
+    let row: Vec<f64> = row.iter().map(|&value| value.into()).collect();
+    let (inputs, action) = row.split_at(perceptron.inputs + 1);
+    let mut inputs = inputs.to_vec();
+    let mut outputs = Vec::new();
+    let mut weights = weights;
+    for (rows, columns) in perceptron.weight_shapes() {
+        let sum = |unit: usize| {
+            (0..rows)
+                .map(|at| inputs[at] * weights[at * columns + unit])
+                .sum()
+        };
+        outputs = (0..columns).map(sum).collect();
+        inputs = outputs
+            .iter()
+            .copied()
+            .map(rectified)
+            .chain([1.0])
+            .collect();
+        weights = &weights[rows * columns..];
+    }
+    let amount = |(output, target): (&[f64], &[f64])| {
+        let scale = LEAST_SCALE + (output[1] - 1.0).exp();
+        let below = 1.0 / (1.0 + ((output[0] - target[0]) / scale).exp());
+        match target[1] as i32 {
+            -1 => below.ln(),
+            1 => (1.0 - below).ln(),
+            _ => (below * (1.0 - below) / scale).ln(),
+        }
+    };
+    match perceptron.likelihood {
+        Likelihood::Amounts(_) => outputs.chunks(2).zip(action.chunks(2)).map(amount).sum(),
+        Likelihood::Choices(actions) => {
+            let total = log_sum_exp(outputs[..actions].iter().copied());
+            let softmax = (outputs[action[0] as usize] - total).exp();
+            let odds = (outputs[actions] - 3.0).exp() + 1e-3;
+            ((softmax + odds / actions as f64) / (1.0 + odds)).ln()
+        }
+    }
+}
+
+struct Case {
+    arena: Arena,
+    rows: Vec<f32>,
+    state: Vec<f32>,
+}
+
+impl Case {
+    fn new(perceptron: Perceptron, random: &mut Random) -> Self {
+        let mut rows = Vec::new();
+        for _ in 0..ROWS {
+            rows.extend((0..perceptron.inputs).map(|_| normal(random) as f32));
+            rows.push(1.0);
+            match perceptron.likelihood {
+                Likelihood::Choices(actions) => rows.push(random.random_range(0..actions) as f32),
+                Likelihood::Amounts(dimensions) => {
+                    for _ in 0..dimensions {
+                        rows.extend([
+                            0.5 * normal(random) as f32,
+                            random.random_range(-1..=1) as f32,
+                        ]);
+                    }
+                }
+            }
+        }
+        let arena = Arena::new(perceptron);
+        let weight =
+            |layer| (0.6 * normal(random) / (arena.weights(layer).rows as f64).sqrt()) as f32;
+        let state = arena.start(&vec![1.0; perceptron.inputs], weight);
+        Self { arena, rows, state }
+    }
+
+    fn weights(&self, state: &[f32]) -> Vec<f64> {
+        let grids = (0..=self.arena.perceptron.layers).map(|layer| self.arena.weights(layer));
+        let rows = grids.flat_map(|grid| (0..grid.rows).map(move |row| grid.row(row)));
+        rows.flat_map(|row| &state[row])
+            .map(|&weight| weight.into())
+            .collect()
+    }
+
+    fn likelihoods(&self, weights: &[f64]) -> Vec<f64> {
+        let perceptron = self.arena.perceptron;
+        let rows = self.rows.chunks(perceptron.row_width());
+        rows.map(|row| row_likelihood(perceptron, weights, row))
+            .collect()
+    }
+
+    /// The second of two trainees, which differ in their batches.
+    fn train(
+        &self,
+        backend: &Backend,
+        steps_before: usize,
+        paces: Vec<Pace>,
+        ridge: f32,
+    ) -> Trained {
+        let trainee = |shuffle| Trainee {
+            state: self.state.clone(),
+            unseen: UNSEEN,
+            scored: 0..ROWS,
+            shuffle,
+        };
+        let training = Training {
+            course: Course {
+                perceptron: self.arena.perceptron,
+                steps_before,
+                paces,
+                ridge,
+            },
+            trainees: vec![trainee(3), trainee(77)],
+        };
+        let resident = Resident::new(backend, self.rows.clone()).unwrap();
+        resident.run(training).unwrap().remove(1)
+    }
+}
+
+fn widened(values: &[f32]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+prop_compose! {
+    fn perceptrons()(
+        inputs in 1..20usize,
+        hidden in prop_oneof![1..20usize, Just(16)],
+        layers in 1..4usize,
+        outputs in 2..10usize,
+        are_choices: bool,
+    ) -> Perceptron {
+        let likelihood = if are_choices { Likelihood::Choices } else { Likelihood::Amounts };
+        Perceptron { inputs, hidden, layers, likelihood: likelihood(outputs) }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(12))]
+
+    #[test]
+    fn scores_and_gradients_match_plain_loops(seed: u64, perceptron in perceptrons()) {
+        let case = Case::new(perceptron, &mut stream(seed, &[]));
+        let weights = case.weights(&case.state);
+        // Step 33 leaves the axes alone, so its first moment is a tenth of the gradient. The batch
+        // is all the training rows.
+        let trained = case.train(&Backend::default(), 32, vec![Pace::default()], 0.0);
+        assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
+        let mut gradient = Vec::new();
+        for layer in 0..=perceptron.layers {
+            let grid = case.arena.weights(layer);
+            let moment = &trained.state[grid.span().len()..];
+            let entries = (0..grid.rows).flat_map(|row| &moment[grid.row(row)]);
+            gradient.extend(entries.map(|&entry| 10.0 * f64::from(entry)));
+        }
+        let mean = |weights: &[f64]| {
+            let mut each = case.likelihoods(weights);
+            each.drain(UNSEEN);
+            each.iter().sum::<f64>() / BATCH as f64
+        };
+        assert_gradient(&weights, &gradient, mean);
+    }
+}
+
+proptest! {
+    // Each shape compiles a shader.
+    #![proptest_config(config(4))]
+
+    #[test]
+    fn every_device_trains_alike_and_leaves_a_dropped_input_alone(
+        seed: u64,
+        perceptron in perceptrons(),
+    ) {
+        let mut case = Case::new(perceptron, &mut stream(seed, &[]));
+        let paces = |steps| vec![Pace { rate: 3e-3, lasso: 0.02 }; steps];
+        // At first Adam follows each slope's sign, which rounding can flip.
+        case.state = case.train(&Backend::default(), 0, paces(92), 0.01).state;
+        case.arena.drop_input(&mut case.state, 0);
+        let before = case.likelihoods(&case.weights(&case.state));
+        let wanted = case.train(&Backend::default(), 92, paces(6), 0.01);
+        let after = case.likelihoods(&case.weights(&wanted.state));
+        assert!(before.iter().zip(&after).any(|(before, after)| (before - after).abs() > 1e-2));
+        for backend in backends() {
+            let trained = case.train(&backend, 92, paces(6), 0.01);
+            let weights = case.weights(&trained.state);
+            assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
+            assert_close(&weights, &case.weights(&wanted.state), 2e-4);
+            assert!(weights[..perceptron.hidden].iter().all(|&weight| weight == 0.0));
+        }
+    }
+}
