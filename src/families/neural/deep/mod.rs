@@ -1,0 +1,17 @@
+//! Deep networks, cross-fitted over episodes. docs/method.md gives the method and its reasons.
+//!
+//! A feature is unused when the action is independent of it given the rest. Any misfit lets a
+//! correlated feature fill the gap, so the work is to make the network without it lose fairly.
+
+mod actions;
+mod baseline;
+mod coach;
+mod contest;
+mod fit;
+mod folds;
+mod inputs;
+mod rows;
+mod schedule;
+mod summary;
+
+pub use fit::DeepFit;
