@@ -1,0 +1,123 @@
+//! Flexible functions of a few terms: each term itself, hinges in it, and products of the first few.
+
+use crate::base::linalg::{Matrix, damped_inverse_factor};
+use crate::compute::Table;
+
+const KNOTS: usize = 5;
+/// Enough to place the knots at quantiles.
+const QUANTILE_ROWS: usize = 256;
+const MULTIPLIED_TERMS: usize = 5;
+/// As a share of the rows. It lets hinges repeat each other, as those of an indicator do.
+const RIDGE: f64 = 1e-5;
+
+#[derive(Clone, Copy)]
+enum Bend {
+    One,
+    Line(usize),
+    Hinge(usize, f32),
+    Product(usize, usize),
+}
+
+impl Bend {
+    fn of(self, row: &[f32]) -> f32 {
+        match self {
+            Self::One => 1.0,
+            Self::Line(term) => row[term],
+            Self::Hinge(term, knot) => (row[term] - knot).max(0.0),
+            Self::Product(term, other) => row[term] * row[other],
+        }
+    }
+
+    fn reads_any(self, terms: &[usize]) -> bool {
+        match self {
+            Self::One => false,
+            Self::Line(term) | Self::Hinge(term, _) => terms.contains(&term),
+            Self::Product(term, other) => terms.contains(&term) || terms.contains(&other),
+        }
+    }
+}
+
+pub struct Bends(Vec<Bend>);
+
+/// Least squares of some columns on the bends.
+pub struct Regression {
+    /// Bends × columns.
+    pub slopes: Matrix,
+    /// The share of each column's sum of squares that they explain.
+    pub explained: Vec<f64>,
+}
+
+impl Bends {
+    /// `standardised` holds some rows of all the terms.
+    pub fn new(sources: &[usize], standardised: &Table) -> Self {
+        let mut bends = vec![Bend::One];
+        let every = standardised.rows.div_ceil(QUANTILE_ROWS);
+        for (rank, &term) in sources.iter().enumerate() {
+            let mut values: Vec<f32> = standardised
+                .rows()
+                .step_by(every)
+                .map(|row| row[term])
+                .collect();
+            values.sort_unstable_by(f32::total_cmp);
+            let quantile = |knot: usize| values[knot * values.len() / (KNOTS + 1)];
+            bends.push(Bend::Line(term));
+            bends.extend((1..=KNOTS).map(|knot| Bend::Hinge(term, quantile(knot))));
+            if rank < MULTIPLIED_TERMS {
+                bends.extend(
+                    sources[..=rank]
+                        .iter()
+                        .map(|&other| Bend::Product(term, other)),
+                );
+            }
+        }
+        Self(bends)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn of(&self, standardised: &Table) -> Table {
+        let mut values = Table::zeros(standardised.rows, self.len());
+        for (out, row) in values.rows_mut().zip(standardised.rows()) {
+            for (value, bend) in out.iter_mut().zip(&self.0) {
+                *value = bend.of(row);
+            }
+        }
+        values
+    }
+
+    /// Each column may use only the bends that read none of its `barred` terms.
+    pub fn regress(
+        &self,
+        standardised: &Table,
+        columns: &Table,
+        barred: &[&[usize]],
+    ) -> Option<Regression> {
+        let values = self.of(standardised);
+        let factor =
+            damped_inverse_factor(&values.products_with(&values), RIDGE * values.rows as f64)?;
+        let precision = factor.transpose() * factor;
+        let sums = values.products_with(columns);
+        let mut slopes = &precision * &sums;
+        for (mut slopes, barred) in slopes.column_iter_mut().zip(barred) {
+            // Holding the slopes B at zero moves all of them by −P_·B (P_BB)⁻¹ β_B.
+            let held: Vec<usize> = (0..self.len())
+                .filter(|&bend| self.0[bend].reads_any(barred))
+                .collect();
+            let across = precision.select_columns(&held);
+            let force = across
+                .select_rows(&held)
+                .cholesky()?
+                .solve(&slopes.select_rows(&held));
+            slopes -= across * force;
+        }
+        let mean_squares = columns.squared().means();
+        let share = |column: usize| {
+            let total = f64::from(mean_squares[column]) * columns.rows as f64;
+            slopes.column(column).dot(&sums.column(column)) / total.max(f64::MIN_POSITIVE)
+        };
+        let explained = (0..columns.width).map(share).collect();
+        Some(Regression { slopes, explained })
+    }
+}

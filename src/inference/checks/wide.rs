@@ -1,0 +1,59 @@
+//! Whether a wide unit, such as an embedding, may only stand in for a curve in the other features.
+//!
+//! It can follow so many curves that no retest with a few would rule them out. So it is in doubt
+//! whenever it seems to be used, and the other features predict it.
+
+use super::misfit::Misfit;
+use super::stand_ins::WIDEST_RETESTED;
+use crate::Result;
+use crate::base::linalg::damped_inverse_factor;
+use crate::compute::Precision;
+use crate::design::{Dataset, Subset};
+use crate::families::Fitted;
+use crate::inference::threshold::ChiSquare;
+
+/// Of the unit's variance, beyond chance.
+const PREDICTED_SHARE: f64 = 0.25;
+/// Lets dependent terms be regressed on.
+const RIDGE: f64 = 1e-6;
+
+/// It needs no more than likelihood ratios at this level, and so can come before a dearer test.
+pub fn wide_stand_in(data: &Dataset, fitted: &dyn Fitted, level: f64) -> Result<Option<Misfit>> {
+    let units = &data.hypotheses.units;
+    let is_wide = |&unit: &usize| units.terms_of(unit).len() > WIDEST_RETESTED;
+    let wide: Vec<usize> = (0..units.len()).filter(is_wide).collect();
+    let mut used = units.all();
+    if !wide.iter().any(|&unit| is_predicted(data, unit, &used)) {
+        return Ok(None);
+    }
+    let subsets: Vec<Subset> = wide.iter().map(|&unit| units.all_but(unit)).collect();
+    let mut tests: Vec<_> = wide
+        .into_iter()
+        .zip(fitted.fit(&subsets, Precision::Single)?)
+        .collect();
+    for (unit, fit) in &tests {
+        used.set(
+            *unit,
+            fit.statistic > ChiSquare::PLAIN.critical(fit.df, level.ln()),
+        );
+    }
+    tests.sort_by(|(_, a), (_, b)| a.statistic.total_cmp(&b.statistic));
+    let mut weakest_first = tests.into_iter().map(|(unit, _)| unit);
+    let doubted =
+        weakest_first.find(|&unit| used.contains(unit) && is_predicted(data, unit, &used));
+    Ok(doubted.map(|unit| Misfit::StandIn(units.names[unit].clone())))
+}
+
+fn is_predicted(data: &Dataset, unit: usize, among: &Subset) -> bool {
+    let hypotheses = &data.hypotheses;
+    let mut other_units = among.clone();
+    other_units.remove(unit);
+    let others = hypotheses.live_terms(&other_units);
+    let own = hypotheses.units.terms_of(unit);
+    let across = hypotheses.design.correlation.select_rows(&others);
+    let by_chance = others.len() as f64 / data.rows() as f64;
+    damped_inverse_factor(&across.select_columns(&others), RIDGE).is_some_and(|factor| {
+        let predicted = (factor * across.select_columns(own)).norm_squared() / own.len() as f64;
+        predicted > PREDICTED_SHARE + by_chance
+    })
+}
