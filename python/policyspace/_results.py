@@ -93,6 +93,8 @@ class Result(_Shown):
         self.units: list[Unit] = [Unit(**unit) for unit in fields["units"]]
         self.identified: list[list[str]] = fields["identified"]
         self.complete: bool = fields["complete"]
+        self.doubtful: bool = fields["doubtful"]
+        self.families: list[dict[str, Any]] = fields["families"]
         self.subsets_fitted: int = fields["subsets_fitted"]
         self.significance: float = fields["significance"]
         self.design_effect: float | None = fields["design_effect"]

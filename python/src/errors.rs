@@ -57,7 +57,14 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
 fn is_numeric(option: &str) -> bool {
     matches!(
         option,
-        "hidden" | "max_fits" | "min_effect" | "rounds" | "seed" | "sigma" | "significance"
+        "hidden"
+            | "layers"
+            | "max_fits"
+            | "min_effect"
+            | "rounds"
+            | "seed"
+            | "sigma"
+            | "significance"
     )
 }
 

@@ -38,7 +38,7 @@ def probe(train=lambda omega, seed: None, **options):
     ("options", "words"),
     [
         ({"sigma": 1}, 'add policy="gaussian"'),
-        ({"hidden": 4}, '`hidden` needs policy="neural"'),
+        ({"hidden": 4, "test": "lr"}, '`hidden` needs policy="neural"'),
         ({"max_fits": 0, "rule": "combinatorial"}, "`max_fits` must be at least 1"),
         ({"search": "pruned"}, 'rule="combinatorial" or rule="bayesian"'),
         ({"keep": "rain fall"}, 'keep="rain fall": no feature has that name'),

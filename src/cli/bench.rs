@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::Output;
-use crate::compute::{Backend, Gpu, Phase, Tuning, cpu_description};
+use crate::compute::{Backend, Devices, Gpu, Phase, Tuning, cpu_description};
 use crate::families::tolerance;
 use crate::options::spelling;
 use crate::plan::Plan;
@@ -211,12 +211,13 @@ impl Trial {
             max_fits,
             ..self.settings.clone()
         };
-        pipeline::run(&Plan::new(&log, &settings, backend, 1)?).map(drop)
+        pipeline::run(Plan::new(&log, &settings, backend, 1)?, &Devices::default()).map(drop)
     }
 
     fn time(&mut self, backend: Backend) -> Result<Timing> {
         let start = Instant::now();
-        let report = pipeline::run(&Plan::new(&self.log, &self.settings, backend.clone(), 1)?)?;
+        let plan = Plan::new(&self.log, &self.settings, backend.clone(), 1)?;
+        let report = pipeline::run(plan, &Devices::default())?;
         let seconds = start.elapsed().as_secs_f64();
         backend.monitor.check()?;
 

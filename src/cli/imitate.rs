@@ -19,7 +19,15 @@ use crate::{
 };
 
 /// Options of `identify` that imitation refuses.
-const REFUSED: [&str; 6] = ["bounds", "squash", "basis", "hidden", "covariance", "by"];
+const REFUSED: [&str; 7] = [
+    "bounds",
+    "squash",
+    "basis",
+    "hidden",
+    "layers",
+    "covariance",
+    "by",
+];
 
 /// Keeps them out of the help.
 pub fn hide_refused(argument: clap::Arg) -> clap::Arg {

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, ProgressBar};
+use indicatif::{HumanCount, HumanDuration, ProgressBar};
 
 use crate::{Monitor, Progress};
 
@@ -31,14 +31,16 @@ pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
             let spinner = ProgressBar::new_spinner();
             // A file or pipe gets a line now and then, ever less often.
             let mut next_line = 3 * PATIENCE;
+            let mut stage = Stage::default();
             while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                 let elapsed = start.elapsed();
                 let progress = watched.progress();
+                let left = stage.time_left(&progress, elapsed);
                 if std::io::stderr().is_terminal() && elapsed > PATIENCE {
-                    spinner.set_message(describe(&progress, elapsed));
+                    spinner.set_message(describe(&progress, elapsed, left));
                     spinner.tick();
                 } else if elapsed > next_line {
-                    super::output::note(&describe(&progress, elapsed));
+                    super::output::note(&describe(&progress, elapsed, left));
                     next_line += (elapsed / 2).clamp(5 * PATIENCE, 60 * PATIENCE);
                 }
             }
@@ -50,14 +52,46 @@ pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     })
 }
 
-fn describe(Progress { stage, done, total }: &Progress, elapsed: Duration) -> String {
+/// Where and when the current stage was first seen.
+#[derive(Default)]
+struct Stage {
+    name: String,
+    done: u64,
+    began: Duration,
+}
+
+impl Stage {
+    /// At the pace so far, once there is one.
+    fn time_left(&mut self, progress: &Progress, elapsed: Duration) -> Option<Duration> {
+        if progress.stage != self.name || progress.done < self.done {
+            *self = Self {
+                name: progress.stage.clone(),
+                done: progress.done,
+                began: elapsed,
+            };
+        }
+        let watched = elapsed - self.began;
+        let seen = progress.done - self.done;
+        let left = progress.total?.saturating_sub(progress.done);
+        (watched >= PATIENCE && seen > 0).then(|| watched.mul_f64(left as f64 / seen as f64))
+    }
+}
+
+fn describe(
+    Progress { stage, done, total }: &Progress,
+    elapsed: Duration,
+    left: Option<Duration>,
+) -> String {
+    let left = left.map_or(String::new(), |left| {
+        format!(", about {} left in this stage", HumanDuration(left))
+    });
     let amount = match total {
         Some(total) => format!(" {} of {}", HumanCount(*done), HumanCount(*total)),
         None if *done > 0 => format!(" {}", HumanCount(*done)),
         None => String::new(),
     };
     format!(
-        "{}{amount} ({} s)",
+        "{}{amount} ({} s{left})",
         if stage.is_empty() { "opening" } else { stage },
         elapsed.as_secs()
     )

@@ -18,6 +18,7 @@ mod rows;
 mod statistic;
 mod store;
 mod sweep;
+mod training;
 
 pub use backend::Backend;
 pub use capacity::Capacity;
@@ -34,11 +35,12 @@ pub use gpu::{Gpu, Tuning, adapters};
 pub use head::{Head, Side};
 pub use moments::Moments;
 pub use network::{Network, Readout};
-pub use resident::{Job, Resident, Rowset};
+pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset};
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use statistic::{Portable, Preparation, Statistic};
 pub use store::{Precision, Store};
 pub use sweep::{Prefix, SWEPT_UNITS};
+pub use training::{Arena, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Trainee, Training};
 
 #[cfg(test)]
 pub mod tests;

@@ -1,4 +1,4 @@
-//! The networks that the kernels can evaluate.
+//! The paper's networks, which the kernels evaluate many at a time.
 
 use serde::{Deserialize, Serialize};
 

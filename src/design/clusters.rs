@@ -57,10 +57,6 @@ impl Clusters {
         self.cuts[cluster + 1] - self.cuts[cluster]
     }
 
-    pub fn of(&self, row: usize) -> usize {
-        self.runs[self.runs.partition_point(|(rows, _)| rows.end <= row)].1
-    }
-
     /// The rows of each cluster.
     pub fn selections(&self) -> Vec<Selection> {
         let mut selections = vec![Selection::default(); self.len()];

@@ -38,11 +38,6 @@ impl Hypotheses {
         lost * (self.outputs / lists.len())
     }
 
-    /// The most that dropping a unit can add to [`Self::df`].
-    pub fn most_df(&self, unit: usize) -> usize {
-        self.units.terms_of(unit).len() * self.outputs
-    }
-
     pub fn normals(&self, subset: &Subset) -> Normals {
         let lists = self.units.zeroed(subset);
         Normals {
@@ -51,6 +46,14 @@ impl Hypotheses {
                 .map(|zeroed| self.design.normals(zeroed))
                 .collect(),
         }
+    }
+
+    /// The terms that vary, and that a subset's policy reads. Units must treat all outputs alike.
+    pub fn live_terms(&self, subset: &Subset) -> Vec<usize> {
+        let zeroed = self.units.zeroed(subset).swap_remove(0);
+        let is_read =
+            |term: &usize| self.design.is_live(*term) && zeroed.binary_search(term).is_err();
+        (0..self.design.scale.len()).filter(is_read).collect()
     }
 
     /// Whether the unit has no weight on anything that varies.

@@ -19,7 +19,7 @@ pub use clusters::Clusters;
 pub use dataset::{Dataset, Memory};
 pub use encoding::{ActionKind, Encoding};
 pub use hypotheses::Hypotheses;
-pub use sample::{any_complete, check_rows, sample};
+pub use sample::{any_complete, check_rows, each_block, sample};
 pub use size::check_parameters;
 pub use survey::{Survey, SurveyRequest, outputs_in};
 pub use terms::Terms;

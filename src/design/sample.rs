@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::dataset::Dataset;
+use crate::base::ranges::ranges;
 use crate::compute::{Backend, Executor, Statistic};
 use crate::data::{Block, Columns, Log, Selection};
 use crate::{Error, Result};
@@ -20,10 +22,7 @@ const MOST_ROWS: usize = 16384;
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     let log = executor.log;
     let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
-    let gather = Gather {
-        features: log.features.len(),
-        actions: log.actions.len(),
-    };
+    let gather = Gather::of_log(log);
     let chosen = windows(log, std::iter::once(0..log.rows()), wanted);
     let sample = match executor.fold("sampling", &gather, &chosen) {
         // A message should name the log's first gap, which the sample may have passed over.
@@ -41,6 +40,24 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     let complete = (0..is_complete.len()).filter(|&row| is_complete[row]);
     let chosen = windows(log, complete.map(|row| row..row + 1), wanted);
     executor.fold("sampling", &gather, &chosen)
+}
+
+/// Hands on the whole log, encoded, in blocks of about a sample's size. They all come to this
+/// thread, so it is for rare checks and not for fitting.
+pub fn each_block(data: &Dataset, stage: &str, mut take: impl FnMut(&Block) + Send) -> Result<()> {
+    let executor = &data.executor;
+    let rows = executor.log.rows();
+    let parts: Vec<Selection> = ranges(rows, data.sample.rows().max(LEAST_ROWS))
+        .map(Selection::of)
+        .collect();
+    executor.monitor().begin(stage, Some(data.rows() as u64));
+    executor.fold_each(&Gather::of_log(executor.log), &parts, |block| {
+        executor.monitor().advance(block.rows());
+        if block.rows() > 0 {
+            take(&data.encoding.encode(block)?);
+        }
+        Ok(())
+    })
 }
 
 /// Fails at the log's first gap, or other row that cannot be read.
@@ -84,6 +101,15 @@ struct Gather {
     /// The widths, which even a sample of no rows must have.
     features: usize,
     actions: usize,
+}
+
+impl Gather {
+    fn of_log(log: &Log) -> Self {
+        Self {
+            features: log.features.len(),
+            actions: log.actions.len(),
+        }
+    }
 }
 
 impl Statistic for Gather {

@@ -24,6 +24,8 @@ pub struct SurveyRequest<'a> {
     pub reference_action: Option<&'a str>,
     /// Whether the caller named the policy. Otherwise the action's kind is a guess from its type.
     pub kind_is_certain: bool,
+    /// Whether a dimension may always be at one bound or the other.
+    pub allows_switches: bool,
 }
 
 pub struct Survey {
@@ -75,7 +77,7 @@ impl Survey {
             beyond: tally.beyond,
         };
         match encoding.action_kind {
-            ActionKind::Amounts => survey.check_amounts(encoding)?,
+            ActionKind::Amounts => survey.check_amounts(encoding, request)?,
             ActionKind::Choices => {
                 let columns = &executor.log.actions;
                 let choices = Choices::new(tally.choices, columns, request.reference_action)?;
@@ -88,7 +90,7 @@ impl Survey {
         Ok(survey)
     }
 
-    fn check_amounts(&self, encoding: &Encoding) -> Result<()> {
+    fn check_amounts(&self, encoding: &Encoding, request: &SurveyRequest) -> Result<()> {
         if self.varying.is_empty() {
             let within = if encoding.bounds.is_empty() {
                 ""
@@ -102,12 +104,13 @@ impl Survey {
             );
         }
         let is_never_inside = |&&dimension: &&usize| self.inside.get(dimension) == Some(&0);
-        if let Some(&dimension) = self.varying.iter().find(is_never_inside) {
+        let switch = self.varying.iter().find(is_never_inside);
+        if let Some(&dimension) = switch.filter(|_| !request.allows_switches) {
             refuse!(
                 Input,
-                "{} is at a bound in all {}, so it is a choice and not an amount. Name the other \
-                 dimensions with --actions, and test this one alone with --policy boltzmann and no \
-                 --bounds",
+                "{} is at a bound in all {}, so it is a choice and not an amount. Use --policy \
+                 neural. Or name the other dimensions with --actions, and test this one alone with \
+                 --policy boltzmann and no --bounds",
                 encoding.action_names[dimension],
                 count(self.rows(), "row")
             );

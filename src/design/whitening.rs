@@ -5,7 +5,8 @@
 //! weights β = W·w on u.
 
 use crate::base::linalg::{Matrix, Vector, beside, eigen, inverse_factor};
-use crate::compute::{Affine, Moments};
+use crate::compute::{Affine, Moments, Table};
+use crate::data::Block;
 
 /// A direction is absent below this share of the largest eigenvalue: 1e-6 in singular values.
 const RANK_TOLERANCE: f64 = 1e-12;
@@ -73,6 +74,13 @@ impl Design {
             design.whiten(&live);
         }
         design
+    }
+
+    /// An encoded block's terms u, for a check.
+    pub fn standardised(&self, block: &Block) -> Table {
+        let inverse = |&scale: &f64| if scale > 0.0 { 1.0 / scale } else { 0.0 };
+        let factors: Vec<f64> = self.scale.iter().map(inverse).collect();
+        Table::standardised(block.rows(), &block.features.values, &self.centre, &factors)
     }
 
     fn whiten(&mut self, live: &[usize]) {

@@ -6,7 +6,7 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::base::error::refuse;
-use crate::compute::{Backend, Executor};
+use crate::compute::{Backend, Devices, Executor};
 use crate::design::check_rows;
 use crate::plan::{Plan, agents_at_once};
 use crate::report::{Agents, Report};
@@ -17,6 +17,7 @@ pub fn identify_each(
     log: &Log,
     settings: &Settings,
     backend: &Backend,
+    devices: &Devices,
     may_add_threads: bool,
 ) -> Result<Agents> {
     let monitor = &backend.monitor;
@@ -25,7 +26,7 @@ pub fn identify_each(
     monitor.begin("identifying agents", Some(agents.len() as u64));
     let identify = |agent: usize| {
         let plan = Plan::new(&agents[agent].1, settings, backend.silent(), at_once);
-        let outcome = plan.and_then(|plan| pipeline::run(&plan));
+        let outcome = plan.and_then(|plan| pipeline::run(plan, devices));
         monitor.advance(1);
         match outcome {
             Err(fatal @ (Error::Device(_) | Error::File { .. } | Error::Interrupted)) => Err(fatal),

@@ -96,10 +96,9 @@ impl Engine {
             );
         }
         let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
-        let mut report = self.install(|| pipeline::run(&Plan::new(log, settings, backend, 1)?))?;
-        report
-            .warnings
-            .extend(failure.as_ref().map(gpu_unavailable));
+        let run = || pipeline::run(Plan::new(log, settings, backend, 1)?, &self.devices);
+        let mut report = self.install(run)?;
+        report.warn_once(failure.as_ref().map(gpu_unavailable));
         Ok(report)
     }
 
@@ -112,8 +111,9 @@ impl Engine {
     ) -> Result<Agents> {
         let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
         let may_add_threads = self.pool.is_none();
-        let mut agents =
-            self.install(|| agents::identify_each(log, settings, &backend, may_add_threads))?;
+        let mut agents = self.install(|| {
+            agents::identify_each(log, settings, &backend, &self.devices, may_add_threads)
+        })?;
         agents
             .warnings
             .extend(failure.as_ref().map(gpu_unavailable));

@@ -303,7 +303,7 @@ fn a_fit_that_does_not_converge_is_no_evidence_under_any_rule() {
             inner: plan.family,
             lacking: Some(unused),
         });
-        let report = pipeline::run(&plan).unwrap();
+        let report = pipeline::run(plan, &Devices::default()).unwrap();
         assert!(!report.complete, "{report}");
         let message = warning(&report.warnings, "not_converged").unwrap();
         assert!(message.contains("x[2]"), "{message}");
@@ -327,18 +327,22 @@ fn subsets_that_cannot_be_swept_after_all_are_pruned_within_a_limit() {
     // This stand-in has no sweep, although the plan was made for a family that has.
     let log = log(Acting::Continuously, 4000, 24);
     let settings = exhaustive();
-    let mut plan = Plan::new(&log, &settings, Backend::cpu(&Monitor::default()), 1).unwrap();
-    plan.family = Box::new(Faltering {
-        inner: plan.family,
-        lacking: None,
-    });
-    let report = pipeline::run(&plan).unwrap();
+    let plan = || {
+        let mut plan = Plan::new(&log, &settings, Backend::cpu(&Monitor::default()), 1).unwrap();
+        plan.family = Box::new(Faltering {
+            inner: plan.family,
+            lacking: None,
+        });
+        plan
+    };
+    let report = pipeline::run(plan(), &Devices::default()).unwrap();
     assert!(report.complete && report.identified == [USED], "{report}");
 
+    let mut plan = plan();
     plan.inquiry.set_rule = Some(SetRule::Exhaustive {
         keeps_every_fit: false,
         max_pruned_fits: 25,
     });
-    let report = pipeline::run(&plan).unwrap();
+    let report = pipeline::run(plan, &Devices::default()).unwrap();
     assert!(!report.complete && report.subsets_fitted == 25, "{report}");
 }

@@ -74,14 +74,20 @@ pub trait Fitted: Sync {
     /// Each subset's likelihood ratio.
     fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>>;
 
+    /// The weights that read each term.
+    fn weights_per_term(&self) -> usize {
+        self.hypotheses().outputs
+    }
+
     /// The rank that a subset loses.
     fn df(&self, subset: &Subset) -> usize {
-        self.hypotheses().df(subset)
+        let hypotheses = self.hypotheses();
+        hypotheses.df(subset) * self.weights_per_term() / hypotheses.outputs
     }
 
     /// The most that dropping a unit can add to [`Self::df`].
     fn most_df(&self, unit: usize) -> usize {
-        self.hypotheses().most_df(unit)
+        self.hypotheses().units.terms_of(unit).len() * self.weights_per_term()
     }
 
     /// Roughly what each unit would win back if it joined `kept`. It only orders a search.
@@ -148,13 +154,16 @@ impl Residuals {
     }
 }
 
-/// A fit that has left some clusters of rows unseen.
+/// A fit that can score every cluster of rows by a policy that never saw it.
 pub trait HeldOut: Sync {
-    /// The rows in each of those clusters.
-    fn cluster_rows(&self) -> Vec<usize>;
+    /// The rows that each cluster counts for.
+    fn cluster_rows(&self) -> &[f64];
 
-    fn compare(&self, subsets: &[Subset]) -> Result<Vec<Comparison>>;
+    /// Each subset trains until its comparison is decided, or for as long as any does.
+    fn compare(&self, subsets: &[Subset], is_decided: IsDecided) -> Result<Vec<Comparison>>;
 }
+
+pub type IsDecided<'a> = &'a dyn Fn(&Comparison) -> bool;
 
 /// One subset against the full policy, on rows that neither was fitted to.
 pub struct Comparison {
@@ -162,6 +171,8 @@ pub struct Comparison {
     pub losses: Vec<f64>,
     /// The standard deviation that the luck of training adds to the loss per step.
     pub luck: f64,
+    /// The loss per step that may be due to unfinished training, and not to the missing units.
+    pub allowance: f64,
     pub df: usize,
     pub converged: bool,
 }

@@ -18,6 +18,8 @@ mod scores;
 pub use cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
 pub use fitted::{Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Summary, tolerance};
-pub use registry::{check_imitation, check_options, choose, default_name};
+pub use registry::{
+    Successor, check_imitation, check_options, choose, default_name, linear_policy,
+};
 pub use request::Request;
 pub use scores::{At, Scores};

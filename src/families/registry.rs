@@ -8,7 +8,7 @@ use super::neural::Neural;
 use super::request::Request;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
-use crate::design::ActionKind;
+use crate::design::{ActionKind, Encoding};
 use crate::{Log, Policy, Result};
 
 /// Refuses options that suit no log.
@@ -16,9 +16,53 @@ pub fn check_options(request: &Request) -> Result<()> {
     Gaussian::check_options(request)?;
     Censored::check_options(request)?;
     if request.policy == Policy::Neural {
-        return Neural::check_options(request);
+        Neural::check_options(request)?;
+    } else if !request.may_move_on() {
+        refuse_first(&[
+            (request.hidden.is_some(), "--hidden needs --policy neural"),
+            (request.layers.is_some(), "--layers needs --policy neural"),
+        ])?;
     }
-    refuse_first(&[(request.hidden.is_some(), "--hidden needs --policy neural")])
+    Neural::check_shape(request)
+}
+
+/// What a run can do if its family turns out not to fit.
+pub enum Successor {
+    Ready(Box<dyn Family>),
+    /// The log has fewer rows than this.
+    TooFewRows(usize),
+    /// The options hold the run to its family, or it has already moved on.
+    Barred,
+}
+
+impl Successor {
+    pub fn new(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
+        let neural = Neural::new(request, encoding.action_kind);
+        let needed = Neural::rows_needed_unasked(encoding.terms.len());
+        if !request.may_move_on() || neural.check_size(encoding, outputs).is_err() {
+            Self::Barred
+        } else if rows < needed {
+            Self::TooFewRows(needed)
+        } else {
+            Self::Ready(Box::new(neural))
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self, Self::Ready(_))
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        !matches!(self, Self::Barred)
+    }
+}
+
+/// The setting that holds a run to the linear family.
+pub fn linear_policy(kind: ActionKind) -> Policy {
+    match kind {
+        ActionKind::Choices => Policy::Boltzmann,
+        ActionKind::Amounts => Policy::Gaussian,
+    }
 }
 
 /// Refuses options under which the family would offer no [`Family::imitation`].

@@ -15,14 +15,28 @@ pub struct Request {
     pub bounds: Vec<(f64, f64)>,
     pub squashed: bool,
     pub hidden: Option<usize>,
+    pub layers: Option<usize>,
     pub seed: u64,
     /// Whether a unit may feed one action and not the others.
     pub tests_each_action: bool,
     pub asks_pruning: bool,
+    pub asks_every_subset: bool,
     pub asks_posterior: bool,
+    /// Whether the test is to be the paper's likelihood ratio.
+    pub asks_ratio: bool,
 }
 
 impl Request {
+    /// Whether a run may leave the linear family by itself. Each of these options asks for
+    /// something that only a linear policy gives.
+    pub fn may_move_on(&self) -> bool {
+        let shapes_the_policy =
+            self.has_basis || !self.sigma.is_empty() || self.has_full_covariance();
+        let needs_exact_fits = self.asks_ratio || self.asks_posterior || self.asks_every_subset;
+        self.policy == Policy::Auto
+            && !(shapes_the_policy || needs_exact_fits || self.tests_each_action)
+    }
+
     pub fn is_bounded(&self) -> bool {
         !self.bounds.is_empty()
     }

@@ -42,7 +42,7 @@ impl<'a> Imitator<'a> {
     /// The settings must have passed [`check_options`].
     pub fn new(log: &'a Log, settings: &Settings, monitor: &Monitor) -> Result<Self> {
         let sampled = Sampled::new(log, settings, Backend::cpu(monitor), 1)?;
-        let Surveyed { data, family } = sampled.survey(settings)?;
+        let Surveyed { data, family, .. } = sampled.survey(settings)?;
         let Some(imitation) = family.imitation() else {
             refuse!(Usage, "a {} policy cannot be cloned", family.name());
         };

@@ -2,6 +2,7 @@
 //!
 //! χ² is not calibrated for a policy that is trained and not solved. Here the statistic is a z,
 //! whose standard error takes in both the scatter between clusters and the luck of training.
+//! Only the loss beyond what longer training might still close counts toward it.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
@@ -14,9 +15,12 @@ use crate::design::{Dataset, Subset};
 use crate::families::{Comparison, Fit, Fitted, HeldOut};
 use crate::{Result, Test};
 
-/// Keeps z finite for two policies that agree on every cluster.
-const LEAST_STANDARD_ERROR: f64 = 1e-9;
 const LEAST_TAIL: f64 = 1e-300;
+
+/// A subset that loses by a smaller t needs no more training, which would only bring it closer.
+const HOPELESS_T: f64 = 1.5;
+/// Nor does one with this z, or one that passes the square of a unit's level. No rule asks for more.
+const LEAST_DECISIVE_Z: f64 = 5.5;
 
 pub struct HeldOutTest(pub Request);
 
@@ -44,62 +48,83 @@ impl Procedure for HeldOutTest {
         Ok(Box::new(Comparisons {
             held_out,
             cluster_rows: held_out.cluster_rows(),
-            request: self.0,
+            min_effect: self.0.min_effect,
+            decisive_z: normal_critical(2.0 * self.0.unit_level.ln()).max(LEAST_DECISIVE_Z),
+            asked: self.0.test,
         }))
     }
 }
 
 struct Comparisons<'a> {
     held_out: &'a dyn HeldOut,
-    cluster_rows: Vec<usize>,
-    request: Request,
+    cluster_rows: &'a [f64],
+    min_effect: f64,
+    decisive_z: f64,
+    asked: Test,
 }
 
 impl Comparisons<'_> {
-    /// The mean loss per held-out step, and its z against the least effect of interest.
-    fn judge(
-        &self,
-        Comparison {
-            losses,
-            luck,
-            df,
-            converged,
-        }: Comparison,
-    ) -> Fit {
-        if df == 0 {
-            return Fit::NOTHING_DROPPED;
-        }
+    /// The mean loss per held-out step, and its standard error.
+    fn estimate(&self, Comparison { losses, luck, .. }: &Comparison) -> (f64, f64) {
         let clusters = losses.len() as f64;
-        let rows = self.cluster_rows.iter().sum::<usize>() as f64;
+        let rows: f64 = self.cluster_rows.iter().sum();
         let effect = losses.iter().sum::<f64>() / rows;
-        let squared_deviation =
-            |(loss, &size): (&f64, &usize)| (loss - effect * size as f64).powi(2);
+        let squared_deviation = |(loss, size): (&f64, &f64)| (loss - effect * size).powi(2);
         let scatter: f64 = losses
             .iter()
-            .zip(&self.cluster_rows)
+            .zip(self.cluster_rows)
             .map(squared_deviation)
             .sum();
         let variance = scatter * clusters / (clusters - 1.0) / (rows * rows) + luck * luck;
-        let t = (effect - self.request.min_effect) / variance.sqrt().max(LEAST_STANDARD_ERROR);
+        // A difference of less than a nat over the whole log is no evidence, however steady.
+        (effect, variance.sqrt().max(1.0 / rows))
+    }
+
+    /// Its z is against the least effect of interest.
+    fn judge(&self, comparison: &Comparison) -> Fit {
+        let Comparison {
+            allowance,
+            df,
+            converged,
+            ..
+        } = *comparison;
+        if df == 0 || !converged {
+            return Fit {
+                df,
+                converged,
+                ..Fit::NOTHING_DROPPED
+            };
+        }
+        let (effect, error) = self.estimate(comparison);
+        let proven = effect - allowance.min(effect.max(0.0));
+        let t = (proven - self.min_effect) / error;
         // The variance comes from a few clusters, so t is moved to the z with the same tail.
-        let tail =
-            StudentsT::new(0.0, 1.0, clusters - 1.0).map_or(0.5, |student| student.sf(t.abs()));
-        let statistic = -Normal::standard().inverse_cdf(tail.clamp(LEAST_TAIL, 0.5)) * t.signum();
+        let student = StudentsT::new(0.0, 1.0, self.cluster_rows.len() as f64 - 1.0);
+        let tail = student.map_or(0.5, |student| student.sf(t.abs()));
+        let size = Normal::standard()
+            .inverse_cdf(tail.clamp(LEAST_TAIL, 0.5))
+            .abs();
         Fit {
-            statistic,
+            statistic: if t < 0.0 { -size } else { size },
             effect,
             df,
             converged,
         }
     }
+
+    fn is_decided(&self, comparison: &Comparison) -> bool {
+        let (effect, error) = self.estimate(comparison);
+        effect - self.min_effect < HOPELESS_T * error
+            || self.judge(comparison).statistic > self.decisive_z
+    }
 }
 
 impl Evidence for Comparisons<'_> {
     fn measure(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let comparisons = self.held_out.compare(subsets)?.into_iter();
-        Ok(comparisons
-            .map(|comparison| self.judge(comparison))
-            .collect())
+        let comparisons = self
+            .held_out
+            .compare(subsets, &|own| self.is_decided(own))?;
+        Ok(comparisons.iter().map(|own| self.judge(own)).collect())
     }
 
     fn unit_ln_p(&self, _unit: usize, fit: &Fit) -> f64 {
@@ -115,7 +140,7 @@ impl Evidence for Comparisons<'_> {
     }
 
     fn describe(&self) -> TestDescription {
-        let asked = self.request.test;
+        let asked = self.asked;
         TestDescription {
             name: "held_out",
             phrase: "held-out comparison",

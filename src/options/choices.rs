@@ -32,13 +32,13 @@ choices! {
     }
     /// The family of policies.
     Policy {
-        /// Boltzmann for integer or text actions, Gaussian for real ones
+        /// Boltzmann or Gaussian, and then a network if that does not fit
         Auto,
         /// A softmax over linear scores
         Boltzmann,
         /// Normal noise around a linear mean
         Gaussian,
-        /// One tanh hidden layer, under either head
+        /// A deep network, for choices or amounts
         Neural,
     }
     /// Where rows are reduced.

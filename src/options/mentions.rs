@@ -34,6 +34,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("features", Takes::Name),
     ("group", Takes::Name),
     ("hidden", Takes::Quantity),
+    ("layers", Takes::Quantity),
     ("keep", Takes::Name),
     ("max_fits", Takes::Quantity),
     ("memory", Takes::Quantity),

@@ -145,9 +145,12 @@ pub struct Settings {
     /// Expand the features: poly:DEGREE or rbf:CENTRES
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Policy"))]
     pub basis: Option<Basis>,
-    /// Hidden units of a neural policy [default: 16]
+    /// Units in each hidden layer of a network [default: 64, or 16 with --test lr]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = "Policy"))]
     pub hidden: Option<usize>,
+    /// Hidden layers of a network [default: 2, or 1 with --test lr]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "L", help_heading = "Policy"))]
+    pub layers: Option<usize>,
 
     /// Where rows are reduced
     #[cfg_attr(feature = "cli", arg(
@@ -192,6 +195,7 @@ impl Default for Settings {
             squash: None,
             basis: None,
             hidden: None,
+            layers: None,
             backend: Device::Auto,
             seed: 0,
             keep_subsets: false,

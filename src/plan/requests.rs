@@ -1,7 +1,7 @@
 //! Settings, translated into what each lower layer takes.
 
 use crate::design::{SurveyRequest, UnitRequest};
-use crate::{Correction, Policy, Rule, Search, Settings, Unit, families, inference};
+use crate::{Correction, Policy, Rule, Search, Settings, Test, Unit, families, inference};
 
 /// What tanh squashes into, if no bounds are given.
 const SQUASHED_RANGE: (f64, f64) = (-1.0, 1.0);
@@ -28,17 +28,21 @@ pub fn family_request(settings: &Settings) -> families::Request {
         bounds,
         squashed,
         hidden: settings.hidden,
+        layers: settings.layers,
         seed: settings.seed,
         tests_each_action: settings.tests_each_action(),
         asks_pruning: settings.search == Some(Search::Pruned),
+        asks_every_subset: settings.search == Some(Search::Exhaustive),
         asks_posterior: settings.rule == Rule::Bayesian,
+        asks_ratio: settings.test == Test::Lr,
     }
 }
 
-pub fn survey_request(settings: &Settings) -> SurveyRequest<'_> {
+pub fn survey_request(settings: &Settings, family: families::Capabilities) -> SurveyRequest<'_> {
     SurveyRequest {
         reference_action: settings.reference_action.as_deref(),
         kind_is_certain: settings.policy != Policy::Auto,
+        allows_switches: family.fits_switches,
     }
 }
 

@@ -1,17 +1,19 @@
 //! The plan of one run. Once it is made, no setting or limit can refuse the run.
 
-use super::requests::{test_request, unit_request};
+use std::mem::replace;
+
+use super::requests::{family_request, test_request, unit_request};
 use super::search;
-use super::surveying::{Sampled, Surveyed};
+use super::surveying::{Departure, Sampled, Surveyed};
 use crate::base::error::refuse;
 use crate::base::words::count;
-use crate::compute::Backend;
+use crate::compute::{Backend, Chosen, Devices};
 use crate::design::{Dataset, Units};
-use crate::families::Family;
+use crate::families::{Family, Successor};
 use crate::inference::checks::{Outlier, outliers};
 use crate::inference::{self, Procedure};
 use crate::rules::Inquiry;
-use crate::{Log, Result, Settings};
+use crate::{Error, Log, Result, Settings};
 
 pub struct Plan<'a> {
     /// For the report to repeat.
@@ -21,6 +23,8 @@ pub struct Plan<'a> {
     pub test: Box<dyn Procedure>,
     pub inquiry: Inquiry,
     pub outliers: Vec<Outlier>,
+    pub successor: Successor,
+    pub departure: Option<Departure>,
 }
 
 impl<'a> Plan<'a> {
@@ -42,14 +46,25 @@ impl<'a> Plan<'a> {
             )?;
             search::check_units(settings, sampled.family.as_ref(), units.len())?;
         }
-        let Surveyed { data, family } = sampled.survey(settings)?;
+        let Surveyed {
+            data,
+            family,
+            departure,
+        } = sampled.survey(settings)?;
         check_rows(&data)?;
-        let request = test_request(settings, data.hypotheses.units.len());
-        let test = inference::choose(request, family.capabilities())?;
-        let inquiry = search::inquiry(settings, &data, family.as_ref(), test.as_ref())?;
+        let (test, inquiry) = method(settings, &data, family.as_ref())?;
         let outliers = outliers(&data);
         check_outliers(&data, &outliers)?;
         family.check(&data)?;
+        let successor = match departure {
+            Some(_) => Successor::Barred,
+            None => Successor::new(
+                &family_request(settings),
+                &data.encoding,
+                data.hypotheses.outputs,
+                data.rows(),
+            ),
+        };
         Ok(Self {
             settings,
             data,
@@ -57,8 +72,38 @@ impl<'a> Plan<'a> {
             test,
             inquiry,
             outliers,
+            successor,
+            departure,
         })
     }
+
+    /// Becomes the plan of the successor, which is more work and may pay for another device.
+    /// Returns why a GPU that would have paid was not used.
+    pub fn move_on(&mut self, cause: String, devices: &Devices) -> Result<Option<Error>> {
+        let Successor::Ready(successor) = replace(&mut self.successor, Successor::Barred) else {
+            return Ok(None);
+        };
+        let family = replace(&mut self.family, successor).name();
+        self.departure = Some(Departure { family, cause });
+        let executor = &mut self.data.executor;
+        let flops = search::flops_of(self.family.as_ref(), executor.log, self.settings);
+        let Chosen { backend, failure } =
+            devices.choose(self.settings.backend, flops, executor.monitor())?;
+        executor.backend = backend;
+        (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
+        Ok(failure)
+    }
+}
+
+fn method(
+    settings: &Settings,
+    data: &Dataset,
+    family: &dyn Family,
+) -> Result<(Box<dyn Procedure>, Inquiry)> {
+    let request = test_request(settings, data.hypotheses.units.len());
+    let test = inference::choose(request, family.capabilities())?;
+    let inquiry = search::inquiry(settings, data, family, test.as_ref())?;
+    Ok((test, inquiry))
 }
 
 fn check_rows(data: &Dataset) -> Result<()> {

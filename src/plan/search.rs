@@ -21,28 +21,34 @@ const MOST_UNITS: f64 = 32.0;
 pub fn rough_flops(log: &Log, settings: &Settings) -> Result<f64> {
     let request = family_request(settings);
     let family = families::choose(&request, log, request.is_bounded())?;
+    Ok(flops_of(family.as_ref(), log, settings))
+}
+
+pub fn flops_of(family: &dyn Family, log: &Log, settings: &Settings) -> f64 {
     let features = log.features.len() as f64;
     let subsets = match settings.rule {
         Rule::Simplified => features,
-        _ if is_exhaustive(settings, family.capabilities().monotone) => {
-            features.min(MOST_UNITS).exp2()
-        }
+        _ if is_exhaustive(settings, family, log.features.len()) => features.min(MOST_UNITS).exp2(),
         _ => FITS_PER_UNIT * features,
     };
-    Ok(family.rough_flops(Workload {
+    family.rough_flops(Workload {
         rows: log.rows() as f64,
         features,
         subsets,
-    }))
+    })
 }
 
-fn is_exhaustive(settings: &Settings, can_prune: bool) -> bool {
-    settings.rule != Rule::Simplified && (settings.search == Some(Search::Exhaustive) || !can_prune)
+/// Without being asked, only where fits do not bound each other, and the units are few.
+fn is_exhaustive(settings: &Settings, family: &dyn Family, units: usize) -> bool {
+    let is_asked = settings.search == Some(Search::Exhaustive);
+    let is_affordable = units <= family.exhaustive_limit(true).most;
+    let is_needed = !family.capabilities().monotone && is_affordable;
+    settings.rule != Rule::Simplified && (is_asked || is_needed)
 }
 
 /// The part of the limits that needs only the number of units.
 pub fn check_units(settings: &Settings, family: &dyn Family, units: usize) -> Result<()> {
-    if is_exhaustive(settings, family.capabilities().monotone) {
+    if is_exhaustive(settings, family, units) {
         check_exhaustive_units(settings, family, units)?;
     }
     Ok(())
@@ -56,7 +62,9 @@ pub fn inquiry(
 ) -> Result<Inquiry> {
     let units = data.hypotheses.units.len();
     let capabilities = family.capabilities();
-    let exhaustive = is_exhaustive(settings, capabilities.monotone && test.allows_pruning());
+    let exhaustive = is_exhaustive(settings, family, units);
+    let can_prune = capabilities.monotone && test.allows_pruning();
+    let is_asked = settings.search == Some(Search::Exhaustive);
     let max_fits = settings.max_fits.unwrap_or(if exhaustive {
         u64::MAX
     } else {
@@ -69,11 +77,15 @@ pub fn inquiry(
     }
     let set_rule = match settings.rule {
         Rule::Simplified => None,
+        Rule::Combinatorial if exhaustive && test.holds_out() && !is_asked => {
+            Some(SetRule::Supersets)
+        }
         Rule::Combinatorial if exhaustive => Some(SetRule::Exhaustive {
             keeps_every_fit: settings.keep_subsets && 1 << units <= MAX_SAVED_SUBSETS,
             max_pruned_fits: settings.max_fits.unwrap_or(DEFAULT_MAX_FITS) as usize,
         }),
-        Rule::Combinatorial => Some(SetRule::Pruned),
+        Rule::Combinatorial if can_prune => Some(SetRule::Pruned),
+        Rule::Combinatorial => Some(SetRule::Backward),
         Rule::Bayesian => Some(SetRule::Bayesian { exhaustive }),
     };
     Ok(Inquiry {
@@ -82,6 +94,7 @@ pub fn inquiry(
         set_rule,
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
+        measures_shortfall: test.holds_out(),
     })
 }
 

@@ -9,7 +9,7 @@ use crate::data::Block;
 use crate::design::{
     Bounds, Dataset, Design, Encoding, Hypotheses, Memory, Survey, Terms, Units, outputs_in, sample,
 };
-use crate::families::{self, Family};
+use crate::families::{self, Family, Request, Successor};
 use crate::{Log, Result, Settings};
 
 pub struct Sampled<'a> {
@@ -24,6 +24,14 @@ pub struct Sampled<'a> {
 pub struct Surveyed<'a> {
     pub data: Dataset<'a>,
     pub family: Box<dyn Family>,
+    /// If the linear family was too large to be tried.
+    pub departure: Option<Departure>,
+}
+
+/// A family that a run has left, and why.
+pub struct Departure {
+    pub family: &'static str,
+    pub cause: String,
 }
 
 impl<'a> Sampled<'a> {
@@ -69,12 +77,16 @@ impl<'a> Sampled<'a> {
             memory,
         } = self;
         let log = executor.log;
-        family.check_size(&encoding, outputs_in(&sample, encoding.action_kind)?)?;
-        let survey = Survey::new(&executor, &encoding, &survey_request(settings))?;
-        let family = families::choose(&family_request(settings), log, survey.reaches_bounds())?;
+        let request = family_request(settings);
+        let sampled_outputs = outputs_in(&sample, encoding.action_kind)?;
+        let (family, _) = within_size(family, &request, &encoding, sampled_outputs, log.rows())?;
+        let survey_request = survey_request(settings, family.capabilities());
+        let survey = Survey::new(&executor, &encoding, &survey_request)?;
+        let family = families::choose(&request, log, survey.reaches_bounds())?;
         let outputs = survey.outputs(&encoding);
         let weighted_outputs = outputs.iter().filter(|output| output.row.is_some()).count();
-        family.check_size(&encoding, weighted_outputs)?;
+        let (family, departure) =
+            within_size(family, &request, &encoding, weighted_outputs, survey.rows())?;
         let hypotheses = Hypotheses {
             units: Units::new(
                 &log.features,
@@ -93,6 +105,35 @@ impl<'a> Sampled<'a> {
             hypotheses,
             memory,
         };
-        Ok(Surveyed { data, family })
+        Ok(Surveyed {
+            data,
+            family,
+            departure,
+        })
+    }
+}
+
+/// The family, or its successor if it is too large. A log with fewer rows than the linear policy
+/// has weights is too small for either, and is refused.
+fn within_size(
+    family: Box<dyn Family>,
+    request: &Request,
+    encoding: &Encoding,
+    outputs: usize,
+    rows: usize,
+) -> Result<(Box<dyn Family>, Option<Departure>)> {
+    let Err(too_large) = family.check_size(encoding, outputs) else {
+        return Ok((family, None));
+    };
+    let weights = encoding.terms.len() * outputs;
+    match Successor::new(request, encoding, outputs, rows) {
+        Successor::Ready(successor) if rows >= weights => {
+            let departure = Departure {
+                family: family.name(),
+                cause: format!("its {weights} weights are too many to fit exactly"),
+            };
+            Ok((successor, Some(departure)))
+        }
+        _ => Err(too_large),
     }
 }

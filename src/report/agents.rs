@@ -67,7 +67,26 @@ impl Agents {
             0 => String::new(),
             failed => format!(" {failed} could not be fitted."),
         };
-        format!("{} gave {answers}.{failures}", count(fitted, "agent"))
+        let doubts = self.about("The answer is doubtful for", |own| own.doubtful);
+        let networks = self.about(
+            "A linear policy did not do, so a network answered for",
+            |own| own.families.len() > 1,
+        );
+        format!(
+            "{} gave {answers}.{failures}{doubts}{networks}",
+            count(fitted, "agent")
+        )
+    }
+
+    /// A sentence that ends with the agents concerned, or nothing if there are none.
+    fn about(&self, opening: &str, concerns: fn(&Report) -> bool) -> String {
+        let concerned = self.reports().filter(|(_, own)| concerns(own));
+        let names: Vec<&String> = concerned.map(|(name, _)| name).collect();
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" {opening} {}.", list(names))
+        }
     }
 
     /// The log's own warnings, and one for each kind that any agent has.
@@ -134,7 +153,8 @@ impl Serialize for Agents {
 impl fmt::Display for Agents {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "Log  {}\n", printable(&self.log.title()))?;
-        writeln!(out, "{}\n{LEGEND}\n\n{}", self.table(), self.sentence())?;
+        let sentence = printable(&self.sentence());
+        writeln!(out, "{}\n{LEGEND}\n\n{sentence}", self.table())?;
         for (name, outcome) in &self.agents {
             if let Err(error) = outcome {
                 writeln!(out, "  {}", printable(&format!("{name}: {error}")))?;

@@ -2,13 +2,14 @@
 
 use std::f64::consts::LN_10;
 
-use super::advice;
 use super::command::command;
 use super::findings::Findings;
 use super::log_summary::LogSummary;
 use super::result::{
     BackendUsed, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
+use super::warning::Warning;
+use super::{advice, lineage};
 use crate::design::{Subset, Units};
 use crate::families::Fit;
 use crate::inference::Caveat;
@@ -39,7 +40,11 @@ impl Report {
         let backend = &data.executor.backend;
         let each_unit = (0..ledger.units.len()).map(|unit| unit_result(findings, unit));
         let units: Vec<UnitResult> = each_unit.collect();
+        let doubt = lineage::doubt(findings);
         Self {
+            families: lineage::families(findings),
+            doubtful: doubt.is_some(),
+            doubt,
             schema: SCHEMA,
             rows: data.rows(),
             episodes: log.episodes(),
@@ -81,6 +86,13 @@ impl Report {
             },
             answer_masks: answer.sets.clone(),
         }
+    }
+
+    /// Adds a warning, unless there is one with its code.
+    pub(crate) fn warn_once(&mut self, warning: Option<Warning>) {
+        let is_new = |new: &Warning| self.warnings.iter().all(|old| old.code != new.code);
+        let new = warning.filter(is_new);
+        self.warnings.extend(new);
     }
 }
 

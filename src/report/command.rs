@@ -17,7 +17,7 @@ pub fn command(log: &Log, settings: &Settings) -> String {
 }
 
 /// Of a flag, only the value is quoted.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     let quote = |text: &str| shlex::try_quote(text).map_or(format!("{text:?}"), String::from);
     match word.split_once('=') {
         Some((flag, value)) if flag.starts_with("--") => format!("{flag}={}", quote(value)),

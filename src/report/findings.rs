@@ -3,7 +3,7 @@
 use crate::design::Dataset;
 use crate::families::{Description, Summary};
 use crate::inference::TestDescription;
-use crate::inference::checks::Checks;
+use crate::inference::checks::{Checks, Misfit};
 use crate::plan::Plan;
 use crate::rules::Decision;
 
@@ -13,18 +13,25 @@ pub struct Findings<'a> {
     pub(super) family: Description,
     pub(super) summary: &'a Summary,
     pub(super) checks: Option<&'a Checks>,
+    pub(super) misfit: Option<Misfit>,
     pub(super) test: TestDescription,
     pub(super) decision: &'a Decision<'a>,
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(plan: &'a Plan<'a>, checks: Option<&'a Checks>, decision: &'a Decision<'a>) -> Self {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        checks: Option<&'a Checks>,
+        misfit: Option<Misfit>,
+        decision: &'a Decision<'a>,
+    ) -> Self {
         Self {
             plan,
             data: &plan.data,
             family: plan.family.describe(&plan.data),
             summary: decision.ledger.fitted.summary(),
             checks,
+            misfit,
             test: decision.ledger.evidence.describe(),
             decision,
         }

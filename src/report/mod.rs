@@ -7,6 +7,7 @@ mod command;
 mod findings;
 mod hdf5;
 mod html;
+mod lineage;
 mod log_summary;
 mod result;
 mod table;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::warning::Warning;
 use crate::Settings;
@@ -24,6 +25,7 @@ pub struct Report {
     pub episodes: Option<usize>,
     /// `boltzmann`, `gaussian` or `neural`.
     pub policy: String,
+    pub(crate) families: Vec<Tried>,
     /// `simplified`, `combinatorial` or `bayesian`.
     pub rule: String,
     /// `lr`, `robust` or `held_out`.
@@ -36,9 +38,11 @@ pub struct Report {
     pub units: Vec<UnitResult>,
     /// The answer: one set of units, or several that explain the log equally well.
     pub identified: Vec<Vec<String>>,
-    /// False if a search was cut short, a fit did not converge, or the test could not reach its
+    /// False if a search was cut short or not exhaustive, a fit did not converge, or the test could not reach its
     /// level.
     pub complete: bool,
+    /// Whether a check failed that no test made up for, so that a claim may be false.
+    pub doubtful: bool,
     /// Distinct subsets whose statistic was determined.
     pub subsets_fitted: u64,
     /// What to know before trusting the answer.
@@ -53,6 +57,9 @@ pub struct Report {
     pub weights: Weights,
     pub(crate) log: LogSummary,
     pub(crate) command: String,
+    /// Why the answer is doubtful.
+    #[serde(skip)]
+    pub(crate) doubt: Option<String>,
     /// How much of each √λ may be bias from features that are fixed within episodes.
     #[serde(skip)]
     pub(crate) panel_margin: f64,

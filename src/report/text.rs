@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::lineage::Tried;
 use super::result::{Report, UnitResult, Verdict};
 use super::table::Table;
 use crate::base::words::{count, list, printable};
@@ -50,6 +51,9 @@ impl Report {
         }
         let kind = self.backend.kind.to_uppercase();
         facts.push(("Policy", self.policy_fact()));
+        for Tried { family, reason, .. } in self.families.iter().filter(|tried| !tried.kept) {
+            facts.push(("Moved on", format!("from {family}: {reason}")));
+        }
         facts.push(("Test", self.test_fact()));
         facts.push(("Device", format!("{kind}: {}", self.backend.device)));
         facts
@@ -114,7 +118,10 @@ impl Report {
         if !self.complete {
             sentence += " This answer is incomplete.";
         }
-        sentence
+        match &self.doubt {
+            Some(cause) => format!("Doubtful: {cause}. {sentence}"),
+            None => sentence,
+        }
     }
 
     fn sentence_for_one(&self, set: &[String]) -> String {
@@ -125,7 +132,7 @@ impl Report {
         };
         let names = list(set);
         match self.settings.rule {
-            Rule::Bayesian if !self.complete => {
+            Rule::Bayesian if !self.complete || self.doubtful => {
                 format!("The most probable set found holds {names}.")
             }
             Rule::Bayesian if set.is_empty() => {
@@ -135,12 +142,18 @@ impl Report {
             _ if set.is_empty() => {
                 format!("There is no evidence that the agent {verb} any {noun}.")
             }
+            _ if self.doubtful => format!("This policy {verb} {names}, but the agent may not."),
             _ => format!("The agent {verb} {names}."),
         }
     }
 
     fn sentence_for_several(&self, sets: usize) -> String {
-        let tie = format!("{sets} sets explain the agent, and the log cannot choose among them.");
+        let verb = if self.doubtful {
+            "seem to explain"
+        } else {
+            "explain"
+        };
+        let tie = format!("{sets} sets {verb} the agent, and the log cannot choose among them.");
         let common = self.common();
         if common.is_empty() {
             tie

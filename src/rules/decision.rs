@@ -7,7 +7,9 @@ use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
 use super::ledger::Ledger;
 use super::pruned::pruned;
+use super::shortfall::shortfall;
 use super::simplified::{DropOne, simplified};
+use super::supersets::{backward, supersets};
 use crate::families::Fitted;
 use crate::inference::Evidence;
 use crate::{Correction, Monitor, Result};
@@ -22,6 +24,8 @@ pub struct Inquiry {
     pub max_fits: usize,
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
+    /// Whether to measure what the simplified rule's answer leaves unexplained.
+    pub measures_shortfall: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -34,6 +38,10 @@ pub enum SetRule {
         /// The limit on fits if the subsets turn out not to be visitable, and are pruned instead.
         max_pruned_fits: usize,
     },
+    /// The same among the subsets that hold every unit that is needed alone.
+    Supersets,
+    /// One set that the combinatorial rule would give, by backward elimination.
+    Backward,
     Bayesian {
         exhaustive: bool,
     },
@@ -45,13 +53,19 @@ pub struct Decision<'a> {
     pub tests: Vec<DropOne>,
     pub answer: Answer,
     pub masses: Option<Masses>,
+    /// See [`shortfall`].
+    pub shortfall: Option<f64>,
 }
 
 impl Inquiry {
-    /// The combinatorial rule shares the significance among all 2^d subsets.
+    /// The combinatorial rule shares the significance among all 2^d subsets, or among the d²
+    /// that an elimination can visit.
     fn ln_set_level(&self, units: usize) -> f64 {
         match self.correction {
             Correction::None => self.significance.ln(),
+            _ if self.set_rule == Some(SetRule::Backward) => {
+                self.significance.ln() - 2.0 * (units as f64).ln()
+            }
             _ => self.significance.ln() - units as f64 * LN_2,
         }
     }
@@ -69,16 +83,22 @@ pub fn decide<'a>(
     let tests = simplified(&mut ledger, inquiry.significance, inquiry.correction)?;
     ledger.max_fits = inquiry.max_fits;
     let mut masses = None;
+    let mut unexplained = None;
     let mut answer = match inquiry.set_rule {
         None => {
             let mut used = units.none();
             used.extend((0..units.len()).filter(|&unit| tests[unit].used));
+            if inquiry.measures_shortfall {
+                unexplained = shortfall(&mut ledger, &used, inquiry.significance.ln())?;
+            }
             Answer {
                 sets: vec![used],
                 ..Answer::default()
             }
         }
         Some(SetRule::Pruned) => pruned(&mut ledger)?,
+        Some(SetRule::Supersets) => supersets(&mut ledger)?,
+        Some(SetRule::Backward) => backward(&mut ledger)?,
         Some(SetRule::Exhaustive {
             keeps_every_fit,
             max_pruned_fits,
@@ -95,5 +115,6 @@ pub fn decide<'a>(
         tests,
         answer,
         masses,
+        shortfall: unexplained,
     })
 }

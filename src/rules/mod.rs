@@ -7,7 +7,9 @@ mod exhaustive;
 mod interval;
 mod ledger;
 mod pruned;
+mod shortfall;
 mod simplified;
+mod supersets;
 mod weigher;
 
 pub use answer::Stop;

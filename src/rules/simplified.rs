@@ -13,7 +13,7 @@ pub struct DropOne {
     pub ln_p: f64,
     pub ln_level: f64,
     /// The statistic that would just reach the level.
-    critical: f64,
+    pub critical: f64,
     pub used: bool,
 }
 

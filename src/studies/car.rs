@@ -49,7 +49,8 @@ fn drive(
             test,
             seed,
             policy: Policy::Neural,
-            hidden: Some(Car.learning().hidden),
+            // The paper's test knows the agent's own shape.
+            hidden: (test == Test::Lr).then_some(Car.learning().hidden),
             ..Settings::default()
         };
         let sets = identify(&log, &settings, &monitor.silent())?.identified;

@@ -77,7 +77,8 @@ fn wide_policies_work_and_wider_ones_are_refused() {
         &["12340 terms"],
     );
     assert_refused(
-        agent(200, 11, 1, false).try_run("--policy neural --rule combinatorial"),
+        agent(200, 11, 1, false)
+            .try_run("--policy neural --rule combinatorial --search exhaustive"),
         &["10 units"],
     );
 }

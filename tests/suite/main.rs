@@ -2,6 +2,7 @@
 
 mod agents;
 mod calibration;
+mod deep;
 mod doubts;
 mod families;
 mod imitation;

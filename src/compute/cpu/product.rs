@@ -5,11 +5,14 @@ use pulp::Simd;
 use super::lanes::{self, Lanes, Real, vectorised};
 use crate::base::ranges::ranges;
 
-/// The widest tile of sums that stays in registers.
+/// The widest tile of sums that stays in any processor's registers.
 pub const TILE_VECTORS: usize = 3;
 /// The tallest such tile, and the registers that it takes a processor to have.
 const TALL_ROWS: usize = 8;
 const TALL_REGISTERS: usize = 32;
+/// As many sums in another shape, for rows of a power of two.
+const SQUAT_ROWS: usize = 6;
+const SQUAT_VECTORS: usize = 4;
 
 /// The left factor, whose entries are broadcast one at a time and so may lie in any order.
 #[derive(Clone, Copy)]
@@ -78,9 +81,12 @@ vectorised! {
         while done < vectors {
             let right = &right[done * lanes..];
             let out = &mut out[done * lanes..];
-            // Four go as two and two, since a tile one vector wide waits on its loads.
+            // With few registers four go as two and two, since a tile one vector wide waits on its loads.
             done += match vectors - done {
                 1 => panel::<T, S, 1>(simd, left, right, out, size),
+                SQUAT_VECTORS | 8 if S::REGISTER_COUNT >= TALL_REGISTERS => {
+                    panel::<T, S, SQUAT_VECTORS>(simd, left, right, out, size)
+                }
                 2 | 4 => panel::<T, S, 2>(simd, left, right, out, size),
                 _ => panel::<T, S, TILE_VECTORS>(simd, left, right, out, size),
             };
@@ -126,6 +132,9 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
         };
         let out = &mut out[row * size.step..];
         row += match size.rows - row {
+            SQUAT_ROWS.. if VECTORS == SQUAT_VECTORS => {
+                tile::<T, S, SQUAT_ROWS, VECTORS>(simd, left, right, out, size)
+            }
             // A step that is known to be 1 takes the address arithmetic out of the loop.
             TALL_ROWS.. if S::REGISTER_COUNT >= TALL_REGISTERS && left.row_step == 1 => {
                 let left = Strided {

@@ -52,6 +52,39 @@ impl Table {
         );
     }
 
+    pub fn squared(&self) -> Self {
+        let mut squares = self.clone();
+        squares.values.iter_mut().for_each(|value| *value *= *value);
+        squares
+    }
+
+    /// Of each column, and of the padding.
+    pub fn means(&self) -> Vec<f32> {
+        let mut sums = vec![0.0; self.step()];
+        for row in self.rows() {
+            sums.iter_mut()
+                .zip(row)
+                .for_each(|(sum, value)| *sum += value);
+        }
+        sums.iter().map(|sum| sum / self.rows as f32).collect()
+    }
+
+    pub fn centre(&mut self) {
+        let means = self.means();
+        for row in self.rows_mut() {
+            row.iter_mut()
+                .zip(&means)
+                .for_each(|(value, mean)| *value -= mean);
+        }
+    }
+
+    /// selfᵀ · other.
+    pub fn products_with(&self, other: &Self) -> Matrix {
+        self.against(other.width, |row, out| {
+            out.copy_from_slice(other.strips(row))
+        })
+    }
+
     #[inline(always)]
     fn step(&self) -> usize {
         self.width.max(1).next_multiple_of(STRIP)

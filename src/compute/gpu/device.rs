@@ -16,7 +16,7 @@ use crate::base::monitor::lock;
 use crate::{Error, Result};
 
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
-const SOFTWARE_ITERATIONS: usize = 50_000;
+pub(super) const SOFTWARE_ITERATIONS: usize = 50_000;
 /// One `vec4`, since an empty buffer cannot be bound.
 const LEAST_BUFFER_BYTES: usize = 16;
 const MEBIBYTE: usize = 1 << 20;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::compute::{Head, Layout, Network, Readout};
+use crate::compute::{Arena, Head, Layout, Likelihood, Network, Readout};
 
 /// Which part of the work one dispatch does. Its twin is in shaders/common.wgsl.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -48,6 +48,12 @@ pub enum Kernel {
         outputs: usize,
         gaussian: bool,
         gradient: bool,
+    },
+    Training {
+        group: usize,
+        state: usize,
+        row: usize,
+        choices: bool,
     },
     Sum,
 }
@@ -96,12 +102,21 @@ impl Kernel {
         }
     }
 
+    pub fn training(arena: &Arena, group: usize) -> Self {
+        Self::Training {
+            group,
+            state: arena.state_size,
+            row: arena.perceptron.row_width(),
+            choices: matches!(arena.perceptron.likelihood, Likelihood::Choices(_)),
+        }
+    }
+
     /// Threads per workgroup: the `usual` number, unless the kernel needs a particular one.
     pub fn group(self, usual: u32) -> u32 {
-        if let Self::Sweep { units, low, .. } = self {
-            1 << (units - low)
-        } else {
-            usual
+        match self {
+            Self::Sweep { units, low, .. } => 1 << (units - low),
+            Self::Training { group, .. } => group as u32,
+            _ => usual,
         }
     }
 
@@ -113,6 +128,7 @@ impl Kernel {
             Self::Moments { .. } => shader!("moments"),
             Self::Sweep { .. } => shader!("sweep"),
             Self::Network { .. } => shader!("network"),
+            Self::Training { .. } => shader!("training"),
             Self::Sum => shader!("sum"),
         }
     }
@@ -151,6 +167,20 @@ impl Kernel {
                 switch("GAUSSIAN", gaussian),
                 switch("GRADIENT", gradient),
             ],
+            Self::Training {
+                state,
+                row,
+                choices,
+                ..
+            } => vec![
+                size("STATE", state),
+                size("ROW", row),
+                switch("CHOICES", choices),
+                shader!("arena").text.to_owned(),
+                shader!("layers").text.to_owned(),
+                shader!("heads").text.to_owned(),
+                shader!("optimiser").text.to_owned(),
+            ],
             Self::Sum => Vec::new(),
         }
     }
@@ -176,7 +206,7 @@ impl Kernel {
             layout: None,
             module: &module,
             entry_point: Some("main"),
-            // The one kernel with workgroup memory writes all of it before reading any.
+            // Kernels with workgroup memory write all of it before reading any.
             compilation_options: wgpu::PipelineCompilationOptions {
                 zero_initialize_workgroup_memory: false,
                 ..Default::default()
@@ -196,7 +226,7 @@ mod tests {
     use super::*;
 
     /// Every kernel, with all its switches set to `on`.
-    fn kernels(on: bool) -> [Kernel; 7] {
+    fn kernels(on: bool) -> [Kernel; 8] {
         let rows = RowConstants {
             width: 5,
             outputs: 5,
@@ -218,6 +248,12 @@ mod tests {
                 outputs: 5,
                 gaussian: on,
                 gradient: on,
+            },
+            Kernel::Training {
+                group: 8,
+                state: 160,
+                row: 5,
+                choices: on,
             },
             Kernel::Sum,
         ]

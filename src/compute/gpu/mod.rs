@@ -4,6 +4,7 @@ mod adapter;
 mod batch;
 mod device;
 mod dispatch;
+mod instructions;
 mod kernel;
 mod likelihood;
 mod moments;
@@ -12,8 +13,10 @@ mod scratch;
 mod slab;
 mod sum;
 mod sweep;
+mod training;
 
 pub use adapter::adapters;
 pub use device::{Gpu, Tuning};
 pub use slab::Slab;
+pub use training::Trainer;
 pub use wgpu::Buffer;

@@ -6,5 +6,6 @@ mod moments;
 mod network;
 mod support;
 mod sweep;
+mod training;
 
-pub use support::{failing_devices, pretended_hardware, travelled};
+pub use support::{config, failing_devices, pretended_hardware, travelled};

@@ -48,6 +48,7 @@ fn narrow(values: &[f64]) -> Vec<f32> {
 /// Each network's log-likelihood, and then the gradients.
 #[derive(Serialize, Deserialize)]
 struct Measure {
+    network: Network,
     weights: Vec<f32>,
     rows: usize,
 }
@@ -58,9 +59,9 @@ impl Job for Measure {
     fn run(self, rows: &Rowset) -> Result<Vec<f64>> {
         let all = 0..self.rows;
         let mut sums = rows
-            .likelihoods(std::slice::from_ref(&all), &self.weights)?
+            .likelihoods(self.network, std::slice::from_ref(&all), &self.weights)?
             .concat();
-        sums.extend(rows.gradient(all, &self.weights)?);
+        sums.extend(rows.gradient(self.network, all, &self.weights)?);
         Ok(sums.into_iter().map(f64::from).collect())
     }
 }
@@ -96,8 +97,9 @@ proptest! {
         assert_close(&of_last(&exact)[..1], &[log_likelihood(&of_last(&weights))], 1e-12);
         assert_gradient(&of_last(&weights), &of_last(&exact)[1..], log_likelihood);
         for backend in backends() {
-            let resident = Resident::new(&backend, network, narrow(&rows)).unwrap();
-            let got = resident.run(Measure { weights: narrow(&weights), rows: count }).unwrap();
+            let resident = Resident::new(&backend, narrow(&rows)).unwrap();
+            let measure = Measure { network, weights: narrow(&weights), rows: count };
+            let got = resident.run(measure).unwrap();
             assert_close(&got, &exact, 2e-5);
             assert_close(&got[..members], &exact[..members], 2e-5);
         }

@@ -1,50 +1,78 @@
 //! The family, as the plan sees it.
 
-use super::fit::NeuralFit;
+use super::deep::DeepFit;
+use super::shallow::ShallowFit;
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
-use crate::compute::{Network, Readout};
+use crate::compute::{Likelihood, Network, Perceptron, Readout};
 use crate::design::{ActionKind, Dataset, Encoding, check_parameters};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
 use crate::families::request::Request;
 
-const DEFAULT_HIDDEN: usize = 16;
+/// The width and the depth, for the held-out test and for the paper's.
+const DEEP: (usize, usize) = (64, 2);
+const PAPERS: (usize, usize) = (16, 1);
 const MOST_HIDDEN: usize = 256;
+const MOST_LAYERS: usize = 8;
+/// Actions, or dimensions of one. A thread of a GPU visits all of a row's.
+const MOST_OUTPUTS: usize = 1024;
 const LEAST_ROWS: usize = 100;
-/// Training takes a fixed number of steps, whatever the log's length.
-const FLOPS_PER_SUBSET_AND_FEATURE: f64 = 4e8;
-/// Each subset trains two networks.
+/// With fewer, a network would miss so much that a doubtful linear answer is more use.
+const LEAST_ROWS_UNASKED: usize = 1000;
+const LEAST_ROWS_PER_TERM: usize = 10;
+/// Training takes about the same number of steps, whatever the log's length.
+const SHALLOW_FLOPS_PER_SUBSET_AND_FEATURE: f64 = 4e8;
+const DEEP_FLOPS_PER_SUBSET: f64 = 4e10;
+/// The full policy trains for as long as this many subsets.
+const DEEP_FULL_POLICY: f64 = 4.0;
 const LIMIT: UnitLimit = UnitLimit {
     most: 10,
-    instead: "Use --rule simplified, or gather features with --group",
+    instead: "Leave out --search exhaustive, or gather features with --group",
 };
 
 pub struct Neural {
     action_kind: ActionKind,
     hidden: usize,
+    layers: usize,
+    /// One tanh layer, for the likelihood ratio.
+    is_papers: bool,
     seed: u64,
 }
 
 impl Neural {
     pub fn new(request: &Request, action_kind: ActionKind) -> Self {
+        let (hidden, layers) = if request.asks_ratio { PAPERS } else { DEEP };
+        let layers = request.layers.unwrap_or(layers);
         Self {
             action_kind,
-            hidden: request.hidden.unwrap_or(DEFAULT_HIDDEN),
+            hidden: request.hidden.unwrap_or(hidden),
+            layers,
+            is_papers: request.asks_ratio && layers == 1,
             seed: request.seed,
         }
     }
 
-    pub fn check_options(request: &Request) -> Result<()> {
-        let hidden = request.hidden.unwrap_or(DEFAULT_HIDDEN);
-        let shapes_the_noise =
-            request.has_full_covariance() || request.is_bounded() || !request.sigma.is_empty();
+    pub fn check_shape(request: &Request) -> Result<()> {
+        let is_beyond =
+            |size: Option<usize>, most: usize| size.is_some_and(|size| size == 0 || size > most);
         refuse_first(&[
             (
-                !(1..=MOST_HIDDEN).contains(&hidden),
+                is_beyond(request.hidden, MOST_HIDDEN),
                 "--hidden must be from 1 to 256",
             ),
+            (
+                is_beyond(request.layers, MOST_LAYERS),
+                "--layers must be from 1 to 8",
+            ),
+        ])
+    }
+
+    pub fn check_options(request: &Request) -> Result<()> {
+        let shapes_the_noise = request.has_full_covariance() || !request.sigma.is_empty();
+        let is_papers = Self::new(request, ActionKind::Amounts).is_papers;
+        refuse_first(&[
             (
                 request.has_basis,
                 "--policy neural learns its own basis; leave out --basis",
@@ -60,18 +88,26 @@ impl Neural {
             ),
             (
                 request.asks_pruning,
-                "pruning is not exact for networks; use --search exhaustive",
+                "pruning is not exact for networks; leave out --search",
             ),
             (
                 shapes_the_noise || !request.intercept,
-                "--policy neural takes none of --covariance full, --sigma, --bounds, --squash and \
-                 --no-intercept",
+                "--policy neural takes none of --covariance full, --sigma and --no-intercept",
+            ),
+            (
+                is_papers && request.is_bounded(),
+                "under --test lr, --policy neural takes neither --bounds nor --squash",
             ),
         ])
     }
 
+    /// What it takes for a run to move on to a network by itself.
+    pub fn rows_needed_unasked(terms: usize) -> usize {
+        LEAST_ROWS_UNASKED.max(LEAST_ROWS_PER_TERM * terms)
+    }
+
     /// `outputs` leaves out the reference action, which a network scores too.
-    fn network(&self, terms: usize, outputs: usize) -> Network {
+    fn papers_network(&self, terms: usize, outputs: usize) -> Network {
         let (readout, outputs) = match self.action_kind {
             ActionKind::Choices => (Readout::Softmax, outputs + 1),
             ActionKind::Amounts => (Readout::Normal, outputs),
@@ -81,6 +117,19 @@ impl Neural {
             inputs: terms + 1,
             hidden: self.hidden,
             outputs,
+        }
+    }
+
+    /// Likewise.
+    fn perceptron(&self, terms: usize, outputs: usize) -> Perceptron {
+        Perceptron {
+            inputs: terms,
+            hidden: self.hidden,
+            layers: self.layers,
+            likelihood: match self.action_kind {
+                ActionKind::Choices => Likelihood::Choices(outputs + 1),
+                ActionKind::Amounts => Likelihood::Amounts(outputs),
+            },
         }
     }
 }
@@ -100,11 +149,21 @@ impl Family for Neural {
             exact_refits: false,
             scores: false,
             takes_bounds: false,
+            fits_switches: true,
         }
     }
 
-    fn rough_flops(&self, workload: Workload) -> f64 {
-        workload.subsets * workload.features * FLOPS_PER_SUBSET_AND_FEATURE
+    fn rough_flops(
+        &self,
+        Workload {
+            subsets, features, ..
+        }: Workload,
+    ) -> f64 {
+        if self.is_papers {
+            subsets * features * SHALLOW_FLOPS_PER_SUBSET_AND_FEATURE
+        } else {
+            (subsets + DEEP_FULL_POLICY) * DEEP_FLOPS_PER_SUBSET
+        }
     }
 
     fn exhaustive_limit(&self, _keeps_every_fit: bool) -> UnitLimit {
@@ -112,9 +171,22 @@ impl Family for Neural {
     }
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
-        let terms = encoding.terms.len();
-        let made_of = format!("{} hidden units on {terms} inputs", self.hidden);
-        check_parameters(self.network(terms, outputs).parameters() as f64, &made_of)
+        if self.is_papers {
+            let terms = encoding.terms.len();
+            let made_of = format!("{} hidden units on {terms} inputs", self.hidden);
+            return check_parameters(
+                self.papers_network(terms, outputs).parameters() as f64,
+                &made_of,
+            );
+        }
+        if outputs > MOST_OUTPUTS {
+            refuse!(
+                Limit,
+                "a network would have {outputs} outputs, and the limit is {MOST_OUTPUTS}. Fit fewer \
+                 with --actions"
+            );
+        }
+        Ok(())
     }
 
     fn check(&self, data: &Dataset) -> Result<()> {
@@ -133,24 +205,37 @@ impl Family for Neural {
             ActionKind::Choices => data.hypotheses.outputs,
             ActionKind::Amounts => 1,
         };
+        let joint_weights = data.hypotheses.design.width() * joint_outputs;
+        let units = count(self.hidden, "hidden unit");
         Description {
-            phrase: format!("neural, with {}", count(self.hidden, "hidden unit")),
+            phrase: format!("neural, with {} of {units}", count(self.layers, "layer")),
             outputs: (0..self.hidden)
                 .map(|unit| format!("hidden {unit}"))
                 .collect(),
             reference_action: None,
             weight_meaning: "The change in each hidden unit's input".into(),
             weights_scale_with_noise: false,
-            joint_weights: data.hypotheses.design.width() * joint_outputs,
+            joint_weights,
             if_noiseless: None,
             if_unconverged: "Try another --seed, or a different --hidden.",
         }
     }
 
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>> {
-        let network = self.network(data.terms(), data.hypotheses.outputs);
-        Ok(Box::new(NeuralFit::new(
-            data, network, self.seed, hold_out,
-        )?))
+        let (terms, outputs) = (data.terms(), data.hypotheses.outputs);
+        Ok(if self.is_papers {
+            Box::new(ShallowFit::new(
+                data,
+                self.papers_network(terms, outputs),
+                self.seed,
+            )?)
+        } else {
+            Box::new(DeepFit::new(
+                data,
+                self.perceptron(terms, outputs),
+                self.seed,
+                hold_out,
+            )?)
+        })
     }
 }

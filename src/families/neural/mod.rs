@@ -1,14 +1,8 @@
-//! Policies with one tanh hidden layer.
-//!
-//! Two networks differ by the luck of their training, which no amount of held-out data averages
-//! away. Every subset therefore starts from the same trained networks as the full policy, trains on
-//! the same batches, and reports what luck remains.
+//! Policies that are networks: deep ones for the held-out test, and the paper's for its own.
 
+mod deep;
 mod family;
-mod fit;
-mod member;
-mod round;
-mod rows;
-mod trainer;
+mod gathered;
+mod shallow;
 
 pub use family::Neural;

@@ -229,35 +229,15 @@ fn values(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
         }
     }
     if intercept {
-        centre(&mut curves);
+        curves.centre();
     }
     curves
-}
-
-/// For a table of one strip.
-#[inline(always)]
-fn centre(table: &mut Table) {
-    let mut sums = [0.0; STRIP];
-    for row in 0..table.rows {
-        let values = table.strips(row)[0];
-        for lane in 0..STRIP {
-            sums[lane] += values[lane];
-        }
-    }
-    let means = sums.map(|sum| sum / table.rows as f32);
-    for row in table.rows_mut() {
-        for (value, mean) in row[..STRIP].iter_mut().zip(means) {
-            *value -= mean;
-        }
-    }
 }
 
 /// Each finalist's z², once the linear terms are projected out of it.
 #[inline(always)]
 fn score_tests(sample: &Sample, curves: &Table, finalists: &[Candidate]) -> Vec<f64> {
-    let slopes = sample
-        .whitened
-        .against(finalists.len(), |row, out| out[0] = curves.strips(row)[0]);
+    let slopes = sample.whitened.products_with(curves);
     let linear = sample.whitened.times(&(slopes / curves.rows as f64));
     let is_own = |output: usize, finalist: usize| f64::from(finalists[finalist].output == output);
     let own_output = Matrix::from_fn(sample.residual.width, finalists.len(), is_own);

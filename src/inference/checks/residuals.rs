@@ -1,15 +1,15 @@
 //! The checks that read a fit's residuals.
 
 use super::dependence::{self, Dependence};
+use super::misfit::Misfit;
 use super::sample::Sample;
-use super::{curves, panel};
+use super::{curves, panel, spread};
 use crate::design::Dataset;
 use crate::families::Scored;
 
 pub struct Checks {
     pub dependence: Dependence,
-    /// A nonlinear function of the terms that the residuals follow, in words.
-    pub missed_curve: Option<String>,
+    pub misfit: Option<Misfit>,
     /// See [`panel::margin`].
     pub panel_margin: f64,
 }
@@ -22,8 +22,14 @@ impl Checks {
             || curves::strongest(&sample, &fit.whitened_weights()),
         );
         let evident = curve.filter(|curve| curve.is_evident(dependence.residual_time));
+        let uneven_noise = || {
+            let term = spread::source(&sample, dependence.residual_time)?;
+            Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
+        };
         Self {
-            missed_curve: evident.map(|curve| curve.name),
+            misfit: evident
+                .map(|curve| Misfit::Curve(curve.name))
+                .or_else(uneven_noise),
             panel_margin: panel::margin(&sample),
             dependence,
         }

@@ -23,14 +23,7 @@ impl<'a> Sample<'a> {
     pub fn new(data: &'a Dataset, fit: &dyn Scored) -> Self {
         let design = &data.hypotheses.design;
         let block = &data.sample;
-        let inverse = |&scale: &f64| if scale > 0.0 { 1.0 / scale } else { 0.0 };
-        let factors: Vec<f64> = design.scale.iter().map(inverse).collect();
-        let standardised = Table::standardised(
-            block.rows(),
-            &block.features.values,
-            &design.centre,
-            &factors,
-        );
+        let standardised = design.standardised(block);
         let (whitened, Residuals { residual, variance }) = rayon::join(
             || standardised.times(&design.whitening),
             || fit.residuals(block),

@@ -3,6 +3,8 @@
 use super::names::{along, features};
 use crate::Rule;
 use crate::base::words::{count, list};
+use crate::families::Successor;
+use crate::inference::checks::Misfit;
 use crate::report::findings::Findings;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
@@ -46,17 +48,35 @@ pub fn separation(Findings { data, summary, .. }: &Findings) -> Option<Warning> 
     Some(Warning::new("separation", message))
 }
 
-pub fn poor_fit(findings: &Findings) -> Option<Warning> {
-    let curve = findings.checks?.missed_curve.as_ref()?;
-    let remedy = match findings.plan.settings.basis {
-        Some(_) => "a larger --basis",
-        None => "--basis poly:2",
+pub fn poor_fit(Findings { plan, misfit, .. }: &Findings) -> Option<Warning> {
+    let misfit = misfit.as_ref()?;
+    let risk = match misfit {
+        Misfit::Spread(_) => {
+            "A feature that only sets the spread is missed, and one that tracks \
+                              it may look used"
+        }
+        _ => {
+            "A feature that tracks the missing shape may look used, and one that acts only \
+              through it unused"
+        }
     };
-    let message = format!(
-        "The actions follow {curve}, which this policy cannot express. A feature that tracks the \
-         missing shape may look used, and one that acts only through it unused. Try {remedy}, or \
-         --policy neural."
-    );
+    let remedy = match (misfit, plan.settings.basis) {
+        (Misfit::Spread(_), _) => "--test robust",
+        (_, Some(_)) => "a larger --basis",
+        (_, None) => "--basis poly:2",
+    };
+    let network = match plan.successor {
+        Successor::TooFewRows(needed) => {
+            format!("log {}, enough for a network", count(needed, "step"))
+        }
+        _ => "--policy neural".into(),
+    };
+    let cause = misfit.cause();
+    let opening = match misfit {
+        Misfit::StandIn(_) => cause,
+        _ => cause.replacen("the", "The", 1),
+    };
+    let message = format!("{opening}. {risk}. Try {remedy}, or {network}.");
     Some(Warning::new("poor_fit", message))
 }
 

@@ -3,6 +3,7 @@
 mod actions;
 mod fitting;
 mod names;
+mod power;
 mod rows;
 mod testing;
 
@@ -30,6 +31,7 @@ pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
         fitting::poor_fit(findings),
         testing::dependent(findings),
         fitting::not_converged(findings),
+        power::low_power(findings, units),
         testing::cut_short(findings),
     ];
     all.into_iter().flatten().collect()

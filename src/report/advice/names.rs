@@ -7,15 +7,19 @@ use crate::design::Dataset;
 
 /// The features that some terms read.
 pub fn features(data: &Dataset, terms: impl IntoIterator<Item = usize>) -> String {
+    list(feature_names(data, terms))
+}
+
+pub fn feature_names<'a>(
+    data: &'a Dataset,
+    terms: impl IntoIterator<Item = usize>,
+) -> Vec<&'a str> {
     let read = terms
         .into_iter()
         .flat_map(|term| data.encoding.terms.reads(term));
     let distinct: BTreeSet<usize> = read.collect();
-    list(
-        distinct
-            .into_iter()
-            .map(|feature| &data.executor.log.features[feature].name),
-    )
+    let name = |feature: usize| data.executor.log.features[feature].name.as_str();
+    distinct.into_iter().map(name).collect()
 }
 
 /// " along a, b", or nothing for no terms.

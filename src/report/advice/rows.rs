@@ -22,23 +22,27 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
 
 pub fn thinned(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
     let message = format!(
-        "The networks saw an evenly spaced {} of the log, which is what they can hold in memory. \
-         Weak effects may be missed.",
+        "The networks saw an evenly spaced {} of the log, which is all that they can use or hold \
+         in memory. Weak effects may be missed.",
         count(summary.rows_used, "row")
     );
     (summary.rows_used < data.rows())
         .then(|| Warning::new("rows_dropped", message).about("thinning"))
 }
 
-pub fn few_rows(Findings { data, family, .. }: &Findings) -> Option<Warning> {
+pub fn few_rows(
+    Findings {
+        plan, data, family, ..
+    }: &Findings,
+) -> Option<Warning> {
     let message = format!(
         "Only {} for {}: p-values are too small at this size, so a unit may be called used by \
          chance. Log more steps, or test fewer --features.",
         count(data.rows(), "row"),
         count(family.joint_weights, "weight")
     );
-    (data.rows() < ROWS_PER_WEIGHT * family.joint_weights)
-        .then(|| Warning::new("few_rows", message))
+    let are_few = data.rows() < ROWS_PER_WEIGHT * family.joint_weights;
+    (are_few && !plan.test.holds_out()).then(|| Warning::new("few_rows", message))
 }
 
 pub fn outlying(Findings { plan, data, .. }: &Findings) -> Option<Warning> {

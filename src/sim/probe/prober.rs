@@ -5,6 +5,8 @@ use super::outcome::{Probe, Round};
 use super::settings::{ProbeSettings, Strategy};
 use crate::base::error::refuse;
 use crate::base::words::list;
+use crate::design::ActionKind;
+use crate::families::linear_policy;
 use crate::sim::environment::{check_omega, random_omega};
 use crate::sim::strategies::{coverage, gradient};
 use crate::sim::{Actions, Agent, Configurable, Episode, Random, log_of};
@@ -132,8 +134,14 @@ impl<'a> Prober<'a> {
         wanted.map(|feature| self.names[feature].clone()).collect()
     }
 
+    /// Evidence adds up over rounds as λ does, so the policy stays linear.
     fn identify_settings(&self) -> Settings {
+        let kind = match self.environment.actions() {
+            Actions::Continuous(..) => ActionKind::Amounts,
+            _ => ActionKind::Choices,
+        };
         Settings {
+            policy: linear_policy(kind),
             sigma: match self.environment.actions() {
                 Actions::Continuous(_, Some(sigma)) => vec![sigma],
                 _ => Vec::new(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::simd;
-use crate::compute::{Job, Rowset};
+use crate::compute::{Job, Network, Rowset};
 
 /// In units of the action's deviation. Below it, the likelihood measures the optimiser and not the
 /// policy.
@@ -25,6 +25,7 @@ const EPSILON: f32 = 1e-8;
 /// Adam for many networks in step, all on the same batches. It returns their weights.
 #[derive(Serialize, Deserialize)]
 pub struct Round {
+    pub network: Network,
     pub weights: Vec<f32>,
     pub free: Vec<f32>,
     pub batches: Vec<Range<usize>>,
@@ -48,15 +49,15 @@ impl Job for Round {
 
     fn run(mut self, rows: &Rowset) -> Result<Vec<f32>> {
         let mut weights = std::mem::take(&mut self.weights);
-        let members = weights.len() / rows.network.parameters();
-        let in_layers = rows.network.log_sigmas() * members;
+        let members = weights.len() / self.network.parameters();
+        let in_layers = self.network.log_sigmas() * members;
         let decay = 1.0 / (PRIOR_VARIANCE * self.training_rows as f32);
         let mut decays = vec![0.0; weights.len()];
         decays[..in_layers].fill(decay);
         let mut first = vec![0.0f32; weights.len()];
         let mut second = vec![0.0f32; weights.len()];
         for (batch, step) in self.batches.iter().zip(1..) {
-            let gradient = rows.gradient(batch.clone(), &weights)?;
+            let gradient = rows.gradient(self.network, batch.clone(), &weights)?;
             let rate = self.rate(step);
             let rows_summed = batch.len() as f32;
             let moving = weights.iter_mut().zip(&gradient).zip(&self.free);
@@ -84,6 +85,7 @@ impl Job for Round {
 /// For each range of rows, the log-likelihood under each network.
 #[derive(Serialize, Deserialize)]
 pub struct Evaluation {
+    pub network: Network,
     pub weights: Vec<f32>,
     pub ranges: Vec<Range<usize>>,
 }
@@ -94,7 +96,7 @@ impl Job for Evaluation {
     fn run(self, rows: &Rowset) -> Result<Vec<Vec<f64>>> {
         let widen = |sums: Vec<f32>| sums.into_iter().map(f64::from).collect();
         Ok(rows
-            .likelihoods(&self.ranges, &self.weights)?
+            .likelihoods(self.network, &self.ranges, &self.weights)?
             .into_iter()
             .map(widen)
             .collect())

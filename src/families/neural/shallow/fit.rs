@@ -1,6 +1,6 @@
 //! The trained policy, and the subsets that continue from it.
 
-use std::f64::consts::{SQRT_2, TAU};
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use super::member::Member;
@@ -11,7 +11,8 @@ use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::compute::{Network, Precision};
 use crate::design::{Dataset, Design, Hypotheses, Subset};
-use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Summary};
+use crate::families::fitted::{Fit, Fitted, Summary};
+use crate::families::neural::gathered::in_log_units;
 
 const RESTARTS: usize = 16;
 /// The best restarts, from each of which every subset continues.
@@ -27,19 +28,12 @@ const SETTLED: f64 = 2e-3;
 /// So has a subset whose round closes less than this share of its gap to the full policy.
 const SETTLED_SHARE: f64 = 0.1;
 
-pub struct NeuralFit<'a> {
+pub struct ShallowFit<'a> {
     data: &'a Dataset<'a>,
     rows: NetworkRows,
     seed: u64,
     parents: Vec<Vec<f32>>,
     summary: Summary,
-}
-
-/// A subset beside the full policy, after both have trained.
-struct Contest {
-    /// Of the training rows, in nats per step.
-    gap: f64,
-    comparison: Comparison,
 }
 
 /// Each member's fitness. A policy is one member of each lineage, and policy 0 is the full one.
@@ -64,18 +58,11 @@ impl Standings {
         let gap = self.gap(policy);
         before.gap(policy) - gap < SETTLED.max(SETTLED_SHARE * gap) || gap < 0.0
     }
-
-    /// From how much the two lineages disagree on the gap, and how much it was still moving.
-    fn luck(&self, before: &Self, policy: usize) -> f64 {
-        let gap_in = |lineage: usize| self.0[lineage] - self.0[policy * LINEAGES + lineage];
-        let closed = before.gap(policy) - self.gap(policy);
-        (gap_in(0) - gap_in(1)).hypot(closed) / SQRT_2
-    }
 }
 
-impl<'a> NeuralFit<'a> {
-    pub fn new(data: &'a Dataset, network: Network, seed: u64, hold_out: bool) -> Result<Self> {
-        let rows = NetworkRows::new(data, network, seed, hold_out)?;
+impl<'a> ShallowFit<'a> {
+    pub fn new(data: &'a Dataset, network: Network, seed: u64) -> Result<Self> {
+        let rows = NetworkRows::new(data, network, seed)?;
         let fresh: Vec<Member> = (0..RESTARTS)
             .map(|restart| Member::random(network, seed, restart))
             .collect();
@@ -98,12 +85,7 @@ impl<'a> NeuralFit<'a> {
             .iter()
             .map(|&member| trainer.weights_of(member))
             .collect();
-        let held_out: f64 = trainer
-            .held_out()?
-            .iter()
-            .map(|cluster| cluster[order[0]])
-            .sum();
-        let total = held_out + fitness[order[0]] * rows.training_rows as f64;
+        let total = fitness[order[0]] * rows.rows as f64;
         let summary = summarise(data, &rows, &parents[0], total);
         Ok(Self {
             data,
@@ -114,16 +96,8 @@ impl<'a> NeuralFit<'a> {
         })
     }
 
-    fn contests(&self, subsets: &[Subset]) -> Result<Vec<Contest>> {
-        let mut all = Vec::new();
-        for batch in subsets.chunks(SUBSETS_PER_BATCH) {
-            all.extend(self.batch(batch)?);
-        }
-        Ok(all)
-    }
-
     /// Trains the subsets beside the full policy, for as long as any of them needs.
-    fn batch(&self, subsets: &[Subset]) -> Result<Vec<Contest>> {
+    fn batch(&self, subsets: &[Subset]) -> Result<Vec<Fit>> {
         let Hypotheses { design, units, .. } = &self.data.hypotheses;
         let mut members = Vec::new();
         for subset in [&units.all()].into_iter().chain(subsets) {
@@ -152,25 +126,13 @@ impl<'a> NeuralFit<'a> {
             after = Standings(trainer.round(CONTINUED_RATE)?);
         }
 
-        let held_out = trainer.held_out()?;
-        let contest = |(policy, subset): (usize, &Subset)| {
-            let [full, own] = [0, policy].map(|policy| after.best_member(policy));
+        let rows = self.rows.rows;
+        let fit = |(policy, subset): (usize, &Subset)| {
             let df = self.df(subset);
-            let comparison = Comparison {
-                losses: held_out
-                    .iter()
-                    .map(|cluster| cluster[full] - cluster[own])
-                    .collect(),
-                luck: after.luck(&before, policy),
-                df,
-                converged: df == 0 || after.has_settled(&before, policy),
-            };
-            Contest {
-                gap: after.gap(policy),
-                comparison,
-            }
+            let converged = df == 0 || after.has_settled(&before, policy);
+            Fit::ratio(2.0 * rows as f64 * after.gap(policy), df, rows, converged)
         };
-        Ok(policies.zip(subsets).map(contest).collect())
+        Ok(policies.zip(subsets).map(fit).collect())
     }
 }
 
@@ -197,26 +159,15 @@ fn summarise(data: &Dataset, rows: &NetworkRows, best: &[f32], total: f64) -> Su
 /// hidden × inputs, on the features as logged.
 fn first_layer(design: &Design, network: Network, weights: &[f32]) -> Matrix {
     let own = &weights[..network.first_layer()];
-    let mut layer = Matrix::from_iterator(
+    let layer = Matrix::from_iterator(
         network.hidden,
         network.inputs,
         own.iter().map(|&weight| weight.into()),
     );
-    let bias = network.inputs - 1;
-    for mut unit in layer.row_iter_mut() {
-        for term in 0..bias {
-            unit[term] = if design.is_live(term) {
-                unit[term] / design.scale[term]
-            } else {
-                0.0
-            };
-            unit[bias] -= unit[term] * design.centre[term];
-        }
-    }
-    layer
+    in_log_units(design, layer)
 }
 
-impl Fitted for NeuralFit<'_> {
+impl Fitted for ShallowFit<'_> {
     fn summary(&self) -> &Summary {
         &self.summary
     }
@@ -226,40 +177,14 @@ impl Fitted for NeuralFit<'_> {
     }
 
     fn fit(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let rows = self.rows.training_rows;
-        let fit = |Contest { gap, comparison }| {
-            Fit::ratio(
-                2.0 * rows as f64 * gap,
-                comparison.df,
-                rows,
-                comparison.converged,
-            )
-        };
-        Ok(self.contests(subsets)?.into_iter().map(fit).collect())
+        let mut all = Vec::new();
+        for batch in subsets.chunks(SUBSETS_PER_BATCH) {
+            all.extend(self.batch(batch)?);
+        }
+        Ok(all)
     }
 
-    /// A term that is lost takes a weight from each hidden unit.
-    fn df(&self, subset: &Subset) -> usize {
-        let hypotheses = self.hypotheses();
-        hypotheses.df(subset) / hypotheses.outputs * self.rows.network.hidden
-    }
-
-    fn most_df(&self, unit: usize) -> usize {
-        self.hypotheses().units.terms_of(unit).len() * self.rows.network.hidden
-    }
-
-    fn held_out(&self) -> Option<&dyn HeldOut> {
-        (!self.rows.held_out.is_empty()).then_some(self)
-    }
-}
-
-impl HeldOut for NeuralFit<'_> {
-    fn cluster_rows(&self) -> Vec<usize> {
-        self.rows.held_out.iter().map(Range::len).collect()
-    }
-
-    fn compare(&self, subsets: &[Subset]) -> Result<Vec<Comparison>> {
-        let contests = self.contests(subsets)?.into_iter();
-        Ok(contests.map(|contest| contest.comparison).collect())
+    fn weights_per_term(&self) -> usize {
+        self.rows.network.hidden
     }
 }

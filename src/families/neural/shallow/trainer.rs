@@ -52,8 +52,9 @@ impl<'a> Trainer<'a> {
 
     /// Returns each member's fitness: the mean log-likelihood of the training rows.
     pub fn round(&mut self, peak_rate: f32) -> Result<Vec<f64>> {
-        let training_rows = self.rows.training_rows;
+        let training_rows = self.rows.rows;
         let round = Round {
+            network: self.rows.network,
             batches: (0..STEPS_PER_ROUND).map(|_| self.draw_batch()).collect(),
             weights: std::mem::take(&mut self.weights),
             free: self.free.clone(),
@@ -70,7 +71,7 @@ impl<'a> Trainer<'a> {
 
     /// A batch that would overhang an end is moved inside, so the ends are not drawn too rarely.
     fn draw_batch(&mut self) -> Range<usize> {
-        let rows = self.rows.training_rows;
+        let rows = self.rows.rows;
         let length = (rows / BATCHES_PER_EPOCH)
             .clamp(LEAST_BATCH, LARGEST_BATCH)
             .min(rows);
@@ -81,13 +82,9 @@ impl<'a> Trainer<'a> {
         end - length..end
     }
 
-    /// Each held-out cluster's log-likelihood under each member.
-    pub fn held_out(&self) -> Result<Vec<Vec<f64>>> {
-        self.evaluate(self.rows.held_out.clone())
-    }
-
     fn evaluate(&self, ranges: Vec<Range<usize>>) -> Result<Vec<Vec<f64>>> {
         self.rows.resident.run(Evaluation {
+            network: self.rows.network,
             weights: self.weights.clone(),
             ranges,
         })

@@ -1,0 +1,46 @@
+//! Which families a run tried, and whether the last can be trusted.
+
+use serde::Serialize;
+
+use super::findings::Findings;
+use crate::families::Successor;
+use crate::inference::checks::Misfit;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Tried {
+    pub family: &'static str,
+    pub kept: bool,
+    pub reason: String,
+}
+
+pub fn families(Findings { plan, misfit, .. }: &Findings) -> Vec<Tried> {
+    let left = plan.departure.iter().map(|departure| Tried {
+        family: departure.family,
+        kept: false,
+        reason: departure.cause.clone(),
+    });
+    let reason = match (&plan.successor, misfit.as_ref().map(Misfit::cause)) {
+        _ if plan.departure.is_some() => "it can express what the linear family cannot".into(),
+        (Successor::TooFewRows(needed), Some(cause)) => {
+            format!("{cause}, but a network needs {needed} rows")
+        }
+        (_, Some(cause)) => format!("{cause}, but the options call for this family"),
+        (Successor::Barred, None) => "the options call for it".into(),
+        (_, None) => "no check found a misfit".into(),
+    };
+    let kept = Tried {
+        family: plan.family.name(),
+        kept: true,
+        reason,
+    };
+    left.chain([kept]).collect()
+}
+
+/// Why a claim may be false, if a check failed that the test does not make up for.
+pub fn doubt(Findings { misfit, test, .. }: &Findings) -> Option<String> {
+    let allows_any_noise = test.clusters.is_some();
+    match misfit.as_ref()? {
+        Misfit::Spread(_) if allows_any_noise => None,
+        misfit => Some(misfit.cause()),
+    }
+}
