@@ -3,6 +3,9 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
+/// Its multiples spread more evenly over the unit interval than those of any other number.
+pub const GOLDEN_SECTION: f64 = 0.618_033_988_749_895;
+
 /// A named generator, since the `rand` defaults may change between versions.
 pub type Random = Xoshiro256PlusPlus;
 

@@ -171,7 +171,7 @@ pub struct Comparison {
     pub losses: Vec<f64>,
     /// The standard deviation that the luck of training adds to the loss per step.
     pub luck: f64,
-    /// The loss per step that may be due to unfinished training, and not to the missing units.
+    /// The loss per step that may be due to the networks' own misfit, and not to the missing units.
     pub allowance: f64,
     pub df: usize,
     pub converged: bool,

@@ -2,7 +2,7 @@
 //!
 //! χ² is not calibrated for a policy that is trained and not solved. Here the statistic is a z,
 //! whose standard error takes in both the scatter between clusters and the luck of training.
-//! Only the loss beyond what longer training might still close counts toward it.
+//! Only the loss beyond what the networks' own misfit could cause counts toward it.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::perceptron::{BATCH, Perceptron};
 use super::program::Program;
+use crate::base::random::GOLDEN_SECTION;
 
 /// A job that takes networks through one course, and then scores rows with them.
 #[derive(Serialize, Deserialize)]
@@ -76,7 +77,6 @@ impl Course {
 
     /// For a trainee among this many resident rows.
     pub fn draws(&self, trainee: &Trainee, resident: usize) -> Draws {
-        const GOLDEN_SECTION: f64 = 0.618_033_988_749_895;
         let rows = resident - trainee.unseen.len();
         let mut stride = (GOLDEN_SECTION * rows as f64) as usize;
         while greatest_common_divisor(stride, rows) != 1 {

@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::linalg::Matrix;
+use crate::base::random::GOLDEN_SECTION;
 use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic};
 use crate::data::Block;
 use crate::design::{ActionKind, Choices, Dataset, Design, Encoding};
+
+/// Rows, however little memory there is.
+const LEAST_KEPT: usize = 256;
 
 /// Evenly spaced rows, in the file's order.
 #[derive(Default, Serialize, Deserialize)]
@@ -52,9 +56,6 @@ impl Gathered {
     }
 }
 
-/// However little memory there is.
-const LEAST_KEPT: usize = 256;
-
 /// What standardises a term. It is 0 for a constant one.
 fn factor(design: &Design, term: usize) -> f64 {
     if design.is_live(term) {
@@ -93,10 +94,8 @@ struct Gathering {
 }
 
 impl Gathering {
-    /// Multiples of the golden section spread evenly, and never fall in step with a period in the
-    /// log, such as the turns of interleaved episodes.
+    /// It never falls in step with a period in the log, such as the turns of interleaved episodes.
     fn keeps(&self, position: usize) -> bool {
-        const GOLDEN_SECTION: f64 = 0.618_033_988_749_895;
         (position as f64 * GOLDEN_SECTION).fract() < self.kept_share
     }
 }

@@ -24,6 +24,8 @@ pub struct Baseline {
     weights: Vec<f64>,
     /// Each cluster's rows, times its weight.
     pub rows: Vec<f64>,
+    /// Nats per step by which the policy does better on rows that it trained on.
+    pub overfit: f64,
 }
 
 impl Baseline {
@@ -55,7 +57,11 @@ impl Baseline {
             vec![1.0; sizes.len()]
         };
         let [finished, _] = runs;
-        Ok(Self {
+        let mut swapped = [finished.clone()];
+        swapped[0].states.rotate_left(1);
+        coach.score(&mut swapped)?;
+        let mut baseline = Self {
+            overfit: 0.0,
             rows: sizes
                 .iter()
                 .zip(&weights)
@@ -65,7 +71,10 @@ impl Baseline {
             finished,
             sums,
             weights,
-        })
+        };
+        let lost_on_seen = baseline.losses(ROUNDS - 1, &sums_of(&swapped[0]));
+        baseline.overfit = (-baseline.per_step(&lost_on_seen)).max(0.0);
+        Ok(baseline)
     }
 
     /// What each cluster loses under a policy whose log-likelihoods are `sums`, weighted.

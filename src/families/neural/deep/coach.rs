@@ -101,6 +101,19 @@ impl Coach {
         self.rows.folds.len() * self.schedule.steps[rounds].iter().sum::<usize>()
     }
 
+    /// The ridge penalty that a team's networks pay, in nats per step.
+    pub fn penalty(&self, team: &Team) -> f64 {
+        let layers =
+            (0..=self.rows.perceptron.layers).map(|layer| self.arena.weights(layer).span());
+        let weights = layers.flat_map(|span| {
+            team.states
+                .iter()
+                .flat_map(move |state| &state[span.clone()])
+        });
+        let squares: f64 = weights.map(|&weight| f64::from(weight).powi(2)).sum();
+        0.5 * self.schedule.ridge() * squares / team.states.len() as f64
+    }
+
     /// Trains the teams through a round, and scores them.
     pub fn train(&self, teams: &mut [Team], round: usize) -> Result<()> {
         self.take(teams, self.schedule.course(round))

@@ -11,6 +11,12 @@ use crate::{Monitor, Result};
 /// lead only by a misfit, which shrinks by about half with each round.
 const OF_CLOSED: [f64; ROUNDS - 1] = [3.0, 2.5, 1.0];
 const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
+/// On a short log, a shortcut such as the last action leads however long the networks train, because
+/// it spares them weights. A gap must also exceed this many rows' share, at most `MOST_SHORTCUT`,
+/// of what the full policy's weights cost: its overfit, and a part of its penalty.
+const SHORTCUT_ROWS: f64 = 450.0;
+const MOST_SHORTCUT: f64 = 0.3;
+const OF_PENALTY: f64 = 0.25;
 
 pub struct Contest<'a> {
     pub coach: &'a Coach,
@@ -71,14 +77,23 @@ impl Contest<'_> {
         }
     }
 
+    fn shortcut(&self) -> f64 {
+        let Self {
+            coach, baseline, ..
+        } = self;
+        let share = (SHORTCUT_ROWS / coach.rows.len() as f64).min(MOST_SHORTCUT);
+        share * (baseline.overfit + OF_PENALTY * coach.penalty(&baseline.finished))
+    }
+
     fn trained(&self, team: &Team, round: usize, before: &Comparison) -> Comparison {
         let baseline = self.baseline;
         let losses = self.losses(team, round);
         let gap = baseline.per_step(&losses);
         let closed = (baseline.per_step(&before.losses) - gap).max(0.0);
+        let unfinished =
+            OF_CLOSED[round - 1] * closed + OF_LAST_GAIN[round - 1] * baseline.last_gain();
         Comparison {
-            allowance: OF_CLOSED[round - 1] * closed
-                + OF_LAST_GAIN[round - 1] * baseline.last_gain(),
+            allowance: unfinished + self.shortcut(),
             converged: gap.is_finite(),
             losses,
             ..*before

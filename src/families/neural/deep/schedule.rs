@@ -56,13 +56,17 @@ impl Schedule {
                 lasso: onset.min(1.0).powi(2) / self.training_rows.sqrt() as f32,
             }
         };
-        let crowding = self.perceptron.parameters() as f64 / self.training_rows;
-        let precision = (PRECISION_PER_CROWDING * crowding).clamp(LEAST_PRECISION, MOST_PRECISION);
         Course {
             perceptron: self.perceptron,
             steps_before: self.steps[..round].iter().sum(),
             paces: (0..self.steps[round]).map(pace).collect(),
-            ridge: (precision / self.training_rows) as f32,
+            ridge: self.ridge() as f32,
         }
+    }
+
+    pub fn ridge(&self) -> f64 {
+        let crowding = self.perceptron.parameters() as f64 / self.training_rows;
+        let precision = (PRECISION_PER_CROWDING * crowding).clamp(LEAST_PRECISION, MOST_PRECISION);
+        precision / self.training_rows
     }
 }
