@@ -4,6 +4,7 @@
 """
 
 import os
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def dependence(psi: Psi) -> None:
 
 def nonlinear(psi: Psi) -> None:
     """100 random networks on 3 features, each with a decoy that is correlated with it and with its square."""
-    families = {"linear": [], "--basis poly:3": ["--basis", "poly:3"], "--policy neural": ["--policy", "neural"]}
+    families = {"default": [], "--test lr": ["--test", "lr"], "--basis poly:3": ["--basis", "poly:3"]}
     found: dict[str, list[Report]] = {name: [] for name in families}
     for seed in range(100):
         random = np.random.default_rng(seed)
@@ -77,10 +78,36 @@ def nonlinear(psi: Psi) -> None:
         log = psi.write(observations=np.c_[seen, decoys], actions=actions)
         for name, options in families.items():
             found[name].append(psi.identify(log, *options))
-    row(["family", "false claims / power", "poor_fit", "not_converged"])
+    row(["options", "false claims / power", "moved on", "doubtful"])
     for name, reports in found.items():
-        codes = [{warning["code"] for warning in report["warnings"]} for report in reports]
-        row([name, rates(reports, 3), *(sum(code in own for own in codes) for code in ("poor_fit", "not_converged"))])
+        row([name, rates(reports, 3), moved_on(reports), sum(report["doubtful"] for report in reports)])
+
+
+def moved_on(reports: list[Report]) -> int:
+    return sum(report["policy"] == "neural" for report in reports)
+
+
+def linear(psi: Psi) -> None:
+    """250 linear agents a row, half Boltzmann and half Gaussian, with effects from faint to strong."""
+    shapes: dict[str, Callable[[Array], Array]] = {
+        "normal": lambda x: x,
+        "skewed": lambda x: np.exp(0.6 * x),
+        "flags": lambda x: (x > 0.8).astype(float),
+    }
+    row(["features", "memory", "moved on", "false claims / power"])
+    for (name, shape), memory in product(shapes.items(), (0.0, 0.9)):
+        reports = []
+        for seed in range(250):
+            random = np.random.default_rng(seed)
+            episodes, width = random.choice([15, 50, 300]), random.choice([5, 12])
+            x = drifting(random, (episodes, STEPS, width), memory).reshape(-1, width)
+            x[:, 1:] = 0.5 * x[:, :-1] + 0.87 * x[:, 1:]
+            x = shape(x)
+            weights = np.array([[0.5], [0.1], [0.03]]) * random.normal(size=(3, 2))
+            actions = act(random, x[:, :3] @ weights, seed % 2 == 0)
+            log = psi.write(observations=x, actions=actions, timeouts=np.arange(1, len(x) + 1) % STEPS == 0)
+            reports.append(psi.identify(log))
+        row([name, memory, moved_on(reports), rates(reports, 3)])
 
 
 def door(psi: Psi) -> None:
@@ -98,7 +125,7 @@ def door(psi: Psi) -> None:
         noise = np.vstack([drifting(random, (len(taken), 4), 0.98) for _, taken in episodes])
         log = psi.write(observations=np.c_[x, noise], actions=actions, episode=ids)
         for test, reports in found.items():
-            reports.append(psi.identify(log, "--test", test))
+            reports.append(psi.identify(log, "--policy", "gaussian", "--test", test))
     for test, reports in found.items():
         fooled = sum(unit["p_value"] < 0.05 for report in reports for unit in report["units"][-4:])
         real = np.mean([sum(unit["verdict"] == "used" for unit in report["units"][:-4]) for report in reports])
@@ -106,4 +133,4 @@ def door(psi: Psi) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [dependence, nonlinear, door])
+    main(__doc__, [dependence, nonlinear, linear, door])

@@ -20,13 +20,11 @@ import h5py
 import numpy as np
 from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPRegressor
 
 import older
 from common import Array, Psi, alternating, check_agreement, median_time, read, row, statistics
 
 EXHAUSTIVE = ("--rule", "combinatorial", "--search", "exhaustive")
-NEURAL = ("--policy", "neural")
 
 
 # psi's seconds, the peer's, and how the peer was timed.
@@ -153,31 +151,6 @@ def exhaustive_gaussian(psi: Psi, log: Path) -> Timing:
     return seconds, theirs, "2^19 of 2^28 subsets"
 
 
-def neural(psi: Psi, log: Path) -> Timing:
-    seconds, report = psi.timed(log, *NEURAL)
-    x, actions = read(log)
-    x, rows = x.astype(np.float64), len(x)
-    held_out = np.arange(rows) * 300 // rows % 3 == 1
-    # psi's loss on all rows stands in for its held-out one; with 226 weights they differ by about 0.002.
-    full = -report["log_likelihood"] / rows
-
-    def train(kept: Array, target: float) -> float:
-        """Seconds of training until the held-out loss is within 0.01 nats of psi's, or for 300 epochs."""
-        model = MLPRegressor(hidden_layer_sizes=(16,), activation="tanh", random_state=0)
-        training, tested, spent = x[~held_out][:, kept], x[held_out][:, kept], 0.0
-        for _ in range(300):
-            spent += median_time(lambda: model.partial_fit(training, actions[~held_out]), 1)[0]
-            variance = np.mean((model.predict(tested) - actions[held_out]) ** 2)
-            if 0.5 * np.log(2 * np.pi * np.e * variance) <= target + 0.01:
-                return spent
-        print(f"scikit-learn was still short of a loss of {target:.3f} after 300 epochs")
-        return spent
-
-    check_agreement(np.array([unit["verdict"] == "used" for unit in report["units"]]), np.arange(12) % 2 == 0, 0, 0)
-    times = [train(np.arange(12) != unit, full + report["units"][unit]["effect"]) for unit in (2, 3, 8, 9)]
-    return seconds, 13 * float(np.mean(times)), "4 of 13 fits"
-
-
 def kernels(psi: Psi) -> None:
     """Each hot kernel's GFLOP/s, as a share of numpy's float32 matrix product."""
     matrix = np.ones((3000, 3000), dtype=np.float32)
@@ -210,7 +183,7 @@ WORKLOADS = {
         EXHAUSTIVE,
         exhaustive_gaussian,
     ),
-    "neural": Workload("Neural", 1e5, neural_log, NEURAL, neural),
+    "neural": Workload("The paper's network", 1e5, neural_log, ("--policy", "neural", "--test", "lr")),
     "clipped": Workload("Clipped Gaussian", 3e5, clipped_log, ("--bounds=-1,1",)),
     "agents": Workload("By agent", 5e5, agents_log, ("--by", "agent")),
     "flips": Workload("Sign flips", 2e5, partial(linear_log, features=16), ("--test", "robust")),

@@ -8,30 +8,30 @@ const DRIVER: &str = "data/driver.h5";
 
 #[test]
 fn the_readme_shows_what_its_command_prints() {
-    let printed = String::from_utf8(psi(&["identify", DRIVER]).output().unwrap().stdout).unwrap();
+    let output = psi(&["identify", "data/drone.h5"]).output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
     let readme = std::fs::read_to_string("README.md").unwrap();
-    assert!(printed.ends_with("The agent uses gap_ahead, closing_speed and left_lane_free.\n"));
-    // Last digits differ between processors.
-    for line in printed
-        .lines()
-        .skip_while(|line| !line.starts_with("unit"))
-        .skip(1)
-        .take(6)
-    {
+    let headline = "The agent uses offset, height, drift and climb.\n";
+    assert!(printed.ends_with(headline) && readme.contains(headline));
+    let table = printed.lines().skip_while(|line| !line.starts_with("unit"));
+    for line in table.skip(1).take(8) {
         let cells: Vec<&str> = line.split_whitespace().collect();
-        let shown: Vec<&str> = readme
-            .lines()
-            .find(|shown| shown.starts_with(cells[0]))
-            .unwrap()
-            .split_whitespace()
-            .collect();
-        assert_statistics(
-            &[cells[1].parse().unwrap()],
-            &[shown[1].parse().unwrap()],
-            2.0,
-        );
-        assert_eq!((cells[2], cells.last()), (shown[2], shown.last()));
+        let shown = readme.lines().find(|shown| shown.starts_with(cells[0]));
+        let shown: Vec<&str> = shown.unwrap().split_whitespace().collect();
+        // Rounding differs between processors, and sends training along another path.
+        let [effect, shown_effect] = [&cells, &shown].map(|own| own[4].parse::<f64>().unwrap());
+        assert!((effect - shown_effect).abs() < 0.1, "{line}");
+        assert_eq!(cells.last(), shown.last());
     }
+}
+
+#[test]
+fn the_driver_keeps_its_exact_answer() {
+    let report = json(&["identify", DRIVER]);
+    let statistic = |unit: usize| report["units"][unit]["statistic"].as_f64().unwrap();
+    let wanted = [340.67, 452.77, 568.40, 1.03, 4.28, 5.74];
+    assert_statistics(&[0, 1, 2, 3, 4, 5].map(statistic), &wanted, 2.0);
+    assert_eq!(report["identified"], json!([["gap_ahead", "closing_speed", "left_lane_free"]]));
 }
 
 #[test]
