@@ -56,6 +56,13 @@ impl Monitor {
         lock(&self.progress).done += steps as u64;
     }
 
+    /// For steps that were not foreseen.
+    pub(crate) fn expect(&self, steps: usize) {
+        if let Some(total) = &mut lock(&self.progress).total {
+            *total += steps as u64;
+        }
+    }
+
     /// For steps that turned out not to be needed.
     pub(crate) fn forgo(&self, steps: usize) {
         if let Some(total) = &mut lock(&self.progress).total {

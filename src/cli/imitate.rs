@@ -96,7 +96,7 @@ impl Imitate {
         };
         imitator.check(asked)?;
         let (units, warnings) = if self.method == Method::Identified {
-            let report = engine.identify(&log, &self.settings, monitor)?;
+            let report = engine.identify(&log, &imitator.linear(&self.settings), monitor)?;
             (Some(space(&report, self.settings.rule)?), report.warnings)
         } else {
             (None, Vec::new())

@@ -159,11 +159,19 @@ pub trait HeldOut: Sync {
     /// The rows that each cluster counts for.
     fn cluster_rows(&self) -> &[f64];
 
-    /// Each subset trains until its comparison is decided, or for as long as any does.
-    fn compare(&self, subsets: &[Subset], is_decided: IsDecided) -> Result<Vec<Comparison>>;
+    /// Each subset trains while its standing is open, up to a limit.
+    fn compare(&self, subsets: &[Subset], referee: Referee) -> Result<Vec<Comparison>>;
 }
 
-pub type IsDecided<'a> = &'a dyn Fn(&Comparison) -> bool;
+pub type Referee<'a> = &'a dyn Fn(&Comparison) -> Standing;
+
+/// Whether a comparison can still end in the subset's rejection.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing {
+    Hopeless,
+    Open,
+    Decisive,
+}
 
 /// One subset against the full policy, on rows that neither was fitted to.
 pub struct Comparison {

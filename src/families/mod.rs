@@ -17,9 +17,11 @@ mod scores;
 
 pub use cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
-pub use fitted::{Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Summary, tolerance};
+pub use fitted::{
+    Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Standing, Summary, tolerance,
+};
 pub use registry::{
-    Successor, check_imitation, check_options, choose, default_name, linear_policy,
+    Successor, check_imitation, check_options, choose, default_name, linear_policy, takes_network,
 };
 pub use request::Request;
 pub use scores::{At, Scores};

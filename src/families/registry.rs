@@ -26,6 +26,11 @@ pub fn check_options(request: &Request) -> Result<()> {
     Neural::check_shape(request)
 }
 
+/// Whether `--policy neural` would be accepted beside the other options.
+pub fn takes_network(request: &Request) -> bool {
+    Neural::check_options(request).is_ok()
+}
+
 /// What a run can do if its family turns out not to fit.
 pub enum Successor {
     Ready(Box<dyn Family>),

@@ -30,8 +30,10 @@ impl Request {
     /// Whether a run may leave the linear family by itself. Each of these options asks for
     /// something that only a linear policy gives.
     pub fn may_move_on(&self) -> bool {
-        let shapes_the_policy =
-            self.has_basis || !self.sigma.is_empty() || self.has_full_covariance();
+        let shapes_the_policy = self.has_basis
+            || !self.intercept
+            || !self.sigma.is_empty()
+            || self.has_full_covariance();
         let needs_exact_fits = self.asks_ratio || self.asks_posterior || self.asks_every_subset;
         self.policy == Policy::Auto
             && !(shapes_the_policy || needs_exact_fits || self.tests_each_action)

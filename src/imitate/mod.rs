@@ -59,6 +59,14 @@ impl<'a> Imitator<'a> {
         })
     }
 
+    /// The settings that identify the clone's features. It is linear, and so must their test be.
+    pub fn linear(&self, settings: &Settings) -> Settings {
+        Settings {
+            policy: families::linear_policy(self.data.encoding.action_kind),
+            ..settings.clone()
+        }
+    }
+
     /// Refuses a penalty that has no meaning for this log's policy, or a log that leaves nothing for
     /// [`Self::held_out`].
     pub fn check(&self, regulariser: Regulariser) -> Result<()> {

@@ -12,7 +12,7 @@ use super::threshold::{ln_normal_tail, normal_critical};
 use crate::base::error::refuse;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
-use crate::families::{Comparison, Fit, Fitted, HeldOut};
+use crate::families::{Comparison, Fit, Fitted, HeldOut, Standing};
 use crate::{Result, Test};
 
 const LEAST_TAIL: f64 = 1e-300;
@@ -112,18 +112,21 @@ impl Comparisons<'_> {
         }
     }
 
-    fn is_decided(&self, comparison: &Comparison) -> bool {
+    fn standing(&self, comparison: &Comparison) -> Standing {
         let (effect, error) = self.estimate(comparison);
-        effect - self.min_effect < HOPELESS_T * error
-            || self.judge(comparison).statistic > self.decisive_z
+        if effect - self.min_effect < HOPELESS_T * error {
+            Standing::Hopeless
+        } else if self.judge(comparison).statistic > self.decisive_z {
+            Standing::Decisive
+        } else {
+            Standing::Open
+        }
     }
 }
 
 impl Evidence for Comparisons<'_> {
     fn measure(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let comparisons = self
-            .held_out
-            .compare(subsets, &|own| self.is_decided(own))?;
+        let comparisons = self.held_out.compare(subsets, &|own| self.standing(own))?;
         Ok(comparisons.iter().map(|own| self.judge(own)).collect())
     }
 

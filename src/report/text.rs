@@ -143,6 +143,9 @@ impl Report {
                 format!("There is no evidence that the agent {verb} any {noun}.")
             }
             _ if self.doubtful => format!("This policy {verb} {names}, but the agent may not."),
+            Rule::Combinatorial if !self.complete && !self.method.has_df => {
+                format!("One set that explains the agent holds {names}.")
+            }
             _ => format!("The agent {verb} {names}."),
         }
     }

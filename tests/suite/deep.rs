@@ -105,7 +105,7 @@ fn linear_agents_stay_linear() {
         let mut x = features(2000, 6, 0.5, &mut random);
         // An engineered feature is a curve in the others, and is still what the agent reads.
         x.set_column(3, &x.column(0).component_mul(&x.column(1)));
-        let log = Steps::linear(x, &[0.5, 0.09, 0.0, 0.1], 2, seed % 2 == 0, &mut random);
+        let log = Steps::linear(x, &[0.5, 0.5, 0.0, 0.1], 2, seed % 2 == 0, &mut random);
         let report = log.run("");
         assert!(report.policy != "neural" && !report.doubtful, "{report}");
     }
@@ -124,6 +124,23 @@ fn a_decoy_that_absorbs_a_slight_bend_is_not_claimed() {
         let report = log.run(SMALL);
         assert_network_finds(&report, &["x0"]);
         assert!(report.to_string().contains("x1 may only stand in"));
+    }
+}
+
+#[test]
+fn a_decoy_for_the_square_of_a_feature_with_no_slope_is_not_claimed() {
+    for seed in 0..6 {
+        let mut random = Random::new(seed);
+        let mut x = noise(3000, 12, 0.0, &mut random);
+        let square = x.column(9).map(|value| value * value);
+        x.set_column(3, &square.map(|value| value + 0.05 * random.normal()));
+        let mean = Matrix::from_fn(3000, 1, |row, _| x[(row, 0)] + 0.5 * square[row]);
+        let report = Steps::acting(x, mean, false, &mut random).run(SMALL);
+        assert!(
+            report.policy == "neural" && report.units[0].verdict == Verdict::Used,
+            "{report}"
+        );
+        assert_eq!(report.units[3].verdict, Verdict::NoEvidence, "{report}");
     }
 }
 

@@ -286,13 +286,15 @@ fn clipping_misleads_until_the_bounds_are_given() {
     steps
         .actions
         .apply(|action| *action = action.clamp(-1.5, 1.5));
-    on_each_backend(&steps, "", |report| {
+    on_each_backend(&steps, "--policy gaussian", |report| {
         report.units[1].verdict == Verdict::Used && warns(report, "clipped_actions")
     });
     on_each_backend(&steps, "--bounds=-1.5,1.5", |report| {
         report.identified == [["x0"]] && report.warnings.is_empty()
     });
-    let too_wide = steps.run("--bounds=-1.501,1.501").warnings;
+    let too_wide = steps
+        .run("--policy gaussian --bounds=-1.501,1.501")
+        .warnings;
     assert!(too_wide.iter().any(
         |warning| warning.code == "clipped_actions" && warning.message.contains("-1.5 to 1.5")
     ));
@@ -389,7 +391,7 @@ fn nonlinear(discrete: bool, rows: usize) -> Steps {
 fn a_missing_shape_is_noticed_and_a_basis_supplies_it() {
     for discrete in [true, false] {
         let steps = nonlinear(discrete, 4000);
-        on_each_backend(&steps, "", |report| {
+        on_each_backend(&steps, "--test lr", |report| {
             report
                 .warnings
                 .iter()

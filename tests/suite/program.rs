@@ -31,7 +31,10 @@ fn the_driver_keeps_its_exact_answer() {
     let statistic = |unit: usize| report["units"][unit]["statistic"].as_f64().unwrap();
     let wanted = [340.67, 452.77, 568.40, 1.03, 4.28, 5.74];
     assert_statistics(&[0, 1, 2, 3, 4, 5].map(statistic), &wanted, 2.0);
-    assert_eq!(report["identified"], json!([["gap_ahead", "closing_speed", "left_lane_free"]]));
+    assert_eq!(
+        report["identified"],
+        json!([["gap_ahead", "closing_speed", "left_lane_free"]])
+    );
 }
 
 #[test]

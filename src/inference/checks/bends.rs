@@ -1,4 +1,5 @@
-//! Flexible functions of a few terms: each term itself, hinges in it, and products of the first few.
+//! Flexible functions of a few terms: each term itself, hinges in it, its square, and products of
+//! the first few.
 
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::compute::Table;
@@ -7,6 +8,9 @@ const KNOTS: usize = 5;
 /// Enough to place the knots at quantiles.
 const QUANTILE_ROWS: usize = 256;
 const MULTIPLIED_TERMS: usize = 5;
+/// Further terms that are bent for their squares, and the correlation that it takes.
+const MOST_SQUARED: usize = 8;
+const LEAST_CORRELATION: f64 = 0.15;
 /// As a share of the rows. It lets hinges repeat each other, as those of an indicator do.
 const RIDGE: f64 = 1e-5;
 
@@ -48,8 +52,13 @@ pub struct Regression {
 }
 
 impl Bends {
-    /// `standardised` holds some rows of all the terms.
-    pub fn new(sources: &[usize], standardised: &Table) -> Self {
+    /// Of the given terms, and of those whose squares follow the `columns`: a symmetric curve gives
+    /// its term no slope to be noticed by. `standardised` holds the same rows of all the terms.
+    pub fn new(given: &[usize], standardised: &Table, columns: &Table) -> Self {
+        let mut sources = followed_squares(standardised, columns);
+        sources.retain(|term| !given.contains(term));
+        sources.truncate(MOST_SQUARED);
+        sources.splice(..0, given.iter().copied());
         let mut bends = vec![Bend::One];
         let every = standardised.rows.div_ceil(QUANTILE_ROWS);
         for (rank, &term) in sources.iter().enumerate() {
@@ -62,13 +71,9 @@ impl Bends {
             let quantile = |knot: usize| values[knot * values.len() / (KNOTS + 1)];
             bends.push(Bend::Line(term));
             bends.extend((1..=KNOTS).map(|knot| Bend::Hinge(term, quantile(knot))));
-            if rank < MULTIPLIED_TERMS {
-                bends.extend(
-                    sources[..=rank]
-                        .iter()
-                        .map(|&other| Bend::Product(term, other)),
-                );
-            }
+            let first_partner = if rank < MULTIPLIED_TERMS { 0 } else { rank };
+            let partners = sources[first_partner..=rank].iter();
+            bends.extend(partners.map(|&other| Bend::Product(term, other)));
         }
         Self(bends)
     }
@@ -120,4 +125,22 @@ impl Bends {
         let explained = (0..columns.width).map(share).collect();
         Some(Regression { slopes, explained })
     }
+}
+
+/// The terms whose squares are correlated with some column, the closest first.
+fn followed_squares(standardised: &Table, columns: &Table) -> Vec<usize> {
+    let mut squares = standardised.squared();
+    squares.centre();
+    let [square_sizes, sizes] = [&squares, columns].map(|table| table.squared().means());
+    let correlations = squares
+        .products_with(columns)
+        .map_with_location(|term, column, sum| {
+            let size = f64::from(square_sizes[term]) * f64::from(sizes[column]);
+            sum.abs() / columns.rows as f64 / size.sqrt().max(f64::MIN_POSITIVE)
+        });
+    let closest: Vec<f64> = correlations.row_iter().map(|row| row.max()).collect();
+    let mut terms: Vec<usize> = (0..closest.len()).collect();
+    terms.retain(|&term| closest[term] > LEAST_CORRELATION);
+    terms.sort_by(|&a, &b| closest[b].total_cmp(&closest[a]));
+    terms
 }

@@ -8,6 +8,7 @@ use super::bends::Bends;
 use super::misfit::Misfit;
 use crate::Result;
 use crate::base::linalg::Matrix;
+use crate::compute::Table;
 use crate::data::Block;
 use crate::design::{Dataset, Subset, each_block};
 use crate::families::Scored;
@@ -22,8 +23,10 @@ const ROWS_PER_FITTED_ROW: usize = 8;
 const LEAST_FITTED_ROWS: usize = 2048;
 /// Bends predict a term when they explain more of it than chance, by this many deviations.
 const PREDICTED_Z: f64 = 4.0;
+/// They always do when they explain this share.
+const SURELY_PREDICTED: f64 = 0.5;
 /// A term with less left is an exact square or product: a basis function, and not a sensor.
-const LEAST_UNEXPLAINED: f64 = 1e-3;
+const LEAST_UNEXPLAINED: f64 = 2e-4;
 /// A claim that falls by less, in √λ, was at its threshold anyway.
 const LEAST_FALL: f64 = 0.5;
 /// A claim that is this many times its critical value in the sample needs no more rows.
@@ -47,7 +50,7 @@ pub fn stand_in(
     let units = &data.hypotheses.units;
     let mut claimed = units.none();
     claimed.extend(claims.iter().map(|claim| claim.unit));
-    let sources = sources(data, fit, &claimed);
+    let sources = leaned_on(data, fit, &claimed);
     let is_narrow = |claim: &Claim| units.terms_of(claim.unit).len() <= WIDEST_RETESTED;
     let narrow: Vec<Claim> = claims.iter().copied().filter(is_narrow).collect();
     let doubted = fallen(data, fit, &narrow, &sources, time)?;
@@ -55,7 +58,7 @@ pub fn stand_in(
 }
 
 /// The terms that the policy leans on most.
-fn sources(data: &Dataset, fit: &dyn Scored, claimed: &Subset) -> Vec<usize> {
+fn leaned_on(data: &Dataset, fit: &dyn Scored, claimed: &Subset) -> Vec<usize> {
     let hypotheses = &data.hypotheses;
     let mut sources = hypotheses.live_terms(&hypotheses.units.all());
     if sources.len() > FEW_TERMS {
@@ -93,6 +96,18 @@ fn fallen(
         .iter()
         .find(|own| own.falls())
         .map(|own| own.claim))
+}
+
+/// How much more of a smooth column chance explains: (1 + ρ²)/(1 − ρ²), for its autocorrelation ρ.
+fn persistence(table: &Table, column: usize) -> f64 {
+    let values = || table.rows().map(|row| f64::from(row[column]));
+    let lagged: f64 = values()
+        .zip(values().skip(1))
+        .map(|(one, next)| one * next)
+        .sum();
+    let squares: f64 = values().map(|value| value * value).sum();
+    let squared = (lagged / squares.max(f64::MIN_POSITIVE)).powi(2);
+    (1.0 + squared) / (1.0 - squared)
 }
 
 /// A claim of which the bends predict a part.
@@ -171,13 +186,15 @@ impl<'a> Retest<'a> {
         let wanted = (data.rows() / ROWS_PER_FITTED_ROW).max(LEAST_FITTED_ROWS);
         let every = (data.sample.rows() / wanted).max(1);
         let standardised = design.standardised(&data.sample.filtered(|row| row % every == 0));
-        let bends = Bends::new(sources, &standardised);
-        let regression = bends.regress(&standardised, &standardised.times(&isolating), &barred)?;
+        let isolated = standardised.times(&isolating);
+        let bends = Bends::new(sources, &standardised, &isolated);
+        let regression = bends.regress(&standardised, &isolated, &barred)?;
         let df = bends.len() as f64;
         let by_chance = (df + PREDICTED_Z * (2.0 * df).sqrt()) / standardised.rows as f64;
-        let suspicious = by_chance..1.0 - LEAST_UNEXPLAINED;
-        let is_predicted =
-            |&(_, column): &(usize, usize)| suspicious.contains(&regression.explained[column]);
+        let is_predicted = |&(_, column): &(usize, usize)| {
+            let least = (by_chance * persistence(&isolated, column)).min(SURELY_PREDICTED);
+            (least..1.0 - LEAST_UNEXPLAINED).contains(&regression.explained[column])
+        };
         suspects.retain(|own| own.terms.iter().any(is_predicted));
         (!suspects.is_empty()).then_some(Self {
             data,

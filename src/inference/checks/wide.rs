@@ -20,25 +20,31 @@ const RIDGE: f64 = 1e-6;
 /// It needs no more than likelihood ratios at this level, and so can come before a dearer test.
 pub fn wide_stand_in(data: &Dataset, fitted: &dyn Fitted, level: f64) -> Result<Option<Misfit>> {
     let units = &data.hypotheses.units;
-    let is_wide = |&unit: &usize| units.terms_of(unit).len() > WIDEST_RETESTED;
-    let wide: Vec<usize> = (0..units.len()).filter(is_wide).collect();
+    // A category's indicators are no curves, however many they are.
+    let features = &data.executor.log.features;
+    let is_number = |term: &&usize| {
+        data.encoding
+            .terms
+            .reads(**term)
+            .all(|feature| features[feature].levels.is_none())
+    };
+    let is_wide =
+        |&unit: &usize| units.terms_of(unit).iter().filter(is_number).count() > WIDEST_RETESTED;
+    let mut wide: Vec<usize> = (0..units.len()).filter(is_wide).collect();
     let mut used = units.all();
     if !wide.iter().any(|&unit| is_predicted(data, unit, &used)) {
         return Ok(None);
     }
-    let subsets: Vec<Subset> = wide.iter().map(|&unit| units.all_but(unit)).collect();
-    let mut tests: Vec<_> = wide
-        .into_iter()
-        .zip(fitted.fit(&subsets, Precision::Single)?)
-        .collect();
-    for (unit, fit) in &tests {
+    let subsets: Vec<Subset> = (0..units.len()).map(|unit| units.all_but(unit)).collect();
+    let fits = fitted.fit(&subsets, Precision::Single)?;
+    for (unit, fit) in fits.iter().enumerate() {
         used.set(
-            *unit,
+            unit,
             fit.statistic > ChiSquare::PLAIN.critical(fit.df, level.ln()),
         );
     }
-    tests.sort_by(|(_, a), (_, b)| a.statistic.total_cmp(&b.statistic));
-    let mut weakest_first = tests.into_iter().map(|(unit, _)| unit);
+    wide.sort_by(|&a, &b| fits[a].statistic.total_cmp(&fits[b].statistic));
+    let mut weakest_first = wide.into_iter();
     let doubted =
         weakest_first.find(|&unit| used.contains(unit) && is_predicted(data, unit, &used));
     Ok(doubted.map(|unit| Misfit::StandIn(units.names[unit].clone())))

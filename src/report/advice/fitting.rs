@@ -3,8 +3,9 @@
 use super::names::{along, features};
 use crate::Rule;
 use crate::base::words::{count, list};
-use crate::families::Successor;
+use crate::families::{Successor, takes_network};
 use crate::inference::checks::Misfit;
+use crate::plan::family_request;
 use crate::report::findings::Findings;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
@@ -52,31 +53,31 @@ pub fn poor_fit(Findings { plan, misfit, .. }: &Findings) -> Option<Warning> {
     let misfit = misfit.as_ref()?;
     let risk = match misfit {
         Misfit::Spread(_) => {
-            "A feature that only sets the spread is missed, and one that tracks \
-                              it may look used"
+            "A feature that only sets the spread is missed, and one that tracks it may look used"
         }
         _ => {
             "A feature that tracks the missing shape may look used, and one that acts only \
               through it unused"
         }
     };
-    let remedy = match (misfit, plan.settings.basis) {
-        (Misfit::Spread(_), _) => "--test robust",
-        (_, Some(_)) => "a larger --basis",
-        (_, None) => "--basis poly:2",
+    let linear_remedy = match (misfit, plan.settings.basis) {
+        (Misfit::Spread(_), _) => "",
+        (_, Some(_)) => "a larger --basis, or ",
+        (_, None) => "--basis poly:2, or ",
     };
     let network = match plan.successor {
         Successor::TooFewRows(needed) => {
-            format!("log {}, enough for a network", count(needed, "step"))
+            format!("a log of {}, enough for a network", count(needed, "step"))
         }
-        _ => "--policy neural".into(),
+        _ if takes_network(&family_request(plan.settings)) => "--policy neural".into(),
+        _ => "a network, by leaving out the options that need a linear policy".into(),
     };
     let cause = misfit.cause();
     let opening = match misfit {
         Misfit::StandIn(_) => cause,
         _ => cause.replacen("the", "The", 1),
     };
-    let message = format!("{opening}. {risk}. Try {remedy}, or {network}.");
+    let message = format!("{opening}. {risk}. Try {linear_remedy}{network}.");
     Some(Warning::new("poor_fit", message))
 }
 

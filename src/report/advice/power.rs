@@ -28,20 +28,28 @@ pub fn low_power(
         )
     };
     let open: Vec<usize> = (0..units.len()).filter(is_open).collect();
-    let advice = match group_flags(data, &groups(data, &open)) {
-        Some(flags) => format!("Test them together, as with {flags}"),
-        None => "Test related ones together, with --group or --unit sensor".into(),
+    let close = groups(data, &open);
+    let remedy = if close.is_empty() {
+        "Log more steps, or test"
+    } else {
+        "Some are close enough to hide each other, so test"
     };
+    let groups = if close.is_empty() {
+        vec![open.clone()]
+    } else {
+        close
+    };
+    let how = group_flags(data, &groups).unwrap_or("--group or --unit sensor".into());
     let message = format!(
-        "The units called used leave {:.0}% of what the features explain unexplained, so the agent \
-         also uses some of {}. They stand in for each other too well to be claimed alone. {advice}.",
+        "The units called used miss {:.0}% of what all the features explain, so the agent also uses \
+         some of {}, though none can be claimed alone. {remedy} them together, as with {how}.",
         100.0 * share,
         list(open.iter().map(|&unit| &units[unit].name))
     );
     Some(Warning::new("low_power", message))
 }
 
-/// Units that chains of close correlations join, or all together if none are close.
+/// Units that chains of close correlations join.
 fn groups(data: &Dataset, open: &[usize]) -> Vec<Vec<usize>> {
     let hypotheses = &data.hypotheses;
     let terms_of = |unit: usize| hypotheses.units.terms_of(unit);
@@ -59,9 +67,6 @@ fn groups(data: &Dataset, open: &[usize]) -> Vec<Vec<usize>> {
         groups.push(joined);
     }
     groups.retain(|group| group.len() > 1);
-    if groups.is_empty() {
-        groups.push(open.to_vec());
-    }
     groups
 }
 

@@ -9,6 +9,8 @@ use crate::report::warning::Warning;
 
 /// χ² is a large-sample law. Below this many rows per weight, it rejects too often.
 const ROWS_PER_WEIGHT: usize = 10;
+/// On fewer rows, a held-out test finds little.
+const FEW_FOR_A_NETWORK: usize = 1000;
 
 pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
     let message = format!(
@@ -35,6 +37,14 @@ pub fn few_rows(
         plan, data, family, ..
     }: &Findings,
 ) -> Option<Warning> {
+    if plan.test.holds_out() {
+        let message = format!(
+            "Only {} for a network, which needs thousands: used units may well be missed. Log more \
+             steps.",
+            count(data.rows(), "row")
+        );
+        return (data.rows() < FEW_FOR_A_NETWORK).then(|| Warning::new("few_rows", message));
+    }
     let message = format!(
         "Only {} for {}: p-values are too small at this size, so a unit may be called used by \
          chance. Log more steps, or test fewer --features.",
@@ -42,7 +52,7 @@ pub fn few_rows(
         count(family.joint_weights, "weight")
     );
     let are_few = data.rows() < ROWS_PER_WEIGHT * family.joint_weights;
-    (are_few && !plan.test.holds_out()).then(|| Warning::new("few_rows", message))
+    are_few.then(|| Warning::new("few_rows", message))
 }
 
 pub fn outlying(Findings { plan, data, .. }: &Findings) -> Option<Warning> {

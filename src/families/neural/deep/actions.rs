@@ -16,6 +16,10 @@ const CROWDING_Z: f64 = 3.0;
 const LEAST_CROWDED_SHARE: f64 = 0.005;
 /// Nearer its bound than this, a squashed action says only that the latent one was large.
 const SATURATED: f64 = 0.999;
+/// One value in this many, at each end, is too extreme to set the scale.
+const TAIL_PARTS: usize = 500;
+/// In deviations. An action beyond this is censored there, so that it cannot decide a test alone.
+const FARTHEST: f64 = 20.0;
 
 /// One dimension, as a network's head reads it.
 pub struct Dimension {
@@ -53,22 +57,23 @@ impl Dimension {
     }
 
     fn standardised(latent: &[(f64, Side)]) -> Self {
-        let count = latent.len() as f64;
-        let mean = latent.iter().map(|(value, _)| value / count).sum::<f64>();
-        let square = |(value, _): &(f64, Side)| (value - mean).powi(2) / count;
-        let deviation = latent
-            .iter()
-            .map(square)
-            .sum::<f64>()
-            .sqrt()
-            .max(f64::MIN_POSITIVE);
+        let values: Vec<f64> = latent.iter().map(|(value, _)| *value).collect();
+        let (mean, deviation) = match moments(&winsorised(&values)) {
+            (_, 0.0) => moments(&values),
+            robust => robust,
+        };
+        let deviation = deviation.max(f64::MIN_POSITIVE);
         let target = |&(value, side): &(f64, Side)| {
+            let value = (value - mean) / deviation;
+            if value.abs() > FARTHEST {
+                return [FARTHEST.copysign(value) as f32, value.signum() as f32];
+            }
             let side = match side {
                 Side::Low => -1.0,
                 Side::Inside => 0.0,
                 Side::High => 1.0,
             };
-            [((value - mean) / deviation) as f32, side]
+            [value as f32, side]
         };
         Self {
             targets: latent.iter().map(target).collect(),
@@ -81,6 +86,27 @@ impl Dimension {
         let inside = self.targets.iter().filter(|[_, side]| *side == 0.0).count();
         inside as f64 * self.deviation.max(f64::MIN_POSITIVE).ln()
     }
+}
+
+fn winsorised(values: &[f64]) -> Vec<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let tail = values.len() / TAIL_PARTS;
+    let (low, high) = (sorted[tail], sorted[values.len() - 1 - tail]);
+    sorted.iter().map(|value| value.clamp(low, high)).collect()
+}
+
+/// The mean and the deviation.
+fn moments(values: &[f64]) -> (f64, f64) {
+    let count = values.len() as f64;
+    // About the first value, so that equal values have no deviation at all.
+    let mean = values[0]
+        + values
+            .iter()
+            .map(|value| (value - values[0]) / count)
+            .sum::<f64>();
+    let square = |value: &f64| (value - mean).powi(2) / count;
+    (mean, values.iter().map(square).sum::<f64>().sqrt())
 }
 
 fn clipped(actions: &[f64], least: f64, most: f64) -> Vec<(f64, Side)> {
@@ -144,6 +170,8 @@ mod tests {
             (got.0 - wanted.0).abs() < 0.02 && (got.1 - wanted.1).abs() < 0.05
         };
         assert!(is_near(read(|latent| latent), (0.0, 1.5)));
+        let spiked = |latent: f64| if latent > 5.0 { 1e6 * latent } else { latent };
+        assert!(is_near(read(spiked), (0.0, 1.5)));
         assert!(is_near(
             read(|latent| latent.clamp(-1.5, 1.5)),
             (0.317, 1.08)

@@ -33,7 +33,7 @@ impl Baseline {
         let folds = &coach.rows.folds;
         let steps = coach.steps_in(0..1) + 2 * coach.steps_in(1..ROUNDS);
         monitor.begin("training the full policy, step", Some(steps as u64));
-        let mut first = [coach.untrained()];
+        let mut first = [coach.untrained(folds.len(), &[])];
         coach.train(&mut first, 0)?;
         let [parent] = first;
         let mut runs = [0, 1].map(|run| Team {

@@ -49,7 +49,8 @@ impl Coach {
         }
     }
 
-    pub fn untrained(&self) -> Team {
+    /// For the first few folds.
+    pub fn untrained(&self, folds: usize, dropped: &[usize]) -> Team {
         let lassos = self.rows.inputs.lassos();
         let spread = |layer: usize| {
             let is_last = layer == self.rows.perceptron.layers;
@@ -58,12 +59,15 @@ impl Coach {
         };
         let start = |fold: usize| {
             let mut random = stream(self.seed, &[1, fold as u64]);
-            self.arena.start(&lassos, |layer| {
-                (spread(layer) * normal(&mut random)) as f32
-            })
+            let weight = |layer: usize| (spread(layer) * normal(&mut random)) as f32;
+            let mut state = self.arena.start(&lassos, weight);
+            for &input in dropped {
+                self.arena.drop_input(&mut state, input);
+            }
+            state
         };
         Team {
-            states: (0..self.rows.folds.len()).map(start).collect(),
+            states: (0..folds).map(start).collect(),
             run: 0,
             scores: Vec::new(),
         }
@@ -126,6 +130,7 @@ impl Coach {
     }
 
     fn take(&self, teams: &mut [Team], course: Course) -> Result<()> {
+        let sizes: Vec<usize> = teams.iter().map(|team| team.states.len()).collect();
         let mut trainees = Vec::new();
         for team in teams.iter_mut() {
             for (fold, state) in team.states.drain(..).enumerate() {
@@ -147,9 +152,9 @@ impl Coach {
             .resident
             .run(Training { course, trainees })?
             .into_iter();
-        for team in teams {
+        for (team, size) in teams.iter_mut().zip(sizes) {
             team.scores.clear();
-            for network in trained.by_ref().take(self.rows.folds.len()) {
+            for network in trained.by_ref().take(size) {
                 team.states.push(network.state);
                 team.scores.extend(network.scores);
             }

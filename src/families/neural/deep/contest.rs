@@ -3,7 +3,7 @@
 use super::baseline::Baseline;
 use super::coach::{Coach, Team};
 use super::schedule::ROUNDS;
-use crate::families::fitted::{Comparison, IsDecided};
+use crate::families::fitted::{Comparison, Referee, Standing};
 use crate::{Monitor, Result};
 
 /// What longer training might still take off a gap, after each round but the first: these multiples
@@ -17,11 +17,13 @@ const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
 const SHORTCUT_ROWS: f64 = 450.0;
 const MOST_SHORTCUT: f64 = 0.3;
 const OF_PENALTY: f64 = 0.25;
+/// A scout that loses less than this share of a subset's gap has found what the subset did not.
+const SCOUTED_SHARE: f64 = 0.6;
 
 pub struct Contest<'a> {
     pub coach: &'a Coach,
     pub baseline: &'a Baseline,
-    pub is_decided: IsDecided<'a>,
+    pub referee: Referee<'a>,
     pub monitor: &'a Monitor,
 }
 
@@ -34,20 +36,83 @@ pub struct Entry {
 impl Contest<'_> {
     /// A subset's outcome does not depend on which others it runs beside.
     pub fn run(&self, entries: &[Entry]) -> Result<Vec<Comparison>> {
-        let Self {
-            coach, baseline, ..
-        } = self;
-        let start = |entry: &Entry| coach.without(&baseline.parent, &entry.dropped);
-        let mut teams: Vec<Team> = entries.iter().map(start).collect();
+        let coach = self.coach;
+        let inherit = |entry: &Entry| coach.without(&self.baseline.parent, &entry.dropped);
+        let mut teams: Vec<Team> = entries.iter().map(inherit).collect();
         coach.score(&mut teams)?;
-        let untrained = |(team, entry): (&Team, &Entry)| self.untrained(team, entry.df);
-        let mut outcomes: Vec<Comparison> = teams.iter().zip(entries).map(untrained).collect();
-        let mut open: Vec<usize> = (0..entries.len()).collect();
+        let mut outcomes = self.rounds(teams, entries.iter().map(|entry| entry.df))?;
+
+        let stuck = self.stuck(entries, &outcomes)?;
+        let afresh =
+            |&entry: &usize| coach.untrained(coach.rows.folds.len(), &entries[entry].dropped);
+        let mut rivals: Vec<Team> = stuck.iter().map(afresh).collect();
+        self.monitor
+            .expect(rivals.len() * coach.steps_in(0..ROUNDS));
+        coach.train(&mut rivals, 0)?;
+        let rivals = self.rounds(rivals, stuck.iter().map(|&entry| entries[entry].df))?;
+        let proven = |own: &Comparison| self.baseline.per_step(&own.losses) - own.allowance;
+        for (entry, rival) in stuck.into_iter().zip(rivals) {
+            if proven(&rival) < proven(&outcomes[entry]) {
+                outcomes[entry] = rival;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Where a decoy spared the full policy a curve, the lasso has zeroed the curve's own input, and
+    /// a subset that inherits those zeros may never recover it. So each that loses is checked by a
+    /// scout: one network, trained from nothing on the first fold.
+    fn stuck(&self, entries: &[Entry], outcomes: &[Comparison]) -> Result<Vec<usize>> {
+        let coach = self.coach;
+        let loses = |&entry: &usize| {
+            let own = &outcomes[entry];
+            self.standing(own) != Standing::Hopeless
+                && self.baseline.per_step(&own.losses) > own.allowance
+        };
+        let losers: Vec<usize> = (0..entries.len()).filter(loses).collect();
+        let scout = |&entry: &usize| coach.untrained(1, &entries[entry].dropped);
+        let mut scouts: Vec<Team> = losers.iter().map(scout).collect();
+        self.monitor
+            .forgo((entries.len() - losers.len()) * coach.schedule.steps[0]);
+        coach.train(&mut scouts, 0)?;
+        let on_first_fold = |losses: &[f64]| {
+            losses[..coach.rows.folds.clusters[0].len()]
+                .iter()
+                .sum::<f64>()
+        };
+        let is_stuck = |(entry, scout): &(usize, Team)| {
+            on_first_fold(&self.losses(scout, 0))
+                < SCOUTED_SHARE * on_first_fold(&outcomes[*entry].losses)
+        };
+        Ok(losers
+            .into_iter()
+            .zip(scouts)
+            .filter(is_stuck)
+            .map(|(entry, _)| entry)
+            .collect())
+    }
+
+    fn standing(&self, outcome: &Comparison) -> Standing {
+        if outcome.df > 0 && outcome.converged {
+            (self.referee)(outcome)
+        } else {
+            Standing::Hopeless
+        }
+    }
+
+    /// Takes teams that have been scored through the rounds after the first.
+    fn rounds(
+        &self,
+        mut teams: Vec<Team>,
+        dfs: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Comparison>> {
+        let coach = self.coach;
+        let untrained = |(team, df): (&Team, usize)| self.untrained(team, df);
+        let mut outcomes: Vec<Comparison> = teams.iter().zip(dfs).map(untrained).collect();
+        let mut open: Vec<usize> = (0..teams.len()).collect();
         for round in 1..ROUNDS {
-            let is_open = |(entry, _): &(usize, Team)| {
-                let outcome = &outcomes[*entry];
-                outcome.df > 0 && outcome.converged && !(self.is_decided)(outcome)
-            };
+            let is_open =
+                |(entry, _): &(usize, Team)| self.standing(&outcomes[*entry]) == Standing::Open;
             let before = open.len();
             (open, teams) = open.into_iter().zip(teams).filter(is_open).unzip();
             self.monitor
@@ -60,8 +125,10 @@ impl Contest<'_> {
         Ok(outcomes)
     }
 
+    /// A scout has scores for its own fold alone.
     fn losses(&self, team: &Team, round: usize) -> Vec<f64> {
-        let sums = self.coach.rows.folds.sums(|row| team.scores[row].into());
+        let score = |row: usize| team.scores.get(row).map_or(0.0, |&score| score.into());
+        let sums = self.coach.rows.folds.sums(score);
         self.baseline.losses(round, &sums)
     }
 

@@ -10,7 +10,7 @@ use super::summary::summarise;
 use crate::Result;
 use crate::compute::{Perceptron, Precision};
 use crate::design::{Dataset, Hypotheses, Subset};
-use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, IsDecided, Summary};
+use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Referee, Standing, Summary};
 
 /// With their folds, they fill the largest device.
 const MOST_SUBSETS_AT_ONCE: usize = 128;
@@ -67,7 +67,7 @@ impl Fitted for DeepFit<'_> {
                 converged,
             )
         };
-        let comparisons = self.compare(subsets, &|_| false)?;
+        let comparisons = self.compare(subsets, &|_| Standing::Open)?;
         Ok(comparisons.into_iter().map(ratio).collect())
     }
 
@@ -85,9 +85,10 @@ impl HeldOut for DeepFit<'_> {
         &self.baseline.rows
     }
 
-    fn compare(&self, subsets: &[Subset], is_decided: IsDecided) -> Result<Vec<Comparison>> {
+    fn compare(&self, subsets: &[Subset], referee: Referee) -> Result<Vec<Comparison>> {
         let monitor = self.data.executor.monitor();
-        let most_steps = subsets.len() * self.coach.steps_in(1..ROUNDS);
+        let with_scout = self.coach.steps_in(1..ROUNDS) + self.coach.schedule.steps[0];
+        let most_steps = subsets.len() * with_scout;
         monitor.begin(
             "training networks without some features, step",
             Some(most_steps as u64),
@@ -95,7 +96,7 @@ impl HeldOut for DeepFit<'_> {
         let contest = Contest {
             coach: &self.coach,
             baseline: &self.baseline,
-            is_decided,
+            referee,
             monitor,
         };
         let entry = |subset: &Subset| Entry {
