@@ -75,14 +75,14 @@ impl Contest<'_> {
         self.monitor
             .forgo((entries.len() - losers.len()) * coach.schedule.steps[0]);
         coach.train(&mut scouts, 0)?;
-        let on_first_fold = |losses: &[f64]| {
-            losses[..coach.rows.folds.clusters[0].len()]
-                .iter()
-                .sum::<f64>()
-        };
+        let clusters = coach.rows.folds.clusters[0].len();
+        let rows: f64 = self.baseline.rows[..clusters].iter().sum();
+        let on_first_fold = |losses: &[f64]| losses[..clusters].iter().sum::<f64>() / rows;
         let is_stuck = |(entry, scout): &(usize, Team)| {
-            on_first_fold(&self.losses(scout, 0))
-                < SCOUTED_SHARE * on_first_fold(&outcomes[*entry].losses)
+            // It may be the other folds that are stuck.
+            let losses = &outcomes[*entry].losses;
+            let gap = on_first_fold(losses).max(self.baseline.per_step(losses));
+            on_first_fold(&self.losses(scout, 0)) < SCOUTED_SHARE * gap
         };
         Ok(losers
             .into_iter()
