@@ -36,13 +36,10 @@ def rates(reports: list[Report], used: int) -> str:
 
     A feature is claimed when every returned set holds it.
     """
-    claimed = np.array(
-        [
-            [all(unit["name"] in names for names in report["identified"]) for unit in report["units"]]
-            for report in reports
-        ]
-    )
-    return f"{claimed[:, used:].any(axis=1).mean():.3f} / {claimed[:, :used].mean():.2f}"
+    claimed = [
+        [all(unit["name"] in names for names in report["identified"]) for unit in report["units"]] for report in reports
+    ]
+    return f"{np.mean([any(own[used:]) for own in claimed]):.3f} / {np.mean([own[:used] for own in claimed]):.2f}"
 
 
 def dependence(psi: Psi) -> None:
