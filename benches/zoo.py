@@ -69,7 +69,7 @@ class Peer:
             critical = student.isf(SIGNIFICANCE / len(self.varying), len(sums) - 1)
             return bool(sums.mean() > critical * sums.std(ddof=1) / np.sqrt(len(sums)))
 
-        return {int(feature) for feature in self.varying if is_worse(feature)}
+        return set(filter(is_worse, self.varying.tolist()))
 
 
 def refitting(log: Path) -> set[int]:

@@ -50,7 +50,8 @@ fn adam(gradient: Grid, first: Grid, second: Grid) {
     for (var index = thread; index < vectors(gradient); index += GROUP) {
         let slope = memory[gradient.at + index];
         let mean = flushed(mix(memory[first.at + index], slope, FIRST_GAIN));
-        let square = mix(memory[second.at + index], slope * slope + LEAST_SQUARED_SLOPE, SECOND_GAIN);
+        let latest = slope * slope + LEAST_SQUARED_SLOPE;
+        let square = mix(memory[second.at + index], latest, SECOND_GAIN);
         memory[first.at + index] = mean;
         memory[second.at + index] = square;
         memory[gradient.at + index] = mean * inverseSqrt(square);

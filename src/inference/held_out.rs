@@ -19,7 +19,7 @@ const LEAST_TAIL: f64 = 1e-300;
 
 /// A subset that loses by a smaller t needs no more training, which would only bring it closer.
 const HOPELESS_T: f64 = 1.5;
-/// Nor does one with this z, or one that passes the square of a unit's level. No rule asks for more.
+/// Nor does one with this z, or one that passes the square of a unit's level. No rule asks more.
 const LEAST_DECISIVE_Z: f64 = 5.5;
 
 pub struct HeldOutTest(pub Request);

@@ -38,8 +38,8 @@ pub struct Report {
     pub units: Vec<UnitResult>,
     /// The answer: one set of units, or several that explain the log equally well.
     pub identified: Vec<Vec<String>>,
-    /// False if a search was cut short or not exhaustive, a fit did not converge, or the test could not reach its
-    /// level.
+    /// False if a search was cut short or not exhaustive, a fit did not converge, or the test could
+    /// not reach its level.
     pub complete: bool,
     /// Whether a check failed that no test made up for, so that a claim may be false.
     pub doubtful: bool,

@@ -35,7 +35,8 @@ vectorised! {
     /// x·g(x), where the gate g rises from 0 to 1 along a cubic. It has SiLU's shape, and no exp.
     fn gate<T>[simd: S](values: &mut [T], slopes: &mut [T], step: usize, slope_step: usize) {
         let lanes = Lanes::<T, S>::COUNT;
-        for (row, slopes) in values.chunks_exact_mut(step).zip(slopes.chunks_exact_mut(slope_step)) {
+        let slope_rows = slopes.chunks_exact_mut(slope_step);
+        for (row, slopes) in values.chunks_exact_mut(step).zip(slope_rows) {
             for (value, slope) in row.chunks_exact_mut(lanes).zip(slopes.chunks_exact_mut(lanes)) {
                 let x = Lanes::<T, S>::load(simd, value);
                 let t = (x * GATE_REACH.recip()).min(x.constant(1.0)).max(x.constant(-1.0));

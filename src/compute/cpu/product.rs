@@ -81,7 +81,7 @@ vectorised! {
         while done < vectors {
             let right = &right[done * lanes..];
             let out = &mut out[done * lanes..];
-            // With few registers four go as two and two, since a tile one vector wide waits on its loads.
+            // Four never go as three and one, since a tile one vector wide waits on its loads.
             done += match vectors - done {
                 1 => panel::<T, S, 1>(simd, left, right, out, size),
                 SQUAT_VECTORS | 8 if S::REGISTER_COUNT >= TALL_REGISTERS => {

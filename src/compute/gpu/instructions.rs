@@ -76,8 +76,8 @@ pub struct Instructions {
 }
 
 impl Instructions {
-    /// On a software adapter each thread pays for every instruction, so it gets as few as can finish
-    /// the longest one.
+    /// On a software adapter each thread pays for every instruction, so it gets as few as can
+    /// finish the longest one.
     pub fn new(arena: &Arena, programs: &Programs, is_hardware: bool) -> Self {
         let cost =
             |operation: Operation, group: usize| OVERHEAD + iterations(arena, operation, group);

@@ -182,8 +182,8 @@ impl Family for Neural {
         if outputs > MOST_OUTPUTS {
             refuse!(
                 Limit,
-                "a network would have {outputs} outputs, and the limit is {MOST_OUTPUTS}. Fit fewer \
-                 with --actions"
+                "a network would have {outputs} outputs, and the limit is {MOST_OUTPUTS}. Fit \
+                 fewer with --actions"
             );
         }
         Ok(())

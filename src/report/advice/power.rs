@@ -41,8 +41,8 @@ pub fn low_power(
     };
     let how = group_flags(data, &groups).unwrap_or("--group or --unit sensor".into());
     let message = format!(
-        "The units called used miss {:.0}% of what all the features explain, so the agent also uses \
-         some of {}, though none can be claimed alone. {remedy} them together, as with {how}.",
+        "The units called used miss {:.0}% of what all the features explain, so the agent also \
+         uses some of {}, though none can be claimed alone. {remedy} them together, as with {how}.",
         100.0 * share,
         list(open.iter().map(|&unit| &units[unit].name))
     );

@@ -11,9 +11,9 @@ use crate::{Monitor, Result};
 /// lead only by a misfit, which shrinks by about half with each round.
 const OF_CLOSED: [f64; ROUNDS - 1] = [3.0, 2.5, 1.0];
 const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
-/// On a short log, a shortcut such as the last action leads however long the networks train, because
-/// it spares them weights. A gap must also exceed this many rows' share, at most `MOST_SHORTCUT`,
-/// of what the full policy's weights cost: its overfit, and a part of its penalty.
+/// On a short log, a shortcut such as the last action leads however long the networks train, since
+/// it spares them weights. So a gap must also exceed a share of what the full policy's weights
+/// cost: its overfit, and a part of its penalty. The share is this over the rows, up to a limit.
 const SHORTCUT_ROWS: f64 = 450.0;
 const MOST_SHORTCUT: f64 = 0.3;
 const OF_PENALTY: f64 = 0.25;
@@ -59,9 +59,9 @@ impl Contest<'_> {
         Ok(outcomes)
     }
 
-    /// Where a decoy spared the full policy a curve, the lasso has zeroed the curve's own input, and
-    /// a subset that inherits those zeros may never recover it. So each that loses is checked by a
-    /// scout: one network, trained from nothing on the first fold.
+    /// Where a decoy spared the full policy a curve, the lasso has zeroed the curve's own input,
+    /// and a subset that inherits those zeros may never recover it. So each that loses is checked
+    /// by a scout: one network, trained from nothing on the first fold.
     fn stuck(&self, entries: &[Entry], outcomes: &[Comparison]) -> Result<Vec<usize>> {
         let coach = self.coach;
         let loses = |&entry: &usize| {
