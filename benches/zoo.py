@@ -51,7 +51,8 @@ class Peer:
     def fit(self, columns: Array) -> Callable[[Array], Array]:
         """Returns each held-out row's loss, as a function of those rows' features."""
         is_discrete = self.actions.ndim == 1
-        model = (MLPClassifier if is_discrete else MLPRegressor)((64, 64), early_stopping=True, random_state=0)
+        kind = MLPClassifier if is_discrete else MLPRegressor
+        model = kind(hidden_layer_sizes=(64, 64), early_stopping=True, random_state=0)
         model.fit(self.x[~self.held_out][:, columns], self.actions[~self.held_out])
         taken = self.actions[self.held_out]
 

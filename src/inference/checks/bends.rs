@@ -4,6 +4,9 @@
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::compute::Table;
 
+/// A term of which bends explain more is an exact square or product: a basis function, and not a
+/// sensor.
+pub const EXACT: f64 = 0.9998;
 const KNOTS: usize = 5;
 /// Enough to place the knots at quantiles.
 const QUANTILE_ROWS: usize = 256;
@@ -90,6 +93,29 @@ impl Bends {
             }
         }
         values
+    }
+
+    /// Drops the curves in terms that are derived from others. Those of a product would predict its
+    /// own factors. `entangled` marks the terms that others give linearly, which keep theirs.
+    pub fn straighten_derived(&mut self, standardised: &Table, entangled: &[bool]) -> Option<()> {
+        let source = |bend: &Bend| match *bend {
+            Bend::Line(term) if !entangled[term] => Some(term),
+            _ => None,
+        };
+        let sources: Vec<usize> = self.0.iter().filter_map(source).collect();
+        let choice = |term: usize, at: usize| f64::from(sources[at] == term);
+        let columns =
+            standardised.times(&Matrix::from_fn(standardised.width, sources.len(), choice));
+        let barred: Vec<&[usize]> = sources.chunks(1).collect();
+        let explained = self.regress(standardised, &columns, &barred)?.explained;
+        let exact = sources
+            .iter()
+            .zip(explained)
+            .filter(|(_, share)| *share >= EXACT);
+        let derived: Vec<usize> = exact.map(|(&term, _)| term).collect();
+        self.0
+            .retain(|bend| matches!(bend, Bend::Line(_)) || !bend.reads_any(&derived));
+        Some(())
     }
 
     /// Each column may use only the bends that read none of its `barred` terms.

@@ -4,7 +4,7 @@
 //! that the other terms do not predict linearly. Here the score is taken again along what is left
 //! of u once their bends have predicted it too.
 
-use super::bends::Bends;
+use super::bends::{Bends, EXACT};
 use super::misfit::Misfit;
 use crate::Result;
 use crate::base::linalg::Matrix;
@@ -25,8 +25,6 @@ const LEAST_FITTED_ROWS: usize = 2048;
 const PREDICTED_Z: f64 = 4.0;
 /// They always do when they explain this share.
 const SURELY_PREDICTED: f64 = 0.5;
-/// A term with less left is an exact square or product: a basis function, and not a sensor.
-const LEAST_UNEXPLAINED: f64 = 2e-4;
 /// A claim that falls by less, in √λ, was at its threshold anyway.
 const LEAST_FALL: f64 = 0.5;
 /// A claim that is this many times its critical value in the sample needs no more rows.
@@ -187,15 +185,22 @@ impl<'a> Retest<'a> {
         let every = (data.sample.rows() / wanted).max(1);
         let standardised = design.standardised(&data.sample.filtered(|row| row % every == 0));
         let isolated = standardised.times(&isolating);
-        let bends = Bends::new(sources, &standardised, &isolated);
-        let regression = bends.regress(&standardised, &isolated, &barred)?;
+        let mut bends = Bends::new(sources, &standardised, &isolated);
+        let mut regression = bends.regress(&standardised, &isolated, &barred)?;
         let df = bends.len() as f64;
         let by_chance = (df + PREDICTED_Z * (2.0 * df).sqrt()) / standardised.rows as f64;
-        let is_predicted = |&(_, column): &(usize, usize)| {
-            let least = (by_chance * persistence(&isolated, column)).min(SURELY_PREDICTED);
-            (least..1.0 - LEAST_UNEXPLAINED).contains(&regression.explained[column])
+        let is_suspect = |suspect: &Suspect, explained: &[f64]| {
+            suspect.terms.iter().any(|&(_, column)| {
+                let least = (by_chance * persistence(&isolated, column)).min(SURELY_PREDICTED);
+                (least..EXACT).contains(&explained[column])
+            })
         };
-        suspects.retain(|own| own.terms.iter().any(is_predicted));
+        suspects.retain(|own| is_suspect(own, &regression.explained));
+        if !suspects.is_empty() {
+            bends.straighten_derived(&standardised, &design.entangled)?;
+            regression = bends.regress(&standardised, &isolated, &barred)?;
+            suspects.retain(|own| is_suspect(own, &regression.explained));
+        }
         (!suspects.is_empty()).then_some(Self {
             data,
             fit,
