@@ -76,7 +76,7 @@ def test_warnings_name_keywords_and_the_json_keeps_flags():
     x, _ = agent()
     clipped = np.clip(x[:, 0] + np.random.default_rng(1).normal(size=len(x)), -1, 1)
     with pytest.warns(policyspace.PolicyspaceWarning) as issued:
-        result = policyspace.identify(x, clipped)
+        result = policyspace.identify(x, clipped, policy="gaussian")
     assert any("bounds=(-1, 1)" in str(warning.message) for warning in issued)
     assert all(warning.filename == __file__ for warning in issued)
     assert any("bounds=(-1, 1)" in notice.message for notice in result.warnings)
