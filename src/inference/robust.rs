@@ -24,9 +24,8 @@ const SPARE_CLUSTERS: usize = 8;
 const LEAST_LEVEL: f64 = 1e-7;
 /// Where no unit can be claimed anyway, p-values are resolved only this far.
 const ROUGH_LEVEL: f64 = 1e-4;
-/// Block lengths, in autocorrelation times: what is aimed for, and the least that is trusted.
+/// The block length that is aimed for, in autocorrelation times.
 const LONG_BLOCK: f64 = 20.0;
-const SHORT_BLOCK: f64 = 4.0;
 
 pub struct Robust(pub Request);
 
@@ -123,9 +122,9 @@ impl Procedure for Robust {
 /// even if that leaves too few to reach the level: shorter ones would make false claims.
 fn choose_clusters(data: &Dataset, dependence: &Dependence, needed: usize) -> Clusters {
     let log = data.executor.log;
-    let blocks_of = |length: f64| (data.rows() as f64 / (length * dependence.time)) as usize;
-    let wanted = blocks_of(LONG_BLOCK).max(needed + SPARE_CLUSTERS);
-    let trusted = wanted.min(blocks_of(SHORT_BLOCK));
+    let long_blocks = (data.rows() as f64 / (LONG_BLOCK * dependence.time)) as usize;
+    let wanted = long_blocks.max(needed + SPARE_CLUSTERS);
+    let trusted = wanted.min(dependence.trusted_blocks(data.rows()));
     let blocks = trusted.clamp(2, MAX_CLUSTERS).min(log.rows());
     if log.episodes().unwrap_or(0) >= needed.min(blocks) {
         Clusters::of_episodes(log, MAX_CLUSTERS)

@@ -112,6 +112,19 @@ fn linear_agents_stay_linear() {
 }
 
 #[test]
+fn a_curve_does_not_hide_behind_the_persistence_that_it_causes() {
+    for seed in 0..10 {
+        let mut random = Random::new(seed);
+        let x = noise(900, 4, 0.9, &mut random);
+        let mean = Matrix::from_fn(900, 1, |row, _| x[(row, 0)] + 3.0 * x[(row, 1)].abs());
+        let mut log = Steps::acting(x, mean, false, &mut random);
+        log.actions += noise(900, 1, 0.9, &mut random) * 0.5;
+        let report = log.run("");
+        assert!(report.doubtful && warns(&report, "poor_fit"), "{report}");
+    }
+}
+
+#[test]
 fn a_decoy_that_absorbs_a_slight_bend_is_not_claimed() {
     // The second log's bend is too slight to show in the sample.
     for (rows, bend) in [(12_000, 0.2), (120_000, 0.06)] {

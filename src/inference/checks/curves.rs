@@ -3,8 +3,11 @@
 //! The candidates are products of two terms, and powers of single terms and of the fitted scores.
 //! The most promising have the linear terms projected out, and get a score test.
 
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::dependence::Dependence;
 use super::sample::Sample;
-use crate::base::linalg::Matrix;
+use crate::base::linalg::{Matrix, Vector};
 use crate::base::simd;
 use crate::compute::{STRIP, Strip, Table};
 use crate::design::Terms;
@@ -25,18 +28,43 @@ const LEAST_UNSPANNED: f64 = 1e-6;
 const SQUARE_VARIANCE: f64 = 2.0;
 const CUBE_VARIANCE: f64 = 6.0;
 
+/// The sample is cut into this many stretches, and into no fewer than the least.
+const STRETCHES: usize = 32;
+const LEAST_STRETCHES: usize = 8;
+/// The chance that stretches agree on some curve by accident.
+const FALSE_AGREEMENT: f64 = 1e-3;
+
 pub struct Curve {
     pub name: String,
     z_squared: f64,
+    /// Its score in each stretch.
+    stretches: [f64; STRETCHES],
     rows: usize,
     candidates: usize,
 }
 
 impl Curve {
-    /// Beyond chance over all candidates, even with residuals that persist for `time` steps.
-    pub fn is_evident(&self, time: f64) -> bool {
+    /// Beyond chance over all candidates, even with residuals that persist.
+    pub fn is_evident(&self, dependence: &Dependence) -> bool {
         let by_chance = 2.0 * (self.candidates as f64 / FALSE_ALARM_BOUND).ln();
-        self.z_squared / time > by_chance && self.z_squared > LEAST_EXPLAINED * self.rows as f64
+        let matters = self.z_squared > by_chance.max(LEAST_EXPLAINED * self.rows as f64);
+        let survives = self.z_squared / dependence.residual_time > by_chance;
+        matters && (survives || self.is_steady(dependence))
+    }
+
+    /// A missing curve makes the residuals persist, and so would hide behind its own effect. But
+    /// unlike smooth noise it pulls the same way in every stretch, which Student's t shows.
+    fn is_steady(&self, dependence: &Dependence) -> bool {
+        let trusted = dependence.trusted_blocks(self.rows).min(STRETCHES);
+        if trusted < LEAST_STRETCHES {
+            return false;
+        }
+        let merged = self.stretches.chunks(STRETCHES >> trusted.ilog2());
+        let sums = Vector::from_vec(merged.map(|some| some.iter().sum()).collect());
+        let df = sums.len() as f64 - 1.0;
+        let t = sums.mean().abs() / (sums.variance() / df).sqrt().max(f64::MIN_POSITIVE);
+        let level = FALSE_AGREEMENT / self.candidates as f64;
+        StudentsT::new(0.0, 1.0, df).is_ok_and(|student| 2.0 * student.sf(t) < level)
     }
 }
 
@@ -53,8 +81,8 @@ struct Base {
     scores: Table,
 }
 
-/// `weights` are the fit's, on the whitened terms.
-pub fn strongest(sample: &Sample, weights: &Matrix) -> Option<Curve> {
+/// The strongest first. `weights` are the fit's, on the whitened terms.
+pub fn finalists(sample: &Sample, weights: &Matrix) -> Vec<Curve> {
     let design = &sample.data.hypotheses.design;
     let base = Base::new(sample, weights);
     let paired = most_leaned_on(&(&design.whitening * weights));
@@ -71,16 +99,16 @@ pub fn strongest(sample: &Sample, weights: &Matrix) -> Option<Curve> {
         #[inline(always)]
         || score_tests(sample, &values(&base, &ranked, design.intercept), &ranked),
     );
-    let (best, z_squared) = ranked
-        .iter()
-        .zip(tested)
-        .max_by(|a, b| a.1.total_cmp(&b.1))?;
-    Some(Curve {
-        name: describe(&sample.data.encoding.terms, &best.factors),
+    let curve = |(finalist, (z_squared, stretches)): (&Candidate, _)| Curve {
+        name: describe(&sample.data.encoding.terms, &finalist.factors),
         z_squared,
+        stretches,
         rows: base.terms.rows,
         candidates,
-    })
+    };
+    let mut curves: Vec<Curve> = ranked.iter().zip(tested).map(curve).collect();
+    curves.sort_by(|a, b| b.z_squared.total_cmp(&a.z_squared));
+    curves
 }
 
 impl Base {
@@ -234,18 +262,24 @@ fn values(base: &Base, finalists: &[Candidate], intercept: bool) -> Table {
     curves
 }
 
-/// Each finalist's z², once the linear terms are projected out of it.
+/// Each finalist's z² and its score in each stretch, once the linear terms are projected out of it.
 #[inline(always)]
-fn score_tests(sample: &Sample, curves: &Table, finalists: &[Candidate]) -> Vec<f64> {
+fn score_tests(
+    sample: &Sample,
+    curves: &Table,
+    finalists: &[Candidate],
+) -> Vec<(f64, [f64; STRETCHES])> {
     let slopes = sample.whitened.products_with(curves);
     let linear = sample.whitened.times(&(slopes / curves.rows as f64));
     let is_own = |output: usize, finalist: usize| f64::from(finalists[finalist].output == output);
     let own_output = Matrix::from_fn(sample.residual.width, finalists.len(), is_own);
     let residual = sample.residual.times(&own_output);
     let variance = sample.variance.times(&own_output);
-    let mut sums = [[0.0; STRIP]; 5];
-    let [score, observed, expected, unspanned, whole] = &mut sums;
-    for row in 0..curves.rows {
+    let mut scores = [[0.0; STRIP]; STRETCHES];
+    let mut sums = [[0.0; STRIP]; 4];
+    let [observed, expected, unspanned, whole] = &mut sums;
+    for (step, &(_, row)) in sample.order.iter().enumerate() {
+        let score = &mut scores[step * STRETCHES / curves.rows];
         let curve = curves.strips(row)[0];
         let linear = linear.strips(row)[0];
         let residual = residual.strips(row)[0];
@@ -259,17 +293,15 @@ fn score_tests(sample: &Sample, curves: &Table, finalists: &[Candidate]) -> Vec<
             whole[lane] += curve[lane] * curve[lane];
         }
     }
-    let z_squared = |finalist: usize| {
-        let [score, observed, expected, unspanned, whole] =
-            sums.map(|lanes| f64::from(lanes[finalist]));
+    let test = |finalist: usize| {
+        let [observed, expected, unspanned, whole] = sums.map(|lanes| f64::from(lanes[finalist]));
+        let stretches = scores.map(|lanes| f64::from(lanes[finalist]));
+        let score: f64 = stretches.iter().sum();
         let variance = observed.max(expected).max(1.0);
-        if unspanned > LEAST_UNSPANNED * whole {
-            score * score / variance
-        } else {
-            0.0
-        }
+        let is_new = unspanned > LEAST_UNSPANNED * whole;
+        (f64::from(is_new) * score * score / variance, stretches)
     };
-    (0..finalists.len()).map(z_squared).collect()
+    (0..finalists.len()).map(test).collect()
 }
 
 fn describe(terms: &Terms, factors: &[usize]) -> String {

@@ -17,6 +17,8 @@ const NOTICEABLE: f64 = 3.0;
 /// Rows × terms × outputs that take a few milliseconds.
 const MOST_PRODUCTS: usize = 1 << 23;
 const LEAST_ROWS: usize = 2048;
+/// The least length of a block that is taken as independent, in autocorrelation times.
+const SHORT_BLOCK: f64 = 4.0;
 /// Keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-300;
 
@@ -28,6 +30,13 @@ pub struct Dependence {
     pub time: f64,
     /// The same for the residuals themselves.
     pub residual_time: f64,
+}
+
+impl Dependence {
+    /// The most blocks that so many consecutive steps can be cut into.
+    pub fn trusted_blocks(&self, steps: usize) -> usize {
+        (steps as f64 / (SHORT_BLOCK * self.time)) as usize
+    }
 }
 
 /// What one horizon shows of one series of scores.

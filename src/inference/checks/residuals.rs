@@ -17,11 +17,13 @@ pub struct Checks {
 impl Checks {
     pub fn new(data: &Dataset, fit: &dyn Scored) -> Self {
         let sample = Sample::new(data, fit);
-        let (dependence, curve) = rayon::join(
+        let (dependence, curves) = rayon::join(
             || dependence::measure(&sample),
-            || curves::strongest(&sample, &fit.whitened_weights()),
+            || curves::finalists(&sample, &fit.whitened_weights()),
         );
-        let evident = curve.filter(|curve| curve.is_evident(dependence.residual_time));
+        let evident = curves
+            .into_iter()
+            .find(|curve| curve.is_evident(&dependence));
         let uneven_noise = || {
             let term = spread::source(&sample, dependence.residual_time)?;
             Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
