@@ -191,3 +191,14 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
         | Operation::Move { weights: grid, .. } => by_vector(grid),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::twins::{assert_twins, training};
+    use super::*;
+
+    #[test]
+    fn the_shader_lays_out_instructions_as_rust_does() {
+        assert_twins!(training(true), Instruction: code, switches, grids);
+    }
+}

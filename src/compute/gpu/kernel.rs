@@ -185,7 +185,7 @@ impl Kernel {
         }
     }
 
-    fn source(self, usual_group: u32) -> String {
+    pub(super) fn source(self, usual_group: u32) -> String {
         let group = self.group(usual_group);
         let common = shader!("common").text;
         let declarations = self.declarations().concat();
@@ -218,11 +218,7 @@ impl Kernel {
 
 #[cfg(test)]
 mod tests {
-    use std::mem::offset_of;
-
-    use wgpu::naga;
-    use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
-
+    use super::super::twins::{assert_twins, training};
     use super::*;
 
     /// Every kernel, with all its switches set to `on`.
@@ -249,42 +245,15 @@ mod tests {
                 gaussian: on,
                 gradient: on,
             },
-            Kernel::Training {
-                group: 8,
-                state: 160,
-                row: 5,
-                choices: on,
-            },
+            training(on),
             Kernel::Sum,
         ]
     }
 
     #[test]
     fn every_shader_is_valid_and_lays_out_its_portion_as_rust_does() {
-        let expected = [
-            ("first", offset_of!(Portion, first)),
-            ("count", offset_of!(Portion, count)),
-            ("members", offset_of!(Portion, members)),
-            ("per_chunk", offset_of!(Portion, per_chunk)),
-        ];
         for kernel in [false, true].into_iter().flat_map(kernels) {
-            let source = kernel.source(64);
-            let module = naga::front::wgsl::parse_str(&source)
-                .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-            let mut validator = Validator::new(ValidationFlags::all(), Capabilities::empty());
-            validator.validate(&module).unwrap();
-
-            let mut types = module.types.iter().map(|(_, kind)| kind);
-            let portion = types.find(|kind| kind.name.as_deref() == Some("Portion"));
-            let naga::TypeInner::Struct { members, span } = &portion.unwrap().inner else {
-                panic!("Portion is not a struct")
-            };
-            let offsets: Vec<_> = members
-                .iter()
-                .map(|member| (member.name.as_deref().unwrap(), member.offset as usize))
-                .collect();
-            assert_eq!(offsets, expected);
-            assert_eq!(*span as usize, size_of::<Portion>());
+            assert_twins!(kernel, Portion: first, count, members, per_chunk);
         }
     }
 }

@@ -14,6 +14,8 @@ mod slab;
 mod sum;
 mod sweep;
 mod training;
+#[cfg(test)]
+mod twins;
 
 pub use adapter::adapters;
 pub use device::{Gpu, Tuning};

@@ -219,3 +219,19 @@ impl Trainer<'_> {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::twins::{assert_twins, training};
+    use super::*;
+
+    #[test]
+    fn the_shader_lays_out_pieces_and_members_as_rust_does() {
+        assert_twins!(training(true), Piece: first, end, number, rate, lasso, ridge);
+        assert_twins!(
+            training(true),
+            Member: state_at, scores_at, work_at, training_rows, start, stride, unseen_start,
+            unseen_count, scored_start, scored_count
+        );
+    }
+}

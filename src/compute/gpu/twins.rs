@@ -1,0 +1,42 @@
+//! For tests: whether a struct lies in memory as its twin in a shader does.
+
+use wgpu::naga;
+use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::kernel::Kernel;
+
+macro_rules! assert_twins {
+    ($kernel:expr, $name:ident: $($field:ident),+) => {
+        let offsets = vec![$((stringify!($field).into(), std::mem::offset_of!($name, $field))),+];
+        let in_shader = $crate::compute::gpu::twins::layout($kernel, stringify!($name));
+        assert_eq!(in_shader, (offsets, size_of::<$name>()));
+    };
+}
+pub(super) use assert_twins;
+
+pub(super) fn training(choices: bool) -> Kernel {
+    Kernel::Training {
+        group: 8,
+        state: 160,
+        row: 5,
+        choices,
+    }
+}
+
+/// Each field's name and offset, and the struct's size. The shader must be valid.
+pub(super) fn layout(kernel: Kernel, name: &str) -> (Vec<(String, usize)>, usize) {
+    let source = kernel.source(64);
+    let module = naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::empty());
+    validator.validate(&module).unwrap();
+
+    let mut types = module.types.iter().map(|(_, kind)| kind);
+    let twin = types.find(|kind| kind.name.as_deref() == Some(name));
+    let naga::TypeInner::Struct { members, span } = &twin.unwrap().inner else {
+        panic!("{name} is not a struct")
+    };
+    let place =
+        |member: &naga::StructMember| (member.name.clone().unwrap(), member.offset as usize);
+    (members.iter().map(place).collect(), *span as usize)
+}
