@@ -20,14 +20,10 @@ pub struct Request {
 
 /// A test, before anything is fitted.
 pub trait Procedure: Sync {
-    /// Whether the family must leave some rows unseen.
+    /// Whether the family must leave some rows unseen. If not, the test judges λ against critical
+    /// values that grow with df, as pruning needs.
     fn holds_out(&self) -> bool {
         false
-    }
-
-    /// Whether it judges λ against critical values that grow with df, as pruning needs.
-    fn allows_pruning(&self) -> bool {
-        true
     }
 
     fn examine<'a>(

@@ -29,10 +29,6 @@ impl Procedure for HeldOutTest {
         true
     }
 
-    fn allows_pruning(&self) -> bool {
-        false
-    }
-
     fn examine<'a>(
         &self,
         _: &Dataset,

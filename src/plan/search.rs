@@ -63,7 +63,7 @@ pub fn inquiry(
     let units = data.hypotheses.units.len();
     let capabilities = family.capabilities();
     let exhaustive = is_exhaustive(settings, family, units);
-    let can_prune = capabilities.monotone && test.allows_pruning();
+    let can_prune = capabilities.monotone && !test.holds_out();
     let is_asked = settings.search == Some(Search::Exhaustive);
     let max_fits = settings.max_fits.unwrap_or(if exhaustive {
         u64::MAX

@@ -10,9 +10,10 @@ use crate::design::Subset;
 
 /// Visits every subset that holds the needed units.
 pub fn supersets(ledger: &mut Ledger) -> Result<Answer> {
-    let cut_short = stopped(fit_supersets(ledger))?;
+    let needed = needed(ledger);
+    let cut_short = stopped(fit_supersets(ledger, &needed))?;
     let mut sets: Vec<Subset> = ledger.fits().keys().cloned().collect();
-    sets.retain(|subset| proves_answer(ledger, subset));
+    sets.retain(|subset| proves_answer(ledger, subset, &needed));
     Ok(Answer {
         sets,
         cut_short,
@@ -30,17 +31,16 @@ fn needed(ledger: &mut Ledger) -> Subset {
 }
 
 /// As [`Ledger::proves_answer`], but a needed unit needs no second proof.
-fn proves_answer(ledger: &mut Ledger, subset: &Subset) -> bool {
-    let needed = needed(ledger);
+fn proves_answer(ledger: &mut Ledger, subset: &Subset, needed: &Subset) -> bool {
     let is_accepted = needed.is_subset(subset) && ledger.rejected(subset) == Some(false);
-    let mut others = subset.difference(&needed);
+    let mut others = subset.difference(needed);
     is_accepted && others.all(|unit| ledger.rejected(&toggled(subset, unit)) == Some(true))
 }
 
 /// By size. A subset that holds an accepted one cannot be minimal, and is left out.
-fn fit_supersets(ledger: &mut Ledger) -> Result<Option<Stop>> {
+fn fit_supersets(ledger: &mut Ledger, needed: &Subset) -> Result<Option<Stop>> {
     let mut accepted: Vec<Subset> = Vec::new();
-    let mut level = vec![needed(ledger)];
+    let mut level = vec![needed.clone()];
     while !level.is_empty() {
         if !ledger.decide(&level)? {
             return Ok(Some(Stop::MaxFits));
@@ -63,9 +63,10 @@ fn fit_supersets(ledger: &mut Ledger) -> Result<Option<Stop>> {
 /// Finds one set, by dropping the weakest units for as long as the rest explain the log.
 pub fn backward(ledger: &mut Ledger) -> Result<Answer> {
     let mut kept = ledger.units.all();
-    let cut_short = stopped(eliminate(ledger, &mut kept))?;
-    let is_proven = proves_answer(ledger, &kept);
-    let may_be_others = kept != needed(ledger);
+    let needed = needed(ledger);
+    let cut_short = stopped(eliminate(ledger, &mut kept, &needed))?;
+    let is_proven = proves_answer(ledger, &kept, &needed);
+    let may_be_others = kept != needed;
     Ok(Answer {
         sets: is_proven.then_some(kept).into_iter().collect(),
         cut_short: cut_short.or(Some(Stop::Backward { may_be_others })),
@@ -73,9 +74,9 @@ pub fn backward(ledger: &mut Ledger) -> Result<Answer> {
     })
 }
 
-fn eliminate(ledger: &mut Ledger, kept: &mut Subset) -> Result<Option<Stop>> {
+fn eliminate(ledger: &mut Ledger, kept: &mut Subset, needed: &Subset) -> Result<Option<Stop>> {
     let units = ledger.units;
-    let mut open: Vec<usize> = needed(ledger).zeroes().collect();
+    let mut open: Vec<usize> = needed.zeroes().collect();
     let effect = |unit: usize| {
         ledger
             .get(&units.all_but(unit))

@@ -11,6 +11,12 @@ const TOLERATED_DISAGREEMENT: f64 = 2.0;
 const LEAST_DISAGREEMENT: f64 = 1e-3;
 /// One run differs from the mean of two others by this share of the variance between two.
 const LUCK_SHARE: f64 = 0.75;
+/// On a short log, a shortcut such as the last action leads however long the networks train, since
+/// it spares them weights. So a gap must also exceed a share of what the full policy's weights
+/// cost: its overfit, and a part of its penalty. The share is this over the rows, up to a limit.
+const SHORTCUT_ROWS: f64 = 450.0;
+const MOST_SHORTCUT: f64 = 0.3;
+const OF_PENALTY: f64 = 0.25;
 
 pub struct Baseline {
     /// After round 0. Every subset starts from it.
@@ -24,8 +30,8 @@ pub struct Baseline {
     weights: Vec<f64>,
     /// Each cluster's rows, times its weight.
     pub rows: Vec<f64>,
-    /// Nats per step by which the policy does better on rows that it trained on.
-    pub overfit: f64,
+    /// Nats per step that an unused input may win by sparing weights.
+    pub shortcut: f64,
 }
 
 impl Baseline {
@@ -61,7 +67,7 @@ impl Baseline {
         swapped[0].states.rotate_left(1);
         coach.score(&mut swapped)?;
         let mut baseline = Self {
-            overfit: 0.0,
+            shortcut: 0.0,
             rows: sizes
                 .iter()
                 .zip(&weights)
@@ -73,7 +79,9 @@ impl Baseline {
             weights,
         };
         let lost_on_seen = baseline.losses(ROUNDS - 1, &sums_of(&swapped[0]));
-        baseline.overfit = (-baseline.per_step(&lost_on_seen)).max(0.0);
+        let overfit = (-baseline.per_step(&lost_on_seen)).max(0.0);
+        let share = (SHORTCUT_ROWS / coach.rows.len() as f64).min(MOST_SHORTCUT);
+        baseline.shortcut = share * (overfit + OF_PENALTY * coach.penalty(&baseline.finished));
         Ok(baseline)
     }
 

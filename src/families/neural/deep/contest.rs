@@ -11,12 +11,6 @@ use crate::{Monitor, Result};
 /// lead only by a misfit, which shrinks by about half with each round.
 const OF_CLOSED: [f64; ROUNDS - 1] = [3.0, 2.5, 1.0];
 const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
-/// On a short log, a shortcut such as the last action leads however long the networks train, since
-/// it spares them weights. So a gap must also exceed a share of what the full policy's weights
-/// cost: its overfit, and a part of its penalty. The share is this over the rows, up to a limit.
-const SHORTCUT_ROWS: f64 = 450.0;
-const MOST_SHORTCUT: f64 = 0.3;
-const OF_PENALTY: f64 = 0.25;
 /// A scout that loses less than this share of a subset's gap has found what the subset did not.
 const SCOUTED_SHARE: f64 = 0.6;
 
@@ -144,14 +138,6 @@ impl Contest<'_> {
         }
     }
 
-    fn shortcut(&self) -> f64 {
-        let Self {
-            coach, baseline, ..
-        } = self;
-        let share = (SHORTCUT_ROWS / coach.rows.len() as f64).min(MOST_SHORTCUT);
-        share * (baseline.overfit + OF_PENALTY * coach.penalty(&baseline.finished))
-    }
-
     fn trained(&self, team: &Team, round: usize, before: &Comparison) -> Comparison {
         let baseline = self.baseline;
         let losses = self.losses(team, round);
@@ -160,7 +146,7 @@ impl Contest<'_> {
         let unfinished =
             OF_CLOSED[round - 1] * closed + OF_LAST_GAIN[round - 1] * baseline.last_gain();
         Comparison {
-            allowance: unfinished + self.shortcut(),
+            allowance: unfinished + baseline.shortcut,
             converged: gap.is_finite(),
             losses,
             ..*before
