@@ -112,13 +112,13 @@ fn linear_agents_stay_linear() {
 }
 
 #[test]
-fn a_curve_does_not_hide_behind_the_persistence_that_it_causes() {
+fn a_curve_is_noticed_beneath_residuals_that_persist() {
     for seed in 0..10 {
         let mut random = Random::new(seed);
-        let x = noise(900, 4, 0.9, &mut random);
-        let mean = Matrix::from_fn(900, 1, |row, _| x[(row, 0)] + 3.0 * x[(row, 1)].abs());
+        let x = noise(900, 4, 0.0, &mut random);
+        let mean = Matrix::from_fn(900, 1, |row, _| x[(row, 0)] + x[(row, 1)].powi(2));
         let mut log = Steps::acting(x, mean, false, &mut random);
-        log.actions += noise(900, 1, 0.9, &mut random) * 0.5;
+        log.actions += noise(900, 1, 0.95, &mut random) * 2.0;
         let report = log.run("");
         assert!(report.doubtful && warns(&report, "poor_fit"), "{report}");
     }
