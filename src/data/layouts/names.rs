@@ -143,9 +143,20 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     }
 }
 
+/// Whether a column of this name may tell who took each step.
+pub fn may_name_subjects(name: &str) -> bool {
+    let name = plain(name);
+    let stem = name.trim_end_matches("id").trim_end_matches('_');
+    name == "id" || ["subject", "participant", "respondent"].contains(&stem)
+}
+
+pub fn is_among(name: &str, typed: &[String]) -> bool {
+    typed.iter().any(|typed| plain(typed) == plain(name))
+}
+
 /// What the column's name and the options say that it is for.
 pub fn role(name: &str, options: &ReadOptions) -> Role {
-    let is_among = |typed: &[String]| typed.iter().any(|typed| plain(typed) == plain(name));
+    let is_among = |typed: &[String]| is_among(name, typed);
     if is_among(options.by.as_slice()) {
         Role::AgentIds
     } else if mark(name) == Some(Mark::Id) || is_among(options.episodes.as_slice()) {

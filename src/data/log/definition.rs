@@ -29,6 +29,10 @@ pub struct Log {
     /// What its decoded rows have left of their share of the budget.
     pub(super) allowance: Allowance,
     pub(super) rows: usize,
+    /// Rows of zeros that followed those, and were cut off.
+    pub(crate) unfilled: usize,
+    /// Whether rows of zeros pad its episodes. Reads leave them out.
+    pub(crate) is_padded: bool,
     pub(super) feature_inputs: Vec<Input>,
     pub(super) action_inputs: Vec<Input>,
     pub(super) episodes: Option<Arc<Episodes>>,
@@ -86,6 +90,10 @@ impl Log {
     /// The number of episodes, if the log marks them.
     pub fn episodes(&self) -> Option<usize> {
         self.episodes.as_ref().map(|episodes| episodes.count())
+    }
+
+    pub(crate) fn has_text_actions(&self) -> bool {
+        self.actions.iter().any(|action| action.levels.is_some())
     }
 
     /// The features, in the log's order.

@@ -49,6 +49,13 @@ impl Episodes {
             .map(move |stretch| (stretch.start.max(rows.start), stretch.episode))
     }
 
+    /// Forgets the rows from `end` on.
+    pub fn truncate(&mut self, end: usize) {
+        self.stretches.retain(|stretch| stretch.start < end);
+        let last = self.stretches.iter().map(|stretch| stretch.episode).max();
+        self.count = last.map_or(0, |last| last + 1);
+    }
+
     /// Rows must come in order.
     pub fn mark(&mut self, row: usize, episode: usize) {
         let current = self.stretches.last().map(|stretch| stretch.episode);

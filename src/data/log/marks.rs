@@ -48,12 +48,7 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
         let entry = &frame.entries[index];
         let array = one_per_row(entry, rows)?;
         let rows_to_start = match mark_of(entry, array, monitor)? {
-            Mark::Id => {
-                return Ok(Marks {
-                    episodes: Some(from_ids(entry, array, &frame.shard_starts, monitor)?),
-                    entries: vec![index],
-                });
-            }
+            Mark::Id => return of_ids(frame, index, rows, monitor),
             Mark::Start => 0,
             Mark::End => 1,
         };
@@ -62,6 +57,16 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
     }
     let episodes = (!starts.is_empty()).then(|| Episodes::from_starts(starts, rows));
     Ok(Marks { episodes, entries })
+}
+
+/// From the ids in the entry at `index`.
+pub fn of_ids(frame: &Frame, index: usize, rows: usize, monitor: &Monitor) -> Result<Marks> {
+    let entry = &frame.entries[index];
+    let array = one_per_row(entry, rows)?;
+    Ok(Marks {
+        episodes: Some(from_ids(entry, array, &frame.shard_starts, monitor)?),
+        entries: vec![index],
+    })
 }
 
 fn from_ids(

@@ -1,6 +1,7 @@
 //! A log as the engine sees it: numbered features and actions, read in blocks.
 
 mod agents;
+mod blanks;
 mod block;
 mod cells;
 mod definition;
@@ -11,6 +12,7 @@ mod left_out;
 mod marks;
 mod open;
 mod order;
+mod panels;
 mod read;
 mod select;
 mod selection;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::blanks::is_blank;
 use super::block::{Block, Columns};
 use super::definition::{Input, Log};
 use super::selection::Selection;
@@ -61,6 +62,10 @@ impl Log {
         if selection.rows() < span.len() {
             let mut wanted = selection.positions().peekable();
             block = block.filtered(|row| wanted.next_if_eq(&(span.start + row)).is_some());
+        }
+        if self.is_padded {
+            block =
+                block.filtered(|row| !is_blank(block.features.row(row), block.actions.row(row)));
         }
         if all_finite(&block.features.values) && all_finite(&block.actions.values) {
             return Ok(block);

@@ -8,6 +8,7 @@ use super::definition::{Input, Log};
 use super::inputs::columns;
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
+use super::panels;
 use crate::base::error::refuse;
 use crate::data::formats::array::{Kind, Shared};
 use crate::data::formats::entry::Entry;
@@ -45,7 +46,13 @@ pub fn select(
     if rows == 0 {
         refuse!(Input, "the log has no rows");
     }
-    let marks = marks::find(&frame, options.episodes.as_deref(), rows, monitor)?;
+    let mut marks = marks::find(&frame, options.episodes.as_deref(), rows, monitor)?;
+    if marks.episodes.is_none() && options.episodes.is_none() {
+        let features = feature_cells.iter().map(|cell| cell.entry).collect();
+        if let Some(ids) = panels::find(&frame, options, [&taken, &features], rows, monitor)? {
+            marks = marks::of_ids(&frame, ids, rows, monitor)?;
+        }
+    }
     taken.extend(marks.entries);
     if options.observations.is_empty() {
         check_axes(&frame, &feature_cells, action)?;
@@ -60,7 +67,7 @@ pub fn select(
     let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
     let holds_choices = |input: &Input| input.array.shape().kind != Kind::Real;
     let agents = agent_entry.map(|index| agent_ids(&frame.entries[index], rows));
-    Ok(Log {
+    let mut log = Log {
         layout: frame.layout,
         features: features.described,
         actions: actions.described,
@@ -74,12 +81,16 @@ pub fn select(
         description: None,
         allowance,
         rows,
+        unfilled: 0,
+        is_padded: false,
         feature_inputs: features.inputs,
         action_inputs: actions.inputs,
         episodes: marks.episodes.map(Arc::new),
         agents: agents.transpose()?,
         origins: frame.origins,
-    })
+    };
+    log.find_blanks(monitor)?;
+    Ok(log)
 }
 
 fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {

@@ -3,6 +3,7 @@
 use indicatif::HumanCount;
 
 use super::names::features;
+use crate::Test;
 use crate::base::words::count;
 use crate::report::findings::Findings;
 use crate::report::warning::Warning;
@@ -15,11 +16,40 @@ const FEW_FOR_A_NETWORK: usize = 1000;
 pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
     let message = format!(
         "{} of {} had gaps, and were left out of every fit. If the gaps depend on the action, this \
-         biases the answer; --exclude the column instead.",
+         biases the answer.",
         HumanCount(dropped as u64),
         count(of, "row")
     );
     (dropped > 0).then(|| Warning::new("rows_dropped", message))
+}
+
+pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
+    let log = data.executor.log;
+    let dropped = log.rows() - data.rows();
+    if !log.is_padded {
+        return rows_dropped(dropped, log.rows());
+    }
+    let or_gaps = if log.options.drop_missing {
+        " or had gaps"
+    } else {
+        ""
+    };
+    let message = format!(
+        "{} of {} were all zero{or_gaps}. They were taken for the padding of episodes, and left out \
+         of every fit.",
+        HumanCount(dropped as u64),
+        count(log.rows(), "row")
+    );
+    Some(Warning::new("rows_dropped", message).about("padding"))
+}
+
+pub fn unfilled(Findings { data, .. }: &Findings) -> Option<Warning> {
+    let rows = data.executor.log.unfilled;
+    let message = format!(
+        "The last {} are all zero, as in a buffer that was never filled, and were left out.",
+        count(rows, "row")
+    );
+    (rows > 0).then(|| Warning::new("rows_dropped", message).about("unfilled"))
 }
 
 pub fn thinned(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
@@ -45,9 +75,14 @@ pub fn few_rows(
         );
         return (data.rows() < FEW_FOR_A_NETWORK).then(|| Warning::new("few_rows", message));
     }
+    let risk = if plan.settings.test == Test::Lr {
+        "p-values are too small at this size, so a unit may be called used by chance. Use --test \
+         auto, which corrects them, or log"
+    } else {
+        "p-values are corrected for that, but weak effects will be missed. Log"
+    };
     let message = format!(
-        "Only {} for {}: p-values are too small at this size, so a unit may be called used by \
-         chance. Log more steps, or test fewer --features.",
+        "Only {} for {}: {risk} more steps.",
         count(data.rows(), "row"),
         count(family.joint_weights, "weight")
     );
