@@ -4,9 +4,20 @@
 const LEAST_LIKENESS: f64 = 0.5;
 const MOST_SUGGESTIONS: usize = 3;
 
-/// `a, b, c and 9 more`.
+/// Names beyond this many are only counted.
+const SHOWN: usize = 24;
+
+/// `a, b, c`, or `a, b, c and 9 more`.
+pub fn series(names: &[String]) -> String {
+    if names.len() > SHOWN {
+        list(names)
+    } else {
+        names.join(", ")
+    }
+}
+
+/// `a, b and c`, or `a, b, c and 9 more`.
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    const SHOWN: usize = 24;
     let mut names: Vec<String> = names
         .into_iter()
         .map(|name| name.as_ref().to_owned())

@@ -7,7 +7,8 @@ use super::bounds::Bounds;
 use super::terms::Terms;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::data::Block;
+use crate::base::words::list;
+use crate::data::{Block, Columns};
 
 /// How a policy reads the action's columns.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -28,7 +29,43 @@ pub struct Encoding {
     pub bounds: Vec<Bounds>,
 }
 
+/// With this share of its values beyond its bounds, a dimension has nothing left to fit.
+const SWALLOWED: f64 = 0.9;
+
 impl Encoding {
+    /// Refuses bounds that swallow a dimension of some `logged` actions.
+    pub fn check_bounds(&self, logged: &Columns) -> Result<()> {
+        let is_swallowed = |&dimension: &usize| {
+            let values = || logged.column(dimension);
+            let beyond = values().filter(|&own| self.bounds[dimension].excludes(own));
+            let is_mostly_beyond = beyond.count() as f64 > SWALLOWED * values().count() as f64;
+            is_mostly_beyond && values().any(|own| own != logged.values[dimension])
+        };
+        let swallowed: Vec<usize> = (0..self.bounds.len()).filter(is_swallowed).collect();
+        if swallowed.is_empty() {
+            return Ok(());
+        }
+        let flag = |(dimension, Bounds { low, high, .. }): (usize, &Bounds)| {
+            if swallowed.contains(&dimension) {
+                "--bounds=-inf,inf".into()
+            } else {
+                format!("--bounds={low},{high}")
+            }
+        };
+        let flags: Vec<String> = self.bounds.iter().enumerate().map(flag).collect();
+        let example = if self.bounds[0].squashed {
+            String::new()
+        } else {
+            format!(", such as {}", flags.join(" "))
+        };
+        refuse!(
+            Input,
+            "nearly every value of {} lies outside its bounds, which would hide what it depends \
+             on. Give each dimension limits of its own{example}",
+            list(swallowed.iter().map(|&own| &self.action_names[own]))
+        );
+    }
+
     pub fn encode(&self, mut block: Block) -> Result<Block> {
         block.features = self.terms.expand(block.features);
         let dimensions = self.bounds.len();
