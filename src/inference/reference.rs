@@ -1,0 +1,52 @@
+//! The law of λ for independent steps, on a log of this size and with this much shared noise.
+
+use super::checks::Checks;
+use super::threshold::ChiSquare;
+use crate::design::Dataset;
+use crate::families::Scored;
+
+pub struct Reference<'a> {
+    scored: &'a dyn Scored,
+    /// Only its margin is set.
+    plain: ChiSquare<'static>,
+    spectrum: Vec<f64>,
+    /// Whether each unit feeds all the outputs, and so meets the noise that they share.
+    units_span_outputs: bool,
+}
+
+impl<'a> Reference<'a> {
+    pub fn new(data: &Dataset, scored: &'a dyn Scored, checks: &Checks, min_effect: f64) -> Self {
+        Self {
+            scored,
+            plain: ChiSquare::above_effect(min_effect, data.rows()),
+            spectrum: checks.noise_spectrum.clone(),
+            units_span_outputs: data.hypotheses.units.treat_outputs_alike(),
+        }
+    }
+
+    pub fn for_unit(&self, df: usize) -> ChiSquare<'_> {
+        let spectrum = self.units_span_outputs.then_some(&self.spectrum[..]);
+        ChiSquare {
+            spectrum: spectrum.unwrap_or_default(),
+            ..self.for_set(df)
+        }
+    }
+
+    pub fn for_set(&self, df: usize) -> ChiSquare<'_> {
+        ChiSquare {
+            design_effect: self.scored.inflation(df),
+            spectrum: &self.spectrum,
+            ..self.plain
+        }
+    }
+
+    /// One for sets of every size, whose critical values must grow with df. A single degree of
+    /// freedom has the largest small-sample factor.
+    pub fn for_all_sets(&self, design_effect: f64) -> ChiSquare<'_> {
+        let smallest = self.for_set(1);
+        ChiSquare {
+            design_effect: smallest.design_effect.max(design_effect),
+            ..smallest
+        }
+    }
+}
