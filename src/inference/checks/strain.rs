@@ -1,0 +1,80 @@
+//! What the checks say of one unit: whether χ² holds for it, and how badly it may fail.
+
+use super::dependence::Excess;
+use super::residuals::Checks;
+use crate::design::{ActionKind, Dataset};
+
+/// From this z on, an excess of variance is allowed for by dividing λ by it. From the next, it is
+/// a flaw that the likelihood ratio cannot be trusted with.
+const SUGGESTIVE: f64 = 2.0;
+const CLEAR: f64 = 4.0;
+/// An estimate of a clear excess may be this many times too small.
+const UNDERESTIMATE: f64 = 3.0;
+/// A rare cell lifts the mean of λ by about a sixth of its rarity. A unit is sparse when its cells
+/// together could move λ by a twentieth of its deviation, which is this many times √df of rarity.
+const SPARSE: f64 = 0.4;
+/// No choice, however rare, lifts λ by more. An amount's outlier can lift it without limit.
+const MOST_FROM_RARE_CHOICES: f64 = 3.0;
+/// Among this many episodes, the check of dependence sees any bias that they have.
+const MANY_EPISODES: usize = 500;
+
+#[derive(Debug, Clone)]
+pub struct Strain {
+    /// If χ² cannot be trusted, the most by which that may lift λ.
+    pub worst_inflation: Option<f64>,
+    /// Otherwise, what λ is divided by for a slight excess of variance.
+    pub discount: f64,
+    /// The steps over which its scores persist. It is infinite if they do so for whole episodes.
+    pub time: f64,
+}
+
+impl Strain {
+    pub fn new(data: &Dataset, checks: &Checks, unit: usize) -> Self {
+        let hypotheses = &data.hypotheses;
+        let own = hypotheses.units.terms_of(unit).iter().copied();
+        let terms: Vec<usize> = own
+            .filter(|&term| hypotheses.design.is_live(term))
+            .collect();
+        let excess = |&term: &usize| checks.dependence.excess[term].or(checks.uneven[term]);
+        let excesses: Vec<Excess> = terms.iter().map(excess).collect();
+        let discount = |own: &Excess| if own.z > SUGGESTIVE { own.ratio } else { 1.0 };
+        let clear = excesses.iter().filter(|own| own.z > CLEAR);
+
+        let rarity: f64 = terms.iter().map(|&term| checks.rarity[term]).sum();
+        let is_sparse = rarity > SPARSE * ((terms.len() * hypotheses.outputs) as f64).sqrt();
+        let if_sparse = match data.encoding.action_kind {
+            ActionKind::Choices => MOST_FROM_RARE_CHOICES,
+            ActionKind::Amounts => f64::INFINITY,
+        };
+        let fixed = &checks.fixed;
+        let is_fixed = fixed.episodes < MANY_EPISODES && fixed.holds_any(&terms);
+        let inflations = clear
+            .map(|own| UNDERESTIMATE * own.ratio)
+            .chain(is_sparse.then_some(if_sparse))
+            .chain(is_fixed.then_some(f64::INFINITY));
+        let times = terms.iter().map(|&term| checks.dependence.times[term]);
+        Self {
+            worst_inflation: inflations.reduce(f64::max),
+            discount: (excesses.iter().map(discount).sum::<f64>() / terms.len() as f64).max(1.0),
+            time: if fixed.holds_all(data, unit) {
+                f64::INFINITY
+            } else {
+                times.fold(1.0, f64::max)
+            },
+        }
+    }
+
+    pub fn is_flawed(&self) -> bool {
+        self.worst_inflation.is_some()
+    }
+
+    /// Whether there is any sign against it, however slight.
+    pub fn is_suspect(&self) -> bool {
+        self.is_flawed() || self.discount > 1.0
+    }
+
+    /// Whether its evidence is the number of episodes, and not of rows.
+    pub fn is_tied_to_episodes(&self) -> bool {
+        self.time.is_infinite()
+    }
+}
