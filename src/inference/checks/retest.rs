@@ -1,0 +1,168 @@
+//! Whether a claim survives when something else is allowed to explain it.
+//!
+//! A term's test reads u, the part of it that the other terms do not predict linearly. Here its
+//! score is taken again along what is left of u once some predictor has had its share too.
+
+use crate::Result;
+use crate::base::linalg::Matrix;
+use crate::compute::Table;
+use crate::data::Block;
+use crate::design::{Dataset, each_block};
+use crate::families::Scored;
+
+/// Wider units have a check of their own.
+pub const WIDEST_RETESTED: usize = 16;
+/// A claim that falls by less, in √λ, was at its threshold anyway.
+const LEAST_FALL: f64 = 0.5;
+/// A claim that is this many times its critical value in the sample needs no more rows.
+const SAFE_MULTIPLE: f64 = 2.0;
+
+/// A unit that was called used. Its statistic is already divided by any design effect.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub unit: usize,
+    pub statistic: f64,
+    pub critical: f64,
+}
+
+/// From an encoded block and its standardised terms, to a prediction of each claimed term's u.
+pub type Predictor<'a> = &'a (dyn Fn(&Block, &Table) -> Table + Sync);
+
+/// A claim of which a part is predicted.
+struct Suspect {
+    claim: Claim,
+    /// Each term, and its column in the retest's matrices.
+    terms: Vec<(usize, usize)>,
+    /// For each term and output, along u and along what is left of it: the score and its variance.
+    sums: Vec<[[f64; 2]; 2]>,
+}
+
+impl Suspect {
+    fn clear(&mut self) {
+        self.sums.fill([[0.0; 2]; 2]);
+    }
+
+    /// Before the prediction is taken out, and after.
+    fn statistics(&self) -> [f64; 2] {
+        let z_squared =
+            |[score, variance]: [f64; 2]| score * score / variance.max(f64::MIN_POSITIVE);
+        [0, 1].map(|along| self.sums.iter().map(|own| z_squared(own[along])).sum())
+    }
+
+    fn falls(&self) -> bool {
+        let [before, after] = self.statistics();
+        let Claim {
+            statistic,
+            critical,
+            ..
+        } = self.claim;
+        let left = statistic * after / before;
+        before > 0.0 && left < critical && statistic.sqrt() - left.sqrt() > LEAST_FALL
+    }
+}
+
+pub struct Retest<'a> {
+    data: &'a Dataset<'a>,
+    fit: &'a dyn Scored,
+    /// From the standardised terms to each claimed term's u.
+    pub isolating: Matrix,
+    /// For each of those columns, all the terms of its unit.
+    pub own_terms: Vec<&'a [usize]>,
+    suspects: Vec<Suspect>,
+}
+
+impl<'a> Retest<'a> {
+    /// None if there is nothing to retest.
+    pub fn new(data: &'a Dataset, fit: &'a dyn Scored, claims: &[Claim]) -> Option<Self> {
+        let design = &data.hypotheses.design;
+        let units = &data.hypotheses.units;
+        let mut suspects = Vec::new();
+        let mut claimed: Vec<usize> = Vec::new();
+        let mut own_terms = Vec::new();
+        let is_narrow = |claim: &&Claim| units.terms_of(claim.unit).len() <= WIDEST_RETESTED;
+        for &claim in claims.iter().filter(is_narrow) {
+            let own = units.terms_of(claim.unit);
+            let live = own.iter().copied().filter(|&term| design.is_live(term));
+            let terms: Vec<(usize, usize)> = live.zip(claimed.len()..).collect();
+            claimed.extend(terms.iter().map(|(term, _)| term));
+            own_terms.resize(claimed.len(), own);
+            let sums = vec![[[0.0; 2]; 2]; terms.len() * data.hypotheses.outputs];
+            suspects.push(Suspect { claim, terms, sums });
+        }
+        if claimed.is_empty() {
+            return None;
+        }
+        // With P the terms' precision, u = (P·x)ⱼ/Pⱼⱼ.
+        let mut isolating = &design.whitening * design.whitening.select_rows(&claimed).transpose();
+        for (mut column, &term) in isolating.column_iter_mut().zip(&claimed) {
+            column /= column[term];
+        }
+        Some(Self {
+            data,
+            fit,
+            isolating,
+            own_terms,
+            suspects,
+        })
+    }
+
+    /// Keeps the claims of which some term, with its column, is suspect. False if none are left.
+    pub fn narrow(&mut self, is_suspect: impl Fn(usize, usize) -> bool) -> bool {
+        let is_own = |&(term, column): &(usize, usize)| is_suspect(term, column);
+        self.suspects.retain(|own| own.terms.iter().any(is_own));
+        !self.suspects.is_empty()
+    }
+
+    /// A unit whose claim falls below its threshold. Scores persist for `time` steps.
+    pub fn fallen(mut self, predict: Predictor, time: f64) -> Result<Option<usize>> {
+        let data = self.data;
+        self.add(&data.sample, predict);
+        if data.sample.rows() < data.rows() {
+            self.suspects
+                .retain(|own| own.statistics()[1] / time < SAFE_MULTIPLE * own.claim.critical);
+            if !self.suspects.is_empty() {
+                self.suspects.iter_mut().for_each(Suspect::clear);
+                each_block(data, "checking the claims", |block| {
+                    self.add(block, predict)
+                })?;
+            }
+        }
+        let fallen = self.suspects.iter().find(|own| own.falls());
+        Ok(fallen.map(|own| own.claim.unit))
+    }
+
+    /// `block` is encoded.
+    fn add(&mut self, block: &Block, predict: Predictor) {
+        let design = &self.data.hypotheses.design;
+        let standardised = design.standardised(block);
+        let isolated = standardised.times(&self.isolating);
+        let predicted = predict(block, &standardised);
+        for Suspect { terms, sums, .. } in &mut self.suspects {
+            let outputs = sums.len() / terms.len();
+            for (&(term, column), sums) in terms.iter().zip(sums.chunks_exact_mut(outputs)) {
+                let along = |row: usize| {
+                    let whole = isolated.row(row)[column];
+                    [whole, whole - predicted.row(row)[column]].map(f64::from)
+                };
+                // Without u, the full fit is nearly the fit without the term.
+                let mut without = block.clone();
+                let values = without
+                    .features
+                    .values
+                    .chunks_exact_mut(block.features.width);
+                for (row, values) in values.enumerate() {
+                    values[term] -= along(row)[0] * design.scale[term];
+                }
+                let restricted = self.fit.residuals(&without);
+                for row in 0..block.rows() {
+                    for (output, sums) in sums.iter_mut().enumerate() {
+                        for ([score, variance], value) in sums.iter_mut().zip(along(row)) {
+                            *score += value * restricted.residual[(output, row)];
+                            *variance += value * value * restricted.variance[(output, row)];
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
