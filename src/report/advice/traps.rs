@@ -1,0 +1,49 @@
+//! Warnings about logs that are not what they are taken for.
+
+use super::names::{actions, features};
+use crate::Policy;
+use crate::inference::checks::{copies, looks_like_amounts};
+use crate::report::findings::Findings;
+use crate::report::warning::Warning;
+
+pub fn copied_action(Findings { data, .. }: &Findings) -> Option<Warning> {
+    let copies = copies(data);
+    let message = format!(
+        "The values of {} merely repeat those of {}, so that alone explains them. Check that the \
+         action is what the agent commanded, and not the state that it then reached.",
+        actions(data, copies.iter().map(|copy| copy.dimension)),
+        features(data, copies.iter().map(|copy| copy.term))
+    );
+    (!copies.is_empty()).then(|| Warning::new("copied_action", message))
+}
+
+pub fn changing_policy(findings: &Findings) -> Option<Warning> {
+    let message = format!(
+        "{}. That happens in a replay buffer, or when rows are sorted, and any feature that drifts \
+         with it may look used. Test a stretch of the log over which the agent did not learn.",
+        findings.change.as_ref()?.cause().replacen("the", "The", 1)
+    );
+    Some(Warning::new("changing_policy", message))
+}
+
+pub fn whole_numbers(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+    let settings = plan.settings;
+    let is_free = settings.reference_action.is_none()
+        && settings.hidden.is_none()
+        && settings.layers.is_none();
+    if settings.policy != Policy::Auto || !looks_like_amounts(data) {
+        return None;
+    }
+    let remedy = if is_free {
+        "use --policy gaussian"
+    } else {
+        "store it as real numbers"
+    };
+    let message = format!(
+        "The {} whole values of {} were fitted as separate choices, but they look ordered. If it is \
+         an amount, {remedy}, which needs far fewer rows.",
+        data.survey.choices.names.len(),
+        actions(data, [0])
+    );
+    Some(Warning::new("whole_numbers", message))
+}
