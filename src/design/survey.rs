@@ -24,8 +24,6 @@ pub struct SurveyRequest<'a> {
     pub reference_action: Option<&'a str>,
     /// Whether the caller named the policy. Otherwise the action's kind is a guess from its type.
     pub kind_is_certain: bool,
-    /// Whether a dimension may always be at one bound or the other.
-    pub allows_switches: bool,
 }
 
 pub struct Survey {
@@ -77,12 +75,12 @@ impl Survey {
             beyond: tally.beyond,
         };
         match encoding.action_kind {
-            ActionKind::Amounts => survey.check_amounts(encoding, request)?,
+            ActionKind::Amounts => survey.check_amounts(encoding)?,
             ActionKind::Choices => {
                 let columns = &executor.log.actions;
                 let choices = Choices::new(tally.choices, columns, request.reference_action)?;
                 if !request.kind_is_certain {
-                    check_plausible(&choices, survey.rows())?;
+                    check_plausible(&choices, survey.rows(), executor.log.has_text_actions())?;
                 }
                 survey.choices = choices;
             }
@@ -90,7 +88,7 @@ impl Survey {
         Ok(survey)
     }
 
-    fn check_amounts(&self, encoding: &Encoding, request: &SurveyRequest) -> Result<()> {
+    fn check_amounts(&self, encoding: &Encoding) -> Result<()> {
         if self.varying.is_empty() {
             let within = if encoding.bounds.is_empty() {
                 ""
@@ -101,18 +99,6 @@ impl Survey {
                 Input,
                 "the action never changes{within}, so the log cannot show what the policy depends \
                  on"
-            );
-        }
-        let is_never_inside = |&&dimension: &&usize| self.inside.get(dimension) == Some(&0);
-        let switch = self.varying.iter().find(is_never_inside);
-        if let Some(&dimension) = switch.filter(|_| !request.allows_switches) {
-            refuse!(
-                Input,
-                "{} is at a bound in all {}, so it is a choice and not an amount. Use --policy \
-                 neural. Or name the other dimensions with --actions, and test this one alone with \
-                 --policy boltzmann and no --bounds",
-                encoding.action_names[dimension],
-                count(self.rows(), "row")
             );
         }
         Ok(())
@@ -174,13 +160,17 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
     Ok(())
 }
 
-fn check_plausible(choices: &Choices, rows: usize) -> Result<()> {
+fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()> {
     let values = choices.names.len();
     if values > PLAUSIBLE_CHOICES.max(rows / LEAST_ROWS_PER_CHOICE) {
+        let remedy = if are_text {
+            "If they are choices all the same, use --policy boltzmann"
+        } else {
+            "If it is an amount, use --policy gaussian; --policy boltzmann insists"
+        };
         refuse!(
             Input,
-            "the action takes {values} values in {}, too many for choices. If it is an amount, \
-             use --policy gaussian; --policy boltzmann insists",
+            "the action takes {values} values in {}, too many for choices. {remedy}",
             count(rows, "row")
         );
     }

@@ -67,8 +67,6 @@ pub struct Capabilities {
     pub scores: bool,
     /// Some `--bounds` would make it allow for actions that were clipped.
     pub takes_bounds: bool,
-    /// It can fit a dimension that is always at one bound or the other.
-    pub fits_switches: bool,
 }
 
 impl Capabilities {
@@ -78,7 +76,6 @@ impl Capabilities {
         exact_refits: true,
         scores: true,
         takes_bounds: true,
-        fits_switches: false,
     };
 }
 

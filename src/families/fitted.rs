@@ -1,7 +1,5 @@
 //! What tests and rules may ask of a fitted policy.
 
-use std::ops::Range;
-
 use super::scores::{At, Scores};
 use crate::Result;
 use crate::base::linalg::Matrix;
@@ -129,12 +127,18 @@ pub trait Scored: Sync {
     /// `block` is encoded.
     fn residuals(&self, block: &Block) -> Residuals;
 
-    /// For each of some units, its efficient scores in each cluster. A unit has one part for each
-    /// likelihood that is fitted by itself.
-    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>>;
+    /// For each subset, the efficient scores in each cluster of what it drops. There is one part for
+    /// each likelihood that is fitted by itself.
+    fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>>;
 
-    /// The numbers that a unit's scores hold for each of its terms, in one cluster.
+    /// The most numbers that a subset's scores hold for one cluster.
     fn score_size(&self) -> usize;
+
+    /// The mean of λ over `df`, for units that are not used. Small samples lift it above 1.
+    fn inflation(&self, df: usize) -> f64;
+
+    /// Whether ℓ adds up outputs as if their noise were independent.
+    fn ignores_shared_noise(&self) -> bool;
 }
 
 /// The full fit's view of some rows, as outputs × rows.
@@ -146,7 +150,7 @@ pub struct Residuals {
 }
 
 impl Residuals {
-    pub(super) fn zeros(outputs: usize, rows: usize) -> Self {
+    pub fn zeros(outputs: usize, rows: usize) -> Self {
         Self {
             residual: Matrix::zeros(outputs, rows),
             variance: Matrix::zeros(outputs, rows),
@@ -158,6 +162,9 @@ impl Residuals {
 pub trait HeldOut: Sync {
     /// The rows that each cluster counts for.
     fn cluster_rows(&self) -> &[f64];
+
+    /// Whether episodes were too few to be the clusters, and were cut into blocks.
+    fn splits_episodes(&self) -> bool;
 
     /// Each subset trains while its standing is open, up to a limit.
     fn compare(&self, subsets: &[Subset], referee: Referee) -> Result<Vec<Comparison>>;

@@ -42,9 +42,18 @@ pub enum Successor {
 
 impl Successor {
     pub fn new(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
+        if request.may_move_on() {
+            Self::if_asked(request, encoding, outputs, rows)
+        } else {
+            Self::Barred
+        }
+    }
+
+    /// The same, were the options to allow it.
+    pub fn if_asked(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
         let neural = Neural::new(request, encoding.action_kind);
         let needed = Neural::rows_needed_unasked(encoding.terms.len());
-        if !request.may_move_on() || neural.check_size(encoding, outputs).is_err() {
+        if neural.check_size(encoding, outputs).is_err() {
             Self::Barred
         } else if rows < needed {
             Self::TooFewRows(needed)
@@ -95,7 +104,7 @@ pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Fam
         _ => ActionKind::Amounts,
     };
     match kind {
-        ActionKind::Choices => check_choices(request)?,
+        ActionKind::Choices => check_choices(request, log)?,
         ActionKind::Amounts => check_amounts(request, log)?,
     }
     Ok(match kind {
@@ -115,12 +124,20 @@ pub fn default_name(log: &Log) -> &'static str {
     }
 }
 
-fn check_choices(request: &Request) -> Result<()> {
-    refuse_first(&[(
-        !request.sigma.is_empty() || request.is_bounded() || request.has_full_covariance(),
+fn check_choices(request: &Request, log: &Log) -> Result<()> {
+    if request.sigma.is_empty() && !request.is_bounded() && !request.has_full_covariance() {
+        return Ok(());
+    }
+    let remedy = if log.has_text_actions() {
+        ""
+    } else {
+        ". If they are amounts, add --policy gaussian"
+    };
+    refuse!(
+        Usage,
         "--sigma, --covariance, --bounds and --squash describe continuous actions, but these are \
-         read as choices. If they are amounts, add --policy gaussian",
-    )])
+         read as choices{remedy}"
+    );
 }
 
 fn check_amounts(request: &Request, log: &Log) -> Result<()> {

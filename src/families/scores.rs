@@ -1,38 +1,70 @@
-//! A unit's efficient scores, summed within clusters: all that the robust test needs.
+//! The efficient scores of some dropped units, summed within clusters: all that the robust test
+//! needs.
 //!
 //! Everything is in coordinates where the whole log's information is the identity.
 
+use rand::RngExt;
+
 use crate::base::linalg::{Matrix, outside};
+use crate::base::random::stream;
 
 /// With less expected variance than this, the fit has absorbed the scores and left only rounding.
 const LEAST_EXPECTED: f64 = 1e-6;
+/// Leverage is followed along every direction if that takes no more numbers than this. Otherwise
+/// it is followed along a few random ones, since only its mean square is used.
+const MOST_LEVERAGE_VALUES: usize = 512;
+const RANDOM_PROBES: usize = 2;
 
 /// Which fit the scores are taken at.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum At {
-    /// Without the unit, to test it.
+    /// Without the units, to test them.
     Restricted,
     /// With all units, to measure the noise alone.
     Full,
 }
 
+#[derive(Clone)]
 pub struct Scores {
-    /// Q, the orthonormal directions that the unit frees, as parameters × directions.
+    /// Q, the orthonormal directions that the units free, as parameters × directions.
     pub(super) basis: Matrix,
+    /// Z, of unit length within Q. It is Q itself if that is small.
+    pub(super) probes: Matrix,
     /// Outputs that share the information, and have a score each.
     outputs: usize,
     /// For each cluster Qᵀg, as directions × outputs.
     sums: Vec<f64>,
-    /// For each cluster (I − QQᵀ)·H·Q: how its score moves when the other weights are refitted.
+    /// For each cluster (I − QQᵀ)·H·Z: how its score moves when the other weights are refitted.
     leverage: Vec<f64>,
     /// E Σ‖Qᵀg‖² at the full fit, if steps were independent.
     expected: f64,
 }
 
+/// One cluster's part in some [`Scores`].
+pub(super) struct Share {
+    sums: Matrix,
+    leverage: Matrix,
+    left_by_fit: f64,
+}
+
 impl Scores {
+    /// The most numbers that one cluster adds, for a likelihood of this size.
+    pub(super) fn size(parameters: usize, outputs: usize) -> usize {
+        parameters * outputs + MOST_LEVERAGE_VALUES.max(RANDOM_PROBES * parameters)
+    }
+
     pub(super) fn new(basis: Matrix, outputs: usize) -> Self {
+        let directions = basis.ncols();
+        let probes = if directions <= RANDOM_PROBES || basis.len() <= MOST_LEVERAGE_VALUES {
+            basis.clone()
+        } else {
+            let mut random = stream(0, &[]);
+            let sign = |_, _| if random.random() { 1.0 } else { -1.0 };
+            &basis * Matrix::from_fn(directions, RANDOM_PROBES, sign) / (directions as f64).sqrt()
+        };
         Self {
             basis,
+            probes,
             outputs,
             sums: Vec::new(),
             leverage: Vec::new(),
@@ -40,23 +72,38 @@ impl Scores {
         }
     }
 
-    /// `gradient` is parameters × outputs, and `information` is the cluster's H·Q.
-    pub(super) fn add_cluster(&mut self, gradient: &Matrix, information: &Matrix) {
-        self.sums.extend((self.basis.transpose() * gradient).iter());
-        self.leverage
-            .extend(outside(&self.basis, information).iter());
-        let left_by_fit = self.basis.dot(information) - information.norm_squared();
-        self.expected += self.outputs as f64 * left_by_fit;
+    /// `gradient` is parameters × outputs, and `information` is the cluster's H·Z.
+    pub(super) fn share(&self, gradient: &Matrix, information: &Matrix) -> Share {
+        Share {
+            sums: self.basis.tr_mul(gradient),
+            leverage: outside(&self.basis, information),
+            left_by_fit: self.probes.dot(information) - information.norm_squared(),
+        }
     }
 
-    pub fn directions(&self) -> usize {
-        self.basis.ncols()
+    pub(super) fn add(&mut self, cluster: Share) {
+        self.sums.extend(cluster.sums.iter());
+        self.leverage.extend(cluster.leverage.iter());
+        self.expected += self.weight_of_probe() * cluster.left_by_fit;
     }
 
-    /// The sums and the leverages, each with a column per cluster.
-    pub fn by_cluster(&self, clusters: usize) -> [Matrix; 2] {
-        [&self.sums, &self.leverage]
-            .map(|values| Matrix::from_column_slice(values.len() / clusters, clusters, values))
+    pub fn df(&self) -> usize {
+        self.basis.ncols() * self.outputs
+    }
+
+    /// The degrees of freedom that each probe stands for.
+    fn weight_of_probe(&self) -> f64 {
+        self.df() as f64 / self.probes.ncols().max(1) as f64
+    }
+
+    /// Products between clusters, of their scores and of their leverages, summed over all the
+    /// degrees of freedom.
+    pub fn products(&self, clusters: usize) -> [Matrix; 2] {
+        let [of_sums, of_leverage] = [&self.sums, &self.leverage].map(|values| {
+            let columns = Matrix::from_column_slice(values.len() / clusters, clusters, values);
+            columns.transpose() * columns
+        });
+        [of_sums, of_leverage * self.weight_of_probe()]
     }
 
     /// The variance of the clusters' scores over what independent steps would give.

@@ -38,11 +38,10 @@ pub fn family_request(settings: &Settings) -> families::Request {
     }
 }
 
-pub fn survey_request(settings: &Settings, family: families::Capabilities) -> SurveyRequest<'_> {
+pub fn survey_request(settings: &Settings) -> SurveyRequest<'_> {
     SurveyRequest {
         reference_action: settings.reference_action.as_deref(),
         kind_is_certain: settings.policy != Policy::Auto,
-        allows_switches: family.fits_switches,
     }
 }
 

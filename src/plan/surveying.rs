@@ -59,6 +59,7 @@ impl<'a> Sampled<'a> {
                 .collect(),
             bounds: Bounds::of(&request.bounds, request.squashed, &logged.actions),
         });
+        encoding.check_bounds(&logged.actions)?;
         Ok(Self {
             executor: executor.for_width(encoding.terms.len()),
             sample: encoding.encode(logged)?,
@@ -79,8 +80,8 @@ impl<'a> Sampled<'a> {
         let log = executor.log;
         let request = family_request(settings);
         let sampled_outputs = outputs_in(&sample, encoding.action_kind)?;
-        let (family, _) = within_size(family, &request, &encoding, sampled_outputs, log.rows())?;
-        let survey_request = survey_request(settings, family.capabilities());
+        within_size(family, &request, &encoding, sampled_outputs, log.rows())?;
+        let survey_request = survey_request(settings);
         let survey = Survey::new(&executor, &encoding, &survey_request)?;
         let family = families::choose(&request, log, survey.reaches_bounds())?;
         let outputs = survey.outputs(&encoding);

@@ -1,6 +1,5 @@
 //! The fitted policy. Its weights are on the whitened terms, one action after another.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -191,15 +190,21 @@ impl Scored for BoltzmannFit<'_> {
         )
     }
 
-    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
-        let without = |unit: usize| self.normals(&self.data.hypotheses.units.all_but(unit));
-        let normals: Vec<Matrix> = units.map(without).collect();
+    fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+        let normals: Vec<Matrix> = subsets.iter().map(|own| self.normals(own)).collect();
         let scores = self.problem.scores(&normals, &clusters.selections(), at)?;
         Ok(scores.into_iter().map(|only| vec![only]).collect())
     }
 
     fn score_size(&self) -> usize {
-        let layout = self.rows.layout();
-        layout.parameters() * layout.outputs
+        Scores::size(self.rows.layout().parameters(), 1)
+    }
+
+    fn inflation(&self, _df: usize) -> f64 {
+        self.summary.inflation
+    }
+
+    fn ignores_shared_noise(&self) -> bool {
+        false
     }
 }

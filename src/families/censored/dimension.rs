@@ -18,11 +18,17 @@ use crate::families::concave::{self, Likelihood, Problem};
 use crate::families::fitted::Residuals;
 use crate::families::gaussian::{NOISE_FLOOR, Regression};
 
+/// A dimension that is always at one bound or the other shows no σ. With v held this near to zero,
+/// its likelihood is a probit's.
+const SWITCH_SHARPNESS: f64 = 1e-6;
+
 pub struct Dimension<'a> {
     rows: Arc<CensoredRows>,
     pub problem: Problem<'a>,
     /// The least-squares weights over s.
     least_squares: Vector,
+    /// s, or none for a switch.
+    spread: Option<f64>,
 }
 
 impl<'a> Dimension<'a> {
@@ -38,6 +44,8 @@ impl<'a> Dimension<'a> {
         let known_sharpness = regression
             .known_sigma(sigma, output)
             .map(|sigma| spread / sigma);
+        let is_switch = known_sharpness.is_none() && data.survey.inside[dimension] == 0;
+        let known_sharpness = known_sharpness.or(is_switch.then_some(SWITCH_SHARPNESS));
         let rows = Arc::new(CensoredRows {
             encoding: data.encoding.clone(),
             affine: regression.affine(data, output..output + 1),
@@ -67,6 +75,7 @@ impl<'a> Dimension<'a> {
             rows,
             problem,
             least_squares,
+            spread: (!is_switch).then_some(spread),
         })
     }
 
@@ -85,6 +94,11 @@ impl<'a> Dimension<'a> {
     /// v.
     pub fn sharpness(&self) -> f64 {
         -self.problem.full.point[self.last()]
+    }
+
+    /// In units of the action's own deviation, which a switch is given.
+    pub fn sigma(&self) -> f64 {
+        self.spread.map_or(1.0, |spread| spread / self.sharpness())
     }
 
     /// The mean's weights over σ.

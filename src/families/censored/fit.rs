@@ -1,7 +1,6 @@
 //! The fitted policy, whose statistics add over its dimensions.
 
 use std::f64::consts::TAU;
-use std::ops::Range;
 
 use super::dimension::Dimension;
 use crate::Result;
@@ -11,11 +10,13 @@ use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::concave::Status;
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
-use crate::families::gaussian::{NOISE_FLOOR, Regression};
+use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett};
 use crate::families::scores::{At, Scores};
 
 /// A noise this many times below that of least squares leaves the weights loose without separation.
 const NEARLY_NOISELESS: f64 = 100.0;
+/// What a row at a bound tells of the weights, beside one inside. A fair coin would give 2/π.
+const CENSORED_WORTH: f64 = 0.4;
 
 pub struct CensoredFit<'a> {
     data: &'a Dataset<'a>,
@@ -51,7 +52,7 @@ fn summarise(
 ) -> Summary {
     let design = &data.hypotheses.design;
     let outputs = || 0..dimensions.len();
-    let sigma = |output: usize| regression.spread(output) / dimensions[output].sharpness();
+    let sigma = |output: usize| dimensions[output].sigma();
     let log_likelihood = |output: usize| {
         let uncensored = data.survey.inside[data.survey.varying[output]] as f64;
         let spread = regression.spread(output) * regression.deviation[output];
@@ -134,13 +135,12 @@ impl Scored for CensoredFit<'_> {
         all
     }
 
-    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+    fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
         let clusters = clusters.selections();
-        let mut all: Vec<Vec<Scores>> = units.clone().map(|_| Vec::new()).collect();
+        let mut all = vec![Vec::new(); subsets.len()];
         for (output, dimension) in self.dimensions.iter().enumerate() {
-            let without =
-                |unit: usize| self.normals(&self.data.hypotheses.units.all_but(unit), output);
-            let normals: Vec<Matrix> = units.clone().map(without).collect();
+            let normals = subsets.iter().map(|subset| self.normals(subset, output));
+            let normals: Vec<Matrix> = normals.collect();
             let scores = dimension.problem.scores(&normals, &clusters, at)?;
             for (parts, own) in all.iter_mut().zip(scores) {
                 parts.push(own);
@@ -150,6 +150,24 @@ impl Scored for CensoredFit<'_> {
     }
 
     fn score_size(&self) -> usize {
-        (self.data.hypotheses.design.width() + 1) * self.dimensions.len()
+        Scores::size(self.data.hypotheses.design.width() + 1, 1) * self.dimensions.len()
+    }
+
+    /// As for least squares on fewer rows.
+    fn inflation(&self, df: usize) -> f64 {
+        let survey = &self.data.survey;
+        let width = self.data.hypotheses.design.width() as f64;
+        let dropped = df.div_ceil(self.dimensions.len()).max(1) as f64;
+        let of_dimension = |&dimension: &usize| {
+            let inside = survey.inside[dimension] as f64;
+            let rows = inside + CENSORED_WORTH * (survey.rows() as f64 - inside);
+            let spare = (rows - width).max(0.5 * width).max(1.0);
+            bartlett::inflation(spare + width, spare, dropped)
+        };
+        survey.varying.iter().map(of_dimension).sum::<f64>() / self.dimensions.len() as f64
+    }
+
+    fn ignores_shared_noise(&self) -> bool {
+        true
     }
 }

@@ -1,7 +1,6 @@
 //! The fitted policy.
 
 use std::f64::consts::TAU;
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -10,7 +9,7 @@ use super::drops::{Drops, plain_units};
 use super::least_squares::LeastSquares;
 use super::noise::{Noise, VARIANCE_FLOOR};
 use super::regression::Regression;
-use super::{ceilings, scores, sweep};
+use super::{bartlett, ceilings, scores, sweep};
 use crate::base::linalg::Matrix;
 use crate::compute::{Affine, Precision};
 use crate::data::Block;
@@ -171,11 +170,35 @@ impl Scored for GaussianFit<'_> {
         }
     }
 
-    fn scores(&self, units: Range<usize>, clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
-        scores::of_units(self.data, &self.regression, units, clusters, at)
+    fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
+        scores::of_subsets(self.data, &self.regression, subsets, clusters, at)
     }
 
     fn score_size(&self) -> usize {
-        self.data.hypotheses.design.width()
+        let hypotheses = self.hypotheses();
+        Scores::size(hypotheses.design.width(), hypotheses.outputs)
+    }
+
+    fn inflation(&self, df: usize) -> f64 {
+        let hypotheses = self.hypotheses();
+        let rows = self.data.rows();
+        let spare = rows - hypotheses.design.width();
+        let dropped = df.div_ceil(hypotheses.outputs).max(1);
+        let of_output =
+            |spare: usize| bartlett::inflation(rows as f64, spare as f64, dropped as f64);
+        match self.noise {
+            Noise::Known(_) => 1.0,
+            Noise::Diagonal => of_output(spare),
+            // Wilks's Λ is a product of betas, each with one spare row fewer.
+            Noise::Full => {
+                let each =
+                    (0..hypotheses.outputs).map(|before| spare.saturating_sub(before).max(1));
+                each.map(of_output).sum::<f64>() / hypotheses.outputs as f64
+            }
+        }
+    }
+
+    fn ignores_shared_noise(&self) -> bool {
+        !matches!(self.noise, Noise::Full)
     }
 }

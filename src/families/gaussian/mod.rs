@@ -1,5 +1,6 @@
 //! Linear Gaussian policies: a ~ N(Θφ(s), Σ). One pass of moments serves every subset.
 
+pub(super) mod bartlett;
 mod ceilings;
 mod cloning;
 mod drops;

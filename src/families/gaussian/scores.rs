@@ -2,78 +2,103 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::regression::Regression;
 use crate::Result;
-use crate::base::linalg::{Matrix, orthonormal};
-use crate::design::{Clusters, Dataset};
+use crate::base::linalg::{Matrix, beside, orthonormal};
+use crate::design::{Clusters, Dataset, Subset};
 use crate::families::scores::{At, Scores};
 
-/// One unit's scores, as they are gathered.
+/// The scores of some outputs that lose the same directions, as they are gathered.
 struct Gathering {
-    /// The outputs that it feeds.
     outputs: Range<usize>,
-    /// What their residuals regain without it, over their spread.
+    /// The probes, and whatever else spans the weights that the outputs give up.
+    followed: Matrix,
+    /// Those weights over the residuals' spread, as combinations of the `followed`.
     forgone: Matrix,
+    /// Each output's spread without them, over its spread with them.
+    spreads: Vec<f64>,
     scores: Scores,
 }
 
-pub fn of_units(
+pub fn of_subsets(
     data: &Dataset,
     regression: &Regression,
-    units: Range<usize>,
+    subsets: &[Subset],
     clusters: &Clusters,
     at: At,
 ) -> Result<Vec<Vec<Scores>>> {
-    let width = data.hypotheses.design.width();
-    let weights = regression.design_weights().resize_vertically(width, 0.0);
-    let start = |unit: usize| Gathering::new(data, regression, &weights, unit, at);
-    let mut units: Vec<Gathering> = units.map(start).collect();
-    data.executor.fold_each(
-        &regression.moments(data),
-        &clusters.selections(),
-        |moments| {
+    let hypotheses = &data.hypotheses;
+    let over_spread = |_, output: usize, weight: f64| match at {
+        At::Restricted => weight / regression.spread(output),
+        At::Full => 0.0,
+    };
+    let weights = regression.design_weights().map_with_location(over_spread);
+    let weights = weights.resize_vertically(hypotheses.design.width(), 0.0);
+    let start = |subset: &Subset| {
+        let lists = hypotheses.normals(subset).lists;
+        let sharing = hypotheses.outputs / lists.len();
+        let losing = lists
+            .into_iter()
+            .enumerate()
+            .filter(|(_, own)| own.ncols() > 0);
+        let outputs = |list: usize| list * sharing..(list + 1) * sharing;
+        losing
+            .map(|(list, normals)| Gathering::new(normals, &weights, outputs(list)))
+            .collect()
+    };
+    let mut all: Vec<Vec<Gathering>> = subsets.par_iter().map(start).collect();
+    let monitor = data.executor.monitor();
+    monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
+    let statistic = regression.moments(data);
+    data.executor
+        .fold_each(&statistic, &clusters.selections(), |moments| {
             let sums = moments.sums_of_products();
-            for unit in &mut units {
-                unit.add(&sums, data.rows() as f64);
-            }
+            let parts = all.par_iter_mut().flatten_iter();
+            parts.for_each(|part| part.add(&sums, data.rows() as f64));
+            monitor.advance(1);
             Ok(())
-        },
-    )?;
-    Ok(units.into_iter().map(|unit| vec![unit.scores]).collect())
+        })?;
+    let finish = |parts: Vec<Gathering>| parts.into_iter().map(|part| part.scores).collect();
+    Ok(all.into_iter().map(finish).collect())
 }
 
 impl Gathering {
-    fn new(data: &Dataset, regression: &Regression, weights: &Matrix, unit: usize, at: At) -> Self {
-        let hypotheses = &data.hypotheses;
-        let mut lists = hypotheses.normals(&hypotheses.units.all_but(unit)).lists;
-        let sharing = hypotheses.outputs / lists.len();
-        let list = hypotheses.units.list_of(unit);
-        let outputs = list * sharing..(list + 1) * sharing;
-        let basis = orthonormal(lists.swap_remove(list)).resize_vertically(weights.nrows(), 0.0);
+    fn new(normals: Matrix, weights: &Matrix, outputs: Range<usize>) -> Self {
+        let basis = orthonormal(normals).resize_vertically(weights.nrows(), 0.0);
         let along_basis = basis.transpose() * weights.columns_range(outputs.clone());
-        let forgone = along_basis.map_with_location(|_, column, value| match at {
-            At::Restricted => value / regression.spread(outputs.start + column),
-            At::Full => 0.0,
-        });
+        let spreads = along_basis.column_iter().map(|own| own.norm().hypot(1.0));
+        let spreads = spreads.collect();
+        let scores = Scores::new(basis, outputs.len());
+        let probes = scores.probes.ncols();
+        let (followed, forgone) = if probes == scores.basis.ncols() {
+            (scores.probes.clone(), along_basis)
+        } else {
+            let followed = beside(&[&scores.probes, &(&scores.basis * along_basis)]);
+            let own_column = |column: usize, output: usize| f64::from(column == probes + output);
+            let forgone = Matrix::from_fn(followed.ncols(), outputs.len(), own_column);
+            (followed, forgone)
+        };
         Self {
             outputs,
+            followed,
             forgone,
-            scores: Scores::new(basis, sharing),
+            spreads,
+            scores,
         }
     }
 
     /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `rows` is the
     /// log's.
     fn add(&mut self, sums: &Matrix, rows: f64) {
-        let basis = &self.scores.basis;
-        let width = basis.nrows();
-        let information = sums.view((0, 0), (width, width)) * basis / rows;
+        let width = self.followed.nrows();
+        let information = sums.view((0, 0), (width, width)) * &self.followed / rows;
         let at_full = sums.view((0, width + self.outputs.start), (width, self.outputs.len()));
         let gradient = at_full / rows.sqrt() + &information * &self.forgone * rows.sqrt();
-        let restricted_spread =
-            |output: usize| (1.0 + self.forgone.column(output).norm_squared()).sqrt();
-        let gradient =
-            gradient.map_with_location(|_, output, value| value / restricted_spread(output));
-        self.scores.add_cluster(&gradient, &information);
+        let gradient = gradient.map_with_location(|_, output, value| value / self.spreads[output]);
+        let along_probes = information.columns(0, self.scores.probes.ncols());
+        let share = self.scores.share(&gradient, &along_probes.into_owned());
+        self.scores.add(share);
     }
 }

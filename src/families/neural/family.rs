@@ -84,7 +84,7 @@ impl Neural {
             ),
             (
                 request.asks_posterior,
-                "--rule bayesian needs a linear policy; try it with --basis",
+                "--rule bayesian needs a linear policy; leave out --policy neural",
             ),
             (
                 request.asks_pruning,
@@ -149,7 +149,6 @@ impl Family for Neural {
             exact_refits: false,
             scores: false,
             takes_bounds: false,
-            fits_switches: true,
         }
     }
 

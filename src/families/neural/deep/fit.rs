@@ -85,6 +85,10 @@ impl HeldOut for DeepFit<'_> {
         &self.baseline.rows
     }
 
+    fn splits_episodes(&self) -> bool {
+        !self.coach.rows.folds.are_episodes
+    }
+
     fn compare(&self, subsets: &[Subset], referee: Referee) -> Result<Vec<Comparison>> {
         let monitor = self.data.executor.monitor();
         let with_scout = self.coach.steps_in(1..ROUNDS) + self.coach.schedule.steps[0];

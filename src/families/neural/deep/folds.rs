@@ -14,6 +14,7 @@ pub struct Folds {
     pub order: Vec<usize>,
     /// Each fold's clusters, as places in that order.
     pub clusters: Vec<Vec<Range<usize>>>,
+    pub are_episodes: bool,
 }
 
 impl Folds {
@@ -48,7 +49,11 @@ impl Folds {
                 .collect()
         };
         let clusters = (0..folds).map(of_fold).collect();
-        Self { order, clusters }
+        Self {
+            order,
+            clusters,
+            are_episodes: are_usable,
+        }
     }
 
     pub fn len(&self) -> usize {
