@@ -1,12 +1,9 @@
 //! Critical values and p-values, in logarithms: levels go down to δ/2^d.
 
-use std::f64::consts::LN_2;
+use super::mixture::ln_mixture_tail;
+use super::tails::{ln_chi_square_tail, ln_normal_tail};
 
-use statrs::function::gamma::{gamma_ur, ln_gamma};
-
-/// Below this the tail is 1 to every digit.
-const NEGLIGIBLE_STATISTIC: f64 = 1e-100;
-/// Likewise for z.
+/// Below this a normal tail is 1 to every digit.
 const LEAST_Z: f64 = -40.0;
 /// Nearly all the bits of a double.
 const BISECTIONS: usize = 50;
@@ -14,15 +11,18 @@ const BISECTIONS: usize = 50;
 /// λ/`design_effect` against χ². To show an effect above ε, each critical value c becomes
 /// (√c + √(2nε))², which bounds the noncentral quantile; `margin` is √(2nε).
 #[derive(Debug, Clone, Copy)]
-pub struct ChiSquare {
+pub struct ChiSquare<'a> {
     pub design_effect: f64,
     pub margin: f64,
+    /// If not empty, the df are shared equally among χ² variables with these weights.
+    pub spectrum: &'a [f64],
 }
 
-impl ChiSquare {
+impl ChiSquare<'_> {
     pub const PLAIN: Self = Self {
         design_effect: 1.0,
         margin: 0.0,
+        spectrum: &[],
     };
 
     pub fn above_effect(min_effect: f64, rows: usize) -> Self {
@@ -37,41 +37,21 @@ impl ChiSquare {
         if df == 0 {
             return f64::INFINITY;
         }
-        let quantile = crossing(|x| ln_chi_square_tail(x, df), ln_level, 0.0);
+        let quantile = crossing(|x| self.ln_tail(x, df), ln_level, 0.0);
         ((self.design_effect * quantile).sqrt() + self.margin).powi(2)
     }
 
     /// Below `ln_level` exactly when the statistic passes its critical value.
     pub fn ln_p(&self, statistic: f64, df: usize) -> f64 {
         let beyond_margin = (statistic.sqrt() - self.margin).max(0.0).powi(2);
-        ln_chi_square_tail(beyond_margin / self.design_effect, df)
+        self.ln_tail(beyond_margin / self.design_effect, df)
     }
-}
 
-/// ln P(χ²(df) > x).
-fn ln_chi_square_tail(x: f64, df: usize) -> f64 {
-    let a = df as f64 / 2.0;
-    let x = x / 2.0;
-    if df == 0 || x < NEGLIGIBLE_STATISTIC {
-        return 0.0;
-    }
-    if x < a + 1.0 {
-        return gamma_ur(a, x).ln().min(0.0);
-    }
-    // Γ(a, x) = xᵃe⁻ˣ/(x + 1 − a − 1(1 − a)/(x + 3 − a − 2(2 − a)/…)), evaluated from the far end.
-    let depth = 60 + (8.0 * a.sqrt()) as usize;
-    let outward = |tail: f64, k: f64| k * (k - a) / (x + 2.0 * k + 1.0 - a - tail);
-    let fraction = (1..=depth).rev().map(|k| k as f64).fold(0.0, outward);
-    a * x.ln() - x - ln_gamma(a) - (x + 1.0 - a - fraction).ln()
-}
-
-/// ln P(Z > z).
-pub fn ln_normal_tail(z: f64) -> f64 {
-    let beyond = ln_chi_square_tail(z * z, 1) - LN_2;
-    if z >= 0.0 {
-        beyond
-    } else {
-        (-beyond.exp()).ln_1p()
+    fn ln_tail(&self, x: f64, df: usize) -> f64 {
+        if self.spectrum.is_empty() || df == 0 {
+            return ln_chi_square_tail(x, df);
+        }
+        ln_mixture_tail(self.spectrum, df as f64 / self.spectrum.len() as f64, x)
     }
 }
 
@@ -100,6 +80,8 @@ fn crossing(falling: impl Fn(f64) -> f64, target: f64, mut low: f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::LN_2;
+
     use statrs::distribution::{ChiSquared, ContinuousCDF};
 
     use super::*;
