@@ -5,7 +5,7 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::dependence::Dependence;
+use super::dependence::{Dependence, trusted_blocks};
 use super::sample::Sample;
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::simd;
@@ -55,7 +55,7 @@ impl Curve {
     /// A missing curve makes the residuals persist, and so would hide behind its own effect. But
     /// unlike smooth noise it pulls the same way in every stretch, which Student's t shows.
     fn is_steady(&self, dependence: &Dependence) -> bool {
-        let trusted = dependence.trusted_blocks(self.rows).min(STRETCHES);
+        let trusted = trusted_blocks(self.rows, dependence.time).min(STRETCHES);
         if trusted < LEAST_STRETCHES {
             return false;
         }

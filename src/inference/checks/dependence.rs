@@ -5,7 +5,8 @@
 //! states are correlated, so their self-normalised sum is close to standard normal.
 
 use super::sample::Sample;
-use crate::compute::{FADES, LaggedProducts, Series};
+use crate::base::linalg::dot;
+use crate::compute::{FADES, LaggedProducts, Series, Table};
 
 /// Steps over which the sums fade: neighbours, drifts, and offsets that last an episode.
 const HORIZONS: [f64; FADES] = [1.0, 12.0, 150.0];
@@ -19,6 +20,8 @@ const MOST_PRODUCTS: usize = 1 << 23;
 const LEAST_ROWS: usize = 2048;
 /// The least length of a block that is taken as independent, in autocorrelation times.
 const SHORT_BLOCK: f64 = 4.0;
+/// A term with this autocorrelation passes on most of the residuals' persistence to its score.
+const SMOOTH: f64 = 0.9;
 /// Keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-300;
 
@@ -30,13 +33,38 @@ pub struct Dependence {
     pub time: f64,
     /// The same for the residuals themselves.
     pub residual_time: f64,
+    /// Each term's own time, and its most evident excess at any horizon.
+    pub(super) times: Vec<f64>,
+    pub(super) excess: Vec<Excess>,
 }
 
-impl Dependence {
-    /// The most blocks that so many consecutive steps can be cut into.
-    pub fn trusted_blocks(&self, steps: usize) -> usize {
-        (steps as f64 / (SHORT_BLOCK * self.time)) as usize
+/// How much more variance a score shows than the policy expects of it.
+#[derive(Debug, Clone, Copy)]
+pub struct Excess {
+    pub z: f64,
+    pub ratio: f64,
+}
+
+impl Excess {
+    const NONE: Self = Self { z: 0.0, ratio: 1.0 };
+
+    pub fn new(z: f64, ratio: f64) -> Self {
+        if ratio > HARMLESS {
+            Self { z, ratio }
+        } else {
+            Self::NONE
+        }
     }
+
+    /// The more evident of two.
+    pub fn or(self, other: Self) -> Self {
+        if self.z >= other.z { self } else { other }
+    }
+}
+
+/// The most blocks that consecutive steps can be cut into, if their scores persist for `time`.
+pub fn trusted_blocks(steps: usize, time: f64) -> usize {
+    (steps as f64 / (SHORT_BLOCK * time)) as usize
 }
 
 /// What one horizon shows of one series of scores.
@@ -86,6 +114,11 @@ impl Persistence {
         noticed.map(|at| at.time).fold(1.0, f64::max)
     }
 
+    fn excess(&self) -> Excess {
+        let each = self.0.iter().map(|at| Excess::new(at.z, at.time));
+        each.fold(Excess::NONE, Excess::or)
+    }
+
     /// Half of the false alarms are shared among `tests` series like this one.
     fn is_alarming(&self, tests: usize) -> bool {
         // Φ(−z) < exp(−z²/2)/(z√(2π)), and z is about 5.
@@ -98,9 +131,10 @@ impl Persistence {
     }
 }
 
-pub fn measure(sample: &Sample) -> Dependence {
+/// `isolated` is [`Sample::isolated`].
+pub fn measure(sample: &Sample, isolated: &Table) -> Dependence {
     let terms = sample.data.terms();
-    let products = lagged_products(sample);
+    let products = lagged_products(sample, isolated);
     let each: Vec<Persistence> = (0..terms)
         .map(|term| Persistence::of_column(&products, term))
         .collect();
@@ -117,29 +151,34 @@ pub fn measure(sample: &Sample) -> Dependence {
     } else {
         Some(singled_out)
     };
+    let of_residuals = Persistence::of_column(&products, terms);
+    // A fit absorbs some of what persists along a smooth term, so the residuals may show it better.
+    let excess = |term: usize| match (each[term].excess(), of_residuals.excess()) {
+        (own, shared) if shared.z > own.z && is_smooth(sample, isolated, term) => shared,
+        (own, _) => own,
+    };
     Dependence {
         terms: dependent,
         time: each.iter().map(Persistence::time).fold(1.0, f64::max),
-        residual_time: Persistence::of_column(&products, terms).time(),
+        residual_time: of_residuals.time(),
+        times: each.iter().map(Persistence::time).collect(),
+        excess: (0..terms).map(excess).collect(),
     }
 }
 
-/// Of each term with the others projected out, which is what its test reads, and then of a
-/// constant.
-fn lagged_products(sample: &Sample) -> LaggedProducts {
-    let terms = sample.data.terms();
-    let hypotheses = &sample.data.hypotheses;
-    let mut directions = hypotheses.design.whitening.clone();
-    for mut direction in directions.row_iter_mut() {
-        direction /= direction.norm().max(f64::MIN_POSITIVE);
-    }
-    let mut columns = sample
-        .whitened
-        .times(&directions.transpose().resize_horizontally(terms + 1, 0.0));
-    columns.rows_mut().for_each(|row| row[terms] = 1.0);
-    let affordable = (MOST_PRODUCTS / (terms * hypotheses.outputs)).max(LEAST_ROWS);
+fn is_smooth(sample: &Sample, isolated: &Table, term: usize) -> bool {
+    let steps = sample.order.iter().take(LEAST_ROWS);
+    let values: Vec<f64> = steps
+        .map(|&(_, row)| isolated.row(row)[term].into())
+        .collect();
+    dot(&values, &values[1..]) > SMOOTH * dot(&values, &values)
+}
+
+fn lagged_products(sample: &Sample, columns: &Table) -> LaggedProducts {
+    let affordable =
+        (MOST_PRODUCTS / (sample.data.terms() * sample.residual.width)).max(LEAST_ROWS);
     let series = Series {
-        columns: &columns,
+        columns,
         residual: &sample.residual,
         variance: &sample.variance,
         order: &sample.order[..affordable.min(sample.order.len())],

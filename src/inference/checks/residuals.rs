@@ -1,39 +1,76 @@
 //! The checks that read a fit's residuals.
 
-use super::dependence::{self, Dependence};
+use super::change::{Change, change};
+use super::dependence::{self, Dependence, Excess};
+use super::fixed::Fixed;
 use super::misfit::Misfit;
 use super::sample::Sample;
-use super::{curves, panel, spread};
+use super::{curves, noise, panel, spread};
 use crate::design::Dataset;
 use crate::families::Scored;
 
 pub struct Checks {
     pub dependence: Dependence,
     pub misfit: Option<Misfit>,
+    pub change: Option<Change>,
     /// See [`panel::margin`].
     pub panel_margin: f64,
+    /// See [`noise::spectrum`].
+    pub noise_spectrum: Vec<f64>,
+    /// See [`noise::unevenness`] and [`noise::rarity`].
+    pub(super) uneven: Vec<Excess>,
+    pub(super) rarity: Vec<f64>,
+    pub(super) fixed: Fixed,
 }
 
 impl Checks {
     pub fn new(data: &Dataset, fit: &dyn Scored) -> Self {
-        let sample = Sample::new(data, fit);
-        let (dependence, curves) = rayon::join(
-            || dependence::measure(&sample),
-            || curves::finalists(&sample, &fit.whitened_weights()),
-        );
-        let evident = curves
-            .into_iter()
-            .find(|curve| curve.is_evident(&dependence));
-        let uneven_noise = || {
-            let term = spread::source(&sample, dependence.residual_time)?;
-            Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
+        let sample = Sample::new(data, |block| fit.residuals(block));
+        let of_each_score = || {
+            let isolated = sample.isolated();
+            let dependence = dependence::measure(&sample, &isolated);
+            (dependence, noise::unevenness(&sample, &isolated))
         };
+        let of_shapes = || {
+            let curves = curves::finalists(&sample, &fit.whitened_weights());
+            (curves, noise::rarity(&sample))
+        };
+        let ((dependence, uneven), (curves, rarity)) = rayon::join(of_each_score, of_shapes);
+        let misfit = || {
+            let evident = curves.into_iter().find(|own| own.is_evident(&dependence));
+            evident.map(|curve| Misfit::Curve(curve.name)).or_else(|| {
+                let term = spread::source(&sample, dependence.residual_time)?;
+                Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
+            })
+        };
+        let (misfit, change) = rayon::join(misfit, || change(&sample, dependence.time));
+        let shares_noise = fit.ignores_shared_noise();
         Self {
-            misfit: evident
-                .map(|curve| Misfit::Curve(curve.name))
-                .or_else(uneven_noise),
+            misfit,
+            change,
             panel_margin: panel::margin(&sample),
+            noise_spectrum: if shares_noise {
+                noise::spectrum(&sample)
+            } else {
+                Vec::new()
+            },
             dependence,
+            uneven,
+            rarity,
+            fixed: Fixed::new(data),
         }
     }
+
+    /// Whether the noise is evidently not what the policy takes it for. A unit's own check could
+    /// then pass by chance, so none is given the benefit of the doubt.
+    pub fn fail_throughout(&self) -> bool {
+        self.dependence.terms.is_some() || matches!(self.misfit, Some(Misfit::Spread(_)))
+    }
+}
+
+/// For a policy that has no scores, from those of least squares.
+pub fn change_in_least_squares(data: &Dataset) -> Option<Change> {
+    let sample = Sample::of_least_squares(data);
+    let dependence = dependence::measure(&sample, &sample.isolated());
+    change(&sample, dependence.time)
 }

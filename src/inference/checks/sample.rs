@@ -1,9 +1,10 @@
 //! The sample as the checks read it.
 
 use crate::base::linalg::Matrix;
-use crate::compute::Table;
-use crate::design::Dataset;
-use crate::families::{Residuals, Scored};
+use crate::compute::{STRIP, Table};
+use crate::data::Block;
+use crate::design::{ActionKind, Dataset};
+use crate::families::Residuals;
 
 /// Products of smaller numbers would be subnormal, and slow.
 const NEGLIGIBLE: f64 = 1e-7;
@@ -20,25 +21,92 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(data: &'a Dataset, fit: &dyn Scored) -> Self {
+    pub fn new(data: &'a Dataset, residuals: impl FnOnce(&Block) -> Residuals + Send) -> Self {
         let design = &data.hypotheses.design;
         let block = &data.sample;
         let standardised = design.standardised(block);
         let (whitened, Residuals { residual, variance }) = rayon::join(
             || standardised.times(&design.whitening),
-            || fit.residuals(block),
+            || residuals(block),
         );
-        let mut order: Vec<(usize, usize)> = block.episodes.iter().copied().zip(0..).collect();
-        order.sort_unstable();
         Self {
             data,
             standardised,
             whitened,
             residual: flushed(residual),
             variance: flushed(variance),
-            order,
+            order: in_order_taken(block),
         }
     }
+
+    /// With the residuals of the first amounts, or of the first choices' indicators, on the terms.
+    pub fn of_least_squares(data: &'a Dataset) -> Self {
+        let mut sample = Self::new(data, |block| Residuals::zeros(0, block.rows()));
+        let mut targets = targets(data);
+        targets.centre();
+        let slopes = sample.whitened.products_with(&targets) / targets.rows as f64;
+        let fitted = sample.whitened.times(&slopes);
+        for (row, fitted) in targets.rows_mut().zip(fitted.rows()) {
+            row.iter_mut()
+                .zip(fitted)
+                .for_each(|(own, fitted)| *own -= fitted);
+        }
+        let variances = targets.squared().means();
+        sample.variance = targets.clone();
+        sample
+            .variance
+            .rows_mut()
+            .for_each(|row| row.copy_from_slice(&variances));
+        sample.residual = targets;
+        sample
+    }
+
+    /// Each term with the others projected out, which is what its test reads, and then a constant.
+    pub fn isolated(&self) -> Table {
+        let terms = self.data.terms();
+        let mut directions = self.data.hypotheses.design.whitening.clone();
+        for mut direction in directions.row_iter_mut() {
+            direction /= direction.norm().max(f64::MIN_POSITIVE);
+        }
+        let directions = directions.transpose().resize_horizontally(terms + 1, 0.0);
+        let mut columns = self.whitened.times(&directions);
+        columns.rows_mut().for_each(|row| row[terms] = 1.0);
+        columns
+    }
+}
+
+/// See [`Sample::order`].
+pub fn in_order_taken(block: &Block) -> Vec<(usize, usize)> {
+    let mut order: Vec<(usize, usize)> = block.episodes.iter().copied().zip(0..).collect();
+    order.sort_unstable();
+    order
+}
+
+fn targets(data: &Dataset) -> Table {
+    let actions = &data.sample.actions;
+    let mut targets = Table::zeros(data.sample.rows(), data.hypotheses.outputs.min(STRIP));
+    let width = targets.width;
+    match data.encoding.action_kind {
+        ActionKind::Choices => {
+            for (row, label) in targets.rows_mut().zip(data.survey.choices.labels(actions)) {
+                row[..width]
+                    .get_mut(label as usize)
+                    .into_iter()
+                    .for_each(|own| *own = 1.0);
+            }
+        }
+        ActionKind::Amounts => {
+            let moments = &data.survey.moments;
+            for (row, action) in targets.rows_mut().zip(actions.rows()) {
+                for (target, &dimension) in row[..width].iter_mut().zip(&data.survey.varying) {
+                    let column = data.terms() + dimension;
+                    let centred = action[dimension] - moments.mean[column];
+                    *target = (centred / moments.deviation(column)) as f32;
+                }
+            }
+        }
+    }
+    targets
 }
 
 /// From outputs × rows.

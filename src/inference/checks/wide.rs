@@ -4,7 +4,7 @@
 //! whenever it seems to be used, and the other features predict it.
 
 use super::misfit::Misfit;
-use super::stand_ins::WIDEST_RETESTED;
+use super::retest::WIDEST_RETESTED;
 use crate::Result;
 use crate::base::linalg::damped_inverse_factor;
 use crate::compute::Precision;
