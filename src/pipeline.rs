@@ -2,7 +2,9 @@
 
 use crate::Result;
 use crate::compute::Devices;
-use crate::inference::checks::{Checks, Claim, Misfit, stand_in, wide_stand_in};
+use crate::inference::checks::{
+    Checks, Claim, Misfit, change_in_least_squares, drifting_claim, stand_in, wide_stand_in,
+};
 use crate::plan::Plan;
 use crate::report::{Findings, Report, gpu_unavailable};
 use crate::rules::{Decision, decide};
@@ -52,32 +54,39 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
         evidence.as_ref(),
         data.executor.monitor(),
     )?;
-    if let (None, Some(checks), true) = (&misfit, &checks, successor.is_allowed()) {
-        misfit = check_claims(plan, checks, &decision)?;
+    let mut change = match &checks {
+        Some(checks) => checks.change.clone(),
+        None => change_in_least_squares(data),
+    };
+    // An interrupted search still reports what it has proven.
+    let is_running = data.executor.monitor().check().is_ok();
+    if let (Some(scored), Some(checks), true) = (fitted.scored(), &checks, is_running) {
+        let time = checks.dependence.time;
+        let claims = claims(&decision, time);
+        if misfit.is_none() && successor.is_allowed() {
+            misfit = stand_in(data, scored, &claims, time)?;
+        }
+        if change.is_none() {
+            change = drifting_claim(data, scored, &claims, time)?;
+        }
     }
     if let Some(misfit) = misfit.take_if(|_| successor.is_ready()) {
         return Ok(Outcome::Left(misfit));
     }
-    let findings = Findings::new(plan, checks.as_ref(), misfit, &decision);
+    let findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
     Ok(Outcome::Answered(Box::new(Report::new(&findings))))
 }
 
-fn check_claims(plan: &Plan, checks: &Checks, decision: &Decision) -> Result<Option<Misfit>> {
-    // An interrupted search still reports what it has proven.
-    let is_running = plan.data.executor.monitor().check().is_ok();
-    let Some(scored) = decision.ledger.fitted.scored().filter(|_| is_running) else {
-        return Ok(None);
-    };
-    let time = checks.dependence.time;
-    let used = decision
-        .tests
-        .iter()
-        .enumerate()
-        .filter(|(_, test)| test.used);
-    let claims = used.map(|(unit, test)| Claim {
-        unit,
-        statistic: test.fit.statistic / time,
-        critical: test.critical,
-    });
-    stand_in(&plan.data, scored, &claims.collect::<Vec<_>>(), time)
+/// Scores persist for `time` steps.
+fn claims(decision: &Decision, time: f64) -> Vec<Claim> {
+    let tests = decision.tests.iter().enumerate();
+    let claims = tests
+        .filter(|(_, test)| test.used)
+        .map(|(unit, test)| Claim {
+            unit,
+            // The robust test may claim a unit that this rougher allowance would not.
+            statistic: (test.fit.statistic / time).max(test.critical),
+            critical: test.critical,
+        });
+    claims.collect()
 }

@@ -1,26 +1,236 @@
-//! The likelihood ratio, unless the checks find that steps depend on each other.
+//! Gives each unit a test that holds for it: the likelihood ratio where the checks allow, and sign
+//! flips where they do not.
+//!
+//! Searches for sets are still judged on λ, divided by the largest design effect of any unit.
 
-use super::checks::Checks;
-use super::evidence::{Evidence, Procedure, Request};
-use super::likelihood_ratio::LikelihoodRatio;
+use std::collections::HashMap;
+
+use super::checks::{Checks, Strain};
+use super::evidence::{Caveat, Evidence, Procedure, Request, TestDescription};
+use super::reference::Reference;
 use super::robust::Robust;
-use crate::Result;
-use crate::design::Dataset;
-use crate::families::Fitted;
+use super::threshold::ChiSquare;
+use crate::base::error::refuse;
+use crate::compute::Precision;
+use crate::design::{Dataset, Subset};
+use crate::families::{Fit, Fitted, Scored};
+use crate::{Result, Test};
+
+/// With a larger p by its likelihood ratio, a unit is unclaimed by either test.
+const UNREMARKABLE_P: f64 = 0.1;
 
 pub struct Automatic(pub Request);
 
 impl Procedure for Automatic {
     fn examine<'a>(
         &self,
-        data: &Dataset,
+        data: &'a Dataset,
         fitted: &'a dyn Fitted,
         checks: Option<&Checks>,
     ) -> Result<Box<dyn Evidence + 'a>> {
-        if checks.is_some_and(|checks| checks.dependence.terms.is_some()) {
-            Robust(self.0).examine(data, fitted, checks)
-        } else {
-            LikelihoodRatio(self.0).examine(data, fitted, checks)
+        let (Some(scored), Some(checks)) = (fitted.scored(), checks) else {
+            refuse!(Usage, "this policy has no scores to flip; use --test lr");
+        };
+        let mut evidence = Calibrated::new(self.0, data, fitted, scored, checks)?;
+        evidence.flip_units(checks.fail_throughout())?;
+        Ok(Box::new(evidence))
+    }
+}
+
+struct Calibrated<'a> {
+    request: Request,
+    data: &'a Dataset<'a>,
+    fitted: &'a dyn Fitted,
+    scored: &'a dyn Scored,
+    reference: Reference<'a>,
+    strains: Vec<Strain>,
+    /// Each unit's subset, and its fit.
+    without: Vec<Subset>,
+    fits: HashMap<Subset, Fit>,
+    /// Each unit's ln p, if it took the robust test.
+    flipped: Vec<Option<f64>>,
+    design_effect: f64,
+    description: TestDescription,
+}
+
+impl<'a> Calibrated<'a> {
+    fn new(
+        request: Request,
+        data: &'a Dataset,
+        fitted: &'a dyn Fitted,
+        scored: &'a dyn Scored,
+        checks: &Checks,
+    ) -> Result<Self> {
+        let units = &data.hypotheses.units;
+        let without: Vec<Subset> = (0..units.len()).map(|unit| units.all_but(unit)).collect();
+        data.executor.monitor().begin("dropping each unit", None);
+        let fits = fitted.fit(&without, Precision::Single)?;
+        let strain = |unit: usize| Strain::new(data, checks, unit);
+        Ok(Self {
+            request,
+            data,
+            fitted,
+            scored,
+            reference: Reference::new(data, scored, checks, request.min_effect),
+            strains: (0..units.len()).map(strain).collect(),
+            fits: without.iter().cloned().zip(fits).collect(),
+            without,
+            flipped: vec![None; units.len()],
+            design_effect: 1.0,
+            description: TestDescription::LIKELIHOOD_RATIO,
+        })
+    }
+
+    fn fit_without(&self, unit: usize) -> Fit {
+        self.fits[&self.without[unit]]
+    }
+
+    /// Whether its own flaw could decide its verdict, or that of a set.
+    fn is_at_risk(&self, unit: usize) -> bool {
+        let Fit { statistic, df, .. } = self.fit_without(unit);
+        let Some(worst_inflation) = self.strains[unit].worst_inflation else {
+            return false;
+        };
+        let law = self.reference.for_unit(df);
+        let is_remarkable = law.ln_p(statistic, df) < UNREMARKABLE_P.ln();
+        let is_safe = law.ln_p(statistic / worst_inflation, df) < self.request.unit_level.ln();
+        (is_remarkable || self.request.judges_sets) && !is_safe
+    }
+
+    /// Over clusters that suit all of some units.
+    fn robust(&self, units: impl Iterator<Item = usize>) -> Robust<'a> {
+        let time = units
+            .map(|unit| self.strains[unit].time)
+            .fold(1.0, f64::max);
+        Robust::new(self.data, self.scored, self.request, time)
+    }
+
+    fn flip_units(&mut self, all_are_suspect: bool) -> Result<()> {
+        let is_asked = self.request.test == Test::Robust;
+        let is_chosen = |&unit: &usize| {
+            let is_tied = self.strains[unit].is_tied_to_episodes();
+            let is_suspect = is_asked || all_are_suspect || self.is_at_risk(unit);
+            let is_untestable = || is_tied && !self.robust([unit].into_iter()).is_able();
+            self.fit_without(unit).df > 0 && (is_suspect || is_untestable())
+        };
+        let chosen = (0..self.without.len()).filter(is_chosen);
+        let (mut tied, mut others): (Vec<usize>, Vec<usize>) =
+            chosen.partition(|&unit| self.strains[unit].is_tied_to_episodes());
+        let robust = self.robust(others.iter().copied());
+        if robust.cluster_use().block_steps.is_none() {
+            others.append(&mut tied);
+        } else if !robust.is_able() && !is_asked {
+            // Flips could show nothing, so a unit with no flaw of its own keeps its ratio.
+            others.retain(|&unit| self.strains[unit].is_suspect());
         }
+        self.flip(tied)?;
+        self.flip(others)?;
+        if is_asked {
+            self.description.name = "robust";
+        }
+        Ok(())
+    }
+
+    fn flip(&mut self, units: Vec<usize>) -> Result<()> {
+        if units.is_empty() {
+            return Ok(());
+        }
+        let robust = self.robust(units.iter().copied());
+        let subsets: Vec<Subset> = units
+            .iter()
+            .map(|&unit| self.without[unit].clone())
+            .collect();
+        let ln_p = robust.test(&subsets, self.request.unit_level)?;
+        if self.request.judges_sets {
+            self.design_effect = self.design_effect.max(robust.design_effect(&subsets)?);
+        }
+        for (&unit, ln_p) in units.iter().zip(ln_p) {
+            self.flipped[unit] = Some(ln_p);
+            if !robust.is_able() {
+                self.allow_for(unit, ln_p);
+            }
+        }
+        let description = &mut self.description;
+        description.name = "robust";
+        description.phrase = "robust sign flips";
+        description.clusters = Some(robust.cluster_use());
+        description.flipped.extend(&units);
+        if !robust.is_able() {
+            let clusters = robust.cluster_use();
+            description
+                .caveats
+                .push(Caveat::Untestable { units, clusters });
+        }
+        Ok(())
+    }
+
+    /// So few clusters cannot measure a design effect. It is raised until this unit's λ is no more
+    /// significant than its flips, so that no set is rejected on its account.
+    fn allow_for(&mut self, unit: usize, ln_p: f64) {
+        let Fit { statistic, df, .. } = self.fit_without(unit);
+        let quantile = ChiSquare::PLAIN.critical(df, ln_p.min(UNREMARKABLE_P.ln()));
+        self.design_effect = self.design_effect.max(statistic / quantile);
+    }
+
+    /// With a least effect, what is dropped must pass both the flips and the raised threshold.
+    fn with_least_effect(&self, flipped: f64, by_ratio: f64) -> f64 {
+        if self.request.min_effect > 0.0 {
+            flipped.max(by_ratio)
+        } else {
+            flipped
+        }
+    }
+}
+
+impl Evidence for Calibrated<'_> {
+    fn measure(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>> {
+        let known = subsets.iter().map(|subset| self.fits.get(subset).copied());
+        match known.collect() {
+            Some(fits) if precision == Precision::Single => Ok(fits),
+            _ => self.fitted.fit(subsets, precision),
+        }
+    }
+
+    fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64 {
+        let law = self.reference.for_unit(fit.df);
+        match self.flipped[unit] {
+            Some(ln_p) => self.with_least_effect(ln_p, law.ln_p(fit.statistic, fit.df)),
+            None => law.ln_p(fit.statistic / self.strains[unit].discount, fit.df),
+        }
+    }
+
+    fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64> {
+        let by_ratio = self.reference.for_set(fit.df).ln_p(fit.statistic, fit.df);
+        let is_flawed =
+            |unit: usize| self.flipped[unit].is_some() || self.strains[unit].is_flawed();
+        if by_ratio >= ln_level {
+            return Ok(by_ratio);
+        }
+        if !subset.zeroes().any(is_flawed) {
+            let discounts = subset.zeroes().map(|unit| self.strains[unit].discount);
+            let discounted = fit.statistic / discounts.fold(1.0, f64::max);
+            return Ok(self.reference.for_set(fit.df).ln_p(discounted, fit.df));
+        }
+        let robust = self.robust(subset.zeroes());
+        let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0];
+        Ok(self.with_least_effect(flipped, by_ratio))
+    }
+
+    fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {
+        self.reference.for_unit(df).critical(df, ln_level)
+    }
+
+    fn set_critical(&self, df: usize, ln_level: f64) -> f64 {
+        let law = self.reference.for_all_sets(self.design_effect);
+        law.critical(df, ln_level)
+    }
+
+    fn design_effect(&self) -> Option<f64> {
+        let is_measured = self.request.judges_sets && self.description.clusters.is_some();
+        is_measured.then_some(self.design_effect)
+    }
+
+    fn describe(&self) -> TestDescription {
+        self.description.clone()
     }
 }

@@ -28,7 +28,7 @@ pub trait Procedure: Sync {
 
     fn examine<'a>(
         &self,
-        data: &Dataset,
+        data: &'a Dataset,
         fitted: &'a dyn Fitted,
         checks: Option<&Checks>,
     ) -> Result<Box<dyn Evidence + 'a>>;
@@ -41,6 +41,9 @@ pub trait Evidence: Sync {
 
     /// `fit` is of the policy without that unit.
     fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64;
+
+    /// For a subset that is tested by itself. It need be exact only near `ln_level`, or below.
+    fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64>;
 
     /// Where a unit's own statistic would change its verdict.
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64;
@@ -69,7 +72,30 @@ pub struct TestDescription {
     pub has_df: bool,
     /// For a test that lets steps depend on each other within clusters.
     pub clusters: Option<ClusterUse>,
-    pub caveat: Option<Caveat>,
+    /// The units that took it.
+    pub flipped: Vec<usize>,
+    pub caveats: Vec<Caveat>,
+}
+
+impl TestDescription {
+    pub(super) const LIKELIHOOD_RATIO: Self = Self {
+        name: "lr",
+        phrase: "likelihood ratio",
+        symbol: "λ",
+        has_df: true,
+        clusters: None,
+        flipped: Vec::new(),
+        caveats: Vec::new(),
+    };
+
+    /// The units for which no test holds.
+    pub fn untestable(&self) -> impl Iterator<Item = usize> {
+        let units = self.caveats.iter().flat_map(|caveat| match caveat {
+            Caveat::Untestable { units, .. } => &units[..],
+            Caveat::InPlaceOf(_) => &[],
+        });
+        units.copied()
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -80,12 +106,13 @@ pub struct ClusterUse {
 }
 
 /// How a test falls short of what was asked.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Caveat {
-    /// There are too few clusters for any unit to reach the level.
-    FewClusters(usize),
-    /// No unit can reach the level, since the test cannot show a p-value below `least`.
-    LevelOutOfReach { level: f64, least: f64 },
+    /// The clusters are too few for these units to reach the level.
+    Untestable {
+        units: Vec<usize>,
+        clusters: ClusterUse,
+    },
     /// The family cannot take this test, which was asked for.
     InPlaceOf(Test),
 }

@@ -6,9 +6,10 @@
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::checks::Checks;
-use super::evidence::{Caveat, Evidence, Procedure, Request, TestDescription};
-use super::threshold::{ln_normal_tail, normal_critical};
+use super::checks::{Checks, Fixed};
+use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription};
+use super::tails::ln_normal_tail;
+use super::threshold::normal_critical;
 use crate::base::error::refuse;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
@@ -31,7 +32,7 @@ impl Procedure for HeldOutTest {
 
     fn examine<'a>(
         &self,
-        _: &Dataset,
+        data: &'a Dataset,
         fitted: &'a dyn Fitted,
         _: Option<&Checks>,
     ) -> Result<Box<dyn Evidence + 'a>> {
@@ -41,7 +42,16 @@ impl Procedure for HeldOutTest {
                 "this policy cannot be compared on held-out rows; use --test lr"
             );
         };
+        let units = &data.hypotheses.units;
+        let mut untestable = units.none();
+        if held_out.splits_episodes() {
+            let fixed = Fixed::new(data);
+            untestable.extend((0..units.len()).filter(|&unit| fixed.holds_all(data, unit)));
+        }
         Ok(Box::new(Comparisons {
+            fitted,
+            untestable,
+            episodes: data.executor.log.episodes().unwrap_or(1),
             held_out,
             cluster_rows: held_out.cluster_rows(),
             min_effect: self.0.min_effect,
@@ -52,6 +62,11 @@ impl Procedure for HeldOutTest {
 }
 
 struct Comparisons<'a> {
+    fitted: &'a dyn Fitted,
+    /// Units that are fixed within episodes that the folds had to split. A network could learn an
+    /// episode's own bias from them, so they are never dropped.
+    untestable: Subset,
+    episodes: usize,
     held_out: &'a dyn HeldOut,
     cluster_rows: &'a [f64],
     min_effect: f64,
@@ -122,8 +137,17 @@ impl Comparisons<'_> {
 
 impl Evidence for Comparisons<'_> {
     fn measure(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let comparisons = self.held_out.compare(subsets, &|own| self.standing(own))?;
-        Ok(comparisons.iter().map(|own| self.judge(own)).collect())
+        let tested: Vec<Subset> = subsets.iter().map(|own| own | &self.untestable).collect();
+        let comparisons = self.held_out.compare(&tested, &|own| self.standing(own))?;
+        let fit = |(comparison, subset): (&Comparison, &Subset)| Fit {
+            df: self.fitted.df(subset),
+            ..self.judge(comparison)
+        };
+        Ok(comparisons.iter().zip(subsets).map(fit).collect())
+    }
+
+    fn subset_ln_p(&self, _: &Subset, fit: &Fit, _: f64) -> Result<f64> {
+        Ok(ln_normal_tail(fit.statistic))
     }
 
     fn unit_ln_p(&self, _unit: usize, fit: &Fit) -> f64 {
@@ -139,14 +163,22 @@ impl Evidence for Comparisons<'_> {
     }
 
     fn describe(&self) -> TestDescription {
-        let asked = self.asked;
+        let in_place = (self.asked != Test::Auto).then_some(Caveat::InPlaceOf(self.asked));
+        let untestable = (!self.untestable.is_clear()).then(|| Caveat::Untestable {
+            units: self.untestable.ones().collect(),
+            clusters: ClusterUse {
+                count: self.episodes,
+                block_steps: None,
+            },
+        });
         TestDescription {
             name: "held_out",
             phrase: "held-out comparison",
             symbol: "z",
             has_df: false,
             clusters: None,
-            caveat: (asked != Test::Auto).then_some(Caveat::InPlaceOf(asked)),
+            flipped: Vec::new(),
+            caveats: in_place.into_iter().chain(untestable).collect(),
         }
     }
 }

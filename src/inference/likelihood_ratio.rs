@@ -13,7 +13,7 @@ pub struct LikelihoodRatio(pub Request);
 impl Procedure for LikelihoodRatio {
     fn examine<'a>(
         &self,
-        data: &Dataset,
+        data: &'a Dataset,
         fitted: &'a dyn Fitted,
         _: Option<&Checks>,
     ) -> Result<Box<dyn Evidence + 'a>> {
@@ -24,7 +24,7 @@ impl Procedure for LikelihoodRatio {
 
 struct Ratios<'a> {
     fitted: &'a dyn Fitted,
-    threshold: ChiSquare,
+    threshold: ChiSquare<'a>,
 }
 
 impl Evidence for Ratios<'_> {
@@ -36,18 +36,15 @@ impl Evidence for Ratios<'_> {
         self.threshold.ln_p(fit.statistic, fit.df)
     }
 
+    fn subset_ln_p(&self, _: &Subset, fit: &Fit, _: f64) -> Result<f64> {
+        Ok(self.threshold.ln_p(fit.statistic, fit.df))
+    }
+
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {
         self.threshold.critical(df, ln_level)
     }
 
     fn describe(&self) -> TestDescription {
-        TestDescription {
-            name: "lr",
-            phrase: "likelihood ratio",
-            symbol: "λ",
-            has_df: true,
-            clusters: None,
-            caveat: None,
-        }
+        TestDescription::LIKELIHOOD_RATIO
     }
 }

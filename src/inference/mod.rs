@@ -7,8 +7,11 @@ mod evidence;
 mod flips;
 mod held_out;
 mod likelihood_ratio;
+mod mixture;
+mod reference;
 mod registry;
 mod robust;
+mod tails;
 mod threshold;
 
 pub use evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription};

@@ -101,7 +101,7 @@ fn method(
     family: &dyn Family,
 ) -> Result<(Box<dyn Procedure>, Inquiry)> {
     let request = test_request(settings, data.hypotheses.units.len());
-    let test = inference::choose(request, family.capabilities())?;
+    let test = inference::choose(request, family.capabilities());
     let inquiry = search::inquiry(settings, data, family, test.as_ref())?;
     Ok((test, inquiry))
 }
