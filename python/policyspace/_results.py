@@ -92,6 +92,8 @@ class Result(_Shown):
         self.log_likelihood: float = fields["log_likelihood"]
         self.units: list[Unit] = [Unit(**unit) for unit in fields["units"]]
         self.identified: list[list[str]] = fields["identified"]
+        self.sufficient: bool | None = fields["sufficient"]
+        self.one_of: list[list[str]] = fields["one_of"]
         self.complete: bool = fields["complete"]
         self.doubtful: bool = fields["doubtful"]
         self.families: list[dict[str, Any]] = fields["families"]

@@ -11,7 +11,6 @@ use crate::base::words::{count, list, printable};
 use crate::data::Destination;
 use crate::families::{Cloned, Regulariser};
 use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator, check_options};
-use crate::inference::Caveat;
 use crate::options::{Method, spelling};
 use crate::report::Table;
 use crate::{
@@ -55,7 +54,8 @@ pub struct Imitate {
     reading: ReadOptions,
 }
 
-/// The first identified set. The simplified rule cannot judge redundant units, so they stay in.
+/// The first identified set. Units that could not be judged stay in: those that no test holds for,
+/// and under the simplified rule those that hide each other.
 fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
     let Some(set) = report.identified.first() else {
         refuse!(
@@ -64,18 +64,16 @@ fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
              --max-fits"
         );
     };
-    if let (Rule::Simplified, Some(Caveat::LevelOutOfReach { level, least })) =
-        (rule, report.method.caveat)
-    {
-        refuse!(
-            Limit,
-            "steps depend on each other, and the test that allows for it cannot reach a level of \
-             {level:.0e}, so there is no space to fit in. Its limit is {least:.0e}. Raise \
-             --significance"
-        );
-    }
-    let is_unjudged =
-        |unit: &UnitResult| rule == Rule::Simplified && unit.verdict == Verdict::Redundant;
+    let untestable: Vec<&String> = report
+        .method
+        .untestable()
+        .map(|unit| &report.units[unit].name)
+        .collect();
+    let is_unjudged = |unit: &UnitResult| {
+        let is_grouped = report.one_of.iter().any(|group| group.contains(&unit.name));
+        let is_hidden = is_grouped || unit.verdict == Verdict::Redundant;
+        untestable.contains(&&unit.name) || (rule == Rule::Simplified && is_hidden)
+    };
     let is_kept = |unit: &&UnitResult| set.contains(&unit.name) || is_unjudged(unit);
     let kept = report.units.iter().filter(is_kept);
     Ok(kept.map(|unit| unit.name.clone()).collect())

@@ -14,6 +14,9 @@ pub const MAX_SAVED_SUBSETS: usize = 1 << 20;
 const DEFAULT_MAX_FITS: u64 = 100_000;
 /// What a pruned search usually takes.
 const FITS_PER_UNIT: f64 = 4.0;
+/// For narrowing down the groups in `one_of`, where a fit is cheap and where it is a training run.
+const GROUP_FITS: usize = 64;
+const DEAR_GROUP_FITS: usize = 8;
 /// No exhaustive search goes further.
 const MOST_UNITS: f64 = 32.0;
 
@@ -94,7 +97,11 @@ pub fn inquiry(
         set_rule,
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
-        measures_shortfall: test.holds_out(),
+        max_group_fits: if capabilities.monotone {
+            GROUP_FITS.max(units)
+        } else {
+            DEAR_GROUP_FITS
+        },
     })
 }
 

@@ -3,6 +3,7 @@
 use std::f64::consts::LN_10;
 
 use super::command::command;
+use super::doubts::doubts;
 use super::findings::Findings;
 use super::log_summary::LogSummary;
 use super::result::{
@@ -10,9 +11,9 @@ use super::result::{
 };
 use super::warning::Warning;
 use super::{advice, lineage};
+use crate::Test;
 use crate::design::{Subset, Units};
 use crate::families::Fit;
-use crate::inference::Caveat;
 use crate::options::spelling;
 use crate::plan::MAX_SAVED_SUBSETS;
 use crate::rules::{Decision, Masses};
@@ -40,11 +41,14 @@ impl Report {
         let backend = &data.executor.backend;
         let each_unit = (0..ledger.units.len()).map(|unit| unit_result(findings, unit));
         let units: Vec<UnitResult> = each_unit.collect();
-        let doubt = lineage::doubt(findings);
+        let doubts = doubts(findings);
+        let one_of = decision.remainder.one_of.iter();
         Self {
             families: lineage::families(findings),
-            doubtful: doubt.is_some(),
-            doubt,
+            doubtful: !doubts.is_empty(),
+            doubts,
+            sufficient: decision.remainder.sufficient,
+            one_of: one_of.map(|group| ledger.units.names_of(group)).collect(),
             schema: SCHEMA,
             rows: data.rows(),
             episodes: log.episodes(),
@@ -75,7 +79,11 @@ impl Report {
             log: LogSummary::new(log),
             command: command(log, settings),
             panel_margin: checks.map_or(0.0, |checks| checks.panel_margin),
-            inflation: summary.inflation,
+            inflation: if settings.test == Test::Lr {
+                summary.inflation
+            } else {
+                1.0
+            },
             family: findings.family.clone(),
             method: findings.test.clone(),
             settings: settings.clone(),
@@ -98,16 +106,12 @@ impl Report {
 
 fn is_complete(
     Findings {
-        summary,
-        test,
-        decision,
-        ..
+        summary, decision, ..
     }: &Findings,
 ) -> bool {
     let all_converged =
         summary.converged && decision.ledger.fits().values().all(|fit| fit.converged);
-    let out_of_reach = matches!(test.caveat, Some(Caveat::LevelOutOfReach { .. }));
-    all_converged && !out_of_reach && decision.answer.cut_short.is_none()
+    all_converged && decision.answer.cut_short.is_none()
 }
 
 fn unit_result(findings: &Findings, unit: usize) -> UnitResult {

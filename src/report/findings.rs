@@ -3,7 +3,7 @@
 use crate::design::Dataset;
 use crate::families::{Description, Summary};
 use crate::inference::TestDescription;
-use crate::inference::checks::{Checks, Misfit};
+use crate::inference::checks::{Change, Checks, Misfit};
 use crate::plan::Plan;
 use crate::rules::Decision;
 
@@ -14,6 +14,7 @@ pub struct Findings<'a> {
     pub(super) summary: &'a Summary,
     pub(super) checks: Option<&'a Checks>,
     pub(super) misfit: Option<Misfit>,
+    pub(super) change: Option<Change>,
     pub(super) test: TestDescription,
     pub(super) decision: &'a Decision<'a>,
 }
@@ -23,6 +24,7 @@ impl<'a> Findings<'a> {
         plan: &'a Plan<'a>,
         checks: Option<&'a Checks>,
         misfit: Option<Misfit>,
+        change: Option<Change>,
         decision: &'a Decision<'a>,
     ) -> Self {
         Self {
@@ -32,6 +34,7 @@ impl<'a> Findings<'a> {
             summary: decision.ledger.fitted.summary(),
             checks,
             misfit,
+            change,
             test: decision.ledger.evidence.describe(),
             decision,
         }

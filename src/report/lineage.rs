@@ -1,4 +1,4 @@
-//! Which families a run tried, and whether the last can be trusted.
+//! Which families a run tried.
 
 use serde::Serialize;
 
@@ -34,13 +34,4 @@ pub fn families(Findings { plan, misfit, .. }: &Findings) -> Vec<Tried> {
         reason,
     };
     left.chain([kept]).collect()
-}
-
-/// Why a claim may be false, if a check failed that the test does not make up for.
-pub fn doubt(Findings { misfit, test, .. }: &Findings) -> Option<String> {
-    let allows_any_noise = test.clusters.is_some();
-    match misfit.as_ref()? {
-        Misfit::Spread(_) if allows_any_noise => None,
-        misfit => Some(misfit.cause()),
-    }
 }

@@ -4,6 +4,7 @@ mod advice;
 mod agents;
 mod assemble;
 mod command;
+mod doubts;
 mod findings;
 mod hdf5;
 mod html;

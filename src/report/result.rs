@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::doubts::Doubt;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::warning::Warning;
@@ -28,7 +29,7 @@ pub struct Report {
     pub(crate) families: Vec<Tried>,
     /// `simplified`, `combinatorial` or `bayesian`.
     pub rule: String,
-    /// `lr`, `robust` or `held_out`.
+    /// `lr`, `held_out`, or `robust` if any unit took that test.
     pub test: String,
     /// Where the rows were reduced.
     pub backend: BackendUsed,
@@ -38,10 +39,16 @@ pub struct Report {
     pub units: Vec<UnitResult>,
     /// The answer: one set of units, or several that explain the log equally well.
     pub identified: Vec<Vec<String>>,
-    /// False if a search was cut short or not exhaustive, a fit did not converge, or the test could
-    /// not reach its level.
+    /// Whether the units called used explain the log as well as all of them do. None if no test
+    /// could tell.
+    pub sufficient: Option<bool>,
+    /// If they do not: groups of which at least one unit is needed, though none can be claimed
+    /// alone.
+    pub one_of: Vec<Vec<String>>,
+    /// False if a search was cut short or not exhaustive, or a fit did not converge.
     pub complete: bool,
-    /// Whether a check failed that no test made up for, so that a claim may be false.
+    /// Whether a check failed that no test made up for, so that a claim may be false or a unit
+    /// could not be tested.
     pub doubtful: bool,
     /// Distinct subsets whose statistic was determined.
     pub subsets_fitted: u64,
@@ -59,11 +66,11 @@ pub struct Report {
     pub(crate) command: String,
     /// Why the answer is doubtful.
     #[serde(skip)]
-    pub(crate) doubt: Option<String>,
+    pub(crate) doubts: Vec<Doubt>,
     /// How much of each √λ may be bias from features that are fixed within episodes.
     #[serde(skip)]
     pub(crate) panel_margin: f64,
-    /// See [`Summary::inflation`](crate::families::Summary::inflation).
+    /// The [`Summary::inflation`](crate::families::Summary::inflation) that the p-values still hold.
     #[serde(skip)]
     pub(crate) inflation: f64,
     #[serde(skip)]

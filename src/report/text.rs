@@ -5,7 +5,7 @@ use std::fmt;
 use super::lineage::Tried;
 use super::result::{Report, UnitResult, Verdict};
 use super::table::Table;
-use crate::base::words::{count, list, printable};
+use crate::base::words::{count, list, printable, series};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;
@@ -87,7 +87,18 @@ impl Report {
         let Self {
             rule, significance, ..
         } = self;
-        let test = self.method.phrase;
+        let flipped = self
+            .method
+            .flipped
+            .iter()
+            .map(|&unit| &self.units[unit].name);
+        let testable = self.units.iter().filter(|unit| unit.df > Some(0)).count();
+        let phrase = self.method.phrase;
+        let test = if (1..testable).contains(&flipped.len()) {
+            format!("likelihood ratio, but {phrase} for {}", list(flipped))
+        } else {
+            phrase.into()
+        };
         let subsets = count(self.subsets_fitted as usize, "subset");
         let divided = match self.design_effect {
             Some(effect) => format!("; sets judged on λ/{effect:.1}"),
@@ -118,10 +129,27 @@ impl Report {
         if !self.complete {
             sentence += " This answer is incomplete.";
         }
-        match &self.doubt {
-            Some(cause) => format!("Doubtful: {cause}. {sentence}"),
-            None => sentence,
+        let causes: Vec<&str> = self.doubts.iter().map(|own| own.cause.as_str()).collect();
+        if causes.is_empty() {
+            return sentence;
         }
+        format!("Doubtful: {}. {sentence}", causes.join("; "))
+    }
+
+    fn claims_are_in_doubt(&self) -> bool {
+        self.doubts.iter().any(|doubt| doubt.taints_claims)
+    }
+
+    /// The units of a set, and under the simplified rule the groups that it cannot split.
+    fn needs(&self, set: &[String]) -> Option<String> {
+        let groups = self
+            .one_of
+            .iter()
+            .filter(|_| self.settings.rule == Rule::Simplified);
+        let groups = groups.map(|group| format!("at least one of {}", series(group)));
+        let named = (!set.is_empty()).then(|| list(set));
+        let parts: Vec<String> = named.into_iter().chain(groups).collect();
+        (!parts.is_empty()).then(|| parts.join(", and "))
     }
 
     fn sentence_for_one(&self, set: &[String]) -> String {
@@ -130,19 +158,23 @@ impl Report {
             Unit::Parameter => ("uses", "parameter"),
             _ => ("uses", "feature"),
         };
-        let names = list(set);
+        let needs = self.needs(set);
+        let is_empty = needs.is_none();
+        let names = needs.unwrap_or_else(|| list(set));
         match self.settings.rule {
-            Rule::Bayesian if !self.complete || self.doubtful => {
+            Rule::Bayesian if !self.complete || self.claims_are_in_doubt() => {
                 format!("The most probable set found holds {names}.")
             }
-            Rule::Bayesian if set.is_empty() => {
+            Rule::Bayesian if is_empty => {
                 format!("Most probably the agent {verb} no {noun}.")
             }
             Rule::Bayesian => format!("Most probably the agent {verb} {names}."),
-            _ if set.is_empty() => {
+            _ if is_empty => {
                 format!("There is no evidence that the agent {verb} any {noun}.")
             }
-            _ if self.doubtful => format!("This policy {verb} {names}, but the agent may not."),
+            _ if self.claims_are_in_doubt() => {
+                format!("This policy {verb} {names}, but the agent may not.")
+            }
             Rule::Combinatorial if !self.complete && !self.method.has_df => {
                 format!("One set that explains the agent holds {names}.")
             }
@@ -151,7 +183,7 @@ impl Report {
     }
 
     fn sentence_for_several(&self, sets: usize) -> String {
-        let verb = if self.doubtful {
+        let verb = if self.claims_are_in_doubt() {
             "seem to explain"
         } else {
             "explain"

@@ -7,12 +7,12 @@ use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
 use super::ledger::Ledger;
 use super::pruned::pruned;
-use super::shortfall::shortfall;
+use super::remainder::{Remainder, remainder};
 use super::simplified::{DropOne, simplified};
 use super::supersets::{backward, supersets};
 use crate::families::Fitted;
 use crate::inference::Evidence;
-use crate::{Correction, Monitor, Result};
+use crate::{Correction, Error, Monitor, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Inquiry {
@@ -24,8 +24,8 @@ pub struct Inquiry {
     pub max_fits: usize,
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
-    /// Whether to measure what the simplified rule's answer leaves unexplained.
-    pub measures_shortfall: bool,
+    /// The fits that may go to narrowing down what the claimed units leave unexplained.
+    pub max_group_fits: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,8 +53,7 @@ pub struct Decision<'a> {
     pub tests: Vec<DropOne>,
     pub answer: Answer,
     pub masses: Option<Masses>,
-    /// See [`shortfall`].
-    pub shortfall: Option<f64>,
+    pub remainder: Remainder,
 }
 
 impl Inquiry {
@@ -83,19 +82,13 @@ pub fn decide<'a>(
     let tests = simplified(&mut ledger, inquiry.significance, inquiry.correction)?;
     ledger.max_fits = inquiry.max_fits;
     let mut masses = None;
-    let mut unexplained = None;
+    let mut used = units.none();
+    used.extend((0..units.len()).filter(|&unit| tests[unit].used));
     let mut answer = match inquiry.set_rule {
-        None => {
-            let mut used = units.none();
-            used.extend((0..units.len()).filter(|&unit| tests[unit].used));
-            if inquiry.measures_shortfall {
-                unexplained = shortfall(&mut ledger, &used, inquiry.significance.ln())?;
-            }
-            Answer {
-                sets: vec![used],
-                ..Answer::default()
-            }
-        }
+        None => Answer {
+            sets: vec![used.clone()],
+            ..Answer::default()
+        },
         Some(SetRule::Pruned) => pruned(&mut ledger)?,
         Some(SetRule::Supersets) => supersets(&mut ledger)?,
         Some(SetRule::Backward) => backward(&mut ledger)?,
@@ -110,11 +103,17 @@ pub fn decide<'a>(
     answer
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
+    let strictest = tests.iter().map(|test| test.ln_level).fold(0.0, f64::min);
+    let remainder = match remainder(&ledger, &used, strictest, inquiry.max_group_fits) {
+        // An interrupted search still reports what it has proven.
+        Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
+        outcome => outcome?,
+    };
     Ok(Decision {
         ledger,
         tests,
         answer,
         masses,
-        shortfall: unexplained,
+        remainder,
     })
 }

@@ -7,7 +7,7 @@ mod exhaustive;
 mod interval;
 mod ledger;
 mod pruned;
-mod shortfall;
+mod remainder;
 mod simplified;
 mod supersets;
 mod weigher;

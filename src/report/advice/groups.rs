@@ -1,0 +1,33 @@
+//! The flags that would test some units together.
+
+use super::names::feature_names;
+use crate::report::command::quoted;
+use crate::report::findings::Findings;
+
+/// More names than this would not be read, or typed.
+const MOST_NAMED: usize = 24;
+
+/// ", as with" the flags. It is empty if they would be too long or not be accepted, or if a name
+/// would not survive the flag's own commas.
+pub fn as_with(Findings { plan, data, .. }: &Findings, groups: &[Vec<usize>]) -> String {
+    let settings = plan.settings;
+    // A product of features belongs to several units, and would bring theirs in.
+    if settings.tests_each_action() || settings.basis.is_some() {
+        return String::new();
+    }
+    let units = &data.hypotheses.units;
+    let labels = (1..).map(|number| format!("together_{number}"));
+    let labels = labels.filter(|label| !units.names.contains(label));
+    let mut flags = Vec::new();
+    let mut named = 0;
+    for (group, label) in groups.iter().zip(labels) {
+        let terms = group.iter().flat_map(|&unit| units.terms_of(unit));
+        let names = feature_names(data, terms.copied());
+        named += names.len();
+        if named > MOST_NAMED || names.iter().any(|name| name.contains(',')) {
+            return String::new();
+        }
+        flags.push(quoted(&format!("--group={label}={}", names.join(","))));
+    }
+    format!(", as with {}", flags.join(" "))
+}

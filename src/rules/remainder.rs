@@ -1,0 +1,138 @@
+//! What the units that pass alone leave unexplained, and which others must make up for it.
+//!
+//! Of two nearly equal features neither passes alone, though the pair cannot be dropped.
+
+use std::collections::HashMap;
+
+use statrs::function::factorial::ln_binomial;
+
+use super::ledger::Ledger;
+use crate::Result;
+use crate::compute::Precision;
+use crate::design::Subset;
+use crate::families::Fit;
+
+#[derive(Debug, Default)]
+pub struct Remainder {
+    /// Whether the claimed units explain the log as well as all do. None if no test could tell.
+    pub sufficient: Option<bool>,
+    /// If they do not, groups of other units that cannot be dropped whole. No two overlap.
+    pub one_of: Vec<Subset>,
+    /// What they lose then, as a share of what no units lose.
+    pub share: f64,
+}
+
+/// The claims are tested as a set at `ln_level`. Up to `max_fits` more fits narrow the groups.
+pub fn remainder(
+    ledger: &Ledger,
+    claimed: &Subset,
+    ln_level: f64,
+    max_fits: usize,
+) -> Result<Remainder> {
+    let description = ledger.evidence.describe();
+    let mut open = claimed.clone();
+    open.extend(description.untestable());
+    open.toggle_range(..);
+    let hypotheses = ledger.fitted.hypotheses();
+    let open: Vec<usize> = open
+        .ones()
+        .filter(|&unit| !hypotheses.is_constant(unit))
+        .collect();
+    let mut search = Search {
+        ledger,
+        ln_level,
+        candidates: open.len(),
+        fits_left: max_fits + 1,
+        verdicts: HashMap::new(),
+    };
+    search.run(open, description.untestable().next().is_none())
+}
+
+struct Search<'l, 'a> {
+    ledger: &'l Ledger<'a>,
+    ln_level: f64,
+    candidates: usize,
+    fits_left: usize,
+    /// For each group that was dropped: the fit, and whether that was rejected.
+    verdicts: HashMap<Vec<usize>, (Fit, bool)>,
+}
+
+impl Search<'_, '_> {
+    fn run(&mut self, mut open: Vec<usize>, all_are_testable: bool) -> Result<Remainder> {
+        if !self.is_needed(&open)? {
+            let converged = self.verdicts.values().all(|(fit, _)| fit.converged);
+            return Ok(Remainder {
+                sufficient: (converged && all_are_testable).then_some(true),
+                ..Remainder::default()
+            });
+        }
+        let lost = self.verdicts[&open].0.effect;
+        let at_most = self.measure(&self.ledger.units.none())?.effect;
+        let mut one_of = Vec::new();
+        while self.is_needed(&open)? {
+            let group = self.narrowed(open.clone())?;
+            open.retain(|unit| !group.contains(unit));
+            let mut members = self.ledger.units.none();
+            members.extend(group);
+            one_of.push(members);
+        }
+        one_of.sort_by_key(Subset::minimum);
+        Ok(Remainder {
+            sufficient: Some(false),
+            one_of,
+            share: lost / at_most.max(lost),
+        })
+    }
+
+    /// Takes ever smaller runs of units out of a needed group, for as long as it stays needed.
+    fn narrowed(&mut self, mut group: Vec<usize>) -> Result<Vec<usize>> {
+        let mut run = group.len();
+        while run > 1 {
+            run = run.min(group.len()).div_ceil(2);
+            let mut start = 0;
+            while start < group.len() {
+                let mut rest = group.clone();
+                rest.drain(start..group.len().min(start + run));
+                if self.is_needed(&rest)? {
+                    group = rest;
+                } else {
+                    start += run;
+                }
+            }
+        }
+        Ok(group)
+    }
+
+    /// Whether the policy without the group is rejected. The search could have come to any group of
+    /// its size, so they share the level.
+    fn is_needed(&mut self, group: &[usize]) -> Result<bool> {
+        if let Some(&(_, is_rejected)) = self.verdicts.get(group) {
+            return Ok(is_rejected);
+        }
+        // A single unit has already failed its own test.
+        if group.len() < 2 || self.fits_left == 0 {
+            return Ok(false);
+        }
+        self.fits_left -= 1;
+        let mut kept = self.ledger.units.all();
+        group.iter().for_each(|&unit| kept.remove(unit));
+        let fit = self.measure(&kept)?;
+        let ln_level = self.ln_level - ln_binomial(self.candidates as u64, group.len() as u64);
+        let is_evidence = fit.converged && fit.df > 0;
+        let evidence = self.ledger.evidence;
+        let is_rejected = is_evidence && evidence.subset_ln_p(&kept, &fit, ln_level)? < ln_level;
+        self.verdicts.insert(group.to_vec(), (fit, is_rejected));
+        Ok(is_rejected)
+    }
+
+    /// These fits are not the rule's, and stay out of its ledger.
+    fn measure(&self, subset: &Subset) -> Result<Fit> {
+        if let Some(fit) = self.ledger.get(subset) {
+            return Ok(fit);
+        }
+        let monitor = self.ledger.monitor;
+        monitor.begin("testing the unclaimed units together", None);
+        let subsets = std::slice::from_ref(subset);
+        Ok(self.ledger.evidence.measure(subsets, Precision::Single)?[0])
+    }
+}
