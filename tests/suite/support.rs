@@ -79,6 +79,23 @@ pub fn run_file(path: &Path, flags: &str) -> Result<Report> {
     )
 }
 
+/// Runs on a CSV file of named columns.
+pub fn run_table(columns: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
+    let line = |cells: Vec<String>| cells.join(",") + "\n";
+    let mut text = line(columns.iter().map(|(name, _)| name.to_string()).collect());
+    for row in 0..columns[0].1.nrows() {
+        text += &line(
+            columns
+                .iter()
+                .map(|(_, own)| own[row].to_string())
+                .collect(),
+        );
+    }
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, text).unwrap();
+    run_file(file.path(), flags)
+}
+
 pub fn psi(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_psi"));
     command.args(arguments);

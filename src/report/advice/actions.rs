@@ -1,11 +1,14 @@
 //! Warnings about continuous actions.
 
 use super::names::actions;
+use crate::Covariance;
 use crate::base::words::count;
-use crate::design::Dataset;
-use crate::inference::checks::piles;
+use crate::design::{Bounds, Dataset};
+use crate::inference::checks::{Pile, piles};
 use crate::report::findings::Findings;
 use crate::report::warning::Warning;
+
+const FEW_ACTIONS: usize = 32;
 
 pub fn deterministic(
     Findings {
@@ -40,7 +43,7 @@ pub fn beyond_bounds(Findings { data, .. }: &Findings) -> Option<Warning> {
     let total: usize = counts.iter().sum();
     let message = format!(
         "{} of {} lay outside --bounds and counted as clipped there. If actions were logged before \
-         clipping, leave --bounds out.",
+         clipping, leave the bounds out.",
         count(total, "value"),
         actions(
             data,
@@ -55,40 +58,92 @@ pub fn clipped(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
         return None;
     }
     let piles = piles(data);
-    let advice = which_bounds(data, piles.first()?.dimension);
+    let first = piles.first()?;
+    let advice = match data.encoding.bounds.get(first.dimension) {
+        Some(given) => inside(data, given, first.dimension),
+        None if plan.settings.covariance == Covariance::Full => {
+            "Bounds cannot be given with a full covariance".into()
+        }
+        None => which_bounds(data, &piles),
+    };
     let percent = (100.0 * piles.iter().map(|pile| pile.share).fold(0.0, f64::max)).ceil();
     let names = actions(data, piles.iter().map(|pile| pile.dimension));
+    let settings = plan.settings;
+    let has_no_amounts_option = data.encoding.bounds.is_empty()
+        && settings.sigma.is_empty()
+        && settings.covariance != Covariance::Full;
+    let or_choices = if has_no_amounts_option && are_few(data) {
+        " If they are choices, use --policy boltzmann."
+    } else {
+        ""
+    };
     let message = format!(
         "Up to {percent:.0}% of the values of {names} sit at an extreme, which can make unused \
-         features look used. {advice}. If they are choices, use --policy boltzmann."
+         features look used. {advice}.{or_choices}"
     );
     Some(Warning::new("clipped_actions", message))
 }
 
-fn which_bounds(data: &Dataset, dimension: usize) -> String {
-    let least = data.survey.moments.least[data.terms() + dimension];
-    let most = data.survey.moments.most[data.terms() + dimension];
-    match (
-        data.encoding.bounds.get(dimension),
-        &data.executor.log.declared_bounds,
-    ) {
-        (Some(given), _) => format!(
-            "That is inside --bounds, so they do not count as clipped: {} runs from {} to {}",
-            data.encoding.action_names[dimension],
-            number(given.logged(least)),
-            number(given.logged(most))
-        ),
-        (None, Some(declared)) => {
-            format!(
-                "The log's metadata declares {}: rerun with that",
-                bounds_flags(declared)
-            )
+/// Whether the actions take so few values that they could be choices.
+fn are_few(data: &Dataset) -> bool {
+    let mut distinct: Vec<&[f64]> = Vec::new();
+    data.sample.actions.rows().all(|action| {
+        if !distinct.contains(&action) {
+            distinct.push(action);
         }
-        (None, None) => {
-            let seen = bounds_flags(&[(least, most)]);
-            format!("If they were clipped, give the limits, such as {seen}")
-        }
+        distinct.len() <= FEW_ACTIONS
+    })
+}
+
+fn extremes(data: &Dataset, dimension: usize) -> [f64; 2] {
+    let moments = &data.survey.moments;
+    [&moments.least, &moments.most].map(|values| values[data.terms() + dimension])
+}
+
+fn inside(data: &Dataset, given: &Bounds, dimension: usize) -> String {
+    let [least, most] = extremes(data, dimension).map(|end| number(given.logged(end)));
+    let name = &data.encoding.action_names[dimension];
+    format!(
+        "That is inside the bounds given, so they do not count as clipped: {name} runs from {least} to {most}"
+    )
+}
+
+fn which_bounds(data: &Dataset, piles: &[Pile]) -> String {
+    let meets_a_pile = |declared: &&Vec<(f64, f64)>| {
+        piles.iter().all(|pile| {
+            let [least, most] = extremes(data, pile.dimension);
+            let (low, high) = declared[pile.dimension];
+            least as f32 == low as f32 || most as f32 == high as f32
+        })
+    };
+    if let Some(declared) = data
+        .executor
+        .log
+        .declared_bounds
+        .as_ref()
+        .filter(meets_a_pile)
+    {
+        return format!(
+            "The log's metadata declares {}: rerun with that",
+            bounds_flags(declared)
+        );
     }
+    // One dimension's limits must not cut into another.
+    let of_dimension = |dimension: usize| {
+        let is_piled = piles.iter().any(|pile| pile.dimension == dimension);
+        if is_piled {
+            extremes(data, dimension).into()
+        } else {
+            (f64::NEG_INFINITY, f64::INFINITY)
+        }
+    };
+    let seen: Vec<(f64, f64)> = (0..data.encoding.action_names.len())
+        .map(of_dimension)
+        .collect();
+    format!(
+        "If they were clipped, give the limits, such as {}",
+        bounds_flags(&seen)
+    )
 }
 
 /// Without the digits that widening a single adds.

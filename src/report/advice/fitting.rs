@@ -1,20 +1,24 @@
 //! Warnings about the fits.
 
+use super::groups::as_with;
 use super::names::{along, features};
-use crate::Rule;
 use crate::base::words::{count, list};
+use crate::design::ActionKind;
 use crate::families::{Successor, takes_network};
 use crate::inference::checks::Misfit;
 use crate::plan::family_request;
 use crate::report::findings::Findings;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
+use crate::{Correction, Rule};
 
-pub fn collinear(Findings { plan, data, .. }: &Findings, units: &[UnitResult]) -> Option<Warning> {
-    let redundant = units
-        .iter()
-        .filter(|unit| unit.verdict == Verdict::Redundant);
-    let redundant: Vec<&String> = redundant.map(|unit| &unit.name).collect();
+/// Among more units, a search for sets may take long.
+const QUICKLY_SEARCHED: usize = 16;
+
+pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
+    let Findings { plan, data, .. } = findings;
+    let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
+    let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
     let is_entangled = &data.hypotheses.design.entangled;
     let entangled: Vec<usize> = (0..data.terms())
         .filter(|&term| is_entangled[term])
@@ -26,10 +30,17 @@ pub fn collinear(Findings { plan, data, .. }: &Findings, units: &[UnitResult]) -
     let advice = if redundant.is_empty() {
         "Degrees of freedom count only what each unit adds.".into()
     } else if plan.settings.rule == Rule::Simplified {
+        let can_search =
+            units.len() <= QUICKLY_SEARCHED && plan.settings.correction != Correction::Holm;
+        let or_search = if can_search {
+            ", or try --rule combinatorial"
+        } else {
+            ""
+        };
         format!(
-            "Dropping one at a time cannot tell whether {} are used: try --rule combinatorial, or \
-             test them together with --group.",
-            list(redundant)
+            "Dropping one at a time cannot tell whether {} are used. Test them together{}{or_search}.",
+            list(redundant.iter().map(|&unit| &units[unit].name)),
+            as_with(findings, std::slice::from_ref(&redundant))
         )
     } else {
         "They can stand in for each other, so several sets may explain the log equally well.".into()
@@ -49,8 +60,8 @@ pub fn separation(Findings { data, summary, .. }: &Findings) -> Option<Warning> 
     Some(Warning::new("separation", message))
 }
 
-pub fn poor_fit(Findings { plan, misfit, .. }: &Findings) -> Option<Warning> {
-    let misfit = misfit.as_ref()?;
+pub fn poor_fit(findings: &Findings) -> Option<Warning> {
+    let misfit = findings.misfit.as_ref()?;
     let risk = match misfit {
         Misfit::Spread(_) => {
             "A feature that only sets the spread is missed, and one that tracks it may look used"
@@ -60,25 +71,30 @@ pub fn poor_fit(Findings { plan, misfit, .. }: &Findings) -> Option<Warning> {
               through it unused"
         }
     };
-    let linear_remedy = match (misfit, plan.settings.basis) {
-        (Misfit::Spread(_), _) => "",
-        (_, Some(_)) => "a larger --basis, or ",
-        (_, None) => "--basis poly:2, or ",
-    };
-    let network = match plan.successor {
-        Successor::TooFewRows(needed) => {
-            format!("a log of {}, enough for a network", count(needed, "step"))
-        }
-        _ if takes_network(&family_request(plan.settings)) => "--policy neural".into(),
-        _ => "a network, by leaving out the options that need a linear policy".into(),
-    };
     let cause = misfit.cause();
     let opening = match misfit {
         Misfit::StandIn(_) => cause,
         _ => cause.replacen("the", "The", 1),
     };
-    let message = format!("{opening}. {risk}. Try {linear_remedy}{network}.");
+    let message = format!("{opening}. {risk}.{}", way_to_a_network(findings));
     Some(Warning::new("poor_fit", message))
+}
+
+/// No basis is advised: one that only comes near the agent lets decoys fill the gap unnoticed.
+fn way_to_a_network(Findings { plan, data, .. }: &Findings) -> String {
+    let request = family_request(plan.settings);
+    let outputs = data.hypotheses.outputs;
+    let is_as_stored =
+        (data.encoding.action_kind == ActionKind::Choices) == data.executor.log.discrete;
+    match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
+        Successor::Barred => String::new(),
+        Successor::TooFewRows(needed) => {
+            format!(" Try a log of {}, enough for a network.", count(needed, "step"))
+        }
+        _ if !is_as_stored => " A network reads whole numbers as choices and real ones as amounts, so store the action as what it is.".into(),
+        _ if takes_network(&request) && !request.asks_ratio => " Try --policy neural.".into(),
+        _ => " Try a network, by leaving out the options that need a linear policy.".into(),
+    }
 }
 
 pub fn not_converged(

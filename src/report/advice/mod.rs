@@ -2,10 +2,12 @@
 
 mod actions;
 mod fitting;
+mod groups;
 mod names;
 mod power;
 mod rows;
 mod testing;
+mod traps;
 
 pub use rows::rows_dropped;
 
@@ -15,12 +17,14 @@ use super::warning::Warning;
 use crate::Error;
 
 pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
-    let logged = findings.data.executor.log.rows();
     let all = [
-        rows_dropped(logged - findings.data.rows(), logged),
+        traps::changing_policy(findings),
+        traps::copied_action(findings),
+        traps::whole_numbers(findings),
+        rows::unfilled(findings),
+        rows::gaps(findings),
         rows::thinned(findings),
         rows::few_rows(findings),
-        testing::caveat(findings),
         testing::few_episodes(findings, units),
         rows::outlying(findings),
         fitting::collinear(findings, units),
@@ -31,10 +35,12 @@ pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
         fitting::poor_fit(findings),
         testing::dependent(findings),
         fitting::not_converged(findings),
-        power::low_power(findings, units),
+        power::low_power(findings),
         testing::cut_short(findings),
     ];
-    all.into_iter().flatten().collect()
+    testing::caveats(findings)
+        .chain(all.into_iter().flatten())
+        .collect()
 }
 
 pub fn gpu_unavailable(cause: &Error) -> Warning {

@@ -1,40 +1,32 @@
 //! Warnings about the test and the search.
 
 use super::names::along;
-use crate::Rule;
 use crate::base::words::{count, list};
 use crate::inference::{Caveat, ChiSquare, ClusterUse};
 use crate::options::spelling;
+use crate::report::doubts::too_few;
 use crate::report::findings::Findings;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
 use crate::rules::Stop;
+use crate::{Rule, Test};
 
 /// A smaller bias in √λ is within its own noise.
 const NOTABLE_MARGIN: f64 = 1.0;
 
-pub fn caveat(Findings { test, .. }: &Findings) -> Option<Warning> {
-    Some(match test.caveat? {
-        Caveat::FewClusters(clusters) => {
-            let message = format!(
-                "The log holds only {clusters} independent stretches, too few for the robust test \
-                 to call any unit used at this level. Log more episodes, or raise --significance."
-            );
+pub fn caveats(findings: &Findings) -> impl Iterator<Item = Warning> {
+    let test = &findings.test;
+    test.caveats.iter().map(|caveat| match caveat {
+        Caveat::Untestable { units, clusters } => {
+            let cause = too_few(findings, units, *clusters).replacen("the", "The", 1);
+            let message = format!("{cause} at this level. Log more episodes.");
             Warning::new("few_rows", message).about("clusters")
-        }
-        Caveat::LevelOutOfReach { level, least } => {
-            let message = format!(
-                "Steps depend on each other, and the test that allows for it cannot reach a level \
-                 of {level:.0e}; its limit is {least:.0e}. No unit can be called used alone. Raise \
-                 --significance, or test fewer units with --keep or --group."
-            );
-            Warning::new("incomplete", message).about("level")
         }
         Caveat::InPlaceOf(asked) => {
             let message = format!(
                 "--test {} does not apply to this policy, so the {} ran in its place. That also \
                  allows for dependent steps.",
-                spelling(&asked),
+                spelling(asked),
                 test.phrase
             );
             Warning::new("other_test", message)
@@ -75,7 +67,10 @@ pub fn dependent(findings: &Findings) -> Option<Warning> {
         let along = along(data, terms);
         format!("The policy's errors persist from step to step{along}. ")
     });
+    let asked = findings.plan.settings.test;
     let message = match findings.test.clusters {
+        _ if cause.is_none() && asked != Test::Robust => return None,
+        None if asked != Test::Lr => return None,
         None => {
             cause?
                 + "These p-values are too small, and unused features may be called used. \
@@ -104,7 +99,7 @@ fn took_blocks(episodes: Option<usize>, blocks: usize, steps: usize) -> String {
         ),
         None => (
             "no episodes marked".into(),
-            "If the log has episodes, name them with --episodes",
+            "If the log has episodes, mark them in a column called episode",
         ),
     };
     let steps = count(steps, "step");
