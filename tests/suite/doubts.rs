@@ -3,7 +3,7 @@
 use policyspace::sim::{
     Actions, Agent, Configurable, Episode, Knob, ProbeSettings, Random, Strategy, probe,
 };
-use policyspace::{Column, Log, Monitor, Report, Result, Verdict, identify};
+use policyspace::{Column, Log, Monitor, Report, Result, identify};
 use serde_json::json;
 
 use crate::support::*;
@@ -78,21 +78,14 @@ fn the_bayesian_rule_discounts_dependent_steps() {
 }
 
 #[test]
-fn a_level_that_flips_cannot_reach_is_refused_first_or_left_unclaimed() {
-    let steps = drifting(60, 100, 3, 2);
-    assert_refused(
-        steps.try_run("--significance 1e-9 --test robust"),
-        &["flips", "1e-7"],
-    );
-    let report = steps.run("--significance 1e-9");
-    assert!(!report.complete && warns(&report, "incomplete"), "{report}");
-    assert!(
-        report
-            .units
-            .iter()
-            .all(|unit| unit.verdict == Verdict::NoEvidence)
-    );
-    assert!(report.units[0].p_value < 1e-4);
+fn the_robust_test_reaches_any_level_that_the_log_is_long_enough_for() {
+    for flags in ["", "--test robust"] {
+        let report = drifting(200, 100, 3, 2).run(&format!("--significance 1e-20 {flags}"));
+        assert!(report.test == "robust" && !report.doubtful, "{report}");
+        assert_eq!(report.identified, [["x0"]]);
+    }
+    let short = drifting(10, 100, 3, 2).run("--significance 1e-20");
+    assert!(short.doubtful && short.identified[0].is_empty(), "{short}");
 }
 
 #[test]
@@ -199,15 +192,14 @@ fn a_long_log_of_nothing_but_gaps_is_refused_with_any_basis() {
 }
 
 #[test]
-fn no_clone_is_written_from_an_answer_that_could_claim_nothing() {
-    let steps = drifting(60, 100, 1, 2);
+fn a_clone_keeps_the_features_that_no_test_could_judge() {
+    let steps = drifting(5, 100, 1, 2);
     let folder = tempfile::tempdir().unwrap();
     let [log, out] = ["log.csv", "policy.npz"].map(|name| folder.path().join(name));
     let line = |row: usize| format!("{},{}\n", steps.x[row], steps.actions[row]);
     let lines: String = (0..steps.x.nrows()).map(line).collect();
     std::fs::write(&log, format!("x,action\n{lines}")).unwrap();
     let mut command = psi(&["imitate", "--significance", "1e-9", "--out"]);
-    let output = command.args([&out, &log]).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("no space to fit in"));
-    assert!(output.status.code() == Some(1) && !out.exists());
+    let answer = json_of(command.args([&out, &log]).arg("--json").output().unwrap());
+    assert_eq!(answer["units"], json!(["x"]), "{answer}");
 }

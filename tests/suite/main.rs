@@ -1,5 +1,6 @@
 //! Tests through the public interface and the real program. One binary, since linking is slow.
 
+mod advice;
 mod agents;
 mod calibration;
 mod deep;
@@ -16,3 +17,4 @@ mod simulation;
 mod streaming;
 mod support;
 mod tables;
+mod trust;
