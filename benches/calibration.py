@@ -10,25 +10,19 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy.signal import lfilter
 
 from common import Array, Psi, Report, main, row
+from kinds import KINDS, USED, act, drifting
 
 STEPS = 100
 
 
-def drifting(random: np.random.Generator, shape: tuple[int, ...], memory: float) -> Array:
-    """Unit-variance AR(1) noise along the second-last axis."""
-    shocks = random.normal(size=shape)
-    shocks[..., 1:, :] *= np.sqrt(1 - memory**2)
-    return np.asarray(lfilter([1], [1, -memory], shocks, axis=-2))
-
-
-def act(random: np.random.Generator, scores: Array, discrete: bool) -> Array:
-    if not discrete:
-        return np.asarray(scores + 0.5 * random.normal(size=scores.shape))
-    scores = 2 * np.c_[np.zeros(len(scores)), scores]
-    return np.asarray(np.argmax(scores + random.gumbel(size=scores.shape), axis=1))
+def is_wrong(report: Report, used: int) -> bool:
+    """Whether it claims a feature beyond the first `used`, or a group of them. `changing_policy` disowns both."""
+    right = {unit["name"] for unit in report["units"][:used]}
+    shared = set.intersection(*map(set, report["identified"] or [[]]))
+    is_false = bool(shared - right) or any(right.isdisjoint(group) for group in report["one_of"])
+    return is_false and not any(warning["code"] == "changing_policy" for warning in report["warnings"])
 
 
 def rates(reports: list[Report], used: int) -> str:
@@ -36,30 +30,31 @@ def rates(reports: list[Report], used: int) -> str:
 
     A feature is claimed when every returned set holds it.
     """
-    claimed = [
-        [all(unit["name"] in names for names in report["identified"]) for unit in report["units"]] for report in reports
+    found = [
+        all(unit["name"] in names for names in report["identified"])
+        for report in reports
+        for unit in report["units"][:used]
     ]
-    return f"{np.mean([any(own[used:]) for own in claimed]):.3f} / {np.mean([own[:used] for own in claimed]):.2f}"
+    return f"{np.mean([is_wrong(report, used) for report in reports]):.3f} / {np.mean(found):.2f}"
 
 
-def dependence(psi: Psi) -> None:
-    """200 logs a row, half Boltzmann and half Gaussian, with 2 of 6 smooth features used."""
-    row(["noise", "episodes", "--test lr", "default", "chose robust", "default, combinatorial"])
-    for memory, (episodes, marked) in product((0.0, 0.95), ((10, True), (25, True), (100, True), (100, False))):
+def share(reports: list[Report], holds: Callable[[Report], bool]) -> str:
+    return f"{np.mean(list(map(holds, reports))):.2f}"
+
+
+def kinds(psi: Psi) -> None:
+    """PSI_LOGS logs of each kind, or 300, at the default significance of 0.01."""
+    row(["Kind of log", "`--test lr`", "Default", "Default, combinatorial", "Took sign flips", "Doubtful"])
+    for number, (name, make) in enumerate(KINDS.items()):
         found: list[list[Report]] = [[], [], []]
-        for seed in range(200):
-            random = np.random.default_rng(seed)
-            x = drifting(random, (episodes, STEPS, 6), 0.95).reshape(-1, 6)
-            x[:, 2:4] = 0.5 * x[:, :2] + 0.87 * x[:, 2:4]
-            sway = drifting(random, (episodes, STEPS, 2), memory).reshape(-1, 2)
-            actions = act(random, 0.5 * x[:, :2] + (0.7 * sway if memory or seed % 2 else 0), seed % 2 == 0)
-            marks = {"timeouts": np.arange(1, len(x) + 1) % STEPS == 0} if marked else {}
-            log = psi.write(observations=x, actions=actions, **marks)
+        for seed in range(int(os.environ.get("PSI_LOGS", "300"))):
+            sample = make(np.random.default_rng([number, seed]))
+            log = psi.write(**sample.arrays())
             for reports, options in zip(found, (["--test", "lr"], [], ["--rule", "combinatorial"]), strict=True):
-                reports.append(psi.identify(log, "--significance", 0.05, *options))
-        robust = f"{np.mean([report['test'] == 'robust' for report in found[1]]):.2f}"
-        label = ["smooth" if memory else "independent", episodes if marked else f"{episodes}, unmarked"]
-        row([*label, rates(found[0], 2), rates(found[1], 2), robust, rates(found[2], 2)])
+                reports.append(psi.identify(log, *sample.options, *options))
+        robust = share(found[1], lambda report: report["test"] == "robust")
+        doubtful = share(found[1], lambda report: report["doubtful"])
+        row([name, *(rates(reports, USED) for reports in found), robust, doubtful])
 
 
 def nonlinear(psi: Psi) -> None:
@@ -108,7 +103,7 @@ def linear(psi: Psi) -> None:
 
 
 def door(psi: Psi) -> None:
-    """Human demonstrations, with 4 smooth noise columns added in each of 75 trials."""
+    """Human demonstrations, with 4 smooth noise columns added in each of 75 trials, or of 20 for a network."""
     if "PSI_DOOR" not in os.environ:
         print("door: skipped, as PSI_DOOR is not set")
         return
@@ -116,18 +111,18 @@ def door(psi: Psi) -> None:
         episodes = [(episode["observations"][:-1], episode["actions"][:]) for episode in file.values()]
     x, actions = (np.vstack(parts) for parts in zip(*episodes, strict=True))
     ids = np.repeat(np.arange(len(episodes)), [len(taken) for _, taken in episodes])
-    found: dict[str, list[Report]] = {"lr": [], "auto": []}
-    for seed in range(75):
+
+    def trial(seed: int, options: str) -> Report:
         random = np.random.default_rng(seed)
         noise = np.vstack([drifting(random, (len(taken), 4), 0.98) for _, taken in episodes])
-        log = psi.write(observations=np.c_[x, noise], actions=actions, episode=ids)
-        for test, reports in found.items():
-            reports.append(psi.identify(log, "--policy", "gaussian", "--test", test))
-    for test, reports in found.items():
+        return psi.identify(psi.write(observations=np.c_[x, noise], actions=actions, episode=ids), *options.split())
+
+    for options, trials in {"--test lr": 75, "--policy gaussian": 75, "--policy auto": 20}.items():
+        reports = [trial(seed, options) for seed in range(trials)]
         fooled = sum(unit["p_value"] < 0.05 for report in reports for unit in report["units"][-4:])
         real = np.mean([sum(unit["verdict"] == "used" for unit in report["units"][:-4]) for report in reports])
-        row([test, f"{fooled} of 300 noise columns have p < 0.05", f"{real:.1f} of {x.shape[1]} real features used"])
+        row([options, f"{fooled} of {4 * trials} noise columns at p < 0.05", f"{real:.1f} of {x.shape[1]} features used"])
 
 
 if __name__ == "__main__":
-    main(__doc__, [dependence, nonlinear, linear, door])
+    main(__doc__, [kinds, nonlinear, linear, door])
