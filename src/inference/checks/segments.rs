@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::function::factorial::binomial;
 
 use super::dependence::trusted_blocks;
 use crate::base::linalg::dot;
@@ -13,8 +14,9 @@ use crate::design::Dataset;
 
 const LEAST_SEGMENTS: usize = 16;
 const MOST_SEGMENTS: usize = 64;
-/// A step has at least one segment in this many on each side, and at least two.
-const SIDE_PARTS: usize = 16;
+/// Student's t is fooled when a few wild segments happen to lie together at one end. So a step's
+/// shorter side must be one choice in this many, or else a quarter of the segments.
+const LEAST_ARRANGEMENTS: f64 = 1e6;
 
 pub struct Segments {
     /// Of the sample, in the file's order.
@@ -51,7 +53,9 @@ impl Segments {
             let weighted = (0..count).map(|segment| shape(segment) * roots[segment]);
             centred_unit(weighted.collect(), &level)
         };
-        let side = (count / SIDE_PARTS).max(2);
+        let quarter = (count / 4).max(2);
+        let is_rare = |&side: &usize| binomial(count as u64, side as u64) >= LEAST_ARRANGEMENTS;
+        let side = (2..quarter).find(is_rare).unwrap_or(quarter);
         let step = |at: usize| {
             (
                 Some(starts[at]),
