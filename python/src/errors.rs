@@ -46,7 +46,10 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
         ("drop_missing" | "no_intercept", None) => format!("{option}=True"),
         // Unmarked, `by` and `keep` would read as words of the sentence.
         (_, None) => format!("`{option}`"),
-        // Messages name one member, and not the whole mapping.
+        ("group", Some(advised)) if advised.starts_with("together_") => {
+            format!("group={}", groups(advised))
+        }
+        // Other messages name one member, and not the whole mapping.
         ("group", Some(member)) => format!("`group` member {member:?}"),
         ("bounds", Some(pairs)) => format!("bounds={}", bounds(pairs)),
         (_, Some(number)) if is_numeric(option) => format!("{option}={number}"),
@@ -78,4 +81,13 @@ fn bounds(pairs: &str) -> String {
         [only] => only.clone(),
         _ => format!("[{}]", tuples.join(", ")),
     }
+}
+
+/// `a=x,y b=z` as a dictionary of lists.
+fn groups(flags: &str) -> String {
+    let entry = |(label, members): (&str, &str)| {
+        format!("{label:?}: {:?}", members.split(',').collect::<Vec<_>>())
+    };
+    let pairs = flags.split(' ').filter_map(|flag| flag.split_once('='));
+    format!("{{{}}}", pairs.map(entry).collect::<Vec<_>>().join(", "))
 }

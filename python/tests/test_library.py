@@ -83,6 +83,17 @@ def test_warnings_name_keywords_and_the_json_keeps_flags():
     assert any("--bounds=-1,1" in notice["message"] for notice in result.to_dict()["warnings"])
 
 
+def test_advised_groups_are_a_dictionary_that_is_accepted():
+    x, actions = agent()
+    x[:, 1] = x[:, 0]
+    with pytest.warns(policyspace.PolicyspaceWarning) as issued:
+        result = policyspace.identify(x, actions)
+        grouped = policyspace.identify(x, actions, group={"together_1": ["x[0]", "x[1]"]})
+    assert any('group={"together_1": ["x[0]", "x[1]"]}' in str(warning.message) for warning in issued)
+    assert (result.sufficient, result.one_of) == (False, [["x[0]", "x[1]"]])
+    assert (grouped.sufficient, grouped.identified) == (True, [["together_1"]])
+
+
 def test_an_agent_s_error_names_keywords():
     x, actions = agent(rows=2003)
     actions[-3:] = [0, 1, 0]

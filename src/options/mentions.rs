@@ -189,7 +189,7 @@ fn flag_at(message: &str, start: usize) -> Option<(Mention, Takes)> {
     let mention = Mention {
         span: start..end,
         option,
-        value: value.map(String::from),
+        value: value.map(|word| unquoted(word).into()),
     };
     Some((mention, takes))
 }
@@ -242,6 +242,14 @@ impl Mention {
     }
 }
 
+/// Without the quotes that a shell needs.
+fn unquoted(word: &str) -> &str {
+    let inner = word
+        .strip_prefix('\'')
+        .and_then(|own| own.strip_suffix('\''));
+    inner.unwrap_or(word)
+}
+
 /// Without the sentence's punctuation.
 fn first_word(text: &str) -> &str {
     let word = text.split(char::is_whitespace).next().unwrap_or_default();
@@ -270,6 +278,7 @@ mod tests {
             ("--sigma has 3 values", "<sigma> has 3 values"),
             ("such as --bounds=-1,1.5. If", "such as <bounds|-1,1.5>. If"),
             ("--bounds=0,1 --bounds=0,inf: so", "<bounds|0,1 0,inf>: so"),
+            ("as with --group='a=b,c[0]'.", "as with <group|a=b,c[0]>."),
             ("--keep or --group.", "<keep> or <group>."),
             ("--keep names every feature", "<keep> names every feature"),
             ("--features: a is the action", "<features>: a is the action"),

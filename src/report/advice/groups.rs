@@ -8,7 +8,7 @@ use crate::report::findings::Findings;
 const MOST_NAMED: usize = 24;
 
 /// ", as with" the flags. It is empty if they would be too long or not be accepted, or if a name
-/// would not survive the flag's own commas.
+/// would not survive the commas, spaces and quotes around it.
 pub fn as_with(Findings { plan, data, .. }: &Findings, groups: &[Vec<usize>]) -> String {
     let settings = plan.settings;
     // A product of features belongs to several units, and would bring theirs in.
@@ -18,13 +18,14 @@ pub fn as_with(Findings { plan, data, .. }: &Findings, groups: &[Vec<usize>]) ->
     let units = &data.hypotheses.units;
     let labels = (1..).map(|number| format!("together_{number}"));
     let labels = labels.filter(|label| !units.names.contains(label));
+    let is_special = |c: char| c.is_whitespace() || ",'\\^".contains(c);
     let mut flags = Vec::new();
     let mut named = 0;
     for (group, label) in groups.iter().zip(labels) {
         let terms = group.iter().flat_map(|&unit| units.terms_of(unit));
         let names = feature_names(data, terms.copied());
         named += names.len();
-        if named > MOST_NAMED || names.iter().any(|name| name.contains(',')) {
+        if named > MOST_NAMED || names.iter().any(|name| name.contains(is_special)) {
             return String::new();
         }
         flags.push(quoted(&format!("--group={label}={}", names.join(","))));
