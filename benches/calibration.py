@@ -117,11 +117,12 @@ def door(psi: Psi) -> None:
         noise = np.vstack([drifting(random, (len(taken), 4), 0.98) for _, taken in episodes])
         return psi.identify(psi.write(observations=np.c_[x, noise], actions=actions, episode=ids), *options.split())
 
+    row(["options", "noise columns at p < 0.05", "real features called used"])
     for options, trials in {"--test lr": 75, "--policy gaussian": 75, "--policy auto": 20}.items():
         reports = [trial(seed, options) for seed in range(trials)]
         fooled = sum(unit["p_value"] < 0.05 for report in reports for unit in report["units"][-4:])
         real = np.mean([sum(unit["verdict"] == "used" for unit in report["units"][:-4]) for report in reports])
-        row([options, f"{fooled} of {4 * trials} noise columns at p < 0.05", f"{real:.1f} of {x.shape[1]} features used"])
+        row([options, f"{fooled} of {4 * trials}", f"{real:.1f} of {x.shape[1]}"])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
-"""Measures how time and memory grow with the log, the features, the basis and the agents. Needs GNU time."""
+"""Measures how time and memory grow with the log, features, basis, agents and test. Needs GNU time."""
 
 import subprocess
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from common import Psi, alternating, check_agreement, main, read, row, statistics
+from kinds import act
 
 CAPPED = ("--memory", "64M")
 
@@ -60,5 +62,24 @@ def agents(psi: Psi) -> None:
         row([policy, features, f"{one:.2f} s", f"{many:.2f} s", f"{many / one:.1f}×"])
 
 
+def robust(psi: Psi) -> None:
+    """Sign flips and the default beside the plain test, on well-behaved logs in episodes of 100 steps."""
+    row(["log", "actions", "rows", "--test lr", "default", "--test robust"])
+    shapes = {"200 levels": (4, 200, 2), "64 features": (64, 0, 8)}
+    for (name, (width, levels, actions)), discrete, rows in product(shapes.items(), (True, False), (20_000, 100_000)):
+        random = np.random.default_rng(0)
+        x = random.normal(size=(rows, width)).astype("f4")
+        scores = x[:, : width // 2] @ random.normal(size=(width // 2, actions - discrete)) / np.sqrt(4 * width)
+        options = ["--categorical", f"observations[{width}]"] if levels else []
+        x = np.c_[x, random.integers(levels, size=rows).astype("f4")] if levels else x
+        log = psi.write(observations=x, actions=act(random, scores, discrete), episode=np.arange(rows) // 100)
+        plain, *others = (partial(psi.identify, log, *options, "--test", test) for test in ("lr", "auto", "robust"))
+        for other in others:
+            check_agreement(statistics(other()), statistics(plain()), 0.01, 1e-4)
+        times = [alternating(plain, other, 5) for other in others]
+        ratios = [f"{theirs / ours:.1f}×" for ours, theirs in times]
+        row([name, f"{actions} {'choices' if discrete else 'amounts'}", rows, f"{times[0][0]:.2f} s", *ratios])
+
+
 if __name__ == "__main__":
-    main(__doc__, [streaming, pruning, basis, agents])
+    main(__doc__, [streaming, pruning, basis, agents, robust])

@@ -127,8 +127,8 @@ pub trait Scored: Sync {
     /// `block` is encoded.
     fn residuals(&self, block: &Block) -> Residuals;
 
-    /// For each subset, the efficient scores in each cluster of what it drops. There is one part for
-    /// each likelihood that is fitted by itself.
+    /// For each subset, the efficient scores in each cluster of what it drops. There is one part
+    /// for each likelihood that is fitted by itself.
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>>;
 
     /// The most numbers that a subset's scores hold for one cluster.

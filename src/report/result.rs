@@ -70,7 +70,7 @@ pub struct Report {
     /// How much of each √λ may be bias from features that are fixed within episodes.
     #[serde(skip)]
     pub(crate) panel_margin: f64,
-    /// The [`Summary::inflation`](crate::families::Summary::inflation) that the p-values still hold.
+    /// The [`Summary::inflation`](crate::families::Summary::inflation) that p-values still hold.
     #[serde(skip)]
     pub(crate) inflation: f64,
     #[serde(skip)]

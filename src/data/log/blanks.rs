@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::definition::{LeftOut, Log};
-use super::read::gather;
+use super::read::{gather, is_blank};
 use crate::base::words::count;
 use crate::data::formats::array::SCAN_VALUES;
 use crate::{Monitor, Result};
@@ -104,10 +104,6 @@ impl Log {
         let runs: Vec<Range<usize>> = blank_runs(&first.are_blank).filter(is_long).collect();
         Ok(first.is_varied && runs.len() > 1 && runs.iter().all(touches_an_end))
     }
-}
-
-pub fn is_blank(features: &[f64], action: &[f64]) -> bool {
-    features.iter().chain(action).all(|&value| value == 0.0)
 }
 
 fn blank_runs(are_blank: &[bool]) -> impl Iterator<Item = Range<usize>> {

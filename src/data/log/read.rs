@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::blanks::is_blank;
 use super::block::{Block, Columns};
 use super::definition::{Input, Log};
 use super::selection::Selection;
@@ -148,6 +147,10 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
         offset += columns.len();
     }
     Ok(gathered)
+}
+
+pub fn is_blank(features: &[f64], action: &[f64]) -> bool {
+    features.iter().chain(action).all(|&value| value == 0.0)
 }
 
 /// NaN and the infinities alone have every bit of the exponent set.

@@ -104,7 +104,8 @@ fn inside(data: &Dataset, given: &Bounds, dimension: usize) -> String {
     let [least, most] = extremes(data, dimension).map(|end| number(given.logged(end)));
     let name = &data.encoding.action_names[dimension];
     format!(
-        "That is inside the bounds given, so they do not count as clipped: {name} runs from {least} to {most}"
+        "That is inside the bounds given, so they do not count as clipped: {name} runs from \
+         {least} to {most}"
     )
 }
 

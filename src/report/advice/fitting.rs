@@ -38,7 +38,8 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
             ""
         };
         format!(
-            "Dropping one at a time cannot tell whether {} are used. Test them together{}{or_search}.",
+            "Dropping one at a time cannot tell whether {} are used. Test them \
+             together{}{or_search}.",
             list(redundant.iter().map(|&unit| &units[unit].name)),
             as_with(findings, std::slice::from_ref(&redundant))
         )
@@ -89,9 +90,16 @@ fn way_to_a_network(Findings { plan, data, .. }: &Findings) -> String {
     match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
         Successor::Barred => String::new(),
         Successor::TooFewRows(needed) => {
-            format!(" Try a log of {}, enough for a network.", count(needed, "step"))
+            format!(
+                " Try a log of {}, enough for a network.",
+                count(needed, "step")
+            )
         }
-        _ if !is_as_stored => " A network reads whole numbers as choices and real ones as amounts, so store the action as what it is.".into(),
+        _ if !is_as_stored => {
+            " A network reads whole numbers as choices and real ones as amounts, so store the \
+             action as what it is."
+                .into()
+        }
         _ if takes_network(&request) && !request.asks_ratio => " Try --policy neural.".into(),
         _ => " Try a network, by leaving out the options that need a linear policy.".into(),
     }

@@ -35,8 +35,8 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
         ""
     };
     let message = format!(
-        "{} of {} were all zero{or_gaps}. They were taken for the padding of episodes, and left out \
-         of every fit.",
+        "{} of {} were all zero{or_gaps}. They were taken for the padding of episodes, and left \
+         out of every fit.",
         HumanCount(dropped as u64),
         count(log.rows(), "row")
     );
@@ -94,8 +94,8 @@ pub fn outlying(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
     let example = plan.outliers.first()?.value;
     let names = features(data, plan.outliers.iter().map(|outlier| outlier.term));
     let message = format!(
-        "A few values of {names} lie far beyond all the others, such as {example:e}, and may decide \
-         the test by themselves. If they stand for missing readings, make them NaN and use \
+        "A few values of {names} lie far beyond all the others, such as {example:e}, and may \
+         decide the test by themselves. If they stand for missing readings, make them NaN and use \
          --drop-missing."
     );
     Some(Warning::new("outlier", message))

@@ -40,8 +40,8 @@ pub fn whole_numbers(Findings { plan, data, .. }: &Findings) -> Option<Warning> 
         "store it as real numbers"
     };
     let message = format!(
-        "The {} whole values of {} were fitted as separate choices, but they look ordered. If it is \
-         an amount, {remedy}, which needs far fewer rows.",
+        "The {} whole values of {} were fitted as separate choices, but they look ordered. If it \
+         is an amount, {remedy}, which needs far fewer rows.",
         data.survey.choices.names.len(),
         actions(data, [0])
     );
