@@ -143,11 +143,34 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     }
 }
 
-/// Whether a column of this name may tell who took each step.
-pub fn may_name_subjects(name: &str) -> bool {
+/// Whether a column of this name tells who took each step.
+pub fn names_people(name: &str) -> bool {
+    const ALONE: [&str; 3] = ["subject", "participant", "respondent"];
+    const WITH_ID: [&str; 10] = [
+        "user",
+        "person",
+        "player",
+        "patient",
+        "customer",
+        "household",
+        "worker",
+        "annotator",
+        "operator",
+        "demonstrator",
+    ];
     let name = plain(name);
-    let stem = name.trim_end_matches("id").trim_end_matches('_');
-    name == "id" || ["subject", "participant", "respondent"].contains(&stem)
+    match name
+        .strip_suffix("id")
+        .map(|stem| stem.trim_end_matches('_'))
+    {
+        Some(stem) => ALONE.contains(&stem) || WITH_ID.contains(&stem),
+        None => ALONE.contains(&name.as_str()),
+    }
+}
+
+/// Such a column may tell who acted, or only count the steps.
+pub fn is_bare_id(name: &str) -> bool {
+    plain(name) == "id"
 }
 
 pub fn is_among(name: &str, typed: &[String]) -> bool {

@@ -1,17 +1,22 @@
 //! Rows of nothing but zeros that were never steps: a buffer's unfilled end, and the padding of
 //! episodes.
+//!
+//! To drop rows for their action would bias every test. So where a state of zeros may be real, all
+//! the rows in that state go or stay together.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::definition::{LeftOut, Log};
-use super::read::{gather, is_blank};
+use super::read::{are_zeros, gather};
 use crate::base::words::count;
 use crate::data::formats::array::SCAN_VALUES;
 use crate::{Monitor, Result};
 
 /// The rows that show what this log's real steps look like.
 const WITNESSES: usize = 4096;
+/// Padding is looked for in this many stretches, from the log's start to its end.
+const PLACES: usize = 4;
 /// A log with fewer distinct values may well hold real steps of zeros, sorted to its end.
 const LEAST_DISTINCT: usize = 16;
 /// An unfilled end is longer than any run of zeros among the steps, by this factor and this many.
@@ -21,6 +26,8 @@ const LONGER_BY: [usize; 2] = [4, 2];
 struct Stretch {
     are_blank: Vec<bool>,
     is_varied: bool,
+    /// Whether a state of zeros has an action that is not.
+    acts_at_zero: bool,
 }
 
 impl Log {
@@ -31,20 +38,25 @@ impl Log {
             return Ok(());
         }
         let filled = self.last_filled(monitor)?;
-        let unfilled = self.rows - filled;
-        if unfilled > 0 && self.is_unfilled_from(filled)? {
-            self.rows = filled;
-            self.unfilled = unfilled;
-            if let Some(episodes) = &mut self.episodes {
-                Arc::make_mut(episodes).truncate(filled);
-            }
-            self.left_out.push(LeftOut {
-                name: format!("the last {}", count(unfilled, "row")),
-                reason: "they are all zero, as in a buffer that was never filled".into(),
-            });
+        match self.before_unfilled(filled)? {
+            Some(before) if before.acts_at_zero => self.is_padded = true,
+            Some(_) => self.cut_off(filled),
+            None => {}
         }
-        self.is_padded = self.episodes() > Some(1) && self.shows_padding()?;
+        self.is_padded |= self.episodes() > Some(1) && self.shows_padding()?;
         Ok(())
+    }
+
+    fn cut_off(&mut self, filled: usize) {
+        self.unfilled = self.rows - filled;
+        self.rows = filled;
+        if let Some(episodes) = &mut self.episodes {
+            Arc::make_mut(episodes).truncate(filled);
+        }
+        self.left_out.push(LeftOut {
+            name: format!("the last {}", count(self.unfilled, "row")),
+            reason: "they are all zero, as in a buffer that was never filled".into(),
+        });
     }
 
     fn rows_at_once(&self) -> usize {
@@ -56,13 +68,16 @@ impl Log {
         let actions = gather(&self.action_inputs, rows)?;
         let steps = features.chunks_exact(self.features.len());
         let steps = steps.zip(actions.chunks_exact(self.actions.len()));
-        let are_blank: Vec<bool> = steps.map(|(x, action)| is_blank(x, action)).collect();
+        let are_zero = steps.map(|(x, action)| (are_zeros(x), are_zeros(action)));
+        let acts_at_zero = are_zero.clone().any(|(x, action)| x && !action);
+        let are_blank: Vec<bool> = are_zero.map(|(x, action)| x && action).collect();
         features.retain(|&value| value != 0.0);
         features.truncate(WITNESSES);
         features.sort_unstable_by(f64::total_cmp);
         features.dedup();
         Ok(Stretch {
             are_blank,
+            acts_at_zero,
             is_varied: features.len() > LEAST_DISTINCT,
         })
     }
@@ -81,28 +96,44 @@ impl Log {
         Ok(0)
     }
 
-    fn is_unfilled_from(&self, filled: usize) -> Result<bool> {
-        if filled == 0 {
-            return Ok(false);
+    /// The last real steps, if the log is unfilled from this row on.
+    fn before_unfilled(&self, filled: usize) -> Result<Option<Stretch>> {
+        if filled == 0 || filled == self.rows {
+            return Ok(None);
         }
         let start = filled.saturating_sub(WITNESSES.min(self.rows_at_once()));
         let before = self.stretch(start..filled)?;
         let longest = blank_runs(&before.are_blank).map(|run| run.len()).max();
         let [factor, margin] = LONGER_BY;
-        Ok(before.is_varied && self.rows - filled > factor * longest.unwrap_or(0) + margin)
+        let is_long = self.rows - filled > factor * longest.unwrap_or(0) + margin;
+        Ok((before.is_varied && is_long).then_some(before))
     }
 
-    /// Whether the first rows hold runs of blanks, and each lies at one end of an episode.
+    /// Whether there are runs of blanks, and each lies at one end of an episode.
     fn shows_padding(&self) -> Result<bool> {
-        let rows = self.rows.min(WITNESSES).min(self.rows_at_once());
-        let first = self.stretch(0..rows)?;
-        let ends: Vec<usize> = self.stretches(0..rows).map(|(own, _)| own.end).collect();
-        let touches_an_end =
-            |run: &Range<usize>| ends.iter().any(|end| (run.start..=run.end).contains(end));
-        // An agent may really start at rest.
-        let is_long = |run: &Range<usize>| run.len() > LONGER_BY[1];
-        let runs: Vec<Range<usize>> = blank_runs(&first.are_blank).filter(is_long).collect();
-        Ok(first.is_varied && runs.len() > 1 && runs.iter().all(touches_an_end))
+        let length = self.rows.min(WITNESSES).min(self.rows_at_once());
+        let places = self.rows.div_ceil(length).min(PLACES);
+        let mut runs = 0;
+        let mut is_varied = false;
+        for place in 0..places {
+            let start = (self.rows - length) * place / (places - 1).max(1);
+            let rows = start..start + length;
+            let stretch = self.stretch(rows.clone())?;
+            let ends = self.stretches(rows).map(|(own, _)| own.end - start);
+            let ends: Vec<usize> = ends.chain([0]).collect();
+            // An agent may really start at rest.
+            for run in blank_runs(&stretch.are_blank).filter(|run| run.len() > LONGER_BY[1]) {
+                if !ends.iter().any(|end| (run.start..=run.end).contains(end)) {
+                    return Ok(false);
+                }
+                runs += 1;
+            }
+            if stretch.acts_at_zero {
+                return Ok(false);
+            }
+            is_varied |= stretch.is_varied;
+        }
+        Ok(is_varied && runs > 1)
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Log {
     pub(super) rows: usize,
     /// Rows of zeros that followed those, and were cut off.
     pub(crate) unfilled: usize,
-    /// Whether rows of zeros pad its episodes. Reads leave them out.
+    /// Whether rows of zeros pad it. Reads then leave out every state of zeros.
     pub(crate) is_padded: bool,
     pub(super) feature_inputs: Vec<Input>,
     pub(super) action_inputs: Vec<Input>,

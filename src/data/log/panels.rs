@@ -38,26 +38,26 @@ pub fn find(
         let is_chosen = [&options.exclude, &options.features, &options.categorical]
             .iter()
             .any(|typed| names::is_among(name, typed));
-        if !names::may_name_subjects(name) || is_chosen || taken.contains(&index) {
+        let names_people = names::names_people(name);
+        if !(names_people || names::is_bare_id(name)) || is_chosen || taken.contains(&index) {
             continue;
         }
         let Ok(array) = super::marks::one_per_row(entry, rows) else {
             continue;
         };
-        let is_feature = features.contains(&index);
         // As a category, it already gives each respondent an intercept.
-        if is_feature && array.shape().kind.is_text() {
+        if features.contains(&index) && array.shape().kind.is_text() {
             continue;
         }
         match repeats(array, &frame.shard_starts, monitor)? {
-            Repeats::Together if !is_feature => return Ok(Some(index)),
-            Repeats::Apart(ids) => refuse!(
+            Repeats::Hardly => {}
+            Repeats::Apart(ids) if !names_people => refuse!(
                 Input,
                 "{name} takes only {ids} values in {rows} rows. If it tells who acted, those rows \
                  depend on each other: add --episodes={name}. If it only counts steps, add \
                  --exclude={name}"
             ),
-            _ => {}
+            _ => return Ok(Some(index)),
         }
     }
     Ok(None)

@@ -63,8 +63,7 @@ impl Log {
             block = block.filtered(|row| wanted.next_if_eq(&(span.start + row)).is_some());
         }
         if self.is_padded {
-            block =
-                block.filtered(|row| !is_blank(block.features.row(row), block.actions.row(row)));
+            block = block.filtered(|row| !are_zeros(block.features.row(row)));
         }
         if all_finite(&block.features.values) && all_finite(&block.actions.values) {
             return Ok(block);
@@ -149,8 +148,8 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
     Ok(gathered)
 }
 
-pub fn is_blank(features: &[f64], action: &[f64]) -> bool {
-    features.iter().chain(action).all(|&value| value == 0.0)
+pub fn are_zeros(values: &[f64]) -> bool {
+    values.iter().all(|&value| value == 0.0)
 }
 
 /// NaN and the infinities alone have every bit of the exponent set.

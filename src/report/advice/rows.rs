@@ -30,13 +30,13 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
         return rows_dropped(dropped, log.rows());
     }
     let or_gaps = if log.options.drop_missing {
-        " or had gaps"
+        ", or gaps"
     } else {
         ""
     };
     let message = format!(
-        "{} of {} were all zero{or_gaps}. They were taken for the padding of episodes, and left \
-         out of every fit.",
+        "{} of {} had features that were all zero{or_gaps}. Runs of such rows look like padding, \
+         so they were left out of every fit.",
         HumanCount(dropped as u64),
         count(log.rows(), "row")
     );
