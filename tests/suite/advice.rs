@@ -117,6 +117,11 @@ fn choices_are_advised_only_for_a_few_values_and_amounts_only_for_ordered_ones()
         })
     };
     assert_eq!(followed(&whole(|value| value), ""), ["--policy=gaussian"]);
+    let counts = Steps {
+        discrete: true,
+        ..log(900, |x, e| [(1.0 + 0.7 * x[0] + 0.3 * e).exp().round()])
+    };
+    assert!(warns(&counts.run("--test=lr"), "whole_numbers") && followed(&counts, "").is_empty());
     let shuffled = whole(|value| (value + 8.0) * 7.0 % 17.0);
     assert!(!warns(&shuffled.run(""), "whole_numbers"));
 }

@@ -29,7 +29,7 @@ pub use misfit::Misfit;
 pub use ordered::looks_like_amounts;
 pub use outliers::{Outlier, outliers};
 pub use piles::{Pile, piles};
-pub use residuals::{Checks, change_in_least_squares};
+pub use residuals::{Checks, change_in_least_squares, is_linear_in_amounts};
 pub use retest::Claim;
 pub use stand_ins::stand_in;
 pub use strain::Strain;

@@ -4,9 +4,9 @@ use super::change::{Change, change};
 use super::dependence::{self, Dependence, Excess};
 use super::fixed::Fixed;
 use super::misfit::Misfit;
-use super::sample::Sample;
+use super::sample::{Sample, as_amounts, targets};
 use super::{curves, noise, panel, spread};
-use crate::design::Dataset;
+use crate::design::{ActionKind, Dataset};
 use crate::families::Scored;
 
 pub struct Checks {
@@ -39,7 +39,9 @@ impl Checks {
         let misfit = || {
             let evident = curves.into_iter().find(|own| own.is_evident(&dependence));
             evident.map(|curve| Misfit::Curve(curve.name)).or_else(|| {
-                let term = spread::source(&sample, dependence.residual_time)?;
+                let has_spread = data.encoding.action_kind == ActionKind::Amounts;
+                let term =
+                    has_spread.then(|| spread::source(&sample, dependence.residual_time))??;
                 Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
             })
         };
@@ -70,7 +72,16 @@ impl Checks {
 
 /// For a policy that has no scores, from those of least squares.
 pub fn change_in_least_squares(data: &Dataset) -> Option<Change> {
-    let sample = Sample::of_least_squares(data);
+    let (sample, _) = Sample::of_least_squares(data, targets(data));
     let dependence = dependence::measure(&sample, &sample.isolated());
     change(&sample, dependence.time)
+}
+
+/// Whether a linear Gaussian policy would suit choices that are read as amounts.
+pub fn is_linear_in_amounts(data: &Dataset) -> bool {
+    let (sample, slopes) = Sample::of_least_squares(data, as_amounts(data));
+    let dependence = dependence::measure(&sample, &sample.isolated());
+    let curves = curves::finalists(&sample, &slopes);
+    !curves.iter().any(|own| own.is_evident(&dependence))
+        && spread::source(&sample, dependence.residual_time).is_none()
 }

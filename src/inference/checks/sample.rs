@@ -39,10 +39,10 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// With the residuals of the first amounts, or of the first choices' indicators, on the terms.
-    pub fn of_least_squares(data: &'a Dataset) -> Self {
+    /// With the residuals of `targets` on the terms, at unit variance. Also gives the slopes on the
+    /// whitened terms.
+    pub fn of_least_squares(data: &'a Dataset, mut targets: Table) -> (Self, Matrix) {
         let mut sample = Self::new(data, |block| Residuals::zeros(0, block.rows()));
-        let mut targets = targets(data);
         targets.centre();
         let slopes = sample.whitened.products_with(&targets) / targets.rows as f64;
         let fitted = sample.whitened.times(&slopes);
@@ -53,12 +53,14 @@ impl<'a> Sample<'a> {
         }
         let variances = targets.squared().means();
         sample.variance = targets.clone();
-        sample
-            .variance
-            .rows_mut()
-            .for_each(|row| row.copy_from_slice(&variances));
+        for (row, ones) in targets.rows_mut().zip(sample.variance.rows_mut()) {
+            for ((own, one), variance) in row.iter_mut().zip(ones).zip(&variances) {
+                *own /= variance.sqrt().max(NEGLIGIBLE as f32);
+                *one = f32::from(*variance > 0.0);
+            }
+        }
         sample.residual = targets;
-        sample
+        (sample, slopes)
     }
 
     /// Each term with the others projected out, which is what its test reads, and then a constant.
@@ -82,7 +84,18 @@ pub fn in_order_taken(block: &Block) -> Vec<(usize, usize)> {
     order
 }
 
-fn targets(data: &Dataset) -> Table {
+/// The first action's own values, from the first of them.
+pub fn as_amounts(data: &Dataset) -> Table {
+    let actions = &data.sample.actions;
+    let values: Vec<f64> = actions
+        .column(0)
+        .map(|own| own - actions.values[0])
+        .collect();
+    Table::of(values.len(), 1, &values)
+}
+
+/// The first amounts, or the first choices' indicators.
+pub fn targets(data: &Dataset) -> Table {
     let actions = &data.sample.actions;
     let mut targets = Table::zeros(data.sample.rows(), data.hypotheses.outputs.min(STRIP));
     let width = targets.width;

@@ -6,7 +6,6 @@
 use super::sample::Sample;
 use crate::base::linalg::Matrix;
 use crate::compute::Table;
-use crate::design::ActionKind;
 
 /// In standard deviations, so that a few outliers do not make a trend.
 const CLIP: f32 = 4.0;
@@ -17,9 +16,6 @@ const LEAST_EXPLAINED: f64 = 0.002;
 /// The term that the noise follows most evidently, if it follows any. Residuals persist for `time`
 /// steps.
 pub fn source(sample: &Sample, time: f64) -> Option<usize> {
-    if sample.data.encoding.action_kind == ActionKind::Choices {
-        return None;
-    }
     let excess = excess(sample);
     let mut plain = sample.standardised.clone();
     plain.clamp(CLIP);

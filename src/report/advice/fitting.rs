@@ -37,12 +37,18 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
         } else {
             ""
         };
-        format!(
-            "Dropping one at a time cannot tell whether {} are used. Test them \
-             together{}{or_search}.",
-            list(redundant.iter().map(|&unit| &units[unit].name)),
-            as_with(findings, std::slice::from_ref(&redundant))
-        )
+        let names = list(redundant.iter().map(|&unit| &units[unit].name));
+        if redundant.len() == 1 {
+            format!(
+                "The log cannot tell whether {names} is used, as the others hold all that it does."
+            )
+        } else {
+            format!(
+                "Dropping one at a time cannot tell whether {names} are used. Test them \
+                 together{}{or_search}.",
+                as_with(findings, std::slice::from_ref(&redundant))
+            )
+        }
     } else {
         "They can stand in for each other, so several sets may explain the log equally well.".into()
     };

@@ -2,7 +2,7 @@
 
 use super::names::{actions, features};
 use crate::Policy;
-use crate::inference::checks::{copies, looks_like_amounts};
+use crate::inference::checks::{Change, copies, is_linear_in_amounts, looks_like_amounts};
 use crate::report::findings::Findings;
 use crate::report::warning::Warning;
 
@@ -18,10 +18,15 @@ pub fn copied_action(Findings { data, .. }: &Findings) -> Option<Warning> {
 }
 
 pub fn changing_policy(findings: &Findings) -> Option<Warning> {
+    let change = findings.change.as_ref()?;
+    let remedy = match change {
+        Change::Tracked(_) => "If the agent is known to be the same throughout, the claim stands",
+        _ => "Test a stretch of the log over which the agent did not learn",
+    };
     let message = format!(
         "{}. That happens in a replay buffer, or when rows are sorted, and any feature that drifts \
-         with it may look used. Test a stretch of the log over which the agent did not learn.",
-        findings.change.as_ref()?.cause().replacen("the", "The", 1)
+         with it may look used. {remedy}.",
+        change.cause().replacen("the", "The", 1)
     );
     Some(Warning::new("changing_policy", message))
 }
@@ -34,7 +39,8 @@ pub fn whole_numbers(Findings { plan, data, .. }: &Findings) -> Option<Warning> 
     if settings.policy != Policy::Auto || !looks_like_amounts(data) {
         return None;
     }
-    let remedy = if is_free {
+    // Real numbers leave the run free to move on to a network.
+    let remedy = if is_free && is_linear_in_amounts(data) {
         "use --policy gaussian"
     } else {
         "store it as real numbers"
