@@ -61,7 +61,7 @@ choices! {
     }
     /// Where p-values come from.
     Test {
-        /// Robust if the steps depend on each other, else the likelihood ratio
+        /// For each unit, the likelihood ratio if its checks pass, and else the robust test
         Auto,
         /// The likelihood ratio against χ²
         Lr,

@@ -27,8 +27,8 @@ pub struct Agents {
     pub(crate) command: String,
 }
 
-pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers   · not in it   \
-                                 = redundant   - constant or absent";
+pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers, or of a needed group   \
+                                 · not in it   = redundant   - constant or absent";
 
 impl Agents {
     /// `unnamed_rows` belong to no agent.
@@ -68,12 +68,15 @@ impl Agents {
             failed => format!(" {failed} could not be fitted."),
         };
         let doubts = self.about("The answer is doubtful for", |own| own.doubtful);
+        let groups = self.about("Units that hide each other are also needed for", |own| {
+            own.needed_groups().next().is_some()
+        });
         let networks = self.about(
             "A linear policy did not do, so a network answered for",
             |own| own.families.len() > 1,
         );
         format!(
-            "{} gave {answers}.{failures}{doubts}{networks}",
+            "{} gave {answers}.{failures}{doubts}{groups}{networks}",
             count(fitted, "agent")
         )
     }
@@ -128,7 +131,7 @@ impl Report {
         let unit = self.units.iter().find(|unit| unit.name == *name);
         match unit.map(|unit| unit.verdict) {
             _ if holding > 0 && holding == sets.len() => "●",
-            _ if holding > 0 => "○",
+            _ if holding > 0 || self.needed_groups().any(|group| group.contains(name)) => "○",
             Some(Verdict::Redundant) => "=",
             Some(Verdict::Constant) | None => "-",
             _ => "·",

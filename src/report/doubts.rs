@@ -40,7 +40,7 @@ pub fn doubts(findings: &Findings) -> Vec<Doubt> {
 pub fn too_few(findings: &Findings, units: &[usize], clusters: ClusterUse) -> String {
     let names = &findings.data.hypotheses.units.names;
     let which = if units.len() == names.len() {
-        "any unit".into()
+        "each unit".into()
     } else {
         list(units.iter().map(|&unit| &names[unit]))
     };

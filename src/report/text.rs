@@ -140,13 +140,17 @@ impl Report {
         self.doubts.iter().any(|doubt| doubt.taints_claims)
     }
 
-    /// The units of a set, and under the simplified rule the groups that it cannot split.
+    /// The other rules name such groups' members in their sets.
+    pub(super) fn needed_groups(&self) -> impl Iterator<Item = &Vec<String>> {
+        let is_simplified = self.settings.rule == Rule::Simplified;
+        self.one_of.iter().filter(move |_| is_simplified)
+    }
+
+    /// The units of a set, and the groups that the rule cannot split.
     fn needs(&self, set: &[String]) -> Option<String> {
         let groups = self
-            .one_of
-            .iter()
-            .filter(|_| self.settings.rule == Rule::Simplified);
-        let groups = groups.map(|group| format!("at least one of {}", series(group)));
+            .needed_groups()
+            .map(|group| format!("at least one of {}", series(group)));
         let named = (!set.is_empty()).then(|| list(set));
         let parts: Vec<String> = named.into_iter().chain(groups).collect();
         (!parts.is_empty()).then(|| parts.join(", and "))

@@ -19,7 +19,8 @@ pub fn caveats(findings: &Findings) -> impl Iterator<Item = Warning> {
     test.caveats.iter().map(|caveat| match caveat {
         Caveat::Untestable { units, clusters } => {
             let cause = too_few(findings, units, *clusters).replacen("the", "The", 1);
-            let message = format!("{cause} at this level. Log more episodes.");
+            let more = clusters.block_steps.map_or("episodes", |_| "steps");
+            let message = format!("{cause} at this level. Log more {more}.");
             Warning::new("few_rows", message).about("clusters")
         }
         Caveat::InPlaceOf(asked) => {
