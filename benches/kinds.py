@@ -68,10 +68,11 @@ def uneven_noise(random: Generator, rows: int) -> Sample:
     return Sample(x, x[:, :1] + x[:, 1:2] + np.exp(0.7 * x[:, :1]) * random.normal(size=(rows, 1)))
 
 
-def fixed_setting(random: Generator, episodes: int, bias: float, marked: bool = True) -> Sample:
-    """Each episode has a bias, and two unused settings that are fixed within it."""
+def fixed_setting(random: Generator, episodes: int, bias: float, marked: bool = True, jitter: float = 0) -> Sample:
+    """Each episode has a bias, and two unused settings that are fixed within it, but for any jitter."""
     ids = np.arange(1200) * episodes // 1200
     x = np.c_[random.normal(size=(1200, 3)), random.normal(size=(episodes, 2))[ids]]
+    x[:, 3:] += jitter * random.normal(size=(1200, 2))
     scores = 0.4 * x[:, :2] + bias * random.normal(size=(episodes, 2))[ids]
     return Sample(x, either(random, scores), ids if marked else None)
 
@@ -132,6 +133,7 @@ KINDS: dict[str, Callable[[Generator], Sample]] = {
     "The same, clipped": partial(shared_noise, clipped=True),
     "Noise that depends on the state, 900 rows": partial(uneven_noise, rows=900),
     "Fixed settings, 4 biased episodes": partial(fixed_setting, episodes=4, bias=0.15),
+    "The same, read with jitter": partial(fixed_setting, episodes=4, bias=0.15, jitter=0.4),
     "Fixed settings, 20 biased episodes": partial(fixed_setting, episodes=20, bias=0.15),
     "The same, none marked": partial(fixed_setting, episodes=20, bias=0.15, marked=False),
     "A survey panel sorted by question": panel,

@@ -105,12 +105,20 @@ impl<'a> Calibrated<'a> {
         Robust::new(self.data, self.scored, self.request, time)
     }
 
+    /// Each further term that is fixed within episodes fits one of them exactly.
+    fn can_flip(&self, robust: &Robust, unit: usize) -> bool {
+        let terms = self.fit_without(unit).df / self.data.hypotheses.outputs;
+        let is_fixed = self.strains[unit].is_fixed;
+        robust.is_able(if is_fixed { terms.saturating_sub(1) } else { 0 })
+    }
+
     fn flip_units(&mut self, all_are_suspect: bool) -> Result<()> {
         let is_asked = self.request.test == Test::Robust;
         let is_chosen = |&unit: &usize| {
-            let is_tied = self.strains[unit].is_tied_to_episodes();
+            let is_fixed = self.strains[unit].is_fixed;
             let is_suspect = is_asked || all_are_suspect || self.is_at_risk(unit);
-            let is_untestable = || is_tied && !self.robust([unit].into_iter()).is_able();
+            let is_untestable =
+                || is_fixed && !self.can_flip(&self.robust([unit].into_iter()), unit);
             self.fit_without(unit).df > 0 && (is_suspect || is_untestable())
         };
         let chosen = (0..self.without.len()).filter(is_chosen);
@@ -119,7 +127,7 @@ impl<'a> Calibrated<'a> {
         let robust = self.robust(others.iter().copied());
         if robust.cluster_use().block_steps.is_none() {
             others.append(&mut tied);
-        } else if !robust.is_able() && !is_asked {
+        } else if !robust.is_able(0) && !is_asked {
             // Flips could show nothing, so a unit with no flaw of its own keeps its ratio.
             others.retain(|&unit| self.strains[unit].is_suspect());
         }
@@ -136,32 +144,48 @@ impl<'a> Calibrated<'a> {
             return Ok(());
         }
         let robust = self.robust(units.iter().copied());
-        let subsets: Vec<Subset> = units
+        let ln_p = robust.test(&self.subsets(&units), self.request.unit_level)?;
+        let is_untestable = |&unit: &usize| !self.can_flip(&robust, unit);
+        let untestable: Vec<usize> = units.iter().copied().filter(is_untestable).collect();
+        // The rules strike these from their answers, and their flaw touches no other unit.
+        let is_set_aside =
+            |unit: &usize| untestable.contains(unit) && self.strains[*unit].is_tied_to_episodes();
+        let judged: Vec<usize> = units
             .iter()
-            .map(|&unit| self.without[unit].clone())
+            .copied()
+            .filter(|own| !is_set_aside(own))
             .collect();
-        let ln_p = robust.test(&subsets, self.request.unit_level)?;
         if self.request.judges_sets {
-            self.design_effect = self.design_effect.max(robust.design_effect(&subsets)?);
+            self.design_effect = self
+                .design_effect
+                .max(robust.design_effect(&self.subsets(&judged))?);
         }
         for (&unit, ln_p) in units.iter().zip(ln_p) {
             self.flipped[unit] = Some(ln_p);
-            if !robust.is_able() {
+            if untestable.contains(&unit) && judged.contains(&unit) {
                 self.allow_for(unit, ln_p);
             }
         }
+        let clusters = robust.cluster_use();
         let description = &mut self.description;
         description.name = "robust";
         description.phrase = "robust sign flips";
-        description.clusters = Some(robust.cluster_use());
+        description.clusters = Some(clusters);
         description.flipped.extend(&units);
-        if !robust.is_able() {
-            let clusters = robust.cluster_use();
-            description
-                .caveats
-                .push(Caveat::Untestable { units, clusters });
+        if !untestable.is_empty() {
+            description.caveats.push(Caveat::Untestable {
+                units: untestable,
+                clusters,
+            });
         }
         Ok(())
+    }
+
+    fn subsets(&self, units: &[usize]) -> Vec<Subset> {
+        units
+            .iter()
+            .map(|&unit| self.without[unit].clone())
+            .collect()
     }
 
     /// So few clusters cannot measure a design effect. It is raised until this unit's λ is no more
@@ -206,12 +230,24 @@ impl Evidence for Calibrated<'_> {
         if by_ratio >= ln_level {
             return Ok(by_ratio);
         }
+        let discounted = |by: fn(&Strain) -> f64| {
+            let discount = subset
+                .zeroes()
+                .map(|unit| by(&self.strains[unit]))
+                .fold(1.0, f64::max);
+            self.reference
+                .for_set(fit.df)
+                .ln_p(fit.statistic / discount, fit.df)
+        };
         if !subset.zeroes().any(is_flawed) {
-            let discounts = subset.zeroes().map(|unit| self.strains[unit].discount);
-            let discounted = fit.statistic / discounts.fold(1.0, f64::max);
-            return Ok(self.reference.for_set(fit.df).ln_p(discounted, fit.df));
+            return Ok(discounted(|own| own.discount));
         }
         let robust = self.robust(subset.zeroes());
+        if !robust.is_able(0) && self.description.untestable().next().is_none() {
+            return Ok(discounted(|own| {
+                own.worst_inflation.unwrap_or(own.discount)
+            }));
+        }
         let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0];
         Ok(self.with_least_effect(flipped, by_ratio))
     }

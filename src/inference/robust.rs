@@ -50,9 +50,9 @@ impl<'a> Robust<'a> {
         }
     }
 
-    /// Whether any unit could reach the level.
-    pub fn is_able(&self) -> bool {
-        self.clusters.len() + 1 >= clusters_needed(self.request.unit_level)
+    /// Whether a unit could reach the level, if its own weights use up `spent` of the clusters.
+    pub fn is_able(&self, spent: usize) -> bool {
+        self.clusters.len() + 1 >= clusters_needed(self.request.unit_level) + spent
     }
 
     pub fn cluster_use(&self) -> ClusterUse {

@@ -13,6 +13,23 @@ pub struct Answer {
     pub visited: Option<u64>,
 }
 
+impl Answer {
+    /// Takes some units out of every set, and keeps the sets that are then minimal.
+    pub(super) fn strike(&mut self, units: &Subset) {
+        if units.is_clear() {
+            return;
+        }
+        self.sets
+            .iter_mut()
+            .for_each(|set| set.difference_with(units));
+        self.sets.sort();
+        self.sets.dedup();
+        let all = self.sets.clone();
+        self.sets
+            .retain(|set| !all.iter().any(|other| other != set && other.is_subset(set)));
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stop {
     MaxFits,

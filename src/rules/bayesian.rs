@@ -27,6 +27,8 @@ const WAVE: usize = 64;
 const WAVE_PARTS: usize = 16;
 /// A span whose bound is this far below the heaviest may never need splitting, and waits.
 const WAVE_DEPTH: f64 = 10.0;
+/// A unit that no test can judge keeps it.
+const PRIOR_INCLUSION: f64 = 0.5;
 
 pub struct Masses {
     pub inclusion: Vec<f64>,
@@ -93,6 +95,10 @@ fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses
         .map(|(set, fit)| (set.clone(), weigher.weight_of_fit(set, fit)))
         .collect();
     sets.retain(|(_, weight)| weight.is_finite());
+    let untestable = ledger.untestable();
+    if !untestable.is_clear() {
+        sets = summed_over(&untestable, sets);
+    }
     sets.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     let ln_total = log_sum_exp(sets.iter().map(|(_, weight)| *weight));
     let best = sets.first().and_then(|(set, _)| ledger.converged(set));
@@ -108,6 +114,9 @@ fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses
             inclusion[unit] = (inclusion[unit] + *mass).min(1.0);
         }
     }
+    untestable
+        .ones()
+        .for_each(|unit| inclusion[unit] = PRIOR_INCLUSION);
     let left_out = (1.0 / (1.0 + (ln_total - ln_left).exp())).min(1.0);
     Masses {
         inclusion,
@@ -116,6 +125,20 @@ fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses
         left_out,
         cut_short,
     }
+}
+
+/// Merges the sets that differ only in these units. Weights are logarithms.
+fn summed_over(units: &Subset, mut sets: Vec<(Subset, f64)>) -> Vec<(Subset, f64)> {
+    sets.iter_mut()
+        .for_each(|(set, _)| set.difference_with(units));
+    sets.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let merged = |alike: &[(Subset, f64)]| {
+        (
+            alike[0].0.clone(),
+            log_sum_exp(alike.iter().map(|(_, weight)| *weight)),
+        )
+    };
+    sets.chunk_by(|a, b| a.0 == b.0).map(merged).collect()
 }
 
 fn search(weigher: &mut Weigher, frontier: &mut Frontier) -> Result<Option<Stop>> {

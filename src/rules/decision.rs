@@ -100,6 +100,9 @@ pub fn decide<'a>(
             .insert(bayesian::weigh(&mut ledger, exhaustive)?)
             .answer(),
     };
+    if inquiry.set_rule.is_some() {
+        answer.strike(&ledger.untestable());
+    }
     answer
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));

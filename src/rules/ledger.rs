@@ -50,6 +50,13 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// The units for which no test holds.
+    pub(super) fn untestable(&self) -> Subset {
+        let mut units = self.units.none();
+        units.extend(self.evidence.describe().untestable());
+        units
+    }
+
     pub(super) fn critical(&mut self, df: usize) -> f64 {
         let compute = || self.evidence.set_critical(df, self.ln_level);
         *self.critical.entry(df).or_insert_with(compute)

@@ -29,9 +29,8 @@ pub fn remainder(
     ln_level: f64,
     max_fits: usize,
 ) -> Result<Remainder> {
-    let description = ledger.evidence.describe();
-    let mut open = claimed.clone();
-    open.extend(description.untestable());
+    let untestable = ledger.untestable();
+    let mut open = claimed | &untestable;
     open.toggle_range(..);
     let hypotheses = ledger.fitted.hypotheses();
     let open: Vec<usize> = open
@@ -45,7 +44,7 @@ pub fn remainder(
         fits_left: max_fits + 1,
         verdicts: HashMap::new(),
     };
-    search.run(open, description.untestable().next().is_none())
+    search.run(open, untestable.is_clear())
 }
 
 struct Search<'l, 'a> {

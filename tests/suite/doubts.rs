@@ -55,7 +55,11 @@ fn dependence_is_seen_when_episodes_interleave() {
     assert_eq!(interleaved.test, "robust");
     assert!(warns(&interleaved, "dependent_steps"));
     assert_eq!(interleaved.identified, [["x[0]"]]);
-    assert_eq!(p_values(&interleaved), p_values(&steps.run("")));
+    // The rows are summed in another order.
+    let in_order = p_values(&steps.run(""));
+    for (own, wanted) in p_values(&interleaved).iter().zip(in_order) {
+        assert!((own / wanted - 1.0).abs() < 1e-10, "{own} for {wanted}");
+    }
 }
 
 #[test]

@@ -110,6 +110,37 @@ fn a_setting_that_is_fixed_within_episodes_is_judged_on_them() {
 }
 
 #[test]
+fn a_setting_that_is_read_with_jitter_leans_on_the_episodes_too() {
+    let jittered = |effect: f64, random: &mut Random| {
+        let mut steps = with_a_setting(6, effect, random);
+        let jitter = 0.3 * noise(840, 1, 0.0, random);
+        steps.x.set_column(1, &(steps.x.column(1) + &jitter));
+        steps.actions += effect * jitter;
+        steps
+    };
+    assert_valid(20, "", |random| jittered(0.0, random));
+}
+
+#[test]
+fn an_untestable_unit_leaves_the_others_to_every_rule() {
+    let few = with_a_setting(4, 3.0, &mut Random::new(1));
+    for rule in ["combinatorial", "bayesian"] {
+        let report = few.run(&format!("--rule {rule}"));
+        assert!(report.doubtful && report.identified == [["x0"]], "{report}");
+    }
+    let units = few.run("--rule bayesian").units;
+    assert!(units[0].inclusion > Some(0.99) && units[1].inclusion == Some(0.5));
+}
+
+#[test]
+fn a_level_for_each_episode_cannot_be_tested() {
+    let mut steps = with_a_setting(20, 2.0, &mut Random::new(1));
+    (0..840).for_each(|row| steps.x[(row, 1)] = (row / 42) as f64);
+    let report = steps.run("--categorical x1");
+    assert!(report.doubtful && report.sufficient.is_none(), "{report}");
+}
+
+#[test]
 fn a_category_of_rare_levels_is_allowed_for() {
     assert_valid(25, "--categorical x1", |random| {
         let mut x = noise(400, 2, 0.0, random);
@@ -224,6 +255,43 @@ fn real_steps_of_zeros_are_kept() {
 }
 
 #[test]
+fn rows_are_never_left_out_for_their_action() {
+    let mut random = Random::new(8);
+    let sizes = noise(3000, 2, 0.0, &mut random).abs();
+    let coins = noise(3000, 1, 0.0, &mut random).map(|own| f64::from(own > 0.0));
+    let at_rest = |is_resting: fn(usize) -> bool, actions: Matrix| Steps {
+        x: sizes.map_with_location(|row, _, own| if is_resting(row) { 0.0 } else { own }),
+        actions,
+        discrete: true,
+        episode_length: Some(20),
+    };
+    let at_each_start = at_rest(|row| row % 20 < 3, coins.clone()).run("");
+    assert!(at_each_start.rows == 3000 && at_each_start.identified[0].is_empty());
+    let sorted = coins.map_with_location(|row, _, own| {
+        if row < 2000 {
+            own
+        } else {
+            f64::from(row < 2500)
+        }
+    });
+    let at_the_end = at_rest(|row| row >= 2000, sorted).run("");
+    assert!(at_the_end.rows == 2000 && at_the_end.identified[0].is_empty());
+}
+
+#[test]
+fn padding_is_seen_late_in_a_log() {
+    let mut random = Random::new(9);
+    let x = noise(9000, 2, 0.0, &mut random).add_scalar(2.0);
+    let mut steps = Steps::linear(x, &[0.5], 1, false, &mut random);
+    steps.episode_length = Some(100);
+    for row in (8000..8900).filter(|row| row % 100 >= 90) {
+        steps.x.fill_row(row, 0.0);
+        steps.actions.fill_row(row, 0.0);
+    }
+    assert_eq!(steps.run("").rows, 9000 - 90);
+}
+
+#[test]
 fn a_repeating_id_marks_episodes_or_is_asked_about() {
     let mut random = Random::new(4);
     let [x, actions] = [0; 2].map(|_| noise(300, 1, 0.0, &mut random));
@@ -235,13 +303,13 @@ fn a_repeating_id_marks_episodes_or_is_asked_about() {
     assert_eq!(episodes("id", |row| row, ""), None);
     assert_eq!(episodes("id", |row| row * 7 % 299, ""), None);
     assert_eq!(episodes("ID", |row| row / 10, ""), Some(30));
-    for name in ["id", "Respondent_ID"] {
-        let advice = format!("--episodes={name}");
-        assert_refused(run(name, |row| row % 30, ""), &[&advice]);
-        assert_eq!(
-            run(name, |row| row % 30, &advice).unwrap().episodes,
-            Some(30)
-        );
+    assert_refused(run("id", |row| row % 30, ""), &["--episodes=id"]);
+    for (name, flags) in [
+        ("id", "--episodes=id"),
+        ("Respondent_ID", ""),
+        ("user_id", ""),
+    ] {
+        assert_eq!(episodes(name, |row| row % 30, flags), Some(30));
     }
     assert_eq!(episodes("id", |row| row % 30, "--exclude=id"), None);
 }
@@ -274,6 +342,32 @@ fn twins_are_named_as_groups_of_which_one_is_needed() {
     let mut random = Random::new(7);
     let report = Steps::linear(twins(&mut random), &[0.0, 0.0, 1.0], 1, false, &mut random).run("");
     assert!(report.sufficient == Some(true) && report.one_of.is_empty());
+}
+
+#[test]
+fn a_table_of_agents_marks_the_twins() {
+    let mut random = Random::new(7);
+    let steps = Steps::linear(twins(&mut random), &[1.0, 0.0, 0.6], 1, false, &mut random);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("twins.csv");
+    let line = |row: usize| {
+        let [a, b, c] = [0, 1, 2].map(|column| steps.x[(row, column)]);
+        format!("{},{a},{b},{c},{}\n", row % 2, steps.actions[row])
+    };
+    std::fs::write(
+        &path,
+        "who,a,b,c,action\n".to_owned() + &(0..2000).map(line).collect::<String>(),
+    )
+    .unwrap();
+    let output = psi(&["identify", path.to_str().unwrap(), "--by", "who"])
+        .output()
+        .unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(printed.matches("○  ○  ●").count(), 2, "{printed}");
+    assert!(
+        printed.contains("hide each other are also needed for 0 and 1"),
+        "{printed}"
+    );
 }
 
 #[test]

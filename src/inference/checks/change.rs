@@ -18,7 +18,7 @@ const FALSE_DRIFTS: f64 = 1e-3;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
-    /// Near this row of the log.
+    /// After about this many steps.
     Sudden(usize),
     Gradual,
     /// The claim on this unit rests on its drift.
@@ -30,7 +30,7 @@ impl Change {
     pub fn cause(&self) -> String {
         match self {
             Self::Sudden(row) => {
-                format!("the policy is changing along the log, most of all near row {row}")
+                format!("the policy is changing along the log, most of all after {row} steps")
             }
             Self::Gradual => "the policy is changing steadily along the log".into(),
             Self::Tracked(unit) => {

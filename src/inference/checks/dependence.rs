@@ -36,6 +36,7 @@ pub struct Dependence {
     /// Each term's own time, and its most evident excess at any horizon.
     pub(super) times: Vec<f64>,
     pub(super) excess: Vec<Excess>,
+    pub(super) residual_excess: Excess,
 }
 
 /// How much more variance a score shows than the policy expects of it.
@@ -163,6 +164,7 @@ pub fn measure(sample: &Sample, isolated: &Table) -> Dependence {
         residual_time: of_residuals.time(),
         times: each.iter().map(Persistence::time).collect(),
         excess: (0..terms).map(excess).collect(),
+        residual_excess: of_residuals.excess(),
     }
 }
 

@@ -6,11 +6,15 @@
 use super::sample::in_order_taken;
 use crate::design::Dataset;
 
-/// Of a term's sum of squares, what its moves from each episode's first value may amount to.
-const MOST_MOVED: f64 = 0.1;
+/// A term is fixed if this share of its variance lies between the episodes.
+const FIXED: f64 = 0.95;
+/// Up to this many episodes, a term leans on them if half of its variance does. Among more, a bias
+/// is likelier to be seen, and the odds must be higher in proportion.
+const FEW_EPISODES: usize = 10;
 
 pub struct Fixed {
-    terms: Vec<bool>,
+    /// Of each term's variance, the share that lies between the episodes.
+    pub shares: Vec<f64>,
     /// For each feature, whether a term that reads it alone is fixed.
     features: Vec<bool>,
     /// In the sample.
@@ -22,23 +26,31 @@ impl Fixed {
         let order = in_order_taken(&data.sample);
         let episodes: Vec<&[(usize, usize)]> = order.chunk_by(|a, b| a.0 == b.0).collect();
         // Where most episodes are single steps, rows and episodes are the same thing.
-        let are_long = episodes.len() > 1 && order.len() >= 2 * episodes.len();
-        let is_fixed = |term: usize| are_long && is_fixed(data, &episodes, term);
-        let terms: Vec<bool> = (0..data.terms()).map(is_fixed).collect();
+        let shares = if episodes.len() > 1 && order.len() >= 2 * episodes.len() {
+            shares_between(data, &episodes)
+        } else {
+            vec![0.0; data.terms()]
+        };
         let mut features = vec![false; data.executor.log.features.len()];
-        for term in (0..terms.len()).filter(|&term| terms[term]) {
+        for term in (0..shares.len()).filter(|&term| shares[term] > FIXED) {
             let read: Vec<usize> = data.encoding.terms.reads(term).collect();
             features[read[0]] |= read.iter().all(|&feature| feature == read[0]);
         }
         Self {
-            terms,
+            shares,
             features,
             episodes: episodes.len(),
         }
     }
 
+    /// Whether only the share of its evidence from within the episodes is beyond doubt.
+    pub fn leans(&self, term: usize) -> bool {
+        let odds = self.episodes.max(FEW_EPISODES) as f64 / FEW_EPISODES as f64;
+        self.shares[term] > FIXED.min(odds / (1.0 + odds))
+    }
+
     pub fn holds_any(&self, terms: &[usize]) -> bool {
-        terms.iter().any(|&term| self.terms[term])
+        terms.iter().any(|&term| self.shares[term] > FIXED)
     }
 
     /// Whether all that the unit adds comes from features that are fixed.
@@ -52,24 +64,35 @@ impl Fixed {
     }
 }
 
-fn is_fixed(data: &Dataset, episodes: &[&[(usize, usize)]], term: usize) -> bool {
-    let scale = data.hypotheses.design.scale[term];
-    let value = |row: usize| data.sample.features.row(row)[term] / scale;
-    let rows = data.sample.rows() as f64;
-    let mut moved = 0.0;
+/// One less the mean square within episodes over that of the whole sample.
+fn shares_between(data: &Dataset, episodes: &[&[(usize, usize)]]) -> Vec<f64> {
+    let features = &data.sample.features;
+    // About the first row, a term with no spread in the sample has sums of exactly zero.
+    let origin = &features.row(0)[..data.terms()];
+    let [mut sums, mut squares, mut between, mut own] = [0; 4].map(|_| vec![0.0; origin.len()]);
     for steps in episodes {
-        let first = value(steps[0].1);
-        moved += steps
-            .iter()
-            .map(|&(_, row)| (value(row) - first).powi(2))
-            .sum::<f64>();
-        if scale == 0.0 || moved > MOST_MOVED * rows {
-            return false;
+        own.fill(0.0);
+        for &(_, row) in *steps {
+            let values = features.row(row).iter().zip(origin);
+            for ((sum, square), (value, origin)) in own.iter_mut().zip(&mut squares).zip(values) {
+                *sum += value - origin;
+                *square += (value - origin).powi(2);
+            }
+        }
+        for (term, sum) in own.iter().enumerate() {
+            sums[term] += sum;
+            between[term] += sum * sum / steps.len() as f64;
         }
     }
-    // A rare flag may have no spread in the sample.
-    let values = || (0..data.sample.rows()).map(value);
-    let mean = values().sum::<f64>() / rows;
-    let squares: f64 = values().map(|value| (value - mean).powi(2)).sum();
-    moved < MOST_MOVED * squares && values().any(|other| other != value(0))
+    let rows = data.sample.rows() as f64;
+    let share = |term: usize| {
+        let within = (squares[term] - between[term]) / (rows - episodes.len() as f64);
+        let total = (squares[term] - sums[term].powi(2) / rows) / (rows - 1.0);
+        if total > 0.0 {
+            (1.0 - within / total).clamp(0.0, 1.0)
+        } else {
+            0.0
+        }
+    };
+    (0..origin.len()).map(share).collect()
 }

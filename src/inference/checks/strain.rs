@@ -17,6 +17,8 @@ const SPARSE: f64 = 0.4;
 const MOST_FROM_RARE_CHOICES: f64 = 3.0;
 /// Among this many episodes, the check of dependence sees any bias that they have.
 const MANY_EPISODES: usize = 500;
+/// With this share of its variance between episodes, a term meets the residuals' own persistence.
+const EXPOSED: f64 = 0.15;
 
 #[derive(Debug, Clone)]
 pub struct Strain {
@@ -26,6 +28,8 @@ pub struct Strain {
     pub discount: f64,
     /// The steps over which its scores persist. It is infinite if they do so for whole episodes.
     pub time: f64,
+    /// Whether all its evidence comes from differences between episodes.
+    pub is_fixed: bool,
 }
 
 impl Strain {
@@ -35,7 +39,17 @@ impl Strain {
         let terms: Vec<usize> = own
             .filter(|&term| hypotheses.design.is_live(term))
             .collect();
-        let excess = |&term: &usize| checks.dependence.excess[term].or(checks.uneven[term]);
+        let Checks {
+            dependence, fixed, ..
+        } = checks;
+        let excess = |&term: &usize| {
+            let own = dependence.excess[term].or(checks.uneven[term]);
+            if fixed.shares[term] > EXPOSED {
+                own.or(dependence.residual_excess)
+            } else {
+                own
+            }
+        };
         let excesses: Vec<Excess> = terms.iter().map(excess).collect();
         let discount = |own: &Excess| if own.z > SUGGESTIVE { own.ratio } else { 1.0 };
         let clear = excesses.iter().filter(|own| own.z > CLEAR);
@@ -46,21 +60,33 @@ impl Strain {
             ActionKind::Choices => MOST_FROM_RARE_CHOICES,
             ActionKind::Amounts => f64::INFINITY,
         };
-        let fixed = &checks.fixed;
-        let is_fixed = fixed.episodes < MANY_EPISODES && fixed.holds_any(&terms);
+        let leans = |&term: &usize| fixed.leans(term);
+        let leaning = terms
+            .iter()
+            .filter(|&term| leans(term) && fixed.episodes < MANY_EPISODES);
+        let if_leaning = |&term: &usize| {
+            if fixed.holds_any(&terms) {
+                f64::INFINITY
+            } else {
+                (1.0 - fixed.shares[term]).recip()
+            }
+        };
         let inflations = clear
             .map(|own| UNDERESTIMATE * own.ratio)
             .chain(is_sparse.then_some(if_sparse))
-            .chain(is_fixed.then_some(f64::INFINITY));
-        let times = terms.iter().map(|&term| checks.dependence.times[term]);
+            .chain(leaning.map(if_leaning));
+        let is_fixed = fixed.holds_all(data, unit);
+        let is_tied = is_fixed || (!terms.is_empty() && terms.iter().all(leans));
+        let times = terms.iter().map(|&term| dependence.times[term]);
         Self {
             worst_inflation: inflations.reduce(f64::max),
             discount: (excesses.iter().map(discount).sum::<f64>() / terms.len() as f64).max(1.0),
-            time: if fixed.holds_all(data, unit) {
+            time: if is_tied {
                 f64::INFINITY
             } else {
                 times.fold(1.0, f64::max)
             },
+            is_fixed,
         }
     }
 
