@@ -1,4 +1,5 @@
 // Placed before every kernel, after GROUP, the number of threads in a workgroup.
+// A kernel defines `run(group, local)`, which the entry point here calls.
 
 // Which part of the work one dispatch does. Its twin is `Portion` in compute/gpu/kernel.rs.
 struct Portion {
@@ -6,8 +7,40 @@ struct Portion {
     count: u32,
     members: u32,
     per_chunk: u32,
+    offset: u32,
+    place: u32,
+    turns: u32,
 }
 @group(0) @binding(0) var<uniform> portion: Portion;
+
+// What each dispatch of a submission answers, since a driver may skip one or cut its loops short
+// without a word. Its twin is in compute/gpu/roll.rs.
+struct Answer {
+    groups: atomic<u32>,
+    cut_short: atomic<u32>,
+}
+@group(0) @binding(15) var<storage, read_write> roll: array<Answer>;
+
+// Dispatches are two-dimensional only to get past 65,535 groups.
+@compute @workgroup_size(GROUP)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) local: u32,
+) {
+    run(group.y * groups.x + group.x, local);
+    // Once lavapipe has cut one loop short, it cuts every later one too.
+    var turns = 0u;
+    while turns < portion.turns {
+        turns++;
+    }
+    if turns != portion.turns {
+        atomicAdd(&roll[portion.place].cut_short, 1u);
+    }
+    if local == 0u {
+        atomicAdd(&roll[portion.place].groups, 1u);
+    }
+}
 
 const ZERO = vec4f(0.0);
 const ONE = vec4f(1.0);
@@ -29,11 +62,6 @@ const ROOT_HALF = 0x3f3504f3;
 const NEAR_ONE = vec4f(0.28);
 // h + t cancels below this, where the curvature is 1 − 1/t² to four places.
 const FAR_TAIL = vec4f(-20.0);
-
-// Dispatches are two-dimensional only to get past 65,535 groups.
-fn thread_index(id: vec3u, groups: vec3u) -> u32 {
-    return id.y * groups.x * GROUP + id.x;
-}
 
 fn triangle(n: u32) -> u32 {
     return n * (n + 1u) / 2u;

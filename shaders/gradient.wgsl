@@ -85,9 +85,8 @@ fn censored(scores: ptr<function, Scores>, row: u32, at: u32) -> vec4f {
     return rows[row + COUNT] * select(clipped, -moved * (t + 0.5 * moved), inside);
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
     let member = thread % portion.members;
     let start = thread / portion.members * portion.per_chunk;
     if start >= portion.count {

@@ -22,13 +22,7 @@ fn tile_columns(row: u32, tile: u32) -> mat4x4f {
     return mat4x4f(rows[at.x], rows[at.y], rows[at.z], rows[at.w]);
 }
 
-@compute @workgroup_size(GROUP)
-fn main(
-    @builtin(workgroup_id) group: vec3u,
-    @builtin(local_invocation_index) local: u32,
-    @builtin(num_workgroups) groups: vec3u,
-) {
-    let first = group.y * groups.x + group.x;
+fn run(first: u32, local: u32) {
     var pair = (first * GROUP + local) % PAIRS;
     var rest = (first * GROUP + local) / PAIRS;
     if PAIRS >= GROUP {

@@ -52,12 +52,11 @@ fn publish(sums: ptr<function, Sums>, at: u32) {
     }
 }
 
-// The portion covers `members` tiles from `first`, and `count` rows.
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
+// The portion covers `members` tiles from `offset`, and `count` rows.
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
     let index = thread % portion.members;
-    let tile = pair_at(portion.first + index);
+    let tile = pair_at(portion.offset + index);
     let start = thread / portion.members * portion.per_chunk;
     if start >= portion.count {
         return;

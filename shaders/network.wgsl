@@ -7,7 +7,7 @@
 @group(0) @binding(1) var<storage, read> rows: array<f32>;
 // [parameter][member]
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
-// [chunk][log-likelihood, gradient if wanted, rows visited][member]
+// [chunk][log-likelihood, gradient if wanted][member]
 @group(0) @binding(3) var<storage, read_write> partial: array<f32>;
 
 const ROW = INPUTS + 1u + (OUTPUTS - 1u) * u32(GAUSSIAN);
@@ -20,9 +20,8 @@ const WRITTEN = PARAMETERS * u32(GRADIENT);
 // tanh(x) is ±1 to rounding once |2x| passes this.
 const TANH_LIMIT = vec4f(40.0);
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
     let members = portion.members;
     let member = thread % members;
     let chunk = thread / members;
@@ -35,7 +34,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
     var hidden: array<vec4f, HIDDEN>;
     var outputs: array<vec4f, OUTPUTS>;
     var log_likelihood = ZERO;
-    var visited = 0u;
     // Four rows at a time. Those past the end repeat the last, and count for nothing.
     for (var first = start; first < end; first += 4u) {
         let positions = first + vec4u(0u, 1u, 2u, 3u);
@@ -100,15 +98,12 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
                 gradient[BIASES + o] += dot(outputs[o], ONE);
             }
         }
-        visited += min(4u, end - first);
     }
-    let out = chunk * (WRITTEN + 2u) * members + member;
+    let out = chunk * (1u + WRITTEN) * members + member;
     partial[out] = dot(log_likelihood, ONE);
-    var written = 0u;
-    for (; written < WRITTEN; written++) {
+    for (var written = 0u; written < WRITTEN; written++) {
         partial[out + (1u + written) * members] = gradient[written];
     }
-    partial[out + (1u + WRITTEN) * members] = f32(visited * u32(written == WRITTEN));
 }
 
 fn column(at: vec4u, j: u32) -> vec4f {

@@ -12,9 +12,8 @@ fn score(row: u32, member: u32, output: u32) -> vec4f {
     return sum;
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
     if thread >= portion.members * portion.count {
         return;
     }

@@ -8,9 +8,8 @@ fn term(chunk: u32, entry: u32) -> f32 {
     return select(0.0, partial[at], chunk < portion.count);
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let thread = thread_index(id, groups);
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
     let entry = thread % portion.members;
     let start = thread / portion.members * portion.per_chunk;
     if start >= portion.count {

@@ -8,7 +8,6 @@
 @group(0) @binding(1) var<storage, read> prefixes: array<f32>;
 struct Found {
     count: atomic<u32>,
-    finished_threads: atomic<u32>,
     // The prefix in the high half, and the mask in the low.
     masks: array<u32>,
 }
@@ -54,9 +53,8 @@ fn state_at(drops: u32) -> u32 {
     return select(SIZE + (drops - 1u) * LOW_SIZE, 0u, drops == 0u);
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) high: u32) {
-    let prefix = portion.first + group.x;
+fn run(group: u32, high: u32) {
+    let prefix = portion.first + group;
     let source = prefix * (SIZE + 2u * (UNITS + 1u));
     for (var entry = 0u; entry < SIZE; entry++) {
         states[entry] = prefixes[source + entry];
@@ -87,8 +85,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) hi
 
     // The masks of a word in which bit b is clear.
     var clear = array(0x55555555u, 0x33333333u, 0x0f0f0f0fu, 0x00ff00ffu, 0x0000ffffu);
-    var word = 0u;
-    for (; word < WORDS; word++) {
+    for (var word = 0u; word < WORDS; word++) {
         let index = high * WORDS + word;
         var minimal = maybe[word];
         for (var bit = 0u; bit < UNITS; bit++) {
@@ -102,9 +99,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) hi
             let slot = atomicAdd(&found.count, 1u);
             if slot < portion.count {
                 let mask = WORD_BITS * index + firstTrailingBit(minimal);
-                found.masks[slot] = (group.x << MASK_BITS) | mask;
+                found.masks[slot] = (group << MASK_BITS) | mask;
             }
         }
     }
-    atomicAdd(&found.finished_threads, u32(word == WORDS));
 }

@@ -73,22 +73,15 @@ fn apply(instruction: Instruction, piece: Piece) {
     }
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) index: u32) {
-    thread = index;
-    member = members[group.x];
-    var finished = 0u;
+fn run(group: u32, local: u32) {
+    thread = local;
+    member = members[group];
     for (var at = portion.first; at < portion.first + portion.count; at++) {
         let piece = pieces[at];
-        var next = piece.first;
-        for (; next < piece.end; next++) {
+        for (var next = piece.first; next < piece.end; next++) {
             apply(instructions[next], piece);
             storageBarrier();
             workgroupBarrier();
         }
-        finished += u32(next == piece.end);
-    }
-    if thread == 0u {
-        memory[group.x].x += f32(finished);
     }
 }

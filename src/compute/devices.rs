@@ -33,6 +33,14 @@ impl Default for Devices {
 }
 
 impl Devices {
+    /// For `auto` once the GPU has failed.
+    pub fn without_hardware() -> Self {
+        Self {
+            open_hardware: || Ok(None),
+            ..Self::default()
+        }
+    }
+
     /// `flops` is a rough size of the job, which is all that `auto` needs.
     pub fn choose(&self, device: Device, flops: f64, monitor: &Monitor) -> Result<Chosen> {
         let opened = match device {

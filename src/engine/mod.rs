@@ -8,10 +8,10 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::base::error::refuse;
-use crate::compute::{Chosen, Devices};
+use crate::compute::{Backend, Chosen, Devices};
 use crate::plan::{Plan, rough_flops};
 use crate::report::{Agents, Report, gpu_unavailable};
-use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
+use crate::{Column, Device, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
 
 /// More threads than this are a mistake, and would exhaust the process.
 const MAX_THREADS: usize = 4096;
@@ -95,9 +95,10 @@ impl Engine {
                 "this log was opened with `by`; call identify_agents for an answer per agent"
             );
         }
-        let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
-        let run = || pipeline::run(Plan::new(log, settings, backend, 1)?, &self.devices);
-        let mut report = self.install(run)?;
+        let run = |backend, devices: &Devices| {
+            pipeline::run(Plan::new(log, settings, backend, 1)?, devices)
+        };
+        let (mut report, failure) = self.on_best_device(log, settings, monitor, run)?;
         report.warn_once(failure.as_ref().map(gpu_unavailable));
         Ok(report)
     }
@@ -109,21 +110,36 @@ impl Engine {
         settings: &Settings,
         monitor: &Monitor,
     ) -> Result<Agents> {
-        let Chosen { backend, failure } = self.choose_device(log, settings, monitor)?;
         let may_add_threads = self.pool.is_none();
-        let mut agents = self.install(|| {
-            agents::identify_each(log, settings, &backend, &self.devices, may_add_threads)
-        })?;
+        let run = |backend, devices: &Devices| {
+            agents::identify_each(log, settings, &backend, devices, may_add_threads)
+        };
+        let (mut agents, failure) = self.on_best_device(log, settings, monitor, run)?;
         agents
             .warnings
             .extend(failure.as_ref().map(gpu_unavailable));
         Ok(agents)
     }
 
-    fn choose_device(&self, log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Chosen> {
+    /// Also gives the failure of a GPU that `auto` wanted. The CPU then starts afresh, since plans
+    /// and memory are made for one device, and what a GPU has done is a small part of a CPU's time.
+    fn on_best_device<T: Send>(
+        &self,
+        log: &Log,
+        settings: &Settings,
+        monitor: &Monitor,
+        run: impl Fn(Backend, &Devices) -> Result<T> + Sync,
+    ) -> Result<(T, Option<Error>)> {
         settings.validate()?;
-        self.devices
-            .choose(settings.backend, rough_flops(log, settings)?, monitor)
+        let flops = rough_flops(log, settings)?;
+        let Chosen { backend, failure } = self.devices.choose(settings.backend, flops, monitor)?;
+        match self.install(|| run(backend, &self.devices)) {
+            Err(failure @ Error::Device(_)) if settings.backend == Device::Auto => {
+                let again = || run(Backend::cpu(monitor), &Devices::without_hardware());
+                Ok((self.install(again)?, Some(failure)))
+            }
+            outcome => Ok((outcome?, failure)),
+        }
     }
 
     /// Runs on this engine's threads.

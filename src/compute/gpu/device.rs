@@ -47,8 +47,10 @@ pub struct Gpu {
     pub(super) batch: Batch,
     binding_bytes: usize,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
-    scratch: Mutex<Scratch>,
-    failure: Arc<Mutex<Option<String>>>,
+    pub(super) scratch: Mutex<Scratch>,
+    pub(super) failure: Arc<Mutex<Option<String>>>,
+    #[cfg(test)]
+    pub(super) fault: Mutex<Option<(super::Fault, usize)>>,
 }
 
 impl Gpu {
@@ -110,13 +112,16 @@ impl Gpu {
             scratch: Mutex::default(),
             batch: Batch::default(),
             failure,
+            #[cfg(test)]
+            fault: Mutex::default(),
         })
     }
 
+    /// The device is not trusted again, and its first failure is the one that is reported.
     pub(super) fn failed(&self, cause: impl std::fmt::Display) -> Error {
         let cause = lock(&self.failure)
-            .clone()
-            .unwrap_or_else(|| cause.to_string());
+            .get_or_insert_with(|| cause.to_string())
+            .clone();
         Error::Device(format!(
             "{} failed: {}. Try --backend cpu, or a smaller --memory",
             self.adapter.name,
@@ -182,6 +187,12 @@ impl Gpu {
     }
 
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
+        #[cfg(test)]
+        let bytes = if self.strikes(super::Fault::Refused) {
+            usize::MAX / 2
+        } else {
+            bytes
+        };
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size: bytes.max(LEAST_BUFFER_BYTES) as u64,
@@ -226,10 +237,5 @@ impl Gpu {
             .or_insert_with(compile)
             .clone();
         self.check().map(|()| pipeline)
-    }
-
-    #[cfg(test)]
-    pub fn lose(&self) {
-        self.device.destroy();
     }
 }

@@ -14,6 +14,11 @@ pub struct Portion {
     pub count: u32,
     pub members: u32,
     pub per_chunk: u32,
+    /// The members that other dispatches take before this one's.
+    pub offset: u32,
+    /// Its place in the roll, and the turns of the loop by which it shows that loops still run.
+    pub place: u32,
+    pub turns: u32,
 }
 
 impl Portion {
@@ -23,6 +28,14 @@ impl Portion {
             count: range.len() as u32,
             members: members as u32,
             per_chunk: per_chunk as u32,
+            ..Self::zeroed()
+        }
+    }
+
+    pub fn after(self, members: usize) -> Self {
+        Self {
+            offset: members as u32,
+            ..self
         }
     }
 }
@@ -120,6 +133,10 @@ impl Kernel {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        self.shader().name
+    }
+
     fn shader(self) -> Shader {
         match self {
             Self::Predict(_) => shader!("predict"),
@@ -194,7 +211,7 @@ impl Kernel {
     }
 
     pub fn compile(self, device: &wgpu::Device, usual_group: u32) -> wgpu::ComputePipeline {
-        let label = Some(self.shader().name);
+        let label = Some(self.name());
         let source = wgpu::ShaderSource::Wgsl(self.source(usual_group).into());
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
         let mut checks = wgpu::ShaderRuntimeChecks::checked();
@@ -253,7 +270,7 @@ mod tests {
     #[test]
     fn every_shader_is_valid_and_lays_out_its_portion_as_rust_does() {
         for kernel in [false, true].into_iter().flat_map(kernels) {
-            assert_twins!(kernel, Portion: first, count, members, per_chunk);
+            assert_twins!(kernel, Portion: first, count, members, per_chunk, offset, place, turns);
         }
     }
 }

@@ -198,7 +198,7 @@ impl Reduction<'_> {
         };
         let mut dispatches = vec![predict, reduce];
         let output = gpu.add_chunks(&mut dispatches, partial, chunks, self.words_per_chunk());
-        gpu.submit(&dispatches, &output)
+        gpu.submit(&dispatches, &[output])
     }
 
     /// Adds the oldest results, until only `leave` submissions are in flight.
@@ -212,13 +212,14 @@ impl Reduction<'_> {
             (stride + 1, 1)
         };
         let oldest = self.in_flight.len().saturating_sub(leave);
-        for (pending, quads) in self.in_flight.drain(..oldest) {
-            let sums: Vec<f32> = self.gpu.wait(pending, self.counters, self.pass.phase())?;
+        for (pending, _) in self.in_flight.drain(..oldest) {
+            let sums: Vec<f32> = self
+                .gpu
+                .wait(pending, self.counters, self.pass.phase())?
+                .swap_remove(0);
             let sum = |member: usize, entry: usize| {
                 f64::from(sums[member * member_step + entry * entry_step])
             };
-            let visited = (0..members).map(|member| sum(member, stride));
-            self.gpu.check_visited(visited, quads)?;
             for (member, totals) in self.total.chunks_exact_mut(stride).enumerate() {
                 for (entry, total) in totals.iter_mut().enumerate() {
                     *total += sum(member, entry);

@@ -4,11 +4,14 @@ mod adapter;
 mod batch;
 mod device;
 mod dispatch;
+#[cfg(test)]
+mod faults;
 mod instructions;
 mod kernel;
 mod likelihood;
 mod moments;
 mod network;
+mod roll;
 mod scratch;
 mod slab;
 mod sum;
@@ -19,6 +22,8 @@ mod twins;
 
 pub use adapter::adapters;
 pub use device::{Gpu, Tuning};
+#[cfg(test)]
+pub use faults::Fault;
 pub use slab::Slab;
 pub use training::Trainer;
 pub use wgpu::Buffer;

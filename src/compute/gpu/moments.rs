@@ -47,15 +47,11 @@ impl Gpu {
             };
             let dispatch = Dispatch {
                 kernel: Kernel::Moments { vectors },
-                portion: Portion {
-                    first: some.start as u32,
-                    ..Portion::new(0..extents.rows, some.len(), CHUNK_ROWS)
-                },
+                portion: Portion::new(0..extents.rows, some.len(), CHUNK_ROWS).after(some.start),
                 buffers: vec![rows.clone(), output.buffer.clone()],
                 threads: some.len() * extents.rows.div_ceil(CHUNK_ROWS),
             };
-            let pending = self.submit(&[dispatch], &output)?;
-            let digits: Vec<i32> = self.wait(pending, counters, Phase::Moments)?;
+            let digits: Vec<i32> = self.run(&[dispatch], output, counters, Phase::Moments)?;
             for (cell, digits) in digits.chunks_exact(DIGITS).enumerate() {
                 let (i, j) = tiles[some.start + cell / TILE_CELLS];
                 let row = SIDE * j + cell % SIDE;

@@ -31,9 +31,7 @@ impl Gpu {
     ) -> Result<Vec<Vec<f32>>> {
         let members = weights.len() / shape.parameters();
         let entries = 1 + if gradient { shape.parameters() } else { 0 };
-        // Each member's count of the rows visited follows the results.
-        let result_words = members * entries;
-        let words = result_words + members;
+        let words = members * entries;
         let weights = self.upload(&[weights])?;
         let iterations = 2 * shape.parameters() + 8 * (shape.hidden + shape.outputs);
         let accurate_steps = self.tuning.chunk_rows / STEP_ROWS;
@@ -42,7 +40,7 @@ impl Gpu {
         let reduce = |range: &Range<usize>| {
             let busy_steps = range.len() * members / (STEP_ROWS * self.enough_threads());
             let per_chunk = STEP_ROWS * busy_steps.clamp(1, most_steps);
-            let mut totals = vec![0.0; result_words];
+            let mut totals = vec![0.0; words];
             for some in ranges(range.len(), per_chunk * most_chunks) {
                 let some = range.start + some.start..range.start + some.end;
                 let chunks = some.len().div_ceil(per_chunk);
@@ -54,10 +52,7 @@ impl Gpu {
                     threads: chunks * members,
                 }];
                 let output = self.add_chunks(&mut dispatches, partial, chunks, words);
-                let pending = self.submit(&dispatches, &output)?;
-                let sums: Vec<f32> = self.wait(pending, counters, Phase::Network)?;
-                let (sums, visited) = sums.split_at(result_words);
-                self.check_visited(visited.iter().map(|&count| count.into()), some.len())?;
+                let sums: Vec<f32> = self.run(&dispatches, output, counters, Phase::Network)?;
                 for (total, sum) in totals.iter_mut().zip(sums) {
                     *total += sum;
                 }

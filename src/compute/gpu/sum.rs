@@ -39,3 +39,36 @@ impl Gpu {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+    use crate::compute::tests::own_hardware;
+    use crate::compute::{Counters, Phase};
+
+    #[test]
+    fn a_loop_that_is_too_long_for_the_driver_is_an_error_or_else_finishes() {
+        let Some((_, gpu)) = own_hardware() else {
+            return;
+        };
+        let terms = 1 << 19;
+        let output = Output {
+            buffer: gpu.scratch(Slot::Sums, 1),
+            words: 1,
+            cleared_first: true,
+        };
+        let ones = gpu.upload(&[&vec![1f32; terms]]).unwrap();
+        let dispatch = Dispatch {
+            kernel: Kernel::Sum,
+            portion: Portion::new(0..terms, 1, terms),
+            buffers: vec![ones, output.buffer.clone()],
+            threads: 1,
+        };
+        match gpu.run::<f32>(&[dispatch], output, &Counters::default(), Phase::Gradient) {
+            Ok(sum) => assert_eq!(sum, [terms as f32]),
+            Err(Error::Device(cause)) => assert!(cause.contains("short"), "{cause}"),
+            Err(other) => panic!("{other}"),
+        }
+    }
+}

@@ -18,8 +18,8 @@ const LOW: usize = 8;
 const MASK_BITS: u32 = 16;
 /// Every mask of one prefix fits, so splitting a range that overflows must end.
 const CAPACITY: usize = 1 << MASK_BITS;
-/// The counts of masks and of finished threads, which lead `Found` in shaders/sweep.wgsl.
-const HEADER_WORDS: usize = 2;
+/// The count of masks, which leads `Found` in shaders/sweep.wgsl.
+const HEADER_WORDS: usize = 1;
 const PREFIXES_PER_SUBMISSION: usize = 4096;
 /// Stands in for an infinite limit, since shaders may assume that numbers are finite.
 const LARGEST: f64 = 1e37;
@@ -71,11 +71,8 @@ impl Gpu {
             buffers: vec![prefixes.clone(), output.buffer.clone()],
             threads,
         };
-        let pending = self.submit(&[dispatch], &output)?;
-        let words: Vec<u32> = self.wait(pending, counters, Phase::Sweep)?;
+        let words: Vec<u32> = self.run(&[dispatch], output, counters, Phase::Sweep)?;
         let count = words[0] as usize;
-        let finished_threads = f64::from(words[1]);
-        self.check_visited(std::iter::once(finished_threads), threads)?;
         if let Some(masks) = words[HEADER_WORDS..].get(..count) {
             found.extend(masks.iter().map(|word| {
                 let prefix = range.start + (word >> MASK_BITS) as usize;

@@ -19,8 +19,6 @@ use crate::{Monitor, Result};
 const MOST_STEPS_PER_SUBMISSION: usize = 256;
 /// These products run nearer a device's peak than the kernels that its usual limit is set for.
 const SUBMISSION_LENGTHS: f64 = 4.0;
-/// Each network counts its pieces in a vector of its own.
-const COUNT_WORDS: usize = 4;
 
 /// Some instructions of one step. Its twin is in shaders/arena.wgsl, as is `Member`'s.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -51,8 +49,8 @@ struct Member {
     scored_count: u32,
 }
 
-/// One buffer holds all the counts, then each state with its scores, then all the working values.
-/// What is read back is therefore always a prefix.
+/// One buffer holds each state with its scores, and then all the working values. What is read
+/// back is therefore a prefix.
 struct Memory {
     members: usize,
     state: usize,
@@ -72,7 +70,7 @@ impl Memory {
     }
 
     fn state_at(&self, member: usize) -> usize {
-        COUNT_WORDS * self.members + member * (self.state + self.scores)
+        member * (self.state + self.scores)
     }
 
     fn work_at(&self, member: usize) -> usize {
@@ -109,7 +107,7 @@ pub struct Trainer<'a> {
 impl Trainer<'_> {
     pub fn train(&self, trainees: &[Trainee]) -> Result<Vec<Trained>> {
         let arena = Arena::new(self.course.perceptron);
-        let each = arena.size + Memory::new(&arena, trainees).scores + COUNT_WORDS;
+        let each = arena.size + Memory::new(&arena, trainees).scores;
         let mut trained = Vec::new();
         for some in trainees.chunks((self.gpu.scratch_words() / each).max(1)) {
             trained.extend(self.train_together(&arena, some)?);
@@ -131,8 +129,7 @@ impl Trainer<'_> {
         let step_flops = (programs.flops(Program::Learning) * trainees.len()) as f64;
         let affordable = SUBMISSION_LENGTHS * gpu.flops_per_submission() / step_flops;
         let at_once = (affordable as usize).clamp(1, MOST_STEPS_PER_SUBMISSION);
-        let mut words: Vec<f32> = Vec::new();
-        let mut pieces_done = 0;
+        let mut outputs: Vec<Vec<f32>> = Vec::new();
         for some in ranges(steps.len(), at_once) {
             self.monitor.check()?;
             let (pieces, portions) = self.pieces(&instructions, &steps[some.clone()]);
@@ -147,19 +144,13 @@ impl Trainer<'_> {
             };
             let dispatches: Vec<Dispatch> = portions.into_iter().map(dispatch).collect();
             let is_last = some.end == steps.len();
-            let output = Output {
+            let states = is_last.then(|| Output {
                 buffer: memory.clone(),
-                words: layout.state_at(if is_last { trainees.len() } else { 0 }),
+                words: layout.state_at(trainees.len()),
                 cleared_first: false,
-            };
-            words = gpu.wait(
-                gpu.submit(&dispatches, &output)?,
-                self.counters,
-                Phase::Network,
-            )?;
-            pieces_done += pieces.len();
-            let counts = words[..layout.state_at(0)].iter().step_by(COUNT_WORDS);
-            gpu.check_visited(counts.map(|&count| count.into()), pieces_done)?;
+            });
+            let pending = gpu.submit(&dispatches, states.as_slice())?;
+            outputs = gpu.wait(pending, self.counters, Phase::Network)?;
             let learned = some
                 .end
                 .min(self.course.paces.len())
@@ -167,7 +158,7 @@ impl Trainer<'_> {
             self.monitor.advance(learned * trainees.len());
         }
         let trained = |(member, trainee): (usize, &Trainee)| {
-            let (state, scores) = words[layout.state_at(member)..].split_at(layout.state);
+            let (state, scores) = outputs[0][layout.state_at(member)..].split_at(layout.state);
             Trained {
                 state: state.to_vec(),
                 scores: scores[..trainee.scored.len()].to_vec(),

@@ -33,10 +33,7 @@ fn a_failure_to_open_is_passed_on_only_where_the_gpu_was_wanted() {
     let large = choose(&devices, Device::Auto, LARGE);
     assert!(large.failure.is_some() && large.backend.kind() == "cpu");
     assert!(choose(&devices, Device::Auto, SMALL).failure.is_none());
-    let no_card = Devices {
-        open_hardware: || Ok(None),
-        ..Devices::default()
-    };
+    let no_card = Devices::without_hardware();
     assert!(choose(&no_card, Device::Auto, LARGE).failure.is_none());
 }
 

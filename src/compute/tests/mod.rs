@@ -8,4 +8,5 @@ mod support;
 mod sweep;
 mod training;
 
-pub use support::{config, failing_devices, pretended_hardware, travelled};
+pub use super::gpu::Fault;
+pub use support::{config, failing_devices, own_hardware, pretended_hardware, travelled};

@@ -52,6 +52,16 @@ pub fn pretended_hardware() -> Option<Devices> {
     has_adapter().then_some(devices)
 }
 
+/// A card for one test alone, which may therefore be made to fail.
+pub fn own_hardware() -> Option<(Devices, Arc<Gpu>)> {
+    let gpu = has_adapter().then(|| Arc::new(open_as_hardware().unwrap().unwrap()))?;
+    let devices = Devices {
+        open: Some(gpu.clone()).into(),
+        open_hardware: open_as_hardware,
+    };
+    Some((devices, gpu))
+}
+
 /// A machine whose card is listed, and cannot be opened.
 pub fn failing_devices() -> Devices {
     Devices {

@@ -45,8 +45,8 @@ pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
 
 pub fn gpu_unavailable(cause: &Error) -> Warning {
     let message = format!(
-        "This job is large enough for the GPU, but that failed to open, so the CPU ran it. The \
-         answer is the same. The cause: {cause}"
+        "This job is large enough for the GPU, but that failed, so the CPU ran it. The answer \
+         is the same. The cause: {cause}"
     );
     Warning::new("gpu_unavailable", message)
 }

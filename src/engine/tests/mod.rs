@@ -1,5 +1,7 @@
 //! Whole runs under conditions that a caller cannot bring about.
 
+mod faults;
+
 use super::*;
 use crate::base::random::{normal, stream};
 use crate::compute::tests::{failing_devices, pretended_hardware};

@@ -1,0 +1,45 @@
+//! For tests: the ways in which a device lets its caller down.
+
+use super::device::Gpu;
+use crate::base::monitor::lock;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    /// A dispatch of the named kernel is skipped without a word.
+    Skipped(&'static str),
+    /// A buffer cannot be made.
+    Refused,
+}
+
+impl Gpu {
+    /// The fault strikes once, after passing up this many chances.
+    pub fn inject(&self, fault: Fault, chances: usize) {
+        *lock(&self.fault) = Some((fault, chances));
+    }
+
+    pub fn has_struck(&self) -> bool {
+        lock(&self.fault).is_none()
+    }
+
+    pub(super) fn strikes(&self, chance: Fault) -> bool {
+        let mut injected = lock(&self.fault);
+        match &mut *injected {
+            Some((fault, 0)) if *fault == chance => injected.take().is_some(),
+            Some((fault, chances)) if *fault == chance => {
+                *chances -= 1;
+                false
+            }
+            _ => false,
+        }
+    }
+
+    pub fn lose(&self) {
+        self.device.destroy();
+    }
+
+    /// So that one device, with its compiled kernels, can serve for many faults.
+    pub fn forgive(&self) {
+        *lock(&self.failure) = None;
+        *lock(&self.scratch) = Default::default();
+    }
+}
