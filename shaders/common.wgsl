@@ -8,6 +8,7 @@ struct Portion {
     members: u32,
     per_chunk: u32,
     offset: u32,
+    tasks: u32,
     place: u32,
     turns: u32,
 }
@@ -19,7 +20,7 @@ struct Answer {
     groups: atomic<u32>,
     cut_short: atomic<u32>,
 }
-@group(0) @binding(15) var<storage, read_write> roll: array<Answer>;
+@group(0) @binding(7) var<storage, read_write> roll: array<Answer>;
 
 // Dispatches are two-dimensional only to get past 65,535 groups.
 @compute @workgroup_size(GROUP)

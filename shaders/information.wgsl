@@ -1,87 +1,59 @@
-// Log-likelihood, gradient and information Σ w_ab·x_i·x_j at each member's weights.
+// The information Σ w_ab·x_i·x_j. Each product x_i·x_j serves a whole block of pairs ab.
 //
-// One thread per chunk of rows, member, 4 × 4 tile of columns and pair of outputs.
-// Placed after rows.wgsl. Its twin is compute/cpu/information.rs.
+// A task is a member, a 4 × 4 tile of columns and a block of pairs. There is one thread per chunk of
+// rows and task. Placed after rows.wgsl. Its twin is compute/cpu/information.rs.
 
-@group(0) @binding(2) var<storage, read> predicted: array<vec4f>;
-// [chunk][member][log-likelihood, gradient, packed information, quads visited]
-@group(0) @binding(3) var<storage, read_write> partial: array<f32>;
+@group(0) @binding(1) var<storage, read> rows: array<vec4f>;
+@group(0) @binding(2) var<storage, read> curvatures: array<vec4f>;
+// [chunk][task][pair][i], with j along each vector.
+@group(0) @binding(3) var<storage, read_write> partial: array<vec4f>;
 
-const PAIRS = OUTPUTS * (OUTPUTS + 1u) / 2u;
 const SIDE = (WIDTH + 3u) / 4u;
 const TILES = SIDE * (SIDE + 1u) / 2u;
-const STRIDE = 2u + PARAMETERS + WIDTH * (WIDTH + 1u) / 2u * PAIRS;
 
-// ℓ is summed in runs of this many quads, since it is needed to a millionth and its terms share a
-// sign.
-const RECENT_QUADS = 16u;
+alias Block = array<vec4f, BLOCK_PAIRS>;
 
-// Columns past the last repeat it, and their sums are never written.
-fn tile_columns(row: u32, tile: u32) -> mat4x4f {
-    let at = row + min(4u * tile + vec4u(0u, 1u, 2u, 3u), vec4u(WIDTH - 1u));
-    return mat4x4f(rows[at.x], rows[at.y], rows[at.z], rows[at.w]);
+// `right` is [row][j].
+fn add_column(sums: ptr<function, Block>, left: vec4f, right: mat4x4f, weights: Block) {
+    let products = mat4x4f(left.x * right[0], left.y * right[1], left.z * right[2], left.w * right[3]);
+    for (var pair = 0u; pair < BLOCK_PAIRS; pair++) {
+        (*sums)[pair] = add_product((*sums)[pair], products, weights[pair]);
+    }
 }
 
-fn run(first: u32, local: u32) {
-    var pair = (first * GROUP + local) % PAIRS;
-    var rest = (first * GROUP + local) / PAIRS;
-    if PAIRS >= GROUP {
-        // Whole workgroups share a tile, so that their reads of the rows are uniform.
-        const SHARING = (PAIRS + GROUP - 1u) / GROUP;
-        // Spare threads repeat the last pair, and write the same values.
-        pair = min(first % SHARING * GROUP + local, PAIRS - 1u);
-        rest = first / SHARING;
-    }
-    let outputs = pair_at(pair);
-    let tile = pair_at(rest % TILES);
-    let slot = rest / TILES;
-    let member = slot % portion.members;
-    let start = slot / portion.members * portion.per_chunk;
+// The portion covers `tasks` tasks from `offset`.
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
+    let start = thread / portion.tasks * portion.per_chunk;
     if start >= portion.count {
         return;
     }
-    let diagonal = outputs.x == outputs.y;
-    let leads = diagonal && tile.y == 0u;
-    var sums = mat4x4f();
-    var gradient = ZERO;
-    var log_likelihood = ZERO;
-    var recent = ZERO;
-    var quad = start;
-    for (; quad < min(start + portion.per_chunk, portion.count); quad++) {
-        let row = (portion.first + quad) * COLUMNS;
-        let at = (member * portion.count + quad) * SLOTS;
-        let count = rows[row + COUNT];
-        let probabilities = at + PROBABILITY + 1u;
-        let across = -predicted[probabilities + outputs.x] * predicted[probabilities + outputs.y];
-        let weight = count * select(across, predicted[at + CURVATURE + outputs.x], diagonal);
-        let left = tile_columns(row, tile.x);
-        let right = tile_columns(row, tile.y);
-        sums += mat4x4f(
-            (weight * left[0]) * right,
-            (weight * left[1]) * right,
-            (weight * left[2]) * right,
-            (weight * left[3]) * right,
-        );
-        if leads {
-            gradient += (count * predicted[at + RESIDUAL + outputs.x]) * left;
-            recent += count * predicted[at + LOG_LIKELIHOOD];
-            if quad % RECENT_QUADS == RECENT_QUADS - 1u {
-                log_likelihood += recent;
-                recent = ZERO;
-            }
+    let task = portion.offset + thread % portion.tasks;
+    let tile = pair_at(task / PAIR_BLOCKS % TILES);
+    let own = task / PAIR_BLOCKS / TILES * PADDED_PAIRS + task % PAIR_BLOCKS * BLOCK_PAIRS;
+    var x = Block();
+    var y = Block();
+    var z = Block();
+    var w = Block();
+    for (var quad = start; quad < min(start + portion.per_chunk, portion.count); quad++) {
+        var weights: Block;
+        for (var pair = 0u; pair < BLOCK_PAIRS; pair++) {
+            weights[pair] = curvatures[quad * portion.members * PADDED_PAIRS + own + pair];
         }
+        // A tile may run past the last column, and those sums are never used.
+        let i = (portion.first + quad) * COLUMNS + 4u * tile.x;
+        let j = (portion.first + quad) * COLUMNS + 4u * tile.y;
+        let right = transpose(mat4x4f(rows[j], rows[j + 1u], rows[j + 2u], rows[j + 3u]));
+        add_column(&x, rows[i], right, weights);
+        add_column(&y, rows[i + 1u], right, weights);
+        add_column(&z, rows[i + 2u], right, weights);
+        add_column(&w, rows[i + 3u], right, weights);
     }
-    let at = slot * STRIDE;
-    for (var i = 4u * tile.x; i < min(4u * tile.x + 4u, WIDTH); i++) {
-        for (var j = 4u * tile.y; j < min(4u * tile.y + 4u, i + 1u); j++) {
-            partial[at + 1u + PARAMETERS + (triangle(i) + j) * PAIRS + pair] = sums[i % 4u][j % 4u];
-        }
-        if leads {
-            partial[at + 1u + outputs.x * WIDTH + i] = gradient[i % 4u];
-        }
-    }
-    if pair == 0u && tile.x == 0u {
-        partial[at] = dot(log_likelihood + recent, ONE);
-        partial[at + STRIDE - 1u] = f32(quad - start);
+    for (var pair = 0u; pair < BLOCK_PAIRS; pair++) {
+        let at = 4u * (thread * BLOCK_PAIRS + pair);
+        partial[at] = x[pair];
+        partial[at + 1u] = y[pair];
+        partial[at + 2u] = z[pair];
+        partial[at + 3u] = w[pair];
     }
 }

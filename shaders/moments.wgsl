@@ -52,12 +52,12 @@ fn publish(sums: ptr<function, Sums>, at: u32) {
     }
 }
 
-// The portion covers `members` tiles from `offset`, and `count` rows.
+// The portion covers `tasks` tiles from `offset`, and `count` rows.
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let index = thread % portion.members;
+    let index = thread % portion.tasks;
     let tile = pair_at(portion.offset + index);
-    let start = thread / portion.members * portion.per_chunk;
+    let start = thread / portion.tasks * portion.per_chunk;
     if start >= portion.count {
         return;
     }

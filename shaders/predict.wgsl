@@ -1,51 +1,28 @@
-// What each member's weights say about each row. One thread per member and quad.
-// Placed after rows.wgsl. Its twin is compute/cpu/predict.rs.
+// What each member's scores say about each row. It replaces them by residuals.
+// One thread per quad and member. Placed after rows.wgsl. Its twin is compute/cpu/predict.rs.
 
-@group(0) @binding(2) var<storage, read> weights: array<f32>;
-@group(0) @binding(3) var<storage, read_write> out: array<vec4f>;
+@group(0) @binding(1) var<storage, read> rows: array<vec4f>;
+// [quad][member][slot]
+@group(0) @binding(2) var<storage, read_write> out: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> scores: array<vec4f>;
+// [quad][member]
+@group(0) @binding(4) var<storage, read_write> log_likelihoods: array<f32>;
 
-fn score(row: u32, member: u32, output: u32) -> vec4f {
-    var sum = ZERO;
-    for (var j = 0u; j < WIDTH; j++) {
-        sum += rows[row + j] * weights[member * PARAMETERS + output * WIDTH + j];
-    }
-    return sum;
+// The reference action has no score, and gets zero.
+fn class_score(own: u32, k: u32) -> vec4f {
+    return select(scores[own + (max(k, 1u) - 1u) * portion.members], ZERO, k == 0u);
 }
 
-fn run(group: u32, local: u32) {
-    let thread = group * GROUP + local;
-    if thread >= portion.members * portion.count {
-        return;
-    }
-    let member = thread / portion.count;
-    let row = (portion.first + thread % portion.count) * COLUMNS;
-    let at = thread * SLOTS;
-    let label = rows[row + LABEL];
-
-    if CENSORED {
-        let t = score(row, member, 0u) * tail_sign(label);
-        let tail = normal_tail(t);
-        let inside = label == ZERO;
-        out[at + LOG_PROBABILITY] = t;
-        out[at + PROBABILITY] = tail.slope;
-        out[at + LOG_LIKELIHOOD] = select(tail.log, -0.5 * t * t, inside);
-        out[at + RESIDUAL] = select(tail.slope * tail_sign(label), -t, inside);
-        out[at + CURVATURE] = select(tail.curvature, ONE, inside);
-        return;
-    }
-
+fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
     var most = ZERO;
-    out[at + LOG_PROBABILITY] = ZERO;
-    for (var output = 0u; output < OUTPUTS; output++) {
-        let value = score(row, member, output);
-        out[at + LOG_PROBABILITY + output + 1u] = value;
-        most = max(most, value);
+    for (var k = 1u; k < CLASSES; k++) {
+        most = max(most, class_score(own, k));
     }
     // The sum without its largest term, which keeps its accuracy when that term is nearly all.
     var lesser = ZERO;
     var ties = vec4i(-1);
     for (var k = 0u; k < CLASSES; k++) {
-        let shifted = out[at + LOG_PROBABILITY + k] - most;
+        let shifted = class_score(own, k) - most;
         lesser += select(ZERO, exp_negative(shifted), shifted < ZERO);
         ties += vec4i(shifted >= ZERO);
     }
@@ -53,7 +30,7 @@ fn run(group: u32, local: u32) {
     let log_total = ln(1.0 + rest, rest);
     var log_likelihood = ZERO;
     for (var k = 0u; k < CLASSES; k++) {
-        let shifted = min(out[at + LOG_PROBABILITY + k] - most, ZERO);
+        let shifted = min(class_score(own, k) - most, ZERO);
         let p = exp_negative(shifted) / (1.0 + rest);
         let others = select(rest / (1.0 + rest), 1.0 - p, shifted < ZERO);
         let chosen = label == vec4f(f32(k));
@@ -61,9 +38,40 @@ fn run(group: u32, local: u32) {
         out[at + LOG_PROBABILITY + k] = shifted - log_total;
         log_likelihood = select(log_likelihood, shifted - log_total, chosen);
         if k > 0u {
-            out[at + RESIDUAL + k - 1u] = select(-p, others, chosen);
+            scores[own + (k - 1u) * portion.members] = count * select(-p, others, chosen);
             out[at + CURVATURE + k - 1u] = p * others;
         }
     }
+    return log_likelihood;
+}
+
+fn censored(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
+    let t = scores[own] * tail_sign(label);
+    let tail = normal_tail(t);
+    let inside = label == ZERO;
+    scores[own] = count * select(tail.slope * tail_sign(label), -t, inside);
+    out[at + LOG_PROBABILITY] = t;
+    out[at + PROBABILITY] = tail.slope;
+    out[at + CURVATURE] = select(tail.curvature, ONE, inside);
+    return select(tail.log, -0.5 * t * t, inside);
+}
+
+fn run(group: u32, local: u32) {
+    let thread = group * GROUP + local;
+    let quad = thread / portion.members;
+    if quad >= portion.count {
+        return;
+    }
+    let own = quad * TILE_SERIES * series_tiles(portion.members) + thread % portion.members;
+    let row = (portion.first + quad) * COLUMNS;
+    let count = rows[row + COUNT];
+    let at = thread * SLOTS;
+    var log_likelihood: vec4f;
+    if CENSORED {
+        log_likelihood = censored(own, rows[row + LABEL], count, at);
+    } else {
+        log_likelihood = softmax(own, rows[row + LABEL], count, at);
+    }
     out[at + LOG_LIKELIHOOD] = log_likelihood;
+    log_likelihoods[thread] = dot(count, log_likelihood);
 }

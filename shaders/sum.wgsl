@@ -1,4 +1,5 @@
 // One level of a tree that adds `portion.count` partial results of `portion.members` numbers each.
+// Constant: ADDING, whether to add to what `out` holds.
 
 @group(0) @binding(1) var<storage, read> partial: array<f32>;
 @group(0) @binding(2) var<storage, read_write> out: array<f32>;
@@ -24,5 +25,9 @@ fn run(group: u32, local: u32) {
             term(chunk + 3u, entry),
         );
     }
-    out[thread] = (sum.x + sum.y) + (sum.z + sum.w);
+    var total = (sum.x + sum.y) + (sum.z + sum.w);
+    if ADDING {
+        total += out[thread];
+    }
+    out[thread] = total;
 }

@@ -14,7 +14,7 @@ pub const fn triangle(n: usize) -> usize {
 }
 
 /// Weights are laid out as `[output][column]`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     pub head: Head,
     pub width: usize,
@@ -96,7 +96,17 @@ pub enum Pass<'a> {
     Information { points: &'a [f64] },
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    /// The same pass for each batch of at most `members`.
+    pub(super) fn batches(self, layout: Layout, members: usize) -> impl Iterator<Item = Self> {
+        let (Self::Gradient { steps: weights, .. } | Self::Information { points: weights }) = self;
+        let batch = move |own: &'a [f64]| match self {
+            Self::Gradient { anchor, .. } => Self::Gradient { anchor, steps: own },
+            Self::Information { .. } => Self::Information { points: own },
+        };
+        weights.chunks(members * layout.parameters()).map(batch)
+    }
+
     pub fn members(&self, layout: Layout) -> usize {
         let (Self::Gradient { steps: weights, .. } | Self::Information { points: weights }) = self;
         weights.len() / layout.parameters()

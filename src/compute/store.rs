@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::backend::Backend;
 use super::counters::Phase;
 use super::cpu::{self, Real};
 use super::executor::Executor;
@@ -179,11 +180,23 @@ impl<'a> Store<'a> {
         Ok(total)
     }
 
-    /// While the device reduces one slab, the cores read the next.
     fn on_device(&self, gpu: &Gpu, pass: Pass) -> Result<Vec<f64>> {
-        let backend = &self.executor.backend;
-        let mut reduction =
-            gpu.reduction(self.layout, pass, &backend.monitor, &backend.counters)?;
+        let stride = pass.stride(self.layout);
+        let mut total = vec![0.0; pass.members(self.layout) * stride];
+        let members = gpu.most_members(self.layout);
+        let batches = pass.batches(self.layout, members);
+        for (batch, results) in batches.zip(total.chunks_mut(members * stride)) {
+            self.through_slabs(gpu, batch, results)?;
+        }
+        Ok(total)
+    }
+
+    /// While the device copies and reduces one slab, the cores read the next.
+    fn through_slabs(&self, gpu: &Gpu, pass: Pass, results: &mut [f64]) -> Result<()> {
+        let Backend {
+            monitor, counters, ..
+        } = &self.executor.backend;
+        let mut reduction = gpu.reduction(self.layout, pass, results, monitor, counters)?;
         let mut spare = self.budget;
         for (parts, slot) in &self.slabs {
             let streamed;
@@ -200,17 +213,19 @@ impl<'a> Store<'a> {
                 }
             };
             spare = spare.saturating_sub(slab.bytes());
-            reduction.add(slab)?;
+            reduction.add(slab, parts.end == self.parts.len())?;
         }
-        reduction.finish()
+        Ok(())
     }
 
     fn upload(&self, gpu: &Gpu, parts: &[Selection]) -> Result<Slab> {
         let counters = &self.executor.backend.counters;
-        let width = self.layout.width;
-        let pack = |part: &Selection| Ok(Slab::pack(&self.load(part)?, width));
-        let pack_all = || parts.par_iter().map(pack).collect::<Result<Vec<_>>>();
-        let packed = counters.time(Phase::Reading, pack_all)?;
-        counters.time(Phase::Upload, || gpu.upload_slab(&packed, width))
+        let slab = gpu.slab(self.layout.width, parts.iter().map(Selection::rows))?;
+        let fill = |(index, part): (usize, &Selection)| {
+            let rows = counters.time_shared(Phase::Reading, || self.load(part))?;
+            counters.time_shared(Phase::Upload, || gpu.fill(&slab, index, &rows))
+        };
+        parts.par_iter().enumerate().try_for_each(fill)?;
+        Ok(slab)
     }
 }

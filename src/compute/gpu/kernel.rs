@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::tiles::NARROW_GROUP;
 use crate::compute::{Arena, Head, Layout, Likelihood, Network, Readout};
 
 /// Which part of the work one dispatch does. Its twin is in shaders/common.wgsl.
@@ -14,8 +15,9 @@ pub struct Portion {
     pub count: u32,
     pub members: u32,
     pub per_chunk: u32,
-    /// The members that other dispatches take before this one's.
+    /// Where the work on each chunk is split among dispatches: this one's first task, and how many.
     pub offset: u32,
+    pub tasks: u32,
     /// Its place in the roll, and the turns of the loop by which it shows that loops still run.
     pub place: u32,
     pub turns: u32,
@@ -32,9 +34,10 @@ impl Portion {
         }
     }
 
-    pub fn after(self, members: usize) -> Self {
+    pub fn of_tasks(self, tasks: Range<usize>) -> Self {
         Self {
-            offset: members as u32,
+            offset: tasks.start as u32,
+            tasks: tasks.len() as u32,
             ..self
         }
     }
@@ -44,9 +47,7 @@ impl Portion {
 /// arrays.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kernel {
-    Predict(RowConstants),
-    Gradient(RowConstants),
-    Information(RowConstants),
+    OverRows(RowKernel, Layout),
     Moments {
         vectors: usize,
     },
@@ -68,25 +69,21 @@ pub enum Kernel {
         row: usize,
         choices: bool,
     },
-    Sum,
+    Sum {
+        adding: bool,
+    },
 }
 
-/// The constants of shaders/rows.wgsl.
+/// The kernels of the linear likelihoods.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct RowConstants {
-    width: usize,
-    outputs: usize,
-    censored: bool,
-}
-
-impl From<Layout> for RowConstants {
-    fn from(layout: Layout) -> Self {
-        Self {
-            width: layout.width,
-            outputs: layout.outputs,
-            censored: layout.head == Head::Censored,
-        }
-    }
+pub enum RowKernel {
+    Scores,
+    Predict,
+    Changes,
+    Gradient,
+    Narrow,
+    Curvatures,
+    Information,
 }
 
 /// The name and the text of a file in shaders/.
@@ -102,6 +99,30 @@ macro_rules! shader {
 struct Shader {
     name: &'static str,
     text: &'static str,
+}
+
+impl RowKernel {
+    fn shader(self) -> Shader {
+        match self {
+            Self::Scores => shader!("scores"),
+            Self::Predict => shader!("predict"),
+            Self::Changes => shader!("changes"),
+            Self::Gradient => shader!("gradient"),
+            Self::Narrow => shader!("narrow"),
+            Self::Curvatures => shader!("curvatures"),
+            Self::Information => shader!("information"),
+        }
+    }
+
+    /// What comes between shaders/rows.wgsl and the kernel.
+    fn imports(self) -> String {
+        match self {
+            Self::Scores => shader!("forward").text.into(),
+            Self::Changes => shader!("step").text.into(),
+            Self::Narrow => [shader!("forward").text, shader!("step").text].concat(),
+            _ => String::new(),
+        }
+    }
 }
 
 impl Kernel {
@@ -128,6 +149,7 @@ impl Kernel {
     pub fn group(self, usual: u32) -> u32 {
         match self {
             Self::Sweep { units, low, .. } => 1 << (units - low),
+            Self::OverRows(RowKernel::Narrow, _) => NARROW_GROUP as u32,
             Self::Training { group, .. } => group as u32,
             _ => usual,
         }
@@ -139,14 +161,12 @@ impl Kernel {
 
     fn shader(self) -> Shader {
         match self {
-            Self::Predict(_) => shader!("predict"),
-            Self::Gradient(_) => shader!("gradient"),
-            Self::Information(_) => shader!("information"),
+            Self::OverRows(kernel, _) => kernel.shader(),
             Self::Moments { .. } => shader!("moments"),
             Self::Sweep { .. } => shader!("sweep"),
             Self::Network { .. } => shader!("network"),
             Self::Training { .. } => shader!("training"),
-            Self::Sum => shader!("sum"),
+            Self::Sum { .. } => shader!("sum"),
         }
     }
 
@@ -155,11 +175,12 @@ impl Kernel {
         let size = |name: &str, size: usize| format!("const {name} = {size}u;\n");
         let switch = |name: &str, on: bool| format!("const {name} = {on};\n");
         match self {
-            Self::Predict(rows) | Self::Gradient(rows) | Self::Information(rows) => vec![
-                size("WIDTH", rows.width),
-                size("OUTPUTS", rows.outputs),
-                switch("CENSORED", rows.censored),
+            Self::OverRows(kernel, layout) => vec![
+                size("WIDTH", layout.width),
+                size("OUTPUTS", layout.outputs),
+                switch("CENSORED", layout.head == Head::Censored),
                 shader!("rows").text.to_owned(),
+                kernel.imports(),
             ],
             Self::Moments { vectors } => vec![size("VECTORS", vectors)],
             Self::Sweep {
@@ -198,7 +219,7 @@ impl Kernel {
                 shader!("heads").text.to_owned(),
                 shader!("optimiser").text.to_owned(),
             ],
-            Self::Sum => Vec::new(),
+            Self::Sum { adding } => vec![switch("ADDING", adding)],
         }
     }
 
@@ -239,16 +260,24 @@ mod tests {
     use super::*;
 
     /// Every kernel, with all its switches set to `on`.
-    fn kernels(on: bool) -> [Kernel; 8] {
-        let rows = RowConstants {
+    fn kernels(on: bool) -> Vec<Kernel> {
+        use RowKernel::*;
+        let layout = Layout {
+            head: if on { Head::Censored } else { Head::Softmax },
             width: 5,
             outputs: 5,
-            censored: on,
         };
-        [
-            Kernel::Predict(rows),
-            Kernel::Gradient(rows),
-            Kernel::Information(rows),
+        let over_rows = [
+            Scores,
+            Predict,
+            Changes,
+            Gradient,
+            Narrow,
+            Curvatures,
+            Information,
+        ];
+        let over_rows = over_rows.map(|kernel| Kernel::OverRows(kernel, layout));
+        let others = [
             Kernel::Moments { vectors: 5 },
             Kernel::Sweep {
                 units: 11,
@@ -263,14 +292,15 @@ mod tests {
                 gradient: on,
             },
             training(on),
-            Kernel::Sum,
-        ]
+            Kernel::Sum { adding: on },
+        ];
+        [&over_rows[..], &others].concat()
     }
 
     #[test]
     fn every_shader_is_valid_and_lays_out_its_portion_as_rust_does() {
         for kernel in [false, true].into_iter().flat_map(kernels) {
-            assert_twins!(kernel, Portion: first, count, members, per_chunk, offset, place, turns);
+            assert_twins!(kernel, Portion: first, count, members, per_chunk, offset, tasks, place, turns);
         }
     }
 }

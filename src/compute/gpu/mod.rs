@@ -8,14 +8,16 @@ mod dispatch;
 mod faults;
 mod instructions;
 mod kernel;
-mod likelihood;
 mod moments;
 mod network;
+mod pass;
+mod reduction;
 mod roll;
 mod scratch;
 mod slab;
 mod sum;
 mod sweep;
+mod tiles;
 mod training;
 #[cfg(test)]
 mod twins;

@@ -47,7 +47,7 @@ impl Gpu {
             };
             let dispatch = Dispatch {
                 kernel: Kernel::Moments { vectors },
-                portion: Portion::new(0..extents.rows, some.len(), CHUNK_ROWS).after(some.start),
+                portion: Portion::new(0..extents.rows, 1, CHUNK_ROWS).of_tasks(some.clone()),
                 buffers: vec![rows.clone(), output.buffer.clone()],
                 threads: some.len() * extents.rows.div_ceil(CHUNK_ROWS),
             };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wgpu::Buffer;
 
 use super::device::Gpu;
-use super::dispatch::Dispatch;
+use super::dispatch::{Dispatch, Output};
 use super::kernel::{Kernel, Portion};
 use super::scratch::Slot;
 use crate::Result;
@@ -51,7 +51,12 @@ impl Gpu {
                     buffers: vec![rows.clone(), weights.clone(), partial.clone()],
                     threads: chunks * members,
                 }];
-                let output = self.add_chunks(&mut dispatches, partial, chunks, words);
+                let output = Output {
+                    buffer: self.scratch(Slot::Scores, words),
+                    words,
+                    cleared_first: false,
+                };
+                dispatches.extend(self.add_chunks(partial, chunks, &output, false));
                 let sums: Vec<f32> = self.run(&dispatches, output, counters, Phase::Network)?;
                 for (total, sum) in totals.iter_mut().zip(sums) {
                     *total += sum;

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 /// Turns of the loop that ends each thread. A loop that is cut short takes only one.
 pub const TURNS: u32 = 3;
 /// Where shaders/common.wgsl expects the roll.
-pub const BINDING: u32 = 15;
+pub const BINDING: u32 = 7;
 
 /// Its twin is in shaders/common.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -14,10 +14,12 @@ pub enum Slot {
     Sums,
     /// What `predict` says about each row.
     Predictions,
+    /// Each row's scores and then its residuals, or whatever else passes between two kernels.
+    Scores,
 }
 
 impl Slot {
-    pub const COUNT: usize = 3;
+    pub const COUNT: usize = 4;
 }
 
 /// The largest buffer that each slot has needed so far.

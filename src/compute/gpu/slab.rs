@@ -1,55 +1,73 @@
 //! Rows on the device, as shaders/rows.wgsl reads them.
 
-use wgpu::Buffer;
+use wgpu::{Buffer, BufferUsages as Usage};
 
 use super::device::Gpu;
+use super::scratch::WORD_BYTES;
 use crate::Result;
 use crate::compute::Rows;
 
 /// Rows in a quad, which is stored as one `vec4` per column.
 pub const QUAD: usize = 4;
-/// The gradient kernel takes this many quads at a time.
+/// Scores are computed for this many quads at a time.
 pub const QUADS_TOGETHER: usize = 2;
 
-/// The values, then the label, then the count.
-fn columns(width: usize) -> usize {
-    width + 2
-}
-
-/// Rows in one buffer.
+/// Rows in one buffer. Those that were never filled are zeros, and count for nothing.
 pub struct Slab {
     pub(super) buffer: Buffer,
     pub(super) quads: usize,
+    width: usize,
+    /// The first quad of each part.
+    starts: Vec<usize>,
 }
 
 impl Slab {
-    /// Pads to a multiple of eight rows with rows that count for nothing.
-    pub fn pack(rows: &Rows<f64>, width: usize) -> Vec<f32> {
-        let padded_rows = rows.len().next_multiple_of(QUADS_TOGETHER * QUAD);
-        let mut packed = vec![0.0; padded_rows * columns(width)];
-        for (row, values) in rows.values.chunks_exact(width).enumerate() {
-            let start = row / QUAD * QUAD * columns(width) + row % QUAD;
-            let cells = packed[start..].iter_mut().step_by(QUAD);
-            let extra = [f64::from(rows.labels[row]), rows.counts[row]];
-            cells
-                .zip(values.iter().chain(&extra))
-                .for_each(|(out, &value)| *out = value as f32);
-        }
-        packed
-    }
-
     pub fn bytes(&self) -> usize {
         self.buffer.size() as usize
     }
 }
 
+/// A quad holds the values, then the label, then the count.
+fn quad_words(width: usize) -> usize {
+    QUAD * (width + 2)
+}
+
 impl Gpu {
-    pub fn upload_slab(&self, packed: &[Vec<f32>], width: usize) -> Result<Slab> {
-        let pieces: Vec<&[f32]> = packed.iter().map(Vec::as_slice).collect();
-        let words: usize = packed.iter().map(Vec::len).sum();
-        Ok(Slab {
-            buffer: self.upload(&pieces)?,
-            quads: words / (QUAD * columns(width)),
-        })
+    /// With room for parts of at most these many rows.
+    pub fn slab(&self, width: usize, parts: impl Iterator<Item = usize>) -> Result<Slab> {
+        let mut starts = Vec::new();
+        let mut quads = 0;
+        for rows in parts {
+            starts.push(quads);
+            quads += rows.div_ceil(QUAD);
+        }
+        let quads = quads.max(1).next_multiple_of(QUADS_TOGETHER);
+        let bytes = WORD_BYTES * quads * quad_words(width);
+        let slab = Slab {
+            buffer: self.buffer(bytes, Usage::STORAGE | Usage::COPY_DST),
+            quads,
+            width,
+            starts,
+        };
+        self.check().map(|()| slab)
+    }
+
+    /// Any thread may fill a part, as soon as it has read it.
+    pub fn fill(&self, slab: &Slab, part: usize, rows: &Rows<f64>) -> Result<()> {
+        let words = quad_words(slab.width);
+        let mut packed = vec![0f32; rows.len().div_ceil(QUAD) * words];
+        for (row, values) in rows.values.chunks_exact(slab.width).enumerate() {
+            let quad = &mut packed[row / QUAD * words..][..words];
+            let (columns, extras) = quad.as_chunks_mut::<QUAD>().0.split_at_mut(slab.width);
+            for (column, &value) in columns.iter_mut().zip(values) {
+                column[row % QUAD] = value as f32;
+            }
+            extras[0][row % QUAD] = rows.labels[row] as f32;
+            extras[1][row % QUAD] = rows.counts[row] as f32;
+        }
+        let offset = (WORD_BYTES * slab.starts[part] * words) as u64;
+        let bytes = bytemuck::cast_slice(&packed);
+        self.queue.write_buffer(&slab.buffer, offset, bytes);
+        self.check()
     }
 }

@@ -8,35 +8,36 @@ use super::kernel::{Kernel, Portion};
 use super::scratch::Slot;
 
 /// Partial results that one thread adds.
-const FAN_IN: usize = 16;
+pub const FAN_IN: usize = 16;
 
 impl Gpu {
-    /// Appends the tree that adds up `chunks` partial results in [`Slot::Results`].
+    /// The tree that adds up `chunks` partial results. With `adding`, `total` is one more term.
     pub(super) fn add_chunks(
         &self,
-        dispatches: &mut Vec<Dispatch>,
         partial: Buffer,
         mut chunks: usize,
-        words: usize,
-    ) -> Output {
+        total: &Output,
+        adding: bool,
+    ) -> Vec<Dispatch> {
+        let words = total.words;
+        let level = |chunks: usize, from: &Buffer, to: &Buffer, adding: bool| Dispatch {
+            kernel: Kernel::Sum { adding },
+            portion: Portion::new(0..chunks, words, chunks.min(FAN_IN)),
+            buffers: vec![from.clone(), to.clone()],
+            threads: chunks.div_ceil(FAN_IN) * words,
+        };
+        let mut levels = Vec::new();
         let mut from = partial;
-        let mut to = self.scratch(Slot::Sums, chunks.div_ceil(FAN_IN) * words);
-        while chunks > 1 {
-            let portion = Portion::new(0..chunks, words, FAN_IN);
-            chunks = chunks.div_ceil(FAN_IN);
-            dispatches.push(Dispatch {
-                kernel: Kernel::Sum,
-                portion,
-                buffers: vec![from.clone(), to.clone()],
-                threads: chunks * words,
-            });
-            std::mem::swap(&mut from, &mut to);
+        if chunks > FAN_IN {
+            let mut to = self.scratch(Slot::Sums, chunks.div_ceil(FAN_IN) * words);
+            while chunks > FAN_IN {
+                levels.push(level(chunks, &from, &to, false));
+                chunks = chunks.div_ceil(FAN_IN);
+                std::mem::swap(&mut from, &mut to);
+            }
         }
-        Output {
-            buffer: from,
-            words,
-            cleared_first: false,
-        }
+        levels.push(level(chunks, &from, &total.buffer, adding));
+        levels
     }
 }
 
@@ -60,7 +61,7 @@ mod tests {
         };
         let ones = gpu.upload(&[&vec![1f32; terms]]).unwrap();
         let dispatch = Dispatch {
-            kernel: Kernel::Sum,
+            kernel: Kernel::Sum { adding: false },
             portion: Portion::new(0..terms, 1, terms),
             buffers: vec![ones, output.buffer.clone()],
             threads: 1,

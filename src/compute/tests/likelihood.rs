@@ -198,6 +198,38 @@ proptest! {
     }
 }
 
+/// Each shape reaches a way of sharing out the work that the random ones above may miss.
+#[test]
+fn many_members_and_wide_policies_match_the_reference() {
+    let softmax = |width, outputs| Layout {
+        head: Head::Softmax,
+        width,
+        outputs,
+    };
+    let censored = Layout {
+        head: Head::Censored,
+        ..softmax(18, 1)
+    };
+    for (layout, members, count, part) in [
+        (softmax(17, 3), 250, 70, 30),
+        (softmax(3, 7), 130, 70, 30),
+        (censored, 300, 70, 30),
+        (softmax(65, 7), 9, 150, 90),
+        (softmax(5, 63), 2, 150, 90),
+        (softmax(301, 2), 3, 300, 70),
+        (softmax(3, 2), 2, 2100, 2100),
+    ] {
+        let mut random = stream(3, &[]);
+        let rows = random_rows(layout, count, &mut random);
+        let anchor = normals(layout.parameters(), 1.0, &mut random);
+        let steps = normals(members * layout.parameters(), 0.5, &mut random);
+        for backend in backends() {
+            let store = store(backend, layout, &rows, part, usize::MAX);
+            check_kernels(&store, &rows, &anchor, &steps);
+        }
+    }
+}
+
 #[test]
 fn rounding_does_not_add_up_over_a_billion_identical_steps() {
     let layout = Layout {

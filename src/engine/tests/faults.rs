@@ -30,7 +30,16 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
         test,
         ..Settings::default()
     };
-    let likelihood = ["predict", "gradient", "information", "sum"];
+    let likelihood = [
+        "scores",
+        "predict",
+        "changes",
+        "gradient",
+        "narrow",
+        "curvatures",
+        "information",
+        "sum",
+    ];
     for (kernels, acting, settings) in [
         (&likelihood[..], Acting::Noisily, exhaustive()),
         (&["moments", "sweep"], Acting::Continuously, exhaustive()),

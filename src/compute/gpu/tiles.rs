@@ -1,0 +1,158 @@
+//! How the likelihood kernels share out their work. The sizes have twins in shaders/.
+
+use std::ops::Range;
+
+use crate::compute::{Layout, triangle};
+
+/// See shaders/rows.wgsl.
+const TILE_SERIES: usize = 8;
+const MOST_BLOCK_PAIRS: usize = 7;
+/// See shaders/forward.wgsl.
+const WEIGHT_RUN: usize = 8;
+/// See shaders/gradient.wgsl.
+const MOST_SLICE_COLUMNS: usize = 9;
+/// See shaders/information.wgsl.
+const SIDE: usize = 4;
+/// See shaders/narrow.wgsl. Compilers unroll no longer loop over its columns.
+const MOST_NARROW_SUMS: usize = 112;
+const MOST_NARROW_WIDTH: usize = 32;
+pub const NARROW_GROUP: usize = 64;
+/// The narrow kernel pads its members to whole workgroups, which may add this share.
+const MOST_PADDING: f64 = 0.5;
+
+/// Where each output of each member lies among the tiles.
+#[derive(Clone, Copy)]
+pub struct Series {
+    layout: Layout,
+    /// With any padding.
+    pub members: usize,
+    pub tiles: usize,
+    /// Whether each tile holds whole members, for the narrow kernel.
+    pub is_narrow: bool,
+}
+
+impl Series {
+    pub fn new(layout: Layout, members: usize) -> Self {
+        Self {
+            layout,
+            members,
+            tiles: (members * layout.outputs).div_ceil(TILE_SERIES),
+            is_narrow: false,
+        }
+    }
+
+    /// None unless the narrow kernel suits this many members.
+    pub fn narrow(layout: Layout, members: usize) -> Option<Self> {
+        let together = (TILE_SERIES / layout.outputs).min(MOST_NARROW_SUMS / layout.parameters());
+        let padded = members.checked_next_multiple_of(together * NARROW_GROUP)?;
+        let is_full = (padded - members) as f64 <= MOST_PADDING * members as f64;
+        (is_full && layout.width <= MOST_NARROW_WIDTH).then_some(Self {
+            layout,
+            members: padded,
+            tiles: padded / together,
+            is_narrow: true,
+        })
+    }
+
+    /// With any padding.
+    pub fn count(&self) -> usize {
+        if self.is_narrow {
+            self.members * self.layout.outputs
+        } else {
+            self.tiles * TILE_SERIES
+        }
+    }
+
+    pub fn index(&self, member: usize, output: usize) -> usize {
+        if self.is_narrow {
+            let within_tile = member / self.tiles * self.layout.outputs + output;
+            within_tile * self.tiles + member % self.tiles
+        } else {
+            output * self.members + member
+        }
+    }
+
+    /// The members' weights, as shaders/forward.wgsl reads them.
+    pub fn arrange(&self, weights: &[f64]) -> Vec<f32> {
+        let Layout { width, outputs, .. } = self.layout;
+        let column_step = WEIGHT_RUN * TILE_SERIES;
+        let mut arranged = vec![0.0; self.tiles.div_ceil(WEIGHT_RUN) * width * column_step];
+        for (own, weights) in weights.chunks_exact(width).enumerate() {
+            let index = self.index(own / outputs, own % outputs);
+            let tile = index % self.tiles;
+            let run_start = tile / WEIGHT_RUN * width * column_step;
+            let start = run_start + tile % WEIGHT_RUN * TILE_SERIES + index / self.tiles;
+            let cells = arranged[start..].iter_mut().step_by(column_step);
+            for (cell, &weight) in cells.zip(weights) {
+                *cell = weight as f32;
+            }
+        }
+        arranged
+    }
+
+    /// Threads of the gradient kernel for one chunk of rows.
+    pub fn gradient_threads(&self) -> usize {
+        self.tiles * self.layout.width.div_ceil(MOST_SLICE_COLUMNS)
+    }
+}
+
+/// The tasks of the information kernel: for each member and tile of columns, the blocks of pairs.
+#[derive(Clone, Copy)]
+pub struct Tasks {
+    layout: Layout,
+    tiles: usize,
+    blocks: usize,
+    block_pairs: usize,
+}
+
+impl Tasks {
+    pub fn new(layout: Layout) -> Self {
+        let pairs = triangle(layout.outputs);
+        let blocks = pairs.div_ceil(MOST_BLOCK_PAIRS);
+        Self {
+            layout,
+            tiles: triangle(layout.width.div_ceil(SIDE)),
+            blocks,
+            block_pairs: pairs.div_ceil(blocks),
+        }
+    }
+
+    pub fn per_member(&self) -> usize {
+        self.tiles * self.blocks
+    }
+
+    pub fn words_each(&self) -> usize {
+        SIDE * SIDE * self.block_pairs
+    }
+
+    pub fn padded_pairs(&self) -> usize {
+        self.blocks * self.block_pairs
+    }
+
+    /// Hands on each sum of some tasks, with its member and its place in the packed information.
+    pub fn unpack(
+        &self,
+        tasks: Range<usize>,
+        sums: &[f32],
+        mut take: impl FnMut(usize, usize, f32),
+    ) {
+        let pairs = triangle(self.layout.outputs);
+        for (task, sums) in tasks.zip(sums.chunks_exact(self.words_each())) {
+            let member = task / self.per_member();
+            let tile = task / self.blocks % self.tiles;
+            let tile_row = ((8 * tile + 1).isqrt() - 1) / 2;
+            let tile_column = tile - triangle(tile_row);
+            let first_pair = task % self.blocks * self.block_pairs;
+            for cell in 0..SIDE * SIDE {
+                let i = SIDE * tile_row + cell / SIDE;
+                let j = SIDE * tile_column + cell % SIDE;
+                if j <= i && i < self.layout.width {
+                    let own = sums[cell..].iter().step_by(SIDE * SIDE);
+                    for (pair, &sum) in (first_pair..pairs).zip(own) {
+                        take(member, (triangle(i) + j) * pairs + pair, sum);
+                    }
+                }
+            }
+        }
+    }
+}
