@@ -67,6 +67,8 @@ pub struct Capabilities {
     pub scores: bool,
     /// Some `--bounds` would make it allow for actions that were clipped.
     pub takes_bounds: bool,
+    /// The fit keeps rows on the device, and needs more than their moments.
+    pub revisits_rows: bool,
 }
 
 impl Capabilities {
@@ -76,6 +78,7 @@ impl Capabilities {
         exact_refits: true,
         scores: true,
         takes_bounds: true,
+        revisits_rows: true,
     };
 }
 

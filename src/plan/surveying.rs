@@ -82,7 +82,14 @@ impl<'a> Sampled<'a> {
         let sampled_outputs = outputs_in(&sample, encoding.action_kind)?;
         within_size(family, &request, &encoding, sampled_outputs, log.rows())?;
         let survey_request = survey_request(settings);
-        let survey = Survey::new(&executor, &encoding, &survey_request)?;
+        // Rows go to a device once, and a fit that revisits them needs them whitened.
+        let if_clipped = families::choose(&request, log, request.is_bounded())?;
+        let surveyor = if if_clipped.capabilities().revisits_rows {
+            executor.on_host()
+        } else {
+            executor.clone()
+        };
+        let survey = Survey::new(&surveyor, &encoding, &survey_request)?;
         let family = families::choose(&request, log, survey.reaches_bounds())?;
         let outputs = survey.outputs(&encoding);
         let weighted_outputs = outputs.iter().filter(|output| output.row.is_some()).count();

@@ -76,7 +76,7 @@ impl Family for Gaussian {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::LINEAR
+        Capabilities { revisits_rows: false, ..Capabilities::LINEAR }
     }
 
     fn rough_flops(

@@ -149,6 +149,7 @@ impl Family for Neural {
             exact_refits: false,
             scores: false,
             takes_bounds: false,
+            revisits_rows: true,
         }
     }
 
