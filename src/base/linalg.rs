@@ -1,13 +1,17 @@
-//! Dense factorisations. They split into blocks, because nalgebra's own are slow past a few hundred
-//! rows.
+//! Dense factorisations. Large ones go to faer, because nalgebra's are slow past a few hundred rows.
+
+use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
+
+use super::triangular::{factorise, invert, project_out, view, view_mut};
 
 pub type Matrix = DMatrix<f64>;
 pub type Vector = DVector<f64>;
 
-/// Up to this many rows, nalgebra's own Cholesky factorisation is fast enough.
+/// Up to this many rows, nalgebra's own factorisations are fast enough.
 const UNBLOCKED_ROWS: usize = 48;
+const UNBLOCKED_EIGEN_ROWS: usize = 128;
 /// Up to this many columns, Gram–Schmidt goes one column at a time.
 const UNBLOCKED_COLUMNS: usize = 8;
 /// A ridge that fails is raised by this factor. The attempts span the digits of an f64.
@@ -16,28 +20,23 @@ const RIDGE_ATTEMPTS: i32 = 12;
 
 /// L⁻¹, where L Lᵀ is the given symmetric matrix. None unless that is positive definite.
 pub fn inverse_factor(matrix: &Matrix) -> Option<Matrix> {
+    into_inverse_factor(matrix.clone())
+}
+
+fn into_inverse_factor(mut matrix: Matrix) -> Option<Matrix> {
     let size = matrix.nrows();
     if size <= UNBLOCKED_ROWS {
-        let cholesky = matrix.clone().cholesky()?;
         let identity = Matrix::identity(size, size);
-        let inverse = cholesky.l_dirty().solve_lower_triangular(&identity)?;
-        let is_finite = inverse.iter().all(|value| value.is_finite());
-        return is_finite.then_some(inverse);
+        matrix = matrix
+            .cholesky()?
+            .l_dirty()
+            .solve_lower_triangular(&identity)?;
+    } else {
+        factorise(view_mut(&mut matrix))?;
+        invert(view_mut(&mut matrix));
     }
-    let half = size / 2;
-    let rest = size - size / 2;
-    let top = inverse_factor(&matrix.view((0, 0), (half, half)).into_owned())?;
-    let below = matrix.view((half, 0), (rest, half)) * top.transpose();
-    let complement = matrix.view((half, half), (rest, rest)) - &below * below.transpose();
-    let bottom = inverse_factor(&complement)?;
-    let corner = -(&bottom * (below * &top));
-    let mut inverse = Matrix::zeros(size, size);
-    inverse.view_mut((half, 0), (rest, half)).copy_from(&corner);
-    inverse.view_mut((0, 0), (half, half)).copy_from(&top);
-    inverse
-        .view_mut((half, half), (rest, rest))
-        .copy_from(&bottom);
-    Some(inverse)
+    let is_finite = matrix.as_slice().iter().all(|value| value.is_finite());
+    is_finite.then_some(matrix)
 }
 
 /// The same for the matrix plus `ridge`·I, with the ridge raised until it works. None for NaN.
@@ -46,12 +45,20 @@ pub fn damped_inverse_factor(matrix: &Matrix, ridge: f64) -> Option<Matrix> {
         let raised = ridge * RIDGE_GROWTH.powi(attempt);
         let mut damped = matrix.clone();
         damped.set_diagonal(&matrix.diagonal().add_scalar(raised));
-        inverse_factor(&damped)
+        into_inverse_factor(damped)
     })
 }
 
 /// Eigenvalues and eigenvectors of a symmetric matrix.
 pub fn eigen(matrix: Matrix) -> (Vector, Matrix) {
+    let size = matrix.nrows();
+    if size > UNBLOCKED_EIGEN_ROWS
+        && let Ok(decomposed) = view(&matrix).self_adjoint_eigen(faer::Side::Lower)
+    {
+        let values = Vector::from_fn(size, |index, _| decomposed.S()[index]);
+        let vectors = Matrix::from_fn(size, size, |i, j| decomposed.U()[(i, j)]);
+        return (values, vectors);
+    }
     let decomposed = matrix.symmetric_eigen();
     (decomposed.eigenvalues, decomposed.eigenvectors)
 }
@@ -59,21 +66,28 @@ pub fn eigen(matrix: Matrix) -> (Vector, Matrix) {
 /// Orthonormal columns with the span of the given independent ones.
 pub fn orthonormal(mut columns: Matrix) -> Matrix {
     let count = columns.ncols();
-    if count <= UNBLOCKED_COLUMNS {
-        for j in 0..count {
-            // Gram–Schmidt stays orthogonal to rounding when it is done twice.
-            for i in (0..j).chain(0..j) {
-                let (earlier, mut column) = columns.columns_range_pair_mut(i, j);
-                column.axpy(-earlier.dot(&column), &earlier, 1.0);
-            }
-            columns.column_mut(j).try_normalize_mut(0.0);
-        }
-        return columns;
+    orthonormalise(&mut columns, 0..count);
+    columns
+}
+
+fn orthonormalise(columns: &mut Matrix, own: Range<usize>) {
+    if own.len() > UNBLOCKED_COLUMNS {
+        let half = own.len() / 2;
+        orthonormalise(columns, own.start..own.start + half);
+        let (left, right) = view_mut(columns)
+            .get_mut(.., own.clone())
+            .split_at_col_mut(half);
+        project_out(left.as_ref(), right);
+        return orthonormalise(columns, own.start + half..own.end);
     }
-    let left = orthonormal(columns.columns(0, count / 2).into_owned());
-    let right = columns.columns(count / 2, count - count / 2).into_owned();
-    let right = orthonormal(outside(&left, &outside(&left, &right)));
-    beside(&[&left, &right])
+    for j in own.clone() {
+        // Gram–Schmidt stays orthogonal to rounding when it is done twice.
+        for i in (own.start..j).chain(own.start..j) {
+            let (earlier, mut column) = columns.columns_range_pair_mut(i, j);
+            column.axpy(-earlier.dot(&column), &earlier, 1.0);
+        }
+        columns.column_mut(j).try_normalize_mut(0.0);
+    }
 }
 
 /// The part of `vectors` that the orthonormal `basis` does not span.
@@ -83,13 +97,9 @@ pub fn outside(basis: &Matrix, vectors: &Matrix) -> Matrix {
 
 /// Matrices of equal height, side by side.
 pub fn beside(matrices: &[&Matrix]) -> Matrix {
-    let values: Vec<f64> = matrices
-        .iter()
-        .flat_map(|matrix| matrix.as_slice())
-        .copied()
-        .collect();
+    let pieces: Vec<&[f64]> = matrices.iter().map(|matrix| matrix.as_slice()).collect();
     let columns = matrices.iter().map(|matrix| matrix.ncols()).sum();
-    Matrix::from_vec(matrices[0].nrows(), columns, values)
+    Matrix::from_vec(matrices[0].nrows(), columns, pieces.concat())
 }
 
 /// ln Σ exp.
@@ -122,10 +132,11 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 mod tests {
     use super::*;
     use crate::base::random::{normal, stream};
+    use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 
     #[test]
     fn blocked_factorisations_meet_their_definitions() {
-        for size in [1, 7, 49, 131] {
+        for size in [1, 7, 49, 131, 530] {
             let mut random = stream(1, &[size as u64]);
             let tall = Matrix::from_fn(size + 5, size, |_, _| normal(&mut random));
             let gram = tall.transpose() * &tall;
@@ -134,6 +145,20 @@ mod tests {
             let basis = orthonormal(tall.clone());
             assert!((basis.transpose() * &basis).is_identity(1e-12));
             assert!(outside(&basis, &tall).norm() < 1e-10);
+            let (values, vectors) = eigen(gram.clone());
+            assert!((&vectors * Matrix::from_diagonal(&values) - &gram * vectors).amax() < 1e-9);
+
+            let banded = |i: usize, j: usize| f64::from((i + j) % 97 < 30) * gram[(i, j % size)];
+            let right = Matrix::from_fn(size, 70, banded).insert_column(3, 0.0);
+            let wanted = &inverse * &right;
+            assert!((lower_times(&inverse, &right) - &wanted).amax() < 1e-9);
+            assert!((upper_times(&inverse, &right) - inverse.transpose() * &right).amax() < 1e-9);
+            let mut each = [
+                right.columns(0, 5).into_owned(),
+                right.columns(5, 66).into_owned(),
+            ];
+            lower_times_each(&inverse, &mut each);
+            assert!((beside(&[&each[0], &each[1]]) - wanted).amax() < 1e-9);
             assert!(inverse_factor(&-gram).is_none());
         }
     }

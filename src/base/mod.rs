@@ -10,4 +10,5 @@ pub mod ranges;
 pub mod simd;
 #[cfg(test)]
 pub mod testing;
+pub mod triangular;
 pub mod words;

@@ -29,8 +29,14 @@ pub fn in_order<I: Sync, T: Send>(
 
 /// How many results of `values` numbers each may wait to be added.
 pub fn wave_size(values: usize) -> usize {
+    /// Results stay in cache up to the first, and cores go idle sooner than pass the second.
+    const FEW_VALUES: usize = 1 << 20;
+    const MOST_VALUES: usize = 1 << 26;
     let threads = rayon::current_num_threads();
-    ((1 << 20) / values.max(1)).clamp(threads, 64 * threads)
+    let fitting = |room: usize| (room / values.max(1)).max(1);
+    fitting(FEW_VALUES)
+        .clamp(threads, 64 * threads)
+        .min(fitting(MOST_VALUES))
 }
 
 pub fn add_into(total: &mut [f64], part: &[f64]) {
