@@ -1,6 +1,6 @@
 // Each row's weight w_ab in the information, for each pair of outputs.
 // One thread per quad, member and pair. Placed after rows.wgsl.
-// Its twin is `curvatures` in compute/cpu/information.rs.
+// Its twin is `spread_rows` in compute/cpu/information.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<vec4f>;
 @group(0) @binding(2) var<storage, read> predicted: array<vec4f>;

@@ -1,5 +1,6 @@
 //! Keeps as many rows as the budget allows, on the host or the device, and streams the rest.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +20,11 @@ use crate::data::Selection;
 
 /// Fewer rows than this do not pay for a kernel's set-up.
 const LEAST_PART_ROWS: usize = 256;
+/// Each core sums a run of parts into a result of its own. The larger that is, the longer the run.
+const VALUES_PER_PART: usize = 1 << 15;
+const LONGEST_RUN: usize = 4;
+/// A larger result exists only once. The cores share it out, and take the parts together.
+const MOST_COPIED_VALUES: usize = 1 << 21;
 /// Several slabs are in transit at once.
 const SLABS_IN_BUDGET: usize = 4;
 /// Smaller uploads do not pay for a submission.
@@ -149,31 +155,48 @@ impl<'a> Store<'a> {
     ) -> Result<Vec<f64>> {
         let counters = &self.executor.backend.counters;
         let kernel = cpu::Kernel::<T>::new(self.layout, pass);
-        // With a few large parts the kernel spreads its batch over the cores, and is timed whole.
-        let spread = self.parts.len() < rayon::current_num_threads();
-        let reduce = |rows: &Rows<T>| {
-            if spread {
-                counters.time(pass.phase(), || kernel.reduce(rows, true))
-            } else {
-                counters.time_shared(pass.phase(), || kernel.reduce(rows, false))
-            }
-        };
-        let of_part = |&part: &usize| {
+        let fetch = |&part: &usize| {
             self.executor.monitor().check()?;
             let slot = held.get(part);
             if let Some(rows) = slot.and_then(OnceLock::get) {
-                return Ok(reduce(rows));
+                return Ok(Cow::Borrowed(rows));
             }
             let load = || self.load(&self.parts[part]).map(convert);
             let rows = counters.time_shared(Phase::Reading, load)?;
             Ok(match slot {
-                Some(slot) => reduce(slot.get_or_init(|| rows)),
-                None => reduce(&rows),
+                Some(slot) => Cow::Borrowed(slot.get_or_init(|| rows)),
+                None => Cow::Owned(rows),
             })
         };
-        let mut total = vec![0.0; pass.members(self.layout) * pass.stride(self.layout)];
+        let add = |rows: &Rows<T>, sums: &mut [f64], spread: bool| {
+            if spread {
+                counters.time(pass.phase(), || kernel.add(rows, sums, true));
+            } else {
+                counters.time_shared(pass.phase(), || kernel.add(rows, sums, false));
+            }
+        };
+        let values = pass.members(self.layout) * pass.stride(self.layout);
+        let mut total = vec![0.0; values];
         let parts: Vec<usize> = (0..self.parts.len()).collect();
-        in_order(&parts, wave_size(total.len()), of_part, |sums| {
+        let threads = rayon::current_num_threads();
+        if values > MOST_COPIED_VALUES {
+            in_order(&parts, threads, fetch, |rows| {
+                add(&rows, &mut total, true);
+                Ok(())
+            })?;
+            return Ok(total);
+        }
+        let runs: Vec<&[usize]> = parts
+            .chunks(values.div_ceil(VALUES_PER_PART).clamp(1, LONGEST_RUN))
+            .collect();
+        let of_run = |run: &&[usize]| {
+            let mut sums = vec![0.0; values];
+            for part in *run {
+                add(&*fetch(part)?, &mut sums, runs.len() < threads);
+            }
+            Ok(sums)
+        };
+        in_order(&runs, wave_size(values), of_run, |sums| {
             add_into(&mut total, &sums);
             Ok(())
         })?;

@@ -11,7 +11,8 @@ use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
 use crate::compute::Rows;
 
-const TILE_ROWS: usize = 32;
+/// A whole number of any product's tiles.
+const TILE_ROWS: usize = 48;
 /// The width of a panel, in vectors.
 const PANEL_VECTORS: usize = 2;
 
@@ -20,8 +21,6 @@ const PANEL_VECTORS: usize = 2;
 #[serde(from = "Unpadded", into = "Unpadded")]
 pub struct Affine {
     centre: Vec<f64>,
-    /// With the offset as its first row.
-    matrix: Aligned<f64>,
     panels: Vec<Panel>,
     pub width: usize,
 }
@@ -30,8 +29,26 @@ pub struct Affine {
 #[derive(Clone)]
 struct Panel {
     columns: Range<usize>,
-    /// The rows that hold its nonzero entries.
-    depth: usize,
+    /// Row after row, from the offset down to the last nonzero entry.
+    entries: Aligned<f64>,
+}
+
+impl Panel {
+    fn new(columns: Range<usize>, matrix: &Matrix, offset: &[f64]) -> Self {
+        let real = columns.start..columns.end.min(matrix.ncols());
+        let is_used = |&row: &usize| real.clone().any(|column| matrix[(row, column)] != 0.0);
+        let used = (0..matrix.nrows())
+            .rfind(is_used)
+            .map_or(0, |last| last + 1);
+        let mut entries = Aligned::zeros((1 + used) * columns.len());
+        for (place, column) in real.enumerate() {
+            entries[place] = offset[column];
+            for row in 0..used {
+                entries[(1 + row) * columns.len() + place] = matrix[(row, column)];
+            }
+        }
+        Self { columns, entries }
+    }
 }
 
 /// The form that travels, since the padding depends on the processor.
@@ -50,11 +67,14 @@ impl From<Unpadded> for Affine {
 
 impl From<Affine> for Unpadded {
     fn from(map: Affine) -> Self {
-        let step = map.width.next_multiple_of(lanes::count::<f64>());
-        let entry = |row: usize, column: usize| map.matrix[(row + 1) * step + column];
+        let entry = |row: usize, column: usize| {
+            let Panel { columns, entries } = &map.panels[column / map.panels[0].columns.len()];
+            let at = row * columns.len() + column - columns.start;
+            entries.get(at).copied().unwrap_or(0.0)
+        };
         Self {
-            matrix: Matrix::from_fn(map.centre.len(), map.width, entry),
-            offset: map.matrix[..map.width].to_vec(),
+            matrix: Matrix::from_fn(map.centre.len(), map.width, |i, j| entry(1 + i, j)),
+            offset: (0..map.width).map(|column| entry(0, column)).collect(),
             centre: map.centre,
         }
     }
@@ -64,28 +84,10 @@ impl Affine {
     pub fn new(centre: Vec<f64>, matrix: &Matrix, offset: &[f64]) -> Self {
         let width = matrix.ncols();
         let lanes = lanes::count::<f64>();
-        let step = width.next_multiple_of(lanes);
-        let mut padded = Aligned::zeros((centre.len() + 1) * step);
-        padded[..width].copy_from_slice(offset);
-        for i in 0..centre.len() {
-            for j in 0..width {
-                padded[(i + 1) * step + j] = matrix[(i, j)];
-            }
-        }
-        let panel = |columns: Range<usize>| {
-            let last = padded
-                .chunks_exact(step)
-                .rposition(|row| row[columns.clone()].iter().any(|&entry| entry != 0.0));
-            Panel {
-                columns,
-                depth: 1 + last.unwrap_or(0),
-            }
-        };
-        let panels = ranges(step, PANEL_VECTORS * lanes).map(panel).collect();
+        let panels = ranges(width.next_multiple_of(lanes), PANEL_VECTORS * lanes);
         Self {
             centre,
-            matrix: padded,
-            panels,
+            panels: panels.map(|own| Panel::new(own, matrix, offset)).collect(),
             width,
         }
     }
@@ -109,15 +111,14 @@ impl Affine {
                 inputs,
             );
             // The last panel's padding runs into the next row, so it goes first.
-            for Panel { columns, depth } in self.panels.iter().rev() {
+            for Panel { columns, entries } in self.panels.iter().rev() {
                 let size = Size {
-                    right_step: step,
                     step: width,
-                    ..Size::new(tile.len(), columns.len(), *depth)
+                    ..Size::new(tile.len(), columns.len(), entries.len() / columns.len())
                 };
                 let out = &mut out[tile.start * width + columns.start..];
                 let left = Strided::rows(&centred, inputs);
-                product(left, &self.matrix[columns.start..], out, size);
+                product(left, entries, out, size);
             }
         }
         out.truncate(rows * width);

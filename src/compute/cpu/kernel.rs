@@ -31,11 +31,10 @@ impl<'a, T: Real> Kernel<'a, T> {
         }
     }
 
-    /// With `spread`, the batch is shared among the cores.
-    pub fn reduce(&self, rows: &Rows<T>, spread: bool) -> Vec<f64> {
+    /// Adds to each member's results. With `spread`, the work is shared among the cores.
+    pub fn add(&self, rows: &Rows<T>, sums: &mut [f64], spread: bool) {
         let layout = self.layout;
         let stride = self.pass.stride(layout);
-        let mut sums = vec![0.0; self.pass.members(layout) * stride];
         let together = if spread { 1 } else { usize::MAX };
         for chunk in ranges(rows.len(), CHUNK_ROWS) {
             let chunk = rows.slice(chunk);
@@ -57,11 +56,12 @@ impl<'a, T: Real> Kernel<'a, T> {
                     sums.par_chunks_mut(stride)
                         .zip(points.par_chunks(layout.parameters()))
                         .with_min_len(together)
-                        .for_each(|(sums, point)| information::add(layout, chunk, point, sums));
+                        .for_each(|(sums, point)| {
+                            information::add(layout, chunk, point, sums, spread)
+                        });
                 }
             }
         }
-        sums
     }
 }
 

@@ -5,6 +5,7 @@ use super::lanes::{self, Lanes, Real, vectorised};
 use super::product::{Size, add_lower_product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
+use crate::base::triangular::add_gram;
 use crate::compute::Moments;
 
 type Tables<'a> = [(&'a [f64], usize)];
@@ -20,8 +21,11 @@ const MOST_SQUARED_SHIFT: f64 = 16.0;
 /// Numbers in a tile that fits the first-level cache.
 const TILE_NUMBERS: usize = 4608;
 const LEAST_TILE_ROWS: usize = 16;
-/// With rows wider than this, a tile has this many rows, since each tile walks all the sums.
-const WIDE: usize = 128;
+/// Wider rows outgrow that cache. Their tiles have this many rows, and go to a product that packs
+/// them.
+const WIDE: usize = 256;
+/// From this width, tiles have this many rows, since each tile walks all the sums.
+const MIDDLING: usize = 128;
 
 pub fn moments(rows: usize, tables: &Tables) -> Moments {
     let centre = pilot_mean(rows, tables);
@@ -75,7 +79,8 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .map(|(offset, columns)| offset + columns.sum.len())
         .fold(0, usize::max);
     let step = step.next_multiple_of(lanes);
-    let least_rows = if step > WIDE { WIDE } else { LEAST_TILE_ROWS };
+    let least_rows = [WIDE, MIDDLING].into_iter().find(|&limit| step > limit);
+    let least_rows = least_rows.unwrap_or(LEAST_TILE_ROWS);
     let tile_rows = (TILE_NUMBERS / step).max(least_rows);
     let mut tile = Aligned::<f64>::zeros(tile_rows * step);
     let product_rows = if products { width } else { 0 };
@@ -88,7 +93,9 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
             let values = padded.as_deref().unwrap_or(rest);
             centre_rows(values, some.len(), columns, &mut tile[*offset..], step);
         }
-        if products {
+        if products && step > WIDE {
+            add_gram(&tile[..some.len() * step], width, step, &mut sums);
+        } else if products {
             let size = Size::new(width, step, some.len());
             add_lower_product(&tile, step, &tile, &mut sums, size, 1);
         }

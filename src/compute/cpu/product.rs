@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::lanes::{self, Lanes, Real, vectorised};
 use crate::base::ranges::ranges;
 
-/// The widest tile of sums that stays in any processor's registers.
+/// The widest tile of sums that suits any processor's registers.
 pub const TILE_VECTORS: usize = 3;
 /// The tallest such tile, and the registers that it takes a processor to have.
 const TALL_ROWS: usize = 8;
@@ -87,6 +87,7 @@ vectorised! {
                 SQUAT_VECTORS | 8 if S::REGISTER_COUNT >= TALL_REGISTERS => {
                     panel::<T, S, SQUAT_VECTORS>(simd, left, right, out, size)
                 }
+                5.. if S::REGISTER_COUNT < TALL_REGISTERS => panel::<T, S, 2>(simd, left, right, out, size),
                 2 | 4 => panel::<T, S, 2>(simd, left, right, out, size),
                 _ => panel::<T, S, TILE_VECTORS>(simd, left, right, out, size),
             };
@@ -146,8 +147,30 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
             TALL_ROWS.. if S::REGISTER_COUNT >= TALL_REGISTERS => {
                 tile::<T, S, TALL_ROWS, VECTORS>(simd, left, right, out, size)
             }
+            // A fourth row would take every register, and compilers then spill.
+            4 if VECTORS == TILE_VECTORS && S::REGISTER_COUNT < TALL_REGISTERS => {
+                tile::<T, S, 2, VECTORS>(simd, left, right, out, size)
+            }
+            3.. if VECTORS == TILE_VECTORS && S::REGISTER_COUNT < TALL_REGISTERS => {
+                tile::<T, S, 3, VECTORS>(simd, left, right, out, size)
+            }
+            // Fewer sums than this would wait on each other.
+            TALL_ROWS.. if VECTORS == 1 => {
+                tile::<T, S, TALL_ROWS, VECTORS>(simd, left, right, out, size)
+            }
+            SQUAT_ROWS | 9.. if VECTORS == 2 => {
+                tile::<T, S, SQUAT_ROWS, VECTORS>(simd, left, right, out, size)
+            }
+            4.. if left.row_step == 1 => {
+                let left = Strided {
+                    row_step: 1,
+                    ..left
+                };
+                tile::<T, S, 4, VECTORS>(simd, left, right, out, size)
+            }
             4.. => tile::<T, S, 4, VECTORS>(simd, left, right, out, size),
             3 => tile::<T, S, 3, VECTORS>(simd, left, right, out, size),
+            2 => tile::<T, S, 2, VECTORS>(simd, left, right, out, size),
             _ => tile::<T, S, 1, VECTORS>(simd, left, right, out, size),
         };
     }
@@ -173,21 +196,21 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
         assert!((ROWS - 1) * left.row_step + last * left.depth_step < left.values.len());
         assert!(last * size.right_step + VECTORS * lanes <= right.len());
     }
-    for k in 0..size.depth {
-        let mut factors = [Lanes::zero(simd); VECTORS];
-        for v in 0..VECTORS {
-            let at = k * size.right_step + v * lanes;
-            // SAFETY: the assertions above cover the largest index. Checks in here halve the speed.
-            factors[v] = Lanes::load(simd, unsafe { right.get_unchecked(at..at + lanes) });
-        }
+    // Pointers, because even one check in this loop makes the compiler spill the sums.
+    let mut entries = left.values.as_ptr();
+    let mut line = right.as_ptr();
+    for _ in 0..size.depth {
+        // SAFETY: the assertions above cover the largest index.
+        let factors = unsafe { line.cast::<[T::Vector<S>; VECTORS]>().read_unaligned() };
         for i in 0..ROWS {
-            let at = i * left.row_step + k * left.depth_step;
             // SAFETY: as above.
-            let entry = Lanes::splat(simd, unsafe { *left.values.get_unchecked(at) });
+            let entry = Lanes::splat(simd, unsafe { *entries.add(i * left.row_step) });
             for v in 0..VECTORS {
-                sums[i][v] = entry.mul_add(factors[v], sums[i][v]);
+                sums[i][v] = entry.mul_add(Lanes::new(simd, factors[v]), sums[i][v]);
             }
         }
+        entries = entries.wrapping_add(left.depth_step);
+        line = line.wrapping_add(size.right_step);
     }
     for i in 0..ROWS {
         for v in 0..VECTORS {

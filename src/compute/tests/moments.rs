@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::support::{assert_close, backends, config, normals};
+use super::support::{assert_close, backends, config, normals, travelled};
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::random::{normal, stream};
 use crate::compute::{Affine, Moments, cpu};
@@ -14,7 +14,7 @@ proptest! {
     fn moments_add_across_blocks_at_any_scale(
         seed: u64,
         count in 2..1300usize,
-        width in 1..23usize,
+        width in prop_oneof![3 => 1..23usize, 1 => Just(261)],
         cut in 0.0..1.0f64,
         exponent in -200..200i32,
     ) {
@@ -56,7 +56,8 @@ proptest! {
             let term = |i: usize| (values[row * inputs + i] - centre[i]) * matrix[(i, j)];
             offset[j] + (0..inputs).map(term).sum::<f64>()
         });
-        let got = Affine::new(centre, &matrix, &offset).apply(count, &[(&values, inputs)]);
+        let map = travelled(&Affine::new(centre, &matrix, &offset));
+        let got = map.apply(count, &[(&values, inputs)]);
         assert_close(&got, wanted.as_slice(), 1e-13);
     }
 }

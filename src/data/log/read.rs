@@ -14,8 +14,8 @@ const BLOCKS_IN_MEMORY: usize = 32;
 const MOST_BLOCK_VALUES: usize = 1 << 23;
 /// Blocks are whole multiples of this many rows, and so of any vector's lanes.
 const ROW_MULTIPLE: usize = 64;
-/// Below this many rows, the cost of a read outweighs that of its rows.
-const LEAST_BLOCK_ROWS: usize = 512;
+/// Below this many rows, the cost of a read, or of adding up a wide statistic, rivals the rows'.
+const LEAST_BLOCK_ROWS: usize = 1024;
 
 impl Log {
     /// Reading fewer rows than this costs as much as reading this many.
