@@ -10,6 +10,14 @@ const NEAR = vec4f(20.0);
 // Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
 const SHORT_STEP = vec4f(0.1);
 
+// Unrolled over more outputs than this, the loops below would spill their registers.
+const MOST_UNROLLED = 16u;
+
+// OUTPUTS, which past that limit is hidden from the compiler behind a smaller number.
+fn outputs() -> u32 {
+    return select(OUTPUTS, max(OUTPUTS, portion.turns), OUTPUTS > MOST_UNROLLED);
+}
+
 fn change_in(quad: u32, own: u32) -> vec4f {
     let row = (portion.first + quad) * COLUMNS;
     if CENSORED {
@@ -23,7 +31,7 @@ fn change_in(quad: u32, own: u32) -> vec4f {
 fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
     var extent = ZERO;
     var chosen = ZERO;
-    for (var a = 0u; a < OUTPUTS; a++) {
+    for (var a = 0u; a < outputs(); a++) {
         extent = max(extent, abs(score(own, a)));
         chosen = select(chosen, score(own, a), label == vec4f(f32(a + 1u)));
     }
@@ -32,11 +40,11 @@ fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
     var excess = ZERO;
     if any(far) {
         var shift = anchor[at + LOG_PROBABILITY];
-        for (var a = 0u; a < OUTPUTS; a++) {
+        for (var a = 0u; a < outputs(); a++) {
             shift = max(shift, score(own, a) + anchor[at + LOG_PROBABILITY + a + 1u]);
         }
         total = select(total, exp_negative(anchor[at + LOG_PROBABILITY] - shift), far);
-        for (var a = 0u; a < OUTPUTS; a++) {
+        for (var a = 0u; a < outputs(); a++) {
             let lifted = score(own, a) + anchor[at + LOG_PROBABILITY + a + 1u];
             let shifted = max(lifted - shift, LEAST_EXPONENT);
             let factor = select(anchor[at + PROBABILITY + a + 1u], ONE, far);
@@ -48,7 +56,7 @@ fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
         excess = select(excess, total - 1.0, far);
         chosen = select(chosen, chosen - shift, far);
     } else {
-        for (var a = 0u; a < OUTPUTS; a++) {
+        for (var a = 0u; a < outputs(); a++) {
             let factor = anchor[at + PROBABILITY + a + 1u];
             let grown = power(score(own, a));
             set_score(own, a, factor * grown.value);
@@ -57,7 +65,7 @@ fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
         }
     }
     let share = count / total;
-    for (var a = 0u; a < OUTPUTS; a++) {
+    for (var a = 0u; a < outputs(); a++) {
         let taken = select(ZERO, count, label == vec4f(f32(a + 1u)));
         set_score(own, a, taken - score(own, a) * share);
     }
