@@ -1,18 +1,20 @@
 //! One run, from plan to report.
 
-use crate::Result;
 use crate::compute::Devices;
 use crate::inference::checks::{
-    Checks, Claim, Misfit, change_in_least_squares, drifting_claim, stand_in, wide_stand_in,
+    Checks, Claim, change_in_least_squares, drifting_claim, stand_in, wide_stand_in,
 };
 use crate::plan::Plan;
 use crate::report::{Findings, Report, gpu_unavailable};
 use crate::rules::{Decision, decide};
+use crate::{Error, Result};
 
 enum Outcome {
     Answered(Box<Report>),
     /// The family cannot be trusted on this log, and the plan has another.
-    Left(Misfit),
+    Left {
+        cause: String,
+    },
 }
 
 /// A run that moves on to another family chooses among `devices` again.
@@ -20,7 +22,7 @@ pub fn run(mut plan: Plan, devices: &Devices) -> Result<Report> {
     let mut gpu_failure = None;
     loop {
         match attempt(&plan)? {
-            Outcome::Left(misfit) => gpu_failure = plan.move_on(misfit.cause(), devices)?,
+            Outcome::Left { cause } => gpu_failure = plan.move_on(cause, devices)?,
             Outcome::Answered(mut report) => {
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
                 return Ok(*report);
@@ -38,14 +40,22 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
         successor,
         ..
     } = plan;
-    let fitted = family.fit(data, test.holds_out())?;
+    let fitted = match family.fit(data, test.holds_out()) {
+        Err(Error::Limit(_)) if successor.is_ready() => {
+            let cause = "its weights are too many to fit exactly".into();
+            return Ok(Outcome::Left { cause });
+        }
+        outcome => outcome?,
+    };
     let checks = fitted.scored().map(|scored| Checks::new(data, scored));
     let mut misfit = checks.as_ref().and_then(|checks| checks.misfit.clone());
     if misfit.is_none() && successor.is_allowed() {
         misfit = wide_stand_in(data, fitted.as_ref(), inquiry.significance)?;
     }
     if let Some(misfit) = misfit.take_if(|_| successor.is_ready()) {
-        return Ok(Outcome::Left(misfit));
+        return Ok(Outcome::Left {
+            cause: misfit.cause(),
+        });
     }
     let evidence = test.examine(data, fitted.as_ref(), checks.as_ref())?;
     let decision = decide(
@@ -71,7 +81,9 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
         }
     }
     if let Some(misfit) = misfit.take_if(|_| successor.is_ready()) {
-        return Ok(Outcome::Left(misfit));
+        return Ok(Outcome::Left {
+            cause: misfit.cause(),
+        });
     }
     let findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
     Ok(Outcome::Answered(Box::new(Report::new(&findings))))

@@ -17,7 +17,7 @@ use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 const BLOCK_ROWS: usize = 4096;
 /// Blocks that are generated at once, which bounds the memory.
 const BLOCKS_AT_ONCE: usize = 16;
-const MOST_FEATURES: usize = 4096;
+const MOST_FEATURES: usize = 16_384;
 const MOST_ACTIONS: usize = 1024;
 /// Counts stay well within the whole numbers that an f64 holds exactly.
 const COUNTS: Range<f64> = 1.0..1e13;

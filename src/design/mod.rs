@@ -20,7 +20,7 @@ pub use dataset::{Dataset, Memory};
 pub use encoding::{ActionKind, Encoding};
 pub use hypotheses::Hypotheses;
 pub use sample::{any_complete, check_rows, each_block, sample};
-pub use size::check_parameters;
+pub use size::{MODEST_PARAMETERS, check_count, check_parameters, check_room};
 pub use survey::{Survey, SurveyRequest, outputs_in};
 pub use terms::Terms;
 pub use units::{Subset, UnitRequest, Units};

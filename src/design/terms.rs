@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
-use super::size::{LARGEST_EXACT_COUNT, MAX_PARAMETERS, check_parameters};
+use super::size::{LARGEST_EXACT_COUNT, MODEST_PARAMETERS, check_parameters};
 use crate::base::error::refuse;
 use crate::data::{Columns, Feature};
 use crate::{Basis, Result};
@@ -181,7 +181,7 @@ fn standardising(values: &[f64], intercept: bool) -> Transform {
 }
 
 fn check_expansion(terms: f64) -> Result<()> {
-    if terms <= MAX_PARAMETERS as f64 {
+    if terms <= MODEST_PARAMETERS as f64 {
         return Ok(());
     }
     let terms = if terms < LARGEST_EXACT_COUNT {
@@ -191,7 +191,7 @@ fn check_expansion(terms: f64) -> Result<()> {
     };
     refuse!(
         Limit,
-        "--basis would expand the features to {terms} terms, and the limit is {MAX_PARAMETERS}. \
+        "--basis would expand the features to {terms} terms, and the limit is {MODEST_PARAMETERS}. \
          Use a smaller basis, or none: a network then takes over if the agent needs one"
     );
 }

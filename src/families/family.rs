@@ -42,6 +42,11 @@ pub trait Family: Sync {
         Ok(())
     }
 
+    /// The weights that are fitted together, if their information is a matrix of its own.
+    fn joint_weights(&self, _encoding: &Encoding, _outputs: usize) -> usize {
+        0
+    }
+
     /// Refuses a surveyed log that this family cannot fit.
     fn check(&self, _data: &Dataset) -> Result<()> {
         Ok(())

@@ -7,7 +7,8 @@ use super::requests::{family_request, survey_request, unit_request};
 use crate::compute::{Backend, Executor};
 use crate::data::Block;
 use crate::design::{
-    Bounds, Dataset, Design, Encoding, Hypotheses, Memory, Survey, Terms, Units, outputs_in, sample,
+    Bounds, Dataset, Design, Encoding, Hypotheses, Memory, Survey, Terms, Units, check_room,
+    outputs_in, sample,
 };
 use crate::families::{self, Family, Request, Successor};
 use crate::{Log, Result, Settings};
@@ -80,7 +81,14 @@ impl<'a> Sampled<'a> {
         let log = executor.log;
         let request = family_request(settings);
         let sampled_outputs = outputs_in(&sample, encoding.action_kind)?;
-        within_size(family, &request, &encoding, sampled_outputs, log.rows())?;
+        within_size(
+            family,
+            &request,
+            &encoding,
+            sampled_outputs,
+            log.rows(),
+            log.options.memory,
+        )?;
         let survey_request = survey_request(settings);
         // Rows go to a device once, and a fit that revisits them needs them whitened.
         let if_clipped = families::choose(&request, log, request.is_bounded())?;
@@ -93,8 +101,14 @@ impl<'a> Sampled<'a> {
         let family = families::choose(&request, log, survey.reaches_bounds())?;
         let outputs = survey.outputs(&encoding);
         let weighted_outputs = outputs.iter().filter(|output| output.row.is_some()).count();
-        let (family, departure) =
-            within_size(family, &request, &encoding, weighted_outputs, survey.rows())?;
+        let (family, departure) = within_size(
+            family,
+            &request,
+            &encoding,
+            weighted_outputs,
+            survey.rows(),
+            log.options.memory,
+        )?;
         let hypotheses = Hypotheses {
             units: Units::new(
                 &log.features,
@@ -129,11 +143,15 @@ fn within_size(
     encoding: &Encoding,
     outputs: usize,
     rows: usize,
+    memory: Option<u64>,
 ) -> Result<(Box<dyn Family>, Option<Departure>)> {
-    let Err(too_large) = family.check_size(encoding, outputs) else {
+    let terms = encoding.terms.len();
+    check_room(terms, 0, rows, memory)?;
+    let has_room = |()| check_room(terms, family.joint_weights(encoding, outputs), rows, memory);
+    let Err(too_large) = family.check_size(encoding, outputs).and_then(has_room) else {
         return Ok((family, None));
     };
-    let weights = encoding.terms.len() * outputs;
+    let weights = terms * outputs;
     match Successor::new(request, encoding, outputs, rows) {
         Successor::Ready(successor) if rows >= weights => {
             let departure = Departure {

@@ -65,10 +65,6 @@ fn wide_policies_work_and_wider_ones_are_refused() {
     );
     on_each_backend(&agent(4000, 16, 63, true), "", has_both);
     assert_refused(
-        agent(3000, 100, 63, true).try_run(""),
-        &["6363 parameters", "4096"],
-    );
-    assert_refused(
         agent(100, 40, 1, true).try_run("--rule combinatorial --search exhaustive"),
         &["2^40", "pruned"],
     );

@@ -45,6 +45,10 @@ impl Family for Boltzmann {
         check_parameters((width * outputs) as f64, &made_of)
     }
 
+    fn joint_weights(&self, encoding: &Encoding, outputs: usize) -> usize {
+        (encoding.terms.len() + usize::from(encoding.intercept)) * outputs
+    }
+
     fn describe(&self, data: &Dataset) -> Description {
         let actions = &data.survey.choices.names;
         Description {

@@ -11,7 +11,7 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Layout, Precision, Preparation};
 use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
-use crate::families::concave::{self, Likelihood, Problem, Status};
+use crate::families::concave::{self, Guide, Likelihood, Problem, Status};
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
 use crate::families::scores::{At, Scores};
 
@@ -19,6 +19,8 @@ use crate::families::scores::{At, Scores};
 const PILOT_PARTS: usize = 8;
 /// With fewer, the pilot's optimum is no guide.
 const PILOT_ROWS_PER_WEIGHT: usize = 6;
+/// With this many weights, an information matrix costs more than a whole ascent on gradients.
+const WIDE: usize = 256;
 /// A policy whose ℓ is above this explains every action, and its residuals are rounding.
 const PERFECT_FIT: f64 = -0.1;
 
@@ -52,9 +54,14 @@ impl<'a> BoltzmannFit<'a> {
             rows: data.rows() as f64,
             extra: None,
         };
+        let guide = match pilot {
+            Some(pilot) => Guide::Pilot(Box::new(pilot)),
+            None if layout.parameters() >= WIDE => Guide::Curvature(constant_curvature(data)),
+            None => Guide::None,
+        };
         let origin = best_constant_policy(data, layout);
         let nothing_pinned = Matrix::zeros(layout.parameters(), 0);
-        let problem = Problem::new(likelihood, pilot, origin.clone(), origin, nothing_pinned)?;
+        let problem = Problem::new(likelihood, guide, origin.clone(), origin, nothing_pinned)?;
         Ok(Self {
             summary: summarise(data, layout, &problem),
             data,
@@ -107,6 +114,13 @@ fn best_constant_policy(data: &Dataset, layout: Layout) -> Vector {
         }
     }
     weights
+}
+
+/// n·(diag p − ppᵀ) for the actions' shares p.
+fn constant_curvature(data: &Dataset) -> Matrix {
+    let counts = data.survey.choices.counts[1..].iter();
+    let counts = Vector::from_iterator(counts.len(), counts.map(|&count| count as f64));
+    Matrix::from_diagonal(&counts) - &counts * counts.transpose() / data.rows() as f64
 }
 
 fn by_output(layout: Layout, weights: &Vector) -> Matrix {

@@ -14,7 +14,7 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Affine, Head, Layout, Preparation, Rows};
 use crate::data::Block;
 use crate::design::{Dataset, Encoding};
-use crate::families::concave::{self, Likelihood, Problem};
+use crate::families::concave::{self, Guide, Likelihood, Problem};
 use crate::families::fitted::Residuals;
 use crate::families::gaussian::{NOISE_FLOOR, Regression};
 
@@ -70,7 +70,7 @@ impl<'a> Dimension<'a> {
         let start = point(Vector::zeros(0), known_sharpness.unwrap_or(1.0));
         let pins = usize::from(known_sharpness.is_some());
         let pinned = Matrix::from_fn(last + 1, pins, |row, _| f64::from(row == last));
-        let problem = Problem::new(likelihood, None, origin, start, pinned)?;
+        let problem = Problem::new(likelihood, Guide::None, origin, start, pinned)?;
         Ok(Self {
             rows,
             problem,

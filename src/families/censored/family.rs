@@ -3,7 +3,7 @@
 use super::fit::CensoredFit;
 use crate::Result;
 use crate::base::error::refuse_first;
-use crate::design::{ActionKind, Dataset};
+use crate::design::{ActionKind, Dataset, Encoding};
 use crate::families::concave;
 use crate::families::family::{Capabilities, Description, Family, Workload};
 use crate::families::fitted::Fitted;
@@ -48,6 +48,11 @@ impl Family for Censored {
 
     fn flops_per_subset(&self, data: &Dataset) -> Option<f64> {
         Some(concave::flops_per_subset(data))
+    }
+
+    /// Of one dimension.
+    fn joint_weights(&self, encoding: &Encoding, _outputs: usize) -> usize {
+        encoding.terms.len()
     }
 
     fn describe(&self, data: &Dataset) -> Description {

@@ -6,10 +6,15 @@ use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Layout, Pass, Precision, Prediction, Rows, Store, triangle};
 use crate::data::Selection;
+use crate::design::MODEST_PARAMETERS;
 use crate::families::fitted::Residuals;
 
 /// Numbers in the information matrices that are held at once.
 const INFORMATION_VALUES: usize = 1 << 20;
+/// An intercept and a sharpness, which the limit on terms does not count.
+const LAST_WEIGHTS: usize = 2;
+/// Copying fewer numbers than this is not worth another core.
+const LEAST_SHARED_VALUES: usize = 1 << 16;
 
 pub struct Likelihood<'a> {
     pub store: Store<'a>,
@@ -42,9 +47,14 @@ pub struct Local {
 }
 
 impl Likelihood<'_> {
+    /// Whether a Newton step is so dear that only a few can be taken.
+    pub(super) fn is_vast(&self) -> bool {
+        self.store.layout.parameters() > MODEST_PARAMETERS + LAST_WEIGHTS
+    }
+
     /// How many information matrices to hold at once.
     pub(super) fn newton_batch(&self) -> usize {
-        (INFORMATION_VALUES / self.store.layout.parameters().pow(2)).clamp(2, 512)
+        (INFORMATION_VALUES / self.store.layout.parameters().pow(2)).clamp(1, 512)
     }
 
     /// The likelihood of some of the log's rows, for a single pass.
@@ -82,6 +92,13 @@ impl Likelihood<'_> {
         Ok(members.map(local).collect())
     }
 
+    /// In single precision.
+    pub(super) fn gradient(&self, point: &Vector) -> Result<Vector> {
+        let no_step = Matrix::zeros(point.len(), 1);
+        let change = self.changes(point, &no_step, Precision::Single)?;
+        Ok(Vector::from_column_slice(&change.as_slice()[1..]))
+    }
+
     /// For each column of `steps`: ℓ(anchor + step) − ℓ(anchor) in the first row, and the gradient
     /// below.
     pub(super) fn changes(
@@ -115,15 +132,22 @@ fn unpack(layout: Layout, sums: &[f64]) -> Local {
     let (gradient, packed) = sums[1..].split_at(parameters);
     let output_pairs = triangle(layout.outputs);
     let pair = |a: usize, b: usize| triangle(a.max(b)) + a.min(b);
-    let place = |index: usize| (index / layout.width, index % layout.width);
-    let places: Vec<(usize, usize)> = (0..parameters).map(place).collect();
-    let entry = |(a, i), (b, j)| packed[pair(i, j) * output_pairs + pair(a, b)];
+    let mut information = Matrix::zeros(parameters, parameters);
+    let columns = information.as_mut_slice().par_chunks_mut(parameters);
+    let columns = columns.with_min_len(LEAST_SHARED_VALUES.div_ceil(parameters));
+    columns.enumerate().for_each(|(index, column)| {
+        let (b, j) = (index / layout.width, index % layout.width);
+        for i in 0..layout.width {
+            let cell = &packed[pair(i, j) * output_pairs..];
+            for a in 0..layout.outputs {
+                column[a * layout.width + i] = cell[pair(a, b)];
+            }
+        }
+    });
     Local {
         log_likelihood: sums[0],
         gradient: Vector::from_column_slice(gradient),
-        information: Matrix::from_fn(parameters, parameters, |row, column| {
-            entry(places[row], places[column])
-        }),
+        information,
     }
 }
 

@@ -3,7 +3,9 @@
 //! The full policy is fitted by Newton's method. Subsets start from its quadratic model and take
 //! quasi-Newton steps in batches; those that are slow, or separated, finish by Newton's method.
 
+mod ascent;
 mod cost;
+mod history;
 mod likelihood;
 mod newton;
 mod pilot;
@@ -14,4 +16,4 @@ mod scores;
 pub use cost::{flops_per_subset, rough_flops};
 pub use likelihood::{LastWeightTerm, Likelihood, Taylor, residuals};
 pub use newton::Status;
-pub use problem::Problem;
+pub use problem::{Guide, Problem};

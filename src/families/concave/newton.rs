@@ -3,6 +3,7 @@
 //! It converges on the log-likelihood and adds no penalty, so under separation it reaches the
 //! supremum while the weights grow.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -10,6 +11,8 @@ use rayon::prelude::*;
 use super::likelihood::{Likelihood, Local};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::random::{normal, stream};
+use crate::base::triangular::{lower_times, upper_times};
 use crate::compute::Precision;
 
 /// Beyond this length, single precision loses the scores of rows near the decision boundary.
@@ -71,6 +74,14 @@ pub struct Optimum {
     pub step: Vector,
     pub remaining: f64,
     pub status: Status,
+    /// For a full policy that may move in any direction, so that it need not be computed again.
+    pub factor: Option<Factor>,
+}
+
+/// L⁻¹, where LLᵀ is the information plus a ridge.
+pub struct Factor {
+    pub inverse: Matrix,
+    pub ridge: f64,
 }
 
 impl Optimum {
@@ -108,8 +119,8 @@ struct Outlook {
     decrement: f64,
     /// Σ over rows of the squared change in score.
     movement: f64,
-    /// Of the inverse information within the subspace.
-    inverse_trace: f64,
+    /// About the largest eigenvalue of the inverse information within the subspace, or more.
+    softness: f64,
 }
 
 impl Newton<'_> {
@@ -119,7 +130,7 @@ impl Newton<'_> {
 
     pub fn maximise(self, starts: Vec<Start>) -> Result<Vec<Optimum>> {
         let mut ascents: Vec<Ascent> = starts.into_iter().map(Ascent::new).collect();
-        for _ in 0..self.limits().passes {
+        for _ in 0..self.most_passes() {
             let mut active: Vec<&mut Ascent> = ascents
                 .iter_mut()
                 .filter(|ascent| !ascent.finished)
@@ -149,6 +160,16 @@ impl Newton<'_> {
             .collect())
     }
 
+    fn most_passes(self) -> usize {
+        /// Enough to finish from a good start, and not to follow weights that diverge.
+        const IF_VAST: usize = 5;
+        if self.likelihood.is_vast() {
+            IF_VAST
+        } else {
+            self.limits().passes
+        }
+    }
+
     fn limits(self) -> &'static Limits {
         match self.precision {
             Precision::Single => &SINGLE,
@@ -158,7 +179,7 @@ impl Newton<'_> {
 
     /// None while there is more to gain.
     fn verdict(self, point: &Vector, local: &Local, outlook: &Outlook) -> Option<Status> {
-        if !outlook.inverse_trace.is_finite() || !local.log_likelihood.is_finite() {
+        if !outlook.softness.is_finite() || !local.log_likelihood.is_finite() {
             return Some(Status::Stalled);
         }
         match (self.precision, self.ceiling) {
@@ -179,7 +200,7 @@ impl Outlook {
         const AT_REST: f64 = 0.1;
         /// Beyond this condition number, the weakest direction is rounding.
         const FLAT: f64 = 1e6;
-        let flat = self.inverse_trace * local.information.diagonal().max() > FLAT;
+        let flat = self.softness * local.information.diagonal().max() > FLAT;
         if self.decrement < CLOSE && self.movement < AT_REST && !flat {
             return Some(Status::Converged);
         }
@@ -201,7 +222,7 @@ impl Outlook {
         const CLOSE: f64 = 1e-6;
         /// The inverse of a curvature per row that only saturated rows give.
         const SATURATED: f64 = 1e12;
-        let diverging = self.movement > DIVERGING_MOVEMENT || self.inverse_trace * rows > SATURATED;
+        let diverging = self.movement > DIVERGING_MOVEMENT || self.softness * rows > SATURATED;
         let status = if diverging {
             Status::Separated
         } else {
@@ -227,14 +248,20 @@ impl Ascent {
         if self.backtrack(&local, newton.limits()) {
             return;
         }
-        let (step, inverse_trace) = self.newton_step(&local, newton.limits().ridge);
+        // A wide policy's matrices are large, so the last point's go before this one's are made.
+        let last_remaining = self.best.take().map(|best| best.remaining);
+        let factor = self.factor(&local, newton.limits().ridge);
+        let (step, softness) = match &factor {
+            Some(Factor { inverse, .. }) => (self.newton_step(&local, inverse), softness(inverse)),
+            None => (Vector::zeros(local.gradient.len()), f64::INFINITY),
+        };
         let outlook = Outlook {
             decrement: local.gradient.dot(&step).max(0.0),
             movement: newton.likelihood.rows * step.norm_squared(),
-            inverse_trace,
+            softness,
         };
         let verdict = newton.verdict(&self.trial, &local, &outlook);
-        self.size = self.next_size(&step, &outlook);
+        self.size = self.next_size(&step, &outlook, last_remaining);
         let next = &self.trial + &step * self.size;
         self.finished = verdict.is_some();
         self.best = Some(Optimum {
@@ -243,6 +270,8 @@ impl Ascent {
             step,
             remaining: outlook.decrement / 2.0,
             status: verdict.unwrap_or(Status::Stalled),
+            factor: factor
+                .filter(|_| self.finished && newton.ceiling.is_none() && self.basis.is_empty()),
         });
     }
 
@@ -270,11 +299,10 @@ impl Ascent {
         true
     }
 
-    fn next_size(&self, step: &Vector, outlook: &Outlook) -> f64 {
-        let shrinks_slowly =
-            |best: &Optimum| CREEPING.contains(&(0.5 * outlook.decrement / best.remaining));
+    fn next_size(&self, step: &Vector, outlook: &Outlook, last_remaining: Option<f64>) -> f64 {
+        let shrinks_slowly = |last: f64| CREEPING.contains(&(0.5 * outlook.decrement / last));
         let creeping = self.size == 1.0
-            && self.best.as_ref().is_some_and(shrinks_slowly)
+            && last_remaining.is_some_and(shrinks_slowly)
             && outlook.movement > DIVERGING_MOVEMENT;
         let wanted = if creeping { LONG_STEP } else { 1.0 };
         // Far from the optimum, saturated rows can ask for an astronomical step.
@@ -282,21 +310,47 @@ impl Ascent {
         (reach / step.norm()).min(wanted)
     }
 
-    /// The step within the subspace, and the trace of the inverse information there.
-    fn newton_step(&self, local: &Local, relative_ridge: f64) -> (Vector, f64) {
+    /// Of the information within the subspace.
+    fn factor(&self, local: &Local, relative_ridge: f64) -> Option<Factor> {
         let basis = &self.basis;
         let largest = local.information.diagonal().max().max(LEAST_CURVATURE);
-        // PHP + cQQᵀ for the projection P = I − QQᵀ, written as H − QBᵀ − BQᵀ.
-        let product = &local.information * basis;
-        let stiffness = Matrix::identity(basis.ncols(), basis.ncols()) * largest;
-        let inner = basis.transpose() * &product + stiffness;
-        let half = basis * (product - basis * inner * 0.5).transpose();
-        let projected = &local.information - &half - half.transpose();
-        let Some(inverse) = damped_inverse_factor(&projected, relative_ridge * largest) else {
-            return (Vector::zeros(local.gradient.len()), f64::INFINITY);
-        };
-        let within = |vector: &Vector| vector - basis * basis.tr_mul(vector);
-        let step = inverse.tr_mul(&(&inverse * within(&local.gradient)));
-        (within(&step), inverse.norm_squared())
+        let ridge = relative_ridge * largest;
+        let mut projected = Cow::Borrowed(&local.information);
+        if !basis.is_empty() {
+            // PHP + cQQᵀ for the projection P = I − QQᵀ, written as H − QBᵀ − BQᵀ.
+            let product = &local.information * basis;
+            let stiffness = Matrix::identity(basis.ncols(), basis.ncols()) * largest;
+            let inner = basis.transpose() * &product + stiffness;
+            let half = product - basis * inner * 0.5;
+            projected.to_mut().gemm(-1.0, basis, &half.transpose(), 1.0);
+            projected
+                .to_mut()
+                .gemm(-1.0, &half, &basis.transpose(), 1.0);
+        }
+        let inverse = damped_inverse_factor(&projected, ridge)?;
+        Some(Factor { inverse, ridge })
     }
+
+    fn newton_step(&self, local: &Local, inverse: &Matrix) -> Vector {
+        let within = |vector: &Vector| vector - &self.basis * self.basis.tr_mul(vector);
+        within(&inverse.tr_mul(&(inverse * within(&local.gradient))))
+    }
+}
+
+/// The trace of the inverse information bounds its largest eigenvalue, but too loosely if it has
+/// many. Power iteration then finds that one, to well within the margin.
+fn softness(inverse: &Matrix) -> f64 {
+    const MOST_TRACED: usize = 256;
+    const ITERATIONS: usize = 6;
+    const MARGIN: f64 = 4.0;
+    let trace = inverse.norm_squared();
+    if inverse.nrows() <= MOST_TRACED {
+        return trace;
+    }
+    let mut random = stream(0, &[]);
+    let mut softest = Matrix::from_fn(inverse.nrows(), 1, |_, _| normal(&mut random));
+    for _ in 0..ITERATIONS {
+        softest = upper_times(inverse, &lower_times(inverse, &softest.normalize()));
+    }
+    trace.min(MARGIN * softest.norm())
 }

@@ -3,7 +3,7 @@
 use super::likelihood::Likelihood;
 use super::newton::{Newton, Start, Status};
 use crate::Result;
-use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Vector, damped_inverse_factor};
 use crate::compute::Precision;
 
 const MAX_STEPS: usize = 8;
@@ -31,10 +31,8 @@ pub fn approach(whole: &Likelihood, sample: &Likelihood, start: Start) -> Result
     let mut reached = optimum.point.clone();
     let mut trial = optimum.point;
     let mut last_decrement = f64::INFINITY;
-    let no_step = Matrix::zeros(trial.len(), 1);
     for _ in 0..MAX_STEPS {
-        let change = whole.changes(&trial, &no_step, Precision::Single)?;
-        let whitened = &inverse * change.column(0).rows(1, trial.len());
+        let whitened = &inverse * whole.gradient(&trial)?;
         let decrement = whitened.norm_squared();
         let has_halved = (0.0..0.5 * last_decrement).contains(&decrement);
         if !has_halved {

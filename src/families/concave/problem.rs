@@ -5,16 +5,19 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::ascent::ascend;
+use super::history::MEMORY;
 use super::likelihood::Likelihood;
-use super::newton::{LARGE_WEIGHTS, Newton, Optimum, Start, Status};
+use super::newton::{Factor, LARGE_WEIGHTS, Newton, Optimum, Start, Status};
 use super::pilot::approach;
-use super::quasi_newton::{MEMORY, Model, Restricted};
+use super::quasi_newton::{Model, Restricted};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
 use crate::base::ordered::in_order;
 use crate::base::ranges::ranges;
 use crate::compute::Precision;
+use crate::design::MODEST_PARAMETERS;
 
 /// λ is never below 0, so a subset that has come this close has converged, whatever its optimiser
 /// believes.
@@ -24,6 +27,15 @@ const BATCH_MULTIPLE: usize = 16;
 const LARGEST_BATCH: usize = 4096;
 /// Subsets that are looked at to size a batch.
 const PROBED_SUBSETS: usize = 8;
+
+/// What brings the full policy near its optimum, before Newton's method takes over.
+pub enum Guide<'a> {
+    None,
+    /// A sample of the rows, whose fit is a good start for the whole.
+    Pilot(Box<Likelihood<'a>>),
+    /// The information among the outputs, for one column at the start.
+    Curvature(Matrix),
+}
 
 pub struct Problem<'a> {
     pub(super) likelihood: Likelihood<'a>,
@@ -38,10 +50,9 @@ pub struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    /// `pilot` holds a sample of the rows, whose fit is a good start for the whole.
     pub fn new(
         likelihood: Likelihood<'a>,
-        pilot: Option<Likelihood>,
+        guide: Guide,
         origin: Vector,
         start: Vector,
         pinned: Matrix,
@@ -60,32 +71,49 @@ impl<'a> Problem<'a> {
             }
             .maximise_one(from(point))
         };
-        let start = match &pilot {
-            Some(pilot) => approach(&likelihood, pilot, from(start))?,
-            None => start,
+        let start = match &guide {
+            Guide::None => start,
+            Guide::Pilot(pilot) => approach(&likelihood, pilot, from(start))?,
+            Guide::Curvature(curvature) => ascend(&likelihood, curvature, start)?,
         };
         let mut full = maximise(start, Precision::Single)?;
         let mut exact = OnceLock::new();
         if full.status != Status::Converged {
-            full = maximise(full.point, Precision::Double)?;
+            // Its matrices are freed first.
+            let reached = { full }.point;
+            full = maximise(reached, Precision::Double)?;
+            if likelihood.is_vast() && full.status != Status::Converged {
+                refuse!(
+                    Limit,
+                    "some actions are perfectly predictable, and the limit is then \
+                     {MODEST_PARAMETERS} parameters. Use --policy neural, or fit fewer with \
+                     --features or --exclude"
+                );
+            }
             if full.status == Status::Stalled {
                 full = maximise(origin.clone(), Precision::Double)?;
             }
             exact = OnceLock::from(full.supremum());
         }
 
-        let ridge = ridge(&full);
-        let Some(inverse) = damped_inverse_factor(&full.local.information, ridge) else {
+        let reusable = full
+            .factor
+            .take()
+            .filter(|_| full.status == Status::Converged);
+        let Some(factor) = reusable.or_else(|| damped_factor(&full)) else {
             refuse!(
                 Input,
                 "the likelihood overflows; the features or --sigma are on an extreme scale"
             );
         };
-        let rough = pilot.as_ref().unwrap_or(&likelihood);
+        let rough = match &guide {
+            Guide::Pilot(pilot) => pilot,
+            _ => &likelihood,
+        };
         let to_origin = Matrix::from_columns(&[&origin - &full.point]);
         let rough_gain = rough.changes(&full.point, &to_origin, Precision::Single)?[0];
         let origin_gain = rough_gain * likelihood.rows / rough.rows;
-        let model = Model::new(&full, &origin, origin_gain, inverse, ridge);
+        let model = Model::new(&full, &origin, origin_gain, factor);
         Ok(Self {
             likelihood,
             origin,
@@ -122,19 +150,19 @@ impl<'a> Problem<'a> {
             .map(|index| normals(index).ncols())
             .max()
             .unwrap_or(0);
-        let values_per_subset = self.origin.len() * (widest + 2 * MEMORY);
-        let affordable =
-            (capacity.batch_values / values_per_subset).clamp(BATCH_MULTIPLE, LARGEST_BATCH);
-        let batches: Vec<Range<usize>> =
-            ranges(count, affordable - affordable % BATCH_MULTIPLE).collect();
+        let size = batch_size(capacity.batch_values, self.origin.len(), widest);
+        let batches: Vec<Range<usize>> = ranges(count, size).collect();
         let fit = |batch: &Range<usize>| {
-            let with_pinned = |index: usize| beside(&[&normals(index), &self.pinned]);
-            let all: Vec<Matrix> = batch.clone().into_par_iter().map(with_pinned).collect();
-            Ok(self
-                .batch(&all, precision)?
-                .into_iter()
-                .map(&keep)
-                .collect::<Vec<T>>())
+            let with_pinned = |index: usize| {
+                let own = normals(batch.start + index);
+                if self.pinned.is_empty() {
+                    own
+                } else {
+                    beside(&[&own, &self.pinned])
+                }
+            };
+            let fits = self.batch(batch.len(), with_pinned, precision)?;
+            Ok(fits.into_iter().map(&keep).collect::<Vec<T>>())
         };
         let mut kept = Vec::with_capacity(count);
         in_order(&batches, capacity.batches_in_flight, fit, |batch| {
@@ -148,13 +176,20 @@ impl<'a> Problem<'a> {
         self.full.point.norm() > LARGE_WEIGHTS
     }
 
-    fn batch(&self, normals: &[Matrix], precision: Precision) -> Result<Vec<Restricted>> {
+    /// Normals can be as large as the information, so they are made again sooner than kept.
+    fn batch(
+        &self,
+        count: usize,
+        normals: impl Fn(usize) -> Matrix + Sync,
+        precision: Precision,
+    ) -> Result<Vec<Restricted>> {
         let precision = if self.has_large_weights() {
             Precision::Double
         } else {
             precision
         };
-        let mut fits = self.model.maximise(&self.likelihood, normals, precision)?;
+        let all = (0..count).into_par_iter().map(&normals).collect();
+        let mut fits = self.model.maximise(&self.likelihood, all, precision)?;
         // A flat likelihood can fool the quasi-Newton estimate of what is left.
         let is_curved = self.full.status == Status::Converged;
         for fit in &mut fits {
@@ -166,7 +201,7 @@ impl<'a> Problem<'a> {
         for some in unsure.chunks(self.likelihood.newton_batch()) {
             let start = |&index: &usize| Start {
                 point: fits[index].point.clone(),
-                basis: orthonormal(normals[index].clone()),
+                basis: orthonormal(normals(index)),
             };
             let finished = self.finish_by_newton(some.par_iter().map(start).collect())?;
             for (&index, fit) in some.iter().zip(finished) {
@@ -227,14 +262,35 @@ impl<'a> Problem<'a> {
     }
 }
 
+/// For subsets that each lose about `df` of the parameters.
+fn batch_size(cached_values: usize, parameters: usize, df: usize) -> usize {
+    /// A wide policy's subsets outgrow any cache, and this many share the cost of a pass.
+    const WIDE_BATCH: usize = 256;
+    /// Not even a vector of subsets may take more than this.
+    const MOST_VALUES: usize = 1 << 26;
+    let each = parameters * (df + 2 * MEMORY);
+    let if_wide = (4 * parameters * parameters / each).min(WIDE_BATCH);
+    let wanted = (cached_values / each).max(if_wide);
+    let size = wanted
+        .clamp(BATCH_MULTIPLE, LARGEST_BATCH)
+        .min(MOST_VALUES / each);
+    if size < BATCH_MULTIPLE {
+        size.max(1)
+    } else {
+        size - size % BATCH_MULTIPLE
+    }
+}
+
 /// Without a ridge, a flat direction would invite subsets to start absurdly far along it.
-fn ridge(full: &Optimum) -> f64 {
+fn damped_factor(full: &Optimum) -> Option<Factor> {
     const IF_CURVED: f64 = 1e-12;
     const IF_FLAT: f64 = 1e-2;
     const OF_LARGEST_CURVATURE: f64 = 1e-6;
-    if full.status == Status::Converged {
+    let ridge = if full.status == Status::Converged {
         IF_CURVED
     } else {
         IF_FLAT + OF_LARGEST_CURVATURE * full.local.information.diagonal().max()
-    }
+    };
+    let inverse = damped_inverse_factor(&full.local.information, ridge)?;
+    Some(Factor { inverse, ridge })
 }

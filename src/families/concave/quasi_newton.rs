@@ -6,22 +6,20 @@
 
 use rayon::prelude::*;
 
+use super::history::History;
 use super::likelihood::Likelihood;
-use super::newton::{Optimum, Status};
+use super::newton::{Factor, Optimum, Status};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, orthonormal};
+use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 use crate::compute::Precision;
 use crate::families::fitted::tolerance;
 
-/// Curvature pairs that each subset remembers.
-pub const MEMORY: usize = 12;
 /// The share of the tolerance on λ that a fit may leave ungained.
 const SINGLE_STRICTNESS: f64 = 0.05;
 const DOUBLE_STRICTNESS: f64 = 1e-4;
 /// λ is never below 0, so a fit that has come this close has converged.
 const NEGLIGIBLE_STATISTIC: f64 = 1e-3;
-/// A pair whose step and fall in gradient are closer to a right angle holds only rounding.
-const LEAST_COSINE: f64 = 1e-12;
 /// The share of the first guess at the remaining gain that still counts once curvature is known.
 const FIRST_GUESS_SHARE: f64 = 0.05;
 /// What a step that loses does to the next one's length.
@@ -37,9 +35,8 @@ pub struct Restricted {
 /// The full fit's quadratic model.
 pub struct Model {
     anchor: Vector,
-    /// Mᵀ and M.
+    /// Mᵀ, which is lower triangular.
     inverse: Matrix,
-    unwhitening: Matrix,
     /// The full fit's optimum, and the gain over the anchor there.
     peak: Vector,
     peak_gain: f64,
@@ -54,18 +51,12 @@ struct Point {
     gradient: Vector,
 }
 
-/// A step, and the fall in gradient along it.
-struct Pair {
-    step: Vector,
-    fall: Vector,
-}
-
 /// One subset's way up.
 struct Climb {
     basis: Matrix,
     trial: Vector,
     best: Option<Point>,
-    pairs: Vec<Pair>,
+    history: History,
     /// The share of the quasi-Newton step that is tried.
     trust: f64,
     /// Once converged, the gain that is thought to remain.
@@ -73,14 +64,8 @@ struct Climb {
 }
 
 impl Model {
-    /// `inverse` is L⁻¹ for the full fit's information plus `ridge`.
-    pub fn new(
-        full: &Optimum,
-        origin: &Vector,
-        origin_gain: f64,
-        inverse: Matrix,
-        ridge: f64,
-    ) -> Self {
+    pub fn new(full: &Optimum, origin: &Vector, origin_gain: f64, factor: Factor) -> Self {
+        let Factor { inverse, ridge } = factor;
         let whiten = |step: &Vector| &inverse * (&full.local.information * step + step * ridge);
         Self {
             anchor: full.point.clone(),
@@ -88,7 +73,6 @@ impl Model {
             peak_gain: full.supremum() - full.local.log_likelihood,
             origin: whiten(&(origin - &full.point)),
             origin_gain,
-            unwhitening: inverse.transpose(),
             inverse,
         }
     }
@@ -96,10 +80,12 @@ impl Model {
     pub fn maximise(
         &self,
         likelihood: &Likelihood,
-        normals: &[Matrix],
+        mut normals: Vec<Matrix>,
         precision: Precision,
     ) -> Result<Vec<Restricted>> {
-        let mut climbs: Vec<Climb> = normals.par_iter().map(|own| self.start(own)).collect();
+        lower_times_each(&self.inverse, &mut normals);
+        let starts = normals.into_par_iter().map(|own| self.start(own));
+        let mut climbs: Vec<Climb> = starts.collect();
         let strictness = match precision {
             Precision::Single => SINGLE_STRICTNESS,
             Precision::Double => DOUBLE_STRICTNESS,
@@ -115,9 +101,12 @@ impl Model {
                 break;
             }
             let trials: Vec<_> = active.iter().map(|climb| climb.trial.column(0)).collect();
-            let steps = &self.unwhitening * Matrix::from_columns(&trials);
+            let steps = upper_times(&self.inverse, &Matrix::from_columns(&trials));
             let changes = likelihood.changes(&self.anchor, &steps, precision)?;
-            let gradients = &self.inverse * changes.rows(1, self.anchor.len());
+            let gradients = lower_times(
+                &self.inverse,
+                &changes.rows(1, self.anchor.len()).into_owned(),
+            );
             active
                 .par_iter_mut()
                 .enumerate()
@@ -130,33 +119,35 @@ impl Model {
                     climb.advance(reached, self, strictness);
                 });
         }
-        Ok(climbs
-            .into_par_iter()
-            .map(|climb| self.finish(climb))
-            .collect())
+        Ok(self.finish(&climbs))
     }
 
-    fn start(&self, normals: &Matrix) -> Climb {
-        let basis = orthonormal(&self.inverse * normals);
+    /// `normals` are whitened.
+    fn start(&self, normals: Matrix) -> Climb {
+        let basis = orthonormal(normals);
         Climb {
             trial: &self.peak + &basis * basis.tr_mul(&(&self.origin - &self.peak)),
             remaining: (basis.ncols() == 0).then_some(self.peak_gain),
             basis,
             best: None,
-            pairs: Vec::new(),
+            history: History::default(),
             trust: 1.0,
         }
     }
 
-    fn finish(&self, climb: Climb) -> Restricted {
-        let (at, gain) = climb
-            .best
-            .map_or((climb.trial, 0.0), |best| (best.at, best.gain));
-        Restricted {
-            point: &self.anchor + &self.unwhitening * at,
-            statistic: 2.0 * (self.peak_gain - gain - climb.remaining.unwrap_or(0.0)),
+    fn finish(&self, climbs: &[Climb]) -> Vec<Restricted> {
+        let reached = climbs.iter().map(|climb| match &climb.best {
+            Some(best) => (best.at.column(0), best.gain),
+            None => (climb.trial.column(0), 0.0),
+        });
+        let (ends, gains): (Vec<_>, Vec<f64>) = reached.unzip();
+        let steps = upper_times(&self.inverse, &Matrix::from_columns(&ends));
+        let fit = |(index, climb): (usize, &Climb)| Restricted {
+            point: &self.anchor + steps.column(index),
+            statistic: 2.0 * (self.peak_gain - gains[index] - climb.remaining.unwrap_or(0.0)),
             converged: climb.remaining.is_some(),
-        }
+        };
+        climbs.iter().enumerate().map(fit).collect()
     }
 
     /// A start that is far worse than a constant policy lies where this model has failed.
@@ -174,12 +165,12 @@ impl Climb {
             None => reached,
             Some(best) => self.learn(best, reached),
         };
-        let direction = self.direction(&best.gradient);
+        let direction = self.history.direction(&best.gradient);
         let promised = 0.5 * best.gradient.dot(&direction);
         let statistic = 2.0 * (model.peak_gain - best.gain);
         // Before any curvature is measured the promise is a guess, and only a tiny one is trusted.
         let allowed = strictness
-            * tolerance(if self.pairs.is_empty() {
+            * tolerance(if self.history.is_empty() {
                 0.0
             } else {
                 statistic
@@ -196,13 +187,9 @@ impl Climb {
 
     /// Records the curvature between two points, and returns the better.
     fn learn(&mut self, best: Point, reached: Point) -> Point {
-        let step = &reached.at - &best.at;
-        let fall = &best.gradient - &reached.gradient;
-        if reached.gain.is_finite() && step.dot(&fall) > LEAST_COSINE * step.norm() * fall.norm() {
-            if self.pairs.len() == MEMORY {
-                self.pairs.remove(0);
-            }
-            self.pairs.push(Pair { step, fall });
+        if reached.gain.is_finite() {
+            let fall = &best.gradient - &reached.gradient;
+            self.history.record(&reached.at - &best.at, fall);
         }
         if reached.gain > best.gain {
             self.trust = (2.0 * self.trust).min(1.0);
@@ -211,23 +198,5 @@ impl Climb {
             self.trust *= SHRINK;
             best
         }
-    }
-
-    /// The two-loop recursion.
-    fn direction(&self, gradient: &Vector) -> Vector {
-        let mut direction = gradient.clone();
-        let mut shares = Vec::with_capacity(self.pairs.len());
-        for Pair { step, fall } in self.pairs.iter().rev() {
-            let share = step.dot(&direction) / step.dot(fall);
-            direction.axpy(-share, fall, 1.0);
-            shares.push(share);
-        }
-        if let Some(Pair { step, fall }) = self.pairs.last() {
-            direction *= step.dot(fall) / fall.norm_squared();
-        }
-        for (Pair { step, fall }, share) in self.pairs.iter().zip(shares.iter().rev()) {
-            direction.axpy(share - fall.dot(&direction) / step.dot(fall), step, 1.0);
-        }
-        direction
     }
 }

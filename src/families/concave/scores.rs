@@ -11,7 +11,8 @@ use super::newton::Status;
 use super::problem::Problem;
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
-use crate::base::ordered::in_order;
+use crate::base::ordered::{in_order, wave_size};
+use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 use crate::compute::Precision;
 use crate::data::Selection;
 use crate::families::scores::{At, Scores, Share};
@@ -38,17 +39,19 @@ struct Vantage {
 
 impl Vantage {
     fn new(whitening: Matrix, normals: &[&Matrix], steps: Matrix) -> Self {
-        let empty = |normals: &&Matrix| Scores::new(orthonormal(&whitening * *normals), 1);
+        let mut whitened: Vec<Matrix> = normals.iter().copied().cloned().collect();
+        lower_times_each(&whitening, &mut whitened);
+        let empty = |normals: Matrix| Scores::new(orthonormal(normals), 1);
         let mut end = 0;
         let placed = |scores: Scores| {
             let start = end;
             end += scores.probes.ncols();
             (scores, start..end)
         };
-        let scores: Vec<Scores> = normals.par_iter().map(empty).collect();
+        let scores: Vec<Scores> = whitened.into_par_iter().map(empty).collect();
         let probes: Vec<&Matrix> = scores.iter().map(|own| &own.probes).collect();
         Self {
-            probes: whitening.transpose() * beside(&probes),
+            probes: upper_times(&whitening, &beside(&probes)),
             members: scores.into_iter().map(placed).collect(),
             whitening,
             steps,
@@ -57,8 +60,8 @@ impl Vantage {
 
     /// From one cluster's information, and its gradient for each member.
     fn shares(&self, information: &Matrix, gradients: Matrix) -> Vec<Share> {
-        let moved = &self.whitening * (information * &self.probes);
-        let gradients = &self.whitening * gradients;
+        let moved = lower_times(&self.whitening, &(information * &self.probes));
+        let gradients = lower_times(&self.whitening, &gradients);
         let share = |(member, (scores, columns)): (usize, &(Scores, Range<usize>))| {
             scores.share(
                 &gradients.columns(member, 1).into_owned(),
@@ -148,7 +151,8 @@ impl Problem<'_> {
         let mut all: Vec<Scores> = members.map(|(empty, _)| empty.clone()).collect();
         let monitor = self.likelihood.store.executor.monitor();
         monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
-        let at_once = rayon::current_num_threads();
+        let held = points.len() * self.full.local.information.len();
+        let at_once = wave_size(held).min(rayon::current_num_threads());
         in_order(clusters, at_once, of_cluster, |shares| {
             monitor.advance(1);
             for (scores, share) in all.iter_mut().zip(shares) {
@@ -160,11 +164,16 @@ impl Problem<'_> {
     }
 
     /// L⁻¹.
-    fn whitening(&self, information: Matrix) -> Matrix {
+    fn whitening(&self, mut information: Matrix) -> Matrix {
         let size = information.nrows();
         let largest = information.diagonal().max().max(LEAST_CURVATURE);
-        let pins = &self.pinned * self.pinned.transpose() * (PINNED_STIFFNESS * largest);
-        damped_inverse_factor(&(information + pins), RIDGE * largest)
+        information.gemm(
+            PINNED_STIFFNESS * largest,
+            &self.pinned,
+            &self.pinned.transpose(),
+            1.0,
+        );
+        damped_inverse_factor(&information, RIDGE * largest)
             .unwrap_or_else(|| Matrix::identity(size, size))
     }
 }

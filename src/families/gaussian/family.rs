@@ -76,7 +76,10 @@ impl Family for Gaussian {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { revisits_rows: false, ..Capabilities::LINEAR }
+        Capabilities {
+            revisits_rows: false,
+            ..Capabilities::LINEAR
+        }
     }
 
     fn rough_flops(

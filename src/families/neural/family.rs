@@ -6,7 +6,7 @@ use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
 use crate::compute::{Likelihood, Network, Perceptron, Readout};
-use crate::design::{ActionKind, Dataset, Encoding, check_parameters};
+use crate::design::{ActionKind, Dataset, Encoding, MODEST_PARAMETERS, check_count};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
 use crate::families::request::Request;
@@ -174,8 +174,9 @@ impl Family for Neural {
         if self.is_papers {
             let terms = encoding.terms.len();
             let made_of = format!("{} hidden units on {terms} inputs", self.hidden);
-            return check_parameters(
+            return check_count(
                 self.papers_network(terms, outputs).parameters() as f64,
+                MODEST_PARAMETERS,
                 &made_of,
             );
         }
