@@ -17,6 +17,8 @@ const FITS_PER_UNIT: f64 = 4.0;
 /// For narrowing down the groups in `one_of`, where a fit is cheap and where it is a training run.
 const GROUP_FITS: usize = 64;
 const DEAR_GROUP_FITS: usize = 8;
+/// Dropping a large group takes about weights³ operations, and all such fits may take this many.
+const GROUP_FLOPS: f64 = 1e11;
 /// No exhaustive search goes further.
 const MOST_UNITS: f64 = 32.0;
 
@@ -97,8 +99,11 @@ pub fn inquiry(
         set_rule,
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
+        weighs_remainder: test.holds_out(),
         max_group_fits: if capabilities.monotone {
-            GROUP_FITS.max(units)
+            let weights = family.describe(data).joint_weights as f64;
+            let affordable = (GROUP_FLOPS / weights.powi(3)) as usize;
+            affordable.clamp(DEAR_GROUP_FITS, GROUP_FITS.max(units))
         } else {
             DEAR_GROUP_FITS
         },

@@ -26,6 +26,8 @@ pub struct Inquiry {
     pub exact_refits: bool,
     /// The fits that may go to narrowing down what the claimed units leave unexplained.
     pub max_group_fits: usize,
+    /// Whether that is also set against what no units explain, which takes one more fit.
+    pub weighs_remainder: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -107,7 +109,13 @@ pub fn decide<'a>(
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
     let strictest = tests.iter().map(|test| test.ln_level).fold(0.0, f64::min);
-    let remainder = match remainder(&ledger, &used, strictest, inquiry.max_group_fits) {
+    let remainder = match remainder(
+        &ledger,
+        &used,
+        strictest,
+        inquiry.max_group_fits,
+        inquiry.weighs_remainder,
+    ) {
         // An interrupted search still reports what it has proven.
         Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
         outcome => outcome?,

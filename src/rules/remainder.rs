@@ -12,13 +12,17 @@ use crate::compute::Precision;
 use crate::design::Subset;
 use crate::families::Fit;
 
+/// Among more units than this, the likeliest few are tried first, since small groups fit quickly.
+const MOST_UNSORTED: usize = 32;
+const SHORTLIST_GROWTH: usize = 4;
+
 #[derive(Debug, Default)]
 pub struct Remainder {
     /// Whether the claimed units explain the log as well as all do. None if no test could tell.
     pub sufficient: Option<bool>,
     /// If they do not, groups of other units that cannot be dropped whole. No two overlap.
     pub one_of: Vec<Subset>,
-    /// What they lose then, as a share of what no units lose.
+    /// What they lose then, as a share of what no units lose. Zero unless it was weighed.
     pub share: f64,
 }
 
@@ -28,6 +32,7 @@ pub fn remainder(
     claimed: &Subset,
     ln_level: f64,
     max_fits: usize,
+    weighs: bool,
 ) -> Result<Remainder> {
     let untestable = ledger.untestable();
     let mut open = claimed | &untestable;
@@ -39,6 +44,7 @@ pub fn remainder(
         .collect();
     let mut search = Search {
         ledger,
+        weighs,
         ln_level,
         candidates: open.len(),
         fits_left: max_fits + 1,
@@ -49,6 +55,7 @@ pub fn remainder(
 
 struct Search<'l, 'a> {
     ledger: &'l Ledger<'a>,
+    weighs: bool,
     ln_level: f64,
     candidates: usize,
     fits_left: usize,
@@ -65,11 +72,15 @@ impl Search<'_, '_> {
                 ..Remainder::default()
             });
         }
-        let lost = self.verdicts[&open].0.effect;
-        let at_most = self.measure(&self.ledger.units.none())?.effect;
+        let mut share = 0.0;
+        if self.weighs {
+            let lost = self.verdicts[&open].0.effect;
+            share = lost / self.measure(&self.ledger.units.none())?.effect.max(lost);
+        }
         let mut one_of = Vec::new();
         while self.is_needed(&open)? {
-            let group = self.narrowed(open.clone())?;
+            let shortlist = self.shortlist(&open)?;
+            let group = self.narrowed(shortlist)?;
             open.retain(|unit| !group.contains(unit));
             let mut members = self.ledger.units.none();
             members.extend(group);
@@ -79,8 +90,29 @@ impl Search<'_, '_> {
         Ok(Remainder {
             sufficient: Some(false),
             one_of,
-            share: lost / at_most.max(lost),
+            share,
         })
+    }
+
+    /// The first few of a needed group that are still needed, by what each would add to the rest.
+    fn shortlist(&mut self, group: &[usize]) -> Result<Vec<usize>> {
+        let fitted = self.ledger.fitted;
+        if group.len() <= MOST_UNSORTED || fitted.scored().is_none() {
+            return Ok(group.to_vec());
+        }
+        let mut others = self.ledger.units.all();
+        group.iter().for_each(|&unit| others.remove(unit));
+        let gains = fitted.expected_gains(&others);
+        let mut ranked = group.to_vec();
+        ranked.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
+        let mut size = 2;
+        while size < group.len() {
+            if self.is_needed(&ranked[..size])? {
+                return Ok(ranked[..size].to_vec());
+            }
+            size *= SHORTLIST_GROWTH;
+        }
+        Ok(group.to_vec())
     }
 
     /// Takes ever smaller runs of units out of a needed group, for as long as it stays needed.

@@ -18,3 +18,4 @@ mod streaming;
 mod support;
 mod tables;
 mod trust;
+mod wide;
