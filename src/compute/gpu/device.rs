@@ -1,7 +1,7 @@
 //! Opens an adapter, keeps its buffers and pipelines, and turns its failures into errors.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::Pod;
 use serde::Serialize;
@@ -10,6 +10,7 @@ use wgpu::{Buffer, BufferUsages as Usage};
 use super::adapter::{Adapter, ranked};
 use super::batch::Batch;
 use super::kernel::Kernel;
+use super::matrices::{self, Matrices};
 use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
@@ -39,18 +40,30 @@ impl Default for Tuning {
     }
 }
 
+#[cfg(test)]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    /// A dispatch of the named kernel is skipped without a word.
+    Skipped(&'static str),
+    /// A buffer cannot be made.
+    Refused,
+}
+
 pub struct Gpu {
     pub adapter: Adapter,
     pub(super) tuning: Tuning,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) batch: Batch,
+    /// What the adapter offers, and whether that passed its trial.
+    pub(super) matrices: Option<Matrices>,
+    pub(super) matrices_work: OnceLock<bool>,
     binding_bytes: usize,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<Scratch>,
     pub(super) failure: Arc<Mutex<Option<String>>>,
     #[cfg(test)]
-    pub(super) fault: Mutex<Option<(super::Fault, usize)>>,
+    pub(super) fault: Mutex<Option<(Fault, usize)>>,
 }
 
 impl Gpu {
@@ -78,14 +91,16 @@ impl Gpu {
         let required_limits = adapter.limits();
         let largest_binding = required_limits.max_storage_buffer_binding_size;
         let binding_bytes = required_limits.max_buffer_size.min(largest_binding) as usize;
-        let required_features = if timed {
-            adapter.features() & wgpu::Features::TIMESTAMP_QUERY
-        } else {
-            wgpu::Features::empty()
-        };
+        let matrices = Matrices::of(&adapter);
+        let mut wanted = wgpu::Features::empty();
+        wanted.set(wgpu::Features::TIMESTAMP_QUERY, timed);
+        wanted.set(matrices::FEATURES, matrices.is_some());
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features,
+            required_features: adapter.features() & wanted,
             required_limits,
+            // SAFETY: cooperative loads and stores, which go unchecked, touch only workgroup
+            // memory, at places that no data can move.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         });
         let (device, queue) = pollster::block_on(request).map_err(|cause| {
@@ -107,6 +122,8 @@ impl Gpu {
             tuning,
             device,
             queue,
+            matrices,
+            matrices_work: OnceLock::new(),
             binding_bytes,
             pipelines: Mutex::default(),
             scratch: Mutex::default(),
@@ -188,7 +205,7 @@ impl Gpu {
 
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
         #[cfg(test)]
-        let bytes = if self.strikes(super::Fault::Refused) {
+        let bytes = if self.strikes(Fault::Refused) {
             usize::MAX / 2
         } else {
             bytes

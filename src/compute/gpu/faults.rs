@@ -1,15 +1,7 @@
 //! For tests: the ways in which a device lets its caller down.
 
-use super::device::Gpu;
+use super::device::{Fault, Gpu};
 use crate::base::monitor::lock;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fault {
-    /// A dispatch of the named kernel is skipped without a word.
-    Skipped(&'static str),
-    /// A buffer cannot be made.
-    Refused,
-}
 
 impl Gpu {
     /// The fault strikes once, after passing up this many chances.
@@ -31,6 +23,10 @@ impl Gpu {
             }
             _ => false,
         }
+    }
+
+    pub fn offers_matrices(&self) -> bool {
+        self.matrices.is_some()
     }
 
     pub fn lose(&self) {

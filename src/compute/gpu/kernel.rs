@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::matrices::Matrices;
 use super::tiles::NARROW_GROUP;
 use crate::compute::{Arena, Head, Layout, Likelihood, Network, Readout};
 
@@ -48,6 +49,7 @@ impl Portion {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kernel {
     OverRows(RowKernel, Layout),
+    Cooperative(Product, Layout, Matrices),
     Moments {
         vectors: usize,
     },
@@ -84,6 +86,13 @@ pub enum RowKernel {
     Narrow,
     Curvatures,
     Information,
+}
+
+/// The two products of a gradient pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Product {
+    Scores,
+    Gradient,
 }
 
 /// The name and the text of a file in shaders/.
@@ -150,6 +159,7 @@ impl Kernel {
         match self {
             Self::Sweep { units, low, .. } => 1 << (units - low),
             Self::OverRows(RowKernel::Narrow, _) => NARROW_GROUP as u32,
+            Self::Cooperative(.., matrices) => matrices.group() as u32,
             Self::Training { group, .. } => group as u32,
             _ => usual,
         }
@@ -162,6 +172,8 @@ impl Kernel {
     fn shader(self) -> Shader {
         match self {
             Self::OverRows(kernel, _) => kernel.shader(),
+            Self::Cooperative(Product::Scores, ..) => shader!("cooperative_scores"),
+            Self::Cooperative(Product::Gradient, ..) => shader!("cooperative_gradient"),
             Self::Moments { .. } => shader!("moments"),
             Self::Sweep { .. } => shader!("sweep"),
             Self::Network { .. } => shader!("network"),
@@ -174,13 +186,25 @@ impl Kernel {
     fn declarations(self) -> Vec<String> {
         let size = |name: &str, size: usize| format!("const {name} = {size}u;\n");
         let switch = |name: &str, on: bool| format!("const {name} = {on};\n");
-        match self {
-            Self::OverRows(kernel, layout) => vec![
+        let rows = |layout: Layout| {
+            [
                 size("WIDTH", layout.width),
                 size("OUTPUTS", layout.outputs),
                 switch("CENSORED", layout.head == Head::Censored),
                 shader!("rows").text.to_owned(),
-                kernel.imports(),
+            ]
+            .concat()
+        };
+        match self {
+            Self::OverRows(kernel, layout) => vec![rows(layout), kernel.imports()],
+            Self::Cooperative(_, layout, Matrices { side, subgroup }) => vec![
+                rows(layout),
+                size("SIDE", side),
+                size("SUBGROUP", subgroup),
+                format!("alias Left = coop_mat{side}x{side}<f16, A>;\n"),
+                format!("alias Right = coop_mat{side}x{side}<f16, B>;\n"),
+                format!("alias Sums = coop_mat{side}x{side}<f32, C>;\n"),
+                shader!("cooperative").text.to_owned(),
             ],
             Self::Moments { vectors } => vec![size("VECTORS", vectors)],
             Self::Sweep {
@@ -228,7 +252,11 @@ impl Kernel {
         let common = shader!("common").text;
         let declarations = self.declarations().concat();
         let own = self.shader().text;
-        format!("const GROUP = {group}u;\n{common}{declarations}{own}")
+        let extensions = match self {
+            Self::Cooperative(..) => "enable f16, wgpu_cooperative_matrix;\n",
+            _ => "",
+        };
+        format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{own}")
     }
 
     pub fn compile(self, device: &wgpu::Device, usual_group: u32) -> wgpu::ComputePipeline {
@@ -277,7 +305,13 @@ mod tests {
             Information,
         ];
         let over_rows = over_rows.map(|kernel| Kernel::OverRows(kernel, layout));
+        let matrices = Matrices {
+            side: if on { 16 } else { 8 },
+            subgroup: 32,
+        };
         let others = [
+            Kernel::Cooperative(Product::Scores, layout, matrices),
+            Kernel::Cooperative(Product::Gradient, layout, matrices),
             Kernel::Moments { vectors: 5 },
             Kernel::Sweep {
                 units: 11,

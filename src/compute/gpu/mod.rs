@@ -8,6 +8,7 @@ mod dispatch;
 mod faults;
 mod instructions;
 mod kernel;
+mod matrices;
 mod moments;
 mod network;
 mod pass;
@@ -19,13 +20,14 @@ mod sum;
 mod sweep;
 mod tiles;
 mod training;
+mod trial;
 #[cfg(test)]
 mod twins;
 
 pub use adapter::adapters;
-pub use device::{Gpu, Tuning};
 #[cfg(test)]
-pub use faults::Fault;
+pub use device::Fault;
+pub use device::{Gpu, Tuning};
 pub use slab::Slab;
 pub use training::Trainer;
 pub use wgpu::Buffer;

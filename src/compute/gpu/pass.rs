@@ -6,7 +6,8 @@ use wgpu::{Buffer, BufferUsages as Usage};
 
 use super::device::Gpu;
 use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion, RowKernel};
+use super::kernel::{Kernel, Portion, Product, RowKernel};
+use super::matrices::Matrices;
 use super::scratch::{Slot, WORD_BYTES};
 use super::slab::{QUAD, QUADS_TOGETHER, Slab};
 use super::tiles::{Series, Tasks};
@@ -27,6 +28,7 @@ pub struct DevicePass<'a> {
     /// The points of an information pass, or the steps of a gradient pass.
     members: Weights,
     anchor: Option<Weights>,
+    matrices: Option<Matrices>,
     tasks: Tasks,
     /// The tasks behind each total of the information, which may not fit one buffer.
     task_ranges: Vec<Range<usize>>,
@@ -47,7 +49,12 @@ impl Weights {
 }
 
 impl<'a> DevicePass<'a> {
-    pub fn new(gpu: &'a Gpu, layout: Layout, pass: Pass<'a>) -> Result<Self> {
+    pub fn new(
+        gpu: &'a Gpu,
+        layout: Layout,
+        pass: Pass<'a>,
+        matrices: Option<Matrices>,
+    ) -> Result<Self> {
         let count = pass.members(layout);
         let plain = Series::new(layout, count);
         let tasks = Tasks::new(layout);
@@ -79,6 +86,7 @@ impl<'a> DevicePass<'a> {
             pass,
             members,
             anchor,
+            matrices,
             tasks,
             task_ranges,
         })
@@ -121,6 +129,7 @@ impl<'a> DevicePass<'a> {
         let mut list = List {
             pass: self,
             rows: &slab.buffer,
+            matrices: self.matrices.filter(|_| slab.fits_halves()),
             quads,
             adding,
             dispatches: Vec::new(),
@@ -160,6 +169,7 @@ impl<'a> DevicePass<'a> {
 struct List<'a> {
     pass: &'a DevicePass<'a>,
     rows: &'a Buffer,
+    matrices: Option<Matrices>,
     quads: Range<usize>,
     adding: bool,
     dispatches: Vec<Dispatch>,
@@ -168,12 +178,12 @@ struct List<'a> {
 impl List<'_> {
     fn gradient_pass(&mut self, anchor: &Weights) {
         let members = &self.pass.members;
-        let anchor_scores = self.scores(anchor);
+        let anchor_scores = self.scores(anchor, None);
         let (predicted, _) = self.predict(anchor.series, &anchor_scores);
         if members.series.is_narrow {
             return self.narrow(&predicted);
         }
-        let scores = self.scores(members);
+        let scores = self.scores(members, self.matrices);
         let count = members.series.members;
         let changes = self.scratch(Slot::Results, count);
         let buffers = [&predicted, &scores, &changes];
@@ -185,7 +195,7 @@ impl List<'_> {
     fn information_pass(&mut self) {
         let DevicePass { members, tasks, .. } = self.pass;
         let count = members.series.members;
-        let scores = self.scores(members);
+        let scores = self.scores(members, self.matrices);
         let (predicted, log_likelihoods) = self.predict(members.series, &scores);
         self.add(log_likelihoods, self.quads.len(), 0);
         self.gradient(&scores);
@@ -198,21 +208,27 @@ impl List<'_> {
             let (portion, chunks, partial) = self.chunked(some.len(), total);
             let portion = portion.of_tasks(some.clone());
             let buffers = [&curvatures, &partial];
-            self.push(
-                RowKernel::Information,
-                portion,
-                chunks * some.len(),
-                &buffers,
-            );
+            let kernel = self.plain(RowKernel::Information);
+            self.push(kernel, portion, chunks * some.len(), &buffers);
             self.add(partial, chunks, total);
         }
     }
 
-    fn scores(&mut self, Weights { series, buffer }: &Weights) -> Buffer {
+    fn scores(&mut self, weights: &Weights, matrices: Option<Matrices>) -> Buffer {
+        let Weights { series, buffer } = weights;
         let scores = self.scratch(Slot::Scores, QUAD * series.count());
         let portion = Portion::new(self.quads.clone(), series.members, 1);
-        let threads = self.quads.len() / QUADS_TOGETHER * series.tiles;
-        self.push(RowKernel::Scores, portion, threads, &[buffer, &scores]);
+        let (kernel, threads) = match matrices {
+            Some(matrices) => (
+                Kernel::Cooperative(Product::Scores, self.pass.layout, matrices),
+                matrices.threads(QUAD * self.quads.len(), series.count()),
+            ),
+            None => (
+                self.plain(RowKernel::Scores),
+                self.quads.len() / QUADS_TOGETHER * series.tiles,
+            ),
+        };
+        self.push(kernel, portion, threads, &[buffer, &scores]);
         scores
     }
 
@@ -226,10 +242,18 @@ impl List<'_> {
     }
 
     fn gradient(&mut self, residuals: &Buffer) {
-        let threads = self.pass.members.series.gradient_threads();
+        let layout = self.pass.layout;
+        let series = self.pass.members.series;
+        let (kernel, threads) = match self.matrices {
+            Some(matrices) => (
+                Kernel::Cooperative(Product::Gradient, layout, matrices),
+                matrices.threads(layout.width, series.count()),
+            ),
+            None => (self.plain(RowKernel::Gradient), series.gradient_threads()),
+        };
         let (portion, chunks, partial) = self.chunked(threads, 1);
         let buffers = [residuals, &partial];
-        self.push(RowKernel::Gradient, portion, chunks * threads, &buffers);
+        self.push(kernel, portion, chunks * threads, &buffers);
         self.add(partial, chunks, 1);
     }
 
@@ -238,7 +262,8 @@ impl List<'_> {
         let (portion, chunks, partial) = self.chunked(series.tiles, 1);
         let changes = self.pass.gpu.scratch(Slot::Scores, chunks * series.members);
         let buffers = [buffer, anchor, &changes, &partial];
-        self.push(RowKernel::Narrow, portion, chunks * series.tiles, &buffers);
+        let kernel = self.plain(RowKernel::Narrow);
+        self.push(kernel, portion, chunks * series.tiles, &buffers);
         self.add(changes, chunks, 0);
         self.add(partial, chunks, 1);
     }
@@ -274,13 +299,22 @@ impl List<'_> {
         buffers: &[&Buffer],
     ) {
         let portion = Portion::new(self.quads.clone(), members, 1);
-        self.push(kernel, portion, self.quads.len() * threads, buffers);
+        self.push(
+            self.plain(kernel),
+            portion,
+            self.quads.len() * threads,
+            buffers,
+        );
+    }
+
+    fn plain(&self, kernel: RowKernel) -> Kernel {
+        Kernel::OverRows(kernel, self.pass.layout)
     }
 
     /// The rows are bound before the other `buffers`.
-    fn push(&mut self, kernel: RowKernel, portion: Portion, threads: usize, buffers: &[&Buffer]) {
+    fn push(&mut self, kernel: Kernel, portion: Portion, threads: usize, buffers: &[&Buffer]) {
         self.dispatches.push(Dispatch {
-            kernel: Kernel::OverRows(kernel, self.pass.layout),
+            kernel,
             portion,
             buffers: [&[self.rows], buffers]
                 .concat()

@@ -48,7 +48,7 @@ impl Gpu {
             monitor,
             counters,
             phase: pass.phase(),
-            pass: DevicePass::new(self, layout, pass)?,
+            pass: DevicePass::new(self, layout, pass, self.matrices_for(layout, pass))?,
             unread: 0,
             in_flight: VecDeque::new(),
             results,

@@ -1,8 +1,11 @@
 //! Rows on the device, as shaders/rows.wgsl reads them.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use wgpu::{Buffer, BufferUsages as Usage};
 
 use super::device::Gpu;
+use super::matrices::fits_halves;
 use super::scratch::WORD_BYTES;
 use crate::Result;
 use crate::compute::Rows;
@@ -19,11 +22,17 @@ pub struct Slab {
     width: usize,
     /// The first quad of each part.
     starts: Vec<usize>,
+    fits_halves: AtomicBool,
 }
 
 impl Slab {
     pub fn bytes(&self) -> usize {
         self.buffer.size() as usize
+    }
+
+    /// Whether cooperative matrices can take all its values and counts.
+    pub(super) fn fits_halves(&self) -> bool {
+        self.fits_halves.load(Relaxed)
     }
 }
 
@@ -48,6 +57,7 @@ impl Gpu {
             quads,
             width,
             starts,
+            fits_halves: AtomicBool::new(true),
         };
         self.check().map(|()| slab)
     }
@@ -65,6 +75,8 @@ impl Gpu {
             extras[0][row % QUAD] = rows.labels[row] as f32;
             extras[1][row % QUAD] = rows.counts[row] as f32;
         }
+        let fits = packed.iter().fold(true, |all, &own| all & fits_halves(own));
+        slab.fits_halves.fetch_and(fits, Relaxed);
         let offset = (WORD_BYTES * slab.starts[part] * words) as u64;
         let bytes = bytemuck::cast_slice(&packed);
         self.queue.write_buffer(&slab.buffer, offset, bytes);

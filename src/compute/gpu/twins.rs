@@ -28,7 +28,11 @@ pub(super) fn layout(kernel: Kernel, name: &str) -> (Vec<(String, usize)>, usize
     let source = kernel.source(64);
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::empty());
+    let needed = match kernel {
+        Kernel::Cooperative(..) => Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16,
+        _ => Capabilities::empty(),
+    };
+    let mut validator = Validator::new(ValidationFlags::all(), needed);
     validator.validate(&module).unwrap();
 
     let mut types = module.types.iter().map(|(_, kind)| kind);

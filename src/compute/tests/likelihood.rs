@@ -1,19 +1,21 @@
 //! The gradient and information kernels.
 
+use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 use rand::RngExt;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::support::{assert_close, backends, config, normals};
+use super::Fault;
+use super::support::{assert_close, backends, config, normals, own_hardware};
 use crate::base::linalg::{dot, log_sum_exp};
 use crate::base::random::{Random, stream};
 use crate::compute::{
     Backend, Executor, Head, Layout, Pass, Precision, Preparation, Rows, Side, Store,
 };
 use crate::data::{Block, Selection};
-use crate::{Column, Log, ReadOptions, Result};
+use crate::{Column, Log, Monitor, ReadOptions, Result};
 
 /// One row's ℓ, and its first two derivatives in the scores.
 struct RowTerms {
@@ -226,6 +228,37 @@ fn many_members_and_wide_policies_match_the_reference() {
         for backend in backends() {
             let store = store(backend, layout, &rows, part, usize::MAX);
             check_kernels(&store, &rows, &anchor, &steps);
+        }
+    }
+}
+
+#[test]
+fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference() {
+    let offered = own_hardware().filter(|(_, gpu)| gpu.offers_matrices());
+    let Some((_, gpu)) = offered else {
+        assert!(std::env::var_os("PSI_REQUIRE_MATRICES").is_none());
+        let reason = "the adapter has no cooperative matrices";
+        return writeln!(std::io::stderr(), "SKIPPED on the GPU: {reason}").unwrap();
+    };
+    let backend = Backend::on(Some(gpu.clone()), &Monitor::default());
+    let layout = Layout {
+        head: Head::Softmax,
+        width: 131,
+        outputs: 3,
+    };
+    let mut random = stream(5, &[]);
+    for (reach, count, is_held) in [(0.5, 2.0, true), (1e-5, 3e4, true), (0.5, 1e6, false)] {
+        let mut rows = random_rows(layout, 203, &mut random);
+        rows.counts[7] = count;
+        let anchor = &normals(layout.parameters(), 1.0, &mut random);
+        let steps = &normals(25 * layout.parameters(), reach, &mut random);
+        let store = store(backend.clone(), layout, &rows, 90, usize::MAX);
+        check_kernels(&store, &rows, anchor, steps);
+        for kernel in ["cooperative_scores", "cooperative_gradient"] {
+            gpu.inject(Fault::Skipped(kernel), 0);
+            let outcome = store.reduce(Pass::Gradient { anchor, steps }, Precision::Single);
+            assert_eq!(outcome.is_err(), is_held, "{kernel}");
+            gpu.forgive();
         }
     }
 }

@@ -1,0 +1,48 @@
+//! The cooperative matrices that an adapter offers.
+
+use wgpu::{CooperativeScalarType as Scalar, Features};
+
+pub const FEATURES: Features =
+    Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SHADER_F16);
+
+/// Both parts of a number up to this fit an f16.
+const LARGEST_FACTOR: f32 = 32_768.0;
+
+/// The shape of a device's matrix units. See shaders/cooperative.wgsl.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Matrices {
+    pub side: usize,
+    /// At most. Smaller subgroups repeat each other's work, and give the same result.
+    pub subgroup: usize,
+}
+
+impl Matrices {
+    /// The largest square tiles of f16 with f32 sums.
+    pub fn of(adapter: &wgpu::Adapter) -> Option<Self> {
+        let is_wanted = std::env::var_os("PSI_MATRICES").is_none_or(|value| value != "none");
+        if !is_wanted || !adapter.features().contains(FEATURES) {
+            return None;
+        }
+        let shapes = adapter.cooperative_matrix_properties().into_iter();
+        let mixed = shapes.filter(|own| (own.ab_type, own.cr_type) == (Scalar::F16, Scalar::F32));
+        let square = mixed.filter(|own| own.m_size == own.n_size && own.m_size == own.k_size);
+        Some(Self {
+            side: square.map(|own| own.m_size).max()? as usize,
+            subgroup: adapter.get_info().subgroup_max_size as usize,
+        })
+    }
+
+    pub fn group(self) -> usize {
+        4 * self.subgroup
+    }
+
+    /// For a product of this shape.
+    pub fn threads(self, rows: usize, columns: usize) -> usize {
+        let block = 4 * self.side;
+        rows.div_ceil(block) * columns.div_ceil(block) * self.group()
+    }
+}
+
+pub fn fits_halves(value: f32) -> bool {
+    value.abs() <= LARGEST_FACTOR
+}

@@ -1,0 +1,95 @@
+//! When cooperative matrices may stand in for the plain products of a gradient pass.
+
+use wgpu::ErrorFilter;
+
+use super::device::Gpu;
+use super::kernel::{Kernel, Product};
+use super::matrices::{Matrices, fits_halves};
+use super::pass::DevicePass;
+use super::slab::Slab;
+use crate::Result;
+use crate::base::random::{normal, stream};
+use crate::compute::{Counters, Head, Layout, Pass, Phase, Rows};
+
+/// Narrower products wait on memory, and smaller ones are mostly padding.
+const LEAST_WIDTH: usize = 128;
+const LEAST_SERIES: usize = 64;
+/// Of the largest result: above the rounding of an f32, and well below that of an f16.
+const TRIAL_TOLERANCE: f64 = 2e-6;
+
+impl Gpu {
+    /// A softmax's residuals are bounded by the rows' counts, and each slab vouches for those.
+    pub(super) fn matrices_for(&self, layout: Layout, pass: Pass) -> Option<Matrices> {
+        let Pass::Gradient { steps, .. } = pass else {
+            return None;
+        };
+        // A software adapter only imitates the units, and slowly.
+        let is_suited = self.adapter.hardware
+            && layout.head == Head::Softmax
+            && layout.width >= LEAST_WIDTH
+            && pass.members(layout) * layout.outputs >= LEAST_SERIES
+            && steps.iter().all(|&step| fits_halves(step as f32));
+        let offered = self.matrices.filter(|_| is_suited)?;
+        let is_proven = || self.passes_trial(offered).unwrap_or(false);
+        self.matrices_work.get_or_init(is_proven).then_some(offered)
+    }
+
+    /// Drivers' support is young, so it must first repeat the plain kernels' result.
+    fn passes_trial(&self, matrices: Matrices) -> Result<bool> {
+        const ROWS: usize = 150;
+        const MEMBERS: usize = 35;
+        let layout = Layout {
+            head: Head::Softmax,
+            width: 70,
+            outputs: 2,
+        };
+        if !self.compiles(layout, matrices) {
+            return Ok(false);
+        }
+        let mut random = stream(0, &[]);
+        let mut draw = |count| Vec::from_iter((0..count).map(|_| 0.4 * normal(&mut random)));
+        let rows = Rows {
+            values: draw(ROWS * layout.width),
+            labels: (0..ROWS as u32).map(|row| row % 3).collect(),
+            counts: vec![1.0; ROWS],
+        };
+        let pass = Pass::Gradient {
+            anchor: &draw(layout.parameters()),
+            steps: &draw(MEMBERS * layout.parameters()),
+        };
+        let slab = self.slab(layout.width, [ROWS].into_iter())?;
+        self.fill(&slab, 0, &rows)?;
+        let wanted = self.in_one_go(layout, pass, &slab, None)?;
+        let got = self.in_one_go(layout, pass, &slab, Some(matrices))?;
+        let largest = wanted.iter().map(|value| value.abs()).fold(0.0, f64::max);
+        let agrees = |(got, wanted): (&f64, &f64)| (got - wanted).abs() < TRIAL_TOLERANCE * largest;
+        Ok(got.iter().zip(&wanted).all(agrees))
+    }
+
+    /// A failure here does not count against the device.
+    fn compiles(&self, layout: Layout, matrices: Matrices) -> bool {
+        let invalid = self.device.push_error_scope(ErrorFilter::Validation);
+        let refused = self.device.push_error_scope(ErrorFilter::Internal);
+        for product in [Product::Scores, Product::Gradient] {
+            drop(self.pipeline(Kernel::Cooperative(product, layout, matrices)));
+        }
+        let errors = [refused, invalid].map(|scope| pollster::block_on(scope.pop()));
+        errors.iter().all(Option::is_none)
+    }
+
+    fn in_one_go(
+        &self,
+        layout: Layout,
+        pass: Pass,
+        slab: &Slab,
+        matrices: Option<Matrices>,
+    ) -> Result<Vec<f64>> {
+        let on_device = DevicePass::new(self, layout, pass, matrices)?;
+        let dispatches = on_device.dispatches(slab, 0..slab.quads, false);
+        let pending = self.submit(&dispatches, &on_device.totals)?;
+        let totals = self.wait(pending, &Counters::default(), Phase::Gradient)?;
+        let mut results = vec![0.0; pass.members(layout) * pass.stride(layout)];
+        on_device.add_to(&mut results, &totals);
+        Ok(results)
+    }
+}
