@@ -60,6 +60,12 @@ def alternating(first: Callable[[], Any], second: Callable[[], Any], repeats: in
     return float(times[0]), float(times[1])
 
 
+def numpy_gflops() -> float:
+    """Of its float32 matrix product, which stands for what these cores can do."""
+    matrix = np.ones((3000, 3000), dtype=np.float32)
+    return 2 * 3000**3 / median_time(lambda: matrix @ matrix)[0] / 1e9
+
+
 def read(log: Path) -> tuple[Array, Array]:
     with h5py.File(log) as file:
         return file["observations"][:], file["actions"][:]

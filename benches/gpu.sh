@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
 # Takes a prebuilt psi through everything that needs a real GPU, with no network, in under ten minutes.
 #
-#   benches/gpu.sh PSI OUT_FOLDER [CHECK_SCRIPT]
+#   benches/gpu.sh PSI OUT_FOLDER [CHECK_SCRIPT [DEEP_LOG]]
 #
-# CHECK_SCRIPT runs acceptance cases, as `CHECK_SCRIPT PSI --backend gpu`. The baseline needs torch, numpy and
-# h5py in $PYTHON. PSI_SIZE=small tries the whole script on a software adapter.
+# CHECK_SCRIPT runs acceptance cases, as `CHECK_SCRIPT PSI --backend gpu`. DEEP_LOG is a deep agent's log, such
+# as one of the zoo's; the default is data/drone.h5. The baseline needs torch, numpy and h5py in $PYTHON.
+# PSI_SIZE=small tries the whole script on a software adapter.
 set -uo pipefail
 psi=$(realpath "${1:?name the psi program}")
 out=${2:?name a folder for the results}
 check=${3:-}
+deep=${4:-$(dirname "$0")/../data/drone.h5}
 python=${PYTHON:-python3}
 export PSI_SIZE=${PSI_SIZE:-large}
 mkdir -p "$out"
@@ -33,10 +35,19 @@ sweep() {
     done
   done
 }
-export -f sweep
+
+# The whole process, with default options. Later runs find the kernels in the driver's cache.
+deep_agent() {
+  TIMEFORMAT="%R s"
+  for _ in 1 2 3; do
+    time "$1" identify "$2" --json | "$3" -c 'import json, sys; r = json.load(sys.stdin); print(r["backend"], r["identified"])' || return
+  done
+}
+export -f sweep deep_agent
 
 part devices 10 "$psi" devices
-part targets 130 "$psi" bench --backend gpu --size "$PSI_SIZE"
+part targets 100 "$psi" bench --backend gpu --size "$PSI_SIZE"
+part deep 30 bash -o pipefail -c 'deep_agent "$0" "$1" "$2"' "$psi" "$deep" "$python"
 if [ -n "$check" ]; then
   part acceptance 180 "$python" "$check" "$psi" --backend gpu
 else

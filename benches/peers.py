@@ -22,7 +22,7 @@ from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
 
 import older
-from common import Array, Psi, alternating, check_agreement, median_time, read, row, statistics
+from common import Array, Psi, alternating, check_agreement, numpy_gflops, read, row, statistics
 
 EXHAUSTIVE = ("--rule", "combinatorial", "--search", "exhaustive")
 
@@ -91,6 +91,15 @@ def simplified_boltzmann(psi: Psi, log: Path) -> Timing:
     return seconds, first + 32 * float(np.mean([fit[0] for fit in fits])), "7 of 33 fits"
 
 
+def simplified_torch(psi: Psi, log: Path) -> Timing:
+    import torch_baseline  # PyTorch is large, and the other parts run without it.
+
+    seconds, report = psi.timed(log)
+    runs = [torch_baseline.timed_statistics(log, 1 - np.eye(32), 32) for _ in range(3)]
+    check_agreement(statistics(report), runs[0][1], 0.1, 1e-3)
+    return seconds, float(np.median([run[0] for run in runs])), f"whole, on {torch_baseline.DEVICE}"
+
+
 def exhaustive_boltzmann(psi: Psi, log: Path) -> Timing:
     seconds, _ = psi.timed(log, *EXHAUSTIVE)
     psi.identify(log, *EXHAUSTIVE, "--out", psi.folder / "result.h5")
@@ -153,8 +162,7 @@ def exhaustive_gaussian(psi: Psi, log: Path) -> Timing:
 
 def kernels(psi: Psi) -> None:
     """Each hot kernel's GFLOP/s, as a share of numpy's float32 matrix product."""
-    matrix = np.ones((3000, 3000), dtype=np.float32)
-    peak = 2 * 3000**3 / median_time(lambda: matrix @ matrix)[0] / 1e9
+    peak = numpy_gflops()
     row(["float32 matrix product", "numpy", f"{peak:.0f}", "100%"])
     for run in psi.run("bench", "--size", "standard", "--backend", "cpu")["runs"]:
         for name, kernel in run["by_kernel"].items():
@@ -165,6 +173,9 @@ def kernels(psi: Psi) -> None:
 WORKLOADS = {
     "simplified_boltzmann": Workload(
         "Simplified, Boltzmann", 1e6, partial(linear_log, features=32), (), simplified_boltzmann
+    ),
+    "simplified_torch": Workload(
+        "Simplified, Boltzmann, beside PyTorch", 1e6, partial(linear_log, features=32), (), simplified_torch
     ),
     "exhaustive_boltzmann": Workload(
         "Exhaustive, Boltzmann", 1e5, partial(linear_log, features=10), EXHAUSTIVE, exhaustive_boltzmann

@@ -4,12 +4,13 @@ BFGS for many subsets at once, started from its quadratic model. Both sides are 
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from common import Psi, check_agreement, main, read, row, statistics
+from common import Array, Psi, check_agreement, main, read, row, statistics
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SIZE = os.environ.get("PSI_SIZE", "large")
@@ -67,37 +68,36 @@ def bfgs(x: Tensor, actions: Tensor, full: Tensor, information: Tensor, kept: Te
     return value + promised
 
 
-def compare(psi: Psi, workload: str, exhaustive: bool) -> None:
-    (run,) = psi.run("bench", "--backend", "gpu", "--size", SIZE, "--workload", workload)["runs"]
-    log = psi.synth("--rows", run["rows"], "--features", run["features"], "--actions", run["actions"])
-    ours, (features, taken), count = (
-        statistics(psi.run("identify", log, "--backend", "gpu")),
-        read(log),
-        run["features"],
-    )
-    # The first subset is the full policy, and the next ones drop one feature each.
-    masks = np.vstack([np.ones(count), 1 - np.eye(count)])
-    if exhaustive:
-        masks = np.vstack([masks, np.random.default_rng(0).random((min(2**count, 2048) - count - 1, count)) < 0.5])
-    kept = torch.nn.functional.pad(torch.tensor(masks, device=DEVICE), (0, 1), value=1)
+def timed_statistics(log: Path, masks: Array, subsets: int) -> tuple[float, Array]:
+    """λ for each of `masks`, and the seconds for the full policy and `subsets` such fits."""
+    features, taken = read(log)
+    whole = np.vstack([np.ones(features.shape[1]), masks])
+    kept = torch.nn.functional.pad(torch.tensor(whole, device=DEVICE), (0, 1), value=1)
     torch.linalg.inv(torch.eye(9, device=DEVICE) @ torch.eye(9, device=DEVICE))
 
     began = time.perf_counter()
     x = torch.nn.functional.pad(torch.from_numpy(features).to(DEVICE), (0, 1), value=1)
-    actions = torch.from_numpy(taken).to(DEVICE)
-    full, information = newton(x, actions, run["actions"] - 1)
+    actions = torch.from_numpy(taken).to(DEVICE).long()
+    full, information = newton(x, actions, int(taken.max()))
     fitted = time.perf_counter()
     values = bfgs(x, actions, full, information, kept).cpu().numpy()
-    seconds = fitted - began + (time.perf_counter() - fitted) * (2**count / len(masks) if exhaustive else 1)
-    check_agreement(ours, 2 * (values[0] - values[1 : count + 1]), 0.1, 1e-3)
-    row(
-        [
-            workload,
-            f"psi {run['seconds']:.2f} s",
-            f"PyTorch on {DEVICE} {seconds:.2f} s",
-            f"{seconds / run['seconds']:.2f}×",
-        ]
-    )
+    seconds = fitted - began + (time.perf_counter() - fitted) * (subsets + 1) / len(whole)
+    return seconds, 2 * (values[0] - values[1:])
+
+
+def compare(psi: Psi, workload: str, exhaustive: bool) -> None:
+    (run,) = psi.run("bench", "--backend", "gpu", "--size", SIZE, "--workload", workload)["runs"]
+    count = run["features"]
+    log = psi.synth("--rows", run["rows"], "--features", count, "--actions", run["actions"])
+    ours = statistics(psi.run("identify", log, "--backend", "gpu"))
+    # The first subsets drop one feature each.
+    masks = 1 - np.eye(count)
+    if exhaustive:
+        masks = np.vstack([masks, np.random.default_rng(0).random((min(2**count, 2048) - count - 1, count)) < 0.5])
+    seconds, theirs = timed_statistics(log, masks, 2**count - 1 if exhaustive else count)
+    check_agreement(ours, theirs[:count], 0.1, 1e-3)
+    ratio = f"{seconds / run['seconds']:.2f}×"
+    row([workload, f"psi {run['seconds']:.2f} s", f"PyTorch on {DEVICE} {seconds:.2f} s", ratio])
 
 
 def simplified(psi: Psi) -> None:

@@ -1,0 +1,55 @@
+"""Times the simplified rule on wide Boltzmann policies, beside numpy's matrix product and batched PyTorch.
+
+A unit of time is what numpy takes for 1e12 flops. PyTorch fits the full policy and a few subsets, whose statistics
+must agree, and its time for those is scaled up.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from common import Psi, check_agreement, main, median_time, numpy_gflops, row, statistics
+
+# PyTorch holds several square matrices for each subset.
+SAMPLED_VALUES = 1 << 26
+
+
+def peak_mebibytes(psi: Psi, log: Path) -> float:
+    command = [psi.program, "identify", str(log), "--backend", "cpu"]
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+
+
+def measure(psi: Psi, rows: int, features: int, actions: int) -> None:
+    log = psi.synth("--rows", rows, "--features", features, "--actions", actions)
+    # A child's peak starts from its parent's, so this comes before PyTorch is loaded.
+    peak = peak_mebibytes(psi, log)
+    unit = 1e3 / numpy_gflops()
+    seconds, report = median_time(lambda: psi.identify(log), 3)
+
+    import torch_baseline
+
+    count = max(2, SAMPLED_VALUES // (features * actions) ** 2)
+    sample = np.arange(count) * (features // count | 1) % features
+    theirs, their_statistics = torch_baseline.timed_statistics(log, 1 - np.eye(features)[sample], features)
+    check_agreement(statistics(report)[sample], their_statistics, 0.05, 2e-4)
+    ours = [f"{seconds:.1f} s", f"{seconds / unit:.2f} units", f"{peak:.0f} MiB"]
+    row([f"{rows} × {features} × {actions}", *ours, f"PyTorch {theirs:.0f} s, from {count} subsets"])
+
+
+def actions(psi: Psi) -> None:
+    measure(psi, 200_000, 128, 18)
+
+
+def features(psi: Psi) -> None:
+    measure(psi, 100_000, 1024, 4)
+
+
+def atari(psi: Psi) -> None:
+    measure(psi, 100_000, 512, 18)
+
+
+if __name__ == "__main__":
+    main(__doc__, [actions, features, atari])
