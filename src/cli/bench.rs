@@ -116,6 +116,8 @@ struct Timing {
     upload: f64,
     kernels: f64,
     host: f64,
+    /// Bytes that went to the device, over those of the log in single precision.
+    copied: f64,
     agrees: bool,
 }
 
@@ -215,6 +217,7 @@ impl Trial {
     }
 
     fn time(&mut self, backend: Backend) -> Result<Timing> {
+        let copied_before = backend.bytes_copied();
         let start = Instant::now();
         let plan = Plan::new(&self.log, &self.settings, backend.clone(), 1)?;
         let report = pipeline::run(plan, &Devices::default())?;
@@ -252,8 +255,19 @@ impl Trial {
             kernels,
             // Phases overlap on a GPU, so they may add up to more than the whole.
             host: (seconds - reading - upload - kernels).max(0.0),
+            copied: (backend.bytes_copied() - copied_before) as f64 / self.log_bytes() as f64,
             agrees: self.agrees(&report),
         })
+    }
+
+    fn log_bytes(&self) -> usize {
+        let agent = &self.agent;
+        let action_columns = if agent.policy == Policy::Boltzmann {
+            1
+        } else {
+            agent.actions
+        };
+        agent.rows * (agent.features + action_columns) * size_of::<f32>()
     }
 
     /// With the truth, and with the first backend. Each may be off by the tolerance.
@@ -284,6 +298,7 @@ fn table(timings: &[Timing]) -> Table {
         ">upload",
         ">kernels",
         ">host",
+        ">copied",
         "agrees",
     ]);
     for timing in timings {
@@ -300,6 +315,7 @@ fn table(timings: &[Timing]) -> Table {
                 .into_iter()
                 .chain(totals)
                 .chain(phases)
+                .chain([format!("{:.2}×", timing.copied)])
                 .chain([if timing.agrees { "yes" } else { "NO" }.into()]),
         );
     }

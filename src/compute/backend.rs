@@ -47,6 +47,11 @@ impl Backend {
         }
     }
 
+    #[cfg(feature = "cli")]
+    pub fn bytes_copied(&self) -> usize {
+        self.gpu.as_ref().map_or(0, |gpu| gpu.bytes_copied())
+    }
+
     pub fn capacity(&self) -> Capacity {
         match &self.gpu {
             None => Capacity::CPU,

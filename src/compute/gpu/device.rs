@@ -1,7 +1,8 @@
 //! Opens an adapter, keeps its buffers and pipelines, and turns its failures into errors.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use serde::Serialize;
@@ -14,6 +15,7 @@ use super::matrices::{self, Matrices};
 use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
+use crate::compute::Layout;
 use crate::{Error, Result};
 
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
@@ -55,10 +57,11 @@ pub struct Gpu {
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) batch: Batch,
-    /// What the adapter offers, and whether that passed its trial.
+    /// What the adapter offers, and whether that passed its trial for each layout.
     pub(super) matrices: Option<Matrices>,
-    pub(super) matrices_work: OnceLock<bool>,
+    pub(super) trials: Mutex<HashMap<Layout, bool>>,
     binding_bytes: usize,
+    bytes_copied: AtomicUsize,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<Scratch>,
     pub(super) failure: Arc<Mutex<Option<String>>>,
@@ -123,8 +126,9 @@ impl Gpu {
             device,
             queue,
             matrices,
-            matrices_work: OnceLock::new(),
+            trials: Mutex::default(),
             binding_bytes,
+            bytes_copied: AtomicUsize::new(0),
             pipelines: Mutex::default(),
             scratch: Mutex::default(),
             batch: Batch::default(),
@@ -218,6 +222,17 @@ impl Gpu {
         })
     }
 
+    pub(super) fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) {
+        self.bytes_copied.fetch_add(bytes.len(), Relaxed);
+        self.queue.write_buffer(buffer, offset, bytes);
+    }
+
+    /// From the host, since the device was opened.
+    #[cfg(any(test, feature = "cli"))]
+    pub fn bytes_copied(&self) -> usize {
+        self.bytes_copied.load(Relaxed)
+    }
+
     /// One buffer holding the pieces end to end.
     pub(super) fn upload<T: Pod>(&self, pieces: &[&[T]]) -> Result<Buffer> {
         let bytes: usize = pieces.iter().map(|piece| size_of_val(*piece)).sum();
@@ -228,7 +243,7 @@ impl Gpu {
         let mut offset = 0;
         for piece in pieces {
             let piece: &[u8] = bytemuck::cast_slice(piece);
-            self.queue.write_buffer(&buffer, offset, piece);
+            self.write(&buffer, offset, piece);
             offset += piece.len() as u64;
         }
         self.check().map(|()| buffer)

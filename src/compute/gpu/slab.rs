@@ -79,7 +79,7 @@ impl Gpu {
         slab.fits_halves.fetch_and(fits, Relaxed);
         let offset = (WORD_BYTES * slab.starts[part] * words) as u64;
         let bytes = bytemuck::cast_slice(&packed);
-        self.queue.write_buffer(&slab.buffer, offset, bytes);
+        self.write(&slab.buffer, offset, bytes);
         self.check()
     }
 }

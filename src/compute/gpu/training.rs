@@ -177,7 +177,7 @@ impl Trainer<'_> {
         for (index, trainee) in trainees.iter().enumerate() {
             let offset = (WORD_BYTES * layout.state_at(index)) as u64;
             let state = bytemuck::cast_slice(&trainee.state);
-            self.gpu.queue.write_buffer(&memory, offset, state);
+            self.gpu.write(&memory, offset, state);
             members.push(layout.member(index, trainee, self.course, self.resident));
         }
         Ok((memory, self.gpu.upload(&[&members])?))

@@ -8,14 +8,15 @@ use super::matrices::{Matrices, fits_halves};
 use super::pass::DevicePass;
 use super::slab::Slab;
 use crate::Result;
+use crate::base::monitor::lock;
 use crate::base::random::{normal, stream};
 use crate::compute::{Counters, Head, Layout, Pass, Phase, Rows};
 
 /// Narrower products wait on memory, and smaller ones are mostly padding.
 const LEAST_WIDTH: usize = 128;
 const LEAST_SERIES: usize = 64;
-/// Of the largest result: above the rounding of an f32, and well below that of an f16.
-const TRIAL_TOLERANCE: f64 = 2e-6;
+/// Of the largest result: a tenth of the relative tolerance on λ.
+const TRIAL_TOLERANCE: f64 = 1e-5;
 
 impl Gpu {
     /// A softmax's residuals are bounded by the rows' counts, and each slab vouches for those.
@@ -30,27 +31,25 @@ impl Gpu {
             && pass.members(layout) * layout.outputs >= LEAST_SERIES
             && steps.iter().all(|&step| fits_halves(step as f32));
         let offered = self.matrices.filter(|_| is_suited)?;
-        let is_proven = || self.passes_trial(offered).unwrap_or(false);
-        self.matrices_work.get_or_init(is_proven).then_some(offered)
+        let trial = || self.passes_trial(layout, offered).unwrap_or(false);
+        let is_proven = *lock(&self.trials).entry(layout).or_insert_with(trial);
+        is_proven.then_some(offered)
     }
 
-    /// Drivers' support is young, so it must first repeat the plain kernels' result.
-    fn passes_trial(&self, matrices: Matrices) -> Result<bool> {
+    /// Drivers' support is young, so each kernel must first repeat the plain one's result.
+    fn passes_trial(&self, layout: Layout, matrices: Matrices) -> Result<bool> {
         const ROWS: usize = 150;
         const MEMBERS: usize = 35;
-        let layout = Layout {
-            head: Head::Softmax,
-            width: 70,
-            outputs: 2,
-        };
         if !self.compiles(layout, matrices) {
             return Ok(false);
         }
         let mut random = stream(0, &[]);
-        let mut draw = |count| Vec::from_iter((0..count).map(|_| 0.4 * normal(&mut random)));
+        // Scores then have a variance of one.
+        let scale = (layout.width as f64).powf(-0.25);
+        let mut draw = |count| Vec::from_iter((0..count).map(|_| scale * normal(&mut random)));
         let rows = Rows {
             values: draw(ROWS * layout.width),
-            labels: (0..ROWS as u32).map(|row| row % 3).collect(),
+            labels: (0..=layout.outputs as u32).cycle().take(ROWS).collect(),
             counts: vec![1.0; ROWS],
         };
         let pass = Pass::Gradient {

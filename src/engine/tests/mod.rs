@@ -4,7 +4,7 @@ mod faults;
 
 use super::*;
 use crate::base::random::{normal, stream};
-use crate::compute::tests::{failing_devices, pretended_hardware};
+use crate::compute::tests::{failing_devices, own_hardware, pretended_hardware};
 use crate::compute::{Backend, Precision};
 use crate::design::{ActionKind, Dataset, Hypotheses, Subset};
 use crate::families::{
@@ -93,6 +93,29 @@ fn exhaustive() -> Settings {
 fn warning<'a>(warnings: &'a [crate::Warning], code: &str) -> Option<&'a str> {
     let found = warnings.iter().find(|warning| warning.code == code);
     found.map(|warning| warning.message.as_str())
+}
+
+#[test]
+fn rows_go_to_the_device_once() {
+    let Some((devices, gpu)) = own_hardware() else {
+        return;
+    };
+    let engine = engine_on(devices);
+    let settings = Settings {
+        backend: Device::Gpu,
+        ..Settings::default()
+    };
+    let (rows, features) = (30_000, 16);
+    for acting in [Acting::Noisily, Acting::Continuously] {
+        let log = log(acting, rows, features);
+        let before = gpu.bytes_copied();
+        engine
+            .identify(&log, &settings, &Monitor::default())
+            .unwrap();
+        let log_bytes = rows * (features + 1) * size_of::<f32>();
+        let copied = (gpu.bytes_copied() - before) as f64 / log_bytes as f64;
+        assert!((1.0..1.25).contains(&copied), "{copied}");
+    }
 }
 
 /// In this build the executor serialises every statistic, value and job that it is given.
