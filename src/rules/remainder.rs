@@ -47,7 +47,7 @@ pub fn remainder(
         weighs,
         ln_level,
         candidates: open.len(),
-        fits_left: max_fits + 1,
+        fits_left: max_fits,
         verdicts: HashMap::new(),
     };
     search.run(open, untestable.is_clear())
@@ -65,7 +65,7 @@ struct Search<'l, 'a> {
 
 impl Search<'_, '_> {
     fn run(&mut self, mut open: Vec<usize>, all_are_testable: bool) -> Result<Remainder> {
-        if !self.is_needed(&open)? {
+        if !self.test(&open)? {
             let converged = self.verdicts.values().all(|(fit, _)| fit.converged);
             return Ok(Remainder {
                 sufficient: (converged && all_are_testable).then_some(true),
@@ -78,9 +78,8 @@ impl Search<'_, '_> {
             share = lost / self.measure(&self.ledger.units.none())?.effect.max(lost);
         }
         let mut one_of = Vec::new();
-        while self.is_needed(&open)? {
-            let shortlist = self.shortlist(&open)?;
-            let group = self.narrowed(shortlist)?;
+        while let Some(needed) = self.needed_part(&open)? {
+            let group = self.narrowed(needed)?;
             open.retain(|unit| !group.contains(unit));
             let mut members = self.ledger.units.none();
             members.extend(group);
@@ -94,25 +93,37 @@ impl Search<'_, '_> {
         })
     }
 
-    /// The first few of a needed group that are still needed, by what each would add to the rest.
-    fn shortlist(&mut self, group: &[usize]) -> Result<Vec<usize>> {
+    /// The whole group is tested even when no fits are left, so that nothing needed goes unnamed.
+    fn needed_part(&mut self, group: &[usize]) -> Result<Option<Vec<usize>>> {
+        if let Some(few) = self.shortlist(group)? {
+            return Ok(Some(few));
+        }
+        Ok(self.test(group)?.then(|| group.to_vec()))
+    }
+
+    /// The first few of a large group that are needed, by what each would add to the rest.
+    fn shortlist(&mut self, group: &[usize]) -> Result<Option<Vec<usize>>> {
         let fitted = self.ledger.fitted;
         if group.len() <= MOST_UNSORTED || fitted.scored().is_none() {
-            return Ok(group.to_vec());
+            return Ok(None);
         }
         let mut others = self.ledger.units.all();
         group.iter().for_each(|&unit| others.remove(unit));
         let gains = fitted.expected_gains(&others);
         let mut ranked = group.to_vec();
         ranked.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
-        let mut size = 2;
+        // A pair that is needed settles a group with one fit, which is therefore not counted.
+        if self.test(&ranked[..2])? {
+            return Ok(Some(ranked[..2].to_vec()));
+        }
+        let mut size = 2 * SHORTLIST_GROWTH;
         while size < group.len() {
             if self.is_needed(&ranked[..size])? {
-                return Ok(ranked[..size].to_vec());
+                return Ok(Some(ranked[..size].to_vec()));
             }
             size *= SHORTLIST_GROWTH;
         }
-        Ok(group.to_vec())
+        Ok(None)
     }
 
     /// Takes ever smaller runs of units out of a needed group, for as long as it stays needed.
@@ -134,17 +145,27 @@ impl Search<'_, '_> {
         Ok(group)
     }
 
+    /// False also if it would take a fit, and none is left.
+    fn is_needed(&mut self, group: &[usize]) -> Result<bool> {
+        if group.len() > 1 && !self.verdicts.contains_key(group) {
+            let Some(left) = self.fits_left.checked_sub(1) else {
+                return Ok(false);
+            };
+            self.fits_left = left;
+        }
+        self.test(group)
+    }
+
     /// Whether the policy without the group is rejected. The search could have come to any group of
     /// its size, so they share the level.
-    fn is_needed(&mut self, group: &[usize]) -> Result<bool> {
+    fn test(&mut self, group: &[usize]) -> Result<bool> {
         if let Some(&(_, is_rejected)) = self.verdicts.get(group) {
             return Ok(is_rejected);
         }
         // A single unit has already failed its own test.
-        if group.len() < 2 || self.fits_left == 0 {
+        if group.len() < 2 {
             return Ok(false);
         }
-        self.fits_left -= 1;
         let mut kept = self.ledger.units.all();
         group.iter().for_each(|&unit| kept.remove(unit));
         let fit = self.measure(&kept)?;

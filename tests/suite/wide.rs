@@ -51,6 +51,23 @@ fn two_pairs_of_twins_are_found_among_many_features() {
 }
 
 #[test]
+fn no_pair_of_twins_goes_unnamed_where_fits_are_dear() {
+    let mut random = Random::new(4);
+    let mut x = noise(12_000, 130, 0.0, &mut random);
+    for main in 0..10 {
+        let nearly = x.column(main) + x.column(60 + main) * 0.002;
+        x.set_column(60 + main, &nearly);
+    }
+    let steps = Steps::linear(x, &[0.25; 10], 17, true, &mut random);
+    let report = steps.run("--backend cpu --test lr");
+    for main in 0..10 {
+        let pair = [format!("x{main}"), format!("x{}", 60 + main)];
+        let holds_it = |group: &Vec<String>| pair.iter().all(|own| group.contains(own));
+        assert!(report.one_of.iter().any(holds_it), "{:?}", report.one_of);
+    }
+}
+
+#[test]
 fn a_policy_past_a_limit_is_refused_with_the_cause() {
     let boltzmann = "--policy boltzmann --backend cpu";
     assert_refused(
