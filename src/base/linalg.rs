@@ -39,14 +39,27 @@ fn into_inverse_factor(mut matrix: Matrix) -> Option<Matrix> {
     is_finite.then_some(matrix)
 }
 
-/// The same for the matrix plus `ridge`·I, with the ridge raised until it works. None for NaN.
+/// L⁻¹, where LLᵀ is a matrix plus `ridge`·I.
+pub struct Factor {
+    pub inverse: Matrix,
+    pub ridge: f64,
+}
+
+impl Factor {
+    /// The ridge is raised until it works. None for NaN.
+    pub fn damped(matrix: &Matrix, least_ridge: f64) -> Option<Self> {
+        (0..RIDGE_ATTEMPTS).find_map(|attempt| {
+            let ridge = least_ridge * RIDGE_GROWTH.powi(attempt);
+            let mut damped = matrix.clone();
+            damped.set_diagonal(&matrix.diagonal().add_scalar(ridge));
+            let inverse = into_inverse_factor(damped)?;
+            Some(Self { inverse, ridge })
+        })
+    }
+}
+
 pub fn damped_inverse_factor(matrix: &Matrix, ridge: f64) -> Option<Matrix> {
-    (0..RIDGE_ATTEMPTS).find_map(|attempt| {
-        let raised = ridge * RIDGE_GROWTH.powi(attempt);
-        let mut damped = matrix.clone();
-        damped.set_diagonal(&matrix.diagonal().add_scalar(raised));
-        into_inverse_factor(damped)
-    })
+    Factor::damped(matrix, ridge).map(|factor| factor.inverse)
 }
 
 /// Eigenvalues and eigenvectors of a symmetric matrix.

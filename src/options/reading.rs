@@ -45,7 +45,8 @@ pub struct ReadOptions {
     /// HDF5 path or column that tells agents apart; each gets its own answer
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub by: Option<String>,
-    /// Cap on rows held at once, such as 256M; larger logs stream [default: 4G]
+    /// Cap on rows held at once, such as 256M; larger logs stream [default: 4G]. If given, it must
+    /// also hold the matrices of a policy of over 4,096 parameters
     #[cfg_attr(feature = "cli", arg(
         long,
         value_name = "SIZE",

@@ -15,6 +15,8 @@ const MOST_AGENTS_AT_ONCE: usize = 64;
 /// A value is held in single and double precision, and in the sample and the checks' tables.
 const BYTES_PER_VALUE: usize = 32;
 const BYTES_PER_RUN: usize = 1 << 20;
+/// With more terms, one agent's fit keeps any device busy, and its matrices can outweigh its rows.
+const MOST_TERMS_TOGETHER: usize = 255;
 
 /// For one of `runs` that are under way together.
 pub fn bytes_for_run(log: &Log, runs: usize) -> usize {
@@ -46,6 +48,9 @@ pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
     let most_rows = agents.iter().map(|(_, own)| own.rows()).max().unwrap_or(0);
     let levels = whole.features.iter().map(|feature| feature.levels.as_ref());
     let terms: usize = levels.map(|levels| levels.map_or(1, Vec::len)).sum();
+    if terms > MOST_TERMS_TOGETHER {
+        return 1;
+    }
     let width = terms + whole.actions.len() + EXTRA_COLUMNS;
     let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
     (whole.options.budget() / needed)

@@ -6,14 +6,15 @@ use rayon::prelude::*;
 
 use super::collapse::collapse;
 use super::rows::ChoiceRows;
-use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
+use crate::base::words::count;
 use crate::compute::{Layout, Precision, Preparation};
 use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::concave::{self, Guide, Likelihood, Problem, Status};
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
 use crate::families::scores::{At, Scores};
+use crate::{Error, Result};
 
 /// The pilot is at most one part in this many of the log.
 const PILOT_PARTS: usize = 8;
@@ -61,7 +62,8 @@ impl<'a> BoltzmannFit<'a> {
         };
         let origin = best_constant_policy(data, layout);
         let nothing_pinned = Matrix::zeros(layout.parameters(), 0);
-        let problem = Problem::new(likelihood, guide, origin.clone(), origin, nothing_pinned)?;
+        let problem = Problem::new(likelihood, guide, origin.clone(), origin, nothing_pinned)
+            .map_err(|error| naming_rare_action(data, error))?;
         Ok(Self {
             summary: summarise(data, layout, &problem),
             data,
@@ -84,6 +86,19 @@ impl<'a> BoltzmannFit<'a> {
             column += own.ncols();
         }
         placed
+    }
+}
+
+/// An action with fewer steps than weights is the usual reason that a fit meets its limit.
+fn naming_rare_action(data: &Dataset, error: Error) -> Error {
+    let choices = &data.survey.choices;
+    let rarest = choices.counts.iter().zip(&choices.names).min();
+    match (error, rarest) {
+        (Error::Limit(cause), Some((&steps, action))) if steps < data.terms() => {
+            let steps = count(steps, "step");
+            Error::Limit(format!("action {action} has only {steps}; {cause}"))
+        }
+        (error, _) => error,
     }
 }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::likelihood::{Likelihood, Local};
 use crate::Result;
-use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Factor, Matrix, Vector};
 use crate::base::random::{normal, stream};
 use crate::base::triangular::{lower_times, upper_times};
 use crate::compute::Precision;
@@ -76,12 +76,6 @@ pub struct Optimum {
     pub status: Status,
     /// For a full policy that may move in any direction, so that it need not be computed again.
     pub factor: Option<Factor>,
-}
-
-/// L⁻¹, where LLᵀ is the information plus a ridge.
-pub struct Factor {
-    pub inverse: Matrix,
-    pub ridge: f64,
 }
 
 impl Optimum {
@@ -327,8 +321,7 @@ impl Ascent {
                 .to_mut()
                 .gemm(-1.0, &half, &basis.transpose(), 1.0);
         }
-        let inverse = damped_inverse_factor(&projected, ridge)?;
-        Some(Factor { inverse, ridge })
+        Factor::damped(&projected, ridge)
     }
 
     fn newton_step(&self, local: &Local, inverse: &Matrix) -> Vector {

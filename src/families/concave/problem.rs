@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::ascent::ascend;
 use super::history::MEMORY;
 use super::likelihood::Likelihood;
-use super::newton::{Factor, LARGE_WEIGHTS, Newton, Optimum, Start, Status};
+use super::newton::{LARGE_WEIGHTS, Newton, Optimum, Start, Status};
 use super::pilot::approach;
 use super::quasi_newton::{Model, Restricted};
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
+use crate::base::linalg::{Factor, Matrix, Vector, beside, orthonormal};
 use crate::base::ordered::in_order;
 use crate::base::ranges::ranges;
 use crate::compute::Precision;
@@ -85,9 +85,9 @@ impl<'a> Problem<'a> {
             if likelihood.is_vast() && full.status != Status::Converged {
                 refuse!(
                     Limit,
-                    "some actions are perfectly predictable, and the limit is then \
-                     {MODEST_PARAMETERS} parameters. Use --policy neural, or fit fewer with \
-                     --features or --exclude"
+                    "the weights do not settle, as when an action is very rare or perfectly \
+                     predictable, and the limit is then {MODEST_PARAMETERS} parameters. Use \
+                     --policy neural, or fit fewer with --features or --exclude"
                 );
             }
             if full.status == Status::Stalled {
@@ -291,6 +291,5 @@ fn damped_factor(full: &Optimum) -> Option<Factor> {
     } else {
         IF_FLAT + OF_LARGEST_CURVATURE * full.local.information.diagonal().max()
     };
-    let inverse = damped_inverse_factor(&full.local.information, ridge)?;
-    Some(Factor { inverse, ridge })
+    Factor::damped(&full.local.information, ridge)
 }

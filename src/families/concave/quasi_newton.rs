@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::history::History;
 use super::likelihood::Likelihood;
-use super::newton::{Factor, Optimum, Status};
+use super::newton::{Optimum, Status};
 use crate::Result;
-use crate::base::linalg::{Matrix, Vector, orthonormal};
+use crate::base::linalg::{Factor, Matrix, Vector, orthonormal};
 use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 use crate::compute::Precision;
 use crate::families::fitted::tolerance;
