@@ -35,6 +35,11 @@ class Psi:
         """The median of five whole runs of the process."""
         return median_time(lambda: self.identify(log, *options))
 
+    def peak_mebibytes(self, log: Path, *options: str) -> float:
+        # A child forked from this process would count this process's own memory.
+        command = ["/usr/bin/time", "-f", "%M", self.program, "identify", str(log), "--backend", "cpu", *options]
+        return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) / 1024
+
     def synth(self, *options: object) -> Path:
         self.run("synth", "--out", self.folder / "synth.h5", *options)
         return self.folder / "synth.h5"

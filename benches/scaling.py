@@ -1,9 +1,7 @@
 """Measures how time and memory grow with the log, features, basis, agents and test. Needs GNU time."""
 
-import subprocess
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
@@ -13,18 +11,12 @@ from kinds import act
 CAPPED = ("--memory", "64M")
 
 
-def peak_mebibytes(psi: Psi, log: Path, *options: str) -> float:
-    # A child forked from this process would count this process's own memory.
-    command = ["/usr/bin/time", "-f", "%M", psi.program, "identify", str(log), "--backend", "cpu", *options]
-    return int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1]) / 1024
-
-
 def streaming(psi: Psi) -> None:
     for policy in ("boltzmann", "gaussian"):
         small = psi.synth("--rows", "6e5", "--features", 32, "--policy", policy).rename(psi.folder / "small.h5")
         log = psi.synth("--rows", "6e6", "--features", 32, "--policy", policy)
         check_agreement(statistics(psi.identify(log, *CAPPED)), statistics(psi.identify(log)), 0.01, 1e-4)
-        row([policy, f"{log.stat().st_size / 2**20:.0f} MiB", f"peak {peak_mebibytes(psi, log, *CAPPED):.0f} MiB"])
+        row([policy, f"{log.stat().st_size / 2**20:.0f} MiB", f"peak {psi.peak_mebibytes(log, *CAPPED):.0f} MiB"])
         for options in ((), CAPPED):
             tenth, whole = alternating(partial(psi.identify, small, *options), partial(psi.identify, log, *options), 3)
             row([policy, " ".join(options), f"{tenth:.2f} s", f"{whole:.2f} s", f"{whole / tenth:.1f}×"])
@@ -48,7 +40,7 @@ def pruning(psi: Psi) -> None:
 
 def basis(psi: Psi) -> None:
     log = psi.synth("--rows", "5e5", "--features", 8, "--actions", 2)
-    row(f"poly:{degree} peaks at {peak_mebibytes(psi, log, '--basis', f'poly:{degree}'):.0f} MiB" for degree in (2, 3))
+    row(f"poly:{degree} peaks at {psi.peak_mebibytes(log, '--basis', f'poly:{degree}'):.0f} MiB" for degree in (2, 3))
 
 
 def agents(psi: Psi) -> None:

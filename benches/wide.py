@@ -4,32 +4,20 @@ A unit of time is what numpy takes for 1e12 flops. PyTorch fits the full policy 
 must agree, and its time for those is scaled up.
 """
 
-import os
-import subprocess
-from pathlib import Path
-
 import numpy as np
 
+import torch_baseline
 from common import Psi, check_agreement, main, median_time, numpy_gflops, row, statistics
 
 # PyTorch holds several square matrices for each subset.
 SAMPLED_VALUES = 1 << 26
 
 
-def peak_mebibytes(psi: Psi, log: Path) -> float:
-    command = [psi.program, "identify", str(log), "--backend", "cpu"]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
-
-
 def measure(psi: Psi, rows: int, features: int, actions: int) -> None:
     log = psi.synth("--rows", rows, "--features", features, "--actions", actions)
-    # A child's peak starts from its parent's, so this comes before PyTorch is loaded.
-    peak = peak_mebibytes(psi, log)
+    peak = psi.peak_mebibytes(log)
     unit = 1e3 / numpy_gflops()
     seconds, report = median_time(lambda: psi.identify(log), 3)
-
-    import torch_baseline
 
     count = max(2, SAMPLED_VALUES // (features * actions) ** 2)
     sample = np.arange(count) * (features // count | 1) % features
