@@ -88,7 +88,7 @@ fn a_policy_past_a_limit_is_refused_with_the_cause() {
 fn a_vast_policy_whose_weights_diverge_is_refused() {
     let mut random = Random::new(3);
     let x = features(4500, 128, 0.0, &mut random);
-    let greedy = Steps::acting(x.clone(), x.columns(0, 32) * 1e6, true, &mut random);
+    let greedy = Steps::acting(x.clone(), x.columns(0, 33) * 1e6, true, &mut random);
     assert_refused(
         greedy.try_run("--policy boltzmann --backend cpu"),
         &["perfectly predictable", "--policy neural"],
