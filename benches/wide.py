@@ -36,7 +36,11 @@ def features(psi: Psi) -> None:
 
 
 def atari(psi: Psi) -> None:
-    measure(psi, 100_000, 512, 18)
+    """The last layer of an Atari agent, whose Newton steps would take PyTorch too long. One run."""
+    log = psi.synth("--rows", 100_000, "--features", 512, "--actions", 18)
+    unit = 1e3 / numpy_gflops()
+    seconds, peak = median_time(lambda: psi.peak_mebibytes(log), 1)
+    row(["100000 × 512 × 18", f"{seconds:.1f} s", f"{seconds / unit:.2f} units", f"{peak:.0f} MiB"])
 
 
 if __name__ == "__main__":
