@@ -15,7 +15,7 @@ from common import Array, Psi, check_agreement, main, read, row, statistics
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SIZE = os.environ.get("PSI_SIZE", "large")
 # Rows × subsets × actions in one set of temporaries.
-CHUNK = 1 << (29 if DEVICE == "cuda" else 22)
+CHUNK = 1 << (29 if DEVICE == "cuda" else 20)
 
 
 def evaluate(x: Tensor, actions: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

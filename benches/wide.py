@@ -6,42 +6,57 @@ must agree, and its time for those is scaled up.
 
 import numpy as np
 
-import torch_baseline
 from common import Psi, check_agreement, main, median_time, numpy_gflops, row, statistics
 
 # PyTorch holds several square matrices for each subset.
 SAMPLED_VALUES = 1 << 26
 
 
-def measure(psi: Psi, rows: int, features: int, actions: int) -> None:
+def beside_numpy(psi: Psi, rows: int, features: int, actions: int, repeats: int) -> None:
     log = psi.synth("--rows", rows, "--features", features, "--actions", actions)
-    peak = psi.peak_mebibytes(log)
-    unit = 1e3 / numpy_gflops()
-    seconds, report = median_time(lambda: psi.identify(log), 3)
+    before = numpy_gflops()
+    seconds, peak = median_time(lambda: psi.peak_mebibytes(log), repeats)
+    gflops = (before + numpy_gflops()) / 2
+    cells = [
+        f"{seconds:.1f} s",
+        f"numpy {gflops:.0f} GFLOP/s",
+        f"{seconds * gflops / 1e3:.2f} units",
+        f"{peak:.0f} MiB",
+    ]
+    row([f"{rows} × {features} × {actions}", *cells])
 
+
+def beside_torch(psi: Psi, rows: int, features: int, actions: int) -> None:
+    import torch_baseline  # PyTorch is large, and the other parts run without it.
+
+    log = psi.synth("--rows", rows, "--features", features, "--actions", actions)
+    seconds, report = median_time(lambda: psi.identify(log), 1)
     count = max(2, SAMPLED_VALUES // (features * actions) ** 2)
     sample = np.arange(count) * (features // count | 1) % features
     theirs, their_statistics = torch_baseline.timed_statistics(log, 1 - np.eye(features)[sample], features)
     check_agreement(statistics(report)[sample], their_statistics, 0.05, 2e-4)
-    ours = [f"{seconds:.1f} s", f"{seconds / unit:.2f} units", f"{peak:.0f} MiB"]
-    row([f"{rows} × {features} × {actions}", *ours, f"PyTorch {theirs:.0f} s, from {count} subsets"])
+    row([f"{rows} × {features} × {actions}", f"{seconds:.1f} s", f"PyTorch {theirs:.0f} s, from {count} subsets"])
 
 
 def actions(psi: Psi) -> None:
-    measure(psi, 200_000, 128, 18)
+    beside_numpy(psi, 200_000, 128, 18, 3)
 
 
 def features(psi: Psi) -> None:
-    measure(psi, 100_000, 1024, 4)
+    beside_numpy(psi, 100_000, 1024, 4, 3)
 
 
 def atari(psi: Psi) -> None:
-    """The last layer of an Atari agent, whose Newton steps would take PyTorch too long. One run."""
-    log = psi.synth("--rows", 100_000, "--features", 512, "--actions", 18)
-    unit = 1e3 / numpy_gflops()
-    seconds, peak = median_time(lambda: psi.peak_mebibytes(log), 1)
-    row(["100000 × 512 × 18", f"{seconds:.1f} s", f"{seconds / unit:.2f} units", f"{peak:.0f} MiB"])
+    beside_numpy(psi, 100_000, 512, 18, 1)
+
+
+def actions_torch(psi: Psi) -> None:
+    beside_torch(psi, 200_000, 128, 18)
+
+
+def features_torch(psi: Psi) -> None:
+    beside_torch(psi, 100_000, 1024, 4)
 
 
 if __name__ == "__main__":
-    main(__doc__, [actions, features, atari])
+    main(__doc__, [actions, features, atari, actions_torch, features_torch])
