@@ -2,32 +2,79 @@
 
 use std::path::{Path, PathBuf};
 
+use file_id::FileId;
+use walkdir::WalkDir;
+
 use crate::{Error, Monitor, Result};
 
-/// A file itself, or every visible file below a folder, with numbers in names in numeric order.
-pub fn files_under(path: &Path, monitor: &Monitor) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    monitor.begin("listing files", None);
-    collect(path.to_owned(), monitor, &mut files)?;
-    Ok(files)
+/// What a walk met.
+pub enum Found {
+    /// Also a link that leads nowhere, which fails if it is opened.
+    File,
+    /// A folder that the walk was told to take whole.
+    Whole,
+    /// A file or folder that the walk passed over, and why.
+    Passed(&'static str),
 }
 
-fn collect(path: PathBuf, monitor: &Monitor, files: &mut Vec<PathBuf>) -> Result<()> {
-    monitor.check()?;
-    if !path.is_dir() {
-        files.push(path);
+/// A file itself, or all that lies below a folder, with numbers in names in numeric order.
+pub fn walk(
+    root: &Path,
+    is_whole: impl Fn(&Path) -> bool,
+    monitor: &Monitor,
+) -> Result<Vec<(PathBuf, Found)>> {
+    let mut found = Vec::new();
+    let mut entries = WalkDir::new(root).follow_links(true).into_iter();
+    monitor.begin("listing files", None);
+    while let Some(entry) = entries.next() {
+        monitor.check()?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(cause) => {
+                found.push(unreachable_entry(root, cause)?);
+                continue;
+            }
+        };
+        let is_folder = entry.file_type().is_dir();
+        let name = entry.file_name().to_string_lossy();
+        // Spark, Delta and macOS keep their own records in folders that begin with `_`.
+        let is_private = is_folder && name.starts_with('_') && !name.contains('=');
+        let kind = match entry.depth() {
+            1.. if name.starts_with('.') || is_private => Found::Passed("hidden"),
+            _ if !is_folder => Found::File,
+            1.. if is_whole(entry.path()) => Found::Whole,
+            _ => continue,
+        };
+        if is_folder {
+            entries.skip_current_dir();
+        }
+        found.push((entry.into_path(), kind));
         monitor.advance(1);
-        return Ok(());
     }
-    let mut children = std::fs::read_dir(&path)
-        .and_then(|entries| entries.collect::<Result<Vec<_>, _>>())
-        .map_err(|cause| Error::file(&path, cause))?;
-    children.retain(|child| !child.file_name().to_string_lossy().starts_with('.'));
-    children.sort_by_cached_key(|child| natural_key(&child.file_name().to_string_lossy()));
-    for child in children {
-        collect(child.path(), monitor, files)?;
+    let key = |part: &std::ffi::OsStr| natural_key(&part.to_string_lossy());
+    found.sort_by_cached_key(|(path, _)| path.iter().map(key).collect::<Vec<_>>());
+    Ok(found)
+}
+
+fn unreachable_entry(root: &Path, cause: walkdir::Error) -> Result<(PathBuf, Found)> {
+    let path = cause.path().unwrap_or(root).to_owned();
+    match cause.into_io_error() {
+        None => Ok((path, Found::Passed("it links to a folder above it"))),
+        Some(cause) if path.is_dir() => Err(Error::file(&path, cause)),
+        Some(_) => Ok((path, Found::File)),
     }
-    Ok(())
+}
+
+/// A file itself, or every visible file below a folder.
+pub fn files_under(path: &Path, monitor: &Monitor) -> Result<Vec<PathBuf>> {
+    let found = walk(path, |_| false, monitor)?.into_iter();
+    let files = found.filter(|(_, kind)| matches!(kind, Found::File));
+    Ok(files.map(|(path, _)| path).collect())
+}
+
+/// The same for all the paths and links that lead to one file. It opens nothing, so a pipe is safe.
+pub fn identity(path: &Path) -> Option<FileId> {
+    file_id::get_file_id(path).ok()
 }
 
 /// Sorts `episode_2` before `episode_10`: a run of digits compares by its length first.

@@ -11,6 +11,7 @@ use crate::data::formats::hdf5;
 use crate::data::formats::pace::{Pace, map_watched};
 use crate::data::formats::recognise::{EXTENSIONS, logs_under};
 use crate::data::formats::spool::Spool;
+use crate::data::formats::walk::identity;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -35,7 +36,8 @@ pub fn open(
 fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
     let mut pace = Pace::begin(monitor, "comparing paths", Some(paths.len()));
     for (index, path) in paths.iter().enumerate() {
-        let is_same = |earlier| same_file::is_same_file(earlier, path).unwrap_or(false);
+        let is_same =
+            |earlier: &PathBuf| identity(path).is_some() && identity(earlier) == identity(path);
         if paths[..index].iter().any(is_same) {
             refuse!(
                 Usage,

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::base::error::refuse;
-use crate::data::formats::walk::files_under;
+use crate::data::formats::walk::{files_under, identity};
 use crate::{Error, Monitor, Result};
 
 /// A place where a file can be written, checked before the work that fills it.
@@ -82,7 +82,7 @@ impl Destination {
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {
-    same_file::is_same_file(one, other).unwrap_or(false)
+    identity(one).is_some_and(|own| Some(own) == identity(other))
 }
 
 /// `results/` and `results/.` name a folder even if there is none.
