@@ -19,6 +19,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Text whose levels are not yet known.
+    pub fn text() -> Self {
+        Self::Text([].into())
+    }
+
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Text(_))
     }

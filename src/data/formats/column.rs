@@ -1,7 +1,7 @@
 //! The arrays that a caller hands over in place of a file.
 
 use super::array::Kind;
-use super::entry::{Content, Entry};
+use super::entry::{Content, Entry, table_width};
 use super::memory::{held, text_content};
 use crate::Result;
 use crate::base::error::refuse;
@@ -51,6 +51,28 @@ impl Column {
             );
         }
         Ok(self)
+    }
+
+    /// Gives the axes of the array, rows first. For the Python package, like the next two.
+    #[doc(hidden)]
+    pub fn with_dimensions(mut self, dimensions: Vec<u64>) -> Self {
+        self.0.dimensions = dimensions;
+        self
+    }
+
+    /// An array that is only listed, with the reason.
+    #[doc(hidden)]
+    pub fn left_out(name: &str, reason: &str) -> Self {
+        Self(Entry::new(name, Content::Skipped(reason.into()), false))
+    }
+
+    /// Why a file's array of these dimensions would be left out.
+    #[doc(hidden)]
+    pub fn reason_to_leave_out(dimensions: &[u64]) -> Option<String> {
+        match table_width(dimensions) {
+            Err(Content::Skipped(reason)) => Some(reason),
+            _ => None,
+        }
     }
 
     fn numbers<T, V>(name: &str, width: usize, values: V, kind: Kind) -> Result<Self>

@@ -1,11 +1,15 @@
 //! What every file is decoded into.
 
+use std::path::PathBuf;
+
+use super::account::LeftOut;
 use super::entry::Entry;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Hdf5,
     Npz,
+    Zarr,
     Parquet,
     Arrow,
     Text,
@@ -17,6 +21,7 @@ impl Format {
         match self {
             Self::Hdf5 => "flat HDF5",
             Self::Npz => "npz",
+            Self::Zarr => "zarr",
             Self::Parquet => "Parquet table",
             Self::Arrow => "Arrow table",
             Self::Text => "text table",
@@ -44,6 +49,12 @@ pub struct Contents {
     pub format: Format,
     pub entries: Vec<Entry>,
     pub origins: Vec<Origin>,
+    /// What the file holds beside its entries.
+    pub left_out: Vec<LeftOut>,
+    /// The names of the attributes of its outermost groups, as `group/attribute`.
+    pub attributes: Vec<String>,
+    /// Other files that some of its arrays lie in.
+    pub linked_files: Vec<PathBuf>,
 }
 
 impl Contents {
@@ -52,6 +63,9 @@ impl Contents {
             format,
             entries,
             origins: Vec::new(),
+            left_out: Vec::new(),
+            attributes: Vec::new(),
+            linked_files: Vec::new(),
         }
     }
 }

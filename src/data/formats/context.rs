@@ -1,5 +1,6 @@
 //! What a decoder is told beside its file.
 
+use super::entry::{Content, table_width};
 use super::levels::Dictionary;
 use super::spool::Spool;
 use crate::Monitor;
@@ -10,6 +11,8 @@ pub enum Role {
     AgentIds,
     EpisodeIds,
     Category,
+    /// Choices or amounts, as its cells suggest.
+    Action,
     /// Whatever its cells suggest.
     Unknown,
 }
@@ -18,14 +21,63 @@ impl Role {
     pub fn dictionary(self) -> Dictionary {
         match self {
             Self::AgentIds | Self::EpisodeIds => Dictionary::unlimited(),
-            Self::Category | Self::Unknown => Dictionary::limited(),
+            Self::Category | Self::Action | Self::Unknown => Dictionary::limited(),
         }
+    }
+
+    /// Whether its values only need telling apart, whatever their type.
+    pub fn holds_labels(self) -> bool {
+        matches!(self, Self::AgentIds | Self::EpisodeIds | Self::Category)
     }
 }
 
+pub trait Roles: Sync {
+    /// The role of the column with this name.
+    fn role(&self, name: &str) -> Role;
+}
+
+impl<F: Fn(&str) -> Role + Sync> Roles for F {
+    fn role(&self, name: &str) -> Role {
+        self(name)
+    }
+}
+
+/// A column's name, and how many lists deep its values lie.
+pub type Nesting<'a> = (&'a str, usize);
+
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub spool: &'a Spool,
     pub monitor: &'a Monitor,
-    /// The role of the column with a given name.
-    pub role_of: &'a dyn Fn(&str) -> Role,
+    pub roles: &'a dyn Roles,
+    /// Whether each row of a table with these columns is a whole episode.
+    pub rows_are_episodes: fn(&[Nesting]) -> bool,
+    /// Whether the first two axes of each array count steps, as in a vectorised buffer.
+    pub is_batched: bool,
+    /// Whether the log has too many files to keep them all open.
+    pub closes_files: bool,
+}
+
+impl<'a> Context<'a> {
+    /// For arrays that have no special meaning.
+    pub fn new(spool: &'a Spool, monitor: &'a Monitor) -> Self {
+        Self {
+            spool,
+            monitor,
+            roles: &|_: &str| Role::Unknown,
+            rows_are_episodes: |_| false,
+            is_batched: false,
+            closes_files: false,
+        }
+    }
+
+    /// The values in one row of an array of these dimensions, if it can be a table.
+    pub fn width(&self, dimensions: &[u64]) -> Result<usize, Content> {
+        match dimensions {
+            [_, batch @ (1..), ..] if self.is_batched => {
+                Ok(table_width(&dimensions[1..])?.saturating_mul(*batch as usize))
+            }
+            _ => table_width(dimensions),
+        }
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::array::Shared;
 use super::stack::{Piece, stack};
-use crate::Result;
 use crate::base::error::refuse;
+use crate::{Error, Result};
 
 /// No fit could take more columns, and a damaged header may declare any number.
 const MAX_WIDTH: u64 = 1 << 16;
@@ -14,6 +15,14 @@ const MAX_WIDTH: u64 = 1 << 16;
 const IMAGE_PIXELS: u64 = 1024;
 /// Values to a byte. Deflate packs at most 1,032 bytes into one.
 const BEST_COMPRESSION: u64 = 1100;
+
+// Reasons for skipping an array that several formats give.
+pub const EMPTY: &str = "it is empty";
+pub const IMAGES: &str = "images";
+pub const DATES: &str = "dates or times";
+pub const NOT_NUMBERS: &str = "not numbers";
+pub const SINGLE_VALUE: &str = "a single value";
+pub const PICKLED: &str = "pickled objects, which are never loaded; Python can pass their arrays";
 
 #[derive(Clone)]
 pub enum Content {
@@ -24,14 +33,45 @@ pub enum Content {
     Faulty(String),
 }
 
+/// Why an array was not decoded.
+pub enum Failure {
+    /// It is skipped or faulty. The others may do.
+    Unusable(Content),
+    /// The whole read ends, as it does when it is cancelled.
+    Fatal(Error),
+}
+
+impl From<Content> for Failure {
+    fn from(content: Content) -> Self {
+        Self::Unusable(content)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Input(why) => Content::Faulty(why).into(),
+            fatal => Self::Fatal(fatal),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Entry {
     pub name: String,
     /// A name for each column.
     pub labels: Vec<String>,
     pub content: Content,
-    /// The dimensions of one row, where the file stores arrays.
-    pub row_axes: Vec<u64>,
+    /// As the file stores the array, rows first. Empty in a text table.
+    pub dimensions: Vec<u64>,
+    /// The file declares that its numbers are labels.
+    pub is_category: bool,
+    /// Why it is no feature unless the user asks for it.
+    pub aside: Option<&'static str>,
+    /// A link leads to it, so it may also have been met under another name.
+    pub is_link: bool,
+    /// In a table with a row per episode, how many of the array's rows each gave.
+    pub lengths: Option<Arc<[usize]>>,
 }
 
 impl Entry {
@@ -47,14 +87,18 @@ impl Entry {
             name: name.to_owned(),
             labels,
             content,
-            row_axes: Vec::new(),
+            dimensions: Vec::new(),
+            is_category: false,
+            aside: None,
+            is_link: false,
+            lengths: None,
         }
     }
 
     /// For an array of these dimensions, rows first.
     pub fn shaped(name: &str, content: Content, dimensions: &[u64]) -> Self {
         Self {
-            row_axes: dimensions.iter().skip(1).copied().collect(),
+            dimensions: dimensions.to_vec(),
             ..Self::new(name, content, dimensions.len() > 1)
         }
     }
@@ -99,6 +143,15 @@ impl Entry {
         matches!(self.content, Content::Skipped(_))
     }
 
+    pub fn is_skipped_as(&self, reason: &str) -> bool {
+        matches!(&self.content, Content::Skipped(why) if why == reason)
+    }
+
+    /// The dimensions of one row.
+    pub fn row_axes(&self) -> &[u64] {
+        self.dimensions.get(1..).unwrap_or_default()
+    }
+
     /// Keeps the given ranges of rows.
     pub fn keep_rows(&mut self, ranges: impl IntoIterator<Item = Range<usize>>) {
         if let Content::Array(array) = &self.content {
@@ -117,7 +170,7 @@ impl Entry {
 /// Whether an array of these dimensions, rows first, can be a table; if so, its width.
 pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
     let Some((_, row)) = dimensions.split_first() else {
-        return Err(Content::Skipped("a single value".into()));
+        return Err(Content::Skipped(SINGLE_VALUE.into()));
     };
     let width = value_count(row);
     let axes = row.iter().filter(|&&size| size > 1).count();
@@ -125,7 +178,7 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
     let is_image = axes > 2 || (axes == 2 && (width >= IMAGE_PIXELS || has_channels));
     match width {
         0 => Err(Content::Skipped("it has no columns".into())),
-        _ if is_image => Err(Content::Skipped("images".into())),
+        _ if is_image => Err(Content::Skipped(IMAGES.into())),
         _ if width > MAX_WIDTH => Err(Content::Faulty(format!(
             "it has {width} columns; the limit is {MAX_WIDTH}"
         ))),

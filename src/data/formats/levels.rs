@@ -11,6 +11,11 @@ pub const MAX_LEVELS: usize = 4096;
 /// So few levels make a category however short the log is.
 const FEW_LEVELS: usize = 10;
 
+/// Whether an f64 tells this whole number from its neighbours. A gap passes.
+pub fn is_exact(number: f64) -> bool {
+    number.is_nan() || number.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64
+}
+
 /// Numbers text by first appearance.
 pub struct Dictionary {
     codes: HashMap<String, usize>,
@@ -46,15 +51,18 @@ impl Dictionary {
         next as f64
     }
 
+    /// In the order of their codes.
+    pub fn levels(self) -> Vec<String> {
+        let mut levels: Vec<(String, usize)> = self.codes.into_iter().collect();
+        levels.sort_by_key(|(_, code)| *code);
+        levels.into_iter().map(|(level, _)| level).collect()
+    }
+
     pub fn kind(self) -> Result<Kind, String> {
         if self.codes.len() > self.limit {
             return Err(too_many(&format!("more than {MAX_LEVELS}")));
         }
-        let mut levels: Vec<(String, usize)> = self.codes.into_iter().collect();
-        levels.sort_by_key(|(_, code)| *code);
-        Ok(Kind::Text(
-            levels.into_iter().map(|(level, _)| level).collect(),
-        ))
+        Ok(Kind::Text(self.levels().into()))
     }
 }
 
@@ -87,6 +95,12 @@ pub fn distinct_numbers(
     let mut seen = HashSet::new();
     for_each_row(array, "finding levels", monitor, |_, row| {
         let value = row[column];
+        if value.is_finite() && !is_exact(value) && array.shape().kind == Kind::Integer {
+            refuse!(
+                Input,
+                "the labels in {name} are too long to tell apart as numbers; store them as text"
+            );
+        }
         if value.is_finite() {
             // Adding zero turns −0 into 0.
             seen.insert((value + 0.0).to_bits());

@@ -8,6 +8,7 @@ use super::array::{Array, ArrayShape, Kind, Shared};
 use super::entry::Content;
 use super::levels::Dictionary;
 use crate::Result;
+use crate::base::ranges::overlaps;
 
 pub fn text_content<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>) -> Content {
     let mut dictionary = Dictionary::unlimited();
@@ -53,6 +54,51 @@ impl<T: Copy + Into<f64>, V: AsRef<[T]> + Send + Sync> Array for Held<T, V> {
         let width = self.shape.width;
         let wanted = rows.start * width..rows.end * width;
         widen(&self.values.as_ref()[wanted], out);
+        Ok(())
+    }
+}
+
+/// Each row of `rows`, repeated as many times as `counts` says.
+pub fn repeated(rows: Shared, counts: impl IntoIterator<Item = usize>) -> Shared {
+    let starts = starts_of(counts);
+    let shape = ArrayShape {
+        rows: starts[starts.len() - 1],
+        ..rows.shape().clone()
+    };
+    Arc::new(Repeated {
+        shape,
+        rows,
+        starts,
+    })
+}
+
+/// Where pieces of these lengths start when laid end to end, closed by their total.
+pub fn starts_of(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let mut starts = vec![0];
+    for length in lengths {
+        starts.push(starts[starts.len() - 1] + length);
+    }
+    starts
+}
+
+struct Repeated {
+    shape: ArrayShape,
+    rows: Shared,
+    starts: Vec<usize>,
+}
+
+impl Array for Repeated {
+    fn shape(&self) -> &ArrayShape {
+        &self.shape
+    }
+
+    fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        let mut row = Vec::new();
+        for (index, wanted) in overlaps(&self.starts, rows) {
+            row.clear();
+            self.rows.read(index..index + 1, &mut row)?;
+            wanted.for_each(|_| out.extend_from_slice(&row));
+        }
         Ok(())
     }
 }

@@ -1,18 +1,23 @@
 //! Bytes → named arrays. Nothing here knows what the arrays mean.
 
+pub mod account;
 pub mod array;
 mod arrow;
+pub mod builder;
 mod column;
 pub mod contents;
 pub mod context;
 pub mod entry;
 pub mod guard;
 pub mod hdf5;
+pub mod holes;
 pub mod levels;
 pub mod memory;
 mod npz;
 pub mod pace;
+mod packed;
 pub mod recognise;
+pub mod source;
 pub mod spool;
 pub mod stack;
 mod text;

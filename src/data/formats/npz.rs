@@ -2,176 +2,205 @@
 
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
-use npyz::{DType, Deserialize, NpyFile, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::array::{Array, ArrayShape, Kind, Shared};
+use super::account::LeftOut;
+use super::array::{Array, ArrayShape, SCAN_VALUES, Shared};
 use super::contents::{Contents, Format};
 use super::context::Context;
-use super::entry::{Content, Entry, check_declared_size, table_width};
+use super::entry::{Content, Entry, NOT_NUMBERS, PICKLED, check_declared_size};
 use super::guard::damaged;
-use super::memory::stored_text_content;
-use super::pace::Pace;
-use crate::base::error::refuse;
-use crate::{Error, Result};
+use super::packed::{Class, Element, Member, Unpacker};
+use super::source::Source;
+use crate::Result;
+use crate::base::ranges::ranges;
 
-/// Longer strings are not labels, and a damaged header may declare any length.
-const MAX_TEXT_LENGTH: u64 = 4096;
-const STAGE: &str = "decoding an array";
+/// Records are read about this many bytes at a time.
+const BYTES_AT_ONCE: usize = SCAN_VALUES * size_of::<f32>();
 
-/// Why an array was not decoded.
-enum Failure {
-    /// This array is skipped or faulty. The others may do.
-    Unusable(Content),
-    /// The whole read ends, as it does when it is cancelled.
-    Fatal(Error),
-}
-
-impl From<io::Error> for Failure {
-    fn from(cause: io::Error) -> Self {
-        let why = format!("it is damaged or truncated: {cause}");
-        Self::Unusable(Content::Faulty(why))
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Fatal(error)
-    }
-}
-
-pub fn read(path: &Path, context: &Context) -> Result<Contents> {
-    let file = std::fs::File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let metadata = file.metadata().map_err(|cause| Error::file(path, cause))?;
-    let mut archive =
-        zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(path, cause))?;
-    let mut entries = Vec::new();
+pub fn read(source: &Source, context: &Context) -> Result<Contents> {
+    let broken = |cause| damaged(&source.name, cause);
+    let mut archive = zip::ZipArchive::new(BufReader::new(source.open()?)).map_err(broken)?;
+    let mut contents = Contents::new(Format::Npz, Vec::new());
     for index in 0..archive.len() {
         context.monitor.check()?;
-        let member = archive
-            .by_index(index)
-            .map_err(|cause| damaged(path, cause))?;
-        let full_name = member
-            .name()
-            .map_err(|cause| damaged(path, cause))?
-            .into_owned();
-        let Some(name) = full_name.strip_suffix(".npy") else {
-            continue;
-        };
-        entries.push(entry(name, member, metadata.len(), context)?);
-    }
-    if entries.is_empty() {
-        refuse!(
-            Input,
-            "{} is a zip file without numpy arrays. If it is a spreadsheet, save it as CSV",
-            path.display()
-        );
-    }
-    Ok(Contents::new(Format::Npz, entries))
-}
-
-fn entry(name: &str, member: impl Read, file_bytes: u64, context: &Context) -> Result<Entry> {
-    let mut dimensions = Vec::new();
-    let decoded = NpyFile::new(BufReader::new(member))
-        .map_err(Failure::from)
-        .and_then(|array| {
-            dimensions = array.shape().to_vec();
-            content(array, file_bytes, context)
-        });
-    match decoded {
-        Ok(content) | Err(Failure::Unusable(content)) => {
-            Ok(Entry::shaped(name, content, &dimensions))
+        let member = archive.by_index(index).map_err(broken)?;
+        let full_name = member.name().map_err(broken)?.into_owned();
+        match full_name.strip_suffix(".npy") {
+            Some(name) => {
+                let entries = entries(name, member, source.bytes, context)?;
+                contents.entries.extend(entries);
+            }
+            None if member.is_dir() => {}
+            None => contents
+                .left_out
+                .push(LeftOut::new(full_name, "not a numpy array")),
         }
-        Err(Failure::Fatal(error)) => Err(error),
     }
+    Ok(contents)
 }
 
-fn content(
-    array: NpyFile<impl Read>,
+fn damage(cause: io::Error) -> String {
+    format!("it is damaged or truncated: {cause}")
+}
+
+/// One for a plain array, and one for each field of a structured one.
+fn entries(
+    name: &str,
+    mut bytes: impl Read,
     file_bytes: u64,
     context: &Context,
-) -> Result<Content, Failure> {
-    let DType::Plain(element) = array.dtype() else {
-        return Ok(Content::Skipped("not numbers".into()));
-    };
-    if array.uses_pickled_array() {
-        return Ok(Content::Skipped(
-            "pickled objects, which are never loaded".into(),
-        ));
-    }
-    let width = table_width(array.shape()).map_err(Failure::Unusable)?;
-    check_declared_size(array.shape(), file_bytes).map_err(Failure::Unusable)?;
-    let kind = if element.type_char() == TypeChar::Float {
-        Kind::Real
-    } else {
-        Kind::Integer
-    };
-    let shape = ArrayShape::new(array.shape()[0] as usize, width, kind);
-    match (element.type_char(), element.size_field()) {
-        (TypeChar::Float, 2) => numbers(array, shape, context, half::f16::to_f64),
-        (TypeChar::Float, 4) => numbers::<f32>(array, shape, context, f64::from),
-        (TypeChar::Float, 8) => numbers::<f64>(array, shape, context, f64::from),
-        (TypeChar::Int, 1) => numbers::<i8>(array, shape, context, f64::from),
-        (TypeChar::Int, 2) => numbers::<i16>(array, shape, context, f64::from),
-        (TypeChar::Int, 4) => numbers::<i32>(array, shape, context, f64::from),
-        (TypeChar::Int, 8) => numbers(array, shape, context, |value: i64| value as f64),
-        (TypeChar::Uint, 1) => numbers::<u8>(array, shape, context, f64::from),
-        (TypeChar::Uint, 2) => numbers::<u16>(array, shape, context, f64::from),
-        (TypeChar::Uint, 4) => numbers::<u32>(array, shape, context, f64::from),
-        (TypeChar::Uint, 8) => numbers(array, shape, context, |value: u64| value as f64),
-        (TypeChar::Bool, _) => numbers::<bool>(array, shape, context, f64::from),
-        (TypeChar::UnicodeStr | TypeChar::ByteStr, ..=MAX_TEXT_LENGTH) if width == 1 => {
-            texts(array, shape.rows, context)
+) -> Result<Vec<Entry>> {
+    let header = match NpyHeader::from_reader(&mut bytes) {
+        Ok(header) => header,
+        Err(cause) => {
+            return Ok(vec![Entry::new(
+                name,
+                Content::Faulty(damage(cause)),
+                false,
+            )]);
         }
-        _ => Ok(Content::Skipped("not numbers".into())),
+    };
+    let dimensions = header.shape();
+    let unusable = |content| Ok(vec![Entry::shaped(name, content, dimensions)]);
+    let dtype = header.dtype();
+    let Some(item_bytes) = dtype.num_bytes().filter(|_| !header.uses_pickled_array()) else {
+        return unusable(Content::Skipped(PICKLED.into()));
+    };
+    let width = match context.width(dimensions) {
+        Ok(width) => width,
+        Err(content) => return unusable(content),
+    };
+    if let Err(content) = check_declared_size(dimensions, file_bytes) {
+        return unusable(content);
     }
-}
-
-fn texts(array: NpyFile<impl Read>, rows: usize, context: &Context) -> Result<Content, Failure> {
-    let mut pace = Pace::begin(context.monitor, STAGE, Some(rows));
-    let mut texts = Vec::new();
-    for text in array.data::<String>().map_err(io::Error::other)? {
-        texts.push(text?);
-        pace.advance(1)?;
+    if matches!(dtype, DType::Record(_)) && width > 1 {
+        return unusable(Content::Skipped(NOT_NUMBERS.into()));
     }
-    Ok(stored_text_content(&texts))
-}
 
-fn numbers<T: Deserialize>(
-    array: NpyFile<impl Read>,
-    shape: ArrayShape,
-    context: &Context,
-    widen: fn(T) -> f64,
-) -> Result<Content, Failure> {
     // Fortran order, as `DataFrame.to_numpy` gives, stores one column after another.
-    let by_column = array.order() == Order::Fortran && shape.width > 1;
-    let axes: Vec<usize> = array.shape()[1..]
-        .iter()
-        .map(|&size| size as usize)
-        .collect();
-    let stored_width = if by_column { 1 } else { shape.width };
-    let mut stored = context.spool.array(stored_width);
-    let mut pace = Pace::begin(context.monitor, STAGE, Some(shape.rows * shape.width));
-    let mut row = Vec::new();
-    for value in array.data::<T>().map_err(io::Error::other)? {
-        row.push(widen(value?));
-        if row.len() == stored_width {
-            stored.push(&row)?;
-            row.clear();
-            pace.advance(stored_width)?;
+    let is_by_column = header.order() == Order::Fortran && width > 1;
+    let rows = dimensions[0] as usize;
+    let (stored, record_bytes) = if is_by_column {
+        (vec![(rows * width) as u64], item_bytes)
+    } else {
+        (dimensions.to_vec(), item_bytes * width)
+    };
+    let records = stored[0] as usize;
+    let mut members = Vec::new();
+    collect_members(name.to_owned(), &dtype, 0, stored, &mut members);
+    let entries = unpack(members, bytes, records, record_bytes, context)?;
+    if !is_by_column {
+        return Ok(entries);
+    }
+    let by_column = |entry: Entry| {
+        let content = match entry.content {
+            Content::Array(stored) => Content::Array(ByColumn::shared(stored, dimensions)),
+            unusable => unusable,
+        };
+        Entry::shaped(name, content, dimensions)
+    };
+    Ok(entries.into_iter().map(by_column).collect())
+}
+
+fn collect_members(
+    name: String,
+    dtype: &DType,
+    mut offset: usize,
+    mut dimensions: Vec<u64>,
+    out: &mut Vec<Member>,
+) {
+    match dtype {
+        DType::Record(fields) if dimensions[1..].iter().all(|&size| size == 1) => {
+            for field in fields {
+                // Padding has no name.
+                if !field.name.is_empty() {
+                    let path = format!("{name}/{}", field.name);
+                    collect_members(path, &field.dtype, offset, dimensions[..1].to_vec(), out);
+                }
+                offset += field.dtype.num_bytes().unwrap_or(0);
+            }
         }
+        DType::Array(length, item) => {
+            dimensions.push(*length);
+            collect_members(name, item, offset, dimensions, out);
+        }
+        _ => out.push(Member {
+            name,
+            offset,
+            element: element(dtype),
+            dimensions,
+            is_category: false,
+        }),
     }
-    let stored = stored.finish(shape.kind.clone())?;
-    if !by_column {
-        return Ok(Content::Array(stored));
+}
+
+fn element(dtype: &DType) -> Option<Element> {
+    let DType::Plain(plain) = dtype else {
+        return None;
+    };
+    let class = match plain.type_char() {
+        TypeChar::Float => Class::Real,
+        TypeChar::Int => Class::Signed,
+        TypeChar::Uint | TypeChar::Bool => Class::Unsigned,
+        TypeChar::ByteStr => Class::Text,
+        TypeChar::UnicodeStr => Class::WideText,
+        _ => return None,
+    };
+    Some(Element {
+        class,
+        bytes: dtype.num_bytes()?,
+        is_big_endian: plain.endianness() == Endianness::Big,
+    })
+}
+
+fn unpack(
+    members: Vec<Member>,
+    mut bytes: impl Read,
+    records: usize,
+    record_bytes: usize,
+    context: &Context,
+) -> Result<Vec<Entry>> {
+    let unpacker = |member| Unpacker::new(member, context);
+    let mut unpackers: Vec<Unpacker> = members.into_iter().map(unpacker).collect();
+    let mut buffer = Vec::new();
+    context
+        .monitor
+        .begin("decoding an array", Some(records as u64));
+    for part in ranges(records, (BYTES_AT_ONCE / record_bytes.max(1)).max(1)) {
+        context.monitor.check()?;
+        if !unpackers.iter().any(Unpacker::is_usable) {
+            break;
+        }
+        let is_last = part.end == records;
+        let outcome = fill(&mut bytes, part.len() * record_bytes, is_last, &mut buffer);
+        for unpacker in &mut unpackers {
+            match &outcome {
+                Ok(()) => unpacker.push(&buffer, record_bytes, context)?,
+                Err(why) => unpacker.fail(why.clone()),
+            }
+        }
+        context.monitor.advance(part.len());
     }
-    Ok(Content::Array(Arc::new(ByColumn {
-        stored,
-        shape,
-        axes,
-    })))
+    unpackers.into_iter().map(Unpacker::finish).collect()
+}
+
+fn fill(
+    bytes: &mut impl Read,
+    wanted: usize,
+    is_last: bool,
+    buffer: &mut Vec<u8>,
+) -> Result<(), String> {
+    buffer.clear();
+    // A zip's checksum is tested only by a read past the member's end.
+    let limit = wanted as u64 + u64::from(is_last);
+    let found = bytes.take(limit).read_to_end(buffer).map_err(damage)?;
+    if found != wanted {
+        return Err("it is damaged or truncated: its size is not the one it declares".into());
+    }
+    Ok(())
 }
 
 /// An array in Fortran order.
@@ -184,6 +213,16 @@ struct ByColumn {
 }
 
 impl ByColumn {
+    fn shared(stored: Shared, dimensions: &[u64]) -> Shared {
+        let axes: Vec<usize> = dimensions[1..].iter().map(|&size| size as usize).collect();
+        let kind = stored.shape().kind.clone();
+        Arc::new(Self {
+            shape: ArrayShape::new(dimensions[0] as usize, axes.iter().product(), kind),
+            stored,
+            axes,
+        })
+    }
+
     /// How many columns are stored before this one: its index, with the axes reversed.
     fn stored_position(&self, column: usize) -> usize {
         let mut position = 0;
@@ -220,9 +259,8 @@ mod tests {
     use npyz::WriterBuilder;
 
     use super::*;
-    use crate::Monitor;
-    use crate::data::formats::context::Role;
     use crate::data::formats::spool::{Allowance, Spool};
+    use crate::{Error, Monitor};
 
     #[test]
     fn a_cancelled_array_is_not_taken_for_a_damaged_one() {
@@ -232,13 +270,11 @@ mod tests {
         writer.extend([1.0, 2.0, 3.0]).unwrap();
         writer.finish().unwrap();
 
-        let context = Context {
-            spool: &Spool::new(&Allowance::share_of(1 << 20)),
-            monitor: &Monitor::default(),
-            role_of: &|_| Role::Unknown,
-        };
-        let decode = || entry("x", &member[..], member.len() as u64, &context);
-        assert_eq!(decode().unwrap().rows(), Some(3));
+        let spool = Spool::new(&Allowance::share_of(1 << 20));
+        let monitor = Monitor::default();
+        let context = Context::new(&spool, &monitor);
+        let decode = || entries("x", &member[..], member.len() as u64, &context);
+        assert_eq!(decode().unwrap()[0].rows(), Some(3));
         context.monitor.cancel();
         assert!(matches!(decode(), Err(Error::Interrupted)));
     }

@@ -1,5 +1,6 @@
 //! Progress and cancellation for loops whose steps are too short to report one by one.
 
+use crate::base::ordered::{in_order, wave_size};
 use crate::{Monitor, Result};
 
 /// A report takes a lock, which costs as much as decoding a few values.
@@ -55,5 +56,25 @@ pub fn map_watched<I: ExactSizeIterator, T>(
         mapped.push(map(item)?);
         monitor.advance(1);
     }
+    Ok(mapped)
+}
+
+/// As [`map_watched`], on all cores. Of several errors it gives the first item's.
+pub fn map_in_parallel<I: Sync, T: Send>(
+    items: &[I],
+    stage: &str,
+    monitor: &Monitor,
+    map: impl Fn(&I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    monitor.begin(stage, Some(items.len() as u64));
+    let mut mapped = Vec::with_capacity(items.len());
+    let watched = |item: &I| {
+        monitor.check()?;
+        map(item).inspect(|_| monitor.advance(1))
+    };
+    in_order(items, wave_size(1), watched, |own| {
+        mapped.push(own);
+        Ok(())
+    })?;
     Ok(mapped)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::contents::{Contents, Format};
 use super::context::Context;
 use super::guard::guarded;
+use super::source::Source;
 use super::walk::files_under;
 use super::{arrow, hdf5, npz, text};
 use crate::base::error::refuse;
@@ -25,9 +26,10 @@ const HEAD_BYTES: u64 = 4096;
 pub fn read(path: &Path, context: &Context) -> Result<Contents> {
     context.monitor.check()?;
     let format = format_of(path)?;
+    let source = || Source::new(path, context.monitor);
     guarded(path, || match format {
         Format::Hdf5 => hdf5::read(path, context),
-        Format::Npz => npz::read(path, context),
+        Format::Npz | Format::Zarr => npz::read(&source()?, context),
         Format::Parquet => arrow::read_parquet(path, context),
         Format::Arrow => arrow::read_ipc(path, context),
         Format::Text => text::read(path, context),

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::array::{Array, ArrayShape, Kind, Shared};
+use super::memory::widen;
 use crate::base::monitor::lock;
 use crate::base::ranges::overlaps;
 use crate::{Error, Result};
@@ -53,7 +54,11 @@ pub struct Spool {
 
 enum Chunk {
     Held(Vec<f64>),
-    Spilled { offset: u64 },
+    /// Values that lose nothing as singles, as most logs' do.
+    Singles(Vec<f32>),
+    Spilled {
+        offset: u64,
+    },
 }
 
 impl Spool {
@@ -88,13 +93,17 @@ impl Spool {
         }
     }
 
-    fn store(&self, values: Vec<f64>) -> Result<Chunk> {
-        if self.allowance.take(size_of_val(&values[..])) {
-            return Ok(Chunk::Held(values));
+    fn store(&self, values: &[f64]) -> Result<Chunk> {
+        if are_singles(values) && self.allowance.take(size_of_val(values) / 2) {
+            let singles = values.iter().map(|&value| value as f32);
+            return Ok(Chunk::Singles(singles.collect()));
+        }
+        if self.allowance.take(size_of_val(values)) {
+            return Ok(Chunk::Held(values.to_vec()));
         }
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(bytemuck::cast_slice(&values))?;
+            file.write_all(bytemuck::cast_slice(values))?;
             Ok(Chunk::Spilled { offset })
         })
     }
@@ -116,7 +125,13 @@ impl Spool {
     }
 }
 
-fn temporary_failure(cause: std::io::Error) -> Error {
+fn are_singles(values: &[f64]) -> bool {
+    let lost_bits = |value: &f64| f64::from(*value as f32).to_bits() ^ value.to_bits();
+    let lose_nothing = |some: &[f64]| some.iter().fold(0, |lost, own| lost | lost_bits(own)) == 0;
+    values.chunks(LEAST_CHUNK_VALUES).all(lose_nothing)
+}
+
+pub fn temporary_failure(cause: std::io::Error) -> Error {
     Error::file(
         &std::env::temp_dir(),
         format!("cannot keep decoded rows here: {cause}"),
@@ -141,6 +156,9 @@ impl Spooled {
 
     /// Appends whole rows.
     pub fn push(&mut self, values: &[f64]) -> Result<()> {
+        if self.pending.is_empty() && 2 * values.len() >= self.chunk_values {
+            return self.store(values);
+        }
         self.pending.extend_from_slice(values);
         if self.pending.len() >= self.chunk_values {
             self.flush()
@@ -150,8 +168,11 @@ impl Spooled {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let mut values = std::mem::take(&mut self.pending);
-        values.shrink_to_fit();
+        let values = std::mem::take(&mut self.pending);
+        self.store(&values)
+    }
+
+    fn store(&mut self, values: &[f64]) -> Result<()> {
         self.shape.rows += values.len() / self.shape.width;
         self.starts.push(self.shape.rows);
         self.chunks.push(self.spool.store(values)?);
@@ -168,9 +189,11 @@ impl Spooled {
 impl Drop for Spooled {
     fn drop(&mut self) {
         for chunk in &self.chunks {
-            if let Chunk::Held(values) = chunk {
-                self.spool.allowance.give_back(size_of_val(&values[..]));
-            }
+            self.spool.allowance.give_back(match chunk {
+                Chunk::Held(values) => size_of_val(&values[..]),
+                Chunk::Singles(values) => size_of_val(&values[..]),
+                Chunk::Spilled { .. } => 0,
+            });
         }
     }
 }
@@ -185,6 +208,7 @@ impl Array for Spooled {
             let wanted = wanted.start * self.shape.width..wanted.end * self.shape.width;
             match &self.chunks[index] {
                 Chunk::Held(values) => out.extend_from_slice(&values[wanted]),
+                Chunk::Singles(values) => widen(&values[wanted], out),
                 Chunk::Spilled { offset } => {
                     let filled = out.len();
                     out.resize(filled + wanted.len(), 0.0);

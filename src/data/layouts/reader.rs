@@ -31,9 +31,8 @@ impl Reader<'_> {
 
     pub fn file(&self, path: &Path) -> Result<Frame> {
         let context = Context {
-            spool: self.spool,
-            monitor: &self.monitor,
-            role_of: &|name| names::role(name, self.options),
+            roles: &|name: &str| names::role(name, self.options),
+            ..Context::new(self.spool, &self.monitor)
         };
         let contents = recognise::read(path, &context)?;
         // A layout may read an array, and trust what it finds there.

@@ -108,9 +108,10 @@ fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
 /// Arrays of (episodes, steps, features) would otherwise be read as a few very wide steps.
 fn check_axes(frame: &Frame, features: &[Cell], action: &Entry) -> Result<()> {
     for cell in features {
-        let Entry { name, row_axes, .. } = &frame.entries[cell.entry];
+        let entry = &frame.entries[cell.entry];
+        let (name, row_axes) = (&entry.name, entry.row_axes());
         let is_grid = row_axes.len() > 1 && row_axes[0] > 1;
-        if is_grid && row_axes.first() == action.row_axes.first() {
+        if is_grid && row_axes.first() == action.row_axes().first() {
             refuse!(
                 Input,
                 "{name} and {} share a second axis of {}, as batches of episodes or environments \

@@ -57,16 +57,17 @@ fn a_description_reopens_the_same_log() {
 fn a_table_that_is_cancelled_midway_is_not_taken_for_damaged() {
     for name in ["table.csv", "table.parquet", "table.feather"] {
         let monitor = Monitor::default();
+        let spool = Spool::new(&Allowance::share_of(1 << 20));
         let context = Context {
-            spool: &Spool::new(&Allowance::share_of(1 << 20)),
-            monitor: &monitor,
             // Roles are asked for once the file is open, just before its rows are decoded.
-            role_of: &|_| {
+            roles: &|_: &str| {
                 monitor.cancel();
                 Role::Unknown
             },
+            ..Context::new(&spool, &monitor)
         };
-        let outcome = recognise::read(&fixture(name), &context);
+        let path = fixture(name);
+        let outcome = recognise::read(&path, &context);
         assert!(matches!(outcome, Err(Error::Interrupted)), "{name}");
     }
 }
@@ -74,7 +75,7 @@ fn a_table_that_is_cancelled_midway_is_not_taken_for_damaged() {
 #[test]
 fn agents_are_copied_out_of_the_logs_own_allowance() {
     const ROWS: usize = 10_000;
-    const MEMORY: usize = 1_600_000;
+    const MEMORY: usize = 800_000;
     let folder = tempfile::tempdir().unwrap();
     let options = ReadOptions {
         by: Some("agent".into()),
@@ -83,7 +84,7 @@ fn agents_are_copied_out_of_the_logs_own_allowance() {
     };
     let log = Log::open(&[write_table(folder.path(), ROWS)], &options).unwrap();
     let spare = log.allowance.spare_bytes();
-    assert_eq!(spare, MEMORY / 4 - 4 * ROWS * size_of::<f64>());
+    assert_eq!(spare, MEMORY / 4 - 4 * ROWS * size_of::<f32>());
 
     // The copies need three times what is left, so some are held and the rest spill.
     let agents = log.split_by_agent(&Monitor::default()).unwrap();

@@ -139,7 +139,7 @@ fn decoder(field: &Field, name: &str, context: &Context) -> Result<Decoder, Cont
     }
     table_width(&dimensions)?;
     let kind = holding(field.data_type()).map_err(|why| Content::Skipped(why.into()))?;
-    let role = (context.role_of)(name);
+    let role = context.roles.role(name);
     Ok(Decoder::new(kind, role.dictionary()))
 }
 

@@ -113,7 +113,7 @@ impl Survey {
         if self.numbers + self.words == 0 && rows > 0 {
             return Err(Content::Skipped("it is empty".into()));
         }
-        let role = (context.role_of)(name);
+        let role = context.roles.role(name);
         Ok(Decoder {
             kind: self.number_kind(role, decimal_commas)?,
             dictionary: role.dictionary(),
@@ -128,7 +128,7 @@ impl Survey {
             // Agents 1.1 and 1.10 are two agents.
             Role::AgentIds => needs_text || self.fractional,
             Role::EpisodeIds | Role::Category => needs_text,
-            Role::Unknown => false,
+            Role::Action | Role::Unknown => false,
         };
         if is_labels {
             return Ok(None);

@@ -45,9 +45,8 @@ pub fn read(path: &Path, context: &Context) -> Result<Contents> {
         entries.push(Entry::new(name, content, false));
     }
     Ok(Contents {
-        format: Format::Text,
-        entries,
         origins: table.origins,
+        ..Contents::new(Format::Text, entries)
     })
 }
 

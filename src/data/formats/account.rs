@@ -1,0 +1,30 @@
+//! The account of what a log's files hold and the log does not use.
+
+use serde::Serialize;
+
+/// A file, an array, a column or some rows.
+#[derive(Debug, Clone, Serialize)]
+pub struct LeftOut {
+    pub name: String,
+    pub reason: String,
+    /// Only `psi inspect` lists it, since it holds no steps, or has a warning of its own.
+    #[serde(skip)]
+    pub is_quiet: bool,
+}
+
+impl LeftOut {
+    pub fn new(name: impl ToString, reason: impl ToString) -> Self {
+        Self {
+            name: name.to_string(),
+            reason: reason.to_string(),
+            is_quiet: false,
+        }
+    }
+
+    pub fn quiet(name: impl ToString, reason: impl ToString) -> Self {
+        Self {
+            is_quiet: true,
+            ..Self::new(name, reason)
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Builds one array from numbers, text or exact integers, as a decoder meets them.
+
+use super::array::{Array, Kind, Shared, for_each_row};
+use super::context::{Context, Role};
+use super::entry::Content;
+use super::levels::{Dictionary, is_exact};
+use super::spool::Spooled;
+use crate::Result;
+
+pub struct Builder {
+    kind: Kind,
+    dictionary: Dictionary,
+    stored: Spooled,
+}
+
+impl Builder {
+    pub fn new(kind: Kind, width: usize, role: Role, context: &Context) -> Self {
+        Self {
+            kind,
+            dictionary: role.dictionary(),
+            stored: context.spool.array(width),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.stored.width()
+    }
+
+    /// Whole rows.
+    pub fn push_numbers(&mut self, values: &[f64]) -> Result<()> {
+        self.stored.push(values)
+    }
+
+    pub fn push_gaps(&mut self, rows: usize) -> Result<()> {
+        let gap = vec![f64::NAN; self.width()];
+        (0..rows).try_for_each(|_| self.stored.push(&gap))
+    }
+
+    pub fn push_text(&mut self, text: Option<&str>) -> Result<()> {
+        self.stored.push(&[self.dictionary.code(text)])
+    }
+
+    /// An integer that may be a label. If one is too long for an f64, they all become text.
+    pub fn push_label(&mut self, label: Option<i128>, context: &Context) -> Result<()> {
+        let number = label.map_or(f64::NAN, |label| label as f64);
+        if !self.kind.is_text() {
+            if is_exact(number) {
+                return self.stored.push(&[number]);
+            }
+            let earlier = std::mem::replace(&mut self.stored, context.spool.array(1));
+            self.kind = Kind::text();
+            self.push_as_text(earlier.finish(Kind::Integer)?.as_ref(), context)?;
+        }
+        self.push_text(label.map(|label| label.to_string()).as_deref())
+    }
+
+    fn push_as_text(&mut self, numbers: &dyn Array, context: &Context) -> Result<()> {
+        for_each_row(numbers, "", &context.monitor.silent(), |_, row| {
+            self.push_text((!row[0].is_nan()).then(|| row[0].to_string()).as_deref())
+        })
+    }
+
+    pub fn finish(self) -> Result<Content> {
+        let kind = match self.kind {
+            Kind::Text(_) => self.dictionary.kind(),
+            numbers => Ok(numbers),
+        };
+        match kind {
+            Ok(kind) => self.stored.finish(kind).map(Content::Array),
+            Err(why) => Ok(Content::Faulty(why)),
+        }
+    }
+}
+
+/// One column of numbers, as the text that spells them.
+pub fn spelled_out(numbers: &Shared, role: Role, context: &Context) -> Result<Content> {
+    let mut texts = Builder::new(Kind::text(), 1, role, context);
+    texts.push_as_text(numbers.as_ref(), context)?;
+    texts.finish()
+}
+
+/// A copy that no longer needs the file that `array` lies in.
+pub fn copied(array: &dyn Array, context: &Context) -> Result<Shared> {
+    let mut copy = context.spool.array(array.shape().width);
+    for_each_row(array, "", &context.monitor.silent(), |_, row| {
+        copy.push(row)
+    })?;
+    copy.finish(array.shape().kind.clone())
+}
