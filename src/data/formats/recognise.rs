@@ -32,7 +32,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Contents> {
         Format::Npz | Format::Zarr => npz::read(&source()?, context),
         Format::Parquet => arrow::read_parquet(path, context),
         Format::Arrow => arrow::read_ipc(path, context),
-        Format::Text => text::read(path, context),
+        Format::Text => text::read(&source()?, context),
     })
 }
 

@@ -1,39 +1,45 @@
-//! Finds a text table's separator and header, and walks its rows.
+//! Finds a text table's separator and header.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use csv::StringRecord;
 
+use super::blocks::{Block, LEAST_LINES};
 use super::cell::{self, Cell};
-use super::records::records;
+use super::records::{Record, for_each_record};
 use crate::Result;
 use crate::base::error::refuse;
 
 /// A comma may also be a decimal mark, so the others win a tie.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
-/// Enough for the rows to outnumber any lines of title above them.
-const SAMPLE_RECORDS: usize = 200;
 
 pub struct Dialect {
-    separator: u8,
-    header_line: u64,
+    pub separator: u8,
+    pub header_line: u64,
+    /// Those above the header that hold anything.
+    pub title_lines: usize,
     pub names: Vec<String>,
+    /// For each column, whether the first rows show a word in it.
+    pub has_words: Vec<bool>,
+    /// None if it is pandas' 0, 1, 2 and so on, which a row may well equal.
+    header: Option<StringRecord>,
 }
 
 impl Dialect {
-    pub fn of(path: &Path) -> Result<Self> {
+    pub fn of(path: &Path, first: &Block) -> Result<Self> {
         let file = path.display();
-        let Some(sample) = Sample::best(path)? else {
+        let Some(sample) = Sample::best(path, first)? else {
             refuse!(
                 Input,
                 "{file} is not HDF5, npz, Parquet or Arrow, nor a table with commas, semicolons or \
                  tabs between columns"
             );
         };
-        let Some((header_line, header)) = sample.header() else {
+        let Some(title_lines) = sample.header() else {
             refuse!(Input, "{file} has no header that names every column");
         };
+        let (header_line, header) = &sample.records[title_lines];
         if holds_data(header) {
             refuse!(
                 Input,
@@ -51,44 +57,31 @@ impl Dialect {
                 pair[0]
             );
         }
+        let rows = sample.records[title_lines + 1..].iter().map(|(_, row)| row);
+        let rows = rows.filter(|row| !repeats(header, row.iter()));
+        let has_words = |column| rows.clone().filter_map(|row| row.get(column)).any(is_word);
         Ok(Self {
             separator: sample.separator,
             header_line: *header_line,
+            title_lines,
+            has_words: (0..names.len()).map(has_words).collect(),
+            header: header.iter().any(is_word).then(|| header.clone()),
             names,
         })
     }
 
-    /// Visits each row below the header with its line. Cells left off the end of a row are empty.
-    pub fn for_each_row(
-        &self,
-        path: &Path,
-        mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
-    ) -> Result<()> {
-        for record in records(path, self.separator)? {
-            let (line, record) = record?;
-            let mut cells: Vec<&str> = record.iter().collect();
-            let repeats_header = cells
-                .iter()
-                .zip(&self.names)
-                .all(|(cell, name)| cell == name || cell.is_empty());
-            if line <= self.header_line || repeats_header {
-                continue;
-            }
-            let surplus = cells.get(self.names.len()..).unwrap_or_default();
-            if surplus.iter().any(|cell| !cell.is_empty()) {
-                refuse!(
-                    Input,
-                    "line {line} of {} has {} cells, but the header names {}",
-                    path.display(),
-                    cells.len(),
-                    self.names.len()
-                );
-            }
-            cells.resize(self.names.len(), "");
-            visit(line, &cells)?;
-        }
-        Ok(())
+    /// As in files that were joined end to end.
+    pub fn is_header(&self, record: &Record) -> bool {
+        let header = self.header.as_ref();
+        header.is_some_and(|header| repeats(header, record.trimmed()))
     }
+}
+
+fn repeats<'a>(header: &StringRecord, cells: impl Iterator<Item = &'a str>) -> bool {
+    // Each of the joined files may have begun with a byte-order mark.
+    let mut cells = cells.map(|cell| cell.trim_start_matches('\u{feff}'));
+    let mut names = header.iter();
+    names.all(|name| name == cells.next().unwrap_or_default())
 }
 
 /// The first records of a file, as one separator divides them.
@@ -102,12 +95,16 @@ struct Sample {
 
 impl Sample {
     /// By the separator that gives the most records one width, if any gives several columns.
-    fn best(path: &Path) -> Result<Option<Self>> {
+    fn best(path: &Path, first: &Block) -> Result<Option<Self>> {
         let mut best: Option<Self> = None;
         for separator in SEPARATORS {
-            let records: Vec<_> = records(path, separator)?
-                .take(SAMPLE_RECORDS)
-                .collect::<Result<_>>()?;
+            let mut records: Vec<(u64, StringRecord)> = Vec::new();
+            for_each_record(path, first, separator, |record| {
+                if !record.is_open {
+                    records.push((record.line, record.trimmed().collect()));
+                }
+                Ok(records.len() < LEAST_LINES as usize)
+            })?;
             let (width, agreeing) = most_common(records.iter().map(|(_, record)| record.len()));
             if width > 1 && best.as_ref().is_none_or(|best| agreeing > best.agreeing) {
                 best = Some(Self {
@@ -122,15 +119,19 @@ impl Sample {
 
     /// The first record that is neither a comment nor a title, which fills fewer cells than rows
     /// do.
-    fn header(&self) -> Option<&(u64, StringRecord)> {
+    fn header(&self) -> Option<usize> {
         let filled = |record: &StringRecord| record.iter().filter(|cell| !cell.is_empty()).count();
         let (usual, _) = most_common(self.records.iter().map(|(_, record)| filled(record)));
-        self.records.iter().find(|(_, record)| {
+        self.records.iter().position(|(_, record)| {
             // pandas leaves the first name empty.
             let names = filled(record) + usize::from(record[0].is_empty());
             names >= usual && !record[0].starts_with('#')
         })
     }
+}
+
+fn is_word(text: &str) -> bool {
+    matches!(cell::parse(text), Cell::Word)
 }
 
 /// Whether a would-be header is a row of numbers. pandas' default names 0, 1, 2 and so on are not.
@@ -141,7 +142,7 @@ fn holds_data(header: &StringRecord) -> bool {
         .enumerate()
         .all(|(index, name)| name == index.to_string());
     let cells = || header.iter().map(cell::parse);
-    let has_words = cells().any(|cell| matches!(cell, Cell::Word));
+    let has_words = header.iter().any(is_word);
     let fractions = cells()
         .filter(|cell| matches!(cell, Cell::Number { whole: false, .. }))
         .count();

@@ -1,78 +1,205 @@
-//! Reads a text table twice: once to learn what each column holds, and once to decode it.
+//! Reads a text table on all cores, a block to each.
+//!
+//! The first lines tell which columns hold text. Only if a later line shows another is the file
+//! read again.
 
-use std::path::Path;
+use rayon::prelude::*;
 
-use super::column::{Decoder, Survey};
+use super::blocks::{Block, Blocks};
 use super::dialect::Dialect;
+use super::rows::{Rows, Strip, stray_quote};
+use super::survey::Survey;
+use crate::Result;
+use crate::base::words::count;
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::Kind;
 use crate::data::formats::contents::{Contents, Format, Origin};
-use crate::data::formats::context::Context;
+use crate::data::formats::context::{Context, Role};
 use crate::data::formats::entry::{Content, Entry};
-use crate::data::formats::pace::Pace;
-use crate::{Monitor, Result};
+use crate::data::formats::levels::Dictionary;
+use crate::data::formats::source::Source;
+use crate::data::formats::spool::Spooled;
 
-/// What the first pass learns.
-struct Table {
-    columns: Vec<Survey>,
-    origins: Vec<Origin>,
-    rows: usize,
+/// With several each, no core waits long for the last block of a wave.
+const BLOCKS_PER_THREAD: usize = 4;
+
+pub fn read(source: &Source, context: &Context) -> Result<Contents> {
+    let first = Blocks::of(source)?.next()?.unwrap_or_default();
+    let dialect = Dialect::of(&source.name, &first)?;
+    let mut as_text = dialect.has_words.clone();
+    loop {
+        let mut table = Table::new(source, &dialect, &as_text, context);
+        table.fill()?;
+        let holdings = table.holdings();
+        let needs_text = holdings.iter().map(|own| matches!(own, Ok(Kind::Text(_))));
+        let wanted: Vec<bool> = needs_text.zip(&as_text).map(|(a, &b)| a || b).collect();
+        if wanted == as_text {
+            return table.finish(holdings);
+        }
+        drop(table);
+        as_text = wanted;
+    }
 }
 
-pub fn read(path: &Path, context: &Context) -> Result<Contents> {
-    let dialect = Dialect::of(path)?;
-    let table = survey(path, &dialect, context.monitor)?;
-    let decimal_commas = table.columns.iter().any(Survey::proves_decimal_commas);
-    let mut decoders: Vec<Result<Decoder, Content>> = Vec::new();
-    for (survey, name) in table.columns.into_iter().zip(&dialect.names) {
-        decoders.push(survey.decoder(name, table.rows, decimal_commas, context));
-    }
+struct Column {
+    role: Role,
+    survey: Survey,
+    levels: Dictionary,
+    stored: Spooled,
+}
 
-    let mut pace = Pace::begin(context.monitor, "decoding rows", Some(table.rows));
-    dialect.for_each_row(path, |_, cells| {
-        for (decoder, cell) in decoders.iter_mut().zip(cells) {
-            if let Ok(decoder) = decoder {
-                decoder.push(cell)?;
+impl Column {
+    fn append(&mut self, mut strip: Strip) -> Result<()> {
+        self.survey.merge(strip.survey);
+        if let Some(own) = strip.levels {
+            let levels = own.levels().into_iter();
+            let codes: Vec<f64> = levels.map(|text| self.levels.code(Some(&text))).collect();
+            for code in strip.values.iter_mut().filter(|code| !code.is_nan()) {
+                *code = codes[*code as usize];
             }
         }
-        pace.advance(1)
-    })?;
-
-    let mut entries = Vec::new();
-    for (decoder, name) in decoders.into_iter().zip(&dialect.names) {
-        let content = match decoder {
-            Ok(decoder) => decoder.finish()?,
-            Err(unusable) => unusable,
-        };
-        entries.push(Entry::new(name, content, false));
+        self.stored.push(&strip.values)
     }
-    Ok(Contents {
-        origins: table.origins,
-        ..Contents::new(Format::Text, entries)
-    })
+
+    fn finish(self, holding: Result<Kind, Content>) -> Result<Content> {
+        let kind = holding.and_then(|kind| match kind {
+            Kind::Text(_) => self.levels.kind().map_err(Content::Faulty),
+            numbers => Ok(numbers),
+        });
+        match kind {
+            Ok(kind) => self.stored.finish(kind).map(Content::Array),
+            Err(unusable) => Ok(unusable),
+        }
+    }
 }
 
-fn survey(path: &Path, dialect: &Dialect, monitor: &Monitor) -> Result<Table> {
-    let mut table = Table {
-        columns: dialect.names.iter().map(|_| Survey::default()).collect(),
-        origins: Vec::new(),
-        rows: 0,
-    };
-    let mut expected_line = None;
-    let mut pace = Pace::begin(monitor, "scanning rows", None);
-    dialect.for_each_row(path, |line, cells| {
-        // Rows on consecutive lines share one origin.
-        if expected_line != Some(line) {
-            table.origins.push(Origin {
-                first_row: table.rows,
-                place: String::new(),
-                line: Some(line),
-            });
+/// The blocks read so far.
+struct Table<'a> {
+    source: &'a Source,
+    dialect: &'a Dialect,
+    as_text: &'a [bool],
+    context: &'a Context<'a>,
+    columns: Vec<Column>,
+    origins: Vec<Origin>,
+    rows: usize,
+    next_line: u64,
+    repeated_headers: usize,
+    unfinished: Option<Block>,
+}
+
+impl<'a> Table<'a> {
+    fn new(
+        source: &'a Source,
+        dialect: &'a Dialect,
+        as_text: &'a [bool],
+        context: &'a Context,
+    ) -> Self {
+        let column = |name: &String| {
+            let role = context.roles.role(name);
+            Column {
+                role,
+                survey: Survey::default(),
+                levels: role.dictionary(),
+                stored: context.spool.array(1),
+            }
+        };
+        Self {
+            source,
+            dialect,
+            as_text,
+            context,
+            columns: dialect.names.iter().map(column).collect(),
+            origins: Vec::new(),
+            rows: 0,
+            next_line: 0,
+            repeated_headers: 0,
+            unfinished: None,
         }
-        expected_line = Some(line + 1);
-        table.rows += 1;
-        for (survey, cell) in table.columns.iter_mut().zip(cells) {
-            survey.see(line, cell);
+    }
+
+    /// While one wave of blocks is parsed, the one before is stored and the one after is read.
+    fn fill(&mut self) -> Result<()> {
+        let (source, dialect, as_text) = (self.source, self.dialect, self.as_text);
+        let parse = |block: Block| {
+            let rows = Rows::of(&source.name, &block, dialect, as_text);
+            (block, rows)
+        };
+        let mut blocks = Blocks::of(source)?;
+        let mut next_wave = || -> Result<Vec<Block>> {
+            let wave = std::iter::from_fn(|| blocks.next().transpose());
+            let size = BLOCKS_PER_THREAD * rayon::current_num_threads();
+            wave.take(size).collect()
+        };
+        self.context.monitor.begin("decoding rows", None);
+        let mut wave = next_wave()?;
+        let mut parsed = Vec::new();
+        while !wave.is_empty() || !parsed.is_empty() {
+            let store = || parsed.into_iter().try_for_each(|own| self.append(own));
+            let (next, fresh) = rayon::join(
+                || store().and_then(|()| next_wave()),
+                || wave.into_par_iter().with_max_len(1).map(parse).collect(),
+            );
+            (wave, parsed) = (next?, fresh);
         }
-        pace.advance(1)
-    })?;
-    Ok(table)
+        match &self.unfinished {
+            Some(open) => Err(stray_quote(&source.name, open.lines_before + 1)),
+            None => Ok(()),
+        }
+    }
+
+    fn append(&mut self, (block, rows): (Block, Result<Rows>)) -> Result<()> {
+        self.context.monitor.check()?;
+        let rows = match self.unfinished.take() {
+            None => rows?,
+            // The block began within a quoted cell, so what was made of it is void.
+            Some(mut open) => {
+                open.bytes.extend(block.bytes);
+                Rows::of(&self.source.name, &open, self.dialect, self.as_text)?
+            }
+        };
+        for &line in &rows.lines {
+            // Rows on consecutive lines share one origin.
+            if line != self.next_line {
+                self.origins.push(Origin {
+                    first_row: self.rows,
+                    place: String::new(),
+                    line: Some(line),
+                });
+            }
+            self.next_line = line + 1;
+            self.rows += 1;
+        }
+        self.repeated_headers += rows.repeated_headers;
+        self.unfinished = rows.unfinished;
+        self.context.monitor.advance(rows.lines.len());
+        let mut columns = self.columns.iter_mut().zip(rows.strips);
+        columns.try_for_each(|(column, strip)| column.append(strip))
+    }
+
+    /// What each column holds, or why it cannot be used.
+    fn holdings(&self) -> Vec<Result<Kind, Content>> {
+        let surveys = || self.columns.iter().map(|own| (&own.survey, own.role));
+        let decimal_commas = surveys().any(|(survey, _)| survey.proves_decimal_commas());
+        surveys()
+            .map(|(survey, role)| survey.holding(role, self.rows, decimal_commas))
+            .collect()
+    }
+
+    fn finish(self, holdings: Vec<Result<Kind, Content>>) -> Result<Contents> {
+        let mut contents = Contents::new(Format::Text, Vec::new());
+        let columns = self.columns.into_iter().zip(holdings);
+        for ((column, holding), name) in columns.zip(&self.dialect.names) {
+            let content = column.finish(holding)?;
+            contents.entries.push(Entry::new(name, content, false));
+        }
+        for (lines, reason) in [
+            (self.dialect.title_lines, "above the header"),
+            (self.repeated_headers, "the header again"),
+        ] {
+            let own = LeftOut::quiet(count(lines, "line"), reason);
+            contents.left_out.extend((lines > 0).then_some(own));
+        }
+        contents.origins = self.origins;
+        Ok(contents)
+    }
 }

@@ -1,86 +1,80 @@
-//! Parses a text table into records, and knows the line of each.
+//! Parses a block of text into records, and knows the line of each.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 use csv::StringRecord;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{Error, Result};
+use super::blocks::{Block, lines_in};
+use crate::Result;
+use crate::base::error::refuse;
 
-/// Trimmed records that hold anything, each with the line on which it ends.
-pub fn records(
-    path: &Path,
+/// Follows each block. It is a record of its own unless a quote is still open.
+const CLOSING: &[u8] = b"\n\0";
+
+pub struct Record<'a> {
+    /// On which it begins.
+    pub line: u64,
+    pub cells: &'a StringRecord,
+    /// As the file has it, without the line breaks around it.
+    pub raw: &'a [u8],
+    /// Whether it is a cell's quote that runs past the block's end, and no line break.
+    pub is_open: bool,
+}
+
+impl Record<'_> {
+    pub fn trimmed(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(str::trim)
+    }
+}
+
+/// Visits the records that hold anything, for as long as `visit` gives true.
+pub fn for_each_record(
+    file: &Path,
+    block: &Block,
     separator: u8,
-) -> Result<impl Iterator<Item = Result<(u64, StringRecord)>>> {
-    let file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let text = DecodeReaderBytesBuilder::new()
-        .strip_bom(true)
-        .utf8_passthru(true)
-        .build(file);
-    let lines = Lines {
-        text: BufReader::new(text),
-        line: 0,
-        within_line: false,
-    };
+    mut visit: impl FnMut(Record) -> Result<bool>,
+) -> Result<()> {
+    let bytes = &block.bytes[..];
     let mut csv = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(lines);
-    Ok(std::iter::from_fn(move || {
-        let mut record = StringRecord::new();
-        loop {
-            let outcome = csv.read_record(&mut record);
-            let line = csv.get_ref().line;
-            return match outcome {
-                Ok(false) => None,
-                Ok(true) if record.iter().all(str::is_empty) => continue,
-                Ok(true) => Some(Ok((line, record))),
-                Err(cause) if cause.is_io_error() => Some(Err(Error::file(path, cause))),
-                Err(_) => Some(Err(Error::Input(format!(
-                    "line {line} of {} is not UTF-8 text; save the table as CSV UTF-8",
-                    path.display()
-                )))),
-            };
+        .from_reader(bytes.chain(CLOSING));
+    let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
+    let mut cells = StringRecord::new();
+    loop {
+        // The parser stands before any blank lines, and within a CRLF.
+        let before = csv.position().clone();
+        let rest = bytes.get(before.byte() as usize..).unwrap_or_default();
+        let (blank, rest) = rest.split_at(rest.iter().take_while(is_break).count());
+        if rest.is_empty() {
+            return Ok(());
         }
-    }))
-}
-
-/// Hands the parser one line at a time. Its own positions pass over blank lines and lag behind
-/// CRLF.
-struct Lines<R> {
-    text: BufReader<R>,
-    line: u64,
-    within_line: bool,
-}
-
-/// The length of the first line with its ending: LF, CR or CRLF.
-fn line_length(text: &[u8]) -> usize {
-    match text.iter().position(|&byte| byte == b'\n' || byte == b'\r') {
-        Some(end) if text[end..].starts_with(b"\r\n") => end + 2,
-        Some(end) => end + 1,
-        None => text.len(),
-    }
-}
-
-impl<R: Read> Read for Lines<R> {
-    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
-        let available = self.text.fill_buf()?;
-        let length = line_length(available).min(out.len());
-        out[..length].copy_from_slice(&available[..length]);
-        self.text.consume(length);
-        if length > 0 {
-            self.line += u64::from(!self.within_line);
-            // A CR that ends the buffer may be half of a CRLF.
-            self.within_line = match out[length - 1] {
-                b'\n' => false,
-                b'\r' => self.text.fill_buf()?.starts_with(b"\n"),
-                _ => true,
-            };
+        let skipped = if blank.contains(&b'\n') {
+            lines_in(blank)
+        } else {
+            0
+        };
+        let line = block.lines_before + before.line() + skipped;
+        if csv.read_record(&mut cells).is_err() {
+            refuse!(
+                Input,
+                "line {line} of {} is not UTF-8 text; save the table as CSV UTF-8",
+                file.display()
+            );
         }
-        Ok(length)
+        let length = (csv.position().byte() - before.byte()) as usize - blank.len();
+        let is_open = length == rest.len() + CLOSING.len();
+        let raw = &rest[..length.min(rest.len())];
+        let record = Record {
+            line,
+            cells: &cells,
+            raw: if is_open { raw } else { raw.trim_ascii_end() },
+            is_open,
+        };
+        if record.trimmed().any(|cell| !cell.is_empty()) && !visit(record)? {
+            return Ok(());
+        }
     }
 }

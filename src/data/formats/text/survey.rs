@@ -1,14 +1,12 @@
-//! Decides whether a column of text holds numbers or categories, and decodes it.
+//! Decides whether a column of text holds numbers or categories.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::cell::{self, Cell, Mark};
-use crate::Result;
 use crate::data::formats::array::Kind;
-use crate::data::formats::context::{Context, Role};
-use crate::data::formats::entry::Content;
-use crate::data::formats::levels::{Dictionary, MAX_LEVELS};
-use crate::data::formats::spool::Spooled;
+use crate::data::formats::context::Role;
+use crate::data::formats::entry::{Content, DATES, EMPTY};
+use crate::data::formats::levels::MAX_LEVELS;
 
 /// How much of a cell a message quotes.
 const QUOTED_CHARACTERS: usize = 60;
@@ -28,15 +26,15 @@ pub struct Survey {
     dates: usize,
     formatted: usize,
     fractional: bool,
-    /// Sixteen digits or more, or leading zeros: labels that f64 cannot tell apart.
-    lossy: bool,
+    /// Sixteen digits or more, which an f64 cannot tell apart.
+    has_long: bool,
+    has_leading_zeros: bool,
     first_word: Example,
     point: MarkUse,
     comma: MarkUse,
-    /// Each word in lower case, and its first spelling.
-    spellings: HashMap<String, String>,
-    respelled: Option<String>,
-    distinct_numbers: HashSet<u64>,
+    /// Each distinct word, and its first line.
+    spellings: HashMap<String, u64>,
+    distinct_numbers: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -45,10 +43,29 @@ struct MarkUse {
     surely_decimal: bool,
 }
 
+impl MarkUse {
+    fn merge(&mut self, later: Self) {
+        self.first = self.first.take().or(later.first);
+        self.surely_decimal |= later.surely_decimal;
+    }
+}
+
 impl Survey {
-    pub fn see(&mut self, line: u64, text: &str) {
+    /// A quick way for most cells of a column of measurements, where one more tells nothing new.
+    #[inline]
+    pub fn see_usual(&mut self, text: &str) -> Option<f64> {
+        if !self.point.surely_decimal || self.distinct_numbers.len() < COUNTED_NUMBERS {
+            return None;
+        }
+        let value: f64 = text.parse().ok()?;
+        let is_usual = value.abs() < LOSSY_MAGNITUDE;
+        self.numbers += usize::from(is_usual);
+        is_usual.then_some(value)
+    }
+
+    pub fn see(&mut self, line: u64, text: &str, cell: &Cell) {
         let example = || (line, text.chars().take(QUOTED_CHARACTERS).collect());
-        match cell::parse(text) {
+        match *cell {
             Cell::Gap => {}
             Cell::Number {
                 value,
@@ -58,11 +75,9 @@ impl Survey {
             } => {
                 self.numbers += 1;
                 self.fractional |= !whole;
-                let zero_padded = whole && text.len() > 1 && text.starts_with('0');
-                self.lossy |= value.abs() >= LOSSY_MAGNITUDE || zero_padded;
-                if self.distinct_numbers.len() < COUNTED_NUMBERS {
-                    self.distinct_numbers.insert(value.to_bits());
-                }
+                self.has_leading_zeros |= whole && text.len() > 1 && text.starts_with('0');
+                self.has_long |= value.abs() >= LOSSY_MAGNITUDE && value.is_finite();
+                self.see_number(value);
                 if let Some(mark) = mark {
                     let uses = match mark {
                         Mark::Comma => &mut self.comma,
@@ -82,68 +97,87 @@ impl Survey {
         }
     }
 
+    fn see_number(&mut self, value: f64) {
+        let known = &mut self.distinct_numbers;
+        if known.len() < COUNTED_NUMBERS && !known.contains(&value) {
+            known.push(value);
+        }
+    }
+
     fn see_spelling(&mut self, line: u64, text: &str) {
-        if self.spellings.len() >= MAX_LEVELS {
-            return;
+        if self.spellings.len() <= MAX_LEVELS && !self.spellings.contains_key(text) {
+            self.spellings.insert(text.to_owned(), line);
         }
-        let first = self
+    }
+
+    /// Adds what later lines showed.
+    pub fn merge(&mut self, later: Self) {
+        self.numbers += later.numbers;
+        self.words += later.words;
+        self.dates += later.dates;
+        self.formatted += later.formatted;
+        self.fractional |= later.fractional;
+        self.has_long |= later.has_long;
+        self.has_leading_zeros |= later.has_leading_zeros;
+        self.first_word = self.first_word.take().or(later.first_word);
+        self.point.merge(later.point);
+        self.comma.merge(later.comma);
+        for value in later.distinct_numbers {
+            self.see_number(value);
+        }
+        for (text, line) in later.spellings {
+            self.see_spelling(line, &text);
+        }
+    }
+
+    /// The first word that differs from an earlier one by case alone.
+    fn respelled(&self) -> Option<String> {
+        // Past the limit, only some of the words are known, and the column is refused anyway.
+        let known = self
             .spellings
-            .entry(text.to_lowercase())
-            .or_insert_with(|| text.to_owned());
-        if first != text && self.respelled.is_none() {
-            self.respelled = Some(format!(
+            .iter()
+            .filter(|_| self.spellings.len() <= MAX_LEVELS);
+        let by_line: BTreeMap<u64, &String> = known.map(|(text, &line)| (line, text)).collect();
+        let mut firsts = HashMap::new();
+        by_line.into_iter().find_map(|(line, text)| {
+            let first = firsts.insert(text.to_lowercase(), text)?;
+            Some(format!(
                 "line {line} has {text:?} where earlier lines have {first:?}"
-            ));
-        }
+            ))
+        })
     }
 
     pub fn proves_decimal_commas(&self) -> bool {
         self.words == 0 && self.comma.surely_decimal
     }
 
-    /// How to decode the column, or why it cannot be. `decimal_commas` is what the whole file
+    /// What the column holds, or why it cannot be used. `decimal_commas` is what the whole file
     /// shows.
-    pub fn decoder(
-        self,
-        name: &str,
-        rows: usize,
-        decimal_commas: bool,
-        context: &Context,
-    ) -> Result<Decoder, Content> {
+    pub fn holding(&self, role: Role, rows: usize, decimal_commas: bool) -> Result<Kind, Content> {
         if self.numbers + self.words == 0 && rows > 0 {
-            return Err(Content::Skipped("it is empty".into()));
+            return Err(Content::Skipped(EMPTY.into()));
         }
-        let role = context.roles.role(name);
-        Ok(Decoder {
-            kind: self.number_kind(role, decimal_commas)?,
-            dictionary: role.dictionary(),
-            stored: context.spool.array(1),
-        })
-    }
-
-    /// None if the column is to be read as text.
-    fn number_kind(&self, role: Role, decimal_commas: bool) -> Result<Option<Kind>, Content> {
-        let needs_text = self.words > 0 || self.lossy;
+        let needs_text = self.words > 0 || self.has_long || self.has_leading_zeros;
         let is_labels = match role {
             // Agents 1.1 and 1.10 are two agents.
             Role::AgentIds => needs_text || self.fractional,
             Role::EpisodeIds | Role::Category => needs_text,
-            Role::Action | Role::Unknown => false,
+            Role::Action => self.has_long && !self.fractional && self.words == 0,
+            Role::Unknown => false,
         };
         if is_labels {
-            return Ok(None);
+            return Ok(Kind::text());
         }
         if self.words > 0 {
             self.check_category()?;
-            return Ok(None);
+            return Ok(Kind::text());
         }
         self.check_marks(decimal_commas)?;
-        let kind = if self.fractional {
+        Ok(if self.fractional {
             Kind::Real
         } else {
             Kind::Integer
-        };
-        Ok(Some(kind))
+        })
     }
 
     /// Whether the words look like slips or formatting in a column of numbers.
@@ -158,7 +192,7 @@ impl Survey {
         const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
         let (line, word) = self.first_word.clone().unwrap_or_default();
         if self.dates == self.words && self.numbers == 0 {
-            Err(Content::Skipped("dates or times".into()))
+            Err(Content::Skipped(DATES.into()))
         } else if cell::is_list(&word) {
             Err(Content::Faulty(format!(
                 "line {line} has the list {word:?}. Give each number its own column, {OR_CATEGORY}"
@@ -167,7 +201,7 @@ impl Survey {
             Err(Content::Faulty(format!(
                 "line {line} has {word:?}, which is not a plain number. Mend it, {OR_CATEGORY}"
             )))
-        } else if let Some(clash) = &self.respelled {
+        } else if let Some(clash) = self.respelled() {
             Err(Content::Faulty(format!(
                 "{clash}. Spell them alike, {OR_CATEGORY} that differ by case"
             )))
@@ -192,34 +226,5 @@ impl Survey {
         Err(Content::Faulty(format!(
             "{why}. Save the numbers with one decimal mark and no thousands separator"
         )))
-    }
-}
-
-pub struct Decoder {
-    /// None for text.
-    kind: Option<Kind>,
-    dictionary: Dictionary,
-    stored: Spooled,
-}
-
-impl Decoder {
-    pub fn push(&mut self, text: &str) -> Result<()> {
-        let value = match (cell::parse(text), &self.kind) {
-            (Cell::Gap, _) | (Cell::Word, Some(_)) => f64::NAN,
-            (Cell::Number { value, .. }, Some(_)) => value,
-            (_, None) => self.dictionary.code(Some(text)),
-        };
-        self.stored.push(&[value])
-    }
-
-    pub fn finish(self) -> Result<Content> {
-        let kind = match self.kind {
-            Some(numbers) => Ok(numbers),
-            None => self.dictionary.kind(),
-        };
-        match kind {
-            Ok(kind) => self.stored.finish(kind).map(Content::Array),
-            Err(why) => Ok(Content::Faulty(why)),
-        }
     }
 }

@@ -1,0 +1,79 @@
+//! Cuts a text file at the ends of lines, into blocks that can be parsed side by side.
+
+use std::fs::File;
+use std::io::Read;
+
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use memchr::{memchr_iter, memrchr2};
+
+use crate::data::formats::source::Source;
+use crate::{Error, Result};
+
+/// Small enough that a block's values stay in cache while it is parsed.
+const BLOCK_BYTES: u64 = 1 << 19;
+/// A wide table's blocks grow to this many lines, since each column costs something in each block.
+pub const LEAST_LINES: u64 = 256;
+/// No block grows further for that, and no cell is longer.
+pub const MOST_BYTES: usize = 1 << 24;
+
+/// Whole lines, as UTF-8.
+#[derive(Default)]
+pub struct Block {
+    pub bytes: Vec<u8>,
+    pub lines_before: u64,
+}
+
+pub struct Blocks<'a> {
+    source: &'a Source,
+    text: DecodeReaderBytes<File, Vec<u8>>,
+    /// The beginning of the next block.
+    rest: Block,
+}
+
+impl<'a> Blocks<'a> {
+    pub fn of(source: &'a Source) -> Result<Self> {
+        let text = DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .utf8_passthru(true)
+            .build(source.open()?);
+        Ok(Self {
+            source,
+            text,
+            rest: Block::default(),
+        })
+    }
+
+    /// None at the end of the file.
+    pub fn next(&mut self) -> Result<Option<Block>> {
+        let mut block = std::mem::take(&mut self.rest);
+        let bytes = &mut block.bytes;
+        let end = loop {
+            bytes.reserve(BLOCK_BYTES as usize);
+            let read = self.text.by_ref().take(BLOCK_BYTES).read_to_end(bytes);
+            if read.map_err(|cause| Error::file(&self.source.name, cause))? == 0 {
+                break bytes.len();
+            }
+            // A last CR may be half of a CRLF.
+            let last_break = memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes));
+            let is_enough = lines_in(bytes) >= LEAST_LINES || bytes.len() >= MOST_BYTES;
+            if let (Some(last_break), true) = (last_break, is_enough) {
+                break last_break + 1;
+            }
+        };
+        self.rest.bytes = bytes.split_off(end);
+        if memchr::memchr(b'\n', bytes).is_none() {
+            // Old Macs end lines with CR alone, and the parser counts only LF.
+            let returns = bytes.iter_mut().filter(|byte| **byte == b'\r');
+            returns.for_each(|byte| *byte = b'\n');
+        }
+        self.rest.lines_before = block.lines_before + lines_in(bytes);
+        Ok((!bytes.is_empty()).then_some(block))
+    }
+}
+
+pub fn lines_in(bytes: &[u8]) -> u64 {
+    match memchr_iter(b'\n', bytes).count() {
+        0 => memchr_iter(b'\r', bytes).count() as u64,
+        lines => lines as u64,
+    }
+}

@@ -1,0 +1,133 @@
+//! Decodes the rows in one block of a text table.
+
+use std::path::Path;
+
+use super::blocks::{Block, MOST_BYTES, lines_in};
+use super::cell::{self, Cell};
+use super::dialect::Dialect;
+use super::records::{Record, for_each_record};
+use super::survey::Survey;
+use crate::base::error::refuse;
+use crate::data::formats::levels::Dictionary;
+use crate::{Error, Result};
+
+/// One column of a block.
+pub struct Strip {
+    pub survey: Survey,
+    /// Numbers, or else codes in `levels`.
+    pub values: Vec<f64>,
+    pub levels: Option<Dictionary>,
+}
+
+impl Strip {
+    #[inline]
+    fn push(&mut self, line: u64, text: &str) {
+        if self.levels.is_none()
+            && let Some(value) = self.survey.see_usual(text)
+        {
+            return self.values.push(value);
+        }
+        let text = text.trim();
+        let cell = cell::parse(text);
+        self.survey.see(line, text, &cell);
+        self.values.push(match (cell, &mut self.levels) {
+            (Cell::Gap, _) | (Cell::Word, None) => f64::NAN,
+            (Cell::Number { value, .. }, None) => value,
+            (_, Some(levels)) => levels.code(Some(text)),
+        });
+    }
+}
+
+pub struct Rows {
+    pub strips: Vec<Strip>,
+    /// The line of each row.
+    pub lines: Vec<u64>,
+    pub repeated_headers: usize,
+    /// The last record, if it runs on into the next block.
+    pub unfinished: Option<Block>,
+}
+
+impl Rows {
+    /// The columns for which `as_text` is set are numbered by their text.
+    pub fn of(file: &Path, block: &Block, dialect: &Dialect, as_text: &[bool]) -> Result<Self> {
+        let most_rows =
+            (lines_in(&block.bytes) as usize + 1).min(block.bytes.len() / as_text.len());
+        let strip = |&is_text: &bool| Strip {
+            survey: Survey::default(),
+            values: Vec::with_capacity(most_rows),
+            levels: is_text.then(Dictionary::unlimited),
+        };
+        let mut rows = Self {
+            strips: as_text.iter().map(strip).collect(),
+            lines: Vec::with_capacity(most_rows),
+            repeated_headers: 0,
+            unfinished: None,
+        };
+        let has_quotes = memchr::memchr(b'"', &block.bytes).is_some();
+        for_each_record(file, block, dialect.separator, |record| {
+            if has_quotes && swallows_rows(&record, dialect) {
+                return Err(stray_quote(file, record.line));
+            }
+            if record.is_open {
+                rows.unfinished = Some(Block {
+                    bytes: record.raw.to_vec(),
+                    lines_before: record.line - 1,
+                });
+            } else if record.line > dialect.header_line {
+                rows.push(file, &record, dialect)?;
+            }
+            Ok(true)
+        })?;
+        Ok(rows)
+    }
+
+    /// Cells left off the end of a row are empty.
+    fn push(&mut self, file: &Path, record: &Record, dialect: &Dialect) -> Result<()> {
+        if dialect.is_header(record) {
+            self.repeated_headers += 1;
+            return Ok(());
+        }
+        let Record { line, cells, .. } = *record;
+        let width = self.strips.len();
+        if cells.len() > width && record.trimmed().skip(width).any(|cell| !cell.is_empty()) {
+            refuse!(
+                Input,
+                "line {line} of {} has {} cells, but the header names {width}",
+                file.display(),
+                cells.len()
+            );
+        }
+        let mut cells = cells.iter();
+        for strip in &mut self.strips {
+            strip.push(line, cells.next().unwrap_or_default());
+        }
+        self.lines.push(line);
+        Ok(())
+    }
+}
+
+/// A quoted cell may hold line breaks, but then its later lines do not look like rows.
+fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
+    let is_like_a_row = |line: &str| {
+        let cells = || line.split(char::from(dialect.separator)).map(str::trim);
+        let is_number = |text| matches!(cell::parse(text), Cell::Number { .. });
+        cells().count() >= dialect.names.len() && cells().any(is_number)
+    };
+    if memchr::memchr(b'\n', record.raw).is_none() {
+        return false;
+    }
+    let text = String::from_utf8_lossy(record.raw);
+    let mut lines = text.lines();
+    let opens_like_a_row = lines.next().is_some_and(|first| {
+        first.split(char::from(dialect.separator)).count() >= dialect.names.len()
+    });
+    record.raw.len() > MOST_BYTES || (opens_like_a_row && lines.any(is_like_a_row))
+}
+
+pub fn stray_quote(file: &Path, line: u64) -> Error {
+    Error::Input(format!(
+        "a quote opens a cell on line {line} of {}, and swallows the lines after it. Close it or \
+         remove it",
+        file.display()
+    ))
+}
