@@ -2,7 +2,7 @@
 
 pub mod account;
 pub mod array;
-mod arrow;
+pub mod arrow;
 pub mod builder;
 mod column;
 pub mod contents;

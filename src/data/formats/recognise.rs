@@ -30,8 +30,10 @@ pub fn read(path: &Path, context: &Context) -> Result<Contents> {
     guarded(path, || match format {
         Format::Hdf5 => hdf5::read(path, context),
         Format::Npz | Format::Zarr => npz::read(&source()?, context),
-        Format::Parquet => arrow::read_parquet(path, context),
-        Format::Arrow => arrow::read_ipc(path, context),
+        Format::Parquet => arrow::read_parquet(&source()?, context),
+        Format::Arrow => {
+            source().and_then(|own| arrow::read_ipc(&own, own.head[0] == 0xff, context))
+        }
         Format::Text => text::read(&source()?, context),
     })
 }

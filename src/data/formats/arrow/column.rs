@@ -1,158 +1,216 @@
 //! Decodes one Arrow column, a batch at a time.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::types::{Int64Type, UInt64Type};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_cast::cast;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType};
 
-use crate::base::error::refuse;
+use super::lists::{Flat, dimensions_of, items};
+use super::schema::Leaf;
+use crate::Result;
 use crate::data::formats::array::Kind;
-use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, table_width};
-use crate::data::formats::levels::Dictionary;
-use crate::data::formats::spool::Spooled;
-use crate::{Error, Result};
+use crate::data::formats::builder::Builder;
+use crate::data::formats::context::{Context, Role};
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, table_width};
 
-/// What a column holds, or why it is left out.
-pub fn holding(data_type: &DataType) -> Result<Kind, &'static str> {
-    match data_type {
-        DataType::Dictionary(_, values) => holding(values),
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            match holding(item.data_type())? {
-                Kind::Text(_) => Err("lists of text"),
-                numbers => Ok(numbers),
-            }
-        }
-        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Ok(Kind::Text([].into())),
-        other if other.is_integer() || *other == DataType::Boolean => Ok(Kind::Integer),
-        other if other.is_numeric() => Ok(Kind::Real),
-        other if other.is_temporal() => Err("dates or times"),
-        _ => Err("images or other data that is not numbers"),
+impl From<ArrowError> for Failure {
+    fn from(cause: ArrowError) -> Self {
+        Content::Faulty(cause.to_string()).into()
     }
 }
 
 pub struct Decoder {
-    kind: Kind,
-    dictionary: Dictionary,
+    leaf: Leaf,
     /// Its width is known from the first row that is not null.
-    stored: Option<Spooled>,
+    builder: Option<Builder>,
+    /// Those of that row.
+    row_axes: Vec<u64>,
     rows: usize,
+    lengths: Vec<usize>,
+}
+
+/// Some rows of a column.
+struct Cells {
+    array: ArrayRef,
+    /// The column and the structs around it, where they have nulls. A member of a null struct may
+    /// hold anything.
+    nullable: Vec<ArrayRef>,
+}
+
+impl Cells {
+    fn is_gap(&self, row: usize) -> bool {
+        self.nullable.iter().any(|own| own.is_null(row))
+    }
 }
 
 impl Decoder {
-    pub fn new(kind: Kind, dictionary: Dictionary) -> Self {
+    pub fn new(leaf: Leaf) -> Self {
         Self {
-            kind,
-            dictionary,
-            stored: None,
+            leaf,
+            builder: None,
+            row_axes: Vec::new(),
             rows: 0,
+            lengths: Vec::new(),
         }
     }
 
-    /// An [`Error::Input`] is a fault of this column alone.
-    pub fn append(&mut self, array: &ArrayRef, context: &Context) -> Result<()> {
-        let flat = if self.kind.is_text() {
-            self.codes(array)
-        } else {
-            flatten(array)
+    pub fn is_usable(&self) -> bool {
+        self.leaf.holding.is_ok()
+    }
+
+    pub fn append(&mut self, batch: &RecordBatch, context: &Context) -> Result<()> {
+        let Ok(kind) = self.leaf.holding.clone() else {
+            return Ok(());
         };
-        let flat = flat.map_err(|cause| Error::Input(cause.to_string()))?;
-        for (index, edges) in flat.edges.windows(2).enumerate() {
-            // One batch may be the whole file.
-            context.monitor.check()?;
-            let row = &flat.values[edges[0]..edges[1]];
-            if !row.is_empty() && array.is_valid(index) {
-                self.push(row, context)?;
-            } else if let Some(stored) = &mut self.stored {
-                push_gaps(stored, 1)?;
-            }
-            self.rows += 1;
+        let cells = self.cells(batch);
+        match cells.and_then(|cells| self.decode(&cells, kind, context)) {
+            Ok(()) => {}
+            Err(Failure::Unusable(content)) => self.leaf.holding = Err(content),
+            Err(Failure::Fatal(error)) => return Err(error),
         }
         Ok(())
     }
 
-    fn codes(&mut self, array: &ArrayRef) -> Result<Flat, ArrowError> {
-        let texts = cast(array, &DataType::LargeUtf8)?;
-        let texts = texts.as_string::<i64>().iter();
-        let codes = texts.map(|text| self.dictionary.code(text));
-        Ok(Flat::one_per_row(codes.collect()))
-    }
-
-    fn push(&mut self, row: &[f64], context: &Context) -> Result<()> {
-        let stored = match &mut self.stored {
-            Some(stored) => stored,
-            absent => {
-                if let Err(Content::Faulty(why)) = table_width(&[1, row.len() as u64]) {
-                    return Err(Error::Input(why));
-                }
-                let stored = absent.insert(context.spool.array(row.len()));
-                push_gaps(stored, self.rows)?;
-                stored
-            }
-        };
-        let width = stored.width();
-        if row.len() != width {
-            refuse!(
-                Input,
-                "row {} holds {} values where the rows before it hold {width}",
-                self.rows,
-                row.len()
-            );
+    fn cells(&mut self, batch: &RecordBatch) -> Result<Cells, Failure> {
+        let mut nullable: Vec<ArrayRef> = Vec::new();
+        for name in &self.leaf.path {
+            let member = match nullable.last() {
+                None => batch.column_by_name(name),
+                Some(outer) => outer
+                    .as_struct_opt()
+                    .and_then(|own| own.column_by_name(name)),
+            };
+            let member = member.ok_or(Content::Faulty("a batch lacks it".into()))?;
+            nullable.push(member.clone());
         }
-        stored.push(row)
+        let mut array = nullable[nullable.len() - 1].clone();
+        if self.leaf.lists_steps
+            && let Some(steps) = items(&array)?
+        {
+            let edges = steps.edges.windows(2);
+            self.lengths.extend(edges.map(|pair| pair[1] - pair[0]));
+            array = steps.items;
+            nullable = vec![array.clone()];
+        }
+        if let DataType::Dictionary(_, values) = array.data_type() {
+            array = cast(&array, values)?;
+            nullable.push(array.clone());
+        }
+        nullable.retain(|own| own.null_count() > 0);
+        Ok(Cells { array, nullable })
     }
 
-    pub fn finish(self, context: &Context) -> Result<Content> {
-        let kind = match self.kind {
-            Kind::Text(_) => self.dictionary.kind(),
-            numbers => Ok(numbers),
+    fn decode(&mut self, cells: &Cells, kind: Kind, context: &Context) -> Result<(), Failure> {
+        let array = &cells.array;
+        if self.builder.is_none() {
+            self.begin(cells, kind.clone(), context)?;
+        }
+        let first_row = self.rows;
+        self.rows += array.len();
+        let Some(builder) = &mut self.builder else {
+            return Ok(());
         };
-        Ok(match (kind, self.stored) {
-            (Err(why), _) => Content::Faulty(why),
-            (Ok(kind), Some(stored)) => Content::Array(stored.finish(kind)?),
-            (Ok(kind), None) if self.rows == 0 => {
-                Content::Array(context.spool.array(1).finish(kind)?)
+        let present = (0..array.len()).map(|row| (!cells.is_gap(row)).then_some(row));
+        if kind.is_text() {
+            return push_texts(array, present, builder);
+        }
+        if self.leaf.role != Role::Unknown
+            && let Some(label_in) = long_integers(array)
+        {
+            for row in present {
+                builder.push_label(row.map(&label_in), context)?;
             }
-            (Ok(_), None) => Content::Skipped("it is empty".into()),
+            return Ok(());
+        }
+        let flat = Flat::of(array)?;
+        let width = builder.width();
+        if cells.nullable.is_empty() && flat.has_only_rows_of(width) {
+            return Ok(builder.push_numbers(&flat.values)?);
+        }
+        for (index, row) in present.enumerate() {
+            match row.map(|row| flat.row(row)).unwrap_or_default() {
+                [] => builder.push_gaps(1)?,
+                values if values.len() == width => builder.push_numbers(values)?,
+                values => {
+                    let why = format!(
+                        "row {} holds {} values where the rows before it hold {width}",
+                        first_row + index,
+                        values.len()
+                    );
+                    return Err(Content::Faulty(why).into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the width from the first row that holds anything, if there is one.
+    fn begin(&mut self, cells: &Cells, kind: Kind, context: &Context) -> Result<(), Failure> {
+        for row in (0..cells.array.len()).filter(|&row| !cells.is_gap(row)) {
+            let dimensions = dimensions_of(&cells.array, row)?;
+            if dimensions.contains(&0) {
+                continue;
+            }
+            let width = match table_width(&dimensions)? {
+                _ if kind.is_text() => 1,
+                _ => Flat::of(&cells.array.slice(row, 1))?.values.len(),
+            };
+            self.row_axes = dimensions[1..].to_vec();
+            let builder = Builder::new(kind, width, self.leaf.role, context);
+            self.builder.insert(builder).push_gaps(self.rows)?;
+            break;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, context: &Context) -> Result<Entry> {
+        let leaf = self.leaf;
+        let content = match (leaf.holding, self.builder) {
+            (Err(unusable), _) => unusable,
+            (Ok(_), Some(builder)) => builder.finish()?,
+            (Ok(kind), None) if self.rows == 0 => {
+                Builder::new(kind, 1, leaf.role, context).finish()?
+            }
+            (Ok(_), None) => Content::Skipped(EMPTY.into()),
+        };
+        let is_vector = leaf.depth > usize::from(leaf.lists_steps);
+        Ok(Entry {
+            dimensions: [&[self.rows as u64], &self.row_axes[..]].concat(),
+            is_category: leaf.is_category,
+            lengths: leaf.lists_steps.then(|| self.lengths.into()),
+            ..Entry::new(&leaf.name, content, is_vector)
         })
     }
 }
 
-fn push_gaps(stored: &mut Spooled, rows: usize) -> Result<()> {
-    let gap = vec![f64::NAN; stored.width()];
-    (0..rows).try_for_each(|_| stored.push(&gap))
+/// The exact value in each row, where the type is one that an f64 may round.
+fn long_integers(array: &ArrayRef) -> Option<impl Fn(usize) -> i128> {
+    let signed = array.as_primitive_opt::<Int64Type>();
+    let unsigned = array.as_primitive_opt::<UInt64Type>();
+    let value_in = move |row| match signed {
+        Some(signed) => i128::from(signed.value(row)),
+        None => unsigned.map_or(0, |unsigned| unsigned.value(row).into()),
+    };
+    (signed.is_some() || unsigned.is_some()).then_some(value_in)
 }
 
-/// All the numbers under an array.
-struct Flat {
-    values: Vec<f64>,
-    /// Where each row begins among them, and where the last ends.
-    edges: Vec<usize>,
-}
-
-impl Flat {
-    fn one_per_row(values: Vec<f64>) -> Self {
-        let edges = (0..=values.len()).collect();
-        Self { values, edges }
+fn push_texts(
+    array: &ArrayRef,
+    mut present: impl Iterator<Item = Option<usize>>,
+    builder: &mut Builder,
+) -> Result<(), Failure> {
+    if array.data_type().is_string() {
+        let texts = cast(array, &DataType::LargeUtf8)?;
+        let texts = texts.as_string::<i64>();
+        return Ok(present.try_for_each(|row| builder.push_text(row.map(|row| texts.value(row))))?);
     }
-}
-
-fn flatten(array: &ArrayRef) -> Result<Flat, ArrowError> {
-    match array.data_type() {
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            let list = cast(array, &DataType::LargeList(item.clone()))?;
-            let list = list.as_list::<i64>();
-            let items = flatten(list.values())?;
-            let edge = |&offset: &i64| items.edges[offset as usize];
-            let edges = list.offsets().iter().map(edge).collect();
-            Ok(Flat { edges, ..items })
-        }
-        _ => {
-            let numbers = cast(array, &DataType::Float64)?;
-            let numbers = numbers.as_primitive::<Float64Type>().iter();
-            let values = numbers.map(|value| value.unwrap_or(f64::NAN));
-            Ok(Flat::one_per_row(values.collect()))
-        }
+    let options = FormatOptions::default();
+    let formatter = ArrayFormatter::try_new(array, &options)?;
+    for row in present {
+        let text = row.map(|row| formatter.value(row).try_to_string());
+        builder.push_text(text.transpose()?.as_deref())?;
     }
+    Ok(())
 }

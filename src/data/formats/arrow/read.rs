@@ -1,185 +1,137 @@
-//! Reads the batches of a Parquet or Arrow file into one array per column.
+//! Reads a Parquet file, an Arrow file or a stream of batches into one array per column.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::{ArrowError, DataType, Field, Fields};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use rayon::prelude::*;
 
-use super::column::{Decoder, holding};
-use crate::base::error::refuse;
+use super::column::Decoder;
+use super::schema::{Leaf, leaves};
+use crate::Result;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, Entry, table_width};
-use crate::data::formats::guard::damaged;
-use crate::{Error, Result};
+use crate::data::formats::entry::Entry;
+use crate::data::formats::guard::{damaged, guarded};
+use crate::data::formats::pace::map_in_parallel;
+use crate::data::formats::source::Source;
 
-/// A batch is held whole, outside the log's budget, so it is small.
-const BATCH_ROWS: usize = 2048;
-const STAGE: &str = "decoding rows";
+/// A column's batch is widened whole, outside the log's budget, so it is small.
+const BATCH_ROWS: usize = 8192;
 
-pub fn read_parquet(path: &Path, context: &Context) -> Result<Contents> {
-    let file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-    let builder =
-        ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| damaged(path, cause))?;
-    let rows = builder.metadata().file_metadata().num_rows();
-    let fields = builder.schema().fields().clone();
-    let wanted = (0..fields.len()).filter(|&index| is_worth_decoding(fields[index].data_type()));
-    let mask = ProjectionMask::roots(builder.parquet_schema(), wanted);
-    let batches = builder
-        .with_projection(mask)
-        .with_batch_size(BATCH_ROWS)
-        .build()
+/// Each column is stored apart, so each core takes one.
+pub fn read_parquet(source: &Source, context: &Context) -> Result<Contents> {
+    let path = &source.name;
+    let metadata = ArrowReaderMetadata::load(&source.open()?, Default::default())
         .map_err(|cause| damaged(path, cause))?;
-    context.monitor.begin(STAGE, u64::try_from(rows).ok());
-    let entries = decode(path, &fields, batches, context)?;
-    Ok(Contents::new(Format::Parquet, entries))
+    let leaves = leaves(path, metadata.schema(), context)?;
+    let by_root = leaves.chunk_by(|a, b| a.path[0] == b.path[0]);
+    let roots: Vec<(usize, &[Leaf])> = by_root.enumerate().collect();
+    let entries = map_in_parallel(&roots, "decoding columns", context.monitor, |own| {
+        guarded(path, || read_root(source, &metadata, *own, context))
+    })?;
+    Ok(Contents::new(Format::Parquet, entries.concat()))
 }
 
-pub fn read_ipc(path: &Path, context: &Context) -> Result<Contents> {
-    let unreadable = |cause| Error::file(path, cause);
-    let mut file = File::open(path).map_err(unreadable)?;
-    let mut first = [0];
-    file.read_exact(&mut first).map_err(unreadable)?;
-    file.rewind().map_err(unreadable)?;
-    let file = BufReader::new(file);
-    context.monitor.begin(STAGE, None);
-    // The file format opens with `ARROW1`, and the streaming format with 0xff.
-    let entries = if first == *b"A" {
-        let batches = FileReader::try_new(file, None).map_err(|cause| damaged(path, cause))?;
-        decode(path, batches.schema().fields(), batches, context)?
-    } else {
-        let batches = StreamReader::try_new(file, None).map_err(|cause| damaged(path, cause))?;
-        decode(path, batches.schema().fields(), batches, context)?
-    };
-    Ok(Contents::new(Format::Arrow, entries))
-}
-
-fn decode(
-    path: &Path,
-    fields: &Fields,
-    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+fn read_root(
+    source: &Source,
+    metadata: &ArrowReaderMetadata,
+    (root, leaves): (usize, &[Leaf]),
     context: &Context,
 ) -> Result<Vec<Entry>> {
-    check_names(path, fields)?;
-    let mut leaves = Vec::new();
-    for field in fields {
-        collect_leaves(field, &[], context, &mut leaves);
-    }
-    for batch in batches {
-        context.monitor.check()?;
-        let batch = batch.map_err(|cause| damaged(path, cause))?;
-        for leaf in &mut leaves {
-            leaf.append(path, &batch, context)?;
-        }
-        context.monitor.advance(batch.num_rows());
-    }
-    leaves
-        .into_iter()
-        .map(|leaf| leaf.finish(context))
-        .collect()
-}
-
-fn check_names(path: &Path, fields: &Fields) -> Result<()> {
-    let mut uses: HashMap<&String, usize> = HashMap::new();
-    for field in fields {
-        *uses.entry(field.name()).or_default() += 1;
-    }
-    if let Some(field) = fields.iter().find(|field| uses[field.name()] > 1) {
-        refuse!(
-            Input,
-            "more than one column of {} is called {}; give each its own name",
-            path.display(),
-            field.name()
-        );
-    }
-    Ok(())
-}
-
-/// Encoded images are most of a robot log's bytes.
-fn is_worth_decoding(data_type: &DataType) -> bool {
-    let DataType::Struct(fields) = data_type else {
-        return holding(data_type).is_ok();
-    };
-    let is_encoded = fields.find("bytes").is_some();
-    !is_encoded
-        && fields
-            .iter()
-            .any(|field| is_worth_decoding(field.data_type()))
-}
-
-fn collect_leaves(field: &Field, parents: &[String], context: &Context, out: &mut Vec<Leaf>) {
-    let names = [parents, std::slice::from_ref(field.name())].concat();
-    match field.data_type() {
-        DataType::Struct(members) if is_worth_decoding(field.data_type()) => {
-            for member in members {
-                collect_leaves(member, &names, context, out);
+    let path = &source.name;
+    let mut decoders: Vec<Decoder> = leaves.iter().cloned().map(Decoder::new).collect();
+    let is_wanted = |decoders: &[Decoder]| decoders.iter().any(Decoder::is_usable);
+    let mask = ProjectionMask::roots(metadata.parquet_schema(), [root]);
+    let mut rows = 0;
+    if is_wanted(&decoders) {
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(source.open()?, metadata.clone());
+        let batches = builder
+            .with_batch_size(batch_rows(metadata, &mask))
+            .with_projection(mask)
+            .build()
+            .map_err(|cause| damaged(path, cause))?;
+        for batch in batches {
+            context.monitor.check()?;
+            let batch = batch.map_err(|cause| damaged(path, cause))?;
+            rows += batch.num_rows() as i64;
+            for decoder in &mut decoders {
+                decoder.append(&batch, context)?;
+            }
+            if !is_wanted(&decoders) {
+                break;
             }
         }
-        data_type => out.push(Leaf {
-            vector: data_type.is_nested(),
-            decoder: decoder(field, &names.join("/"), context),
-            names,
-        }),
     }
-}
-
-fn decoder(field: &Field, name: &str, context: &Context) -> Result<Decoder, Content> {
-    // Minari flattens each array, and notes the shape of a row beside it.
-    let mut dimensions = vec![1];
-    if let Some(noted) = field.metadata().get("shape") {
-        let sizes = noted.split(',');
-        dimensions.extend(sizes.filter_map(|size| size.trim().parse::<u64>().ok()));
+    let groups = metadata.metadata().row_groups().iter();
+    if is_wanted(&decoders) && rows != groups.map(|group| group.num_rows()).sum::<i64>() {
+        let why = format!("{} has not the rows that it declares", leaves[0].path[0]);
+        return Err(damaged(path, why));
     }
-    table_width(&dimensions)?;
-    let kind = holding(field.data_type()).map_err(|why| Content::Skipped(why.into()))?;
-    let role = context.roles.role(name);
-    Ok(Decoder::new(kind, role.dictionary()))
+    finish(decoders, context)
 }
 
-/// A column, or a member of a struct, that becomes one array.
-struct Leaf {
-    /// Field names from the root down.
-    names: Vec<String>,
-    vector: bool,
-    decoder: Result<Decoder, Content>,
+/// Fewer where a row holds many values, as an image does.
+fn batch_rows(metadata: &ArrowReaderMetadata, mask: &ProjectionMask) -> usize {
+    let Some(group) = metadata.metadata().row_groups().first() else {
+        return BATCH_ROWS;
+    };
+    let columns = group.columns().iter().enumerate();
+    let own = columns.filter(|(index, _)| mask.leaf_included(*index));
+    let values: i64 = own.map(|(_, column)| column.num_values()).sum();
+    let values_per_row = (values / group.num_rows().max(1)).max(1) as usize;
+    (SCAN_VALUES / values_per_row).clamp(1, BATCH_ROWS)
 }
 
-impl Leaf {
-    fn append(&mut self, path: &Path, batch: &RecordBatch, context: &Context) -> Result<()> {
-        let Ok(decoder) = &mut self.decoder else {
-            return Ok(());
+pub fn read_ipc(source: &Source, is_stream: bool, context: &Context) -> Result<Contents> {
+    let path = &source.name;
+    let broken = |cause| damaged(path, cause);
+    let mut file = BufReader::new(source.open()?);
+    if !is_stream {
+        let mut batches = FileReader::try_new(file, None).map_err(broken)?;
+        return read_batches(path, &mut batches, context);
+    }
+    let mut batches = StreamReader::try_new(&mut file, None).map_err(broken)?;
+    let contents = read_batches(path, &mut batches, context)?;
+    if file.fill_buf().is_ok_and(|rest| !rest.is_empty()) {
+        let why = "more follows the end of its stream. Save each stream as a file of its own";
+        return Err(damaged(path, why));
+    }
+    Ok(contents)
+}
+
+/// `name` stands for the table in messages.
+pub fn read_batches(
+    name: &Path,
+    batches: &mut dyn RecordBatchReader,
+    context: &Context,
+) -> Result<Contents> {
+    let leaves = leaves(name, &batches.schema(), context)?;
+    let mut decoders: Vec<Decoder> = leaves.into_iter().map(Decoder::new).collect();
+    context.monitor.begin("decoding rows", None);
+    for batch in batches {
+        let batch = batch.map_err(|cause| damaged(name, cause))?;
+        // One batch may be the whole table.
+        let decode = |decoder: &mut Decoder| {
+            ranges(batch.num_rows(), BATCH_ROWS).try_for_each(|rows| {
+                context.monitor.check()?;
+                decoder.append(&batch.slice(rows.start, rows.len()), context)
+            })
         };
-        let Some(array) = member(batch, &self.names) else {
-            let why = format!("a batch lacks {}", self.names.join("/"));
-            return Err(damaged(path, why));
-        };
-        match decoder.append(array, context) {
-            Err(Error::Input(why)) => self.decoder = Err(Content::Faulty(why)),
-            other => other?,
-        }
-        Ok(())
+        let each = decoders.par_iter_mut();
+        each.try_for_each(|decoder| guarded(name, || decode(decoder)))?;
+        context.monitor.advance(batch.num_rows());
     }
-
-    fn finish(self, context: &Context) -> Result<Entry> {
-        let content = match self.decoder {
-            Ok(decoder) => decoder.finish(context)?,
-            Err(unusable) => unusable,
-        };
-        Ok(Entry::new(&self.names.join("/"), content, self.vector))
-    }
+    Ok(Contents::new(Format::Arrow, finish(decoders, context)?))
 }
 
-fn member<'a>(batch: &'a RecordBatch, names: &[String]) -> Option<&'a ArrayRef> {
-    let mut array = batch.column_by_name(&names[0])?;
-    for name in &names[1..] {
-        array = array.as_struct_opt()?.column_by_name(name)?;
-    }
-    Some(array)
+fn finish(decoders: Vec<Decoder>, context: &Context) -> Result<Vec<Entry>> {
+    let entries = decoders.into_iter().map(|own| own.finish(context));
+    entries.collect()
 }
