@@ -28,7 +28,7 @@ pub fn read(path: &Path, context: &Context) -> Result<Contents> {
     let format = format_of(path)?;
     let source = || Source::new(path, context.monitor);
     guarded(path, || match format {
-        Format::Hdf5 => hdf5::read(path, context),
+        Format::Hdf5 => hdf5::read(source()?.into(), context),
         Format::Npz | Format::Zarr => npz::read(&source()?, context),
         Format::Parquet => arrow::read_parquet(&source()?, context),
         Format::Arrow => {

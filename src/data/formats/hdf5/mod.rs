@@ -1,9 +1,14 @@
-//! HDF5 files, through the pure-Rust library or, with the `libhdf5` feature, the system's.
+//! HDF5 files, through the pure-Rust library.
+//!
+//! With the `libhdf5` feature, the system's library writes, and decodes what needs a filter plugin.
 
-mod class;
+mod catalogue;
+mod elsewhere;
 #[cfg_attr(not(feature = "libhdf5"), path = "pure.rs")]
 #[cfg_attr(feature = "libhdf5", path = "system.rs")]
 pub mod library;
 mod read;
+mod stored;
+mod types;
 
 pub use read::{LOG_FORMAT, TRUE_SCALAR, is_result, read};

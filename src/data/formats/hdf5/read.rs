@@ -1,21 +1,27 @@
-//! Reads an HDF5 file's datasets as arrays. Their rows stay in the file until they are needed.
+//! Reads an HDF5 file's datasets as arrays.
 
-use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::class::Class;
-use super::library;
+use rust_hdf5::{DatatypeMessage as Type, H5Dataset, H5File};
+
+use super::catalogue::Catalogue;
+use super::elsewhere::{self, open};
+use super::stored::Stored;
+use super::types;
+use crate::Result;
 use crate::base::error::refuse;
-use crate::data::formats::array::{Array, ArrayShape, Kind};
+use crate::data::formats::array::{ArrayShape, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::builder::copied;
 use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, Entry, check_declared_size, table_width};
+use crate::data::formats::entry::{Content, Entry, Failure, NOT_NUMBERS, check_declared_size};
 use crate::data::formats::guard::{damaged, guarded};
+use crate::data::formats::levels::is_exact;
 use crate::data::formats::memory::stored_text_content;
 use crate::data::formats::pace::map_watched;
-use crate::data::formats::walk::natural_key;
-use crate::{Error, Result};
+use crate::data::formats::packed::Unpacker;
+use crate::data::formats::source::Source;
 
 /// The root attribute `format` of a log that we wrote. Results and policies have their own.
 pub const LOG_FORMAT: &str = "policyspace-log";
@@ -25,111 +31,184 @@ pub const LOG_FORMAT: &str = "policyspace-log";
 pub const TRUE_SCALAR: &str = "a single value (true)";
 
 /// The format of one of our files other than a log.
-fn result_format(file: &library::File) -> Option<String> {
-    file.text_attribute("format")
-        .filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
+fn result_format(file: &H5File) -> Option<String> {
+    let format = file.attr_string("format").ok();
+    format.filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
 }
 
 /// Whether we wrote this file, and not as a log.
 pub fn is_result(path: &Path) -> bool {
-    let format = || result_format(&library::File::open(path).ok()?);
-    guarded(path, || Ok(format().is_some())).unwrap_or(false)
+    let format = || result_format(&open(path).ok()?);
+    path.is_file() && guarded(path, || Ok(format().is_some())).unwrap_or(false)
 }
 
-pub fn read(path: &Path, context: &Context) -> Result<Contents> {
-    let file = library::File::open(path).map_err(|cause| damaged(path, cause))?;
+pub fn read(source: Arc<Source>, context: &Context) -> Result<Contents> {
+    let path = &source.name;
+    let file = open(source.location()).map_err(|cause| damaged(path, cause))?;
     if let Some(format) = result_format(&file) {
         refuse!(Input, "{} is a {format} file, not a log", path.display());
     }
-    let metadata = path.metadata().map_err(|cause| Error::file(path, cause))?;
-    let mut names = file.dataset_names().map_err(|cause| damaged(path, cause))?;
-    names.sort_by_cached_key(|name| natural_key(name));
-    let path: Arc<Path> = path.into();
-    let entries = map_watched(names.iter(), "opening datasets", context.monitor, |name| {
-        Ok(match file.dataset(name) {
-            Ok(dataset) => entry(&path, metadata.len(), name.trim_start_matches('/'), dataset),
-            Err(cause) => Entry::new(name, Content::Faulty(cause.to_string()), false),
-        })
+    let catalogue = Catalogue::of(&file).map_err(|cause| damaged(path, cause))?;
+    let linked = catalogue.linked_files.iter();
+    let mut opener = Opener {
+        source: &source,
+        context,
+        linked_files: linked
+            .filter_map(|name| elsewhere::locate(name, source.location()))
+            .collect(),
+    };
+    let datasets = catalogue.datasets.iter();
+    let entries = map_watched(datasets, "opening datasets", context.monitor, |own| {
+        let (name, is_link) = own;
+        let mut entries = opener.entries(&file, name)?;
+        entries.iter_mut().for_each(|own| own.is_link = *is_link);
+        Ok(entries)
     })?;
-    Ok(Contents::new(Format::Hdf5, entries))
+    Ok(Contents {
+        attributes: catalogue.attributes,
+        left_out: catalogue.left_out,
+        linked_files: opener.linked_files,
+        ..Contents::new(Format::Hdf5, entries.concat())
+    })
 }
 
-fn entry(path: &Arc<Path>, file_bytes: u64, name: &str, dataset: library::Dataset) -> Entry {
-    let dimensions = dataset.dimensions.clone();
-    let labels = dataset.names_attribute("feature_names");
-    let content = content(path, file_bytes, name, dataset).unwrap_or_else(|unusable| unusable);
-    let mut entry = Entry::shaped(name, content, &dimensions);
-    entry.rename(&labels.unwrap_or_default());
-    entry
+impl From<rust_hdf5::Hdf5Error> for Failure {
+    fn from(cause: rust_hdf5::Hdf5Error) -> Self {
+        Content::Faulty(cause.to_string()).into()
+    }
 }
 
-fn content(
-    path: &Arc<Path>,
-    file_bytes: u64,
-    name: &str,
-    dataset: library::Dataset,
-) -> Result<Content, Content> {
-    if name == "discrete_action" && dataset.dimensions.is_empty() && dataset.is_true() {
-        return Err(Content::Skipped(TRUE_SCALAR.into()));
-    }
-    let width = table_width(&dataset.dimensions)?;
-    if !dataset.is_stored_elsewhere() {
-        check_declared_size(&dataset.dimensions, file_bytes)?;
-    }
-    let kind = match dataset.class {
-        Class::Real => Kind::Real,
-        Class::Integer => Kind::Integer,
-        Class::Long => {
-            return Err(Content::Faulty(
-                "its numbers are wider than 64 bits; save them as float64".into(),
-            ));
+struct Opener<'a> {
+    source: &'a Arc<Source>,
+    context: &'a Context<'a>,
+    linked_files: Vec<PathBuf>,
+}
+
+impl Opener<'_> {
+    /// One for a plain dataset, and one for each member of a compound one.
+    fn entries(&mut self, file: &H5File, name: &str) -> Result<Vec<Entry>> {
+        let mut dimensions = Vec::new();
+        let decoded = file
+            .dataset(name)
+            .map_err(Failure::from)
+            .and_then(|handle| {
+                dimensions = handle.shape()?;
+                self.decode(file, name, handle, &dimensions)
+            });
+        match decoded {
+            Ok(entries) => Ok(entries),
+            Err(Failure::Unusable(content)) => Ok(vec![Entry::shaped(name, content, &dimensions)]),
+            Err(Failure::Fatal(error)) => Err(error),
         }
-        Class::Text if width == 1 => {
-            let texts = dataset
-                .texts()
-                .map_err(|cause| Content::Faulty(cause.to_string()))?;
-            return Ok(stored_text_content(&texts));
-        }
-        Class::Text | Class::Other => return Err(Content::Skipped("not numbers".into())),
-    };
-    let shape = ArrayShape {
-        rows: dataset.dimensions[0] as usize,
-        width,
-        kind,
-        chunk_rows: dataset.chunk_rows().max(1),
-    };
-    Ok(Content::Array(Arc::new(Stored {
-        path: path.clone(),
-        name: name.to_owned(),
-        dataset,
-        shape,
-    })))
-}
-
-struct Stored {
-    path: Arc<Path>,
-    name: String,
-    dataset: library::Dataset,
-    shape: ArrayShape,
-}
-
-impl Array for Stored {
-    fn shape(&self) -> &ArrayShape {
-        &self.shape
     }
 
-    fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        let expected = out.len() + rows.len() * self.shape.width;
-        guarded(&self.path, || {
-            self.dataset.read(rows, out).map_err(|cause| {
-                let why = format!("{}: {cause}{}", self.name, library::FILTER_ADVICE);
-                damaged(&self.path, why)
-            })
-        })?;
-        if out.len() != expected {
-            let why = format!("{} is shorter than it declares", self.name);
-            return Err(damaged(&self.path, why));
+    fn decode(
+        &mut self,
+        file: &H5File,
+        name: &str,
+        handle: H5Dataset,
+        dimensions: &[u64],
+    ) -> Result<Vec<Entry>, Failure> {
+        let is_set = |bytes: Vec<u8>| bytes.iter().any(|&byte| byte != 0);
+        if name == "discrete_action" && dimensions.is_empty() && is_set(handle.read_raw_bytes()?) {
+            return Err(Content::Skipped(TRUE_SCALAR.into()).into());
+        }
+        let width = self.context.width(dimensions)?;
+        self.check_storage(&handle, dimensions)?;
+        let stored = handle.datatype()?;
+        let labels = handle
+            .attr("feature_names")
+            .and_then(|own| own.read_strings());
+        let content = match stored {
+            Type::Compound { .. } | Type::Array { .. } if width == 1 => {
+                return self.unpack(name, &handle, &dimensions[..1]);
+            }
+            Type::FixedString { .. } | Type::VarLenString { .. } if width == 1 => {
+                stored_text_content(&handle.read_strings()?)
+            }
+            _ => {
+                let element = types::element(&stored);
+                let kind = element.map(|element| element.kind()).transpose()?;
+                let Some((element, kind)) = element.zip(kind.filter(|own| !own.is_text())) else {
+                    return Err(Content::Skipped(NOT_NUMBERS.into()).into());
+                };
+                let array = Stored {
+                    source: self.source.clone(),
+                    name: name.to_owned(),
+                    handle,
+                    element,
+                    dimensions: dimensions.to_vec(),
+                    shape: ArrayShape::new(dimensions[0] as usize, width, kind),
+                };
+                let array = array.shared();
+                let may_be_long = element.may_be_long_label(self.context.roles.role(name));
+                if width == 1 && may_be_long && self.has_long_numbers(&array)? {
+                    return self.unpack(name, &file.dataset(name)?, dimensions);
+                }
+                Content::Array(self.kept(array)?)
+            }
+        };
+        let mut entry = Entry::shaped(name, content, dimensions);
+        entry.is_category = types::is_category(&stored);
+        entry.rename(&labels.unwrap_or_default());
+        Ok(vec![entry])
+    }
+
+    fn check_storage(&mut self, handle: &H5Dataset, dimensions: &[u64]) -> Result<(), Failure> {
+        let mappings = handle.virtual_mappings()?;
+        if !mappings.is_empty() {
+            let sources = elsewhere::sources(&mappings, dimensions, self.source.location());
+            self.linked_files.extend(sources.map_err(Content::Faulty)?);
+        } else if handle.external_files()?.is_empty() {
+            let size = |file: &PathBuf| file.metadata().map_or(0, |own| own.len());
+            check_declared_size(dimensions, self.source.bytes).or_else(|_| {
+                let linked_bytes: u64 = self.linked_files.iter().map(size).sum();
+                check_declared_size(dimensions, self.source.bytes + linked_bytes)
+            })?;
         }
         Ok(())
+    }
+
+    fn has_long_numbers(&self, array: &Shared) -> Result<bool> {
+        let mut found = false;
+        for_each_row(
+            array.as_ref(),
+            "",
+            &self.context.monitor.silent(),
+            |_, row| {
+                found |= !is_exact(row[0]);
+                Ok(())
+            },
+        )?;
+        Ok(found)
+    }
+
+    fn kept(&self, array: Shared) -> Result<Shared> {
+        if self.context.closes_files {
+            copied(array.as_ref(), self.context)
+        } else {
+            Ok(array)
+        }
+    }
+
+    /// The library gives the bytes of records only for a whole dataset.
+    fn unpack(
+        &self,
+        name: &str,
+        handle: &H5Dataset,
+        dimensions: &[u64],
+    ) -> Result<Vec<Entry>, Failure> {
+        let records = handle.read_raw_bytes()?;
+        let record_bytes = handle.element_size().max(1);
+        let mut entries = Vec::new();
+        for member in types::members(name, &handle.datatype()?, 0, dimensions) {
+            let mut unpacker = Unpacker::new(member, self.context);
+            for part in records.chunks(SCAN_VALUES.next_multiple_of(record_bytes)) {
+                self.context.monitor.check()?;
+                unpacker.push(part, record_bytes, self.context)?;
+            }
+            entries.push(unpacker.finish()?);
+        }
+        Ok(entries)
     }
 }

@@ -1,25 +1,33 @@
-//! The few HDF5 calls that we need, on the system's C library.
+//! The calls that write HDF5 or need a filter plugin, on the system's C library.
 
 use std::ops::Range;
 use std::path::Path;
 
-use hdf5_metno::types::{
-    FixedAscii, FixedUnicode, TypeDescriptor as Type, VarLenAscii, VarLenUnicode,
-};
-use hdf5_metno::{Container, Group, Hyperslab, SliceOrIndex};
+use hdf5_metno::types::VarLenUnicode;
 pub use hdf5_metno::{H5Type as Element, Result};
+use hdf5_metno::{Hyperslab, SliceOrIndex};
 use ndarray::{ArrayViewD, IxDyn};
 
-use super::class::Class;
+/// Appends some rows of the dataset `name`, or gives advice.
+pub fn read_with_plugins(
+    path: &Path,
+    name: &str,
+    rows: Range<usize>,
+    out: &mut Vec<f64>,
+) -> Result<(), &'static str> {
+    let values = hdf5_metno::File::open(path)
+        .and_then(|file| file.dataset(name))
+        .and_then(|own| own.read_slice::<f64, _, IxDyn>(selection(own.ndim(), rows)))
+        .map_err(|_| "If it is packed with a filter plugin, set HDF5_PLUGIN_PATH")?;
+    out.extend(values.iter());
+    Ok(())
+}
 
-pub const FILTER_ADVICE: &str = ". If it is packed with a filter plugin, set HDF5_PLUGIN_PATH";
-
-/// Links can make a cycle of groups.
-const MAX_DEPTH: usize = 16;
-/// Text of a fixed length is converted to a length known when compiling, and cut there.
-const MAX_TEXT_BYTES: usize = 256;
-/// The library has no descriptor for a long double, so one is known by its size.
-const LONG_DOUBLE_BYTES: usize = 16;
+fn selection(axes: usize, rows: Range<usize>) -> Hyperslab {
+    let mut slices = vec![SliceOrIndex::from(..); axes];
+    slices[0] = rows.into();
+    slices.into()
+}
 
 pub struct File(hdf5_metno::File);
 
@@ -33,85 +41,13 @@ fn unicode(texts: &[&str]) -> Result<Vec<VarLenUnicode>> {
         .collect()
 }
 
-fn texts(container: &Container) -> Result<Vec<String>> {
-    fn all<T: Element + ToString>(container: &Container) -> Result<Vec<String>> {
-        Ok(container
-            .read_raw::<T>()?
-            .iter()
-            .map(T::to_string)
-            .collect())
-    }
-    match container.dtype()?.to_descriptor()? {
-        Type::VarLenAscii => all::<VarLenAscii>(container),
-        Type::FixedAscii(_) => all::<FixedAscii<MAX_TEXT_BYTES>>(container),
-        Type::FixedUnicode(_) => all::<FixedUnicode<MAX_TEXT_BYTES>>(container),
-        _ => all::<VarLenUnicode>(container),
-    }
-}
-
-fn list(group: &Group, prefix: &str, names: &mut Vec<String>) -> Result<()> {
-    for member in group.member_names()? {
-        match group.group(&member) {
-            Ok(inner) if prefix.matches('/').count() < MAX_DEPTH => {
-                list(&inner, &format!("{prefix}{member}/"), names)?
-            }
-            _ => names.push(format!("{prefix}{member}")),
-        }
-    }
-    Ok(())
-}
-
 impl File {
-    pub fn open(path: &Path) -> Result<Self> {
-        hdf5_metno::File::open(path).map(Self)
-    }
-
     pub fn create(path: &Path) -> Result<Self> {
         hdf5_metno::File::create(path).map(Self)
     }
 
     pub fn close(self) -> Result<()> {
         self.0.close()
-    }
-
-    pub fn dataset_names(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        list(&self.0, "", &mut names)?;
-        Ok(names)
-    }
-
-    pub fn dataset(&self, name: &str) -> Result<Dataset> {
-        let handle = self.0.dataset(name)?;
-        let stored = handle.dtype()?;
-        let class = match stored.to_descriptor() {
-            Ok(Type::Float(_)) => Class::Real,
-            Ok(Type::Integer(_) | Type::Unsigned(_) | Type::Boolean | Type::Enum(_)) => {
-                Class::Integer
-            }
-            Ok(
-                Type::FixedAscii(_)
-                | Type::FixedUnicode(_)
-                | Type::VarLenAscii
-                | Type::VarLenUnicode,
-            ) => Class::Text,
-            Err(_) if stored.size() == LONG_DOUBLE_BYTES && stored.conv_to::<f64>().is_some() => {
-                Class::Long
-            }
-            _ => Class::Other,
-        };
-        Ok(Dataset {
-            dimensions: handle.shape().iter().map(|&size| size as u64).collect(),
-            class,
-            handle,
-        })
-    }
-
-    pub fn text_attribute(&self, name: &str) -> Option<String> {
-        self.0
-            .attr(name)
-            .and_then(|attribute| texts(&attribute))
-            .ok()?
-            .pop()
     }
 
     pub fn set_text(&self, name: &str, text: &str) -> Result<()> {
@@ -150,7 +86,6 @@ impl File {
         Ok(Dataset {
             handle,
             dimensions: dimensions.iter().map(|&size| size as u64).collect(),
-            class: Class::Other,
         })
     }
 }
@@ -158,63 +93,15 @@ impl File {
 pub struct Dataset {
     handle: hdf5_metno::Dataset,
     pub dimensions: Vec<u64>,
-    pub(super) class: Class,
 }
 
 impl Dataset {
-    pub fn chunk_rows(&self) -> usize {
-        self.handle
-            .chunk()
-            .and_then(|chunk| chunk.first().copied())
-            .map_or(1, |rows| rows.min(self.dimensions[0] as usize))
-    }
-
-    pub fn is_stored_elsewhere(&self) -> bool {
-        self.handle
-            .dcpl()
-            .is_ok_and(|made| !made.virtual_map().is_empty() || !made.external().is_empty())
-    }
-
-    pub fn is_true(&self) -> bool {
-        self.handle
-            .read_scalar::<i64>()
-            .is_ok_and(|value| value != 0)
-    }
-
-    pub fn names_attribute(&self, name: &str) -> Option<Vec<String>> {
-        self.handle
-            .attr(name)
-            .and_then(|attribute| texts(&attribute))
-            .ok()
-    }
-
-    pub fn texts(&self) -> Result<Vec<String>> {
-        texts(&self.handle)
-    }
-
-    fn selection(&self, rows: Range<usize>) -> Hyperslab {
-        let others = self.dimensions[1..].iter().map(|_| SliceOrIndex::from(..));
-        std::iter::once(rows.into())
-            .chain(others)
-            .collect::<Vec<_>>()
-            .into()
-    }
-
-    pub fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        out.extend(
-            self.handle
-                .read_slice::<f64, _, IxDyn>(self.selection(rows))?
-                .iter(),
-        );
-        Ok(())
-    }
-
     pub fn write<T: Element>(&self, rows: Range<usize>, values: &[T]) -> Result<()> {
         let mut dimensions = self.handle.shape();
         dimensions[0] = rows.len();
         self.handle.write_slice(
             ArrayViewD::from_shape(dimensions, values)?,
-            self.selection(rows),
+            selection(self.dimensions.len(), rows),
         )
     }
 
@@ -224,5 +111,20 @@ impl Dataset {
             .with_data(&unicode(names)?)
             .create(name)
             .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_system_library_reads_some_rows_of_a_packed_dataset() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/d3rlpy1.h5");
+        let mut all = Vec::new();
+        let mut some = Vec::new();
+        read_with_plugins(&path, "observations", 0..120, &mut all).unwrap();
+        read_with_plugins(&path, "observations", 5..7, &mut some).unwrap();
+        assert_eq!(some, all[15..21]);
     }
 }

@@ -1,0 +1,77 @@
+//! Virtual datasets, whose rows lie in other files. HDF5 reads a missing source as zeros.
+
+use std::path::{Path, PathBuf};
+
+use rust_hdf5::{H5File, VirtualMapping};
+
+/// The name by which a mapping means its own file.
+const SAME_FILE: &str = ".";
+/// Stands for a counter in a name. Such a dataset ends with its last source.
+const COUNTER: &str = "%b";
+
+/// Where the file that `holder` calls `name` lies, in the order in which HDF5 looks.
+pub fn locate(name: &str, holder: &Path) -> Option<PathBuf> {
+    let name = Path::new(name);
+    let last_part = Path::new(name.file_name()?);
+    let relative = if name.is_absolute() { last_part } else { name };
+    let prefix = std::env::var_os("HDF5_VDS_PREFIX").map(PathBuf::from);
+    let beside = |file: &Path| Some(file.parent()?.join(relative));
+    let places = [
+        name.is_absolute().then(|| name.to_owned()),
+        prefix.map(|prefix| prefix.join(relative)),
+        beside(holder),
+        Some(relative.to_owned()),
+        holder.canonicalize().ok().and_then(|real| beside(&real)),
+    ];
+    places.into_iter().flatten().find(|place| place.is_file())
+}
+
+/// The files of a virtual dataset's sources, or why some of its values have none.
+pub fn sources(
+    mappings: &[VirtualMapping],
+    dimensions: &[u64],
+    holder: &Path,
+) -> Result<Vec<PathBuf>, String> {
+    let mut files = Vec::new();
+    for mapping in mappings {
+        let name = &mapping.source_file_name;
+        let dataset = &mapping.source_dset_name;
+        if name.contains(COUNTER) || dataset.contains(COUNTER) {
+            continue;
+        }
+        let file = match locate(name, holder) {
+            _ if name == SAME_FILE => holder.to_owned(),
+            Some(file) => file,
+            None => return Err(format!("some of its rows lie in {name}, which is missing")),
+        };
+        open(&file)
+            .and_then(|file| file.dataset(dataset))
+            .map_err(|cause| format!("some of its rows lie in {dataset} of {name}: {cause}"))?;
+        files.push(file);
+    }
+    let declared = volume(dimensions);
+    match covered(mappings, dimensions) {
+        Some(covered) if covered < declared => Err(format!(
+            "it is virtual, and its sources give only {covered} of its {declared} values"
+        )),
+        _ => Ok(files),
+    }
+}
+
+pub fn open(path: &Path) -> rust_hdf5::Result<H5File> {
+    H5File::options().best_effort_locking().open(path)
+}
+
+/// None if a mapping grows with its source.
+fn covered(mappings: &[VirtualMapping], dimensions: &[u64]) -> Option<u128> {
+    let mut covered = 0;
+    for mapping in mappings {
+        let boxes = mapping.virtual_selection.to_boxes(dimensions).ok()?;
+        covered += boxes.iter().map(|(_, sizes)| volume(sizes)).sum::<u128>();
+    }
+    Some(covered)
+}
+
+fn volume(sizes: &[u64]) -> u128 {
+    sizes.iter().map(|&size| u128::from(size)).product()
+}
