@@ -22,6 +22,7 @@ pub mod spool;
 pub mod stack;
 mod text;
 pub mod walk;
+pub mod zarr;
 
 pub use column::Column;
 pub use guard::is_decoding;

@@ -1,112 +1,187 @@
 //! Recognises a file by its first bytes, and hands it to its decoder.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::contents::{Contents, Format};
+use super::contents::Contents;
 use super::context::Context;
-use super::guard::guarded;
-use super::source::Source;
-use super::walk::files_under;
-use super::{arrow, hdf5, npz, text};
+use super::guard::{damaged, guarded};
+use super::source::{PACKINGS, Source};
+use super::{arrow, hdf5, npz, text, zarr};
 use crate::base::error::refuse;
 use crate::{Error, Monitor, Result};
 
-/// The files of a folder that are taken for logs.
-pub const EXTENSIONS: [&str; 11] = [
-    "h5", "hdf5", "hdf", "npz", "csv", "tsv", "tab", "parquet", "pq", "arrow", "feather",
+/// The files of a folder that are taken for logs, compressed or not.
+pub const EXTENSIONS: [&str; 14] = [
+    "h5", "hdf5", "hdf", "npz", "csv", "tsv", "tab", "parquet", "pq", "arrow", "arrows", "ipc",
+    "feather", "zarr",
 ];
 const TEXT_EXTENSIONS: [&str; 3] = ["csv", "tsv", "tab"];
+pub const PICKLE_EXTENSIONS: [&str; 5] = ["pkl", "pickle", "joblib", "pt", "pth"];
+pub const THROUGH_PYTHON: &str = "load it in Python, and pass the arrays, the frame or the list of \
+                                  episodes to policyspace.identify";
+/// A user block before HDF5's signature has this many bytes, times a power of two.
+const LEAST_USER_BLOCK: u64 = 512;
+const TAR_SIGNATURE_AT: usize = 257;
 
-/// HDF5 may put its signature after a user block.
-const HDF5_OFFSETS: [usize; 4] = [0, 512, 1024, 2048];
-/// Enough to hold a signature at any of those offsets.
-const HEAD_BYTES: u64 = 4096;
-
-pub fn read(path: &Path, context: &Context) -> Result<Contents> {
-    context.monitor.check()?;
-    let format = format_of(path)?;
-    let source = || Source::new(path, context.monitor);
-    guarded(path, || match format {
-        Format::Hdf5 => hdf5::read(source()?.into(), context),
-        Format::Npz | Format::Zarr => npz::read(&source()?, context),
-        Format::Parquet => arrow::read_parquet(&source()?, context),
-        Format::Arrow => {
-            source().and_then(|own| arrow::read_ipc(&own, own.head[0] == 0xff, context))
-        }
-        Format::Text => text::read(&source()?, context),
-    })
+/// A file or a zarr store, which can be decoded more than once even if it came through a pipe.
+pub enum Opened<'a> {
+    Store(&'a Path),
+    File(Arc<Source>),
 }
 
-fn format_of(path: &Path) -> Result<Format> {
-    let mut head = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
-        .map_err(|cause| Error::file(path, cause))?;
-    let name = path.display();
-    if head.is_empty() {
-        refuse!(Input, "{name} is empty");
+impl<'a> Opened<'a> {
+    pub fn new(path: &'a Path, monitor: &Monitor) -> Result<Self> {
+        monitor.check()?;
+        if path.is_dir() {
+            return Ok(Self::Store(path));
+        }
+        let source = guarded(path, || Source::new(path, monitor))?;
+        Ok(Self::File(Arc::new(source)))
     }
-    if head.starts_with(b"version https://git-lfs") {
-        refuse!(
-            Input,
-            "{name} is a Git LFS pointer, not the data; fetch the file with `git lfs pull`"
-        );
+
+    pub fn read(&self, context: &Context) -> Result<Contents> {
+        match self {
+            Self::Store(folder) => guarded(folder, || zarr::read_folder(folder, context)),
+            Self::File(source) => guarded(&source.name, || match source.head[..] {
+                // A zip file's first member, or the end record of an empty one.
+                [b'P', b'K', 3 | 5, 4 | 6, ..] => read_zip(source, context),
+                _ => read_plain(source.clone(), context),
+            }),
+        }
     }
-    if let Some(format) = signed_format(&head) {
-        return Ok(format);
+}
+
+fn read_plain(source: Arc<Source>, context: &Context) -> Result<Contents> {
+    let head = &source.head[..];
+    // The marker before each message of an Arrow stream.
+    let is_stream = head.starts_with(&[0xff; 4]);
+    if head.starts_with(b"PAR1") {
+        arrow::read_parquet(&source, context)
+    } else if head.starts_with(b"ARROW1") || is_stream {
+        arrow::read_ipc(&source, is_stream, context)
+    } else if is_hdf5(&source)? {
+        hdf5::read(source, context)
+    } else {
+        check_is_text(&source)?;
+        text::read(&source, context)
     }
-    if head.starts_with(b"\x1f\x8b") {
-        refuse!(Input, "{name} is compressed with gzip; unpack it first");
+}
+
+fn is_hdf5(source: &Source) -> Result<bool> {
+    let mut file = source.open()?;
+    let mut signature = [0; 4];
+    let mut offset = 0;
+    while offset + signature.len() as u64 <= source.bytes {
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.read_exact(&mut signature))
+            .map_err(|cause| Error::file(&source.name, cause))?;
+        if signature == *b"\x89HDF" {
+            return Ok(true);
+        }
+        offset = LEAST_USER_BLOCK.max(2 * offset);
     }
-    if head.starts_with(b"\x93NUMPY") {
-        refuse!(
-            Input,
-            "{name} holds a single array; save observations and actions together with numpy.savez"
-        );
-    }
-    let extension = extension(path);
+    Ok(false)
+}
+
+/// Text has no signature, so this refuses what has another's.
+fn check_is_text(source: &Source) -> Result<()> {
+    let name = source.name.display();
+    let head = &source.head[..];
+    let extension = extension(&source.name);
     let extension = extension.as_str();
-    if EXTENSIONS.contains(&extension) && !TEXT_EXTENSIONS.contains(&extension) {
-        refuse!(
+    let is_tar = head.get(TAR_SIGNATURE_AT..).unwrap_or_default();
+    let why = match head {
+        [] => "is empty",
+        _ if head.starts_with(b"version https://git-lfs") => {
+            "is a Git LFS pointer, not the data; fetch the file with `git lfs pull`"
+        }
+        _ if head.starts_with(b"\x93NUMPY") => {
+            "holds a single array; save observations and actions together with numpy.savez"
+        }
+        _ if is_tar.starts_with(b"ustar") => "is a tar archive; unpack it, and name the folder",
+        [0x80, 2..=5, ..] => return Err(pickle(&source.name)),
+        _ if PICKLE_EXTENSIONS.contains(&extension) => return Err(pickle(&source.name)),
+        [b'{', b'"' | b'\n' | b'\r', ..] | [b'[', b'{' | b'\n' | b'\r', ..] => {
+            refuse!(Input, "{name} is JSON, which is not read; {THROUGH_PYTHON}")
+        }
+        _ if EXTENSIONS.contains(&extension) && !TEXT_EXTENSIONS.contains(&extension) => refuse!(
             Input,
             "{name} does not begin as a .{extension} file does; it may be truncated or a broken \
              download"
-        );
-    }
-    Ok(Format::Text)
+        ),
+        _ => return Ok(()),
+    };
+    refuse!(Input, "{name} {why}")
 }
 
-/// The format whose signature opens the file. Text has none.
-fn signed_format(head: &[u8]) -> Option<Format> {
-    let is_hdf5 = HDF5_OFFSETS
-        .iter()
-        .filter_map(|&offset| head.get(offset..))
-        .any(|rest| rest.starts_with(b"\x89HDF"));
-    if is_hdf5 {
-        return Some(Format::Hdf5);
+pub fn pickle(path: &Path) -> Error {
+    Error::Input(format!(
+        "{} is a pickle, which is never loaded, since that can run any code. If you trust it, \
+         {THROUGH_PYTHON}",
+        path.display()
+    ))
+}
+
+/// numpy's arrays, a zarr store, or one file as pandas packs it.
+fn read_zip(source: &Source, context: &Context) -> Result<Contents> {
+    let broken = |cause| damaged(&source.name, cause);
+    let mut archive = zip::ZipArchive::new(BufReader::new(source.open()?)).map_err(broken)?;
+    let mut members = Vec::new();
+    for name in archive.file_names() {
+        members.push(name.map_err(broken)?.into_owned());
     }
-    match head {
-        // A zip file's first member, or the end record of an empty one.
-        [b'P', b'K', 3 | 5, 4 | 6, ..] => Some(Format::Npz),
-        _ if head.starts_with(b"PAR1") => Some(Format::Parquet),
-        _ if head.starts_with(b"ARROW1") => Some(Format::Arrow),
-        // The marker before each message of an Arrow stream.
-        [0xff, 0xff, 0xff, 0xff, ..] => Some(Format::Arrow),
-        _ => None,
+    members.retain(|name| !name.ends_with('/') && !name.starts_with("__MACOSX/"));
+    let has = |ending: &str| members.iter().any(|name| name.ends_with(ending));
+    let name = source.name.display();
+    if let Some(root) = zarr::root_among(&members) {
+        zarr::read_zip(source, root, context)
+    } else if has(".npy") {
+        npz::read(source, context)
+    } else if has("[Content_Types].xml") || has("content.xml") {
+        refuse!(Input, "{name} is a spreadsheet; save it as CSV")
+    } else if has(".pkl") {
+        Err(pickle(&source.name))
+    } else if let [only] = &members[..] {
+        let member = archive.by_name(only).map_err(broken)?;
+        let unpacked = Source::copy_of(&source.name, member, context.monitor)?;
+        read_plain(Arc::new(unpacked), context)
+    } else {
+        refuse!(
+            Input,
+            "{name} is a zip file without numpy arrays; unpack it, and name the folder"
+        )
     }
 }
 
-fn extension(path: &Path) -> String {
-    path.extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
+/// The name of the file, without the endings of its format and its packing.
+pub fn stem(path: &Path) -> &Path {
+    Path::new(unpacked_name(path).file_stem().unwrap_or_default())
+}
+
+fn unpacked_name(path: &Path) -> &Path {
+    match path.extension().zip(path.file_stem()) {
+        Some((ending, stem)) if PACKINGS.iter().any(|own| ending.eq_ignore_ascii_case(own)) => {
+            Path::new(stem)
+        }
+        _ => path,
+    }
+}
+
+/// In lower case, and from before that of any packing.
+pub fn extension(path: &Path) -> String {
+    let ending = unpacked_name(path).extension().unwrap_or_default();
+    ending.to_string_lossy().to_lowercase()
+}
+
+pub fn is_named_like_a_log(path: &Path) -> bool {
+    EXTENSIONS.contains(&extension(path).as_str())
 }
 
 /// The files below `folder` that are named like logs.
-pub fn logs_under(folder: &Path, monitor: &Monitor) -> Result<Vec<PathBuf>> {
-    let mut files = files_under(folder, monitor)?;
-    files.retain(|file| EXTENSIONS.contains(&extension(file).as_str()));
+pub fn logs_under(folder: &Path, monitor: &Monitor) -> Result<Vec<std::path::PathBuf>> {
+    let mut files = super::walk::files_under(folder, monitor)?;
+    files.retain(|file| is_named_like_a_log(file));
     Ok(files)
 }

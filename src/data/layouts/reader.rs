@@ -34,7 +34,7 @@ impl Reader<'_> {
             roles: &|name: &str| names::role(name, self.options),
             ..Context::new(self.spool, &self.monitor)
         };
-        let contents = recognise::read(path, &context)?;
+        let contents = recognise::Opened::new(path, &self.monitor)?.read(&context)?;
         // A layout may read an array, and trust what it finds there.
         guarded(path, || {
             if contents.format.is_table() {

@@ -7,7 +7,7 @@ use super::definition::Log;
 use super::description::Description;
 use super::read::gather;
 use crate::data::formats::context::{Context, Role};
-use crate::data::formats::recognise;
+use crate::data::formats::recognise::Opened;
 use crate::data::formats::spool::{Allowance, Spool};
 use crate::{Error, Monitor, ReadOptions};
 
@@ -67,7 +67,7 @@ fn a_table_that_is_cancelled_midway_is_not_taken_for_damaged() {
             ..Context::new(&spool, &monitor)
         };
         let path = fixture(name);
-        let outcome = recognise::read(&path, &context);
+        let outcome = Opened::new(&path, &monitor).unwrap().read(&context);
         assert!(matches!(outcome, Err(Error::Interrupted)), "{name}");
     }
 }

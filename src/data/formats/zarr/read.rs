@@ -1,0 +1,246 @@
+//! Decodes every array of a zarr store.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use zarrs::array::{ArrayBytes, ArraySubset};
+use zarrs::filesystem::FilesystemStore;
+use zarrs::plugin::ExtensionName;
+use zarrs::storage::{
+    ReadableListableStorage, ReadableListableStorageTraits, StoreKey, StorePrefix,
+};
+use zarrs_zip::ZipStorageAdapter;
+
+use super::blosc;
+use crate::base::ranges::ranges;
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::contents::{Contents, Format};
+use crate::data::formats::context::Context;
+use crate::data::formats::entry::{Content, Entry, PICKLED};
+use crate::data::formats::guard::damaged;
+use crate::data::formats::holes::{Holed, Tile};
+use crate::data::formats::packed::{Class, Element, Member, Unpacker};
+use crate::data::formats::source::Source;
+use crate::data::formats::walk::natural_key;
+use crate::{Monitor, Result};
+
+type Stored = zarrs::array::Array<dyn ReadableListableStorageTraits>;
+
+/// The files that mark a group, in versions 2 and 3.
+const GROUP_FILES: [&str; 2] = [".zgroup", "zarr.json"];
+/// Writers omit chunks of nothing but the fill value. That explains a missing chunk only where the
+/// stored ones hold runs of that value of this many rows, or of half a chunk.
+const TELLING_RUN: usize = 32;
+/// A header may declare any size, and chunks need not exist.
+const MOST_CHUNKS: u64 = 1 << 22;
+const MOST_BAND_VALUES: usize = 1 << 30;
+
+pub fn is_store(folder: &Path) -> bool {
+    GROUP_FILES.iter().any(|name| folder.join(name).is_file())
+}
+
+/// The folder of the outermost group among a zip's members.
+pub fn root_among(members: &[String]) -> Option<&str> {
+    let marks = |name| members.iter().filter_map(move |own| own.strip_suffix(name));
+    GROUP_FILES
+        .into_iter()
+        .flat_map(marks)
+        .min_by_key(|root| root.len())
+}
+
+pub fn read_folder(folder: &Path, context: &Context) -> Result<Contents> {
+    let store = FilesystemStore::new(folder).map_err(|cause| damaged(folder, cause))?;
+    read(folder, Arc::new(store), context)
+}
+
+pub fn read_zip(source: &Source, root: &str, context: &Context) -> Result<Contents> {
+    let name = &source.name;
+    let file = FilesystemStore::new(source.location()).map_err(|cause| damaged(name, cause))?;
+    let store = ZipStorageAdapter::new_with_path(Arc::new(file), StoreKey::root(), root)
+        .map_err(|cause| damaged(name, cause))?;
+    read(name, Arc::new(store), context)
+}
+
+fn read(path: &Path, store: ReadableListableStorage, context: &Context) -> Result<Contents> {
+    blosc::register();
+    let mut contents = Contents::new(Format::Zarr, Vec::new());
+    let mut folders = vec![StorePrefix::root()];
+    while let Some(folder) = folders.pop() {
+        context.monitor.check()?;
+        let name = folder.as_str().trim_end_matches('/');
+        let has = |file: &str| {
+            store
+                .get(&StoreKey::new(format!("{folder}{file}")).ok()?)
+                .ok()?
+        };
+        let described = has("zarr.json").and_then(|json| serde_json::from_slice(&json).ok());
+        let node: serde_json::Value = described.unwrap_or_default();
+        if has(".zgroup").is_some() || node["node_type"] == "group" {
+            let listed = store
+                .list_dir(&folder)
+                .map_err(|cause| damaged(path, cause))?;
+            folders.extend(listed.prefixes().iter().cloned());
+        } else if let Some(json) = has(".zarray").or_else(|| has("zarr.json")) {
+            let is_pickled = String::from_utf8_lossy(&json).contains("\"pickle\"");
+            let unusable = |content| Entry::new(name, content, false);
+            contents
+                .entries
+                .push(match Stored::open(store.clone(), &format!("/{name}")) {
+                    _ if is_pickled => unusable(Content::Skipped(PICKLED.into())),
+                    Ok(stored) => entry(name, &stored, context)?,
+                    Err(cause) => unusable(unopened(&json, cause, context)),
+                });
+        } else {
+            let reason = "neither an array nor a group";
+            contents.left_out.push(LeftOut::new(name, reason));
+        }
+    }
+    let entries = &mut contents.entries;
+    entries.sort_by_cached_key(|entry| natural_key(&entry.name));
+    Ok(contents)
+}
+
+/// Images are often packed with codecs of their own, and are left out all the same.
+fn unopened(json: &[u8], cause: impl ToString, context: &Context) -> Content {
+    let metadata: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
+    let shape: Option<Vec<u64>> = serde_json::from_value(metadata["shape"].clone()).ok();
+    let by_shape = shape.and_then(|shape| context.width(&shape).err());
+    by_shape.unwrap_or(Content::Faulty(cause.to_string()))
+}
+
+fn element(stored: &Stored) -> Option<Element> {
+    let name = stored.data_type().name_v3()?;
+    let class = match name.trim_end_matches(|own: char| own.is_ascii_digit()) {
+        "float" => Class::Real,
+        "int" => Class::Signed,
+        "uint" | "bool" => Class::Unsigned,
+        "fixed_length_utf" => Class::WideText,
+        _ => return None,
+    };
+    Some(Element {
+        class,
+        bytes: stored.data_type().fixed_size()?,
+        is_big_endian: cfg!(target_endian = "big"),
+    })
+}
+
+fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
+    let dimensions = stored.shape();
+    let element = element(stored);
+    let member = Member {
+        name: name.to_owned(),
+        offset: 0,
+        element,
+        dimensions: dimensions.to_vec(),
+        is_category: false,
+    };
+    let mut unpacker = Unpacker::new(member, context);
+    let chunk = stored.chunk_shape(&vec![0; dimensions.len()]);
+    let chunk: Vec<u64> = chunk.into_iter().flatten().map(u64::from).collect();
+    let (true, Some(element), Some(&band_rows)) = (unpacker.is_usable(), element, chunk.first())
+    else {
+        return unpacker.finish();
+    };
+    let rows = dimensions[0] as usize;
+    let band_rows = band_rows as usize;
+    let width = dimensions[1..].iter().product::<u64>() as usize;
+    let chunks = stored.chunk_grid_shape().iter();
+    let chunks = chunks.fold(1, |count: u64, &size| count.saturating_mul(size));
+    if chunks > MOST_CHUNKS || band_rows.saturating_mul(width) > MOST_BAND_VALUES {
+        unpacker.fail(format!("it declares {dimensions:?} in chunks of {chunk:?}"));
+    }
+
+    context
+        .monitor
+        .begin("decoding an array", Some(rows as u64));
+    for part in ranges(
+        rows,
+        (SCAN_VALUES / width).max(1).next_multiple_of(band_rows),
+    ) {
+        context.monitor.check()?;
+        if !unpacker.is_usable() {
+            break;
+        }
+        match bytes_of(stored, part.start as u64..part.end as u64) {
+            Ok(bytes) => unpacker.push(&bytes, width * element.bytes, context)?,
+            Err(cause) => unpacker.fail(format!("it is damaged or truncated: {cause}")),
+        }
+        context.monitor.advance(part.len());
+    }
+    let mut entry = unpacker.finish()?;
+    if let Content::Array(array) = &mut entry.content
+        && !array.shape().kind.is_text()
+    {
+        let mut fill = Vec::new();
+        element.widen(stored.fill_value().as_ne_bytes(), &mut fill);
+        *array = with_holes(array, stored, &chunk, fill[0], context.monitor)?;
+    }
+    Ok(entry)
+}
+
+fn bytes_of(
+    stored: &Stored,
+    rows: std::ops::Range<u64>,
+) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let mut wanted: Vec<_> = stored.shape().iter().map(|&size| 0..size).collect();
+    wanted[0] = rows;
+    let bytes: ArrayBytes = stored.retrieve_array_subset(&ArraySubset::new_with_ranges(&wanted))?;
+    Ok(bytes.into_fixed()?.into_owned())
+}
+
+/// Makes gaps of the missing chunks that the fill value does not explain.
+fn with_holes(
+    array: &Shared,
+    stored: &Stored,
+    chunk: &[u64],
+    fill: f64,
+    monitor: &Monitor,
+) -> Result<Shared> {
+    let band_rows = chunk[0] as usize;
+    let bands = array.shape().rows.div_ceil(band_rows);
+    let is_missing = |chunk: &Vec<u64>| {
+        let size = stored.storage().size_key(&stored.chunk_key(chunk));
+        !matches!(size, Ok(Some(_)))
+    };
+    let mut tiles = Vec::new();
+    let mut missing = HashSet::new();
+    for tile in Tile::all(stored.shape(), chunk) {
+        let own: Vec<bool> = (0..bands)
+            .map(|band| is_missing(&tile.chunk(band)))
+            .collect();
+        if !own.contains(&true) || !own.contains(&false) {
+            continue;
+        }
+        // The run that ends the stored rows may be a buffer's unfilled end, and does not count.
+        let mut run = 0;
+        let mut longest = 0;
+        for_each_row(array.as_ref(), "", &monitor.silent(), |row, values| {
+            if own[row / band_rows] {
+                run = 0;
+            } else if tile.holds_only(fill, values) {
+                run += 1;
+            } else {
+                longest = longest.max(std::mem::take(&mut run));
+            }
+            Ok(())
+        })?;
+        if longest < TELLING_RUN.min(band_rows.div_ceil(2)) {
+            missing.extend(
+                (0..bands)
+                    .filter(|&band| own[band])
+                    .map(|band| tile.chunk(band)),
+            );
+            tiles.push(tile);
+        }
+    }
+    let holed = Holed {
+        array: array.clone(),
+        band_rows,
+        tiles,
+        fill,
+        is_written: move |chunk: &[u64]| !missing.contains(chunk),
+    };
+    Ok(holed.shared())
+}
