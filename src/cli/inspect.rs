@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::output::Output;
-use crate::base::words::{count, list};
+use crate::base::words::{count, list, printable};
 use crate::data::{Feature, LeftOut};
 use crate::families::default_name;
-use crate::report::{LogSummary, Table};
-use crate::{Engine, Log, Monitor, ReadOptions, Result};
+use crate::report::{LogSummary, Table, cautions, whole_reals};
+use crate::{Engine, Log, Monitor, ReadOptions, Result, Warning};
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -23,6 +23,7 @@ pub struct Inspect {
 impl Inspect {
     pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         let log = engine.open(&self.logs, &self.reading, monitor)?;
+        let warnings: Vec<Warning> = cautions(&log).chain(whole_reals(&log)).collect();
         let json = json!({
             "layout": log.layout,
             "rows": log.rows(),
@@ -32,11 +33,13 @@ impl Inspect {
             "actions": log.actions,
             "left_out": log.left_out,
             "declared_bounds": log.declared_bounds,
+            "warnings": warnings,
         });
-        Ok(Output::new(
-            format!("{}\n{}", facts(&log), columns(&log)),
-            json,
-        ))
+        let mut text = format!("{}\n{}", facts(&log), columns(&log));
+        for warning in &warnings {
+            text += &format!("\nWarning: {}\n", printable(&warning.message));
+        }
+        Ok(Output::new(text, json))
     }
 }
 
@@ -63,13 +66,13 @@ fn columns(log: &Log) -> Table {
         Some(levels) => format!("{}: {}", count(levels.len(), "level"), list(levels)),
         None => String::new(),
     };
-    let mut table = Table::new(["column", "role", "note"]);
+    let mut table = Table::new(["name", "role", "note"]);
     for (role, columns) in [("feature", &log.features), ("action", &log.actions)] {
         for column in columns {
             table.row([column.name.clone(), role.into(), note(column)]);
         }
     }
-    for LeftOut { name, reason } in &log.left_out {
+    for LeftOut { name, reason, .. } in &log.left_out {
         table.row([name.clone(), "left out".into(), reason.clone()]);
     }
     table

@@ -12,7 +12,9 @@ mod layouts;
 mod log;
 mod write;
 
+pub use formats::account::LeftOut;
 pub use formats::{Column, is_decoding};
-pub use layouts::matching;
-pub use log::{Block, Columns, Feature, LeftOut, Log, Selection};
+pub use layouts::frame::Caution;
+pub use layouts::{Held, matching};
+pub use log::{Block, Columns, Feature, Log, Selection};
 pub use write::{Destination, check_outputs, hdf5};

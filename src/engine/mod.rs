@@ -9,6 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::base::error::refuse;
 use crate::compute::{Backend, Chosen, Devices};
+use crate::data::Held;
 use crate::plan::{Plan, rough_flops};
 use crate::report::{Agents, Report, gpu_unavailable};
 use crate::{Column, Device, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
@@ -84,7 +85,13 @@ impl Engine {
         options: &ReadOptions,
         monitor: &Monitor,
     ) -> Result<Log> {
-        self.install(|| Log::from_columns_watched(columns, options, monitor))
+        self.from_held(Held::Columns(columns), options, monitor)
+    }
+
+    /// For the Python package.
+    #[doc(hidden)]
+    pub fn from_held(&self, held: Held, options: &ReadOptions, monitor: &Monitor) -> Result<Log> {
+        self.install(|| Log::from_held(held, options, monitor))
     }
 
     /// As [`identify`].

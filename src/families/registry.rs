@@ -100,6 +100,7 @@ pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Fam
     let kind = match request.policy {
         Policy::Boltzmann => ActionKind::Choices,
         Policy::Gaussian => ActionKind::Amounts,
+        _ if log.has_whole_reals && describes_amounts(request) => ActionKind::Amounts,
         _ if log.discrete => ActionKind::Choices,
         _ => ActionKind::Amounts,
     };
@@ -124,8 +125,12 @@ pub fn default_name(log: &Log) -> &'static str {
     }
 }
 
+fn describes_amounts(request: &Request) -> bool {
+    !request.sigma.is_empty() || request.is_bounded() || request.has_full_covariance()
+}
+
 fn check_choices(request: &Request, log: &Log) -> Result<()> {
-    if request.sigma.is_empty() && !request.is_bounded() && !request.has_full_covariance() {
+    if !describes_amounts(request) {
         return Ok(());
     }
     let remedy = if log.has_text_actions() {

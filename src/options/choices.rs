@@ -103,3 +103,10 @@ pub enum Basis {
     /// Each feature, and this many Gaussian bumps along it.
     Rbf(usize),
 }
+
+impl Policy {
+    /// Whether it says that the actions are choices, or amounts.
+    pub(crate) fn names_action_kind(self) -> bool {
+        matches!(self, Self::Boltzmann | Self::Gaussian)
+    }
+}

@@ -53,6 +53,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ),
     ("search", Takes::Choice(&["pruned", "exhaustive"])),
     ("seed", Takes::Quantity),
+    ("shift", Takes::Quantity),
     ("sigma", Takes::Quantity),
     ("significance", Takes::Quantity),
     ("squash", Takes::Choice(&["tanh"])),

@@ -39,6 +39,10 @@ pub struct ReadOptions {
         arg(long, value_delimiter = ',', value_name = "NAMES")
     )]
     pub categorical: Vec<String>,
+    /// Pair each action with the state this many rows earlier in its episode, and drop the rows left
+    /// without one [default: as the layout needs]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub shift: Option<usize>,
     /// Drop rows with gaps, once, for all fits
     #[cfg_attr(feature = "cli", arg(long))]
     pub drop_missing: bool,

@@ -23,7 +23,12 @@ impl LogSummary {
             layout: log.layout,
             features: names(&log.features),
             actions: names(&log.actions),
-            left_out: log.left_out.clone(),
+            left_out: log
+                .left_out
+                .iter()
+                .filter(|own| !own.is_quiet)
+                .cloned()
+                .collect(),
         }
     }
 

@@ -15,7 +15,7 @@ mod table;
 mod text;
 mod warning;
 
-pub use advice::gpu_unavailable;
+pub use advice::{cautions, gpu_unavailable, whole_reals};
 pub use agents::Agents;
 pub use findings::Findings;
 pub use log_summary::LogSummary;

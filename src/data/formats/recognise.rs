@@ -178,10 +178,3 @@ pub fn extension(path: &Path) -> String {
 pub fn is_named_like_a_log(path: &Path) -> bool {
     EXTENSIONS.contains(&extension(path).as_str())
 }
-
-/// The files below `folder` that are named like logs.
-pub fn logs_under(folder: &Path, monitor: &Monitor) -> Result<Vec<std::path::PathBuf>> {
-    let mut files = super::walk::files_under(folder, monitor)?;
-    files.retain(|file| is_named_like_a_log(file));
-    Ok(files)
-}

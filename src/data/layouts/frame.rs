@@ -1,12 +1,27 @@
 //! Named arrays with a row per step, and what their layout says of them.
 
-use super::matching::{matching, within};
-use super::names::ACTIONS;
+use std::path::PathBuf;
+
+use super::matching::matching;
+use super::names;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::contents::{Contents, Origin};
 use crate::data::formats::entry::Entry;
+use crate::options::ReadOptions;
+
+/// Something in how a log was read that bears on its answer.
+#[derive(Clone, PartialEq)]
+pub enum Caution {
+    /// The layout usually records this group after the action.
+    RecordedLate(&'static str),
+    /// Two files that seem to hold the same rows.
+    Alike([String; 2]),
+    /// Features and actions that share a second axis were read as wide steps.
+    SharedAxis(String),
+}
 
 #[derive(Clone, Default)]
 pub struct Frame {
@@ -18,15 +33,26 @@ pub struct Frame {
     pub actions: Vec<String>,
     /// The layout says that the actions are choices, whatever their type.
     pub discrete: bool,
-    /// Features that the layout knows to be categories.
-    pub categorical: Vec<String>,
     /// First rows, where the layout itself divides episodes.
     pub episode_starts: Option<Vec<usize>>,
+    /// Rows that begin an episode, beside any that the log's marks give.
+    pub breaks: Vec<usize>,
     /// First rows of the files that were joined.
     pub shard_starts: Vec<usize>,
     pub origins: Vec<Origin>,
     /// Limits on each action dimension, from the log's metadata.
     pub bounds: Option<Vec<(f64, f64)>>,
+    /// By how many rows the layout stores each action after its state.
+    pub shift: usize,
+    /// Its arrays are the columns of one table, though the format is not one of tables.
+    pub is_table: bool,
+    /// A column has sorted the rows into folders.
+    pub is_partitioned: bool,
+    /// What the files hold beside the entries.
+    pub left_out: Vec<LeftOut>,
+    pub cautions: Vec<Caution>,
+    pub attributes: Vec<String>,
+    pub linked_files: Vec<PathBuf>,
 }
 
 impl Frame {
@@ -42,13 +68,54 @@ impl Frame {
         self.entries.iter().find(|entry| entry.name == name)
     }
 
-    /// How many actions one episode holds. `place` names it in the error.
-    pub fn action_rows(&self, place: &str) -> Result<usize> {
-        let is_action = |entry: &&Entry| ACTIONS.iter().any(|name| within(&entry.name, name));
-        match self.entries.iter().find(is_action) {
-            Some(actions) => Ok(actions.array()?.shape().rows),
-            None => refuse!(Input, "{place} has no actions"),
+    pub fn caution(&mut self, caution: Caution) {
+        if !self.cautions.contains(&caution) {
+            self.cautions.push(caution);
         }
+    }
+
+    /// The first of `choices` at the top of the file, as the file spells it.
+    pub fn first_present(&self, choices: &[&str]) -> Option<String> {
+        let present = |choice: &&str| {
+            let mut roots = self.entries.iter().map(|entry| names::root(&entry.name));
+            roots.find(|root| root.eq_ignore_ascii_case(choice))
+        };
+        choices.iter().find_map(present).map(String::from)
+    }
+
+    /// How many actions one episode holds. `place` names it in the error.
+    pub fn action_rows(&self, place: &str, options: &ReadOptions) -> Result<usize> {
+        let is_action = |entry: &&Entry| names::is_the_action(&entry.name, options);
+        match self.entries.iter().find(is_action).map(Entry::array) {
+            Some(Ok(actions)) => Ok(actions.shape().rows),
+            Some(Err(cause)) => refuse!(Input, "in {place}, {cause}"),
+            None => refuse!(Input, "{place} has no actions; name them with --actions"),
+        }
+    }
+
+    /// In an episode, an array with a row too many also holds the state after the last action,
+    /// which no action answers: the last row goes, never the first.
+    pub fn drop_final_state(&mut self, steps: usize) {
+        for entry in &mut self.entries {
+            if entry.rows() == Some(steps + 1) {
+                entry.keep_rows(std::iter::once(0..steps));
+                self.left_out.push(final_states(&entry.name));
+            }
+        }
+    }
+
+    /// Keeps what lies in `group`, under its names there.
+    pub fn descend(&mut self, group: &str) {
+        let prefix = format!("{group}/");
+        for entry in std::mem::take(&mut self.entries) {
+            match entry.name.strip_prefix(&prefix) {
+                Some(name) => self.entries.push(entry.moved(name)),
+                None => self
+                    .left_out
+                    .push(LeftOut::new(entry.name, format!("outside {group}"))),
+            }
+        }
+        self.is_table = true;
     }
 
     /// The entries called `name`, or lying in a group of that name.
@@ -81,7 +148,17 @@ impl From<Contents> for Frame {
     fn from(contents: Contents) -> Self {
         Self {
             origins: contents.origins,
+            left_out: contents.left_out,
+            attributes: contents.attributes,
+            linked_files: contents.linked_files,
             ..Self::new(contents.format.name(), contents.entries)
         }
     }
+}
+
+pub fn final_states(name: &str) -> LeftOut {
+    LeftOut::quiet(
+        format!("each episode's last row of {name}"),
+        "no action answers it",
+    )
 }

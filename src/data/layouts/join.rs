@@ -1,13 +1,19 @@
 //! Lays frames end to end: the episodes of one file, or the shards of one log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::frame::Frame;
+use super::reader::Reader;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::data::formats::array::{ArrayShape, Kind, Shared};
+use crate::data::formats::builder::spelled_out;
 use crate::data::formats::contents::Origin;
-use crate::data::formats::entry::{Content, Entry};
-use crate::data::formats::pace::Pace;
+use crate::data::formats::context::Roles;
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure};
+use crate::data::formats::memory::{held, repeated};
+use crate::data::formats::pace::map_watched;
 use crate::data::formats::stack::{Piece, stack};
-use crate::{Monitor, Result};
 
 /// One of the frames to be joined.
 pub struct Part {
@@ -18,14 +24,8 @@ pub struct Part {
 }
 
 impl Part {
-    /// One episode. An array with a row too many also holds the state after the last action, which
-    /// no action answers: the last row goes, never the first.
     pub fn episode(place: String, steps: usize, mut frame: Frame) -> Self {
-        for entry in &mut frame.entries {
-            if entry.rows() == Some(steps + 1) {
-                entry.keep_rows(std::iter::once(0..steps));
-            }
-        }
+        frame.drop_final_state(steps);
         frame.episode_starts = Some(vec![0]);
         Self {
             place,
@@ -35,119 +35,187 @@ impl Part {
     }
 }
 
-/// There must be at least one part. What the layout says of the first holds for the whole.
-pub fn join(parts: &[Part], monitor: &Monitor) -> Result<Frame> {
+/// There must be at least one part. What the layout says of the first that has steps holds for the
+/// whole.
+pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
+    let first = parts
+        .iter()
+        .find(|part| part.steps > 0)
+        .unwrap_or(&parts[0]);
+    check_shifts(parts, first, reader)?;
     let mut whole = Frame {
-        entries: join_entries(parts, monitor)?,
-        episode_starts: Some(Vec::new()),
-        shard_starts: Vec::new(),
-        origins: Vec::new(),
-        ..parts[0].frame.clone()
+        features: first.frame.features.clone(),
+        actions: first.frame.actions.clone(),
+        discrete: first.frame.discrete,
+        bounds: first.frame.bounds.clone(),
+        shift: first.frame.shift,
+        ..Frame::new(first.frame.layout, join_entries(parts, reader)?)
     };
+    let mut listed = HashSet::new();
     let mut offset = 0;
-    for Part {
-        place,
-        steps,
-        frame,
-    } in parts
-    {
+    for part in parts {
+        let frame = &part.frame;
         whole.shard_starts.push(offset);
-        whole.origins.push(Origin {
-            first_row: offset,
-            place: place.clone(),
-            line: None,
-        });
-        for origin in &frame.origins {
-            whole.origins.push(Origin {
-                first_row: offset + origin.first_row,
-                place: format!("{place} {}", origin.place).trim_end().to_owned(),
-                line: origin.line,
-            });
+        whole.origins.extend(origins(part, offset));
+        let breaks = frame.episode_starts.as_ref().unwrap_or(&frame.breaks);
+        whole.breaks.extend(breaks.iter().map(|own| offset + own));
+        let left_out = frame.left_out.iter();
+        let unlisted = left_out.filter(|own| listed.insert((&own.name, &own.reason)));
+        whole.left_out.extend(unlisted.cloned());
+        for caution in &frame.cautions {
+            whole.caution(caution.clone());
         }
-        match (&mut whole.episode_starts, &frame.episode_starts) {
-            (Some(all), Some(own)) => all.extend(own.iter().map(|start| offset + start)),
-            (all, _) => *all = None,
-        }
-        offset += steps;
+        whole.is_partitioned |= frame.is_partitioned;
+        offset += part.steps;
+    }
+    if parts.iter().all(|part| part.frame.episode_starts.is_some()) {
+        whole.episode_starts = Some(std::mem::take(&mut whole.breaks));
     }
     Ok(whole)
 }
 
-fn join_entries(parts: &[Part], monitor: &Monitor) -> Result<Vec<Entry>> {
+fn check_shifts(parts: &[Part], first: &Part, reader: &Reader) -> Result<()> {
+    let differs = |part: &&Part| part.steps > 0 && part.frame.shift != first.frame.shift;
+    if let (Some(other), None) = (parts.iter().find(differs), reader.options.shift) {
+        refuse!(
+            Input,
+            "only one of {} and {} begins with a dummy action. Pass --shift 1 if each action is \
+             stored one row late, or else --shift 0",
+            first.place,
+            other.place
+        );
+    }
+    Ok(())
+}
+
+fn origins(part: &Part, offset: usize) -> impl Iterator<Item = Origin> {
+    let opening = Origin {
+        first_row: 0,
+        place: String::new(),
+        line: None,
+    };
+    let own = std::iter::once(opening).chain(part.frame.origins.iter().cloned());
+    own.map(move |origin| Origin {
+        first_row: offset + origin.first_row,
+        place: format!("{} {}", part.place, origin.place)
+            .trim_end()
+            .to_owned(),
+        line: origin.line,
+    })
+}
+
+/// The entries of one name, each with its part.
+type Namesakes<'a> = Vec<(&'a Part, &'a Entry)>;
+
+fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
+    // A part without steps has no say, unless no part has any.
+    let mut filled: Vec<&Part> = parts.iter().filter(|part| part.steps > 0).collect();
+    if filled.is_empty() {
+        filled.push(&parts[0]);
+    }
     let mut positions: HashMap<&str, usize> = HashMap::new();
-    let mut joined: Vec<Joined> = Vec::new();
-    let mut pace = Pace::begin(monitor, "joining parts", Some(parts.len()));
-    for (index, part) in parts.iter().enumerate() {
+    let mut by_name: Vec<Namesakes> = Vec::new();
+    for &part in &filled {
         for entry in &part.frame.entries {
-            let position = *positions.entry(&entry.name).or_insert(joined.len());
-            if position == joined.len() {
-                joined.push(Joined {
-                    whole: entry.clone(),
-                    pieces: Vec::new(),
-                    first_lacking: 0,
-                });
-            }
-            joined[position].add(entry, part, index);
+            let position = *positions.entry(&entry.name).or_insert(by_name.len());
+            by_name.resize(by_name.len().max(position + 1), Vec::new());
+            by_name[position].push((part, entry));
         }
-        pace.advance(1)?;
     }
-    Ok(joined
-        .into_iter()
-        .map(|entry| entry.finish(parts))
-        .collect())
+    map_watched(by_name.iter(), "joining parts", &reader.monitor, |all| {
+        let usable = all.iter().find(|(_, entry)| entry.rows().is_some());
+        let (_, model) = usable.unwrap_or(&all[0]);
+        let content = match joined(all, model, &filled, reader) {
+            Ok(content) | Err(Failure::Unusable(content)) => content,
+            Err(Failure::Fatal(error)) => return Err(error),
+        };
+        Ok(Entry {
+            content,
+            is_category: all.iter().any(|(_, entry)| entry.is_category),
+            ..(*model).clone()
+        })
+    })
 }
 
-/// The entries of one name, from the parts seen so far.
-struct Joined {
-    /// The first of them, until one turns out not to fit.
-    whole: Entry,
-    pieces: Vec<Piece>,
-    /// Every part before this one has the entry.
-    first_lacking: usize,
+fn joined(
+    all: &Namesakes,
+    model: &Entry,
+    parts: &[&Part],
+    reader: &Reader,
+) -> Result<Content, Failure> {
+    let mut pieces = Vec::new();
+    for &(part, entry) in all {
+        if let Some(why) = fault(part, entry, model) {
+            return Ok(Content::Faulty(why));
+        }
+        let array = match (&entry.content, &model.content) {
+            (Content::Array(array), _) => array.clone(),
+            (_, Content::Array(array)) => gaps(array.shape(), part.steps),
+            _ => continue,
+        };
+        let rows = 0..part.steps;
+        pieces.push(Piece { array, rows });
+    }
+    if pieces.is_empty() {
+        return Ok(model.content.clone());
+    }
+    let has_it = |(index, part): &(usize, &&Part)| {
+        all.get(*index)
+            .is_some_and(|(own, _)| std::ptr::eq(*own, **part))
+    };
+    if let Some((_, part)) = parts.iter().enumerate().find(|own| !has_it(own)) {
+        return Ok(Content::Faulty(format!("{} lacks it", part.place)));
+    }
+    spell_labels_alike(&mut pieces, &model.name, reader)?;
+    Ok(stack(pieces).map_or_else(Content::Faulty, Content::Array))
 }
 
-impl Joined {
-    /// `index` is the position of `part` among the parts.
-    fn add(&mut self, entry: &Entry, part: &Part, index: usize) {
-        if self.first_lacking == index {
-            self.first_lacking += 1;
+fn fault(part: &Part, entry: &Entry, model: &Entry) -> Option<String> {
+    let Part { place, steps, .. } = part;
+    match &entry.content {
+        Content::Array(array) if array.shape().rows != *steps => {
+            let own = array.shape().rows;
+            Some(format!("in {place} it has {own} rows for {steps} actions"))
         }
-        if let Some(why) = self.fault(entry, part, index) {
-            self.whole.content = Content::Faulty(why);
-        } else if let Content::Array(array) = &entry.content {
-            self.pieces.push(Piece {
-                array: array.clone(),
-                rows: 0..part.steps,
-            });
+        Content::Array(_) if entry.labels != model.labels => {
+            Some(format!("its columns in {place} differ from those before"))
         }
+        Content::Faulty(why) => Some(format!("in {place}, {why}")),
+        Content::Skipped(why) if why != EMPTY && !model.is_skipped() => {
+            Some(format!("in {place}, {why}"))
+        }
+        Content::Array(_) | Content::Skipped(_) => None,
     }
+}
 
-    fn fault(&self, entry: &Entry, part: &Part, index: usize) -> Option<String> {
-        let Part { place, steps, .. } = part;
-        match &entry.content {
-            Content::Array(array) if array.shape().rows != *steps => {
-                let own = array.shape().rows;
-                Some(format!("in {place} it has {own} rows for {steps} actions"))
-            }
-            Content::Array(_) if entry.labels != self.whole.labels && *steps > 0 => {
-                Some(format!("its columns in {place} differ from those before"))
-            }
-            Content::Faulty(why) => Some(format!("in {place}, {why}")),
-            Content::Skipped(why) if index > 0 && !self.whole.is_skipped() => {
-                Some(format!("in {place}, {why}"))
-            }
-            Content::Array(_) | Content::Skipped(_) => None,
-        }
+/// For a column that one part leaves empty.
+fn gaps(like: &ArrayShape, rows: usize) -> Shared {
+    let row = held(vec![f64::NAN; like.width], like.width, like.kind.clone());
+    repeated(row, [rows])
+}
+
+/// Labels may be numbers in one part, and too long for that or words in another.
+fn spell_labels_alike(pieces: &mut [Piece], name: &str, reader: &Reader) -> Result<(), Failure> {
+    let role = reader.options.role(name);
+    let mut levels = pieces
+        .iter()
+        .filter_map(|piece| match &piece.array.shape().kind {
+            Kind::Text(levels) => Some(levels.iter()),
+            _ => None,
+        })
+        .flatten()
+        .peekable();
+    let has_text = levels.peek().is_some();
+    if !has_text || !(role.holds_labels() || levels.all(|own| own.parse::<i128>().is_ok())) {
+        return Ok(());
     }
-
-    fn finish(self, parts: &[Part]) -> Entry {
-        let mut whole = self.whole;
-        if let Content::Array(_) = whole.content {
-            whole.content = match parts.get(self.first_lacking) {
-                Some(part) => Content::Faulty(format!("{} lacks it", part.place)),
-                None => stack(self.pieces).map_or_else(Content::Faulty, Content::Array),
+    for Piece { array, .. } in pieces {
+        if array.shape().kind == Kind::Integer && array.shape().width == 1 {
+            *array = match spelled_out(array, role, &reader.context())? {
+                Content::Array(texts) => texts,
+                unusable => return Err(unusable.into()),
             };
         }
-        whole
     }
+    Ok(())
 }

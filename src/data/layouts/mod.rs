@@ -2,17 +2,23 @@
 //!
 //! A layout within one file goes in [`files`], and one that is a folder of files in [`folders`].
 
+mod copies;
 mod files;
 mod folders;
 pub mod frame;
+mod held;
+mod instruction;
 mod join;
+mod listing;
 mod matching;
 pub mod names;
 mod open;
 mod partitioned;
 mod reader;
 mod table;
+mod trajectories;
 
+pub use held::{Held, from_memory};
 pub use matching::{matching, within};
 pub use open::open;
-pub use table::from_memory;
+pub use reader::Reader;

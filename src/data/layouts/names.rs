@@ -1,10 +1,12 @@
 //! What columns are usually called.
 
-use crate::data::formats::context::Role;
+use super::matching::within;
+use crate::data::formats::context::{Role, Roles};
 use crate::options::ReadOptions;
 
 pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
 pub const ACTIONS: &[&str] = &["actions", "acts", "action", "act"];
+const REWARDS: &[&str] = &["reward", "rewards", "rew", "rews"];
 
 /// How a column divides episodes.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +48,8 @@ const MARKS: [(Mark, &[&str]); 4] = [
             "truncations",
             "terminated",
             "truncated",
+            "terminateds",
+            "truncateds",
             "dones",
             "done",
             "is_last",
@@ -85,17 +89,51 @@ pub fn episode_marks(names: &[&str]) -> Vec<usize> {
 
 /// `action`, `actions/arm`, `action_0` or `action[1]`.
 pub fn is_action(name: &str) -> bool {
+    ACTIONS.contains(&without_index(root(&plain(name))))
+}
+
+/// Whether the entry holds the action: as the user names it, or else by the usual names.
+pub fn is_the_action(name: &str, options: &ReadOptions) -> bool {
+    let is_typed = |typed: &String| {
+        let array = typed.split('[').next().unwrap_or(typed).trim_matches('/');
+        within(&plain(name), &plain(array))
+    };
+    is_action(name) || options.actions.iter().any(is_typed)
+}
+
+/// `obs`, `observations/arm`, `obs_0` or `obs.arm`, and not `obs_next`.
+pub fn is_observation(name: &str) -> bool {
     let name = plain(name);
-    let is_index = |c: char| c.is_ascii_digit() || "_[]".contains(c);
-    ACTIONS.contains(&root(&name).trim_end_matches(is_index))
+    OBSERVATIONS.contains(&first_word(&name)) && not_a_feature(&name, &[]).is_none()
+}
+
+/// A reward or a mark, of which a step has a single one.
+pub fn is_one_per_step(name: &str) -> bool {
+    REWARDS.contains(&plain(name).as_str()) || mark(name).is_some()
+}
+
+/// A file or group such as `episode_7`, `demo3` or `traj-12`.
+pub fn names_an_episode(name: &str) -> bool {
+    const NOUNS: [&str; 6] = ["episode", "ep", "traj", "trajectory", "demo", "rollout"];
+    let name = plain(name);
+    let noun = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    noun != name && NOUNS.contains(&noun.trim_end_matches('_'))
+}
+
+fn first_word(name: &str) -> &str {
+    name.split(|c: char| !c.is_alphabetic())
+        .next()
+        .unwrap_or_default()
+}
+
+/// Without the `_0` or `[1]` of a vector's column.
+fn without_index(name: &str) -> &str {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || "_[]".contains(c))
 }
 
 /// Why a column of this name is left out unless asked for.
 pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     const OUTCOMES: &[&str] = &[
-        "reward",
-        "rewards",
-        "rews",
         "return",
         "returns",
         "episode_returns",
@@ -111,27 +149,26 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         "log_prob",
         "log_probs",
         "logp",
+        "advantages",
+        "value_targets",
     ];
-    const COUNTERS: &[&str] = &[
-        "id",
-        "index",
-        "row_id",
-        "timestamp",
-        "frame_index",
-        "task_index",
-    ];
+    const COUNTERS: &[&str] = &["id", "index", "row_id", "timestamp", "frame_index"];
     let name = plain(name);
     let root = root(&name);
+    let is_other = |stem: &str| others.iter().any(|other| plain(other) == stem);
     let follows = |later: &str| {
-        let first_word = later
-            .split(|c: char| !c.is_alphabetic())
-            .next()
-            .unwrap_or_default();
-        OBSERVATIONS.contains(&first_word)
-            || ["reward", "done", "success"].contains(&first_word)
-            || others.iter().any(|other| plain(other) == later)
+        OBSERVATIONS.contains(&first_word(later))
+            || ["reward", "done", "success"].contains(&first_word(later))
+            || is_other(later)
     };
-    if OUTCOMES.contains(&root) || root.strip_prefix("next_").is_some_and(follows) {
+    let is_next = root.strip_prefix("next_").is_some_and(follows)
+        || root.strip_suffix("_next").is_some_and(is_other)
+        || root.strip_prefix("new_").map(first_word) == Some("obs")
+        || root
+            .split_once('_')
+            .is_some_and(|(stem, rest)| OBSERVATIONS.contains(&stem) && first_word(rest) == "next");
+    let is_outcome = OUTCOMES.contains(&root) || without_index(root) == "action_dist_inputs";
+    if is_outcome || REWARDS.contains(&root) || is_next {
         Some("it follows from the action")
     } else if COUNTERS.contains(&root)
         || root.starts_with("unnamed:")
@@ -178,15 +215,21 @@ pub fn is_among(name: &str, typed: &[String]) -> bool {
 }
 
 /// What the column's name and the options say that it is for.
-pub fn role(name: &str, options: &ReadOptions) -> Role {
-    let is_among = |typed: &[String]| is_among(name, typed);
-    if is_among(options.by.as_slice()) {
-        Role::AgentIds
-    } else if mark(name) == Some(Mark::Id) || is_among(options.episodes.as_slice()) {
-        Role::EpisodeIds
-    } else if is_among(&options.categorical) {
-        Role::Category
-    } else {
-        Role::Unknown
+impl Roles for ReadOptions {
+    fn role(&self, name: &str) -> Role {
+        // Within a group, as an episode's arrays are, it goes by its own name.
+        let own = name.rsplit('/').next().unwrap_or(name);
+        let is_among = |typed: &[String]| is_among(name, typed) || is_among(own, typed);
+        if is_among(self.by.as_slice()) {
+            Role::AgentIds
+        } else if mark(own) == Some(Mark::Id) || is_among(self.episodes.as_slice()) {
+            Role::EpisodeIds
+        } else if is_among(&self.categorical) {
+            Role::Category
+        } else if is_the_action(own, self) {
+            Role::Action
+        } else {
+            Role::Unknown
+        }
     }
 }

@@ -1,49 +1,51 @@
 //! Turns the paths that name a log into one frame.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::folders;
 use super::frame::Frame;
+use super::listing::Listing;
 use super::partitioned::restore_columns;
 use super::reader::Reader;
+use super::{folders, instruction};
 use crate::base::error::refuse;
-use crate::data::formats::hdf5;
-use crate::data::formats::pace::{Pace, map_watched};
-use crate::data::formats::recognise::{EXTENSIONS, logs_under};
-use crate::data::formats::spool::Spool;
-use crate::data::formats::walk::identity;
-use crate::options::ReadOptions;
+use crate::data::formats::pace::Pace;
+use crate::data::formats::recognise::{
+    EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle,
+};
+use crate::data::formats::walk::{Found, identity, walk};
+use crate::data::formats::zarr;
 use crate::{Monitor, Result};
 
-pub fn open(
-    paths: &[PathBuf],
-    options: &ReadOptions,
-    spool: &Spool,
-    monitor: &Monitor,
-) -> Result<Frame> {
-    if paths.is_empty() {
-        refuse!(Usage, "name a log to read");
+pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
+    match paths {
+        [] => refuse!(Usage, "name a log to read"),
+        [_] => {}
+        _ => check_distinct(paths, &reader.monitor)?,
     }
-    check_distinct(paths, monitor)?;
-    let reader = Reader {
-        options,
-        spool,
-        monitor: monitor.clone(),
-    };
-    reader.shards(paths, read_path)
+    instruction::interpret(reader.shards(paths, read_path)?, reader)
 }
 
+/// No file may lie at or under two of the paths.
 fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
     let mut pace = Pace::begin(monitor, "comparing paths", Some(paths.len()));
+    let mut named_by = HashMap::new();
     for (index, path) in paths.iter().enumerate() {
-        let is_same =
-            |earlier: &PathBuf| identity(path).is_some() && identity(earlier) == identity(path);
-        if paths[..index].iter().any(is_same) {
-            refuse!(
-                Usage,
-                "{} is named twice, which would count its rows twice",
-                path.display()
-            );
+        let mut found = walk(path, zarr::is_store, &monitor.silent())?;
+        found.retain(|(own, kind)| match kind {
+            Found::File => is_named_like_a_log(own),
+            Found::Whole => true,
+            Found::Passed(_) => false,
+        });
+        for file in std::iter::once(path).chain(found.iter().map(|(own, _)| own)) {
+            let Some(id) = identity(file) else { continue };
+            if *named_by.entry(id).or_insert(index) != index {
+                refuse!(
+                    Usage,
+                    "{} is named twice, which would count its rows twice",
+                    file.display()
+                );
+            }
         }
         pace.advance(1)?;
     }
@@ -53,15 +55,27 @@ fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
 fn read_path(reader: &Reader, path: &Path) -> Result<Frame> {
     match folders::read(reader, path)? {
         Some(frame) => Ok(frame),
-        None if path.is_dir() => read_plain_folder(reader, path),
+        None if path.is_dir() && !zarr::is_store(path) => read_plain_folder(reader, path),
         None => reader.file(path),
     }
 }
 
-/// A folder of no known layout, whose files are the shards of one log.
+/// A folder of no known layout, whose files and datasets are the shards of one log.
 fn read_plain_folder(reader: &Reader, folder: &Path) -> Result<Frame> {
-    let files = shards_under(folder, &reader.monitor)?;
-    if files.is_empty() {
+    if folder.join("_delta_log").is_dir() {
+        refuse!(
+            Input,
+            "{} is a Delta table, whose files also hold its old rows. Open it in Python, and pass \
+             the table to policyspace.identify",
+            folder.display()
+        );
+    }
+    let listing = Listing::of(folder, folders::is_dataset, |_| None, &reader.monitor)?;
+    if listing.shards.is_empty() {
+        let is_pickle = |path: &&PathBuf| PICKLE_EXTENSIONS.contains(&extension(path).as_str());
+        if let Some(path) = listing.others.iter().map(|(path, _)| path).find(is_pickle) {
+            return Err(pickle(path));
+        }
         refuse!(
             Input,
             "{} holds no log: no file in it ends in .{}",
@@ -69,20 +83,13 @@ fn read_plain_folder(reader: &Reader, folder: &Path) -> Result<Frame> {
             EXTENSIONS.join(", .")
         );
     }
-    reader.shards(&files, |reader, file| {
-        let mut frame = read_path(reader, file)?;
+    let mut whole = reader.shards(&listing.shards, |reader, shard| {
+        let mut frame = read_path(reader, shard)?;
         let steps = reader.steps(&frame);
-        let below_folder = file.strip_prefix(folder).unwrap_or(file);
+        let below_folder = shard.strip_prefix(folder).unwrap_or(shard);
         restore_columns(&mut frame, below_folder, steps);
         Ok(frame)
-    })
-}
-
-/// An earlier result saved beside the shards is not one of them.
-fn shards_under(folder: &Path, monitor: &Monitor) -> Result<Vec<PathBuf>> {
-    let files = logs_under(folder, monitor)?.into_iter();
-    let shards = map_watched(files, "checking files", monitor, |file| {
-        Ok((!hdf5::is_result(&file)).then_some(file))
     })?;
-    Ok(shards.into_iter().flatten().collect())
+    whole.left_out.extend(listing.left_out());
+    Ok(whole)
 }

@@ -261,7 +261,7 @@ fn copy_rows(values: &[f64], rows: &Range<usize>, copy: &mut Spooled) -> Result<
     copy.push(&values[rows.start * width..rows.end * width])
 }
 
-fn every_column(copy: Spooled) -> Result<Vec<Input>> {
+pub fn every_column(copy: Spooled) -> Result<Vec<Input>> {
     let columns = (0..copy.width()).map(|column| (column, None)).collect();
     let array = copy.finish(Kind::Real)?;
     Ok(vec![Input { array, columns }])

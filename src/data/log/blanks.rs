@@ -7,10 +7,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::definition::{LeftOut, Log};
+use super::definition::Log;
 use super::read::{are_zeros, gather};
 use crate::base::words::count;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::SCAN_VALUES;
+use crate::data::formats::holes::is_unwritten;
 use crate::{Monitor, Result};
 
 /// The rows that show what this log's real steps look like.
@@ -26,6 +28,7 @@ const LONGER_BY: [usize; 2] = [4, 2];
 struct Stretch {
     are_blank: Vec<bool>,
     is_varied: bool,
+    has_unwritten: bool,
     /// Whether a state of zeros has an action that is not.
     acts_at_zero: bool,
 }
@@ -33,6 +36,12 @@ struct Stretch {
 impl Log {
     /// Cuts off an unfilled end, and notes any padding, which reads then leave out.
     pub(super) fn find_blanks(&mut self, monitor: &Monitor) -> Result<()> {
+        if self.stretch(self.rows - 1..self.rows)?.has_unwritten {
+            let filled = self.last_filled(monitor)?;
+            if filled > 0 {
+                self.cut_off(filled);
+            }
+        }
         // A category's first level is stored as zero.
         if self.features.iter().any(|feature| feature.levels.is_some()) {
             return Ok(());
@@ -44,6 +53,11 @@ impl Log {
             None => {}
         }
         self.is_padded |= self.episodes() > Some(1) && self.shows_padding()?;
+        if self.is_padded {
+            let rows = "rows whose features are all zero";
+            self.left_out
+                .push(LeftOut::quiet(rows, "they pad episodes"));
+        }
         Ok(())
     }
 
@@ -53,10 +67,10 @@ impl Log {
         if let Some(episodes) = &mut self.episodes {
             Arc::make_mut(episodes).truncate(filled);
         }
-        self.left_out.push(LeftOut {
-            name: format!("the last {}", count(self.unfilled, "row")),
-            reason: "they are all zero, as in a buffer that was never filled".into(),
-        });
+        self.left_out.push(LeftOut::new(
+            format!("the last {}", count(self.unfilled, "row")),
+            "they are all zero or unwritten, as in a buffer that was never filled",
+        ));
     }
 
     fn rows_at_once(&self) -> usize {
@@ -68,9 +82,17 @@ impl Log {
         let actions = gather(&self.action_inputs, rows)?;
         let steps = features.chunks_exact(self.features.len());
         let steps = steps.zip(actions.chunks_exact(self.actions.len()));
-        let are_zero = steps.map(|(x, action)| (are_zeros(x), are_zeros(action)));
+        let are_zero = steps
+            .clone()
+            .map(|(x, action)| (are_zeros(x), are_zeros(action)));
         let acts_at_zero = are_zero.clone().any(|(x, action)| x && !action);
-        let are_blank: Vec<bool> = are_zero.map(|(x, action)| x && action).collect();
+        let has_unwritten = |values: &[f64]| values.iter().any(|&value| is_unwritten(value));
+        let are_unwritten = steps.map(|(x, action)| has_unwritten(x) || has_unwritten(action));
+        let both = are_zero.zip(are_unwritten);
+        let are_blank = both
+            .map(|((x, action), unwritten)| x && action || unwritten)
+            .collect();
+        let has_unwritten = has_unwritten(&features) || has_unwritten(&actions);
         features.retain(|&value| value != 0.0);
         features.truncate(WITNESSES);
         features.sort_unstable_by(f64::total_cmp);
@@ -78,6 +100,7 @@ impl Log {
         Ok(Stretch {
             are_blank,
             acts_at_zero,
+            has_unwritten,
             is_varied: features.len() > LEAST_DISTINCT,
         })
     }

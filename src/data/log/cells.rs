@@ -121,6 +121,7 @@ pub fn features(
 ) -> Result<Vec<Cell>> {
     let mut chosen = usual_features(frame);
     chosen.retain(|cell| !taken.contains(&cell.entry) && !cell.is_skipped(frame));
+    chosen.retain(|cell| frame.entries[cell.entry].aside.is_none());
     for (option, typed) in [
         ("--observations", &options.observations),
         ("--features", &options.features),
@@ -184,6 +185,10 @@ pub fn categorical(
     features: &[Cell],
 ) -> Result<BTreeSet<Cell>> {
     let mut cells = cells_named(frame, "--categorical", &options.categorical, features)?;
-    cells.extend(cells_within(frame, &frame.categorical));
+    cells.extend(
+        features
+            .iter()
+            .filter(|cell| frame.entries[cell.entry].is_category),
+    );
     Ok(cells)
 }

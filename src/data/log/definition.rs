@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::description::Description;
 use super::episodes::Episodes;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::spool::Allowance;
+use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
 /// An agent's logged steps. Rows stay where they are, and are read in blocks when needed.
@@ -17,9 +19,12 @@ pub struct Log {
     pub(crate) layout: &'static str,
     pub(crate) features: Vec<Feature>,
     pub(crate) actions: Vec<Feature>,
-    /// Whether the actions are stored as choices: integers or text.
+    /// Whether the actions are choices, unless an option says otherwise.
     pub(crate) discrete: bool,
+    /// Whether they are so only by their values, being stored as reals.
+    pub(crate) has_whole_reals: bool,
     pub(crate) left_out: Vec<LeftOut>,
+    pub(crate) cautions: Vec<Caution>,
     /// Limits on each action dimension, from the log's metadata.
     pub(crate) declared_bounds: Option<Vec<(f64, f64)>>,
     pub(crate) options: ReadOptions,
@@ -58,12 +63,6 @@ impl Feature {
             |levels| levels[value as usize].clone(),
         )
     }
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct LeftOut {
-    pub name: String,
-    pub reason: String,
 }
 
 /// The columns taken from one array.

@@ -35,6 +35,11 @@ impl Episodes {
         self.count
     }
 
+    /// Whether some episode's rows do not lie together.
+    pub fn are_interleaved(&self) -> bool {
+        self.stretches.len() > self.count
+    }
+
     fn stretch_of(&self, row: usize) -> usize {
         self.stretches
             .partition_point(|stretch| stretch.start <= row)

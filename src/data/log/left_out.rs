@@ -3,24 +3,24 @@
 use std::collections::HashSet;
 
 use super::cells::Cell;
-use super::definition::LeftOut;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{names, within};
 use crate::options::ReadOptions;
 
-/// `taken` holds the entries that are actions or marks.
+/// `used` holds the features and the actions, and `marks` the entries of episodes and agents.
 pub fn left_out(
     frame: &Frame,
     options: &ReadOptions,
-    features: &[Cell],
-    taken: &HashSet<usize>,
+    used: [&[Cell]; 2],
+    marks: &HashSet<usize>,
 ) -> Vec<LeftOut> {
-    let features: HashSet<&Cell> = features.iter().collect();
+    let used: HashSet<&Cell> = used.into_iter().flatten().collect();
     let all_names = frame.names();
     let mut left_out = Vec::new();
     for (index, entry) in frame.entries.iter().enumerate() {
-        if taken.contains(&index) {
+        if marks.contains(&index) {
             continue;
         }
         let mut unused: Vec<&str> = (0..entry.labels.len())
@@ -28,18 +28,16 @@ pub fn left_out(
                 entry: index,
                 column,
             })
-            .filter(|cell| !features.contains(cell))
+            .filter(|cell| !used.contains(cell))
             .map(|cell| cell.label(frame))
             .collect();
         if unused.len() == entry.labels.len() {
             unused = vec![&entry.name];
         }
         let reason = reason(entry, frame, &all_names, options);
-        left_out.extend(unused.into_iter().map(|name| LeftOut {
-            name: name.to_owned(),
-            reason: reason.to_owned(),
-        }));
+        left_out.extend(unused.into_iter().map(|name| LeftOut::new(name, reason)));
     }
+    left_out.extend(frame.left_out.iter().cloned());
     left_out
 }
 
@@ -52,7 +50,7 @@ fn reason<'a>(
     if let Content::Skipped(why) = &entry.content {
         return why;
     }
-    if let Some(why) = names::not_a_feature(&entry.name, all_names) {
+    if let Some(why) = entry.aside.or(names::not_a_feature(&entry.name, all_names)) {
         return why;
     }
     let groups = &frame.features;

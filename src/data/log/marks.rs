@@ -10,6 +10,8 @@ use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 use crate::data::formats::array::{Array, for_each_row};
 use crate::data::formats::entry::Entry;
+use crate::data::formats::holes::is_unwritten;
+use crate::data::formats::levels::is_exact;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::names::{self, Mark};
 use crate::{Monitor, Result};
@@ -20,8 +22,6 @@ const FLAG_ROWS: usize = 1 << 14;
 /// Zeros and ones are flags only if the episodes would average more steps than this. Otherwise
 /// they are two ids.
 const SHORT_EPISODE: usize = 3;
-/// From here on, an f64 cannot hold every whole number.
-const ID_LIMIT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// How a log divides its episodes.
 pub struct Marks {
@@ -43,7 +43,7 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
         }
         (None, None) => names::episode_marks(&frame.names()),
     };
-    let mut starts = Vec::new();
+    let mut starts = frame.breaks.clone();
     for &index in &entries {
         let entry = &frame.entries[index];
         let array = one_per_row(entry, rows)?;
@@ -64,7 +64,7 @@ pub fn of_ids(frame: &Frame, index: usize, rows: usize, monitor: &Monitor) -> Re
     let entry = &frame.entries[index];
     let array = one_per_row(entry, rows)?;
     Ok(Marks {
-        episodes: Some(from_ids(entry, array, &frame.shard_starts, monitor)?),
+        episodes: Some(from_ids(entry, array, frame, monitor)?),
         entries: vec![index],
     })
 }
@@ -72,9 +72,22 @@ pub fn of_ids(frame: &Frame, index: usize, rows: usize, monitor: &Monitor) -> Re
 fn from_ids(
     entry: &Entry,
     array: &dyn Array,
-    shard_starts: &[usize],
+    frame: &Frame,
     monitor: &Monitor,
 ) -> Result<Episodes> {
+    // The partitions of a table share its ids.
+    let shard_starts = if frame.is_partitioned {
+        &[]
+    } else {
+        &frame.shard_starts[..]
+    };
+    // People, unlike episodes, come back after a break.
+    let counts_episodes = names::mark(&entry.name) == Some(Mark::Id);
+    let breaks = if counts_episodes {
+        &frame.breaks[..]
+    } else {
+        &[]
+    };
     let mut opening_ids = Vec::new();
     for &start in shard_starts {
         monitor.check()?;
@@ -88,7 +101,7 @@ fn from_ids(
     let mut numbers: HashMap<u64, usize> = HashMap::new();
     let mut previous = f64::NAN;
     for_each_row(array, STAGE, monitor, |row, values| {
-        let id = values[0];
+        let id = mark_in(values);
         if id.is_nan() {
             refuse!(
                 Input,
@@ -101,7 +114,8 @@ fn from_ids(
         // on into it.
         let is_first_id = opening_ids.first() == Some(&id);
         let runs_on = previous == id && !all_open_alike;
-        if is_first_id && !runs_on && shard_starts.binary_search(&row).is_ok() {
+        let counts_afresh = is_first_id && !runs_on && shard_starts.binary_search(&row).is_ok();
+        if counts_afresh || breaks.binary_search(&row).is_ok() {
             numbers.clear();
         }
         previous = id;
@@ -110,6 +124,11 @@ fn from_ids(
         Ok(())
     })?;
     Ok(episodes)
+}
+
+/// A writer need not touch the marks that are zero.
+fn mark_in(row: &[f64]) -> f64 {
+    if is_unwritten(row[0]) { 0.0 } else { row[0] }
 }
 
 fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<Vec<usize>> {
@@ -142,7 +161,7 @@ fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<V
 }
 
 pub fn check_id(name: &str, id: f64) -> Result<()> {
-    if id.abs() >= ID_LIMIT {
+    if !is_exact(id) {
         refuse!(
             Input,
             "the ids in {name} are too long to tell apart as numbers; store them as text"
@@ -191,7 +210,7 @@ fn mark_by_values(array: &dyn Array, monitor: &Monitor) -> Result<Mark> {
     let mut first = 0.0;
     let mut last = 0.0;
     for_each_row(array, STAGE, monitor, |row, values| {
-        let value = values[0];
+        let value = mark_in(values);
         binary &= value == 0.0 || value == 1.0;
         ones += usize::from(value == 1.0);
         if row == 0 {

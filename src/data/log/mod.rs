@@ -20,5 +20,5 @@ mod selection;
 mod tests;
 
 pub use block::{Block, Columns};
-pub use definition::{Feature, LeftOut, Log};
+pub use definition::{Feature, Log};
 pub use selection::Selection;

@@ -9,7 +9,7 @@ use super::select::select;
 use crate::base::error::refuse;
 use crate::data::formats::Column;
 use crate::data::formats::spool::{Allowance, Spool};
-use crate::data::layouts;
+use crate::data::layouts::{self, Held, Reader};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -23,7 +23,7 @@ impl Log {
     /// A log over arrays in memory, read like the columns of a table: `actions` is the action,
     /// `episodes` holds episode ids, and the rest are features, unless `options` says otherwise.
     pub fn from_columns(columns: Vec<Column>, options: &ReadOptions) -> Result<Self> {
-        Self::from_columns_watched(columns, options, &Monitor::default())
+        Self::from_held(Held::Columns(columns), options, &Monitor::default())
     }
 
     /// Like [`Log::open`], and shows its progress on `monitor`. If that is cancelled, it fails
@@ -40,7 +40,8 @@ impl Log {
     pub(crate) fn open_described(description: Description, monitor: &Monitor) -> Result<Self> {
         let Description { paths, options } = &description;
         let allowance = allowance(options)?;
-        let frame = layouts::open(paths, options, &Spool::new(&allowance), monitor)?;
+        let spool = Spool::new(&allowance);
+        let frame = layouts::open(paths, &Reader::new(options, &spool, monitor))?;
         let mut log = select(frame, options, allowance, monitor)?;
         log.paths = paths
             .iter()
@@ -52,13 +53,11 @@ impl Log {
 
     /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it
     /// fails with [`Error::Interrupted`](crate::Error::Interrupted).
-    pub(crate) fn from_columns_watched(
-        columns: Vec<Column>,
-        options: &ReadOptions,
-        monitor: &Monitor,
-    ) -> Result<Self> {
+    pub(crate) fn from_held(held: Held, options: &ReadOptions, monitor: &Monitor) -> Result<Self> {
         let allowance = allowance(options)?;
-        select(layouts::from_memory(columns), options, allowance, monitor)
+        let spool = Spool::new(&allowance);
+        let frame = layouts::from_memory(held, &Reader::new(options, &spool, monitor))?;
+        select(frame, options, allowance, monitor)
     }
 }
 

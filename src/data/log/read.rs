@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::block::{Block, Columns};
-use super::definition::{Input, Log};
+use super::definition::{Feature, Input, Log};
 use super::selection::Selection;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
+use crate::data::formats::holes::is_unwritten;
 
 /// A block may take this share of the memory, since several are in flight, each with copies.
 const BLOCKS_IN_MEMORY: usize = 32;
@@ -72,30 +73,35 @@ impl Log {
     }
 
     fn without_gaps(&self, block: &Block) -> Result<Block> {
-        let gap_in = |row: usize| {
-            let features = block.features.row(row).iter().zip(&self.features);
-            let actions = block.actions.row(row).iter().zip(&self.actions);
-            features
-                .chain(actions)
-                .find(|(value, _)| !value.is_finite())
-        };
-        let first_gap = (0..block.rows()).find_map(|row| Some((row, gap_in(row)?)));
-        if let Some((row, (value, column))) = first_gap
-            && !self.options.drop_missing
-        {
-            let what = if value.is_nan() {
-                "missing (empty or NaN)"
-            } else {
-                "infinite"
-            };
-            let place = self.place(block.positions[row]);
-            refuse!(
-                Input,
-                "{} is {what} in {place}. Mend it, or drop such rows with --drop-missing",
-                column.name
-            );
+        for (row, &position) in block.positions.iter().enumerate() {
+            self.check_gaps(&self.features, block.features.row(row), position)?;
+            self.check_gaps(&self.actions, block.actions.row(row), position)?;
         }
-        Ok(block.filtered(|row| gap_in(row).is_none()))
+        let is_whole = |values: &[f64]| values.iter().all(|value| value.is_finite());
+        Ok(block
+            .filtered(|row| is_whole(block.features.row(row)) && is_whole(block.actions.row(row))))
+    }
+
+    /// Refuses a gap in one row's `values`, unless such rows are to be dropped.
+    pub(super) fn check_gaps(&self, columns: &[Feature], values: &[f64], row: usize) -> Result<()> {
+        let gap = values
+            .iter()
+            .zip(columns)
+            .find(|(value, _)| !value.is_finite());
+        let Some((&value, column)) = gap.filter(|_| !self.options.drop_missing) else {
+            return Ok(());
+        };
+        let what = match value {
+            _ if is_unwritten(value) => "missing (its chunk was never written)",
+            _ if value.is_nan() => "missing (empty or NaN)",
+            _ => "infinite",
+        };
+        refuse!(
+            Input,
+            "{} is {what} in {}. Mend it, or drop such rows with --drop-missing",
+            column.name,
+            self.place(row)
+        )
     }
 
     /// Where a user would look for a row.

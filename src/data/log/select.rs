@@ -4,22 +4,24 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
-use super::definition::{Input, Log};
+use super::definition::Log;
 use super::inputs::columns;
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
 use super::panels;
 use crate::base::error::refuse;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared};
 use crate::data::formats::entry::Entry;
 use crate::data::formats::levels::check_level_count;
 use crate::data::formats::spool::Allowance;
-use crate::data::layouts::frame::Frame;
+use crate::data::layouts::frame::{Caution, Frame};
+use crate::data::layouts::within;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 pub fn select(
-    frame: Frame,
+    mut frame: Frame,
     options: &ReadOptions,
     allowance: Allowance,
     monitor: &Monitor,
@@ -34,11 +36,12 @@ pub fn select(
     };
 
     // The entries that have another use than as features.
-    let mut taken: HashSet<usize> = action_cells.iter().map(|cell| cell.entry).collect();
-    taken.extend(agent_entry);
+    let mut ids: HashSet<usize> = agent_entry.into_iter().collect();
     if let Some(name) = &options.episodes {
-        taken.extend(frame.require("--episodes", name)?);
+        ids.extend(frame.require("--episodes", name)?);
     }
+    let mut taken = ids.clone();
+    taken.extend(action_cells.iter().map(|cell| cell.entry));
     let feature_cells = cells::features(&frame, options, &taken, &action_cells)?;
     for cell in feature_cells.iter().chain(&action_cells) {
         check_rows(&frame.entries[cell.entry], &action.name, rows)?;
@@ -49,14 +52,13 @@ pub fn select(
     let mut marks = marks::find(&frame, options.episodes.as_deref(), rows, monitor)?;
     if marks.episodes.is_none() && options.episodes.is_none() {
         let features = feature_cells.iter().map(|cell| cell.entry).collect();
-        if let Some(ids) = panels::find(&frame, options, [&taken, &features], rows, monitor)? {
-            marks = marks::of_ids(&frame, ids, rows, monitor)?;
+        if let Some(people) = panels::find(&frame, options, [&taken, &features], rows, monitor)? {
+            marks = marks::of_ids(&frame, people, rows, monitor)?;
         }
     }
-    taken.extend(marks.entries);
-    if options.observations.is_empty() {
-        check_axes(&frame, &feature_cells, action)?;
-    }
+    ids.extend(marks.entries);
+    let shared_axis = shared_axis(&frame, &feature_cells, action, options)?;
+    frame.cautions.extend(shared_axis);
 
     let categorical = cells::categorical(&frame, options, &feature_cells)?;
     let features = columns(&frame, &feature_cells, &categorical, monitor)?;
@@ -65,14 +67,21 @@ pub fn select(
         check_level_count(&feature.name, levels, rows)?;
     }
     let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
-    let holds_choices = |input: &Input| input.array.shape().kind != Kind::Real;
+    let holds_choices = |cell: &Cell| {
+        let entry = &frame.entries[cell.entry];
+        entry
+            .array()
+            .is_ok_and(|array| array.shape().kind != Kind::Real)
+    };
     let agents = agent_entry.map(|index| agent_ids(&frame.entries[index], rows));
     let mut log = Log {
         layout: frame.layout,
         features: features.described,
         actions: actions.described,
-        discrete: frame.discrete || actions.inputs.iter().all(holds_choices),
-        left_out: left_out(&frame, options, &feature_cells, &taken),
+        discrete: frame.discrete || action_cells.iter().all(holds_choices),
+        has_whole_reals: false,
+        cautions: cautions(&frame, &feature_cells, options),
+        left_out: left_out(&frame, options, [&feature_cells, &action_cells], &ids),
         declared_bounds: frame
             .bounds
             .filter(|bounds| bounds.len() == action_cells.len()),
@@ -90,7 +99,25 @@ pub fn select(
         origins: frame.origins,
     };
     log.find_blanks(monitor)?;
+    if options.drop_missing {
+        let gaps = LeftOut::quiet("rows with gaps", "--drop-missing");
+        log.left_out.push(gaps);
+    }
     Ok(log)
+}
+
+/// Those of the frame that bear on the chosen features.
+fn cautions(frame: &Frame, features: &[Cell], options: &ReadOptions) -> Vec<Caution> {
+    let uses = |group| {
+        features
+            .iter()
+            .any(|cell| within(&frame.entries[cell.entry].name, group))
+    };
+    let applies = |caution: &&Caution| match caution {
+        Caution::RecordedLate(group) => options.shift.is_none() && uses(group),
+        _ => true,
+    };
+    frame.cautions.iter().filter(applies).cloned().collect()
 }
 
 fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
@@ -106,23 +133,34 @@ fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
 }
 
 /// Arrays of (episodes, steps, features) would otherwise be read as a few very wide steps.
-fn check_axes(frame: &Frame, features: &[Cell], action: &Entry) -> Result<()> {
-    for cell in features {
-        let entry = &frame.entries[cell.entry];
-        let (name, row_axes) = (&entry.name, entry.row_axes());
-        let is_grid = row_axes.len() > 1 && row_axes[0] > 1;
-        if is_grid && row_axes.first() == action.row_axes().first() {
-            refuse!(
-                Input,
-                "{name} and {} share a second axis of {}, as batches of episodes or environments \
-                 do. Reshape them to one row per step, or pass --observations {name} if each row \
-                 is one step",
-                action.name,
-                row_axes[0]
-            );
-        }
+fn shared_axis(
+    frame: &Frame,
+    features: &[Cell],
+    action: &Entry,
+    options: &ReadOptions,
+) -> Result<Option<Caution>> {
+    let shares_axis = |entry: &&Entry| match entry.row_axes() {
+        [second @ (2..), _, ..] => action.row_axes().first() == Some(second),
+        _ => false,
+    };
+    let mut entries = features.iter().map(|cell| &frame.entries[cell.entry]);
+    let Some(Entry { name, .. }) = entries.find(shares_axis) else {
+        return Ok(None);
+    };
+    if !options.observations.is_empty() {
+        return Ok(None);
     }
-    Ok(())
+    // Columns that are all features were given a row per step on purpose.
+    if frame.features.is_empty() {
+        return Ok(Some(Caution::SharedAxis(name.clone())));
+    }
+    refuse!(
+        Input,
+        "{name} and {} share a second axis of {}, as batches of episodes or environments do. \
+         Reshape them to one row per step, or pass --observations {name} if each row is one step",
+        action.name,
+        action.row_axes()[0]
+    )
 }
 
 fn agent_ids(entry: &Entry, rows: usize) -> Result<Shared> {

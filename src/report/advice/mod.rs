@@ -5,19 +5,26 @@ mod fitting;
 mod groups;
 mod names;
 mod power;
+mod reading;
 mod rows;
 mod testing;
 mod traps;
 
+pub use reading::{cautions, whole_reals};
 pub use rows::rows_dropped;
 
 use super::findings::Findings;
 use super::result::UnitResult;
 use super::warning::Warning;
 use crate::Error;
+use crate::design::ActionKind;
 
 pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
+    let log = findings.data.executor.log;
+    let has_choices = findings.data.encoding.action_kind == ActionKind::Choices;
+    let is_guessed = has_choices && !findings.plan.settings.policy.names_action_kind();
     let all = [
+        whole_reals(log).filter(|_| is_guessed),
         traps::changing_policy(findings),
         traps::copied_action(findings),
         traps::whole_numbers(findings),
@@ -38,7 +45,8 @@ pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
         power::low_power(findings),
         testing::cut_short(findings),
     ];
-    testing::caveats(findings)
+    cautions(log)
+        .chain(testing::caveats(findings))
         .chain(all.into_iter().flatten())
         .collect()
 }

@@ -46,7 +46,8 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
 pub fn unfilled(Findings { data, .. }: &Findings) -> Option<Warning> {
     let rows = data.executor.log.unfilled;
     let message = format!(
-        "The last {} are all zero, as in a buffer that was never filled, and were left out.",
+        "The last {} are all zero or unwritten, as in a buffer that was never filled, and were \
+         left out.",
         count(rows, "row")
     );
     (rows > 0).then(|| Warning::new("rows_dropped", message).about("unfilled"))

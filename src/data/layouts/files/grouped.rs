@@ -1,91 +1,209 @@
-//! Files that keep each episode apart: Minari, robomimic and d3rlpy 2.
+//! Files of like groups, each with its own actions: Minari, robomimic, ManiSkill, d3rlpy 2 and more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 
+use crate::Result;
+use crate::base::error::refuse;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::entry::Entry;
 use crate::data::formats::pace::map_watched;
+use crate::data::formats::walk::natural_key;
+use crate::data::layouts::copies::originals;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
-use crate::data::layouts::names;
-use crate::{Monitor, Result};
+use crate::data::layouts::reader::Reader;
+use crate::data::layouts::{names, within};
+use crate::options::ReadOptions;
 
-/// One way of naming each episode's arrays.
-struct Grouping {
-    layout: &'static str,
-    /// What precedes an episode's number in messages.
-    noun: &'static str,
-    /// Splits a path into its episode's number and its name within the episode.
-    split: fn(&str) -> Option<(u64, String)>,
+/// By what precedes a group's number.
+const KNOWN: [(&str, &str); 4] = [
+    ("episode_", "Minari HDF5"),
+    ("data/demo_", "robomimic"),
+    ("traj_", "ManiSkill"),
+    (NUMBERED, "d3rlpy 2"),
+];
+/// What the arrays that share a number are called together, in messages.
+const NUMBERED: &str = "episode ";
+
+/// One array per name, running through all groups. A frame without any passes unchanged.
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    let options = reader.options;
+    let is_numbered = is_numbered(&frame);
+    let groups = if is_numbered {
+        BTreeSet::new()
+    } else {
+        groups_with_actions(&frame, options)
+    };
+    let is_episode =
+        |group: &str| names::names_an_episode(group.rsplit('/').next().unwrap_or(group));
+    match groups.first() {
+        None if !is_numbered => return Ok(frame),
+        Some(only) if groups.len() == 1 && !is_episode(only) => {
+            let names_features = !(options.observations.is_empty() && options.features.is_empty());
+            if options.actions.is_empty() || !names_features {
+                frame.descend(&only.clone());
+            }
+            return Ok(frame);
+        }
+        _ => {}
+    }
+
+    let stems: BTreeSet<&str> = groups.iter().map(|group| stem(group)).collect();
+    let mut members: HashMap<String, Vec<Entry>> = HashMap::new();
+    let mut left_out = frame.left_out;
+    for entry in &frame.entries {
+        reader.monitor.check()?;
+        let split = match is_numbered {
+            true => numbered(&entry.name),
+            false => in_group(entry, &groups, &stems)?,
+        };
+        match split {
+            Some((group, name)) => members.entry(group).or_default().push(entry.moved(&name)),
+            None => left_out.push(LeftOut::new(&entry.name, "it lies outside the episodes")),
+        }
+    }
+    let mut members: Vec<_> = members.into_iter().collect();
+    members.sort_by_cached_key(|(group, _)| natural_key(group));
+    let known = KNOWN
+        .iter()
+        .find(|(known, _)| stem(&members[0].0) == *known);
+    let layout = known.map_or("like groups", |(_, layout)| layout);
+    let part = |(place, entries): (String, _)| {
+        let is_episode = is_episode(&place);
+        part(place, is_episode, Frame::new(layout, entries), options)
+    };
+    let parts = map_watched(
+        members.into_iter(),
+        "reading episodes",
+        &reader.monitor,
+        part,
+    )?;
+    let mut whole = join(&without_aliases(parts, &mut left_out), reader)?;
+    whole.left_out.extend(left_out);
+    Ok(Frame {
+        discrete: frame.discrete,
+        attributes: frame.attributes,
+        linked_files: frame.linked_files,
+        ..whole
+    })
 }
 
-const GROUPINGS: &[Grouping] = &[
-    Grouping {
-        layout: "Minari HDF5",
-        noun: "episode_",
-        split: |path| in_group(path, "episode_"),
-    },
-    Grouping {
-        layout: "robomimic",
-        noun: "demo_",
-        split: |path| in_group(path, "data/demo_"),
-    },
-    Grouping {
-        layout: "d3rlpy 2",
-        noun: "episode ",
-        split: numbered,
-    },
-];
+/// A group such as `train` or `run_2` may hold many episodes, and then marks them.
+fn part(place: String, is_episode: bool, mut frame: Frame, options: &ReadOptions) -> Result<Part> {
+    let steps = frame.action_rows(&place, options)?;
+    if is_episode {
+        return Ok(Part::episode(place, steps, frame));
+    }
+    frame.drop_final_state(steps);
+    frame.breaks.push(0);
+    Ok(Part {
+        place,
+        steps,
+        frame,
+    })
+}
 
-fn in_group(path: &str, prefix: &str) -> Option<(u64, String)> {
-    let (number, name) = path.strip_prefix(prefix)?.split_once('/')?;
-    Some((number.parse().ok()?, name.to_owned()))
+fn stem(group: &str) -> &str {
+    group.trim_end_matches(|own: char| own.is_ascii_digit())
+}
+
+/// The outermost ones. There are none if the root has actions, or the user names one's arrays.
+fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String> {
+    let mut groups = BTreeSet::new();
+    for name in frame.names() {
+        let mut starts = [0]
+            .into_iter()
+            .chain(name.match_indices('/').map(|(at, _)| at + 1));
+        let is_action = |&start: &usize| names::is_the_action(&name[start..], options);
+        match starts.find(is_action) {
+            Some(0) => return BTreeSet::new(),
+            Some(start) => _ = groups.insert(name[..start - 1].to_owned()),
+            None => {}
+        }
+    }
+    let is_inner = |group: &String| above(group).any(|outer| groups.contains(outer));
+    let outermost: BTreeSet<String> = groups
+        .iter()
+        .filter(|own| !is_inner(own))
+        .cloned()
+        .collect();
+    let mut typed = [&options.observations, &options.features]
+        .into_iter()
+        .flatten();
+    let is_full_path = |typed: &String| {
+        let typed = typed.trim_start_matches('/');
+        outermost.iter().any(|group| within(typed, group))
+    };
+    let is_flat = frame.get("observations").is_some() || typed.any(is_full_path);
+    if is_flat { BTreeSet::new() } else { outermost }
+}
+
+/// The groups that a path lies in, from the outermost.
+fn above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// The entry's group, and its name within that.
+fn in_group(
+    entry: &Entry,
+    groups: &BTreeSet<String>,
+    stems: &BTreeSet<&str>,
+) -> Result<Option<(String, String)>> {
+    let path = &entry.name;
+    let is_sibling = |group: &str| stem(group) != group && stems.contains(stem(group));
+    // A link to an episode that is missing.
+    if is_sibling(path) && !entry.is_skipped() {
+        entry.array()?;
+    }
+    match above(path).find(|&group| groups.contains(group) || is_sibling(group)) {
+        Some(group) if !groups.contains(group) => refuse!(Input, "{group} has no actions"),
+        found => Ok(found.map(|group| (group.to_owned(), path[group.len() + 1..].to_owned()))),
+    }
+}
+
+/// `obs_0` and `action_0` may instead be the columns of one table, which have one axis each.
+fn is_numbered(frame: &Frame) -> bool {
+    let has = |wanted: &dyn Fn(&str, &Entry) -> bool| {
+        let is_wanted =
+            |own: &Entry| numbered(&own.name).is_some_and(|(_, name)| wanted(&name, own));
+        frame.entries.iter().any(is_wanted)
+    };
+    frame.get("observations").is_none()
+        && has(&|name, _| names::is_action(name))
+        && has(&|name, entry| name.starts_with("observations") || entry.dimensions.len() > 1)
 }
 
 /// `actions_3`, or `observations_3_1` for the second array of a tuple.
-fn numbered(path: &str) -> Option<(u64, String)> {
-    match path.split('_').collect::<Vec<_>>()[..] {
-        [name, number] => Some((number.parse().ok()?, name.to_owned())),
-        ["observations", number, member] => {
-            Some((number.parse().ok()?, format!("observations/{member}")))
-        }
-        _ => None,
-    }
+fn numbered(path: &str) -> Option<(String, String)> {
+    let (number, name) = match path.split('_').collect::<Vec<_>>()[..] {
+        [name, number] if !name.contains('/') => (number, name.to_owned()),
+        ["observations", number, member] => (number, format!("observations/{member}")),
+        _ => return None,
+    };
+    number.parse::<u64>().ok()?;
+    Some((format!("{NUMBERED}{number}"), name))
 }
 
-/// One array per name, running through all episodes. A frame without episodes passes unchanged.
-pub fn interpret(frame: Frame, monitor: &Monitor) -> Result<Frame> {
-    let Some(grouping) = grouping_of(&frame) else {
-        return Ok(frame);
-    };
-    let mut episodes: BTreeMap<u64, Vec<Entry>> = BTreeMap::new();
-    for entry in &frame.entries {
-        monitor.check()?;
-        if let Some((number, name)) = (grouping.split)(&entry.name) {
-            episodes.entry(number).or_default().push(entry.moved(&name));
+/// Leaves out the groups that are only other names for one that stays.
+fn without_aliases(parts: Vec<Part>, left_out: &mut Vec<LeftOut>) -> Vec<Part> {
+    let is_linked = |part: &Part| part.frame.entries.iter().all(|entry| entry.is_link);
+    if !parts.iter().any(is_linked) {
+        return parts;
+    }
+    let mut originals = originals(&parts, is_linked);
+    for (part, original) in parts.iter().zip(&mut originals) {
+        original.take_if(|_| !is_linked(part));
+        if let Some(original) = original {
+            let reason = format!(
+                "a link to {}, which is not read twice",
+                parts[*original].place
+            );
+            left_out.push(LeftOut::new(&part.place, reason));
         }
     }
-    let part = |(number, entries)| {
-        let place = format!("{}{number}", grouping.noun);
-        let episode = Frame::new(grouping.layout, entries);
-        let steps = episode.action_rows(&place)?;
-        Ok(Part::episode(place, steps, episode))
-    };
-    let parts = map_watched(episodes.into_iter(), "reading episodes", monitor, part)?;
-    Ok(Frame {
-        discrete: frame.discrete,
-        ..join(&parts, monitor)?
-    })
-}
-
-fn grouping_of(frame: &Frame) -> Option<&'static Grouping> {
-    if frame.get("observations").is_some() {
-        return None;
-    }
-    GROUPINGS.iter().find(|grouping| {
-        frame
-            .entries
-            .iter()
-            .filter_map(|entry| (grouping.split)(&entry.name))
-            .any(|(_, name)| names::is_action(&name))
-    })
+    let kept = parts
+        .into_iter()
+        .zip(originals)
+        .filter(|(_, original)| original.is_none());
+    kept.map(|(part, _)| part).collect()
 }

@@ -1,11 +1,12 @@
 //! The `imitation` library's npz: `obs` has an extra row per episode, and `indices` cut `acts`.
 
+use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::array::read_all;
-use crate::data::layouts::frame::Frame;
-use crate::{Monitor, Result};
+use crate::data::layouts::frame::{Frame, final_states};
+use crate::data::layouts::reader::Reader;
 
-pub fn interpret(mut frame: Frame, _: &Monitor) -> Result<Frame> {
+pub fn interpret(mut frame: Frame, _: &Reader) -> Result<Frame> {
     let (Some(acts), Some(indices), Some(obs)) =
         (frame.get("acts"), frame.get("indices"), frame.get("obs"))
     else {
@@ -37,6 +38,7 @@ pub fn interpret(mut frame: Frame, _: &Monitor) -> Result<Frame> {
         let answered = |(earlier, edge): (usize, &[usize])| edge[0] + earlier..edge[1] + earlier;
         entry.keep_rows(edges.windows(2).enumerate().map(answered));
     }
+    frame.left_out.push(final_states("obs"));
     frame.entries.retain(|entry| entry.name != "indices");
     Ok(Frame {
         layout: "imitation npz",

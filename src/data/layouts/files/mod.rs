@@ -1,48 +1,52 @@
-//! Layouts of the named arrays within one HDF5 or npz file.
+//! Layouts of the named arrays within one HDF5, npz or zarr file.
 
+mod aloha;
 mod baselines;
 mod d3rlpy;
+mod diffusion;
+mod exorl;
 mod grouped;
 mod imitation;
+mod libero;
+mod pandas;
+mod vectorised;
+
+pub use vectorised::{has_wide_batches, interpret as unfold_batches};
 
 use super::frame::Frame;
-use super::names;
-use crate::{Monitor, Result};
+use super::reader::Reader;
+use super::{names, table};
+use crate::Result;
 
 /// Rearranges a frame that it recognises, and passes any other on unchanged.
-type Layout = fn(Frame, &Monitor) -> Result<Frame>;
+type Layout = fn(Frame, &Reader) -> Result<Frame>;
 
 /// Applied in this order.
 const LAYOUTS: &[Layout] = &[
     d3rlpy::interpret,
     baselines::interpret,
+    pandas::interpret,
+    diffusion::interpret,
     grouped::interpret,
+    libero::interpret,
     imitation::interpret,
+    aloha::interpret,
+    exorl::interpret,
+    vectorised::interpret,
 ];
 
 /// Where no layout names the features or the actions, they go by the usual names.
-pub fn interpret(mut frame: Frame, monitor: &Monitor) -> Result<Frame> {
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     for layout in LAYOUTS {
-        frame = layout(frame, monitor)?;
+        frame = layout(frame, reader)?;
     }
-    if frame.features.is_empty() {
-        frame.features = vec![first_present(&frame, names::OBSERVATIONS)];
+    let observations = frame.first_present(names::OBSERVATIONS);
+    let has_only_columns = frame.entries.iter().all(|own| own.dimensions.len() < 2);
+    if observations.is_none() && (frame.is_table || has_only_columns) {
+        return table::interpret(frame, reader);
     }
-    if frame.actions.is_empty() {
-        frame.actions = vec![first_present(&frame, names::ACTIONS)];
-    }
+    frame.features = vec![observations.unwrap_or(names::OBSERVATIONS[0].into())];
+    let actions = frame.first_present(names::ACTIONS);
+    frame.actions = vec![actions.unwrap_or(names::ACTIONS[0].into())];
     Ok(frame)
-}
-
-/// The first of `choices` at the top of the file, as the file spells it, or else the first choice.
-fn first_present(frame: &Frame, choices: &[&str]) -> String {
-    let present = |choice: &&str| {
-        let mut roots = frame.entries.iter().map(|entry| names::root(&entry.name));
-        roots.find(|root| root.eq_ignore_ascii_case(choice))
-    };
-    choices
-        .iter()
-        .find_map(present)
-        .unwrap_or(choices[0])
-        .to_owned()
 }

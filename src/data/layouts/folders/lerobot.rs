@@ -7,22 +7,33 @@ use serde_json::Value;
 use super::metadata::read_json;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::data::formats::recognise::logs_under;
+use crate::base::words::count;
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::entry::{Content, table_width};
 use crate::data::layouts::frame::Frame;
+use crate::data::layouts::listing::{Excuse, Listing};
+use crate::data::layouts::names::{ACTIONS, OBSERVATIONS};
 use crate::data::layouts::reader::Reader;
 
+const INFO: &str = "meta/info.json";
+
+pub fn is_dataset(folder: &Path) -> bool {
+    folder.join(INFO).is_file()
+}
+
 pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
-    let info = folder.join("meta/info.json");
-    if !info.is_file() {
+    if !is_dataset(folder) {
         return Ok(None);
     }
-    let info: Value = read_json(&info)?;
-    let data = folder.join("data");
-    let files = if data.is_dir() {
-        logs_under(&data, &reader.monitor)?
-    } else {
-        Vec::new()
-    };
+    let info: Value = read_json(&folder.join(INFO))?;
+    let excuse = |file: &Path| (!file.starts_with("data")).then(|| Excuse::new("outside data/"));
+    let mut listing = Listing::of(folder, |_| false, excuse, &reader.monitor)?;
+    for (file, excuse) in &mut listing.others {
+        if file.starts_with(folder.join("meta")) {
+            *excuse = Excuse::quiet("notes or metadata");
+        }
+    }
+    let files = &listing.shards;
     if files.is_empty() {
         refuse!(
             Input,
@@ -30,11 +41,23 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
             folder.display()
         );
     }
-    let mut frame = reader.files(&files)?;
+    let mut frame = reader.files(files)?;
+    frame.left_out.extend(listing.left_out());
+    let declared = info["total_frames"].as_u64().unwrap_or(0) as usize;
+    if let absent @ 1.. = declared.saturating_sub(reader.steps(&frame)) {
+        let reason = format!("{INFO} counts them, but data/ lacks them");
+        frame
+            .left_out
+            .push(LeftOut::new(count(absent, "row"), reason));
+    }
     for entry in &mut frame.entries {
+        let feature = &info["features"][&entry.name];
+        let axes: Vec<u64> = serde_json::from_value(feature["shape"].clone()).unwrap_or_default();
+        if let Err(images @ Content::Skipped(_)) = table_width(&[&[1], &axes[..]].concat()) {
+            entry.content = images;
+        }
         // Names that repeat, or are too few or too many, would mislabel columns and are not taken.
-        let names = names(&info["features"][&entry.name]["names"]);
-        entry.rename(&names);
+        entry.rename(&names(&feature["names"]));
     }
     let starting = |prefix: &str| {
         frame
@@ -44,12 +67,20 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
             .map(String::from)
             .collect::<Vec<_>>()
     };
-    let actions = if frame.get("action").is_some() {
-        vec!["action".into()]
-    } else {
-        starting("action.")
-    };
-    let features = [starting("observation."), vec!["observation".into()]].concat();
+    let actions = frame
+        .first_present(&["action"])
+        .or(frame.first_present(ACTIONS));
+    let actions = actions.map_or_else(|| starting("action."), |name| vec![name]);
+    // openpi drops the prefix.
+    let mut features = starting("observation.");
+    features.extend(
+        OBSERVATIONS
+            .iter()
+            .filter_map(|name| frame.first_present(&[name])),
+    );
+    if features.is_empty() {
+        features.push("observation".into());
+    }
     // Episode numbers run on from one file to the next.
     Ok(Some(Frame {
         layout: "LeRobot",

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::metadata::read_json;
 use crate::Result;
-use crate::data::formats::pace::map_watched;
-use crate::data::formats::recognise::logs_under;
+use crate::data::formats::entry::{Content, table_width};
+use crate::data::formats::pace::map_in_parallel;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
+use crate::data::layouts::listing::{Excuse, Listing};
 use crate::data::layouts::reader::Reader;
 
 /// The file that holds every episode, where they are stored as HDF5.
@@ -31,10 +32,22 @@ impl Metadata {
         Some(space.low.into_iter().zip(space.high).collect())
     }
 
-    fn discrete_observations(&self) -> Option<Vec<String>> {
-        let space: Value = json5::from_str(self.observation_space.as_ref()?).ok()?;
-        Some(discrete_paths(&space, "observations"))
+    /// Each space that holds no other, with its path.
+    fn observations(&self) -> Vec<(String, Space)> {
+        let space = self.observation_space.as_ref();
+        let mut leaves = Vec::new();
+        if let Some(space) = space.and_then(|json| json5::from_str(json).ok()) {
+            collect_leaves(&space, "observations".into(), &mut leaves);
+        }
+        leaves
     }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Space {
+    r#type: String,
+    shape: Vec<u64>,
 }
 
 #[derive(Deserialize)]
@@ -43,26 +56,22 @@ struct BoxSpace {
     high: Vec<f64>,
 }
 
-/// The paths of the discrete spaces at or under `path`.
-fn discrete_paths(space: &Value, path: &str) -> Vec<String> {
-    let mut paths = Vec::new();
-    match (&space["subspaces"], space["type"].as_str()) {
-        (Value::Object(named), _) => {
+fn collect_leaves(space: &Value, path: String, out: &mut Vec<(String, Space)>) {
+    match &space["subspaces"] {
+        Value::Object(named) => {
             for (key, inner) in named {
-                paths.extend(discrete_paths(inner, &format!("{path}/{key}")));
+                collect_leaves(inner, format!("{path}/{key}"), out);
             }
         }
-        (Value::Array(members), _) => {
+        Value::Array(members) => {
             // HDF5 and Arrow name a tuple's members differently.
             for (index, inner) in members.iter().enumerate() {
-                paths.extend(discrete_paths(inner, &format!("{path}/_index_{index}")));
-                paths.extend(discrete_paths(inner, &format!("{path}/{index}")));
+                collect_leaves(inner, format!("{path}/_index_{index}"), out);
+                collect_leaves(inner, format!("{path}/{index}"), out);
             }
         }
-        (_, Some("Discrete" | "MultiDiscrete")) => paths.push(path.to_owned()),
-        _ => {}
+        _ => out.push((path, Space::deserialize(space).unwrap_or_default())),
     }
-    paths
 }
 
 /// `path` is the dataset, its `data` folder, or an episode or a file within that.
@@ -78,18 +87,47 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     // Early versions of Minari wrote no metadata file, and such a log is still a log.
     let metadata: Metadata = read_json(&data.join("metadata.json")).unwrap_or_default();
     let single = data.join(SINGLE_FILE);
-    let frame = match single.is_file() {
-        true if single.starts_with(wanted) => Some(reader.file(&single)?),
-        false if wants_all || metadata.action_space.is_some() => {
-            episode_folders(reader, &data, wanted)?
-        }
-        _ => None,
+    let is_single = single.is_file();
+    let is_dataset = match is_single {
+        true => single.starts_with(wanted),
+        false => wants_all || metadata.action_space.is_some(),
     };
-    Ok(frame.map(|frame| Frame {
-        bounds: metadata.action_bounds(),
-        categorical: metadata.discrete_observations().unwrap_or_default(),
-        ..frame
-    }))
+    if !is_dataset {
+        return Ok(None);
+    }
+    let excuse = |file: &Path| {
+        let is_episode = !is_single
+            && is_episode_file(&path.join(file).components().collect::<PathBuf>(), &data);
+        (!is_episode).then(|| Excuse::new("not one of Minari's files"))
+    };
+    let mut listing = Listing::of(&path, |_| false, excuse, &reader.monitor)?;
+    listing.others.retain(|(file, _)| *file != single);
+    let mut frame = match is_single {
+        true => reader.file(&single)?,
+        false if listing.shards.is_empty() => return Ok(None),
+        false => episode_folders(reader, &listing.shards)?,
+    };
+    // Files that the one file links into are read through it.
+    listing
+        .others
+        .retain(|(file, _)| !frame.linked_files.contains(file));
+    frame.left_out.extend(listing.left_out());
+    frame.bounds = metadata.action_bounds();
+    describe(&mut frame, metadata.observations());
+    Ok(Some(frame))
+}
+
+/// Tables store an image flattened, and only its space tells it from a long vector.
+fn describe(frame: &mut Frame, spaces: Vec<(String, Space)>) {
+    for (path, space) in spaces {
+        let size = table_width(&[&[1], &space.shape[..]].concat());
+        for entry in frame.entries.iter_mut().filter(|own| own.name == path) {
+            entry.is_category |= matches!(&*space.r#type, "Discrete" | "MultiDiscrete");
+            if let Err(images @ Content::Skipped(_)) = &size {
+                entry.content = images.clone();
+            }
+        }
+    }
 }
 
 fn data_folder(path: &Path) -> Option<PathBuf> {
@@ -122,19 +160,13 @@ fn is_episode_file(file: &Path, data: &Path) -> bool {
         && folder.parent() == Some(data)
 }
 
-fn episode_folders(reader: &Reader, data: &Path, wanted: &Path) -> Result<Option<Frame>> {
-    let monitor = &reader.monitor;
-    let mut files = logs_under(wanted, monitor)?;
-    files.retain(|file| is_episode_file(file, data));
-    if files.is_empty() {
-        return Ok(None);
-    }
+fn episode_folders(reader: &Reader, files: &[PathBuf]) -> Result<Frame> {
     let episodes: Vec<&[PathBuf]> = files.chunk_by(|a, b| a.parent() == b.parent()).collect();
-    let inner = reader.silent();
-    let parts = map_watched(episodes.iter(), "reading episodes", monitor, |files| {
+    let inner = reader.for_one_of(episodes.len());
+    let parts = map_in_parallel(&episodes, "reading episodes", &reader.monitor, |files| {
         episode(&inner, files)
     })?;
-    join(&parts, monitor).map(Some)
+    join(&parts, reader)
 }
 
 fn episode(reader: &Reader, files: &[PathBuf]) -> Result<Part> {
@@ -148,6 +180,6 @@ fn episode(reader: &Reader, files: &[PathBuf]) -> Result<Part> {
     let number = files[0].parent().and_then(episode_number);
     let place = format!("episode {}", number.unwrap_or_default());
     // Every column has T + 1 rows, and the last action is padding.
-    let steps = frame.action_rows(&place)?.saturating_sub(1);
+    let steps = frame.action_rows(&place, reader.options)?.saturating_sub(1);
     Ok(Part::episode(place, steps, frame))
 }

@@ -1,5 +1,6 @@
 //! Layouts that are a folder with a structure of its own.
 
+mod huggingface;
 mod lerobot;
 mod metadata;
 mod minari;
@@ -9,12 +10,13 @@ use std::path::Path;
 use super::frame::Frame;
 use super::reader::Reader;
 use crate::Result;
+use crate::data::formats::zarr;
 
 /// Reads a path that is such a dataset or a part of one, and gives None for any other.
 type Layout = fn(&Reader, &Path) -> Result<Option<Frame>>;
 
 /// Tried in this order.
-const LAYOUTS: &[Layout] = &[lerobot::read, minari::read];
+const LAYOUTS: &[Layout] = &[lerobot::read, huggingface::read, minari::read];
 
 pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     for layout in LAYOUTS {
@@ -23,4 +25,9 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
         }
     }
     Ok(None)
+}
+
+/// Whether the folder must be read whole. Minari's files each know their dataset.
+pub fn is_dataset(folder: &Path) -> bool {
+    lerobot::is_dataset(folder) || huggingface::is_dataset(folder) || zarr::is_store(folder)
 }

@@ -1,0 +1,50 @@
+//! Parts of a log that repeat another part, and whose rows would count twice.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::join::Part;
+
+/// Two parts that agree in their length and in this many rows are taken for copies.
+const COMPARED_ROWS: usize = 64;
+
+/// For each part, the one that it repeats. Of equal parts, one that `is_suspect` is never the
+/// original unless all are.
+pub fn originals(parts: &[Part], is_suspect: impl Fn(&Part) -> bool) -> Vec<Option<usize>> {
+    let mut lengths: HashMap<usize, usize> = HashMap::new();
+    for part in parts {
+        *lengths.entry(part.steps).or_default() += 1;
+    }
+    let mut order: Vec<usize> = (0..parts.len()).collect();
+    order.retain(|&index| parts[index].steps > 0 && lengths[&parts[index].steps] > 1);
+    order.sort_by_key(|&index| is_suspect(&parts[index]));
+    let mut firsts = HashMap::new();
+    let mut originals = vec![None; parts.len()];
+    for index in order {
+        let key = (parts[index].steps, fingerprint(&parts[index]));
+        let first = *firsts.entry(key).or_insert(index);
+        originals[index] = (first != index).then_some(first);
+    }
+    originals
+}
+
+/// The same whatever the order of the columns, and whether they are singles or text for singles.
+fn fingerprint(part: &Part) -> u64 {
+    let mut sum: u64 = 0;
+    for entry in &part.frame.entries {
+        let mut values = Vec::new();
+        // An array that cannot be read fails later, if the log needs it.
+        let read = entry
+            .array()
+            .and_then(|array| array.read(0..array.shape().rows.min(COMPARED_ROWS), &mut values));
+        if read.is_ok() {
+            let mut hasher = DefaultHasher::new();
+            entry.name.hash(&mut hasher);
+            for value in values {
+                (value as f32).to_bits().hash(&mut hasher);
+            }
+            sum = sum.wrapping_add(hasher.finish());
+        }
+    }
+    sum
+}

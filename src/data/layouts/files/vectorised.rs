@@ -1,0 +1,209 @@
+//! Buffers of steps × environments × features, and batches of episodes × steps × features.
+
+use crate::Error;
+use crate::Result;
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::{Array, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::entry::{Content, Entry, table_width};
+use crate::data::formats::stack::{Piece, stack};
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::join::{Part, join};
+use crate::data::layouts::names::{self, Mark};
+use crate::data::layouts::reader::Reader;
+use crate::options::ReadOptions;
+
+/// An axis is time if this share of the states lie nearer to their neighbour along it.
+const CLEAR_SHARE: f64 = 0.6;
+/// Waiting values of an array's environments take about this much between them.
+const WAITING_BYTES: usize = 1 << 22;
+
+/// The first two axes of the action, which the other arrays share.
+#[derive(Clone, Copy)]
+struct Batch([u64; 2]);
+
+impl Batch {
+    /// None unless something shows that the second axis is not one of a single step.
+    fn of(entries: &[Entry], options: &ReadOptions) -> Option<Self> {
+        let action = entries
+            .iter()
+            .find(|own| names::is_the_action(&own.name, options))?;
+        let batch = Self(*action.dimensions.first_chunk()?);
+        let one_per_step = || {
+            entries
+                .iter()
+                .filter(|own| names::is_one_per_step(&own.name))
+        };
+        let has_flags = one_per_step().any(|own| batch.holds(own));
+        let has_action_axis = action.dimensions.len() > 2
+            && options.observations.is_empty()
+            && one_per_step().all(|own| own.dimensions.is_empty());
+        let is_batched = batch.0[1] > 1 && batch.states(entries).is_some();
+        (is_batched && (has_flags || has_action_axis)).then_some(batch)
+    }
+
+    /// Along either axis there may be one more state than actions.
+    fn holds(self, entry: &Entry) -> bool {
+        let [rows, columns] = self.0;
+        let fitting = [[rows, columns], [rows + 1, columns], [rows, columns + 1]];
+        let own = entry.dimensions.first_chunk();
+        own.is_some_and(|own| fitting.contains(own))
+    }
+
+    fn states(self, entries: &[Entry]) -> Option<&Entry> {
+        let is_state = |entry: &&Entry| {
+            let is_vector = entry.dimensions.len() > 2 && !names::is_action(&entry.name);
+            is_vector && self.holds(entry) && table_width(&entry.dimensions[1..]).is_ok()
+        };
+        let mut candidates = entries.iter().filter(is_state);
+        let named = candidates
+            .clone()
+            .find(|own| names::is_observation(&own.name));
+        named.or(candidates.next())
+    }
+}
+
+/// Whether a row of some array was left out for its size, though it is many small steps.
+pub fn has_wide_batches(entries: &[Entry], options: &ReadOptions) -> bool {
+    Batch::of(entries, options).is_some_and(|batch| {
+        let batched = entries.iter().filter(|entry| batch.holds(entry));
+        batched
+            .map(|entry| &entry.dimensions)
+            .any(|own| table_width(own).is_err() && table_width(&own[1..]).is_ok())
+    })
+}
+
+pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
+    let batch = Batch::of(&frame.entries, reader.options);
+    let Some(batch) = batch.filter(|_| frame.episode_starts.is_none()) else {
+        return Ok(frame);
+    };
+    let is_time_first = is_time_first(&frame, batch, reader)?;
+    let [rows, columns] = batch.0.map(|size| size as usize);
+    let (layout, noun, lanes, steps) = match is_time_first {
+        true => ("steps × environments", "environment", columns, rows),
+        false => ("episodes × steps", "episode", rows, columns),
+    };
+    let mut left_out = frame.left_out.clone();
+    let mut frames = vec![Frame::new(layout, Vec::new()); lanes.max(1)];
+    for entry in &frame.entries {
+        let own_lanes = entry.dimensions.get(usize::from(is_time_first));
+        let contents = match &entry.content {
+            Content::Array(array) if batch.holds(entry) && own_lanes == Some(&(lanes as u64)) => {
+                let columns = entry.dimensions[1] as usize;
+                let arrays = split(array.as_ref(), columns, is_time_first, reader)?;
+                arrays.into_iter().map(Content::Array).collect()
+            }
+            Content::Array(_) => {
+                left_out.push(LeftOut::new(
+                    &entry.name,
+                    format!("its axes are not {layout}"),
+                ));
+                continue;
+            }
+            unusable => vec![unusable.clone(); lanes],
+        };
+        for (lane, content) in frames.iter_mut().zip(contents) {
+            let mut own = Entry::shaped(&entry.name, content, entry.row_axes());
+            own.is_category = entry.is_category;
+            lane.entries.push(own);
+        }
+    }
+    let part = |(number, mut frame): (usize, Frame)| {
+        frame.drop_final_state(steps);
+        frame.breaks.push(0);
+        Part {
+            place: format!("{noun} {number}"),
+            steps,
+            frame,
+        }
+    };
+    let parts: Vec<Part> = frames.into_iter().enumerate().map(part).collect();
+    let mut whole = join(&parts, reader)?;
+    whole.left_out.extend(left_out);
+    Ok(Frame {
+        actions: frame.actions,
+        discrete: frame.discrete,
+        ..whole
+    })
+}
+
+/// An array of steps for each environment or episode. Each row of `array` holds `columns` steps.
+fn split(
+    array: &dyn Array,
+    columns: usize,
+    is_time_first: bool,
+    reader: &Reader,
+) -> Result<Vec<Shared>> {
+    let shape = array.shape();
+    let width = shape.width / columns;
+    let copies = if is_time_first { columns } else { 1 };
+    let mut stored = reader.spool.arrays(copies, width, WAITING_BYTES);
+    for_each_row(array, "unfolding a batch", &reader.monitor, |_, row| {
+        let mut pieces = stored
+            .iter_mut()
+            .zip(row.chunks_exact(shape.width / copies));
+        pieces.try_for_each(|(copy, values)| copy.push(values))
+    })?;
+    let finished = stored.into_iter().map(|own| own.finish(shape.kind.clone()));
+    let finished: Vec<Shared> = finished.collect::<Result<_>>()?;
+    if is_time_first {
+        return Ok(finished);
+    }
+    let episode = |row: usize| {
+        let piece = Piece {
+            array: finished[0].clone(),
+            rows: row * columns..(row + 1) * columns,
+        };
+        stack(vec![piece]).map_err(Error::Input)
+    };
+    (0..shape.rows).map(episode).collect()
+}
+
+/// By an extra state, by where episodes end, or by how states change. Where nothing tells, steps
+/// depend on neither neighbour, and buffers usually put time first.
+fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
+    let Some(states) = batch.states(&frame.entries) else {
+        return Ok(true);
+    };
+    if states.dimensions[..2] != batch.0 {
+        return Ok(states.dimensions[0] > batch.0[0]);
+    }
+    let is_end = |entry: &&Entry| names::mark(&entry.name) == Some(Mark::End) && batch.holds(entry);
+    for flags in frame.entries.iter().filter(is_end) {
+        if most_rows_end(flags.array()?.as_ref(), reader)? {
+            return Ok(false);
+        }
+    }
+    let share = share_nearer_within_row(states.array()?.as_ref(), batch.0[1] as usize)?;
+    Ok(share < CLEAR_SHARE)
+}
+
+fn most_rows_end(flags: &dyn Array, reader: &Reader) -> Result<bool> {
+    let mut ending = 0;
+    for_each_row(flags, "finding episodes", &reader.monitor, |_, row| {
+        ending += usize::from(row[0] == 0.0 && row[row.len() - 1] == 1.0);
+        Ok(())
+    })?;
+    Ok(2 * ending > flags.shape().rows)
+}
+
+/// Of the values in the middle rows, the share that change less to the next column than to the next
+/// row. The first rows would mislead, since environments may all start alike.
+fn share_nearer_within_row(states: &dyn Array, columns: usize) -> Result<f64> {
+    let (rows, width) = (states.shape().rows, states.shape().width);
+    let taken = (SCAN_VALUES / width).max(2).min(rows);
+    let start = (rows - taken) / 2;
+    let mut values = Vec::new();
+    states.read(start..start + taken, &mut values)?;
+    let step = width / columns;
+    // One of each keeps a short sample from deciding.
+    let mut nearer = 1.0;
+    let mut unequal = 2.0;
+    for index in (0..values.len().saturating_sub(width)).filter(|own| own % width + step < width) {
+        let [within_row, across] =
+            [step, width].map(|by| (values[index + by] - values[index]).abs());
+        nearer += f64::from(within_row < across);
+        unequal += f64::from(within_row < across || across < within_row);
+    }
+    Ok(nearer / unequal)
+}

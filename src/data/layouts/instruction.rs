@@ -1,0 +1,37 @@
+//! LeRobot's `task_index`: the instruction, which is an input like any other.
+
+use super::frame::Frame;
+use super::reader::Reader;
+use crate::Result;
+use crate::data::formats::array::for_each_row;
+
+const NAME: &str = "task_index";
+
+/// For a whole log, since each of its files may hold a single task.
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    let mut entries = frame.entries.iter_mut();
+    let Some(entry) = entries.find(|entry| entry.name.eq_ignore_ascii_case(NAME)) else {
+        return Ok(frame);
+    };
+    // One that cannot be read stays a feature, and so is refused with its cause.
+    let mut varies = entry.array().is_err();
+    if let Ok(array) = entry.array() {
+        let mut first = None;
+        for_each_row(
+            array.as_ref(),
+            "finding tasks",
+            &reader.monitor,
+            |_, row| {
+                varies |= *first.get_or_insert(row[0]) != row[0];
+                Ok(())
+            },
+        )?;
+    }
+    entry.is_category = true;
+    if !varies {
+        entry.aside = Some("the log has one task");
+    } else if !frame.features.is_empty() {
+        frame.features.push(entry.name.clone());
+    }
+    Ok(frame)
+}

@@ -1,0 +1,101 @@
+//! Tables with a row per episode and a list of steps in each cell, as imitation 1.0 writes them.
+
+use super::frame::{Frame, final_states};
+use super::names;
+use super::reader::Reader;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::data::formats::contents::Origin;
+use crate::data::formats::context::Nesting;
+use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::memory::{repeated, starts_of};
+
+/// Vectors of one step are lists too, so it takes a list of what a step has only one of.
+pub fn rows_are_episodes(columns: &[Nesting]) -> bool {
+    let has = |is_named: &dyn Fn(&str) -> bool, depth: usize| {
+        columns
+            .iter()
+            .any(|&(name, own)| is_named(name) && own >= depth)
+    };
+    let is_imitation = has(&|name| name == "acts", 1) && has(&|name| name == "terminal", 0);
+    let lists_steps = has(&names::is_observation, 2)
+        && has(&names::is_action, 1)
+        && has(&names::is_one_per_step, 1);
+    is_imitation || lists_steps
+}
+
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    if frame.entries.iter().all(|entry| entry.lengths.is_none()) {
+        return Ok(frame);
+    }
+    let named = reader.options.actions.iter().chain(&frame.actions);
+    let mut actions = named
+        .flat_map(|name| frame.find(name))
+        .map(|own| &frame.entries[own]);
+    let Some(action) = actions.find(|action| action.lengths.is_some()) else {
+        refuse!(
+            Input,
+            "each row is an episode, but the action is not a list"
+        );
+    };
+    action.array()?;
+    let steps = action.lengths.clone().unwrap_or_default();
+    for entry in &mut frame.entries {
+        if has_final_states(entry, &steps) {
+            frame.left_out.push(final_states(&entry.name));
+        }
+        spread(entry, &steps);
+    }
+    let mut starts = starts_of(steps.iter().copied());
+    starts.pop();
+    let origin = |(episode, &first_row): (usize, &usize)| Origin {
+        first_row,
+        place: format!("episode {episode}"),
+        line: None,
+    };
+    frame.origins = starts.iter().enumerate().map(origin).collect();
+    // RLlib cuts its episodes into rows, and gives each step an id.
+    let has_ids = frame
+        .names()
+        .into_iter()
+        .any(|own| names::mark(own) == Some(names::Mark::Id));
+    frame.episode_starts = (!has_ids).then_some(starts);
+    frame.layout = match frame.get("acts") {
+        Some(_) => "imitation trajectories",
+        None => "a row per episode",
+    };
+    let observations = frame
+        .names()
+        .into_iter()
+        .filter(|own| names::is_observation(own));
+    frame.features = observations.map(String::from).collect();
+    Ok(frame)
+}
+
+fn has_final_states(entry: &Entry, steps: &[usize]) -> bool {
+    let lengths = entry.lengths.as_deref().unwrap_or_default();
+    lengths
+        .iter()
+        .zip(steps)
+        .any(|(own, steps)| *own == steps + 1)
+}
+
+/// Gives the entry a row for each step.
+fn spread(entry: &mut Entry, steps: &[usize]) {
+    let Content::Array(array) = &entry.content else {
+        return;
+    };
+    let Some(lengths) = entry.lengths.take() else {
+        entry.content = Content::Array(repeated(array.clone(), steps.iter().copied()));
+        return;
+    };
+    let misfits = |&row: &usize| !(steps[row]..=steps[row] + 1).contains(&lengths[row]);
+    if let Some(row) = (0..steps.len()).find(misfits) {
+        let (own, steps) = (lengths[row], steps[row]);
+        let why = format!("in episode {row} it has {own} rows for {steps} actions");
+        entry.content = Content::Faulty(why);
+    } else if !steps.is_empty() {
+        let starts = starts_of(lengths.iter().copied()).into_iter();
+        entry.keep_rows(starts.zip(steps).map(|(start, steps)| start..start + steps));
+    }
+}

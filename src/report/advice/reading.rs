@@ -1,0 +1,43 @@
+//! Warnings about how the log was read. They need no fit, so `psi inspect` gives them too.
+
+use crate::Log;
+use crate::data::Caution;
+use crate::report::warning::Warning;
+
+pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
+    log.cautions.iter().map(|caution| match caution {
+        Caution::RecordedLate(group) => Warning::new(
+            "alignment",
+            format!(
+                "{} records {group} after the action, which makes unused features look used. Add \
+                 --shift 1 to pair each action with the row before. If this copy was regenerated \
+                 and is aligned, say so with --shift 0.",
+                log.layout
+            ),
+        ),
+        Caution::Alike([one, other]) => Warning::new(
+            "repeated_rows",
+            format!(
+                "{one} and {other} have the same length and the same first rows. If one is a copy, \
+                 leave it out: rows that count twice make unused features look used."
+            ),
+        ),
+        Caution::SharedAxis(name) => Warning::new(
+            "shared_axis",
+            format!(
+                "{name} and the action share a second axis, and each row was read as one wide \
+                 step. If that axis counts environments or steps, give the action a third one."
+            ),
+        ),
+    })
+}
+
+pub fn whole_reals(log: &Log) -> Option<Warning> {
+    let message = format!(
+        "{} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
+         amount, use --policy gaussian.",
+        log.actions[0].name
+    );
+    log.has_whole_reals
+        .then(|| Warning::new("read_as_choices", message))
+}
