@@ -16,8 +16,10 @@ mod panels;
 mod read;
 mod select;
 mod selection;
+mod shift;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 pub use block::{Block, Columns};
 pub use definition::{Feature, Log};

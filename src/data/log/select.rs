@@ -99,6 +99,14 @@ pub fn select(
         origins: frame.origins,
     };
     log.find_blanks(monitor)?;
+    if let shift @ 1.. = options.shift.unwrap_or(frame.shift) {
+        check_order(&log, frame.is_partitioned)?;
+        log.shift(shift, monitor)?;
+    }
+    if !log.discrete && log.has_few_whole_actions(monitor)? {
+        log.discrete = true;
+        log.has_whole_reals = true;
+    }
     if options.drop_missing {
         let gaps = LeftOut::quiet("rows with gaps", "--drop-missing");
         log.left_out.push(gaps);
@@ -118,6 +126,22 @@ fn cautions(frame: &Frame, features: &[Cell], options: &ReadOptions) -> Vec<Caut
         _ => true,
     };
     frame.cautions.iter().filter(applies).cloned().collect()
+}
+
+fn check_order(log: &Log, is_partitioned: bool) -> Result<()> {
+    if is_partitioned
+        && log
+            .episodes
+            .as_ref()
+            .is_none_or(|own| own.are_interleaved())
+    {
+        refuse!(
+            Input,
+            "--shift needs each episode's rows in order, but folders named column=value have \
+             parted them. Save the log as one table"
+        );
+    }
+    Ok(())
 }
 
 fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
