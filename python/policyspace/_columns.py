@@ -1,12 +1,20 @@
 """Arrays, series and frames as the engine's columns. Contiguous float32 and float64 are not copied."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
+from ._native import reason_to_leave_out
+
+# A name; "real", "integer", "text" or "left out"; the values or the reason; and any names for its columns.
 Column = tuple[str, str, object, list[str] | None]
+
+_ACTIONS = ("actions", "action", "acts", "act")
+# Whether the values of the column with this name only need telling apart, whatever their type.
+IsLabel = Callable[[str], bool]
 
 
 def is_frame(values: Any) -> bool:
@@ -31,10 +39,24 @@ def _objects(name: str, values: Any) -> Column:
     return name, "integer" if whole else "real", np.array(cells, dtype=np.float64), None
 
 
-def column(name: str, values: Any) -> Column:
+def _first_present(values: Any) -> Any:
+    return next((value for value in values if np.ndim(value) > 0 or not _is_gap(value)), None)
+
+
+def _stacked(name: str, rows: Any) -> Any:
+    """Rows that are arrays, with NaN for those that are missing."""
+    shape = np.shape(_first_present(rows))
+    filled = [np.full(shape, np.nan) if np.ndim(row) == 0 and _is_gap(row) else row for row in rows]
+    for index, row in enumerate(filled):
+        if np.shape(row) != shape:
+            raise ValueError(f"row {index} of {name} has the shape {np.shape(row)}, and the first has {shape}")
+    return np.stack(filled)
+
+
+def column(name: str, values: Any, is_label: bool = False) -> Column:
     """One array, of one value or one vector per row."""
     dtype = getattr(values, "dtype", None)
-    if getattr(dtype, "name", "") == "category":
+    if getattr(dtype, "name", "") == "category" or is_label and getattr(dtype, "kind", "") in ("M", "m"):
         return name, "text", [None if _is_gap(value) else str(value) for value in values], None
     if np.ma.isMaskedArray(values):
         array = np.ma.filled(values.astype(np.float64), np.nan)
@@ -42,8 +64,8 @@ def column(name: str, values: Any) -> Column:
         array = np.asarray(values)
     if array.ndim == 0:
         raise ValueError(f"{name} must hold a value for each step")
-    if array.dtype.kind == "O" and len(array) and np.ndim(array[0]) > 0:
-        array = np.stack(list(array))
+    if array.dtype.kind == "O" and array.ndim == 1 and np.ndim(_first_present(array)) > 0:
+        array = _stacked(name, array)
     if array.dtype.kind in "OUST" and array.size == len(array):
         return _objects(name, (array.astype(str) if array.dtype.kind == "S" else array).reshape(-1))
     if array.dtype.kind not in "biuf":
@@ -51,23 +73,72 @@ def column(name: str, values: Any) -> Column:
     # pandas turns whole numbers with gaps into floats on the way out.
     kind = "integer" if array.dtype.kind != "f" or getattr(dtype, "kind", "f") in "biu" else "real"
     if array.dtype.itemsize == 8 and array.dtype.kind in "iu" and array.size and np.abs(array).max() >= 2**53:
-        if name in ("episodes", "by"):
+        if (is_label or name in _ACTIONS) and array.size == len(array):
             return name, "text", [str(value) for value in array.reshape(-1)], None
     held = np.float32 if array.dtype.itemsize <= 2 or array.dtype == np.float32 else np.float64
     labels = [f"{name}[0]"] if array.ndim > 1 and array.shape[1:] == (1,) else None
     return name, kind, np.require(array, held, ["C", "A"]), labels
 
 
-def columns(name: str, values: Any) -> Iterator[Column]:
+def _reason_to_leave_out(values: Any, is_label: bool) -> str | None:
+    """As for such a column in a file."""
+    kind = getattr(getattr(values, "dtype", None), "kind", "O")
+    if kind not in "OMm" or is_label:
+        return None
+    first = _first_present(values)
+    if kind in "Mm" or isinstance(first, date | time | timedelta):
+        return "dates or times"
+    if first is None:
+        return "it is empty" if len(values) else None
+    if isinstance(first, bytes) or isinstance(first, Mapping) and "bytes" in first:
+        return "images or other data that is not numbers"
+    if not isinstance(first, np.ndarray | list | tuple):
+        return None
+    # pyarrow gives a nested list as an array of arrays.
+    cell = np.array([*first])
+    return reason_to_leave_out([1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of text or objects"
+
+
+def _frame_column(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
+    if reason := _reason_to_leave_out(values, is_label(name)):
+        yield name, "left out", reason, None
+    elif values.dtype.kind == "O" and isinstance(first := _first_present(values), Mapping):
+        for key in first:
+            members = np.empty(len(values), dtype=object)
+            members[:] = [cell.get(key) if isinstance(cell, Mapping) else None for cell in values]
+            yield from _frame_column(f"{name}/{key}", members, is_label)
+    else:
+        yield column(name, values, is_label(name))
+
+
+def columns(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
     """A frame's columns under their own names, or an array under `name`."""
     if is_frame(values):
         for label, series in values.items():
-            if series.dtype.kind in "Mm":
-                continue
-            yield column(str(label), series)
+            yield from _frame_column(str(label), series, is_label)
     elif isinstance(values, np.ndarray) and values.ndim == 2 and values.strides[0] < values.strides[1]:
         # Stored a column at a time, and so read that way.
         for index in range(values.shape[1]):
             yield column(f"{name}[{index}]", values[:, index])
     else:
-        yield column(name, values)
+        yield column(name, values, is_label(name))
+
+
+def named_arrays(arrays: Mapping[Any, Any], is_label: IsLabel, prefix: str = "", batch: int | None = None) -> Iterator[Column]:
+    """A dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
+    for key in _ACTIONS:
+        shape = getattr(arrays.get(key), "shape", ())
+        batch = shape[1] if batch is None and len(shape) > 1 else batch
+    for key, values in arrays.items():
+        name = f"{prefix}{key}"
+        if isinstance(values, Mapping):
+            yield from named_arrays(values, is_label, f"{name}/", batch)
+            continue
+        shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
+        is_batched = len(shape) == 3 and shape[1] == batch
+        if reason := reason_to_leave_out(shape[is_batched:]):
+            yield name, "left out", reason, None
+        elif np.asarray(values).dtype.kind in "OMm":
+            yield from _frame_column(name, np.asarray(values), is_label)
+        else:
+            yield column(name, values, is_label(name))

@@ -1,14 +1,19 @@
 """Identification from arrays, frames and files."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, overload
 
+import numpy as np
+
 from . import _native
-from ._columns import Column, columns
+from ._columns import Column, IsLabel, columns
 from ._native import Engine
 from ._options import flags, names
 from ._results import AgentResults, Result
+from ._sources import Source, source
 
 Path = str | os.PathLike[str]
 
@@ -20,6 +25,7 @@ def identify(
     episodes: Any = None,
     *,
     by: None = None,
+    feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     **options: Any,
@@ -31,6 +37,7 @@ def identify(
     episodes: Any = None,
     *,
     by: Any,
+    feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     **options: Any,
@@ -41,6 +48,7 @@ def identify(
     episodes: Any = None,
     *,
     by: Any = None,
+    feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     **options: Any,
@@ -48,12 +56,14 @@ def identify(
     """Find the features that the logged policy uses.
 
     Args:
-        x: An array with a row per step, a pandas frame, a path, or a list of paths that make one log.
+        x: An array with a row per step, a pandas frame, any Arrow stream (polars, pyarrow, DuckDB), a dict
+            of arrays, an iterable of such dicts with one per episode, a path, or a list of paths.
             Arrays are read in place where their layout allows, so do not write to them during the call.
         actions: Each step's action, or the names of the columns that hold it. Integers and text are
-            choices; floats are amounts.
+            choices; floats are amounts, unless they take a few whole values.
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
         by: Each step's agent, or the name of such a column. The result then has an answer per agent.
+        feature_names: A name for each column of an array `x`.
         threads: How many threads to use. The default is one per core.
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         **options: The options of `psi identify`, with underscores: `rule="combinatorial"`,
@@ -69,21 +79,25 @@ def identify(
     html: Path | None = options.pop("html", None)
     groups = _groups(options.pop("group", None) or {})
     paths = _paths(x)
-    table: list[Column] = [] if paths else list(columns("x", x))
-    for role, values in (("actions", actions), ("episodes", episodes), ("by", by)):
-        if values is None or _names_columns(values, [name for name, *_ in table], from_file=bool(paths)):
+    roles = {"actions": actions, "episodes": episodes, "by": by}
+    is_label = _label_test([episodes, by, options.get("categorical")])
+    held = Source("columns") if paths else source(x, is_label)
+    if feature_names is not None:
+        held.columns = _named(held, names(feature_names))
+    known = None if paths or held.stream or held.episodes else [name for name, *_ in held.columns]
+    for role, values in roles.items():
+        if values is None or _names_columns(values, known, may_be_values=not paths):
             options[role] = values
-        elif paths:
-            raise ValueError(f"with a path, {role} must name a column of the log")
+        elif paths or held.episodes:
+            raise ValueError(f"with {'a path' if paths else 'episodes'}, {role} must name a column of the log")
         else:
-            own = list(columns(role, values))
+            own = list(columns(role, values, is_label))
             options[role] = [name for name, *_ in own] if role == "actions" else own[0][0]
-            replaced = {name for name, *_ in own}
-            table = [column for column in table if column[0] not in replaced] + own
+            held.add(own)
 
     outcome = _native.identify(
         paths=paths,
-        columns=table,
+        held=(held.kind, held.columns, held.stream, held.episodes),
         flags=flags(options),
         groups=groups,
         out=out,
@@ -105,10 +119,34 @@ def _paths(x: Any) -> list[Path]:
     return list(candidates) if all(isinstance(path, str | os.PathLike) for path in candidates) else []
 
 
-def _names_columns(values: Any, known: list[str], from_file: bool) -> bool:
-    if isinstance(values, list | tuple):
-        return bool(values) and all(isinstance(name, str) and (from_file or name in known) for name in values)
-    return isinstance(values, str | int)
+def _label_test(options: list[Any]) -> IsLabel:
+    are_names = [own for own in options if isinstance(own, str | int) or _is_text_list(own)]
+    typed = {"by", *(name.lower() for own in are_names for name in names(own))}
+    return lambda name: name.lower() in typed or _native.holds_episode_ids(name)
+
+
+def _is_text_list(values: Any) -> bool:
+    return isinstance(values, list | tuple) and bool(values) and all(isinstance(name, str) for name in values)
+
+
+def _named(held: Source, feature_names: list[str]) -> list[Column]:
+    """An array that is stored by column arrives as several."""
+    if held.kind != "columns" or not held.columns:
+        raise ValueError("feature_names is for an array; frames, files and episodes name their own columns")
+    widths = [math.prod(np.shape(values)[1:]) for _, _, values, _ in held.columns]
+    if len(set(feature_names)) != len(feature_names) or len(feature_names) != sum(widths):
+        raise ValueError(f"feature_names must give {sum(widths)} distinct names, and has {feature_names}")
+    rest = iter(feature_names)
+    return [(*column[:3], list(islice(rest, width))) for column, width in zip(held.columns, widths, strict=True)]
+
+
+def _names_columns(values: Any, known: list[str] | None, may_be_values: bool) -> bool:
+    """A list of text is each step's value if it repeats itself, or names what is known not to be a column."""
+    if not _is_text_list(values):
+        return isinstance(values, str | int)
+    if known is None:
+        return not may_be_values or len(set(values)) == len(values)
+    return all(name in known for name in values)
 
 
 def _groups(groups: Mapping[str, Any] | Iterable[str] | str) -> list[tuple[str, list[str]]]:

@@ -18,9 +18,13 @@ class Outcome:
     def errors(self) -> list[tuple[str, str]]: ...
     def agents(self) -> list[tuple[str, Outcome]]: ...
 
+_Columns = Sequence[tuple[str, str, object, list[str] | None]]
+
+def reason_to_leave_out(dimensions: Sequence[int]) -> str | None: ...
+def holds_episode_ids(name: str) -> bool: ...
 def identify(
     paths: Sequence[str | PathLike[str]],
-    columns: Sequence[tuple[str, str, object, list[str] | None]],
+    held: tuple[str, _Columns, object, Sequence[_Columns]],
     flags: Sequence[str],
     groups: Sequence[tuple[str, list[str]]],
     out: str | PathLike[str] | None,

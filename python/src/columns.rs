@@ -1,14 +1,25 @@
-//! Python's arrays as columns, without copying them.
+//! Python's arrays as columns, without copying them, and its Arrow streams.
 
-use policyspace::Column;
+use arrow_array::RecordBatchReader;
+use arrow_array::ffi_stream::ArrowArrayStreamReader;
+use policyspace::{Column, Held};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
 
 use crate::errors::exception;
 
-/// A name; `real`, `integer` or `text`; the values; and any names for their columns.
-pub type Described<'py> = (String, String, Bound<'py, PyAny>, Option<Vec<String>>);
+/// A name; `real`, `integer`, `text` or `left out`; the values or the reason; and any names for their columns.
+type Described<'py> = (String, String, Bound<'py, PyAny>, Option<Vec<String>>);
+
+/// Its kind, its columns, any Arrow stream, and any episodes.
+pub type Source<'py> = (
+    String,
+    Vec<Described<'py>>,
+    Option<Bound<'py, PyCapsule>>,
+    Vec<Vec<Described<'py>>>,
+);
 
 /// Holding the buffer keeps its memory alive and in place.
 struct Borrowed<T>(PyBuffer<T>);
@@ -33,17 +44,21 @@ fn numbers<T: Element + Into<f64> + Send + Sync + 'static>(
         return Err(PyValueError::new_err(format!("{name} must be contiguous")));
     }
     let width = buffer.shape().iter().skip(1).product();
+    let dimensions = buffer.shape().iter().map(|&size| size as u64).collect();
     if kind == "integer" {
         Column::integer(name, width, Borrowed(buffer))
     } else {
         Column::real(name, width, Borrowed(buffer))
     }
+    .map(|column| column.with_dimensions(dimensions))
     .map_err(exception)
 }
 
-pub fn column((name, kind, values, names): Described) -> PyResult<Column> {
+fn column((name, kind, values, names): Described) -> PyResult<Column> {
     let column = if kind == "text" {
         Column::text(&name, values.extract::<Vec<Option<String>>>()?)
+    } else if kind == "left out" {
+        Column::left_out(&name, values.extract()?)
     } else if let Ok(singles) = PyBuffer::<f32>::get(&values) {
         numbers(&name, &kind, singles)?
     } else {
@@ -53,4 +68,32 @@ pub fn column((name, kind, values, names): Described) -> PyResult<Column> {
         Some(names) => column.with_names(names).map_err(exception),
         None => Ok(column),
     }
+}
+
+pub fn held((kind, own, stream, episodes): Source) -> PyResult<Held> {
+    let columns = |all: Vec<Described>| all.into_iter().map(column).collect::<PyResult<Vec<_>>>();
+    Ok(match kind.as_str() {
+        "table" => Held::Table(stream.map(batches).transpose()?, columns(own)?),
+        "arrays" => Held::Arrays(columns(own)?),
+        "episodes" => Held::Episodes(episodes.into_iter().map(columns).collect::<PyResult<_>>()?),
+        _ => Held::Columns(columns(own)?),
+    })
+}
+
+fn batches(capsule: Bound<PyCapsule>) -> PyResult<Box<dyn RecordBatchReader + Send>> {
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by Arrow's protocol, a capsule of this name holds a stream, which may be moved out.
+    let reader = unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) };
+    let unreadable = |cause| PyValueError::new_err(format!("cannot read the table: {cause}"));
+    Ok(Box::new(reader.map_err(unreadable)?))
+}
+
+#[pyfunction]
+pub fn reason_to_leave_out(dimensions: Vec<u64>) -> Option<String> {
+    Column::reason_to_leave_out(&dimensions)
+}
+
+#[pyfunction]
+pub fn holds_episode_ids(name: &str) -> bool {
+    Held::holds_episode_ids(name)
 }

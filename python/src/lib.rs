@@ -124,7 +124,7 @@ impl Outcome {
 fn identify(
     python: Python,
     paths: Vec<PathBuf>,
-    columns: Vec<columns::Described>,
+    held: columns::Source,
     flags: Vec<String>,
     groups: Vec<(String, Vec<String>)>,
     out: Option<PathBuf>,
@@ -141,14 +141,11 @@ fn identify(
     settings.validate().map_err(exception)?;
     let outputs: Vec<PathBuf> = out.into_iter().chain(html).collect();
     let engine = engine::for_call(engine, threads)?;
-    let columns = columns
-        .into_iter()
-        .map(columns::column)
-        .collect::<PyResult<Vec<_>>>()?;
+    let held = columns::held(held)?;
     interruptible(python, move |monitor| {
         policyspace::check_outputs(&outputs, &paths)?;
         let log = if paths.is_empty() {
-            engine.from_columns(columns, &reading, monitor)?
+            engine.from_held(held, &reading, monitor)?
         } else {
             engine.open(&paths, &reading, monitor)?
         };
@@ -179,6 +176,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Engine>()?;
     module.add_class::<Outcome>()?;
     module.add_function(wrap_pyfunction!(identify, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::reason_to_leave_out, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::holds_episode_ids, module)?)?;
     module.add_function(wrap_pyfunction!(probe::probe, module)?)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }
