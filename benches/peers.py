@@ -18,6 +18,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+import polars
 from scipy.stats import chi2
 from sklearn.linear_model import LogisticRegression
 
@@ -160,6 +161,18 @@ def exhaustive_gaussian(psi: Psi, log: Path) -> Timing:
     return seconds, theirs, "2^19 of 2^28 subsets"
 
 
+def table_run(psi: Psi, log: Path, suffix: str) -> Timing:
+    """A run from a table, beside polars' read of that table plus the run from HDF5."""
+    x, actions = read(log)
+    frame = polars.from_numpy(x).with_columns(action=actions.reshape(-1))
+    table = psi.folder / f"log.{suffix}"
+    getattr(frame, f"write_{suffix}")(table)
+    load = getattr(polars, f"read_{suffix}")
+    check_agreement(statistics(psi.identify(table)), statistics(psi.identify(log)), 0.01, 1e-4)
+    ours, theirs = alternating(lambda: psi.identify(table), lambda: (load(table), psi.identify(log)))
+    return ours, theirs, f"whole; psi takes {ours / theirs:.2f} times as long"
+
+
 def kernels(psi: Psi) -> None:
     """Each hot kernel's GFLOP/s, as a share of numpy's float32 matrix product."""
     peak = numpy_gflops()
@@ -202,6 +215,10 @@ WORKLOADS = {
     "streamed": Workload("Streamed", 1e6, partial(linear_log, features=16), ("--memory", "8M")),
     "pruned": Workload("Pruned search", 5e5, partial(linear_log, features=14, used=4), ("--rule", "combinatorial")),
     "text": Workload("Reading CSV", 5e5, text_log),
+    "csv": Workload("From CSV", 1e6, partial(linear_log, features=32), (), partial(table_run, suffix="csv")),
+    "parquet": Workload(
+        "From Parquet", 1e6, partial(linear_log, features=32), (), partial(table_run, suffix="parquet")
+    ),
 }
 PARTS = [*WORKLOADS, "kernels"]
 

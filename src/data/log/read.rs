@@ -17,6 +17,8 @@ const MOST_BLOCK_VALUES: usize = 1 << 23;
 const ROW_MULTIPLE: usize = 64;
 /// Below this many rows, the cost of a read, or of adding up a wide statistic, rivals the rows'.
 const LEAST_BLOCK_ROWS: usize = 1024;
+/// A cache line between two arrays keeps their rows out of the same set of the cache.
+const STAGGER: usize = 8;
 
 impl Log {
     /// Reading fewer rows than this costs as much as reading this many.
@@ -133,23 +135,32 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
         array.read(rows, &mut stored)?;
         return Ok(stored);
     }
-    let mut gathered = vec![0.0; rows.len() * width];
-    let mut offset = 0;
-    for Input { array, columns } in inputs {
-        stored.clear();
-        array.read(rows.clone(), &mut stored)?;
-        let stored_rows = stored.chunks_exact(array.shape().width);
-        for (to, from) in gathered.chunks_exact_mut(width).zip(stored_rows) {
-            for (cell, (column, levels)) in to[offset..].iter_mut().zip(columns) {
-                *cell = match (levels, from[*column]) {
-                    (Some(levels), value) if value.is_finite() => {
-                        levels.partition_point(|&level| level < value) as f64
-                    }
-                    (_, value) => value,
-                };
+    // Where each column begins among the stored values, and the step to its next row.
+    let mut columns = Vec::with_capacity(width);
+    let stored_width: usize = inputs.iter().map(|input| input.array.shape().width).sum();
+    stored.reserve(rows.len() * stored_width + inputs.len() * STAGGER);
+    for input in inputs {
+        let start = stored.len();
+        let step = input.array.shape().width;
+        input.array.read(rows.clone(), &mut stored)?;
+        for (column, levels) in &input.columns {
+            columns.push((start + column, step));
+            if let Some(levels) = levels {
+                let own = stored[start..].iter_mut().skip(*column).step_by(step);
+                for value in own.filter(|value| value.is_finite()) {
+                    *value = levels.partition_point(|level| level < value) as f64;
+                }
             }
         }
-        offset += columns.len();
+        stored.extend([0.0; STAGGER]);
+    }
+    let mut gathered = Vec::with_capacity(rows.len() * width);
+    for row in 0..rows.len() {
+        gathered.extend(
+            columns
+                .iter()
+                .map(|(start, step)| stored[start + row * step]),
+        );
     }
     Ok(gathered)
 }

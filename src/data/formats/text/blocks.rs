@@ -21,6 +21,7 @@ pub const MOST_BYTES: usize = 1 << 24;
 pub struct Block {
     pub bytes: Vec<u8>,
     pub lines_before: u64,
+    pub lines: u64,
 }
 
 pub struct Blocks<'a> {
@@ -50,12 +51,13 @@ impl<'a> Blocks<'a> {
         let end = loop {
             bytes.reserve(BLOCK_BYTES as usize);
             let read = self.text.by_ref().take(BLOCK_BYTES).read_to_end(bytes);
+            block.lines = lines_in(bytes);
             if read.map_err(|cause| Error::file(&self.source.name, cause))? == 0 {
                 break bytes.len();
             }
             // A last CR may be half of a CRLF.
             let last_break = memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes));
-            let is_enough = lines_in(bytes) >= LEAST_LINES || bytes.len() >= MOST_BYTES;
+            let is_enough = block.lines >= LEAST_LINES || bytes.len() >= MOST_BYTES;
             if let (Some(last_break), true) = (last_break, is_enough) {
                 break last_break + 1;
             }
@@ -65,8 +67,9 @@ impl<'a> Blocks<'a> {
             // Old Macs end lines with CR alone, and the parser counts only LF.
             let returns = bytes.iter_mut().filter(|byte| **byte == b'\r');
             returns.for_each(|byte| *byte = b'\n');
+            block.lines = lines_in(bytes);
         }
-        self.rest.lines_before = block.lines_before + lines_in(bytes);
+        self.rest.lines_before = block.lines_before + block.lines;
         Ok((!bytes.is_empty()).then_some(block))
     }
 }

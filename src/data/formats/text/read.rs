@@ -154,6 +154,7 @@ impl<'a> Table<'a> {
             // The block began within a quoted cell, so what was made of it is void.
             Some(mut open) => {
                 open.bytes.extend(block.bytes);
+                open.lines += block.lines;
                 Rows::of(&self.source.name, &open, self.dialect, self.as_text)?
             }
         };

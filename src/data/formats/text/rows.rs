@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::blocks::{Block, MOST_BYTES, lines_in};
+use super::blocks::{Block, MOST_BYTES};
 use super::cell::{self, Cell};
 use super::dialect::Dialect;
 use super::records::{Record, for_each_record};
@@ -50,8 +50,7 @@ pub struct Rows {
 impl Rows {
     /// The columns for which `as_text` is set are numbered by their text.
     pub fn of(file: &Path, block: &Block, dialect: &Dialect, as_text: &[bool]) -> Result<Self> {
-        let most_rows =
-            (lines_in(&block.bytes) as usize + 1).min(block.bytes.len() / as_text.len());
+        let most_rows = (block.lines as usize + 1).min(block.bytes.len() / as_text.len());
         let strip = |&is_text: &bool| Strip {
             survey: Survey::default(),
             values: Vec::with_capacity(most_rows),
@@ -72,6 +71,7 @@ impl Rows {
                 rows.unfinished = Some(Block {
                     bytes: record.raw.to_vec(),
                     lines_before: record.line - 1,
+                    lines: 1,
                 });
             } else if record.line > dialect.header_line {
                 rows.push(file, &record, dialect)?;

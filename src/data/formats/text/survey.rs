@@ -57,7 +57,7 @@ impl Survey {
         if !self.point.surely_decimal || self.distinct_numbers.len() < COUNTED_NUMBERS {
             return None;
         }
-        let value: f64 = text.parse().ok()?;
+        let value: f64 = fast_float2::parse(text).ok()?;
         let is_usual = value.abs() < LOSSY_MAGNITUDE;
         self.numbers += usize::from(is_usual);
         is_usual.then_some(value)
