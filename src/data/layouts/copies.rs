@@ -8,24 +8,19 @@ use super::join::Part;
 /// Two parts that agree in their length and in this many rows are taken for copies.
 const COMPARED_ROWS: usize = 64;
 
-/// For each part, the one that it repeats. Of equal parts, one that `is_suspect` is never the
-/// original unless all are.
-pub fn originals(parts: &[Part], is_suspect: impl Fn(&Part) -> bool) -> Vec<Option<usize>> {
+/// For each part, the earlier one that it repeats.
+pub fn originals(parts: &[Part]) -> Vec<Option<usize>> {
     let mut lengths: HashMap<usize, usize> = HashMap::new();
     for part in parts {
         *lengths.entry(part.steps).or_default() += 1;
     }
-    let mut order: Vec<usize> = (0..parts.len()).collect();
-    order.retain(|&index| parts[index].steps > 0 && lengths[&parts[index].steps] > 1);
-    order.sort_by_key(|&index| is_suspect(&parts[index]));
     let mut firsts = HashMap::new();
-    let mut originals = vec![None; parts.len()];
-    for index in order {
-        let key = (parts[index].steps, fingerprint(&parts[index]));
-        let first = *firsts.entry(key).or_insert(index);
-        originals[index] = (first != index).then_some(first);
-    }
-    originals
+    let original = |(index, part): (usize, &Part)| {
+        let may_repeat = part.steps > 0 && lengths[&part.steps] > 1;
+        let key = may_repeat.then(|| (part.steps, fingerprint(part)))?;
+        Some(*firsts.entry(key).or_insert(index)).filter(|&first| first != index)
+    };
+    parts.iter().enumerate().map(original).collect()
 }
 
 /// The same whatever the order of the columns, and whether they are singles or text for singles.

@@ -139,7 +139,7 @@ fn without_repeats(parts: Vec<Part>, paths: &[PathBuf], account: &mut Frame) -> 
     };
     let bare = |index: usize| (paths[index].parent(), recognise::stem(&paths[index]));
     let mut reasons = Vec::new();
-    for (index, original) in originals(&parts, |_| false).into_iter().enumerate() {
+    for (index, original) in originals(&parts).into_iter().enumerate() {
         let Part { place, steps, .. } = &parts[index];
         let original = original.filter(|&original| !is_linked(original));
         reasons.push(match original {

@@ -68,17 +68,15 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         .iter()
         .find(|(known, _)| stem(&members[0].0) == *known);
     let layout = known.map_or("like groups", |(_, layout)| layout);
-    let part = |(place, entries): (String, _)| {
-        let is_episode = is_episode(&place);
-        part(place, is_episode, Frame::new(layout, entries), options)
-    };
+    let are_episodes = members.iter().any(|(group, _)| is_episode(group));
+    let part = |(place, entries)| part(place, are_episodes, Frame::new(layout, entries), options);
     let parts = map_watched(
         members.into_iter(),
         "reading episodes",
         &reader.monitor,
         part,
     )?;
-    let mut whole = join(&without_aliases(parts, &mut left_out), reader)?;
+    let mut whole = join(&without_aliases(parts, &mut left_out, options), reader)?;
     whole.left_out.extend(left_out);
     Ok(Frame {
         discrete: frame.discrete,
@@ -185,19 +183,25 @@ fn numbered(path: &str) -> Option<(String, String)> {
 }
 
 /// Leaves out the groups that are only other names for one that stays.
-fn without_aliases(parts: Vec<Part>, left_out: &mut Vec<LeftOut>) -> Vec<Part> {
-    let is_linked = |part: &Part| part.frame.entries.iter().all(|entry| entry.is_link);
+fn without_aliases(
+    parts: Vec<Part>,
+    left_out: &mut Vec<LeftOut>,
+    options: &ReadOptions,
+) -> Vec<Part> {
+    let is_linked = |part: &Part| {
+        let mut links = part.frame.entries.iter().filter(|entry| entry.is_link);
+        links.any(|entry| names::is_the_action(&entry.name, options))
+    };
     if !parts.iter().any(is_linked) {
         return parts;
     }
-    let mut originals = originals(&parts, is_linked);
+    let mut originals = originals(&parts);
     for (part, original) in parts.iter().zip(&mut originals) {
-        original.take_if(|_| !is_linked(part));
+        // Episodes that are stored apart stay, even if they are equal.
+        original.take_if(|original| !is_linked(part) && !is_linked(&parts[*original]));
         if let Some(original) = original {
-            let reason = format!(
-                "a link to {}, which is not read twice",
-                parts[*original].place
-            );
+            let other = &parts[*original].place;
+            let reason = format!("another name for {other}, which is not read twice");
             left_out.push(LeftOut::new(&part.place, reason));
         }
     }
