@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::definition::Log;
-use super::description::Description;
-use super::read::gather;
 use crate::data::formats::context::{Context, Role};
 use crate::data::formats::recognise::Opened;
 use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::log::definition::Log;
+use crate::data::log::description::Description;
+use crate::data::log::read::gather;
 use crate::{Error, Monitor, ReadOptions};
 
 fn fixture(name: &str) -> PathBuf {
