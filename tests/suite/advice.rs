@@ -106,9 +106,9 @@ fn bounds_are_advised_for_each_dimension() {
 
 #[test]
 fn choices_are_advised_only_for_a_few_values_and_amounts_only_for_ordered_ones() {
-    let clipped = log(900, |x, e| {
-        [(2.0 * (x[0] + x[1]) + e).round().clamp(-1.0, 1.0)]
-    });
+    let few = |x: &[f64], e: f64| (2.0 * (x[0] + x[1]) + e).round().clamp(-1.0, 1.0);
+    assert_eq!(log(900, |x, e| [few(x, e)]).run("").policy, "boltzmann");
+    let clipped = log(900, |x, e| [few(x, e) / 2.0]);
     assert!(followed(&clipped, "").contains(&"--policy=boltzmann".into()));
     let whole = |shuffle: fn(f64) -> f64| Steps {
         discrete: true,

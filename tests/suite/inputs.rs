@@ -5,7 +5,7 @@ use policyspace::{Log, ReadOptions};
 
 use crate::support::*;
 
-const LAYOUTS: [(&str, &str, &str); 12] = [
+const LAYOUTS: [(&str, &str, &str); 13] = [
     ("table.parquet", "", "a"),
     ("table.feather", "", "a"),
     ("table.csv", "--memory 1M", "a"),
@@ -22,6 +22,7 @@ const LAYOUTS: [(&str, &str, &str); 12] = [
     ("baselines.npz", "", "obs[0]"),
     ("imitation.npz", "", "obs[0]"),
     ("lerobot", "", "pan"),
+    ("long_ids.h5", "", "observations[0]"),
 ];
 
 #[test]
@@ -150,12 +151,9 @@ fn shards_make_one_log_in_numeric_order() {
         (sharded.episodes, statistics(&sharded)),
         (Some(12), statistics(&whole))
     );
-    let two = Log::open(
-        &[fixture("minari"), fixture("minari/data/main_data.hdf5")],
-        &ReadOptions::default(),
-    )
-    .unwrap();
-    assert_eq!((two.rows(), two.episodes()), (240, Some(24)));
+    let twice = [fixture("minari"), fixture("minari/data/main_data.hdf5")];
+    let refusal = Log::open(&twice, &ReadOptions::default()).err().unwrap();
+    assert!(refusal.to_string().contains("twice"));
     std::fs::write(
         folder.path().join("part-11.csv"),
         "a,b,action,episode\n1,2,0,12\n",
@@ -169,7 +167,6 @@ fn broken_files_are_refused_by_cause() {
     for (file, flags, words) in [
         ("mismatched.h5", "", &["120", "100"][..]),
         ("batched.h5", "", &["second axis of 10", "one row per step"]),
-        ("long_ids.h5", "", &["episode", "too long"]),
         ("empty.h5", "", &["no rows"]),
         ("absurd.h5", "", &["declares", "10000000000000"]),
         ("absurd.npz", "", &["declares", "10000000000000"]),
@@ -214,11 +211,16 @@ fn broken_files_are_refused_by_cause() {
 fn no_mutation_of_a_valid_file_panics() {
     let (folder, mut random, mut answered) = (tempfile::tempdir().unwrap(), Random::new(1), 0);
     let trials = std::env::var("PSI_MUTATIONS").map_or(60, |count| count.parse().unwrap());
-    for (file, flags, _) in LAYOUTS.into_iter().filter(|(file, ..)| file.contains('.')) {
-        let (original, path) = (
-            std::fs::read(fixture(file)).unwrap(),
-            folder.path().join(file),
-        );
+    let own = LAYOUTS.map(|(file, flags, _)| (fixture(file), flags));
+    let foreign =
+        crate::foreign::LAYOUTS.map(|(file, flags, _)| (fixture("foreign").join(file), flags));
+    for (file, flags) in own
+        .into_iter()
+        .chain(foreign)
+        .filter(|(file, _)| file.is_file())
+    {
+        let original = std::fs::read(&file).unwrap();
+        let path = folder.path().join(file.file_name().unwrap());
         for trial in 0..trials {
             let mut bytes = original.clone();
             let mut below = |limit: usize| random.uniform(0.0, limit as f64) as usize;
@@ -239,7 +241,7 @@ fn no_mutation_of_a_valid_file_panics() {
                             .units
                             .iter()
                             .all(|unit| unit.statistic >= 0.0 && unit.p_value <= 1.0),
-                    "{file}, trial {trial}: {report}"
+                    "{file:?}, trial {trial}: {report}"
                 );
                 answered += 1;
             }

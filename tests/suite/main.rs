@@ -6,6 +6,7 @@ mod calibration;
 mod deep;
 mod doubts;
 mod families;
+mod foreign;
 mod imitation;
 mod inputs;
 mod library;

@@ -224,3 +224,104 @@ fn shards_may_cut_through_episodes_and_take_a_column_from_their_folders() {
         60
     );
 }
+
+#[test]
+fn rows_that_look_like_the_header_are_rows_unless_it_has_words() {
+    let numbered = (0..120).map(|row| format!("{},{},{}\n", row % 2, row / 2 % 2, row / 4 % 3));
+    let numbered = String::from("0,1,2\n") + &numbered.collect::<String>();
+    assert_eq!(run(numbered, "--actions 2").unwrap().rows, 120);
+    assert_eq!(run(clean() + "\u{feff}" + &clean(), "").unwrap().rows, 240);
+}
+
+#[test]
+fn a_few_whole_reals_are_choices_unless_an_option_describes_amounts() {
+    let pointed = lines(|number, line| match line.rsplit_once(',') {
+        Some((before, episode)) if number > 1 => format!("{before}.0,{episode}"),
+        _ => line.into(),
+    });
+    let report = run(&pointed, "").unwrap();
+    assert_eq!(statistics(&report), statistics(&run(clean(), "").unwrap()));
+    assert!(warns(&report, "read_as_choices"));
+    for flags in ["--policy gaussian", "--sigma 1"] {
+        let report = run(&pointed, flags).unwrap();
+        assert!(report.policy == "gaussian" && !warns(&report, "read_as_choices"));
+    }
+}
+
+#[test]
+fn the_instruction_is_a_category() {
+    let report = run(
+        with_column("task_index", |number| (number % 3).to_string()),
+        "",
+    )
+    .unwrap();
+    assert_eq!(
+        (report.units[3].name.as_str(), report.units[3].df),
+        ("task_index", Some(4))
+    );
+}
+
+/// Each row of the table goes to the file that `shard` names, by its number from 0.
+fn sharded(table: &str, shard: impl Fn(usize) -> String) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let (header, rows) = table.split_once('\n').unwrap();
+    for (number, row) in rows.lines().enumerate() {
+        let path = folder.path().join(shard(number));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let earlier = std::fs::read_to_string(&path).unwrap_or(format!("{header}\n"));
+        std::fs::write(path, format!("{earlier}{row}\n")).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn partitions_share_their_episodes_and_spell_their_values_out() {
+    let roads = ["dry", "wet%20snow", "__HIVE_DEFAULT_PARTITION__"];
+    let folder = sharded(&clean(), |row| format!("road={}/0.csv", roads[row % 3]));
+    let account = json(&["inspect", folder.path().to_str().unwrap()]);
+    assert_eq!(account["episodes"], 12);
+    assert_eq!(
+        account["features"][3]["levels"].to_string(),
+        r#"["dry","wet snow"]"#
+    );
+    assert_eq!(run_file(folder.path(), "--drop-missing").unwrap().rows, 80);
+    assert_refused(
+        run_file(folder.path(), "--shift 1"),
+        &["--shift", "in order"],
+    );
+}
+
+#[test]
+fn a_shard_may_leave_a_column_empty_or_spell_its_labels_as_numbers() {
+    let halves = |row: usize| format!("{}.csv", row / 60);
+    let in_first = |first: &'static str| {
+        let cell = move |line: usize| {
+            if line < 62 {
+                first
+            } else {
+                ["7", "x"][line % 2]
+            }
+            .into()
+        };
+        sharded(&with_column("extra", cell), halves)
+    };
+    let run_on = |first, flags: &str| {
+        run_file(
+            in_first(first).path(),
+            &format!("--categorical extra {flags}"),
+        )
+    };
+    assert_refused(run_on("", ""), &["extra", "line 2 of", "0.csv"]);
+    assert_eq!(run_on("", "--drop-missing").unwrap().rows, 60);
+    assert_eq!(run_on("7", "").unwrap().units[3].df, Some(2));
+}
+
+#[test]
+fn a_copy_under_another_name_gets_a_warning() {
+    let folder = sharded(&clean(), |_| "log.csv".into());
+    std::fs::write(folder.path().join("log (1).csv"), clean()).unwrap();
+    assert!(warns(
+        &run_file(folder.path(), "").unwrap(),
+        "repeated_rows"
+    ));
+}
