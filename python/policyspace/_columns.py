@@ -10,7 +10,7 @@ import numpy as np
 from ._native import reason_to_leave_out
 
 # A name; "real", "integer", "text" or "left out"; the values or the reason; and any names for its columns.
-Column = tuple[str, str, object, list[str] | None]
+Column = tuple[str, str, Any, list[str] | None]
 
 _ACTIONS = ("actions", "action", "acts", "act")
 # Whether the values of the column with this name only need telling apart, whatever their type.
@@ -124,10 +124,12 @@ def columns(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
         yield column(name, values, is_label(name))
 
 
-def named_arrays(arrays: Mapping[Any, Any], is_label: IsLabel, prefix: str = "", batch: int | None = None) -> Iterator[Column]:
+def named_arrays(
+    arrays: Mapping[Any, Any], is_label: IsLabel, prefix: str = "", batch: int | None = None
+) -> Iterator[Column]:
     """A dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
     for key in _ACTIONS:
-        shape = getattr(arrays.get(key), "shape", ())
+        shape: Any = getattr(arrays.get(key), "shape", ())
         batch = shape[1] if batch is None and len(shape) > 1 else batch
     for key, values in arrays.items():
         name = f"{prefix}{key}"
