@@ -87,3 +87,22 @@ pub fn copied(array: &dyn Array, context: &Context) -> Result<Shared> {
     })?;
     copy.finish(array.shape().kind.clone())
 }
+
+/// Cuts each row into `count` equal pieces, and gives an array of `width` for each piece.
+pub fn split(
+    array: &dyn Array,
+    count: usize,
+    width: usize,
+    context: &Context,
+) -> Result<Vec<Shared>> {
+    /// What the pieces' unfinished chunks take between them.
+    const WAITING_BYTES: usize = 1 << 22;
+    let shape = array.shape();
+    let mut copies = context.spool.arrays(count, width, WAITING_BYTES);
+    for_each_row(array, "splitting an array", context.monitor, |_, row| {
+        let mut pieces = copies.iter_mut().zip(row.chunks_exact(shape.width / count));
+        pieces.try_for_each(|(copy, values)| copy.push(values))
+    })?;
+    let finished = copies.into_iter().map(|own| own.finish(shape.kind.clone()));
+    finished.collect()
+}

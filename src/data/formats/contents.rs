@@ -1,7 +1,5 @@
 //! What every file is decoded into.
 
-use std::path::PathBuf;
-
 use super::account::LeftOut;
 use super::entry::Entry;
 
@@ -53,8 +51,6 @@ pub struct Contents {
     pub left_out: Vec<LeftOut>,
     /// The names of the attributes of its outermost groups, as `group/attribute`.
     pub attributes: Vec<String>,
-    /// Other files that some of its arrays lie in.
-    pub linked_files: Vec<PathBuf>,
 }
 
 impl Contents {
@@ -65,7 +61,6 @@ impl Contents {
             origins: Vec::new(),
             left_out: Vec::new(),
             attributes: Vec::new(),
-            linked_files: Vec::new(),
         }
     }
 }

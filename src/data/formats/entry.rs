@@ -1,7 +1,8 @@
 //! A named array, or the reason that it cannot be used.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::array::Shared;
@@ -70,6 +71,10 @@ pub struct Entry {
     pub aside: Option<&'static str>,
     /// A link leads to it, so it may also have been met under another name.
     pub is_link: bool,
+    /// The other files that its values lie in.
+    pub linked_files: Vec<PathBuf>,
+    /// The attributes of a PyTables dataset that hold text.
+    pub notes: Option<Arc<HashMap<String, String>>>,
     /// In a table with a row per episode, how many of the array's rows each gave.
     pub lengths: Option<Arc<[usize]>>,
 }
@@ -91,6 +96,8 @@ impl Entry {
             is_category: false,
             aside: None,
             is_link: false,
+            linked_files: Vec::new(),
+            notes: None,
             lengths: None,
         }
     }
@@ -116,8 +123,15 @@ impl Entry {
         }
     }
 
-    /// Takes `names` if they name each column once.
+    /// Takes `names` if they name each column once, or each along the last of three axes.
     pub fn rename(&mut self, names: &[String]) -> bool {
+        if let [_, repeats @ (2..), last] = self.dimensions[..]
+            && last == names.len() as u64
+            && self.labels.len() as u64 == repeats.saturating_mul(last)
+        {
+            let repeat = |index| names.iter().map(move |name| format!("{name}[{index}]"));
+            return self.rename(&(0..repeats).flat_map(repeat).collect::<Vec<_>>());
+        }
         let distinct: HashSet<&String> = names.iter().filter(|name| !name.is_empty()).collect();
         let fits = names.len() == self.labels.len() && distinct.len() == names.len();
         if fits {
@@ -145,6 +159,12 @@ impl Entry {
 
     pub fn is_skipped_as(&self, reason: &str) -> bool {
         matches!(&self.content, Content::Skipped(why) if why == reason)
+    }
+
+    /// Empty if there is none.
+    pub fn note(&self, name: &str) -> &str {
+        let note = self.notes.as_ref().and_then(|notes| notes.get(name));
+        note.map_or("", String::as_str)
     }
 
     /// The dimensions of one row.

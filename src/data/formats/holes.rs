@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::array::{Array, ArrayShape, Shared};
+use super::array::{Array, ArrayShape, Kind, Shared};
 use crate::Result;
 
 /// A gap that tells its cause: a NaN with a payload of its own.
@@ -74,6 +74,13 @@ impl<F: Fn(&[u64]) -> bool + Send + Sync> Array for Holed<F> {
         let width = self.shape().width;
         let mut start = out.len();
         self.array.read(rows.clone(), out)?;
+        // A chunk may be written in part. No real vector is all of a fill value that was chosen.
+        if self.fill != 0.0 && width > 1 && self.shape().kind == Kind::Real {
+            let is_fill = |value: &f64| value.to_bits() == self.fill.to_bits();
+            let all = out[start..].chunks_exact_mut(width);
+            all.filter(|row| row.iter().all(is_fill))
+                .for_each(|row| row.fill(UNWRITTEN));
+        }
         while !rows.is_empty() {
             let band = rows.start / self.band_rows;
             let end = rows.end.min((band + 1) * self.band_rows);

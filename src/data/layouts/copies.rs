@@ -1,9 +1,14 @@
-//! Parts of a log that repeat another part, and whose rows would count twice.
+//! Parts and arrays of a log that repeat others, and would count twice.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::frame::Frame;
 use super::join::Part;
+use super::matching::within;
+use crate::Result;
+use crate::base::ranges::ranges;
+use crate::data::formats::entry::Entry;
 
 /// Two parts that agree in their length and in this many rows are taken for copies.
 const COMPARED_ROWS: usize = 64;
@@ -42,4 +47,48 @@ fn fingerprint(part: &Part) -> u64 {
         }
     }
     sum
+}
+
+/// Sets aside a feature that a link makes a second name for another.
+pub fn set_aliases_aside(mut frame: Frame) -> Result<Frame> {
+    let is_feature = |own: &Entry| frame.features.iter().any(|group| within(&own.name, group));
+    let mut features: Vec<usize> = (0..frame.entries.len()).collect();
+    features.retain(|&index| is_feature(&frame.entries[index]));
+    features.sort_by_key(|&index| frame.entries[index].is_link);
+    for (position, &index) in features.iter().enumerate() {
+        if !frame.entries[index].is_link {
+            continue;
+        }
+        for &other in &features[..position] {
+            if are_equal(&frame.entries[index], &frame.entries[other])? {
+                frame.entries[index].aside =
+                    Some("another name for a feature, which is not read twice");
+                break;
+            }
+        }
+    }
+    Ok(frame)
+}
+
+fn are_equal(one: &Entry, other: &Entry) -> Result<bool> {
+    let (Ok(one), Ok(other)) = (one.array(), other.array()) else {
+        return Ok(false);
+    };
+    let [shape, other_shape] = [one.shape(), other.shape()];
+    if (shape.rows, shape.width) != (other_shape.rows, other_shape.width) {
+        return Ok(false);
+    }
+    for part in ranges(shape.rows, COMPARED_ROWS.next_multiple_of(shape.chunk_rows)) {
+        let mut values = [Vec::new(), Vec::new()];
+        one.read(part.clone(), &mut values[0])?;
+        other.read(part, &mut values[1])?;
+        if !values[0]
+            .iter()
+            .zip(&values[1])
+            .all(|(a, b)| a.to_bits() == b.to_bits())
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -1,5 +1,6 @@
 //! Named arrays with a row per step, and what their layout says of them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::matching::matching;
@@ -12,11 +13,15 @@ use crate::data::formats::contents::{Contents, Origin};
 use crate::data::formats::entry::Entry;
 use crate::options::ReadOptions;
 
+pub const INDEX: &str = "it is the frame's index";
+
 /// Something in how a log was read that bears on its answer.
 #[derive(Clone, PartialEq)]
 pub enum Caution {
     /// The layout usually records this group after the action.
     RecordedLate(&'static str),
+    /// The first action is zeros, and may be a dummy.
+    OpensWithZeros,
     /// Two files that seem to hold the same rows.
     Alike([String; 2]),
     /// Features and actions that share a second axis were read as wide steps.
@@ -44,7 +49,7 @@ pub struct Frame {
     pub bounds: Option<Vec<(f64, f64)>>,
     /// By how many rows the layout stores each action after its state.
     pub shift: usize,
-    /// Its arrays are the columns of one table, though the format is not one of tables.
+    /// Its entries are the columns of one table.
     pub is_table: bool,
     /// A column has sorted the rows into folders.
     pub is_partitioned: bool,
@@ -52,7 +57,8 @@ pub struct Frame {
     pub left_out: Vec<LeftOut>,
     pub cautions: Vec<Caution>,
     pub attributes: Vec<String>,
-    pub linked_files: Vec<PathBuf>,
+    /// The files that it links into, each with whether actions lie there.
+    pub linked_files: BTreeMap<PathBuf, bool>,
 }
 
 impl Frame {
@@ -81,6 +87,12 @@ impl Frame {
             roots.find(|root| root.eq_ignore_ascii_case(choice))
         };
         choices.iter().find_map(present).map(String::from)
+    }
+
+    /// The names of the entries that pass.
+    pub fn names_where(&self, passes: impl Fn(&str) -> bool) -> Vec<String> {
+        let names = self.names().into_iter().filter(|name| passes(name));
+        names.map(String::from).collect()
     }
 
     /// How many actions one episode holds. `place` names it in the error.
@@ -150,7 +162,6 @@ impl From<Contents> for Frame {
             origins: contents.origins,
             left_out: contents.left_out,
             attributes: contents.attributes,
-            linked_files: contents.linked_files,
             ..Self::new(contents.format.name(), contents.entries)
         }
     }

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatchReader;
 
-use super::frame::Frame;
+use super::frame::{Frame, INDEX};
 use super::join::{Part, join};
 use super::names::{self, Mark};
 use super::reader::Reader;
@@ -18,11 +18,18 @@ pub enum Held {
     /// Only what is meant to be used, so all the columns are features.
     Columns(Vec<Column>),
     /// A frame's columns, read as a table's are. They replace those of the stream with their names.
-    Table(Option<Box<dyn RecordBatchReader + Send>>, Vec<Column>),
+    Table {
+        /// Any Arrow batches.
+        stream: Option<Box<dyn RecordBatchReader + Send>>,
+        /// The other columns.
+        columns: Vec<Column>,
+        /// The names of those that are the frame's index.
+        index: Vec<String>,
+    },
     /// Arrays that are named as in a file.
     Arrays(Vec<Column>),
-    /// The same for each episode.
-    Episodes(Vec<Vec<Column>>),
+    /// One of the others for each episode.
+    Episodes(Vec<Held>),
 }
 
 impl Held {
@@ -30,21 +37,44 @@ impl Held {
     pub fn holds_episode_ids(name: &str) -> bool {
         names::mark(name) == Some(Mark::Id)
     }
+
+    /// Whether each row is an episode, in a table whose columns are so many lists deep.
+    pub fn rows_are_episodes(columns: &[(&str, usize)]) -> bool {
+        names::rows_are_episodes(columns)
+    }
 }
 
 pub fn from_memory(held: Held, reader: &Reader) -> Result<Frame> {
-    let frame = match held {
+    instruction::interpret(frame_of(held, reader)?, reader)
+}
+
+fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
+    match held {
         Held::Columns(columns) => {
             let frame = table::with_actions(Frame::new("arrays", entries(columns)));
-            files::unfold_batches(frame, reader)?
+            files::unfold_batches(frame, reader)
         }
-        Held::Table(stream, columns) => {
-            table::interpret(table_of(stream, columns, reader)?, reader)?
+        Held::Table {
+            stream,
+            columns,
+            index,
+        } => {
+            let mut frame = table_of(stream, columns, reader)?;
+            let levels = frame
+                .entries
+                .iter_mut()
+                .filter(|own| index.contains(&own.name));
+            levels.for_each(|level| level.aside = Some(INDEX));
+            table::interpret(frame, reader)
         }
-        Held::Arrays(columns) => files::interpret(Frame::new("arrays", entries(columns)), reader)?,
-        Held::Episodes(episodes) => episodes_of(episodes, reader)?,
-    };
-    instruction::interpret(frame, reader)
+        Held::Arrays(columns) => {
+            let mut frame = Frame::new("arrays", entries(columns));
+            frame.is_table = frame.first_present(&["observations", "obs"]).is_none()
+                && frame.entries.iter().all(|own| own.dimensions.len() < 2);
+            files::interpret(frame, reader)
+        }
+        Held::Episodes(episodes) => episodes_of(episodes, reader),
+    }
 }
 
 fn entries(columns: Vec<Column>) -> Vec<Entry> {
@@ -70,14 +100,17 @@ fn table_of(
     Ok(frame)
 }
 
-fn episodes_of(episodes: Vec<Vec<Column>>, reader: &Reader) -> Result<Frame> {
+fn episodes_of(episodes: Vec<Held>, reader: &Reader) -> Result<Frame> {
     if episodes.is_empty() {
         refuse!(Input, "the log has no episodes");
     }
     let inner = reader.for_one_of(episodes.len());
-    let part = |(number, columns)| {
+    let part = |(number, held)| {
         let place = format!("episode {number}");
-        let frame = files::interpret(Frame::new("episodes", entries(columns)), &inner)?;
+        let frame = Frame {
+            layout: "episodes",
+            ..frame_of(held, &inner)?
+        };
         let steps = frame.action_rows(&place, reader.options)?;
         Ok(Part::episode(place, steps, frame))
     };

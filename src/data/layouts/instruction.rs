@@ -5,7 +5,7 @@ use super::reader::Reader;
 use crate::Result;
 use crate::data::formats::array::for_each_row;
 
-const NAME: &str = "task_index";
+pub const NAME: &str = "task_index";
 
 /// For a whole log, since each of its files may hold a single task.
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
@@ -15,14 +15,18 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     };
     // One that cannot be read stays a feature, and so is refused with its cause.
     let mut varies = entry.array().is_err();
+    let mut only_rises = !varies;
     if let Ok(array) = entry.array() {
-        let mut first = None;
+        let mut previous = None;
         for_each_row(
             array.as_ref(),
             "finding tasks",
             &reader.monitor,
             |_, row| {
-                varies |= *first.get_or_insert(row[0]) != row[0];
+                if let Some(previous) = previous.replace(row[0]) {
+                    varies |= row[0] != previous;
+                    only_rises &= row[0] > previous;
+                }
                 Ok(())
             },
         )?;
@@ -30,6 +34,8 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     entry.is_category = true;
     if !varies {
         entry.aside = Some("the log has one task");
+    } else if only_rises {
+        entry.aside = Some("it numbers the rows");
     } else if !frame.features.is_empty() {
         frame.features.push(entry.name.clone());
     }

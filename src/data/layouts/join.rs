@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::frame::Frame;
+use super::frame::{Caution, Frame};
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
@@ -33,6 +33,17 @@ impl Part {
             frame,
         }
     }
+
+    /// Steps that begin an episode, and may mark more.
+    pub fn stretch(place: String, steps: usize, mut frame: Frame) -> Self {
+        frame.drop_final_state(steps);
+        frame.breaks.insert(0, 0);
+        Self {
+            place,
+            steps,
+            frame,
+        }
+    }
 }
 
 /// There must be at least one part. What the layout says of the first that has steps holds for the
@@ -49,6 +60,7 @@ pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
         discrete: first.frame.discrete,
         bounds: first.frame.bounds.clone(),
         shift: first.frame.shift,
+        is_table: first.frame.is_table,
         ..Frame::new(first.frame.layout, join_entries(parts, reader)?)
     };
     let mut listed = HashSet::new();
@@ -56,6 +68,10 @@ pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
     for part in parts {
         let frame = &part.frame;
         whole.shard_starts.push(offset);
+        let inner_starts = frame.shard_starts.iter().filter(|&&own| own > 0);
+        whole
+            .shard_starts
+            .extend(inner_starts.map(|own| offset + own));
         whole.origins.extend(origins(part, offset));
         let breaks = frame.episode_starts.as_ref().unwrap_or(&frame.breaks);
         whole.breaks.extend(breaks.iter().map(|own| offset + own));
@@ -68,6 +84,11 @@ pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
         whole.is_partitioned |= frame.is_partitioned;
         offset += part.steps;
     }
+    // Some episodes open with zeros by chance.
+    let is_in_all = |own: &Caution| parts.iter().all(|part| part.frame.cautions.contains(own));
+    whole
+        .cautions
+        .retain(|own| *own != Caution::OpensWithZeros || is_in_all(own));
     if parts.iter().all(|part| part.frame.episode_starts.is_some()) {
         whole.episode_starts = Some(std::mem::take(&mut whole.breaks));
     }

@@ -152,6 +152,9 @@ fn usual_excuse(path: &Path) -> Option<Excuse> {
     let extension = extension(path);
     let extension = extension.as_str();
     Some(match extension {
+        _ if path.exists() && !path.is_file() => {
+            Excuse::new("a pipe or a device; to read it, name it by itself")
+        }
         _ if is_named_like_a_log(path) && hdf5::is_result(path) => {
             Excuse::quiet("an earlier result")
         }

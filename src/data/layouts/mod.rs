@@ -15,6 +15,7 @@ pub mod names;
 mod open;
 mod partitioned;
 mod reader;
+mod shards;
 mod table;
 mod trajectories;
 

@@ -1,7 +1,7 @@
 //! What columns are usually called.
 
 use super::matching::within;
-use crate::data::formats::context::{Role, Roles};
+use crate::data::formats::context::{Nesting, Role, Roles};
 use crate::options::ReadOptions;
 
 pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
@@ -112,9 +112,24 @@ pub fn is_one_per_step(name: &str) -> bool {
     REWARDS.contains(&plain(name).as_str()) || mark(name).is_some()
 }
 
+/// Whether each row of a table is a whole episode.
+///
+/// Vectors of one step are lists too, so it takes a list of what a step has only one of.
+pub fn rows_are_episodes(columns: &[Nesting]) -> bool {
+    let has = |is_named: &dyn Fn(&str) -> bool, depth: usize| {
+        columns
+            .iter()
+            .any(|&(name, own)| is_named(name) && own >= depth)
+    };
+    let is_imitation = has(&|name| name == "acts", 1)
+        && (has(&|name| name == "terminal", 0) || has(&is_observation, 2));
+    let lists_steps = has(&is_observation, 2) && has(&is_action, 1) && has(&is_one_per_step, 1);
+    is_imitation || lists_steps
+}
+
 /// A file or group such as `episode_7`, `demo3` or `traj-12`.
 pub fn names_an_episode(name: &str) -> bool {
-    const NOUNS: [&str; 6] = ["episode", "ep", "traj", "trajectory", "demo", "rollout"];
+    const NOUNS: [&str; 5] = ["episode", "ep", "traj", "trajectory", "demo"];
     let name = plain(name);
     let noun = name.trim_end_matches(|c: char| c.is_ascii_digit());
     noun != name && NOUNS.contains(&noun.trim_end_matches('_'))

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::copies::set_aliases_aside;
 use super::frame::Frame;
 use super::listing::Listing;
 use super::partitioned::restore_columns;
@@ -23,7 +24,8 @@ pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
         [_] => {}
         _ => check_distinct(paths, &reader.monitor)?,
     }
-    instruction::interpret(reader.shards(paths, read_path)?, reader)
+    let frame = set_aliases_aside(reader.shards(paths, read_path)?)?;
+    instruction::interpret(frame, reader)
 }
 
 /// No file may lie at or under two of the paths.

@@ -5,7 +5,7 @@ use super::matching::within;
 use super::reader::Reader;
 use super::{names, trajectories};
 use crate::Result;
-use crate::data::formats::entry::Entry;
+use crate::data::formats::entry::{Content, Entry, PICKLED};
 
 /// All columns are features, unless the table gathers its observations into vectors, or is a
 /// library's dump of its buffer.
@@ -20,26 +20,38 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
     if let Some(entry) = gathered {
         frame.features = vec![names::root(&entry.name).to_owned()];
     } else if is_buffer(&frame) {
-        let observations = frame
-            .names()
-            .into_iter()
-            .filter(|own| names::is_observation(own));
-        frame.features = observations.map(String::from).collect();
+        frame.features = frame.names_where(names::is_observation);
+        frame
+            .entries
+            .iter_mut()
+            .filter(|own| own.name == "obs")
+            .for_each(name_pickles);
     }
+    frame.is_table = true;
     Ok(frame)
 }
 
 /// RLlib and Tianshou add many columns of their own to the observations.
 fn is_buffer(frame: &Frame) -> bool {
-    let has = |name: &str| frame.names().iter().any(|own| own.starts_with(name));
-    has("eps_id") && has("new_obs") || has("obs_next") && has("rew")
+    let has = |name: &str| frame.get(name).is_some();
+    let has_some = |prefix: &str| frame.names().iter().any(|own| own.starts_with(prefix));
+    has("eps_id") && has_some("new_obs") || has("rew") && has_some("obs_next")
+}
+
+/// RLlib may pack each observation as a pickle, in base64.
+fn name_pickles(entry: &mut Entry) {
+    let is_text = match &entry.content {
+        Content::Array(array) => array.shape().kind.is_text(),
+        Content::Faulty(why) => why.contains("levels"),
+        Content::Skipped(_) => false,
+    };
+    if is_text {
+        let why = format!("it holds text, which in RLlib's files is {PICKLED}");
+        entry.content = Content::Faulty(why);
+    }
 }
 
 pub fn with_actions(mut frame: Frame) -> Frame {
-    let actions = frame
-        .names()
-        .into_iter()
-        .filter(|name| names::is_action(name));
-    frame.actions = actions.map(String::from).collect();
+    frame.actions = frame.names_where(names::is_action);
     frame
 }

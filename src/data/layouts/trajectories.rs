@@ -6,23 +6,8 @@ use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::contents::Origin;
-use crate::data::formats::context::Nesting;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::memory::{repeated, starts_of};
-
-/// Vectors of one step are lists too, so it takes a list of what a step has only one of.
-pub fn rows_are_episodes(columns: &[Nesting]) -> bool {
-    let has = |is_named: &dyn Fn(&str) -> bool, depth: usize| {
-        columns
-            .iter()
-            .any(|&(name, own)| is_named(name) && own >= depth)
-    };
-    let is_imitation = has(&|name| name == "acts", 1) && has(&|name| name == "terminal", 0);
-    let lists_steps = has(&names::is_observation, 2)
-        && has(&names::is_action, 1)
-        && has(&names::is_one_per_step, 1);
-    is_imitation || lists_steps
-}
 
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     if frame.entries.iter().all(|entry| entry.lengths.is_none()) {
@@ -64,11 +49,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         Some(_) => "imitation trajectories",
         None => "a row per episode",
     };
-    let observations = frame
-        .names()
-        .into_iter()
-        .filter(|own| names::is_observation(own));
-    frame.features = observations.map(String::from).collect();
+    frame.features = frame.names_where(names::is_observation);
     Ok(frame)
 }
 

@@ -9,7 +9,7 @@ use super::episodes::Episodes;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 use crate::data::formats::array::{Array, for_each_row};
-use crate::data::formats::entry::Entry;
+use crate::data::formats::entry::{Entry, SINGLE_VALUE};
 use crate::data::formats::holes::is_unwritten;
 use crate::data::formats::levels::is_exact;
 use crate::data::layouts::frame::Frame;
@@ -41,7 +41,12 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
                 entries: Vec::new(),
             });
         }
-        (None, None) => names::episode_marks(&frame.names()),
+        (None, None) => {
+            // One flag for a whole episode says how it ended, and not where.
+            let mut marks = names::episode_marks(&frame.names());
+            marks.retain(|&index| !frame.entries[index].is_skipped_as(SINGLE_VALUE));
+            marks
+        }
     };
     let mut starts = frame.breaks.clone();
     for &index in &entries {

@@ -123,6 +123,7 @@ fn cautions(frame: &Frame, features: &[Cell], options: &ReadOptions) -> Vec<Caut
     };
     let applies = |caution: &&Caution| match caution {
         Caution::RecordedLate(group) => options.shift.is_none() && uses(group),
+        Caution::OpensWithZeros => options.shift.is_none(),
         _ => true,
     };
     frame.cautions.iter().filter(applies).cloned().collect()
@@ -174,8 +175,8 @@ fn shared_axis(
     if !options.observations.is_empty() {
         return Ok(None);
     }
-    // Columns that are all features were given a row per step on purpose.
-    if frame.features.is_empty() {
+    // Columns were given a row per step on purpose.
+    if frame.is_table || frame.features.is_empty() {
         return Ok(Some(Caution::SharedAxis(name.clone())));
     }
     refuse!(

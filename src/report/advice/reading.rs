@@ -5,7 +5,8 @@ use crate::data::Caution;
 use crate::report::warning::Warning;
 
 pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
-    log.cautions.iter().map(|caution| match caution {
+    log.cautions.iter().map(|caution| {
+        match caution {
         Caution::RecordedLate(group) => Warning::new(
             "alignment",
             format!(
@@ -14,6 +15,12 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
                  and is aligned, say so with --shift 0.",
                 log.layout
             ),
+        ),
+        Caution::OpensWithZeros => Warning::new(
+            "alignment",
+            "Each episode's first action is zero. If that is a dummy, as in ExORL, every action is \
+             stored one row late: add --shift 1. If it is real, say so with --shift 0."
+                .into(),
         ),
         Caution::Alike([one, other]) => Warning::new(
             "repeated_rows",
@@ -29,6 +36,7 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
                  step. If that axis counts environments or steps, give the action a third one."
             ),
         ),
+    }
     })
 }
 

@@ -10,12 +10,18 @@ use crate::data::formats::walk::natural_key;
 /// No layout nests deeper, and links can make a path of any length.
 const MAX_DEPTH: usize = 16;
 
+/// A path that leads to a dataset, or a link that leads nowhere.
+pub struct Listed {
+    pub path: String,
+    /// Whether a link or a second name leads to it.
+    pub is_link: bool,
+    /// As the link into it spells it.
+    pub other_file: Option<String>,
+}
+
 #[derive(Default)]
 pub struct Catalogue {
-    /// Each with whether a link or a second name leads to it. A broken link is among them.
-    pub datasets: Vec<(String, bool)>,
-    /// The files that links lead into, as the links spell them.
-    pub linked_files: Vec<String>,
+    pub datasets: Vec<Listed>,
     /// Of the outermost groups, as `group/attribute`.
     pub attributes: Vec<String>,
     pub left_out: Vec<LeftOut>,
@@ -32,9 +38,9 @@ impl Catalogue {
             ..Self::default()
         };
         let root = file.root_group();
-        catalogue.visit(&root, "", &mut vec![root.link_names()?])?;
+        catalogue.visit(&root, "", None, &mut vec![root.link_names()?])?;
         let datasets = &mut catalogue.datasets;
-        datasets.sort_by_cached_key(|(path, _)| natural_key(path));
+        datasets.sort_by_cached_key(|own| natural_key(&own.path));
         Ok(catalogue)
     }
 
@@ -43,20 +49,30 @@ impl Catalogue {
         &mut self,
         group: &H5Group,
         prefix: &str,
+        outer_file: Option<&str>,
         listings: &mut Vec<Vec<String>>,
     ) -> rust_hdf5::Result<()> {
         for name in listings.last().cloned().unwrap_or_default() {
             let path = format!("{prefix}{name}");
             if self.first_paths.contains(&path) {
-                self.datasets.push((path, false));
+                self.datasets.push(Listed {
+                    path,
+                    is_link: false,
+                    other_file: None,
+                });
                 continue;
             }
-            if let Ok(LinkClass::External { file, .. }) = group.link_class(&name) {
-                self.linked_files.push(file);
-            }
+            let other_file = match group.link_class(&name) {
+                Ok(LinkClass::External { file, .. }) => Some(file),
+                _ => outer_file.map(String::from),
+            };
             let Ok(inner) = group.group(&name) else {
                 if group.named_datatype(&name).is_err() {
-                    self.datasets.push((path, true));
+                    self.datasets.push(Listed {
+                        path,
+                        is_link: true,
+                        other_file,
+                    });
                 }
                 continue;
             };
@@ -74,7 +90,7 @@ impl Catalogue {
                     .extend(names.map(|name| format!("{path}/{name}")));
             }
             listings.push(listing);
-            self.visit(&inner, &inner_prefix, listings)?;
+            self.visit(&inner, &inner_prefix, other_file.as_deref(), listings)?;
             listings.pop();
         }
         Ok(())

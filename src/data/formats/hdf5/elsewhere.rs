@@ -47,7 +47,7 @@ pub fn sources(
         open(&file)
             .and_then(|file| file.dataset(dataset))
             .map_err(|cause| format!("some of its rows lie in {dataset} of {name}: {cause}"))?;
-        files.push(file);
+        files.extend((name != SAME_FILE).then_some(file));
     }
     let declared = volume(dimensions);
     match covered(mappings, dimensions) {

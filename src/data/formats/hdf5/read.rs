@@ -1,11 +1,12 @@
 //! Reads an HDF5 file's datasets as arrays.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rust_hdf5::{DatatypeMessage as Type, H5Dataset, H5File};
 
-use super::catalogue::Catalogue;
+use super::catalogue::{Catalogue, Listed};
 use super::elsewhere::{self, open};
 use super::stored::Stored;
 use super::types;
@@ -49,25 +50,19 @@ pub fn read(source: Arc<Source>, context: &Context) -> Result<Contents> {
         refuse!(Input, "{} is a {format} file, not a log", path.display());
     }
     let catalogue = Catalogue::of(&file).map_err(|cause| damaged(path, cause))?;
-    let linked = catalogue.linked_files.iter();
-    let mut opener = Opener {
-        source: &source,
-        context,
-        linked_files: linked
-            .filter_map(|name| elsewhere::locate(name, source.location()))
-            .collect(),
-    };
     let datasets = catalogue.datasets.iter();
-    let entries = map_watched(datasets, "opening datasets", context.monitor, |own| {
-        let (name, is_link) = own;
-        let mut entries = opener.entries(&file, name)?;
-        entries.iter_mut().for_each(|own| own.is_link = *is_link);
-        Ok(entries)
+    let entries = map_watched(datasets, "opening datasets", context.monitor, |listed| {
+        let located = |name: &String| elsewhere::locate(name, source.location());
+        let opener = Opener {
+            source: &source,
+            context,
+            linked_files: listed.other_file.iter().filter_map(located).collect(),
+        };
+        opener.entries(&file, listed)
     })?;
     Ok(Contents {
         attributes: catalogue.attributes,
         left_out: catalogue.left_out,
-        linked_files: opener.linked_files,
         ..Contents::new(Format::Hdf5, entries.concat())
     })
 }
@@ -78,6 +73,7 @@ impl From<rust_hdf5::Hdf5Error> for Failure {
     }
 }
 
+/// Of one dataset.
 struct Opener<'a> {
     source: &'a Arc<Source>,
     context: &'a Context<'a>,
@@ -86,20 +82,29 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     /// One for a plain dataset, and one for each member of a compound one.
-    fn entries(&mut self, file: &H5File, name: &str) -> Result<Vec<Entry>> {
+    fn entries(mut self, file: &H5File, listed: &Listed) -> Result<Vec<Entry>> {
+        let name = &listed.path;
+        let mut notes = None;
         let mut dimensions = Vec::new();
         let decoded = file
             .dataset(name)
             .map_err(Failure::from)
             .and_then(|handle| {
                 dimensions = handle.shape()?;
+                notes = pytables_notes(&handle).map(Arc::new);
                 self.decode(file, name, handle, &dimensions)
             });
-        match decoded {
-            Ok(entries) => Ok(entries),
-            Err(Failure::Unusable(content)) => Ok(vec![Entry::shaped(name, content, &dimensions)]),
-            Err(Failure::Fatal(error)) => Err(error),
+        let mut entries = match decoded {
+            Ok(entries) => entries,
+            Err(Failure::Unusable(content)) => vec![Entry::shaped(name, content, &dimensions)],
+            Err(Failure::Fatal(error)) => return Err(error),
+        };
+        for entry in &mut entries {
+            entry.is_link = listed.is_link;
+            entry.linked_files = self.linked_files.clone();
+            entry.notes = notes.clone();
         }
+        Ok(entries)
     }
 
     fn decode(
@@ -161,10 +166,8 @@ impl Opener<'_> {
             self.linked_files.extend(sources.map_err(Content::Faulty)?);
         } else if handle.external_files()?.is_empty() {
             let size = |file: &PathBuf| file.metadata().map_or(0, |own| own.len());
-            check_declared_size(dimensions, self.source.bytes).or_else(|_| {
-                let linked_bytes: u64 = self.linked_files.iter().map(size).sum();
-                check_declared_size(dimensions, self.source.bytes + linked_bytes)
-            })?;
+            let linked_bytes: u64 = self.linked_files.iter().map(size).sum();
+            check_declared_size(dimensions, self.source.bytes + linked_bytes)?;
         }
         Ok(())
     }
@@ -211,4 +214,14 @@ impl Opener<'_> {
         }
         Ok(entries)
     }
+}
+
+fn pytables_notes(handle: &H5Dataset) -> Option<HashMap<String, String>> {
+    let names = handle.attr_names().ok()?;
+    let is_pytables = names.iter().any(|name| name == "CLASS");
+    let note = |name: String| {
+        let text = handle.attr(&name).and_then(|own| own.read_string()).ok()?;
+        Some((name, text))
+    };
+    is_pytables.then(|| names.into_iter().filter_map(note).collect())
 }

@@ -27,20 +27,25 @@ impl Stored {
     /// With gaps for the chunks that were never written.
     pub fn shared(mut self) -> Shared {
         let chunk = self.handle.chunk_dims();
-        let Some(chunk) = chunk.filter(|chunk| chunk.len() == self.dimensions.len()) else {
-            return Arc::new(self);
-        };
-        let band_rows = chunk[0].clamp(1, self.dimensions[0].max(1)) as usize;
-        self.shape.chunk_rows = band_rows;
-        let tiles = Tile::all(&self.dimensions, &chunk);
+        let chunk = chunk.filter(|chunk| chunk.len() == self.dimensions.len());
         let fill = self.fill();
+        if chunk.is_none() && fill == 0.0 {
+            return Arc::new(self);
+        }
+        let is_chunked = chunk.is_some();
+        let chunk = chunk.unwrap_or(self.dimensions.clone());
+        let band_rows = chunk[0].clamp(1, self.dimensions[0].max(1)) as usize;
+        self.shape.chunk_rows = if is_chunked { band_rows } else { 1 };
+        let tiles = Tile::all(&self.dimensions, &chunk);
         let stored = Arc::new(self);
         let holed = Holed {
             array: stored.clone(),
             band_rows,
             tiles,
             fill,
-            is_written: move |chunk: &[u64]| stored.handle.read_chunk_raw_at(chunk).is_ok(),
+            is_written: move |chunk: &[u64]| {
+                !is_chunked || stored.handle.read_chunk_raw_at(chunk).is_ok()
+            },
         };
         holed.shared()
     }

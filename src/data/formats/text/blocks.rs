@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use memchr::{memchr_iter, memrchr2};
+use memchr::{memchr_iter, memrchr};
 
 use crate::data::formats::source::Source;
 use crate::{Error, Result};
@@ -51,32 +51,33 @@ impl<'a> Blocks<'a> {
         let end = loop {
             bytes.reserve(BLOCK_BYTES as usize);
             let read = self.text.by_ref().take(BLOCK_BYTES).read_to_end(bytes);
+            let is_last = read.map_err(|cause| Error::file(&self.source.name, cause))? == 0;
+            mend_returns(bytes);
             block.lines = lines_in(bytes);
-            if read.map_err(|cause| Error::file(&self.source.name, cause))? == 0 {
-                break bytes.len();
-            }
-            // A last CR may be half of a CRLF.
-            let last_break = memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes));
             let is_enough = block.lines >= LEAST_LINES || bytes.len() >= MOST_BYTES;
-            if let (Some(last_break), true) = (last_break, is_enough) {
-                break last_break + 1;
+            match memrchr(b'\n', bytes) {
+                _ if is_last => break bytes.len(),
+                Some(last_break) if is_enough => break last_break + 1,
+                _ => {}
             }
         };
         self.rest.bytes = bytes.split_off(end);
-        if memchr::memchr(b'\n', bytes).is_none() {
-            // Old Macs end lines with CR alone, and the parser counts only LF.
-            let returns = bytes.iter_mut().filter(|byte| **byte == b'\r');
-            returns.for_each(|byte| *byte = b'\n');
-            block.lines = lines_in(bytes);
-        }
         self.rest.lines_before = block.lines_before + block.lines;
         Ok((!bytes.is_empty()).then_some(block))
     }
 }
 
-pub fn lines_in(bytes: &[u8]) -> u64 {
-    match memchr_iter(b'\n', bytes).count() {
-        0 => memchr_iter(b'\r', bytes).count() as u64,
-        lines => lines as u64,
+/// Old Macs end lines with CR alone, and the parser counts only LF. A last CR may be half a CRLF.
+fn mend_returns(bytes: &mut [u8]) {
+    let is_alone = |at: &usize| bytes.get(at + 1).is_some_and(|&next| next != b'\n');
+    for at in memchr_iter(b'\r', bytes)
+        .filter(is_alone)
+        .collect::<Vec<_>>()
+    {
+        bytes[at] = b'\n';
     }
+}
+
+pub fn lines_in(bytes: &[u8]) -> u64 {
+    memchr_iter(b'\n', bytes).count() as u64
 }

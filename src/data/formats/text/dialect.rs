@@ -20,6 +20,8 @@ pub struct Dialect {
     /// Those above the header that hold anything.
     pub title_lines: usize,
     pub names: Vec<String>,
+    /// In the first rows, which may leave off their last.
+    pub least_cells: usize,
     /// For each column, whether the first rows show a word in it.
     pub has_words: Vec<bool>,
     /// None if it is pandas' 0, 1, 2 and so on, which a row may well equal.
@@ -32,8 +34,8 @@ impl Dialect {
         let Some(sample) = Sample::best(path, first)? else {
             refuse!(
                 Input,
-                "{file} is not HDF5, npz, Parquet or Arrow, nor a table with commas, semicolons or \
-                 tabs between columns"
+                "{file} is not HDF5, npz, zarr, Parquet or Arrow, nor a table with commas, \
+                 semicolons, tabs or bars between columns"
             );
         };
         let Some(title_lines) = sample.header() else {
@@ -64,6 +66,11 @@ impl Dialect {
             separator: sample.separator,
             header_line: *header_line,
             title_lines,
+            least_cells: rows
+                .clone()
+                .map(StringRecord::len)
+                .fold(names.len(), usize::min)
+                .max(2),
             has_words: (0..names.len()).map(has_words).collect(),
             header: header.iter().any(is_word).then(|| header.clone()),
             names,
@@ -122,11 +129,18 @@ impl Sample {
     fn header(&self) -> Option<usize> {
         let filled = |record: &StringRecord| record.iter().filter(|cell| !cell.is_empty()).count();
         let (usual, _) = most_common(self.records.iter().map(|(_, record)| filled(record)));
-        self.records.iter().position(|(_, record)| {
+        let first = self.records.iter().position(|(_, record)| {
             // pandas leaves the first name empty.
             let names = filled(record) + usize::from(record[0].is_empty());
             names >= usual && !record[0].starts_with('#')
-        })
+        })?;
+        // numpy's `savetxt` writes the header as a comment.
+        let cells = &self.records[first].1;
+        let is_commented = |&above: &usize| {
+            let above = &self.records[above].1;
+            above[0].starts_with('#') && above.len() == cells.len() && holds_data(cells)
+        };
+        Some(first.checked_sub(1).filter(is_commented).unwrap_or(first))
     }
 }
 
@@ -152,6 +166,10 @@ fn holds_data(header: &StringRecord) -> bool {
 /// Without single quotes, and with pandas' name for a column that has none.
 fn column_names(header: &StringRecord) -> Vec<String> {
     let name = |(index, cell): (usize, &str)| {
+        let cell = cell
+            .strip_prefix("# ")
+            .filter(|_| index == 0)
+            .unwrap_or(cell);
         let unquoted = cell
             .strip_prefix('\'')
             .and_then(|rest| rest.strip_suffix('\''));

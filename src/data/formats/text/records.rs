@@ -51,12 +51,7 @@ pub fn for_each_record(
         if rest.is_empty() {
             return Ok(());
         }
-        let skipped = if blank.contains(&b'\n') {
-            lines_in(blank)
-        } else {
-            0
-        };
-        let line = block.lines_before + before.line() + skipped;
+        let line = block.lines_before + before.line() + lines_in(blank);
         if csv.read_record(&mut cells).is_err() {
             refuse!(
                 Input,

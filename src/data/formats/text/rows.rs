@@ -11,6 +11,9 @@ use crate::base::error::refuse;
 use crate::data::formats::levels::Dictionary;
 use crate::{Error, Result};
 
+/// Fewer lines of words may have as many separators as a row by chance.
+const TELLING_LINES: usize = 3;
+
 /// One column of a block.
 pub struct Strip {
     pub survey: Survey,
@@ -106,22 +109,26 @@ impl Rows {
     }
 }
 
-/// A quoted cell may hold line breaks, but then its later lines do not look like rows.
+/// A quoted cell may hold line breaks, but then it is well closed, and its lines are not like rows.
 fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
-    let is_like_a_row = |line: &str| {
-        let cells = || line.split(char::from(dialect.separator)).map(str::trim);
-        let is_number = |text| matches!(cell::parse(text), Cell::Number { .. });
-        cells().count() >= dialect.names.len() && cells().any(is_number)
-    };
     if memchr::memchr(b'\n', record.raw).is_none() {
         return false;
     }
     let text = String::from_utf8_lossy(record.raw);
-    let mut lines = text.lines();
-    let opens_like_a_row = lines.next().is_some_and(|first| {
-        first.split(char::from(dialect.separator)).count() >= dialect.names.len()
-    });
-    record.raw.len() > MOST_BYTES || (opens_like_a_row && lines.any(is_like_a_row))
+    let is_ill_closed = |cell: &str| {
+        cell.contains('\n') && !text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
+    };
+    let separator = char::from(dialect.separator);
+    let is_as_wide = |line: &&str| line.split(separator).count() >= dialect.least_cells;
+    let is_number = |text: &str| matches!(cell::parse(text.trim()), Cell::Number { .. });
+    let lines: Vec<&str> = text.lines().collect();
+    let wide: Vec<&str> = lines[1..].iter().copied().filter(is_as_wide).collect();
+    let has_numbers = wide.iter().any(|line| line.split(separator).any(is_number));
+    let are_most = wide.len() >= TELLING_LINES && 2 * wide.len() > lines.len();
+    let is_like_rows = is_as_wide(&lines[0]) && (has_numbers || are_most);
+    is_like_rows
+        || record.raw.len() > MOST_BYTES
+        || !record.is_open && record.cells.iter().any(is_ill_closed)
 }
 
 pub fn stray_quote(file: &Path, line: u64) -> Error {

@@ -12,7 +12,7 @@ use zarrs::storage::{
 };
 use zarrs_zip::ZipStorageAdapter;
 
-use super::blosc;
+use super::codecs;
 use crate::base::ranges::ranges;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};
@@ -30,9 +30,10 @@ type Stored = zarrs::array::Array<dyn ReadableListableStorageTraits>;
 
 /// The files that mark a group, in versions 2 and 3.
 const GROUP_FILES: [&str; 2] = [".zgroup", "zarr.json"];
-/// Writers omit chunks of nothing but the fill value. That explains a missing chunk only where the
-/// stored ones hold runs of that value of this many rows, or of half a chunk.
+/// Writers omit chunks of nothing but the fill value. That explains a missing chunk only if the stored
+/// rows repeat themselves enough: in a run of this many, or so that a constant chunk has this chance.
 const TELLING_RUN: usize = 32;
+const LEAST_CHANCE: f64 = 1e-4;
 /// A header may declare any size, and chunks need not exist.
 const MOST_CHUNKS: u64 = 1 << 22;
 const MOST_BAND_VALUES: usize = 1 << 30;
@@ -52,46 +53,54 @@ pub fn root_among(members: &[String]) -> Option<&str> {
 
 pub fn read_folder(folder: &Path, context: &Context) -> Result<Contents> {
     let store = FilesystemStore::new(folder).map_err(|cause| damaged(folder, cause))?;
-    read(folder, Arc::new(store), context)
+    read(folder, Arc::new(store), "", context)
 }
 
 pub fn read_zip(source: &Source, root: &str, context: &Context) -> Result<Contents> {
     let name = &source.name;
     let file = FilesystemStore::new(source.location()).map_err(|cause| damaged(name, cause))?;
-    let store = ZipStorageAdapter::new_with_path(Arc::new(file), StoreKey::root(), root)
+    let store = ZipStorageAdapter::new(Arc::new(file), StoreKey::root())
         .map_err(|cause| damaged(name, cause))?;
-    read(name, Arc::new(store), context)
+    read(name, Arc::new(store), root, context)
 }
 
-fn read(path: &Path, store: ReadableListableStorage, context: &Context) -> Result<Contents> {
-    blosc::register();
+fn read(
+    path: &Path,
+    store: ReadableListableStorage,
+    root: &str,
+    context: &Context,
+) -> Result<Contents> {
+    codecs::register();
     let mut contents = Contents::new(Format::Zarr, Vec::new());
-    let mut folders = vec![StorePrefix::root()];
+    let mut folders = vec![StorePrefix::new(root).map_err(|cause| damaged(path, cause))?];
     while let Some(folder) = folders.pop() {
         context.monitor.check()?;
-        let name = folder.as_str().trim_end_matches('/');
-        let has = |file: &str| {
-            store
-                .get(&StoreKey::new(format!("{folder}{file}")).ok()?)
-                .ok()?
+        let name = folder.as_str()[root.len()..].trim_end_matches('/');
+        let get = |file: &str| {
+            let key = StoreKey::new(format!("{folder}{file}"));
+            let key = key.map_err(|cause| damaged(path, cause))?;
+            store.get(&key).map_err(|cause| damaged(path, cause))
         };
-        let described = has("zarr.json").and_then(|json| serde_json::from_slice(&json).ok());
+        let node_file = get("zarr.json")?;
+        let described = node_file
+            .as_ref()
+            .and_then(|json| serde_json::from_slice(json).ok());
         let node: serde_json::Value = described.unwrap_or_default();
-        if has(".zgroup").is_some() || node["node_type"] == "group" {
+        if get(".zgroup")?.is_some() || node["node_type"] == "group" {
             let listed = store
                 .list_dir(&folder)
                 .map_err(|cause| damaged(path, cause))?;
             folders.extend(listed.prefixes().iter().cloned());
-        } else if let Some(json) = has(".zarray").or_else(|| has("zarr.json")) {
+        } else if let Some(json) = get(".zarray")?.or(node_file) {
             let is_pickled = String::from_utf8_lossy(&json).contains("\"pickle\"");
             let unusable = |content| Entry::new(name, content, false);
-            contents
-                .entries
-                .push(match Stored::open(store.clone(), &format!("/{name}")) {
+            contents.entries.push(
+                match Stored::open(store.clone(), &format!("/{root}{name}")) {
                     _ if is_pickled => unusable(Content::Skipped(PICKLED.into())),
                     Ok(stored) => entry(name, &stored, context)?,
                     Err(cause) => unusable(unopened(&json, cause, context)),
-                });
+                },
+            );
         } else {
             let reason = "neither an array nor a group";
             contents.left_out.push(LeftOut::new(name, reason));
@@ -213,20 +222,7 @@ fn with_holes(
         if !own.contains(&true) || !own.contains(&false) {
             continue;
         }
-        // The run that ends the stored rows may be a buffer's unfilled end, and does not count.
-        let mut run = 0;
-        let mut longest = 0;
-        for_each_row(array.as_ref(), "", &monitor.silent(), |row, values| {
-            if own[row / band_rows] {
-                run = 0;
-            } else if tile.holds_only(fill, values) {
-                run += 1;
-            } else {
-                longest = longest.max(std::mem::take(&mut run));
-            }
-            Ok(())
-        })?;
-        if longest < TELLING_RUN.min(band_rows.div_ceil(2)) {
+        if !may_be_constant(array, &tile, fill, band_rows, &own, monitor)? {
             missing.extend(
                 (0..bands)
                     .filter(|&band| own[band])
@@ -243,4 +239,36 @@ fn with_holes(
         is_written: move |chunk: &[u64]| !missing.contains(chunk),
     };
     Ok(holed.shared())
+}
+
+/// Whether a whole chunk of `tile` could hold one value, to judge by the bands that are not missing.
+fn may_be_constant(
+    array: &Shared,
+    tile: &Tile,
+    fill: f64,
+    band_rows: usize,
+    are_missing: &[bool],
+    monitor: &Monitor,
+) -> Result<bool> {
+    let mut previous = Vec::new();
+    let mut runs: Vec<usize> = Vec::new();
+    for_each_row(array.as_ref(), "", &monitor.silent(), |row, values| {
+        if !are_missing[row / band_rows] {
+            let own = || tile.columns.iter().map(|&column| values[column].to_bits());
+            match runs.last_mut() {
+                Some(run) if own().eq(previous.iter().copied()) => *run += 1,
+                _ => runs.push(1),
+            }
+            previous = own().collect();
+        }
+        Ok(())
+    })?;
+    // A last run of the fill value may be a buffer's unfilled end.
+    if previous.iter().all(|&bits| bits == fill.to_bits()) {
+        runs.pop();
+    }
+    let rows: usize = runs.iter().sum();
+    let repeating = 1.0 - runs.len() as f64 / rows.max(1) as f64;
+    let has_long_run = runs.iter().any(|&run| run >= TELLING_RUN);
+    Ok(has_long_run || repeating.powf(band_rows as f64) > LEAST_CHANCE)
 }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::{exorl, vectorised};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
+use crate::data::formats::contents::Format;
 use crate::data::formats::entry::Entry;
 use crate::data::formats::pace::map_watched;
 use crate::data::formats::walk::natural_key;
@@ -34,13 +36,10 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     } else {
         groups_with_actions(&frame, options)
     };
-    let is_episode =
-        |group: &str| names::names_an_episode(group.rsplit('/').next().unwrap_or(group));
     match groups.first() {
         None if !is_numbered => return Ok(frame),
         Some(only) if groups.len() == 1 && !is_episode(only) => {
-            let names_features = !(options.observations.is_empty() && options.features.is_empty());
-            if options.actions.is_empty() || !names_features {
+            if is_whole_log(&frame, only, options) {
                 frame.descend(&only.clone());
             }
             return Ok(frame);
@@ -67,9 +66,11 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let known = KNOWN
         .iter()
         .find(|(known, _)| stem(&members[0].0) == *known);
+    let known = known.filter(|_| is_numbered || frame.layout == Format::Hdf5.name());
     let layout = known.map_or("like groups", |(_, layout)| layout);
     let are_episodes = members.iter().any(|(group, _)| is_episode(group));
-    let part = |(place, entries)| part(place, are_episodes, Frame::new(layout, entries), options);
+    let inner = reader.for_one_of(1);
+    let part = |(place, entries)| part(place, are_episodes, Frame::new(layout, entries), &inner);
     let parts = map_watched(
         members.into_iter(),
         "reading episodes",
@@ -81,24 +82,35 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     Ok(Frame {
         discrete: frame.discrete,
         attributes: frame.attributes,
-        linked_files: frame.linked_files,
         ..whole
     })
 }
 
 /// A group such as `train` or `run_2` may hold many episodes, and then marks them.
-fn part(place: String, is_episode: bool, mut frame: Frame, options: &ReadOptions) -> Result<Part> {
-    let steps = frame.action_rows(&place, options)?;
-    if is_episode {
-        return Ok(Part::episode(place, steps, frame));
-    }
-    frame.drop_final_state(steps);
-    frame.breaks.push(0);
-    Ok(Part {
-        place,
-        steps,
-        frame,
-    })
+fn part(place: String, is_episode: bool, frame: Frame, reader: &Reader) -> Result<Part> {
+    let frame = vectorised::interpret(exorl::interpret(frame, reader)?, reader)?;
+    let steps = frame.action_rows(&place, reader.options)?;
+    let is_episode = is_episode && frame.breaks.len() < 2;
+    let part = if is_episode {
+        Part::episode
+    } else {
+        Part::stretch
+    };
+    Ok(part(place, steps, frame))
+}
+
+fn is_episode(group: &str) -> bool {
+    names::names_an_episode(group.rsplit('/').next().unwrap_or(group))
+}
+
+/// Whether the one group with actions holds all that is wanted, and the user has not spelled out
+/// the log's arrays.
+fn is_whole_log(frame: &Frame, group: &str, options: &ReadOptions) -> bool {
+    let features = || options.observations.iter().chain(&options.features);
+    let typed = features().chain(&options.episodes).chain(&options.by);
+    let mut named = typed.flat_map(|name| frame.find(name));
+    let is_spelled_out = !options.actions.is_empty() && features().next().is_some();
+    !is_spelled_out && named.all(|index| within(&frame.entries[index].name, group))
 }
 
 fn stem(group: &str) -> &str {
@@ -132,7 +144,10 @@ fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String>
         let typed = typed.trim_start_matches('/');
         outermost.iter().any(|group| within(typed, group))
     };
-    let is_flat = frame.get("observations").is_some() || typed.any(is_full_path);
+    let has_own_states = frame.get("observations").is_some()
+        || frame.first_present(names::OBSERVATIONS).is_some()
+            && !outermost.iter().any(|own| is_episode(own));
+    let is_flat = has_own_states || typed.any(is_full_path);
     if is_flat { BTreeSet::new() } else { outermost }
 }
 
@@ -168,7 +183,7 @@ fn is_numbered(frame: &Frame) -> bool {
     };
     frame.get("observations").is_none()
         && has(&|name, _| names::is_action(name))
-        && has(&|name, entry| name.starts_with("observations") || entry.dimensions.len() > 1)
+        && has(&|name, entry| name == "terminated" || entry.dimensions.len() > 1)
 }
 
 /// `actions_3`, or `observations_3_1` for the second array of a tuple.

@@ -1,4 +1,4 @@
-//! Layouts of the named arrays within one HDF5, npz or zarr file.
+//! Layouts of the named arrays within one HDF5, npz or zarr file, or one of Python's dicts.
 
 mod aloha;
 mod baselines;
@@ -42,9 +42,15 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     }
     let observations = frame.first_present(names::OBSERVATIONS);
     let has_only_columns = frame.entries.iter().all(|own| own.dimensions.len() < 2);
-    if observations.is_none() && (frame.is_table || has_only_columns) {
+    // In a table, a single column called `state` is one feature among others.
+    let is_table = match observations.as_ref().map(|name| frame.get(name)) {
+        None => frame.is_table || has_only_columns,
+        Some(entry) => frame.is_table && entry.is_some_and(|own| own.dimensions.len() < 2),
+    };
+    if is_table {
         return table::interpret(frame, reader);
     }
+    frame.is_table = false;
     frame.features = vec![observations.unwrap_or(names::OBSERVATIONS[0].into())];
     let actions = frame.first_present(names::ACTIONS);
     frame.actions = vec![actions.unwrap_or(names::ACTIONS[0].into())];

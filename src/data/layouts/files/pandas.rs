@@ -1,51 +1,136 @@
-//! pandas' `to_hdf`, which gathers the columns of each type into a block.
+//! pandas' `to_hdf`: a block for the columns of each type, or one table of records.
 
 use crate::Result;
 use crate::base::error::refuse;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared, for_each_row, read_all};
-use crate::data::formats::entry::{Content, Entry, PICKLED};
-use crate::data::layouts::frame::Frame;
+use crate::data::formats::builder::split;
+use crate::data::formats::entry::{Content, DATES, Entry, PICKLED};
+use crate::data::layouts::frame::{Frame, INDEX};
 use crate::data::layouts::reader::Reader;
 use crate::data::layouts::within;
 
-/// Waiting values of a block's columns take about this much between them.
-const WAITING_BYTES: usize = 1 << 22;
+/// What an attribute holds for Python's None.
+const NONE: &str = "N.";
 
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
-    if let Some(block) = frame
-        .names()
+    let groups = frame
+        .attributes
         .iter()
-        .find(|own| own.contains("/table/values_block_"))
-    {
-        refuse!(
-            Input,
-            "pandas keeps the names of the columns in {block} in a pickle, which is never loaded. \
-             Save the frame with data_columns=True, or pass it to policyspace.identify in Python"
-        );
-    }
-    let all = frame.names().into_iter();
-    let groups = all.filter_map(|name| name.strip_suffix("/block0_items"));
+        .filter_map(|own| own.strip_suffix("/pandas_type"));
     for group in groups.map(String::from).collect::<Vec<_>>() {
-        let order = texts(&frame, &format!("{group}/axis0"))?;
-        let mut columns = Vec::new();
-        for block in (0..).map(|number| format!("{group}/block{number}")) {
-            let Some(values) = frame.get(&format!("{block}_values")) else {
-                break;
-            };
-            let names = texts(&frame, &format!("{block}_items"))?;
-            columns.extend(
-                names
-                    .iter()
-                    .cloned()
-                    .zip(split(values, names.len(), reader)?),
-            );
+        let columns = match frame.get(&format!("{group}/block0_items")) {
+            Some(_) => from_blocks(&frame, &group, reader)?,
+            None => from_records(&frame, &group, reader)?,
+        };
+        let is_named = reader
+            .options
+            .actions
+            .iter()
+            .any(|own| within(own.trim_matches('/'), &group));
+        if columns.is_empty() || is_named {
+            continue;
         }
-        columns.sort_by_key(|(name, _)| order.iter().position(|own| own == name));
+        if frame.get(&format!("{group}/axis1_label0")).is_some() {
+            let reason = "save the frame after reset_index() to use it";
+            frame
+                .left_out
+                .push(LeftOut::new("the frame's index", reason));
+        }
         frame.entries.retain(|entry| !within(&entry.name, &group));
-        let entry = |(name, content)| Entry::new(&format!("{group}/{name}"), content, false);
-        frame.entries.extend(columns.into_iter().map(entry));
+        let in_group = |own: &Entry| own.moved(&format!("{group}/{}", own.name));
+        frame.entries.extend(columns.iter().map(in_group));
     }
     Ok(frame)
+}
+
+fn from_blocks(frame: &Frame, group: &str, reader: &Reader) -> Result<Vec<Entry>> {
+    let mut columns = Vec::new();
+    for block in (0..).map(|number| format!("{group}/block{number}")) {
+        let Some(values) = frame.get(&format!("{block}_values")) else {
+            break;
+        };
+        let names = texts(frame, &format!("{block}_items"))?;
+        let contents = match &values.content {
+            _ if is_time(values.note("value_type")) => {
+                vec![Content::Skipped(DATES.into()); names.len()]
+            }
+            Content::Array(array) if array.shape().width == names.len() => {
+                let columns = split(array.as_ref(), names.len(), 1, &reader.context())?;
+                columns.into_iter().map(Content::Array).collect()
+            }
+            // To leave these out would make whatever tracks them look used.
+            _ => vec![Content::Faulty(format!("it holds {PICKLED}")); names.len()],
+        };
+        columns.extend(
+            names
+                .iter()
+                .zip(contents)
+                .map(|(name, own)| Entry::new(name, own, false)),
+        );
+    }
+    let order = texts(frame, &format!("{group}/axis0"))?;
+    columns.sort_by_key(|column| order.iter().position(|name| *name == column.name));
+    if let Some(index) = frame.get(&format!("{group}/axis1"))
+        && !["", NONE].contains(&index.note("name"))
+    {
+        let mut index = index.moved(index.note("name"));
+        index.aside = Some(INDEX);
+        columns.push(index);
+    }
+    Ok(columns)
+}
+
+fn from_records(frame: &Frame, group: &str, reader: &Reader) -> Result<Vec<Entry>> {
+    let prefix = format!("{group}/table/");
+    let mut columns = Vec::new();
+    for entry in &frame.entries {
+        let Some(name) = entry.name.strip_prefix(&prefix) else {
+            continue;
+        };
+        if name.starts_with("values_block_")
+            && reader.options.actions.iter().all(|own| !own.contains(name))
+        {
+            refuse!(
+                Input,
+                "pandas keeps the names of the columns in {name} in a pickle, which is never \
+                 loaded. Save the frame with data_columns=True, or pass it to \
+                 policyspace.identify in Python"
+            );
+        }
+        let mut column = entry.moved(name);
+        column.is_category = entry.note(&format!("{name}_meta")) == "category";
+        if is_time(entry.note(&format!("{name}_dtype"))) {
+            column.content = Content::Skipped(DATES.into());
+        } else if let Content::Array(array) = &mut column.content {
+            *array = with_gaps(array, column.is_category, reader)?;
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+fn is_time(dtype: &str) -> bool {
+    dtype.starts_with("datetime") || dtype.starts_with("timedelta")
+}
+
+/// A gap is stored as the code −1 in a category, and as `nan` in text.
+fn with_gaps(array: &Shared, is_category: bool, reader: &Reader) -> Result<Shared> {
+    let gap = match &array.shape().kind {
+        Kind::Text(levels) => levels
+            .iter()
+            .position(|own| own == "nan")
+            .map(|code| code as f64),
+        _ => is_category.then_some(-1.0),
+    };
+    let Some(gap) = gap.filter(|_| array.shape().width == 1) else {
+        return Ok(array.clone());
+    };
+    let mut copy = reader.spool.array(1);
+    for_each_row(array.as_ref(), "finding gaps", &reader.monitor, |_, row| {
+        copy.push(if row[0] == gap { &[f64::NAN] } else { row })
+    })?;
+    copy.finish(array.shape().kind.clone())
 }
 
 fn texts(frame: &Frame, name: &str) -> Result<Vec<String>> {
@@ -61,31 +146,4 @@ fn texts(frame: &Frame, name: &str) -> Result<Vec<String>> {
         _ => code.to_string(),
     };
     Ok(read_all(array.as_ref())?.into_iter().map(spelled).collect())
-}
-
-fn split(block: &Entry, columns: usize, reader: &Reader) -> Result<Vec<Content>> {
-    let array: &Shared = match &block.content {
-        Content::Array(array) if array.shape().width == columns => array,
-        // To leave these out would make whatever tracks them look used.
-        _ => {
-            return Ok(vec![
-                Content::Faulty(format!("it holds {PICKLED}"));
-                columns
-            ]);
-        }
-    };
-    let mut stored = reader.spool.arrays(columns, 1, WAITING_BYTES);
-    for_each_row(
-        array.as_ref(),
-        "splitting columns",
-        &reader.monitor,
-        |_, row| {
-            let mut cells = stored.iter_mut().zip(row);
-            cells.try_for_each(|(column, &value)| column.push(&[value]))
-        },
-    )?;
-    let finished = stored
-        .into_iter()
-        .map(|own| own.finish(array.shape().kind.clone()));
-    finished.map(|own| own.map(Content::Array)).collect()
 }

@@ -1,21 +1,24 @@
 //! Buffers of steps × environments × features, and batches of episodes × steps × features.
 
-use crate::Error;
-use crate::Result;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Array, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::builder::split;
 use crate::data::formats::entry::{Content, Entry, table_width};
+use crate::data::formats::memory::repeated;
 use crate::data::formats::stack::{Piece, stack};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
 use crate::data::layouts::names::{self, Mark};
 use crate::data::layouts::reader::Reader;
 use crate::options::ReadOptions;
+use crate::{Error, Result};
 
 /// An axis is time if this share of the states lie nearer to their neighbour along it.
 const CLEAR_SHARE: f64 = 0.6;
-/// Waiting values of an array's environments take about this much between them.
-const WAITING_BYTES: usize = 1 << 22;
+/// Each costs some memory, and a damaged header may declare any number.
+const MOST_LANES: usize = 1 << 20;
 
 /// The first two axes of the action, which the other arrays share.
 #[derive(Clone, Copy)]
@@ -37,8 +40,11 @@ impl Batch {
         let has_action_axis = action.dimensions.len() > 2
             && options.observations.is_empty()
             && one_per_step().all(|own| own.dimensions.is_empty());
-        let is_batched = batch.0[1] > 1 && batch.states(entries).is_some();
-        (is_batched && (has_flags || has_action_axis)).then_some(batch)
+        // Several rewards may belong to one step, but several marks cannot.
+        let has_marks =
+            one_per_step().any(|own| batch.holds(own) && names::mark(&own.name).is_some());
+        let has_vectors = batch.states(entries).is_some() && (has_flags || has_action_axis);
+        (batch.0[1] > 1 && (has_marks || has_vectors)).then_some(batch)
     }
 
     /// Along either axis there may be one more state than actions.
@@ -77,46 +83,35 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
     let Some(batch) = batch.filter(|_| frame.episode_starts.is_none()) else {
         return Ok(frame);
     };
+    frame.action_rows("the buffer", reader.options)?;
     let is_time_first = is_time_first(&frame, batch, reader)?;
     let [rows, columns] = batch.0.map(|size| size as usize);
     let (layout, noun, lanes, steps) = match is_time_first {
         true => ("steps × environments", "environment", columns, rows),
         false => ("episodes × steps", "episode", rows, columns),
     };
+    if lanes > MOST_LANES {
+        refuse!(
+            Limit,
+            "the buffer has {lanes} {noun}s, and the limit is {MOST_LANES}; reshape it to one row per step"
+        );
+    }
     let mut left_out = frame.left_out.clone();
     let mut frames = vec![Frame::new(layout, Vec::new()); lanes.max(1)];
     for entry in &frame.entries {
-        let own_lanes = entry.dimensions.get(usize::from(is_time_first));
-        let contents = match &entry.content {
-            Content::Array(array) if batch.holds(entry) && own_lanes == Some(&(lanes as u64)) => {
-                let columns = entry.dimensions[1] as usize;
-                let arrays = split(array.as_ref(), columns, is_time_first, reader)?;
-                arrays.into_iter().map(Content::Array).collect()
-            }
-            Content::Array(_) => {
-                left_out.push(LeftOut::new(
-                    &entry.name,
-                    format!("its axes are not {layout}"),
-                ));
-                continue;
-            }
-            unusable => vec![unusable.clone(); lanes],
+        let Some(own_lanes) = lanes_of(entry, batch, is_time_first, reader)? else {
+            left_out.push(LeftOut::new(
+                &entry.name,
+                format!("its axes are not {layout}"),
+            ));
+            continue;
         };
-        for (lane, content) in frames.iter_mut().zip(contents) {
-            let mut own = Entry::shaped(&entry.name, content, entry.row_axes());
+        for (lane, mut own) in frames.iter_mut().zip(own_lanes) {
             own.is_category = entry.is_category;
             lane.entries.push(own);
         }
     }
-    let part = |(number, mut frame): (usize, Frame)| {
-        frame.drop_final_state(steps);
-        frame.breaks.push(0);
-        Part {
-            place: format!("{noun} {number}"),
-            steps,
-            frame,
-        }
-    };
+    let part = |(number, frame)| Part::stretch(format!("{noun} {number}"), steps, frame);
     let parts: Vec<Part> = frames.into_iter().enumerate().map(part).collect();
     let mut whole = join(&parts, reader)?;
     whole.left_out.extend(left_out);
@@ -127,36 +122,64 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
     })
 }
 
-/// An array of steps for each environment or episode. Each row of `array` holds `columns` steps.
-fn split(
-    array: &dyn Array,
-    columns: usize,
+/// The entry's steps in each environment or episode. None if it lacks the batch's axes.
+fn lanes_of(
+    entry: &Entry,
+    batch: Batch,
     is_time_first: bool,
     reader: &Reader,
-) -> Result<Vec<Shared>> {
-    let shape = array.shape();
-    let width = shape.width / columns;
-    let copies = if is_time_first { columns } else { 1 };
-    let mut stored = reader.spool.arrays(copies, width, WAITING_BYTES);
-    for_each_row(array, "unfolding a batch", &reader.monitor, |_, row| {
-        let mut pieces = stored
-            .iter_mut()
-            .zip(row.chunks_exact(shape.width / copies));
-        pieces.try_for_each(|(copy, values)| copy.push(values))
-    })?;
-    let finished = stored.into_iter().map(|own| own.finish(shape.kind.clone()));
-    let finished: Vec<Shared> = finished.collect::<Result<_>>()?;
-    if is_time_first {
-        return Ok(finished);
-    }
-    let episode = |row: usize| {
-        let piece = Piece {
-            array: finished[0].clone(),
-            rows: row * columns..(row + 1) * columns,
-        };
-        stack(vec![piece]).map_err(Error::Input)
+) -> Result<Option<Vec<Entry>>> {
+    let [rows, columns] = batch.0.map(|size| size as usize);
+    let lanes = if is_time_first { columns } else { rows };
+    let Content::Array(array) = &entry.content else {
+        return Ok(Some(vec![entry.clone(); lanes]));
     };
-    (0..shape.rows).map(episode).collect()
+    let own_lanes = entry.dimensions.get(usize::from(is_time_first));
+    if !batch.holds(entry) || own_lanes != Some(&(lanes as u64)) {
+        // What has the first axis alone holds for all of the second.
+        return match (array.shape().rows == rows, is_time_first) {
+            (false, _) => Ok(None),
+            (true, true) => Ok(Some(vec![entry.clone(); lanes])),
+            (true, false) => {
+                let steps = repeated(array.clone(), std::iter::repeat_n(columns, rows));
+                let own = |array| Entry {
+                    content: Content::Array(array),
+                    ..entry.clone()
+                };
+                Ok(Some(cut(&steps, columns)?.into_iter().map(own).collect()))
+            }
+        };
+    }
+    let columns = entry.dimensions[1] as usize;
+    let width = array.shape().width / columns;
+    let arrays = match is_time_first {
+        true => split(array.as_ref(), columns, width, &reader.context())?,
+        false => cut(
+            &split(array.as_ref(), 1, width, &reader.context())?[0],
+            columns,
+        )?,
+    };
+    let labels = entry.labels[..width]
+        .iter()
+        .filter_map(|own| own.strip_suffix("[0]"));
+    let given: Vec<String> = labels
+        .filter(|own| *own != entry.name)
+        .map(String::from)
+        .collect();
+    let lane = |array| {
+        let mut own = Entry::shaped(&entry.name, Content::Array(array), entry.row_axes());
+        own.rename(&given);
+        own
+    };
+    Ok(Some(arrays.into_iter().map(lane).collect()))
+}
+
+fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
+    let piece = |rows| {
+        let array = array.clone();
+        stack(vec![Piece { array, rows }]).map_err(Error::Input)
+    };
+    ranges(array.shape().rows, rows_each).map(piece).collect()
 }
 
 /// By an extra state, by where episodes end, or by how states change. Where nothing tells, steps
@@ -178,13 +201,17 @@ fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
     Ok(share < CLEAR_SHARE)
 }
 
+/// In their last column, or each once, as padded episodes do.
 fn most_rows_end(flags: &dyn Array, reader: &Reader) -> Result<bool> {
     let mut ending = 0;
+    let mut ending_once = 0;
     for_each_row(flags, "finding episodes", &reader.monitor, |_, row| {
         ending += usize::from(row[0] == 0.0 && row[row.len() - 1] == 1.0);
+        ending_once += usize::from(row.iter().sum::<f64>() == 1.0);
         Ok(())
     })?;
-    Ok(2 * ending > flags.shape().rows)
+    let rows = flags.shape().rows;
+    Ok(2 * ending > rows || ending_once == rows)
 }
 
 /// Of the values in the middle rows, the share that change less to the next column than to the next

@@ -1,5 +1,6 @@
 //! LeRobot: Parquet shards under `data`, with column names in `meta/info.json`.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -9,8 +10,12 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::entry::{Content, table_width};
+use crate::data::formats::array::{Kind, for_each_row, read_all};
+use crate::data::formats::builder::Builder;
+use crate::data::formats::context::Role;
+use crate::data::formats::entry::{Content, Entry, table_width};
 use crate::data::layouts::frame::Frame;
+use crate::data::layouts::instruction;
 use crate::data::layouts::listing::{Excuse, Listing};
 use crate::data::layouts::names::{ACTIONS, OBSERVATIONS};
 use crate::data::layouts::reader::Reader;
@@ -51,6 +56,9 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
             .push(LeftOut::new(count(absent, "row"), reason));
     }
     for entry in &mut frame.entries {
+        if entry.name == instruction::NAME && reader.is_one_of_several() {
+            spell_out_tasks(entry, folder, reader)?;
+        }
         let feature = &info["features"][&entry.name];
         let axes: Vec<u64> = serde_json::from_value(feature["shape"].clone()).unwrap_or_default();
         if let Err(images @ Content::Skipped(_)) = table_width(&[&[1], &axes[..]].concat()) {
@@ -89,6 +97,62 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
         shard_starts: Vec::new(),
         ..frame
     }))
+}
+
+/// Each dataset numbers its tasks from 0, so only their text can be compared with another's.
+fn spell_out_tasks(entry: &mut Entry, folder: &Path, reader: &Reader) -> Result<()> {
+    let tasks = tasks(folder, reader)?;
+    let Ok(numbers) = entry.array() else {
+        return Ok(());
+    };
+    let mut texts = Builder::new(Kind::text(), 1, Role::Category, &reader.context());
+    for_each_row(
+        numbers.as_ref(),
+        "naming tasks",
+        &reader.monitor,
+        |_, row| {
+            let unnamed = || format!("task {}", row[0]);
+            let text = tasks.get(&(row[0] as u64)).cloned().unwrap_or_else(unnamed);
+            texts.push_text((!row[0].is_nan()).then_some(&text))
+        },
+    )?;
+    entry.content = texts.finish()?;
+    Ok(())
+}
+
+/// By their numbers: from lines of JSON up to version 2.1, and from a table since.
+fn tasks(folder: &Path, reader: &Reader) -> Result<HashMap<u64, String>> {
+    let table = folder.join("meta/tasks.parquet");
+    if !table.is_file() {
+        let lines = std::fs::read_to_string(folder.join("meta/tasks.jsonl")).unwrap_or_default();
+        let task = |line: &str| {
+            let own: Value = serde_json::from_str(line).ok()?;
+            Some((
+                own[instruction::NAME].as_u64()?,
+                own["task"].as_str()?.to_owned(),
+            ))
+        };
+        return Ok(lines.lines().filter_map(task).collect());
+    }
+    let table = reader.file(&table)?;
+    let mut numbers = Vec::new();
+    let mut texts = Vec::new();
+    for entry in &table.entries {
+        let array = entry.array()?;
+        let values = read_all(array.as_ref())?.into_iter();
+        match &array.shape().kind {
+            Kind::Text(levels) => {
+                texts = values
+                    .map(|code| levels.get(code as usize).cloned().unwrap_or_default())
+                    .collect()
+            }
+            _ if entry.name == instruction::NAME => {
+                numbers = values.map(|own| own as u64).collect()
+            }
+            _ => {}
+        }
+    }
+    Ok(numbers.into_iter().zip(texts).collect())
 }
 
 /// A list, a map of lists, or a map from name to position.

@@ -110,7 +110,7 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     // Files that the one file links into are read through it.
     listing
         .others
-        .retain(|(file, _)| !frame.linked_files.contains(file));
+        .retain(|(file, _)| !frame.linked_files.contains_key(file));
     frame.left_out.extend(listing.left_out());
     frame.bounds = metadata.action_bounds();
     describe(&mut frame, metadata.observations());
