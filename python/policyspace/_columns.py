@@ -12,9 +12,16 @@ from ._native import reason_to_leave_out
 # A name; "real", "integer", "text" or "left out"; the values or the reason; and any names for its columns.
 Column = tuple[str, str, Any, list[str] | None]
 
+_LONGEST_WORD = 64
 _ACTIONS = ("actions", "action", "acts", "act")
 # Whether the values of the column with this name only need telling apart, whatever their type.
 IsLabel = Callable[[str], bool]
+
+
+def depth(cell: Any) -> int:
+    """How many lists deep its values lie."""
+    is_list = isinstance(cell, list | tuple) or isinstance(cell, np.ndarray) and cell.ndim > 0
+    return 1 + depth(cell[0]) if is_list and len(cell) else 0
 
 
 def is_frame(values: Any) -> bool:
@@ -26,12 +33,20 @@ def _is_gap(value: Any) -> bool:
     return value is None or (value != value) is not False and str(value) in ("nan", "NaT", "<NA>")
 
 
+def _text(cell: Any) -> str:
+    return cell.decode() if isinstance(cell, bytes) and _is_word(cell) else str(cell)
+
+
+def _is_word(cell: bytes) -> bool:
+    return len(cell) <= _LONGEST_WORD and cell.isascii()
+
+
 def _objects(name: str, values: Any) -> Column:
     cells = [None if _is_gap(value) else value for value in values]
     present = [cell for cell in cells if cell is not None]
     numbers = sum(isinstance(cell, Number | np.bool_) for cell in present)
     if numbers == 0:
-        return name, "text", [None if cell is None else str(cell) for cell in cells], None
+        return name, "text", [None if cell is None else _text(cell) for cell in cells], None
     if numbers < len(present):
         row = next(row for row, cell in enumerate(cells) if not isinstance(cell, Number | np.bool_ | None))
         raise ValueError(f"{name} mixes numbers with other values, such as {cells[row]!r} in row {row}")
@@ -39,13 +54,15 @@ def _objects(name: str, values: Any) -> Column:
     return name, "integer" if whole else "real", np.array(cells, dtype=np.float64), None
 
 
-def _first_present(values: Any) -> Any:
-    return next((value for value in values if np.ndim(value) > 0 or not _is_gap(value)), None)
+def first_present(values: Any) -> Any:
+    return next((value for value in values if depth(value) or not _is_gap(value)), None)
 
 
 def _stacked(name: str, rows: Any) -> Any:
     """Rows that are arrays, with NaN for those that are missing."""
-    shape = np.shape(_first_present(rows))
+    if depth(first := first_present(rows)) > 1 and getattr(first, "dtype", None) == np.dtype(object):
+        rows = [row if not depth(row) else _stacked(name, row) for row in rows]
+    shape = np.shape(first_present(rows))
     filled = [np.full(shape, np.nan) if np.ndim(row) == 0 and _is_gap(row) else row for row in rows]
     for index, row in enumerate(filled):
         if np.shape(row) != shape:
@@ -64,7 +81,7 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
         array = np.asarray(values)
     if array.ndim == 0:
         raise ValueError(f"{name} must hold a value for each step")
-    if array.dtype.kind == "O" and array.ndim == 1 and np.ndim(_first_present(array)) > 0:
+    if array.dtype.kind == "O" and array.ndim == 1 and np.ndim(first_present(array)) > 0:
         array = _stacked(name, array)
     if array.dtype.kind in "OUST" and array.size == len(array):
         return _objects(name, (array.astype(str) if array.dtype.kind == "S" else array).reshape(-1))
@@ -85,14 +102,14 @@ def _reason_to_leave_out(values: Any, is_label: bool) -> str | None:
     kind = getattr(getattr(values, "dtype", None), "kind", "O")
     if kind not in "OMm" or is_label:
         return None
-    first = _first_present(values)
+    first = first_present(values)
     if kind in "Mm" or isinstance(first, date | time | timedelta):
         return "dates or times"
     if first is None:
         return "it is empty" if len(values) else None
-    if isinstance(first, bytes) or isinstance(first, Mapping) and "bytes" in first:
+    if isinstance(first, bytes) and not _is_word(first) or isinstance(first, Mapping) and "bytes" in first:
         return "images or other data that is not numbers"
-    if not isinstance(first, np.ndarray | list | tuple):
+    if not depth(first):
         return None
     # pyarrow gives a nested list as an array of arrays.
     cell = np.array([*first])
@@ -102,7 +119,7 @@ def _reason_to_leave_out(values: Any, is_label: bool) -> str | None:
 def _frame_column(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
     if reason := _reason_to_leave_out(values, is_label(name)):
         yield name, "left out", reason, None
-    elif values.dtype.kind == "O" and isinstance(first := _first_present(values), Mapping):
+    elif values.dtype.kind == "O" and isinstance(first := first_present(values), Mapping):
         for key in first:
             members = np.empty(len(values), dtype=object)
             members[:] = [cell.get(key) if isinstance(cell, Mapping) else None for cell in values]
@@ -124,6 +141,12 @@ def columns(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
         yield column(name, values, is_label(name))
 
 
+def _listed(name: str, cells: list[Any]) -> Any:
+    """numpy alone would spell the gaps among words as `nan`, and refuse ragged rows without naming them."""
+    objects = np.fromiter(cells, dtype=object, count=len(cells))
+    return _stacked(name, objects) if depth(first_present(objects)) else objects
+
+
 def named_arrays(
     arrays: Mapping[Any, Any], is_label: IsLabel, prefix: str = "", batch: int | None = None
 ) -> Iterator[Column]:
@@ -133,6 +156,10 @@ def named_arrays(
         batch = shape[1] if batch is None and len(shape) > 1 else batch
     for key, values in arrays.items():
         name = f"{prefix}{key}"
+        if isinstance(values, tuple) and all(isinstance(own, np.ndarray | Mapping | tuple) for own in values):
+            values = {f"_index_{index}": own for index, own in enumerate(values)}
+        if isinstance(values, list):
+            values = _listed(name, values)
         if isinstance(values, Mapping):
             yield from named_arrays(values, is_label, f"{name}/", batch)
             continue

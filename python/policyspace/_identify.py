@@ -91,13 +91,12 @@ def identify(
         elif paths or held.episodes:
             raise ValueError(f"with {'a path' if paths else 'episodes'}, {role} must name a column of the log")
         else:
-            own = list(columns(role, values, is_label))
+            own = held.add(role, list(columns(role, values, is_label)))
             options[role] = [name for name, *_ in own] if role == "actions" else own[0][0]
-            held.add(own)
 
     outcome = _native.identify(
         paths=paths,
-        held=(held.kind, held.columns, held.stream, held.episodes),
+        held=held,
         flags=flags(options),
         groups=groups,
         out=out,
@@ -133,7 +132,9 @@ def _named(held: Source, feature_names: list[str]) -> list[Column]:
     """An array that is stored by column arrives as several."""
     if held.kind != "columns" or not held.columns:
         raise ValueError("feature_names is for an array; frames, files and episodes name their own columns")
-    widths = [math.prod(np.shape(values)[1:]) for _, _, values, _ in held.columns]
+    shapes = [np.shape(values) for _, _, values, _ in held.columns]
+    # A buffer of environments has three axes, and names only the last.
+    widths = [own[2] if own[2:] == (len(feature_names),) else math.prod(own[1:]) for own in shapes]
     if len(set(feature_names)) != len(feature_names) or len(feature_names) != sum(widths):
         raise ValueError(f"feature_names must give {sum(widths)} distinct names, and has {feature_names}")
     rest = iter(feature_names)

@@ -1,15 +1,17 @@
 """What a caller holds, as the engine takes it: arrays, frames, Arrow streams and episodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
-from ._columns import Column, IsLabel, columns, is_frame, named_arrays
+from ._columns import Column, IsLabel, columns, depth, first_present, is_frame, named_arrays
+from ._native import rows_are_episodes
 
-_REWARDS = {"reward", "rewards", "rew", "rews"}
+# Vectors of one step are seldom longer, and episodes that all have one length seldom this short.
+_LONGEST_STEP = 64
 
 
 @dataclass
@@ -18,53 +20,115 @@ class Source:
     columns: list[Column] = field(default_factory=list)
     # The capsule of an Arrow stream.
     stream: object = None
-    episodes: list[list[Column]] = field(default_factory=list)
+    # The columns that are a frame's index.
+    index: list[str] = field(default_factory=list)
+    episodes: list["Source"] = field(default_factory=list)
 
-    def add(self, given: list[Column]) -> None:
-        """Columns that were passed by themselves replace those of their names."""
-        replaced = {name for name, *_ in given}
-        self.columns = [column for column in self.columns if column[0] not in replaced] + given
+    def add(self, role: str, given: list[Column]) -> list[Column]:
+        """Adds the columns that were passed as `role`, and gives them under the names that they took."""
+        known = {name: values for name, _, values, _ in self.columns}
+        taken = []
+        for name, kind, values, labels in given:
+            if role == "episodes" and kind != "text" and np.isin(values, (0, 1)).all():
+                # Under this name the engine tells flags from ids by their values.
+                name = "episode marks"
+            elif name != role and name in known and not _are_equal(known[name], values):
+                name, labels = f"{role}/{name}", None
+            taken.append((name, kind, values, labels))
+        replaced = {name for name, *_ in chain(taken, given if role == "episodes" else [])}
+        self.columns = [column for column in self.columns if column[0] not in replaced] + taken
+        return taken
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    are_numbers = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
+    return np.array_equal(one, other, equal_nan=are_numbers)
 
 
 def source(x: Any, is_label: IsLabel) -> Source:
-    if is_frame(x):
-        return Source("table", list(columns("x", x, is_label)))
-    if hasattr(x, "__arrow_c_stream__") and not hasattr(x, "dtype"):
-        return Source("table", stream=x.__arrow_c_stream__())
-    if isinstance(x, Mapping):
-        return Source("arrays", list(named_arrays(x, is_label)))
+    if is_dataclass(x):
+        return _episodes([x], is_label)
+    if (whole := _named_source(x, is_label)) is not None:
+        return whole
     if isinstance(x, Iterable) and not hasattr(x, "__array__"):
         items = iter(x)
         first = next(items, None)
         if first is None:
             raise ValueError("the log is empty")
-        if _members(first) is not None:
-            episodes = [_episode(number, episode, is_label) for number, episode in enumerate(chain([first], items))]
-            return Source("episodes", episodes=episodes)
+        if isinstance(first, tuple) and any(np.ndim(own) > 1 for own in first) and not hasattr(first, "_asdict"):
+            if not is_frame(first[-1]):
+                raise ValueError('name the arrays of each episode, as in {"observations": x, "actions": a}')
+            # A frame's groups come with their keys.
+            return _episodes((group for _, group in chain([first], items)), is_label)
+        if _is_named(first):
+            return _episodes(chain([first], items), is_label)
         if not isinstance(x, Sequence):
             x = [first, *items]
     return Source("columns", list(columns("x", x, is_label)))
 
 
-def _members(episode: Any) -> Mapping[Any, Any] | None:
-    """Of a dict, a frame, or an object such as Minari's and imitation's episodes."""
-    if isinstance(episode, Mapping):
-        return episode
-    if is_frame(episode):
-        return dict(episode.items())
-    if hasattr(episode, "__dataclass_fields__"):
-        return {name: getattr(episode, name) for name in episode.__dataclass_fields__}
-    return None
+def _is_stream(x: Any) -> bool:
+    return hasattr(x, "__arrow_c_stream__") and not hasattr(x, "dtype")
 
 
-def _episode(number: int, episode: Any, is_label: IsLabel) -> list[Column]:
-    members = _members(episode)
-    if members is None:
-        raise TypeError(f"episode {number} is a {type(episode).__name__}, not a dict of arrays")
-    if any(name in _REWARDS and np.isscalar(values) for name, values in members.items()):
-        raise ValueError(f"item {number} has a single reward, as a step has; gather the steps into a frame")
-    # A generator may write each episode into the same arrays.
-    return [
-        (name, kind, values.copy() if isinstance(values, np.ndarray) else values, labels)
-        for name, kind, values, labels in named_arrays(members, is_label)
-    ]
+def _is_named(x: Any) -> bool:
+    has_fields = is_dataclass(x) or hasattr(x, "_asdict") and any(np.ndim(own) for own in x)
+    return has_fields or isinstance(x, Mapping) or is_frame(x) or _is_stream(x)
+
+
+def _named_source(x: Any, is_label: IsLabel) -> Source | None:
+    """None for what does not name its arrays."""
+    if hasattr(x, "collect_schema") and hasattr(x, "collect"):
+        x = x.collect()  # A lazy frame of polars.
+    elif hasattr(x, "with_format") and hasattr(x, "num_rows"):
+        x = x.with_format("arrow")[:]  # A HuggingFace dataset.
+    elif is_dataclass(x):
+        x = {own.name: getattr(x, own.name) for own in fields(x)}
+    elif hasattr(x, "_asdict"):
+        x = x._asdict()
+    if is_frame(x):
+        return _frame(x, is_label)
+    if _is_stream(x):
+        return Source("table", stream=x.__arrow_c_stream__())
+    return Source("arrays", list(named_arrays(x, is_label))) if isinstance(x, Mapping) else None
+
+
+def _frame(frame: Any, is_label: IsLabel) -> Source:
+    depths = [(str(name), depth(first_present(own)) if own.dtype == object else 0) for name, own in frame.items()]
+    if rows_are_episodes(depths):
+        return _episodes(frame.to_dict("records"), is_label)
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    index = list(columns("x", frame.index.to_frame()[levels], is_label)) if levels else []
+    return Source("table", [*columns("x", frame, is_label), *index], index=[name for name, *_ in index])
+
+
+def _episodes(items: Iterable[Any], is_label: IsLabel) -> Source:
+    episodes = list(_each_episode(items, is_label))
+    if len(episodes) > 1 and _are_steps(episodes):
+        raise ValueError(
+            "each item holds only vectors of one size, as a step does, and not an episode. Gather the steps into "
+            "a frame. If they are episodes, give the observations a second axis"
+        )
+    return Source("episodes", episodes=episodes)
+
+
+def _each_episode(items: Iterable[Any], is_label: IsLabel) -> Iterator[Source]:
+    for number, item in enumerate(items):
+        episode = _named_source(item, is_label)
+        if episode is None:
+            raise ValueError(f"episode {number} is a {type(item).__name__}, not a dict of arrays")
+        # A generator may write each episode into the same arrays.
+        episode.columns = [
+            (name, kind, values.copy() if isinstance(values, np.ndarray) else values, labels)
+            for name, kind, values, labels in episode.columns
+        ]
+        yield episode
+
+
+def _are_steps(episodes: list[Source]) -> bool:
+    def shapes(episode: Source) -> list[tuple[int, ...]]:
+        return [np.shape(values) for _, kind, values, _ in episode.columns if kind != "left out"]
+
+    first = shapes(episodes[0])
+    are_vectors = episodes[0].kind == "arrays" and all(len(own) == 1 and own[0] <= _LONGEST_STEP for own in first)
+    return are_vectors and all(shapes(episode) == first for episode in episodes)

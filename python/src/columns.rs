@@ -1,7 +1,7 @@
 //! Python's arrays as columns, without copying them, and its Arrow streams.
 
 use arrow_array::RecordBatchReader;
-use arrow_array::ffi_stream::ArrowArrayStreamReader;
+use arrow_array::ffi_stream::RecordBatchStreamReader;
 use policyspace::{Column, Held};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
@@ -13,13 +13,15 @@ use crate::errors::exception;
 /// A name; `real`, `integer`, `text` or `left out`; the values or the reason; and any names for their columns.
 type Described<'py> = (String, String, Bound<'py, PyAny>, Option<Vec<String>>);
 
-/// Its kind, its columns, any Arrow stream, and any episodes.
-pub type Source<'py> = (
-    String,
-    Vec<Described<'py>>,
-    Option<Bound<'py, PyCapsule>>,
-    Vec<Vec<Described<'py>>>,
-);
+/// The class of this name in `_sources.py`.
+#[derive(FromPyObject)]
+pub struct Source<'py> {
+    kind: String,
+    columns: Vec<Described<'py>>,
+    stream: Option<Bound<'py, PyCapsule>>,
+    index: Vec<String>,
+    episodes: Vec<Source<'py>>,
+}
 
 /// Holding the buffer keeps its memory alive and in place.
 struct Borrowed<T>(PyBuffer<T>);
@@ -70,20 +72,34 @@ fn column((name, kind, values, names): Described) -> PyResult<Column> {
     }
 }
 
-pub fn held((kind, own, stream, episodes): Source) -> PyResult<Held> {
-    let columns = |all: Vec<Described>| all.into_iter().map(column).collect::<PyResult<Vec<_>>>();
-    Ok(match kind.as_str() {
-        "table" => Held::Table(stream.map(batches).transpose()?, columns(own)?),
-        "arrays" => Held::Arrays(columns(own)?),
-        "episodes" => Held::Episodes(episodes.into_iter().map(columns).collect::<PyResult<_>>()?),
-        _ => Held::Columns(columns(own)?),
+pub fn held(source: Source) -> PyResult<Held> {
+    let columns = source
+        .columns
+        .into_iter()
+        .map(column)
+        .collect::<PyResult<_>>()?;
+    Ok(match source.kind.as_str() {
+        "table" => Held::Table {
+            stream: source.stream.map(batches).transpose()?,
+            columns,
+            index: source.index,
+        },
+        "arrays" => Held::Arrays(columns),
+        "episodes" => Held::Episodes(
+            source
+                .episodes
+                .into_iter()
+                .map(held)
+                .collect::<PyResult<_>>()?,
+        ),
+        _ => Held::Columns(columns),
     })
 }
 
 fn batches(capsule: Bound<PyCapsule>) -> PyResult<Box<dyn RecordBatchReader + Send>> {
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by Arrow's protocol, a capsule of this name holds a stream, which may be moved out.
-    let reader = unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) };
+    let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr().cast()) };
     let unreadable = |cause| PyValueError::new_err(format!("cannot read the table: {cause}"));
     Ok(Box::new(reader.map_err(unreadable)?))
 }
@@ -96,4 +112,13 @@ pub fn reason_to_leave_out(dimensions: Vec<u64>) -> Option<String> {
 #[pyfunction]
 pub fn holds_episode_ids(name: &str) -> bool {
     Held::holds_episode_ids(name)
+}
+
+#[pyfunction]
+pub fn rows_are_episodes(columns: Vec<(String, usize)>) -> bool {
+    let columns: Vec<_> = columns
+        .iter()
+        .map(|(name, depth)| (&**name, *depth))
+        .collect();
+    Held::rows_are_episodes(&columns)
 }

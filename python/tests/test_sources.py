@@ -70,6 +70,15 @@ SOURCES = {
     "nested": lambda: map(nested, episodes()),
     "dataclasses": lambda: [Trajectory(*episode.values()) for episode in episodes()],
     "frames": lambda: [steps.drop(columns="episode") for _, steps in FRAME.groupby("episode")],
+    "groups": lambda: FRAME.groupby("episode"),
+    "polars frames": lambda: polars.from_pandas(FRAME).partition_by("episode"),
+    "lazy": lambda: polars.from_pandas(FRAME).lazy(),
+    "index": lambda: FRAME.set_index("episode"),
+    "scalar state": lambda: FRAME.rename(columns={"a": "state"}).to_dict("list"),
+    "tuples": lambda: [own | {"observations": tuple(np.hsplit(own["observations"], [2]))} for own in episodes()],
+    "frame of episodes": lambda: pd.DataFrame(
+        [{"obs": own["observations"], "acts": own["actions"]} for own in episodes()]
+    ),
     "row per episode": lambda: pyarrow.Table.from_pylist(
         [{"obs": own["observations"].tolist(), "acts": own["actions"], "terminal": True} for own in episodes()]
     ),
@@ -123,9 +132,10 @@ def test_feature_names_name_an_array_s_columns(store):
         (X, {"actions": FRAME["action"], "feature_names": ["p", "p", "q"]}, "3 distinct"),
         (FRAME, {"feature_names": ["p"]}, "for an array"),
         (iter([]), {}, "empty"),
-        ([{"obs": X[0], "action": X[0, :2], "reward": 1.0}], {}, "single reward"),
+        ([{"obs": row, "action": row[:2]} for row in X], {}, "as a step does"),
         ([{"obs": X}], {}, "episode 0 has no actions"),
         ([{"obs": X, "actions": X[:50, 0]}], {}, "120 rows for 50 actions"),
+        ([(X, X[:, 0])], {}, "name the arrays"),
     ],
 )
 def test_what_does_not_fit_is_refused(x, options, words):
@@ -135,8 +145,26 @@ def test_what_does_not_fit_is_refused(x, options, words):
 
 def test_a_buffer_of_environments_is_unfolded_or_warned_of():
     x, actions = X.reshape(60, 2, 3), FRAME["action"].to_numpy().reshape(60, 2)
-    assert answer(policyspace.identify(x, actions[..., None]))[:2] == (120, 2)
+    result = policyspace.identify(x, actions[..., None], feature_names=["p", "q", "r"])
+    assert answer(result)[:2] == (120, 2) and [unit.name for unit in result.units] == ["p", "q", "r"]
     assert "shared_axis" in [own.code for own in policyspace.identify(x, actions + x[..., 0]).warnings]
+
+
+def test_episodes_may_be_flags_and_actions_a_frame_with_the_features_names():
+    ends = FRAME["episode"] != FRAME["episode"].shift(-1)
+    result = policyspace.identify(pd.DataFrame(X), pd.DataFrame(FRAME["action"].to_numpy()), ends)
+    assert answer(result) == answer(policyspace.identify(TABLE))
+
+
+def test_short_bytes_are_words_and_a_gap_among_words_is_a_gap():
+    assert policyspace.identify(FRAME.assign(side=[b"u", b"v"] * 60)).units[3].name == "side"
+    with pytest.raises(ValueError, match="side is missing"):
+        policyspace.identify(FRAME.to_dict("list") | {"side": ["u", "v", float("nan")] * 40})
+
+
+def test_a_dataclass_is_one_episode():
+    trajectory = Trajectory(np.vstack([X, [9, 9, 9]]), FRAME["action"].to_numpy())
+    assert answer(policyspace.identify(trajectory))[:2] == (120, 1)
 
 
 def test_shift_is_an_option():
