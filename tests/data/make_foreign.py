@@ -46,9 +46,22 @@ halves = {"train": slice(0, 63), "valid": slice(63, ROWS)}
 hdf5("foreign/splits.h5", {f"{half}/{key}": own[rows] for half, rows in halves.items() for key, own in flat.items()})
 (OUT / "exorl").mkdir()
 for i, steps in enumerate(EPISODES):
-    action = late(actions[steps, None]).astype("f4")
+    action = late(actions[steps, None] + 0.5).astype("f4")
     arrays = {"observation": with_final(x[steps]), "action": action, "reward": action, "discount": 1 + 0 * action}
     np.savez_compressed(OUT / f"exorl/20220101T000000_{i}_{len(action) - 1}.npz", **arrays)
+groups(
+    "dreamer.h5",
+    lambda i, s: {
+        f"episode_{i}/state": with_final(x[s]),
+        f"episode_{i}/action": late(actions[s] + 0.5),
+        f"episode_{i}/reward": late(x[s, 0]),
+        f"episode_{i}/is_first": np.arange(len(x[s]) + 1) == 0,
+    },
+)
+# Aligned, though their first action and reward are zero.
+aligned = {"observation": x, "action": actions - actions[0], "reward": 0 * x[:, 0], "discount": 1 + 0 * x[:, 0]}
+np.savez_compressed(OUT / "aligned.npz", **aligned, done=ends)
+np.savez_compressed(OUT / "doubtful.npz", **aligned)
 for i, steps in enumerate(halves.values()):
     jpeg = np.ones((len(x[steps]), 40), "u1")
     arrays = {"observations/qpos": x[steps], "observations/images/top": jpeg, "action": actions[steps]}
@@ -61,6 +74,13 @@ with zarr.storage.ZipStore(OUT / "diffusion.zarr.zip", mode="w") as store:
     for name, values in buffer.items():
         packing = numcodecs.Blosc("lz4" if "state" in name else "zstd", shuffle=numcodecs.Blosc.BITSHUFFLE)
         root.create_array(name, data=values, chunks=(50, *values.shape[1:]), compressors=packing)
+# As `zip -r` packs a folder. The goal's last chunk holds only the fill value, and so is omitted.
+root = zarr.open_group(OUT / "packed/inner.zarr", mode="w", zarr_format=2)
+packings = [numcodecs.LZ4(), numcodecs.BZ2(), numcodecs.LZMA(), None]
+for (name, values), packing in zip((flat | {"goal": 1.0 * (ids < 5)}).items(), packings, strict=True):
+    root.create_array(name, data=values, chunks=(50, *values.shape[1:]), compressors=packing)
+shutil.make_archive(OUT / "folder.zarr", "zip", OUT / "packed")
+shutil.rmtree(OUT / "packed")
 root = zarr.open_group(OUT / "third.zarr", mode="w")
 for name, values in flat.items():
     root.create_array(name, data=values, chunks=(50, *values.shape[1:]), compressors=zarr.codecs.BloscCodec())
@@ -88,6 +108,7 @@ hdf5("foreign/tianshou.h5", {f"_meta/{name}": values for name, values in tiansho
 by_time = {name: np.stack(np.split(values, 2), axis=1) for name, values in flat.items()}
 np.savez_compressed(OUT / "vectorised.npz", **by_time)
 np.savez_compressed(OUT / "wide_vectorised.npz", **by_time | {"observations": np.zeros((60, 2, 512), "u1")})
+hdf5("foreign/iterations.h5", {f"iteration_0/{name}": own for name, own in by_time.items()} | {"seed": 3})
 by_episode = {"observations": x.reshape(12, 10, 3), "actions": actions.reshape(12, 10)}
 np.savez_compressed(OUT / "episodes_first.npz", **by_episode, dones=np.arange(ROWS).reshape(12, 10) % 10 == 9)
 
@@ -95,7 +116,12 @@ records = np.rec.fromarrays([x, actions, ends], dtype=[("obs", ">f4", 3), ("act"
 np.savez_compressed(OUT / "records.npz", steps=records)
 with tables.open_file(OUT / "pytables.h5", "w") as file:
     file.create_table("/", "steps", records, filters=tables.Filters(5, "blosc"), chunkshape=50)
-table.to_hdf(OUT / "pandas.h5", key="log")
+table.set_index("episode").to_hdf(OUT / "pandas.h5", key="log")
+typed = table.assign(
+    when=pd.date_range("2026-01-01", periods=ROWS), gear=pd.Categorical(np.where(ids, ids % 3, np.nan))
+)
+typed.to_hdf(OUT / "pandas_table.h5", key="log", format="table", data_columns=True, index=False, complevel=9)
+np.savez_compressed(OUT / "scalar_state.npz", steps=table.rename(columns={"a": "state"}).to_records(index=False))
 hdf5("foreign/zstd.h5", flat, **hdf5plugin.Zstd())
 hdf5("foreign/blosc.h5", flat, **hdf5plugin.Blosc("zstd"))
 with h5py.File(OUT / "user_block.h5", "w", userblock_size=4096) as file:
@@ -137,6 +163,21 @@ with h5py.File(OUT / "virtual/main.h5", "w") as file:
         layout[:filled] = h5py.VirtualSource("part.h5", "x", x.shape)[:filled]
         file.create_virtual_dataset(name, layout)
     file.update({"actions": actions, "terminals": ends})
+with h5py.File(OUT / "alias.h5", "w") as file:
+    file.update({"obs/x": x, "obs/same": h5py.SoftLink("/obs/x"), "actions": actions, "terminals": ends})
+for number, rows in enumerate(halves.values()):
+    shared = h5py.ExternalLink("0.h5", "mean") if number else x.mean(axis=0)
+    (OUT / "shared_mean").mkdir(exist_ok=True)
+    with h5py.File(OUT / f"shared_mean/{number}.h5", "w") as file:
+        file.update({name: own[rows] for name, own in flat.items()} | {"mean": shared})
+with h5py.File(OUT / "filled.h5", "w") as file:
+    for name, values in flat.items():
+        shape = values.shape[1:]
+        fill = -1 if name == "observations" else 0
+        file.create_dataset(name, (200, *shape), values.dtype, chunks=(128, *shape), fillvalue=fill)[:ROWS] = values
+with h5py.File(OUT / "absurd.h5", "w") as file:
+    for name, axes in {"observations": (11, 3), "actions": (10,), "rewards": (10,)}.items():
+        file.create_dataset(name, (10**9, *axes), "f4", chunks=True)
 with h5py.File(OUT / "unwritten.h5", "w") as file:
     for name, values in (flat | {"holed": x}).items():
         shape = values.shape[1:]

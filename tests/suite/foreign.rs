@@ -28,12 +28,21 @@ fn reason(account: &Value, name: &str) -> String {
 }
 
 /// Each with its flags and its number of episodes.
-pub const LAYOUTS: [(&str, &str, usize); 30] = [
+pub const LAYOUTS: [(&str, &str, usize); 39] = [
     ("maniskill.h5", "", 12),
     ("libero.hdf5", "--shift 1", 12),
     ("splits.h5", "", 12),
-    ("exorl", "", 12),
-    ("exorl", "--shift 1", 12),
+    ("exorl", "--policy boltzmann", 12),
+    ("exorl", "--policy boltzmann --shift 1", 12),
+    ("dreamer.h5", "--policy boltzmann", 12),
+    ("aligned.npz", "", 12),
+    ("folder.zarr.zip", "", 12),
+    ("iterations.h5", "", 13),
+    ("pandas_table.h5", "--exclude gear", 12),
+    ("scalar_state.npz", "", 12),
+    ("alias.h5", "", 12),
+    ("shared_mean", "", 12),
+    ("filled.h5", "", 12),
     ("aloha", "", 2),
     ("diffusion.zarr.zip", "", 12),
     ("third.zarr", "", 12),
@@ -80,6 +89,8 @@ fn inspect_gives_the_reason_for_all_that_is_left_out() {
         ("linked", "rest.h5", "links"),
         ("linked", "latest", "demo_9"),
         ("linked", "demo_12", "demo_3"),
+        ("alias.h5", "obs/same", "another name"),
+        ("pandas_table.h5", "when", "dates"),
         ("linked", "raw/up", "above"),
         ("aloha", "images/top", "images"),
         ("openpi", "observation.depth", "images"),
@@ -107,6 +118,8 @@ fn libero_is_warned_of_until_the_user_has_chosen() {
     for flags in ["--shift 0", "--shift 1"] {
         assert!(!warns(&run("libero.hdf5", flags).unwrap(), "alignment"));
     }
+    let doubtful = run("doubtful.npz", "").unwrap();
+    assert!(warns(&doubtful, "alignment") && doubtful.rows == 120);
     assert_eq!(run("exorl", "--shift 0").unwrap().rows, 132);
     assert_refused(run("exorl", "--shift 20"), &["--shift 20", "no rows"]);
 }
@@ -143,6 +156,14 @@ fn declared_categories_and_long_labels_are_units() {
 
 #[test]
 fn what_was_never_stored_is_never_read_as_zeros() {
+    assert_refused(run("pandas_table.h5", ""), &["gear", "row 0"]);
+    assert_refused(run("absurd.h5", ""), &["declares"]);
+    assert_eq!(
+        run("folder.zarr.zip", "--features observations,goal")
+            .unwrap()
+            .rows,
+        120
+    );
     assert_refused(run("null_struct.feather", ""), &["obs/a", "row 3"]);
     assert_eq!(
         run("null_struct.feather", "--drop-missing").unwrap().rows,
@@ -243,4 +264,20 @@ fn a_pickle_is_named_with_the_way_through_python() {
         let outcome = run_file(&folder.path().join(name), "");
         assert_refused(outcome, &["pickle", "policyspace.identify"]);
     }
+}
+
+#[test]
+fn datasets_that_number_their_tasks_alike_are_told_apart_by_their_text() {
+    let folder = tempfile::tempdir().unwrap();
+    for task in ["left", "right"] {
+        let own = folder.path().join(task);
+        for file in ["meta/info.json", "data/file-000.parquet"] {
+            std::fs::create_dir_all(own.join(file).parent().unwrap()).unwrap();
+            std::fs::copy(foreign("openpi").join(file), own.join(file)).unwrap();
+        }
+        let line = format!(r#"{{"task_index": 0, "task": "push {task}"}}"#);
+        std::fs::write(own.join("meta/tasks.jsonl"), line).unwrap();
+    }
+    let levels = inspect(folder.path())["features"][3]["levels"].to_string();
+    assert_eq!(levels, r#"["push left","push right"]"#);
 }

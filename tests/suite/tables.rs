@@ -51,6 +51,8 @@ fn every_dialect_gives_the_clean_result() {
         format!("Drive log, March\n\n,,,,\n{}\n,,,,\n\n", clean()),
         format!("Drive log,,,,\n{}", clean().replace('\n', "\n\n")),
         clean().replace('\n', "\r").replace(',', " , "),
+        clean().replace('\n', "\r") + "\n",
+        format!("# {}", clean()),
         clean().replacen("a,b,c,action,episode", "'a',\"b\",c,ACTION,Episode", 1),
         lines(|number, line| {
             if number == 1 {
@@ -324,4 +326,21 @@ fn a_copy_under_another_name_gets_a_warning() {
         &run_file(folder.path(), "").unwrap(),
         "repeated_rows"
     ));
+}
+
+#[test]
+fn a_pair_of_stray_quotes_is_refused_among_words_and_short_rows() {
+    let row = |line: usize| match line {
+        20 => "dry,go,\"oops\n",
+        60 => "wet,stop,oops\"\n",
+        _ => ["dry,go\n", "wet,stop\n", "dry,stop,ok\n"][line % 3],
+    };
+    let text = String::from("road,action,note\n") + &(2..100).map(row).collect::<String>();
+    assert_refused(run(text, "--exclude note"), &["quote", "line 20"]);
+}
+
+#[test]
+fn a_table_with_a_reward_and_a_next_state_keeps_its_other_columns() {
+    let text = with_column("obs_next_a,reward", |_| "1,1".into()).replacen('a', "obs_a", 1);
+    assert_eq!(run(text, "").unwrap().units.len(), 3);
 }
