@@ -215,10 +215,17 @@ WORKLOADS = {
     "streamed": Workload("Streamed", 1e6, partial(linear_log, features=16), ("--memory", "8M")),
     "pruned": Workload("Pruned search", 5e5, partial(linear_log, features=14, used=4), ("--rule", "combinatorial")),
     "text": Workload("Reading CSV", 5e5, text_log),
-    "csv": Workload("From CSV", 1e6, partial(linear_log, features=32), (), partial(table_run, suffix="csv")),
-    "parquet": Workload(
-        "From Parquet", 1e6, partial(linear_log, features=32), (), partial(table_run, suffix="parquet")
-    ),
+    **{
+        f"{suffix}_{policy}": Workload(
+            f"From {title}, {policy.capitalize()}",
+            1e6,
+            partial(linear_log, features=32, policy=policy, actions=actions),
+            (),
+            partial(table_run, suffix=suffix),
+        )
+        for suffix, title in (("csv", "CSV"), ("parquet", "Parquet"))
+        for policy, actions in (("boltzmann", 4), ("gaussian", 1))
+    },
 }
 PARTS = [*WORKLOADS, "kernels"]
 

@@ -24,6 +24,12 @@ pub struct Block {
     pub lines: u64,
 }
 
+impl Block {
+    pub fn has_quotes(&self) -> bool {
+        memchr::memchr(b'"', &self.bytes).is_some()
+    }
+}
+
 pub struct Blocks<'a> {
     source: &'a Source,
     text: DecodeReaderBytes<File, Vec<u8>>,

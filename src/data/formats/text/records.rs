@@ -1,13 +1,14 @@
 //! Parses a block of text into records, and knows the line of each.
+//!
+//! simd-csv is the faster parser, but takes a quote within a cell, as in `5" pipe`, to open one.
+//! So blocks with quotes go to csv.
 
 use std::io::Read;
 use std::path::Path;
 
-use csv::StringRecord;
-
 use super::blocks::{Block, lines_in};
-use crate::Result;
-use crate::base::error::refuse;
+use crate::data::formats::guard::damaged;
+use crate::{Error, Result};
 
 /// Follows each block. It is a record of its own unless a quote is still open.
 const CLOSING: &[u8] = b"\n\0";
@@ -15,7 +16,7 @@ const CLOSING: &[u8] = b"\n\0";
 pub struct Record<'a> {
     /// On which it begins.
     pub line: u64,
-    pub cells: &'a StringRecord,
+    pub cells: &'a [&'a str],
     /// As the file has it, without the line breaks around it.
     pub raw: &'a [u8],
     /// Whether it is a cell's quote that runs past the block's end, and no line break.
@@ -24,7 +25,7 @@ pub struct Record<'a> {
 
 impl Record<'_> {
     pub fn trimmed(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().map(str::trim)
+        self.cells.iter().map(|cell| cell.trim())
     }
 }
 
@@ -35,41 +36,115 @@ pub fn for_each_record(
     separator: u8,
     mut visit: impl FnMut(Record) -> Result<bool>,
 ) -> Result<()> {
+    let visit = |record: Record| Ok(record.trimmed().all(str::is_empty) || visit(record)?);
+    if block.has_quotes() {
+        with_quotes(file, block, separator, visit)
+    } else {
+        without_quotes(file, block, separator, visit)
+    }
+}
+
+/// Follows a parser through a block.
+struct Place<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    line: u64,
+}
+
+impl<'a> Place<'a> {
+    fn new(block: &'a Block) -> Self {
+        Self {
+            bytes: &block.bytes,
+            at: 0,
+            line: block.lines_before + 1,
+        }
+    }
+
+    /// Moves to the next record, if there is one. A parser stands before any blank lines.
+    fn follow(&mut self, position: u64) -> bool {
+        let position = self.bytes.len().min(position as usize);
+        let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
+        let start = position + self.bytes[position..].iter().take_while(is_break).count();
+        self.line += lines_in(&self.bytes[self.at..start]);
+        self.at = start;
+        start < self.bytes.len()
+    }
+
+    fn not_text(&self, file: &Path) -> Error {
+        Error::Input(format!(
+            "line {} of {} is not UTF-8 text; save the table as CSV UTF-8",
+            self.line,
+            file.display()
+        ))
+    }
+}
+
+fn without_quotes(
+    file: &Path,
+    block: &Block,
+    separator: u8,
+    mut visit: impl FnMut(Record) -> Result<bool>,
+) -> Result<()> {
+    let mut parser = simd_csv::ZeroCopyReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(&block.bytes[..]);
+    let mut place = Place::new(block);
+    while place.follow(parser.position()) {
+        let record = parser.read_byte_record();
+        let Some(record) = record.map_err(|cause| damaged(file, cause))? else {
+            break;
+        };
+        let raw = record.as_slice();
+        let mut rest = str::from_utf8(raw).map_err(|_| place.not_text(file))?;
+        let mut cells = Vec::with_capacity(record.len());
+        for cell in record.iter() {
+            cells.push(&rest[..cell.len()]);
+            rest = rest.get(cell.len() + 1..).unwrap_or_default();
+        }
+        let record = Record {
+            line: place.line,
+            cells: &cells,
+            raw,
+            is_open: false,
+        };
+        if !visit(record)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn with_quotes(
+    file: &Path,
+    block: &Block,
+    separator: u8,
+    mut visit: impl FnMut(Record) -> Result<bool>,
+) -> Result<()> {
     let bytes = &block.bytes[..];
-    let mut csv = csv::ReaderBuilder::new()
+    let mut parser = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(bytes.chain(CLOSING));
-    let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
-    let mut cells = StringRecord::new();
-    loop {
-        // The parser stands before any blank lines, and within a CRLF.
-        let before = csv.position().clone();
-        let rest = bytes.get(before.byte() as usize..).unwrap_or_default();
-        let (blank, rest) = rest.split_at(rest.iter().take_while(is_break).count());
-        if rest.is_empty() {
-            return Ok(());
-        }
-        let line = block.lines_before + before.line() + lines_in(blank);
-        if csv.read_record(&mut cells).is_err() {
-            refuse!(
-                Input,
-                "line {line} of {} is not UTF-8 text; save the table as CSV UTF-8",
-                file.display()
-            );
-        }
-        let length = (csv.position().byte() - before.byte()) as usize - blank.len();
-        let is_open = length == rest.len() + CLOSING.len();
-        let raw = &rest[..length.min(rest.len())];
+    let mut place = Place::new(block);
+    let mut cells = csv::StringRecord::new();
+    while place.follow(parser.position().byte()) {
+        let read = parser.read_record(&mut cells);
+        read.map_err(|_| place.not_text(file))?;
+        let end = parser.position().byte() as usize;
+        let is_open = end == bytes.len() + CLOSING.len();
+        let raw = &bytes[place.at..end.min(bytes.len())];
         let record = Record {
-            line,
-            cells: &cells,
+            line: place.line,
+            cells: &cells.iter().collect::<Vec<_>>(),
             raw: if is_open { raw } else { raw.trim_ascii_end() },
             is_open,
         };
-        if record.trimmed().any(|cell| !cell.is_empty()) && !visit(record)? {
-            return Ok(());
+        if !visit(record)? {
+            break;
         }
     }
+    Ok(())
 }

@@ -65,7 +65,7 @@ impl Rows {
             repeated_headers: 0,
             unfinished: None,
         };
-        let has_quotes = memchr::memchr(b'"', &block.bytes).is_some();
+        let has_quotes = block.has_quotes();
         for_each_record(file, block, dialect.separator, |record| {
             if has_quotes && swallows_rows(&record, dialect) {
                 return Err(stray_quote(file, record.line));
@@ -100,7 +100,7 @@ impl Rows {
                 cells.len()
             );
         }
-        let mut cells = cells.iter();
+        let mut cells = cells.iter().copied();
         for strip in &mut self.strips {
             strip.push(line, cells.next().unwrap_or_default());
         }
@@ -128,7 +128,7 @@ fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
     let is_like_rows = is_as_wide(&lines[0]) && (has_numbers || are_most);
     is_like_rows
         || record.raw.len() > MOST_BYTES
-        || !record.is_open && record.cells.iter().any(is_ill_closed)
+        || !record.is_open && record.cells.iter().copied().any(is_ill_closed)
 }
 
 pub fn stray_quote(file: &Path, line: u64) -> Error {

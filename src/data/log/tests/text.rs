@@ -35,7 +35,10 @@ fn rows_and_their_lines_survive_any_cut_between_blocks() {
         &long,
         &long,
     ];
-    for (seed, ending) in [(0, "\n"), (1, "\r\n"), (2, "\r"), (3, "\n\n")] {
+    let plain = "a long note without quotes".repeat(4);
+    let unquoted = ["ok", "", "é", &plain, &plain];
+    for (seed, ending) in (0..8).zip(["\n", "\r\n", "\r", "\n\n"].iter().cycle()) {
+        let notes = if seed < 4 { &notes[..] } else { &unquoted[..] };
         let mut random = stream(seed, &[]);
         let mut text = String::from("x,note,action\n");
         let mut lines = Vec::new();
