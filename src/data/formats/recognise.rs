@@ -136,7 +136,7 @@ fn read_zip(source: &Source, context: &Context) -> Result<Contents> {
     let has = |ending: &str| members.iter().any(|name| name.ends_with(ending));
     let name = source.name.display();
     if let Some(root) = zarr::root_among(&members) {
-        zarr::read_zip(source, root, context)
+        zarr::read_zip(&source.name, archive, &members, root, context)
     } else if has(".npy") {
         npz::read(source, context)
     } else if has("[Content_Types].xml") || has("content.xml") {

@@ -2,5 +2,7 @@
 
 mod codecs;
 mod read;
+mod zipped;
 
-pub use read::{is_store, read_folder, read_zip, root_among};
+pub use read::{is_store, read_folder, root_among};
+pub use zipped::read_zip;

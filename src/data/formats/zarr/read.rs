@@ -10,7 +10,6 @@ use zarrs::plugin::ExtensionName;
 use zarrs::storage::{
     ReadableListableStorage, ReadableListableStorageTraits, StoreKey, StorePrefix,
 };
-use zarrs_zip::ZipStorageAdapter;
 
 use super::codecs;
 use crate::base::ranges::ranges;
@@ -22,7 +21,6 @@ use crate::data::formats::entry::{Content, Entry, PICKLED};
 use crate::data::formats::guard::damaged;
 use crate::data::formats::holes::{Holed, Tile};
 use crate::data::formats::packed::{Class, Element, Member, Unpacker};
-use crate::data::formats::source::Source;
 use crate::data::formats::walk::natural_key;
 use crate::{Monitor, Result};
 
@@ -53,21 +51,15 @@ pub fn root_among(members: &[String]) -> Option<&str> {
 
 pub fn read_folder(folder: &Path, context: &Context) -> Result<Contents> {
     let store = FilesystemStore::new(folder).map_err(|cause| damaged(folder, cause))?;
-    read(folder, Arc::new(store), "", context)
+    read(folder, Arc::new(store), "", &mut |_| Ok(()), context)
 }
 
-pub fn read_zip(source: &Source, root: &str, context: &Context) -> Result<Contents> {
-    let name = &source.name;
-    let file = FilesystemStore::new(source.location()).map_err(|cause| damaged(name, cause))?;
-    let store = ZipStorageAdapter::new(Arc::new(file), StoreKey::root())
-        .map_err(|cause| damaged(name, cause))?;
-    read(name, Arc::new(store), root, context)
-}
-
-fn read(
+/// `fetch_chunks` is called with the folder of each array, before that is decoded.
+pub fn read(
     path: &Path,
     store: ReadableListableStorage,
     root: &str,
+    fetch_chunks: &mut dyn FnMut(&str) -> Result<()>,
     context: &Context,
 ) -> Result<Contents> {
     codecs::register();
@@ -97,7 +89,12 @@ fn read(
             contents.entries.push(
                 match Stored::open(store.clone(), &format!("/{root}{name}")) {
                     _ if is_pickled => unusable(Content::Skipped(PICKLED.into())),
-                    Ok(stored) => entry(name, &stored, context)?,
+                    Ok(stored) => {
+                        if context.width(stored.shape()).is_ok() {
+                            fetch_chunks(folder.as_str())?;
+                        }
+                        entry(name, &stored, context)?
+                    }
                     Err(cause) => unusable(unopened(&json, cause, context)),
                 },
             );
