@@ -7,15 +7,6 @@ const MOST_SUGGESTIONS: usize = 3;
 /// Names beyond this many are only counted.
 const SHOWN: usize = 24;
 
-/// `a, b, c`, or `a, b, c and 9 more`.
-pub fn series(names: &[String]) -> String {
-    if names.len() > SHOWN {
-        list(names)
-    } else {
-        names.join(", ")
-    }
-}
-
 /// `a, b and c`, or `a, b, c and 9 more`.
 pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut names: Vec<String> = names
@@ -38,6 +29,15 @@ pub fn count(number: usize, noun: &str) -> String {
     let digits = indicatif::HumanCount(number as u64);
     let plural = if number == 1 { "" } else { "s" };
     format!("{digits} {noun}{plural}")
+}
+
+/// An effect, with at least two digits.
+pub fn nats(effect: f64) -> String {
+    if effect.abs() >= 1e-3 || effect == 0.0 {
+        format!("{effect:.4}")
+    } else {
+        format!("{effect:.1e}")
+    }
 }
 
 /// The names nearest to a mistyped one, then all of them.

@@ -9,6 +9,7 @@ use super::gpu::Gpu;
 use super::moments::Moments;
 use super::rows::triangle;
 use super::sweep::Prefix;
+use crate::data::Block;
 use crate::{Monitor, Result};
 
 #[derive(Clone, Default)]
@@ -86,6 +87,45 @@ impl Backend {
             }
             None => Ok(counters.time_shared(Phase::Moments, || cpu::moments(rows, tables))),
         }
+    }
+
+    /// The same for a block's rows, each of which may stand for several steps.
+    pub fn weighted_moments(&self, block: &Block, tables: &[(&[f64], usize)]) -> Result<Moments> {
+        let weights = &block.weights.values;
+        if weights.is_empty() {
+            return self.moments(block.rows(), tables);
+        }
+        let mut moments = cpu::extents(block.rows(), tables);
+        let row = |row: usize| {
+            tables
+                .iter()
+                .flat_map(move |&(values, width)| &values[row * width..][..width])
+        };
+        moments.steps = weights.iter().sum();
+        // Summing distances from the plain mean keeps a constant column exact.
+        let plain = moments.mean.clone();
+        for (index, weight) in weights.iter().enumerate() {
+            for ((mean, value), plain) in moments.mean.iter_mut().zip(row(index)).zip(&plain) {
+                *mean += (value - plain) * (weight / moments.steps);
+            }
+        }
+        // Σ w·uuᵀ is the plain sum of products of √w·u.
+        let inverses = moments.inverse_ranges();
+        let mut scaled = Vec::with_capacity(block.rows() * moments.width());
+        for (index, weight) in weights.iter().enumerate() {
+            let centred = row(index)
+                .zip(&moments.mean)
+                .map(|(value, mean)| value - mean);
+            scaled.extend(
+                centred
+                    .zip(&inverses)
+                    .map(|(own, inverse)| own * inverse * weight.sqrt()),
+            );
+        }
+        moments.cross = self
+            .moments(block.rows(), &[(&scaled, moments.width())])?
+            .sums_of_products();
+        Ok(moments)
     }
 
     /// For prefixes with this many outputs, whose covariances have at worst this condition number.

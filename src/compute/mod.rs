@@ -28,6 +28,8 @@ pub use counters::Phase;
 #[cfg(feature = "cli")]
 pub use cpu::description as cpu_description;
 pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Strip, Table};
+// What one trained network does to one number.
+pub use cpu::{lapse_odds, logistic_scale, rectified};
 pub use devices::{Chosen, Devices};
 pub use executor::Executor;
 #[cfg(feature = "cli")]
@@ -37,7 +39,7 @@ pub use moments::Moments;
 pub use network::{Network, Readout};
 pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset};
 pub use rows::{Layout, Pass, Rows, triangle};
-pub use statistic::{Portable, Preparation, Statistic};
+pub use statistic::{Preparation, Statistic};
 pub use store::{Precision, Store};
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{Arena, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Trainee, Training};

@@ -7,6 +7,8 @@ use crate::base::linalg::Matrix;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Moments {
     pub rows: usize,
+    /// What the rows stand for, in all.
+    pub steps: f64,
     pub least: Vec<f64>,
     pub most: Vec<f64>,
     pub mean: Vec<f64>,
@@ -23,6 +25,7 @@ impl Moments {
     pub fn empty(width: usize) -> Self {
         Self {
             rows: 0,
+            steps: 0.0,
             least: vec![f64::INFINITY; width],
             most: vec![f64::NEG_INFINITY; width],
             mean: vec![0.0; width],
@@ -43,7 +46,7 @@ impl Moments {
     }
 
     pub fn deviation(&self, column: usize) -> f64 {
-        let mean_square = self.cross[(column, column)] / self.rows.max(1) as f64;
+        let mean_square = self.cross[(column, column)] / self.steps.max(f64::MIN_POSITIVE);
         mean_square.sqrt() * usable(self.range(column))
     }
 
@@ -66,14 +69,14 @@ impl Moments {
             self.least[column] = self.least[column].min(other.least[column]);
             self.most[column] = self.most[column].max(other.most[column]);
         }
-        let share = other.rows as f64 / (self.rows + other.rows) as f64;
+        let share = other.steps / (self.steps + other.steps);
         let mut apart = vec![0.0; width];
         for (column, inverse) in self.inverse_ranges().into_iter().enumerate() {
             let distance = other.mean[column] - self.mean[column];
             own[column] *= inverse;
             theirs[column] *= inverse;
             if self.rows > 0 {
-                apart[column] = distance * inverse * (self.rows as f64 * share).sqrt();
+                apart[column] = distance * inverse * (self.steps * share).sqrt();
             }
             self.mean[column] += distance * share;
         }
@@ -93,6 +96,7 @@ impl Moments {
             },
         );
         self.rows += other.rows;
+        self.steps += other.steps;
     }
 
     /// E[uuᵀ] with u = (x − centre)/scale, about the mean or about zero, and each column's scale.
@@ -115,7 +119,7 @@ impl Moments {
         let ranges = scaled(&self.ranges());
         let means = scaled(&self.mean);
         let second = Matrix::from_fn(width, width, |i, j| {
-            let mean_product = self.cross[(i.min(j), i.max(j))] / self.rows.max(1) as f64;
+            let mean_product = self.cross[(i.min(j), i.max(j))] / self.steps.max(f64::MIN_POSITIVE);
             let central = mean_product * ranges[i] * ranges[j];
             if about_mean {
                 central
@@ -129,6 +133,6 @@ impl Moments {
     /// Σ xxᵀ, for columns of ordinary size.
     pub fn sums_of_products(&self) -> Matrix {
         let (second, scales) = self.second(false);
-        second.map_with_location(|i, j, value| value * scales[i] * scales[j] * self.rows as f64)
+        second.map_with_location(|i, j, value| value * scales[i] * scales[j] * self.steps)
     }
 }

@@ -13,23 +13,56 @@ pub const fn triangle(n: usize) -> usize {
     n * (n + 1) / 2
 }
 
-/// Weights are laid out as `[output][column]`.
+/// Weights are laid out as `[output][column]`, and then come the shared ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     pub head: Head,
     pub width: usize,
     pub outputs: usize,
+    /// Columns that have a value for each output, and one weight for all. Only a softmax has any.
+    pub shared: usize,
+    /// Whether a row may bar some classes. Likewise.
+    pub masked: bool,
 }
 
 impl Layout {
-    pub fn parameters(&self) -> usize {
+    pub fn plain(head: Head, width: usize, outputs: usize) -> Self {
+        Self {
+            head,
+            width,
+            outputs,
+            shared: 0,
+            masked: false,
+        }
+    }
+
+    /// The weights that belong to one output each.
+    pub fn own_weights(&self) -> usize {
         self.width * self.outputs
     }
 
-    /// The information is symmetric in columns and in outputs, and is packed as
+    pub fn parameters(&self) -> usize {
+        self.own_weights() + self.shared
+    }
+
+    /// Among those weights the information is symmetric in columns and in outputs, and is packed as
     /// `[pair of columns][pair of outputs]`.
-    pub fn packed_information(&self) -> usize {
+    pub fn own_information(&self) -> usize {
         triangle(self.width) * triangle(self.outputs)
+    }
+
+    /// A whole row of the information follows for each shared weight.
+    pub fn packed_information(&self) -> usize {
+        self.own_information() + self.shared * self.parameters()
+    }
+
+    /// The numbers that one row is stored as: its values, label and count, and then its menu.
+    pub fn row_values(&self) -> usize {
+        self.width + 2 + self.shared * self.outputs + self.mask_width()
+    }
+
+    pub fn mask_width(&self) -> usize {
+        if self.masked { self.outputs + 1 } else { 0 }
     }
 }
 
@@ -40,6 +73,10 @@ pub struct Rows<T> {
     pub labels: Vec<u32>,
     /// How many steps each row stands for.
     pub counts: Vec<T>,
+    /// `[row][output][column]`, less the values of class 0.
+    pub shared: Vec<T>,
+    /// `[row][class]`: 1 if it is not on offer, and else 0.
+    pub barred: Vec<T>,
 }
 
 impl Rows<f64> {
@@ -50,6 +87,7 @@ impl Rows<f64> {
             values,
             labels,
             counts,
+            ..Self::default()
         }
     }
 }
@@ -60,9 +98,14 @@ impl<T: Copy> Rows<T> {
     }
 
     pub fn slice(&self, rows: Range<usize>) -> RowSlice<'_, T> {
-        let width = self.values.len() / self.len().max(1);
+        let part = |table: &[T]| {
+            let width = table.len() / self.len().max(1);
+            rows.start * width..rows.end * width
+        };
         RowSlice {
-            values: &self.values[rows.start * width..rows.end * width],
+            values: &self.values[part(&self.values)],
+            shared: &self.shared[part(&self.shared)],
+            barred: &self.barred[part(&self.barred)],
             labels: &self.labels[rows.clone()],
             counts: &self.counts[rows],
         }
@@ -74,6 +117,8 @@ pub struct RowSlice<'a, T> {
     pub values: &'a [T],
     pub labels: &'a [u32],
     pub counts: &'a [T],
+    pub shared: &'a [T],
+    pub barred: &'a [T],
 }
 
 impl<T: Copy> RowSlice<'_, T> {
@@ -82,6 +127,8 @@ impl<T: Copy> RowSlice<'_, T> {
             values: self.values.to_vec(),
             labels: self.labels.to_vec(),
             counts: self.counts.to_vec(),
+            shared: self.shared.to_vec(),
+            barred: self.barred.to_vec(),
         }
     }
 }
@@ -131,6 +178,12 @@ impl<'a> Pass<'a> {
 
     /// Per row and member, counting only the matrix products.
     pub fn flops(&self, layout: Layout) -> f64 {
-        (2 * (self.stride(layout) - 1 + layout.parameters())) as f64
+        let shared_values = layout.shared * layout.outputs;
+        let gradient = 2 * (layout.own_weights() + shared_values);
+        let information = match self {
+            Self::Gradient { .. } => 0,
+            Self::Information { .. } => layout.own_information() + layout.shared * gradient / 2,
+        };
+        (2 * (gradient + information)) as f64
     }
 }

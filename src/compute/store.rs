@@ -68,7 +68,7 @@ impl<'a> Executor<'a> {
     where
         P: Preparation + Portable,
     {
-        let part_rows = self.capacity().block_values / preparation.layout().width;
+        let part_rows = self.capacity().block_values / preparation.layout().row_values();
         let parts = Selection::of(0..rows.len()).cut_at_multiples(part_rows.max(LEAST_PART_ROWS));
         Store::new(self, preparation, parts, Some(rows), usize::MAX)
     }
@@ -84,8 +84,7 @@ impl<'a> Store<'a> {
     ) -> Self {
         let layout = preparation.layout();
         let part_rows = parts.iter().map(Selection::rows).max().unwrap_or(1);
-        // A row also has a label and a count.
-        let part_bytes = part_rows * (layout.width + 2) * size_of::<f32>();
+        let part_bytes = part_rows * layout.row_values() * size_of::<f32>();
         let singles = parts.len().min(budget / part_bytes);
         let spare = budget - singles * part_bytes;
         let doubles = parts.len().min(spare / (2 * part_bytes));
@@ -243,7 +242,7 @@ impl<'a> Store<'a> {
 
     fn upload(&self, gpu: &Gpu, parts: &[Selection]) -> Result<Slab> {
         let counters = &self.executor.backend.counters;
-        let slab = gpu.slab(self.layout.width, parts.iter().map(Selection::rows))?;
+        let slab = gpu.slab(self.layout, parts.iter().map(Selection::rows))?;
         let fill = |(index, part): (usize, &Selection)| {
             let rows = counters.time_shared(Phase::Reading, || self.load(part))?;
             counters.time_shared(Phase::Upload, || gpu.fill(&slab, index, &rows))

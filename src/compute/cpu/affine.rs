@@ -166,6 +166,8 @@ pub fn narrow(rows: Rows<f64>) -> Rows<f32> {
     Rows {
         values: convert(&rows.values),
         counts: convert(&rows.counts),
+        shared: convert(&rows.shared),
+        barred: convert(&rows.barred),
         labels: rows.labels,
     }
 }

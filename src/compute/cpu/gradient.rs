@@ -8,6 +8,7 @@ use pulp::Simd;
 
 use super::aligned::Aligned;
 use super::lanes::{self, Lanes, Real, Registers, vectorised};
+use super::menu::SharedTile;
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
 use super::special::LEAST_EXPONENT;
@@ -31,6 +32,8 @@ const SHORT_STEP_DOUBLE: f64 = 1e-4;
 /// Steps that go through the products together, as `[column][vector of steps][output][lane]`.
 pub struct Group<T: Real> {
     steps: Aligned<T>,
+    /// See [`SharedTile`].
+    shared: Aligned<T>,
     vectors: usize,
 }
 
@@ -51,16 +54,22 @@ impl<T: Real> Group<T> {
         let group = |steps: &[f64]| {
             let vectors = (steps.len() / layout.parameters()).div_ceil(lanes);
             let mut arranged = Aligned::zeros(width * vectors * outputs * lanes);
-            for (index, weights) in steps.chunks_exact(width).enumerate() {
-                let member = index / outputs;
-                let output = index % outputs;
-                for (j, &weight) in weights.iter().enumerate() {
-                    let vector = (j * vectors + member / lanes) * outputs + output;
-                    arranged[vector * lanes + member % lanes] = T::of(weight);
+            let mut shared = Aligned::zeros(layout.shared * vectors * lanes);
+            for (member, step) in steps.chunks_exact(layout.parameters()).enumerate() {
+                let (own, of_shared) = step.split_at(layout.own_weights());
+                for (output, weights) in own.chunks_exact(width.max(1)).enumerate() {
+                    for (j, &weight) in weights.iter().enumerate() {
+                        let vector = (j * vectors + member / lanes) * outputs + output;
+                        arranged[vector * lanes + member % lanes] = T::of(weight);
+                    }
+                }
+                for (j, &weight) in of_shared.iter().enumerate() {
+                    shared[j * vectors * lanes + member] = T::of(weight);
                 }
             }
             Self {
                 steps: arranged,
+                shared,
                 vectors,
             }
         };
@@ -76,6 +85,7 @@ impl<T: Real> Group<T> {
             width,
             outputs,
             head,
+            ..
         } = layout;
         let lanes = lanes::count::<T>();
         let columns = self.vectors * outputs * lanes;
@@ -86,6 +96,8 @@ impl<T: Real> Group<T> {
             outputs,
         };
         let mut gradient = Aligned::zeros(width * columns);
+        let mut shared_gradient = Aligned::zeros(self.shared.len());
+        let stride = 1 + layout.parameters();
         for tile in ranges(rows.labels.len(), TILE_ROWS) {
             let values = &rows.values[tile.start * width..tile.end * width];
             let size = Size::new(tile.len(), columns, width);
@@ -95,6 +107,13 @@ impl<T: Real> Group<T> {
                 &mut work.scores,
                 size,
             );
+            let shared = SharedTile {
+                layout,
+                values: &rows.shared[tile.start * outputs * layout.shared..],
+                rows: tile.len(),
+                vectors: self.vectors,
+            };
+            shared.add_scores(&self.shared, &mut work.scores);
             let tile = Tile {
                 first: tile.start,
                 labels: &rows.labels[tile.clone()],
@@ -108,10 +127,20 @@ impl<T: Real> Group<T> {
             let transposed = Strided::transposed(values, width);
             let size = Size::new(width, columns, tile.labels.len()).adding();
             product(transposed, &work.scores, &mut gradient, size);
+            shared.gradient(&work.scores, &mut shared_gradient);
+            for (j, own) in shared_gradient
+                .chunks_exact(self.vectors * lanes)
+                .enumerate()
+            {
+                for (sums, &sum) in sums.chunks_exact_mut(stride).zip(own) {
+                    sums[1 + layout.own_weights() + j] += sum.into();
+                }
+            }
         }
-        for (member, sums) in sums.chunks_exact_mut(1 + layout.parameters()).enumerate() {
+        for (member, sums) in sums.chunks_exact_mut(stride).enumerate() {
             sums[0] += work.changes[member];
-            for (output, sums) in sums[1..].chunks_exact_mut(width).enumerate() {
+            let own = &mut sums[1..][..layout.own_weights()];
+            for (output, sums) in own.chunks_exact_mut(width.max(1)).enumerate() {
                 let column = (member / lanes * outputs + output) * lanes + member % lanes;
                 sums.iter_mut()
                     .zip(gradient.chunks_exact(columns))

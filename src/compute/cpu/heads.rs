@@ -14,11 +14,18 @@ const LEAST_ODDS: f64 = 1e-3;
 /// Exponents stay within these, so that no product of slopes overflows or becomes subnormal.
 const LEAST_EXPONENT: f64 = -20.0;
 const GREATEST_EXPONENT: f64 = 10.0;
+/// The score of an action that is not on offer. Its weight is then lost in rounding.
+const BARRED: f64 = -1e30;
 const PER_ROW: f64 = 1.0 / BATCH as f64;
 
 /// The logistic scale that an output stands for.
-pub fn scale(output: f64) -> f64 {
+pub fn logistic_scale(output: f64) -> f64 {
     LEAST_SCALE + (output + USUAL_LOG_SCALE).min(GREATEST_EXPONENT).exp()
+}
+
+/// The odds of a lapse that an output stands for.
+pub fn lapse_odds(output: f64) -> f64 {
+    LEAST_ODDS + (output + USUAL_LOG_ODDS).min(GREATEST_EXPONENT).exp()
 }
 
 #[inline(always)]
@@ -62,14 +69,24 @@ vectorised! {
 }
 
 vectorised! {
-    /// p = (1 − lapse)·softmax + lapse/actions. The last output sets the odds of a lapse.
-    pub fn choices<T>[simd: S](outputs: &mut [T], labels: &[T], scores: &mut [T]) {
+    /// p = (1 − lapse)·softmax + lapse/actions, over the actions on offer. The last output sets the
+    /// odds of a lapse.
+    pub fn choices<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
         let zero = Lanes::<T, S>::zero(simd);
         let one = zero + 1.0;
         let (outputs, lapses) = outputs.split_at_mut(outputs.len() - BATCH);
-        let uniform = BATCH as f64 / outputs.len() as f64;
+        let (labels, offered) = targets.split_at(BATCH);
+        let actions = (outputs.len() / BATCH) as f64;
         for row in (0..BATCH).step_by(Lanes::<T, S>::COUNT) {
             let label = Lanes::<T, S>::load(simd, &labels[row..]);
+            let mut on_offer = zero + actions;
+            for (column, flags) in outputs.chunks_exact_mut(BATCH).zip(offered.chunks_exact(BATCH)) {
+                let flag = Lanes::<T, S>::load(simd, &flags[row..]);
+                let score = flag.if_below(0.5, zero + BARRED, Lanes::load(simd, &column[row..]));
+                score.store(&mut column[row..]);
+                on_offer = on_offer + flag - 1.0;
+            }
+            let uniform = one / on_offer;
             let mut most = Lanes::<T, S>::load(simd, &outputs[row..]);
             for column in outputs.chunks_exact(BATCH) {
                 most = most.max(Lanes::load(simd, &column[row..]));

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::aligned::Aligned;
 use super::lanes::{self, Lanes, Real, vectorised};
+use super::menu;
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
 use crate::base::ranges::ranges;
@@ -36,9 +37,22 @@ pub fn add<T: Real>(
     let terms = prediction.log_likelihood.iter().zip(rows.counts);
     let terms = terms.map(|(&value, &count)| value.into() * count.into());
     sums[0] += terms.sum::<f64>();
-    let (gradient, mut information) = sums[1..].split_at_mut(layout.parameters());
+    let (gradient, information) = sums[1..].split_at_mut(layout.parameters());
+    let (mut information, of_shared) = information.split_at_mut(layout.own_information());
     add_gradient(layout, rows, &mut prediction, gradient);
 
+    if layout.shared > 0 {
+        menu::add_information(
+            layout,
+            rows,
+            &prediction.probability,
+            prediction.step,
+            of_shared,
+        );
+    }
+    if layout.width == 0 {
+        return;
+    }
     let curved = Curved::new(layout, rows, &prediction);
     let pairs = triangle(layout.outputs);
     // A lone pair fills a tile only with several vectors of columns.
@@ -264,6 +278,19 @@ pub fn add_gradient<T: Real>(
             .iter_mut()
             .zip(rows.counts)
             .for_each(|(residual, &count)| *residual = *residual * count);
+    }
+    let (gradient, of_shared) = gradient.split_at_mut(layout.own_weights());
+    if layout.shared > 0 {
+        menu::add_gradient(
+            layout,
+            rows,
+            &prediction.residual,
+            prediction.step,
+            of_shared,
+        );
+    }
+    if layout.width == 0 {
+        return;
     }
     let Layout { width, outputs, .. } = layout;
     let columns = width.next_multiple_of(lanes::count::<T>());

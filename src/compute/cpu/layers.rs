@@ -51,6 +51,12 @@ vectorised! {
     }
 }
 
+/// The same for one number.
+pub fn rectified(x: f64) -> f64 {
+    let t = (x / GATE_REACH).clamp(-1.0, 1.0);
+    x * (0.5 + t * (0.75 - 0.25 * t * t))
+}
+
 pub fn chain([deltas, slopes]: [&mut [f32]; 2]) {
     simd::run(
         #[inline(always)]

@@ -126,6 +126,7 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .collect();
     let mut moments = Moments {
         rows,
+        steps: rows as f64,
         least,
         most,
         mean,

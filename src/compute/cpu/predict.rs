@@ -2,6 +2,7 @@
 
 use super::aligned::Aligned;
 use super::lanes::{self, Real, Registers, vectorised};
+use super::menu;
 use super::product::{Size, Strided, product};
 use crate::base::ranges::ranges;
 use crate::compute::rows::RowSlice;
@@ -36,6 +37,7 @@ impl<T: Real> Prediction<T> {
             width,
             outputs,
             head,
+            ..
         } = layout;
         let lanes = lanes::count::<T>();
         let step = rows.labels.len().next_multiple_of(PADDING_VECTORS * lanes);
@@ -50,7 +52,8 @@ impl<T: Real> Prediction<T> {
             curvature: table(outputs),
         };
         let mut arranged = Aligned::zeros(width * columns);
-        for (output, weights) in weights.chunks_exact(width).enumerate() {
+        let (own, shared) = weights.split_at(layout.own_weights());
+        for (output, weights) in own.chunks_exact(width.max(1)).enumerate() {
             for (j, &weight) in weights.iter().enumerate() {
                 arranged[j * columns + output] = T::of(weight);
             }
@@ -67,6 +70,7 @@ impl<T: Real> Prediction<T> {
                     .for_each(|(out, scores)| *out = scores[output]);
             }
         }
+        menu::add_to_scores(layout, rows, shared, &mut prediction.log_probability, step);
         let mut labels = table(1);
         labels
             .iter_mut()
@@ -88,7 +92,7 @@ vectorised! {
         let logs = &mut out.log_probability[..];
         let probabilities = &mut out.probability[..];
         for row in (0..step).step_by(Pair::<T, S>::COUNT) {
-            let mut most = zero;
+            let mut most = Pair::load(simd, &logs[row..]);
             for class in 1..classes {
                 most = most.max(Pair::load(simd, &logs[class * step + row..]));
             }

@@ -76,10 +76,11 @@ vectorised! {
     /// out = left · right, or out += left · right.
     pub fn product<T>[simd: S](left: Strided<T>, right: &[T], out: &mut [T], size: Size) {
         let lanes = Lanes::<T, S>::COUNT;
-        let vectors = size.columns / lanes;
+        let vectors = if size.rows > 0 { size.columns / lanes } else { 0 };
         let mut done = 0;
         while done < vectors {
-            let right = &right[done * lanes..];
+            // With no depth, there is no right factor.
+            let right = right.get(done * lanes..).unwrap_or_default();
             let out = &mut out[done * lanes..];
             // Four never go as three and one, since a tile one vector wide waits on its loads.
             done += match vectors - done {

@@ -66,7 +66,7 @@ pub fn mean_scales(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<f64> {
         for row in 0..batch.len() {
             let (pairs, _) = machine.memory[arena.outputs.row(row)].as_chunks();
             for (mean, &[_, output]) in means.iter_mut().zip(pairs) {
-                *mean += heads::scale(output.into()) / count as f64;
+                *mean += heads::logistic_scale(output.into()) / count as f64;
             }
         }
     }
@@ -213,7 +213,9 @@ impl<'a> Machine<'a> {
         let by_row = &mut self.memory[grid.span()];
         layers::copy_columns(by_row, grid.step, outputs, BATCH, BATCH);
         match self.arena.perceptron.likelihood {
-            Likelihood::Choices(_) => heads::choices(outputs, targets, &mut self.scores),
+            Likelihood::Choices(_) | Likelihood::Offered(_) => {
+                heads::choices(outputs, targets, &mut self.scores)
+            }
             Likelihood::Amounts(_) => heads::amounts(outputs, targets, &mut self.scores),
         }
         layers::copy_columns(outputs, BATCH, by_row, grid.step, grid.columns);

@@ -14,6 +14,8 @@ pub enum Likelihood {
     /// A score for each of this many actions, and the log-odds of a lapse into a uniform choice.
     /// A row ends with its label.
     Choices(usize),
+    /// The same among those on offer. After the label comes 1 for each that is, and 0 for the others.
+    Offered(usize),
     /// The centre and log-scale of a logistic distribution, for each of this many dimensions. A row
     /// ends with a value and a side for each: 0 at the value, −1 at or below it, 1 at or above it.
     Amounts(usize),
@@ -31,7 +33,7 @@ pub struct Perceptron {
 impl Perceptron {
     pub fn outputs(&self) -> usize {
         match self.likelihood {
-            Likelihood::Choices(actions) => actions + 1,
+            Likelihood::Choices(actions) | Likelihood::Offered(actions) => actions + 1,
             Likelihood::Amounts(dimensions) => 2 * dimensions,
         }
     }
@@ -40,6 +42,7 @@ impl Perceptron {
     pub fn targets(&self) -> usize {
         match self.likelihood {
             Likelihood::Choices(_) => 1,
+            Likelihood::Offered(actions) => 1 + actions,
             Likelihood::Amounts(dimensions) => 2 * dimensions,
         }
     }
