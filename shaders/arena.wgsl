@@ -1,5 +1,5 @@
 // What the parts of the training kernel share. A workgroup owns one network, and its threads share
-// out each operation. Constants: STATE, ROW, CHOICES. The structs' twins are in
+// out each operation. Constants: STATE, ROW, CHOICES, MASKED. The structs' twins are in
 // compute/gpu/training.rs and instructions.rs.
 
 const BATCH = 128u;

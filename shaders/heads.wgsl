@@ -7,6 +7,7 @@ const USUAL_LOG_ODDS = -3.0;
 const LEAST_ODDS = 1e-3;
 const LEAST_HEAD_EXPONENT = -20.0;
 const GREATEST_HEAD_EXPONENT = 10.0;
+const BARRED = -1e30;
 const PER_ROW = 1.0 / f32(BATCH);
 
 fn bounded_power(x: f32) -> f32 {
@@ -44,7 +45,14 @@ fn amounts(outputs: Grid, batch: Grid, row: u32) -> f32 {
 
 fn choices(outputs: Grid, batch: Grid, row: u32) -> f32 {
     let actions = outputs.columns - 1u;
-    let even = 1.0 / f32(actions);
+    var on_offer = actions;
+    for (var action = 0u; MASKED && action < actions; action++) {
+        if entry(batch, row, batch.columns + 1u + action) < 0.5 {
+            set_entry(outputs, row, action, BARRED);
+            on_offer--;
+        }
+    }
+    let even = 1.0 / f32(on_offer);
     let label = u32(entry(batch, row, batch.columns));
     var most = entry(outputs, row, 0u);
     for (var action = 1u; action < actions; action++) {

@@ -8,21 +8,29 @@
 // [quad][member]
 @group(0) @binding(4) var<storage, read_write> log_likelihoods: array<f32>;
 
+// It is finite, so that differences of scores are numbers.
+const BARRED = vec4f(-1e30);
+
 // The reference action has no score, and gets zero.
-fn class_score(own: u32, k: u32) -> vec4f {
-    return select(scores[own + (max(k, 1u) - 1u) * portion.members], ZERO, k == 0u);
+fn class_score(own: u32, row: u32, k: u32) -> vec4f {
+    let score = select(scores[own + (max(k, 1u) - 1u) * portion.members], ZERO, k == 0u);
+    if MASKED {
+        return select(score, BARRED, rows[row + FIRST_FLAG + k] == ONE);
+    }
+    return score;
 }
 
-fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
-    var most = ZERO;
+fn softmax(own: u32, row: u32, count: vec4f, at: u32) -> vec4f {
+    let label = rows[row + LABEL];
+    var most = class_score(own, row, 0u);
     for (var k = 1u; k < CLASSES; k++) {
-        most = max(most, class_score(own, k));
+        most = max(most, class_score(own, row, k));
     }
     // The sum without its largest term, which keeps its accuracy when that term is nearly all.
     var lesser = ZERO;
     var ties = vec4i(-1);
     for (var k = 0u; k < CLASSES; k++) {
-        let shifted = class_score(own, k) - most;
+        let shifted = class_score(own, row, k) - most;
         lesser += select(ZERO, exp_negative(shifted), shifted < ZERO);
         ties += vec4i(shifted >= ZERO);
     }
@@ -30,7 +38,7 @@ fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
     let log_total = ln(1.0 + rest, rest);
     var log_likelihood = ZERO;
     for (var k = 0u; k < CLASSES; k++) {
-        let shifted = min(class_score(own, k) - most, ZERO);
+        let shifted = min(class_score(own, row, k) - most, ZERO);
         let p = exp_negative(shifted) / (1.0 + rest);
         let others = select(rest / (1.0 + rest), 1.0 - p, shifted < ZERO);
         let chosen = label == vec4f(f32(k));
@@ -70,7 +78,7 @@ fn run(group: u32, local: u32) {
     if CENSORED {
         log_likelihood = censored(own, rows[row + LABEL], count, at);
     } else {
-        log_likelihood = softmax(own, rows[row + LABEL], count, at);
+        log_likelihood = softmax(own, row, count, at);
     }
     out[at + LOG_LIKELIHOOD] = log_likelihood;
     log_likelihoods[thread] = dot(count, log_likelihood);

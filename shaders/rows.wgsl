@@ -1,11 +1,14 @@
-// How the likelihood kernels find rows, scores and predictions. Constants: WIDTH, OUTPUTS, CENSORED.
+// How the likelihood kernels find rows, scores and predictions.
+// Constants: WIDTH, OUTPUTS, SHARED, MASKED, CENSORED.
 
-// Four rows make a quad, stored as one vec4 per column: the values, then the label, then the count.
+// Four rows make a quad, stored as one vec4 per column: the values, the label, the count,
+// the shared columns as [output][column], and any flags for the classes that are barred.
 const LABEL = WIDTH;
 const COUNT = WIDTH + 1u;
-const COLUMNS = WIDTH + 2u;
-
 const CLASSES = OUTPUTS + 1u;
+const FIRST_SHARED = WIDTH + 2u;
+const FIRST_FLAG = FIRST_SHARED + OUTPUTS * SHARED;
+const COLUMNS = FIRST_FLAG + u32(MASKED) * CLASSES;
 const PARAMETERS = WIDTH * OUTPUTS;
 
 // One output of one member is a series. Scores, and the residuals that replace them, are stored as

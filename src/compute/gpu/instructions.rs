@@ -175,7 +175,7 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
             let tiles = out.rows.div_ceil(VECTOR) * out.padded_columns() / VECTOR;
             shared(tiles, right.rows.div_ceil(VECTOR))
         }
-        Operation::Score { .. } => shared(BATCH, 3 * (arena.outputs.columns + 2)),
+        Operation::Score { .. } => shared(BATCH, 4 * (arena.outputs.columns + 2)),
         Operation::Lasso { weights, .. } => {
             BATCH + shared(BATCH, along_row(weights)) + shared(weights.rows, 2 * along_row(weights))
         }

@@ -70,6 +70,7 @@ pub enum Kernel {
         state: usize,
         row: usize,
         choices: bool,
+        masked: bool,
     },
     Sum {
         adding: bool,
@@ -86,6 +87,9 @@ pub enum RowKernel {
     Narrow,
     Curvatures,
     Information,
+    SharedScores,
+    SharedGradient,
+    SharedDeviations,
 }
 
 /// The two products of a gradient pass.
@@ -120,6 +124,9 @@ impl RowKernel {
             Self::Narrow => shader!("narrow"),
             Self::Curvatures => shader!("curvatures"),
             Self::Information => shader!("information"),
+            Self::SharedScores => shader!("shared_scores"),
+            Self::SharedGradient => shader!("shared_gradient"),
+            Self::SharedDeviations => shader!("shared_deviations"),
         }
     }
 
@@ -150,7 +157,8 @@ impl Kernel {
             group,
             state: arena.state_size,
             row: arena.perceptron.row_width(),
-            choices: matches!(arena.perceptron.likelihood, Likelihood::Choices(_)),
+            choices: !matches!(arena.perceptron.likelihood, Likelihood::Amounts(_)),
+            masked: matches!(arena.perceptron.likelihood, Likelihood::Offered(_)),
         }
     }
 
@@ -190,6 +198,8 @@ impl Kernel {
             [
                 size("WIDTH", layout.width),
                 size("OUTPUTS", layout.outputs),
+                size("SHARED", layout.shared),
+                switch("MASKED", layout.masked),
                 switch("CENSORED", layout.head == Head::Censored),
                 shader!("rows").text.to_owned(),
             ]
@@ -233,11 +243,13 @@ impl Kernel {
                 state,
                 row,
                 choices,
+                masked,
                 ..
             } => vec![
                 size("STATE", state),
                 size("ROW", row),
                 switch("CHOICES", choices),
+                switch("MASKED", masked),
                 shader!("arena").text.to_owned(),
                 shader!("layers").text.to_owned(),
                 shader!("heads").text.to_owned(),
@@ -294,6 +306,8 @@ mod tests {
             head: if on { Head::Censored } else { Head::Softmax },
             width: 5,
             outputs: 5,
+            shared: 5,
+            masked: on,
         };
         let over_rows = [
             Scores,
@@ -303,6 +317,9 @@ mod tests {
             Narrow,
             Curvatures,
             Information,
+            SharedScores,
+            SharedGradient,
+            SharedDeviations,
         ];
         let over_rows = over_rows.map(|kernel| Kernel::OverRows(kernel, layout));
         let matrices = Matrices {

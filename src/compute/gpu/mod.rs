@@ -15,6 +15,7 @@ mod pass;
 mod reduction;
 mod roll;
 mod scratch;
+mod sequence;
 mod slab;
 mod sum;
 mod sweep;

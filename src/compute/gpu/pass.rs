@@ -1,50 +1,58 @@
-//! The dispatches that make up a gradient or information pass, and the totals that they add to.
+//! A gradient or information pass on the device: its weights, and the totals that it adds to.
 
 use std::ops::Range;
 
 use wgpu::{Buffer, BufferUsages as Usage};
 
 use super::device::Gpu;
-use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion, Product, RowKernel};
+use super::dispatch::Output;
 use super::matrices::Matrices;
-use super::scratch::{Slot, WORD_BYTES};
-use super::slab::{QUAD, QUADS_TOGETHER, Slab};
+use super::scratch::WORD_BYTES;
+use super::slab::{QUAD, QUADS_TOGETHER};
 use super::tiles::{Series, Tasks};
 use crate::Result;
 use crate::base::ranges::ranges;
 use crate::compute::{Layout, Pass};
 
-/// Chunks are not cut shorter than this to make more threads, since each writes a whole result.
-const SHORT_CHUNK_QUADS: usize = 8;
 /// The most loop iterations that any kernel spends on a quad of its chunk.
 const ITERATIONS_PER_QUAD: usize = 128;
 
 /// A pass, with its weights and totals on the device.
 pub struct DevicePass<'a> {
-    gpu: &'a Gpu,
-    layout: Layout,
+    pub(super) gpu: &'a Gpu,
+    pub(super) layout: Layout,
     pass: Pass<'a>,
     /// The points of an information pass, or the steps of a gradient pass.
-    members: Weights,
-    anchor: Option<Weights>,
-    matrices: Option<Matrices>,
-    tasks: Tasks,
+    pub(super) members: Weights,
+    pub(super) anchor: Option<Weights>,
+    pub(super) matrices: Option<Matrices>,
+    pub(super) tasks: Tasks,
     /// The tasks behind each total of the information, which may not fit one buffer.
-    task_ranges: Vec<Range<usize>>,
+    pub(super) task_ranges: Vec<Range<usize>>,
+    /// For an information pass, a member for each point and shared weight.
+    pub(super) deviations: Series,
     /// Each member's ℓ or change, the gradients as `[column][series]`, and then any information.
+    /// With shared weights, their gradients as `[column][member]` follow, and then the same two
+    /// kinds of gradient of the `deviations`.
     pub totals: Vec<Output>,
 }
 
-struct Weights {
-    series: Series,
-    buffer: Buffer,
+pub(super) struct Weights {
+    pub(super) series: Series,
+    pub(super) buffer: Buffer,
+    pub(super) shared: Option<Buffer>,
 }
 
 impl Weights {
     fn new(gpu: &Gpu, series: Series, weights: &[f64]) -> Result<Self> {
         let buffer = gpu.upload(&[&series.arrange(weights)])?;
-        Ok(Self { series, buffer })
+        let shared = series.arrange_shared(weights);
+        let shared = (!shared.is_empty()).then(|| gpu.upload(&[&shared]));
+        Ok(Self {
+            series,
+            buffer,
+            shared: shared.transpose()?,
+        })
     }
 }
 
@@ -74,13 +82,32 @@ impl<'a> DevicePass<'a> {
         let of_tasks = task_ranges.iter().map(|own| own.len() * tasks.words_each());
         let series = members.series;
         let sizes = [series.members, layout.width * series.count()];
+        let deviating = if anchor.is_none() {
+            count * layout.shared
+        } else {
+            0
+        };
+        let deviations = Series::new(layout, deviating);
+        let of_shared = [
+            layout.shared * count,
+            layout.width * deviations.count(),
+            layout.shared * deviating,
+        ];
+        let of_shared = of_shared.into_iter().filter(|_| layout.shared > 0);
+        // A buffer cannot be empty.
+        let sizes = sizes
+            .into_iter()
+            .chain(of_tasks)
+            .chain(of_shared)
+            .map(|words| words.max(1));
         let total = |words: usize| Output {
             buffer: gpu.buffer(WORD_BYTES * words, Usage::STORAGE | Usage::COPY_SRC),
             words,
             cleared_first: false,
         };
         Ok(Self {
-            totals: sizes.into_iter().chain(of_tasks).map(total).collect(),
+            totals: sizes.map(total).collect(),
+            deviations,
             gpu,
             layout,
             pass,
@@ -98,7 +125,11 @@ impl<'a> DevicePass<'a> {
         let vectors_per_quad = match self.anchor {
             Some(_) if series.is_narrow => self.slots().max(Series::new(self.layout, 1).count()),
             Some(_) => self.slots().max(series.count()),
-            None => series.members * self.slots().max(self.tasks.padded_pairs()) + series.count(),
+            None => {
+                let pairs = self.tasks.padded_pairs() * self.layout.width.min(1);
+                series.members * self.slots().max(pairs)
+                    + series.count().max(self.deviations.count())
+            }
         };
         let fitting = self.gpu.scratch_words() / (QUAD * vectors_per_quad);
         let summable = self.totals.iter().map(|total| self.most_chunks(total));
@@ -110,35 +141,19 @@ impl<'a> DevicePass<'a> {
     }
 
     /// `SLOTS` in shaders/rows.wgsl.
-    fn slots(&self) -> usize {
+    pub(super) fn slots(&self) -> usize {
         3 + 3 * self.layout.outputs
     }
 
-    fn most_chunks(&self, total: &Output) -> usize {
+    pub(super) fn most_chunks(&self, total: &Output) -> usize {
         (self.gpu.scratch_words() / total.words).max(1)
     }
 
-    fn longest_chunk(&self) -> usize {
+    pub(super) fn longest_chunk(&self) -> usize {
         let accurate = self.gpu.tuning.chunk_rows / QUAD;
-        let longest = accurate.min(self.gpu.steps_per_thread(ITERATIONS_PER_QUAD));
+        let over_shared = self.layout.outputs * self.layout.shared.min(1);
+        let longest = accurate.min(self.gpu.steps_per_thread(ITERATIONS_PER_QUAD + over_shared));
         longest / QUADS_TOGETHER * QUADS_TOGETHER
-    }
-
-    /// With `adding`, the totals keep what they hold.
-    pub fn dispatches(&self, slab: &Slab, quads: Range<usize>, adding: bool) -> Vec<Dispatch> {
-        let mut list = List {
-            pass: self,
-            rows: &slab.buffer,
-            matrices: self.matrices.filter(|_| slab.fits_halves()),
-            quads,
-            adding,
-            dispatches: Vec::new(),
-        };
-        match &self.anchor {
-            Some(anchor) => list.gradient_pass(anchor),
-            None => list.information_pass(),
-        }
-        list.dispatches
     }
 
     /// Adds the totals, as they were read back, to results that lie member after member.
@@ -147,8 +162,9 @@ impl<'a> DevicePass<'a> {
         let series = self.members.series;
         for (member, results) in results.chunks_exact_mut(stride).enumerate() {
             results[0] += f64::from(totals[0][member]);
-            let gradients = results[1..].chunks_exact_mut(self.layout.width);
-            for (output, gradient) in gradients.take(self.layout.outputs).enumerate() {
+            let gradients = results[1..][..self.layout.own_weights()]
+                .chunks_exact_mut(self.layout.width.max(1));
+            for (output, gradient) in gradients.enumerate() {
                 let own = totals[1][series.index(member, output)..].iter();
                 for (result, &sum) in gradient.iter_mut().zip(own.step_by(series.count())) {
                     *result += f64::from(sum);
@@ -162,172 +178,41 @@ impl<'a> DevicePass<'a> {
                     results[member * stride + information_at + place] += f64::from(sum);
                 });
         }
-    }
-}
-
-/// The dispatches for some quads.
-struct List<'a> {
-    pass: &'a DevicePass<'a>,
-    rows: &'a Buffer,
-    matrices: Option<Matrices>,
-    quads: Range<usize>,
-    adding: bool,
-    dispatches: Vec<Dispatch>,
-}
-
-impl List<'_> {
-    fn gradient_pass(&mut self, anchor: &Weights) {
-        let members = &self.pass.members;
-        let anchor_scores = self.scores(anchor, None);
-        let (predicted, _) = self.predict(anchor.series, &anchor_scores);
-        if members.series.is_narrow {
-            return self.narrow(&predicted);
-        }
-        let scores = self.scores(members, self.matrices);
-        let count = members.series.members;
-        let changes = self.scratch(Slot::Results, count);
-        let buffers = [&predicted, &scores, &changes];
-        self.for_each_quad(RowKernel::Changes, count, count, &buffers);
-        self.add(changes, self.quads.len(), 0);
-        self.gradient(&scores);
-    }
-
-    fn information_pass(&mut self) {
-        let DevicePass { members, tasks, .. } = self.pass;
-        let count = members.series.members;
-        let scores = self.scores(members, self.matrices);
-        let (predicted, log_likelihoods) = self.predict(members.series, &scores);
-        self.add(log_likelihoods, self.quads.len(), 0);
-        self.gradient(&scores);
-
-        let pairs = count * tasks.padded_pairs();
-        let curvatures = self.scratch(Slot::Scores, QUAD * pairs);
-        let buffers = [&predicted, &curvatures];
-        self.for_each_quad(RowKernel::Curvatures, count, pairs, &buffers);
-        for (some, total) in self.pass.task_ranges.iter().zip(2..) {
-            let (portion, chunks, partial) = self.chunked(some.len(), total);
-            let portion = portion.of_tasks(some.clone());
-            let buffers = [&curvatures, &partial];
-            let kernel = self.plain(RowKernel::Information);
-            self.push(kernel, portion, chunks * some.len(), &buffers);
-            self.add(partial, chunks, total);
+        if let [gradients, across, among] = &totals[self.first_shared_total()..] {
+            self.add_shared(results, [gradients, across, among]);
         }
     }
 
-    fn scores(&mut self, weights: &Weights, matrices: Option<Matrices>) -> Buffer {
-        let Weights { series, buffer } = weights;
-        let scores = self.scratch(Slot::Scores, QUAD * series.count());
-        let portion = Portion::new(self.quads.clone(), series.members, 1);
-        let (kernel, threads) = match matrices {
-            Some(matrices) => (
-                Kernel::Cooperative(Product::Scores, self.pass.layout, matrices),
-                matrices.threads(QUAD * self.quads.len(), series.count()),
-            ),
-            None => (
-                self.plain(RowKernel::Scores),
-                self.quads.len() / QUADS_TOGETHER * series.tiles,
-            ),
-        };
-        self.push(kernel, portion, threads, &[buffer, &scores]);
-        scores
+    pub(super) fn first_shared_total(&self) -> usize {
+        2 + self.task_ranges.len()
     }
 
-    /// The predictions, and each quad's log-likelihoods.
-    fn predict(&mut self, Series { members, .. }: Series, scores: &Buffer) -> (Buffer, Buffer) {
-        let predicted = self.scratch(Slot::Predictions, QUAD * members * self.pass.slots());
-        let log_likelihoods = self.scratch(Slot::Results, members);
-        let buffers = [&predicted, scores, &log_likelihoods];
-        self.for_each_quad(RowKernel::Predict, members, members, &buffers);
-        (predicted, log_likelihoods)
-    }
-
-    fn gradient(&mut self, residuals: &Buffer) {
-        let layout = self.pass.layout;
-        let series = self.pass.members.series;
-        let (kernel, threads) = match self.matrices {
-            Some(matrices) => (
-                Kernel::Cooperative(Product::Gradient, layout, matrices),
-                matrices.threads(layout.width, series.count()),
-            ),
-            None => (self.plain(RowKernel::Gradient), series.gradient_threads()),
-        };
-        let (portion, chunks, partial) = self.chunked(threads, 1);
-        let buffers = [residuals, &partial];
-        self.push(kernel, portion, chunks * threads, &buffers);
-        self.add(partial, chunks, 1);
-    }
-
-    fn narrow(&mut self, anchor: &Buffer) {
-        let Weights { series, buffer } = &self.pass.members;
-        let (portion, chunks, partial) = self.chunked(series.tiles, 1);
-        let changes = self.pass.gpu.scratch(Slot::Scores, chunks * series.members);
-        let buffers = [buffer, anchor, &changes, &partial];
-        let kernel = self.plain(RowKernel::Narrow);
-        self.push(kernel, portion, chunks * series.tiles, &buffers);
-        self.add(changes, chunks, 0);
-        self.add(partial, chunks, 1);
-    }
-
-    /// Cuts the quads into enough chunks to keep the device busy, with `threads` for each. Also
-    /// gives their number, and room for their parts of a total.
-    fn chunked(&self, threads: usize, total: usize) -> (Portion, usize, Buffer) {
-        let DevicePass { gpu, totals, .. } = self.pass;
-        let quads = self.quads.len();
-        let busy = (quads * threads / gpu.enough_threads()).max(SHORT_CHUNK_QUADS);
-        let shortest = quads.div_ceil(self.pass.most_chunks(&totals[total]));
-        let per_chunk = busy.min(self.pass.longest_chunk()).max(shortest);
-        let per_chunk = per_chunk.next_multiple_of(QUADS_TOGETHER);
-        let chunks = quads.div_ceil(per_chunk);
-        let members = self.pass.members.series.members;
-        (
-            Portion::new(self.quads.clone(), members, per_chunk),
-            chunks,
-            gpu.scratch(Slot::Results, chunks * totals[total].words),
-        )
-    }
-
-    fn scratch(&self, slot: Slot, words_per_quad: usize) -> Buffer {
-        let words = self.quads.len() * words_per_quad;
-        self.pass.gpu.scratch(slot, words)
-    }
-
-    fn for_each_quad(
-        &mut self,
-        kernel: RowKernel,
-        members: usize,
-        threads: usize,
-        buffers: &[&Buffer],
-    ) {
-        let portion = Portion::new(self.quads.clone(), members, 1);
-        self.push(
-            self.plain(kernel),
-            portion,
-            self.quads.len() * threads,
-            buffers,
-        );
-    }
-
-    fn plain(&self, kernel: RowKernel) -> Kernel {
-        Kernel::OverRows(kernel, self.pass.layout)
-    }
-
-    /// The rows are bound before the other `buffers`.
-    fn push(&mut self, kernel: Kernel, portion: Portion, threads: usize, buffers: &[&Buffer]) {
-        self.dispatches.push(Dispatch {
-            kernel,
-            portion,
-            buffers: [&[self.rows], buffers]
-                .concat()
-                .into_iter()
-                .cloned()
-                .collect(),
-            threads,
-        });
-    }
-
-    fn add(&mut self, partial: Buffer, chunks: usize, total: usize) {
-        let DevicePass { gpu, totals, .. } = self.pass;
-        let tree = gpu.add_chunks(partial, chunks, &totals[total], self.adding);
-        self.dispatches.extend(tree);
+    fn add_shared(&self, results: &mut [f64], [gradients, across, among]: [&[f32]; 3]) {
+        let layout = self.layout;
+        let Self { deviations, .. } = self;
+        for (member, results) in results
+            .chunks_exact_mut(self.pass.stride(layout))
+            .enumerate()
+        {
+            let (gradient, information) = results[1..].split_at_mut(layout.parameters());
+            for (j, result) in gradient[layout.own_weights()..].iter_mut().enumerate() {
+                *result += f64::from(gradients[j * self.members.series.members + member]);
+            }
+            let rows = information
+                .rchunks_exact_mut(layout.parameters())
+                .take(layout.shared);
+            for (row, j) in rows.zip((0..layout.shared).rev()) {
+                let deviation = member * layout.shared + j;
+                let (own, shared) = row.split_at_mut(layout.own_weights());
+                for (weight, result) in own.iter_mut().enumerate() {
+                    let series = deviations.index(deviation, weight / layout.width);
+                    *result +=
+                        f64::from(across[weight % layout.width * deviations.count() + series]);
+                }
+                for (column, result) in shared.iter_mut().enumerate() {
+                    *result += f64::from(among[column * deviations.members + deviation]);
+                }
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::device::Gpu;
 use super::matrices::fits_halves;
 use super::scratch::WORD_BYTES;
 use crate::Result;
-use crate::compute::Rows;
+use crate::compute::{Layout, Rows};
 
 /// Rows in a quad, which is stored as one `vec4` per column.
 pub const QUAD: usize = 4;
@@ -19,7 +19,7 @@ pub const QUADS_TOGETHER: usize = 2;
 pub struct Slab {
     pub(super) buffer: Buffer,
     pub(super) quads: usize,
-    width: usize,
+    layout: Layout,
     /// The first quad of each part.
     starts: Vec<usize>,
     fits_halves: AtomicBool,
@@ -36,14 +36,9 @@ impl Slab {
     }
 }
 
-/// A quad holds the values, then the label, then the count.
-fn quad_words(width: usize) -> usize {
-    QUAD * (width + 2)
-}
-
 impl Gpu {
     /// With room for parts of at most these many rows.
-    pub fn slab(&self, width: usize, parts: impl Iterator<Item = usize>) -> Result<Slab> {
+    pub fn slab(&self, layout: Layout, parts: impl Iterator<Item = usize>) -> Result<Slab> {
         let mut starts = Vec::new();
         let mut quads = 0;
         for rows in parts {
@@ -51,11 +46,11 @@ impl Gpu {
             quads += rows.div_ceil(QUAD);
         }
         let quads = quads.max(1).next_multiple_of(QUADS_TOGETHER);
-        let bytes = WORD_BYTES * quads * quad_words(width);
+        let bytes = WORD_BYTES * quads * QUAD * layout.row_values();
         let slab = Slab {
             buffer: self.buffer(bytes, Usage::STORAGE | Usage::COPY_DST),
             quads,
-            width,
+            layout,
             starts,
             fits_halves: AtomicBool::new(true),
         };
@@ -64,16 +59,25 @@ impl Gpu {
 
     /// Any thread may fill a part, as soon as it has read it.
     pub fn fill(&self, slab: &Slab, part: usize, rows: &Rows<f64>) -> Result<()> {
-        let words = quad_words(slab.width);
+        let words = QUAD * slab.layout.row_values();
         let mut packed = vec![0f32; rows.len().div_ceil(QUAD) * words];
-        for (row, values) in rows.values.chunks_exact(slab.width).enumerate() {
-            let quad = &mut packed[row / QUAD * words..][..words];
-            let (columns, extras) = quad.as_chunks_mut::<QUAD>().0.split_at_mut(slab.width);
-            for (column, &value) in columns.iter_mut().zip(values) {
-                column[row % QUAD] = value as f32;
+        let labels: Vec<f64> = rows.labels.iter().copied().map(f64::from).collect();
+        let mut first = 0;
+        for table in [
+            &rows.values,
+            &labels,
+            &rows.counts,
+            &rows.shared,
+            &rows.barred,
+        ] {
+            let width = table.len() / rows.len().max(1);
+            for (row, values) in table.chunks_exact(width.max(1)).enumerate() {
+                let (columns, _) = packed[row / QUAD * words..].as_chunks_mut::<QUAD>();
+                for (column, &value) in columns[first..].iter_mut().zip(values) {
+                    column[row % QUAD] = value as f32;
+                }
             }
-            extras[0][row % QUAD] = rows.labels[row] as f32;
-            extras[1][row % QUAD] = rows.counts[row] as f32;
+            first += width;
         }
         let fits = packed.iter().fold(true, |all, &own| all & fits_halves(own));
         slab.fits_halves.fetch_and(fits, Relaxed);

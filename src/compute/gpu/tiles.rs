@@ -46,7 +46,8 @@ impl Series {
         let together = (TILE_SERIES / layout.outputs).min(MOST_NARROW_SUMS / layout.parameters());
         let padded = members.checked_next_multiple_of(together * NARROW_GROUP)?;
         let is_full = (padded - members) as f64 <= MOST_PADDING * members as f64;
-        (is_full && layout.width <= MOST_NARROW_WIDTH).then_some(Self {
+        let is_narrow = layout.width <= MOST_NARROW_WIDTH && layout.shared == 0;
+        (is_full && is_narrow).then_some(Self {
             layout,
             members: padded,
             tiles: padded / together,
@@ -76,8 +77,10 @@ impl Series {
     pub fn arrange(&self, weights: &[f64]) -> Vec<f32> {
         let Layout { width, outputs, .. } = self.layout;
         let column_step = WEIGHT_RUN * TILE_SERIES;
-        let mut arranged = vec![0.0; self.tiles.div_ceil(WEIGHT_RUN) * width * column_step];
-        for (own, weights) in weights.chunks_exact(width).enumerate() {
+        let mut arranged = vec![0.0; self.tiles.div_ceil(WEIGHT_RUN) * width.max(1) * column_step];
+        let members = weights.chunks_exact(self.layout.parameters());
+        let by_output = members.flat_map(|own| own[..width * outputs].chunks_exact(width.max(1)));
+        for (own, weights) in by_output.enumerate() {
             let index = self.index(own / outputs, own % outputs);
             let tile = index % self.tiles;
             let run_start = tile / WEIGHT_RUN * width * column_step;
@@ -88,6 +91,14 @@ impl Series {
             }
         }
         arranged
+    }
+
+    /// The members' shared weights, as shaders/shared_scores.wgsl reads them.
+    pub fn arrange_shared(&self, weights: &[f64]) -> Vec<f32> {
+        let parameters = self.layout.parameters();
+        let across = |weight: usize| weights[weight..].iter().step_by(parameters);
+        let shared = (self.layout.own_weights()..parameters).flat_map(across);
+        shared.map(|&weight| weight as f32).collect()
     }
 
     /// Threads of the gradient kernel for one chunk of rows.

@@ -51,12 +51,14 @@ impl Gpu {
             values: draw(ROWS * layout.width),
             labels: (0..=layout.outputs as u32).cycle().take(ROWS).collect(),
             counts: vec![1.0; ROWS],
+            barred: vec![0.0; ROWS * layout.mask_width()],
+            shared: draw(ROWS * layout.outputs * layout.shared),
         };
         let pass = Pass::Gradient {
             anchor: &draw(layout.parameters()),
             steps: &draw(MEMBERS * layout.parameters()),
         };
-        let slab = self.slab(layout.width, [ROWS].into_iter())?;
+        let slab = self.slab(layout, [ROWS].into_iter())?;
         self.fill(&slab, 0, &rows)?;
         let wanted = self.in_one_go(layout, pass, &slab, None)?;
         let got = self.in_one_go(layout, pass, &slab, Some(matrices))?;

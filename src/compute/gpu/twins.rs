@@ -20,6 +20,7 @@ pub(super) fn training(choices: bool) -> Kernel {
         state: 160,
         row: 5,
         choices,
+        masked: choices,
     }
 }
 

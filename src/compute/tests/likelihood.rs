@@ -12,7 +12,7 @@ use super::support::{assert_close, backends, config, normals, own_hardware};
 use crate::base::linalg::{dot, log_sum_exp};
 use crate::base::random::{Random, stream};
 use crate::compute::{
-    Backend, Executor, Head, Layout, Pass, Precision, Preparation, Rows, Side, Store,
+    Backend, Executor, Head, Layout, Pass, Precision, Preparation, Rows, Side, Store, triangle,
 };
 use crate::data::{Block, Selection};
 use crate::{Column, Log, Monitor, ReadOptions, Result};
@@ -24,10 +24,13 @@ struct RowTerms {
     curvatures: Vec<f64>,
 }
 
-fn softmax_terms(scores: &[f64], label: usize) -> RowTerms {
-    let all = [&[0.0], scores].concat();
+fn softmax_terms(scores: &[f64], label: usize, barred: &[f64]) -> RowTerms {
+    let mut all = [&[0.0], scores].concat();
+    for (score, _) in all.iter_mut().zip(barred).filter(|(_, flag)| **flag == 1.0) {
+        *score = f64::NEG_INFINITY;
+    }
     let total = log_sum_exp(all.iter().copied());
-    let p = |a: usize| (scores[a] - total).exp();
+    let p = |a: usize| (all[a + 1] - total).exp();
     let curvatures = |a: usize| (0..=a).map(move |b| p(a) * (f64::from(a == b) - p(b)));
     RowTerms {
         value: all[label] - total,
@@ -65,23 +68,43 @@ fn censored_terms(score: f64, label: usize) -> RowTerms {
 fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
     let width = layout.width;
     let mut sums = vec![0.0; 1 + layout.parameters() + layout.packed_information()];
-    for (row, x) in rows.values.chunks(width).enumerate() {
-        let label = rows.labels[row] as usize;
-        let scores: Vec<f64> = weights.chunks(width).map(|own| dot(own, x)).collect();
+    let (own, shared) = weights.split_at(layout.own_weights());
+    let outputs = 0..layout.outputs;
+    for row in 0..rows.len() {
+        let one = rows.slice(row..row + 1);
+        let (x, label) = (one.values, one.labels[0] as usize);
+        let z = |a: usize| &one.shared[a * layout.shared..][..layout.shared];
+        let score = |a: usize| dot(&own[a * width..][..width], x) + dot(shared, z(a));
+        let scores: Vec<f64> = outputs.clone().map(score).collect();
         let RowTerms {
             value,
             residuals,
             curvatures,
         } = match layout.head {
-            Head::Softmax => softmax_terms(&scores, label),
+            Head::Softmax => softmax_terms(&scores, label, one.barred),
             Head::Censored => censored_terms(scores[0], label),
         };
         let mut terms = vec![value];
-        for residual in residuals {
-            terms.extend(x.iter().map(|x| residual * x));
-        }
+        let extend = |terms: &mut Vec<f64>, residuals: &[f64]| {
+            for residual in residuals {
+                terms.extend(x.iter().map(|x| residual * x));
+            }
+            terms.extend(
+                (0..layout.shared)
+                    .map(|j| outputs.clone().map(|a| residuals[a] * z(a)[j]).sum::<f64>()),
+            );
+        };
+        extend(&mut terms, &residuals);
         for product in (0..width).flat_map(|i| (0..=i).map(move |j| x[i] * x[j])) {
             terms.extend(curvatures.iter().map(|curvature| curvature * product));
+        }
+        let curvature = |a: usize, b: usize| curvatures[triangle(a.max(b)) + a.min(b)];
+        for j in 0..layout.shared {
+            let moved = |a: usize| outputs.clone().map(|b| curvature(a, b) * z(b)[j]).sum();
+            extend(
+                &mut terms,
+                &outputs.clone().map(moved).collect::<Vec<f64>>(),
+            );
         }
         for (sum, term) in sums.iter_mut().zip(terms) {
             *sum += rows.counts[row] * term;
@@ -128,17 +151,22 @@ fn random_rows(layout: Layout, count: usize, random: &mut Random) -> Rows<f64> {
         Head::Softmax => layout.outputs as u32 + 1,
         Head::Censored => 3,
     };
-    Rows {
-        values: normals(
-            count * layout.width,
-            (layout.width as f64).sqrt().recip(),
-            random,
-        ),
+    let scale = ((layout.width + layout.shared) as f64).sqrt().recip();
+    let mut rows = Rows {
+        values: normals(count * layout.width, scale, random),
         labels: (0..count).map(|_| random.random_range(0..labels)).collect(),
         counts: (0..count)
             .map(|_| f64::from(random.random_range(1..4)))
             .collect(),
+        shared: normals(count * layout.outputs * layout.shared, scale, random),
+        barred: Vec::new(),
+    };
+    for &label in &rows.labels {
+        let classes = 0..layout.mask_width() as u32;
+        rows.barred
+            .extend(classes.map(|class| f64::from(class != label && random.random_bool(0.4))));
     }
+    rows
 }
 
 fn check_kernels(store: &Store, rows: &Rows<f64>, anchor: &[f64], steps: &[f64]) {
@@ -189,7 +217,7 @@ proptest! {
             0 => (Head::Censored, f64::min(reach, 1.0)),
             _ => (Head::Softmax, reach),
         };
-        let layout = Layout { head, width, outputs: outputs.max(1) };
+        let layout = Layout::plain(head, width, outputs.max(1));
         let rows = random_rows(layout, count, &mut random);
         let anchor = normals(layout.parameters(), 1.0, &mut random);
         let steps = normals(members * layout.parameters(), reach, &mut random);
@@ -203,11 +231,7 @@ proptest! {
 /// Each shape reaches a way of sharing out the work that the random ones above may miss.
 #[test]
 fn many_members_and_wide_policies_match_the_reference() {
-    let softmax = |width, outputs| Layout {
-        head: Head::Softmax,
-        width,
-        outputs,
-    };
+    let softmax = |width, outputs| Layout::plain(Head::Softmax, width, outputs);
     let censored = Layout {
         head: Head::Censored,
         ..softmax(18, 1)
@@ -233,6 +257,33 @@ fn many_members_and_wide_policies_match_the_reference() {
 }
 
 #[test]
+fn masks_and_shared_weights_match_the_reference() {
+    for (width, outputs, shared, masked, members, reach) in [
+        (3, 2, 0, true, 130, 0.5),
+        (5, 4, 0, true, 3, 30.0),
+        (0, 1, 1, false, 50, 0.5),
+        (0, 19, 17, true, 18, 30.0),
+        (1, 199, 2, false, 2, 0.5),
+        (0, 199, 2, false, 2, 0.5),
+        (10, 2, 3, true, 35, 1.0),
+    ] {
+        let layout = Layout {
+            shared,
+            masked,
+            ..Layout::plain(Head::Softmax, width, outputs)
+        };
+        let mut random = stream(4, &[]);
+        let rows = random_rows(layout, 150, &mut random);
+        let anchor = normals(layout.parameters(), 1.0, &mut random);
+        let steps = normals(members * layout.parameters(), reach, &mut random);
+        for backend in backends() {
+            let store = store(backend, layout, &rows, 90, usize::MAX);
+            check_kernels(&store, &rows, &anchor, &steps);
+        }
+    }
+}
+
+#[test]
 fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference() {
     let offered = own_hardware().filter(|(_, gpu)| gpu.offers_matrices());
     let Some((_, gpu)) = offered else {
@@ -241,11 +292,7 @@ fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference(
         return writeln!(std::io::stderr(), "SKIPPED on the GPU: {reason}").unwrap();
     };
     let backend = Backend::on(Some(gpu.clone()), &Monitor::default());
-    let layout = Layout {
-        head: Head::Softmax,
-        width: 131,
-        outputs: 3,
-    };
+    let layout = Layout::plain(Head::Softmax, 131, 3);
     let mut random = stream(5, &[]);
     for (reach, count, is_held) in [(0.5, 2.0, true), (1e-5, 3e4, true), (0.5, 1e6, false)] {
         let mut rows = random_rows(layout, 203, &mut random);
@@ -265,15 +312,12 @@ fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference(
 
 #[test]
 fn rounding_does_not_add_up_over_a_billion_identical_steps() {
-    let layout = Layout {
-        head: Head::Softmax,
-        width: 1,
-        outputs: 1,
-    };
+    let layout = Layout::plain(Head::Softmax, 1, 1);
     let rows = Rows {
         values: vec![1.0; 2],
         labels: vec![0, 1],
         counts: vec![3e8, 7e8],
+        ..Rows::default()
     };
     let anchor = f64::from((7f64 / 3.0).ln() as f32);
     let step = 1.0 / 4096.0;

@@ -7,7 +7,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::base::random::{Random, normal};
 use crate::compute::gpu::{Gpu, Tuning};
-use crate::compute::{Backend, Devices, Portable};
+use crate::compute::statistic::Portable;
+use crate::compute::{Backend, Devices};
 use crate::{Error, Monitor, Result};
 
 /// Says so when there is no adapter, and fails where one is required.

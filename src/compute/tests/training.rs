@@ -53,11 +53,12 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
     };
     match perceptron.likelihood {
         Likelihood::Amounts(_) => outputs.chunks(2).zip(action.chunks(2)).map(amount).sum(),
-        Likelihood::Choices(actions) => {
-            let total = log_sum_exp(outputs[..actions].iter().copied());
+        Likelihood::Choices(actions) | Likelihood::Offered(actions) => {
+            let offered = (0..actions).filter(|own| action.get(1 + own) != Some(&0.0));
+            let total = log_sum_exp(offered.clone().map(|own| outputs[own]));
             let softmax = (outputs[action[0] as usize] - total).exp();
             let odds = (outputs[actions] - 3.0).exp() + 1e-3;
-            ((softmax + odds / actions as f64) / (1.0 + odds)).ln()
+            ((softmax + odds / offered.count() as f64) / (1.0 + odds)).ln()
         }
     }
 }
@@ -76,6 +77,11 @@ impl Case {
             rows.push(1.0);
             match perceptron.likelihood {
                 Likelihood::Choices(actions) => rows.push(random.random_range(0..actions) as f32),
+                Likelihood::Offered(actions) => {
+                    let label = random.random_range(0..actions);
+                    rows.push(label as f32);
+                    rows.extend((0..actions).map(|own| f32::from(own == label || random.random())));
+                }
                 Likelihood::Amounts(dimensions) => {
                     for _ in 0..dimensions {
                         rows.extend([
@@ -146,9 +152,9 @@ prop_compose! {
         hidden in prop_oneof![1..20usize, Just(16)],
         layers in 1..4usize,
         outputs in 2..10usize,
-        are_choices: bool,
+        head in 0..3usize,
     ) -> Perceptron {
-        let likelihood = if are_choices { Likelihood::Choices } else { Likelihood::Amounts };
+        let likelihood = [Likelihood::Choices, Likelihood::Offered, Likelihood::Amounts][head];
         Perceptron { inputs, hidden, layers, likelihood: likelihood(outputs) }
     }
 }
