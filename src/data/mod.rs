@@ -13,8 +13,9 @@ mod log;
 mod write;
 
 pub use formats::account::LeftOut;
+pub use formats::members::Members;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
 pub use layouts::{Held, matching};
-pub use log::{Block, Columns, Feature, Log, Selection};
+pub use log::{Block, Columns, Feature, Log, Menu, Selection, Timing, copies};
 pub use write::{Destination, check_outputs, hdf5};

@@ -21,6 +21,7 @@ enum Takes {
 /// The fields of `Settings`, `ReadOptions` and `ProbeSettings` that have a flag.
 const OPTIONS: &[(&str, Takes)] = &[
     ("actions", Takes::Name),
+    ("alternative", Takes::Name),
     ("backend", Takes::Choice(&["auto", "gpu", "cpu"])),
     ("basis", Takes::Quantity),
     ("bounds", Takes::Quantity),
@@ -28,19 +29,24 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("categorical", Takes::Name),
     ("correction", Takes::Choice(&["bonferroni", "holm", "none"])),
     ("covariance", Takes::Choice(&["diagonal", "full"])),
+    ("decision", Takes::Name),
     ("drop_missing", Takes::Nothing),
     ("episodes", Takes::Name),
     ("exclude", Takes::Name),
     ("features", Takes::Name),
+    ("forbid", Takes::Name),
     ("group", Takes::Name),
     ("hidden", Takes::Quantity),
+    ("lags", Takes::Quantity),
     ("layers", Takes::Quantity),
     ("keep", Takes::Name),
+    ("mask", Takes::Name),
     ("max_fits", Takes::Quantity),
     ("memory", Takes::Quantity),
     ("min_effect", Takes::Quantity),
     ("no_intercept", Takes::Nothing),
     ("observations", Takes::Name),
+    ("per_action", Takes::Name),
     (
         "policy",
         Takes::Choice(&["auto", "boltzmann", "gaussian", "neural"]),
@@ -66,6 +72,7 @@ const OPTIONS: &[(&str, Takes)] = &[
         "unit",
         Takes::Choice(&["feature", "sensor", "action", "parameter"]),
     ),
+    ("weights", Takes::Name),
 ];
 
 /// Only what comes after a name tells it from the rest of a sentence. `--name=value` needs none of

@@ -25,7 +25,7 @@ pub fn group(text: &str) -> Result<(String, Vec<String>), String> {
         Some((name, members)) if !name.is_empty() && !members.is_empty() => {
             Ok((name.into(), members.split(',').map(String::from).collect()))
         }
-        _ => Err("expected NAME=feature,feature".into()),
+        _ => Err("expected a name, =, and one or more columns, such as NAME=a,b".into()),
     }
 }
 

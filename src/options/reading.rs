@@ -1,5 +1,10 @@
 //! Which parts of a file make the log.
 
+use crate::base::error::{Result, refuse_first};
+
+/// Each lag adds a copy of every feature, and two tests.
+const MOST_LAGS: usize = 64;
+
 /// How to read a log. The defaults follow the file's layout.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -43,6 +48,30 @@ pub struct ReadOptions {
     /// without one [default: as the layout needs]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub shift: Option<usize>,
+    /// Add the N previous states and actions of the episode, and find how far back the agent looks
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub lags: Option<usize>,
+    /// Which actions were on offer: an array of steps × actions, or a column per action [default:
+    /// action_mask or action_masks]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_delimiter = ',', value_name = "NAMES")
+    )]
+    pub mask: Vec<String>,
+    /// A feature with a value per action and one weight: an array of steps × actions (× features), or
+    /// a column per action; may be repeated
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME=SOURCE", value_parser = super::parsing::group))]
+    pub per_action: Vec<(String, Vec<String>)>,
+    /// Rows that share its value are the alternatives of one decision, and the action flags the chosen
+    /// one
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN"))]
+    pub decision: Option<String>,
+    /// Names the alternatives of each decision, which then get intercepts
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN"))]
+    pub alternative: Option<String>,
+    /// Each row stands for this many steps
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN"))]
+    pub weights: Option<String>,
     /// Drop rows with gaps, once, for all fits
     #[cfg_attr(feature = "cli", arg(long))]
     pub drop_missing: bool,
@@ -60,6 +89,44 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Refuses what is wrong whatever the log holds.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let is_long = self.decision.is_some();
+        let has_lags = self.lags > Some(0);
+        let is_shifted = self.shift > Some(0);
+        let is_unfilled =
+            |(name, sources): &(String, Vec<String>)| name.is_empty() || sources.is_empty();
+        refuse_first(&[
+            (self.lags > Some(MOST_LAGS), "--lags must be at most 64"),
+            (
+                self.per_action.iter().any(is_unfilled),
+                "--per-action needs a name and at least one column",
+            ),
+            (
+                self.alternative.is_some() && !is_long,
+                "--alternative names the rows of a decision, so it needs --decision",
+            ),
+            (
+                is_long && !self.per_action.is_empty(),
+                "with --decision every feature may differ among the alternatives; leave out --per-action",
+            ),
+            (
+                is_long && is_shifted,
+                "with --decision the rows are not steps; leave out --shift",
+            ),
+            (
+                is_long && has_lags && self.alternative.is_none(),
+                "--lags needs --alternative, since an earlier choice says nothing of alternatives that \
+                 have no names",
+            ),
+            (
+                self.weights.is_some() && (has_lags || is_shifted),
+                "with --weights a row is several steps and has no one step before it; leave out --lags \
+                 and --shift",
+            ),
+        ])
+    }
+
     pub(crate) fn budget(&self) -> usize {
         self.memory.map_or(4 << 30, |bytes| bytes as usize)
     }

@@ -61,6 +61,18 @@ pub struct Settings {
         help_heading = "Testing",
     ))]
     pub min_effect: f64,
+    /// Exit with 0 if each of these is shown to matter less than --min-effect, 3 if one is used, and 4
+    /// if the log cannot tell
+    #[cfg_attr(
+        feature = "cli",
+        arg(
+            long,
+            value_delimiter = ',',
+            value_name = "NAMES",
+            help_heading = "Testing"
+        )
+    )]
+    pub forbid: Vec<String>,
     /// What is tested
     #[cfg_attr(feature = "cli", arg(
         long,
@@ -171,6 +183,10 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub keep_subsets: bool,
+    /// Saves the fit within the identified space, for a caller that will not read it.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) skips_policy: bool,
 }
 
 impl Default for Settings {
@@ -183,6 +199,7 @@ impl Default for Settings {
             correction: Correction::Bonferroni,
             test: Test::Auto,
             min_effect: 0.0,
+            forbid: Vec::new(),
             unit: Unit::Feature,
             group: Vec::new(),
             keep: Vec::new(),
@@ -199,6 +216,7 @@ impl Default for Settings {
             backend: Device::Auto,
             seed: 0,
             keep_subsets: false,
+            skips_policy: false,
         }
     }
 }

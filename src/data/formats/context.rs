@@ -13,6 +13,8 @@ pub enum Role {
     Category,
     /// Choices or amounts, as its cells suggest.
     Action,
+    /// Numbers for each action, however much they look like a picture.
+    PerAction,
     /// Whatever its cells suggest.
     Unknown,
 }
@@ -21,7 +23,22 @@ impl Role {
     pub fn dictionary(self) -> Dictionary {
         match self {
             Self::AgentIds | Self::EpisodeIds => Dictionary::unlimited(),
-            Self::Category | Self::Action | Self::Unknown => Dictionary::limited(),
+            _ => Dictionary::limited(),
+        }
+    }
+
+    /// Whether its whole numbers may be labels, which must keep all their digits.
+    pub fn may_hold_labels(self) -> bool {
+        self.holds_labels() || self == Self::Action
+    }
+
+    /// As [`table_width`].
+    pub fn width(self, dimensions: &[u64]) -> Result<usize, Content> {
+        match dimensions {
+            &[rows, actions, features] if self == Self::PerAction => {
+                table_width(&[rows, actions.saturating_mul(features)])
+            }
+            _ => table_width(dimensions),
         }
     }
 
@@ -72,12 +89,13 @@ impl<'a> Context<'a> {
     }
 
     /// The values in one row of an array of these dimensions, if it can be a table.
-    pub fn width(&self, dimensions: &[u64]) -> Result<usize, Content> {
+    pub fn width(&self, name: &str, dimensions: &[u64]) -> Result<usize, Content> {
+        let role = self.roles.role(name);
         match dimensions {
-            [_, batch @ (1..), ..] if self.is_batched => {
-                Ok(table_width(&dimensions[1..])?.saturating_mul(*batch as usize))
-            }
-            _ => table_width(dimensions),
+            [_, batch @ (1..), ..] if self.is_batched => Ok(role
+                .width(&dimensions[1..])?
+                .saturating_mul(*batch as usize)),
+            _ => role.width(dimensions),
         }
     }
 }

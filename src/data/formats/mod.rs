@@ -12,6 +12,7 @@ pub mod guard;
 pub mod hdf5;
 pub mod holes;
 pub mod levels;
+pub mod members;
 pub mod memory;
 mod npz;
 pub mod pace;

@@ -69,7 +69,7 @@ fn entries(
     let Some(item_bytes) = dtype.num_bytes().filter(|_| !header.uses_pickled_array()) else {
         return unusable(Content::Skipped(PICKLED.into()));
     };
-    let width = match context.width(dimensions) {
+    let width = match context.width(name, dimensions) {
         Ok(width) => width,
         Err(content) => return unusable(content),
     };

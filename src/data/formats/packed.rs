@@ -44,7 +44,7 @@ impl Element {
     /// Whether a column of these may hold labels that an f64 cannot tell apart.
     pub fn may_be_long_label(self, role: Role) -> bool {
         let is_integer = matches!(self.class, Class::Signed | Class::Unsigned);
-        is_integer && self.bytes == size_of::<u64>() && role != Role::Unknown
+        is_integer && self.bytes == size_of::<u64>() && role.may_hold_labels()
     }
 
     fn bits(self, bytes: &[u8]) -> u64 {
@@ -114,13 +114,15 @@ pub struct Unpacker {
 impl Unpacker {
     pub fn new(member: Member, context: &Context) -> Self {
         let role = context.roles.role(&member.name);
-        let builder = context.width(&member.dimensions).and_then(|width| {
-            let kind = member.element.map(Element::kind).transpose()?;
-            match kind.filter(|kind| !kind.is_text() || width == 1) {
-                Some(kind) => Ok(Builder::new(kind, width, role, context)),
-                None => Err(Content::Skipped(NOT_NUMBERS.into())),
-            }
-        });
+        let builder = context
+            .width(&member.name, &member.dimensions)
+            .and_then(|width| {
+                let kind = member.element.map(Element::kind).transpose()?;
+                match kind.filter(|kind| !kind.is_text() || width == 1) {
+                    Some(kind) => Ok(Builder::new(kind, width, role, context)),
+                    None => Err(Content::Skipped(NOT_NUMBERS.into())),
+                }
+            });
         Self {
             member,
             role,

@@ -26,6 +26,10 @@ pub enum Caution {
     Alike([String; 2]),
     /// Features and actions that share a second axis were read as wide steps.
     SharedAxis(String),
+    /// By its name this is a mask of actions, but it does not fit them.
+    UnusedMask(String),
+    /// Lags were taken across the whole log, which marks no episodes.
+    LagsWithoutEpisodes,
 }
 
 #[derive(Clone, Default)]

@@ -92,6 +92,13 @@ pub fn is_action(name: &str) -> bool {
     ACTIONS.contains(&without_index(root(&plain(name))))
 }
 
+/// `action_mask`, `obs/action_masks` or `action_mask_0`.
+pub fn is_mask(name: &str) -> bool {
+    let own = name.rsplit(['/', '.']).next().unwrap_or(name);
+    ["action_mask", "action_masks"].contains(&without_index(&plain(own)))
+        && not_a_feature(name, &[]).is_none()
+}
+
 /// Whether the entry holds the action: as the user names it, or else by the usual names.
 pub fn is_the_action(name: &str, options: &ReadOptions) -> bool {
     let is_typed = |typed: &String| {
@@ -237,9 +244,14 @@ impl Roles for ReadOptions {
         let is_among = |typed: &[String]| is_among(name, typed) || is_among(own, typed);
         if is_among(self.by.as_slice()) {
             Role::AgentIds
-        } else if mark(own) == Some(Mark::Id) || is_among(self.episodes.as_slice()) {
+        } else if mark(own) == Some(Mark::Id)
+            || is_among(self.episodes.as_slice())
+            || is_among(self.decision.as_slice())
+        {
             Role::EpisodeIds
-        } else if is_among(&self.categorical) {
+        } else if self.per_action.iter().any(|(_, sources)| is_among(sources)) {
+            Role::PerAction
+        } else if is_among(&self.categorical) || is_among(self.alternative.as_slice()) {
             Role::Category
         } else if is_the_action(own, self) {
             Role::Action

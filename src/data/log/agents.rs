@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::definition::{Input, Log};
+use super::definition::{GROUPS, Input, Log, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
 use super::read::gather;
@@ -130,10 +130,7 @@ struct Census {
 }
 
 /// Where one agent's rows are read from.
-struct Inputs {
-    features: Vec<Input>,
-    actions: Vec<Input>,
-}
+type Inputs = [Vec<Input>; GROUPS];
 
 impl Log {
     /// Each agent's name and rows, in the order of their names. Rows that name no agent are in
@@ -172,16 +169,16 @@ impl Log {
             agents: None,
             origins: Vec::new(),
             description: None,
+            chosen_rows: None,
             ..self.clone()
         };
         let named_log = |(agent, inputs): (Agent, Inputs)| {
-            let log = Log {
+            let mut log = Log {
                 rows: agent.rows,
-                feature_inputs: inputs.features,
-                action_inputs: inputs.actions,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
                 ..shared.clone()
             };
+            log.set_inputs(inputs);
             (name(agent.id), log)
         };
         Ok(agents.into_iter().map(named_log).collect())
@@ -218,41 +215,47 @@ impl Log {
 
     fn in_place(&self, agents: &[Agent]) -> Result<Vec<Inputs>> {
         let inputs = |agent: &Agent| {
-            Ok(Inputs {
-                features: agent.in_place(&self.feature_inputs)?,
-                actions: agent.in_place(&self.action_inputs)?,
-            })
+            let mut own = Inputs::default();
+            for (own, whole) in own.iter_mut().zip(self.inputs()) {
+                *own = agent.in_place(whole)?;
+            }
+            Ok(own)
         };
         agents.iter().map(inputs).collect()
     }
 
-    /// Each agent's features and actions, with any gaps still in them. The copies share the log's
+    /// Each agent's rows, with any gaps still in them. The copies share the log's
     /// allowance with the rows that it has decoded.
     fn copied(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Vec<Inputs>> {
         let spool = Spool::new(&self.allowance);
         let agents = roll.numbers.len();
         let waiting_bytes = self.options.budget() / WAITING_SHARE;
-        let mut features = spool.arrays(agents, self.features.len(), waiting_bytes);
-        let mut actions = spool.arrays(agents, self.actions.len(), waiting_bytes);
+        let groups = self.inputs().into_iter().enumerate();
+        let groups: Vec<(usize, &[Input])> =
+            groups.filter(|(_, inputs)| !inputs.is_empty()).collect();
+        let empty =
+            |(_, inputs): &(usize, &[Input])| spool.arrays(agents, width_of(inputs), waiting_bytes);
+        let mut copies: Vec<Vec<Spooled>> = groups.iter().map(empty).collect();
         monitor.begin("gathering each agent's rows", Some(self.rows as u64));
         for part in self.parts(self.features.len(), SCAN_VALUES) {
             monitor.check()?;
-            let feature_values = gather(&self.feature_inputs, part.clone())?;
-            let action_values = gather(&self.action_inputs, part.clone())?;
-            for Stretch { agent, rows, .. } in roll.stretches(part.clone())? {
-                let within_part = rows.start - part.start..rows.end - part.start;
-                copy_rows(&feature_values, &within_part, &mut features[agent])?;
-                copy_rows(&action_values, &within_part, &mut actions[agent])?;
+            let stretches = roll.stretches(part.clone())?;
+            for ((_, inputs), copies) in groups.iter().zip(&mut copies) {
+                let values = gather(inputs, part.clone())?;
+                for Stretch { agent, rows, .. } in &stretches {
+                    let within_part = rows.start - part.start..rows.end - part.start;
+                    copy_rows(&values, &within_part, &mut copies[*agent])?;
+                }
             }
             monitor.advance(part.len());
         }
-        let finish = |(features, actions)| {
-            Ok(Inputs {
-                features: every_column(features)?,
-                actions: every_column(actions)?,
-            })
-        };
-        features.into_iter().zip(actions).map(finish).collect()
+        let mut all = vec![Inputs::default(); agents];
+        for ((group, _), copies) in groups.into_iter().zip(copies) {
+            for (own, copy) in all.iter_mut().zip(copies) {
+                own[group] = every_column(copy)?;
+            }
+        }
+        Ok(all)
     }
 }
 
@@ -262,7 +265,5 @@ fn copy_rows(values: &[f64], rows: &Range<usize>, copy: &mut Spooled) -> Result<
 }
 
 pub fn every_column(copy: Spooled) -> Result<Vec<Input>> {
-    let columns = (0..copy.width()).map(|column| (column, None)).collect();
-    let array = copy.finish(Kind::Real)?;
-    Ok(vec![Input { array, columns }])
+    Ok(vec![Input::whole(copy.finish(Kind::Real)?)])
 }

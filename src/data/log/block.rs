@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// Some rows, free of gaps.
 ///
-/// Whatever else a row comes to carry, such as a mask or features for each action, is one more
-/// [`Columns`], listed in [`Self::groups`] and [`Self::groups_mut`].
+/// Whatever else a row comes to carry is one more [`Columns`], listed in
+/// [`Self::groups`] and [`Self::groups_mut`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Block {
     /// Each row's position in the log.
@@ -18,6 +18,10 @@ pub struct Block {
     pub actions: Columns,
     /// How many steps each row stands for. Absent if each stands for one.
     pub weights: Columns,
+    /// For each action of the [`Menu`](super::Menu), 1 if it was on offer. Absent if all always were.
+    pub offered: Columns,
+    /// `[action of the menu][feature]`. Among the `features`, each of these holds zeros.
+    pub per_action: Columns,
 }
 
 /// Numbers stored row after row. A group that a log lacks has no width.
@@ -51,12 +55,24 @@ impl Columns {
 }
 
 impl Block {
-    fn groups(&self) -> [&Columns; 3] {
-        [&self.features, &self.actions, &self.weights]
+    pub(super) fn groups(&self) -> [&Columns; 5] {
+        [
+            &self.features,
+            &self.actions,
+            &self.weights,
+            &self.offered,
+            &self.per_action,
+        ]
     }
 
-    fn groups_mut(&mut self) -> [&mut Columns; 3] {
-        [&mut self.features, &mut self.actions, &mut self.weights]
+    fn groups_mut(&mut self) -> [&mut Columns; 5] {
+        [
+            &mut self.features,
+            &mut self.actions,
+            &mut self.weights,
+            &mut self.offered,
+            &mut self.per_action,
+        ]
     }
 
     pub fn rows(&self) -> usize {
@@ -72,6 +88,10 @@ impl Block {
         self.weights.row(row).first().copied().unwrap_or(1.0)
     }
 
+    pub fn offers(&self, row: usize, action: usize) -> bool {
+        self.offered.row(row).get(action) != Some(&0.0)
+    }
+
     /// Appends one row of `other`.
     pub fn push(&mut self, other: &Self, row: usize) {
         self.positions.push(other.positions[row]);
@@ -84,11 +104,16 @@ impl Block {
 
     /// The rows whose indices in this block pass.
     pub fn filtered(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
+        self.picked((0..self.rows()).filter(|&row| keep(row)))
+    }
+
+    /// The rows with these indices, in any order and any number of times.
+    pub fn picked(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let mut kept = Self::default();
         for (own, theirs) in kept.groups_mut().into_iter().zip(self.groups()) {
             own.width = theirs.width;
         }
-        for row in (0..self.rows()).filter(|&row| keep(row)) {
+        for row in rows {
             kept.push(self, row);
         }
         kept

@@ -28,7 +28,7 @@ impl Cell {
 }
 
 /// Every column of the entries whose names pass.
-fn cells_where(frame: &Frame, keep: impl Fn(&String) -> bool) -> Vec<Cell> {
+pub fn cells_where(frame: &Frame, keep: impl Fn(&String) -> bool) -> Vec<Cell> {
     let mut cells = Vec::new();
     for (entry, held) in frame.entries.iter().enumerate() {
         if keep(&held.name) {
@@ -86,6 +86,34 @@ fn cells_named(
     Ok(chosen)
 }
 
+/// The cells that each name gives, one name after another.
+pub fn in_typed_order(frame: &Frame, option: &str, typed: &[String]) -> Result<Vec<Cell>> {
+    let mut cells = Vec::new();
+    for name in typed {
+        cells.extend(cells_named(frame, option, std::slice::from_ref(name), &[])?);
+    }
+    if cells.is_empty() {
+        refuse!(Usage, "{option} needs at least one column");
+    }
+    Ok(cells)
+}
+
+/// The one column that an option names, if it is given.
+pub fn single(frame: &Frame, option: &str, typed: &[String]) -> Result<Option<Cell>> {
+    if typed.is_empty() {
+        return Ok(None);
+    }
+    match in_typed_order(frame, option, typed)?[..] {
+        [cell] => Ok(Some(cell)),
+        ref cells => refuse!(
+            Input,
+            "{option} takes one column here, but {} has {}",
+            words::list(typed),
+            cells.len()
+        ),
+    }
+}
+
 /// What a mistyped name may have meant, the `preferred` first.
 fn known_names<'a>(frame: &'a Frame, preferred: &[Cell]) -> Vec<&'a str> {
     let mut known: Vec<&str> = preferred.iter().map(|cell| cell.label(frame)).collect();
@@ -112,11 +140,12 @@ pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
     Ok(usual)
 }
 
-/// `taken` holds the entries that have another use.
+/// `taken` holds the entries that have another use, and `beside` such cells.
 pub fn features(
     frame: &Frame,
     options: &ReadOptions,
     taken: &HashSet<usize>,
+    beside: &BTreeSet<Cell>,
     actions: &[Cell],
 ) -> Result<Vec<Cell>> {
     let mut chosen = usual_features(frame);
@@ -131,8 +160,8 @@ pub fn features(
         }
     }
     let excluded = cells_named(frame, "--exclude", &options.exclude, &chosen)?;
-    chosen.retain(|cell| !excluded.contains(cell));
-    if chosen.is_empty() {
+    chosen.retain(|cell| !excluded.contains(cell) && !beside.contains(cell));
+    if chosen.is_empty() && options.per_action.is_empty() {
         let held = frame.entries.iter().map(|entry| match &entry.content {
             Content::Skipped(why) => format!("{} ({why})", entry.name),
             _ => entry.name.clone(),

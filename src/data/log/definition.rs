@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::description::Description;
 use super::episodes::Episodes;
+use super::menu::Menu;
+use super::selection::Selection;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
@@ -17,6 +19,7 @@ use crate::options::ReadOptions;
 #[derive(Clone)]
 pub struct Log {
     pub(crate) layout: &'static str,
+    /// Those with a value per action come last.
     pub(crate) features: Vec<Feature>,
     pub(crate) actions: Vec<Feature>,
     /// Whether the actions are choices, unless an option says otherwise.
@@ -40,6 +43,18 @@ pub struct Log {
     pub(crate) is_padded: bool,
     pub(super) feature_inputs: Vec<Input>,
     pub(super) action_inputs: Vec<Input>,
+    /// Each is empty if the log lacks it. See [`Block`](super::Block).
+    pub(super) weight_inputs: Vec<Input>,
+    pub(super) mask_inputs: Vec<Input>,
+    pub(super) per_action_inputs: Vec<Input>,
+    pub(crate) menu: Option<Arc<Menu>>,
+    pub(crate) weighting: Option<Weighting>,
+    /// With lags, for each action column, its sorted values if they are read as levels.
+    pub(super) lagged_actions: Vec<Option<Vec<f64>>>,
+    /// If a decision has several rows in the file, the chosen one of each.
+    pub(super) chosen_rows: Option<Arc<Vec<usize>>>,
+    /// Reads leave out all other rows.
+    pub(super) only: Option<Arc<Selection>>,
     pub(super) episodes: Option<Arc<Episodes>>,
     pub(super) agents: Option<Shared>,
     pub(super) origins: Vec<Origin>,
@@ -53,9 +68,47 @@ pub struct Feature {
     pub sensor: String,
     /// For a category, whose values are positions in this list.
     pub levels: Option<Vec<String>>,
+    /// The name that it is tested under, which its lags share.
+    #[serde(skip)]
+    pub unit: String,
+    #[serde(skip)]
+    pub timing: Timing,
+}
+
+/// What a feature is a value of.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Timing {
+    /// The state, this many steps before the action.
+    State(usize),
+    /// The action, this many steps earlier.
+    Action(usize),
+    /// Each of the actions on offer.
+    PerAction,
+}
+
+/// What is known of the number of steps that each row stands for.
+#[derive(Debug, Clone, Copy)]
+pub struct Weighting {
+    /// Of those that are not zero.
+    pub mean: f64,
+    /// Whether each row counts the steps that happened to be alike. The rows are then in no order.
+    pub is_tally: bool,
+    /// Whether they are no tally, and do more than select rows. A row is then one draw of the
+    /// policy's noise, however much it weighs.
+    pub scales_noise: bool,
 }
 
 impl Feature {
+    pub(super) fn new(name: &str, sensor: &str, levels: Option<Vec<String>>) -> Self {
+        Self {
+            name: name.into(),
+            sensor: sensor.into(),
+            levels,
+            unit: name.into(),
+            timing: Timing::State(0),
+        }
+    }
+
     /// A value as the file had it.
     pub fn show(&self, value: f64) -> String {
         self.levels.as_ref().map_or_else(
@@ -73,7 +126,68 @@ pub struct Input {
     pub columns: Vec<(usize, Option<Vec<f64>>)>,
 }
 
+pub fn width_of(inputs: &[Input]) -> usize {
+    inputs.iter().map(|input| input.columns.len()).sum()
+}
+
+impl Input {
+    pub fn whole(array: Shared) -> Self {
+        Self {
+            columns: (0..array.shape().width)
+                .map(|column| (column, None))
+                .collect(),
+            array,
+        }
+    }
+}
+
+/// The groups of a [`Block`](super::Block).
+pub const GROUPS: usize = 5;
+
 impl Log {
+    pub(super) fn inputs(&self) -> [&[Input]; GROUPS] {
+        [
+            &self.feature_inputs,
+            &self.action_inputs,
+            &self.weight_inputs,
+            &self.mask_inputs,
+            &self.per_action_inputs,
+        ]
+    }
+
+    pub(super) fn set_inputs(&mut self, inputs: [Vec<Input>; GROUPS]) {
+        [
+            self.feature_inputs,
+            self.action_inputs,
+            self.weight_inputs,
+            self.mask_inputs,
+            self.per_action_inputs,
+        ] = inputs;
+    }
+
+    /// The numbers beside the features that each row of a block holds for its actions.
+    pub(crate) fn menu_width(&self) -> usize {
+        width_of(&self.mask_inputs) + width_of(&self.per_action_inputs)
+    }
+
+    pub(crate) fn lags(&self) -> usize {
+        self.options.lags.unwrap_or(0)
+    }
+
+    /// The same log without the other rows, which keep their positions.
+    pub(crate) fn restricted_to(&self, rows: Selection) -> Self {
+        Self {
+            only: Some(Arc::new(rows)),
+            description: None,
+            ..self.clone()
+        }
+    }
+
+    /// Whether runs of rows are runs of steps. Those of a tally are not, unless it marks episodes.
+    pub(crate) fn has_order(&self) -> bool {
+        self.episodes() > Some(1) || !self.weighting.is_some_and(|own| own.is_tally)
+    }
+
     /// What reopens this log. None for arrays in memory and for one agent's share of a log, which
     /// no path names.
     #[allow(dead_code, reason = "an executor in another process will need it")]

@@ -44,11 +44,7 @@ pub fn columns(
                 _ => None,
             };
             columns.push((cell.column, numbers));
-            described.push(Feature {
-                name: name.to_owned(),
-                sensor: entry.name.clone(),
-                levels,
-            });
+            described.push(Feature::new(name, &entry.name, levels));
         }
         inputs.push(Input { array, columns });
     }
@@ -86,6 +82,21 @@ fn qualify_repeated_names(features: &mut [Feature]) -> Result<()> {
             );
         }
         feature.name = format!("{}/{}", feature.sensor, feature.name);
+        feature.unit.clone_from(&feature.name);
     }
     Ok(())
+}
+
+/// For cells that are read as the numbers that they hold.
+pub fn inputs_of(frame: &Frame, chosen: &[Cell]) -> Result<Vec<Input>> {
+    let input = |group: &[Cell]| {
+        Ok(Input {
+            array: frame.entries[group[0].entry].array()?.clone(),
+            columns: group.iter().map(|cell| (cell.column, None)).collect(),
+        })
+    };
+    chosen
+        .chunk_by(|a, b| a.entry == b.entry)
+        .map(input)
+        .collect()
 }

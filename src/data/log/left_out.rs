@@ -9,11 +9,11 @@ use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{names, within};
 use crate::options::ReadOptions;
 
-/// `used` holds the features and the actions, and `marks` the entries of episodes and agents.
+/// `used` holds the cells that are read, and `marks` the entries of episodes and agents.
 pub fn left_out(
     frame: &Frame,
     options: &ReadOptions,
-    used: [&[Cell]; 2],
+    used: [&[Cell]; 3],
     marks: &HashSet<usize>,
 ) -> Vec<LeftOut> {
     let used: HashSet<&Cell> = used.into_iter().flatten().collect();

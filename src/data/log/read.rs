@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::block::{Block, Columns};
-use super::definition::{Feature, Input, Log};
+use super::definition::{Feature, GROUPS, Input, Log, width_of};
 use super::selection::Selection;
 use crate::Result;
 use crate::base::error::refuse;
@@ -17,14 +17,19 @@ const MOST_BLOCK_VALUES: usize = 1 << 23;
 const ROW_MULTIPLE: usize = 64;
 /// Below this many rows, the cost of a read, or of adding up a wide statistic, rivals the rows'.
 const LEAST_BLOCK_ROWS: usize = 1024;
+/// A row with features for each action is as much work as many others.
+const LEAST_BLOCK_DECISIONS: usize = 256;
 /// A cache line between two arrays keeps their rows out of the same set of the cache.
 const STAGGER: usize = 8;
 
 impl Log {
     /// Reading fewer rows than this costs as much as reading this many.
     pub(super) fn chunk_rows(&self) -> usize {
-        let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
-        arrays.map(|array| array.chunk_rows).max().unwrap_or(1)
+        let arrays = self.feature_inputs.iter().chain(&self.per_action_inputs);
+        arrays
+            .map(|input| input.array.shape().chunk_rows)
+            .max()
+            .unwrap_or(1)
     }
 
     /// The whole log in blocks. See [`Self::block_rows`].
@@ -37,58 +42,116 @@ impl Log {
     pub(crate) fn block_rows(&self, width: usize, values: usize, memory: usize) -> usize {
         let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
         let stored_width: usize = arrays.map(|array| array.width).sum();
-        let width = width.max(stored_width) + self.actions.len();
+        let width = width.max(stored_width) + self.actions.len() + self.menu_width();
         let affordable = memory / (BLOCKS_IN_MEMORY * size_of::<f64>() * width);
         let most = affordable.clamp(ROW_MULTIPLE, MOST_BLOCK_VALUES / width + ROW_MULTIPLE);
-        let wanted = (values / width).max(LEAST_BLOCK_ROWS);
+        let least = if self.per_action_inputs.is_empty() {
+            LEAST_BLOCK_ROWS
+        } else {
+            LEAST_BLOCK_DECISIONS
+        };
+        let wanted = (values / width).max(least);
         let wanted = wanted.next_multiple_of(ROW_MULTIPLE);
         wanted.next_multiple_of(self.chunk_rows()).min(most)
     }
 
-    /// Decodes the whole span of the selection, so that should be no more than a block.
-    pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
+    /// The rows as they are stored, with any gaps. It decodes the whole span of the selection.
+    pub(super) fn stored(&self, selection: &Selection) -> Result<Block> {
         let span = selection.span();
         let mut episodes = Vec::with_capacity(span.len());
         for (rows, episode) in self.stretches(span.clone()) {
             episodes.resize(rows.end - span.start, episode);
         }
-        let features = gather(&self.feature_inputs, span.clone())?;
-        let actions = gather(&self.action_inputs, span.clone())?;
-        let mut block = Block {
+        let group = |inputs: &[Input]| {
+            Ok(Columns::new(
+                width_of(inputs),
+                gather(inputs, span.clone())?,
+            ))
+        };
+        let [features, actions, weights, offered, per_action]: [Result<Columns>; GROUPS] =
+            self.inputs().map(group);
+        let block = Block {
             positions: span.clone().collect(),
             episodes,
-            features: Columns::new(self.features.len(), features),
-            actions: Columns::new(self.actions.len(), actions),
-            weights: Columns::default(),
+            features: features?,
+            actions: actions?,
+            weights: weights?,
+            offered: offered?,
+            per_action: per_action?,
         };
-        if selection.rows() < span.len() {
-            let mut wanted = selection.positions().peekable();
-            block = block.filtered(|row| wanted.next_if_eq(&(span.start + row)).is_some());
+        if selection.rows() == span.len() {
+            return Ok(block);
+        }
+        Ok(block.picked(selection.positions().map(|row| row - span.start)))
+    }
+
+    /// The selection should span no more than a block.
+    pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
+        let mut block = self.stored(selection)?;
+        if let Some(only) = &self.only {
+            block = block.filtered(|row| only.contains(block.positions[row]));
         }
         if self.is_padded {
             block = block.filtered(|row| !are_zeros(block.features.row(row)));
         }
-        if all_finite(&block.features.values) && all_finite(&block.actions.values) {
-            return Ok(block);
+        if block.weights.values.contains(&0.0) {
+            block = block.filtered(|row| block.weight(row) != 0.0);
         }
-        self.without_gaps(&block)
+        if self.lags() > 0 {
+            block = self.with_lags(&block)?;
+        }
+        if let Some(menu) = &self.menu {
+            menu.arrange(&mut block);
+        }
+        if !block.groups().iter().all(|group| all_finite(&group.values)) {
+            block = self.without_gaps(&block)?;
+        }
+        if let Some(menu) = &self.menu {
+            menu.check(
+                &block,
+                |value| self.actions[0].show(value),
+                |row| self.place(row),
+            )?;
+        }
+        Ok(block)
     }
 
     fn without_gaps(&self, block: &Block) -> Result<Block> {
+        let named = |name: &str| [Feature::new(name, name, None)];
+        let weights = named(self.options.weights.as_deref().unwrap_or_default());
+        let mask = named(
+            self.menu
+                .as_ref()
+                .and_then(|menu| menu.mask.as_deref())
+                .unwrap_or_default(),
+        );
+        let per_action = self.menu.as_ref().map_or(0, |menu| menu.features);
+        let per_action = &self.features[self.features.len() - per_action..];
+        let described = [
+            &self.features[..],
+            &self.actions,
+            &weights,
+            &mask,
+            per_action,
+        ];
         for (row, &position) in block.positions.iter().enumerate() {
-            self.check_gaps(&self.features, block.features.row(row), position)?;
-            self.check_gaps(&self.actions, block.actions.row(row), position)?;
+            for (columns, group) in described.iter().zip(block.groups()) {
+                self.check_gaps(columns, group.row(row), position)?;
+            }
         }
-        let is_whole = |values: &[f64]| values.iter().all(|value| value.is_finite());
-        Ok(block
-            .filtered(|row| is_whole(block.features.row(row)) && is_whole(block.actions.row(row))))
+        Ok(block.filtered(|row| {
+            block
+                .groups()
+                .iter()
+                .all(|group| all_finite(group.row(row)))
+        }))
     }
 
     /// Refuses a gap in one row's `values`, unless such rows are to be dropped.
     pub(super) fn check_gaps(&self, columns: &[Feature], values: &[f64], row: usize) -> Result<()> {
         let gap = values
             .iter()
-            .zip(columns)
+            .zip(columns.iter().cycle())
             .find(|(value, _)| !value.is_finite());
         let Some((&value, column)) = gap.filter(|_| !self.options.drop_missing) else {
             return Ok(());
@@ -108,6 +171,13 @@ impl Log {
 
     /// Where a user would look for a row.
     pub(super) fn place(&self, row: usize) -> String {
+        match &self.chosen_rows {
+            Some(chosen) => format!("the decision of {}", self.stored_place(chosen[row])),
+            None => self.stored_place(row),
+        }
+    }
+
+    fn stored_place(&self, row: usize) -> String {
         let Some(origin) = self.origins.iter().rfind(|origin| origin.first_row <= row) else {
             return format!("row {row}");
         };
@@ -126,11 +196,14 @@ impl Log {
 
 /// The chosen columns of several arrays, side by side.
 pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
-    let width: usize = inputs.iter().map(|input| input.columns.len()).sum();
+    let width = width_of(inputs);
     let mut stored = Vec::new();
     if let [Input { array, columns }] = inputs
         && width == array.shape().width
-        && columns.iter().all(|(_, levels)| levels.is_none())
+        && columns
+            .iter()
+            .zip(0..)
+            .all(|((column, levels), place)| *column == place && levels.is_none())
     {
         array.read(rows, &mut stored)?;
         return Ok(stored);

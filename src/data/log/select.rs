@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
-use super::definition::Log;
-use super::inputs::columns;
+use super::decisions::Keys;
+use super::definition::{Feature, Log};
+use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
+use super::menu_cells::{self, Found};
 use super::panels;
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
@@ -27,6 +29,7 @@ pub fn select(
     monitor: &Monitor,
 ) -> Result<Log> {
     monitor.check()?;
+    options.validate()?;
     let action_cells = cells::actions(&frame, options)?;
     let action = &frame.entries[action_cells[0].entry];
     let rows = action.array()?.shape().rows;
@@ -42,8 +45,36 @@ pub fn select(
     }
     let mut taken = ids.clone();
     taken.extend(action_cells.iter().map(|cell| cell.entry));
-    let feature_cells = cells::features(&frame, options, &taken, &action_cells)?;
-    for cell in feature_cells.iter().chain(&action_cells) {
+    let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
+    let holds_choices = |cell: &Cell| {
+        let entry = &frame.entries[cell.entry];
+        entry
+            .array()
+            .is_ok_and(|array| array.shape().kind != Kind::Real)
+    };
+    let discrete = frame.discrete || action_cells.iter().all(holds_choices);
+    let mut found = match options.decision {
+        Some(_) => Found::default(),
+        None => menu_cells::find(&frame, options, &actions, discrete, monitor)?,
+    };
+    let weight_cell = cells::single(&frame, "--weights", options.weights.as_slice())?;
+    let keys = keys(&frame, options, &mut found.cells, monitor)?;
+    found.cells.extend(weight_cell);
+    if let Some(cell) = action_cells.iter().find(|cell| found.cells.contains(cell)) {
+        refuse!(
+            Usage,
+            "{} is the action, and cannot have another use too",
+            cell.label(&frame)
+        );
+    }
+    let feature_cells = cells::features(&frame, options, &taken, &found.cells, &action_cells)?;
+    let other_cells: Vec<Cell> = found.cells.into_iter().collect();
+    taken.extend(other_cells.iter().map(|cell| cell.entry));
+    for cell in feature_cells
+        .iter()
+        .chain(&action_cells)
+        .chain(&other_cells)
+    {
         check_rows(&frame.entries[cell.entry], &action.name, rows)?;
     }
     if rows == 0 {
@@ -58,7 +89,9 @@ pub fn select(
     }
     ids.extend(marks.entries);
     let shared_axis = shared_axis(&frame, &feature_cells, action, options)?;
-    frame.cautions.extend(shared_axis);
+    frame
+        .cautions
+        .extend(shared_axis.into_iter().chain(found.caution));
 
     let categorical = cells::categorical(&frame, options, &feature_cells)?;
     let features = columns(&frame, &feature_cells, &categorical, monitor)?;
@@ -66,24 +99,23 @@ pub fn select(
         let levels = feature.levels.as_ref().map_or(0, Vec::len);
         check_level_count(&feature.name, levels, rows)?;
     }
-    let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
-    let holds_choices = |cell: &Cell| {
-        let entry = &frame.entries[cell.entry];
-        entry
-            .array()
-            .is_ok_and(|array| array.shape().kind != Kind::Real)
-    };
     let agents = agent_entry.map(|index| agent_ids(&frame.entries[index], rows));
     let mut log = Log {
         layout: frame.layout,
         features: features.described,
         actions: actions.described,
-        discrete: frame.discrete || action_cells.iter().all(holds_choices),
+        discrete: discrete || found.menu.is_some() || keys.is_some(),
         has_whole_reals: false,
         cautions: cautions(&frame, &feature_cells, options),
-        left_out: left_out(&frame, options, [&feature_cells, &action_cells], &ids),
+        left_out: left_out(
+            &frame,
+            options,
+            [&feature_cells, &action_cells, &other_cells],
+            &ids,
+        ),
         declared_bounds: frame
             .bounds
+            .take()
             .filter(|bounds| bounds.len() == action_cells.len()),
         options: options.clone(),
         paths: Vec::new(),
@@ -94,24 +126,87 @@ pub fn select(
         is_padded: false,
         feature_inputs: features.inputs,
         action_inputs: actions.inputs,
+        weight_inputs: inputs_of(&frame, weight_cell.as_slice())?,
+        mask_inputs: found.mask,
+        per_action_inputs: found.per_action,
+        menu: found.menu.map(Arc::new),
+        weighting: None,
+        lagged_actions: Vec::new(),
+        chosen_rows: None,
+        only: None,
         episodes: marks.episodes.map(Arc::new),
         agents: agents.transpose()?,
-        origins: frame.origins,
+        origins: std::mem::take(&mut frame.origins),
     };
-    log.find_blanks(monitor)?;
+    let per_action = match keys {
+        Some(keys) => log.gather_decisions(&keys, monitor)?,
+        None => {
+            log.check_not_long(&frame)?;
+            found.described
+        }
+    };
+    finish(&mut log, &frame, per_action, monitor)?;
+    Ok(log)
+}
+
+/// All that needs the log's values.
+fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Monitor) -> Result<()> {
+    let options = log.options.clone();
+    // Where actions have features, a state of zeros is not a blank row.
+    if per_action.is_empty() && options.decision.is_none() {
+        log.find_blanks(monitor)?;
+    }
     if let shift @ 1.. = options.shift.unwrap_or(frame.shift) {
-        check_order(&log, frame.is_partitioned)?;
+        check_order(log, "--shift", frame.is_partitioned)?;
         log.shift(shift, monitor)?;
     }
     if !log.discrete && log.has_few_whole_actions(monitor)? {
         log.discrete = true;
         log.has_whole_reals = true;
     }
+    if let Some(name) = &options.weights {
+        log.weigh(name, monitor)?;
+    }
+    if log.lags() > 0 {
+        check_order(log, "--lags", frame.is_partitioned)?;
+        log.describe_lags(monitor)?;
+    }
+    for feature in per_action {
+        if log.features.iter().any(|own| own.name == feature.name) {
+            refuse!(
+                Usage,
+                "two features would be called {}; give --per-action another name",
+                feature.name
+            );
+        }
+        log.features.push(feature);
+    }
     if options.drop_missing {
         let gaps = LeftOut::quiet("rows with gaps", "--drop-missing");
         log.left_out.push(gaps);
     }
-    Ok(log)
+    Ok(())
+}
+
+/// None unless the table has a row for each alternative. Their cells are added to `taken`.
+fn keys(
+    frame: &Frame,
+    options: &ReadOptions,
+    taken: &mut BTreeSet<Cell>,
+    monitor: &Monitor,
+) -> Result<Option<Keys>> {
+    let Some(decision) = cells::single(frame, "--decision", options.decision.as_slice())? else {
+        return Ok(None);
+    };
+    let alternative = cells::single(frame, "--alternative", options.alternative.as_slice())?;
+    let mask = cells::single(frame, "--mask", &options.mask)?;
+    taken.extend([Some(decision), alternative, mask].into_iter().flatten());
+    let as_levels = |cell: Cell| columns(frame, &[cell], &BTreeSet::from([cell]), monitor);
+    Ok(Some(Keys {
+        decision: columns(frame, &[decision], &BTreeSet::new(), monitor)?,
+        alternative: alternative.map(as_levels).transpose()?,
+        mask: inputs_of(frame, mask.as_slice())?,
+    }))
 }
 
 /// Those of the frame that bear on the chosen features.
@@ -129,7 +224,7 @@ fn cautions(frame: &Frame, features: &[Cell], options: &ReadOptions) -> Vec<Caut
     frame.cautions.iter().filter(applies).cloned().collect()
 }
 
-fn check_order(log: &Log, is_partitioned: bool) -> Result<()> {
+fn check_order(log: &Log, option: &str, is_partitioned: bool) -> Result<()> {
     if is_partitioned
         && log
             .episodes
@@ -138,7 +233,7 @@ fn check_order(log: &Log, is_partitioned: bool) -> Result<()> {
     {
         refuse!(
             Input,
-            "--shift needs each episode's rows in order, but folders named column=value have \
+            "{option} needs each episode's rows in order, but folders named column=value have \
              parted them. Save the log as one table"
         );
     }

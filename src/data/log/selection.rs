@@ -30,6 +30,11 @@ impl Selection {
         self.0.iter().cloned().flatten()
     }
 
+    pub fn contains(&self, row: usize) -> bool {
+        let later = self.0.partition_point(|rows| rows.end <= row);
+        self.0.get(later).is_some_and(|rows| rows.contains(&row))
+    }
+
     /// From the first row to the last.
     pub fn span(&self) -> Range<usize> {
         let start = self.0.first().map_or(0, |first| first.start);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::agents::every_column;
-use super::definition::Log;
+use super::definition::{Log, width_of};
 use super::episodes::Episodes;
 use super::read::{are_zeros, gather};
 use crate::base::error::refuse;
@@ -19,12 +19,14 @@ type Waiting = HashMap<u64, VecDeque<State>>;
 
 struct State {
     row: usize,
-    features: Vec<f64>,
+    /// The features, the mask and the per-action features, which are all seen together.
+    seen: [Vec<f64>; 3],
 }
 
 /// The steps paired so far.
 struct Paired {
-    features: Spooled,
+    /// As a [`State`] has them. None for those that the log lacks.
+    seen: [Option<Spooled>; 3],
     actions: Spooled,
     agents: Spooled,
     episodes: Episodes,
@@ -38,7 +40,9 @@ impl Paired {
         let number = *self.numbers.entry(episode).or_insert(self.episodes.count());
         self.episodes.mark(self.rows, number);
         self.rows += 1;
-        self.features.push(&state.features)?;
+        for (copy, values) in self.seen.iter_mut().zip(&state.seen) {
+            copy.iter_mut().try_for_each(|copy| copy.push(values))?;
+        }
         self.actions.push(action)?;
         self.agents.push(&[agent])
     }
@@ -60,7 +64,12 @@ impl Log {
             format!("no state lies {} before their actions", count(by, "row")),
         ));
         self.rows = paired.rows;
-        self.feature_inputs = every_column(paired.features)?;
+        let [features, mask, per_action] = paired
+            .seen
+            .map(|copy| copy.map_or(Ok(Vec::new()), every_column));
+        self.feature_inputs = features?;
+        self.mask_inputs = mask?;
+        self.per_action_inputs = per_action?;
         self.action_inputs = every_column(paired.actions)?;
         if let Some(agents) = &mut self.agents {
             *agents = paired.agents.finish(agents.shape().kind.clone())?;
@@ -76,8 +85,14 @@ impl Log {
     fn pair(&self, by: usize, monitor: &Monitor) -> Result<Paired> {
         let spool = Spool::new(&self.allowance);
         let (width, dimensions) = (self.features.len(), self.actions.len());
+        let inputs = [
+            &self.feature_inputs,
+            &self.mask_inputs,
+            &self.per_action_inputs,
+        ];
+        let widths = inputs.map(|own| width_of(own));
         let mut paired = Paired {
-            features: spool.array(width),
+            seen: widths.map(|width| (width > 0).then(|| spool.array(width))),
             actions: spool.array(dimensions),
             agents: spool.array(1),
             episodes: Episodes::default(),
@@ -90,7 +105,8 @@ impl Log {
         monitor.begin("shifting actions", Some(self.rows as u64));
         for part in self.parts(width, SCAN_VALUES) {
             monitor.check()?;
-            let features = gather(&self.feature_inputs, part.clone())?;
+            let seen = inputs.iter().map(|own| gather(own, part.clone()));
+            let seen = seen.collect::<Result<Vec<_>>>()?;
             let actions = gather(&self.action_inputs, part.clone())?;
             let mut agents = Vec::new();
             if let Some(ids) = &self.agents {
@@ -100,15 +116,18 @@ impl Log {
                 let waiting = open.entry(episode).or_default();
                 for row in rows.clone() {
                     let index = row - part.start;
-                    let features = features[index * width..][..width].to_vec();
+                    let own = |group: usize| {
+                        seen[group][index * widths[group]..][..widths[group]].to_vec()
+                    };
+                    let seen: [Vec<f64>; 3] = std::array::from_fn(own);
                     let action = &actions[index * dimensions..][..dimensions];
                     let agent = agents.get(index).map_or(0.0, |id| id + 0.0);
-                    let is_padding = self.is_padded && are_zeros(&features);
+                    let is_padding = self.is_padded && are_zeros(&seen[0]);
                     let states = waiting.entry(agent.to_bits()).or_default();
-                    states.push_back(State { row, features });
+                    states.push_back(State { row, seen });
                     let is_due = states.len() > by;
                     if let Some(state) = states.pop_front_if(|_| is_due).filter(|_| !is_padding) {
-                        self.check_gaps(&self.features, &state.features, state.row)?;
+                        self.check_gaps(&self.features, &state.seen[0], state.row)?;
                         self.check_gaps(&self.actions, action, row)?;
                         paired.push(&state, action, agent, episode)?;
                     }

@@ -12,8 +12,8 @@ use super::schema::Leaf;
 use crate::Result;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
-use crate::data::formats::context::{Context, Role};
-use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, table_width};
+use crate::data::formats::context::Context;
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure};
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
@@ -116,7 +116,7 @@ impl Decoder {
         if kind.is_text() {
             return push_texts(array, present, builder);
         }
-        if self.leaf.role != Role::Unknown
+        if self.leaf.role.may_hold_labels()
             && let Some(label_in) = long_integers(array)
         {
             for row in present {
@@ -153,7 +153,7 @@ impl Decoder {
             if dimensions.contains(&0) {
                 continue;
             }
-            let width = match table_width(&dimensions)? {
+            let width = match self.leaf.role.width(&dimensions)? {
                 _ if kind.is_text() => 1,
                 _ => Flat::of(&cells.array.slice(row, 1))?.values.len(),
             };

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::array::Kind;
 use crate::data::formats::context::{Context, Nesting, Role};
-use crate::data::formats::entry::{Content, DATES, EMPTY, table_width};
+use crate::data::formats::entry::{Content, DATES, EMPTY};
 
 /// A column, or a member of a struct, that becomes one array.
 #[derive(Clone)]
@@ -66,7 +66,9 @@ fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<L
             let role = context.roles.role(&name);
             let levels = std::iter::successors(Some(data_type), |own| item_type(own));
             out.push(Leaf {
-                holding: table_width(&noted_dimensions(field)).and(holding(data_type, role)),
+                holding: role
+                    .width(&noted_dimensions(field))
+                    .and(holding(data_type, role)),
                 is_category: matches!(data_type, DataType::Dictionary(..)),
                 depth: levels.count() - 1,
                 lists_steps: false,

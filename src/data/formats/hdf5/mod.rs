@@ -11,4 +11,5 @@ mod read;
 mod stored;
 mod types;
 
+pub use elsewhere::open;
 pub use read::{LOG_FORMAT, TRUE_SCALAR, is_result, read};

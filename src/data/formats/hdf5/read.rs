@@ -118,7 +118,7 @@ impl Opener<'_> {
         if name == "discrete_action" && dimensions.is_empty() && is_set(handle.read_raw_bytes()?) {
             return Err(Content::Skipped(TRUE_SCALAR.into()).into());
         }
-        let width = self.context.width(dimensions)?;
+        let width = self.context.width(name, dimensions)?;
         self.check_storage(&handle, dimensions)?;
         let stored = handle.datatype()?;
         let labels = handle

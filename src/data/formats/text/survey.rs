@@ -163,7 +163,7 @@ impl Survey {
             Role::AgentIds => needs_text || self.fractional,
             Role::EpisodeIds | Role::Category => needs_text,
             Role::Action => self.has_long && !self.fractional && self.words == 0,
-            Role::Unknown => false,
+            Role::PerAction | Role::Unknown => false,
         };
         if is_labels {
             return Ok(Kind::text());

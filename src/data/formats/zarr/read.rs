@@ -90,12 +90,12 @@ pub fn read(
                 match Stored::open(store.clone(), &format!("/{root}{name}")) {
                     _ if is_pickled => unusable(Content::Skipped(PICKLED.into())),
                     Ok(stored) => {
-                        if context.width(stored.shape()).is_ok() {
+                        if context.width(name, stored.shape()).is_ok() {
                             fetch_chunks(folder.as_str())?;
                         }
                         entry(name, &stored, context)?
                     }
-                    Err(cause) => unusable(unopened(&json, cause, context)),
+                    Err(cause) => unusable(unopened(name, &json, cause, context)),
                 },
             );
         } else {
@@ -109,10 +109,10 @@ pub fn read(
 }
 
 /// Images are often packed with codecs of their own, and are left out all the same.
-fn unopened(json: &[u8], cause: impl ToString, context: &Context) -> Content {
+fn unopened(name: &str, json: &[u8], cause: impl ToString, context: &Context) -> Content {
     let metadata: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
     let shape: Option<Vec<u64>> = serde_json::from_value(metadata["shape"].clone()).ok();
-    let by_shape = shape.and_then(|shape| context.width(&shape).err());
+    let by_shape = shape.and_then(|shape| context.width(name, &shape).err());
     by_shape.unwrap_or(Content::Faulty(cause.to_string()))
 }
 

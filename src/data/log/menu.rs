@@ -1,0 +1,91 @@
+//! The actions that an agent could choose among, where a log says more of them than which it took.
+
+use super::block::{Block, Columns};
+use crate::Result;
+use crate::base::error::refuse;
+
+/// As many as a policy may have choices.
+pub const MOST_ACTIONS: usize = 1024;
+
+#[derive(Debug)]
+pub struct Menu {
+    /// The action that each column of a mask or of a per-action feature is for, lowest first.
+    pub actions: Vec<f64>,
+    /// Otherwise they are only places in a list, and get no weights of their own.
+    pub are_named: bool,
+    /// What says which were on offer, if anything does.
+    pub mask: Option<String>,
+    /// The features that have a value for each.
+    pub features: usize,
+    /// For each value of `[action][feature]`, its place in a stored row. Empty if that is the same.
+    pub(super) order: Vec<usize>,
+}
+
+impl Menu {
+    /// The column of an action that occurs.
+    pub fn column_of(&self, action: f64) -> usize {
+        let column = self.actions.partition_point(|&own| own < action);
+        column.min(self.actions.len() - 1)
+    }
+
+    /// From a stored block to what [`Block`] describes. What was not on offer may have gaps.
+    pub(super) fn arrange(&self, block: &mut Block) {
+        if self.features == 0 {
+            return;
+        }
+        if !self.order.is_empty() {
+            let mut values = Vec::with_capacity(block.per_action.values.len());
+            for row in block.per_action.rows() {
+                values.extend(self.order.iter().map(|&place| row[place]));
+            }
+            block.per_action.values = values;
+        }
+        let each_action = block.per_action.values.chunks_exact_mut(self.features);
+        for (values, _) in each_action
+            .zip(&block.offered.values)
+            .filter(|(_, flag)| **flag == 0.0)
+        {
+            values.fill(0.0);
+        }
+        let width = block.features.width + self.features;
+        let mut padded = vec![0.0; block.rows() * width];
+        for (out, row) in padded.chunks_exact_mut(width).zip(block.features.rows()) {
+            out[..row.len()].copy_from_slice(row);
+        }
+        block.features = Columns::new(width, padded);
+    }
+
+    /// Refuses a mask that is none, or that rules out what was chosen. The block has no gaps.
+    pub(super) fn check(
+        &self,
+        block: &Block,
+        show: impl Fn(f64) -> String,
+        place: impl Fn(usize) -> String,
+    ) -> Result<()> {
+        let Some(mask) = &self.mask else {
+            return Ok(());
+        };
+        for (row, flags) in block.offered.rows().enumerate() {
+            let place = || place(block.positions[row]);
+            if let Some(flag) = flags.iter().find(|&&flag| flag != 0.0 && flag != 1.0) {
+                refuse!(
+                    Input,
+                    "{mask} holds {flag} in {}, but a mask is 1 for an action on offer, and 0 for any other",
+                    place()
+                );
+            }
+            let action = block.actions.values[row];
+            if flags[self.column_of(action)] == 0.0 {
+                refuse!(
+                    Input,
+                    "action {} was taken in {}, where {mask} says that it was not on offer. Check \
+                     that 1 means on offer, that its columns are in the order of the actions, and \
+                     that it belongs to the same step",
+                    show(action),
+                    place()
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Rows that each stand for a number of steps.
+
+use super::definition::{Log, Weighting, width_of};
+use super::read::gather;
+use crate::base::error::refuse;
+use crate::base::random::GOLDEN_SECTION;
+use crate::data::formats::array::SCAN_VALUES;
+use crate::{Monitor, Result};
+
+/// Single precision still holds the sums of so many steps.
+const MOST_STEPS: f64 = 1e15;
+/// The rows that show whether a log is a tally.
+const WITNESSES: usize = 4096;
+/// In a tally, no column has more distinct values than this share of the rows, or than a few.
+const MOST_DISTINCT_SHARE: f64 = 0.8;
+const FEW_VALUES: usize = 4;
+
+/// How often a row is drawn, if each draw stands for `steps_each`. Rounding goes up or down by the
+/// row's position, and never falls in step with a period in the log.
+pub fn copies(position: usize, weight: f64, steps_each: f64) -> usize {
+    (weight / steps_each + (position as f64 * GOLDEN_SECTION).fract()) as usize
+}
+
+impl Log {
+    /// Refuses weights that are no numbers of steps.
+    pub(super) fn weigh(&mut self, name: &str, monitor: &Monitor) -> Result<()> {
+        let mut total = 0.0;
+        let mut counted = 0;
+        let mut are_whole = true;
+        let mut only_select = true;
+        for part in self.parts(1, SCAN_VALUES) {
+            monitor.check()?;
+            for (row, weight) in part.clone().zip(gather(&self.weight_inputs, part)?) {
+                if weight < 0.0 {
+                    refuse!(
+                        Input,
+                        "{name} is {weight} in {}, but a row cannot stand for fewer than no steps",
+                        self.place(row)
+                    );
+                }
+                if weight > 0.0 && weight.is_finite() {
+                    total += weight;
+                    counted += 1;
+                    are_whole &= weight.fract() == 0.0;
+                    only_select &= weight == 1.0;
+                }
+            }
+        }
+        if !(1.0..=MOST_STEPS).contains(&total) {
+            refuse!(
+                Input,
+                "{name} adds up to {total:e}, but the rows must stand for 1 to {MOST_STEPS:e} steps in all"
+            );
+        }
+        let is_tally = are_whole && !only_select && self.repeats_its_values()?;
+        self.weighting = Some(Weighting {
+            mean: total / counted as f64,
+            is_tally,
+            scales_noise: !is_tally && !only_select,
+        });
+        Ok(())
+    }
+
+    /// Steps are only alike by chance where every column takes a few values.
+    fn repeats_its_values(&self) -> Result<bool> {
+        let rows = self.rows.min(WITNESSES);
+        let most = FEW_VALUES.max((MOST_DISTINCT_SHARE * rows as f64) as usize);
+        for inputs in [
+            &self.feature_inputs,
+            &self.action_inputs,
+            &self.per_action_inputs,
+        ] {
+            let values = gather(inputs, 0..rows)?;
+            let width = width_of(inputs);
+            for column in 0..width {
+                let mut own: Vec<f64> = values[column..].iter().step_by(width).copied().collect();
+                own.sort_unstable_by(f64::total_cmp);
+                own.dedup();
+                if own.len() > most {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
