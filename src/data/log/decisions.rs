@@ -1,0 +1,415 @@
+//! Turns a log with a row for each alternative into one with a row for each decision.
+//!
+//! The values stay where they are, unless the rows of a decision lie apart.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use rand::seq::SliceRandom;
+
+use super::definition::{Feature, Input, Log, Timing, width_of};
+use super::episodes::Episodes;
+use super::inputs::Chosen;
+use super::long_table::Groups;
+use super::marks::check_id;
+use super::menu::{MOST_ACTIONS, Menu};
+use super::read::gather;
+use crate::base::error::refuse;
+use crate::base::random::stream;
+use crate::base::ranges::ranges;
+use crate::base::words::count;
+use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, read_all};
+use crate::data::formats::memory::held;
+use crate::{Monitor, Result};
+
+/// The slot of a row that was not on offer.
+const NO_SLOT: u16 = u16::MAX;
+
+/// The columns that say how the rows make decisions.
+pub struct Keys {
+    pub decision: Chosen,
+    /// With its values as levels.
+    pub alternative: Option<Chosen>,
+    /// Empty if every row was on offer.
+    pub mask: Vec<Input>,
+}
+
+/// Rows are counted in the order of the decisions.
+struct Seating {
+    starts: Vec<usize>,
+    /// Each row's place on the menu.
+    slots: Vec<u16>,
+    /// Each decision's chosen row.
+    chosen: Vec<usize>,
+    actions: usize,
+}
+
+#[derive(Clone, Copy)]
+enum View {
+    /// The values of the chosen row.
+    Chosen,
+    /// Those of each row, in its slot.
+    Seated,
+    /// 1 in the slot of each row.
+    Offered,
+}
+
+struct Decisions {
+    shape: ArrayShape,
+    inputs: Vec<Input>,
+    seating: Arc<Seating>,
+    view: View,
+}
+
+impl Seating {
+    fn view(self: &Arc<Self>, view: View, inputs: Vec<Input>) -> Vec<Input> {
+        let width = match view {
+            View::Chosen => width_of(&inputs),
+            View::Seated => self.actions * width_of(&inputs),
+            View::Offered => self.actions,
+        };
+        let shape = ArrayShape::new(self.chosen.len(), width, Kind::Real);
+        let array = Arc::new(Decisions {
+            shape,
+            inputs,
+            seating: self.clone(),
+            view,
+        });
+        (width > 0)
+            .then(|| Input::whole(array))
+            .into_iter()
+            .collect()
+    }
+
+    fn rows_of(&self, decisions: Range<usize>) -> Range<usize> {
+        self.starts[decisions.start]..self.starts[decisions.end]
+    }
+}
+
+impl Array for Decisions {
+    fn shape(&self) -> &ArrayShape {
+        &self.shape
+    }
+
+    fn read(&self, decisions: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        let seating = &self.seating;
+        let rows = seating.rows_of(decisions.clone());
+        let values = gather(&self.inputs, rows.clone())?;
+        let width = width_of(&self.inputs);
+        let values_of = |row: usize| &values[(row - rows.start) * width..][..width];
+        let before = out.len();
+        out.resize(before + decisions.len() * self.shape.width, 0.0);
+        for (decision, out) in decisions.zip(out[before..].chunks_exact_mut(self.shape.width)) {
+            let slots = seating
+                .rows_of(decision..decision + 1)
+                .map(|row| (row, seating.slots[row]));
+            let seated = slots
+                .filter(|&(_, slot)| slot != NO_SLOT)
+                .map(|(row, slot)| (row, usize::from(slot)));
+            match self.view {
+                View::Chosen => out.copy_from_slice(values_of(seating.chosen[decision])),
+                View::Seated => seated.for_each(|(row, slot)| {
+                    out[slot * width..][..width].copy_from_slice(values_of(row))
+                }),
+                View::Offered => seated.for_each(|(_, slot)| out[slot] = 1.0),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Log {
+    /// Returns the features that differ among a decision's alternatives. The others stay.
+    pub(super) fn gather_decisions(
+        &mut self,
+        keys: &Keys,
+        monitor: &Monitor,
+    ) -> Result<Vec<Feature>> {
+        let Some(flags) = self.flags(self.rows)? else {
+            refuse!(
+                Input,
+                "with --decision, the action must be one column that flags the chosen row: 1 and 0, or yes and no"
+            );
+        };
+        let groups = self.grouped(&keys.decision, &flags)?;
+        let seating = Arc::new(self.seated(keys, &groups, &flags)?);
+        let stored = |&place: &usize| groups.order.get(place).copied().unwrap_or(place);
+        let chosen_rows: Vec<usize> = seating.chosen.iter().map(stored).collect();
+        let features = self.in_order(&self.feature_inputs, &groups.order)?;
+        let weights = self.in_order(&self.weight_inputs, &groups.order)?;
+        let differs = match keys.alternative {
+            Some(_) => differing(&features, &seating, monitor)?,
+            None => vec![true; self.features.len()],
+        };
+        let action_of = |(decision, &row): (usize, &usize)| {
+            let has_gap = groups.rows_of(decision).any(|own| flags[own].is_nan());
+            if has_gap {
+                f64::NAN
+            } else {
+                f64::from(seating.slots[row])
+            }
+        };
+        let actions: Vec<f64> = seating.chosen.iter().enumerate().map(action_of).collect();
+        let offered = seating
+            .slots
+            .iter()
+            .filter(|&&slot| slot != NO_SLOT)
+            .count();
+        let is_masked = offered < groups.len() * seating.actions;
+        self.set_inputs([
+            seating.view(
+                View::Chosen,
+                columns_where(&features, |column| !differs[column]),
+            ),
+            vec![Input::whole(held(actions, 1, Kind::Integer))],
+            seating.view(View::Chosen, weights),
+            if is_masked {
+                seating.view(View::Offered, Vec::new())
+            } else {
+                Vec::new()
+            },
+            seating.view(
+                View::Seated,
+                columns_where(&features, |column| differs[column]),
+            ),
+        ]);
+        self.follow(chosen_rows)?;
+        self.actions[0].levels = keys
+            .alternative
+            .as_ref()
+            .and_then(|own| own.described[0].levels.clone());
+        let mut differs = differs.into_iter();
+        let mut per_action: Vec<Feature> = self
+            .features
+            .extract_if(.., |_| differs.next() == Some(true))
+            .collect();
+        per_action
+            .iter_mut()
+            .for_each(|own| own.timing = Timing::PerAction);
+        self.menu = Some(Arc::new(Menu {
+            actions: (0..seating.actions).map(|slot| slot as f64).collect(),
+            are_named: keys.alternative.is_some(),
+            mask: is_masked.then(|| "the table".into()),
+            features: per_action.len(),
+            order: Vec::new(),
+        }));
+        Ok(per_action)
+    }
+
+    /// Ids may count afresh for each respondent or file, and rows may be sorted by anything.
+    fn grouped(&self, decision: &Chosen, flags: &[f64]) -> Result<Groups> {
+        let name = &decision.described[0].name;
+        let ids = gather(&decision.inputs, 0..self.rows)?;
+        if let Some(row) = ids.iter().position(|id| id.is_nan()) {
+            refuse!(
+                Input,
+                "{name} is missing in {}, so that row belongs to no decision",
+                self.place(row)
+            );
+        }
+        ids.iter().try_for_each(|&id| check_id(name, id))?;
+        let id = |row: usize| (ids[row] + 0.0).to_bits();
+        let runs = Groups::of_runs(self.rows, id);
+        if runs.first_fault(flags).is_none() {
+            return Ok(runs);
+        }
+        let groups = Groups::of_keys(self.rows, id);
+        let Some((faulty, chosen)) = groups.first_fault(flags) else {
+            return Ok(groups);
+        };
+        let agents = self
+            .agents
+            .as_deref()
+            .map(read_all)
+            .transpose()?
+            .unwrap_or_default();
+        let owner = |row: usize| {
+            let episode = self
+                .stretches(row..row + 1)
+                .next()
+                .map(|(_, episode)| episode);
+            (episode, agents.get(row).map(|own| own.to_bits()))
+        };
+        let owned = Groups::of_keys(self.rows, |row| (id(row), owner(row)));
+        if owned.first_fault(flags).is_none() {
+            return Ok(owned);
+        }
+        let row = groups.rows_of(faulty).next().unwrap_or(0);
+        let remedy = match chosen {
+            0 => "If nothing was chosen, add a row for that alternative",
+            _ => "If its values count afresh for each respondent, name those with --episodes",
+        };
+        refuse!(
+            Input,
+            "{name} {}, first in {}, has {}, and a decision needs exactly one. {remedy}",
+            decision.described[0].show(ids[row]),
+            self.place(row),
+            count(chosen, "chosen row")
+        )
+    }
+
+    fn seated(&self, keys: &Keys, groups: &Groups, flags: &[f64]) -> Result<Seating> {
+        let offered = gather(&keys.mask, 0..self.rows)?;
+        let names = keys
+            .alternative
+            .as_ref()
+            .map(|own| gather(&own.inputs, 0..self.rows))
+            .transpose()?;
+        let levels = keys
+            .alternative
+            .as_ref()
+            .and_then(|own| own.described[0].levels.as_ref());
+        let longest = groups.starts.windows(2).map(|pair| pair[1] - pair[0]).max();
+        let actions = levels.map(Vec::len).or(longest).unwrap_or(0);
+        if !(2..=MOST_ACTIONS).contains(&actions) {
+            refuse!(
+                Input,
+                "decisions must be among 2 to {MOST_ACTIONS} alternatives, and these are among {actions}"
+            );
+        }
+        let mut seating = Seating {
+            starts: groups.starts.clone(),
+            slots: Vec::with_capacity(self.rows),
+            chosen: Vec::new(),
+            actions,
+        };
+        let mut random = stream(0, &[]);
+        let mut holders = HashMap::new();
+        for decision in 0..groups.len() {
+            let first = seating.slots.len();
+            let rows = groups.rows_of(decision);
+            match &names {
+                Some(names) => {
+                    holders.clear();
+                    for row in rows.clone() {
+                        if names[row].is_nan() || holders.insert(names[row] as u16, row).is_some() {
+                            refuse!(
+                                Input,
+                                "the alternative in {} has no name, or one that its decision already has",
+                                self.place(row)
+                            );
+                        }
+                        seating.slots.push(names[row] as u16);
+                    }
+                }
+                None => {
+                    // Many tables list the chosen row first, and no policy may learn that.
+                    seating.slots.extend(0..rows.clone().count() as u16);
+                    seating.slots[first..].shuffle(&mut random);
+                }
+            }
+            for (slot, row) in seating.slots[first..].iter_mut().zip(rows.clone()) {
+                match offered.get(row).copied().unwrap_or(1.0) {
+                    1.0 => {}
+                    0.0 if flags[row] != 1.0 => *slot = NO_SLOT,
+                    0.0 => refuse!(
+                        Input,
+                        "the alternative in {} was chosen, but its mask says that it was not on offer",
+                        self.place(row)
+                    ),
+                    other => refuse!(
+                        Input,
+                        "the mask holds {other} in {}, and must be 1 or 0",
+                        self.place(row)
+                    ),
+                }
+            }
+            seating
+                .chosen
+                .push(first + rows.clone().position(|row| flags[row] == 1.0).unwrap_or(0));
+        }
+        Ok(seating)
+    }
+
+    fn in_order(&self, inputs: &[Input], order: &[usize]) -> Result<Vec<Input>> {
+        let width = width_of(inputs);
+        if order.is_empty() || width == 0 {
+            return Ok(inputs.to_vec());
+        }
+        let bytes = 2 * self.rows * width * size_of::<f64>();
+        if bytes > self.options.budget() {
+            refuse!(
+                Limit,
+                "the rows of a decision lie apart, and it takes {} to bring them together. Sort the \
+                 table by its decisions, or raise --memory",
+                ByteSize(bytes as u64)
+            );
+        }
+        let values = gather(inputs, 0..self.rows)?;
+        let sorted: Vec<f64> = order
+            .iter()
+            .flat_map(|row| &values[row * width..][..width])
+            .copied()
+            .collect();
+        Ok(vec![Input::whole(held(sorted, width, Kind::Real))])
+    }
+
+    /// Each decision takes the episode and the agent of its chosen row.
+    fn follow(&mut self, chosen_rows: Vec<usize>) -> Result<()> {
+        if self.episodes.is_some() {
+            let mut episodes = Episodes::default();
+            let mut numbers = HashMap::new();
+            let stretches = chosen_rows
+                .iter()
+                .flat_map(|&row| self.stretches(row..row + 1));
+            for (decision, (_, episode)) in stretches.enumerate() {
+                let number = *numbers.entry(episode).or_insert(episodes.count());
+                episodes.mark(decision, number);
+            }
+            self.episodes = Some(Arc::new(episodes));
+        }
+        if let Some(agents) = &mut self.agents {
+            let all = read_all(agents.as_ref())?;
+            let own: Vec<f64> = chosen_rows.iter().map(|&row| all[row]).collect();
+            *agents = held(own, 1, agents.shape().kind.clone());
+        }
+        self.rows = chosen_rows.len();
+        self.chosen_rows = Some(Arc::new(chosen_rows));
+        Ok(())
+    }
+}
+
+/// For each column, whether it ever differs among the alternatives on offer in one decision.
+fn differing(inputs: &[Input], seating: &Seating, monitor: &Monitor) -> Result<Vec<bool>> {
+    let mut differs = vec![false; width_of(inputs)];
+    let at_once = SCAN_VALUES.div_ceil(seating.actions * differs.len());
+    for decisions in ranges(seating.chosen.len(), at_once) {
+        monitor.check()?;
+        let open: Vec<usize> = (0..differs.len())
+            .filter(|&column| !differs[column])
+            .collect();
+        let rows = seating.rows_of(decisions.clone());
+        let values = gather(
+            &columns_where(inputs, |column| !differs[column]),
+            rows.clone(),
+        )?;
+        let values_of = |row: usize| &values[(row - rows.start) * open.len()..][..open.len()];
+        for decision in decisions {
+            let chosen = values_of(seating.chosen[decision]);
+            for row in seating
+                .rows_of(decision..decision + 1)
+                .filter(|&row| seating.slots[row] != NO_SLOT)
+            {
+                for ((&column, value), chosen) in open.iter().zip(values_of(row)).zip(chosen) {
+                    differs[column] |= (value - chosen).abs() > 0.0;
+                }
+            }
+        }
+    }
+    Ok(differs)
+}
+
+/// The columns are numbered across all the inputs.
+fn columns_where(inputs: &[Input], passes: impl Fn(usize) -> bool) -> Vec<Input> {
+    let mut kept = inputs.to_vec();
+    let mut numbers = 0..;
+    for input in &mut kept {
+        input
+            .columns
+            .retain(|_| numbers.next().is_some_and(&passes));
+    }
+    kept.retain(|input| !input.columns.is_empty());
+    kept
+}

@@ -1,0 +1,159 @@
+//! Groups the rows of a table that has one for each alternative of each decision.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::definition::Log;
+use super::read::gather;
+use crate::Result;
+use crate::base::error::refuse;
+use crate::data::formats::array::Kind;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names;
+
+/// The rows that show whether a table is one of alternatives, and the decisions that it takes.
+const WITNESSES: usize = 1 << 16;
+const LEAST_DECISIONS: usize = 20;
+const YES: [&str; 6] = ["yes", "y", "true", "t", "chosen", "1"];
+const NO: [&str; 6] = ["no", "n", "false", "f", "not chosen", "0"];
+
+pub struct Groups {
+    /// The rows, group after group. Empty if each group's already lie together.
+    pub order: Vec<usize>,
+    /// Where each group begins in that order, closed by the number of rows.
+    pub starts: Vec<usize>,
+}
+
+impl Groups {
+    /// Runs of equal keys.
+    pub fn of_runs<K: PartialEq>(rows: usize, key: impl Fn(usize) -> K) -> Self {
+        let opens = |&row: &usize| row == 0 || row == rows || key(row) != key(row - 1);
+        Self {
+            order: Vec::new(),
+            starts: (0..=rows).filter(opens).collect(),
+        }
+    }
+
+    /// Equal keys wherever they lie, in the order in which they first appear.
+    pub fn of_keys<K: Hash + Eq>(rows: usize, key: impl Fn(usize) -> K) -> Self {
+        let mut firsts = HashMap::new();
+        let first: Vec<usize> = (0..rows)
+            .map(|row| *firsts.entry(key(row)).or_insert(row))
+            .collect();
+        let mut order: Vec<usize> = (0..rows).collect();
+        order.sort_by_key(|&row| first[row]);
+        let starts = Self::of_runs(rows, |place| first[order[place]]).starts;
+        Self { order, starts }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn rows_of(&self, group: usize) -> impl Iterator<Item = usize> + Clone {
+        (self.starts[group]..self.starts[group + 1])
+            .map(|place| self.order.get(place).copied().unwrap_or(place))
+    }
+
+    /// The first group that has other than one chosen row, and how many it has. Gaps excuse one.
+    pub fn first_fault(&self, flags: &[f64]) -> Option<(usize, usize)> {
+        let chosen = |group: usize| {
+            (
+                group,
+                self.rows_of(group).map(|row| flags[row]).sum::<f64>(),
+            )
+        };
+        let (group, count) = (0..self.len())
+            .map(chosen)
+            .find(|&(_, count)| count.is_finite() && count != 1.0)?;
+        Some((group, count as usize))
+    }
+
+    /// Whether these could well be decisions. An episode may end with its only action, so the
+    /// chosen row must not always be the last.
+    fn are_decisions(mut self, flags: &[f64]) -> bool {
+        // The witnesses may end within a decision.
+        self.starts.pop();
+        let is_last = |group: usize| {
+            self.rows_of(group)
+                .last()
+                .is_some_and(|row| flags[row] == 1.0)
+        };
+        self.len() >= LEAST_DECISIONS
+            && self.first_fault(flags).is_none()
+            && !(0..self.len()).all(is_last)
+    }
+}
+
+impl Log {
+    /// For the first rows, 1 if the action flags it and 0 if not. None if it is no flag.
+    pub(super) fn flags(&self, rows: usize) -> Result<Option<Vec<f64>>> {
+        let [action] = &self.actions[..] else {
+            return Ok(None);
+        };
+        let mut flags = gather(&self.action_inputs, 0..rows)?;
+        let meaning = |level: &String| {
+            let is_among = |words: [&str; 6]| words.contains(&level.to_lowercase().as_str());
+            (is_among(YES) || is_among(NO)).then(|| f64::from(is_among(YES)))
+        };
+        let meanings: Option<Vec<f64>> = match &action.levels {
+            Some(levels) => levels.iter().map(meaning).collect(),
+            None => Some(vec![0.0, 1.0]),
+        };
+        for flag in flags.iter_mut().filter(|flag| !flag.is_nan()) {
+            let known = meanings.as_ref().and_then(|own| own.get(*flag as usize));
+            match known.filter(|_| *flag >= 0.0 && flag.fract() == 0.0) {
+                Some(&meaning) => *flag = meaning,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(flags))
+    }
+
+    /// Read as steps, such a table would credit whatever goes with the number of alternatives, or
+    /// with the others' features.
+    pub(super) fn check_not_long(&self, frame: &Frame) -> Result<()> {
+        let rows = self.rows.min(WITNESSES);
+        let Some(flags) = self
+            .flags(rows)?
+            .filter(|own| own.iter().all(|flag| flag.is_finite()))
+        else {
+            return Ok(());
+        };
+        for entry in &frame.entries {
+            let name = &entry.name;
+            let marks_episodes = names::mark(name).is_some()
+                || names::is_among(name, self.options.episodes.as_slice());
+            let Some(array) = entry.array().ok().filter(|_| !marks_episodes) else {
+                continue;
+            };
+            let shape = array.shape();
+            if shape.width > 1 || shape.rows < rows || shape.kind == Kind::Real {
+                continue;
+            }
+            let mut ids = Vec::new();
+            array.read(0..rows, &mut ids)?;
+            let key = |row: usize| ids[row].to_bits();
+            let may_be_scattered = || rows == self.rows && !repeats_a_choice(&ids, &flags);
+            if Groups::of_runs(rows, key).are_decisions(&flags)
+                || may_be_scattered() && Groups::of_keys(rows, key).are_decisions(&flags)
+            {
+                refuse!(
+                    Input,
+                    "the action flags exactly one row for each value of {name}, as in a table with a row \
+                     for each alternative. If so, add --decision={name}. If the rows are steps, add \
+                     --episodes={name}"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// It spares most columns the grouping.
+fn repeats_a_choice(ids: &[f64], flags: &[f64]) -> bool {
+    let mut seen = std::collections::HashSet::new();
+    ids.iter()
+        .zip(flags)
+        .any(|(id, &flag)| flag == 1.0 && !seen.insert(id.to_bits()))
+}
