@@ -5,11 +5,13 @@ use std::f64::consts::LN_2;
 use super::answer::Answer;
 use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
+use super::history::{Needed, history};
 use super::ledger::Ledger;
 use super::pruned::pruned;
 use super::remainder::{Remainder, remainder};
 use super::simplified::{DropOne, simplified};
 use super::supersets::{backward, supersets};
+use crate::design::Subset;
 use crate::families::Fitted;
 use crate::inference::Evidence;
 use crate::{Correction, Error, Monitor, Result};
@@ -56,6 +58,41 @@ pub struct Decision<'a> {
     pub answer: Answer,
     pub masses: Option<Masses>,
     pub remainder: Remainder,
+    pub history: Vec<Needed>,
+}
+
+impl Decision<'_> {
+    /// The deepest lag of the actions, or of the states, that is shown to be needed.
+    pub fn depth(&self, of_actions: bool) -> usize {
+        let spans = self
+            .history
+            .iter()
+            .map(|own| self.ledger.units.spans[own.span]);
+        spans
+            .filter(|span| span.of_actions == of_actions)
+            .map(|span| span.steps)
+            .sum()
+    }
+
+    /// The first set of the answer, as far back as is needed. Units that could not be judged stay
+    /// in: those that no test holds for, and under the simplified rule those that hide each other.
+    pub fn space(&self, inquiry: &Inquiry) -> Option<Subset> {
+        let units = self.ledger.units;
+        let mut kept = self.answer.sets.first()? | &self.ledger.untestable();
+        if inquiry.set_rule.is_none() {
+            let hypotheses = self.ledger.fitted.hypotheses();
+            let is_redundant =
+                |&unit: &usize| self.tests[unit].fit.df == 0 && !hypotheses.is_constant(unit);
+            kept.extend((0..units.len()).filter(is_redundant));
+            kept.extend(self.remainder.one_of.iter().flat_map(Subset::ones));
+        }
+        // Lags that hide each other are needed all the same.
+        let is_settled = self.remainder.sufficient != Some(false);
+        let is_beyond = |&span: &usize| {
+            is_settled && units.spans[span].steps > self.depth(units.spans[span].of_actions)
+        };
+        Some(units.without_spans(&kept, (0..units.spans.len()).filter(is_beyond)))
+    }
 }
 
 impl Inquiry {
@@ -82,6 +119,12 @@ pub fn decide<'a>(
     let ln_level = inquiry.ln_set_level(units.len());
     let mut ledger = Ledger::new(fitted, evidence, monitor, ln_level, inquiry.exact_refits);
     let tests = simplified(&mut ledger, inquiry.significance, inquiry.correction)?;
+    let history = history(
+        &ledger,
+        inquiry.significance,
+        inquiry.correction,
+        inquiry.exact_refits,
+    )?;
     ledger.max_fits = inquiry.max_fits;
     let mut masses = None;
     let mut used = units.none();
@@ -126,5 +169,6 @@ pub fn decide<'a>(
         answer,
         masses,
         remainder,
+        history,
     })
 }

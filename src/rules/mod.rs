@@ -4,6 +4,7 @@ mod answer;
 mod bayesian;
 mod decision;
 mod exhaustive;
+mod history;
 mod interval;
 mod ledger;
 mod pruned;

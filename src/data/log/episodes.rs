@@ -1,6 +1,7 @@
 //! Which episode each row belongs to.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
 /// stretches of several may interleave, as vectorised environments write them.
@@ -8,6 +9,8 @@ use std::ops::Range;
 pub struct Episodes {
     stretches: Vec<Stretch>,
     count: usize,
+    /// For each stretch, the one before it in its episode. Only lags need it.
+    links: OnceLock<Vec<Option<usize>>>,
 }
 
 /// It ends where the next begins.
@@ -27,6 +30,7 @@ impl Episodes {
         let stretch = |(episode, start)| Stretch { start, episode };
         Self {
             count: starts.len(),
+            links: OnceLock::new(),
             stretches: starts.into_iter().enumerate().map(stretch).collect(),
         }
     }
@@ -52,6 +56,21 @@ impl Episodes {
             .iter()
             .take_while(move |stretch| stretch.start < rows.end)
             .map(move |stretch| (stretch.start.max(rows.start), stretch.episode))
+    }
+
+    /// The earlier rows of a row's episode, the latest first.
+    pub fn before(&self, row: usize) -> impl Iterator<Item = usize> {
+        let links = self.links.get_or_init(|| {
+            let mut latest = vec![None; self.count];
+            let link = |(index, own): (usize, &Stretch)| latest[own.episode].replace(index);
+            self.stretches.iter().enumerate().map(link).collect()
+        });
+        let own = self.stretch_of(row);
+        let earlier = std::iter::successors(links[own], |&stretch| links[stretch]);
+        let rows_of =
+            |stretch: usize| self.stretches[stretch].start..self.stretches[stretch + 1].start;
+        let stretches = std::iter::once(self.stretches[own].start..row).chain(earlier.map(rows_of));
+        stretches.flat_map(Iterator::rev)
     }
 
     /// Forgets the rows from `end` on.

@@ -1,0 +1,152 @@
+//! Adds each step's earlier states and actions to its features, a block at a time.
+
+use super::block::{Block, Columns};
+use super::definition::{Feature, Log, Timing};
+use super::read::are_zeros;
+use super::selection::Selection;
+use crate::base::error::refuse;
+use crate::base::words::count;
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::SCAN_VALUES;
+use crate::data::formats::levels::distinct_numbers;
+use crate::data::layouts::frame::Caution;
+use crate::{Monitor, Result};
+
+/// The unit that holds every lag of the action.
+const PREVIOUS_ACTIONS: &str = "previous actions";
+
+fn lagged(feature: &Feature, steps: usize) -> Feature {
+    Feature {
+        name: match steps {
+            0 => feature.name.clone(),
+            _ => format!("{}[t-{steps}]", feature.name),
+        },
+        timing: Timing::State(steps),
+        ..feature.clone()
+    }
+}
+
+impl Log {
+    /// Each feature is followed by its lags, and then come those of the actions.
+    pub(super) fn describe_lags(&mut self, monitor: &Monitor) -> Result<()> {
+        let lags = self.lags();
+        let opening = self.opening_rows();
+        if opening == self.rows {
+            refuse!(
+                Input,
+                "--lags {lags} leaves no rows, since no episode has more than {}",
+                count(lags, "step")
+            );
+        }
+        let of_feature = |feature| (0..=lags).map(move |steps| lagged(feature, steps));
+        let mut features: Vec<Feature> = self.features.iter().flat_map(of_feature).collect();
+        let inputs = self.action_inputs.iter();
+        let columns = inputs.flat_map(|input| {
+            input
+                .columns
+                .iter()
+                .map(move |(column, _)| (input, *column))
+        });
+        for (action, (input, column)) in self.actions.iter().zip(columns) {
+            let is_numbered = self.discrete && action.levels.is_none();
+            let numbers = is_numbered
+                .then(|| distinct_numbers(&action.name, input.array.as_ref(), column, monitor));
+            let numbers = numbers.transpose()?;
+            let levels = numbers
+                .as_ref()
+                .map(|own| own.iter().map(f64::to_string).collect());
+            features.extend((1..=lags).map(|steps| Feature {
+                sensor: PREVIOUS_ACTIONS.into(),
+                unit: PREVIOUS_ACTIONS.into(),
+                levels: levels.clone().or(action.levels.clone()),
+                timing: Timing::Action(steps),
+                ..lagged(action, steps)
+            }));
+            self.lagged_actions.push(numbers);
+        }
+        self.features = features;
+        self.left_out.push(LeftOut::new(
+            count(opening, "row"),
+            "they open an episode, and only serve as lags",
+        ));
+        if self.episodes.is_none() {
+            self.cautions.push(Caution::LagsWithoutEpisodes);
+        }
+        Ok(())
+    }
+
+    /// The rows that lack some of their lags.
+    pub(crate) fn opening_rows(&self) -> usize {
+        if self.lags() == 0 {
+            return 0;
+        }
+        let ranks = self.episode_ranks(std::iter::once(0..self.rows));
+        ranks
+            .windows(2)
+            .map(|pair| self.lags().min(pair[1] - pair[0]))
+            .sum()
+    }
+
+    /// The rows of a stored block that have all their lags, with those.
+    pub(super) fn with_lags(&self, block: &Block) -> Result<Block> {
+        let lags = self.lags();
+        let mut kept = Vec::new();
+        let mut sources = Vec::new();
+        for (row, &position) in block.positions.iter().enumerate() {
+            match &self.episodes {
+                Some(episodes) => sources.extend(episodes.before(position).take(lags)),
+                None => sources.extend((0..position).rev().take(lags)),
+            }
+            if sources.len() == (kept.len() + 1) * lags {
+                kept.push(row);
+            }
+            sources.truncate(kept.len() * lags);
+        }
+        let earlier = self.stored_at(&sources)?;
+        for source in &mut sources {
+            *source = earlier
+                .positions
+                .partition_point(|position| position < source);
+        }
+        let is_padding = |&row: &usize| self.is_padded && are_zeros(earlier.features.row(row));
+        let steps = kept.into_iter().zip(sources.chunks_exact(lags));
+        let steps: Vec<(usize, &[usize])> = steps
+            .filter(|(_, own)| !own.iter().any(is_padding))
+            .collect();
+        let width = block.features.width * (1 + lags) + block.actions.width * lags;
+        let mut values = Vec::with_capacity(steps.len() * width);
+        for &(row, sources) in &steps {
+            for (column, &now) in block.features.row(row).iter().enumerate() {
+                values.push(now);
+                values.extend(sources.iter().map(|&own| earlier.features.row(own)[column]));
+            }
+            for (column, levels) in self.lagged_actions.iter().enumerate() {
+                let actions = sources.iter().map(|&own| earlier.actions.row(own)[column]);
+                values.extend(actions.map(|action| match levels {
+                    Some(levels) if action.is_finite() => {
+                        levels.partition_point(|&level| level < action) as f64
+                    }
+                    _ => action,
+                }));
+            }
+        }
+        Ok(Block {
+            features: Columns::new(width, values),
+            ..block.picked(steps.iter().map(|(row, _)| *row))
+        })
+    }
+
+    /// Each of some rows once, in the log's order. Interleaved episodes may put them far apart.
+    fn stored_at(&self, positions: &[usize]) -> Result<Block> {
+        let mut sorted = positions.to_vec();
+        sorted.sort_unstable();
+        sorted.dedup();
+        let wanted: Selection = sorted.into_iter().map(|row| row..row + 1).collect();
+        let step = self.block_rows(self.features.len(), SCAN_VALUES, self.options.budget());
+        let mut block = Block::default();
+        for piece in wanted.cut_at_multiples(step) {
+            block.append(self.stored(&piece)?);
+        }
+        Ok(block)
+    }
+}

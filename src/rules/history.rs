@@ -1,0 +1,68 @@
+//! How far back the agent looks: the deepest span of lags that cannot be dropped.
+
+use super::ledger::Ledger;
+use crate::compute::Precision;
+use crate::families::Fit;
+use crate::{Correction, Result};
+
+/// A span that is needed.
+#[derive(Debug, Clone, Copy)]
+pub struct Needed {
+    /// Its number among the spans.
+    pub span: usize,
+    pub fit: Fit,
+    /// The statistic that would just reach the level.
+    pub critical: f64,
+}
+
+/// At most one for the states and one for the actions, each tested given all of the other.
+pub fn history(
+    ledger: &Ledger,
+    significance: f64,
+    correction: Correction,
+    exact_refits: bool,
+) -> Result<Vec<Needed>> {
+    let Ledger {
+        units, evidence, ..
+    } = ledger;
+    let mut needed: Vec<Needed> = Vec::new();
+    if units.spans.is_empty() {
+        return Ok(needed);
+    }
+    let shares = if correction == Correction::None {
+        1
+    } else {
+        units.spans.len()
+    };
+    let ln_level = (significance / shares as f64).ln();
+    let subsets: Vec<_> = (0..units.spans.len())
+        .map(|span| units.without_spans(&units.all(), [span]))
+        .collect();
+    ledger.monitor.begin("dropping earlier steps", None);
+    for (span, mut fit) in evidence
+        .measure(&subsets, Precision::Single)?
+        .into_iter()
+        .enumerate()
+    {
+        let is_of_its_kind =
+            |own: &Needed| units.spans[own.span].of_actions == units.spans[span].of_actions;
+        if needed.iter().any(is_of_its_kind) {
+            continue;
+        }
+        let critical = evidence.unit_critical(fit.df, ln_level);
+        if exact_refits && (fit.statistic - critical).abs() <= ledger.slack(fit.statistic) {
+            fit = evidence.measure(&subsets[span..=span], Precision::Double)?[0];
+        }
+        if fit.converged
+            && fit.df > 0
+            && evidence.subset_ln_p(&subsets[span], &fit, ln_level)? < ln_level
+        {
+            needed.push(Needed {
+                span,
+                fit,
+                critical,
+            });
+        }
+    }
+    Ok(needed)
+}
