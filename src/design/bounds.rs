@@ -16,7 +16,7 @@ pub struct Bounds {
     pub high: f64,
     pub squashed: bool,
     /// Where the latent action is censored.
-    limits: [f64; 2],
+    pub limits: [f64; 2],
 }
 
 impl Bounds {

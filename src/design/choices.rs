@@ -5,23 +5,31 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::suggest;
-use crate::data::{Columns, Feature};
+use crate::data::{Block, Columns, Log, Menu};
 
 const MAX_CHOICES: usize = 1024;
 /// Counting beats bisecting on the few choices that most logs have.
 const FEW_CHOICES: usize = 16;
 
-/// How often each action occurs, lowest first.
+/// The steps that took each action, lowest first.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ChoiceCounts(Vec<(Vec<f64>, usize)>);
+pub struct ChoiceCounts(Vec<(Vec<f64>, f64)>);
 
 impl ChoiceCounts {
-    pub fn of(actions: &Columns) -> Result<Self> {
+    pub fn of(block: &Block) -> Result<Self> {
         let mut counts = Self::default();
-        actions
-            .rows()
-            .try_for_each(|action| counts.add(action, 1))?;
+        for (row, action) in block.actions.rows().enumerate() {
+            counts.add(action, block.weight(row))?;
+        }
         Ok(counts)
+    }
+
+    /// With an intercept, the best score for an action that is never taken is −∞, and it may as well
+    /// not exist. Without one, its features still count against it.
+    pub fn add_untaken(&mut self, menu: &Menu) -> Result<()> {
+        menu.actions
+            .iter()
+            .try_for_each(|&action| self.add(&[action], 0.0))
     }
 
     fn position(&self, action: &[f64]) -> usize {
@@ -35,7 +43,7 @@ impl ChoiceCounts {
         }
     }
 
-    fn add(&mut self, action: &[f64], count: usize) -> Result<()> {
+    fn add(&mut self, action: &[f64], count: f64) -> Result<()> {
         let position = self.position(action);
         match self.0.get_mut(position) {
             Some((known, total)) if known == action => *total += count,
@@ -69,20 +77,28 @@ pub struct Choices {
     sorted: ChoiceCounts,
     reference: usize,
     pub names: Vec<String>,
-    pub counts: Vec<usize>,
+    pub counts: Vec<f64>,
+    /// Each one's column of the log's menu, or else its place among the sorted actions.
+    pub columns: Vec<usize>,
 }
 
 impl Choices {
-    pub fn new(sorted: ChoiceCounts, columns: &[Feature], reference: Option<&str>) -> Result<Self> {
+    pub fn new(sorted: ChoiceCounts, log: &Log, reference: Option<&str>) -> Result<Self> {
         let name = |action: &[f64]| {
             let shown = action
                 .iter()
-                .zip(columns)
+                .zip(&log.actions)
                 .map(|(&value, column)| column.show(value));
             shown.collect::<Vec<_>>().join("|")
         };
         let mut names: Vec<String> = sorted.0.iter().map(|(action, _)| name(action)).collect();
-        let mut counts: Vec<usize> = sorted.0.iter().map(|(_, count)| *count).collect();
+        let column = |(place, (action, _)): (usize, &(Vec<f64>, f64))| {
+            log.menu
+                .as_ref()
+                .map_or(place, |menu| menu.column_of(action[0]))
+        };
+        let mut columns: Vec<usize> = sorted.0.iter().enumerate().map(column).collect();
+        let mut counts: Vec<f64> = sorted.0.iter().map(|(_, count)| *count).collect();
         if let [only] = &names[..] {
             refuse!(
                 Input,
@@ -101,11 +117,13 @@ impl Choices {
         };
         names[..=reference].rotate_right(1);
         counts[..=reference].rotate_right(1);
+        columns[..=reference].rotate_right(1);
         Ok(Self {
             sorted,
             reference,
             names,
             counts,
+            columns,
         })
     }
 

@@ -13,6 +13,8 @@ pub struct Dataset<'a> {
     pub encoding: Arc<Encoding>,
     /// Already encoded. See [`sample`](super::sample()).
     pub sample: Block,
+    /// A few of its rows, as the log holds them.
+    pub examples: Block,
     pub survey: Survey,
     pub hypotheses: Hypotheses,
     pub memory: Memory,
@@ -33,6 +35,25 @@ impl Dataset<'_> {
     /// The steps that are free of gaps.
     pub fn rows(&self) -> usize {
         self.survey.rows()
+    }
+
+    /// The same, which weights may make a fraction.
+    pub fn steps(&self) -> f64 {
+        self.survey.moments.steps
+    }
+
+    /// The rows that stand for them.
+    pub fn records(&self) -> usize {
+        self.survey.moments.rows
+    }
+
+    /// Whether rows say which actions were on offer.
+    pub fn is_masked(&self) -> bool {
+        self.executor
+            .log
+            .menu
+            .as_ref()
+            .is_some_and(|menu| menu.mask.is_some())
     }
 
     pub fn terms(&self) -> usize {

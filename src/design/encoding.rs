@@ -67,6 +67,9 @@ impl Encoding {
     }
 
     pub fn encode(&self, mut block: Block) -> Result<Block> {
+        block.per_action = self
+            .terms
+            .expand_shared(block.per_action, block.features.width);
         block.features = self.terms.expand(block.features);
         let dimensions = self.bounds.len();
         let actions = block.actions.values.iter_mut();

@@ -10,7 +10,10 @@ const ORDERING_RIDGE: f64 = 1e-9;
 const LEAST_UNEXPLAINED: f64 = 1e-6;
 
 pub struct Hypotheses {
+    /// The shared terms have no part in it, and count as constants.
     pub design: Design,
+    /// Of those alone, by how they differ among the actions on offer.
+    pub shared: Design,
     pub units: Units,
     /// The actions or dimensions that have weights of their own.
     pub outputs: usize,
@@ -35,7 +38,29 @@ impl Hypotheses {
             .iter()
             .map(|zeroed| self.design.rank_lost(zeroed))
             .sum();
-        lost * (self.outputs / lists.len())
+        lost * (self.outputs / lists.len()) + self.shared.rank_lost(&self.among_shared(&lists[0]))
+    }
+
+    /// The shared ones among some terms, by their own numbers.
+    pub fn among_shared(&self, terms: &[usize]) -> Vec<usize> {
+        let first = self.design.scale.len() - self.shared.scale.len();
+        terms
+            .iter()
+            .filter_map(|term| term.checked_sub(first))
+            .collect()
+    }
+
+    /// How much a term varies, in the way that its weight can show.
+    pub fn scale(&self, term: usize) -> f64 {
+        match self.among_shared(&[term])[..] {
+            [shared] => self.shared.scale[shared],
+            _ => self.design.scale[term],
+        }
+    }
+
+    /// Of a linear policy.
+    pub fn weights(&self) -> usize {
+        self.design.width() * self.outputs + self.shared.rank()
     }
 
     pub fn normals(&self, subset: &Subset) -> Normals {
@@ -62,7 +87,7 @@ impl Hypotheses {
             .units
             .terms_of(unit)
             .iter()
-            .any(|&term| self.design.is_live(term))
+            .any(|&term| self.scale(term) > 0.0)
     }
 
     /// How much of the full policy each unit would win back if it joined `kept`, by least squares

@@ -4,12 +4,14 @@
 
 use std::ops::Range;
 
+use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
+use crate::base::random::stream;
 use crate::base::ranges::ranges;
 use crate::compute::{Backend, Executor, Statistic};
-use crate::data::{Block, Columns, Log, Selection};
+use crate::data::{Block, Columns, Log, Selection, copies};
 use crate::{Error, Result};
 
 const WINDOWS: usize = 16;
@@ -17,12 +19,22 @@ const WINDOWS: usize = 16;
 const SAMPLE_VALUES: usize = 1 << 19;
 const LEAST_ROWS: usize = 2048;
 const MOST_ROWS: usize = 16384;
+/// Only features for each of many actions can reach this.
+const MOST_VALUES: usize = 1 << 25;
 
-/// Evenly spaced windows, or all of a small log. Each row will become `width` values.
+/// Evenly spaced windows, or all of a small log. Each row will become `width` values. Weighted rows
+/// are drawn in proportion, so the sample has no weights.
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     let log = executor.log;
     let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
-    let gather = Gather::of_log(log);
+    let wanted = wanted.min(MOST_VALUES / width + WINDOWS);
+    let mut gather = Gather::of_log(log);
+    gather.steps_each = log.weighting.map(|own| own.mean);
+    if let Some(weighting) = log.weighting.filter(|own| own.is_tally) {
+        gather.steps_each = Some((weighting.mean * log.rows() as f64 / wanted as f64).max(1.0));
+        let drawn = executor.fold("sampling", &gather, &executor.all_rows())?;
+        return Ok(drawn.picked(shuffled_within(&drawn.episodes)));
+    }
     let chosen = windows(log, std::iter::once(0..log.rows()), wanted);
     let sample = match executor.fold("sampling", &gather, &chosen) {
         // A message should name the log's first gap, which the sample may have passed over.
@@ -42,6 +54,14 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     executor.fold("sampling", &gather, &chosen)
 }
 
+/// An order for the steps of a tally, which has lost theirs. `episodes` has each one's.
+pub fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..episodes.len()).collect();
+    order.shuffle(&mut stream(0, &[]));
+    order.sort_by_key(|&row| episodes[row]);
+    order
+}
+
 /// Hands on the whole log, encoded, in blocks of about a sample's size. They all come to this
 /// thread, so it is for rare checks and not for fitting.
 pub fn each_block(data: &Dataset, stage: &str, mut take: impl FnMut(&Block) + Send) -> Result<()> {
@@ -50,7 +70,7 @@ pub fn each_block(data: &Dataset, stage: &str, mut take: impl FnMut(&Block) + Se
     let parts: Vec<Selection> = ranges(rows, data.sample.rows().max(LEAST_ROWS))
         .map(Selection::of)
         .collect();
-    executor.monitor().begin(stage, Some(data.rows() as u64));
+    executor.monitor().begin(stage, Some(data.records() as u64));
     executor.fold_each(&Gather::of_log(executor.log), &parts, |block| {
         executor.monitor().advance(block.rows());
         if block.rows() > 0 {
@@ -101,6 +121,8 @@ struct Gather {
     /// The widths, which even a sample of no rows must have.
     features: usize,
     actions: usize,
+    /// If given, each row is drawn once for this many of its steps.
+    steps_each: Option<f64>,
 }
 
 impl Gather {
@@ -108,6 +130,7 @@ impl Gather {
         Self {
             features: log.features.len(),
             actions: log.actions.len(),
+            steps_each: None,
         }
     }
 }
@@ -124,7 +147,19 @@ impl Statistic for Gather {
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<Block> {
-        Ok(block)
+        let Some(steps_each) = self.steps_each else {
+            return Ok(block);
+        };
+        let draws = |row: usize| {
+            std::iter::repeat_n(
+                row,
+                copies(block.positions[row], block.weight(row), steps_each),
+            )
+        };
+        Ok(Block {
+            weights: Columns::default(),
+            ..block.picked((0..block.rows()).flat_map(draws))
+        })
     }
 
     fn merge(&self, total: &mut Block, later: Block) -> Result<()> {

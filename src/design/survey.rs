@@ -12,13 +12,15 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};
-use crate::data::{Block, Columns};
+use crate::data::Block;
 
 /// With fewer, an intercept and one slope fit any actions.
 const LEAST_ROWS: usize = 3;
 /// Whole numbers with more values than this, each seen only a few times, look like amounts.
 const PLAUSIBLE_CHOICES: usize = 50;
 const LEAST_ROWS_PER_CHOICE: usize = 10;
+
+const SUMMING_ERROR: f64 = 1e-12;
 
 pub struct SurveyRequest<'a> {
     pub reference_action: Option<&'a str>,
@@ -29,13 +31,15 @@ pub struct SurveyRequest<'a> {
 pub struct Survey {
     /// Of the terms, and then of any continuous actions.
     pub moments: Moments,
+    /// Of the shared terms, less their mean over the actions on offer in the same row.
+    pub shared: Moments,
     /// Empty if the actions are amounts.
     pub choices: Choices,
     /// The continuous action dimensions that vary. Each is an output of the policy.
     pub varying: Vec<usize>,
-    /// For each bounded dimension, the rows strictly inside its bounds and those beyond them.
-    pub inside: Vec<usize>,
-    pub beyond: Vec<usize>,
+    /// For each bounded dimension, the steps strictly inside its bounds and those beyond them.
+    pub inside: Vec<f64>,
+    pub beyond: Vec<f64>,
 }
 
 /// A lower bound on a policy's outputs, from the sample. It already shows most that are too large.
@@ -47,7 +51,7 @@ pub fn outputs_in(sample: &Block, kind: ActionKind) -> Result<usize> {
     };
     Ok(match kind {
         _ if sample.rows() == 0 => 0,
-        ActionKind::Choices => ChoiceCounts::of(actions)?.len() - 1,
+        ActionKind::Choices => ChoiceCounts::of(sample)?.len() - 1,
         ActionKind::Amounts => (0..actions.width).filter(varies).count(),
     })
 }
@@ -63,23 +67,36 @@ impl Survey {
             tallying.dimensions() as f64,
             "one for each action dimension",
         )?;
-        let tally = executor.fold("reading", &tallying, &executor.all_rows())?;
+        let mut tally = executor.fold("reading", &tallying, &executor.all_rows())?;
         check_moments(&tally.moments, encoding)?;
+        let shared = &tally.shared;
+        if let Some(column) = (0..shared.width()).find(|&own| !shared.range(own).is_finite()) {
+            let name = encoding.terms.name(encoding.terms.shared().start + column);
+            refuse!(Input, "{name} holds values too large to add up; rescale it");
+        }
         let terms = encoding.terms.len();
         let varies = |dimension: &usize| tally.moments.range(terms + dimension).is_normal();
         let mut survey = Self {
             varying: (0..tallying.dimensions()).filter(varies).collect(),
             choices: Choices::default(),
             moments: tally.moments,
+            shared: tally.shared,
             inside: tally.inside,
             beyond: tally.beyond,
         };
         match encoding.action_kind {
             ActionKind::Amounts => survey.check_amounts(encoding)?,
             ActionKind::Choices => {
-                let columns = &executor.log.actions;
-                let choices = Choices::new(tally.choices, columns, request.reference_action)?;
-                if !request.kind_is_certain {
+                let log = executor.log;
+                if let Some(menu) = log
+                    .menu
+                    .as_ref()
+                    .filter(|menu| menu.features > 0 && !encoding.intercept)
+                {
+                    tally.choices.add_untaken(menu)?;
+                }
+                let choices = Choices::new(tally.choices, log, request.reference_action)?;
+                if !request.kind_is_certain && log.menu.is_none() {
                     check_plausible(&choices, survey.rows(), executor.log.has_text_actions())?;
                 }
                 survey.choices = choices;
@@ -105,7 +122,7 @@ impl Survey {
     }
 
     pub fn rows(&self) -> usize {
-        self.moments.rows
+        self.moments.steps.round() as usize
     }
 
     /// Whether some action that varies is ever at its bounds.
@@ -114,7 +131,8 @@ impl Survey {
             .varying
             .iter()
             .filter_map(|&dimension| self.inside.get(dimension));
-        inside.any(|&inside| inside < self.rows())
+        // The two sums of weights may round differently.
+        inside.any(|&inside| inside < self.moments.steps * (1.0 - SUMMING_ERROR))
     }
 
     /// Each action but the reference, or each dimension.
@@ -142,11 +160,11 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
             "every row has a gap, so none are left. Leave out the emptiest columns with --exclude"
         );
     }
-    if moments.rows < LEAST_ROWS {
+    if (moments.steps as usize) < LEAST_ROWS {
         refuse!(
             Input,
             "too few rows: nothing can be tested on {}",
-            count(moments.rows, "row")
+            count(moments.steps as usize, "row")
         );
     }
     let overflows = |&column: &usize| !(moments.range(column) + moments.mean[column]).is_finite();
@@ -184,8 +202,9 @@ struct Tallying(Arc<Encoding>);
 struct Tally {
     moments: Moments,
     choices: ChoiceCounts,
-    inside: Vec<usize>,
-    beyond: Vec<usize>,
+    shared: Moments,
+    inside: Vec<f64>,
+    beyond: Vec<f64>,
 }
 
 impl Tallying {
@@ -202,12 +221,11 @@ impl Tallying {
     }
 
     /// For each bounded dimension, the actions that pass.
-    fn count(&self, actions: &Columns, passes: impl Fn(usize, f64) -> bool) -> Vec<usize> {
+    fn count(&self, block: &Block, passes: impl Fn(usize, f64) -> bool) -> Vec<f64> {
         let of_dimension = |dimension: usize| {
-            actions
-                .column(dimension)
-                .filter(|&action| passes(dimension, action))
-                .count()
+            let actions = block.actions.column(dimension).enumerate();
+            let passing = actions.filter(|&(_, action)| passes(dimension, action));
+            passing.fold(0.0, |steps, (row, _)| steps + block.weight(row))
         };
         (0..self.0.bounds.len()).map(of_dimension).collect()
     }
@@ -219,27 +237,35 @@ impl Statistic for Tallying {
     fn zero(&self) -> Tally {
         Tally {
             moments: Moments::empty(self.width()),
+            shared: Moments::empty(self.0.terms.shared().len()),
             choices: ChoiceCounts::default(),
-            inside: vec![0; self.0.bounds.len()],
-            beyond: vec![0; self.0.bounds.len()],
+            inside: vec![0.0; self.0.bounds.len()],
+            beyond: vec![0.0; self.0.bounds.len()],
         }
     }
 
     fn of(&self, logged: Block, backend: &Backend) -> Result<Tally> {
         let bounds = &self.0.bounds;
         let is_beyond = |dimension: usize, action| bounds[dimension].excludes(action);
-        let beyond = self.count(&logged.actions, is_beyond);
+        let beyond = self.count(&logged, is_beyond);
         let block = self.0.encode(logged)?;
         let is_inside = |dimension: usize, action| bounds[dimension].side(action) == Side::Inside;
-        let inside = self.count(&block.actions, is_inside);
+        let inside = self.count(&block, is_inside);
         let tables = block.tables();
         let (measured, choices) = match self.0.action_kind {
-            ActionKind::Choices => (&tables[..1], ChoiceCounts::of(&block.actions)?),
+            ActionKind::Choices => (&tables[..1], ChoiceCounts::of(&block)?),
             ActionKind::Amounts => (&tables[..], ChoiceCounts::default()),
         };
-        let moments = backend.moments(block.rows(), measured)?;
+        let moments = backend.weighted_moments(&block, measured)?;
+        let width = self.0.terms.shared().len();
+        let contrasts = contrasts(&block, width);
+        let shared = backend.moments(
+            contrasts.len().checked_div(width).unwrap_or(0),
+            &[(&contrasts, width)],
+        )?;
         Ok(Tally {
             moments,
+            shared,
             choices,
             inside,
             beyond,
@@ -248,6 +274,7 @@ impl Statistic for Tallying {
 
     fn merge(&self, total: &mut Tally, later: Tally) -> Result<()> {
         total.moments.merge(&later.moments);
+        total.shared.merge(&later.shared);
         for dimension in 0..total.inside.len() {
             total.inside[dimension] += later.inside[dimension];
             total.beyond[dimension] += later.beyond[dimension];
@@ -258,4 +285,38 @@ impl Statistic for Tallying {
     fn size(&self) -> Option<usize> {
         Some(2 * self.width().pow(2))
     }
+}
+
+/// For each action on offer in each row, its `width` shared terms less their mean over those.
+fn contrasts(block: &Block, width: usize) -> Vec<f64> {
+    let mut contrasts = Vec::with_capacity(block.per_action.values.len());
+    let mut mean = vec![0.0; width];
+    for (row, values) in block.per_action.rows().enumerate() {
+        let each = values.chunks_exact(width).enumerate();
+        let mut offered = each
+            .filter(|&(action, _)| block.offers(row, action))
+            .map(|(_, own)| own)
+            .peekable();
+        let start = contrasts.len();
+        // About one of them, a term that is the same for all is exactly zero.
+        let origin = offered.peek().copied().unwrap_or_default();
+        for own in offered {
+            contrasts.extend(own.iter().zip(origin).map(|(value, origin)| value - origin));
+        }
+        let own = &mut contrasts[start..];
+        let share = width as f64 / own.len() as f64;
+        mean.fill(0.0);
+        for values in own.chunks_exact(width) {
+            mean.iter_mut()
+                .zip(values)
+                .for_each(|(mean, value)| *mean += share * value);
+        }
+        for values in own.chunks_exact_mut(width) {
+            values
+                .iter_mut()
+                .zip(&mean)
+                .for_each(|(value, mean)| *value -= mean);
+        }
+    }
+    contrasts
 }

@@ -1,15 +1,21 @@
 //! The columns that a linear policy reads: features, indicators of levels, and basis functions.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
-use super::size::{LARGEST_EXACT_COUNT, MODEST_PARAMETERS, check_parameters};
+use super::size::{LARGEST_EXACT_COUNT, MODEST_PARAMETERS, check_count, check_parameters};
 use crate::base::error::refuse;
-use crate::data::{Columns, Feature};
+use crate::data::{Block, Columns, Feature, Timing};
 use crate::{Basis, Result};
+
+/// Each has a whole row of the information, which must fit one buffer of a GPU.
+const MOST_SHARED: usize = 1024;
 
 /// A function of one feature.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Transform {
     /// (x − centre)/scale.
     Line { centre: f64, scale: f64 },
@@ -48,90 +54,219 @@ struct Term {
     times: Option<usize>,
 }
 
+/// Policy files hold these, so the names of their fields are part of a format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Terms(Vec<Term>);
+pub struct Terms {
+    all: Vec<Term>,
+    /// The terms that read the state. The rest read per-action features, and are shared.
+    own: usize,
+    /// The features that are of the state.
+    states: usize,
+}
 
 impl Terms {
     /// Each number as it is, and an indicator for each level.
     pub fn plain(features: &[Feature], intercept: bool) -> Result<Self> {
         let as_is = |_, name: &str| vec![(name.to_owned(), AS_IS)];
-        Self::checked(singles(features, intercept, as_is))
+        let (states, per_action) = split(features);
+        Self::joined(
+            singles(states, intercept, as_is),
+            singles(per_action, true, as_is),
+            states.len(),
+        )
     }
 
-    /// `sample` holds rows of the features, and places the basis.
+    /// A term for each of some columns of numbers.
+    pub fn of_columns(names: &[String]) -> Self {
+        let term = |(feature, name): (usize, &String)| Term {
+            name: name.clone(),
+            feature,
+            transform: AS_IS,
+            times: None,
+        };
+        Self {
+            all: names.iter().enumerate().map(term).collect(),
+            own: names.len(),
+            states: names.len(),
+        }
+    }
+
+    /// `sample` places the basis. No term joins the state with a per-action feature.
     pub fn with_basis(
         features: &[Feature],
         intercept: bool,
         basis: Basis,
-        sample: &Columns,
+        sample: &Block,
     ) -> Result<Self> {
-        let column = |feature: usize| sample.column(feature).collect::<Vec<f64>>();
-        match basis {
-            Basis::Poly(degree) => {
-                let line = |feature, name: &str| {
-                    vec![(name.to_owned(), standardising(&column(feature), intercept))]
-                };
-                let mut terms = singles(features, intercept, line);
-                multiply_out(&mut terms, degree)?;
-                Self::checked(terms)
-            }
-            Basis::Rbf(centres) => {
-                let numbers = features.iter().filter(|feature| feature.levels.is_none());
-                check_expansion((centres as f64 + 1.0) * numbers.count() as f64)?;
-                let line_and_bumps = |feature, name: &str| {
-                    let bumps = bumps(column(feature), centres).enumerate();
-                    let named = bumps.map(|(index, bump)| (format!("{name}:rbf{index}"), bump));
-                    [(name.to_owned(), AS_IS)]
-                        .into_iter()
-                        .chain(named)
-                        .collect()
-                };
-                Self::checked(singles(features, intercept, line_and_bumps))
-            }
-        }
+        let (states, per_action) = split(features);
+        let offered = sample
+            .per_action
+            .values
+            .chunks_exact(per_action.len().max(1))
+            .enumerate();
+        let offered = offered.filter(|(cell, _)| sample.offered.values.get(*cell) != Some(&0.0));
+        let offered = Columns::new(
+            per_action.len(),
+            offered.flat_map(|(_, values)| values).copied().collect(),
+        );
+        let own = expanded(states, intercept, basis, &sample.features)?;
+        Self::joined(
+            own,
+            expanded(per_action, true, basis, &offered)?,
+            states.len(),
+        )
     }
 
-    fn checked(terms: Vec<Term>) -> Result<Self> {
-        check_parameters(terms.len() as f64, "one for each feature or level")?;
-        Ok(Self(terms))
+    fn joined(mut all: Vec<Term>, shared: Vec<Term>, states: usize) -> Result<Self> {
+        let own = all.len();
+        check_count(
+            shared.len() as f64,
+            MOST_SHARED,
+            "one for each per-action feature or level",
+        )?;
+        all.extend(shared.into_iter().map(|term| Term {
+            feature: states + term.feature,
+            times: term.times.map(|earlier| own + earlier),
+            ..term
+        }));
+        check_parameters(all.len() as f64, "one for each feature or level")?;
+        Ok(Self { all, own, states })
+    }
+
+    pub fn states(&self) -> usize {
+        self.states
+    }
+
+    /// Those that have a value for each action, and one weight.
+    pub fn shared(&self) -> Range<usize> {
+        self.own..self.all.len()
+    }
+
+    /// Whether terms that came from a file can be computed from this many features.
+    pub fn are_sound(&self, features: usize) -> bool {
+        let states = self.states;
+        let is_sound = |(index, term): (usize, &Term)| {
+            let (readable, first) = if index < self.own {
+                (0..states, 0)
+            } else {
+                (states..features, self.own)
+            };
+            readable.contains(&term.feature)
+                && term
+                    .times
+                    .is_none_or(|earlier| (first..index).contains(&earlier))
+        };
+        let are_counted = states <= features && self.own <= self.len() && self.len() > 0;
+        let are_paired = (states == features) == self.shared().is_empty();
+        are_counted && are_paired && self.all.iter().enumerate().all(is_sound)
+    }
+
+    /// Whether the terms are the features themselves.
+    pub fn are_features(&self, features: usize) -> bool {
+        let is_as_is =
+            |(index, term): (usize, &Term)| term.transform == AS_IS && term.feature == index;
+        self.len() == features && self.all.iter().enumerate().all(is_as_is)
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     pub fn name(&self, term: usize) -> &str {
-        &self.0[term].name
+        &self.all[term].name
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.0.iter().map(|term| term.name.clone()).collect()
+        self.all.iter().map(|term| term.name.clone()).collect()
     }
 
     /// Whether a term is one feature, at most shifted and scaled.
     pub fn is_line(&self, term: usize) -> bool {
-        self.0[term].transform.is_line() && self.0[term].times.is_none()
+        self.all[term].transform.is_line() && self.all[term].times.is_none()
     }
 
     /// The features that a term reads.
     pub fn reads(&self, term: usize) -> impl Iterator<Item = usize> {
-        let factors = std::iter::successors(Some(term), |&term| self.0[term].times);
-        factors.map(|term| self.0[term].feature)
+        let factors = std::iter::successors(Some(term), |&term| self.all[term].times);
+        factors.map(|term| self.all[term].feature)
     }
 
-    /// Rows of features → rows of terms.
+    /// Rows of features → rows of terms, in which the shared ones are zero.
     pub fn expand(&self, features: Columns) -> Columns {
-        if self.len() == features.width && self.0.iter().all(|term| term.transform == AS_IS) {
+        if self.are_features(features.width) {
             return features;
         }
         let mut expanded = vec![0.0; features.rows().len() * self.len()];
         for (row, out) in features.rows().zip(expanded.chunks_exact_mut(self.len())) {
-            for (index, term) in self.0.iter().enumerate() {
-                let value = term.transform.apply(row[term.feature]);
-                out[index] = term.times.map_or(value, |earlier| value * out[earlier]);
-            }
+            fill(&self.all[..self.own], [0, 0], row, out);
         }
         Columns::new(self.len(), expanded)
+    }
+
+    /// `[action][feature]` → `[action][shared term]`, among this many `features` in all.
+    pub fn expand_shared(&self, per_action: Columns, features: usize) -> Columns {
+        let terms = &self.all[self.own..];
+        let each = features - self.states;
+        if terms.len() == each && terms.iter().all(|term| term.transform == AS_IS) {
+            return per_action;
+        }
+        let mut expanded = vec![0.0; per_action.values.len() / each * terms.len()];
+        for (row, out) in per_action
+            .values
+            .chunks_exact(each)
+            .zip(expanded.chunks_exact_mut(terms.len()))
+        {
+            fill(terms, [self.states, self.own], row, out);
+        }
+        Columns::new(per_action.width / each * terms.len(), expanded)
+    }
+}
+
+/// `row` and `out` begin at this feature and this term.
+#[inline]
+fn fill(terms: &[Term], [first_feature, first_term]: [usize; 2], row: &[f64], out: &mut [f64]) {
+    for (index, term) in terms.iter().enumerate() {
+        let value = term.transform.apply(row[term.feature - first_feature]);
+        out[index] = term
+            .times
+            .map_or(value, |earlier| value * out[earlier - first_term]);
+    }
+}
+
+/// Into those of the state, and those of each action.
+fn split(features: &[Feature]) -> (&[Feature], &[Feature]) {
+    features.split_at(features.partition_point(|own| own.timing != Timing::PerAction))
+}
+
+fn expanded(
+    features: &[Feature],
+    intercept: bool,
+    basis: Basis,
+    sample: &Columns,
+) -> Result<Vec<Term>> {
+    let column = |feature: usize| sample.column(feature).collect::<Vec<f64>>();
+    match basis {
+        Basis::Poly(degree) => {
+            let line = |feature, name: &str| {
+                vec![(name.to_owned(), standardising(&column(feature), intercept))]
+            };
+            let mut terms = singles(features, intercept, line);
+            multiply_out(&mut terms, degree)?;
+            Ok(terms)
+        }
+        Basis::Rbf(centres) => {
+            let numbers = features.iter().filter(|feature| feature.levels.is_none());
+            check_expansion((centres as f64 + 1.0) * numbers.count() as f64)?;
+            let line_and_bumps = |feature, name: &str| {
+                let bumps = bumps(column(feature), centres).enumerate();
+                let named = bumps.map(|(index, bump)| (format!("{name}:rbf{index}"), bump));
+                [(name.to_owned(), AS_IS)]
+                    .into_iter()
+                    .chain(named)
+                    .collect()
+            };
+            Ok(singles(features, intercept, line_and_bumps))
+        }
     }
 }
 
@@ -254,7 +389,7 @@ fn bumps(mut values: Vec<f64>, count: usize) -> impl Iterator<Item = Transform> 
 }
 
 /// Safe at any scale.
-fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
+pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
     let count = values.len().max(1) as f64;
     let mean: f64 = values.iter().map(|value| value / count).sum();
     let distances = || values.iter().map(|value| (value - mean).abs());

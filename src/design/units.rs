@@ -1,13 +1,13 @@
 //! What gets tested: sets of weights that are zeroed together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use fixedbitset::FixedBitSet;
 
 use super::terms::Terms;
 use crate::base::error::refuse;
 use crate::base::words::suggest;
-use crate::data::{Feature, matching};
+use crate::data::{Feature, Timing, matching};
 use crate::{Result, Unit};
 
 /// The units that are free. The weights of all others are zero.
@@ -31,10 +31,48 @@ pub struct Output {
 #[derive(Debug, Clone)]
 pub struct Units {
     pub names: Vec<String>,
+    /// With lags. They are numbered after the units, and only a longer [`Subset`] can leave them out.
+    pub spans: Vec<Span>,
+    /// For each unit, and then each span.
     held: Vec<HeldWeights>,
     terms: usize,
     /// 1 if every unit treats all outputs alike.
     distinct_outputs: usize,
+}
+
+/// All that the policy reads from some number of steps ago, or more.
+#[derive(Debug, Clone, Copy)]
+pub struct Span {
+    /// Or else states.
+    pub of_actions: bool,
+    pub steps: usize,
+}
+
+impl Span {
+    fn holds(self, feature: &Feature) -> bool {
+        match (feature.timing, self.of_actions) {
+            (Timing::State(steps), false) | (Timing::Action(steps), true) => steps >= self.steps,
+            _ => false,
+        }
+    }
+
+    /// The deepest come first.
+    fn all(features: &[Feature]) -> Vec<Self> {
+        let depth = |of_actions: bool| {
+            let is_held = |&steps: &usize| {
+                features
+                    .iter()
+                    .any(|own| Self { of_actions, steps }.holds(own))
+            };
+            (1..).take_while(is_held).count()
+        };
+        let of_kind = |of_actions| {
+            (1..=depth(of_actions))
+                .rev()
+                .map(move |steps| Self { of_actions, steps })
+        };
+        [false, true].into_iter().flat_map(of_kind).collect()
+    }
 }
 
 /// The weights from some terms to one output, or to all.
@@ -68,18 +106,36 @@ impl Units {
         let is_tested = |&term: &usize| terms.reads(term).any(|feature| !kept.contains(&feature));
         let tested: Vec<usize> = (0..terms.len()).filter(is_tested).collect();
         let mut units: Vec<(String, HeldWeights)> = Vec::new();
+        let (own, shared) =
+            tested.split_at(tested.partition_point(|&term| term < terms.shared().start));
         match request.kind {
             Unit::Action => {
+                if own.is_empty() && !shared.is_empty() {
+                    refuse!(
+                        Usage,
+                        "per-action features share their weights among all actions, so --unit action has \
+                         nothing to test"
+                    );
+                }
                 for output in outputs {
-                    units.push((output.name.clone(), HeldWeights::feeding(output, &tested)));
+                    units.push((output.name.clone(), HeldWeights::feeding(output, own)));
                 }
             }
             Unit::Parameter => {
-                for &term in &tested {
+                for &term in own {
                     for output in outputs {
                         let name = format!("{} -> {}", terms.name(term), output.name);
                         units.push((name, HeldWeights::feeding(output, &[term])));
                     }
+                }
+                for &term in shared {
+                    units.push((
+                        terms.name(term).into(),
+                        HeldWeights {
+                            terms: vec![term],
+                            output: None,
+                        },
+                    ));
                 }
             }
             Unit::Feature | Unit::Sensor => {
@@ -103,10 +159,20 @@ impl Units {
                 "--keep names every feature, which leaves nothing to test"
             );
         }
-        let (names, held): (Vec<String>, Vec<HeldWeights>) = units.into_iter().unzip();
+        let (names, mut held): (Vec<String>, Vec<HeldWeights>) = units.into_iter().unzip();
+        let spans = Span::all(features);
+        held.extend(spans.iter().map(|span| {
+            let reads_one =
+                |&term: &usize| terms.reads(term).any(|read| span.holds(&features[read]));
+            HeldWeights {
+                terms: (0..terms.len()).filter(reads_one).collect(),
+                output: None,
+            }
+        }));
         let last_output = held.iter().filter_map(|weights| weights.output).max();
         Ok(Self {
             names,
+            spans,
             held,
             terms: terms.len(),
             distinct_outputs: last_output.map_or(1, |last| last + 1),
@@ -133,6 +199,59 @@ impl Units {
         others
     }
 
+    /// The units and the spans.
+    pub fn len_with_spans(&self) -> usize {
+        self.held.len()
+    }
+
+    /// `kept`, less the spans with these numbers among the spans.
+    pub fn without_spans(&self, kept: &Subset, spans: impl IntoIterator<Item = usize>) -> Subset {
+        let mut subset = kept.clone();
+        subset.grow(self.len_with_spans());
+        subset.insert_range(self.len()..);
+        spans
+            .into_iter()
+            .for_each(|span| subset.remove(self.len() + span));
+        subset
+    }
+
+    /// Of a unit or a span.
+    pub fn name(&self, unit: usize) -> String {
+        match unit.checked_sub(self.len()).map(|span| self.spans[span]) {
+            None => self.names[unit].clone(),
+            Some(Span {
+                of_actions: true, ..
+            }) => "an earlier action".into(),
+            Some(_) => "an earlier state".into(),
+        }
+    }
+
+    /// The units that some names stand for: their own, or those of their features' arrays.
+    pub fn named(
+        &self,
+        features: &[Feature],
+        option: &str,
+        typed: &[String],
+    ) -> Result<Vec<usize>> {
+        let sensors: HashMap<&str, &str> = features
+            .iter()
+            .map(|own| (own.unit.as_str(), own.sensor.as_str()))
+            .collect();
+        let names_of = |name| {
+            [Some(name), sensors.get(name).copied()]
+                .into_iter()
+                .flatten()
+                .collect()
+        };
+        let names: Vec<Vec<&str>> = self
+            .names
+            .iter()
+            .map(String::as_str)
+            .map(names_of)
+            .collect();
+        Ok(find(&names, option, typed)?.into_iter().collect())
+    }
+
     pub fn names_of(&self, subset: &Subset) -> Vec<String> {
         subset.ones().map(|unit| self.names[unit].clone()).collect()
     }
@@ -155,7 +274,12 @@ impl Units {
     pub fn zeroed(&self, subset: &Subset) -> Vec<Vec<usize>> {
         let mut lists = vec![FixedBitSet::with_capacity(self.terms); self.distinct_outputs];
         for unit in subset.zeroes() {
-            lists[self.list_of(unit)].extend(self.terms_of(unit).iter().copied());
+            let fed = self.held[unit]
+                .output
+                .map_or(0..lists.len(), |output| output..output + 1);
+            for list in &mut lists[fed] {
+                list.extend(self.terms_of(unit).iter().copied());
+            }
         }
         lists.iter().map(|list| list.ones().collect()).collect()
     }
@@ -178,11 +302,16 @@ impl Units {
 fn named(features: &[Feature], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
     let names: Vec<Vec<&str>> = features
         .iter()
-        .map(|feature| vec![feature.name.as_str(), &feature.sensor])
+        .map(|feature| vec![feature.name.as_str(), &feature.unit, &feature.sensor])
         .collect();
+    find(&names, option, typed)
+}
+
+/// Each item has several `names`, of which the first is its own.
+fn find(names: &[Vec<&str>], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
     let mut found = BTreeSet::new();
     for name in typed {
-        let matches = matching(name, &names);
+        let matches = matching(name, names);
         if matches.is_empty() {
             let known: Vec<&str> = names.iter().map(|names| names[0]).collect();
             let hint = suggest(name, &known);
@@ -222,7 +351,7 @@ fn feature_sets(
         let name = if request.kind == Unit::Sensor {
             &feature.sensor
         } else {
-            &feature.name
+            &feature.unit
         };
         match sets[groups..].last_mut() {
             Some((last, members)) if last == name => drop(members.insert(index)),

@@ -4,7 +4,7 @@
 //! With u the standardised terms, z = Wᵀu has identity second moments, and weights w on z are the
 //! weights β = W·w on u.
 
-use crate::base::linalg::{Matrix, Vector, beside, eigen, inverse_factor};
+use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, eigen, inverse_factor};
 use crate::compute::{Affine, Moments, Table};
 use crate::data::Block;
 
@@ -228,6 +228,35 @@ impl Design {
         });
         let centre = Matrix::from_column_slice(self.centre.len(), 1, &self.centre);
         beside(&[&slopes, &(constants - &slopes * centre)])
+    }
+
+    /// As [`Self::raw_weights`], for one output whose weights a subset can express. Those of the
+    /// `zeroed` terms are exactly zero, even if others are combinations of them.
+    pub fn raw_weights_without(&self, zeroed: &[usize], whitened: &[f64]) -> Vec<f64> {
+        let terms = self.centre.len();
+        let mut standardised =
+            &self.whitening * Vector::from_column_slice(&whitened[..self.rank()]);
+        let kept: Vec<usize> = (0..terms)
+            .filter(|&term| self.is_live(term) && !zeroed.contains(&term))
+            .collect();
+        if zeroed.iter().any(|&term| self.entangled[term]) && !kept.is_empty() {
+            let across = self.correlation.select_rows(&kept);
+            if let Some(inverse) =
+                damped_inverse_factor(&across.select_columns(&kept), RANK_TOLERANCE)
+            {
+                let moved = inverse.tr_mul(&(&inverse * (across * &standardised)));
+                kept.iter()
+                    .zip(&moved)
+                    .for_each(|(&term, &weight)| standardised[term] = weight);
+            }
+        }
+        let mut raw = vec![0.0; terms + 1];
+        raw[terms] = whitened.get(self.rank()).copied().unwrap_or(0.0);
+        for term in kept {
+            raw[term] = standardised[term] / self.scale[term];
+            raw[terms] -= raw[term] * self.centre[term];
+        }
+        raw
     }
 
     /// The terms that carry most of a direction (rank × outputs).

@@ -32,7 +32,8 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     };
     if has_basis {
         // Expanding it again on each pass costs less than holding many times the log.
-        let plain = log.rows() * (log.features.len() + EXTRA_COLUMNS) * size_of::<f32>();
+        let plain =
+            log.rows() * (log.features.len() + log.menu_width() + EXTRA_COLUMNS) * size_of::<f32>();
         stored_rows = stored_rows.min(plain.max(BASIS_ALLOWANCE));
     }
     Memory {
@@ -51,7 +52,7 @@ pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
     if terms > MOST_TERMS_TOGETHER {
         return 1;
     }
-    let width = terms + whole.actions.len() + EXTRA_COLUMNS;
+    let width = terms + whole.actions.len() + whole.menu_width() + EXTRA_COLUMNS;
     let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
     (whole.options.budget() / needed)
         .min(agents.len())

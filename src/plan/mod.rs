@@ -10,7 +10,7 @@ mod surveying;
 mod validate;
 
 pub use memory::agents_at_once;
-pub use requests::family_request;
+pub use requests::request_for;
 pub use resolved::Plan;
 pub use search::{MAX_SAVED_SUBSETS, rough_flops};
 pub use surveying::{Sampled, Surveyed};

@@ -1,7 +1,7 @@
 //! Settings, translated into what each lower layer takes.
 
 use crate::design::{SurveyRequest, UnitRequest};
-use crate::{Correction, Policy, Rule, Search, Settings, Test, Unit, families, inference};
+use crate::{Correction, Log, Policy, Rule, Search, Settings, Test, Unit, families, inference};
 
 /// What tanh squashes into, if no bounds are given.
 const SQUASHED_RANGE: (f64, f64) = (-1.0, 1.0);
@@ -9,6 +9,17 @@ const SQUASHED_RANGE: (f64, f64) = (-1.0, 1.0);
 impl Settings {
     pub(crate) fn tests_each_action(&self) -> bool {
         matches!(self.unit, Unit::Action | Unit::Parameter)
+    }
+}
+
+/// With what the log itself says of the policy.
+pub fn request_for(settings: &Settings, log: &Log) -> families::Request {
+    let menu = log.menu.as_ref();
+    families::Request {
+        menu_actions: menu.map_or(0, |menu| menu.actions.len()),
+        is_masked: menu.is_some_and(|menu| menu.mask.is_some()),
+        has_per_action: menu.is_some_and(|menu| menu.features > 0),
+        ..family_request(settings)
     }
 }
 
@@ -35,6 +46,9 @@ pub fn family_request(settings: &Settings) -> families::Request {
         asks_every_subset: settings.search == Some(Search::Exhaustive),
         asks_posterior: settings.rule == Rule::Bayesian,
         asks_ratio: settings.test == Test::Lr,
+        menu_actions: 0,
+        is_masked: false,
+        has_per_action: false,
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::mem::replace;
 
-use super::requests::{family_request, test_request, unit_request};
+use super::requests::{request_for, test_request, unit_request};
 use super::search;
 use super::surveying::{Departure, Sampled, Surveyed};
-use crate::base::error::refuse;
+use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
 use crate::compute::{Backend, Chosen, Devices};
 use crate::design::{Dataset, Units};
@@ -13,7 +13,7 @@ use crate::families::{Family, Successor};
 use crate::inference::checks::{Outlier, outliers};
 use crate::inference::{self, Procedure};
 use crate::rules::Inquiry;
-use crate::{Error, Log, Result, Settings};
+use crate::{Error, Log, Result, Settings, Test};
 
 pub struct Plan<'a> {
     /// For the report to repeat.
@@ -22,6 +22,8 @@ pub struct Plan<'a> {
     pub family: Box<dyn Family>,
     pub test: Box<dyn Procedure>,
     pub inquiry: Inquiry,
+    /// The units that `--forbid` names.
+    pub forbidden: Vec<usize>,
     pub outliers: Vec<Outlier>,
     pub successor: Successor,
     pub departure: Option<Departure>,
@@ -35,6 +37,7 @@ impl<'a> Plan<'a> {
         backend: Backend,
         runs: usize,
     ) -> Result<Self> {
+        check_log(log, settings)?;
         let sampled = Sampled::new(log, settings, backend, runs)?;
         // Units that do not depend on the actions are checked before the log is read.
         if !settings.tests_each_action() {
@@ -44,6 +47,7 @@ impl<'a> Plan<'a> {
                 &[],
                 &unit_request(settings),
             )?;
+            units.named(&log.features, "--forbid", &settings.forbid)?;
             search::check_units(settings, sampled.family.as_ref(), units.len())?;
         }
         let Surveyed {
@@ -59,7 +63,7 @@ impl<'a> Plan<'a> {
         let successor = match departure {
             Some(_) => Successor::Barred,
             None => Successor::new(
-                &family_request(settings),
+                &request_for(settings, log),
                 &data.encoding,
                 data.hypotheses.outputs,
                 data.rows(),
@@ -67,6 +71,10 @@ impl<'a> Plan<'a> {
         };
         Ok(Self {
             settings,
+            forbidden: data
+                .hypotheses
+                .units
+                .named(&log.features, "--forbid", &settings.forbid)?,
             data,
             family,
             test,
@@ -106,8 +114,23 @@ fn method(
     Ok((test, inquiry))
 }
 
+fn check_log(log: &Log, settings: &Settings) -> Result<()> {
+    let has_no_names = log.menu.as_ref().is_some_and(|menu| !menu.are_named);
+    refuse_first(&[
+        (
+            settings.test == Test::Robust && !log.has_order(),
+            "--test robust flips whole episodes or stretches of steps, and rows that count steps have \
+             neither. Name who took them with --episodes, or leave out --test",
+        ),
+        (
+            has_no_names && settings.reference_action.is_some(),
+            "--reference-action needs the alternatives to have names, which --alternative gives",
+        ),
+    ])
+}
+
 fn check_rows(data: &Dataset) -> Result<()> {
-    let width = data.hypotheses.design.width();
+    let width = data.hypotheses.design.width() + data.hypotheses.shared.rank();
     if data.rows() <= width {
         refuse!(
             Input,
@@ -115,6 +138,12 @@ fn check_rows(data: &Dataset) -> Result<()> {
              test fewer --features",
             count(data.terms(), "feature"),
             count(data.rows(), "row")
+        );
+    }
+    if width == 0 && !data.encoding.terms.shared().is_empty() {
+        refuse!(
+            Input,
+            "no feature differs among the alternatives of any decision, so there is nothing to fit"
         );
     }
     if width == 0 {

@@ -1,6 +1,6 @@
 //! Chooses the search for sets, sizes it up, and refuses one that could not finish.
 
-use super::requests::family_request;
+use super::requests::request_for;
 use crate::base::error::refuse;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
@@ -24,7 +24,7 @@ const MOST_UNITS: f64 = 32.0;
 
 /// Known before any row is read, and so only a guess.
 pub fn rough_flops(log: &Log, settings: &Settings) -> Result<f64> {
-    let request = family_request(settings);
+    let request = request_for(settings, log);
     let family = families::choose(&request, log, request.is_bounded())?;
     Ok(flops_of(family.as_ref(), log, settings))
 }
@@ -37,7 +37,8 @@ pub fn flops_of(family: &dyn Family, log: &Log, settings: &Settings) -> f64 {
         _ => FITS_PER_UNIT * features,
     };
     family.rough_flops(Workload {
-        rows: log.rows() as f64,
+        // A value for each action takes as much work as a row of its own.
+        rows: log.rows() as f64 * (1.0 + log.menu_width() as f64 / features),
         features,
         subsets,
     })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::memory;
-use super::requests::{family_request, survey_request, unit_request};
+use super::requests::{request_for, survey_request, unit_request};
 use crate::compute::{Backend, Executor};
 use crate::data::Block;
 use crate::design::{
@@ -13,10 +13,14 @@ use crate::design::{
 use crate::families::{self, Family, Request, Successor};
 use crate::{Log, Result, Settings};
 
+/// Enough to show the range of each feature.
+const EXAMPLES: usize = 256;
+
 pub struct Sampled<'a> {
     executor: Executor<'a>,
     pub(super) encoding: Arc<Encoding>,
     sample: Block,
+    examples: Block,
     /// As far as a sample can tell.
     pub(super) family: Box<dyn Family>,
     memory: Memory,
@@ -38,20 +42,23 @@ pub struct Departure {
 impl<'a> Sampled<'a> {
     /// For one of `runs` that share the log's memory. The settings must be valid.
     pub fn new(log: &'a Log, settings: &Settings, backend: Backend, runs: usize) -> Result<Self> {
-        let request = family_request(settings);
+        let request = request_for(settings, log);
         let family = families::choose(&request, log, false)?;
         let memory = memory::share_out(log, runs, backend.capacity(), request.has_basis);
         let executor = Executor::new(log, backend, memory::bytes_for_run(log, runs));
-        let sample_for = |terms: &Terms| sample(&executor.on_host(), terms.len());
-        let mut terms = Terms::plain(&log.features, request.intercept)?;
+        let sample_for =
+            |terms: &Terms| sample(&executor.on_host(), terms.len() + log.menu_width());
+        // Alternatives that have no names have no intercepts.
+        let intercept = request.intercept && log.menu.as_ref().is_none_or(|menu| menu.are_named);
+        let mut terms = Terms::plain(&log.features, intercept)?;
         let mut logged = sample_for(&terms)?;
         if let Some(basis) = settings.basis {
-            terms = Terms::with_basis(&log.features, request.intercept, basis, &logged.features)?;
+            terms = Terms::with_basis(&log.features, intercept, basis, &logged)?;
             logged = sample_for(&terms)?;
         }
         let encoding = Arc::new(Encoding {
             terms,
-            intercept: request.intercept,
+            intercept,
             action_kind: family.action_kind(),
             action_names: log
                 .actions
@@ -61,8 +68,12 @@ impl<'a> Sampled<'a> {
             bounds: Bounds::of(&request.bounds, request.squashed, &logged.actions),
         });
         encoding.check_bounds(&logged.actions)?;
+        let actions = log.menu.as_ref().map_or(0, |menu| menu.actions.len());
+        let shared_values = actions * encoding.terms.shared().len();
         Ok(Self {
-            executor: executor.for_width(encoding.terms.len()),
+            executor: executor
+                .for_width(encoding.terms.len() + shared_values.saturating_sub(log.menu_width())),
+            examples: logged.picked((0..logged.rows()).step_by(logged.rows() / EXAMPLES + 1)),
             sample: encoding.encode(logged)?,
             encoding,
             family,
@@ -75,18 +86,20 @@ impl<'a> Sampled<'a> {
             executor,
             encoding,
             sample,
+            examples,
             family,
             memory,
         } = self;
         let log = executor.log;
-        let request = family_request(settings);
+        let request = request_for(settings, log);
         let sampled_outputs = outputs_in(&sample, encoding.action_kind)?;
         within_size(
             family,
             &request,
             &encoding,
             sampled_outputs,
-            log.rows(),
+            log.weighting
+                .map_or(log.rows(), |own| (own.mean * log.rows() as f64) as usize),
             log.options.memory,
         )?;
         let survey_request = survey_request(settings);
@@ -117,12 +130,14 @@ impl<'a> Sampled<'a> {
                 &unit_request(settings),
             )?,
             design: Design::new(&survey.moments, encoding.terms.len(), encoding.intercept),
+            shared: Design::new(&survey.shared, encoding.terms.shared().len(), false),
             outputs: weighted_outputs,
         };
         let data = Dataset {
             executor,
             encoding,
             sample,
+            examples,
             survey,
             hypotheses,
             memory,

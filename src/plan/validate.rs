@@ -61,7 +61,12 @@ impl Settings {
                  one fit per unit",
             ),
             (
-                self.rule == Rule::Bayesian && self.min_effect > 0.0,
+                !self.forbid.is_empty() && self.min_effect == 0.0,
+                "no log can show that an effect is exactly zero, so --forbid needs --min-effect, the least \
+                 that would matter, such as 0.005 nats per step",
+            ),
+            (
+                self.rule == Rule::Bayesian && self.min_effect > 0.0 && self.forbid.is_empty(),
                 "--min-effect is a threshold for tests, and does not apply to --rule bayesian",
             ),
             (
