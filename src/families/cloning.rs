@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::proximal::Penalty;
 use crate::Result;
-use crate::base::linalg::{Matrix, Vector, dot};
-use crate::compute::{Backend, Portable, Statistic};
-use crate::data::{Block, Columns, Selection};
+use crate::base::linalg::{Matrix, Vector};
+use crate::data::{Columns, Selection};
 use crate::design::{Dataset, Encoding, Subset};
 use crate::options::Method;
+use crate::policy::{Amount, Body, Linear, Model};
 
 pub trait Imitation: Sync {
     /// Refuses a method that has no meaning for the family.
@@ -27,9 +27,6 @@ pub trait Imitation: Sync {
         free: FreeTerms,
         regulariser: Regulariser,
     ) -> Result<Cloned>;
-
-    /// The log-likelihood of some rows under a policy that this family cloned.
-    fn score(&self, data: &Dataset, rows: &Selection, policy: &Cloned) -> Result<Total>;
 }
 
 impl Method {
@@ -64,7 +61,6 @@ impl Regulariser {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cloned {
     pub family: String,
-    pub terms: Vec<String>,
     /// Every action, or every action dimension.
     pub outputs: Vec<String>,
     /// outputs × (terms, then the intercept). A Boltzmann policy's are centred over the actions.
@@ -145,71 +141,24 @@ impl FreeTerms {
     }
 }
 
-/// How likely an action is, given a linear policy's score for each output.
-pub(super) trait Density: Portable {
-    fn ln_density(&self, scores: &[f64], action: &[f64]) -> f64;
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Total {
-    pub log_likelihood: f64,
-    pub rows: usize,
-}
-
 impl Cloned {
-    pub(super) fn score(
-        &self,
-        data: &Dataset,
-        rows: &Selection,
-        density: impl Density,
-    ) -> Result<Total> {
-        let scoring = Scoring {
-            encoding: data.encoding.clone(),
-            weights: self.weights.transpose(),
-            density,
+    /// `kept` holds the units that it was free to read.
+    pub fn model(&self, data: &Dataset, kept: &Subset) -> Model {
+        let rows = self
+            .weights
+            .row_iter()
+            .map(|row| row.iter().copied().collect());
+        let linear = Linear {
+            weights: rows.collect(),
+            shared: Vec::new(),
+            sigma: self.sigma.clone(),
         };
-        data.executor.fold("scoring held-out steps", &scoring, rows)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Scoring<D> {
-    encoding: Arc<Encoding>,
-    /// (terms, then the intercept) × outputs.
-    weights: Matrix,
-    density: D,
-}
-
-impl<D: Density> Statistic for Scoring<D> {
-    type Value = Total;
-
-    fn zero(&self) -> Total {
-        Total::default()
-    }
-
-    fn of(&self, block: Block, _: &Backend) -> Result<Total> {
-        let block = self.encoding.encode(block)?;
-        let of_row = |(terms, action): (&[f64], &[f64])| {
-            let outputs = self.weights.as_slice().chunks_exact(terms.len() + 1);
-            let scores: Vec<f64> = outputs
-                .map(|own| dot(own, terms) + own[terms.len()])
-                .collect();
-            self.density.ln_density(&scores, action)
-        };
-        let steps = block.features.rows().zip(block.actions.rows());
-        Ok(Total {
-            log_likelihood: steps.map(of_row).sum(),
-            rows: block.rows(),
-        })
-    }
-
-    fn merge(&self, total: &mut Total, later: Total) -> Result<()> {
-        total.log_likelihood += later.log_likelihood;
-        total.rows += later.rows;
-        Ok(())
-    }
-
-    fn size(&self) -> Option<usize> {
-        Some(2)
+        let amounts = vec![Amount::PLAIN; self.sigma.len()];
+        let mut model = Model::new(&self.family, data, kept, Body::Linear(linear), amounts);
+        if !self.sigma.is_empty() {
+            // It also has weights for the dimensions that never vary.
+            model.places = (0..self.sigma.len()).collect();
+        }
+        model
     }
 }

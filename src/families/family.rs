@@ -3,7 +3,9 @@
 use super::cloning::Imitation;
 use super::fitted::Fitted;
 use crate::Result;
-use crate::design::{ActionKind, Dataset, Encoding, Hypotheses};
+use crate::base::error::refuse;
+use crate::design::{ActionKind, Dataset, Encoding, Hypotheses, Subset};
+use crate::policy::{Body, Model};
 
 /// The most units whose subsets can all be kept in memory.
 pub const MAX_KEPT_UNITS: usize = 22;
@@ -57,6 +59,26 @@ pub trait Family: Sync {
     /// Fits the full policy. With `hold_out`, the result offers [`Fitted::held_out`].
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>>;
 
+    /// The best policy that reads only some units. `fitted` is this family's fit of `data`, if that
+    /// has been made.
+    fn policy(&self, data: &Dataset, fitted: Option<&dyn Fitted>, kept: &Subset) -> Result<Model> {
+        let Some(fitted) = fitted else {
+            return self.policy(data, Some(self.fit(data, false)?.as_ref()), kept);
+        };
+        let Some(scored) = fitted.scored() else {
+            refuse!(Usage, "a {} policy cannot be cloned", self.name());
+        };
+        let (linear, amounts) = scored.restricted(kept)?;
+        Ok(Model::new(
+            self.name(),
+            data,
+            kept,
+            Body::Linear(linear),
+            amounts,
+        ))
+    }
+
+    /// Clones under a penalty.
     fn imitation(&self) -> Option<Box<dyn Imitation>> {
         None
     }

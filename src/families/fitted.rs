@@ -2,10 +2,11 @@
 
 use super::scores::{At, Scores};
 use crate::Result;
-use crate::base::linalg::Matrix;
+use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
 use crate::data::Block;
 use crate::design::{Clusters, Hypotheses, Subset};
+use crate::policy::{Amount, Linear};
 
 /// One subset against the full policy.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +18,9 @@ pub struct Fit {
     pub df: usize,
     /// If not, the statistic is only an upper bound.
     pub converged: bool,
+    /// For a held-out effect: its standard error, and how much of it may be the networks' misfit.
+    pub error: f64,
+    pub allowance: f64,
 }
 
 impl Fit {
@@ -25,15 +29,18 @@ impl Fit {
         effect: 0.0,
         df: 0,
         converged: true,
+        error: 0.0,
+        allowance: 0.0,
     };
 
-    pub fn ratio(statistic: f64, df: usize, rows: usize, converged: bool) -> Self {
+    pub fn ratio(statistic: f64, df: usize, steps: f64, converged: bool) -> Self {
         let statistic = if df == 0 { 0.0 } else { statistic.max(0.0) };
         Self {
             statistic,
-            effect: statistic / (2.0 * rows as f64),
+            effect: statistic / (2.0 * steps),
             df,
             converged,
+            ..Self::NOTHING_DROPPED
         }
     }
 }
@@ -123,6 +130,14 @@ pub trait Fitted: Sync {
 pub trait Scored: Sync {
     /// The full fit's weights on the whitened terms, as rank × outputs.
     fn whitened_weights(&self) -> Matrix;
+
+    /// Its weights on the shared terms, each over how much it differs among a row's actions.
+    fn shared_weights(&self) -> Vector {
+        Vector::zeros(0)
+    }
+
+    /// The best policy that reads only some units, and how its scores become amounts.
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)>;
 
     /// `block` is encoded.
     fn residuals(&self, block: &Block) -> Residuals;

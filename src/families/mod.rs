@@ -21,7 +21,7 @@ pub use fitted::{
     Comparison, Fit, Fitted, HeldOut, Residuals, Scored, Standing, Summary, tolerance,
 };
 pub use registry::{
-    Successor, check_imitation, check_options, choose, default_name, linear_policy, takes_network,
+    NETWORK, Successor, check_options, choose, default_name, is_plain, linear_policy, takes_network,
 };
 pub use request::Request;
 pub use scores::{At, Scores};

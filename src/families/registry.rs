@@ -36,6 +36,8 @@ pub enum Successor {
     Ready(Box<dyn Family>),
     /// The log has fewer rows than this.
     TooFewRows(usize),
+    /// A network could not take so many actions' features.
+    TooWide,
     /// The options hold the run to its family, or it has already moved on.
     Barred,
 }
@@ -53,7 +55,9 @@ impl Successor {
     pub fn if_asked(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
         let neural = Neural::new(request, encoding.action_kind);
         let needed = Neural::rows_needed_unasked(encoding.terms.len());
-        if neural.check_size(encoding, outputs).is_err() {
+        if neural.check_menu(encoding).is_err() {
+            Self::TooWide
+        } else if neural.check_size(encoding, outputs).is_err() {
             Self::Barred
         } else if rows < needed {
             Self::TooFewRows(needed)
@@ -79,21 +83,15 @@ pub fn linear_policy(kind: ActionKind) -> Policy {
     }
 }
 
-/// Refuses options under which the family would offer no [`Family::imitation`].
-pub fn check_imitation(request: &Request) -> Result<()> {
-    let is_plain = !(request.has_basis || request.is_bounded() || request.has_full_covariance());
-    refuse_first(&[
-        (
-            request.policy == Policy::Neural || !is_plain,
-            "imitation fits plain linear policies: leave out --policy neural, --basis, --bounds, \
-             --squash and --covariance full",
-        ),
-        (
-            request.tests_each_action,
-            "imitation restricts the features, so it needs --unit feature or sensor",
-        ),
-    ])
+/// Whether [`Family::imitation`] allows for all that is asked.
+pub fn is_plain(request: &Request) -> bool {
+    let has_menu = request.is_masked || request.has_per_action;
+    let is_shaped = request.has_basis || request.is_bounded() || request.has_full_covariance();
+    request.policy != Policy::Neural && !has_menu && !is_shaped
 }
+
+/// The setting that asks for a network.
+pub const NETWORK: Policy = Policy::Neural;
 
 /// `clipped` says whether some action is ever at its bounds, which only a survey can tell.
 pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Family>> {
@@ -146,6 +144,13 @@ fn check_choices(request: &Request, log: &Log) -> Result<()> {
 }
 
 fn check_amounts(request: &Request, log: &Log) -> Result<()> {
+    let options = &log.options;
+    if request.has_per_action || options.decision.is_some() || !options.mask.is_empty() {
+        refuse!(
+            Usage,
+            "--mask, --per-action and --decision describe choices, which --policy gaussian does not make"
+        );
+    }
     if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
         refuse!(
             Usage,

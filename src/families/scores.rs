@@ -5,7 +5,7 @@
 
 use rand::RngExt;
 
-use crate::base::linalg::{Matrix, outside};
+use crate::base::linalg::{Matrix, Vector, beside, outside};
 use crate::base::random::stream;
 
 /// With less expected variance than this, the fit has absorbed the scores and left only rounding.
@@ -104,6 +104,24 @@ impl Scores {
             columns.transpose() * columns
         });
         [of_sums, of_leverage * self.weight_of_probe()]
+    }
+
+    /// The scatter of the clusters' scores about their `shares` of the total, over what independent
+    /// steps would give: in the mean over all directions, and along that total.
+    pub fn scatter(parts: &[Self], shares: &[f64]) -> [f64; 2] {
+        let parts = || parts.iter().filter(|part| part.df() > 0);
+        let by_cluster = |part: &Self| Matrix::from_row_slice(shares.len(), part.df(), &part.sums);
+        let expected: f64 = parts().map(|part| part.expected).sum();
+        if expected <= LEAST_EXPECTED {
+            return [1.0, f64::INFINITY];
+        }
+        let sums: Vec<Matrix> = parts().map(by_cluster).collect();
+        let sums = beside(&sums.iter().collect::<Vec<_>>());
+        let total = sums.row_sum();
+        let centred = &sums - Vector::from_column_slice(shares) * &total;
+        let along = (&centred * total.transpose()).norm_squared()
+            / total.norm_squared().max(f64::MIN_POSITIVE);
+        [centred.norm_squared(), along * sums.ncols() as f64].map(|own| own / expected)
     }
 
     /// The variance of the clusters' scores over what independent steps would give.

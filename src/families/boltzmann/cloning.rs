@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::entropy::Entropy;
 use crate::Result;
-use crate::base::linalg::{Matrix, Vector, log_sum_exp};
+use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Head, Layout, Precision, Preparation, Rows};
 use crate::data::{Block, Selection};
 use crate::design::{Choices, Dataset};
-use crate::families::cloning::{Cloned, Density, FreeTerms, Imitation, Regulariser, Total};
+use crate::families::cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 use crate::families::concave::Likelihood;
 use crate::families::proximal::{Quadratic, maximise};
 
@@ -42,11 +42,7 @@ impl Imitation for Cloner {
             .executor
             .store(preparation, rows, data.memory.stored_rows);
         let steps = store.count(None)?.max(1.0);
-        let likelihood = Likelihood {
-            store,
-            rows: steps,
-            extra: None,
-        };
+        let likelihood = Likelihood::new(store, steps);
         let relative = relative_to_reference(width, actions);
 
         let evaluate = |weights: &Vector| {
@@ -82,16 +78,12 @@ impl Imitation for Cloner {
             .for_each(|mut action| action -= &mean);
         Ok(Cloned {
             family: self.family.into(),
-            terms: data.encoding.terms.names(),
+
             outputs: choices.names.clone(),
             weights: free.in_log_units(&weights),
             sigma: Vec::new(),
             converged,
         })
-    }
-
-    fn score(&self, data: &Dataset, rows: &Selection, policy: &Cloned) -> Result<Total> {
-        policy.score(data, rows, data.survey.choices.clone())
     }
 }
 
@@ -102,12 +94,6 @@ fn relative_to_reference(width: usize, actions: usize) -> Matrix {
     })
 }
 
-impl Density for Choices {
-    fn ln_density(&self, scores: &[f64], action: &[f64]) -> f64 {
-        scores[self.label(action) as usize] - log_sum_exp(scores.iter().copied())
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 struct FreeRows {
     free: Arc<FreeTerms>,
@@ -116,11 +102,11 @@ struct FreeRows {
 
 impl Preparation for FreeRows {
     fn layout(&self) -> Layout {
-        Layout {
-            head: Head::Softmax,
-            width: self.free.width(),
-            outputs: self.choices.names.len() - 1,
-        }
+        Layout::plain(
+            Head::Softmax,
+            self.free.width(),
+            self.choices.names.len() - 1,
+        )
     }
 
     fn rows(&self, block: Block) -> Result<Rows<f64>> {

@@ -20,7 +20,7 @@ const EXTRA_VALUES: usize = 8;
 
 /// The log's distinct steps, encoded, if they are few enough to be worth it and to fit in memory.
 pub fn collapse(data: &Dataset) -> Result<Option<Block>> {
-    if !repeats(&data.sample) {
+    if data.executor.log.menu.is_some() || !repeats(&data.sample) {
         return Ok(None);
     }
     let executor = &data.executor;

@@ -32,13 +32,13 @@ impl Statistic for Entropy {
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<Vec<f64>> {
-        let rows = self
-            .free
-            .values(&self.free.encoding.encode(block)?.features);
+        let block = self.free.encoding.encode(block)?;
+        let rows = self.free.values(&block.features);
+        let counts = (0..block.rows()).map(|row| block.weight(row));
         Ok(entropy_sums(
             self.method,
             &self.weights,
-            &rows,
+            rows.chunks_exact(self.free.width()).zip(counts),
             self.free.width(),
         ))
     }
@@ -55,7 +55,12 @@ impl Statistic for Entropy {
 
 /// An entropy is E[h(p)] for a surprise h. Its slope in action k's score is pₖ(gₖ − E[g]), with
 /// g = ∂(p·h)/∂p.
-fn entropy_sums(method: Method, weights: &[f64], rows: &[f64], width: usize) -> Vec<f64> {
+fn entropy_sums<'a>(
+    method: Method,
+    weights: &[f64],
+    rows: impl Iterator<Item = (&'a [f64], f64)>,
+    width: usize,
+) -> Vec<f64> {
     let is_shannon = method == Method::Shannon;
     let surprise = |p: f64| {
         if is_shannon {
@@ -67,15 +72,15 @@ fn entropy_sums(method: Method, weights: &[f64], rows: &[f64], width: usize) -> 
     let steepness = if is_shannon { 1.0 } else { 2.0 };
     let mut sums = vec![0.0; 1 + weights.len()];
     let mut probabilities = vec![0.0; weights.len() / width];
-    for row in rows.chunks_exact(width) {
+    for (row, count) in rows {
         for (score, own) in probabilities.iter_mut().zip(weights.chunks_exact(width)) {
             *score = dot(own, row);
         }
         softmax(&mut probabilities);
         let entropy: f64 = probabilities.iter().map(|&p| p * surprise(p)).sum();
-        sums[0] += entropy;
+        sums[0] += count * entropy;
         for (gradient, &p) in sums[1..].chunks_exact_mut(width).zip(&probabilities) {
-            let slope = steepness * p * (surprise(p) - entropy);
+            let slope = count * steepness * p * (surprise(p) - entropy);
             for (sum, value) in gradient.iter_mut().zip(row) {
                 *sum += slope * value;
             }
@@ -94,7 +99,9 @@ mod tests {
         let weights = [0.3, -1.0, 0.8, 0.1, -0.4, 2.0];
         let rows = [1.0, 0.5, -2.0, 1.0, 0.2, -0.7];
         for method in [Method::Shannon, Method::Tsallis] {
-            let sums = |weights: &[f64]| entropy_sums(method, weights, &rows, 2);
+            let sums = |weights: &[f64]| {
+                entropy_sums(method, weights, rows.chunks(2).zip([1.0, 3.0, 0.5]), 2)
+            };
             assert_gradient(&weights, &sums(&weights)[1..], |weights| sums(weights)[0]);
         }
     }

@@ -40,24 +40,40 @@ impl Family for Boltzmann {
     }
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
-        let width = encoding.terms.len() + usize::from(encoding.intercept);
+        let width = width(encoding);
         let made_of = format!("{width} weights for each of {outputs} actions");
-        check_parameters((width * outputs) as f64, &made_of)
+        check_parameters(self.joint_weights(encoding, outputs) as f64, &made_of)
     }
 
     fn joint_weights(&self, encoding: &Encoding, outputs: usize) -> usize {
-        (encoding.terms.len() + usize::from(encoding.intercept)) * outputs
+        width(encoding) * outputs + encoding.terms.shared().len()
     }
 
     fn describe(&self, data: &Dataset) -> Description {
         let actions = &data.survey.choices.names;
+        let has_own_weights = data.hypotheses.design.width() > 0;
+        let menu = data.executor.log.menu.as_ref();
+        let among = match menu {
+            Some(menu) if !menu.are_named => format!("up to {} alternatives", actions.len()),
+            _ if data.is_masked() => format!("those on offer of {} actions", actions.len()),
+            _ => format!("{} actions", actions.len()),
+        };
+        let against = if has_own_weights {
+            format!(" against action {}", actions[0])
+        } else {
+            String::new()
+        };
         Description {
-            phrase: format!("Boltzmann over {} actions", actions.len()),
-            outputs: data.output_names(),
-            reference_action: Some(actions[0].clone()),
-            weight_meaning: format!("The change in log-odds against action {}", actions[0]),
+            phrase: format!("Boltzmann over {among}"),
+            outputs: if has_own_weights {
+                data.output_names()
+            } else {
+                vec!["every action".into()]
+            },
+            reference_action: has_own_weights.then(|| actions[0].clone()),
+            weight_meaning: format!("The change in log-odds{against}"),
             weights_scale_with_noise: false,
-            joint_weights: data.hypotheses.design.width() * data.hypotheses.outputs,
+            joint_weights: data.hypotheses.weights(),
             if_noiseless: None,
             if_unconverged: TRY_EXCLUDING,
         }
@@ -70,4 +86,9 @@ impl Family for Boltzmann {
     fn imitation(&self) -> Option<Box<dyn Imitation>> {
         Some(Box::new(Cloner { family: Self::NAME }))
     }
+}
+
+/// The weights of each action's own.
+fn width(encoding: &Encoding) -> usize {
+    encoding.terms.shared().start + usize::from(encoding.intercept)
 }

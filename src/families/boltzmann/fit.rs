@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::collapse::collapse;
 use super::rows::ChoiceRows;
+use super::unseen;
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::words::count;
 use crate::compute::{Layout, Precision, Preparation};
@@ -14,6 +15,7 @@ use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::concave::{self, Guide, Likelihood, Problem, Status};
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
 use crate::families::scores::{At, Scores};
+use crate::policy::{Amount, Linear};
 use crate::{Error, Result};
 
 /// The pilot is at most one part in this many of the log.
@@ -25,9 +27,14 @@ const WIDE: usize = 256;
 /// A policy whose ℓ is above this explains every action, and its residuals are rounding.
 const PERFECT_FIT: f64 = -0.1;
 
+/// The shared weights take part in a separation if they carry this share of its direction.
+const SHARED_DIVERGES: f64 = 0.1;
+
 pub struct BoltzmannFit<'a> {
     data: &'a Dataset<'a>,
     rows: Arc<ChoiceRows>,
+    /// See [`Likelihood::unseen`].
+    unseen: Option<Matrix>,
     problem: Problem<'a>,
     summary: Summary,
 }
@@ -50,17 +57,23 @@ impl<'a> BoltzmannFit<'a> {
                 )
             }
         };
-        let likelihood = Likelihood {
-            store,
-            rows: data.rows() as f64,
-            extra: None,
-        };
+        let mut likelihood = Likelihood::new(store, data.steps());
+        if layout.width > 0 && (layout.masked || layout.shared > 0) {
+            likelihood.unseen =
+                unseen::directions(&likelihood, &of_block(data, &rows, &data.sample))?;
+        }
+        let unseen = likelihood.unseen.clone();
+        let pilot = pilot.filter(|_| unseen.is_none());
+        let is_wide = layout.parameters() >= WIDE && !layout.masked && layout.shared == 0;
         let guide = match pilot {
             Some(pilot) => Guide::Pilot(Box::new(pilot)),
-            None if layout.parameters() >= WIDE => Guide::Curvature(constant_curvature(data)),
+            None if is_wide => Guide::Curvature(constant_curvature(data)),
             None => Guide::None,
         };
-        let origin = best_constant_policy(data, layout);
+        let mut origin = best_constant_policy(data, layout);
+        if let Some(unseen) = &unseen {
+            origin -= unseen * unseen.tr_mul(&origin);
+        }
         let nothing_pinned = Matrix::zeros(layout.parameters(), 0);
         let problem = Problem::new(likelihood, guide, origin.clone(), origin, nothing_pinned)
             .map_err(|error| naming_rare_action(data, error))?;
@@ -68,18 +81,23 @@ impl<'a> BoltzmannFit<'a> {
             summary: summarise(data, layout, &problem),
             data,
             rows,
+            unseen,
             problem,
         })
     }
 
-    /// Each output's normals, placed at its own weights.
-    fn normals(&self, subset: &Subset) -> Matrix {
-        let normals = self.data.hypotheses.normals(subset);
+    /// Each output's normals, placed at its own weights, and then those of the shared ones.
+    fn stated_normals(&self, subset: &Subset) -> Matrix {
+        let hypotheses = &self.data.hypotheses;
+        let normals = hypotheses.normals(subset);
+        let shared = hypotheses.shared.normals(&self.zeroed_shared(subset));
         let layout = self.rows.layout();
-        let each = (0..layout.outputs).map(|output| normals.of(output));
+        let each = (0..layout.outputs)
+            .map(|output| normals.of(output))
+            .chain([&shared]);
         let mut placed = Matrix::zeros(layout.parameters(), each.clone().map(Matrix::ncols).sum());
         let mut column = 0;
-        for (output, own) in each.enumerate() {
+        for (output, own) in each.enumerate().filter(|(_, own)| !own.is_empty()) {
             placed
                 .view_mut((output * layout.width, column), own.shape())
                 .copy_from(own);
@@ -87,14 +105,32 @@ impl<'a> BoltzmannFit<'a> {
         }
         placed
     }
+
+    fn zeroed_shared(&self, subset: &Subset) -> Vec<usize> {
+        let hypotheses = &self.data.hypotheses;
+        hypotheses.among_shared(&hypotheses.units.zeroed(subset)[0])
+    }
+
+    fn normals(&self, subset: &Subset) -> Matrix {
+        let stated = self.stated_normals(subset);
+        match &self.unseen {
+            Some(unseen) => unseen::binding(stated, unseen),
+            None => stated,
+        }
+    }
 }
 
 /// An action with fewer steps than weights is the usual reason that a fit meets its limit.
 fn naming_rare_action(data: &Dataset, error: Error) -> Error {
     let choices = &data.survey.choices;
-    let rarest = choices.counts.iter().zip(&choices.names).min();
+    let rarest = choices
+        .counts
+        .iter()
+        .map(|&steps| steps as usize)
+        .zip(&choices.names)
+        .min();
     match (error, rarest) {
-        (Error::Limit(cause), Some((&steps, action))) if steps < data.terms() => {
+        (Error::Limit(cause), Some((steps, action))) if steps < data.terms() => {
             let steps = count(steps, "step");
             Error::Limit(format!("action {action} has only {steps}; {cause}"))
         }
@@ -104,18 +140,20 @@ fn naming_rare_action(data: &Dataset, error: Error) -> Error {
 
 fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Option<Likelihood<'a>> {
     let every = (PILOT_PARTS * data.sample.rows())
-        .div_ceil(data.rows())
+        .div_ceil(data.records())
         .min(PILOT_PARTS);
     let few = data.sample.filtered(|row| (row + 1) % every == 0);
     let is_enough = few.rows() > PILOT_ROWS_PER_WEIGHT * rows.layout().parameters();
-    is_enough.then(|| Likelihood {
-        store: data
-            .executor
-            .on_host()
-            .store_given(rows.clone(), rows.of_encoded(&few)),
-        rows: few.rows() as f64,
-        extra: None,
-    })
+    is_enough.then(|| of_block(data, rows, &few))
+}
+
+/// Of some rows of the sample.
+fn of_block<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>, block: &Block) -> Likelihood<'a> {
+    let store = data
+        .executor
+        .on_host()
+        .store_given(rows.clone(), rows.of_encoded(block));
+    Likelihood::new(store, block.rows() as f64)
 }
 
 /// Each intercept is its action's log-odds against the reference.
@@ -125,7 +163,7 @@ fn best_constant_policy(data: &Dataset, layout: Layout) -> Vector {
     let mut weights = Vector::zeros(layout.parameters());
     if design.intercept {
         for (output, &count) in counts[1..].iter().enumerate() {
-            weights[output * layout.width + design.rank()] = (count as f64 / counts[0] as f64).ln();
+            weights[output * layout.width + design.rank()] = (count / counts[0]).ln();
         }
     }
     weights
@@ -133,13 +171,35 @@ fn best_constant_policy(data: &Dataset, layout: Layout) -> Vector {
 
 /// n·(diag p − ppᵀ) for the actions' shares p.
 fn constant_curvature(data: &Dataset) -> Matrix {
-    let counts = data.survey.choices.counts[1..].iter();
-    let counts = Vector::from_iterator(counts.len(), counts.map(|&count| count as f64));
-    Matrix::from_diagonal(&counts) - &counts * counts.transpose() / data.rows() as f64
+    let counts = Vector::from_column_slice(&data.survey.choices.counts[1..]);
+    Matrix::from_diagonal(&counts) - &counts * counts.transpose() / data.steps()
 }
 
 fn by_output(layout: Layout, weights: &Vector) -> Matrix {
-    Matrix::from_column_slice(layout.width, layout.outputs, weights.as_slice())
+    Matrix::from_column_slice(
+        layout.width,
+        layout.outputs,
+        &weights.as_slice()[..layout.own_weights()],
+    )
+}
+
+fn of_shared(layout: Layout, weights: &Vector) -> Matrix {
+    Matrix::from_column_slice(
+        layout.shared,
+        1,
+        &weights.as_slice()[layout.own_weights()..],
+    )
+}
+
+/// Each output's row repeats the shared weights.
+fn raw_weights(data: &Dataset, layout: Layout, point: &Vector) -> Matrix {
+    let Hypotheses { design, shared, .. } = &data.hypotheses;
+    let mut weights = design.raw_weights(&by_output(layout, point));
+    let of_shared = shared.raw_whitening() * of_shared(layout, point);
+    for (term, &weight) in data.encoding.terms.shared().zip(&of_shared) {
+        weights.column_mut(term).fill(weight);
+    }
+    weights.resize_vertically(if layout.width > 0 { layout.outputs } else { 1 }, 0.0)
 }
 
 fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
@@ -147,16 +207,28 @@ fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
     let full = &problem.full;
     let polished = &full.point + &full.step * f64::from(full.status == Status::Converged);
     let diverging = || {
-        by_output(layout, &full.step)
-            .rows(0, design.rank())
-            .into_owned()
+        let mut terms = design.leading_terms(
+            &by_output(layout, &full.step)
+                .rows(0, design.rank())
+                .into_owned(),
+        );
+        let shared = of_shared(layout, &full.step);
+        if shared.norm() > SHARED_DIVERGES * full.step.norm() {
+            let leading = data.hypotheses.shared.leading_terms(&shared);
+            terms.extend(
+                leading
+                    .iter()
+                    .map(|term| data.encoding.terms.shared().start + term),
+            );
+        }
+        terms
     };
     let log_likelihood = full.supremum().min(0.0);
     Summary {
         log_likelihood,
-        weights: design.raw_weights(&by_output(layout, &polished)),
+        weights: raw_weights(data, layout, &polished),
         sigma: Vec::new(),
-        separation: (full.status == Status::Separated).then(|| design.leading_terms(&diverging())),
+        separation: (full.status == Status::Separated).then(diverging),
         deterministic: Vec::new(),
         converged: full.status != Status::Stalled,
         rows_used: data.rows(),
@@ -169,12 +241,16 @@ fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
 /// study checks its size.
 fn inflation(data: &Dataset, log_likelihood: f64) -> f64 {
     let Hypotheses {
-        design, outputs, ..
+        design,
+        shared,
+        outputs,
+        ..
     } = &data.hypotheses;
     let live_terms = (0..data.terms())
         .filter(|&term| design.is_live(term))
         .count();
-    let weights = (outputs * (1 + live_terms)) as f64;
+    let each_output = design.width().min(1) + live_terms;
+    let weights = (outputs * each_output + shared.rank()) as f64;
     1.0 + weights / (0.5 * weights - log_likelihood)
 }
 
@@ -191,9 +267,30 @@ impl Fitted for BoltzmannFit<'_> {
         let normals = |index: usize| self.normals(&subsets[index]);
         let statistics = self.problem.statistics(subsets.len(), normals, precision)?;
         let fit = |(subset, (statistic, converged))| {
-            Fit::ratio(statistic, self.df(subset), self.data.rows(), converged)
+            Fit::ratio(statistic, self.df(subset), self.data.steps(), converged)
         };
         Ok(subsets.par_iter().zip(statistics).map(fit).collect())
+    }
+
+    fn df(&self, subset: &Subset) -> usize {
+        match self.unseen {
+            Some(_) => self.normals(subset).ncols(),
+            None => self.data.hypotheses.df(subset),
+        }
+    }
+
+    fn expected_gains(&self, kept: &Subset) -> Vec<f64> {
+        let hypotheses = &self.data.hypotheses;
+        let mut gains = hypotheses.expected_gains(kept, &self.whitened_weights());
+        let slopes = self.shared_weights();
+        for unit in kept.zeroes() {
+            let own = hypotheses.among_shared(hypotheses.units.terms_of(unit));
+            gains[unit] += own
+                .into_iter()
+                .map(|term| slopes[term].powi(2))
+                .sum::<f64>();
+        }
+        gains
     }
 
     fn scored(&self) -> Option<&dyn Scored> {
@@ -205,6 +302,46 @@ impl Scored for BoltzmannFit<'_> {
     fn whitened_weights(&self) -> Matrix {
         let weights = by_output(self.rows.layout(), &self.problem.full.point);
         weights.resize_vertically(self.data.hypotheses.design.rank(), 0.0)
+    }
+
+    fn shared_weights(&self) -> Vector {
+        let whitened = of_shared(self.rows.layout(), &self.problem.full.point);
+        &self.data.hypotheses.shared.whitening * whitened.column(0)
+    }
+
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+        let Hypotheses {
+            design,
+            shared,
+            units,
+            ..
+        } = &self.data.hypotheses;
+        let layout = self.rows.layout();
+        let mut point = self.problem.best_within(&self.normals(kept))?;
+        if let Some(unseen) = &self.unseen {
+            point = unseen::onto(self.stated_normals(kept), unseen, point);
+        }
+        let own = by_output(layout, &point);
+        let each = own
+            .column_iter()
+            .zip(units.zeroed(kept).into_iter().cycle());
+        let weights = each.map(|(own, zeroed)| design.raw_weights_without(&zeroed, own.as_slice()));
+        let reference = vec![0.0; self.data.terms() + 1];
+        let mut shared = shared.raw_weights_without(
+            &self.zeroed_shared(kept),
+            of_shared(layout, &point).as_slice(),
+        );
+        // It has no intercept.
+        shared.pop();
+        let weights = [reference].into_iter().chain(weights).collect();
+        Ok((
+            Linear {
+                weights,
+                shared,
+                sigma: Vec::new(),
+            },
+            Vec::new(),
+        ))
     }
 
     fn residuals(&self, block: &Block) -> Residuals {

@@ -1,4 +1,4 @@
-//! Linear Boltzmann policies: π(a|s) ∝ exp(θₐ·φ(s)).
+//! Linear Boltzmann policies: π(a|s) ∝ exp(θₐ·φ(s) + β·z(s, a)), over the actions on offer.
 
 mod cloning;
 mod collapse;
@@ -6,5 +6,6 @@ mod entropy;
 mod family;
 mod fit;
 mod rows;
+mod unseen;
 
 pub use family::Boltzmann;

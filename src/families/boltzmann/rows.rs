@@ -13,6 +13,9 @@ use crate::design::{Choices, Dataset, Encoding};
 pub struct ChoiceRows {
     encoding: Arc<Encoding>,
     whitening: Affine,
+    /// Of the shared terms.
+    shared: Affine,
+    masked: bool,
     choices: Choices,
 }
 
@@ -22,6 +25,8 @@ impl ChoiceRows {
             encoding: data.encoding.clone(),
             whitening: data.hypotheses.design.affine(),
             choices: data.survey.choices.clone(),
+            shared: data.hypotheses.shared.affine(),
+            masked: data.is_masked(),
         }
     }
 
@@ -29,7 +34,47 @@ impl ChoiceRows {
         let values = self
             .whitening
             .apply(block.rows(), &[block.features.table()]);
-        Rows::of(block, values, self.choices.labels(&block.actions))
+        let mut rows = Rows::of(block, values, self.choices.labels(&block.actions));
+        let columns = &self.choices.columns;
+        for row in (0..block.rows()).filter(|_| self.masked) {
+            rows.barred.extend(
+                columns
+                    .iter()
+                    .map(|&own| f64::from(!block.offers(row, own))),
+            );
+        }
+        if self.shared.width > 0 {
+            let width = self.encoding.terms.shared().len();
+            let differences = self.differences(block, &rows.labels, width);
+            rows.shared = self
+                .shared
+                .apply(differences.len() / width, &[(&differences, width)]);
+        }
+        rows
+    }
+
+    /// Each output's shared terms, less the reference's. Where that is not on offer, any action
+    /// that is will do, since only differences matter.
+    fn differences(&self, block: &Block, labels: &[u32], width: usize) -> Vec<f64> {
+        let columns = &self.choices.columns;
+        let mut differences = Vec::with_capacity(block.per_action.values.len());
+        for (row, values) in block.per_action.rows().enumerate() {
+            let base = if block.offers(row, columns[0]) {
+                columns[0]
+            } else {
+                columns[labels[row] as usize]
+            };
+            let of = |column: usize| &values[column * width..][..width];
+            for &column in &columns[1..] {
+                let own = of(if block.offers(row, column) {
+                    column
+                } else {
+                    base
+                });
+                differences.extend(own.iter().zip(of(base)).map(|(own, base)| own - base));
+            }
+        }
+        differences
     }
 }
 
@@ -39,6 +84,8 @@ impl Preparation for ChoiceRows {
             head: Head::Softmax,
             width: self.whitening.width,
             outputs: self.choices.names.len() - 1,
+            shared: self.shared.width,
+            masked: self.masked,
         }
     }
 

@@ -44,7 +44,7 @@ impl<'a> Dimension<'a> {
         let known_sharpness = regression
             .known_sigma(sigma, output)
             .map(|sigma| spread / sigma);
-        let is_switch = known_sharpness.is_none() && data.survey.inside[dimension] == 0;
+        let is_switch = known_sharpness.is_none() && data.survey.inside[dimension] == 0.0;
         let known_sharpness = known_sharpness.or(is_switch.then_some(SWITCH_SHARPNESS));
         let rows = Arc::new(CensoredRows {
             encoding: data.encoding.clone(),
@@ -54,9 +54,10 @@ impl<'a> Dimension<'a> {
         let budget = data.memory.stored_rows / data.hypotheses.outputs;
         let likelihood = Likelihood {
             store: executor.store(rows.clone(), &executor.all_rows(), budget),
-            rows: data.rows() as f64,
+            rows: data.steps(),
+            unseen: None,
             extra: Some(Box::new(Sharpness {
-                rows: data.survey.inside[dimension] as f64,
+                rows: data.survey.inside[dimension],
                 limit: known_sharpness.map_or(spread / NOISE_FLOOR, |known| 2.0 * known),
             })),
         };
@@ -91,23 +92,32 @@ impl<'a> Dimension<'a> {
         placed
     }
 
-    /// v.
-    pub fn sharpness(&self) -> f64 {
-        -self.problem.full.point[self.last()]
+    pub fn is_switch(&self) -> bool {
+        self.spread.is_none()
+    }
+
+    /// v, at a point such as the full fit's.
+    pub fn sharpness(&self, point: &Vector) -> f64 {
+        -point[self.last()]
     }
 
     /// In units of the action's own deviation, which a switch is given.
-    pub fn sigma(&self) -> f64 {
-        self.spread.map_or(1.0, |spread| spread / self.sharpness())
+    pub fn sigma(&self, point: &Vector) -> f64 {
+        self.spread
+            .map_or(1.0, |spread| spread / self.sharpness(point))
     }
 
     /// The mean's weights over σ.
-    pub fn weights(&self) -> Vector {
+    pub fn weights(&self, point: &Vector) -> Vector {
         let least_squares = self
             .least_squares
             .clone()
             .resize_vertically(self.last(), 0.0);
-        self.problem.full.point.rows(0, self.last()) + least_squares * self.sharpness()
+        point.rows(0, self.last()) + least_squares * self.sharpness(point)
+    }
+
+    pub fn full(&self) -> &Vector {
+        &self.problem.full.point
     }
 
     pub fn residuals(&self, block: &Block) -> Residuals {
@@ -143,11 +153,7 @@ impl CensoredRows {
 
 impl Preparation for CensoredRows {
     fn layout(&self) -> Layout {
-        Layout {
-            head: Head::Censored,
-            width: self.affine.width,
-            outputs: 1,
-        }
+        Layout::plain(Head::Censored, self.affine.width, 1)
     }
 
     fn rows(&self, block: Block) -> Result<Rows<f64>> {

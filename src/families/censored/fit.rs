@@ -12,6 +12,7 @@ use crate::families::concave::Status;
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
 use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett};
 use crate::families::scores::{At, Scores};
+use crate::policy::{Amount, Linear};
 
 /// A noise this many times below that of least squares leaves the weights loose without separation.
 const NEARLY_NOISELESS: f64 = 100.0;
@@ -20,6 +21,7 @@ const CENSORED_WORTH: f64 = 0.4;
 
 pub struct CensoredFit<'a> {
     data: &'a Dataset<'a>,
+    regression: Regression,
     dimensions: Vec<Dimension<'a>>,
     summary: Summary,
 }
@@ -34,6 +36,7 @@ impl<'a> CensoredFit<'a> {
         let summary = summarise(data, &regression, &dimensions, sigma.is_empty());
         Ok(Self {
             data,
+            regression,
             dimensions,
             summary,
         })
@@ -52,19 +55,19 @@ fn summarise(
 ) -> Summary {
     let design = &data.hypotheses.design;
     let outputs = || 0..dimensions.len();
-    let sigma = |output: usize| dimensions[output].sigma();
+    let sigma = |output: usize| dimensions[output].sigma(dimensions[output].full());
     let log_likelihood = |output: usize| {
-        let uncensored = data.survey.inside[data.survey.varying[output]] as f64;
+        let uncensored = data.survey.inside[data.survey.varying[output]];
         let spread = regression.spread(output) * regression.deviation[output];
         dimensions[output].problem.full.supremum() - uncensored * (0.5 * TAU.ln() + spread.ln())
     };
     let weights: Vec<Vector> = outputs()
-        .map(|output| dimensions[output].weights() * sigma(output))
+        .map(|output| dimensions[output].weights(dimensions[output].full()) * sigma(output))
         .collect();
     let diverging: Vec<Vector> = dimensions
         .iter()
         .filter(|own| own.problem.full.status == Status::Separated)
-        .filter(|own| own.sharpness() < NEARLY_NOISELESS)
+        .filter(|own| own.sharpness(own.full()) < NEARLY_NOISELESS)
         .map(|own| own.problem.full.step.rows(0, design.rank()).into_owned())
         .collect();
     let is_floored = |&output: &usize| estimates_noise && sigma(output) <= NOISE_FLOOR;
@@ -107,7 +110,7 @@ impl Fitted for CensoredFit<'_> {
             }
         }
         let fit = |(subset, (statistic, converged))| {
-            Fit::ratio(statistic, self.df(subset), self.data.rows(), converged)
+            Fit::ratio(statistic, self.df(subset), self.data.steps(), converged)
         };
         Ok(subsets.iter().zip(totals).map(fit).collect())
     }
@@ -119,8 +122,40 @@ impl Fitted for CensoredFit<'_> {
 
 impl Scored for CensoredFit<'_> {
     fn whitened_weights(&self) -> Matrix {
-        let weights: Vec<Vector> = self.dimensions.iter().map(Dimension::weights).collect();
+        let weights: Vec<Vector> = self
+            .dimensions
+            .iter()
+            .map(|own| own.weights(own.full()))
+            .collect();
         Matrix::from_columns(&weights).resize_vertically(self.data.hypotheses.design.rank(), 0.0)
+    }
+
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+        let Self {
+            data, regression, ..
+        } = self;
+        let mut linear = Linear::default();
+        let mut amounts = Vec::new();
+        for (output, dimension) in self.dimensions.iter().enumerate() {
+            let point = dimension.problem.best_within(&self.normals(kept, output))?;
+            let sigma = dimension.sigma(&point);
+            let weights = dimension.weights(&point) * sigma;
+            linear
+                .weights
+                .push(regression.weights_within(data, kept, output, weights.as_slice()));
+            linear.sigma.push(sigma * regression.deviation[output]);
+            let bounds = &data.encoding.bounds[data.survey.varying[output]];
+            amounts.push(if dimension.is_switch() {
+                Amount {
+                    shift: -regression.centre[output],
+                    switch: Some([bounds.low, bounds.high]),
+                    ..Amount::PLAIN
+                }
+            } else {
+                Amount::within(Some(bounds))
+            });
+        }
+        Ok((linear, amounts))
     }
 
     fn residuals(&self, block: &Block) -> Residuals {
@@ -159,7 +194,7 @@ impl Scored for CensoredFit<'_> {
         let width = self.data.hypotheses.design.width() as f64;
         let dropped = df.div_ceil(self.dimensions.len()).max(1) as f64;
         let of_dimension = |&dimension: &usize| {
-            let inside = survey.inside[dimension] as f64;
+            let inside = survey.inside[dimension];
             let rows = inside + CENSORED_WORTH * (survey.rows() as f64 - inside);
             let spare = (rows - width).max(0.5 * width).max(1.0);
             bartlett::inflation(spare + width, spare, dropped)

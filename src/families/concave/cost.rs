@@ -1,6 +1,6 @@
 //! What these optimisers cost.
 
-use crate::design::Dataset;
+use crate::design::{Dataset, Hypotheses};
 use crate::families::family::Workload;
 
 /// Five gradient passes per subset, at four flops for each row and parameter.
@@ -19,6 +19,12 @@ pub fn rough_flops(
 }
 
 pub fn flops_per_subset(data: &Dataset) -> f64 {
-    let weights = data.hypotheses.design.width() * data.hypotheses.outputs;
-    data.rows() as f64 * weights as f64 * FLOPS_PER_WEIGHT
+    let Hypotheses {
+        design,
+        shared,
+        outputs,
+        ..
+    } = &data.hypotheses;
+    let weights = (design.width() + shared.rank()) * outputs;
+    data.records() as f64 * weights as f64 * FLOPS_PER_WEIGHT
 }

@@ -21,6 +21,9 @@ pub struct Likelihood<'a> {
     /// The steps that the store stands for.
     pub rows: f64,
     pub extra: Option<Box<dyn LastWeightTerm>>,
+    /// Orthonormal directions Z in which no row's ℓ changes. The term −rows·‖Zᵀw‖²/2 picks one of
+    /// the weights that they make equal.
+    pub unseen: Option<Matrix>,
 }
 
 /// A part of the log-likelihood that no row holds, and that depends only on the last weight.
@@ -46,7 +49,25 @@ pub struct Local {
     pub information: Matrix,
 }
 
-impl Likelihood<'_> {
+impl<'a> Likelihood<'a> {
+    pub fn new(store: Store<'a>, rows: f64) -> Self {
+        Self {
+            store,
+            rows,
+            extra: None,
+            unseen: None,
+        }
+    }
+
+    /// The term for the unseen directions, and its gradient.
+    fn restraint(&self, unseen: &Matrix, point: &Vector) -> (f64, Vector) {
+        let along = unseen.tr_mul(point);
+        (
+            -0.5 * self.rows * along.norm_squared(),
+            unseen * along * -self.rows,
+        )
+    }
+
     /// Whether a Newton step is so dear that only a few can be taken.
     pub(super) fn is_vast(&self) -> bool {
         self.store.layout.parameters() > MODEST_PARAMETERS + LAST_WEIGHTS
@@ -64,6 +85,7 @@ impl Likelihood<'_> {
         Ok(Self {
             extra: extra.transpose()?,
             rows: rows.rows() as f64,
+            unseen: None,
             store,
         })
     }
@@ -85,6 +107,14 @@ impl Likelihood<'_> {
                 local.log_likelihood += value;
                 local.gradient[last] += slope;
                 local.information[(last, last)] += curvature;
+            }
+            if let Some(unseen) = &self.unseen {
+                let (value, slope) = self.restraint(unseen, point);
+                local.log_likelihood += value;
+                local.gradient += slope;
+                local
+                    .information
+                    .gemm(self.rows, unseen, &unseen.transpose(), 1.0);
             }
             local
         };
@@ -122,6 +152,14 @@ impl Likelihood<'_> {
                 change[1 + last] += slope;
             }
         }
+        if let Some(unseen) = &self.unseen {
+            let (at_anchor, _) = self.restraint(unseen, anchor);
+            for (mut change, step) in changes.column_iter_mut().zip(steps.column_iter()) {
+                let (value, slope) = self.restraint(unseen, &(anchor + step));
+                change[0] += value - at_anchor;
+                change.rows_mut(1, slope.len()).axpy(1.0, &slope, 1.0);
+            }
+        }
         Ok(changes)
     }
 }
@@ -135,15 +173,25 @@ fn unpack(layout: Layout, sums: &[f64]) -> Local {
     let mut information = Matrix::zeros(parameters, parameters);
     let columns = information.as_mut_slice().par_chunks_mut(parameters);
     let columns = columns.with_min_len(LEAST_SHARED_VALUES.div_ceil(parameters));
-    columns.enumerate().for_each(|(index, column)| {
-        let (b, j) = (index / layout.width, index % layout.width);
-        for i in 0..layout.width {
-            let cell = &packed[pair(i, j) * output_pairs..];
-            for a in 0..layout.outputs {
-                column[a * layout.width + i] = cell[pair(a, b)];
+    let (packed, of_shared) = packed.split_at(layout.own_information());
+    columns
+        .take(layout.own_weights())
+        .enumerate()
+        .for_each(|(index, column)| {
+            let (b, j) = (index / layout.width, index % layout.width);
+            for i in 0..layout.width {
+                let cell = &packed[pair(i, j) * output_pairs..];
+                for a in 0..layout.outputs {
+                    column[a * layout.width + i] = cell[pair(a, b)];
+                }
             }
+        });
+    for (j, row) in (layout.own_weights()..).zip(of_shared.chunks_exact(parameters)) {
+        for (i, &entry) in row[..=j].iter().enumerate() {
+            information[(i, j)] = entry;
+            information[(j, i)] = entry;
         }
-    });
+    }
     Local {
         log_likelihood: sums[0],
         gradient: Vector::from_column_slice(gradient),

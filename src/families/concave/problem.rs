@@ -136,6 +136,13 @@ impl<'a> Problem<'a> {
         })
     }
 
+    /// The weights of one subset's fit.
+    pub fn best_within(&self, normals: &Matrix) -> Result<Vector> {
+        let mut points =
+            self.restricted(1, |_| normals.clone(), Precision::Single, |fit| fit.point)?;
+        Ok(points.swap_remove(0))
+    }
+
     /// Fits `count` subsets, whose normals (parameters × df) are made as they are needed.
     pub(super) fn restricted<T: Send>(
         &self,

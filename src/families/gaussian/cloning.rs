@@ -1,7 +1,5 @@
 //! Clones a Gaussian policy. Each dimension is least squares on the action over its deviation.
 
-use std::f64::consts::TAU;
-
 use serde::{Deserialize, Serialize};
 
 use super::noise::VARIANCE_FLOOR;
@@ -11,7 +9,7 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Backend, Moments, Statistic};
 use crate::data::{Block, Selection};
 use crate::design::Dataset;
-use crate::families::cloning::{Cloned, Density, FreeTerms, Imitation, Regulariser, Total};
+use crate::families::cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 use crate::families::proximal::{Quadratic, maximise};
 use crate::options::Method;
 
@@ -45,7 +43,7 @@ impl Imitation for Cloner {
         let moments = data
             .executor
             .fold("fitting the policy", &standardising, rows)?;
-        let second = moments.sums_of_products() / moments.rows.max(1) as f64;
+        let second = moments.sums_of_products() / moments.steps.max(1.0);
         let penalty = regulariser.penalty(width, 1, PRIOR);
         let mut weights = Matrix::zeros(width, standardising.actions.len());
         let mut sigma = Vec::new();
@@ -63,20 +61,12 @@ impl Imitation for Cloner {
         }
         Ok(Cloned {
             family: self.family.into(),
-            terms: data.encoding.terms.names(),
+
             outputs: data.encoding.action_names.clone(),
             weights: standardising.free.in_log_units(&weights),
             sigma,
             converged: all_converged,
         })
-    }
-
-    fn score(&self, data: &Dataset, rows: &Selection, policy: &Cloned) -> Result<Total> {
-        let density = Normal {
-            varying: data.survey.varying.clone(),
-            sigma: policy.sigma.clone(),
-        };
-        policy.score(data, rows, density)
     }
 }
 
@@ -90,22 +80,6 @@ fn half_squared_error(second: &Matrix, action: usize, weights: &Vector) -> Quadr
         value: 0.5 * ((across + &gradient).dot(weights) - second[(action, action)]),
         gradient,
         curvature,
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Normal {
-    varying: Vec<usize>,
-    sigma: Vec<f64>,
-}
-
-impl Density for Normal {
-    fn ln_density(&self, means: &[f64], action: &[f64]) -> f64 {
-        let of_dimension = |&i: &usize| {
-            let z = (action[i] - means[i]) / self.sigma[i];
-            -0.5 * z.powi(2) - (self.sigma[i] * TAU.sqrt()).ln()
-        };
-        self.varying.iter().map(of_dimension).sum()
     }
 }
 
@@ -171,8 +145,8 @@ impl Statistic for Standardised {
             };
         }
         let terms = self.free.values(&block.features);
-        backend.moments(
-            block.rows(),
+        backend.weighted_moments(
+            &block,
             &[(&terms, self.free.width()), block.actions.table()],
         )
     }

@@ -63,7 +63,7 @@ impl<'a> Drops<'a> {
         Some(Self {
             fit,
             normals: beside(&normals.iter().collect::<Vec<_>>()),
-            weights: &regression.weights * unmixing.transpose() * (data.rows() as f64).sqrt(),
+            weights: &regression.weights * unmixing.transpose() * (data.steps()).sqrt(),
         })
     }
 

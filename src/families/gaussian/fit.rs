@@ -16,6 +16,7 @@ use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
 use crate::families::scores::{At, Scores};
+use crate::policy::{Amount, Linear};
 use crate::{Covariance, Result};
 
 pub struct GaussianFit<'a> {
@@ -87,7 +88,7 @@ fn summarise(data: &Dataset, regression: &Regression, noise: &Noise) -> Summary 
     let is_estimated = !matches!(noise, Noise::Known(_));
     let is_floored = |&output: &usize| is_estimated && residual[(output, output)] < VARIANCE_FLOOR;
     Summary {
-        log_likelihood: -0.5 * data.rows() as f64 * (noise.cost(residual) + of_units),
+        log_likelihood: -0.5 * data.steps() * (noise.cost(residual) + of_units),
         weights: regression.in_log_units(design, &weights),
         sigma: (0..*outputs).map(sigma).collect(),
         separation: None,
@@ -145,6 +146,30 @@ impl Scored for GaussianFit<'_> {
         };
         let weights = self.regression.design_weights();
         weights.map_with_location(|_, output, weight| weight / sigma(output))
+    }
+
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+        let (forgone, _) = self.least_squares().forgone(kept);
+        let mut regression = self.regression.clone();
+        regression.weights -= &forgone;
+        regression.residual += forgone.tr_mul(&forgone);
+        let weights = regression.design_weights();
+        let mut linear = Linear::default();
+        let mut amounts = Vec::new();
+        for (output, &dimension) in self.data.survey.varying.iter().enumerate() {
+            linear.weights.push(regression.weights_within(
+                self.data,
+                kept,
+                output,
+                weights.column(output).as_slice(),
+            ));
+            let variance = self.noise.variance(&regression.residual, output);
+            linear
+                .sigma
+                .push(variance.sqrt() * regression.deviation[output]);
+            amounts.push(Amount::within(self.data.encoding.bounds.get(dimension)));
+        }
+        Ok((linear, amounts))
     }
 
     fn residuals(&self, block: &Block) -> Residuals {

@@ -2,6 +2,7 @@
 
 use super::noise::Noise;
 use super::regression::Regression;
+use crate::base::linalg::Matrix;
 use crate::design::{Dataset, Subset};
 use crate::families::fitted::Fit;
 
@@ -13,10 +14,10 @@ pub struct LeastSquares<'a> {
 }
 
 impl LeastSquares<'_> {
-    pub fn fit(self, subset: &Subset) -> Fit {
+    /// The part of the full fit's weights that the subset cannot express, and the rank that it loses.
+    pub fn forgone(self, subset: &Subset) -> (Matrix, usize) {
         let lists = self.data.hypotheses.normals(subset).lists;
         let sharing = self.data.hypotheses.outputs / lists.len();
-        // The part of the full fit's weights that the subset cannot express.
         let mut forgone = self.regression.weights.clone();
         let mut df = 0;
         for (list, normals) in lists.into_iter().enumerate() {
@@ -25,8 +26,13 @@ impl LeastSquares<'_> {
             let mut own = forgone.columns_mut(list * sharing, sharing);
             own.copy_from(&(&basis * (basis.transpose() * &own)));
         }
+        (forgone, df)
+    }
+
+    pub fn fit(self, subset: &Subset) -> Fit {
+        let (forgone, df) = self.forgone(subset);
         let per_step = self.noise.added_cost(&self.regression.residual, forgone);
-        let rows = self.data.rows();
-        Fit::ratio(rows as f64 * per_step, df, rows, true)
+        let steps = self.data.steps();
+        Fit::ratio(steps * per_step, df, steps, true)
     }
 }

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor, orthonormal};
 use crate::compute::{Affine, Backend, Moments, Statistic};
 use crate::data::Block;
-use crate::design::{Dataset, Design, Encoding};
+use crate::design::{Dataset, Design, Encoding, Subset};
 
 /// The relative error of moments that were summed in double precision.
 const DOUBLE_ROUNDING: f64 = 1e-15;
@@ -25,7 +25,7 @@ const SIGMA_RANGE: f64 = 1e100;
 pub struct Regression {
     /// The action dimension, centre and standard deviation of each output.
     dimensions: Vec<usize>,
-    centre: Vec<f64>,
+    pub centre: Vec<f64>,
     pub deviation: Vec<f64>,
     /// After refining, T such that T·z is whiter than the design's z. `weights` are on T·z.
     correction: Option<Matrix>,
@@ -193,6 +193,25 @@ impl Regression {
         (centres, map)
     }
 
+    /// As [`Self::in_log_units`], for one output whose weights a subset can express.
+    pub fn weights_within(
+        &self,
+        data: &Dataset,
+        kept: &Subset,
+        output: usize,
+        weights: &[f64],
+    ) -> Vec<f64> {
+        let zeroed = data.hypotheses.units.zeroed(kept);
+        let mut raw = data
+            .hypotheses
+            .design
+            .raw_weights_without(&zeroed[output.min(zeroed.len() - 1)], weights);
+        raw.iter_mut()
+            .for_each(|weight| *weight *= self.deviation[output]);
+        raw[data.terms()] += self.centre[output];
+        raw
+    }
+
     /// Weights from whitened rows to standardised actions (width × outputs), in the log's units.
     pub fn in_log_units(&self, design: &Design, weights: &Matrix) -> Matrix {
         let intercept = design.centre.len();
@@ -231,7 +250,7 @@ impl Statistic for ResidualMoments {
     fn of(&self, block: Block, backend: &Backend) -> Result<Moments> {
         let block = self.encoding.encode(block)?;
         let values = self.affine.apply(block.rows(), &block.tables());
-        backend.moments(block.rows(), &[(&values, self.affine.width)])
+        backend.weighted_moments(&block, &[(&values, self.affine.width)])
     }
 
     fn merge(&self, total: &mut Moments, later: Moments) -> Result<()> {

@@ -56,7 +56,7 @@ pub fn of_subsets(
         .fold_each(&statistic, &clusters.selections(), |moments| {
             let sums = moments.sums_of_products();
             let parts = all.par_iter_mut().flatten_iter();
-            parts.for_each(|part| part.add(&sums, data.rows() as f64));
+            parts.for_each(|part| part.add(&sums, data.steps()));
             monitor.advance(1);
             Ok(())
         })?;
