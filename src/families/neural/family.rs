@@ -1,15 +1,16 @@
 //! The family, as the plan sees it.
 
-use super::deep::DeepFit;
+use super::deep::{DeepFit, train_clone};
 use super::shallow::ShallowFit;
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
 use crate::compute::{Likelihood, Network, Perceptron, Readout};
-use crate::design::{ActionKind, Dataset, Encoding, MODEST_PARAMETERS, check_count};
+use crate::design::{ActionKind, Dataset, Encoding, MODEST_PARAMETERS, Subset, check_count};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
 use crate::families::request::Request;
+use crate::policy::{Body, Model};
 
 /// The width and the depth, for the held-out test and for the paper's.
 const DEEP: (usize, usize) = (64, 2);
@@ -18,6 +19,8 @@ const MOST_HIDDEN: usize = 256;
 const MOST_LAYERS: usize = 8;
 /// Actions, or dimensions of one. A thread of a GPU visits all of a row's.
 const MOST_OUTPUTS: usize = 1024;
+/// Actions × per-action terms. A network shares nothing among the actions, and must learn each apart.
+const MOST_MENU_INPUTS: usize = 256;
 const LEAST_ROWS: usize = 100;
 /// With fewer, a network would miss so much that a doubtful linear answer is more use.
 const LEAST_ROWS_UNASKED: usize = 1000;
@@ -38,6 +41,9 @@ pub struct Neural {
     layers: usize,
     /// One tanh layer, for the likelihood ratio.
     is_papers: bool,
+    /// On the menu, if the log has one.
+    actions: usize,
+    is_masked: bool,
     seed: u64,
 }
 
@@ -49,7 +55,12 @@ impl Neural {
             action_kind,
             hidden: request.hidden.unwrap_or(hidden),
             layers,
-            is_papers: request.asks_ratio && layers == 1,
+            is_papers: request.asks_ratio
+                && layers == 1
+                && !request.is_masked
+                && !request.has_per_action,
+            actions: request.menu_actions,
+            is_masked: request.is_masked,
             seed: request.seed,
         }
     }
@@ -101,6 +112,18 @@ impl Neural {
         ])
     }
 
+    pub fn check_menu(&self, encoding: &Encoding) -> Result<()> {
+        let inputs = self.actions * encoding.terms.shared().len();
+        if inputs > MOST_MENU_INPUTS {
+            refuse!(
+                Limit,
+                "a network would read {inputs} per-action values in each row, and the limit is \
+                 {MOST_MENU_INPUTS}. Use --policy boltzmann, perhaps with --basis"
+            );
+        }
+        Ok(())
+    }
+
     /// What it takes for a run to move on to a network by itself.
     pub fn rows_needed_unasked(terms: usize) -> usize {
         LEAST_ROWS_UNASKED.max(LEAST_ROWS_PER_TERM * terms)
@@ -127,6 +150,7 @@ impl Neural {
             hidden: self.hidden,
             layers: self.layers,
             likelihood: match self.action_kind {
+                ActionKind::Choices if self.is_masked => Likelihood::Offered(outputs + 1),
                 ActionKind::Choices => Likelihood::Choices(outputs + 1),
                 ActionKind::Amounts => Likelihood::Amounts(outputs),
             },
@@ -171,6 +195,7 @@ impl Family for Neural {
     }
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
+        self.check_menu(encoding)?;
         if self.is_papers {
             let terms = encoding.terms.len();
             let made_of = format!("{} hidden units on {terms} inputs", self.hidden);
@@ -220,6 +245,20 @@ impl Family for Neural {
             if_noiseless: None,
             if_unconverged: "Try another --seed, or a different --hidden.",
         }
+    }
+
+    /// The networks of a test each lack a fold, so a new one is trained on all the rows.
+    fn policy(&self, data: &Dataset, _: Option<&dyn Fitted>, kept: &Subset) -> Result<Model> {
+        self.check(data)?;
+        let shape = self.perceptron(data.terms(), data.hypotheses.outputs);
+        let (network, amounts) = train_clone(data, shape, self.seed, kept)?;
+        Ok(Model::new(
+            self.name(),
+            data,
+            kept,
+            Body::Network(network),
+            amounts,
+        ))
     }
 
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>> {

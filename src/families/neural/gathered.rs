@@ -8,51 +8,83 @@ use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::random::GOLDEN_SECTION;
 use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic};
-use crate::data::Block;
-use crate::design::{ActionKind, Choices, Dataset, Design, Encoding};
+use crate::data::{Block, copies};
+use crate::design::{ActionKind, Choices, Dataset, Design, Encoding, shuffled_within};
+use crate::policy::{Input, Source};
 
 /// Rows, however little memory there is.
 const LEAST_KEPT: usize = 256;
 
-/// Evenly spaced rows, in the file's order.
+/// Evenly spaced rows, in the file's order. Weighted rows are drawn in proportion.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Gathered {
     pub episodes: Vec<usize>,
-    /// Row after row of the chosen terms, standardised.
+    /// Row after row of the chosen inputs.
     pub inputs: Vec<f32>,
-    /// Row after row of the label, or of the dimensions that vary.
+    /// Row after row of the label and any mask, or of the dimensions that vary.
     pub actions: Vec<f64>,
+    /// The steps that they stand for, which are fewer than the log's if it had to be thinned.
+    pub steps: usize,
 }
 
 impl Gathered {
     /// At most `most_rows`, and no more than fit in memory once each is `row_width` wide.
     pub fn new(
         data: &Dataset,
-        terms: &[usize],
+        inputs: &[Input],
         row_width: usize,
         most_rows: usize,
     ) -> Result<Self> {
-        let design = &data.hypotheses.design;
         let most_values = MOST_RESIDENT_VALUES.min(data.memory.resident_rows / size_of::<f32>());
         let most_rows = most_rows.min(most_values / row_width).max(LEAST_KEPT);
-        let scaled = |&term: &usize| Scaled {
-            term,
-            centre: design.centre[term],
-            factor: factor(design, term),
-        };
+        let executor = &data.executor;
+        let weighting = executor.log.weighting;
+        let least_steps_each = weighting
+            .filter(|own| !own.is_tally)
+            .map_or(1.0, |own| own.mean);
+        let steps_each = least_steps_each.max(data.steps() / most_rows as f64);
         let gathering = Gathering {
             encoding: data.encoding.clone(),
-            kept_share: (most_rows as f64 / data.rows() as f64).min(1.0),
-            terms: terms.iter().map(scaled).collect(),
+            steps_each,
+            inputs: inputs.to_vec(),
             choices: data.survey.choices.clone(),
+            is_masked: data.is_masked(),
             varying: data.survey.varying.clone(),
         };
-        let executor = &data.executor;
-        executor.fold("reading", &gathering, &executor.all_rows())
+        let mut gathered = executor.fold("reading", &gathering, &executor.all_rows())?;
+        if weighting.is_some_and(|own| own.is_tally) {
+            let order = shuffled_within(&gathered.episodes);
+            gathered.episodes = reordered(&gathered.episodes, &order);
+            gathered.inputs = reordered(&gathered.inputs, &order);
+            gathered.actions = reordered(&gathered.actions, &order);
+        }
+        gathered.steps = if steps_each > least_steps_each {
+            gathered.rows()
+        } else {
+            data.rows()
+        };
+        Ok(gathered)
     }
 
     pub fn rows(&self) -> usize {
         self.episodes.len()
+    }
+}
+
+fn reordered<T: Copy>(table: &[T], order: &[usize]) -> Vec<T> {
+    let width = table.len() / order.len();
+    order
+        .iter()
+        .flat_map(|row| &table[row * width..][..width])
+        .copied()
+        .collect()
+}
+
+pub fn standardised(design: &Design, term: usize) -> Input {
+    Input {
+        source: Source::Term(term),
+        centre: design.centre[term],
+        factor: factor(design, term),
     }
 }
 
@@ -78,25 +110,24 @@ pub fn in_log_units(design: &Design, mut layer: Matrix) -> Matrix {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Scaled {
-    term: usize,
-    centre: f64,
-    factor: f64,
-}
-
-#[derive(Serialize, Deserialize)]
 struct Gathering {
     encoding: Arc<Encoding>,
-    kept_share: f64,
-    terms: Vec<Scaled>,
+    /// A row is drawn once for this many steps.
+    steps_each: f64,
+    inputs: Vec<Input>,
     choices: Choices,
+    is_masked: bool,
     varying: Vec<usize>,
 }
 
 impl Gathering {
     /// It never falls in step with a period in the log, such as the turns of interleaved episodes.
-    fn keeps(&self, position: usize) -> bool {
-        (position as f64 * GOLDEN_SECTION).fract() < self.kept_share
+    fn draws(&self, block: &Block, row: usize) -> usize {
+        let position = block.positions[row];
+        match block.weights.row(row) {
+            &[weight] => copies(position, weight, self.steps_each),
+            _ => usize::from((position as f64 * GOLDEN_SECTION).fract() < self.steps_each.recip()),
+        }
     }
 }
 
@@ -108,16 +139,26 @@ impl Statistic for Gathering {
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<Gathered> {
-        let kept = block.filtered(|row| self.keeps(block.positions[row]));
-        let block = self.encoding.encode(kept)?;
+        let drawn =
+            (0..block.rows()).flat_map(|row| std::iter::repeat_n(row, self.draws(&block, row)));
+        let block = self.encoding.encode(block.picked(drawn))?;
         let mut gathered = Gathered::default();
-        for (row, action) in block.features.rows().zip(block.actions.rows()) {
-            let standardised = |own: &Scaled| ((row[own.term] - own.centre) * own.factor) as f32;
-            gathered.inputs.extend(self.terms.iter().map(standardised));
+        for (row, action) in block.actions.rows().enumerate() {
+            gathered
+                .inputs
+                .extend(self.inputs.iter().map(|input| input.of(&block, row) as f32));
             let amounts = self.varying.iter().map(|&dimension| action[dimension]);
             match self.encoding.action_kind {
                 ActionKind::Choices => gathered.actions.push(self.choices.label(action) as f64),
                 ActionKind::Amounts => gathered.actions.extend(amounts),
+            }
+            if self.is_masked {
+                let flags = self
+                    .choices
+                    .columns
+                    .iter()
+                    .map(|&own| f64::from(block.offers(row, own)));
+                gathered.actions.extend(flags);
             }
         }
         gathered.episodes = block.episodes;

@@ -5,6 +5,7 @@
 
 use crate::compute::Side;
 use crate::design::Bounds;
+use crate::policy::Amount;
 
 /// This many actions at an extreme were clipped there.
 const LEAST_PILE: usize = 5;
@@ -27,6 +28,7 @@ pub struct Dimension {
     pub targets: Vec<[f32; 2]>,
     /// What the values were divided by.
     pub deviation: f64,
+    pub amount: Amount,
 }
 
 impl Dimension {
@@ -42,21 +44,28 @@ impl Dimension {
             return Self {
                 targets: actions.iter().map(side).collect(),
                 deviation: 0.5 * (most - least),
+                amount: Amount {
+                    switch: Some(
+                        [least, most].map(|own| bounds.map_or(own, |bounds| bounds.logged(own))),
+                    ),
+                    ..Amount::PLAIN
+                },
             };
         }
-        let latent = match bounds {
-            Some(bounds) => actions
-                .iter()
-                .map(|&action| (action, bounds.side(action)))
-                .collect(),
-            None => {
-                unsquashed(actions, least, most).unwrap_or_else(|| clipped(actions, least, most))
+        let (latent, squash) = match bounds {
+            Some(bounds) => {
+                let sided = actions.iter().map(|&action| (action, bounds.side(action)));
+                (sided.collect(), Amount::within(Some(bounds)).squash)
             }
+            None => match unsquashed(actions, least, most) {
+                Some(latent) => (latent, Some(range_of(least, most))),
+                None => (clipped(actions, least, most), None),
+            },
         };
-        Self::standardised(&latent)
+        Self::standardised(&latent, squash)
     }
 
-    fn standardised(latent: &[(f64, Side)]) -> Self {
+    fn standardised(latent: &[(f64, Side)], squash: Option<[f64; 2]>) -> Self {
         let values: Vec<f64> = latent.iter().map(|(value, _)| *value).collect();
         let (mean, deviation) = match moments(&winsorised(&values)) {
             (_, 0.0) => moments(&values),
@@ -75,9 +84,18 @@ impl Dimension {
             };
             [value as f32, side]
         };
+        let limit = |side: Side| latent.iter().find(|own| own.1 == side).map(|own| own.0);
         Self {
             targets: latent.iter().map(target).collect(),
             deviation,
+            amount: Amount {
+                shift: mean,
+                scale: deviation,
+                low: limit(Side::Low),
+                high: limit(Side::High),
+                squash,
+                switch: None,
+            },
         }
     }
 
@@ -123,14 +141,19 @@ fn clipped(actions: &[f64], least: f64, most: f64) -> Vec<(f64, Side)> {
         .collect()
 }
 
+/// The middle of the bounds that tanh would have squashed into, and the distance to each.
+fn range_of(least: f64, most: f64) -> [f64; 2] {
+    // An agent may never come near one of two symmetric bounds.
+    if least < 0.0 && most > 0.0 {
+        [0.0, most.max(-least)]
+    } else {
+        [least.midpoint(most), 0.5 * (most - least)]
+    }
+}
+
 /// None unless the actions crowd toward their bounds.
 fn unsquashed(actions: &[f64], least: f64, most: f64) -> Option<Vec<(f64, Side)>> {
-    // An agent may never come near one of two symmetric bounds.
-    let (middle, reach) = if least < 0.0 && most > 0.0 {
-        (0.0, most.max(-least))
-    } else {
-        (least.midpoint(most), 0.5 * (most - least))
-    };
+    let [middle, reach] = range_of(least, most);
     let scaled = || actions.iter().map(|action| (action - middle) / reach);
     let in_band = |band: usize| {
         let edges = BANDS[band]..BANDS[band + 1];

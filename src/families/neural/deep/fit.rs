@@ -63,7 +63,7 @@ impl Fitted for DeepFit<'_> {
             Fit::ratio(
                 2.0 * losses.iter().sum::<f64>(),
                 df,
-                self.coach.rows.len(),
+                self.coach.rows.len() as f64,
                 converged,
             )
         };
@@ -73,6 +73,15 @@ impl Fitted for DeepFit<'_> {
 
     fn weights_per_term(&self) -> usize {
         self.coach.rows.perceptron.hidden
+    }
+
+    fn df(&self, subset: &Subset) -> usize {
+        let Hypotheses { design, units, .. } = self.hypotheses();
+        let zeroed = units.zeroed(subset).swap_remove(0);
+        let is_shared_input =
+            |&&term: &&usize| !design.is_live(term) && self.coach.rows.inputs.reads(term);
+        (design.rank_lost(&zeroed) + zeroed.iter().filter(is_shared_input).count())
+            * self.weights_per_term()
     }
 
     fn held_out(&self) -> Option<&dyn HeldOut> {

@@ -1,4 +1,5 @@
-//! What a network reads: the terms that vary, with wide sensors turned to their principal axes.
+//! What a network reads: the terms that vary, with wide sensors turned to their principal axes, and
+//! then the menu.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,9 @@ use nalgebra::{DMatrixView, DMatrixViewMut};
 use rayon::prelude::*;
 
 use crate::base::linalg::{Matrix, eigen};
-use crate::design::{Hypotheses, Subset};
+use crate::design::{Dataset, Hypotheses, Subset, mean_and_deviation};
+use crate::families::neural::gathered::standardised;
+use crate::policy::{Input, Source, Turn, compressed};
 
 /// More terms than this, if they are only ever dropped together, are turned. An embedding is
 /// sparse along its principal axes and not along its own, so the lasso then keeps its signal.
@@ -16,16 +19,17 @@ const LEAST_VARIANCE_SHARE: f64 = 1e-10;
 /// In units of the gradient's noise. A sensor's weaker axes add up, so they are let in more easily.
 const PLAIN_LASSO: f32 = 1.1;
 const TURNED_LASSO: f32 = 0.8;
-/// In standard deviations. Beyond it an input grows only by its logarithm, so that a rare reading
-/// does not throw a network far from all that it has seen.
-const LINEAR_REACH: f32 = 8.0;
+/// A flag that is 0 in half the rows then has about unit variance.
+const FLAG_FACTOR: f64 = 2.0;
 /// Enough for a starting point.
 const MOST_MEASURED_ROWS: usize = 1 << 15;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct Inputs {
-    /// Each input's term. A turned sensor's axes take the places of its terms.
-    pub terms: Vec<usize>,
+    /// A turned sensor's axes take the places of its terms.
+    pub sources: Vec<Input>,
+    /// The term of each input but the last, which say what is on offer and are never dropped.
+    terms: Vec<usize>,
     sensors: Vec<Sensor>,
 }
 
@@ -36,11 +40,12 @@ struct Sensor {
 }
 
 impl Inputs {
-    pub fn new(hypotheses: &Hypotheses) -> Self {
+    pub fn new(data: &Dataset) -> Self {
+        let hypotheses = &data.hypotheses;
         let Hypotheses { design, units, .. } = hypotheses;
-        let terms = hypotheses.live_terms(&units.all());
+        let mut terms = hypotheses.live_terms(&units.all());
         let mut holders = vec![Vec::new(); design.scale.len()];
-        for unit in 0..units.len() {
+        for unit in 0..units.len_with_spans() {
             for &term in units.terms_of(unit) {
                 holders[term].push(unit);
             }
@@ -56,11 +61,51 @@ impl Inputs {
             Sensor { inputs, turn }
         };
         let sensors = together.into_par_iter().map(sensor).collect();
-        Self { terms, sensors }
+        let mut sources: Vec<Input> = terms
+            .iter()
+            .map(|&term| standardised(design, term))
+            .collect();
+        for term in data.encoding.terms.shared() {
+            sources.extend(of_each_action(data, term));
+            terms.resize(sources.len(), term);
+        }
+        // An agent need not spread a barred action's share as a softmax would.
+        let flags = data
+            .survey
+            .choices
+            .columns
+            .iter()
+            .filter(|_| data.is_masked());
+        sources.extend(flags.map(|&action| Input {
+            source: Source::Offered(action),
+            centre: 1.0,
+            factor: FLAG_FACTOR,
+        }));
+        Self {
+            sources,
+            terms,
+            sensors,
+        }
+    }
+
+    pub fn turns(&self) -> Vec<Turn> {
+        let turn = |Sensor { inputs, turn }: &Sensor| Turn {
+            inputs: inputs.clone(),
+            axes: turn
+                .row_iter()
+                .map(|axis| axis.iter().copied().collect())
+                .collect(),
+        };
+        self.sensors.iter().map(turn).collect()
+    }
+
+    /// Whether any input is of this term.
+    pub fn reads(&self, term: usize) -> bool {
+        self.terms.binary_search(&term).is_ok()
     }
 
     pub fn len(&self) -> usize {
-        self.terms.len()
+        self.sources.len()
     }
 
     pub fn lassos(&self) -> Vec<f32> {
@@ -74,8 +119,8 @@ impl Inputs {
     /// The inputs that a subset lacks.
     pub fn dropped(&self, hypotheses: &Hypotheses, subset: &Subset) -> Vec<usize> {
         let zeroed = hypotheses.units.zeroed(subset).swap_remove(0);
-        let input_of = |term: &usize| self.terms.binary_search(term).ok();
-        zeroed.iter().filter_map(input_of).collect()
+        let is_dropped = |&input: &usize| zeroed.binary_search(&self.terms[input]).is_ok();
+        (0..self.terms.len()).filter(is_dropped).collect()
     }
 
     /// Turns rows of standardised terms into rows of inputs.
@@ -94,9 +139,9 @@ impl Inputs {
                     }
                 });
         }
-        for value in values.iter_mut().filter(|value| value.abs() > LINEAR_REACH) {
-            *value = (LINEAR_REACH + (value.abs() - LINEAR_REACH).ln_1p()).copysign(*value);
-        }
+        values
+            .iter_mut()
+            .for_each(|value| *value = compressed(*value));
     }
 
     /// E[xxᵀ] over prepared rows.
@@ -146,4 +191,35 @@ fn principal_axes(correlation: Matrix) -> Matrix {
         };
     }
     axes.transpose()
+}
+
+/// None if a shared term never varies. One that is the same for all of a row's actions may still
+/// change what the others do.
+fn of_each_action(data: &Dataset, term: usize) -> Vec<Input> {
+    let shared = data.encoding.terms.shared();
+    let place = |action: usize| action * shared.len() + term - shared.start;
+    let actions = &data.survey.choices.columns;
+    let sample = &data.sample;
+    let of_row = |row: usize| {
+        let offered = actions
+            .iter()
+            .filter(move |&&action| sample.offers(row, action));
+        offered.map(move |&action| sample.per_action.row(row)[place(action)])
+    };
+    let values: Vec<f64> = (0..sample.rows()).flat_map(of_row).collect();
+    let (centre, deviation) = mean_and_deviation(&values);
+    let varies = values.iter().any(|&value| value != values[0]);
+    let scale = data
+        .hypotheses
+        .scale(term)
+        .max(if varies { deviation } else { 0.0 });
+    let input = |&action: &usize| Input {
+        source: Source::Shared {
+            action,
+            place: place(action),
+        },
+        centre,
+        factor: scale.recip(),
+    };
+    actions.iter().filter(|_| scale > 0.0).map(input).collect()
 }

@@ -5,6 +5,7 @@
 
 mod actions;
 mod baseline;
+mod clone;
 mod coach;
 mod contest;
 mod fit;
@@ -14,4 +15,5 @@ mod rows;
 mod schedule;
 mod summary;
 
+pub use clone::train_clone;
 pub use fit::DeepFit;

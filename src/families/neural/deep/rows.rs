@@ -8,6 +8,7 @@ use crate::base::linalg::Matrix;
 use crate::compute::{Likelihood, Perceptron, Resident};
 use crate::design::Dataset;
 use crate::families::neural::gathered::Gathered;
+use crate::policy::Amount;
 
 /// The longest training draws each of this many rows only a few times, so more would not help.
 const MOST_ROWS: usize = 1 << 19;
@@ -23,17 +24,21 @@ pub struct Rows {
     pub deviations: Vec<f64>,
     /// What that added to the log-likelihood.
     pub scaling_gain: f64,
+    /// The way back to each dimension's own units.
+    pub amounts: Vec<Amount>,
+    /// See [`Gathered::steps`].
+    pub steps: usize,
 }
 
 impl Rows {
     /// `shape` has an input for every term, including any that never vary.
     pub fn new(data: &Dataset, shape: Perceptron, folds: usize) -> Result<Self> {
-        let inputs = Inputs::new(&data.hypotheses);
+        let inputs = Inputs::new(data);
         let perceptron = Perceptron {
             inputs: inputs.len(),
             ..shape
         };
-        let mut gathered = Gathered::new(data, &inputs.terms, perceptron.row_width(), MOST_ROWS)?;
+        let mut gathered = Gathered::new(data, &inputs.sources, perceptron.row_width(), MOST_ROWS)?;
         inputs.prepare(&mut gathered.inputs);
         let dimensions = dimensions(data, &gathered.actions);
         let folds = Folds::new(&gathered.episodes, folds);
@@ -42,7 +47,11 @@ impl Rows {
             values.extend(&gathered.inputs[row * inputs.len()..][..inputs.len()]);
             values.push(1.0);
             match perceptron.likelihood {
-                Likelihood::Choices(_) => values.push(gathered.actions[row] as f32),
+                Likelihood::Choices(_) | Likelihood::Offered(_) => {
+                    let targets =
+                        &gathered.actions[row * perceptron.targets()..][..perceptron.targets()];
+                    values.extend(targets.iter().map(|&own| own as f32));
+                }
                 Likelihood::Amounts(_) => {
                     values.extend(dimensions.iter().flat_map(|own| own.targets[row]))
                 }
@@ -53,6 +62,8 @@ impl Rows {
             second_moments: inputs.second_moments(&gathered.inputs),
             deviations: dimensions.iter().map(|own| own.deviation).collect(),
             scaling_gain: dimensions.iter().map(Dimension::scaling_gain).sum(),
+            amounts: dimensions.iter().map(|own| own.amount).collect(),
+            steps: gathered.steps,
             perceptron,
             inputs,
             folds,

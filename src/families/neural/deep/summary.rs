@@ -18,7 +18,7 @@ pub fn summarise(data: &Dataset, coach: &Coach, team: &Team) -> Result<Summary> 
     let rows = &coach.rows;
     let total: f64 = team.scores.iter().copied().map(f64::from).sum();
     let scales = match rows.perceptron.likelihood {
-        Likelihood::Choices(_) => Vec::new(),
+        Likelihood::Choices(_) | Likelihood::Offered(_) => Vec::new(),
         Likelihood::Amounts(_) => rows.resident.run(MeanScales {
             perceptron: rows.perceptron,
             state: team.states[0].clone(),
@@ -28,13 +28,13 @@ pub fn summarise(data: &Dataset, coach: &Coach, team: &Team) -> Result<Summary> 
     let sigma = |(scale, deviation): (&f64, &f64)| scale * deviation * PI / 3f64.sqrt();
     let is_floored = |&output: &usize| scales[output] < NOISELESS * LEAST_SCALE;
     Ok(Summary {
-        log_likelihood: (total - rows.scaling_gain) / rows.len() as f64 * data.rows() as f64,
+        log_likelihood: (total - rows.scaling_gain) / rows.len() as f64 * data.steps(),
         weights: first_layer(data, coach, &team.states[0]),
         sigma: scales.iter().zip(&rows.deviations).map(sigma).collect(),
         separation: None,
         deterministic: (0..scales.len()).filter(is_floored).collect(),
         converged: total.is_finite(),
-        rows_used: rows.len(),
+        rows_used: rows.steps,
         inflation: 1.0,
     })
 }

@@ -130,7 +130,12 @@ impl<'a> ShallowFit<'a> {
         let fit = |(policy, subset): (usize, &Subset)| {
             let df = self.df(subset);
             let converged = df == 0 || after.has_settled(&before, policy);
-            Fit::ratio(2.0 * rows as f64 * after.gap(policy), df, rows, converged)
+            Fit::ratio(
+                2.0 * rows as f64 * after.gap(policy),
+                df,
+                rows as f64,
+                converged,
+            )
         };
         Ok(policies.zip(subsets).map(fit).collect())
     }
@@ -145,13 +150,13 @@ fn summarise(data: &Dataset, rows: &NetworkRows, best: &[f32], total: f64) -> Su
     let sigma = |(&log_sigma, deviation): (&f32, f64)| f64::from(log_sigma).exp() * deviation;
     let is_floored = |&output: &usize| log_sigmas[output] <= SIGMA_FLOOR.ln();
     Summary {
-        log_likelihood: (total / rows.rows as f64 + left_out_per_row) * data.rows() as f64,
+        log_likelihood: (total / rows.rows as f64 + left_out_per_row) * data.steps(),
         weights: first_layer(&data.hypotheses.design, rows.network, best),
         sigma: log_sigmas.iter().zip(deviations()).map(sigma).collect(),
         separation: None,
         deterministic: (0..log_sigmas.len()).filter(is_floored).collect(),
         converged: total.is_finite(),
-        rows_used: rows.rows,
+        rows_used: rows.steps,
         inflation: 1.0,
     }
 }

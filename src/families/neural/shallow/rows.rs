@@ -6,17 +6,22 @@ use crate::Result;
 use crate::base::random::stream;
 use crate::compute::{Network, Readout, Resident};
 use crate::design::Dataset;
-use crate::families::neural::gathered::Gathered;
+use crate::families::neural::gathered::{self, Gathered};
+use crate::policy::Input;
 
 pub struct NetworkRows {
     pub resident: Resident,
     pub network: Network,
     pub rows: usize,
+    /// See [`Gathered::steps`].
+    pub steps: usize,
 }
 
 impl NetworkRows {
     pub fn new(data: &Dataset, network: Network, seed: u64) -> Result<Self> {
-        let terms: Vec<usize> = (0..data.terms()).collect();
+        let terms: Vec<Input> = (0..data.terms())
+            .map(|term| gathered::standardised(&data.hypotheses.design, term))
+            .collect();
         let gathered = Gathered::new(data, &terms, network.row_width(), usize::MAX)?;
         let moments = &data.survey.moments;
         let standardised = |(&amount, &dimension): (&f64, &usize)| {
@@ -44,6 +49,7 @@ impl NetworkRows {
             resident: Resident::new(&data.executor.backend, values)?,
             network,
             rows: gathered.rows(),
+            steps: gathered.steps,
         })
     }
 }
