@@ -85,6 +85,13 @@ impl Bends {
         self.0.len()
     }
 
+    /// The share of a column that they may explain by chance.
+    pub fn explain_by_chance(&self, rows: usize) -> f64 {
+        const DEVIATIONS: f64 = 4.0;
+        let df = self.len() as f64;
+        (df + DEVIATIONS * (2.0 * df).sqrt()) / rows as f64
+    }
+
     pub fn of(&self, standardised: &Table) -> Table {
         let mut values = Table::zeros(standardised.rows, self.len());
         for (out, row) in values.rows_mut().zip(standardised.rows()) {

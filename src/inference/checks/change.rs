@@ -42,8 +42,8 @@ impl Change {
     }
 }
 
-/// Scores persist for `time` steps.
-pub fn change(sample: &Sample, time: f64) -> Option<Change> {
+/// Scores persist for `time` steps. `shared` holds those of any shared weights.
+pub fn change(sample: &Sample, shared: Option<&Table>, time: f64) -> Option<Change> {
     let segments = segments_in_time(sample.data, time)?;
     let outputs = sample.residual.width.min(STRIP);
     let columns = sample.standardised.width + 1;
@@ -54,6 +54,13 @@ pub fn change(sample: &Sample, time: f64) -> Option<Change> {
             sample.residual.row(row)[output]
         });
         shifts.extend((0..columns).filter_map(|column| sums.shift(&segments, column, chance)));
+    }
+    if let Some(scores) = shared {
+        let sums = Sums::new(&segments, scores, |_| 1.0);
+        let chance = FALSE_CHANGES / scores.width as f64;
+        shifts.extend(
+            (0..scores.width - 1).filter_map(|column| sums.shift(&segments, column, chance)),
+        );
     }
     let strongest = shifts.into_iter().max_by(|a, b| a.t.total_cmp(&b.t))?;
     Some(strongest.row.map_or(Change::Gradual, Change::Sudden))
@@ -97,12 +104,12 @@ pub fn drifting_claim(
         means
     };
     let fallen = retest.fallen(&by_place, time)?;
-    Ok(fallen.map(|unit| Change::Tracked(data.hypotheses.units.names[unit].clone())))
+    Ok(fallen.map(|unit| Change::Tracked(data.hypotheses.units.name(unit))))
 }
 
 /// Rows that were sorted by their action are in no order of time.
 fn segments_in_time(data: &Dataset, time: f64) -> Option<Segments> {
-    if is_monotone(|| data.sample.actions.column(0)) {
+    if !data.executor.log.has_order() || is_monotone(|| data.sample.actions.column(0)) {
         return None;
     }
     Segments::new(data, time)

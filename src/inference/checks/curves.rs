@@ -17,7 +17,7 @@ const PAIRED_TERMS: usize = 48;
 const PAIRED_OUTPUTS: usize = 4;
 const FINALISTS: usize = 8;
 /// In standard deviations, so that a few outliers do not make a curve.
-const CLIP: f32 = 4.0;
+pub const CLIP: f32 = 4.0;
 /// A chance of 1e-5, times the z√(π/2) by which exp(−z²/2) overstates a two-sided tail at z ≈ 5.
 const FALSE_ALARM_BOUND: f64 = 6e-5;
 /// A curve that explains less of the residuals' variance does not matter.
@@ -46,7 +46,7 @@ pub struct Curve {
 impl Curve {
     /// Beyond chance over all candidates, even with residuals that persist.
     pub fn is_evident(&self, dependence: &Dependence) -> bool {
-        let by_chance = 2.0 * (self.candidates as f64 / FALSE_ALARM_BOUND).ln();
+        let by_chance = by_chance(self.candidates);
         let matters = self.z_squared > by_chance.max(LEAST_EXPLAINED * self.rows as f64);
         let survives = self.z_squared / dependence.residual_time > by_chance;
         matters && (survives || self.is_steady(dependence))
@@ -66,6 +66,16 @@ impl Curve {
         let level = FALSE_AGREEMENT / self.candidates as f64;
         StudentsT::new(0.0, 1.0, df).is_ok_and(|student| 2.0 * student.sf(t) < level)
     }
+}
+
+/// The z² that the best of so many candidates reaches by chance.
+fn by_chance(candidates: usize) -> f64 {
+    2.0 * (candidates as f64 / FALSE_ALARM_BOUND).ln()
+}
+
+/// The z² from which one of them is evident and matters, if its score persists for `time` steps.
+pub fn least_evident(candidates: usize, rows: usize, time: f64) -> f64 {
+    (time * by_chance(candidates)).max(LEAST_EXPLAINED * rows as f64)
 }
 
 /// A product of two or three base columns, and how closely one output's residual follows it.

@@ -47,7 +47,7 @@ pub struct Excess {
 }
 
 impl Excess {
-    const NONE: Self = Self { z: 0.0, ratio: 1.0 };
+    pub const NONE: Self = Self { z: 0.0, ratio: 1.0 };
 
     pub fn new(z: f64, ratio: f64) -> Self {
         if ratio > HARMLESS {
@@ -168,6 +168,34 @@ pub fn measure(sample: &Sample, isolated: &Table) -> Dependence {
     }
 }
 
+impl Dependence {
+    /// Takes in the shared terms. `scores` has a column for each, and then one that is spare.
+    pub(super) fn add_shared(&mut self, sample: &Sample, scores: &Table) {
+        let ones = Table::of(scores.rows, 1, &vec![1.0; scores.rows]);
+        let series = Series {
+            columns: scores,
+            residual: &ones,
+            variance: &ones,
+            order: &sample.order,
+            fades: fades(),
+        };
+        let products = series.lagged_products();
+        for (column, term) in sample.data.encoding.terms.shared().enumerate() {
+            let own = Persistence::of_column(&products, column);
+            self.times[term] = own.time();
+            self.excess[term] = own.excess();
+            self.time = self.time.max(own.time());
+            if own.is_alarming(self.times.len()) {
+                self.terms.get_or_insert_default().push(term);
+            }
+        }
+    }
+}
+
+fn fades() -> [f32; FADES] {
+    HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32)
+}
+
 fn is_smooth(sample: &Sample, isolated: &Table, term: usize) -> bool {
     let steps = sample.order.iter().take(LEAST_ROWS);
     let values: Vec<f64> = steps
@@ -184,7 +212,7 @@ fn lagged_products(sample: &Sample, columns: &Table) -> LaggedProducts {
         residual: &sample.residual,
         variance: &sample.variance,
         order: &sample.order[..affordable.min(sample.order.len())],
-        fades: HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32),
+        fades: fades(),
     };
     series.lagged_products()
 }

@@ -2,12 +2,15 @@
 
 mod bends;
 mod change;
+mod concealed;
 mod copies;
 mod curves;
 mod dependence;
 mod fixed;
+mod menu_curves;
 mod misfit;
 mod noise;
+mod offers;
 mod ordered;
 mod outliers;
 mod panel;
@@ -16,12 +19,14 @@ mod residuals;
 mod retest;
 mod sample;
 mod segments;
+mod shared_stand_ins;
 mod spread;
 mod stand_ins;
 mod strain;
 mod wide;
 
 pub use change::{Change, drifting_claim};
+pub use concealed::concealed;
 pub use copies::copies;
 pub use dependence::trusted_blocks;
 pub use fixed::Fixed;

@@ -93,7 +93,7 @@ pub fn rarity(sample: &Sample) -> Vec<f64> {
                 Some(kurtoses) => kurtoses[output],
                 None => second / variances[(term, output)].max(TINY),
             };
-            (kurtosis * of_noise / data.rows() as f64).min(1.0)
+            (kurtosis * of_noise / data.steps()).min(1.0)
         };
         (0..outputs).map(of_output).sum()
     };

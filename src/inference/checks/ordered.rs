@@ -23,7 +23,11 @@ struct Taken {
 pub fn looks_like_amounts(data: &Dataset) -> bool {
     let is_one_number = matches!(&data.executor.log.actions[..], [only] if only.levels.is_none());
     let are_many = data.survey.choices.names.len() > FEW_CHOICES;
-    if data.encoding.action_kind != ActionKind::Choices || !is_one_number || !are_many {
+    if data.encoding.action_kind != ActionKind::Choices
+        || !is_one_number
+        || !are_many
+        || data.executor.log.menu.is_some()
+    {
         return false;
     }
     let mut by_value: BTreeMap<i64, Taken> = BTreeMap::new();

@@ -4,8 +4,9 @@ use super::change::{Change, change};
 use super::dependence::{self, Dependence, Excess};
 use super::fixed::Fixed;
 use super::misfit::Misfit;
+use super::offers::Offers;
 use super::sample::{Sample, as_amounts, targets};
-use super::{curves, noise, panel, spread};
+use super::{curves, menu_curves, noise, panel, spread};
 use crate::design::{ActionKind, Dataset};
 use crate::families::Scored;
 
@@ -35,17 +36,50 @@ impl Checks {
             let curves = curves::finalists(&sample, &fit.whitened_weights());
             (curves, noise::rarity(&sample))
         };
-        let ((dependence, uneven), (curves, rarity)) = rayon::join(of_each_score, of_shapes);
+        let ((mut dependence, mut uneven), (curves, mut rarity)) =
+            rayon::join(of_each_score, of_shapes);
+        let shared = data.encoding.terms.shared();
+        let mut shared_scores = None;
+        let mut shared_curve = None;
+        if !shared.is_empty() {
+            let offers = Offers::new(data, &data.sample, &fit.residuals(&data.sample));
+            let terms = offers.terms(data, &data.sample);
+            let found = offers.shared_scores(data, &offers.centred(terms.clone()));
+            dependence.add_shared(&sample, &found.scores);
+            uneven.splice(shared.clone(), found.uneven);
+            rarity.splice(shared, found.rarity);
+            shared_scores = Some(found.scores);
+            shared_curve = menu_curves::shared_curve(
+                &sample,
+                &offers,
+                &terms,
+                &fit.shared_weights(),
+                dependence.time,
+            );
+        }
+        let follows_mask = || {
+            let has_own_weights = data.hypotheses.design.width() > 0;
+            let follows = data.is_masked()
+                && has_own_weights
+                && menu_curves::follows_mask(&sample, dependence.residual_time);
+            follows.then(|| "which other actions are on offer".into())
+        };
         let misfit = || {
             let evident = curves.into_iter().find(|own| own.is_evident(&dependence));
-            evident.map(|curve| Misfit::Curve(curve.name)).or_else(|| {
+            let curve = evident
+                .map(|own| own.name)
+                .or(shared_curve)
+                .or_else(follows_mask);
+            curve.map(Misfit::Curve).or_else(|| {
                 let has_spread = data.encoding.action_kind == ActionKind::Amounts;
                 let term =
                     has_spread.then(|| spread::source(&sample, dependence.residual_time))??;
                 Some(Misfit::Spread(data.encoding.terms.name(term).to_string()))
             })
         };
-        let (misfit, change) = rayon::join(misfit, || change(&sample, dependence.time));
+        let (misfit, change) = rayon::join(misfit, || {
+            change(&sample, shared_scores.as_ref(), dependence.time)
+        });
         let shares_noise = fit.ignores_shared_noise();
         Self {
             misfit,
@@ -74,7 +108,7 @@ impl Checks {
 pub fn change_in_least_squares(data: &Dataset) -> Option<Change> {
     let (sample, _) = Sample::of_least_squares(data, targets(data));
     let dependence = dependence::measure(&sample, &sample.isolated());
-    change(&sample, dependence.time)
+    change(&sample, None, dependence.time)
 }
 
 /// Whether a linear Gaussian policy would suit choices that are read as amounts.

@@ -12,17 +12,41 @@ use crate::families::Scored;
 
 /// Wider units have a check of their own.
 pub const WIDEST_RETESTED: usize = 16;
+/// A claim of memory has no such check, and is retested up to this width.
+pub const WIDEST_SPAN: usize = 256;
 /// A claim that falls by less, in √λ, was at its threshold anyway.
 const LEAST_FALL: f64 = 0.5;
 /// A claim that is this many times its critical value in the sample needs no more rows.
 const SAFE_MULTIPLE: f64 = 2.0;
 
-/// A unit that was called used. Its statistic is already divided by any design effect.
+/// A unit that was called used, or a span that was called needed.
+/// Its statistic is already divided by any design effect.
 #[derive(Clone, Copy)]
 pub struct Claim {
     pub unit: usize,
     pub statistic: f64,
     pub critical: f64,
+}
+
+impl Claim {
+    pub(super) fn falls(&self, sums: &[Sums]) -> bool {
+        let [before, after] = statistics(sums);
+        let left = self.statistic * after / before;
+        before > 0.0 && left < self.critical && self.statistic.sqrt() - left.sqrt() > LEAST_FALL
+    }
+
+    /// Whether a sample already shows that it stands. Scores persist for `time` steps.
+    pub(super) fn is_safe(&self, sums: &[Sums], time: f64) -> bool {
+        statistics(sums)[1] / time >= SAFE_MULTIPLE * self.critical
+    }
+}
+
+/// Along u and along what is left of it: the score and its variance.
+pub(super) type Sums = [[f64; 2]; 2];
+
+fn statistics(sums: &[Sums]) -> [f64; 2] {
+    let z_squared = |[score, variance]: [f64; 2]| score * score / variance.max(f64::MIN_POSITIVE);
+    [0, 1].map(|along| sums.iter().map(|own| z_squared(own[along])).sum())
 }
 
 /// From an encoded block and its standardised terms, to a prediction of each claimed term's u.
@@ -33,32 +57,8 @@ struct Suspect {
     claim: Claim,
     /// Each term, and its column in the retest's matrices.
     terms: Vec<(usize, usize)>,
-    /// For each term and output, along u and along what is left of it: the score and its variance.
-    sums: Vec<[[f64; 2]; 2]>,
-}
-
-impl Suspect {
-    fn clear(&mut self) {
-        self.sums.fill([[0.0; 2]; 2]);
-    }
-
-    /// Before the prediction is taken out, and after.
-    fn statistics(&self) -> [f64; 2] {
-        let z_squared =
-            |[score, variance]: [f64; 2]| score * score / variance.max(f64::MIN_POSITIVE);
-        [0, 1].map(|along| self.sums.iter().map(|own| z_squared(own[along])).sum())
-    }
-
-    fn falls(&self) -> bool {
-        let [before, after] = self.statistics();
-        let Claim {
-            statistic,
-            critical,
-            ..
-        } = self.claim;
-        let left = statistic * after / before;
-        before > 0.0 && left < critical && statistic.sqrt() - left.sqrt() > LEAST_FALL
-    }
+    /// For each term and output.
+    sums: Vec<Sums>,
 }
 
 pub struct Retest<'a> {
@@ -79,7 +79,14 @@ impl<'a> Retest<'a> {
         let mut suspects = Vec::new();
         let mut claimed: Vec<usize> = Vec::new();
         let mut own_terms = Vec::new();
-        let is_narrow = |claim: &&Claim| units.terms_of(claim.unit).len() <= WIDEST_RETESTED;
+        let is_narrow = |claim: &&Claim| {
+            let most = if claim.unit < units.len() {
+                WIDEST_RETESTED
+            } else {
+                WIDEST_SPAN
+            };
+            units.terms_of(claim.unit).len() <= most
+        };
         for &claim in claims.iter().filter(is_narrow) {
             let own = units.terms_of(claim.unit);
             let live = own.iter().copied().filter(|&term| design.is_live(term));
@@ -119,15 +126,17 @@ impl<'a> Retest<'a> {
         self.add(&data.sample, predict);
         if data.sample.rows() < data.rows() {
             self.suspects
-                .retain(|own| own.statistics()[1] / time < SAFE_MULTIPLE * own.claim.critical);
+                .retain(|own| !own.claim.is_safe(&own.sums, time));
             if !self.suspects.is_empty() {
-                self.suspects.iter_mut().for_each(Suspect::clear);
+                self.suspects
+                    .iter_mut()
+                    .for_each(|own| own.sums.fill(Sums::default()));
                 each_block(data, "checking the claims", |block| {
                     self.add(block, predict)
                 })?;
             }
         }
-        let fallen = self.suspects.iter().find(|own| own.falls());
+        let fallen = self.suspects.iter().find(|own| own.claim.falls(&own.sums));
         Ok(fallen.map(|own| own.claim.unit))
     }
 
@@ -157,8 +166,12 @@ impl<'a> Retest<'a> {
                 for row in 0..block.rows() {
                     for (output, sums) in sums.iter_mut().enumerate() {
                         for ([score, variance], value) in sums.iter_mut().zip(along(row)) {
-                            *score += value * restricted.residual[(output, row)];
-                            *variance += value * value * restricted.variance[(output, row)];
+                            *score +=
+                                block.weight(row) * value * restricted.residual[(output, row)];
+                            *variance += block.weight(row)
+                                * value
+                                * value
+                                * restricted.variance[(output, row)];
                         }
                     }
                 }

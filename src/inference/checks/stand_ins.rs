@@ -5,7 +5,8 @@
 
 use super::bends::{Bends, EXACT};
 use super::misfit::Misfit;
-use super::retest::{Claim, Retest};
+use super::retest::{Claim, Retest, WIDEST_SPAN};
+use super::shared_stand_ins::shared_stand_in;
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::compute::Table;
@@ -18,9 +19,7 @@ const FEW_TERMS: usize = 8;
 /// The bends are fitted on one row in this many, so that they cost little beside the policy.
 const ROWS_PER_FITTED_ROW: usize = 8;
 const LEAST_FITTED_ROWS: usize = 2048;
-/// Bends predict a term when they explain more of it than chance, by this many deviations.
-const PREDICTED_Z: f64 = 4.0;
-/// They always do when they explain this share.
+/// Bends always predict a term when they explain this share of it.
 const SURELY_PREDICTED: f64 = 0.5;
 
 /// `time` is the steps over which scores persist.
@@ -32,7 +31,19 @@ pub fn stand_in(
 ) -> Result<Option<Misfit>> {
     let units = &data.hypotheses.units;
     let mut claimed = units.none();
-    claimed.extend(claims.iter().map(|claim| claim.unit));
+    let claimed_units = claims.iter().map(|claim| claim.unit);
+    let (own, spans): (Vec<usize>, Vec<usize>) =
+        claimed_units.partition(|&unit| unit < units.len());
+    if let Some(&span) = spans
+        .iter()
+        .find(|&&span| units.terms_of(span).len() > WIDEST_SPAN)
+    {
+        return Ok(Some(Misfit::StandIn(units.name(span))));
+    }
+    if let Some(unit) = shared_stand_in(data, fit, claims, time)? {
+        return Ok(Some(Misfit::StandIn(units.name(unit))));
+    }
+    claimed.extend(own);
     let sources = leaned_on(data, fit, &claimed);
     let Some(mut retest) = Retest::new(data, fit, claims) else {
         return Ok(None);
@@ -44,7 +55,7 @@ pub fn stand_in(
         &|_, standardised| bends.of(standardised).times(&slopes),
         time,
     )?;
-    Ok(fallen.map(|unit| Misfit::StandIn(units.names[unit].clone())))
+    Ok(fallen.map(|unit| Misfit::StandIn(units.name(unit))))
 }
 
 /// The terms that the policy leans on most.
@@ -68,13 +79,12 @@ fn predicting_bends(
     sources: &[usize],
 ) -> Option<(Bends, Matrix)> {
     let design = &data.hypotheses.design;
-    let wanted = (data.rows() / ROWS_PER_FITTED_ROW).max(LEAST_FITTED_ROWS);
+    let wanted = (data.records() / ROWS_PER_FITTED_ROW).max(LEAST_FITTED_ROWS);
     let every = (data.sample.rows() / wanted).max(1);
     let standardised = design.standardised(&data.sample.filtered(|row| row % every == 0));
     let isolated = standardised.times(&retest.isolating);
     let mut bends = Bends::new(sources, &standardised, &isolated);
-    let df = bends.len() as f64;
-    let by_chance = (df + PREDICTED_Z * (2.0 * df).sqrt()) / standardised.rows as f64;
+    let by_chance = bends.explain_by_chance(standardised.rows);
     let mut regress = |bends: &Bends| {
         let regression = bends.regress(&standardised, &isolated, &retest.own_terms)?;
         let is_predicted = |_, column: usize| {

@@ -15,6 +15,8 @@ const UNDERESTIMATE: f64 = 3.0;
 const SPARSE: f64 = 0.4;
 /// No choice, however rare, lifts λ by more. An amount's outlier can lift it without limit.
 const MOST_FROM_RARE_CHOICES: f64 = 3.0;
+/// In place of an inflation that has no bound.
+const MOST_ASSUMED: f64 = 10.0;
 /// Among this many episodes, the check of dependence sees any bias that they have.
 const MANY_EPISODES: usize = 500;
 /// With this share of its variance between episodes, a term meets the residuals' own persistence.
@@ -36,9 +38,7 @@ impl Strain {
     pub fn new(data: &Dataset, checks: &Checks, unit: usize) -> Self {
         let hypotheses = &data.hypotheses;
         let own = hypotheses.units.terms_of(unit).iter().copied();
-        let terms: Vec<usize> = own
-            .filter(|&term| hypotheses.design.is_live(term))
-            .collect();
+        let terms: Vec<usize> = own.filter(|&term| hypotheses.scale(term) > 0.0).collect();
         let Checks {
             dependence, fixed, ..
         } = checks;
@@ -55,7 +55,14 @@ impl Strain {
         let clear = excesses.iter().filter(|own| own.z > CLEAR);
 
         let rarity: f64 = terms.iter().map(|&term| checks.rarity[term]).sum();
-        let is_sparse = rarity > SPARSE * ((terms.len() * hypotheses.outputs) as f64).sqrt();
+        let weights = |term: &usize| {
+            if hypotheses.design.is_live(*term) {
+                hypotheses.outputs
+            } else {
+                1
+            }
+        };
+        let is_sparse = rarity > SPARSE * (terms.iter().map(weights).sum::<usize>() as f64).sqrt();
         let if_sparse = match data.encoding.action_kind {
             ActionKind::Choices => MOST_FROM_RARE_CHOICES,
             ActionKind::Amounts => f64::INFINITY,
@@ -78,7 +85,7 @@ impl Strain {
         let is_fixed = fixed.holds_all(data, unit);
         let is_tied = is_fixed || (!terms.is_empty() && terms.iter().all(leans));
         let times = terms.iter().map(|&term| dependence.times[term]);
-        Self {
+        let mut strain = Self {
             worst_inflation: inflations.reduce(f64::max),
             discount: (excesses.iter().map(discount).sum::<f64>() / terms.len() as f64).max(1.0),
             time: if is_tied {
@@ -87,7 +94,13 @@ impl Strain {
                 times.fold(1.0, f64::max)
             },
             is_fixed,
+        };
+        if !data.executor.log.has_order() {
+            // There is nothing to flip, so the worst is assumed.
+            let worst = strain.worst_inflation.take().unwrap_or(1.0);
+            strain.discount = strain.discount.max(worst.min(MOST_ASSUMED));
         }
+        strain
     }
 
     pub fn is_flawed(&self) -> bool {

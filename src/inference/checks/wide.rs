@@ -57,7 +57,7 @@ fn is_predicted(data: &Dataset, unit: usize, among: &Subset) -> bool {
     let others = hypotheses.live_terms(&other_units);
     let own = hypotheses.units.terms_of(unit);
     let across = hypotheses.design.correlation.select_rows(&others);
-    let by_chance = others.len() as f64 / data.rows() as f64;
+    let by_chance = others.len() as f64 / data.steps();
     damped_inverse_factor(&across.select_columns(&others), RIDGE).is_some_and(|factor| {
         let predicted = (factor * across.select_columns(own)).norm_squared() / own.len() as f64;
         predicted > PREDICTED_SHARE + by_chance

@@ -1,0 +1,228 @@
+//! Whether a unit acts in a way that a fit has missed, as a line misses a ripple, and so may a network.
+//!
+//! The other checks read a sample, and look for the commonest curves. Before a unit is declared
+//! absent, its own terms are given any shape, and a product with each other term, on all the rows.
+
+use super::curves::CLIP;
+use super::dependence;
+use super::misfit::Misfit;
+use super::offers::Offers;
+use super::sample::Sample;
+use crate::Result;
+use crate::base::linalg::Matrix;
+use crate::compute::Table;
+use crate::data::Block;
+use crate::design::{ActionKind, Dataset, each_block};
+use crate::families::Residuals;
+use crate::inference::threshold::ChiSquare;
+
+/// A term's range is cut into this many bins of equal shares.
+const BINS: usize = 24;
+const FALSE_ALARMS: f64 = 1e-3;
+/// A shape matters from this share of the least effect, since the bins catch only a part of it.
+const MATTERING_SHARE: f64 = 0.25;
+
+/// For candidates × outputs: the scores, and their variances as observed and as expected.
+#[derive(Clone)]
+struct Sums([Matrix; 3]);
+
+impl Sums {
+    fn new(candidates: usize, outputs: usize) -> Self {
+        Self([(); 3].map(|()| Matrix::zeros(candidates, outputs)))
+    }
+
+    fn add(&mut self, candidates: &Table, [residual, squared, variance]: &[Table; 3]) {
+        let squares = candidates.squared();
+        self.0[0] += candidates.products_with(residual);
+        self.0[1] += squares.products_with(squared);
+        self.0[2] += squares.products_with(variance);
+    }
+
+    /// The χ² of the differences among bins. What they have in common is no doing of their term.
+    fn among_bins(&self) -> f64 {
+        let pooled = Self(
+            self.0
+                .each_ref()
+                .map(|own| Matrix::from_row_slice(1, own.ncols(), own.row_sum().as_slice())),
+        );
+        self.z_squared().sum() - pooled.z_squared().sum()
+    }
+
+    fn z_squared(&self) -> Matrix {
+        let [scores, observed, expected] = &self.0;
+        scores.zip_map(&observed.sup(expected), |score, variance| {
+            score * score / variance.max(1.0)
+        })
+    }
+}
+
+/// Of an encoded block.
+type Residualiser<'a> = &'a (dyn Fn(&Block) -> Residuals + Sync);
+
+/// All that is tried for one term.
+struct Trial {
+    term: usize,
+    edges: Vec<f64>,
+    bins: Sums,
+    spread: Sums,
+    products: Sums,
+}
+
+/// `units` are to matter less than `min_effect`.
+pub fn concealed(
+    data: &Dataset,
+    residuals: Residualiser,
+    units: &[usize],
+    min_effect: f64,
+) -> Result<Option<Misfit>> {
+    let hypotheses = &data.hypotheses;
+    let terms = units
+        .iter()
+        .flat_map(|&unit| hypotheses.units.terms_of(unit));
+    let live = terms.filter(|&&term| hypotheses.scale(term) > 0.0);
+    let mut trials: Vec<Trial> = live.map(|&term| Trial::new(data, term)).collect();
+    if trials.is_empty() {
+        return Ok(None);
+    }
+    each_block(data, "checking the forbidden features", |block| {
+        add(&mut trials, data, &residuals(block), block)
+    })?;
+    let sample = Sample::new(data, residuals);
+    let dependence = dependence::measure(&sample, &sample.isolated());
+    let time = dependence.time.max(dependence.residual_time);
+    let ln_level = (FALSE_ALARMS / (3 * trials.len()) as f64).ln();
+    let least = 2.0 * data.steps() * MATTERING_SHARE * min_effect;
+    let is_evident = |statistic: f64, df: usize, tries: usize| {
+        let critical = ChiSquare::PLAIN.critical(df, ln_level - (tries as f64).ln());
+        statistic > time * critical && statistic - df as f64 > least
+    };
+    let names = &data.encoding.terms;
+    let misfit = |trial: &Trial| {
+        let name = names.name(trial.term);
+        let [bins, spread] =
+            [&trial.bins, &trial.spread].map(|own| is_evident(own.among_bins(), own.0[0].len(), 1));
+        let (other, strongest) = trial.products.z_squared().column_sum().argmax();
+        let product = is_evident(strongest, hypotheses.outputs, data.terms());
+        match (bins, product, spread) {
+            (true, ..) => Some(Misfit::Curve(format!("a curve in {name}"))),
+            (_, true, _) => Some(Misfit::Curve(format!(
+                "the product of {name} and {}",
+                names.name(other)
+            ))),
+            _ => spread.then(|| Misfit::Spread(name.into())),
+        }
+    };
+    Ok(trials.iter().find_map(misfit))
+}
+
+impl Trial {
+    fn new(data: &Dataset, term: usize) -> Self {
+        let mut values: Vec<f64> = match data.hypotheses.among_shared(&[term])[..] {
+            [shared] => data.sample.per_action.values[shared..]
+                .iter()
+                .step_by(data.encoding.terms.shared().len())
+                .copied()
+                .collect(),
+            _ => data.sample.features.column(term).collect(),
+        };
+        values.sort_unstable_by(f64::total_cmp);
+        let mut edges: Vec<f64> = (1..BINS)
+            .map(|bin| values[bin * values.len() / BINS])
+            .collect();
+        edges.push(values[0]);
+        edges.sort_unstable_by(f64::total_cmp);
+        edges.dedup();
+        let outputs = data.hypotheses.outputs;
+        let is_shared = data.encoding.terms.shared().contains(&term);
+        let bins = Sums::new(edges.len() + 1, if is_shared { 1 } else { outputs });
+        Self {
+            term,
+            edges,
+            spread: bins.clone(),
+            bins,
+            products: Sums::new(data.terms(), outputs),
+        }
+    }
+
+    fn bin_of(&self, value: f64) -> usize {
+        self.edges.partition_point(|&edge| edge < value)
+    }
+
+    /// Each bin is a per-action feature of its own.
+    fn add_shared(&mut self, data: &Dataset, offers: &Offers, block: &Block) {
+        let shared = data.encoding.terms.shared();
+        // Each bin's residual and probability.
+        let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
+        for (row, own) in offers.decisions.iter().enumerate() {
+            totals.fill([0.0; 2]);
+            for offer in own.clone() {
+                let value = block.per_action.values
+                    [offers.cells[offer] * shared.len() + self.term - shared.start];
+                let [residual, probability] = &mut totals[self.bin_of(value)];
+                *residual += offers.residual[offer];
+                *probability += offers.probability[offer];
+            }
+            for (bin, &[residual, p]) in totals.iter().enumerate() {
+                let terms = row_terms(data, block.weight(row), residual, p * (1.0 - p));
+                self.bins
+                    .0
+                    .iter_mut()
+                    .zip(terms)
+                    .for_each(|(sums, term)| sums[bin] += term);
+            }
+        }
+    }
+}
+
+/// What a row adds to each of the [`Sums`]. In a tally it is many draws, and otherwise one.
+fn row_terms(data: &Dataset, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
+    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
+    let spread = if is_tally { weight } else { weight * weight };
+    [
+        weight * residual,
+        spread * residual * residual,
+        spread * variance,
+    ]
+}
+
+/// `block` is encoded.
+fn add(trials: &mut [Trial], data: &Dataset, residuals: &Residuals, block: &Block) {
+    let Residuals { residual, variance } = residuals;
+    let excess = residual.zip_map(variance, |residual, variance| {
+        residual * residual - variance
+    });
+    let weighted = |residual: &Matrix, variance: &Matrix| {
+        let terms = |kind: usize| {
+            let values = residual.map_with_location(|output, row, own| {
+                row_terms(data, block.weight(row), own, variance[(output, row)])[kind]
+            });
+            Table::of(block.rows(), values.nrows(), values.as_slice())
+        };
+        [0, 1, 2].map(terms)
+    };
+    let of_mean = weighted(residual, variance);
+    // The square of a normal variable has twice the square of its variance as its own.
+    let of_spread = weighted(&excess, &variance.map(|own| 2.0 * own * own));
+    let mut standardised = data.hypotheses.design.standardised(block);
+    standardised.clamp(CLIP);
+    for trial in trials {
+        if data.encoding.terms.shared().contains(&trial.term) {
+            trial.add_shared(data, &Offers::new(data, block, residuals), block);
+            continue;
+        }
+        let mut bins = Table::zeros(block.rows(), trial.edges.len() + 1);
+        for (row, value) in bins.rows_mut().zip(block.features.column(trial.term)) {
+            row[trial.bin_of(value)] = 1.0;
+        }
+        trial.bins.add(&bins, &of_mean);
+        if data.encoding.action_kind == ActionKind::Amounts {
+            trial.spread.add(&bins, &of_spread);
+        }
+        let mut products = standardised.clone();
+        for row in products.rows_mut() {
+            let own = row[trial.term];
+            row.iter_mut().for_each(|value| *value *= own);
+        }
+        trial.products.add(&products, &of_mean);
+    }
+}
