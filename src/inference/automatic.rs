@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::checks::{Checks, Strain};
 use super::evidence::{Caveat, Evidence, Procedure, Request, TestDescription};
+use super::intervals::Scatter;
 use super::reference::Reference;
 use super::robust::Robust;
 use super::threshold::ChiSquare;
@@ -32,9 +33,20 @@ impl Procedure for Automatic {
             refuse!(Usage, "this policy has no scores to flip; use --test lr");
         };
         let mut evidence = Calibrated::new(self.0, data, fitted, scored, checks)?;
-        evidence.flip_units(checks.fail_throughout())?;
+        if data.executor.log.has_order() {
+            evidence.flip_units()?;
+            evidence.measure_other_flaws()?;
+        }
         Ok(Box::new(evidence))
     }
+}
+
+/// A row that weighs w has w times the score, and so w times the variance that λ allows for.
+fn scales_noise(data: &Dataset) -> bool {
+    data.executor
+        .log
+        .weighting
+        .is_some_and(|own| own.scales_noise)
 }
 
 struct Calibrated<'a> {
@@ -43,12 +55,17 @@ struct Calibrated<'a> {
     fitted: &'a dyn Fitted,
     scored: &'a dyn Scored,
     reference: Reference<'a>,
+    /// For each unit, and then each span.
     strains: Vec<Strain>,
+    /// Whether no unit's ratio is trusted, whatever its own checks say.
+    all_are_suspect: bool,
     /// Each unit's subset, and its fit.
     without: Vec<Subset>,
     fits: HashMap<Subset, Fit>,
     /// Each unit's ln p, if it took the robust test.
     flipped: Vec<Option<f64>>,
+    /// How each unit's scores scatter between clusters, if that was measured.
+    scatters: Vec<Option<Scatter>>,
     design_effect: f64,
     description: TestDescription,
 }
@@ -72,10 +89,13 @@ impl<'a> Calibrated<'a> {
             fitted,
             scored,
             reference: Reference::new(data, scored, checks, request.min_effect),
-            strains: (0..units.len()).map(strain).collect(),
+            strains: (0..units.len_with_spans()).map(strain).collect(),
+            all_are_suspect: checks.fail_throughout() && data.executor.log.has_order()
+                || scales_noise(data),
             fits: without.iter().cloned().zip(fits).collect(),
             without,
             flipped: vec![None; units.len()],
+            scatters: vec![None; units.len()],
             design_effect: 1.0,
             description: TestDescription::LIKELIHOOD_RATIO,
         })
@@ -112,11 +132,11 @@ impl<'a> Calibrated<'a> {
         robust.is_able(if is_fixed { terms.saturating_sub(1) } else { 0 })
     }
 
-    fn flip_units(&mut self, all_are_suspect: bool) -> Result<()> {
-        let is_asked = self.request.test == Test::Robust;
+    fn flip_units(&mut self) -> Result<()> {
+        let is_asked = self.request.test == Test::Robust || scales_noise(self.data);
         let is_chosen = |&unit: &usize| {
             let is_fixed = self.strains[unit].is_fixed;
-            let is_suspect = is_asked || all_are_suspect || self.is_at_risk(unit);
+            let is_suspect = is_asked || self.all_are_suspect || self.is_at_risk(unit);
             let is_untestable =
                 || is_fixed && !self.can_flip(&self.robust([unit].into_iter()), unit);
             self.fit_without(unit).df > 0 && (is_suspect || is_untestable())
@@ -139,12 +159,33 @@ impl<'a> Calibrated<'a> {
         Ok(())
     }
 
+    /// A flaw that cannot change a verdict still widens an interval, and some have no known bound.
+    fn measure_other_flaws(&mut self) -> Result<()> {
+        let is_unbounded = |&unit: &usize| {
+            let has_no_bound = self.strains[unit]
+                .worst_inflation
+                .is_some_and(f64::is_infinite);
+            has_no_bound && self.scatters[unit].is_none() && self.fit_without(unit).df > 0
+        };
+        let units: Vec<usize> = (0..self.without.len()).filter(is_unbounded).collect();
+        if units.is_empty() {
+            return Ok(());
+        }
+        let tested = self
+            .robust(units.iter().copied())
+            .test(&self.subsets(&units), self.request.unit_level)?;
+        for (unit, (_, scatter)) in units.into_iter().zip(tested) {
+            self.scatters[unit] = Some(scatter);
+        }
+        Ok(())
+    }
+
     fn flip(&mut self, units: Vec<usize>) -> Result<()> {
         if units.is_empty() {
             return Ok(());
         }
         let robust = self.robust(units.iter().copied());
-        let ln_p = robust.test(&self.subsets(&units), self.request.unit_level)?;
+        let tested = robust.test(&self.subsets(&units), self.request.unit_level)?;
         let is_untestable = |&unit: &usize| !self.can_flip(&robust, unit);
         let untestable: Vec<usize> = units.iter().copied().filter(is_untestable).collect();
         // The rules strike these from their answers, and their flaw touches no other unit.
@@ -160,7 +201,8 @@ impl<'a> Calibrated<'a> {
                 .design_effect
                 .max(robust.design_effect(&self.subsets(&judged))?);
         }
-        for (&unit, ln_p) in units.iter().zip(ln_p) {
+        for (&unit, (ln_p, scatter)) in units.iter().zip(tested) {
+            self.scatters[unit] = Some(scatter);
             self.flipped[unit] = Some(ln_p);
             if untestable.contains(&unit) && judged.contains(&unit) {
                 self.allow_for(unit, ln_p);
@@ -223,10 +265,36 @@ impl Evidence for Calibrated<'_> {
         }
     }
 
+    fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
+        let scatter = self.scatters[unit].unwrap_or_else(|| {
+            let law = self.reference.for_unit(fit.df);
+            let Strain {
+                worst_inflation,
+                discount,
+                ..
+            } = self.strains[unit];
+            let mean = law.design_effect * discount;
+            let widest = law.spectrum.iter().copied().fold(1.0, f64::max);
+            Scatter {
+                mean,
+                scale: mean * widest * worst_inflation.unwrap_or(1.0).max(1.0),
+            }
+        });
+        scatter
+            .interval(fit.statistic, fit.df, ln_level)
+            .map(|end| end / (2.0 * self.data.steps()))
+    }
+
     fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64> {
         let by_ratio = self.reference.for_set(fit.df).ln_p(fit.statistic, fit.df);
-        let is_flawed =
-            |unit: usize| self.flipped[unit].is_some() || self.strains[unit].is_flawed();
+        let is_flawed = |unit: usize| {
+            let is_asked = self.request.test == Test::Robust;
+            let takes_flips = self
+                .flipped
+                .get(unit)
+                .map_or(self.all_are_suspect || is_asked, Option::is_some);
+            takes_flips || self.strains[unit].is_flawed()
+        };
         if by_ratio >= ln_level {
             return Ok(by_ratio);
         }
@@ -248,7 +316,7 @@ impl Evidence for Calibrated<'_> {
                 own.worst_inflation.unwrap_or(own.discount)
             }));
         }
-        let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0];
+        let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0].0;
         Ok(self.with_least_effect(flipped, by_ratio))
     }
 

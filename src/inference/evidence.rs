@@ -42,6 +42,9 @@ pub trait Evidence: Sync {
     /// `fit` is of the policy without that unit.
     fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64;
 
+    /// For its effect, in nats per step. The upper end is infinite if the log sets no limit.
+    fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2];
+
     /// For a subset that is tested by itself. It need be exact only near `ln_level`, or below.
     fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64>;
 

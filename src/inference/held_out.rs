@@ -4,10 +4,13 @@
 //! whose standard error takes in both the scatter between clusters and the luck of training.
 //! Only the loss beyond what the networks' own misfit could cause counts toward it.
 
+use std::f64::consts::LN_2;
+
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use super::checks::{Checks, Fixed};
 use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription};
+use super::intervals::student_critical;
 use super::tails::ln_normal_tail;
 use super::threshold::normal_critical;
 use crate::base::error::refuse;
@@ -120,6 +123,8 @@ impl Comparisons<'_> {
             effect,
             df,
             converged,
+            error,
+            allowance,
         }
     }
 
@@ -152,6 +157,22 @@ impl Evidence for Comparisons<'_> {
 
     fn unit_ln_p(&self, _unit: usize, fit: &Fit) -> f64 {
         ln_normal_tail(fit.statistic)
+    }
+
+    /// The networks' misfit may have added to the loss. And the full one may have missed an effect
+    /// that would not have repaid its weights, at half a nat each.
+    fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
+        if fit.df == 0 {
+            return [0.0; 2];
+        }
+        if self.untestable.contains(unit) || !fit.converged {
+            return [0.0, f64::INFINITY];
+        }
+        let margin =
+            |ln_level: f64| fit.error * student_critical(self.cluster_rows.len(), ln_level);
+        let missed = 0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>();
+        let low = (fit.effect - fit.allowance - margin(ln_level)).max(fit.effect.min(0.0));
+        [low, fit.effect.max(0.0) + missed + margin(ln_level - LN_2)]
     }
 
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {

@@ -2,6 +2,7 @@
 
 use super::checks::Checks;
 use super::evidence::{Evidence, Procedure, Request, TestDescription};
+use super::intervals::Scatter;
 use super::threshold::ChiSquare;
 use crate::Result;
 use crate::compute::Precision;
@@ -34,6 +35,13 @@ impl Evidence for Ratios<'_> {
 
     fn unit_ln_p(&self, _unit: usize, fit: &Fit) -> f64 {
         self.threshold.ln_p(fit.statistic, fit.df)
+    }
+
+    fn interval(&self, _unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
+        let steps = self.fitted.summary().rows_used as f64;
+        Scatter::PLAIN
+            .interval(fit.statistic, fit.df, ln_level)
+            .map(|end| end / (2.0 * steps))
     }
 
     fn subset_ln_p(&self, _: &Subset, fit: &Fit, _: f64) -> Result<f64> {

@@ -6,6 +6,7 @@ pub mod checks;
 mod evidence;
 mod flips;
 mod held_out;
+mod intervals;
 mod likelihood_ratio;
 mod mixture;
 mod reference;

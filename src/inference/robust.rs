@@ -5,6 +5,8 @@ use rayon::prelude::*;
 use super::checks::trusted_blocks;
 use super::evidence::{ClusterUse, Request};
 use super::flips::{Forms, clusters_needed};
+use super::intervals::{Scatter, student_critical};
+use super::threshold::normal_critical;
 use crate::Result;
 use crate::base::random::stream;
 use crate::design::{Clusters, Dataset, Subset};
@@ -33,9 +35,9 @@ impl<'a> Robust<'a> {
         let log = data.executor.log;
         let needed = clusters_needed(request.unit_level);
         let most = MAX_CLUSTERS.max(2 * needed);
-        let long_blocks = (data.rows() as f64 / (LONG_BLOCK * time)) as usize;
+        let long_blocks = (data.records() as f64 / (LONG_BLOCK * time)) as usize;
         let wanted = long_blocks.max(needed + SPARE_CLUSTERS);
-        let trusted = wanted.min(trusted_blocks(data.rows(), time));
+        let trusted = wanted.min(trusted_blocks(data.records(), time));
         let blocks = trusted.clamp(2, most).min(log.rows());
         let clusters = if log.episodes().unwrap_or(0) >= needed.min(blocks) {
             Clusters::of_episodes(log, most)
@@ -62,15 +64,15 @@ impl<'a> Robust<'a> {
         }
     }
 
-    /// Each subset's ln p, resolved as finely as `level` needs.
-    pub fn test(&self, subsets: &[Subset], level: f64) -> Result<Vec<f64>> {
+    /// Each subset's ln p, resolved as finely as `level` needs, and how its scores scatter.
+    pub fn test(&self, subsets: &[Subset], level: f64) -> Result<Vec<(f64, Scatter)>> {
         let monitor = self.data.executor.monitor();
         let flip = |(scores, subset): (&Vec<Scores>, &Subset)| {
             let first_dropped = subset.zeroes().next().unwrap_or(0);
             let random = stream(self.request.seed, &[3, first_dropped as u64]);
             let ln_p = Forms::new(scores, self.clusters.len()).test(level, random, monitor);
             monitor.advance(1);
-            ln_p
+            Ok((ln_p?, self.scatter(scores, level)))
         };
         let mut ln_p = Vec::new();
         for some in subsets.chunks(self.subsets_at_once()) {
@@ -78,9 +80,25 @@ impl<'a> Robust<'a> {
             let scores = self.scored.scores(some, &self.clusters, At::Restricted)?;
             monitor.begin("flipping signs, unit", Some(some.len() as u64));
             let flipped = scores.par_iter().zip(some).map(flip);
-            ln_p.extend(flipped.collect::<Result<Vec<f64>>>()?);
+            ln_p.extend(flipped.collect::<Result<Vec<_>>>()?);
         }
         Ok(ln_p)
+    }
+
+    /// It is itself estimated from the clusters, so Student's t takes the place of the normal.
+    fn scatter(&self, scores: &[Scores], level: f64) -> Scatter {
+        let clusters = self.clusters.len();
+        let rows = self.data.executor.log.rows() as f64;
+        let shares: Vec<f64> = (0..clusters)
+            .map(|own| self.clusters.steps_in(own) as f64 / rows)
+            .collect();
+        let [mean, along] = Scores::scatter(scores, &shares).map(|own| own.max(1.0));
+        let ln_tail = (level / 2.0).ln();
+        let widening = student_critical(clusters, ln_tail) / normal_critical(ln_tail);
+        Scatter {
+            mean,
+            scale: mean.max(along) * widening.powi(2).max(1.0),
+        }
     }
 
     /// The largest that any of the subsets shows, and at least 1.
