@@ -35,6 +35,7 @@ mod inference;
 mod options;
 mod pipeline;
 mod plan;
+mod policy;
 mod report;
 mod rules;
 pub mod sim;
@@ -53,6 +54,8 @@ pub use options::{
     Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,
     Test, Unit,
 };
+pub use policy::FittedPolicy;
 pub use report::{
-    Agents, BackendUsed, Posterior, Report, UnitResult, Verdict, Warning, WeighedSet, Weights,
+    Agents, BackendUsed, Forbidden, Gate, History, Posterior, Report, Ruling, UnitResult, Verdict,
+    Warning, WeighedSet, Weights,
 };

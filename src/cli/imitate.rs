@@ -1,6 +1,5 @@
 //! `psi imitate`
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -8,25 +7,15 @@ use serde_json::json;
 use super::output::Output;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, printable};
-use crate::data::Destination;
-use crate::families::{Cloned, Regulariser};
+use crate::design::Subset;
+use crate::families::Regulariser;
 use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator, check_options};
 use crate::options::{Method, spelling};
 use crate::report::Table;
-use crate::{
-    Engine, Monitor, ReadOptions, Report, Result, Rule, Settings, UnitResult, Verdict, Warning,
-};
+use crate::{Engine, Monitor, ReadOptions, Result, Settings, Warning, check_outputs};
 
 /// Options of `identify` that imitation refuses.
-const REFUSED: [&str; 7] = [
-    "bounds",
-    "squash",
-    "basis",
-    "hidden",
-    "layers",
-    "covariance",
-    "by",
-];
+const REFUSED: [&str; 2] = ["by", "forbid"];
 
 /// Keeps them out of the help.
 pub fn hide_refused(argument: clap::Arg) -> clap::Arg {
@@ -54,67 +43,55 @@ pub struct Imitate {
     reading: ReadOptions,
 }
 
-/// The first identified set. Units that could not be judged stay in: those that no test holds for,
-/// and under the simplified rule those that hide each other.
-fn space(report: &Report, rule: Rule) -> Result<Vec<String>> {
-    let Some(set) = report.identified.first() else {
-        refuse!(
-            Limit,
-            "the search ended before it proved any set, so there is no space to fit in. Raise \
-             --max-fits"
-        );
-    };
-    let untestable: Vec<&String> = report
-        .method
-        .untestable()
-        .map(|unit| &report.units[unit].name)
-        .collect();
-    let is_unjudged = |unit: &UnitResult| {
-        let is_grouped = report.one_of.iter().any(|group| group.contains(&unit.name));
-        let is_hidden = is_grouped || unit.verdict == Verdict::Redundant;
-        untestable.contains(&&unit.name) || (rule == Rule::Simplified && is_hidden)
-    };
-    let is_kept = |unit: &&UnitResult| set.contains(&unit.name) || is_unjudged(unit);
-    let kept = report.units.iter().filter(is_kept);
-    Ok(kept.map(|unit| unit.name.clone()).collect())
-}
-
 impl Imitate {
-    pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+    pub(super) fn run(mut self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         check_options(&self.settings, self.strength)?;
         if self.reading.by.is_some() {
             refuse!(Usage, "imitation writes one policy, and does not take --by");
         }
-        let destination = Destination::new(&self.out, &self.logs)?;
+        check_outputs(&[&self.out], &self.logs)?;
+        self.settings.skips_policy = true;
         let log = engine.open(&self.logs, &self.reading, monitor)?;
-        let imitator = Imitator::new(&log, &self.settings, monitor)?;
+        let mut imitator = Imitator::new(&log, &self.settings, monitor)?;
         let asked = Regulariser {
             method: self.method,
             strength: self.strength,
         };
         imitator.check(asked)?;
-        let (units, warnings) = if self.method == Method::Identified {
-            let report = engine.identify(&log, &imitator.linear(&self.settings), monitor)?;
-            (Some(space(&report, self.settings.rule)?), report.warnings)
-        } else {
-            (None, Vec::new())
-        };
-
-        let score = |regulariser: Regulariser, units: Option<&[String]>| {
-            imitator.held_out(&imitator.fit(regulariser, units, FitTo::TrainingRows)?)
+        let mut kept = imitator.units(None);
+        let mut units: Option<Vec<String>> = None;
+        let mut warnings = Vec::new();
+        let mut needs_network = self.method == Method::Ml && imitator.needs_network()?;
+        if self.method == Method::Identified {
+            let report = engine.identify(&log, &self.settings, monitor)?;
+            let Some(space) = report.space else {
+                refuse!(
+                    Limit,
+                    "the search ended before it proved any set, so there is no space to fit in. Raise \
+                     --max-fits"
+                );
+            };
+            let named = space.ones().filter_map(|unit| report.units.get(unit));
+            units = Some(named.map(|unit| unit.name.clone()).collect());
+            needs_network = report.policy != imitator.family();
+            kept = space;
+            warnings = report.warnings;
+        }
+        if needs_network {
+            imitator = imitator.with_network()?;
+        }
+        let score = |regulariser: Regulariser, kept: &Subset| {
+            imitator.held_out(&imitator.fit(regulariser, kept, FitTo::TrainingRows)?.0)
         };
         let plain = Regulariser {
             method: Method::Ml,
             ..asked
         };
-        let (own, rows) = score(asked, units.as_deref())?;
-        let (unrestricted, _) = score(plain, None)?;
-        let (blind, _) = score(plain, Some(&[]))?;
-        let policy = imitator.fit(asked, units.as_deref(), FitTo::WholeLog)?;
-        match self.out.extension().and_then(OsStr::to_str) {
-            Some("h5" | "hdf5") => destination.write(|draft| policy.write_hdf5(draft))?,
-            _ => destination.write(|draft| policy.write_npz(draft))?,
-        }
+        let (own, rows) = score(asked, &kept)?;
+        let (unrestricted, _) = score(plain, &imitator.units(None))?;
+        let (blind, _) = score(plain, &imitator.units(Some(&[])))?;
+        let (policy, converged) = imitator.fit(asked, &kept, FitTo::WholeLog)?;
+        policy.save_apart_from(&self.out, &self.logs)?;
 
         let mut table = Table::new(["policy", ">held-out log-likelihood per step"]);
         table.row([spelling(&self.method), format!("{own:.4}")]);
@@ -124,15 +101,25 @@ impl Imitate {
         ]);
         table.row(["no tested features".into(), format!("{blind:.4}")]);
         let text = format!(
-            "{table}\nScored on {} held out. The policy, refitted to the whole log on {}, is in \
+            "{table}\nScored on {} held out. The {} policy, refitted to the whole log on {}, is in \
              {}.\n",
             count(rows, "step"),
+            policy.family(),
             printable(&units.as_ref().map_or("all features".into(), list)),
             self.out.display()
         );
-        let warnings = for_clone(warnings, &policy);
+        if !log.has_order() {
+            let message = "These rows count steps, so a fifth of them is no fair sample, and the held-out scores are \
+                           rough. The policy itself is fitted to all of them.";
+            warnings.push(Warning::new("weighted_rows", message.into()));
+        }
+        if !converged {
+            let message = "The policy's fit did not converge. Try another --strength.";
+            warnings.push(Warning::new("not_converged", message.into()));
+        }
         let json = json!({
             "method": self.method,
+        "policy": policy.family(),
             "units": units,
             "held_out_rows": rows,
             "held_out_log_likelihood": own,
@@ -145,19 +132,4 @@ impl Imitate {
             ..Output::new(text, json)
         })
     }
-}
-
-/// The warnings of the identification, as they bear on its clone.
-fn for_clone(mut warnings: Vec<Warning>, policy: &Cloned) -> Vec<Warning> {
-    for warning in &mut warnings {
-        if matches!(warning.code.as_str(), "clipped_actions" | "poor_fit") {
-            warning.message += " That advice is for `psi identify`: imitation fits only plain \
-                                linear policies, so this clone is rough.";
-        }
-    }
-    if !policy.converged {
-        let message = "The policy's fit did not converge. Try another --strength.";
-        warnings.push(Warning::new("not_converged", message.into()));
-    }
-    warnings
 }

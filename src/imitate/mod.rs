@@ -1,14 +1,16 @@
 //! Clones a logged policy: by maximum likelihood within some of the features, or under a penalty.
 
-mod file;
+use std::sync::Arc;
 
 use crate::base::error::{refuse, refuse_first};
 use crate::compute::Backend;
 use crate::data::Selection;
-use crate::design::{Clusters, Dataset, any_complete};
-use crate::families::{self, Cloned, FreeTerms, Imitation, Regulariser};
-use crate::plan::{Sampled, Surveyed, family_request};
-use crate::{Log, Monitor, Result, Settings};
+use crate::design::{Clusters, Dataset, Subset, any_complete};
+use crate::families::{self, Cloned, Family, FreeTerms, Imitation, Regulariser};
+use crate::options::Method;
+use crate::plan::{Plan, Sampled, Surveyed, request_for};
+use crate::policy::Scoring;
+use crate::{FittedPolicy, Log, Monitor, Result, Settings, pipeline};
 
 pub const DEFAULT_STRENGTH: f64 = 1e-3;
 /// The middle one of every five episodes, or blocks of steps, is held out.
@@ -17,8 +19,11 @@ const BLOCKS: usize = 20;
 
 /// A log, ready to be fitted in several ways.
 pub struct Imitator<'a> {
+    settings: Settings,
     data: Dataset<'a>,
-    imitation: Box<dyn Imitation>,
+    family: Box<dyn Family>,
+    /// If the policy is a plain linear one.
+    imitation: Option<Box<dyn Imitation>>,
     training: Selection,
     held_out: Selection,
 }
@@ -33,75 +38,152 @@ pub enum FitTo {
 /// Refuses what is wrong whatever the log holds.
 pub fn check_options(settings: &Settings, strength: f64) -> Result<()> {
     settings.validate()?;
-    families::check_imitation(&family_request(settings))?;
     let is_strength = (0.0..f64::INFINITY).contains(&strength);
-    refuse_first(&[(!is_strength, "--strength must be zero or more")])
+    refuse_first(&[
+        (
+            settings.tests_each_action(),
+            "imitation restricts the features, so it needs --unit feature or sensor",
+        ),
+        (
+            !settings.forbid.is_empty(),
+            "--forbid is a gate of psi identify. To keep features from a clone, use --exclude",
+        ),
+        (!is_strength, "--strength must be zero or more"),
+    ])
+}
+
+fn surveyed<'a>(log: &'a Log, settings: &Settings, monitor: &Monitor) -> Result<Surveyed<'a>> {
+    Sampled::new(log, settings, Backend::cpu(monitor), 1)?.survey(settings)
 }
 
 impl<'a> Imitator<'a> {
     /// The settings must have passed [`check_options`].
     pub fn new(log: &'a Log, settings: &Settings, monitor: &Monitor) -> Result<Self> {
-        let sampled = Sampled::new(log, settings, Backend::cpu(monitor), 1)?;
-        let Surveyed { data, family, .. } = sampled.survey(settings)?;
-        let Some(imitation) = family.imitation() else {
-            refuse!(Usage, "a {} policy cannot be cloned", family.name());
-        };
+        let Surveyed { data, family, .. } = surveyed(log, settings, monitor)?;
         let clusters = match log.episodes() {
             Some(FOLDS..) => Clusters::of_episodes(log, usize::MAX),
             _ => Clusters::of_blocks(log, BLOCKS.min(log.rows())),
         };
         let is_held_out = |cluster: usize| cluster % FOLDS == FOLDS / 2;
         Ok(Self {
+            settings: settings.clone(),
+            imitation: family
+                .imitation()
+                .filter(|_| families::is_plain(&request_for(settings, log))),
             data,
-            imitation,
+            family,
             training: clusters.select(|cluster| !is_held_out(cluster)),
             held_out: clusters.select(is_held_out),
         })
     }
 
-    /// The settings that identify the clone's features. It is linear, and so must their test be.
-    pub fn linear(&self, settings: &Settings) -> Settings {
-        Settings {
-            policy: families::linear_policy(self.data.encoding.action_kind),
-            ..settings.clone()
-        }
+    pub fn family(&self) -> &'static str {
+        self.family.name()
+    }
+
+    /// Whether the actions plainly follow what its family cannot, where the settings allow another.
+    pub fn needs_network(&self) -> Result<bool> {
+        let executor = &self.data.executor;
+        let plan = Plan::new(executor.log, &self.settings, executor.backend.clone(), 1);
+        // A log that is too small to test can still be cloned.
+        plan.map_or(Ok(false), |plan| pipeline::leaves_family(&plan))
+    }
+
+    pub fn with_network(self) -> Result<Self> {
+        let executor = &self.data.executor;
+        Self::new(
+            executor.log,
+            &Settings {
+                policy: families::NETWORK,
+                ..self.settings
+            },
+            executor.monitor(),
+        )
     }
 
     /// Refuses a penalty that has no meaning for this log's policy, or a log that leaves nothing for
     /// [`Self::held_out`].
     pub fn check(&self, regulariser: Regulariser) -> Result<()> {
-        self.imitation.check(regulariser.method)?;
+        match (&self.imitation, regulariser.method) {
+            (Some(imitation), method) => imitation.check(method)?,
+            (None, Method::Identified | Method::Ml) => {}
+            (None, _) => refuse!(
+                Usage,
+                "penalties are for plain linear policies: leave out --policy neural, --basis, --bounds, \
+                 --squash, --covariance full, --per-action and any mask"
+            ),
+        }
         if !any_complete(&self.data.executor, &self.held_out)? {
             refuse!(Input, "too few rows: none are left to hold out");
         }
         Ok(())
     }
 
-    /// Fits the named units, or all.
-    pub fn fit(
-        &self,
-        regulariser: Regulariser,
-        names: Option<&[String]>,
-        fit_to: FitTo,
-    ) -> Result<Cloned> {
-        let executor = &self.data.executor;
+    /// The named units, or all.
+    pub fn units(&self, names: Option<&[String]>) -> Subset {
         let units = &self.data.hypotheses.units;
         let mut kept = units.all();
         for (unit, name) in units.names.iter().enumerate() {
             kept.set(unit, names.is_none_or(|names| names.contains(name)));
         }
+        kept
+    }
+
+    /// Of a plain linear policy.
+    pub fn weights(
+        &self,
+        regulariser: Regulariser,
+        kept: &Subset,
+        fit_to: FitTo,
+    ) -> Result<Cloned> {
+        let executor = &self.data.executor;
+        let Some(imitation) = &self.imitation else {
+            refuse!(Usage, "a {} policy takes no penalty", self.family());
+        };
         let rows = match fit_to {
             FitTo::WholeLog => &executor.all_rows(),
             FitTo::TrainingRows => &self.training,
         };
         executor.monitor().begin("fitting the policy", None);
-        let free = FreeTerms::new(&self.data, &kept);
-        self.imitation.fit(&self.data, rows, free, regulariser)
+        imitation.fit(
+            &self.data,
+            rows,
+            FreeTerms::new(&self.data, kept),
+            regulariser,
+        )
+    }
+
+    /// Also says whether the fit converged.
+    pub fn fit(
+        &self,
+        regulariser: Regulariser,
+        kept: &Subset,
+        fit_to: FitTo,
+    ) -> Result<(FittedPolicy, bool)> {
+        let (model, converged) = match fit_to {
+            _ if self.imitation.is_some() => {
+                let cloned = self.weights(regulariser, kept, fit_to)?;
+                (cloned.model(&self.data, kept), cloned.converged)
+            }
+            FitTo::WholeLog => (self.family.policy(&self.data, None, kept)?, true),
+            FitTo::TrainingRows => {
+                let executor = &self.data.executor;
+                let log = executor.log.restricted_to(self.training.clone());
+                let Surveyed { data, family, .. } =
+                    surveyed(&log, &self.settings, executor.monitor())?;
+                (family.policy(&data, None, kept)?, true)
+            }
+        };
+        Ok((FittedPolicy(Arc::new(model)), converged))
     }
 
     /// Mean log-likelihood per step of the held-out fifth, and its number of steps.
-    pub fn held_out(&self, policy: &Cloned) -> Result<(f64, usize)> {
-        let total = self.imitation.score(&self.data, &self.held_out, policy)?;
-        Ok((total.log_likelihood / total.rows as f64, total.rows))
+    pub fn held_out(&self, policy: &FittedPolicy) -> Result<(f64, usize)> {
+        let scoring = Scoring::new(policy.0.clone(), &self.data);
+        let [total, steps] =
+            self.data
+                .executor
+                .fold("scoring held-out steps", &scoring, &self.held_out)?;
+        Ok((total / steps, steps.round() as usize))
     }
 }

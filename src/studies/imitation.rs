@@ -147,7 +147,13 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
             };
             let clone = imitator
                 .as_ref()
-                .map(|imitator| imitator.fit(regulariser, units.as_deref(), FitTo::WholeLog))
+                .map(|imitator| {
+                    imitator.weights(
+                        regulariser,
+                        &imitator.units(units.as_deref()),
+                        FitTo::WholeLog,
+                    )
+                })
                 .transpose()?;
             let seen = shown[0].actions[0] as usize;
             let weights = cloned_weights(clone.as_ref(), names.len(), log.rows(), seen);

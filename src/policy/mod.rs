@@ -1,0 +1,14 @@
+//! A policy that has been fitted, apart from its log: what it predicts, and its file.
+
+mod amount;
+mod file;
+mod model;
+mod network;
+mod public;
+mod scoring;
+
+pub use amount::Amount;
+pub use model::{Body, Linear, Model};
+pub use network::{Input, Network, Source, Turn, compressed};
+pub use public::FittedPolicy;
+pub use scoring::Scoring;
