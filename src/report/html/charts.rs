@@ -22,15 +22,23 @@ fn percent(share: f64) -> f64 {
     }
 }
 
-/// A bar over a share of the cell, and a line at the share `threshold`.
-fn bar(share: f64, threshold: Option<f64>) -> String {
-    let width = percent(share);
+/// A cell of this class that holds some marks, and a line at the share `threshold`.
+fn plot(class: &str, marks: &str, threshold: Option<f64>) -> String {
     let line = threshold.map(percent).map_or(String::new(), |at| {
         format!("<line x1=\"{at:.1}%\" x2=\"{at:.1}%\" y1=\"0\" y2=\"20\"/>")
     });
     format!(
-        "<td class=\"bar\"><svg width=\"100%\" height=\"20\" aria-hidden=\"true\">\
-         <rect y=\"4\" height=\"12\" width=\"{width:.1}%\"/>{line}</svg></td>"
+        "<td class=\"bar {class}\"><svg width=\"100%\" height=\"20\" aria-hidden=\"true\">{marks}{line}</svg></td>"
+    )
+}
+
+/// A bar between two shares of a cell.
+fn bar(from: f64, to: f64, height: u32) -> String {
+    let [from, to] = [from, to].map(percent);
+    format!(
+        "<rect x=\"{from:.1}%\" y=\"{}\" height=\"{height}\" width=\"{:.1}%\"/>",
+        10 - height / 2,
+        to - from
     )
 }
 
@@ -57,7 +65,13 @@ pub fn evidence(report: &Report) -> String {
     let least_effect = report.settings.min_effect;
     let largest = units
         .iter()
-        .map(|unit| unit.effect)
+        .map(|unit| {
+            if unit.effect_high.is_finite() {
+                unit.effect_high
+            } else {
+                unit.effect
+            }
+        })
         .fold(least_effect.max(LEAST_EFFECT_AXIS), f64::max);
     let row = |unit: &&UnitResult| {
         let inclusion = unit.inclusion.map_or(String::new(), |inclusion| {
@@ -71,17 +85,30 @@ pub fn evidence(report: &Report) -> String {
         let name = name_cell(&unit.name);
         let verdict = unit.verdict.words();
         let level_line = length(unit.level.log10()) / longest;
-        let evidence_bar = bar(length(unit.log10_p) / longest, Some(level_line));
+        let evidence_bar = plot(
+            "roomy",
+            &bar(0.0, length(unit.log10_p) / longest, 12),
+            Some(level_line),
+        );
         let p = unit.p_text();
-        let effect_line = (least_effect > 0.0).then(|| least_effect / largest);
-        let effect_bar = bar(unit.effect / largest, effect_line);
+        // On a scale of roots, intervals have much the same width, and the weak ones still show.
+        let share = |effect: f64| (effect.max(0.0) / largest).sqrt();
+        let effect_line = (least_effect > 0.0).then(|| share(least_effect));
+        let dot = format!(
+            "<circle cx=\"{:.1}%\" cy=\"10\" r=\"3\"/>",
+            percent(share(unit.effect))
+        );
+        let range = bar(share(unit.effect_low), share(unit.effect_high), 4);
+        let effect_bar = plot("effect", &(range + &dot), effect_line);
+        let interval = unit.interval_text();
         let effect = unit.effect_text();
         let statistic = unit.statistic;
         format!(
-            "<tr class=\"{class}\">{name}<td>{verdict}</td>\
-             {evidence_bar}<td class=\"number\">{p}</td>\
+            "<tr class=\"{class}\">{name}<td class=\"roomy\">{verdict}</td>\
+             {evidence_bar}<td class=\"number roomy\">{p}</td>\
              {effect_bar}<td class=\"number\">{effect}</td>\
-             <td class=\"number\">{statistic:.1}</td>{inclusion}</tr>\n"
+             <td class=\"number wide\">{interval}</td>\
+             <td class=\"number roomy\">{statistic:.1}</td>{inclusion}</tr>\n"
         )
     };
     let rows: String = units.iter().map(row).collect();
@@ -97,12 +124,14 @@ pub fn evidence(report: &Report) -> String {
     };
     format!(
         "<p>Each unit is dropped alone. \
-         A bar past the line is evidence that it is used, given the other features. \
-         The effect is how much worse each step is predicted without it.{order}</p>\
-         <div class=\"scroll\"><table><thead><tr><th>Unit</th><th>Verdict</th>\
-         <th>Evidence (log scale)</th><th class=\"number\">p</th>\
+         Those in bold and blue are used, given the other features. \
+         The effect is how much worse each step is predicted without it, \
+         drawn with its interval on a scale of square roots.{order}</p>\
+         <div class=\"scroll\"><table><thead><tr><th>Unit</th><th class=\"roomy\">Verdict</th>\
+         <th class=\"roomy\">Evidence (log scale)</th><th class=\"number roomy\">p</th>\
          <th>Effect</th><th class=\"number\">nats/step</th>\
-         <th class=\"number\">{statistic}</th>{inclusion}</tr></thead>\
+         <th class=\"number wide\">Interval</th>\
+         <th class=\"number roomy\">{statistic}</th>{inclusion}</tr></thead>\
          <tbody>{rows}</tbody></table></div>"
     )
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod charts;
+mod curves;
 mod page;
 mod sets;
 mod single;

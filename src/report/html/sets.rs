@@ -20,6 +20,19 @@ fn chips<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     }
 }
 
+pub fn groups(report: &Report) -> String {
+    let items: String = report
+        .listed_groups()
+        .map(|group| format!("<li>{}</li>", chips(group)))
+        .collect();
+    if items.is_empty() {
+        return items;
+    }
+    format!(
+        "<p>The agent needs at least one of each, though none can be claimed alone.</p><ul>{items}</ul>"
+    )
+}
+
 pub fn alternatives(report: &Report) -> String {
     let alternatives = report.alternatives();
     if alternatives.is_empty() {

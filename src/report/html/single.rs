@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::page::{escape, page, rerun, section, warnings};
-use super::{charts, sets};
+use super::{charts, curves, sets};
 use crate::Result;
 use crate::data::Destination;
-use crate::report::Report;
+use crate::report::{Gate, Report};
 
 impl Report {
     /// The report as one HTML page, which needs no other file and no network.
@@ -23,11 +23,18 @@ impl Report {
             escape(&settings)
         );
         let weights = charts::weights(self);
+        let gate = self.gate.iter().flat_map(Gate::lines);
+        let gate: String = gate
+            .map(|line| format!("<p>{}</p>", escape(&line)))
+            .collect();
         let sections = [
             format!("<dl>{facts}</dl>"),
             warnings(&self.warnings),
+            section("gate", "Forbidden features", &gate),
             section("sets", "Alternative sets", &sets::alternatives(self)),
             section("evidence", "Evidence and effect", &charts::evidence(self)),
+            section("curves", "How it responds", &curves::curves(self)),
+            section("groups", "Groups", &sets::groups(self)),
             section("weights", "Weights of the full policy", &weights),
             rerun(&self.command, &settings),
         ];
