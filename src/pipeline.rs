@@ -1,11 +1,14 @@
 //! One run, from plan to report.
 
 use crate::compute::Devices;
+use crate::data::Block;
+use crate::families::Residuals;
 use crate::inference::checks::{
-    Checks, Claim, change_in_least_squares, drifting_claim, stand_in, wide_stand_in,
+    Checks, Claim, Misfit, change_in_least_squares, concealed, drifting_claim, stand_in,
+    wide_stand_in,
 };
 use crate::plan::Plan;
-use crate::report::{Findings, Report, gpu_unavailable};
+use crate::report::{Findings, Report, Responses, gpu_unavailable};
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
 
@@ -74,7 +77,15 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
         let time = checks.dependence.time;
         let claims = claims(&decision, time);
         if misfit.is_none() && successor.is_allowed() {
-            misfit = stand_in(data, scored, &claims, time)?;
+            misfit = stand_in(
+                data,
+                scored,
+                &[&claims[..], &memories(&decision, time)].concat(),
+                time,
+            )?;
+        }
+        if misfit.is_none() {
+            misfit = concealed_from(plan, &decision, &|block| scored.residuals(block))?;
         }
         if change.is_none() {
             change = drifting_claim(data, scored, &claims, time)?;
@@ -85,8 +96,54 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
             cause: misfit.cause(),
         });
     }
-    let findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
-    Ok(Outcome::Answered(Box::new(Report::new(&findings))))
+    let is_checked = fitted.scored().is_some() || plan.forbidden.is_empty();
+    let space = decision
+        .space(inquiry)
+        .filter(|_| is_running && !(plan.settings.skips_policy && is_checked));
+    let model = space
+        .map(|kept| family.policy(data, Some(fitted.as_ref()), &kept))
+        .transpose()?;
+    let mut findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
+    findings.is_unchecked = !is_running || !is_checked && model.is_none();
+    if let Some(model) = model.as_ref().filter(|_| !is_checked) {
+        findings.concealed = concealed_from(plan, &decision, &|block| {
+            let [residual, variance] = model.surprises(data, block);
+            Residuals { residual, variance }
+        })?;
+    }
+    let mut report = Report::new(&findings);
+    report.responses = model.map(|model| Responses::new(&findings, model));
+    Ok(Outcome::Answered(Box::new(report)))
+}
+
+/// Of the forbidden units that are not claimed.
+fn concealed_from(
+    plan: &Plan,
+    decision: &Decision,
+    residuals: &(dyn Fn(&Block) -> Residuals + Sync),
+) -> Result<Option<Misfit>> {
+    let mut unclaimed = plan.forbidden.clone();
+    unclaimed.retain(|&unit| !decision.tests[unit].used);
+    concealed(&plan.data, residuals, &unclaimed, plan.settings.min_effect)
+}
+
+/// Whether the checks that need no test would make a run move on.
+pub fn leaves_family(
+    Plan {
+        data,
+        family,
+        successor,
+        departure,
+        ..
+    }: &Plan,
+) -> Result<bool> {
+    if !successor.is_ready() {
+        return Ok(departure.is_some());
+    }
+    let fitted = family.fit(data, false)?;
+    Ok(fitted
+        .scored()
+        .is_some_and(|scored| Checks::new(data, scored).misfit.is_some()))
 }
 
 /// Scores persist for `time` steps.
@@ -100,5 +157,14 @@ fn claims(decision: &Decision, time: f64) -> Vec<Claim> {
             statistic: (test.fit.statistic / time).max(test.critical),
             critical: test.critical,
         });
+    claims.collect()
+}
+
+fn memories(decision: &Decision, time: f64) -> Vec<Claim> {
+    let claims = decision.history.iter().map(|own| Claim {
+        unit: decision.ledger.units.len() + own.span,
+        statistic: (own.fit.statistic / time).max(own.critical),
+        critical: own.critical,
+    });
     claims.collect()
 }

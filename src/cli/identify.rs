@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::output::Output;
 use crate::base::error::refuse;
-use crate::{Engine, Monitor, ReadOptions, Result, Settings, check_outputs};
+use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, check_outputs};
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -27,6 +27,7 @@ impl Identify {
     pub(super) fn run(mut self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         self.settings.validate()?;
         self.settings.keep_subsets = self.out.is_some();
+        self.settings.skips_policy = self.html.is_none() || self.reading.by.is_some();
         if self.out.is_some() && self.out == self.html {
             refuse!(Usage, "--out and --html name the same file");
         }
@@ -39,6 +40,7 @@ impl Identify {
             self.html.map(|path| agents.write_html(path)).transpose()?;
             return Ok(Output {
                 warnings: agents.gathered_warnings(),
+                code: agents.ruling().map_or(0, Ruling::exit_code),
                 ..Output::new(&agents, &agents)
             });
         }
@@ -47,6 +49,10 @@ impl Identify {
         self.html.map(|path| report.write_html(path)).transpose()?;
         Ok(Output {
             warnings: report.warnings.clone(),
+            code: report
+                .gate
+                .as_ref()
+                .map_or(0, |gate| gate.ruling.exit_code()),
             ..Output::new(&report, &report)
         })
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::output::Output;
 use crate::base::words::{count, list, printable};
-use crate::data::{Feature, LeftOut};
+use crate::data::{Feature, LeftOut, Timing};
 use crate::families::default_name;
 use crate::report::{LogSummary, Table, cautions, whole_reals};
 use crate::{Engine, Log, Monitor, ReadOptions, Result, Warning};
@@ -51,6 +51,9 @@ fn facts(log: &Log) -> Table {
     facts.row(["Steps".into(), log.rows().to_string()]);
     facts.row(["Episodes".into(), episodes.unwrap_or("none marked".into())]);
     facts.row(["Policy".into(), policy]);
+    for phrase in LogSummary::new(log).beside {
+        facts.row(["Also".into(), phrase]);
+    }
     if let Some(bounds) = &log.declared_bounds {
         let range = |&(low, high): &(f64, f64)| format!("{} to {}", low as f32, high as f32);
         let mut ranges: Vec<String> = bounds.iter().map(range).collect();
@@ -69,6 +72,11 @@ fn columns(log: &Log) -> Table {
     let mut table = Table::new(["name", "role", "note"]);
     for (role, columns) in [("feature", &log.features), ("action", &log.actions)] {
         for column in columns {
+            let role = if column.timing == Timing::PerAction {
+                "per action"
+            } else {
+                role
+            };
             table.row([column.name.clone(), role.into(), note(column)]);
         }
     }

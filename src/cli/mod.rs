@@ -86,7 +86,7 @@ fn completions(shell: clap_complete::Shell) -> Output {
     Output::new(&script, serde_json::json!({"script": script}))
 }
 
-/// Exits with 0 for an answer, 1 for a failed run and 2 for wrong usage.
+/// Exits with 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid` adds 3 and 4.
 pub fn main() -> ExitCode {
     let Arguments {
         command,
@@ -99,7 +99,7 @@ pub fn main() -> ExitCode {
         progress::watch(|monitor| engine.install(|| command.run(&engine, monitor)))
     });
     match outcome.and_then(|output| output.print(json)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => ExitCode::from(code),
         Err(error) => {
             note(&format!("error: {error}"));
             ExitCode::from(if matches!(error, Error::Usage(_)) {

@@ -14,6 +14,8 @@ pub struct Output {
     pub warnings: Vec<Warning>,
     /// The output is still printed, and then the run fails.
     pub failure: Option<Error>,
+    /// What the program exits with otherwise.
+    pub code: u8,
 }
 
 impl Output {
@@ -27,10 +29,11 @@ impl Output {
             json: whole,
             warnings: Vec::new(),
             failure: None,
+            code: 0,
         }
     }
 
-    pub fn print(self, as_json: bool) -> Result<()> {
+    pub fn print(self, as_json: bool) -> Result<u8> {
         let text = if as_json {
             format!("{}\n", self.json)
         } else {
@@ -45,7 +48,7 @@ impl Output {
         for Warning { code, message, .. } in &self.warnings {
             note(&format!("warning ({code}): {message}"));
         }
-        self.failure.map_or(Ok(()), Err)
+        self.failure.map_or(Ok(self.code), Err)
     }
 }
 

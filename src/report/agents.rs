@@ -8,6 +8,7 @@ use serde_json::{Map, json};
 
 use super::advice::rows_dropped;
 use super::command::command;
+use super::gate::Ruling;
 use super::log_summary::LogSummary;
 use super::result::{Report, SCHEMA, Verdict};
 use super::table::Table;
@@ -51,6 +52,20 @@ impl Agents {
         outcomes.filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)))
     }
 
+    /// With [`Settings::forbid`], the worst ruling on any agent. One that has no report cannot be
+    /// told.
+    pub fn ruling(&self) -> Option<Ruling> {
+        let rulings = self
+            .reports()
+            .filter_map(|(_, own)| Some(own.gate.as_ref()?.ruling));
+        let has_failures = self.reports().count() < self.agents.len();
+        Some(rulings.max()?.max(if has_failures {
+            Ruling::CannotTell
+        } else {
+            Ruling::Absent
+        }))
+    }
+
     /// Agents that take different actions have different action units.
     pub(super) fn unit_names(&self) -> Vec<&String> {
         let mut seen = HashSet::new();
@@ -75,8 +90,26 @@ impl Agents {
             "A linear policy did not do, so a network answered for",
             |own| own.families.len() > 1,
         );
+        let forbidden = [
+            self.about("A forbidden unit is used directly by", |own| {
+                own.is_ruled(Ruling::Used)
+            }),
+            self.about(
+                "The log cannot tell whether a forbidden unit is used by",
+                |own| own.is_ruled(Ruling::CannotTell),
+            ),
+            self.about(
+                "Direct use of the forbidden units is shown absent for",
+                |own| own.is_ruled(Ruling::Absent),
+            ),
+        ]
+        .concat();
+        let memories = self.about("Earlier steps are needed for", |own| {
+            own.history
+                .is_some_and(|own| own.observations + own.actions > 0)
+        });
         format!(
-            "{} gave {answers}.{failures}{doubts}{groups}{networks}",
+            "{} gave {answers}.{failures}{doubts}{groups}{networks}{memories}{forbidden}",
             count(fitted, "agent")
         )
     }
@@ -124,6 +157,10 @@ impl Agents {
 }
 
 impl Report {
+    fn is_ruled(&self, ruling: Ruling) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.ruling == ruling)
+    }
+
     /// See [`LEGEND`].
     pub(super) fn symbol(&self, name: &String) -> &'static str {
         let sets = &self.identified;

@@ -5,9 +5,10 @@ use std::f64::consts::LN_10;
 use super::command::command;
 use super::doubts::doubts;
 use super::findings::Findings;
+use super::gate::Gate;
 use super::log_summary::LogSummary;
 use super::result::{
-    BackendUsed, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
+    BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
 use super::warning::Warning;
 use super::{advice, lineage};
@@ -42,9 +43,17 @@ impl Report {
         let each_unit = (0..ledger.units.len()).map(|unit| unit_result(findings, unit));
         let units: Vec<UnitResult> = each_unit.collect();
         let doubts = doubts(findings);
+        let highs: Vec<f64> = units.iter().map(|unit| unit.effect_high).collect();
         let one_of = decision.remainder.one_of.iter();
         Self {
             families: lineage::families(findings),
+            gate: Gate::new(findings, &highs, doubts.iter().any(|own| own.taints_claims)),
+            history: (log.lags() > 0).then(|| History {
+                observations: decision.depth(false),
+                actions: decision.depth(true),
+            }),
+            space: decision.space(&plan.inquiry),
+            responses: None,
             doubtful: !doubts.is_empty(),
             doubts,
             sufficient: decision.remainder.sufficient,
@@ -118,6 +127,17 @@ fn unit_result(findings: &Findings, unit: usize) -> UnitResult {
     let hypotheses = &findings.data.hypotheses;
     let test = &findings.decision.tests[unit];
     let masses = findings.decision.masses.as_ref();
+    let [low, high] = findings
+        .decision
+        .ledger
+        .evidence
+        .interval(unit, &test.fit, test.ln_level);
+    // Where a test is stricter than its interval, the test counts.
+    let most_low = match (test.used, test.fit.converged) {
+        (true, _) => f64::INFINITY,
+        (false, true) => findings.plan.settings.min_effect,
+        (false, false) => 0.0,
+    };
     UnitResult {
         name: hypotheses.units.names[unit].clone(),
         statistic: test.fit.statistic,
@@ -125,6 +145,8 @@ fn unit_result(findings: &Findings, unit: usize) -> UnitResult {
         p_value: test.ln_p.exp(),
         log10_p: test.ln_p / LN_10,
         effect: test.fit.effect,
+        effect_low: low.min(most_low),
+        effect_high: high,
         verdict: match test.fit.df {
             0 if hypotheses.is_constant(unit) => Verdict::Constant,
             0 => Verdict::Redundant,
@@ -169,7 +191,9 @@ fn weights(
             .iter()
             .copied()
             .collect(),
-        term_scales: data.hypotheses.design.scale.clone(),
+        term_scales: (0..data.terms())
+            .map(|term| data.hypotheses.scale(term))
+            .collect(),
         sigma: summary.sigma.clone(),
     }
 }

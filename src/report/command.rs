@@ -47,7 +47,7 @@ fn flags_of_field(name: &str, value: &Value) -> Vec<String> {
     };
     match (name, value) {
         (_, Value::Bool(_)) => vec![flag],
-        ("group", Value::Array(pairs)) => pairs.iter().map(group).collect(),
+        ("group" | "per_action", Value::Array(pairs)) => pairs.iter().map(group).collect(),
         ("bounds", Value::Array(pairs)) => pairs.iter().map(bounds).collect(),
         _ => vec![format!("{flag}={}", typed(value))],
     }

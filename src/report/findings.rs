@@ -15,6 +15,10 @@ pub struct Findings<'a> {
     pub(super) checks: Option<&'a Checks>,
     pub(super) misfit: Option<Misfit>,
     pub(super) change: Option<Change>,
+    /// What a network has missed of a forbidden unit. It leaves the other claims standing.
+    pub concealed: Option<Misfit>,
+    /// Whether the run ended before the forbidden units could be checked.
+    pub is_unchecked: bool,
     pub(super) test: TestDescription,
     pub(super) decision: &'a Decision<'a>,
 }
@@ -35,6 +39,8 @@ impl<'a> Findings<'a> {
             checks,
             misfit,
             change,
+            concealed: None,
+            is_unchecked: false,
             test: decision.ledger.evidence.describe(),
             decision,
         }

@@ -24,6 +24,9 @@ pub fn families(Findings { plan, misfit, .. }: &Findings) -> Vec<Tried> {
         (Successor::TooFewRows(needed), Some(cause)) => {
             format!("{cause}, but a network needs {needed} rows")
         }
+        (Successor::TooWide, Some(cause)) => {
+            format!("{cause}, but a network cannot read so many actions' features")
+        }
         (_, Some(cause)) => format!("{cause}, but the options call for this family"),
         (Successor::Barred, None) => "the options call for it".into(),
         (_, None) => "no check found a misfit".into(),

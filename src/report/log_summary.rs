@@ -12,6 +12,11 @@ pub struct LogSummary {
     pub features: Vec<String>,
     pub actions: Vec<String>,
     pub left_out: Vec<LeftOut>,
+    #[serde(skip)]
+    pub has_decisions: bool,
+    /// What else each row says, as phrases.
+    #[serde(skip)]
+    pub beside: Vec<String>,
 }
 
 impl LogSummary {
@@ -21,6 +26,8 @@ impl LogSummary {
         Self {
             paths: log.paths.clone(),
             layout: log.layout,
+            has_decisions: log.options.decision.is_some(),
+            beside: beside(log),
             features: names(&log.features),
             actions: names(&log.actions),
             left_out: log
@@ -39,4 +46,15 @@ impl LogSummary {
             format!("{} ({})", list(&self.paths), self.layout)
         }
     }
+}
+
+fn beside(log: &Log) -> Vec<String> {
+    let mask = log.menu.as_ref().and_then(|menu| menu.mask.as_ref());
+    let mask = mask.map(|name| format!("actions on offer from {name}"));
+    let weights = log
+        .options
+        .weights
+        .as_ref()
+        .map(|name| format!("steps in each row from {name}"));
+    mask.into_iter().chain(weights).collect()
 }

@@ -6,10 +6,12 @@ mod assemble;
 mod command;
 mod doubts;
 mod findings;
+mod gate;
 mod hdf5;
 mod html;
 mod lineage;
 mod log_summary;
+mod responses;
 mod result;
 mod table;
 mod text;
@@ -18,9 +20,11 @@ mod warning;
 pub use advice::{cautions, gpu_unavailable, whole_reals};
 pub use agents::Agents;
 pub use findings::Findings;
+pub use gate::{Forbidden, Gate, Ruling};
 pub use log_summary::LogSummary;
+pub use responses::Responses;
 pub use result::{
-    BackendUsed, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
+    BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
 pub use table::Table;
 pub use warning::Warning;

@@ -3,13 +3,16 @@
 use serde::Serialize;
 
 use super::doubts::Doubt;
+use super::gate::Gate;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
+use super::responses::Responses;
 use super::warning::Warning;
-use crate::Settings;
+use crate::base::error::refuse;
 use crate::design::Subset;
 use crate::families::{Description, Fit};
 use crate::inference::TestDescription;
+use crate::{FittedPolicy, Result, Settings};
 
 /// The version of every JSON object that the program prints.
 pub const SCHEMA: u32 = 1;
@@ -45,6 +48,12 @@ pub struct Report {
     /// If they do not: groups of which at least one unit is needed, though none can be claimed
     /// alone.
     pub one_of: Vec<Vec<String>>,
+    /// With [`ReadOptions::lags`](crate::ReadOptions::lags).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    /// With [`Settings::forbid`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
     /// False if a search was cut short or not exhaustive, or a fit did not converge.
     pub complete: bool,
     /// Whether a check failed that no test made up for, so that a claim may be false or a unit
@@ -83,6 +92,35 @@ pub struct Report {
     pub(crate) subsets: Vec<(Subset, Fit)>,
     #[serde(skip)]
     pub(crate) answer_masks: Vec<Subset>,
+    /// See [`Decision::space`](crate::rules::Decision::space).
+    #[serde(skip)]
+    pub(crate) space: Option<Subset>,
+    #[serde(skip)]
+    pub(crate) responses: Option<Responses>,
+}
+
+impl Report {
+    /// The policy, fitted within the identified space. Of several sets it takes the first. It keeps
+    /// any units that could not be judged.
+    pub fn fitted_policy(&self) -> Result<&FittedPolicy> {
+        match &self.responses {
+            Some(responses) => Ok(&responses.policy),
+            None => refuse!(
+                Limit,
+                "the search ended early, so there is no space to fit in. Raise --max-fits"
+            ),
+        }
+    }
+}
+
+/// How many steps back the agent is shown to look. It may look further.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct History {
+    /// At the states.
+    pub observations: usize,
+    /// At its own actions.
+    pub actions: usize,
 }
 
 /// What happens when one unit is dropped from the full policy.
@@ -101,6 +139,10 @@ pub struct UnitResult {
     pub log10_p: f64,
     /// Nats per step lost.
     pub effect: f64,
+    /// An interval for that, at the unit's level.
+    pub effect_low: f64,
+    /// Infinite if the log sets no limit, which JSON shows as null.
+    pub effect_high: f64,
     /// The outcome of the test.
     pub verdict: Verdict,
     /// The p-value below which the unit counts as used.

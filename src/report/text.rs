@@ -1,14 +1,20 @@
 //! A report for a person to read at a glance.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::lineage::Tried;
-use super::result::{Report, UnitResult, Verdict};
+use super::result::{History, Report, UnitResult, Verdict};
 use super::table::Table;
-use crate::base::words::{count, list, printable, series};
+use crate::base::words::{count, list, nats, printable};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;
+/// Of a larger set, the headline names only the strongest few.
+const MOST_NAMED: usize = 8;
+const STRONGEST_NAMED: usize = 5;
+/// More groups than this are only counted there, and listed after it.
+const MOST_NAMED_GROUPS: usize = 2;
 /// A smaller number shows as zero in three decimals.
 const LEAST_DECIMAL: f64 = 1e-3;
 
@@ -33,10 +39,24 @@ impl UnitResult {
     }
 
     pub(super) fn effect_text(&self) -> String {
-        if self.effect.abs() >= LEAST_DECIMAL || self.effect == 0.0 {
-            format!("{:.4}", self.effect)
-        } else {
-            format!("{:.1e}", self.effect)
+        nats(self.effect)
+    }
+
+    pub(super) fn interval_text(&self) -> String {
+        format!("{} to {}", nats(self.effect_low), nats(self.effect_high))
+    }
+}
+
+impl History {
+    fn sentence(self) -> String {
+        let [states, actions] = [self.observations, self.actions].map(|steps| count(steps, "step"));
+        match (self.observations, self.actions) {
+            (0, 0) => "There is no evidence that it looks back.".into(),
+            (_, 0) => format!("It looks back {states} at the states."),
+            (0, _) => format!(
+                "It looks back {actions} at its own actions, which a clone may learn to copy."
+            ),
+            _ => format!("It looks back {states} at the states, and {actions} at its own actions."),
         }
     }
 }
@@ -60,13 +80,29 @@ impl Report {
     }
 
     fn log_fact(&self) -> String {
-        let steps = count(self.rows, "step");
+        let steps = count(
+            self.rows,
+            if self.log.has_decisions {
+                "decision"
+            } else {
+                "step"
+            },
+        );
         let episodes = match self.episodes {
             Some(episodes) => count(episodes, "episode"),
             None => "no episodes marked".into(),
         };
         let features = count(self.log.features.len(), "feature");
-        format!("{}: {steps}, {episodes}, {features}", self.log.title())
+        let beside: String = self
+            .log
+            .beside
+            .iter()
+            .map(|own| format!("; {own}"))
+            .collect();
+        format!(
+            "{}: {steps}, {episodes}, {features}{beside}",
+            self.log.title()
+        )
     }
 
     fn policy_fact(&self) -> String {
@@ -126,6 +162,9 @@ impl Report {
         if self.settings.rule == Rule::Simplified && redundant > 0 {
             sentence += &format!(" This rule cannot judge the {redundant} marked redundant.");
         }
+        if let Some(history) = self.history {
+            sentence += &format!(" {}", history.sentence());
+        }
         if !self.complete {
             sentence += " This answer is incomplete.";
         }
@@ -136,7 +175,7 @@ impl Report {
         format!("Doubtful: {}. {sentence}", causes.join("; "))
     }
 
-    fn claims_are_in_doubt(&self) -> bool {
+    pub(crate) fn claims_are_in_doubt(&self) -> bool {
         self.doubts.iter().any(|doubt| doubt.taints_claims)
     }
 
@@ -146,13 +185,43 @@ impl Report {
         self.one_of.iter().filter(move |_| is_simplified)
     }
 
+    /// Those that are too many for the headline.
+    pub(super) fn listed_groups(&self) -> impl Iterator<Item = &Vec<String>> {
+        let are_many = self.one_of.len() > MOST_NAMED_GROUPS;
+        self.needed_groups().filter(move |_| are_many)
+    }
+
+    fn headline_list<S: AsRef<str>>(&self, set: &[S]) -> String {
+        if set.len() <= MOST_NAMED {
+            return list(set);
+        }
+        let members: HashSet<&str> = set.iter().map(AsRef::as_ref).collect();
+        let mut units: Vec<&UnitResult> = self
+            .units
+            .iter()
+            .filter(|unit| members.contains(unit.name.as_str()))
+            .collect();
+        units.sort_by(|a, b| b.effect.total_cmp(&a.effect));
+        let strongest = units
+            .iter()
+            .take(STRONGEST_NAMED)
+            .map(|unit| unit.name.clone());
+        list(strongest.chain([format!("{} more", set.len() - STRONGEST_NAMED)]))
+    }
+
     /// The units of a set, and the groups that the rule cannot split.
     fn needs(&self, set: &[String]) -> Option<String> {
+        let listed = self.listed_groups().count();
+        let counted = (listed > 0).then(|| format!("at least one from each of {listed} groups"));
         let groups = self
             .needed_groups()
-            .map(|group| format!("at least one of {}", series(group)));
-        let named = (!set.is_empty()).then(|| list(set));
-        let parts: Vec<String> = named.into_iter().chain(groups).collect();
+            .filter(|_| listed == 0)
+            .map(|group| match group.len() {
+                ..=MOST_NAMED => format!("at least one of {}", group.join(", ")),
+                _ => format!("at least one of {}", self.headline_list(group)),
+            });
+        let named = (!set.is_empty()).then(|| self.headline_list(set));
+        let parts: Vec<String> = named.into_iter().chain(groups).chain(counted).collect();
         (!parts.is_empty()).then(|| parts.join(", and "))
     }
 
@@ -197,7 +266,7 @@ impl Report {
         if common.is_empty() {
             tie
         } else {
-            format!("{tie} All hold {}.", list(common))
+            format!("{tie} All hold {}.", self.headline_list(&common))
         }
     }
 
@@ -220,7 +289,15 @@ impl Report {
 
     fn unit_table(&self) -> Table {
         let statistic = format!(">{}", self.method.symbol);
-        let mut headings = vec!["unit", &statistic, ">df", ">p", ">nats/step", "verdict"];
+        let mut headings = vec![
+            "unit",
+            &statistic,
+            ">df",
+            ">p",
+            ">nats/step",
+            ">interval",
+            "verdict",
+        ];
         if self.posterior.is_some() {
             headings.push(">inclusion");
         }
@@ -232,6 +309,7 @@ impl Report {
                 unit.df.map_or("-".into(), |df| df.to_string()),
                 unit.p_text(),
                 unit.effect_text(),
+                unit.interval_text(),
                 unit.verdict.words().into(),
             ];
             cells.extend(unit.inclusion.map(|inclusion| format!("{inclusion:.3}")));
@@ -267,6 +345,9 @@ impl fmt::Display for Report {
         }
         let sentence = printable(&self.sentence());
         writeln!(out, "{facts}\n{}\n{sentence}", self.unit_table())?;
+        for group in self.listed_groups() {
+            writeln!(out, "  at least one of {}", printable(&list(group)))?;
+        }
         self.write_alternatives(out)?;
         let left_out = self.posterior.as_ref().map_or(0.0, |own| own.mass_left_out);
         if left_out > 0.0 {
@@ -274,6 +355,12 @@ impl fmt::Display for Report {
                 out,
                 "Sets that were not fitted hold at most {left_out:.1e} of the probability."
             )?;
+        }
+        if let Some(gate) = &self.gate {
+            writeln!(out, "\nForbidden: {}", gate.ruling.words())?;
+            gate.lines()
+                .iter()
+                .try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
         }
         Ok(())
     }

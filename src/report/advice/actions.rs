@@ -40,14 +40,14 @@ pub fn deterministic(
 
 pub fn beyond_bounds(Findings { data, .. }: &Findings) -> Option<Warning> {
     let counts = &data.survey.beyond;
-    let total: usize = counts.iter().sum();
+    let total = counts.iter().sum::<f64>().ceil() as usize;
     let message = format!(
         "{} of {} lay outside --bounds and counted as clipped there. If actions were logged before \
          clipping, leave the bounds out.",
         count(total, "value"),
         actions(
             data,
-            (0..counts.len()).filter(|&dimension| counts[dimension] > 0)
+            (0..counts.len()).filter(|&dimension| counts[dimension] > 0.0)
         )
     );
     (total > 0).then(|| Warning::new("clipped_actions", message).about("beyond the bounds"))

@@ -3,10 +3,10 @@
 use super::groups::as_with;
 use super::names::{along, features};
 use crate::base::words::{count, list};
-use crate::design::ActionKind;
+use crate::design::{ActionKind, Hypotheses};
 use crate::families::{Successor, takes_network};
 use crate::inference::checks::Misfit;
-use crate::plan::family_request;
+use crate::plan::request_for;
 use crate::report::findings::Findings;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
@@ -19,9 +19,12 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
     let Findings { plan, data, .. } = findings;
     let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
     let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
-    let is_entangled = &data.hypotheses.design.entangled;
-    let entangled: Vec<usize> = (0..data.terms())
-        .filter(|&term| is_entangled[term])
+    let Hypotheses { design, shared, .. } = &data.hypotheses;
+    let own = &design.entangled[..data.encoding.terms.shared().start];
+    let flags = own.iter().chain(&shared.entangled).enumerate();
+    let entangled: Vec<usize> = flags
+        .filter(|(_, is_entangled)| **is_entangled)
+        .map(|(term, _)| term)
         .collect();
     // A basis repeats itself harmlessly, as in the square of an indicator.
     if redundant.is_empty() && (entangled.is_empty() || plan.settings.basis.is_some()) {
@@ -52,8 +55,14 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
     } else {
         "They can stand in for each other, so several sets may explain the log equally well.".into()
     };
-    let names = features(data, entangled);
-    let message = format!("These features are linearly dependent: {names}. {advice}");
+    let message = if entangled.is_empty() {
+        format!("The intercepts or the mask already give what some features would. {advice}")
+    } else {
+        format!(
+            "These features are linearly dependent: {}. {advice}",
+            features(data, entangled)
+        )
+    };
     Some(Warning::new("collinear", message))
 }
 
@@ -89,12 +98,13 @@ pub fn poor_fit(findings: &Findings) -> Option<Warning> {
 
 /// No basis is advised: one that only comes near the agent lets decoys fill the gap unnoticed.
 fn way_to_a_network(Findings { plan, data, .. }: &Findings) -> String {
-    let request = family_request(plan.settings);
+    let request = request_for(plan.settings, data.executor.log);
     let outputs = data.hypotheses.outputs;
     let is_as_stored =
         (data.encoding.action_kind == ActionKind::Choices) == data.executor.log.discrete;
     match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
         Successor::Barred => String::new(),
+        Successor::TooWide => " Log the missing shape as a feature of its own.".into(),
         Successor::TooFewRows(needed) => {
             format!(
                 " Try a log of {}, enough for a network.",

@@ -31,6 +31,7 @@ pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
         rows::unfilled(findings),
         rows::gaps(findings),
         rows::thinned(findings),
+        rows::weighted(findings),
         rows::few_rows(findings),
         testing::few_episodes(findings, units),
         rows::outlying(findings),

@@ -29,7 +29,14 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
                  leave it out: rows that count twice make unused features look used."
             ),
         ),
-        Caution::SharedAxis(name) => Warning::new(
+        Caution::UnusedMask(name) => Warning::new("unused_mask", format!(
+"{name} does not have one column for each action, and was not read as a mask. If some \
+                 actions were not on offer, whatever decides that will look used."
+)),
+Caution::LagsWithoutEpisodes => Warning::new("alignment",
+"No episodes are marked, so the lags run through the whole log as one. If it holds \
+                 several, name their marks with --episodes.".into()),
+Caution::SharedAxis(name) => Warning::new(
             "shared_axis",
             format!(
                 "{name} and the action share a second axis, and each row was read as one wide \

@@ -25,7 +25,11 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
 
 pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
     let log = data.executor.log;
-    let dropped = log.rows() - data.rows();
+    if !log.is_padded && !log.options.drop_missing {
+        // Any others weigh nothing, or open an episode.
+        return None;
+    }
+    let dropped = (log.rows() - data.records()).saturating_sub(log.opening_rows());
     if !log.is_padded {
         return rows_dropped(dropped, log.rows());
     }
@@ -41,6 +45,17 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
         count(log.rows(), "row")
     );
     Some(Warning::new("rows_dropped", message).about("padding"))
+}
+
+pub fn weighted(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+    let log = data.executor.log;
+    let message = format!(
+        "{} does not seem to count steps that happened to be alike. If it gives importance or repeats, \
+         these p-values are too small. Use --test auto, which takes each row as one piece of evidence.",
+        log.options.weights.as_ref()?
+    );
+    let applies = log.weighting?.scales_noise && plan.settings.test == Test::Lr;
+    applies.then(|| Warning::new("weighted_rows", message))
 }
 
 pub fn unfilled(Findings { data, .. }: &Findings) -> Option<Warning> {

@@ -64,10 +64,22 @@ pub fn few_episodes(findings: &Findings, units: &[UnitResult]) -> Option<Warning
 
 pub fn dependent(findings: &Findings) -> Option<Warning> {
     let data = findings.data;
-    let cause = findings.checks?.dependence.terms.as_ref().map(|terms| {
-        let along = along(data, terms);
-        format!("The policy's errors persist from step to step{along}. ")
-    });
+    // The sample repeats rows in proportion to their weights.
+    let has_repeats = data
+        .executor
+        .log
+        .weighting
+        .is_some_and(|own| own.scales_noise);
+    let cause = findings
+        .checks?
+        .dependence
+        .terms
+        .as_ref()
+        .filter(|_| !has_repeats)
+        .map(|terms| {
+            let along = along(data, terms);
+            format!("The policy's errors persist from step to step{along}. ")
+        });
     let asked = findings.plan.settings.test;
     let message = match findings.test.clusters {
         _ if cause.is_none() && asked != Test::Robust => return None,

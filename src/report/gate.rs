@@ -1,0 +1,261 @@
+//! Whether the log shows that some forbidden units are not used.
+
+use serde::Serialize;
+
+use super::findings::Findings;
+use crate::base::linalg::{Matrix, damped_inverse_factor};
+use crate::base::words::{list, nats};
+use crate::design::{Dataset, Design, Subset};
+
+/// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
+const TRACKED_SHARE: f64 = 0.05;
+/// Others that explain this share may take over its effect when it is dropped alone.
+const HIDING_SHARE: f64 = 0.25;
+/// Lets dependent terms be regressed on.
+const RIDGE: f64 = 1e-6;
+
+/// The outcome of [`Settings::forbid`](crate::Settings::forbid). It concerns direct use alone.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Gate {
+    /// The worst of the units'.
+    pub ruling: Ruling,
+    /// In nats per step.
+    pub min_effect: f64,
+    /// In the log's order.
+    pub units: Vec<Forbidden>,
+}
+
+/// One forbidden unit.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Forbidden {
+    /// Its name.
+    pub name: String,
+    /// What the log shows.
+    pub ruling: Ruling,
+    /// Why, as a clause.
+    pub reason: String,
+    /// Used units that are correlated with it, the closest first.
+    pub tracked_by: Vec<String>,
+}
+
+/// What a log shows of a forbidden unit, from the best to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ruling {
+    /// Its effect is below the least that matters.
+    Absent,
+    /// Neither.
+    CannotTell,
+    /// Its effect is above that.
+    Used,
+}
+
+impl Ruling {
+    /// What `psi identify` exits with.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Absent => 0,
+            Self::Used => 3,
+            Self::CannotTell => 4,
+        }
+    }
+
+    pub(super) fn words(self) -> &'static str {
+        match self {
+            Self::Absent => "shown absent",
+            Self::Used => "used",
+            Self::CannotTell => "cannot tell",
+        }
+    }
+}
+
+impl Gate {
+    /// `highs` are the upper ends of all the units' intervals. `is_tainted` says whether a claim
+    /// may be false.
+    pub(super) fn new(findings: &Findings, highs: &[f64], is_tainted: bool) -> Option<Self> {
+        if findings.plan.forbidden.is_empty() {
+            return None;
+        }
+        let likeness = Likeness::new(findings.data);
+        let names = &findings.data.hypotheses.units.names;
+        let forbidden = |&unit: &usize| {
+            let (ruling, reason) = rule(findings, &likeness, unit, highs[unit], is_tainted);
+            let tracked_by = trackers(findings, &likeness, unit)
+                .into_iter()
+                .map(|own| names[own].clone());
+            Forbidden {
+                name: names[unit].clone(),
+                ruling,
+                reason,
+                tracked_by: tracked_by.collect(),
+            }
+        };
+        let units: Vec<Forbidden> = findings.plan.forbidden.iter().map(forbidden).collect();
+        Some(Self {
+            ruling: units.iter().map(|own| own.ruling).max()?,
+            min_effect: findings.plan.settings.min_effect,
+            units,
+        })
+    }
+
+    /// A sentence for each unit, and what the gate does not cover.
+    pub(super) fn lines(&self) -> Vec<String> {
+        let line = |Forbidden {
+                        name,
+                        ruling,
+                        reason,
+                        tracked_by,
+                    }: &Forbidden| {
+            let tracked = match tracked_by[..] {
+                [] => String::new(),
+                _ => format!(
+                    " It is tracked by {}, which the agent uses.",
+                    list(tracked_by)
+                ),
+            };
+            format!("{name}: {}, as {reason}.{tracked}", ruling.words())
+        };
+        let scope = "This concerns direct use, given the other logged features. An agent can still \
+                     treat cases apart through features that track a forbidden one.";
+        self.units.iter().map(line).chain([scope.into()]).collect()
+    }
+}
+
+fn rule(
+    findings: &Findings,
+    likeness: &Likeness,
+    unit: usize,
+    high: f64,
+    is_tainted: bool,
+) -> (Ruling, String) {
+    let Findings {
+        plan,
+        data,
+        decision,
+        summary,
+        ..
+    } = findings;
+    let test = &decision.tests[unit];
+    let least = plan.settings.min_effect;
+    // Small effects may add up to a group that is needed, and hide nothing.
+    let hides_it = |group: &&Subset| {
+        let others = group.ones().filter(|&own| own != unit);
+        let terms: Vec<usize> = others
+            .flat_map(|own| data.hypotheses.units.terms_of(own))
+            .copied()
+            .collect();
+        group.contains(unit) && likeness.share(unit, &terms) > HIDING_SHARE
+    };
+    let group = decision.remainder.one_of.iter().find(hides_it);
+    let is_all_forbidden = |group: &Subset| group.ones().all(|own| plan.forbidden.contains(&own));
+    let members = || {
+        list(
+            group
+                .iter()
+                .flat_map(|own| data.hypotheses.units.names_of(own)),
+        )
+    };
+    let is_below = high < least;
+    let high = nats(high);
+    let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
+    match group {
+        _ if is_tainted => unsure("the policy failed a check"),
+        _ if test.used => (
+            Ruling::Used,
+            format!("its effect is above {least} nats per step"),
+        ),
+        Some(group) if is_all_forbidden(group) => (
+            Ruling::Used,
+            format!("the agent needs at least one of {}", members()),
+        ),
+        Some(_) => unsure(&format!("the agent needs at least one of {}", members())),
+        None if test.fit.df == 0 && data.hypotheses.is_constant(unit) => {
+            unsure("it never varies in a way that could show")
+        }
+        None if test.fit.df == 0 => unsure("other features carry the same information"),
+        None if findings.misfit.is_some() => unsure("the policy failed a check"),
+        None if let Some(missed) = &findings.concealed => unsure(&missed.cause()),
+        None if findings.is_unchecked => unsure("the run ended before it was checked"),
+        None if !summary.converged => unsure("the policy did not converge"),
+        None if findings.test.untestable().any(|own| own == unit) => {
+            unsure("too few episodes bear on it")
+        }
+        None if is_below => (
+            Ruling::Absent,
+            format!("its effect is at most {high} nats per step, below {least}"),
+        ),
+        None => unsure(&format!(
+            "its effect may be up to {high} nats per step. Log more steps"
+        )),
+    }
+}
+
+/// How well some terms predict a unit.
+struct Likeness<'a> {
+    data: &'a Dataset<'a>,
+    /// About their means, even if the policy has no intercept.
+    correlation: Matrix,
+}
+
+impl<'a> Likeness<'a> {
+    fn new(data: &'a Dataset) -> Self {
+        Self {
+            data,
+            correlation: Design::new(&data.survey.moments, data.terms(), true).correlation,
+        }
+    }
+
+    /// Of its variance, beyond chance.
+    fn share(&self, unit: usize, terms: &[usize]) -> f64 {
+        let hypotheses = &self.data.hypotheses;
+        let own = hypotheses.units.terms_of(unit);
+        let of_actions = explained(
+            &hypotheses.shared.correlation,
+            &hypotheses.among_shared(own),
+            &hypotheses.among_shared(terms),
+        );
+        explained(&self.correlation, own, terms).max(of_actions)
+            - terms.len() as f64 / self.data.records() as f64
+    }
+}
+
+fn trackers(
+    Findings { data, decision, .. }: &Findings,
+    likeness: &Likeness,
+    forbidden: usize,
+) -> Vec<usize> {
+    let units = &data.hypotheses.units;
+    let share = |unit: usize| likeness.share(forbidden, units.terms_of(unit));
+    let is_grouped = |unit: usize| {
+        decision
+            .remainder
+            .one_of
+            .iter()
+            .any(|group| group.contains(unit))
+    };
+    let is_used =
+        |&unit: &usize| unit != forbidden && (decision.tests[unit].used || is_grouped(unit));
+    let mut shares: Vec<(usize, f64)> = (0..units.len())
+        .filter(is_used)
+        .map(|unit| (unit, share(unit)))
+        .collect();
+    shares.retain(|(_, share)| *share > TRACKED_SHARE);
+    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    shares.into_iter().map(|(unit, _)| unit).collect()
+}
+
+/// The largest share of any of some terms that others give linearly.
+fn explained(correlation: &Matrix, terms: &[usize], others: &[usize]) -> f64 {
+    let across = correlation.select_rows(others);
+    let factor =
+        damped_inverse_factor(&across.select_columns(others), RIDGE).filter(|_| !others.is_empty());
+    let predicted = factor.map(|own| own * across.select_columns(terms));
+    predicted
+        .iter()
+        .flat_map(|own| own.column_iter())
+        .map(|own| own.norm_squared())
+        .fold(0.0, f64::max)
+}
