@@ -20,6 +20,8 @@ pub struct Round {
     pub rows: usize,
     /// The mean discounted return of the episodes.
     pub mean_return: f64,
+    /// The family that was tested. None if nothing could be.
+    pub policy: Option<String>,
     /// Features first shown to be used.
     pub learned: Vec<String>,
     /// Features still without evidence.
@@ -47,8 +49,12 @@ impl Round {
             None => String::new(),
         };
         let steps = count(self.rows, "step");
+        let policy = self
+            .policy
+            .as_ref()
+            .map_or(String::new(), |own| format!(", {own} policy"));
         format!(
-            "Round {number}{aim}: {steps}, mean return {:.2}",
+            "Round {number}{aim}: {steps}, mean return {:.2}{policy}",
             self.mean_return
         )
     }

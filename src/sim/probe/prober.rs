@@ -6,11 +6,11 @@ use super::settings::{ProbeSettings, Strategy};
 use crate::base::error::refuse;
 use crate::base::words::list;
 use crate::design::ActionKind;
-use crate::families::linear_policy;
+use crate::families::{NETWORK, linear_policy};
 use crate::sim::environment::{check_omega, random_omega};
 use crate::sim::strategies::{coverage, gradient};
 use crate::sim::{Actions, Agent, Configurable, Episode, Random, log_of};
-use crate::{Engine, Error, Monitor, Report, Result, Settings, Warning};
+use crate::{Engine, Error, Log, Monitor, Policy, Report, Result, Settings, Test, Warning};
 
 /// Retrainings that the `gradient` strategy spends on one feature.
 const ATTEMPTS: usize = 3;
@@ -24,6 +24,10 @@ pub struct Prober<'a> {
     names: Vec<String>,
     random: Random,
     evidence: Vec<Accumulated>,
+    /// Whether some round has shown that the agent is not linear.
+    has_moved_on: bool,
+    /// The logs of the rounds whose linear tests count so far, which a network would test again.
+    linear_rounds: Vec<Log>,
     rounds: Vec<Round>,
     /// Each with its round.
     warnings: Vec<(usize, Warning)>,
@@ -47,6 +51,8 @@ impl<'a> Prober<'a> {
             random: Random::new(settings.seed),
             evidence: vec![Accumulated::default(); names.len()],
             names,
+            has_moved_on: false,
+            linear_rounds: Vec::new(),
             rounds: Vec::new(),
             warnings: Vec::new(),
         }
@@ -129,27 +135,50 @@ impl<'a> Prober<'a> {
         self.evidence.iter().map(|own| own.used).collect()
     }
 
+    fn was_learned(&self, feature: usize) -> bool {
+        self.rounds
+            .iter()
+            .any(|round| round.learned.contains(&self.names[feature]))
+    }
+
     fn named(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<String> {
         let wanted = (0..self.names.len()).filter(|&feature| is_wanted(feature));
         wanted.map(|feature| self.names[feature].clone()).collect()
     }
 
-    /// Evidence adds up over rounds as λ does, so the policy stays linear.
+    /// They leave out any known σ, which would hold a run to the linear family.
     fn identify_settings(&self) -> Settings {
-        let kind = match self.environment.actions() {
+        let ProbeSettings {
+            significance,
+            test,
+            policy,
+            hidden,
+            layers,
+            seed,
+            ..
+        } = *self.settings;
+        let mut settings = Settings {
+            significance,
+            test,
+            policy,
+            hidden,
+            layers,
+            seed,
+            skips_policy: true,
+            ..Settings::default()
+        };
+        if self.has_moved_on {
+            settings.policy = NETWORK;
+        } else if policy == Policy::Auto && test == Test::Lr {
+            settings.policy = linear_policy(self.action_kind());
+        }
+        settings
+    }
+
+    fn action_kind(&self) -> ActionKind {
+        match self.environment.actions() {
             Actions::Continuous(..) => ActionKind::Amounts,
             _ => ActionKind::Choices,
-        };
-        Settings {
-            policy: linear_policy(kind),
-            sigma: match self.environment.actions() {
-                Actions::Continuous(_, Some(sigma)) => vec![sigma],
-                _ => Vec::new(),
-            },
-            significance: self.settings.significance,
-            test: self.settings.test,
-            seed: self.settings.seed,
-            ..Settings::default()
         }
     }
 
@@ -160,10 +189,11 @@ impl<'a> Prober<'a> {
         let episodes = self
             .agent
             .observe(omega, self.settings.episodes, self.random.seed())?;
-        let used_before = self.used();
-        let warnings = match self.identify(&episodes) {
+
+        let mut policy = None;
+        let warnings = match log_of(self.environment, &episodes).and_then(|log| self.test(log)) {
             Ok(report) => {
-                self.weigh(&report);
+                policy = Some(report.policy);
                 report.warnings
             }
             // An agent may take one action throughout, or finish too soon to be fitted.
@@ -183,17 +213,75 @@ impl<'a> Prober<'a> {
             target: target.map(|feature| self.names[feature].clone()),
             rows: episodes.iter().map(Episode::steps).sum(),
             mean_return: returns.sum::<f64>() / episodes.len().max(1) as f64,
-            learned: self.named(|feature| self.evidence[feature].used && !used_before[feature]),
+            policy,
+            learned: self
+                .named(|feature| self.evidence[feature].used && !self.was_learned(feature)),
             undecided: self.named(|feature| !self.evidence[feature].used),
         });
         self.monitor.advance(1);
         Ok(episodes)
     }
 
-    fn identify(&self, episodes: &[Episode]) -> Result<Report> {
-        let log = log_of(self.environment, episodes)?;
-        self.engine
-            .identify(&log, &self.identify_settings(), &self.monitor.silent())
+    fn identify(&self, log: &Log, settings: &Settings) -> Result<Report> {
+        self.engine.identify(log, settings, &self.monitor.silent())
+    }
+
+    /// Adds a round's evidence.
+    fn test(&mut self, log: Log) -> Result<Report> {
+        let mut settings = self.identify_settings();
+        let mut report = self.identify(&log, &settings)?;
+        if report.families.len() > 1 {
+            self.move_on()?;
+        }
+        if settings.policy == NETWORK || self.has_moved_on {
+            self.weigh(&report);
+            return Ok(report);
+        }
+        if report.claims_are_in_doubt() && settings.policy == Policy::Auto {
+            let message = "A check failed that no test made up for, so its evidence was left out. If it had \
+                           too few steps for a network, observe more episodes.";
+            report
+                .warnings
+                .push(Warning::new("poor_fit", message.into()).about("a round left out"));
+            return Ok(report);
+        }
+        if let Actions::Continuous(_, sigma) = self.environment.actions() {
+            // A few whole numbers would otherwise be read as choices.
+            if sigma.is_some() || log.discrete && settings.policy == Policy::Auto {
+                settings = Settings {
+                    policy: linear_policy(ActionKind::Amounts),
+                    sigma: sigma.into_iter().collect(),
+                    hidden: None,
+                    layers: None,
+                    ..settings
+                };
+                report = self.identify(&log, &settings)?;
+            }
+        }
+        self.weigh(&report);
+        if self.identify_settings().policy == Policy::Auto {
+            self.linear_rounds.push(log);
+        }
+        Ok(report)
+    }
+
+    /// What linear tests have shown of a nonlinear agent may be false, so their rounds are tested
+    /// again, and all later ones take a network from the start.
+    fn move_on(&mut self) -> Result<()> {
+        self.has_moved_on = true;
+        self.evidence.fill(Accumulated::default());
+        for log in std::mem::take(&mut self.linear_rounds) {
+            match self.identify(&log, &self.identify_settings()) {
+                Ok(report) => self.weigh(&report),
+                Err(Error::Input(_)) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        let used = self.named(|feature| self.evidence[feature].used);
+        self.rounds
+            .iter_mut()
+            .for_each(|round| round.learned.retain(|name| used.contains(name)));
+        Ok(())
     }
 
     fn weigh(&mut self, report: &Report) {
@@ -233,7 +321,7 @@ impl<'a> Prober<'a> {
 fn advises_other_options(warning: &Warning) -> bool {
     let mut found = false;
     warning.spelled(|option, _| {
-        found |= !["significance", "test", "seed"].contains(&option);
+        found |= !["significance", "test", "policy", "hidden", "layers", "seed"].contains(&option);
         String::new()
     });
     found

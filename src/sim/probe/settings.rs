@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Test;
+use crate::{Policy, Test};
 
 /// How the next ω is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -59,6 +59,15 @@ pub struct ProbeSettings {
         default_value_t = ProbeSettings::default().test,
     ))]
     pub test: Test,
+    /// The family of policies
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t = ProbeSettings::default().policy))]
+    pub policy: Policy,
+    /// Units in each hidden layer of a network [default: 64, or 16 with --test lr]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub hidden: Option<usize>,
+    /// Hidden layers of a network [default: 2, or 1 with --test lr]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "L"))]
+    pub layers: Option<usize>,
     /// The same seed gives the same run
     #[cfg_attr(feature = "cli", arg(
         long,
@@ -75,6 +84,9 @@ impl Default for ProbeSettings {
             rounds: 8,
             significance: 0.01,
             test: Test::Auto,
+            policy: Policy::Auto,
+            hidden: None,
+            layers: None,
             seed: 0,
         }
     }
