@@ -2,6 +2,7 @@
 
 from ._identify import identify
 from ._native import Engine, __version__
+from ._policy import FittedPolicy, load_policy
 from ._probe import ProbeResult, Round, probe
 from ._results import AgentResults, Backend, Notice, PolicyspaceWarning, Result, Unit
 
@@ -9,6 +10,7 @@ __all__ = [
     "AgentResults",
     "Backend",
     "Engine",
+    "FittedPolicy",
     "Notice",
     "PolicyspaceWarning",
     "ProbeResult",
@@ -17,5 +19,6 @@ __all__ = [
     "Unit",
     "__version__",
     "identify",
+    "load_policy",
     "probe",
 ]

@@ -1,21 +1,36 @@
 """Arrays, series and frames as the engine's columns. Contiguous float32 and float64 are not copied."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from ._native import reason_to_leave_out
+from ._native import holds_episode_ids, reason_to_leave_out
 
 # A name; "real", "integer", "text" or "left out"; the values or the reason; and any names for its columns.
 Column = tuple[str, str, Any, list[str] | None]
 
 _LONGEST_WORD = 64
 _ACTIONS = ("actions", "action", "acts", "act")
-# Whether the values of the column with this name only need telling apart, whatever their type.
-IsLabel = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names, in lower case, of the columns that the options give a use."""
+
+    labels: set[str]
+    per_action: set[str]
+
+    def is_label(self, name: str) -> bool:
+        """Whether its values only need telling apart, whatever their type."""
+        return name.lower() in self.labels or holds_episode_ids(name)
+
+    def reason_to_leave_out(self, name: str, shape: Sequence[int]) -> str | None:
+        """Features for each action may be as many as the pixels of a picture."""
+        return None if name.lower() in self.per_action else reason_to_leave_out(shape)
 
 
 def depth(cell: Any) -> int:
@@ -97,10 +112,10 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
     return name, kind, np.require(array, held, ["C", "A"]), labels
 
 
-def _reason_to_leave_out(values: Any, is_label: bool) -> str | None:
+def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
     """As for such a column in a file."""
     kind = getattr(getattr(values, "dtype", None), "kind", "O")
-    if kind not in "OMm" or is_label:
+    if kind not in "OMm" or roles.is_label(name):
         return None
     first = first_present(values)
     if kind in "Mm" or isinstance(first, date | time | timedelta):
@@ -113,32 +128,34 @@ def _reason_to_leave_out(values: Any, is_label: bool) -> str | None:
         return None
     # pyarrow gives a nested list as an array of arrays.
     cell = np.array([*first])
-    return reason_to_leave_out([1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of text or objects"
+    return (
+        roles.reason_to_leave_out(name, [1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of text or objects"
+    )
 
 
-def _frame_column(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
-    if reason := _reason_to_leave_out(values, is_label(name)):
+def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
+    if reason := _reason_to_leave_out(name, values, roles):
         yield name, "left out", reason, None
     elif values.dtype.kind == "O" and isinstance(first := first_present(values), Mapping):
         for key in first:
             members = np.empty(len(values), dtype=object)
             members[:] = [cell.get(key) if isinstance(cell, Mapping) else None for cell in values]
-            yield from _frame_column(f"{name}/{key}", members, is_label)
+            yield from _frame_column(f"{name}/{key}", members, roles)
     else:
-        yield column(name, values, is_label(name))
+        yield column(name, values, roles.is_label(name))
 
 
-def columns(name: str, values: Any, is_label: IsLabel) -> Iterator[Column]:
+def columns(name: str, values: Any, roles: Roles) -> Iterator[Column]:
     """A frame's columns under their own names, or an array under `name`."""
     if is_frame(values):
         for label, series in values.items():
-            yield from _frame_column(str(label), series, is_label)
+            yield from _frame_column(str(label), series, roles)
     elif isinstance(values, np.ndarray) and values.ndim == 2 and values.strides[0] < values.strides[1]:
         # Stored a column at a time, and so read that way.
         for index in range(values.shape[1]):
             yield column(f"{name}[{index}]", values[:, index])
     else:
-        yield column(name, values, is_label(name))
+        yield column(name, values, roles.is_label(name))
 
 
 def _listed(name: str, cells: list[Any]) -> Any:
@@ -148,7 +165,7 @@ def _listed(name: str, cells: list[Any]) -> Any:
 
 
 def named_arrays(
-    arrays: Mapping[Any, Any], is_label: IsLabel, prefix: str = "", batch: int | None = None
+    arrays: Mapping[Any, Any], roles: Roles, prefix: str = "", batch: int | None = None
 ) -> Iterator[Column]:
     """A dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
     for key in _ACTIONS:
@@ -161,13 +178,13 @@ def named_arrays(
         if isinstance(values, list):
             values = _listed(name, values)
         if isinstance(values, Mapping):
-            yield from named_arrays(values, is_label, f"{name}/", batch)
+            yield from named_arrays(values, roles, f"{name}/", batch)
             continue
         shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
         is_batched = len(shape) == 3 and shape[1] == batch
-        if reason := reason_to_leave_out(shape[is_batched:]):
+        if reason := roles.reason_to_leave_out(name, shape[is_batched:]):
             yield name, "left out", reason, None
         elif np.asarray(values).dtype.kind in "OMm":
-            yield from _frame_column(name, np.asarray(values), is_label)
+            yield from _frame_column(name, np.asarray(values), roles)
         else:
-            yield column(name, values, is_label(name))
+            yield column(name, values, roles.is_label(name))

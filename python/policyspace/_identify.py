@@ -9,13 +9,15 @@ from typing import Any, overload
 import numpy as np
 
 from . import _native
-from ._columns import Column, IsLabel, columns
+from ._columns import Column, Roles, columns
 from ._native import Engine
 from ._options import flags, names
 from ._results import AgentResults, Result
 from ._sources import Source, source
 
 Path = str | os.PathLike[str]
+# Begins the name of a column that is passed as a per-action feature.
+_PER_ACTION = "each action's "
 
 
 @overload
@@ -68,6 +70,8 @@ def identify(
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         **options: The options of `psi identify`, with underscores: `rule="combinatorial"`,
             `exclude=["rain"]`, `bounds=(-1, 1)`, `group={"pole": ["angle", "spin"]}`, `out="result.h5"`.
+            `mask`, `weights`, `decision`, `alternative` and each entry of `per_action={"price": ...}` take
+            values or names, as `actions` does. With `per_action`, `x` may be None.
 
     Raises:
         ValueError: The log or an option cannot be used, or the job is beyond a limit.
@@ -78,21 +82,27 @@ def identify(
     out: Path | None = options.pop("out", None)
     html: Path | None = options.pop("html", None)
     groups = _groups(options.pop("group", None) or {})
+    per_action = _sources(options.pop("per_action", {}))
     paths = _paths(x)
-    roles = {"actions": actions, "episodes": episodes, "by": by}
-    is_label = _label_test([episodes, by, options.get("categorical")])
-    held = Source("columns") if paths else source(x, is_label)
+    given = {"actions": actions, "episodes": episodes, "by": by}
+    given |= {role: options.pop(role, None) for role in ("mask", "weights", "decision", "alternative")}
+    given |= {_PER_ACTION + name: values for name, values in per_action.items()}
+    labels = _typed([episodes, by, options.get("categorical"), given["decision"], given["alternative"]])
+    roles = Roles({"by", "decision", "alternative", *labels}, _typed(per_action.values()))
+    held = Source("columns") if paths or x is None and per_action else source(x, roles)
     if feature_names is not None:
         held.columns = _named(held, names(feature_names))
     known = None if paths or held.stream or held.episodes else [name for name, *_ in held.columns]
-    for role, values in roles.items():
+    for role, values in given.items():
         if values is None or _names_columns(values, known, may_be_values=not paths):
             options[role] = values
         elif paths or held.episodes:
             raise ValueError(f"with {'a path' if paths else 'episodes'}, {role} must name a column of the log")
         else:
-            own = held.add(role, list(columns(role, values, is_label)))
-            options[role] = [name for name, *_ in own] if role == "actions" else own[0][0]
+            own = held.add(role, list(columns(role, values, roles)))
+            takes_several = role in ("actions", "mask") or role.startswith(_PER_ACTION)
+            options[role] = [name for name, *_ in own] if takes_several else own[0][0]
+    options["per_action"] = [(name, names(options.pop(_PER_ACTION + name))) for name in per_action]
 
     outcome = _native.identify(
         paths=paths,
@@ -118,10 +128,18 @@ def _paths(x: Any) -> list[Path]:
     return list(candidates) if all(isinstance(path, str | os.PathLike) for path in candidates) else []
 
 
-def _label_test(options: list[Any]) -> IsLabel:
+def _typed(options: Iterable[Any]) -> set[str]:
+    """The names among some options, of which others may be arrays."""
     are_names = [own for own in options if isinstance(own, str | int) or _is_text_list(own)]
-    typed = {"by", *(name.lower() for own in are_names for name in names(own))}
-    return lambda name: name.lower() in typed or _native.holds_episode_ids(name)
+    return {name.lower() for own in are_names for name in names(own)}
+
+
+def _sources(per_action: Any) -> dict[str, Any]:
+    if isinstance(per_action, Mapping):
+        return {str(name): values for name, values in per_action.items()}
+    if per_action is None or isinstance(per_action, str) or _is_text_list(per_action):
+        return dict(_groups(per_action or {}))
+    raise ValueError('per_action must name each feature, as in {"price": prices}')
 
 
 def _is_text_list(values: Any) -> bool:

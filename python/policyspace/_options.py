@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-_NAME_LISTS = {"observations", "actions", "features", "exclude", "categorical", "keep"}
+_NAME_LISTS = {"observations", "actions", "features", "exclude", "categorical", "keep", "mask", "forbid"}
 
 
 def names(value: Any) -> list[str]:
@@ -25,6 +25,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             typed += [flag] if value else []
         elif keyword == "bounds" and not isinstance(value, str):
             typed += [f"{flag}={','.join(map(str, pair))}" for pair in np.atleast_2d(value).tolist()]
+        elif keyword == "per_action":
+            typed += [f"{flag}={name}={','.join(sources)}" for name, sources in value]
         elif keyword in _NAME_LISTS or keyword == "sigma":
             if not names(value) and keyword in ("features", "observations", "actions"):
                 raise ValueError(f"{keyword} is empty; leave it out to use the usual columns")

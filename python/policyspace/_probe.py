@@ -28,6 +28,7 @@ class Round:
     mean_return: float
     learned: list[str]
     undecided: list[str]
+    policy: str | None = None
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ def probe(
             in omega. The `gradient` strategy needs it.
         threads: How many threads the tests use. The default is one per core.
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
-        **options: `strategy`, `episodes`, `rounds`, `significance`, `test` and `seed`, as in `psi probe`.
+        **options: `strategy`, `episodes`, `rounds`, `significance`, `test`, `policy`, `hidden`, `layers` and `seed`,
+            as in `psi probe`.
     """
     if (choices is None) == (dimensions is None):
         raise ValueError("give choices for discrete actions, or dimensions for continuous ones")

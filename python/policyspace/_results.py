@@ -1,12 +1,14 @@
 """Results, with the fields of the command line's JSON."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from ._native import Outcome
+from ._policy import Array, FittedPolicy
 
 if TYPE_CHECKING:
     import pandas
@@ -43,6 +45,13 @@ class Unit:
     verdict: str
     level: float
     inclusion: float | None = None
+    effect_low: float = 0.0
+    effect_high: float = math.inf
+
+
+def _unit(fields: dict[str, Any]) -> Unit:
+    # JSON has no infinity, and holds null in its place.
+    return Unit(**{name: value for name, value in fields.items() if value is not None or name != "effect_high"})
 
 
 def warn(notices: Iterable[Notice], depth: int) -> None:
@@ -51,7 +60,7 @@ def warn(notices: Iterable[Notice], depth: int) -> None:
 
 
 class _Shown:
-    """What every finished run can do. It keeps only text, so it can be pickled."""
+    """What every finished run can do. It keeps no rows, and can be pickled."""
 
     def __init__(self, outcome: Outcome) -> None:
         self._json, self._text, self._html = outcome.json(), outcome.text(), outcome.html()
@@ -90,7 +99,7 @@ class Result(_Shown):
         self.test: str = fields["test"]
         self.backend: Backend = Backend(**fields["backend"])
         self.log_likelihood: float = fields["log_likelihood"]
-        self.units: list[Unit] = [Unit(**unit) for unit in fields["units"]]
+        self.units: list[Unit] = [_unit(unit) for unit in fields["units"]]
         self.identified: list[list[str]] = fields["identified"]
         self.sufficient: bool | None = fields["sufficient"]
         self.one_of: list[list[str]] = fields["one_of"]
@@ -105,6 +114,20 @@ class Result(_Shown):
         self.weights: dict[str, Any] = fields["weights"]
         self.log: dict[str, Any] = fields["log"]
         self.command: str = fields["command"]
+        self.history: dict[str, int] | None = fields.get("history")
+        self.gate: dict[str, Any] | None = fields.get("gate")
+        self._fitted = outcome.policy()
+
+    @property
+    def fitted_policy(self) -> FittedPolicy:
+        """The policy, fitted within the identified space."""
+        if self._fitted is None:
+            raise ValueError("the search ended early, so there is no space to fit in. Raise max_fits")
+        return FittedPolicy(self._fitted)
+
+    def predict(self, x: Any = None, *, mask: Any = None, per_action: Any = None) -> Array:
+        """As `fitted_policy.predict`: probabilities as rows × actions, or means as rows × dimensions."""
+        return self.fitted_policy.predict(x, mask=mask, per_action=per_action)
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each unit, indexed by its name."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._columns import Column, IsLabel, columns, depth, first_present, is_frame, named_arrays
+from ._columns import Column, Roles, columns, depth, first_present, is_frame, named_arrays
 from ._native import rows_are_episodes
 
 # Vectors of one step are seldom longer, and episodes that all have one length seldom this short.
@@ -45,10 +45,10 @@ def _are_equal(one: Any, other: Any) -> bool:
     return np.array_equal(one, other, equal_nan=are_numbers)
 
 
-def source(x: Any, is_label: IsLabel) -> Source:
+def source(x: Any, roles: Roles) -> Source:
     if is_dataclass(x):
-        return _episodes([x], is_label)
-    if (whole := _named_source(x, is_label)) is not None:
+        return _episodes([x], roles)
+    if (whole := _named_source(x, roles)) is not None:
         return whole
     if isinstance(x, Iterable) and not hasattr(x, "__array__"):
         items = iter(x)
@@ -59,12 +59,12 @@ def source(x: Any, is_label: IsLabel) -> Source:
             if not is_frame(first[-1]):
                 raise ValueError('name the arrays of each episode, as in {"observations": x, "actions": a}')
             # A frame's groups come with their keys.
-            return _episodes((group for _, group in chain([first], items)), is_label)
+            return _episodes((group for _, group in chain([first], items)), roles)
         if _is_named(first):
-            return _episodes(chain([first], items), is_label)
+            return _episodes(chain([first], items), roles)
         if not isinstance(x, Sequence):
             x = [first, *items]
-    return Source("columns", list(columns("x", x, is_label)))
+    return Source("columns", list(columns("x", x, roles)))
 
 
 def _is_stream(x: Any) -> bool:
@@ -76,7 +76,7 @@ def _is_named(x: Any) -> bool:
     return has_fields or isinstance(x, Mapping) or is_frame(x) or _is_stream(x)
 
 
-def _named_source(x: Any, is_label: IsLabel) -> Source | None:
+def _named_source(x: Any, roles: Roles) -> Source | None:
     """None for what does not name its arrays."""
     if hasattr(x, "collect_schema") and hasattr(x, "collect"):
         x = x.collect()  # A lazy frame of polars.
@@ -87,23 +87,23 @@ def _named_source(x: Any, is_label: IsLabel) -> Source | None:
     elif hasattr(x, "_asdict"):
         x = x._asdict()
     if is_frame(x):
-        return _frame(x, is_label)
+        return _frame(x, roles)
     if _is_stream(x):
         return Source("table", stream=x.__arrow_c_stream__())
-    return Source("arrays", list(named_arrays(x, is_label))) if isinstance(x, Mapping) else None
+    return Source("arrays", list(named_arrays(x, roles))) if isinstance(x, Mapping) else None
 
 
-def _frame(frame: Any, is_label: IsLabel) -> Source:
+def _frame(frame: Any, roles: Roles) -> Source:
     depths = [(str(name), depth(first_present(own)) if own.dtype == object else 0) for name, own in frame.items()]
     if rows_are_episodes(depths):
-        return _episodes(frame.to_dict("records"), is_label)
+        return _episodes(frame.to_dict("records"), roles)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    index = list(columns("x", frame.index.to_frame()[levels], is_label)) if levels else []
-    return Source("table", [*columns("x", frame, is_label), *index], index=[name for name, *_ in index])
+    index = list(columns("x", frame.index.to_frame()[levels], roles)) if levels else []
+    return Source("table", [*columns("x", frame, roles), *index], index=[name for name, *_ in index])
 
 
-def _episodes(items: Iterable[Any], is_label: IsLabel) -> Source:
-    episodes = list(_each_episode(items, is_label))
+def _episodes(items: Iterable[Any], roles: Roles) -> Source:
+    episodes = list(_each_episode(items, roles))
     if len(episodes) > 1 and _are_steps(episodes):
         raise ValueError(
             "each item holds only vectors of one size, as a step does, and not an episode. Gather the steps into "
@@ -112,9 +112,9 @@ def _episodes(items: Iterable[Any], is_label: IsLabel) -> Source:
     return Source("episodes", episodes=episodes)
 
 
-def _each_episode(items: Iterable[Any], is_label: IsLabel) -> Iterator[Source]:
+def _each_episode(items: Iterable[Any], roles: Roles) -> Iterator[Source]:
     for number, item in enumerate(items):
-        episode = _named_source(item, is_label)
+        episode = _named_source(item, roles)
         if episode is None:
             raise ValueError(f"episode {number} is a {type(item).__name__}, not a dict of arrays")
         # A generator may write each episode into the same arrays.

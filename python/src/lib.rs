@@ -4,6 +4,7 @@ mod columns;
 mod engine;
 mod errors;
 mod options;
+mod policy;
 mod probe;
 
 use std::panic;
@@ -91,6 +92,14 @@ impl Outcome {
         either!(self, answer => notices(&answer.warnings))
     }
 
+    /// None for many agents, or if the search ended early.
+    fn policy(&self) -> Option<policy::Fitted> {
+        let Answer::One(report) = &self.0 else {
+            return None;
+        };
+        report.fitted_policy().ok().cloned().map(policy::Fitted)
+    }
+
     /// The agents that have no report, and why.
     fn errors(&self) -> Vec<(String, String)> {
         let Answer::Many(all) = &self.0 else {
@@ -175,6 +184,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     silence_decoders();
     module.add_class::<Engine>()?;
     module.add_class::<Outcome>()?;
+    module.add_class::<policy::Fitted>()?;
     module.add_function(wrap_pyfunction!(identify, module)?)?;
     module.add_function(wrap_pyfunction!(columns::reason_to_leave_out, module)?)?;
     module.add_function(wrap_pyfunction!(columns::holds_episode_ids, module)?)?;
