@@ -81,6 +81,10 @@ pub fn run_file(path: &Path, flags: &str) -> Result<Report> {
 
 /// Runs on a CSV file of named columns.
 pub fn run_table(columns: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
+    run_file(table_file(columns).path(), flags)
+}
+
+pub fn table_file(columns: &[(&str, &Matrix)]) -> tempfile::NamedTempFile {
     let line = |cells: Vec<String>| cells.join(",") + "\n";
     let mut text = line(columns.iter().map(|(name, _)| name.to_string()).collect());
     for row in 0..columns[0].1.nrows() {
@@ -93,7 +97,49 @@ pub fn run_table(columns: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
     }
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
     std::fs::write(&file, text).unwrap();
-    run_file(file.path(), flags)
+    file
+}
+
+/// Runs on named arrays, each with a row per step. `actions` holds choices if they are whole.
+pub fn run_arrays(arrays: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
+    let Flags { settings, reading } = parse(flags);
+    identify(
+        &Log::from_columns(as_columns(arrays), &reading)?,
+        &settings,
+        &Monitor::default(),
+    )
+}
+
+pub fn as_columns(arrays: &[(&str, &Matrix)]) -> Vec<Column> {
+    let column = |(name, own): &(&str, &Matrix)| {
+        let values = by_row(own);
+        let are_whole = values.iter().all(|value| value.fract() == 0.0);
+        let column = if are_whole {
+            Column::integer(name, own.ncols(), values)
+        } else {
+            Column::real(name, own.ncols(), values)
+        };
+        column.unwrap()
+    };
+    arrays.iter().map(column).collect()
+}
+
+pub type Curve = fn(f64) -> f64;
+
+pub fn by_row(matrix: &Matrix) -> Vec<f64> {
+    matrix.transpose().as_slice().to_vec()
+}
+
+pub fn column_of(rows: usize, mut value: impl FnMut(usize) -> f64) -> Matrix {
+    Matrix::from_fn(rows, 1, |row, _| value(row))
+}
+
+/// A softmax over each row of scores.
+pub fn chosen(scores: &Matrix, random: &mut Random) -> Matrix {
+    let drawn = scores.map(|score| score - (-random.uniform(0.0, 1.0).ln()).ln());
+    column_of(scores.nrows(), |row| {
+        drawn.row(row).transpose().imax() as f64
+    })
 }
 
 pub fn psi(arguments: &[&str]) -> Command {
@@ -191,9 +237,7 @@ impl Steps {
     }
 
     pub fn try_run(&self, flags: &str) -> Result<Report> {
-        let (Flags { settings, reading }, by_row) = (parse(flags), |matrix: &Matrix| {
-            matrix.transpose().as_slice().to_vec()
-        });
+        let Flags { settings, reading } = parse(flags);
         let (width, taken) = (self.actions.ncols(), by_row(&self.actions));
         let mut columns = vec![
             Column::real("x", self.x.ncols(), by_row(&self.x))?
