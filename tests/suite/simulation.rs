@@ -249,3 +249,76 @@ fn studies_repeat_on_any_number_of_threads_and_draw_their_bands() {
             .contains("<polygon")
     );
 }
+
+/// It bends the first feature, and the second follows that bend.
+struct Bender;
+
+impl Configurable for Bender {
+    fn features(&self) -> Vec<String> {
+        vec!["seen".into(), "decoy".into()]
+    }
+
+    fn actions(&self) -> Actions {
+        Actions::Continuous(1, Some(0.3))
+    }
+
+    fn knobs(&self) -> Vec<Knob> {
+        vec![Knob::new("spread", 0.8, 1.2)]
+    }
+}
+
+impl Agent for Bender {
+    fn retrain(&mut self, _: &[f64], _: u64) -> policyspace::Result<()> {
+        Ok(())
+    }
+
+    fn observe(
+        &mut self,
+        omega: &[f64],
+        episodes: usize,
+        seed: u64,
+    ) -> policyspace::Result<Vec<Episode>> {
+        let mut random = Random::new(seed);
+        let mut all = vec![Episode::default(); episodes];
+        for step in 0..20 * episodes {
+            let seen = omega[0] * random.normal();
+            let state = [seen, seen * seen + random.normal()];
+            all[step / 20].push(
+                &state,
+                &[seen + 0.5 * seen * seen + 0.3 * random.normal()],
+                0.0,
+            );
+        }
+        Ok(all)
+    }
+}
+
+#[test]
+fn a_probe_of_a_nonlinear_agent_claims_no_decoy() {
+    let run = |episodes: usize, test: policyspace::Test| {
+        let mut settings = ProbeSettings::default();
+        (settings.episodes, settings.test, settings.rounds) = (episodes, test, 2);
+        probe(&Bender, &mut Bender, &[1.0], &settings, &Monitor::default()).unwrap()
+    };
+    assert_eq!(
+        run(100, policyspace::Test::Lr).identified,
+        ["seen", "decoy"]
+    );
+    let found = run(100, policyspace::Test::Auto);
+    assert_eq!(found.identified, ["seen"]);
+    assert!(
+        found
+            .rounds
+            .iter()
+            .all(|round| round.policy.as_deref() == Some("neural"))
+    );
+    // With too few steps for a network, it claims nothing and says why.
+    let short = run(30, policyspace::Test::Auto);
+    assert!(
+        short.identified.is_empty()
+            && short
+                .warnings
+                .iter()
+                .any(|own| own.message.contains("left out"))
+    );
+}
