@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Report = dict[str, Any]
+# The exit codes that come with a report.
+ANSWERED = (0, 3, 4)
 
 
 class Psi:
@@ -25,7 +27,10 @@ class Psi:
 
     def run(self, *arguments: object) -> Report:
         command = [self.program, *map(str, arguments), "--json"]
-        report: Report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+        run = subprocess.run(command, capture_output=True)
+        if run.returncode not in ANSWERED:
+            run.check_returncode()
+        report: Report = json.loads(run.stdout)
         return report
 
     def identify(self, log: Path, *options: object) -> Report:
