@@ -61,6 +61,9 @@ class FittedPolicy:
             return np.zeros(0)
         if given is None:
             raise ValueError(f"{role} must hold {', '.join(names)}")
+        if hasattr(given, "to_dict") and getattr(given, "ndim", 0) == 1 and names[0] in given:
+            # One row of a pandas frame.
+            given = given.to_dict()
         is_named = isinstance(given, Mapping) or is_frame(given) or hasattr(given, "__arrow_c_stream__")
         if is_named:
             columns = [_named(given, name, axes) for name in names]
@@ -71,14 +74,19 @@ class FittedPolicy:
             if not axes <= array.ndim <= axes + 1 or array.shape[-1] != len(names):
                 raise ValueError(f"{role} has the shape {array.shape}, and needs the columns {', '.join(names)}")
             columns = list(np.moveaxis(array, -1, 0))
+        if axes == 2 and any(own.shape[-1:] != (len(self.actions),) for own in columns):
+            raise ValueError(f"{role} must have a column for each of the {len(self.actions)} actions")
         return np.stack([self._numbers(*pair) for pair in zip(names, columns, strict=True)], axis=-1).ravel()
 
     def _numbers(self, name: str, values: NDArray[Any]) -> Array:
-        """Text becomes its position among the levels, and a level that the log lacked becomes a gap."""
+        """Text becomes its position among the levels."""
         levels = self._fitted.levels(name)
         if levels is None or values.dtype.kind in "biuf" or all(map(_is_number, levels)):
             return np.asarray(values, dtype=np.float64)
         positions = {level: float(position) for position, level in enumerate(levels)}
+        unknown = {own for own in values.flat if isinstance(own, str)} - positions.keys()
+        if unknown and self._fitted.reads(name):
+            raise ValueError(f"{name} is {str(min(unknown))!r}, which the log never had")
         return np.array([positions.get(str(own), np.nan) for own in values.flat]).reshape(values.shape)
 
 

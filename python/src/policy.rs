@@ -48,6 +48,10 @@ impl Fitted {
         self.0.levels(feature).map(<[_]>::to_vec)
     }
 
+    fn reads(&self, feature: &str) -> bool {
+        self.0.reads(feature)
+    }
+
     fn actions(&self) -> Vec<String> {
         self.0.actions().to_vec()
     }

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::terms::Terms;
 use crate::base::error::refuse;
-use crate::base::words::suggest;
+use crate::base::words::{list, suggest};
 use crate::data::{Feature, Timing, matching};
 use crate::{Result, Unit};
 
@@ -249,6 +249,17 @@ impl Units {
             .map(String::as_str)
             .map(names_of)
             .collect();
+        let is_untested =
+            |name: &&String| sensors.contains_key(name.as_str()) && !self.names.contains(name);
+        if let Some(name) = typed.iter().find(is_untested)
+            && find(&names, option, std::slice::from_ref(name)).is_err()
+        {
+            refuse!(
+                Usage,
+                "{option} {name}: that feature is not tested by itself. The units are {}",
+                list(&self.names)
+            );
+        }
         Ok(find(&names, option, typed)?.into_iter().collect())
     }
 

@@ -136,6 +136,15 @@ impl FittedPolicy {
         Ok(predicted)
     }
 
+    /// For the Python package, which checks text itself.
+    #[doc(hidden)]
+    pub fn reads(&self, feature: &str) -> bool {
+        self.0
+            .features
+            .iter()
+            .any(|own| own.name == feature && own.is_read)
+    }
+
     /// For the Python package, which pickles it.
     #[doc(hidden)]
     pub fn to_json(&self) -> String {

@@ -112,14 +112,15 @@ impl Gate {
             let tracked = match tracked_by[..] {
                 [] => String::new(),
                 _ => format!(
-                    " It is tracked by {}, which the agent uses.",
+                    " It is tracked by {}, among the units in the answer.",
                     list(tracked_by)
                 ),
             };
             format!("{name}: {}, as {reason}.{tracked}", ruling.words())
         };
-        let scope = "This concerns direct use, given the other logged features. An agent can still \
-                     treat cases apart through features that track a forbidden one.";
+        let scope = "This concerns direct use of the values that were fitted, given the other features. An \
+                     agent can still treat cases apart through features that track a forbidden one, or \
+                     through earlier values.";
         self.units.iter().map(line).chain([scope.into()]).collect()
     }
 }

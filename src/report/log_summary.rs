@@ -55,6 +55,10 @@ fn beside(log: &Log) -> Vec<String> {
         .options
         .weights
         .as_ref()
-        .map(|name| format!("steps in each row from {name}"));
+        .zip(log.weighting)
+        .map(|(name, weighting)| match weighting.is_tally {
+            true => format!("each row counts {name} independent steps"),
+            false => format!("each row weighs {name}"),
+        });
     mask.into_iter().chain(weights).collect()
 }

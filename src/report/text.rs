@@ -140,7 +140,13 @@ impl Report {
             Some(effect) => format!("; sets judged on λ/{effect:.1}"),
             None => String::new(),
         };
-        format!("{test}, {rule} rule, significance {significance}; {subsets} fitted{divided}")
+        let least = match self.settings.min_effect {
+            0.0 => String::new(),
+            least => format!(" for an effect above {least}"),
+        };
+        format!(
+            "{test}, {rule} rule, significance {significance}{least}; {subsets} fitted{divided}"
+        )
     }
 
     /// The units that every set holds.
@@ -242,6 +248,12 @@ impl Report {
                 format!("Most probably the agent {verb} no {noun}.")
             }
             Rule::Bayesian => format!("Most probably the agent {verb} {names}."),
+            _ if is_empty && self.settings.min_effect > 0.0 => {
+                format!(
+                    "No {noun} is shown to matter more than {} nats per step.",
+                    self.settings.min_effect
+                )
+            }
             _ if is_empty => {
                 format!("There is no evidence that the agent {verb} any {noun}.")
             }

@@ -392,3 +392,13 @@ fn each_agent_keeps_its_own_menus() {
         1.0,
     );
 }
+
+#[test]
+fn columns_that_name_their_actions_must_be_in_their_order() {
+    let mut random = Random::new(8);
+    let [a, b] = [(); 2].map(|()| noise(200, 1, 0.0, &mut random));
+    let action = column_of(200, |row| f64::from(b[row] - a[row] > random.normal()));
+    let run = |flags| run_table(&[("p_0", &a), ("p_1", &b), ("action", &action)], flags);
+    assert_refused(run("--per-action p=p_1,p_0"), &["order of the actions"]);
+    assert_eq!(run("--per-action p=p_0,p_1").unwrap().identified, [["p"]]);
+}

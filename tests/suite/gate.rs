@@ -148,3 +148,22 @@ fn a_gate_needs_a_least_effect_and_a_known_name() {
         &["no feature has"],
     );
 }
+
+#[test]
+fn a_per_action_feature_whose_weights_cancel_does_not_pass() {
+    let mut random = Random::new(3);
+    let prices = noise(8000, 3, 0.0, &mut random);
+    for (weights, may_pass) in [([1.0, -1.0, 0.0], false), ([0.0; 3], true)] {
+        let scores = prices.map_with_location(|_, action, price| weights[action] * price);
+        let arrays = [
+            ("prices", &prices),
+            ("actions", &chosen(&scores, &mut random)),
+        ];
+        let report = run_arrays(
+            &arrays,
+            "--per-action p=prices --forbid p --min-effect 0.005",
+        )
+        .unwrap();
+        assert_eq!(report.gate.unwrap().ruling == Ruling::Absent, may_pass);
+    }
+}

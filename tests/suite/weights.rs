@@ -116,3 +116,19 @@ fn weights_that_are_no_steps_are_refused() {
     assert_refused(run(&(&counts * f64::NAN), ""), &["adds up to 0"]);
     assert_refused(run(&counts, "--lags 1"), &["--lags"]);
 }
+
+#[test]
+fn whole_weights_on_rows_that_repeat_are_no_counts() {
+    let mut random = Random::new(7);
+    let x = noise(300, 3, 0.0, &mut random).map(|own| f64::from(own > 0.0));
+    let actions = column_of(300, |row| {
+        f64::from(3.0 * x[(row, 0)] + random.normal() > 1.5)
+    });
+    let weights = column_of(300, |_| random.uniform(50.0, 200.0).round());
+    let report = run_arrays(
+        &[("x", &x), ("w", &weights), ("actions", &actions)],
+        "--weights w",
+    )
+    .unwrap();
+    assert_eq!(report.identified, [["x[0]"]]);
+}

@@ -70,6 +70,30 @@ impl Source {
         self.cells.len() / self.actions
     }
 
+    /// Refuses columns that are named after the actions, and come in another order.
+    fn check_order(&self, frame: &Frame, labels: &[String]) -> Result<()> {
+        let named_after = |cell: &Cell| {
+            let name = cell.label(frame).to_lowercase();
+            let fits = |label: &&String| {
+                let label = label.to_lowercase();
+                name.ends_with(&label) || name.starts_with(&format!("{label}_"))
+            };
+            labels.iter().filter(fits).max_by_key(|label| label.len())
+        };
+        let named: Vec<&String> = self.cells.iter().filter_map(named_after).collect();
+        let names_each =
+            named.len() == self.cells.len() && labels.iter().all(|own| named.contains(&own));
+        if names_each && self.features() == 1 && !named.into_iter().eq(labels) {
+            refuse!(
+                Input,
+                "{} must come in the order of the actions, which is {}",
+                self.name,
+                list(labels)
+            );
+        }
+        Ok(())
+    }
+
     fn is_one_array(&self) -> bool {
         self.cells
             .iter()
@@ -135,8 +159,14 @@ pub fn find(
     found.described = named
         .flat_map(|((name, _), source)| describe(name, source.features()))
         .collect();
+    let actions = actions_of(first, action, monitor)?;
+    let labels: Vec<String> = actions
+        .iter()
+        .map(|&own| action.described[0].show(own))
+        .collect();
+    all().try_for_each(|own| own.check_order(frame, &labels))?;
     found.menu = Some(Menu {
-        actions: actions_of(first, action, monitor)?,
+        actions,
         are_named: true,
         mask: mask.as_ref().map(|own| own.name.clone()),
         features: found.described.len(),

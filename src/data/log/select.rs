@@ -170,6 +170,13 @@ fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Moni
     if log.lags() > 0 {
         check_order(log, "--lags", frame.is_partitioned)?;
         log.describe_lags(monitor)?;
+        let unlagged = |own: &Feature| {
+            LeftOut::new(
+                format!("earlier values of {}", own.name),
+                "per-action features are not lagged",
+            )
+        };
+        log.left_out.extend(per_action.iter().map(unlagged));
     }
     for feature in per_action {
         if log.features.iter().any(|own| own.name == feature.name) {

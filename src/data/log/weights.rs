@@ -1,7 +1,10 @@
 //! Rows that each stand for a number of steps.
 
+use std::collections::HashSet;
+
 use super::definition::{Log, Weighting, width_of};
 use super::read::gather;
+use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::random::GOLDEN_SECTION;
 use crate::data::formats::array::SCAN_VALUES;
@@ -14,6 +17,8 @@ const WITNESSES: usize = 4096;
 /// In a tally, no column has more distinct values than this share of the rows, or than a few.
 const MOST_DISTINCT_SHARE: f64 = 0.8;
 const FEW_VALUES: usize = 4;
+/// A tally holds each kind of step once, or a few times if a column has been left out.
+const MOST_ROWS_PER_KIND: usize = 2;
 
 /// How often a row is drawn, if each draw stands for `steps_each`. Rounding goes up or down by the
 /// row's position, and never falls in step with a period in the log.
@@ -52,13 +57,43 @@ impl Log {
                 "{name} adds up to {total:e}, but the rows must stand for 1 to {MOST_STEPS:e} steps in all"
             );
         }
-        let is_tally = are_whole && !only_select && self.repeats_its_values()?;
+        let is_tally = are_whole
+            && !only_select
+            && self.repeats_its_values()?
+            && self.lists_each_kind_once()?;
         self.weighting = Some(Weighting {
             mean: total / counted as f64,
             is_tally,
             scales_noise: !is_tally && !only_select,
         });
         Ok(())
+    }
+
+    fn lists_each_kind_once(&self) -> Result<bool> {
+        let rows = self.rows.min(WITNESSES);
+        let block = self.stored(&Selection::of(0..rows))?;
+        let mut agents = Vec::new();
+        if let Some(ids) = &self.agents {
+            ids.read(0..rows, &mut agents)?;
+        }
+        let kind = |row: usize| {
+            let groups = [
+                &block.features,
+                &block.actions,
+                &block.offered,
+                &block.per_action,
+            ];
+            let values = groups
+                .into_iter()
+                .flat_map(|own| own.row(row))
+                .chain(agents.get(row));
+            (
+                block.episodes[row],
+                values.map(|own| own.to_bits()).collect::<Vec<_>>(),
+            )
+        };
+        let kinds: HashSet<_> = (0..rows).map(kind).collect();
+        Ok(rows <= MOST_ROWS_PER_KIND * kinds.len())
     }
 
     /// Steps are only alike by chance where every column takes a few values.

@@ -38,6 +38,13 @@ impl Sums {
         self.0[2] += squares.products_with(variance);
     }
 
+    /// For a single output.
+    fn add_to(&mut self, candidate: usize, terms: [f64; 3]) {
+        for (sums, term) in self.0.iter_mut().zip(terms) {
+            sums[candidate] += term;
+        }
+    }
+
     /// The χ² of the differences among bins. What they have in common is no doing of their term.
     fn among_bins(&self) -> f64 {
         let pooled = Self(
@@ -101,13 +108,17 @@ pub fn concealed(
         let name = names.name(trial.term);
         let [bins, spread] =
             [&trial.bins, &trial.spread].map(|own| is_evident(own.among_bins(), own.0[0].len(), 1));
-        let (other, strongest) = trial.products.z_squared().column_sum().argmax();
-        let product = is_evident(strongest, hypotheses.outputs, data.terms());
+        let products = trial.products.z_squared();
+        let (other, strongest) = products.column_sum().argmax();
+        let product = is_evident(strongest, products.ncols(), products.nrows());
+        let partner = match names.shared().contains(&trial.term) {
+            true => "the action",
+            false => names.name(other),
+        };
         match (bins, product, spread) {
             (true, ..) => Some(Misfit::Curve(format!("a curve in {name}"))),
             (_, true, _) => Some(Misfit::Curve(format!(
-                "the product of {name} and {}",
-                names.name(other)
+                "the product of {name} and {partner}"
             ))),
             _ => spread.then(|| Misfit::Spread(name.into())),
         }
@@ -140,7 +151,13 @@ impl Trial {
             edges,
             spread: bins.clone(),
             bins,
-            products: Sums::new(data.terms(), outputs),
+            products: match is_shared {
+                true => Sums::new(
+                    data.sample.per_action.width / data.encoding.terms.shared().len(),
+                    1,
+                ),
+                false => Sums::new(data.terms(), outputs),
+            },
         }
     }
 
@@ -148,11 +165,14 @@ impl Trial {
         self.edges.partition_point(|&edge| edge < value)
     }
 
-    /// Each bin is a per-action feature of its own.
+    /// Each bin is a per-action feature of its own, and so is the term for each action alone.
     fn add_shared(&mut self, data: &Dataset, offers: &Offers, block: &Block) {
         let shared = data.encoding.terms.shared();
         // Each bin's residual and probability.
         let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
+        let actions = block.per_action.width / shared.len();
+        let median = self.edges[self.edges.len() / 2];
+        let scale = data.hypotheses.scale(self.term);
         for (row, own) in offers.decisions.iter().enumerate() {
             totals.fill([0.0; 2]);
             for offer in own.clone() {
@@ -161,14 +181,21 @@ impl Trial {
                 let [residual, probability] = &mut totals[self.bin_of(value)];
                 *residual += offers.residual[offer];
                 *probability += offers.probability[offer];
+                let (p, z) = (
+                    offers.probability[offer],
+                    ((value - median) / scale).clamp(-f64::from(CLIP), CLIP.into()),
+                );
+                let terms = row_terms(
+                    data,
+                    block.weight(row),
+                    z * offers.residual[offer],
+                    z * z * p * (1.0 - p),
+                );
+                self.products.add_to(offers.cells[offer] % actions, terms);
             }
             for (bin, &[residual, p]) in totals.iter().enumerate() {
                 let terms = row_terms(data, block.weight(row), residual, p * (1.0 - p));
-                self.bins
-                    .0
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(sums, term)| sums[bin] += term);
+                self.bins.add_to(bin, terms);
             }
         }
     }

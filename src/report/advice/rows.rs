@@ -31,7 +31,11 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
     }
     let dropped = (log.rows() - data.records()).saturating_sub(log.opening_rows());
     if !log.is_padded {
-        return rows_dropped(dropped, log.rows());
+        let mut warning = rows_dropped(dropped, log.rows())?;
+        if log.lags() > 0 {
+            warning.message += " That counts the rows with a gap among their lags.";
+        }
+        return Some(warning);
     }
     let or_gaps = if log.options.drop_missing {
         ", or gaps"
