@@ -7,8 +7,10 @@ pub mod monitor;
 pub mod ordered;
 pub mod random;
 pub mod ranges;
+pub mod remote;
 pub mod simd;
 #[cfg(test)]
 pub mod testing;
 pub mod triangular;
+pub mod wire;
 pub mod words;

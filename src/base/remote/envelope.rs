@@ -1,0 +1,27 @@
+//! What goes to a worker, and what comes back.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::Result;
+
+/// Names a value that workers keep between errands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket(pub(super) u64);
+
+#[derive(Serialize, Deserialize)]
+pub struct Envelope {
+    /// The errand's type.
+    pub kind: String,
+    pub errand: ByteBuf,
+    /// What it reads, with the bytes of any that the worker is not known to have.
+    pub needed: Vec<(Ticket, Option<ByteBuf>)>,
+    pub obsolete: Vec<Ticket>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Done(Result<ByteBuf>),
+    /// The worker lacks something that it was sent before, so it is a new one.
+    Forgotten,
+}

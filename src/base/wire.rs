@@ -1,0 +1,65 @@
+//! Values as bytes, for another process of the same build.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::error::{Error, Result};
+use super::monitor::lock;
+
+/// A value that can be sent to another thread or machine.
+pub trait Portable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Portable for T {}
+
+/// Text that is written in the source. A field of this type is read with [`word`].
+pub type Word = &'static str;
+
+thread_local! {
+    static IS_ENCODING: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    IS_ENCODING.set(true);
+    let bytes = rmp_serde::to_vec_named(value);
+    IS_ENCODING.set(false);
+    bytes.map_err(|cause| Error::Limit(format!("cannot send this to a worker: {cause}")))
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).map_err(|cause| mismatch(&cause.to_string()))
+}
+
+pub fn mismatch(cause: &str) -> Error {
+    Error::Usage(format!(
+        "the client and every worker need the same build of policyspace ({cause})"
+    ))
+}
+
+/// For `skip_serializing_if`, on a field that travels and is no part of the JSON.
+pub fn is_private<T>(_: &T) -> bool {
+    !IS_ENCODING.get()
+}
+
+/// There are only a few dozen, so each is kept for good.
+pub fn word<'a, D: Deserializer<'a>>(input: D) -> Result<Word, D::Error> {
+    String::deserialize(input).map(kept)
+}
+
+pub fn any_word<'a, D: Deserializer<'a>>(input: D) -> Result<Option<Word>, D::Error> {
+    Ok(Option::deserialize(input)?.map(kept))
+}
+
+fn kept(text: String) -> Word {
+    static WORDS: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
+    let mut words = lock(&WORDS);
+    let word = words
+        .get(text.as_str())
+        .copied()
+        .unwrap_or_else(|| text.leak());
+    words.insert(word);
+    word
+}
