@@ -1,14 +1,14 @@
 //! The account of what a log's files hold and the log does not use.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A file, an array, a column or some rows.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LeftOut {
     pub name: String,
     pub reason: String,
     /// Only `psi inspect` lists it, since it holds no steps, or has a warning of its own.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "crate::base::wire::is_private")]
     pub is_quiet: bool,
 }
 

@@ -1,7 +1,10 @@
 //! A table of numbers that can be read a range of rows at a time.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::base::ranges::ranges;
 use crate::{Monitor, Result};
@@ -10,7 +13,7 @@ use crate::{Monitor, Result};
 pub const SCAN_VALUES: usize = 1 << 16;
 
 /// What the numbers stand for.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Real,
     Integer,
@@ -30,7 +33,7 @@ impl Kind {
 }
 
 /// What is known of an array without reading it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ArrayShape {
     pub rows: usize,
     pub width: usize,
@@ -50,7 +53,7 @@ impl ArrayShape {
     }
 }
 
-pub trait Array: Send + Sync {
+pub trait Array: Any + Send + Sync {
     fn shape(&self) -> &ArrayShape;
 
     /// Appends `rows`, row by row. A gap is NaN.
@@ -58,6 +61,11 @@ pub trait Array: Send + Sync {
 }
 
 pub type Shared = Arc<dyn Array>;
+
+/// The array as what it is, if it is one of those.
+pub fn as_a<T: Array>(array: &Shared) -> Option<&T> {
+    (array.as_ref() as &dyn Any).downcast_ref()
+}
 
 /// Visits every row in order, holding only a few at once. The scan is one `stage` of `monitor`.
 pub fn for_each_row(

@@ -1,5 +1,7 @@
 //! What every file is decoded into.
 
+use serde::{Deserialize, Serialize};
+
 use super::account::LeftOut;
 use super::entry::Entry;
 
@@ -33,7 +35,7 @@ impl Format {
 }
 
 /// Where a stretch of rows came from, for messages.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Origin {
     pub first_row: usize,
     /// The file or episode, if there are several.

@@ -5,9 +5,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::array::Shared;
 use super::stack::{Piece, stack};
 use crate::base::error::refuse;
+use crate::base::wire::{Word, any_word};
 use crate::{Error, Result};
 
 /// No fit could take more columns, and a damaged header may declare any number.
@@ -25,8 +28,9 @@ pub const NOT_NUMBERS: &str = "not numbers";
 pub const SINGLE_VALUE: &str = "a single value";
 pub const PICKLED: &str = "pickled objects, which are never loaded; Python can pass their arrays";
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Content {
+    #[serde(skip)]
     Array(Shared),
     /// Not a table of numbers, such as images. Left out, for the reason given.
     Skipped(String),
@@ -57,7 +61,7 @@ impl From<Error> for Failure {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
     /// A name for each column.
@@ -68,7 +72,8 @@ pub struct Entry {
     /// The file declares that its numbers are labels.
     pub is_category: bool,
     /// Why it is no feature unless the user asks for it.
-    pub aside: Option<&'static str>,
+    #[serde(deserialize_with = "any_word")]
+    pub aside: Option<Word>,
     /// A link leads to it, so it may also have been met under another name.
     pub is_link: bool,
     /// The other files that its values lie in.
@@ -77,6 +82,8 @@ pub struct Entry {
     pub notes: Option<Arc<HashMap<String, String>>>,
     /// In a table with a row per episode, how many of the array's rows each gave.
     pub lengths: Option<Arc<[usize]>>,
+    /// Of its first rows, if a worker has taken it.
+    pub fingerprint: Option<u64>,
 }
 
 impl Entry {
@@ -99,6 +106,7 @@ impl Entry {
             linked_files: Vec::new(),
             notes: None,
             lengths: None,
+            fingerprint: None,
         }
     }
 

@@ -65,7 +65,7 @@ impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Holed<F> {
     }
 }
 
-impl<F: Fn(&[u64]) -> bool + Send + Sync> Array for Holed<F> {
+impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Array for Holed<F> {
     fn shape(&self) -> &ArrayShape {
         self.array.shape()
     }

@@ -45,7 +45,7 @@ struct Held<T, V> {
     element: PhantomData<fn() -> T>,
 }
 
-impl<T: Copy + Into<f64>, V: AsRef<[T]> + Send + Sync> Array for Held<T, V> {
+impl<T: Copy + Into<f64> + 'static, V: AsRef<[T]> + Send + Sync + 'static> Array for Held<T, V> {
     fn shape(&self) -> &ArrayShape {
         &self.shape
     }

@@ -18,6 +18,7 @@ mod npz;
 pub mod pace;
 mod packed;
 pub mod recognise;
+pub mod runs;
 pub mod source;
 pub mod spool;
 pub mod stack;

@@ -21,7 +21,7 @@ const CHUNK_VALUES: usize = 2048;
 const LEAST_CHUNK_VALUES: usize = 64;
 
 /// The memory that one log may still spend on decoded and copied rows. Clones share it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Allowance(Arc<AtomicUsize>);
 
 impl Allowance {

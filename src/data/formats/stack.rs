@@ -14,10 +14,11 @@ pub struct Piece {
     pub rows: Range<usize>,
 }
 
-struct Stack {
+pub struct Stack {
     shape: ArrayShape,
-    pieces: Vec<Piece>,
-    starts: Vec<usize>,
+    pub pieces: Vec<Piece>,
+    /// Where each piece begins, closed by the number of rows.
+    pub starts: Vec<usize>,
 }
 
 /// Joins `pieces`, or says how they disagree. Text comes out with its levels sorted.

@@ -30,23 +30,26 @@ pub fn originals(parts: &[Part]) -> Vec<Option<usize>> {
 
 /// The same whatever the order of the columns, and whether they are singles or text for singles.
 fn fingerprint(part: &Part) -> u64 {
-    let mut sum: u64 = 0;
-    for entry in &part.frame.entries {
-        let mut values = Vec::new();
-        // An array that cannot be read fails later, if the log needs it.
-        let read = entry
-            .array()
-            .and_then(|array| array.read(0..array.shape().rows.min(COMPARED_ROWS), &mut values));
-        if read.is_ok() {
-            let mut hasher = DefaultHasher::new();
-            entry.name.hash(&mut hasher);
-            for value in values {
-                (value as f32).to_bits().hash(&mut hasher);
-            }
-            sum = sum.wrapping_add(hasher.finish());
-        }
+    let entries = part.frame.entries.iter();
+    let prints = entries.map(|entry| entry.fingerprint.unwrap_or_else(|| fingerprint_of(entry)));
+    prints.fold(0, u64::wrapping_add)
+}
+
+pub fn fingerprint_of(entry: &Entry) -> u64 {
+    let mut values = Vec::new();
+    let read = entry
+        .array()
+        .and_then(|array| array.read(0..array.shape().rows.min(COMPARED_ROWS), &mut values));
+    // An array that cannot be read fails later, if the log needs it.
+    if read.is_err() {
+        return 0;
     }
-    sum
+    let mut hasher = DefaultHasher::new();
+    entry.name.hash(&mut hasher);
+    for value in values {
+        (value as f32).to_bits().hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// Sets aside a feature that a link makes a second name for another.

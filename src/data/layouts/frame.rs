@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::matching::matching;
 use super::names;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::wire::{Word, word};
 use crate::base::words;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::contents::{Contents, Origin};
@@ -16,10 +19,10 @@ use crate::options::ReadOptions;
 pub const INDEX: &str = "it is the frame's index";
 
 /// Something in how a log was read that bears on its answer.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Caution {
     /// The layout usually records this group after the action.
-    RecordedLate(&'static str),
+    RecordedLate(#[serde(deserialize_with = "word")] Word),
     /// The first action is zeros, and may be a dummy.
     OpensWithZeros,
     /// Two files that seem to hold the same rows.
@@ -32,9 +35,10 @@ pub enum Caution {
     LagsWithoutEpisodes,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Frame {
-    pub layout: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub layout: Word,
     pub entries: Vec<Entry>,
     /// Names of the entries or groups that the layout takes for features. Empty in a table, where
     /// every column is one unless it is known not to be.

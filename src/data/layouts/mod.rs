@@ -3,6 +3,7 @@
 //! A layout within one file goes in [`files`], and one that is a folder of files in [`folders`].
 
 mod copies;
+pub mod distant;
 mod files;
 mod folders;
 pub mod frame;
@@ -22,4 +23,4 @@ mod trajectories;
 pub use held::{Held, from_memory};
 pub use matching::{matching, within};
 pub use open::open;
-pub use reader::Reader;
+pub use reader::{Opener, Reader};

@@ -1,21 +1,32 @@
 //! What the files of one log are read with.
 
+use std::path::{Path, PathBuf};
+
 use super::frame::Frame;
 use super::names;
-use crate::Monitor;
 use crate::data::formats::context::Context;
 use crate::data::formats::spool::Spool;
 use crate::options::ReadOptions;
+use crate::{Monitor, Result};
 
 /// Well below the 256 open files that some systems allow a process.
 const MOST_OPEN_FILES: usize = 128;
+
+/// Opens files somewhere else than in this process.
+pub trait Opener: Sync {
+    /// They will all be asked for. The log has about so many `files`.
+    fn expect(&self, paths: &[PathBuf], files: usize) -> Result<()>;
+
+    fn open(&self, path: &Path, files: usize) -> Result<Frame>;
+}
 
 pub struct Reader<'a> {
     pub options: &'a ReadOptions,
     pub spool: &'a Spool,
     pub monitor: Monitor,
     /// About how many files the log has.
-    files: usize,
+    pub files: usize,
+    pub opener: Option<&'a dyn Opener>,
 }
 
 impl<'a> Reader<'a> {
@@ -25,6 +36,7 @@ impl<'a> Reader<'a> {
             spool,
             monitor: monitor.clone(),
             files: 1,
+            opener: None,
         }
     }
 

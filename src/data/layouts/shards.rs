@@ -24,6 +24,9 @@ const LEAST_TELLING_STEPS: usize = 32;
 
 impl Reader<'_> {
     pub fn file(&self, path: &Path) -> Result<Frame> {
+        if let Some(opener) = self.opener {
+            return opener.open(path, self.files);
+        }
         let opened = Opened::new(path, &self.monitor)?;
         let mut context = self.context();
         let mut contents = opened.read(&context)?;
@@ -61,6 +64,9 @@ impl Reader<'_> {
             return read(self, path);
         }
         let inner = self.for_one_of(paths.len());
+        if let Some(opener) = self.opener {
+            opener.expect(paths, inner.files)?;
+        }
         let parts = map_in_parallel(paths, "reading files", &self.monitor, |path| {
             let mut frame = read(&inner, path)?;
             let place = path.display().to_string();

@@ -1,8 +1,10 @@
 //! Takes Arrow's nested lists apart.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::types::{
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
+};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, FieldRef};
 
@@ -72,13 +74,7 @@ impl Flat {
             let edges = Some(edges.iter().map(|&item| inner.edge(item)).collect());
             return Ok(Self { edges, ..inner });
         }
-        let mut values = Vec::new();
-        if let Some(singles) = array.as_primitive_opt::<Float32Type>() {
-            widen(singles.values(), &mut values);
-        } else {
-            let doubles = cast(array, &DataType::Float64)?;
-            values.extend_from_slice(doubles.as_primitive::<Float64Type>().values());
-        }
+        let mut values = doubles(array)?;
         for nulls in array
             .logical_nulls()
             .iter()
@@ -110,4 +106,28 @@ impl Flat {
             Some(edges) => edges.windows(2).all(|pair| pair[1] - pair[0] == width),
         }
     }
+}
+
+/// Arrow's own casts are built without optimisation, so the usual types do not go through them.
+fn doubles(array: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
+    fn widened<T: ArrowPrimitiveType<Native: Into<f64>>>(array: &ArrayRef) -> Vec<f64> {
+        let mut values = Vec::new();
+        widen(array.as_primitive::<T>().values(), &mut values);
+        values
+    }
+    Ok(match array.data_type() {
+        DataType::Float32 => widened::<Float32Type>(array),
+        DataType::Int8 => widened::<Int8Type>(array),
+        DataType::UInt8 => widened::<UInt8Type>(array),
+        DataType::Int16 => widened::<Int16Type>(array),
+        DataType::Int32 => widened::<Int32Type>(array),
+        DataType::Int64 => array
+            .as_primitive::<Int64Type>()
+            .values()
+            .iter()
+            .map(|&own| own as f64)
+            .collect(),
+        DataType::Boolean => array.as_boolean().values().iter().map(f64::from).collect(),
+        _ => widened::<Float64Type>(&cast(array, &DataType::Float64)?),
+    })
 }

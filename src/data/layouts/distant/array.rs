@@ -1,0 +1,146 @@
+//! The client's stand-in for an array on a worker. It is only read for a few rows here and there.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::shard::{Fetch, Outline, Shard};
+use crate::Result;
+use crate::base::monitor::lock;
+use crate::base::ranges::overlaps;
+use crate::base::remote::Link;
+use crate::data::formats::array::{Array, ArrayShape};
+use crate::data::formats::entry::Content;
+use crate::data::formats::runs::Runs;
+use crate::data::layouts::frame::Frame;
+
+/// A few rows of one column are a look at all of them. Up to this many values come in one errand.
+const MOST_PAGE_VALUES: usize = 1 << 18;
+const MOST_PAGE_ROWS: usize = 4096;
+
+/// A file, and the seats that share its rows.
+pub struct Home {
+    pub link: Arc<Link>,
+    pub shard: Arc<Shard>,
+    seats: Range<usize>,
+    /// Those of the entries whose values stayed there.
+    shapes: Vec<(usize, ArrayShape)>,
+    latest: Mutex<Page>,
+}
+
+#[derive(Default)]
+struct Page {
+    rows: Range<usize>,
+    entries: Vec<(usize, Result<Runs>)>,
+}
+
+pub struct Distant {
+    pub home: Arc<Home>,
+    pub entry: usize,
+    shape: ArrayShape,
+    /// Its values, if they came with the outline.
+    pub marks: Option<Runs>,
+}
+
+impl Outline {
+    pub(super) fn into_frame(self, link: &Arc<Link>, shard: Shard, seats: Range<usize>) -> Frame {
+        let Self { mut frame, arrays } = self;
+        let arrays = arrays.into_iter().enumerate();
+        let arrays: Vec<_> = arrays
+            .filter_map(|(entry, own)| Some((entry, own?)))
+            .collect();
+        let unsent = arrays.iter().filter(|(_, (_, marks))| marks.is_none());
+        let home = Arc::new(Home {
+            link: link.clone(),
+            shard: Arc::new(shard),
+            seats,
+            shapes: unsent
+                .map(|(entry, (shape, _))| (*entry, shape.clone()))
+                .collect(),
+            latest: Mutex::default(),
+        });
+        for (entry, (shape, marks)) in arrays {
+            let home = home.clone();
+            frame.entries[entry].content = Content::Array(Arc::new(Distant {
+                home,
+                entry,
+                shape,
+                marks,
+            }));
+        }
+        frame
+    }
+}
+
+impl Home {
+    fn fetch(&self, entry: usize, rows: Range<usize>) -> Result<Page> {
+        let alike = self
+            .shapes
+            .iter()
+            .filter(|(_, shape)| shape.rows >= rows.end);
+        let width: usize = alike.clone().map(|(_, shape)| shape.width).sum();
+        let is_a_look = rows.len() <= MOST_PAGE_ROWS && rows.len() * width <= MOST_PAGE_VALUES;
+        let fetch = Fetch {
+            shard: (*self.shard).clone(),
+            entries: if is_a_look {
+                alike.map(|(entry, _)| *entry).collect()
+            } else {
+                vec![entry]
+            },
+            rows,
+        };
+        let values = self
+            .link
+            .send(self.seats.start, "looking at rows", &fetch, &[])?;
+        Ok(Page {
+            rows: fetch.rows,
+            entries: fetch.entries.into_iter().zip(values).collect(),
+        })
+    }
+}
+
+impl Page {
+    fn read(&self, entry: usize, rows: &Range<usize>, out: &mut Vec<f64>) -> Option<Result<()>> {
+        let (_, values) = self.entries.iter().find(|(own, _)| *own == entry)?;
+        let start = rows
+            .start
+            .checked_sub(self.rows.start)
+            .filter(|_| rows.end <= self.rows.end)?;
+        let values = values.as_ref().map_err(Clone::clone);
+        Some(values.and_then(|own| own.read(start..start + rows.len(), out)))
+    }
+}
+
+impl Distant {
+    /// The seat that reads each stretch of some rows, and its length.
+    pub fn seats_of(&self, rows: Range<usize>) -> Vec<(usize, usize)> {
+        let seats = &self.home.seats;
+        let cuts: Vec<usize> = (0..=seats.len())
+            .map(|own| own * self.shape.rows / seats.len())
+            .collect();
+        overlaps(&cuts, rows)
+            .map(|(seat, own)| (seats.start + seat, own.len()))
+            .collect()
+    }
+}
+
+impl Array for Distant {
+    fn shape(&self) -> &ArrayShape {
+        &self.shape
+    }
+
+    fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        if let Some(marks) = &self.marks {
+            return marks.read(rows, out);
+        }
+        let mut latest = lock(&self.home.latest);
+        if let Some(outcome) = latest.read(self.entry, &rows, out) {
+            return outcome;
+        }
+        let page = self.home.fetch(self.entry, rows.clone())?;
+        let outcome = page.read(self.entry, &rows, out).unwrap_or(Ok(()));
+        if rows.len() <= MOST_PAGE_ROWS {
+            *latest = page;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,155 @@
+//! Shares a log's files among the seats, and has them opened there.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::shard::{Open, Shard};
+use crate::base::error::refuse;
+use crate::base::monitor::lock;
+use crate::base::remote::Link;
+use crate::data::formats::zarr;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::reader::Opener;
+use crate::options::ReadOptions;
+use crate::{Error, Result};
+
+pub struct Dispatcher {
+    link: Arc<Link>,
+    options: Arc<ReadOptions>,
+    /// Those that were expected, and have not yet been asked for.
+    opened: Mutex<HashMap<PathBuf, Result<Frame>>>,
+    /// Where the files of a log that comes folder by folder go on.
+    next_seat: Mutex<usize>,
+}
+
+impl Dispatcher {
+    pub fn new(link: &Arc<Link>, options: &ReadOptions) -> Self {
+        Self {
+            link: link.clone(),
+            options: Arc::new(options.clone()),
+            opened: Mutex::default(),
+            next_seat: Mutex::default(),
+        }
+    }
+
+    /// Some of a log's `files`, which take their share of the seats.
+    fn seats_for(&self, paths: &[&Path], files: usize) -> Vec<Range<usize>> {
+        let all = self.link.seats();
+        let taken = (all * paths.len() / files).clamp(1, all);
+        let mut next = lock(&self.next_seat);
+        let first = if *next + taken > all { 0 } else { *next };
+        *next = first + taken;
+        let bytes = |path: &&Path| path.metadata().map_or(1, |own| own.len().max(1)) as f64;
+        let shares = share_out(&paths.iter().map(bytes).collect::<Vec<_>>(), taken);
+        shares
+            .into_iter()
+            .map(|own| first + own.start..first + own.end)
+            .collect()
+    }
+
+    fn open_all(&self, paths: &[&Path], files: usize) -> Result<Vec<Result<Frame>>> {
+        let shards = paths
+            .iter()
+            .map(|path| self.shard(path, files))
+            .collect::<Result<Vec<_>>>()?;
+        let placed: Vec<_> = shards
+            .into_iter()
+            .zip(self.seats_for(paths, files))
+            .collect();
+        let errand = |own: &[(Shard, Range<usize>)]| {
+            (
+                own[0].1.start,
+                Open(own.iter().map(|(shard, _)| shard.clone()).collect()),
+            )
+        };
+        let errands: Vec<_> = placed
+            .chunk_by(|a, b| a.1.start == b.1.start)
+            .map(errand)
+            .collect();
+        let outlines = self
+            .link
+            .send_all("opening files", &errands, &[])?
+            .into_iter()
+            .flatten();
+        let frames = outlines
+            .zip(placed)
+            .map(|(outline, (shard, seats))| Ok(outline?.into_frame(&self.link, shard, seats)));
+        Ok(frames.collect())
+    }
+
+    fn shard(&self, path: &Path, files: usize) -> Result<Shard> {
+        if path == "-"
+            || path
+                .metadata()
+                .is_ok_and(|own| !own.is_file() && !own.is_dir())
+        {
+            refuse!(
+                Usage,
+                "workers cannot read {}, which is a pipe; save it where they can all see it",
+                path.display()
+            );
+        }
+        Ok(Shard {
+            // Workers have working folders of their own.
+            path: std::path::absolute(path).map_err(|cause| Error::file(path, cause))?,
+            options: self.options.clone(),
+            files,
+        })
+    }
+}
+
+impl Opener for Dispatcher {
+    fn expect(&self, paths: &[PathBuf], files: usize) -> Result<()> {
+        let is_one_shard = |path: &&Path| !path.is_dir() || zarr::is_store(path);
+        let paths: Vec<&Path> = paths
+            .iter()
+            .map(PathBuf::as_path)
+            .filter(is_one_shard)
+            .collect();
+        if !paths.is_empty() {
+            let frames = self.open_all(&paths, files)?;
+            lock(&self.opened).extend(paths.into_iter().map(Path::to_owned).zip(frames));
+        }
+        Ok(())
+    }
+
+    fn open(&self, path: &Path, files: usize) -> Result<Frame> {
+        let expected = lock(&self.opened).remove(path);
+        expected.unwrap_or_else(|| self.open_all(&[path], files)?.remove(0))
+    }
+}
+
+/// Lays files of these sizes end to end over the seats. One that would fill several is shared by
+/// those, and any other goes whole to the seat under its middle.
+fn share_out(sizes: &[f64], seats: usize) -> Vec<Range<usize>> {
+    let seats_per_byte = seats as f64 / sizes.iter().sum::<f64>();
+    let mut end = 0.0;
+    let place = |size: &f64| {
+        let start: f64 = end;
+        end += size * seats_per_byte;
+        let covered = start.round() as usize..(end.round() as usize).min(seats);
+        let middle = (start.midpoint(end) as usize).min(seats - 1);
+        if covered.len() > 1 {
+            covered
+        } else {
+            middle..middle + 1
+        }
+    };
+    sizes.iter().map(place).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_shared_by_their_size() {
+        assert_eq!(
+            share_out(&[5.0, 1.0, 2.0, 2.0], 2),
+            [0..1, 1..2, 1..2, 1..2]
+        );
+        assert_eq!(share_out(&[3.0, 1.0], 4), [0..3, 3..4]);
+    }
+}

@@ -1,0 +1,222 @@
+//! A worker's side: it opens a file when it is first needed, and keeps it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::refuse;
+use crate::base::monitor::lock;
+use crate::base::remote::{Desk, Errand, errand};
+use crate::data::formats::array::{Array, ArrayShape, Shared};
+use crate::data::formats::context::{Role, Roles};
+use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::runs::Runs;
+use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::layouts::copies::{fingerprint_of, set_aliases_aside};
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::reader::Reader;
+use crate::data::layouts::{instruction, names};
+use crate::options::ReadOptions;
+use crate::{Error, Monitor, Result};
+
+/// All that opening one file depends on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shard {
+    pub(super) path: PathBuf,
+    pub(super) options: Arc<ReadOptions>,
+    /// About how many the log has.
+    pub(super) files: usize,
+}
+
+/// A frame without its values.
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    pub frame: Frame,
+    /// For each entry that is an array: its shape, and its values if they only mark rows.
+    pub arrays: Vec<Option<(ArrayShape, Option<Runs>)>>,
+}
+
+type Slot = Arc<OnceLock<Result<Arc<Frame>>>>;
+
+/// The files that a worker has open.
+#[derive(Default)]
+struct Library {
+    frames: Mutex<HashMap<PathBuf, Slot>>,
+    spool: OnceLock<Spool>,
+}
+
+impl Library {
+    fn slot(&self, shard: &Shard) -> Slot {
+        lock(&self.frames)
+            .entry(shard.path.clone())
+            .or_default()
+            .clone()
+    }
+
+    fn read(
+        &self,
+        Shard {
+            path,
+            options,
+            files,
+        }: &Shard,
+    ) -> Result<Arc<Frame>> {
+        let spool = self
+            .spool
+            .get_or_init(|| Spool::new(&Allowance::share_of(options.budget())));
+        let reader = Reader {
+            files: *files,
+            ..Reader::new(options, spool, &Monitor::default())
+        };
+        Ok(Arc::new(set_aliases_aside(reader.file(path)?)?))
+    }
+
+    /// For a file that no other thread is asking for.
+    fn open(&self, shard: &Shard) -> Result<Arc<Frame>> {
+        self.slot(shard).get_or_init(|| self.read(shard)).clone()
+    }
+
+    /// In the middle of a pass, every thread of the pool may be waiting for this file. So another
+    /// pool decodes it.
+    fn open_aside(&self, shard: &Shard) -> Result<Arc<Frame>> {
+        let threads = rayon::current_num_threads();
+        let read = || {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+            pool.map_err(|cause| Error::file(&shard.path, cause))?
+                .install(|| self.read(shard))
+        };
+        let aside = || std::thread::scope(|scope| scope.spawn(read).join());
+        self.slot(shard)
+            .get_or_init(|| aside().unwrap_or_else(|panic| resume_unwind(panic)))
+            .clone()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Open(pub Vec<Shard>);
+
+errand!(Open);
+
+impl Errand for Open {
+    type Reply = Vec<Result<Outline>>;
+
+    fn run(self, desk: &Desk) -> Result<Self::Reply> {
+        let library = desk.fixture::<Library>();
+        let outline = |shard: &Shard| Ok(outline(&*library.open(shard)?, &shard.options));
+        Ok(self.0.par_iter().with_max_len(1).map(outline).collect())
+    }
+}
+
+fn outline(frame: &Frame, options: &ReadOptions) -> Outline {
+    let mut frame = frame.clone();
+    let strip = |entry: &mut Entry| {
+        let array = entry.array().ok()?.clone();
+        let shape = array.shape().clone();
+        let is_mark = shape.width == 1 && marks_rows(&entry.name, options);
+        let marks = is_mark.then(|| Runs::of(array.as_ref(), 0..shape.rows).ok());
+        entry.fingerprint = Some(fingerprint_of(entry));
+        entry.content = Content::Skipped(String::new());
+        // Its aliases are already set aside.
+        entry.is_link = false;
+        Some((shape, marks.flatten()))
+    };
+    Outline {
+        arrays: frame.entries.iter_mut().map(strip).collect(),
+        frame,
+    }
+}
+
+/// Whether the client may go through all of it, to find episodes or agents.
+fn marks_rows(name: &str, options: &ReadOptions) -> bool {
+    matches!(options.role(name), Role::AgentIds | Role::EpisodeIds)
+        || names::mark(name).is_some()
+        || names::names_people(name)
+        || names::is_bare_id(name)
+        || name.eq_ignore_ascii_case(instruction::NAME)
+}
+
+/// The same rows of some entries.
+#[derive(Serialize, Deserialize)]
+pub struct Fetch {
+    pub shard: Shard,
+    pub entries: Vec<usize>,
+    pub rows: Range<usize>,
+}
+
+errand!(Fetch);
+
+impl Errand for Fetch {
+    type Reply = Vec<Result<Runs>>;
+
+    fn run(self, desk: &Desk) -> Result<Self::Reply> {
+        let frame = desk.fixture::<Library>().open(&self.shard)?;
+        let fetch = |&entry: &usize| {
+            let array = self
+                .shard
+                .array(&frame, entry, |shape| shape.rows >= self.rows.end)?;
+            Runs::of(array.as_ref(), self.rows.clone())
+        };
+        Ok(self.entries.iter().map(fetch).collect())
+    }
+}
+
+impl Shard {
+    fn array(
+        &self,
+        frame: &Frame,
+        entry: usize,
+        fits: impl Fn(&ArrayShape) -> bool,
+    ) -> Result<Shared> {
+        match frame.entries.get(entry).map(Entry::array) {
+            Some(Ok(array)) if fits(array.shape()) => Ok(array.clone()),
+            _ => refuse!(
+                Input,
+                "{} changed during the run, or differs between workers",
+                self.path.display()
+            ),
+        }
+    }
+}
+
+/// An entry of a file that this worker opens if its rows are ever read.
+pub struct Reopened {
+    library: Arc<Library>,
+    shard: Arc<Shard>,
+    entry: usize,
+    shape: ArrayShape,
+    array: OnceLock<Shared>,
+}
+
+impl Reopened {
+    pub fn new(desk: &Desk, shard: Arc<Shard>, entry: usize, shape: ArrayShape) -> Self {
+        Self {
+            library: desk.fixture(),
+            shard,
+            entry,
+            shape,
+            array: OnceLock::new(),
+        }
+    }
+}
+
+impl Array for Reopened {
+    fn shape(&self) -> &ArrayShape {
+        &self.shape
+    }
+
+    fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        if let Some(array) = self.array.get() {
+            return array.read(rows, out);
+        }
+        let frame = self.library.open_aside(&self.shard)?;
+        let array = self
+            .shard
+            .array(&frame, self.entry, |shape| *shape == self.shape)?;
+        self.array.get_or_init(|| array).read(rows, out)
+    }
+}
