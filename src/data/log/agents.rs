@@ -68,6 +68,21 @@ impl Roll<'_> {
         Ok(stretches)
     }
 
+    fn name(&self, id: f64) -> String {
+        match &self.ids.shape().kind {
+            Kind::Text(levels) => levels[id as usize].clone(),
+            _ => id.to_string(),
+        }
+    }
+
+    fn sort<T>(&self, agents: &mut [T], id: impl Fn(&T) -> f64) {
+        if self.ids.shape().kind.is_text() {
+            agents.sort_by_cached_key(|agent| self.name(id(agent)));
+        } else {
+            agents.sort_by(|a, b| id(a).total_cmp(&id(b)));
+        }
+    }
+
     fn number(&mut self, id: f64) -> Result<usize> {
         let by = self.by;
         check_id(by, id)?;
@@ -83,10 +98,18 @@ impl Roll<'_> {
     }
 }
 
+pub struct Listed {
+    pub name: String,
+    pub rows: usize,
+    /// From its first row to its last.
+    pub span: Range<usize>,
+}
+
 #[derive(Default)]
 struct Agent {
     id: f64,
     rows: usize,
+    span: Range<usize>,
     /// Where its rows lie in the whole log. Incomplete if the agents' rows are scattered.
     stretches: Vec<Range<usize>>,
     episodes: Episodes,
@@ -103,6 +126,10 @@ impl Agent {
                 self.episodes.mark(self.rows + first - rows.start, number);
             }
         }
+        if self.rows == 0 {
+            self.span.start = rows.start;
+        }
+        self.span.end = rows.end;
         self.rows += rows.len();
     }
 
@@ -136,40 +163,65 @@ impl Log {
     /// Each agent's name and rows, in the order of their names. Rows that name no agent are in
     /// none.
     pub(crate) fn split_by_agent(&self, monitor: &Monitor) -> Result<Vec<(String, Log)>> {
+        self.split_some(|_| true, monitor)
+    }
+
+    /// The same agents, without reading their rows.
+    pub(crate) fn list_agents(&self, monitor: &Monitor) -> Result<Vec<Listed>> {
+        let mut roll = self.roll()?;
+        let mut agents = self.census(&mut roll, monitor)?.agents;
+        roll.sort(&mut agents, |agent| agent.id);
+        let listed = |agent: Agent| Listed {
+            name: roll.name(agent.id),
+            rows: agent.rows,
+            span: agent.span,
+        };
+        Ok(agents.into_iter().map(listed).collect())
+    }
+
+    fn roll(&self) -> Result<Roll<'_>> {
         let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
             refuse!(
                 Usage,
                 "name the column that tells the agents apart with --by"
             );
         };
-        let mut roll = Roll {
+        Ok(Roll {
             log: self,
             by,
             ids: ids.as_ref(),
             numbers: HashMap::new(),
-        };
+        })
+    }
+
+    /// As [`Self::split_by_agent`], for those whose names pass.
+    pub(crate) fn split_some(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+        monitor: &Monitor,
+    ) -> Result<Vec<(String, Log)>> {
+        let mut roll = self.roll()?;
         let Census { agents, scattered } = self.census(&mut roll, monitor)?;
+        let wanted: Vec<bool> = agents
+            .iter()
+            .map(|own| is_wanted(&roll.name(own.id)))
+            .collect();
         let inputs = if scattered {
-            self.copied(&mut roll, monitor)?
+            self.copied(&mut roll, &wanted, monitor)?
         } else {
             self.in_place(&agents)?
         };
-
-        let mut agents: Vec<(Agent, Inputs)> = agents.into_iter().zip(inputs).collect();
-        let name = |id: f64| match &ids.shape().kind {
-            Kind::Text(levels) => levels[id as usize].clone(),
-            _ => id.to_string(),
-        };
-        if ids.shape().kind.is_text() {
-            agents.sort_by_cached_key(|(agent, _)| name(agent.id));
-        } else {
-            agents.sort_by(|(a, _), (b, _)| a.id.total_cmp(&b.id));
-        }
+        let all = agents.into_iter().zip(inputs).zip(wanted);
+        let mut agents: Vec<(Agent, Inputs)> = all
+            .filter_map(|(own, is_wanted)| is_wanted.then_some(own))
+            .collect();
+        roll.sort(&mut agents, |(agent, _)| agent.id);
         let shared = Log {
             agents: None,
             origins: Vec::new(),
-            description: None,
+            afar: None,
             chosen_rows: None,
+            shifted_rows: None,
             ..self.clone()
         };
         let named_log = |(agent, inputs): (Agent, Inputs)| {
@@ -179,7 +231,7 @@ impl Log {
                 ..shared.clone()
             };
             log.set_inputs(inputs);
-            (name(agent.id), log)
+            (roll.name(agent.id), log)
         };
         Ok(agents.into_iter().map(named_log).collect())
     }
@@ -226,7 +278,7 @@ impl Log {
 
     /// Each agent's rows, with any gaps still in them. The copies share the log's
     /// allowance with the rows that it has decoded.
-    fn copied(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Vec<Inputs>> {
+    fn copied(&self, roll: &mut Roll, wanted: &[bool], monitor: &Monitor) -> Result<Vec<Inputs>> {
         let spool = Spool::new(&self.allowance);
         let agents = roll.numbers.len();
         let waiting_bytes = self.options.budget() / WAITING_SHARE;
@@ -239,8 +291,13 @@ impl Log {
         monitor.begin("gathering each agent's rows", Some(self.rows as u64));
         for part in self.parts(self.features.len(), SCAN_VALUES) {
             monitor.check()?;
-            let stretches = roll.stretches(part.clone())?;
-            for ((_, inputs), copies) in groups.iter().zip(&mut copies) {
+            let mut stretches = roll.stretches(part.clone())?;
+            stretches.retain(|own| wanted[own.agent]);
+            for ((_, inputs), copies) in groups
+                .iter()
+                .zip(&mut copies)
+                .filter(|_| !stretches.is_empty())
+            {
                 let values = gather(inputs, part.clone())?;
                 for Stretch { agent, rows, .. } in &stretches {
                     let within_part = rows.start - part.start..rows.end - part.start;

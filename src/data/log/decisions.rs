@@ -3,7 +3,7 @@
 //! The values stay where they are, unless the rows of a decision lie apart.
 
 use std::collections::HashMap;
-use std::ops::Range;
+
 use std::sync::Arc;
 
 use bytesize::ByteSize;
@@ -16,16 +16,15 @@ use super::long_table::Groups;
 use super::marks::check_id;
 use super::menu::{MOST_ACTIONS, Menu};
 use super::read::gather;
+use super::recipe::link_of;
+use super::scans::differing_columns;
+use super::seating::{NO_SLOT, Seating, View, columns_where};
 use crate::base::error::refuse;
 use crate::base::random::stream;
-use crate::base::ranges::ranges;
 use crate::base::words::count;
-use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, read_all};
+use crate::data::formats::array::{Kind, read_all};
 use crate::data::formats::memory::held;
 use crate::{Monitor, Result};
-
-/// The slot of a row that was not on offer.
-const NO_SLOT: u16 = u16::MAX;
 
 /// The columns that say how the rows make decisions.
 pub struct Keys {
@@ -34,90 +33,6 @@ pub struct Keys {
     pub alternative: Option<Chosen>,
     /// Empty if every row was on offer.
     pub mask: Vec<Input>,
-}
-
-/// Rows are counted in the order of the decisions.
-struct Seating {
-    starts: Vec<usize>,
-    /// Each row's place on the menu.
-    slots: Vec<u16>,
-    /// Each decision's chosen row.
-    chosen: Vec<usize>,
-    actions: usize,
-}
-
-#[derive(Clone, Copy)]
-enum View {
-    /// The values of the chosen row.
-    Chosen,
-    /// Those of each row, in its slot.
-    Seated,
-    /// 1 in the slot of each row.
-    Offered,
-}
-
-struct Decisions {
-    shape: ArrayShape,
-    inputs: Vec<Input>,
-    seating: Arc<Seating>,
-    view: View,
-}
-
-impl Seating {
-    fn view(self: &Arc<Self>, view: View, inputs: Vec<Input>) -> Vec<Input> {
-        let width = match view {
-            View::Chosen => width_of(&inputs),
-            View::Seated => self.actions * width_of(&inputs),
-            View::Offered => self.actions,
-        };
-        let shape = ArrayShape::new(self.chosen.len(), width, Kind::Real);
-        let array = Arc::new(Decisions {
-            shape,
-            inputs,
-            seating: self.clone(),
-            view,
-        });
-        (width > 0)
-            .then(|| Input::whole(array))
-            .into_iter()
-            .collect()
-    }
-
-    fn rows_of(&self, decisions: Range<usize>) -> Range<usize> {
-        self.starts[decisions.start]..self.starts[decisions.end]
-    }
-}
-
-impl Array for Decisions {
-    fn shape(&self) -> &ArrayShape {
-        &self.shape
-    }
-
-    fn read(&self, decisions: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        let seating = &self.seating;
-        let rows = seating.rows_of(decisions.clone());
-        let values = gather(&self.inputs, rows.clone())?;
-        let width = width_of(&self.inputs);
-        let values_of = |row: usize| &values[(row - rows.start) * width..][..width];
-        let before = out.len();
-        out.resize(before + decisions.len() * self.shape.width, 0.0);
-        for (decision, out) in decisions.zip(out[before..].chunks_exact_mut(self.shape.width)) {
-            let slots = seating
-                .rows_of(decision..decision + 1)
-                .map(|row| (row, seating.slots[row]));
-            let seated = slots
-                .filter(|&(_, slot)| slot != NO_SLOT)
-                .map(|(row, slot)| (row, usize::from(slot)));
-            match self.view {
-                View::Chosen => out.copy_from_slice(values_of(seating.chosen[decision])),
-                View::Seated => seated.for_each(|(row, slot)| {
-                    out[slot * width..][..width].copy_from_slice(values_of(row))
-                }),
-                View::Offered => seated.for_each(|(_, slot)| out[slot] = 1.0),
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Log {
@@ -140,7 +55,7 @@ impl Log {
         let features = self.in_order(&self.feature_inputs, &groups.order)?;
         let weights = self.in_order(&self.weight_inputs, &groups.order)?;
         let differs = match keys.alternative {
-            Some(_) => differing(&features, &seating, monitor)?,
+            Some(_) => differing_columns(&seating.view(View::Chosen, features.clone()), monitor)?,
             None => vec![true; self.features.len()],
         };
         let action_of = |(decision, &row): (usize, &usize)| {
@@ -329,6 +244,12 @@ impl Log {
             return Ok(inputs.to_vec());
         }
         let bytes = 2 * self.rows * width * size_of::<f64>();
+        if link_of(&inputs[0].array).is_some() {
+            refuse!(
+                Limit,
+                "the rows of a decision lie apart, and workers cannot bring them together. Sort the table by its decisions"
+            );
+        }
         if bytes > self.options.budget() {
             refuse!(
                 Limit,
@@ -369,47 +290,4 @@ impl Log {
         self.chosen_rows = Some(Arc::new(chosen_rows));
         Ok(())
     }
-}
-
-/// For each column, whether it ever differs among the alternatives on offer in one decision.
-fn differing(inputs: &[Input], seating: &Seating, monitor: &Monitor) -> Result<Vec<bool>> {
-    let mut differs = vec![false; width_of(inputs)];
-    let at_once = SCAN_VALUES.div_ceil(seating.actions * differs.len());
-    for decisions in ranges(seating.chosen.len(), at_once) {
-        monitor.check()?;
-        let open: Vec<usize> = (0..differs.len())
-            .filter(|&column| !differs[column])
-            .collect();
-        let rows = seating.rows_of(decisions.clone());
-        let values = gather(
-            &columns_where(inputs, |column| !differs[column]),
-            rows.clone(),
-        )?;
-        let values_of = |row: usize| &values[(row - rows.start) * open.len()..][..open.len()];
-        for decision in decisions {
-            let chosen = values_of(seating.chosen[decision]);
-            for row in seating
-                .rows_of(decision..decision + 1)
-                .filter(|&row| seating.slots[row] != NO_SLOT)
-            {
-                for ((&column, value), chosen) in open.iter().zip(values_of(row)).zip(chosen) {
-                    differs[column] |= (value - chosen).abs() > 0.0;
-                }
-            }
-        }
-    }
-    Ok(differs)
-}
-
-/// The columns are numbered across all the inputs.
-fn columns_where(inputs: &[Input], passes: impl Fn(usize) -> bool) -> Vec<Input> {
-    let mut kept = inputs.to_vec();
-    let mut numbers = 0..;
-    for input in &mut kept {
-        input
-            .columns
-            .retain(|_| numbers.next().is_some_and(&passes));
-    }
-    kept.retain(|input| !input.columns.is_empty());
-    kept
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::description::Description;
 use super::episodes::Episodes;
 use super::menu::Menu;
+use super::seats::Afar;
 use super::selection::Selection;
+use crate::base::wire::is_private;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
@@ -33,7 +34,8 @@ pub struct Log {
     pub(crate) options: ReadOptions,
     /// As messages and reports spell them. Empty for arrays in memory.
     pub(crate) paths: Vec<String>,
-    pub(super) description: Option<Arc<Description>>,
+    /// If its rows lie with workers.
+    pub(crate) afar: Option<Arc<Afar>>,
     /// What its decoded rows have left of their share of the budget.
     pub(super) allowance: Allowance,
     pub(super) rows: usize,
@@ -53,6 +55,8 @@ pub struct Log {
     pub(super) lagged_actions: Vec<Option<Vec<f64>>>,
     /// If a decision has several rows in the file, the chosen one of each.
     pub(super) chosen_rows: Option<Arc<Vec<usize>>>,
+    /// If it was shifted in place, the rows in the file of its actions.
+    pub(super) shifted_rows: Option<Arc<Selection>>,
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
     pub(super) episodes: Option<Arc<Episodes>>,
@@ -61,7 +65,7 @@ pub struct Log {
 }
 
 /// One column of features or of actions.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Feature {
     pub name: String,
     /// The array that it is a column of.
@@ -69,14 +73,14 @@ pub struct Feature {
     /// For a category, whose values are positions in this list.
     pub levels: Option<Vec<String>>,
     /// The name that it is tested under, which its lags share.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_private")]
     pub unit: String,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_private")]
     pub timing: Timing,
 }
 
 /// What a feature is a value of.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Timing {
     /// The state, this many steps before the action.
     State(usize),
@@ -87,7 +91,7 @@ pub enum Timing {
 }
 
 /// What is known of the number of steps that each row stands for.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Weighting {
     /// Of those that are not zero.
     pub mean: f64,
@@ -178,7 +182,7 @@ impl Log {
     pub(crate) fn restricted_to(&self, rows: Selection) -> Self {
         Self {
             only: Some(Arc::new(rows)),
-            description: None,
+            afar: None,
             ..self.clone()
         }
     }
@@ -186,13 +190,6 @@ impl Log {
     /// Whether runs of rows are runs of steps. Those of a tally are not, unless it marks episodes.
     pub(crate) fn has_order(&self) -> bool {
         self.episodes() > Some(1) || !self.weighting.is_some_and(|own| own.is_tally)
-    }
-
-    /// What reopens this log. None for arrays in memory and for one agent's share of a log, which
-    /// no path names.
-    #[allow(dead_code, reason = "an executor in another process will need it")]
-    pub(crate) fn description(&self) -> Option<&Description> {
-        self.description.as_deref()
     }
 
     /// The number of steps, before any with gaps are dropped.

@@ -3,18 +3,21 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 /// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
 /// stretches of several may interleave, as vectorised environments write them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Episodes {
     stretches: Vec<Stretch>,
     count: usize,
     /// For each stretch, the one before it in its episode. Only lags need it.
+    #[serde(skip)]
     links: OnceLock<Vec<Option<usize>>>,
 }
 
 /// It ends where the next begins.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Stretch {
     start: usize,
     episode: usize,

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::cells::Cell;
 use super::definition::{Feature, Input};
+use super::scans::distinct_numbers;
 use crate::base::error::refuse;
 use crate::data::formats::array::{Kind, Shared};
-use crate::data::formats::levels::distinct_numbers;
 use crate::data::formats::stack::{Piece, stack};
 use crate::data::layouts::frame::Frame;
 use crate::{Error, Monitor, Result};
@@ -36,7 +36,8 @@ pub fn columns(
             let levels = match &array.shape().kind {
                 Kind::Text(levels) => Some(levels.to_vec()),
                 _ if categorical.contains(cell) => {
-                    let distinct = distinct_numbers(name, array.as_ref(), cell.column, monitor)?;
+                    let distinct =
+                        distinct_numbers(name, &array, cell.column, array.shape().rows, monitor)?;
                     let levels = distinct.iter().map(f64::to_string).collect();
                     numbers = Some(distinct);
                     Some(levels)

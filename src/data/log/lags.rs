@@ -3,12 +3,12 @@
 use super::block::{Block, Columns};
 use super::definition::{Feature, Log, Timing};
 use super::read::are_zeros;
+use super::scans::distinct_numbers;
 use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::SCAN_VALUES;
-use crate::data::formats::levels::distinct_numbers;
 use crate::data::layouts::frame::Caution;
 use crate::{Monitor, Result};
 
@@ -50,7 +50,7 @@ impl Log {
         for (action, (input, column)) in self.actions.iter().zip(columns) {
             let is_numbered = self.discrete && action.levels.is_none();
             let numbers = is_numbered
-                .then(|| distinct_numbers(&action.name, input.array.as_ref(), column, monitor));
+                .then(|| distinct_numbers(&action.name, &input.array, column, self.rows, monitor));
             let numbers = numbers.transpose()?;
             let levels = numbers
                 .as_ref()

@@ -113,6 +113,10 @@ impl Log {
     /// Read as steps, such a table would credit whatever goes with the number of alternatives, or
     /// with the others' features.
     pub(super) fn check_not_long(&self, frame: &Frame) -> Result<()> {
+        // Most actions show at once that they are no flags.
+        if self.flags(self.rows.min(LEAST_DECISIONS))?.is_none() {
+            return Ok(());
+        }
         let rows = self.rows.min(WITNESSES);
         let Some(flags) = self
             .flags(rows)?

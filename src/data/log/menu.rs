@@ -1,5 +1,7 @@
 //! The actions that an agent could choose among, where a log says more of them than which it took.
 
+use serde::{Deserialize, Serialize};
+
 use super::block::{Block, Columns};
 use crate::Result;
 use crate::base::error::refuse;
@@ -7,7 +9,7 @@ use crate::base::error::refuse;
 /// As many as a policy may have choices.
 pub const MOST_ACTIONS: usize = 1024;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Menu {
     /// The action that each column of a mask or of a per-action feature is for, lowest first.
     pub actions: Vec<f64>,

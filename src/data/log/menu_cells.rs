@@ -6,9 +6,9 @@ use super::cells::{self, Cell};
 use super::definition::{Feature, Input, Timing};
 use super::inputs::{Chosen, inputs_of};
 use super::menu::{MOST_ACTIONS, Menu};
+use super::scans::distinct_numbers;
 use crate::base::error::refuse;
 use crate::base::words::{count, list};
-use crate::data::formats::levels::distinct_numbers;
 use crate::data::layouts::frame::{Caution, Frame};
 use crate::data::layouts::names;
 use crate::options::ReadOptions;
@@ -244,8 +244,9 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
     }
     let taken = match distinct_numbers(
         &column.name,
-        input.array.as_ref(),
+        &input.array,
         input.columns[0].0,
+        input.array.shape().rows,
         monitor,
     ) {
         Err(crate::Error::Input(_)) => refuse!(

@@ -1,12 +1,12 @@
 //! A log as the engine sees it: numbered features and actions, read in blocks.
 
+mod afar;
 mod agents;
 mod blanks;
 mod block;
 mod cells;
 mod decisions;
 mod definition;
-mod description;
 mod episodes;
 mod inputs;
 mod lags;
@@ -19,9 +19,14 @@ mod open;
 mod order;
 mod panels;
 mod read;
+mod recipe;
+mod scans;
+mod seating;
+mod seats;
 mod select;
 mod selection;
 mod shift;
+mod shift_in_place;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -30,5 +35,6 @@ mod whole;
 pub use block::{Block, Columns};
 pub use definition::{Feature, Log, Timing};
 pub use menu::Menu;
+pub use seats::Afar;
 pub use selection::Selection;
 pub use weights::copies;

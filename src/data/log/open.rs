@@ -1,15 +1,16 @@
 //! The ways to make a log.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::definition::Log;
-use super::description::Description;
 use super::select::select;
 use crate::base::error::refuse;
+use crate::base::remote::Link;
 use crate::data::formats::Column;
 use crate::data::formats::spool::{Allowance, Spool};
-use crate::data::layouts::{self, Held, Reader};
+use crate::data::layouts::distant::Dispatcher;
+use crate::data::layouts::{self, Held, Opener, Reader};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -33,21 +34,45 @@ impl Log {
         options: &ReadOptions,
         monitor: &Monitor,
     ) -> Result<Self> {
-        Self::open_described(Description::new(paths, options), monitor)
+        Self::open_with(paths, options, None, monitor)
     }
 
-    /// Opens the log that `description` names.
-    pub(crate) fn open_described(description: Description, monitor: &Monitor) -> Result<Self> {
-        let Description { paths, options } = &description;
+    /// The same, but its files are opened by workers, and its rows stay with them.
+    pub(crate) fn open_afar<P: AsRef<Path>>(
+        paths: &[P],
+        options: &ReadOptions,
+        link: Arc<Link>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        monitor.begin("opening files on the workers", None);
+        let mut log = Self::open_with(
+            paths,
+            options,
+            Some(&Dispatcher::new(&link, options)),
+            monitor,
+        )?;
+        log.afar = Some(Arc::new(log.seen_from(link)?));
+        Ok(log)
+    }
+
+    fn open_with<P: AsRef<Path>>(
+        paths: &[P],
+        options: &ReadOptions,
+        opener: Option<&dyn Opener>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
         let allowance = allowance(options)?;
         let spool = Spool::new(&allowance);
-        let frame = layouts::open(paths, &Reader::new(options, &spool, monitor))?;
-        let mut log = select(frame, options, allowance, monitor)?;
+        let reader = Reader {
+            opener,
+            ..Reader::new(options, &spool, monitor)
+        };
+        let mut log = select(layouts::open(&paths, &reader)?, options, allowance, monitor)?;
         log.paths = paths
             .iter()
             .map(|path| path.display().to_string())
             .collect();
-        log.description = Some(Arc::new(description));
         Ok(log)
     }
 

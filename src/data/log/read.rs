@@ -171,6 +171,13 @@ impl Log {
 
     /// Where a user would look for a row.
     pub(super) fn place(&self, row: usize) -> String {
+        if let Some(stored) = self
+            .shifted_rows
+            .as_ref()
+            .and_then(|own| own.positions().nth(row))
+        {
+            return format!("the step that acts in {}", self.stored_place(stored));
+        }
         match &self.chosen_rows {
             Some(chosen) => format!("the decision of {}", self.stored_place(chosen[row])),
             None => self.stored_place(row),

@@ -11,6 +11,7 @@ use super::left_out::left_out;
 use super::marks::{self, one_per_row};
 use super::menu_cells::{self, Found};
 use super::panels;
+use super::recipe::link_of;
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared};
@@ -119,7 +120,7 @@ pub fn select(
             .filter(|bounds| bounds.len() == action_cells.len()),
         options: options.clone(),
         paths: Vec::new(),
-        description: None,
+        afar: None,
         allowance,
         rows,
         unfilled: 0,
@@ -133,6 +134,7 @@ pub fn select(
         weighting: None,
         lagged_actions: Vec::new(),
         chosen_rows: None,
+        shifted_rows: None,
         only: None,
         episodes: marks.episodes.map(Arc::new),
         agents: agents.transpose()?,
@@ -158,7 +160,10 @@ fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Moni
     }
     if let shift @ 1.. = options.shift.unwrap_or(frame.shift) {
         check_order(log, "--shift", frame.is_partitioned)?;
-        log.shift(shift, monitor)?;
+        match link_of(&log.action_inputs[0].array) {
+            Some(_) => log.shift_in_place(shift, monitor)?,
+            None => log.shift(shift, monitor)?,
+        }
     }
     if !log.discrete && log.has_few_whole_actions(monitor)? {
         log.discrete = true;

@@ -26,8 +26,12 @@ impl Selection {
         self.0.iter().map(Range::len).sum()
     }
 
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> + Clone {
+        self.0.iter().cloned()
+    }
+
     pub fn positions(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().cloned().flatten()
+        self.ranges().flatten()
     }
 
     pub fn contains(&self, row: usize) -> bool {

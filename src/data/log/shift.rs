@@ -52,18 +52,7 @@ impl Log {
     /// The pairs are copied, out of the log's allowance, since episodes may interleave.
     pub(super) fn shift(&mut self, by: usize, monitor: &Monitor) -> Result<()> {
         let paired = self.pair(by, monitor)?;
-        if paired.rows == 0 {
-            refuse!(
-                Input,
-                "--shift {by} leaves no rows, since no episode has more than {}",
-                count(by, "step")
-            );
-        }
-        self.left_out.push(LeftOut::new(
-            count(self.rows - paired.rows, "row"),
-            format!("no state lies {} before their actions", count(by, "row")),
-        ));
-        self.rows = paired.rows;
+        self.keep_shifted(paired.rows, by)?;
         let [features, mask, per_action] = paired
             .seen
             .map(|copy| copy.map_or(Ok(Vec::new()), every_column));
@@ -79,6 +68,23 @@ impl Log {
         }
         // Gaps were refused by their old places, or will be dropped.
         self.origins.clear();
+        Ok(())
+    }
+
+    /// So many `rows` have a state.
+    pub(super) fn keep_shifted(&mut self, rows: usize, by: usize) -> Result<()> {
+        if rows == 0 {
+            refuse!(
+                Input,
+                "--shift {by} leaves no rows, since no episode has more than {}",
+                count(by, "step")
+            );
+        }
+        self.left_out.push(LeftOut::new(
+            count(self.rows - rows, "row"),
+            format!("no state lies {} before their actions", count(by, "row")),
+        ));
+        self.rows = rows;
         Ok(())
     }
 

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::definition::{Log, Weighting, width_of};
 use super::read::gather;
+use super::scans;
 use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::random::GOLDEN_SECTION;
-use crate::data::formats::array::SCAN_VALUES;
 use crate::{Monitor, Result};
 
 /// Single precision still holds the sums of so many steps.
@@ -29,42 +29,29 @@ pub fn copies(position: usize, weight: f64, steps_each: f64) -> usize {
 impl Log {
     /// Refuses weights that are no numbers of steps.
     pub(super) fn weigh(&mut self, name: &str, monitor: &Monitor) -> Result<()> {
-        let mut total = 0.0;
-        let mut counted = 0;
-        let mut are_whole = true;
-        let mut only_select = true;
-        for part in self.parts(1, SCAN_VALUES) {
-            monitor.check()?;
-            for (row, weight) in part.clone().zip(gather(&self.weight_inputs, part)?) {
-                if weight < 0.0 {
-                    refuse!(
-                        Input,
-                        "{name} is {weight} in {}, but a row cannot stand for fewer than no steps",
-                        self.place(row)
-                    );
-                }
-                if weight > 0.0 && weight.is_finite() {
-                    total += weight;
-                    counted += 1;
-                    are_whole &= weight.fract() == 0.0;
-                    only_select &= weight == 1.0;
-                }
-            }
+        let weights = scans::weights(&self.weight_inputs[0], self.rows, monitor)?;
+        if let Some((row, weight)) = weights.negative {
+            refuse!(
+                Input,
+                "{name} is {weight} in {}, but a row cannot stand for fewer than no steps",
+                self.place(row)
+            );
         }
+        let total = weights.total;
         if !(1.0..=MOST_STEPS).contains(&total) {
             refuse!(
                 Input,
                 "{name} adds up to {total:e}, but the rows must stand for 1 to {MOST_STEPS:e} steps in all"
             );
         }
-        let is_tally = are_whole
-            && !only_select
+        let is_tally = !weights.has_fractions
+            && weights.differ_from_one
             && self.repeats_its_values()?
             && self.lists_each_kind_once()?;
         self.weighting = Some(Weighting {
-            mean: total / counted as f64,
+            mean: total / weights.count as f64,
             is_tally,
-            scales_noise: !is_tally && !only_select,
+            scales_noise: !is_tally && weights.differ_from_one,
         });
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! Choices that were saved as real numbers, such as 0.0 and 1.0.
 
-use super::definition::Log;
+use super::definition::{Input, Log};
 use super::read::gather;
-use crate::base::ranges::ranges;
-use crate::data::formats::array::SCAN_VALUES;
-use crate::{Monitor, Result};
+use super::scans::distinct_numbers;
+use crate::{Error, Monitor, Result};
 
 /// With more values, whole numbers are as likely to be amounts.
 const MOST_CHOICES: usize = 10;
@@ -17,20 +16,21 @@ impl Log {
         if self.actions.len() > 1 {
             return Ok(false);
         }
-        let first = 0..FIRST_ROWS.min(self.rows);
-        let mut values = Vec::new();
-        for part in std::iter::once(first).chain(ranges(self.rows, SCAN_VALUES)) {
-            monitor.check()?;
-            for action in gather(&self.action_inputs, part)? {
-                if !action.is_finite() || values.contains(&action) {
-                    continue;
-                }
-                values.push(action);
-                if action.fract() != 0.0 || values.len() > MOST_CHOICES {
-                    return Ok(false);
-                }
-            }
+        let is_whole = |action: &f64| !action.is_finite() || action.fract() == 0.0;
+        if !gather(&self.action_inputs, 0..FIRST_ROWS.min(self.rows))?
+            .iter()
+            .all(is_whole)
+        {
+            return Ok(false);
         }
-        Ok(values.len() > 1)
+        let Input { array, columns } = &self.action_inputs[0];
+        match distinct_numbers("", array, columns[0].0, self.rows, monitor) {
+            Ok(values) => {
+                Ok((2..=MOST_CHOICES).contains(&values.len()) && values.iter().all(is_whole))
+            }
+            // They are too many. Any other fault shows again when the rows are read.
+            Err(Error::Input(_)) => Ok(false),
+            Err(other) => Err(other),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Opening a log: its description, its progress and its budget.
+//! Opening a log: its progress and its budget.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,6 @@ use crate::data::formats::context::{Context, Role};
 use crate::data::formats::recognise::Opened;
 use crate::data::formats::spool::{Allowance, Spool};
 use crate::data::log::definition::Log;
-use crate::data::log::description::Description;
 use crate::data::log::read::gather;
 use crate::{Error, Monitor, ReadOptions};
 
@@ -26,31 +25,6 @@ fn write_table(folder: &Path, rows: usize) -> PathBuf {
     let path = folder.join("log.csv");
     std::fs::write(&path, text).unwrap();
     path
-}
-
-#[test]
-fn a_description_reopens_the_same_log() {
-    let folder = tempfile::tempdir().unwrap();
-    let options = ReadOptions {
-        exclude: vec!["agent".into()],
-        categorical: vec!["y".into()],
-        memory: Some(1 << 20),
-        ..ReadOptions::default()
-    };
-    let log = Log::open(&[write_table(folder.path(), 100)], &options).unwrap();
-    let sent = serde_json::to_string(log.description().unwrap()).unwrap();
-    let received: Description = serde_json::from_str(&sent).unwrap();
-    let reopened = Log::open_described(received, &Monitor::default()).unwrap();
-
-    assert_eq!(reopened.feature_names(), ["x", "y"]);
-    assert!(reopened.features[1].levels.is_some());
-    assert_eq!(reopened.features[1].levels, log.features[1].levels);
-    assert_eq!(reopened.paths, log.paths);
-    assert_eq!(reopened.options.memory, options.memory);
-    let features = |log: &Log| gather(&log.feature_inputs, 0..log.rows()).unwrap();
-    let actions = |log: &Log| gather(&log.action_inputs, 0..log.rows()).unwrap();
-    assert_eq!(features(&reopened), features(&log));
-    assert_eq!(actions(&reopened), actions(&log));
 }
 
 #[test]
@@ -90,7 +64,6 @@ fn agents_are_copied_out_of_the_logs_own_allowance() {
     let agents = log.split_by_agent(&Monitor::default()).unwrap();
     assert!(log.allowance.spare_bytes() < spare / 2);
     for (turn, (_, agent)) in agents.iter().enumerate() {
-        assert!(agent.description().is_none());
         let values = gather(&agent.feature_inputs, 0..ROWS / 2).unwrap();
         for (row, features) in values.chunks(2).enumerate() {
             assert_eq!(features[0], (2 * row + turn) as f64 + 0.5);

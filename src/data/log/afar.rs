@@ -1,0 +1,121 @@
+//! Sends a log to the workers, without its rows.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::{Feature, GROUPS, Input, Log, Weighting};
+use super::episodes::Episodes;
+use super::menu::Menu;
+use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
+use super::seats::{Afar, Placement};
+use super::selection::Selection;
+use crate::Result;
+use crate::base::remote::{Desk, Link, Parcel, Ticket};
+use crate::base::wire::{Word, word};
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::Shared;
+use crate::data::formats::contents::Origin;
+use crate::data::formats::spool::Allowance;
+use crate::data::layouts::frame::Caution;
+use crate::options::ReadOptions;
+
+#[derive(Serialize, Deserialize)]
+struct Image {
+    #[serde(with = "Fields")]
+    log: Log,
+    recipe: Recipe,
+    inputs: [Vec<Numbered>; GROUPS],
+    agents: Option<usize>,
+}
+
+/// Those of [`Log`], which is public and so cannot derive this itself.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Log")]
+struct Fields {
+    #[serde(deserialize_with = "word")]
+    layout: Word,
+    features: Vec<Feature>,
+    actions: Vec<Feature>,
+    discrete: bool,
+    has_whole_reals: bool,
+    left_out: Vec<LeftOut>,
+    cautions: Vec<Caution>,
+    declared_bounds: Option<Vec<(f64, f64)>>,
+    options: ReadOptions,
+    paths: Vec<String>,
+    rows: usize,
+    unfilled: usize,
+    is_padded: bool,
+    menu: Option<Arc<Menu>>,
+    weighting: Option<Weighting>,
+    lagged_actions: Vec<Option<Vec<f64>>>,
+    chosen_rows: Option<Arc<Vec<usize>>>,
+    shifted_rows: Option<Arc<Selection>>,
+    only: Option<Arc<Selection>>,
+    episodes: Option<Arc<Episodes>>,
+    origins: Vec<Origin>,
+    #[serde(skip)]
+    afar: Option<Arc<Afar>>,
+    #[serde(skip)]
+    allowance: Allowance,
+    #[serde(skip)]
+    feature_inputs: Vec<Input>,
+    #[serde(skip)]
+    action_inputs: Vec<Input>,
+    #[serde(skip)]
+    weight_inputs: Vec<Input>,
+    #[serde(skip)]
+    mask_inputs: Vec<Input>,
+    #[serde(skip)]
+    per_action_inputs: Vec<Input>,
+    #[serde(skip)]
+    agents: Option<Shared>,
+}
+
+impl Log {
+    pub(super) fn seen_from(&self, link: Arc<Link>) -> Result<Afar> {
+        let mut recipe = Recipe::default();
+        let mut inputs: [Vec<Numbered>; GROUPS] = Default::default();
+        for (numbered, own) in inputs.iter_mut().zip(self.inputs()) {
+            *numbered = recipe.add_inputs(own)?;
+        }
+        let agents = self
+            .agents
+            .as_ref()
+            .map(|own| recipe.add(own))
+            .transpose()?;
+        let mut arrays = self.inputs().into_iter().flatten().map(|own| &own.array);
+        let guide = arrays.find(|array| link_of(array).is_some());
+        let stretches = guide.map_or(vec![(0, self.rows)], |array| seats_of(array, 0..self.rows));
+        Ok(Afar {
+            link,
+            log: Parcel::new(&Image {
+                log: self.clone(),
+                recipe,
+                inputs,
+                agents,
+            })?,
+            placement: Placement::new(stretches),
+        })
+    }
+
+    /// On a worker, the log that [`Afar::log`] holds.
+    pub(crate) fn at(desk: &Desk, ticket: Ticket) -> Result<Arc<Self>> {
+        desk.unpack(
+            ticket,
+            |Image {
+                 mut log,
+                 recipe,
+                 inputs,
+                 agents,
+             }| {
+                let arrays = recipe.follow(desk)?;
+                log.set_inputs(inputs.map(|own| inputs_among(&arrays, own)));
+                log.agents = agents.map(|number| arrays[number].clone());
+                log.allowance = Allowance::share_of(log.options.budget());
+                Ok(log)
+            },
+        )
+    }
+}

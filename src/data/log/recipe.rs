@@ -1,0 +1,201 @@
+//! How a log's arrays are made of its files' entries: for a worker to make them again, and for the
+//! client to tell who holds which rows.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::Input;
+use super::seating::{Decisions, Seating, View};
+use crate::base::ranges::overlaps;
+use crate::base::remote::{Desk, Link};
+use crate::data::formats::array::{ArrayShape, Shared, as_a};
+use crate::data::formats::runs::Runs;
+use crate::data::formats::stack::{Piece, Stack, stack};
+use crate::data::layouts::distant::{Distant, Reopened, Shard};
+use crate::{Error, Result};
+
+/// An [`Input`], with the number of its array.
+pub type Numbered = (usize, Vec<(usize, Option<Vec<f64>>)>);
+
+/// Each refers to earlier ones by their numbers.
+#[derive(Serialize, Deserialize)]
+enum Step {
+    Entry {
+        shard: usize,
+        entry: usize,
+        shape: ArrayShape,
+    },
+    Stack(Vec<(usize, Range<usize>)>),
+    Decisions {
+        shape: ArrayShape,
+        inputs: Vec<Numbered>,
+        seating: Arc<Seating>,
+        view: View,
+    },
+    /// Marks, and whatever the client has made itself.
+    Values(Runs),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Recipe {
+    shards: Vec<Arc<Shard>>,
+    steps: Vec<Step>,
+    /// By their addresses, since many arrays share their parts.
+    #[serde(skip)]
+    numbers: HashMap<usize, usize>,
+}
+
+impl Recipe {
+    /// Gives the array's number.
+    pub fn add(&mut self, array: &Shared) -> Result<usize> {
+        let address = Arc::as_ptr(array).addr();
+        if let Some(&number) = self.numbers.get(&address) {
+            return Ok(number);
+        }
+        let step = self.step_for(array)?;
+        self.steps.push(step);
+        self.numbers.insert(address, self.steps.len() - 1);
+        Ok(self.steps.len() - 1)
+    }
+
+    pub fn add_inputs(&mut self, inputs: &[Input]) -> Result<Vec<Numbered>> {
+        inputs
+            .iter()
+            .map(|own| Ok((self.add(&own.array)?, own.columns.clone())))
+            .collect()
+    }
+
+    fn step_for(&mut self, array: &Shared) -> Result<Step> {
+        let shape = array.shape().clone();
+        if let Some(Distant {
+            home,
+            entry,
+            marks: None,
+            ..
+        }) = as_a(array)
+        {
+            let known = self.numbers.entry(Arc::as_ptr(&home.shard).addr());
+            let shard = *known.or_insert_with(|| {
+                self.shards.push(home.shard.clone());
+                self.shards.len() - 1
+            });
+            return Ok(Step::Entry {
+                shard,
+                entry: *entry,
+                shape,
+            });
+        }
+        if let Some(Stack { pieces, .. }) = as_a(array) {
+            let pieces = pieces
+                .iter()
+                .map(|own| Ok((self.add(&own.array)?, own.rows.clone())));
+            return pieces.collect::<Result<_>>().map(Step::Stack);
+        }
+        if let Some(Decisions {
+            inputs,
+            seating,
+            view,
+            ..
+        }) = as_a(array)
+        {
+            return Ok(Step::Decisions {
+                shape,
+                inputs: self.add_inputs(inputs)?,
+                seating: seating.clone(),
+                view: *view,
+            });
+        }
+        Runs::of(array.as_ref(), 0..shape.rows).map(Step::Values)
+    }
+
+    /// All the arrays, by their numbers. No file is opened yet.
+    pub fn follow(self, desk: &Desk) -> Result<Vec<Shared>> {
+        let mut arrays: Vec<Shared> = Vec::new();
+        for step in self.steps {
+            arrays.push(match step {
+                Step::Entry {
+                    shard,
+                    entry,
+                    shape,
+                } => Arc::new(Reopened::new(
+                    desk,
+                    self.shards[shard].clone(),
+                    entry,
+                    shape,
+                )),
+                Step::Stack(pieces) => {
+                    let piece = |(number, rows): (usize, _)| Piece {
+                        array: arrays[number].clone(),
+                        rows,
+                    };
+                    stack(pieces.into_iter().map(piece).collect()).map_err(Error::Input)?
+                }
+                Step::Decisions {
+                    shape,
+                    inputs,
+                    seating,
+                    view,
+                } => Arc::new(Decisions {
+                    shape,
+                    inputs: inputs_among(&arrays, inputs),
+                    seating,
+                    view,
+                }),
+                Step::Values(runs) => Arc::new(runs),
+            });
+        }
+        Ok(arrays)
+    }
+}
+
+pub fn inputs_among(arrays: &[Shared], inputs: Vec<Numbered>) -> Vec<Input> {
+    let input = |(number, columns): Numbered| Input {
+        array: arrays[number].clone(),
+        columns,
+    };
+    inputs.into_iter().map(input).collect()
+}
+
+/// None if no part of the array lies with a worker.
+pub fn link_of(array: &Shared) -> Option<&Arc<Link>> {
+    if let Some(Stack { pieces, .. }) = as_a(array) {
+        return pieces.iter().find_map(|own| link_of(&own.array));
+    }
+    if let Some(Decisions { inputs, .. }) = as_a(array) {
+        return inputs.iter().find_map(|own| link_of(&own.array));
+    }
+    as_a::<Distant>(array).map(|own| &own.home.link)
+}
+
+/// The seat that holds each stretch of some rows, and its length.
+pub fn seats_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
+    if let Some(Stack { pieces, starts, .. }) = as_a(array) {
+        let of_piece = |(index, own): (usize, Range<usize>)| {
+            let Piece { array, rows } = &pieces[index];
+            seats_of(array, rows.start + own.start..rows.start + own.end)
+        };
+        return overlaps(starts, rows).flat_map(of_piece).collect();
+    }
+    if let Some(Decisions {
+        inputs, seating, ..
+    }) = as_a(array)
+        && let Some(input) = inputs.first()
+    {
+        // A decision goes with its first row.
+        let stored = seating.rows_of(rows);
+        let decisions_before = |row: usize| seating.starts.partition_point(|&start| start < row);
+        let mut end = stored.start;
+        let in_decisions = |(seat, length): (usize, usize)| {
+            end += length;
+            (seat, decisions_before(end) - decisions_before(end - length))
+        };
+        return seats_of(&input.array, stored)
+            .into_iter()
+            .map(in_decisions)
+            .collect();
+    }
+    as_a::<Distant>(array).map_or(vec![(0, rows.len())], |own| own.seats_of(rows))
+}

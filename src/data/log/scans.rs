@@ -1,0 +1,221 @@
+//! What opening a log must learn from every row of an array. It is worked out where the rows are.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::Input;
+use super::read::gather;
+use super::recipe::{Recipe, link_of, seats_of};
+use super::seating::differing;
+use super::seats::Placement;
+use crate::base::ranges::ranges;
+use crate::base::remote::{Desk, Errand, Parcel, Ticket, errand};
+use crate::base::wire::Portable;
+use crate::data::formats::array::{Kind, SCAN_VALUES, Shared, as_a};
+use crate::data::formats::levels;
+use crate::data::formats::memory::held;
+use crate::data::formats::stack::{Piece, stack};
+use crate::{Error, Monitor, Result};
+
+trait Scan: Portable + Clone {
+    type Value: Portable;
+
+    fn of(&self, array: &Shared, rows: Range<usize>, monitor: &Monitor) -> Result<Self::Value>;
+}
+
+#[derive(Serialize, Deserialize)]
+struct Scanning<S> {
+    scan: S,
+    /// A recipe that ends with the array.
+    array: Ticket,
+    stretches: Vec<Range<usize>>,
+}
+
+impl<S: Scan> Errand for Scanning<S> {
+    type Reply = Vec<S::Value>;
+
+    fn run(self, desk: &Desk) -> Result<Self::Reply> {
+        let arrays = desk.unpack(self.array, |recipe: Recipe| recipe.follow(desk))?;
+        let of_rows = |rows| {
+            self.scan
+                .of(&arrays[arrays.len() - 1], rows, &Monitor::default())
+        };
+        self.stretches.iter().cloned().map(of_rows).collect()
+    }
+}
+
+/// The values of some stretches that make up the first `rows`, in any order.
+fn scan<S: Scan>(scan: S, array: &Shared, rows: usize, monitor: &Monitor) -> Result<Vec<S::Value>> {
+    let Some(link) = link_of(array) else {
+        return Ok(vec![scan.of(array, 0..rows, monitor)?]);
+    };
+    let mut recipe = Recipe::default();
+    recipe.add(array)?;
+    let parcel = Parcel::new(&recipe)?;
+    let placement = Placement::new(seats_of(array, 0..rows));
+    let errand = |seat: usize| {
+        let own = placement.stretches(0..rows).filter(|(own, _)| *own == seat);
+        let stretches: Vec<_> = own.map(|(_, rows)| rows).collect();
+        (!stretches.is_empty()).then(|| {
+            (
+                seat,
+                Scanning {
+                    scan: scan.clone(),
+                    array: parcel.ticket,
+                    stretches,
+                },
+            )
+        })
+    };
+    let errands: Vec<_> = (0..link.seats()).filter_map(errand).collect();
+    Ok(link
+        .send_all("scanning a column", &errands, &[&parcel])?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Distinct {
+    name: String,
+    column: usize,
+}
+
+errand!(Scanning<Distinct>);
+
+impl Scan for Distinct {
+    type Value = Vec<f64>;
+
+    fn of(&self, array: &Shared, rows: Range<usize>, monitor: &Monitor) -> Result<Vec<f64>> {
+        let some = stack(vec![Piece {
+            array: array.clone(),
+            rows,
+        }])
+        .map_err(Error::Input)?;
+        levels::distinct_numbers(&self.name, some.as_ref(), self.column, monitor)
+    }
+}
+
+/// As [`levels::distinct_numbers`], among the first `rows`.
+pub fn distinct_numbers(
+    name: &str,
+    array: &Shared,
+    column: usize,
+    rows: usize,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    let found = scan(
+        Distinct {
+            name: name.into(),
+            column,
+        },
+        array,
+        rows,
+        monitor,
+    )?;
+    levels::distinct_numbers(
+        name,
+        held(found.concat(), 1, Kind::Real).as_ref(),
+        0,
+        &monitor.silent(),
+    )
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Weigh {
+    column: usize,
+}
+
+/// Of the weights that are positive and finite.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Weights {
+    pub total: f64,
+    pub count: usize,
+    pub has_fractions: bool,
+    pub differ_from_one: bool,
+    /// The first row that weighs less than nothing, and its weight.
+    pub negative: Option<(usize, f64)>,
+}
+
+errand!(Scanning<Weigh>);
+
+impl Scan for Weigh {
+    type Value = Weights;
+
+    fn of(&self, array: &Shared, rows: Range<usize>, monitor: &Monitor) -> Result<Weights> {
+        let input = [Input {
+            array: array.clone(),
+            columns: vec![(self.column, None)],
+        }];
+        let mut weights = Weights::default();
+        for part in ranges(rows.len(), SCAN_VALUES) {
+            monitor.check()?;
+            let part = rows.start + part.start..rows.start + part.end;
+            for (row, weight) in part.clone().zip(gather(&input, part)?) {
+                if weight < 0.0 {
+                    weights.negative.get_or_insert((row, weight));
+                }
+                if weight > 0.0 && weight.is_finite() {
+                    weights.total += weight;
+                    weights.count += 1;
+                    weights.has_fractions |= weight.fract() != 0.0;
+                    weights.differ_from_one |= weight != 1.0;
+                }
+            }
+        }
+        Ok(weights)
+    }
+}
+
+/// Of the first `rows` in an input of one column.
+pub fn weights(
+    Input { array, columns }: &Input,
+    rows: usize,
+    monitor: &Monitor,
+) -> Result<Weights> {
+    let parts = scan(
+        Weigh {
+            column: columns[0].0,
+        },
+        array,
+        rows,
+        monitor,
+    )?;
+    Ok(Weights {
+        total: parts.iter().map(|own| own.total).sum(),
+        count: parts.iter().map(|own| own.count).sum(),
+        has_fractions: parts.iter().any(|own| own.has_fractions),
+        differ_from_one: parts.iter().any(|own| own.differ_from_one),
+        negative: parts
+            .iter()
+            .filter_map(|own| own.negative)
+            .min_by_key(|(row, _)| *row),
+    })
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Differing;
+
+errand!(Scanning<Differing>);
+
+impl Scan for Differing {
+    type Value = Vec<bool>;
+
+    fn of(&self, array: &Shared, rows: Range<usize>, monitor: &Monitor) -> Result<Vec<bool>> {
+        as_a(array).map_or(Ok(Vec::new()), |decisions| {
+            differing(decisions, rows, monitor)
+        })
+    }
+}
+
+/// As [`differing`], for a view of a table's decisions.
+pub fn differing_columns(view: &[Input], monitor: &Monitor) -> Result<Vec<bool>> {
+    let Some(Input { array, columns }) = view.first() else {
+        return Ok(Vec::new());
+    };
+    let parts = scan(Differing, array, array.shape().rows, monitor)?;
+    Ok((0..columns.len())
+        .map(|column| parts.iter().any(|own| own[column]))
+        .collect())
+}

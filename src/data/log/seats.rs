@@ -1,0 +1,71 @@
+//! Which worker holds which of a log's rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::selection::Selection;
+use crate::base::ranges::overlaps;
+use crate::base::remote::{Link, Parcel};
+
+/// Stretches of rows, each with its seat.
+pub struct Placement {
+    /// Closed by the number of rows.
+    starts: Vec<usize>,
+    seats: Vec<usize>,
+}
+
+/// A log whose rows lie with workers.
+pub struct Afar {
+    pub link: Arc<Link>,
+    /// What [`Log::at`](super::Log::at) makes the same log of, on a worker.
+    pub log: Parcel,
+    pub placement: Placement,
+}
+
+impl Placement {
+    /// From each stretch's seat and length.
+    pub(super) fn new(stretches: Vec<(usize, usize)>) -> Self {
+        let mut placement = Self {
+            starts: vec![0],
+            seats: Vec::new(),
+        };
+        for together in stretches.chunk_by(|a, b| a.0 == b.0) {
+            let length: usize = together.iter().map(|(_, length)| length).sum();
+            placement
+                .starts
+                .push(placement.starts[placement.seats.len()] + length);
+            placement.seats.push(together[0].0);
+        }
+        placement
+    }
+
+    pub fn seat_of(&self, row: usize) -> usize {
+        self.seats[self.starts[1..].partition_point(|&end| end <= row)]
+    }
+
+    /// The stretches of some rows that share a seat, in order.
+    pub(super) fn stretches(
+        &self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let stretches = overlaps(&self.starts, rows).filter(|(_, own)| !own.is_empty());
+        stretches.map(|(index, own)| {
+            (
+                self.seats[index],
+                self.starts[index] + own.start..self.starts[index] + own.end,
+            )
+        })
+    }
+
+    /// The same for any rows.
+    pub fn split(&self, rows: &Selection) -> Vec<(usize, Selection)> {
+        let stretches: Vec<_> = rows.ranges().flat_map(|own| self.stretches(own)).collect();
+        let joined = |together: &[(usize, Range<usize>)]| {
+            (
+                together[0].0,
+                together.iter().map(|(_, own)| own.clone()).collect(),
+            )
+        };
+        stretches.chunk_by(|a, b| a.0 == b.0).map(joined).collect()
+    }
+}
