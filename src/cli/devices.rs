@@ -3,21 +3,28 @@
 use serde_json::json;
 
 use super::output::Output;
-use crate::compute::{adapters, cpu_description};
+use crate::base::words::list;
+use crate::compute::{adapters, cpu_description, hardware_positions};
 use crate::report::Table;
 
 pub(super) fn run() -> Output {
     let adapters = adapters();
-    let mut table = Table::new(["device", "kind", "API"]);
-    table.row([cpu_description(), "CPU".into()]);
-    for adapter in &adapters {
+    let mut table = Table::new(["position", "device", "kind", "API"]);
+    table.row([String::new(), cpu_description(), "CPU".into()]);
+    for (position, adapter) in adapters.iter().enumerate() {
         table.row([
+            position.to_string(),
             adapter.name.clone(),
             adapter.kind.into(),
             adapter.api.clone(),
         ]);
     }
     let choice = match adapters.first() {
+        Some(best) if hardware_positions().len() > 1 => format!(
+            "--backend auto takes all of {} for the largest jobs, {} for large ones, and the CPU for small ones.",
+            list(hardware_positions().iter().map(usize::to_string)),
+            best.name
+        ),
         Some(best) if best.hardware => format!(
             "--backend auto takes {} for large jobs, and the CPU for small ones.",
             best.name

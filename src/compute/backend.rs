@@ -2,40 +2,69 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::capacity::Capacity;
 use super::counters::{Counters, Phase};
 use super::cpu;
-use super::gpu::Gpu;
 use super::moments::Moments;
 use super::rows::triangle;
 use super::sweep::Prefix;
+use super::team::Team;
+use super::wish::Wish;
+use crate::base::remote::Link;
+use crate::base::words::list;
 use crate::data::Block;
-use crate::{Monitor, Result};
+use crate::{Device, Error, Monitor, Result};
 
 #[derive(Clone, Default)]
 pub struct Backend {
-    pub(super) gpu: Option<Arc<Gpu>>,
+    pub(super) team: Option<Arc<Team>>,
+    /// In place of a team, if the log's rows lie with workers.
+    pub(super) cluster: Option<Arc<Cluster>>,
     pub counters: Arc<Counters>,
     pub monitor: Monitor,
 }
 
+/// The workers' devices.
+pub(super) struct Cluster {
+    pub link: Arc<Link>,
+    /// What each of them chooses by.
+    pub wish: Wish,
+    pub together: Summary,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub has_gpu: bool,
+    pub name: String,
+    pub capacity: Capacity,
+}
+
 impl Backend {
     pub fn cpu(monitor: &Monitor) -> Self {
-        Self::on(None, monitor)
+        Self::with(None, monitor)
     }
 
-    pub fn on(gpu: Option<Arc<Gpu>>, monitor: &Monitor) -> Self {
+    #[cfg(any(test, feature = "cli"))]
+    pub fn on(gpu: Option<Arc<super::gpu::Gpu>>, monitor: &Monitor) -> Self {
+        Self::with(gpu.map(|gpu| Arc::new(Team::new(vec![gpu]))), monitor)
+    }
+
+    pub(super) fn with(team: Option<Arc<Team>>, monitor: &Monitor) -> Self {
         Self {
-            gpu,
+            team,
+            cluster: None,
             counters: Arc::default(),
             monitor: monitor.clone(),
         }
     }
 
-    /// The same run, on the CPU.
+    /// The same run, on CPUs.
     pub(super) fn host(&self) -> Self {
         Self {
-            gpu: None,
+            team: None,
+            cluster: None,
             ..self.clone()
         }
     }
@@ -50,27 +79,62 @@ impl Backend {
 
     #[cfg(feature = "cli")]
     pub fn bytes_copied(&self) -> usize {
-        self.gpu.as_ref().map_or(0, |gpu| gpu.bytes_copied())
+        self.team
+            .iter()
+            .flat_map(|own| &own.gpus)
+            .map(|gpu| gpu.bytes_copied())
+            .sum()
     }
 
     pub fn capacity(&self) -> Capacity {
-        match &self.gpu {
-            None => Capacity::CPU,
-            Some(gpu) if gpu.adapter.hardware => Capacity::HARDWARE_ADAPTER,
-            Some(_) => Capacity::SOFTWARE_ADAPTER,
+        let Some(team) = &self.team else {
+            return self
+                .cluster
+                .as_ref()
+                .map_or(Capacity::CPU, |own| own.together.capacity);
+        };
+        match team.gpus.iter().filter(|gpu| gpu.adapter.hardware).count() {
+            0 => Capacity::SOFTWARE_ADAPTER,
+            cards => Capacity {
+                own_memory: Capacity::HARDWARE_ADAPTER
+                    .own_memory
+                    .map(|each| each * cards),
+                ..Capacity::HARDWARE_ADAPTER
+            },
+        }
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        if let Some(cluster) = &self.cluster {
+            return cluster.together.clone();
+        }
+        let names = |team: &Arc<Team>| list(team.gpus.iter().map(|gpu| &gpu.adapter.name));
+        Summary {
+            has_gpu: self.team.is_some(),
+            name: self.team.as_ref().map_or_else(cpu::description, names),
+            capacity: self.capacity(),
         }
     }
 
     /// For the report.
     pub fn kind(&self) -> &'static str {
-        if self.gpu.is_some() { "gpu" } else { "cpu" }
+        if self.summary().has_gpu { "gpu" } else { "cpu" }
     }
 
     pub fn device_name(&self) -> String {
-        match &self.gpu {
-            Some(gpu) => gpu.adapter.name.clone(),
-            None => cpu::description(),
-        }
+        self.summary().name
+    }
+
+    /// Why some of its GPUs have dropped out.
+    pub fn losses(&self) -> Vec<Error> {
+        self.team.iter().flat_map(|own| own.losses()).collect()
+    }
+
+    /// What the workers are to run on.
+    pub fn wish(&self) -> Wish {
+        self.cluster
+            .as_ref()
+            .map_or(Wish::of(Device::Cpu, 0.0), |own| own.wish.clone())
     }
 
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.
@@ -78,11 +142,12 @@ impl Backend {
         let counters = &self.counters;
         let width = tables.iter().map(|(_, width)| width).sum();
         counters.add_work(Phase::Moments, rows, (2 * triangle(width)) as f64);
-        match &self.gpu {
+        match &self.team {
             _ if rows == 0 => Ok(Moments::empty(width)),
-            Some(gpu) => {
+            Some(team) => {
                 let extents = counters.time_shared(Phase::Reading, || cpu::extents(rows, tables));
-                let cross = gpu.moments(&extents, tables, counters)?;
+                let sum = |device: usize, _| team.gpus[device].moments(&extents, tables, counters);
+                let (_, cross) = team.share(0..1, team.next_turn(), &sum)?.remove(0);
                 Ok(Moments { cross, ..extents })
             }
             None => Ok(counters.time_shared(Phase::Moments, || cpu::moments(rows, tables))),
@@ -140,7 +205,7 @@ impl Backend {
         const DOUBLE_SWEEPS: f64 = 1e-14;
         /// At this error the kernel already passes on nearly every set.
         const WORST_ERROR: f64 = 0.5;
-        if self.gpu.is_some() && outputs <= MOST_GPU_OUTPUTS && condition < WORST_GPU_CONDITION {
+        if self.team.is_some() && outputs <= MOST_GPU_OUTPUTS && condition < WORST_GPU_CONDITION {
             Sweeper {
                 backend: self.clone(),
                 relative_error: SINGLE_SUMS + SINGLE_SWEEPS * condition,
@@ -165,16 +230,24 @@ impl Sweeper {
     /// For each prefix, the masks of dropped units that may be minimal accepted sets.
     pub fn sweep(&self, prefixes: &[Prefix]) -> Result<Vec<(usize, u32)>> {
         let Backend {
-            gpu,
+            team,
             counters,
             monitor,
+            ..
         } = &self.backend;
         monitor.check()?;
         let subsets = prefixes.len() << prefixes[0].units();
         counters.add_work(Phase::Sweep, subsets, 8.0 * prefixes[0].outputs() as f64);
-        match gpu {
-            Some(gpu) => gpu.sweep(prefixes, counters),
-            None => Ok(counters.time(Phase::Sweep, || cpu::sweep(prefixes))),
-        }
+        let Some(team) = team else {
+            return Ok(counters.time(Phase::Sweep, || cpu::sweep(prefixes)));
+        };
+        let sweep = |device: usize, own| team.gpus[device].sweep(&prefixes[own], counters);
+        let shares = team.share(0..prefixes.len(), team.next_turn(), &sweep)?;
+        let numbered = shares.into_iter().flat_map(|(own, found)| {
+            found
+                .into_iter()
+                .map(move |(prefix, mask)| (own.start + prefix, mask))
+        });
+        Ok(numbered.collect())
     }
 }

@@ -1,6 +1,8 @@
 //! What the layers above may know of a device: how to size their work for it.
 
-#[derive(Debug, Clone, Copy)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Capacity {
     /// Numbers in a block of rows.
     pub block_values: usize,
@@ -21,6 +23,12 @@ pub struct Capacity {
 }
 
 impl Capacity {
+    /// For devices that work together: sized for the largest, and only as exact as the least.
+    pub(super) fn of_all(all: &[Self]) -> Self {
+        let size = |own: &&Self| (own.batch_values, own.block_values);
+        *all.iter().max_by_key(size).unwrap_or(&Self::CPU)
+    }
+
     /// A block is a cacheful.
     pub(super) const CPU: Self = Self {
         block_values: 1 << 16,

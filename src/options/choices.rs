@@ -1,11 +1,11 @@
 //! The options that take one of a few values.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 macro_rules! choices {
     ($(#[$doc:meta] $name:ident { $(#[$variant_doc:meta] $variant:ident,)+ })+) => {$(
         #[$doc]
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
         #[serde(rename_all = "snake_case")]
         #[non_exhaustive]
@@ -94,7 +94,7 @@ choices! {
 }
 
 /// Functions of the features that a linear policy reads in their place.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Basis {

@@ -30,6 +30,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("correction", Takes::Choice(&["bonferroni", "holm", "none"])),
     ("covariance", Takes::Choice(&["diagonal", "full"])),
     ("decision", Takes::Name),
+    ("devices", Takes::Quantity),
     ("drop_missing", Takes::Nothing),
     ("episodes", Takes::Name),
     ("exclude", Takes::Name),

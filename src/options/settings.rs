@@ -1,13 +1,14 @@
 //! What to test, and how. The same value serves the library, the command line and Python.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
+use crate::base::wire::is_private;
 
 /// Settings for [`identify`](crate::identify). Start from `Settings::default()`.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 #[cfg_attr(feature = "cli", command(about = None, long_about = None))]
 #[non_exhaustive]
@@ -172,6 +173,17 @@ pub struct Settings {
         help_heading = "Running",
     ))]
     pub backend: Device,
+    /// Share the work among these adapters, by their positions in `psi devices`
+    #[cfg_attr(
+        feature = "cli",
+        arg(
+            long,
+            value_delimiter = ',',
+            value_name = "LIST",
+            help_heading = "Running"
+        )
+    )]
+    pub devices: Vec<usize>,
     /// Seeds the sign flips and the networks
     #[cfg_attr(feature = "cli", arg(
         long,
@@ -181,11 +193,11 @@ pub struct Settings {
     pub seed: u64,
     /// Keep every fitted subset for [`Report::write_hdf5`](crate::Report::write_hdf5).
     #[cfg_attr(feature = "cli", arg(skip))]
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "is_private")]
     pub keep_subsets: bool,
     /// Saves the fit within the identified space, for a caller that will not read it.
     #[cfg_attr(feature = "cli", arg(skip))]
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "is_private")]
     pub(crate) skips_policy: bool,
 }
 
@@ -214,6 +226,7 @@ impl Default for Settings {
             hidden: None,
             layers: None,
             backend: Device::Auto,
+            devices: Vec::new(),
             seed: 0,
             keep_subsets: false,
             skips_policy: false,

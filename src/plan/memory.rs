@@ -45,8 +45,8 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
 
 /// As many as can each hold their rows. It does not depend on the threads, so neither do the
 /// results.
-pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
-    let most_rows = agents.iter().map(|(_, own)| own.rows()).max().unwrap_or(0);
+pub fn agents_at_once(whole: &Log, rows_of_each: &[usize]) -> usize {
+    let most_rows = rows_of_each.iter().copied().max().unwrap_or(0);
     let levels = whole.features.iter().map(|feature| feature.levels.as_ref());
     let terms: usize = levels.map(|levels| levels.map_or(1, Vec::len)).sum();
     if terms > MOST_TERMS_TOGETHER {
@@ -55,6 +55,6 @@ pub fn agents_at_once(whole: &Log, agents: &[(String, Log)]) -> usize {
     let width = terms + whole.actions.len() + whole.menu_width() + EXTRA_COLUMNS;
     let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
     (whole.options.budget() / needed)
-        .min(agents.len())
+        .min(rows_of_each.len())
         .clamp(1, MOST_AGENTS_AT_ONCE)
 }

@@ -12,5 +12,5 @@ mod validate;
 pub use memory::agents_at_once;
 pub use requests::request_for;
 pub use resolved::Plan;
-pub use search::{MAX_SAVED_SUBSETS, rough_flops};
+pub use search::{MAX_SAVED_SUBSETS, first_wish};
 pub use surveying::{Sampled, Surveyed};

@@ -94,9 +94,9 @@ impl<'a> Plan<'a> {
         let family = replace(&mut self.family, successor).name();
         self.departure = Some(Departure { family, cause });
         let executor = &mut self.data.executor;
-        let flops = search::flops_of(self.family.as_ref(), executor.log, self.settings);
+        let wish = search::wish_of(self.family.as_ref(), executor.log, self.settings);
         let Chosen { backend, failure } =
-            devices.choose(self.settings.backend, flops, executor.monitor())?;
+            devices.choose_for(executor.log, &wish, executor.monitor())?;
         executor.backend = backend;
         (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
         Ok(failure)

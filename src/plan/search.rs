@@ -2,6 +2,7 @@
 
 use super::requests::request_for;
 use crate::base::error::refuse;
+use crate::compute::Wish;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
 use crate::inference::Procedure;
@@ -23,25 +24,30 @@ const GROUP_FLOPS: f64 = 1e11;
 const MOST_UNITS: f64 = 32.0;
 
 /// Known before any row is read, and so only a guess.
-pub fn rough_flops(log: &Log, settings: &Settings) -> Result<f64> {
+pub fn first_wish(log: &Log, settings: &Settings) -> Result<Wish> {
     let request = request_for(settings, log);
     let family = families::choose(&request, log, request.is_bounded())?;
-    Ok(flops_of(family.as_ref(), log, settings))
+    Ok(wish_of(family.as_ref(), log, settings))
 }
 
-pub fn flops_of(family: &dyn Family, log: &Log, settings: &Settings) -> f64 {
+pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
     let features = log.features.len() as f64;
     let subsets = match settings.rule {
         Rule::Simplified => features,
         _ if is_exhaustive(settings, family, log.features.len()) => features.min(MOST_UNITS).exp2(),
         _ => FITS_PER_UNIT * features,
     };
-    family.rough_flops(Workload {
+    let flops = family.rough_flops(Workload {
         // A value for each action takes as much work as a row of its own.
         rows: log.rows() as f64 * (1.0 + log.menu_width() as f64 / features),
         features,
         subsets,
-    })
+    });
+    Wish {
+        device: settings.backend,
+        adapters: settings.devices.clone(),
+        flops,
+    }
 }
 
 /// Without being asked, only where fits do not bound each other, and the units are few.

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::requests::family_request;
 use crate::base::error::refuse_first;
-use crate::{Basis, Correction, Result, Rule, Settings, families};
+use crate::{Basis, Correction, Device, Result, Rule, Settings, families};
 
 /// Beyond these, σ² is not a number.
 const SIGMA_RANGE: Range<f64> = 1e-150..1e150;
+
+const MOST_DEVICES: usize = 64;
 
 impl Settings {
     /// Refuses what is wrong whatever the log holds. Every run does this first; call it to learn of
@@ -47,6 +49,14 @@ impl Settings {
             .iter()
             .any(|(low, high)| (high - low).is_infinite());
         refuse_first(&[
+            (
+                !self.devices.is_empty() && self.backend == Device::Cpu,
+                "--devices names GPUs, so leave out --backend cpu",
+            ),
+            (
+                self.devices.len() > MOST_DEVICES,
+                "--devices takes at most 64 adapters",
+            ),
             (
                 self.squash.is_some() && has_open_bound,
                 "--squash needs finite --bounds",

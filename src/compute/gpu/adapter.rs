@@ -48,3 +48,10 @@ pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
 pub fn adapters() -> Vec<Adapter> {
     ranked().into_iter().map(|(_, summary)| summary).collect()
 }
+
+/// A card may be listed once for each API, so only those of the best one's count.
+pub fn hardware_positions() -> Vec<usize> {
+    let all = adapters();
+    let counts = |&position: &usize| all[position].hardware && all[position].api == all[0].api;
+    (0..all.len()).filter(counts).collect()
+}

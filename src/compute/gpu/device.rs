@@ -15,6 +15,7 @@ use super::matrices::{self, Matrices};
 use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
+use crate::base::words::count;
 use crate::compute::Layout;
 use crate::{Error, Result};
 
@@ -88,6 +89,23 @@ impl Gpu {
         let best = ranked().into_iter().find(|(_, summary)| summary.hardware);
         best.map(|(adapter, summary)| Self::on(adapter, summary, Tuning::default(), false))
             .transpose()
+    }
+
+    /// By their positions in the ranking. One that is named twice is opened twice.
+    pub fn open_at(positions: &[usize]) -> Result<Vec<Self>> {
+        let open = |&position: &usize| {
+            // An adapter may give only one device, so each gets a listing of its own.
+            let all = ranked();
+            let listed = count(all.len(), "adapter");
+            let Some((adapter, summary)) = all.into_iter().nth(position) else {
+                refuse!(
+                    Device,
+                    "--devices {position} names no adapter: psi devices lists {listed}, counted from 0"
+                );
+            };
+            Self::on(adapter, summary, Tuning::default(), false)
+        };
+        positions.iter().map(open).collect()
     }
 
     fn on(adapter: wgpu::Adapter, summary: Adapter, tuning: Tuning, timed: bool) -> Result<Self> {

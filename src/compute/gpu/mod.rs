@@ -25,7 +25,9 @@ mod trial;
 #[cfg(test)]
 mod twins;
 
+#[cfg(feature = "cli")]
 pub use adapter::adapters;
+pub use adapter::hardware_positions;
 #[cfg(test)]
 pub use device::Fault;
 pub use device::{Gpu, Tuning};
