@@ -1,14 +1,23 @@
 //! The only way to visit a log's rows.
 
+use std::marker::PhantomData;
+
 use rayon::current_num_threads;
+use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
 use super::capacity::Capacity;
 use super::counters::Phase;
+use super::seated::Seated;
 use super::statistic::Statistic;
+use super::wish::Wish;
 use crate::base::ordered::{in_order, wave_size};
-use crate::data::{Log, Selection};
+use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
+use crate::data::{Afar, Log, Selection};
 use crate::{Error, Monitor, Result};
+
+/// Numbers that all the workers together send back at once.
+const VALUES_IN_A_ROUND: usize = 1 << 26;
 
 /// A log and a device. It folds a [`Statistic`], fills a [`Store`](super::Store) for repeated
 /// passes, and runs a [`Job`](super::Job) on resident rows.
@@ -71,6 +80,15 @@ impl<'a> Executor<'a> {
         rows: &Selection,
     ) -> Result<S::Value> {
         self.monitor().begin(stage, Some(rows.rows() as u64));
+        match &self.log.afar {
+            Some(afar) => Ok(self
+                .fold_afar(afar, stage, statistic, std::slice::from_ref(rows))?
+                .remove(0)),
+            None => self.fold_here(statistic, rows),
+        }
+    }
+
+    fn fold_here<S: Statistic>(&self, statistic: &S, rows: &Selection) -> Result<S::Value> {
         let of_part = |part: &Selection| {
             let value = self.of_part(statistic, part);
             self.monitor().advance(part.rows());
@@ -95,13 +113,67 @@ impl<'a> Executor<'a> {
         Ok(total)
     }
 
+    /// The statistic of each group of rows, in one round.
+    fn fold_afar<S: Statistic>(
+        &self,
+        afar: &Afar,
+        label: &str,
+        statistic: &S,
+        groups: &[Selection],
+    ) -> Result<Vec<S::Value>> {
+        let pieces: Vec<_> = groups
+            .iter()
+            .map(|rows| afar.placement.split(rows))
+            .collect();
+        let mut by_seat = vec![Vec::new(); afar.link.seats()];
+        for (seat, rows) in pieces.iter().flatten() {
+            by_seat[*seat].push(rows.clone());
+        }
+        let parcel = Parcel::new(statistic)?;
+        let seats: Vec<_> = by_seat.into_iter().enumerate().collect();
+        let mut values = at_once(&seats, |(seat, rows)| {
+            let folding = Folding::<S> {
+                venue: self.venue(afar),
+                statistic: parcel.ticket,
+                rows: rows.clone(),
+                kind: PhantomData,
+            };
+            let values = match rows.is_empty() {
+                true => Vec::new(),
+                false => afar
+                    .link
+                    .send(*seat, label, &folding, &[&afar.log, &parcel])?,
+            };
+            Ok(values.into_iter())
+        })?;
+        let total = |own: Vec<(usize, Selection)>| {
+            let mut total = statistic.zero();
+            for value in own.iter().filter_map(|(seat, _)| values[*seat].next()) {
+                statistic.merge(&mut total, value)?;
+            }
+            Ok(total)
+        };
+        pieces.into_iter().map(total).collect()
+    }
+
     /// Hands on the statistic of each group of rows, in order. Only a few exist at once.
     pub fn fold_each<S: Statistic>(
         &self,
         statistic: &S,
         groups: &[Selection],
-        take: impl FnMut(S::Value) -> Result<()> + Send,
+        mut take: impl FnMut(S::Value) -> Result<()> + Send,
     ) -> Result<()> {
+        if let Some(afar) = &self.log.afar {
+            let at_once = statistic
+                .size()
+                .map_or(1, |own| VALUES_IN_A_ROUND.div_ceil(own.max(1)));
+            for some in groups.chunks(at_once.max(afar.link.seats())) {
+                self.fold_afar(afar, "clusters", statistic, some)?
+                    .into_iter()
+                    .try_for_each(&mut take)?;
+            }
+            return Ok(());
+        }
         let of_group = |rows: &Selection| {
             let mut total = statistic.zero();
             for part in self.parts(rows) {
@@ -111,6 +183,36 @@ impl<'a> Executor<'a> {
             Ok(total)
         };
         in_order(groups, current_num_threads(), of_group, take)
+    }
+
+    /// The same for any small result of passes over each group. One machine maps so many `together`.
+    pub fn map_each<T: Send>(
+        &self,
+        groups: &[Selection],
+        together: usize,
+        map: impl Fn(&Selection) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let Some(afar) = &self.log.afar else {
+            return in_order(groups, together, map, take);
+        };
+        // Neighbours share a seat, so each seat gets a stretch of its own to go through.
+        let lanes: Vec<_> = groups
+            .chunks(groups.len().div_ceil(afar.link.seats()).max(1))
+            .collect();
+        let mapped = at_once(&lanes, |own| {
+            own.iter().map(&map).collect::<Result<Vec<T>>>()
+        })?;
+        mapped.into_iter().flatten().try_for_each(take)
+    }
+
+    pub(super) fn venue(&self, afar: &Afar) -> Venue {
+        Venue {
+            log: afar.log.ticket,
+            wish: self.backend.wish(),
+            memory: self.memory,
+            row_width: self.row_width,
+        }
     }
 
     pub(super) fn parts(&self, rows: &Selection) -> Vec<Selection> {
@@ -131,3 +233,52 @@ impl<'a> Executor<'a> {
         Ok(value)
     }
 }
+
+/// An executor, as it travels.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Venue {
+    log: Ticket,
+    wish: Wish,
+    memory: usize,
+    row_width: usize,
+}
+
+impl Venue {
+    pub fn enter<T>(&self, desk: &Desk, work: impl FnOnce(&Executor) -> Result<T>) -> Result<T> {
+        let log = Log::at(desk, self.log)?;
+        let backend = desk.fixture::<Seated>().choose(&self.wish)?.backend;
+        work(&Executor::new(&log, backend, self.memory).for_width(self.row_width))
+    }
+}
+
+/// A worker's part in a fold.
+#[derive(Serialize, Deserialize)]
+pub struct Folding<S> {
+    venue: Venue,
+    statistic: Ticket,
+    rows: Vec<Selection>,
+    kind: PhantomData<S>,
+}
+
+impl<S: Statistic> Errand for Folding<S> {
+    type Reply = Vec<S::Value>;
+
+    fn run(self, desk: &Desk) -> Result<Self::Reply> {
+        let statistic = desk.unpack(self.statistic, Ok::<S, _>)?;
+        self.venue.enter(desk, |executor| {
+            self.rows
+                .iter()
+                .map(|rows| executor.fold_here(&*statistic, rows))
+                .collect()
+        })
+    }
+}
+
+/// Lets workers fold a [`Statistic`].
+macro_rules! statistic {
+    ($statistic:ty) => {
+        impl $crate::compute::Listed for $statistic {}
+        $crate::base::remote::errand!($crate::compute::Folding<$statistic>);
+    };
+}
+pub(crate) use statistic;

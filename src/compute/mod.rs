@@ -15,10 +15,14 @@ mod moments;
 mod network;
 mod resident;
 mod rows;
+mod seated;
+mod shelf;
 mod statistic;
 mod store;
 mod sweep;
+mod team;
 mod training;
+mod wish;
 
 pub use backend::Backend;
 pub use capacity::Capacity;
@@ -31,18 +35,23 @@ pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Strip, T
 // What one trained network does to one number.
 pub use cpu::{lapse_odds, logistic_scale, rectified};
 pub use devices::{Chosen, Devices};
-pub use executor::Executor;
+pub(crate) use executor::statistic;
+pub use executor::{Executor, Folding};
 #[cfg(feature = "cli")]
-pub use gpu::{Gpu, Tuning, adapters};
+pub use gpu::{Gpu, Tuning, adapters, hardware_positions};
 pub use head::{Head, Side};
 pub use moments::Moments;
 pub use network::{Network, Readout};
-pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset};
+pub(crate) use resident::job;
+pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset, Running, end_to_end};
 pub use rows::{Layout, Pass, Rows, triangle};
-pub use statistic::{Preparation, Statistic};
-pub use store::{Precision, Store};
+pub use seated::Seated;
+pub use shelf::Precision;
+pub use statistic::{Listed, Preparation, Statistic};
+pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{Arena, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Trainee, Training};
+pub use wish::Wish;
 
 #[cfg(test)]
 pub mod tests;

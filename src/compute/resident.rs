@@ -1,61 +1,170 @@
 //! Rows that stay on the device, and the jobs that revisit them at random.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::backend::Backend;
-use super::counters::Phase;
+use super::backend::{Backend, Cluster};
+use super::counters::{Counters, Phase};
+use super::gpu::Gpu;
 use super::network::Network;
-use super::statistic::Portable;
+use super::seated::Seated;
+use super::statistic::Listed;
+use super::team::{Turn, shares};
 use super::training::{Arena, BATCH, Perceptron, Program, Programs, Trained, Trainee, Training};
+use super::wish::Wish;
 use super::{cpu, gpu};
+use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
+use crate::base::wire::Portable;
 use crate::{Monitor, Result};
 
-/// Work that runs from start to end where the rows are, such as a round of training.
-pub trait Job: Portable {
+/// Work that runs from start to end where the rows are, such as a round of training. Its members
+/// do not depend on each other, so devices and workers can share them.
+pub trait Job: Listed {
     type Outcome: Portable;
 
     fn run(self, rows: &Rowset) -> Result<Self::Outcome>;
+
+    fn members(&self) -> usize;
+
+    fn part(&self, members: Range<usize>) -> Self;
+
+    /// From all the parts, in order.
+    fn join(parts: Vec<(Range<usize>, Self::Outcome)>) -> Self::Outcome;
 }
 
 /// Resident rows must lie within one buffer, and any device has 128 MiB. The rest is slack.
 pub const MOST_RESIDENT_VALUES: usize = 30 << 20;
 
 /// Rows in single precision, laid out for one kind of network. Only a [`Job`] can read them.
-pub struct Resident(Rowset);
-
-/// Resident rows, as a job sees them.
-pub struct Rowset {
+pub struct Resident {
     backend: Backend,
     values: Vec<f32>,
-    on_device: Option<gpu::Buffer>,
+    /// For each GPU, once it has needed them.
+    buffers: Vec<OnceLock<Result<gpu::Buffer>>>,
+    /// The values, if there are workers.
+    parcel: Option<Parcel>,
+}
+
+/// Resident rows, as a job sees them.
+pub struct Rowset<'a> {
+    values: &'a [f32],
+    on_device: Option<(&'a Gpu, &'a gpu::Buffer)>,
+    counters: &'a Counters,
+    monitor: Monitor,
 }
 
 impl Resident {
     pub fn new(backend: &Backend, values: Vec<f32>) -> Result<Self> {
-        let upload = backend
-            .gpu
-            .as_ref()
-            .map(|gpu| gpu.upload_network_rows(&values));
-        Ok(Self(Rowset {
+        let gpus = backend.team.iter().flat_map(|own| &own.gpus);
+        Ok(Self {
             backend: backend.clone(),
-            on_device: upload.transpose()?,
+            buffers: gpus.map(|_| OnceLock::new()).collect(),
+            parcel: backend
+                .cluster
+                .as_ref()
+                .map(|_| Parcel::new(&values))
+                .transpose()?,
             values,
-        }))
+        })
     }
 
     pub fn run<J: Job>(&self, job: J) -> Result<J::Outcome> {
-        #[cfg(test)]
-        let job = super::tests::travelled(&job);
-        job.run(&self.0)
+        let Backend {
+            team,
+            cluster,
+            counters,
+            monitor,
+        } = &self.backend;
+        let rows = Rowset {
+            values: &self.values,
+            on_device: None,
+            counters,
+            monitor: monitor.clone(),
+        };
+        if let (Some(cluster), Some(parcel)) = (cluster, &self.parcel) {
+            return on_workers(cluster, parcel, &job);
+        }
+        let Some(team) = team.as_ref().filter(|_| job.members() > 0) else {
+            return job.run(&rows);
+        };
+        let on_device = |device: usize, members: Range<usize>| {
+            let gpu = &*team.gpus[device];
+            let buffer = self.buffers[device].get_or_init(|| gpu.upload_network_rows(&self.values));
+            let rows = Rowset {
+                on_device: Some((gpu, buffer.as_ref().map_err(Clone::clone)?)),
+                // All parts go through the same steps.
+                monitor: if members.start == 0 {
+                    monitor.clone()
+                } else {
+                    monitor.silent()
+                },
+                ..rows
+            };
+            job.part(members).run(&rows)
+        };
+        team.share(0..job.members(), team.next_turn(), &on_device)
+            .map(J::join)
     }
 }
 
-impl Rowset {
+fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<J::Outcome> {
+    let shares = shares(
+        0..job.members(),
+        &vec![1.0; cluster.link.seats()],
+        Turn::default(),
+    );
+    let shares: Vec<_> = shares
+        .into_iter()
+        .enumerate()
+        .filter(|(_, own)| !own.is_empty())
+        .collect();
+    let parts = at_once(&shares, |(seat, members)| {
+        let running = Running {
+            wish: cluster.wish.clone(),
+            rows: rows.ticket,
+            job: job.part(members.clone()),
+        };
+        Ok((
+            members.clone(),
+            cluster.link.send(*seat, "networks", &running, &[rows])?,
+        ))
+    });
+    parts.map(J::join)
+}
+
+/// A worker's part in a job.
+#[derive(Serialize, Deserialize)]
+pub struct Running<J> {
+    wish: Wish,
+    rows: Ticket,
+    job: J,
+}
+
+impl<J: Job> Errand for Running<J> {
+    type Reply = J::Outcome;
+
+    fn run(self, desk: &Desk) -> Result<J::Outcome> {
+        let backend = desk.fixture::<Seated>().choose(&self.wish)?.backend;
+        desk.unpack(self.rows, |values| Resident::new(&backend, values))?
+            .run(self.job)
+    }
+}
+
+/// Lets workers run a [`Job`].
+macro_rules! job {
+    ($job:ty) => {
+        impl $crate::compute::Listed for $job {}
+        $crate::base::remote::errand!($crate::compute::Running<$job>);
+    };
+}
+pub(crate) use job;
+
+impl Rowset<'_> {
     pub fn monitor(&self) -> &Monitor {
-        &self.backend.monitor
+        &self.monitor
     }
 
     /// For each range of rows, the log-likelihood under each network. Weights and results have the
@@ -102,17 +211,15 @@ impl Rowset {
         weights: &[f32],
         gradient: bool,
     ) -> Result<Vec<Vec<f32>>> {
-        let Backend {
-            gpu,
-            counters,
-            monitor,
-        } = &self.backend;
+        let Self {
+            counters, monitor, ..
+        } = self;
         monitor.check()?;
         let rows: usize = ranges.iter().map(Range::len).sum();
         let members = weights.len() / network.parameters();
         let flops = network.parameters() * if gradient { 4 } else { 2 };
         counters.add_work(Phase::Network, rows * members, flops as f64);
-        if let (Some(gpu), Some(buffer)) = (gpu, &self.on_device) {
+        if let Some((gpu, buffer)) = self.on_device {
             return gpu.network(network, buffer, ranges, weights, gradient, counters);
         }
         let width = network.row_width();
@@ -124,20 +231,25 @@ impl Rowset {
     }
 }
 
+/// Joins outcomes that list one member after another.
+pub fn end_to_end<T>(parts: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
+    parts.into_iter().flat_map(|(_, own)| own).collect()
+}
+
+job!(Training);
+
 impl Job for Training {
     type Outcome = Vec<Trained>;
 
     fn run(self, rows: &Rowset) -> Result<Vec<Trained>> {
-        let Backend {
-            gpu,
-            counters,
-            monitor,
-        } = &rows.backend;
+        let Rowset {
+            counters, monitor, ..
+        } = rows;
         let Self { course, trainees } = &self;
         let step_flops = Programs::new(&Arena::new(course.perceptron)).flops(Program::Learning);
         let drawn = trainees.len() * course.paces.len() * BATCH;
         counters.add_work(Phase::Network, drawn, (step_flops / BATCH) as f64);
-        if let (Some(gpu), Some(buffer)) = (gpu, &rows.on_device) {
+        if let Some((gpu, buffer)) = rows.on_device {
             let trainer = gpu::Trainer {
                 rows: buffer,
                 resident: rows.values.len() / course.perceptron.row_width(),
@@ -148,26 +260,55 @@ impl Job for Training {
             };
             return trainer.train(trainees);
         }
-        let train = |trainee: &Trainee| cpu::train(course, trainee, &rows.values, monitor);
+        let train = |trainee: &Trainee| cpu::train(course, trainee, rows.values, monitor);
         counters.time(Phase::Network, || {
             trainees.par_iter().with_max_len(1).map(train).collect()
         })
+    }
+
+    fn members(&self) -> usize {
+        self.trainees.len()
+    }
+
+    fn part(&self, members: Range<usize>) -> Self {
+        Self {
+            course: self.course.clone(),
+            trainees: self.trainees[members].to_vec(),
+        }
+    }
+
+    fn join(parts: Vec<(Range<usize>, Vec<Trained>)>) -> Vec<Trained> {
+        end_to_end(parts)
     }
 }
 
 /// For a deep network of amounts, each dimension's logistic scale, averaged over the rows. One pass
 /// of one network is not worth a device.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct MeanScales {
     pub perceptron: Perceptron,
     pub state: Vec<f32>,
 }
+
+job!(MeanScales);
 
 impl Job for MeanScales {
     type Outcome = Vec<f64>;
 
     fn run(self, rows: &Rowset) -> Result<Vec<f64>> {
         let arena = Arena::new(self.perceptron);
-        Ok(cpu::mean_scales(&arena, &self.state, &rows.values))
+        Ok(cpu::mean_scales(&arena, &self.state, rows.values))
+    }
+
+    fn members(&self) -> usize {
+        1
+    }
+
+    fn part(&self, _: Range<usize>) -> Self {
+        self.clone()
+    }
+
+    fn join(parts: Vec<(Range<usize>, Vec<f64>)>) -> Vec<f64> {
+        end_to_end(parts)
     }
 }

@@ -1,20 +1,17 @@
 //! What can be asked of a log's rows. Requests and results are plain data, so that they can travel.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::backend::Backend;
 use super::rows::{Layout, Rows};
 use crate::Result;
+use crate::base::wire::Portable;
 use crate::data::Block;
 
-/// A value that can be sent to another thread or machine.
-pub trait Portable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+/// Workers know it by name. The macros `statistic` and `job` see to that.
+pub trait Listed: Portable {}
 
-impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Portable for T {}
-
-/// A summary of rows that adds across blocks. Blocks are merged in the log's order.
-pub trait Statistic: Portable {
+/// A summary of rows that adds across blocks. Blocks are merged in the log's order, and so are the
+/// totals of workers.
+pub trait Statistic: Listed {
     type Value: Portable;
 
     /// The value of no rows.
@@ -36,6 +33,7 @@ pub trait Statistic: Portable {
 }
 
 /// Turns a log's blocks into the rows that the likelihood kernels read.
+#[typetag::serde]
 pub trait Preparation: Send + Sync {
     fn layout(&self) -> Layout;
 

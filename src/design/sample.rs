@@ -7,9 +7,9 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::dataset::Dataset;
 use crate::base::random::stream;
-use crate::base::ranges::ranges;
+
+use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Statistic};
 use crate::data::{Block, Columns, Log, Selection, copies};
 use crate::{Error, Result};
@@ -46,11 +46,8 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
         return Ok(sample);
     }
     // Windows that fall on dropped rows would leave the checks blind.
-    let is_complete = executor
-        .fold("finding gaps", &CompleteRows, &executor.all_rows())?
-        .set;
-    let complete = (0..is_complete.len()).filter(|&row| is_complete[row]);
-    let chosen = windows(log, complete.map(|row| row..row + 1), wanted);
+    let complete = executor.fold("finding gaps", &CompleteRows, &executor.all_rows())?;
+    let chosen = windows(log, complete.ranges(), wanted);
     executor.fold("sampling", &gather, &chosen)
 }
 
@@ -62,24 +59,6 @@ pub fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
     order
 }
 
-/// Hands on the whole log, encoded, in blocks of about a sample's size. They all come to this
-/// thread, so it is for rare checks and not for fitting.
-pub fn each_block(data: &Dataset, stage: &str, mut take: impl FnMut(&Block) + Send) -> Result<()> {
-    let executor = &data.executor;
-    let rows = executor.log.rows();
-    let parts: Vec<Selection> = ranges(rows, data.sample.rows().max(LEAST_ROWS))
-        .map(Selection::of)
-        .collect();
-    executor.monitor().begin(stage, Some(data.records() as u64));
-    executor.fold_each(&Gather::of_log(executor.log), &parts, |block| {
-        executor.monitor().advance(block.rows());
-        if block.rows() > 0 {
-            take(&data.encoding.encode(block)?);
-        }
-        Ok(())
-    })
-}
-
 /// Fails at the log's first gap, or other row that cannot be read.
 pub fn check_rows(executor: &Executor) -> Result<()> {
     executor
@@ -89,10 +68,7 @@ pub fn check_rows(executor: &Executor) -> Result<()> {
 
 /// Whether any of some rows is free of gaps.
 pub fn any_complete(executor: &Executor, rows: &Selection) -> Result<bool> {
-    Ok(!executor
-        .fold("finding gaps", &CompleteRows, rows)?
-        .set
-        .is_empty())
+    Ok(executor.fold("finding gaps", &CompleteRows, rows)?.rows() > 0)
 }
 
 fn windows(
@@ -135,6 +111,8 @@ impl Gather {
     }
 }
 
+statistic!(Gather);
+
 impl Statistic for Gather {
     type Value = Block;
 
@@ -172,38 +150,29 @@ impl Statistic for Gather {
     }
 }
 
-/// Which rows are free of gaps, up to the last that is.
+/// The rows that are free of gaps.
 #[derive(Serialize, Deserialize)]
 struct CompleteRows;
 
-#[derive(Default, Serialize, Deserialize)]
-struct Flags {
-    first_row: usize,
-    set: Vec<bool>,
-}
+statistic!(CompleteRows);
 
 impl Statistic for CompleteRows {
-    type Value = Flags;
+    type Value = Selection;
 
-    fn zero(&self) -> Flags {
-        Flags::default()
+    fn zero(&self) -> Selection {
+        Selection::default()
     }
 
-    fn of(&self, block: Block, _: &Backend) -> Result<Flags> {
-        let first_row = block.positions.first().copied().unwrap_or(0);
-        let mut set = Vec::new();
-        for position in block.positions {
-            set.resize(position - first_row, false);
-            set.push(true);
-        }
-        Ok(Flags { first_row, set })
+    fn of(&self, block: Block, _: &Backend) -> Result<Selection> {
+        Ok(block
+            .positions
+            .into_iter()
+            .map(|row| row..row + 1)
+            .collect())
     }
 
-    fn merge(&self, total: &mut Flags, later: Flags) -> Result<()> {
-        if !later.set.is_empty() {
-            total.set.resize(later.first_row - total.first_row, false);
-            total.set.extend(later.set);
-        }
+    fn merge(&self, total: &mut Selection, later: Selection) -> Result<()> {
+        later.ranges().for_each(|rows| total.push(rows));
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use super::units::Output;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::count;
+use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};
 use crate::data::Block;
 
@@ -230,6 +231,8 @@ impl Tallying {
         (0..self.0.bounds.len()).map(of_dimension).collect()
     }
 }
+
+statistic!(Tallying);
 
 impl Statistic for Tallying {
     type Value = Tally;

@@ -78,9 +78,7 @@ impl Design {
 
     /// An encoded block's terms u, for a check.
     pub fn standardised(&self, block: &Block) -> Table {
-        let inverse = |&scale: &f64| if scale > 0.0 { 1.0 / scale } else { 0.0 };
-        let factors: Vec<f64> = self.scale.iter().map(inverse).collect();
-        Table::standardised(block.rows(), &block.features.values, &self.centre, &factors)
+        standardised(block, &self.centre, &self.scale)
     }
 
     fn whiten(&mut self, live: &[usize]) {
@@ -268,4 +266,11 @@ impl Design {
             .filter(|&term| sizes[term] > LEADING_SHARE * most)
             .collect()
     }
+}
+
+/// A term with a scale of 0 becomes 0.
+pub fn standardised(block: &Block, centre: &[f64], scale: &[f64]) -> Table {
+    let inverse = |&scale: &f64| if scale > 0.0 { 1.0 / scale } else { 0.0 };
+    let factors: Vec<f64> = scale.iter().map(inverse).collect();
+    Table::standardised(block.rows(), &block.features.values, centre, &factors)
 }

@@ -8,7 +8,7 @@ use super::network::Network;
 use crate::base::linalg::{Matrix, dot, softmax};
 use crate::compute::{lapse_odds, logistic_scale};
 use crate::data::{Block, Feature};
-use crate::design::{ActionKind, Dataset, Subset, Terms};
+use crate::design::{ActionKind, Choices, Dataset, Encoding, Subset, Terms};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Model {
@@ -233,18 +233,23 @@ impl Model {
     }
 
     /// For an encoded block of the log that it was fitted to: how far each output surprises it, and
-    /// the variance of that, as outputs × rows.
-    pub fn surprises(&self, data: &Dataset, block: &Block) -> [Matrix; 2] {
+    /// the variance of that, as `scored` outputs × rows.
+    pub fn surprises(
+        &self,
+        encoding: &Encoding,
+        choices: &Choices,
+        scored: usize,
+        block: &Block,
+    ) -> [Matrix; 2] {
         let outputs = self.outputs_of_encoded(block);
-        let mut found = [(); 2].map(|()| Matrix::zeros(data.hypotheses.outputs, block.rows()));
+        let mut found = [(); 2].map(|()| Matrix::zeros(scored, block.rows()));
         let mut probabilities = vec![0.0; self.actions.len()];
         for (row, action) in block.actions.rows().enumerate() {
             let mut write = |output: usize, values: [f64; 2]| {
                 (found[0][(output, row)], found[1][(output, row)]) = values.into()
             };
             for (output, (amount, &place)) in self.amounts.iter().zip(&self.places).enumerate() {
-                let logged = data
-                    .encoding
+                let logged = encoding
                     .bounds
                     .get(place)
                     .map_or(action[place], |own| own.logged(action[place]));
@@ -256,7 +261,7 @@ impl Model {
             if self.amounts.is_empty() {
                 probabilities.fill(0.0);
                 self.write_probabilities(&outputs, block, row, &mut probabilities);
-                let label = data.survey.choices.label(action) as usize;
+                let label = choices.label(action) as usize;
                 for (output, p) in self.places[1..]
                     .iter()
                     .map(|&place| probabilities[place])

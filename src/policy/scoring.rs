@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Model;
 use crate::Result;
+use crate::compute::statistic;
 use crate::compute::{Backend, Statistic};
 use crate::data::Block;
 use crate::design::{Choices, Dataset};
@@ -49,6 +50,8 @@ impl Scoring {
         taken.map(|own| own.max(LEAST_PROBABILITY).ln()).collect()
     }
 }
+
+statistic!(Scoring);
 
 impl Statistic for Scoring {
     type Value = [f64; 2];

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use super::support::{failing_devices, has_adapter, pretended_hardware};
-use crate::compute::{Backend, Chosen, Devices};
+use super::support::{failing_devices, has_adapter, pretended_hardware, two_cards};
+use crate::compute::{Backend, Chosen, Devices, Wish};
 use crate::{Device, Error, Monitor, Result};
 
 const SMALL: f64 = 1e6;
-const LARGE: f64 = 1e13;
+const LARGE: f64 = 1e12;
+const VAST: f64 = 1e14;
 
 fn choose(devices: &Devices, device: Device, flops: f64) -> Chosen {
-    devices.choose(device, flops, &Monitor::default()).unwrap()
+    devices
+        .choose(&Wish::of(device, flops), &Monitor::default())
+        .unwrap()
 }
 
 fn use_once(backend: &Backend) -> Result<()> {
@@ -43,10 +46,20 @@ fn the_gpu_is_shared_between_runs_and_released_with_its_owner() {
         return;
     }
     let devices = Devices::default();
-    let first = Arc::downgrade(&choose(&devices, Device::Gpu, SMALL).backend.gpu.unwrap());
+    let first = Arc::downgrade(
+        &choose(&devices, Device::Gpu, SMALL)
+            .backend
+            .team
+            .unwrap()
+            .gpus[0],
+    );
     let second = choose(&devices, Device::Gpu, SMALL).backend;
     use_once(&second).unwrap();
-    assert!(Arc::ptr_eq(&first.upgrade().unwrap(), &second.gpu.unwrap()));
+    assert!(Arc::ptr_eq(
+        &first.upgrade().unwrap(),
+        &second.team.as_ref().unwrap().gpus[0]
+    ));
+    drop(second);
     drop(devices);
     assert!(first.upgrade().is_none());
 }
@@ -59,9 +72,25 @@ fn a_lost_device_is_an_error_and_the_next_run_opens_another() {
     let devices = Devices::default();
     let backend = choose(&devices, Device::Gpu, SMALL).backend;
     use_once(&backend).unwrap();
-    backend.gpu.as_ref().unwrap().lose();
+    backend.team.as_ref().unwrap().gpus[0].lose();
     let error = use_once(&backend).unwrap_err();
     assert!(matches!(error, Error::Device(_)), "{error}");
     assert!(error.to_string().contains("--backend cpu"), "{error}");
     use_once(&choose(&devices, Device::Gpu, SMALL).backend).unwrap();
+}
+
+#[test]
+fn auto_takes_every_card_for_the_largest_jobs_alone() {
+    let Some((devices, _)) = two_cards() else {
+        return;
+    };
+    let cards = |flops| {
+        choose(&devices, Device::Auto, flops)
+            .backend
+            .team
+            .unwrap()
+            .gpus
+            .len()
+    };
+    assert_eq!([cards(LARGE), cards(VAST)], [1, 2]);
 }

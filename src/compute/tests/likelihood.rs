@@ -114,6 +114,7 @@ fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
 }
 
 /// The rows are given, so the log is never read.
+#[typetag::serde]
 impl Preparation for Layout {
     fn layout(&self) -> Layout {
         *self
@@ -137,7 +138,7 @@ fn store(
     });
     let executor = Executor::new(&LOG, backend, usize::MAX);
     let parts = Selection::of(0..rows.len()).cut_at_multiples(part);
-    Store::new(
+    Store::of_parts(
         &executor,
         Arc::new(layout),
         parts,

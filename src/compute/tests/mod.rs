@@ -9,4 +9,6 @@ mod sweep;
 mod training;
 
 pub use super::gpu::Fault;
-pub use support::{config, failing_devices, own_hardware, pretended_hardware, travelled};
+pub use support::{
+    config, failing_devices, own_hardware, pretended_hardware, travelled, two_cards,
+};

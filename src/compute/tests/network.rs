@@ -10,6 +10,7 @@ use crate::base::linalg::log_sum_exp;
 use crate::base::random::stream;
 use crate::base::testing::assert_gradient;
 use crate::compute::{Job, Network, Readout, Resident, Rowset, cpu};
+use crate::compute::{end_to_end, job};
 
 fn row_likelihood(network: Network, weights: &[f64], row: &[f64]) -> f64 {
     let Network {
@@ -46,12 +47,14 @@ fn narrow(values: &[f64]) -> Vec<f32> {
 }
 
 /// Each network's log-likelihood, and then the gradients.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Measure {
     network: Network,
     weights: Vec<f32>,
     rows: usize,
 }
+
+job!(Measure);
 
 impl Job for Measure {
     type Outcome = Vec<f64>;
@@ -63,6 +66,18 @@ impl Job for Measure {
             .concat();
         sums.extend(rows.gradient(self.network, all, &self.weights)?);
         Ok(sums.into_iter().map(f64::from).collect())
+    }
+
+    fn members(&self) -> usize {
+        1
+    }
+
+    fn part(&self, _: std::ops::Range<usize>) -> Self {
+        self.clone()
+    }
+
+    fn join(parts: Vec<(std::ops::Range<usize>, Vec<f64>)>) -> Vec<f64> {
+        end_to_end(parts)
     }
 }
 

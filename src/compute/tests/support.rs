@@ -6,8 +6,9 @@ use std::sync::{Arc, LazyLock};
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::base::random::{Random, normal};
+use crate::base::wire::{Portable, decode, encode};
 use crate::compute::gpu::{Gpu, Tuning};
-use crate::compute::statistic::Portable;
+use crate::compute::team::Team;
 use crate::compute::{Backend, Devices};
 use crate::{Error, Monitor, Result};
 
@@ -49,6 +50,7 @@ pub fn pretended_hardware() -> Option<Devices> {
     let devices = Devices {
         open: SHARED_HARDWARE.clone().into(),
         open_hardware: open_as_hardware,
+        ..Devices::default()
     };
     has_adapter().then_some(devices)
 }
@@ -59,8 +61,23 @@ pub fn own_hardware() -> Option<(Devices, Arc<Gpu>)> {
     let devices = Devices {
         open: Some(gpu.clone()).into(),
         open_hardware: open_as_hardware,
+        ..Devices::default()
     };
     Some((devices, gpu))
+}
+
+/// Two cards for one test alone, which `auto` takes for a large job. The second is thrice as fast.
+pub fn two_cards() -> Option<(Devices, [Arc<Gpu>; 2])> {
+    let gpus =
+        has_adapter().then(|| [(); 2].map(|()| Arc::new(open_as_hardware().unwrap().unwrap())))?;
+    let mut team = Team::new(gpus.to_vec());
+    team.speeds = vec![1.0, 3.0];
+    let devices = Devices {
+        team: Some((vec![0, 0], Arc::new(team))).into(),
+        list_hardware: || vec![0, 0],
+        ..pretended_hardware()?
+    };
+    Some((devices, gpus))
 }
 
 /// A machine whose card is listed, and cannot be opened.
@@ -73,9 +90,7 @@ pub fn failing_devices() -> Devices {
 
 /// The value as another machine would receive it.
 pub fn travelled<T: Portable>(value: &T) -> T {
-    let mut bytes = Vec::new();
-    ciborium::into_writer(value, &mut bytes).unwrap();
-    ciborium::from_reader(&bytes[..]).unwrap()
+    decode(&encode(value).unwrap()).unwrap()
 }
 
 pub fn config(cases: u32) -> Config {

@@ -15,7 +15,7 @@ pub struct Training {
     pub trainees: Vec<Trainee>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Course {
     pub perceptron: Perceptron,
     /// The steps that the networks have already taken.
@@ -33,7 +33,7 @@ pub struct Pace {
     pub lasso: f32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Trainee {
     /// See [`Arena::start`](super::Arena::start).
     pub state: Vec<f32>,

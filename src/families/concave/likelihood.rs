@@ -7,7 +7,7 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::compute::{Layout, Pass, Precision, Prediction, Rows, Store, triangle};
 use crate::data::Selection;
 use crate::design::MODEST_PARAMETERS;
-use crate::families::fitted::Residuals;
+use crate::families::residuals::Residuals;
 
 /// Numbers in the information matrices that are held at once.
 const INFORMATION_VALUES: usize = 1 << 20;

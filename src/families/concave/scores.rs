@@ -11,7 +11,7 @@ use super::newton::Status;
 use super::problem::Problem;
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, orthonormal};
-use crate::base::ordered::{in_order, wave_size};
+use crate::base::ordered::wave_size;
 use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 use crate::compute::Precision;
 use crate::data::Selection;
@@ -153,13 +153,16 @@ impl Problem<'_> {
         monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
         let held = points.len() * self.full.local.information.len();
         let at_once = wave_size(held).min(rayon::current_num_threads());
-        in_order(clusters, at_once, of_cluster, |shares| {
-            monitor.advance(1);
-            for (scores, share) in all.iter_mut().zip(shares) {
-                scores.add(share);
-            }
-            Ok(())
-        })?;
+        self.likelihood
+            .store
+            .executor
+            .map_each(clusters, at_once, of_cluster, |shares| {
+                monitor.advance(1);
+                for (scores, share) in all.iter_mut().zip(shares) {
+                    scores.add(share);
+                }
+                Ok(())
+            })?;
         Ok(all)
     }
 

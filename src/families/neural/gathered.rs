@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::random::GOLDEN_SECTION;
+use crate::compute::statistic;
 use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic};
 use crate::data::{Block, copies};
 use crate::design::{ActionKind, Choices, Dataset, Design, Encoding, shuffled_within};
@@ -130,6 +131,8 @@ impl Gathering {
         }
     }
 }
+
+statistic!(Gathering);
 
 impl Statistic for Gathering {
     type Value = Gathered;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::simd;
-use crate::compute::{Job, Network, Rowset};
+use crate::compute::{Job, Network, Rowset, end_to_end, job};
 
 /// In units of the action's deviation. Below it, the likelihood measures the optimiser and not the
 /// policy.
@@ -43,6 +43,8 @@ impl Round {
         warmed * 0.5 * (1.0 + (PI * progress).cos()) * correction
     }
 }
+
+job!(Round);
 
 impl Job for Round {
     type Outcome = Vec<f32>;
@@ -80,15 +82,49 @@ impl Job for Round {
         }
         Ok(weights)
     }
+
+    fn members(&self) -> usize {
+        self.weights.len() / self.network.parameters()
+    }
+
+    fn part(&self, members: Range<usize>) -> Self {
+        let own = |table: &[f32]| {
+            table
+                .chunks_exact(self.members())
+                .flat_map(|all| &all[members.clone()])
+                .copied()
+                .collect()
+        };
+        Self {
+            weights: own(&self.weights),
+            free: own(&self.free),
+            batches: self.batches.clone(),
+            ..*self
+        }
+    }
+
+    fn join(parts: Vec<(Range<usize>, Vec<f32>)>) -> Vec<f32> {
+        let parameters = parts
+            .first()
+            .map_or(0, |(members, own)| own.len() / members.len());
+        let of_parameter = |parameter: usize| {
+            parts
+                .iter()
+                .flat_map(move |(members, own)| &own[parameter * members.len()..][..members.len()])
+        };
+        (0..parameters).flat_map(of_parameter).copied().collect()
+    }
 }
 
 /// For each range of rows, the log-likelihood under each network.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evaluation {
     pub network: Network,
     pub weights: Vec<f32>,
     pub ranges: Vec<Range<usize>>,
 }
+
+job!(Evaluation);
 
 impl Job for Evaluation {
     type Outcome = Vec<Vec<f64>>;
@@ -100,5 +136,18 @@ impl Job for Evaluation {
             .into_iter()
             .map(widen)
             .collect())
+    }
+
+    /// One pass is not worth sharing.
+    fn members(&self) -> usize {
+        1
+    }
+
+    fn part(&self, _: Range<usize>) -> Self {
+        self.clone()
+    }
+
+    fn join(parts: Vec<(Range<usize>, Self::Outcome)>) -> Self::Outcome {
+        end_to_end(parts)
     }
 }
