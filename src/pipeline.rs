@@ -1,14 +1,15 @@
 //! One run, from plan to report.
 
+use std::sync::Arc;
+
 use crate::compute::Devices;
-use crate::data::Block;
-use crate::families::Residuals;
+use crate::families::{Residualiser, Surprises};
 use crate::inference::checks::{
     Checks, Claim, Misfit, change_in_least_squares, concealed, drifting_claim, stand_in,
     wide_stand_in,
 };
 use crate::plan::Plan;
-use crate::report::{Findings, Report, Responses, gpu_unavailable};
+use crate::report::{Findings, Report, Responses, gpu_lost, gpu_unavailable};
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
 
@@ -28,6 +29,7 @@ pub fn run(mut plan: Plan, devices: &Devices) -> Result<Report> {
             Outcome::Left { cause } => gpu_failure = plan.move_on(cause, devices)?,
             Outcome::Answered(mut report) => {
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
+                report.warn_once(plan.data.executor.backend.losses().first().map(gpu_lost));
                 return Ok(*report);
             }
         }
@@ -85,7 +87,7 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
             )?;
         }
         if misfit.is_none() {
-            misfit = concealed_from(plan, &decision, &|block| scored.residuals(block))?;
+            misfit = concealed_from(plan, &decision, scored.residualiser())?;
         }
         if change.is_none() {
             change = drifting_claim(data, scored, &claims, time)?;
@@ -106,10 +108,8 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
     let mut findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
     findings.is_unchecked = !is_running || !is_checked && model.is_none();
     if let Some(model) = model.as_ref().filter(|_| !is_checked) {
-        findings.concealed = concealed_from(plan, &decision, &|block| {
-            let [residual, variance] = model.surprises(data, block);
-            Residuals { residual, variance }
-        })?;
+        findings.concealed =
+            concealed_from(plan, &decision, Arc::new(Surprises::new(data, model)))?;
     }
     let mut report = Report::new(&findings);
     report.responses = model.map(|model| Responses::new(&findings, model));
@@ -120,7 +120,7 @@ fn attempt(plan: &Plan) -> Result<Outcome> {
 fn concealed_from(
     plan: &Plan,
     decision: &Decision,
-    residuals: &(dyn Fn(&Block) -> Residuals + Sync),
+    residuals: Arc<dyn Residualiser>,
 ) -> Result<Option<Misfit>> {
     let mut unclaimed = plan.forbidden.clone();
     unclaimed.retain(|&unit| !decision.tests[unit].used);

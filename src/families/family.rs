@@ -1,9 +1,12 @@
 //! What the plan may ask of a family before anything is fitted.
 
+use serde::{Deserialize, Serialize};
+
 use super::cloning::Imitation;
 use super::fitted::Fitted;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::wire::{Word, any_word, word};
 use crate::design::{ActionKind, Dataset, Encoding, Hypotheses, Subset};
 use crate::policy::{Body, Model};
 
@@ -131,7 +134,7 @@ impl UnitLimit {
 }
 
 /// All that a report says of a family.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
     /// Such as "Boltzmann over 4 actions".
     pub phrase: String,
@@ -146,7 +149,9 @@ pub struct Description {
     /// The weights that are fitted together, which χ² needs many rows for.
     pub joint_weights: usize,
     /// Advice for when an action has no noise.
-    pub if_noiseless: Option<&'static str>,
+    #[serde(deserialize_with = "any_word")]
+    pub if_noiseless: Option<Word>,
     /// Advice for when a fit does not converge.
-    pub if_unconverged: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub if_unconverged: Word,
 }

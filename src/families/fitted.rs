@@ -1,5 +1,10 @@
 //! What tests and rules may ask of a fitted policy.
 
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::residuals::{Residualiser, Residuals};
 use super::scores::{At, Scores};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
@@ -9,7 +14,7 @@ use crate::design::{Clusters, Hypotheses, Subset};
 use crate::policy::{Amount, Linear};
 
 /// One subset against the full policy.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Fit {
     /// λ, or whatever the test measures in its place.
     pub statistic: f64,
@@ -139,8 +144,12 @@ pub trait Scored: Sync {
     /// The best policy that reads only some units, and how its scores become amounts.
     fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)>;
 
+    fn residualiser(&self) -> Arc<dyn Residualiser>;
+
     /// `block` is encoded.
-    fn residuals(&self, block: &Block) -> Residuals;
+    fn residuals(&self, block: &Block) -> Residuals {
+        self.residualiser().of(block)
+    }
 
     /// For each subset, the efficient scores in each cluster of what it drops. There is one part
     /// for each likelihood that is fitted by itself.
@@ -154,23 +163,6 @@ pub trait Scored: Sync {
 
     /// Whether ℓ adds up outputs as if their noise were independent.
     fn ignores_shared_noise(&self) -> bool;
-}
-
-/// The full fit's view of some rows, as outputs × rows.
-pub struct Residuals {
-    /// The derivative of ℓ in each output's linear score.
-    pub residual: Matrix,
-    /// The residual's variance if the policy is right.
-    pub variance: Matrix,
-}
-
-impl Residuals {
-    pub fn zeros(outputs: usize, rows: usize) -> Self {
-        Self {
-            residual: Matrix::zeros(outputs, rows),
-            variance: Matrix::zeros(outputs, rows),
-        }
-    }
 }
 
 /// A fit that can score every cluster of rows by a policy that never saw it.

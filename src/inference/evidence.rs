@@ -1,6 +1,9 @@
 //! What the plan asks of a test, and what the rules ask of its evidence.
 
+use serde::{Deserialize, Serialize};
+
 use super::checks::Checks;
+use crate::base::wire::{Word, word};
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
 use crate::families::{Fit, Fitted};
@@ -65,13 +68,16 @@ pub trait Evidence: Sync {
 }
 
 /// All that a report says of a test.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TestDescription {
     /// As the JSON spells it.
-    pub name: &'static str,
-    pub phrase: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub name: Word,
+    #[serde(deserialize_with = "word")]
+    pub phrase: Word,
     /// Of the statistic.
-    pub symbol: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub symbol: Word,
     pub has_df: bool,
     /// For a test that lets steps depend on each other within clusters.
     pub clusters: Option<ClusterUse>,
@@ -101,7 +107,7 @@ impl TestDescription {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ClusterUse {
     pub count: usize,
     /// The length of each, if they are blocks of steps and not whole episodes.
@@ -109,7 +115,7 @@ pub struct ClusterUse {
 }
 
 /// How a test falls short of what was asked.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Caveat {
     /// The clusters are too few for these units to reach the level.
     Untestable {

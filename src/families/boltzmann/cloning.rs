@@ -100,6 +100,7 @@ struct FreeRows {
     choices: Choices,
 }
 
+#[typetag::serde]
 impl Preparation for FreeRows {
     fn layout(&self) -> Layout {
         Layout::plain(

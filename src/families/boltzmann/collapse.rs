@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::compute::statistic;
 use crate::compute::{Backend, Statistic};
 use crate::data::{Block, Columns};
 use crate::design::Dataset;
@@ -13,6 +14,8 @@ use crate::design::Dataset;
 const MOST_DISTINCT_SHARE: f64 = 0.8;
 /// Beyond this, looking rows up is slower than streaming them.
 const MOST_BYTES: usize = 1 << 30;
+/// More distinct rows are better left with the workers that hold them.
+const MOST_SENT_BYTES: usize = 1 << 24;
 /// A distinct row is held as itself, as a key, as terms and whitened.
 const COPIES: usize = 4;
 /// The action, position, weight and the table's own words.
@@ -25,7 +28,12 @@ pub fn collapse(data: &Dataset) -> Result<Option<Block>> {
     }
     let executor = &data.executor;
     let row_bytes = COPIES * size_of::<f64>() * (data.terms() + EXTRA_VALUES);
-    let affordable = data.memory.stored_rows.min(MOST_BYTES) / row_bytes;
+    let most_bytes = if executor.log.afar.is_some() {
+        MOST_SENT_BYTES
+    } else {
+        MOST_BYTES
+    };
+    let affordable = data.memory.stored_rows.min(most_bytes) / row_bytes;
     let counting = Counting {
         most: affordable.min(executor.log.rows() / 2),
     };
@@ -88,6 +96,8 @@ impl Distinct {
         }
     }
 }
+
+statistic!(Counting);
 
 impl Statistic for Counting {
     type Value = Distinct;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::linalg::{dot, softmax};
 use crate::base::ordered::add_into;
+use crate::compute::statistic;
 use crate::compute::{Backend, Statistic};
 use crate::data::Block;
 use crate::families::cloning::FreeTerms;
@@ -23,6 +24,8 @@ pub struct Entropy {
     /// For every action.
     pub weights: Vec<f64>,
 }
+
+statistic!(Entropy);
 
 impl Statistic for Entropy {
     type Value = Vec<f64>;

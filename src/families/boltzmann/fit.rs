@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::collapse::collapse;
+use super::rows::ChoiceResiduals;
 use super::rows::ChoiceRows;
 use super::unseen;
 use crate::base::linalg::{Matrix, Vector};
@@ -12,8 +13,9 @@ use crate::base::words::count;
 use crate::compute::{Layout, Precision, Preparation};
 use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
-use crate::families::concave::{self, Guide, Likelihood, Problem, Status};
-use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::concave::{Guide, Likelihood, Problem, Status};
+use crate::families::fitted::{Fit, Fitted, Scored, Summary};
+use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
 use crate::policy::{Amount, Linear};
 use crate::{Error, Result};
@@ -344,16 +346,12 @@ impl Scored for BoltzmannFit<'_> {
         ))
     }
 
-    fn residuals(&self, block: &Block) -> Residuals {
-        let layout = self.rows.layout();
-        if self.summary.log_likelihood >= PERFECT_FIT {
-            return Residuals::zeros(layout.outputs, block.rows());
-        }
-        concave::residuals(
-            layout,
-            &self.rows.of_encoded(block),
-            &self.problem.full.point,
-        )
+    fn residualiser(&self) -> Arc<dyn Residualiser> {
+        let is_perfect = self.summary.log_likelihood >= PERFECT_FIT;
+        Arc::new(ChoiceResiduals {
+            rows: self.rows.clone(),
+            point: (!is_perfect).then(|| self.problem.full.point.clone()),
+        })
     }
 
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::base::linalg::Vector;
 use crate::compute::{Affine, Head, Layout, Preparation, Rows};
 use crate::data::Block;
 use crate::design::{Choices, Dataset, Encoding};
+use crate::families::concave;
+use crate::families::residuals::{Residualiser, Residuals};
 
 #[derive(Serialize, Deserialize)]
 pub struct ChoiceRows {
@@ -78,6 +81,7 @@ impl ChoiceRows {
     }
 }
 
+#[typetag::serde]
 impl Preparation for ChoiceRows {
     fn layout(&self) -> Layout {
         Layout {
@@ -91,5 +95,23 @@ impl Preparation for ChoiceRows {
 
     fn rows(&self, block: Block) -> Result<Rows<f64>> {
         Ok(self.of_encoded(&self.encoding.encode(block)?))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ChoiceResiduals {
+    pub rows: Arc<ChoiceRows>,
+    /// None for a fit that leaves only rounding.
+    pub point: Option<Vector>,
+}
+
+#[typetag::serde]
+impl Residualiser for ChoiceResiduals {
+    fn of(&self, block: &Block) -> Residuals {
+        let layout = self.rows.layout();
+        match &self.point {
+            Some(point) => concave::residuals(layout, &self.rows.of_encoded(block), point),
+            None => Residuals::zeros(layout.outputs, block.rows()),
+        }
     }
 }

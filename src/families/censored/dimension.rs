@@ -15,8 +15,8 @@ use crate::compute::{Affine, Head, Layout, Preparation, Rows};
 use crate::data::Block;
 use crate::design::{Dataset, Encoding};
 use crate::families::concave::{self, Guide, Likelihood, Problem};
-use crate::families::fitted::Residuals;
 use crate::families::gaussian::{NOISE_FLOOR, Regression};
+use crate::families::residuals::{Residualiser, Residuals};
 
 /// A dimension that is always at one bound or the other shows no σ. With v held this near to zero,
 /// its likelihood is a probit's.
@@ -120,17 +120,34 @@ impl<'a> Dimension<'a> {
         &self.problem.full.point
     }
 
-    pub fn residuals(&self, block: &Block) -> Residuals {
-        concave::residuals(
-            self.rows.layout(),
-            &self.rows.of_encoded(block),
-            &self.problem.full.point,
-        )
+    pub fn at_fit(&self) -> AtFit {
+        (self.rows.clone(), self.problem.full.point.clone())
+    }
+}
+
+pub type AtFit = (Arc<CensoredRows>, Vector);
+
+/// For each output, unless it has no noise.
+#[derive(Serialize, Deserialize)]
+pub struct CensoredResiduals(pub Vec<Option<AtFit>>);
+
+#[typetag::serde]
+impl Residualiser for CensoredResiduals {
+    fn of(&self, block: &Block) -> Residuals {
+        let mut all = Residuals::zeros(self.0.len(), block.rows());
+        for (output, own) in self.0.iter().enumerate() {
+            if let Some((rows, point)) = own {
+                let own = concave::residuals(rows.layout(), &rows.of_encoded(block), point);
+                all.residual.set_row(output, &own.residual.row(0));
+                all.variance.set_row(output, &own.variance.row(0));
+            }
+        }
+        all
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct CensoredRows {
+pub struct CensoredRows {
     encoding: Arc<Encoding>,
     affine: Affine,
     dimension: usize,
@@ -151,6 +168,7 @@ impl CensoredRows {
     }
 }
 
+#[typetag::serde]
 impl Preparation for CensoredRows {
     fn layout(&self) -> Layout {
         Layout::plain(Head::Censored, self.affine.width, 1)

@@ -1,16 +1,20 @@
 //! The fitted policy, whose statistics add over its dimensions.
 
+use std::sync::Arc;
+
 use std::f64::consts::TAU;
 
+use super::dimension::CensoredResiduals;
 use super::dimension::Dimension;
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
-use crate::data::Block;
+
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::concave::Status;
-use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett};
+use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
 use crate::policy::{Amount, Linear};
 
@@ -158,16 +162,13 @@ impl Scored for CensoredFit<'_> {
         Ok((linear, amounts))
     }
 
-    fn residuals(&self, block: &Block) -> Residuals {
-        let mut all = Residuals::zeros(self.dimensions.len(), block.rows());
-        for (output, dimension) in self.dimensions.iter().enumerate() {
-            if !self.summary.deterministic.contains(&output) {
-                let own = dimension.residuals(block);
-                all.residual.set_row(output, &own.residual.row(0));
-                all.variance.set_row(output, &own.variance.row(0));
-            }
-        }
-        all
+    fn residualiser(&self) -> Arc<dyn Residualiser> {
+        let if_noisy = |(output, own): (usize, &Dimension)| {
+            (!self.summary.deterministic.contains(&output)).then(|| own.at_fit())
+        };
+        Arc::new(CensoredResiduals(
+            self.dimensions.iter().enumerate().map(if_noisy).collect(),
+        ))
     }
 
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {

@@ -6,6 +6,7 @@ use super::noise::VARIANCE_FLOOR;
 use crate::Result;
 use crate::base::error::refuse_first;
 use crate::base::linalg::{Matrix, Vector};
+use crate::compute::statistic;
 use crate::compute::{Backend, Moments, Statistic};
 use crate::data::{Block, Selection};
 use crate::design::Dataset;
@@ -122,6 +123,8 @@ impl Standardised {
         self.free.width() + self.actions.len()
     }
 }
+
+statistic!(Standardised);
 
 impl Statistic for Standardised {
     type Value = Moments;

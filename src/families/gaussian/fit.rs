@@ -1,5 +1,9 @@
 //! The fitted policy.
 
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
 use std::f64::consts::TAU;
 use std::sync::OnceLock;
 
@@ -14,7 +18,8 @@ use crate::base::linalg::Matrix;
 use crate::compute::{Affine, Precision};
 use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
-use crate::families::fitted::{Fit, Fitted, Residuals, Scored, Summary};
+use crate::families::fitted::{Fit, Fitted, Scored, Summary};
+use crate::families::residuals::{Residualiser, Residuals};
 use crate::families::scores::{At, Scores};
 use crate::policy::{Amount, Linear};
 use crate::{Covariance, Result};
@@ -172,13 +177,12 @@ impl Scored for GaussianFit<'_> {
         Ok((linear, amounts))
     }
 
-    fn residuals(&self, block: &Block) -> Residuals {
+    fn residualiser(&self) -> Arc<dyn Residualiser> {
         let Hypotheses {
             ref design,
             outputs,
             ..
         } = self.data.hypotheses;
-        let rows = block.rows();
         // A noiseless dimension leaves only rounding, which says nothing about the policy.
         let is_noisy = self
             .regression
@@ -188,11 +192,10 @@ impl Scored for GaussianFit<'_> {
         let (action_centres, map) = self.regression.residual_map(self.data, 0..outputs);
         let map = map.map_with_location(|_, output, value| value * is_noisy[output]);
         let centres = [&design.centre[..], &action_centres].concat();
-        let affine = Affine::new(centres, &map, &vec![0.0; outputs]);
-        Residuals {
-            residual: Matrix::from_vec(outputs, rows, affine.apply(rows, &block.tables())),
-            variance: Matrix::from_vec(outputs, rows, is_noisy.as_slice().repeat(rows)),
-        }
+        Arc::new(LinearResiduals {
+            affine: Affine::new(centres, &map, &vec![0.0; outputs]),
+            variances: is_noisy.as_slice().to_vec(),
+        })
     }
 
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
@@ -225,5 +228,22 @@ impl Scored for GaussianFit<'_> {
 
     fn ignores_shared_noise(&self) -> bool {
         !matches!(self.noise, Noise::Full)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct LinearResiduals {
+    affine: Affine,
+    variances: Vec<f64>,
+}
+
+#[typetag::serde]
+impl Residualiser for LinearResiduals {
+    fn of(&self, block: &Block) -> Residuals {
+        let (outputs, rows) = (self.variances.len(), block.rows());
+        Residuals {
+            residual: Matrix::from_vec(outputs, rows, self.affine.apply(rows, &block.tables())),
+            variance: Matrix::from_vec(outputs, rows, self.variances.repeat(rows)),
+        }
     }
 }

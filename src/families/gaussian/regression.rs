@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::noise::VARIANCE_FLOOR;
 use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor, orthonormal};
+use crate::compute::statistic;
 use crate::compute::{Affine, Backend, Moments, Statistic};
 use crate::data::Block;
 use crate::design::{Dataset, Design, Encoding, Subset};
@@ -239,6 +240,8 @@ pub struct ResidualMoments {
     encoding: Arc<Encoding>,
     affine: Affine,
 }
+
+statistic!(ResidualMoments);
 
 impl Statistic for ResidualMoments {
     type Value = Moments;

@@ -1,6 +1,8 @@
 //! Flexible functions of a few terms: each term itself, hinges in it, its square, and products of
 //! the first few.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::compute::Table;
 
@@ -17,7 +19,7 @@ const LEAST_CORRELATION: f64 = 0.15;
 /// As a share of the rows. It lets hinges repeat each other, as those of an indicator do.
 const RIDGE: f64 = 1e-5;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Bend {
     One,
     Line(usize),
@@ -44,6 +46,7 @@ impl Bend {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bends(Vec<Bend>);
 
 /// Least squares of some columns on the bends.

@@ -3,12 +3,13 @@
 //! Under one policy, a score has the same mean all along the log. A feature that drifts can absorb
 //! the change and hide it, so a claim on one is also retested against its place in the log.
 
-use super::retest::{Claim, Retest};
+use std::ops::Range;
+
+use super::retest::{Claim, Predictor, Retest};
 use super::sample::Sample;
 use super::segments::{Segments, Shift};
 use crate::Result;
 use crate::compute::{STRIP, Table};
-use crate::data::Block;
 use crate::design::Dataset;
 use crate::families::Scored;
 
@@ -89,21 +90,19 @@ pub fn drifting_claim(
     if !retest.narrow(drifts) {
         return Ok(None);
     }
-    let by_place = |block: &Block, _: &Table| {
-        let mut means = Table::zeros(block.rows(), isolated.width);
-        for (row, position) in means.rows_mut().zip(&block.positions) {
-            let segment = segments.starts[1..].partition_point(|start| start <= position);
-            let rows = segments.rows[segment].len() as f32;
-            for (mean, sum) in row
-                .iter_mut()
-                .zip(&sums.by_segment[segment][..isolated.width])
-            {
-                *mean = sum / rows;
-            }
-        }
-        means
+    let means = |(sums, rows): (&Vec<f32>, &Range<usize>)| {
+        sums[..isolated.width]
+            .iter()
+            .map(|sum| sum / rows.len() as f32)
+            .collect()
     };
-    let fallen = retest.fallen(&by_place, time)?;
+    let means = sums
+        .by_segment
+        .iter()
+        .zip(&segments.rows)
+        .map(means)
+        .collect();
+    let fallen = retest.fallen(Predictor::Place(segments.starts[1..].to_vec(), means), time)?;
     Ok(fallen.map(|unit| Change::Tracked(data.hypotheses.units.name(unit))))
 }
 

@@ -3,17 +3,22 @@
 //! The other checks read a sample, and look for the commonest curves. Before a unit is declared
 //! absent, its own terms are given any shape, and a product with each other term, on all the rows.
 
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
 use super::curves::CLIP;
 use super::dependence;
+use super::lens::{Check, Lens, Through};
 use super::misfit::Misfit;
 use super::offers::Offers;
 use super::sample::Sample;
 use crate::Result;
 use crate::base::linalg::Matrix;
-use crate::compute::Table;
+use crate::compute::{Table, statistic};
 use crate::data::Block;
-use crate::design::{ActionKind, Dataset, each_block};
-use crate::families::Residuals;
+use crate::design::{ActionKind, Dataset};
+use crate::families::{Residualiser, Residuals};
 use crate::inference::threshold::ChiSquare;
 
 /// A term's range is cut into this many bins of equal shares.
@@ -23,7 +28,7 @@ const FALSE_ALARMS: f64 = 1e-3;
 const MATTERING_SHARE: f64 = 0.25;
 
 /// For candidates × outputs: the scores, and their variances as observed and as expected.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Sums([Matrix; 3]);
 
 impl Sums {
@@ -63,10 +68,8 @@ impl Sums {
     }
 }
 
-/// Of an encoded block.
-type Residualiser<'a> = &'a (dyn Fn(&Block) -> Residuals + Sync);
-
 /// All that is tried for one term.
+#[derive(Clone, Serialize, Deserialize)]
 struct Trial {
     term: usize,
     edges: Vec<f64>,
@@ -78,7 +81,7 @@ struct Trial {
 /// `units` are to matter less than `min_effect`.
 pub fn concealed(
     data: &Dataset,
-    residuals: Residualiser,
+    residualiser: Arc<dyn Residualiser>,
     units: &[usize],
     min_effect: f64,
 ) -> Result<Option<Misfit>> {
@@ -91,10 +94,21 @@ pub fn concealed(
     if trials.is_empty() {
         return Ok(None);
     }
-    each_block(data, "checking the forbidden features", |block| {
-        add(&mut trials, data, &residuals(block), block)
-    })?;
-    let sample = Sample::new(data, residuals);
+    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
+    let through = Through {
+        lens: Lens::new(data, residualiser),
+        check: Trials {
+            empty: trials.clone(),
+            is_tally,
+        },
+    };
+    let sums = through.on_all_rows(data, "checking the forbidden features")?;
+    trials
+        .iter_mut()
+        .flat_map(Trial::values)
+        .zip(sums)
+        .for_each(|(own, sum)| *own = sum);
+    let sample = Sample::new(data, |block: &Block| through.lens.residuals(block));
     let dependence = dependence::measure(&sample, &sample.isolated());
     let time = dependence.time.max(dependence.residual_time);
     let ln_level = (FALSE_ALARMS / (3 * trials.len()) as f64).ln();
@@ -161,18 +175,25 @@ impl Trial {
         }
     }
 
+    fn values(&mut self) -> impl Iterator<Item = &mut f64> {
+        let all = [&mut self.bins, &mut self.spread, &mut self.products];
+        all.into_iter()
+            .flat_map(|own| &mut own.0)
+            .flat_map(|own| own.as_mut_slice())
+    }
+
     fn bin_of(&self, value: f64) -> usize {
         self.edges.partition_point(|&edge| edge < value)
     }
 
     /// Each bin is a per-action feature of its own, and so is the term for each action alone.
-    fn add_shared(&mut self, data: &Dataset, offers: &Offers, block: &Block) {
-        let shared = data.encoding.terms.shared();
+    fn add_shared(&mut self, lens: &Lens, is_tally: bool, offers: &Offers, block: &Block) {
+        let shared = lens.encoding.terms.shared();
         // Each bin's residual and probability.
         let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
         let actions = block.per_action.width / shared.len();
         let median = self.edges[self.edges.len() / 2];
-        let scale = data.hypotheses.scale(self.term);
+        let scale = lens.shared_scale[self.term - shared.start];
         for (row, own) in offers.decisions.iter().enumerate() {
             totals.fill([0.0; 2]);
             for offer in own.clone() {
@@ -186,7 +207,7 @@ impl Trial {
                     ((value - median) / scale).clamp(-f64::from(CLIP), CLIP.into()),
                 );
                 let terms = row_terms(
-                    data,
+                    is_tally,
                     block.weight(row),
                     z * offers.residual[offer],
                     z * z * p * (1.0 - p),
@@ -194,7 +215,7 @@ impl Trial {
                 self.products.add_to(offers.cells[offer] % actions, terms);
             }
             for (bin, &[residual, p]) in totals.iter().enumerate() {
-                let terms = row_terms(data, block.weight(row), residual, p * (1.0 - p));
+                let terms = row_terms(is_tally, block.weight(row), residual, p * (1.0 - p));
                 self.bins.add_to(bin, terms);
             }
         }
@@ -202,8 +223,7 @@ impl Trial {
 }
 
 /// What a row adds to each of the [`Sums`]. In a tally it is many draws, and otherwise one.
-fn row_terms(data: &Dataset, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
-    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
+fn row_terms(is_tally: bool, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
     let spread = if is_tally { weight } else { weight * weight };
     [
         weight * residual,
@@ -212,8 +232,36 @@ fn row_terms(data: &Dataset, weight: f64, residual: f64, variance: f64) -> [f64;
     ]
 }
 
-/// `block` is encoded.
-fn add(trials: &mut [Trial], data: &Dataset, residuals: &Residuals, block: &Block) {
+#[derive(Serialize, Deserialize)]
+struct Trials {
+    empty: Vec<Trial>,
+    is_tally: bool,
+}
+
+statistic!(Through<Trials>);
+
+impl Check for Trials {
+    fn size(&self) -> usize {
+        self.empty
+            .clone()
+            .iter_mut()
+            .flat_map(Trial::values)
+            .count()
+    }
+
+    fn sums(&self, lens: &Lens, block: &Block) -> Vec<f64> {
+        let mut trials = self.empty.clone();
+        add(&mut trials, lens, self.is_tally, block);
+        trials
+            .iter_mut()
+            .flat_map(Trial::values)
+            .map(|own| *own)
+            .collect()
+    }
+}
+
+fn add(trials: &mut [Trial], lens: &Lens, is_tally: bool, block: &Block) {
+    let residuals = &lens.residuals(block);
     let Residuals { residual, variance } = residuals;
     let excess = residual.zip_map(variance, |residual, variance| {
         residual * residual - variance
@@ -221,7 +269,7 @@ fn add(trials: &mut [Trial], data: &Dataset, residuals: &Residuals, block: &Bloc
     let weighted = |residual: &Matrix, variance: &Matrix| {
         let terms = |kind: usize| {
             let values = residual.map_with_location(|output, row, own| {
-                row_terms(data, block.weight(row), own, variance[(output, row)])[kind]
+                row_terms(is_tally, block.weight(row), own, variance[(output, row)])[kind]
             });
             Table::of(block.rows(), values.nrows(), values.as_slice())
         };
@@ -230,11 +278,11 @@ fn add(trials: &mut [Trial], data: &Dataset, residuals: &Residuals, block: &Bloc
     let of_mean = weighted(residual, variance);
     // The square of a normal variable has twice the square of its variance as its own.
     let of_spread = weighted(&excess, &variance.map(|own| 2.0 * own * own));
-    let mut standardised = data.hypotheses.design.standardised(block);
+    let mut standardised = lens.standardised(block);
     standardised.clamp(CLIP);
     for trial in trials {
-        if data.encoding.terms.shared().contains(&trial.term) {
-            trial.add_shared(data, &Offers::new(data, block, residuals), block);
+        if lens.encoding.terms.shared().contains(&trial.term) {
+            trial.add_shared(lens, is_tally, &lens.offers(block, residuals), block);
             continue;
         }
         let mut bins = Table::zeros(block.rows(), trial.edges.len() + 1);
@@ -242,7 +290,7 @@ fn add(trials: &mut [Trial], data: &Dataset, residuals: &Residuals, block: &Bloc
             row[trial.bin_of(value)] = 1.0;
         }
         trial.bins.add(&bins, &of_mean);
-        if data.encoding.action_kind == ActionKind::Amounts {
+        if lens.encoding.action_kind == ActionKind::Amounts {
             trial.spread.add(&bins, &of_spread);
         }
         let mut products = standardised.clone();

@@ -7,6 +7,7 @@ mod copies;
 mod curves;
 mod dependence;
 mod fixed;
+mod lens;
 mod menu_curves;
 mod misfit;
 mod noise;

@@ -8,7 +8,7 @@ use super::dependence::Excess;
 use crate::base::linalg::{Matrix, Vector, dot};
 use crate::compute::Table;
 use crate::data::Block;
-use crate::design::Dataset;
+use crate::design::{Choices, Dataset};
 use crate::families::Residuals;
 
 /// Keeps a term that never varies from dividing by zero.
@@ -35,9 +35,23 @@ pub struct SharedScores {
 
 impl Offers {
     /// `block` is encoded.
-    pub fn new(data: &Dataset, block: &Block, Residuals { residual, .. }: &Residuals) -> Self {
-        let choices = &data.survey.choices;
-        let actions = block.per_action.width / data.encoding.terms.shared().len();
+    pub fn new(data: &Dataset, block: &Block, residuals: &Residuals) -> Self {
+        Self::among(
+            &data.survey.choices,
+            data.encoding.terms.shared().len(),
+            block,
+            residuals,
+        )
+    }
+
+    /// Each action has so many `shared` terms.
+    pub fn among(
+        choices: &Choices,
+        shared: usize,
+        block: &Block,
+        Residuals { residual, .. }: &Residuals,
+    ) -> Self {
+        let actions = block.per_action.width / shared;
         let mut offers = Self {
             decisions: Vec::new(),
             cells: Vec::new(),
@@ -65,8 +79,7 @@ impl Offers {
     }
 
     /// The shared terms, a column each, over how much they differ among a row's actions.
-    pub fn terms(&self, data: &Dataset, block: &Block) -> Matrix {
-        let scales = &data.hypotheses.shared.scale;
+    pub fn terms(&self, scales: &[f64], block: &Block) -> Matrix {
         let value = |offer: usize, term: usize| {
             block.per_action.values[self.cells[offer] * scales.len() + term]
         };

@@ -43,7 +43,7 @@ impl Checks {
         let mut shared_curve = None;
         if !shared.is_empty() {
             let offers = Offers::new(data, &data.sample, &fit.residuals(&data.sample));
-            let terms = offers.terms(data, &data.sample);
+            let terms = offers.terms(&data.hypotheses.shared.scale, &data.sample);
             let found = offers.shared_scores(data, &offers.centred(terms.clone()));
             dependence.add_shared(&sample, &found.scores);
             uneven.splice(shared.clone(), found.uneven);

@@ -3,11 +3,15 @@
 //! A term's test reads u, the part of it that the other terms do not predict linearly. Here its
 //! score is taken again along what is left of u once some predictor has had its share too.
 
+use serde::{Deserialize, Serialize};
+
+use super::bends::Bends;
+use super::lens::{Check, Lens, Through};
 use crate::Result;
 use crate::base::linalg::Matrix;
-use crate::compute::Table;
+use crate::compute::{Table, statistic};
 use crate::data::Block;
-use crate::design::{Dataset, each_block};
+use crate::design::Dataset;
 use crate::families::Scored;
 
 /// Wider units have a check of their own.
@@ -49,16 +53,36 @@ fn statistics(sums: &[Sums]) -> [f64; 2] {
     [0, 1].map(|along| sums.iter().map(|own| z_squared(own[along])).sum())
 }
 
-/// From an encoded block and its standardised terms, to a prediction of each claimed term's u.
-pub type Predictor<'a> = &'a (dyn Fn(&Block, &Table) -> Table + Sync);
+/// Of each claimed term's u.
+#[derive(Serialize, Deserialize)]
+pub enum Predictor {
+    /// With their slopes.
+    Bends(Bends, Matrix),
+    /// Where each stretch of the log after the first begins, and the means in each.
+    Place(Vec<usize>, Vec<Vec<f32>>),
+}
+
+impl Predictor {
+    fn of(&self, block: &Block, standardised: &Table) -> Table {
+        match self {
+            Self::Bends(bends, slopes) => bends.of(standardised).times(slopes),
+            Self::Place(starts, means) => {
+                let mut predicted = Table::zeros(block.rows(), means[0].len());
+                for (row, position) in predicted.rows_mut().zip(&block.positions) {
+                    let own = &means[starts.partition_point(|start| start <= position)];
+                    row[..own.len()].copy_from_slice(own);
+                }
+                predicted
+            }
+        }
+    }
+}
 
 /// A claim of which a part is predicted.
 struct Suspect {
     claim: Claim,
     /// Each term, and its column in the retest's matrices.
     terms: Vec<(usize, usize)>,
-    /// For each term and output.
-    sums: Vec<Sums>,
 }
 
 pub struct Retest<'a> {
@@ -93,8 +117,7 @@ impl<'a> Retest<'a> {
             let terms: Vec<(usize, usize)> = live.zip(claimed.len()..).collect();
             claimed.extend(terms.iter().map(|(term, _)| term));
             own_terms.resize(claimed.len(), own);
-            let sums = vec![[[0.0; 2]; 2]; terms.len() * data.hypotheses.outputs];
-            suspects.push(Suspect { claim, terms, sums });
+            suspects.push(Suspect { claim, terms });
         }
         if claimed.is_empty() {
             return None;
@@ -121,61 +144,100 @@ impl<'a> Retest<'a> {
     }
 
     /// A unit whose claim falls below its threshold. Scores persist for `time` steps.
-    pub fn fallen(mut self, predict: Predictor, time: f64) -> Result<Option<usize>> {
-        let data = self.data;
-        self.add(&data.sample, predict);
+    pub fn fallen(self, predictor: Predictor, time: f64) -> Result<Option<usize>> {
+        let Self {
+            data,
+            fit,
+            isolating,
+            mut suspects,
+            ..
+        } = self;
+        let terms_of =
+            |suspects: &[Suspect]| suspects.iter().flat_map(|own| own.terms.clone()).collect();
+        let mut retest = Through {
+            lens: Lens::new(data, fit.residualiser()),
+            check: Scoring {
+                terms: terms_of(&suspects),
+                outputs: data.hypotheses.outputs,
+                isolating,
+                predictor,
+            },
+        };
+        // The sums come suspect after suspect.
+        let keep = |suspects: &mut Vec<Suspect>,
+                    sums: &[f64],
+                    passes: &dyn Fn(&Claim, &[Sums]) -> bool| {
+            let mut rest: &[Sums] = bytemuck::cast_slice(sums);
+            suspects.retain(|own| {
+                let sums = rest.split_off(..own.terms.len() * data.hypotheses.outputs);
+                passes(&own.claim, sums.unwrap_or_default())
+            });
+        };
+        let mut sums = retest.on_sample(data);
         if data.sample.rows() < data.rows() {
-            self.suspects
-                .retain(|own| !own.claim.is_safe(&own.sums, time));
-            if !self.suspects.is_empty() {
-                self.suspects
-                    .iter_mut()
-                    .for_each(|own| own.sums.fill(Sums::default()));
-                each_block(data, "checking the claims", |block| {
-                    self.add(block, predict)
-                })?;
+            keep(&mut suspects, &sums, &|claim, sums| {
+                !claim.is_safe(sums, time)
+            });
+            if suspects.is_empty() {
+                return Ok(None);
             }
+            retest.check.terms = terms_of(&suspects);
+            sums = retest.on_all_rows(data, "checking the claims")?;
         }
-        let fallen = self.suspects.iter().find(|own| own.claim.falls(&own.sums));
-        Ok(fallen.map(|own| own.claim.unit))
+        keep(&mut suspects, &sums, &Claim::falls);
+        Ok(suspects.first().map(|own| own.claim.unit))
+    }
+}
+
+/// The [`Sums`] of each term and output.
+#[derive(Serialize, Deserialize)]
+struct Scoring {
+    /// Each with its column.
+    terms: Vec<(usize, usize)>,
+    outputs: usize,
+    isolating: Matrix,
+    predictor: Predictor,
+}
+
+statistic!(Through<Scoring>);
+
+impl Check for Scoring {
+    fn size(&self) -> usize {
+        self.terms.len() * self.outputs * size_of::<Sums>() / size_of::<f64>()
     }
 
-    /// `block` is encoded.
-    fn add(&mut self, block: &Block, predict: Predictor) {
-        let design = &self.data.hypotheses.design;
-        let standardised = design.standardised(block);
+    fn sums(&self, lens: &Lens, block: &Block) -> Vec<f64> {
+        let standardised = lens.standardised(block);
         let isolated = standardised.times(&self.isolating);
-        let predicted = predict(block, &standardised);
-        for Suspect { terms, sums, .. } in &mut self.suspects {
-            let outputs = sums.len() / terms.len();
-            for (&(term, column), sums) in terms.iter().zip(sums.chunks_exact_mut(outputs)) {
-                let along = |row: usize| {
-                    let whole = isolated.row(row)[column];
-                    [whole, whole - predicted.row(row)[column]].map(f64::from)
-                };
-                // Without u, the full fit is nearly the fit without the term.
-                let mut without = block.clone();
-                let values = without
-                    .features
-                    .values
-                    .chunks_exact_mut(block.features.width);
-                for (row, values) in values.enumerate() {
-                    values[term] -= along(row)[0] * design.scale[term];
-                }
-                let restricted = self.fit.residuals(&without);
-                for row in 0..block.rows() {
-                    for (output, sums) in sums.iter_mut().enumerate() {
-                        for ([score, variance], value) in sums.iter_mut().zip(along(row)) {
-                            *score +=
-                                block.weight(row) * value * restricted.residual[(output, row)];
-                            *variance += block.weight(row)
-                                * value
-                                * value
-                                * restricted.variance[(output, row)];
-                        }
+        let predicted = self.predictor.of(block, &standardised);
+        let mut all = vec![0.0; self.size()];
+        let each_term =
+            bytemuck::cast_slice_mut::<_, Sums>(&mut all).chunks_exact_mut(self.outputs);
+        for (&(term, column), sums) in self.terms.iter().zip(each_term) {
+            let along = |row: usize| {
+                let whole = isolated.row(row)[column];
+                [whole, whole - predicted.row(row)[column]].map(f64::from)
+            };
+            // Without u, the full fit is nearly the fit without the term.
+            let mut without = block.clone();
+            let values = without
+                .features
+                .values
+                .chunks_exact_mut(block.features.width);
+            for (row, values) in values.enumerate() {
+                values[term] -= along(row)[0] * lens.scale[term];
+            }
+            let restricted = lens.residuals(&without);
+            for row in 0..block.rows() {
+                for (output, sums) in sums.iter_mut().enumerate() {
+                    for ([score, variance], value) in sums.iter_mut().zip(along(row)) {
+                        let weighted = block.weight(row) * value;
+                        *score += weighted * restricted.residual[(output, row)];
+                        *variance += weighted * value * restricted.variance[(output, row)];
                     }
                 }
             }
         }
+        all
     }
 }

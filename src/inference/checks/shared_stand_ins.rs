@@ -1,23 +1,28 @@
 //! Whether a claimed per-action feature may only stand in for a curve in the others. It is the
 //! [retest](super::retest) of a term of the state, over the actions on offer.
 
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+use serde::{Deserialize, Serialize};
+
 use super::bends::{Bends, EXACT};
+use super::lens::{Check, Lens, Through};
 use super::offers::Offers;
 use super::retest::{Claim, Sums, WIDEST_RETESTED};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, dot};
-use crate::compute::Table;
+use crate::compute::{Table, statistic};
 use crate::data::Block;
-use crate::design::{Dataset, each_block};
+use crate::design::Dataset;
 use crate::families::Scored;
 
 /// The shared terms that are bent, and the offers that their bends are fitted on.
 const MOST_SOURCES: usize = 8;
 const FITTED_OFFERS: usize = 8192;
 
-struct Retest<'a> {
-    data: &'a Dataset<'a>,
-    fit: &'a dyn Scored,
+#[derive(Clone, Serialize, Deserialize)]
+struct Retest {
     /// Of [`Offers::terms`] in the sample.
     means: Vec<f64>,
     factors: Vec<f64>,
@@ -45,10 +50,10 @@ pub fn shared_stand_in(
         return Ok(None);
     }
     let sample = &data.sample;
-    let terms = Offers::new(data, sample, &fit.residuals(sample)).terms(data, sample);
+    let terms = Offers::new(data, sample, &fit.residuals(sample))
+        .terms(&data.hypotheses.shared.scale, sample);
     let retest = Retest::new(
         data,
-        fit,
         &terms,
         claims.iter().flat_map(|(_, own)| own.clone()).collect(),
     );
@@ -72,7 +77,7 @@ pub fn shared_stand_in(
     else {
         return Ok(None);
     };
-    let predict = |standardised: &Table| bends.of(standardised).times(&regression.slopes);
+
     let is_predicted = |column: usize| {
         (bends.explain_by_chance(some.len())..EXACT).contains(&regression.explained[column])
     };
@@ -83,26 +88,29 @@ pub fn shared_stand_in(
         if !columns.clone().any(is_predicted) {
             continue;
         }
-        let add = |sums: &mut [Sums], block: &Block| {
-            sums.iter_mut()
-                .zip(columns.clone())
-                .for_each(|(sums, column)| retest.add(sums, column, block, &predict));
+        let check = Scoring {
+            retest: retest.clone(),
+            bends: bends.clone(),
+            slopes: regression.slopes.clone(),
+            columns,
         };
-        let mut sums = vec![Sums::default(); own.len()];
-        add(&mut sums, sample);
-        if sample.rows() < data.rows() && !claim.is_safe(&sums, time) {
-            sums.fill(Sums::default());
-            each_block(data, "checking the claims", |block| add(&mut sums, block))?;
+        let through = Through {
+            lens: Lens::new(data, fit.residualiser()),
+            check,
+        };
+        let mut sums = through.on_sample(data);
+        if sample.rows() < data.rows() && !claim.is_safe(cast_slice(&sums), time) {
+            sums = through.on_all_rows(data, "checking the claims")?;
         }
-        if claim.falls(&sums) {
+        if claim.falls(cast_slice(&sums)) {
             return Ok(Some(claim.unit));
         }
     }
     Ok(None)
 }
 
-impl<'a> Retest<'a> {
-    fn new(data: &'a Dataset, fit: &'a dyn Scored, terms: &Matrix, claimed: Vec<usize>) -> Self {
+impl Retest {
+    fn new(data: &Dataset, terms: &Matrix, claimed: Vec<usize>) -> Self {
         let whitening = &data.hypotheses.shared.whitening;
         let deviations: Vec<f64> = terms
             .column_iter()
@@ -115,8 +123,6 @@ impl<'a> Retest<'a> {
         }
         let means = terms.column_iter().map(|own| own.mean()).collect();
         Self {
-            data,
-            fit,
             means,
             factors: deviations.iter().map(|own| own.recip()).collect(),
             claimed,
@@ -132,29 +138,57 @@ impl<'a> Retest<'a> {
             &self.factors,
         )
     }
+}
 
-    /// For one of the claimed terms. `block` is encoded.
-    fn add(
-        &self,
-        sums: &mut Sums,
-        column: usize,
-        block: &Block,
-        predict: &(dyn Fn(&Table) -> Table + Sync),
-    ) {
-        let data = self.data;
-        let offers = Offers::new(data, block, &self.fit.residuals(block));
-        let standardised = self.standardised(&offers.terms(data, block));
-        let [whole, predicted]: [Vec<f64>; 2] =
-            [standardised.times(&self.isolating), predict(&standardised)]
-                .map(|table| table.rows().map(|row| row[column].into()).collect());
+/// The [`Sums`] of some of the claimed terms.
+#[derive(Serialize, Deserialize)]
+struct Scoring {
+    retest: Retest,
+    bends: Bends,
+    slopes: Matrix,
+    columns: Range<usize>,
+}
+
+statistic!(Through<Scoring>);
+
+impl Check for Scoring {
+    fn size(&self) -> usize {
+        self.columns.len() * size_of::<Sums>() / size_of::<f64>()
+    }
+
+    fn sums(&self, lens: &Lens, block: &Block) -> Vec<f64> {
+        let each = self
+            .columns
+            .clone()
+            .map(|column| self.of_term(column, lens, block));
+        each.flatten().flatten().collect()
+    }
+}
+
+impl Scoring {
+    fn of_term(&self, column: usize, lens: &Lens, block: &Block) -> Sums {
+        let Self {
+            retest,
+            bends,
+            slopes,
+            ..
+        } = self;
+        let scales = &lens.shared_scale;
+        let offers = lens.offers(block, &lens.residuals(block));
+        let standardised = retest.standardised(&offers.terms(scales, block));
+        let [whole, predicted]: [Vec<f64>; 2] = [
+            standardised.times(&retest.isolating),
+            bends.of(&standardised).times(slopes),
+        ]
+        .map(|table| table.rows().map(|row| row[column].into()).collect());
         // Without u, the full fit is nearly the fit without the term.
-        let term = self.claimed[column];
-        let scales = &data.hypotheses.shared.scale;
+        let term = retest.claimed[column];
         let mut without = block.clone();
         for (cell, u) in offers.cells.iter().zip(&whole) {
             without.per_action.values[cell * scales.len() + term] -= u * scales[term];
         }
-        let restricted = Offers::new(data, &without, &self.fit.residuals(&without));
+        let restricted = lens.offers(&without, &lens.residuals(&without));
+        let mut sums = Sums::default();
         let left = whole
             .iter()
             .zip(predicted)
@@ -171,5 +205,6 @@ impl<'a> Retest<'a> {
                 *variance += block.weight(row) * expected.sum::<f64>();
             }
         }
+        sums
     }
 }

@@ -5,7 +5,7 @@
 
 use super::bends::{Bends, EXACT};
 use super::misfit::Misfit;
-use super::retest::{Claim, Retest, WIDEST_SPAN};
+use super::retest::{Claim, Predictor, Retest, WIDEST_SPAN};
 use super::shared_stand_ins::shared_stand_in;
 use crate::Result;
 use crate::base::linalg::Matrix;
@@ -51,10 +51,7 @@ pub fn stand_in(
     let Some((bends, slopes)) = predicting_bends(data, &mut retest, &sources) else {
         return Ok(None);
     };
-    let fallen = retest.fallen(
-        &|_, standardised| bends.of(standardised).times(&slopes),
-        time,
-    )?;
+    let fallen = retest.fallen(Predictor::Bends(bends, slopes), time)?;
     Ok(fallen.map(|unit| Misfit::StandIn(units.name(unit))))
 }
 
