@@ -47,6 +47,8 @@ mod synth;
 pub use base::error::{Error, Result};
 pub use base::monitor::{Monitor, Progress};
 #[doc(hidden)]
+pub use base::remote::{Desk, Workers};
+#[doc(hidden)]
 pub use data::Held;
 pub use data::{Column, Log, check_outputs, is_decoding};
 pub use engine::{Engine, identify, identify_agents};

@@ -1,10 +1,14 @@
 //! `psi identify`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::output::Output;
 use crate::base::error::refuse;
-use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, check_outputs};
+use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, Workers, check_outputs};
+
+/// From the address of a cluster to its workers.
+pub type Connect<'a> = &'a (dyn Fn(&str) -> Result<Arc<dyn Workers>> + Sync);
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -17,6 +21,9 @@ pub struct Identify {
     /// Write a self-contained page to look at
     #[arg(long, value_name = "F.html", help_heading = "Output")]
     html: Option<PathBuf>,
+    /// Run on the workers of this Dask scheduler; needs the Python package
+    #[arg(long, value_name = "ADDRESS", help_heading = "Running")]
+    cluster: Option<String>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -24,7 +31,12 @@ pub struct Identify {
 }
 
 impl Identify {
-    pub(super) fn run(mut self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+    pub(super) fn run(
+        mut self,
+        engine: &Engine,
+        connect: Connect,
+        monitor: &Monitor,
+    ) -> Result<Output> {
         self.settings.validate()?;
         self.settings.keep_subsets = self.out.is_some();
         self.settings.skips_policy = self.html.is_none() || self.reading.by.is_some();
@@ -33,6 +45,10 @@ impl Identify {
         }
         let outputs: Vec<&PathBuf> = self.out.iter().chain(&self.html).collect();
         check_outputs(&outputs, &self.logs)?;
+        let engine = match &self.cluster {
+            Some(address) => engine.clone().with_workers(connect(address)?),
+            None => engine.clone(),
+        };
         let log = engine.open(&self.logs, &self.reading, monitor)?;
         if self.reading.by.is_some() {
             let agents = engine.identify_agents(&log, &self.settings, monitor)?;

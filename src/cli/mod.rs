@@ -13,12 +13,15 @@ mod scenario;
 mod simulate;
 mod synth;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use self::output::{Output, note};
+use crate::base::error::refuse;
 use crate::{Engine, Error, Monitor, Result};
+pub use identify::Connect;
 
 /// Find which features and parameters a logged policy really uses
 #[derive(Parser)]
@@ -63,9 +66,9 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
+    fn run(self, engine: &Engine, connect: Connect, monitor: &Monitor) -> Result<Output> {
         match self {
-            Self::Identify(command) => command.run(engine, monitor),
+            Self::Identify(command) => command.run(engine, connect, monitor),
             Self::Inspect(command) => command.run(engine, monitor),
             Self::Devices => Ok(devices::run()),
             Self::Synth(command) => command.run(monitor),
@@ -86,29 +89,39 @@ fn completions(shell: clap_complete::Shell) -> Output {
     Output::new(&script, serde_json::json!({"script": script}))
 }
 
-/// Exits with 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid` adds 3 and 4.
+/// The program that cargo builds, which has no Dask.
 pub fn main() -> ExitCode {
+    let connect = |_: &str| {
+        refuse!(
+            Usage,
+            "--cluster needs the Python package: install it with its extra `cluster`, and run python -m policyspace in place of psi"
+        )
+    };
+    ExitCode::from(run(std::env::args_os().collect(), &connect))
+}
+
+/// Gives 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid` adds 3 and 4.
+pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
     let Arguments {
         command,
         json,
         threads,
-    } = Arguments::parse();
+    } = Arguments::parse_from(arguments);
     silence_decoder_panics();
     let engine = threads.map_or(Ok(Engine::default()), Engine::with_threads);
     let outcome = engine.and_then(|engine| {
-        progress::watch(|monitor| engine.install(|| command.run(&engine, monitor)))
+        progress::watch(|monitor| engine.install(|| command.run(&engine, connect, monitor)))
     });
-    match outcome.and_then(|output| output.print(json)) {
-        Ok(code) => ExitCode::from(code),
-        Err(error) => {
+    outcome
+        .and_then(|output| output.print(json))
+        .unwrap_or_else(|error| {
             note(&format!("error: {error}"));
-            ExitCode::from(if matches!(error, Error::Usage(_)) {
+            if matches!(error, Error::Usage(_)) {
                 2
             } else {
                 1
-            })
-        }
-    }
+            }
+        })
 }
 
 /// A decoder's panic on a damaged file becomes an error, and that is all the user should see.

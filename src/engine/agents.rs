@@ -10,19 +10,44 @@ use crate::compute::{Backend, Devices, Executor};
 use crate::design::check_rows;
 use crate::plan::{Plan, agents_at_once};
 use crate::report::{Agents, Report};
-use crate::{Error, Log, Result, Settings, pipeline};
+use crate::{Error, Log, Monitor, Result, Settings, pipeline};
 
-/// The settings must be valid.
-pub fn identify_each(
+/// Each agent's name, and its report or the reason that it has none.
+pub type Outcomes = Vec<(String, Result<Report>)>;
+
+/// Also gives the number of rows that name an agent. The settings must be valid.
+pub fn identify_here(
     log: &Log,
     settings: &Settings,
     backend: &Backend,
     devices: &Devices,
     may_add_threads: bool,
-) -> Result<Agents> {
+) -> Result<(Outcomes, usize)> {
+    let agents = log.split_by_agent(&backend.monitor)?;
+    let rows: Vec<usize> = agents.iter().map(|(_, own)| own.rows()).collect();
+    let at_once = agents_at_once(log, &rows);
+    let outcomes = identify_each(
+        &agents,
+        settings,
+        backend,
+        devices,
+        at_once,
+        may_add_threads,
+    )?;
+    let names = agents.into_iter().map(|(name, _)| name);
+    Ok((names.zip(outcomes).collect(), rows.iter().sum()))
+}
+
+/// So many agents `at_once` share the memory.
+pub fn identify_each(
+    agents: &[(String, Log)],
+    settings: &Settings,
+    backend: &Backend,
+    devices: &Devices,
+    at_once: usize,
+    may_add_threads: bool,
+) -> Result<Vec<Result<Report>>> {
     let monitor = &backend.monitor;
-    let agents = log.split_by_agent(monitor)?;
-    let at_once = agents_at_once(log, &agents);
     monitor.begin("identifying agents", Some(agents.len() as u64));
     let identify = |agent: usize| {
         let plan = Plan::new(&agents[agent].1, settings, backend.silent(), at_once);
@@ -40,29 +65,31 @@ pub fn identify_each(
             identify,
         )
     };
-    let outcomes = if may_add_threads && backend.capacity().threads_wait {
+    if may_add_threads && backend.capacity().threads_wait {
         let threads = at_once.max(rayon::current_num_threads());
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
         pool.map_err(|cause| Error::Device(cause.to_string()))?
-            .install(all)?
+            .install(all)
     } else {
-        all()?
-    };
+        all()
+    }
+}
 
+pub fn conclude(
+    log: &Log,
+    settings: &Settings,
+    named: Outcomes,
+    named_rows: usize,
+    monitor: &Monitor,
+) -> Result<Agents> {
     // A gap is a fault of the log, and its message names the log's own row.
-    if outcomes.iter().any(Result::is_err) {
+    if named.iter().any(|(_, own)| own.is_err()) {
         check_rows(&Executor::new(
             log,
             Backend::cpu(monitor),
             log.options.budget(),
         ))?;
     }
-    let named_rows: usize = agents.iter().map(|(_, own)| own.rows()).sum();
-    let named: Vec<_> = agents
-        .into_iter()
-        .map(|(name, _)| name)
-        .zip(outcomes)
-        .collect();
     check_some_answer(&named)?;
     Ok(Agents::new(log, settings, named, log.rows() - named_rows))
 }

@@ -1,6 +1,7 @@
 //! The way in: the threads and the GPU that runs use, owned by the caller.
 
 mod agents;
+mod seated_agents;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,14 +9,17 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::base::error::refuse;
+use crate::base::remote::{Desk, Link, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::Held;
-use crate::plan::{Plan, rough_flops};
+use crate::plan::{Plan, first_wish};
 use crate::report::{Agents, Report, gpu_unavailable};
-use crate::{Column, Device, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
+use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
 
 /// More threads than this are a mistake, and would exhaust the process.
 const MAX_THREADS: usize = 4096;
+/// By default, rows take at most one part in this many of a worker's memory.
+const WORKER_MEMORY_PARTS: u64 = 2;
 
 /// Threads, and a GPU that is opened on first use and released with the last clone.
 ///
@@ -36,6 +40,7 @@ const MAX_THREADS: usize = 4096;
 pub struct Engine {
     pool: Option<Arc<ThreadPool>>,
     devices: Arc<Devices>,
+    workers: Option<Arc<dyn Workers>>,
 }
 
 /// Finds the units that the logged policy uses. Any GPU is opened for this call alone.
@@ -67,6 +72,21 @@ impl Engine {
         })
     }
 
+    /// For the Python package. Files that it opens stay with the workers, which then do the work.
+    #[doc(hidden)]
+    pub fn with_workers(self, workers: Arc<dyn Workers>) -> Self {
+        Self {
+            workers: Some(workers),
+            ..self
+        }
+    }
+
+    /// For the Python package, on a worker.
+    #[doc(hidden)]
+    pub fn serve(&self, desk: &Desk, request: &[u8]) -> Vec<u8> {
+        self.install(|| desk.serve(request))
+    }
+
     /// As [`Log::open`], with progress and cancellation.
     pub fn open<P: AsRef<Path>>(
         &self,
@@ -75,7 +95,23 @@ impl Engine {
         monitor: &Monitor,
     ) -> Result<Log> {
         let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
-        self.install(|| Log::open_watched(&paths, options, monitor))
+        let Some(workers) = &self.workers else {
+            return self.install(|| Log::open_watched(&paths, options, monitor));
+        };
+        let room = workers.memory().map(|limit| limit / WORKER_MEMORY_PARTS);
+        let too_little = room.filter(|&room| room < options.budget() as u64);
+        let options = ReadOptions {
+            memory: options.memory.or(too_little),
+            ..options.clone()
+        };
+        self.install(|| {
+            Log::open_afar(
+                &paths,
+                &options,
+                Link::new(workers.clone(), monitor),
+                monitor,
+            )
+        })
     }
 
     /// As [`Log::from_columns`], with progress and cancellation.
@@ -119,7 +155,11 @@ impl Engine {
     ) -> Result<Agents> {
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {
-            agents::identify_each(log, settings, &backend, devices, may_add_threads)
+            let (outcomes, named_rows) = match &log.afar {
+                Some(afar) => seated_agents::identify_afar(log, afar, settings, &backend, devices)?,
+                None => agents::identify_here(log, settings, &backend, devices, may_add_threads)?,
+            };
+            agents::conclude(log, settings, outcomes, named_rows, monitor)
         };
         let (mut agents, failure) = self.on_best_device(log, settings, monitor, run)?;
         agents
@@ -138,12 +178,13 @@ impl Engine {
         run: impl Fn(Backend, &Devices) -> Result<T> + Sync,
     ) -> Result<(T, Option<Error>)> {
         settings.validate()?;
-        let flops = rough_flops(log, settings)?;
-        let Chosen { backend, failure } = self.devices.choose(settings.backend, flops, monitor)?;
+        let wish = first_wish(log, settings)?;
+        let Chosen { backend, failure } = self.devices.choose_for(log, &wish, monitor)?;
         match self.install(|| run(backend, &self.devices)) {
-            Err(failure @ Error::Device(_)) if settings.backend == Device::Auto => {
-                let again = || run(Backend::cpu(monitor), &Devices::without_hardware());
-                Ok((self.install(again)?, Some(failure)))
+            Err(failure @ Error::Device(_)) if wish.is_open() => {
+                let devices = Devices::without_hardware();
+                let backend = devices.choose_for(log, &wish, monitor)?.backend;
+                Ok((self.install(|| run(backend, &devices))?, Some(failure)))
             }
             outcome => Ok((outcome?, failure)),
         }

@@ -1,11 +1,13 @@
 //! Checks that failed, and that no test made up for.
 
+use serde::{Deserialize, Serialize};
+
 use super::findings::Findings;
 use crate::base::words::{count, list};
 use crate::inference::checks::{Change, Misfit};
 use crate::inference::{Caveat, ClusterUse};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Doubt {
     /// As a clause.
     pub cause: String,

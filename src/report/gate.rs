@@ -1,6 +1,6 @@
 //! Whether the log shows that some forbidden units are not used.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
@@ -15,7 +15,7 @@ const HIDING_SHARE: f64 = 0.25;
 const RIDGE: f64 = 1e-6;
 
 /// The outcome of [`Settings::forbid`](crate::Settings::forbid). It concerns direct use alone.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gate {
     /// The worst of the units'.
@@ -27,7 +27,7 @@ pub struct Gate {
 }
 
 /// One forbidden unit.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Forbidden {
     /// Its name.
@@ -41,7 +41,7 @@ pub struct Forbidden {
 }
 
 /// What a log shows of a forbidden unit, from the best to the worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Ruling {

@@ -1,14 +1,16 @@
 //! Which families a run tried.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
+use crate::base::wire::{Word, word};
 use crate::families::Successor;
 use crate::inference::checks::Misfit;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tried {
-    pub family: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub family: Word,
     pub kept: bool,
     pub reason: String,
 }

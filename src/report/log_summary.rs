@@ -1,21 +1,24 @@
 //! What was read.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::base::wire::is_private;
+use crate::base::wire::{Word, word};
 use crate::base::words::list;
 use crate::data::{Feature, LeftOut, Log};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LogSummary {
     pub paths: Vec<String>,
-    pub layout: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub layout: Word,
     pub features: Vec<String>,
     pub actions: Vec<String>,
     pub left_out: Vec<LeftOut>,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "is_private")]
     pub has_decisions: bool,
     /// What else each row says, as phrases.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "is_private")]
     pub beside: Vec<String>,
 }
 

@@ -15,9 +15,10 @@ mod responses;
 mod result;
 mod table;
 mod text;
+mod travel;
 mod warning;
 
-pub use advice::{cautions, gpu_unavailable, whole_reals};
+pub use advice::{cautions, gpu_lost, gpu_unavailable, whole_reals};
 pub use agents::Agents;
 pub use findings::Findings;
 pub use gate::{Forbidden, Gate, Ruling};
@@ -27,4 +28,5 @@ pub use result::{
     BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
 pub use table::Table;
+pub use travel::Travelling;
 pub use warning::Warning;

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::findings::Findings;
 use crate::data::{Block, Timing};
 use crate::design::Dataset;
@@ -16,16 +18,21 @@ const POINTS: usize = 15;
 /// Of the values, this share at each end is too rare to draw.
 const TAIL: f64 = 0.01;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Responses {
+    #[serde(with = "Policy")]
     pub policy: FittedPolicy,
     rows: Block,
     /// The strongest first.
     pub sweeps: Vec<Sweep>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FittedPolicy")]
+struct Policy(Arc<Model>);
+
 /// One feature, and the values that it is set to.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sweep {
     pub name: String,
     /// It and its lags, which move together.

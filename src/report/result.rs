@@ -1,6 +1,6 @@
 //! The result of a run, as callers and the JSON see it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::doubts::Doubt;
 use super::gate::Gate;
@@ -9,6 +9,7 @@ use super::log_summary::LogSummary;
 use super::responses::Responses;
 use super::warning::Warning;
 use crate::base::error::refuse;
+use crate::base::wire::{Word, word};
 use crate::design::Subset;
 use crate::families::{Description, Fit};
 use crate::inference::TestDescription;
@@ -114,7 +115,7 @@ impl Report {
 }
 
 /// How many steps back the agent is shown to look. It may look further.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct History {
     /// At the states.
@@ -124,7 +125,7 @@ pub struct History {
 }
 
 /// What happens when one unit is dropped from the full policy.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UnitResult {
     /// A feature, group, action or parameter.
@@ -153,7 +154,7 @@ pub struct UnitResult {
 }
 
 /// What a drop-one test shows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -168,17 +169,18 @@ pub enum Verdict {
 }
 
 /// The device that a run used.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BackendUsed {
     /// `cpu` or `gpu`.
-    pub kind: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub kind: Word,
     /// Its name.
     pub device: String,
 }
 
 /// What the Bayesian rule believes.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Posterior {
     /// Up to ten, most probable first.
@@ -188,7 +190,7 @@ pub struct Posterior {
 }
 
 /// A set of units, and its posterior probability.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WeighedSet {
     /// Their names.
@@ -198,7 +200,7 @@ pub struct WeighedSet {
 }
 
 /// A policy's weights in the log's own units; a network's first layer.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Weights {
     /// Each action but the reference, each action dimension that varies, or each hidden unit.

@@ -1,9 +1,11 @@
 //! Something to know before trusting an answer.
 
-use serde::Serialize;
+use crate::base::wire::is_private;
+use crate::base::wire::{Word, word};
+use serde::{Deserialize, Serialize};
 
 /// Something that bears on the answer.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
     /// A stable name, such as `separation`.
@@ -11,8 +13,9 @@ pub struct Warning {
     /// The columns concerned, and what to do.
     pub message: String,
     /// Tells apart the warnings that share a code.
-    #[serde(skip)]
-    topic: &'static str,
+    #[serde(default, skip_serializing_if = "is_private")]
+    #[serde(deserialize_with = "word")]
+    topic: Word,
 }
 
 impl Warning {

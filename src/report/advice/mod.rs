@@ -59,3 +59,10 @@ pub fn gpu_unavailable(cause: &Error) -> Warning {
     );
     Warning::new("gpu_unavailable", message)
 }
+
+pub fn gpu_lost(cause: &Error) -> Warning {
+    let message = format!(
+        "One of the GPUs was lost, and the others did its work. The answer is the same. The cause: {cause}"
+    );
+    Warning::new("gpu_unavailable", message).about("lost")
+}
