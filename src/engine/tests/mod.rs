@@ -1,11 +1,13 @@
 //! Whole runs under conditions that a caller cannot bring about.
 
+mod cluster;
 mod faults;
+mod teams;
 
 use super::*;
 use crate::base::random::{normal, stream};
 use crate::compute::tests::{failing_devices, own_hardware, pretended_hardware};
-use crate::compute::{Backend, Precision};
+use crate::compute::{Backend, Precision, Wish};
 use crate::design::{ActionKind, Dataset, Hypotheses, Subset};
 use crate::families::{
     Capabilities, Description, Family, Fit, Fitted, Scored, Summary, Workload, tolerance,
@@ -77,8 +79,8 @@ fn by_agent() -> ReadOptions {
 
 fn engine_on(devices: Devices) -> Engine {
     Engine {
-        pool: None,
         devices: Arc::new(devices),
+        ..Engine::default()
     }
 }
 
@@ -118,7 +120,7 @@ fn rows_go_to_the_device_once() {
     }
 }
 
-/// In this build the executor serialises every statistic, value and job that it is given.
+/// In this build the executor serialises every statistic and value that it is given.
 #[test]
 fn every_family_gives_its_answer_from_requests_that_have_travelled() {
     let robust = Settings {
@@ -224,7 +226,12 @@ fn hardware_is_given_more_work_and_its_own_memory_unless_that_is_limited() {
         return;
     };
     let monitor = Monitor::default();
-    let backend = |device| devices.choose(device, 0.0, &monitor).unwrap().backend;
+    let backend = |device| {
+        devices
+            .choose(&Wish::of(device, 0.0), &monitor)
+            .unwrap()
+            .backend
+    };
     let settings = exhaustive();
     let log = log(Acting::Greedily, 540_000, 22);
     let refused = Plan::new(&log, &settings, backend(Device::Cpu), 1).err();
