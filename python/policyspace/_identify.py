@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any, overload
 
@@ -30,6 +31,7 @@ def identify(
     feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
+    cluster: Any = None,
     **options: Any,
 ) -> Result: ...
 @overload
@@ -42,6 +44,7 @@ def identify(
     feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
+    cluster: Any = None,
     **options: Any,
 ) -> AgentResults: ...
 def identify(
@@ -53,6 +56,7 @@ def identify(
     feature_names: Iterable[str] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
+    cluster: Any = None,
     **options: Any,
 ) -> Result | AgentResults:
     """Find the features that the logged policy uses.
@@ -68,6 +72,7 @@ def identify(
         feature_names: A name for each column of an array `x`.
         threads: How many threads to use. The default is one per core.
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
+        cluster: A `dask.distributed.Client`, whose workers then read the files in `x` and do the work.
         **options: The options of `psi identify`, with underscores: `rule="combinatorial"`,
             `exclude=["rain"]`, `bounds=(-1, 1)`, `group={"pole": ["angle", "spin"]}`, `out="result.h5"`.
             `mask`, `weights`, `decision`, `alternative` and each entry of `per_action={"price": ...}` take
@@ -84,6 +89,8 @@ def identify(
     groups = _groups(options.pop("group", None) or {})
     per_action = _sources(options.pop("per_action", {}))
     paths = _paths(x)
+    if cluster is not None and not paths:
+        raise ValueError("with a cluster, x must be the paths of files that its workers can read")
     given = {"actions": actions, "episodes": episodes, "by": by}
     given |= {role: options.pop(role, None) for role in ("mask", "weights", "decision", "alternative")}
     given |= {_PER_ACTION + name: values for name, values in per_action.items()}
@@ -104,16 +111,18 @@ def identify(
             options[role] = [name for name, *_ in own] if takes_several else own[0][0]
     options["per_action"] = [(name, names(options.pop(_PER_ACTION + name))) for name in per_action]
 
-    outcome = _native.identify(
-        paths=paths,
-        held=held,
-        flags=flags(options),
-        groups=groups,
-        out=out,
-        html=html,
-        engine=engine,
-        threads=threads,
-    )
+    with _seats(cluster) as seats:
+        outcome = _native.identify(
+            paths=paths,
+            held=held,
+            flags=flags(options),
+            groups=groups,
+            out=out,
+            html=html,
+            engine=engine,
+            threads=threads,
+            seats=seats,
+        )
     result = Result(outcome) if by is None else AgentResults(outcome)
     if out is not None:
         outcome.write_hdf5(out)
@@ -121,6 +130,15 @@ def identify(
         outcome.write_html(html)
     result._warn()
     return result
+
+
+def _seats(cluster: Any) -> AbstractContextManager[object]:
+    if cluster is None:
+        return nullcontext()
+    # Dask is optional.
+    from ._cluster import seats_of
+
+    return seats_of(cluster)
 
 
 def _paths(x: Any) -> list[Path]:

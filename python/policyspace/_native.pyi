@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 
 __version__: str
@@ -7,6 +7,10 @@ class Engine:
     """Threads and a GPU that stay open between calls, for as long as this object lives."""
 
     def __new__(cls, threads: int | None = None) -> Engine: ...
+
+class Desk:
+    def __new__(cls, threads: int) -> Desk: ...
+    def serve(self, request: bytes) -> bytes: ...
 
 class Fitted:
     @staticmethod
@@ -43,7 +47,9 @@ def identify(
     html: str | PathLike[str] | None,
     engine: Engine | None,
     threads: int | None,
+    seats: object,
 ) -> Outcome: ...
+def psi(arguments: Sequence[str], connect: Callable[[str], object]) -> int: ...
 def probe(
     bridge: object, omega: Sequence[float], flags: Sequence[str], engine: Engine | None, threads: int | None
 ) -> tuple[str, str, list[tuple[str, str]]]: ...

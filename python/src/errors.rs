@@ -60,7 +60,8 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
 fn is_numeric(option: &str) -> bool {
     matches!(
         option,
-        "hidden"
+        "devices"
+            | "hidden"
             | "layers"
             | "max_fits"
             | "min_effect"

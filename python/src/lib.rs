@@ -1,5 +1,6 @@
 //! The native half of the Python package. python/policyspace gives it its public face.
 
+mod cluster;
 mod columns;
 mod engine;
 mod errors;
@@ -7,6 +8,7 @@ mod options;
 mod policy;
 mod probe;
 
+use std::ffi::OsString;
 use std::panic;
 use std::path::PathBuf;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -140,6 +142,7 @@ fn identify(
     html: Option<PathBuf>,
     engine: Option<Bound<Engine>>,
     threads: Option<i64>,
+    seats: Option<Bound<PyAny>>,
 ) -> PyResult<Outcome> {
     let options::Identify {
         mut settings,
@@ -149,7 +152,10 @@ fn identify(
     settings.keep_subsets = out.is_some();
     settings.validate().map_err(exception)?;
     let outputs: Vec<PathBuf> = out.into_iter().chain(html).collect();
-    let engine = engine::for_call(engine, threads)?;
+    let mut engine = engine::for_call(engine, threads)?;
+    if let Some(seats) = seats {
+        engine = engine.with_workers(cluster::workers(seats)?);
+    }
     let held = columns::held(held)?;
     interruptible(python, move |monitor| {
         policyspace::check_outputs(&outputs, &paths)?;
@@ -167,6 +173,16 @@ fn identify(
     })
 }
 
+/// The `psi` program. `connect` makes the seats of a cluster from its address.
+#[pyfunction]
+fn psi(python: Python, arguments: Vec<OsString>, connect: Py<PyAny>) -> u8 {
+    let connect = |address: &str| {
+        Python::attach(|python| cluster::workers(connect.bind(python).call1((address,))?))
+            .map_err(cluster::failure)
+    };
+    python.detach(|| policyspace::cli::run(arguments, &connect))
+}
+
 /// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its
 /// own.
 /// The extension has its own Rust runtime, so no other module sees this hook.
@@ -182,6 +198,8 @@ fn silence_decoders() {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     silence_decoders();
+    module.add_class::<cluster::Desk>()?;
+    module.add_function(wrap_pyfunction!(psi, module)?)?;
     module.add_class::<Engine>()?;
     module.add_class::<Outcome>()?;
     module.add_class::<policy::Fitted>()?;
