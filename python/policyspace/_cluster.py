@@ -4,6 +4,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import dask.config
@@ -11,7 +12,7 @@ from distributed import Client, get_worker
 
 from ._native import Desk
 
-# Seconds to wait for a first worker, and between looks at Ctrl-C.
+# Seconds to wait for any worker, and between looks at Ctrl-C.
 PATIENCE = 60
 POLL = 0.1
 
@@ -59,7 +60,11 @@ class Seats:
         task, done = self._submit(seat, label, serve, self._seats[seat], request), threading.Event()
         task.add_done_callback(lambda _: done.set())
         try:
+            looks = count(1)
             while not done.wait(POLL):
+                if next(looks) % round(PATIENCE / POLL) == 0:
+                    # It fails if every worker is lost, and none comes back.
+                    self._client.wait_for_workers(1, timeout=PATIENCE)
                 yield None
             # If its worker was lost, the seat stays with the one that took over.
             self._addresses[seat], answer = task.result()

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_bytes::ByteBuf;
 
-use super::envelope::{Answer, Envelope, Ticket};
+use super::envelope::{Answer, Envelope, Ticket, VERSION};
 use crate::Result;
 use crate::base::monitor::lock;
 use crate::base::wire::{Portable, decode, encode, mismatch};
@@ -65,6 +65,12 @@ impl Desk {
     }
 
     fn answer(&self, envelope: Envelope) -> Answer {
+        if envelope.version != VERSION {
+            return Answer::Done(Err(mismatch(&format!(
+                "{} and {VERSION}",
+                envelope.version
+            ))));
+        }
         let mut kept = lock(&self.kept);
         kept.retain(|ticket, _| !envelope.obsolete.contains(ticket));
         for (ticket, bytes) in envelope.needed {

@@ -5,12 +5,16 @@ use serde_bytes::ByteBuf;
 
 use crate::Result;
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// Names a value that workers keep between errands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ticket(pub(super) u64);
 
 #[derive(Serialize, Deserialize)]
 pub struct Envelope {
+    /// The client's [`VERSION`].
+    pub version: String,
     /// The errand's type.
     pub kind: String,
     pub errand: ByteBuf,

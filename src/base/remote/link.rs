@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_bytes::ByteBuf;
 
 use super::desk::Errand;
-use super::envelope::{Answer, Envelope, Ticket};
+use super::envelope::{Answer, Envelope, Ticket, VERSION};
 use crate::base::monitor::lock;
 use crate::base::wire::{decode, encode, mismatch};
 use crate::{Monitor, Result};
@@ -84,6 +84,7 @@ impl Link {
         let mut sent = lock(&self.seats[seat]);
         let obsolete = sent.extract_if(|_, bytes| bytes.strong_count() == 0);
         let mut envelope = Envelope {
+            version: VERSION.into(),
             kind: type_name::<E>().into(),
             errand: encode(errand)?.into(),
             needed: Vec::new(),
