@@ -24,12 +24,15 @@ enum Outcome {
 /// A run that moves on to another family chooses among `devices` again.
 pub fn run(mut plan: Plan, devices: &Devices) -> Result<Report> {
     let mut gpu_failure = None;
+    let mut losses = Vec::new();
     loop {
-        match attempt(&plan)? {
+        let outcome = attempt(&plan)?;
+        losses.extend(plan.data.executor.backend.losses());
+        match outcome {
             Outcome::Left { cause } => gpu_failure = plan.move_on(cause, devices)?,
             Outcome::Answered(mut report) => {
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
-                report.warn_once(plan.data.executor.backend.losses().first().map(gpu_lost));
+                report.warn_once(losses.first().map(gpu_lost));
                 return Ok(*report);
             }
         }

@@ -83,14 +83,24 @@ impl Devices {
 
     fn team(&self, positions: &[usize]) -> Result<Arc<Team>> {
         let mut open = lock(&self.team);
-        if let Some((own, team)) = &*open
-            && own == positions
-            && team.losses().is_empty()
-        {
-            return Ok(team.clone());
+        let known = open
+            .as_ref()
+            .filter(|(own, _)| own == positions)
+            .map(|(_, team)| team.clone());
+        let losses = known
+            .as_ref()
+            .map_or(positions.len(), |team| team.losses().len());
+        if let (Some(whole), 0) = (&known, losses) {
+            return Ok(whole.clone());
         }
-        let team = Team::new(Gpu::open_at(positions)?.into_iter().map(Arc::new).collect());
-        Ok(open.insert((positions.to_vec(), Arc::new(team))).1.clone())
+        match Gpu::open_at(positions) {
+            Ok(gpus) => {
+                let team = Arc::new(Team::new(gpus.into_iter().map(Arc::new).collect()));
+                Ok(open.insert((positions.to_vec(), team)).1.clone())
+            }
+            // A lost card may be gone for good, and the others go on.
+            Err(cause) => known.filter(|_| losses < positions.len()).ok_or(cause),
+        }
     }
 
     fn best(&self, hardware_only: bool) -> Result<Option<Arc<Team>>> {
