@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use rayon::current_num_threads;
+use rayon::prelude::*;
+use rayon::{ThreadPoolBuilder, current_num_threads};
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
@@ -200,8 +201,17 @@ impl<'a> Executor<'a> {
         let lanes: Vec<_> = groups
             .chunks(groups.len().div_ceil(afar.link.seats()).max(1))
             .collect();
-        let mapped = at_once(&lanes, |own| {
-            own.iter().map(&map).collect::<Result<Vec<T>>>()
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(afar.link.seats())
+            .build();
+        let pool = pool.map_err(|cause| Error::Limit(format!("cannot start threads: {cause}")))?;
+        let of_lane = |own: &[Selection]| own.iter().map(&map).collect::<Result<Vec<T>>>();
+        let mapped: Vec<_> = pool.install(|| {
+            lanes
+                .into_par_iter()
+                .with_max_len(1)
+                .map(of_lane)
+                .collect::<Result<_>>()
         })?;
         mapped.into_iter().flatten().try_for_each(take)
     }

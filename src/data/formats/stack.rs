@@ -1,6 +1,6 @@
 //! Arrays laid end to end: the episodes of one file, or the shards of one log.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -50,6 +50,8 @@ fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
     };
     let first = shapes().next().unwrap_or(pieces[0].array.shape());
     let mut levels = BTreeSet::new();
+    // Many pieces may be cut from one array.
+    let mut merged = HashSet::new();
     for shape in shapes() {
         if shape.width != first.width {
             return Err(format!(
@@ -58,7 +60,11 @@ fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
             ));
         }
         match (&first.kind, &shape.kind) {
-            (Kind::Text(_), Kind::Text(more)) => levels.extend(more.iter()),
+            (Kind::Text(_), Kind::Text(more)) if merged.contains(&Arc::as_ptr(more)) => {}
+            (Kind::Text(_), Kind::Text(more)) => {
+                merged.insert(Arc::as_ptr(more));
+                levels.extend(more.iter());
+            }
             (Kind::Text(_), _) | (_, Kind::Text(_)) => {
                 return Err("it holds text in one place and numbers in another".into());
             }

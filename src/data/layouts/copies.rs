@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::frame::Frame;
-use super::join::Part;
+use super::join::{ALIAS, Part};
 use super::matching::within;
 use crate::Result;
 use crate::base::ranges::ranges;
@@ -64,8 +64,7 @@ pub fn set_aliases_aside(mut frame: Frame) -> Result<Frame> {
         }
         for &other in &features[..position] {
             if are_equal(&frame.entries[index], &frame.entries[other])? {
-                frame.entries[index].aside =
-                    Some("another name for a feature, which is not read twice");
+                frame.entries[index].aside = Some(ALIAS);
                 break;
             }
         }

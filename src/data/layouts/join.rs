@@ -15,6 +15,8 @@ use crate::data::formats::memory::{held, repeated};
 use crate::data::formats::pace::map_watched;
 use crate::data::formats::stack::{Piece, stack};
 
+pub const ALIAS: &str = "another name for a feature, which is not read twice";
+
 /// One of the frames to be joined.
 pub struct Part {
     /// The file or episode, for messages.
@@ -150,8 +152,11 @@ fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
             Ok(content) | Err(Failure::Unusable(content)) => content,
             Err(Failure::Fatal(error)) => return Err(error),
         };
+        // Workers look for aliases in each file by itself.
+        let is_alias = all.iter().all(|(_, entry)| entry.aside == Some(ALIAS));
         Ok(Entry {
             content,
+            aside: model.aside.filter(|&reason| reason != ALIAS || is_alias),
             is_category: all.iter().any(|(_, entry)| entry.is_category),
             ..(*model).clone()
         })

@@ -32,7 +32,7 @@ enum Step {
     Decisions {
         shape: ArrayShape,
         inputs: Vec<Numbered>,
-        seating: Arc<Seating>,
+        seating: usize,
         view: View,
     },
     /// Marks, and whatever the client has made itself.
@@ -42,6 +42,7 @@ enum Step {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recipe {
     shards: Vec<Arc<Shard>>,
+    seatings: Vec<Arc<Seating>>,
     steps: Vec<Step>,
     /// By their addresses, since many arrays share their parts.
     #[serde(skip)]
@@ -77,11 +78,7 @@ impl Recipe {
             ..
         }) = as_a(array)
         {
-            let known = self.numbers.entry(Arc::as_ptr(&home.shard).addr());
-            let shard = *known.or_insert_with(|| {
-                self.shards.push(home.shard.clone());
-                self.shards.len() - 1
-            });
+            let shard = listed(&mut self.shards, &mut self.numbers, &home.shard);
             return Ok(Step::Entry {
                 shard,
                 entry: *entry,
@@ -104,7 +101,7 @@ impl Recipe {
             return Ok(Step::Decisions {
                 shape,
                 inputs: self.add_inputs(inputs)?,
-                seating: seating.clone(),
+                seating: listed(&mut self.seatings, &mut self.numbers, seating),
                 view: *view,
             });
         }
@@ -141,7 +138,7 @@ impl Recipe {
                 } => Arc::new(Decisions {
                     shape,
                     inputs: inputs_among(&arrays, inputs),
-                    seating,
+                    seating: self.seatings[seating].clone(),
                     view,
                 }),
                 Step::Values(runs) => Arc::new(runs),
@@ -149,6 +146,14 @@ impl Recipe {
         }
         Ok(arrays)
     }
+}
+
+/// Its place in the list, to which it is added once.
+fn listed<T>(list: &mut Vec<Arc<T>>, numbers: &mut HashMap<usize, usize>, item: &Arc<T>) -> usize {
+    *numbers.entry(Arc::as_ptr(item).addr()).or_insert_with(|| {
+        list.push(item.clone());
+        list.len() - 1
+    })
 }
 
 pub fn inputs_among(arrays: &[Shared], inputs: Vec<Numbered>) -> Vec<Input> {

@@ -16,18 +16,19 @@ impl Log {
         if self.actions.len() > 1 {
             return Ok(false);
         }
-        let is_whole = |action: &f64| !action.is_finite() || action.fract() == 0.0;
-        if !gather(&self.action_inputs, 0..FIRST_ROWS.min(self.rows))?
-            .iter()
-            .all(is_whole)
-        {
+        let are_choices = |values: &[f64]| {
+            values.len() <= MOST_CHOICES && values.iter().all(|own| own.fract() == 0.0)
+        };
+        let mut first = gather(&self.action_inputs, 0..FIRST_ROWS.min(self.rows))?;
+        first.retain(|own| own.is_finite());
+        first.sort_by(f64::total_cmp);
+        first.dedup();
+        if !are_choices(&first) {
             return Ok(false);
         }
         let Input { array, columns } = &self.action_inputs[0];
         match distinct_numbers("", array, columns[0].0, self.rows, monitor) {
-            Ok(values) => {
-                Ok((2..=MOST_CHOICES).contains(&values.len()) && values.iter().all(is_whole))
-            }
+            Ok(values) => Ok(values.len() > 1 && are_choices(&values)),
             // They are too many. Any other fault shows again when the rows are read.
             Err(Error::Input(_)) => Ok(false),
             Err(other) => Err(other),

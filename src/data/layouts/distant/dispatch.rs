@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use walkdir::WalkDir;
+
 use super::shard::{Open, Shard};
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
@@ -41,7 +43,13 @@ impl Dispatcher {
         let mut next = lock(&self.next_seat);
         let first = if *next + taken > all { 0 } else { *next };
         *next = first + taken;
-        let bytes = |path: &&Path| path.metadata().map_or(1, |own| own.len().max(1)) as f64;
+        let bytes = |path: &&Path| {
+            let files = WalkDir::new(path).into_iter().flatten();
+            files
+                .filter_map(|own| Some(own.metadata().ok()?.len() as f64))
+                .sum::<f64>()
+                + 1.0
+        };
         let shares = share_out(&paths.iter().map(bytes).collect::<Vec<_>>(), taken);
         shares
             .into_iter()
@@ -103,22 +111,29 @@ impl Dispatcher {
 impl Opener for Dispatcher {
     fn expect(&self, paths: &[PathBuf], files: usize) -> Result<()> {
         let is_one_shard = |path: &&Path| !path.is_dir() || zarr::is_store(path);
+        let is_new = |path: &&Path| !lock(&self.opened).contains_key(&key(path));
         let paths: Vec<&Path> = paths
             .iter()
             .map(PathBuf::as_path)
             .filter(is_one_shard)
+            .filter(is_new)
             .collect();
         if !paths.is_empty() {
             let frames = self.open_all(&paths, files)?;
-            lock(&self.opened).extend(paths.into_iter().map(Path::to_owned).zip(frames));
+            lock(&self.opened).extend(paths.into_iter().map(key).zip(frames));
         }
         Ok(())
     }
 
     fn open(&self, path: &Path, files: usize) -> Result<Frame> {
-        let expected = lock(&self.opened).remove(path);
+        let expected = lock(&self.opened).remove(&key(path));
         expected.unwrap_or_else(|| self.open_all(&[path], files)?.remove(0))
     }
+}
+
+/// A layout may ask for a file by another path than it was listed under.
+fn key(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// Lays files of these sizes end to end over the seats. One that would fill several is shared by

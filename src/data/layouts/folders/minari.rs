@@ -163,6 +163,9 @@ fn is_episode_file(file: &Path, data: &Path) -> bool {
 fn episode_folders(reader: &Reader, files: &[PathBuf]) -> Result<Frame> {
     let episodes: Vec<&[PathBuf]> = files.chunk_by(|a, b| a.parent() == b.parent()).collect();
     let inner = reader.for_one_of(episodes.len());
+    if let Some(opener) = reader.opener {
+        opener.expect(files, inner.files)?;
+    }
     let parts = map_in_parallel(&episodes, "reading episodes", &reader.monitor, |files| {
         episode(&inner, files)
     })?;
