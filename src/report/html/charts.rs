@@ -124,11 +124,11 @@ pub fn evidence(report: &Report) -> String {
     };
     format!(
         "<p>Each unit is dropped alone. \
-         Those in bold and blue are used, given the other features. \
+         Those in bold and blue are used, given the other features. Evidence is on a log scale. \
          The effect is how much worse each step is predicted without it, \
          drawn with its interval on a scale of square roots.{order}</p>\
          <div class=\"scroll\"><table><thead><tr><th>Unit</th><th class=\"roomy\">Verdict</th>\
-         <th class=\"roomy\">Evidence (log scale)</th><th class=\"number roomy\">p</th>\
+         <th class=\"roomy\">Evidence</th><th class=\"number roomy\">p</th>\
          <th>Effect</th><th class=\"number\">nats/step</th>\
          <th class=\"number wide\">Interval</th>\
          <th class=\"number roomy\">{statistic}</th>{inclusion}</tr></thead>\
