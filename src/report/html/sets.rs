@@ -40,6 +40,7 @@ pub fn alternatives(report: &Report) -> String {
     }
     let common = report.common();
     let lead = match &report.posterior {
+        Some(posterior) if posterior.mass_left_out == 0.0 => "The most probable sets.".into(),
         Some(posterior) => format!(
             "The most probable sets. Those not fitted hold at most {:.1e} of the probability.",
             posterior.mass_left_out
