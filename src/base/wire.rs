@@ -18,11 +18,17 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Portable for T {}
 /// Text that is written in the source. A field of this type is read with [`word`].
 pub type Word = &'static str;
 
+/// Only the Python package has workers. Any other build is spared compiling a codec for each type.
+const HAS_CODECS: bool = cfg!(any(test, feature = "workers"));
+
 thread_local! {
     static IS_ENCODING: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    if !HAS_CODECS {
+        return Err(no_codecs());
+    }
     IS_ENCODING.set(true);
     let bytes = rmp_serde::to_vec_named(value);
     IS_ENCODING.set(false);
@@ -30,7 +36,14 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    if !HAS_CODECS {
+        return Err(no_codecs());
+    }
     rmp_serde::from_slice(bytes).map_err(|cause| mismatch(&cause.to_string()))
+}
+
+fn no_codecs() -> Error {
+    Error::Usage("this build of policyspace lacks the feature `workers`".into())
 }
 
 pub fn mismatch(cause: &str) -> Error {
