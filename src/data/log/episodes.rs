@@ -8,19 +8,50 @@ use serde::{Deserialize, Serialize};
 /// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
 /// stretches of several may interleave, as vectorised environments write them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Packed", into = "Packed")]
 pub struct Episodes {
     stretches: Vec<Stretch>,
     count: usize,
     /// For each stretch, the one before it in its episode. Only lags need it.
-    #[serde(skip)]
     links: OnceLock<Vec<Option<usize>>>,
 }
 
 /// It ends where the next begins.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 struct Stretch {
     start: usize,
     episode: usize,
+}
+
+/// Every worker gets all the episodes, so they travel as small numbers.
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    /// How much each stretch's start and episode exceed those of the one before.
+    steps: Vec<(usize, isize)>,
+}
+
+impl From<Episodes> for Packed {
+    fn from(episodes: Episodes) -> Self {
+        let mut last = (0, 0);
+        let step = |own: &Stretch| {
+            let (start, episode) = std::mem::replace(&mut last, (own.start, own.episode));
+            (own.start - start, own.episode as isize - episode as isize)
+        };
+        let steps = episodes.stretches.iter().map(step).collect();
+        Self { steps }
+    }
+}
+
+impl From<Packed> for Episodes {
+    fn from(packed: Packed) -> Self {
+        let (mut episodes, mut start, mut episode) = (Self::default(), 0, 0);
+        for (rows, change) in packed.steps {
+            start += rows;
+            episode += change;
+            episodes.mark(start, episode as usize);
+        }
+        episodes
+    }
 }
 
 impl Episodes {
@@ -93,5 +124,34 @@ impl Episodes {
             });
             self.count = self.count.max(episode + 1);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::base::random::stream;
+    use crate::base::wire::{decode, encode};
+
+    #[test]
+    fn interleaved_episodes_reach_a_worker_unchanged() {
+        for seed in 0..20 {
+            let mut random = stream(seed, &[]);
+            let mut episodes = Episodes::default();
+            for row in 0..200 {
+                episodes.mark(row, random.random_range(0..=episodes.count().min(5)));
+            }
+            let sent: Episodes = decode(&encode(&episodes).unwrap()).unwrap();
+            assert_eq!(sent.count(), episodes.count());
+            assert!(sent.within(0..200).eq(episodes.within(0..200)));
+        }
+    }
+
+    #[test]
+    fn an_episode_travels_in_five_bytes() {
+        let episodes = Episodes::from_starts((0..1000).map(|own| own * 1000).collect(), 1_000_000);
+        assert!(encode(&episodes).unwrap().len() < 5100);
     }
 }
