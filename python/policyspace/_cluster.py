@@ -10,6 +10,7 @@ from typing import Any
 import dask.config
 from distributed import Client, get_worker
 
+from ._allocator import return_free_memory, reuse_scratch
 from ._native import Desk
 
 # Seconds to wait for any worker, and between looks at Ctrl-C.
@@ -26,8 +27,14 @@ class Seat:
     def __reduce__(self) -> tuple[type["Seat"], tuple[()]]:
         return Seat, ()
 
+    def __del__(self) -> None:
+        if self.desk:
+            self.desk = None
+            return_free_memory()
+
 
 def serve(seat: Seat, request: bytes) -> tuple[str, bytes]:
+    reuse_scratch()
     worker = get_worker()
     seat.desk = seat.desk or Desk(worker.state.nthreads)
     return worker.address, seat.desk.serve(request)

@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
@@ -100,3 +102,28 @@ def test_the_package_has_the_program(client, tmp_path):
     assert here["identified"] == afar["identified"] == [["x"]]
     assert "2 workers" in afar["backend"]["device"]
     assert run(sys.executable, "-m", "policyspace", "identify", "absent.csv").returncode == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other allocators return memory when they choose")
+def test_workers_give_back_the_memory_of_their_rows(client, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((600_000, 64), np.float32)
+    for name, rows in [("small", 50_000), ("large", len(x))]:
+        table = pd.DataFrame(x[:rows]).add_prefix("x").assign(action=x[:rows, 0] > random.logistic(size=rows))
+        (tmp_path / name).mkdir()
+        for shard in range(2):
+            table[shard::2].to_parquet(tmp_path / name / f"{shard}.parquet", index=False)
+    client.wait_for_workers(2)
+    processes = [psutil.Process(own) for own in client.run(os.getpid).values()]
+
+    def held():
+        return sum(own.memory_info().rss for own in processes)
+
+    policyspace.identify(tmp_path / "small", cluster=client, backend="cpu")
+    most = held() + x.nbytes // 2
+    policyspace.identify(tmp_path / "large", cluster=client, backend="cpu")
+    for _ in range(300):
+        if held() < most:
+            break
+        time.sleep(0.1)
+    assert held() < most
