@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -37,11 +38,26 @@ def write_shards(folder: Path, rows: int) -> None:
         table.write_parquet(folder / f"{shard}.parquet")
 
 
+def imported() -> None:
+    import_module("policyspace._cluster")
+
+
 @contextmanager
 def workers(count: int) -> Iterator[Any]:
-    options = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": None}
+    options = {"threads_per_worker": 1, "memory_limit": 0, "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=count, **options) as client:  # type: ignore[no-untyped-call]
+        # Importing is part of a worker's start, which is not timed.
+        client.run(imported)
         yield client
+
+
+def timed(folder: Path, count: int) -> tuple[float, Any]:
+    """A cluster lives only for its own run, since an idle one still takes some of the cores' time."""
+    identify = partial(policyspace.identify, folder, backend="cpu")
+    if count == 0:
+        return median_time(partial(identify, threads=2), 1)
+    with workers(count) as client:
+        return median_time(partial(identify, cluster=client), 1)
 
 
 def traffic(folder: Path, client: Any) -> None:
@@ -66,28 +82,26 @@ def traffic(folder: Path, client: Any) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=2_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    with TemporaryDirectory() as name, workers(1) as of_one, workers(2) as of_two:
+    with TemporaryDirectory() as name:
         folder = Path(name)
         write_shards(folder, arguments.rows)
-        ways: dict[str, dict[str, Any]] = {
-            "One worker": {"cluster": of_one},
-            "Two workers": {"cluster": of_two},
-            "No cluster, two threads": {"threads": 2},
-        }
+        ways = {"One worker": 1, "Two workers": 2, "No cluster, two threads": 0}
         times, answers = defaultdict(list), []
         for _ in range(arguments.repeats):
-            for title, options in ways.items():
-                seconds, result = median_time(partial(policyspace.identify, folder, backend="cpu", **options), 1)
+            for title, count in ways.items():
+                seconds, result = timed(folder, count)
                 times[title].append(seconds)
                 answers.append(statistics(result.to_dict()))
                 check_agreement(answers[-1], answers[0], 0.01, 1e-4)
-        row(["Run", "Seconds", "Speed"])
+        row(["Run", "Seconds", "Range", "Speed"])
         for title, own in times.items():
-            row([title, f"{np.median(own):.1f}", f"{np.median(times['One worker']) / np.median(own):.2f}"])
-        traffic(folder, of_two)
+            speed = np.median(times["One worker"]) / np.median(own)
+            row([title, f"{np.median(own):.1f}", f"{min(own):.1f} to {max(own):.1f}", f"{speed:.2f}"])
+        with workers(2) as client:
+            traffic(folder, client)
 
 
 if __name__ == "__main__":
