@@ -402,3 +402,14 @@ fn columns_that_name_their_actions_must_be_in_their_order() {
     assert_refused(run("--per-action p=p_1,p_0"), &["order of the actions"]);
     assert_eq!(run("--per-action p=p_0,p_1").unwrap().identified, [["p"]]);
 }
+
+#[test]
+fn alternatives_that_differ_by_case_alone_are_not_guessed_at() {
+    let trips = include_str!("../../data/commute.csv").replacen("bike", "BIKE", 1);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, trips).unwrap();
+    let flags = "--decision trip --alternative mode --actions chosen";
+    assert_refused(run_file(file.path(), flags), &["mode", "BIKE", "bike"]);
+    let declared = run_file(file.path(), &format!("{flags} --categorical mode"));
+    assert_eq!(declared.unwrap().rows, 1000);
+}

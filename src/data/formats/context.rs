@@ -11,6 +11,8 @@ pub enum Role {
     AgentIds,
     EpisodeIds,
     Category,
+    /// Labels too, but two that differ by case alone may be a slip.
+    Alternatives,
     /// Choices or amounts, as its cells suggest.
     Action,
     /// Numbers for each action, however much they look like a picture.
@@ -44,7 +46,10 @@ impl Role {
 
     /// Whether its values only need telling apart, whatever their type.
     pub fn holds_labels(self) -> bool {
-        matches!(self, Self::AgentIds | Self::EpisodeIds | Self::Category)
+        matches!(
+            self,
+            Self::AgentIds | Self::EpisodeIds | Self::Category | Self::Alternatives
+        )
     }
 }
 

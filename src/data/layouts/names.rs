@@ -251,8 +251,10 @@ impl Roles for ReadOptions {
             Role::EpisodeIds
         } else if self.per_action.iter().any(|(_, sources)| is_among(sources)) {
             Role::PerAction
-        } else if is_among(&self.categorical) || is_among(self.alternative.as_slice()) {
+        } else if is_among(&self.categorical) {
             Role::Category
+        } else if is_among(self.alternative.as_slice()) {
+            Role::Alternatives
         } else if is_the_action(own, self) {
             Role::Action
         } else {

@@ -8,6 +8,8 @@ use crate::data::formats::context::Role;
 use crate::data::formats::entry::{Content, DATES, EMPTY};
 use crate::data::formats::levels::MAX_LEVELS;
 
+const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
+
 /// How much of a cell a message quotes.
 const QUOTED_CHARACTERS: usize = 60;
 /// From sixteen digits on, two labels may round to one f64.
@@ -162,6 +164,10 @@ impl Survey {
             // Agents 1.1 and 1.10 are two agents.
             Role::AgentIds => needs_text || self.fractional,
             Role::EpisodeIds | Role::Category => needs_text,
+            Role::Alternatives => {
+                self.check_spellings()?;
+                needs_text
+            }
             Role::Action => self.has_long && !self.fractional && self.words == 0,
             Role::PerAction | Role::Unknown => false,
         };
@@ -189,7 +195,6 @@ impl Survey {
     }
 
     fn check_category(&self) -> Result<(), Content> {
-        const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
         let (line, word) = self.first_word.clone().unwrap_or_default();
         if self.dates == self.words && self.numbers == 0 {
             Err(Content::Skipped(DATES.into()))
@@ -201,13 +206,17 @@ impl Survey {
             Err(Content::Faulty(format!(
                 "line {line} has {word:?}, which is not a plain number. Mend it, {OR_CATEGORY}"
             )))
-        } else if let Some(clash) = self.respelled() {
+        } else {
+            self.check_spellings()
+        }
+    }
+
+    fn check_spellings(&self) -> Result<(), Content> {
+        self.respelled().map_or(Ok(()), |clash| {
             Err(Content::Faulty(format!(
                 "{clash}. Spell them alike, {OR_CATEGORY} that differ by case"
             )))
-        } else {
-            Ok(())
-        }
+        })
     }
 
     fn check_marks(&self, decimal_commas: bool) -> Result<(), Content> {
