@@ -43,7 +43,7 @@ pub use head::{Head, Side};
 pub use moments::Moments;
 pub use network::{Network, Readout};
 pub(crate) use resident::job;
-pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset, Running, end_to_end};
+pub use resident::{Job, MOST_RESIDENT_VALUES, MeanScales, Resident, Rowset, Running};
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use seated::Seated;
 pub use shelf::Precision;

@@ -22,17 +22,24 @@ use crate::{Monitor, Result};
 
 /// Work that runs from start to end where the rows are, such as a round of training. Its members
 /// do not depend on each other, so devices and workers can share them.
-pub trait Job: Listed {
-    type Outcome: Portable;
+pub trait Job: Listed + Clone {
+    type Item: Portable;
 
-    fn run(self, rows: &Rowset) -> Result<Self::Outcome>;
+    fn run(self, rows: &Rowset) -> Result<Vec<Self::Item>>;
 
-    fn members(&self) -> usize;
+    /// A job that is not worth sharing has one, and is its own only part.
+    fn members(&self) -> usize {
+        1
+    }
 
-    fn part(&self, members: Range<usize>) -> Self;
+    fn part(&self, _members: Range<usize>) -> Self {
+        self.clone()
+    }
 
     /// From all the parts, in order.
-    fn join(parts: Vec<(Range<usize>, Self::Outcome)>) -> Self::Outcome;
+    fn join(parts: Vec<(Range<usize>, Vec<Self::Item>)>) -> Vec<Self::Item> {
+        parts.into_iter().flat_map(|(_, own)| own).collect()
+    }
 }
 
 /// Resident rows must lie within one buffer, and any device has 128 MiB. The rest is slack.
@@ -71,7 +78,7 @@ impl Resident {
         })
     }
 
-    pub fn run<J: Job>(&self, job: J) -> Result<J::Outcome> {
+    pub fn run<J: Job>(&self, job: J) -> Result<Vec<J::Item>> {
         let Backend {
             team,
             cluster,
@@ -110,7 +117,7 @@ impl Resident {
     }
 }
 
-fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<J::Outcome> {
+fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<Vec<J::Item>> {
     let shares = shares(
         0..job.members(),
         &vec![1.0; cluster.link.seats()],
@@ -144,9 +151,9 @@ pub struct Running<J> {
 }
 
 impl<J: Job> Errand for Running<J> {
-    type Reply = J::Outcome;
+    type Reply = Vec<J::Item>;
 
-    fn run(self, desk: &Desk) -> Result<J::Outcome> {
+    fn run(self, desk: &Desk) -> Result<Vec<J::Item>> {
         let backend = desk.fixture::<Seated>().choose(&self.wish)?.backend;
         desk.unpack(self.rows, |values| Resident::new(&backend, values))?
             .run(self.job)
@@ -231,15 +238,10 @@ impl Rowset<'_> {
     }
 }
 
-/// Joins outcomes that list one member after another.
-pub fn end_to_end<T>(parts: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
-    parts.into_iter().flat_map(|(_, own)| own).collect()
-}
-
 job!(Training);
 
 impl Job for Training {
-    type Outcome = Vec<Trained>;
+    type Item = Trained;
 
     fn run(self, rows: &Rowset) -> Result<Vec<Trained>> {
         let Rowset {
@@ -276,10 +278,6 @@ impl Job for Training {
             trainees: self.trainees[members].to_vec(),
         }
     }
-
-    fn join(parts: Vec<(Range<usize>, Vec<Trained>)>) -> Vec<Trained> {
-        end_to_end(parts)
-    }
 }
 
 /// For a deep network of amounts, each dimension's logistic scale, averaged over the rows. One pass
@@ -293,22 +291,10 @@ pub struct MeanScales {
 job!(MeanScales);
 
 impl Job for MeanScales {
-    type Outcome = Vec<f64>;
+    type Item = f64;
 
     fn run(self, rows: &Rowset) -> Result<Vec<f64>> {
         let arena = Arena::new(self.perceptron);
         Ok(cpu::mean_scales(&arena, &self.state, rows.values))
-    }
-
-    fn members(&self) -> usize {
-        1
-    }
-
-    fn part(&self, _: Range<usize>) -> Self {
-        self.clone()
-    }
-
-    fn join(parts: Vec<(Range<usize>, Vec<f64>)>) -> Vec<f64> {
-        end_to_end(parts)
     }
 }

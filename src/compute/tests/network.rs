@@ -9,8 +9,8 @@ use crate::Result;
 use crate::base::linalg::log_sum_exp;
 use crate::base::random::stream;
 use crate::base::testing::assert_gradient;
+use crate::compute::job;
 use crate::compute::{Job, Network, Readout, Resident, Rowset, cpu};
-use crate::compute::{end_to_end, job};
 
 fn row_likelihood(network: Network, weights: &[f64], row: &[f64]) -> f64 {
     let Network {
@@ -57,7 +57,7 @@ struct Measure {
 job!(Measure);
 
 impl Job for Measure {
-    type Outcome = Vec<f64>;
+    type Item = f64;
 
     fn run(self, rows: &Rowset) -> Result<Vec<f64>> {
         let all = 0..self.rows;
@@ -66,18 +66,6 @@ impl Job for Measure {
             .concat();
         sums.extend(rows.gradient(self.network, all, &self.weights)?);
         Ok(sums.into_iter().map(f64::from).collect())
-    }
-
-    fn members(&self) -> usize {
-        1
-    }
-
-    fn part(&self, _: std::ops::Range<usize>) -> Self {
-        self.clone()
-    }
-
-    fn join(parts: Vec<(std::ops::Range<usize>, Vec<f64>)>) -> Vec<f64> {
-        end_to_end(parts)
     }
 }
 

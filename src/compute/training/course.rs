@@ -9,7 +9,7 @@ use super::program::Program;
 use crate::base::random::GOLDEN_SECTION;
 
 /// A job that takes networks through one course, and then scores rows with them.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Training {
     pub course: Course,
     pub trainees: Vec<Trainee>,

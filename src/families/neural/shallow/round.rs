@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::simd;
-use crate::compute::{Job, Network, Rowset, end_to_end, job};
+use crate::compute::{Job, Network, Rowset, job};
 
 /// In units of the action's deviation. Below it, the likelihood measures the optimiser and not the
 /// policy.
@@ -23,7 +23,7 @@ const SECOND_MOMENT: [f32; 2] = [0.99, 0.01];
 const EPSILON: f32 = 1e-8;
 
 /// Adam for many networks in step, all on the same batches. It returns their weights.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Round {
     pub network: Network,
     pub weights: Vec<f32>,
@@ -47,7 +47,7 @@ impl Round {
 job!(Round);
 
 impl Job for Round {
-    type Outcome = Vec<f32>;
+    type Item = f32;
 
     fn run(mut self, rows: &Rowset) -> Result<Vec<f32>> {
         let mut weights = std::mem::take(&mut self.weights);
@@ -127,7 +127,7 @@ pub struct Evaluation {
 job!(Evaluation);
 
 impl Job for Evaluation {
-    type Outcome = Vec<Vec<f64>>;
+    type Item = Vec<f64>;
 
     fn run(self, rows: &Rowset) -> Result<Vec<Vec<f64>>> {
         let widen = |sums: Vec<f32>| sums.into_iter().map(f64::from).collect();
@@ -136,18 +136,5 @@ impl Job for Evaluation {
             .into_iter()
             .map(widen)
             .collect())
-    }
-
-    /// One pass is not worth sharing.
-    fn members(&self) -> usize {
-        1
-    }
-
-    fn part(&self, _: Range<usize>) -> Self {
-        self.clone()
-    }
-
-    fn join(parts: Vec<(Range<usize>, Self::Outcome)>) -> Self::Outcome {
-        end_to_end(parts)
     }
 }
