@@ -19,10 +19,11 @@ pub(super) fn run() -> Output {
             adapter.api.clone(),
         ]);
     }
+    let cards = hardware_positions();
     let choice = match adapters.first() {
-        Some(best) if hardware_positions().len() > 1 => format!(
+        Some(best) if cards.len() > 1 => format!(
             "--backend auto takes all of {} for the largest jobs, {} for large ones, and the CPU for small ones.",
-            list(hardware_positions().iter().map(usize::to_string)),
+            list(cards.iter().map(usize::to_string)),
             best.name
         ),
         Some(best) if best.hardware => format!(
