@@ -1,6 +1,7 @@
 """What the benchmark scripts share: running `psi`, writing logs and printing tables."""
 
 import argparse
+import csv
 import json
 import subprocess
 import time
@@ -53,6 +54,12 @@ class Psi:
         with h5py.File(self.folder / "written.h5", "w") as file:
             file.update(arrays)
         return self.folder / "written.h5"
+
+    def write_table(self, columns: dict[str, Array]) -> Path:
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        with open(self.folder / "written.csv", "w", newline="") as file:
+            csv.writer(file).writerows([list(columns), *rows])
+        return self.folder / "written.csv"
 
 
 def median_time(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:

@@ -1,0 +1,36 @@
+"""Measures false claims and power on the closed-loop logs of plants.py: PSI_LOGS of each kind, or 40."""
+
+import os
+
+import numpy as np
+
+from common import Psi, Report, main, row
+from plants import DEVELOPMENT, HELD_BACK, Kind
+
+
+def is_wrong(report: Report) -> bool:
+    claims = [[unit["name"]] for unit in report["units"] if unit["verdict"] == "used"] + report["one_of"]
+    return any(all(name.startswith("unused_") for name in claim) for claim in claims)
+
+
+def score(psi: Psi, kinds: list[Kind]) -> None:
+    row(["Kind of log", "Logs with a false claim", "Called used", "Called unconfirmed"])
+    logs, first = int(os.environ.get("PSI_LOGS", "40")), int(os.environ.get("PSI_SEED", "0"))
+    for kind in kinds:
+        tables = (kind(np.random.default_rng(seed)) for seed in range(first, first + logs))
+        reports = [psi.identify(psi.write_table(table)) for table in tables]
+        verdicts = [unit["verdict"] for report in reports for unit in report["units"] if unit["name"][:5] == "used_"]
+        shares = [f"{verdicts.count(verdict) / len(verdicts):.2f}" for verdict in ("used", "unconfirmed")]
+        row([kind.__doc__, f"{sum(map(is_wrong, reports))} of {logs}", *shares])
+
+
+def development(psi: Psi) -> None:
+    score(psi, DEVELOPMENT)
+
+
+def held_back(psi: Psi) -> None:
+    score(psi, HELD_BACK)
+
+
+if __name__ == "__main__":
+    main(__doc__, [development, held_back])
