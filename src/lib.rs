@@ -27,6 +27,7 @@ pub mod cli;
 mod compute;
 mod data;
 mod design;
+mod diagnostics;
 mod engine;
 mod families;
 #[cfg(feature = "cli")]
@@ -58,6 +59,6 @@ pub use options::{
 };
 pub use policy::FittedPolicy;
 pub use report::{
-    Agents, BackendUsed, Forbidden, Gate, History, Posterior, Report, Ruling, UnitResult, Verdict,
-    Warning, WeighedSet, Weights,
+    Agents, BackendUsed, CheckResult, Forbidden, Gate, History, Memory, Posterior, Report, Ruling,
+    UnitResult, Verdict, Warning, WeighedSet, Weights,
 };

@@ -1,35 +1,77 @@
-//! One run, from plan to report.
+//! One run: check the rows, fit, check the fit, test, challenge the claims, and report.
+//!
+//! A failed check may ask for fewer rows, for lags or for a network. The run then starts again from
+//! that step, and keeps the finding for its report.
 
 use std::sync::Arc;
 
 use crate::compute::Devices;
-use crate::families::{Residualiser, Surprises};
-use crate::inference::checks::{
-    Checks, Claim, Misfit, change_in_least_squares, concealed, drifting_claim, stand_in,
-    wide_stand_in,
+use crate::design::ActionKind;
+use crate::diagnostics::{
+    Check, Context, Finding, Remedy, challenge, diagnose_fit, diagnose_rows, missed_shape,
 };
+use crate::families::Surprises;
+use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
-use crate::report::{Findings, Report, Responses, gpu_lost, gpu_unavailable};
+use crate::report::{Analysis, Report, Responses, Source, gpu_lost, gpu_unavailable};
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
 
+/// Leaving out some rows can bring others to light, but not without end.
+const MOST_FILTERS: usize = 5;
+
 enum Outcome {
     Answered(Box<Report>),
-    /// The family cannot be trusted on this log, and the plan has another.
-    Left {
-        cause: String,
-    },
+    /// A linear policy cannot be trusted on this log, and a network is ready.
+    NeedsNetwork(Box<Finding>),
 }
 
-/// A run that moves on to another family chooses among `devices` again.
-pub fn run(mut plan: Plan, devices: &Devices) -> Result<Report> {
+/// A run that moves on to a network chooses among `devices` again.
+pub fn run(plan: Plan, devices: &Devices) -> Result<Report> {
+    let source = Source::new(&plan.data);
+    check_rows(plan, source, Vec::new(), devices)
+}
+
+/// Leaves out the rows that are no evidence. `earlier` holds the findings that have been remedied.
+fn check_rows(
+    plan: Plan,
+    source: Source,
+    mut earlier: Vec<Finding>,
+    devices: &Devices,
+) -> Result<Report> {
+    let findings = diagnose_rows(&plan.data);
+    let may_filter = plan.settings.takes_remedies() && earlier.len() < MOST_FILTERS;
+    for finding in findings.iter().filter(|own| own.stands() && may_filter) {
+        if let Remedy::FilterRows(filter) = &finding.remedy
+            && let Some(log) = if_possible(filter.apply(&plan.data))?
+            && let Some(filtered) = if_possible(plan.on(&log))?
+        {
+            drop(plan);
+            earlier.push(finding.remedied());
+            return check_rows(filtered, source, earlier, devices);
+        }
+    }
+    earlier.extend(findings);
+    choose_family(plan, source, earlier, devices)
+}
+
+/// A network starts without the linear policy's lags, which may only have made up for a curve.
+fn choose_family(
+    mut plan: Plan,
+    source: Source,
+    mut earlier: Vec<Finding>,
+    devices: &Devices,
+) -> Result<Report> {
     let mut gpu_failure = None;
     let mut losses = Vec::new();
     loop {
-        let outcome = attempt(&plan)?;
+        let outcome = attempt(&plan, &plan, source, earlier.clone())?;
         losses.extend(plan.data.executor.backend.losses());
         match outcome {
-            Outcome::Left { cause } => gpu_failure = plan.move_on(cause, devices)?,
+            Outcome::NeedsNetwork(finding) => {
+                gpu_failure = plan.move_on(finding.cause.clone(), devices)?;
+                earlier.push(finding.remedied());
+            }
             Outcome::Answered(mut report) => {
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
                 report.warn_once(losses.first().map(gpu_lost));
@@ -39,98 +81,138 @@ pub fn run(mut plan: Plan, devices: &Devices) -> Result<Report> {
     }
 }
 
-fn attempt(plan: &Plan) -> Result<Outcome> {
+/// `plan` is `markov`, the plan on the log's own features, or that with lags for the agent's memory.
+fn attempt(
+    plan: &Plan,
+    markov: &Plan,
+    source: Source,
+    mut findings: Vec<Finding>,
+) -> Result<Outcome> {
     let Plan {
         data,
         family,
         test,
         inquiry,
-        successor,
+        settings,
         ..
     } = plan;
+    let has_network = markov.successor.is_ready();
+    let needs_network = |finding: &Finding| Ok(Outcome::NeedsNetwork(Box::new(finding.clone())));
+
     let fitted = match family.fit(data, test.holds_out()) {
-        Err(Error::Limit(_)) if successor.is_ready() => {
+        Err(Error::Limit(_)) if has_network => {
             let cause = "its weights are too many to fit exactly".into();
-            return Ok(Outcome::Left { cause });
+            return needs_network(&Finding::failed(Check::Nonlinearity, cause, "", Vec::new()));
         }
         outcome => outcome?,
     };
-    let checks = fitted.scored().map(|scored| Checks::new(data, scored));
-    let mut misfit = checks.as_ref().and_then(|checks| checks.misfit.clone());
-    if misfit.is_none() && successor.is_allowed() {
-        misfit = wide_stand_in(data, fitted.as_ref(), inquiry.significance)?;
+    let context = fitted
+        .residualiser()
+        .map(|own| Context::new(data, fitted.as_ref(), own));
+    let of_fit = context.as_ref().map(diagnose_fit).unwrap_or_default();
+    for finding in revisions(&of_fit, has_network)
+        .into_iter()
+        .map(|at| &of_fit[at])
+    {
+        let Remedy::AddLags(lags) = finding.remedy else {
+            return needs_network(finding);
+        };
+        let are_choices = data.encoding.action_kind == ActionKind::Choices;
+        let base = &markov.data.executor;
+        if settings.takes_remedies()
+            && let Some(log) = if_possible(base.log.lagged(lags, are_choices, base.monitor()))?
+            && let Some(lagged) = if_possible(markov.with_lags(&log))?
+        {
+            // Lags would absorb a drift, and hide it.
+            let drift = of_fit
+                .iter()
+                .filter(|own| own.check == Check::Drift && own.stands());
+            findings.extend(drift.cloned().chain([finding.remedied()]));
+            drop(context);
+            drop(fitted);
+            return attempt(&lagged, markov, source, findings);
+        }
     }
-    if let Some(misfit) = misfit.take_if(|_| successor.is_ready()) {
-        return Ok(Outcome::Left {
-            cause: misfit.cause(),
-        });
-    }
-    let evidence = test.examine(data, fitted.as_ref(), checks.as_ref())?;
-    let decision = decide(
+    findings.extend(of_fit);
+
+    let evidence = test.examine(data, fitted.as_ref(), &findings)?;
+    let mut decision = decide(
         inquiry,
         fitted.as_ref(),
         evidence.as_ref(),
         data.executor.monitor(),
     )?;
-    let mut change = match &checks {
-        Some(checks) => checks.change.clone(),
-        None => change_in_least_squares(data),
-    };
-    // An interrupted search still reports what it has proven.
+    let space = decision.space(inquiry);
     let is_running = data.executor.monitor().check().is_ok();
-    if let (Some(scored), Some(checks), true) = (fitted.scored(), &checks, is_running) {
-        let time = checks.dependence.time;
-        let claims = claims(&decision, time);
-        if misfit.is_none() && successor.is_allowed() {
-            misfit = stand_in(
-                data,
-                scored,
-                &[&claims[..], &memories(&decision, time)].concat(),
-                time,
-            )?;
-        }
-        if misfit.is_none() {
-            misfit = concealed_from(plan, &decision, scored.residualiser())?;
-        }
-        if change.is_none() {
-            change = drifting_claim(data, scored, &claims, time)?;
-        }
+
+    let checked = findings.len();
+    findings.extend(evidence.describe().too_few_clusters(&data.hypotheses.units));
+    if let Some(context) = context.as_ref().filter(|_| settings.takes_remedies()) {
+        let claims = decision.claims();
+        let fallen = challenge(
+            context,
+            &findings,
+            &claims,
+            inquiry.significance,
+            settings.names_policy(),
+        )?;
+        findings.extend(fallen);
     }
-    if let Some(misfit) = misfit.take_if(|_| successor.is_ready()) {
-        return Ok(Outcome::Left {
-            cause: misfit.cause(),
-        });
+    if let Some(context) = context.as_ref().filter(|_| is_running) {
+        findings.extend(check_absence(plan, context, &decision)?);
     }
-    let is_checked = fitted.scored().is_some() || plan.forbidden.is_empty();
-    let space = decision
-        .space(inquiry)
-        .filter(|_| is_running && !(plan.settings.skips_policy && is_checked));
+    let is_shape =
+        |own: &&Finding| matches!(own.check, Check::Nonlinearity | Check::Heteroskedasticity);
+    if let Some(finding) = findings[checked..]
+        .iter()
+        .find(is_shape)
+        .filter(|_| has_network)
+    {
+        return needs_network(finding);
+    }
+
+    // The fitted policy reads the log's own features, whatever the tests were given besides.
+    let is_checked = context.is_some() || plan.forbidden.is_empty();
+    let is_wanted = is_running && !(settings.skips_policy && is_checked);
+    let own_fit = Some(fitted.as_ref()).filter(|_| std::ptr::eq(plan, markov));
+    let policy = |kept| family.policy(&markov.data, own_fit, kept);
     let model = space
-        .map(|kept| family.policy(data, Some(fitted.as_ref()), &kept))
+        .as_ref()
+        .filter(|_| is_wanted)
+        .map(policy)
         .transpose()?;
-    let mut findings = Findings::new(plan, checks.as_ref(), misfit, change, &decision);
-    findings.is_unchecked = !is_running || !is_checked && model.is_none();
     if let Some(model) = model.as_ref().filter(|_| !is_checked) {
-        findings.concealed =
-            concealed_from(plan, &decision, Arc::new(Surprises::new(data, model)))?;
+        let context = Context::new(data, fitted.as_ref(), Arc::new(Surprises::new(data, model)));
+        findings.extend(check_absence(plan, &context, &decision)?);
     }
-    let mut report = Report::new(&findings);
-    report.responses = model.map(|model| Responses::new(&findings, model));
+
+    if settings.takes_remedies() {
+        decision.withhold(|unit| objection_to_use(&findings, unit).is_some());
+    }
+    let mut analysis = Analysis::new(plan, markov, source, &findings, &decision);
+    analysis.is_unchecked = !is_running || !is_checked && model.is_none();
+    let mut report = Report::new(&analysis);
+    report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
+    report.space = space;
     Ok(Outcome::Answered(Box::new(report)))
 }
 
-/// Of the forbidden units that are not claimed.
-fn concealed_from(
-    plan: &Plan,
-    decision: &Decision,
-    residuals: Arc<dyn Residualiser>,
-) -> Result<Option<Misfit>> {
+/// Looks for any shape that the fit has missed in the forbidden units that it does not claim.
+fn check_absence(plan: &Plan, context: &Context, decision: &Decision) -> Result<Option<Finding>> {
     let mut unclaimed = plan.forbidden.clone();
     unclaimed.retain(|&unit| !decision.tests[unit].used);
-    concealed(&plan.data, residuals, &unclaimed, plan.settings.min_effect)
+    missed_shape(context, &unclaimed, plan.settings.min_effect)
 }
 
-/// Whether the checks that need no test would make a run move on.
+/// A remedy that this log or these options rule out is not taken, and its finding stands.
+fn if_possible<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Input(_) | Error::Limit(_) | Error::Usage(_)) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Whether the checks that need no test would make a run move on to a network.
 pub fn leaves_family(
     Plan {
         data,
@@ -144,30 +226,11 @@ pub fn leaves_family(
         return Ok(departure.is_some());
     }
     let fitted = family.fit(data, false)?;
-    Ok(fitted
-        .scored()
-        .is_some_and(|scored| Checks::new(data, scored).misfit.is_some()))
-}
-
-/// Scores persist for `time` steps.
-fn claims(decision: &Decision, time: f64) -> Vec<Claim> {
-    let tests = decision.tests.iter().enumerate();
-    let claims = tests
-        .filter(|(_, test)| test.used)
-        .map(|(unit, test)| Claim {
-            unit,
-            // The robust test may claim a unit that this rougher allowance would not.
-            statistic: (test.fit.statistic / time).max(test.critical),
-            critical: test.critical,
-        });
-    claims.collect()
-}
-
-fn memories(decision: &Decision, time: f64) -> Vec<Claim> {
-    let claims = decision.history.iter().map(|own| Claim {
-        unit: decision.ledger.units.len() + own.span,
-        statistic: (own.fit.statistic / time).max(own.critical),
-        critical: own.critical,
-    });
-    claims.collect()
+    let context = fitted
+        .residualiser()
+        .map(|own| Context::new(data, fitted.as_ref(), own));
+    let findings = context.as_ref().map(diagnose_fit).unwrap_or_default();
+    Ok(findings
+        .iter()
+        .any(|own| own.stands() && own.remedy == Remedy::Network))
 }

@@ -1,14 +1,17 @@
 //! What every layer uses, and knows nothing of logs or policies.
 
 pub mod adam;
+pub mod chi_square;
 pub mod error;
 pub mod linalg;
+pub mod mixture;
 pub mod monitor;
 pub mod ordered;
 pub mod random;
 pub mod ranges;
 pub mod remote;
 pub mod simd;
+pub mod tails;
 #[cfg(test)]
 pub mod testing;
 pub mod triangular;

@@ -114,6 +114,29 @@ pub fn add_gram(rows: &[f64], width: usize, step: usize, sums: &mut [f64]) {
     );
 }
 
+/// leftᵀ·right, on one core.
+pub fn cross(left: &DMatrix<f64>, right: &DMatrix<f64>) -> DMatrix<f64> {
+    product(view(left).transpose(), view(right))
+}
+
+/// left·right, on one core.
+pub fn times(left: &DMatrix<f64>, right: &DMatrix<f64>) -> DMatrix<f64> {
+    product(view(left), view(right))
+}
+
+fn product(left: MatRef<f64>, right: MatRef<f64>) -> DMatrix<f64> {
+    let mut product = DMatrix::zeros(left.nrows(), right.ncols());
+    matmul(
+        view_mut(&mut product),
+        Accum::Replace,
+        left,
+        right,
+        1.0,
+        Par::Seq,
+    );
+    product
+}
+
 /// Takes out of `vectors` what the orthonormal `basis` spans.
 pub(super) fn project_out(basis: MatRef<f64>, vectors: MatMut<f64>) {
     /// A vector that keeps less of its length has lost digits, and goes a second time.

@@ -31,6 +31,26 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{digits} {noun}{plural}")
 }
 
+/// A clause as the start of a sentence. One that opens with a column's name keeps its case.
+pub fn capitalised(clause: &str) -> String {
+    match clause.strip_prefix("the ") {
+        Some(rest) => format!("The {rest}"),
+        None => clause.into(),
+    }
+}
+
+/// `2nd`, `11th`.
+pub fn ordinal(number: usize) -> String {
+    let suffix = match (number % 100, number % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    format!("{number}{suffix}")
+}
+
 /// An effect, with at least two digits.
 pub fn nats(effect: f64) -> String {
     if effect.abs() >= 1e-3 || effect == 0.0 {

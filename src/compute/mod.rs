@@ -31,7 +31,7 @@ pub use counters::Phase;
 // Arithmetic on a sample, which is too small to be worth a device.
 #[cfg(feature = "cli")]
 pub use cpu::description as cpu_description;
-pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Strip, Table};
+pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Table};
 // What one trained network does to one number.
 pub use cpu::{lapse_odds, logistic_scale, rectified};
 pub use devices::{Chosen, Devices};

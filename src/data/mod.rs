@@ -17,5 +17,5 @@ pub use formats::members::Members;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
 pub use layouts::{Held, matching};
-pub use log::{Afar, Block, Columns, Feature, Log, Menu, Selection, Timing, copies};
+pub use log::{Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, copies};
 pub use write::{Destination, check_outputs, hdf5};

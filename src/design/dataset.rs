@@ -6,7 +6,7 @@ use super::encoding::Encoding;
 use super::hypotheses::Hypotheses;
 use super::survey::Survey;
 use crate::compute::Executor;
-use crate::data::Block;
+use crate::data::{Block, Timing};
 
 pub struct Dataset<'a> {
     pub executor: Executor<'a>,
@@ -58,6 +58,12 @@ impl Dataset<'_> {
 
     pub fn terms(&self) -> usize {
         self.encoding.terms.len()
+    }
+
+    /// What a term is a value of. A product goes by its last factor.
+    pub fn timing(&self, term: usize) -> Timing {
+        let feature = self.encoding.terms.reads(term).next().unwrap_or(0);
+        self.executor.log.features[feature].timing
     }
 
     /// The names of the outputs that have weights.

@@ -22,12 +22,16 @@ const MOST_ROWS: usize = 16384;
 /// Only features for each of many actions can reach this.
 const MOST_VALUES: usize = 1 << 25;
 
-/// Evenly spaced windows, or all of a small log. Each row will become `width` values. Weighted rows
-/// are drawn in proportion, so the sample has no weights.
+/// Each row will become `width` values.
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
-    let log = executor.log;
     let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
-    let wanted = wanted.min(MOST_VALUES / width + WINDOWS);
+    sample_of(executor, wanted.min(MOST_VALUES / width + WINDOWS))
+}
+
+/// About so many rows in evenly spaced windows, or all of a small log. Weighted rows are drawn in
+/// proportion, so the sample has no weights.
+pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
+    let log = executor.log;
     let mut gather = Gather::of_log(log);
     gather.steps_each = log.weighting.map(|own| own.mean);
     if let Some(weighting) = log.weighting.filter(|own| own.is_tally) {

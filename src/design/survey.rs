@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choices::{ChoiceCounts, Choices};
 use super::encoding::{ActionKind, Encoding};
+use super::recurrences::Recurrences;
 use super::size::check_parameters;
 use super::units::Output;
 use crate::Result;
@@ -41,6 +42,7 @@ pub struct Survey {
     /// For each bounded dimension, the steps strictly inside its bounds and those beyond them.
     pub inside: Vec<f64>,
     pub beyond: Vec<f64>,
+    pub recurrences: Recurrences,
 }
 
 /// A lower bound on a policy's outputs, from the sample. It already shows most that are too large.
@@ -63,7 +65,7 @@ impl Survey {
         encoding: &Arc<Encoding>,
         request: &SurveyRequest,
     ) -> Result<Self> {
-        let tallying = Tallying(encoding.clone());
+        let tallying = Tallying(encoding.clone(), executor.log.rows());
         check_parameters(
             tallying.dimensions() as f64,
             "one for each action dimension",
@@ -84,6 +86,7 @@ impl Survey {
             shared: tally.shared,
             inside: tally.inside,
             beyond: tally.beyond,
+            recurrences: tally.recurrences,
         };
         match encoding.action_kind {
             ActionKind::Amounts => survey.check_amounts(encoding)?,
@@ -196,8 +199,9 @@ fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()>
     Ok(())
 }
 
+/// With the rows of the whole log.
 #[derive(Serialize, Deserialize)]
-struct Tallying(Arc<Encoding>);
+struct Tallying(Arc<Encoding>, usize);
 
 #[derive(Serialize, Deserialize)]
 struct Tally {
@@ -206,6 +210,7 @@ struct Tally {
     shared: Moments,
     inside: Vec<f64>,
     beyond: Vec<f64>,
+    recurrences: Recurrences,
 }
 
 impl Tallying {
@@ -244,6 +249,7 @@ impl Statistic for Tallying {
             choices: ChoiceCounts::default(),
             inside: vec![0.0; self.0.bounds.len()],
             beyond: vec![0.0; self.0.bounds.len()],
+            recurrences: Recurrences::default(),
         }
     }
 
@@ -272,6 +278,7 @@ impl Statistic for Tallying {
             choices,
             inside,
             beyond,
+            recurrences: Recurrences::of(&block, self.1),
         })
     }
 
@@ -282,6 +289,7 @@ impl Statistic for Tallying {
             total.inside[dimension] += later.inside[dimension];
             total.beyond[dimension] += later.beyond[dimension];
         }
+        total.recurrences.merge(later.recurrences);
         total.choices.merge(&later.choices)
     }
 

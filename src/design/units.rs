@@ -19,6 +19,8 @@ pub struct UnitRequest<'a> {
     pub groups: &'a [(String, Vec<String>)],
     /// Features that are fitted and not tested.
     pub kept: &'a [String],
+    /// Otherwise any lags only model the agent's memory, and its earlier actions are not tested.
+    pub tests_lags: bool,
 }
 
 /// An action, or a dimension of one.
@@ -102,7 +104,9 @@ impl Units {
         outputs: &[Output],
         request: &UnitRequest,
     ) -> Result<Self> {
-        let kept = named(features, "--keep", request.kept)?;
+        let mut kept = named(features, "--keep", request.kept)?;
+        let is_memory = |&own: &usize| matches!(features[own].timing, Timing::Action(_));
+        kept.extend((0..features.len()).filter(|own| !request.tests_lags && is_memory(own)));
         let is_tested = |&term: &usize| terms.reads(term).any(|feature| !kept.contains(&feature));
         let tested: Vec<usize> = (0..terms.len()).filter(is_tested).collect();
         let mut units: Vec<(String, HeldWeights)> = Vec::new();
@@ -160,7 +164,7 @@ impl Units {
             );
         }
         let (names, mut held): (Vec<String>, Vec<HeldWeights>) = units.into_iter().unzip();
-        let spans = Span::all(features);
+        let spans = Span::all(if request.tests_lags { features } else { &[] });
         held.extend(spans.iter().map(|span| {
             let reads_one =
                 |&term: &usize| terms.reads(term).any(|read| span.holds(&features[read]));

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::residuals::{Residualiser, Residuals};
+use super::residuals::Residualiser;
 use super::scores::{At, Scores};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
-use crate::data::Block;
 use crate::design::{Clusters, Hypotheses, Subset};
 use crate::policy::{Amount, Linear};
 
@@ -126,6 +125,11 @@ pub trait Fitted: Sync {
         None
     }
 
+    /// For the checks. A cross-fitted policy gives each row's residual by a network that never saw it.
+    fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
+        self.scored().map(Scored::residuals)
+    }
+
     fn held_out(&self) -> Option<&dyn HeldOut> {
         None
     }
@@ -144,12 +148,7 @@ pub trait Scored: Sync {
     /// The best policy that reads only some units, and how its scores become amounts.
     fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)>;
 
-    fn residualiser(&self) -> Arc<dyn Residualiser>;
-
-    /// `block` is encoded.
-    fn residuals(&self, block: &Block) -> Residuals {
-        self.residualiser().of(block)
-    }
+    fn residuals(&self) -> Arc<dyn Residualiser>;
 
     /// For each subset, the efficient scores in each cluster of what it drops. There is one part
     /// for each likelihood that is fitted by itself.

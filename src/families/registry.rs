@@ -69,10 +69,10 @@ impl Successor {
     pub fn is_ready(&self) -> bool {
         matches!(self, Self::Ready(_))
     }
+}
 
-    pub fn is_allowed(&self) -> bool {
-        !matches!(self, Self::Barred)
-    }
+pub fn network(request: &Request, kind: ActionKind) -> Box<dyn Family> {
+    Box::new(Neural::new(request, kind))
 }
 
 /// The setting that holds a run to the linear family.

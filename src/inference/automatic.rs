@@ -5,15 +5,16 @@
 
 use std::collections::HashMap;
 
-use super::checks::{Checks, Strain};
 use super::evidence::{Caveat, Evidence, Procedure, Request, TestDescription};
 use super::intervals::Scatter;
 use super::reference::Reference;
 use super::robust::Robust;
-use super::threshold::ChiSquare;
+use super::select;
+use crate::base::chi_square::ChiSquare;
 use crate::base::error::refuse;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
+use crate::diagnostics::{Finding, Inflation};
 use crate::families::{Fit, Fitted, Scored};
 use crate::{Result, Test};
 
@@ -27,12 +28,12 @@ impl Procedure for Automatic {
         &self,
         data: &'a Dataset,
         fitted: &'a dyn Fitted,
-        checks: Option<&Checks>,
+        findings: &[Finding],
     ) -> Result<Box<dyn Evidence + 'a>> {
-        let (Some(scored), Some(checks)) = (fitted.scored(), checks) else {
+        let Some(scored) = fitted.scored() else {
             refuse!(Usage, "this policy has no scores to flip; use --test lr");
         };
-        let mut evidence = Calibrated::new(self.0, data, fitted, scored, checks)?;
+        let mut evidence = Calibrated::new(self.0, data, fitted, scored, findings)?;
         if data.executor.log.has_order() {
             evidence.flip_units()?;
             evidence.measure_other_flaws()?;
@@ -56,7 +57,7 @@ struct Calibrated<'a> {
     scored: &'a dyn Scored,
     reference: Reference<'a>,
     /// For each unit, and then each span.
-    strains: Vec<Strain>,
+    inflations: Vec<Inflation>,
     /// Whether no unit's ratio is trusted, whatever its own checks say.
     all_are_suspect: bool,
     /// Each unit's subset, and its fit.
@@ -76,22 +77,27 @@ impl<'a> Calibrated<'a> {
         data: &'a Dataset,
         fitted: &'a dyn Fitted,
         scored: &'a dyn Scored,
-        checks: &Checks,
+        findings: &[Finding],
     ) -> Result<Self> {
         let units = &data.hypotheses.units;
         let without: Vec<Subset> = (0..units.len()).map(|unit| units.all_but(unit)).collect();
         data.executor.monitor().begin("dropping each unit", None);
         let fits = fitted.fit(&without, Precision::Single)?;
-        let strain = |unit: usize| Strain::new(data, checks, unit);
+        let has_order = data.executor.log.has_order();
+        let inflation = |unit: usize| select::inflation(findings, unit, has_order);
         Ok(Self {
             request,
             data,
             fitted,
             scored,
-            reference: Reference::new(data, scored, checks, request.min_effect),
-            strains: (0..units.len_with_spans()).map(strain).collect(),
-            all_are_suspect: checks.fail_throughout() && data.executor.log.has_order()
-                || scales_noise(data),
+            reference: Reference::new(
+                data,
+                scored,
+                select::noise_spectrum(findings),
+                request.min_effect,
+            ),
+            inflations: (0..units.len_with_spans()).map(inflation).collect(),
+            all_are_suspect: select::distrusts_all(findings) && has_order || scales_noise(data),
             fits: without.iter().cloned().zip(fits).collect(),
             without,
             flipped: vec![None; units.len()],
@@ -108,19 +114,19 @@ impl<'a> Calibrated<'a> {
     /// Whether its own flaw could decide its verdict, or that of a set.
     fn is_at_risk(&self, unit: usize) -> bool {
         let Fit { statistic, df, .. } = self.fit_without(unit);
-        let Some(worst_inflation) = self.strains[unit].worst_inflation else {
+        let Some(bound) = self.inflations[unit].bound else {
             return false;
         };
         let law = self.reference.for_unit(df);
         let is_remarkable = law.ln_p(statistic, df) < UNREMARKABLE_P.ln();
-        let is_safe = law.ln_p(statistic / worst_inflation, df) < self.request.unit_level.ln();
+        let is_safe = law.ln_p(statistic / bound, df) < self.request.unit_level.ln();
         (is_remarkable || self.request.judges_sets) && !is_safe
     }
 
     /// Over clusters that suit all of some units.
     fn robust(&self, units: impl Iterator<Item = usize>) -> Robust<'a> {
         let time = units
-            .map(|unit| self.strains[unit].time)
+            .map(|unit| self.inflations[unit].time)
             .fold(1.0, f64::max);
         Robust::new(self.data, self.scored, self.request, time)
     }
@@ -128,14 +134,14 @@ impl<'a> Calibrated<'a> {
     /// Each further term that is fixed within episodes fits one of them exactly.
     fn can_flip(&self, robust: &Robust, unit: usize) -> bool {
         let terms = self.fit_without(unit).df / self.data.hypotheses.outputs;
-        let is_fixed = self.strains[unit].is_fixed;
+        let is_fixed = self.inflations[unit].is_fixed;
         robust.is_able(if is_fixed { terms.saturating_sub(1) } else { 0 })
     }
 
     fn flip_units(&mut self) -> Result<()> {
         let is_asked = self.request.test == Test::Robust || scales_noise(self.data);
         let is_chosen = |&unit: &usize| {
-            let is_fixed = self.strains[unit].is_fixed;
+            let is_fixed = self.inflations[unit].is_fixed;
             let is_suspect = is_asked || self.all_are_suspect || self.is_at_risk(unit);
             let is_untestable =
                 || is_fixed && !self.can_flip(&self.robust([unit].into_iter()), unit);
@@ -143,13 +149,13 @@ impl<'a> Calibrated<'a> {
         };
         let chosen = (0..self.without.len()).filter(is_chosen);
         let (mut tied, mut others): (Vec<usize>, Vec<usize>) =
-            chosen.partition(|&unit| self.strains[unit].is_tied_to_episodes());
+            chosen.partition(|&unit| self.inflations[unit].is_tied_to_episodes());
         let robust = self.robust(others.iter().copied());
         if robust.cluster_use().block_steps.is_none() {
             others.append(&mut tied);
         } else if !robust.is_able(0) && !is_asked {
             // Flips could show nothing, so a unit with no flaw of its own keeps its ratio.
-            others.retain(|&unit| self.strains[unit].is_suspect());
+            others.retain(|&unit| self.inflations[unit].is_suspect());
         }
         self.flip(tied)?;
         self.flip(others)?;
@@ -162,9 +168,7 @@ impl<'a> Calibrated<'a> {
     /// A flaw that cannot change a verdict still widens an interval, and some have no known bound.
     fn measure_other_flaws(&mut self) -> Result<()> {
         let is_unbounded = |&unit: &usize| {
-            let has_no_bound = self.strains[unit]
-                .worst_inflation
-                .is_some_and(f64::is_infinite);
+            let has_no_bound = self.inflations[unit].bound.is_some_and(f64::is_infinite);
             has_no_bound && self.scatters[unit].is_none() && self.fit_without(unit).df > 0
         };
         let units: Vec<usize> = (0..self.without.len()).filter(is_unbounded).collect();
@@ -189,8 +193,9 @@ impl<'a> Calibrated<'a> {
         let is_untestable = |&unit: &usize| !self.can_flip(&robust, unit);
         let untestable: Vec<usize> = units.iter().copied().filter(is_untestable).collect();
         // The rules strike these from their answers, and their flaw touches no other unit.
-        let is_set_aside =
-            |unit: &usize| untestable.contains(unit) && self.strains[*unit].is_tied_to_episodes();
+        let is_set_aside = |unit: &usize| {
+            untestable.contains(unit) && self.inflations[*unit].is_tied_to_episodes()
+        };
         let judged: Vec<usize> = units
             .iter()
             .copied()
@@ -261,23 +266,21 @@ impl Evidence for Calibrated<'_> {
         let law = self.reference.for_unit(fit.df);
         match self.flipped[unit] {
             Some(ln_p) => self.with_least_effect(ln_p, law.ln_p(fit.statistic, fit.df)),
-            None => law.ln_p(fit.statistic / self.strains[unit].discount, fit.df),
+            None => law.ln_p(fit.statistic / self.inflations[unit].discount, fit.df),
         }
     }
 
     fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
         let scatter = self.scatters[unit].unwrap_or_else(|| {
             let law = self.reference.for_unit(fit.df);
-            let Strain {
-                worst_inflation,
-                discount,
-                ..
-            } = self.strains[unit];
+            let Inflation {
+                bound, discount, ..
+            } = self.inflations[unit];
             let mean = law.design_effect * discount;
             let widest = law.spectrum.iter().copied().fold(1.0, f64::max);
             Scatter {
                 mean,
-                scale: mean * widest * worst_inflation.unwrap_or(1.0).max(1.0),
+                scale: mean * widest * bound.unwrap_or(1.0).max(1.0),
             }
         });
         scatter
@@ -293,15 +296,15 @@ impl Evidence for Calibrated<'_> {
                 .flipped
                 .get(unit)
                 .map_or(self.all_are_suspect || is_asked, Option::is_some);
-            takes_flips || self.strains[unit].is_flawed()
+            takes_flips || self.inflations[unit].is_flawed()
         };
         if by_ratio >= ln_level {
             return Ok(by_ratio);
         }
-        let discounted = |by: fn(&Strain) -> f64| {
+        let discounted = |by: fn(&Inflation) -> f64| {
             let discount = subset
                 .zeroes()
-                .map(|unit| by(&self.strains[unit]))
+                .map(|unit| by(&self.inflations[unit]))
                 .fold(1.0, f64::max);
             self.reference
                 .for_set(fit.df)
@@ -312,9 +315,7 @@ impl Evidence for Calibrated<'_> {
         }
         let robust = self.robust(subset.zeroes());
         if !robust.is_able(0) && self.description.untestable().next().is_none() {
-            return Ok(discounted(|own| {
-                own.worst_inflation.unwrap_or(own.discount)
-            }));
+            return Ok(discounted(|own| own.bound.unwrap_or(own.discount)));
         }
         let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0].0;
         Ok(self.with_least_effect(flipped, by_ratio))

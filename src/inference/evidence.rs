@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::checks::Checks;
 use crate::base::wire::{Word, word};
+use crate::base::words::{count, list};
 use crate::compute::Precision;
-use crate::design::{Dataset, Subset};
+use crate::design::{Dataset, Subset, Units};
+use crate::diagnostics::{Check, Finding};
 use crate::families::{Fit, Fitted};
 use crate::{Result, Test};
 
@@ -33,7 +34,7 @@ pub trait Procedure: Sync {
         &self,
         data: &'a Dataset,
         fitted: &'a dyn Fitted,
-        checks: Option<&Checks>,
+        findings: &[Finding],
     ) -> Result<Box<dyn Evidence + 'a>>;
 }
 
@@ -96,6 +97,35 @@ impl TestDescription {
         flipped: Vec::new(),
         caveats: Vec::new(),
     };
+
+    /// A finding for the units for which no test holds.
+    pub fn too_few_clusters(&self, all: &Units) -> Vec<Finding> {
+        let finding = |caveat: &Caveat| {
+            let Caveat::Untestable { units, clusters } = caveat else {
+                return None;
+            };
+            let which = match units.len() == all.len() {
+                true => "each unit".into(),
+                false => list(units.iter().map(|&unit| &all.names[unit])),
+            };
+            let (evidence, advice) = match clusters.block_steps {
+                None => (count(clusters.count, "episode"), "Log more episodes"),
+                Some(_) => (
+                    format!("{} independent stretches", clusters.count),
+                    "Log more steps",
+                ),
+            };
+            let cause =
+                format!("the evidence on {which} comes from only {evidence}, too few to test it");
+            Some(Finding::failed(
+                Check::Clustering,
+                cause,
+                advice,
+                units.clone(),
+            ))
+        };
+        self.caveats.iter().filter_map(finding).collect()
+    }
 
     /// The units for which no test holds.
     pub fn untestable(&self) -> impl Iterator<Item = usize> {

@@ -11,9 +11,9 @@ use std::f64::consts::LN_2;
 
 use rand::RngExt;
 
-use super::mixture::ln_mixture_tail;
-use super::threshold::ChiSquare;
+use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
+use crate::base::mixture::ln_mixture_tail;
 use crate::base::random::Random;
 use crate::families::Scores;
 use crate::{Monitor, Result};

@@ -8,14 +8,14 @@ use std::f64::consts::LN_2;
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::checks::{Checks, Fixed};
 use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription};
 use super::intervals::student_critical;
-use super::tails::ln_normal_tail;
-use super::threshold::normal_critical;
+use crate::base::chi_square::normal_critical;
 use crate::base::error::refuse;
+use crate::base::tails::ln_normal_tail;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
+use crate::diagnostics::{Clustering, Finding};
 use crate::families::{Comparison, Fit, Fitted, HeldOut, Standing};
 use crate::{Result, Test};
 
@@ -37,7 +37,7 @@ impl Procedure for HeldOutTest {
         &self,
         data: &'a Dataset,
         fitted: &'a dyn Fitted,
-        _: Option<&Checks>,
+        _: &[Finding],
     ) -> Result<Box<dyn Evidence + 'a>> {
         let Some(held_out) = fitted.held_out() else {
             refuse!(
@@ -48,7 +48,7 @@ impl Procedure for HeldOutTest {
         let units = &data.hypotheses.units;
         let mut untestable = units.none();
         if held_out.splits_episodes() {
-            let fixed = Fixed::new(data);
+            let fixed = Clustering::new(data);
             untestable.extend((0..units.len()).filter(|&unit| fixed.holds_all(data, unit)));
         }
         Ok(Box::new(Comparisons {

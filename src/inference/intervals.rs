@@ -2,7 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::threshold::{ChiSquare, normal_critical};
+use crate::base::chi_square::{ChiSquare, normal_critical};
 
 const BISECTIONS: usize = 50;
 /// Nearer to the mean than this, in deviations, the saddlepoint's correction is 0/0.

@@ -1,12 +1,12 @@
 //! λ against χ², which assumes that steps are independent given their states.
 
-use super::checks::Checks;
 use super::evidence::{Evidence, Procedure, Request, TestDescription};
 use super::intervals::Scatter;
-use super::threshold::ChiSquare;
 use crate::Result;
+use crate::base::chi_square::ChiSquare;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
+use crate::diagnostics::Finding;
 use crate::families::{Fit, Fitted};
 
 pub struct LikelihoodRatio(pub Request);
@@ -16,7 +16,7 @@ impl Procedure for LikelihoodRatio {
         &self,
         data: &'a Dataset,
         fitted: &'a dyn Fitted,
-        _: Option<&Checks>,
+        _: &[Finding],
     ) -> Result<Box<dyn Evidence + 'a>> {
         let threshold = ChiSquare::above_effect(self.0.min_effect, data.rows());
         Ok(Box::new(Ratios { fitted, threshold }))

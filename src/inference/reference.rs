@@ -1,7 +1,6 @@
 //! The law of λ for independent steps, on a log of this size and with this much shared noise.
 
-use super::checks::Checks;
-use super::threshold::ChiSquare;
+use crate::base::chi_square::ChiSquare;
 use crate::design::Dataset;
 use crate::families::Scored;
 
@@ -15,11 +14,16 @@ pub struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    pub fn new(data: &Dataset, scored: &'a dyn Scored, checks: &Checks, min_effect: f64) -> Self {
+    pub fn new(
+        data: &Dataset,
+        scored: &'a dyn Scored,
+        spectrum: Vec<f64>,
+        min_effect: f64,
+    ) -> Self {
         Self {
             scored,
             plain: ChiSquare::above_effect(min_effect, data.rows()),
-            spectrum: checks.noise_spectrum.clone(),
+            spectrum,
             units_span_outputs: data.hypotheses.units.treat_outputs_alike(),
         }
     }

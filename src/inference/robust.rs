@@ -2,14 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::checks::trusted_blocks;
 use super::evidence::{ClusterUse, Request};
 use super::flips::{Forms, clusters_needed};
 use super::intervals::{Scatter, student_critical};
-use super::threshold::normal_critical;
 use crate::Result;
+use crate::base::chi_square::normal_critical;
 use crate::base::random::stream;
 use crate::design::{Clusters, Dataset, Subset};
+use crate::diagnostics::trusted_blocks;
 use crate::families::{At, Scored, Scores};
 
 /// More clusters add little power, unless the level needs them, and every flip costs their square.

@@ -33,6 +33,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("devices", Takes::Quantity),
     ("drop_missing", Takes::Nothing),
     ("episodes", Takes::Name),
+    ("every", Takes::Quantity),
     ("exclude", Takes::Name),
     ("features", Takes::Name),
     ("forbid", Takes::Name),

@@ -51,6 +51,10 @@ pub struct ReadOptions {
     /// Add the N previous states and actions of the episode, and find how far back the agent looks
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub lags: Option<usize>,
+    /// Keep each episode's steps 0, N, 2N and on: those at which an agent that repeats or chunks its
+    /// actions decides
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub every: Option<usize>,
     /// Which actions were on offer: an array of steps × actions, or a column per action [default:
     /// action_mask or action_masks]
     #[cfg_attr(
@@ -98,6 +102,7 @@ impl ReadOptions {
             |(name, sources): &(String, Vec<String>)| name.is_empty() || sources.is_empty();
         refuse_first(&[
             (self.lags > Some(MOST_LAGS), "--lags must be at most 64"),
+            (self.every == Some(0), "--every must be at least 1"),
             (
                 self.per_action.iter().any(is_unfilled),
                 "--per-action needs a name and at least one column",

@@ -10,6 +10,15 @@ impl Settings {
     pub(crate) fn tests_each_action(&self) -> bool {
         matches!(self.unit, Unit::Action | Unit::Parameter)
     }
+
+    /// The paper's test is run exactly as it is, whatever the checks find.
+    pub(crate) fn takes_remedies(&self) -> bool {
+        self.test != Test::Lr
+    }
+
+    pub(crate) fn names_policy(&self) -> bool {
+        self.policy.names_action_kind()
+    }
 }
 
 /// With what the log itself says of the policy.
@@ -59,11 +68,12 @@ pub fn survey_request(settings: &Settings) -> SurveyRequest<'_> {
     }
 }
 
-pub fn unit_request(settings: &Settings) -> UnitRequest<'_> {
+pub fn unit_request<'a>(settings: &'a Settings, log: &Log) -> UnitRequest<'a> {
     UnitRequest {
         kind: settings.unit,
         groups: &settings.group,
         kept: &settings.keep,
+        tests_lags: log.tests_lags(),
     }
 }
 

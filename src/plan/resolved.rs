@@ -9,8 +9,8 @@ use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
 use crate::compute::{Backend, Chosen, Devices};
 use crate::design::{Dataset, Units};
-use crate::families::{Family, Successor};
-use crate::inference::checks::{Outlier, outliers};
+use crate::diagnostics::{Outlier, find_outliers};
+use crate::families::{Family, Successor, network};
 use crate::inference::{self, Procedure};
 use crate::rules::Inquiry;
 use crate::{Error, Log, Result, Settings, Test};
@@ -27,6 +27,7 @@ pub struct Plan<'a> {
     pub outliers: Vec<Outlier>,
     pub successor: Successor,
     pub departure: Option<Departure>,
+    runs: usize,
 }
 
 impl<'a> Plan<'a> {
@@ -45,7 +46,7 @@ impl<'a> Plan<'a> {
                 &log.features,
                 &sampled.encoding.terms,
                 &[],
-                &unit_request(settings),
+                &unit_request(settings, log),
             )?;
             units.named(&log.features, "--forbid", &settings.forbid)?;
             search::check_units(settings, sampled.family.as_ref(), units.len())?;
@@ -57,8 +58,8 @@ impl<'a> Plan<'a> {
         } = sampled.survey(settings)?;
         check_rows(&data)?;
         let (test, inquiry) = method(settings, &data, family.as_ref())?;
-        let outliers = outliers(&data);
-        check_outliers(&data, &outliers)?;
+        let outliers = find_outliers(&data);
+        check_outliers(&outliers)?;
         family.check(&data)?;
         let successor = match departure {
             Some(_) => Successor::Barred,
@@ -82,7 +83,47 @@ impl<'a> Plan<'a> {
             outliers,
             successor,
             departure,
+            runs,
         })
+    }
+
+    /// The same plan for a log that a remedy has made of this one. It must test the same units.
+    pub fn on<'b>(&self, log: &'b Log) -> Result<Plan<'b>>
+    where
+        'a: 'b,
+    {
+        let plan = Plan::new(
+            log,
+            self.settings,
+            self.data.executor.backend.clone(),
+            self.runs,
+        )?;
+        if plan.data.hypotheses.units.names != self.data.hypotheses.units.names {
+            refuse!(Usage, "the remedy would change the units");
+        }
+        Ok(plan)
+    }
+
+    /// As [`Self::on`], for this log with lags. A run that has moved on keeps its network.
+    pub fn with_lags<'b>(&self, log: &'b Log) -> Result<Plan<'b>>
+    where
+        'a: 'b,
+    {
+        let mut plan = self.on(log)?;
+        if 2 * plan.data.rows() < self.data.rows() {
+            refuse!(Input, "the episodes are too short for such lags");
+        }
+        if self.departure.is_some() {
+            plan.departure.clone_from(&self.departure);
+            plan.family = network(
+                &request_for(self.settings, log),
+                plan.data.encoding.action_kind,
+            );
+            (plan.test, plan.inquiry) = method(self.settings, &plan.data, plan.family.as_ref())?;
+        } else if plan.departure.is_some() {
+            refuse!(Limit, "the lags would make the policy too large");
+        }
+        Ok(plan)
     }
 
     /// Becomes the plan of the successor, which is more work and may pay for another device.
@@ -155,14 +196,13 @@ fn check_rows(data: &Dataset) -> Result<()> {
     Ok(())
 }
 
-fn check_outliers(data: &Dataset, outliers: &[Outlier]) -> Result<()> {
-    if let Some(Outlier { term, value, .. }) = outliers.iter().find(|outlier| outlier.overwhelming)
+fn check_outliers(outliers: &[Outlier]) -> Result<()> {
+    if let Some(Outlier { name, value, .. }) = outliers.iter().find(|outlier| outlier.overwhelming)
     {
         refuse!(
             Input,
-            "{} reaches {value:e}, so far beyond its other values that rounding would hide them. \
-             If that stands for a missing reading, make it NaN and use --drop-missing",
-            data.encoding.terms.name(*term)
+            "{name} reaches {value:e}, so far beyond its other values that rounding would hide them. \
+             If that stands for a missing reading, make it NaN and use --drop-missing"
         );
     }
     Ok(())

@@ -34,6 +34,7 @@ pub struct Surveyed<'a> {
 }
 
 /// A family that a run has left, and why.
+#[derive(Clone)]
 pub struct Departure {
     pub family: &'static str,
     pub cause: String,
@@ -127,7 +128,7 @@ impl<'a> Sampled<'a> {
                 &log.features,
                 &encoding.terms,
                 &outputs,
-                &unit_request(settings),
+                &unit_request(settings, log),
             )?,
             design: Design::new(&survey.moments, encoding.terms.len(), encoding.intercept),
             shared: Design::new(&survey.shared, encoding.terms.shared().len(), false),

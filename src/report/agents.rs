@@ -29,7 +29,7 @@ pub struct Agents {
 }
 
 pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers, or of a needed group   \
-                                 · not in it   = redundant   - constant or absent";
+                                 ? unconfirmed   · not in it   = redundant   - constant or absent";
 
 impl Agents {
     /// `unnamed_rows` belong to no agent.
@@ -83,6 +83,9 @@ impl Agents {
             failed => format!(" {failed} could not be fitted."),
         };
         let doubts = self.about("The answer is doubtful for", |own| own.doubtful);
+        let unconfirmed = self.about("Some units are unconfirmed for", |own| {
+            own.unconfirmed().next().is_some()
+        });
         let groups = self.about("Units that hide each other are also needed for", |own| {
             own.needed_groups().next().is_some()
         });
@@ -105,11 +108,13 @@ impl Agents {
         ]
         .concat();
         let memories = self.about("Earlier steps are needed for", |own| {
-            own.history
-                .is_some_and(|own| own.observations + own.actions > 0)
+            own.memory.is_some()
+                || own
+                    .history
+                    .is_some_and(|own| own.observations + own.actions > 0)
         });
         format!(
-            "{} gave {answers}.{failures}{doubts}{groups}{networks}{memories}{forbidden}",
+            "{} gave {answers}.{failures}{doubts}{unconfirmed}{groups}{networks}{memories}{forbidden}",
             count(fitted, "agent")
         )
     }
@@ -169,6 +174,7 @@ impl Report {
         match unit.map(|unit| unit.verdict) {
             _ if holding > 0 && holding == sets.len() => "●",
             _ if holding > 0 || self.needed_groups().any(|group| group.contains(name)) => "○",
+            Some(Verdict::Unconfirmed) => "?",
             Some(Verdict::Redundant) => "=",
             Some(Verdict::Constant) | None => "-",
             _ => "·",

@@ -1,10 +1,10 @@
-//! Findings → the result.
+//! Analysis → the result.
 
 use std::f64::consts::LN_10;
 
+use super::analysis::Analysis;
+use super::checks::{Memory, checks, doubts};
 use super::command::command;
-use super::doubts::doubts;
-use super::findings::Findings;
 use super::gate::Gate;
 use super::log_summary::LogSummary;
 use super::result::{
@@ -13,8 +13,11 @@ use super::result::{
 use super::warning::Warning;
 use super::{advice, lineage};
 use crate::Test;
+use crate::base::words::capitalised;
 use crate::design::{Subset, Units};
+use crate::diagnostics::Check;
 use crate::families::Fit;
+use crate::inference::select::objection_to_use;
 use crate::options::spelling;
 use crate::plan::MAX_SAVED_SUBSETS;
 use crate::rules::{Decision, Masses};
@@ -22,15 +25,15 @@ use crate::rules::{Decision, Masses};
 const SETS_REPORTED: usize = 10;
 
 impl Report {
-    pub(crate) fn new(findings: &Findings) -> Self {
-        let Findings {
+    pub(crate) fn new(analysis: &Analysis) -> Self {
+        let Analysis {
             plan,
             data,
             summary,
-            checks,
+            source,
             decision,
             ..
-        } = *findings;
+        } = *analysis;
         let Decision {
             ledger,
             answer,
@@ -38,32 +41,38 @@ impl Report {
             ..
         } = decision;
         let settings = plan.settings;
-        let log = data.executor.log;
+        let log = source.log;
         let backend = &data.executor.backend;
-        let each_unit = (0..ledger.units.len()).map(|unit| unit_result(findings, unit));
+        let each_unit = (0..ledger.units.len()).map(|unit| unit_result(analysis, unit));
         let units: Vec<UnitResult> = each_unit.collect();
-        let doubts = doubts(findings);
+        let doubts = doubts(analysis);
         let highs: Vec<f64> = units.iter().map(|unit| unit.effect_high).collect();
+        let panel = analysis
+            .findings
+            .iter()
+            .find(|own| own.check == Check::PanelBias);
         let one_of = decision.remainder.one_of.iter();
         Self {
-            families: lineage::families(findings),
-            gate: Gate::new(findings, &highs, doubts.iter().any(|own| own.taints_claims)),
-            history: (log.lags() > 0).then(|| History {
+            families: lineage::families(analysis),
+            gate: Gate::new(analysis, &highs, doubts.iter().any(|own| own.is_misfit)),
+            memory: Memory::new(analysis),
+            checks: checks(analysis),
+            history: log.tests_lags().then(|| History {
                 observations: decision.depth(false),
                 actions: decision.depth(true),
             }),
-            space: decision.space(&plan.inquiry),
+            space: None,
             responses: None,
             doubtful: !doubts.is_empty(),
             doubts,
             sufficient: decision.remainder.sufficient,
             one_of: one_of.map(|group| ledger.units.names_of(group)).collect(),
             schema: SCHEMA,
-            rows: data.rows(),
+            rows: source.rows,
             episodes: log.episodes(),
             policy: plan.family.name().into(),
             rule: spelling(&settings.rule),
-            test: findings.test.name.into(),
+            test: analysis.test.name.into(),
             backend: BackendUsed {
                 kind: backend.kind(),
                 device: backend.device_name(),
@@ -74,27 +83,27 @@ impl Report {
                 .iter()
                 .map(|set| ledger.units.names_of(set))
                 .collect(),
-            complete: is_complete(findings),
+            complete: is_complete(analysis),
             subsets_fitted: answer.visited.unwrap_or(ledger.fits().len() as u64),
-            warnings: advice::warnings(findings, &units),
+            warnings: advice::warnings(analysis, &units),
             units,
             significance: settings.significance,
             design_effect: ledger.evidence.design_effect(),
-            reference_action: findings.family.reference_action.clone(),
+            reference_action: analysis.family.reference_action.clone(),
             posterior: masses
                 .as_ref()
                 .map(|masses| posterior(masses, ledger.units)),
-            weights: weights(findings),
+            weights: weights(analysis),
             log: LogSummary::new(log),
             command: command(log, settings),
-            panel_margin: checks.map_or(0.0, |checks| checks.panel_margin),
+            panel_margin: panel.map_or(0.0, |own| own.statistic),
             inflation: if settings.test == Test::Lr {
                 summary.inflation
             } else {
                 1.0
             },
-            family: findings.family.clone(),
-            method: findings.test.clone(),
+            family: analysis.family.clone(),
+            method: analysis.test.clone(),
             settings: settings.clone(),
             subsets: if settings.keep_subsets {
                 saved_subsets(decision)
@@ -114,20 +123,20 @@ impl Report {
 }
 
 fn is_complete(
-    Findings {
+    Analysis {
         summary, decision, ..
-    }: &Findings,
+    }: &Analysis,
 ) -> bool {
     let all_converged =
         summary.converged && decision.ledger.fits().values().all(|fit| fit.converged);
     all_converged && decision.answer.cut_short.is_none()
 }
 
-fn unit_result(findings: &Findings, unit: usize) -> UnitResult {
-    let hypotheses = &findings.data.hypotheses;
-    let test = &findings.decision.tests[unit];
-    let masses = findings.decision.masses.as_ref();
-    let [low, high] = findings
+fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
+    let hypotheses = &analysis.data.hypotheses;
+    let test = &analysis.decision.tests[unit];
+    let masses = analysis.decision.masses.as_ref();
+    let [low, high] = analysis
         .decision
         .ledger
         .evidence
@@ -135,19 +144,30 @@ fn unit_result(findings: &Findings, unit: usize) -> UnitResult {
     // Where a test is stricter than its interval, the test counts.
     let most_low = match (test.used, test.fit.converged) {
         (true, _) => f64::INFINITY,
-        (false, true) => findings.plan.settings.min_effect,
+        (false, true) => analysis.plan.settings.min_effect,
         (false, false) => 0.0,
     };
+    let is_unconfirmed = analysis.decision.unconfirmed.contains(unit);
+    let objection = objection_to_use(analysis.findings, unit).filter(|_| is_unconfirmed);
+    let keeps_ratio = analysis.test.has_df && !analysis.test.flipped.contains(&unit);
     UnitResult {
+        reason: objection.map(|own| format!("{}. {}.", capitalised(&own.cause), own.advice)),
+        test: if keeps_ratio {
+            "lr"
+        } else {
+            analysis.test.name
+        }
+        .into(),
         name: hypotheses.units.names[unit].clone(),
         statistic: test.fit.statistic,
-        df: findings.test.has_df.then_some(test.fit.df),
+        df: analysis.test.has_df.then_some(test.fit.df),
         p_value: test.ln_p.exp(),
         log10_p: test.ln_p / LN_10,
         effect: test.fit.effect,
         effect_low: low.min(most_low),
         effect_high: high,
         verdict: match test.fit.df {
+            _ if is_unconfirmed => Verdict::Unconfirmed,
             0 if hypotheses.is_constant(unit) => Verdict::Constant,
             0 => Verdict::Redundant,
             _ if test.used => Verdict::Used,
@@ -170,12 +190,12 @@ fn posterior(masses: &Masses, units: &Units) -> Posterior {
 }
 
 fn weights(
-    Findings {
+    Analysis {
         data,
         family,
         summary,
         ..
-    }: &Findings,
+    }: &Analysis,
 ) -> Weights {
     let slopes = summary.weights.columns(0, data.terms());
     Weights {

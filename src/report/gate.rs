@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
+use super::analysis::Analysis;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::words::{list, nats};
 use crate::design::{Dataset, Design, Subset};
+use crate::inference::select::{objection_to_absence, objection_to_use};
 
 /// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
 const TRACKED_SHARE: f64 = 0.05;
@@ -73,17 +74,17 @@ impl Ruling {
 }
 
 impl Gate {
-    /// `highs` are the upper ends of all the units' intervals. `is_tainted` says whether a claim
-    /// may be false.
-    pub(super) fn new(findings: &Findings, highs: &[f64], is_tainted: bool) -> Option<Self> {
-        if findings.plan.forbidden.is_empty() {
+    /// `highs` are the upper ends of all the units' intervals. `is_misfit` says whether the fitted
+    /// policy is not the agent's.
+    pub(super) fn new(analysis: &Analysis, highs: &[f64], is_misfit: bool) -> Option<Self> {
+        if analysis.plan.forbidden.is_empty() {
             return None;
         }
-        let likeness = Likeness::new(findings.data);
-        let names = &findings.data.hypotheses.units.names;
+        let likeness = Likeness::new(analysis.data);
+        let names = &analysis.data.hypotheses.units.names;
         let forbidden = |&unit: &usize| {
-            let (ruling, reason) = rule(findings, &likeness, unit, highs[unit], is_tainted);
-            let tracked_by = trackers(findings, &likeness, unit)
+            let (ruling, reason) = rule(analysis, &likeness, unit, highs[unit], is_misfit);
+            let tracked_by = trackers(analysis, &likeness, unit)
                 .into_iter()
                 .map(|own| names[own].clone());
             Forbidden {
@@ -93,10 +94,10 @@ impl Gate {
                 tracked_by: tracked_by.collect(),
             }
         };
-        let units: Vec<Forbidden> = findings.plan.forbidden.iter().map(forbidden).collect();
+        let units: Vec<Forbidden> = analysis.plan.forbidden.iter().map(forbidden).collect();
         Some(Self {
             ruling: units.iter().map(|own| own.ruling).max()?,
-            min_effect: findings.plan.settings.min_effect,
+            min_effect: analysis.plan.settings.min_effect,
             units,
         })
     }
@@ -126,19 +127,19 @@ impl Gate {
 }
 
 fn rule(
-    findings: &Findings,
+    analysis: &Analysis,
     likeness: &Likeness,
     unit: usize,
     high: f64,
-    is_tainted: bool,
+    is_misfit: bool,
 ) -> (Ruling, String) {
-    let Findings {
+    let Analysis {
         plan,
         data,
         decision,
         summary,
         ..
-    } = findings;
+    } = analysis;
     let test = &decision.tests[unit];
     let least = plan.settings.min_effect;
     // Small effects may add up to a group that is needed, and hide nothing.
@@ -163,7 +164,11 @@ fn rule(
     let high = nats(high);
     let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
     match group {
-        _ if is_tainted => unsure("the policy failed a check"),
+        _ if let Some(objection) = objection_to_use(analysis.findings, unit) => {
+            unsure(&objection.cause)
+        }
+        // Only the paper's test calls a unit used without challenging the claim.
+        _ if is_misfit && !plan.settings.takes_remedies() => unsure("the policy failed a check"),
         _ if test.used => (
             Ruling::Used,
             format!("its effect is above {least} nats per step"),
@@ -177,13 +182,11 @@ fn rule(
             unsure("it never varies in a way that could show")
         }
         None if test.fit.df == 0 => unsure("other features carry the same information"),
-        None if findings.misfit.is_some() => unsure("the policy failed a check"),
-        None if let Some(missed) = &findings.concealed => unsure(&missed.cause()),
-        None if findings.is_unchecked => unsure("the run ended before it was checked"),
-        None if !summary.converged => unsure("the policy did not converge"),
-        None if findings.test.untestable().any(|own| own == unit) => {
-            unsure("too few episodes bear on it")
+        None if let Some(objection) = objection_to_absence(analysis.findings, unit) => {
+            unsure(&objection.cause)
         }
+        None if analysis.is_unchecked => unsure("the run ended before it was checked"),
+        None if !summary.converged => unsure("the policy did not converge"),
         None if is_below => (
             Ruling::Absent,
             format!("its effect is at most {high} nats per step, below {least}"),
@@ -224,7 +227,7 @@ impl<'a> Likeness<'a> {
 }
 
 fn trackers(
-    Findings { data, decision, .. }: &Findings,
+    Analysis { data, decision, .. }: &Analysis,
     likeness: &Likeness,
     forbidden: usize,
 ) -> Vec<usize> {

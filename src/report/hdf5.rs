@@ -69,6 +69,11 @@ impl Report {
         let dfs = each(units, |unit| unit.df.map_or(NO_DF, |df| df as i64));
         writer.texts(&at("name"), &each(units, |unit| &unit.name))?;
         writer.texts(&at("verdict"), &verdicts)?;
+        writer.texts(
+            &at("reason"),
+            &each(units, |unit| unit.reason.as_deref().unwrap_or("")),
+        )?;
+        writer.texts(&at("test"), &each(units, |unit| &unit.test))?;
         writer.array(&at("df"), &[units.len()], &dfs)?;
         column("statistic", |unit| unit.statistic)?;
         column("p_value", |unit| unit.p_value)?;

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
+use super::analysis::Analysis;
 use crate::base::wire::{Word, word};
 use crate::families::Successor;
-use crate::inference::checks::Misfit;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tried {
@@ -15,13 +14,14 @@ pub struct Tried {
     pub reason: String,
 }
 
-pub fn families(Findings { plan, misfit, .. }: &Findings) -> Vec<Tried> {
+pub fn families(analysis: &Analysis) -> Vec<Tried> {
+    let plan = analysis.markov;
     let left = plan.departure.iter().map(|departure| Tried {
         family: departure.family,
         kept: false,
         reason: departure.cause.clone(),
     });
-    let reason = match (&plan.successor, misfit.as_ref().map(Misfit::cause)) {
+    let reason = match (&plan.successor, analysis.misfit().map(|own| &own.cause)) {
         _ if plan.departure.is_some() => "it can express what the linear family cannot".into(),
         (Successor::TooFewRows(needed), Some(cause)) => {
             format!("{cause}, but a network needs {needed} rows")

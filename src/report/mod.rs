@@ -2,10 +2,10 @@
 
 mod advice;
 mod agents;
+mod analysis;
 mod assemble;
+mod checks;
 mod command;
-mod doubts;
-mod findings;
 mod gate;
 mod hdf5;
 mod html;
@@ -20,7 +20,8 @@ mod warning;
 
 pub use advice::{cautions, gpu_lost, gpu_unavailable, whole_reals};
 pub use agents::Agents;
-pub use findings::Findings;
+pub use analysis::{Analysis, Source};
+pub use checks::{CheckResult, Memory};
 pub use gate::{Forbidden, Gate, Ruling};
 pub use log_summary::LogSummary;
 pub use responses::Responses;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
 use crate::data::{Block, Timing};
 use crate::design::Dataset;
 use crate::policy::{FittedPolicy, Model};
+use crate::rules::Decision;
 
 /// Few rows and points keep a hundred curves of a network under a second.
 const ROWS: usize = 48;
@@ -44,7 +44,7 @@ pub struct Sweep {
 }
 
 impl Responses {
-    pub fn new(Findings { data, decision, .. }: &Findings, model: Model) -> Self {
+    pub fn new(data: &Dataset, decision: &Decision, model: Model) -> Self {
         let features = &data.executor.log.features;
         let units = &data.hypotheses.units;
         let mut effects = vec![f64::NEG_INFINITY; features.len()];

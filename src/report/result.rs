@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::doubts::Doubt;
+use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
@@ -24,7 +24,7 @@ pub const SCHEMA: u32 = 1;
 #[non_exhaustive]
 pub struct Report {
     pub(crate) schema: u32,
-    /// Steps fitted.
+    /// The log's steps that are free of gaps.
     pub rows: usize,
     /// Episodes, if the log marks them.
     pub episodes: Option<usize>,
@@ -52,13 +52,18 @@ pub struct Report {
     /// With [`ReadOptions::lags`](crate::ReadOptions::lags).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// What the agent was found to carry over from earlier steps, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    /// Each assumption that was checked.
+    pub checks: Vec<CheckResult>,
     /// With [`Settings::forbid`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
     /// False if a search was cut short or not exhaustive, or a fit did not converge.
     pub complete: bool,
-    /// Whether a check failed that no test made up for, so that a claim may be false or a unit
-    /// could not be tested.
+    /// Whether a check failed that no test made up for. No unit that it concerns is then called used,
+    /// except by [`Test::Lr`](crate::Test::Lr).
     pub doubtful: bool,
     /// Distinct subsets whose statistic was determined.
     pub subsets_fitted: u64,
@@ -146,6 +151,11 @@ pub struct UnitResult {
     pub effect_high: f64,
     /// The outcome of the test.
     pub verdict: Verdict,
+    /// Why it is unconfirmed, and the way out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// `lr`, `robust` or `held_out`.
+    pub test: String,
     /// The p-value below which the unit counts as used.
     pub level: f64,
     /// The posterior probability that the unit is used, under the Bayesian rule.
@@ -166,6 +176,8 @@ pub enum Verdict {
     Redundant,
     /// It never varies.
     Constant,
+    /// It predicts the action, but a rival explanation stands. See [`UnitResult::reason`].
+    Unconfirmed,
 }
 
 /// The device that a run used.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use super::checks::Memory;
 use super::lineage::Tried;
 use super::result::{History, Report, UnitResult, Verdict};
 use super::table::Table;
@@ -15,6 +16,8 @@ const MOST_NAMED: usize = 8;
 const STRONGEST_NAMED: usize = 5;
 /// More groups than this are only counted there, and listed after it.
 const MOST_NAMED_GROUPS: usize = 2;
+/// The headline names this many causes of doubt.
+const MOST_CAUSES: usize = 2;
 /// A smaller number shows as zero in three decimals.
 const LEAST_DECIMAL: f64 = 1e-3;
 
@@ -25,6 +28,7 @@ impl Verdict {
             Self::NoEvidence => "no evidence",
             Self::Redundant => "redundant",
             Self::Constant => "constant",
+            Self::Unconfirmed => "unconfirmed",
         }
     }
 }
@@ -74,6 +78,7 @@ impl Report {
         for Tried { family, reason, .. } in self.families.iter().filter(|tried| !tried.kept) {
             facts.push(("Moved on", format!("from {family}: {reason}")));
         }
+        facts.extend(self.memory.iter().map(|own| ("Memory", own.fact())));
         facts.push(("Test", self.test_fact()));
         facts.push(("Device", format!("{kind}: {}", self.backend.device)));
         facts
@@ -163,6 +168,15 @@ impl Report {
             [only] => self.sentence_for_one(only),
             several => self.sentence_for_several(several.len()),
         };
+        let unconfirmed: Vec<&String> = self.unconfirmed().map(|unit| &unit.name).collect();
+        if !unconfirmed.is_empty() {
+            let verbs = if unconfirmed.len() == 1 {
+                "predicts the action, but is"
+            } else {
+                "predict the action, but are"
+            };
+            sentence += &format!(" {} {verbs} unconfirmed.", self.headline_list(&unconfirmed));
+        }
         let verdicts = self.units.iter().map(|unit| unit.verdict);
         let redundant = verdicts.filter(|&own| own == Verdict::Redundant).count();
         if self.settings.rule == Rule::Simplified && redundant > 0 {
@@ -171,18 +185,43 @@ impl Report {
         if let Some(history) = self.history {
             sentence += &format!(" {}", history.sentence());
         }
+        for own in self.memory.iter().flat_map(Memory::sentences) {
+            sentence += &format!(" {own}");
+        }
         if !self.complete {
             sentence += " This answer is incomplete.";
         }
         let causes: Vec<&str> = self.doubts.iter().map(|own| own.cause.as_str()).collect();
-        if causes.is_empty() {
-            return sentence;
+        match causes.split_at_checked(MOST_CAUSES) {
+            _ if causes.is_empty() => sentence,
+            Some((first, [_, ..])) => {
+                format!("Doubtful: {}; and more. {sentence}", first.join("; "))
+            }
+            _ => format!("Doubtful: {}. {sentence}", causes.join("; ")),
         }
-        format!("Doubtful: {}. {sentence}", causes.join("; "))
     }
 
-    pub(crate) fn claims_are_in_doubt(&self) -> bool {
-        self.doubts.iter().any(|doubt| doubt.taints_claims)
+    pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &UnitResult> {
+        self.units
+            .iter()
+            .filter(|unit| unit.verdict == Verdict::Unconfirmed)
+    }
+
+    /// Each reason that a unit is unconfirmed, once.
+    pub(super) fn reasons(&self) -> Vec<&String> {
+        let mut seen = HashSet::new();
+        let reasons = self.units.iter().filter_map(|unit| unit.reason.as_ref());
+        reasons.filter(|own| seen.insert(*own)).collect()
+    }
+
+    /// Whether the policy that was fitted is not the agent's.
+    pub(crate) fn has_misfit(&self) -> bool {
+        self.doubts.iter().any(|doubt| doubt.is_misfit)
+    }
+
+    /// Only the paper's test leaves its claims unchallenged.
+    fn claims_are_in_doubt(&self) -> bool {
+        self.doubtful && !self.settings.takes_remedies()
     }
 
     /// The other rules name such groups' members in their sets.
@@ -241,6 +280,9 @@ impl Report {
         let is_empty = needs.is_none();
         let names = needs.unwrap_or_else(|| list(set));
         match self.settings.rule {
+            _ if is_empty && self.unconfirmed().next().is_some() => {
+                format!("No {noun} is confirmed.")
+            }
             Rule::Bayesian if !self.complete || self.claims_are_in_doubt() => {
                 format!("The most probable set found holds {names}.")
             }
@@ -361,6 +403,9 @@ impl fmt::Display for Report {
             writeln!(out, "  at least one of {}", printable(&list(group)))?;
         }
         self.write_alternatives(out)?;
+        for reason in self.reasons() {
+            writeln!(out, "  {}", printable(reason))?;
+        }
         let left_out = self.posterior.as_ref().map_or(0.0, |own| own.mass_left_out);
         if left_out > 0.0 {
             writeln!(

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::doubts::Doubt;
+use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
@@ -34,6 +34,8 @@ struct Fields {
     sufficient: Option<bool>,
     one_of: Vec<Vec<String>>,
     history: Option<History>,
+    memory: Option<Memory>,
+    checks: Vec<CheckResult>,
     gate: Option<Gate>,
     complete: bool,
     doubtful: bool,

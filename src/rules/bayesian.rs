@@ -42,6 +42,19 @@ pub struct Masses {
 }
 
 impl Masses {
+    /// The log then says nothing of these units, and the sets that differ only in them are merged.
+    pub(super) fn strike(&mut self, units: &Subset) {
+        let weights = self.sets.drain(..).map(|(set, mass)| (set, mass.ln()));
+        self.sets = summed_over(units, weights.collect());
+        self.sets
+            .iter_mut()
+            .for_each(|(_, weight)| *weight = weight.exp());
+        self.sets.sort_by(|a, b| b.1.total_cmp(&a.1));
+        units
+            .ones()
+            .for_each(|unit| self.inclusion[unit] = PRIOR_INCLUSION);
+    }
+
     pub(super) fn answer(&self) -> Answer {
         let best = self.sets[..self.tied].iter().map(|(set, _)| set.clone());
         Answer {

@@ -11,7 +11,9 @@ use super::pruned::pruned;
 use super::remainder::{Remainder, remainder};
 use super::simplified::{DropOne, simplified};
 use super::supersets::{backward, supersets};
+use crate::base::chi_square::ChiSquare;
 use crate::design::Subset;
+use crate::diagnostics::Claim;
 use crate::families::Fitted;
 use crate::inference::Evidence;
 use crate::{Correction, Error, Monitor, Result};
@@ -59,9 +61,99 @@ pub struct Decision<'a> {
     pub masses: Option<Masses>,
     pub remainder: Remainder,
     pub history: Vec<Needed>,
+    /// The units that predict the action, and whose claims were withheld.
+    pub unconfirmed: Subset,
 }
 
 impl Decision<'_> {
+    /// All that the answer says is used: single units, groups that hold one, and spans of lags.
+    pub fn claims(&self) -> Vec<Claim> {
+        let Ledger {
+            units,
+            fitted,
+            evidence,
+            ..
+        } = self.ledger;
+        let has_df = evidence.describe().has_df;
+        let strictest = self
+            .tests
+            .iter()
+            .map(|own| own.ln_level)
+            .fold(0.0, f64::min);
+        let claim = |members: Vec<usize>, kept: Subset, ln_p: f64, ln_level: f64| {
+            let df = if has_df { fitted.df(&kept) } else { 1 };
+            Claim {
+                units: members,
+                kept,
+                statistic: ChiSquare::PLAIN.critical(df, ln_p),
+                df,
+                ln_level,
+            }
+        };
+        let sets = &self.answer.sets;
+        let is_claimed = |&(unit, test): &(usize, &DropOne)| {
+            test.used
+                || test.fit.df > 0 && !sets.is_empty() && sets.iter().all(|set| set.contains(unit))
+        };
+        let singles = self.tests.iter().enumerate().filter(is_claimed);
+        let singles = singles
+            .map(|(unit, test)| claim(vec![unit], units.all_but(unit), test.ln_p, test.ln_level));
+        // A group or a span is only known to have passed its level.
+        let groups = self.remainder.one_of.iter();
+        let groups = groups.map(|group| {
+            claim(
+                group.ones().collect(),
+                &units.all() ^ group,
+                strictest,
+                strictest,
+            )
+        });
+        let spans = self.history.iter().map(|own| {
+            let kept = units.without_spans(&units.all(), [own.span]);
+            claim(
+                vec![units.len() + own.span],
+                kept,
+                own.ln_level,
+                own.ln_level,
+            )
+        });
+        singles.chain(groups).chain(spans).collect()
+    }
+
+    /// Takes the units and spans that pass out of every claim.
+    pub fn withhold(&mut self, is_objected_to: impl Fn(usize) -> bool) {
+        let units = self.ledger.units;
+        let mut objected = units.none();
+        objected.extend((0..units.len()).filter(|&unit| is_objected_to(unit)));
+        let untestable = self.ledger.untestable();
+        for unit in objected.ones() {
+            let test = &mut self.tests[unit];
+            let mut claims = self.answer.sets.iter().chain(&self.remainder.one_of);
+            let would_pass = untestable.contains(unit)
+                && test.fit.converged
+                && test.fit.statistic > test.critical;
+            let predicts = std::mem::take(&mut test.used)
+                || would_pass
+                || claims.any(|own| own.contains(unit));
+            self.unconfirmed.set(unit, predicts);
+        }
+        self.history
+            .retain(|own| !is_objected_to(units.len() + own.span));
+        if self.unconfirmed.is_clear() {
+            return;
+        }
+        self.answer.strike(&self.unconfirmed);
+        self.masses
+            .iter_mut()
+            .for_each(|own| own.strike(&self.unconfirmed));
+        self.remainder
+            .one_of
+            .retain(|group| group.is_disjoint(&self.unconfirmed));
+        if self.remainder.one_of.is_empty() {
+            self.remainder = Remainder::default();
+        }
+    }
+
     /// The deepest lag of the actions, or of the states, that is shown to be needed.
     pub fn depth(&self, of_actions: bool) -> usize {
         let spans = self
@@ -170,5 +262,6 @@ pub fn decide<'a>(
         masses,
         remainder,
         history,
+        unconfirmed: units.none(),
     })
 }

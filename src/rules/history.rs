@@ -2,7 +2,6 @@
 
 use super::ledger::Ledger;
 use crate::compute::Precision;
-use crate::families::Fit;
 use crate::{Correction, Result};
 
 /// A span that is needed.
@@ -10,9 +9,7 @@ use crate::{Correction, Result};
 pub struct Needed {
     /// Its number among the spans.
     pub span: usize,
-    pub fit: Fit,
-    /// The statistic that would just reach the level.
-    pub critical: f64,
+    pub ln_level: f64,
 }
 
 /// At most one for the states and one for the actions, each tested given all of the other.
@@ -57,11 +54,7 @@ pub fn history(
             && fit.df > 0
             && evidence.subset_ln_p(&subsets[span], &fit, ln_level)? < ln_level
         {
-            needed.push(Needed {
-                span,
-                fit,
-                critical,
-            });
+            needed.push(Needed { span, ln_level });
         }
     }
     Ok(needed)

@@ -32,5 +32,5 @@ pub use moments::{extents, moments};
 pub use network::network;
 pub use predict::Prediction;
 pub use sweep::sweep;
-pub use table::{STRIP, Strip, Table};
+pub use table::{STRIP, Table};
 pub use training::{mean_scales, train};

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
-use super::definition::{Feature, GROUPS, Input, Log, Weighting};
+use super::definition::{Feature, GROUPS, Input, Lags, Log, Weighting};
 use super::episodes::Episodes;
 use super::menu::Menu;
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
@@ -41,6 +42,7 @@ struct Fields {
     has_whole_reals: bool,
     left_out: Vec<LeftOut>,
     cautions: Vec<Caution>,
+    unread: Vec<String>,
     declared_bounds: Option<Vec<(f64, f64)>>,
     options: ReadOptions,
     paths: Vec<String>,
@@ -49,10 +51,12 @@ struct Fields {
     is_padded: bool,
     menu: Option<Arc<Menu>>,
     weighting: Option<Weighting>,
+    lags: Lags,
     lagged_actions: Vec<Option<Vec<f64>>>,
     chosen_rows: Option<Arc<Vec<usize>>>,
     shifted_rows: Option<Arc<Selection>>,
     only: Option<Arc<Selection>>,
+    steps: Option<Arc<FixedBitSet>>,
     episodes: Option<Arc<Episodes>>,
     origins: Vec<Origin>,
     #[serde(skip)]
@@ -98,6 +102,14 @@ impl Log {
             })?,
             placement: Placement::new(stretches),
         })
+    }
+
+    /// A log that was derived from one on a cluster is sent to the same workers.
+    pub(super) fn resent(mut self) -> Result<Self> {
+        if let Some(afar) = self.afar.take() {
+            self.afar = Some(Arc::new(self.seen_from(afar.link.clone())?));
+        }
+        Ok(self)
     }
 
     /// On a worker, the log that [`Afar::log`] holds.

@@ -231,6 +231,7 @@ impl Log {
                 ..shared.clone()
             };
             log.set_inputs(inputs);
+            log.apply_every();
             (roll.name(agent.id), log)
         };
         Ok(agents.into_iter().map(named_log).collect())

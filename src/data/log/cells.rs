@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words;
-use crate::data::formats::entry::Content;
+use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{matching, names, within};
 use crate::options::ReadOptions;
@@ -200,11 +200,44 @@ fn named_features(
             cell.label(frame)
         );
     }
-    // A group may hold images beside its vectors; one that holds nothing else is an error later.
-    if !named.iter().all(|cell| cell.is_skipped(frame)) {
-        named.retain(|cell| !cell.is_skipped(frame));
+    // A group may hold images beside its vectors, but a name that gives nothing else is a mistake.
+    for name in typed {
+        let own = cells_named(frame, option, std::slice::from_ref(name), preferred)?;
+        if own.iter().all(|cell| cell.is_skipped(frame)) {
+            for cell in own {
+                frame.entries[cell.entry].array()?;
+            }
+        }
     }
+    named.retain(|cell| !cell.is_skipped(frame));
     Ok(named.into_iter().collect())
+}
+
+/// The images among the observations, unless the options say that the agent does not see them.
+pub fn unread(frame: &Frame, options: &ReadOptions) -> Result<Vec<String>> {
+    let mut observed = usual_features(frame);
+    for (option, typed) in [
+        ("--observations", &options.observations),
+        ("--features", &options.features),
+    ] {
+        if !typed.is_empty() {
+            observed = Vec::from_iter(cells_named(frame, option, typed, &observed)?);
+        }
+    }
+    let excluded = cells_named(frame, "--exclude", &options.exclude, &observed)?;
+    let entries = observed.iter().filter(|cell| !excluded.contains(cell));
+    let is_image = |entry: &&Entry| match &entry.content {
+        // Arrow holds an encoded picture as bytes, which in a plain table may be anything.
+        Content::Skipped(why) if !frame.features.is_empty() || entry.name.ends_with("bytes") => {
+            why.starts_with(IMAGES)
+        }
+        _ => entry.is_skipped_as(IMAGES),
+    };
+    let images = entries
+        .map(|cell| &frame.entries[cell.entry])
+        .filter(is_image);
+    let names: BTreeSet<&String> = images.map(|entry| &entry.name).collect();
+    Ok(names.into_iter().cloned().collect())
 }
 
 /// The cells whose numbers the user or the layout takes for categories.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::episodes::Episodes;
@@ -29,6 +30,8 @@ pub struct Log {
     pub(crate) has_whole_reals: bool,
     pub(crate) left_out: Vec<LeftOut>,
     pub(crate) cautions: Vec<Caution>,
+    /// Observations such as cameras, which cannot be read and which the user has not ruled out.
+    pub(crate) unread: Vec<String>,
     /// Limits on each action dimension, from the log's metadata.
     pub(crate) declared_bounds: Option<Vec<(f64, f64)>>,
     pub(crate) options: ReadOptions,
@@ -51,6 +54,7 @@ pub struct Log {
     pub(super) per_action_inputs: Vec<Input>,
     pub(crate) menu: Option<Arc<Menu>>,
     pub(crate) weighting: Option<Weighting>,
+    pub(crate) lags: Lags,
     /// With lags, for each action column, its sorted values if they are read as levels.
     pub(super) lagged_actions: Vec<Option<Vec<f64>>>,
     /// If a decision has several rows in the file, the chosen one of each.
@@ -59,6 +63,8 @@ pub struct Log {
     pub(super) shifted_rows: Option<Arc<Selection>>,
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
+    /// If given, only these rows count as steps, for lags too.
+    pub(super) steps: Option<Arc<FixedBitSet>>,
     pub(super) episodes: Option<Arc<Episodes>>,
     pub(super) agents: Option<Shared>,
     pub(super) origins: Vec<Origin>,
@@ -88,6 +94,19 @@ pub enum Timing {
     Action(usize),
     /// Each of the actions on offer.
     PerAction,
+}
+
+/// How many earlier states and actions each row holds among its features.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lags {
+    pub states: usize,
+    pub actions: usize,
+}
+
+impl Lags {
+    pub fn deepest(self) -> usize {
+        self.states.max(self.actions)
+    }
 }
 
 /// What is known of the number of steps that each row stands for.
@@ -174,8 +193,9 @@ impl Log {
         width_of(&self.mask_inputs) + width_of(&self.per_action_inputs)
     }
 
-    pub(crate) fn lags(&self) -> usize {
-        self.options.lags.unwrap_or(0)
+    /// Whether `--lags` asked for the lags, which are then tested like any feature.
+    pub(crate) fn tests_lags(&self) -> bool {
+        self.options.lags > Some(0)
     }
 
     /// The same log without the other rows, which keep their positions.

@@ -1,7 +1,7 @@
 //! Adds each step's earlier states and actions to its features, a block at a time.
 
 use super::block::{Block, Columns};
-use super::definition::{Feature, Log, Timing};
+use super::definition::{Feature, Lags, Log, Timing};
 use super::read::are_zeros;
 use super::scans::distinct_numbers;
 use super::selection::Selection;
@@ -27,44 +27,21 @@ fn lagged(feature: &Feature, steps: usize) -> Feature {
 }
 
 impl Log {
-    /// Each feature is followed by its lags, and then come those of the actions.
-    pub(super) fn describe_lags(&mut self, monitor: &Monitor) -> Result<()> {
-        let lags = self.lags();
+    /// For `--lags`.
+    pub(super) fn add_tested_lags(&mut self, lags: usize, monitor: &Monitor) -> Result<()> {
+        let both = Lags {
+            states: lags,
+            actions: lags,
+        };
+        self.add_lags(both, self.discrete, monitor)?;
         let opening = self.opening_rows();
-        if opening == self.rows {
+        if opening == self.step_count() {
             refuse!(
                 Input,
                 "--lags {lags} leaves no rows, since no episode has more than {}",
                 count(lags, "step")
             );
         }
-        let of_feature = |feature| (0..=lags).map(move |steps| lagged(feature, steps));
-        let mut features: Vec<Feature> = self.features.iter().flat_map(of_feature).collect();
-        let inputs = self.action_inputs.iter();
-        let columns = inputs.flat_map(|input| {
-            input
-                .columns
-                .iter()
-                .map(move |(column, _)| (input, *column))
-        });
-        for (action, (input, column)) in self.actions.iter().zip(columns) {
-            let is_numbered = self.discrete && action.levels.is_none();
-            let numbers = is_numbered
-                .then(|| distinct_numbers(&action.name, &input.array, column, self.rows, monitor));
-            let numbers = numbers.transpose()?;
-            let levels = numbers
-                .as_ref()
-                .map(|own| own.iter().map(f64::to_string).collect());
-            features.extend((1..=lags).map(|steps| Feature {
-                sensor: PREVIOUS_ACTIONS.into(),
-                unit: PREVIOUS_ACTIONS.into(),
-                levels: levels.clone().or(action.levels.clone()),
-                timing: Timing::Action(steps),
-                ..lagged(action, steps)
-            }));
-            self.lagged_actions.push(numbers);
-        }
-        self.features = features;
         self.left_out.push(LeftOut::new(
             count(opening, "row"),
             "they open an episode, and only serve as lags",
@@ -75,32 +52,86 @@ impl Log {
         Ok(())
     }
 
-    /// The rows that lack some of their lags.
+    /// The same log, which must have no lags yet, with these. `are_choices` says whether earlier
+    /// actions are read as categories.
+    pub(crate) fn lagged(&self, lags: Lags, are_choices: bool, monitor: &Monitor) -> Result<Self> {
+        let mut log = self.clone();
+        log.add_lags(lags, are_choices, monitor)?;
+        log.resent()
+    }
+
+    /// Each feature is followed by its lags, then come those of the actions, and any per-action
+    /// features stay last.
+    fn add_lags(&mut self, lags: Lags, are_choices: bool, monitor: &Monitor) -> Result<()> {
+        let states = self
+            .features
+            .partition_point(|own| own.timing != Timing::PerAction);
+        let per_action = self.features.split_off(states);
+        let of_feature = |feature| (0..=lags.states).map(move |steps| lagged(feature, steps));
+        let mut features: Vec<Feature> = self.features.iter().flat_map(of_feature).collect();
+        let inputs = self.action_inputs.iter();
+        let columns = inputs.flat_map(|input| {
+            input
+                .columns
+                .iter()
+                .map(move |(column, _)| (input, *column))
+        });
+        for (action, (input, column)) in self.actions.iter().zip(columns) {
+            let is_numbered = are_choices && action.levels.is_none();
+            let numbers = is_numbered
+                .then(|| distinct_numbers(&action.name, &input.array, column, self.rows, monitor));
+            let numbers = numbers.transpose()?;
+            let levels = numbers
+                .as_ref()
+                .map(|own| own.iter().map(f64::to_string).collect());
+            features.extend((1..=lags.actions).map(|steps| Feature {
+                sensor: PREVIOUS_ACTIONS.into(),
+                unit: PREVIOUS_ACTIONS.into(),
+                levels: levels.clone().or(action.levels.clone()),
+                timing: Timing::Action(steps),
+                ..lagged(action, steps)
+            }));
+            self.lagged_actions.push(numbers);
+        }
+        features.extend(per_action);
+        self.features = features;
+        self.lags = lags;
+        Ok(())
+    }
+
+    /// The steps that lack some of their lags.
     pub(crate) fn opening_rows(&self) -> usize {
-        if self.lags() == 0 {
+        let deepest = self.lags.deepest();
+        if deepest == 0 {
             return 0;
         }
-        let ranks = self.episode_ranks(std::iter::once(0..self.rows));
+        let ranks = match &self.steps {
+            Some(steps) => self.episode_ranks(steps.ones().map(|row| row..row + 1)),
+            None => self.episode_ranks(std::iter::once(0..self.rows)),
+        };
         ranks
             .windows(2)
-            .map(|pair| self.lags().min(pair[1] - pair[0]))
+            .map(|pair| deepest.min(pair[1] - pair[0]))
             .sum()
     }
 
     /// The rows of a stored block that have all their lags, with those.
     pub(super) fn with_lags(&self, block: &Block) -> Result<Block> {
-        let lags = self.lags();
+        let (lags, deepest) = (self.lags, self.lags.deepest());
+        let is_step = |row: &usize| self.steps.as_ref().is_none_or(|steps| steps.contains(*row));
         let mut kept = Vec::new();
         let mut sources = Vec::new();
         for (row, &position) in block.positions.iter().enumerate() {
             match &self.episodes {
-                Some(episodes) => sources.extend(episodes.before(position).take(lags)),
-                None => sources.extend((0..position).rev().take(lags)),
+                Some(episodes) => {
+                    sources.extend(episodes.before(position).filter(is_step).take(deepest))
+                }
+                None => sources.extend((0..position).rev().filter(is_step).take(deepest)),
             }
-            if sources.len() == (kept.len() + 1) * lags {
+            if sources.len() == (kept.len() + 1) * deepest {
                 kept.push(row);
             }
-            sources.truncate(kept.len() * lags);
+            sources.truncate(kept.len() * deepest);
         }
         let earlier = self.stored_at(&sources)?;
         for source in &mut sources {
@@ -109,19 +140,21 @@ impl Log {
                 .partition_point(|position| position < source);
         }
         let is_padding = |&row: &usize| self.is_padded && are_zeros(earlier.features.row(row));
-        let steps = kept.into_iter().zip(sources.chunks_exact(lags));
+        let steps = kept.into_iter().zip(sources.chunks_exact(deepest));
         let steps: Vec<(usize, &[usize])> = steps
             .filter(|(_, own)| !own.iter().any(is_padding))
             .collect();
-        let width = block.features.width * (1 + lags) + block.actions.width * lags;
+        let width = block.features.width * (1 + lags.states) + block.actions.width * lags.actions;
         let mut values = Vec::with_capacity(steps.len() * width);
         for &(row, sources) in &steps {
             for (column, &now) in block.features.row(row).iter().enumerate() {
                 values.push(now);
-                values.extend(sources.iter().map(|&own| earlier.features.row(own)[column]));
+                let states = sources[..lags.states].iter();
+                values.extend(states.map(|&own| earlier.features.row(own)[column]));
             }
             for (column, levels) in self.lagged_actions.iter().enumerate() {
-                let actions = sources.iter().map(|&own| earlier.actions.row(own)[column]);
+                let sources = sources[..lags.actions].iter();
+                let actions = sources.map(|&own| earlier.actions.row(own)[column]);
                 values.extend(actions.map(|action| match levels {
                     Some(levels) if action.is_finite() => {
                         levels.partition_point(|&level| level < action) as f64

@@ -27,13 +27,14 @@ mod select;
 mod selection;
 mod shift;
 mod shift_in_place;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod weights;
 mod whole;
 
 pub use block::{Block, Columns};
-pub use definition::{Feature, Log, Timing};
+pub use definition::{Feature, Lags, Log, Timing};
 pub use menu::Menu;
 pub use seats::Afar;
 pub use selection::Selection;

@@ -91,13 +91,16 @@ impl Log {
         if let Some(only) = &self.only {
             block = block.filtered(|row| only.contains(block.positions[row]));
         }
+        if let Some(steps) = &self.steps {
+            block = block.filtered(|row| steps.contains(block.positions[row]));
+        }
         if self.is_padded {
             block = block.filtered(|row| !are_zeros(block.features.row(row)));
         }
         if block.weights.values.contains(&0.0) {
             block = block.filtered(|row| block.weight(row) != 0.0);
         }
-        if self.lags() > 0 {
+        if self.lags.deepest() > 0 {
             block = self.with_lags(&block)?;
         }
         if let Some(menu) = &self.menu {

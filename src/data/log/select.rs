@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cells::{self, Cell};
 use super::decisions::Keys;
-use super::definition::{Feature, Log};
+use super::definition::{Feature, Lags, Log};
 use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
@@ -13,6 +13,7 @@ use super::menu_cells::{self, Found};
 use super::panels;
 use super::recipe::link_of;
 use crate::base::error::refuse;
+use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared};
 use crate::data::formats::entry::Entry;
@@ -108,6 +109,7 @@ pub fn select(
         discrete: discrete || found.menu.is_some() || keys.is_some(),
         has_whole_reals: false,
         cautions: cautions(&frame, &feature_cells, options),
+        unread: cells::unread(&frame, options)?,
         left_out: left_out(
             &frame,
             options,
@@ -132,10 +134,12 @@ pub fn select(
         per_action_inputs: found.per_action,
         menu: found.menu.map(Arc::new),
         weighting: None,
+        lags: Lags::default(),
         lagged_actions: Vec::new(),
         chosen_rows: None,
         shifted_rows: None,
         only: None,
+        steps: None,
         episodes: marks.episodes.map(Arc::new),
         agents: agents.transpose()?,
         origins: std::mem::take(&mut frame.origins),
@@ -172,9 +176,16 @@ fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Moni
     if let Some(name) = &options.weights {
         log.weigh(name, monitor)?;
     }
-    if log.lags() > 0 {
+    if let Some(period @ 2..) = options.every {
+        check_order(log, "--every", frame.is_partitioned)?;
+        log.apply_every();
+        let skipped = count(log.rows - log.step_count(), "row");
+        log.left_out
+            .push(LeftOut::new(skipped, format!("--every {period}")));
+    }
+    if let Some(lags @ 1..) = options.lags {
         check_order(log, "--lags", frame.is_partitioned)?;
-        log.describe_lags(monitor)?;
+        log.add_tested_lags(lags, monitor)?;
         let unlagged = |own: &Feature| {
             LeftOut::new(
                 format!("earlier values of {}", own.name),

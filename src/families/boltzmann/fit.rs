@@ -346,7 +346,7 @@ impl Scored for BoltzmannFit<'_> {
         ))
     }
 
-    fn residualiser(&self) -> Arc<dyn Residualiser> {
+    fn residuals(&self) -> Arc<dyn Residualiser> {
         let is_perfect = self.summary.log_likelihood >= PERFECT_FIT;
         Arc::new(ChoiceResiduals {
             rows: self.rows.clone(),

@@ -162,7 +162,7 @@ impl Scored for CensoredFit<'_> {
         Ok((linear, amounts))
     }
 
-    fn residualiser(&self) -> Arc<dyn Residualiser> {
+    fn residuals(&self) -> Arc<dyn Residualiser> {
         let if_noisy = |(output, own): (usize, &Dimension)| {
             (!self.summary.deterministic.contains(&output)).then(|| own.at_fit())
         };

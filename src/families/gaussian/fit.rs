@@ -177,7 +177,7 @@ impl Scored for GaussianFit<'_> {
         Ok((linear, amounts))
     }
 
-    fn residualiser(&self) -> Arc<dyn Residualiser> {
+    fn residuals(&self) -> Arc<dyn Residualiser> {
         let Hypotheses {
             ref design,
             outputs,

@@ -20,6 +20,7 @@ const LEAST_KEPT: usize = 256;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Gathered {
     pub episodes: Vec<usize>,
+    pub positions: Vec<usize>,
     /// Row after row of the chosen inputs.
     pub inputs: Vec<f32>,
     /// Row after row of the label and any mask, or of the dimensions that vary.
@@ -56,6 +57,7 @@ impl Gathered {
         if weighting.is_some_and(|own| own.is_tally) {
             let order = shuffled_within(&gathered.episodes);
             gathered.episodes = reordered(&gathered.episodes, &order);
+            gathered.positions = reordered(&gathered.positions, &order);
             gathered.inputs = reordered(&gathered.inputs, &order);
             gathered.actions = reordered(&gathered.actions, &order);
         }
@@ -165,11 +167,13 @@ impl Statistic for Gathering {
             }
         }
         gathered.episodes = block.episodes;
+        gathered.positions = block.positions;
         Ok(gathered)
     }
 
     fn merge(&self, total: &mut Gathered, later: Gathered) -> Result<()> {
         total.episodes.extend(later.episodes);
+        total.positions.extend(later.positions);
         total.inputs.extend(later.inputs);
         total.actions.extend(later.actions);
         Ok(())

@@ -4,19 +4,19 @@ use super::names::actions;
 use crate::Covariance;
 use crate::base::words::count;
 use crate::design::{Bounds, Dataset};
-use crate::inference::checks::{Pile, piles};
-use crate::report::findings::Findings;
+use crate::diagnostics::{Pile, piles};
+use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
 const FEW_ACTIONS: usize = 32;
 
 pub fn deterministic(
-    Findings {
+    Analysis {
         data,
         family,
         summary,
         ..
-    }: &Findings,
+    }: &Analysis,
 ) -> Option<Warning> {
     if summary.deterministic.is_empty() {
         return None;
@@ -38,7 +38,7 @@ pub fn deterministic(
     Some(Warning::new("deterministic", message))
 }
 
-pub fn beyond_bounds(Findings { data, .. }: &Findings) -> Option<Warning> {
+pub fn beyond_bounds(Analysis { data, .. }: &Analysis) -> Option<Warning> {
     let counts = &data.survey.beyond;
     let total = counts.iter().sum::<f64>().ceil() as usize;
     let message = format!(
@@ -53,7 +53,7 @@ pub fn beyond_bounds(Findings { data, .. }: &Findings) -> Option<Warning> {
     (total > 0).then(|| Warning::new("clipped_actions", message).about("beyond the bounds"))
 }
 
-pub fn clipped(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+pub fn clipped(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     if !plan.family.capabilities().takes_bounds {
         return None;
     }

@@ -2,12 +2,12 @@
 
 use super::groups::as_with;
 use super::names::{along, features};
-use crate::base::words::{count, list};
+use crate::base::words::{capitalised, count, list};
 use crate::design::{ActionKind, Hypotheses};
+use crate::diagnostics::Check;
 use crate::families::{Successor, takes_network};
-use crate::inference::checks::Misfit;
 use crate::plan::request_for;
-use crate::report::findings::Findings;
+use crate::report::analysis::Analysis;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
 use crate::{Correction, Rule};
@@ -15,8 +15,8 @@ use crate::{Correction, Rule};
 /// Among more units, a search for sets may take long.
 const QUICKLY_SEARCHED: usize = 16;
 
-pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
-    let Findings { plan, data, .. } = findings;
+pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
+    let Analysis { plan, data, .. } = analysis;
     let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
     let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
     let Hypotheses { design, shared, .. } = &data.hypotheses;
@@ -49,7 +49,7 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
             format!(
                 "Dropping one at a time cannot tell whether {names} are used. Test them \
                  together{}{or_search}.",
-                as_with(findings, std::slice::from_ref(&redundant))
+                as_with(analysis, std::slice::from_ref(&redundant))
             )
         }
     } else {
@@ -66,7 +66,7 @@ pub fn collinear(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
     Some(Warning::new("collinear", message))
 }
 
-pub fn separation(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
+pub fn separation(Analysis { data, summary, .. }: &Analysis) -> Option<Warning> {
     let along = along(data, summary.separation.as_ref()?);
     let message = format!(
         "Some actions are perfectly predictable{along}, as with a greedy agent or a level where an \
@@ -76,28 +76,29 @@ pub fn separation(Findings { data, summary, .. }: &Findings) -> Option<Warning> 
     Some(Warning::new("separation", message))
 }
 
-pub fn poor_fit(findings: &Findings) -> Option<Warning> {
-    let misfit = findings.misfit.as_ref()?;
-    let risk = match misfit {
-        Misfit::Spread(_) => {
+pub fn poor_fit(analysis: &Analysis) -> Option<Warning> {
+    let misfit = analysis.misfit()?;
+    let risk = match misfit.check {
+        Check::Heteroskedasticity => {
             "A feature that only sets the spread is missed, and one that tracks it may look used"
+        }
+        _ if analysis.plan.settings.takes_remedies() => {
+            "Only the claims that survive a flexible fit of the other features stand, and a feature \
+             that acts only through the missing shape is missed"
         }
         _ => {
             "A feature that tracks the missing shape may look used, and one that acts only \
               through it unused"
         }
     };
-    let cause = misfit.cause();
-    let opening = match misfit {
-        Misfit::StandIn(_) => cause,
-        _ => cause.replacen("the", "The", 1),
-    };
-    let message = format!("{opening}. {risk}.{}", way_to_a_network(findings));
+    let opening = capitalised(&misfit.cause);
+    let message = format!("{opening}. {risk}.{}", way_to_a_network(analysis));
     Some(Warning::new("poor_fit", message))
 }
 
 /// No basis is advised: one that only comes near the agent lets decoys fill the gap unnoticed.
-fn way_to_a_network(Findings { plan, data, .. }: &Findings) -> String {
+fn way_to_a_network(Analysis { markov: plan, .. }: &Analysis) -> String {
+    let data = &plan.data;
     let request = request_for(plan.settings, data.executor.log);
     let outputs = data.hypotheses.outputs;
     let is_as_stored =
@@ -122,12 +123,12 @@ fn way_to_a_network(Findings { plan, data, .. }: &Findings) -> String {
 }
 
 pub fn not_converged(
-    Findings {
+    Analysis {
         family,
         summary,
         decision,
         ..
-    }: &Findings,
+    }: &Analysis,
 ) -> Option<Warning> {
     let remedy = family.if_unconverged;
     if !summary.converged {

@@ -1,15 +1,15 @@
 //! The flags that would test some units together.
 
 use super::names::feature_names;
+use crate::report::analysis::Analysis;
 use crate::report::command::quoted;
-use crate::report::findings::Findings;
 
 /// More names than this would not be read, or typed.
 const MOST_NAMED: usize = 24;
 
 /// ", as with" the flags. It is empty if they would be too long or not be accepted, or if a name
 /// would not survive the commas, spaces and quotes around it.
-pub fn as_with(Findings { plan, data, .. }: &Findings, groups: &[Vec<usize>]) -> String {
+pub fn as_with(Analysis { plan, data, .. }: &Analysis, groups: &[Vec<usize>]) -> String {
     let settings = plan.settings;
     // A product of features belongs to several units, and would bring theirs in.
     if settings.tests_each_action() || settings.basis.is_some() {

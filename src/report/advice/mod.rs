@@ -13,41 +13,42 @@ mod traps;
 pub use reading::{cautions, whole_reals};
 pub use rows::rows_dropped;
 
-use super::findings::Findings;
+use super::analysis::Analysis;
 use super::result::UnitResult;
 use super::warning::Warning;
 use crate::Error;
 use crate::design::ActionKind;
 
-pub fn warnings(findings: &Findings, units: &[UnitResult]) -> Vec<Warning> {
-    let log = findings.data.executor.log;
-    let has_choices = findings.data.encoding.action_kind == ActionKind::Choices;
-    let is_guessed = has_choices && !findings.plan.settings.policy.names_action_kind();
+pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
+    let log = analysis.source.log;
+    let has_choices = analysis.data.encoding.action_kind == ActionKind::Choices;
+    let is_guessed = has_choices && !analysis.plan.settings.policy.names_action_kind();
     let all = [
         whole_reals(log).filter(|_| is_guessed),
-        traps::changing_policy(findings),
-        traps::copied_action(findings),
-        traps::whole_numbers(findings),
-        rows::unfilled(findings),
-        rows::gaps(findings),
-        rows::thinned(findings),
-        rows::weighted(findings),
-        rows::few_rows(findings),
-        testing::few_episodes(findings, units),
-        rows::outlying(findings),
-        fitting::collinear(findings, units),
-        fitting::separation(findings),
-        actions::deterministic(findings),
-        actions::beyond_bounds(findings),
-        actions::clipped(findings),
-        fitting::poor_fit(findings),
-        testing::dependent(findings),
-        fitting::not_converged(findings),
-        power::low_power(findings),
-        testing::cut_short(findings),
+        traps::changing_policy(analysis),
+        traps::copied_action(analysis),
+        traps::whole_numbers(analysis),
+        rows::unfilled(analysis),
+        rows::gaps(analysis),
+        rows::thinned(analysis),
+        rows::weighted(analysis),
+        rows::few_rows(analysis),
+        testing::few_episodes(analysis, units),
+        rows::outlying(analysis),
+        rows::repeated(analysis),
+        fitting::collinear(analysis, units),
+        fitting::separation(analysis),
+        actions::deterministic(analysis),
+        actions::beyond_bounds(analysis),
+        actions::clipped(analysis),
+        fitting::poor_fit(analysis),
+        testing::dependent(analysis),
+        fitting::not_converged(analysis),
+        power::low_power(analysis),
+        testing::cut_short(analysis),
     ];
     cautions(log)
-        .chain(testing::caveats(findings))
+        .chain(testing::caveats(analysis))
         .chain(all.into_iter().flatten())
         .collect()
 }

@@ -3,14 +3,14 @@
 use super::groups::as_with;
 use crate::Rule;
 use crate::base::words::list;
-use crate::report::findings::Findings;
+use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
 /// Of all that the features explain.
 const NOTABLE_SHORTFALL: f64 = 0.05;
 
-pub fn low_power(findings: &Findings) -> Option<Warning> {
-    let Findings { plan, decision, .. } = findings;
+pub fn low_power(analysis: &Analysis) -> Option<Warning> {
+    let Analysis { plan, decision, .. } = analysis;
     let remainder = &decision.remainder;
     let applies = plan.test.holds_out() && plan.settings.rule == Rule::Simplified;
     if !applies || remainder.share <= NOTABLE_SHORTFALL {
@@ -25,7 +25,7 @@ pub fn low_power(findings: &Findings) -> Option<Warning> {
          together{}.",
         100.0 * remainder.share,
         list(groups.iter().flatten().map(|&unit| &names[unit])),
-        as_with(findings, &groups)
+        as_with(analysis, &groups)
     );
     Some(Warning::new("low_power", message))
 }

@@ -2,10 +2,10 @@
 
 use indicatif::HumanCount;
 
-use super::names::features;
 use crate::Test;
-use crate::base::words::count;
-use crate::report::findings::Findings;
+use crate::base::words::{capitalised, count, list};
+use crate::diagnostics::Check;
+use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
 /// χ² is a large-sample law. Below this many rows per weight, it rejects too often.
@@ -23,16 +23,16 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
     (dropped > 0).then(|| Warning::new("rows_dropped", message))
 }
 
-pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
-    let log = data.executor.log;
+pub fn gaps(Analysis { source, .. }: &Analysis) -> Option<Warning> {
+    let log = source.log;
     if !log.is_padded && !log.options.drop_missing {
         // Any others weigh nothing, or open an episode.
         return None;
     }
-    let dropped = (log.rows() - data.records()).saturating_sub(log.opening_rows());
+    let dropped = (log.step_count() - source.records).saturating_sub(log.opening_rows());
     if !log.is_padded {
         let mut warning = rows_dropped(dropped, log.rows())?;
-        if log.lags() > 0 {
+        if log.tests_lags() {
             warning.message += " That counts the rows with a gap among their lags.";
         }
         return Some(warning);
@@ -51,7 +51,7 @@ pub fn gaps(Findings { data, .. }: &Findings) -> Option<Warning> {
     Some(Warning::new("rows_dropped", message).about("padding"))
 }
 
-pub fn weighted(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+pub fn weighted(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let log = data.executor.log;
     let message = format!(
         "{} does not seem to count steps that happened to be alike. If it gives importance or repeats, \
@@ -62,7 +62,7 @@ pub fn weighted(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
     applies.then(|| Warning::new("weighted_rows", message))
 }
 
-pub fn unfilled(Findings { data, .. }: &Findings) -> Option<Warning> {
+pub fn unfilled(Analysis { data, .. }: &Analysis) -> Option<Warning> {
     let rows = data.executor.log.unfilled;
     let message = format!(
         "The last {} are all zero or unwritten, as in a buffer that was never filled, and were \
@@ -72,7 +72,7 @@ pub fn unfilled(Findings { data, .. }: &Findings) -> Option<Warning> {
     (rows > 0).then(|| Warning::new("rows_dropped", message).about("unfilled"))
 }
 
-pub fn thinned(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
+pub fn thinned(Analysis { data, summary, .. }: &Analysis) -> Option<Warning> {
     let message = format!(
         "The networks saw an evenly spaced {} of the log, which is all that they can use or hold \
          in memory. Weak effects may be missed.",
@@ -83,9 +83,9 @@ pub fn thinned(Findings { data, summary, .. }: &Findings) -> Option<Warning> {
 }
 
 pub fn few_rows(
-    Findings {
+    Analysis {
         plan, data, family, ..
-    }: &Findings,
+    }: &Analysis,
 ) -> Option<Warning> {
     if plan.test.holds_out() {
         let message = format!(
@@ -110,13 +110,32 @@ pub fn few_rows(
     are_few.then(|| Warning::new("few_rows", message))
 }
 
-pub fn outlying(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+pub fn outlying(Analysis { plan, findings, .. }: &Analysis) -> Option<Warning> {
+    if let Some(code) = findings
+        .iter()
+        .find(|own| own.check == Check::Outliers && own.is_remedied)
+    {
+        let message = format!("{}. Those rows were left out. {}.", code.cause, code.advice);
+        return Some(Warning::new("outlier", message));
+    }
     let example = plan.outliers.first()?.value;
-    let names = features(data, plan.outliers.iter().map(|outlier| outlier.term));
+    let names = list(plan.outliers.iter().map(|outlier| &outlier.name));
     let message = format!(
         "A few values of {names} lie far beyond all the others, such as {example:e}, and may \
          decide the test by themselves. If they stand for missing readings, make them NaN and use \
          --drop-missing."
     );
     Some(Warning::new("outlier", message))
+}
+
+pub fn repeated(Analysis { findings, .. }: &Analysis) -> Option<Warning> {
+    let copies = findings
+        .iter()
+        .find(|own| own.check == Check::Duplicates && own.has_failed())?;
+    let outcome = match copies.is_remedied {
+        true => "Each distinct row was tested once",
+        false => "Rows that count twice make unused features look used",
+    };
+    let message = format!("{}. {outcome}.", capitalised(&copies.cause));
+    Some(Warning::new("repeated_rows", message).about("copies"))
 }

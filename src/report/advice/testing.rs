@@ -1,45 +1,41 @@
 //! Warnings about the test and the search.
 
-use super::names::along;
-use crate::base::words::{count, list};
-use crate::inference::{Caveat, ChiSquare, ClusterUse};
+use crate::base::chi_square::ChiSquare;
+use crate::base::words::{capitalised, count, list};
+use crate::diagnostics::Check;
+use crate::inference::{Caveat, ClusterUse};
 use crate::options::spelling;
-use crate::report::doubts::too_few;
-use crate::report::findings::Findings;
+use crate::report::analysis::Analysis;
 use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
 use crate::rules::Stop;
 use crate::{Rule, Test};
 
-/// A smaller bias in √λ is within its own noise.
-const NOTABLE_MARGIN: f64 = 1.0;
-
-pub fn caveats(findings: &Findings) -> impl Iterator<Item = Warning> {
-    let test = &findings.test;
-    test.caveats.iter().map(|caveat| match caveat {
-        Caveat::Untestable { units, clusters } => {
-            let cause = too_few(findings, units, *clusters).replacen("the", "The", 1);
-            let more = clusters.block_steps.map_or("episodes", |_| "steps");
-            let message = format!("{cause} at this level. Log more {more}.");
+pub fn caveats(analysis: &Analysis) -> impl Iterator<Item = Warning> {
+    let test = &analysis.test;
+    let too_few = test
+        .too_few_clusters(&analysis.data.hypotheses.units)
+        .into_iter()
+        .map(|own| {
+            let message = format!("{} at this level. {}.", capitalised(&own.cause), own.advice);
             Warning::new("few_rows", message).about("clusters")
-        }
-        Caveat::InPlaceOf(asked) => {
-            let message = format!(
-                "--test {} does not apply to this policy, so the {} ran in its place. That also \
-                 allows for dependent steps.",
-                spelling(asked),
-                test.phrase
-            );
-            Warning::new("other_test", message)
-        }
-    })
+        });
+    too_few.chain(test.caveats.iter().filter_map(|caveat| {
+        let Caveat::InPlaceOf(asked) = caveat else {
+            return None;
+        };
+        let message = format!(
+            "--test {} does not apply to this policy, so the {} ran in its place. That also allows \
+             for dependent steps.",
+            spelling(asked),
+            test.phrase
+        );
+        Some(Warning::new("other_test", message))
+    }))
 }
 
-pub fn few_episodes(findings: &Findings, units: &[UnitResult]) -> Option<Warning> {
-    let margin = findings.checks?.panel_margin;
-    if margin < NOTABLE_MARGIN {
-        return None;
-    }
+pub fn few_episodes(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
+    let margin = analysis.standing(Check::PanelBias)?.statistic;
     let raised = ChiSquare {
         margin,
         ..ChiSquare::PLAIN
@@ -56,45 +52,38 @@ pub fn few_episodes(findings: &Findings, units: &[UnitResult]) -> Option<Warning
     let message = format!(
         "Many features never change within an episode, and there are only {}. If the actions move \
          the other features, that alone could give the evidence for {}. Log more episodes.",
-        count(findings.data.executor.log.episodes()?, "episode"),
+        count(analysis.data.executor.log.episodes()?, "episode"),
         list(&doubtful)
     );
     (!doubtful.is_empty()).then(|| Warning::new("few_rows", message).about("episodes"))
 }
 
-pub fn dependent(findings: &Findings) -> Option<Warning> {
-    let data = findings.data;
+pub fn dependent(analysis: &Analysis) -> Option<Warning> {
+    let data = analysis.data;
     // The sample repeats rows in proportion to their weights.
     let has_repeats = data
         .executor
         .log
         .weighting
         .is_some_and(|own| own.scales_noise);
-    let cause = findings
-        .checks?
-        .dependence
-        .terms
-        .as_ref()
-        .filter(|_| !has_repeats)
-        .map(|terms| {
-            let along = along(data, terms);
-            format!("The policy's errors persist from step to step{along}. ")
-        });
-    let asked = findings.plan.settings.test;
-    let message = match findings.test.clusters {
+    let correlation = analysis.standing(Check::SerialCorrelation);
+    let evident = correlation.filter(|own| own.is_widespread && !has_repeats);
+    let cause = evident.map(|own| format!("{}. ", capitalised(&own.cause)));
+    let asked = analysis.plan.settings.test;
+    let message = match analysis.test.clusters {
         _ if cause.is_none() && asked != Test::Robust => return None,
         None if asked != Test::Lr => return None,
         None => {
             cause?
                 + "These p-values are too small, and unused features may be called used. \
-                          Use --test robust."
+                          Use --test auto."
         }
         Some(ClusterUse {
             block_steps: None, ..
         }) => {
             cause?
-                + "The robust test, which compares whole episodes, allows for that. Read the \
-                      p-values, and not λ against χ²."
+                + "The robust test, which compares whole episodes, allows for the variance that this \
+                      adds. Read the p-values, and not λ against χ²."
         }
         Some(ClusterUse {
             count,
@@ -119,7 +108,7 @@ fn took_blocks(episodes: Option<usize>, blocks: usize, steps: usize) -> String {
     format!("With {why}, the robust test took {blocks} blocks of {steps} as independent. {advice}.")
 }
 
-pub fn cut_short(Findings { plan, decision, .. }: &Findings) -> Option<Warning> {
+pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> {
     let (how, remedy) = match decision.answer.cut_short? {
         Stop::MaxFits => (
             "reached its limit",

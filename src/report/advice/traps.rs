@@ -2,11 +2,12 @@
 
 use super::names::{actions, features};
 use crate::Policy;
-use crate::inference::checks::{Change, copies, is_linear_in_amounts, looks_like_amounts};
-use crate::report::findings::Findings;
+use crate::base::words::capitalised;
+use crate::diagnostics::{Check, copies, is_linear_in_amounts, looks_like_amounts};
+use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
-pub fn copied_action(Findings { data, .. }: &Findings) -> Option<Warning> {
+pub fn copied_action(Analysis { data, .. }: &Analysis) -> Option<Warning> {
     let copies = copies(data);
     let message = format!(
         "The values of {} merely repeat those of {}, so that alone explains them. Check that the \
@@ -17,21 +18,18 @@ pub fn copied_action(Findings { data, .. }: &Findings) -> Option<Warning> {
     (!copies.is_empty()).then(|| Warning::new("copied_action", message))
 }
 
-pub fn changing_policy(findings: &Findings) -> Option<Warning> {
-    let change = findings.change.as_ref()?;
-    let remedy = match change {
-        Change::Tracked(_) => "If the agent is known to be the same throughout, the claim stands",
-        _ => "Test a stretch of the log over which the agent did not learn",
-    };
+pub fn changing_policy(analysis: &Analysis) -> Option<Warning> {
+    let change = analysis.standing(Check::Drift)?;
     let message = format!(
         "{}. That happens in a replay buffer, or when rows are sorted, and any feature that drifts \
-         with it may look used. {remedy}.",
-        change.cause().replacen("the", "The", 1)
+         with it predicts the action. {}.",
+        capitalised(&change.cause),
+        change.advice
     );
     Some(Warning::new("changing_policy", message))
 }
 
-pub fn whole_numbers(Findings { plan, data, .. }: &Findings) -> Option<Warning> {
+pub fn whole_numbers(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let settings = plan.settings;
     let is_free = settings.reference_action.is_none()
         && settings.hidden.is_none()

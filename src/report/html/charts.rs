@@ -77,10 +77,10 @@ pub fn evidence(report: &Report) -> String {
         let inclusion = unit.inclusion.map_or(String::new(), |inclusion| {
             format!("<td class=\"number\">{inclusion:.3}</td>")
         });
-        let class = if unit.verdict == Verdict::Used {
-            "used"
-        } else {
-            "other"
+        let class = match unit.verdict {
+            Verdict::Used => "used",
+            Verdict::Unconfirmed => "unconfirmed",
+            _ => "other",
         };
         let name = name_cell(&unit.name);
         let verdict = unit.verdict.words();

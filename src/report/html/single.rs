@@ -24,13 +24,18 @@ impl Report {
         );
         let weights = charts::weights(self);
         let gate = self.gate.iter().flat_map(Gate::lines);
-        let gate: String = gate
-            .map(|line| format!("<p>{}</p>", escape(&line)))
+        let paragraph = |line: &str| format!("<p>{}</p>", escape(line));
+        let gate: String = gate.map(|line| paragraph(&line)).collect();
+        let reasons: String = self
+            .reasons()
+            .into_iter()
+            .map(|own| paragraph(own))
             .collect();
         let sections = [
             format!("<dl>{facts}</dl>"),
             warnings(&self.warnings),
             section("gate", "Forbidden features", &gate),
+            section("gate reasons", "Unconfirmed", &reasons),
             section("sets", "Alternative sets", &sets::alternatives(self)),
             section("evidence", "Evidence and effect", &charts::evidence(self)),
             section("curves", "How it responds", &curves::curves(self)),

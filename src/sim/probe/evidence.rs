@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_10;
 
-use crate::inference::ChiSquare;
+use crate::base::chi_square::ChiSquare;
 use crate::{Report, UnitResult, Verdict};
 
 #[derive(Clone, Default)]

@@ -237,7 +237,7 @@ impl<'a> Prober<'a> {
             self.weigh(&report);
             return Ok(report);
         }
-        if report.claims_are_in_doubt() && settings.policy == Policy::Auto {
+        if report.has_misfit() && settings.policy == Policy::Auto {
             let message = "A check failed that no test made up for, so its evidence was left out. If it had \
                            too few steps for a network, observe more episodes.";
             report

@@ -13,7 +13,7 @@ use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, for_each_row, read_all};
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::Role;
-use crate::data::formats::entry::{Content, Entry, table_width};
+use crate::data::formats::entry::{Content, Entry, IMAGES, table_width};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::instruction;
 use crate::data::layouts::listing::{Excuse, Listing};
@@ -66,6 +66,14 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
         }
         // Names that repeat, or are too few or too many, would mislabel columns and are not taken.
         entry.rename(&names(&feature["names"]));
+    }
+    // Videos lie outside the tables, and only the metadata names them.
+    for (name, feature) in info["features"].as_object().into_iter().flatten() {
+        let is_camera = matches!(feature["dtype"].as_str(), Some("video" | "image"));
+        if is_camera && frame.find(name).is_empty() {
+            let images = Content::Skipped(IMAGES.into());
+            frame.entries.push(Entry::new(name, images, false));
+        }
     }
     let starting = |prefix: &str| {
         frame

@@ -25,17 +25,5 @@ pub fn train_clone(
     for round in 0..ROUNDS {
         coach.train(&mut teams, round)?;
     }
-    let state = &teams[0].states[0];
-    let layer = |layer: usize| {
-        let grid = coach.arena.weights(layer);
-        (0..grid.rows)
-            .map(|row| state[grid.row(row)].to_vec())
-            .collect()
-    };
-    let network = Network {
-        inputs: inputs.sources.clone(),
-        turns: inputs.turns(),
-        layers: (0..=shape.layers).map(layer).collect(),
-    };
-    Ok((network, coach.rows.amounts))
+    Ok((coach.network(&teams[0].states[0]), coach.rows.amounts))
 }

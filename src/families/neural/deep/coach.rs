@@ -8,6 +8,7 @@ use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::random::{normal, stream};
 use crate::compute::{Arena, Course, Trainee, Training};
+use crate::policy::Network;
 
 /// Lets dependent inputs be regressed on.
 const RIDGE: f64 = 1e-3;
@@ -97,6 +98,21 @@ impl Coach {
             states: parent.states.iter().map(child).collect(),
             run: parent.run,
             scores: Vec::new(),
+        }
+    }
+
+    /// A trained state, apart from its rows.
+    pub fn network(&self, state: &[f32]) -> Network {
+        let layer = |layer: usize| {
+            let grid = self.arena.weights(layer);
+            (0..grid.rows)
+                .map(|row| state[grid.row(row)].to_vec())
+                .collect()
+        };
+        Network {
+            inputs: self.rows.inputs.sources.clone(),
+            turns: self.rows.inputs.turns(),
+            layers: (0..=self.rows.perceptron.layers).map(layer).collect(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! The trained policy, and the subsets that continue from it.
 
+use std::sync::Arc;
+
 use super::baseline::Baseline;
 use super::coach::Coach;
 use super::contest::{Contest, Entry};
@@ -11,6 +13,8 @@ use crate::Result;
 use crate::compute::{Perceptron, Precision};
 use crate::design::{Dataset, Hypotheses, Subset};
 use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Referee, Standing, Summary};
+use crate::families::residuals::{CrossFitted, Residualiser, Surprises};
+use crate::policy::{Body, Model};
 
 /// With their folds, they fill the largest device.
 const MOST_SUBSETS_AT_ONCE: usize = 128;
@@ -82,6 +86,24 @@ impl Fitted for DeepFit<'_> {
             |&&term: &&usize| !design.is_live(term) && self.coach.rows.inputs.reads(term);
         (design.rank_lost(&zeroed) + zeroed.iter().filter(is_shared_input).count())
             * self.weights_per_term()
+    }
+
+    fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
+        let Self { data, coach, .. } = self;
+        let of_fold = |state: &Vec<f32>| {
+            let (body, all) = (
+                Body::Network(coach.network(state)),
+                data.hypotheses.units.all(),
+            );
+            Surprises::new(
+                data,
+                &Model::new("", data, &all, body, coach.rows.amounts.clone()),
+            )
+        };
+        Some(Arc::new(CrossFitted {
+            folds: self.baseline.finished.states.iter().map(of_fold).collect(),
+            starts: coach.rows.starts.clone(),
+        }))
     }
 
     fn held_out(&self) -> Option<&dyn HeldOut> {

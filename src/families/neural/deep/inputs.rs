@@ -7,7 +7,7 @@ use nalgebra::{DMatrixView, DMatrixViewMut};
 use rayon::prelude::*;
 
 use crate::base::linalg::{Matrix, eigen};
-use crate::design::{Dataset, Hypotheses, Subset, mean_and_deviation};
+use crate::design::{Dataset, Design, Hypotheses, Subset, mean_and_deviation};
 use crate::families::neural::gathered::standardised;
 use crate::policy::{Input, Source, Turn, compressed};
 
@@ -63,7 +63,7 @@ impl Inputs {
         let sensors = together.into_par_iter().map(sensor).collect();
         let mut sources: Vec<Input> = terms
             .iter()
-            .map(|&term| standardised(design, term))
+            .map(|&term| robustly_scaled(data, term))
             .collect();
         for term in data.encoding.terms.shared() {
             sources.extend(of_each_action(data, term));
@@ -161,19 +161,50 @@ impl Inputs {
         sums / measured.max(1) as f64
     }
 
-    /// From weights on the inputs, as units × inputs, to weights on all the standardised terms.
-    pub fn on_terms(&self, mut weights: Matrix, terms: usize) -> Matrix {
+    /// From weights on the inputs, as units × inputs and then the bias, to the same on all the
+    /// standardised terms.
+    pub fn on_terms(&self, mut weights: Matrix, design: &Design) -> Matrix {
         for Sensor { inputs, turn } in &self.sensors {
             let unturned = weights.select_columns(inputs) * turn;
             for (column, &input) in inputs.iter().enumerate() {
                 weights.set_column(input, &unturned.column(column));
             }
         }
-        let mut all = Matrix::zeros(weights.nrows(), terms);
-        for (input, &term) in self.terms.iter().enumerate() {
-            all.set_column(term, &weights.column(input));
+        let terms = design.scale.len();
+        let mut all = Matrix::zeros(weights.nrows(), terms + 1);
+        all.set_column(terms, &weights.column(self.len()));
+        for ((input, &term), own) in self.terms.iter().enumerate().zip(&self.sources) {
+            let slopes = weights.column(input) * own.factor;
+            all.set_column(term, &(&slopes * design.scale[term]));
+            if design.is_live(term) {
+                all.column_mut(terms)
+                    .axpy(design.centre[term] - own.centre, &slopes, 1.0);
+            }
         }
         all
+    }
+}
+
+/// A long tail would leave all the other values of a term nearly equal, so then its bulk sets the scale.
+fn robustly_scaled(data: &Dataset, term: usize) -> Input {
+    /// A normal variable's range from its first quarter to its last, in deviations.
+    const BULK: f64 = 1.35;
+    /// A tail is long if it makes the deviation this many times that of the bulk.
+    const LONG_TAIL: f64 = 3.0;
+    const QUANTILE_ROWS: usize = 512;
+    let plain = standardised(&data.hypotheses.design, term);
+    let every = data.sample.rows().div_ceil(QUANTILE_ROWS).max(1);
+    let mut values: Vec<f64> = data.sample.features.column(term).step_by(every).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    let quarter = |own: usize| values.get(own * values.len() / 4).copied().unwrap_or(0.0);
+    let factor = BULK / (quarter(3) - quarter(1));
+    match factor.is_finite() && factor > LONG_TAIL * plain.factor {
+        true => Input {
+            centre: quarter(2),
+            factor,
+            ..plain
+        },
+        false => plain,
     }
 }
 

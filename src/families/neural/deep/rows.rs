@@ -18,6 +18,8 @@ pub struct Rows {
     pub perceptron: Perceptron,
     pub inputs: Inputs,
     pub folds: Folds,
+    /// See [`CrossFitted::starts`](crate::families::residuals::CrossFitted::starts).
+    pub starts: Vec<((usize, usize), usize)>,
     /// Of the inputs.
     pub second_moments: Matrix,
     /// What each dimension of a continuous action was divided by.
@@ -57,7 +59,16 @@ impl Rows {
                 }
             }
         }
+        let mut starts = Vec::new();
+        for (fold, clusters) in folds.clusters.iter().enumerate() {
+            let firsts = clusters.iter().map(|own| folds.order[own.start]);
+            starts.extend(
+                firsts.map(|row| ((gathered.episodes[row], gathered.positions[row]), fold)),
+            );
+        }
+        starts.sort_unstable();
         Ok(Self {
+            starts,
             resident: Resident::new(&data.executor.backend, values)?,
             second_moments: inputs.second_moments(&gathered.inputs),
             deviations: dimensions.iter().map(|own| own.deviation).collect(),

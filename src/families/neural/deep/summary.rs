@@ -43,8 +43,6 @@ fn first_layer(data: &Dataset, coach: &Coach, state: &[f32]) -> Matrix {
     let grid = coach.arena.weights(0);
     let weight = |unit: usize, input: usize| state[grid.row(input)][unit].into();
     let layer = Matrix::from_fn(grid.columns, grid.rows, weight);
-    let inputs = &coach.rows.inputs;
-    let mut on_terms = inputs.on_terms(layer.clone(), data.terms() + 1);
-    on_terms.set_column(data.terms(), &layer.column(inputs.len()));
-    in_log_units(&data.hypotheses.design, on_terms)
+    let design = &data.hypotheses.design;
+    in_log_units(design, coach.rows.inputs.on_terms(layer, design))
 }

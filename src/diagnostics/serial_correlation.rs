@@ -4,9 +4,14 @@
 //! Markov policy of the fitted family these products have mean zero given the past, however the
 //! states are correlated, so their self-normalised sum is close to standard normal.
 
+use super::context::Context;
+use super::finding::{Check, Finding, Inflation};
+use super::offers::SharedScores;
 use super::sample::Sample;
 use crate::base::linalg::dot;
+use crate::base::words::list;
 use crate::compute::{FADES, LaggedProducts, Series, Table};
+use crate::design::Dataset;
 
 /// Steps over which the sums fade: neighbours, drifts, and offsets that last an episode.
 const HORIZONS: [f64; FADES] = [1.0, 12.0, 150.0];
@@ -22,6 +27,14 @@ const LEAST_ROWS: usize = 2048;
 const SHORT_BLOCK: f64 = 4.0;
 /// A term with this autocorrelation passes on most of the residuals' persistence to its score.
 const SMOOTH: f64 = 0.9;
+/// From this z on, an excess of variance is allowed for by dividing λ by it. From the next, the
+/// likelihood ratio cannot be trusted.
+const SUGGESTIVE: f64 = 2.0;
+const CLEAR: f64 = 4.0;
+/// An estimate of a clear excess may be this many times too small.
+const UNDERESTIMATE: f64 = 3.0;
+/// With this share of its variance between episodes, a term meets the residuals' own persistence.
+const EXPOSED: f64 = 0.15;
 /// Keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-300;
 
@@ -132,8 +145,68 @@ impl Persistence {
     }
 }
 
-/// `isolated` is [`Sample::isolated`].
-pub fn measure(sample: &Sample, isolated: &Table) -> Dependence {
+/// The terms of a unit or a span that vary.
+pub fn live_terms(data: &Dataset, unit: usize) -> Vec<usize> {
+    let own = data.hypotheses.units.terms_of(unit).iter().copied();
+    own.filter(|&term| data.hypotheses.scale(term) > 0.0)
+        .collect()
+}
+
+/// What the excess variance of a unit's terms does to its λ.
+pub fn inflation(excesses: &[Excess]) -> Inflation {
+    let discount = |own: &Excess| if own.z > SUGGESTIVE { own.ratio } else { 1.0 };
+    let clear = excesses.iter().filter(|own| own.z > CLEAR);
+    Inflation {
+        bound: clear.map(|own| UNDERESTIMATE * own.ratio).reduce(f64::max),
+        discount: (excesses.iter().map(discount).sum::<f64>() / excesses.len() as f64).max(1.0),
+        ..Inflation::NONE
+    }
+}
+
+/// Where it is evident, a unit's own scores could pass by chance, so every unit takes sign flips.
+pub fn serial_correlation(context: &Context) -> Finding {
+    let Context {
+        data,
+        dependence,
+        clustering,
+        ..
+    } = context;
+    let excess = |&term: &usize| match clustering.shares[term] > EXPOSED {
+        true => dependence.excess[term].or(dependence.residual_excess),
+        false => dependence.excess[term],
+    };
+    let of_unit = |unit: usize| {
+        let terms = live_terms(data, unit);
+        Inflation {
+            time: terms
+                .iter()
+                .map(|&term| dependence.times[term])
+                .fold(1.0, f64::max),
+            ..inflation(&Vec::from_iter(terms.iter().map(excess)))
+        }
+    };
+    let units = &data.hypotheses.units;
+    let each = (0..units.len_with_spans()).map(of_unit).collect();
+    let cause = "the policy's errors persist from step to step";
+    let finding = Finding::calibrating(Check::SerialCorrelation, cause, each, units.len());
+    let Some(terms) = &dependence.terms else {
+        return finding;
+    };
+    let names = list(terms.iter().map(|&term| data.encoding.terms.name(term)));
+    Finding {
+        statistic: units.len() as f64,
+        cause: if terms.is_empty() {
+            cause.into()
+        } else {
+            format!("{cause} along {names}")
+        },
+        units: context.all_units(),
+        is_widespread: true,
+        ..finding
+    }
+}
+
+fn measure(sample: &Sample, isolated: &Table) -> Dependence {
     let terms = sample.data.terms();
     let products = lagged_products(sample, isolated);
     let each: Vec<Persistence> = (0..terms)
@@ -169,8 +242,17 @@ pub fn measure(sample: &Sample, isolated: &Table) -> Dependence {
 }
 
 impl Dependence {
+    /// `isolated` is [`Sample::isolated`].
+    pub fn new(sample: &Sample, isolated: &Table, shared: Option<&SharedScores>) -> Self {
+        let mut dependence = measure(sample, isolated);
+        if let Some(shared) = shared {
+            dependence.add_shared(sample, &shared.scores);
+        }
+        dependence
+    }
+
     /// Takes in the shared terms. `scores` has a column for each, and then one that is spare.
-    pub(super) fn add_shared(&mut self, sample: &Sample, scores: &Table) {
+    fn add_shared(&mut self, sample: &Sample, scores: &Table) {
         let ones = Table::of(scores.rows, 1, &vec![1.0; scores.rows]);
         let series = Series {
             columns: scores,

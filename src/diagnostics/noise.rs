@@ -3,11 +3,13 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::dependence::Excess;
+use super::context::Context;
+use super::finding::{Check, Finding, Inflation, Remedy};
 use super::sample::Sample;
+use super::serial_correlation::{Excess, inflation, live_terms};
 use crate::base::linalg::Matrix;
 use crate::compute::Table;
-use crate::design::{ActionKind, Dataset};
+use crate::design::{ActionKind, Dataset, Hypotheses};
 
 /// The chance that independent outputs are taken to share noise, which costs almost nothing.
 const FALSE_SHARING: f64 = 0.01;
@@ -16,9 +18,85 @@ const KURTOSIS_BY_CHANCE: f64 = 3.0;
 /// Keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-30;
 
+/// A rare cell lifts the mean of λ by about a sixth of its rarity. A unit is sparse when its cells
+/// together could move λ by a twentieth of its deviation, which is this many times √df of rarity.
+const SPARSE: f64 = 0.4;
+/// No choice, however rare, lifts λ by more. An amount's outlier can lift it without limit.
+const MOST_FROM_RARE_CHOICES: f64 = 3.0;
+
+pub fn shared_noise(context: &Context) -> Finding {
+    let weights = match context.ignores_shared_noise {
+        true => spectrum(&context.sample),
+        false => Vec::new(),
+    };
+    if weights.is_empty() {
+        return Finding::passed(Check::SharedNoise);
+    }
+    let cause = "the dimensions of the action share their noise";
+    Finding {
+        remedy: Remedy::Reweight(weights),
+        ..Finding::failed(Check::SharedNoise, cause.into(), "", context.all_units())
+    }
+}
+
+pub fn overdispersion(context: &Context) -> Finding {
+    let data = context.data;
+    let mut excess = unevenness(&context.sample, &context.isolated);
+    if let Some(shared) = &context.shared {
+        excess.splice(data.encoding.terms.shared(), shared.uneven.iter().copied());
+    }
+    let of_unit = |unit| {
+        inflation(&Vec::from_iter(
+            live_terms(data, unit).iter().map(|&own| excess[own]),
+        ))
+    };
+    let units = &data.hypotheses.units;
+    let each = (0..units.len_with_spans()).map(of_unit).collect();
+    let cause = "a score varies more than the policy expects";
+    Finding::calibrating(Check::Overdispersion, cause, each, units.len())
+}
+
+pub fn sparsity(context: &Context) -> Finding {
+    let data = context.data;
+    let Hypotheses {
+        design,
+        units,
+        outputs,
+        ..
+    } = &data.hypotheses;
+    let mut rarities = rarity(&context.sample);
+    if let Some(shared) = &context.shared {
+        rarities.splice(data.encoding.terms.shared(), shared.rarity.iter().copied());
+    }
+    let most = match data.encoding.action_kind {
+        ActionKind::Choices => MOST_FROM_RARE_CHOICES,
+        ActionKind::Amounts => f64::INFINITY,
+    };
+    let of_unit = |unit: usize| {
+        let terms = live_terms(data, unit);
+        let rarity: f64 = terms.iter().map(|&own| rarities[own]).sum();
+        let df: usize = terms
+            .iter()
+            .map(|&own| if design.is_live(own) { *outputs } else { 1 })
+            .sum();
+        let is_sparse = rarity > SPARSE * (df as f64).sqrt();
+        Inflation {
+            bound: is_sparse.then_some(most),
+            ..Inflation::NONE
+        }
+    };
+    let each = (0..units.len_with_spans()).map(of_unit).collect();
+    Finding::calibrating(
+        Check::Sparsity,
+        "a score rests on a few events",
+        each,
+        units.len(),
+    )
+}
+
 /// The eigenvalues of the residuals' correlation, or none if that is the identity but for chance.
 /// If a fit takes the outputs as independent, these weight the χ² variables that λ is a sum of.
-pub fn spectrum(sample: &Sample) -> Vec<f64> {
+fn spectrum(sample: &Sample) -> Vec<f64> {
     let residual = &sample.residual;
     let sums = residual.products_with(residual);
     let size = |output: usize| sums[(output, output)].sqrt().max(TINY);
@@ -38,7 +116,7 @@ pub fn spectrum(sample: &Sample) -> Vec<f64> {
 }
 
 /// For each of the `isolated` terms u, how far Σu²r² exceeds the Σu²v that the policy expects.
-pub fn unevenness(sample: &Sample, isolated: &Table) -> Vec<Excess> {
+fn unevenness(sample: &Sample, isolated: &Table) -> Vec<Excess> {
     const COLUMNS: [usize; 4] = [0, 1, 2, 3];
     let [surplus, expected, squared_surplus, one] = COLUMNS;
     let mut steps = Table::zeros(isolated.rows, COLUMNS.len());
@@ -69,7 +147,7 @@ pub fn unevenness(sample: &Sample, isolated: &Table) -> Vec<Excess> {
 
 /// For each term, the sum over the outputs of its score's excess kurtosis, each held below 1.
 /// For a choice that is one over the expected count.
-pub fn rarity(sample: &Sample) -> Vec<f64> {
+fn rarity(sample: &Sample) -> Vec<f64> {
     let data = sample.data;
     let outputs = sample.residual.width;
     let per_step = match data.encoding.action_kind {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::factorial::binomial;
 
-use super::dependence::trusted_blocks;
+use super::serial_correlation::trusted_blocks;
 use crate::base::linalg::dot;
 use crate::design::Dataset;
 
@@ -21,8 +21,6 @@ const LEAST_ARRANGEMENTS: f64 = 1e6;
 pub struct Segments {
     /// Of the sample, in the file's order.
     pub rows: Vec<Range<usize>>,
-    /// Each one's first row in the log.
-    pub starts: Vec<usize>,
     /// The roots of their sizes, by which each sum is divided, and the same at unit length.
     roots: Vec<f64>,
     level: Vec<f64>,
@@ -66,7 +64,6 @@ impl Segments {
         shapes.push((None, contrast(&|segment| starts[segment] as f64)));
         Some(Self {
             rows,
-            starts,
             roots,
             level,
             shapes,

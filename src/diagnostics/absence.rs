@@ -7,20 +7,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::curves::CLIP;
-use super::dependence;
-use super::lens::{Check, Lens, Through};
-use super::misfit::Misfit;
+use super::context::Context;
+use super::finding::{Check, Finding, Remedy};
 use super::offers::Offers;
-use super::sample::Sample;
 use crate::Result;
+use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
-use crate::compute::{Table, statistic};
+use crate::base::ordered::add_into;
+use crate::compute::{Backend, Statistic, Table, statistic};
 use crate::data::Block;
-use crate::design::{ActionKind, Dataset};
+use crate::design::{ActionKind, Choices, Dataset, Encoding, standardised};
 use crate::families::{Residualiser, Residuals};
-use crate::inference::threshold::ChiSquare;
 
+/// In deviations, so that a few outliers do not make a shape.
+const CLIP: f32 = 4.0;
 /// A term's range is cut into this many bins of equal shares.
 const BINS: usize = 24;
 const FALSE_ALARMS: f64 = 1e-3;
@@ -78,13 +78,15 @@ struct Trial {
     products: Sums,
 }
 
-/// `units` are to matter less than `min_effect`.
-pub fn concealed(
-    data: &Dataset,
-    residualiser: Arc<dyn Residualiser>,
+/// `units` are to matter less than `min_effect`. A shape concerns them all, since it shows the fit to be poor.
+pub fn missed_shape(
+    context: &Context,
     units: &[usize],
     min_effect: f64,
-) -> Result<Option<Misfit>> {
+) -> Result<Option<Finding>> {
+    let Context {
+        data, dependence, ..
+    } = context;
     let hypotheses = &data.hypotheses;
     let terms = units
         .iter()
@@ -94,22 +96,27 @@ pub fn concealed(
     if trials.is_empty() {
         return Ok(None);
     }
-    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
-    let through = Through {
-        lens: Lens::new(data, residualiser),
-        check: Trials {
-            empty: trials.clone(),
-            is_tally,
-        },
+    let search = Search {
+        encoding: data.encoding.clone(),
+        choices: data.survey.choices.clone(),
+        centre: hypotheses.design.centre.clone(),
+        scale: hypotheses.design.scale.clone(),
+        shared_scale: hypotheses.shared.scale.clone(),
+        residualiser: context.policy.residualiser.clone(),
+        empty: trials.clone(),
+        is_tally: data.executor.log.weighting.is_some_and(|own| own.is_tally),
     };
-    let sums = through.on_all_rows(data, "checking the forbidden features")?;
+    let executor = data.executor.on_host();
+    let sums = executor.fold(
+        "checking the forbidden features",
+        &search,
+        &executor.all_rows(),
+    )?;
     trials
         .iter_mut()
         .flat_map(Trial::values)
         .zip(sums)
         .for_each(|(own, sum)| *own = sum);
-    let sample = Sample::new(data, |block: &Block| through.lens.residuals(block));
-    let dependence = dependence::measure(&sample, &sample.isolated());
     let time = dependence.time.max(dependence.residual_time);
     let ln_level = (FALSE_ALARMS / (3 * trials.len()) as f64).ln();
     let least = 2.0 * data.steps() * MATTERING_SHARE * min_effect;
@@ -129,13 +136,24 @@ pub fn concealed(
             true => "the action",
             false => names.name(other),
         };
-        match (bins, product, spread) {
-            (true, ..) => Some(Misfit::Curve(format!("a curve in {name}"))),
-            (_, true, _) => Some(Misfit::Curve(format!(
-                "the product of {name} and {partner}"
-            ))),
-            _ => spread.then(|| Misfit::Spread(name.into())),
-        }
+        let follows =
+            |shape: String| format!("the actions follow {shape}, which this policy cannot express");
+        let (check, cause) = match (bins, product, spread) {
+            (true, ..) => (Check::Nonlinearity, follows(format!("a curve in {name}"))),
+            (_, true, _) => (
+                Check::Nonlinearity,
+                follows(format!("the product of {name} and {partner}")),
+            ),
+            (.., true) => (
+                Check::Heteroskedasticity,
+                format!("the noise in the actions depends on {name}"),
+            ),
+            _ => return None,
+        };
+        Some(Finding {
+            remedy: Remedy::Network,
+            ..Finding::failed(check, cause, super::nonlinearity::ADVICE, units.to_vec())
+        })
     };
     Ok(trials.iter().find_map(misfit))
 }
@@ -187,13 +205,13 @@ impl Trial {
     }
 
     /// Each bin is a per-action feature of its own, and so is the term for each action alone.
-    fn add_shared(&mut self, lens: &Lens, is_tally: bool, offers: &Offers, block: &Block) {
-        let shared = lens.encoding.terms.shared();
+    fn add_shared(&mut self, search: &Search, offers: &Offers, block: &Block) {
+        let (shared, is_tally) = (search.encoding.terms.shared(), search.is_tally);
         // Each bin's residual and probability.
         let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
         let actions = block.per_action.width / shared.len();
         let median = self.edges[self.edges.len() / 2];
-        let scale = lens.shared_scale[self.term - shared.start];
+        let scale = search.shared_scale[self.term - shared.start];
         for (row, own) in offers.decisions.iter().enumerate() {
             totals.fill([0.0; 2]);
             for offer in own.clone() {
@@ -232,36 +250,57 @@ fn row_terms(is_tally: bool, weight: f64, residual: f64, variance: f64) -> [f64;
     ]
 }
 
+/// Its value is the sums of all the trials, one after another.
 #[derive(Serialize, Deserialize)]
-struct Trials {
+struct Search {
+    encoding: Arc<Encoding>,
+    choices: Choices,
+    /// Of the terms, and of the shared ones among the actions.
+    centre: Vec<f64>,
+    scale: Vec<f64>,
+    shared_scale: Vec<f64>,
+    residualiser: Arc<dyn Residualiser>,
     empty: Vec<Trial>,
     is_tally: bool,
 }
 
-statistic!(Through<Trials>);
+statistic!(Search);
 
-impl Check for Trials {
-    fn size(&self) -> usize {
-        self.empty
-            .clone()
-            .iter_mut()
-            .flat_map(Trial::values)
-            .count()
+impl Statistic for Search {
+    type Value = Vec<f64>;
+
+    fn zero(&self) -> Vec<f64> {
+        flattened(self.empty.clone())
     }
 
-    fn sums(&self, lens: &Lens, block: &Block) -> Vec<f64> {
+    fn of(&self, block: Block, _: &Backend) -> Result<Vec<f64>> {
         let mut trials = self.empty.clone();
-        add(&mut trials, lens, self.is_tally, block);
-        trials
-            .iter_mut()
-            .flat_map(Trial::values)
-            .map(|own| *own)
-            .collect()
+        if block.rows() > 0 {
+            add(&mut trials, self, &self.encoding.encode(block)?);
+        }
+        Ok(flattened(trials))
+    }
+
+    fn merge(&self, total: &mut Vec<f64>, later: Vec<f64>) -> Result<()> {
+        add_into(total, &later);
+        Ok(())
+    }
+
+    fn size(&self) -> Option<usize> {
+        Some(self.zero().len())
     }
 }
 
-fn add(trials: &mut [Trial], lens: &Lens, is_tally: bool, block: &Block) {
-    let residuals = &lens.residuals(block);
+fn flattened(mut trials: Vec<Trial>) -> Vec<f64> {
+    trials
+        .iter_mut()
+        .flat_map(Trial::values)
+        .map(|own| *own)
+        .collect()
+}
+
+fn add(trials: &mut [Trial], search: &Search, block: &Block) {
+    let (is_tally, residuals) = (search.is_tally, &search.residualiser.of(block));
     let Residuals { residual, variance } = residuals;
     let excess = residual.zip_map(variance, |residual, variance| {
         residual * residual - variance
@@ -278,11 +317,13 @@ fn add(trials: &mut [Trial], lens: &Lens, is_tally: bool, block: &Block) {
     let of_mean = weighted(residual, variance);
     // The square of a normal variable has twice the square of its variance as its own.
     let of_spread = weighted(&excess, &variance.map(|own| 2.0 * own * own));
-    let mut standardised = lens.standardised(block);
+    let mut standardised = standardised(block, &search.centre, &search.scale);
     standardised.clamp(CLIP);
     for trial in trials {
-        if lens.encoding.terms.shared().contains(&trial.term) {
-            trial.add_shared(lens, is_tally, &lens.offers(block, residuals), block);
+        if search.encoding.terms.shared().contains(&trial.term) {
+            let offers =
+                Offers::among(&search.choices, search.shared_scale.len(), block, residuals);
+            trial.add_shared(search, &offers, block);
             continue;
         }
         let mut bins = Table::zeros(block.rows(), trial.edges.len() + 1);
@@ -290,7 +331,7 @@ fn add(trials: &mut [Trial], lens: &Lens, is_tally: bool, block: &Block) {
             row[trial.bin_of(value)] = 1.0;
         }
         trial.bins.add(&bins, &of_mean);
-        if lens.encoding.action_kind == ActionKind::Amounts {
+        if search.encoding.action_kind == ActionKind::Amounts {
             trial.spread.add(&bins, &of_spread);
         }
         let mut products = standardised.clone();

@@ -1,0 +1,76 @@
+//! Counts how often states recur in a whole log, on a share of them that their hashes choose.
+//!
+//! All copies of a state share its hash, so they are counted together however far apart they lie.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Block;
+
+/// About this many rows are followed.
+const FOLLOWED_ROWS: u64 = 1024;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Recurrences(BTreeMap<u64, State>);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct State {
+    pub rows: usize,
+    pub has_one_action: bool,
+    action: u64,
+}
+
+/// A hash of some rows of numbers, which is the same on every machine.
+pub fn fingerprint(groups: &[&[f64]]) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |hash: u64, bits: u64| (hash.rotate_left(29) ^ bits).wrapping_mul(ODD);
+    let add = |hash, group: &&[f64]| {
+        group
+            .iter()
+            .fold(hash, |hash, own| mix(hash, own.to_bits()))
+    };
+    mix(groups.iter().fold(ODD, add), 0)
+}
+
+impl Recurrences {
+    /// Of one block of a log of so many `rows`.
+    pub fn of(block: &Block, rows: usize) -> Self {
+        let followed = (u64::MAX / rows as u64).saturating_mul(FOLLOWED_ROWS);
+        let mut found = Self::default();
+        for row in 0..block.rows() {
+            let hash = fingerprint(&[block.features.row(row), block.per_action.row(row)]);
+            if hash <= followed {
+                let action = fingerprint(&[block.actions.row(row)]);
+                found.add(
+                    hash,
+                    State {
+                        rows: 1,
+                        has_one_action: true,
+                        action,
+                    },
+                );
+            }
+        }
+        found
+    }
+
+    fn add(&mut self, hash: u64, new: State) {
+        let join = |old: &mut State| {
+            old.rows += new.rows;
+            old.has_one_action &= new.has_one_action && new.action == old.action;
+        };
+        self.0.entry(hash).and_modify(join).or_insert(new);
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        later
+            .0
+            .into_iter()
+            .for_each(|(hash, state)| self.add(hash, state));
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.0.values()
+    }
+}

@@ -1,0 +1,129 @@
+//! Columns that describe a rival: curves in a variable, and summaries of a series' past.
+
+use super::cases::Cases;
+use crate::base::linalg::Matrix;
+
+/// Enough to place knots at quantiles.
+const QUANTILE_ROWS: usize = 512;
+/// In robust deviations, so that a few outliers do not make a curve.
+const CLIP: f64 = 3.5;
+/// The share of a normal variable that lies below each knot. They are evenly spaced in that variable.
+const FEW_KNOTS: [f64; 6] = [0.02, 0.11, 0.34, 0.66, 0.89, 0.98];
+const MANY_KNOTS: [f64; 10] = [
+    0.005, 0.023, 0.076, 0.195, 0.387, 0.613, 0.805, 0.924, 0.977, 0.995,
+];
+/// A spline takes the many knots from this many values on.
+const ROWS_FOR_MANY_KNOTS: usize = 4000;
+
+/// A few values, evenly spaced along a column, in ascending order.
+pub fn sorted_sample(values: &[f64]) -> Vec<f64> {
+    let every = values.len().div_ceil(QUANTILE_ROWS).max(1);
+    // An even stride would fall in step with the actions of a menu, or with a beat.
+    let mut some: Vec<f64> = values.iter().step_by(every | 1).copied().collect();
+    some.sort_unstable_by(f64::total_cmp);
+    some
+}
+
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    sorted[(share * sorted.len() as f64) as usize]
+}
+
+/// About the median, in units of the bulk's deviation, and clipped.
+pub fn winsorised(values: &[f64]) -> Vec<f64> {
+    /// A normal variable's range from its first tenth to its last, in deviations.
+    const BULK: f64 = 2.56;
+    let sorted = sorted_sample(values);
+    let median = quantile(&sorted, 0.5);
+    let factor = match quantile(&sorted, 0.9) - quantile(&sorted, 0.1) {
+        range if range.is_normal() => BULK / range,
+        _ => 1.0,
+    };
+    let scaled = values.iter().map(|own| (own - median) * factor);
+    scaled.map(|own| own.clamp(-CLIP, CLIP)).collect()
+}
+
+/// A square, a cube and a sigmoid. One of them follows nearly any simple curve.
+pub fn simple_curves(values: &[f64]) -> [Vec<f64>; 3] {
+    let scaled = winsorised(values);
+    [
+        scaled.iter().map(|own| own * own).collect(),
+        scaled.iter().map(|own| own * own * own).collect(),
+        scaled.iter().map(|own| own / (0.5 + own.abs())).collect(),
+    ]
+}
+
+/// A linear spline with knots at quantiles: a column that rises from 0 to 1 between each two.
+pub fn spline(values: &[f64]) -> Vec<Vec<f64>> {
+    let sorted = sorted_sample(values);
+    let shares = match values.len() {
+        ..ROWS_FOR_MANY_KNOTS => &FEW_KNOTS[..],
+        _ => &MANY_KNOTS[..],
+    };
+    let mut knots: Vec<f64> = shares.iter().map(|&own| quantile(&sorted, own)).collect();
+    knots.dedup();
+    ramps(values, &knots)
+}
+
+pub fn ramps(values: &[f64], knots: &[f64]) -> Vec<Vec<f64>> {
+    let ramp = |ends: &[f64]| {
+        let factor = (ends[1] - ends[0]).max(f64::MIN_POSITIVE).recip();
+        let rising = values.iter().map(|own| (own - ends[0]) * factor);
+        rising.map(|own| own.clamp(0.0, 1.0)).collect()
+    };
+    knots.windows(2).map(ramp).collect()
+}
+
+pub fn product(one: &[f64], other: &[f64]) -> Vec<f64> {
+    one.iter().zip(other).map(|(a, b)| a * b).collect()
+}
+
+/// Columns of one length, side by side.
+pub fn matrix(rows: usize, columns: &[Vec<f64>]) -> Matrix {
+    Matrix::from_vec(rows, columns.len(), columns.concat())
+}
+
+/// A summary of the earlier steps of an episode. It is zero where there are none.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Past {
+    /// The value so many steps ago.
+    Lag(usize),
+    /// An exponential average over about so many steps.
+    Fading(f64),
+    /// The mean so far, shrunk toward zero. It estimates an episode's own offset.
+    Mean,
+}
+
+impl Past {
+    /// Of a series with a value for each step.
+    pub fn of(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
+        /// As if so many zeros had come first.
+        const SHRINKAGE: f64 = 8.0;
+        let mut past = vec![0.0; series.len()];
+        for steps in cases.episodes() {
+            let (series, past) = (&series[steps.clone()], &mut past[steps]);
+            if let Self::Lag(lag) = self {
+                past.iter_mut()
+                    .skip(lag)
+                    .zip(series)
+                    .for_each(|(out, own)| *out = *own);
+                continue;
+            }
+            for step in 1..series.len() {
+                let horizon = match self {
+                    Self::Fading(horizon) => horizon,
+                    _ => step as f64 + SHRINKAGE,
+                };
+                past[step] = past[step - 1] + (series[step - 1] - past[step - 1]) / horizon;
+            }
+        }
+        past
+    }
+
+    pub fn of_each(self, cases: &Cases, series: &Matrix) -> Matrix {
+        let columns = series.as_slice().chunks(series.nrows().max(1));
+        matrix(
+            series.nrows(),
+            &Vec::from_iter(columns.map(|own| self.of(cases, own))),
+        )
+    }
+}

@@ -1,0 +1,202 @@
+//! Some steps in the order taken, as the rows of a regression.
+//!
+//! A case is a step. For per-action features it is one action on offer at a step, and columns are
+//! then centred within each step, as in a conditional logit.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::offers::Offers;
+use super::sample::in_order_taken;
+use super::score_test::Regression;
+use crate::base::linalg::Matrix;
+use crate::data::Block;
+use crate::design::{ActionKind, Dataset};
+use crate::families::Residuals;
+
+/// Every regression holds this many of the terms that the policy leans on most.
+pub const LEADING: usize = 48;
+/// Terms of the state that may change what a per-action feature does.
+const STATE_TERMS_OF_OFFERS: usize = 16;
+/// The actions or dimensions whose earlier values are columns.
+const MOST_ACTION_COLUMNS: usize = 32;
+
+pub struct Cases<'a> {
+    pub data: &'a Dataset<'a>,
+    /// Encoded, and one episode after another.
+    pub block: Cow<'a, Block>,
+    pub offers: Option<Offers>,
+    /// Each case's row of the block.
+    pub step_of: Vec<usize>,
+    /// The variables: terms that vary, the leading ones first.
+    pub terms: Vec<usize>,
+    /// Cases × variables, standardised.
+    pub values: Matrix,
+    linear: OnceLock<Regression>,
+}
+
+/// The rows of an encoded sample by episode. Those that a weight has drawn twice count once, unless
+/// the weight counts independent steps.
+pub fn in_time_order<'a>(data: &Dataset, block: &'a Block) -> Cow<'a, Block> {
+    let mut order: Vec<usize> = in_order_taken(block).into_iter().map(|own| own.1).collect();
+    if data
+        .executor
+        .log
+        .weighting
+        .is_some_and(|own| own.scales_noise)
+    {
+        order.dedup_by_key(|row| block.positions[*row]);
+    }
+    match order.iter().copied().eq(0..block.rows()) {
+        true => Cow::Borrowed(block),
+        false => Cow::Owned(block.picked(order)),
+    }
+}
+
+impl<'a> Cases<'a> {
+    /// `ranked` holds the terms that vary, the leading ones first.
+    pub fn of_steps(data: &'a Dataset, block: Cow<'a, Block>, ranked: &[usize]) -> Self {
+        let design = &data.hypotheses.design;
+        let mut terms = ranked.to_vec();
+        terms.retain(|&term| design.is_live(term));
+        let mut values = Matrix::zeros(block.rows(), terms.len());
+        for (row, own) in block.features.rows().enumerate() {
+            for (variable, &term) in terms.iter().enumerate() {
+                values[(row, variable)] = (own[term] - design.centre[term]) / design.scale[term];
+            }
+        }
+        Self {
+            data,
+            step_of: (0..block.rows()).collect(),
+            block,
+            offers: None,
+            terms,
+            values,
+            linear: OnceLock::new(),
+        }
+    }
+
+    /// `residuals` are the policy's, on that block.
+    pub fn of_offers(
+        data: &'a Dataset,
+        block: Cow<'a, Block>,
+        ranked: &[usize],
+        residuals: &Residuals,
+    ) -> Self {
+        let hypotheses = &data.hypotheses;
+        let offers = Offers::new(data, &block, residuals);
+        let each_step = offers.decisions.iter().enumerate();
+        let step_of: Vec<usize> = each_step
+            .flat_map(|(step, own)| own.clone().map(move |_| step))
+            .collect();
+        let (state, mut terms): (Vec<usize>, Vec<usize>) = ranked
+            .iter()
+            .partition(|&&term| hypotheses.design.is_live(term));
+        let shared = offers.terms(&hypotheses.shared.scale, &block);
+        let columns = hypotheses.among_shared(&terms);
+        terms.extend(state.iter().take(STATE_TERMS_OF_OFFERS));
+        let means: Vec<f64> = shared.column_iter().map(|own| own.mean()).collect();
+        let value = |case: usize, variable: usize| match columns.get(variable) {
+            Some(&column) => shared[(case, column)] - means[column],
+            None => {
+                let term = terms[variable];
+                let own = block.features.row(step_of[case])[term];
+                (own - hypotheses.design.centre[term]) / hypotheses.design.scale[term]
+            }
+        };
+        Self {
+            data,
+            values: Matrix::from_fn(step_of.len(), terms.len(), value),
+            block,
+            offers: Some(offers),
+            step_of,
+            terms,
+            linear: OnceLock::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.step_of.len()
+    }
+
+    pub fn steps(&self) -> usize {
+        self.block.rows()
+    }
+
+    pub fn leading(&self) -> usize {
+        self.terms.len().min(LEADING)
+    }
+
+    pub fn variable(&self, variable: usize) -> &[f64] {
+        &self.values.as_slice()[variable * self.len()..][..self.len()]
+    }
+
+    pub fn name(&self, variable: usize) -> &str {
+        self.data.encoding.terms.name(self.terms[variable])
+    }
+
+    /// On the leading variables.
+    pub fn linear(&self) -> &Regression {
+        let leading = || self.values.columns(0, self.leading()).into_owned();
+        self.linear.get_or_init(|| Regression::new(self, leading()))
+    }
+
+    /// A policy's residuals on the block and their variances, as cases × outputs.
+    pub fn arranged(&self, residuals: &Residuals) -> [Matrix; 2] {
+        if self.offers.is_none() {
+            return [&residuals.residual, &residuals.variance].map(Matrix::transpose);
+        }
+        let Offers {
+            residual,
+            probability,
+            ..
+        } = Offers::new(self.data, &self.block, residuals);
+        [residual, probability].map(|own| Matrix::from_vec(own.len(), 1, own))
+    }
+
+    pub fn centred(&self, mut columns: Matrix) -> Matrix {
+        if let Some(offers) = &self.offers {
+            return offers.centred(columns);
+        }
+        for column in columns.as_mut_slice().chunks_exact_mut(self.len().max(1)) {
+            let mean = column.iter().sum::<f64>() / column.len() as f64;
+            column.iter_mut().for_each(|value| *value -= mean);
+        }
+        columns
+    }
+
+    /// The steps of each episode.
+    pub fn episodes(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        self.block.episodes.chunk_by(|a, b| a == b).map(move |own| {
+            end += own.len();
+            end - own.len()..end
+        })
+    }
+
+    /// Each step's action, centred: the dimensions that vary, or an indicator for each choice.
+    pub fn actions(&self) -> Matrix {
+        let Self { data, block, .. } = self;
+        let outputs = data.hypotheses.outputs.min(MOST_ACTION_COLUMNS);
+        let mut actions = match data.encoding.action_kind {
+            ActionKind::Choices => {
+                let labels = data.survey.choices.labels(&block.actions);
+                Matrix::from_fn(block.rows(), outputs, |row, output| {
+                    f64::from(labels[row] as usize == output + 1)
+                })
+            }
+            ActionKind::Amounts => Matrix::from_fn(block.rows(), outputs, |row, output| {
+                let dimension = data.survey.varying[output];
+                let column = data.terms() + dimension;
+                let moments = &data.survey.moments;
+                (block.actions.row(row)[dimension] - moments.mean[column])
+                    / moments.deviation(column)
+            }),
+        };
+        for mut column in actions.column_iter_mut() {
+            column.add_scalar_mut(-column.mean());
+        }
+        actions
+    }
+}

@@ -1,0 +1,445 @@
+//! Whether each claim survives its rivals.
+//!
+//! A unit that absorbs a curve, a drift or the agent's memory leaves no trace in the residuals. So
+//! every claim is tested again beyond those, whether or not a check has failed. A strong claim is
+//! settled on a few steps, and only a weak one needs more.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+
+use super::cases::in_time_order;
+use super::context::{Context, View};
+use super::finding::{Check, Finding};
+use super::persistent_noise::PersistentNoise;
+use super::rivals::{Contribution, Influential, Rivals, Target};
+use super::sample::{has_time_order, is_monotone};
+use super::{drift, memory, nonlinearity};
+use crate::base::chi_square::ChiSquare;
+use crate::base::linalg::damped_inverse_factor;
+use crate::base::words::list;
+use crate::data::{Block, Timing};
+use crate::design::{ActionKind, Subset, sample_of};
+use crate::{Error, Result};
+
+const RIVALS: [Check; 4] = [
+    Check::Nonlinearity,
+    Check::Memory,
+    Check::Drift,
+    Check::Clustering,
+];
+/// The first look takes this many steps, in windows of so many.
+const FIRST_STEPS: usize = 2048;
+const WINDOW: usize = 256;
+/// The last takes up to this many steps, and numbers in their rows.
+const MOST_STEPS: usize = 1 << 17;
+const MOST_VALUES: usize = 1 << 22;
+/// What a step takes in the regression, beside its terms.
+const BYTES_PER_STEP: usize = 4096;
+/// A claim that reaches this many times its critical value on a part of the log needs no more.
+const SAFE_MULTIPLE: f64 = 2.0;
+/// A claim whose z falls by less was at its threshold anyway.
+const LEAST_FALL: f64 = 0.5;
+/// No rival that its check has missed has a larger z.
+const UNNOTICED_Z: f64 = 6.0;
+/// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
+/// claims predict this share of its variance.
+const WIDEST: [usize; 2] = [16, 256];
+const PREDICTED_SHARE: f64 = 0.25;
+
+/// That a unit, one of a group, or a span of lags is used.
+pub struct Claim {
+    /// Spans are numbered after the units.
+    pub units: Vec<usize>,
+    /// The policy without them.
+    pub kept: Subset,
+    /// On the scale of χ², with its degrees of freedom and its level.
+    pub statistic: f64,
+    pub df: usize,
+    pub ln_level: f64,
+}
+
+impl Claim {
+    fn critical_z(&self, ln_level: f64) -> f64 {
+        ChiSquare::PLAIN.critical(self.df, ln_level).sqrt()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Survives,
+    Open,
+    Falls(Check),
+}
+
+/// How much of the log a retest reads.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    /// More can follow.
+    First,
+    Sample,
+    /// No more can follow, though there is more.
+    Largest,
+    Whole,
+}
+
+struct Challenge<'a> {
+    context: &'a Context<'a>,
+    findings: &'a [Finding],
+    ln_significance: f64,
+    tries_curves: bool,
+}
+
+/// A finding for each claim that falls. A user who has named a linear policy `trusts_family`,
+/// and its claims face curves only if the residuals follow one.
+pub fn challenge(
+    context: &Context,
+    findings: &[Finding],
+    claims: &[Claim],
+    significance: f64,
+    trusts_family: bool,
+) -> Result<Vec<Finding>> {
+    let has_misfit = findings
+        .iter()
+        .any(|own| own.check == Check::Nonlinearity && own.stands());
+    let challenge = Challenge {
+        context,
+        findings,
+        ln_significance: significance.ln(),
+        tries_curves: has_misfit || !trusts_family,
+    };
+    let mut outcomes: Vec<Outcome> = claims
+        .iter()
+        .map(|own| challenge.at_sight(own, claims))
+        .collect();
+    let data = context.data;
+    let sample = &context.views[0].cases.block;
+    let is_whole = |block: &Block| 4 * block.rows() >= 3 * data.records().min(data.rows());
+    if sample.rows() > FIRST_STEPS + FIRST_STEPS / 2 && outcomes.contains(&Outcome::Open) {
+        let every = sample.rows().div_ceil(FIRST_STEPS);
+        let few = sample.filtered(|row| (row / WINDOW).is_multiple_of(every));
+        challenge.retest(
+            &context.policy.views(data, Cow::Owned(few)),
+            Extent::First,
+            claims,
+            &mut outcomes,
+        );
+    }
+    let extent = if is_whole(sample) {
+        Extent::Whole
+    } else {
+        Extent::Sample
+    };
+    challenge.retest(&context.views, extent, claims, &mut outcomes);
+    if outcomes.contains(&Outcome::Open) {
+        let width = data.terms() + data.executor.log.menu_width();
+        let affordable = data.memory.resident_rows / (BYTES_PER_STEP + 32 * width);
+        let wanted = MOST_STEPS
+            .min(MOST_VALUES / width)
+            .min(affordable)
+            .max(sample.rows());
+        let larger = match sample_of(&data.executor.on_host(), wanted) {
+            // An interrupted search still reports what it has proven.
+            Err(Error::Interrupted) => data.sample.clone(),
+            outcome => data.encoding.encode(outcome?)?,
+        };
+        let extent = if is_whole(&larger) {
+            Extent::Whole
+        } else {
+            Extent::Largest
+        };
+        let views = context.policy.views(data, in_time_order(data, &larger));
+        challenge.retest(&views, extent, claims, &mut outcomes);
+    }
+    let finding = |(claim, outcome): (&Claim, Outcome)| match outcome {
+        Outcome::Falls(rival) => Some(challenge.finding(claim, rival)),
+        _ => None,
+    };
+    Ok(claims.iter().zip(outcomes).filter_map(finding).collect())
+}
+
+impl Challenge<'_> {
+    fn is_suspected(&self, check: Check) -> bool {
+        self.findings
+            .iter()
+            .any(|own| own.check == check && own.is_suspected)
+    }
+
+    fn terms(&self, claim: &Claim) -> Vec<usize> {
+        let units = &self.context.data.hypotheses.units;
+        claim
+            .units
+            .iter()
+            .flat_map(|&unit| units.terms_of(unit))
+            .copied()
+            .collect()
+    }
+
+    fn is_span(&self, claim: &Claim) -> bool {
+        claim.units[0] >= self.context.data.hypotheses.units.len()
+    }
+
+    /// The rivals that need no retest.
+    fn at_sight(&self, claim: &Claim, all: &[Claim]) -> Outcome {
+        let panel = self
+            .findings
+            .iter()
+            .find(|own| own.check == Check::PanelBias && own.stands());
+        if panel.is_some_and(|own| {
+            claim.statistic.sqrt() < claim.critical_z(claim.ln_level) + own.statistic
+        }) {
+            return Outcome::Falls(Check::PanelBias);
+        }
+        if self.tries_curves && self.context.is_linear() && self.is_wide_proxy(claim, all) {
+            return Outcome::Falls(Check::Nonlinearity);
+        }
+        Outcome::Open
+    }
+
+    fn is_wide_proxy(&self, claim: &Claim, all: &[Claim]) -> bool {
+        let data = self.context.data;
+        let units = &data.hypotheses.units;
+        // A category's indicators are no curves, however many they are.
+        let is_number = |term: &&usize| {
+            data.encoding
+                .terms
+                .reads(**term)
+                .all(|own| data.executor.log.features[own].levels.is_none())
+        };
+        let width = |&unit: &usize| units.terms_of(unit).iter().filter(is_number).count();
+        if claim
+            .units
+            .iter()
+            .map(width)
+            .all(|own| own <= WIDEST[usize::from(self.is_span(claim))])
+        {
+            return false;
+        }
+        let own = self.terms(claim);
+        let mut others: Vec<usize> = all.iter().flat_map(|other| self.terms(other)).collect();
+        others.retain(|term| !own.contains(term));
+        let across = data.hypotheses.design.correlation.select_rows(&others);
+        let by_chance = others.len() as f64 / data.steps();
+        damped_inverse_factor(&across.select_columns(&others), 1e-6).is_some_and(|factor| {
+            (factor * across.select_columns(&own)).norm_squared() / own.len() as f64
+                > PREDICTED_SHARE + by_chance
+        })
+    }
+
+    /// The rivals that could make this claim false.
+    fn rivals_of(&self, claim: &Claim, is_derived: bool) -> Vec<Check> {
+        let Context {
+            data, clustering, ..
+        } = self.context;
+        let terms = self.terms(claim);
+        // No action moves a feature that is fixed, and sign flips have judged it on whole episodes.
+        let is_fixed = claim
+            .units
+            .iter()
+            .all(|&unit| clustering.holds_all(data, unit));
+        let is_history = self.is_span(claim)
+            || terms
+                .iter()
+                .any(|&own| matches!(data.timing(own), Timing::Action(_)));
+        let applies = |rival: &Check| match rival {
+            Check::Nonlinearity => self.tries_curves && !is_derived,
+            Check::Memory => !is_fixed && !is_history,
+            Check::Clustering => !is_fixed,
+            // If the rows are sorted by a feature, then to follow their order is to use it.
+            _ => !terms.iter().any(|&own| {
+                data.hypotheses.design.is_live(own)
+                    && is_monotone(|| data.sample.features.column(own))
+            }),
+        };
+        RIVALS.into_iter().filter(applies).collect()
+    }
+
+    /// A claim that has variables in both views stands if it survives in either.
+    fn retest(&self, views: &[View], extent: Extent, claims: &[Claim], outcomes: &mut [Outcome]) {
+        let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
+        for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
+            let rivals =
+                LazyCell::new(|| Rivals::new(&view.cases, &|check| self.is_suspected(check)));
+            let influential = LazyCell::new(|| Influential::new(view));
+            let noise = LazyCell::new(|| {
+                PersistentNoise::new(&view.cases, &rivals, self.is_suspected(Check::Nonlinearity))
+            });
+            for (index, claim) in claims
+                .iter()
+                .enumerate()
+                .filter(|own| outcomes[own.0] == Outcome::Open)
+            {
+                let Some(contribution) = Contribution::new(self.context, &view.cases, &claim.kept)
+                else {
+                    continue;
+                };
+                let own = contribution.own.clone();
+                let active = self.rivals_of(claim, rivals.are_derived(&own));
+                let mut outcome = self.by_score(
+                    view,
+                    (&rivals, &influential),
+                    extent,
+                    (claim, contribution),
+                    &active,
+                );
+                if outcome == Outcome::Survives
+                    && active.contains(&Check::Memory)
+                    && self.may_have_persistent_noise(view)
+                {
+                    outcome = self.by_persistent_noise(&noise, extent, claim, &own);
+                }
+                found[index].push(outcome);
+            }
+        }
+        for (outcome, found) in outcomes
+            .iter_mut()
+            .zip(found)
+            .filter(|own| *own.0 == Outcome::Open)
+        {
+            let best = [Outcome::Survives, Outcome::Open]
+                .into_iter()
+                .find(|own| found.contains(own));
+            *outcome = best.or(found.first().copied()).unwrap_or(Outcome::Survives);
+        }
+    }
+
+    fn by_score(
+        &self,
+        view: &View,
+        (rivals, influential): (&Rivals, &Influential),
+        extent: Extent,
+        (claim, contribution): (&Claim, Contribution),
+        active: &[Check],
+    ) -> Outcome {
+        let cases = &view.cases;
+        let is_suspected = active
+            .iter()
+            .any(|&own| own != Check::Clustering && self.is_suspected(own))
+            || !influential.is_empty();
+        let critical = claim.critical_z(claim.ln_level);
+        if let Some(direction) = contribution.scores.clone().filter(|_| !is_suspected) {
+            // A rival with a z of its own, which predicts a share R² of the claim's direction, leaves
+            // the claim its z times √(1 − R²), less R times the rival's.
+            let direction = cases.centred(direction);
+            let left = rivals
+                .left(&direction, &contribution.own, active)
+                .norm_squared()
+                / direction.norm_squared();
+            let sampled =
+                (self.context.data.sample.rows() as f64 / self.context.data.steps()).min(1.0);
+            if (claim.statistic * sampled * left).sqrt()
+                - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
+                > critical
+            {
+                return Outcome::Survives;
+            }
+        }
+        let target = Target::new(self.context, view, contribution);
+        let (z, predicted) = rivals.retest(&target, active);
+        let trimmed = target.trimmed_z(view, influential).unwrap_or(f64::INFINITY);
+        let (before, after) = (target.z(cases), z.min(trimmed));
+        let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
+        // With no sign of any rival, a claim need not share its level with the other units again.
+        let needed = if is_suspected {
+            critical
+        } else {
+            claim.critical_z(claim.ln_level.max(self.ln_significance))
+        };
+        // A network may use a unit in a way that no score shows, as when it sets only the spread.
+        let is_blind = !self.context.is_linear() && before < needed;
+        if std::env::var_os("PSI_DEBUG").is_some() {
+            eprintln!(
+                "  {} n {} z {:.1} before {before:.1} after {z:.1} trimmed {trimmed:.1} predicted {predicted:.3} needed {needed:.1}",
+                self.context.data.hypotheses.units.name(claim.units[0]),
+                cases.len(),
+                claim.statistic.sqrt()
+            );
+        }
+        let falls = match extent {
+            _ if after > SAFE_MULTIPLE.sqrt() * critical => false,
+            Extent::First => return Outcome::Open,
+            Extent::Sample if is_predicted || is_suspected => return Outcome::Open,
+            Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
+            Extent::Whole => after < needed && before - after > LEAST_FALL && !is_blind,
+        };
+        if !falls {
+            return Outcome::Survives;
+        }
+        let alone = active
+            .iter()
+            .map(|&rival| (rivals.retest(&target, &[rival]).0, rival));
+        let strongest = alone
+            .chain([(trimmed, Check::Influence)])
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        Outcome::Falls(strongest.map_or(Check::Influence, |own| own.1))
+    }
+
+    /// Earlier states in the policy already allow for it.
+    fn may_have_persistent_noise(&self, view: &View) -> bool {
+        let data = self.context.data;
+        let has_amounts =
+            data.encoding.action_kind == ActionKind::Amounts && view.cases.offers.is_none();
+        let lags = data.executor.log.lags;
+        let has_memory = lags.actions > 0 || self.is_suspected(Check::Memory);
+        self.context.is_linear()
+            && has_amounts
+            && has_memory
+            && lags.states == 0
+            && has_time_order(data)
+    }
+
+    fn by_persistent_noise(
+        &self,
+        noise: &PersistentNoise,
+        extent: Extent,
+        claim: &Claim,
+        own: &[usize],
+    ) -> Outcome {
+        let [ratio, against_lags] = noise.ratios_without(own);
+        let critical = |df: usize| ChiSquare::PLAIN.critical(df, claim.ln_level);
+        if std::env::var_os("PSI_DEBUG").is_some() {
+            eprintln!("     noise {ratio:.1} {against_lags:.1}");
+        }
+        let has_fallen = claim.statistic.sqrt() - ratio.max(0.0).sqrt() > LEAST_FALL;
+        let fits_as_well =
+            ratio < critical(claim.df) && against_lags < critical(claim.df + noise.further_weights);
+        match extent {
+            _ if !(fits_as_well && has_fallen) => Outcome::Survives,
+            Extent::First | Extent::Sample => Outcome::Open,
+            _ => Outcome::Falls(Check::Memory),
+        }
+    }
+
+    fn finding(&self, claim: &Claim, rival: Check) -> Finding {
+        let units = &self.context.data.hypotheses.units;
+        let name = list(claim.units.iter().map(|&unit| units.name(unit)));
+        let (cause, advice) = match rival {
+            Check::Nonlinearity if self.context.is_linear() => (
+                format!("{name} may only stand in for a curve in the other features"),
+                nonlinearity::ADVICE,
+            ),
+            Check::Nonlinearity => (
+                format!("{name} may only stand in for a curve in the other features"),
+                "Log more steps",
+            ),
+            Check::Memory => (
+                format!("{name} may only record the agent's own earlier actions or noise"),
+                memory::ADVICE,
+            ),
+            Check::Drift => (
+                format!(
+                    "the policy may be changing along the log, with {name} only drifting beside it"
+                ),
+                drift::ADVICE,
+            ),
+            Check::Influence => (
+                format!("the evidence on {name} rests on a few unusual rows"),
+                "Make any code for a missing reading NaN and use --drop-missing, and mark any episodes",
+            ),
+            _ => (
+                format!("{name} may only track what sets a few episodes apart"),
+                "Log more episodes",
+            ),
+        };
+        Finding::failed(rival, cause, advice, claim.units.clone())
+    }
+}

@@ -1,0 +1,42 @@
+//! Whether the features are what the agent saw when it acted. No test can make up for it if not.
+
+use super::finding::{Check, Finding};
+use crate::base::words::list;
+use crate::data::Caution;
+use crate::design::Dataset;
+
+fn all_units(data: &Dataset) -> Vec<usize> {
+    (0..data.hypotheses.units.len()).collect()
+}
+
+/// Any feature that tracks a camera predicts the action of an agent that sees only the camera.
+pub fn unread_inputs(data: &Dataset) -> Finding {
+    let unread = &data.executor.log.unread;
+    if unread.is_empty() {
+        return Finding::passed(Check::UnreadInputs);
+    }
+    let cause = format!(
+        "the agent may see {}, which cannot be read, and any feature may only track that",
+        list(unread)
+    );
+    let advice = format!(
+        "If it sees no images, say so with --exclude {}",
+        unread.join(",")
+    );
+    Finding::failed(Check::UnreadInputs, cause, &advice, all_units(data))
+}
+
+pub fn alignment(data: &Dataset) -> Finding {
+    let log = data.executor.log;
+    let cause = log.cautions.iter().find_map(|caution| match caution {
+        Caution::RecordedLate(group) => {
+            Some(format!("{} records {group} after the action", log.layout))
+        }
+        Caution::OpensWithZeros => Some("the actions may all be stored one row late".into()),
+        _ => None,
+    });
+    let advice = "Add --shift 1, or --shift 0 if this copy is aligned";
+    cause.map_or(Finding::passed(Check::Alignment), |cause| {
+        Finding::failed(Check::Alignment, cause, advice, all_units(data))
+    })
+}

@@ -1,0 +1,181 @@
+//! Whether the actions or their noise follow a shape that a linear policy cannot make.
+
+use std::borrow::Cow;
+
+use super::basis::{matrix, product, simple_curves, winsorised};
+use super::cases::Cases;
+use super::context::{Context, View};
+use super::finding::{Check, Finding, Remedy};
+use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest};
+use super::thresholds::LEAST_EXPLAINED;
+use crate::base::linalg::Matrix;
+use crate::base::triangular::cross;
+use crate::design::{ActionKind, Dataset};
+
+/// Products of two leading variables are screened for this many outputs, and so many are kept.
+const PAIRED_OUTPUTS: usize = 4;
+const PAIRS_KEPT: usize = 8;
+/// In deviations, so that a few outliers do not make a trend in the noise.
+const CLIP: f64 = 4.0;
+pub const ADVICE: &str = "Log more steps, so that a network can tell";
+
+pub fn nonlinearity(context: &Context) -> Finding {
+    let of_view = |view: &View| strongest_curve(view, context.policy.scores(&view.cases));
+    let found = context.views.iter().filter_map(of_view);
+    let found = found.max_by(|a, b| a.z_squared.total_cmp(&b.z_squared));
+    finding(context, Check::Nonlinearity, found, |curve| {
+        format!("the actions follow {curve}, which this policy cannot express")
+    })
+}
+
+pub fn heteroskedasticity(context: &Context) -> Finding {
+    let has_spread = context.data.encoding.action_kind == ActionKind::Amounts;
+    let found = has_spread.then(|| strongest_spread(&context.views[0]));
+    finding(
+        context,
+        Check::Heteroskedasticity,
+        found.flatten(),
+        |term| format!("the noise in the actions depends on {term}"),
+    )
+}
+
+fn finding(
+    context: &Context,
+    check: Check,
+    found: Option<Strongest<String>>,
+    cause: fn(&str) -> String,
+) -> Finding {
+    found.map_or(Finding::passed(check), |found| Finding {
+        statistic: found.z_squared,
+        threshold: found.threshold(LEAST_EXPLAINED),
+        is_suspected: found.is_suspected(),
+        is_widespread: check == Check::Heteroskedasticity,
+        remedy: Remedy::Network,
+        ..Finding::failed(check, cause(&found.label), ADVICE, context.all_units())
+    })
+}
+
+/// Whether a linear Gaussian policy would suit choices that are read as amounts.
+pub fn is_linear_in_amounts(data: &Dataset) -> bool {
+    let terms: Vec<usize> = (0..data.terms()).collect();
+    let cases = Cases::of_steps(data, Cow::Borrowed(&data.sample), &terms);
+    let amounts = cases.centred(matrix(
+        cases.len(),
+        &[data.sample.actions.column(0).collect()],
+    ));
+    let left = cases.linear().residuals(&amounts, &[]);
+    let view = View {
+        residual: &left / left.variance().sqrt().max(f64::MIN_POSITIVE),
+        variance: left.map(|_| 1.0),
+        cases,
+    };
+    let shapes = [
+        strongest_curve(&view, Some(amounts - left)),
+        strongest_spread(&view),
+    ];
+    !shapes.iter().flatten().any(Strongest::has_failed)
+}
+
+/// Among curves in each variable and each of the `scores`, products of two variables, and the mask.
+fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<String>> {
+    let View {
+        cases,
+        residual,
+        variance,
+    } = view;
+    let of_variable = |own: usize| curves_in(cases.name(own), cases.variable(own));
+    let scores = scores
+        .iter()
+        .flat_map(|own| own.as_slice().chunks(cases.len()));
+    let of_scores = scores
+        .take(MOST_OUTPUTS)
+        .flat_map(|own| curves_in("the fitted score", own));
+    // A softmax shares out a barred action's chance in proportion. An agent that has a fallback does
+    // not, and whatever sets its mask would look used.
+    let offered = &cases.block.offered;
+    let has_flags = cases.offers.is_none() && cases.data.hypotheses.design.width() > 0;
+    let flags = (0..offered.width)
+        .filter(|_| has_flags)
+        .map(|action| Candidate {
+            label: "which other actions are on offer".into(),
+            values: offered.column(action).collect(),
+            like: None,
+        });
+    let (products, pairs) = promising_products(view);
+    let singles = (0..cases.terms.len()).flat_map(of_variable);
+    let all = singles.chain(of_scores).chain(flags).chain(products);
+    let mut found = strongest(cases, Some(cases.linear()), [residual, variance], all)?;
+    found.tries += pairs;
+    Some(found)
+}
+
+fn curves_in<'c>(name: &str, line: &'c [f64]) -> [Candidate<'c, String>; 3] {
+    simple_curves(line).map(|values| Candidate {
+        label: format!("a curve in {name}"),
+        values,
+        like: Some(line),
+    })
+}
+
+/// The products that the residuals follow best, and the number that were screened. Σ r·xᵢ·xⱼ for all
+/// pairs is one matrix product.
+fn promising_products<'c>(
+    View {
+        cases, residual, ..
+    }: &View,
+) -> (Vec<Candidate<'c, String>>, usize) {
+    let scaled: Vec<Vec<f64>> = (0..cases.leading())
+        .map(|own| winsorised(cases.variable(own)))
+        .collect();
+    let plain = matrix(cases.len(), &scaled);
+    let sizes: Vec<f64> = plain.column_iter().map(|own| own.norm()).collect();
+    let mut pairs: Vec<(f64, usize, usize)> = Vec::new();
+    let mut weighted = plain.clone();
+    for own in residual.column_iter().take(PAIRED_OUTPUTS) {
+        let own = own.add_scalar(-own.mean()) / own.norm().max(f64::MIN_POSITIVE);
+        weighted.copy_from(&plain);
+        weighted
+            .column_iter_mut()
+            .for_each(|mut column| column.component_mul_assign(&own));
+        let sums = cross(&plain, &weighted);
+        for j in 0..scaled.len() {
+            let size = |i: usize| (sizes[i] * sizes[j]).max(f64::MIN_POSITIVE);
+            pairs.extend((0..j).map(|i| (sums[(i, j)].abs() / size(i), i, j)));
+        }
+    }
+    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let candidate = |&(_, i, j): &(f64, usize, usize)| Candidate {
+        label: format!("the product of {} and {}", cases.name(i), cases.name(j)),
+        values: product(&scaled[i], &scaled[j]),
+        like: None,
+    };
+    (
+        pairs.iter().take(PAIRS_KEPT).map(candidate).collect(),
+        pairs.len(),
+    )
+}
+
+/// If the policy is right, a squared residual less its variance has mean zero in every state.
+fn strongest_spread(view: &View) -> Option<Strongest<String>> {
+    let View {
+        cases,
+        residual,
+        variance,
+    } = view;
+    let excess = residual.zip_map(variance, |own, variance| {
+        own.clamp(-CLIP, CLIP).powi(2) - variance
+    });
+    let excess = cases.centred(excess);
+    let sizes: Vec<f64> = excess.column_iter().map(|own| own.variance()).collect();
+    let expected = excess.map_with_location(|_, output, _| sizes[output]);
+    let of_variable = |own: usize| {
+        let line = winsorised(cases.variable(own));
+        [product(&line, &line), line].map(|values| Candidate {
+            label: cases.name(own).to_owned(),
+            values,
+            like: None,
+        })
+    };
+    let candidates = (0..cases.terms.len()).flat_map(of_variable);
+    strongest(cases, None, [&excess, &expected], candidates)
+}

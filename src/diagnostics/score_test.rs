@@ -1,0 +1,213 @@
+//! The score test that the checks share: whether a residual follows a direction, beyond some columns.
+//!
+//! Both are first regressed on those columns. The test then holds if the columns describe either of
+//! them well, as in Shah and Peters' generalised covariance measure (2020).
+
+use nalgebra::DVectorView;
+
+use super::cases::Cases;
+use super::thresholds::{FAILED, LEAST_EXPLAINED, SUSPECTED, by_chance};
+use crate::base::linalg::{Matrix, beside, damped_inverse_factor};
+use crate::base::triangular::{cross, times};
+
+/// On columns of unit length. It lets them be dependent.
+pub const RIDGE: f64 = 1e-8;
+/// Steps may depend on each other within each of this many stretches of the sample.
+const STRETCHES: usize = 32;
+/// A direction that the columns span leaves only rounding, which is below this share of it.
+const LEAST_UNSPANNED: f64 = 1e-6;
+/// Of the candidates that are screened, so many are tested in full.
+const FINALISTS: usize = 8;
+/// Candidates are tried on this many outputs.
+pub const MOST_OUTPUTS: usize = 16;
+
+/// Least squares on some centred columns.
+pub struct Regression {
+    columns: Matrix,
+    precision: Matrix,
+}
+
+impl Regression {
+    pub fn new(cases: &Cases, columns: Matrix) -> Self {
+        let mut columns = cases.centred(columns);
+        for mut column in columns.column_iter_mut() {
+            column.try_normalize_mut(0.0);
+        }
+        let width = columns.ncols();
+        let factor = damped_inverse_factor(&cross(&columns, &columns), RIDGE);
+        let precision = factor.map_or(Matrix::zeros(width, width), |own| cross(&own, &own));
+        Self { columns, precision }
+    }
+
+    pub fn width(&self) -> usize {
+        self.columns.ncols()
+    }
+
+    /// What is left of centred `targets` by all but the `barred` columns.
+    pub fn residuals(&self, targets: &Matrix, barred: &[usize]) -> Matrix {
+        let mut slopes = &self.precision * cross(&self.columns, targets);
+        // Holding the slopes B at zero moves all of them by −P_·B (P_BB)⁻¹ β_B.
+        let across = self.precision.select_columns(barred);
+        if let Some(within) = across.select_rows(barred).cholesky() {
+            slopes -= across * within.solve(&slopes.select_rows(barred));
+        }
+        targets - times(&self.columns, &slopes)
+    }
+}
+
+/// The z of Σ direction·residual. Its variance is the largest of `expected`, the sandwich estimate
+/// over steps, and the scatter between stretches. So a few steps or one stretch cannot decide it.
+pub fn z_score(cases: &Cases, direction: &[f64], residual: &[f64], expected: f64) -> f64 {
+    let steps = cases.steps();
+    let (mut scores, mut sizes) = (vec![0.0; steps], vec![0.0; steps]);
+    let outputs = direction
+        .chunks(cases.len())
+        .zip(residual.chunks(cases.len()));
+    for (direction, residual) in outputs {
+        for ((along, own), &step) in direction.iter().zip(residual).zip(&cases.step_of) {
+            scores[step] += along * own;
+            sizes[step] += along * along;
+        }
+    }
+    let [score, size] = [&scores, &sizes].map(|own| own.iter().sum::<f64>());
+    let slope = score / size.max(f64::MIN_POSITIVE);
+    let length = steps.div_ceil(STRETCHES).max(1);
+    let unexplained = |(scores, sizes): (&[f64], &[f64])| {
+        (scores.iter().sum::<f64>() - slope * sizes.iter().sum::<f64>()).powi(2)
+    };
+    let between: f64 = scores
+        .chunks(length)
+        .zip(sizes.chunks(length))
+        .map(unexplained)
+        .sum();
+    let sandwich: f64 = scores.iter().map(|own| own * own).sum();
+    score
+        / expected
+            .max(sandwich)
+            .max(between)
+            .max(f64::MIN_POSITIVE)
+            .sqrt()
+}
+
+/// A column that the residuals should not follow.
+pub struct Candidate<'c, T> {
+    pub label: T,
+    pub values: Vec<f64>,
+    /// A line that the policy already has, and that it resembles. Screening discounts that part.
+    pub like: Option<&'c [f64]>,
+}
+
+/// The candidate that the residuals follow most evidently.
+pub struct Strongest<T> {
+    pub label: T,
+    pub z_squared: f64,
+    /// Its share of the residuals' variance.
+    pub explained: f64,
+    /// The number of tests that it was the best of.
+    pub tries: usize,
+}
+
+impl<T> Strongest<T> {
+    /// The z² from which it fails a check, if it must also explain this share.
+    pub fn threshold(&self, least_explained: f64) -> f64 {
+        let by_size = self.z_squared * least_explained / self.explained.max(f64::MIN_POSITIVE);
+        by_chance(FAILED, self.tries).max(by_size)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.z_squared > self.threshold(LEAST_EXPLAINED)
+    }
+
+    pub fn is_suspected(&self) -> bool {
+        self.z_squared > by_chance(SUSPECTED, self.tries)
+    }
+}
+
+/// Tests candidates against each output's residual, beyond the columns of any regression.
+pub fn strongest<'c, T>(
+    cases: &Cases,
+    beyond: Option<&Regression>,
+    [residual, variance]: [&Matrix; 2],
+    candidates: impl Iterator<Item = Candidate<'c, T>>,
+) -> Option<Strongest<T>> {
+    let residual = residual
+        .columns(0, residual.ncols().min(MOST_OUTPUTS))
+        .into_owned();
+    let (finalists, tries) = screen(cases, &residual, candidates);
+    if finalists.is_empty() {
+        return None;
+    }
+    let whole = beside(&finalists.iter().map(|own| &own.column).collect::<Vec<_>>());
+    let left = beyond.map_or_else(|| whole.clone(), |own| own.residuals(&whole, &[]));
+    let test = |(index, Finalist { label, output, .. }): (usize, Finalist<T>)| {
+        let (along, own) = (left.column(index), residual.column(output));
+        let is_new = along.norm_squared() > LEAST_UNSPANNED * whole.column(index).norm_squared();
+        let expected = along.component_mul(&along).dot(&variance.column(output));
+        let z = z_score(cases, along.as_slice(), own.as_slice(), expected);
+        let sizes = along.norm_squared() * own.norm_squared();
+        Strongest {
+            label,
+            z_squared: if is_new && z.is_finite() { z * z } else { 0.0 },
+            explained: along.dot(&own).powi(2) / sizes.max(f64::MIN_POSITIVE),
+            tries,
+        }
+    };
+    let tested = finalists.into_iter().enumerate().map(test);
+    tested.max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
+}
+
+struct Finalist<T> {
+    label: T,
+    column: Matrix,
+    output: usize,
+    /// Of that output's variance.
+    share: f64,
+}
+
+/// The few candidates that correlate best with some output, and the number of pairs that were tried.
+fn screen<'c, T>(
+    cases: &Cases,
+    residual: &Matrix,
+    candidates: impl Iterator<Item = Candidate<'c, T>>,
+) -> (Vec<Finalist<T>>, usize) {
+    let sizes: Vec<f64> = residual
+        .column_iter()
+        .map(|own| own.norm_squared())
+        .collect();
+    let (mut best, mut tries) = (Vec::<Finalist<T>>::new(), 0);
+    for Candidate {
+        label,
+        values,
+        like,
+    } in candidates
+    {
+        let mut column = cases.centred(Matrix::from_vec(values.len(), 1, values));
+        let whole = column.norm_squared();
+        if let Some(like) = like {
+            let like = DVectorView::from_slice(like, like.len());
+            let shared = column.dot(&like) / like.norm_squared().max(f64::MIN_POSITIVE);
+            column.column_mut(0).axpy(-shared, &like, 1.0);
+        }
+        let size = column.norm_squared();
+        if size <= LEAST_UNSPANNED * whole {
+            continue;
+        }
+        let shares = cross(residual, &column).map_with_location(|output, _, sum| {
+            sum * sum / (size * sizes[output]).max(f64::MIN_POSITIVE)
+        });
+        let (output, share) = shares.column(0).argmax();
+        tries += sizes.len();
+        let rank = best.partition_point(|own| own.share >= share);
+        best.insert(
+            rank,
+            Finalist {
+                label,
+                column,
+                output,
+                share,
+            },
+        );
+        best.truncate(FINALISTS);
+    }
+    (best, tries)
+}

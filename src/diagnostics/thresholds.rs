@@ -1,0 +1,16 @@
+//! The levels that the checks share.
+
+use crate::base::chi_square::ChiSquare;
+
+/// The chance that a check fails on a log that meets its assumption. A failure changes the model, so
+/// it must be rare for a clean log to keep its exact λ.
+pub const FAILED: f64 = 2e-5;
+/// The same for a suspicion, which only makes the claims face that rival at their full level.
+pub const SUSPECTED: f64 = 0.01;
+/// A pattern that explains less of the residuals' variance is not worth a new model.
+pub const LEAST_EXPLAINED: f64 = 0.002;
+
+/// The z² that the best of so many candidates reaches with this chance.
+pub fn by_chance(level: f64, candidates: usize) -> f64 {
+    ChiSquare::PLAIN.critical(1, (level / candidates.max(1) as f64).ln())
+}
