@@ -8,7 +8,8 @@ use std::sync::Arc;
 use crate::compute::Devices;
 use crate::design::ActionKind;
 use crate::diagnostics::{
-    Check, Context, Finding, Remedy, challenge, diagnose_fit, diagnose_rows, missed_shape,
+    Check, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
+    missed_shape,
 };
 use crate::families::Surprises;
 use crate::inference::select::{objection_to_use, revisions};
@@ -142,7 +143,6 @@ fn attempt(
         evidence.as_ref(),
         data.executor.monitor(),
     )?;
-    let space = decision.space(inquiry);
     let is_running = data.executor.monitor().check().is_ok();
 
     let checked = findings.len();
@@ -157,6 +157,16 @@ fn attempt(
             settings.names_policy(),
         )?;
         findings.extend(fallen);
+        let is_curve = |own: &Finding| own.check == Check::Nonlinearity && own.stands();
+        if findings[..checked].iter().any(is_curve) && !settings.names_policy() {
+            let is_unclaimed = |unit: &usize| !claims.iter().any(|own| own.units.contains(unit));
+            let units = (0..data.hypotheses.units.len()).filter(is_unclaimed);
+            let curved = curved_units(context, &Vec::from_iter(units));
+            decision
+                .unconfirmed
+                .extend(curved.iter().map(|own| own.units[0]));
+            findings.extend(curved);
+        }
     }
     if let Some(context) = context.as_ref().filter(|_| is_running) {
         findings.extend(check_absence(plan, context, &decision)?);
@@ -171,6 +181,7 @@ fn attempt(
         return needs_network(finding);
     }
 
+    let space = decision.space(inquiry);
     // The fitted policy reads the log's own features, whatever the tests were given besides.
     let is_checked = context.is_some() || plan.forbidden.is_empty();
     let is_wanted = is_running && !(settings.skips_policy && is_checked);

@@ -9,9 +9,11 @@ use std::cell::LazyCell;
 
 use super::cases::in_time_order;
 use super::context::{Context, View};
+use super::contribution::{Contribution, Target};
 use super::finding::{Check, Finding};
+use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
-use super::rivals::{Contribution, Influential, Rivals, Target};
+use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
 use crate::base::chi_square::ChiSquare;
@@ -39,8 +41,12 @@ const BYTES_PER_STEP: usize = 4096;
 const SAFE_MULTIPLE: f64 = 2.0;
 /// A claim whose z falls by less was at its threshold anyway.
 const LEAST_FALL: f64 = 0.5;
+/// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
+const RESIDUAL_BIAS: f64 = 0.08;
 /// No rival that its check has missed has a larger z.
 const UNNOTICED_Z: f64 = 6.0;
+/// A unit of which the rivals leave less is their copy, however a network seems to use it.
+const LEAST_OF_ITS_OWN: f64 = 0.03;
 /// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
 /// claims predict this share of its variance.
 const WIDEST: [usize; 2] = [16, 256];
@@ -80,6 +86,16 @@ enum Extent {
     /// No more can follow, though there is more.
     Largest,
     Whole,
+}
+
+/// One claim against the rivals that could make it false.
+struct Trial<'c> {
+    claim: &'c Claim,
+    contribution: Contribution,
+    active: Vec<Check>,
+    extent: Extent,
+    /// Whether there is a sign of any of them.
+    is_suspected: bool,
 }
 
 struct Challenge<'a> {
@@ -257,8 +273,16 @@ impl Challenge<'_> {
     fn retest(&self, views: &[View], extent: Extent, claims: &[Claim], outcomes: &mut [Outcome]) {
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
-            let rivals =
-                LazyCell::new(|| Rivals::new(&view.cases, &|check| self.is_suspected(check)));
+            let fits_noise = self.may_have_persistent_noise(view);
+            let rivals = LazyCell::new(|| {
+                let is_left = |check| {
+                    self.findings
+                        .iter()
+                        .any(|own| own.check == check && own.is_suspected && !own.is_remedied)
+                };
+                // A long past would rebuild the state of a plant that has no shocks of its own.
+                Rivals::new(&view.cases, &is_left, !fits_noise)
+            });
             let influential = LazyCell::new(|| Influential::new(view));
             let noise = LazyCell::new(|| {
                 PersistentNoise::new(&view.cases, &rivals, self.is_suspected(Check::Nonlinearity))
@@ -272,20 +296,28 @@ impl Challenge<'_> {
                 else {
                     continue;
                 };
-                let own = contribution.own.clone();
-                let active = self.rivals_of(claim, rivals.are_derived(&own));
-                let mut outcome = self.by_score(
-                    view,
-                    (&rivals, &influential),
+                let active = self.rivals_of(claim, rivals.are_derived(&contribution.own));
+                let is_suspected = !influential.is_empty()
+                    || active
+                        .iter()
+                        .any(|&own| own != Check::Clustering && self.is_suspected(own));
+                let trial = Trial {
+                    claim,
+                    contribution,
+                    active,
                     extent,
-                    (claim, contribution),
-                    &active,
-                );
+                    is_suspected,
+                };
+                if self.is_out_of_reach(&rivals, &trial) {
+                    found[index].push(Outcome::Survives);
+                    continue;
+                }
+                let mut outcome = self.by_score(view, &rivals, &influential, &trial);
                 if outcome == Outcome::Survives
-                    && active.contains(&Check::Memory)
-                    && self.may_have_persistent_noise(view)
+                    && fits_noise
+                    && trial.active.contains(&Check::Memory)
                 {
-                    outcome = self.by_persistent_noise(&noise, extent, claim, &own);
+                    outcome = self.by_persistent_noise(&noise, &trial);
                 }
                 found[index].push(outcome);
             }
@@ -302,57 +334,71 @@ impl Challenge<'_> {
         }
     }
 
+    /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the
+    /// claim its z times √(1 − R²), less R times the rival's.
+    fn is_out_of_reach(&self, rivals: &Rivals, trial: &Trial) -> bool {
+        let Trial {
+            claim,
+            contribution,
+            active,
+            ..
+        } = trial;
+        let data = self.context.data;
+        let is_plain = !trial.is_suspected && data.executor.log.lags.actions == 0;
+        contribution
+            .scores
+            .as_ref()
+            .filter(|_| is_plain)
+            .is_some_and(|direction| {
+                let left = rivals.share_left(direction, &contribution.own, active);
+                let sampled = (data.sample.rows() as f64 / data.steps()).min(1.0);
+                (claim.statistic * sampled * left).sqrt()
+                    - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
+                    > claim.critical_z(claim.ln_level)
+            })
+    }
+
+    /// With no sign of any rival, a claim need not share its level with the other units again.
+    fn ln_level(&self, claim: &Claim, is_suspected: bool) -> f64 {
+        match is_suspected {
+            true => claim.ln_level,
+            false => claim.ln_level.max(self.ln_significance),
+        }
+    }
+
     fn by_score(
         &self,
         view: &View,
-        (rivals, influential): (&Rivals, &Influential),
-        extent: Extent,
-        (claim, contribution): (&Claim, Contribution),
-        active: &[Check],
+        rivals: &Rivals,
+        influential: &Influential,
+        trial: &Trial,
     ) -> Outcome {
+        let &Trial {
+            claim,
+            ref contribution,
+            ref active,
+            extent,
+            is_suspected,
+        } = trial;
         let cases = &view.cases;
-        let is_suspected = active
-            .iter()
-            .any(|&own| own != Check::Clustering && self.is_suspected(own))
-            || !influential.is_empty();
         let critical = claim.critical_z(claim.ln_level);
-        if let Some(direction) = contribution.scores.clone().filter(|_| !is_suspected) {
-            // A rival with a z of its own, which predicts a share R² of the claim's direction, leaves
-            // the claim its z times √(1 − R²), less R times the rival's.
-            let direction = cases.centred(direction);
-            let left = rivals
-                .left(&direction, &contribution.own, active)
-                .norm_squared()
-                / direction.norm_squared();
-            let sampled =
-                (self.context.data.sample.rows() as f64 / self.context.data.steps()).min(1.0);
-            if (claim.statistic * sampled * left).sqrt()
-                - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
-                > critical
-            {
-                return Outcome::Survives;
-            }
-        }
         let target = Target::new(self.context, view, contribution);
         let (z, predicted) = rivals.retest(&target, active);
         let trimmed = target.trimmed_z(view, influential).unwrap_or(f64::INFINITY);
-        let (before, after) = (target.z(cases), z.min(trimmed));
+        let before = target.z(cases);
+        let after = (z - RESIDUAL_BIAS * (before - z).max(0.0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
-        // With no sign of any rival, a claim need not share its level with the other units again.
-        let needed = if is_suspected {
-            critical
-        } else {
-            claim.critical_z(claim.ln_level.max(self.ln_significance))
-        };
+        let needed = claim.critical_z(self.ln_level(claim, is_suspected));
         // A network may use a unit in a way that no score shows, as when it sets only the spread.
         let is_blind = !self.context.is_linear() && before < needed;
-        if std::env::var_os("PSI_DEBUG").is_some() {
-            eprintln!(
-                "  {} n {} z {:.1} before {before:.1} after {z:.1} trimmed {trimmed:.1} predicted {predicted:.3} needed {needed:.1}",
-                self.context.data.hypotheses.units.name(claim.units[0]),
-                cases.len(),
-                claim.statistic.sqrt()
-            );
+        // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
+        let left_by =
+            |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
+        if !self.context.is_linear() && left_by(active) < LEAST_OF_ITS_OWN {
+            let nearest = active
+                .iter()
+                .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));
+            return nearest.map_or(Outcome::Survives, |&rival| Outcome::Falls(rival));
         }
         let falls = match extent {
             _ if after > SAFE_MULTIPLE.sqrt() * critical => false,
@@ -378,30 +424,23 @@ impl Challenge<'_> {
         let data = self.context.data;
         let has_amounts =
             data.encoding.action_kind == ActionKind::Amounts && view.cases.offers.is_none();
-        let lags = data.executor.log.lags;
-        let has_memory = lags.actions > 0 || self.is_suspected(Check::Memory);
         self.context.is_linear()
             && has_amounts
-            && has_memory
-            && lags.states == 0
+            && data.executor.log.lags.states == 0
             && has_time_order(data)
     }
 
-    fn by_persistent_noise(
-        &self,
-        noise: &PersistentNoise,
-        extent: Extent,
-        claim: &Claim,
-        own: &[usize],
-    ) -> Outcome {
-        let [ratio, against_lags] = noise.ratios_without(own);
-        let critical = |df: usize| ChiSquare::PLAIN.critical(df, claim.ln_level);
-        if std::env::var_os("PSI_DEBUG").is_some() {
-            eprintln!("     noise {ratio:.1} {against_lags:.1}");
-        }
+    fn by_persistent_noise(&self, noise: &PersistentNoise, trial: &Trial) -> Outcome {
+        let &Trial { claim, extent, .. } = trial;
+        let [ratio, against_lags] = noise.ratios_without(&trial.contribution.own);
+        let has_memory =
+            self.context.data.executor.log.lags.actions > 0 || self.is_suspected(Check::Memory);
+        let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(claim, has_memory));
         let has_fallen = claim.statistic.sqrt() - ratio.max(0.0).sqrt() > LEAST_FALL;
-        let fits_as_well =
-            ratio < critical(claim.df) && against_lags < critical(claim.df + noise.further_weights);
+        // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
+        let is_weak = has_memory && claim.statistic < SAFE_MULTIPLE * critical(claim.df);
+        let fits_as_well = ratio < critical(claim.df)
+            && (is_weak || against_lags < critical(claim.df + noise.further_weights));
         match extent {
             _ if !(fits_as_well && has_fallen) => Outcome::Survives,
             Extent::First | Extent::Sample => Outcome::Open,

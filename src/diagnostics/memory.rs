@@ -31,7 +31,7 @@ const LONG_EPISODE: usize = 16;
 /// A further lag of a kind that the policy already has must explain this share of the residuals.
 const LEAST_FOR_DEEPER: f64 = 0.01;
 /// A network's misfit is smooth, so the past explains some of its residuals without any memory.
-const LEAST_FOR_A_NETWORK: f64 = 0.02;
+const LEAST_FOR_A_NETWORK: f64 = 0.004;
 /// The leading variables whose earlier values are tried.
 const LAGGED_VARIABLES: usize = 16;
 /// Summaries that reach further back than any lags.
@@ -47,7 +47,8 @@ pub fn memory(context: &Context) -> Finding {
         return Finding::passed(Check::Memory);
     }
     let least = |lags: usize| match (context.is_linear(), lags) {
-        (false, _) => LEAST_FOR_A_NETWORK,
+        (false, 0) if has.deepest() == 0 => LEAST_FOR_A_NETWORK,
+        (false, _) => 2.0 * LEAST_FOR_DEEPER,
         (true, 0) => LEAST_EXPLAINED,
         (true, _) => LEAST_FOR_DEEPER,
     };
@@ -57,34 +58,22 @@ pub fn memory(context: &Context) -> Finding {
         (found.z_squared > found.threshold(least(lags)) && found.label <= most)
             .then_some(found.label)
     };
+    let errors = earlier_errors(view);
+    // A network that is given the last action absorbs most of any persistent noise, but not all.
+    let has_errors = !context.is_linear()
+        && has.deepest() == 0
+        && errors
+            .as_ref()
+            .is_some_and(|own| own.z_squared > own.threshold(2.0 * LEAST_FOR_A_NETWORK));
     let needed = (
-        lag_of(&actions, has.actions, MOST_LAGS.actions),
+        lag_of(&actions, has.actions, MOST_LAGS.actions).or(has_errors.then_some(1)),
         lag_of(&states, has.states, MOST_LAGS.states),
     );
     let remedy = match next_lags(context, needed) {
         Some(lags) if !data.executor.log.tests_lags() => Remedy::AddLags(lags),
         _ => Remedy::Retest,
     };
-    let all: Vec<Strongest<usize>> = [actions, states, earlier_errors(view)]
-        .into_iter()
-        .flatten()
-        .collect();
-    if std::env::var_os("PSI_DEBUG").is_some() {
-        eprintln!(
-            "memory {has:?} linear {} {:?} {remedy:?}",
-            context.is_linear(),
-            all.iter()
-                .map(|o| (
-                    o.label,
-                    o.z_squared.round(),
-                    (o.explained * 1e4).round() / 1e4
-                ))
-                .collect::<Vec<_>>()
-        );
-        if !context.is_linear() && std::env::var("PSI_DEBUG").unwrap() == "x" {
-            std::process::exit(0)
-        }
-    }
+    let all: Vec<Strongest<usize>> = [actions, states, errors].into_iter().flatten().collect();
     let excess = |own: &&Strongest<usize>| own.z_squared / own.threshold(least(0));
     let worst = all.iter().max_by(|a, b| excess(a).total_cmp(&excess(b)));
     let units = match remedy {
@@ -115,6 +104,11 @@ fn next_lags(context: &Context, (actions, states): (Option<usize>, Option<usize>
     // Only a linear policy is retested against persistent noise, so a network needs the last state.
     let needs_state = !context.is_linear() && data.encoding.action_kind == ActionKind::Amounts;
     match (actions, states) {
+        (None, None) => None,
+        _ if needs_state && has.deepest() == 0 => Some(Lags {
+            states: 1,
+            actions: 1,
+        }),
         (Some(actions), _) => Some(Lags {
             actions: actions.max(usual),
             states: has.states.max(needs_state.into()),
@@ -123,7 +117,6 @@ fn next_lags(context: &Context, (actions, states): (Option<usize>, Option<usize>
             actions: has.actions.max(1),
             states,
         }),
-        (None, None) => None,
     }
 }
 

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 
 use super::basis::{matrix, product, simple_curves, winsorised};
-use super::cases::Cases;
+use super::cases::{Cases, LEADING};
 use super::context::{Context, View};
 use super::finding::{Check, Finding, Remedy};
+use super::rivals::Rivals;
 use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest};
-use super::thresholds::LEAST_EXPLAINED;
+use super::thresholds::{FAILED, LEAST_EXPLAINED};
+use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
 use crate::design::{ActionKind, Dataset};
@@ -37,6 +39,28 @@ pub fn heteroskedasticity(context: &Context) -> Finding {
         found.flatten(),
         |term| format!("the noise in the actions depends on {term}"),
     )
+}
+
+/// A finding for each of these units in which the actions follow a curve, beyond all curves in the
+/// others. A linear policy can miss such a unit altogether.
+pub fn curved_units(context: &Context, units: &[usize]) -> Vec<Finding> {
+    let View {
+        cases, residual, ..
+    } = &context.views[0];
+    let rivals = Rivals::new(cases, &|_| false, false);
+    let all = &context.data.hypotheses.units;
+    let test = |&unit: &usize| {
+        let is_own = |&own: &usize| all.terms_of(unit).contains(&cases.terms[own]);
+        let own: Vec<usize> = (0..cases.terms.len()).filter(is_own).collect();
+        let (statistic, df) = rivals.wald(residual, &own);
+        let cause = format!(
+            "the actions follow a curve in {}, which this policy cannot express",
+            all.name(unit)
+        );
+        (df > 0 && statistic > ChiSquare::PLAIN.critical(df, FAILED.ln()))
+            .then(|| Finding::failed(Check::Nonlinearity, cause, ADVICE, vec![unit]))
+    };
+    units.iter().take(LEADING).filter_map(test).collect()
 }
 
 fn finding(

@@ -24,7 +24,8 @@ const MOST_MOVES: usize = 8;
 type Coefficients = [f64; FILTERS.len()];
 
 pub struct PersistentNoise {
-    /// Of a constant, the regressors and the actions, and then of each filter of those.
+    /// Of a constant, the regressors and the actions, then of each filter of those, and then of the
+    /// policy's earlier actions.
     gram: Matrix,
     /// The variables that each regressor reads.
     reads: Vec<Vec<usize>>,
@@ -57,7 +58,14 @@ impl PersistentNoise {
             &actions.columns(0, outputs).into_owned(),
         ]);
         let filtered = FILTERS.map(|past| past.of_each(cases, &plain));
-        let mut stacked = beside(&Vec::from_iter([&plain].into_iter().chain(&filtered)));
+        let is_action =
+            |&own: &usize| matches!(cases.data.timing(cases.terms[own]), Timing::Action(_));
+        let lagged = cases
+            .values
+            .select_columns(&Vec::from_iter((0..cases.leading()).filter(is_action)));
+        let mut stacked = beside(&Vec::from_iter(
+            [&plain].into_iter().chain(&filtered).chain([&lagged]),
+        ));
         // An episode's first step has no past to be whitened by.
         cases
             .episodes()
@@ -70,12 +78,14 @@ impl PersistentNoise {
             rows,
             full: 0.0,
             alternative: 0.0,
-            further_weights: FILTERS.len() * outputs * outputs,
+            further_weights: (FILTERS.len() * outputs + lagged.ncols().saturating_sub(outputs))
+                * outputs,
         };
         let (regressors, width) = (noise.reads.len(), plain.ncols());
         let all: Vec<usize> = (0..regressors).collect();
         let pasts = (1..=FILTERS.len())
             .flat_map(|filter| filter * width + regressors..(filter + 1) * width);
+        let pasts = pasts.chain((FILTERS.len() + 1) * width..stacked.ncols());
         noise.alternative =
             noise.deviance(&noise.gram, &Vec::from_iter((0..regressors).chain(pasts)));
         noise.full = noise.profile(&all);
@@ -101,7 +111,8 @@ impl PersistentNoise {
                 let moved = |index: usize| {
                     let mut gamma = best.1;
                     gamma[index / 2] += if index.is_multiple_of(2) { step } else { -step };
-                    at(gamma)
+                    // Negative weights would rebuild the state from the past, and hide any feature.
+                    at(gamma.map(|weight| weight.max(0.0)))
                 };
                 match (0..2 * FILTERS.len()).map(moved).min_by(least) {
                     Some(better) if better.0 < best.0 => best = better,

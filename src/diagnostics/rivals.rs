@@ -1,20 +1,14 @@
 //! One claim's score test, given the columns that its rivals would explain the action with.
 
-use std::borrow::Cow;
-
-use super::basis::{
-    Past, matrix, product, ramps, simple_curves, sorted_sample, spline, winsorised,
-};
+use super::basis::{Past, matrix, product, ramps, simple_curves, spline, winsorised};
 use super::cases::Cases;
-use super::context::{Context, View};
+use super::contribution::Target;
 use super::finding::Check;
 use super::memory::LONG_MEMORY;
 use super::sample::has_time_order;
 use super::score_test::{Regression, z_score};
-use crate::base::linalg::{Matrix, beside, dot, orthonormal};
+use crate::base::linalg::{Matrix, beside, dot};
 use crate::base::triangular::cross;
-use crate::data::Timing;
-use crate::design::{ActionKind, Subset};
 
 /// The variables that get splines, at most, and the cases that each of them takes.
 const MOST_SPLINES: usize = 12;
@@ -45,232 +39,6 @@ pub struct Column {
     pub values: Vec<f64>,
 }
 
-/// What a claim adds to the policy.
-pub struct Contribution {
-    /// Its variables.
-    pub own: Vec<usize>,
-    /// The part of them that the other terms do not predict linearly, as cases × directions.
-    isolated: Matrix,
-    /// Variables × directions.
-    loadings: Matrix,
-    /// For a linear policy, what that part adds to each score.
-    pub scores: Option<Matrix>,
-}
-
-impl Contribution {
-    /// None if the claim has no variable of its own among these cases.
-    pub fn new(context: &Context, cases: &Cases, kept: &Subset) -> Option<Self> {
-        let hypotheses = &context.data.hypotheses;
-        let lists = hypotheses.units.zeroed(kept);
-        let (design, first) = match cases.offers {
-            Some(_) => (
-                &hypotheses.shared,
-                context.data.encoding.terms.shared().start,
-            ),
-            None => (&hypotheses.design, 0),
-        };
-        let place = |variable: usize| cases.terms[variable].checked_sub(first);
-        let is_own = |&own: &usize| {
-            place(own).is_some() && lists.iter().any(|list| list.contains(&cases.terms[own]))
-        };
-        let own: Vec<usize> = (0..cases.terms.len()).filter(is_own).collect();
-        let places: Vec<usize> = own.iter().filter_map(|&variable| place(variable)).collect();
-        let directions = &design.whitening * orthonormal(design.normals(&places));
-        if directions.is_empty() {
-            return None;
-        }
-        let on_variables = Matrix::from_fn(
-            cases.terms.len(),
-            directions.ncols(),
-            |variable, direction| place(variable).map_or(0.0, |own| directions[(own, direction)]),
-        );
-        let isolated = &cases.values * on_variables;
-        let loadings = design.correlation.select_rows(&places) * directions;
-        let scores = context.policy.weights.as_ref().map(|(whitened, shared)| {
-            let slopes = context.policy.slopes(cases, &own, whitened, shared);
-            let is_fed = |output: usize| {
-                lists.len() == 1 || cases.offers.is_some() || !lists[output].is_empty()
-            };
-            let fed =
-                slopes.map_with_location(|_, output, own| if is_fed(output) { own } else { 0.0 });
-            &isolated * loadings.tr_mul(&fed)
-        });
-        Some(Self {
-            own,
-            isolated,
-            loadings,
-            scores,
-        })
-    }
-
-    /// The residuals without it, which are nearly those of the fit without the claim.
-    pub fn residuals_without(&self, context: &Context, cases: &Cases) -> Matrix {
-        let data = context.data;
-        let removed = &self.isolated * self.loadings.transpose();
-        let shared = data.encoding.terms.shared();
-        let mut block = cases.block.clone().into_owned();
-        for (removed, &variable) in removed.column_iter().zip(&self.own) {
-            let term = cases.terms[variable];
-            for (case, value) in removed.iter().enumerate() {
-                *match &cases.offers {
-                    Some(offers) => {
-                        &mut block.per_action.values
-                            [offers.cells[case] * shared.len() + term - shared.start]
-                    }
-                    None => &mut block.features.values[case * block.features.width + term],
-                } -= value * data.hypotheses.scale(term);
-            }
-        }
-        let [residual, _] = cases.arranged(&context.policy.residualiser.of(&block));
-        residual
-    }
-}
-
-/// A claim as its score test reads it, as cases × outputs.
-pub struct Target {
-    pub own: Vec<usize>,
-    pub direction: Matrix,
-    /// Of the policy without it.
-    pub residual: Matrix,
-    scores: Option<Matrix>,
-}
-
-impl Target {
-    pub fn new(context: &Context, view: &View, contribution: Contribution) -> Self {
-        let cases = &view.cases;
-        let residual = contribution.residuals_without(context, cases);
-        let others = context
-            .policy
-            .scores(cases)
-            .zip(contribution.scores.as_ref());
-        Self {
-            own: contribution.own,
-            scores: others.map(|(all, own)| all - own),
-            // A network's direction is what the claim changes in its prediction.
-            direction: cases.centred(
-                contribution
-                    .scores
-                    .unwrap_or_else(|| &residual - &view.residual),
-            ),
-            residual: cases.centred(residual),
-        }
-    }
-
-    /// Beyond the other leading variables alone.
-    pub fn z(&self, cases: &Cases) -> f64 {
-        let barred: Vec<usize> = self
-            .own
-            .iter()
-            .copied()
-            .filter(|&own| own < cases.leading())
-            .collect();
-        let [direction, residual] =
-            [&self.direction, &self.residual].map(|own| cases.linear().residuals(own, &barred));
-        z_score(cases, direction.as_slice(), residual.as_slice(), 0.0)
-    }
-
-    /// The same without the steps at which another feature holds a code or the residual is extreme.
-    /// None if there are no such steps.
-    pub fn trimmed_z(&self, view: &View, influential: &Influential) -> Option<f64> {
-        let cases = &view.cases;
-        let stays: Vec<usize> = (0..cases.steps())
-            .filter(|&step| !influential.holds(step, &self.own))
-            .collect();
-        if stays.len() == cases.steps() || 2 * stays.len() < cases.steps() {
-            return None;
-        }
-        let rest = Cases::of_steps(
-            cases.data,
-            Cow::Owned(cases.block.picked(stays.iter().copied())),
-            &cases.terms,
-        );
-        let [direction, residual] =
-            [&self.direction, &self.residual].map(|own| rest.centred(own.select_rows(&stays)));
-        Some(
-            Self {
-                own: self.own.clone(),
-                direction,
-                residual,
-                scores: None,
-            }
-            .z(&rest),
-        )
-    }
-}
-
-/// Steps that may decide a test by themselves.
-#[derive(Default)]
-pub struct Influential {
-    /// For each step, the variables that hold a code there. None stands for its residual.
-    causes: Vec<Vec<Option<usize>>>,
-}
-
-impl Influential {
-    pub fn new(
-        View {
-            cases, residual, ..
-        }: &View,
-    ) -> Self {
-        /// In multiples of the residuals' ninth decile, which makes six deviations of normal noise.
-        const EXTREME: f64 = 3.6;
-        if cases.offers.is_some() {
-            return Self::default();
-        }
-        let mut causes = vec![Vec::new(); cases.steps()];
-        for variable in 0..cases.leading() {
-            let is_state = matches!(cases.data.timing(cases.terms[variable]), Timing::State(_));
-            let values = cases.variable(variable);
-            for code in codes(values).into_iter().filter(|_| is_state) {
-                let coded = causes
-                    .iter_mut()
-                    .zip(values)
-                    .filter(|(_, value)| **value == code);
-                coded.for_each(|(own, _)| own.push(Some(variable)));
-            }
-        }
-        let has_amounts = cases.data.encoding.action_kind == ActionKind::Amounts;
-        for own in residual.column_iter().filter(|_| has_amounts) {
-            let sizes = sorted_sample(own.abs().as_slice());
-            let limit = EXTREME * sizes[sizes.len() * 9 / 10];
-            let extreme = causes
-                .iter_mut()
-                .zip(&own)
-                .filter(|(_, value)| value.abs() > limit);
-            extreme.for_each(|(own, _)| own.push(None));
-        }
-        Self { causes }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.causes.iter().all(Vec::is_empty)
-    }
-
-    /// A claim may rest on its own variables' codes.
-    fn holds(&self, step: usize, own: &[usize]) -> bool {
-        let is_foreign =
-            |cause: &Option<usize>| cause.is_none_or(|variable| !own.contains(&variable));
-        self.causes
-            .get(step)
-            .is_some_and(|causes| causes.iter().any(is_foreign))
-    }
-}
-
-/// The one or two values that recur in a variable that is otherwise continuous.
-fn codes(values: &[f64]) -> Vec<f64> {
-    const LEAST_DISTINCT: usize = 20;
-    /// A code comes this many times as often as the third commonest value, in at most a third of the rows.
-    const STANDS_OUT: usize = 4;
-    let sorted = sorted_sample(values);
-    let mut runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
-    if runs.len() < LEAST_DISTINCT {
-        return Vec::new();
-    }
-    runs.select_nth_unstable_by_key(2, |own| std::cmp::Reverse(own.len()));
-    let is_code =
-        |own: &&&[f64]| (STANDS_OUT * runs[2].len()..=sorted.len() / 3).contains(&own.len());
-    runs[..2].iter().filter(is_code).map(|own| own[0]).collect()
-}
-
 /// The columns of all the rivals, in one regression.
 pub struct Rivals<'a> {
     cases: &'a Cases<'a>,
@@ -282,7 +50,12 @@ pub struct Rivals<'a> {
 }
 
 impl<'a> Rivals<'a> {
-    pub fn new(cases: &'a Cases, is_suspected: &dyn Fn(Check) -> bool) -> Self {
+    /// Fading averages of the past are columns only if it `reads_far_back`.
+    pub fn new(
+        cases: &'a Cases,
+        is_suspected: &dyn Fn(Check) -> bool,
+        reads_far_back: bool,
+    ) -> Self {
         let line = |own: usize| Column {
             rival: None,
             reads: vec![own],
@@ -296,9 +69,9 @@ impl<'a> Rivals<'a> {
             columns.extend(drift(cases, is_suspected(Check::Drift)));
         }
         if has_time_order(cases.data) && cases.offers.is_none() {
-            columns.extend(memory(cases, is_suspected(Check::Memory)));
+            columns.extend(memory(cases, reads_far_back && is_suspected(Check::Memory)));
             columns.extend(intercepts(cases));
-            pasts.extend(LONG_MEMORY);
+            pasts.extend(LONG_MEMORY.iter().filter(|_| reads_far_back));
         }
         let values: Vec<&[f64]> = columns.iter().map(|own| &own.values[..]).collect();
         let regression = Regression::new(
@@ -340,6 +113,26 @@ impl<'a> Rivals<'a> {
         };
         let barred: Vec<usize> = (0..self.columns.len()).filter(is_barred).collect();
         self.regression.residuals(targets, &barred)
+    }
+
+    /// The share of some columns' variance that [`Self::left`] leaves.
+    pub fn share_left(&self, columns: &Matrix, own: &[usize], active: &[Check]) -> f64 {
+        let columns = self.cases.centred(columns.clone());
+        self.left(&columns, own, active).norm_squared() / columns.norm_squared()
+    }
+
+    /// The Wald statistic of all the columns that read some variables, and their number.
+    pub fn wald(&self, residual: &Matrix, own: &[usize]) -> (f64, usize) {
+        let curves = [Check::Nonlinearity, Check::Memory];
+        let residual = self.cases.centred(residual.clone());
+        let [with, without] =
+            [&[], own].map(|own| self.left(&residual, own, &curves).norm_squared());
+        let reads = |column: &&Column| column.reads.iter().any(|read| own.contains(read));
+        let spare = self.cases.len().saturating_sub(self.columns.len()) * residual.ncols();
+        (
+            spare as f64 * (without / with.max(f64::MIN_POSITIVE) - 1.0),
+            self.columns.iter().filter(reads).count() * residual.ncols(),
+        )
     }
 
     /// The claim's z given the `active` rivals, and the share of its direction that they predict.

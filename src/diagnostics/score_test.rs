@@ -9,6 +9,7 @@ use super::cases::Cases;
 use super::thresholds::{FAILED, LEAST_EXPLAINED, SUSPECTED, by_chance};
 use crate::base::linalg::{Matrix, beside, damped_inverse_factor};
 use crate::base::triangular::{cross, times};
+use crate::design::ActionKind;
 
 /// On columns of unit length. It lets them be dependent.
 pub const RIDGE: f64 = 1e-8;
@@ -18,6 +19,8 @@ const STRETCHES: usize = 32;
 const LEAST_UNSPANNED: f64 = 1e-6;
 /// Of the candidates that are screened, so many are tested in full.
 const FINALISTS: usize = 8;
+/// Weights matter if their effective sample size is below this share of the cases.
+const UNEVEN_WEIGHTS: f64 = 0.5;
 /// Candidates are tried on this many outputs.
 pub const MOST_OUTPUTS: usize = 16;
 
@@ -52,6 +55,20 @@ impl Regression {
             slopes -= across * within.solve(&slopes.select_rows(barred));
         }
         targets - times(&self.columns, &slopes)
+    }
+
+    /// What a weighted regression on the columns and a constant leaves of some targets.
+    fn weighted_residuals(&self, target: Matrix, weights: &[f64]) -> Matrix {
+        let columns = self
+            .columns
+            .clone()
+            .insert_column(0, (weights.len() as f64).sqrt().recip());
+        let weighted = columns.map_with_location(|case, _, own| own * weights[case]);
+        let Some(factor) = damped_inverse_factor(&cross(&weighted, &columns), RIDGE) else {
+            return target;
+        };
+        let slopes = factor.tr_mul(&(&factor * cross(&weighted, &target)));
+        target - times(&columns, &slopes)
     }
 }
 
@@ -133,27 +150,51 @@ pub fn strongest<'c, T>(
     let residual = residual
         .columns(0, residual.ncols().min(MOST_OUTPUTS))
         .into_owned();
-    let (finalists, tries) = screen(cases, &residual, candidates);
+    let (mut finalists, tries) = screen(cases, &residual, candidates);
     if finalists.is_empty() {
         return None;
     }
     let whole = beside(&finalists.iter().map(|own| &own.column).collect::<Vec<_>>());
     let left = beyond.map_or_else(|| whole.clone(), |own| own.residuals(&whole, &[]));
-    let test = |(index, Finalist { label, output, .. }): (usize, Finalist<T>)| {
-        let (along, own) = (left.column(index), residual.column(output));
+    let test = |index: usize, along: &[f64]| {
+        let along = DVectorView::from_slice(along, along.len());
+        let output = finalists[index].output;
+        let errors = residual.column(output);
         let is_new = along.norm_squared() > LEAST_UNSPANNED * whole.column(index).norm_squared();
         let expected = along.component_mul(&along).dot(&variance.column(output));
-        let z = z_score(cases, along.as_slice(), own.as_slice(), expected);
-        let sizes = along.norm_squared() * own.norm_squared();
-        Strongest {
-            label,
-            z_squared: if is_new && z.is_finite() { z * z } else { 0.0 },
-            explained: along.dot(&own).powi(2) / sizes.max(f64::MIN_POSITIVE),
-            tries,
-        }
+        let z = z_score(cases, along.as_slice(), errors.as_slice(), expected);
+        let sizes = along.norm_squared() * errors.norm_squared();
+        let explained = along.dot(&errors).powi(2) / sizes.max(f64::MIN_POSITIVE);
+        (
+            if is_new && z.is_finite() { z * z } else { 0.0 },
+            explained,
+            index,
+        )
     };
-    let tested = finalists.into_iter().enumerate().map(test);
-    tested.max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
+    let mut tests = Vec::from_iter(
+        (0..finalists.len()).map(|index| test(index, left.column(index).as_slice())),
+    );
+    // Weights give Rao's test, which is far stronger where most choices are nearly certain.
+    let output = finalists[0].output;
+    let weights = variance.column(output);
+    let effective_cases = weights.sum().powi(2) / weights.norm_squared();
+    let are_uneven = cases.offers.is_none()
+        && cases.data.encoding.action_kind == ActionKind::Choices
+        && effective_cases < UNEVEN_WEIGHTS * cases.len() as f64;
+    if let Some(regression) = beyond.filter(|_| are_uneven) {
+        let efficient = regression.weighted_residuals(left, weights.as_slice());
+        for index in (0..finalists.len()).filter(|&index| finalists[index].output == output) {
+            let (z_squared, ..) = test(index, efficient.column(index).as_slice());
+            tests.push((z_squared, z_squared / cases.len() as f64, index));
+        }
+    }
+    let (z_squared, explained, best) = tests.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Strongest {
+        z_squared,
+        explained,
+        label: finalists.swap_remove(best).label,
+        tries,
+    })
 }
 
 struct Finalist<T> {

@@ -4,6 +4,8 @@ use crate::diagnostics::{Check, Finding, Inflation, Remedy};
 
 /// In place of an inflation that has no bound, where there are no signs to flip.
 const MOST_ASSUMED: f64 = 10.0;
+/// A network can absorb memory unnoticed, so a curve must be this many times as evident to come first.
+const CURVE_HANDICAP: f64 = 2.0;
 
 /// The findings that ask for another model, by their places, in the order in which to try them.
 ///
@@ -13,7 +15,9 @@ pub fn revisions(findings: &[Finding], has_network: bool) -> Vec<usize> {
     let priority = |finding: &Finding| match (&finding.remedy, finding.check) {
         _ if !finding.stands() => None,
         (Remedy::AddLags(_), _) => Some(finding.statistic),
-        (Remedy::Network, Check::Nonlinearity) if has_network => Some(finding.statistic),
+        (Remedy::Network, Check::Nonlinearity) if has_network => {
+            Some(finding.statistic / CURVE_HANDICAP)
+        }
         (Remedy::Network, _) if has_network => Some(0.0),
         _ => None,
     };
@@ -123,11 +127,11 @@ mod tests {
                 failed(Check::Drift, 900.0, Remedy::Retest),
             ]
         };
-        assert_eq!(revisions(&findings(50.0), true), [1, 2, 0]);
-        assert_eq!(revisions(&findings(200.0), true), [2, 1, 0]);
-        assert_eq!(revisions(&findings(200.0), false), [1]);
+        assert_eq!(revisions(&findings(150.0), true), [1, 2, 0]);
+        assert_eq!(revisions(&findings(300.0), true), [2, 1, 0]);
+        assert_eq!(revisions(&findings(300.0), false), [1]);
         assert_eq!(revisions(&findings(0.0), true), [1, 0]);
-        assert!(revisions(&findings(200.0).map(remedied), true).is_empty());
+        assert!(revisions(&findings(300.0).map(remedied), true).is_empty());
     }
 
     #[test]

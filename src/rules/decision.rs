@@ -135,7 +135,8 @@ impl Decision<'_> {
             let predicts = std::mem::take(&mut test.used)
                 || would_pass
                 || claims.any(|own| own.contains(unit));
-            self.unconfirmed.set(unit, predicts);
+            self.unconfirmed
+                .set(unit, predicts || self.unconfirmed[unit]);
         }
         self.history
             .retain(|own| !is_objected_to(units.len() + own.span));
@@ -167,10 +168,12 @@ impl Decision<'_> {
     }
 
     /// The first set of the answer, as far back as is needed. Units that could not be judged stay
-    /// in: those that no test holds for, and under the simplified rule those that hide each other.
+    /// in: those that no test holds for or that are unconfirmed, and under the simplified rule those
+    /// that hide each other.
     pub fn space(&self, inquiry: &Inquiry) -> Option<Subset> {
         let units = self.ledger.units;
         let mut kept = self.answer.sets.first()? | &self.ledger.untestable();
+        kept.union_with(&self.unconfirmed);
         if inquiry.set_rule.is_none() {
             let hypotheses = self.ledger.fitted.hypotheses();
             let is_redundant =

@@ -1,0 +1,164 @@
+//! What a claim adds to the policy, as its score test reads it.
+
+use std::borrow::Cow;
+
+use super::cases::Cases;
+use super::context::{Context, View};
+use super::influence::Influential;
+use super::score_test::z_score;
+use crate::base::linalg::{Matrix, orthonormal};
+use crate::design::Subset;
+
+pub struct Contribution {
+    /// Its variables.
+    pub own: Vec<usize>,
+    /// The part of them that the other terms do not predict linearly, as cases × directions.
+    pub isolated: Matrix,
+    /// Variables × directions.
+    loadings: Matrix,
+    /// For a linear policy, what that part adds to each score.
+    pub scores: Option<Matrix>,
+}
+
+impl Contribution {
+    /// None if the claim has no variable of its own among these cases.
+    pub fn new(context: &Context, cases: &Cases, kept: &Subset) -> Option<Self> {
+        let hypotheses = &context.data.hypotheses;
+        let lists = hypotheses.units.zeroed(kept);
+        let (design, first) = match cases.offers {
+            Some(_) => (
+                &hypotheses.shared,
+                context.data.encoding.terms.shared().start,
+            ),
+            None => (&hypotheses.design, 0),
+        };
+        let place = |variable: usize| cases.terms[variable].checked_sub(first);
+        let is_own = |&own: &usize| {
+            place(own).is_some() && lists.iter().any(|list| list.contains(&cases.terms[own]))
+        };
+        let own: Vec<usize> = (0..cases.terms.len()).filter(is_own).collect();
+        let places: Vec<usize> = own.iter().filter_map(|&variable| place(variable)).collect();
+        let directions = &design.whitening * orthonormal(design.normals(&places));
+        if directions.is_empty() {
+            return None;
+        }
+        let on_variables = Matrix::from_fn(
+            cases.terms.len(),
+            directions.ncols(),
+            |variable, direction| place(variable).map_or(0.0, |own| directions[(own, direction)]),
+        );
+        let isolated = &cases.values * on_variables;
+        let loadings = design.correlation.select_rows(&places) * directions;
+        let scores = context.policy.weights.as_ref().map(|(whitened, shared)| {
+            let slopes = context.policy.slopes(cases, &own, whitened, shared);
+            let is_fed = |output: usize| {
+                lists.len() == 1 || cases.offers.is_some() || !lists[output].is_empty()
+            };
+            let fed =
+                slopes.map_with_location(|_, output, own| if is_fed(output) { own } else { 0.0 });
+            &isolated * loadings.tr_mul(&fed)
+        });
+        Some(Self {
+            own,
+            isolated,
+            loadings,
+            scores,
+        })
+    }
+
+    /// The residuals without it, which are nearly those of the fit without the claim.
+    pub fn residuals_without(&self, context: &Context, cases: &Cases) -> Matrix {
+        let data = context.data;
+        let removed = &self.isolated * self.loadings.transpose();
+        let shared = data.encoding.terms.shared();
+        let mut block = cases.block.clone().into_owned();
+        for (removed, &variable) in removed.column_iter().zip(&self.own) {
+            let term = cases.terms[variable];
+            for (case, value) in removed.iter().enumerate() {
+                *match &cases.offers {
+                    Some(offers) => {
+                        &mut block.per_action.values
+                            [offers.cells[case] * shared.len() + term - shared.start]
+                    }
+                    None => &mut block.features.values[case * block.features.width + term],
+                } -= value * data.hypotheses.scale(term);
+            }
+        }
+        let [residual, _] = cases.arranged(&context.policy.residualiser.of(&block));
+        residual
+    }
+}
+
+/// A claim as its score test reads it, as cases × outputs.
+pub struct Target {
+    pub own: Vec<usize>,
+    pub direction: Matrix,
+    /// Of the policy without it.
+    pub residual: Matrix,
+    /// Those of a linear policy without it.
+    pub scores: Option<Matrix>,
+}
+
+impl Target {
+    pub fn new(context: &Context, view: &View, contribution: &Contribution) -> Self {
+        let cases = &view.cases;
+        let residual = contribution.residuals_without(context, cases);
+        let others = context
+            .policy
+            .scores(cases)
+            .zip(contribution.scores.as_ref());
+        Self {
+            own: contribution.own.clone(),
+            scores: others.map(|(all, own)| all - own),
+            // A network's direction is what the claim changes in its prediction.
+            direction: cases.centred(
+                contribution
+                    .scores
+                    .clone()
+                    .unwrap_or_else(|| &residual - &view.residual),
+            ),
+            residual: cases.centred(residual),
+        }
+    }
+
+    /// Beyond the other leading variables alone.
+    pub fn z(&self, cases: &Cases) -> f64 {
+        let barred: Vec<usize> = self
+            .own
+            .iter()
+            .copied()
+            .filter(|&own| own < cases.leading())
+            .collect();
+        let [direction, residual] =
+            [&self.direction, &self.residual].map(|own| cases.linear().residuals(own, &barred));
+        z_score(cases, direction.as_slice(), residual.as_slice(), 0.0)
+    }
+
+    /// The same without the steps at which another feature holds a code or the residual is extreme.
+    /// None if there are no such steps.
+    pub fn trimmed_z(&self, view: &View, influential: &Influential) -> Option<f64> {
+        let cases = &view.cases;
+        let stays: Vec<usize> = (0..cases.steps())
+            .filter(|&step| !influential.holds(step, &self.own))
+            .collect();
+        if stays.len() == cases.steps() || 2 * stays.len() < cases.steps() {
+            return None;
+        }
+        let rest = Cases::of_steps(
+            cases.data,
+            Cow::Owned(cases.block.picked(stays.iter().copied())),
+            &cases.terms,
+        );
+        let [direction, residual] =
+            [&self.direction, &self.residual].map(|own| rest.centred(own.select_rows(&stays)));
+        Some(
+            Self {
+                own: self.own.clone(),
+                direction,
+                residual,
+                scores: None,
+            }
+            .z(&rest),
+        )
+    }
+}

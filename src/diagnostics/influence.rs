@@ -1,0 +1,78 @@
+//! Steps that may decide a test by themselves.
+
+use super::basis::sorted_sample;
+use super::context::View;
+use crate::data::Timing;
+use crate::design::ActionKind;
+
+#[derive(Default)]
+pub struct Influential {
+    /// For each step, the variables that hold a code there. None stands for its residual.
+    causes: Vec<Vec<Option<usize>>>,
+}
+
+impl Influential {
+    pub fn new(
+        View {
+            cases, residual, ..
+        }: &View,
+    ) -> Self {
+        /// In multiples of the residuals' ninth decile, which makes six deviations of normal noise.
+        const EXTREME: f64 = 3.6;
+        if cases.offers.is_some() {
+            return Self::default();
+        }
+        let mut causes = vec![Vec::new(); cases.steps()];
+        for variable in 0..cases.leading() {
+            let is_state = matches!(cases.data.timing(cases.terms[variable]), Timing::State(_));
+            let values = cases.variable(variable);
+            for code in codes(values).into_iter().filter(|_| is_state) {
+                let coded = causes
+                    .iter_mut()
+                    .zip(values)
+                    .filter(|(_, value)| **value == code);
+                coded.for_each(|(own, _)| own.push(Some(variable)));
+            }
+        }
+        let has_amounts = cases.data.encoding.action_kind == ActionKind::Amounts;
+        for own in residual.column_iter().filter(|_| has_amounts) {
+            let sizes = sorted_sample(own.abs().as_slice());
+            let limit = EXTREME * sizes[sizes.len() * 9 / 10];
+            let extreme = causes
+                .iter_mut()
+                .zip(&own)
+                .filter(|(_, value)| value.abs() > limit);
+            extreme.for_each(|(own, _)| own.push(None));
+        }
+        Self { causes }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.causes.iter().all(Vec::is_empty)
+    }
+
+    /// A claim may rest on its own variables' codes.
+    pub fn holds(&self, step: usize, own: &[usize]) -> bool {
+        let is_foreign =
+            |cause: &Option<usize>| cause.is_none_or(|variable| !own.contains(&variable));
+        self.causes
+            .get(step)
+            .is_some_and(|causes| causes.iter().any(is_foreign))
+    }
+}
+
+/// The one or two values that recur in a variable that is otherwise continuous.
+fn codes(values: &[f64]) -> Vec<f64> {
+    const LEAST_DISTINCT: usize = 20;
+    /// A code comes this many times as often as the third commonest value, in at most a third of the rows.
+    const STANDS_OUT: usize = 4;
+    let sorted = sorted_sample(values);
+    let mut runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
+    if runs.len() < LEAST_DISTINCT {
+        return Vec::new();
+    }
+    runs.select_nth_unstable_by_key(2, |own| std::cmp::Reverse(own.len()));
+    let is_code =
+        |own: &&&[f64]| (STANDS_OUT * runs[2].len()..=sorted.len() / 3).contains(&own.len());
+    runs[..2].iter().filter(is_code).map(|own| own[0]).collect()
+}
