@@ -18,11 +18,10 @@ STEPS = 100
 
 
 def is_wrong(report: Report, used: int) -> bool:
-    """Whether it claims a feature beyond the first `used`, or a group of them. `changing_policy` disowns both."""
+    """Whether it claims a feature beyond the first `used`, or a group of them."""
     right = {unit["name"] for unit in report["units"][:used]}
     shared = set.intersection(*map(set, report["identified"] or [[]]))
-    is_false = bool(shared - right) or any(right.isdisjoint(group) for group in report["one_of"])
-    return is_false and not any(warning["code"] == "changing_policy" for warning in report["warnings"])
+    return bool(shared - right) or any(right.isdisjoint(group) for group in report["one_of"])
 
 
 def rates(reports: list[Report], used: int) -> str:
@@ -86,7 +85,7 @@ def linear(psi: Psi) -> None:
         "skewed": lambda x: np.exp(0.6 * x),
         "flags": lambda x: (x > 0.8).astype(float),
     }
-    row(["features", "memory", "moved on", "false claims / power"])
+    row(["features", "memory", "moved on", "with an unconfirmed unit", "false claims / power"])
     for (name, shape), memory in product(shapes.items(), (0.0, 0.9)):
         reports = []
         for seed in range(250):
@@ -99,7 +98,8 @@ def linear(psi: Psi) -> None:
             actions = act(random, x[:, :3] @ weights, seed % 2 == 0)
             log = psi.write(observations=x, actions=actions, timeouts=np.arange(1, len(x) + 1) % STEPS == 0)
             reports.append(psi.identify(log))
-        row([name, memory, moved_on(reports), rates(reports, 3)])
+        unconfirmed = sum(any(unit["verdict"] == "unconfirmed" for unit in report["units"]) for report in reports)
+        row([name, memory, moved_on(reports), unconfirmed, rates(reports, 3)])
 
 
 def door(psi: Psi) -> None:

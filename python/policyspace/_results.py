@@ -34,7 +34,7 @@ class Backend:
 
 @dataclass(frozen=True)
 class Unit:
-    """What happens when one unit is dropped from the full policy."""
+    """What happens when one unit is dropped from the full policy. An unconfirmed one has a `reason`."""
 
     name: str
     statistic: float
@@ -47,6 +47,8 @@ class Unit:
     inclusion: float | None = None
     effect_low: float = 0.0
     effect_high: float = math.inf
+    test: str = "lr"
+    reason: str | None = None
 
 
 def _unit(fields: dict[str, Any]) -> Unit:
@@ -105,6 +107,8 @@ class Result(_Shown):
         self.one_of: list[list[str]] = fields["one_of"]
         self.complete: bool = fields["complete"]
         self.doubtful: bool = fields["doubtful"]
+        self.checks: list[dict[str, Any]] = fields["checks"]
+        self.memory: dict[str, Any] | None = fields.get("memory")
         self.families: list[dict[str, Any]] = fields["families"]
         self.subsets_fitted: int = fields["subsets_fitted"]
         self.significance: float = fields["significance"]

@@ -84,3 +84,24 @@ def test_a_file_of_version_1_predicts_as_its_arrays_do(name):
         scores = x @ file["weights"][:].T + file["intercepts"][:]
     wanted = softmax(scores, axis=1) if policy.family == "boltzmann" else scores
     assert np.allclose(policy.predict(x), wanted)
+
+
+def test_an_unconfirmed_unit_has_its_reason():
+    with pytest.warns(policyspace.PolicyspaceWarning, match="poor_fit"):
+        random = np.random.default_rng(5)
+        x = random.normal(size=(600, 3))
+        x[:, 1] = x[:, 0] ** 2 + 0.5 * x[:, 1]
+        result = policyspace.identify(x, x[:, 0] ** 2 + x[:, 2] + random.normal(size=600), feature_names=["a", "b", "c"])
+    frame = result.to_frame()
+    assert result.doubtful and result.identified == [["c"]]
+    assert frame.verdict["b"] == "unconfirmed" and "curve" in frame.reason["b"] and frame.test["c"] in ("lr", "robust")
+    assert any(check["name"] == "nonlinearity" and "b" in check["units"] for check in result.checks)
+
+
+def test_repeated_actions_are_found_or_named():
+    random = np.random.default_rng(6)
+    x = random.normal(size=(1200, 2))
+    actions, episodes = np.repeat(x[::3, 0] + random.normal(size=400), 3), np.arange(1200) // 60
+    found, told = (policyspace.identify(x, actions, episodes, every=every) for every in (None, 3))
+    assert found.memory["period"] == 3 and found.memory["rows"] == told.rows == 400
+    assert np.allclose(found.to_frame().statistic, told.to_frame().statistic)
