@@ -18,6 +18,7 @@ mod program;
 mod properties;
 mod reading;
 mod reference;
+mod rivals;
 mod simulation;
 mod streaming;
 mod support;

@@ -1,0 +1,276 @@
+//! Logs on which a feature predicts the action without being used.
+
+use policyspace::sim::Random;
+use policyspace::{Report, Verdict};
+use rayon::prelude::*;
+
+use crate::support::*;
+
+const LENGTH: usize = 100;
+
+/// A pole on a cart. `act` gets the step's number, the last action, and what a stabilising controller
+/// would do. That reads the pole, x0 and x1, and is blind to the cart, x2 and x3.
+fn cart_pole(
+    random: &mut Random,
+    mut act: impl FnMut(usize, f64, f64, &mut Random) -> f64,
+) -> Steps {
+    let rows = 20 * LENGTH;
+    let (mut x, mut actions) = (Matrix::zeros(rows, 4), Matrix::zeros(rows, 1));
+    let (mut state, mut action) = ([0.0; 4], 0.0);
+    for row in 0..rows {
+        if row % LENGTH == 0 {
+            (state, action) = ([0; 4].map(|_| random.uniform(-0.05, 0.05)), 0.0);
+        }
+        let [angle, spin, position, speed] = state;
+        action = act(row % LENGTH, action, 4.0 * angle + 0.7 * spin, random);
+        x.row_mut(row).copy_from_slice(&state);
+        actions[row] = action;
+        state = [
+            angle + 0.02 * spin,
+            spin + 0.02 * (15.8 * angle.sin() - 14.6 * action * angle.cos()),
+            position + 0.02 * speed,
+            speed + 0.02 * (9.8 * action - 0.7 * angle),
+        ];
+    }
+    Steps {
+        x,
+        actions,
+        discrete: false,
+        episode_length: Some(LENGTH),
+    }
+}
+
+fn swaying(random: &mut Random) -> Steps {
+    let mut sway = 0.0;
+    cart_pole(random, |step, _, wanted, random| {
+        sway = match step {
+            0 => 0.38 * random.normal(),
+            _ => 0.85 * sway + 0.2 * random.normal(),
+        };
+        wanted + sway
+    })
+}
+
+fn smoothing(random: &mut Random) -> Steps {
+    cart_pole(random, |_, last, wanted, random| {
+        0.7 * last + 0.3 * (wanted + 0.2 * random.normal())
+    })
+}
+
+fn repeating(random: &mut Random) -> Steps {
+    cart_pole(random, |step, last, wanted, random| match step % 4 {
+        0 => wanted + 0.2 * random.normal(),
+        _ => last,
+    })
+}
+
+fn verdicts(report: &Report) -> Vec<Verdict> {
+    report.units.iter().map(|unit| unit.verdict).collect()
+}
+
+fn claims_the_cart(report: &Report) -> bool {
+    let is_cart = |name: &String| name == "x2" || name == "x3";
+    let is_shared = |name: &&String| report.identified.iter().all(|set| set.contains(name));
+    report.identified[0].iter().filter(is_shared).any(is_cart)
+        || verdicts(report)[2..].contains(&Verdict::Used)
+        || report.one_of.iter().any(|group| group.iter().all(is_cart))
+}
+
+#[test]
+fn memory_fools_the_plain_test_and_no_rule_of_the_default() {
+    for make in [swaying, smoothing, repeating] {
+        let run = |flags: &str| -> Vec<Report> {
+            let of_seed = |seed: u64| make(&mut Random::new(seed)).run(flags);
+            (0..12).into_par_iter().map(of_seed).collect()
+        };
+        let wrong = |all: &[Report]| all.iter().filter(|own| claims_the_cart(own)).count();
+        let plain = run("--test lr");
+        assert!(wrong(&plain) >= 4 && plain.iter().all(|own| own.memory.is_none()));
+        assert!(
+            !plain
+                .iter()
+                .flat_map(verdicts)
+                .any(|own| own == Verdict::Unconfirmed)
+        );
+        for rule in ["simplified", "combinatorial", "bayesian"] {
+            let all = run(&format!("--rule {rule}"));
+            assert!(wrong(&all) <= 1, "{rule}: {}", wrong(&all));
+            let poles = all.iter().flat_map(|own| &own.units[..2]);
+            let found = poles.filter(|unit| unit.verdict == Verdict::Used).count();
+            assert!(found >= 17, "{rule}: {found} of 24");
+        }
+    }
+}
+
+#[test]
+fn a_markov_agent_keeps_its_exact_ratio() {
+    for seed in 0..10 {
+        let steps = cart_pole(&mut Random::new(seed), |_, _, wanted, random| {
+            wanted + 0.2 * random.normal()
+        });
+        let report = steps.run("");
+        assert!(report.memory.is_none() && !report.doubtful, "{report}");
+        assert_eq!(statistics(&report), statistics(&steps.run("--test lr")));
+        assert_eq!(verdicts(&report)[..2], [Verdict::Used; 2]);
+    }
+}
+
+#[test]
+fn the_report_says_what_the_agent_remembers() {
+    let report = smoothing(&mut Random::new(0)).run("");
+    let memory = report.memory.as_ref().unwrap();
+    assert_eq!((report.rows, memory.rows, memory.actions), (2000, 1960, 2));
+    assert!(report.sentence().contains("Its own last 2 actions explain"));
+    let check = report.checks.iter().find(|own| own.name == "memory");
+    assert!(check.is_some_and(|own| !own.passed && own.remedy.is_some()));
+    // The clone still reads the log's own columns.
+    assert!(report.fitted_policy().unwrap().predict(&[0.0; 4]).is_ok());
+}
+
+#[test]
+fn every_keeps_the_steps_that_the_default_finds() {
+    let steps = repeating(&mut Random::new(1));
+    let (found, told) = (steps.run(""), steps.run("--every 4"));
+    assert!(found.sentence().contains("It decides every 4th step"));
+    assert_eq!((found.rows, told.rows), (2000, 500));
+    let kept: Vec<usize> = (0..2000).step_by(4).collect();
+    let by_hand = Steps {
+        x: steps.x.select_rows(&kept),
+        actions: steps.actions.select_rows(&kept),
+        episode_length: Some(LENGTH / 4),
+        ..steps.clone()
+    };
+    for flags in ["", "--lags 1"] {
+        let told = steps.run(&format!("--every 4 {flags}"));
+        assert_statistics(&statistics(&told), &statistics(&by_hand.run(flags)), 1.0);
+    }
+    assert_statistics(&statistics(&found), &statistics(&told), 1.0);
+    assert_refused(steps.try_run("--every 0"), &["--every"]);
+}
+
+#[test]
+fn copies_of_rows_give_the_answer_of_the_originals() {
+    for discrete in [false, true] {
+        let mut random = Random::new(2);
+        let x = features(400, 4, 0.0, &mut random);
+        let once = Steps::linear(x, &[1.0], 1, discrete, &mut random);
+        let drawn = (0..2000).map(|_| random.uniform(0.0, 400.0) as usize);
+        let rows: Vec<usize> = (0..400).chain(drawn).collect();
+        let resampled = Steps {
+            x: once.x.select_rows(&rows),
+            actions: once.actions.select_rows(&rows),
+            ..once.clone()
+        };
+        let report = resampled.run("");
+        assert!(
+            warns(&report, "repeated_rows") && !report.doubtful,
+            "{report}"
+        );
+        assert_statistics(&statistics(&report), &statistics(&once.run("")), 1.0);
+    }
+}
+
+#[test]
+fn a_code_for_no_reading_gives_the_answer_without_its_rows() {
+    let mut random = Random::new(3);
+    let x = features(3000, 3, 0.0, &mut random);
+    let clean = Steps::linear(x, &[1.0], 1, false, &mut random);
+    for in_action in [false, true] {
+        let holding = |value: f64| {
+            let mut steps = clean.clone();
+            let column = if in_action {
+                &mut steps.actions
+            } else {
+                &mut steps.x
+            };
+            [5, 50, 500].into_iter().for_each(|row| column[row] = value);
+            steps
+        };
+        let report = holding(-9999.0).run("");
+        assert!(
+            warns(&report, "outlier") && report.identified == [["x0"]],
+            "{report}"
+        );
+        let wanted = holding(f64::NAN).run("--drop-missing");
+        assert_statistics(&statistics(&report), &statistics(&wanted), 1.0);
+    }
+}
+
+#[test]
+fn a_decoy_for_a_curve_is_unconfirmed_on_a_log_too_short_for_a_network() {
+    let mut random = Random::new(4);
+    let mut x = noise(600, 3, 0.0, &mut random);
+    let curve = x.column(0).map(|own| own * own);
+    x.set_column(1, &(&curve + 0.5 * x.column(1)));
+    let scores = column_of(600, |row| curve[row] + x[(row, 2)]);
+    let steps = Steps::acting(x, scores, false, &mut random);
+    assert_eq!(steps.run("--test lr").units[1].verdict, Verdict::Used);
+    for rule in ["simplified", "combinatorial", "bayesian"] {
+        let report = steps.run(&format!("--rule {rule}"));
+        assert_eq!(
+            verdicts(&report)[1..],
+            [Verdict::Unconfirmed, Verdict::Used]
+        );
+        assert!(report.doubtful && report.identified == [["x2"]], "{report}");
+        assert!(report.units[1].reason.as_ref().unwrap().contains("curve"));
+    }
+}
+
+#[test]
+fn a_camera_leaves_every_claim_unconfirmed_until_it_is_ruled_out() {
+    let log = fixture("robomimic.hdf5");
+    let ruled_out = run_file(&log, "--exclude obs/image").unwrap();
+    assert!(!ruled_out.doubtful && !ruled_out.identified[0].is_empty());
+    let report = run_file(&log, "").unwrap();
+    assert!(report.doubtful && report.identified[0].is_empty());
+    for (unit, other) in report.units.iter().zip(&ruled_out.units) {
+        let names_the_way_out = unit
+            .reason
+            .as_ref()
+            .is_some_and(|own| own.contains("--exclude obs/image"));
+        assert_eq!(unit.verdict == Verdict::Unconfirmed, names_the_way_out);
+        assert_eq!(other.verdict == Verdict::Used, names_the_way_out);
+    }
+    assert_refused(
+        run_file(&log, "--observations obs/image,obs/eef"),
+        &["obs/image"],
+    );
+}
+
+#[test]
+fn every_output_shows_an_unconfirmed_unit() {
+    let folder = tempfile::tempdir().unwrap();
+    let [page, result] = ["report.html", "result.h5"].map(|name| folder.path().join(name));
+    let mut command = psi(&["identify", "--html"]);
+    command.arg(&page).arg("--out").arg(&result);
+    let output = command.arg(fixture("robomimic.hdf5")).output().unwrap();
+    for shown in [
+        output.stdout,
+        std::fs::read(page).unwrap(),
+        std::fs::read(result).unwrap(),
+    ] {
+        let text = String::from_utf8_lossy(&shown);
+        assert!(text.contains("unconfirmed") && text.contains("--exclude obs/image"));
+    }
+}
+
+#[test]
+fn the_gate_passes_nothing_if_the_actions_may_be_a_row_late() {
+    let mut random = Random::new(5);
+    let x = noise(12_000, 2, 0.0, &mut random);
+    let actions = column_of(12_000, |row| match row % LENGTH {
+        0 => 0.0,
+        _ => x[(row - 1, 0)] + random.normal(),
+    });
+    let episodes = column_of(12_000, |row| (row / LENGTH) as f64);
+    let ruling = |flags: &str| {
+        let arrays = [("x", &x), ("actions", &actions), ("episodes", &episodes)];
+        let report = run_arrays(
+            &arrays,
+            &format!("--forbid x[0] --min-effect 0.005 {flags}"),
+        );
+        serde_json::json!(report.unwrap())["gate"]["ruling"].clone()
+    };
+    assert_ne!(ruling(""), "absent");
+    assert_eq!(ruling("--shift 1"), "used");
+}
