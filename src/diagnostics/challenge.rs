@@ -32,6 +32,8 @@ const RIVALS: [Check; 4] = [
 /// The first look takes this many steps, in windows of so many.
 const FIRST_STEPS: usize = 2048;
 const WINDOW: usize = 256;
+/// So few are read at once, whatever the memory.
+const FEW_STEPS: usize = 3072;
 /// The last takes up to this many steps, and numbers in their rows.
 const MOST_STEPS: usize = 1 << 17;
 const MOST_VALUES: usize = 1 << 22;
@@ -130,15 +132,19 @@ pub fn challenge(
     let data = context.data;
     let sample = &context.views[0].cases.block;
     let is_whole = |block: &Block| 4 * block.rows() >= 3 * data.records().min(data.rows());
-    if sample.rows() > FIRST_STEPS + FIRST_STEPS / 2 && outcomes.contains(&Outcome::Open) {
-        let every = sample.rows().div_ceil(FIRST_STEPS);
-        let few = sample.filtered(|row| (row / WINDOW).is_multiple_of(every));
-        challenge.retest(
-            &context.policy.views(data, Cow::Owned(few)),
-            Extent::First,
-            claims,
-            &mut outcomes,
-        );
+    let thinned = |steps: usize| {
+        let every = sample.rows().div_ceil(steps);
+        sample.filtered(|row| (row / WINDOW).is_multiple_of(every))
+    };
+    if sample.rows() > FEW_STEPS && outcomes.contains(&Outcome::Open) {
+        let views = context.policy.views(data, Cow::Owned(thinned(FIRST_STEPS)));
+        challenge.retest(&views, Extent::First, claims, &mut outcomes);
+    }
+    let width = data.terms() + data.executor.log.menu_width();
+    let affordable = (data.memory.resident_rows / (BYTES_PER_STEP + 32 * width)).max(FEW_STEPS);
+    if sample.rows() > affordable {
+        let views = context.policy.views(data, Cow::Owned(thinned(affordable)));
+        challenge.retest(&views, Extent::Largest, claims, &mut outcomes);
     }
     let extent = if is_whole(sample) {
         Extent::Whole
@@ -147,8 +153,6 @@ pub fn challenge(
     };
     challenge.retest(&context.views, extent, claims, &mut outcomes);
     if outcomes.contains(&Outcome::Open) {
-        let width = data.terms() + data.executor.log.menu_width();
-        let affordable = data.memory.resident_rows / (BYTES_PER_STEP + 32 * width);
         let wanted = MOST_STEPS
             .min(MOST_VALUES / width)
             .min(affordable)

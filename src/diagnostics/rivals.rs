@@ -19,6 +19,7 @@ const MULTIPLIED: usize = 6;
 /// symmetric curve gives its variable no slope to be ranked by.
 const MOST_SQUARED: usize = 4;
 const LEAST_CORRELATION: f64 = 0.15;
+const LEAST_CORRELATION_Z: f64 = 3.5;
 /// A variable of which curves leave less is an exact square or product: a basis function, and not a
 /// sensor.
 const EXACT: f64 = 2e-4;
@@ -216,7 +217,8 @@ fn sources(cases: &Cases) -> Vec<usize> {
         )
     };
     let mut further: Vec<(f64, usize)> = (0..squares.ncols()).map(correlation).collect();
-    further.retain(|own| own.0 > LEAST_CORRELATION);
+    let least = LEAST_CORRELATION.max(LEAST_CORRELATION_Z / (cases.len() as f64).sqrt());
+    further.retain(|own| own.0 > least);
     further.sort_by(|a, b| b.0.total_cmp(&a.0));
     (0..first)
         .chain(further.iter().take(MOST_SQUARED).map(|own| own.1))

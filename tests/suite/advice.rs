@@ -167,7 +167,7 @@ fn the_plain_test_is_advised_a_safer_one() {
     swayed.actions += noise(3000, 1, 0.95, &mut random);
     assert_eq!(
         followed(&swayed, "--test=lr --significance=1e-8"),
-        ["--test=robust"]
+        ["--test=auto"]
     );
     let short = log(30, |x, e| [x[0] + x[1] + 0.3 * e]);
     assert_eq!(followed(&short, "--test=lr"), ["--test=auto"]);

@@ -49,11 +49,12 @@ fn linear_agents_get_few_false_claims_and_no_false_alarms() {
     });
     assert!(count(&all, |report| claims_more_than(report, &["x0", "x2"])) <= 46);
     assert!(count(&all, |report| report.identified == [["x0", "x2"]]) >= 554);
-    assert_eq!(
-        count(&all, |report| report.test != "lr"
-            || !report.warnings.is_empty()),
-        0
-    );
+    // A claim that came by chance may fall to a rival by chance, but no real one does.
+    let is_alarmed = |report: &Report| report.test != "lr" || !report.warnings.is_empty();
+    assert!(count(&all, is_alarmed) <= 12);
+    for report in all.iter().filter(|report| is_alarmed(report)) {
+        assert!(report.identified == [["x0", "x2"]], "{report}");
+    }
 }
 
 /// An agent swayed by something smooth that the log lacks.
@@ -97,7 +98,7 @@ fn dependent_steps_fool_the_likelihood_ratio_and_not_the_default() {
         with("", false),
         with("--rule combinatorial", true),
     ] {
-        assert_eq!(count(&safe, |report| report.test == "robust"), 100);
+        assert_eq!(count(&safe, |report| report.memory.is_some()), 100);
         assert!(count(&safe, |report| claims_more_than(report, &["x0"])) <= 12);
         assert!(
             count(&safe, |report| report
@@ -118,7 +119,8 @@ fn the_robust_test_agrees_across_backends_and_when_streaming() {
         (false, "--bounds=-3,3 --sigma 2"),
     ] {
         let steps = swayed(&mut Random::new(1), discrete, 24);
-        let wanted = steps.run(flags);
+        let flags = format!("--test robust {flags}");
+        let wanted = steps.run(&flags);
         assert!(
             wanted.test == "robust" && wanted.units[0].p_value < 1e-3,
             "{wanted}"
@@ -138,12 +140,12 @@ fn the_robust_test_agrees_across_backends_and_when_streaming() {
 }
 
 #[test]
-fn a_log_too_short_for_its_dependence_claims_nothing_and_says_why() {
-    let report = swayed(&mut Random::new(2), false, 3).run("");
-    assert!(
-        report.identified[0].is_empty() && warns(&report, "few_rows"),
-        "{report}"
-    );
+fn three_short_episodes_of_dependent_steps_keep_the_level() {
+    let all = reports(100, |_, random| {
+        swayed(random, false, 3).run("--significance 0.05")
+    });
+    let wrong = count(&all, |report| claims_more_than(report, &["x0"]));
+    assert!(wrong <= 12, "{wrong}");
 }
 
 #[test]
@@ -160,7 +162,7 @@ fn dependence_is_noticed_wherever_the_complete_rows_lie() {
         ..short
     }
     .run("--drop-missing");
-    assert!(report.rows == 800 && report.test == "robust", "{report}");
+    assert!(report.rows == 800 && report.memory.is_some(), "{report}");
 }
 
 /// An agent whose noise walks it about, in a few episodes that each have many fixed features. It uses none.

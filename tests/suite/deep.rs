@@ -43,7 +43,7 @@ fn assert_network_finds(report: &Report, used: &[&str]) {
 fn a_run_moves_on_from_a_linear_policy_that_a_decoy_would_fool() {
     let log = curved(2000);
     let linear = log.run("--policy gaussian");
-    assert!(linear.doubtful && linear.units[2].verdict == Verdict::Used);
+    assert!(linear.doubtful && linear.units[2].verdict == Verdict::Unconfirmed);
     let report = log.run(SMALL);
     assert_network_finds(&report, &["x0", "x1"]);
     assert!(
@@ -94,8 +94,8 @@ fn options_that_need_a_linear_policy_keep_it() {
 fn too_few_rows_for_a_network_make_the_answer_doubtful() {
     let report = curved(800).run("");
     assert!(report.policy == "gaussian" && report.doubtful);
-    let headline = report.sentence();
-    assert!(headline.starts_with("Doubtful: ") && !headline.contains("The agent uses"));
+    assert!(report.sentence().starts_with("Doubtful: "));
+    assert_eq!(report.units[2].verdict, Verdict::Unconfirmed, "{report}");
 }
 
 #[test]

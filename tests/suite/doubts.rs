@@ -52,13 +52,14 @@ fn dependence_is_seen_when_episodes_interleave() {
     // No run of a thousand rows holds two steps of one episode, and sixteen such runs lie far apart.
     let steps = drifting(1100, 300, 3, 1);
     let interleaved = run_interleaved(&steps, "");
-    assert_eq!(interleaved.test, "robust");
-    assert!(warns(&interleaved, "dependent_steps"));
+    assert!(interleaved.memory.is_some());
+    let plain = run_interleaved(&steps, "--test lr");
+    assert!(warns(&plain, "dependent_steps"));
     assert_eq!(interleaved.identified, [["x[0]"]]);
     // The rows are summed in another order.
     let in_order = p_values(&steps.run(""));
     for (own, wanted) in p_values(&interleaved).iter().zip(in_order) {
-        assert!((own / wanted - 1.0).abs() < 1e-10, "{own} for {wanted}");
+        assert!((own - wanted).abs() <= 1e-10 * wanted, "{own} for {wanted}");
     }
 }
 
@@ -70,12 +71,21 @@ fn the_bayesian_rule_discounts_dependent_steps() {
     };
     assert!(false_claims("--rule bayesian --test lr") >= 10);
     assert!(false_claims("--rule bayesian") <= 1);
+}
 
+#[test]
+fn the_bayesian_rule_divides_by_the_design_effect() {
+    let mut random = Random::new(0);
+    let mut steps = drifting(60, 100, 2, 0);
+    steps.x = noise(6000, 2, 0.0, &mut random);
+    steps.actions = column_of(6000, |row| {
+        steps.x[(row, 0)] + steps.x[(row, 1)] * random.normal()
+    });
     // With one unit tested, its odds are exp(λ/2D)/√n for the design effect D.
-    let report = drifting(60, 100, 2, 0).run("--rule bayesian --keep x0");
+    let report = steps.run("--rule bayesian --keep x0");
     let design_effect = json!(report)["design_effect"].as_f64().unwrap();
-    // Scores that correlate at 0.81 from step to step give (1 + 0.81)/(1 − 0.81).
-    assert!((6.0..14.0).contains(&design_effect), "{design_effect}");
+    // Noise in proportion to a normal feature gives E x⁴/(E x²)² = 3.
+    assert!((2.0..4.0).contains(&design_effect), "{design_effect}");
     let unit = &report.units[0];
     let odds = (0.5 * unit.statistic / design_effect).exp() / 6000f64.sqrt();
     assert!((unit.inclusion.unwrap() - odds / (1.0 + odds)).abs() < 1e-9);
@@ -83,12 +93,11 @@ fn the_bayesian_rule_discounts_dependent_steps() {
 
 #[test]
 fn the_robust_test_reaches_any_level_that_the_log_is_long_enough_for() {
-    for flags in ["", "--test robust"] {
-        let report = drifting(200, 100, 3, 2).run(&format!("--significance 1e-20 {flags}"));
-        assert!(report.test == "robust" && !report.doubtful, "{report}");
-        assert_eq!(report.identified, [["x0"]]);
-    }
-    let short = drifting(10, 100, 3, 2).run("--significance 1e-20");
+    let flags = "--significance 1e-20 --test robust";
+    let report = drifting(200, 100, 3, 2).run(flags);
+    assert!(report.test == "robust" && !report.doubtful, "{report}");
+    assert_eq!(report.identified, [["x0"]]);
+    let short = drifting(3, 50, 3, 2).run(flags);
     assert!(short.doubtful && short.identified[0].is_empty(), "{short}");
 }
 

@@ -283,7 +283,7 @@ fn clipping_misleads_until_the_bounds_are_given() {
         .actions
         .apply(|action| *action = action.clamp(-1.5, 1.5));
     on_each_backend(&steps, "--policy gaussian", |report| {
-        report.units[1].verdict == Verdict::Used && warns(report, "clipped_actions")
+        report.units[1].verdict == Verdict::Unconfirmed && warns(report, "clipped_actions")
     });
     on_each_backend(&steps, "--bounds=-1.5,1.5", |report| {
         report.identified == [["x0"]] && report.warnings.is_empty()

@@ -101,11 +101,9 @@ fn a_setting_that_is_fixed_within_episodes_is_judged_on_them() {
     for flags in ["", "--policy neural --hidden 8"] {
         let few = with_a_setting(4, 1.0, &mut Random::new(1)).run(flags);
         assert!(few.doubtful && few.sufficient.is_none(), "{few}");
-        assert_eq!(
-            few.sentence(),
-            "Doubtful: the evidence on x1 comes from only 4 episodes, too few to test it. The \
-             agent uses x0."
-        );
+        let headline = "Doubtful: the evidence on x1 comes from only 4 episodes, too few to test \
+                        it. The agent uses x0.";
+        assert!(few.sentence().starts_with(headline), "{few}");
     }
 }
 

@@ -185,7 +185,8 @@ impl Inputs {
     }
 }
 
-/// A long tail would leave all the other values of a term nearly equal, so then its bulk sets the scale.
+/// One long tail would leave all the other values of a term nearly equal, so then its bulk sets the
+/// scale. Two mean a plant that is mostly at rest, and they hold what there is to learn.
 fn robustly_scaled(data: &Dataset, term: usize) -> Input {
     /// A normal variable's range from its first quarter to its last, in deviations.
     const BULK: f64 = 1.35;
@@ -196,9 +197,14 @@ fn robustly_scaled(data: &Dataset, term: usize) -> Input {
     let every = data.sample.rows().div_ceil(QUANTILE_ROWS).max(1);
     let mut values: Vec<f64> = data.sample.features.column(term).step_by(every).collect();
     values.sort_unstable_by(f64::total_cmp);
-    let quarter = |own: usize| values.get(own * values.len() / 4).copied().unwrap_or(0.0);
+    let quarter = |own: usize| {
+        *values
+            .get(own * values.len().saturating_sub(1) / 4)
+            .unwrap_or(&0.0)
+    };
     let factor = BULK / (quarter(3) - quarter(1));
-    match factor.is_finite() && factor > LONG_TAIL * plain.factor {
+    let shorter_tail = (quarter(1) - quarter(0)).min(quarter(4) - quarter(3));
+    match factor.is_finite() && factor > LONG_TAIL * plain.factor && shorter_tail * factor < BULK {
         true => Input {
             centre: quarter(2),
             factor,
