@@ -8,8 +8,8 @@ use std::sync::Arc;
 use crate::compute::Devices;
 use crate::design::ActionKind;
 use crate::diagnostics::{
-    Check, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
-    missed_shape,
+    Check, Claim, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
+    missed_curve, missed_shape,
 };
 use crate::families::Surprises;
 use crate::inference::select::{objection_to_use, revisions};
@@ -23,7 +23,8 @@ const MOST_FILTERS: usize = 5;
 
 enum Outcome {
     Answered(Box<Report>),
-    /// A linear policy cannot be trusted on this log, and a network is ready.
+    /// A linear policy cannot be trusted on this log, and a network is ready. The finding's units are
+    /// those in which the actions follow a curve.
     NeedsNetwork(Box<Finding>),
 }
 
@@ -98,12 +99,20 @@ fn attempt(
         ..
     } = plan;
     let has_network = markov.successor.is_ready();
-    let needs_network = |finding: &Finding| Ok(Outcome::NeedsNetwork(Box::new(finding.clone())));
+    let needs_network = |finding: &Finding, context: Option<&Context>| {
+        Ok(Outcome::NeedsNetwork(Box::new(Finding {
+            units: context.map(curved_units).unwrap_or_default(),
+            ..finding.clone()
+        })))
+    };
 
     let fitted = match family.fit(data, test.holds_out()) {
         Err(Error::Limit(_)) if has_network => {
             let cause = "its weights are too many to fit exactly".into();
-            return needs_network(&Finding::failed(Check::Nonlinearity, cause, "", Vec::new()));
+            return needs_network(
+                &Finding::failed(Check::Nonlinearity, cause, "", Vec::new()),
+                None,
+            );
         }
         outcome => outcome?,
     };
@@ -116,7 +125,7 @@ fn attempt(
         .map(|at| &of_fit[at])
     {
         let Remedy::AddLags(lags) = finding.remedy else {
-            return needs_network(finding);
+            return needs_network(finding, context.as_ref());
         };
         let are_choices = data.encoding.action_kind == ActionKind::Choices;
         let base = &markov.data.executor;
@@ -157,15 +166,11 @@ fn attempt(
             settings.names_policy(),
         )?;
         findings.extend(fallen);
-        let is_curve = |own: &Finding| own.check == Check::Nonlinearity && own.stands();
-        if findings[..checked].iter().any(is_curve) && !settings.names_policy() {
-            let is_unclaimed = |unit: &usize| !claims.iter().any(|own| own.units.contains(unit));
-            let units = (0..data.hypotheses.units.len()).filter(is_unclaimed);
-            let curved = curved_units(context, &Vec::from_iter(units));
-            decision
-                .unconfirmed
-                .extend(curved.iter().map(|own| own.units[0]));
-            findings.extend(curved);
+        if !settings.names_policy() && settings.min_effect == 0.0 {
+            for unit in missed_units(context, &findings, checked, &claims) {
+                decision.unconfirmed.insert(unit);
+                findings.push(missed_curve(data, unit, context.is_linear()));
+            }
         }
     }
     if let Some(context) = context.as_ref().filter(|_| is_running) {
@@ -178,7 +183,7 @@ fn attempt(
         .find(is_shape)
         .filter(|_| has_network)
     {
-        return needs_network(finding);
+        return needs_network(finding, context.as_ref());
     }
 
     let space = decision.space(inquiry);
@@ -206,6 +211,32 @@ fn attempt(
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
     Ok(Outcome::Answered(Box::new(report)))
+}
+
+/// The unclaimed units in which the actions follow a curve. A linear policy that has failed its check,
+/// among the first `checked` findings, can miss them. So can a network that confirms nothing.
+fn missed_units(
+    context: &Context,
+    findings: &[Finding],
+    checked: usize,
+    claims: &[Claim],
+) -> Vec<usize> {
+    let of_curves = || {
+        findings[..checked]
+            .iter()
+            .filter(|own| own.check == Check::Nonlinearity)
+    };
+    let has_fallen = |claim: &Claim| objection_to_use(findings, claim.units[0]).is_some();
+    let mut units = if context.is_linear() && of_curves().any(Finding::stands) {
+        curved_units(context)
+    } else if !context.is_linear() && claims.iter().all(has_fallen) {
+        let moved_on = of_curves().filter(|own| own.is_remedied);
+        moved_on.flat_map(|own| own.units.clone()).collect()
+    } else {
+        Vec::new()
+    };
+    units.retain(|unit| !claims.iter().any(|own| own.units.contains(unit)));
+    units
 }
 
 /// Looks for any shape that the fit has missed in the forbidden units that it does not claim.

@@ -479,8 +479,8 @@ impl Challenge<'_> {
                 "Make any code for a missing reading NaN and use --drop-missing, and mark any episodes",
             ),
             _ => (
-                format!("{name} may only track what sets a few episodes apart"),
-                "Log more episodes",
+                format!("{name} may only track what sets the episodes apart"),
+                "Test each policy apart with --by if several ran, or log more episodes",
             ),
         };
         Finding::failed(rival, cause, advice, claim.units.clone())

@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(super) fn is_linear(&self) -> bool {
+    pub fn is_linear(&self) -> bool {
         self.policy.weights.is_some()
     }
 

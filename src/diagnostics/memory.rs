@@ -31,7 +31,10 @@ const LONG_EPISODE: usize = 16;
 /// A further lag of a kind that the policy already has must explain this share of the residuals.
 const LEAST_FOR_DEEPER: f64 = 0.01;
 /// A network's misfit is smooth, so the past explains some of its residuals without any memory.
-const LEAST_FOR_A_NETWORK: f64 = 0.004;
+const LEAST_FOR_A_NETWORK: f64 = 0.006;
+/// What a long average of errors explains this many times better than any lag, no lag would remove.
+const BEYOND_LAGS: f64 = 5.0;
+const LEAST_OF_ERRORS: f64 = 0.008;
 /// The leading variables whose earlier values are tried.
 const LAGGED_VARIABLES: usize = 16;
 /// Summaries that reach further back than any lags.
@@ -64,7 +67,11 @@ pub fn memory(context: &Context) -> Finding {
         && has.deepest() == 0
         && errors
             .as_ref()
-            .is_some_and(|own| own.z_squared > own.threshold(2.0 * LEAST_FOR_A_NETWORK));
+            .zip(actions.as_ref())
+            .is_some_and(|(own, lag)| {
+                own.z_squared > own.threshold(LEAST_OF_ERRORS)
+                    && own.explained < BEYOND_LAGS * lag.explained
+            });
     let needed = (
         lag_of(&actions, has.actions, MOST_LAGS.actions).or(has_errors.then_some(1)),
         lag_of(&states, has.states, MOST_LAGS.states),

@@ -43,7 +43,7 @@ pub use context::Context;
 pub use copied_actions::copies;
 pub use finding::{Check, Finding, Inflation, Remedy};
 pub use memory::explained_by_memory;
-pub use nonlinearity::{curved_units, is_linear_in_amounts};
+pub use nonlinearity::{curved_units, is_linear_in_amounts, missed_curve};
 pub use ordered::looks_like_amounts;
 pub use outliers::{Outlier, find_outliers};
 pub use piles::{Pile, piles};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::basis::{matrix, product, simple_curves, winsorised};
-use super::cases::{Cases, LEADING};
+use super::cases::Cases;
 use super::context::{Context, View};
 use super::finding::{Check, Finding, Remedy};
 use super::rivals::Rivals;
@@ -41,26 +41,33 @@ pub fn heteroskedasticity(context: &Context) -> Finding {
     )
 }
 
-/// A finding for each of these units in which the actions follow a curve, beyond all curves in the
-/// others. A linear policy can miss such a unit altogether.
-pub fn curved_units(context: &Context, units: &[usize]) -> Vec<Finding> {
+/// The units in which the actions follow a curve, beyond all curves in the others.
+pub fn curved_units(context: &Context) -> Vec<usize> {
     let View {
         cases, residual, ..
     } = &context.views[0];
     let rivals = Rivals::new(cases, &|_| false, false);
-    let all = &context.data.hypotheses.units;
-    let test = |&unit: &usize| {
-        let is_own = |&own: &usize| all.terms_of(unit).contains(&cases.terms[own]);
-        let own: Vec<usize> = (0..cases.terms.len()).filter(is_own).collect();
-        let (statistic, df) = rivals.wald(residual, &own);
-        let cause = format!(
-            "the actions follow a curve in {}, which this policy cannot express",
-            all.name(unit)
-        );
-        (df > 0 && statistic > ChiSquare::PLAIN.critical(df, FAILED.ln()))
-            .then(|| Finding::failed(Check::Nonlinearity, cause, ADVICE, vec![unit]))
+    let units = &context.data.hypotheses.units;
+    let is_curved = |&unit: &usize| {
+        let is_own = |&own: &usize| units.terms_of(unit).contains(&cases.terms[own]);
+        let own: Vec<usize> = (0..cases.leading()).filter(is_own).collect();
+        let Some((statistic, df)) = (!own.is_empty()).then(|| rivals.wald(residual, &own)) else {
+            return false;
+        };
+        statistic > ChiSquare::PLAIN.critical(df, FAILED.ln())
     };
-    units.iter().take(LEADING).filter_map(test).collect()
+    (0..units.len()).filter(is_curved).collect()
+}
+
+/// For one of those units, which the policy has missed.
+pub fn missed_curve(data: &Dataset, unit: usize, is_linear: bool) -> Finding {
+    let name = data.hypotheses.units.name(unit);
+    let (fault, advice) = match is_linear {
+        true => ("this policy cannot express", ADVICE),
+        false => ("the network could not confirm", "Log more steps"),
+    };
+    let cause = format!("the actions follow a curve in {name}, which {fault}");
+    Finding::failed(Check::Nonlinearity, cause, advice, vec![unit])
 }
 
 fn finding(

@@ -1,5 +1,7 @@
 //! One claim's score test, given the columns that its rivals would explain the action with.
 
+use std::cell::OnceCell;
+
 use super::basis::{Past, matrix, product, ramps, simple_curves, spline, winsorised};
 use super::cases::Cases;
 use super::contribution::Target;
@@ -29,8 +31,10 @@ const FADING_ACTIONS: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
 /// Pieces of the spline along the log, and the leading variables whose weights may follow it too.
 const DRIFT_PIECES: usize = 5;
 const DRIFTING_WEIGHTS: usize = 4;
-/// Up to this many episodes each get an intercept. Sign flips cannot judge so few.
+/// Episodes get intercepts if they are too few for sign flips, or so long that their biases can move
+/// the state.
 const FEW_EPISODES: usize = 12;
+const LONG_EPISODE: usize = 32;
 
 /// A column of the regression.
 pub struct Column {
@@ -44,7 +48,9 @@ pub struct Column {
 pub struct Rivals<'a> {
     cases: &'a Cases<'a>,
     pub columns: Vec<Column>,
-    regression: Regression,
+    /// Without intercepts for the episodes, and with them.
+    regressions: [OnceCell<Regression>; 2],
+    has_intercepts: bool,
     /// Variables that are exact curves in others. Their own curves would predict their factors.
     derived: Vec<usize>,
     pasts: Vec<Past>,
@@ -69,20 +75,18 @@ impl<'a> Rivals<'a> {
         if has_time_order(cases.data) {
             columns.extend(drift(cases, is_suspected(Check::Drift)));
         }
-        if has_time_order(cases.data) && cases.offers.is_none() {
+        let has_past = has_time_order(cases.data) && cases.offers.is_none();
+        if has_past {
             columns.extend(memory(cases, reads_far_back && is_suspected(Check::Memory)));
-            columns.extend(intercepts(cases));
             pasts.extend(LONG_MEMORY.iter().filter(|_| reads_far_back));
         }
-        let values: Vec<&[f64]> = columns.iter().map(|own| &own.values[..]).collect();
-        let regression = Regression::new(
-            cases,
-            Matrix::from_vec(cases.len(), values.len(), values.concat()),
-        );
+        let episodes = cases.data.executor.log.episodes().unwrap_or(1);
+        let are_long = cases.steps() >= LONG_EPISODE * cases.episodes().count();
         let mut rivals = Self {
             cases,
             columns,
-            regression,
+            regressions: Default::default(),
+            has_intercepts: has_past && episodes > 1 && (episodes <= FEW_EPISODES || are_long),
             derived: Vec::new(),
             pasts,
         };
@@ -113,7 +117,17 @@ impl<'a> Rivals<'a> {
             rival.is_some_and(is_off) || reads.iter().any(|variable| own.contains(variable))
         };
         let barred: Vec<usize> = (0..self.columns.len()).filter(is_barred).collect();
-        self.regression.residuals(targets, &barred)
+        let is_within = self.has_intercepts && active.contains(&Check::Clustering);
+        let prepared = |columns: Matrix| match is_within {
+            true => within_episodes(self.cases, columns),
+            false => columns,
+        };
+        let regression = self.regressions[usize::from(is_within)].get_or_init(|| {
+            let values: Vec<&[f64]> = self.columns.iter().map(|own| &own.values[..]).collect();
+            let all = Matrix::from_vec(self.cases.len(), values.len(), values.concat());
+            Regression::new(self.cases, prepared(all))
+        });
+        regression.residuals(&prepared(targets.clone()), &barred)
     }
 
     /// The share of some columns' variance that [`Self::left`] leaves.
@@ -189,7 +203,8 @@ impl<'a> Rivals<'a> {
         let values = direction.as_slice();
         let squared =
             (dot(values, &values[1..]) / dot(values, values).max(f64::MIN_POSITIVE)).powi(2);
-        let df = self.regression.width() as f64;
+        let intercepts = usize::from(self.has_intercepts) * self.cases.episodes().count();
+        let df = (self.columns.len() + intercepts) as f64;
         let if_independent = (df + DEVIATIONS * (2.0 * df).sqrt()) / self.cases.len() as f64;
         (if_independent * (1.0 + squared) / (1.0 - squared)).min(MOST)
     }
@@ -295,24 +310,14 @@ fn drift(cases: &Cases, is_suspected: bool) -> Vec<Column> {
     columns
 }
 
-fn intercepts(cases: &Cases) -> Vec<Column> {
-    let are_few = cases
-        .data
-        .executor
-        .log
-        .episodes()
-        .is_some_and(|own| own <= FEW_EPISODES);
-    let indicator = |steps: std::ops::Range<usize>| Column {
-        rival: Some(Check::Clustering),
-        reads: Vec::new(),
-        values: (0..cases.len())
-            .map(|step| f64::from(steps.contains(&step)))
-            .collect(),
-    };
-    cases
-        .episodes()
-        .skip(1)
-        .filter(|_| are_few)
-        .map(indicator)
-        .collect()
+/// Less each episode's mean, which gives every episode an intercept.
+fn within_episodes(cases: &Cases, mut columns: Matrix) -> Matrix {
+    for column in columns.as_mut_slice().chunks_exact_mut(cases.len().max(1)) {
+        for steps in cases.episodes() {
+            let own = &mut column[steps];
+            let mean = own.iter().sum::<f64>() / own.len() as f64;
+            own.iter_mut().for_each(|value| *value -= mean);
+        }
+    }
+    columns
 }

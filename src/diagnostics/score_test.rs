@@ -42,10 +42,6 @@ impl Regression {
         Self { columns, precision }
     }
 
-    pub fn width(&self) -> usize {
-        self.columns.ncols()
-    }
-
     /// What is left of centred `targets` by all but the `barred` columns.
     pub fn residuals(&self, targets: &Matrix, barred: &[usize]) -> Matrix {
         let mut slopes = &self.precision * cross(&self.columns, targets);
