@@ -79,7 +79,7 @@ def moved_on(reports: list[Report]) -> int:
 
 
 def linear(psi: Psi) -> None:
-    """250 linear agents a row, half Boltzmann and half Gaussian, with effects from faint to strong."""
+    """PSI_LOGS linear agents a row, or 250, half Boltzmann and half Gaussian, with effects from faint to strong."""
     shapes: dict[str, Callable[[Array], Array]] = {
         "normal": lambda x: x,
         "skewed": lambda x: np.exp(0.6 * x),
@@ -88,7 +88,7 @@ def linear(psi: Psi) -> None:
     row(["features", "memory", "moved on", "with an unconfirmed unit", "false claims / power"])
     for (name, shape), memory in product(shapes.items(), (0.0, 0.9)):
         reports = []
-        for seed in range(250):
+        for seed in range(int(os.environ.get("PSI_LOGS", "250"))):
             random = np.random.default_rng(seed)
             episodes, width = random.choice([15, 50, 300]), random.choice([5, 12])
             x = drifting(random, (episodes, STEPS, width), memory).reshape(-1, width)
