@@ -49,6 +49,8 @@ const RESIDUAL_BIAS: f64 = 0.08;
 const UNNOTICED_Z: f64 = 6.0;
 /// A unit of which the rivals leave less is their copy, however a network seems to use it.
 const LEAST_OF_ITS_OWN: f64 = 0.03;
+/// A short log rewards shortcuts more, so that share is at least this over the rows.
+const SHORTCUT_ROWS: f64 = 150.0;
 /// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
 /// claims predict this share of its variance.
 const WIDEST: [usize; 2] = [16, 256];
@@ -398,7 +400,8 @@ impl Challenge<'_> {
         // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
         let left_by =
             |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
-        if !self.context.is_linear() && left_by(active) < LEAST_OF_ITS_OWN {
+        let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
+        if !self.context.is_linear() && left_by(active) < least {
             let nearest = active
                 .iter()
                 .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));

@@ -128,6 +128,33 @@ fn the_report_says_what_the_agent_remembers() {
 }
 
 #[test]
+fn advice_names_only_the_columns_of_the_log() {
+    let mut steps = swaying(&mut Random::new(0));
+    steps.x.set_column(3, &steps.x.column(0).into_owned());
+    let report = steps.run("");
+    assert!(report.memory.is_some() && warns(&report, "collinear"));
+    let names_a_lag = |message: &str| message.contains("[t-");
+    assert!(!report.warnings.iter().any(|own| names_a_lag(&own.message)));
+}
+
+#[test]
+fn checkpoints_that_are_mixed_by_episode_keep_the_level() {
+    let of_seed = |seed: u64| {
+        let mut policy = (0.0, 0.0);
+        let steps = cart_pole(&mut Random::new(seed), |step, _, wanted, random| {
+            if step == 0 {
+                policy = (random.uniform(0.7, 1.3), random.uniform(-0.08, 0.08));
+            }
+            policy.0 * wanted + policy.1 + 0.2 * random.normal()
+        });
+        ["--test lr", ""].map(|flags| usize::from(claims_the_cart(&steps.run(flags))))
+    };
+    let wrong: Vec<[usize; 2]> = (0..60).into_par_iter().map(of_seed).collect();
+    let [plain, default] = [0, 1].map(|own| wrong.iter().map(|both| both[own]).sum::<usize>());
+    assert!(plain >= 15 && default <= 2, "{plain} and {default}");
+}
+
+#[test]
 fn every_keeps_the_steps_that_the_default_finds() {
     let steps = repeating(&mut Random::new(1));
     let (found, told) = (steps.run(""), steps.run("--every 4"));

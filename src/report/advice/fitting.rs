@@ -3,7 +3,7 @@
 use super::groups::as_with;
 use super::names::{along, features};
 use crate::base::words::{capitalised, count, list};
-use crate::design::{ActionKind, Hypotheses};
+use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;
 use crate::families::{Successor, takes_network};
 use crate::plan::request_for;
@@ -15,17 +15,21 @@ use crate::{Correction, Rule};
 /// Among more units, a search for sets may take long.
 const QUICKLY_SEARCHED: usize = 16;
 
-pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
-    let Analysis { plan, data, .. } = analysis;
-    let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
-    let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
+fn entangled_terms(data: &Dataset) -> Vec<usize> {
     let Hypotheses { design, shared, .. } = &data.hypotheses;
     let own = &design.entangled[..data.encoding.terms.shared().start];
     let flags = own.iter().chain(&shared.entangled).enumerate();
-    let entangled: Vec<usize> = flags
-        .filter(|(_, is_entangled)| **is_entangled)
-        .map(|(term, _)| term)
-        .collect();
+    flags.filter(|own| *own.1).map(|own| own.0).collect()
+}
+
+pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
+    let Analysis { plan, markov, .. } = analysis;
+    let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
+    let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
+    // Lags for the agent's memory are named only if they alone make a unit redundant.
+    let is_own = redundant.is_empty() || !entangled_terms(&markov.data).is_empty();
+    let data = if is_own { &markov.data } else { &plan.data };
+    let entangled = entangled_terms(data);
     // A basis repeats itself harmlessly, as in the square of an indicator.
     if redundant.is_empty() && (entangled.is_empty() || plan.settings.basis.is_some()) {
         return None;

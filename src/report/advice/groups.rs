@@ -9,8 +9,8 @@ const MOST_NAMED: usize = 24;
 
 /// ", as with" the flags. It is empty if they would be too long or not be accepted, or if a name
 /// would not survive the commas, spaces and quotes around it.
-pub fn as_with(Analysis { plan, data, .. }: &Analysis, groups: &[Vec<usize>]) -> String {
-    let settings = plan.settings;
+pub fn as_with(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) -> String {
+    let (settings, data) = (markov.settings, &markov.data);
     // A product of features belongs to several units, and would bring theirs in.
     if settings.tests_each_action() || settings.basis.is_some() {
         return String::new();
