@@ -5,8 +5,9 @@ use super::tails::{ln_chi_square_tail, ln_normal_tail};
 
 /// Below this a normal tail is 1 to every digit.
 const LEAST_Z: f64 = -40.0;
-/// Nearly all the bits of a double.
-const BISECTIONS: usize = 50;
+/// Nearly all the bits of a double, and the steps in which bisection would reach them.
+const PRECISION: f64 = 1e-14;
+const MOST_STEPS: usize = 60;
 
 /// λ/`design_effect` against χ². To show an effect above ε, each critical value c becomes
 /// (√c + √(2nε))², which bounds the noncentral quantile; `margin` is √(2nε).
@@ -60,19 +61,38 @@ pub fn normal_critical(ln_level: f64) -> f64 {
     crossing(ln_normal_tail, ln_level, LEAST_Z)
 }
 
-/// Where a falling function, searched upward from `low`, crosses `target`.
+/// Where a falling function, searched upward from `low`, crosses `target`. The Illinois method takes
+/// few steps, since the logarithm of a tail is nearly a line.
 fn crossing(falling: impl Fn(f64) -> f64, target: f64, mut low: f64) -> f64 {
-    let mut high = 1.0;
-    while falling(high) > target {
-        low = high;
+    let excess = |x: f64| falling(x) - target;
+    let (mut high, mut at_low, mut at_high) = (1.0, excess(low), excess(1.0));
+    while at_high > 0.0 {
+        (low, at_low) = (high, at_high);
         high *= 2.0;
+        at_high = excess(high);
     }
-    for _ in 0..BISECTIONS {
-        let middle = low.midpoint(high);
-        if falling(middle) > target {
-            low = middle
+    let mut moved_low = None;
+    for _ in 0..MOST_STEPS {
+        if high - low <= PRECISION * high.abs() || at_high == 0.0 && at_low > 0.0 {
+            break;
+        }
+        let secant = low + (high - low) * at_low / (at_low - at_high);
+        let next = match low < secant && secant < high {
+            true => secant,
+            false => low.midpoint(high),
+        };
+        let at_next = excess(next);
+        let is_low = at_next > 0.0;
+        // An end that stays twice counts half, so that both close in.
+        let weight = if moved_low.replace(is_low) == Some(is_low) {
+            0.5
         } else {
-            high = middle
+            1.0
+        };
+        if is_low {
+            (low, at_low, at_high) = (next, at_next, weight * at_high);
+        } else {
+            (high, at_high, at_low) = (next, at_next, weight * at_low);
         }
     }
     high
@@ -102,6 +122,18 @@ mod tests {
         }
         assert!((ln_chi_square_tail(1e6, 2) + 5e5).abs() < 1e-6);
         assert!((ln_chi_square_tail(4000.0, 4) - (2001f64.ln() - 2000.0)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn critical_values_invert_the_tails() {
+        for ln_level in [-1e6, -700.0, -20.0, -4.6, -0.7, -0.1, -1e-3] {
+            for df in [1, 2, 5, 40, 1500, 20_000] {
+                let back = PLAIN.ln_p(PLAIN.critical(df, ln_level), df);
+                assert!((back / ln_level - 1.0).abs() < 1e-6, "{ln_level} on {df}");
+            }
+            let back = ln_normal_tail(normal_critical(ln_level));
+            assert!((back / ln_level - 1.0).abs() < 1e-6, "{ln_level}");
+        }
     }
 
     #[test]

@@ -137,8 +137,25 @@ pub fn softmax(scores: &mut [f64]) {
     scores.iter_mut().for_each(|score| *score *= inverse);
 }
 
+/// Independent partial sums let the compiler use vectors.
+const LANES: usize = 8;
+
+/// Over the shorter of the two.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    let length = a.len().min(b.len());
+    let [a, b] = [a, b].map(|own| nalgebra::DVectorView::from_slice(&own[..length], length));
+    a.dot(&b)
+}
+
+pub fn sum(values: &[f64]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for chunk in chunks {
+        sums.iter_mut()
+            .zip(chunk)
+            .for_each(|(sum, own)| *sum += own);
+    }
+    sums.iter().chain(rest).sum()
 }
 
 #[cfg(test)]

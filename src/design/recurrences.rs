@@ -39,11 +39,17 @@ impl Recurrences {
         let followed = (u64::MAX / rows as u64).saturating_mul(FOLLOWED_ROWS);
         let mut found = Self::default();
         for row in 0..block.rows() {
-            let hash = fingerprint(&[block.features.row(row), block.per_action.row(row)]);
-            if hash <= followed {
+            let state = [block.features.row(row), block.per_action.row(row)];
+            // A sum of the bits is far quicker to take than the hash, and copies share it too.
+            let sum = |own: &[f64]| {
+                own.iter()
+                    .map(|value| value.to_bits())
+                    .fold(0, u64::wrapping_add)
+            };
+            if fingerprint(&[&state.map(|own| f64::from_bits(sum(own)))]) <= followed {
                 let action = fingerprint(&[block.actions.row(row)]);
                 found.add(
-                    hash,
+                    fingerprint(&state),
                     State {
                         rows: 1,
                         has_one_action: true,

@@ -15,11 +15,16 @@ const MANY_KNOTS: [f64; 10] = [
 /// A spline takes the many knots from this many values on.
 const ROWS_FOR_MANY_KNOTS: usize = 4000;
 
-/// A few values, evenly spaced along a column, in ascending order.
-pub fn sorted_sample(values: &[f64]) -> Vec<f64> {
+/// A few values, evenly spaced along a column.
+fn spaced(values: &[f64]) -> Vec<f64> {
     let every = values.len().div_ceil(QUANTILE_ROWS).max(1);
     // An even stride would fall in step with the actions of a menu, or with a beat.
-    let mut some: Vec<f64> = values.iter().step_by(every | 1).copied().collect();
+    values.iter().step_by(every | 1).copied().collect()
+}
+
+/// The same, in ascending order.
+pub fn sorted_sample(values: &[f64]) -> Vec<f64> {
+    let mut some = spaced(values);
     some.sort_unstable_by(f64::total_cmp);
     some
 }
@@ -32,9 +37,12 @@ fn quantile(sorted: &[f64], share: f64) -> f64 {
 pub fn winsorised(values: &[f64]) -> Vec<f64> {
     /// A normal variable's range from its first tenth to its last, in deviations.
     const BULK: f64 = 2.56;
-    let sorted = sorted_sample(values);
-    let median = quantile(&sorted, 0.5);
-    let factor = match quantile(&sorted, 0.9) - quantile(&sorted, 0.1) {
+    let mut some = spaced(values);
+    let [median, low, high] = [0.5, 0.1, 0.9].map(|share| {
+        let rank = (share * some.len() as f64) as usize;
+        *some.select_nth_unstable_by(rank, f64::total_cmp).1
+    });
+    let factor = match high - low {
         range if range.is_normal() => BULK / range,
         _ => 1.0,
     };
@@ -109,11 +117,11 @@ impl Past {
                 continue;
             }
             for step in 1..series.len() {
-                let horizon = match self {
-                    Self::Fading(horizon) => horizon,
-                    _ => step as f64 + SHRINKAGE,
+                let weight = match self {
+                    Self::Fading(horizon) => horizon.recip(),
+                    _ => (step as f64 + SHRINKAGE).recip(),
                 };
-                past[step] = past[step - 1] + (series[step - 1] - past[step - 1]) / horizon;
+                past[step] = (1.0 - weight) * past[step - 1] + weight * series[step - 1];
             }
         }
         past

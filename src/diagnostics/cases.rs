@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use super::offers::Offers;
 use super::sample::in_order_taken;
 use super::score_test::Regression;
-use crate::base::linalg::Matrix;
+use crate::base::linalg::{Matrix, sum};
 use crate::data::Block;
 use crate::design::{ActionKind, Dataset};
 use crate::families::Residuals;
@@ -34,6 +34,7 @@ pub struct Cases<'a> {
     /// Cases × variables, standardised.
     pub values: Matrix,
     linear: OnceLock<Regression>,
+    episodes: OnceLock<Vec<Range<usize>>>,
 }
 
 /// The rows of an encoded sample by episode. Those that a weight has drawn twice count once, unless
@@ -60,12 +61,17 @@ impl<'a> Cases<'a> {
         let design = &data.hypotheses.design;
         let mut terms = ranked.to_vec();
         terms.retain(|&term| design.is_live(term));
-        let mut values = Matrix::zeros(block.rows(), terms.len());
-        for (row, own) in block.features.rows().enumerate() {
-            for (variable, &term) in terms.iter().enumerate() {
-                values[(row, variable)] = (own[term] - design.centre[term]) / design.scale[term];
-            }
+        let mut values = Vec::with_capacity(block.rows() * terms.len());
+        for &term in &terms {
+            let (centre, factor) = (design.centre[term], design.scale[term].recip());
+            values.extend(
+                block
+                    .features
+                    .column(term)
+                    .map(|own| (own - centre) * factor),
+            );
         }
+        let values = Matrix::from_vec(block.rows(), terms.len(), values);
         Self {
             data,
             step_of: (0..block.rows()).collect(),
@@ -74,6 +80,7 @@ impl<'a> Cases<'a> {
             terms,
             values,
             linear: OnceLock::new(),
+            episodes: OnceLock::new(),
         }
     }
 
@@ -113,6 +120,7 @@ impl<'a> Cases<'a> {
             step_of,
             terms,
             linear: OnceLock::new(),
+            episodes: OnceLock::new(),
         }
     }
 
@@ -160,7 +168,7 @@ impl<'a> Cases<'a> {
             return offers.centred(columns);
         }
         for column in columns.as_mut_slice().chunks_exact_mut(self.len().max(1)) {
-            let mean = column.iter().sum::<f64>() / column.len() as f64;
+            let mean = sum(column) / column.len() as f64;
             column.iter_mut().for_each(|value| *value -= mean);
         }
         columns
@@ -168,11 +176,15 @@ impl<'a> Cases<'a> {
 
     /// The steps of each episode.
     pub fn episodes(&self) -> impl Iterator<Item = Range<usize>> {
-        let mut end = 0;
-        self.block.episodes.chunk_by(|a, b| a == b).map(move |own| {
-            end += own.len();
-            end - own.len()..end
-        })
+        let find = || {
+            let mut end = 0;
+            let each = self.block.episodes.chunk_by(|a, b| a == b).map(|own| {
+                end += own.len();
+                end - own.len()..end
+            });
+            each.collect()
+        };
+        self.episodes.get_or_init(find).iter().cloned()
     }
 
     /// Each step's action, centred: the dimensions that vary, or an indicator for each choice.

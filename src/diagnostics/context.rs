@@ -9,6 +9,7 @@ use super::offers::{Offers, SharedScores};
 use super::sample::Sample;
 use super::serial_correlation::Dependence;
 use crate::base::linalg::{Matrix, Vector};
+use crate::base::triangular::times;
 use crate::compute::Table;
 use crate::data::{Block, Timing};
 use crate::design::Dataset;
@@ -150,7 +151,10 @@ impl Policy {
     pub fn scores(&self, cases: &Cases) -> Option<Matrix> {
         let (whitened, shared) = self.weights.as_ref()?;
         let all: Vec<usize> = (0..cases.terms.len()).collect();
-        Some(&cases.values * self.slopes(cases, &all, whitened, shared))
+        Some(times(
+            &cases.values,
+            &self.slopes(cases, &all, whitened, shared),
+        ))
     }
 }
 

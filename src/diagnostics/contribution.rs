@@ -7,6 +7,7 @@ use super::context::{Context, View};
 use super::influence::Influential;
 use super::score_test::z_score;
 use crate::base::linalg::{Matrix, orthonormal};
+use crate::base::triangular::times;
 use crate::design::Subset;
 
 pub struct Contribution {
@@ -47,7 +48,7 @@ impl Contribution {
             directions.ncols(),
             |variable, direction| place(variable).map_or(0.0, |own| directions[(own, direction)]),
         );
-        let isolated = &cases.values * on_variables;
+        let isolated = times(&cases.values, &on_variables);
         let loadings = design.correlation.select_rows(&places) * directions;
         let scores = context.policy.weights.as_ref().map(|(whitened, shared)| {
             let slopes = context.policy.slopes(cases, &own, whitened, shared);
@@ -56,7 +57,7 @@ impl Contribution {
             };
             let fed =
                 slopes.map_with_location(|_, output, own| if is_fed(output) { own } else { 0.0 });
-            &isolated * loadings.tr_mul(&fed)
+            times(&isolated, &loadings.tr_mul(&fed))
         });
         Some(Self {
             own,

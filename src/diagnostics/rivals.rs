@@ -9,7 +9,7 @@ use super::finding::Check;
 use super::memory::LONG_MEMORY;
 use super::sample::has_time_order;
 use super::score_test::{Regression, z_score};
-use crate::base::linalg::{Matrix, beside, dot};
+use crate::base::linalg::{Matrix, beside, dot, sum};
 use crate::base::triangular::cross;
 
 /// The variables that get splines, at most, and the cases that each of them takes.
@@ -91,15 +91,19 @@ impl<'a> Rivals<'a> {
             pasts,
         };
         let is_derived = |&variable: &usize| {
-            let line = cases.centred(matrix(cases.len(), &[cases.variable(variable).to_vec()]));
-            let own = [variable];
-            let by_lines = cases
-                .linear()
-                .residuals(&line, &own[..usize::from(variable < cases.leading())]);
-            let by_curves = rivals.left(&line, &own, &[Check::Nonlinearity]);
-            by_curves.norm_squared() < EXACT * by_lines.norm_squared()
+            // The intercepts leave nothing of a fixed variable. Others spare a second regression.
+            let values = cases.variable(variable);
+            let varies = |own: &[f64]| own.iter().any(|value| *value != own[0]);
+            let active = match cases.episodes().any(|steps| varies(&values[steps])) {
+                true => &[Check::Nonlinearity, Check::Clustering][..],
+                false => &[Check::Nonlinearity],
+            };
+            let barred = rivals.barred(&[variable], active);
+            let by_lines = cases.linear().share_left(variable, &[variable]);
+            rivals.regression(active).share_left(variable, &barred) < EXACT * by_lines
         };
-        rivals.derived = sources.into_iter().filter(is_derived).collect();
+        let leading = sources.into_iter().filter(|&own| own < cases.leading());
+        rivals.derived = leading.filter(is_derived).collect();
         rivals
     }
 
@@ -109,6 +113,13 @@ impl<'a> Rivals<'a> {
 
     /// What the `active` rivals and the other variables leave of some centred columns.
     pub fn left(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
+        let targets = self.prepared(targets.clone(), active);
+        self.regression(active)
+            .residuals(&targets, &self.barred(own, active))
+    }
+
+    /// The columns of other rivals, and those that read a claim's `own` variables.
+    fn barred(&self, own: &[usize], active: &[Check]) -> Vec<usize> {
         let is_barred = |&index: &usize| {
             let Column { rival, reads, .. } = &self.columns[index];
             let is_off = |rival: Check| {
@@ -116,18 +127,26 @@ impl<'a> Rivals<'a> {
             };
             rival.is_some_and(is_off) || reads.iter().any(|variable| own.contains(variable))
         };
-        let barred: Vec<usize> = (0..self.columns.len()).filter(is_barred).collect();
-        let is_within = self.has_intercepts && active.contains(&Check::Clustering);
-        let prepared = |columns: Matrix| match is_within {
+        (0..self.columns.len()).filter(is_barred).collect()
+    }
+
+    fn takes_intercepts(&self, active: &[Check]) -> bool {
+        self.has_intercepts && active.contains(&Check::Clustering)
+    }
+
+    fn prepared(&self, columns: Matrix, active: &[Check]) -> Matrix {
+        match self.takes_intercepts(active) {
             true => within_episodes(self.cases, columns),
             false => columns,
-        };
-        let regression = self.regressions[usize::from(is_within)].get_or_init(|| {
+        }
+    }
+
+    fn regression(&self, active: &[Check]) -> &Regression {
+        self.regressions[usize::from(self.takes_intercepts(active))].get_or_init(|| {
             let values: Vec<&[f64]> = self.columns.iter().map(|own| &own.values[..]).collect();
             let all = Matrix::from_vec(self.cases.len(), values.len(), values.concat());
-            Regression::new(self.cases, prepared(all))
-        });
-        regression.residuals(&prepared(targets.clone()), &barred)
+            Regression::new(self.cases, self.prepared(all, active))
+        })
     }
 
     /// The share of some columns' variance that [`Self::left`] leaves.
@@ -315,7 +334,10 @@ fn within_episodes(cases: &Cases, mut columns: Matrix) -> Matrix {
     for column in columns.as_mut_slice().chunks_exact_mut(cases.len().max(1)) {
         for steps in cases.episodes() {
             let own = &mut column[steps];
-            let mean = own.iter().sum::<f64>() / own.len() as f64;
+            // About its first value, a fixed column leaves exact zeros, and no rounding to regress on.
+            let first = own[0];
+            own.iter_mut().for_each(|value| *value -= first);
+            let mean = sum(own) / own.len() as f64;
             own.iter_mut().for_each(|value| *value -= mean);
         }
     }

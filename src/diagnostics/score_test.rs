@@ -7,7 +7,7 @@ use nalgebra::DVectorView;
 
 use super::cases::Cases;
 use super::thresholds::{FAILED, LEAST_EXPLAINED, SUSPECTED, by_chance};
-use crate::base::linalg::{Matrix, beside, damped_inverse_factor};
+use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, dot, sum};
 use crate::base::triangular::{cross, times};
 use crate::design::ActionKind;
 
@@ -33,8 +33,9 @@ pub struct Regression {
 impl Regression {
     pub fn new(cases: &Cases, columns: Matrix) -> Self {
         let mut columns = cases.centred(columns);
-        for mut column in columns.column_iter_mut() {
-            column.try_normalize_mut(0.0);
+        for column in columns.as_mut_slice().chunks_exact_mut(cases.len().max(1)) {
+            let factor = dot(column, column).max(f64::MIN_POSITIVE).sqrt().recip();
+            column.iter_mut().for_each(|value| *value *= factor);
         }
         let width = columns.ncols();
         let factor = damped_inverse_factor(&cross(&columns, &columns), RIDGE);
@@ -51,6 +52,15 @@ impl Regression {
             slopes -= across * within.solve(&slopes.select_rows(barred));
         }
         targets - times(&self.columns, &slopes)
+    }
+
+    /// The share of one of the `barred` columns that the others leave, which is in (P_BB)⁻¹.
+    pub fn share_left(&self, column: usize, barred: &[usize]) -> f64 {
+        let within = self.precision.select_rows(barred).select_columns(barred);
+        let unit = Vector::from_fn(barred.len(), |own, _| f64::from(barred[own] == column));
+        within
+            .cholesky()
+            .map_or(1.0, |own| own.solve(&unit).dot(&unit))
     }
 
     /// What a weighted regression on the columns and a constant leaves of some targets.
@@ -72,28 +82,28 @@ impl Regression {
 /// over steps, and the scatter between stretches. So a few steps or one stretch cannot decide it.
 pub fn z_score(cases: &Cases, direction: &[f64], residual: &[f64], expected: f64) -> f64 {
     let steps = cases.steps();
-    let (mut scores, mut sizes) = (vec![0.0; steps], vec![0.0; steps]);
+    let (mut scores, mut sizes) = (vec![0.0; steps], [0.0; STRETCHES]);
     let outputs = direction
         .chunks(cases.len())
         .zip(residual.chunks(cases.len()));
     for (direction, residual) in outputs {
         for ((along, own), &step) in direction.iter().zip(residual).zip(&cases.step_of) {
             scores[step] += along * own;
-            sizes[step] += along * along;
+        }
+        for (size, own) in sizes
+            .iter_mut()
+            .zip(direction.chunks(cases.len().div_ceil(STRETCHES).max(1)))
+        {
+            *size += dot(own, own);
         }
     }
-    let [score, size] = [&scores, &sizes].map(|own| own.iter().sum::<f64>());
-    let slope = score / size.max(f64::MIN_POSITIVE);
-    let length = steps.div_ceil(STRETCHES).max(1);
-    let unexplained = |(scores, sizes): (&[f64], &[f64])| {
-        (scores.iter().sum::<f64>() - slope * sizes.iter().sum::<f64>()).powi(2)
-    };
-    let between: f64 = scores
-        .chunks(length)
-        .zip(sizes.chunks(length))
-        .map(unexplained)
-        .sum();
-    let sandwich: f64 = scores.iter().map(|own| own * own).sum();
+    let stretches = scores.chunks(steps.div_ceil(STRETCHES).max(1)).map(sum);
+    let stretches: Vec<f64> = stretches.collect();
+    let score = sum(&stretches);
+    let slope = score / sum(&sizes).max(f64::MIN_POSITIVE);
+    let unexplained = |(own, size): (&f64, f64)| (own - slope * size).powi(2);
+    let between: f64 = stretches.iter().zip(sizes).map(unexplained).sum();
+    let sandwich = dot(&scores, &scores);
     score
         / expected
             .max(sandwich)

@@ -198,6 +198,9 @@ fn barring_columns_equals_a_regression_without_them() {
         let barred = Regression::new(cases, cases.values.clone()).residuals(&actions, &[0, 2]);
         let alone = Regression::new(cases, cases.values.select_columns(&[1]));
         assert!((barred - alone.residuals(&actions, &[])).amax() < 1e-6);
+        let first = cases.centred(cases.values.select_columns(&[0]));
+        let left = alone.residuals(&first, &[]).norm_squared() / first.norm_squared();
+        assert!((cases.linear().share_left(0, &[0, 2]) - left).abs() < 1e-6);
     });
 }
 
