@@ -167,7 +167,10 @@ fn attempt(
         )?;
         findings.extend(fallen);
         if !settings.names_policy() && settings.min_effect == 0.0 {
-            for unit in missed_units(context, &findings, checked, &claims) {
+            let mut missed = missed_units(context, &findings, checked, &claims);
+            // A curve in a redundant unit is as much a curve in the others that determine it.
+            missed.retain(|&unit| decision.tests[unit].fit.df > 0);
+            for unit in missed {
                 decision.unconfirmed.insert(unit);
                 findings.push(missed_curve(data, unit, context.is_linear()));
             }

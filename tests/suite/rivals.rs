@@ -244,6 +244,17 @@ fn a_decoy_for_a_curve_is_unconfirmed_on_a_log_too_short_for_a_network() {
 }
 
 #[test]
+fn a_curve_singles_out_none_of_the_features_that_determine_each_other() {
+    let mut random = Random::new(6);
+    let mut x = noise(600, 3, 0.0, &mut random);
+    x.set_column(2, &(x.column(0) + x.column(1)));
+    let scores = column_of(600, |row| 3.0 * (2.0 * x[(row, 0)]).cos());
+    let report = Steps::acting(x, scores, false, &mut random).run("");
+    assert_eq!(verdicts(&report), [Verdict::Redundant; 3]);
+    assert!(report.doubtful, "{report}");
+}
+
+#[test]
 fn a_camera_leaves_every_claim_unconfirmed_until_it_is_ruled_out() {
     let log = fixture("robomimic.hdf5");
     let ruled_out = run_file(&log, "--exclude obs/image").unwrap();
