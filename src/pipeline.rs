@@ -179,11 +179,12 @@ fn attempt(
     if let Some(context) = context.as_ref().filter(|_| is_running) {
         findings.extend(check_absence(plan, context, &decision)?);
     }
-    let is_shape =
-        |own: &&Finding| matches!(own.check, Check::Nonlinearity | Check::Heteroskedasticity);
+    let shows_shape = |own: &&Finding| {
+        own.is_suspected && matches!(own.check, Check::Nonlinearity | Check::Heteroskedasticity)
+    };
     if let Some(finding) = findings[checked..]
         .iter()
-        .find(is_shape)
+        .find(shows_shape)
         .filter(|_| has_network)
     {
         return needs_network(finding, context.as_ref());

@@ -459,13 +459,12 @@ impl Challenge<'_> {
         let units = &self.context.data.hypotheses.units;
         let name = list(claim.units.iter().map(|&unit| units.name(unit)));
         let (cause, advice) = match rival {
-            Check::Nonlinearity if self.context.is_linear() => (
-                format!("{name} may only stand in for a curve in the other features"),
-                nonlinearity::ADVICE,
-            ),
             Check::Nonlinearity => (
                 format!("{name} may only stand in for a curve in the other features"),
-                "Log more steps",
+                match self.context.is_linear() {
+                    true => nonlinearity::ADVICE,
+                    false => "Log more steps",
+                },
             ),
             Check::Memory => (
                 format!("{name} may only record the agent's own earlier actions or noise"),
@@ -486,6 +485,11 @@ impl Challenge<'_> {
                 "Test each policy apart with --by if several ran, or log more episodes",
             ),
         };
-        Finding::failed(rival, cause, advice, claim.units.clone())
+        // A claim near its threshold may have come by chance, so its fall is no sign of the rival.
+        let is_strong = claim.statistic > SAFE_MULTIPLE * claim.critical_z(claim.ln_level).powi(2);
+        Finding {
+            is_suspected: is_strong || self.is_suspected(rival),
+            ..Finding::failed(rival, cause, advice, claim.units.clone())
+        }
     }
 }
