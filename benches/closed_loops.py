@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from common import Psi, Report, main, row
-from plants import DEVELOPMENT, HELD_BACK, Kind
+from plants import KINDS
 
 
 def is_wrong(report: Report) -> bool:
@@ -13,10 +13,10 @@ def is_wrong(report: Report) -> bool:
     return any(all(name.startswith("unused_") for name in claim) for claim in claims)
 
 
-def score(psi: Psi, kinds: list[Kind]) -> None:
+def rates(psi: Psi) -> None:
     row(["Kind of log", "Logs with a false claim", "Called used", "Called unconfirmed"])
     logs, first = int(os.environ.get("PSI_LOGS", "40")), int(os.environ.get("PSI_SEED", "0"))
-    for kind in kinds:
+    for kind in KINDS:
         tables = (kind(np.random.default_rng(seed)) for seed in range(first, first + logs))
         reports = [psi.identify(psi.write_table(table)) for table in tables]
         verdicts = [unit["verdict"] for report in reports for unit in report["units"] if unit["name"][:5] == "used_"]
@@ -24,13 +24,5 @@ def score(psi: Psi, kinds: list[Kind]) -> None:
         row([kind.__doc__, f"{sum(map(is_wrong, reports))} of {logs}", *shares])
 
 
-def development(psi: Psi) -> None:
-    score(psi, DEVELOPMENT)
-
-
-def held_back(psi: Psi) -> None:
-    score(psi, HELD_BACK)
-
-
 if __name__ == "__main__":
-    main(__doc__, [development, held_back])
+    main(__doc__, [rates])

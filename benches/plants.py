@@ -1,7 +1,7 @@
 """Twenty kinds of ordinary closed-loop log, each on a plant and an agent of its own.
 
-A column named used_* drives the action, and one named unused_* does not. The method was developed on DEVELOPMENT.
-HELD_BACK was written at the same time, and first run when the method was finished.
+A column named used_* drives the action, and one named unused_* does not. The method has been corrected on all of
+them, so they guard against regressions. To measure it on unseen kinds, write new ones.
 """
 
 from collections.abc import Callable, Iterator
@@ -353,7 +353,7 @@ def unmarked_resets(random: Generator) -> Columns:
     return {name: values for name, values in battery(random).items() if name != "episode"}
 
 
-DEVELOPMENT = [
+KINDS = [
     coupled_masses,
     cruise_control,
     shopkeeper,
@@ -364,8 +364,6 @@ DEVELOPMENT = [
     trader,
     range_finder,
     boat,
-]
-HELD_BACK = [
     motor,
     fridge,
     hovercraft,

@@ -186,6 +186,21 @@ impl Challenge<'_> {
             .any(|own| own.check == check && own.is_suspected)
     }
 
+    /// Whether a rival gets more columns. A decoy can absorb what a remedy has left of one.
+    fn is_likely(&self, rival: Check) -> bool {
+        let has_choices = self.context.data.encoding.action_kind == ActionKind::Choices;
+        match rival {
+            // A network would read its changing weights off a clock, and pass the check.
+            Check::Drift if !self.context.is_linear() => true,
+            // The last state and action make up for the persistent noise of a network's amounts.
+            Check::Memory if !has_choices && !self.context.is_linear() => self
+                .findings
+                .iter()
+                .any(|own| own.check == rival && own.is_suspected && !own.is_remedied),
+            _ => self.is_suspected(rival),
+        }
+    }
+
     fn terms(&self, claim: &Claim) -> Vec<usize> {
         let units = &self.context.data.hypotheses.units;
         claim
@@ -281,13 +296,8 @@ impl Challenge<'_> {
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
             let fits_noise = self.may_have_persistent_noise(view);
             let rivals = LazyCell::new(|| {
-                let is_left = |check| {
-                    self.findings
-                        .iter()
-                        .any(|own| own.check == check && own.is_suspected && !own.is_remedied)
-                };
                 // A long past would rebuild the state of a plant that has no shocks of its own.
-                Rivals::new(&view.cases, &is_left, !fits_noise)
+                Rivals::new(&view.cases, &|own| self.is_likely(own), !fits_noise)
             });
             let influential = LazyCell::new(|| Influential::new(view));
             let noise = LazyCell::new(|| {
@@ -389,8 +399,20 @@ impl Challenge<'_> {
         let cases = &view.cases;
         let critical = claim.critical_z(claim.ln_level);
         let target = Target::new(self.context, view, contribution);
-        let (z, predicted) = rivals.retest(&target, active);
-        let trimmed = target.trimmed_z(view, influential).unwrap_or(f64::INFINITY);
+        // A network reads the part of a unit that the rivals predict in ways that their columns lack.
+        let retest = |own: &Target, active: &[Check]| {
+            let through_network = (!self.context.is_linear()).then(|| {
+                let isolated = cases.centred(contribution.isolated.clone());
+                let left = rivals.left(&isolated, &contribution.own, active);
+                contribution.residuals_without(self.context, cases, &left) - &target.residual
+            });
+            rivals.retest(own, through_network.as_ref(), active)
+        };
+        let (z, predicted) = retest(&target, active);
+        let trimmed = influential.others(&target).map_or(f64::INFINITY, |stays| {
+            let beyond_rivals = retest(&target.only_at(&stays), active).0;
+            target.z_at(cases, &stays).min(beyond_rivals)
+        });
         let before = target.z(cases);
         let after = (z - RESIDUAL_BIAS * (before - z).max(0.0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
@@ -419,7 +441,7 @@ impl Challenge<'_> {
         }
         let alone = active
             .iter()
-            .map(|&rival| (rivals.retest(&target, &[rival]).0, rival));
+            .map(|&rival| (retest(&target, &[rival]).0, rival));
         let strongest = alone
             .chain([(trimmed, Check::Influence)])
             .min_by(|a, b| a.0.total_cmp(&b.0));

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use super::cases::Cases;
 use super::context::{Context, View};
-use super::influence::Influential;
 use super::score_test::z_score;
 use crate::base::linalg::{Matrix, orthonormal};
 use crate::base::triangular::times;
@@ -67,10 +66,11 @@ impl Contribution {
         })
     }
 
-    /// The residuals without it, which are nearly those of the fit without the claim.
-    pub fn residuals_without(&self, context: &Context, cases: &Cases) -> Matrix {
+    /// The residuals without a `part` of what is isolated. Without all of it, they are nearly those of
+    /// the fit without the claim.
+    pub fn residuals_without(&self, context: &Context, cases: &Cases, part: &Matrix) -> Matrix {
         let data = context.data;
-        let removed = &self.isolated * self.loadings.transpose();
+        let removed = part * self.loadings.transpose();
         let shared = data.encoding.terms.shared();
         let mut block = cases.block.clone().into_owned();
         for (removed, &variable) in removed.column_iter().zip(&self.own) {
@@ -103,7 +103,7 @@ pub struct Target {
 impl Target {
     pub fn new(context: &Context, view: &View, contribution: &Contribution) -> Self {
         let cases = &view.cases;
-        let residual = contribution.residuals_without(context, cases);
+        let residual = contribution.residuals_without(context, cases, &contribution.isolated);
         let others = context
             .policy
             .scores(cases)
@@ -135,31 +135,42 @@ impl Target {
         z_score(cases, direction.as_slice(), residual.as_slice(), 0.0)
     }
 
-    /// The same without the steps at which another feature holds a code or the residual is extreme.
-    /// None if there are no such steps.
-    pub fn trimmed_z(&self, view: &View, influential: &Influential) -> Option<f64> {
-        let cases = &view.cases;
-        let stays: Vec<usize> = (0..cases.steps())
-            .filter(|&step| !influential.holds(step, &self.own))
-            .collect();
-        if stays.len() == cases.steps() || 2 * stays.len() < cases.steps() {
-            return None;
+    /// With zeros at all other steps.
+    pub fn only_at(&self, steps: &[usize]) -> Self {
+        let [direction, residual] = [&self.direction, &self.residual].map(|all| {
+            let mut kept = all.select_rows(steps);
+            kept.column_iter_mut()
+                .for_each(|mut own| own.add_scalar_mut(-own.mean()));
+            let mut own = Matrix::zeros(all.nrows(), all.ncols());
+            for (&step, row) in steps.iter().zip(kept.row_iter()) {
+                own.set_row(step, &row);
+            }
+            own
+        });
+        Self {
+            own: self.own.clone(),
+            direction,
+            residual,
+            scores: self.scores.clone(),
         }
+    }
+
+    /// [`Self::z`] on some of the steps.
+    pub fn z_at(&self, cases: &Cases, stays: &[usize]) -> f64 {
         let rest = Cases::of_steps(
             cases.data,
             Cow::Owned(cases.block.picked(stays.iter().copied())),
             &cases.terms,
         );
         let [direction, residual] =
-            [&self.direction, &self.residual].map(|own| rest.centred(own.select_rows(&stays)));
-        Some(
-            Self {
-                own: self.own.clone(),
-                direction,
-                residual,
-                scores: None,
-            }
-            .z(&rest),
-        )
+            [&self.direction, &self.residual].map(|own| rest.centred(own.select_rows(stays)));
+        let own = self.own.clone();
+        Self {
+            own,
+            direction,
+            residual,
+            scores: None,
+        }
+        .z(&rest)
     }
 }

@@ -33,6 +33,7 @@ mod serial_correlation;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod tree;
 
 use rayon::prelude::*;
 

@@ -1,9 +1,10 @@
-//! Whether a memoryless linear agent, whose noise persists, explains the log without a claim.
+//! Whether a linear agent whose noise persists explains the log without a claim.
 //!
 //! On a plant with no shocks of its own, the state and the last action reveal the last state. An input
 //! that the agent cannot see then helps to recover the last noise, however many actions are lagged.
 //! So the model a = θx + e, with e = Σ γ·(summaries of earlier e) + white noise, is fitted as in
-//! Cochrane and Orcutt's method, and its likelihood is profiled over γ.
+//! Cochrane and Orcutt's method, and its likelihood is profiled over γ. If the policy reads the last
+//! action, x holds it too, since an agent may also smooth its commands.
 
 use super::basis::{Past, matrix};
 use super::cases::Cases;
@@ -40,13 +41,18 @@ pub struct PersistentNoise {
 
 impl PersistentNoise {
     pub fn new(cases: &Cases, rivals: &Rivals, has_curves: bool) -> Self {
-        let is_present = |&own: &usize| cases.data.timing(cases.terms[own]) == Timing::State(0);
+        let is_read = |&own: &usize| {
+            matches!(
+                cases.data.timing(cases.terms[own]),
+                Timing::State(0) | Timing::Action(1)
+            )
+        };
         let (mut reads, mut columns) = (vec![Vec::new()], vec![vec![1.0; cases.len()]]);
         for column in &rivals.columns {
             let is_wanted = column
                 .rival
                 .is_none_or(|own| has_curves && own == Check::Nonlinearity);
-            if is_wanted && column.reads.iter().all(is_present) {
+            if is_wanted && column.reads.iter().all(is_read) {
                 reads.push(column.reads.clone());
                 columns.push(column.values.clone());
             }

@@ -9,6 +9,7 @@ use super::finding::Check;
 use super::memory::LONG_MEMORY;
 use super::sample::has_time_order;
 use super::score_test::{Regression, z_score};
+use super::tree::{Sorted, splits};
 use crate::base::linalg::{Matrix, beside, dot, sum};
 use crate::base::triangular::cross;
 
@@ -25,6 +26,8 @@ const LEAST_CORRELATION_Z: f64 = 3.5;
 /// A variable of which curves leave less is an exact square or product: a basis function, and not a
 /// sensor.
 const EXACT: f64 = 2e-4;
+/// A tree follows this many columns of a claim or of the action.
+const TREE_TARGETS: usize = 4;
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
 const FADING_ACTIONS: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
@@ -54,15 +57,14 @@ pub struct Rivals<'a> {
     /// Variables that are exact curves in others. Their own curves would predict their factors.
     derived: Vec<usize>,
     pasts: Vec<Past>,
+    /// The variables that trees split on, if a curve is suspected.
+    sorted: Vec<(usize, Sorted<'a>)>,
 }
 
 impl<'a> Rivals<'a> {
-    /// Fading averages of the past are columns only if it `reads_far_back`.
-    pub fn new(
-        cases: &'a Cases,
-        is_suspected: &dyn Fn(Check) -> bool,
-        reads_far_back: bool,
-    ) -> Self {
+    /// A rival that `is_likely` gets more columns. Fading averages of the past are columns only if it
+    /// `reads_far_back`.
+    pub fn new(cases: &'a Cases, is_likely: &dyn Fn(Check) -> bool, reads_far_back: bool) -> Self {
         let line = |own: usize| Column {
             rival: None,
             reads: vec![own],
@@ -73,11 +75,11 @@ impl<'a> Rivals<'a> {
         columns.extend(curves(cases, &sources));
         let mut pasts = Vec::new();
         if has_time_order(cases.data) {
-            columns.extend(drift(cases, is_suspected(Check::Drift)));
+            columns.extend(drift(cases, is_likely(Check::Drift)));
         }
         let has_past = has_time_order(cases.data) && cases.offers.is_none();
         if has_past {
-            columns.extend(memory(cases, reads_far_back && is_suspected(Check::Memory)));
+            columns.extend(memory(cases, reads_far_back && is_likely(Check::Memory)));
             pasts.extend(LONG_MEMORY.iter().filter(|_| reads_far_back));
         }
         let episodes = cases.data.executor.log.episodes().unwrap_or(1);
@@ -89,6 +91,7 @@ impl<'a> Rivals<'a> {
             has_intercepts: has_past && episodes > 1 && (episodes <= FEW_EPISODES || are_long),
             derived: Vec::new(),
             pasts,
+            sorted: Vec::new(),
         };
         let is_derived = |&variable: &usize| {
             // The intercepts leave nothing of a fixed variable. Others spare a second regression.
@@ -102,8 +105,16 @@ impl<'a> Rivals<'a> {
             let by_lines = cases.linear().share_left(variable, &[variable]);
             rivals.regression(active).share_left(variable, &barred) < EXACT * by_lines
         };
-        let leading = sources.into_iter().filter(|&own| own < cases.leading());
+        let leading = sources.iter().copied().filter(|&own| own < cases.leading());
         rivals.derived = leading.filter(is_derived).collect();
+        if is_likely(Check::Nonlinearity) && cases.offers.is_none() {
+            let plain = sources
+                .into_iter()
+                .filter(|own| !rivals.derived.contains(own));
+            rivals.sorted = plain
+                .map(|own| (own, Sorted::new(cases.variable(own))))
+                .collect();
+        }
         rivals
     }
 
@@ -169,8 +180,31 @@ impl<'a> Rivals<'a> {
         )
     }
 
+    /// The leaves of two trees on the other variables: for a claim's `own` variables, and for the action.
+    fn leaves(&self, own: &[usize], active: &[Check]) -> Matrix {
+        let others = self
+            .sorted
+            .iter()
+            .filter(|(variable, _)| !own.contains(variable));
+        let others: Vec<&Sorted> = others.map(|(_, sorted)| sorted).collect();
+        let mut columns = Vec::new();
+        if active.contains(&Check::Nonlinearity) && !others.is_empty() {
+            for targets in [self.cases.values.select_columns(own), self.cases.actions()] {
+                let first = targets.columns(0, targets.ncols().min(TREE_TARGETS));
+                columns.extend(splits(&others, &first.into_owned()));
+            }
+        }
+        self.cases.centred(matrix(self.cases.len(), &columns))
+    }
+
     /// The claim's z given the `active` rivals, and the share of its direction that they predict.
-    pub fn retest(&self, target: &Target, active: &[Check]) -> (f64, f64) {
+    /// Any `further` matrix holds a column for each output.
+    pub fn retest(
+        &self,
+        target: &Target,
+        further: Option<&Matrix>,
+        active: &[Check],
+    ) -> (f64, f64) {
         let cases = self.cases;
         let outputs = target.direction.ncols();
         // Each output also has columns of its own: its earlier residuals, and curves in its score.
@@ -188,14 +222,20 @@ impl<'a> Rivals<'a> {
                 .iter()
                 .filter(|_| active.contains(&Check::Nonlinearity));
             extra.extend(scores.flat_map(|own| simple_curves(own.column(output).as_slice())));
+            extra.extend(further.map(|own| own.column(output).as_slice().to_vec()));
         }
         let each = extra.len() / outputs;
         let extra = cases.centred(matrix(cases.len(), &extra));
-        let all = self.left(
-            &beside(&[&target.direction, &target.residual, &extra]),
+        let leaves = self.leaves(&target.own, active);
+        let mut all = self.left(
+            &beside(&[&target.direction, &target.residual, &extra, &leaves]),
             &target.own,
             active,
         );
+        if !leaves.is_empty() {
+            let last = all.columns(all.ncols() - leaves.ncols(), leaves.ncols());
+            all = Regression::new(cases, last.into_owned()).residuals(&all, &[]);
+        }
         let (mut direction, mut residual) = (Vec::new(), Vec::new());
         for output in 0..outputs {
             let own = all.columns(2 * outputs + output * each, each).into_owned();

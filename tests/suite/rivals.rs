@@ -312,3 +312,76 @@ fn the_gate_passes_nothing_if_the_actions_may_be_a_row_late() {
     assert_ne!(ruling(""), "absent");
     assert_eq!(ruling("--shift 1"), "used");
 }
+
+/// Of ten logs, how many call the last feature used, and how many the first.
+fn decoys_and_finds(make: impl Fn(&mut Random) -> Steps + Sync) -> [usize; 2] {
+    let of_seed = |seed: u64| verdicts(&make(&mut Random::new(seed)).run(""));
+    let all: Vec<Vec<Verdict>> = (0..10).into_par_iter().map(of_seed).collect();
+    [all[0].len() - 1, 0].map(|unit| all.iter().filter(|own| own[unit] == Verdict::Used).count())
+}
+
+#[test]
+fn an_alarm_near_the_threshold_of_a_rule_is_not_used() {
+    let [decoys, finds] = decoys_and_finds(|random| {
+        let mut x = noise(800, 3, 0.0, random);
+        let actions = column_of(800, |row| match random.uniform(0.0, 1.0) {
+            lapse if lapse < 0.1 => (30.0 * lapse).floor(),
+            _ if x[(row, 0)] > 0.5 => 0.0,
+            _ => 1.0 + f64::from(x[(row, 1)] > 0.0),
+        });
+        for mut row in x.row_iter_mut() {
+            row[2] = f64::from(row[0] > 0.4) + 0.3 * row[2];
+        }
+        Steps {
+            x,
+            actions,
+            discrete: true,
+            episode_length: None,
+        }
+    });
+    assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
+}
+
+#[test]
+fn a_return_that_rises_as_exploration_is_annealed_is_not_used() {
+    let [decoys, finds] = decoys_and_finds(|random| {
+        let epsilon = |row: usize| 0.9 - 0.85 * row as f64 / 3200.0;
+        let mut x = noise(3200, 3, 0.0, random);
+        let actions = column_of(3200, |row| match random.uniform(0.0, 1.0) < epsilon(row) {
+            true => f64::from(random.normal() > 0.0),
+            false => f64::from(x[(row, 0)] + 0.5 * x[(row, 1)] > 0.0),
+        });
+        (0..3200).for_each(|row| x[(row, 2)] = 0.1 * x[(row, 2)] - epsilon(row));
+        Steps {
+            x,
+            actions,
+            discrete: true,
+            episode_length: Some(80),
+        }
+    });
+    assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
+}
+
+#[test]
+fn a_feature_that_jumps_at_unmarked_resets_is_not_used() {
+    let [decoys, finds] = decoys_and_finds(|random| {
+        let (mut x, mut actions) = (noise(3000, 2, 0.9, random), Matrix::zeros(3000, 1));
+        let (mut flow, mut warmth) = (0.0, 0.0);
+        for row in 0..3000 {
+            if row % LENGTH == 0 {
+                flow = random.normal();
+                warmth = flow + 0.3 * random.normal();
+            }
+            flow = 0.75 * flow - 0.25 * x[(row, 0)] + 0.1 * random.normal();
+            (x[(row, 1)], actions[row]) = (warmth, flow);
+            warmth = 0.5 * warmth + 0.5 * flow + 0.1 * random.normal();
+        }
+        Steps {
+            x,
+            actions,
+            discrete: false,
+            episode_length: None,
+        }
+    });
+    assert!(decoys <= 1 && finds >= 9, "{decoys} and {finds}");
+}
