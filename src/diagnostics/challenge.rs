@@ -424,6 +424,10 @@ impl Challenge<'_> {
             |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
         let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
         if !self.context.is_linear() && left_by(active) < least {
+            // A few windows of a smooth feature are easily fitted by chance.
+            if matches!(extent, Extent::First | Extent::Sample) {
+                return Outcome::Open;
+            }
             let nearest = active
                 .iter()
                 .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));
