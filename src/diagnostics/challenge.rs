@@ -399,14 +399,19 @@ impl Challenge<'_> {
         let cases = &view.cases;
         let critical = claim.critical_z(claim.ln_level);
         let target = Target::new(self.context, view, contribution);
-        // A network reads the part of a unit that the rivals predict in ways that their columns lack.
         let retest = |own: &Target, active: &[Check]| {
-            let through_network = (!self.context.is_linear()).then(|| {
-                let isolated = cases.centred(contribution.isolated.clone());
-                let left = rivals.left(&isolated, &contribution.own, active);
-                contribution.residuals_without(self.context, cases, &left) - &target.residual
-            });
-            rivals.retest(own, through_network.as_ref(), active)
+            let plain = rivals.retest(own, None, active);
+            if self.context.is_linear() {
+                return plain;
+            }
+            // A network reads the part of a unit that the rivals predict in ways that their columns
+            // lack. That column holds some of the unit's noise too, so it may only weaken a claim.
+            let isolated = cases.centred(contribution.isolated.clone());
+            let left = rivals.left(&isolated, &contribution.own, active);
+            let read =
+                contribution.residuals_without(self.context, cases, &left) - &target.residual;
+            let further = rivals.retest(own, Some(&read), active);
+            std::cmp::min_by(plain, further, |a, b| a.0.total_cmp(&b.0))
         };
         let (z, predicted) = retest(&target, active);
         let trimmed = influential.others(&target).map_or(f64::INFINITY, |stays| {
