@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::f64::consts::LN_2;
 
 use super::cases::in_time_order;
 use super::context::{Context, View};
@@ -71,6 +72,11 @@ pub struct Claim {
 impl Claim {
     fn critical_z(&self, ln_level: f64) -> f64 {
         ChiSquare::PLAIN.critical(self.df, ln_level).sqrt()
+    }
+
+    /// A claim near its threshold may have come by chance, so its fall is no sign of a rival.
+    fn is_strong(&self) -> bool {
+        self.statistic > SAFE_MULTIPLE * self.critical_z(self.ln_level).powi(2)
     }
 }
 
@@ -421,7 +427,9 @@ impl Challenge<'_> {
         let before = target.z(cases);
         let after = (z - RESIDUAL_BIAS * (before - z).max(0.0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
-        let needed = claim.critical_z(self.ln_level(claim, is_suspected));
+        // The retest is one-sided, and a suspected rival keeps the other side as a margin.
+        let sides = if is_suspected { 0.0 } else { LN_2 };
+        let needed = claim.critical_z(self.ln_level(claim, is_suspected) + sides);
         // A network may use a unit in a way that no score shows, as when it sets only the spread.
         let is_blind = !self.context.is_linear() && before < needed;
         // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
@@ -445,8 +453,13 @@ impl Challenge<'_> {
             Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
             Extent::Whole => after < needed && before - after > LEAST_FALL && !is_blind,
         };
+        // A few rows can make λ large while the sandwich z is small, and so has no room to fall.
+        let rests_on_few = extent == Extent::Whole && trimmed < needed && claim.is_strong();
         if !falls {
-            return Outcome::Survives;
+            return match rests_on_few && self.context.is_linear() {
+                true => Outcome::Falls(Check::Influence),
+                false => Outcome::Survives,
+            };
         }
         let alone = active
             .iter()
@@ -516,10 +529,8 @@ impl Challenge<'_> {
                 "Test each policy apart with --by if several ran, or log more episodes",
             ),
         };
-        // A claim near its threshold may have come by chance, so its fall is no sign of the rival.
-        let is_strong = claim.statistic > SAFE_MULTIPLE * claim.critical_z(claim.ln_level).powi(2);
         Finding {
-            is_suspected: is_strong || self.is_suspected(rival),
+            is_suspected: claim.is_strong() || self.is_suspected(rival),
             ..Finding::failed(rival, cause, advice, claim.units.clone())
         }
     }
