@@ -91,7 +91,9 @@ def test_an_unconfirmed_unit_has_its_reason():
         random = np.random.default_rng(5)
         x = random.normal(size=(600, 3))
         x[:, 1] = x[:, 0] ** 2 + 0.5 * x[:, 1]
-        result = policyspace.identify(x, x[:, 0] ** 2 + x[:, 2] + random.normal(size=600), feature_names=["a", "b", "c"])
+        result = policyspace.identify(
+            x, x[:, 0] ** 2 + x[:, 2] + random.normal(size=600), feature_names=["a", "b", "c"]
+        )
     frame = result.to_frame()
     assert result.doubtful and result.identified == [["c"]]
     assert frame.verdict["b"] == "unconfirmed" and "curve" in frame.reason["b"] and frame.test["c"] in ("lr", "robust")

@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::offers::Offers;
+use super::regression::Regression;
 use super::sample::in_order_taken;
-use super::score_test::Regression;
 use crate::base::linalg::{Matrix, sum};
 use crate::data::Block;
 use crate::design::{ActionKind, Dataset};
@@ -147,7 +147,7 @@ impl<'a> Cases<'a> {
     /// On the leading variables.
     pub fn linear(&self) -> &Regression {
         let leading = || self.values.columns(0, self.leading()).into_owned();
-        self.linear.get_or_init(|| Regression::new(self, leading()))
+        self.linear.get_or_init(|| self.regression(leading()))
     }
 
     /// A policy's residuals on the block and their variances, as cases × outputs.
@@ -172,6 +172,10 @@ impl<'a> Cases<'a> {
             column.iter_mut().for_each(|value| *value -= mean);
         }
         columns
+    }
+
+    pub fn regression(&self, columns: Matrix) -> Regression {
+        Regression::new(self.centred(columns))
     }
 
     /// The steps of each episode.

@@ -52,6 +52,8 @@ const UNNOTICED_Z: f64 = 6.0;
 const LEAST_OF_ITS_OWN: f64 = 0.03;
 /// A short log rewards shortcuts more, so that share is at least this over the rows.
 const SHORTCUT_ROWS: f64 = 150.0;
+/// A variable of which the others' lines leave less has no noise of its own.
+const NOISELESS: f64 = 1e-3;
 /// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
 /// claims predict this share of its variance.
 const WIDEST: [usize; 2] = [16, 256];
@@ -268,6 +270,16 @@ impl Challenge<'_> {
         })
     }
 
+    /// Overlapping basis functions, such as radial ones, are all curves in each other. That is no
+    /// objection to a linear policy whose residuals follow no curve.
+    fn is_in_exact_basis(&self, View { cases, .. }: &View, variables: &[usize]) -> bool {
+        let is_noiseless = |&own: &usize| cases.linear().share_left(own, variables) < NOISELESS;
+        self.context.is_linear()
+            && !self.is_suspected(Check::Nonlinearity)
+            && variables.iter().all(|&own| own < cases.leading())
+            && variables.iter().all(is_noiseless)
+    }
+
     /// The rivals that could make this claim false.
     fn rivals_of(&self, claim: &Claim, is_derived: bool) -> Vec<Check> {
         let Context {
@@ -318,7 +330,9 @@ impl Challenge<'_> {
                 else {
                     continue;
                 };
-                let active = self.rivals_of(claim, rivals.are_derived(&contribution.own));
+                let is_basis = rivals.are_derived(&contribution.own)
+                    || self.is_in_exact_basis(view, &contribution.own);
+                let active = self.rivals_of(claim, is_basis);
                 let is_suspected = !influential.is_empty()
                     || active
                         .iter()

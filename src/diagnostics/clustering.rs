@@ -4,16 +4,11 @@
 //! number of episodes, and not of rows.
 
 use super::context::Context;
+use super::excess::live_terms;
 use super::finding::{Check, Finding, Inflation, Remedy};
-use super::sample::{in_order_taken, is_monotone};
-use super::serial_correlation::live_terms;
+use super::sample::is_monotone;
 use crate::design::{ActionKind, Dataset};
 
-/// A term is fixed if this share of its variance lies between the episodes.
-const FIXED: f64 = 0.95;
-/// Up to this many episodes, a term leans on them if half of its variance does. Among more, a bias
-/// is likelier to be seen, and the odds must be higher in proportion.
-const FEW_EPISODES: usize = 10;
 /// Among this many episodes, the check of serial correlation sees any bias that they have.
 const MANY_EPISODES: usize = 500;
 /// A term shows unmarked episodes if it keeps a value for this many steps, and then takes a new one.
@@ -112,89 +107,4 @@ pub fn panel_bias(Context { data, sample, .. }: &Context) -> Finding {
             Vec::new(),
         )
     }
-}
-
-pub struct Clustering {
-    /// Of each term's variance, the share that lies between the episodes.
-    pub shares: Vec<f64>,
-    /// For each feature, whether a term that reads it alone is fixed.
-    features: Vec<bool>,
-    /// In the sample.
-    pub episodes: usize,
-}
-
-impl Clustering {
-    pub fn new(data: &Dataset) -> Self {
-        let order = in_order_taken(&data.sample);
-        let episodes: Vec<&[(usize, usize)]> = order.chunk_by(|a, b| a.0 == b.0).collect();
-        // Where most episodes are single steps, rows and episodes are the same thing.
-        let shares = if episodes.len() > 1 && order.len() >= 2 * episodes.len() {
-            shares_between(data, &episodes)
-        } else {
-            vec![0.0; data.terms()]
-        };
-        let mut features = vec![false; data.executor.log.features.len()];
-        for term in (0..shares.len()).filter(|&term| shares[term] > FIXED) {
-            let read: Vec<usize> = data.encoding.terms.reads(term).collect();
-            features[read[0]] |= read.iter().all(|&feature| feature == read[0]);
-        }
-        Self {
-            shares,
-            features,
-            episodes: episodes.len(),
-        }
-    }
-
-    /// Whether only the share of its evidence from within the episodes is beyond doubt.
-    pub fn leans(&self, term: usize) -> bool {
-        let odds = self.episodes.max(FEW_EPISODES) as f64 / FEW_EPISODES as f64;
-        self.shares[term] > FIXED.min(odds / (1.0 + odds))
-    }
-
-    pub fn holds_any(&self, terms: &[usize]) -> bool {
-        terms.iter().any(|&term| self.shares[term] > FIXED)
-    }
-
-    /// Whether all that the unit adds comes from features that are fixed.
-    pub fn holds_all(&self, data: &Dataset, unit: usize) -> bool {
-        let terms = data.hypotheses.units.terms_of(unit);
-        let is_idle_or_fixed = |&term: &usize| {
-            let mut read = data.encoding.terms.reads(term);
-            !data.hypotheses.design.is_live(term) || read.any(|feature| self.features[feature])
-        };
-        self.holds_any(terms) && terms.iter().all(is_idle_or_fixed)
-    }
-}
-
-/// One less the mean square within episodes over that of the whole sample.
-fn shares_between(data: &Dataset, episodes: &[&[(usize, usize)]]) -> Vec<f64> {
-    let features = &data.sample.features;
-    // About the first row, a term with no spread in the sample has sums of exactly zero.
-    let origin = &features.row(0)[..data.terms()];
-    let [mut sums, mut squares, mut between, mut own] = [0; 4].map(|_| vec![0.0; origin.len()]);
-    for steps in episodes {
-        own.fill(0.0);
-        for &(_, row) in *steps {
-            let values = features.row(row).iter().zip(origin);
-            for ((sum, square), (value, origin)) in own.iter_mut().zip(&mut squares).zip(values) {
-                *sum += value - origin;
-                *square += (value - origin).powi(2);
-            }
-        }
-        for (term, sum) in own.iter().enumerate() {
-            sums[term] += sum;
-            between[term] += sum * sum / steps.len() as f64;
-        }
-    }
-    let rows = data.sample.rows() as f64;
-    let share = |term: usize| {
-        let within = (squares[term] - between[term]) / (rows - episodes.len() as f64);
-        let total = (squares[term] - sums[term].powi(2) / rows) / (rows - 1.0);
-        if total > 0.0 {
-            (1.0 - within / total).clamp(0.0, 1.0)
-        } else {
-            0.0
-        }
-    };
-    (0..origin.len()).map(share).collect()
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::cases::{Cases, in_time_order};
-use super::clustering::Clustering;
+use super::dependence::Dependence;
+use super::episode_shares::Clustering;
 use super::offers::{Offers, SharedScores};
 use super::sample::Sample;
-use super::serial_correlation::Dependence;
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::triangular::times;
 use crate::compute::Table;

@@ -11,7 +11,7 @@ use super::cases::Cases;
 use super::context::{Context, View};
 use super::finding::{Check, Finding, Remedy};
 use super::sample::has_time_order;
-use super::score_test::{Candidate, MOST_OUTPUTS, Regression, Strongest, strongest, z_score};
+use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
 use super::thresholds::LEAST_EXPLAINED;
 use crate::data::{Lags, Timing};
 use crate::design::{ActionKind, Dataset};
@@ -252,6 +252,8 @@ pub fn explained_by_memory(data: &Dataset) -> f64 {
     let terms: Vec<usize> = (0..data.terms()).filter(is_action).collect();
     let cases = Cases::of_steps(data, Cow::Borrowed(&data.sample), &terms);
     let actions = cases.actions();
-    let left = Regression::new(&cases, cases.values.clone()).residuals(&actions, &[]);
+    let left = cases
+        .regression(cases.values.clone())
+        .residuals(&actions, &[]);
     (1.0 - left.norm_squared() / actions.norm_squared().max(f64::MIN_POSITIVE)).max(0.0)
 }

@@ -4,9 +4,9 @@
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::context::Context;
+use super::excess::{Excess, inflation, live_terms};
 use super::finding::{Check, Finding, Inflation, Remedy};
 use super::sample::Sample;
-use super::serial_correlation::{Excess, inflation, live_terms};
 use crate::base::linalg::Matrix;
 use crate::compute::Table;
 use crate::design::{ActionKind, Dataset, Hypotheses};

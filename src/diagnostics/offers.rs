@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::serial_correlation::Excess;
+use super::excess::Excess;
 use crate::base::linalg::{Matrix, Vector, dot};
 use crate::compute::Table;
 use crate::data::Block;

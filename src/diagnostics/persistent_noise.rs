@@ -9,8 +9,9 @@
 use super::basis::{Past, matrix};
 use super::cases::Cases;
 use super::finding::Check;
+use super::regression::RIDGE;
 use super::rivals::Rivals;
-use super::score_test::{MOST_OUTPUTS, RIDGE};
+use super::score_test::MOST_OUTPUTS;
 use crate::base::linalg::{Matrix, beside, damped_inverse_factor};
 use crate::base::triangular::cross;
 use crate::data::Timing;

@@ -7,8 +7,9 @@ use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
 use super::memory::LONG_MEMORY;
+use super::regression::Regression;
 use super::sample::has_time_order;
-use super::score_test::{Regression, z_score};
+use super::score_test::z_score;
 use super::tree::{Sorted, splits};
 use crate::base::linalg::{Matrix, beside, dot, sum};
 use crate::base::triangular::cross;
@@ -156,7 +157,7 @@ impl<'a> Rivals<'a> {
         self.regressions[usize::from(self.takes_intercepts(active))].get_or_init(|| {
             let values: Vec<&[f64]> = self.columns.iter().map(|own| &own.values[..]).collect();
             let all = Matrix::from_vec(self.cases.len(), values.len(), values.concat());
-            Regression::new(self.cases, self.prepared(all, active))
+            self.cases.regression(self.prepared(all, active))
         })
     }
 
@@ -234,12 +235,13 @@ impl<'a> Rivals<'a> {
         );
         if !leaves.is_empty() {
             let last = all.columns(all.ncols() - leaves.ncols(), leaves.ncols());
-            all = Regression::new(cases, last.into_owned()).residuals(&all, &[]);
+            all = cases.regression(last.into_owned()).residuals(&all, &[]);
         }
         let (mut direction, mut residual) = (Vec::new(), Vec::new());
         for output in 0..outputs {
             let own = all.columns(2 * outputs + output * each, each).into_owned();
-            let left = Regression::new(cases, own)
+            let left = cases
+                .regression(own)
                 .residuals(&all.select_columns(&[output, outputs + output]), &[]);
             direction.extend(left.column(0).iter());
             residual.extend(left.column(1).iter());

@@ -6,13 +6,12 @@
 use nalgebra::DVectorView;
 
 use super::cases::Cases;
+use super::regression::Regression;
 use super::thresholds::{FAILED, LEAST_EXPLAINED, SUSPECTED, by_chance};
-use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, dot, sum};
-use crate::base::triangular::{cross, times};
+use crate::base::linalg::{Matrix, beside, dot, sum};
+use crate::base::triangular::cross;
 use crate::design::ActionKind;
 
-/// On columns of unit length. It lets them be dependent.
-pub const RIDGE: f64 = 1e-8;
 /// Steps may depend on each other within each of this many stretches of the sample.
 const STRETCHES: usize = 32;
 /// A direction that the columns span leaves only rounding, which is below this share of it.
@@ -23,60 +22,6 @@ const FINALISTS: usize = 8;
 const UNEVEN_WEIGHTS: f64 = 0.5;
 /// Candidates are tried on this many outputs.
 pub const MOST_OUTPUTS: usize = 16;
-
-/// Least squares on some centred columns.
-pub struct Regression {
-    columns: Matrix,
-    precision: Matrix,
-}
-
-impl Regression {
-    pub fn new(cases: &Cases, columns: Matrix) -> Self {
-        let mut columns = cases.centred(columns);
-        for column in columns.as_mut_slice().chunks_exact_mut(cases.len().max(1)) {
-            let factor = dot(column, column).max(f64::MIN_POSITIVE).sqrt().recip();
-            column.iter_mut().for_each(|value| *value *= factor);
-        }
-        let width = columns.ncols();
-        let factor = damped_inverse_factor(&cross(&columns, &columns), RIDGE);
-        let precision = factor.map_or(Matrix::zeros(width, width), |own| cross(&own, &own));
-        Self { columns, precision }
-    }
-
-    /// What is left of centred `targets` by all but the `barred` columns.
-    pub fn residuals(&self, targets: &Matrix, barred: &[usize]) -> Matrix {
-        let mut slopes = &self.precision * cross(&self.columns, targets);
-        // Holding the slopes B at zero moves all of them by −P_·B (P_BB)⁻¹ β_B.
-        let across = self.precision.select_columns(barred);
-        if let Some(within) = across.select_rows(barred).cholesky() {
-            slopes -= across * within.solve(&slopes.select_rows(barred));
-        }
-        targets - times(&self.columns, &slopes)
-    }
-
-    /// The share of one of the `barred` columns that the others leave, which is in (P_BB)⁻¹.
-    pub fn share_left(&self, column: usize, barred: &[usize]) -> f64 {
-        let within = self.precision.select_rows(barred).select_columns(barred);
-        let unit = Vector::from_fn(barred.len(), |own, _| f64::from(barred[own] == column));
-        within
-            .cholesky()
-            .map_or(1.0, |own| own.solve(&unit).dot(&unit))
-    }
-
-    /// What a weighted regression on the columns and a constant leaves of some targets.
-    fn weighted_residuals(&self, target: Matrix, weights: &[f64]) -> Matrix {
-        let columns = self
-            .columns
-            .clone()
-            .insert_column(0, (weights.len() as f64).sqrt().recip());
-        let weighted = columns.map_with_location(|case, _, own| own * weights[case]);
-        let Some(factor) = damped_inverse_factor(&cross(&weighted, &columns), RIDGE) else {
-            return target;
-        };
-        let slopes = factor.tr_mul(&(&factor * cross(&weighted, &target)));
-        target - times(&columns, &slopes)
-    }
-}
 
 /// The z of Σ direction·residual. Its variance is the largest of `expected`, the sandwich estimate
 /// over steps, and the scatter between stretches. So a few steps or one stretch cannot decide it.

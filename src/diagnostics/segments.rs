@@ -8,7 +8,7 @@ use std::ops::Range;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::factorial::binomial;
 
-use super::serial_correlation::trusted_blocks;
+use super::dependence::trusted_blocks;
 use crate::base::linalg::dot;
 use crate::design::Dataset;
 

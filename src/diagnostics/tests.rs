@@ -1,7 +1,7 @@
 use rand::RngExt;
 
 use super::basis::Past;
-use super::score_test::{Regression, z_score};
+use super::score_test::z_score;
 use super::*;
 use crate::base::linalg::Matrix;
 use crate::base::random::{normal, stream};
@@ -100,7 +100,8 @@ fn smoothing_asks_for_earlier_actions() {
 
 #[test]
 fn each_misfit_fails_its_own_check() {
-    let agents: [(Check, fn(&Step) -> f64); 5] = [
+    type Agent = fn(&Step) -> f64;
+    let agents: [(Check, Agent); 5] = [
         (Check::Nonlinearity, |step| {
             step.x[0] * step.x[2] + step.noise
         }),
@@ -195,8 +196,10 @@ fn barring_columns_equals_a_regression_without_them() {
     with_context(&rollout(7, markov), |context| {
         let cases = &context.views[0].cases;
         let actions = cases.actions();
-        let barred = Regression::new(cases, cases.values.clone()).residuals(&actions, &[0, 2]);
-        let alone = Regression::new(cases, cases.values.select_columns(&[1]));
+        let barred = cases
+            .regression(cases.values.clone())
+            .residuals(&actions, &[0, 2]);
+        let alone = cases.regression(cases.values.select_columns(&[1]));
         assert!((barred - alone.residuals(&actions, &[])).amax() < 1e-6);
         let first = cases.centred(cases.values.select_columns(&[0]));
         let left = alone.residuals(&first, &[]).norm_squared() / first.norm_squared();

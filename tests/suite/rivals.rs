@@ -385,3 +385,22 @@ fn a_feature_that_jumps_at_unmarked_resets_is_not_used() {
     });
     assert!(decoys <= 1 && finds >= 9, "{decoys} and {finds}");
 }
+
+#[test]
+fn a_linear_agent_on_radial_basis_functions_keeps_its_claims() {
+    let mut random = Random::new(7);
+    let places = column_of(4000, |_| random.uniform(0.0, 7.0));
+    let x = Matrix::from_fn(4000, 8, |row, centre| {
+        (-0.2 * (places[row] - centre as f64).powi(2)).exp()
+    });
+    let actions = column_of(4000, |row| {
+        x[(row, 1)] - x[(row, 5)] + 1e-3 * random.normal()
+    });
+    let steps = Steps {
+        x,
+        actions,
+        discrete: false,
+        episode_length: None,
+    };
+    assert_eq!(steps.run("").identified, [["x1", "x5"]]);
+}
