@@ -281,7 +281,7 @@ impl Challenge<'_> {
     }
 
     /// The rivals that could make this claim false.
-    fn rivals_of(&self, claim: &Claim, is_derived: bool) -> Vec<Check> {
+    fn rivals_of(&self, claim: &Claim, is_basis: bool) -> Vec<Check> {
         let Context {
             data, clustering, ..
         } = self.context;
@@ -296,7 +296,7 @@ impl Challenge<'_> {
                 .iter()
                 .any(|&own| matches!(data.timing(own), Timing::Action(_)));
         let applies = |rival: &Check| match rival {
-            Check::Nonlinearity => self.tries_curves && !is_derived,
+            Check::Nonlinearity => self.tries_curves && !is_basis,
             Check::Memory => !is_fixed && !is_history,
             Check::Clustering => !is_fixed,
             // If the rows are sorted by a feature, then to follow their order is to use it.
@@ -503,7 +503,7 @@ impl Challenge<'_> {
         let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(claim, has_memory));
         let has_fallen = claim.statistic.sqrt() - ratio.max(0.0).sqrt() > LEAST_FALL;
         // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
-        let is_weak = has_memory && claim.statistic < SAFE_MULTIPLE * critical(claim.df);
+        let is_weak = has_memory && !claim.is_strong();
         let fits_as_well = ratio < critical(claim.df)
             && (is_weak || against_lags < critical(claim.df + noise.further_weights));
         match extent {
