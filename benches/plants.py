@@ -1,4 +1,4 @@
-"""Twenty kinds of ordinary closed-loop log, each on a plant and an agent of its own.
+"""Kinds of ordinary closed-loop log, on many plants and agents.
 
 A column named used_* drives the action, and one named unused_* does not. The method has been corrected on all of
 them, so they guard against regressions. To measure it on unseen kinds, write new ones.
@@ -353,6 +353,45 @@ def unmarked_resets(random: Generator) -> Columns:
     return {name: values for name, values in battery(random).items() if name != "episode"}
 
 
+def unmarked_masses(random: Generator) -> Columns:
+    """The two masses, in a log that does not mark its resets"""
+    return {name: values for name, values in coupled_masses(random).items() if name != "episode"}
+
+
+@rollout(25, 120)
+def averaged_noise(random: Generator, n: int) -> Steps:
+    """The two masses with shocks, under noise that is a moving average of six steps"""
+    x, v, y, w = random.normal(size=(4, n))
+    draws = random.normal(size=(6, n))
+    while True:
+        draws = np.vstack([draws[1:], random.normal(size=n)])
+        force = -1.5 * x - v + 0.7 * draws.sum(axis=0) / np.sqrt(6)
+        yield {"used_x": x, "used_v": v, "unused_y": y, "unused_w": w, "action": force}
+        v = v + 0.15 * (force + 2 * (y - x)) + 0.05 * random.normal(size=n)
+        w = w + 0.15 * (2 * (x - y) - 0.1 * w) + 0.05 * random.normal(size=n)
+        x, y = x + 0.15 * v, y + 0.15 * w
+
+
+@rollout(60, 120)
+def thermostat(random: Generator, n: int) -> Steps:
+    """A heater that is switched on or off, under noise that rings"""
+    warmth, target, wall, sensor = random.normal(size=(4, n))
+    noise, earlier = np.zeros((2, n))
+    while True:
+        noise, earlier = 1.6 * noise - 0.8 * earlier + 0.22 * random.normal(size=n), noise
+        is_on = 1 * (0.6 * target - warmth + noise > 0)
+        yield {
+            "used_warmth": warmth,
+            "used_target": target,
+            "unused_wall": wall,
+            "unused_sensor": sensor,
+            "action": is_on,
+        }
+        warmth = 0.9 * warmth + 0.4 * (is_on - 0.5) + 0.3 * random.normal(size=n)
+        wall = 0.9 * wall + 0.4 * (is_on - 0.5) + 0.05 * random.normal(size=n)
+        target, sensor = wander(random, target, 0.9), 0.7 * sensor + 0.3 * warmth + 0.05 * random.normal(size=n)
+
+
 KINDS = [
     coupled_masses,
     cruise_control,
@@ -374,4 +413,7 @@ KINDS = [
     slow_hands,
     prioritised_replay,
     unmarked_resets,
+    unmarked_masses,
+    averaged_noise,
+    thermostat,
 ]

@@ -14,6 +14,8 @@ const MANY_KNOTS: [f64; 10] = [
 ];
 /// A spline takes the many knots from this many values on.
 const ROWS_FOR_MANY_KNOTS: usize = 4000;
+/// A continuous variable takes at least so many values.
+pub const LEAST_DISTINCT: usize = 20;
 
 /// A few values, evenly spaced along a column.
 fn spaced(values: &[f64]) -> Vec<f64> {
@@ -31,6 +33,17 @@ pub fn sorted_sample(values: &[f64]) -> Vec<f64> {
 
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     sorted[(share * sorted.len() as f64) as usize]
+}
+
+pub fn ninth_decile(values: &[f64]) -> f64 {
+    quantile(&sorted_sample(values), 0.9)
+}
+
+/// Whether it takes many values, and none of them at half the steps.
+pub fn is_continuous(values: &[f64]) -> bool {
+    let sorted = sorted_sample(values);
+    let runs = || sorted.chunk_by(|a, b| a == b);
+    runs().count() >= LEAST_DISTINCT && runs().all(|own| 2 * own.len() < sorted.len())
 }
 
 /// About the median, in units of the bulk's deviation, and clipped.

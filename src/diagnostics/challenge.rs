@@ -6,22 +6,21 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::f64::consts::LN_2;
 
 use super::cases::in_time_order;
 use super::context::{Context, View};
-use super::contribution::{Contribution, Target};
+use super::contribution::Contribution;
 use super::finding::{Check, Finding};
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
+use super::retest::{Claim, Extent, Outcome, Retest};
 use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
-use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::damped_inverse_factor;
 use crate::base::words::list;
 use crate::data::{Block, Timing};
-use crate::design::{ActionKind, Subset, sample_of};
+use crate::design::{ActionKind, sample_of};
 use crate::{Error, Result};
 
 const RIVALS: [Check; 4] = [
@@ -40,75 +39,12 @@ const MOST_STEPS: usize = 1 << 17;
 const MOST_VALUES: usize = 1 << 22;
 /// What a step takes in the regression, beside its terms.
 const BYTES_PER_STEP: usize = 4096;
-/// A claim that reaches this many times its critical value on a part of the log needs no more.
-const SAFE_MULTIPLE: f64 = 2.0;
-/// A claim whose z falls by less was at its threshold anyway.
-const LEAST_FALL: f64 = 0.5;
-/// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
-const RESIDUAL_BIAS: f64 = 0.08;
-/// No rival that its check has missed has a larger z.
-const UNNOTICED_Z: f64 = 6.0;
-/// A unit of which the rivals leave less is their copy, however a network seems to use it.
-const LEAST_OF_ITS_OWN: f64 = 0.03;
-/// A short log rewards shortcuts more, so that share is at least this over the rows.
-const SHORTCUT_ROWS: f64 = 150.0;
 /// A variable of which the others' lines leave less has no noise of its own.
 const NOISELESS: f64 = 1e-3;
 /// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
 /// claims predict this share of its variance.
 const WIDEST: [usize; 2] = [16, 256];
 const PREDICTED_SHARE: f64 = 0.25;
-
-/// That a unit, one of a group, or a span of lags is used.
-pub struct Claim {
-    /// Spans are numbered after the units.
-    pub units: Vec<usize>,
-    /// The policy without them.
-    pub kept: Subset,
-    /// On the scale of χ², with its degrees of freedom and its level.
-    pub statistic: f64,
-    pub df: usize,
-    pub ln_level: f64,
-}
-
-impl Claim {
-    fn critical_z(&self, ln_level: f64) -> f64 {
-        ChiSquare::PLAIN.critical(self.df, ln_level).sqrt()
-    }
-
-    /// A claim near its threshold may have come by chance, so its fall is no sign of a rival.
-    fn is_strong(&self) -> bool {
-        self.statistic > SAFE_MULTIPLE * self.critical_z(self.ln_level).powi(2)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Survives,
-    Open,
-    Falls(Check),
-}
-
-/// How much of the log a retest reads.
-#[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    /// More can follow.
-    First,
-    Sample,
-    /// No more can follow, though there is more.
-    Largest,
-    Whole,
-}
-
-/// One claim against the rivals that could make it false.
-struct Trial<'c> {
-    claim: &'c Claim,
-    contribution: Contribution,
-    active: Vec<Check>,
-    extent: Extent,
-    /// Whether there is a sign of any of them.
-    is_suspected: bool,
-}
 
 struct Challenge<'a> {
     context: &'a Context<'a>,
@@ -310,16 +246,28 @@ impl Challenge<'_> {
 
     /// A claim that has variables in both views stands if it survives in either.
     fn retest(&self, views: &[View], extent: Extent, claims: &[Claim], outcomes: &mut [Outcome]) {
+        let data = self.context.data;
+        let lags = data.executor.log.lags;
+        let has_memory = lags.actions > 0 || self.is_suspected(Check::Memory);
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
-            let fits_noise = self.may_have_persistent_noise(view);
+            let is_linear = self.context.is_linear();
+            let fits_noise = (is_linear || lags.actions > 0)
+                && data.encoding.action_kind == ActionKind::Amounts
+                && view.cases.offers.is_none()
+                && has_time_order(data);
             let rivals = LazyCell::new(|| {
                 // A long past would rebuild the state of a plant that has no shocks of its own.
-                Rivals::new(&view.cases, &|own| self.is_likely(own), !fits_noise)
+                Rivals::new(
+                    &view.cases,
+                    &|own| self.is_likely(own),
+                    !fits_noise || lags.states > 0,
+                )
             });
             let influential = LazyCell::new(|| Influential::new(view));
             let noise = LazyCell::new(|| {
-                PersistentNoise::new(&view.cases, &rivals, self.is_suspected(Check::Nonlinearity))
+                let has_curves = !is_linear || self.is_suspected(Check::Nonlinearity);
+                PersistentNoise::new(&view.cases, &rivals, has_curves, has_memory)
             });
             for (index, claim) in claims
                 .iter()
@@ -337,23 +285,25 @@ impl Challenge<'_> {
                     || active
                         .iter()
                         .any(|&own| own != Check::Clustering && self.is_suspected(own));
-                let trial = Trial {
+                let retest = Retest {
+                    context: self.context,
+                    ln_significance: self.ln_significance,
                     claim,
                     contribution,
                     active,
                     extent,
                     is_suspected,
                 };
-                if self.is_out_of_reach(&rivals, &trial) {
+                if retest.is_out_of_reach(&rivals) {
                     found[index].push(Outcome::Survives);
                     continue;
                 }
-                let mut outcome = self.by_score(view, &rivals, &influential, &trial);
+                let mut outcome = retest.by_score(view, &rivals, &influential);
                 if outcome == Outcome::Survives
                     && fits_noise
-                    && trial.active.contains(&Check::Memory)
+                    && retest.active.contains(&Check::Memory)
                 {
-                    outcome = self.by_persistent_noise(&noise, &trial);
+                    outcome = retest.by_persistent_noise(&noise, has_memory);
                 }
                 found[index].push(outcome);
             }
@@ -367,149 +317,6 @@ impl Challenge<'_> {
                 .into_iter()
                 .find(|own| found.contains(own));
             *outcome = best.or(found.first().copied()).unwrap_or(Outcome::Survives);
-        }
-    }
-
-    /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the
-    /// claim its z times √(1 − R²), less R times the rival's.
-    fn is_out_of_reach(&self, rivals: &Rivals, trial: &Trial) -> bool {
-        let Trial {
-            claim,
-            contribution,
-            active,
-            ..
-        } = trial;
-        let data = self.context.data;
-        let is_plain = !trial.is_suspected && data.executor.log.lags.actions == 0;
-        contribution
-            .scores
-            .as_ref()
-            .filter(|_| is_plain)
-            .is_some_and(|direction| {
-                let left = rivals.share_left(direction, &contribution.own, active);
-                let sampled = (data.sample.rows() as f64 / data.steps()).min(1.0);
-                (claim.statistic * sampled * left).sqrt()
-                    - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
-                    > claim.critical_z(claim.ln_level)
-            })
-    }
-
-    /// With no sign of any rival, a claim need not share its level with the other units again.
-    fn ln_level(&self, claim: &Claim, is_suspected: bool) -> f64 {
-        match is_suspected {
-            true => claim.ln_level,
-            false => claim.ln_level.max(self.ln_significance),
-        }
-    }
-
-    fn by_score(
-        &self,
-        view: &View,
-        rivals: &Rivals,
-        influential: &Influential,
-        trial: &Trial,
-    ) -> Outcome {
-        let &Trial {
-            claim,
-            ref contribution,
-            ref active,
-            extent,
-            is_suspected,
-        } = trial;
-        let cases = &view.cases;
-        let critical = claim.critical_z(claim.ln_level);
-        let target = Target::new(self.context, view, contribution);
-        let retest = |own: &Target, active: &[Check]| {
-            let plain = rivals.retest(own, None, active);
-            if self.context.is_linear() {
-                return plain;
-            }
-            // A network reads the part of a unit that the rivals predict in ways that their columns
-            // lack. That column holds some of the unit's noise too, so it may only weaken a claim.
-            let isolated = cases.centred(contribution.isolated.clone());
-            let left = rivals.left(&isolated, &contribution.own, active);
-            let read =
-                contribution.residuals_without(self.context, cases, &left) - &target.residual;
-            let further = rivals.retest(own, Some(&read), active);
-            std::cmp::min_by(plain, further, |a, b| a.0.total_cmp(&b.0))
-        };
-        let (z, predicted) = retest(&target, active);
-        let trimmed = influential.others(&target).map_or(f64::INFINITY, |stays| {
-            let beyond_rivals = retest(&target.only_at(&stays), active).0;
-            target.z_at(cases, &stays).min(beyond_rivals)
-        });
-        let before = target.z(cases);
-        let after = (z - RESIDUAL_BIAS * (before - z).max(0.0)).min(trimmed);
-        let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
-        // The retest is one-sided, and a suspected rival keeps the other side as a margin.
-        let sides = if is_suspected { 0.0 } else { LN_2 };
-        let needed = claim.critical_z(self.ln_level(claim, is_suspected) + sides);
-        // A network may use a unit in a way that no score shows, as when it sets only the spread.
-        let is_blind = !self.context.is_linear() && before < needed;
-        // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
-        let left_by =
-            |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
-        let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
-        if !self.context.is_linear() && left_by(active) < least {
-            // A few windows of a smooth feature are easily fitted by chance.
-            if matches!(extent, Extent::First | Extent::Sample) {
-                return Outcome::Open;
-            }
-            let nearest = active
-                .iter()
-                .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));
-            return nearest.map_or(Outcome::Survives, |&rival| Outcome::Falls(rival));
-        }
-        let falls = match extent {
-            _ if after > SAFE_MULTIPLE.sqrt() * critical => false,
-            Extent::First => return Outcome::Open,
-            Extent::Sample if is_predicted || is_suspected => return Outcome::Open,
-            Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
-            Extent::Whole => after < needed && before - after > LEAST_FALL && !is_blind,
-        };
-        // A few rows can make λ large while the sandwich z is small, and so has no room to fall.
-        let rests_on_few = extent == Extent::Whole && trimmed < needed && claim.is_strong();
-        if !falls {
-            return match rests_on_few && self.context.is_linear() {
-                true => Outcome::Falls(Check::Influence),
-                false => Outcome::Survives,
-            };
-        }
-        let alone = active
-            .iter()
-            .map(|&rival| (retest(&target, &[rival]).0, rival));
-        let strongest = alone
-            .chain([(trimmed, Check::Influence)])
-            .min_by(|a, b| a.0.total_cmp(&b.0));
-        Outcome::Falls(strongest.map_or(Check::Influence, |own| own.1))
-    }
-
-    /// Earlier states in the policy already allow for it.
-    fn may_have_persistent_noise(&self, view: &View) -> bool {
-        let data = self.context.data;
-        let has_amounts =
-            data.encoding.action_kind == ActionKind::Amounts && view.cases.offers.is_none();
-        self.context.is_linear()
-            && has_amounts
-            && data.executor.log.lags.states == 0
-            && has_time_order(data)
-    }
-
-    fn by_persistent_noise(&self, noise: &PersistentNoise, trial: &Trial) -> Outcome {
-        let &Trial { claim, extent, .. } = trial;
-        let [ratio, against_lags] = noise.ratios_without(&trial.contribution.own);
-        let has_memory =
-            self.context.data.executor.log.lags.actions > 0 || self.is_suspected(Check::Memory);
-        let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(claim, has_memory));
-        let has_fallen = claim.statistic.sqrt() - ratio.max(0.0).sqrt() > LEAST_FALL;
-        // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
-        let is_weak = has_memory && !claim.is_strong();
-        let fits_as_well = ratio < critical(claim.df)
-            && (is_weak || against_lags < critical(claim.df + noise.further_weights));
-        match extent {
-            _ if !(fits_as_well && has_fallen) => Outcome::Survives,
-            Extent::First | Extent::Sample => Outcome::Open,
-            _ => Outcome::Falls(Check::Memory),
         }
     }
 

@@ -96,6 +96,8 @@ pub struct Target {
     pub direction: Matrix,
     /// Of the policy without it.
     pub residual: Matrix,
+    /// Of the policy with it.
+    pub innovations: Matrix,
     /// Those of a linear policy without it.
     pub scores: Option<Matrix>,
 }
@@ -119,19 +121,19 @@ impl Target {
                     .unwrap_or_else(|| &residual - &view.residual),
             ),
             residual: cases.centred(residual),
+            innovations: view.residual.clone(),
         }
     }
 
     /// Beyond the other leading variables alone.
     pub fn z(&self, cases: &Cases) -> f64 {
-        let barred: Vec<usize> = self
-            .own
-            .iter()
-            .copied()
-            .filter(|&own| own < cases.leading())
-            .collect();
-        let [direction, residual] =
-            [&self.direction, &self.residual].map(|own| cases.linear().residuals(own, &barred));
+        self.z_of(cases, [&self.direction, &self.residual])
+    }
+
+    fn z_of(&self, cases: &Cases, columns: [&Matrix; 2]) -> f64 {
+        let mut barred = self.own.clone();
+        barred.retain(|&own| own < cases.leading());
+        let [direction, residual] = columns.map(|own| cases.linear().residuals(own, &barred));
         z_score(cases, direction.as_slice(), residual.as_slice(), 0.0)
     }
 
@@ -151,6 +153,7 @@ impl Target {
             own: self.own.clone(),
             direction,
             residual,
+            innovations: self.innovations.clone(),
             scores: self.scores.clone(),
         }
     }
@@ -164,13 +167,6 @@ impl Target {
         );
         let [direction, residual] =
             [&self.direction, &self.residual].map(|own| rest.centred(own.select_rows(stays)));
-        let own = self.own.clone();
-        Self {
-            own,
-            direction,
-            residual,
-            scores: None,
-        }
-        .z(&rest)
+        self.z_of(&rest, [&direction, &residual])
     }
 }

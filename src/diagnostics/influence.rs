@@ -1,19 +1,16 @@
 //! Steps that may decide a test by themselves.
 
-use super::basis::sorted_sample;
+use super::basis::{LEAST_DISTINCT, ninth_decile, sorted_sample};
 use super::context::View;
 use super::contribution::Target;
+use super::resets::have_foreign_lags;
 use crate::data::Timing;
 use crate::design::ActionKind;
 
-const LEAST_DISTINCT: usize = 20;
-
 #[derive(Default)]
 pub struct Influential {
-    /// For each step, the variables that hold a code there. None stands for its residual.
+    /// For each step, the variables that hold a code there. None stands for its residual or its lags.
     causes: Vec<Vec<Option<usize>>>,
-    /// The continuous variables, if lags may reach across resets that the log does not mark.
-    may_jump: Vec<usize>,
 }
 
 impl Influential {
@@ -48,14 +45,12 @@ impl Influential {
                 .filter(|(_, value)| value.abs() > limit);
             extreme.for_each(|(own, _)| own.push(None));
         }
-        let log = cases.data.executor.log;
-        let may_hide_resets = log.lags.deepest() > 0 && log.episodes() <= Some(1);
-        let may_jump = (0..cases.leading())
-            .filter(|&own| may_hide_resets && is_continuous(cases.variable(own)));
-        Self {
-            causes,
-            may_jump: may_jump.collect(),
-        }
+        let foreign = causes
+            .iter_mut()
+            .zip(have_foreign_lags(cases))
+            .filter(|own| own.1);
+        foreign.for_each(|(own, _)| own.push(None));
+        Self { causes }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -63,35 +58,15 @@ impl Influential {
     }
 
     /// The other steps, if some of a claim's are influential and most are not.
-    pub fn others(&self, Target { own, direction, .. }: &Target) -> Option<Vec<usize>> {
-        /// In multiples of the ninth decile, which makes four deviations of a normal variable.
-        const JUMP: f64 = 2.4;
+    pub fn others(&self, Target { own, .. }: &Target) -> Option<Vec<usize>> {
         // A claim may rest on its own variables' codes.
         let is_foreign =
             |cause: &Option<usize>| cause.is_none_or(|variable| !own.contains(&variable));
         let all = self.causes.len();
-        let mut stays =
+        let stays =
             Vec::from_iter((0..all).filter(|&step| !self.causes[step].iter().any(is_foreign)));
-        // After a reset the lags are another episode's, and a feature that jumps stands in for them.
-        if own.iter().any(|variable| self.may_jump.contains(variable)) {
-            let sizes = Vec::from_iter(direction.row_iter().map(|row| row.norm()));
-            let limit = JUMP * ninth_decile(&sizes);
-            stays.retain(|&step| sizes[step] <= limit);
-        }
         (stays.len() < all && 2 * stays.len() >= all).then_some(stays)
     }
-}
-
-fn ninth_decile(values: &[f64]) -> f64 {
-    let sorted = sorted_sample(values);
-    sorted[sorted.len() * 9 / 10]
-}
-
-/// Flags and rare events are used through their few unusual rows.
-fn is_continuous(values: &[f64]) -> bool {
-    let sorted = sorted_sample(values);
-    let runs = || sorted.chunk_by(|a, b| a == b);
-    runs().count() >= LEAST_DISTINCT && runs().all(|own| 2 * own.len() < sorted.len())
 }
 
 /// The one or two values that recur in a variable that is otherwise continuous.

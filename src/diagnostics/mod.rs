@@ -3,6 +3,7 @@
 //! A new check is a function and a line in one of the tables below. docs/method.md shows them too.
 
 mod absence;
+mod autoregression;
 mod basis;
 mod cases;
 mod challenge;
@@ -28,6 +29,8 @@ mod persistent_noise;
 mod piles;
 mod regression;
 mod repeats;
+mod resets;
+mod retest;
 mod rivals;
 mod row_filter;
 mod sample;
@@ -42,7 +45,7 @@ mod tree;
 use rayon::prelude::*;
 
 pub use absence::missed_shape;
-pub use challenge::{Claim, challenge};
+pub use challenge::challenge;
 pub use context::Context;
 pub use copied_actions::copies;
 pub use dependence::trusted_blocks;
@@ -53,6 +56,7 @@ pub use nonlinearity::{curved_units, is_linear_in_amounts, missed_curve};
 pub use ordered::looks_like_amounts;
 pub use outliers::{Outlier, find_outliers};
 pub use piles::{Pile, piles};
+pub use retest::Claim;
 pub use row_filter::RowFilter;
 
 use crate::design::Dataset;

@@ -1,162 +1,247 @@
 //! Whether a linear agent whose noise persists explains the log without a claim.
 //!
-//! On a plant with no shocks of its own, the state and the last action reveal the last state. An input
-//! that the agent cannot see then helps to recover the last noise, however many actions are lagged.
-//! So the model a = θx + e, with e = Σ γ·(summaries of earlier e) + white noise, is fitted as in
-//! Cochrane and Orcutt's method, and its likelihood is profiled over γ. If the policy reads the last
-//! action, x holds it too, since an agent may also smooth its commands.
+//! Earlier noise has moved the state, so an input that the agent cannot see helps to recover it, however
+//! many actions are lagged. The noise is therefore modelled itself, as an autoregression whose order the
+//! log chooses. The agent may also read its last action, as one that smooths its commands does.
 
+use super::autoregression::{Autoregression, Fit, Noise};
 use super::basis::{Past, matrix};
 use super::cases::Cases;
 use super::finding::Check;
-use super::regression::RIDGE;
+use super::resets::steps_since_break;
 use super::rivals::Rivals;
 use super::score_test::MOST_OUTPUTS;
-use crate::base::linalg::{Matrix, beside, damped_inverse_factor};
+use crate::base::linalg::{Matrix, beside};
 use crate::base::triangular::cross;
 use crate::data::Timing;
 
+/// Every model has these filters. One of a higher order has further lags too.
 const FILTERS: [Past; 3] = [Past::Lag(1), Past::Fading(5.0), Past::Mean];
-/// The likelihood has a peak at each pole of the closed loop, so the first γ is searched on a grid.
-const GRID: usize = 20;
-/// A compass search then halves its step so many times, and makes no more moves than this at each.
-const HALVINGS: usize = 5;
-const MOST_MOVES: usize = 8;
-
-type Coefficients = [f64; FILTERS.len()];
+const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 16];
+/// On a plant with no shocks of its own, negative weights rebuild the state from the past, and hide any
+/// feature. So they are allowed only where the log shows a higher order.
+const FIRST_ORDER: Noise = Noise {
+    filters: FILTERS.len(),
+    is_positive: true,
+};
+/// A further weight must lower −2ℓ by this much.
+const PENALTY: f64 = 5.0;
+/// An order must leave three quarters of the steps, and a Gram matrix of at most so many columns.
+const LEAST_SHARE: f64 = 0.75;
+const MOST_COLUMNS: usize = 1200;
+const ROWS_AT_ONCE: usize = 1024;
 
 pub struct PersistentNoise {
-    /// Of a constant, the regressors and the actions, then of each filter of those, and then of the
-    /// policy's earlier actions.
-    gram: Matrix,
-    /// The variables that each regressor reads.
-    reads: Vec<Vec<usize>>,
-    outputs: usize,
-    rows: f64,
-    /// −2ℓ with all regressors.
-    full: f64,
-    /// The same for a model with earlier actions in place of persistent noise, and its further weights.
+    model: Autoregression,
+    noise: Noise,
+    /// The regressors of the full fit, each with the variables that it reads.
+    regressors: Vec<(usize, Vec<usize>)>,
+    full: Fit,
+    /// −2ℓ with earlier actions and states in place of persistent noise.
     alternative: f64,
+    /// The weights that those take.
     pub further_weights: usize,
 }
 
+/// The rise in −2ℓ without a claim.
+pub struct Loss {
+    pub ratio: f64,
+    pub df: usize,
+    /// The same from the model with lags in place of persistent noise.
+    pub against_lags: f64,
+}
+
+/// What the Gram matrices are made of.
+struct Series {
+    /// A constant, the regressors and the actions, and then each of [`FILTERS`] of those.
+    filtered: Vec<Matrix>,
+    regressors: usize,
+    /// Those that do not read the last action.
+    of_state: Vec<usize>,
+    /// The policy's own lags.
+    lags: Matrix,
+    steps_since_break: Vec<usize>,
+}
+
 impl PersistentNoise {
-    pub fn new(cases: &Cases, rivals: &Rivals, has_curves: bool) -> Self {
-        let is_read = |&own: &usize| {
-            matches!(
-                cases.data.timing(cases.terms[own]),
-                Timing::State(0) | Timing::Action(1)
-            )
-        };
-        let (mut reads, mut columns) = (vec![Vec::new()], vec![vec![1.0; cases.len()]]);
-        for column in &rivals.columns {
-            let is_wanted = column
-                .rival
-                .is_none_or(|own| has_curves && own == Check::Nonlinearity);
-            if is_wanted && column.reads.iter().all(is_read) {
-                reads.push(column.reads.clone());
-                columns.push(column.values.clone());
-            }
-        }
-        let actions = cases.actions();
-        let outputs = actions.ncols().min(MOST_OUTPUTS);
-        let plain = beside(&[
-            &matrix(cases.len(), &columns),
-            &actions.columns(0, outputs).into_owned(),
-        ]);
-        let filtered = FILTERS.map(|past| past.of_each(cases, &plain));
-        let is_action =
-            |&own: &usize| matches!(cases.data.timing(cases.terms[own]), Timing::Action(_));
-        let lagged = cases
-            .values
-            .select_columns(&Vec::from_iter((0..cases.leading()).filter(is_action)));
-        let mut stacked = beside(&Vec::from_iter(
-            [&plain].into_iter().chain(&filtered).chain([&lagged]),
-        ));
-        // An episode's first step has no past to be whitened by.
-        cases
-            .episodes()
-            .for_each(|steps| stacked.fill_row(steps.start, 0.0));
-        let rows = (cases.len() - cases.episodes().count()).max(1) as f64;
-        let mut noise = Self {
-            gram: cross(&stacked, &stacked) / rows,
-            reads,
-            outputs,
-            rows,
-            full: 0.0,
-            alternative: 0.0,
-            further_weights: (FILTERS.len() * outputs + lagged.ncols().saturating_sub(outputs))
-                * outputs,
-        };
-        let (regressors, width) = (noise.reads.len(), plain.ncols());
-        let all: Vec<usize> = (0..regressors).collect();
-        let pasts = (1..=FILTERS.len())
-            .flat_map(|filter| filter * width + regressors..(filter + 1) * width);
-        let pasts = pasts.chain((FILTERS.len() + 1) * width..stacked.ncols());
-        noise.alternative =
-            noise.deviance(&noise.gram, &Vec::from_iter((0..regressors).chain(pasts)));
-        noise.full = noise.profile(&all);
-        noise
-    }
-
-    /// The likelihood ratios of this model without some variables: against itself with them, and
-    /// against the model with earlier actions.
-    pub fn ratios_without(&self, variables: &[usize]) -> [f64; 2] {
-        let is_kept = |&own: &usize| !self.reads[own].iter().any(|read| variables.contains(read));
-        let restricted = self.profile(&Vec::from_iter((0..self.reads.len()).filter(is_kept)));
-        [restricted - self.full, restricted - self.alternative]
-    }
-
-    /// The least −2ℓ over γ.
-    fn profile(&self, kept: &[usize]) -> f64 {
-        let at = |gamma: Coefficients| (self.deviance(&self.whitened(gamma), kept), gamma);
-        let least = |a: &(f64, Coefficients), b: &(f64, Coefficients)| a.0.total_cmp(&b.0);
-        let grid = (0..=GRID).map(|own| at([own as f64 / GRID as f64, 0.0, 0.0]));
-        let mut best = grid.min_by(least).unwrap_or_else(|| at([0.0; 3]));
-        for step in (0..=HALVINGS).map(|own| 0.2 / (1 << own) as f64) {
-            for _ in 0..MOST_MOVES {
-                let moved = |index: usize| {
-                    let mut gamma = best.1;
-                    gamma[index / 2] += if index.is_multiple_of(2) { step } else { -step };
-                    // Negative weights would rebuild the state from the past, and hide any feature.
-                    at(gamma.map(|weight| weight.max(0.0)))
-                };
-                match (0..2 * FILTERS.len()).map(moved).min_by(least) {
-                    Some(better) if better.0 < best.0 => best = better,
-                    _ => break,
+    pub fn new(cases: &Cases, rivals: &Rivals, has_curves: bool, has_memory: bool) -> Self {
+        let timing = |own: usize| cases.data.timing(cases.terms[own]);
+        let is_read = |&own: &usize| matches!(timing(own), Timing::State(0) | Timing::Action(1));
+        let regressors = |has_curves: bool| {
+            let (mut reads, mut columns) = (vec![Vec::new()], vec![vec![1.0; cases.len()]]);
+            for column in &rivals.columns {
+                let is_wanted = column
+                    .rival
+                    .is_none_or(|own| has_curves && own == Check::Nonlinearity);
+                if is_wanted && column.reads.iter().all(is_read) {
+                    reads.push(column.reads.clone());
+                    columns.push(column.values.clone());
                 }
             }
-        }
-        best.0
-    }
-
-    /// The Gram matrix of each column less Σ γ·(its filters).
-    fn whitened(&self, gamma: Coefficients) -> Matrix {
-        let width = self.reads.len() + self.outputs;
-        let weights = || [1.0].into_iter().chain(gamma.map(|own| -own)).enumerate();
-        let mut gram = Matrix::zeros(width, width);
-        for (i, left) in weights() {
-            for (j, right) in weights() {
-                let block = self.gram.view((i * width, j * width), (width, width));
-                gram.zip_apply(&block, |sum, own| *sum += left * right * own);
-            }
-        }
-        gram
-    }
-
-    /// −2ℓ of the actions on some columns of a Gram matrix, up to a constant.
-    fn deviance(&self, gram: &Matrix, kept: &[usize]) -> f64 {
-        let across = gram.select_rows(kept);
-        let Some(factor) = damped_inverse_factor(&across.select_columns(kept), RIDGE) else {
-            return f64::INFINITY;
+            let reads_state = |&own: &usize| {
+                reads[own]
+                    .iter()
+                    .all(|&read| timing(read) == Timing::State(0))
+            };
+            let of_state = Vec::from_iter((0..reads.len()).filter(reads_state));
+            (reads, Series::new(cases, &columns, of_state))
         };
-        let first = self.reads.len();
-        let explained = factor * across.columns(first, self.outputs);
-        let left =
-            |own: usize| gram[(first + own, first + own)] - explained.column(own).norm_squared();
-        self.rows
-            * (0..self.outputs)
-                .map(|own| left(own).max(RIDGE).ln())
-                .sum::<f64>()
+        let (reads, series) = regressors(has_curves);
+        let (order, reads_action) = match (has_memory, has_curves) {
+            (false, _) => (1, true),
+            (true, false) => series.choose_order(),
+            (true, true) => regressors(false).1.choose_order(),
+        };
+        let order = series
+            .orders()
+            .take_while(|&own| own <= order)
+            .last()
+            .unwrap_or(1);
+        let noise = if order == 1 {
+            FIRST_ORDER
+        } else {
+            of_order(order)
+        };
+        let (all, kept) = (series.kept(true), series.kept(reads_action || order == 1));
+        let model = series.autoregression(order);
+        let (first, width) = (model.regressors, model.width());
+        let earlier_actions =
+            (1..=noise.filters).flat_map(|own| own * width + first..(own + 1) * width);
+        let pasts =
+            Vec::from_iter(earlier_actions.chain((noise.filters + 1) * width..model.gram.ncols()));
+        Self {
+            full: model.fit(&kept, noise, None),
+            alternative: model.deviance(&[&all[..], &pasts].concat()),
+            further_weights: (pasts.len() - model.outputs.min(series.lags.ncols())) * model.outputs,
+            regressors: Vec::from_iter(kept.iter().map(|&own| (own, reads[own].clone()))),
+            model,
+            noise,
+        }
+    }
+
+    pub fn is_first_order(&self) -> bool {
+        self.noise.is_positive
+    }
+
+    /// Whether the noise may reach further back than the model does.
+    pub fn is_truncated(&self) -> bool {
+        self.noise.filters == of_order(ORDERS[ORDERS.len() - 1]).filters
+    }
+
+    /// What this model loses without some variables: without their lines, or their curves too.
+    pub fn without(&self, variables: &[usize], with_curves: bool) -> Loss {
+        let reads_any = |reads: &[usize]| reads.iter().any(|own| variables.contains(own));
+        let those = |wanted: &dyn Fn(&[usize]) -> bool| {
+            Vec::from_iter(
+                self.regressors
+                    .iter()
+                    .filter(|own| wanted(&own.1))
+                    .map(|own| own.0),
+            )
+        };
+        let fit = |kept: &[usize]| match kept.len() == self.regressors.len() {
+            true => self.full.deviance,
+            false => self.model.fit(kept, self.noise, Some(&self.full)).deviance,
+        };
+        let others = those(&|reads| !reads_any(reads));
+        let with_them = those(&|reads| with_curves || reads.len() == 1 || !reads_any(reads));
+        let restricted = fit(&others);
+        Loss {
+            ratio: restricted - fit(&with_them),
+            df: (with_them.len() - others.len()) * self.model.outputs,
+            against_lags: restricted - self.alternative,
+        }
+    }
+}
+
+fn of_order(order: usize) -> Noise {
+    Noise {
+        filters: FILTERS.len() + order - 1,
+        is_positive: false,
+    }
+}
+
+impl Series {
+    fn new(cases: &Cases, regressors: &[Vec<f64>], of_state: Vec<usize>) -> Self {
+        let actions = cases.actions();
+        let actions = actions.columns(0, actions.ncols().min(MOST_OUTPUTS));
+        let plain = beside(&[&matrix(cases.len(), regressors), &actions.into_owned()]);
+        let pasts = FILTERS.map(|past| past.of_each(cases, &plain));
+        let is_lag = |&own: &usize| cases.data.timing(cases.terms[own]) != Timing::State(0);
+        Self {
+            filtered: [plain].into_iter().chain(pasts).collect(),
+            regressors: regressors.len(),
+            of_state,
+            lags: cases
+                .values
+                .select_columns(&Vec::from_iter((0..cases.leading()).filter(is_lag))),
+            steps_since_break: steps_since_break(cases),
+        }
+    }
+
+    /// The steps that have so many before them.
+    fn steps(&self, order: usize) -> Vec<usize> {
+        let all = 0..self.steps_since_break.len();
+        all.filter(|&own| self.steps_since_break[own] >= order)
+            .collect()
+    }
+
+    fn autoregression(&self, order: usize) -> Autoregression {
+        let plain = &self.filtered[0];
+        let columns = (FILTERS.len() + order) * plain.ncols() + self.lags.ncols();
+        let mut gram = Matrix::zeros(columns, columns);
+        let steps = self.steps(order);
+        for steps in steps.chunks(ROWS_AT_ONCE) {
+            let lagged =
+                |lag: usize| plain.select_rows(&Vec::from_iter(steps.iter().map(|own| own - lag)));
+            let parts: Vec<Matrix> = (self.filtered.iter().map(|own| own.select_rows(steps)))
+                .chain((2..=order).map(lagged))
+                .chain([self.lags.select_rows(steps)])
+                .collect();
+            let stacked = beside(&Vec::from_iter(&parts));
+            gram += cross(&stacked, &stacked);
+        }
+        let rows = steps.len().max(1) as f64;
+        Autoregression {
+            gram: gram / rows,
+            regressors: self.regressors,
+            outputs: plain.ncols() - self.regressors,
+            rows,
+        }
+    }
+
+    fn kept(&self, reads_action: bool) -> Vec<usize> {
+        match reads_action {
+            true => (0..self.regressors).collect(),
+            false => self.of_state.clone(),
+        }
+    }
+
+    /// Those that the log and the budget allow.
+    fn orders(&self) -> impl Iterator<Item = usize> {
+        let least = LEAST_SHARE * self.steps_since_break.len() as f64;
+        ORDERS.into_iter().take_while(move |&order| {
+            (FILTERS.len() + order) * self.filtered[0].ncols() <= MOST_COLUMNS
+                && self.steps(order).len() as f64 >= least
+        })
+    }
+
+    /// The order with the best penalised likelihood, and whether that model reads the last action.
+    fn choose_order(&self) -> (usize, bool) {
+        let Some(highest @ 2..) = self.orders().last() else {
+            return (1, true);
+        };
+        let model = self.autoregression(highest);
+        let cost = |(order, reads_action): (usize, bool)| {
+            let kept = self.kept(reads_action);
+            // With no shocks the last action does what one more lag does, and the lag is preferred.
+            let weights = order + kept.len() * model.outputs + usize::from(reads_action);
+            model.fit(&kept, of_order(order), None).deviance + PENALTY * weights as f64
+        };
+        let candidates = self.orders().flat_map(|own| [(own, false), (own, true)]);
+        let best = candidates
+            .map(|own| (cost(own), own))
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        best.map_or((1, true), |own| own.1)
     }
 }

@@ -32,6 +32,9 @@ const TREE_TARGETS: usize = 4;
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
 const FADING_ACTIONS: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
+/// A few lags leave coloured noise in the residuals, which so many of their own lags whiten, as in
+/// Hannan and Rissanen's method.
+const INNOVATIONS: usize = 16;
 /// Pieces of the spline along the log, and the leading variables whose weights may follow it too.
 const DRIFT_PIECES: usize = 5;
 const DRIFTING_WEIGHTS: usize = 4;
@@ -58,6 +61,8 @@ pub struct Rivals<'a> {
     /// Variables that are exact curves in others. Their own curves would predict their factors.
     derived: Vec<usize>,
     pasts: Vec<Past>,
+    /// How many of the policy's own earlier residuals are columns.
+    innovations: usize,
     /// The variables that trees split on, if a curve is suspected.
     sorted: Vec<(usize, Sorted<'a>)>,
 }
@@ -83,6 +88,7 @@ impl<'a> Rivals<'a> {
             columns.extend(memory(cases, reads_far_back && is_likely(Check::Memory)));
             pasts.extend(LONG_MEMORY.iter().filter(|_| reads_far_back));
         }
+        let has_lags = cases.data.executor.log.lags.deepest() > 0;
         let episodes = cases.data.executor.log.episodes().unwrap_or(1);
         let are_long = cases.steps() >= LONG_EPISODE * cases.episodes().count();
         let mut rivals = Self {
@@ -92,6 +98,7 @@ impl<'a> Rivals<'a> {
             has_intercepts: has_past && episodes > 1 && (episodes <= FEW_EPISODES || are_long),
             derived: Vec::new(),
             pasts,
+            innovations: INNOVATIONS * usize::from(has_past && reads_far_back && has_lags),
             sorted: Vec::new(),
         };
         let is_derived = |&variable: &usize| {
@@ -218,6 +225,9 @@ impl<'a> Rivals<'a> {
             extra.extend(
                 pasts.map(|past| past.of(cases, target.residual.column(output).as_slice())),
             );
+            let lags = (1..=self.innovations).filter(|_| active.contains(&Check::Memory));
+            let innovations = target.innovations.column(output);
+            extra.extend(lags.map(|lag| Past::Lag(lag).of(cases, innovations.as_slice())));
             let scores = target
                 .scores
                 .iter()

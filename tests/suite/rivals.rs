@@ -386,6 +386,58 @@ fn a_feature_that_jumps_at_unmarked_resets_is_not_used() {
     assert!(decoys <= 1 && finds >= 9, "{decoys} and {finds}");
 }
 
+/// Two masses on a spring. The agent pushes the first by its speed and place, x0 and x1, and is blind to
+/// the second. Its noise is white noise through a `filter`, and the plant has `shocks` of this size.
+fn two_masses(random: &mut Random, filter: &[f64], shocks: f64) -> Steps {
+    const STEPS: usize = 120;
+    let rows = 25 * STEPS;
+    let white = noise(rows + filter.len(), 1, 0.0, random);
+    let size = filter.iter().map(|own| own * own).sum::<f64>().sqrt();
+    let (mut x, mut actions) = (Matrix::zeros(rows, 4), Matrix::zeros(rows, 1));
+    let mut state = [0.0; 4];
+    for row in 0..rows {
+        if row % STEPS == 0 {
+            state = state.map(|_| random.normal());
+        }
+        let [v, p, w, q] = state;
+        let each = filter.iter().rev().zip(&white.as_slice()[row..]);
+        let force = -1.5 * p - v + 0.7 * each.map(|(a, b)| a * b).sum::<f64>() / size;
+        x.row_mut(row).copy_from_slice(&state);
+        actions[row] = force;
+        let v = v + 0.15 * (force + 2.0 * (q - p)) + shocks * random.normal();
+        let w = w + 0.15 * (2.0 * (p - q) - 0.1 * w) + shocks * random.normal();
+        state = [v, p + 0.15 * v, w, q + 0.15 * w];
+    }
+    Steps {
+        x,
+        actions,
+        discrete: false,
+        episode_length: Some(STEPS),
+    }
+}
+
+#[test]
+fn noise_of_any_colour_gives_no_claim_on_what_it_has_moved() {
+    let filter = |weight: fn(f64) -> f64| Vec::from_iter((0..40).map(|lag| weight(lag.into())));
+    let moving_average = vec![1.0; 6];
+    let ringing = filter(|lag| 0.9_f64.powf(lag) * (0.45 * (lag + 1.0)).sin());
+    let pink = filter(|lag| (lag + 0.4).powf(-0.5));
+    for filter in [moving_average, ringing, pink] {
+        let [decoys, finds] = decoys_and_finds(|random| two_masses(random, &filter, 0.05));
+        assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
+    }
+}
+
+#[test]
+fn persistent_noise_is_modelled_across_unmarked_resets() {
+    let fading = Vec::from_iter((0..40).map(|lag| 0.8_f64.powi(lag)));
+    let [decoys, finds] = decoys_and_finds(|random| Steps {
+        episode_length: None,
+        ..two_masses(random, &fading, 0.0)
+    });
+    assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
+}
+
 #[test]
 fn a_linear_agent_on_radial_basis_functions_keeps_its_claims() {
     let mut random = Random::new(7);

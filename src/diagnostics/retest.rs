@@ -1,0 +1,231 @@
+//! Whether one claim survives its rivals on some rows, falls, or needs more rows.
+
+use std::f64::consts::LN_2;
+
+use super::context::{Context, View};
+use super::contribution::{Contribution, Target};
+use super::finding::Check;
+use super::influence::Influential;
+use super::persistent_noise::{Loss, PersistentNoise};
+use super::rivals::Rivals;
+use crate::base::chi_square::ChiSquare;
+use crate::design::Subset;
+
+/// A claim that reaches this many times its critical value on a part of the log needs no more.
+const SAFE_MULTIPLE: f64 = 2.0;
+/// A claim whose z falls by less was at its threshold anyway.
+const LEAST_FALL: f64 = 0.5;
+/// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
+const RESIDUAL_BIAS: f64 = 0.08;
+/// The same for noise that reaches further back than its model, as a moving average does.
+const TRUNCATION_BIAS: f64 = 0.5;
+/// No rival that its check has missed has a larger z.
+const UNNOTICED_Z: f64 = 6.0;
+/// A unit of which the rivals leave less is their copy, however a network seems to use it.
+const LEAST_OF_ITS_OWN: f64 = 0.03;
+/// A short log rewards shortcuts more, so that share is at least this over the rows.
+const SHORTCUT_ROWS: f64 = 150.0;
+
+/// That a unit, one of a group, or a span of lags is used.
+pub struct Claim {
+    /// Spans are numbered after the units.
+    pub units: Vec<usize>,
+    /// The policy without them.
+    pub kept: Subset,
+    /// On the scale of χ², with its degrees of freedom and its level.
+    pub statistic: f64,
+    pub df: usize,
+    pub ln_level: f64,
+}
+
+impl Claim {
+    pub(super) fn critical_z(&self, ln_level: f64) -> f64 {
+        ChiSquare::PLAIN.critical(self.df, ln_level).sqrt()
+    }
+
+    /// A claim near its threshold may have come by chance, so its fall is no sign of a rival.
+    pub(super) fn is_strong(&self) -> bool {
+        self.statistic > SAFE_MULTIPLE * self.critical_z(self.ln_level).powi(2)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Survives,
+    Open,
+    Falls(Check),
+}
+
+/// How much of the log a retest reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// More can follow.
+    First,
+    Sample,
+    /// No more can follow, though there is more.
+    Largest,
+    Whole,
+}
+
+/// One claim against the rivals that could make it false.
+pub struct Retest<'a> {
+    pub context: &'a Context<'a>,
+    pub claim: &'a Claim,
+    pub contribution: Contribution,
+    pub active: Vec<Check>,
+    pub extent: Extent,
+    /// Whether there is a sign of any of them.
+    pub is_suspected: bool,
+    pub ln_significance: f64,
+}
+
+/// A z that has fallen from `before`, less the share of that fall that is taken to remain.
+fn less_bias(before: f64, after: f64, share: f64) -> f64 {
+    after - share * (before - after).max(0.0)
+}
+
+impl Retest<'_> {
+    /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the
+    /// claim its z times √(1 − R²), less R times the rival's.
+    pub fn is_out_of_reach(&self, rivals: &Rivals) -> bool {
+        let Self {
+            claim,
+            contribution,
+            active,
+            ..
+        } = self;
+        let data = self.context.data;
+        let is_plain = !self.is_suspected && data.executor.log.lags.actions == 0;
+        contribution
+            .scores
+            .as_ref()
+            .filter(|_| is_plain)
+            .is_some_and(|direction| {
+                let left = rivals.share_left(direction, &contribution.own, active);
+                let sampled = (data.sample.rows() as f64 / data.steps()).min(1.0);
+                (claim.statistic * sampled * left).sqrt()
+                    - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
+                    > claim.critical_z(claim.ln_level)
+            })
+    }
+
+    /// With no sign of any rival, a claim need not share its level with the other units again.
+    fn ln_level(&self, is_suspected: bool) -> f64 {
+        let claim = self.claim;
+        match is_suspected {
+            true => claim.ln_level,
+            false => claim.ln_level.max(self.ln_significance),
+        }
+    }
+
+    pub fn by_score(&self, view: &View, rivals: &Rivals, influential: &Influential) -> Outcome {
+        let &Self {
+            claim,
+            ref contribution,
+            ref active,
+            extent,
+            is_suspected,
+            ..
+        } = self;
+        let cases = &view.cases;
+        let critical = claim.critical_z(claim.ln_level);
+        let target = Target::new(self.context, view, contribution);
+        let retest = |own: &Target, active: &[Check]| {
+            let plain = rivals.retest(own, None, active);
+            if self.context.is_linear() {
+                return plain;
+            }
+            // A network reads the part of a unit that the rivals predict in ways that their columns
+            // lack. That column holds some of the unit's noise too, so it may only weaken a claim.
+            let isolated = cases.centred(contribution.isolated.clone());
+            let left = rivals.left(&isolated, &contribution.own, active);
+            let read =
+                contribution.residuals_without(self.context, cases, &left) - &target.residual;
+            let further = rivals.retest(own, Some(&read), active);
+            std::cmp::min_by(plain, further, |a, b| a.0.total_cmp(&b.0))
+        };
+        let (z, predicted) = retest(&target, active);
+        let trimmed = influential.others(&target).map_or(f64::INFINITY, |stays| {
+            let beyond_rivals = retest(&target.only_at(&stays), active).0;
+            target.z_at(cases, &stays).min(beyond_rivals)
+        });
+        let before = target.z(cases);
+        let after = less_bias(before, z, RESIDUAL_BIAS).min(trimmed);
+        let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
+        // The retest is one-sided, and a suspected rival keeps the other side as a margin.
+        let sides = if is_suspected { 0.0 } else { LN_2 };
+        let needed = claim.critical_z(self.ln_level(is_suspected) + sides);
+        // A network may use a unit in a way that no score shows, as when it sets only the spread.
+        let is_blind = !self.context.is_linear() && before < needed;
+        // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
+        let left_by =
+            |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
+        let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
+        if !self.context.is_linear() && left_by(active) < least {
+            // A few windows of a smooth feature are easily fitted by chance.
+            if matches!(extent, Extent::First | Extent::Sample) {
+                return Outcome::Open;
+            }
+            let nearest = active
+                .iter()
+                .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));
+            return nearest.map_or(Outcome::Survives, |&rival| Outcome::Falls(rival));
+        }
+        let falls = match extent {
+            _ if after > SAFE_MULTIPLE.sqrt() * critical => false,
+            Extent::First => return Outcome::Open,
+            Extent::Sample if is_predicted || is_suspected => return Outcome::Open,
+            Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
+            Extent::Whole => after < needed && before - after > LEAST_FALL && !is_blind,
+        };
+        // A few rows can make λ large while the sandwich z is small, and so has no room to fall.
+        let rests_on_few = extent == Extent::Whole && trimmed < needed && claim.is_strong();
+        if !falls {
+            return match rests_on_few && self.context.is_linear() {
+                true => Outcome::Falls(Check::Influence),
+                false => Outcome::Survives,
+            };
+        }
+        let alone = active
+            .iter()
+            .map(|&rival| (retest(&target, &[rival]).0, rival));
+        let strongest = alone
+            .chain([(trimmed, Check::Influence)])
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        Outcome::Falls(strongest.map_or(Check::Influence, |own| own.1))
+    }
+
+    pub fn by_persistent_noise(&self, noise: &PersistentNoise, has_memory: bool) -> Outcome {
+        let &Self { claim, extent, .. } = self;
+        let is_linear = self.context.is_linear();
+        // A network's last state and action make up for noise of the first order.
+        if !is_linear && noise.is_first_order() {
+            return Outcome::Survives;
+        }
+        let Loss {
+            ratio,
+            df,
+            against_lags,
+        } = noise.without(&self.contribution.own, !is_linear);
+        let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(has_memory));
+        let [before, after] = [claim.statistic, ratio].map(|own| own.max(0.0).sqrt());
+        let has_fallen = !is_linear || before - after > LEAST_FALL;
+        // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
+        let is_weak = has_memory && !claim.is_strong();
+        let df = df.max(claim.df);
+        let bias = if noise.is_truncated() {
+            TRUNCATION_BIAS
+        } else {
+            RESIDUAL_BIAS
+        };
+        // Splines are a rough copy of a network, and their misfit is left in the noise.
+        let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
+        let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()
+            && (is_weak || against_lags < critical(df + noise.further_weights));
+        match extent {
+            _ if !(fits_as_well && has_fallen) => Outcome::Survives,
+            Extent::First | Extent::Sample => Outcome::Open,
+            _ => Outcome::Falls(Check::Memory),
+        }
+    }
+}
