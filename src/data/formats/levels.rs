@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 use super::array::{Array, Kind, for_each_row};
 use crate::base::error::refuse;
 use crate::{Monitor, Result};
@@ -16,7 +18,7 @@ pub fn is_exact(number: f64) -> bool {
     number.is_nan() || number.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64
 }
 
-/// Numbers text by first appearance.
+/// Numbers text by first appearance. Labels that differ only in how Unicode composes them are one.
 pub struct Dictionary {
     codes: HashMap<String, usize>,
     limit: usize,
@@ -45,6 +47,9 @@ impl Dictionary {
         if let Some(&code) = self.codes.get(text) {
             return code as f64;
         }
+        if !is_nfc(text) {
+            return self.code(Some(&text.nfc().collect::<String>()));
+        }
         if next <= self.limit {
             self.codes.insert(text.to_owned(), next);
         }
@@ -61,6 +66,16 @@ impl Dictionary {
     pub fn kind(self) -> Result<Kind, String> {
         if self.codes.len() > self.limit {
             return Err(too_many(&format!("more than {MAX_LEVELS}")));
+        }
+        if let Some(text) = self
+            .codes
+            .keys()
+            .filter(|own| own.contains(char::REPLACEMENT_CHARACTER))
+            .min()
+        {
+            return Err(format!(
+                "{text:?} is not UTF-8 text, so its labels cannot be told apart; save them as UTF-8"
+            ));
         }
         Ok(Kind::Text(self.levels().into()))
     }

@@ -1,5 +1,7 @@
 //! What one cell of a text table says.
 
+use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
+
 /// The mark inside a number.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
@@ -64,25 +66,38 @@ fn may_group_thousands(lead: &str, rest: &str) -> bool {
     leads_a_group && rest.len() == 3 && is_digits(rest)
 }
 
-/// 2024-03-01, 01/03/2024, 1.3.2024 or 12:30, with anything after it.
+/// 2024-03-01, 1.3.2024, 1 Mar 2024, Friday, March 1, 2024 or 12:30, with anything after it.
 pub fn is_date(text: &str) -> bool {
-    let head = text.split([' ', 'T']).next().unwrap_or_default();
-    // Seconds may have a fraction.
-    let is_field = |part: &str| {
-        !part.is_empty()
-            && part
-                .bytes()
-                .all(|byte| byte.is_ascii_digit() || byte == b'.')
+    const WEEKDAYS: [&str; 2] = ["", "%A "];
+    const DATES: [&str; 7] = [
+        "%Y %m %d",
+        "%d %m %Y",
+        "%m %d %Y",
+        "%d %B %Y",
+        "%B %d %Y",
+        "%Y %B %d",
+        "%B %d %H:%M",
+    ];
+    const TIMES: [&str; 2] = ["%H:%M", "%M:%S"];
+    let spaced = text.replace(", ", " ").replace(['-', '/', '.'], " ");
+    let begins_with = |format: &str| {
+        parse_and_remainder(&mut Parsed::new(), &spaced, StrftimeItems::new(format)).is_ok()
     };
-    let splits = |mark: char, fields: std::ops::RangeInclusive<usize>| {
-        fields.contains(&head.split(mark).count()) && head.split(mark).all(is_field)
+    // Fields may also run together, and then any long number would be a date.
+    let has_fields = spaced.split_whitespace().nth(2).is_some() && !is_grouped_number(text);
+    let is_date = |format: &&str| {
+        WEEKDAYS
+            .iter()
+            .any(|day| begins_with(&format!("{day}{format}")))
     };
-    // 1.234.567 is a number.
-    let has_month = || head.split('.').nth(1).is_some_and(|month| month.len() <= 2);
-    splits('-', 3..=3)
-        || splits('/', 3..=3)
-        || splits(':', 2..=3)
-        || (splits('.', 3..=3) && has_month())
+    has_fields && DATES.iter().any(is_date) || TIMES.into_iter().any(begins_with)
+}
+
+/// 1.234.567 or 1 234 567.
+fn is_grouped_number(text: &str) -> bool {
+    text.split(['.', ' '])
+        .nth(1)
+        .is_some_and(|group| group.len() == 3 && is_digits(group))
 }
 
 /// A number in a display format, such as 1,234.50, 12% or $3.

@@ -1,13 +1,9 @@
 //! Parses a block of text into records, and knows the line of each.
-//!
-//! simd-csv is the faster parser, but takes a quote within a cell, as in `5" pipe`, to open one.
-//! So blocks with quotes go to csv.
 
 use std::io::Read;
 use std::path::Path;
 
 use super::blocks::{Block, lines_in};
-use crate::data::formats::guard::damaged;
 use crate::{Error, Result};
 
 /// Follows each block. It is a record of its own unless a quote is still open.
@@ -26,21 +22,6 @@ pub struct Record<'a> {
 impl Record<'_> {
     pub fn trimmed(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(|cell| cell.trim())
-    }
-}
-
-/// Visits the records that hold anything, for as long as `visit` gives true.
-pub fn for_each_record(
-    file: &Path,
-    block: &Block,
-    separator: u8,
-    mut visit: impl FnMut(Record) -> Result<bool>,
-) -> Result<()> {
-    let visit = |record: Record| Ok(record.trimmed().all(str::is_empty) || visit(record)?);
-    if block.has_quotes() {
-        with_quotes(file, block, separator, visit)
-    } else {
-        without_quotes(file, block, separator, visit)
     }
 }
 
@@ -79,44 +60,8 @@ impl<'a> Place<'a> {
     }
 }
 
-fn without_quotes(
-    file: &Path,
-    block: &Block,
-    separator: u8,
-    mut visit: impl FnMut(Record) -> Result<bool>,
-) -> Result<()> {
-    let mut parser = simd_csv::ZeroCopyReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(&block.bytes[..]);
-    let mut place = Place::new(block);
-    while place.follow(parser.position()) {
-        let record = parser.read_byte_record();
-        let Some(record) = record.map_err(|cause| damaged(file, cause))? else {
-            break;
-        };
-        let raw = record.as_slice();
-        let mut rest = str::from_utf8(raw).map_err(|_| place.not_text(file))?;
-        let mut cells = Vec::with_capacity(record.len());
-        for cell in record.iter() {
-            cells.push(&rest[..cell.len()]);
-            rest = rest.get(cell.len() + 1..).unwrap_or_default();
-        }
-        let record = Record {
-            line: place.line,
-            cells: &cells,
-            raw,
-            is_open: false,
-        };
-        if !visit(record)? {
-            break;
-        }
-    }
-    Ok(())
-}
-
-fn with_quotes(
+/// Visits the records that hold anything, for as long as `visit` gives true.
+pub fn for_each_record(
     file: &Path,
     block: &Block,
     separator: u8,
@@ -142,7 +87,7 @@ fn with_quotes(
             raw: if is_open { raw } else { raw.trim_ascii_end() },
             is_open,
         };
-        if !visit(record)? {
+        if !record.trimmed().all(str::is_empty) && !visit(record)? {
             break;
         }
     }

@@ -90,8 +90,9 @@ impl Survey {
                 }
             }
             Cell::Word => {
+                // One word that is no date settles it.
+                self.dates += usize::from(self.dates == self.words && cell::is_date(text));
                 self.words += 1;
-                self.dates += usize::from(cell::is_date(text));
                 self.formatted += usize::from(cell::is_formatted_number(text));
                 self.first_word.get_or_insert_with(example);
                 self.see_spelling(line, text);

@@ -16,7 +16,7 @@ use crate::base::ranges::ranges;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::contents::{Contents, Format};
-use crate::data::formats::context::Context;
+use crate::data::formats::context::{Context, Role};
 use crate::data::formats::entry::{Content, Entry, PICKLED};
 use crate::data::formats::guard::damaged;
 use crate::data::formats::holes::{Holed, Tile};
@@ -32,6 +32,8 @@ const GROUP_FILES: [&str; 2] = [".zgroup", "zarr.json"];
 /// rows repeat themselves enough: in a run of this many, or so that a constant chunk has this chance.
 const TELLING_RUN: usize = 32;
 const LEAST_CHANCE: f64 = 1e-4;
+/// It also explains them if a sensor lacks this share of its chunks, as one that is often silent does.
+const SPARSE_SHARE: f64 = 0.25;
 /// A header may declare any size, and chunks need not exist.
 const MOST_CHUNKS: u64 = 1 << 22;
 const MOST_BAND_VALUES: usize = 1 << 30;
@@ -181,7 +183,14 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
     {
         let mut fill = Vec::new();
         element.widen(stored.fill_value().as_ne_bytes(), &mut fill);
-        *array = with_holes(array, stored, &chunk, fill[0], context.monitor)?;
+        *array = with_holes(
+            array,
+            stored,
+            &chunk,
+            fill[0],
+            context.roles.role(name),
+            context.monitor,
+        )?;
     }
     Ok(entry)
 }
@@ -202,6 +211,7 @@ fn with_holes(
     stored: &Stored,
     chunk: &[u64],
     fill: f64,
+    role: Role,
     monitor: &Monitor,
 ) -> Result<Shared> {
     let band_rows = chunk[0] as usize;
@@ -216,7 +226,9 @@ fn with_holes(
         let own: Vec<bool> = (0..bands)
             .map(|band| is_missing(&tile.chunk(band)))
             .collect();
-        if !own.contains(&true) || !own.contains(&false) {
+        let absent = own.iter().filter(|&&is_missing| is_missing).count();
+        let is_sparse = role != Role::Action && absent as f64 >= SPARSE_SHARE * bands as f64;
+        if absent == 0 || absent == bands || is_sparse {
             continue;
         }
         if !may_be_constant(array, &tile, fill, band_rows, &own, monitor)? {
