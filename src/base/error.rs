@@ -3,24 +3,26 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use super::words::printable;
+
 /// A failure, with a message that names its cause.
 #[derive(Debug, Clone, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// The options contradict each other, or name something that does not exist.
-    #[error("{0}")]
+    #[error("{}", printable(.0))]
     Usage(String),
     /// The log cannot be used as it is.
-    #[error("{0}")]
+    #[error("{}", printable(.0))]
     Input(String),
     /// The job is beyond a stated limit.
-    #[error("{0}")]
+    #[error("{}", printable(.0))]
     Limit(String),
     /// The GPU is missing, or failed.
-    #[error("{0}")]
+    #[error("{}", printable(.0))]
     Device(String),
     /// The system could not read or write a file.
-    #[error("{path}: {cause}")]
+    #[error("{}: {}", printable(.path), printable(.cause))]
     File {
         /// The file concerned.
         path: String,

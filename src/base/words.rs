@@ -82,11 +82,17 @@ pub fn suggest<S: AsRef<str>>(typed: &str, names: &[S]) -> String {
     }
 }
 
-/// Text from a log, with control characters escaped so that it cannot steer a terminal.
+/// Whether a character can steer a terminal, break a line, or reverse the text around it.
+pub fn is_steering(character: char) -> bool {
+    let is_bidirectional = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || is_bidirectional || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
+/// Text from a log, with such characters escaped.
 pub fn printable(text: &str) -> String {
     let mut printable = String::new();
     for character in text.chars() {
-        if character.is_control() {
+        if is_steering(character) {
             printable.extend(character.escape_default());
         } else {
             printable.push(character);

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write, stderr, stdout};
 
 use serde_json::{Value, json};
 
-use crate::base::words::printable;
+use crate::base::words::{is_steering, printable};
 use crate::report::SCHEMA;
 use crate::{Error, Result, Warning};
 
@@ -35,7 +35,7 @@ impl Output {
 
     pub fn print(self, as_json: bool) -> Result<u8> {
         let text = if as_json {
-            format!("{}\n", self.json)
+            escaped(&self.json.to_string()) + "\n"
         } else {
             self.text
         };
@@ -50,6 +50,18 @@ impl Output {
         }
         self.failure.map_or(Ok(self.code), Err)
     }
+}
+
+/// JSON only has to escape the first 32 control characters. A reader gets the same text either way.
+fn escaped(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_steering(character) {
+            true => escaped += &format!("\\u{:04x}", u32::from(character)),
+            false => escaped.push(character),
+        }
+    }
+    escaped
 }
 
 /// To standard error, which has nowhere to report a failure of its own.

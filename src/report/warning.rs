@@ -2,6 +2,7 @@
 
 use crate::base::wire::is_private;
 use crate::base::wire::{Word, word};
+use crate::base::words::printable;
 use serde::{Deserialize, Serialize};
 
 /// Something that bears on the answer.
@@ -27,7 +28,7 @@ impl Warning {
     pub(crate) fn new(code: &str, message: String) -> Self {
         Self {
             code: code.into(),
-            message,
+            message: printable(&message),
             topic: "",
         }
     }

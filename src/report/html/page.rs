@@ -1,8 +1,11 @@
 //! The frame of a page, and the sections that every page has.
 
-pub use html_escape::encode_quoted_attribute as escape;
-
+use crate::base::words::printable;
 use crate::report::Warning;
+
+pub fn escape(text: &str) -> String {
+    html_escape::encode_quoted_attribute(&printable(text)).into_owned()
+}
 
 /// The styles apply only within `.psi`, so a notebook can show the page inside its own.
 pub fn page(sentence: &str, sections: &[String]) -> String {
