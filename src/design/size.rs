@@ -17,6 +17,8 @@ pub const LARGEST_EXACT_COUNT: f64 = 1e15;
 /// Square matrices of doubles that exist at once: among the terms, and among joint weights.
 const TERM_MATRICES: usize = 12;
 const WEIGHT_MATRICES: usize = 5;
+/// So many bytes of them are allowed under any cap, like the program's own code.
+const MATRIX_ALLOWANCE: u64 = 64 << 20;
 
 pub fn check_parameters(count: f64, made_of: &str) -> Result<()> {
     check_count(count, MAX_PARAMETERS, made_of)
@@ -38,7 +40,7 @@ pub fn check_count(count: f64, limit: usize, made_of: &str) -> Result<()> {
     );
 }
 
-/// Refuses a policy beyond the modest size that has too few rows, or that `memory` cannot hold.
+/// Refuses a policy beyond the modest size that has too few rows, or any that `memory` cannot hold.
 /// `joint_weights` are those that are fitted together, if that takes a matrix of its own.
 pub fn check_room(
     terms: usize,
@@ -47,10 +49,7 @@ pub fn check_room(
     memory: Option<u64>,
 ) -> Result<()> {
     let count = terms.max(joint_weights);
-    if count <= MODEST_PARAMETERS {
-        return Ok(());
-    }
-    if rows < count {
+    if count > MODEST_PARAMETERS && rows < count {
         refuse!(
             Limit,
             "the policy would have {count} parameters, which is more than its {rows} rows, and the \
@@ -59,7 +58,7 @@ pub fn check_room(
     }
     let values = TERM_MATRICES * terms.pow(2) + WEIGHT_MATRICES * joint_weights.pow(2);
     let needed = (values * size_of::<f64>()) as u64;
-    if memory.is_some_and(|memory| memory < needed) {
+    if memory.is_some_and(|memory| memory.max(MATRIX_ALLOWANCE) < needed) {
         refuse!(
             Limit,
             "a policy of {count} parameters needs {} for its matrices. Raise --memory, or fit \
