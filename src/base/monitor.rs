@@ -10,6 +10,9 @@ use crate::{Error, Result};
 pub struct Monitor {
     cancelled: Arc<AtomicBool>,
     progress: Arc<Mutex<Progress>>,
+    /// It cancels the run at the first step of a stage that begins so.
+    #[cfg(test)]
+    stops_in: Option<&'static str>,
 }
 
 /// How far the current stage has come.
@@ -40,7 +43,7 @@ impl Monitor {
     pub(crate) fn silent(&self) -> Self {
         Self {
             cancelled: self.cancelled.clone(),
-            progress: Arc::default(),
+            ..Self::default()
         }
     }
 
@@ -54,6 +57,21 @@ impl Monitor {
 
     pub(crate) fn advance(&self, steps: usize) {
         lock(&self.progress).done += steps as u64;
+        #[cfg(test)]
+        if self
+            .stops_in
+            .is_some_and(|own| self.progress().stage.starts_with(own))
+        {
+            self.cancel();
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn stopping_in(stage: &'static str) -> Self {
+        Self {
+            stops_in: Some(stage),
+            ..Self::default()
+        }
     }
 
     /// For steps that were not foreseen.

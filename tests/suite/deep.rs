@@ -1,7 +1,7 @@
 //! Agents that no linear policy fits: when a run moves on, and what a network then answers.
 
 use policyspace::sim::Random;
-use policyspace::{Column, Engine, Error, Log, Monitor, ReadOptions, Report, Settings, Verdict};
+use policyspace::{Column, Engine, Log, Monitor, ReadOptions, Report, Settings, Verdict};
 use serde_json::json;
 
 use crate::support::{Matrix, Steps, assert_refused, features, noise, parse, warns};
@@ -328,24 +328,4 @@ fn neither_threads_nor_memory_change_what_a_network_says() {
     let log = curved(2000);
     let cramped = log.run(&format!("{SMALL} --memory 1M"));
     assert_eq!(json!(cramped.units), json!(log.run(SMALL).units));
-}
-
-#[test]
-fn training_reports_its_progress_and_can_be_stopped() {
-    let engine = Engine::default();
-    let (log, mut settings) = opened(&engine);
-    settings.hidden = Some(256);
-    let monitor = Monitor::default();
-    std::thread::scope(|scope| {
-        let run = scope.spawn(|| engine.identify(&log, &settings, &monitor));
-        while !run.is_finished() {
-            let progress = monitor.progress();
-            if progress.stage.starts_with("training") && progress.done > 0 {
-                assert!(progress.total > Some(progress.done));
-                monitor.cancel();
-            }
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
-        assert!(matches!(run.join().unwrap(), Err(Error::Interrupted)));
-    });
 }

@@ -202,6 +202,8 @@ fn ctrl_c_ends_a_search_with_an_incomplete_answer() {
         "exhaustive",
         "--backend",
         "cpu",
+        "--threads",
+        "1",
     ]);
     let mut child = command
         .stdout(Stdio::piped())

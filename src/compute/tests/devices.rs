@@ -94,3 +94,15 @@ fn auto_takes_every_card_for_the_largest_jobs_alone() {
     };
     assert_eq!([cards(LARGE), cards(VAST)], [1, 2]);
 }
+
+#[test]
+fn a_team_shares_work_by_speed() {
+    let Some((devices, _)) = two_cards() else {
+        return;
+    };
+    let (_, team) = devices.team.into_inner().unwrap().unwrap();
+    for _ in 0..8 {
+        let shares = team.share(0..16, team.next_turn(), &|device, _| Ok(device));
+        assert_eq!(shares.unwrap(), [(0..4, 0), (4..16, 1)]);
+    }
+}

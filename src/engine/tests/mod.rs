@@ -378,3 +378,17 @@ fn subsets_that_cannot_be_swept_after_all_are_pruned_within_a_limit() {
     let report = pipeline::run(plan, &Devices::default()).unwrap();
     assert!(!report.complete && report.subsets_fitted == 25, "{report}");
 }
+
+#[test]
+fn training_reports_its_progress_and_can_be_stopped() {
+    let settings = Settings {
+        policy: Policy::Neural,
+        backend: Device::Cpu,
+        ..Settings::default()
+    };
+    let monitor = Monitor::stopping_in("training");
+    let outcome = Engine::default().identify(&log(Acting::Noisily, 3000, 3), &settings, &monitor);
+    let progress = monitor.progress();
+    assert!(matches!(outcome, Err(Error::Interrupted)));
+    assert!(progress.stage.starts_with("training") && progress.total > Some(progress.done));
+}
