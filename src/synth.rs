@@ -10,7 +10,8 @@ use crate::base::linalg::{dot, softmax};
 use crate::base::ordered::in_order;
 use crate::base::random::{choose, normal, stream};
 use crate::base::ranges::ranges;
-use crate::data::hdf5::{LOG_FORMAT, Writer};
+use crate::data::Written;
+use crate::data::hdf5::Writer;
 use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 
 /// Rows that share a random stream.
@@ -214,7 +215,7 @@ impl Synthetic {
     }
 
     pub fn write(&self, path: &Path, monitor: &Monitor) -> Result<()> {
-        let writer = Writer::create(path, LOG_FORMAT, 1)?;
+        let writer = Writer::create(path, Written::Log, 1)?;
         let used = self.true_features();
         let used: Vec<i64> = used.iter().map(|&index| index as i64).collect();
         writer.integers_attribute("true_features", &used)?;

@@ -4,7 +4,6 @@ import _thread
 import os
 import signal
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -145,22 +144,21 @@ def test_a_decoder_s_panic_prints_nothing(tmp_path, capfd):
 
 
 def test_ctrl_c_stops_reading(tmp_path):
-    # The last row is refused, so the whole call is reading.
-    log = tmp_path / "log.csv"
-    log.write_bytes(b"a,b,action\n" + b"0.5,0.25,1\n0.75,1.5,0\n" * 1_000_000 + b"\xff,1,1\n")
-    began = time.perf_counter()
-    with pytest.raises(ValueError, match="UTF-8"):
-        policyspace.identify(log, threads=1)
-    whole = time.perf_counter() - began
-    if whole < 0.5:
-        pytest.skip("reading is too quick to interrupt")
+    os.mkfifo(log := tmp_path / "log.csv")
+    stopped = threading.Event()
+
+    def write():
+        # The pipe opens once the call is reading it, and does not end before the call has.
+        with open(log, "w"):
+            _thread.interrupt_main()
+            stopped.wait()
+
     # A test run in the background starts with Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(whole / 20, _thread.interrupt_main).start()
-    began = time.perf_counter()
+    threading.Thread(target=write, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         policyspace.identify(log, threads=1)
-    assert time.perf_counter() - began < whole / 2
+    stopped.set()
 
 
 def test_threads_and_engines_give_the_same_answer():

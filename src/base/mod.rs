@@ -12,6 +12,7 @@ pub mod ranges;
 pub mod remote;
 pub mod simd;
 pub mod tails;
+pub mod temporary;
 #[cfg(test)]
 pub mod testing;
 pub mod triangular;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::output::Output;
 use super::scenario::check_episodes;
 use crate::base::error::refuse;
-use crate::data::Destination;
+use crate::data::{Destination, Written};
 use crate::sim::{ContinuousGridworld, Gridworld, Strategy};
 use crate::studies::{self, Plot, Runs};
 use crate::{Error, Monitor, Result, Test};
@@ -67,7 +67,7 @@ impl Experiment {
             check_episodes(episodes)?;
         }
         let drawing = match &self.svg {
-            Some(path) => Some((path, Destination::new::<PathBuf>(path, &[])?)),
+            Some(path) => Some((path, Destination::new::<PathBuf>(path, Written::Plot, &[])?)),
             None => None,
         };
         let runs = Runs {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::output::Output;
-use crate::base::error::refuse;
-use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, Workers, check_outputs};
+use crate::data::{Written, check_destinations};
+use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, Workers};
 
 /// From the address of a cluster to its workers.
 pub type Connect<'a> = &'a (dyn Fn(&str) -> Result<Arc<dyn Workers>> + Sync);
@@ -40,11 +40,9 @@ impl Identify {
         self.settings.validate()?;
         self.settings.keep_subsets = self.out.is_some();
         self.settings.skips_policy = self.html.is_none() || self.reading.by.is_some();
-        if self.out.is_some() && self.out == self.html {
-            refuse!(Usage, "--out and --html name the same file");
-        }
-        let outputs: Vec<&PathBuf> = self.out.iter().chain(&self.html).collect();
-        check_outputs(&outputs, &self.logs)?;
+        let outputs = [(&self.out, Written::Result), (&self.html, Written::Page)];
+        let outputs = outputs.map(|(path, kind)| Some((path.as_deref()?, kind)));
+        check_destinations(outputs.into_iter().flatten(), &self.logs)?;
         let engine = match &self.cluster {
             Some(address) => engine.clone().with_workers(connect(address)?),
             None => engine.clone(),

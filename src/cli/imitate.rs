@@ -7,12 +7,13 @@ use serde_json::json;
 use super::output::Output;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, printable};
+use crate::data::{Destination, Written};
 use crate::design::Subset;
 use crate::families::Regulariser;
 use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator, check_options};
 use crate::options::{Method, spelling};
 use crate::report::Table;
-use crate::{Engine, Monitor, ReadOptions, Result, Settings, Warning, check_outputs};
+use crate::{Engine, Monitor, ReadOptions, Result, Settings, Warning};
 
 /// Options of `identify` that imitation refuses.
 const REFUSED: [&str; 2] = ["by", "forbid"];
@@ -49,7 +50,7 @@ impl Imitate {
         if self.reading.by.is_some() {
             refuse!(Usage, "imitation writes one policy, and does not take --by");
         }
-        check_outputs(&[&self.out], &self.logs)?;
+        Destination::new(&self.out, Written::Policy, &self.logs)?;
         self.settings.skips_policy = true;
         let log = engine.open(&self.logs, &self.reading, monitor)?;
         let mut imitator = Imitator::new(&log, &self.settings, monitor)?;

@@ -10,6 +10,7 @@ mod output;
 mod probe;
 mod progress;
 mod scenario;
+mod signals;
 mod simulate;
 mod synth;
 
@@ -97,6 +98,7 @@ pub fn main() -> ExitCode {
             "--cluster needs the Python package: install it with its extra `cluster`, and run python -m policyspace in place of psi"
         )
     };
+    silence_mesa();
     ExitCode::from(run(std::env::args_os().collect(), &connect))
 }
 
@@ -122,6 +124,19 @@ pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
                 1
             }
         })
+}
+
+/// Mesa's device-selection layer looks for a desktop, and prints an error where there is none. The engine
+/// ranks the adapters itself, so the layer is only needed by a user who has set its variables.
+fn silence_mesa() {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if !["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
+        .into_iter()
+        .any(is_set)
+    {
+        // SAFETY: the program has not started any thread yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
 }
 
 /// A decoder's panic on a damaged file becomes an error, and that is all the user should see.

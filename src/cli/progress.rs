@@ -1,4 +1,4 @@
-//! Shows progress on standard error, and turns Ctrl-C into a request to stop.
+//! Shows progress on standard error.
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -11,18 +11,10 @@ use crate::{Monitor, Progress};
 /// Quick runs stay silent.
 const PATIENCE: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(100);
-/// As a shell reports a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 
 pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     let monitor = Monitor::default();
-    let interrupted = monitor.clone();
-    // Without the handler, Ctrl-C still ends the process.
-    ctrlc::set_handler(move || match interrupted.check() {
-        Ok(()) => interrupted.cancel(),
-        Err(_) => std::process::exit(INTERRUPTED),
-    })
-    .ok();
+    super::signals::handle(monitor.clone());
     let (running, finished) = channel::<()>();
     std::thread::scope(|scope| {
         let watched = &monitor;

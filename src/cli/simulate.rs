@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::output::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};
 use crate::base::words::{count, list};
-use crate::data::Destination;
+use crate::data::{Destination, Written};
 use crate::sim::domains::Domain;
 use crate::sim::{Agent, Episode, Learner, Random, write_log};
 use crate::{Monitor, Result};
@@ -32,7 +32,7 @@ impl Simulate {
     }
 
     fn run_in(&self, domain: &impl Domain, monitor: &Monitor) -> Result<Output> {
-        let destination = Destination::new::<PathBuf>(&self.out, &[])?;
+        let destination = Destination::new::<PathBuf>(&self.out, Written::Log, &[])?;
         let mut random = Random::new(self.seed);
         let (visible, omega) = self.scenario.resolve(domain, &mut random)?;
         let mut agent = Learner::new(domain, visible.clone(), domain.learning())?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::output::Output;
 use crate::base::words::{count, list};
-use crate::data::Destination;
+use crate::data::{Destination, Written};
 use crate::synth::Synthetic;
 use crate::{Monitor, Result};
 
@@ -20,7 +20,7 @@ pub struct Synth {
 impl Synth {
     pub(super) fn run(self, monitor: &Monitor) -> Result<Output> {
         self.agent.validate()?;
-        Destination::new::<PathBuf>(&self.out, &[])?
+        Destination::new::<PathBuf>(&self.out, Written::Log, &[])?
             .write(|draft| self.agent.write(draft, monitor))?;
         let used = self.agent.true_features();
         let names = list(used.iter().map(|index| format!("x{index}")));

@@ -14,8 +14,11 @@ mod write;
 
 pub use formats::account::LeftOut;
 pub use formats::members::Members;
+pub use formats::written::Written;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
 pub use layouts::{Held, matching};
-pub use log::{Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, copies};
-pub use write::{Destination, check_outputs, hdf5};
+pub use log::{
+    Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, copies,
+};
+pub use write::{Destination, check_destinations, check_outputs, hdf5};

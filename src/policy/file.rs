@@ -11,12 +11,12 @@ use npyz::{DType, Serialize, WriterBuilder};
 
 use super::amount::Amount;
 use super::model::{Body, Column, Linear, Model};
-use crate::data::Members;
 use crate::data::hdf5::Writer;
+use crate::data::{Members, Written};
 use crate::design::Terms;
 use crate::{Error, Result};
 
-const FORMAT: &str = "policyspace-policy";
+const FORMAT: &str = Written::Policy.format();
 
 #[derive(Default)]
 struct Contents {
@@ -152,7 +152,7 @@ fn of_arrays(members: &Members) -> Model {
 }
 
 fn write_hdf5(family: &str, contents: Contents, path: &Path) -> Result<()> {
-    let writer = Writer::create(path, FORMAT, contents.version)?;
+    let writer = Writer::create(path, Written::Policy, contents.version)?;
     writer.text_attribute("family", family)?;
     for (name, texts) in contents.texts {
         writer.texts(name, &texts)?;

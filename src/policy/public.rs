@@ -9,7 +9,7 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 use crate::base::words::{count, list};
-use crate::data::{Block, Columns, Destination};
+use crate::data::{Block, Columns, Destination, Written};
 
 /// Rows that are predicted together.
 const BLOCK_ROWS: usize = 1024;
@@ -42,7 +42,8 @@ impl FittedPolicy {
     }
 
     pub(crate) fn save_apart_from<P: AsRef<Path>>(&self, path: &Path, inputs: &[P]) -> Result<()> {
-        Destination::new(path, inputs)?.write(|draft| file::write(&self.0, path, draft))
+        Destination::new(path, Written::Policy, inputs)?
+            .write(|draft| file::write(&self.0, path, draft))
     }
 
     /// `boltzmann`, `gaussian` or `neural`.

@@ -7,11 +7,10 @@ use serde_json::json;
 use super::agents::Agents;
 use super::result::{Report, UnitResult};
 use crate::Result;
-use crate::data::Destination;
 use crate::data::hdf5::Writer;
+use crate::data::{Destination, Written};
 use crate::design::Subset;
 
-const FORMAT: &str = "policyspace-result";
 const VERSION: i64 = 1;
 /// In place of the df of a test that has none.
 const NO_DF: i64 = -1;
@@ -22,8 +21,8 @@ fn write(
     result: &impl serde::Serialize,
     fill: impl FnOnce(&Writer) -> Result<()>,
 ) -> Result<()> {
-    Destination::new(path, inputs)?.write(|draft| {
-        let writer = Writer::create(draft, FORMAT, VERSION)?;
+    Destination::new(path, Written::Result, inputs)?.write(|draft| {
+        let writer = Writer::create(draft, Written::Result, VERSION)?;
         writer.text_attribute("report", &json!(result).to_string())?;
         fill(&writer)?;
         writer.close()

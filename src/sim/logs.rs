@@ -5,7 +5,8 @@ use std::path::Path;
 use super::environment::{Actions, Configurable};
 use super::episode::Episode;
 use crate::base::error::refuse;
-use crate::data::hdf5::{LOG_FORMAT, Writer};
+use crate::data::Written;
+use crate::data::hdf5::Writer;
 use crate::{Column, Log, ReadOptions, Result};
 
 fn joined(episodes: &[Episode], part: fn(&Episode) -> &Vec<f64>) -> Vec<f64> {
@@ -71,7 +72,7 @@ pub fn write_log(
     omega: &[f64],
     true_features: &[usize],
 ) -> Result<()> {
-    let writer = Writer::create(path, LOG_FORMAT, 1)?;
+    let writer = Writer::create(path, Written::Log, 1)?;
     let names = environment.features();
     let actions = environment.actions();
     let rows = episodes.iter().map(Episode::steps).sum();

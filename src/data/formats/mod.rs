@@ -22,8 +22,10 @@ pub mod runs;
 pub mod source;
 pub mod spool;
 pub mod stack;
+pub mod stamp;
 mod text;
 pub mod walk;
+pub mod written;
 pub mod zarr;
 
 pub use column::Column;

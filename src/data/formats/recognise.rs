@@ -8,6 +8,8 @@ use super::contents::Contents;
 use super::context::Context;
 use super::guard::{damaged, guarded};
 use super::source::{PACKINGS, Source};
+use super::stamp::{Stamp, changed};
+use super::walk::files_under;
 use super::{arrow, hdf5, npz, text, zarr};
 use crate::base::error::refuse;
 use crate::{Error, Monitor, Result};
@@ -43,12 +45,26 @@ impl<'a> Opened<'a> {
 
     pub fn read(&self, context: &Context) -> Result<Contents> {
         match self {
-            Self::Store(folder) => guarded(folder, || zarr::read_folder(folder, context)),
-            Self::File(source) => guarded(&source.name, || match source.head[..] {
-                // A zip file's first member, or the end record of an empty one.
-                [b'P', b'K', 3 | 5, 4 | 6, ..] => read_zip(source, context),
-                _ => read_plain(source.clone(), context),
-            }),
+            Self::Store(folder) => {
+                let stamps = || -> Result<Vec<Stamp>> {
+                    let files = files_under(folder, &context.monitor.silent())?;
+                    Ok(files.iter().map(|file| Stamp::of(file)).collect())
+                };
+                let before = stamps()?;
+                let outcome = guarded(folder, || zarr::read_folder(folder, context));
+                if stamps()? != before {
+                    changed(folder)?;
+                }
+                outcome
+            }
+            Self::File(source) => {
+                let outcome = guarded(&source.name, || match source.head[..] {
+                    // A zip file's first member, or the end record of an empty one.
+                    [b'P', b'K', 3 | 5, 4 | 6, ..] => read_zip(source, context),
+                    _ => read_plain(source.clone(), context),
+                });
+                source.stamp.check().and(outcome)
+            }
         }
     }
 }

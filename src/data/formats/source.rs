@@ -5,11 +5,13 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
-
-use tempfile::{NamedTempFile, TempPath};
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
 use super::guard::damaged;
 use super::spool::temporary_failure;
+use super::stamp::Stamp;
+use crate::base::temporary::TemporaryFile;
 use crate::{Error, Monitor, Result};
 
 /// The name that stands for standard input.
@@ -20,31 +22,61 @@ pub const PACKINGS: [&str; 6] = ["gz", "zst", "zstd", "bz2", "xz", "zip"];
 const HEAD_BYTES: u64 = 512;
 /// Copied between two looks at the monitor.
 const BYTES_AT_ONCE: u64 = 1 << 20;
+/// Between two looks at the monitor, while a pipe is silent.
+const POLL: Duration = Duration::from_millis(50);
 
 pub struct Source {
     /// As the user knows it.
     pub name: PathBuf,
     pub head: Vec<u8>,
     pub bytes: u64,
-    copy: Option<TempPath>,
+    /// From before its first byte was read.
+    pub stamp: Stamp,
+    copy: Option<TemporaryFile>,
 }
 
 impl Source {
     pub fn new(path: &Path, monitor: &Monitor) -> Result<Self> {
-        let source = if path == STANDARD_INPUT {
-            Self::copy_of(path, io::stdin().lock(), monitor)?
-        } else if path.is_file() {
-            Self::at(path, None)?
-        } else {
-            let pipe = File::open(path).map_err(|cause| Error::file(path, cause))?;
-            Self::copy_of(path, pipe, monitor)?
+        let source = match path.is_file() && path != STANDARD_INPUT {
+            true => Self::at(path, None)?,
+            false => Self::of_pipe(path, monitor)?,
         };
-        source.unpacked(monitor)
+        let stamp = source.stamp.clone();
+        let unpacked = source.unpacked(monitor);
+        stamp.check().and(unpacked)
     }
 
-    fn at(name: &Path, copy: Option<TempPath>) -> Result<Self> {
+    /// A pipe may block for ever, so another thread reads it, and this one can be interrupted.
+    fn of_pipe(path: &Path, monitor: &Monitor) -> Result<Self> {
+        let (sender, receiver) = sync_channel(1);
+        let name = path.to_owned();
+        std::thread::spawn(move || {
+            let pass_on = |mut pipe: Box<dyn Read>| loop {
+                let mut piece = Vec::new();
+                let read = pipe.by_ref().take(BYTES_AT_ONCE).read_to_end(&mut piece)?;
+                if read == 0 || sender.send(Ok(piece)).is_err() {
+                    return Ok(());
+                }
+            };
+            let outcome = match name == Path::new(STANDARD_INPUT) {
+                true => pass_on(Box::new(io::stdin())),
+                false => File::open(name).and_then(|pipe| pass_on(Box::new(pipe))),
+            };
+            outcome.err().map(|cause| sender.send(Err(cause)))
+        });
+        let next_piece = || match receiver.recv_timeout(POLL) {
+            Ok(piece) => piece.map(Some).map_err(|cause| Error::file(path, cause)),
+            Err(RecvTimeoutError::Timeout) => Ok(Some(Vec::new())),
+            Err(RecvTimeoutError::Disconnected) => Ok(None),
+        };
+        Self::of_pieces(path, next_piece, monitor)
+    }
+
+    fn at(name: &Path, copy: Option<TemporaryFile>) -> Result<Self> {
         let unreadable = |cause| Error::file(name, cause);
-        let file = File::open(copy.as_deref().unwrap_or(name)).map_err(unreadable)?;
+        let location = copy.as_ref().map_or(name, TemporaryFile::path);
+        let stamp = Stamp::of(location);
+        let file = File::open(location).map_err(unreadable)?;
         let bytes = file.metadata().map_err(unreadable)?.len();
         let mut head = Vec::new();
         file.take(HEAD_BYTES)
@@ -54,25 +86,38 @@ impl Source {
             name: name.to_owned(),
             head,
             bytes,
+            stamp,
             copy,
         })
     }
 
     /// `content` stands for the file called `name`.
     pub fn copy_of(name: &Path, mut content: impl Read, monitor: &Monitor) -> Result<Self> {
-        let mut copy = NamedTempFile::new().map_err(temporary_failure)?;
-        let mut piece = Vec::new();
-        monitor.begin("unpacking", None);
-        loop {
-            monitor.check()?;
-            piece.clear();
+        let next_piece = || {
+            let mut piece = Vec::new();
             let read = content.by_ref().take(BYTES_AT_ONCE).read_to_end(&mut piece);
-            if read.map_err(|cause| damaged(name, cause))? == 0 {
-                return Self::at(name, Some(copy.into_temp_path()));
-            }
-            io::Write::write_all(&mut copy, &piece).map_err(temporary_failure)?;
-            monitor.advance(1);
+            Ok((read.map_err(|cause| damaged(name, cause))? > 0).then_some(piece))
+        };
+        Self::of_pieces(name, next_piece, monitor)
+    }
+
+    fn of_pieces(
+        name: &Path,
+        mut next_piece: impl FnMut() -> Result<Option<Vec<u8>>>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let copy = TemporaryFile::private().map_err(temporary_failure)?;
+        let opened = File::options().write(true).open(copy.path());
+        let mut file = opened.map_err(temporary_failure)?;
+        monitor.begin("unpacking", None);
+        while let Some(piece) = next_piece()? {
+            monitor.check()?;
+            io::Write::write_all(&mut file, &piece).map_err(temporary_failure)?;
+            monitor.advance(usize::from(!piece.is_empty()));
         }
+        // Ctrl-C also ends the program that writes to the pipe, which leaves the copy incomplete.
+        monitor.check()?;
+        Self::at(name, Some(copy))
     }
 
     fn unpacked(self, monitor: &Monitor) -> Result<Self> {
@@ -94,7 +139,7 @@ impl Source {
 
     /// Where its bytes lie.
     pub fn location(&self) -> &Path {
-        self.copy.as_deref().unwrap_or(&self.name)
+        self.copy.as_ref().map_or(&self.name, TemporaryFile::path)
     }
 
     pub fn open(&self) -> Result<File> {

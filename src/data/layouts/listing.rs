@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::hdf5;
 use crate::data::formats::pace::Pace;
 use crate::data::formats::recognise::{PICKLE_EXTENSIONS, extension, is_named_like_a_log};
 use crate::data::formats::walk::{Found, identity, walk};
+use crate::data::formats::written::is_result;
 use crate::{Monitor, Result};
 
+pub const EARLIER_RESULT: &str = "an earlier result";
 /// More files of one kind than this, left out for one reason, share a line of the account.
 const LISTED_SINGLY: usize = 8;
 const MEDIA: [&str; 9] = [
@@ -155,9 +156,7 @@ fn usual_excuse(path: &Path) -> Option<Excuse> {
         _ if path.exists() && !path.is_file() => {
             Excuse::new("a pipe or a device; to read it, name it by itself")
         }
-        _ if is_named_like_a_log(path) && hdf5::is_result(path) => {
-            Excuse::quiet("an earlier result")
-        }
+        _ if is_named_like_a_log(path) && is_result(path) => Excuse::quiet(EARLIER_RESULT),
         _ if is_named_like_a_log(path) => return None,
         _ if MEDIA.contains(&extension) => Excuse::new("images"),
         _ if PICKLE_EXTENSIONS.contains(&extension) => {

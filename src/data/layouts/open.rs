@@ -5,26 +5,39 @@ use std::path::{Path, PathBuf};
 
 use super::copies::set_aliases_aside;
 use super::frame::Frame;
-use super::listing::Listing;
+use super::listing::{EARLIER_RESULT, Listing};
 use super::partitioned::restore_columns;
 use super::reader::Reader;
 use super::{folders, instruction};
 use crate::base::error::refuse;
+use crate::data::formats::account::LeftOut;
 use crate::data::formats::pace::Pace;
 use crate::data::formats::recognise::{
     EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle,
 };
 use crate::data::formats::walk::{Found, identity, walk};
+use crate::data::formats::written::is_result;
 use crate::data::formats::zarr;
 use crate::{Monitor, Result};
 
 pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
+    // A pattern such as runs/*.h5 also matches the result of the last run.
+    let (mut logs, mut results): (Vec<_>, Vec<_>) = paths
+        .iter()
+        .cloned()
+        .partition(|path| paths.len() == 1 || !is_result(path));
+    if logs.is_empty() {
+        logs.append(&mut results);
+    }
+    let paths = &logs[..];
     match paths {
         [] => refuse!(Usage, "name a log to read"),
         [_] => {}
         _ => check_distinct(paths, &reader.monitor)?,
     }
-    let frame = set_aliases_aside(reader.shards(paths, read_path)?)?;
+    let mut frame = set_aliases_aside(reader.shards(paths, read_path)?)?;
+    let left_out = |path: &PathBuf| LeftOut::quiet(path.display().to_string(), EARLIER_RESULT);
+    frame.left_out.extend(results.iter().map(left_out));
     instruction::interpret(frame, reader)
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-pub use crate::data::formats::hdf5::LOG_FORMAT;
 use crate::data::formats::hdf5::library;
+use crate::data::formats::written::Written;
 use crate::{Error, Result};
 
 /// Numbers that can be written.
@@ -20,13 +20,13 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn create(path: &Path, format: &str, version: i64) -> Result<Self> {
+    pub fn create(path: &Path, kind: Written, version: i64) -> Result<Self> {
         let file = library::File::create(path).map_err(|cause| Error::file(path, cause))?;
         let writer = Self {
             file,
             path: path.to_owned(),
         };
-        writer.text_attribute("format", format)?;
+        writer.text_attribute("format", kind.format())?;
         writer.checked(writer.file.set_integer("format_version", version))?;
         Ok(writer)
     }

@@ -1,8 +1,8 @@
 //! Outputs: where they may go, and our HDF5 formats.
 
-mod atomic;
+mod destination;
 pub mod hdf5;
 mod outputs;
 
-pub use atomic::Destination;
-pub use outputs::check_outputs;
+pub use destination::Destination;
+pub use outputs::{check_destinations, check_outputs};

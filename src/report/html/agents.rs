@@ -5,14 +5,14 @@ use std::path::Path;
 use super::page::{escape, page, rerun, section, warnings};
 use crate::Result;
 use crate::base::words::list;
-use crate::data::Destination;
+use crate::data::{Destination, Written};
 use crate::report::agents::LEGEND;
 use crate::report::{Agents, Report};
 
 impl Agents {
     /// Writes [`Self::to_html`], as [`Report::write_html`] does.
     pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
-        Destination::new(path.as_ref(), &self.log.paths)?.write_text(&self.to_html())
+        Destination::new(path.as_ref(), Written::Page, &self.log.paths)?.write_text(&self.to_html())
     }
 
     /// The agents × units table as one HTML page.

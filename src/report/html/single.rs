@@ -5,7 +5,7 @@ use std::path::Path;
 use super::page::{escape, page, rerun, section, warnings};
 use super::{charts, curves, sets};
 use crate::Result;
-use crate::data::Destination;
+use crate::data::{Destination, Written};
 use crate::report::{Gate, Report};
 
 impl Report {
@@ -48,6 +48,6 @@ impl Report {
 
     /// Writes [`Self::to_html`]. The file appears whole or not at all, and never replaces the log.
     pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
-        Destination::new(path.as_ref(), &self.log.paths)?.write_text(&self.to_html())
+        Destination::new(path.as_ref(), Written::Page, &self.log.paths)?.write_text(&self.to_html())
     }
 }

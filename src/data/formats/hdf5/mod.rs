@@ -12,4 +12,4 @@ mod stored;
 mod types;
 
 pub use elsewhere::open;
-pub use read::{LOG_FORMAT, TRUE_SCALAR, is_result, read};
+pub use read::{TRUE_SCALAR, read};

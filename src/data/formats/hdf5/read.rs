@@ -1,7 +1,7 @@
 //! Reads an HDF5 file's datasets as arrays.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rust_hdf5::{DatatypeMessage as Type, H5Dataset, H5File};
@@ -17,15 +17,14 @@ use crate::data::formats::builder::copied;
 use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::Context;
 use crate::data::formats::entry::{Content, Entry, Failure, NOT_NUMBERS, check_declared_size};
-use crate::data::formats::guard::{damaged, guarded};
+use crate::data::formats::guard::damaged;
 use crate::data::formats::levels::is_exact;
 use crate::data::formats::memory::stored_text_content;
 use crate::data::formats::pace::map_watched;
 use crate::data::formats::packed::Unpacker;
 use crate::data::formats::source::Source;
-
-/// The root attribute `format` of a log that we wrote. Results and policies have their own.
-pub const LOG_FORMAT: &str = "policyspace-log";
+use crate::data::formats::stamp::Stamp;
+use crate::data::formats::written::Written;
 
 /// Why a scalar `discrete_action` is skipped when it is set. d3rlpy keeps this one fact as a
 /// scalar.
@@ -34,13 +33,7 @@ pub const TRUE_SCALAR: &str = "a single value (true)";
 /// The format of one of our files other than a log.
 fn result_format(file: &H5File) -> Option<String> {
     let format = file.attr_string("format").ok();
-    format.filter(|format| format.starts_with("policyspace-") && format != LOG_FORMAT)
-}
-
-/// Whether we wrote this file, and not as a log.
-pub fn is_result(path: &Path) -> bool {
-    let format = || result_format(&open(path).ok()?);
-    path.is_file() && guarded(path, || Ok(format().is_some())).unwrap_or(false)
+    format.filter(|format| format.starts_with("policyspace-") && format != Written::Log.format())
 }
 
 pub fn read(source: Arc<Source>, context: &Context) -> Result<Contents> {
@@ -123,13 +116,14 @@ impl Opener<'_> {
         let stored = handle.datatype()?;
         let labels = handle
             .attr("feature_names")
-            .and_then(|own| own.read_strings());
+            .and_then(|own| own.read_strings_lossy());
         let content = match stored {
             Type::Compound { .. } | Type::Array { .. } if width == 1 => {
                 return self.unpack(name, &handle, &dimensions[..1]);
             }
             Type::FixedString { .. } | Type::VarLenString { .. } if width == 1 => {
-                stored_text_content(&handle.read_strings()?)
+                // h5py declares bytes ASCII, whatever they hold.
+                stored_text_content(&handle.read_strings_lossy()?)
             }
             _ => {
                 let element = types::element(&stored);
@@ -139,6 +133,7 @@ impl Opener<'_> {
                 };
                 let array = Stored {
                     source: self.source.clone(),
+                    linked_files: self.linked_files.iter().map(|own| Stamp::of(own)).collect(),
                     name: name.to_owned(),
                     handle,
                     element,

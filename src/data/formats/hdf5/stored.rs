@@ -13,9 +13,11 @@ use crate::data::formats::holes::{Holed, Tile};
 use crate::data::formats::memory::widen;
 use crate::data::formats::packed::{Class, Element};
 use crate::data::formats::source::Source;
+use crate::data::formats::stamp::Stamp;
 
 pub struct Stored {
     pub source: Arc<Source>,
+    pub linked_files: Vec<Stamp>,
     pub name: String,
     pub handle: H5Dataset,
     pub element: Element,
@@ -96,12 +98,14 @@ impl Array for Stored {
     fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
         let Self { source, name, .. } = self;
         let expected = out.len() + rows.len() * self.shape.width;
-        guarded(&source.name, || {
+        let outcome = guarded(&source.name, || {
             self.decode(rows.clone(), out).or_else(|cause| {
                 library::read_with_plugins(source.location(), name, rows, out)
                     .map_err(|advice| damaged(&source.name, format!("{name}: {cause}. {advice}")))
             })
-        })?;
+        });
+        let mut stamps = self.linked_files.iter().chain([&source.stamp]);
+        stamps.try_for_each(Stamp::check).and(outcome)?;
         if out.len() != expected {
             let why = format!("{name} is shorter than it declares");
             return Err(damaged(&source.name, why));

@@ -1,0 +1,191 @@
+//! Outputs appear whole or not at all, and replace only a file of their own kind.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::base::error::refuse;
+use crate::base::temporary::TemporaryFile;
+use crate::data::formats::recognise::is_named_like_a_log;
+use crate::data::formats::walk::{files_under, identity};
+use crate::data::formats::written::Written;
+use crate::{Error, Monitor, Result};
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// A place where a file can be written, checked before the work that fills it.
+#[derive(Debug)]
+pub struct Destination {
+    /// As the user spelled it, and where its links lead.
+    path: PathBuf,
+    target: PathBuf,
+    kind: Written,
+}
+
+impl Destination {
+    pub fn new<P: AsRef<Path>>(path: &Path, kind: Written, inputs: &[P]) -> Result<Self> {
+        if path.is_dir() || !ends_in_file_name(path) {
+            return Err(Error::file(path, "this is a folder; name a file to write"));
+        }
+        let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+        let chain = std::iter::successors(Some(path.to_owned()), follow);
+        let destination = Self {
+            path: path.to_owned(),
+            target: chain.take(MOST_LINKS).last().unwrap_or_default(),
+            kind,
+        };
+        destination.check_not_among(inputs)?;
+        destination.draft(destination.existing()?.as_ref())?;
+        Ok(destination)
+    }
+
+    /// A report may lie in the log's folder, which is read without it.
+    fn check_not_among<P: AsRef<Path>>(&self, inputs: &[P]) -> Result<()> {
+        let path = &self.path;
+        let may_be_read = is_named_like_a_log(path) && Written::of(path) != Some(self.kind);
+        for input in inputs.iter().map(AsRef::as_ref) {
+            let files = match may_be_read {
+                true => files_under(input, &Monitor::default())?,
+                false => Vec::new(),
+            };
+            let is_input = is_same_file(input, path) && Written::of(path) != Some(self.kind);
+            if is_input || files.iter().any(|file| is_same_file(file, path)) {
+                refuse!(
+                    Usage,
+                    "{} is an input, and will not be written over; choose another name",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What is there now, if it may be written over.
+    fn existing(&self) -> Result<Option<Metadata>> {
+        let existing = match self.path.metadata() {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            outcome => outcome.map_err(|cause| self.unwritable(cause))?,
+        };
+        if !existing.is_file() {
+            return Ok(Some(existing));
+        }
+        if existing.len() > 0 && Written::of(&self.path) != Some(self.kind) {
+            refuse!(
+                Usage,
+                "{} exists and is no {} file, so it will not be written over. Choose another name, or remove it",
+                self.path.display(),
+                self.kind.format()
+            );
+        }
+        // Root could write to it all the same.
+        if existing.permissions().readonly() {
+            let cause = format!("it is read-only: {}", ErrorKind::PermissionDenied);
+            return Err(Error::file(&self.path, cause));
+        }
+        let opened = File::options().write(true).open(&self.path);
+        opened.map_err(|cause| self.unwritable(cause))?;
+        Ok(Some(existing))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A file that does not exist yet is known by its folder, which does, and its name. A device can
+    /// take several outputs.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let [one, other] = [&self.target, &other.target];
+        match one.exists() {
+            true => one.is_file() && is_same_file(one, other),
+            false => {
+                one.file_name() == other.file_name()
+                    && is_same_file(folder_of(one), folder_of(other))
+            }
+        }
+    }
+
+    /// Gives only the kind, since the error's own text would name the draft.
+    fn unwritable(&self, cause: io::Error) -> Error {
+        Error::file(&self.path, format!("cannot write here: {}", cause.kind()))
+    }
+
+    /// A new file in its place would cut off a pipe, a device, a second name or an open descriptor.
+    fn is_written_through(&self, existing: Option<&Metadata>) -> bool {
+        let is_descriptor = self.path.is_symlink()
+            && ["/dev", "/proc"]
+                .iter()
+                .any(|own| self.path.starts_with(own));
+        existing.is_some_and(|own| !own.is_file() || names_of(own) > 1 || is_descriptor)
+    }
+
+    fn draft(&self, existing: Option<&Metadata>) -> Result<TemporaryFile> {
+        let create = || {
+            if self.is_written_through(existing) {
+                return TemporaryFile::private();
+            }
+            let draft = TemporaryFile::hidden_in(folder_of(&self.target))?;
+            existing.map_or(Ok(()), |own| copy_access(own, draft.path()))?;
+            Ok(draft)
+        };
+        create().map_err(|cause| self.unwritable(cause))
+    }
+
+    /// `fill` writes to the path it is given, whose contents then become the destination's.
+    pub fn write(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let draft = self.draft(self.existing()?.as_ref())?;
+        fill(draft.path())?;
+        // Another program may have taken the name in the meantime.
+        let is_written_through = self.is_written_through(self.existing()?.as_ref());
+        let deliver = || match is_written_through {
+            true => io::copy(
+                &mut File::open(draft.path())?,
+                &mut File::create(&self.path)?,
+            )
+            .map(drop),
+            false => fs::rename(draft.path(), &self.target),
+        };
+        deliver().map_err(|cause| Error::file(&self.path, cause))
+    }
+
+    pub fn write_text(&self, text: &str) -> Result<()> {
+        self.write(|draft| fs::write(draft, text).map_err(|cause| Error::file(&self.path, cause)))
+    }
+}
+
+#[cfg(unix)]
+fn names_of(file: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::nlink(file)
+}
+
+#[cfg(not(unix))]
+fn names_of(_: &Metadata) -> u64 {
+    1
+}
+
+fn copy_access(from: &Metadata, to: &Path) -> io::Result<()> {
+    // Only root may give a file away, but anyone may keep a group of their own.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, chown};
+        chown(to, None, Some(from.gid())).ok();
+        chown(to, Some(from.uid()), None).ok();
+    }
+    fs::set_permissions(to, from.permissions())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let folder = path.parent().filter(|own| !own.as_os_str().is_empty());
+    folder.unwrap_or(Path::new("."))
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    identity(one).is_some_and(|own| Some(own) == identity(other))
+}
+
+/// `results/` and `results/.` name a folder even if there is none.
+fn ends_in_file_name(path: &Path) -> bool {
+    let spelled = path.as_os_str().as_encoded_bytes();
+    path.file_name()
+        .is_some_and(|name| spelled.ends_with(name.as_encoded_bytes()))
+}
