@@ -13,6 +13,7 @@ mod imitation;
 mod inputs;
 mod lags;
 mod library;
+mod outputs;
 mod policies;
 mod program;
 mod properties;
