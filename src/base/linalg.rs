@@ -115,6 +115,31 @@ pub fn beside(matrices: &[&Matrix]) -> Matrix {
     Matrix::from_vec(matrices[0].nrows(), columns, pieces.concat())
 }
 
+/// Rows of `width` values, with each column centred and scaled. Gaps and constants become zeros.
+pub fn standardised(mut values: Vec<f64>, width: usize) -> Vec<f64> {
+    for column in 0..width {
+        let own = || {
+            values
+                .iter()
+                .skip(column)
+                .step_by(width)
+                .filter(|own| own.is_finite())
+        };
+        let count = own().count() as f64;
+        let mean = own().sum::<f64>() / count;
+        let deviation = (own().map(|own| (own - mean).powi(2)).sum::<f64>() / count).sqrt();
+        let varies = deviation > f64::EPSILON.sqrt() * mean.abs();
+        for value in values.iter_mut().skip(column).step_by(width) {
+            *value = if varies && value.is_finite() {
+                (*value - mean) / deviation
+            } else {
+                0.0
+            };
+        }
+    }
+    values
+}
+
 /// ln Σ exp.
 pub fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let most = terms.clone().fold(f64::NEG_INFINITY, f64::max);

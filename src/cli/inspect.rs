@@ -8,7 +8,7 @@ use super::output::Output;
 use crate::base::words::{count, list, printable};
 use crate::data::{Feature, LeftOut, Timing};
 use crate::families::default_name;
-use crate::report::{LogSummary, Table, cautions, whole_reals};
+use crate::report::{LogSummary, Table, cautions, read_against_type};
 use crate::{Engine, Log, Monitor, ReadOptions, Result, Warning};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Inspect {
 impl Inspect {
     pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         let log = engine.open(&self.logs, &self.reading, monitor)?;
-        let warnings: Vec<Warning> = cautions(&log).chain(whole_reals(&log)).collect();
+        let warnings: Vec<Warning> = cautions(&log).chain(read_against_type(&log)).collect();
         let json = json!({
             "layout": log.layout,
             "rows": log.rows(),

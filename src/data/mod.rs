@@ -17,8 +17,8 @@ pub use formats::members::Members;
 pub use formats::written::Written;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
-pub use layouts::{Held, matching};
+pub use layouts::{Held, matching, rejoined};
 pub use log::{
-    Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, copies,
+    Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, WholeNumbers, copies,
 };
 pub use write::{Destination, check_destinations, check_outputs, hdf5};

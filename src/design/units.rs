@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use super::terms::Terms;
 use crate::base::error::refuse;
 use crate::base::words::{list, suggest};
-use crate::data::{Feature, Timing, matching};
+use crate::data::{Feature, Timing, matching, rejoined};
 use crate::{Result, Unit};
 
 /// The units that are free. The weights of all others are zero.
@@ -325,7 +325,7 @@ fn named(features: &[Feature], option: &str, typed: &[String]) -> Result<BTreeSe
 /// Each item has several `names`, of which the first is its own.
 fn find(names: &[Vec<&str>], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
     let mut found = BTreeSet::new();
-    for name in typed {
+    for name in &rejoined(typed, names.iter().flatten().copied()) {
         let matches = matching(name, names);
         if matches.is_empty() {
             let known: Vec<&str> = names.iter().map(|names| names[0]).collect();

@@ -12,7 +12,7 @@ use crate::base::error::refuse;
 use crate::base::remote::{Desk, Link, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::Held;
-use crate::plan::{Plan, first_wish};
+use crate::plan::{Plan, first_wish, with_separate_choices};
 use crate::report::{Agents, Report, gpu_unavailable};
 use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
 
@@ -138,6 +138,8 @@ impl Engine {
                 "this log was opened with `by`; call identify_agents for an answer per agent"
             );
         }
+        let separated = with_separate_choices(log, settings, monitor)?;
+        let log = separated.as_ref().unwrap_or(log);
         let run = |backend, devices: &Devices| {
             pipeline::run(Plan::new(log, settings, backend, 1)?, devices)
         };
@@ -153,6 +155,8 @@ impl Engine {
         settings: &Settings,
         monitor: &Monitor,
     ) -> Result<Agents> {
+        let separated = with_separate_choices(log, settings, monitor)?;
+        let log = separated.as_ref().unwrap_or(log);
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {
             let (outcomes, named_rows) = match &log.afar {

@@ -8,6 +8,7 @@ use super::neural::Neural;
 use super::request::Request;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
+use crate::data::WholeNumbers;
 use crate::design::{ActionKind, Encoding};
 use crate::{Log, Policy, Result};
 
@@ -98,7 +99,11 @@ pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Fam
     let kind = match request.policy {
         Policy::Boltzmann => ActionKind::Choices,
         Policy::Gaussian => ActionKind::Amounts,
-        _ if log.has_whole_reals && describes_amounts(request) => ActionKind::Amounts,
+        _ if log.whole_numbers == Some(WholeNumbers::RealsAsChoices)
+            && describes_amounts(request) =>
+        {
+            ActionKind::Amounts
+        }
         _ if log.discrete => ActionKind::Choices,
         _ => ActionKind::Amounts,
     };
@@ -154,7 +159,7 @@ fn check_amounts(request: &Request, log: &Log) -> Result<()> {
     if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
         refuse!(
             Usage,
-            "{} holds text, which a Gaussian policy cannot produce",
+            "{} holds labels, which a Gaussian policy cannot produce",
             text.name
         );
     }

@@ -56,7 +56,7 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub every: Option<usize>,
     /// Which actions were on offer: an array of steps × actions, or a column per action [default:
-    /// action_mask or action_masks]
+    /// any such flags that always allow the chosen action]
     #[cfg_attr(
         feature = "cli",
         arg(long, value_delimiter = ',', value_name = "NAMES")
@@ -83,7 +83,7 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub by: Option<String>,
     /// Cap on rows held at once, such as 256M; larger logs stream [default: 4G]. If given, it must
-    /// also hold the matrices of a policy of over 4,096 parameters
+    /// also hold the matrices of a wide policy
     #[cfg_attr(feature = "cli", arg(
         long,
         value_name = "SIZE",

@@ -10,7 +10,7 @@ mod surveying;
 mod validate;
 
 pub use memory::agents_at_once;
-pub use requests::request_for;
+pub use requests::{request_for, with_separate_choices};
 pub use resolved::Plan;
 pub use search::{MAX_SAVED_SUBSETS, first_wish};
 pub use surveying::{Sampled, Surveyed};

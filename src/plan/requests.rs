@@ -1,7 +1,10 @@
 //! Settings, translated into what each lower layer takes.
 
 use crate::design::{SurveyRequest, UnitRequest};
-use crate::{Correction, Log, Policy, Rule, Search, Settings, Test, Unit, families, inference};
+use crate::{
+    Correction, Log, Monitor, Policy, Result, Rule, Search, Settings, Test, Unit, families,
+    inference,
+};
 
 /// What tanh squashes into, if no bounds are given.
 const SQUASHED_RANGE: (f64, f64) = (-1.0, 1.0);
@@ -89,5 +92,18 @@ pub fn test_request(settings: &Settings, units: usize) -> inference::Request {
         min_effect: settings.min_effect,
         judges_sets: settings.rule != Rule::Simplified,
         seed: settings.seed,
+    }
+}
+
+/// Several choices stay one joint choice under the paper's test, or if an option speaks of that choice.
+pub fn with_separate_choices(
+    log: &Log,
+    settings: &Settings,
+    monitor: &Monitor,
+) -> Result<Option<Log>> {
+    let is_free = settings.takes_remedies() && !settings.policy.names_action_kind();
+    match is_free && settings.reference_action.is_none() {
+        true => log.with_separate_choices(monitor),
+        false => Ok(None),
     }
 }

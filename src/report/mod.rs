@@ -18,7 +18,7 @@ mod text;
 mod travel;
 mod warning;
 
-pub use advice::{cautions, gpu_lost, gpu_unavailable, whole_reals};
+pub use advice::{cautions, gpu_lost, gpu_unavailable, read_against_type};
 pub use agents::Agents;
 pub use analysis::{Analysis, Source};
 pub use checks::{CheckResult, Memory};

@@ -121,7 +121,15 @@ fn choices_are_advised_only_for_a_few_values_and_amounts_only_for_ordered_ones()
         discrete: true,
         ..log(900, |x, e| [(1.0 + 0.7 * x[0] + 0.3 * e).exp().round()])
     };
-    assert!(warns(&counts.run("--test=lr"), "whole_numbers") && followed(&counts, "").is_empty());
+    assert!(warns(&counts.run("--test=lr"), "read_as_amounts"));
+    let few_counts = Steps {
+        actions: counts.actions.map(|count| count.min(15.0)),
+        ..counts
+    };
+    assert!(
+        warns(&few_counts.run("--test=lr"), "whole_numbers")
+            && followed(&few_counts, "").is_empty()
+    );
     let shuffled = whole(|value| (value + 8.0) * 7.0 % 17.0);
     assert!(!warns(&shuffled.run(""), "whole_numbers"));
 }

@@ -200,7 +200,7 @@ fn a_long_log_of_nothing_but_gaps_is_refused_with_any_basis() {
     steps.x.column_mut(1).fill(f64::NAN);
     for flags in ["", "--basis poly:2", "--basis rbf:3", "--squash tanh"] {
         let outcome = steps.try_run(&format!("--drop-missing {flags}"));
-        assert_refused(outcome, &["every row has a gap"]);
+        assert_refused(outcome, &["--exclude=x1"]);
     }
 }
 

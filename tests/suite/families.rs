@@ -449,7 +449,9 @@ fn a_code_for_no_reading_is_pointed_out() {
     let amounts = agent(1000, 3, 1, false);
     assert_refused(
         Steps {
-            actions: amounts.actions.map(|action| (30.0 * action).round()),
+            actions: amounts
+                .actions
+                .map(|action| (30.0 * action).round() * 89.0 % 211.0),
             discrete: true,
             ..amounts
         }

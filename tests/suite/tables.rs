@@ -177,8 +177,8 @@ fn a_name_alone_never_hides_a_feature_or_merges_agents() {
         [4, 3, 3]
     );
     assert_refused(
-        run(clean().replacen("episode", "terminal", 1), ""),
-        &["terminal", "holds 2", "rename"],
+        run(clean().replacen("episode", "done", 1), ""),
+        &["done", "holds 2", "rename"],
     );
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
     std::fs::write(

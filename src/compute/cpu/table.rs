@@ -69,15 +69,6 @@ impl Table {
         sums.iter().map(|sum| sum / self.rows as f32).collect()
     }
 
-    pub fn centre(&mut self) {
-        let means = self.means();
-        for row in self.rows_mut() {
-            row.iter_mut()
-                .zip(&means)
-                .for_each(|(value, mean)| *value -= mean);
-        }
-    }
-
     /// selfᵀ · other.
     pub fn products_with(&self, other: &Self) -> Matrix {
         self.against(other.width, |row, out| {

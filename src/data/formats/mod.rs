@@ -17,6 +17,7 @@ pub mod memory;
 mod npz;
 pub mod pace;
 mod packed;
+pub mod picked;
 pub mod recognise;
 pub mod runs;
 pub mod source;

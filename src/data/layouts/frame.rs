@@ -33,6 +33,8 @@ pub enum Caution {
     UnusedMask(String),
     /// Lags were taken across the whole log, which marks no episodes.
     LagsWithoutEpisodes,
+    /// So many choices at each step were fitted as the indicators of their values.
+    SeparateChoices(usize),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,6 +46,8 @@ pub struct Frame {
     /// every column is one unless it is known not to be.
     pub features: Vec<String>,
     pub actions: Vec<String>,
+    /// Features that happen to be named like the marks of episodes.
+    pub ordinary: Vec<String>,
     /// The layout says that the actions are choices, whatever their type.
     pub discrete: bool,
     /// First rows, where the layout itself divides episodes.
@@ -103,10 +107,19 @@ impl Frame {
         names.map(String::from).collect()
     }
 
+    /// Each entry's name, or none for one that is known to mark nothing.
+    pub fn names_of_marks(&self) -> Vec<&str> {
+        let is_ordinary = |name: &str| self.ordinary.iter().any(|own| own == name);
+        Vec::from_iter(
+            self.names()
+                .into_iter()
+                .map(|name| if is_ordinary(name) { "" } else { name }),
+        )
+    }
+
     /// How many actions one episode holds. `place` names it in the error.
     pub fn action_rows(&self, place: &str, options: &ReadOptions) -> Result<usize> {
-        let is_action = |entry: &&Entry| names::is_the_action(&entry.name, options);
-        match self.entries.iter().find(is_action).map(Entry::array) {
+        match first_action(&self.entries, options).map(Entry::array) {
             Some(Ok(actions)) => Ok(actions.shape().rows),
             Some(Err(cause)) => refuse!(Input, "in {place}, {cause}"),
             None => refuse!(Input, "{place} has no actions; name them with --actions"),
@@ -173,6 +186,18 @@ impl From<Contents> for Frame {
             ..Self::new(contents.format.name(), contents.entries)
         }
     }
+}
+
+/// The first entry that holds the action, or else a part of it.
+pub fn first_action<'a>(entries: &'a [Entry], options: &ReadOptions) -> Option<&'a Entry> {
+    let whole = entries
+        .iter()
+        .find(|own| names::is_the_action(&own.name, options));
+    whole.or_else(|| {
+        entries
+            .iter()
+            .find(|own| names::is_part_of_action(&own.name))
+    })
 }
 
 pub fn final_states(name: &str) -> LeftOut {

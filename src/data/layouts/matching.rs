@@ -1,5 +1,36 @@
 //! Finds what a typed name refers to.
 
+use unicode_normalization::UnicodeNormalization;
+
+/// In lower case, with each accented letter in one form.
+pub fn folded(name: &str) -> String {
+    match name.is_ascii() {
+        true => name.to_lowercase(),
+        false => name.to_lowercase().nfc().collect(),
+    }
+}
+
+/// A list that was split at its commas, with the `known` names that hold one put together again.
+pub fn rejoined<'a>(mut typed: &[String], known: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let with_commas: Vec<String> = known
+        .into_iter()
+        .filter(|own| own.contains(','))
+        .map(folded)
+        .collect();
+    let mut names = Vec::new();
+    while !typed.is_empty() {
+        let pieces_of = |name: &String| {
+            let pieces = typed.get(..name.split(',').count())?;
+            (folded(pieces.join(",").trim()) == *name).then_some(pieces.len())
+        };
+        let (name, rest) =
+            typed.split_at(with_commas.iter().filter_map(pieces_of).max().unwrap_or(1));
+        names.push(name.join(","));
+        typed = rest;
+    }
+    names
+}
+
 /// Whether `path` is `group` or lies under it.
 pub fn within(path: &str, group: &str) -> bool {
     path.strip_prefix(group)
@@ -11,11 +42,11 @@ pub fn within(path: &str, group: &str) -> bool {
 pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     let typed = typed.trim();
     let path = typed.trim_matches('/');
-    let lower = path.to_lowercase();
+    let lower = folded(path);
     let readings: [&dyn Fn(&str) -> bool; 4] = [
         &|name| name == typed,
         &|name| within(name, path),
-        &|name| within(&name.to_lowercase(), &lower),
+        &|name| within(&folded(name), &lower),
         &|name| {
             name.match_indices('/')
                 .any(|(at, _)| within(&name[at + 1..], path))

@@ -21,6 +21,6 @@ mod table;
 mod trajectories;
 
 pub use held::{Held, from_memory};
-pub use matching::{matching, within};
+pub use matching::{matching, rejoined, within};
 pub use open::open;
 pub use reader::{Opener, Reader};

@@ -1,6 +1,6 @@
 //! What columns are usually called.
 
-use super::matching::within;
+use super::matching::{folded, within};
 use crate::data::formats::context::{Nesting, Role, Roles};
 use crate::options::ReadOptions;
 
@@ -53,17 +53,87 @@ const MARKS: [(Mark, &[&str]); 4] = [
             "dones",
             "done",
             "is_last",
+            "is_terminal",
         ],
     ),
 ];
 
 fn plain(name: &str) -> String {
-    name.trim().to_lowercase().replace([' ', '-', '.'], "_")
+    folded(name.trim()).replace([' ', '-', '.'], "_")
 }
 
 /// The outermost group of a path.
 pub fn root(name: &str) -> &str {
     name.split('/').next().unwrap_or_default()
+}
+
+/// The last part of a path.
+pub fn leaf(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}
+
+/// What a column may share with its siblings: the start of `legal_0` and `can_walk`, or the end of
+/// `train_av`.
+pub fn stems(name: &str) -> Vec<&str> {
+    const JOINS: [char; 4] = ['_', '.', '/', ' '];
+    let start = match without_index(name) {
+        stem if stem != name => Some(stem),
+        _ => name.rfind(JOINS).map(|at| &name[..at]),
+    };
+    start
+        .into_iter()
+        .chain(name.find(JOINS).map(|at| &name[at..]))
+        .collect()
+}
+
+fn words(name: &str) -> Vec<String> {
+    let name = plain(name);
+    let words = name
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty());
+    words.map(String::from).collect()
+}
+
+/// A mark that might as well name a feature, as an airport's terminal does.
+pub fn is_everyday_word(name: &str) -> bool {
+    ["terminal", "timeout"].contains(&plain(name).as_str())
+}
+
+pub fn is_last_step(name: &str) -> bool {
+    plain(name) == "is_last"
+}
+
+/// For a flag that may tell real steps from padding, whether it is the real ones that it flags.
+pub fn flags_real_steps(name: &str) -> Option<bool> {
+    match plain(name).trim_start_matches("is_") {
+        "filled" | "valid" | "mask" | "attention_mask" => Some(true),
+        "pad" | "padded" | "padding" => Some(false),
+        _ => None,
+    }
+}
+
+/// `session_id`, `userId` or `subject`.
+pub fn is_identifier(name: &str) -> bool {
+    let is_camel_case = ["Id", "ID"].iter().any(|id| {
+        name.strip_suffix(id)
+            .is_some_and(|own| own.ends_with(char::is_lowercase))
+    });
+    let last = words(name).pop().unwrap_or_default();
+    is_camel_case || names_people(name) || ["id", "uuid", "uid"].contains(&last.as_str())
+}
+
+/// `__time`, `t`, `step`, `header.stamp` or `wall_time_ms`, and not `reaction_time`.
+pub fn is_clock(name: &str) -> bool {
+    const TIMES: &str =
+        "t ts time timestamp stamp clock datetime date elapsed step timestep tick frame";
+    const QUALIFIERS: &str =
+        "global wall sim ros unix epoch utc header s ms us ns sec secs nsec nanosec seconds";
+    let is_in = |list: &str, word: &String| list.split(' ').any(|own| own == word);
+    let words = words(leaf(name));
+    words.iter().any(|own| is_in(TIMES, own))
+        && words
+            .iter()
+            .all(|own| is_in(TIMES, own) || is_in(QUALIFIERS, own))
 }
 
 pub fn mark(name: &str) -> Option<Mark> {
@@ -92,6 +162,20 @@ pub fn is_action(name: &str) -> bool {
     ACTIONS.contains(&without_index(root(&plain(name))))
 }
 
+/// `action.gripper` or `actions_left`, which count only where no whole action is found.
+pub fn is_part_of_action(name: &str) -> bool {
+    const ABOUT_ACTIONS: [&str; 8] = [
+        "mask", "masks", "pad", "prob", "probs", "logp", "logits", "dist",
+    ];
+    let words = words(name);
+    words
+        .first()
+        .is_some_and(|own| ACTIONS.contains(&own.as_str()))
+        && !words
+            .iter()
+            .any(|own| ABOUT_ACTIONS.contains(&own.as_str()))
+}
+
 /// `action_mask`, `obs/action_masks` or `action_mask_0`.
 pub fn is_mask(name: &str) -> bool {
     let own = name.rsplit(['/', '.']).next().unwrap_or(name);
@@ -116,7 +200,7 @@ pub fn is_observation(name: &str) -> bool {
 
 /// A reward or a mark, of which a step has a single one.
 pub fn is_one_per_step(name: &str) -> bool {
-    REWARDS.contains(&plain(name).as_str()) || mark(name).is_some()
+    REWARDS.contains(&plain(name).as_str()) || mark(name).is_some() || plain(name) == "filled"
 }
 
 /// Whether each row of a table is a whole episode.
@@ -151,6 +235,11 @@ fn first_word(name: &str) -> &str {
 /// Without the `_0` or `[1]` of a vector's column.
 fn without_index(name: &str) -> &str {
     name.trim_end_matches(|c: char| c.is_ascii_digit() || "_[]".contains(c))
+}
+
+/// Isaac Lab Mimic keeps its own records among the observations, such as the pose plus this action.
+pub fn is_bookkeeping(name: &str) -> bool {
+    plain(name).contains("datagen_info")
 }
 
 /// Why a column of this name is left out unless asked for.
@@ -189,7 +278,10 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         || root
             .split_once('_')
             .is_some_and(|(stem, rest)| OBSERVATIONS.contains(&stem) && first_word(rest) == "next");
-    let is_outcome = OUTCOMES.contains(&root) || without_index(root) == "action_dist_inputs";
+    let is_outcome = OUTCOMES.contains(&root)
+        || without_index(root) == "action_dist_inputs"
+        || root == "discount" && is_other("is_last")
+        || is_bookkeeping(&name);
     if is_outcome || REWARDS.contains(&root) || is_next {
         Some("it follows from the action")
     } else if COUNTERS.contains(&root)
@@ -227,20 +319,30 @@ pub fn names_people(name: &str) -> bool {
     }
 }
 
+/// `subject` alone may also be one at school.
+pub fn is_id_of_people(name: &str) -> bool {
+    names_people(name) && plain(name).ends_with("id")
+}
+
 /// Such a column may tell who acted, or only count the steps.
 pub fn is_bare_id(name: &str) -> bool {
     plain(name) == "id"
 }
 
 pub fn is_among(name: &str, typed: &[String]) -> bool {
-    typed.iter().any(|typed| plain(typed) == plain(name))
+    // A name with a comma was split at it.
+    let pieces = Vec::from_iter(name.split(',').map(plain));
+    typed.iter().any(|own| plain(own) == plain(name))
+        || typed
+            .windows(pieces.len())
+            .any(|own| own.iter().map(|own| plain(own)).eq(pieces.iter().cloned()))
 }
 
 /// What the column's name and the options say that it is for.
 impl Roles for ReadOptions {
     fn role(&self, name: &str) -> Role {
         // Within a group, as an episode's arrays are, it goes by its own name.
-        let own = name.rsplit('/').next().unwrap_or(name);
+        let own = leaf(name);
         let is_among = |typed: &[String]| is_among(name, typed) || is_among(own, typed);
         if is_among(self.by.as_slice()) {
             Role::AgentIds

@@ -9,7 +9,11 @@ use crate::data::formats::entry::{Content, Entry, PICKLED};
 
 /// All columns are features, unless the table gathers its observations into vectors, or is a
 /// library's dump of its buffer.
-pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    // RLDS keeps each step's fields under one name.
+    if frame.get("steps/is_last").is_some() && reader.options.actions.is_empty() {
+        frame.descend("steps");
+    }
     let mut frame = trajectories::interpret(with_actions(frame), reader)?;
     let gathers = |group: &str, entry: &Entry| {
         let is_vector_or_member = entry.labels.len() > 1 || entry.name.len() > group.len();

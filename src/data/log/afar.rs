@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
-use super::definition::{Feature, GROUPS, Input, Lags, Log, Weighting};
+use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
 use super::episodes::Episodes;
 use super::menu::Menu;
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
@@ -39,7 +39,7 @@ struct Fields {
     features: Vec<Feature>,
     actions: Vec<Feature>,
     discrete: bool,
-    has_whole_reals: bool,
+    whole_numbers: Option<WholeNumbers>,
     left_out: Vec<LeftOut>,
     cautions: Vec<Caution>,
     unread: Vec<String>,
@@ -53,8 +53,7 @@ struct Fields {
     weighting: Option<Weighting>,
     lags: Lags,
     lagged_actions: Vec<Option<Vec<f64>>>,
-    chosen_rows: Option<Arc<Vec<usize>>>,
-    shifted_rows: Option<Arc<Selection>>,
+    sources: Vec<Sources>,
     only: Option<Arc<Selection>>,
     steps: Option<Arc<FixedBitSet>>,
     episodes: Option<Arc<Episodes>>,

@@ -220,8 +220,7 @@ impl Log {
             agents: None,
             origins: Vec::new(),
             afar: None,
-            chosen_rows: None,
-            shifted_rows: None,
+            sources: Vec::new(),
             ..self.clone()
         };
         let named_log = |(agent, inputs): (Agent, Inputs)| {
@@ -322,6 +321,6 @@ fn copy_rows(values: &[f64], rows: &Range<usize>, copy: &mut Spooled) -> Result<
     copy.push(&values[rows.start * width..rows.end * width])
 }
 
-pub fn every_column(copy: Spooled) -> Result<Vec<Input>> {
+fn every_column(copy: Spooled) -> Result<Vec<Input>> {
     Ok(vec![Input::whole(copy.finish(Kind::Real)?)])
 }

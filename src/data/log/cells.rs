@@ -7,7 +7,7 @@ use crate::base::error::refuse;
 use crate::base::words;
 use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
-use crate::data::layouts::{matching, names, within};
+use crate::data::layouts::{matching, names, rejoined, within};
 use crate::options::ReadOptions;
 
 /// One column of one of the frame's entries.
@@ -125,7 +125,11 @@ fn known_names<'a>(frame: &'a Frame, preferred: &[Cell]) -> Vec<&'a str> {
 
 /// Never empty.
 pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
-    let usual = cells_within(frame, &frame.actions);
+    let mut usual = cells_within(frame, &frame.actions);
+    if usual.is_empty() && options.actions.is_empty() {
+        usual = cells_where(frame, |name| names::is_part_of_action(name));
+        usual.retain(|cell| !cell.is_skipped(frame));
+    }
     if !options.actions.is_empty() {
         let named = cells_named(frame, "--actions", &options.actions, &usual)?;
         return Ok(named.into_iter().collect());
@@ -175,14 +179,36 @@ pub fn features(
     Ok(chosen)
 }
 
-fn usual_features(frame: &Frame) -> Vec<Cell> {
-    if !frame.features.is_empty() {
-        return cells_within(frame, &frame.features);
-    }
+pub fn usual_features(frame: &Frame) -> Vec<Cell> {
     let all = frame.names();
-    cells_where(frame, |name| {
-        names::not_a_feature(name, &all).is_none() && !frame.actions.contains(name)
+    cells_where(frame, |name| match &frame.features[..] {
+        [] if frame.ordinary.contains(name) => true,
+        [] => names::not_a_feature(name, &all).is_none() && !frame.actions.contains(name),
+        groups => groups.iter().any(|group| within(name, group)) && !names::is_bookkeeping(name),
     })
+}
+
+/// The options, with the names that hold a comma in one piece.
+pub fn with_whole_names(frame: &Frame, mut options: ReadOptions) -> ReadOptions {
+    let ReadOptions {
+        observations,
+        actions,
+        features,
+        exclude,
+        categorical,
+        mask,
+        per_action,
+        ..
+    } = &mut options;
+    let lists = [observations, actions, features, exclude, categorical, mask].into_iter();
+    for typed in lists.chain(per_action.iter_mut().map(|(_, sources)| sources)) {
+        let known = frame
+            .entries
+            .iter()
+            .flat_map(|own| own.labels.iter().chain([&own.name]));
+        *typed = rejoined(typed, known.map(String::as_str));
+    }
+    options
 }
 
 fn named_features(
@@ -241,14 +267,10 @@ pub fn unread(frame: &Frame, options: &ReadOptions) -> Result<Vec<String>> {
 }
 
 /// The cells whose numbers the user or the layout takes for categories.
-pub fn categorical(
-    frame: &Frame,
-    options: &ReadOptions,
-    features: &[Cell],
-) -> Result<BTreeSet<Cell>> {
-    let mut cells = cells_named(frame, "--categorical", &options.categorical, features)?;
+pub fn categorical(frame: &Frame, options: &ReadOptions, among: &[Cell]) -> Result<BTreeSet<Cell>> {
+    let mut cells = cells_named(frame, "--categorical", &options.categorical, among)?;
     cells.extend(
-        features
+        among
             .iter()
             .filter(|cell| frame.entries[cell.entry].is_category),
     );

@@ -9,8 +9,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use rand::seq::SliceRandom;
 
-use super::definition::{Feature, Input, Log, Timing, width_of};
-use super::episodes::Episodes;
+use super::definition::{Feature, Input, Log, Sources, Timing, width_of};
 use super::inputs::Chosen;
 use super::long_table::Groups;
 use super::marks::check_id;
@@ -24,6 +23,7 @@ use crate::base::random::stream;
 use crate::base::words::count;
 use crate::data::formats::array::{Kind, read_all};
 use crate::data::formats::memory::held;
+use crate::data::formats::picked::picked;
 use crate::{Monitor, Result};
 
 /// The columns that say how the rows make decisions.
@@ -51,7 +51,7 @@ impl Log {
         let groups = self.grouped(&keys.decision, &flags)?;
         let seating = Arc::new(self.seated(keys, &groups, &flags)?);
         let stored = |&place: &usize| groups.order.get(place).copied().unwrap_or(place);
-        let chosen_rows: Vec<usize> = seating.chosen.iter().map(stored).collect();
+        let chosen_rows = Arc::new(seating.chosen.iter().map(stored).collect());
         let features = self.in_order(&self.feature_inputs, &groups.order)?;
         let weights = self.in_order(&self.weight_inputs, &groups.order)?;
         let differs = match keys.alternative {
@@ -90,7 +90,9 @@ impl Log {
                 columns_where(&features, |column| differs[column]),
             ),
         ]);
-        self.follow(chosen_rows)?;
+        // Each decision takes the episode and the agent of its chosen row.
+        self.agents = self.agents.as_ref().map(|ids| picked(ids, &chosen_rows));
+        self.follow(Sources::of(chosen_rows));
         self.actions[0].levels = keys
             .alternative
             .as_ref()
@@ -109,6 +111,7 @@ impl Log {
             mask: is_masked.then(|| "the table".into()),
             features: per_action.len(),
             order: Vec::new(),
+            never_apply: Vec::new(),
         }));
         Ok(per_action)
     }
@@ -265,29 +268,5 @@ impl Log {
             .copied()
             .collect();
         Ok(vec![Input::whole(held(sorted, width, Kind::Real))])
-    }
-
-    /// Each decision takes the episode and the agent of its chosen row.
-    fn follow(&mut self, chosen_rows: Vec<usize>) -> Result<()> {
-        if self.episodes.is_some() {
-            let mut episodes = Episodes::default();
-            let mut numbers = HashMap::new();
-            let stretches = chosen_rows
-                .iter()
-                .flat_map(|&row| self.stretches(row..row + 1));
-            for (decision, (_, episode)) in stretches.enumerate() {
-                let number = *numbers.entry(episode).or_insert(episodes.count());
-                episodes.mark(decision, number);
-            }
-            self.episodes = Some(Arc::new(episodes));
-        }
-        if let Some(agents) = &mut self.agents {
-            let all = read_all(agents.as_ref())?;
-            let own: Vec<f64> = chosen_rows.iter().map(|&row| all[row]).collect();
-            *agents = held(own, 1, agents.shape().kind.clone());
-        }
-        self.rows = chosen_rows.len();
-        self.chosen_rows = Some(Arc::new(chosen_rows));
-        Ok(())
     }
 }

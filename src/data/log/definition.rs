@@ -13,6 +13,7 @@ use crate::base::wire::is_private;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
+use crate::data::formats::picked::Picks;
 use crate::data::formats::spool::Allowance;
 use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
@@ -26,8 +27,7 @@ pub struct Log {
     pub(crate) actions: Vec<Feature>,
     /// Whether the actions are choices, unless an option says otherwise.
     pub(crate) discrete: bool,
-    /// Whether they are so only by their values, being stored as reals.
-    pub(crate) has_whole_reals: bool,
+    pub(crate) whole_numbers: Option<WholeNumbers>,
     pub(crate) left_out: Vec<LeftOut>,
     pub(crate) cautions: Vec<Caution>,
     /// Observations such as cameras, which cannot be read and which the user has not ruled out.
@@ -57,10 +57,8 @@ pub struct Log {
     pub(crate) lags: Lags,
     /// With lags, for each action column, its sorted values if they are read as levels.
     pub(super) lagged_actions: Vec<Option<Vec<f64>>>,
-    /// If a decision has several rows in the file, the chosen one of each.
-    pub(super) chosen_rows: Option<Arc<Vec<usize>>>,
-    /// If it was shifted in place, the rows in the file of its actions.
-    pub(super) shifted_rows: Option<Arc<Selection>>,
+    /// From the file's rows to these, in the order in which the rows were picked.
+    pub(super) sources: Vec<Sources>,
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
     /// If given, only these rows count as steps, for lags too.
@@ -68,6 +66,31 @@ pub struct Log {
     pub(super) episodes: Option<Arc<Episodes>>,
     pub(super) agents: Option<Shared>,
     pub(super) origins: Vec<Origin>,
+}
+
+/// Where the values of the action say otherwise than its type.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum WholeNumbers {
+    RealsAsChoices,
+    IntegersAsAmounts,
+    /// They look ordered, but are few enough to stay choices.
+    OrderedChoices,
+}
+
+/// For each row, the earlier rows that its state and its action were taken from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sources {
+    pub states: Arc<Picks>,
+    pub actions: Arc<Picks>,
+}
+
+impl Sources {
+    pub fn of(rows: Arc<Picks>) -> Self {
+        Self {
+            states: rows.clone(),
+            actions: rows,
+        }
+    }
 }
 
 /// One column of features or of actions.
@@ -186,6 +209,27 @@ impl Log {
             self.mask_inputs,
             self.per_action_inputs,
         ] = inputs;
+    }
+
+    /// For a log whose inputs now hold the rows that were picked.
+    pub(super) fn follow(&mut self, sources: Sources) {
+        self.episodes = self
+            .episodes
+            .as_ref()
+            .map(|own| Arc::new(own.picked(&sources.actions)));
+        self.rows = sources.actions.len();
+        self.sources.push(sources);
+    }
+
+    /// The array and the column of each of the actions.
+    pub(super) fn action_columns(&self) -> impl Iterator<Item = (&Shared, usize)> {
+        let inputs = self.action_inputs.iter();
+        inputs.flat_map(|input| {
+            input
+                .columns
+                .iter()
+                .map(|(column, _)| (&input.array, *column))
+        })
     }
 
     /// The numbers beside the features that each row of a block holds for its actions.

@@ -5,6 +5,9 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::selection::Selection;
+use crate::data::formats::picked::Picks;
+
 /// Stretches of rows that share an episode. Episodes are numbered by first appearance, and the
 /// stretches of several may interleave, as vectorised environments write them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -105,6 +108,34 @@ impl Episodes {
             |stretch: usize| self.stretches[stretch].start..self.stretches[stretch + 1].start;
         let stretches = std::iter::once(self.stretches[own].start..row).chain(earlier.map(rows_of));
         stretches.flat_map(Iterator::rev)
+    }
+
+    /// Those of some rows. An episode that keeps none of its own is no longer counted.
+    pub fn picked(&self, picks: &Picks) -> Self {
+        let (mut picked, mut numbers, mut place) = (Self::default(), vec![None; self.count], 0);
+        for rows in picks.runs(0..picks.len()) {
+            for (first, episode) in self.within(rows.clone()) {
+                let number = *numbers[episode].get_or_insert(picked.count);
+                picked.mark(place + first - rows.start, number);
+            }
+            place += rows.len();
+        }
+        picked
+    }
+
+    /// In a log of so many `rows`.
+    pub fn rows_of_each(&self, rows: usize) -> Vec<Selection> {
+        let mut each = vec![Selection::default(); self.count];
+        let ends = self
+            .stretches
+            .iter()
+            .skip(1)
+            .map(|own| own.start)
+            .chain([rows]);
+        for (own, end) in self.stretches.iter().zip(ends) {
+            each[own.episode].push(own.start..end);
+        }
+        each
     }
 
     /// Forgets the rows from `end` on.

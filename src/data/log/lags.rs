@@ -62,24 +62,23 @@ impl Log {
 
     /// Each feature is followed by its lags, then come those of the actions, and any per-action
     /// features stay last.
-    fn add_lags(&mut self, lags: Lags, are_choices: bool, monitor: &Monitor) -> Result<()> {
+    pub(super) fn add_lags(
+        &mut self,
+        lags: Lags,
+        are_choices: bool,
+        monitor: &Monitor,
+    ) -> Result<()> {
         let states = self
             .features
             .partition_point(|own| own.timing != Timing::PerAction);
         let per_action = self.features.split_off(states);
         let of_feature = |feature| (0..=lags.states).map(move |steps| lagged(feature, steps));
         let mut features: Vec<Feature> = self.features.iter().flat_map(of_feature).collect();
-        let inputs = self.action_inputs.iter();
-        let columns = inputs.flat_map(|input| {
-            input
-                .columns
-                .iter()
-                .map(move |(column, _)| (input, *column))
-        });
-        for (action, (input, column)) in self.actions.iter().zip(columns) {
+        let mut lagged_actions = Vec::new();
+        for (action, (array, column)) in self.actions.iter().zip(self.action_columns()) {
             let is_numbered = are_choices && action.levels.is_none();
             let numbers = is_numbered
-                .then(|| distinct_numbers(&action.name, &input.array, column, self.rows, monitor));
+                .then(|| distinct_numbers(&action.name, array, column, self.rows, monitor));
             let numbers = numbers.transpose()?;
             let levels = numbers
                 .as_ref()
@@ -91,8 +90,9 @@ impl Log {
                 timing: Timing::Action(steps),
                 ..lagged(action, steps)
             }));
-            self.lagged_actions.push(numbers);
+            lagged_actions.push(numbers);
         }
+        self.lagged_actions = lagged_actions;
         features.extend(per_action);
         self.features = features;
         self.lags = lags;

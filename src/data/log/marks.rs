@@ -14,7 +14,7 @@ use crate::data::formats::holes::is_unwritten;
 use crate::data::formats::levels::is_exact;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::names::{self, Mark};
-use crate::{Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 const STAGE: &str = "finding episodes";
 /// Flags are scanned on all cores, this many rows to a task.
@@ -29,6 +29,8 @@ pub struct Marks {
     pub episodes: Option<Episodes>,
     /// The entries that were read as marks.
     pub entries: Vec<usize>,
+    /// Whether those are flags, and not ids or the layout's own divisions.
+    pub are_flags: bool,
 }
 
 /// `named` is the column that the user chose, which overrides the layout.
@@ -39,11 +41,12 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
             return Ok(Marks {
                 episodes: Some(Episodes::from_starts(starts.clone(), rows)),
                 entries: Vec::new(),
+                are_flags: false,
             });
         }
         (None, None) => {
             // One flag for a whole episode says how it ended, and not where.
-            let mut marks = names::episode_marks(&frame.names());
+            let mut marks = names::episode_marks(&frame.names_of_marks());
             marks.retain(|&index| !frame.entries[index].is_skipped_as(SINGLE_VALUE));
             marks
         }
@@ -61,7 +64,11 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
         starts.extend(flagged.into_iter().map(|row| row + rows_to_start));
     }
     let episodes = (!starts.is_empty()).then(|| Episodes::from_starts(starts, rows));
-    Ok(Marks { episodes, entries })
+    Ok(Marks {
+        episodes,
+        entries,
+        are_flags: true,
+    })
 }
 
 /// From the ids in the entry at `index`.
@@ -71,6 +78,7 @@ pub fn of_ids(frame: &Frame, index: usize, rows: usize, monitor: &Monitor) -> Re
     Ok(Marks {
         episodes: Some(from_ids(entry, array, frame, monitor)?),
         entries: vec![index],
+        are_flags: false,
     })
 }
 
@@ -136,6 +144,20 @@ fn mark_in(row: &[f64]) -> f64 {
     if is_unwritten(row[0]) { 0.0 } else { row[0] }
 }
 
+/// The rows that an entry flags. None unless it holds a flag for each of the `rows`.
+pub fn flags_of(entry: &Entry, rows: usize, monitor: &Monitor) -> Result<Option<Vec<usize>>> {
+    let array = one_per_row(entry, rows)
+        .ok()
+        .filter(|own| !own.shape().kind.is_text());
+    match array
+        .map(|own| flagged_rows(entry, own, monitor))
+        .transpose()
+    {
+        Err(Error::Input(_)) => Ok(None),
+        outcome => outcome,
+    }
+}
+
 fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<Vec<usize>> {
     let of_part = |part: &Range<usize>| {
         monitor.check()?;
@@ -147,7 +169,7 @@ fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<V
                 refuse!(
                     Input,
                     "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 \
-                     or 1. If it is a feature, rename it",
+                     or 1. If it is a feature, rename it, or name it with --categorical",
                     entry.name
                 );
             }

@@ -9,7 +9,7 @@ use crate::base::error::refuse;
 /// As many as a policy may have choices.
 pub const MOST_ACTIONS: usize = 1024;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Menu {
     /// The action that each column of a mask or of a per-action feature is for, lowest first.
     pub actions: Vec<f64>,
@@ -21,6 +21,8 @@ pub struct Menu {
     pub features: usize,
     /// For each value of `[action][feature]`, its place in a stored row. Empty if that is the same.
     pub(super) order: Vec<usize>,
+    /// The values of `[action][feature]` that the log always leaves empty, and that count as zeros.
+    pub(super) never_apply: Vec<usize>,
 }
 
 impl Menu {
@@ -41,6 +43,13 @@ impl Menu {
                 values.extend(self.order.iter().map(|&place| row[place]));
             }
             block.per_action.values = values;
+        }
+        for row in block
+            .per_action
+            .values
+            .chunks_exact_mut(block.per_action.width)
+        {
+            self.never_apply.iter().for_each(|&cell| row[cell] = 0.0);
         }
         let each_action = block.per_action.values.chunks_exact_mut(self.features);
         for (values, _) in each_action

@@ -5,14 +5,24 @@ use std::collections::BTreeSet;
 use super::cells::{self, Cell};
 use super::definition::{Feature, Input, Timing};
 use super::inputs::{Chosen, inputs_of};
+use super::masks;
 use super::menu::{MOST_ACTIONS, Menu};
+use super::non_decisions::Dropped;
+use super::read::{gather, place_among};
 use super::scans::distinct_numbers;
 use crate::base::error::refuse;
 use crate::base::words::{count, list};
+use crate::data::formats::array::Kind;
+use crate::data::formats::entry::{Content, EMPTY};
+use crate::data::formats::memory::{held, repeated};
 use crate::data::layouts::frame::{Caution, Frame};
 use crate::data::layouts::names;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
+
+/// A code for "no answer" fills at most this share of the rows, or less if it is next to the first action.
+const MOST_CODES: f64 = 0.25;
+const MOST_ADJACENT_CODES: f64 = 0.05;
 
 /// A log's menu, and where its values lie.
 #[derive(Default)]
@@ -117,13 +127,36 @@ pub fn find(
     }
     let mut found = Found::default();
     let mask = if options.mask.is_empty() {
-        let usual = usual_mask(frame, options).and_then(|cells| Source::new(frame, cells).ok());
-        let fits =
-            |mask: &Source| mask.features() == 1 && actions_of(mask, action, monitor).is_ok();
-        let (mask, unfit): (Vec<Source>, Vec<Source>) = usual.into_iter().partition(fits);
-        let unfit = unfit.into_iter().next().filter(|_| are_choices);
-        found.caution = unfit.map(|own| Caution::UnusedMask(own.name));
-        mask.into_iter().next()
+        let mut found_mask = None;
+        for cells in masks::candidates(frame, options, action.inputs[0].array.shape().rows)? {
+            let is_named = masks::is_named(frame, &cells);
+            let Ok(mut source) = Source::new(frame, cells) else {
+                continue;
+            };
+            // A board has a cell for each action.
+            source.actions = source.cells.len();
+            match actions_of(&source, action, monitor) {
+                Ok(actions)
+                    if is_named
+                        || masks::is_mask(
+                            frame,
+                            options,
+                            &source.cells,
+                            &action.inputs,
+                            &actions,
+                            monitor,
+                        )? =>
+                {
+                    (found_mask, found.caution) = (Some(source), None);
+                    break;
+                }
+                Err(_) if is_named && are_choices => {
+                    found.caution = Some(Caution::UnusedMask(source.name))
+                }
+                _ => {}
+            }
+        }
+        found_mask
     } else {
         Some(Source::new(
             frame,
@@ -171,28 +204,85 @@ pub fn find(
         mask: mask.as_ref().map(|own| own.name.clone()),
         features: found.described.len(),
         order: order(&sources),
+        never_apply: Vec::new(),
     });
     Ok(found)
 }
 
-/// Unless the user has another use for it.
-fn usual_mask(frame: &Frame, options: &ReadOptions) -> Option<Vec<Cell>> {
-    let typed = [&options.exclude, &options.features, &options.observations]
-        .into_iter()
-        .flatten();
-    if typed.into_iter().any(|name| names::is_mask(name)) {
-        return None;
+/// A survey leaves the attributes of an alternative such as "none of these" empty.
+pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usize) {
+    let is_attribute = |name: &str| {
+        options
+            .per_action
+            .iter()
+            .any(|(_, typed)| names::is_among(name, typed))
+    };
+    for entry in frame
+        .entries
+        .iter_mut()
+        .filter(|own| own.is_skipped_as(EMPTY) && is_attribute(&own.name))
+    {
+        entry.content = Content::Array(repeated(held([f64::NAN], 1, Kind::Real), [rows]));
     }
-    let mut cells = cells::cells_where(frame, |name| names::is_mask(name));
-    let name = |cell: &Cell| &frame.entries[cell.entry].name;
-    if cells.iter().any(|cell| cell.column > 0) {
-        // A log may hold the same array in two places.
-        let first = cells[0].entry;
-        cells.retain(|cell| cell.entry == first);
+}
+
+/// Drops the rows whose action is a code for "no answer": a rare number beside those that count the
+/// columns of a typed mask or per-action feature.
+pub fn unanswered(
+    frame: &Frame,
+    options: &ReadOptions,
+    action: &Chosen,
+    dropped: &mut Dropped,
+    monitor: &Monitor,
+) -> Result<()> {
+    let mut typed = options
+        .per_action
+        .iter()
+        .map(|(_, own)| ("--per-action", own))
+        .chain([("--mask", &options.mask)]);
+    let ([column], Some((option, typed)), None) = (
+        &action.described[..],
+        typed.find(|own| !own.1.is_empty()),
+        &options.decision,
+    ) else {
+        return Ok(());
+    };
+    let source = Source::new(frame, cells::in_typed_order(frame, option, typed)?)?;
+    if column.levels.is_some() || actions_of(&source, action, monitor).is_ok() {
+        return Ok(());
     }
-    // `action_mask_10` comes after `action_mask_9`.
-    cells.sort_by_key(|cell| (name(cell).len(), name(cell), cell.column));
-    (cells.len() > 1).then_some(cells)
+    let taken = gather(&action.inputs, 0..dropped.rows.len())?;
+    let counted_from = |first: f64| {
+        let numbers = first..first + source.actions as f64;
+        let codes = Vec::from_iter(
+            (0..taken.len())
+                .filter(|&row| taken[row].is_finite() && !numbers.contains(&taken[row])),
+        );
+        // The number next to the last may be an action whose column was forgotten.
+        let most = if codes.iter().any(|&row| taken[row] == first - 1.0) {
+            MOST_ADJACENT_CODES
+        } else {
+            MOST_CODES
+        };
+        let are_codes =
+            codes.len() as f64 <= most * taken.len() as f64 && !taken.contains(&numbers.end);
+        (are_codes && (0..source.actions).all(|own| taken.contains(&(first + own as f64))))
+            .then_some(codes)
+    };
+    if let Some(rows) = counted_from(1.0)
+        .or_else(|| counted_from(0.0))
+        .filter(|own| !own.is_empty())
+    {
+        let (code, place) = (taken[rows[0]], place_among(&frame.origins, rows[0]));
+        dropped.add(
+            rows,
+            &format!(
+                "{} names none of the {} actions there, as with {code} in {place}",
+                column.name, source.actions
+            ),
+        );
+    }
+    Ok(())
 }
 
 fn describe(name: &str, features: usize) -> impl Iterator<Item = Feature> {
@@ -256,6 +346,13 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
         ),
         taken => taken?,
     };
+    if column
+        .levels
+        .as_ref()
+        .is_some_and(|own| own.len() == *actions)
+    {
+        return Ok((0..*actions).map(|own| own as f64).collect());
+    }
     if taken.len() == *actions {
         return Ok(taken);
     }

@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use super::bookkeeping::IDENTIFIER;
 use crate::base::error::refuse;
 use crate::data::formats::array::{Array, for_each_row};
 use crate::data::layouts::frame::Frame;
@@ -39,7 +40,11 @@ pub fn find(
             .iter()
             .any(|typed| names::is_among(name, typed));
         let names_people = names::names_people(name);
-        if !(names_people || names::is_bare_id(name)) || is_chosen || taken.contains(&index) {
+        let is_identifier = entry.aside == Some(IDENTIFIER);
+        if !(names_people || is_identifier || names::is_bare_id(name))
+            || is_chosen
+            || taken.contains(&index)
+        {
             continue;
         }
         let Ok(array) = super::marks::one_per_row(entry, rows) else {
@@ -51,6 +56,7 @@ pub fn find(
         }
         match repeats(array, &frame.shard_starts, monitor)? {
             Repeats::Hardly => {}
+            Repeats::Apart(_) if is_identifier && !names_people => {}
             Repeats::Apart(ids) if !names_people => refuse!(
                 Input,
                 "{name} takes only {ids} values in {rows} rows. If it tells who acted, those rows \

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::block::{Block, Columns};
-use super::definition::{Feature, GROUPS, Input, Log, width_of};
+use super::definition::{GROUPS, Input, Log, Sources, width_of};
 use super::selection::Selection;
 use crate::Result;
-use crate::base::error::refuse;
 use crate::base::ranges::ranges;
-use crate::data::formats::holes::is_unwritten;
+use crate::data::formats::contents::Origin;
+use crate::data::formats::picked::Picks;
 
 /// A block may take this share of the memory, since several are in flight, each with copies.
 const BLOCKS_IN_MEMORY: usize = 32;
@@ -119,88 +119,43 @@ impl Log {
         Ok(block)
     }
 
-    fn without_gaps(&self, block: &Block) -> Result<Block> {
-        let named = |name: &str| [Feature::new(name, name, None)];
-        let weights = named(self.options.weights.as_deref().unwrap_or_default());
-        let mask = named(
-            self.menu
-                .as_ref()
-                .and_then(|menu| menu.mask.as_deref())
-                .unwrap_or_default(),
-        );
-        let per_action = self.menu.as_ref().map_or(0, |menu| menu.features);
-        let per_action = &self.features[self.features.len() - per_action..];
-        let described = [
-            &self.features[..],
-            &self.actions,
-            &weights,
-            &mask,
-            per_action,
-        ];
-        for (row, &position) in block.positions.iter().enumerate() {
-            for (columns, group) in described.iter().zip(block.groups()) {
-                self.check_gaps(columns, group.row(row), position)?;
-            }
-        }
-        Ok(block.filtered(|row| {
-            block
-                .groups()
-                .iter()
-                .all(|group| all_finite(group.row(row)))
-        }))
-    }
-
-    /// Refuses a gap in one row's `values`, unless such rows are to be dropped.
-    pub(super) fn check_gaps(&self, columns: &[Feature], values: &[f64], row: usize) -> Result<()> {
-        let gap = values
-            .iter()
-            .zip(columns.iter().cycle())
-            .find(|(value, _)| !value.is_finite());
-        let Some((&value, column)) = gap.filter(|_| !self.options.drop_missing) else {
-            return Ok(());
-        };
-        let what = match value {
-            _ if is_unwritten(value) => "missing (its chunk was never written)",
-            _ if value.is_nan() => "missing (empty or NaN)",
-            _ => "infinite",
-        };
-        refuse!(
-            Input,
-            "{} is {what} in {}. Mend it, or drop such rows with --drop-missing",
-            column.name,
-            self.place(row)
-        )
-    }
-
-    /// Where a user would look for a row.
+    /// Where a user would look for a row's action.
     pub(super) fn place(&self, row: usize) -> String {
-        if let Some(stored) = self
-            .shifted_rows
-            .as_ref()
-            .and_then(|own| own.positions().nth(row))
-        {
-            return format!("the step that acts in {}", self.stored_place(stored));
-        }
-        match &self.chosen_rows {
-            Some(chosen) => format!("the decision of {}", self.stored_place(chosen[row])),
-            None => self.stored_place(row),
-        }
+        self.place_by(row, |sources| &sources.actions)
     }
 
-    fn stored_place(&self, row: usize) -> String {
-        let Some(origin) = self.origins.iter().rfind(|origin| origin.first_row <= row) else {
-            return format!("row {row}");
-        };
-        let offset = row - origin.first_row;
-        let spot = match origin.line {
-            Some(line) => format!("line {}", line + offset as u64),
-            None => format!("row {offset}"),
-        };
-        if origin.place.is_empty() {
-            spot
-        } else {
-            format!("{spot} of {}", origin.place)
+    pub(super) fn place_of_state(&self, row: usize) -> String {
+        self.place_by(row, |sources| &sources.states)
+    }
+
+    fn place_by(&self, row: usize, picks: fn(&Sources) -> &Picks) -> String {
+        let place = place_among(
+            &self.origins,
+            self.sources
+                .iter()
+                .rfold(row, |row, own| picks(own).row_at(row)),
+        );
+        match self.options.decision.is_some() && self.menu.is_some() {
+            true => format!("the decision of {place}"),
+            false => place,
         }
+    }
+}
+
+/// Of a row as the files have it.
+pub fn place_among(origins: &[Origin], row: usize) -> String {
+    let Some(origin) = origins.iter().rfind(|origin| origin.first_row <= row) else {
+        return format!("row {row}");
+    };
+    let offset = row - origin.first_row;
+    let spot = match origin.line {
+        Some(line) => format!("line {}", line + offset as u64),
+        None => format!("row {offset}"),
+    };
+    if origin.place.is_empty() {
+        spot
+    } else {
+        format!("{spot} of {}", origin.place)
     }
 }
 
@@ -253,7 +208,7 @@ pub fn are_zeros(values: &[f64]) -> bool {
 }
 
 /// NaN and the infinities alone have every bit of the exponent set.
-fn all_finite(values: &[f64]) -> bool {
+pub fn all_finite(values: &[f64]) -> bool {
     const EXPONENT: u64 = 0x7ff << 52;
     let greatest = crate::base::simd::run(
         #[inline(always)]

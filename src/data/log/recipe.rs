@@ -12,6 +12,7 @@ use super::seating::{Decisions, Seating, View};
 use crate::base::ranges::overlaps;
 use crate::base::remote::{Desk, Link};
 use crate::data::formats::array::{ArrayShape, Shared, as_a};
+use crate::data::formats::picked::{Picked, Picks, picked};
 use crate::data::formats::runs::Runs;
 use crate::data::formats::stack::{Piece, Stack, stack};
 use crate::data::layouts::distant::{Distant, Reopened, Shard};
@@ -29,6 +30,10 @@ enum Step {
         shape: ArrayShape,
     },
     Stack(Vec<(usize, Range<usize>)>),
+    Picked {
+        array: usize,
+        picks: usize,
+    },
     Decisions {
         shape: ArrayShape,
         inputs: Vec<Numbered>,
@@ -43,6 +48,7 @@ enum Step {
 pub struct Recipe {
     shards: Vec<Arc<Shard>>,
     seatings: Vec<Arc<Seating>>,
+    picks: Vec<Arc<Picks>>,
     steps: Vec<Step>,
     /// By their addresses, since many arrays share their parts.
     #[serde(skip)]
@@ -90,6 +96,12 @@ impl Recipe {
                 .iter()
                 .map(|own| Ok((self.add(&own.array)?, own.rows.clone())));
             return pieces.collect::<Result<_>>().map(Step::Stack);
+        }
+        if let Some(Picked { array, picks, .. }) = as_a(array) {
+            return Ok(Step::Picked {
+                array: self.add(array)?,
+                picks: listed(&mut self.picks, &mut self.numbers, picks),
+            });
         }
         if let Some(Decisions {
             inputs,
@@ -141,6 +153,7 @@ impl Recipe {
                     seating: self.seatings[seating].clone(),
                     view,
                 }),
+                Step::Picked { array, picks } => picked(&arrays[array], &self.picks[picks]),
                 Step::Values(runs) => Arc::new(runs),
             });
         }
@@ -169,6 +182,9 @@ pub fn link_of(array: &Shared) -> Option<&Arc<Link>> {
     if let Some(Stack { pieces, .. }) = as_a(array) {
         return pieces.iter().find_map(|own| link_of(&own.array));
     }
+    if let Some(Picked { array, .. }) = as_a(array) {
+        return link_of(array);
+    }
     if let Some(Decisions { inputs, .. }) = as_a(array) {
         return inputs.iter().find_map(|own| link_of(&own.array));
     }
@@ -183,6 +199,12 @@ pub fn seats_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
             seats_of(array, rows.start + own.start..rows.start + own.end)
         };
         return overlaps(starts, rows).flat_map(of_piece).collect();
+    }
+    if let Some(Picked { array, picks, .. }) = as_a(array) {
+        return picks
+            .runs(rows)
+            .flat_map(|own| seats_of(array, own))
+            .collect();
     }
     if let Some(Decisions {
         inputs, seating, ..

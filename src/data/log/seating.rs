@@ -27,7 +27,7 @@ pub struct Seating {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum View {
-    /// The values of the chosen row.
+    /// The values of the chosen row, or of another where that one leaves them empty.
     Chosen,
     /// Those of each row, in its slot.
     Seated,
@@ -88,7 +88,13 @@ impl Array for Decisions {
                 .filter(|&(_, slot)| slot != NO_SLOT)
                 .map(|(row, slot)| (row, usize::from(slot)));
             match self.view {
-                View::Chosen => out.copy_from_slice(values_of(seating.chosen[decision])),
+                View::Chosen => {
+                    out.copy_from_slice(values_of(seating.chosen[decision]));
+                    for (column, value) in out.iter_mut().enumerate().filter(|own| own.1.is_nan()) {
+                        let mut others = seated.clone().map(|(row, _)| values_of(row)[column]);
+                        *value = others.find(|own| !own.is_nan()).unwrap_or(*value);
+                    }
+                }
                 View::Seated => seated.for_each(|(row, slot)| {
                     out[slot * width..][..width].copy_from_slice(values_of(row))
                 }),

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::cells::{self, Cell};
 use super::decisions::Keys;
-use super::definition::{Feature, Lags, Log};
+use super::definition::{Feature, Lags, Log, width_of};
 use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
 use super::menu_cells::{self, Found};
+use super::narrowing::{check_rows, keep_decisions};
+use super::one_hot::as_one_choice;
 use super::panels;
-use super::recipe::link_of;
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
@@ -32,7 +33,9 @@ pub fn select(
 ) -> Result<Log> {
     monitor.check()?;
     options.validate()?;
+    let options = &cells::with_whole_names(&frame, options.clone());
     let action_cells = cells::actions(&frame, options)?;
+    let (mut marks, sources) = keep_decisions(&mut frame, options, &action_cells, monitor)?;
     let action = &frame.entries[action_cells[0].entry];
     let rows = action.array()?.shape().rows;
     let agent_entry = match &options.by {
@@ -48,13 +51,18 @@ pub fn select(
     let mut taken = ids.clone();
     taken.extend(action_cells.iter().map(|cell| cell.entry));
     let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
+    let actions = as_one_choice(&actions, rows, monitor)?.unwrap_or(actions);
+    let categories = cells::categorical(&frame, options, &action_cells).unwrap_or_default();
+    let is_declared = frame.discrete
+        || actions.described.len() < action_cells.len()
+        || action_cells.iter().any(|cell| categories.contains(cell));
     let holds_choices = |cell: &Cell| {
         let entry = &frame.entries[cell.entry];
         entry
             .array()
             .is_ok_and(|array| array.shape().kind != Kind::Real)
     };
-    let discrete = frame.discrete || action_cells.iter().all(holds_choices);
+    let discrete = is_declared || action_cells.iter().all(holds_choices);
     let mut found = match options.decision {
         Some(_) => Found::default(),
         None => menu_cells::find(&frame, options, &actions, discrete, monitor)?,
@@ -72,17 +80,9 @@ pub fn select(
     let feature_cells = cells::features(&frame, options, &taken, &found.cells, &action_cells)?;
     let other_cells: Vec<Cell> = found.cells.into_iter().collect();
     taken.extend(other_cells.iter().map(|cell| cell.entry));
-    for cell in feature_cells
-        .iter()
-        .chain(&action_cells)
-        .chain(&other_cells)
-    {
+    for cell in feature_cells.iter().chain(&other_cells) {
         check_rows(&frame.entries[cell.entry], &action.name, rows)?;
     }
-    if rows == 0 {
-        refuse!(Input, "the log has no rows");
-    }
-    let mut marks = marks::find(&frame, options.episodes.as_deref(), rows, monitor)?;
     if marks.episodes.is_none() && options.episodes.is_none() {
         let features = feature_cells.iter().map(|cell| cell.entry).collect();
         if let Some(people) = panels::find(&frame, options, [&taken, &features], rows, monitor)? {
@@ -107,7 +107,7 @@ pub fn select(
         features: features.described,
         actions: actions.described,
         discrete: discrete || found.menu.is_some() || keys.is_some(),
-        has_whole_reals: false,
+        whole_numbers: None,
         cautions: cautions(&frame, &feature_cells, options),
         unread: cells::unread(&frame, options)?,
         left_out: left_out(
@@ -119,7 +119,7 @@ pub fn select(
         declared_bounds: frame
             .bounds
             .take()
-            .filter(|bounds| bounds.len() == action_cells.len()),
+            .filter(|bounds| bounds.len() == width_of(&actions.inputs)),
         options: options.clone(),
         paths: Vec::new(),
         afar: None,
@@ -136,8 +136,7 @@ pub fn select(
         weighting: None,
         lags: Lags::default(),
         lagged_actions: Vec::new(),
-        chosen_rows: None,
-        shifted_rows: None,
+        sources,
         only: None,
         steps: None,
         episodes: marks.episodes.map(Arc::new),
@@ -151,12 +150,18 @@ pub fn select(
             found.described
         }
     };
-    finish(&mut log, &frame, per_action, monitor)?;
+    finish(&mut log, &frame, per_action, is_declared, monitor)?;
     Ok(log)
 }
 
 /// All that needs the log's values.
-fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Monitor) -> Result<()> {
+fn finish(
+    log: &mut Log,
+    frame: &Frame,
+    per_action: Vec<Feature>,
+    is_declared_choice: bool,
+    monitor: &Monitor,
+) -> Result<()> {
     let options = log.options.clone();
     // Where actions have features, a state of zeros is not a blank row.
     if per_action.is_empty() && options.decision.is_none() {
@@ -164,15 +169,16 @@ fn finish(log: &mut Log, frame: &Frame, per_action: Vec<Feature>, monitor: &Moni
     }
     if let shift @ 1.. = options.shift.unwrap_or(frame.shift) {
         check_order(log, "--shift", frame.is_partitioned)?;
-        match link_of(&log.action_inputs[0].array) {
-            Some(_) => log.shift_in_place(shift, monitor)?,
-            None => log.shift(shift, monitor)?,
-        }
+        log.shift(shift, monitor)?;
     }
-    if !log.discrete && log.has_few_whole_actions(monitor)? {
-        log.discrete = true;
-        log.has_whole_reals = true;
+    if !is_declared_choice && log.menu.is_none() {
+        log.judge_whole_numbers(monitor)?;
     }
+    let never_apply = log.attributes_that_never_apply(monitor)?;
+    if let Some(menu) = &mut log.menu {
+        Arc::make_mut(menu).never_apply = never_apply;
+    }
+    log.check_complete_rows(monitor)?;
     if let Some(name) = &options.weights {
         log.weigh(name, monitor)?;
     }
@@ -258,18 +264,6 @@ fn check_order(log: &Log, option: &str, is_partitioned: bool) -> Result<()> {
             Input,
             "{option} needs each episode's rows in order, but folders named column=value have \
              parted them. Save the log as one table"
-        );
-    }
-    Ok(())
-}
-
-fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
-    let own = entry.array()?.shape().rows;
-    if own != rows {
-        refuse!(
-            Input,
-            "{} has {own} rows but {action} has {rows}; every step needs both",
-            entry.name
         );
     }
     Ok(())

@@ -39,6 +39,18 @@ impl Selection {
         self.0.get(later).is_some_and(|rows| rows.contains(&row))
     }
 
+    /// The places among its own rows of those of the `sorted` ones that it holds.
+    pub fn places_of(&self, sorted: &[usize]) -> Vec<usize> {
+        let (mut places, mut before) = (Vec::new(), 0);
+        for rows in self.ranges() {
+            let later = &sorted[sorted.partition_point(|&row| row < rows.start)..];
+            let own = later.iter().take_while(|&&row| row < rows.end);
+            places.extend(own.map(|row| before + row - rows.start));
+            before += rows.len();
+        }
+        places
+    }
+
     /// From the first row to the last.
     pub fn span(&self) -> Range<usize> {
         let start = self.0.first().map_or(0, |first| first.start);

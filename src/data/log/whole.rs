@@ -1,29 +1,70 @@
-//! Choices that were saved as real numbers, such as 0.0 and 1.0.
+//! Whether an action of whole numbers is a choice or an amount, whatever type it was saved as.
 
-use super::definition::{Input, Log};
+use std::collections::BTreeMap;
+
+use super::definition::{Input, Log, WholeNumbers, width_of};
 use super::read::gather;
 use super::scans::distinct_numbers;
+use crate::base::linalg::standardised;
+use crate::data::formats::array::SCAN_VALUES;
 use crate::{Error, Monitor, Result};
 
 /// With more values, whole numbers are as likely to be amounts.
-const MOST_CHOICES: usize = 10;
+const FEW_CHOICES: usize = 10;
+/// Ordered integers with more values are amounts. Atari has 18 actions.
+const MOST_ORDERED_CHOICES: usize = 20;
 /// Amounts nearly always show within the first rows, which are read by themselves.
 const FIRST_ROWS: usize = 64;
+/// Order is looked for in so many stretches of the log, of up to so many rows.
+const STRETCHES: usize = 4;
+const STRETCH_ROWS: usize = 2048;
+/// Of how the states differ between the choices, a trend with their value must explain this share.
+const TREND_SHARE: f64 = 0.5;
+/// And its χ² for each feature must exceed this.
+const EVIDENT_TREND: f64 = 4.0;
+/// Neighbouring counts of a bell differ by less than this share of what shuffled ones would.
+const SMOOTH: f64 = 0.25;
+
+/// The sampled steps that took one value.
+struct Taken {
+    rows: f64,
+    /// Of each feature.
+    sums: Vec<f64>,
+}
 
 impl Log {
+    /// For an action that nothing declares a choice.
+    pub(super) fn judge_whole_numbers(&mut self, monitor: &Monitor) -> Result<()> {
+        self.whole_numbers = match self.discrete {
+            false => self
+                .has_few_whole_actions(monitor)?
+                .then_some(WholeNumbers::RealsAsChoices),
+            true if self.has_text_actions() => None,
+            true => self
+                .most_ordered_values()?
+                .map(|values| match values > MOST_ORDERED_CHOICES {
+                    true => WholeNumbers::IntegersAsAmounts,
+                    false => WholeNumbers::OrderedChoices,
+                }),
+        };
+        if let Some(found) = self.whole_numbers {
+            self.discrete = found != WholeNumbers::IntegersAsAmounts;
+        }
+        Ok(())
+    }
+
     /// Whether the action is one column of whole numbers, with a few values.
-    pub(super) fn has_few_whole_actions(&self, monitor: &Monitor) -> Result<bool> {
+    fn has_few_whole_actions(&self, monitor: &Monitor) -> Result<bool> {
         if self.actions.len() > 1 {
             return Ok(false);
         }
         let are_choices = |values: &[f64]| {
-            values.len() <= MOST_CHOICES && values.iter().all(|own| own.fract() == 0.0)
+            values.len() <= FEW_CHOICES && values.iter().all(|own| own.fract() == 0.0)
         };
-        let mut first = gather(&self.action_inputs, 0..FIRST_ROWS.min(self.rows))?;
-        first.retain(|own| own.is_finite());
-        first.sort_by(f64::total_cmp);
-        first.dedup();
-        if !are_choices(&first) {
+        if !are_choices(&distinct(gather(
+            &self.action_inputs,
+            0..FIRST_ROWS.min(self.rows),
+        )?)) {
             return Ok(false);
         }
         let Input { array, columns } = &self.action_inputs[0];
@@ -34,4 +75,95 @@ impl Log {
             Err(other) => Err(other),
         }
     }
+
+    /// Of the action's columns whose neighbouring values are taken in like states, or about as often.
+    fn most_ordered_values(&self) -> Result<Option<usize>> {
+        let width = width_of(&self.feature_inputs);
+        let length = STRETCH_ROWS.min(self.block_rows(width, SCAN_VALUES, self.options.budget()));
+        let sample = |inputs: &[Input]| -> Result<Vec<f64>> {
+            let starts = (0..self.rows).step_by(length.max(self.rows / STRETCHES + 1));
+            let parts = starts.map(|start| gather(inputs, start..self.rows.min(start + length)));
+            Ok(parts.collect::<Result<Vec<_>>>()?.concat())
+        };
+        let actions = sample(&self.action_inputs)?;
+        let column = |index| {
+            Vec::from_iter(
+                actions
+                    .iter()
+                    .copied()
+                    .skip(index)
+                    .step_by(self.actions.len()),
+            )
+        };
+        let mut columns = Vec::from_iter((0..self.actions.len()).map(column));
+        columns.retain(|own| distinct(own.clone()).len() > FEW_CHOICES);
+        if columns.is_empty() || width == 0 {
+            return Ok(None);
+        }
+        let states = standardised(sample(&self.feature_inputs)?, width);
+        let ordered_values = |column: &Vec<f64>| {
+            let mut by_value: BTreeMap<i64, Taken> = BTreeMap::new();
+            for (value, state) in column
+                .iter()
+                .zip(states.chunks_exact(width))
+                .filter(|own| own.0.is_finite())
+            {
+                let taken = by_value.entry(*value as i64).or_insert_with(|| Taken {
+                    rows: 0.0,
+                    sums: vec![0.0; width],
+                });
+                taken.rows += 1.0;
+                taken
+                    .sums
+                    .iter_mut()
+                    .zip(state)
+                    .for_each(|(sum, own)| *sum += own);
+            }
+            (follows_a_trend(&by_value, width) || forms_a_bell(&by_value)).then_some(by_value.len())
+        };
+        Ok(columns.iter().filter_map(ordered_values).max())
+    }
+}
+
+fn distinct(mut values: Vec<f64>) -> Vec<f64> {
+    values.retain(|own| own.is_finite());
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+fn follows_a_trend(by_value: &BTreeMap<i64, Taken>, width: usize) -> bool {
+    let values = || by_value.iter().map(|(&value, taken)| (value as f64, taken));
+    let rows: f64 = values().map(|(_, own)| own.rows).sum();
+    let mean = values().map(|(value, own)| value * own.rows).sum::<f64>() / rows;
+    let squares: f64 = values()
+        .map(|(value, own)| (value - mean).powi(2) * own.rows)
+        .sum();
+    let (mut trend, mut between) = (0.0, 0.0);
+    for feature in (0..width).filter(|&feature| values().any(|(_, own)| own.sums[feature] != 0.0)) {
+        let product: f64 = values()
+            .map(|(value, own)| (value - mean) * own.sums[feature])
+            .sum();
+        trend += product * product / squares;
+        // Each value adds 1 by chance.
+        between += values()
+            .map(|(_, own)| own.sums[feature].powi(2) / own.rows - 1.0)
+            .sum::<f64>();
+    }
+    trend > (TREND_SHARE * between).max(EVIDENT_TREND * (width as f64 + EVIDENT_TREND))
+}
+
+/// Ids that are ranked by popularity also fall smoothly, but from the first.
+fn forms_a_bell(by_value: &BTreeMap<i64, Taken>) -> bool {
+    let counts: Vec<f64> = by_value.values().map(|taken| taken.rows).collect();
+    let mean = counts.iter().sum::<f64>() / counts.len() as f64;
+    let if_shuffled: f64 = counts
+        .iter()
+        .map(|count| 2.0 * (count - mean).powi(2))
+        .sum();
+    let steps: f64 = counts
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).powi(2))
+        .sum();
+    steps < SMOOTH * if_shuffled && counts[0].max(counts[counts.len() - 1]) < mean
 }

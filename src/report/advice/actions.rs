@@ -33,7 +33,8 @@ pub fn deterministic(
         .map_or(String::new(), |advice| format!(" {advice}"));
     let message = format!(
         "The features give {names} almost exactly, so the noise was held at a floor. The verdicts \
-         stand, but the statistics' sizes reflect that floor.{advice}"
+         stand, unless a feature was computed from the action, but the statistics' sizes reflect that \
+         floor.{advice}"
     );
     Some(Warning::new("deterministic", message))
 }

@@ -10,7 +10,7 @@ mod rows;
 mod testing;
 mod traps;
 
-pub use reading::{cautions, whole_reals};
+pub use reading::{cautions, read_against_type};
 pub use rows::rows_dropped;
 
 use super::analysis::Analysis;
@@ -21,10 +21,10 @@ use crate::design::ActionKind;
 
 pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
     let log = analysis.source.log;
-    let has_choices = analysis.data.encoding.action_kind == ActionKind::Choices;
-    let is_guessed = has_choices && !analysis.plan.settings.policy.names_action_kind();
+    let is_as_read = (analysis.data.encoding.action_kind == ActionKind::Choices) == log.discrete;
+    let is_guessed = is_as_read && !analysis.plan.settings.policy.names_action_kind();
     let all = [
-        whole_reals(log).filter(|_| is_guessed),
+        read_against_type(log).filter(|_| is_guessed),
         traps::changing_policy(analysis),
         traps::copied_action(analysis),
         traps::whole_numbers(analysis),

@@ -1,7 +1,7 @@
 //! Warnings about how the log was read. They need no fit, so `psi inspect` gives them too.
 
 use crate::Log;
-use crate::data::Caution;
+use crate::data::{Caution, WholeNumbers};
 use crate::report::warning::Warning;
 
 pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
@@ -29,14 +29,27 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
                  leave it out: rows that count twice make unused features look used."
             ),
         ),
-        Caution::UnusedMask(name) => Warning::new("unused_mask", format!(
-"{name} does not have one column for each action, and was not read as a mask. If some \
+        Caution::UnusedMask(name) => Warning::new(
+            "unused_mask",
+            format!(
+                "{name} does not have one column for each action, and was not read as a mask. If some \
                  actions were not on offer, whatever decides that will look used."
-)),
-Caution::LagsWithoutEpisodes => Warning::new("alignment",
-"No episodes are marked, so the lags run through the whole log as one. If it holds \
-                 several, name their marks with --episodes.".into()),
-Caution::SharedAxis(name) => Warning::new(
+            ),
+        ),
+        Caution::LagsWithoutEpisodes => Warning::new(
+            "alignment",
+            "No episodes are marked, so the lags run through the whole log as one. If it holds \
+             several, name their marks with --episodes."
+                .into(),
+        ),
+        Caution::SeparateChoices(choices) => Warning::new(
+            "separate_choices",
+            format!(
+                "The action is {choices} separate choices with many combinations, so the indicators of \
+                 their values were fitted as amounts. The effects are those on the indicators."
+            ),
+        ),
+        Caution::SharedAxis(name) => Warning::new(
             "shared_axis",
             format!(
                 "{name} and the action share a second axis, and each row was read as one wide \
@@ -47,12 +60,23 @@ Caution::SharedAxis(name) => Warning::new(
     })
 }
 
-pub fn whole_reals(log: &Log) -> Option<Warning> {
-    let message = format!(
-        "{} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
-         amount, use --policy gaussian.",
-        log.actions[0].name
-    );
-    log.has_whole_reals
-        .then(|| Warning::new("read_as_choices", message))
+pub fn read_against_type(log: &Log) -> Option<Warning> {
+    let name = &log.actions[0].name;
+    Some(match log.whole_numbers? {
+        WholeNumbers::RealsAsChoices => Warning::new(
+            "read_as_choices",
+            format!(
+                "{name} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
+                 amount, use --policy gaussian."
+            ),
+        ),
+        WholeNumbers::IntegersAsAmounts => Warning::new(
+            "read_as_amounts",
+            format!(
+                "{name} holds many ordered whole numbers, and was read as an amount. If they only name \
+                 choices, use --policy boltzmann."
+            ),
+        ),
+        WholeNumbers::OrderedChoices => return None,
+    })
 }

@@ -3,7 +3,8 @@
 use super::names::{actions, features};
 use crate::Policy;
 use crate::base::words::capitalised;
-use crate::diagnostics::{Check, copies, is_linear_in_amounts, looks_like_amounts};
+use crate::data::WholeNumbers;
+use crate::diagnostics::{Check, copies, is_linear_in_amounts};
 use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
@@ -30,11 +31,14 @@ pub fn changing_policy(analysis: &Analysis) -> Option<Warning> {
 }
 
 pub fn whole_numbers(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
-    let settings = plan.settings;
+    let (settings, log) = (plan.settings, data.executor.log);
     let is_free = settings.reference_action.is_none()
         && settings.hidden.is_none()
         && settings.layers.is_none();
-    if settings.policy != Policy::Auto || !looks_like_amounts(data) {
+    if settings.policy != Policy::Auto
+        || log.whole_numbers != Some(WholeNumbers::OrderedChoices)
+        || log.actions.len() > 1
+    {
         return None;
     }
     // Real numbers leave the run free to move on to a network.

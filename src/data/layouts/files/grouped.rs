@@ -124,7 +124,11 @@ fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String>
         let mut starts = [0]
             .into_iter()
             .chain(name.match_indices('/').map(|(at, _)| at + 1));
-        let is_action = |&start: &usize| names::is_the_action(&name[start..], options);
+        let is_action = |&start: &usize| {
+            let (group, own) = name.split_at(start);
+            names::is_the_action(own, options)
+                || names::is_part_of_action(own) && is_episode(group.trim_end_matches('/'))
+        };
         match starts.find(is_action) {
             Some(0) => return BTreeSet::new(),
             Some(start) => _ = groups.insert(name[..start - 1].to_owned()),

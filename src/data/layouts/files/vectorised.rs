@@ -1,21 +1,26 @@
 //! Buffers of steps × environments × features, and batches of episodes × steps × features.
 
 use crate::base::error::refuse;
+use crate::base::linalg::{Matrix, standardised};
 use crate::base::ranges::ranges;
+use crate::base::triangular::cross;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Array, SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::builder::split;
 use crate::data::formats::entry::{Content, Entry, table_width};
 use crate::data::formats::memory::repeated;
 use crate::data::formats::stack::{Piece, stack};
-use crate::data::layouts::frame::Frame;
+use crate::data::layouts::frame::{Frame, first_action};
 use crate::data::layouts::join::{Part, join};
 use crate::data::layouts::names::{self, Mark};
 use crate::data::layouts::reader::Reader;
 use crate::options::ReadOptions;
 use crate::{Error, Result};
 
-/// An axis is time if this share of the states lie nearer to their neighbour along it.
+/// An axis is time if the states depend this many times as much on their neighbours along it.
+const CLEAR_DEPENDENCE: f64 = 8.0;
+const COMPARED_FEATURES: usize = 128;
+/// Failing that, it is if this share of the states lie nearer to their neighbour along it.
 const CLEAR_SHARE: f64 = 0.6;
 /// Each costs some memory, and a damaged header may declare any number.
 const MOST_LANES: usize = 1 << 20;
@@ -27,9 +32,7 @@ struct Batch([u64; 2]);
 impl Batch {
     /// None unless something shows that the second axis is not one of a single step.
     fn of(entries: &[Entry], options: &ReadOptions) -> Option<Self> {
-        let action = entries
-            .iter()
-            .find(|own| names::is_the_action(&own.name, options))?;
+        let action = first_action(entries, options)?;
         let batch = Self(*action.dimensions.first_chunk()?);
         let one_per_step = || {
             entries
@@ -81,14 +84,63 @@ pub fn has_wide_batches(entries: &[Entry], options: &ReadOptions) -> bool {
 pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
     let batch = Batch::of(&frame.entries, reader.options);
     let Some(batch) = batch.filter(|_| frame.episode_starts.is_none()) else {
-        return Ok(frame);
+        return unfold_agents(frame, reader);
     };
     frame.action_rows("the buffer", reader.options)?;
     let is_time_first = is_time_first(&frame, batch, reader)?;
+    let names = match is_time_first {
+        true => ["steps × environments", "environment"],
+        false => ["episodes × steps", "episode"],
+    };
+    unfold_agents(unfold(frame, batch, is_time_first, names, reader)?, reader)
+}
+
+/// Where the episodes are known, an axis that the states and the actions still share counts agents
+/// with one policy. Each then has episodes of its own.
+fn unfold_agents(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    let action = first_action(&frame.entries, reader.options);
+    let (Some(steps), Some(&agents @ 2..)) = (
+        action.and_then(Entry::rows),
+        action.and_then(|own| own.row_axes().first()),
+    ) else {
+        return Ok(frame);
+    };
+    let is_state = |own: &Entry| {
+        names::is_observation(&own.name) && matches!(own.row_axes(), [first, _] if *first == agents)
+    };
+    if !frame.entries.iter().any(is_state) || !reader.options.observations.is_empty() {
+        return Ok(frame);
+    }
+    for entry in &mut frame.entries {
+        if let (Some(rows), Some(first)) = (entry.rows(), entry.dimensions.first_mut()) {
+            *first = rows as u64;
+        }
+    }
+    let batch = Batch([steps as u64, agents]);
+    let is_marked = frame
+        .entries
+        .iter()
+        .any(|own| names::mark(&own.name).is_some() && own.rows() == Some(steps));
+    let has_episodes = frame.episode_starts.is_some() || !frame.breaks.is_empty();
+    match has_episodes || is_marked && is_time_first(&frame, batch, reader)? {
+        true => unfold(frame, batch, true, ["steps × agents", "agent"], reader),
+        false => Ok(frame),
+    }
+}
+
+/// Lays the lanes of a batch end to end. The `layout` and the `noun` for a lane are for messages.
+fn unfold(
+    frame: Frame,
+    batch: Batch,
+    is_time_first: bool,
+    [layout, noun]: [&'static str; 2],
+    reader: &Reader,
+) -> Result<Frame> {
     let [rows, columns] = batch.0.map(|size| size as usize);
-    let (layout, noun, lanes, steps) = match is_time_first {
-        true => ("steps × environments", "environment", columns, rows),
-        false => ("episodes × steps", "episode", rows, columns),
+    let (lanes, steps) = if is_time_first {
+        (columns, rows)
+    } else {
+        (rows, columns)
     };
     if lanes > MOST_LANES {
         refuse!(
@@ -97,7 +149,16 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
         );
     }
     let mut left_out = frame.left_out.clone();
-    let mut frames = vec![Frame::new(layout, Vec::new()); lanes.max(1)];
+    let lane = Frame {
+        breaks: if is_time_first {
+            frame.breaks.clone()
+        } else {
+            Vec::new()
+        },
+        episode_starts: frame.episode_starts.clone(),
+        ..Frame::new(layout, Vec::new())
+    };
+    let mut frames = vec![lane; lanes.max(1)];
     for entry in &frame.entries {
         let Some(own_lanes) = lanes_of(entry, batch, is_time_first, reader)? else {
             left_out.push(LeftOut::new(
@@ -182,10 +243,15 @@ fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
     ranges(array.shape().rows, rows_each).map(piece).collect()
 }
 
-/// By an extra state, by where episodes end, or by how states change. Where nothing tells, steps
+/// By an extra state, by where episodes end or are padded, or by how states follow each other. Where nothing tells, steps
 /// depend on neither neighbour, and buffers usually put time first.
 fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
-    let Some(states) = batch.states(&frame.entries) else {
+    let is_one_number =
+        |own: &&Entry| names::is_observation(&own.name) && batch.holds(own) && own.rows().is_some();
+    let Some(states) = batch
+        .states(&frame.entries)
+        .or(frame.entries.iter().find(is_one_number))
+    else {
         return Ok(true);
     };
     if states.dimensions[..2] != batch.0 {
@@ -197,8 +263,25 @@ fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
             return Ok(false);
         }
     }
-    let share = share_nearer_within_row(states.array()?.as_ref(), batch.0[1] as usize)?;
-    Ok(share < CLEAR_SHARE)
+    let is_padding = |entry: &&Entry| {
+        names::flags_real_steps(&entry.name).is_some()
+            && batch.holds(entry)
+            && entry.labels.len() as u64 == batch.0[1]
+            && entry.rows().is_some()
+    };
+    for flags in frame.entries.iter().filter(is_padding) {
+        if rows_are_padded(flags.array()?.as_ref(), reader)? {
+            return Ok(false);
+        }
+    }
+    let sample = Grid::of(states.array()?.as_ref(), batch.0[1] as usize)?;
+    let [within_row, across] = sample.dependences();
+    Ok(
+        match within_row.max(across) > CLEAR_DEPENDENCE * within_row.min(across).max(1.0) {
+            true => across > within_row,
+            false => sample.share_nearer_within_row() < CLEAR_SHARE,
+        },
+    )
 }
 
 /// In their last column, or each once, as padded episodes do.
@@ -214,23 +297,77 @@ fn most_rows_end(flags: &dyn Array, reader: &Reader) -> Result<bool> {
     Ok(2 * ending > rows || ending_once == rows)
 }
 
-/// Of the values in the middle rows, the share that change less to the next column than to the next
-/// row. The first rows would mislead, since environments may all start alike.
-fn share_nearer_within_row(states: &dyn Array, columns: usize) -> Result<f64> {
-    let (rows, width) = (states.shape().rows, states.shape().width);
-    let taken = (SCAN_VALUES / width).max(2).min(rows);
-    let start = (rows - taken) / 2;
-    let mut values = Vec::new();
-    states.read(start..start + taken, &mut values)?;
-    let step = width / columns;
-    // One of each keeps a short sample from deciding.
-    let mut nearer = 1.0;
-    let mut unequal = 2.0;
-    for index in (0..values.len().saturating_sub(width)).filter(|own| own % width + step < width) {
-        let [within_row, across] =
-            [step, width].map(|by| (values[index + by] - values[index]).abs());
-        nearer += f64::from(within_row < across);
-        unequal += f64::from(within_row < across || across < within_row);
+/// Whether the flags change once in some rows, and more often in none.
+fn rows_are_padded(flags: &dyn Array, reader: &Reader) -> Result<bool> {
+    let mut most_changes = 0;
+    for_each_row(flags, "finding episodes", &reader.monitor, |_, row| {
+        most_changes = most_changes.max(row.windows(2).filter(|pair| pair[0] != pair[1]).count());
+        Ok(())
+    })?;
+    Ok(most_changes == 1)
+}
+
+/// The states in the middle rows. The first rows would mislead, since environments may all start alike.
+struct Grid {
+    values: Vec<f64>,
+    columns: usize,
+    features: usize,
+}
+
+impl Grid {
+    fn of(states: &dyn Array, columns: usize) -> Result<Self> {
+        let (rows, width) = (states.shape().rows, states.shape().width);
+        let taken = (SCAN_VALUES / width).max(2).min(rows);
+        let start = (rows - taken) / 2;
+        let mut values = Vec::new();
+        states.read(start..start + taken, &mut values)?;
+        let features = width / columns;
+        Ok(Self {
+            values: standardised(values, features),
+            columns,
+            features,
+        })
     }
-    Ok(nearer / unequal)
+
+    /// The states that have a next one both in their row and in their column.
+    fn inner_states(&self) -> impl Iterator<Item = usize> + Clone {
+        let states = (self.values.len() / self.features).saturating_sub(self.columns);
+        (0..states).filter(|own| own % self.columns + 1 < self.columns)
+    }
+
+    /// How well a state predicts the next in its row, and the next in its column: the mean χ² of their
+    /// features' correlations, which is 1 for independent states. It also sees a one-hot state move.
+    fn dependences(&self) -> [f64; 2] {
+        let (states, features) = (
+            self.inner_states().count(),
+            self.features.min(COMPARED_FEATURES),
+        );
+        let moved = |by: usize| {
+            let rows = self
+                .inner_states()
+                .flat_map(|own| &self.values[(own + by) * self.features..][..features]);
+            Matrix::from_row_iterator(states, features, rows.copied())
+        };
+        let here = moved(0);
+        let varying = here.column_iter().filter(|own| own.amax() > 0.0).count();
+        [1, self.columns].map(|by| {
+            cross(&here, &moved(by)).norm_squared() / (states * varying * varying).max(1) as f64
+        })
+    }
+
+    /// The share of the values that change less to the next column than to the next row.
+    fn share_nearer_within_row(&self) -> f64 {
+        // One of each keeps a short sample from deciding.
+        let (mut nearer, mut unequal) = (1.0, 2.0);
+        for index in self
+            .inner_states()
+            .flat_map(|own| own * self.features..(own + 1) * self.features)
+        {
+            let [within_row, across] = [1, self.columns]
+                .map(|by| (self.values[index + by * self.features] - self.values[index]).abs());
+            nearer += f64::from(within_row < across);
+            unequal += f64::from(within_row != across);
+        }
+        nearer / unequal
+    }
 }

@@ -86,7 +86,7 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
     let actions = frame
         .first_present(&["action"])
         .or(frame.first_present(ACTIONS));
-    let actions = actions.map_or_else(|| starting("action."), |name| vec![name]);
+    let actions = Vec::from_iter(actions);
     // openpi drops the prefix.
     let mut features = starting("observation.");
     features.extend(

@@ -1,0 +1,166 @@
+//! Columns of a table that are not what their names suggest, or that only its values can place:
+//! identifiers, clocks, and features that are named like the marks of episodes.
+
+use super::marks::{flags_of, one_per_row};
+use super::scans::distinct_numbers;
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::{Array, Kind, SCAN_VALUES, read_all};
+use crate::data::formats::entry::{Content, DATES, Entry};
+use crate::data::formats::levels::check_level_count;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names::{self, Mark};
+use crate::options::ReadOptions;
+use crate::{Error, Monitor, Result};
+
+pub const IDENTIFIER: &str = "it is an identifier";
+/// Numbers that name things make a category if they are no more, and have so many rows each.
+const MOST_LEVELS: usize = 32;
+const LEAST_ROWS_PER_LEVEL: usize = 20;
+/// Flags are in doubt if some episodes would have one step, and on average fewer than this.
+const SHORT_EPISODE: usize = 20;
+/// In seconds since 1970, any time after 2001 is larger.
+const RECENT: f64 = 1e9;
+
+pub fn sort_out(
+    frame: &mut Frame,
+    options: &ReadOptions,
+    rows: usize,
+    monitor: &Monitor,
+) -> Result<()> {
+    if !frame.features.is_empty() {
+        return Ok(());
+    }
+    for index in 0..frame.entries.len() {
+        let entry = &frame.entries[index];
+        let is_named = |typed: &[String]| names::is_among(&entry.name, typed);
+        let is_chosen = is_named(&options.features) || is_named(&options.observations);
+        if names::mark(&entry.name).is_some_and(|mark| mark != Mark::Id)
+            && !is_named(options.episodes.as_slice())
+        {
+            let may_be_feature =
+                names::is_everyday_word(&entry.name) && !is_named(&options.exclude);
+            if is_named(&options.categorical)
+                || may_be_feature && is_feature(frame, entry, is_chosen, options, rows, monitor)?
+            {
+                frame.ordinary.push(entry.name.clone());
+            }
+            continue;
+        }
+        let is_plain = names::not_a_feature(&entry.name, &[]).is_none()
+            && !names::is_the_action(&entry.name, options);
+        if is_chosen || is_named(&options.categorical) || !is_plain || entry.aside.is_some() {
+            continue;
+        }
+        let entry = &mut frame.entries[index];
+        if names::is_identifier(&entry.name) {
+            place_identifier(entry, rows, monitor)?;
+        } else if names::is_clock(&entry.name)
+            && one_per_row(entry, rows).map_or(Ok(false), |own| tells_time(own, monitor))?
+        {
+            entry.aside = Some(DATES);
+        }
+    }
+    Ok(())
+}
+
+/// The size of an id means nothing. Those of a few things may be an input, as a category.
+fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result<()> {
+    let is_category = match &entry.content {
+        Content::Faulty(why) if why.contains("levels") => false,
+        Content::Array(array) if one_per_row(entry, rows).is_ok() => match &array.shape().kind {
+            Kind::Text(levels) => {
+                !names::is_id_of_people(&entry.name)
+                    && check_level_count("", levels.len(), rows).is_ok()
+            }
+            _ => match distinct_numbers("", array, 0, rows, monitor) {
+                Ok(ids) if ids.iter().any(|id| id.fract() != 0.0) => return Ok(()),
+                Ok(ids) => {
+                    !names::names_people(&entry.name)
+                        && ids.len() <= MOST_LEVELS.min(rows / LEAST_ROWS_PER_LEVEL)
+                }
+                Err(Error::Input(_)) if array.shape().kind == Kind::Real => return Ok(()),
+                Err(Error::Input(_)) => false,
+                Err(other) => return Err(other),
+            },
+        },
+        _ => return Ok(()),
+    };
+    match is_category || entry.is_category {
+        true => entry.is_category = true,
+        false => entry.aside = Some(IDENTIFIER),
+    }
+    Ok(())
+}
+
+/// Whether it holds dates, or never falls along the log. A time that starts afresh in each episode may
+/// be an input.
+fn tells_time(array: &dyn Array, monitor: &Monitor) -> Result<bool> {
+    let mut times = Vec::new();
+    for part in ranges(array.shape().rows, SCAN_VALUES) {
+        monitor.check()?;
+        times.drain(..times.len().saturating_sub(1));
+        array.read(part, &mut times)?;
+        times.retain(|time| !time.is_nan());
+        if times.first() > Some(&RECENT) {
+            return Ok(true);
+        }
+        if array.shape().kind.is_text() || !times.is_sorted() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether a column such as `terminal` cannot be marking the ends of episodes.
+fn is_feature(
+    frame: &Frame,
+    entry: &Entry,
+    is_chosen: bool,
+    options: &ReadOptions,
+    rows: usize,
+    monitor: &Monitor,
+) -> Result<bool> {
+    if one_per_row(entry, rows).is_err() {
+        return Ok(false);
+    }
+    let Some(flagged) = flags_of(entry, rows, monitor)? else {
+        return Ok(true);
+    };
+    let holds_ids = |other: &&Entry| {
+        names::mark(&other.name) == Some(Mark::Id)
+            || names::is_among(&other.name, options.episodes.as_slice())
+    };
+    if let Some(ids) = frame
+        .entries
+        .iter()
+        .filter(holds_ids)
+        .find_map(|own| one_per_row(own, rows).ok())
+    {
+        let ids = read_all(ids)?;
+        // An episode neither starts with its end, nor goes on after it.
+        let is_misplaced = |&&row: &&usize| {
+            let goes_on = ids.get(row + 1) == Some(&ids[row]);
+            let is_first = row == 0 || ids[row - 1] != ids[row];
+            goes_on && (is_first || flagged.binary_search(&(row + 1)).is_err())
+        };
+        return Ok(flagged.iter().filter(is_misplaced).count() > 1);
+    }
+    let is_from_rl = !frame.breaks.is_empty()
+        || frame
+            .names()
+            .into_iter()
+            .any(|name| name != entry.name && names::is_one_per_step(name));
+    let has_neighbours = flagged.windows(2).any(|pair| pair[0] + 1 == pair[1]);
+    let is_frequent = has_neighbours && (rows / SHORT_EPISODE..rows).contains(&flagged.len());
+    if is_frequent && !is_from_rl && !is_chosen {
+        let name = &entry.name;
+        refuse!(
+            Input,
+            "{name} is 1 in {} of {rows} rows. If it ends episodes, add --episodes={name}. If it is a \
+             feature, add --categorical={name}",
+            flagged.len()
+        );
+    }
+    Ok(is_frequent && is_chosen)
+}

@@ -1,0 +1,129 @@
+//! Finds a mask that no option names: flags with a column for each action, which allow the chosen one.
+
+use std::collections::BTreeMap;
+
+use super::cells::{self, Cell};
+use super::definition::Input;
+use super::inputs::inputs_of;
+use super::menu::MOST_ACTIONS;
+use super::read::gather;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::SCAN_VALUES;
+use crate::data::formats::walk::natural_key;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names;
+use crate::options::ReadOptions;
+use crate::{Monitor, Result};
+
+/// Most arrays show within so many rows that they are no flags.
+const FIRST_ROWS: usize = 16;
+/// Flags that had nothing to do with the action would have ruled it out at least so often.
+const LEAST_BY_CHANCE: f64 = 8.0;
+/// An array that is no feature is a mask with faults if it does so less than this share as often.
+const FAULTY_SHARE: f64 = 0.1;
+
+/// The arrays, and the columns with a common stem, for which the user has no other use. Those with the
+/// usual name of a mask come first.
+pub fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<Vec<Cell>>> {
+    let typed = [&options.exclude, &options.features, &options.observations];
+    let is_typed = |name: &str| {
+        typed
+            .iter()
+            .any(|typed| names::is_among(name, typed) || names::is_among(names::leaf(name), typed))
+    };
+    let excludes_usual = typed.into_iter().flatten().any(|name| names::is_mask(name));
+    let mut groups: BTreeMap<&str, Vec<Cell>> = BTreeMap::new();
+    for (entry, own) in frame.entries.iter().enumerate() {
+        let name = own.name.as_str();
+        let is_free = !(is_typed(name) || excludes_usual && names::is_mask(name))
+            && names::not_a_feature(name, &[]).is_none();
+        if is_free && own.rows() == Some(rows) && !names::is_the_action(name, options) {
+            for stem in if own.labels.len() > 1 {
+                vec![name]
+            } else {
+                names::stems(name)
+            } {
+                groups
+                    .entry(stem)
+                    .or_default()
+                    .extend((0..own.labels.len()).map(|column| Cell { entry, column }));
+            }
+        }
+    }
+    let mut found = Vec::new();
+    for as_stored in groups.into_values().filter(|own| own.len() > 1) {
+        let mut by_name = as_stored.clone();
+        by_name
+            .sort_by_cached_key(|cell| (natural_key(&frame.entries[cell.entry].name), cell.column));
+        let first_rows = || gather(&inputs_of(frame, &as_stored)?, 0..rows.min(FIRST_ROWS));
+        if is_named(frame, &by_name) {
+            found.insert(0, by_name);
+        } else if by_name.len() <= MOST_ACTIONS && first_rows()?.into_iter().all(is_flag_or_gap) {
+            found.extend([by_name, as_stored]);
+        }
+    }
+    found.dedup();
+    Ok(found)
+}
+
+pub fn is_named(frame: &Frame, cells: &[Cell]) -> bool {
+    cells
+        .iter()
+        .all(|cell| names::is_mask(&frame.entries[cell.entry].name))
+}
+
+fn is_flag_or_gap(value: f64) -> bool {
+    value == 0.0 || value == 1.0 || value.is_nan()
+}
+
+/// `actions` holds the action that each column would be for.
+pub fn is_mask(
+    frame: &Frame,
+    options: &ReadOptions,
+    cells: &[Cell],
+    action: &[Input],
+    actions: &[f64],
+    monitor: &Monitor,
+) -> Result<bool> {
+    let features = cells::usual_features(frame);
+    let is_feature = features.contains(&cells[0]);
+    if is_feature && features.iter().all(|own| cells.contains(own)) && options.per_action.is_empty()
+    {
+        return Ok(false);
+    }
+    let shift = options.shift.unwrap_or(frame.shift);
+    // An agent may well obey a feature most of the time.
+    let tolerance = if is_feature && shift == 0 {
+        0.0
+    } else {
+        FAULTY_SHARE
+    };
+    let inputs = inputs_of(frame, cells)?;
+    let (mut taken, mut off) = (vec![0.0; cells.len()], vec![0.0; cells.len()]);
+    let (mut faults, mut by_chance, mut leaves_a_choice) = (0.0, 0.0, false);
+    for part in ranges(
+        action[0].array.shape().rows.saturating_sub(shift),
+        SCAN_VALUES / cells.len(),
+    ) {
+        monitor.check()?;
+        let flags = gather(&inputs, part.clone())?;
+        let chosen = gather(action, part.start + shift..part.end + shift)?;
+        for (flags, chosen) in flags.chunks_exact(cells.len()).zip(chosen) {
+            let Some(column) = actions.iter().position(|&own| own == chosen) else {
+                continue;
+            };
+            taken[column] += 1.0;
+            faults += f64::from(flags[column] == 0.0);
+            leaves_a_choice |= flags.iter().sum::<f64>() > 1.0;
+            off.iter_mut()
+                .zip(flags)
+                .for_each(|(off, &flag)| *off += f64::from(flag == 0.0));
+        }
+        by_chance = taken.iter().zip(&off).map(|(a, b)| a * b).sum::<f64>()
+            / taken.iter().sum::<f64>().max(1.0);
+        if faults > tolerance * by_chance || !flags.into_iter().all(is_flag_or_gap) {
+            return Ok(false);
+        }
+    }
+    Ok(leaves_a_choice && by_chance >= LEAST_BY_CHANCE)
+}

@@ -1,0 +1,98 @@
+//! Narrows a frame to the rows at which its agent decided, before any column is chosen.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cells::{self, Cell};
+use super::definition::Sources;
+use super::inputs::{columns, inputs_of};
+use super::marks::{self, Marks};
+use super::non_decisions::{self, Dropped};
+use super::{bookkeeping, menu_cells};
+use crate::base::error::refuse;
+use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::picked::{Picks, picked};
+use crate::data::layouts::frame::Frame;
+use crate::options::ReadOptions;
+use crate::{Monitor, Result};
+
+/// Gives the episodes of the rows that stay, and where those rows came from if any have gone.
+pub fn keep_decisions(
+    frame: &mut Frame,
+    options: &ReadOptions,
+    action_cells: &[Cell],
+    monitor: &Monitor,
+) -> Result<(Marks, Vec<Sources>)> {
+    let actions = columns(frame, action_cells, &BTreeSet::new(), monitor)?;
+    let (name, rows) = (
+        frame.entries[action_cells[0].entry].name.clone(),
+        actions.inputs[0].array.shape().rows,
+    );
+    let mut features = cells::usual_features(frame);
+    for cell in action_cells {
+        check_rows(&frame.entries[cell.entry], &name, rows)?;
+    }
+    if rows == 0 {
+        refuse!(Input, "the log has no rows");
+    }
+    bookkeeping::sort_out(frame, options, rows, monitor)?;
+    menu_cells::read_empty_attributes(frame, options, rows);
+    let mut marks = marks::find(frame, options.episodes.as_deref(), rows, monitor)?;
+
+    let mut dropped = Dropped::none_of(rows);
+    menu_cells::unanswered(frame, options, &actions, &mut dropped, monitor)?;
+    if let Some(episodes) = marks
+        .episodes
+        .as_ref()
+        .filter(|_| options.decision.is_none())
+    {
+        // A shift pairs no action with a final state, whose row then holds a real one.
+        let is_shifted = options.shift.unwrap_or(frame.shift) > 0;
+        if !is_shifted {
+            non_decisions::final_states(frame, &mut dropped, monitor)?;
+        }
+        let has_padding = non_decisions::padding(frame, episodes, &mut dropped, monitor)?;
+        features.retain(|cell| {
+            let entry = &frame.entries[cell.entry];
+            entry.rows() == Some(rows) && entry.aside.is_none() && !action_cells.contains(cell)
+        });
+        let inputs = [&inputs_of(frame, &features)?[..], &actions.inputs];
+        non_decisions::waiting(
+            frame,
+            &marks,
+            inputs,
+            [has_padding, is_shifted],
+            &mut dropped,
+            monitor,
+        )?;
+    }
+    if dropped.account.is_empty() {
+        return Ok((marks, Vec::new()));
+    }
+    let kept: Arc<Picks> = Arc::new(dropped.rows.zeroes().collect());
+    for entry in frame
+        .entries
+        .iter_mut()
+        .filter(|own| own.rows() == Some(rows))
+    {
+        entry.content = Content::Array(picked(entry.array()?, &kept));
+    }
+    for start in &mut frame.shard_starts {
+        *start = dropped.rows.count_zeroes(..rows.min(*start));
+    }
+    frame.left_out.extend(dropped.account);
+    marks.episodes = marks.episodes.map(|own| own.picked(&kept));
+    Ok((marks, vec![Sources::of(kept)]))
+}
+
+pub fn check_rows(entry: &Entry, action: &str, rows: usize) -> Result<()> {
+    let own = entry.array()?.shape().rows;
+    if own != rows {
+        refuse!(
+            Input,
+            "{} has {own} rows but {action} has {rows}; every step needs both",
+            entry.name
+        );
+    }
+    Ok(())
+}

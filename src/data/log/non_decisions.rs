@@ -1,0 +1,248 @@
+//! Rows at which the agent decided nothing: final states, padding, and steps that wait for a reset.
+//!
+//! Their actions are dummies, so whatever ends an episode would look used.
+
+use std::ops::Range;
+
+use fixedbitset::FixedBitSet;
+
+use super::definition::Input;
+use super::episodes::Episodes;
+use super::marks::{Marks, flags_of};
+use super::read::{are_zeros, gather};
+use super::selection::Selection;
+use crate::base::words::count;
+use crate::data::formats::account::LeftOut;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names::{self, Mark};
+use crate::{Monitor, Result};
+
+/// So many stretches after an episode's end are looked at, and this share of them must be frozen.
+const WITNESSES: usize = 64;
+const LEAST_FROZEN: f64 = 0.9;
+pub const MARKS_PADDING: &str = "it marks the padding";
+
+/// The rows to leave out, and the account of them.
+pub struct Dropped {
+    pub rows: FixedBitSet,
+    pub account: Vec<LeftOut>,
+}
+
+impl Dropped {
+    pub fn none_of(rows: usize) -> Self {
+        Self {
+            rows: FixedBitSet::with_capacity(rows),
+            account: Vec::new(),
+        }
+    }
+
+    /// A rule that would leave no row has misjudged the log, and is not applied.
+    pub fn add(&mut self, rows: impl IntoIterator<Item = usize>, reason: &str) {
+        let mut rows = rows.into_iter().peekable();
+        if rows.peek().is_none() {
+            return;
+        }
+        let mut all = self.rows.clone();
+        all.extend(rows);
+        let added = all.difference_count(&self.rows);
+        if added > 0 && !all.is_full() {
+            self.account.push(LeftOut::new(count(added, "row"), reason));
+            self.rows = all;
+        }
+    }
+}
+
+/// In RLDS the step with `is_last` holds the final state and a dummy action.
+pub fn final_states(frame: &Frame, dropped: &mut Dropped, monitor: &Monitor) -> Result<()> {
+    for entry in frame
+        .entries
+        .iter()
+        .filter(|own| names::is_last_step(&own.name))
+    {
+        let rows = flags_of(entry, dropped.rows.len(), monitor)?.unwrap_or_default();
+        dropped.add(
+            rows,
+            &format!(
+                "{} marks them as final states, which no action answers",
+                entry.name
+            ),
+        );
+    }
+    Ok(())
+}
+
+/// The rows that a flag such as `filled` marks as padding. It must lie at the ends of episodes, or the
+/// flag is a feature like any other.
+pub fn padding(
+    frame: &mut Frame,
+    episodes: &Episodes,
+    dropped: &mut Dropped,
+    monitor: &Monitor,
+) -> Result<bool> {
+    let rows = dropped.rows.len();
+    for entry in &mut frame.entries {
+        let Some(flags_steps) = names::flags_real_steps(&entry.name) else {
+            continue;
+        };
+        let Some(flagged) = flags_of(entry, rows, monitor)? else {
+            continue;
+        };
+        let mut padding = FixedBitSet::with_capacity(rows);
+        padding.extend(flagged);
+        if flags_steps {
+            padding.toggle_range(..);
+        }
+        let is_within_episode = |row: usize| {
+            let real = |row: usize| !padding.contains(row);
+            let mut earlier = episodes.before(row);
+            real(row) && earlier.next().is_some_and(|last| !real(last)) && earlier.any(real)
+        };
+        // After the flag that ends an episode, its final state may come before the padding.
+        let follows_final_state = |row: usize| {
+            episodes
+                .before(row)
+                .filter(|&own| !padding.contains(own))
+                .nth(1)
+                .is_none()
+        };
+        if !padding.is_clear()
+            && (0..rows).all(|row| !is_within_episode(row) || follows_final_state(row))
+        {
+            entry.aside = Some(MARKS_PADDING);
+            dropped.add(
+                padding.ones(),
+                &format!("{} marks them as padding", entry.name),
+            );
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Some steps of one environment, which follow the end of an episode.
+struct Stretch<'a> {
+    environment: &'a Selection,
+    steps: Range<usize>,
+}
+
+impl<'a> Stretch<'a> {
+    fn rows(&self) -> impl Iterator<Item = usize> + use<'a> {
+        self.environment
+            .positions()
+            .skip(self.steps.start)
+            .take(self.steps.len())
+    }
+
+    /// Whether its state is at a standstill, and the state of its episode's last steps was not. If so,
+    /// also whether the step that is flagged as the last already holds that state.
+    fn frozen(&self, features: &[Input]) -> Result<Option<bool>> {
+        let start = self.steps.start;
+        let before = Self {
+            steps: start.saturating_sub(3)..start,
+            ..*self
+        }
+        .ends(features)?;
+        let own = self.ends(features)?;
+        let is_final = |state: &Vec<f64>| {
+            state
+                .iter()
+                .zip(&own[0])
+                .all(|(a, b)| a.to_bits() == b.to_bits())
+        };
+        let has_moved = before.iter().any(|state| *state != before[0]);
+        Ok((has_moved && own.iter().all(is_final)).then(|| before.last().is_some_and(is_final)))
+    }
+
+    /// The values of its first, second and last steps.
+    fn ends(&self, inputs: &[Input]) -> Result<Vec<Vec<f64>>> {
+        let rows = [0, 1, self.steps.len() - 1]
+            .into_iter()
+            .filter_map(|step| self.rows().nth(step));
+        rows.map(|row| gather(inputs, row..row + 1)).collect()
+    }
+}
+
+/// A finished environment may repeat its last state until the batch ends, with its flag on or off.
+/// In a log that `has_padding`, a lone step after the flag is a final state. In one that `is_shifted`,
+/// the row of a final state holds a real action.
+pub fn waiting(
+    frame: &Frame,
+    marks: &Marks,
+    [features, actions]: [&[Input]; 2],
+    [has_padding, is_shifted]: [bool; 2],
+    dropped: &mut Dropped,
+    monitor: &Monitor,
+) -> Result<()> {
+    let rows = dropped.rows.len();
+    let mut ends = Vec::new();
+    for (entry, name) in frame.entries.iter().zip(frame.names_of_marks()) {
+        if names::mark(name) == Some(Mark::End) {
+            ends.extend(flags_of(entry, rows, monitor)?.unwrap_or_default());
+        }
+    }
+    if ends.is_empty() {
+        return Ok(());
+    }
+    ends.sort_unstable();
+    ends.dedup();
+    let environments = match marks.episodes.as_ref().filter(|_| !marks.are_flags) {
+        Some(episodes) => episodes.rows_of_each(rows),
+        None => Episodes::from_starts(frame.breaks.clone(), rows).rows_of_each(rows),
+    };
+    let (mut flagged, mut tails) = (Vec::new(), Vec::new());
+    for environment in &environments {
+        let (steps, length) = (environment.places_of(&ends), environment.rows());
+        let stretch = |steps| Stretch { environment, steps };
+        let runs = steps
+            .chunk_by(|a, b| a + 1 == *b)
+            .filter(|run| run.len() > 1);
+        flagged.extend(runs.map(|run| stretch(run[1]..run[0] + run.len())));
+        let last = steps.iter().rfind(|&&step| step + 1 < length);
+        tails.extend(last.map(|step| stretch(step + 1..length)));
+    }
+    if has_padding && !is_shifted {
+        let real = |tail: &Stretch| {
+            Vec::from_iter(
+                tail.rows()
+                    .filter(|&row| !dropped.rows.contains(row))
+                    .take(2),
+            )
+        };
+        let lone: Vec<usize> = tails
+            .iter()
+            .map(real)
+            .filter(|own| own.len() == 1)
+            .flatten()
+            .collect();
+        dropped.add(lone, "they are final states, which no action answers");
+    }
+    for (stretches, are_flagged) in [(flagged, true), (tails, false)] {
+        // Flags from the first step on may be those of episodes of one step.
+        let is_telling = |own: &&Stretch| own.steps.len() > 1 && own.steps.start > 1;
+        let long = Vec::from_iter(stretches.iter().filter(is_telling));
+        let witnesses = Vec::from_iter(long.iter().step_by(long.len() / WITNESSES + 1));
+        let (mut frozen, mut flags_final_state) = (0, !is_shifted);
+        for stretch in &witnesses {
+            let found = stretch.frozen(features)?;
+            let is_idle = are_flagged
+                && witnesses.len() > 1
+                && stretch.ends(actions)?.iter().all(|own| are_zeros(own));
+            frozen += usize::from(is_idle || found.is_some());
+            flags_final_state &= found.unwrap_or(!is_idle);
+        }
+        if frozen > usize::from(!are_flagged)
+            && frozen as f64 >= LEAST_FROZEN * witnesses.len() as f64
+        {
+            let earlier = usize::from(flags_final_state);
+            let whole = stretches.iter().map(|own| Stretch {
+                steps: own.steps.start - earlier..own.steps.end,
+                ..*own
+            });
+            dropped.add(
+                whole.flat_map(|own| own.rows()),
+                "their episode has ended, and they wait for its reset",
+            );
+        }
+    }
+    Ok(())
+}
