@@ -187,3 +187,15 @@ with h5py.File(OUT / "unwritten.h5", "w") as file:
         own[:20], own[40:ROWS] = values[:20], values[40:]
         if name != "holed":
             own[20:40] = values[20:40]
+
+# Isaac Lab Mimic's own records, beside UTF-8 in an array that h5py declares ASCII.
+towns = np.array(["Zürich".encode(), "Besançon".encode()])[np.arange(ROWS) % 2]
+demo = {"actions": x[:, 1], "obs/goal": x[:, 0], "obs/town": towns, "obs/datagen_info/target": x[:, 1] + x[:, 2]}
+hdf5("foreign/annotated.hdf5", {f"data/demo_0/{name}": own for name, own in demo.items()})
+
+# The sensor is silent in all but one chunk, and zarr stores only that one.
+with zarr.storage.ZipStore(OUT / "contact.zarr.zip", mode="w") as store:
+    root = zarr.open_group(store, mode="w", zarr_format=2)
+    contact = x[:, 2] * (np.arange(ROWS) // 20 == 3)
+    for name, values in {"obs/angle": x[:, 0], "obs/contact": contact, "action": x[:, 1]}.items():
+        root.create_array(name, data=values, chunks=(20,))

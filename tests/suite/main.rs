@@ -17,6 +17,7 @@ mod outputs;
 mod policies;
 mod program;
 mod properties;
+mod published;
 mod reading;
 mod reference;
 mod rivals;
