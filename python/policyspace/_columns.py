@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
+from itertools import pairwise
 from numbers import Number
 from typing import Any
 
@@ -43,6 +44,17 @@ def is_frame(values: Any) -> bool:
     return hasattr(values, "columns") and hasattr(values, "items")
 
 
+def check_order(named: Mapping[Any, Any]) -> None:
+    """Rows are paired by position, and pandas pairs them by label. Where the two differ, either may be meant."""
+    indexes = [(name, own.index) for name, own in named.items() if hasattr(getattr(own, "index", None), "equals")]
+    for (first, one), (name, other) in pairwise(indexes):
+        if len(one) == len(other) and not one.equals(other) and one.isin(other).all() and other.isin(one).all():
+            raise ValueError(
+                f"the index of {name} is in another order than that of {first}. Pair the rows by label, with "
+                ".reindex(), or by position, with .to_numpy()"
+            )
+
+
 def _is_gap(value: Any) -> bool:
     # pandas' NA will not say whether it equals itself.
     return value is None or (value != value) is not False and str(value) in ("nan", "NaT", "<NA>")
@@ -53,7 +65,7 @@ def _text(cell: Any) -> str:
 
 
 def _is_word(cell: bytes) -> bool:
-    return len(cell) <= _LONGEST_WORD and cell.isascii()
+    return len(cell) <= _LONGEST_WORD and "\ufffd" not in cell.decode(errors="replace")
 
 
 def _objects(name: str, values: Any) -> Column:
@@ -99,7 +111,9 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
     if array.dtype.kind == "O" and array.ndim == 1 and np.ndim(first_present(array)) > 0:
         array = _stacked(name, array)
     if array.dtype.kind in "OUST" and array.size == len(array):
-        return _objects(name, (array.astype(str) if array.dtype.kind == "S" else array).reshape(-1))
+        return _objects(
+            name, (np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array).reshape(-1)
+        )
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} holds {array.dtype}; give numbers, or a data frame with a column for each category")
     # pandas turns whole numbers with gaps into floats on the way out.
@@ -168,6 +182,7 @@ def named_arrays(
     arrays: Mapping[Any, Any], roles: Roles, prefix: str = "", batch: int | None = None
 ) -> Iterator[Column]:
     """A dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
+    check_order(arrays)
     for key in _ACTIONS:
         shape: Any = getattr(arrays.get(key), "shape", ())
         batch = shape[1] if batch is None and len(shape) > 1 else batch
@@ -181,7 +196,7 @@ def named_arrays(
             yield from named_arrays(values, roles, f"{name}/", batch)
             continue
         shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
-        is_batched = len(shape) == 3 and shape[1] == batch
+        is_batched = len(shape) in (3, 4) and shape[1] == batch
         if reason := roles.reason_to_leave_out(name, shape[is_batched:]):
             yield name, "left out", reason, None
         elif np.asarray(values).dtype.kind in "OMm":

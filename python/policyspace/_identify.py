@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from . import _native
-from ._columns import Column, Roles, columns
+from ._columns import Column, Roles, check_order, columns
 from ._native import Engine
 from ._options import flags, names
 from ._results import AgentResults, Result
@@ -94,6 +94,7 @@ def identify(
     given = {"actions": actions, "episodes": episodes, "by": by}
     given |= {role: options.pop(role, None) for role in ("mask", "weights", "decision", "alternative")}
     given |= {_PER_ACTION + name: values for name, values in per_action.items()}
+    check_order({**(x if isinstance(x, Mapping) else {"x": x}), **given})
     labels = _typed([episodes, by, options.get("categorical"), given["decision"], given["alternative"]])
     roles = Roles({"by", "decision", "alternative", *labels}, _typed(per_action.values()))
     held = Source("columns") if paths or x is None and per_action else source(x, roles)

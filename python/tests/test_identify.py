@@ -117,6 +117,26 @@ def test_other_threads_run_and_ctrl_c_stops_a_long_search():
     # A test run in the background starts with Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only fire if the call has released the GIL.
-    threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.5, _thread.interrupt_main).start()
         policyspace.identify(x, actions, rule="combinatorial", search="exhaustive", backend="cpu")
+
+
+def test_a_series_in_another_order_than_the_frame_is_refused():
+    x, actions = agent()
+    frame, series = pd.DataFrame(x), pd.Series(actions).sample(frac=1, random_state=0)
+    for arguments in [(frame, series), (x, pd.Series(actions), series // 9), ({"a": frame[0], "action": series},)]:
+        with pytest.raises(ValueError, match="another order"):
+            policyspace.identify(*arguments)
+    wanted = statistics(policyspace.identify(x, actions))
+    assert statistics(policyspace.identify(frame, series.reindex(frame.index))) == pytest.approx(wanted)
+
+
+def test_bytes_may_hold_utf8_and_arrays_an_axis_of_agents():
+    x, actions = agent()
+    towns = np.array(["Zürich".encode(), "Besançon".encode()])[np.arange(len(x)) % 2]
+    assert policyspace.identify({"speed": x[:, 0], "town": towns, "action": actions}).units[1].df == 1
+    ends = np.tile(np.arange(20) == 19, (50, 1))
+    batch = {"obs": x.reshape(50, 20, 3, 4), "actions": actions.reshape(50, 20, 3), "done": ends}
+    wanted = statistics(policyspace.identify(x, actions, test="lr"))
+    assert statistics(policyspace.identify(batch, test="lr")) == pytest.approx(wanted, abs=0.02)
