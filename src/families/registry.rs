@@ -159,7 +159,7 @@ fn check_amounts(request: &Request, log: &Log) -> Result<()> {
     if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
         refuse!(
             Usage,
-            "{} holds labels, which a Gaussian policy cannot produce",
+            "{} holds labels, which a Gaussian policy cannot produce. Test choices and amounts apart, with --actions",
             text.name
         );
     }

@@ -451,7 +451,7 @@ fn a_code_for_no_reading_is_pointed_out() {
         Steps {
             actions: amounts
                 .actions
-                .map(|action| (30.0 * action).round() * 89.0 % 211.0),
+                .map(|action| ((30.0 * action).round() * 89.0).rem_euclid(211.0)),
             discrete: true,
             ..amounts
         }

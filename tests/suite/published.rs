@@ -100,6 +100,15 @@ fn rows_that_are_no_decisions_are_left_out() {
             &[&moving[..], &[("episode", &episode), ("filled", &filled)]].concat(),
             &|_| true,
         );
+        let is_pad = filled.map(|own| 1.0 - own);
+        let masked = run(
+            &[
+                &moving[..],
+                &[("episode", &episode), ("loss_mask", &is_pad)],
+            ]
+            .concat(),
+            &|_| true,
+        );
         let [x, y] =
             [&x, &y].map(|own| column_of(ROWS, |row| own[row - after_end(row).max(0) as usize]));
         let frozen = |done: Matrix, name: &str| {
@@ -114,12 +123,21 @@ fn rows_that_are_no_decisions_are_left_out() {
                 &|_| true,
             )
         };
+        let unflagged = run(
+            &[
+                ("x", &x),
+                ("y", &y),
+                ("action", &dummy),
+                ("episode", &episode),
+            ],
+            &|_| true,
+        );
         let waiting = [
             frozen(flags(|row| after_end(row) >= -1), "index"),
             frozen(flags(|row| after_end(row) >= 0), "index"),
             frozen(flags(|row| after_end(row) == -1), "episode"),
         ];
-        for report in [rlds, padded].iter().chain(&waiting) {
+        for report in [rlds, padded, masked, unflagged].iter().chain(&waiting) {
             assert_same(report, &clean);
             assert_eq!(report.episodes, Some(ROWS / LENGTH));
         }
@@ -143,6 +161,13 @@ fn short_episodes_and_scattered_flags_keep_their_rows() {
         (&[("is_last", &flags(|_| true))], 2),
         (&[("filled", &often), ("episode", &episode)], 3),
         (&[("terminal", &often), ("episode", &episode)], 3),
+        (
+            &[
+                ("valid", &flags(|row| row % LENGTH < 12)),
+                ("episode", &episode),
+            ],
+            3,
+        ),
         (&[("timeout", &episode)], 3),
     ] {
         let report = run(more, "--test lr").unwrap();
@@ -198,6 +223,26 @@ fn a_mask_is_known_by_its_values() {
         ("ok_1", &b),
     ];
     assert_same(&run_table(&columns, "").unwrap(), &wanted);
+    let state = Matrix::from_fn(ROWS, 2, |row, own| [&x, &y][own][row]);
+    for barred in [mask.map(|own| 1.0 - own), mask.map(f64::ln)] {
+        let arrays = [("obs", &state), ("actions", &action), ("barred", &barred)];
+        let held = policyspace::Held::Arrays(
+            as_columns(&arrays)
+                .into_iter()
+                .zip(arrays)
+                .map(|(column, (_, own))| {
+                    column.with_dimensions(vec![ROWS as u64, own.ncols() as u64])
+                })
+                .collect(),
+        );
+        let Flags { settings, reading } = parse("");
+        let (engine, monitor) = (policyspace::Engine::default(), Monitor::default());
+        let log = engine.from_held(held, &reading, &monitor).unwrap();
+        assert_same(
+            &engine.identify(&log, &settings, &monitor).unwrap(),
+            &wanted,
+        );
+    }
     // Flags that ever rule out what was chosen are features.
     let mut obeyed = mask.clone();
     obeyed[(900, action[900] as usize)] = 0.0;

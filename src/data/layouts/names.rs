@@ -52,6 +52,7 @@ const MARKS: [(Mark, &[&str]); 4] = [
             "truncateds",
             "dones",
             "done",
+            "is_done",
             "is_last",
             "is_terminal",
         ],
@@ -99,17 +100,30 @@ pub fn is_everyday_word(name: &str) -> bool {
     ["terminal", "timeout"].contains(&plain(name).as_str())
 }
 
-pub fn is_last_step(name: &str) -> bool {
-    plain(name) == "is_last"
+/// Without the name under which RLDS keeps the fields of its steps.
+fn field(name: &str) -> String {
+    let name = plain(name);
+    let own = ["steps/", "steps_"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix));
+    own.filter(|own| own.starts_with("is_"))
+        .map_or(name.clone(), String::from)
 }
 
-/// For a flag that may tell real steps from padding, whether it is the real ones that it flags.
-pub fn flags_real_steps(name: &str) -> Option<bool> {
-    match plain(name).trim_start_matches("is_") {
-        "filled" | "valid" | "mask" | "attention_mask" => Some(true),
-        "pad" | "padded" | "padding" => Some(false),
-        _ => None,
-    }
+pub fn is_last_step(name: &str) -> bool {
+    field(name) == "is_last"
+}
+
+/// `valid`, `loss_mask` or `action_is_pad`.
+pub fn may_flag_padding(name: &str) -> bool {
+    const WORDS: [&str; 8] = [
+        "filled", "valid", "valids", "mask", "masks", "pad", "padded", "padding",
+    ];
+    words(name).iter().any(|own| WORDS.contains(&own.as_str()))
+}
+
+pub fn is_filled(name: &str) -> bool {
+    plain(name) == "filled"
 }
 
 /// `session_id`, `userId` or `subject`.
@@ -139,7 +153,7 @@ pub fn is_clock(name: &str) -> bool {
 pub fn mark(name: &str) -> Option<Mark> {
     MARKS
         .iter()
-        .find(|(_, names)| names.contains(&plain(name).as_str()))
+        .find(|(_, names)| names.contains(&field(name).as_str()))
         .map(|(mark, _)| *mark)
 }
 
@@ -147,7 +161,7 @@ pub fn mark(name: &str) -> Option<Mark> {
 pub fn episode_marks(names: &[&str]) -> Vec<usize> {
     let of_kind = |known: &[&str]| {
         (0..names.len())
-            .filter(|&i| known.contains(&plain(names[i]).as_str()))
+            .filter(|&i| known.contains(&field(names[i]).as_str()))
             .collect::<Vec<_>>()
     };
     MARKS
@@ -164,8 +178,19 @@ pub fn is_action(name: &str) -> bool {
 
 /// `action.gripper` or `actions_left`, which count only where no whole action is found.
 pub fn is_part_of_action(name: &str) -> bool {
-    const ABOUT_ACTIONS: [&str; 8] = [
-        "mask", "masks", "pad", "prob", "probs", "logp", "logits", "dist",
+    const ABOUT_ACTIONS: [&str; 12] = [
+        "mask",
+        "masks",
+        "pad",
+        "prob",
+        "probs",
+        "logp",
+        "logits",
+        "dist",
+        "time",
+        "timestamp",
+        "cost",
+        "score",
     ];
     let words = words(name);
     words
@@ -200,7 +225,7 @@ pub fn is_observation(name: &str) -> bool {
 
 /// A reward or a mark, of which a step has a single one.
 pub fn is_one_per_step(name: &str) -> bool {
-    REWARDS.contains(&plain(name).as_str()) || mark(name).is_some() || plain(name) == "filled"
+    REWARDS.contains(&plain(name).as_str()) || mark(name).is_some() || is_filled(name)
 }
 
 /// Whether each row of a table is a whole episode.
@@ -290,7 +315,7 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     {
         Some("it numbers the rows")
     } else {
-        mark(root).map(|_| "it marks episodes")
+        mark(root).or(mark(&name)).map(|_| "it marks episodes")
     }
 }
 
@@ -319,9 +344,14 @@ pub fn names_people(name: &str) -> bool {
     }
 }
 
-/// `subject` alone may also be one at school.
-pub fn is_id_of_people(name: &str) -> bool {
-    names_people(name) && plain(name).ends_with("id")
+/// An id of people or of a part of the log, which no agent reads. `subject` alone may be one at school.
+pub fn is_id_of_records(name: &str) -> bool {
+    const RECORDS: [&str; 8] = [
+        "session", "run", "trial", "game", "match", "trip", "rollout", "request",
+    ];
+    let name = plain(name);
+    let stem = name.strip_suffix("id").map(|own| own.trim_end_matches('_'));
+    stem.is_some_and(|stem| names_people(&name) || RECORDS.contains(&stem))
 }
 
 /// Such a column may tell who acted, or only count the steps.

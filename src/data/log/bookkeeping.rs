@@ -1,6 +1,8 @@
 //! Columns of a table that are not what their names suggest, or that only its values can place:
 //! identifiers, clocks, and features that are named like the marks of episodes.
 
+use std::collections::HashMap;
+
 use super::marks::{flags_of, one_per_row};
 use super::scans::distinct_numbers;
 use crate::base::error::refuse;
@@ -13,14 +15,17 @@ use crate::data::layouts::names::{self, Mark};
 use crate::options::ReadOptions;
 use crate::{Error, Monitor, Result};
 
-pub const IDENTIFIER: &str = "it is an identifier";
+const IDENTIFIER: &str = "it is an identifier";
 /// Numbers that name things make a category if they are no more, and have so many rows each.
-const MOST_LEVELS: usize = 32;
+const MOST_LEVELS: usize = 256;
 const LEAST_ROWS_PER_LEVEL: usize = 20;
 /// Flags are in doubt if some episodes would have one step, and on average fewer than this.
 const SHORT_EPISODE: usize = 20;
-/// In seconds since 1970, any time after 2001 is larger.
+/// In seconds since 1970, any time after 2001 is larger, and those of one log differ by less than this share.
 const RECENT: f64 = 1e9;
+const DATES_DIFFER: f64 = 0.25;
+/// A column that rises less often may be a condition by which the rows are sorted.
+const LEAST_TICKS: usize = 32;
 
 pub fn sort_out(
     frame: &mut Frame,
@@ -69,10 +74,7 @@ fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result
     let is_category = match &entry.content {
         Content::Faulty(why) if why.contains("levels") => false,
         Content::Array(array) if one_per_row(entry, rows).is_ok() => match &array.shape().kind {
-            Kind::Text(levels) => {
-                !names::is_id_of_people(&entry.name)
-                    && check_level_count("", levels.len(), rows).is_ok()
-            }
+            Kind::Text(levels) => check_level_count("", levels.len(), rows).is_ok(),
             _ => match distinct_numbers("", array, 0, rows, monitor) {
                 Ok(ids) if ids.iter().any(|id| id.fract() != 0.0) => return Ok(()),
                 Ok(ids) => {
@@ -86,7 +88,7 @@ fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result
         },
         _ => return Ok(()),
     };
-    match is_category || entry.is_category {
+    match (is_category || entry.is_category) && !names::is_id_of_records(&entry.name) {
         true => entry.is_category = true,
         false => entry.aside = Some(IDENTIFIER),
     }
@@ -96,20 +98,23 @@ fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result
 /// Whether it holds dates, or never falls along the log. A time that starts afresh in each episode may
 /// be an input.
 fn tells_time(array: &dyn Array, monitor: &Monitor) -> Result<bool> {
-    let mut times = Vec::new();
+    let (mut times, mut ticks) = (Vec::new(), 0);
     for part in ranges(array.shape().rows, SCAN_VALUES) {
         monitor.check()?;
         times.drain(..times.len().saturating_sub(1));
         array.read(part, &mut times)?;
         times.retain(|time| !time.is_nan());
-        if times.first() > Some(&RECENT) {
+        let is_near_first =
+            |time: &f64| (RECENT..).contains(time) && (time / times[0] - 1.0).abs() < DATES_DIFFER;
+        if !times.is_empty() && times.iter().all(is_near_first) {
             return Ok(true);
         }
         if array.shape().kind.is_text() || !times.is_sorted() {
             return Ok(false);
         }
+        ticks += times.windows(2).filter(|pair| pair[0] < pair[1]).count();
     }
-    Ok(true)
+    Ok(ticks >= LEAST_TICKS)
 }
 
 /// Whether a column such as `terminal` cannot be marking the ends of episodes.
@@ -137,23 +142,26 @@ fn is_feature(
         .filter(holds_ids)
         .find_map(|own| one_per_row(own, rows).ok())
     {
-        let ids = read_all(ids)?;
         // An episode neither starts with its end, nor goes on after it.
-        let is_misplaced = |&&row: &&usize| {
-            let goes_on = ids.get(row + 1) == Some(&ids[row]);
-            let is_first = row == 0 || ids[row - 1] != ids[row];
-            goes_on && (is_first || flagged.binary_search(&(row + 1)).is_err())
-        };
-        return Ok(flagged.iter().filter(is_misplaced).count() > 1);
+        let (mut has_ended, mut misplaced) = (HashMap::new(), 0);
+        for (row, id) in read_all(ids)?.into_iter().enumerate() {
+            let is_end = flagged.binary_search(&row).is_ok();
+            let (at_first, at_last) = has_ended.entry(id.to_bits()).or_insert((None, false));
+            misplaced += usize::from(*at_last && (!is_end || *at_first == Some(true)));
+            at_first.get_or_insert(is_end);
+            *at_last = is_end;
+        }
+        return Ok(misplaced > 1 && flagged.len() < rows);
     }
-    let is_from_rl = !frame.breaks.is_empty()
-        || frame
-            .names()
-            .into_iter()
-            .any(|name| name != entry.name && names::is_one_per_step(name));
+    let is_from_rl = frame
+        .names()
+        .into_iter()
+        .any(|name| name != entry.name && names::is_one_per_step(name));
     let has_neighbours = flagged.windows(2).any(|pair| pair[0] + 1 == pair[1]);
     let is_frequent = has_neighbours && (rows / SHORT_EPISODE..rows).contains(&flagged.len());
-    if is_frequent && !is_from_rl && !is_chosen {
+    let is_in_doubt =
+        is_frequent && frame.breaks.is_empty() && (!is_from_rl || 3 * flagged.len() > rows);
+    if is_in_doubt && !is_chosen {
         let name = &entry.name;
         refuse!(
             Input,

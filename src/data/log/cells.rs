@@ -129,6 +129,10 @@ pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
     if usual.is_empty() && options.actions.is_empty() {
         usual = cells_where(frame, |name| names::is_part_of_action(name));
         usual.retain(|cell| !cell.is_skipped(frame));
+        // By itself, a column such as `action_taken` may as well be a feature.
+        if matches!(usual[..], [only] if !only.label(frame).contains('.')) {
+            usual.clear();
+        }
     }
     if !options.actions.is_empty() {
         let named = cells_named(frame, "--actions", &options.actions, &usual)?;

@@ -111,6 +111,7 @@ impl Log {
             mask: is_masked.then(|| "the table".into()),
             features: per_action.len(),
             order: Vec::new(),
+            is_inverted: false,
             never_apply: Vec::new(),
         }));
         Ok(per_action)

@@ -1,12 +1,12 @@
 //! Empty cells: which are no gaps at all, and what a user can do about the others.
 
 use super::block::Block;
-use super::definition::{Feature, Log, width_of};
+use super::definition::{Feature, Log, Timing, width_of};
 use super::read::{all_finite, gather};
 use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
-use crate::base::words::{count, list};
+use crate::base::words::list;
 use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::holes::is_unwritten;
 use crate::{Monitor, Result};
@@ -14,9 +14,10 @@ use crate::{Monitor, Result};
 /// Most logs show within so many rows that enough of them are complete.
 const FIRST_ROWS: usize = 64;
 
-/// Of the rows that have an action.
+/// Of the steps that have an action.
+#[derive(Default)]
 struct Census {
-    rows: usize,
+    steps: usize,
     complete: usize,
     /// For each feature.
     gaps: Vec<usize>,
@@ -57,69 +58,85 @@ impl Log {
 
     /// Refuses a log of which `--drop-missing` would leave too little, so that no message advises it.
     pub(super) fn check_complete_rows(&self, monitor: &Monitor) -> Result<()> {
-        let Some(Census {
-            rows,
-            complete,
-            gaps,
-        }) = self.census_if_too_few(&[], monitor)?
-        else {
+        let Some(Census { steps, gaps, .. }) = self.census_if_too_few(&[], monitor)? else {
             return Ok(());
         };
-        let sparse = Vec::from_iter((0..gaps.len()).filter(|&own| 2 * gaps[own] > rows));
-        let names = |features: &[usize]| {
-            Vec::from_iter(features.iter().map(|&own| self.features[own].name.as_str()))
+        // A feature and its lags have one unit.
+        let units_with = |least_gaps: usize| {
+            let features = self.features.iter().zip(&gaps).filter(|(own, gaps)| {
+                **gaps > least_gaps && matches!(own.timing, Timing::State(_))
+            });
+            let mut units = Vec::from_iter(features.map(|(own, _)| own.unit.as_str()));
+            units.dedup();
+            units
         };
+        let refusal = |missing: String, advice: String| {
+            refuse!(
+                Input,
+                "values of {missing} are missing (empty or NaN) in so many rows that too little would be left without them. {advice}"
+            )
+        };
+        for units in [steps / 2, 0].map(units_with) {
+            let leaves_some = self.features.iter().any(|own| {
+                !units.contains(&own.unit.as_str()) && !matches!(own.timing, Timing::Action(_))
+            });
+            if !units.is_empty()
+                && leaves_some
+                && self.census_if_too_few(&units, monitor)?.is_none()
+            {
+                let names = units.join(",");
+                let names = shlex::try_quote(&names).unwrap_or_default();
+                return refusal(
+                    list(&units),
+                    format!("Mend that, or add --exclude={names} --drop-missing"),
+                );
+            }
+        }
         let actions = list(self.actions.iter().map(|own| &own.name));
-        let is_cure = !sparse.is_empty()
-            && sparse.len() < gaps.len()
-            && self.census_if_too_few(&sparse, monitor)?.is_none();
-        let (missing, advice) = match rows {
-            0 => (actions.clone(), "Name the right columns with --actions".into()),
-            _ if is_cure => (
-                list(names(&sparse)),
-                format!("Mend that, or add --exclude={} --drop-missing", shlex::try_quote(&names(&sparse).join(",")).unwrap_or_default()),
-            ),
-            _ if gaps.iter().any(|&own| own > 0) => (
-                list(names(&Vec::from_iter((0..gaps.len()).filter(|&own| gaps[own] > 0)))),
+        match units_with(0) {
+            units if !units.is_empty() => refusal(
+                list(units),
                 format!("If they are logged on other rows than {actions}, bring each action together with the last state before it, as pandas.merge_asof does"),
             ),
-            _ => (
-                "a value for some action".into(),
+            _ if steps > 0 && self.menu.is_some() => refusal(
+                "some action's features".into(),
                 "If an alternative has no attributes, name the alternatives with --alternative, or fill in zeros".into(),
             ),
-        };
-        refuse!(
-            Input,
-            "{missing} is missing (empty or NaN) so often that only {} of {} would be left. {advice}",
-            complete,
-            count(self.rows, "row")
-        )
+            _ => refusal(actions, "Mend that, or name other columns with --actions".into()),
+        }
     }
 
-    /// None if the log has no gaps but in the `ignored` features, or enough rows without any for a fit.
-    fn census_if_too_few(&self, ignored: &[usize], monitor: &Monitor) -> Result<Option<Census>> {
-        let width = width_of(&self.feature_inputs);
+    /// None if the log has no gaps but in the `ignored` units, or if the other rows are enough for a fit
+    /// and differ in their action.
+    fn census_if_too_few(&self, ignored: &[&str], monitor: &Monitor) -> Result<Option<Census>> {
+        let width = self.features.len();
+        let counted = Vec::from_iter(
+            (0..width).filter(|&own| !ignored.contains(&self.features[own].unit.as_str())),
+        );
         let mut census = Census {
-            rows: 0,
-            complete: 0,
             gaps: vec![0; width],
+            ..Census::default()
         };
+        let (mut first_action, mut do_differ, mut rows) = (None, false, 0);
         let mut part = 0..self.rows.min(FIRST_ROWS);
-        while !part.is_empty() && census.complete <= width + 1 {
+        while !part.is_empty() {
             monitor.check()?;
-            let mut block = self.stored(&Selection::of(part.clone()))?;
-            self.menu.iter().for_each(|menu| menu.arrange(&mut block));
+            let block = self.with_gaps(&Selection::of(part.clone()))?;
+            rows += block.rows();
             for row in (0..block.rows()).filter(|&row| all_finite(block.actions.row(row))) {
-                let state = block.features.row(row);
+                let (state, action) = (block.features.row(row), block.actions.row(row));
                 let mut is_complete = all_finite(block.per_action.row(row));
-                for feature in
-                    (0..width).filter(|own| !state[*own].is_finite() && !ignored.contains(own))
-                {
+                for &feature in counted.iter().filter(|&&own| !state[own].is_finite()) {
                     census.gaps[feature] += 1;
                     is_complete = false;
                 }
-                census.rows += 1;
+                census.steps += 1;
                 census.complete += usize::from(is_complete);
+                do_differ |=
+                    is_complete && first_action.get_or_insert_with(|| action.to_vec()) != action;
+            }
+            if census.complete > width + 1 && (do_differ || census.complete == rows) {
+                return Ok(None);
             }
             part = part.end
                 ..self
@@ -127,7 +144,7 @@ impl Log {
                     .min(part.end + self.block_rows(width, SCAN_VALUES, self.options.budget()));
         }
         // A log that is short anyway is refused for that.
-        Ok((census.complete <= width + 1 && self.rows > 2 * (width + 1)).then_some(census))
+        Ok((rows > 2 * (width + 1)).then_some(census))
     }
 
     pub(super) fn without_gaps(&self, block: &Block) -> Result<Block> {

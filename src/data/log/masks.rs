@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::cells::{self, Cell};
 use super::definition::Input;
 use super::inputs::inputs_of;
-use super::menu::MOST_ACTIONS;
-use super::read::gather;
+use super::menu::{MOST_ACTIONS, invert};
+use super::read::{are_zeros, gather};
 use crate::base::ranges::ranges;
 use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::walk::natural_key;
@@ -19,6 +19,8 @@ use crate::{Monitor, Result};
 const FIRST_ROWS: usize = 16;
 /// Flags that had nothing to do with the action would have ruled it out at least so often.
 const LEAST_BY_CHANCE: f64 = 8.0;
+/// A mask that is added to the scores holds less than this for an action that is barred.
+const BARRED_SCORE: f64 = -1e3;
 /// An array that is no feature is a mask with faults if it does so less than this share as often.
 const FAULTY_SHARE: f64 = 0.1;
 
@@ -73,22 +75,26 @@ pub fn is_named(frame: &Frame, cells: &[Cell]) -> bool {
 }
 
 fn is_flag_or_gap(value: f64) -> bool {
-    value == 0.0 || value == 1.0 || value.is_nan()
+    value == 0.0 || value == 1.0 || value.is_nan() || value < BARRED_SCORE
 }
 
-/// `actions` holds the action that each column would be for.
+/// `actions` holds the action that each column would be for. A mask that `is_inverted` holds zeros for
+/// those on offer.
 pub fn is_mask(
     frame: &Frame,
     options: &ReadOptions,
     cells: &[Cell],
     action: &[Input],
     actions: &[f64],
+    is_inverted: bool,
     monitor: &Monitor,
 ) -> Result<bool> {
     let features = cells::usual_features(frame);
     let is_feature = features.contains(&cells[0]);
-    if is_feature && features.iter().all(|own| cells.contains(own)) && options.per_action.is_empty()
-    {
+    let are_all_features =
+        features.iter().all(|own| cells.contains(own)) && options.per_action.is_empty();
+    // An agent that never walks into a wall does use its flags for walls.
+    if is_feature && (are_all_features || is_inverted) {
         return Ok(false);
     }
     let shift = options.shift.unwrap_or(frame.shift);
@@ -106,14 +112,26 @@ pub fn is_mask(
         SCAN_VALUES / cells.len(),
     ) {
         monitor.check()?;
-        let flags = gather(&inputs, part.clone())?;
+        let mut flags = gather(&inputs, part.clone())?;
+        if !flags.iter().copied().all(is_flag_or_gap) {
+            return Ok(false);
+        }
+        if is_inverted {
+            invert(&mut flags);
+        }
         let chosen = gather(action, part.start + shift..part.end + shift)?;
         for (flags, chosen) in flags.chunks_exact(cells.len()).zip(chosen) {
-            let Some(column) = actions.iter().position(|&own| own == chosen) else {
+            // Padding offers nothing.
+            let is_step = is_feature || !are_zeros(flags);
+            let Some(column) = actions
+                .iter()
+                .position(|&own| own == chosen)
+                .filter(|_| is_step)
+            else {
                 continue;
             };
             taken[column] += 1.0;
-            faults += f64::from(flags[column] == 0.0);
+            faults += f64::from(flags[column] <= 0.0);
             leaves_a_choice |= flags.iter().sum::<f64>() > 1.0;
             off.iter_mut()
                 .zip(flags)
@@ -121,7 +139,7 @@ pub fn is_mask(
         }
         by_chance = taken.iter().zip(&off).map(|(a, b)| a * b).sum::<f64>()
             / taken.iter().sum::<f64>().max(1.0);
-        if faults > tolerance * by_chance || !flags.into_iter().all(is_flag_or_gap) {
+        if faults > tolerance * by_chance {
             return Ok(false);
         }
     }

@@ -17,12 +17,20 @@ pub struct Menu {
     pub are_named: bool,
     /// What says which were on offer, if anything does.
     pub mask: Option<String>,
+    /// Whether that holds zeros for those on offer.
+    pub(super) is_inverted: bool,
     /// The features that have a value for each.
     pub features: usize,
     /// For each value of `[action][feature]`, its place in a stored row. Empty if that is the same.
     pub(super) order: Vec<usize>,
     /// The values of `[action][feature]` that the log always leaves empty, and that count as zeros.
     pub(super) never_apply: Vec<usize>,
+}
+
+pub fn invert(flags: &mut [f64]) {
+    for flag in flags.iter_mut().filter(|own| !own.is_nan()) {
+        *flag = f64::from(*flag == 0.0);
+    }
 }
 
 impl Menu {
@@ -34,6 +42,9 @@ impl Menu {
 
     /// From a stored block to what [`Block`] describes. What was not on offer may have gaps.
     pub(super) fn arrange(&self, block: &mut Block) {
+        if self.is_inverted {
+            invert(&mut block.offered.values);
+        }
         if self.features == 0 {
             return;
         }

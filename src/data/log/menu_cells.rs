@@ -126,43 +126,17 @@ pub fn find(
         )?);
     }
     let mut found = Found::default();
-    let mask = if options.mask.is_empty() {
-        let mut found_mask = None;
-        for cells in masks::candidates(frame, options, action.inputs[0].array.shape().rows)? {
-            let is_named = masks::is_named(frame, &cells);
-            let Ok(mut source) = Source::new(frame, cells) else {
-                continue;
-            };
-            // A board has a cell for each action.
-            source.actions = source.cells.len();
-            match actions_of(&source, action, monitor) {
-                Ok(actions)
-                    if is_named
-                        || masks::is_mask(
-                            frame,
-                            options,
-                            &source.cells,
-                            &action.inputs,
-                            &actions,
-                            monitor,
-                        )? =>
-                {
-                    (found_mask, found.caution) = (Some(source), None);
-                    break;
-                }
-                Err(_) if is_named && are_choices => {
-                    found.caution = Some(Caution::UnusedMask(source.name))
-                }
-                _ => {}
-            }
-        }
-        found_mask
-    } else {
-        Some(Source::new(
-            frame,
-            cells::in_typed_order(frame, "--mask", &options.mask)?,
-        )?)
+    let (mask, is_inverted) = match options.mask.is_empty() {
+        true => usual_mask(frame, options, action, &mut found.caution, monitor)?.unzip(),
+        false => (
+            Some(Source::new(
+                frame,
+                cells::in_typed_order(frame, "--mask", &options.mask)?,
+            )?),
+            None,
+        ),
     };
+    found.caution.take_if(|_| mask.is_some() || !are_choices);
     let all = || mask.iter().chain(&sources);
     let Some(first) = all().next() else {
         return Ok(found);
@@ -204,9 +178,51 @@ pub fn find(
         mask: mask.as_ref().map(|own| own.name.clone()),
         features: found.described.len(),
         order: order(&sources),
+        is_inverted: is_inverted.unwrap_or(false),
         never_apply: Vec::new(),
     });
     Ok(found)
+}
+
+/// The mask that no option names, and whether it is inverted. One that has the usual name and does not
+/// fit the actions gets a `caution`.
+fn usual_mask(
+    frame: &Frame,
+    options: &ReadOptions,
+    action: &Chosen,
+    caution: &mut Option<Caution>,
+    monitor: &Monitor,
+) -> Result<Option<(Source, bool)>> {
+    for cells in masks::candidates(frame, options, action.inputs[0].array.shape().rows)? {
+        let is_named = masks::is_named(frame, &cells);
+        let Ok(mut source) = Source::new(frame, cells) else {
+            continue;
+        };
+        // A board has a cell for each action.
+        source.actions = source.cells.len();
+        let Ok(actions) = actions_of(&source, action, monitor) else {
+            if is_named {
+                *caution = Some(Caution::UnusedMask(source.name));
+            }
+            continue;
+        };
+        for is_inverted in [false, true] {
+            if is_named
+                || masks::is_mask(
+                    frame,
+                    options,
+                    &source.cells,
+                    &action.inputs,
+                    &actions,
+                    is_inverted,
+                    monitor,
+                )?
+            {
+                return Ok(Some((source, is_inverted)));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// A survey leaves the attributes of an alternative such as "none of these" empty.

@@ -23,6 +23,7 @@ mod non_decisions;
 mod one_hot;
 mod open;
 mod order;
+mod padding;
 mod panels;
 mod read;
 mod recipe;

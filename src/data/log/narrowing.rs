@@ -8,11 +8,12 @@ use super::definition::Sources;
 use super::inputs::{columns, inputs_of};
 use super::marks::{self, Marks};
 use super::non_decisions::{self, Dropped};
-use super::{bookkeeping, menu_cells};
+use super::{bookkeeping, menu_cells, padding};
 use crate::base::error::refuse;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::picked::{Picks, picked};
 use crate::data::layouts::frame::Frame;
+use crate::data::layouts::names;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -51,10 +52,22 @@ pub fn keep_decisions(
         if !is_shifted {
             non_decisions::final_states(frame, &mut dropped, monitor)?;
         }
-        let has_padding = non_decisions::padding(frame, episodes, &mut dropped, monitor)?;
+        let has_padding = padding::flagged(
+            frame,
+            options,
+            episodes,
+            &actions.inputs,
+            &mut dropped,
+            monitor,
+        )?;
         features.retain(|cell| {
             let entry = &frame.entries[cell.entry];
-            entry.rows() == Some(rows) && entry.aside.is_none() && !action_cells.contains(cell)
+            // A clock or a flag may go on changing while the state stands still.
+            let is_state = entry.aside.is_none()
+                && !names::is_clock(&entry.name)
+                && !names::may_flag_padding(&entry.name)
+                && !marks.entries.contains(&cell.entry);
+            entry.rows() == Some(rows) && is_state && !action_cells.contains(cell)
         });
         let inputs = [&inputs_of(frame, &features)?[..], &actions.inputs];
         non_decisions::waiting(
@@ -65,6 +78,9 @@ pub fn keep_decisions(
             &mut dropped,
             monitor,
         )?;
+        if dropped.account.is_empty() {
+            padding::repeated(episodes, inputs, is_shifted, &mut dropped, monitor)?;
+        }
     }
     if dropped.account.is_empty() {
         return Ok((marks, Vec::new()));

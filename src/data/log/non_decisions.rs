@@ -1,4 +1,4 @@
-//! Rows at which the agent decided nothing: final states, padding, and steps that wait for a reset.
+//! Rows at which the agent decided nothing: final states, and steps that wait for a reset.
 //!
 //! Their actions are dummies, so whatever ends an episode would look used.
 
@@ -20,7 +20,6 @@ use crate::{Monitor, Result};
 /// So many stretches after an episode's end are looked at, and this share of them must be frozen.
 const WITNESSES: usize = 64;
 const LEAST_FROZEN: f64 = 0.9;
-pub const MARKS_PADDING: &str = "it marks the padding";
 
 /// The rows to leave out, and the account of them.
 pub struct Dropped {
@@ -71,52 +70,11 @@ pub fn final_states(frame: &Frame, dropped: &mut Dropped, monitor: &Monitor) -> 
     Ok(())
 }
 
-/// The rows that a flag such as `filled` marks as padding. It must lie at the ends of episodes, or the
-/// flag is a feature like any other.
-pub fn padding(
-    frame: &mut Frame,
-    episodes: &Episodes,
-    dropped: &mut Dropped,
-    monitor: &Monitor,
-) -> Result<bool> {
-    let rows = dropped.rows.len();
-    for entry in &mut frame.entries {
-        let Some(flags_steps) = names::flags_real_steps(&entry.name) else {
-            continue;
-        };
-        let Some(flagged) = flags_of(entry, rows, monitor)? else {
-            continue;
-        };
-        let mut padding = FixedBitSet::with_capacity(rows);
-        padding.extend(flagged);
-        if flags_steps {
-            padding.toggle_range(..);
-        }
-        let is_within_episode = |row: usize| {
-            let real = |row: usize| !padding.contains(row);
-            let mut earlier = episodes.before(row);
-            real(row) && earlier.next().is_some_and(|last| !real(last)) && earlier.any(real)
-        };
-        // After the flag that ends an episode, its final state may come before the padding.
-        let follows_final_state = |row: usize| {
-            episodes
-                .before(row)
-                .filter(|&own| !padding.contains(own))
-                .nth(1)
-                .is_none()
-        };
-        if !padding.is_clear()
-            && (0..rows).all(|row| !is_within_episode(row) || follows_final_state(row))
-        {
-            entry.aside = Some(MARKS_PADDING);
-            dropped.add(
-                padding.ones(),
-                &format!("{} marks them as padding", entry.name),
-            );
-            return Ok(true);
-        }
-    }
-    Ok(false)
+/// Gaps are alike too.
+pub fn are_identical(one: &[f64], other: &[f64]) -> bool {
+    one.iter()
+        .zip(other)
+        .all(|(a, b)| a.to_bits() == b.to_bits())
 }
 
 /// Some steps of one environment, which follow the end of an episode.
@@ -143,12 +101,7 @@ impl<'a> Stretch<'a> {
         }
         .ends(features)?;
         let own = self.ends(features)?;
-        let is_final = |state: &Vec<f64>| {
-            state
-                .iter()
-                .zip(&own[0])
-                .all(|(a, b)| a.to_bits() == b.to_bits())
-        };
+        let is_final = |state: &Vec<f64>| are_identical(state, &own[0]);
         let has_moved = before.iter().any(|state| *state != before[0]);
         Ok((has_moved && own.iter().all(is_final)).then(|| before.last().is_some_and(is_final)))
     }
@@ -175,8 +128,9 @@ pub fn waiting(
 ) -> Result<()> {
     let rows = dropped.rows.len();
     let mut ends = Vec::new();
-    for (entry, name) in frame.entries.iter().zip(frame.names_of_marks()) {
-        if names::mark(name) == Some(Mark::End) {
+    for (index, (entry, name)) in frame.entries.iter().zip(frame.names_of_marks()).enumerate() {
+        let is_named = marks.are_flags && marks.entries.contains(&index);
+        if names::mark(name).map_or(is_named, |mark| mark == Mark::End) {
             ends.extend(flags_of(entry, rows, monitor)?.unwrap_or_default());
         }
     }
@@ -221,12 +175,20 @@ pub fn waiting(
         let is_telling = |own: &&Stretch| own.steps.len() > 1 && own.steps.start > 1;
         let long = Vec::from_iter(stretches.iter().filter(is_telling));
         let witnesses = Vec::from_iter(long.iter().step_by(long.len() / WITNESSES + 1));
+        // Zeros are a dummy action only where real steps often have another.
+        let mut active = 0;
+        for Stretch { environment, steps } in witnesses.iter().filter(|_| are_flagged) {
+            let last_real = Stretch {
+                environment,
+                steps: steps.start - 2..steps.start,
+            };
+            active += usize::from(!last_real.ends(actions)?.iter().all(|own| are_zeros(own)));
+        }
+        let may_idle = active > 1 && 2 * active >= witnesses.len();
         let (mut frozen, mut flags_final_state) = (0, !is_shifted);
         for stretch in &witnesses {
             let found = stretch.frozen(features)?;
-            let is_idle = are_flagged
-                && witnesses.len() > 1
-                && stretch.ends(actions)?.iter().all(|own| are_zeros(own));
+            let is_idle = may_idle && stretch.ends(actions)?.iter().all(|own| are_zeros(own));
             frozen += usize::from(is_idle || found.is_some());
             flags_final_state &= found.unwrap_or(!is_idle);
         }

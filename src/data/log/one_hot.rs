@@ -22,7 +22,7 @@ pub fn as_one_choice(actions: &Chosen, rows: usize, monitor: &Monitor) -> Result
     if columns.len() < 2 || columns.iter().any(|own| own.levels.is_some()) {
         return Ok(None);
     }
-    let mut choices: Vec<u16> = Vec::new();
+    let mut choices: Vec<f32> = Vec::new();
     let first = 0..rows.min(FIRST_ROWS);
     let later = ranges(rows - first.end, SCAN_VALUES / columns.len() + 1)
         .map(|own| first.end + own.start..first.end + own.end);
@@ -31,10 +31,14 @@ pub fn as_one_choice(actions: &Chosen, rows: usize, monitor: &Monitor) -> Result
         for row in gather(&actions.inputs, part)?.chunks_exact(columns.len()) {
             let zeros = row.iter().filter(|&&own| own == 0.0).count();
             match row.iter().position(|&own| own == 1.0) {
-                Some(column) if zeros + 1 == row.len() => choices.push(column as u16),
+                Some(column) if zeros + 1 == row.len() => choices.push(column as f32),
+                None if row.iter().all(|own| own.is_nan()) => choices.push(f32::NAN),
                 _ => return Ok(None),
             }
         }
+    }
+    if choices.iter().all(|own| own.is_nan()) {
+        return Ok(None);
     }
     let labels = columns.iter().map(|own| own.name.clone()).collect();
     let name = if columns[0].sensor == columns[1].sensor {

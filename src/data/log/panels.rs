@@ -4,7 +4,6 @@
 
 use std::collections::HashSet;
 
-use super::bookkeeping::IDENTIFIER;
 use crate::base::error::refuse;
 use crate::data::formats::array::{Array, for_each_row};
 use crate::data::layouts::frame::Frame;
@@ -40,7 +39,7 @@ pub fn find(
             .iter()
             .any(|typed| names::is_among(name, typed));
         let names_people = names::names_people(name);
-        let is_identifier = entry.aside == Some(IDENTIFIER);
+        let is_identifier = names::is_id_of_records(name);
         if !(names_people || is_identifier || names::is_bare_id(name))
             || is_chosen
             || taken.contains(&index)

@@ -85,8 +85,8 @@ impl Log {
         Ok(block.picked(selection.positions().map(|row| row - span.start)))
     }
 
-    /// The selection should span no more than a block.
-    pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
+    /// The steps among some rows, with any gaps.
+    pub(super) fn with_gaps(&self, selection: &Selection) -> Result<Block> {
         let mut block = self.stored(selection)?;
         if let Some(only) = &self.only {
             block = block.filtered(|row| only.contains(block.positions[row]));
@@ -106,6 +106,12 @@ impl Log {
         if let Some(menu) = &self.menu {
             menu.arrange(&mut block);
         }
+        Ok(block)
+    }
+
+    /// The selection should span no more than a block.
+    pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
+        let mut block = self.with_gaps(selection)?;
         if !block.groups().iter().all(|group| all_finite(&group.values)) {
             block = self.without_gaps(&block)?;
         }

@@ -21,7 +21,7 @@ use crate::data::formats::entry::Entry;
 use crate::data::formats::levels::check_level_count;
 use crate::data::formats::spool::Allowance;
 use crate::data::layouts::frame::{Caution, Frame};
-use crate::data::layouts::within;
+use crate::data::layouts::{names, within};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -178,7 +178,6 @@ fn finish(
     if let Some(menu) = &mut log.menu {
         Arc::make_mut(menu).never_apply = never_apply;
     }
-    log.check_complete_rows(monitor)?;
     if let Some(name) = &options.weights {
         log.weigh(name, monitor)?;
     }
@@ -214,7 +213,7 @@ fn finish(
         let gaps = LeftOut::quiet("rows with gaps", "--drop-missing");
         log.left_out.push(gaps);
     }
-    Ok(())
+    log.check_complete_rows(monitor)
 }
 
 /// None unless the table has a row for each alternative. Their cells are added to `taken`.
@@ -294,9 +293,10 @@ fn shared_axis(
     refuse!(
         Input,
         "{name} and {} share a second axis of {}, as batches of episodes or environments do. \
-         Reshape them to one row per step, or pass --observations {name} if each row is one step",
+         Reshape them to one row per step, or pass --observations {} if each row is one step",
         action.name,
-        action.row_axes()[0]
+        action.row_axes()[0],
+        names::root(name)
     )
 }
 

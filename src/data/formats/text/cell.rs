@@ -78,7 +78,7 @@ pub fn is_date(text: &str) -> bool {
         "%Y %B %d",
         "%B %d %H:%M",
     ];
-    const TIMES: [&str; 2] = ["%H:%M", "%M:%S"];
+    const WHOLE: [&str; 3] = ["%H:%M", "%M:%S", "%d%b%Y"];
     let spaced = text.replace(", ", " ").replace(['-', '/', '.'], " ");
     let begins_with = |format: &str| {
         parse_and_remainder(&mut Parsed::new(), &spaced, StrftimeItems::new(format)).is_ok()
@@ -90,7 +90,7 @@ pub fn is_date(text: &str) -> bool {
             .iter()
             .any(|day| begins_with(&format!("{day}{format}")))
     };
-    has_fields && DATES.iter().any(is_date) || TIMES.into_iter().any(begins_with)
+    has_fields && DATES.iter().any(is_date) || WHOLE.into_iter().any(begins_with)
 }
 
 /// 1.234.567 or 1 234 567.

@@ -5,7 +5,7 @@ use crate::base::linalg::{Matrix, standardised};
 use crate::base::ranges::ranges;
 use crate::base::triangular::cross;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::{Array, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::array::{Array, Kind, SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::builder::split;
 use crate::data::formats::entry::{Content, Entry, table_width};
 use crate::data::formats::memory::repeated;
@@ -84,7 +84,7 @@ pub fn has_wide_batches(entries: &[Entry], options: &ReadOptions) -> bool {
 pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
     let batch = Batch::of(&frame.entries, reader.options);
     let Some(batch) = batch.filter(|_| frame.episode_starts.is_none()) else {
-        return unfold_agents(frame, reader);
+        return unfold_agents(frame, false, reader);
     };
     frame.action_rows("the buffer", reader.options)?;
     let is_time_first = is_time_first(&frame, batch, reader)?;
@@ -92,12 +92,17 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
         true => ["steps × environments", "environment"],
         false => ["episodes × steps", "episode"],
     };
-    unfold_agents(unfold(frame, batch, is_time_first, names, reader)?, reader)
+    unfold_agents(
+        unfold(frame, batch, is_time_first, names, reader)?,
+        true,
+        reader,
+    )
 }
 
 /// Where the episodes are known, an axis that the states and the actions still share counts agents
-/// with one policy. Each then has episodes of its own.
-fn unfold_agents(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+/// with one policy. Each then has episodes of its own. Outside a batch, a matrix of features may fit a
+/// vector of amounts by chance, so that takes more.
+fn unfold_agents(mut frame: Frame, is_in_batch: bool, reader: &Reader) -> Result<Frame> {
     let action = first_action(&frame.entries, reader.options);
     let (Some(steps), Some(&agents @ 2..)) = (
         action.and_then(Entry::rows),
@@ -108,7 +113,19 @@ fn unfold_agents(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let is_state = |own: &Entry| {
         names::is_observation(&own.name) && matches!(own.row_axes(), [first, _] if *first == agents)
     };
-    if !frame.entries.iter().any(is_state) || !reader.options.observations.is_empty() {
+    let is_per_agent = |own: &Entry| {
+        own.dimensions.len() > 2 || own.array().is_ok_and(|own| own.shape().kind != Kind::Real)
+    };
+    let lacks_axis = |own: &Entry| {
+        own.name.contains('/')
+            && names::is_observation(&own.name)
+            && own.rows().is_some()
+            && own.row_axes().first() != Some(&agents)
+    };
+    let is_evident = action.is_some_and(is_per_agent)
+        && !frame.entries.iter().any(lacks_axis)
+        && reader.options.observations.is_empty();
+    if !frame.entries.iter().any(is_state) || !(is_in_batch || is_evident) {
         return Ok(frame);
     }
     for entry in &mut frame.entries {
@@ -264,7 +281,7 @@ fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
         }
     }
     let is_padding = |entry: &&Entry| {
-        names::flags_real_steps(&entry.name).is_some()
+        names::may_flag_padding(&entry.name)
             && batch.holds(entry)
             && entry.labels.len() as u64 == batch.0[1]
             && entry.rows().is_some()
@@ -348,10 +365,15 @@ impl Grid {
                 .flat_map(|own| &self.values[(own + by) * self.features..][..features]);
             Matrix::from_row_iterator(states, features, rows.copied())
         };
-        let here = moved(0);
-        let varying = here.column_iter().filter(|own| own.amax() > 0.0).count();
-        [1, self.columns].map(|by| {
-            cross(&here, &moved(by)).norm_squared() / (states * varying * varying).max(1) as f64
+        let (mut here, next) = (moved(0), [1, self.columns].map(moved));
+        // A clock is constant along one axis and a goal along the other, so neither tells which is time.
+        let is_telling =
+            |&own: &usize| next.iter().all(|next| next.column(own) != here.column(own));
+        let telling = Vec::from_iter((0..features).filter(is_telling));
+        here = here.select_columns(&telling);
+        next.map(|next| {
+            cross(&here, &next.select_columns(&telling)).norm_squared()
+                / (states * telling.len().pow(2)).max(1) as f64
         })
     }
 
