@@ -112,7 +112,10 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
         array = _stacked(name, array)
     if array.dtype.kind in "OUST" and array.size == len(array):
         return _objects(
-            name, (np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array).reshape(-1)
+            name,
+            (np.char.decode(array.astype(np.bytes_), errors="replace") if array.dtype.kind == "S" else array).reshape(
+                -1
+            ),
         )
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} holds {array.dtype}; give numbers, or a data frame with a column for each category")

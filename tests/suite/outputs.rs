@@ -42,7 +42,9 @@ fn an_output_replaces_only_a_file_of_its_own_kind() {
             .map(|(_, name)| name)
             .into_iter()
             .chain(["index.html", "log.csv"]);
-        for other in others.filter(|&other| other != own) {
+        for other in
+            others.filter(|&other| other != own && (own, other) != ("synth.h5", "result.h5"))
+        {
             let before = fs::read(folder.join(other)).unwrap();
             assert_eq!(
                 run(folder, &format!("{command} {other}")).status.code(),

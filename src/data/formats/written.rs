@@ -32,6 +32,12 @@ impl Written {
         }
     }
 
+    /// A made-up log may also take the place of a result, which its own log gives again. No result may
+    /// take that of a log.
+    pub fn may_replace(self, earlier: Self) -> bool {
+        self == earlier || (self, earlier) == (Self::Log, Self::Result)
+    }
+
     /// None for any other file. A pipe is not opened.
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.is_file().then(|| File::open(path))?.ok()?;

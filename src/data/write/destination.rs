@@ -70,7 +70,9 @@ impl Destination {
         if !existing.is_file() {
             return Ok(Some(existing));
         }
-        if existing.len() > 0 && Written::of(&self.path) != Some(self.kind) {
+        if existing.len() > 0
+            && !Written::of(&self.path).is_some_and(|own| self.kind.may_replace(own))
+        {
             refuse!(
                 Usage,
                 "{} exists and is no {} file, so it will not be written over. Choose another name, or remove it",
