@@ -79,6 +79,13 @@ pub fn run_file(path: &Path, flags: &str) -> Result<Report> {
     )
 }
 
+/// Runs on a CSV file with these contents.
+pub fn run_text(bytes: impl AsRef<[u8]>, flags: &str) -> Result<Report> {
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    run_file(file.path(), flags)
+}
+
 /// Runs on a CSV file of named columns.
 pub fn run_table(columns: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
     run_file(table_file(columns).path(), flags)

@@ -1,17 +1,9 @@
 //! Text tables as people save them.
 
-use policyspace::{Report, Result};
-
-use crate::support::*;
+use crate::support::{run_text as run, *};
 
 fn clean() -> String {
     std::fs::read_to_string(fixture("table.csv")).unwrap()
-}
-
-fn run(bytes: impl AsRef<[u8]>, flags: &str) -> Result<Report> {
-    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    run_file(file.path(), flags)
 }
 
 /// The table with each line passed through `change`, which is also given its number from 1.

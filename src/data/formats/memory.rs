@@ -72,6 +72,11 @@ pub fn repeated(rows: Shared, counts: impl IntoIterator<Item = usize>) -> Shared
     })
 }
 
+/// For a column that is left empty.
+pub fn gaps(rows: usize, width: usize, kind: Kind) -> Shared {
+    repeated(held(vec![f64::NAN; width], width, kind), [rows])
+}
+
 /// Where pieces of these lengths start when laid end to end, closed by their total.
 pub fn starts_of(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
     let mut starts = vec![0];

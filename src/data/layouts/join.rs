@@ -6,12 +6,12 @@ use super::frame::{Caution, Frame};
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::data::formats::array::{ArrayShape, Kind, Shared};
+use crate::data::formats::array::Kind;
 use crate::data::formats::builder::spelled_out;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::context::Roles;
 use crate::data::formats::entry::{Content, EMPTY, Entry, Failure};
-use crate::data::formats::memory::{held, repeated};
+use crate::data::formats::memory::gaps;
 use crate::data::formats::pace::map_watched;
 use crate::data::formats::stack::{Piece, stack};
 
@@ -176,7 +176,9 @@ fn joined(
         }
         let array = match (&entry.content, &model.content) {
             (Content::Array(array), _) => array.clone(),
-            (_, Content::Array(array)) => gaps(array.shape(), part.steps),
+            (_, Content::Array(array)) => {
+                gaps(part.steps, array.shape().width, array.shape().kind.clone())
+            }
             _ => continue,
         };
         let rows = 0..part.steps;
@@ -212,12 +214,6 @@ fn fault(part: &Part, entry: &Entry, model: &Entry) -> Option<String> {
         }
         Content::Array(_) | Content::Skipped(_) => None,
     }
-}
-
-/// For a column that one part leaves empty.
-fn gaps(like: &ArrayShape, rows: usize) -> Shared {
-    let row = held(vec![f64::NAN; like.width], like.width, like.kind.clone());
-    repeated(row, [rows])
 }
 
 /// Labels may be numbers in one part, and too long for that or words in another.

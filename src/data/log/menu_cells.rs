@@ -14,7 +14,7 @@ use crate::base::error::refuse;
 use crate::base::words::{count, list};
 use crate::data::formats::array::Kind;
 use crate::data::formats::entry::{Content, EMPTY};
-use crate::data::formats::memory::{held, repeated};
+use crate::data::formats::memory::gaps;
 use crate::data::layouts::frame::{Caution, Frame};
 use crate::data::layouts::names;
 use crate::options::ReadOptions;
@@ -238,7 +238,7 @@ pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usi
         .iter_mut()
         .filter(|own| own.is_skipped_as(EMPTY) && is_attribute(&own.name))
     {
-        entry.content = Content::Array(repeated(held([f64::NAN], 1, Kind::Real), [rows]));
+        entry.content = Content::Array(gaps(rows, 1, Kind::Real));
     }
 }
 

@@ -43,14 +43,15 @@ impl Destination {
     /// A report may lie in the log's folder, which is read without it.
     fn check_not_among<P: AsRef<Path>>(&self, inputs: &[P]) -> Result<()> {
         let path = &self.path;
-        let may_be_read = is_named_like_a_log(path) && Written::of(path) != Some(self.kind);
+        if Written::of(path) == Some(self.kind) {
+            return Ok(());
+        }
         for input in inputs.iter().map(AsRef::as_ref) {
-            let files = match may_be_read {
+            let files = match is_named_like_a_log(path) {
                 true => files_under(input, &Monitor::default())?,
                 false => Vec::new(),
             };
-            let is_input = is_same_file(input, path) && Written::of(path) != Some(self.kind);
-            if is_input || files.iter().any(|file| is_same_file(file, path)) {
+            if is_same_file(input, path) || files.iter().any(|file| is_same_file(file, path)) {
                 refuse!(
                     Usage,
                     "{} is an input, and will not be written over; choose another name",

@@ -9,6 +9,7 @@ mod grouped;
 mod imitation;
 mod libero;
 mod pandas;
+mod time_axis;
 mod vectorised;
 
 pub use vectorised::{has_wide_batches, interpret as unfold_batches};

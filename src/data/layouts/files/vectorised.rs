@@ -1,11 +1,10 @@
 //! Buffers of steps × environments × features, and batches of episodes × steps × features.
 
+use super::time_axis::states_follow_first_axis;
 use crate::base::error::refuse;
-use crate::base::linalg::{Matrix, standardised};
 use crate::base::ranges::ranges;
-use crate::base::triangular::cross;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::{Array, Kind, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::array::{Array, Kind, Shared, for_each_row};
 use crate::data::formats::builder::split;
 use crate::data::formats::entry::{Content, Entry, table_width};
 use crate::data::formats::memory::repeated;
@@ -17,11 +16,6 @@ use crate::data::layouts::reader::Reader;
 use crate::options::ReadOptions;
 use crate::{Error, Result};
 
-/// An axis is time if the states depend this many times as much on their neighbours along it.
-const CLEAR_DEPENDENCE: f64 = 8.0;
-const COMPARED_FEATURES: usize = 128;
-/// Failing that, it is if this share of the states lie nearer to their neighbour along it.
-const CLEAR_SHARE: f64 = 0.6;
 /// Each costs some memory, and a damaged header may declare any number.
 const MOST_LANES: usize = 1 << 20;
 
@@ -260,8 +254,8 @@ fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
     ranges(array.shape().rows, rows_each).map(piece).collect()
 }
 
-/// By an extra state, by where episodes end or are padded, or by how states follow each other. Where nothing tells, steps
-/// depend on neither neighbour, and buffers usually put time first.
+/// By an extra state, by where episodes end or are padded, or by how states follow each other.
+/// Where nothing tells, steps depend on neither neighbour, and buffers usually put time first.
 fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
     let is_one_number =
         |own: &&Entry| names::is_observation(&own.name) && batch.holds(own) && own.rows().is_some();
@@ -291,14 +285,7 @@ fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
             return Ok(false);
         }
     }
-    let sample = Grid::of(states.array()?.as_ref(), batch.0[1] as usize)?;
-    let [within_row, across] = sample.dependences();
-    Ok(
-        match within_row.max(across) > CLEAR_DEPENDENCE * within_row.min(across).max(1.0) {
-            true => across > within_row,
-            false => sample.share_nearer_within_row() < CLEAR_SHARE,
-        },
-    )
+    states_follow_first_axis(states.array()?.as_ref(), batch.0[1] as usize)
 }
 
 /// In their last column, or each once, as padded episodes do.
@@ -322,74 +309,4 @@ fn rows_are_padded(flags: &dyn Array, reader: &Reader) -> Result<bool> {
         Ok(())
     })?;
     Ok(most_changes == 1)
-}
-
-/// The states in the middle rows. The first rows would mislead, since environments may all start alike.
-struct Grid {
-    values: Vec<f64>,
-    columns: usize,
-    features: usize,
-}
-
-impl Grid {
-    fn of(states: &dyn Array, columns: usize) -> Result<Self> {
-        let (rows, width) = (states.shape().rows, states.shape().width);
-        let taken = (SCAN_VALUES / width).max(2).min(rows);
-        let start = (rows - taken) / 2;
-        let mut values = Vec::new();
-        states.read(start..start + taken, &mut values)?;
-        let features = width / columns;
-        Ok(Self {
-            values: standardised(values, features),
-            columns,
-            features,
-        })
-    }
-
-    /// The states that have a next one both in their row and in their column.
-    fn inner_states(&self) -> impl Iterator<Item = usize> + Clone {
-        let states = (self.values.len() / self.features).saturating_sub(self.columns);
-        (0..states).filter(|own| own % self.columns + 1 < self.columns)
-    }
-
-    /// How well a state predicts the next in its row, and the next in its column: the mean χ² of their
-    /// features' correlations, which is 1 for independent states. It also sees a one-hot state move.
-    fn dependences(&self) -> [f64; 2] {
-        let (states, features) = (
-            self.inner_states().count(),
-            self.features.min(COMPARED_FEATURES),
-        );
-        let moved = |by: usize| {
-            let rows = self
-                .inner_states()
-                .flat_map(|own| &self.values[(own + by) * self.features..][..features]);
-            Matrix::from_row_iterator(states, features, rows.copied())
-        };
-        let (mut here, next) = (moved(0), [1, self.columns].map(moved));
-        // A clock is constant along one axis and a goal along the other, so neither tells which is time.
-        let is_telling =
-            |&own: &usize| next.iter().all(|next| next.column(own) != here.column(own));
-        let telling = Vec::from_iter((0..features).filter(is_telling));
-        here = here.select_columns(&telling);
-        next.map(|next| {
-            cross(&here, &next.select_columns(&telling)).norm_squared()
-                / (states * telling.len().pow(2)).max(1) as f64
-        })
-    }
-
-    /// The share of the values that change less to the next column than to the next row.
-    fn share_nearer_within_row(&self) -> f64 {
-        // One of each keeps a short sample from deciding.
-        let (mut nearer, mut unequal) = (1.0, 2.0);
-        for index in self
-            .inner_states()
-            .flat_map(|own| own * self.features..(own + 1) * self.features)
-        {
-            let [within_row, across] = [1, self.columns]
-                .map(|by| (self.values[index + by * self.features] - self.values[index]).abs());
-            nearer += f64::from(within_row < across);
-            unequal += f64::from(within_row != across);
-        }
-        nearer / unequal
-    }
 }

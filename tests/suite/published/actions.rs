@@ -1,0 +1,165 @@
+//! What the action is, and which actions were on offer.
+
+use super::*;
+
+#[test]
+fn a_mask_is_known_by_its_values() {
+    let mut random = Random::new(1);
+    let [x, y, _] = choices(&mut random);
+    let mask = Matrix::from_fn(ROWS, 3, |row, own| {
+        f64::from(own == 0 || y[row] + random.normal() > 0.0)
+    });
+    let scores = Matrix::from_fn(ROWS, 3, |row, own| {
+        x[row] * own as f64 + mask[(row, own)].ln()
+    });
+    let action = chosen(&scores, &mut random);
+    let one_hot = Matrix::from_fn(ROWS, 3, |row, own| f64::from(action[row] == own as f64));
+    let run = |action, mask, flags| {
+        run_arrays(
+            &[("x", &x), ("y", &y), ("actions", action), ("may", mask)],
+            flags,
+        )
+        .unwrap()
+    };
+    let wanted = run(&action, &mask, "--mask may");
+    assert_eq!(used(&wanted), ["x"]);
+    assert_same(&run(&action, &mask, ""), &wanted);
+    assert_same(&run(&one_hot, &mask, ""), &wanted);
+    let [a, b, c] = [0, 1, 2].map(|own| mask.columns(own, 1).into_owned());
+    let columns = [
+        ("x", &x),
+        ("y", &y),
+        ("action", &action),
+        ("ok_2", &c),
+        ("ok_0", &a),
+        ("ok_1", &b),
+    ];
+    assert_same(&run_table(&columns, "").unwrap(), &wanted);
+    let state = Matrix::from_fn(ROWS, 2, |row, own| [&x, &y][own][row]);
+    for barred in [mask.map(|own| 1.0 - own), mask.map(f64::ln)] {
+        let arrays = [("obs", &state), ("actions", &action), ("barred", &barred)];
+        let held = policyspace::Held::Arrays(
+            as_columns(&arrays)
+                .into_iter()
+                .zip(arrays)
+                .map(|(column, (_, own))| {
+                    column.with_dimensions(vec![ROWS as u64, own.ncols() as u64])
+                })
+                .collect(),
+        );
+        let Flags { settings, reading } = parse("");
+        let (engine, monitor) = (policyspace::Engine::default(), Monitor::default());
+        let log = engine.from_held(held, &reading, &monitor).unwrap();
+        assert_same(
+            &engine.identify(&log, &settings, &monitor).unwrap(),
+            &wanted,
+        );
+    }
+    // Flags that ever rule out what was chosen are features.
+    let mut obeyed = mask.clone();
+    obeyed[(900, action[900] as usize)] = 0.0;
+    assert_eq!(run(&action, &obeyed, "--test lr").units.len(), 5);
+}
+
+#[test]
+fn whole_numbers_are_read_as_what_they_are() {
+    let mut random = Random::new(4);
+    let [x, y, _] = choices(&mut random);
+    let amount = column_of(ROWS, |row| (10.0 * (x[row] + random.normal())).round());
+    let run = |action: &Matrix, flags| {
+        run_arrays(&[("x", &x), ("y", &y), ("actions", action)], flags).unwrap()
+    };
+    assert_same(&run(&amount, ""), &run(&amount.add_scalar(0.5), ""));
+    let shuffled = amount.map(|own| (own + 100.0) * 11.0 % 29.0);
+    assert_eq!(run(&shuffled, "--test lr").policy, "boltzmann");
+    let levels = amount.map(|own| (own / 20.0).round() / 4.0);
+    assert_eq!(
+        run(&levels, "--test lr --categorical actions").policy,
+        "boltzmann"
+    );
+
+    let scores = Matrix::from_fn(ROWS, 5, |row, own| 0.3 * x[row] * own as f64);
+    let each = [(); 5].map(|()| chosen(&scores, &mut random));
+    let report = run(
+        &Matrix::from_fn(ROWS, 5, |row, own| each[own][row]),
+        "--backend cpu",
+    );
+    assert!(used(&report) == ["x"] && warns(&report, "separate_choices"));
+}
+
+#[test]
+fn an_action_may_come_in_parts() {
+    let mut random = Random::new(5);
+    let [x, y, _] = choices(&mut random);
+    let [one, other] = [&x, &y].map(|own| own + noise(ROWS, 1, 0.0, &mut random));
+    let run = |names: [&str; 2]| {
+        run_table(
+            &[("x", &x), ("y", &y), (names[0], &one), (names[1], &other)],
+            "",
+        )
+        .unwrap()
+    };
+    for names in [
+        ["action.arm", "action.hand"],
+        ["actions_left", "actions_right"],
+    ] {
+        assert_same(&run(names), &run(["action_0", "action_1"]));
+    }
+}
+
+#[test]
+fn a_survey_may_have_an_opt_out_and_a_code_for_no_answer() {
+    let mut random = Random::new(6);
+    let mut price = noise(ROWS, 3, 0.0, &mut random);
+    price.column_mut(2).fill(0.0);
+    let (age, mut action) = (
+        noise(ROWS, 1, 0.0, &mut random),
+        chosen(&-&price, &mut random).add_scalar(1.0),
+    );
+    let wide = |price: &Matrix, action: &Matrix, from: usize| {
+        let [a, b, c] = [0, 1, 2].map(|own| price.columns(own, 1).into_owned());
+        let [a, b, c, age, action] =
+            [&a, &b, &c, &age, action].map(|own| own.rows_range(from..).into_owned());
+        run_table(
+            &[
+                ("a", &a),
+                ("b", &b),
+                ("c", &c),
+                ("age", &age),
+                ("action", &action),
+            ],
+            "--per-action price=a,b,c",
+        )
+    };
+    let [wanted, answered] = [0, 5].map(|from| wide(&price, &action, from).unwrap());
+    price.column_mut(2).fill(f64::NAN);
+    assert_same(&wide(&price, &action, 0).unwrap(), &wanted);
+
+    let long =
+        |value: &dyn Fn(usize, usize) -> f64| column_of(3 * ROWS, |row| value(row / 3, row % 3));
+    let columns = [
+        ("case", &long(&|case, _| case as f64)),
+        ("item", &long(&|_, item| item as f64)),
+        (
+            "age",
+            &long(&|case, item| if item == 2 { f64::NAN } else { age[case] }),
+        ),
+        ("price", &long(&|case, item| price[(case, item)])),
+        (
+            "action",
+            &long(&|case, item| f64::from(action[case] == 1.0 + item as f64)),
+        ),
+    ];
+    assert_same(
+        &run_table(&columns, "--decision case --alternative item").unwrap(),
+        &wanted,
+    );
+    assert_refused(run_table(&columns, "--decision case"), &["--alternative"]);
+
+    for code in [0.0, -9.0, 99.0] {
+        action.rows_mut(0, 5).fill(code);
+        assert_same(&wide(&price, &action, 0).unwrap(), &answered);
+    }
+    action.rows_mut(0, 400).fill(0.0);
+    assert_refused(wide(&price, &action, 0), &["4 values"]);
+}

@@ -1,0 +1,98 @@
+//! Which columns are features, and what their text says.
+
+use super::*;
+
+#[test]
+fn identifiers_and_clocks_are_no_numbers() {
+    let [x, y, action] = choices(&mut Random::new(2));
+    let episode = column_of(ROWS, |row| (row / LENGTH) as f64);
+    let df_of = |name: &str, value: fn(usize) -> usize| {
+        let column = column_of(ROWS, |row| value(row) as f64);
+        let columns = [
+            ("x", &x),
+            ("y", &y),
+            ("action", &action),
+            ("episode", &episode),
+            (name, &column),
+        ];
+        run_table(&columns, "--test lr")
+            .unwrap()
+            .units
+            .get(2)
+            .and_then(|unit| unit.df)
+    };
+    for name in [
+        "person_id",
+        "requestId",
+        "__time",
+        "header.stamp",
+        "wall_time_ms",
+    ] {
+        assert_eq!(df_of(name, |row| row / 3), None, "{name}");
+    }
+    assert_eq!(df_of("goal_id", |row| row % 4), Some(6));
+    assert_eq!(df_of("time", |row| row % LENGTH), Some(2));
+    assert_eq!(df_of("reaction_time", |row| row), Some(2));
+}
+
+#[test]
+fn text_is_read_as_people_write_it() {
+    let [x, _, action] = choices(&mut Random::new(8));
+    let table = |header: &str, cell: &dyn Fn(usize) -> String| {
+        let rows = (0..ROWS).map(|row| format!("{},{},\"{}\"\n", x[row], action[row], cell(row)));
+        format!("x,action,\"{header}\"\n{}", String::from_iter(rows))
+    };
+    let accents = table("town", &|row| {
+        ["Orl\u{e9}ans", "Orle\u{301}ans", "Paris"][row % 3].into()
+    });
+    assert_eq!(
+        run_text(&accents, "--test lr").unwrap().units[1].df,
+        Some(2)
+    );
+    let comma = table("speed,km/h", &|row| (row % 3).to_string());
+    assert_eq!(
+        run_text(&comma, "--exclude speed,km/h")
+            .unwrap()
+            .units
+            .len(),
+        1
+    );
+    assert_eq!(
+        run_text(&comma, "--categorical speed,km/h --keep speed,km/h")
+            .unwrap()
+            .units
+            .len(),
+        1
+    );
+    for spelling in [
+        "D Mar 2024",
+        "March D, 2024",
+        "D-Mar-24",
+        "Fri Mar D 12:00:00 2024",
+        "2024-03-DT12:00",
+        "D.3.2024",
+        "3/D/2024 9:30",
+    ] {
+        let dates = table("when", &|row| {
+            spelling.replace('D', &(1 + row % 28).to_string())
+        });
+        assert_eq!(
+            run_text(&dates, "--test lr").unwrap().units.len(),
+            1,
+            "{spelling}"
+        );
+    }
+    let months = table("month", &|row| ["March", "May"][row % 2].into());
+    assert_eq!(run_text(&months, "--test lr").unwrap().units.len(), 2);
+}
+
+#[test]
+fn files_are_read_as_their_libraries_write_them() {
+    let report = run_file(&fixture("foreign/annotated.hdf5"), "--test lr").unwrap();
+    assert_eq!(
+        Vec::from_iter(report.units.iter().map(|unit| (&*unit.name, unit.df))),
+        [("obs/goal", Some(1)), ("obs/town", Some(1))]
+    );
+    let report = run_file(&fixture("foreign/contact.zarr.zip"), "--test lr").unwrap();
+    assert_eq!((report.rows, report.units.len()), (120, 2));
+}
