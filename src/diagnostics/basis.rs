@@ -140,6 +140,20 @@ impl Past {
         past
     }
 
+    /// As if the series had held its first value before each episode.
+    pub fn from_rest(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
+        let firsts = cases
+            .episodes()
+            .flat_map(|steps| std::iter::repeat_n(series[steps.start], steps.len()));
+        let firsts: Vec<f64> = firsts.collect();
+        let changes = Vec::from_iter(series.iter().zip(&firsts).map(|(own, first)| own - first));
+        let past = self.of(cases, &changes);
+        past.iter()
+            .zip(&firsts)
+            .map(|(own, first)| own + first)
+            .collect()
+    }
+
     pub fn of_each(self, cases: &Cases, series: &Matrix) -> Matrix {
         let columns = series.as_slice().chunks(series.nrows().max(1));
         matrix(

@@ -252,8 +252,8 @@ impl Challenge<'_> {
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
             let is_linear = self.context.is_linear();
-            let fits_noise = (is_linear || lags.actions > 0)
-                && data.encoding.action_kind == ActionKind::Amounts
+            let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
+            let fits_noise = (is_linear && has_amounts || lags.actions > 0)
                 && view.cases.offers.is_none()
                 && has_time_order(data);
             let rivals = LazyCell::new(|| {
@@ -261,7 +261,7 @@ impl Challenge<'_> {
                 Rivals::new(
                     &view.cases,
                     &|own| self.is_likely(own),
-                    !fits_noise || lags.states > 0,
+                    !(fits_noise && has_amounts) || lags.states > 0,
                 )
             });
             let influential = LazyCell::new(|| Influential::new(view));

@@ -96,8 +96,6 @@ pub struct Target {
     pub direction: Matrix,
     /// Of the policy without it.
     pub residual: Matrix,
-    /// Of the policy with it.
-    pub innovations: Matrix,
     /// Those of a linear policy without it.
     pub scores: Option<Matrix>,
 }
@@ -121,7 +119,6 @@ impl Target {
                     .unwrap_or_else(|| &residual - &view.residual),
             ),
             residual: cases.centred(residual),
-            innovations: view.residual.clone(),
         }
     }
 
@@ -153,7 +150,6 @@ impl Target {
             own: self.own.clone(),
             direction,
             residual,
-            innovations: self.innovations.clone(),
             scores: self.scores.clone(),
         }
     }

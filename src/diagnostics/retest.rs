@@ -9,7 +9,7 @@ use super::influence::Influential;
 use super::persistent_noise::{Loss, PersistentNoise};
 use super::rivals::Rivals;
 use crate::base::chi_square::ChiSquare;
-use crate::design::Subset;
+use crate::design::{ActionKind, Subset};
 
 /// A claim that reaches this many times its critical value on a part of the log needs no more.
 const SAFE_MULTIPLE: f64 = 2.0;
@@ -17,7 +17,8 @@ const SAFE_MULTIPLE: f64 = 2.0;
 const LEAST_FALL: f64 = 0.5;
 /// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
 const RESIDUAL_BIAS: f64 = 0.08;
-/// The same for noise that reaches further back than its model, as a moving average does.
+/// The same for noise that reaches further back than its model. A moving average does, and so does any
+/// persistent noise behind a choice, which shows only its sign.
 const TRUNCATION_BIAS: f64 = 0.5;
 /// No rival that its check has missed has a larger z.
 const UNNOTICED_Z: f64 = 6.0;
@@ -84,7 +85,18 @@ fn less_bias(before: f64, after: f64, share: f64) -> f64 {
     after - share * (before - after).max(0.0)
 }
 
+fn bias(is_truncated: bool) -> f64 {
+    match is_truncated {
+        true => TRUNCATION_BIAS,
+        false => RESIDUAL_BIAS,
+    }
+}
+
 impl Retest<'_> {
+    fn has_choices(&self) -> bool {
+        self.context.data.encoding.action_kind == ActionKind::Choices
+    }
+
     /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the
     /// claim its z times √(1 − R²), less R times the rival's.
     pub fn is_out_of_reach(&self, rivals: &Rivals) -> bool {
@@ -150,7 +162,8 @@ impl Retest<'_> {
             target.z_at(cases, &stays).min(beyond_rivals)
         });
         let before = target.z(cases);
-        let after = less_bias(before, z, RESIDUAL_BIAS).min(trimmed);
+        let lags = self.context.data.executor.log.lags;
+        let after = less_bias(before, z, bias(self.has_choices() && lags.states > 0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
         // The retest is one-sided, and a suspected rival keeps the other side as a margin.
         let sides = if is_suspected { 0.0 } else { LN_2 };
@@ -199,7 +212,7 @@ impl Retest<'_> {
         let &Self { claim, extent, .. } = self;
         let is_linear = self.context.is_linear();
         // A network's last state and action make up for noise of the first order.
-        if !is_linear && noise.is_first_order() {
+        if !is_linear && noise.is_first_order() && self.context.data.executor.log.lags.states > 0 {
             return Outcome::Survives;
         }
         let Loss {
@@ -208,20 +221,19 @@ impl Retest<'_> {
             against_lags,
         } = noise.without(&self.contribution.own, !is_linear);
         let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(has_memory));
-        let [before, after] = [claim.statistic, ratio].map(|own| own.max(0.0).sqrt());
+        let [before, after, against_lags] =
+            [claim.statistic, ratio, against_lags].map(|own| own.max(0.0).sqrt());
         let has_fallen = !is_linear || before - after > LEAST_FALL;
         // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
         let is_weak = has_memory && !claim.is_strong();
         let df = df.max(claim.df);
-        let bias = if noise.is_truncated() {
-            TRUNCATION_BIAS
-        } else {
-            RESIDUAL_BIAS
-        };
+        let bias = bias(noise.is_truncated() || self.has_choices());
         // Splines are a rough copy of a network, and their misfit is left in the noise.
         let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
         let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()
-            && (is_weak || against_lags < critical(df + noise.further_weights));
+            && (is_weak
+                || less_bias(before, against_lags, bias)
+                    < critical(df + noise.further_weights).sqrt());
         match extent {
             _ if !(fits_as_well && has_fallen) => Outcome::Survives,
             Extent::First | Extent::Sample => Outcome::Open,

@@ -13,6 +13,7 @@ use super::score_test::z_score;
 use super::tree::{Sorted, splits};
 use crate::base::linalg::{Matrix, beside, dot, sum};
 use crate::base::triangular::cross;
+use crate::data::Timing;
 
 /// The variables that get splines, at most, and the cases that each of them takes.
 const MOST_SPLINES: usize = 12;
@@ -31,10 +32,12 @@ const EXACT: f64 = 2e-4;
 const TREE_TARGETS: usize = 4;
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
-const FADING_ACTIONS: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
-/// A few lags leave coloured noise in the residuals, which so many of their own lags whiten, as in
-/// Hannan and Rissanen's method.
-const INNOVATIONS: usize = 16;
+const FADING: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
+/// Coloured noise can be recovered from so many earlier steps of the actions and their inputs.
+const LONG_LAGS: usize = 12;
+/// The series that reach back so far, at most, and the cases that each of them takes.
+const MOST_LONG_SERIES: usize = 16;
+const CASES_PER_LONG_SERIES: usize = 100;
 /// Pieces of the spline along the log, and the leading variables whose weights may follow it too.
 const DRIFT_PIECES: usize = 5;
 const DRIFTING_WEIGHTS: usize = 4;
@@ -61,8 +64,6 @@ pub struct Rivals<'a> {
     /// Variables that are exact curves in others. Their own curves would predict their factors.
     derived: Vec<usize>,
     pasts: Vec<Past>,
-    /// How many of the policy's own earlier residuals are columns.
-    innovations: usize,
     /// The variables that trees split on, if a curve is suspected.
     sorted: Vec<(usize, Sorted<'a>)>,
 }
@@ -87,8 +88,8 @@ impl<'a> Rivals<'a> {
         if has_past {
             columns.extend(memory(cases, reads_far_back && is_likely(Check::Memory)));
             pasts.extend(LONG_MEMORY.iter().filter(|_| reads_far_back));
+            columns.extend(long_past(cases));
         }
-        let has_lags = cases.data.executor.log.lags.deepest() > 0;
         let episodes = cases.data.executor.log.episodes().unwrap_or(1);
         let are_long = cases.steps() >= LONG_EPISODE * cases.episodes().count();
         let mut rivals = Self {
@@ -98,7 +99,6 @@ impl<'a> Rivals<'a> {
             has_intercepts: has_past && episodes > 1 && (episodes <= FEW_EPISODES || are_long),
             derived: Vec::new(),
             pasts,
-            innovations: INNOVATIONS * usize::from(has_past && reads_far_back && has_lags),
             sorted: Vec::new(),
         };
         let is_derived = |&variable: &usize| {
@@ -225,9 +225,6 @@ impl<'a> Rivals<'a> {
             extra.extend(
                 pasts.map(|past| past.of(cases, target.residual.column(output).as_slice())),
             );
-            let lags = (1..=self.innovations).filter(|_| active.contains(&Check::Memory));
-            let innovations = target.innovations.column(output);
-            extra.extend(lags.map(|lag| Past::Lag(lag).of(cases, innovations.as_slice())));
             let scores = target
                 .scores
                 .iter()
@@ -339,7 +336,7 @@ fn memory(cases: &Cases, is_suspected: bool) -> Vec<Column> {
     let actions = cases.actions();
     let pasts = ACTION_LAGS
         .iter()
-        .chain(FADING_ACTIONS.iter().filter(|_| is_suspected));
+        .chain(FADING.iter().filter(|_| is_suspected));
     let of_past = |past: &Past| {
         let columns = actions.as_slice().chunks(cases.len());
         Vec::from_iter(columns.map(|own| Column {
@@ -349,6 +346,31 @@ fn memory(cases: &Cases, is_suspected: bool) -> Vec<Column> {
         }))
     };
     pasts.flat_map(of_past).collect()
+}
+
+/// The steps before the policy's lags. One that needs earlier states is recovering its noise, and any
+/// input that has summed up the past would help it to.
+fn long_past(cases: &Cases) -> Vec<Column> {
+    let lags = cases.data.executor.log.lags;
+    if lags.states == 0 {
+        return Vec::new();
+    }
+    let oldest = |timing: Timing| {
+        (0..cases.terms.len()).filter(move |&own| cases.data.timing(cases.terms[own]) == timing)
+    };
+    let series = oldest(Timing::Action(lags.actions))
+        .take(MOST_LONG_SERIES / 2)
+        .chain(oldest(Timing::State(lags.states)))
+        .take(MOST_LONG_SERIES.min(cases.len() / CASES_PER_LONG_SERIES));
+    let pasts = (1..=LONG_LAGS).map(Past::Lag).chain(FADING);
+    let of_series = |variable: usize| {
+        pasts.clone().map(move |past| Column {
+            rival: Some(Check::Memory),
+            reads: vec![variable],
+            values: past.from_rest(cases, cases.variable(variable)),
+        })
+    };
+    series.flat_map(of_series).collect()
 }
 
 fn drift(cases: &Cases, is_suspected: bool) -> Vec<Column> {
