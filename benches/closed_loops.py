@@ -1,9 +1,10 @@
-"""Measures false claims and power on the closed-loop logs of plants.py: PSI_LOGS of each kind, or 40."""
+"""Measures false claims and power on the closed-loop logs of plants.py and coloured.py: PSI_LOGS of each, or 40."""
 
 import os
 
 import numpy as np
 
+from coloured import coloured_noise
 from common import Psi, Report, main, row
 from plants import KINDS
 
@@ -16,7 +17,7 @@ def is_wrong(report: Report) -> bool:
 def rates(psi: Psi) -> None:
     row(["Kind of log", "Logs with a false claim", "Called used", "Called unconfirmed"])
     logs, first = int(os.environ.get("PSI_LOGS", "40")), int(os.environ.get("PSI_SEED", "0"))
-    for kind in KINDS:
+    for kind in [*KINDS, coloured_noise]:
         tables = (kind(np.random.default_rng(seed)) for seed in range(first, first + logs))
         reports = [psi.identify(psi.write_table(table)) for table in tables]
         verdicts = [unit["verdict"] for report in reports for unit in report["units"] if unit["name"][:5] == "used_"]

@@ -17,7 +17,7 @@ use super::retest::{Claim, Extent, Outcome, Retest};
 use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
-use crate::base::linalg::damped_inverse_factor;
+use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::words::list;
 use crate::data::{Block, Timing};
 use crate::design::{ActionKind, sample_of};
@@ -265,10 +265,11 @@ impl Challenge<'_> {
                 )
             });
             let influential = LazyCell::new(|| Influential::new(view));
-            let noise = LazyCell::new(|| {
+            let noise_of = |actions: Matrix| {
                 let has_curves = !is_linear || self.is_suspected(Check::Nonlinearity);
-                PersistentNoise::new(&view.cases, &rivals, has_curves, has_memory)
-            });
+                PersistentNoise::new(&view.cases, &actions, &rivals, has_curves, has_memory)
+            };
+            let noise = LazyCell::new(|| noise_of(view.cases.actions()));
             for (index, claim) in claims
                 .iter()
                 .enumerate()
@@ -303,7 +304,10 @@ impl Challenge<'_> {
                     && fits_noise
                     && retest.active.contains(&Check::Memory)
                 {
-                    outcome = retest.by_persistent_noise(&noise, has_memory);
+                    let own = (!has_amounts && view.residual.ncols() > 1)
+                        .then(|| noise_of(retest.contribution.scored_choices(self.context, view)));
+                    outcome = retest
+                        .by_persistent_noise(own.as_ref().unwrap_or_else(|| &noise), has_memory);
                 }
                 found[index].push(outcome);
             }

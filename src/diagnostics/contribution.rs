@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::cases::Cases;
 use super::context::{Context, View};
-use super::score_test::z_score;
-use crate::base::linalg::{Matrix, orthonormal};
+use super::regression::RIDGE;
+use super::score_test::{MOST_OUTPUTS, z_score};
+use crate::base::linalg::{Matrix, damped_inverse_factor, eigen, orthonormal};
 use crate::base::triangular::times;
 use crate::design::Subset;
 
@@ -64,6 +65,31 @@ impl Contribution {
             loadings,
             scores,
         })
+    }
+
+    /// The least share of one of its variables that the other terms leave.
+    pub fn least_share(&self) -> f64 {
+        self.loadings.map(|own| own * own).column_sum().min()
+    }
+
+    /// Each step's choice as a number: of the policy's canonical variates, the one that the claim moves most.
+    /// Ordered choices get their order, which indicators would hide from a linear model.
+    pub fn scored_choices(&self, context: &Context, view: &View) -> Matrix {
+        let actions = view.cases.actions();
+        let outputs = actions.ncols().min(MOST_OUTPUTS);
+        let moved = self.residuals_without(context, &view.cases, &self.isolated) - &view.residual;
+        let actions = actions.columns(0, outputs);
+        let Some(whitening) = damped_inverse_factor(&actions.tr_mul(&actions), RIDGE) else {
+            return actions.into_owned();
+        };
+        let predicted = view
+            .cases
+            .centred(actions - view.residual.columns(0, outputs))
+            * whitening.transpose();
+        let variates = whitening.tr_mul(&eigen(predicted.tr_mul(&predicted)).1);
+        let slopes = self.isolated.tr_mul(&moved.columns(0, outputs)) * &variates;
+        let best = slopes.map(|own| own * own).row_sum_tr().imax();
+        actions * variates.columns(best, 1) * (actions.nrows() as f64).sqrt()
     }
 
     /// The residuals without a `part` of what is isolated. Without all of it, they are nearly those of

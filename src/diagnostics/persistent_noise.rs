@@ -18,12 +18,6 @@ use crate::data::Timing;
 /// Every model has these filters. One of a higher order has further lags too.
 const FILTERS: [Past; 3] = [Past::Lag(1), Past::Fading(5.0), Past::Mean];
 const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 16];
-/// On a plant with no shocks of its own, negative weights rebuild the state from the past, and hide any
-/// feature. So they are allowed only where the log shows a higher order.
-const FIRST_ORDER: Noise = Noise {
-    filters: FILTERS.len(),
-    is_positive: true,
-};
 /// A further weight must lower −2ℓ by this much.
 const PENALTY: f64 = 5.0;
 /// An order must leave three quarters of the steps, and a Gram matrix of at most so many columns.
@@ -39,8 +33,12 @@ pub struct PersistentNoise {
     full: Fit,
     /// −2ℓ with earlier actions and states in place of persistent noise.
     alternative: f64,
-    /// The weights that those take.
+    /// Those earlier values, as columns of the model.
+    pasts: Vec<usize>,
+    /// The weights that they take.
     pub further_weights: usize,
+    /// Whether the noise may reach further back than the model does.
+    pub is_truncated: bool,
 }
 
 /// The rise in −2ℓ without a claim.
@@ -49,6 +47,8 @@ pub struct Loss {
     pub df: usize,
     /// The same from the model with lags in place of persistent noise.
     pub against_lags: f64,
+    /// The rise in that model itself.
+    pub within_lags: f64,
 }
 
 /// What the Gram matrices are made of.
@@ -64,7 +64,14 @@ struct Series {
 }
 
 impl PersistentNoise {
-    pub fn new(cases: &Cases, rivals: &Rivals, has_curves: bool, has_memory: bool) -> Self {
+    /// `actions` holds a number for each step and output.
+    pub fn new(
+        cases: &Cases,
+        actions: &Matrix,
+        rivals: &Rivals,
+        has_curves: bool,
+        has_memory: bool,
+    ) -> Self {
         let timing = |own: usize| cases.data.timing(cases.terms[own]);
         let is_read = |&own: &usize| matches!(timing(own), Timing::State(0) | Timing::Action(1));
         let regressors = |has_curves: bool| {
@@ -84,25 +91,26 @@ impl PersistentNoise {
                     .all(|&read| timing(read) == Timing::State(0))
             };
             let of_state = Vec::from_iter((0..reads.len()).filter(reads_state));
-            (reads, Series::new(cases, &columns, of_state))
+            (reads, Series::new(cases, &columns, actions, of_state))
         };
         let (reads, series) = regressors(has_curves);
-        let (order, reads_action) = match (has_memory, has_curves) {
+        let (chosen, reads_action) = match (has_memory, has_curves) {
             (false, _) => (1, true),
             (true, false) => series.choose_order(),
             (true, true) => regressors(false).1.choose_order(),
         };
-        let order = series
-            .orders()
-            .take_while(|&own| own <= order)
-            .last()
+        let (all, kept) = (series.kept(true), series.kept(reads_action || chosen == 1));
+        // A decoy that differences the state stands in for a lag, so the next order is taken.
+        let higher = series.orders().find(|&own| own > chosen && has_memory);
+        let order = higher
+            .or(series.orders().take_while(|&own| own <= chosen).last())
             .unwrap_or(1);
-        let noise = if order == 1 {
-            FIRST_ORDER
-        } else {
-            of_order(order)
+        // On a plant with no shocks of its own, negative weights rebuild the state from the past, and hide
+        // any feature. So they are allowed only where the log shows a higher order.
+        let noise = Noise {
+            is_positive: chosen == 1,
+            ..of_order(order)
         };
-        let (all, kept) = (series.kept(true), series.kept(reads_action || order == 1));
         let model = series.autoregression(order);
         let (first, width) = (model.regressors, model.width());
         let earlier_actions =
@@ -112,20 +120,24 @@ impl PersistentNoise {
         Self {
             full: model.fit(&kept, noise, None),
             alternative: model.deviance(&[&all[..], &pasts].concat()),
-            further_weights: (pasts.len() - model.outputs.min(series.lags.ncols())) * model.outputs,
+            further_weights: (pasts.len()
+                - cases
+                    .data
+                    .hypotheses
+                    .outputs
+                    .min(MOST_OUTPUTS)
+                    .min(series.lags.ncols()))
+                * model.outputs,
             regressors: Vec::from_iter(kept.iter().map(|&own| (own, reads[own].clone()))),
             model,
+            pasts,
             noise,
+            is_truncated: ORDERS.last() == Some(&chosen),
         }
     }
 
     pub fn is_first_order(&self) -> bool {
         self.noise.is_positive
-    }
-
-    /// Whether the noise may reach further back than the model does.
-    pub fn is_truncated(&self) -> bool {
-        self.noise.filters == of_order(ORDERS[ORDERS.len() - 1]).filters
     }
 
     /// What this model loses without some variables: without their lines, or their curves too.
@@ -146,10 +158,12 @@ impl PersistentNoise {
         let others = those(&|reads| !reads_any(reads));
         let with_them = those(&|reads| with_curves || reads.len() == 1 || !reads_any(reads));
         let restricted = fit(&others);
+        let with_pasts = |kept: &[usize]| self.model.deviance(&[kept, &self.pasts].concat());
         Loss {
             ratio: restricted - fit(&with_them),
             df: (with_them.len() - others.len()) * self.model.outputs,
             against_lags: restricted - self.alternative,
+            within_lags: with_pasts(&others) - with_pasts(&with_them),
         }
     }
 }
@@ -162,8 +176,7 @@ fn of_order(order: usize) -> Noise {
 }
 
 impl Series {
-    fn new(cases: &Cases, regressors: &[Vec<f64>], of_state: Vec<usize>) -> Self {
-        let actions = cases.actions();
+    fn new(cases: &Cases, regressors: &[Vec<f64>], actions: &Matrix, of_state: Vec<usize>) -> Self {
         let actions = actions.columns(0, actions.ncols().min(MOST_OUTPUTS));
         let plain = beside(&[&matrix(cases.len(), regressors), &actions.into_owned()]);
         let pasts = FILTERS.map(|past| past.of_each(cases, &plain));

@@ -24,6 +24,8 @@ const TRUNCATION_BIAS: f64 = 0.5;
 const UNNOTICED_Z: f64 = 6.0;
 /// A unit of which the rivals leave less is their copy, however a network seems to use it.
 const LEAST_OF_ITS_OWN: f64 = 0.03;
+/// The other terms nearly determine a variable if their lines leave less of it.
+const NEARLY_DETERMINED: f64 = 0.2;
 /// A short log rewards shortcuts more, so that share is at least this over the rows.
 const SHORTCUT_ROWS: f64 = 150.0;
 
@@ -168,9 +170,12 @@ impl Retest<'_> {
         // The retest is one-sided, and a suspected rival keeps the other side as a margin.
         let sides = if is_suspected { 0.0 } else { LN_2 };
         let needed = claim.critical_z(self.ln_level(is_suspected) + sides);
-        // A network may use a unit in a way that no score shows, as when it sets only the spread.
-        let is_blind = !self.context.is_linear() && before < needed;
-        // It may also use one as a shortcut to what the others hold, in ways that no rival spans.
+        // A network may use a unit in a way that no score shows, as when it sets only the spread. But
+        // one that the others nearly determine may just be easier to learn from than they are.
+        let is_shortcut =
+            !self.context.is_linear() && contribution.least_share() < NEARLY_DETERMINED;
+        let is_blind = !self.context.is_linear() && before < needed && !is_shortcut;
+        // So may one that the rivals' columns nearly determine.
         let left_by =
             |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
         let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
@@ -189,7 +194,9 @@ impl Retest<'_> {
             Extent::First => return Outcome::Open,
             Extent::Sample if is_predicted || is_suspected => return Outcome::Open,
             Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
-            Extent::Whole => after < needed && before - after > LEAST_FALL && !is_blind,
+            Extent::Whole => {
+                after < needed && (is_shortcut || before - after > LEAST_FALL) && !is_blind
+            }
         };
         // A few rows can make λ large while the sandwich z is small, and so has no room to fall.
         let rests_on_few = extent == Extent::Whole && trimmed < needed && claim.is_strong();
@@ -219,15 +226,22 @@ impl Retest<'_> {
             ratio,
             df,
             against_lags,
+            within_lags,
         } = noise.without(&self.contribution.own, !is_linear);
         let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(has_memory));
+        // A network's held-out statistic is on a smaller scale than a likelihood ratio.
+        let claimed = if is_linear {
+            claim.statistic
+        } else {
+            claim.statistic.max(within_lags)
+        };
         let [before, after, against_lags] =
-            [claim.statistic, ratio, against_lags].map(|own| own.max(0.0).sqrt());
+            [claimed, ratio, against_lags].map(|own| own.max(0.0).sqrt());
         let has_fallen = !is_linear || before - after > LEAST_FALL;
         // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
         let is_weak = has_memory && !claim.is_strong();
         let df = df.max(claim.df);
-        let bias = bias(noise.is_truncated() || self.has_choices());
+        let bias = bias(noise.is_truncated || self.has_choices());
         // Splines are a rough copy of a network, and their misfit is left in the noise.
         let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
         let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()
