@@ -171,9 +171,10 @@ impl Retest<'_> {
         let sides = if is_suspected { 0.0 } else { LN_2 };
         let needed = claim.critical_z(self.ln_level(is_suspected) + sides);
         // A network may use a unit in a way that no score shows, as when it sets only the spread. But
-        // one that the others nearly determine may just be easier to learn from than they are.
-        let is_shortcut =
-            !self.context.is_linear() && contribution.least_share() < NEARLY_DETERMINED;
+        // one that the lags nearly determine may just be easier to learn from than they are.
+        let is_shortcut = !self.context.is_linear()
+            && lags.states > 0
+            && contribution.least_share() < NEARLY_DETERMINED;
         let is_blind = !self.context.is_linear() && before < needed && !is_shortcut;
         // So may one that the rivals' columns nearly determine.
         let left_by =
