@@ -1,9 +1,14 @@
-//! Actions that merely repeat a feature, as when a logger saves the same column under two names.
+//! Features that hold the action itself: a second name for its column, or a target that it was added to.
 
 use crate::design::{ActionKind, Dataset};
 
 /// A copy differs from its feature by less than this share of the feature's deviation.
 const CLOSE: f64 = 0.02;
+
+/// An exact sum is off by less than this share of the largest action.
+const ROUNDING: f64 = 1e-3;
+/// A correlation counts from this z on.
+const LEAST_Z: f64 = 4.0;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -16,6 +21,54 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
         Some(CopiedAction { dimension, term })
     };
     (0..data.sample.actions.width).filter_map(copied).collect()
+}
+
+/// Two terms whose difference is exactly a dimension of the action, as a target pose less the pose is.
+pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
+    let (features, actions) = (&data.sample.features, &data.sample.actions);
+    let of_dimension = |&dimension: &usize| {
+        let bounds = data.encoding.bounds.get(dimension);
+        let logged = |own: f64| bounds.map_or(own, |bounds| bounds.logged(own));
+        let action = Vec::from_iter(actions.column(dimension).map(logged));
+        let probe =
+            (0..action.len()).max_by(|&a, &b| action[a].abs().total_cmp(&action[b].abs()))?;
+        let (values, tolerance) = (features.row(probe), ROUNDING * action[probe].abs());
+        let mut by_value = Vec::from_iter(0..data.terms());
+        by_value.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+        let partners = |base: usize| {
+            let wanted = values[base] + action[probe];
+            let first = by_value.partition_point(|&own| values[own] < wanted - tolerance);
+            let near = by_value[first..]
+                .iter()
+                .take_while(move |&&own| values[own] < wanted + tolerance);
+            near.map(move |&sum| [sum, base])
+        };
+        let holds = |&[sum, base]: &[usize; 2]| {
+            let is_near =
+                |(row, own): (&[f64], &f64)| (row[sum] - row[base] - own).abs() < tolerance;
+            data.hypotheses.design.is_live(base)
+                && features.rows().zip(&action).all(is_near)
+                && !is_exogenous(data, sum)
+        };
+        (0..data.terms()).flat_map(partners).find(holds)
+    };
+    let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
+    data.survey
+        .varying
+        .iter()
+        .filter(|_| has_amounts)
+        .find_map(of_dimension)
+}
+
+/// A term that no other predicts was not computed from them.
+fn is_exogenous(data: &Dataset, term: usize) -> bool {
+    let correlations = data.hypotheses.design.correlation.column(term);
+    let by_chance = LEAST_Z / data.steps().sqrt();
+    correlations
+        .iter()
+        .filter(|own| own.abs() > by_chance)
+        .count()
+        <= 1
 }
 
 fn is_copy(data: &Dataset, dimension: usize, term: usize) -> bool {

@@ -7,6 +7,7 @@ use crate::data::Lags;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Check {
     UnreadInputs,
+    Leakage,
     Alignment,
     Duplicates,
     Outliers,
@@ -29,6 +30,7 @@ impl Check {
     pub fn name(self) -> &'static str {
         match self {
             Self::UnreadInputs => "unread_inputs",
+            Self::Leakage => "leakage",
             Self::Alignment => "alignment",
             Self::Duplicates => "duplicates",
             Self::Outliers => "outliers",

@@ -1,5 +1,6 @@
 //! Whether the features are what the agent saw when it acted. No test can make up for it if not.
 
+use super::copied_actions::difference;
 use super::finding::{Check, Finding};
 use crate::base::words::list;
 use crate::data::Caution;
@@ -24,6 +25,21 @@ pub fn unread_inputs(data: &Dataset) -> Finding {
         unread.join(",")
     );
     Finding::failed(Check::UnreadInputs, cause, &advice, all_units(data))
+}
+
+/// A target that the logger computed from the action explains it exactly, and hides what the agent saw.
+pub fn leakage(data: &Dataset) -> Finding {
+    let is_vouched_for = !data.executor.log.options.features.is_empty();
+    let Some(terms) = difference(data).filter(|_| !is_vouched_for) else {
+        return Finding::passed(Check::Leakage);
+    };
+    let [sum, base] = terms.map(|own| data.encoding.terms.name(own));
+    let cause =
+        format!("{sum} is exactly {base} plus the action, and may have been computed from it");
+    let advice = format!(
+        "If it was, --exclude {sum} and its like. If the agent reads it, list the inputs in --features"
+    );
+    Finding::failed(Check::Leakage, cause, &advice, all_units(data))
 }
 
 pub fn alignment(data: &Dataset) -> Finding {

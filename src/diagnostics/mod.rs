@@ -60,8 +60,9 @@ pub use row_filter::RowFilter;
 use crate::design::Dataset;
 
 /// Of the log itself. An earlier remedy is taken first.
-const OF_ROWS: [fn(&Dataset) -> Finding; 5] = [
+const OF_ROWS: [fn(&Dataset) -> Finding; 6] = [
     inputs::unread_inputs,
+    inputs::leakage,
     inputs::alignment,
     duplicates::duplicates,
     outliers::outliers,

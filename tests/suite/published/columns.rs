@@ -96,3 +96,25 @@ fn files_are_read_as_their_libraries_write_them() {
     let report = run_file(&fixture("foreign/contact.zarr.zip"), "--test lr").unwrap();
     assert_eq!((report.rows, report.units.len()), (120, 2));
 }
+
+#[test]
+fn a_target_that_holds_the_action_is_never_called_used() {
+    let mut random = Random::new(2);
+    let [goal, pose, shake] = [(); 3].map(|()| noise(ROWS, 1, 0.0, &mut random));
+    let action = &goal + shake;
+    let target = (&pose + &action).map(|own| f64::from(own as f32));
+    let columns = [
+        ("goal", &goal),
+        ("pose", &pose),
+        ("target", &target),
+        ("action", &action),
+    ];
+    let run = |flags| run_table(&columns, flags).unwrap();
+    let report = run("");
+    assert!(used(&report).is_empty() && report.to_string().contains("--exclude target"));
+    assert_eq!(used(&run("--exclude target")), ["goal"]);
+    assert_eq!(
+        used(&run("--features goal,pose,target")),
+        ["pose", "target"]
+    );
+}
