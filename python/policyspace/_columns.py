@@ -90,6 +90,10 @@ def _stacked(name: str, rows: Any) -> Any:
     if depth(first := first_present(rows)) > 1 and getattr(first, "dtype", None) == np.dtype(object):
         rows = [row if not depth(row) else _stacked(name, row) for row in rows]
     shape = np.shape(first_present(rows))
+    if len(shape) == 1 and all(np.asarray(row).dtype.kind in "iu" for row in rows if np.size(row)):
+        # Lists of the actions on offer differ in length.
+        shape = (max(map(np.size, rows)),)
+        rows = [row if np.size(row) == shape[0] else np.r_[row, [np.nan] * (shape[0] - np.size(row))] for row in rows]
     filled = [np.full(shape, np.nan) if np.ndim(row) == 0 and _is_gap(row) else row for row in rows]
     for index, row in enumerate(filled):
         if np.shape(row) != shape:
@@ -111,12 +115,8 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
     if array.dtype.kind == "O" and array.ndim == 1 and np.ndim(first_present(array)) > 0:
         array = _stacked(name, array)
     if array.dtype.kind in "OUST" and array.size == len(array):
-        return _objects(
-            name,
-            (np.char.decode(array.astype(np.bytes_), errors="replace") if array.dtype.kind == "S" else array).reshape(
-                -1
-            ),
-        )
+        cells: Any = array.reshape(-1)
+        return _objects(name, [cell.decode(errors="replace") for cell in cells] if array.dtype.kind == "S" else cells)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} holds {array.dtype}; give numbers, or a data frame with a column for each category")
     # pandas turns whole numbers with gaps into floats on the way out.
@@ -145,15 +145,16 @@ def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
         return None
     # pyarrow gives a nested list as an array of arrays.
     cell = np.array([*first])
-    return (
-        roles.reason_to_leave_out(name, [1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of text or objects"
-    )
+    return roles.reason_to_leave_out(name, [1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of objects"
 
 
 def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
-    if reason := _reason_to_leave_out(name, values, roles):
+    first: Any = first_present(values) if values.dtype.kind == "O" else None
+    if depth(first) == 1 and isinstance(next(iter(first), None), str) and not roles.is_label(name):
+        yield name, "lists of text", [",".join(map(str, cell)) if depth(cell) else None for cell in values], None
+    elif reason := _reason_to_leave_out(name, values, roles):
         yield name, "left out", reason, None
-    elif values.dtype.kind == "O" and isinstance(first := first_present(values), Mapping):
+    elif isinstance(first, Mapping):
         for key in first:
             members = np.empty(len(values), dtype=object)
             members[:] = [cell.get(key) if isinstance(cell, Mapping) else None for cell in values]

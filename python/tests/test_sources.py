@@ -187,3 +187,34 @@ def test_a_forked_worker_has_threads_of_its_own(has_engine, backend):
     worker.join(120)
     worker.kill()
     assert worker.exitcode == 0
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], ["fold", "call", "raise"]])
+def test_lists_of_the_actions_on_offer_are_a_mask(tmp_path, labels):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 1500))
+    offered = np.c_[np.ones(1500), y[:, None] + random.normal(size=(1500, 2))] > 0
+    offered[0, 1:] = False
+    chosen = np.argmax(np.where(offered, np.outer(x, [0, 1, -1]) + random.gumbel(size=(1500, 3)), -np.inf), axis=1)
+    lists = [[labels[own] for own in np.flatnonzero(row)] for row in offered]
+    frame = pd.DataFrame({"x": x, "y": y, "action": [labels[own] for own in chosen], "legal": lists})
+    frame.to_parquet(tmp_path / "log.parquet")
+    for source in (frame, tmp_path / "log.parquet"):
+        assert policyspace.identify(source).identified == [["x"]]
+    assert policyspace.identify(frame, exclude=["legal"]).identified == [["x", "y"]]
+
+
+def test_rlds_episodes_may_be_lists_of_structs(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(30, 20, 2))
+    actions = x[..., 0] + random.normal(size=(30, 20))
+    steps = [
+        [
+            {"observation": {"state": own}, "action": [action], "is_last": at == 19}
+            for at, (own, action) in enumerate(both)
+        ]
+        for both in map(zip, x.tolist(), actions)
+    ]
+    pd.DataFrame({"steps": steps}).to_parquet(tmp_path / "log.parquet")
+    result = policyspace.identify(tmp_path / "log.parquet")
+    assert (result.rows, result.episodes, result.identified) == (570, 30, [["observation/state[0]"]])

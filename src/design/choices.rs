@@ -1,6 +1,7 @@
 //! The discrete actions that occur in a log. Several columns make one joint choice.
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::Result;
 use crate::base::error::refuse;
@@ -108,7 +109,7 @@ impl Choices {
             );
         }
         let typed = reference.unwrap_or(&names[0]);
-        let Some(reference) = names.iter().position(|name| name == typed) else {
+        let Some(reference) = names.iter().position(|name| name.nfc().eq(typed.nfc())) else {
             let hint = suggest(typed, &names);
             refuse!(
                 Usage,

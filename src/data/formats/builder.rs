@@ -36,6 +36,20 @@ impl Builder {
         (0..rows).try_for_each(|_| self.stored.push(&gap))
     }
 
+    /// One row, which gaps fill up. A longer one widens the rows before it.
+    pub fn push_ragged(&mut self, values: &[f64], context: &Context) -> Result<()> {
+        if values.len() > self.width() {
+            let narrow = std::mem::replace(&mut self.stored, context.spool.array(values.len()));
+            let narrow = narrow.finish(self.kind.clone())?;
+            for_each_row(narrow.as_ref(), "", &context.monitor.silent(), |_, row| {
+                self.push_ragged(row, context)
+            })?;
+        }
+        let mut row = values.to_vec();
+        row.resize(self.width(), f64::NAN);
+        self.stored.push(&row)
+    }
+
     pub fn push_text(&mut self, text: Option<&str>) -> Result<()> {
         self.stored.push(&[self.dictionary.code(text)])
     }

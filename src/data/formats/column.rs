@@ -1,7 +1,7 @@
 //! The arrays that a caller hands over in place of a file.
 
 use super::array::Kind;
-use super::entry::{Content, Entry, table_width};
+use super::entry::{Content, Entry, LISTS_OF_TEXT, table_width};
 use super::memory::{held, text_content};
 use crate::Result;
 use crate::base::error::refuse;
@@ -53,7 +53,7 @@ impl Column {
         Ok(self)
     }
 
-    /// Gives the axes of the array, rows first. For the Python package, like the next two.
+    /// Gives the axes of the array, rows first. For the Python package, like the next three.
     #[doc(hidden)]
     pub fn with_dimensions(mut self, dimensions: Vec<u64>) -> Self {
         self.0.dimensions = dimensions;
@@ -64,6 +64,15 @@ impl Column {
     #[doc(hidden)]
     pub fn left_out(name: &str, reason: &str) -> Self {
         Self(Entry::new(name, Content::Skipped(reason.into()), false))
+    }
+
+    /// Each list as one text. It is no feature, and may name the actions on offer.
+    #[doc(hidden)]
+    pub fn lists_of_text(name: &str, lists: Vec<Option<String>>) -> Self {
+        Self(Entry {
+            aside: Some(LISTS_OF_TEXT),
+            ..Self::text(name, lists).0
+        })
     }
 
     /// Why a file's array of these dimensions would be left out.

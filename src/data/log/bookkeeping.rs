@@ -3,7 +3,10 @@
 
 use std::collections::HashMap;
 
+use super::cells;
+use super::inputs::inputs_of;
 use super::marks::{flags_of, one_per_row};
+use super::read::gather;
 use super::scans::distinct_numbers;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
@@ -19,8 +22,9 @@ const IDENTIFIER: &str = "it is an identifier";
 /// Numbers that name things make a category if they are no more, and have so many rows each.
 const MOST_LEVELS: usize = 256;
 const LEAST_ROWS_PER_LEVEL: usize = 20;
-/// Flags are in doubt if some episodes would have one step, and on average fewer than this.
-const SHORT_EPISODE: usize = 20;
+/// So many flags are looked at, and a reset changes a feature so many times more than a step does.
+const ENDS_SEEN: usize = 64;
+const RESET_JUMP: f64 = 2.0;
 /// In seconds since 1970, any time after 2001 is larger, and those of one log differ by less than this share.
 const RECENT: f64 = 1e9;
 const DATES_DIFFER: f64 = 0.25;
@@ -157,10 +161,13 @@ fn is_feature(
         .names()
         .into_iter()
         .any(|name| name != entry.name && names::is_one_per_step(name));
-    let has_neighbours = flagged.windows(2).any(|pair| pair[0] + 1 == pair[1]);
-    let is_frequent = has_neighbours && (rows / SHORT_EPISODE..rows).contains(&flagged.len());
-    let is_in_doubt =
-        is_frequent && frame.breaks.is_empty() && (!is_from_rl || 3 * flagged.len() > rows);
+    let is_regular = flagged
+        .windows(3)
+        .all(|own| own[2] - own[1] == own[1] - own[0]);
+    let is_in_doubt = !is_regular
+        && frame.breaks.is_empty()
+        && (!is_from_rl || 3 * flagged.len() > rows)
+        && !state_jumps_after(frame, &flagged, rows)?;
     if is_in_doubt && !is_chosen {
         let name = &entry.name;
         refuse!(
@@ -170,5 +177,27 @@ fn is_feature(
             flagged.len()
         );
     }
-    Ok(is_frequent && is_chosen)
+    Ok(is_in_doubt)
+}
+
+/// Whether some feature changes far more after the flagged rows than before them, as at a reset. One that
+/// merely tracks the flag changes alike both ways.
+fn state_jumps_after(frame: &Frame, flagged: &[usize], rows: usize) -> Result<bool> {
+    let mut features = cells::usual_features(frame);
+    features.retain(|cell| frame.entries[cell.entry].rows() == Some(rows));
+    let (inputs, width) = (inputs_of(frame, &features)?, features.len());
+    let mut changes = vec![[0.0; 2]; width];
+    for &row in flagged
+        .iter()
+        .filter(|row| (1..rows - 1).contains(row))
+        .take(ENDS_SEEN)
+    {
+        let states = gather(&inputs, row - 1..row + 2)?;
+        for (at, (next, own)) in states[width..].iter().zip(&states).enumerate() {
+            changes[at % width][at / width] += (next - own).abs().max(0.0);
+        }
+    }
+    Ok(changes
+        .iter()
+        .any(|[before, after]| *after > RESET_JUMP * before))
 }

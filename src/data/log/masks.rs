@@ -9,6 +9,7 @@ use super::menu::{MOST_ACTIONS, invert};
 use super::read::{are_zeros, gather};
 use crate::base::ranges::ranges;
 use crate::data::formats::array::SCAN_VALUES;
+use crate::data::formats::entry::Entry;
 use crate::data::formats::walk::natural_key;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::names;
@@ -16,7 +17,7 @@ use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 /// Most arrays show within so many rows that they are no flags.
-const FIRST_ROWS: usize = 16;
+pub const FIRST_ROWS: usize = 16;
 /// Flags that had nothing to do with the action would have ruled it out at least so often.
 const LEAST_BY_CHANCE: f64 = 8.0;
 /// A mask that is added to the scores holds less than this for an action that is barred.
@@ -24,22 +25,28 @@ const BARRED_SCORE: f64 = -1e3;
 /// An array that is no feature is a mask with faults if it does so less than this share as often.
 const FAULTY_SHARE: f64 = 0.1;
 
-/// The arrays, and the columns with a common stem, for which the user has no other use. Those with the
-/// usual name of a mask come first.
-pub fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<Vec<Cell>>> {
-    let typed = [&options.exclude, &options.features, &options.observations];
-    let is_typed = |name: &str| {
-        typed
-            .iter()
-            .any(|typed| names::is_among(name, typed) || names::is_among(names::leaf(name), typed))
+/// Whether the user has no other use for it.
+pub fn is_free(entry: &Entry, options: &ReadOptions, rows: usize) -> bool {
+    let name = entry.name.as_str();
+    let is_typed = |typed: &&Vec<String>| {
+        names::is_among(name, typed)
+            || names::is_among(names::leaf(name), typed)
+            || names::is_mask(name) && typed.iter().any(|own| names::is_mask(own))
     };
-    let excludes_usual = typed.into_iter().flatten().any(|name| names::is_mask(name));
+    let typed = [&options.exclude, &options.features, &options.observations];
+    entry.rows() == Some(rows)
+        && !typed.iter().any(is_typed)
+        && names::not_a_feature(name, &[]).is_none()
+        && !names::is_the_action(name, options)
+}
+
+/// The free arrays, and the free columns with a common stem. Those with the usual name of a mask come
+/// first.
+pub fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<Vec<Cell>>> {
     let mut groups: BTreeMap<&str, Vec<Cell>> = BTreeMap::new();
     for (entry, own) in frame.entries.iter().enumerate() {
         let name = own.name.as_str();
-        let is_free = !(is_typed(name) || excludes_usual && names::is_mask(name))
-            && names::not_a_feature(name, &[]).is_none();
-        if is_free && own.rows() == Some(rows) && !names::is_the_action(name, options) {
+        if is_free(own, options, rows) {
             for stem in if own.labels.len() > 1 {
                 vec![name]
             } else {

@@ -243,7 +243,7 @@ pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usi
 }
 
 /// Drops the rows whose action is a code for "no answer": a rare number beside those that count the
-/// columns of a typed mask or per-action feature.
+/// columns of a mask or per-action feature.
 pub fn unanswered(
     frame: &Frame,
     options: &ReadOptions,
@@ -251,54 +251,71 @@ pub fn unanswered(
     dropped: &mut Dropped,
     monitor: &Monitor,
 ) -> Result<()> {
-    let mut typed = options
+    let ([column @ Feature { levels: None, .. }], None) =
+        (&action.described[..], &options.decision)
+    else {
+        return Ok(());
+    };
+    let per_action = options
         .per_action
         .iter()
-        .map(|(_, own)| ("--per-action", own))
-        .chain([("--mask", &options.mask)]);
-    let ([column], Some((option, typed)), None) = (
-        &action.described[..],
-        typed.find(|own| !own.1.is_empty()),
-        &options.decision,
-    ) else {
-        return Ok(());
+        .map(|(_, own)| ("--per-action", own));
+    let typed = per_action
+        .chain([("--mask", &options.mask)])
+        .find(|own| !own.1.is_empty());
+    let rows = dropped.rows.len();
+    let candidates = match typed {
+        Some((option, typed)) => vec![cells::in_typed_order(frame, option, typed)?],
+        None => masks::candidates(frame, options, rows)?,
     };
-    let source = Source::new(frame, cells::in_typed_order(frame, option, typed)?)?;
-    if column.levels.is_some() || actions_of(&source, action, monitor).is_ok() {
-        return Ok(());
-    }
-    let taken = gather(&action.inputs, 0..dropped.rows.len())?;
-    let counted_from = |first: f64| {
-        let numbers = first..first + source.actions as f64;
-        let codes = Vec::from_iter(
-            (0..taken.len())
-                .filter(|&row| taken[row].is_finite() && !numbers.contains(&taken[row])),
-        );
-        // The number next to the last may be an action whose column was forgotten.
-        let most = if codes.iter().any(|&row| taken[row] == first - 1.0) {
-            MOST_ADJACENT_CODES
-        } else {
-            MOST_CODES
-        };
-        let are_codes =
-            codes.len() as f64 <= most * taken.len() as f64 && !taken.contains(&numbers.end);
-        (are_codes && (0..source.actions).all(|own| taken.contains(&(first + own as f64))))
-            .then_some(codes)
-    };
-    if let Some(rows) = counted_from(1.0)
-        .or_else(|| counted_from(0.0))
-        .filter(|own| !own.is_empty())
-    {
-        let (code, place) = (taken[rows[0]], place_among(&frame.origins, rows[0]));
-        dropped.add(
-            rows,
-            &format!(
-                "{} names none of the {} actions there, as with {code} in {place}",
-                column.name, source.actions
-            ),
-        );
+    let sources = candidates
+        .into_iter()
+        .filter_map(|own| Source::new(frame, own).ok());
+    for source in sources.filter(|own| actions_of(own, action, monitor).is_err()) {
+        let taken = gather(&action.inputs, 0..rows)?;
+        for first in [1, 0] {
+            let numbers = Vec::from_iter((first..first + source.actions).map(|own| own as f64));
+            let Some(codes) = codes_beside(&numbers, &taken) else {
+                continue;
+            };
+            if typed.is_some()
+                || masks::is_mask(
+                    frame,
+                    options,
+                    &source.cells,
+                    &action.inputs,
+                    &numbers,
+                    false,
+                    monitor,
+                )?
+            {
+                let (code, place) = (taken[codes[0]], place_among(&frame.origins, codes[0]));
+                let reason = format!(
+                    "{} names none of the {} actions there, as with {code} in {place}",
+                    column.name, source.actions
+                );
+                dropped.add(codes, &reason);
+                return Ok(());
+            }
+        }
     }
     Ok(())
+}
+
+/// The rows that hold none of some consecutive `numbers`, if they are few and all those are taken.
+fn codes_beside(numbers: &[f64], taken: &[f64]) -> Option<Vec<usize>> {
+    let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
+    let is_code = |&row: &usize| taken[row].is_finite() && !numbers.contains(&taken[row]);
+    let most = match taken.contains(&(first - 1.0)) {
+        true => MOST_ADJACENT_CODES,
+        false => MOST_CODES,
+    };
+    // The number after the last may be an action whose column was forgotten.
+    if taken.contains(&(last + 1.0)) || !numbers.iter().all(|own| taken.contains(own)) {
+        return None;
+    }
+    let codes = Vec::from_iter((0..taken.len()).filter(is_code));
+    (!codes.is_empty() && codes.len() as f64 <= most * taken.len() as f64).then_some(codes)
 }
 
 fn describe(name: &str, features: usize) -> impl Iterator<Item = Feature> {

@@ -1,5 +1,6 @@
 //! A log as the engine sees it: numbered features and actions, read in blocks.
 
+mod action_lists;
 mod afar;
 mod agents;
 mod blanks;

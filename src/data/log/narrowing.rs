@@ -8,7 +8,7 @@ use super::definition::Sources;
 use super::inputs::{columns, inputs_of};
 use super::marks::{self, Marks};
 use super::non_decisions::{self, Dropped};
-use super::{bookkeeping, menu_cells, padding};
+use super::{action_lists, bookkeeping, menu_cells, padding};
 use crate::base::error::refuse;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::picked::{Picks, picked};
@@ -37,6 +37,7 @@ pub fn keep_decisions(
         refuse!(Input, "the log has no rows");
     }
     bookkeeping::sort_out(frame, options, rows, monitor)?;
+    action_lists::read_as_masks(frame, options, &actions, monitor)?;
     menu_cells::read_empty_attributes(frame, options, rows);
     let mut marks = marks::find(frame, options.episodes.as_deref(), rows, monitor)?;
 

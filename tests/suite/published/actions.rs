@@ -14,7 +14,7 @@ fn a_mask_is_known_by_its_values() {
     });
     let action = chosen(&scores, &mut random);
     let one_hot = Matrix::from_fn(ROWS, 3, |row, own| f64::from(action[row] == own as f64));
-    let run = |action, mask, flags| {
+    let run = |action: &Matrix, mask: &Matrix, flags| {
         run_arrays(
             &[("x", &x), ("y", &y), ("actions", action), ("may", mask)],
             flags,
@@ -55,6 +55,16 @@ fn a_mask_is_known_by_its_values() {
             &wanted,
         );
     }
+    for filler in [-1.0, f64::NAN] {
+        let lists =
+            mask.map_with_location(|_, own, flag| if flag == 1.0 { own as f64 } else { filler });
+        assert_same(&run(&action, &lists, ""), &wanted);
+        assert_same(&run(&action, &lists, "--mask may"), &wanted);
+    }
+    // A survey counts its choices from 1, and has 0 for no answer.
+    let answers = action.map_with_location(|row, _, own| if row < 5 { 0.0 } else { own + 1.0 });
+    let surveyed = run(&answers, &mask, "");
+    assert_eq!((surveyed.rows, used(&surveyed)), (ROWS - 5, vec!["x"]));
     // Flags that ever rule out what was chosen are features.
     let mut obeyed = mask.clone();
     obeyed[(900, action[900] as usize)] = 0.0;

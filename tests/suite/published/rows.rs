@@ -152,6 +152,28 @@ fn short_episodes_and_scattered_flags_keep_their_rows() {
 }
 
 #[test]
+fn a_rare_timeout_ends_episodes_only_if_the_state_is_reset() {
+    let mut random = Random::new(3);
+    let [x, y, action] = choices(&mut random);
+    let rare = column_of(ROWS, |_| (random.uniform(0.0, 1.0) < 0.03).into());
+    let run = |x: &Matrix| {
+        run_table(
+            &[("x", x), ("timeout", &rare), ("action", &action)],
+            "--test lr",
+        )
+    };
+    assert_refused(run(&(&x + &rare * 5.0)), &["--categorical=timeout"]);
+    let mut walk = x.clone();
+    for row in (1..ROWS).filter(|row| rare[row - 1] == 0.0) {
+        walk[row] = walk[row - 1] + 0.1 * y[row];
+    }
+    assert_eq!(
+        run(&walk).unwrap().episodes,
+        Some(rare.rows(0, ROWS - 1).sum() as usize + 1)
+    );
+}
+
+#[test]
 fn a_batch_is_unfolded_along_time_and_its_agents() {
     let mut random = Random::new(3);
     let moves = column_of(ROWS, |_| (random.normal() > 0.0).into());

@@ -13,7 +13,10 @@ use crate::Result;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, EMPTY, Entry, Failure};
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, LISTS_OF_TEXT};
+
+/// Lists of whole numbers may differ in length up to this, as those of the actions on offer do.
+const LONGEST_LIST: usize = 256;
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
@@ -75,6 +78,7 @@ impl Decoder {
 
     fn cells(&mut self, batch: &RecordBatch) -> Result<Cells, Failure> {
         let mut nullable: Vec<ArrayRef> = Vec::new();
+        let mut lists_steps = self.leaf.lists_steps;
         for name in &self.leaf.path {
             let member = match nullable.last() {
                 None => batch.column_by_name(name),
@@ -84,16 +88,13 @@ impl Decoder {
             };
             let member = member.ok_or(Content::Faulty("a batch lacks it".into()))?;
             nullable.push(member.clone());
+            if lists_steps && let Some(steps) = items(&nullable[nullable.len() - 1])? {
+                let edges = steps.edges.windows(2);
+                self.lengths.extend(edges.map(|pair| pair[1] - pair[0]));
+                (nullable, lists_steps) = (vec![steps.items], false);
+            }
         }
         let mut array = nullable[nullable.len() - 1].clone();
-        if self.leaf.lists_steps
-            && let Some(steps) = items(&array)?
-        {
-            let edges = steps.edges.windows(2);
-            self.lengths.extend(edges.map(|pair| pair[1] - pair[0]));
-            array = steps.items;
-            nullable = vec![array.clone()];
-        }
         if let DataType::Dictionary(_, values) = array.data_type() {
             array = cast(&array, values)?;
             nullable.push(array.clone());
@@ -129,10 +130,15 @@ impl Decoder {
         if cells.nullable.is_empty() && flat.has_only_rows_of(width) {
             return Ok(builder.push_numbers(&flat.values)?);
         }
+        let may_list_actions = kind == Kind::Integer && self.row_axes.len() == 1;
         for (index, row) in present.enumerate() {
             match row.map(|row| flat.row(row)).unwrap_or_default() {
                 [] => builder.push_gaps(1)?,
-                values if values.len() == width => builder.push_numbers(values)?,
+                values if values.len() == builder.width() => builder.push_numbers(values)?,
+                values if may_list_actions && values.len() <= LONGEST_LIST => {
+                    builder.push_ragged(values, context)?;
+                    self.row_axes = vec![builder.width() as u64];
+                }
                 values => {
                     let why = format!(
                         "row {} holds {} values where the rows before it hold {width}",
@@ -167,6 +173,8 @@ impl Decoder {
 
     pub fn finish(self, context: &Context) -> Result<Entry> {
         let leaf = self.leaf;
+        let has_text = leaf.holding.as_ref().is_ok_and(Kind::is_text);
+        let lists_text = has_text && leaf.depth > 0 && !leaf.role.holds_labels();
         let content = match (leaf.holding, self.builder) {
             (Err(unusable), _) => unusable,
             (Ok(_), Some(builder)) => builder.finish()?,
@@ -179,6 +187,7 @@ impl Decoder {
         Ok(Entry {
             dimensions: [&[self.rows as u64], &self.row_axes[..]].concat(),
             is_category: leaf.is_category,
+            aside: lists_text.then_some(LISTS_OF_TEXT),
             lengths: leaf.lists_steps.then(|| self.lengths.into()),
             ..Entry::new(&leaf.name, content, is_vector)
         })

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use serde_json::Value;
 
 use super::lists::item_type;
@@ -31,7 +31,18 @@ pub struct Leaf {
 pub fn leaves(file: &Path, schema: &Schema, context: &Context) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();
     for field in schema.fields() {
-        collect(field, &[], context, &mut leaves);
+        let Some(members) = fields_of_steps(field, context) else {
+            collect(field, &[], context, &mut leaves);
+            continue;
+        };
+        let first = leaves.len();
+        for member in members {
+            collect(member, &[], context, &mut leaves);
+        }
+        for leaf in &mut leaves[first..] {
+            leaf.path.insert(0, field.name().clone());
+            (leaf.depth, leaf.lists_steps) = (leaf.depth + 1, true);
+        }
     }
     let mut names = HashSet::new();
     if let Some(leaf) = leaves.iter().find(|leaf| !names.insert(&leaf.name)) {
@@ -43,13 +54,23 @@ pub fn leaves(file: &Path, schema: &Schema, context: &Context) -> Result<Vec<Lea
         );
     }
     let nesting: Vec<Nesting> = leaves.iter().map(|own| (&*own.name, own.depth)).collect();
-    let rows_are_episodes = (context.rows_are_episodes)(&nesting);
+    let rows_are_episodes =
+        leaves.iter().any(|own| own.lists_steps) || (context.rows_are_episodes)(&nesting);
     let declared = declared_categories(schema);
     for leaf in &mut leaves {
         leaf.lists_steps = rows_are_episodes && leaf.depth > 0;
         leaf.is_category |= declared.contains(&leaf.name);
     }
     Ok(leaves)
+}
+
+/// RLDS keeps an episode as a list of structs, one for each step.
+fn fields_of_steps<'a>(field: &'a Field, context: &Context) -> Option<&'a Fields> {
+    let DataType::Struct(members) = item_type(field.data_type())? else {
+        return None;
+    };
+    let is_action = |own: &FieldRef| context.roles.role(own.name()) == Role::Action;
+    members.iter().any(is_action).then_some(members)
 }
 
 fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<Leaf>) {
@@ -84,10 +105,7 @@ fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<L
 fn holding(data_type: &DataType, role: Role) -> Result<Kind, Content> {
     let skipped = |why: &str| Err(Content::Skipped(why.into()));
     if let Some(item) = item_type(data_type) {
-        return match holding(item, Role::Unknown)? {
-            Kind::Text(_) if !role.holds_labels() => skipped("lists of text"),
-            kind => Ok(kind),
-        };
+        return holding(item, Role::Unknown);
     }
     match data_type {
         DataType::Dictionary(_, values) => holding(values, role),
