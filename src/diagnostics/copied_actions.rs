@@ -7,8 +7,6 @@ const CLOSE: f64 = 0.02;
 
 /// An exact sum is off by less than this share of the largest action.
 const ROUNDING: f64 = 1e-3;
-/// A correlation counts from this z on.
-const LEAST_Z: f64 = 4.0;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -24,8 +22,10 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
 }
 
 /// Two terms whose difference is exactly a dimension of the action, as a target pose less the pose is.
+/// A sum varies more than a step that went into it, and a controller's input need not.
 pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let (features, actions) = (&data.sample.features, &data.sample.actions);
+    let deviation = |column: usize| data.survey.moments.deviation(column);
     let of_dimension = |&dimension: &usize| {
         let bounds = data.encoding.bounds.get(dimension);
         let logged = |own: f64| bounds.map_or(own, |bounds| bounds.logged(own));
@@ -47,8 +47,8 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
             let is_near =
                 |(row, own): (&[f64], &f64)| (row[sum] - row[base] - own).abs() < tolerance;
             data.hypotheses.design.is_live(base)
+                && deviation(sum) > deviation(data.terms() + dimension)
                 && features.rows().zip(&action).all(is_near)
-                && !is_exogenous(data, sum)
         };
         (0..data.terms()).flat_map(partners).find(holds)
     };
@@ -58,17 +58,6 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
         .iter()
         .filter(|_| has_amounts)
         .find_map(of_dimension)
-}
-
-/// A term that no other predicts was not computed from them.
-fn is_exogenous(data: &Dataset, term: usize) -> bool {
-    let correlations = data.hypotheses.design.correlation.column(term);
-    let by_chance = LEAST_Z / data.steps().sqrt();
-    correlations
-        .iter()
-        .filter(|own| own.abs() > by_chance)
-        .count()
-        <= 1
 }
 
 fn is_copy(data: &Dataset, dimension: usize, term: usize) -> bool {
