@@ -90,10 +90,6 @@ def _stacked(name: str, rows: Any) -> Any:
     if depth(first := first_present(rows)) > 1 and getattr(first, "dtype", None) == np.dtype(object):
         rows = [row if not depth(row) else _stacked(name, row) for row in rows]
     shape = np.shape(first_present(rows))
-    if len(shape) == 1 and all(np.asarray(row).dtype.kind in "iu" for row in rows if np.size(row)):
-        # Lists of the actions on offer differ in length.
-        shape = (max(map(np.size, rows)),)
-        rows = [row if np.size(row) == shape[0] else np.r_[row, [np.nan] * (shape[0] - np.size(row))] for row in rows]
     filled = [np.full(shape, np.nan) if np.ndim(row) == 0 and _is_gap(row) else row for row in rows]
     for index, row in enumerate(filled):
         if np.shape(row) != shape:
@@ -148,13 +144,24 @@ def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
     return roles.reason_to_leave_out(name, [1, *cell.shape]) if cell.dtype.kind in "biuf" else "lists of objects"
 
 
+def _lists(name: str, values: Any) -> Column | None:
+    """Lists of text, or of whole numbers that differ in length, as those of the actions on offer do."""
+    if values.dtype.kind != "O" or name in _ACTIONS or depth(first_present(values)) != 1:
+        return None
+    item = next((cell[0] for cell in values if depth(cell) and len(cell)), None)
+    is_ragged = isinstance(item, int | np.integer) and len({len(cell) for cell in values if depth(cell)}) > 1
+    if not (is_ragged or isinstance(item, str)):
+        return None
+    joined = [",".join(map(str, cell)) if depth(cell) else None for cell in values]
+    return name, "ragged" if is_ragged else "lists of text", joined, None
+
+
 def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
-    first: Any = first_present(values) if values.dtype.kind == "O" else None
-    if depth(first) == 1 and isinstance(next(iter(first), None), str) and not roles.is_label(name):
-        yield name, "lists of text", [",".join(map(str, cell)) if depth(cell) else None for cell in values], None
+    if not roles.is_label(name) and (lists := _lists(name, values)):
+        yield lists
     elif reason := _reason_to_leave_out(name, values, roles):
         yield name, "left out", reason, None
-    elif isinstance(first, Mapping):
+    elif values.dtype.kind == "O" and isinstance(first := first_present(values), Mapping):
         for key in first:
             members = np.empty(len(values), dtype=object)
             members[:] = [cell.get(key) if isinstance(cell, Mapping) else None for cell in values]

@@ -59,8 +59,8 @@ fn numbers<T: Element + Into<f64> + Send + Sync + 'static>(
 fn column((name, kind, values, names): Described) -> PyResult<Column> {
     let column = if kind == "text" {
         Column::text(&name, values.extract::<Vec<Option<String>>>()?)
-    } else if kind == "lists of text" {
-        Column::lists_of_text(&name, values.extract()?)
+    } else if kind == "lists of text" || kind == "ragged" {
+        Column::lists(&name, values.extract()?, kind == "ragged")
     } else if kind == "left out" {
         Column::left_out(&name, values.extract()?)
     } else if let Ok(singles) = PyBuffer::<f32>::get(&values) {

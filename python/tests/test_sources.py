@@ -189,7 +189,7 @@ def test_a_forked_worker_has_threads_of_its_own(has_engine, backend):
     assert worker.exitcode == 0
 
 
-@pytest.mark.parametrize("labels", [[0, 1, 2], ["fold", "call", "raise"]])
+@pytest.mark.parametrize("labels", [[0, 1, 2], ["fold", "check call", "raise"]])
 def test_lists_of_the_actions_on_offer_are_a_mask(tmp_path, labels):
     random = np.random.default_rng(0)
     x, y = random.normal(size=(2, 1500))
@@ -199,7 +199,10 @@ def test_lists_of_the_actions_on_offer_are_a_mask(tmp_path, labels):
     lists = [[labels[own] for own in np.flatnonzero(row)] for row in offered]
     frame = pd.DataFrame({"x": x, "y": y, "action": [labels[own] for own in chosen], "legal": lists})
     frame.to_parquet(tmp_path / "log.parquet")
-    for source in (frame, tmp_path / "log.parquet"):
+    (tmp_path / "shards").mkdir()
+    for is_full, shard in frame.groupby(offered.all(axis=1)):
+        shard.to_parquet(tmp_path / "shards" / f"{1 - is_full}.parquet", index=False)
+    for source in (frame, tmp_path / "log.parquet", tmp_path / "shards"):
         assert policyspace.identify(source).identified == [["x"]]
     assert policyspace.identify(frame, exclude=["legal"]).identified == [["x", "y"]]
 

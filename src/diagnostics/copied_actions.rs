@@ -1,12 +1,13 @@
 //! Features that hold the action itself: a second name for its column, or a target that it was added to.
 
+use crate::base::linalg::Vector;
 use crate::design::{ActionKind, Dataset};
 
 /// A copy differs from its feature by less than this share of the feature's deviation.
 const CLOSE: f64 = 0.02;
 
 /// An exact sum is off by less than this share of the largest action.
-const ROUNDING: f64 = 1e-3;
+const ROUNDING: f64 = 1e-2;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -25,7 +26,6 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
 /// A sum varies more than a step that went into it, and a controller's input need not.
 pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let (features, actions) = (&data.sample.features, &data.sample.actions);
-    let deviation = |column: usize| data.survey.moments.deviation(column);
     let of_dimension = |&dimension: &usize| {
         let bounds = data.encoding.bounds.get(dimension);
         let logged = |own: f64| bounds.map_or(own, |bounds| bounds.logged(own));
@@ -33,6 +33,7 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
         let probe =
             (0..action.len()).max_by(|&a, &b| action[a].abs().total_cmp(&action[b].abs()))?;
         let (values, tolerance) = (features.row(probe), ROUNDING * action[probe].abs());
+        let variance = Vector::from_column_slice(&action).variance();
         let mut by_value = Vec::from_iter(0..data.terms());
         by_value.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
         let partners = |base: usize| {
@@ -47,7 +48,7 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
             let is_near =
                 |(row, own): (&[f64], &f64)| (row[sum] - row[base] - own).abs() < tolerance;
             data.hypotheses.design.is_live(base)
-                && deviation(sum) > deviation(data.terms() + dimension)
+                && data.survey.moments.deviation(sum).powi(2) > variance
                 && features.rows().zip(&action).all(is_near)
         };
         (0..data.terms()).flat_map(partners).find(holds)

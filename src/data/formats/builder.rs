@@ -36,20 +36,6 @@ impl Builder {
         (0..rows).try_for_each(|_| self.stored.push(&gap))
     }
 
-    /// One row, which gaps fill up. A longer one widens the rows before it.
-    pub fn push_ragged(&mut self, values: &[f64], context: &Context) -> Result<()> {
-        if values.len() > self.width() {
-            let narrow = std::mem::replace(&mut self.stored, context.spool.array(values.len()));
-            let narrow = narrow.finish(self.kind.clone())?;
-            for_each_row(narrow.as_ref(), "", &context.monitor.silent(), |_, row| {
-                self.push_ragged(row, context)
-            })?;
-        }
-        let mut row = values.to_vec();
-        row.resize(self.width(), f64::NAN);
-        self.stored.push(&row)
-    }
-
     pub fn push_text(&mut self, text: Option<&str>) -> Result<()> {
         self.stored.push(&[self.dictionary.code(text)])
     }
@@ -61,16 +47,36 @@ impl Builder {
             if is_exact(number) {
                 return self.stored.push(&[number]);
             }
-            let earlier = std::mem::replace(&mut self.stored, context.spool.array(1));
-            self.kind = Kind::text();
-            self.push_as_text(earlier.finish(Kind::Integer)?.as_ref(), context)?;
+            self.become_text(context)?;
         }
         self.push_text(label.map(|label| label.to_string()).as_deref())
     }
 
+    /// A row of any length. If it differs from the earlier ones, they all become text.
+    pub fn push_list(&mut self, items: &[f64], context: &Context) -> Result<()> {
+        if !self.kind.is_text() {
+            if items.len() == self.width() {
+                return self.stored.push(items);
+            }
+            self.dictionary = Role::EpisodeIds.dictionary();
+            self.become_text(context)?;
+        }
+        self.push_text(Some(&spelled(items)))
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.kind.is_text()
+    }
+
+    fn become_text(&mut self, context: &Context) -> Result<()> {
+        let earlier = std::mem::replace(&mut self.stored, context.spool.array(1));
+        self.kind = Kind::text();
+        self.push_as_text(earlier.finish(Kind::Integer)?.as_ref(), context)
+    }
+
     fn push_as_text(&mut self, numbers: &dyn Array, context: &Context) -> Result<()> {
         for_each_row(numbers, "", &context.monitor.silent(), |_, row| {
-            self.push_text((!row[0].is_nan()).then(|| row[0].to_string()).as_deref())
+            self.push_text((!row[0].is_nan()).then(|| spelled(row)).as_deref())
         })
     }
 
@@ -86,7 +92,11 @@ impl Builder {
     }
 }
 
-/// One column of numbers, as the text that spells them.
+fn spelled(numbers: &[f64]) -> String {
+    Vec::from_iter(numbers.iter().map(f64::to_string)).join(",")
+}
+
+/// Each row of numbers as the text that spells it.
 pub fn spelled_out(numbers: &Shared, role: Role, context: &Context) -> Result<Content> {
     let mut texts = Builder::new(Kind::text(), 1, role, context);
     texts.push_as_text(numbers.as_ref(), context)?;

@@ -1,7 +1,7 @@
 //! The arrays that a caller hands over in place of a file.
 
 use super::array::Kind;
-use super::entry::{Content, Entry, LISTS_OF_TEXT, table_width};
+use super::entry::{Content, Entry, LISTS_OF_TEXT, RAGGED, table_width};
 use super::memory::{held, text_content};
 use crate::Result;
 use crate::base::error::refuse;
@@ -66,11 +66,12 @@ impl Column {
         Self(Entry::new(name, Content::Skipped(reason.into()), false))
     }
 
-    /// Each list as one text. It is no feature, and may name the actions on offer.
+    /// Lists of text or of whole numbers, each joined by commas. They may name the actions on offer.
     #[doc(hidden)]
-    pub fn lists_of_text(name: &str, lists: Vec<Option<String>>) -> Self {
+    pub fn lists(name: &str, lists: Vec<Option<String>>, are_numbers: bool) -> Self {
+        let aside = Some(if are_numbers { RAGGED } else { LISTS_OF_TEXT });
         Self(Entry {
-            aside: Some(LISTS_OF_TEXT),
+            aside,
             ..Self::text(name, lists).0
         })
     }

@@ -24,6 +24,7 @@ const BEST_COMPRESSION: u64 = 1100;
 pub const EMPTY: &str = "it is empty";
 pub const IMAGES: &str = "images";
 pub const LISTS_OF_TEXT: &str = "lists of text";
+pub const RAGGED: &str = "its lists differ in length";
 pub const DATES: &str = "dates or times";
 pub const NOT_NUMBERS: &str = "not numbers";
 pub const SINGLE_VALUE: &str = "a single value";

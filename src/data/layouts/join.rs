@@ -10,7 +10,7 @@ use crate::data::formats::array::Kind;
 use crate::data::formats::builder::spelled_out;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::context::Roles;
-use crate::data::formats::entry::{Content, EMPTY, Entry, Failure};
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, RAGGED};
 use crate::data::formats::memory::gaps;
 use crate::data::formats::pace::map_watched;
 use crate::data::formats::stack::{Piece, stack};
@@ -147,7 +147,8 @@ fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
     }
     map_watched(by_name.iter(), "joining parts", &reader.monitor, |all| {
         let usable = all.iter().find(|(_, entry)| entry.rows().is_some());
-        let (_, model) = usable.unwrap_or(&all[0]);
+        let ragged = all.iter().find(|(_, entry)| entry.aside == Some(RAGGED));
+        let (_, model) = ragged.or(usable).unwrap_or(&all[0]);
         let content = match joined(all, model, &filled, reader) {
             Ok(content) | Err(Failure::Unusable(content)) => content,
             Err(Failure::Fatal(error)) => return Err(error),
@@ -194,7 +195,7 @@ fn joined(
     if let Some((_, part)) = parts.iter().enumerate().find(|own| !has_it(own)) {
         return Ok(Content::Faulty(format!("{} lacks it", part.place)));
     }
-    spell_labels_alike(&mut pieces, &model.name, reader)?;
+    spell_labels_alike(&mut pieces, model, reader)?;
     Ok(stack(pieces).map_or_else(Content::Faulty, Content::Array))
 }
 
@@ -205,7 +206,7 @@ fn fault(part: &Part, entry: &Entry, model: &Entry) -> Option<String> {
             let own = array.shape().rows;
             Some(format!("in {place} it has {own} rows for {steps} actions"))
         }
-        Content::Array(_) if entry.labels != model.labels => {
+        Content::Array(_) if entry.labels != model.labels && model.aside != Some(RAGGED) => {
             Some(format!("its columns in {place} differ from those before"))
         }
         Content::Faulty(why) => Some(format!("in {place}, {why}")),
@@ -216,9 +217,13 @@ fn fault(part: &Part, entry: &Entry, model: &Entry) -> Option<String> {
     }
 }
 
-/// Labels may be numbers in one part, and too long for that or words in another.
-fn spell_labels_alike(pieces: &mut [Piece], name: &str, reader: &Reader) -> Result<(), Failure> {
-    let role = reader.options.role(name);
+/// Labels may be numbers in one part, and too long for that or words in another. So may
+/// lists be of one length in one part, and ragged in another.
+fn spell_labels_alike(pieces: &mut [Piece], model: &Entry, reader: &Reader) -> Result<(), Failure> {
+    let (role, is_ragged) = (
+        reader.options.role(&model.name),
+        model.aside == Some(RAGGED),
+    );
     let mut levels = pieces
         .iter()
         .filter_map(|piece| match &piece.array.shape().kind {
@@ -228,11 +233,13 @@ fn spell_labels_alike(pieces: &mut [Piece], name: &str, reader: &Reader) -> Resu
         .flatten()
         .peekable();
     let has_text = levels.peek().is_some();
-    if !has_text || !(role.holds_labels() || levels.all(|own| own.parse::<i128>().is_ok())) {
+    if !has_text
+        || !(is_ragged || role.holds_labels() || levels.all(|own| own.parse::<i128>().is_ok()))
+    {
         return Ok(());
     }
     for Piece { array, .. } in pieces {
-        if array.shape().kind == Kind::Integer && array.shape().width == 1 {
+        if array.shape().kind == Kind::Integer && (is_ragged || array.shape().width == 1) {
             *array = match spelled_out(array, role, &reader.context())? {
                 Content::Array(texts) => texts,
                 unusable => return Err(unusable.into()),

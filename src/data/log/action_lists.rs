@@ -3,18 +3,22 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cells::Cell;
+use super::definition::Feature;
 use super::inputs::Chosen;
-use super::masks::{self, FIRST_ROWS};
+use super::masks::{self, FAULTY_SHARE};
 use super::menu::MOST_ACTIONS;
+use super::one_hot::as_one_choice;
 use super::read::gather;
 use super::scans::distinct_numbers;
-use crate::data::formats::array::{Array, ArrayShape, Kind, Shared};
-use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, Shared};
+use crate::data::formats::entry::{Content, Entry, LISTS_OF_TEXT, RAGGED};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::names;
 use crate::options::ReadOptions;
 use crate::{Error, Monitor, Result};
+
+/// So many of the first rows show whether a column lists actions.
+const ROWS_SEEN: usize = 2048;
 
 /// A flag for each action, which is set if the row's list holds it.
 struct Listed {
@@ -51,87 +55,112 @@ impl Array for Listed {
     }
 }
 
-/// A list names no action twice, and always holds the chosen one.
+/// Ragged lists that are no mask cannot be read.
 pub fn read_as_masks(
     frame: &mut Frame,
     options: &ReadOptions,
     action: &Chosen,
     monitor: &Monitor,
 ) -> Result<()> {
-    let ([input], [column]) = (&action.inputs[..], &action.described[..]) else {
-        return Ok(());
+    let rows = action.inputs[0].array.shape().rows;
+    let shift = options.shift.unwrap_or(frame.shift).min(rows);
+    let one_hot = as_one_choice(action, rows, monitor)?;
+    let action = one_hot.as_ref().unwrap_or(action);
+    let is_free = |entry: &Entry| {
+        masks::is_free(entry, options, rows) && !names::is_among(&entry.name, &options.categorical)
     };
-    let rows = input.array.shape().rows;
-    let first = gather(&action.inputs, 0..rows.min(FIRST_ROWS))?;
-    let action_named = |word: &str| match &column.levels {
-        Some(labels) => labels
-            .iter()
-            .position(|own| own == word)
-            .map(|own| own as f64),
-        None => word.parse().ok(),
+    for entry in &mut frame.entries {
+        if is_free(entry)
+            && let Some(flags) = as_flags(entry, action, shift, monitor)?
+        {
+            *entry = Entry::new(&entry.name, Content::Array(Arc::new(flags)), true);
+        } else if entry.aside == Some(RAGGED) {
+            (entry.content, entry.aside) = (Content::Faulty(RAGGED.into()), None);
+        }
+    }
+    Ok(())
+}
+
+/// None unless the entry's rows list actions: each once, the chosen one among them, and not always all.
+fn as_flags(
+    entry: &Entry,
+    action: &Chosen,
+    shift: usize,
+    monitor: &Monitor,
+) -> Result<Option<Listed>> {
+    let ([input], [column], lists) = (&action.inputs[..], &action.described[..], entry.array()?)
+    else {
+        return Ok(None);
     };
-    for index in 0..frame.entries.len() {
-        let entry = &frame.entries[index];
-        if !masks::is_free(entry, options, rows) {
-            continue;
-        }
-        let lists = entry.array()?.clone();
-        let in_text = |text: &String| {
-            let words = text.split(|own: char| own.is_whitespace() || "[](){},;|'\"".contains(own));
-            words.filter_map(action_named).collect()
-        };
-        let levels: Vec<Vec<f64>> = match &lists.shape().kind {
-            Kind::Text(texts) => texts.iter().map(in_text).collect(),
-            _ if lists.shape().width > 1 && column.levels.is_none() => Vec::new(),
-            _ => continue,
-        };
-        let mut values = Vec::new();
-        lists.read(0..first.len(), &mut values)?;
-        let each = values.chunks_exact(lists.shape().width);
-        let each = Vec::from_iter(each.map(|row| items(row, &levels)));
-        let count = |list: &[f64], item: &f64| list.iter().filter(|&own| own == item).count();
-        let holding = first
+    let ArrayShape {
+        rows,
+        width,
+        ref kind,
+        ..
+    } = *lists.shape();
+    let is_declared = [Some(LISTS_OF_TEXT), Some(RAGGED)].contains(&entry.aside);
+    let levels = match kind {
+        Kind::Text(texts) => texts
             .iter()
-            .filter(|own| each.iter().any(|list| list.contains(own)));
-        let has_repeats = |list: &&[f64]| first.iter().any(|own| count(list, own) > 1);
-        if 2 * holding.count() <= first.len() || each.iter().any(has_repeats) {
-            continue;
-        }
-        let actions = match distinct_numbers("", &input.array, input.columns[0].0, rows, monitor) {
-            Ok(actions) if actions.len() <= MOST_ACTIONS => actions,
-            Ok(_) | Err(Error::Input(_)) => return Ok(()),
-            Err(other) => return Err(other),
-        };
-        let cells = Vec::from_iter((0..actions.len()).map(|column| Cell {
-            entry: index,
-            column,
-        }));
-        let flags = Listed {
+            .map(|own| actions_in(own, column, is_declared))
+            .collect(),
+        _ => (2..=MOST_ACTIONS).contains(&width).then(Vec::new),
+    };
+    let Some(levels) = levels else {
+        return Ok(None);
+    };
+    let seen = (rows - shift).min(SCAN_VALUES / width).min(ROWS_SEEN);
+    let (chosen, mut values) = (gather(&action.inputs, shift..shift + seen)?, Vec::new());
+    lists.read(0..seen, &mut values)?;
+    let each = values.chunks_exact(width).map(|row| items(row, &levels));
+    let is_step = |(list, own): &(&[f64], f64)| *own >= 0.0 && list.iter().any(|item| *item >= 0.0);
+    let (mut faults, mut steps) = (0.0, 0.0);
+    for (list, own) in each.zip(chosen).filter(is_step) {
+        faults += f64::from(list.iter().filter(|&&item| item == own).count() != 1);
+        steps += 1.0;
+    }
+    let tolerance = if is_declared || shift > 0 {
+        FAULTY_SHARE
+    } else {
+        0.0
+    };
+    let are_flags = !kind.is_text() && values.iter().all(|own| [0.0, 1.0].contains(own));
+    if steps == 0.0 || faults > tolerance * steps || are_flags {
+        return Ok(None);
+    }
+    let mut actions = match distinct_numbers("", &input.array, input.columns[0].0, rows, monitor) {
+        Err(Error::Input(_)) => return Ok(None),
+        outcome => outcome?,
+    };
+    actions.retain(|own| *own >= 0.0);
+    let offers = Vec::from_iter(values.chunks_exact(width).map(|row| {
+        let list = items(row, &levels);
+        actions.iter().filter(|own| list.contains(own)).count()
+    }));
+    let restricts = offers.iter().any(|&own| own > 1)
+        && offers.iter().any(|own| (1..actions.len()).contains(own));
+    Ok(
+        (restricts && actions.len() <= MOST_ACTIONS).then(|| Listed {
             shape: ArrayShape {
                 width: actions.len(),
                 kind: Kind::Integer,
                 ..lists.shape().clone()
             },
-            lists,
-            actions: actions.clone(),
+            lists: lists.clone(),
+            actions,
             levels,
-        };
-        let is_typed = names::is_among(&entry.name, &options.mask);
-        let flags = Entry::new(&entry.name, Content::Array(Arc::new(flags)), true);
-        let lists = std::mem::replace(&mut frame.entries[index], flags);
-        if !is_typed
-            && !masks::is_mask(
-                frame,
-                options,
-                &cells,
-                &action.inputs,
-                &actions,
-                false,
-                monitor,
-            )?
-        {
-            frame.entries[index] = lists;
-        }
-    }
-    Ok(())
+        }),
+    )
+}
+
+/// None if the text holds anything else, unless it `is_declared` a list, which may offer what is never taken.
+fn actions_in(text: &str, action: &Feature, is_declared: bool) -> Option<Vec<f64>> {
+    let labels = action.levels.as_deref().unwrap_or_default();
+    let named = |item: &str| {
+        let item = item.trim_matches(|own: char| own.is_whitespace() || "[](){}'\"".contains(own));
+        let label = labels.iter().position(|own| own == item);
+        label.map(|own| own as f64).or(item.parse().ok())
+    };
+    let items = text.split([',', ';', '|']).map(named);
+    items.filter(|own| own.is_some() || !is_declared).collect()
 }

@@ -22,9 +22,9 @@ const IDENTIFIER: &str = "it is an identifier";
 /// Numbers that name things make a category if they are no more, and have so many rows each.
 const MOST_LEVELS: usize = 256;
 const LEAST_ROWS_PER_LEVEL: usize = 20;
-/// So many flags are looked at, and a reset changes a feature so many times more than a step does.
+/// So many flags are looked at, and resets show from this z on.
 const ENDS_SEEN: usize = 64;
-const RESET_JUMP: f64 = 2.0;
+const RESET_Z: f64 = 3.0;
 /// In seconds since 1970, any time after 2001 is larger, and those of one log differ by less than this share.
 const RECENT: f64 = 1e9;
 const DATES_DIFFER: f64 = 0.25;
@@ -164,10 +164,12 @@ fn is_feature(
     let is_regular = flagged
         .windows(3)
         .all(|own| own[2] - own[1] == own[1] - own[0]);
-    let is_in_doubt = !is_regular
-        && frame.breaks.is_empty()
-        && (!is_from_rl || 3 * flagged.len() > rows)
-        && !state_jumps_after(frame, &flagged, rows)?;
+    let is_rare = 3 * flagged.len() <= rows;
+    let is_spaced = is_regular && flagged.windows(2).all(|own| own[0] + 1 < own[1]);
+    let is_in_doubt = frame.breaks.is_empty()
+        && flagged.len() < rows
+        && !is_spaced
+        && !(is_rare && (is_from_rl || state_jumps_after(frame, &flagged, rows)?));
     if is_in_doubt && !is_chosen {
         let name = &entry.name;
         refuse!(
@@ -180,24 +182,21 @@ fn is_feature(
     Ok(is_in_doubt)
 }
 
-/// Whether some feature changes far more after the flagged rows than before them, as at a reset. One that
-/// merely tracks the flag changes alike both ways.
+/// A sign test of whether continuous features change more after the flagged rows than before them, as at a
+/// reset. One that merely tracks the flag changes alike both ways.
 fn state_jumps_after(frame: &Frame, flagged: &[usize], rows: usize) -> Result<bool> {
     let mut features = cells::usual_features(frame);
     features.retain(|cell| frame.entries[cell.entry].rows() == Some(rows));
     let (inputs, width) = (inputs_of(frame, &features)?, features.len());
-    let mut changes = vec![[0.0; 2]; width];
-    for &row in flagged
-        .iter()
-        .filter(|row| (1..rows - 1).contains(row))
-        .take(ENDS_SEEN)
-    {
+    let inner = flagged.iter().filter(|row| (1..rows - 1).contains(row));
+    let mut signs = Vec::new();
+    for &row in inner.take(ENDS_SEEN) {
         let states = gather(&inputs, row - 1..row + 2)?;
-        for (at, (next, own)) in states[width..].iter().zip(&states).enumerate() {
-            changes[at % width][at / width] += (next - own).abs().max(0.0);
-        }
+        let steps = (0..width).map(|own| [0, 1, 2].map(|step| states[step * width + own]));
+        let changes = steps
+            .filter(|own| own[1].fract() != 0.0)
+            .map(|[last, now, next]| (next - now).abs() - (now - last).abs());
+        signs.extend(changes.filter(|own| own.is_normal()).map(f64::signum));
     }
-    Ok(changes
-        .iter()
-        .any(|[before, after]| *after > RESET_JUMP * before))
+    Ok(signs.iter().sum::<f64>() > RESET_Z * (signs.len() as f64).sqrt())
 }

@@ -17,13 +17,13 @@ use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 /// Most arrays show within so many rows that they are no flags.
-pub const FIRST_ROWS: usize = 16;
+const FIRST_ROWS: usize = 16;
 /// Flags that had nothing to do with the action would have ruled it out at least so often.
 const LEAST_BY_CHANCE: f64 = 8.0;
 /// A mask that is added to the scores holds less than this for an action that is barred.
 const BARRED_SCORE: f64 = -1e3;
 /// An array that is no feature is a mask with faults if it does so less than this share as often.
-const FAULTY_SHARE: f64 = 0.1;
+pub const FAULTY_SHARE: f64 = 0.1;
 
 /// Whether the user has no other use for it.
 pub fn is_free(entry: &Entry, options: &ReadOptions, rows: usize) -> bool {

@@ -290,6 +290,17 @@ pub fn unanswered(
                 )?
             {
                 let (code, place) = (taken[codes[0]], place_among(&frame.origins, codes[0]));
+                if typed.is_none() && code == 0.0 {
+                    let flags = Vec::from_iter(source.cells.iter().map(|own| own.label(frame)));
+                    refuse!(
+                        Input,
+                        "{} is 0 in {place}, and {} say which of the other actions were on offer. If 0 means no answer, add \
+                         --mask={}. If it is an action, give it a column too",
+                        column.name,
+                        source.name,
+                        flags.join(",")
+                    );
+                }
                 let reason = format!(
                     "{} names none of the {} actions there, as with {code} in {place}",
                     column.name, source.actions

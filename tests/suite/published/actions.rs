@@ -63,7 +63,9 @@ fn a_mask_is_known_by_its_values() {
     }
     // A survey counts its choices from 1, and has 0 for no answer.
     let answers = action.map_with_location(|row, _, own| if row < 5 { 0.0 } else { own + 1.0 });
-    let surveyed = run(&answers, &mask, "");
+    let asked = run_arrays(&[("x", &x), ("actions", &answers), ("may", &mask)], "");
+    assert_refused(asked, &["--mask=may[0],may[1],may[2]"]);
+    let surveyed = run(&answers, &mask, "--mask=may[0],may[1],may[2]");
     assert_eq!((surveyed.rows, used(&surveyed)), (ROWS - 5, vec!["x"]));
     // Flags that ever rule out what was chosen are features.
     let mut obeyed = mask.clone();
@@ -172,4 +174,25 @@ fn a_survey_may_have_an_opt_out_and_a_code_for_no_answer() {
     }
     action.rows_mut(0, 400).fill(0.0);
     assert_refused(wide(&price, &action, 0), &["4 values"]);
+}
+
+#[test]
+fn a_sign_that_the_agent_obeys_is_no_list_of_actions() {
+    let mut random = Random::new(8);
+    let [x, ..] = choices(&mut random);
+    let table = |signs: [&str; 3]| {
+        let line = |row: usize| {
+            let is_left = [true, false, x[row] > 0.0][row % 3];
+            format!(
+                "{},{},{}\n",
+                x[row],
+                signs[row % 3],
+                if is_left { "left" } else { "right" }
+            )
+        };
+        format!("x,sign,action\n{}", String::from_iter((0..ROWS).map(line)))
+    };
+    let units = |signs| run_text(&table(signs), "--test lr").unwrap().units.len();
+    assert_eq!(units(["turn left", "turn right", "turn left or right"]), 2);
+    assert_eq!(units(["left", "right", "left|right"]), 1);
 }

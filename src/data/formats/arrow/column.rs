@@ -12,11 +12,8 @@ use super::schema::Leaf;
 use crate::Result;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
-use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, LISTS_OF_TEXT};
-
-/// Lists of whole numbers may differ in length up to this, as those of the actions on offer do.
-const LONGEST_LIST: usize = 256;
+use crate::data::formats::context::{Context, Role};
+use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, LISTS_OF_TEXT, RAGGED};
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
@@ -127,18 +124,16 @@ impl Decoder {
         }
         let flat = Flat::of(array)?;
         let width = builder.width();
-        if cells.nullable.is_empty() && flat.has_only_rows_of(width) {
+        if cells.nullable.is_empty() && !builder.is_text() && flat.has_only_rows_of(width) {
             return Ok(builder.push_numbers(&flat.values)?);
         }
-        let may_list_actions = kind == Kind::Integer && self.row_axes.len() == 1;
+        let may_list_actions =
+            kind == Kind::Integer && self.row_axes.len() == 1 && self.leaf.role == Role::Unknown;
         for (index, row) in present.enumerate() {
             match row.map(|row| flat.row(row)).unwrap_or_default() {
                 [] => builder.push_gaps(1)?,
-                values if values.len() == builder.width() => builder.push_numbers(values)?,
-                values if may_list_actions && values.len() <= LONGEST_LIST => {
-                    builder.push_ragged(values, context)?;
-                    self.row_axes = vec![builder.width() as u64];
-                }
+                values if may_list_actions => builder.push_list(values, context)?,
+                values if values.len() == width => builder.push_numbers(values)?,
                 values => {
                     let why = format!(
                         "row {} holds {} values where the rows before it hold {width}",
@@ -173,8 +168,13 @@ impl Decoder {
 
     pub fn finish(self, context: &Context) -> Result<Entry> {
         let leaf = self.leaf;
-        let has_text = leaf.holding.as_ref().is_ok_and(Kind::is_text);
-        let lists_text = has_text && leaf.depth > 0 && !leaf.role.holds_labels();
+        let is_vector = leaf.depth > usize::from(leaf.lists_steps);
+        let is_text = self.builder.as_ref().is_some_and(Builder::is_text);
+        let lists = match leaf.holding {
+            _ if !is_vector || !is_text || leaf.role.holds_labels() => None,
+            Ok(Kind::Integer) => Some(RAGGED),
+            _ => Some(LISTS_OF_TEXT),
+        };
         let content = match (leaf.holding, self.builder) {
             (Err(unusable), _) => unusable,
             (Ok(_), Some(builder)) => builder.finish()?,
@@ -183,13 +183,17 @@ impl Decoder {
             }
             (Ok(_), None) => Content::Skipped(EMPTY.into()),
         };
-        let is_vector = leaf.depth > usize::from(leaf.lists_steps);
+        let row_axes = if lists.is_some() {
+            &[]
+        } else {
+            &self.row_axes[..]
+        };
         Ok(Entry {
-            dimensions: [&[self.rows as u64], &self.row_axes[..]].concat(),
+            dimensions: [&[self.rows as u64], row_axes].concat(),
             is_category: leaf.is_category,
-            aside: lists_text.then_some(LISTS_OF_TEXT),
+            aside: lists,
             lengths: leaf.lists_steps.then(|| self.lengths.into()),
-            ..Entry::new(&leaf.name, content, is_vector)
+            ..Entry::new(&leaf.name, content, is_vector && lists.is_none())
         })
     }
 }

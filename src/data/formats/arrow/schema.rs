@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema};
 use serde_json::Value;
 
 use super::lists::item_type;
@@ -30,8 +30,9 @@ pub struct Leaf {
 
 pub fn leaves(file: &Path, schema: &Schema, context: &Context) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();
+    let is_flat = has_action(schema.fields(), context);
     for field in schema.fields() {
-        let Some(members) = fields_of_steps(field, context) else {
+        let Some(members) = fields_of_steps(field, context).filter(|_| !is_flat) else {
             collect(field, &[], context, &mut leaves);
             continue;
         };
@@ -69,8 +70,13 @@ fn fields_of_steps<'a>(field: &'a Field, context: &Context) -> Option<&'a Fields
     let DataType::Struct(members) = item_type(field.data_type())? else {
         return None;
     };
-    let is_action = |own: &FieldRef| context.roles.role(own.name()) == Role::Action;
-    members.iter().any(is_action).then_some(members)
+    has_action(members, context).then_some(members)
+}
+
+fn has_action(fields: &Fields, context: &Context) -> bool {
+    fields
+        .iter()
+        .any(|own| context.roles.role(own.name()) == Role::Action)
 }
 
 fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<Leaf>) {
