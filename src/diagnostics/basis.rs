@@ -141,7 +141,7 @@ impl Past {
     }
 
     /// As if the series had held its first value before each episode.
-    pub fn from_rest(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
+    pub fn of_held(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
         let firsts = cases
             .episodes()
             .flat_map(|steps| std::iter::repeat_n(series[steps.start], steps.len()));

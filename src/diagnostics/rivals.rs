@@ -367,7 +367,7 @@ fn long_past(cases: &Cases) -> Vec<Column> {
         pasts.clone().map(move |past| Column {
             rival: Some(Check::Memory),
             reads: vec![variable],
-            values: past.from_rest(cases, cases.variable(variable)),
+            values: past.of_held(cases, cases.variable(variable)),
         })
     };
     series.flat_map(of_series).collect()
