@@ -192,7 +192,7 @@ fn a_sign_that_the_agent_obeys_is_no_list_of_actions() {
         };
         format!("x,sign,action\n{}", String::from_iter((0..ROWS).map(line)))
     };
-    let units = |signs| run_text(&table(signs), "--test lr").unwrap().units.len();
+    let units = |signs| run_text(table(signs), "--test lr").unwrap().units.len();
     assert_eq!(units(["turn left", "turn right", "turn left or right"]), 2);
     assert_eq!(units(["left", "right", "left|right"]), 1);
 }
