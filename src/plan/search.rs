@@ -100,6 +100,13 @@ pub fn inquiry(
         Rule::Combinatorial => Some(SetRule::Backward),
         Rule::Bayesian => Some(SetRule::Bayesian { exhaustive }),
     };
+    let max_group_fits = if capabilities.monotone {
+        let weights = family.describe(data).joint_weights as f64;
+        let affordable = (GROUP_FLOPS / weights.powi(3)) as usize;
+        affordable.clamp(DEAR_GROUP_FITS, GROUP_FITS.max(units))
+    } else {
+        DEAR_GROUP_FITS
+    };
     Ok(Inquiry {
         significance: settings.significance,
         correction: settings.correction,
@@ -107,13 +114,12 @@ pub fn inquiry(
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
         weighs_remainder: test.holds_out(),
-        max_group_fits: if capabilities.monotone {
-            let weights = family.describe(data).joint_weights as f64;
-            let affordable = (GROUP_FLOPS / weights.powi(3)) as usize;
-            affordable.clamp(DEAR_GROUP_FITS, GROUP_FITS.max(units))
+        max_tree_fits: if capabilities.monotone {
+            max_group_fits
         } else {
-            DEAR_GROUP_FITS
+            units.max(GROUP_FITS)
         },
+        max_group_fits,
     })
 }
 

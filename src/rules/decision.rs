@@ -28,7 +28,8 @@ pub struct Inquiry {
     pub max_fits: usize,
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
-    /// The fits that may go to narrowing down what the claimed units leave unexplained.
+    /// The fits that may go to the tree of the unclaimed units, and to narrowing down its groups.
+    pub max_tree_fits: usize,
     pub max_group_fits: usize,
     /// Whether that is also set against what no units explain, which takes one more fit.
     pub weighs_remainder: bool,
@@ -247,13 +248,15 @@ pub fn decide<'a>(
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
     let strictest = tests.iter().map(|test| test.ln_level).fold(0.0, f64::min);
-    let remainder = match remainder(
-        &ledger,
-        &used,
-        strictest,
-        inquiry.max_group_fits,
-        inquiry.weighs_remainder,
-    ) {
+    // Each claim hands its share of the significance on to the groups, unless Holm's rule has spent it. A
+    // held-out test stays far below its level, so its groups share all of it.
+    let shares = match inquiry.correction {
+        _ if inquiry.weighs_remainder => units.len(),
+        Correction::Bonferroni => used.count_ones(..).max(1),
+        _ => 1,
+    };
+    let ln_budget = (strictest + (shares as f64).ln()).min(inquiry.significance.ln());
+    let remainder = match remainder(&ledger, inquiry, &used, strictest, ln_budget) {
         // An interrupted search still reports what it has proven.
         Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
         outcome => outcome?,

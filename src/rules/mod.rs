@@ -3,6 +3,7 @@
 mod answer;
 mod bayesian;
 mod decision;
+mod dendrogram;
 mod exhaustive;
 mod history;
 mod interval;

@@ -6,6 +6,8 @@ use std::collections::HashMap;
 
 use statrs::function::factorial::ln_binomial;
 
+use super::decision::Inquiry;
+use super::dendrogram::Dendrogram;
 use super::ledger::Ledger;
 use crate::Result;
 use crate::compute::Precision;
@@ -26,13 +28,13 @@ pub struct Remainder {
     pub share: f64,
 }
 
-/// The claims are tested as a set at `ln_level`. Up to `max_fits` more fits narrow the groups.
+/// The groups of the tree share `ln_budget` by their sizes. Any others are tested below a unit's `ln_level`.
 pub fn remainder(
     ledger: &Ledger,
+    inquiry: &Inquiry,
     claimed: &Subset,
     ln_level: f64,
-    max_fits: usize,
-    weighs: bool,
+    ln_budget: f64,
 ) -> Result<Remainder> {
     let untestable = ledger.untestable();
     let mut open = claimed | &untestable;
@@ -44,10 +46,11 @@ pub fn remainder(
         .collect();
     let mut search = Search {
         ledger,
-        weighs,
+        inquiry,
         ln_level,
+        ln_budget,
         candidates: open.len(),
-        fits_left: max_fits,
+        fits_left: inquiry.max_group_fits,
         verdicts: HashMap::new(),
     };
     search.run(open, untestable.is_clear())
@@ -55,8 +58,9 @@ pub fn remainder(
 
 struct Search<'l, 'a> {
     ledger: &'l Ledger<'a>,
-    weighs: bool,
+    inquiry: &'l Inquiry,
     ln_level: f64,
+    ln_budget: f64,
     candidates: usize,
     fits_left: usize,
     /// For each group that was dropped: the fit, and whether that was rejected.
@@ -65,6 +69,9 @@ struct Search<'l, 'a> {
 
 impl Search<'_, '_> {
     fn run(&mut self, mut open: Vec<usize>, all_are_testable: bool) -> Result<Remainder> {
+        if open.len() > 1 {
+            self.test_all(&[&open], |search, _| search.ln_budget)?;
+        }
         if !self.test(&open)? {
             let converged = self.verdicts.values().all(|(fit, _)| fit.converged);
             return Ok(Remainder {
@@ -73,17 +80,25 @@ impl Search<'_, '_> {
             });
         }
         let mut share = 0.0;
-        if self.weighs {
+        if self.inquiry.weighs_remainder {
             let lost = self.verdicts[&open].0.effect;
-            share = lost / self.measure(&self.ledger.units.none())?.effect.max(lost);
+            share = lost
+                / self.measure(&[self.ledger.units.none()])?[0]
+                    .effect
+                    .max(lost);
         }
         let mut one_of = Vec::new();
-        while let Some(needed) = self.needed_part(&open)? {
-            let group = self.narrowed(needed)?;
-            open.retain(|unit| !group.contains(unit));
-            let mut members = self.ledger.units.none();
-            members.extend(group);
-            one_of.push(members);
+        // Units may also stand in for each other across the tree's branches, so the rest is searched last.
+        for mut part in self.descend(&open)?.into_iter().chain([open.clone()]) {
+            part.retain(|unit| open.contains(unit));
+            while let Some(needed) = self.needed_part(&part)? {
+                let group = self.narrowed(needed)?;
+                part.retain(|unit| !group.contains(unit));
+                open.retain(|unit| !group.contains(unit));
+                let mut members = self.ledger.units.none();
+                members.extend(group);
+                one_of.push(members);
+            }
         }
         one_of.sort_by_key(Subset::minimum);
         Ok(Remainder {
@@ -91,6 +106,32 @@ impl Search<'_, '_> {
             one_of,
             share,
         })
+    }
+
+    /// The smallest groups of the tree that are needed, as the `open` units are. Each depth is one batch.
+    fn descend(&mut self, open: &[usize]) -> Result<Vec<Vec<usize>>> {
+        let tree = Dendrogram::new(self.ledger.fitted.hypotheses(), open);
+        let (mut needed, mut smallest) = (vec![tree.root()], Vec::new());
+        let mut fits_left = self.inquiry.max_tree_fits;
+        while !needed.is_empty() {
+            let mut below = Vec::from_iter(needed.iter().map(|&node| tree.below(node)));
+            for children in &mut below {
+                children.truncate(fits_left);
+                fits_left -= children.len();
+            }
+            let groups = Vec::from_iter(below.iter().flatten().map(|&own| tree.units(own)));
+            self.test_all(&groups, |search, size| {
+                search.ln_budget + (size as f64 / search.candidates as f64).ln()
+            })?;
+            for (&node, children) in needed.iter().zip(&mut below) {
+                children.retain(|&own| self.verdicts[tree.units(own)].1);
+                if children.is_empty() {
+                    smallest.push(tree.units(node).to_vec());
+                }
+            }
+            needed = below.concat();
+        }
+        Ok(smallest)
     }
 
     /// The whole group is tested even when no fits are left, so that nothing needed goes unnamed.
@@ -166,25 +207,51 @@ impl Search<'_, '_> {
         if group.len() < 2 {
             return Ok(false);
         }
-        let mut kept = self.ledger.units.all();
-        group.iter().for_each(|&unit| kept.remove(unit));
-        let fit = self.measure(&kept)?;
-        let ln_level = self.ln_level - ln_binomial(self.candidates as u64, group.len() as u64);
-        let is_evidence = fit.converged && fit.df > 0;
-        let evidence = self.ledger.evidence;
-        let is_rejected = is_evidence && evidence.subset_ln_p(&kept, &fit, ln_level)? < ln_level;
-        self.verdicts.insert(group.to_vec(), (fit, is_rejected));
-        Ok(is_rejected)
+        self.test_all(&[group], |search, size| {
+            search.ln_level - ln_binomial(search.candidates as u64, size as u64)
+        })?;
+        Ok(self.verdicts[group].1)
+    }
+
+    /// `ln_level` gives the level of a group of some size.
+    fn test_all(&mut self, groups: &[&[usize]], ln_level: fn(&Self, usize) -> f64) -> Result<()> {
+        let without = |group: &&[usize]| {
+            let mut kept = self.ledger.units.all();
+            group.iter().for_each(|&unit| kept.remove(unit));
+            kept
+        };
+        let subsets = Vec::from_iter(groups.iter().map(without));
+        for ((group, kept), fit) in groups.iter().zip(&subsets).zip(self.measure(&subsets)?) {
+            let (evidence, ln_level) = (self.ledger.evidence, ln_level(self, group.len()));
+            let is_evidence = fit.converged && fit.df > 0;
+            let is_rejected = is_evidence && evidence.subset_ln_p(kept, &fit, ln_level)? < ln_level;
+            self.verdicts.insert(group.to_vec(), (fit, is_rejected));
+        }
+        Ok(())
     }
 
     /// These fits are not the rule's, and stay out of its ledger.
-    fn measure(&self, subset: &Subset) -> Result<Fit> {
-        if let Some(fit) = self.ledger.get(subset) {
-            return Ok(fit);
+    fn measure(&self, subsets: &[Subset]) -> Result<Vec<Fit>> {
+        let ledger = self.ledger;
+        let new = Vec::from_iter(
+            subsets
+                .iter()
+                .filter(|own| ledger.get(own).is_none())
+                .cloned(),
+        );
+        let mut fits = Vec::new().into_iter();
+        if !new.is_empty() {
+            ledger
+                .monitor
+                .begin("testing the unclaimed units together", None);
+            fits = ledger
+                .evidence
+                .measure(&new, Precision::Single)?
+                .into_iter();
         }
-        let monitor = self.ledger.monitor;
-        monitor.begin("testing the unclaimed units together", None);
-        let subsets = std::slice::from_ref(subset);
-        Ok(self.ledger.evidence.measure(subsets, Precision::Single)?[0])
+        Ok(subsets
+            .iter()
+            .filter_map(|own| ledger.get(own).or_else(|| fits.next()))
+            .collect())
     }
 }

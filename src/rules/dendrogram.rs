@@ -1,0 +1,132 @@
+//! A tree of groups, from how the units correlate. It never reads the action, so that the groups are
+//! fixed before they are tested (Meinshausen, 2008).
+
+use kodama::{Method, linkage};
+
+use crate::design::Hypotheses;
+
+/// A group is tested only if it holds at most this share of the one above it, since a tree that sheds
+/// one unit at a time would take a fit for each.
+const LARGEST_SHARE: f64 = 0.67;
+/// Or if its units lie this many times closer together, as near copies do.
+const TIGHTER_BY: f64 = 3.0;
+
+struct Node {
+    /// In ascending order.
+    units: Vec<usize>,
+    children: Vec<usize>,
+    /// The mean of 1 − |correlation| between its two halves.
+    height: f64,
+}
+
+/// The root comes last.
+pub struct Dendrogram(Vec<Node>);
+
+impl Dendrogram {
+    pub fn new(hypotheses: &Hypotheses, units: &[usize]) -> Self {
+        let terms = |unit: usize| hypotheses.units.terms_of(unit);
+        let correlation = &hypotheses.design.correlation;
+        Self::by_distance(units, |one, other| {
+            let pairs = terms(one)
+                .iter()
+                .flat_map(|&i| terms(other).iter().map(move |&j| (i, j)));
+            1.0 - pairs
+                .filter_map(|at| correlation.get(at))
+                .fold(0.0, |most, own| own.abs().max(most))
+        })
+    }
+
+    fn by_distance(units: &[usize], distance: impl Fn(usize, usize) -> f64) -> Self {
+        let leaf = |&unit: &usize| Node {
+            units: vec![unit],
+            children: Vec::new(),
+            height: 0.0,
+        };
+        let mut nodes = Vec::from_iter(units.iter().map(leaf));
+        let mut distances = Vec::new();
+        for (at, &one) in units.iter().enumerate() {
+            distances.extend(
+                units[at + 1..]
+                    .iter()
+                    .map(|&other| distance(one, other).max(0.0)),
+            );
+        }
+        for step in linkage(&mut distances, units.len(), Method::Average).steps() {
+            let children = vec![step.cluster1, step.cluster2];
+            let mut units =
+                Vec::from_iter(children.iter().flat_map(|&own| nodes[own].units.clone()));
+            units.sort_unstable();
+            nodes.push(Node {
+                units,
+                children,
+                height: step.dissimilarity,
+            });
+        }
+        Self(nodes)
+    }
+
+    pub fn root(&self) -> usize {
+        self.0.len() - 1
+    }
+
+    pub fn units(&self, node: usize) -> &[usize] {
+        &self.0[node].units
+    }
+
+    /// The groups to test next, if this one holds a used unit. Single units have had their own tests.
+    pub fn below(&self, node: usize) -> Vec<usize> {
+        let top = &self.0[node];
+        let (mut found, mut open) = (Vec::new(), vec![node]);
+        while let Some(parent) = open.pop().map(|own| &self.0[own]) {
+            for &child in parent
+                .children
+                .iter()
+                .filter(|&&own| self.units(own).len() > 1)
+            {
+                let own = &self.0[child];
+                let is_small = own.units.len() as f64 <= LARGEST_SHARE * top.units.len() as f64;
+                match is_small || TIGHTER_BY * own.height < parent.height {
+                    true => found.push(child),
+                    false => open.push(child),
+                }
+            }
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::compute::tests::config;
+
+    proptest! {
+        #![proptest_config(config(32))]
+
+        #[test]
+        fn the_groups_below_one_are_smaller_and_do_not_overlap(
+            places in prop::collection::vec(0.0..1.0f64, 2..40),
+        ) {
+            let units = Vec::from_iter(0..places.len());
+            let tree = Dendrogram::by_distance(&units, |a, b| (places[a] - places[b]).abs());
+            assert_eq!(tree.units(tree.root()), units);
+            for node in 0..=tree.root() {
+                let mut left = tree.units(node).to_vec();
+                for group in tree.below(node).into_iter().map(|own| tree.units(own)) {
+                    assert!(group.len() < tree.units(node).len());
+                    assert!(group.iter().all(|unit| left.contains(unit)));
+                    left.retain(|unit| !group.contains(unit));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn near_copies_are_tested_together_however_little_is_beside_them() {
+        let units = Vec::from_iter(0..9);
+        let tree = Dendrogram::by_distance(&units, |_, b| if b == 8 { 0.9 } else { 0.01 });
+        assert_eq!(tree.units(tree.below(tree.root())[0]), &units[..8]);
+    }
+}
