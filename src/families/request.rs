@@ -38,7 +38,7 @@ impl Request {
             || !self.intercept
             || !self.sigma.is_empty()
             || self.has_full_covariance();
-        let needs_exact_fits = self.asks_ratio || self.asks_posterior || self.asks_every_subset;
+        let needs_exact_fits = self.asks_ratio || self.asks_every_subset;
         self.policy == Policy::Auto
             && !(shapes_the_policy || needs_exact_fits || self.tests_each_action)
     }

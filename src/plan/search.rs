@@ -13,6 +13,8 @@ use crate::{Log, Result, Rule, Search, Settings};
 pub const MAX_SAVED_SUBSETS: usize = 1 << 20;
 /// For a search that has no end of its own in sight.
 const DEFAULT_MAX_FITS: u64 = 100_000;
+/// The same where each fit is a training run.
+const DEAR_FITS_PER_UNIT: usize = 10;
 /// What a pruned search usually takes.
 const FITS_PER_UNIT: f64 = 4.0;
 /// For narrowing down the groups in `one_of`, where a fit is cheap and where it is a training run.
@@ -54,7 +56,8 @@ pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
 fn is_exhaustive(settings: &Settings, family: &dyn Family, units: usize) -> bool {
     let is_asked = settings.search == Some(Search::Exhaustive);
     let is_affordable = units <= family.exhaustive_limit(true).most;
-    let is_needed = !family.capabilities().monotone && is_affordable;
+    let is_needed =
+        !family.capabilities().monotone && is_affordable && settings.rule == Rule::Combinatorial;
     settings.rule != Rule::Simplified && (is_asked || is_needed)
 }
 
@@ -79,6 +82,8 @@ pub fn inquiry(
     let is_asked = settings.search == Some(Search::Exhaustive);
     let max_fits = settings.max_fits.unwrap_or(if exhaustive {
         u64::MAX
+    } else if !can_prune {
+        (DEAR_FITS_PER_UNIT * units) as u64
     } else {
         DEFAULT_MAX_FITS
     });
@@ -98,6 +103,7 @@ pub fn inquiry(
         }),
         Rule::Combinatorial if can_prune => Some(SetRule::Pruned),
         Rule::Combinatorial => Some(SetRule::Backward),
+        Rule::Bayesian if test.holds_out() => Some(SetRule::Implied),
         Rule::Bayesian => Some(SetRule::Bayesian { exhaustive }),
     };
     let max_group_fits = if capabilities.monotone {
@@ -113,7 +119,7 @@ pub fn inquiry(
         set_rule,
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
-        weighs_remainder: test.holds_out(),
+        holds_out: test.holds_out(),
         max_tree_fits: if capabilities.monotone {
             max_group_fits
         } else {

@@ -34,10 +34,6 @@ impl Answer {
 pub enum Stop {
     MaxFits,
     Interrupted,
-    /// The search followed one path. No other set can exist if the one found is all needed units.
-    Backward {
-        may_be_others: bool,
-    },
 }
 
 /// Turns an interruption into a reason for an incomplete answer, and passes other errors on.

@@ -31,8 +31,8 @@ pub struct Inquiry {
     /// The fits that may go to the tree of the unclaimed units, and to narrowing down its groups.
     pub max_tree_fits: usize,
     pub max_group_fits: usize,
-    /// Whether that is also set against what no units explain, which takes one more fit.
-    pub weighs_remainder: bool,
+    /// Whether policies are compared on held-out rows.
+    pub holds_out: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,8 +47,10 @@ pub enum SetRule {
     },
     /// The same among the subsets that hold every unit that is needed alone.
     Supersets,
-    /// One set that the combinatorial rule would give, by backward elimination.
+    /// The same by backward elimination, once for each set.
     Backward,
+    /// The Bayesian rule, on what the fits of that search imply for all other subsets.
+    Implied,
     Bayesian {
         exhaustive: bool,
     },
@@ -197,7 +199,7 @@ impl Inquiry {
     fn ln_set_level(&self, units: usize) -> f64 {
         match self.correction {
             Correction::None => self.significance.ln(),
-            _ if self.set_rule == Some(SetRule::Backward) => {
+            _ if matches!(self.set_rule, Some(SetRule::Backward | SetRule::Implied)) => {
                 self.significance.ln() - 2.0 * (units as f64).ln()
             }
             _ => self.significance.ln() - units as f64 * LN_2,
@@ -233,6 +235,16 @@ pub fn decide<'a>(
         Some(SetRule::Pruned) => pruned(&mut ledger)?,
         Some(SetRule::Supersets) => supersets(&mut ledger)?,
         Some(SetRule::Backward) => backward(&mut ledger)?,
+        Some(SetRule::Implied) => {
+            let found = backward(&mut ledger)?;
+            let weighed = masses
+                .insert(bayesian::weigh(&mut ledger.implied()?, false)?)
+                .answer();
+            Answer {
+                cut_short: found.cut_short.or(weighed.cut_short),
+                ..weighed
+            }
+        }
         Some(SetRule::Exhaustive {
             keeps_every_fit,
             max_pruned_fits,
@@ -251,7 +263,7 @@ pub fn decide<'a>(
     // Each claim hands its share of the significance on to the groups, unless Holm's rule has spent it. A
     // held-out test stays far below its level, so its groups share all of it.
     let shares = match inquiry.correction {
-        _ if inquiry.weighs_remainder => units.len(),
+        _ if inquiry.holds_out => units.len(),
         Correction::Bonferroni => used.count_ones(..).max(1),
         _ => 1,
     };

@@ -11,6 +11,7 @@ use crate::{Monitor, Result};
 
 /// Under separation λ is a limit that no fit reaches, and is this much less certain.
 const SEPARATED_SLACK: f64 = 10.0;
+const MOST_IMPLIED: usize = 100_000;
 
 pub struct Ledger<'a> {
     pub fitted: &'a dyn Fitted,
@@ -25,6 +26,8 @@ pub struct Ledger<'a> {
     /// The level for sets, and its critical values by df.
     ln_level: f64,
     critical: HashMap<usize, f64>,
+    /// In a ledger that makes no fits, the z of those that another has made.
+    known: Option<Vec<(Subset, f64)>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -47,7 +50,55 @@ impl<'a> Ledger<'a> {
             settled: HashSet::new(),
             ln_level,
             critical: HashMap::new(),
+            known: None,
         }
+    }
+
+    /// For held-out fits, which are dear. A subset loses at least what any superset does, so its λ is taken
+    /// to be the largest z² among those that have been fitted.
+    pub(super) fn implied(&self) -> Result<Self> {
+        let converged = self.fits.iter().filter(|(_, fit)| fit.converged);
+        let mut implied = Self {
+            known: Some(
+                converged
+                    .map(|(set, fit)| (set.clone(), fit.statistic))
+                    .collect(),
+            ),
+            max_fits: MOST_IMPLIED,
+            ..Self::new(
+                self.fitted,
+                self.evidence,
+                self.monitor,
+                self.ln_level,
+                false,
+            )
+        };
+        implied.fit((0..self.units.len()).map(|unit| self.units.all_but(unit)))?;
+        Ok(implied)
+    }
+
+    /// A held-out likelihood has already paid for a network's weights, so a term counts as one.
+    pub(super) fn weights_per_df(&self) -> f64 {
+        match self.known {
+            Some(_) => self.fitted.weights_per_term() as f64,
+            None => 1.0,
+        }
+    }
+
+    fn measure(&self, subsets: &[Subset]) -> Result<Vec<Fit>> {
+        let Some(known) = &self.known else {
+            return self.evidence.measure(subsets, Precision::Single);
+        };
+        self.monitor.check()?;
+        let implied = |subset: &Subset| {
+            let supersets = known.iter().filter(|(own, _)| subset.is_subset(own));
+            Fit {
+                statistic: supersets.fold(0.0, |most, own| own.1.max(most)).powi(2),
+                df: self.fitted.df(subset),
+                ..Fit::NOTHING_DROPPED
+            }
+        };
+        Ok(subsets.iter().map(implied).collect())
     }
 
     /// The units for which no test holds.
@@ -91,7 +142,7 @@ impl<'a> Ledger<'a> {
         let has_room = new.len() <= room;
         new.truncate(room);
         if !new.is_empty() {
-            let fits = self.evidence.measure(&new, Precision::Single)?;
+            let fits = self.measure(&new)?;
             self.monitor.advance(new.len());
             self.fits.extend(new.into_iter().zip(fits));
         }

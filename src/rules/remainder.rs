@@ -80,7 +80,7 @@ impl Search<'_, '_> {
             });
         }
         let mut share = 0.0;
-        if self.inquiry.weighs_remainder {
+        if self.inquiry.holds_out {
             let lost = self.verdicts[&open].0.effect;
             share = lost
                 / self.measure(&[self.ledger.units.none()])?[0]

@@ -60,23 +60,60 @@ fn fit_supersets(ledger: &mut Ledger, needed: &Subset) -> Result<Option<Stop>> {
     Ok(None)
 }
 
-/// Finds one set, by dropping the weakest units for as long as the rest explain the log.
+/// Finds each set by backward elimination, as in Gunopulos and others' dualise and advance (2003). Any
+/// further set lacks a member of each known one, so it is sought where a minimal choice of those is dropped.
 pub fn backward(ledger: &mut Ledger) -> Result<Answer> {
-    let mut kept = ledger.units.all();
-    let needed = needed(ledger);
-    let cut_short = stopped(eliminate(ledger, &mut kept, &needed))?;
-    let is_proven = proves_answer(ledger, &kept, &needed);
-    let may_be_others = kept != needed;
+    let mut sets = Vec::new();
+    let cut_short = stopped(advance(ledger, &mut sets))?;
     Ok(Answer {
-        sets: is_proven.then_some(kept).into_iter().collect(),
-        cut_short: cut_short.or(Some(Stop::Backward { may_be_others })),
+        sets,
+        cut_short,
         visited: None,
     })
 }
 
+fn advance(ledger: &mut Ledger, sets: &mut Vec<Subset>) -> Result<Option<Stop>> {
+    let (all, needed) = (ledger.units.all(), needed(ledger));
+    let mut hitting = vec![ledger.units.none()];
+    loop {
+        let starts = Vec::from_iter(hitting.iter().map(|own| &all ^ own));
+        if !ledger.decide(&starts)? {
+            return Ok(Some(Stop::MaxFits));
+        }
+        let Some(mut kept) = starts
+            .into_iter()
+            .find(|own| ledger.rejected(own) == Some(false))
+        else {
+            return Ok(None);
+        };
+        if let Some(stop) = eliminate(ledger, &mut kept, &needed)? {
+            return Ok(Some(stop));
+        }
+        hitting = hitting_too(&hitting, &(&kept ^ &needed));
+        sets.push(kept);
+    }
+}
+
+/// The minimal sets that meet `set`, and that hold one of `hitting` (Berge's step).
+fn hitting_too(hitting: &[Subset], set: &Subset) -> Vec<Subset> {
+    let extended = |own: &Subset| match own.is_disjoint(set) {
+        true => Vec::from_iter(set.ones().map(|unit| toggled(own, unit))),
+        false => vec![own.clone()],
+    };
+    let mut all = Vec::from_iter(hitting.iter().flat_map(extended));
+    all.sort();
+    all.dedup();
+    let is_minimal = |own: &&Subset| {
+        !all.iter()
+            .any(|other| other != *own && other.is_subset(own))
+    };
+    all.iter().filter(is_minimal).cloned().collect()
+}
+
+/// Drops the weakest units for as long as the rest explain the log.
 fn eliminate(ledger: &mut Ledger, kept: &mut Subset, needed: &Subset) -> Result<Option<Stop>> {
     let units = ledger.units;
-    let mut open: Vec<usize> = needed.zeroes().collect();
+    let mut open: Vec<usize> = kept.difference(needed).collect();
     let effect = |unit: usize| {
         ledger
             .get(&units.all_but(unit))
@@ -112,4 +149,27 @@ fn drop_some(ledger: &mut Ledger, kept: &mut Subset, candidates: &[usize]) -> Re
         return Ok(drop_some(ledger, kept, weaker)? && drop_some(ledger, kept, stronger)?);
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::compute::tests::config;
+
+    proptest! {
+        #![proptest_config(config(64))]
+
+        #[test]
+        fn the_hitting_sets_are_those_of_a_full_search(sets in prop::collection::vec(0..64usize, 1..6)) {
+            let subset = |bits: usize| Subset::with_capacity_and_blocks(6, [bits]);
+            let found = sets.iter().fold(vec![subset(0)], |all, &own| hitting_too(&all, &subset(own)));
+            let hits = |bits: usize| sets.iter().all(|own| own & bits != 0);
+            let is_minimal = |&bits: &usize| {
+                hits(bits) && subset(bits).ones().all(|unit| !hits(bits ^ (1 << unit)))
+            };
+            assert_eq!(found, Vec::from_iter((0..64).filter(is_minimal).map(subset)));
+        }
+    }
 }

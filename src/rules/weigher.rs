@@ -12,7 +12,7 @@ use crate::families::Fit;
 
 pub struct Weigher<'l, 'a> {
     pub ledger: &'l mut Ledger<'a>,
-    ln_rows: f64,
+    cost_per_df: f64,
     design_effect: f64,
     /// Each unit's fit when it alone is dropped.
     alone: Vec<Fit>,
@@ -24,7 +24,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
     pub fn new(ledger: &'l mut Ledger<'a>) -> Self {
         let units = ledger.units;
         Self {
-            ln_rows: (ledger.fitted.summary().rows_used as f64).ln(),
+            cost_per_df: (ledger.fitted.summary().rows_used as f64).ln() / ledger.weights_per_df(),
             design_effect: ledger.evidence.design_effect().unwrap_or(1.0),
             alone: (0..units.len())
                 .filter_map(|unit| ledger.get(&units.all_but(unit)))
@@ -64,7 +64,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
     }
 
     fn formula(&self, statistic: f64, df: usize, size: usize) -> f64 {
-        let evidence = -0.5 * statistic / self.design_effect + 0.5 * df as f64 * self.ln_rows;
+        let evidence = -0.5 * statistic / self.design_effect + 0.5 * df as f64 * self.cost_per_df;
         evidence - ln_binomial(self.alone.len() as u64, size as u64)
     }
 
@@ -83,7 +83,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
                 converged,
                 ..
             } = self.alone[unit];
-            converged && statistic / self.design_effect > df as f64 * self.ln_rows
+            converged && statistic / self.design_effect > df as f64 * self.cost_per_df
         };
         let mut guess = self.ledger.units.none();
         guess.extend((0..self.alone.len()).filter(pays));

@@ -74,7 +74,6 @@ fn options_that_need_a_linear_policy_keep_it() {
         "--covariance full",
         "--unit parameter",
         "--unit action",
-        "--rule bayesian",
         "--rule combinatorial --search exhaustive",
     ] {
         let report = log.run(flags);
@@ -234,25 +233,48 @@ fn twins_raise_low_power_and_its_advice_finds_them() {
 }
 
 #[test]
-fn sets_are_searched_in_full_among_few_units_and_backwards_among_many() {
-    let flags = format!("{SMALL} --rule combinatorial");
-    let few = twinned(4).run(&flags);
+fn a_network_finds_each_block_of_near_copies_that_holds_an_input() {
+    let mut random = Random::new(11);
+    let [quantities, errors] = [6, 24].map(|count| noise(4000, count, 0.0, &mut random));
+    let x = Matrix::from_fn(4000, 24, |row, own| {
+        quantities[(row, own % 6)] + 0.003 * errors[(row, own)]
+    });
+    let actions = column_of(4000, |row| {
+        (2.0 * x[(row, 0)]).sin() + x[(row, 1)].abs() + x[(row, 2)] + 0.3 * random.normal()
+    });
+    let steps = Steps {
+        x,
+        actions,
+        discrete: false,
+        episode_length: Some(40),
+    };
+    let block = |first: usize| Vec::from_iter((first..24).step_by(6).map(|own| format!("x{own}")));
+    assert_eq!(steps.run(SMALL).one_of, [0, 1, 2].map(block));
+}
+
+#[test]
+fn a_network_gives_every_set_among_few_units_and_among_many() {
+    for units in [4, 20] {
+        let report = twinned(units).run(&format!("{SMALL} --rule combinatorial"));
+        assert!(
+            report.complete && report.identified == [["x0", "x1"], ["x0", "x2"]],
+            "{report}"
+        );
+    }
+    let cut_short = twinned(12).run(&format!("{SMALL} --rule combinatorial --max-fits 16"));
+    assert!(!cut_short.complete && warns(&cut_short, "incomplete"));
+}
+
+#[test]
+fn the_bayesian_rule_moves_on_to_a_network_and_shares_its_odds_between_twins() {
+    let report = twinned(6).run(&format!("{SMALL} --rule bayesian"));
+    let odds = Vec::from_iter(report.units.iter().filter_map(|own| own.inclusion));
+    assert!(report.policy == "neural" && odds[0] > 0.95, "{report}");
     assert!(
-        few.complete && few.identified == [["x0", "x1"], ["x0", "x2"]],
-        "{few}"
+        odds[1..3].iter().all(|own| (0.3..0.7).contains(own)),
+        "{report}"
     );
-    let many = twinned(12).run(&flags);
-    assert!(
-        many.identified == [["x0", "x1"]] || many.identified == [["x0", "x2"]],
-        "{many}"
-    );
-    assert!(
-        !many.complete
-            && many
-                .warnings
-                .iter()
-                .any(|own| own.message.contains("not exhaustive"))
-    );
+    assert!(odds[3..].iter().all(|&own| own < 0.1), "{report}");
 }
 
 #[test]

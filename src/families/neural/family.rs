@@ -94,8 +94,8 @@ impl Neural {
                  sensors only",
             ),
             (
-                request.asks_posterior,
-                "--rule bayesian needs a linear policy; leave out --policy neural",
+                request.asks_posterior && (request.asks_ratio || request.asks_every_subset),
+                "--rule bayesian weighs a network's sets by their held-out fits; leave out --test lr and --search",
             ),
             (
                 request.asks_pruning,

@@ -115,7 +115,6 @@ pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> 
             "Raise --max-fits, or test fewer units with --keep or --group.",
         ),
         Stop::Interrupted => ("was interrupted", "Run it again to finish."),
-        Stop::Backward { may_be_others } => return Some(not_exhaustive(may_be_others)),
     };
     let state = match plan.settings.rule {
         Rule::Bayesian => "The probabilities are among the sets that were fitted",
@@ -124,18 +123,4 @@ pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> 
     let fits = count(decision.ledger.fits().len(), "fit");
     let message = format!("The search {how} after {fits}. {state}. {remedy}");
     Some(Warning::new("incomplete", message))
-}
-
-fn not_exhaustive(may_be_others: bool) -> Warning {
-    let state = if may_be_others {
-        "Other sets may explain the log as well, and a member that is not marked used may only \
-         stand in for another feature"
-    } else {
-        "Each member of the set is needed by itself, so any other set would hold them all"
-    };
-    let message = format!(
-        "A network has too many subsets of these units to try, so the search eliminated backwards, \
-         and is not exhaustive. {state}. Test fewer units with --keep or --group for a full search."
-    );
-    Warning::new("incomplete", message).about("backward")
 }
