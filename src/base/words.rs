@@ -24,6 +24,26 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
+/// With `obs[2:6]` for `obs[2]` to `obs[5]`, as in Python.
+pub fn with_ranges<S: AsRef<str>>(names: &[S]) -> Vec<String> {
+    const SHORTEST_RANGE: usize = 4;
+    fn split(name: &str) -> Option<(&str, usize)> {
+        let (array, index) = name.strip_suffix(']')?.rsplit_once('[')?;
+        Some((array, index.parse::<u32>().ok()? as usize))
+    }
+    let follows = |one: &S, other: &S| {
+        split(one.as_ref())
+            .is_some_and(|(array, index)| split(other.as_ref()) == Some((array, index + 1)))
+    };
+    let shown = |run: &[S]| match split(run[0].as_ref()) {
+        Some((array, first)) if run.len() >= SHORTEST_RANGE => {
+            vec![format!("{array}[{first}:{}]", first + run.len())]
+        }
+        _ => run.iter().map(|own| own.as_ref().into()).collect(),
+    };
+    names.chunk_by(follows).flat_map(shown).collect()
+}
+
 /// `1 row`, `12,000 rows`.
 pub fn count(number: usize, noun: &str) -> String {
     let digits = indicatif::HumanCount(number as u64);
@@ -99,4 +119,14 @@ pub fn printable(text: &str) -> String {
         }
     }
     printable
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_long_runs_of_one_array_become_ranges() {
+        let names = "a[1] a[2] a[3] a[4] b[5] b[6] c a[7] a[x]".split(' ');
+        let shown = super::with_ranges(&Vec::from_iter(names));
+        assert_eq!(shown.join(" "), "a[1:5] b[5] b[6] c a[7] a[x]");
+    }
 }

@@ -24,8 +24,8 @@ pub struct Settings {
     /// How the other two rules visit subsets [default: pruned]
     #[cfg_attr(feature = "cli", arg(long, value_enum, help_heading = "Testing"))]
     pub search: Option<Search>,
-    /// Stop a search after this many fits, and report what is proven [default for a pruned search:
-    /// 100000]
+    /// Stop a search after this many fits, and report what is proven [default: 100000 for a pruned
+    /// search, and 10 for each unit of a network]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = "Testing"))]
     pub max_fits: Option<u64>,
     /// The accepted chance of any false claim

@@ -7,10 +7,13 @@ use super::checks::Memory;
 use super::lineage::Tried;
 use super::result::{History, Report, UnitResult, Verdict};
 use super::table::Table;
-use crate::base::words::{count, list, nats, printable};
+use crate::base::words::{count, list, nats, printable, with_ranges};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;
+/// A longer table leaves out the units with no evidence, unless they are this probable.
+const MOST_ROWS: usize = 64;
+const LEAST_INCLUSION: f64 = 0.1;
 /// Of a larger set, the headline names only the strongest few.
 const MOST_NAMED: usize = 8;
 const STRONGEST_NAMED: usize = 5;
@@ -341,6 +344,12 @@ impl Report {
         }
     }
 
+    fn shows(&self, unit: &UnitResult) -> bool {
+        self.units.len() <= MOST_ROWS
+            || unit.verdict != Verdict::NoEvidence
+            || unit.inclusion > Some(LEAST_INCLUSION)
+    }
+
     fn unit_table(&self) -> Table {
         let statistic = format!(">{}", self.method.symbol);
         let mut headings = vec![
@@ -356,7 +365,7 @@ impl Report {
             headings.push(">inclusion");
         }
         let mut table = Table::new(headings);
-        for unit in &self.units {
+        for unit in self.units.iter().filter(|own| self.shows(own)) {
             let mut cells = vec![
                 unit.name.clone(),
                 format!("{:.2}", unit.statistic),
@@ -398,9 +407,22 @@ impl fmt::Display for Report {
             facts.row([label.into(), fact]);
         }
         let sentence = printable(&self.sentence());
-        writeln!(out, "{facts}\n{}\n{sentence}", self.unit_table())?;
+        write!(out, "{facts}\n{}", self.unit_table())?;
+        let hidden = self.units.iter().filter(|own| !self.shows(own)).count();
+        if hidden > 0 {
+            writeln!(
+                out,
+                "{} with no evidence are not shown; --json and --html list them all",
+                count(hidden, "unit")
+            )?;
+        }
+        writeln!(out, "\n{sentence}")?;
         for group in self.listed_groups() {
-            writeln!(out, "  at least one of {}", printable(&list(group)))?;
+            writeln!(
+                out,
+                "  at least one of {}",
+                printable(&list(with_ranges(group)))
+            )?;
         }
         self.write_alternatives(out)?;
         for reason in self.reasons() {

@@ -239,7 +239,7 @@ fn a_network_finds_each_block_of_near_copies_that_holds_an_input() {
     let x = Matrix::from_fn(4000, 24, |row, own| {
         quantities[(row, own % 6)] + 0.003 * errors[(row, own)]
     });
-    let actions = column_of(4000, |row| {
+    let actions = Matrix::from_fn(4000, 1, |row, _| {
         (2.0 * x[(row, 0)]).sin() + x[(row, 1)].abs() + x[(row, 2)] + 0.3 * random.normal()
     });
     let steps = Steps {

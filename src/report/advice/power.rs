@@ -2,7 +2,7 @@
 
 use super::groups::as_with;
 use crate::Rule;
-use crate::base::words::list;
+use crate::base::words::{list, with_ranges};
 use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
@@ -18,13 +18,17 @@ pub fn low_power(analysis: &Analysis) -> Option<Warning> {
     }
     let groups = remainder.one_of.iter().map(|group| group.ones().collect());
     let groups: Vec<Vec<usize>> = groups.collect();
+    let mut members = groups.concat();
+    members.sort_unstable();
     let names = &decision.ledger.units.names;
     let message = format!(
         "The units called used miss {:.0}% of what all the features explain, so the agent also \
          uses some of {}, though none can be claimed alone. Log more steps, or test them \
          together{}.",
         100.0 * remainder.share,
-        list(groups.iter().flatten().map(|&unit| &names[unit])),
+        list(with_ranges(&Vec::from_iter(
+            members.iter().map(|&unit| &names[unit])
+        ))),
         as_with(analysis, &groups)
     );
     Some(Warning::new("low_power", message))

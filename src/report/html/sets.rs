@@ -1,5 +1,6 @@
 //! The alternative sets, and the exchanges between them.
 
+use crate::base::words::with_ranges;
 use std::collections::{BTreeMap, HashSet};
 
 use super::page::escape;
@@ -23,7 +24,7 @@ fn chips<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 pub fn groups(report: &Report) -> String {
     let items: String = report
         .listed_groups()
-        .map(|group| format!("<li>{}</li>", chips(group)))
+        .map(|group| format!("<li>{}</li>", chips(&with_ranges(group))))
         .collect();
     if items.is_empty() {
         return items;
