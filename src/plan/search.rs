@@ -120,10 +120,11 @@ pub fn inquiry(
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
         holds_out: test.holds_out(),
-        max_tree_fits: if capabilities.monotone {
-            max_group_fits
-        } else {
-            units.max(GROUP_FITS)
+        // Where a large group is dear to drop, a linear policy is quicker to start from the likeliest pairs.
+        max_tree_fits: match capabilities.monotone {
+            true if max_group_fits < GROUP_FITS => 0,
+            true => max_group_fits,
+            false => units.max(GROUP_FITS),
         },
         max_group_fits,
     })

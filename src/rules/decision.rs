@@ -260,14 +260,11 @@ pub fn decide<'a>(
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
     let strictest = tests.iter().map(|test| test.ln_level).fold(0.0, f64::min);
-    // Each claim hands its share of the significance on to the groups, unless Holm's rule has spent it. A
-    // held-out test stays far below its level, so its groups share all of it.
-    let shares = match inquiry.correction {
-        _ if inquiry.holds_out => units.len(),
-        Correction::Bonferroni => used.count_ones(..).max(1),
-        _ => 1,
+    // A held-out test stays far below its level, so its groups share all of the significance.
+    let ln_budget = match inquiry.holds_out {
+        true => inquiry.significance.ln(),
+        false => strictest,
     };
-    let ln_budget = (strictest + (shares as f64).ln()).min(inquiry.significance.ln());
     let remainder = match remainder(&ledger, inquiry, &used, strictest, ln_budget) {
         // An interrupted search still reports what it has proven.
         Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),

@@ -82,7 +82,7 @@ fn the_bayesian_rule_divides_by_the_design_effect() {
         steps.x[(row, 0)] + steps.x[(row, 1)] * random.normal()
     });
     // With one unit tested, its odds are exp(λ/2D)/√n for the design effect D.
-    let report = steps.run("--rule bayesian --keep x0");
+    let report = steps.run("--rule bayesian --policy gaussian --keep x0");
     let design_effect = json!(report)["design_effect"].as_f64().unwrap();
     // Noise in proportion to a normal feature gives E x⁴/(E x²)² = 3.
     assert!((2.0..4.0).contains(&design_effect), "{design_effect}");
