@@ -8,7 +8,7 @@ use super::exhaustive::exhaustive;
 use super::history::{Needed, history};
 use super::ledger::Ledger;
 use super::pruned::pruned;
-use super::remainder::{Remainder, remainder};
+use super::remainder::{Effort, Remainder, remainder};
 use super::simplified::{DropOne, simplified};
 use super::supersets::{backward, supersets};
 use crate::base::chi_square::ChiSquare;
@@ -265,7 +265,12 @@ pub fn decide<'a>(
         true => inquiry.significance.ln(),
         false => strictest,
     };
-    let remainder = match remainder(&ledger, inquiry, &used, strictest, ln_budget) {
+    let effort = Effort {
+        tree_fits: inquiry.max_tree_fits,
+        narrowing_fits: inquiry.max_group_fits,
+        weighs: inquiry.holds_out,
+    };
+    let remainder = match remainder(&ledger, effort, &used, strictest, ln_budget) {
         // An interrupted search still reports what it has proven.
         Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
         outcome => outcome?,

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 
 use statrs::function::factorial::ln_binomial;
 
-use super::decision::Inquiry;
 use super::dendrogram::Dendrogram;
 use super::ledger::Ledger;
 use crate::Result;
@@ -28,10 +27,19 @@ pub struct Remainder {
     pub share: f64,
 }
 
+/// The fits that the search may take.
+#[derive(Debug, Clone, Copy)]
+pub struct Effort {
+    pub tree_fits: usize,
+    pub narrowing_fits: usize,
+    /// Whether one more measures what no units explain.
+    pub weighs: bool,
+}
+
 /// The groups of the tree share `ln_budget` by their sizes. Any others are tested below a unit's `ln_level`.
 pub fn remainder(
     ledger: &Ledger,
-    inquiry: &Inquiry,
+    effort: Effort,
     claimed: &Subset,
     ln_level: f64,
     ln_budget: f64,
@@ -46,11 +54,11 @@ pub fn remainder(
         .collect();
     let mut search = Search {
         ledger,
-        inquiry,
+        effort,
         ln_level,
         ln_budget,
         candidates: open.len(),
-        fits_left: inquiry.max_group_fits,
+        fits_left: effort.narrowing_fits,
         verdicts: HashMap::new(),
     };
     search.run(open, untestable.is_clear())
@@ -58,7 +66,7 @@ pub fn remainder(
 
 struct Search<'l, 'a> {
     ledger: &'l Ledger<'a>,
-    inquiry: &'l Inquiry,
+    effort: Effort,
     ln_level: f64,
     ln_budget: f64,
     candidates: usize,
@@ -80,7 +88,7 @@ impl Search<'_, '_> {
             });
         }
         let mut share = 0.0;
-        if self.inquiry.holds_out {
+        if self.effort.weighs {
             let lost = self.verdicts[&open].0.effect;
             share = lost
                 / self.measure(&[self.ledger.units.none()])?[0]
@@ -112,7 +120,7 @@ impl Search<'_, '_> {
     fn descend(&mut self, open: &[usize]) -> Result<Vec<Vec<usize>>> {
         let tree = Dendrogram::new(self.ledger.fitted.hypotheses(), open);
         let (mut needed, mut smallest) = (vec![tree.root()], Vec::new());
-        let mut fits_left = self.inquiry.max_tree_fits;
+        let mut fits_left = self.effort.tree_fits;
         while !needed.is_empty() {
             let mut below = Vec::from_iter(needed.iter().map(|&node| tree.below(node)));
             for children in &mut below {
