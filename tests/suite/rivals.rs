@@ -68,6 +68,13 @@ fn verdicts(report: &Report) -> Vec<Verdict> {
     report.units.iter().map(|unit| unit.verdict).collect()
 }
 
+/// Of ten logs, how many call the last feature used, and how many the first.
+pub fn decoys_and_finds(make: impl Fn(&mut Random) -> Steps + Sync) -> [usize; 2] {
+    let of_seed = |seed: u64| verdicts(&make(&mut Random::new(seed)).run(""));
+    let all: Vec<Vec<Verdict>> = (0..10).into_par_iter().map(of_seed).collect();
+    [all[0].len() - 1, 0].map(|unit| all.iter().filter(|own| own[unit] == Verdict::Used).count())
+}
+
 fn claims_the_cart(report: &Report) -> bool {
     let is_cart = |name: &String| name == "x2" || name == "x3";
     let is_shared = |name: &&String| report.identified.iter().all(|set| set.contains(name));
@@ -176,54 +183,6 @@ fn every_keeps_the_steps_that_the_default_finds() {
 }
 
 #[test]
-fn copies_of_rows_give_the_answer_of_the_originals() {
-    for discrete in [false, true] {
-        let mut random = Random::new(2);
-        let x = features(400, 4, 0.0, &mut random);
-        let once = Steps::linear(x, &[1.0], 1, discrete, &mut random);
-        let drawn = (0..2000).map(|_| random.uniform(0.0, 400.0) as usize);
-        let rows: Vec<usize> = (0..400).chain(drawn).collect();
-        let resampled = Steps {
-            x: once.x.select_rows(&rows),
-            actions: once.actions.select_rows(&rows),
-            ..once.clone()
-        };
-        let report = resampled.run("");
-        assert!(
-            warns(&report, "repeated_rows") && !report.doubtful,
-            "{report}"
-        );
-        assert_statistics(&statistics(&report), &statistics(&once.run("")), 1.0);
-    }
-}
-
-#[test]
-fn a_code_for_no_reading_gives_the_answer_without_its_rows() {
-    let mut random = Random::new(3);
-    let x = features(3000, 3, 0.0, &mut random);
-    let clean = Steps::linear(x, &[1.0], 1, false, &mut random);
-    for in_action in [false, true] {
-        let holding = |value: f64| {
-            let mut steps = clean.clone();
-            let column = if in_action {
-                &mut steps.actions
-            } else {
-                &mut steps.x
-            };
-            [5, 50, 500].into_iter().for_each(|row| column[row] = value);
-            steps
-        };
-        let report = holding(-9999.0).run("");
-        assert!(
-            warns(&report, "outlier") && report.identified == [["x0"]],
-            "{report}"
-        );
-        let wanted = holding(f64::NAN).run("--drop-missing");
-        assert_statistics(&statistics(&report), &statistics(&wanted), 1.0);
-    }
-}
-
-#[test]
 fn a_decoy_for_a_curve_is_unconfirmed_on_a_log_too_short_for_a_network() {
     let mut random = Random::new(4);
     let mut x = noise(600, 3, 0.0, &mut random);
@@ -252,72 +211,6 @@ fn a_curve_singles_out_none_of_the_features_that_determine_each_other() {
     let report = Steps::acting(x, scores, false, &mut random).run("");
     assert_eq!(verdicts(&report), [Verdict::Redundant; 3]);
     assert!(report.doubtful, "{report}");
-}
-
-#[test]
-fn a_camera_leaves_every_claim_unconfirmed_until_it_is_ruled_out() {
-    let log = fixture("robomimic.hdf5");
-    let ruled_out = run_file(&log, "--exclude obs/image").unwrap();
-    assert!(!ruled_out.doubtful && !ruled_out.identified[0].is_empty());
-    let report = run_file(&log, "").unwrap();
-    assert!(report.doubtful && report.identified[0].is_empty());
-    for (unit, other) in report.units.iter().zip(&ruled_out.units) {
-        let names_the_way_out = unit
-            .reason
-            .as_ref()
-            .is_some_and(|own| own.contains("--exclude obs/image"));
-        assert_eq!(unit.verdict == Verdict::Unconfirmed, names_the_way_out);
-        assert_eq!(other.verdict == Verdict::Used, names_the_way_out);
-    }
-    assert_refused(
-        run_file(&log, "--observations obs/image,obs/eef"),
-        &["obs/image"],
-    );
-}
-
-#[test]
-fn every_output_shows_an_unconfirmed_unit() {
-    let folder = tempfile::tempdir().unwrap();
-    let [page, result] = ["report.html", "result.h5"].map(|name| folder.path().join(name));
-    let mut command = psi(&["identify", "--html"]);
-    command.arg(&page).arg("--out").arg(&result);
-    let output = command.arg(fixture("robomimic.hdf5")).output().unwrap();
-    for shown in [
-        output.stdout,
-        std::fs::read(page).unwrap(),
-        std::fs::read(result).unwrap(),
-    ] {
-        let text = String::from_utf8_lossy(&shown);
-        assert!(text.contains("unconfirmed") && text.contains("--exclude obs/image"));
-    }
-}
-
-#[test]
-fn the_gate_passes_nothing_if_the_actions_may_be_a_row_late() {
-    let mut random = Random::new(5);
-    let x = noise(12_000, 2, 0.0, &mut random);
-    let actions = column_of(12_000, |row| match row % LENGTH {
-        0 => 0.0,
-        _ => x[(row - 1, 0)] + random.normal(),
-    });
-    let episodes = column_of(12_000, |row| (row / LENGTH) as f64);
-    let ruling = |flags: &str| {
-        let arrays = [("x", &x), ("actions", &actions), ("episodes", &episodes)];
-        let report = run_arrays(
-            &arrays,
-            &format!("--forbid x[0] --min-effect 0.005 {flags}"),
-        );
-        serde_json::json!(report.unwrap())["gate"]["ruling"].clone()
-    };
-    assert_ne!(ruling(""), "absent");
-    assert_eq!(ruling("--shift 1"), "used");
-}
-
-/// Of ten logs, how many call the last feature used, and how many the first.
-fn decoys_and_finds(make: impl Fn(&mut Random) -> Steps + Sync) -> [usize; 2] {
-    let of_seed = |seed: u64| verdicts(&make(&mut Random::new(seed)).run(""));
-    let all: Vec<Vec<Verdict>> = (0..10).into_par_iter().map(of_seed).collect();
-    [all[0].len() - 1, 0].map(|unit| all.iter().filter(|own| own[unit] == Verdict::Used).count())
 }
 
 #[test]
@@ -384,109 +277,6 @@ fn a_feature_that_jumps_at_unmarked_resets_is_not_used() {
         }
     });
     assert!(decoys <= 1 && finds >= 9, "{decoys} and {finds}");
-}
-
-/// Two masses on a spring. The agent pushes the first by its speed and place, x0 and x1, and is blind to
-/// the second. Its noise is white noise through a `filter`, and the plant has `shocks` of this size.
-fn two_masses(random: &mut Random, filter: &[f64], shocks: f64) -> Steps {
-    const STEPS: usize = 120;
-    let rows = 25 * STEPS;
-    let white = noise(rows + filter.len(), 1, 0.0, random);
-    let size = filter.iter().map(|own| own * own).sum::<f64>().sqrt();
-    let (mut x, mut actions) = (Matrix::zeros(rows, 4), Matrix::zeros(rows, 1));
-    let mut state = [0.0; 4];
-    for row in 0..rows {
-        if row % STEPS == 0 {
-            state = state.map(|_| random.normal());
-        }
-        let [v, p, w, q] = state;
-        let each = filter.iter().rev().zip(&white.as_slice()[row..]);
-        let force = -1.5 * p - v + 0.7 * each.map(|(a, b)| a * b).sum::<f64>() / size;
-        x.row_mut(row).copy_from_slice(&state);
-        actions[row] = force;
-        let v = v + 0.15 * (force + 2.0 * (q - p)) + shocks * random.normal();
-        let w = w + 0.15 * (2.0 * (p - q) - 0.1 * w) + shocks * random.normal();
-        state = [v, p + 0.15 * v, w, q + 0.15 * w];
-    }
-    Steps {
-        x,
-        actions,
-        discrete: false,
-        episode_length: Some(STEPS),
-    }
-}
-
-#[test]
-fn noise_of_any_colour_gives_no_claim_on_what_it_has_moved() {
-    let filter = |weight: fn(f64) -> f64| Vec::from_iter((0..40).map(|lag| weight(lag.into())));
-    let moving_average = vec![1.0; 6];
-    let ringing = filter(|lag| 0.9_f64.powf(lag) * (0.45 * (lag + 1.0)).sin());
-    let pink = filter(|lag| (lag + 0.4).powf(-0.5));
-    for filter in [moving_average, ringing, pink] {
-        let [decoys, finds] = decoys_and_finds(|random| two_masses(random, &filter, 0.05));
-        assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
-    }
-}
-
-/// A cart that the agent steers by its place, x0, with a `command` of that and of filtered noise. It is
-/// blind to x1, a `decoy` of that one's last value, the cart's last move and the last command.
-fn cart(
-    random: &mut Random,
-    filter: &[f64],
-    command: fn(f64) -> f64,
-    decoy: fn([f64; 3]) -> f64,
-) -> Steps {
-    const STEPS: usize = 120;
-    let rows = 60 * STEPS;
-    let white = noise(rows + filter.len(), 1, 0.0, random);
-    let size = filter.iter().map(|own| own * own).sum::<f64>().sqrt();
-    let (mut x, mut actions) = (Matrix::zeros(rows, 2), Matrix::zeros(rows, 1));
-    let [mut place, mut speed, mut record] = [0.0; 3];
-    for row in 0..rows {
-        if row % STEPS == 0 {
-            [place, speed, record] = [(); 3].map(|_| random.normal());
-        }
-        let each = filter.iter().rev().zip(&white.as_slice()[row..]);
-        let action = command(0.8 * each.map(|(a, b)| a * b).sum::<f64>() / size - place);
-        (x[(row, 0)], x[(row, 1)], actions[row]) = (place, record, action);
-        speed = 0.5 * speed + 0.3 * action + 0.3 * random.normal();
-        (place, record) = (0.97 * place + 0.4 * speed, decoy([record, speed, action]));
-    }
-    Steps {
-        x,
-        actions,
-        discrete: true,
-        episode_length: Some(STEPS),
-    }
-}
-
-#[test]
-fn persistent_noise_behind_a_choice_gives_no_claim_on_what_it_has_moved() {
-    let filter = |weight: fn(f64) -> f64| Vec::from_iter((0..60).map(|lag| weight(lag.into())));
-    let fading = filter(|lag| 0.85_f64.powf(lag));
-    let dither = filter(|lag| 0.98_f64.powf(lag) * (0.35 * lag).cos());
-    let five_levels: fn(f64) -> f64 = |own| own.round().clamp(-2.0, 2.0) + 0.0;
-    let speed: fn([f64; 3]) -> f64 = |[_, speed, _]| speed;
-    let effort: fn([f64; 3]) -> f64 = |[last, _, action]| 0.9 * last + 0.2 * action;
-    for (filter, command, decoy) in [
-        (&fading, f64::signum as fn(f64) -> f64, speed),
-        (&fading, five_levels, speed),
-        (&dither, f64::signum, effort),
-    ] {
-        let [decoys, finds] = decoys_and_finds(|random| cart(random, filter, command, decoy));
-        // A speed leaves little evidence on the place whose difference it is.
-        assert!(decoys == 0 && finds >= 5, "{decoys} and {finds}");
-    }
-}
-
-#[test]
-fn persistent_noise_is_modelled_across_unmarked_resets() {
-    let fading = Vec::from_iter((0..40).map(|lag| 0.8_f64.powi(lag)));
-    let [decoys, finds] = decoys_and_finds(|random| Steps {
-        episode_length: None,
-        ..two_masses(random, &fading, 0.0)
-    });
-    assert!(decoys == 0 && finds >= 9, "{decoys} and {finds}");
 }
 
 #[test]
