@@ -185,6 +185,14 @@ impl Terms {
         self.all[term].transform.is_line() && self.all[term].times.is_none()
     }
 
+    /// What a line's feature was divided by.
+    pub fn scale(&self, term: usize) -> f64 {
+        match self.all[term].transform {
+            Transform::Line { scale, .. } => scale,
+            _ => 1.0,
+        }
+    }
+
     /// The features that a term reads.
     pub fn reads(&self, term: usize) -> impl Iterator<Item = usize> {
         let factors = std::iter::successors(Some(term), |&term| self.all[term].times);

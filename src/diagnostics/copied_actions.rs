@@ -1,13 +1,16 @@
 //! Features that hold the action itself: a second name for its column, or a target that it was added to.
 
-use crate::base::linalg::Vector;
+use super::sample::in_order_taken;
+use crate::base::linalg::{Matrix, Vector};
+use crate::base::triangular::cross;
 use crate::design::{ActionKind, Dataset};
 
 /// A copy differs from its feature by less than this share of the feature's deviation.
 const CLOSE: f64 = 0.02;
 
-/// An exact sum is off by less than this share of the largest action.
-const ROUNDING: f64 = 1e-2;
+/// An exact difference leaves less than this share of the action's variance, in so many rows.
+const ROUNDING: f64 = 1e-3;
+const ROWS_COMPARED: usize = 256;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -22,43 +25,59 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
     (0..data.sample.actions.width).filter_map(copied).collect()
 }
 
-/// Two terms whose difference is exactly a dimension of the action, as a target pose less the pose is.
-/// A sum varies more than a step that went into it, and a controller's input need not.
+/// Two terms whose difference is a multiple of the action, as a target pose less the pose is.
+///
+/// A noiseless proportional controller leaves the same values. It is told apart only if its goal
+/// stands still, or lies nowhere near the pose.
 pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
-    let (features, actions) = (&data.sample.features, &data.sample.actions);
-    let of_dimension = |&dimension: &usize| {
-        let bounds = data.encoding.bounds.get(dimension);
-        let logged = |own: f64| bounds.map_or(own, |bounds| bounds.logged(own));
-        let action = Vec::from_iter(actions.column(dimension).map(logged));
-        let probe =
-            (0..action.len()).max_by(|&a, &b| action[a].abs().total_cmp(&action[b].abs()))?;
-        let (values, tolerance) = (features.row(probe), ROUNDING * action[probe].abs());
-        let variance = Vector::from_column_slice(&action).variance();
-        let mut by_value = Vec::from_iter(0..data.terms());
-        by_value.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-        let partners = |base: usize| {
-            let wanted = values[base] + action[probe];
-            let first = by_value.partition_point(|&own| values[own] < wanted - tolerance);
-            let near = by_value[first..]
-                .iter()
-                .take_while(move |&&own| values[own] < wanted + tolerance);
-            near.map(move |&sum| [sum, base])
-        };
-        let holds = |&[sum, base]: &[usize; 2]| {
-            let is_near =
-                |(row, own): (&[f64], &f64)| (row[sum] - row[base] - own).abs() < tolerance;
-            data.hypotheses.design.is_live(base)
-                && data.survey.moments.deviation(sum).powi(2) > variance
-                && features.rows().zip(&action).all(is_near)
-        };
-        (0..data.terms()).flat_map(partners).find(holds)
+    let (sample, terms) = (&data.sample, &data.encoding.terms);
+    if data.encoding.action_kind != ActionKind::Amounts {
+        return None;
+    }
+    let is_number = |&term: &usize| terms.is_line(term) && data.hypotheses.design.is_live(term);
+    let numbers = Vec::from_iter((0..data.terms()).filter(is_number));
+    let rows = Vec::from_iter((0..sample.rows()).step_by(sample.rows() / ROWS_COMPARED + 1));
+    let value = |row: usize, term: usize| sample.features.row(row)[term] * terms.scale(term);
+    let centred = |columns: usize, value: &dyn Fn(usize, usize) -> f64| {
+        let values = Matrix::from_fn(rows.len(), columns, |row, own| value(rows[row], own));
+        let means = values.row_mean();
+        values.map_with_location(|_, column, own| own - means[column])
     };
-    let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
-    data.survey
-        .varying
-        .iter()
-        .filter(|_| has_amounts)
-        .find_map(of_dimension)
+    let features = centred(numbers.len(), &|row, own| value(row, numbers[own]));
+    let actions = centred(sample.actions.width, &|row, dimension| {
+        let own = sample.actions.row(row)[dimension];
+        let bounds = data.encoding.bounds.get(dimension);
+        bounds.map_or(own, |bounds| bounds.logged(own))
+    });
+    let (gram, products) = (cross(&features, &features), cross(&features, &actions));
+    let sizes = Vec::from_iter(actions.column_iter().map(|own| own.norm_squared()));
+    let is_exact = |&[target, pose]: &[usize; 2]| {
+        let apart = gram[(target, target)] + gram[(pose, pose)] - 2.0 * gram[(target, pose)];
+        let is_multiple = |(dimension, size): (usize, &f64)| {
+            let product = products[(target, dimension)] - products[(pose, dimension)];
+            product > 0.0 && (product * product / (apart * size) - 1.0).abs() < ROUNDING
+        };
+        sizes.iter().enumerate().any(is_multiple)
+    };
+    let order = in_order_taken(sample);
+    let steps = || order.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+    let is_target = |&[target, pose]: &[usize; 2]| {
+        let variance = |values: Vec<f64>| Vector::from_vec(values).variance();
+        let spread = variance(rows.iter().map(|&row| value(row, target)).collect());
+        let is_near = |gaps: Vec<f64>| !gaps.is_empty() && variance(gaps) < spread;
+        let gap = |now: usize, then: usize| value(now, target) - value(then, pose);
+        let is_held =
+            |pair: &&[(usize, usize)]| value(pair[0].1, target) == value(pair[1].1, target);
+        2 * steps().filter(is_held).count() <= steps().count()
+            && (is_near(rows.iter().map(|&row| gap(row, row)).collect())
+                || is_near(steps().map(|pair| gap(pair[0].1, pair[1].1)).collect()))
+    };
+    let all = 0..numbers.len();
+    let pairs = all.clone().flat_map(|a| all.clone().map(move |b| [a, b]));
+    let exact = pairs.filter(is_exact);
+    exact
+        .map(|pair| pair.map(|own| numbers[own]))
+        .find(is_target)
 }
 
 fn is_copy(data: &Dataset, dimension: usize, term: usize) -> bool {

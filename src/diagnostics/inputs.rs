@@ -30,12 +30,13 @@ pub fn unread_inputs(data: &Dataset) -> Finding {
 /// A target that the logger computed from the action explains it exactly, and hides what the agent saw.
 pub fn leakage(data: &Dataset) -> Finding {
     let is_vouched_for = !data.executor.log.options.features.is_empty();
-    let Some(terms) = difference(data).filter(|_| !is_vouched_for) else {
+    let Some(terms) = (!is_vouched_for).then(|| difference(data)).flatten() else {
         return Finding::passed(Check::Leakage);
     };
     let [sum, base] = terms.map(|own| data.encoding.terms.name(own));
-    let cause =
-        format!("{sum} is exactly {base} plus the action, and may have been computed from it");
+    let cause = format!(
+        "{sum} is exactly {base} plus a multiple of the action, and may have been computed from it"
+    );
     let advice = format!(
         "If it was, --exclude {sum} and its like. If the agent reads it, list the inputs in --features"
     );

@@ -118,3 +118,45 @@ fn a_target_that_holds_the_action_is_never_called_used() {
         ["pose", "target"]
     );
 }
+
+/// An arm's log. Each step moves the pose by `gain` times the action, which `policy` gives from the goal
+/// and the pose.
+fn arm(goal: &Matrix, gain: f64, mut policy: impl FnMut(f64, f64) -> f64) -> [Matrix; 2] {
+    let shocks = noise(ROWS, 1, 0.0, &mut Random::new(3));
+    let [mut pose, mut action] = [(); 2].map(|()| Matrix::zeros(ROWS, 1));
+    for row in 0..ROWS {
+        if row > 0 {
+            pose[row] = pose[row - 1] + gain * (action[row - 1] + 0.2 * shocks[row]);
+        }
+        action[row] = policy(goal[row], pose[row]);
+    }
+    [pose, action]
+}
+
+#[test]
+fn a_target_is_caught_at_any_gain_and_under_a_basis() {
+    let mut random = Random::new(4);
+    let goal = noise(ROWS, 1, 0.9, &mut random);
+    for (gain, flags) in [(1.0, ""), (0.05, ""), (1.0, "--basis poly:2")] {
+        let policy = |goal, pose| 0.3 * goal - 0.8 * pose + random.normal();
+        let [pose, action] = arm(&goal, gain, policy);
+        let target = &pose + gain * &action;
+        let columns = [
+            ("goal", &goal),
+            ("pose", &pose),
+            ("target", &target),
+            ("action", &action),
+        ];
+        let report = run_table(&columns, flags).unwrap();
+        assert!(used(&report).is_empty() && report.to_string().contains("--exclude target"));
+    }
+}
+
+#[test]
+fn a_set_point_is_not_taken_for_a_target() {
+    let levels = noise(ROWS, 1, 0.0, &mut Random::new(5));
+    let goal = Matrix::from_fn(ROWS, 1, |row, _| levels[row / 20]);
+    let [pose, action] = arm(&goal, 0.2, |goal, pose| 2.0 * (goal - pose));
+    let columns = [("goal", &goal), ("pose", &pose), ("action", &action)];
+    assert_eq!(used(&run_table(&columns, "").unwrap()), ["goal", "pose"]);
+}
