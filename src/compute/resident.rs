@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::backend::{Backend, Cluster};
 use super::counters::{Counters, Phase};
 use super::gpu::Gpu;
-use super::network::Network;
 use super::seated::Seated;
 use super::statistic::Listed;
 use super::team::{Turn, shares};
@@ -34,11 +33,6 @@ pub trait Job: Listed + Clone {
 
     fn part(&self, _members: Range<usize>) -> Self {
         self.clone()
-    }
-
-    /// From all the parts, in order.
-    fn join(parts: Vec<(Range<usize>, Vec<Self::Item>)>) -> Vec<Self::Item> {
-        parts.into_iter().flat_map(|(_, own)| own).collect()
     }
 }
 
@@ -99,7 +93,7 @@ impl Resident {
         };
         let on_device = |device: usize, members: Range<usize>| {
             let gpu = &*team.gpus[device];
-            let buffer = self.buffers[device].get_or_init(|| gpu.upload_network_rows(&self.values));
+            let buffer = self.buffers[device].get_or_init(|| gpu.upload(&[&self.values]));
             let rows = Rowset {
                 on_device: Some((gpu, buffer.as_ref().map_err(Clone::clone)?)),
                 // All parts go through the same steps.
@@ -113,7 +107,7 @@ impl Resident {
             job.part(members).run(&rows)
         };
         team.share(0..job.members(), team.next_turn(), &on_device)
-            .map(J::join)
+            .map(joined)
     }
 }
 
@@ -139,7 +133,11 @@ fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<Vec<J
             cluster.link.send(*seat, "networks", &running, &[rows])?,
         ))
     });
-    parts.map(J::join)
+    parts.map(joined)
+}
+
+fn joined<T>(parts: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
+    parts.into_iter().flat_map(|(_, own)| own).collect()
 }
 
 /// A worker's part in a job.
@@ -164,78 +162,8 @@ impl<J: Job> Errand for Running<J> {
 macro_rules! job {
     ($job:ty) => {
         impl $crate::compute::Listed for $job {}
-        $crate::base::remote::errand!($crate::compute::Running<$job>);
+        $crate::base::remote::errand!(Running<$job>);
     };
-}
-pub(crate) use job;
-
-impl Rowset<'_> {
-    pub fn monitor(&self) -> &Monitor {
-        &self.monitor
-    }
-
-    /// For each range of rows, the log-likelihood under each network. Weights and results have the
-    /// network as their fastest index.
-    pub fn likelihoods(
-        &self,
-        network: Network,
-        ranges: &[Range<usize>],
-        weights: &[f32],
-    ) -> Result<Vec<Vec<f32>>> {
-        self.reduce(network, ranges, weights, false)
-    }
-
-    /// The gradient of each network's log-likelihood on some rows.
-    pub fn gradient(
-        &self,
-        network: Network,
-        rows: Range<usize>,
-        weights: &[f32],
-    ) -> Result<Vec<f32>> {
-        // Halves, so that two cores have work even when one vector holds all the networks.
-        let middle = rows.start + rows.len() / 2;
-        let ranges = match self.on_device {
-            Some(_) => vec![rows],
-            None => vec![rows.start..middle, middle..rows.end],
-        };
-        let mut parts = self.reduce(network, &ranges, weights, true)?.into_iter();
-        let mut total = parts.next().unwrap_or_default();
-        for part in parts {
-            total
-                .iter_mut()
-                .zip(part)
-                .for_each(|(sum, term)| *sum += term);
-        }
-        // The log-likelihoods come first.
-        total.drain(..weights.len() / network.parameters());
-        Ok(total)
-    }
-
-    fn reduce(
-        &self,
-        network: Network,
-        ranges: &[Range<usize>],
-        weights: &[f32],
-        gradient: bool,
-    ) -> Result<Vec<Vec<f32>>> {
-        let Self {
-            counters, monitor, ..
-        } = self;
-        monitor.check()?;
-        let rows: usize = ranges.iter().map(Range::len).sum();
-        let members = weights.len() / network.parameters();
-        let flops = network.parameters() * if gradient { 4 } else { 2 };
-        counters.add_work(Phase::Network, rows * members, flops as f64);
-        if let Some((gpu, buffer)) = self.on_device {
-            return gpu.network(network, buffer, ranges, weights, gradient, counters);
-        }
-        let width = network.row_width();
-        let reduce = |range: &Range<usize>| {
-            let values = &self.values[range.start * width..range.end * width];
-            cpu::network(network, values, weights, gradient)
-        };
-        Ok(counters.time(Phase::Network, || ranges.par_iter().map(reduce).collect()))
-    }
 }
 
 job!(Training);

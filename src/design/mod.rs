@@ -22,7 +22,7 @@ pub use encoding::{ActionKind, Encoding};
 pub use hypotheses::Hypotheses;
 pub use recurrences::fingerprint;
 pub use sample::{any_complete, check_rows, sample, sample_of, shuffled_within};
-pub use size::{MODEST_PARAMETERS, check_count, check_parameters, check_room};
+pub use size::{MODEST_PARAMETERS, check_parameters, check_room};
 pub use survey::{Survey, SurveyRequest, outputs_in};
 pub use terms::{Terms, mean_and_deviation};
 pub use units::{Subset, UnitRequest, Units};

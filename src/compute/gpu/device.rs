@@ -252,7 +252,7 @@ impl Gpu {
     }
 
     /// One buffer holding the pieces end to end.
-    pub(super) fn upload<T: Pod>(&self, pieces: &[&[T]]) -> Result<Buffer> {
+    pub fn upload<T: Pod>(&self, pieces: &[&[T]]) -> Result<Buffer> {
         let bytes: usize = pieces.iter().map(|piece| size_of_val(*piece)).sum();
         if bytes > self.binding_bytes {
             return Err(self.failed(format!("{bytes} bytes do not fit one of its buffers")));

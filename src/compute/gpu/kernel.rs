@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::matrices::Matrices;
 use super::tiles::NARROW_GROUP;
-use crate::compute::{Arena, Head, Layout, Likelihood, Network, Readout};
+use crate::compute::{Arena, Head, Layout, Likelihood};
 
 /// Which part of the work one dispatch does. Its twin is in shaders/common.wgsl.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -57,13 +57,6 @@ pub enum Kernel {
         units: usize,
         outputs: usize,
         low: usize,
-    },
-    Network {
-        inputs: usize,
-        hidden: usize,
-        outputs: usize,
-        gaussian: bool,
-        gradient: bool,
     },
     Training {
         group: usize,
@@ -142,16 +135,6 @@ impl RowKernel {
 }
 
 impl Kernel {
-    pub fn network(network: Network, gradient: bool) -> Self {
-        Self::Network {
-            inputs: network.inputs,
-            hidden: network.hidden,
-            outputs: network.outputs,
-            gaussian: network.readout == Readout::Normal,
-            gradient,
-        }
-    }
-
     pub fn training(arena: &Arena, group: usize) -> Self {
         Self::Training {
             group,
@@ -184,7 +167,6 @@ impl Kernel {
             Self::Cooperative(Product::Gradient, ..) => shader!("cooperative_gradient"),
             Self::Moments { .. } => shader!("moments"),
             Self::Sweep { .. } => shader!("sweep"),
-            Self::Network { .. } => shader!("network"),
             Self::Training { .. } => shader!("training"),
             Self::Sum { .. } => shader!("sum"),
         }
@@ -225,19 +207,6 @@ impl Kernel {
                 size("UNITS", units),
                 size("OUTPUTS", outputs),
                 size("LOW", low),
-            ],
-            Self::Network {
-                inputs,
-                hidden,
-                outputs,
-                gaussian,
-                gradient,
-            } => vec![
-                size("INPUTS", inputs),
-                size("HIDDEN", hidden),
-                size("OUTPUTS", outputs),
-                switch("GAUSSIAN", gaussian),
-                switch("GRADIENT", gradient),
             ],
             Self::Training {
                 state,
@@ -334,13 +303,6 @@ mod tests {
                 units: 11,
                 outputs: 5,
                 low: 5,
-            },
-            Kernel::Network {
-                inputs: 5,
-                hidden: 5,
-                outputs: 5,
-                gaussian: on,
-                gradient: on,
             },
             training(on),
             Kernel::Sum { adding: on },

@@ -10,7 +10,6 @@ mod instructions;
 mod kernel;
 mod matrices;
 mod moments;
-mod network;
 mod pass;
 mod reduction;
 mod roll;

@@ -3,7 +3,6 @@
 mod devices;
 mod likelihood;
 mod moments;
-mod network;
 mod support;
 mod sweep;
 mod training;

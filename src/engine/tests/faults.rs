@@ -24,10 +24,9 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
         return;
     };
     let engine = engine_on(devices);
-    let network = |test: Test| Settings {
+    let network = Settings {
         policy: Policy::Neural,
         hidden: Some(4),
-        test,
         ..Settings::default()
     };
     let likelihood = [
@@ -43,8 +42,7 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
     for (kernels, acting, settings) in [
         (&likelihood[..], Acting::Noisily, exhaustive()),
         (&["moments", "sweep"], Acting::Continuously, exhaustive()),
-        (&["network"], Acting::Noisily, network(Test::Lr)),
-        (&["training"], Acting::Noisily, network(Test::Auto)),
+        (&["training"], Acting::Noisily, network),
     ] {
         let log = log(acting, 3000, if kernels.len() > 1 { 10 } else { 3 });
         let settings = on_gpu(settings);

@@ -69,7 +69,7 @@ fn networks_are_shared_and_train_as_on_one_card() {
     };
     let engine = engine_on(devices);
     let log = log(Acting::Noisily, 1200, 2);
-    for (test, kernel) in [(Test::Lr, "network"), (Test::Auto, "training")] {
+    for test in [Test::Lr, Test::Auto] {
         let run = |settings: Settings| {
             engine
                 .identify(&log, &settings, &Monitor::default())
@@ -79,7 +79,7 @@ fn networks_are_shared_and_train_as_on_one_card() {
             backend: Device::Gpu,
             ..small_network(test)
         });
-        gpus[0].inject(Fault::Skipped(kernel), 5);
+        gpus[0].inject(Fault::Skipped("training"), 5);
         let shared = run(on_both(small_network(test)));
         assert!(
             gpus[0].has_struck() && shared.identified == [USED],

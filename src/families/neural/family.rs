@@ -1,12 +1,11 @@
 //! The family, as the plan sees it.
 
 use super::deep::{DeepFit, train_clone};
-use super::shallow::ShallowFit;
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
-use crate::compute::{Likelihood, Network, Perceptron, Readout};
-use crate::design::{ActionKind, Dataset, Encoding, MODEST_PARAMETERS, Subset, check_count};
+use crate::compute::{Likelihood, Perceptron};
+use crate::design::{ActionKind, Dataset, Encoding, Subset};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
 use crate::families::request::Request;
@@ -26,7 +25,6 @@ const LEAST_ROWS: usize = 100;
 const LEAST_ROWS_UNASKED: usize = 1000;
 const LEAST_ROWS_PER_TERM: usize = 10;
 /// Training takes about the same number of steps, whatever the log's length.
-const SHALLOW_FLOPS_PER_SUBSET_AND_FEATURE: f64 = 4e8;
 const DEEP_FLOPS_PER_SUBSET: f64 = 4e10;
 /// The full policy trains for as long as this many subsets.
 const DEEP_FULL_POLICY: f64 = 4.0;
@@ -39,8 +37,6 @@ pub struct Neural {
     action_kind: ActionKind,
     hidden: usize,
     layers: usize,
-    /// One tanh layer, for the likelihood ratio.
-    is_papers: bool,
     /// On the menu, if the log has one.
     actions: usize,
     is_masked: bool,
@@ -50,15 +46,10 @@ pub struct Neural {
 impl Neural {
     pub fn new(request: &Request, action_kind: ActionKind) -> Self {
         let (hidden, layers) = if request.asks_ratio { PAPERS } else { DEEP };
-        let layers = request.layers.unwrap_or(layers);
         Self {
             action_kind,
             hidden: request.hidden.unwrap_or(hidden),
-            layers,
-            is_papers: request.asks_ratio
-                && layers == 1
-                && !request.is_masked
-                && !request.has_per_action,
+            layers: request.layers.unwrap_or(layers),
             actions: request.menu_actions,
             is_masked: request.is_masked,
             seed: request.seed,
@@ -82,7 +73,6 @@ impl Neural {
 
     pub fn check_options(request: &Request) -> Result<()> {
         let shapes_the_noise = request.has_full_covariance() || !request.sigma.is_empty();
-        let is_papers = Self::new(request, ActionKind::Amounts).is_papers;
         refuse_first(&[
             (
                 request.has_basis,
@@ -105,10 +95,6 @@ impl Neural {
                 shapes_the_noise || !request.intercept,
                 "--policy neural takes none of --covariance full, --sigma and --no-intercept",
             ),
-            (
-                is_papers && request.is_bounded(),
-                "under --test lr, --policy neural takes neither --bounds nor --squash",
-            ),
         ])
     }
 
@@ -130,20 +116,6 @@ impl Neural {
     }
 
     /// `outputs` leaves out the reference action, which a network scores too.
-    fn papers_network(&self, terms: usize, outputs: usize) -> Network {
-        let (readout, outputs) = match self.action_kind {
-            ActionKind::Choices => (Readout::Softmax, outputs + 1),
-            ActionKind::Amounts => (Readout::Normal, outputs),
-        };
-        Network {
-            readout,
-            inputs: terms + 1,
-            hidden: self.hidden,
-            outputs,
-        }
-    }
-
-    /// Likewise.
     fn perceptron(&self, terms: usize, outputs: usize) -> Perceptron {
         Perceptron {
             inputs: terms,
@@ -177,17 +149,8 @@ impl Family for Neural {
         }
     }
 
-    fn rough_flops(
-        &self,
-        Workload {
-            subsets, features, ..
-        }: Workload,
-    ) -> f64 {
-        if self.is_papers {
-            subsets * features * SHALLOW_FLOPS_PER_SUBSET_AND_FEATURE
-        } else {
-            (subsets + DEEP_FULL_POLICY) * DEEP_FLOPS_PER_SUBSET
-        }
+    fn rough_flops(&self, workload: Workload) -> f64 {
+        (workload.subsets + DEEP_FULL_POLICY) * DEEP_FLOPS_PER_SUBSET
     }
 
     fn exhaustive_limit(&self, _keeps_every_fit: bool) -> UnitLimit {
@@ -196,15 +159,6 @@ impl Family for Neural {
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
         self.check_menu(encoding)?;
-        if self.is_papers {
-            let terms = encoding.terms.len();
-            let made_of = format!("{} hidden units on {terms} inputs", self.hidden);
-            return check_count(
-                self.papers_network(terms, outputs).parameters() as f64,
-                MODEST_PARAMETERS,
-                &made_of,
-            );
-        }
         if outputs > MOST_OUTPUTS {
             refuse!(
                 Limit,
@@ -262,20 +216,7 @@ impl Family for Neural {
     }
 
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>> {
-        let (terms, outputs) = (data.terms(), data.hypotheses.outputs);
-        Ok(if self.is_papers {
-            Box::new(ShallowFit::new(
-                data,
-                self.papers_network(terms, outputs),
-                self.seed,
-            )?)
-        } else {
-            Box::new(DeepFit::new(
-                data,
-                self.perceptron(terms, outputs),
-                self.seed,
-                hold_out,
-            )?)
-        })
+        let shape = self.perceptron(data.terms(), data.hypotheses.outputs);
+        Ok(Box::new(DeepFit::new(data, shape, self.seed, hold_out)?))
     }
 }

@@ -3,6 +3,5 @@
 mod deep;
 mod family;
 mod gathered;
-mod shallow;
 
 pub use family::Neural;
