@@ -11,6 +11,8 @@ const CLOSE: f64 = 0.02;
 /// An exact difference leaves less than this share of the action's variance, in so many rows.
 const ROUNDING: f64 = 1e-3;
 const ROWS_COMPARED: usize = 256;
+/// A step toward a target has at least this share of the variance of the pose's own moves.
+const LEAST_STEP: f64 = 1e-4;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -28,7 +30,7 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
 /// Two terms whose difference is a multiple of the action, as a target pose less the pose is.
 ///
 /// A noiseless proportional controller leaves the same values. It is told apart only if its goal
-/// stands still, or lies nowhere near the pose.
+/// stands still, lies nowhere near the pose, or lies far too near to have moved it.
 pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let (sample, terms) = (&data.sample, &data.encoding.terms);
     if data.encoding.action_kind != ActionKind::Amounts {
@@ -64,13 +66,22 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let is_target = |&[target, pose]: &[usize; 2]| {
         let variance = |values: Vec<f64>| Vector::from_vec(values).variance();
         let spread = variance(rows.iter().map(|&row| value(row, target)).collect());
-        let is_near = |gaps: Vec<f64>| !gaps.is_empty() && variance(gaps) < spread;
-        let gap = |now: usize, then: usize| value(now, target) - value(then, pose);
+        let over_steps = |own: &dyn Fn(usize, usize) -> f64| {
+            let values = Vec::from_iter(steps().map(|pair| own(pair[0].1, pair[1].1)));
+            (!values.is_empty()).then(|| variance(values))
+        };
+        let gap = variance(
+            rows.iter()
+                .map(|&row| value(row, target) - value(row, pose))
+                .collect(),
+        );
+        let next_gap = over_steps(&|now, then| value(now, target) - value(then, pose));
+        let moves = over_steps(&|now, then| value(then, pose) - value(now, pose));
         let is_held =
             |pair: &&[(usize, usize)]| value(pair[0].1, target) == value(pair[1].1, target);
         2 * steps().filter(is_held).count() <= steps().count()
-            && (is_near(rows.iter().map(|&row| gap(row, row)).collect())
-                || is_near(steps().map(|pair| gap(pair[0].1, pair[1].1)).collect()))
+            && next_gap.map_or(gap, |own| own.min(gap)) < spread
+            && gap > LEAST_STEP * moves.unwrap_or(spread)
     };
     let all = 0..numbers.len();
     let pairs = all.clone().flat_map(|a| all.clone().map(move |b| [a, b]));
