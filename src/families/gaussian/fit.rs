@@ -27,6 +27,7 @@ use crate::{Covariance, Result};
 pub struct GaussianFit<'a> {
     data: &'a Dataset<'a>,
     regression: Regression,
+    cluster_sums: scores::ClusterSums,
     /// From a second pass in f64, made when a decision is close.
     refined: OnceLock<Regression>,
     noise: Noise,
@@ -49,6 +50,7 @@ impl<'a> GaussianFit<'a> {
         Ok(Self {
             data,
             regression,
+            cluster_sums: Default::default(),
             refined: OnceLock::new(),
             noise,
             summary,
@@ -199,7 +201,14 @@ impl Scored for GaussianFit<'_> {
     }
 
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
-        scores::of_subsets(self.data, &self.regression, subsets, clusters, at)
+        scores::of_subsets(
+            self.data,
+            &self.regression,
+            &self.cluster_sums,
+            subsets,
+            clusters,
+            at,
+        )
     }
 
     fn score_size(&self) -> usize {

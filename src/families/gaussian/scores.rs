@@ -1,12 +1,15 @@
 //! Each cluster's scores, from its moments.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::regression::Regression;
 use crate::Result;
 use crate::base::linalg::{Matrix, beside, orthonormal};
+use crate::base::triangular::times;
+use crate::data::Selection;
 use crate::design::{Clusters, Dataset, Subset};
 use crate::families::scores::{At, Scores};
 
@@ -22,9 +25,47 @@ struct Gathering {
     scores: Scores,
 }
 
+/// Each cluster's Σ xxᵀ from the last pass, if the memory can hold them. Groups are tested one at a
+/// time, and would each take a pass.
+#[derive(Default)]
+pub struct ClusterSums(Mutex<(Vec<Selection>, Arc<Vec<Matrix>>)>);
+
+impl ClusterSums {
+    fn visit(
+        &self,
+        data: &Dataset,
+        regression: &Regression,
+        clusters: Vec<Selection>,
+        mut visit: impl FnMut(&Matrix) + Send,
+    ) -> Result<()> {
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = Some(lock())
+            .filter(|own| own.0 == clusters)
+            .map(|own| own.1.clone());
+        if let Some(kept) = kept {
+            kept.iter().for_each(visit);
+            return data.executor.monitor().check();
+        }
+        let mut kept = Vec::new();
+        data.executor
+            .fold_each(&regression.moments(data), &clusters, |moments| {
+                let sums = moments.sums_of_products();
+                visit(&sums);
+                let fits = clusters.len() * sums.len() * size_of::<f64>() <= data.memory.scores;
+                kept.extend(fits.then_some(sums));
+                Ok(())
+            })?;
+        if !kept.is_empty() {
+            *lock() = (clusters, Arc::new(kept));
+        }
+        Ok(())
+    }
+}
+
 pub fn of_subsets(
     data: &Dataset,
     regression: &Regression,
+    sums: &ClusterSums,
     subsets: &[Subset],
     clusters: &Clusters,
     at: At,
@@ -51,15 +92,23 @@ pub fn of_subsets(
     let mut all: Vec<Vec<Gathering>> = subsets.par_iter().map(start).collect();
     let monitor = data.executor.monitor();
     monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
-    let statistic = regression.moments(data);
-    data.executor
-        .fold_each(&statistic, &clusters.selections(), |moments| {
-            let sums = moments.sums_of_products();
-            let parts = all.par_iter_mut().flatten_iter();
-            parts.for_each(|part| part.add(&sums, data.steps()));
-            monitor.advance(1);
-            Ok(())
-        })?;
+    let mut parts = Vec::from_iter(all.iter_mut().flatten());
+    let mut end = 0;
+    let starts = Vec::from_iter(parts.iter().map(|own| {
+        end += own.followed.ncols();
+        end - own.followed.ncols()
+    }));
+    if parts.is_empty() {
+        return Ok(vec![Vec::new(); subsets.len()]);
+    }
+    let followed = beside(&Vec::from_iter(parts.iter().map(|own| &own.followed)));
+    let followed = followed.resize_vertically(hypotheses.design.width() + hypotheses.outputs, 0.0);
+    sums.visit(data, regression, clusters.selections(), |sums| {
+        let moved = times(sums, &followed);
+        let each = parts.par_iter_mut().zip(&starts);
+        each.for_each(|(part, &start)| part.add(sums, &moved, start, data.steps()));
+        monitor.advance(1);
+    })?;
     let finish = |parts: Vec<Gathering>| parts.into_iter().map(|part| part.scores).collect();
     Ok(all.into_iter().map(finish).collect())
 }
@@ -89,11 +138,11 @@ impl Gathering {
         }
     }
 
-    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `rows` is the
-    /// log's.
-    fn add(&mut self, sums: &Matrix, rows: f64) {
+    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `moved` is that times
+    /// what is followed, from the column `start` on. `rows` is the log's.
+    fn add(&mut self, sums: &Matrix, moved: &Matrix, start: usize, rows: f64) {
         let width = self.followed.nrows();
-        let information = sums.view((0, 0), (width, width)) * &self.followed / rows;
+        let information = moved.view((0, start), self.followed.shape()) / rows;
         let at_full = sums.view((0, width + self.outputs.start), (width, self.outputs.len()));
         let gradient = at_full / rows.sqrt() + &information * &self.forgone * rows.sqrt();
         let gradient = gradient.map_with_location(|_, output, value| value / self.spreads[output]);
