@@ -8,6 +8,7 @@ use super::finding::Check;
 use super::influence::Influential;
 use super::persistent_noise::{Loss, PersistentNoise};
 use super::rivals::Rivals;
+use super::score_test::MOST_OUTPUTS;
 use crate::base::chi_square::ChiSquare;
 use crate::design::{ActionKind, Subset};
 
@@ -179,16 +180,17 @@ impl Retest<'_> {
         // So may one that the rivals' columns nearly determine.
         let left_by =
             |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
+        let nearest = || {
+            let shares = active.iter().map(|&rival| (left_by(&[rival]), rival));
+            shares.min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1)
+        };
         let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
         if !self.context.is_linear() && left_by(active) < least {
             // A few windows of a smooth feature are easily fitted by chance.
             if matches!(extent, Extent::First | Extent::Sample) {
                 return Outcome::Open;
             }
-            let nearest = active
-                .iter()
-                .min_by(|&&a, &&b| left_by(&[a]).total_cmp(&left_by(&[b])));
-            return nearest.map_or(Outcome::Survives, |&rival| Outcome::Falls(rival));
+            return nearest().map_or(Outcome::Survives, Outcome::Falls);
         }
         let falls = match extent {
             _ if after > SAFE_MULTIPLE.sqrt() * critical => false,
@@ -206,6 +208,14 @@ impl Retest<'_> {
                 true => Outcome::Falls(Check::Influence),
                 false => Outcome::Survives,
             };
+        }
+        if target.direction.ncols() > MOST_OUTPUTS {
+            // A retest against each rival would only name the cause, and at several times the cost.
+            return Outcome::Falls(
+                nearest()
+                    .filter(|_| z <= trimmed)
+                    .unwrap_or(Check::Influence),
+            );
         }
         let alone = active
             .iter()

@@ -1,6 +1,6 @@
 //! One claim's score test, given the columns that its rivals would explain the action with.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use super::basis::{Past, matrix, product, ramps, simple_curves, spline, winsorised};
 use super::cases::Cases;
@@ -66,6 +66,9 @@ pub struct Rivals<'a> {
     pasts: Vec<Past>,
     /// The variables that trees split on, if a curve is suspected.
     sorted: Vec<(usize, Sorted<'a>)>,
+    /// The leaves of the action's tree on all of those, and the leaves of the claim that is being retested.
+    action_leaves: OnceCell<Matrix>,
+    last_leaves: RefCell<(Vec<usize>, Matrix)>,
 }
 
 impl<'a> Rivals<'a> {
@@ -100,6 +103,8 @@ impl<'a> Rivals<'a> {
             derived: Vec::new(),
             pasts,
             sorted: Vec::new(),
+            action_leaves: OnceCell::new(),
+            last_leaves: RefCell::default(),
         };
         let is_derived = |&variable: &usize| {
             // The intercepts leave nothing of a fixed variable. Others spare a second regression.
@@ -190,19 +195,34 @@ impl<'a> Rivals<'a> {
 
     /// The leaves of two trees on the other variables: for a claim's `own` variables, and for the action.
     fn leaves(&self, own: &[usize], active: &[Check]) -> Matrix {
-        let others = self
+        let (others, barred): (Vec<_>, Vec<_>) = self
             .sorted
             .iter()
-            .filter(|(variable, _)| !own.contains(variable));
-        let others: Vec<&Sorted> = others.map(|(_, sorted)| sorted).collect();
-        let mut columns = Vec::new();
-        if active.contains(&Check::Nonlinearity) && !others.is_empty() {
-            for targets in [self.cases.values.select_columns(own), self.cases.actions()] {
-                let first = targets.columns(0, targets.ncols().min(TREE_TARGETS));
-                columns.extend(splits(&others, &first.into_owned()));
-            }
+            .partition(|(variable, _)| !own.contains(variable));
+        let others = Vec::from_iter(others.into_iter().map(|(_, sorted)| sorted));
+        if !active.contains(&Check::Nonlinearity) || others.is_empty() {
+            return Matrix::zeros(self.cases.len(), 0);
         }
-        self.cases.centred(matrix(self.cases.len(), &columns))
+        let grown = |targets: Matrix| {
+            let first = targets.columns(0, targets.ncols().min(TREE_TARGETS));
+            self.cases.centred(matrix(
+                self.cases.len(),
+                &splits(&others, &first.into_owned()),
+            ))
+        };
+        let of_action = || grown(self.cases.actions());
+        let mut last = self.last_leaves.borrow_mut();
+        if last.0 != own {
+            let of_claim = grown(self.cases.values.select_columns(own));
+            *last = (
+                own.to_vec(),
+                match barred[..] {
+                    [] => beside(&[&of_claim, self.action_leaves.get_or_init(of_action)]),
+                    _ => beside(&[&of_claim, &of_action()]),
+                },
+            );
+        }
+        last.1.clone()
     }
 
     /// The claim's z given the `active` rivals, and the share of its direction that they predict.
