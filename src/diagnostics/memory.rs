@@ -207,7 +207,7 @@ fn earlier_errors(
             .residuals(&cases.centred(past.of_each(cases, residual)), &[]);
         let expected = direction.component_mul(&direction).dot(variance);
         let z = z_score(cases, direction.as_slice(), residual.as_slice(), expected);
-        let sizes = direction.norm_squared() * residual.norm_squared();
+        let sizes = direction.norm_squared() * residual.norm_squared().max(variance.sum());
         Strongest {
             label: 0,
             z_squared: z * z,

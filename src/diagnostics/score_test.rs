@@ -114,7 +114,8 @@ pub fn strongest<'c, T>(
         let is_new = along.norm_squared() > LEAST_UNSPANNED * whole.column(index).norm_squared();
         let expected = along.component_mul(&along).dot(&variance.column(output));
         let z = z_score(cases, along.as_slice(), errors.as_slice(), expected);
-        let sizes = along.norm_squared() * errors.norm_squared();
+        // Errors that are smaller than a policy's least noise are its own misfit.
+        let sizes = along.norm_squared() * errors.norm_squared().max(variance.column(output).sum());
         let explained = along.dot(&errors).powi(2) / sizes.max(f64::MIN_POSITIVE);
         (
             if is_new && z.is_finite() { z * z } else { 0.0 },
