@@ -1,8 +1,6 @@
 // What the parts of the training kernel share. A workgroup owns one network, and its threads share
-// out each operation. Constants: STATE, ROW, CHOICES, MASKED. The structs' twins are in
+// out each operation. Constants: STATE, BATCH, ROW, CHOICES, MASKED. The structs' twins are in
 // compute/gpu/training.rs and instructions.rs.
-
-const BATCH = 128u;
 
 // A matrix. As it arrives, `at` and `step` are in words within the arena. Once `placed`, they are
 // in vectors within `memory`.

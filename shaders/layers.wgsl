@@ -1,6 +1,8 @@
 // The operations of a network's passes. Its twins are compute/cpu/layers.rs and product.rs.
 
 const GATE_REACH = 2.0;
+// Some drivers give NaN for the tanh of a large number.
+const TANH_REACH = vec4f(10.0);
 
 // Four rows of a matrix as the columns of the result, with zeros past its end.
 fn block(grid: Grid, row: u32, vector: u32) -> mat4x4f {
@@ -59,17 +61,18 @@ fn transpose_into(source: Grid, out: Grid) {
     }
 }
 
-fn rectify(values: Grid, slopes: Grid) {
+fn activate(values: Grid, slopes: Grid, is_tanh: bool) {
     for (var index = thread; index < vectors(values); index += GROUP) {
         let vector = index % values.step;
         let x = memory[values.at + index];
         let t = clamp(x / GATE_REACH, -ONE, ONE);
         let gate = 0.5 + t * (0.75 - 0.25 * t * t);
         let is_constant = columns_of(vector) == vec4u(values.columns);
-        memory[values.at + index] = select(x * gate, ONE, is_constant);
+        let y = select(x * gate, tanh(clamp(x, -TANH_REACH, TANH_REACH)), is_tanh);
+        memory[values.at + index] = select(y, ONE, is_constant);
         if vector < slopes.step {
             let at = slopes.at + index / values.step * slopes.step + vector;
-            memory[at] = gate + t * (0.75 - 0.75 * t * t);
+            memory[at] = select(gate + t * (0.75 - 0.75 * t * t), 1.0 - y * y, is_tanh);
         }
     }
 }

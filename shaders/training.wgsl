@@ -5,7 +5,7 @@
 const GATHER = 0u;
 const PRODUCT = 1u;
 const TRANSPOSE = 2u;
-const RECTIFY = 3u;
+const ACTIVATE = 3u;
 const CHAIN = 4u;
 const SCORE = 5u;
 const RIDGE = 6u;
@@ -28,7 +28,7 @@ fn training_row(step: u32, row: u32) -> u32 {
 fn gather(batch: Grid, training: bool, number: u32) {
     for (var index = thread; index < vectors(batch); index += GROUP) {
         let row = index / batch.step;
-        let scored = member.scored_start + min(number * BATCH + row, member.scored_count - 1u);
+        let scored = member.scored_start + min(number * BATCH + row, max(member.scored_count, 1u) - 1u);
         let wanted = columns_of(index % batch.step);
         let column = min(wanted, vec4u(ROW - 1u));
         let at = select(scored, training_row(number, row), training) * ROW + column;
@@ -62,7 +62,7 @@ fn apply(instruction: Instruction, piece: Piece) {
         case GATHER: { gather(a, on, piece.number); }
         case PRODUCT: { product(a, b, c, on, instruction.switches[1] == 1u); }
         case TRANSPOSE: { transpose_into(a, b); }
-        case RECTIFY: { rectify(a, b); }
+        case ACTIVATE: { activate(a, b, on); }
         case CHAIN: { chain(a, b); }
         case SCORE: { score(a, b, on, piece.number); }
         case RIDGE: { ridge(a, b, piece.ridge); }

@@ -11,7 +11,7 @@ use crate::diagnostics::{
     Check, Claim, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
     missed_curve, missed_shape,
 };
-use crate::families::Surprises;
+use crate::families::{Fitted, Successor, Surprises};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
 use crate::report::{Analysis, Report, Responses, Source, gpu_lost, gpu_unavailable};
@@ -20,12 +20,16 @@ use crate::{Error, Result};
 
 /// Leaving out some rows can bring others to light, but not without end.
 const MOST_FILTERS: usize = 5;
+/// Where weights diverge, every subset takes dozens of Newton steps, each at the cube of their number.
+const MOST_DIVERGING_WEIGHTS: usize = 1000;
 
 enum Outcome {
     Answered(Box<Report>),
     /// A linear policy cannot be trusted on this log, and a network is ready. The finding's units are
-    /// those in which the actions follow a curve.
-    NeedsNetwork(Box<Finding>),
+    /// those in which the actions follow a curve. The network may have a log-likelihood to beat.
+    NeedsNetwork(Box<Finding>, Option<f64>),
+    /// The network predicts held-out rows worse than the linear policy that it was to replace.
+    NetworkLost,
 }
 
 /// A run that moves on to a network chooses among `devices` again.
@@ -70,9 +74,14 @@ fn choose_family(
         let outcome = attempt(&plan, &plan, source, earlier.clone())?;
         losses.extend(plan.data.executor.backend.losses());
         match outcome {
-            Outcome::NeedsNetwork(finding) => {
-                gpu_failure = plan.move_on(finding.cause.clone(), devices)?;
+            Outcome::NeedsNetwork(finding, to_beat) => {
+                gpu_failure = plan.move_on(finding.cause.clone(), to_beat, devices)?;
                 earlier.push(finding.remedied());
+            }
+            Outcome::NetworkLost => {
+                plan = plan.on(plan.data.executor.log)?;
+                plan.successor = Successor::Worse;
+                earlier.pop();
             }
             Outcome::Answered(mut report) => {
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
@@ -99,23 +108,33 @@ fn attempt(
         ..
     } = plan;
     let has_network = markov.successor.is_ready();
-    let needs_network = |finding: &Finding, context: Option<&Context>| {
-        Ok(Outcome::NeedsNetwork(Box::new(Finding {
+    let needs_network = |finding: &Finding, context: Option<&Context>, to_beat: Option<f64>| {
+        let finding = Finding {
             units: context.map(curved_units).unwrap_or_default(),
             ..finding.clone()
-        })))
+        };
+        Ok(Outcome::NeedsNetwork(Box::new(finding), to_beat))
+    };
+    let too_large = |cause: &str| {
+        let finding = Finding::failed(Check::Nonlinearity, cause.into(), "", Vec::new());
+        needs_network(&finding, None, None)
     };
 
     let fitted = match family.fit(data, test.holds_out()) {
         Err(Error::Limit(_)) if has_network => {
-            let cause = "its weights are too many to fit exactly".into();
-            return needs_network(
-                &Finding::failed(Check::Nonlinearity, cause, "", Vec::new()),
-                None,
-            );
+            return too_large("its weights are too many to fit exactly");
         }
         outcome => outcome?,
     };
+    let diverges = fitted.summary().separation.is_some();
+    if has_network && diverges && family.describe(data).joint_weights > MOST_DIVERGING_WEIGHTS {
+        return too_large("its weights are many, and the log sets no limit to some of them");
+    }
+    let is_markov = std::ptr::eq(plan, markov);
+    let to_beat = plan.departure.as_ref().and_then(|own| own.to_beat);
+    if is_markov && to_beat.is_some_and(|own| fitted.summary().log_likelihood < own) {
+        return Ok(Outcome::NetworkLost);
+    }
     let context = fitted
         .residualiser()
         .map(|own| Context::new(data, fitted.as_ref(), own));
@@ -125,7 +144,8 @@ fn attempt(
         .map(|at| &of_fit[at])
     {
         let Remedy::AddLags(lags) = finding.remedy else {
-            return needs_network(finding, context.as_ref());
+            let to_beat = expected_on_new_rows(plan, fitted.as_ref()).filter(|_| is_markov);
+            return needs_network(finding, context.as_ref(), to_beat);
         };
         let are_choices = data.encoding.action_kind == ActionKind::Choices;
         let base = &markov.data.executor;
@@ -187,14 +207,14 @@ fn attempt(
         .find(shows_shape)
         .filter(|_| has_network)
     {
-        return needs_network(finding, context.as_ref());
+        return needs_network(finding, context.as_ref(), None);
     }
 
     let space = decision.space(inquiry);
     // The fitted policy reads the log's own features, whatever the tests were given besides.
     let is_checked = context.is_some() || plan.forbidden.is_empty();
     let is_wanted = is_running && !(settings.skips_policy && is_checked);
-    let own_fit = Some(fitted.as_ref()).filter(|_| std::ptr::eq(plan, markov));
+    let own_fit = Some(fitted.as_ref()).filter(|_| is_markov);
     let policy = |kept| family.policy(&markov.data, own_fit, kept);
     let model = space
         .as_ref()
@@ -215,6 +235,15 @@ fn attempt(
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
     Ok(Outcome::Answered(Box::new(report)))
+}
+
+/// A linear policy's log-likelihood on new rows, if a network's is on the same scale. Akaike's estimate
+/// is a nat less for each weight, and twice that leaves room for dependent steps.
+fn expected_on_new_rows(Plan { data, .. }: &Plan, fitted: &dyn Fitted) -> Option<f64> {
+    let summary = fitted.summary();
+    let is_comparable =
+        data.encoding.action_kind == ActionKind::Choices && summary.separation.is_none();
+    is_comparable.then(|| summary.log_likelihood - 2.0 * data.hypotheses.weights() as f64)
 }
 
 /// The unclaimed units in which the actions follow a curve. A linear policy that has failed its check,

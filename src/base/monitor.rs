@@ -74,20 +74,6 @@ impl Monitor {
         }
     }
 
-    /// For steps that were not foreseen.
-    pub(crate) fn expect(&self, steps: usize) {
-        if let Some(total) = &mut lock(&self.progress).total {
-            *total += steps as u64;
-        }
-    }
-
-    /// For steps that turned out not to be needed.
-    pub(crate) fn forgo(&self, steps: usize) {
-        if let Some(total) = &mut lock(&self.progress).total {
-            *total = total.saturating_sub(steps as u64);
-        }
-    }
-
     pub(crate) fn check(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) {
             Err(Error::Interrupted)

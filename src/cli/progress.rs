@@ -78,7 +78,11 @@ fn describe(
         format!(", about {} left in this stage", HumanDuration(left))
     });
     let amount = match total {
-        Some(total) => format!(" {} of {}", HumanCount(*done), HumanCount(*total)),
+        Some(total) => format!(
+            " {} of {}",
+            HumanCount(*done.min(total)),
+            HumanCount(*total)
+        ),
         None if *done > 0 => format!(" {}", HumanCount(*done)),
         None => String::new(),
     };

@@ -40,14 +40,17 @@ pub use executor::{Executor, Folding};
 pub use gpu::{Gpu, Tuning, adapters, hardware_positions};
 pub use head::{Head, Side};
 pub use moments::Moments;
-pub use resident::{MOST_RESIDENT_VALUES, MeanScales, Resident};
+pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use seated::Seated;
 pub use shelf::Precision;
 pub use statistic::{Listed, Preparation, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
-pub use training::{Arena, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Trainee, Training};
+pub use training::{
+    Activation, Arena, Assessment, Course, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
+    Perceptron, Trainee, Training,
+};
 pub use wish::Wish;
 
 #[cfg(test)]

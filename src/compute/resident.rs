@@ -12,7 +12,9 @@ use super::gpu::Gpu;
 use super::seated::Seated;
 use super::statistic::Listed;
 use super::team::{Turn, shares};
-use super::training::{Arena, BATCH, Perceptron, Program, Programs, Trained, Trainee, Training};
+use super::training::{
+    Arena, Assessment, LEAST_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
+};
 use super::wish::Wish;
 use super::{cpu, gpu};
 use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
@@ -176,9 +178,9 @@ impl Job for Training {
             counters, monitor, ..
         } = rows;
         let Self { course, trainees } = &self;
-        let step_flops = Programs::new(&Arena::new(course.perceptron)).flops(Program::Learning);
-        let drawn = trainees.len() * course.paces.len() * BATCH;
-        counters.add_work(Phase::Network, drawn, (step_flops / BATCH) as f64);
+        let step_flops = Programs::new(&course.arena()).flops(Program::Learning);
+        let drawn = trainees.len() * course.paces.len() * course.batch;
+        counters.add_work(Phase::Network, drawn, (step_flops / course.batch) as f64);
         if let Some((gpu, buffer)) = rows.on_device {
             let trainer = gpu::Trainer {
                 rows: buffer,
@@ -208,21 +210,23 @@ impl Job for Training {
     }
 }
 
-/// For a deep network of amounts, each dimension's logistic scale, averaged over the rows. One pass
-/// of one network is not worth a device.
+/// How well one network predicts each part of the action in some rows. That is not worth a device.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct MeanScales {
+pub struct Assessing {
     pub perceptron: Perceptron,
     pub state: Vec<f32>,
+    pub rows: Range<usize>,
 }
 
-job!(MeanScales);
+job!(Assessing);
 
-impl Job for MeanScales {
-    type Item = f64;
+impl Job for Assessing {
+    type Item = Assessment;
 
-    fn run(self, rows: &Rowset) -> Result<Vec<f64>> {
-        let arena = Arena::new(self.perceptron);
-        Ok(cpu::mean_scales(&arena, &self.state, rows.values))
+    fn run(self, rows: &Rowset) -> Result<Vec<Assessment>> {
+        let arena = Arena::new(self.perceptron, LEAST_BATCH);
+        let width = self.perceptron.row_width();
+        let values = &rows.values[self.rows.start * width..self.rows.end * width];
+        Ok(cpu::assess(&arena, &self.state, values))
     }
 }

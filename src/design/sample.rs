@@ -56,7 +56,7 @@ pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
 }
 
 /// An order for the steps of a tally, which has lost theirs. `episodes` has each one's.
-pub fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
+fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..episodes.len()).collect();
     order.shuffle(&mut stream(0, &[]));
     order.sort_by_key(|&row| episodes[row]);

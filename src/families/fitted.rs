@@ -173,10 +173,10 @@ pub trait HeldOut: Sync {
     fn splits_episodes(&self) -> bool;
 
     /// Each subset trains while its standing is open, up to a limit.
-    fn compare(&self, subsets: &[Subset], referee: Referee) -> Result<Vec<Comparison>>;
+    fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>>;
 }
 
-pub type Referee<'a> = &'a dyn Fn(&Comparison) -> Standing;
+pub type StoppingRule<'a> = &'a dyn Fn(&Comparison) -> Standing;
 
 /// Whether a comparison can still end in the subset's rejection.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -187,13 +187,16 @@ pub enum Standing {
 }
 
 /// One subset against the full policy, on rows that neither was fitted to.
+#[derive(Clone)]
 pub struct Comparison {
     /// The log-likelihood lost in each cluster.
     pub losses: Vec<f64>,
-    /// The standard deviation that the luck of training adds to the loss per step.
-    pub luck: f64,
+    /// The standard deviation that the seed of training adds to the loss per step.
+    pub seed_deviation: f64,
     /// The loss per step that may be due to the networks' own misfit, and not to the missing units.
     pub allowance: f64,
+    /// The least that longer training can bring that down to.
+    pub least_allowance: f64,
     pub df: usize,
     pub converged: bool,
 }

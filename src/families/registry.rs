@@ -39,6 +39,8 @@ pub enum Successor {
     TooFewRows(usize),
     /// A network could not take so many actions' features.
     TooWide,
+    /// A network was tried, and predicted held-out rows worse.
+    Worse,
     /// The options hold the run to its family, or it has already moved on.
     Barred,
 }

@@ -61,33 +61,3 @@ impl Residualiser for Surprises {
         Residuals { residual, variance }
     }
 }
-
-/// Of a policy that has a model for each fold of the log.
-#[derive(Serialize, Deserialize)]
-pub struct CrossFitted {
-    pub folds: Vec<Surprises>,
-    /// The episode and the position at which each cluster starts, in order, and its fold.
-    pub starts: Vec<((usize, usize), usize)>,
-}
-
-#[typetag::serde]
-impl Residualiser for CrossFitted {
-    fn of(&self, block: &Block) -> Residuals {
-        let mut rows = vec![Vec::new(); self.folds.len()];
-        for (row, place) in block.episodes.iter().zip(&block.positions).enumerate() {
-            let later = self
-                .starts
-                .partition_point(|(start, _)| *start <= (*place.0, *place.1));
-            rows[self.starts[later.saturating_sub(1)].1].push(row);
-        }
-        let mut all = Residuals::zeros(self.folds[0].outputs, block.rows());
-        for (fold, rows) in self.folds.iter().zip(rows) {
-            let own = fold.of(&block.picked(rows.iter().copied()));
-            for (index, row) in rows.into_iter().enumerate() {
-                all.residual.set_column(row, &own.residual.column(index));
-                all.variance.set_column(row, &own.variance.column(index));
-            }
-        }
-        all
-    }
-}

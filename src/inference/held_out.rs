@@ -1,7 +1,7 @@
 //! Compares each subset with the full policy on clusters that neither has seen.
 //!
 //! χ² is not calibrated for a policy that is trained and not solved. Here the statistic is a z,
-//! whose standard error takes in both the scatter between clusters and the luck of training.
+//! whose standard error takes in both the scatter between clusters and the seed of training.
 //! Only the loss beyond what the networks' own misfit could cause counts toward it.
 
 use std::f64::consts::LN_2;
@@ -21,7 +21,7 @@ use crate::{Result, Test};
 
 const LEAST_TAIL: f64 = 1e-300;
 
-/// A subset that loses by a smaller t needs no more training, which would only bring it closer.
+/// A subset that loses by a smaller t, beyond what is allowed in any case, needs no more training, which would only bring it closer.
 const HOPELESS_T: f64 = 1.5;
 /// Nor does one with this z, or one that passes the square of a unit's level. No rule asks more.
 const LEAST_DECISIVE_Z: f64 = 5.5;
@@ -79,7 +79,14 @@ struct Comparisons<'a> {
 
 impl Comparisons<'_> {
     /// The mean loss per held-out step, and its standard error.
-    fn estimate(&self, Comparison { losses, luck, .. }: &Comparison) -> (f64, f64) {
+    fn estimate(
+        &self,
+        Comparison {
+            losses,
+            seed_deviation,
+            ..
+        }: &Comparison,
+    ) -> (f64, f64) {
         let clusters = losses.len() as f64;
         let rows: f64 = self.cluster_rows.iter().sum();
         let effect = losses.iter().sum::<f64>() / rows;
@@ -89,7 +96,8 @@ impl Comparisons<'_> {
             .zip(self.cluster_rows)
             .map(squared_deviation)
             .sum();
-        let variance = scatter * clusters / (clusters - 1.0) / (rows * rows) + luck * luck;
+        let variance =
+            scatter * clusters / (clusters - 1.0) / (rows * rows) + seed_deviation.powi(2);
         // A difference of less than a nat over the whole log is no evidence, however steady.
         (effect, variance.sqrt().max(1.0 / rows))
     }
@@ -130,7 +138,7 @@ impl Comparisons<'_> {
 
     fn standing(&self, comparison: &Comparison) -> Standing {
         let (effect, error) = self.estimate(comparison);
-        if effect - self.min_effect < HOPELESS_T * error {
+        if effect - self.min_effect - comparison.least_allowance < HOPELESS_T * error {
             Standing::Hopeless
         } else if self.judge(comparison).statistic > self.decisive_z {
             Standing::Decisive

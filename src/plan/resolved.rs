@@ -128,12 +128,21 @@ impl<'a> Plan<'a> {
 
     /// Becomes the plan of the successor, which is more work and may pay for another device.
     /// Returns why a GPU that would have paid was not used.
-    pub fn move_on(&mut self, cause: String, devices: &Devices) -> Result<Option<Error>> {
+    pub fn move_on(
+        &mut self,
+        cause: String,
+        to_beat: Option<f64>,
+        devices: &Devices,
+    ) -> Result<Option<Error>> {
         let Successor::Ready(successor) = replace(&mut self.successor, Successor::Barred) else {
             return Ok(None);
         };
         let family = replace(&mut self.family, successor).name();
-        self.departure = Some(Departure { family, cause });
+        self.departure = Some(Departure {
+            family,
+            cause,
+            to_beat,
+        });
         let executor = &mut self.data.executor;
         let wish = search::wish_of(self.family.as_ref(), executor.log, self.settings);
         let Chosen { backend, failure } =

@@ -38,6 +38,8 @@ pub struct Surveyed<'a> {
 pub struct Departure {
     pub family: &'static str,
     pub cause: String,
+    /// The run goes back if its successor's held-out log-likelihood is below this.
+    pub to_beat: Option<f64>,
 }
 
 impl<'a> Sampled<'a> {
@@ -173,6 +175,7 @@ fn within_size(
             let departure = Departure {
                 family: family.name(),
                 cause: format!("its {weights} weights are too many to fit exactly"),
+                to_beat: None,
             };
             Ok((successor, Some(departure)))
         }

@@ -1,7 +1,7 @@
 //! The policy file. docs/questions.md lists its contents.
 //!
 //! Version 1 holds a linear policy's arrays. Version 2 adds the whole model as JSON, and is written
-//! only when the arrays do not say it all.
+//! only when the arrays do not say it all. Version 3 gives a network a linear path.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -65,7 +65,10 @@ impl Contents {
         contents.version = 1;
         if contents.arrays.is_empty() || !model.terms.are_features(model.features.len()) {
             contents.texts.push(("model", vec![to_json(model)]));
-            contents.version = 2;
+            contents.version = match &model.body {
+                Body::Network(network) if network.linear_path.is_some() => 3,
+                _ => 2,
+            };
         }
         contents
     }
@@ -103,7 +106,7 @@ pub fn read(path: &Path) -> Result<Model> {
     )?;
     let model = match (members.texts("format"), members.numbers("format_version")) {
         ([format], &[1.0]) if format == FORMAT => checked(of_arrays(&members)),
-        ([format], &[2.0]) if format == FORMAT => from_json(&members.texts("model").concat()),
+        ([format], &[2.0 | 3.0]) if format == FORMAT => from_json(&members.texts("model").concat()),
         ([format], [version]) if format == FORMAT => Err(format!(
             "it has version {version}, and needs a newer policyspace"
         )),

@@ -43,6 +43,9 @@ pub struct Network {
     pub turns: Vec<Turn>,
     /// Each has a row for each of its inputs, and then the biases.
     pub layers: Vec<Vec<Vec<f32>>>,
+    /// One more such layer, from the inputs straight to the outputs. Files before version 3 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linear_path: Option<Vec<Vec<f32>>>,
 }
 
 pub fn compressed(value: f32) -> f32 {
@@ -67,6 +70,13 @@ impl Input {
     }
 }
 
+fn through(layer: &[Vec<f32>], values: Matrix) -> Matrix {
+    let weights = Matrix::from_fn(layer.len(), layer[0].len(), |input, unit| {
+        layer[input][unit].into()
+    });
+    values.resize_horizontally(layer.len(), 1.0) * weights
+}
+
 impl Network {
     /// As rows × outputs. `block` is encoded.
     pub(super) fn outputs(&self, block: &Block) -> Matrix {
@@ -81,16 +91,17 @@ impl Network {
             }
         }
         values.apply(|value| *value = compressed((*value as f32).clamp(f32::MIN, f32::MAX)).into());
+        let linear = self
+            .linear_path
+            .as_ref()
+            .map(|own| through(own, values.clone()));
         for (depth, layer) in self.layers.iter().enumerate() {
             if depth > 0 {
                 values.apply(|value| *value = rectified(*value));
             }
-            let weights = Matrix::from_fn(layer.len(), layer[0].len(), |input, unit| {
-                layer[input][unit].into()
-            });
-            values = values.resize_horizontally(layer.len(), 1.0) * weights;
+            values = through(layer, values);
         }
-        values
+        linear.into_iter().fold(values, |sum, own| sum + own)
     }
 
     /// Whether one that came from a file can run on rows of these widths.
@@ -114,5 +125,9 @@ impl Network {
         self.inputs.iter().all(can_read)
             && self.turns.iter().all(can_turn)
             && last_width == Some(outputs)
+            && self
+                .linear_path
+                .iter()
+                .all(|own| passes_on(self.inputs.len(), own) == Some(outputs))
     }
 }

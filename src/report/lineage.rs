@@ -29,6 +29,9 @@ pub fn families(analysis: &Analysis) -> Vec<Tried> {
         (Successor::TooWide, Some(cause)) => {
             format!("{cause}, but a network cannot read so many actions' features")
         }
+        (Successor::Worse, Some(cause)) => {
+            format!("{cause}, but a network predicted held-out rows worse")
+        }
         (_, Some(cause)) => format!("{cause}, but the options call for this family"),
         (Successor::Barred, None) => "the options call for it".into(),
         (_, None) => "no check found a misfit".into(),

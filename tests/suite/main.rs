@@ -14,6 +14,7 @@ mod imitation;
 mod inputs;
 mod lags;
 mod library;
+mod networks;
 mod outputs;
 mod persistent_noise;
 mod policies;

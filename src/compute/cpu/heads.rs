@@ -4,19 +4,22 @@
 //! outputs with the slopes of the batch's mean ℓ.
 
 use super::lanes::{Lanes, vectorised};
-use crate::compute::training::{BATCH, LEAST_SCALE};
+use crate::compute::training::LEAST_SCALE;
 
 /// Where an output is 0, these are the logarithms of the scale and of the odds of a lapse.
 const USUAL_LOG_SCALE: f64 = -1.0;
 const USUAL_LOG_ODDS: f64 = -3.0;
 /// So that one surprising choice costs a bounded amount.
 const LEAST_ODDS: f64 = 1e-3;
+/// Beyond this many scales, a continuous action's density falls only by this power of the distance.
+/// A few rows far from their prediction then decide neither the fit nor a test.
+const TAIL_START: f64 = 5.0;
+const TAIL_POWER: f64 = 2.0;
 /// Exponents stay within these, so that no product of slopes overflows or becomes subnormal.
 const LEAST_EXPONENT: f64 = -20.0;
 const GREATEST_EXPONENT: f64 = 10.0;
 /// The score of an action that is not on offer. Its weight is then lost in rounding.
 const BARRED: f64 = -1e30;
-const PER_ROW: f64 = 1.0 / BATCH as f64;
 
 /// The logistic scale that an output stands for.
 pub fn logistic_scale(output: f64) -> f64 {
@@ -40,10 +43,11 @@ vectorised! {
     pub fn amounts<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
         let zero = Lanes::<T, S>::zero(simd);
         let one = zero + 1.0;
-        for row in (0..BATCH).step_by(Lanes::<T, S>::COUNT) {
+        let (batch, per_row) = (scores.len(), 1.0 / scores.len() as f64);
+        for row in (0..batch).step_by(Lanes::<T, S>::COUNT) {
             let mut total = zero;
-            for first in (row..outputs.len()).step_by(2 * BATCH) {
-                let second = first + BATCH;
+            for first in (row..outputs.len()).step_by(2 * batch) {
+                let second = first + batch;
                 let excess = power(Lanes::load(simd, &outputs[second..]) + USUAL_LOG_SCALE);
                 let scale = excess + LEAST_SCALE;
                 let inverse = one / scale;
@@ -56,10 +60,12 @@ vectorised! {
                 let small = power(-z.abs());
                 let softness = (small + 1.0).ln(small);
                 let tails = lower * (z.min(zero) - softness) - upper * (z.max(zero) + softness);
+                let beyond = (-tails - TAIL_START).max(zero) * TAIL_POWER.recip();
+                let tails = tails.max(zero - TAIL_START) - (beyond + 1.0).ln(beyond) * TAIL_POWER;
                 total = total + tails - inside * scale.ln(scale - 1.0);
                 let sigmoid = z.if_below(0.0, small, one) / (small + 1.0);
-                let slope = lower - (lower + upper) * sigmoid;
-                let factor = inverse * -PER_ROW;
+                let slope = (lower - (lower + upper) * sigmoid) / (beyond + 1.0);
+                let factor = inverse * -per_row;
                 (slope * factor).store(&mut outputs[first..]);
                 ((z * slope + inside) * excess * factor).store(&mut outputs[second..]);
             }
@@ -74,13 +80,14 @@ vectorised! {
     pub fn choices<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
         let zero = Lanes::<T, S>::zero(simd);
         let one = zero + 1.0;
-        let (outputs, lapses) = outputs.split_at_mut(outputs.len() - BATCH);
-        let (labels, offered) = targets.split_at(BATCH);
-        let actions = (outputs.len() / BATCH) as f64;
-        for row in (0..BATCH).step_by(Lanes::<T, S>::COUNT) {
+        let (batch, per_row) = (scores.len(), 1.0 / scores.len() as f64);
+        let (outputs, lapses) = outputs.split_at_mut(outputs.len() - batch);
+        let (labels, offered) = targets.split_at(batch);
+        let actions = (outputs.len() / batch) as f64;
+        for row in (0..batch).step_by(Lanes::<T, S>::COUNT) {
             let label = Lanes::<T, S>::load(simd, &labels[row..]);
             let mut on_offer = zero + actions;
-            for (column, flags) in outputs.chunks_exact_mut(BATCH).zip(offered.chunks_exact(BATCH)) {
+            for (column, flags) in outputs.chunks_exact_mut(batch).zip(offered.chunks_exact(batch)) {
                 let flag = Lanes::<T, S>::load(simd, &flags[row..]);
                 let score = flag.if_below(0.5, zero + BARRED, Lanes::load(simd, &column[row..]));
                 score.store(&mut column[row..]);
@@ -88,12 +95,12 @@ vectorised! {
             }
             let uniform = one / on_offer;
             let mut most = Lanes::<T, S>::load(simd, &outputs[row..]);
-            for column in outputs.chunks_exact(BATCH) {
+            for column in outputs.chunks_exact(batch) {
                 most = most.max(Lanes::load(simd, &column[row..]));
             }
             let mut total = zero;
             let mut chosen = zero;
-            for (action, column) in outputs.chunks_exact_mut(BATCH).enumerate() {
+            for (action, column) in outputs.chunks_exact_mut(batch).enumerate() {
                 let weight = power(Lanes::load(simd, &column[row..]) - most);
                 weight.store(&mut column[row..]);
                 total = total + weight;
@@ -105,8 +112,8 @@ vectorised! {
             let attentive = one / (odds + (1.0 + LEAST_ODDS));
             let p = attentive * (softmax + (odds + LEAST_ODDS) * uniform);
             p.ln(p - 1.0).store(&mut scores[row..]);
-            let factor = attentive * PER_ROW / p;
-            for (action, column) in outputs.chunks_exact_mut(BATCH).enumerate() {
+            let factor = attentive * per_row / p;
+            for (action, column) in outputs.chunks_exact_mut(batch).enumerate() {
                 let is_own = (label - action as f64).abs().if_below(0.5, one, zero);
                 let surprise = is_own - Lanes::load(simd, &column[row..]) * inverse;
                 (factor * softmax * surprise).store(&mut column[row..]);

@@ -2,7 +2,7 @@
 
 use super::lanes::{Lanes, vectorised};
 use crate::base::simd;
-use crate::compute::training::Grid;
+use crate::compute::training::{Activation, Grid};
 
 /// A rectifier's gate opens between minus and plus this.
 const GATE_REACH: f64 = 2.0;
@@ -24,10 +24,31 @@ pub fn transpose([source, out]: [&mut [f32]; 2], from: Grid, to: Grid) {
     }
 }
 
-pub fn rectify([values, slopes]: [&mut [f32]; 2], grid: Grid, slope_grid: Grid) {
-    gate(values, slopes, grid.step, slope_grid.step);
+pub fn activate(
+    activation: Activation,
+    [values, slopes]: [&mut [f32]; 2],
+    grid: Grid,
+    slope_grid: Grid,
+) {
+    match activation {
+        Activation::Rectifier => gate(values, slopes, grid.step, slope_grid.step),
+        Activation::Tanh => tanh(values, slopes, grid.step, slope_grid.step),
+    }
     for row in values.chunks_exact_mut(grid.step) {
         row[grid.columns] = 1.0;
+    }
+}
+
+vectorised! {
+    fn tanh<T>[simd: S](values: &mut [T], slopes: &mut [T], step: usize, slope_step: usize) {
+        let lanes = Lanes::<T, S>::COUNT;
+        for (row, slopes) in values.chunks_exact_mut(step).zip(slopes.chunks_exact_mut(slope_step)) {
+            for (value, slope) in row.chunks_exact_mut(lanes).zip(slopes.chunks_exact_mut(lanes)) {
+                let y = Lanes::<T, S>::load(simd, value).tanh();
+                y.store(value);
+                (-(y * y) + 1.0).store(slope);
+            }
+        }
     }
 }
 

@@ -31,4 +31,4 @@ pub use moments::{extents, moments};
 pub use predict::Prediction;
 pub use sweep::sweep;
 pub use table::{STRIP, Table};
-pub use training::{mean_scales, train};
+pub use training::{assess, train};

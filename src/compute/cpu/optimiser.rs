@@ -2,7 +2,7 @@
 
 use super::table::STRIP;
 use crate::base::simd;
-use crate::compute::training::{BATCH, Course};
+use crate::compute::training::Course;
 
 /// The lasso on a row of norm w is ln(1 + K·w)/K, which spares the inputs that matter.
 const LASSO_KNEE: f32 = 3.0;
@@ -63,7 +63,7 @@ pub fn lasso([gradient, weights, deltas, penalties]: [&mut [f32]; 4], step: usiz
         #[inline(always)]
         || {
             // Each delta is already divided by the size of the batch.
-            let noise = (BATCH as f32 * dot(deltas, deltas)).sqrt();
+            let noise = ((deltas.len() / step) as f32 * dot(deltas, deltas)).sqrt();
             let rows = gradient
                 .chunks_exact_mut(step)
                 .zip(weights.chunks_exact(step));

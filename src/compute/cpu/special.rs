@@ -92,6 +92,8 @@ pub const LEAST_EXPONENT: f64 = -60.0;
 const LN_ROOT_TWO_PI: f64 = 0.9189385332046728;
 /// Closer to 1 than this, x lies between √½ and √2, and so is its own mantissa.
 const NEAR_ONE: f64 = 0.28;
+/// tanh(x) is ±1 to rounding once |2x| passes this.
+const TANH_LIMIT: f64 = 40.0;
 /// h + t cancels below this, where the curvature is 1 − 1/t² to four places.
 const FAR_TAIL: f64 = -20.0;
 
@@ -175,6 +177,15 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         // ln(1 + f) = 2·atanh(s).
         let log_mantissa = (twice * square).mul_add(square.polynomial(ATANH), twice);
         exponent.mul_add(self.constant(LN_2), log_mantissa)
+    }
+
+    #[inline(always)]
+    pub fn tanh(self) -> Self {
+        let (_, less_one) = (self + self)
+            .min(self.constant(TANH_LIMIT))
+            .max(self.constant(-TANH_LIMIT))
+            .exp();
+        less_one / (less_one + 2.0)
     }
 
     #[inline(always)]

@@ -6,7 +6,8 @@ use super::product::{Size, Strided, product};
 use super::{heads, layers, optimiser};
 use crate::base::ranges::ranges;
 use crate::compute::training::{
-    Arena, BATCH, Course, Grid, Likelihood, Operation, Pace, Program, Programs, Trained, Trainee,
+    Arena, Assessment, Course, Grid, Likelihood, Operation, Pace, Program, Programs, Trained,
+    Trainee,
 };
 use crate::{Monitor, Result};
 
@@ -17,7 +18,7 @@ pub fn train(
     rows: &[f32],
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let arena = Arena::new(course.perceptron);
+    let arena = course.arena();
     let programs = Programs::new(&arena);
     let mut machine = Machine::new(&arena, &trainee.state, rows);
     machine.ridge = course.ridge;
@@ -40,11 +41,12 @@ pub fn train(
         monitor.advance(1);
     }
     let mut scores = Vec::with_capacity(trainee.scored.len());
-    for batch in ranges(trainee.scored.len(), BATCH) {
+    for batch in ranges(trainee.scored.len(), arena.batch) {
         monitor.check()?;
         machine.choose_rows(trainee.scored.start + batch.start, batch.len());
         machine.run(programs.get(Program::Scoring));
         scores.extend(&machine.scores[..batch.len()]);
+        monitor.advance(1);
     }
     Ok(Trained {
         state: machine.memory[..arena.state_size].to_vec(),
@@ -52,25 +54,43 @@ pub fn train(
     })
 }
 
-/// For a network of amounts, the mean over `rows` of each dimension's logistic scale.
-pub fn mean_scales(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<f64> {
+/// How well a network predicts each part of the action, summed over `rows`.
+pub fn assess(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<Assessment> {
     let programs = Programs::new(arena);
     let scoring = programs.get(Program::Scoring);
     let mut machine = Machine::new(arena, state, rows);
-    let count = rows.len() / arena.perceptron.row_width();
-    let mut means = vec![0.0; arena.outputs.columns / 2];
-    for batch in ranges(count, BATCH) {
+    let likelihood = arena.perceptron.likelihood;
+    let mut all = vec![Assessment::default(); likelihood.parts()];
+    for batch in ranges(rows.len() / arena.perceptron.row_width(), arena.batch) {
         machine.choose_rows(batch.start, batch.len());
-        // The last operation would overwrite the outputs.
+        // The last operation would score all the parts together.
         machine.run(&scoring[..scoring.len() - 1]);
-        for row in 0..batch.len() {
-            let (pairs, _) = machine.memory[arena.outputs.row(row)].as_chunks();
-            for (mean, &[_, output]) in means.iter_mut().zip(pairs) {
-                *mean += heads::logistic_scale(output.into()) / count as f64;
-            }
+        machine.copy_to_columns();
+        let (outputs, targets) = machine
+            .columns
+            .split_at_mut(arena.outputs.columns * arena.batch);
+        let [output_size, target_size] = [outputs.len(), targets.len()].map(|own| own / all.len());
+        let parts = outputs
+            .chunks_mut(output_size)
+            .zip(targets.chunks(target_size));
+        for (own, (outputs, targets)) in all.iter_mut().zip(parts) {
+            let scales = outputs[arena.batch..][..batch.len()].iter();
+            own.scale += scales
+                .map(|&own| heads::logistic_scale(own.into()))
+                .sum::<f64>();
+            head(likelihood, outputs, targets, &mut machine.scores);
+            let scores = machine.scores[..batch.len()].iter();
+            own.log_likelihood += scores.copied().map(f64::from).sum::<f64>();
         }
     }
-    means
+    all
+}
+
+fn head(likelihood: Likelihood, outputs: &mut [f32], targets: &[f32], scores: &mut [f32]) {
+    match likelihood {
+        Likelihood::Choices(_) | Likelihood::Offered(_) => heads::choices(outputs, targets, scores),
+        Likelihood::Amounts(_) => heads::amounts(outputs, targets, scores),
+    }
 }
 
 struct Machine<'a> {
@@ -78,8 +98,8 @@ struct Machine<'a> {
     rows: &'a [f32],
     memory: Aligned<f32>,
     /// The rows to gather next, and the ℓ of those gathered last.
-    batch: [usize; BATCH],
-    scores: [f32; BATCH],
+    batch: Vec<usize>,
+    scores: Vec<f32>,
     /// The outputs and the targets as columns, since the heads run across rows.
     columns: Aligned<f32>,
     pace: Pace,
@@ -95,9 +115,9 @@ impl<'a> Machine<'a> {
             arena,
             rows,
             memory,
-            batch: [0; BATCH],
-            scores: [0.0; BATCH],
-            columns: Aligned::zeros(columns * BATCH),
+            batch: vec![0; arena.batch],
+            scores: vec![0.0; arena.batch],
+            columns: Aligned::zeros(columns * arena.batch),
             pace: Pace::default(),
             ridge: 0.0,
         }
@@ -105,7 +125,9 @@ impl<'a> Machine<'a> {
 
     /// A short batch repeats its last row.
     fn choose_rows(&mut self, first: usize, count: usize) {
-        self.batch = std::array::from_fn(|row| first + row.min(count - 1));
+        for (place, row) in self.batch.iter_mut().zip(0..) {
+            *place = first + row.min(count - 1);
+        }
     }
 
     fn run(&mut self, operations: &[Operation]) {
@@ -134,8 +156,9 @@ impl<'a> Machine<'a> {
             Operation::Transpose { from, to } => {
                 layers::transpose(self.parts([from, to]), from, to)
             }
-            Operation::Rectify { values, slopes } => {
-                layers::rectify(self.parts([values, slopes]), values, slopes);
+            Operation::Activate { values, slopes } => {
+                let activation = self.arena.perceptron.activation;
+                layers::activate(activation, self.parts([values, slopes]), values, slopes);
             }
             Operation::Chain { deltas, slopes } => layers::chain(self.parts([deltas, slopes])),
             Operation::Score { .. } => self.score(),
@@ -176,7 +199,7 @@ impl<'a> Machine<'a> {
         let grid = self.arena.inputs[0];
         let width = self.arena.perceptron.row_width();
         let places = self.memory[grid.span()].chunks_exact_mut(grid.step);
-        for (place, row) in places.zip(self.batch) {
+        for (place, row) in places.zip(&self.batch) {
             place[..width].copy_from_slice(&self.rows[row * width..][..width]);
         }
     }
@@ -205,19 +228,31 @@ impl<'a> Machine<'a> {
         product(factor, read(right), own, size);
     }
 
-    fn score(&mut self) {
+    fn copy_to_columns(&mut self) {
         let (batch, grid) = (self.arena.inputs[0], self.arena.outputs);
-        let (outputs, targets) = self.columns.split_at_mut(grid.columns * BATCH);
+        let (outputs, targets) = self.columns.split_at_mut(grid.columns * grid.rows);
         let actions = &self.memory[batch.at + batch.columns..];
-        layers::copy_columns(actions, batch.step, targets, BATCH, BATCH);
+        layers::copy_columns(actions, batch.step, targets, grid.rows, grid.rows);
+        layers::copy_columns(
+            &self.memory[grid.span()],
+            grid.step,
+            outputs,
+            grid.rows,
+            grid.rows,
+        );
+    }
+
+    fn score(&mut self) {
+        self.copy_to_columns();
+        let grid = self.arena.outputs;
+        let (outputs, targets) = self.columns.split_at_mut(grid.columns * grid.rows);
+        head(
+            self.arena.perceptron.likelihood,
+            outputs,
+            targets,
+            &mut self.scores,
+        );
         let by_row = &mut self.memory[grid.span()];
-        layers::copy_columns(by_row, grid.step, outputs, BATCH, BATCH);
-        match self.arena.perceptron.likelihood {
-            Likelihood::Choices(_) | Likelihood::Offered(_) => {
-                heads::choices(outputs, targets, &mut self.scores)
-            }
-            Likelihood::Amounts(_) => heads::amounts(outputs, targets, &mut self.scores),
-        }
-        layers::copy_columns(outputs, BATCH, by_row, grid.step, grid.columns);
+        layers::copy_columns(outputs, grid.rows, by_row, grid.step, grid.columns);
     }
 }

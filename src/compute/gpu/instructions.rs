@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::device::SOFTWARE_ITERATIONS;
-use crate::compute::training::{Arena, BATCH, Grid, Operation, Program, Programs};
+use crate::compute::training::{Activation, Arena, Grid, Operation, Program, Programs};
 
 /// Threads that may share one network. Every device allows the most.
 const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
@@ -20,7 +20,7 @@ enum Code {
     Gather,
     Product,
     Transpose,
-    Rectify,
+    Activate,
     Chain,
     Score,
     Ridge,
@@ -133,7 +133,11 @@ fn encode(arena: &Arena, operation: Operation) -> Instruction {
             adding,
         } => instruction(Code::Product, &[transposed, adding], &[left, right, out]),
         Operation::Transpose { from, to } => instruction(Code::Transpose, &[], &[from, to]),
-        Operation::Rectify { values, slopes } => instruction(Code::Rectify, &[], &[values, slopes]),
+        Operation::Activate { values, slopes } => instruction(
+            Code::Activate,
+            &[arena.perceptron.activation == Activation::Tanh],
+            &[values, slopes],
+        ),
         Operation::Chain { deltas, slopes } => instruction(Code::Chain, &[], &[deltas, slopes]),
         Operation::Score { training } => {
             instruction(Code::Score, &[training], &[arena.outputs, batch])
@@ -175,16 +179,18 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
             let tiles = out.rows.div_ceil(VECTOR) * out.padded_columns() / VECTOR;
             shared(tiles, right.rows.div_ceil(VECTOR))
         }
-        Operation::Score { .. } => shared(BATCH, 4 * (arena.outputs.columns + 2)),
+        Operation::Score { .. } => shared(arena.batch, 4 * (arena.outputs.columns + 2)),
         Operation::Lasso { weights, .. } => {
-            BATCH + shared(BATCH, along_row(weights)) + shared(weights.rows, 2 * along_row(weights))
+            arena.batch
+                + shared(arena.batch, along_row(weights))
+                + shared(weights.rows, 2 * along_row(weights))
         }
         Operation::Turn { axes, .. } => {
             let sweep = |rows: usize| 2 + shared(rows, 2 * along_row(axes));
             by_vector(axes) + (1..=axes.rows).map(sweep).sum::<usize>()
         }
         Operation::Transpose { to: grid, .. }
-        | Operation::Rectify { values: grid, .. }
+        | Operation::Activate { values: grid, .. }
         | Operation::Chain { deltas: grid, .. }
         | Operation::Ridge { weights: grid, .. }
         | Operation::Adam { gradient: grid, .. }

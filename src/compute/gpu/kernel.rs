@@ -61,6 +61,7 @@ pub enum Kernel {
     Training {
         group: usize,
         state: usize,
+        batch: usize,
         row: usize,
         choices: bool,
         masked: bool,
@@ -139,6 +140,7 @@ impl Kernel {
         Self::Training {
             group,
             state: arena.state_size,
+            batch: arena.batch,
             row: arena.perceptron.row_width(),
             choices: !matches!(arena.perceptron.likelihood, Likelihood::Amounts(_)),
             masked: matches!(arena.perceptron.likelihood, Likelihood::Offered(_)),
@@ -210,12 +212,14 @@ impl Kernel {
             ],
             Self::Training {
                 state,
+                batch,
                 row,
                 choices,
                 masked,
                 ..
             } => vec![
                 size("STATE", state),
+                size("BATCH", batch),
                 size("ROW", row),
                 switch("CHOICES", choices),
                 switch("MASKED", masked),

@@ -11,7 +11,7 @@ use super::instructions::{Instructions, Packer};
 use super::kernel::{Kernel, Portion};
 use super::scratch::WORD_BYTES;
 use crate::base::ranges::ranges;
-use crate::compute::training::{Arena, BATCH, Course, Pace, Program, Programs, Trained, Trainee};
+use crate::compute::training::{Arena, Course, Pace, Program, Programs, Trained, Trainee};
 use crate::compute::{Counters, Phase};
 use crate::{Monitor, Result};
 
@@ -64,7 +64,7 @@ impl Memory {
         Self {
             members: trainees.len(),
             state: arena.state_size,
-            scores: most_scored.unwrap_or(0).next_multiple_of(BATCH),
+            scores: most_scored.unwrap_or(0).next_multiple_of(arena.batch),
             work: arena.size - arena.state_size,
         }
     }
@@ -106,7 +106,7 @@ pub struct Trainer<'a> {
 
 impl Trainer<'_> {
     pub fn train(&self, trainees: &[Trainee]) -> Result<Vec<Trained>> {
-        let arena = Arena::new(self.course.perceptron);
+        let arena = self.course.arena();
         let each = arena.size + Memory::new(&arena, trainees).scores;
         let mut trained = Vec::new();
         for some in trainees.chunks((self.gpu.scratch_words() / each).max(1)) {
@@ -123,8 +123,8 @@ impl Trainer<'_> {
         let (memory, members) = self.place(&layout, trainees)?;
         let code = gpu.upload(&[&instructions.code])?;
 
-        let scoring =
-            (0..layout.scores / BATCH).map(|batch| (batch, (Program::Scoring, Pace::default())));
+        let scoring = (0..layout.scores / arena.batch)
+            .map(|batch| (batch, (Program::Scoring, Pace::default())));
         let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
         let step_flops = (programs.flops(Program::Learning) * trainees.len()) as f64;
         let affordable = SUBMISSION_LENGTHS * gpu.flops_per_submission() / step_flops;
@@ -151,11 +151,7 @@ impl Trainer<'_> {
             });
             let pending = gpu.submit(&dispatches, states.as_slice())?;
             outputs = gpu.wait(pending, self.counters, Phase::Network)?;
-            let learned = some
-                .end
-                .min(self.course.paces.len())
-                .saturating_sub(some.start);
-            self.monitor.advance(learned * trainees.len());
+            self.monitor.advance(some.len() * trainees.len());
         }
         let trained = |(member, trainee): (usize, &Trainee)| {
             let (state, scores) = outputs[0][layout.state_at(member)..].split_at(layout.state);

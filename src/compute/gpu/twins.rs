@@ -18,6 +18,7 @@ pub(super) fn training(choices: bool) -> Kernel {
     Kernel::Training {
         group: 8,
         state: 160,
+        batch: 128,
         row: 5,
         choices,
         masked: choices,

@@ -7,12 +7,14 @@ use super::support::{assert_close, backends, config};
 use crate::base::linalg::log_sum_exp;
 use crate::base::random::{Random, normal, stream};
 use crate::base::testing::assert_gradient;
-use crate::compute::training::{BATCH, Trained};
+use crate::compute::training::{LEAST_BATCH, Trained};
 use crate::compute::{
-    Arena, Backend, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident, Trainee, Training,
+    Activation, Arena, Backend, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident,
+    Trainee, Training,
 };
 
 const UNSEEN: std::ops::Range<usize> = 50..90;
+const BATCH: usize = 2 * LEAST_BATCH;
 const ROWS: usize = BATCH + 40;
 
 fn rectified(x: f64) -> f64 {
@@ -24,31 +26,45 @@ fn rectified(x: f64) -> f64 {
 fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
     let row: Vec<f64> = row.iter().map(|&value| value.into()).collect();
     let (inputs, action) = row.split_at(perceptron.inputs + 1);
-    let mut inputs = inputs.to_vec();
-    let mut outputs = Vec::new();
     let mut weights = weights;
-    for (rows, columns) in perceptron.weight_shapes() {
+    let activation = match perceptron.activation {
+        Activation::Rectifier => rectified,
+        Activation::Tanh => f64::tanh,
+    };
+    let mut shapes = perceptron.weight_shapes();
+    let mut next_layer = |inputs: &[f64]| {
+        let (rows, columns) = shapes.next().unwrap();
+        let own;
+        (own, weights) = weights.split_at(rows * columns);
         let sum = |unit: usize| {
             (0..rows)
-                .map(|at| inputs[at] * weights[at * columns + unit])
+                .map(|at| inputs[at] * own[at * columns + unit])
                 .sum()
         };
-        outputs = (0..columns).map(sum).collect();
-        inputs = outputs
+        Vec::<f64>::from_iter((0..columns).map(sum))
+    };
+    let (mut hidden, mut outputs) = (inputs.to_vec(), vec![0.0; perceptron.outputs()]);
+    for _ in 0..perceptron.depth() {
+        outputs = next_layer(&hidden);
+        hidden = outputs
             .iter()
             .copied()
-            .map(rectified)
+            .map(activation)
             .chain([1.0])
             .collect();
-        weights = &weights[rows * columns..];
+    }
+    if perceptron.has_linear_path {
+        outputs = Vec::from_iter(next_layer(inputs).iter().zip(outputs).map(|(a, b)| a + b));
     }
     let amount = |(output, target): (&[f64], &[f64])| {
         let scale = LEAST_SCALE + (output[1] - 1.0).exp();
         let below = 1.0 / (1.0 + ((output[0] - target[0]) / scale).exp());
+        let above = 1.0 / (1.0 + ((target[0] - output[0]) / scale).exp());
+        let heavy = |own: f64| own.max(-5.0) - 2.0 * (0.5 * (-own - 5.0).max(0.0)).ln_1p();
         match target[1] as i32 {
-            -1 => below.ln(),
-            1 => (1.0 - below).ln(),
-            _ => (below * (1.0 - below) / scale).ln(),
+            -1 => heavy(below.ln()),
+            1 => heavy(above.ln()),
+            _ => heavy((below * above).ln()) - scale.ln(),
         }
     };
     match perceptron.likelihood {
@@ -92,7 +108,7 @@ impl Case {
                 }
             }
         }
-        let arena = Arena::new(perceptron);
+        let arena = Arena::new(perceptron, BATCH);
         let weight =
             |layer| (0.6 * normal(random) / (arena.weights(layer).rows as f64).sqrt()) as f32;
         let state = arena.start(&vec![1.0; perceptron.inputs], weight);
@@ -100,7 +116,8 @@ impl Case {
     }
 
     fn weights(&self, state: &[f32]) -> Vec<f64> {
-        let grids = (0..=self.arena.perceptron.layers).map(|layer| self.arena.weights(layer));
+        let grids = (0..self.arena.perceptron.weight_shapes().count())
+            .map(|layer| self.arena.weights(layer));
         let rows = grids.flat_map(|grid| (0..grid.rows).map(move |row| grid.row(row)));
         rows.flat_map(|row| &state[row])
             .map(|&weight| weight.into())
@@ -131,6 +148,7 @@ impl Case {
         let training = Training {
             course: Course {
                 perceptron: self.arena.perceptron,
+                batch: BATCH,
                 steps_before,
                 paces,
                 ridge,
@@ -150,12 +168,15 @@ prop_compose! {
     fn perceptrons()(
         inputs in 1..20usize,
         hidden in prop_oneof![1..20usize, Just(16)],
-        layers in 1..4usize,
+        layers in 0..4usize,
+        has_linear_path: bool,
+        activation in prop_oneof![Just(Activation::Rectifier), Just(Activation::Tanh)],
         outputs in 2..10usize,
         head in 0..3usize,
     ) -> Perceptron {
         let likelihood = [Likelihood::Choices, Likelihood::Offered, Likelihood::Amounts][head];
-        Perceptron { inputs, hidden, layers, likelihood: likelihood(outputs) }
+        let has_linear_path = has_linear_path || layers == 0;
+        Perceptron { inputs, hidden, layers, has_linear_path, activation, likelihood: likelihood(outputs) }
     }
 }
 
@@ -171,7 +192,7 @@ proptest! {
         let trained = case.train(&Backend::default(), 32, vec![Pace::default()], 0.0);
         assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
         let mut gradient = Vec::new();
-        for layer in 0..=perceptron.layers {
+        for layer in 0..perceptron.weight_shapes().count() {
             let grid = case.arena.weights(layer);
             let moment = &trained.state[grid.span().len()..];
             let entries = (0..grid.rows).flat_map(|row| &moment[grid.row(row)]);
@@ -200,6 +221,9 @@ proptest! {
         // At first Adam follows each slope's sign, which rounding can flip.
         case.state = case.train(&Backend::default(), 0, paces(92), 0.01).state;
         case.arena.drop_input(&mut case.state, 0);
+        if perceptron.layers > 0 {
+            case.arena.disconnect(&mut case.state, 0);
+        }
         let before = case.likelihoods(&case.weights(&case.state));
         let wanted = case.train(&Backend::default(), 92, paces(6), 0.01);
         let after = case.likelihoods(&case.weights(&wanted.state));
@@ -209,7 +233,11 @@ proptest! {
             let weights = case.weights(&trained.state);
             assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
             assert_close(&weights, &case.weights(&wanted.state), 2e-4);
-            assert!(weights[..perceptron.hidden].iter().all(|&weight| weight == 0.0));
+            let of_input = perceptron.input_layers().flat_map(|own| case.arena.weights(own).row(0));
+            let last = case.arena.weights(perceptron.layers);
+            let of_output = (0..last.rows - 1).map(|row| last.row(row).start);
+            let mut frozen = of_input.chain(of_output.filter(|_| perceptron.layers > 0));
+            assert!(frozen.all(|at| trained.state[at] == 0.0));
         }
     }
 }

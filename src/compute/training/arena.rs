@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::perceptron::{BATCH, Perceptron};
+use super::perceptron::Perceptron;
 
 /// Rows are padded with zeros to whole vectors of the widest kind.
 const PADDING: usize = 16;
 /// Turning a longer side of the weights would cost many times the rest of a step.
-const LONGEST_TURNED_SIDE: usize = 272;
+const LONGEST_TURNED_SIDE: usize = 512;
 /// The penalty that marks an input as dropped.
 const DROPPED: f32 = -1.0;
 
@@ -79,17 +79,22 @@ pub(super) struct Layer {
 
 pub struct Arena {
     pub perceptron: Perceptron,
+    /// Rows in one step. The layout of the state does not depend on it.
+    pub batch: usize,
     /// The numbers that last from step to step come first, and are a network's state.
     pub state_size: usize,
     pub size: usize,
-    /// For each row of the first layer, the strength of its lasso. It is negative if dropped.
+    /// For each input, the strength of its lasso. It is negative if dropped.
     pub penalties: Grid,
     /// Each layer's input, with a last column of ones. The first also holds the batch's actions.
     pub inputs: Vec<Grid>,
     /// The last layer's outputs on the way in, and the slopes of the mean ℓ in them on the way out.
     pub outputs: Grid,
+    /// For each weight of the last layer, 1 if it may move and else 0.
+    pub(super) connected: Grid,
+    /// See [`Perceptron::weight_shapes`].
     pub(super) layers: Vec<Layer>,
-    /// The derivative of each hidden layer's rectifiers.
+    /// The derivative of each hidden layer's activations.
     pub(super) slopes: Vec<Grid>,
     /// Hidden layers take turns at these, for the slopes of the mean ℓ in their sums.
     pub(super) deltas: [Grid; 2],
@@ -138,31 +143,34 @@ impl Layer {
 }
 
 impl Arena {
-    pub fn new(perceptron: Perceptron) -> Self {
+    pub fn new(perceptron: Perceptron, batch: usize) -> Self {
         let hidden = perceptron.hidden;
         let mut free = Allocator(0);
         let penalties = free.grid(1, perceptron.inputs + 1);
         let shapes = perceptron.weight_shapes();
         let layers: Vec<Layer> = shapes.map(|shape| free.layer(shape)).collect();
+        let connected = free.grid(hidden + 1, perceptron.outputs());
         let state_size = free.0;
 
-        let batch = free.grid(BATCH, perceptron.row_width());
-        let mut inputs = vec![batch.first_columns(perceptron.inputs + 1)];
+        let rows = free.grid(batch, perceptron.row_width());
+        let mut inputs = vec![rows.first_columns(perceptron.inputs + 1)];
         let mut slopes = Vec::new();
         for _ in 0..perceptron.layers {
-            inputs.push(free.grid(BATCH, hidden + 1));
-            slopes.push(free.grid(BATCH, hidden));
+            inputs.push(free.grid(batch, hidden + 1));
+            slopes.push(free.grid(batch, hidden));
         }
         let spare_size = layers.iter().map(Layer::spare_size).fold(0, usize::max);
         Self {
             perceptron,
+            batch,
+            connected,
             state_size,
             penalties,
             inputs,
             layers,
             slopes,
-            outputs: free.grid(BATCH, perceptron.outputs()),
-            deltas: [(); 2].map(|()| free.grid(BATCH, hidden)),
+            outputs: free.grid(batch, perceptron.outputs()),
+            deltas: [(); 2].map(|()| free.grid(batch, hidden)),
             spares: [(); 3].map(|()| free.grid(1, spare_size)),
             size: free.0,
         }
@@ -172,6 +180,7 @@ impl Arena {
     pub fn start(&self, lasso: &[f32], mut weight: impl FnMut(usize) -> f32) -> Vec<f32> {
         let mut state = vec![0.0; self.state_size];
         state[self.penalties.span()][..lasso.len()].copy_from_slice(lasso);
+        state[self.connected.span()].fill(1.0);
         for (index, layer) in self.layers.iter().enumerate() {
             for row in 0..layer.weights.rows {
                 state[layer.weights.row(row)].fill_with(|| weight(index));
@@ -192,7 +201,16 @@ impl Arena {
 
     /// Zeroes an input's weights for good.
     pub fn drop_input(&self, state: &mut [f32], input: usize) {
-        state[self.weights(0).row(input)].fill(0.0);
+        for layer in self.perceptron.input_layers() {
+            state[self.weights(layer).row(input)].fill(0.0);
+        }
         state[self.penalties.at + input] = DROPPED;
+    }
+
+    /// Cuts an output off from the hidden units for good. Its bias and any linear path remain.
+    pub fn disconnect(&self, state: &mut [f32], output: usize) {
+        for grid in [self.weights(self.perceptron.layers), self.connected] {
+            (0..grid.rows - 1).for_each(|row| state[grid.row(row)][output] = 0.0);
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::perceptron::{BATCH, Perceptron};
+use super::arena::Arena;
+use super::perceptron::Perceptron;
 use super::program::Program;
 use crate::base::random::GOLDEN_SECTION;
 
@@ -18,6 +19,8 @@ pub struct Training {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Course {
     pub perceptron: Perceptron,
+    /// Rows in one step: a multiple of [`LEAST_BATCH`](super::LEAST_BATCH).
+    pub batch: usize,
     /// The steps that the networks have already taken.
     pub steps_before: usize,
     pub paces: Vec<Pace>,
@@ -51,6 +54,14 @@ pub struct Trained {
     pub scores: Vec<f32>,
 }
 
+/// Sums over some rows, for one part of the action.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Assessment {
+    pub log_likelihood: f64,
+    /// Of a continuous action's logistic distribution.
+    pub scale: f64,
+}
+
 /// Draw k is training row (start + k·stride) mod `rows`. With a stride near the golden section,
 /// each batch spreads evenly over the log, and every row comes once before any comes twice.
 #[derive(Clone, Copy)]
@@ -63,6 +74,18 @@ pub struct Draws {
 impl Course {
     /// The share of Adam's first and second moments that each step replaces.
     pub const MOMENT_GAINS: [f32; 2] = [0.1, 0.01];
+
+    pub fn arena(&self) -> Arena {
+        Arena::new(self.perceptron, self.batch)
+    }
+
+    pub fn part(&self, steps: Range<usize>) -> Self {
+        Self {
+            steps_before: self.steps_before + steps.start,
+            paces: self.paces[steps].to_vec(),
+            ..*self
+        }
+    }
 
     /// Each step's program, and its pace with Adam's correction for moments that start at zero.
     pub fn steps(&self) -> impl Iterator<Item = (Program, Pace)> {
@@ -82,7 +105,7 @@ impl Course {
         while greatest_common_divisor(stride, rows) != 1 {
             stride += 1;
         }
-        let drawn = (trainee.shuffle % rows as u64) as usize + self.steps_before * BATCH;
+        let drawn = (trainee.shuffle % rows as u64) as usize + self.steps_before * self.batch;
         Draws {
             rows,
             start: drawn % rows * stride % rows,

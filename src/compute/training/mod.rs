@@ -10,6 +10,6 @@ mod perceptron;
 mod program;
 
 pub use arena::{Arena, Grid};
-pub use course::{Course, Pace, Trained, Trainee, Training};
-pub use perceptron::{BATCH, LEAST_SCALE, Likelihood, Perceptron};
+pub use course::{Assessment, Course, Pace, Trained, Trainee, Training};
+pub use perceptron::{Activation, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Perceptron};
 pub use program::{Operation, Program, Programs};

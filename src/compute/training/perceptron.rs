@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Rows in one step of training.
-pub const BATCH: usize = 128;
+/// Rows in one step of training, at the least and at the most. The shader's row numbers allow no more.
+pub const LEAST_BATCH: usize = 128;
+pub const MOST_BATCH: usize = 1024;
 /// In units of the action's deviation. Without a floor, a deterministic agent's likelihood would
 /// measure the optimiser and not the policy.
 pub const LEAST_SCALE: f64 = 0.03;
@@ -21,12 +22,32 @@ pub enum Likelihood {
     Amounts(usize),
 }
 
-/// Hidden layers of smooth rectifiers. A row holds the inputs, the constant 1, and the action.
+impl Likelihood {
+    /// The parts of the action that have outputs and a likelihood of their own.
+    pub fn parts(self) -> usize {
+        match self {
+            Self::Choices(_) | Self::Offered(_) => 1,
+            Self::Amounts(dimensions) => dimensions,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Activation {
+    /// A smooth one.
+    Rectifier,
+    Tanh,
+}
+
+/// Hidden layers, and perhaps a linear path beside them. With no layers, it is a linear
+/// policy. A row holds the inputs, the constant 1, and the action.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Perceptron {
     pub inputs: usize,
     pub hidden: usize,
     pub layers: usize,
+    pub has_linear_path: bool,
+    pub activation: Activation,
     pub likelihood: Likelihood,
 }
 
@@ -51,16 +72,34 @@ impl Perceptron {
         self.inputs + 1 + self.targets()
     }
 
-    /// The rows and columns of each layer's weights. The last row holds the biases.
+    /// The rows and columns of each layer's weights, and then of the linear path's. The last row holds
+    /// the biases.
     pub fn weight_shapes(self) -> impl Iterator<Item = (usize, usize)> {
-        (0..=self.layers).map(move |layer| {
+        let layers = (0..self.depth()).map(move |layer| {
             let inputs = if layer == 0 { self.inputs } else { self.hidden };
             let is_last = layer == self.layers;
             (
                 inputs + 1,
                 if is_last { self.outputs() } else { self.hidden },
             )
-        })
+        });
+        layers.chain(
+            self.has_linear_path
+                .then_some((self.inputs + 1, self.outputs())),
+        )
+    }
+
+    /// The matrices on the way through the hidden layers. The linear path's comes after them.
+    pub fn depth(&self) -> usize {
+        if self.layers > 0 { self.layers + 1 } else { 0 }
+    }
+
+    /// The matrices that read the inputs.
+    pub fn input_layers(&self) -> impl Iterator<Item = usize> + use<> {
+        let first = (self.layers > 0).then_some(0);
+        first
+            .into_iter()
+            .chain(self.has_linear_path.then_some(self.depth()))
     }
 
     pub fn parameters(&self) -> usize {

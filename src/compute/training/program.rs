@@ -5,6 +5,7 @@
 //! third of plain Adam's steps.
 
 use super::arena::{Arena, Axes, Grid, Layer};
+use super::perceptron::Perceptron;
 
 /// Steps between updates of the scatter, and of the axes that are found from it.
 const OBSERVE_EVERY: usize = 4;
@@ -28,8 +29,8 @@ pub enum Operation {
         from: Grid,
         to: Grid,
     },
-    /// Rectifies the values, notes the derivatives, and sets the next column to 1.
-    Rectify {
+    /// Applies the activation to the values, notes the derivatives, and sets the next column to 1.
+    Activate {
         values: Grid,
         slopes: Grid,
     },
@@ -47,7 +48,7 @@ pub enum Operation {
         gradient: Grid,
         weights: Grid,
     },
-    /// Adds the slope of the group lasso on the first layer's rows, whose strength is in units of
+    /// Adds the slope of the group lasso on each input's weights, whose strength is in units of
     /// the gradient's own noise. It zeroes the rows of dropped inputs.
     Lasso {
         gradient: Grid,
@@ -60,7 +61,7 @@ pub enum Operation {
         first: Grid,
         second: Grid,
     },
-    /// In the first layer, the rows of dropped inputs stay.
+    /// In a layer that reads the inputs, the rows of dropped inputs stay.
     Move {
         weights: Grid,
         direction: Grid,
@@ -179,45 +180,75 @@ impl Writer<'_> {
         for (layer, &slopes) in arena.slopes.iter().enumerate() {
             let values = arena.inputs[layer + 1].first_columns(slopes.columns);
             self.multiply(arena.inputs[layer], arena.weights(layer), values);
-            self.push(Operation::Rectify { values, slopes });
+            self.push(Operation::Activate { values, slopes });
         }
-        let last = arena.perceptron.layers;
-        self.multiply(arena.inputs[last], arena.weights(last), arena.outputs);
+        let Perceptron {
+            layers,
+            has_linear_path,
+            ..
+        } = arena.perceptron;
+        if layers > 0 {
+            self.multiply(arena.inputs[layers], arena.weights(layers), arena.outputs);
+        }
+        if has_linear_path {
+            let weights = arena.weights(arena.perceptron.depth());
+            self.product([arena.inputs[0], weights, arena.outputs], false, layers > 0);
+        }
         self.push(Operation::Score { training });
     }
 
     fn backward(&mut self) {
         let arena = self.arena;
+        let depth = arena.perceptron.depth();
+        if arena.perceptron.has_linear_path {
+            self.update(depth, 0, arena.outputs);
+        }
         let mut deltas = arena.outputs;
-        for (index, layer) in arena.layers.iter().enumerate().rev() {
-            let weights = layer.weights;
-            let [gradient, spare, _] = arena
-                .spares
-                .map(|spare| spare.reshaped(weights.rows, weights.columns));
-            self.product([arena.inputs[index], deltas, gradient], true, false);
-            self.push(Operation::Ridge { gradient, weights });
-            if index == 0 {
-                self.push(Operation::Lasso {
-                    gradient,
-                    weights,
-                    deltas,
-                });
-            } else {
-                deltas = self.pass_down(index, deltas);
-            }
-            if self.program >= Program::Observing {
-                self.observe(layer, gradient);
-            }
-            if self.program == Program::Turning {
-                self.turn_layer(layer, spare);
-            }
-            let direction = self.direction(layer, [gradient, spare]);
-            self.push(Operation::Move {
+        for layer in (0..depth).rev() {
+            let below = (layer > 0).then(|| self.pass_down(layer, deltas));
+            self.update(layer, layer, deltas);
+            deltas = below.unwrap_or(deltas);
+        }
+    }
+
+    /// Moves a layer's weights. It `reads` the input with that number.
+    fn update(&mut self, index: usize, reads: usize, deltas: Grid) {
+        let arena = self.arena;
+        let layer = &arena.layers[index];
+        let weights = layer.weights;
+        let is_last = reads > 0 && reads == arena.perceptron.layers;
+        let masked = |deltas: Grid| {
+            is_last.then_some(Operation::Chain {
+                deltas,
+                slopes: arena.connected,
+            })
+        };
+        let [gradient, spare, _] = arena
+            .spares
+            .map(|spare| spare.reshaped(weights.rows, weights.columns));
+        self.product([arena.inputs[reads], deltas, gradient], true, false);
+        self.push(Operation::Ridge { gradient, weights });
+        if reads == 0 {
+            self.push(Operation::Lasso {
+                gradient,
                 weights,
-                direction,
-                is_first: index == 0,
+                deltas,
             });
         }
+        self.operations.extend(masked(gradient));
+        if self.program >= Program::Observing {
+            self.observe(layer, gradient);
+        }
+        if self.program == Program::Turning {
+            self.turn_layer(layer, spare);
+        }
+        let direction = self.direction(layer, [gradient, spare]);
+        self.operations.extend(masked(direction));
+        self.push(Operation::Move {
+            weights,
+            direction,
+            is_first: reads == 0,
+        });
     }
 
     /// From a layer's deltas to those of the one below.

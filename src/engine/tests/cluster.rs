@@ -177,6 +177,13 @@ fn every_family_rule_and_test_gives_one_machine_s_answer() {
 }
 
 #[test]
+fn networks_stream_a_log_that_the_workers_hold() {
+    let folder = shards(&[15_000; 2]);
+    let flags = "--actions bent --features x,y --policy neural --hidden 4 --memory 1500K";
+    assert_as_on_one_machine(&[folder.path().into()], flags, workers(2, 50));
+}
+
+#[test]
 fn a_table_of_decisions_is_shared_out_too() {
     let flags =
         "--decision trip --alternative mode --actions chosen --forbid income --min-effect 0.01";

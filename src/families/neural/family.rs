@@ -1,10 +1,11 @@
 //! The family, as the plan sees it.
 
-use super::deep::{DeepFit, train_clone};
+use super::clone::train_clone;
+use super::fit::NetworkFit;
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
-use crate::compute::{Likelihood, Perceptron};
+use crate::compute::{Activation, Likelihood, Perceptron};
 use crate::design::{ActionKind, Dataset, Encoding, Subset};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
@@ -37,6 +38,8 @@ pub struct Neural {
     action_kind: ActionKind,
     hidden: usize,
     layers: usize,
+    /// Of the networks that are tested.
+    activation: Activation,
     /// On the menu, if the log has one.
     actions: usize,
     is_masked: bool,
@@ -46,10 +49,16 @@ pub struct Neural {
 impl Neural {
     pub fn new(request: &Request, action_kind: ActionKind) -> Self {
         let (hidden, layers) = if request.asks_ratio { PAPERS } else { DEEP };
+        let layers = request.layers.unwrap_or(layers);
+        let has_menu = request.is_masked || request.has_per_action;
         Self {
             action_kind,
             hidden: request.hidden.unwrap_or(hidden),
-            layers: request.layers.unwrap_or(layers),
+            layers,
+            activation: match request.asks_ratio && layers == 1 && !has_menu {
+                true => Activation::Tanh,
+                false => Activation::Rectifier,
+            },
             actions: request.menu_actions,
             is_masked: request.is_masked,
             seed: request.seed,
@@ -121,6 +130,8 @@ impl Neural {
             inputs: terms,
             hidden: self.hidden,
             layers: self.layers,
+            has_linear_path: false,
+            activation: Activation::Rectifier,
             likelihood: match self.action_kind {
                 ActionKind::Choices if self.is_masked => Likelihood::Offered(outputs + 1),
                 ActionKind::Choices => Likelihood::Choices(outputs + 1),
@@ -193,7 +204,8 @@ impl Family for Neural {
                 .map(|unit| format!("hidden {unit}"))
                 .collect(),
             reference_action: None,
-            weight_meaning: "The change in each hidden unit's input".into(),
+            weight_meaning:
+                "The change in each hidden unit's input, or in an output by the linear path".into(),
             weights_scale_with_noise: false,
             joint_weights,
             if_noiseless: None,
@@ -216,7 +228,10 @@ impl Family for Neural {
     }
 
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>> {
-        let shape = self.perceptron(data.terms(), data.hypotheses.outputs);
-        Ok(Box::new(DeepFit::new(data, shape, self.seed, hold_out)?))
+        let shape = Perceptron {
+            activation: self.activation,
+            ..self.perceptron(data.terms(), data.hypotheses.outputs)
+        };
+        Ok(Box::new(NetworkFit::new(data, shape, self.seed, hold_out)?))
     }
 }

@@ -1,136 +1,135 @@
-//! The rows that networks train on, gathered from the log.
+//! Reads a log for a network, a chunk at a time. Every row lies in one chunk, and each chunk is spread
+//! over the whole log, so that training on one after another is like training on all.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::folds::Place;
 use crate::Result;
-use crate::base::linalg::Matrix;
-use crate::base::random::GOLDEN_SECTION;
+use crate::base::random::{GOLDEN_SECTION, stream};
+use crate::base::ranges::ranges;
 use crate::compute::statistic;
 use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic};
-use crate::data::{Block, copies};
-use crate::design::{ActionKind, Choices, Dataset, Design, Encoding, shuffled_within};
-use crate::policy::{Input, Source};
+use crate::data::{Block, Selection, copies};
+use crate::design::{ActionKind, Choices, Dataset, Encoding};
+use crate::policy::Input;
 
-/// Rows, however little memory there is.
-const LEAST_KEPT: usize = 256;
+/// A chunk's rows, however little memory there is, and the most that the shader's draws can number.
+const LEAST_ROWS: usize = 1024;
+const MOST_ROWS: usize = 1 << 19;
+/// A log that is not one chunk is cut into chunks of this share of the memory, since one is held twice
+/// while it is prepared, beside those that are kept.
+const CHUNK_SHARE: f64 = 0.25;
+/// Chunks differ in size, and so are planned this full.
+const FILLING: f64 = 0.9;
+/// A chunk is made of this many runs of neighbouring rows.
+const RUNS: usize = 256;
+/// The pieces of a chunk that may be read side by side.
+const PIECES: usize = 16;
+/// A short table of counts may stand for any number of steps. Beyond these, they are drawn in proportion.
+const MOST_COUNTED_STEPS: usize = 1 << 20;
 
-/// Evenly spaced rows, in the file's order. Weighted rows are drawn in proportion.
+/// One chunk, in the file's order. A weighted row is drawn in proportion to its weight.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Gathered {
-    pub episodes: Vec<usize>,
-    pub positions: Vec<usize>,
+    pub places: Vec<Place>,
     /// Row after row of the chosen inputs.
     pub inputs: Vec<f32>,
     /// Row after row of the label and any mask, or of the dimensions that vary.
     pub actions: Vec<f64>,
-    /// The steps that they stand for, which are fewer than the log's if it had to be thinned.
-    pub steps: usize,
 }
 
-impl Gathered {
-    /// At most `most_rows`, and no more than fit in memory once each is `row_width` wide.
-    pub fn new(
-        data: &Dataset,
-        inputs: &[Input],
-        row_width: usize,
-        most_rows: usize,
-    ) -> Result<Self> {
-        let most_values = MOST_RESIDENT_VALUES.min(data.memory.resident_rows / size_of::<f32>());
-        let most_rows = most_rows.min(most_values / row_width).max(LEAST_KEPT);
-        let executor = &data.executor;
-        let weighting = executor.log.weighting;
-        let least_steps_each = weighting
-            .filter(|own| !own.is_tally)
-            .map_or(1.0, |own| own.mean);
-        let steps_each = least_steps_each.max(data.steps() / most_rows as f64);
-        let gathering = Gathering {
-            encoding: data.encoding.clone(),
-            steps_each,
-            inputs: inputs.to_vec(),
-            choices: data.survey.choices.clone(),
-            is_masked: data.is_masked(),
-            varying: data.survey.varying.clone(),
-        };
-        let mut gathered = executor.fold("reading", &gathering, &executor.all_rows())?;
-        if weighting.is_some_and(|own| own.is_tally) {
-            let order = shuffled_within(&gathered.episodes);
-            gathered.episodes = reordered(&gathered.episodes, &order);
-            gathered.positions = reordered(&gathered.positions, &order);
-            gathered.inputs = reordered(&gathered.inputs, &order);
-            gathered.actions = reordered(&gathered.actions, &order);
-        }
-        gathered.steps = if steps_each > least_steps_each {
-            gathered.rows()
-        } else {
-            data.rows()
-        };
-        Ok(gathered)
-    }
-
-    pub fn rows(&self) -> usize {
-        self.episodes.len()
-    }
-}
-
-fn reordered<T: Copy>(table: &[T], order: &[usize]) -> Vec<T> {
-    let width = table.len() / order.len();
-    order
-        .iter()
-        .flat_map(|row| &table[row * width..][..width])
-        .copied()
-        .collect()
-}
-
-pub fn standardised(design: &Design, term: usize) -> Input {
-    Input {
-        source: Source::Term(term),
-        centre: design.centre[term],
-        factor: factor(design, term),
-    }
-}
-
-/// What standardises a term. It is 0 for a constant one.
-fn factor(design: &Design, term: usize) -> f64 {
-    if design.is_live(term) {
-        design.scale[term].recip()
-    } else {
-        0.0
-    }
-}
-
-/// From units × (standardised terms, then the bias) to the same on the terms as logged.
-pub fn in_log_units(design: &Design, mut layer: Matrix) -> Matrix {
-    let bias = layer.ncols() - 1;
-    for mut unit in layer.row_iter_mut() {
-        for term in 0..bias {
-            unit[term] *= factor(design, term);
-            unit[bias] -= unit[term] * design.centre[term];
-        }
-    }
-    layer
-}
-
-#[derive(Serialize, Deserialize)]
-struct Gathering {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Gathering {
     encoding: Arc<Encoding>,
-    /// A row is drawn once for this many steps.
-    steps_each: f64,
     inputs: Vec<Input>,
     choices: Choices,
     is_masked: bool,
     varying: Vec<usize>,
+    is_tally: bool,
+    /// A weighted row is drawn once for this many steps.
+    steps_each: f64,
+    run_length: usize,
+    chunk: usize,
+    pub chunks: usize,
+    /// In all the chunks. With weights, that is only about right.
+    pub rows: usize,
 }
 
 impl Gathering {
-    /// It never falls in step with a period in the log, such as the turns of interleaved episodes.
-    fn draws(&self, block: &Block, row: usize) -> usize {
-        let position = block.positions[row];
-        match block.weights.row(row) {
-            &[weight] => copies(position, weight, self.steps_each),
-            _ => usize::from((position as f64 * GOLDEN_SECTION).fract() < self.steps_each.recip()),
+    /// For rows that will be `row_width` wide.
+    pub fn new(data: &Dataset, inputs: &[Input], row_width: usize) -> Self {
+        let weighting = data.executor.log.weighting;
+        let is_tally = weighting.is_some_and(|own| own.is_tally);
+        let rows = match is_tally {
+            true => data.rows().min(data.records().max(MOST_COUNTED_STEPS)),
+            false => data.records(),
+        };
+        let fitting = |share: f64| {
+            let values = (share * data.memory.resident_rows as f64) as usize / size_of::<f32>();
+            (values.min(MOST_RESIDENT_VALUES) / row_width).clamp(LEAST_ROWS, MOST_ROWS)
+        };
+        let chunks = match rows <= fitting(1.0) {
+            true => 1,
+            false => (rows as f64 / (FILLING * fitting(CHUNK_SHARE) as f64)).ceil() as usize,
+        };
+        Self {
+            encoding: data.encoding.clone(),
+            inputs: inputs.to_vec(),
+            choices: data.survey.choices.clone(),
+            is_masked: data.is_masked(),
+            varying: data.survey.varying.clone(),
+            is_tally,
+            steps_each: data.steps() / rows as f64,
+            run_length: rows.div_ceil(chunks * RUNS),
+            chunk: 0,
+            chunks,
+            rows,
         }
+    }
+
+    pub fn read(&self, data: &Dataset, chunk: usize) -> Result<Gathered> {
+        let log = data.executor.log;
+        // A weighted row's draws go to one chunk after another, so each chunk reads all such rows.
+        let is_read = |run: &Range<usize>| log.weighting.is_some() || self.home(run.start) == chunk;
+        let rows = Selection::from_iter(ranges(log.rows(), self.run_length).filter(is_read));
+        let gathering = Self {
+            chunk,
+            ..self.clone()
+        };
+        let mut gathered = Gathered::default();
+        let pieces = rows.cut_at_multiples(log.rows().div_ceil(PIECES));
+        data.executor
+            .fold_each(&gathering, &pieces, |own| self.merge(&mut gathered, own))?;
+        Ok(gathered)
+    }
+
+    /// It never falls in step with a period in the log, such as the turns of agents.
+    fn home(&self, position: usize) -> usize {
+        let run = position / self.run_length;
+        ((run as f64 * GOLDEN_SECTION).fract() * self.chunks as f64) as usize
+    }
+
+    /// The numbers of a row's draws that lie in this chunk.
+    fn draws(&self, block: &Block, row: usize) -> impl Iterator<Item = usize> + use<> {
+        let position = block.positions[row];
+        let count = match block.weights.row(row) {
+            &[weight] => copies(position, weight, self.steps_each),
+            _ => 1,
+        };
+        let first = (self.chunks + self.chunk - self.home(position)) % self.chunks;
+        (first..count).step_by(self.chunks)
+    }
+
+    /// The steps of a tally have lost their order, and get one at random.
+    fn place(&self, block: &Block, row: usize, draw: usize) -> Place {
+        let position = block.positions[row];
+        let shuffled = || stream(0, &[position as u64, draw as u64]).next_u32() as usize;
+        let step = if self.is_tally { shuffled() } else { position };
+        (block.episodes[row], step)
     }
 }
 
@@ -144,10 +143,15 @@ impl Statistic for Gathering {
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<Gathered> {
-        let drawn =
-            (0..block.rows()).flat_map(|row| std::iter::repeat_n(row, self.draws(&block, row)));
-        let block = self.encoding.encode(block.picked(drawn))?;
         let mut gathered = Gathered::default();
+        let mut drawn = Vec::new();
+        for row in 0..block.rows() {
+            for draw in self.draws(&block, row) {
+                drawn.push(row);
+                gathered.places.push(self.place(&block, row, draw));
+            }
+        }
+        let block = self.encoding.encode(block.picked(drawn))?;
         for (row, action) in block.actions.rows().enumerate() {
             gathered
                 .inputs
@@ -166,14 +170,11 @@ impl Statistic for Gathering {
                 gathered.actions.extend(flags);
             }
         }
-        gathered.episodes = block.episodes;
-        gathered.positions = block.positions;
         Ok(gathered)
     }
 
     fn merge(&self, total: &mut Gathered, later: Gathered) -> Result<()> {
-        total.episodes.extend(later.episodes);
-        total.positions.extend(later.positions);
+        total.places.extend(later.places);
         total.inputs.extend(later.inputs);
         total.actions.extend(later.actions);
         Ok(())

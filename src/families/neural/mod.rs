@@ -1,7 +1,21 @@
-//! Policies that are networks: deep ones for the held-out test, and the paper's for its own.
+//! Policies that are networks, cross-fitted over episodes. docs/method.md gives the method and its reasons.
+//!
+//! A feature is unused when the action is independent of it given the rest. Any misfit lets a
+//! correlated feature fill the gap, so the work is to make the network without it lose fairly.
 
-mod deep;
+mod ablation;
+mod actions;
+mod baseline;
+mod clone;
 mod family;
+mod fit;
+mod folds;
 mod gathered;
+mod inputs;
+mod rows;
+mod schedule;
+mod start;
+mod summary;
+mod trainer;
 
 pub use family::Neural;

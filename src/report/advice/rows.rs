@@ -74,11 +74,12 @@ pub fn unfilled(Analysis { data, .. }: &Analysis) -> Option<Warning> {
 
 pub fn thinned(Analysis { data, summary, .. }: &Analysis) -> Option<Warning> {
     let message = format!(
-        "The networks saw an evenly spaced {} of the log, which is all that they can use or hold \
-         in memory. Weak effects may be missed.",
-        count(summary.rows_used, "row")
+        "The counts stand for so many steps that the networks saw {}, drawn in proportion. Weak \
+         effects may be missed.",
+        count(summary.rows_used, "step")
     );
-    (summary.rows_used < data.rows())
+    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
+    (is_tally && summary.rows_used < data.rows())
         .then(|| Warning::new("rows_dropped", message).about("thinning"))
 }
 

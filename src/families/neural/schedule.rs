@@ -3,16 +3,20 @@
 //! Round 0 trains the full policy from nothing. Each later round is three times as long as the one
 //! before, and ends at a rate of zero, so that its networks can be scored.
 
-use crate::compute::{Course, Pace, Perceptron};
+use crate::compute::{Course, LEAST_BATCH, MOST_BATCH, Pace, Perceptron};
 
 pub const ROUNDS: usize = 4;
 /// For a log of the usual length.
 const STEPS: [f64; ROUNDS] = [1500.0, 150.0, 450.0, 1350.0];
 const RATES: [f32; ROUNDS] = [0.015, 0.005, 0.008, 0.01];
 const USUAL_ROWS: f64 = 30_000.0;
-/// Steps grow with the root of the rows, within these multiples.
+/// The rows drawn grow with the root of the log's, from this multiple on.
 const LEAST_LENGTH: f64 = 1.0 / 3.0;
-const MOST_LENGTH: f64 = 4.0;
+/// The batch grows in place of the steps. It also grows with the inputs, whose axes cost the same for
+/// any batch, as long as this multiple of the steps is left.
+const LEAST_STEPS: f64 = 0.25;
+/// A linear policy has no features to learn, and needs this share of the steps.
+const LINEAR_SHARE: f64 = 0.25;
 const WARM_UP_STEPS: f32 = 10.0;
 /// The lasso grows over this share of round 0. At full strength from the start, it would keep
 /// whichever of two correlated inputs came first.
@@ -21,43 +25,68 @@ const LASSO_ONSET: f32 = 0.4;
 const PRECISION_PER_CROWDING: f64 = 12.0;
 const LEAST_PRECISION: f64 = 3.0;
 const MOST_PRECISION: f64 = 50.0;
+/// The paper's network has only a weak prior, which keeps a greedy agent's weights finite.
+const PAPERS_PRECISION: f64 = 1.0 / 9.0;
+/// Its few units need large weights, and so learn at this multiple of the rates.
+const PAPERS_RATE: f32 = 2.0;
 
 pub struct Schedule {
     perceptron: Perceptron,
+    is_papers: bool,
     training_rows: f64,
-    pub steps: [usize; ROUNDS],
+    batch: usize,
+    steps: [usize; ROUNDS],
 }
 
 impl Schedule {
-    pub fn new(perceptron: Perceptron, rows: usize, training_rows: usize) -> Self {
+    pub fn new(perceptron: Perceptron, is_papers: bool, rows: usize, training_rows: usize) -> Self {
+        // Round 0 must draw every row.
+        let one_pass = training_rows as f64 / (STEPS[0] * LEAST_BATCH as f64);
         let length = (rows as f64 / USUAL_ROWS)
             .sqrt()
-            .clamp(LEAST_LENGTH, MOST_LENGTH);
+            .max(LEAST_LENGTH)
+            .max(one_pass);
+        let for_width = (perceptron.inputs.next_power_of_two() / LEAST_BATCH)
+            .min((length / LEAST_STEPS) as usize);
+        let growth = 1 << (length as usize).max(for_width).max(1).ilog2();
+        let batch = (LEAST_BATCH * growth).min(MOST_BATCH);
+        let share = if perceptron.layers == 0 {
+            LINEAR_SHARE
+        } else {
+            1.0
+        };
+        let length = one_pass.max(share * length) * LEAST_BATCH as f64 / batch as f64;
         Self {
             perceptron,
+            is_papers,
             training_rows: training_rows as f64,
+            batch,
             steps: STEPS.map(|steps| (length * steps) as usize),
         }
     }
 
     pub fn course(&self, round: usize) -> Course {
         let steps = self.steps[round] as f32;
+        let rate = RATES[round] * if self.is_papers { PAPERS_RATE } else { 1.0 };
         let pace = |step: usize| {
             let taken = step as f32;
             let warmed = ((taken + 1.0) / WARM_UP_STEPS).min(1.0);
-            let onset = if round == 0 {
+            let onset = if self.is_papers {
+                0.0
+            } else if round == 0 {
                 taken / (LASSO_ONSET * steps)
             } else {
                 1.0
             };
             Pace {
-                rate: RATES[round] * warmed * (1.0 - taken / steps),
+                rate: rate * warmed * (1.0 - taken / steps),
                 // The mean gradient's noise is that of one row, over the root of their number.
                 lasso: onset.min(1.0).powi(2) / self.training_rows.sqrt() as f32,
             }
         };
         Course {
             perceptron: self.perceptron,
+            batch: self.batch,
             steps_before: self.steps[..round].iter().sum(),
             paces: (0..self.steps[round]).map(pace).collect(),
             ridge: self.ridge() as f32,
@@ -67,6 +96,9 @@ impl Schedule {
     pub fn ridge(&self) -> f64 {
         let crowding = self.perceptron.parameters() as f64 / self.training_rows;
         let precision = (PRECISION_PER_CROWDING * crowding).clamp(LEAST_PRECISION, MOST_PRECISION);
-        precision / self.training_rows
+        match self.is_papers {
+            true => PAPERS_PRECISION / self.training_rows,
+            false => precision / self.training_rows,
+        }
     }
 }

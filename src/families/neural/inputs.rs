@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use crate::base::linalg::{Matrix, eigen};
 use crate::design::{Dataset, Design, Hypotheses, Subset, mean_and_deviation};
-use crate::families::neural::gathered::standardised;
 use crate::policy::{Input, Source, Turn, compressed};
 
 /// More terms than this, if they are only ever dropped together, are turned. An embedding is
@@ -108,8 +107,10 @@ impl Inputs {
         self.sources.len()
     }
 
-    pub fn lassos(&self) -> Vec<f32> {
-        let mut lassos = vec![PLAIN_LASSO; self.len()];
+    /// The gradient's noise goes with an input's size, which compression takes from a rare flag.
+    pub fn lassos(&self, second_moments: &Matrix) -> Vec<f32> {
+        let size = |input: usize| second_moments[(input, input)].sqrt().min(1.0) as f32;
+        let mut lassos = Vec::from_iter((0..self.len()).map(|own| PLAIN_LASSO * size(own)));
         for &input in self.sensors.iter().flat_map(|sensor| &sensor.inputs) {
             lassos[input] = TURNED_LASSO;
         }
@@ -161,8 +162,8 @@ impl Inputs {
         sums / measured.max(1) as f64
     }
 
-    /// From weights on the inputs, as units × inputs and then the bias, to the same on all the
-    /// standardised terms.
+    /// From weights on the inputs, as units × inputs and then the bias, to the same on all the terms
+    /// as logged.
     pub fn on_terms(&self, mut weights: Matrix, design: &Design) -> Matrix {
         for Sensor { inputs, turn } in &self.sensors {
             let unturned = weights.select_columns(inputs) * turn;
@@ -175,10 +176,9 @@ impl Inputs {
         all.set_column(terms, &weights.column(self.len()));
         for ((input, &term), own) in self.terms.iter().enumerate().zip(&self.sources) {
             let slopes = weights.column(input) * own.factor;
-            all.set_column(term, &(&slopes * design.scale[term]));
             if design.is_live(term) {
-                all.column_mut(terms)
-                    .axpy(design.centre[term] - own.centre, &slopes, 1.0);
+                all.set_column(term, &slopes);
+                all.column_mut(terms).axpy(-own.centre, &slopes, 1.0);
             }
         }
         all
@@ -193,7 +193,12 @@ fn robustly_scaled(data: &Dataset, term: usize) -> Input {
     /// A tail is long if it makes the deviation this many times that of the bulk.
     const LONG_TAIL: f64 = 3.0;
     const QUANTILE_ROWS: usize = 512;
-    let plain = standardised(&data.hypotheses.design, term);
+    let design = &data.hypotheses.design;
+    let plain = Input {
+        source: Source::Term(term),
+        centre: design.centre[term],
+        factor: design.scale[term].recip(),
+    };
     let every = data.sample.rows().div_ceil(QUANTILE_ROWS).max(1);
     let mut values: Vec<f64> = data.sample.features.column(term).step_by(every).collect();
     values.sort_unstable_by(f64::total_cmp);

@@ -24,70 +24,77 @@ const FARTHEST: f64 = 20.0;
 
 /// One dimension, as a network's head reads it.
 pub struct Dimension {
-    /// Each row's standardised value and side. See [`Likelihood`](crate::compute::Likelihood).
-    pub targets: Vec<[f32; 2]>,
-    /// What the values were divided by.
-    pub deviation: f64,
+    link: Link,
     pub amount: Amount,
+    /// What the values are divided by.
+    pub deviation: f64,
+    /// What that adds to a row's log-likelihood, on average.
+    pub scaling_gain: f64,
+}
+
+/// From an action to its latent value.
+#[derive(Clone, Copy)]
+enum Link {
+    /// Only whether it lies above this value counts.
+    Switch(f64),
+    Bounded(Bounds),
+    /// It is censored at or beyond these limits.
+    Censored([f64; 2]),
+    /// The middle of the bounds, and the distance to each.
+    Squashed([f64; 2]),
+}
+
+impl Link {
+    fn latent(self, action: f64) -> (f64, Side) {
+        let censored = |value: f64, [low, high]: [f64; 2]| match value {
+            _ if value <= low => (low, Side::Low),
+            _ if value >= high => (high, Side::High),
+            _ => (value, Side::Inside),
+        };
+        match self {
+            Self::Switch(middle) if action > middle => (0.0, Side::High),
+            Self::Switch(_) => (0.0, Side::Low),
+            Self::Bounded(bounds) => (action, bounds.side(action)),
+            Self::Censored(limits) => censored(action, limits),
+            Self::Squashed([middle, reach]) => {
+                let (scaled, side) = censored((action - middle) / reach, [-SATURATED, SATURATED]);
+                (scaled.atanh(), side)
+            }
+        }
+    }
 }
 
 impl Dimension {
-    /// `actions` are already on the latent scale of any `bounds`.
-    pub fn new(actions: &[f64], bounds: Option<&Bounds>) -> Self {
-        let least = actions.iter().copied().fold(f64::INFINITY, f64::min);
-        let most = actions.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let is_switch = actions
-            .iter()
-            .all(|&action| action == least || action == most);
-        if is_switch {
-            let side = |&action: &f64| [0.0, if action == most { 1.0 } else { -1.0 }];
+    /// From a sample of the actions, and the `ends` of their range. All are already on the latent
+    /// scale of any `bounds`.
+    pub fn new(actions: &[f64], ends @ [least, most]: [f64; 2], bounds: Option<&Bounds>) -> Self {
+        if actions.iter().all(|action| ends.contains(action)) {
             return Self {
-                targets: actions.iter().map(side).collect(),
-                deviation: 0.5 * (most - least),
+                link: Link::Switch(least.midpoint(most)),
                 amount: Amount {
-                    switch: Some(
-                        [least, most].map(|own| bounds.map_or(own, |bounds| bounds.logged(own))),
-                    ),
+                    switch: Some(ends.map(|own| bounds.map_or(own, |bounds| bounds.logged(own)))),
                     ..Amount::PLAIN
                 },
+                deviation: 0.5 * (most - least),
+                scaling_gain: 0.0,
             };
         }
-        let (latent, squash) = match bounds {
-            Some(bounds) => {
-                let sided = actions.iter().map(|&action| (action, bounds.side(action)));
-                (sided.collect(), Amount::within(Some(bounds)).squash)
-            }
-            None => match unsquashed(actions, least, most) {
-                Some(latent) => (latent, Some(range_of(least, most))),
-                None => (clipped(actions, least, most), None),
-            },
+        let range = range_of(least, most);
+        let (link, squash) = match bounds {
+            Some(&own) => (Link::Bounded(own), Amount::within(bounds).squash),
+            None if is_crowded(actions, range) => (Link::Squashed(range), Some(range)),
+            None => (Link::Censored(piles(actions, ends)), None),
         };
-        Self::standardised(&latent, squash)
-    }
-
-    fn standardised(latent: &[(f64, Side)], squash: Option<[f64; 2]>) -> Self {
-        let values: Vec<f64> = latent.iter().map(|(value, _)| *value).collect();
+        let latent = Vec::from_iter(actions.iter().map(|&action| link.latent(action)));
+        let values = Vec::from_iter(latent.iter().map(|own| own.0));
         let (mean, deviation) = match moments(&winsorised(&values)) {
             (_, 0.0) => moments(&values),
             robust => robust,
         };
         let deviation = deviation.max(f64::MIN_POSITIVE);
-        let target = |&(value, side): &(f64, Side)| {
-            let value = (value - mean) / deviation;
-            if value.abs() > FARTHEST {
-                return [FARTHEST.copysign(value) as f32, value.signum() as f32];
-            }
-            let side = match side {
-                Side::Low => -1.0,
-                Side::Inside => 0.0,
-                Side::High => 1.0,
-            };
-            [value as f32, side]
-        };
         let limit = |side: Side| latent.iter().find(|own| own.1 == side).map(|own| own.0);
-        Self {
-            targets: latent.iter().map(target).collect(),
-            deviation,
+        let mut dimension = Self {
+            link,
             amount: Amount {
                 shift: mean,
                 scale: deviation,
@@ -96,13 +103,27 @@ impl Dimension {
                 squash,
                 switch: None,
             },
-        }
+            deviation,
+            scaling_gain: 0.0,
+        };
+        let inside = actions
+            .iter()
+            .filter(|&&own| dimension.target(own)[1] == 0.0);
+        dimension.scaling_gain = inside.count() as f64 / actions.len() as f64 * deviation.ln();
+        dimension
     }
 
-    /// What standardising added to the log-likelihood of all the rows.
-    pub fn scaling_gain(&self) -> f64 {
-        let inside = self.targets.iter().filter(|[_, side]| *side == 0.0).count();
-        inside as f64 * self.deviation.max(f64::MIN_POSITIVE).ln()
+    /// An action's standardised value and side. See [`Likelihood`](crate::compute::Likelihood).
+    pub fn target(&self, action: f64) -> [f32; 2] {
+        let (value, side) = self.link.latent(action);
+        let value = (value - self.amount.shift) / self.amount.scale;
+        let side = match side {
+            _ if value.abs() > FARTHEST => value.signum(),
+            Side::Low => -1.0,
+            Side::Inside => 0.0,
+            Side::High => 1.0,
+        };
+        [value.clamp(-FARTHEST, FARTHEST) as f32, side as f32]
     }
 }
 
@@ -127,18 +148,12 @@ fn moments(values: &[f64]) -> (f64, f64) {
     (mean, values.iter().map(square).sum::<f64>().sqrt())
 }
 
-fn clipped(actions: &[f64], least: f64, most: f64) -> Vec<(f64, Side)> {
-    let is_pile = |end: f64| actions.iter().filter(|&&action| action == end).count() >= LEAST_PILE;
-    let [low_pile, high_pile] = [least, most].map(is_pile);
-    let side = |action: f64| match action {
-        _ if low_pile && action == least => Side::Low,
-        _ if high_pile && action == most => Side::High,
-        _ => Side::Inside,
-    };
-    actions
-        .iter()
-        .map(|&action| (action, side(action)))
-        .collect()
+/// The ends at which the actions were clipped, or else infinite ones.
+fn piles(actions: &[f64], [least, most]: [f64; 2]) -> [f64; 2] {
+    [(least, f64::NEG_INFINITY), (most, f64::INFINITY)].map(|(end, open)| {
+        let is_pile = actions.iter().filter(|&&action| action == end).count() >= LEAST_PILE;
+        if is_pile { end } else { open }
+    })
 }
 
 /// The middle of the bounds that tanh would have squashed into, and the distance to each.
@@ -151,9 +166,8 @@ fn range_of(least: f64, most: f64) -> [f64; 2] {
     }
 }
 
-/// None unless the actions crowd toward their bounds.
-fn unsquashed(actions: &[f64], least: f64, most: f64) -> Option<Vec<(f64, Side)>> {
-    let [middle, reach] = range_of(least, most);
+/// Whether the actions crowd toward their bounds.
+fn is_crowded(actions: &[f64], [middle, reach]: [f64; 2]) -> bool {
     let scaled = || actions.iter().map(|action| (action - middle) / reach);
     let in_band = |band: usize| {
         let edges = BANDS[band]..BANDS[band + 1];
@@ -163,13 +177,7 @@ fn unsquashed(actions: &[f64], least: f64, most: f64) -> Option<Vec<(f64, Side)>
     };
     let [inner, outer] = [0, 1].map(in_band);
     let stands_out = outer > LEAST_CROWDING * inner + CROWDING_Z * (inner + outer).sqrt();
-    let is_crowded = stands_out && outer > LEAST_CROWDED_SHARE * actions.len() as f64;
-    let latent = |scaled: f64| match scaled {
-        _ if scaled <= -SATURATED => (-SATURATED.atanh(), Side::Low),
-        _ if scaled >= SATURATED => (SATURATED.atanh(), Side::High),
-        _ => (scaled.atanh(), Side::Inside),
-    };
-    is_crowded.then(|| scaled().map(latent).collect())
+    stands_out && outer > LEAST_CROWDED_SHARE * actions.len() as f64
 }
 
 #[cfg(test)]
@@ -182,8 +190,11 @@ mod tests {
         let mut random = stream(0, &[]);
         let draw = |_| transform(1.5 * normal(&mut random));
         let actions: Vec<f64> = (0..10_000).map(draw).collect();
-        let dimension = Dimension::new(&actions, None);
-        let censored = dimension.targets.iter().filter(|[_, side]| *side != 0.0);
+        let ends = [f64::min, f64::max].map(|pick| actions.iter().copied().reduce(pick).unwrap());
+        let dimension = Dimension::new(&actions, ends, None);
+        let censored = actions
+            .iter()
+            .filter(|&&own| dimension.target(own)[1] != 0.0);
         (censored.count() as f64 / 1e4, dimension.deviation)
     }
 

@@ -1,0 +1,183 @@
+//! The trained policy, and the subsets that continue from it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ablation::{Ablation, Entry};
+use super::baseline::Baseline;
+use super::folds::{FOLDS, Folds};
+use super::rows::{Rows, Stratum};
+use super::start::{Started, start};
+use super::summary::summarise;
+use super::trainer::Trainer;
+use crate::Result;
+use crate::compute::{Perceptron, Precision};
+use crate::data::Block;
+use crate::design::{Dataset, Hypotheses, Subset};
+use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Standing, StoppingRule, Summary};
+use crate::families::residuals::{Residualiser, Residuals, Surprises};
+use crate::policy::{Body, Model};
+
+/// With their folds, they fill the largest device.
+const MOST_SUBSETS_AT_ONCE: usize = 128;
+
+pub struct NetworkFit<'a> {
+    data: &'a Dataset<'a>,
+    trainer: Trainer<'a>,
+    baseline: Baseline,
+    summary: Summary,
+}
+
+impl<'a> NetworkFit<'a> {
+    pub fn new(data: &'a Dataset, shape: Perceptron, seed: u64, hold_out: bool) -> Result<Self> {
+        let folds = if hold_out { FOLDS } else { 1 };
+        let Started {
+            trainer, ensemble, ..
+        } = start(Rows::new(data, shape, folds)?, seed, &[], hold_out)?;
+        let baseline = Baseline::new(&trainer, ensemble)?;
+        Ok(Self {
+            summary: summarise(&trainer, &baseline)?,
+            data,
+            trainer,
+            baseline,
+        })
+    }
+
+    fn subsets_at_once(&self) -> usize {
+        let Trainer { rows, arena, .. } = &self.trainer;
+        // An ensemble is held twice while it trains.
+        let values = 2 * (rows.folds.len() * arena.state_size + rows.len() / rows.chunks());
+        let affordable = self.data.memory.resident_rows / (values * size_of::<f32>());
+        affordable.clamp(1, MOST_SUBSETS_AT_ONCE)
+    }
+}
+
+impl Fitted for NetworkFit<'_> {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn hypotheses(&self) -> &Hypotheses {
+        &self.data.hypotheses
+    }
+
+    fn fit(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
+        let ratio = |Comparison {
+                         losses,
+                         df,
+                         converged,
+                         ..
+                     }| {
+            Fit::ratio(
+                2.0 * losses.iter().sum::<f64>(),
+                df,
+                self.trainer.rows.len() as f64,
+                converged,
+            )
+        };
+        let comparisons = self.compare(subsets, &|_| Standing::Open)?;
+        Ok(comparisons.into_iter().map(ratio).collect())
+    }
+
+    fn weights_per_term(&self) -> usize {
+        self.trainer.rows.perceptron.hidden
+    }
+
+    fn df(&self, subset: &Subset) -> usize {
+        let Hypotheses { design, units, .. } = self.hypotheses();
+        let zeroed = units.zeroed(subset).swap_remove(0);
+        let is_shared_input =
+            |&&term: &&usize| !design.is_live(term) && self.trainer.rows.inputs.reads(term);
+        (design.rank_lost(&zeroed) + zeroed.iter().filter(is_shared_input).count())
+            * self.weights_per_term()
+    }
+
+    fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
+        let Self { data, trainer, .. } = self;
+        let of_fold = |state: &Vec<f32>| {
+            let (body, all) = (
+                Body::Network(trainer.network(state)),
+                data.hypotheses.units.all(),
+            );
+            Surprises::new(
+                data,
+                &Model::new("", data, &all, body, trainer.rows.amounts()),
+            )
+        };
+        if trainer.is_papers() {
+            return None;
+        }
+        Some(Arc::new(CrossFitted {
+            models: self.baseline.finished.states.iter().map(of_fold).collect(),
+            folds: trainer.rows.folds.clone(),
+            outputs: data.hypotheses.outputs,
+        }))
+    }
+
+    fn held_out(&self) -> Option<&dyn HeldOut> {
+        self.trainer.rows.is_cross_fitted().then_some(self)
+    }
+}
+
+impl HeldOut for NetworkFit<'_> {
+    fn cluster_rows(&self) -> &[f64] {
+        &self.baseline.rows
+    }
+
+    fn splits_episodes(&self) -> bool {
+        !self.trainer.rows.folds.are_episodes
+    }
+
+    fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>> {
+        let ablation = Ablation {
+            trainer: &self.trainer,
+            baseline: &self.baseline,
+            stopping_rule,
+        };
+        let entry = |subset: &Subset| {
+            let dropped = self.trainer.rows.inputs.dropped(self.hypotheses(), subset);
+            Entry {
+                // A likelihood ratio needs all the rows.
+                stratum: match self.trainer.rows.is_cross_fitted() {
+                    true => self.trainer.rows.stratum(&dropped),
+                    false => Stratum::All,
+                },
+                df: self.df(subset),
+                dropped,
+            }
+        };
+        ablation.run(
+            &Vec::from_iter(subsets.iter().map(entry)),
+            self.subsets_at_once(),
+        )
+    }
+}
+
+/// Gives each row's residual by the network that never saw it.
+#[derive(Serialize, Deserialize)]
+struct CrossFitted {
+    models: Vec<Surprises>,
+    folds: Folds,
+    outputs: usize,
+}
+
+#[typetag::serde]
+impl Residualiser for CrossFitted {
+    fn of(&self, block: &Block) -> Residuals {
+        let mut rows = vec![Vec::new(); self.models.len()];
+        for (row, (&episode, &position)) in block.episodes.iter().zip(&block.positions).enumerate()
+        {
+            rows[self.folds.fold_of((episode, position))].push(row);
+        }
+        let mut all = Residuals::zeros(self.outputs, block.rows());
+        for (model, rows) in self.models.iter().zip(rows) {
+            let own = model.of(&block.picked(rows.iter().copied()));
+            for (index, row) in rows.into_iter().enumerate() {
+                all.residual.set_column(row, &own.residual.column(index));
+                all.variance.set_column(row, &own.variance.column(index));
+            }
+        }
+        all
+    }
+}

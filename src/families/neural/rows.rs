@@ -1,0 +1,226 @@
+//! A log's rows, prepared for a network. Chunks stay resident as far as the memory goes, and the others
+//! are read again whenever they are needed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::actions::Dimension;
+use super::folds::Folds;
+use super::gathered::{Gathered, Gathering};
+use super::inputs::Inputs;
+use crate::Result;
+use crate::base::linalg::Matrix;
+use crate::compute::{LEAST_BATCH, Likelihood, Perceptron, Resident};
+use crate::design::Dataset;
+use crate::policy::Amount;
+
+/// The rest of the memory is for the chunk that is being read.
+const KEPT_SHARE: f64 = 0.5;
+/// An input is sparse if it has one value in all but this share of the rows.
+const SPARSE_SHARE: f64 = 0.1;
+
+pub struct Rows<'a> {
+    pub data: &'a Dataset<'a>,
+    pub perceptron: Perceptron,
+    pub inputs: Inputs,
+    pub folds: Folds,
+    /// Of the inputs.
+    pub second_moments: Matrix,
+    /// Of a continuous action.
+    pub dimensions: Vec<Dimension>,
+    /// The sparse inputs, and the usual value of each.
+    sparse: Vec<(usize, f32)>,
+    gathering: Gathering,
+    kept: Vec<Arc<Chunk>>,
+}
+
+/// Its rows lie cluster after cluster.
+pub struct Chunk {
+    pub resident: Resident,
+    /// Where each cluster starts, and where the last one ends.
+    starts: Vec<usize>,
+    /// For each sparse input, the rows in which it is not at its usual value.
+    events: Vec<Vec<usize>>,
+}
+
+/// The rows that a comparison reads. Where a sparse input is at its usual value, they hold next to no
+/// evidence on it, and would only add noise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stratum {
+    All,
+    /// Those of the sparse input with this number.
+    Events(usize),
+}
+
+impl Chunk {
+    pub fn len(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    pub fn rows_of(&self, clusters: Range<usize>) -> Range<usize> {
+        self.starts[clusters.start]..self.starts[clusters.end]
+    }
+
+    /// Adds some value of a stratum's rows to the sum of each cluster.
+    pub fn add(&self, sums: &mut [f64], stratum: Stratum, value: impl Fn(usize) -> f64) {
+        for (sum, ends) in sums.iter_mut().zip(self.starts.windows(2)) {
+            *sum += match stratum {
+                Stratum::All => (ends[0]..ends[1]).map(&value).sum::<f64>(),
+                Stratum::Events(input) => {
+                    let rows = &self.events[input];
+                    let [start, end] = [0, 1].map(|at| rows.partition_point(|&own| own < ends[at]));
+                    rows[start..end].iter().map(|&row| value(row)).sum()
+                }
+            };
+        }
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// `shape` has an input for every term, including any that never vary. All that is learned from
+    /// the rows before training is learned from the first chunk.
+    pub fn new(data: &'a Dataset, shape: Perceptron, folds: usize) -> Result<Self> {
+        let inputs = Inputs::new(data);
+        let perceptron = Perceptron {
+            inputs: inputs.len(),
+            ..shape
+        };
+        let gathering = Gathering::new(data, &inputs.sources, perceptron.row_width());
+        let monitor = data.executor.monitor();
+        monitor.begin("reading", None);
+        let mut first = gathering.read(data, 0)?;
+        inputs.prepare(&mut first.inputs);
+        let mut rows = Self {
+            folds: Folds::new(&first.places, folds),
+            second_moments: inputs.second_moments(&first.inputs),
+            dimensions: dimensions(data, &first.actions),
+            sparse: sparse_inputs(&first.inputs, inputs.len()),
+            kept: Vec::new(),
+            data,
+            perceptron,
+            inputs,
+            gathering,
+        };
+        rows.kept.push(rows.arranged(first)?);
+        let bytes = rows.len() * perceptron.row_width() * size_of::<f32>();
+        let share = KEPT_SHARE * data.memory.resident_rows as f64 / bytes as f64;
+        for chunk in 1..(share.min(1.0) * rows.chunks() as f64) as usize {
+            rows.kept.push(rows.chunk(chunk)?);
+        }
+        Ok(rows)
+    }
+
+    pub fn len(&self) -> usize {
+        self.gathering.rows
+    }
+
+    pub fn chunks(&self) -> usize {
+        self.gathering.chunks
+    }
+
+    /// Whether each network is scored on rows that it never saw.
+    pub fn is_cross_fitted(&self) -> bool {
+        self.folds.len() > 1
+    }
+
+    /// The way back to each dimension's own units.
+    pub fn amounts(&self) -> Vec<Amount> {
+        self.dimensions.iter().map(|own| own.amount).collect()
+    }
+
+    /// The stratum of each sparse input.
+    pub fn events(&self) -> impl Iterator<Item = Stratum> + use<> {
+        (0..self.sparse.len()).map(Stratum::Events)
+    }
+
+    /// The sparse inputs that have less than one event in a batch.
+    pub fn rare_inputs(&self) -> impl Iterator<Item = usize> {
+        let first = &self.kept[0];
+        let each = self.sparse.iter().zip(&first.events);
+        each.filter(|(_, events)| events.len() * LEAST_BATCH < first.len())
+            .map(|(own, _)| own.0)
+    }
+
+    /// On which to compare a policy that lacks some inputs.
+    pub fn stratum(&self, dropped: &[usize]) -> Stratum {
+        let sparse = self
+            .sparse
+            .iter()
+            .position(|(input, _)| [*input] == dropped);
+        sparse.map_or(Stratum::All, Stratum::Events)
+    }
+
+    pub fn chunk(&self, chunk: usize) -> Result<Arc<Chunk>> {
+        if let Some(kept) = self.kept.get(chunk) {
+            return Ok(kept.clone());
+        }
+        let mut gathered = self.gathering.read(self.data, chunk)?;
+        self.inputs.prepare(&mut gathered.inputs);
+        self.arranged(gathered)
+    }
+
+    fn arranged(
+        &self,
+        Gathered {
+            places,
+            inputs,
+            actions,
+        }: Gathered,
+    ) -> Result<Arc<Chunk>> {
+        let (width, targets) = (self.inputs.len(), actions.len() / places.len().max(1));
+        let clusters = places.iter().map(|&own| self.folds.cluster_of(own));
+        let mut order = Vec::from_iter(clusters.zip(0..places.len()));
+        order.sort_unstable();
+        let mut values = Vec::with_capacity(order.len() * self.perceptron.row_width());
+        let mut events = vec![Vec::new(); self.sparse.len()];
+        for (at, &(_, row)) in order.iter().enumerate() {
+            let (inputs, action) = (
+                &inputs[row * width..][..width],
+                &actions[row * targets..][..targets],
+            );
+            values.extend(inputs);
+            values.push(1.0);
+            match self.perceptron.likelihood {
+                Likelihood::Choices(_) | Likelihood::Offered(_) => {
+                    values.extend(action.iter().map(|&own| own as f32));
+                }
+                Likelihood::Amounts(_) => {
+                    let each = self.dimensions.iter().zip(action);
+                    values.extend(each.flat_map(|(own, &action)| own.target(action)));
+                }
+            }
+            for (events, &(input, usual)) in events.iter_mut().zip(&self.sparse) {
+                events.extend((inputs[input] != usual).then_some(at));
+            }
+        }
+        let start = |cluster: usize| order.partition_point(|own| own.0 < cluster);
+        Ok(Arc::new(Chunk {
+            resident: Resident::new(&self.data.executor.backend, values)?,
+            starts: (0..=self.folds.clusters()).map(start).collect(),
+            events,
+        }))
+    }
+}
+
+fn dimensions(data: &Dataset, actions: &[f64]) -> Vec<Dimension> {
+    let (varying, moments) = (&data.survey.varying, &data.survey.moments);
+    let read = |(column, &dimension): (usize, &usize)| {
+        let own = Vec::from_iter(actions.iter().skip(column).step_by(varying.len()).copied());
+        let ends = [&moments.least, &moments.most].map(|own| own[data.terms() + dimension]);
+        Dimension::new(&own, ends, data.encoding.bounds.get(dimension))
+    };
+    varying.iter().enumerate().map(read).collect()
+}
+
+fn sparse_inputs(values: &[f32], width: usize) -> Vec<(usize, f32)> {
+    const ROWS_SEEN: usize = 1024;
+    let every = (values.len() / width.max(1)).div_ceil(ROWS_SEEN).max(1);
+    let of_input = |input: usize| {
+        let mut seen = Vec::from_iter(values.iter().skip(input).step_by(every * width).copied());
+        seen.sort_unstable_by(f32::total_cmp);
+        let usual = *seen.get(seen.len() / 2)?;
+        let others = seen.iter().filter(|&&own| own != usual).count();
+        (others as f64 <= SPARSE_SHARE * seen.len() as f64).then_some((input, usual))
+    };
+    (0..width).filter_map(of_input).collect()
+}
