@@ -59,6 +59,6 @@ pub use options::{
 };
 pub use policy::FittedPolicy;
 pub use report::{
-    Agents, BackendUsed, CheckResult, Forbidden, Gate, History, Memory, Posterior, Report, Ruling,
-    UnitResult, Verdict, Warning, WeighedSet, Weights,
+    Agents, BackendUsed, CheckResult, Forbidden, Gate, Group, History, Memory, Posterior, Report,
+    Ruling, UnitResult, Verdict, Warning, WeighedSet, Weights,
 };

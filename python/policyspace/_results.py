@@ -105,6 +105,7 @@ class Result(_Shown):
         self.identified: list[list[str]] = fields["identified"]
         self.sufficient: bool | None = fields["sufficient"]
         self.one_of: list[list[str]] = fields["one_of"]
+        self.groups: list[dict[str, Any]] = fields["groups"]
         self.complete: bool = fields["complete"]
         self.doubtful: bool = fields["doubtful"]
         self.checks: list[dict[str, Any]] = fields["checks"]

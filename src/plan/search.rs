@@ -6,7 +6,7 @@ use crate::compute::Wish;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
 use crate::inference::Procedure;
-use crate::rules::{Inquiry, SetRule};
+use crate::rules::{Effort, Inquiry, SetRule};
 use crate::{Log, Result, Rule, Search, Settings};
 
 /// The most subsets that a result file holds.
@@ -120,13 +120,16 @@ pub fn inquiry(
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
         holds_out: test.holds_out(),
-        // Where a large group is dear to drop, a linear policy is quicker to start from the likeliest pairs.
-        max_tree_fits: match capabilities.monotone {
-            true if max_group_fits < GROUP_FITS => 0,
-            true => max_group_fits,
-            false => units.max(GROUP_FITS),
+        effort: Effort {
+            // Where a large group is dear to drop, a linear policy is quicker to start from the likeliest pairs.
+            tree_fits: match capabilities.monotone {
+                true if max_group_fits < GROUP_FITS => 0,
+                true => max_group_fits,
+                false => units.max(GROUP_FITS),
+            },
+            narrowing_fits: max_group_fits,
+            weighs: test.holds_out(),
         },
-        max_group_fits,
     })
 }
 

@@ -11,7 +11,7 @@ use super::result::{
     BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
 use super::warning::Warning;
-use super::{advice, lineage};
+use super::{advice, groups, lineage};
 use crate::Test;
 use crate::base::words::capitalised;
 use crate::design::{Subset, Units};
@@ -67,6 +67,7 @@ impl Report {
             doubts,
             sufficient: decision.remainder.sufficient,
             one_of: one_of.map(|group| ledger.units.names_of(group)).collect(),
+            groups: groups::tree(&decision.remainder, ledger.units),
             schema: SCHEMA,
             rows: source.rows,
             episodes: log.episodes(),
@@ -197,9 +198,11 @@ fn weights(
         ..
     }: &Analysis,
 ) -> Weights {
+    let linear_path =
+        (0..summary.weights.nrows() - family.outputs.len()).map(|own| format!("linear {own}"));
     let slopes = summary.weights.columns(0, data.terms());
     Weights {
-        outputs: family.outputs.clone(),
+        outputs: family.outputs.iter().cloned().chain(linear_path).collect(),
         terms: data.encoding.terms.names(),
         values: slopes
             .row_iter()

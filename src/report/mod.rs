@@ -7,6 +7,7 @@ mod assemble;
 mod checks;
 mod command;
 mod gate;
+mod groups;
 mod hdf5;
 mod html;
 mod lineage;
@@ -23,6 +24,7 @@ pub use agents::Agents;
 pub use analysis::{Analysis, Source};
 pub use checks::{CheckResult, Memory};
 pub use gate::{Forbidden, Gate, Ruling};
+pub use groups::Group;
 pub use log_summary::LogSummary;
 pub use responses::Responses;
 pub use result::{

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
+use super::groups::Group;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::responses::Responses;
@@ -49,6 +50,8 @@ pub struct Report {
     /// If they do not: groups of which at least one unit is needed, though none can be claimed
     /// alone.
     pub one_of: Vec<Vec<String>>,
+    /// The same with their effects, under any larger groups that hold several of them.
+    pub groups: Vec<Group>,
     /// With [`ReadOptions::lags`](crate::ReadOptions::lags).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,

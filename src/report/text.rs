@@ -7,17 +7,17 @@ use super::checks::Memory;
 use super::lineage::Tried;
 use super::result::{History, Report, UnitResult, Verdict};
 use super::table::Table;
-use crate::base::words::{count, list, nats, printable, with_ranges};
+use crate::base::words::{count, list, nats, printable};
 use crate::{Rule, Unit};
 
 const SETS_SHOWN: usize = 12;
-/// A longer table leaves out the units with no evidence, unless they are this probable.
+/// A longer table leaves out the units that do not predict the action, unless they are this probable.
 const MOST_ROWS: usize = 64;
 const LEAST_INCLUSION: f64 = 0.1;
 /// Of a larger set, the headline names only the strongest few.
 const MOST_NAMED: usize = 8;
 const STRONGEST_NAMED: usize = 5;
-/// More groups than this are only counted there, and listed after it.
+/// More groups than this are only counted there.
 const MOST_NAMED_GROUPS: usize = 2;
 /// The headline names this many causes of doubt.
 const MOST_CAUSES: usize = 2;
@@ -233,12 +233,6 @@ impl Report {
         self.one_of.iter().filter(move |_| is_simplified)
     }
 
-    /// Those that are too many for the headline.
-    pub(super) fn listed_groups(&self) -> impl Iterator<Item = &Vec<String>> {
-        let are_many = self.one_of.len() > MOST_NAMED_GROUPS;
-        self.needed_groups().filter(move |_| are_many)
-    }
-
     fn headline_list<S: AsRef<str>>(&self, set: &[S]) -> String {
         if set.len() <= MOST_NAMED {
             return list(set);
@@ -259,17 +253,22 @@ impl Report {
 
     /// The units of a set, and the groups that the rule cannot split.
     fn needs(&self, set: &[String]) -> Option<String> {
-        let listed = self.listed_groups().count();
-        let counted = (listed > 0).then(|| format!("at least one from each of {listed} groups"));
+        let all = self.needed_groups().count();
+        let counted =
+            (all > MOST_NAMED_GROUPS).then(|| format!("at least one from each of {all} groups"));
         let groups = self
             .needed_groups()
-            .filter(|_| listed == 0)
+            .filter(|_| counted.is_none())
             .map(|group| match group.len() {
                 ..=MOST_NAMED => format!("at least one of {}", group.join(", ")),
                 _ => format!("at least one of {}", self.headline_list(group)),
             });
         let named = (!set.is_empty()).then(|| self.headline_list(set));
-        let parts: Vec<String> = named.into_iter().chain(groups).chain(counted).collect();
+        let parts: Vec<String> = named
+            .into_iter()
+            .chain(groups)
+            .chain(counted.clone())
+            .collect();
         (!parts.is_empty()).then(|| parts.join(", and "))
     }
 
@@ -346,7 +345,7 @@ impl Report {
 
     fn shows(&self, unit: &UnitResult) -> bool {
         self.units.len() <= MOST_ROWS
-            || unit.verdict != Verdict::NoEvidence
+            || matches!(unit.verdict, Verdict::Used | Verdict::Unconfirmed)
             || unit.inclusion > Some(LEAST_INCLUSION)
     }
 
@@ -412,18 +411,14 @@ impl fmt::Display for Report {
         if hidden > 0 {
             writeln!(
                 out,
-                "{} with no evidence are not shown; --json and --html list them all",
+                "{} with no evidence of their own are not shown; --json and --html list them all",
                 count(hidden, "unit")
             )?;
         }
-        writeln!(out, "\n{sentence}")?;
-        for group in self.listed_groups() {
-            writeln!(
-                out,
-                "  at least one of {}",
-                printable(&list(with_ranges(group)))
-            )?;
+        if let Some(groups) = self.group_table() {
+            write!(out, "\n{groups}")?;
         }
+        writeln!(out, "\n{sentence}")?;
         self.write_alternatives(out)?;
         for reason in self.reasons() {
             writeln!(out, "  {}", printable(reason))?;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
+use super::groups::Group;
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::responses::Responses;
@@ -33,6 +34,7 @@ struct Fields {
     identified: Vec<Vec<String>>,
     sufficient: Option<bool>,
     one_of: Vec<Vec<String>>,
+    groups: Vec<Group>,
     history: Option<History>,
     memory: Option<Memory>,
     checks: Vec<CheckResult>,

@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 use super::answer::Answer;
 use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
-use super::history::{Needed, history};
+use super::history::{NeededSpan, history};
 use super::ledger::Ledger;
 use super::pruned::pruned;
 use super::remainder::{Effort, Remainder, remainder};
@@ -18,6 +18,9 @@ use crate::families::Fitted;
 use crate::inference::Evidence;
 use crate::{Correction, Error, Monitor, Result};
 
+/// Of the significance, under a held-out test. The single units have the rest.
+const GROUPS_SHARE: f64 = 0.3;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Inquiry {
     pub significance: f64,
@@ -28,9 +31,8 @@ pub struct Inquiry {
     pub max_fits: usize,
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
-    /// The fits that may go to the tree of the unclaimed units, and to narrowing down its groups.
-    pub max_tree_fits: usize,
-    pub max_group_fits: usize,
+    /// For the groups among the unclaimed units.
+    pub effort: Effort,
     /// Whether policies are compared on held-out rows.
     pub holds_out: bool,
 }
@@ -63,7 +65,7 @@ pub struct Decision<'a> {
     pub answer: Answer,
     pub masses: Option<Masses>,
     pub remainder: Remainder,
-    pub history: Vec<Needed>,
+    pub history: Vec<NeededSpan>,
     /// The units that predict the action, and whose claims were withheld.
     pub unconfirmed: Subset,
 }
@@ -194,6 +196,13 @@ impl Decision<'_> {
 }
 
 impl Inquiry {
+    fn significance_of_units(&self) -> f64 {
+        match self.holds_out && self.correction != Correction::None {
+            true => (1.0 - GROUPS_SHARE) * self.significance,
+            false => self.significance,
+        }
+    }
+
     /// The combinatorial rule shares the significance among all 2^d subsets, or among the d²
     /// that an elimination can visit.
     fn ln_set_level(&self, units: usize) -> f64 {
@@ -216,7 +225,11 @@ pub fn decide<'a>(
     let units = &fitted.hypotheses().units;
     let ln_level = inquiry.ln_set_level(units.len());
     let mut ledger = Ledger::new(fitted, evidence, monitor, ln_level, inquiry.exact_refits);
-    let tests = simplified(&mut ledger, inquiry.significance, inquiry.correction)?;
+    let tests = simplified(
+        &mut ledger,
+        inquiry.significance_of_units(),
+        inquiry.correction,
+    )?;
     let history = history(
         &ledger,
         inquiry.significance,
@@ -259,18 +272,12 @@ pub fn decide<'a>(
     answer
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
-    let strictest = tests.iter().map(|test| test.ln_level).fold(0.0, f64::min);
-    // A held-out test stays far below its level, so its groups share all of the significance.
-    let ln_budget = match inquiry.holds_out {
-        true => inquiry.significance.ln(),
-        false => strictest,
+    // A linear policy keeps the paper's level for each unit, and its groups count as one more unit.
+    let ln_group_level = match inquiry.holds_out {
+        true => (GROUPS_SHARE * inquiry.significance).ln(),
+        false => tests.iter().map(|test| test.ln_level).fold(0.0, f64::min),
     };
-    let effort = Effort {
-        tree_fits: inquiry.max_tree_fits,
-        narrowing_fits: inquiry.max_group_fits,
-        weighs: inquiry.holds_out,
-    };
-    let remainder = match remainder(&ledger, effort, &used, strictest, ln_budget) {
+    let remainder = match remainder(&ledger, inquiry.effort, &used, ln_group_level) {
         // An interrupted search still reports what it has proven.
         Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
         outcome => outcome?,

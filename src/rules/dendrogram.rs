@@ -10,6 +10,9 @@ use crate::design::Hypotheses;
 const LARGEST_SHARE: f64 = 0.67;
 /// Or if its units lie this many times closer together, as near copies do.
 const TIGHTER_BY: f64 = 3.0;
+/// The log's own arrays are what users can name, so the tree parts them first. Only units that
+/// correlate this well stay together across them.
+const NEAR_COPY: f64 = 0.95;
 
 struct Node {
     /// In ascending order.
@@ -25,14 +28,21 @@ pub struct Dendrogram(Vec<Node>);
 impl Dendrogram {
     pub fn new(hypotheses: &Hypotheses, units: &[usize]) -> Self {
         let terms = |unit: usize| hypotheses.units.terms_of(unit);
+        let array = |unit: usize| {
+            hypotheses.units.names[unit]
+                .rsplit_once('[')
+                .map(|own| own.0)
+        };
         let correlation = &hypotheses.design.correlation;
         Self::by_distance(units, |one, other| {
             let pairs = terms(one)
                 .iter()
                 .flat_map(|&i| terms(other).iter().map(move |&j| (i, j)));
-            1.0 - pairs
+            let closest = pairs
                 .filter_map(|at| correlation.get(at))
-                .fold(0.0, |most, own| own.abs().max(most))
+                .fold(0.0, |most, own| own.abs().max(most));
+            let are_apart = closest < NEAR_COPY && array(one) != array(other);
+            1.0 - closest + f64::from(are_apart)
         })
     }
 

@@ -6,7 +6,7 @@ use crate::{Correction, Result};
 
 /// A span that is needed.
 #[derive(Debug, Clone, Copy)]
-pub struct Needed {
+pub struct NeededSpan {
     /// Its number among the spans.
     pub span: usize,
     pub ln_level: f64,
@@ -18,11 +18,11 @@ pub fn history(
     significance: f64,
     correction: Correction,
     exact_refits: bool,
-) -> Result<Vec<Needed>> {
+) -> Result<Vec<NeededSpan>> {
     let Ledger {
         units, evidence, ..
     } = ledger;
-    let mut needed: Vec<Needed> = Vec::new();
+    let mut needed: Vec<NeededSpan> = Vec::new();
     if units.spans.is_empty() {
         return Ok(needed);
     }
@@ -42,7 +42,7 @@ pub fn history(
         .enumerate()
     {
         let is_of_its_kind =
-            |own: &Needed| units.spans[own.span].of_actions == units.spans[span].of_actions;
+            |own: &NeededSpan| units.spans[own.span].of_actions == units.spans[span].of_actions;
         if needed.iter().any(is_of_its_kind) {
             continue;
         }
@@ -54,7 +54,7 @@ pub fn history(
             && fit.df > 0
             && evidence.subset_ln_p(&subsets[span], &fit, ln_level)? < ln_level
         {
-            needed.push(Needed { span, ln_level });
+            needed.push(NeededSpan { span, ln_level });
         }
     }
     Ok(needed)

@@ -17,3 +17,4 @@ mod weigher;
 pub use answer::Stop;
 pub use bayesian::Masses;
 pub use decision::{Decision, Inquiry, SetRule, decide};
+pub use remainder::{Effort, Needed, Remainder};

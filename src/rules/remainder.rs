@@ -16,6 +16,8 @@ use crate::families::Fit;
 /// Among more units than this, the likeliest few are tried first, since small groups fit quickly.
 const MOST_UNSORTED: usize = 32;
 const SHORTLIST_GROWTH: usize = 4;
+/// Of the level. The rest is for groups that are not in the tree.
+const TREE_SHARE: f64 = 0.8;
 
 #[derive(Debug, Default)]
 pub struct Remainder {
@@ -23,8 +25,17 @@ pub struct Remainder {
     pub sufficient: Option<bool>,
     /// If they do not, groups of other units that cannot be dropped whole. No two overlap.
     pub one_of: Vec<Subset>,
+    /// Those and any larger groups that cannot be dropped, of which no two overlap in part.
+    pub needed: Vec<Needed>,
     /// What they lose then, as a share of what no units lose. Zero unless it was weighed.
     pub share: f64,
+}
+
+#[derive(Debug)]
+pub struct Needed {
+    pub units: Subset,
+    /// Nats per step lost without them.
+    pub effect: f64,
 }
 
 /// The fits that the search may take.
@@ -36,13 +47,12 @@ pub struct Effort {
     pub weighs: bool,
 }
 
-/// The groups of the tree share `ln_budget` by their sizes. Any others are tested below a unit's `ln_level`.
+/// The chance that any group is claimed falsely is at most `ln_level`.
 pub fn remainder(
     ledger: &Ledger,
     effort: Effort,
     claimed: &Subset,
     ln_level: f64,
-    ln_budget: f64,
 ) -> Result<Remainder> {
     let untestable = ledger.untestable();
     let mut open = claimed | &untestable;
@@ -56,7 +66,6 @@ pub fn remainder(
         ledger,
         effort,
         ln_level,
-        ln_budget,
         candidates: open.len(),
         fits_left: effort.narrowing_fits,
         verdicts: HashMap::new(),
@@ -68,7 +77,6 @@ struct Search<'l, 'a> {
     ledger: &'l Ledger<'a>,
     effort: Effort,
     ln_level: f64,
-    ln_budget: f64,
     candidates: usize,
     fits_left: usize,
     /// For each group that was dropped: the fit, and whether that was rejected.
@@ -78,7 +86,7 @@ struct Search<'l, 'a> {
 impl Search<'_, '_> {
     fn run(&mut self, mut open: Vec<usize>, all_are_testable: bool) -> Result<Remainder> {
         if open.len() > 1 {
-            self.test_all(&[&open], |search, _| search.ln_budget)?;
+            self.test_all(&[&open], Self::ln_level_in_tree)?;
         }
         if !self.test(&open)? {
             let converged = self.verdicts.values().all(|(fit, _)| fit.converged);
@@ -95,25 +103,46 @@ impl Search<'_, '_> {
                     .effect
                     .max(lost);
         }
+        let smallest = self.descend(&open)?;
+        let rejected = self
+            .verdicts
+            .iter()
+            .filter(|(_, (_, is_rejected))| *is_rejected);
+        let mut needed = Vec::from_iter(rejected.map(|(group, _)| self.needed(group)));
         let mut one_of = Vec::new();
         // Units may also stand in for each other across the tree's branches, so the rest is searched last.
-        for mut part in self.descend(&open)?.into_iter().chain([open.clone()]) {
+        for mut part in smallest.into_iter().chain([open.clone()]) {
             part.retain(|unit| open.contains(unit));
-            while let Some(needed) = self.needed_part(&part)? {
-                let group = self.narrowed(needed)?;
+            while let Some(found) = self.needed_part(&part)? {
+                let group = self.narrowed(found)?;
                 part.retain(|unit| !group.contains(unit));
                 open.retain(|unit| !group.contains(unit));
-                let mut members = self.ledger.units.none();
-                members.extend(group);
-                one_of.push(members);
+                let found = self.needed(&group);
+                let units = &found.units;
+                needed.retain(|own| {
+                    own.units.is_disjoint(units)
+                        || !own.units.is_subset(units) && units.is_subset(&own.units)
+                });
+                one_of.push(units.clone());
+                needed.push(found);
             }
         }
         one_of.sort_by_key(Subset::minimum);
         Ok(Remainder {
             sufficient: Some(false),
             one_of,
+            needed,
             share,
         })
+    }
+
+    fn needed(&self, group: &[usize]) -> Needed {
+        let mut units = self.ledger.units.none();
+        units.extend(group.iter().copied());
+        Needed {
+            units,
+            effect: self.verdicts[group].0.effect,
+        }
     }
 
     /// The smallest groups of the tree that are needed, as the `open` units are. Each depth is one batch.
@@ -128,9 +157,7 @@ impl Search<'_, '_> {
                 fits_left -= children.len();
             }
             let groups = Vec::from_iter(below.iter().flatten().map(|&own| tree.units(own)));
-            self.test_all(&groups, |search, size| {
-                search.ln_budget + (size as f64 / search.candidates as f64).ln()
-            })?;
+            self.test_all(&groups, Self::ln_level_in_tree)?;
             for (&node, children) in needed.iter().zip(&mut below) {
                 children.retain(|&own| self.verdicts[tree.units(own)].1);
                 if children.is_empty() {
@@ -205,8 +232,18 @@ impl Search<'_, '_> {
         self.test(group)
     }
 
-    /// Whether the policy without the group is rejected. The search could have come to any group of
-    /// its size, so they share the level.
+    /// The largest groups of the tree that hold no used unit do not overlap, so their levels add up.
+    fn ln_level_in_tree(&self, size: usize) -> f64 {
+        self.ln_level + (TREE_SHARE * size as f64 / self.candidates as f64).ln()
+    }
+
+    /// The search could have come to any group of this size k. Over all sizes, 1/(k(k − 1)) adds up to 1.
+    fn ln_level_outside(&self, size: usize) -> f64 {
+        let of_size = (1.0 - TREE_SHARE) / (size * (size - 1)) as f64;
+        self.ln_level + of_size.ln() - ln_binomial(self.candidates as u64, size as u64)
+    }
+
+    /// Whether the policy without the group is rejected.
     fn test(&mut self, group: &[usize]) -> Result<bool> {
         if let Some(&(_, is_rejected)) = self.verdicts.get(group) {
             return Ok(is_rejected);
@@ -215,9 +252,7 @@ impl Search<'_, '_> {
         if group.len() < 2 {
             return Ok(false);
         }
-        self.test_all(&[group], |search, size| {
-            search.ln_level - ln_binomial(search.candidates as u64, size as u64)
-        })?;
+        self.test_all(&[group], Self::ln_level_outside)?;
         Ok(self.verdicts[group].1)
     }
 

@@ -216,3 +216,36 @@ fn a_clone_keeps_the_features_that_no_test_could_judge() {
     let answer = json_of(command.args([&out, &log]).arg("--json").output().unwrap());
     assert_eq!(answer["units"], json!(["x"]), "{answer}");
 }
+
+#[test]
+fn groups_are_shown_as_a_tree_with_their_effects() {
+    let mut random = Random::new(3);
+    let [quantities, errors, shake] = [3, 12, 1].map(|count| noise(2000, count, 0.0, &mut random));
+    let x = Matrix::from_fn(2000, 12, |row, own| {
+        quantities[(row, own / 4)] + 1e-3 * errors[(row, own)]
+    });
+    let actions = column_of(2000, |row| x[(row, 0)] + 2.0 * x[(row, 4)] + shake[row]);
+    let report = run_arrays(&[("obs", &x), ("actions", &actions)], "").unwrap();
+    let [root] = &report.groups[..] else {
+        panic!("{report}")
+    };
+    let smallest = Vec::from_iter(root.within.iter().map(|own| own.units.clone()));
+    assert_eq!(smallest, report.one_of);
+    // Without a weight w on a unit normal, the noise's variance grows from 1 to 1 + w².
+    for (group, squares) in [
+        (root, 5.0_f64),
+        (&root.within[0], 1.0),
+        (&root.within[1], 4.0),
+    ] {
+        assert!(
+            (group.effect - 0.5 * squares.ln_1p()).abs() < 0.05,
+            "{report}"
+        );
+    }
+    let text = report.to_string();
+    assert!(
+        text.contains("\n├ obs[0:4] ") && text.contains("\n└ obs[4:8] "),
+        "{text}"
+    );
+    assert!(report.to_html().contains("obs[4:8]"));
+}

@@ -1,10 +1,10 @@
 //! The alternative sets, and the exchanges between them.
 
-use crate::base::words::with_ranges;
+use crate::base::words::nats;
 use std::collections::{BTreeMap, HashSet};
 
 use super::page::escape;
-use crate::report::Report;
+use crate::report::{Group, Report};
 
 const SETS_SHOWN: usize = 200;
 const EXCHANGES_SHOWN: usize = 50;
@@ -22,16 +22,26 @@ fn chips<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 pub fn groups(report: &Report) -> String {
-    let items: String = report
-        .listed_groups()
-        .map(|group| format!("<li>{}</li>", chips(&with_ranges(group))))
-        .collect();
-    if items.is_empty() {
-        return items;
+    match nested(report.shown_groups()) {
+        list if list.is_empty() => list,
+        list => format!(
+            "<p>The agent needs at least one of each, though none can be claimed alone.</p>{list}"
+        ),
     }
-    format!(
-        "<p>The agent needs at least one of each, though none can be claimed alone.</p><ul>{items}</ul>"
-    )
+}
+
+fn nested(groups: &[Group]) -> String {
+    let item = |own: &Group| {
+        let (names, effect) = (chips(&own.names()), nats(own.effect));
+        format!(
+            "<li>{names}{effect} nats per step{}</li>",
+            nested(&own.within)
+        )
+    };
+    match String::from_iter(groups.iter().map(item)) {
+        items if items.is_empty() => items,
+        items => format!("<ul>{items}</ul>"),
+    }
 }
 
 pub fn alternatives(report: &Report) -> String {

@@ -1,0 +1,113 @@
+//! The groups that hold a used unit, as a tree.
+
+use serde::{Deserialize, Serialize};
+
+use super::result::Report;
+use super::table::Table;
+use crate::Rule;
+use crate::base::words::{nats, with_ranges};
+use crate::design::Units;
+use crate::rules::{Needed, Remainder};
+
+/// A longer list of names is cut short in a terminal.
+const MOST_CHARACTERS: usize = 72;
+
+/// Some units that cannot all be dropped, though none of them is claimed alone.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Group {
+    /// Their names.
+    pub units: Vec<String>,
+    /// Nats per step lost without all of them.
+    pub effect: f64,
+    /// The groups within it that hold a used unit too. One that has none is in [`Report::one_of`].
+    pub within: Vec<Group>,
+}
+
+/// The smallest groups, under those of the larger ones that hold several of them.
+pub(super) fn tree(remainder: &Remainder, units: &Units) -> Vec<Group> {
+    let holds = |own: &Needed| {
+        let smallest = remainder.one_of.iter();
+        smallest.filter(|group| group.is_subset(&own.units)).count()
+    };
+    let is_shown = |own: &&Needed| holds(own) > 1 || remainder.one_of.contains(&own.units);
+    let mut shown = Vec::from_iter(remainder.needed.iter().filter(is_shown));
+    shown.sort_by_key(|own| own.units.count_ones(..));
+    let mut tops: Vec<(&Needed, Group)> = Vec::new();
+    for own in shown {
+        let is_within = |(inner, _): &mut (&Needed, Group)| inner.units.is_subset(&own.units);
+        let mut within = Vec::from_iter(tops.extract_if(.., is_within));
+        if within.len() == 1 {
+            tops.extend(within);
+            continue;
+        }
+        within.sort_by_key(|(inner, _)| inner.units.minimum());
+        let group = Group {
+            units: units.names_of(&own.units),
+            effect: own.effect,
+            within: within.into_iter().map(|(_, group)| group).collect(),
+        };
+        tops.push((own, group));
+    }
+    tops.into_iter().map(|(_, group)| group).collect()
+}
+
+impl Group {
+    /// With `obs[3, 22:45]` for several columns of one array.
+    pub(super) fn names(&self) -> Vec<String> {
+        let names = with_ranges(&self.units);
+        fn split(name: &str) -> Option<(&str, &str)> {
+            name.strip_suffix(']')?.rsplit_once('[')
+        }
+        let joined = |run: &[String]| {
+            let places = run
+                .iter()
+                .filter_map(|own| split(own))
+                .map(|(_, place)| place);
+            match split(&run[0]) {
+                Some((array, _)) => format!("{array}[{}]", Vec::from_iter(places).join(", ")),
+                None => run[0].clone(),
+            }
+        };
+        let runs = names.chunk_by(|a, b| split(a).zip(split(b)).is_some_and(|(a, b)| a.0 == b.0));
+        runs.map(joined).collect()
+    }
+
+    /// `lead` comes before its own line, and `indent` before those of the groups within it.
+    fn draw(&self, lead: &str, indent: &str, table: &mut Table) {
+        let mut names = self.names().join(", ");
+        if let Some((end, _)) = names.char_indices().nth(MOST_CHARACTERS) {
+            names.replace_range(names[..end].rfind(", ").unwrap_or(end).., ", …");
+        }
+        let size = self.units.len().to_string();
+        table.row([format!("{lead}{names}"), size, nats(self.effect)]);
+        for (at, inner) in self.within.iter().enumerate() {
+            let [branch, stem] = match at + 1 == self.within.len() {
+                true => ["└ ", "  "],
+                false => ["├ ", "│ "],
+            };
+            inner.draw(
+                &format!("{indent}{branch}"),
+                &format!("{indent}{stem}"),
+                table,
+            );
+        }
+    }
+}
+
+impl Report {
+    /// The other rules name such groups' members in their sets.
+    pub(super) fn shown_groups(&self) -> &[Group] {
+        match self.settings.rule {
+            Rule::Simplified => &self.groups,
+            _ => &[],
+        }
+    }
+
+    pub(super) fn group_table(&self) -> Option<Table> {
+        let mut table = Table::new(["at least one of", ">units", ">nats/step"]);
+        let groups = self.shown_groups();
+        groups.iter().for_each(|own| own.draw("", "", &mut table));
+        (!groups.is_empty()).then_some(table)
+    }
+}
