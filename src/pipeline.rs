@@ -241,8 +241,9 @@ fn attempt(
 /// is a nat less for each weight, and twice that leaves room for dependent steps.
 fn expected_on_new_rows(Plan { data, .. }: &Plan, fitted: &dyn Fitted) -> Option<f64> {
     let summary = fitted.summary();
-    let is_comparable =
-        data.encoding.action_kind == ActionKind::Choices && summary.separation.is_none();
+    let is_comparable = data.encoding.action_kind == ActionKind::Choices
+        && summary.separation.is_none()
+        && data.executor.log.weighting.is_none();
     is_comparable.then(|| summary.log_likelihood - 2.0 * data.hypotheses.weights() as f64)
 }
 

@@ -69,7 +69,7 @@ pub fn challenge(
         context,
         findings,
         ln_significance: significance.ln(),
-        tries_curves: has_misfit || !trusts_family,
+        tries_curves: has_misfit || !trusts_family || !context.is_linear(),
     };
     let mut outcomes: Vec<Outcome> = claims
         .iter()

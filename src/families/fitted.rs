@@ -25,6 +25,8 @@ pub struct Fit {
     /// For a held-out effect: its standard error, and how much of it may be the networks' misfit.
     pub error: f64,
     pub allowance: f64,
+    /// See [`Comparison::unmeasured`].
+    pub unmeasured: f64,
 }
 
 impl Fit {
@@ -35,6 +37,7 @@ impl Fit {
         converged: true,
         error: 0.0,
         allowance: 0.0,
+        unmeasured: 0.0,
     };
 
     pub fn ratio(statistic: f64, df: usize, steps: f64, converged: bool) -> Self {
@@ -197,6 +200,8 @@ pub struct Comparison {
     pub allowance: f64,
     /// The least that longer training can bring that down to.
     pub least_allowance: f64,
+    /// The most that is lost in rows that were not compared, as a share of the loss in the others.
+    pub unmeasured: f64,
     pub df: usize,
     pub converged: bool,
 }

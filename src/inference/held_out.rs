@@ -133,6 +133,7 @@ impl Comparisons<'_> {
             converged,
             error,
             allowance,
+            unmeasured: comparison.unmeasured,
         }
     }
 
@@ -180,7 +181,8 @@ impl Evidence for Comparisons<'_> {
             |ln_level: f64| fit.error * student_critical(self.cluster_rows.len(), ln_level);
         let missed = 0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>();
         let low = (fit.effect - fit.allowance - margin(ln_level)).max(fit.effect.min(0.0));
-        [low, fit.effect.max(0.0) + missed + margin(ln_level - LN_2)]
+        let high = fit.effect.max(0.0) + margin(ln_level - LN_2);
+        [low, (1.0 + fit.unmeasured) * high + missed]
     }
 
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {

@@ -117,3 +117,23 @@ fn a_run_goes_back_from_a_network_that_predicts_worse() {
         "{report}"
     );
 }
+
+#[test]
+fn a_rare_flag_that_only_marks_a_bump_is_not_used() {
+    let mut random = Random::new(6);
+    let mut x = noise(20_000, 2, 0.0, &mut random);
+    x.column_mut(1).fill(0.0);
+    let actions = column_of(20_000, |row| {
+        let distance = (x[(row, 0)] - 1.0) / 0.012;
+        x[(row, 1)] = f64::from(distance.abs() < 1.0);
+        x[(row, 0)].sin() + 2.0 * (-distance * distance).exp() + 0.3 * random.normal()
+    });
+    let steps = Steps {
+        x,
+        actions,
+        discrete: false,
+        episode_length: Some(50),
+    };
+    let report = steps.run(NETWORK);
+    assert_eq!(are_used(&report), [true, false], "{report}");
+}

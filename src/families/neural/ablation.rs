@@ -17,6 +17,9 @@ const OF_CLOSED: [f64; ROUNDS - 1] = [3.0, 2.5, 1.0];
 const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
 /// A restart that loses less than this share of a subset's gap has found what the subset did not.
 const RESTART_SHARE: f64 = 0.6;
+/// Without an input whose events have a chance p, the other rows lose about 1/ln(1/p) of what the events
+/// do, at the most.
+const OUTSIDE_EVENTS: f64 = 0.25;
 const MOST_UNSCREENED: usize = 48;
 
 pub struct Ablation<'a> {
@@ -194,6 +197,7 @@ impl Ablation<'_> {
             seed_deviation: baseline.seed_deviation(entry.stratum, &self.trainer.rows.folds),
             allowance: f64::INFINITY,
             least_allowance: self.allowance(entry, ROUNDS - 1, 0.0),
+            unmeasured: f64::from(entry.stratum != Stratum::All) * OUTSIDE_EVENTS,
             df: entry.df,
             converged: baseline.per_step(&losses).is_finite(),
             losses,

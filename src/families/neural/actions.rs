@@ -91,7 +91,12 @@ impl Dimension {
             (_, 0.0) => moments(&values),
             robust => robust,
         };
-        let deviation = deviation.max(f64::MIN_POSITIVE);
+        // An action may move only in rows that the sample lacks.
+        let deviation = if deviation.is_normal() {
+            deviation
+        } else {
+            range[1]
+        };
         let limit = |side: Side| latent.iter().find(|own| own.1 == side).map(|own| own.0);
         let mut dimension = Self {
             link,

@@ -18,6 +18,8 @@ const LEAST_VARIANCE_SHARE: f64 = 1e-10;
 /// In units of the gradient's noise. A sensor's weaker axes add up, so they are let in more easily.
 const PLAIN_LASSO: f32 = 1.1;
 const TURNED_LASSO: f32 = 0.8;
+/// The lasso is stronger among more inputs than this.
+const FEW_INPUTS: f32 = 24.0;
 /// A flag that is 0 in half the rows then has about unit variance.
 const FLAG_FACTOR: f64 = 2.0;
 /// Enough for a starting point.
@@ -107,10 +109,10 @@ impl Inputs {
         self.sources.len()
     }
 
-    /// The gradient's noise goes with an input's size, which compression takes from a rare flag.
-    pub fn lassos(&self, second_moments: &Matrix) -> Vec<f32> {
-        let size = |input: usize| second_moments[(input, input)].sqrt().min(1.0) as f32;
-        let mut lassos = Vec::from_iter((0..self.len()).map(|own| PLAIN_LASSO * size(own)));
+    pub fn lassos(&self) -> Vec<f32> {
+        // The largest of d noisy gradients grows with √(ln d).
+        let growth = (self.len() as f32).log(FEW_INPUTS).max(1.0).sqrt();
+        let mut lassos = vec![PLAIN_LASSO * growth; self.len()];
         for &input in self.sensors.iter().flat_map(|sensor| &sensor.inputs) {
             lassos[input] = TURNED_LASSO;
         }

@@ -10,14 +10,13 @@ use super::gathered::{Gathered, Gathering};
 use super::inputs::Inputs;
 use crate::Result;
 use crate::base::linalg::Matrix;
+use crate::base::random::GOLDEN_SECTION;
 use crate::compute::{LEAST_BATCH, Likelihood, Perceptron, Resident};
 use crate::design::Dataset;
 use crate::policy::Amount;
 
 /// The rest of the memory is for the chunk that is being read.
 const KEPT_SHARE: f64 = 0.5;
-/// An input is sparse if it has one value in all but this share of the rows.
-const SPARSE_SHARE: f64 = 0.1;
 
 pub struct Rows<'a> {
     pub data: &'a Dataset<'a>,
@@ -28,8 +27,8 @@ pub struct Rows<'a> {
     pub second_moments: Matrix,
     /// Of a continuous action.
     pub dimensions: Vec<Dimension>,
-    /// The sparse inputs, and the usual value of each.
-    sparse: Vec<(usize, f32)>,
+    /// The rare inputs, and the usual value of each.
+    rare: Vec<(usize, f32)>,
     gathering: Gathering,
     kept: Vec<Arc<Chunk>>,
 }
@@ -39,16 +38,16 @@ pub struct Chunk {
     pub resident: Resident,
     /// Where each cluster starts, and where the last one ends.
     starts: Vec<usize>,
-    /// For each sparse input, the rows in which it is not at its usual value.
+    /// For each rare input, the rows in which it is not at its usual value.
     events: Vec<Vec<usize>>,
 }
 
-/// The rows that a comparison reads. Where a sparse input is at its usual value, they hold next to no
+/// The rows that a comparison reads. Where a rare input is at its usual value, they hold next to no
 /// evidence on it, and would only add noise.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stratum {
     All,
-    /// Those of the sparse input with this number.
+    /// Those of the rare input with this number.
     Events(usize),
 }
 
@@ -94,7 +93,7 @@ impl<'a> Rows<'a> {
             folds: Folds::new(&first.places, folds),
             second_moments: inputs.second_moments(&first.inputs),
             dimensions: dimensions(data, &first.actions),
-            sparse: sparse_inputs(&first.inputs, inputs.len()),
+            rare: with_rare_events(&first.inputs, inputs.len()),
             kept: Vec::new(),
             data,
             perceptron,
@@ -128,26 +127,19 @@ impl<'a> Rows<'a> {
         self.dimensions.iter().map(|own| own.amount).collect()
     }
 
-    /// The stratum of each sparse input.
+    /// The stratum of each rare input.
     pub fn events(&self) -> impl Iterator<Item = Stratum> + use<> {
-        (0..self.sparse.len()).map(Stratum::Events)
+        (0..self.rare.len()).map(Stratum::Events)
     }
 
-    /// The sparse inputs that have less than one event in a batch.
     pub fn rare_inputs(&self) -> impl Iterator<Item = usize> {
-        let first = &self.kept[0];
-        let each = self.sparse.iter().zip(&first.events);
-        each.filter(|(_, events)| events.len() * LEAST_BATCH < first.len())
-            .map(|(own, _)| own.0)
+        self.rare.iter().map(|(input, _)| *input)
     }
 
     /// On which to compare a policy that lacks some inputs.
     pub fn stratum(&self, dropped: &[usize]) -> Stratum {
-        let sparse = self
-            .sparse
-            .iter()
-            .position(|(input, _)| [*input] == dropped);
-        sparse.map_or(Stratum::All, Stratum::Events)
+        let rare = self.rare.iter().position(|(input, _)| [*input] == dropped);
+        rare.map_or(Stratum::All, Stratum::Events)
     }
 
     pub fn chunk(&self, chunk: usize) -> Result<Arc<Chunk>> {
@@ -172,7 +164,7 @@ impl<'a> Rows<'a> {
         let mut order = Vec::from_iter(clusters.zip(0..places.len()));
         order.sort_unstable();
         let mut values = Vec::with_capacity(order.len() * self.perceptron.row_width());
-        let mut events = vec![Vec::new(); self.sparse.len()];
+        let mut events = vec![Vec::new(); self.rare.len()];
         for (at, &(_, row)) in order.iter().enumerate() {
             let (inputs, action) = (
                 &inputs[row * width..][..width],
@@ -189,7 +181,7 @@ impl<'a> Rows<'a> {
                     values.extend(each.flat_map(|(own, &action)| own.target(action)));
                 }
             }
-            for (events, &(input, usual)) in events.iter_mut().zip(&self.sparse) {
+            for (events, &(input, usual)) in events.iter_mut().zip(&self.rare) {
                 events.extend((inputs[input] != usual).then_some(at));
             }
         }
@@ -212,15 +204,23 @@ fn dimensions(data: &Dataset, actions: &[f64]) -> Vec<Dimension> {
     varying.iter().enumerate().map(read).collect()
 }
 
-fn sparse_inputs(values: &[f32], width: usize) -> Vec<(usize, f32)> {
-    const ROWS_SEEN: usize = 1024;
-    let every = (values.len() / width.max(1)).div_ceil(ROWS_SEEN).max(1);
-    let of_input = |input: usize| {
-        let mut seen = Vec::from_iter(values.iter().skip(input).step_by(every * width).copied());
+/// Those that leave their usual value less than once in a batch.
+fn with_rare_events(values: &[f32], width: usize) -> Vec<(usize, f32)> {
+    const ROWS_SEEN: usize = 9;
+    let rows = Vec::from_iter(values.chunks_exact(width.max(1)));
+    let median = |input: usize| {
+        let row = |at: usize| ((at as f64 * GOLDEN_SECTION).fract() * rows.len() as f64) as usize;
+        let mut seen: [f32; ROWS_SEEN] = std::array::from_fn(|at| rows[row(at)][input]);
         seen.sort_unstable_by(f32::total_cmp);
-        let usual = *seen.get(seen.len() / 2)?;
-        let others = seen.iter().filter(|&&own| own != usual).count();
-        (others as f64 <= SPARSE_SHARE * seen.len() as f64).then_some((input, usual))
+        seen[ROWS_SEEN / 2]
     };
-    (0..width).filter_map(of_input).collect()
+    let usual = Vec::from_iter((0..width).filter(|_| !rows.is_empty()).map(median));
+    let mut events = vec![0; width];
+    for row in &rows {
+        for ((count, value), usual) in events.iter_mut().zip(*row).zip(&usual) {
+            *count += usize::from(value != usual);
+        }
+    }
+    let is_rare = |(input, _): &(usize, f32)| events[*input] * LEAST_BATCH < rows.len();
+    usual.into_iter().enumerate().filter(is_rare).collect()
 }

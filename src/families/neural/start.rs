@@ -4,7 +4,6 @@
 //! that finds a rare effect, the network gets a linear path that starts from it. Any part of the action
 //! on which the network still loses is left to that path.
 
-use super::folds::FOLDS;
 use super::rows::{Rows, Stratum};
 use super::trainer::{Ensemble, Trainer};
 use crate::Result;
@@ -105,7 +104,7 @@ impl<'a> Started<'a> {
             let folds = self.assessments.iter().zip(&other.assessments);
             let lost =
                 folds.filter(|(own, other)| own[part].log_likelihood < other[part].log_likelihood);
-            lost.count() > FOLDS / 2
+            2 * lost.count() > self.assessments.len()
         };
         (0..shape.outputs()).filter(is_worse).collect()
     }

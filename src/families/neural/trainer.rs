@@ -91,7 +91,7 @@ impl<'a> Trainer<'a> {
     pub fn untrained(&self, folds: usize, dropped: &[usize], start: u64) -> Ensemble {
         let Perceptron { layers, .. } = self.arena.perceptron;
         let depth = self.arena.perceptron.depth();
-        let mut lassos = self.rows.inputs.lassos(&self.rows.second_moments);
+        let mut lassos = self.rows.inputs.lassos();
         // Between two events, Adam would follow the lasso all the way to zero.
         for input in self
             .rows
