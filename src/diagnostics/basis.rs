@@ -6,7 +6,7 @@ use crate::base::linalg::Matrix;
 /// Enough to place knots at quantiles.
 const QUANTILE_ROWS: usize = 512;
 /// In robust deviations, so that a few outliers do not make a curve.
-const CLIP: f64 = 3.5;
+pub const CLIP: f64 = 3.5;
 /// The share of a normal variable that lies below each knot. They are evenly spaced in that variable.
 const FEW_KNOTS: [f64; 6] = [0.02, 0.11, 0.34, 0.66, 0.89, 0.98];
 const MANY_KNOTS: [f64; 10] = [

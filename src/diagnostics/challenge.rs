@@ -279,6 +279,13 @@ impl Challenge<'_> {
                 else {
                     continue;
                 };
+                if matches!(extent, Extent::First | Extent::Sample)
+                    && self.tries_curves
+                    && rivals.are_scarce(&contribution.own)
+                {
+                    found[index].push(Outcome::Open);
+                    continue;
+                }
                 let is_basis = rivals.are_derived(&contribution.own)
                     || self.is_in_exact_basis(view, &contribution.own);
                 let active = self.rivals_of(claim, is_basis);

@@ -26,6 +26,7 @@ mod offers;
 mod outliers;
 mod persistent_noise;
 mod piles;
+mod propensity;
 mod regression;
 mod repeats;
 mod resets;

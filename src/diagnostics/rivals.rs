@@ -2,11 +2,12 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use super::basis::{Past, matrix, product, ramps, simple_curves, spline, winsorised};
+use super::basis::{Past, is_continuous, matrix, product, ramps, simple_curves, spline, winsorised};
 use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
 use super::memory::LONG_MEMORY;
+use super::propensity::{Propensities, events};
 use super::regression::Regression;
 use super::sample::has_time_order;
 use super::score_test::z_score;
@@ -30,6 +31,8 @@ const LEAST_CORRELATION_Z: f64 = 3.5;
 const EXACT: f64 = 2e-4;
 /// A tree follows this many columns of a claim or of the action.
 const TREE_TARGETS: usize = 4;
+/// With fewer events, a flag gets no model of its chance, or too rough a one to settle its claim.
+const LEAST_EVENTS: [usize; 2] = [8, 48];
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
 const FADING: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
@@ -69,6 +72,9 @@ pub struct Rivals<'a> {
     /// The leaves of the action's tree on all of those, and the leaves of the claim that is being retested.
     action_leaves: OnceCell<Matrix>,
     last_leaves: RefCell<(Vec<usize>, Matrix)>,
+    propensities: OnceCell<Propensities<'a>>,
+    /// Those of the same claim.
+    last_propensities: RefCell<(Vec<usize>, Matrix)>,
 }
 
 impl<'a> Rivals<'a> {
@@ -105,6 +111,8 @@ impl<'a> Rivals<'a> {
             sorted: Vec::new(),
             action_leaves: OnceCell::new(),
             last_leaves: RefCell::default(),
+            propensities: OnceCell::new(),
+            last_propensities: RefCell::default(),
         };
         let is_derived = |&variable: &usize| {
             // The intercepts leave nothing of a fixed variable. Others spare a second regression.
@@ -135,11 +143,47 @@ impl<'a> Rivals<'a> {
         variables.iter().all(|own| self.derived.contains(own))
     }
 
+    /// Whether some variables are flags with few events among these cases.
+    pub fn are_scarce(&self, variables: &[usize]) -> bool {
+        let mut each = variables.iter().map(|&own| self.cases.variable(own));
+        each.all(|own| !is_continuous(own) && events(own).len() < LEAST_EVENTS[1])
+    }
+
     /// What the `active` rivals and the other variables leave of some centred columns.
     pub fn left(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
+        let left = self.left_by_columns(targets, own, active);
+        if !active.contains(&Check::Nonlinearity) {
+            return left;
+        }
+        match self.propensities(own) {
+            none if none.is_empty() => left,
+            chances => {
+                Regression::new(self.left_by_columns(&chances, own, active)).residuals(&left, &[])
+            }
+        }
+    }
+
+    fn left_by_columns(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
         let targets = self.prepared(targets.clone(), active);
         self.regression(active)
             .residuals(&targets, &self.barred(own, active))
+    }
+
+    /// Centred columns that predict the events of a claim's `own` variables.
+    fn propensities(&self, own: &[usize]) -> Matrix {
+        let cases = self.cases;
+        let of_variable = |&variable: &usize| {
+            let events = events(cases.variable(variable));
+            let all = || self.propensities.get_or_init(|| Propensities::new(cases));
+            (events.len() >= LEAST_EVENTS[0]).then(|| all().columns(variable, &events, own))
+        };
+        let mut last = self.last_propensities.borrow_mut();
+        if last.0 != own {
+            let columns = own.iter().take(TREE_TARGETS).filter_map(of_variable);
+            let columns = matrix(cases.len(), &Vec::from_iter(columns.flatten()));
+            *last = (own.to_vec(), cases.centred(columns));
+        }
+        last.1.clone()
     }
 
     /// The columns of other rivals, and those that read a claim's `own` variables.
@@ -184,7 +228,7 @@ impl<'a> Rivals<'a> {
         let curves = [Check::Nonlinearity, Check::Memory];
         let residual = self.cases.centred(residual.clone());
         let [with, without] =
-            [&[], own].map(|own| self.left(&residual, own, &curves).norm_squared());
+            [&[], own].map(|own| self.left_by_columns(&residual, own, &curves).norm_squared());
         let reads = |column: &&Column| column.reads.iter().any(|read| own.contains(read));
         let spare = self.cases.len().saturating_sub(self.columns.len()) * residual.ncols();
         (

@@ -1,0 +1,205 @@
+//! The chance of a flag's events, given the other variables.
+//!
+//! A flag often marks a region of them, such as a goal, a band or a far side. It then stands in for
+//! whatever the agent does there, on a scale that may be too fine for splines or a network. All of those
+//! regions are bounded by quadrics, so the model is a logistic regression on squares and products.
+
+use super::basis::{CLIP, is_continuous, matrix, product, sorted_sample, winsorised};
+use super::cases::Cases;
+use super::regression::RIDGE;
+use super::thresholds::SUSPECTED;
+use super::tree::{Sorted, splits};
+use crate::base::chi_square::ChiSquare;
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::triangular::{cross, times};
+
+/// The variables that a model reads, at most, and the runs of events that each of them takes.
+const MOST_VARIABLES: usize = 6;
+const RUNS_PER_VARIABLE: usize = 4;
+/// Of a standardised variable among the events. In one cell of a grid it has none.
+const LEAST_VARIANCE: f64 = 1e-8;
+const MOST_STEPS: usize = 24;
+const MOST_HALVINGS: i32 = 12;
+/// In nats. Where the events can be separated, the loss falls toward zero.
+const LEAST_GAIN: f64 = 0.05;
+
+pub struct Propensities<'a> {
+    cases: &'a Cases<'a>,
+    /// The leading variables that have more than two values, and their covariance.
+    graded: Vec<usize>,
+    covariance: Matrix,
+}
+
+/// The cases in which a variable is not at its usual value. For a continuous one, those are far out.
+pub fn events(values: &[f64]) -> Vec<usize> {
+    let cases = 0..values.len();
+    if is_continuous(values) {
+        let scaled = winsorised(values);
+        return cases.filter(|&own| scaled[own].abs() >= CLIP).collect();
+    }
+    let sorted = sorted_sample(values);
+    let usual = sorted[sorted.len() / 2];
+    cases.filter(|&own| values[own] != usual).collect()
+}
+
+impl<'a> Propensities<'a> {
+    pub fn new(cases: &'a Cases) -> Self {
+        let is_graded = |&own: &usize| {
+            let sorted = sorted_sample(cases.variable(own));
+            sorted.chunk_by(|a, b| a == b).count() > 2
+        };
+        let graded = Vec::from_iter((0..cases.leading()).filter(is_graded));
+        Self {
+            covariance: moments(cases.values.select_columns(&graded)).1,
+            cases,
+            graded,
+        }
+    }
+
+    /// Columns that predict the `events` of a variable, from those that are not a claim's `own`: their
+    /// chance, and the leaves of a tree for regions with corners. Most flags need none.
+    pub fn columns(&self, variable: usize, events: &[usize], own: &[usize]) -> Vec<Vec<f64>> {
+        let cases = self.cases;
+        let runs = events.chunk_by(|a, b| a + 1 == *b).count();
+        let read = self.telling(events, runs, own);
+        if read.is_empty() {
+            return Vec::new();
+        }
+        let scores = logits(&cases.values.select_columns(&read), events);
+        let variables = read.iter().map(|&own| cases.variable(own));
+        let sorted = Vec::from_iter(variables.chain([scores.as_slice()]).map(Sorted::new));
+        let target = cases.values.select_columns(&[variable]);
+        let mut columns = splits(&Vec::from_iter(&sorted), &target);
+        columns.push(scores.iter().map(|&own| sigmoid(own)).collect());
+        columns
+    }
+
+    /// The variables that are distributed otherwise among the events. They are added in ones or twos,
+    /// since a narrow difference between two shows in neither alone.
+    fn telling(&self, events: &[usize], runs: usize, own: &[usize]) -> Vec<usize> {
+        let most = MOST_VARIABLES.min(runs / RUNS_PER_VARIABLE);
+        let among = self.cases.values.select_rows(events);
+        let (mean, covariance) = moments(among.select_columns(&self.graded));
+        // The likelihood ratio of two normal laws is twice the runs times their divergence.
+        let ratio = |set: &[usize]| {
+            let [inside, overall] = [&covariance, &self.covariance]
+                .map(|own| own.select_rows(set).select_columns(set).cholesky());
+            let (inside, overall, mean) = (inside?, overall?, mean.select_rows(set));
+            let spread = overall.solve(&(inside.l() * inside.l().transpose()));
+            let shape = spread.trace() - set.len() as f64 + overall.ln_determinant();
+            Some(runs as f64 * (shape - inside.ln_determinant() + overall.solve(&mean).dot(&mean)))
+        };
+        let df = |size: usize| size * (size + 3) / 2;
+        let mut open = Vec::from_iter(0..self.graded.len());
+        open.retain(|&at| !own.contains(&self.graded[at]));
+        let (mut chosen, mut reached) = (Vec::new(), 0.0);
+        loop {
+            let ones = open.iter().map(|&one| vec![one]);
+            let with_later = |(at, &one): (usize, &usize)| {
+                open[at + 1..].iter().map(move |&other| vec![one, other])
+            };
+            let best = |added: Vec<Vec<usize>>| {
+                let size = chosen.len() + added.first()?.len();
+                let ln_level = (SUSPECTED / added.len() as f64).ln();
+                let needed = ChiSquare::PLAIN.critical(df(size) - df(chosen.len()), ln_level);
+                let sets = added.iter().filter(|_| size <= most);
+                let sets = sets.map(|own| [&chosen[..], own].concat());
+                let each = sets.filter_map(|set| Some((ratio(&set)?, set)));
+                each.filter(|own| own.0 > reached + needed)
+                    .max_by(|a, b| a.0.total_cmp(&b.0))
+            };
+            let twos = || open.iter().enumerate().flat_map(with_later).collect();
+            let Some(next) = best(ones.collect()).or_else(|| best(twos())) else {
+                return chosen.into_iter().map(|at| self.graded[at]).collect();
+            };
+            (reached, chosen) = next;
+            open.retain(|own| !chosen.contains(own));
+        }
+    }
+}
+
+/// The mean and the covariance of some columns.
+fn moments(mut columns: Matrix) -> (Vector, Matrix) {
+    let mean = columns.row_mean_tr();
+    for (mut column, mean) in columns.column_iter_mut().zip(&mean) {
+        column.add_scalar_mut(-mean);
+    }
+    let floor = Matrix::from_diagonal_element(mean.len(), mean.len(), LEAST_VARIANCE);
+    (
+        mean,
+        cross(&columns, &columns) / columns.nrows().max(1) as f64 + floor,
+    )
+}
+
+fn sigmoid(logit: f64) -> f64 {
+    (1.0 + (-logit).exp()).recip()
+}
+
+/// Each case's log-odds of being an event, by Newton's method from a normal bell around the events.
+fn logits(variables: &Matrix, events: &[usize]) -> Vector {
+    let (cases, width) = variables.shape();
+    let (mean, covariance) = moments(variables.select_rows(events));
+    let whitening = damped_inverse_factor(&covariance, 0.0);
+    let centred = variables.map_with_location(|_, own, value| value - mean[own]);
+    let whitened = times(
+        &centred,
+        &whitening.map_or(Matrix::identity(width, width), |own| own.transpose()),
+    );
+    let mut terms = vec![vec![1.0; cases]];
+    terms.extend(whitened.as_slice().chunks(cases).map(<[f64]>::to_vec));
+    for one in 1..=width {
+        for other in one..=width {
+            terms.push(product(&terms[one], &terms[other]));
+        }
+    }
+    let terms = matrix(cases, &terms);
+    let mut taken = Vector::zeros(cases);
+    events.iter().for_each(|&own| taken[own] = 1.0);
+    let loss = |logits: &Vector| {
+        let each = |own: f64, taken: f64| own.max(0.0) + (-own.abs()).exp().ln_1p() - taken * own;
+        logits.zip_map(&taken, each).sum()
+    };
+    let mut logits = whitened.map(|own| -0.5 * own * own).column_sum();
+    let mut least = loss(&logits);
+    for _ in 0..MOST_STEPS {
+        let chances = logits.map(sigmoid);
+        let weighted =
+            terms.map_with_location(|case, _, own| own * chances[case] * (1.0 - chances[case]));
+        let Some(factor) = damped_inverse_factor(&cross(&weighted, &terms), RIDGE) else {
+            break;
+        };
+        let step = &terms * factor.tr_mul(&(&factor * terms.tr_mul(&(&taken - chances))));
+        let tries = (0..MOST_HALVINGS).map(|own| &logits + &step * 0.5f64.powi(own));
+        let mut tries = tries.map(|own| (loss(&own), own));
+        match tries.find(|own| own.0 < least + LEAST_GAIN) {
+            Some(better) if better.0 < least - LEAST_GAIN => (least, logits) = better,
+            _ => break,
+        }
+    }
+    logits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random::{normal, stream};
+
+    #[test]
+    fn a_band_a_disc_and_a_far_side_are_predicted_exactly() {
+        let regions: [fn(f64, f64) -> bool; 3] = [
+            |x, y| (x - y - 1.0).abs() < 0.04,
+            |x, y| (x - 0.5).hypot(y) < 0.2,
+            |x, y| x + 2.0 * y > 4.0,
+        ];
+        for (seed, is_inside) in (0..12).zip(regions.iter().cycle()) {
+            let mut random = stream(seed, &[]);
+            let x = Matrix::from_fn(4000, 3, |_, _| normal(&mut random));
+            let events = Vec::from_iter((0..4000).filter(|&at| is_inside(x[(at, 0)], x[(at, 1)])));
+            let logits = logits(&x, &events);
+            assert_eq!(
+                Vec::from_iter((0..4000).filter(|&at| logits[at] > 0.0)),
+                events
+            );
+        }
+    }
+}
