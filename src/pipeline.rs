@@ -11,7 +11,7 @@ use crate::diagnostics::{
     Check, Claim, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
     missed_curve, missed_shape,
 };
-use crate::families::{Fitted, Successor, Surprises};
+use crate::families::{Fitted, HeldOut, Successor, Surprises};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
 use crate::report::{Analysis, Report, Responses, Source, gpu_lost, gpu_unavailable};
@@ -135,6 +135,18 @@ fn attempt(
     if is_markov && to_beat.is_some_and(|own| fitted.summary().log_likelihood < own) {
         return Ok(Outcome::NetworkLost);
     }
+    // The held-out test is weaker than a linear policy's, so such a network must have a claim to stay.
+    let is_no_better_than_linear = fitted
+        .held_out()
+        .is_some_and(HeldOut::is_no_better_than_linear);
+    let unless_empty = |outcome: Outcome| match outcome {
+        Outcome::Answered(report)
+            if is_markov && to_beat.is_some() && is_no_better_than_linear && is_empty(&report) =>
+        {
+            Outcome::NetworkLost
+        }
+        outcome => outcome,
+    };
     let context = fitted
         .residualiser()
         .map(|own| Context::new(data, fitted.as_ref(), own));
@@ -145,7 +157,8 @@ fn attempt(
     {
         let Remedy::AddLags(lags) = finding.remedy else {
             let to_beat = expected_on_new_rows(plan, fitted.as_ref()).filter(|_| is_markov);
-            return needs_network(finding, context.as_ref(), to_beat);
+            let to_beat = to_beat.unwrap_or(f64::NEG_INFINITY);
+            return needs_network(finding, context.as_ref(), Some(to_beat));
         };
         let are_choices = data.encoding.action_kind == ActionKind::Choices;
         let base = &markov.data.executor;
@@ -160,7 +173,7 @@ fn attempt(
             findings.extend(drift.cloned().chain([finding.remedied()]));
             drop(context);
             drop(fitted);
-            return attempt(&lagged, markov, source, findings);
+            return attempt(&lagged, markov, source, findings).map(unless_empty);
         }
     }
     findings.extend(of_fit);
@@ -234,7 +247,11 @@ fn attempt(
     let mut report = Report::new(&analysis);
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
-    Ok(Outcome::Answered(Box::new(report)))
+    Ok(unless_empty(Outcome::Answered(Box::new(report))))
+}
+
+fn is_empty(report: &Report) -> bool {
+    report.complete && report.one_of.is_empty() && report.identified.iter().all(Vec::is_empty)
 }
 
 /// A linear policy's log-likelihood on new rows, if a network's is on the same scale. Akaike's estimate

@@ -2,7 +2,9 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use super::basis::{Past, is_continuous, matrix, product, ramps, simple_curves, spline, winsorised};
+use super::basis::{
+    Past, is_continuous, matrix, product, ramps, simple_curves, spline, winsorised,
+};
 use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
@@ -33,6 +35,8 @@ const EXACT: f64 = 2e-4;
 const TREE_TARGETS: usize = 4;
 /// With fewer events, a flag gets no model of its chance, or too rough a one to settle its claim.
 const LEAST_EVENTS: [usize; 2] = [8, 48];
+/// A variable follows a curve in the others if their curves leave less of what their lines do.
+const CURVED_SHARE: f64 = 0.5;
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
 const FADING: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
@@ -73,8 +77,8 @@ pub struct Rivals<'a> {
     action_leaves: OnceCell<Matrix>,
     last_leaves: RefCell<(Vec<usize>, Matrix)>,
     propensities: OnceCell<Propensities<'a>>,
-    /// Those of the same claim.
-    last_propensities: RefCell<(Vec<usize>, Matrix)>,
+    /// The columns that predict the same claim.
+    last_predictions: RefCell<(Vec<usize>, Matrix)>,
 }
 
 impl<'a> Rivals<'a> {
@@ -112,7 +116,7 @@ impl<'a> Rivals<'a> {
             action_leaves: OnceCell::new(),
             last_leaves: RefCell::default(),
             propensities: OnceCell::new(),
-            last_propensities: RefCell::default(),
+            last_predictions: RefCell::default(),
         };
         let is_derived = |&variable: &usize| {
             // The intercepts leave nothing of a fixed variable. Others spare a second regression.
@@ -155,7 +159,7 @@ impl<'a> Rivals<'a> {
         if !active.contains(&Check::Nonlinearity) {
             return left;
         }
-        match self.propensities(own) {
+        match self.predictions(own) {
             none if none.is_empty() => left,
             chances => {
                 Regression::new(self.left_by_columns(&chances, own, active)).residuals(&left, &[])
@@ -169,19 +173,37 @@ impl<'a> Rivals<'a> {
             .residuals(&targets, &self.barred(own, active))
     }
 
-    /// Centred columns that predict the events of a claim's `own` variables.
-    fn propensities(&self, own: &[usize]) -> Matrix {
+    /// Centred columns that predict a claim's `own` variables better than the others do: a model of a
+    /// flag's events, and curves in what those others predict. A distance is such a curve in its squares.
+    fn predictions(&self, own: &[usize]) -> Matrix {
         let cases = self.cases;
         let of_variable = |&variable: &usize| {
+            let mut columns = Vec::new();
             let events = events(cases.variable(variable));
-            let all = || self.propensities.get_or_init(|| Propensities::new(cases));
-            (events.len() >= LEAST_EVENTS[0]).then(|| all().columns(variable, &events, own))
+            if events.len() >= LEAST_EVENTS[0] {
+                let all = self.propensities.get_or_init(|| Propensities::new(cases));
+                columns = all.columns(variable, &events, own);
+            }
+            let values = cases.centred(cases.values.select_columns(&[variable]));
+            let leading = Vec::from_iter(own.iter().copied().filter(|&at| at < cases.leading()));
+            let by_lines = cases.linear().residuals(&values, &leading).norm_squared();
+            let left_if_curved = |active: &[Check]| {
+                Some(self.left_by_columns(&values, own, active))
+                    .filter(|left| left.norm_squared() < CURVED_SHARE * by_lines)
+            };
+            // The regression with intercepts is at hand, and mostly spares the one without.
+            let left = left_if_curved(&[Check::Nonlinearity, Check::Clustering])
+                .and_then(|_| left_if_curved(&[Check::Nonlinearity]));
+            columns.extend(
+                left.iter()
+                    .flat_map(|own| spline((&values - own).as_slice())),
+            );
+            columns
         };
-        let mut last = self.last_propensities.borrow_mut();
+        let mut last = self.last_predictions.borrow_mut();
         if last.0 != own {
-            let columns = own.iter().take(TREE_TARGETS).filter_map(of_variable);
-            let columns = matrix(cases.len(), &Vec::from_iter(columns.flatten()));
-            *last = (own.to_vec(), cases.centred(columns));
+            let columns = Vec::from_iter(own.iter().take(TREE_TARGETS).flat_map(of_variable));
+            *last = (own.to_vec(), cases.centred(matrix(cases.len(), &columns)));
         }
         last.1.clone()
     }

@@ -175,6 +175,9 @@ pub trait HeldOut: Sync {
     /// Whether episodes were too few to be the clusters, and were cut into blocks.
     fn splits_episodes(&self) -> bool;
 
+    /// Whether a linear policy predicted held-out rows as well as the hidden layers did.
+    fn is_no_better_than_linear(&self) -> bool;
+
     /// Each subset trains while its standing is open, up to a limit.
     fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>>;
 }

@@ -38,7 +38,8 @@ pub struct Surveyed<'a> {
 pub struct Departure {
     pub family: &'static str,
     pub cause: String,
-    /// The run goes back if its successor's held-out log-likelihood is below this.
+    /// The run goes back if its successor's held-out log-likelihood is below this. Without it, there is
+    /// no way back.
     pub to_beat: Option<f64>,
 }
 

@@ -297,3 +297,61 @@ fn a_linear_agent_on_radial_basis_functions_keeps_its_claims() {
     };
     assert_eq!(steps.run("").identified, [["x1", "x5"]]);
 }
+
+#[test]
+fn a_flag_that_marks_where_the_agent_swerves_is_used_only_if_it_varies_there() {
+    // Each gives a distance, which is below 1 in the flag's region.
+    let regions: [fn(f64, f64) -> f64; 3] = [
+        |x, y| (x - y - 1.0).abs() / 0.04,
+        |x, y| (x - 0.5).hypot(y) / 0.25,
+        |x, _| (1.0 + 20.0 * (2.2 - x)).max(0.0),
+    ];
+    for (distance, is_read) in regions
+        .into_iter()
+        .flat_map(|own| [(own, false), (own, true)])
+    {
+        let [flags, finds] = decoys_and_finds(|random| {
+            let mut x = noise(900, 3, 0.0, random);
+            let actions = column_of(900, |row| {
+                let distance = distance(x[(row, 0)], x[(row, 1)]);
+                let flag = f64::from(distance < 1.0 || is_read && random.uniform(0.0, 1.0) < 0.05);
+                x[(row, 2)] = flag;
+                let swerve = if is_read {
+                    flag
+                } else {
+                    (-distance * distance).exp()
+                };
+                x[(row, 0)] + 0.5 * x[(row, 1)] + 2.0 * swerve + 0.3 * random.normal()
+            });
+            Steps {
+                x,
+                actions,
+                discrete: false,
+                episode_length: None,
+            }
+        });
+        let is_right = if is_read { flags >= 9 } else { flags <= 1 };
+        assert!(is_right && finds >= 9, "{flags} and {finds}");
+    }
+}
+
+#[test]
+fn a_distance_that_the_agent_works_out_for_itself_is_not_used() {
+    let [decoys, _] = decoys_and_finds(|random| {
+        let mut x = 2.0 * noise(950, 3, 0.0, random);
+        let actions = column_of(950, |row| {
+            let shrunk = random.uniform(0.0, 1.0).powi(2);
+            x.row_mut(row).scale_mut(shrunk);
+            let distance = x[(row, 0)].hypot(x[(row, 1)]);
+            x[(row, 2)] = distance + 0.1 * random.normal();
+            (distance / 3.0).tanh() + 0.03 * random.normal()
+        });
+        Steps {
+            x,
+            actions,
+            discrete: false,
+            episode_length: None,
+        }
+    });
+    assert_eq!(decoys, 0);
+}

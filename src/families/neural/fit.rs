@@ -27,13 +27,17 @@ pub struct NetworkFit<'a> {
     trainer: Trainer<'a>,
     baseline: Baseline,
     summary: Summary,
+    is_no_better_than_linear: bool,
 }
 
 impl<'a> NetworkFit<'a> {
     pub fn new(data: &'a Dataset, shape: Perceptron, seed: u64, hold_out: bool) -> Result<Self> {
         let folds = if hold_out { FOLDS } else { 1 };
         let Started {
-            trainer, ensemble, ..
+            trainer,
+            ensemble,
+            is_no_better_than_linear,
+            ..
         } = start(Rows::new(data, shape, folds)?, seed, &[], hold_out)?;
         let baseline = Baseline::new(&trainer, ensemble)?;
         Ok(Self {
@@ -41,6 +45,7 @@ impl<'a> NetworkFit<'a> {
             data,
             trainer,
             baseline,
+            is_no_better_than_linear,
         })
     }
 
@@ -127,6 +132,10 @@ impl HeldOut for NetworkFit<'_> {
 
     fn splits_episodes(&self) -> bool {
         !self.trainer.rows.folds.are_episodes
+    }
+
+    fn is_no_better_than_linear(&self) -> bool {
+        self.is_no_better_than_linear
     }
 
     fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>> {

@@ -4,6 +4,8 @@
 //! that finds a rare effect, the network gets a linear path that starts from it. Any part of the action
 //! on which the network still loses is left to that path.
 
+use std::ops::Range;
+
 use super::rows::{Rows, Stratum};
 use super::trainer::{Ensemble, Trainer};
 use crate::Result;
@@ -19,6 +21,8 @@ const LEAST_RARE_Z: f64 = 3.0;
 pub struct Started<'a> {
     pub trainer: Trainer<'a>,
     pub ensemble: Ensemble,
+    /// Whether hidden layers alone failed to beat a linear policy, on the whole action.
+    pub is_no_better_than_linear: bool,
     /// For each fold and each part of the action.
     assessments: Vec<Vec<Assessment>>,
 }
@@ -57,10 +61,15 @@ pub fn start<'a>(
         Started::new(trainer, dropped, "the full policy with a linear path")
     };
     let joined = with_path(Vec::new())?;
-    match joined.worse_outputs(&linear) {
-        worse if worse.is_empty() => Ok(joined),
-        worse => with_path(worse),
-    }
+    let joined = match joined.worse_outputs(&linear) {
+        worse if worse.is_empty() => joined,
+        worse => with_path(worse)?,
+    };
+    Ok(Started {
+        is_no_better_than_linear: !linear
+            .loses(&plain, 0..plain.trainer.arena.perceptron.likelihood.parts()),
+        ..joined
+    })
 }
 
 /// A few tanh units often settle in a poor optimum.
@@ -80,6 +89,7 @@ fn best_of_several(mut trainer: Trainer) -> Result<Started> {
     Ok(Started {
         trainer,
         ensemble: starts.swap_remove(best.unwrap_or(0)),
+        is_no_better_than_linear: false,
         assessments: Vec::new(),
     })
 }
@@ -91,20 +101,31 @@ impl<'a> Started<'a> {
         let [ensemble] = ensembles;
         Ok(Self {
             assessments: trainer.assess(&ensemble)?,
+            is_no_better_than_linear: false,
             trainer,
             ensemble,
         })
     }
 
-    /// The outputs of each part of the action on which it loses in most folds. One odd episode can spoil one.
+    /// Whether it predicts some parts of the action worse in most folds. One odd episode can spoil one.
+    fn loses(&self, other: &Self, parts: Range<usize>) -> bool {
+        let total = |fold: &[Assessment]| -> f64 {
+            fold[parts.clone()]
+                .iter()
+                .map(|own| own.log_likelihood)
+                .sum()
+        };
+        let folds = self.assessments.iter().zip(&other.assessments);
+        let lost = folds.filter(|(own, other)| total(own) < total(other));
+        2 * lost.count() > self.assessments.len()
+    }
+
+    /// The outputs of each part on which it loses.
     fn worse_outputs(&self, other: &Self) -> Vec<usize> {
         let shape = self.trainer.arena.perceptron;
         let is_worse = |&output: &usize| {
             let part = output * shape.likelihood.parts() / shape.outputs();
-            let folds = self.assessments.iter().zip(&other.assessments);
-            let lost =
-                folds.filter(|(own, other)| own[part].log_likelihood < other[part].log_likelihood);
-            2 * lost.count() > self.assessments.len()
+            self.loses(other, part..part + 1)
         };
         (0..shape.outputs()).filter(is_worse).collect()
     }
