@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import resource
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -60,6 +61,11 @@ class Psi:
         with open(self.folder / "written.csv", "w", newline="") as file:
             csv.writer(file).writerows([list(columns), *rows])
         return self.folder / "written.csv"
+
+
+def cpu_seconds() -> float:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def median_time(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:

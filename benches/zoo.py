@@ -1,31 +1,33 @@
-"""Scores psi and two scikit-learn methods on logs of deep agents, and times them.
+"""Scores psi and hidimstat's LOCO and CFI on logs of deep agents, and times them.
 
 Each log is flat HDF5, with the columns that its agent sees in the root attribute `true_features`.
 Every method runs on one thread, a log to a core, and is charged its CPU seconds.
 """
 
 import argparse
-import resource
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
+from hidimstat import CFI, LOCO
 from scipy.stats import t as student
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from common import Array, Psi, read, row
+from common import Array, Psi, cpu_seconds, read, row
 
 SIGNIFICANCE = 0.01
 # One episode in this many is held out.
 HELD_OUT_EVERY = 4
 LEAST_PROBABILITY = 1e-12
+PERMUTATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -36,69 +38,51 @@ class Score:
     seconds: float
 
 
-class Peer:
-    """Networks of two layers of 64 that stop early, compared by a t-test on held-out episodes."""
+def peer(method: type, log: Path) -> set[int]:
+    """hidimstat on an MLP with two layers of 64 that stops early.
 
-    def __init__(self, log: Path) -> None:
-        x, self.actions = read(log)
-        with h5py.File(log) as file:
-            episodes = np.r_[0, np.cumsum(file["timeouts"][:-1])]
-        self.varying = np.flatnonzero(x.std(axis=0) > 0)
-        self.x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-        self.held_out = episodes % HELD_OUT_EVERY == 0
-        self.episodes = episodes[self.held_out] // HELD_OUT_EVERY
+    Its own test takes rows as independent, so its losses go to a t-test on held-out episodes instead.
+    """
+    x, actions = read(log)
+    with h5py.File(log) as file:
+        episodes = np.r_[0, np.cumsum(file["timeouts"][:-1])]
+    varying = np.flatnonzero(x.std(axis=0) > 0)
+    x = (x[:, varying] - x[:, varying].mean(axis=0)) / x[:, varying].std(axis=0)
+    held_out, is_discrete = episodes % HELD_OUT_EVERY == 0, actions.ndim == 1
+    kind = MLPClassifier if is_discrete else MLPRegressor
+    model = kind(hidden_layer_sizes=(64, 64), early_stopping=True, random_state=0)
+    model.fit(x[~held_out], actions[~held_out])
+    sums: list[Array] = []
 
-    def fit(self, columns: Array) -> Callable[[Array], Array]:
-        """Returns each held-out row's loss, as a function of those rows' features."""
-        is_discrete = self.actions.ndim == 1
-        kind = MLPClassifier if is_discrete else MLPRegressor
-        model = kind(hidden_layer_sizes=(64, 64), early_stopping=True, random_state=0)
-        model.fit(self.x[~self.held_out][:, columns], self.actions[~self.held_out])
-        taken = self.actions[self.held_out]
+    def loss(taken: Array, predicted: Array) -> float:
+        if is_discrete:
+            each = -np.log((predicted * (model.classes_ == taken[:, None])).sum(axis=1) + LEAST_PROBABILITY)
+        else:
+            each = ((predicted - taken) ** 2).sum(axis=1)
+        sums.append(np.bincount(episodes[held_out] // HELD_OUT_EVERY, each))
+        return float(each.mean())
 
-        def losses(x: Array) -> Array:
-            if not is_discrete:
-                return np.asarray(((model.predict(x[:, columns]) - taken) ** 2).sum(axis=1))
-            chances = (model.predict_proba(x[:, columns]) * (model.classes_ == taken[:, None])).sum(axis=1)
-            return np.asarray(-np.log(chances + LEAST_PROBABILITY))
-
-        return losses
-
-    def claims(self, losses_without: Callable[[int], Array], full: Array) -> set[int]:
-        def is_worse(feature: int) -> bool:
-            sums = np.bincount(self.episodes, losses_without(feature) - full)
-            critical = student.isf(SIGNIFICANCE / len(self.varying), len(sums) - 1)
-            return bool(sums.mean() > critical * sums.std(ddof=1) / np.sqrt(len(sums)))
-
-        return set(filter(is_worse, self.varying.tolist()))
-
-
-def refitting(log: Path) -> set[int]:
-    peer = Peer(log)
-    x = peer.x[peer.held_out]
-    return peer.claims(lambda feature: peer.fit(peer.varying[peer.varying != feature])(x), peer.fit(peer.varying)(x))
-
-
-def permuting(log: Path) -> set[int]:
-    peer = Peer(log)
-    x, losses, random = peer.x[peer.held_out], peer.fit(peer.varying), np.random.default_rng(0)
-
-    def permuted(feature: int) -> Array:
-        shuffled = x.copy()
-        shuffled[:, feature] = random.permutation(x[:, feature])
-        return losses(shuffled)
-
-    return peer.claims(permuted, losses(x))
+    options = (
+        {"n_permutations": PERMUTATIONS, "feature_types": "continuous", "random_state": 0} if method is CFI else {}
+    )
+    importance = method(
+        model,
+        method="predict_proba" if is_discrete else "predict",
+        loss=loss,
+        statistical_test=lambda _: SimpleNamespace(pvalue=np.ones(len(varying))),
+        **options,
+    )
+    importance.fit(x[~held_out], actions[~held_out]).importance(x[held_out], actions[held_out])
+    # The first loss is that of the full model.
+    lost = np.reshape(sums[1:], (len(varying), -1, len(sums[0]))).mean(axis=1) - sums[0]
+    critical = student.isf(SIGNIFICANCE / len(varying), len(sums[0]) - 1)
+    errors = lost.std(axis=1, ddof=1) / np.sqrt(len(sums[0]))
+    return set(varying[lost.mean(axis=1) > critical * errors].tolist())
 
 
 def identifying(program: str, options: list[str], log: Path) -> set[int]:
     report = Psi(program, log.parent).identify(log, "--threads", 1, *options)
     return {index for index, unit in enumerate(report["units"]) if unit["verdict"] == "used"}
-
-
-def cpu_seconds() -> float:
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def score(method: Callable[[Path], set[int]], log: Path) -> Score:
@@ -118,8 +102,8 @@ def main() -> None:
     arguments = parser.parse_args()
     methods: dict[str, Callable[[Path], set[int]]] = {
         "`psi identify`": partial(identifying, arguments.psi, []),
-        "scikit-learn's MLP, refitted without each feature": refitting,
-        "scikit-learn's MLP, permutation importance": permuting,
+        "hidimstat's LOCO": partial(peer, LOCO),
+        "hidimstat's CFI": partial(peer, CFI),
     }
     row(["Method", "Logs with a false claim", "Seen inputs found", "CPU seconds a log"])
     with ProcessPoolExecutor() as pool:

@@ -92,17 +92,16 @@ pub fn challenge(
         let views = context.policy.views(data, Cow::Owned(thinned(affordable)));
         challenge.retest(&views, Extent::Largest, claims, &mut outcomes);
     }
+    let wanted = MOST_STEPS.min(MOST_VALUES / width).min(affordable);
     let extent = if is_whole(sample) {
         Extent::Whole
+    } else if 3 * wanted <= 4 * sample.rows() {
+        Extent::Largest
     } else {
         Extent::Sample
     };
     challenge.retest(&context.views, extent, claims, &mut outcomes);
     if outcomes.contains(&Outcome::Open) {
-        let wanted = MOST_STEPS
-            .min(MOST_VALUES / width)
-            .min(affordable)
-            .max(sample.rows());
         let larger = match sample_of(&data.executor.on_host(), wanted) {
             // An interrupted search still reports what it has proven.
             Err(Error::Interrupted) => data.sample.clone(),

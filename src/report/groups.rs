@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::result::Report;
 use super::table::Table;
-use crate::Rule;
 use crate::base::words::{nats, with_ranges};
 use crate::design::Units;
 use crate::rules::{Needed, Remainder};
@@ -20,7 +18,7 @@ pub struct Group {
     pub units: Vec<String>,
     /// Nats per step lost without all of them.
     pub effect: f64,
-    /// The groups within it that hold a used unit too. One that has none is in [`Report::one_of`].
+    /// The groups within it that hold a used unit too. One that has none is in [`one_of`](crate::Report::one_of).
     pub within: Vec<Group>,
 }
 
@@ -95,19 +93,8 @@ impl Group {
     }
 }
 
-impl Report {
-    /// The other rules name such groups' members in their sets.
-    pub(super) fn shown_groups(&self) -> &[Group] {
-        match self.settings.rule {
-            Rule::Simplified => &self.groups,
-            _ => &[],
-        }
-    }
-
-    pub(super) fn group_table(&self) -> Option<Table> {
-        let mut table = Table::new(["at least one of", ">units", ">nats/step"]);
-        let groups = self.shown_groups();
-        groups.iter().for_each(|own| own.draw("", "", &mut table));
-        (!groups.is_empty()).then_some(table)
-    }
+pub(super) fn table(groups: &[Group]) -> Option<Table> {
+    let mut table = Table::new(["at least one of", ">units", ">nats/step"]);
+    groups.iter().for_each(|own| own.draw("", "", &mut table));
+    (!groups.is_empty()).then_some(table)
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::checks::Memory;
+use super::groups::{self, Group};
 use super::lineage::Tried;
 use super::result::{History, Report, UnitResult, Verdict};
 use super::table::Table;
@@ -85,6 +86,14 @@ impl Report {
         facts.push(("Test", self.test_fact()));
         facts.push(("Device", format!("{kind}: {}", self.backend.device)));
         facts
+    }
+
+    /// The other rules name such groups' members in their sets.
+    pub(super) fn shown_groups(&self) -> &[Group] {
+        match self.settings.rule {
+            Rule::Simplified => &self.groups,
+            _ => &[],
+        }
     }
 
     fn log_fact(&self) -> String {
@@ -415,7 +424,7 @@ impl fmt::Display for Report {
                 count(hidden, "unit")
             )?;
         }
-        if let Some(groups) = self.group_table() {
+        if let Some(groups) = groups::table(self.shown_groups()) {
             write!(out, "\n{groups}")?;
         }
         writeln!(out, "\n{sentence}")?;
