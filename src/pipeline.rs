@@ -3,18 +3,19 @@
 //! A failed check may ask for fewer rows, for lags or for a network. The run then starts again from
 //! that step, and keeps the finding for its report.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::compute::Devices;
 use crate::design::ActionKind;
 use crate::diagnostics::{
-    Check, Claim, Context, Finding, Remedy, challenge, curved_units, diagnose_fit, diagnose_rows,
-    missed_curve, missed_shape,
+    Check, Claim, Context, Finding, Remedy, Standard, challenge, curved_units, diagnose_fit,
+    diagnose_rows, missed_curve, missed_shape,
 };
 use crate::families::{Fitted, HeldOut, Successor, Surprises};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
-use crate::report::{Analysis, Report, Responses, Source, gpu_lost, gpu_unavailable};
+use crate::report::{Analysis, Report, Responses, Source, Verdict, gpu_lost, gpu_unavailable};
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
 
@@ -70,6 +71,7 @@ fn choose_family(
 ) -> Result<Report> {
     let mut gpu_failure = None;
     let mut losses = Vec::new();
+    let mut of_network: Option<Box<Report>> = None;
     loop {
         let outcome = attempt(&plan, &plan, source, earlier.clone())?;
         losses.extend(plan.data.executor.backend.losses());
@@ -83,13 +85,40 @@ fn choose_family(
                 plan.successor = Successor::Worse;
                 earlier.pop();
             }
-            Outcome::Answered(mut report) => {
+            Outcome::Answered(report) if report.complete && has_left_shared_weights(&plan) => {
+                of_network = Some(report);
+                plan = plan.on(plan.data.executor.log)?;
+                plan.successor = Successor::Weaker;
+                earlier.pop();
+            }
+            Outcome::Answered(report) => {
+                let better = of_network.filter(|own| !confirms_more(&report, own));
+                let mut report = better.unwrap_or(report);
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
                 report.warn_once(losses.first().map(gpu_lost));
                 return Ok(*report);
             }
         }
     }
+}
+
+/// A network learns each action's weights apart, and so can miss a weak feature that all of them share.
+fn has_left_shared_weights(plan: &Plan) -> bool {
+    let may_go_back = plan.departure.iter().any(|own| own.to_beat.is_some());
+    // Only the better policy can show a forbidden unit to be absent.
+    may_go_back && plan.forbidden.is_empty() && !plan.data.encoding.terms.shared().is_empty()
+}
+
+/// Whether it confirms every unit that the `other` does, and more.
+fn confirms_more(report: &Report, other: &Report) -> bool {
+    let [own, other] = [report, other].map(|report| {
+        let used = report
+            .units
+            .iter()
+            .filter(|own| own.verdict == Verdict::Used);
+        HashSet::<_>::from_iter(used.map(|own| &own.name))
+    });
+    own.len() > other.len() && own.is_superset(&other)
 }
 
 /// `plan` is `markov`, the plan on the log's own features, or that with lags for the agent's memory.
@@ -196,7 +225,11 @@ fn attempt(
             &findings,
             &claims,
             inquiry.significance,
-            settings.names_policy(),
+            match markov.successor {
+                Successor::Weaker => Standard::Strict,
+                _ if settings.names_policy() => Standard::Trusting,
+                _ => Standard::Usual,
+            },
         )?;
         findings.extend(fallen);
         if !settings.names_policy() && settings.min_effect == 0.0 {

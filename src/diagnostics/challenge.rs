@@ -51,16 +51,26 @@ struct Challenge<'a> {
     findings: &'a [Finding],
     ln_significance: f64,
     tries_curves: bool,
+    standard: Standard,
 }
 
-/// A finding for each claim that falls. A user who has named a linear policy `trusts_family`,
-/// and its claims face curves only if the residuals follow one.
+/// How a linear policy's claims face curves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standard {
+    /// Only if the residuals follow one, since the user has named the policy.
+    Trusting,
+    Usual,
+    /// A network predicts better, so a claim falls if any curve in the others predicts its unit.
+    Strict,
+}
+
+/// A finding for each claim that falls.
 pub fn challenge(
     context: &Context,
     findings: &[Finding],
     claims: &[Claim],
     significance: f64,
-    trusts_family: bool,
+    standard: Standard,
 ) -> Result<Vec<Finding>> {
     let has_misfit = findings
         .iter()
@@ -68,8 +78,9 @@ pub fn challenge(
     let challenge = Challenge {
         context,
         findings,
+        standard,
         ln_significance: significance.ln(),
-        tries_curves: has_misfit || !trusts_family || !context.is_linear(),
+        tries_curves: has_misfit || standard != Standard::Trusting || !context.is_linear(),
     };
     let mut outcomes: Vec<Outcome> = claims
         .iter()
@@ -297,9 +308,12 @@ impl Challenge<'_> {
                     ln_significance: self.ln_significance,
                     claim,
                     contribution,
+                    is_curve_suspected: active.contains(&Check::Nonlinearity)
+                        && self.is_suspected(Check::Nonlinearity),
                     active,
                     extent,
                     is_suspected,
+                    is_strict: self.standard == Standard::Strict,
                 };
                 if retest.is_out_of_reach(&rivals) {
                     found[index].push(Outcome::Survives);

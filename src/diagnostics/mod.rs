@@ -45,7 +45,7 @@ mod tree;
 use rayon::prelude::*;
 
 pub use absence::missed_shape;
-pub use challenge::challenge;
+pub use challenge::{Standard, challenge};
 pub use context::Context;
 pub use copied_actions::copies;
 pub use dependence::trusted_blocks;

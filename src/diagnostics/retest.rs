@@ -23,7 +23,7 @@ const RESIDUAL_BIAS: f64 = 0.08;
 const TRUNCATION_BIAS: f64 = 0.5;
 /// No rival that its check has missed has a larger z.
 const UNNOTICED_Z: f64 = 6.0;
-/// A unit of which the rivals leave less is their copy, however a network seems to use it.
+/// A unit of which the rivals leave less is their copy, however a rough policy seems to use it.
 const LEAST_OF_ITS_OWN: f64 = 0.03;
 /// The other terms nearly determine a variable if their lines leave less of it.
 const NEARLY_DETERMINED: f64 = 0.2;
@@ -80,6 +80,10 @@ pub struct Retest<'a> {
     pub extent: Extent,
     /// Whether there is a sign of any of them.
     pub is_suspected: bool,
+    /// Whether there is one of a curve in particular.
+    pub is_curve_suspected: bool,
+    /// Whether curves may predict none of the unit.
+    pub is_strict: bool,
     pub ln_significance: f64,
 }
 
@@ -185,7 +189,14 @@ impl Retest<'_> {
             shares.min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1)
         };
         let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
-        if !self.context.is_linear() && left_by(active) < least {
+        let is_copy = match self.context.is_linear() {
+            true if self.is_strict => {
+                1.0 - left_by(&[Check::Nonlinearity]) > rivals.by_chance(&contribution.isolated)
+            }
+            true => self.is_curve_suspected && left_by(&[Check::Nonlinearity]) < LEAST_OF_ITS_OWN,
+            false => left_by(active) < least,
+        };
+        if is_copy {
             // A few windows of a smooth feature are easily fitted by chance.
             if matches!(extent, Extent::First | Extent::Sample) {
                 return Outcome::Open;

@@ -41,6 +41,8 @@ pub enum Successor {
     TooWide,
     /// A network was tried, and predicted held-out rows worse.
     Worse,
+    /// One has been tried, and may have confirmed less.
+    Weaker,
     /// The options hold the run to its family, or it has already moved on.
     Barred,
 }

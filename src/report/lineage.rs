@@ -32,6 +32,7 @@ pub fn families(analysis: &Analysis) -> Vec<Tried> {
         (Successor::Worse, Some(cause)) => {
             format!("{cause}, but a network predicted held-out rows worse")
         }
+        (Successor::Weaker, Some(cause)) => format!("{cause}, but a network confirmed less"),
         (_, Some(cause)) => format!("{cause}, but the options call for this family"),
         (Successor::Barred, None) => "the options call for it".into(),
         (_, None) => "no check found a misfit".into(),

@@ -85,7 +85,7 @@ fn an_action_that_hidden_layers_would_memorise_does_not_drown_the_others() {
 }
 
 #[test]
-fn a_run_goes_back_from_a_network_that_predicts_worse() {
+fn a_run_goes_back_from_a_network_that_misses_shared_weights() {
     let mut random = Random::new(4);
     // One taste differs from one decision to the next, which bends the mean of the choices.
     let attributes = [(); 5].map(|()| noise(4000, 6, 0.0, &mut random));
@@ -107,10 +107,7 @@ fn a_run_goes_back_from_a_network_that_predicts_worse() {
         .join(" ");
     let report = run_arrays(&arrays, &flags).unwrap();
     let json = serde_json::json!(report)["families"].to_string();
-    assert!(
-        json.contains("a network predicted held-out rows worse"),
-        "{report}"
-    );
+    assert!(json.contains("but a network"), "{report}");
     assert_eq!(
         are_used(&report),
         [true, true, true, true, false],

@@ -109,9 +109,9 @@ fn way_to_a_network(Analysis { markov: plan, .. }: &Analysis) -> String {
         (data.encoding.action_kind == ActionKind::Choices) == data.executor.log.discrete;
     match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
         Successor::Barred => String::new(),
-        _ if matches!(plan.successor, Successor::Worse) => {
- " A network predicted held-out rows worse. Log the missing shape as a feature of its own.".into()
-}
+        _ if matches!(plan.successor, Successor::Worse | Successor::Weaker) => {
+            " A network did no better. Log the missing shape as a feature of its own.".into()
+        }
         Successor::TooWide => " Log the missing shape as a feature of its own.".into(),
         Successor::TooFewRows(needed) => {
             format!(
