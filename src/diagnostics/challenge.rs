@@ -60,7 +60,7 @@ pub enum Standard {
     /// Only if the residuals follow one, since the user has named the policy.
     Trusting,
     Usual,
-    /// A network predicts better, so a claim falls if any curve in the others predicts its unit.
+    /// A network predicts better, so a claim falls if curves in the others predict even a little of its unit.
     Strict,
 }
 

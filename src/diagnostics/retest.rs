@@ -25,6 +25,8 @@ const TRUNCATION_BIAS: f64 = 0.5;
 const UNNOTICED_Z: f64 = 6.0;
 /// A unit of which the rivals leave less is their copy, however a rough policy seems to use it.
 const LEAST_OF_ITS_OWN: f64 = 0.03;
+/// The same for a linear claim, where a network is known to predict better.
+const STRICT_SHARE: f64 = 0.9;
 /// The other terms nearly determine a variable if their lines leave less of it.
 const NEARLY_DETERMINED: f64 = 0.2;
 /// A short log rewards shortcuts more, so that share is at least this over the rows.
@@ -82,7 +84,7 @@ pub struct Retest<'a> {
     pub is_suspected: bool,
     /// Whether there is one of a curve in particular.
     pub is_curve_suspected: bool,
-    /// Whether curves may predict none of the unit.
+    /// Whether curves may predict only a little of the unit.
     pub is_strict: bool,
     pub ln_significance: f64,
 }
@@ -191,7 +193,8 @@ impl Retest<'_> {
         let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
         let is_copy = match self.context.is_linear() {
             true if self.is_strict => {
-                1.0 - left_by(&[Check::Nonlinearity]) > rivals.by_chance(&contribution.isolated)
+                let by_chance = rivals.by_chance(&contribution.isolated);
+                left_by(&[Check::Nonlinearity]) + by_chance < STRICT_SHARE
             }
             true => self.is_curve_suspected && left_by(&[Check::Nonlinearity]) < LEAST_OF_ITS_OWN,
             false => left_by(active) < least,
