@@ -66,7 +66,7 @@ fn advance(weights: Grid, direction: Grid, is_first: bool, rate: f32) {
     }
 }
 
-fn turn(axes: Grid, scatter: Grid, turned: Grid) {
+fn begin_turn(axes: Grid, scatter: Grid, turned: Grid) {
     var trace = NEGLIGIBLE;
     for (var row = 0u; row < axes.rows; row++) {
         trace += entry(scatter, row, row);
@@ -78,14 +78,21 @@ fn turn(axes: Grid, scatter: Grid, turned: Grid) {
         memory[scatter.at + index] = flushed(SCATTER_KEPT * memory[scatter.at + index]);
     }
     storageBarrier();
-    // Gram–Schmidt. The axes are scaled only at the end, so that no thread waits for that.
-    for (var done = 0u; done < axes.rows; done++) {
+}
+
+// Gram–Schmidt, for the axes from `first` to `end`. They are scaled only after the last, so that no
+// thread waits for that.
+fn turn(axes: Grid, scatter: Grid, turned: Grid, first: u32, end: u32) {
+    if first == 0u {
+        begin_turn(axes, scatter, turned);
+    }
+    for (var done = first; done < end; done++) {
         for (var row = done + 1u + thread; row < axes.rows; row += GROUP) {
             remove_axis(axes, done, row);
         }
         storageBarrier();
     }
-    for (var row = thread; row < axes.rows; row += GROUP) {
+    for (var row = thread; end == axes.rows && row < axes.rows; row += GROUP) {
         let factor = 1.0 / max(sqrt(row_product(axes, row, row)), NEGLIGIBLE);
         for (var index = row * axes.step; index < (row + 1u) * axes.step; index++) {
             memory[axes.at + index] = flushed(factor * memory[axes.at + index]);

@@ -69,7 +69,7 @@ fn apply(instruction: Instruction, piece: Piece) {
         case LASSO: { lasso(a, b, c, piece.lasso); }
         case ADAM: { adam(a, b, c); }
         case MOVE: { advance(a, b, on, piece.rate); }
-        case TURN, default: { turn(a, b, c); }
+        case TURN, default: { turn(a, b, c, instruction.switches[0], instruction.switches[1]); }
     }
 }
 

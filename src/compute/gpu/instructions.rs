@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::device::SOFTWARE_ITERATIONS;
+use crate::base::ranges::ranges;
 use crate::compute::training::{Activation, Arena, Grid, Operation, Program, Programs};
 
 /// Threads that may share one network. Every device allows the most.
@@ -13,6 +14,8 @@ const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
 const VECTOR: usize = 4;
 /// lavapipe passes once through every loop of the shader for each instruction, whichever it is.
 const OVERHEAD: usize = 48;
+/// The longest side then stays within that adapter's limit.
+const AXES_AT_ONCE: usize = 32;
 
 /// The shader's constants of the same names.
 #[derive(Clone, Copy)]
@@ -79,20 +82,20 @@ impl Instructions {
     /// On a software adapter each thread pays for every instruction, so it gets as few as can
     /// finish the longest one.
     pub fn new(arena: &Arena, programs: &Programs, is_hardware: bool) -> Self {
-        let cost =
-            |operation: Operation, group: usize| OVERHEAD + iterations(arena, operation, group);
         let suffices = |&group: &usize| {
-            let mut all = programs.get(Program::Turning).iter();
-            !is_hardware && all.all(|&operation| cost(operation, group) <= SOFTWARE_ITERATIONS)
+            let all = programs.get(Program::Turning).iter();
+            let mut parts = all.flat_map(|&own| parts(arena, own, group));
+            !is_hardware && parts.all(|(_, cost)| cost <= SOFTWARE_ITERATIONS)
         };
         let [.., largest] = GROUPS;
         let group = GROUPS.into_iter().find(suffices).unwrap_or(largest);
         let mut code = Vec::new();
         let programs = Program::ALL.map(|program| {
             let mut packer = Packer::starting_at(code.len());
-            for &operation in programs.get(program) {
-                code.push(encode(arena, operation));
-                packer.add(cost(operation, group));
+            let all = programs.get(program).iter();
+            for (instruction, cost) in all.flat_map(|&own| parts(arena, own, group)) {
+                code.push(instruction);
+                packer.add(cost);
             }
             packer
         });
@@ -107,6 +110,20 @@ impl Instructions {
     pub fn pieces(&self, program: Program) -> &[(Range<usize>, usize)] {
         &self.programs[program as usize].runs
     }
+}
+
+/// An operation's instructions, each with its iterations. A turn takes one for each run of its axes.
+fn parts(arena: &Arena, operation: Operation, group: usize) -> Vec<(Instruction, usize)> {
+    let whole = encode(arena, operation);
+    let cost = OVERHEAD + iterations(arena, operation, group);
+    let Operation::Turn { axes, .. } = operation else {
+        return vec![(whole, cost)];
+    };
+    let part = |run: Range<usize>| {
+        let switches = [run.start, run.end].map(|own| own as u32);
+        (Instruction { switches, ..whole }, cost)
+    };
+    ranges(axes.rows, AXES_AT_ONCE).map(part).collect()
 }
 
 fn instruction(code: Code, switches: &[bool], grids: &[Grid]) -> Instruction {
@@ -168,7 +185,7 @@ fn encode(arena: &Arena, operation: Operation) -> Instruction {
     }
 }
 
-/// An upper bound on one thread's loop iterations. Leaving a loop counts as one.
+/// An upper bound on one thread's loop iterations in one instruction. Leaving a loop counts as one.
 fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
     let shared = |items: usize, each: usize| (items.div_ceil(group) + 1) * (each + 2);
     let by_vector = |grid: Grid| shared(grid.span().len() / VECTOR, 0);
@@ -186,8 +203,8 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
                 + shared(weights.rows, 2 * along_row(weights))
         }
         Operation::Turn { axes, .. } => {
-            let sweep = |rows: usize| 2 + shared(rows, 2 * along_row(axes));
-            by_vector(axes) + (1..=axes.rows).map(sweep).sum::<usize>()
+            let sweep = 2 + shared(axes.rows, 2 * along_row(axes));
+            axes.rows + by_vector(axes) + (axes.rows.min(AXES_AT_ONCE) + 1) * sweep
         }
         Operation::Transpose { to: grid, .. }
         | Operation::Activate { values: grid, .. }
