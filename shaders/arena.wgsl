@@ -43,8 +43,9 @@ struct Member {
 @group(0) @binding(2) var<storage, read> instructions: array<Instruction>;
 @group(0) @binding(3) var<storage, read> pieces: array<Piece>;
 @group(0) @binding(4) var<storage, read> members: array<Member>;
-// No two threads ever write to one vector.
-@group(0) @binding(5) var<storage, read_write> memory: array<vec4f>;
+// No two threads ever write to one vector. They read each other's, and on AMD's cards a workgroup
+// spans two caches, so without `coherent` they could read stale values.
+@group(0) @binding(5) @coherent var<storage, read_write> memory: array<vec4f>;
 
 var<private> thread: u32;
 var<private> member: Member;

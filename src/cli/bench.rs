@@ -129,8 +129,8 @@ impl Bench {
         };
         let gpu = match self.backend {
             Device::Cpu => None,
-            Device::Gpu => Some(Arc::new(Gpu::open(tuning, true)?)),
-            Device::Auto => Gpu::open(tuning, true).ok().map(Arc::new),
+            Device::Gpu => Some(Arc::new(Gpu::open_with(tuning, true)?)),
+            Device::Auto => Gpu::open_with(tuning, true).ok().map(Arc::new),
         };
         let workloads = match &self.workload[..] {
             [] => <Workload as clap::ValueEnum>::value_variants(),

@@ -44,8 +44,8 @@ enum Command {
     Identify(Box<identify::Identify>),
     /// Show what would be read from a log, and what is left out
     Inspect(Box<inspect::Inspect>),
-    /// List GPU adapters, and say which one `auto` takes
-    Devices,
+    /// List GPU adapters with their speeds, and say which one `auto` takes
+    Devices(devices::Devices),
     /// Write a log of any size with a known answer
     Synth(synth::Synth),
     /// Time the backends on standard workloads, and check that they agree
@@ -71,7 +71,7 @@ impl Command {
         match self {
             Self::Identify(command) => command.run(engine, connect, monitor),
             Self::Inspect(command) => command.run(engine, monitor),
-            Self::Devices => Ok(devices::run()),
+            Self::Devices(command) => command.run(),
             Self::Synth(command) => command.run(monitor),
             Self::Bench(command) => command.run(monitor),
             Self::Simulate(command) => command.run(monitor),

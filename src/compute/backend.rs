@@ -22,6 +22,8 @@ pub struct Backend {
     pub(super) team: Option<Arc<Team>>,
     /// In place of a team, if the log's rows lie with workers.
     pub(super) cluster: Option<Arc<Cluster>>,
+    /// Whether the CPU may take work that it does sooner.
+    pub(super) is_auto: bool,
     pub counters: Arc<Counters>,
     pub monitor: Monitor,
 }
@@ -55,6 +57,7 @@ impl Backend {
         Self {
             team,
             cluster: None,
+            is_auto: false,
             counters: Arc::default(),
             monitor: monitor.clone(),
         }
@@ -67,6 +70,15 @@ impl Backend {
             cluster: None,
             ..self.clone()
         }
+    }
+
+    /// The GPUs that should train so many networks.
+    pub(super) fn team_for(&self, networks: usize) -> Option<&Team> {
+        let team = self.team.as_deref().filter(|_| networks > 0)?;
+        let rates = team.gpus[0].rates.filter(|_| self.is_auto);
+        rates
+            .is_none_or(|own| own.gpu_trains_sooner(networks))
+            .then_some(team)
     }
 
     /// For one of many runs that share the device.
@@ -93,14 +105,15 @@ impl Backend {
                 .as_ref()
                 .map_or(Capacity::CPU, |own| own.together.capacity);
         };
-        match team.gpus.iter().filter(|gpu| gpu.adapter.hardware).count() {
-            0 => Capacity::SOFTWARE_ADAPTER,
-            cards => Capacity {
-                own_memory: Capacity::HARDWARE_ADAPTER
-                    .own_memory
-                    .map(|each| each * cards),
-                ..Capacity::HARDWARE_ADAPTER
-            },
+        let adapters = || team.gpus.iter().map(|gpu| &gpu.adapter);
+        if !adapters().any(|own| own.hardware) {
+            return Capacity::SOFTWARE_ADAPTER;
+        }
+        let each = Capacity::HARDWARE_ADAPTER.own_memory;
+        let cards = adapters().filter(|own| own.has_own_memory).count();
+        Capacity {
+            own_memory: each.filter(|_| cards > 0).map(|own| own * cards),
+            ..Capacity::HARDWARE_ADAPTER
         }
     }
 
@@ -146,7 +159,10 @@ impl Backend {
             _ if rows == 0 => Ok(Moments::empty(width)),
             Some(team) => {
                 let extents = counters.time_shared(Phase::Reading, || cpu::extents(rows, tables));
-                let sum = |device: usize, _| team.gpus[device].moments(&extents, tables, counters);
+                let sum = |device: usize, _| {
+                    team.gpus[device].test_moments(width)?;
+                    team.gpus[device].moments(&extents, tables, counters)
+                };
                 let (_, cross) = team.share(0..1, team.next_turn(), &sum)?.remove(0);
                 Ok(Moments { cross, ..extents })
             }
@@ -241,7 +257,10 @@ impl Sweeper {
         let Some(team) = team else {
             return Ok(counters.time(Phase::Sweep, || cpu::sweep(prefixes)));
         };
-        let sweep = |device: usize, own| team.gpus[device].sweep(&prefixes[own], counters);
+        let sweep = |device: usize, own| {
+            team.gpus[device].test_sweep(&prefixes[0])?;
+            team.gpus[device].sweep(&prefixes[own], counters)
+        };
         let shares = team.share(0..prefixes.len(), team.next_turn(), &sweep)?;
         let numbered = shares.into_iter().flat_map(|(own, found)| {
             found

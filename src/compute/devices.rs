@@ -3,16 +3,19 @@
 use std::sync::{Arc, Mutex};
 
 use super::backend::Backend;
-use super::gpu::{Gpu, Tuning, hardware_positions};
+use super::gpu::{Gpu, hardware_positions};
+use super::rates::Rates;
 use super::team::Team;
 use super::wish::Wish;
 use crate::base::monitor::lock;
 use crate::{Device, Error, Monitor, Result};
 
-/// About a second of work on a CPU. Opening a GPU and compiling kernels costs a good part of that.
-const FLOPS_THAT_PAY_FOR_A_GPU: f64 = 2e11;
-/// About a second of work on one card, for the same reason.
+/// About a second of work on a CPU. A smaller job does not even list the adapters.
+const FLOPS_THAT_MAY_PAY: f64 = 2e11;
+/// About a second of work on one card. Opening another costs a good part of that.
 const FLOPS_THAT_PAY_FOR_ALL: f64 = 1e13;
+
+type Wanted<'a> = &'a dyn Fn(&Rates) -> bool;
 
 /// A GPU is opened on first use and again after a failure, and is released with this value.
 pub struct Devices {
@@ -20,7 +23,7 @@ pub struct Devices {
     /// With its adapters' positions.
     pub(super) team: Mutex<Option<(Vec<usize>, Arc<Team>)>>,
     /// Tests stand in for hardware in these two.
-    pub(super) open_hardware: fn() -> Result<Option<Gpu>>,
+    pub(super) open_hardware: fn(Wanted) -> Result<Option<Gpu>>,
     pub(super) list_hardware: fn() -> Vec<usize>,
     pub allows_hardware: bool,
 }
@@ -57,28 +60,33 @@ impl Devices {
     pub fn choose(&self, wish: &Wish, monitor: &Monitor) -> Result<Chosen> {
         let opened = match wish.device {
             _ if !wish.adapters.is_empty() => Ok(Some(self.team(&wish.adapters)?)),
-            Device::Gpu => Ok(self.best(false)?),
-            Device::Auto if self.allows_hardware => self.paying(wish.flops),
+            Device::Gpu => Ok(Some(Arc::new(Team::new(vec![self.any()?])))),
+            Device::Auto if self.allows_hardware => self.paying(wish),
             _ => Ok(None),
         };
         Ok(Chosen {
             failure: opened.as_ref().err().cloned(),
-            backend: Backend::with(opened.unwrap_or(None), monitor),
+            backend: Backend {
+                is_auto: wish.is_open(),
+                ..Backend::with(opened.unwrap_or(None), monitor)
+            },
         })
     }
 
-    fn paying(&self, flops: f64) -> Result<Option<Arc<Team>>> {
+    fn paying(&self, &Wish { work, flops, .. }: &Wish) -> Result<Option<Arc<Team>>> {
+        if flops <= FLOPS_THAT_MAY_PAY {
+            return Ok(None);
+        }
+        let Some(best) = self.hardware(&|rates| rates.gpu_pays(work, flops))? else {
+            return Ok(None);
+        };
         if flops > FLOPS_THAT_PAY_FOR_ALL
             && let all @ [_, _, ..] = &(self.list_hardware)()[..]
             && let Ok(team) = self.team(all)
         {
             return Ok(Some(team));
         }
-        if flops > FLOPS_THAT_PAY_FOR_A_GPU {
-            self.best(true)
-        } else {
-            Ok(None)
-        }
+        Ok(Some(Arc::new(Team::new(vec![best]))))
     }
 
     fn team(&self, positions: &[usize]) -> Result<Arc<Team>> {
@@ -93,9 +101,13 @@ impl Devices {
         if let (Some(whole), 0) = (&known, losses) {
             return Ok(whole.clone());
         }
-        match Gpu::open_at(positions) {
+        match positions
+            .iter()
+            .map(|&own| Gpu::open_at(own).map(Arc::new))
+            .collect()
+        {
             Ok(gpus) => {
-                let team = Arc::new(Team::new(gpus.into_iter().map(Arc::new).collect()));
+                let team = Arc::new(Team::new(gpus));
                 Ok(open.insert((positions.to_vec(), team)).1.clone())
             }
             // A lost card may be gone for good, and the others go on.
@@ -103,19 +115,28 @@ impl Devices {
         }
     }
 
-    fn best(&self, hardware_only: bool) -> Result<Option<Arc<Team>>> {
-        let alone = |gpu: &Arc<Gpu>| Arc::new(Team::new(vec![gpu.clone()]));
+    fn any(&self) -> Result<Arc<Gpu>> {
         let mut open = lock(&self.open);
-        let suits =
-            |gpu: &&Arc<Gpu>| gpu.check().is_ok() && (gpu.adapter.hardware || !hardware_only);
-        if let Some(gpu) = open.as_ref().filter(suits) {
-            return Ok(Some(alone(gpu)));
+        match open.as_ref().filter(|gpu| gpu.check().is_ok()) {
+            Some(gpu) => Ok(gpu.clone()),
+            None => Ok(open.insert(Arc::new(Gpu::open()?)).clone()),
         }
-        let opened = if hardware_only {
-            (self.open_hardware)()?
-        } else {
-            Some(Gpu::open(Tuning::default(), false)?)
-        };
-        Ok(opened.map(|gpu| alone(open.insert(Arc::new(gpu)))))
+    }
+
+    /// The best card, if its rates are as `wanted`.
+    fn hardware(&self, wanted: Wanted) -> Result<Option<Arc<Gpu>>> {
+        let mut open = lock(&self.open);
+        if !open
+            .as_ref()
+            .is_some_and(|gpu| gpu.check().is_ok() && gpu.adapter.hardware)
+        {
+            let Some(gpu) = (self.open_hardware)(wanted)? else {
+                return Ok(None);
+            };
+            *open = Some(Arc::new(gpu));
+        }
+        Ok(open
+            .clone()
+            .filter(|gpu| gpu.rates.as_ref().is_some_and(wanted)))
     }
 }

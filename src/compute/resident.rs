@@ -76,10 +76,10 @@ impl Resident {
 
     pub fn run<J: Job>(&self, job: J) -> Result<Vec<J::Item>> {
         let Backend {
-            team,
             cluster,
             counters,
             monitor,
+            ..
         } = &self.backend;
         let rows = Rowset {
             values: &self.values,
@@ -90,7 +90,7 @@ impl Resident {
         if let (Some(cluster), Some(parcel)) = (cluster, &self.parcel) {
             return on_workers(cluster, parcel, &job);
         }
-        let Some(team) = team.as_ref().filter(|_| job.members() > 0) else {
+        let Some(team) = self.backend.team_for(job.members()) else {
             return job.run(&rows);
         };
         let on_device = |device: usize, members: Range<usize>| {
@@ -182,6 +182,7 @@ impl Job for Training {
         let drawn = trainees.len() * course.paces.len() * course.batch;
         counters.add_work(Phase::Network, drawn, (step_flops / course.batch) as f64);
         if let Some((gpu, buffer)) = rows.on_device {
+            gpu.test_training(course)?;
             let trainer = gpu::Trainer {
                 rows: buffer,
                 resident: rows.values.len() / course.perceptron.row_width(),

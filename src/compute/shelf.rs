@@ -227,6 +227,7 @@ impl Shelf {
         let Backend {
             monitor, counters, ..
         } = &executor.backend;
+        gpu.test_pass(self.layout, pass)?;
         let mut reduction = gpu.reduction(self.layout, pass, results, monitor, counters)?;
         let mut spare = self.budget / self.slabs.len() * slabs.len();
         for index in slabs.clone() {

@@ -3,23 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::counters::Counters;
 use super::gpu::Gpu;
-use super::head::Head;
-use super::rows::{Layout, Pass, Rows};
 use crate::base::random::GOLDEN_SECTION;
-use crate::{Error, Monitor, Result};
+use crate::{Error, Result};
 
-/// A device is timed on a gradient pass of this size, for ever more members until it takes this long.
-const TIMED_ROWS: usize = 1 << 14;
-const TIMED_WIDTH: usize = 32;
-const TIMED_OUTPUTS: usize = 3;
-const TIMED_MEMBERS: [usize; 4] = [16, 128, 1024, 4096];
-const LONG_ENOUGH: Duration = Duration::from_millis(10);
+/// Operations a second of a software adapter, which is not measured.
+const SOFTWARE_SPEED: f64 = 1e10;
 
 pub struct Team {
     pub gpus: Vec<Arc<Gpu>>,
@@ -33,14 +25,7 @@ pub struct Turn(f64);
 
 impl Team {
     pub fn new(gpus: Vec<Arc<Gpu>>) -> Self {
-        // One that fails here is known to have, and gets no work.
-        let speed = |gpu: &Arc<Gpu>| {
-            if gpus.len() > 1 {
-                speed_of(gpu).unwrap_or(1.0)
-            } else {
-                1.0
-            }
-        };
+        let speed = |gpu: &Arc<Gpu>| gpu.rates.map_or(SOFTWARE_SPEED, |own| own.gpu.passes);
         Self {
             speeds: gpus.iter().map(speed).collect(),
             gpus,
@@ -104,40 +89,4 @@ pub fn shares(items: Range<usize>, speeds: &[f64], Turn(offset): Turn) -> Vec<Ra
     }
     cuts.push(items.end);
     cuts.windows(2).map(|pair| pair[0]..pair[1]).collect()
-}
-
-/// Members of a pass in a second.
-fn speed_of(gpu: &Gpu) -> Result<f64> {
-    let layout = Layout::plain(Head::Softmax, TIMED_WIDTH, TIMED_OUTPUTS);
-    let slab = gpu.slab(layout, [TIMED_ROWS].into_iter())?;
-    let rows = Rows {
-        values: vec![1.0; TIMED_ROWS * TIMED_WIDTH],
-        labels: vec![0; TIMED_ROWS],
-        counts: vec![1.0; TIMED_ROWS],
-        ..Rows::default()
-    };
-    gpu.fill(&slab, 0, &rows)?;
-    let time = |members: usize| {
-        let steps = &vec![0.01; members * layout.parameters()];
-        let pass = Pass::Gradient {
-            anchor: &steps[..layout.parameters()],
-            steps,
-        };
-        let mut results = vec![0.0; members * pass.stride(layout)];
-        let (monitor, counters) = (Monitor::default(), Counters::default());
-        let start = Instant::now();
-        gpu.reduction(layout, pass, &mut results, &monitor, &counters)?
-            .add(&slab, true)?;
-        Ok(start.elapsed())
-    };
-    let mut speed = 1.0;
-    for members in TIMED_MEMBERS {
-        // The first run compiles the kernels.
-        let taken = time(members)?.min(time(members)?);
-        speed = members as f64 / taken.as_secs_f64();
-        if taken >= LONG_ENOUGH {
-            break;
-        }
-    }
-    Ok(speed)
 }

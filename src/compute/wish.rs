@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::rates::Work;
 use crate::Device;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -9,7 +10,8 @@ pub struct Wish {
     pub device: Device,
     /// Positions among the adapters. If there are any, the run is on those.
     pub adapters: Vec<usize>,
-    /// A rough size of the job, which is all that `auto` needs.
+    /// The kind of the job and its rough size, which are all that `auto` needs.
+    pub work: Work,
     pub flops: f64,
 }
 
@@ -18,6 +20,7 @@ impl Wish {
         Self {
             device,
             adapters: Vec::new(),
+            work: Work::Passes,
             flops,
         }
     }

@@ -183,7 +183,8 @@ impl Engine {
     ) -> Result<(T, Option<Error>)> {
         settings.validate()?;
         let wish = first_wish(log, settings)?;
-        let Chosen { backend, failure } = self.devices.choose_for(log, &wish, monitor)?;
+        let Chosen { backend, failure } =
+            self.install(|| self.devices.choose_for(log, &wish, monitor))?;
         match self.install(|| run(backend, &self.devices)) {
             Err(failure @ Error::Device(_)) if wish.is_open() => {
                 let devices = Devices::without_hardware();

@@ -3,17 +3,25 @@
 use serde::Serialize;
 use wgpu::DeviceType;
 
+/// Of the memory that Vulkan or DX12 grants a process. Beyond it a driver would page, and not refuse.
+const BUDGET_PERCENT: u8 = 95;
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Adapter {
     pub name: String,
     pub api: String,
     pub kind: &'static str,
     pub hardware: bool,
+    pub driver: String,
+    /// Metal sets no limit on a process, and a card in a Mac mostly shares the host's memory.
+    #[serde(skip)]
+    pub has_own_memory: bool,
 }
 
 /// Best first. `WGPU_ADAPTER_NAME` keeps only those whose name contains it.
 pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
-    let descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    descriptor.memory_budget_thresholds.for_resource_creation = Some(BUDGET_PERCENT);
     let instance = wgpu::Instance::new(descriptor);
     let wanted = std::env::var("WGPU_ADAPTER_NAME")
         .unwrap_or_default()
@@ -35,6 +43,9 @@ pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
             api: info.backend.to_string(),
             kind,
             hardware: info.device_type != DeviceType::Cpu,
+            driver: format!("{} {}", info.driver, info.driver_info),
+            has_own_memory: info.device_type == DeviceType::DiscreteGpu
+                && info.backend != wgpu::Backend::Metal,
         };
         found.push((rank, adapter, summary));
     }
@@ -45,13 +56,9 @@ pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
         .collect()
 }
 
-pub fn adapters() -> Vec<Adapter> {
-    ranked().into_iter().map(|(_, summary)| summary).collect()
-}
-
 /// A card may be listed once for each API, so only those of the best one's count.
 pub fn hardware_positions() -> Vec<usize> {
-    let all = adapters();
+    let all = Vec::from_iter(ranked().into_iter().map(|own| own.1));
     let counts = |&position: &usize| all[position].hardware && all[position].api == all[0].api;
     (0..all.len()).filter(counts).collect()
 }

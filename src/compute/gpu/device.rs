@@ -1,6 +1,6 @@
 //! Opens an adapter, keeps its buffers and pipelines, and turns its failures into errors.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -8,15 +8,14 @@ use bytemuck::Pod;
 use serde::Serialize;
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::adapter::{Adapter, ranked};
+use super::adapter::Adapter;
 use super::batch::Batch;
 use super::kernel::Kernel;
 use super::matrices::{self, Matrices};
 use super::scratch::{Scratch, Slot, WORD_BYTES};
-use crate::base::error::refuse;
 use crate::base::monitor::lock;
-use crate::base::words::count;
 use crate::compute::Layout;
+use crate::compute::rates::Rates;
 use crate::{Error, Result};
 
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
@@ -24,6 +23,8 @@ pub(super) const SOFTWARE_ITERATIONS: usize = 50_000;
 /// One `vec4`, since an empty buffer cannot be bound.
 const LEAST_BUFFER_BYTES: usize = 16;
 const MEBIBYTE: usize = 1 << 20;
+/// Windows resets a device after two seconds, and a kernel may run far below the measured rate.
+pub(super) const SUBMISSION_SECONDS: f64 = 0.2;
 
 /// Tile sizes, which `psi bench` can vary.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -50,10 +51,14 @@ pub enum Fault {
     Skipped(&'static str),
     /// A buffer cannot be made.
     Refused,
+    /// The driver takes the first text in a shader for the second.
+    Miscompiled(&'static str, &'static str),
 }
 
 pub struct Gpu {
     pub adapter: Adapter,
+    /// Of hardware.
+    pub rates: Option<Rates>,
     pub(super) tuning: Tuning,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
@@ -61,7 +66,11 @@ pub struct Gpu {
     /// What the adapter offers, and whether that passed its trial for each layout.
     pub(super) matrices: Option<Matrices>,
     pub(super) trials: Mutex<HashMap<Layout, bool>>,
+    /// The kernels that have agreed with the CPU.
+    pub(super) tested: Mutex<HashSet<Kernel>>,
     binding_bytes: usize,
+    /// Slabs that are known to have room.
+    spare_slabs: AtomicUsize,
     bytes_copied: AtomicUsize,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<Scratch>,
@@ -71,49 +80,17 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// The best adapter of any kind. With `timed`, kernels are timed by timestamp queries where
-    /// the device has them.
-    pub fn open(tuning: Tuning, timed: bool) -> Result<Self> {
-        let Some((adapter, summary)) = ranked().into_iter().next() else {
-            refuse!(
-                Device,
-                "no GPU adapter was found. Install a Vulkan driver (on Debian, mesa-vulkan-drivers \
-                 and libvulkan1 give a software one), or use --backend cpu"
-            );
-        };
-        Self::on(adapter, summary, tuning, timed)
-    }
-
-    /// The best hardware adapter. It is no failure if there is none.
-    pub fn open_hardware() -> Result<Option<Self>> {
-        let best = ranked().into_iter().find(|(_, summary)| summary.hardware);
-        best.map(|(adapter, summary)| Self::on(adapter, summary, Tuning::default(), false))
-            .transpose()
-    }
-
-    /// By their positions in the ranking. One that is named twice is opened twice.
-    pub fn open_at(positions: &[usize]) -> Result<Vec<Self>> {
-        let open = |&position: &usize| {
-            // An adapter may give only one device, so each gets a listing of its own.
-            let all = ranked();
-            let listed = count(all.len(), "adapter");
-            let Some((adapter, summary)) = all.into_iter().nth(position) else {
-                refuse!(
-                    Device,
-                    "--devices {position} names no adapter: psi devices lists {listed}, counted from 0"
-                );
-            };
-            Self::on(adapter, summary, Tuning::default(), false)
-        };
-        positions.iter().map(open).collect()
-    }
-
-    fn on(adapter: wgpu::Adapter, summary: Adapter, tuning: Tuning, timed: bool) -> Result<Self> {
+    pub(super) fn on(
+        adapter: wgpu::Adapter,
+        summary: Adapter,
+        tuning: Tuning,
+        timed: bool,
+    ) -> Result<Self> {
         let required_limits = adapter.limits();
         let largest_binding = required_limits.max_storage_buffer_binding_size;
         let binding_bytes = required_limits.max_buffer_size.min(largest_binding) as usize;
         let matrices = Matrices::of(&adapter);
-        let mut wanted = wgpu::Features::empty();
+        let mut wanted = wgpu::Features::MEMORY_DECORATION_COHERENT;
         wanted.set(wgpu::Features::TIMESTAMP_QUERY, timed);
         wanted.set(matrices::FEATURES, matrices.is_some());
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
@@ -140,6 +117,9 @@ impl Gpu {
         });
         Ok(Self {
             adapter: summary,
+            rates: None,
+            tested: Mutex::default(),
+            spare_slabs: AtomicUsize::new(0),
             tuning,
             device,
             queue,
@@ -154,6 +134,12 @@ impl Gpu {
             #[cfg(test)]
             fault: Mutex::default(),
         })
+    }
+
+    pub(super) fn set_group(&mut self, group: u32) {
+        if std::mem::replace(&mut self.tuning.group, group) != group {
+            lock(&self.pipelines).clear();
+        }
     }
 
     /// The device is not trusted again, and its first failure is the one that is reported.
@@ -210,19 +196,34 @@ impl Gpu {
 
     /// Long submissions lose the device on some systems, and cannot be interrupted on any.
     pub(super) fn flops_per_submission(&self) -> f64 {
-        if self.adapter.hardware { 1e11 } else { 4e9 }
+        let most: f64 = if self.adapter.hardware { 1e11 } else { 4e9 };
+        self.rates
+            .map_or(most, |own| most.min(SUBMISSION_SECONDS * own.gpu.passes))
     }
 
-    /// Whether the device could still hold its temporary buffers and a few slabs in transit.
-    /// wgpu does not report free memory, so this asks for that much.
+    /// Whether the device could keep one more slab, beside its temporary buffers and those in transit.
+    /// wgpu does not report free memory, so this asks for that much, and for several slabs at once.
     pub fn has_room(&self) -> bool {
-        let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-        let probes: Vec<_> = (0..Slot::COUNT)
-            .map(|_| self.buffer(self.scratch_bytes(), Usage::STORAGE))
-            .collect();
-        let refused = pollster::block_on(scope.pop()).is_some();
-        drop(probes);
-        !refused
+        const SPARE_BUFFERS: usize = 2;
+        let spare = &self.spare_slabs;
+        if spare
+            .fetch_update(Relaxed, Relaxed, |own| own.checked_sub(1))
+            .is_ok()
+        {
+            return true;
+        }
+        let mut probes = Vec::new();
+        while probes.len() < Slot::COUNT + SPARE_BUFFERS {
+            let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+            let probe = self.buffer(self.scratch_bytes(), Usage::STORAGE);
+            if pollster::block_on(scope.pop()).is_some() {
+                break;
+            }
+            probes.push(probe);
+        }
+        let beyond = probes.len().saturating_sub(Slot::COUNT);
+        spare.store(beyond * self.scratch_bytes() / self.slab_bytes(), Relaxed);
+        probes.len() >= Slot::COUNT
     }
 
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
@@ -281,7 +282,12 @@ impl Gpu {
 
     /// Each kernel is compiled once.
     pub(super) fn pipeline(&self, kernel: Kernel) -> Result<wgpu::ComputePipeline> {
-        let compile = || kernel.compile(&self.device, self.tuning.group);
+        let compile = || {
+            let source = kernel.source(self.tuning.group, self.device.features());
+            #[cfg(test)]
+            let source = self.miscompiled(source);
+            kernel.compile(&self.device, source)
+        };
         let pipeline = lock(&self.pipelines)
             .entry(kernel)
             .or_insert_with(compile)

@@ -25,6 +25,13 @@ impl Gpu {
         }
     }
 
+    pub(super) fn miscompiled(&self, source: String) -> String {
+        match *lock(&self.fault) {
+            Some((Fault::Miscompiled(from, to), _)) => source.replace(from, to),
+            _ => source,
+        }
+    }
+
     pub fn offers_matrices(&self) -> bool {
         self.matrices.is_some()
     }

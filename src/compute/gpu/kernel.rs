@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use wgpu::Features;
 
 use super::matrices::Matrices;
 use super::tiles::NARROW_GROUP;
@@ -232,7 +233,7 @@ impl Kernel {
         }
     }
 
-    pub(super) fn source(self, usual_group: u32) -> String {
+    pub(super) fn source(self, usual_group: u32, features: Features) -> String {
         let group = self.group(usual_group);
         let common = shader!("common").text;
         let declarations = self.declarations().concat();
@@ -241,12 +242,17 @@ impl Kernel {
             Self::Cooperative(..) => "enable f16, wgpu_cooperative_matrix;\n",
             _ => "",
         };
-        format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{own}")
+        let source = format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{own}");
+        // Only older Metal lacks it, and there a barrier makes a workgroup's writes visible anyway.
+        match features.contains(Features::MEMORY_DECORATION_COHERENT) {
+            true => source,
+            false => source.replace("@coherent ", ""),
+        }
     }
 
-    pub fn compile(self, device: &wgpu::Device, usual_group: u32) -> wgpu::ComputePipeline {
+    pub fn compile(self, device: &wgpu::Device, source: String) -> wgpu::ComputePipeline {
         let label = Some(self.name());
-        let source = wgpu::ShaderSource::Wgsl(self.source(usual_group).into());
+        let source = wgpu::ShaderSource::Wgsl(source.into());
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
         let mut checks = wgpu::ShaderRuntimeChecks::checked();
         checks.force_loop_bounding = false;

@@ -5,6 +5,8 @@ use wgpu::{CooperativeScalarType as Scalar, Features};
 pub const FEATURES: Features =
     Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SHADER_F16);
 
+/// wgpu reports 64 for Metal, whose matrices exist only on Apple's own GPUs.
+const APPLE_SUBGROUP: usize = 32;
 /// Both parts of a number up to this fit an f16.
 const LARGEST_FACTOR: f32 = 32_768.0;
 
@@ -28,7 +30,10 @@ impl Matrices {
         let square = mixed.filter(|own| own.m_size == own.n_size && own.m_size == own.k_size);
         Some(Self {
             side: square.map(|own| own.m_size).max()? as usize,
-            subgroup: adapter.get_info().subgroup_max_size as usize,
+            subgroup: match adapter.get_info() {
+                info if info.backend == wgpu::Backend::Metal => APPLE_SUBGROUP,
+                info => info.subgroup_max_size as usize,
+            },
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod batch;
+mod cache;
 mod device;
 mod dispatch;
 #[cfg(test)]
@@ -10,26 +11,29 @@ mod instructions;
 mod kernel;
 mod matrices;
 mod moments;
+mod opening;
 mod pass;
 mod reduction;
 mod roll;
 mod scratch;
+mod self_test;
 mod sequence;
 mod slab;
 mod sum;
 mod sweep;
 mod tiles;
+mod timing;
 mod training;
 mod trial;
 #[cfg(test)]
 mod twins;
 
-#[cfg(feature = "cli")]
-pub use adapter::adapters;
 pub use adapter::hardware_positions;
 #[cfg(test)]
 pub use device::Fault;
-pub use device::{Gpu, Tuning};
+pub use device::Gpu;
+#[cfg(any(test, feature = "cli"))]
+pub use device::Tuning;
 pub use slab::Slab;
 pub use training::Trainer;
 pub use wgpu::Buffer;

@@ -21,6 +21,14 @@ const SIDE: usize = 4;
 const TILE_CELLS: usize = SIDE * SIDE;
 const TILE_WORDS: usize = TILE_CELLS * DIGITS;
 
+impl Kernel {
+    pub(super) fn moments(width: usize) -> Self {
+        Self::Moments {
+            vectors: width.div_ceil(SIDE),
+        }
+    }
+}
+
 impl Gpu {
     pub fn moments(
         &self,
@@ -46,7 +54,7 @@ impl Gpu {
                 cleared_first: true,
             };
             let dispatch = Dispatch {
-                kernel: Kernel::Moments { vectors },
+                kernel: Kernel::moments(width),
                 portion: Portion::new(0..extents.rows, 1, CHUNK_ROWS).of_tasks(some.clone()),
                 buffers: vec![rows.clone(), output.buffer.clone()],
                 threads: some.len() * extents.rows.div_ceil(CHUNK_ROWS),

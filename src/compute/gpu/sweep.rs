@@ -32,6 +32,16 @@ fn pack(prefix: &Prefix) -> impl Iterator<Item = f32> {
     values.map(|value| value.min(LARGEST) as f32)
 }
 
+impl Kernel {
+    pub(super) fn sweep(like: &Prefix) -> Self {
+        Self::Sweep {
+            units: like.units(),
+            outputs: like.outputs(),
+            low: like.units().min(LOW),
+        }
+    }
+}
+
 impl Gpu {
     pub fn sweep(&self, prefixes: &[Prefix], counters: &Counters) -> Result<Vec<(usize, u32)>> {
         let packed: Vec<f32> = prefixes.iter().flat_map(pack).collect();
@@ -52,20 +62,14 @@ impl Gpu {
         counters: &Counters,
         found: &mut Vec<(usize, u32)>,
     ) -> Result<()> {
-        let units = like.units();
-        let low = units.min(LOW);
-        let threads = range.len() << (units - low);
+        let threads = range.len() << like.units().saturating_sub(LOW);
         let output = Output {
             buffer: self.scratch(Slot::Results, HEADER_WORDS + CAPACITY),
             words: HEADER_WORDS + CAPACITY,
             cleared_first: true,
         };
         let dispatch = Dispatch {
-            kernel: Kernel::Sweep {
-                units,
-                outputs: like.outputs(),
-                low,
-            },
+            kernel: Kernel::sweep(like),
             // The kernel reads `first` as its first prefix, and `count` as the room for masks.
             portion: Portion::new(range.start..range.start + CAPACITY, 0, 0),
             buffers: vec![prefixes.clone(), output.buffer.clone()],

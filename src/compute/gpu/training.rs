@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::device::Gpu;
+use super::device::{Gpu, SUBMISSION_SECONDS};
 use super::dispatch::{Dispatch, Output};
 use super::instructions::{Instructions, Packer};
 use super::kernel::{Kernel, Portion};
@@ -19,6 +19,8 @@ use crate::{Monitor, Result};
 const MOST_STEPS_PER_SUBMISSION: usize = 256;
 /// These products run nearer a device's peak than the kernels that its usual limit is set for.
 const SUBMISSION_LENGTHS: f64 = 4.0;
+/// Operations a second of one workgroup, on a device that has not been measured.
+const LEAST_NETWORK_RATE: f64 = 1e10;
 
 /// Some instructions of one step. Its twin is in shaders/arena.wgsl, as is `Member`'s.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -126,8 +128,8 @@ impl Trainer<'_> {
         let scoring = (0..layout.scores / arena.batch)
             .map(|batch| (batch, (Program::Scoring, Pace::default())));
         let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
-        let step_flops = (programs.flops(Program::Learning) * trainees.len()) as f64;
-        let affordable = SUBMISSION_LENGTHS * gpu.flops_per_submission() / step_flops;
+        let affordable =
+            self.affordable_flops(trainees.len()) / programs.flops(Program::Observing) as f64;
         let at_once = (affordable as usize).clamp(1, MOST_STEPS_PER_SUBMISSION);
         let mut outputs: Vec<Vec<f32>> = Vec::new();
         for some in ranges(steps.len(), at_once) {
@@ -161,6 +163,15 @@ impl Trainer<'_> {
             }
         };
         Ok(trainees.iter().enumerate().map(trained).collect())
+    }
+
+    /// What each of so many networks may do in one submission.
+    fn affordable_flops(&self, networks: usize) -> f64 {
+        let share = SUBMISSION_LENGTHS * self.gpu.flops_per_submission() / networks as f64;
+        let rate = self.gpu.rates.map_or(LEAST_NETWORK_RATE, |own| {
+            own.one_network.min(own.gpu.training / networks as f64)
+        });
+        share.min(SUBMISSION_SECONDS * rate)
     }
 
     /// The networks' memory, and their table.

@@ -6,11 +6,13 @@ use super::device::Gpu;
 use super::kernel::{Kernel, Product};
 use super::matrices::{Matrices, fits_halves};
 use super::pass::DevicePass;
+use super::self_test::agree;
 use super::slab::Slab;
 use crate::Result;
 use crate::base::monitor::lock;
-use crate::base::random::{normal, stream};
-use crate::compute::{Counters, Head, Layout, Pass, Phase, Rows};
+use crate::base::random::stream;
+use crate::compute::synthetic::{normals, random_rows};
+use crate::compute::{Counters, Head, Layout, Pass, Phase};
 
 /// Narrower products wait on memory, and smaller ones are mostly padding.
 const LEAST_WIDTH: usize = 128;
@@ -43,28 +45,17 @@ impl Gpu {
         if !self.compiles(layout, matrices) {
             return Ok(false);
         }
-        let mut random = stream(0, &[]);
-        // Scores then have a variance of one.
-        let scale = (layout.width as f64).powf(-0.25);
-        let mut draw = |count| Vec::from_iter((0..count).map(|_| scale * normal(&mut random)));
-        let rows = Rows {
-            values: draw(ROWS * layout.width),
-            labels: (0..=layout.outputs as u32).cycle().take(ROWS).collect(),
-            counts: vec![1.0; ROWS],
-            barred: vec![0.0; ROWS * layout.mask_width()],
-            shared: draw(ROWS * layout.outputs * layout.shared),
-        };
+        let random = &mut stream(0, &[]);
+        let rows = random_rows(layout, ROWS, random);
         let pass = Pass::Gradient {
-            anchor: &draw(layout.parameters()),
-            steps: &draw(MEMBERS * layout.parameters()),
+            anchor: &normals(layout.parameters(), 1.0, random),
+            steps: &normals(MEMBERS * layout.parameters(), 1.0, random),
         };
         let slab = self.slab(layout, [ROWS].into_iter())?;
         self.fill(&slab, 0, &rows)?;
         let wanted = self.in_one_go(layout, pass, &slab, None)?;
         let got = self.in_one_go(layout, pass, &slab, Some(matrices))?;
-        let largest = wanted.iter().map(|value| value.abs()).fold(0.0, f64::max);
-        let agrees = |(got, wanted): (&f64, &f64)| (got - wanted).abs() < TRIAL_TOLERANCE * largest;
-        Ok(got.iter().zip(&wanted).all(agrees))
+        Ok(agree(&got, &wanted, TRIAL_TOLERANCE))
     }
 
     /// A failure here does not count against the device.

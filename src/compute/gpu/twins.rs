@@ -27,11 +27,12 @@ pub(super) fn training(choices: bool) -> Kernel {
 
 /// Each field's name and offset, and the struct's size. The shader must be valid.
 pub(super) fn layout(kernel: Kernel, name: &str) -> (Vec<(String, usize)>, usize) {
-    let source = kernel.source(64);
+    let source = kernel.source(64, wgpu::Features::all());
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
     let needed = match kernel {
         Kernel::Cooperative(..) => Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16,
+        Kernel::Training { .. } => Capabilities::MEMORY_DECORATION_COHERENT,
         _ => Capabilities::empty(),
     };
     let mut validator = Validator::new(ValidationFlags::all(), needed);

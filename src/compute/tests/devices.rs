@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::support::{failing_devices, has_adapter, pretended_hardware, two_cards};
-use crate::compute::{Backend, Chosen, Devices, Wish};
+use super::support::{
+    FAST, failing_devices, hardware_with, has_adapter, pretended_hardware, two_cards,
+};
+use crate::compute::rates::{Rates, Speeds};
+use crate::compute::{Backend, Chosen, Devices, Wish, Work};
 use crate::{Device, Error, Monitor, Result};
 
 const SMALL: f64 = 1e6;
@@ -105,4 +108,29 @@ fn a_team_shares_work_by_speed() {
         let shares = team.share(0..16, team.next_turn(), &|device, _| Ok(device));
         assert_eq!(shares.unwrap(), [(0..4, 0), (4..16, 1)]);
     }
+}
+
+#[test]
+fn auto_follows_the_rates_for_each_kind_of_work_and_each_round() {
+    let core = FAST.core.training;
+    let Some((devices, _)) = hardware_with(Rates {
+        gpu: Speeds {
+            passes: core / 2.0,
+            ..FAST.gpu
+        },
+        one_network: core / 2.0,
+        ..FAST
+    }) else {
+        return;
+    };
+    let backend = |device, work| {
+        let wish = Wish {
+            work,
+            ..Wish::of(device, LARGE)
+        };
+        devices.choose(&wish, &Monitor::default()).unwrap().backend
+    };
+    assert_eq!(backend(Device::Auto, Work::Passes).kind(), "cpu");
+    let takes = |device, networks| backend(device, Work::Training).team_for(networks).is_some();
+    assert!(!takes(Device::Auto, 1) && takes(Device::Auto, 4096) && takes(Device::Gpu, 1));
 }

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
-use rand::RngExt;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::Fault;
-use super::support::{assert_close, backends, config, normals, own_hardware};
+use super::support::{assert_close, backends, config, own_hardware};
 use crate::base::linalg::{dot, log_sum_exp};
-use crate::base::random::{Random, stream};
+use crate::base::random::stream;
+use crate::compute::synthetic::{normals, random_rows};
 use crate::compute::{
     Backend, Executor, Head, Layout, Pass, Precision, Preparation, Rows, Side, Store, triangle,
 };
@@ -145,29 +145,6 @@ fn store(
         Some(rows.clone()),
         budget,
     )
-}
-
-fn random_rows(layout: Layout, count: usize, random: &mut Random) -> Rows<f64> {
-    let labels = match layout.head {
-        Head::Softmax => layout.outputs as u32 + 1,
-        Head::Censored => 3,
-    };
-    let scale = ((layout.width + layout.shared) as f64).sqrt().recip();
-    let mut rows = Rows {
-        values: normals(count * layout.width, scale, random),
-        labels: (0..count).map(|_| random.random_range(0..labels)).collect(),
-        counts: (0..count)
-            .map(|_| f64::from(random.random_range(1..4)))
-            .collect(),
-        shared: normals(count * layout.outputs * layout.shared, scale, random),
-        barred: Vec::new(),
-    };
-    for &label in &rows.labels {
-        let classes = 0..layout.mask_width() as u32;
-        rows.barred
-            .extend(classes.map(|class| f64::from(class != label && random.random_bool(0.4))));
-    }
-    rows
 }
 
 fn check_kernels(store: &Store, rows: &Rows<f64>, anchor: &[f64], steps: &[f64]) {

@@ -9,5 +9,5 @@ mod training;
 
 pub use super::gpu::Fault;
 pub use support::{
-    config, failing_devices, own_hardware, pretended_hardware, travelled, two_cards,
+    FAST, config, failing_devices, own_hardware, pretended_hardware, travelled, two_cards,
 };

@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 
-use super::support::{assert_close, backends, config, normals, travelled};
+use super::support::{assert_close, backends, config, travelled};
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::random::{normal, stream};
+use crate::compute::synthetic::normals;
 use crate::compute::{Affine, Moments, cpu};
 
 proptest! {

@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::base::random::{Random, normal};
 use crate::base::wire::{Portable, decode, encode};
 use crate::compute::gpu::{Gpu, Tuning};
+use crate::compute::rates::{Rates, Speeds};
 use crate::compute::team::Team;
 use crate::compute::{Backend, Devices};
 use crate::{Error, Monitor, Result};
@@ -19,20 +19,51 @@ static SHARED_GPU: LazyLock<Option<Arc<Gpu>>> = LazyLock::new(|| {
         // The harness would swallow `eprintln!`.
         writeln!(std::io::stderr(), "SKIPPED on the GPU: {cause}").unwrap();
     };
-    let opened = Gpu::open(Tuning::default(), false);
+    let opened = Gpu::open_with(Tuning::default(), false);
     opened.inspect_err(skip).ok().map(Arc::new)
 });
 
-static SHARED_HARDWARE: LazyLock<Option<Arc<Gpu>>> =
-    LazyLock::new(|| has_adapter().then(|| Arc::new(open_as_hardware().unwrap().unwrap())));
+static SHARED_HARDWARE: LazyLock<Option<Arc<Gpu>>> = LazyLock::new(|| {
+    has_adapter().then(|| Arc::new(open_as_hardware(&|_| true).unwrap().unwrap()))
+});
 
 pub fn has_adapter() -> bool {
     SHARED_GPU.is_some()
 }
 
-fn open_as_hardware() -> Result<Option<Gpu>> {
-    let mut gpu = Gpu::open(Tuning::default(), false)?;
+/// A card that beats any CPU, even on one network.
+pub const FAST: Rates = Rates {
+    gpu: Speeds {
+        passes: 1e15,
+        training: 1e15,
+    },
+    core: Speeds {
+        passes: 1e8,
+        training: 1e8,
+    },
+    one_network: 1e15,
+    group: 64,
+    takes_matrices: true,
+};
+
+/// That card, with other rates.
+pub fn hardware_with(rates: Rates) -> Option<(Devices, Arc<Gpu>)> {
+    let mut gpu = has_adapter().then(|| open_as_hardware(&|_| true).unwrap().unwrap())?;
+    gpu.rates = Some(rates);
+    let gpu = Arc::new(gpu);
+    let devices = Devices {
+        open: Some(gpu.clone()).into(),
+        open_hardware: open_as_hardware,
+        ..Devices::default()
+    };
+    Some((devices, gpu))
+}
+
+fn open_as_hardware(_: &dyn Fn(&Rates) -> bool) -> Result<Option<Gpu>> {
+    let mut gpu = Gpu::open_with(Tuning::default(), false)?;
     gpu.adapter.hardware = true;
+    gpu.adapter.has_own_memory = true;
+    gpu.rates = Some(FAST);
     Ok(Some(gpu))
 }
 
@@ -57,19 +88,13 @@ pub fn pretended_hardware() -> Option<Devices> {
 
 /// A card for one test alone, which may therefore be made to fail.
 pub fn own_hardware() -> Option<(Devices, Arc<Gpu>)> {
-    let gpu = has_adapter().then(|| Arc::new(open_as_hardware().unwrap().unwrap()))?;
-    let devices = Devices {
-        open: Some(gpu.clone()).into(),
-        open_hardware: open_as_hardware,
-        ..Devices::default()
-    };
-    Some((devices, gpu))
+    hardware_with(FAST)
 }
 
 /// Two cards for one test alone, which `auto` takes for a large job. The second is thrice as fast.
 pub fn two_cards() -> Option<(Devices, [Arc<Gpu>; 2])> {
-    let gpus =
-        has_adapter().then(|| [(); 2].map(|()| Arc::new(open_as_hardware().unwrap().unwrap())))?;
+    let gpus = has_adapter()
+        .then(|| [(); 2].map(|()| Arc::new(open_as_hardware(&|_| true).unwrap().unwrap())))?;
     let mut team = Team::new(gpus.to_vec());
     team.speeds = vec![1.0, 3.0];
     let devices = Devices {
@@ -83,7 +108,7 @@ pub fn two_cards() -> Option<(Devices, [Arc<Gpu>; 2])> {
 /// A machine whose card is listed, and cannot be opened.
 pub fn failing_devices() -> Devices {
     Devices {
-        open_hardware: || Err(Error::Device("the driver is too old".into())),
+        open_hardware: |_| Err(Error::Device("the driver is too old".into())),
         ..Devices::default()
     }
 }
@@ -101,12 +126,6 @@ pub fn config(cases: u32) -> Config {
         max_shrink_iters: 0,
         ..Config::default()
     }
-}
-
-/// Values that single precision holds exactly.
-pub fn normals(count: usize, scale: f64, random: &mut Random) -> Vec<f64> {
-    let draw = |_| f64::from((scale * normal(random)) as f32);
-    (0..count).map(draw).collect()
 }
 
 #[track_caller]

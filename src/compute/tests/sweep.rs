@@ -2,26 +2,10 @@
 
 use proptest::prelude::*;
 
-use super::support::{backends, config, normals};
-use crate::base::linalg::Matrix;
-use crate::base::random::{Random, stream};
+use super::support::{backends, config};
+use crate::base::random::stream;
 use crate::compute::Prefix;
-
-fn random_prefix(units: usize, outputs: usize, random: &mut Random) -> Prefix {
-    let limits: Vec<f64> = (0..=units)
-        .map(|dropped| (1 + dropped * outputs) as f64)
-        .collect();
-    let mut matrix = |columns: usize, scale: f64| {
-        Matrix::from_vec(units, columns, normals(units * columns, scale, random))
-    };
-    let factor = matrix(3 * units + 3, 0.3);
-    Prefix {
-        covariance: &factor * factor.transpose(),
-        coefficients: matrix(outputs, 1.5),
-        maybe: limits.clone(),
-        surely: limits,
-    }
-}
+use crate::compute::synthetic::random_prefix;
 
 fn is_accepted(prefix: &Prefix, mask: u32) -> bool {
     let units = prefix.units();

@@ -1,12 +1,12 @@
 //! The training kernels.
 
 use proptest::prelude::*;
-use rand::RngExt;
 
 use super::support::{assert_close, backends, config};
 use crate::base::linalg::log_sum_exp;
-use crate::base::random::{Random, normal, stream};
+use crate::base::random::{Random, stream};
 use crate::base::testing::assert_gradient;
+use crate::compute::synthetic::{network_rows, random_state};
 use crate::compute::training::{LEAST_BATCH, Trained};
 use crate::compute::{
     Activation, Arena, Backend, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident,
@@ -87,31 +87,9 @@ struct Case {
 
 impl Case {
     fn new(perceptron: Perceptron, random: &mut Random) -> Self {
-        let mut rows = Vec::new();
-        for _ in 0..ROWS {
-            rows.extend((0..perceptron.inputs).map(|_| normal(random) as f32));
-            rows.push(1.0);
-            match perceptron.likelihood {
-                Likelihood::Choices(actions) => rows.push(random.random_range(0..actions) as f32),
-                Likelihood::Offered(actions) => {
-                    let label = random.random_range(0..actions);
-                    rows.push(label as f32);
-                    rows.extend((0..actions).map(|own| f32::from(own == label || random.random())));
-                }
-                Likelihood::Amounts(dimensions) => {
-                    for _ in 0..dimensions {
-                        rows.extend([
-                            0.5 * normal(random) as f32,
-                            random.random_range(-1..=1) as f32,
-                        ]);
-                    }
-                }
-            }
-        }
         let arena = Arena::new(perceptron, BATCH);
-        let weight =
-            |layer| (0.6 * normal(random) / (arena.weights(layer).rows as f64).sqrt()) as f32;
-        let state = arena.start(&vec![1.0; perceptron.inputs], weight);
+        let rows = network_rows(perceptron, ROWS, random);
+        let state = random_state(&arena, random);
         Self { arena, rows, state }
     }
 
@@ -207,6 +185,24 @@ proptest! {
     }
 }
 
+#[test]
+fn the_longest_side_that_is_turned_trains_on_every_device() {
+    let perceptron = Perceptron {
+        inputs: 511,
+        hidden: 16,
+        layers: 1,
+        has_linear_path: false,
+        activation: Activation::Rectifier,
+        likelihood: Likelihood::Amounts(1),
+    };
+    let case = Case::new(perceptron, &mut stream(0, &[]));
+    for backend in backends() {
+        let trained = case.train(&backend, 31, vec![Pace::USUAL], 0.01);
+        let wanted = case.likelihoods(&case.weights(&trained.state));
+        assert_close(&widened(&trained.scores), &wanted, 1e-5);
+    }
+}
+
 proptest! {
     // Each shape compiles a shader.
     #![proptest_config(config(4))]
@@ -217,7 +213,7 @@ proptest! {
         perceptron in perceptrons(),
     ) {
         let mut case = Case::new(perceptron, &mut stream(seed, &[]));
-        let paces = |steps| vec![Pace { rate: 3e-3, lasso: 0.02 }; steps];
+        let paces = |steps| vec![Pace::USUAL; steps];
         // At first Adam follows each slope's sign, which rounding can flip.
         case.state = case.train(&Backend::default(), 0, paces(92), 0.01).state;
         case.arena.drop_input(&mut case.state, 0);

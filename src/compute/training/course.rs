@@ -36,6 +36,14 @@ pub struct Pace {
     pub lasso: f32,
 }
 
+impl Pace {
+    /// For checking and timing the kernels.
+    pub const USUAL: Self = Self {
+        rate: 3e-3,
+        lasso: 0.02,
+    };
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trainee {
     /// See [`Arena::start`](super::Arena::start).

@@ -117,3 +117,43 @@ fn auto_goes_on_with_the_cpu_and_says_so() {
     let report = engine.identify(&whole, &worth_a_gpu(), &monitor).unwrap();
     assert_eq!(report.identified, wanted.identified);
 }
+
+#[test]
+fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
+    let network = Settings {
+        policy: Policy::Neural,
+        hidden: Some(4),
+        ..Settings::default()
+    };
+    for (kernel, from, to) in [
+        (
+            "narrow",
+            "+= dot(change, ONE)",
+            "+= 0.99 * dot(change, ONE)",
+        ),
+        ("moments", "+= middle * b.high +", "+= middle * b.high -"),
+        ("sweep", "loss += states", "loss += 0.8 * states"),
+        ("training", "+= rate * memory", "+= 0.9 * rate * memory"),
+        (
+            "training",
+            "+= entries * entries",
+            "+= 2.0 * entries * entries",
+        ),
+    ] {
+        let Some((devices, gpu)) = own_hardware() else {
+            return;
+        };
+        gpu.inject(Fault::Miscompiled(from, to), 0);
+        let (log, settings) = match kernel {
+            "training" => (log(Acting::Noisily, 3000, 3), network.clone()),
+            "narrow" => (log(Acting::Noisily, 3000, 10), exhaustive()),
+            _ => (log(Acting::Continuously, 3000, 10), exhaustive()),
+        };
+        let outcome = engine_on(devices).identify(&log, &on_gpu(settings), &Monitor::default());
+        let cause = outcome.err().map(|own| own.to_string()).unwrap_or_default();
+        assert!(
+            cause.contains(&format!("its {kernel} kernel gives wrong numbers")),
+            "{to}: {cause}"
+        );
+    }
+}

@@ -1,0 +1,103 @@
+//! Opens adapters at their measured settings. One that has not been measured yet is measured first.
+
+use super::adapter::{Adapter, ranked};
+use super::cache;
+use super::device::{Gpu, Tuning};
+use crate::Result;
+use crate::base::error::refuse;
+use crate::base::words::count;
+use crate::compute::rates::Rates;
+
+impl Adapter {
+    /// None until it has been measured.
+    fn known_rates(&self) -> Option<Rates> {
+        cache::read(&cache::folder().filter(|_| self.hardware)?, self)
+    }
+}
+
+fn best() -> Result<(wgpu::Adapter, Adapter)> {
+    let Some(best) = ranked().into_iter().next() else {
+        refuse!(
+            Device,
+            "no GPU adapter was found. Install a Vulkan driver (on Debian, mesa-vulkan-drivers \
+             and libvulkan1 give a software one), or use --backend cpu"
+        );
+    };
+    Ok(best)
+}
+
+/// An adapter may give only one device, so each gets a listing of its own.
+fn at(position: usize) -> Result<(wgpu::Adapter, Adapter)> {
+    let all = ranked();
+    let listed = count(all.len(), "adapter");
+    let Some(found) = all.into_iter().nth(position) else {
+        refuse!(
+            Device,
+            "--devices {position} names no adapter: psi devices lists {listed}, counted from 0"
+        );
+    };
+    Ok(found)
+}
+
+impl Gpu {
+    /// The best adapter of any kind.
+    pub fn open() -> Result<Self> {
+        let (adapter, summary) = best()?;
+        Self::tuned(adapter, summary.known_rates(), summary)
+    }
+
+    /// The same at the given settings. With `timed`, kernels are timed by timestamp queries where the
+    /// device has them.
+    #[cfg(any(test, feature = "cli"))]
+    pub fn open_with(tuning: Tuning, timed: bool) -> Result<Self> {
+        let (adapter, summary) = best()?;
+        Self::on(adapter, summary, tuning, timed)
+    }
+
+    /// The best hardware adapter, unless its rates are known and show that it is not `wanted`.
+    pub fn open_hardware(wanted: &dyn Fn(&Rates) -> bool) -> Result<Option<Self>> {
+        let Some((adapter, summary)) = ranked().into_iter().find(|own| own.1.hardware) else {
+            return Ok(None);
+        };
+        let known = summary.known_rates();
+        let is_wanted = known.as_ref().is_none_or(wanted);
+        is_wanted
+            .then(|| Self::tuned(adapter, known, summary))
+            .transpose()
+    }
+
+    /// By its position in the ranking.
+    pub fn open_at(position: usize) -> Result<Self> {
+        let (adapter, summary) = at(position)?;
+        Self::tuned(adapter, summary.known_rates(), summary)
+    }
+
+    /// Every adapter, best first, with any rates. If it `measures`, those of hardware are new.
+    #[cfg(feature = "cli")]
+    pub fn list(measures: bool) -> Result<Vec<(Adapter, Option<Rates>)>> {
+        let rated = |(adapter, summary): (wgpu::Adapter, Adapter)| {
+            let rates = match measures && summary.hardware {
+                true => Self::tuned(adapter, None, summary.clone())?.rates,
+                false => summary.known_rates(),
+            };
+            Ok((summary, rates))
+        };
+        ranked().into_iter().map(rated).collect()
+    }
+
+    /// `auto` never takes a software adapter, so that is not measured.
+    fn tuned(adapter: wgpu::Adapter, known: Option<Rates>, summary: Adapter) -> Result<Self> {
+        let mut gpu = Self::on(adapter, summary, Tuning::default(), false)?;
+        if !gpu.adapter.hardware {
+            return Ok(gpu);
+        }
+        let rates = known.map_or_else(|| gpu.measure(), Ok)?;
+        if let Some(folder) = cache::folder().filter(|_| known.is_none()) {
+            cache::write(&folder, &gpu.adapter, rates).ok();
+        }
+        gpu.set_group(rates.group);
+        gpu.matrices = gpu.matrices.filter(|_| rates.takes_matrices);
+        gpu.rates = Some(rates);
+        Ok(gpu)
+    }
+}

@@ -1,0 +1,164 @@
+//! Checks each kernel against its twin on the CPU, before its first use.
+//!
+//! A driver compiles every shape of a kernel anew, and may get any of them wrong. So each shape is
+//! checked, on a little random work, and a device that fails is not used again.
+
+use std::slice::from_ref;
+
+use super::device::Gpu;
+use super::kernel::{Kernel, RowKernel};
+use super::tiles::Series;
+use super::training::Trainer;
+use crate::base::monitor::lock;
+use crate::base::random::{Random, stream};
+use crate::compute::synthetic::{network_rows, normals, random_prefix, random_rows, random_state};
+use crate::compute::training::{Course, Pace, Trainee};
+use crate::compute::{Counters, Layout, Pass, Prefix, Rows, cpu};
+use crate::{Monitor, Result};
+
+/// The last quad is then not full.
+const ROWS: usize = 70;
+/// Enough for several tiles, and for cooperative matrices.
+const MOST_STEPS: usize = 64;
+/// Of the largest result. Single precision errs by about a hundredth of it.
+const TOLERANCE: f64 = 1e-4;
+/// Those sums are exact, to 31 bits of each value.
+const MOMENTS_TOLERANCE: f64 = 1e-7;
+/// At first Adam follows each slope's sign, which rounding can flip. The step after these also turns
+/// the axes, and so runs every operation.
+const WARM_UP_STEPS: usize = 95;
+/// Of the distance that the weights move.
+const TRAINING_TOLERANCE: f64 = 0.02;
+/// A sweep may pass on any set whose loss is within this share of its limit.
+const SWEEP_MARGIN: f64 = 1e-3;
+
+/// NaN agrees with nothing.
+pub(super) fn agree(got: &[f64], wanted: &[f64], tolerance: f64) -> bool {
+    let largest = wanted.iter().map(|value| value.abs()).fold(0.0, f64::max);
+    let is_near = |(got, wanted): (&f64, &f64)| (got - wanted).abs() <= tolerance * largest;
+    got.iter().zip(wanted).all(is_near)
+}
+
+impl Gpu {
+    fn test_once(&self, kernel: Kernel, test: impl Fn(&mut Random) -> Result<bool>) -> Result<()> {
+        if lock(&self.tested).contains(&kernel) {
+            return Ok(());
+        }
+        if !test(&mut stream(0, &[]))? {
+            let name = kernel.name();
+            return Err(self.failed(format!("its {name} kernel gives wrong numbers")));
+        }
+        lock(&self.tested).insert(kernel);
+        Ok(())
+    }
+
+    /// A pass over a few rows.
+    fn reduce(&self, layout: Layout, pass: Pass, rows: &Rows<f64>) -> Result<Vec<f64>> {
+        let slab = self.slab(layout, [rows.len()].into_iter())?;
+        self.fill(&slab, 0, rows)?;
+        let mut results = vec![0.0; pass.members(layout) * pass.stride(layout)];
+        let (monitor, counters) = (Monitor::default(), Counters::default());
+        self.reduction(layout, pass, &mut results, &monitor, &counters)?
+            .add(&slab, true)?;
+        Ok(results)
+    }
+
+    /// For all the kernels that such a pass takes.
+    pub fn test_pass(&self, layout: Layout, like: Pass) -> Result<()> {
+        let members = like.members(layout);
+        let (kernel, members) = match like {
+            Pass::Information { .. } => (RowKernel::Information, 1),
+            _ if Series::narrow(layout, members).is_some() => (RowKernel::Narrow, members),
+            _ => (RowKernel::Gradient, members.min(MOST_STEPS)),
+        };
+        self.test_once(Kernel::OverRows(kernel, layout), |random| {
+            let rows = random_rows(layout, ROWS, random);
+            let anchor = &normals(layout.parameters(), 1.0, random);
+            let steps = &normals(members * layout.parameters(), 0.5, random);
+            let pass = match kernel {
+                RowKernel::Information => Pass::Information { points: anchor },
+                _ => Pass::Gradient { anchor, steps },
+            };
+            let got = self.reduce(layout, pass, &rows)?;
+            let mut wanted = vec![0.0; got.len()];
+            cpu::Kernel::new(layout, pass).add(&rows, &mut wanted, false);
+            Ok(agree(&got, &wanted, TOLERANCE))
+        })
+    }
+
+    pub fn test_moments(&self, width: usize) -> Result<()> {
+        self.test_once(Kernel::moments(width), |random| {
+            let tables = &[(&normals(ROWS * width, 1.0, random)[..], width)];
+            let wanted = cpu::moments(ROWS, tables);
+            let got = self.moments(&wanted, tables, &Counters::default())?;
+            let [got, wanted] = [got, wanted.cross].map(|own| own.upper_triangle());
+            Ok(agree(got.as_slice(), wanted.as_slice(), MOMENTS_TOLERANCE))
+        })
+    }
+
+    pub fn test_sweep(&self, like: &Prefix) -> Result<()> {
+        self.test_once(Kernel::sweep(like), |random| {
+            let exact = random_prefix(like.units(), like.outputs(), random);
+            let widened = |margin: f64| Prefix {
+                maybe: exact.maybe.iter().map(|own| own * (1.0 + margin)).collect(),
+                surely: exact
+                    .surely
+                    .iter()
+                    .map(|own| own * (1.0 - margin))
+                    .collect(),
+                ..exact.clone()
+            };
+            let got = self.sweep(&[widened(SWEEP_MARGIN)], &Counters::default())?;
+            let needed = cpu::sweep(from_ref(&exact));
+            let allowed = cpu::sweep(&[widened(2.0 * SWEEP_MARGIN)]);
+            Ok(needed.iter().all(|own| got.contains(own))
+                && got.iter().all(|own| allowed.contains(own)))
+        })
+    }
+
+    pub fn test_training(&self, like: &Course) -> Result<()> {
+        let arena = like.arena();
+        self.test_once(Kernel::training(&arena, 0), |random| {
+            let resident = 4 * like.batch;
+            let rows = network_rows(like.perceptron, resident, random);
+            let (monitor, counters) = (&Monitor::default(), &Counters::default());
+            let course = Course {
+                steps_before: 0,
+                paces: vec![Pace::USUAL; WARM_UP_STEPS + 1],
+                ridge: Pace::USUAL.rate,
+                ..*like
+            };
+            let trainee = |state: Vec<f32>| Trainee {
+                state,
+                unseen: 1..ROWS,
+                scored: 0..ROWS,
+                shuffle: 1,
+            };
+            let on_cpu =
+                |steps, state| cpu::train(&course.part(steps), &trainee(state), &rows, monitor);
+            let start = on_cpu(0..WARM_UP_STEPS, random_state(&arena, random))?.state;
+            let last = WARM_UP_STEPS..WARM_UP_STEPS + 1;
+            let wanted = on_cpu(last.clone(), start.clone())?.state;
+            let trainer = Trainer {
+                gpu: self,
+                rows: &self.upload(&[&rows])?,
+                course: &course.part(last),
+                resident,
+                counters,
+                monitor,
+            };
+            let got = trainer.train(&[trainee(start.clone())])?.remove(0);
+            let is_near = |layer: usize| {
+                let distance = |other: &[f32]| -> f32 {
+                    let places = arena.weights(layer).span();
+                    places.map(|at| (other[at] - wanted[at]).powi(2)).sum()
+                };
+                f64::from(distance(&got.state) / distance(&start)).sqrt() < TRAINING_TOLERANCE
+            };
+            let has_learned = (0..like.perceptron.weight_shapes().count()).all(is_near);
+            let [got, wanted] = [got.scores, on_cpu(0..0, got.state)?.scores]
+                .map(|own| Vec::from_iter(own.into_iter().map(f64::from)));
+            Ok(has_learned && agree(&got, &wanted, TOLERANCE))
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Measures a device's rates, and those of the CPU on the same work.
+
+use std::time::Instant;
+
+use super::device::Gpu;
+use super::training::Trainer;
+use crate::base::random::stream;
+use crate::compute::rates::{Rates, Speeds};
+use crate::compute::synthetic::{network_rows, normals, random_rows, random_state};
+use crate::compute::training::{
+    Activation, Course, LEAST_BATCH, Likelihood, Pace, Perceptron, Program, Programs, Trainee,
+};
+use crate::compute::{Counters, Head, Layout, Pass, cpu};
+use crate::{Monitor, Result};
+
+/// Work grows through its sizes until it takes this many seconds, since small work shows only latency.
+const LONG_ENOUGH: f64 = 0.02;
+/// Rows, and the members of a pass over them. The CPU takes the first.
+const PASS_SIZES: [(usize, usize); 4] = [
+    (1 << 12, 32),
+    (1 << 14, 64),
+    (1 << 16, 128),
+    (1 << 16, 1024),
+];
+const USUAL_WIDTH: usize = 33;
+/// Cooperative matrices are used from about here on.
+const GREAT_WIDTH: usize = 129;
+const OUTPUTS: usize = 3;
+/// Networks, and the steps of each. The steps of one are timed apart.
+const TRAINING_SIZES: [(usize, usize); 3] = [(8, 16), (64, 32), (512, 64)];
+const LONE_STEPS: [usize; 2] = [16, 128];
+const NETWORK: Perceptron = Perceptron {
+    inputs: 24,
+    hidden: 64,
+    layers: 2,
+    has_linear_path: false,
+    activation: Activation::Rectifier,
+    likelihood: Likelihood::Amounts(4),
+};
+const RESIDENT_ROWS: usize = 1 << 12;
+
+/// Operations a second at the last size that was needed. `prepare` gives the operations, and what does them.
+fn rate<S, F: FnMut() -> Result<()>>(
+    sizes: impl IntoIterator<Item = S>,
+    prepare: impl Fn(S) -> Result<(f64, F)>,
+) -> Result<f64> {
+    let mut rate = 0.0;
+    for size in sizes {
+        let (flops, mut work) = prepare(size)?;
+        let mut seconds = f64::INFINITY;
+        // The first run compiles, and any may be interrupted.
+        for _ in 0..3 {
+            let start = Instant::now();
+            work()?;
+            seconds = seconds.min(start.elapsed().as_secs_f64());
+        }
+        rate = flops / seconds;
+        if seconds >= LONG_ENOUGH {
+            break;
+        }
+    }
+    Ok(rate)
+}
+
+/// Of gradient passes on a GPU, or else on one core.
+fn of_passes(gpu: Option<&Gpu>, width: usize) -> Result<f64> {
+    let layout = Layout::plain(Head::Softmax, width, OUTPUTS);
+    let sizes = &PASS_SIZES[..gpu.map_or(1, |_| PASS_SIZES.len())];
+    rate(sizes, |&(count, members)| {
+        let random = &mut stream(0, &[]);
+        let rows = random_rows(layout, count, random);
+        let steps = normals(members * layout.parameters(), 0.1, random);
+        let slab = gpu
+            .map(|gpu| gpu.slab(layout, [count].into_iter()))
+            .transpose()?;
+        let on_device = gpu.zip(slab);
+        if let Some((gpu, slab)) = &on_device {
+            gpu.fill(slab, 0, &rows)?;
+        }
+        let rows = cpu::narrow(rows);
+        let flops = (count * members) as f64 * pass(layout, &steps).flops(layout);
+        Ok((flops, move || {
+            let pass = pass(layout, &steps);
+            let mut results = vec![0.0; members * pass.stride(layout)];
+            let Some((gpu, slab)) = &on_device else {
+                cpu::Kernel::new(layout, pass).add(&rows, &mut results, false);
+                return Ok(());
+            };
+            let (monitor, counters) = (Monitor::default(), Counters::default());
+            gpu.reduction(layout, pass, &mut results, &monitor, &counters)?
+                .add(slab, true)
+        }))
+    })
+}
+
+fn pass(layout: Layout, steps: &[f64]) -> Pass<'_> {
+    Pass::Gradient {
+        anchor: &steps[..layout.parameters()],
+        steps,
+    }
+}
+
+/// Of training on a GPU, or else on one core.
+fn of_training(gpu: Option<&Gpu>, sizes: &[(usize, usize)]) -> Result<f64> {
+    let rows = &network_rows(NETWORK, RESIDENT_ROWS, &mut stream(0, &[]));
+    let on_device = &gpu.zip(gpu.map(|gpu| gpu.upload(&[rows])).transpose()?);
+    rate(sizes, |&(networks, steps)| {
+        let course = Course {
+            perceptron: NETWORK,
+            batch: LEAST_BATCH,
+            // The first steps turn the axes more often than the rest.
+            steps_before: 64,
+            paces: vec![Pace::USUAL; steps],
+            ridge: 0.0,
+        };
+        let arena = course.arena();
+        let trainee = Trainee {
+            state: random_state(&arena, &mut stream(0, &[])),
+            unseen: 0..0,
+            scored: 0..0,
+            shuffle: 0,
+        };
+        let trainees = vec![trainee; networks];
+        let flops = networks * steps * Programs::new(&arena).flops(Program::Learning);
+        Ok((flops as f64, move || {
+            let monitor = &Monitor::default();
+            let Some((gpu, buffer)) = on_device else {
+                return cpu::train(&course, &trainees[0], rows, monitor).map(drop);
+            };
+            let trainer = Trainer {
+                rows: buffer,
+                resident: RESIDENT_ROWS,
+                course: &course,
+                counters: &Counters::default(),
+                gpu,
+                monitor,
+            };
+            trainer.train(&trainees).map(drop)
+        }))
+    })
+}
+
+impl Gpu {
+    /// It leaves the device at its fastest settings.
+    pub(super) fn measure(&mut self) -> Result<Rates> {
+        let mut fastest = (0.0, Rates::GROUPS[0]);
+        for group in Rates::GROUPS {
+            self.set_group(group);
+            let rate = of_passes(Some(self), USUAL_WIDTH)?;
+            if rate > fastest.0 {
+                fastest = (rate, group);
+            }
+        }
+        let (passes, group) = fastest;
+        self.set_group(group);
+        if let Some(offered) = self.matrices {
+            let with = of_passes(Some(self), GREAT_WIDTH)?;
+            self.matrices = None;
+            self.matrices = (with > of_passes(Some(self), GREAT_WIDTH)?).then_some(offered);
+        }
+        let alone = LONE_STEPS.map(|steps| (1, steps));
+        Ok(Rates {
+            gpu: Speeds {
+                passes,
+                training: of_training(Some(self), &TRAINING_SIZES)?,
+            },
+            core: Speeds {
+                passes: of_passes(None, USUAL_WIDTH)?,
+                training: of_training(None, &alone)?,
+            },
+            one_network: of_training(Some(self), &alone)?,
+            takes_matrices: self.matrices.is_some(),
+            group,
+        })
+    }
+}
