@@ -45,7 +45,7 @@ deep_agent() {
 }
 export -f sweep deep_agent
 
-part devices 10 "$psi" devices
+part devices 30 "$psi" devices --measure
 part targets 100 "$psi" bench --backend gpu --size "$PSI_SIZE"
 part deep 30 bash -o pipefail -c 'deep_agent "$0" "$1" "$2"' "$psi" "$deep" "$python"
 if [ -n "$check" ]; then
@@ -54,5 +54,5 @@ else
   echo "== acceptance: skipped, as no check script was named"
 fi
 part baseline 170 "$python" "$(dirname "$0")/torch_baseline.py" "$psi"
-part tiles 100 bash -o pipefail -c 'sweep "$0"' "$psi"
+part tiles 80 bash -o pipefail -c 'sweep "$0"' "$psi"
 exit $failed
