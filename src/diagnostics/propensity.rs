@@ -16,8 +16,12 @@ use crate::base::triangular::{cross, times};
 /// The variables that a model reads, at most, and the runs of events that each of them takes.
 const MOST_VARIABLES: usize = 6;
 const RUNS_PER_VARIABLE: usize = 4;
+/// Even three visits can show that they were to one place in a plane.
+const LEAST_VARIABLES: usize = 2;
 /// Of a standardised variable among the events. In one cell of a grid it has none.
 const LEAST_VARIANCE: f64 = 1e-8;
+/// The events are cut in two so many times over, in case they lie in several regions.
+const MOST_CUTS: usize = 3;
 const MOST_STEPS: usize = 24;
 const MOST_HALVINGS: i32 = 12;
 /// In nats. Where the events can be separated, the loss falls toward zero.
@@ -56,19 +60,63 @@ impl<'a> Propensities<'a> {
         }
     }
 
-    /// Columns that predict the `events` of a variable, from those that are not a claim's `own`: their
-    /// chance, and the leaves of a tree for regions with corners. Most flags need none.
-    pub fn columns(&self, variable: usize, events: &[usize], own: &[usize]) -> Vec<Vec<f64>> {
+    /// Columns that predict some `events` from the variables that are not a claim's `own`. Each region
+    /// gets its chance, and the leaves of a tree in case it has corners. Most flags need none.
+    pub fn columns(&self, events: &[usize], own: &[usize]) -> Vec<Vec<f64>> {
+        let mut regions = vec![events.to_vec()];
+        for _ in 0..MOST_CUTS {
+            regions = Vec::from_iter(regions.into_iter().flat_map(|region| self.cut(region, own)));
+        }
+        let each = regions
+            .iter()
+            .flat_map(|region| self.of_region(region, own));
+        each.collect()
+    }
+
+    /// The events on each side of the widest gap along any variable, if chance would not leave it.
+    fn cut(&self, events: Vec<usize>, own: &[usize]) -> Vec<Vec<usize>> {
+        let widest_gap = |&variable: &usize| {
+            let values = self.cases.variable(variable);
+            let sample = sorted_sample(values);
+            let mut among = Vec::from_iter(events.iter().map(|&case| values[case]));
+            among.sort_unstable_by(f64::total_cmp);
+            let gap = |ends: &[f64]| {
+                let first = sample.partition_point(|&value| value <= ends[0]);
+                let between = sample[first..].partition_point(|&value| value < ends[1]);
+                (between as f64 / sample.len() as f64, values, ends[1])
+            };
+            among.windows(2).map(gap).max_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let others = self
+            .graded
+            .iter()
+            .filter(|variable| !own.contains(variable));
+        let widest = others
+            .filter_map(widest_gap)
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        // One of r independent runs is followed by a gap with this share with a chance of about r·e^(−r·share).
+        let runs = runs(&events) as f64;
+        let needed = (runs * self.graded.len() as f64 / SUSPECTED).ln() / runs;
+        match widest.filter(|gap| gap.0 > needed) {
+            Some((_, values, end)) => {
+                let (below, above) = events.iter().partition(|&&case| values[case] < end);
+                vec![below, above]
+            }
+            None => vec![events],
+        }
+    }
+
+    fn of_region(&self, events: &[usize], own: &[usize]) -> Vec<Vec<f64>> {
         let cases = self.cases;
-        let runs = events.chunk_by(|a, b| a + 1 == *b).count();
-        let read = self.telling(events, runs, own);
+        let read = self.telling(events, own);
         if read.is_empty() {
             return Vec::new();
         }
         let scores = logits(&cases.values.select_columns(&read), events);
         let variables = read.iter().map(|&own| cases.variable(own));
         let sorted = Vec::from_iter(variables.chain([scores.as_slice()]).map(Sorted::new));
-        let target = cases.values.select_columns(&[variable]);
+        let mut target = Matrix::zeros(cases.len(), 1);
+        events.iter().for_each(|&own| target[own] = 1.0);
         let mut columns = splits(&Vec::from_iter(&sorted), &target);
         columns.push(scores.iter().map(|&own| sigmoid(own)).collect());
         columns
@@ -76,8 +124,9 @@ impl<'a> Propensities<'a> {
 
     /// The variables that are distributed otherwise among the events. They are added in ones or twos,
     /// since a narrow difference between two shows in neither alone.
-    fn telling(&self, events: &[usize], runs: usize, own: &[usize]) -> Vec<usize> {
-        let most = MOST_VARIABLES.min(runs / RUNS_PER_VARIABLE);
+    fn telling(&self, events: &[usize], own: &[usize]) -> Vec<usize> {
+        let runs = runs(events);
+        let most = (runs / RUNS_PER_VARIABLE).clamp(LEAST_VARIABLES.min(runs - 1), MOST_VARIABLES);
         let among = self.cases.values.select_rows(events);
         let (mean, covariance) = moments(among.select_columns(&self.graded));
         // The likelihood ratio of two normal laws is twice the runs times their divergence.
@@ -116,6 +165,11 @@ impl<'a> Propensities<'a> {
             open.retain(|own| !chosen.contains(own));
         }
     }
+}
+
+/// Events in neighbouring steps are one visit to a region.
+fn runs(events: &[usize]) -> usize {
+    events.chunk_by(|a, b| a + 1 == *b).count()
 }
 
 /// The mean and the covariance of some columns.

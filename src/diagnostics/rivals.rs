@@ -182,7 +182,7 @@ impl<'a> Rivals<'a> {
             let events = events(cases.variable(variable));
             if events.len() >= LEAST_EVENTS[0] {
                 let all = self.propensities.get_or_init(|| Propensities::new(cases));
-                columns = all.columns(variable, &events, own);
+                columns = all.columns(&events, own);
             }
             let values = cases.centred(cases.values.select_columns(&[variable]));
             let leading = Vec::from_iter(own.iter().copied().filter(|&at| at < cases.leading()));

@@ -301,7 +301,8 @@ fn a_linear_agent_on_radial_basis_functions_keeps_its_claims() {
 #[test]
 fn a_flag_that_marks_where_the_agent_swerves_is_used_only_if_it_varies_there() {
     // Each gives a distance, which is below 1 in the flag's region.
-    let regions: [fn(f64, f64) -> f64; 3] = [
+    let regions: [fn(f64, f64) -> f64; 4] = [
+        |x, y| (x.abs() - 0.8).hypot(y.abs() - 0.8) / 0.3,
         |x, y| (x - y - 1.0).abs() / 0.04,
         |x, y| (x - 0.5).hypot(y) / 0.25,
         |x, _| (1.0 + 20.0 * (2.2 - x)).max(0.0),
