@@ -182,7 +182,7 @@ impl Job for Training {
         let drawn = trainees.len() * course.paces.len() * course.batch;
         counters.add_work(Phase::Network, drawn, (step_flops / course.batch) as f64);
         if let Some((gpu, buffer)) = rows.on_device {
-            gpu.test_training(course)?;
+            gpu.test_training(course, monitor)?;
             let trainer = gpu::Trainer {
                 rows: buffer,
                 resident: rows.values.len() / course.perceptron.row_width(),

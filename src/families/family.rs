@@ -7,6 +7,7 @@ use super::fitted::Fitted;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::wire::{Word, any_word, word};
+use crate::compute::Work;
 use crate::design::{ActionKind, Dataset, Encoding, Hypotheses, Subset};
 use crate::policy::{Body, Model};
 
@@ -26,6 +27,11 @@ pub trait Family: Sync {
 
     /// A guess from before any row is read, by which a device is chosen.
     fn rough_flops(&self, workload: Workload) -> f64;
+
+    /// What most of those are spent on.
+    fn work(&self) -> Work {
+        Work::Passes
+    }
 
     /// The cost of a subset in an exhaustive search. None if the limit on units already bounds it.
     fn flops_per_subset(&self, _data: &Dataset) -> Option<f64> {

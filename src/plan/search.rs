@@ -2,7 +2,7 @@
 
 use super::requests::request_for;
 use crate::base::error::refuse;
-use crate::compute::{Wish, Work};
+use crate::compute::Wish;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
 use crate::inference::Procedure;
@@ -48,10 +48,7 @@ pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
     Wish {
         device: settings.backend,
         adapters: settings.devices.clone(),
-        work: match family.capabilities().revisits_rows {
-            true => Work::Training,
-            false => Work::Passes,
-        },
+        work: family.work(),
         flops,
     }
 }

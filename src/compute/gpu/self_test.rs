@@ -52,23 +52,26 @@ impl Gpu {
         Ok(())
     }
 
-    /// A pass over a few rows.
+    /// A pass that takes a few rows twice, so that it also adds to earlier totals.
     fn reduce(&self, layout: Layout, pass: Pass, rows: &Rows<f64>) -> Result<Vec<f64>> {
         let slab = self.slab(layout, [rows.len()].into_iter())?;
         self.fill(&slab, 0, rows)?;
         let mut results = vec![0.0; pass.members(layout) * pass.stride(layout)];
         let (monitor, counters) = (Monitor::default(), Counters::default());
-        self.reduction(layout, pass, &mut results, &monitor, &counters)?
-            .add(&slab, true)?;
+        let mut reduction = self.reduction(layout, pass, &mut results, &monitor, &counters)?;
+        reduction.add(&slab, false)?;
+        reduction.add(&slab, true)?;
         Ok(results)
     }
 
     /// For all the kernels that such a pass takes.
     pub fn test_pass(&self, layout: Layout, like: Pass) -> Result<()> {
         let members = like.members(layout);
+        let is_narrow = |members: usize| Series::narrow(layout, members).is_some();
         let (kernel, members) = match like {
             Pass::Information { .. } => (RowKernel::Information, 1),
-            _ if Series::narrow(layout, members).is_some() => (RowKernel::Narrow, members),
+            _ if is_narrow(members) => (RowKernel::Narrow, members),
+            _ if is_narrow(MOST_STEPS) => (RowKernel::Gradient, members),
             _ => (RowKernel::Gradient, members.min(MOST_STEPS)),
         };
         self.test_once(Kernel::OverRows(kernel, layout), |random| {
@@ -82,7 +85,12 @@ impl Gpu {
             let got = self.reduce(layout, pass, &rows)?;
             let mut wanted = vec![0.0; got.len()];
             cpu::Kernel::new(layout, pass).add(&rows, &mut wanted, false);
-            Ok(agree(&got, &wanted, TOLERANCE))
+            wanted.iter_mut().for_each(|own| *own *= 2.0);
+            // The information's entries may be far smaller than ℓ.
+            let end = members * (1 + layout.parameters());
+            Ok([0..end, end..got.len()]
+                .into_iter()
+                .all(|own| agree(&got[own.clone()], &wanted[own], TOLERANCE)))
         })
     }
 
@@ -116,12 +124,12 @@ impl Gpu {
         })
     }
 
-    pub fn test_training(&self, like: &Course) -> Result<()> {
+    pub fn test_training(&self, like: &Course, monitor: &Monitor) -> Result<()> {
         let arena = like.arena();
         self.test_once(Kernel::training(&arena, 0), |random| {
             let resident = 4 * like.batch;
             let rows = network_rows(like.perceptron, resident, random);
-            let (monitor, counters) = (&Monitor::default(), &Counters::default());
+            let (monitor, counters) = (&monitor.silent(), &Counters::default());
             let course = Course {
                 steps_before: 0,
                 paces: vec![Pace::USUAL; WARM_UP_STEPS + 1],

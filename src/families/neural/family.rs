@@ -5,7 +5,7 @@ use super::fit::NetworkFit;
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
-use crate::compute::{Activation, Likelihood, Perceptron};
+use crate::compute::{Activation, Likelihood, Perceptron, Work};
 use crate::design::{ActionKind, Dataset, Encoding, Subset};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
@@ -162,6 +162,10 @@ impl Family for Neural {
 
     fn rough_flops(&self, workload: Workload) -> f64 {
         (workload.subsets + DEEP_FULL_POLICY) * DEEP_FLOPS_PER_SUBSET
+    }
+
+    fn work(&self) -> Work {
+        Work::Training
     }
 
     fn exhaustive_limit(&self, _keeps_every_fit: bool) -> UnitLimit {
