@@ -3,19 +3,20 @@
 //! A failed check may ask for fewer rows, for lags or for a network. The run then starts again from
 //! that step, and keeps the finding for its report.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::compute::Devices;
 use crate::design::ActionKind;
 use crate::diagnostics::{
     Check, Claim, Context, Finding, Remedy, Standard, challenge, curved_units, diagnose_fit,
-    diagnose_rows, missed_curve, missed_shape,
+    diagnose_rows, followed_units, missed_curve, missed_shape,
 };
 use crate::families::{Fitted, HeldOut, Successor, Surprises};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
-use crate::report::{Analysis, Report, Responses, Source, Verdict, gpu_lost, gpu_unavailable};
+use crate::report::{
+    Analysis, Report, Responses, Source, UnitResult, Verdict, gpu_lost, gpu_unavailable,
+};
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
 
@@ -25,7 +26,8 @@ const MOST_FILTERS: usize = 5;
 const MOST_DIVERGING_WEIGHTS: usize = 1000;
 
 enum Outcome {
-    Answered(Box<Report>),
+    /// After a network on per-action features, also the units that its residuals still follow.
+    Answered(Box<Report>, Vec<usize>),
     /// A linear policy cannot be trusted on this log, and a network is ready. The finding's units are
     /// those in which the actions follow a curve. The network may have a log-likelihood to beat.
     NeedsNetwork(Box<Finding>, Option<f64>),
@@ -71,9 +73,12 @@ fn choose_family(
 ) -> Result<Report> {
     let mut gpu_failure = None;
     let mut losses = Vec::new();
-    let mut of_network: Option<Box<Report>> = None;
+    let mut of_network: Option<(Box<Report>, Vec<usize>)> = None;
     loop {
-        let outcome = attempt(&plan, &plan, source, earlier.clone())?;
+        let outcome = attempt(&plan, &plan, source, earlier.clone()).or_else(|cause| {
+            let (report, _) = of_network.take().ok_or(cause)?;
+            Ok::<_, Error>(Outcome::Answered(report, Vec::new()))
+        })?;
         losses.extend(plan.data.executor.backend.losses());
         match outcome {
             Outcome::NeedsNetwork(finding, to_beat) => {
@@ -85,15 +90,16 @@ fn choose_family(
                 plan.successor = Successor::Worse;
                 earlier.pop();
             }
-            Outcome::Answered(report) if report.complete && has_left_shared_weights(&plan) => {
-                of_network = Some(report);
+            Outcome::Answered(report, followed) if report.complete && !followed.is_empty() => {
+                of_network = Some((report, followed));
                 plan = plan.on(plan.data.executor.log)?;
                 plan.successor = Successor::Weaker;
                 earlier.pop();
             }
-            Outcome::Answered(report) => {
-                let better = of_network.filter(|own| !confirms_more(&report, own));
-                let mut report = better.unwrap_or(report);
+            Outcome::Answered(report, _) => {
+                let better =
+                    of_network.filter(|(own, followed)| !confirms_more(&report, own, followed));
+                let mut report = better.map_or(report, |own| own.0);
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
                 report.warn_once(losses.first().map(gpu_lost));
                 return Ok(*report);
@@ -109,16 +115,18 @@ fn has_left_shared_weights(plan: &Plan) -> bool {
     may_go_back && plan.forbidden.is_empty() && !plan.data.encoding.terms.shared().is_empty()
 }
 
-/// Whether it confirms every unit that the `other` does, and more.
-fn confirms_more(report: &Report, other: &Report) -> bool {
-    let [own, other] = [report, other].map(|report| {
-        let used = report
-            .units
-            .iter()
-            .filter(|own| own.verdict == Verdict::Used);
-        HashSet::<_>::from_iter(used.map(|own| &own.name))
-    });
-    own.len() > other.len() && own.is_superset(&other)
+/// Whether it confirms every unit that the `network` does, and more. Each of those must be one that the
+/// network's residuals have `followed`, with an effect that its interval allows.
+fn confirms_more(linear: &Report, network: &Report, followed: &[usize]) -> bool {
+    let is_used = |own: &UnitResult| own.verdict == Verdict::Used;
+    let pairs = linear.units.iter().zip(&network.units).enumerate();
+    let mut differing = pairs
+        .filter(|(_, (a, b))| is_used(a) != is_used(b))
+        .peekable();
+    differing.peek().is_some()
+        && differing.all(|(unit, (linear, network))| {
+            is_used(linear) && followed.contains(&unit) && linear.effect <= network.effect_high
+        })
 }
 
 /// `plan` is `markov`, the plan on the log's own features, or that with lags for the agent's memory.
@@ -169,7 +177,7 @@ fn attempt(
         .held_out()
         .is_some_and(HeldOut::is_no_better_than_linear);
     let unless_empty = |outcome: Outcome| match outcome {
-        Outcome::Answered(report)
+        Outcome::Answered(report, _)
             if is_markov && to_beat.is_some() && is_no_better_than_linear && is_empty(&report) =>
         {
             Outcome::NetworkLost
@@ -280,7 +288,12 @@ fn attempt(
     let mut report = Report::new(&analysis);
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
-    Ok(unless_empty(Outcome::Answered(Box::new(report))))
+    let context = context.filter(|_| has_left_shared_weights(markov));
+    let followed = context.map(|own| followed_units(&own, inquiry.significance));
+    Ok(unless_empty(Outcome::Answered(
+        Box::new(report),
+        followed.unwrap_or_default(),
+    )))
 }
 
 fn is_empty(report: &Report) -> bool {

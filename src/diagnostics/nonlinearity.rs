@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use super::basis::{matrix, product, simple_curves, winsorised};
 use super::cases::Cases;
 use super::context::{Context, View};
+use super::contribution::Contribution;
 use super::finding::{Check, Finding, Remedy};
 use super::rivals::Rivals;
-use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest};
+use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
 use super::thresholds::{FAILED, LEAST_EXPLAINED};
-use crate::base::chi_square::ChiSquare;
+use crate::base::chi_square::{ChiSquare, normal_critical};
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
 use crate::design::{ActionKind, Dataset};
@@ -59,7 +60,31 @@ pub fn curved_units(context: &Context) -> Vec<usize> {
     (0..units.len()).filter(is_curved).collect()
 }
 
-/// For one of those units, which the policy has missed.
+/// The units that the residuals follow in a line, at this level. Per-action ones share a weight in it.
+pub fn followed_units(context: &Context, level: f64) -> Vec<usize> {
+    let units = &context.data.hypotheses.units;
+    let follows = |&unit: &usize| {
+        let mut kept = units.all();
+        kept.remove(unit);
+        let in_view = |View {
+                           cases, residual, ..
+                       }: &View| {
+            let isolated = cases.centred(Contribution::new(context, cases, &kept)?.isolated);
+            let residual = cases.centred(residual.clone());
+            let z = |own: &[f64]| z_score(cases, own, residual.as_slice(), 0.0).abs();
+            isolated
+                .as_slice()
+                .chunks(cases.len())
+                .map(z)
+                .reduce(f64::max)
+        };
+        let z = context.views.last().and_then(in_view);
+        z.is_some_and(|own| own > normal_critical(level.ln()))
+    };
+    (0..units.len()).filter(follows).collect()
+}
+
+/// For a curved unit, which the policy has missed.
 pub fn missed_curve(data: &Dataset, unit: usize, is_linear: bool) -> Finding {
     let name = data.hypotheses.units.name(unit);
     let (fault, advice) = match is_linear {

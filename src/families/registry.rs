@@ -39,7 +39,7 @@ pub enum Successor {
     TooFewRows(usize),
     /// A network could not take so many actions' features.
     TooWide,
-    /// A network was tried, and predicted held-out rows worse.
+    /// A network was tried, and did no better.
     Worse,
     /// One has been tried, and may have confirmed less.
     Weaker,

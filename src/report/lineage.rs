@@ -30,7 +30,7 @@ pub fn families(analysis: &Analysis) -> Vec<Tried> {
             format!("{cause}, but a network cannot read so many actions' features")
         }
         (Successor::Worse, Some(cause)) => {
-            format!("{cause}, but a network predicted held-out rows worse")
+            format!("{cause}, but a network did no better")
         }
         (Successor::Weaker, Some(cause)) => format!("{cause}, but a network confirmed less"),
         (_, Some(cause)) => format!("{cause}, but the options call for this family"),

@@ -134,3 +134,16 @@ fn a_rare_flag_that_only_marks_a_bump_is_not_used() {
     let report = steps.run(NETWORK);
     assert_eq!(are_used(&report), [true, false], "{report}");
 }
+
+#[test]
+fn a_run_keeps_the_network_that_clears_a_per_action_decoy() {
+    let mut random = Random::new(7);
+    let [a, b, blur] = [(); 3].map(|()| noise(30_000, 3, 0.0, &mut random));
+    let curve = a.zip_map(&b, |a, b| (2.0 * (a - b)).sin());
+    let scores = &a + 0.7 * b.map(|own| own - own * own) + 1.2 * &curve;
+    let (actions, decoy) = (chosen(&scores, &mut random), curve + blur);
+    let arrays = [("a", &a), ("b", &b), ("c", &decoy), ("actions", &actions)];
+    let flags = "--per-action of_a=a --per-action of_b=b --per-action of_c=c --backend cpu";
+    let report = run_arrays(&arrays, flags).unwrap();
+    assert_eq!(are_used(&report), [true, true, false], "{report}");
+}

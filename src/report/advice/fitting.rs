@@ -110,7 +110,7 @@ fn way_to_a_network(Analysis { markov: plan, .. }: &Analysis) -> String {
     match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
         Successor::Barred => String::new(),
         _ if matches!(plan.successor, Successor::Worse | Successor::Weaker) => {
-            " A network did no better. Log the missing shape as a feature of its own.".into()
+            " A network has been tried. Log the missing shape as a feature of its own.".into()
         }
         Successor::TooWide => " Log the missing shape as a feature of its own.".into(),
         Successor::TooFewRows(needed) => {
