@@ -69,8 +69,6 @@ pub struct Gpu {
     /// The kernels that have agreed with the CPU.
     pub(super) tested: Mutex<HashSet<Kernel>>,
     binding_bytes: usize,
-    /// Slabs that are known to have room.
-    spare_slabs: AtomicUsize,
     bytes_copied: AtomicUsize,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<Scratch>,
@@ -119,7 +117,6 @@ impl Gpu {
             adapter: summary,
             rates: None,
             tested: Mutex::default(),
-            spare_slabs: AtomicUsize::new(0),
             tuning,
             device,
             queue,
@@ -201,29 +198,16 @@ impl Gpu {
             .map_or(most, |own| most.min(SUBMISSION_SECONDS * own.gpu.passes))
     }
 
-    /// Whether the device could keep one more slab, beside its temporary buffers and those in transit.
-    /// wgpu does not report free memory, so this asks for that much, and for several slabs at once.
+    /// Whether the device could still hold its temporary buffers and a few slabs in transit.
+    /// wgpu does not report free memory, so this asks for that much.
     pub fn has_room(&self) -> bool {
-        const SPARE_BUFFERS: usize = 2;
-        let spare = &self.spare_slabs;
-        if spare
-            .fetch_update(Relaxed, Relaxed, |own| own.checked_sub(1))
-            .is_ok()
-        {
-            return true;
-        }
-        let mut probes = Vec::new();
-        while probes.len() < Slot::COUNT + SPARE_BUFFERS {
-            let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-            let probe = self.buffer(self.scratch_bytes(), Usage::STORAGE);
-            if pollster::block_on(scope.pop()).is_some() {
-                break;
-            }
-            probes.push(probe);
-        }
-        let beyond = probes.len().saturating_sub(Slot::COUNT);
-        spare.store(beyond * self.scratch_bytes() / self.slab_bytes(), Relaxed);
-        probes.len() >= Slot::COUNT
+        let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+        let probes: Vec<_> = (0..Slot::COUNT)
+            .map(|_| self.buffer(self.scratch_bytes(), Usage::STORAGE))
+            .collect();
+        let refused = pollster::block_on(scope.pop()).is_some();
+        drop(probes);
+        !refused
     }
 
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
