@@ -31,6 +31,7 @@ mod regression;
 mod repeats;
 mod resets;
 mod retest;
+mod rival_columns;
 mod rivals;
 mod row_filter;
 mod sample;

@@ -2,64 +2,34 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use super::basis::{
-    Past, is_continuous, matrix, product, ramps, simple_curves, spline, winsorised,
-};
+use super::basis::{Past, is_continuous, matrix, simple_curves, spline};
 use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
 use super::memory::LONG_MEMORY;
 use super::propensity::{Propensities, events};
 use super::regression::Regression;
+use super::rival_columns::{Column, curves, drift, long_past, memory, sources};
 use super::sample::has_time_order;
 use super::score_test::z_score;
 use super::tree::{Sorted, splits};
 use crate::base::linalg::{Matrix, beside, dot, sum};
-use crate::base::triangular::cross;
-use crate::data::Timing;
 
-/// The variables that get splines, at most, and the cases that each of them takes.
-const MOST_SPLINES: usize = 12;
-const CASES_PER_SPLINE: usize = 40;
-/// The first few of them are also multiplied with each other.
-const MULTIPLIED: usize = 6;
-/// Further variables get splines if their squares correlate so well with a leading variable, since a
-/// symmetric curve gives its variable no slope to be ranked by.
-const MOST_SQUARED: usize = 4;
-const LEAST_CORRELATION: f64 = 0.15;
-const LEAST_CORRELATION_Z: f64 = 3.5;
 /// A variable of which curves leave less is an exact square or product: a basis function, and not a
 /// sensor.
 const EXACT: f64 = 2e-4;
 /// A tree follows this many columns of a claim or of the action.
 const TREE_TARGETS: usize = 4;
-/// With fewer events, a flag gets no model of its chance, or too rough a one to settle its claim.
-const LEAST_EVENTS: [usize; 2] = [8, 48];
+/// With fewer events, a flag gets no model of its chance.
+const LEAST_EVENTS: usize = 8;
+/// With fewer, that model is too rough to settle its claim.
+const EVENTS_TO_SETTLE: usize = 48;
 /// A variable follows a curve in the others if their curves leave less of what their lines do.
 const CURVED_SHARE: f64 = 0.5;
-const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
-/// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
-const FADING: [Past; 2] = [Past::Fading(4.0), Past::Fading(12.0)];
-/// Coloured noise can be recovered from so many earlier steps of the actions and their inputs.
-const LONG_LAGS: usize = 12;
-/// The series that reach back so far, at most, and the cases that each of them takes.
-const MOST_LONG_SERIES: usize = 16;
-const CASES_PER_LONG_SERIES: usize = 100;
-/// Pieces of the spline along the log, and the leading variables whose weights may follow it too.
-const DRIFT_PIECES: usize = 5;
-const DRIFTING_WEIGHTS: usize = 4;
 /// Episodes get intercepts if they are too few for sign flips, or so long that their biases can move
 /// the state.
 const FEW_EPISODES: usize = 12;
 const LONG_EPISODE: usize = 32;
-
-/// A column of the regression.
-pub struct Column {
-    /// None for a variable itself.
-    pub rival: Option<Check>,
-    pub reads: Vec<usize>,
-    pub values: Vec<f64>,
-}
 
 /// The columns of all the rivals, in one regression.
 pub struct Rivals<'a> {
@@ -150,7 +120,7 @@ impl<'a> Rivals<'a> {
     /// Whether some variables are flags with few events among these cases.
     pub fn are_scarce(&self, variables: &[usize]) -> bool {
         let mut each = variables.iter().map(|&own| self.cases.variable(own));
-        each.all(|own| !is_continuous(own) && events(own).len() < LEAST_EVENTS[1])
+        each.all(|own| !is_continuous(own) && events(own).len() < EVENTS_TO_SETTLE)
     }
 
     /// What the `active` rivals and the other variables leave of some centred columns.
@@ -161,9 +131,8 @@ impl<'a> Rivals<'a> {
         }
         match self.predictions(own) {
             none if none.is_empty() => left,
-            chances => {
-                Regression::new(self.left_by_columns(&chances, own, active)).residuals(&left, &[])
-            }
+            predictions => Regression::new(self.left_by_columns(&predictions, own, active))
+                .residuals(&left, &[]),
         }
     }
 
@@ -180,7 +149,7 @@ impl<'a> Rivals<'a> {
         let of_variable = |&variable: &usize| {
             let mut columns = Vec::new();
             let events = events(cases.variable(variable));
-            if events.len() >= LEAST_EVENTS[0] {
+            if events.len() >= LEAST_EVENTS {
                 let all = self.propensities.get_or_init(|| Propensities::new(cases));
                 columns = all.columns(&events, own);
             }
@@ -362,131 +331,6 @@ impl<'a> Rivals<'a> {
         let if_independent = (df + DEVIATIONS * (2.0 * df).sqrt()) / self.cases.len() as f64;
         (if_independent * (1.0 + squared) / (1.0 - squared)).min(MOST)
     }
-}
-
-/// The variables that get splines.
-fn sources(cases: &Cases) -> Vec<usize> {
-    let first = (cases.len() / CASES_PER_SPLINE)
-        .clamp(1, MOST_SPLINES)
-        .min(cases.terms.len());
-    let square = |own: usize| {
-        let line = winsorised(cases.variable(own));
-        product(&line, &line)
-    };
-    let squares = cases.centred(matrix(
-        cases.len(),
-        &Vec::from_iter((first..cases.terms.len()).map(square)),
-    ));
-    let sums = cross(&cases.values.columns(0, first).into_owned(), &squares);
-    let correlation = |own: usize| {
-        let size = squares.column(own).norm() * (cases.len() as f64).sqrt();
-        (
-            sums.column(own).amax() / size.max(f64::MIN_POSITIVE),
-            first + own,
-        )
-    };
-    let mut further: Vec<(f64, usize)> = (0..squares.ncols()).map(correlation).collect();
-    let least = LEAST_CORRELATION.max(LEAST_CORRELATION_Z / (cases.len() as f64).sqrt());
-    further.retain(|own| own.0 > least);
-    further.sort_by(|a, b| b.0.total_cmp(&a.0));
-    (0..first)
-        .chain(further.iter().take(MOST_SQUARED).map(|own| own.1))
-        .collect()
-}
-
-fn curves(cases: &Cases, sources: &[usize]) -> Vec<Column> {
-    let mut columns = Vec::new();
-    for (rank, &variable) in sources.iter().enumerate() {
-        let own = cases.variable(variable);
-        let column = |other: usize, values| Column {
-            rival: Some(Check::Nonlinearity),
-            reads: vec![variable, other],
-            values,
-        };
-        let pieces = spline(own);
-        let partners = &sources[if rank < MULTIPLIED { 0 } else { rank }..=rank];
-        columns.extend(
-            partners
-                .iter()
-                .map(|&other| column(other, product(own, cases.variable(other)))),
-        );
-        // One piece is a line, as in a flag.
-        if pieces.len() > 1 {
-            columns.extend(pieces.into_iter().map(|values| column(variable, values)));
-        }
-    }
-    columns
-}
-
-fn memory(cases: &Cases, is_suspected: bool) -> Vec<Column> {
-    let actions = cases.actions();
-    let pasts = ACTION_LAGS
-        .iter()
-        .chain(FADING.iter().filter(|_| is_suspected));
-    let of_past = |past: &Past| {
-        let columns = actions.as_slice().chunks(cases.len());
-        Vec::from_iter(columns.map(|own| Column {
-            rival: Some(Check::Memory),
-            reads: Vec::new(),
-            values: past.of(cases, own),
-        }))
-    };
-    pasts.flat_map(of_past).collect()
-}
-
-/// The steps before the policy's lags. One that needs earlier states is recovering its noise, and any
-/// input that has summed up the past would help it to.
-fn long_past(cases: &Cases) -> Vec<Column> {
-    let lags = cases.data.executor.log.lags;
-    if lags.states == 0 {
-        return Vec::new();
-    }
-    let oldest = |timing: Timing| {
-        (0..cases.terms.len()).filter(move |&own| cases.data.timing(cases.terms[own]) == timing)
-    };
-    let series = oldest(Timing::Action(lags.actions))
-        .take(MOST_LONG_SERIES / 2)
-        .chain(oldest(Timing::State(lags.states)))
-        .take(MOST_LONG_SERIES.min(cases.len() / CASES_PER_LONG_SERIES));
-    let pasts = (1..=LONG_LAGS).map(Past::Lag).chain(FADING);
-    let of_series = |variable: usize| {
-        pasts.clone().map(move |past| Column {
-            rival: Some(Check::Memory),
-            reads: vec![variable],
-            values: past.of_held(cases, cases.variable(variable)),
-        })
-    };
-    series.flat_map(of_series).collect()
-}
-
-fn drift(cases: &Cases, is_suspected: bool) -> Vec<Column> {
-    let places: Vec<f64> = cases
-        .step_of
-        .iter()
-        .map(|&step| cases.block.positions[step] as f64)
-        .collect();
-    let rows = cases.data.executor.log.rows();
-    let knots: Vec<f64> = (0..=DRIFT_PIECES)
-        .map(|own| (own * rows / DRIFT_PIECES) as f64)
-        .collect();
-    let weights = if is_suspected || cases.offers.is_some() {
-        DRIFTING_WEIGHTS.min(cases.terms.len())
-    } else {
-        0
-    };
-    let mut columns = Vec::new();
-    for piece in ramps(&places, &knots) {
-        let column = |reads, values| Column {
-            rival: Some(Check::Drift),
-            reads,
-            values,
-        };
-        columns.extend(
-            (0..weights).map(|own| column(vec![own], product(&piece, cases.variable(own)))),
-        );
-        columns.push(column(Vec::new(), piece));
-    }
-    columns
 }
 
 /// Less each episode's mean, which gives every episode an intercept.
