@@ -6,6 +6,7 @@ pub mod error;
 pub mod linalg;
 pub mod mixture;
 pub mod monitor;
+pub mod neighbours;
 pub mod ordered;
 pub mod random;
 pub mod ranges;

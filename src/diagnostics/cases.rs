@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::interactions::Interactions;
 use super::offers::Offers;
 use super::regression::Regression;
 use super::sample::in_order_taken;
@@ -34,6 +35,7 @@ pub struct Cases<'a> {
     /// Cases × variables, standardised.
     pub values: Matrix,
     linear: OnceLock<Regression>,
+    interactions: OnceLock<Interactions>,
     episodes: OnceLock<Vec<Range<usize>>>,
 }
 
@@ -80,6 +82,7 @@ impl<'a> Cases<'a> {
             terms,
             values,
             linear: OnceLock::new(),
+            interactions: OnceLock::new(),
             episodes: OnceLock::new(),
         }
     }
@@ -120,6 +123,7 @@ impl<'a> Cases<'a> {
             step_of,
             terms,
             linear: OnceLock::new(),
+            interactions: OnceLock::new(),
             episodes: OnceLock::new(),
         }
     }
@@ -148,6 +152,10 @@ impl<'a> Cases<'a> {
     pub fn linear(&self) -> &Regression {
         let leading = || self.values.columns(0, self.leading()).into_owned();
         self.linear.get_or_init(|| self.regression(leading()))
+    }
+
+    pub fn interactions(&self) -> &Interactions {
+        self.interactions.get_or_init(|| Interactions::new(self))
     }
 
     /// A policy's residuals on the block and their variances, as cases × outputs.

@@ -9,10 +9,12 @@ use super::contribution::Contribution;
 use super::finding::{Check, Finding, Remedy};
 use super::rivals::Rivals;
 use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
+use super::smoother::Smoother;
 use super::thresholds::{FAILED, LEAST_EXPLAINED};
 use crate::base::chi_square::{ChiSquare, normal_critical};
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
+use crate::base::words::list;
 use crate::design::{ActionKind, Dataset};
 
 /// Products of two leading variables are screened for this many outputs, and so many are kept.
@@ -132,7 +134,7 @@ pub fn is_linear_in_amounts(data: &Dataset) -> bool {
     !shapes.iter().flatten().any(Strongest::has_failed)
 }
 
-/// Among curves in each variable and each of the `scores`, products of two variables, and the mask.
+/// Among curves in each variable and each of the `scores`, interactions of a few variables, and the mask.
 fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<String>> {
     let View {
         cases,
@@ -159,7 +161,11 @@ fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<Stri
         });
     let (products, pairs) = promising_products(view);
     let singles = (0..cases.terms.len()).flat_map(of_variable);
-    let all = singles.chain(of_scores).chain(flags).chain(products);
+    let all = singles
+        .chain(of_scores)
+        .chain(flags)
+        .chain(products)
+        .chain(interactions(view));
     let mut found = strongest(cases, Some(cases.linear()), [residual, variance], all)?;
     found.tries += pairs;
     Some(found)
@@ -209,6 +215,26 @@ fn promising_products<'c>(
         pairs.iter().take(PAIRS_KEPT).map(candidate).collect(),
         pairs.len(),
     )
+}
+
+/// For each of the first outputs, a surface in the variables that its residuals follow jointly.
+fn interactions<'c>(
+    View {
+        cases, residual, ..
+    }: &'c View,
+) -> impl Iterator<Item = Candidate<'c, String>> {
+    let outputs = residual.as_slice().chunks(cases.len()).take(PAIRED_OUTPUTS);
+    outputs.filter_map(|own| {
+        let factors = cases.interactions().strongest(own, &[])?;
+        Some(Candidate {
+            label: format!(
+                "an interaction of {}",
+                list(factors.iter().map(|own| cases.name(own.variable)))
+            ),
+            values: Smoother::new(cases, &factors)?.means(own),
+            like: None,
+        })
+    })
 }
 
 /// If the policy is right, a squared residual less its variance has mean zero in every state.

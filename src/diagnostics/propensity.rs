@@ -22,6 +22,8 @@ const LEAST_VARIABLES: usize = 2;
 const LEAST_VARIANCE: f64 = 1e-8;
 /// The events are cut in two so many times over, in case they lie in several regions.
 const MOST_CUTS: usize = 3;
+/// Gaps are counted in a sample's values, so a range of only a few gets this many more.
+const COARSENESS: f64 = 4.0;
 const MOST_STEPS: usize = 24;
 const MOST_HALVINGS: i32 = 12;
 /// In nats. Where the events can be separated, the loss falls toward zero.
@@ -80,11 +82,12 @@ impl<'a> Propensities<'a> {
             let sample = sorted_sample(values);
             let mut among = Vec::from_iter(events.iter().map(|&case| values[case]));
             among.sort_unstable_by(f64::total_cmp);
-            let gap = |ends: &[f64]| {
-                let first = sample.partition_point(|&value| value <= ends[0]);
-                let between = sample[first..].partition_point(|&value| value < ends[1]);
-                (between as f64 / sample.len() as f64, values, ends[1])
+            let between = |low: f64, high: f64| {
+                let first = sample.partition_point(|&value| value <= low);
+                sample[first..].partition_point(|&value| value < high) as f64
             };
+            let range = between(*among.first()?, *among.last()?) + COARSENESS;
+            let gap = |ends: &[f64]| (between(ends[0], ends[1]) / range, values, ends[1]);
             among.windows(2).map(gap).max_by(|a, b| a.0.total_cmp(&b.0))
         };
         let others = self
@@ -94,9 +97,11 @@ impl<'a> Propensities<'a> {
         let widest = others
             .filter_map(widest_gap)
             .max_by(|a, b| a.0.total_cmp(&b.0));
-        // One of r independent runs is followed by a gap with this share with a chance of about r·e^(−r·share).
+        // Among r independent runs, a gap takes this share of their range with a chance of about
+        // r·(1 − share)^(r − 2).
         let runs = runs(&events) as f64;
-        let needed = (runs * self.graded.len() as f64 / SUSPECTED).ln() / runs;
+        let level = SUSPECTED / (runs * self.graded.len() as f64);
+        let needed = 1.0 - level.powf((runs - 2.0).max(0.0).recip());
         match widest.filter(|gap| gap.0 > needed) {
             Some((_, values, end)) => {
                 let (below, above) = events.iter().partition(|&&case| values[case] < end);

@@ -120,7 +120,7 @@ impl Retest<'_> {
         contribution
             .scores
             .as_ref()
-            .filter(|_| is_plain)
+            .filter(|_| is_plain && !rivals.has_misfit(&contribution.own, active))
             .is_some_and(|direction| {
                 let left = rivals.share_left(direction, &contribution.own, active);
                 let sampled = (data.sample.rows() as f64 / data.steps()).min(1.0);

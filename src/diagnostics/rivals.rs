@@ -1,12 +1,14 @@
 //! One claim's score test, given the columns that its rivals would explain the action with.
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
-use super::basis::{Past, is_continuous, matrix, simple_curves, spline};
+use super::basis::{Past, is_continuous, matrix, simple_curves};
 use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
 use super::memory::LONG_MEMORY;
+use super::predictions::{Predictions, Predictor};
 use super::propensity::{Propensities, events};
 use super::regression::Regression;
 use super::rival_columns::{Column, curves, drift, long_past, memory, sources};
@@ -24,12 +26,25 @@ const TREE_TARGETS: usize = 4;
 const LEAST_EVENTS: usize = 8;
 /// With fewer, that model is too rough to settle its claim.
 const EVENTS_TO_SETTLE: usize = 48;
-/// A variable follows a curve in the others if their curves leave less of what their lines do.
-const CURVED_SHARE: f64 = 0.5;
 /// Episodes get intercepts if they are too few for sign flips, or so long that their biases can move
 /// the state.
 const FEW_EPISODES: usize = 12;
 const LONG_EPISODE: usize = 32;
+/// A network misses a curve where the predictions do, and leans on a decoy most just there.
+const NETWORK_MARGIN: f64 = 2.0;
+
+/// What was last computed for a claim's variables, since a claim is retested several times in a row.
+struct Last<T>(RefCell<Option<(Vec<usize>, Rc<T>)>>);
+
+impl<T> Last<T> {
+    fn get_or(&self, own: &[usize], compute: impl FnOnce() -> T) -> Rc<T> {
+        let mut last = self.0.borrow_mut();
+        last.take_if(|last| last.0 != own);
+        last.get_or_insert_with(|| (own.to_vec(), Rc::new(compute())))
+            .1
+            .clone()
+    }
+}
 
 /// The columns of all the rivals, in one regression.
 pub struct Rivals<'a> {
@@ -45,10 +60,9 @@ pub struct Rivals<'a> {
     sorted: Vec<(usize, Sorted<'a>)>,
     /// The leaves of the action's tree on all of those, and the leaves of the claim that is being retested.
     action_leaves: OnceCell<Matrix>,
-    last_leaves: RefCell<(Vec<usize>, Matrix)>,
+    last_leaves: Last<Matrix>,
     propensities: OnceCell<Propensities<'a>>,
-    /// The columns that predict the same claim.
-    last_predictions: RefCell<(Vec<usize>, Matrix)>,
+    last_predictions: Last<Predictions>,
 }
 
 impl<'a> Rivals<'a> {
@@ -84,9 +98,9 @@ impl<'a> Rivals<'a> {
             pasts,
             sorted: Vec::new(),
             action_leaves: OnceCell::new(),
-            last_leaves: RefCell::default(),
+            last_leaves: Last(RefCell::default()),
             propensities: OnceCell::new(),
-            last_predictions: RefCell::default(),
+            last_predictions: Last(RefCell::default()),
         };
         let is_derived = |&variable: &usize| {
             // The intercepts leave nothing of a fixed variable. Others spare a second regression.
@@ -123,16 +137,22 @@ impl<'a> Rivals<'a> {
         each.all(|own| !is_continuous(own) && events(own).len() < EVENTS_TO_SETTLE)
     }
 
+    /// Whether a claim's `own` variables follow a surface in the others that is known only roughly.
+    pub fn has_misfit(&self, own: &[usize], active: &[Check]) -> bool {
+        self.predictions(own, active)
+            .is_some_and(|own| own.misfit > 0.0)
+    }
+
     /// What the `active` rivals and the other variables leave of some centred columns.
     pub fn left(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
-        let left = self.left_by_columns(targets, own, active);
-        if !active.contains(&Check::Nonlinearity) {
-            return left;
-        }
-        match self.predictions(own) {
-            none if none.is_empty() => left,
-            predictions => Regression::new(self.left_by_columns(&predictions, own, active))
+        self.left_by_predictions(self.left_by_columns(targets, own, active), own, active)
+    }
+
+    fn left_by_predictions(&self, left: Matrix, own: &[usize], active: &[Check]) -> Matrix {
+        match self.predictions(own, active) {
+            Some(found) => Regression::new(self.left_by_columns(&found.columns, own, active))
                 .residuals(&left, &[]),
+            None => left,
         }
     }
 
@@ -142,39 +162,37 @@ impl<'a> Rivals<'a> {
             .residuals(&targets, &self.barred(own, active))
     }
 
-    /// Centred columns that predict a claim's `own` variables better than the others do: a model of a
-    /// flag's events, and curves in what those others predict. A distance is such a curve in its squares.
-    fn predictions(&self, own: &[usize]) -> Matrix {
-        let cases = self.cases;
-        let of_variable = |&variable: &usize| {
-            let mut columns = Vec::new();
-            let events = events(cases.variable(variable));
-            if events.len() >= LEAST_EVENTS {
-                let all = self.propensities.get_or_init(|| Propensities::new(cases));
-                columns = all.columns(&events, own);
-            }
-            let values = cases.centred(cases.values.select_columns(&[variable]));
-            let leading = Vec::from_iter(own.iter().copied().filter(|&at| at < cases.leading()));
-            let by_lines = cases.linear().residuals(&values, &leading).norm_squared();
-            let left_if_curved = |active: &[Check]| {
-                Some(self.left_by_columns(&values, own, active))
-                    .filter(|left| left.norm_squared() < CURVED_SHARE * by_lines)
-            };
-            // The regression with intercepts is at hand, and mostly spares the one without.
-            let left = left_if_curved(&[Check::Nonlinearity, Check::Clustering])
-                .and_then(|_| left_if_curved(&[Check::Nonlinearity]));
-            columns.extend(
-                left.iter()
-                    .flat_map(|own| spline((&values - own).as_slice())),
-            );
-            columns
-        };
-        let mut last = self.last_predictions.borrow_mut();
-        if last.0 != own {
-            let columns = Vec::from_iter(own.iter().take(TREE_TARGETS).flat_map(of_variable));
-            *last = (own.to_vec(), cases.centred(matrix(cases.len(), &columns)));
+    /// Of a claim's `own` variables, if curves are among the rivals and the columns miss any.
+    fn predictions(&self, own: &[usize], active: &[Check]) -> Option<Rc<Predictions>> {
+        if !active.contains(&Check::Nonlinearity) {
+            return None;
         }
-        last.1.clone()
+        let cases = self.cases;
+        let predictor = Predictor {
+            cases,
+            barred: [own, &self.derived].concat(),
+            left_by: &|targets, active| self.left_by_columns(targets, own, active),
+        };
+        let leading = Vec::from_iter(own.iter().copied().filter(|&at| at < cases.leading()));
+        let of_variable = |&variable: &usize| {
+            let events = events(cases.variable(variable));
+            let propensities = match events.len() {
+                ..LEAST_EVENTS => Vec::new(),
+                _ => self
+                    .propensities
+                    .get_or_init(|| Propensities::new(cases))
+                    .columns(&events, own),
+            };
+            let values = cases.centred(cases.values.select_columns(&[variable]));
+            let by_lines = cases.linear().residuals(&values, &leading).norm_squared();
+            predictor.predict(&values, by_lines, propensities)
+        };
+        let all = || {
+            Predictions::joined(&Vec::from_iter(
+                own.iter().take(TREE_TARGETS).map(of_variable),
+            ))
+        };
+        Some(self.last_predictions.get_or(own, all)).filter(|own| !own.columns.is_empty())
     }
 
     /// The columns of other rivals, and those that read a claim's `own` variables.
@@ -246,18 +264,14 @@ impl<'a> Rivals<'a> {
             ))
         };
         let of_action = || grown(self.cases.actions());
-        let mut last = self.last_leaves.borrow_mut();
-        if last.0 != own {
+        let leaves = self.last_leaves.get_or(own, || {
             let of_claim = grown(self.cases.values.select_columns(own));
-            *last = (
-                own.to_vec(),
-                match barred[..] {
-                    [] => beside(&[&of_claim, self.action_leaves.get_or_init(of_action)]),
-                    _ => beside(&[&of_claim, &of_action()]),
-                },
-            );
-        }
-        last.1.clone()
+            match barred[..] {
+                [] => beside(&[&of_claim, self.action_leaves.get_or_init(of_action)]),
+                _ => beside(&[&of_claim, &of_action()]),
+            }
+        });
+        Matrix::clone(&leaves)
     }
 
     /// The claim's z given the `active` rivals, and the share of its direction that they predict.
@@ -290,16 +304,22 @@ impl<'a> Rivals<'a> {
         let each = extra.len() / outputs;
         let extra = cases.centred(matrix(cases.len(), &extra));
         let leaves = self.leaves(&target.own, active);
-        let mut all = self.left(
+        let all = self.left_by_columns(
             &beside(&[&target.direction, &target.residual, &extra, &leaves]),
             &target.own,
             active,
         );
+        let score = |all: &Matrix| all.columns(0, outputs).dot(&all.columns(outputs, outputs));
+        let before = score(&all);
+        let mut all = self.left_by_predictions(all, &target.own, active);
+        let margin = target.scores.as_ref().map_or(NETWORK_MARGIN, |_| 1.0);
+        let predictions = self.predictions(&target.own, active);
+        let bias = predictions.map_or(0.0, |own| margin * own.bias(before, score(&all)));
         if !leaves.is_empty() {
             let last = all.columns(all.ncols() - leaves.ncols(), leaves.ncols());
             all = cases.regression(last.into_owned()).residuals(&all, &[]);
         }
-        let (mut direction, mut residual) = (Vec::new(), Vec::new());
+        let (mut direction, mut residual) = (Vec::<f64>::new(), Vec::<f64>::new());
         for output in 0..outputs {
             let own = all.columns(2 * outputs + output * each, each).into_owned();
             let left = cases
@@ -311,7 +331,9 @@ impl<'a> Rivals<'a> {
         let (whole, left) = (target.direction.norm_squared(), dot(&direction, &direction));
         // What is left of an exact copy is rounding.
         let z = if left > 1e-10 * whole {
-            z_score(cases, &direction, &residual, 0.0)
+            let each = residual.iter().zip(&direction);
+            let unbiased = Vec::from_iter(each.map(|(own, along)| own - bias / left * along));
+            z_score(cases, &direction, &unbiased, 0.0)
         } else {
             0.0
         };

@@ -4,6 +4,7 @@ mod advice;
 mod agents;
 mod calibration;
 mod choice_sets;
+mod decoys;
 mod deep;
 mod doubts;
 mod families;

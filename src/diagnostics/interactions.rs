@@ -1,0 +1,267 @@
+//! Which two, three or four variables a target depends on jointly.
+//!
+//! Each set of variables cuts the cases into cells at their quantiles, and an analysis of variance
+//! compares the cells' means. That finds an interaction of any shape, even one with no main effects.
+
+use super::basis::{sorted_sample, winsorised};
+use super::cases::Cases;
+use crate::base::chi_square::ChiSquare;
+use crate::base::linalg::dot;
+
+/// The sets of one size: how many factors they are drawn from, and the bins of each factor.
+struct Order {
+    size: usize,
+    among: usize,
+    bins: u8,
+}
+
+const ORDERS: [Order; 3] = [
+    Order {
+        size: 2,
+        among: 32,
+        bins: 8,
+    },
+    Order {
+        size: 3,
+        among: 16,
+        bins: 4,
+    },
+    Order {
+        size: 4,
+        among: 10,
+        bins: 3,
+    },
+];
+/// Every number of bins divides this.
+const RANKS: u8 = 24;
+const MOST_VARIABLES: usize = 512;
+/// Fewer factors have fewer sets, and so can afford more cases.
+const CASES_TIMES_FACTORS: usize = 1 << 14;
+const LEAST_CASES: usize = 1024;
+/// Centring within a decision blurs a target, so up to this many times the cases are read.
+const MOST_OFFERS: usize = 4;
+/// The chance of naming a set for a target that is independent of all.
+const LEVEL: f64 = 1e-4;
+/// A factor is tried first if the target's size follows it with this z, as it does in a product.
+const SPREAD_Z: f64 = 4.0;
+/// A further factor must explain this many times as much, since it moves the neighbours apart.
+const GAIN_PER_FACTOR: f64 = 1.15;
+/// So many per-action variables are also read from the other actions on offer.
+const COMPARED: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Own,
+    BestOther,
+    Next,
+    Previous,
+}
+
+/// A variable, as one case reads it.
+pub struct Factor {
+    pub variable: usize,
+    source: Source,
+    /// Among the screened cases, in 24ths.
+    ranks: Vec<u8>,
+}
+
+impl Factor {
+    pub fn values(&self, cases: &Cases) -> Vec<f64> {
+        let values = cases.variable(self.variable);
+        let Some(offers) = cases.offers.as_ref().filter(|_| self.source != Source::Own) else {
+            return winsorised(values);
+        };
+        let of_decision = |menu: &std::ops::Range<usize>| {
+            let menu = &values[menu.clone()];
+            let best = |own: usize| {
+                let others = menu[..own].iter().chain(&menu[own + 1..]);
+                others.copied().reduce(f64::max).unwrap_or(menu[own])
+            };
+            (0..menu.len()).map(move |own| match self.source {
+                Source::Next => menu[(own + 1) % menu.len()],
+                Source::Previous => menu[(own + menu.len() - 1) % menu.len()],
+                _ => menu[own] - best(own),
+            })
+        };
+        winsorised(&Vec::from_iter(
+            offers.decisions.iter().flat_map(of_decision),
+        ))
+    }
+
+    /// How evidently some centred `sizes` grow toward its tails.
+    fn spread_z(&self, sizes: &[f64]) -> f64 {
+        let far = |&rank: &u8| (f64::from(rank) - f64::from(RANKS - 1) / 2.0).abs();
+        let far = centred(self.ranks.iter().map(far).collect());
+        let variance = dot(&far, &far) * dot(sizes, sizes) / sizes.len() as f64;
+        dot(&far, sizes).abs() / variance.max(f64::MIN_POSITIVE).sqrt()
+    }
+}
+
+pub struct Interactions {
+    factors: Vec<Factor>,
+    /// The cases that are screened lie so far apart.
+    stride: usize,
+}
+
+impl Interactions {
+    pub fn new(cases: &Cases) -> Self {
+        let variables = cases.terms.len().min(MOST_VARIABLES);
+        let mut sources = Vec::from_iter((0..variables).map(|own| (own, Source::Own)));
+        if cases.offers.is_some() {
+            let across = [Source::BestOther, Source::Next, Source::Previous];
+            let each =
+                (0..variables.min(COMPARED)).flat_map(|own| across.map(|source| (own, source)));
+            sources.extend(each);
+        }
+        let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(LEAST_CASES);
+        let wanted = wanted * (cases.len() / cases.steps().max(1)).clamp(1, MOST_OFFERS);
+        // An even stride would fall in step with the actions of a menu.
+        let stride = (cases.len() / wanted) | 1;
+        let factor = |(variable, source)| {
+            let mut factor = Factor {
+                variable,
+                source,
+                ranks: Vec::new(),
+            };
+            let some = |all: &[f64]| Vec::from_iter(all.iter().step_by(stride).copied());
+            factor.ranks = ranks(&match source {
+                Source::Own => some(cases.variable(variable)),
+                _ => some(&factor.values(cases)),
+            });
+            factor
+        };
+        Self {
+            factors: sources.into_iter().map(factor).collect(),
+            stride,
+        }
+    }
+
+    /// The set that explains most of a target, if chance would not give it. It reads no `barred` variable.
+    pub fn strongest(&self, target: &[f64], barred: &[usize]) -> Option<Vec<&Factor>> {
+        let target = centred(target.iter().step_by(self.stride).copied().collect());
+        let variance = dot(&target, &target) / target.len() as f64;
+        let sizes = centred(target.iter().map(|own| own.abs()).collect());
+        let mut factors = Vec::from_iter(
+            self.factors
+                .iter()
+                .filter(|own| !barred.contains(&own.variable)),
+        );
+        factors.sort_by_cached_key(|own| own.spread_z(&sizes) < SPREAD_Z);
+        let moments = |own: &f64| {
+            [1.0, own / variance.sqrt(), own * own / variance, 0.0].map(|own| own as f32)
+        };
+        let moments = Vec::from_iter(target.iter().map(moments));
+        let of_order = |order: &Order| {
+            let factors = &factors[..factors.len().min(order.among)];
+            let bins = |own: &&Factor| {
+                Vec::from_iter(own.ranks.iter().map(|rank| rank / (RANKS / order.bins)))
+            };
+            let mut search = Search {
+                order,
+                bins: &Vec::from_iter(factors.iter().map(bins)),
+                moments: &moments,
+                best: Anova::default(),
+                tries: 0,
+            };
+            search.extend(&mut Vec::new(), &vec![0; moments.len()]);
+            let Search { best, tries, .. } = search;
+            let ln_level = (LEVEL / tries.max(1) as f64).ln();
+            (best.df > 0 && best.statistic > ChiSquare::PLAIN.critical(best.df, ln_level)).then(
+                || {
+                    (
+                        best.excess() / GAIN_PER_FACTOR.powi(order.size as i32),
+                        Vec::from_iter(best.set.iter().map(|&own| factors[own])),
+                    )
+                },
+            )
+        };
+        let found = ORDERS
+            .iter()
+            .filter(|_| variance.is_normal())
+            .filter_map(of_order);
+        found.max_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1)
+    }
+}
+
+fn centred(mut values: Vec<f64>) -> Vec<f64> {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter_mut().for_each(|own| *own -= mean);
+    values
+}
+
+/// Ties take their middle rank, so that the two values of a flag fall in different bins.
+fn ranks(values: &[f64]) -> Vec<u8> {
+    let sorted = sorted_sample(values);
+    let share = |rank: u8| usize::from(rank) * sorted.len() / usize::from(RANKS);
+    let cuts = Vec::from_iter((1..RANKS).map(|rank| sorted[share(rank)]));
+    let rank = |value: &f64| {
+        let each = cuts
+            .iter()
+            .map(|cut| u8::from(cut < value) + u8::from(cut <= value));
+        each.sum::<u8>() / 2
+    };
+    values.iter().map(rank).collect()
+}
+
+#[derive(Default)]
+struct Anova {
+    set: Vec<usize>,
+    statistic: f64,
+    df: usize,
+}
+
+impl Anova {
+    fn excess(&self) -> f64 {
+        self.statistic - self.df as f64
+    }
+}
+
+/// A walk through all the sets of one order.
+struct Search<'a> {
+    order: &'a Order,
+    bins: &'a [Vec<u8>],
+    /// One, the target and its square, padded to a vector register.
+    moments: &'a [[f32; 4]],
+    best: Anova,
+    tries: usize,
+}
+
+impl Search<'_> {
+    /// Tries each set that starts with these factors, which put the cases in these `cells`.
+    fn extend(&mut self, set: &mut Vec<usize>, cells: &[u8]) {
+        for factor in set.last().map_or(0, |last| last + 1)..self.bins.len() {
+            let finer = cells.iter().zip(&self.bins[factor]);
+            let bins = self.order.bins;
+            let finer =
+                Vec::from_iter(finer.map(|(cell, bin)| cell.wrapping_mul(bins).wrapping_add(*bin)));
+            set.push(factor);
+            match set.len() < self.order.size {
+                true => self.extend(set, &finer),
+                false => self.test(set, &finer),
+            }
+            set.pop();
+        }
+    }
+
+    fn test(&mut self, set: &[usize], cells: &[u8]) {
+        let mut sums = [[0.0f32; 4]; 128];
+        for (&cell, own) in cells.iter().zip(self.moments) {
+            let sum = &mut sums[usize::from(cell) % 128];
+            *sum = std::array::from_fn(|lane| sum[lane] + own[lane]);
+        }
+        let (mut statistic, mut df) = (0.0, 0);
+        // A cell's own variance allows for noise that is larger there.
+        for [count, sum, squares, _] in sums.into_iter().filter(|own| own[0] > 0.0) {
+            statistic += f64::from(sum * sum / count.max(squares - sum * sum / count));
+            df += 1;
+        }
+        self.tries += 1;
+        if statistic - df as f64 > self.best.excess() {
+            self.best = Anova {
+                set: set.to_vec(),
+                statistic,
+                df,
+            };
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Columns that predict a claim's variables from the others, better than the rivals' splines do.
+//!
+//! A decoy is a noisy copy of what the agent computes. Whatever part of that curve the columns miss
+//! stays in the retest as evidence for the decoy, so the size of that part is estimated too.
+
+use super::basis::{matrix, spline};
+use super::cases::Cases;
+use super::finding::Check;
+use super::regression::Regression;
+use super::smoother::Smoother;
+use crate::base::linalg::{Matrix, beside};
+
+/// A variable follows a curve in the others if their curves leave less of what their lines do.
+const CURVED_SHARE: f64 = 0.5;
+const MOST_SURFACES: usize = 3;
+const BACKFITTING_PASSES: usize = 3;
+/// A surface must explain this share of what is left.
+const LEAST_SHARE: f64 = 0.05;
+/// Noise is measured where the cases are densest, and may be smaller elsewhere.
+const CERTAIN_NOISE: f64 = 0.9;
+/// Predictions that remove less of a claim's score have not found its source.
+const LEAST_REMOVED: f64 = 1.0 / 3.0;
+
+pub struct Predictions {
+    /// Centred.
+    pub columns: Matrix,
+    /// The variance of the curve that they miss, over the variance that they explain.
+    pub misfit: f64,
+}
+
+/// What is needed to predict the variables of one claim.
+pub struct Predictor<'a> {
+    pub cases: &'a Cases<'a>,
+    /// The variables that it may not read.
+    pub barred: Vec<usize>,
+    /// What the columns of some rivals leave of a centred target.
+    pub left_by: &'a dyn Fn(&Matrix, &[Check]) -> Matrix,
+}
+
+impl Predictions {
+    pub fn joined(each: &[Self]) -> Self {
+        Self {
+            columns: beside(&Vec::from_iter(each.iter().map(|own| &own.columns))),
+            misfit: each.iter().map(|own| own.misfit).fold(0.0, f64::max),
+        }
+    }
+
+    /// The part of a score that a decoy would keep, if these columns took it from `before` to `after`.
+    /// The missed part of a curve adds to the score in the same proportion as the rest of it did.
+    pub fn bias(&self, before: f64, after: f64) -> f64 {
+        let removed = before - after;
+        match removed > LEAST_REMOVED * before.abs() {
+            true => self.misfit * removed,
+            false => 0.0,
+        }
+    }
+}
+
+impl Predictor<'_> {
+    /// Adds to some `columns` any surfaces that the centred `values` follow, and a spline in what the
+    /// rivals predict. A distance is such a curve in its squares. Lines leave `by_lines` of the values.
+    pub fn predict(
+        &self,
+        values: &Matrix,
+        by_lines: f64,
+        mut columns: Vec<Vec<f64>>,
+    ) -> Predictions {
+        let cases = self.cases;
+        let centred = |columns: &[Vec<f64>]| cases.centred(matrix(cases.len(), columns));
+        let is_curved = |left: &Matrix| left.norm_squared() < CURVED_SHARE * by_lines;
+        // The regression with intercepts is at hand, and mostly spares the one without.
+        let left = (self.left_by)(values, &[Check::Nonlinearity, Check::Clustering]);
+        let first = self.smoother(&left);
+        if first.is_none() && !is_curved(&left) {
+            return Predictions {
+                columns: centred(&columns),
+                misfit: 0.0,
+            };
+        }
+        let left = self.left(values);
+        if is_curved(&left) {
+            columns.extend(spline((values - &left).as_slice()));
+        }
+        let (surfaces, noise) = self.backfit(values, left.clone(), first);
+        columns.extend(surfaces.iter().map(|own| own.as_slice().to_vec()));
+        let columns = centred(&columns);
+        if surfaces.is_empty() {
+            return Predictions {
+                columns,
+                misfit: 0.0,
+            };
+        }
+        let rest = Regression::new(self.left(&columns))
+            .residuals(&left, &[])
+            .norm_squared();
+        let explained = (left.norm_squared() - rest).max(f64::MIN_POSITIVE);
+        Predictions {
+            columns,
+            misfit: (rest - CERTAIN_NOISE * noise).max(0.0) / explained,
+        }
+    }
+
+    fn left(&self, columns: &Matrix) -> Matrix {
+        (self.left_by)(&self.cases.centred(columns.clone()), &[Check::Nonlinearity])
+    }
+
+    /// On the variables that a target follows jointly, if there are any.
+    fn smoother(&self, target: &Matrix) -> Option<Smoother> {
+        let factors = self
+            .cases
+            .interactions()
+            .strongest(target.as_slice(), &self.barred)?;
+        Smoother::new(self.cases, &factors)
+    }
+
+    /// Fits a sum of surfaces beside the rivals' columns, which have `left` some of the `values`.
+    /// Also gives the sum of squares that even exact surfaces would leave.
+    fn backfit(
+        &self,
+        values: &Matrix,
+        mut left: Matrix,
+        mut next: Option<Smoother>,
+    ) -> (Vec<Matrix>, f64) {
+        let cases = self.cases;
+        let smoothed = |smoother: &Smoother, target: &Matrix| {
+            Matrix::from_vec(cases.len(), 1, smoother.means(target.as_slice()))
+        };
+        let (mut smoothers, mut surfaces) = (Vec::new(), Vec::<Matrix>::new());
+        while let Some(smoother) = next.take() {
+            let added = self.left(&smoothed(&smoother, &left));
+            if added.dot(&left) <= LEAST_SHARE.sqrt() * added.norm() * left.norm() {
+                break;
+            }
+            smoothers.push(smoother);
+            surfaces.push(Matrix::zeros(cases.len(), 1));
+            for index in (0..BACKFITTING_PASSES).flat_map(|_| (0..smoothers.len()).rev()) {
+                surfaces[index] = smoothed(&smoothers[index], &(&surfaces[index] + &left));
+                left = self.left(&surfaces.iter().fold(values.clone(), |rest, own| rest - own));
+            }
+            if smoothers.len() < MOST_SURFACES {
+                next = self.smoother(&left);
+            }
+        }
+        let misfit = |(smoother, own): (&Smoother, &Matrix)| {
+            let noise = smoother.nugget((own + &left).as_slice()) * cases.len() as f64;
+            (left.norm_squared() - noise).max(0.0)
+        };
+        // Centring within a decision mixes in the misfit of the other actions, which looks like noise.
+        let visible = if cases.offers.is_some() { 0.5 } else { 1.0 };
+        let misfit = smoothers.iter().zip(&surfaces).map(misfit).sum::<f64>() / visible;
+        (surfaces, (left.norm_squared() - misfit).max(0.0))
+    }
+}

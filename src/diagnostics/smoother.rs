@@ -1,0 +1,100 @@
+//! Nearest-neighbour regression on a few variables.
+//!
+//! The cases lie in two folds, and each takes its neighbours from the other. So neither its own noise
+//! nor its own episode can predict it.
+
+use rayon::prelude::*;
+
+use super::cases::Cases;
+use super::interactions::Factor;
+use crate::base::linalg::Vector;
+use crate::base::neighbours::{KdTree, Neighbour, Point};
+
+const NEIGHBOURS: usize = 8;
+/// The folds take so many stretches of the log in turn.
+const STRETCHES: usize = 8;
+/// The noise is measured between the closest tenth of the nearest neighbours.
+const CLOSEST: usize = 10;
+
+/// The bound on the noise lies so far below its estimate.
+const STANDARD_ERRORS: f64 = 2.0;
+
+pub struct Smoother(Vec<[Neighbour; NEIGHBOURS]>);
+
+impl Smoother {
+    /// None if a fold has too few cases.
+    pub fn new(cases: &Cases, factors: &[&Factor]) -> Option<Self> {
+        let mut points = vec![Point::default(); cases.len()];
+        for (axis, factor) in factors.iter().enumerate() {
+            for (point, value) in points.iter_mut().zip(factor.values(cases)) {
+                point[axis] = value as f32;
+            }
+        }
+        let folds = folds(cases);
+        let all = || points.iter().copied().enumerate();
+        let members = [0, 1].map(|fold| Vec::from_iter(all().filter(|own| folds[own.0] == fold)));
+        if members.iter().any(|own| own.len() < NEIGHBOURS) {
+            return None;
+        }
+        let trees = members.map(|own| KdTree::new(own.into_iter()));
+        let each = points.par_iter().zip(&folds);
+        Some(Self(
+            each.map(|(point, &fold)| trees[1 - fold].nearest(point))
+                .collect(),
+        ))
+    }
+
+    /// The mean of some values over each case's neighbours.
+    pub fn means(&self, values: &[f64]) -> Vec<f64> {
+        let mean = |near: &[Neighbour; NEIGHBOURS]| {
+            near.iter()
+                .map(|own| values[own.label as usize])
+                .sum::<f64>()
+                / NEIGHBOURS as f64
+        };
+        self.0.iter().map(mean).collect()
+    }
+
+    /// A lower bound on the variance that no curve in these variables could explain. That is the nugget:
+    /// the variogram, ½(a − b)² by the distance between two cases, extrapolated to a distance of zero.
+    pub fn nugget(&self, values: &[f64]) -> f64 {
+        let mut distances = Vec::from_iter(self.0.iter().map(|own| own[0].squared_distance));
+        let limit = *distances
+            .select_nth_unstable_by(values.len() / CLOSEST, f32::total_cmp)
+            .1;
+        let closest = self.0.iter().zip(values);
+        let closest = Vec::from_iter(closest.filter(|(near, _)| near[0].squared_distance <= limit));
+        let variogram = |rank: usize| {
+            let each = closest
+                .iter()
+                .map(|(near, own)| *own - values[near[rank].label as usize]);
+            Vector::from_vec(each.map(|own| own * own / 2.0).collect())
+        };
+        let distance = |rank: usize| {
+            let each = closest
+                .iter()
+                .map(|(near, _)| f64::from(near[rank].squared_distance));
+            each.map(f64::sqrt).sum::<f64>()
+        };
+        let (near, far) = (variogram(0), variogram(NEIGHBOURS / 2));
+        let reach = distance(0) / (distance(NEIGHBOURS / 2) - distance(0)).max(f64::MIN_POSITIVE);
+        let rise = (far.mean() - near.mean()).max(0.0) * reach.min(1.0);
+        // The closest cases are mostly each other's neighbours, so each pair counts twice.
+        let error = (2.0 * near.variance() / near.len() as f64).sqrt();
+        (near.mean() - rise - STANDARD_ERRORS * error).max(0.0)
+    }
+}
+
+/// Each case's fold. Episodes stay whole, unless they are too few.
+fn folds(cases: &Cases) -> Vec<usize> {
+    let starts = match cases.episodes().count() {
+        ..STRETCHES => Vec::from_iter(0..cases.steps()),
+        _ => Vec::from_iter(
+            cases
+                .episodes()
+                .flat_map(|own| std::iter::repeat_n(own.start, own.len())),
+        ),
+    };
+    let fold = |&step: &usize| starts[step] * STRETCHES / cases.steps() % 2;
+    cases.step_of.iter().map(fold).collect()
+}
