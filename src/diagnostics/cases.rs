@@ -144,6 +144,20 @@ impl<'a> Cases<'a> {
         &self.values.as_slice()[variable * self.len()..][..self.len()]
     }
 
+    pub fn centred_variable(&self, variable: usize) -> Matrix {
+        self.centred(self.values.select_columns(&[variable]))
+    }
+
+    /// What lines in all the other variables leave of one, for cases that are steps. Its row of the
+    /// inverse correlation holds that regression.
+    pub fn beyond_lines(&self, variable: usize) -> Matrix {
+        let whitening = &self.data.hypotheses.design.whitening;
+        let precision = whitening * whitening.rows(self.terms[variable], 1).transpose();
+        let slopes = precision.select_rows(&self.terms)
+            / precision[self.terms[variable]].max(f64::MIN_POSITIVE);
+        self.centred(&self.values * slopes)
+    }
+
     pub fn name(&self, variable: usize) -> &str {
         self.data.encoding.terms.name(self.terms[variable])
     }

@@ -3,6 +3,8 @@
 //! Each set of variables cuts the cases into cells at their quantiles, and an analysis of variance
 //! compares the cells' means. That finds an interaction of any shape, even one with no main effects.
 
+use rayon::prelude::*;
+
 use super::basis::{sorted_sample, winsorised};
 use super::cases::Cases;
 use crate::base::chi_square::ChiSquare;
@@ -34,6 +36,9 @@ const ORDERS: [Order; 3] = [
 ];
 /// Every number of bins divides this.
 const RANKS: u8 = 24;
+const MOST_CELLS: usize = 128;
+/// Most sets are given up after this part of the cases, if it shows nothing.
+const FIRST_PART: usize = 4;
 const MOST_VARIABLES: usize = 512;
 /// Fewer factors have fewer sets, and so can afford more cases.
 const CASES_TIMES_FACTORS: usize = 1 << 14;
@@ -175,11 +180,12 @@ impl Interactions {
                 },
             )
         };
-        let found = ORDERS
-            .iter()
-            .filter(|_| variance.is_normal())
-            .filter_map(of_order);
-        found.max_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1)
+        let orders = ORDERS.par_iter().filter(|_| variance.is_normal());
+        let found: Vec<_> = orders.filter_map(of_order).collect();
+        found
+            .into_iter()
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|own| own.1)
     }
 }
 
@@ -211,6 +217,19 @@ struct Anova {
 }
 
 impl Anova {
+    /// A cell's own variance allows for noise that is larger there.
+    fn of(cells: &[[f32; 4]]) -> Self {
+        let share = |&[count, sum, squares, _]: &[f32; 4]| {
+            let count = count.max(1.0);
+            sum * sum * count / (count * count).max(squares * count - sum * sum)
+        };
+        Self {
+            set: Vec::new(),
+            statistic: cells.iter().map(share).sum::<f32>().into(),
+            df: cells.iter().filter(|own| own[0] > 0.0).count(),
+        }
+    }
+
     fn excess(&self) -> f64 {
         self.statistic - self.df as f64
     }
@@ -244,23 +263,25 @@ impl Search<'_> {
     }
 
     fn test(&mut self, set: &[usize], cells: &[u8]) {
-        let mut sums = [[0.0f32; 4]; 128];
-        for (&cell, own) in cells.iter().zip(self.moments) {
-            let sum = &mut sums[usize::from(cell) % 128];
-            *sum = std::array::from_fn(|lane| sum[lane] + own[lane]);
-        }
-        let (mut statistic, mut df) = (0.0, 0);
-        // A cell's own variance allows for noise that is larger there.
-        for [count, sum, squares, _] in sums.into_iter().filter(|own| own[0] > 0.0) {
-            statistic += f64::from(sum * sum / count.max(squares - sum * sum / count));
-            df += 1;
-        }
         self.tries += 1;
-        if statistic - df as f64 > self.best.excess() {
+        let mut sums = [[0.0f32; 4]; MOST_CELLS];
+        let used = usize::from(self.order.bins).pow(set.len() as u32);
+        let first = cells.len() / FIRST_PART;
+        let mut found = Anova::default();
+        for part in [0..first, first..cells.len()] {
+            for (&cell, own) in cells[part.clone()].iter().zip(&self.moments[part]) {
+                let sum = &mut sums[usize::from(cell) % MOST_CELLS];
+                *sum = std::array::from_fn(|lane| sum[lane] + own[lane]);
+            }
+            found = Anova::of(&sums[..used]);
+            if found.excess() <= 0.0 {
+                return;
+            }
+        }
+        if found.excess() > self.best.excess() {
             self.best = Anova {
                 set: set.to_vec(),
-                statistic,
-                df,
+                ..found
             };
         }
     }

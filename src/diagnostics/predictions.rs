@@ -57,46 +57,61 @@ impl Predictions {
 }
 
 impl Predictor<'_> {
-    /// Adds to some `columns` any surfaces that the centred `values` follow, and a spline in what the
-    /// rivals predict. A distance is such a curve in its squares. Lines leave `by_lines` of the values.
+    /// For a flag with so few events that they cannot show whether it varies within their region. So all
+    /// that its `propensities` leave of the centred `values` counts as misfit.
+    pub fn predict_scarce(&self, values: &Matrix, propensities: &[Vec<f64>]) -> Predictions {
+        self.with_misfit(&self.left(values), propensities, 0.0)
+    }
+
+    /// Adds to some `columns` any surfaces that a `variable` follows, and a spline in what the rivals
+    /// predict. A distance is such a curve in its squares. Lines leave `by_lines` of the variable.
     pub fn predict(
         &self,
-        values: &Matrix,
+        variable: usize,
         by_lines: f64,
         mut columns: Vec<Vec<f64>>,
     ) -> Predictions {
         let cases = self.cases;
-        let centred = |columns: &[Vec<f64>]| cases.centred(matrix(cases.len(), columns));
-        let is_curved = |left: &Matrix| left.norm_squared() < CURVED_SHARE * by_lines;
         // The regression with intercepts is at hand, and mostly spares the one without.
-        let left = (self.left_by)(values, &[Check::Nonlinearity, Check::Clustering]);
-        let first = self.smoother(&left);
-        if first.is_none() && !is_curved(&left) {
-            return Predictions {
-                columns: centred(&columns),
-                misfit: 0.0,
-            };
+        let within = |own: &Matrix| (self.left_by)(own, &[Check::Nonlinearity, Check::Clustering]);
+        let is_curved = |left: &Matrix| left.norm_squared() < CURVED_SHARE * by_lines;
+        let mut values = cases.centred_variable(variable);
+        let mut left = within(&values);
+        if let Some(left) = is_curved(&left)
+            .then(|| self.left(&values))
+            .filter(is_curved)
+        {
+            columns.extend(spline((&values - left).as_slice()));
         }
-        let left = self.left(values);
-        if is_curved(&left) {
-            columns.extend(spline((values - &left).as_slice()));
+        // The rivals hold only the leading lines, and any other would pass for a surface.
+        if cases.terms.len() > cases.leading() && cases.offers.is_none() {
+            values = cases.beyond_lines(variable);
+            left = within(&values);
         }
-        let (surfaces, noise) = self.backfit(values, left.clone(), first);
-        columns.extend(surfaces.iter().map(|own| own.as_slice().to_vec()));
-        let columns = centred(&columns);
-        if surfaces.is_empty() {
-            return Predictions {
-                columns,
-                misfit: 0.0,
-            };
+        if let Some(first) = self.smoother(&left) {
+            let left = self.left(&values);
+            let (surfaces, noise) = self.backfit(&values, left.clone(), first);
+            if !surfaces.is_empty() {
+                columns.extend(surfaces.iter().map(|own| own.as_slice().to_vec()));
+                return self.with_misfit(&left, &columns, CERTAIN_NOISE * noise);
+            }
         }
+        Predictions {
+            columns: cases.centred(matrix(cases.len(), &columns)),
+            misfit: 0.0,
+        }
+    }
+
+    /// The rivals have `left` some of a variable, and `noise` is the part of that which nothing predicts.
+    fn with_misfit(&self, left: &Matrix, columns: &[Vec<f64>], noise: f64) -> Predictions {
+        let columns = self.cases.centred(matrix(self.cases.len(), columns));
         let rest = Regression::new(self.left(&columns))
-            .residuals(&left, &[])
+            .residuals(left, &[])
             .norm_squared();
         let explained = (left.norm_squared() - rest).max(f64::MIN_POSITIVE);
         Predictions {
             columns,
-            misfit: (rest - CERTAIN_NOISE * noise).max(0.0) / explained,
+            misfit: (rest - noise).max(0.0) / explained,
         }
     }
 
@@ -115,17 +130,13 @@ impl Predictor<'_> {
 
     /// Fits a sum of surfaces beside the rivals' columns, which have `left` some of the `values`.
     /// Also gives the sum of squares that even exact surfaces would leave.
-    fn backfit(
-        &self,
-        values: &Matrix,
-        mut left: Matrix,
-        mut next: Option<Smoother>,
-    ) -> (Vec<Matrix>, f64) {
+    fn backfit(&self, values: &Matrix, mut left: Matrix, first: Smoother) -> (Vec<Matrix>, f64) {
         let cases = self.cases;
         let smoothed = |smoother: &Smoother, target: &Matrix| {
             Matrix::from_vec(cases.len(), 1, smoother.means(target.as_slice()))
         };
         let (mut smoothers, mut surfaces) = (Vec::new(), Vec::<Matrix>::new());
+        let mut next = Some(first);
         while let Some(smoother) = next.take() {
             let added = self.left(&smoothed(&smoother, &left));
             if added.dot(&left) <= LEAST_SHARE.sqrt() * added.norm() * left.norm() {

@@ -183,9 +183,12 @@ impl<'a> Rivals<'a> {
                     .get_or_init(|| Propensities::new(cases))
                     .columns(&events, own),
             };
-            let values = cases.centred(cases.values.select_columns(&[variable]));
+            let values = cases.centred_variable(variable);
+            if !propensities.is_empty() && self.are_scarce(&[variable]) {
+                return predictor.predict_scarce(&values, &propensities);
+            }
             let by_lines = cases.linear().residuals(&values, &leading).norm_squared();
-            predictor.predict(&values, by_lines, propensities)
+            predictor.predict(variable, by_lines, propensities)
         };
         let all = || {
             Predictions::joined(&Vec::from_iter(

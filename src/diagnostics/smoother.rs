@@ -13,8 +13,10 @@ use crate::base::neighbours::{KdTree, Neighbour, Point};
 const NEIGHBOURS: usize = 8;
 /// The folds take so many stretches of the log in turn.
 const STRETCHES: usize = 8;
-/// The noise is measured between the closest tenth of the nearest neighbours.
+/// The noise is measured between the closest tenth of the nearest neighbours. Among few cases it takes
+/// so many pairs, up to half of all.
 const CLOSEST: usize = 10;
+const LEAST_PAIRS: usize = 512;
 
 /// The bound on the noise lies so far below its estimate.
 const STANDARD_ERRORS: f64 = 2.0;
@@ -59,9 +61,10 @@ impl Smoother {
     /// the variogram, ½(a − b)² by the distance between two cases, extrapolated to a distance of zero.
     pub fn nugget(&self, values: &[f64]) -> f64 {
         let mut distances = Vec::from_iter(self.0.iter().map(|own| own[0].squared_distance));
-        let limit = *distances
-            .select_nth_unstable_by(values.len() / CLOSEST, f32::total_cmp)
-            .1;
+        let pairs = (values.len() / CLOSEST)
+            .max(LEAST_PAIRS)
+            .min(values.len() / 2);
+        let limit = *distances.select_nth_unstable_by(pairs, f32::total_cmp).1;
         let closest = self.0.iter().zip(values);
         let closest = Vec::from_iter(closest.filter(|(near, _)| near[0].squared_distance <= limit));
         let variogram = |rank: usize| {

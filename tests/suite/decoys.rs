@@ -66,8 +66,10 @@ fn a_distance_that_the_agent_works_out_for_itself_is_not_used() {
 
 /// The last feature is a noisy copy of a curve, and the agent reads the curve or the copy.
 fn beside_a_curve(curve: fn([f64; 3]) -> f64, reads_copy: bool, random: &mut Random) -> Steps {
-    let mut x = noise(2500, 6, 0.0, random);
-    let scores = column_of(2500, |row| {
+    // Only the copy's own noise tells the two apart, and that takes more rows.
+    let rows = if reads_copy { 8000 } else { 2500 };
+    let mut x = noise(rows, 6, 0.0, random);
+    let scores = column_of(rows, |row| {
         let exact = curve([x[(row, 1)], x[(row, 2)], x[(row, 3)]]);
         x[(row, 5)] = exact + 0.5 * random.normal();
         x[(row, 0)] + 2.0 * if reads_copy { x[(row, 5)] } else { exact }
@@ -127,7 +129,7 @@ fn a_copy_of_an_interaction_across_actions_is_not_used() {
             ("copies", &copy),
             ("actions", &actions),
         ];
-        let flags = "--per-action price=prices,size=sizes,copy=copies";
+        let flags = "--per-action price=prices --per-action size=sizes --per-action copy=copies";
         let report = run_arrays(&arrays, flags).unwrap();
         let is_used = |name: &str| report.identified[0].iter().any(|own| own == name);
         assert!(is_used("price") && !is_used("copy"), "{report}");
