@@ -253,3 +253,37 @@ fn the_bayesian_bound_covers_the_mass_left_out() {
         );
     }
 }
+
+/// In these logs a subset takes its first steps on a sample, which misses the rare flag.
+#[test]
+fn statistics_of_a_long_log_are_those_of_exact_fits() {
+    for (seed, size) in [(0, 0.3), (1, 1.0), (2, 3.0)] {
+        let mut random = Random::new(seed);
+        let mut x = features(60_000, 5, 0.9, &mut random);
+        x.set_column(
+            1,
+            &column_of(60_000, |row| f64::from(row % 1999 == 0)).column(0),
+        );
+        let steps = Steps::linear(x, &[size, 1.0, size, 0.02], 2, true, &mut random);
+        let got = statistics(&steps.run("--policy boltzmann --test lr"));
+        let fit = |dropped: Option<usize>| {
+            let x = dropped.map_or(steps.x.clone(), |own| steps.x.clone().remove_column(own));
+            let actions = steps.actions.clone();
+            Steps {
+                x,
+                actions,
+                ..steps
+            }
+            .run("--policy boltzmann --test lr")
+            .log_likelihood
+        };
+        let full = fit(None);
+        for (unit, got) in got.into_iter().enumerate() {
+            let wanted = 2.0 * (full - fit(Some(unit)));
+            assert!(
+                (got - wanted).abs() < 0.05 + 1e-4 * wanted,
+                "{got} for {wanted}"
+            );
+        }
+    }
+}

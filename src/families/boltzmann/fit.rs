@@ -10,9 +10,9 @@ use super::rows::ChoiceRows;
 use super::unseen;
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::words::count;
-use crate::compute::{Layout, Precision, Preparation};
+use crate::compute::{Executor, Layout, Precision, Preparation};
 use crate::data::Block;
-use crate::design::{Clusters, Dataset, Hypotheses, Subset};
+use crate::design::{Clusters, Dataset, Hypotheses, Subset, sample_of};
 use crate::families::concave::{Guide, Likelihood, Problem, Status};
 use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::residuals::Residualiser;
@@ -22,8 +22,14 @@ use crate::{Error, Result};
 
 /// The pilot is at most one part in this many of the log.
 const PILOT_PARTS: usize = 8;
+/// A sample that is drawn for it alone pays only if it is a smaller part.
+const LARGER_PILOT_PARTS: usize = 16;
 /// With fewer, the pilot's optimum is no guide.
 const PILOT_ROWS_PER_WEIGHT: usize = 6;
+/// With this many, most subsets need only one pass over the log. A long log gets a sample of that size.
+const IDEAL_ROWS_PER_WEIGHT: usize = 160;
+/// A row is held as read, whitened and narrowed, with room to spare.
+const PILOT_BYTES_PER_VALUE: usize = 64;
 /// With this many weights, an information matrix costs more than a whole ascent on gradients.
 const WIDE: usize = 256;
 /// A policy whose ℓ is above this explains every action, and its residuals are rounding.
@@ -55,14 +61,16 @@ impl<'a> BoltzmannFit<'a> {
                 let budget = data.memory.stored_rows;
                 (
                     executor.store(rows.clone(), &executor.all_rows(), budget),
-                    pilot(data, &rows),
+                    pilot(data, &rows)?,
                 )
             }
         };
         let mut likelihood = Likelihood::new(store, data.steps());
         if layout.width > 0 && (layout.masked || layout.shared > 0) {
-            likelihood.unseen =
-                unseen::directions(&likelihood, &of_block(data, &rows, &data.sample))?;
+            likelihood.unseen = unseen::directions(
+                &likelihood,
+                &of_block(&executor.on_host(), &rows, &data.sample),
+            )?;
         }
         let unseen = likelihood.unseen.clone();
         let pilot = pilot.filter(|_| unseen.is_none());
@@ -140,21 +148,34 @@ fn naming_rare_action(data: &Dataset, error: Error) -> Error {
     }
 }
 
-fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Option<Likelihood<'a>> {
-    let every = (PILOT_PARTS * data.sample.rows())
-        .div_ceil(data.records())
-        .min(PILOT_PARTS);
-    let few = data.sample.filtered(|row| (row + 1) % every == 0);
-    let is_enough = few.rows() > PILOT_ROWS_PER_WEIGHT * rows.layout().parameters();
-    is_enough.then(|| of_block(data, rows, &few))
+fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Result<Option<Likelihood<'a>>> {
+    let (executor, layout) = (&data.executor, rows.layout());
+    let all = data.sample.rows();
+    let affordable = data.memory.resident_rows / (PILOT_BYTES_PER_VALUE * layout.row_values());
+    let ideal = IDEAL_ROWS_PER_WEIGHT * layout.parameters();
+    let larger = ideal
+        .min(data.records() / LARGER_PILOT_PARTS)
+        .min(affordable);
+    let few = if larger > 2 * all && 2 * larger > ideal && executor.log.afar.is_none() {
+        data.encoding
+            .encode(sample_of(&executor.on_host(), larger)?)?
+    } else {
+        let wanted = (data.records() / PILOT_PARTS).clamp(all / PILOT_PARTS, all);
+        data.sample
+            .filtered(|row| (row + 1) * wanted % all < wanted)
+    };
+    let is_enough = few.rows() > PILOT_ROWS_PER_WEIGHT * layout.parameters();
+    // A large part of the log is not worth sending to a device twice.
+    let executor = match LARGER_PILOT_PARTS * few.rows() > data.records() + few.rows() {
+        true => &executor.on_host(),
+        false => executor,
+    };
+    Ok(is_enough.then(|| of_block(executor, rows, &few)))
 }
 
 /// Of some rows of the sample.
-fn of_block<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>, block: &Block) -> Likelihood<'a> {
-    let store = data
-        .executor
-        .on_host()
-        .store_given(rows.clone(), rows.of_encoded(block));
+fn of_block<'a>(executor: &Executor<'a>, rows: &Arc<ChoiceRows>, block: &Block) -> Likelihood<'a> {
+    let store = executor.store_given(rows.clone(), rows.of_encoded(block));
     Likelihood::new(store, block.rows() as f64)
 }
 

@@ -12,6 +12,7 @@ mod pilot;
 mod problem;
 mod quasi_newton;
 mod scores;
+mod surrogate;
 
 pub use cost::{flops_per_subset, rough_flops};
 pub use likelihood::{LastWeightTerm, Likelihood, Taylor, residuals};

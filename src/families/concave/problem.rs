@@ -11,6 +11,7 @@ use super::likelihood::Likelihood;
 use super::newton::{LARGE_WEIGHTS, Newton, Optimum, Start, Status};
 use super::pilot::approach;
 use super::quasi_newton::{Model, Restricted};
+use super::surrogate::Surrogate;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::linalg::{Factor, Matrix, Vector, beside, orthonormal};
@@ -45,6 +46,7 @@ pub struct Problem<'a> {
     pub(super) pinned: Matrix,
     pub full: Optimum,
     model: Model,
+    surrogate: Option<Surrogate<'a>>,
     /// ℓ of the full policy in f64, for subsets that finish there.
     exact: OnceLock<f64>,
 }
@@ -52,7 +54,7 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(
         likelihood: Likelihood<'a>,
-        guide: Guide,
+        guide: Guide<'a>,
         origin: Vector,
         start: Vector,
         pinned: Matrix,
@@ -114,7 +116,12 @@ impl<'a> Problem<'a> {
         let rough_gain = rough.changes(&full.point, &to_origin, Precision::Single)?[0];
         let origin_gain = rough_gain * likelihood.rows / rough.rows;
         let model = Model::new(&full, &origin, origin_gain, factor);
+        let surrogate = match guide {
+            Guide::Pilot(pilot) => Surrogate::new(&likelihood, *pilot, &full)?,
+            _ => None,
+        };
         Ok(Self {
+            surrogate,
             likelihood,
             origin,
             pinned,
@@ -196,7 +203,9 @@ impl<'a> Problem<'a> {
             precision
         };
         let all = (0..count).into_par_iter().map(&normals).collect();
-        let mut fits = self.model.maximise(&self.likelihood, all, precision)?;
+        let mut fits =
+            self.model
+                .maximise(&self.likelihood, self.surrogate.as_ref(), all, precision)?;
         // A flat likelihood can fool the quasi-Newton estimate of what is left.
         let is_curved = self.full.status == Status::Converged;
         for fit in &mut fits {

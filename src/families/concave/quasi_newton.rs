@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::history::History;
 use super::likelihood::Likelihood;
 use super::newton::{Optimum, Status};
+use super::surrogate::Surrogate;
 use crate::Result;
 use crate::base::linalg::{Factor, Matrix, Vector, orthonormal};
 use crate::base::triangular::{lower_times, lower_times_each, upper_times};
@@ -18,6 +19,12 @@ use crate::families::fitted::tolerance;
 /// The share of the tolerance on λ that a fit may leave ungained.
 const SINGLE_STRICTNESS: f64 = 0.05;
 const DOUBLE_STRICTNESS: f64 = 1e-4;
+/// On a surrogate, fits take so many passes at most, and stop about where its own error lies.
+const SURROGATE_PASSES: usize = 4;
+const SURROGATE_STRICTNESS: f64 = 10.0;
+/// A fit that has learned its curvature there predicts the rest of its gain well. So it may leave this
+/// many times as much, and λ is still within its tolerance if the true gain is nothing, or twice that.
+const SURROGATE_LEEWAY: f64 = 8.0;
 /// λ is never below 0, so a fit that has come this close has converged.
 const NEGLIGIBLE_STATISTIC: f64 = 1e-3;
 /// The share of the first guess at the remaining gain that still counts once curvature is known.
@@ -51,6 +58,14 @@ struct Point {
     gradient: Vector,
 }
 
+/// When a fit has converged.
+#[derive(Clone, Copy)]
+struct Criterion {
+    strictness: f64,
+    /// A factor on the part of the tolerance that grows with λ.
+    leeway: f64,
+}
+
 /// One subset's way up.
 struct Climb {
     basis: Matrix,
@@ -80,18 +95,46 @@ impl Model {
     pub fn maximise(
         &self,
         likelihood: &Likelihood,
+        surrogate: Option<&Surrogate>,
         mut normals: Vec<Matrix>,
         precision: Precision,
     ) -> Result<Vec<Restricted>> {
         lower_times_each(&self.inverse, &mut normals);
         let starts = normals.into_par_iter().map(|own| self.start(own));
         let mut climbs: Vec<Climb> = starts.collect();
-        let strictness = match precision {
+        let plain = |strictness: f64| Criterion {
+            strictness,
+            leeway: 1.0,
+        };
+        let mut criterion = plain(match precision {
             Precision::Single => SINGLE_STRICTNESS,
             Precision::Double => DOUBLE_STRICTNESS,
-        };
+        });
+        if let Some(surrogate) = surrogate.filter(|_| precision == Precision::Single) {
+            let changes = |steps: &Matrix| surrogate.changes(steps);
+            self.climb(
+                &mut climbs,
+                SURROGATE_PASSES,
+                plain(SURROGATE_STRICTNESS),
+                changes,
+            )?;
+            climbs.iter_mut().for_each(Climb::restart);
+            criterion.leeway = SURROGATE_LEEWAY;
+        }
         // An information matrix costs about parameters/4 gradients, so wide policies persevere.
         let passes = 20 + self.anchor.len() / 8;
+        let changes = |steps: &Matrix| likelihood.changes(&self.anchor, steps, precision);
+        self.climb(&mut climbs, passes, criterion, changes)?;
+        Ok(self.finish(&climbs))
+    }
+
+    fn climb(
+        &self,
+        climbs: &mut [Climb],
+        passes: usize,
+        criterion: Criterion,
+        changes: impl Fn(&Matrix) -> Result<Matrix>,
+    ) -> Result<()> {
         for _ in 0..passes {
             let mut active: Vec<&mut Climb> = climbs
                 .iter_mut()
@@ -102,7 +145,7 @@ impl Model {
             }
             let trials: Vec<_> = active.iter().map(|climb| climb.trial.column(0)).collect();
             let steps = upper_times(&self.inverse, &Matrix::from_columns(&trials));
-            let changes = likelihood.changes(&self.anchor, &steps, precision)?;
+            let changes = changes(&steps)?;
             let gradients = lower_times(
                 &self.inverse,
                 &changes.rows(1, self.anchor.len()).into_owned(),
@@ -116,10 +159,10 @@ impl Model {
                         gain: changes[(0, index)],
                         gradient: gradients.column(index).into_owned(),
                     };
-                    climb.advance(reached, self, strictness);
+                    climb.advance(reached, self, criterion);
                 });
         }
-        Ok(self.finish(&climbs))
+        Ok(())
     }
 
     /// `normals` are whitened.
@@ -158,7 +201,14 @@ impl Model {
 }
 
 impl Climb {
-    fn advance(&mut self, mut reached: Point, model: &Model, strictness: f64) {
+    /// On another function, from its next trial and with the curvature that it has learned.
+    fn restart(&mut self) {
+        if self.best.take().is_some() {
+            (self.remaining, self.trust) = (None, 1.0);
+        }
+    }
+
+    fn advance(&mut self, mut reached: Point, model: &Model, criterion: Criterion) {
         reached.gradient -= &self.basis * self.basis.tr_mul(&reached.gradient);
         let best = match self.best.take() {
             None if model.has_failed_at(&reached) => return self.trial.copy_from(&model.origin),
@@ -169,11 +219,11 @@ impl Climb {
         let promised = 0.5 * best.gradient.dot(&direction);
         let statistic = 2.0 * (model.peak_gain - best.gain);
         // Before any curvature is measured the promise is a guess, and only a tiny one is trusted.
-        let allowed = strictness
+        let allowed = criterion.strictness
             * tolerance(if self.history.is_empty() {
                 0.0
             } else {
-                statistic
+                criterion.leeway * statistic
             });
         // A short, sharply curved step can shrink the promise, so the first guess has a say as
         // well.
