@@ -25,6 +25,10 @@ type Quad<T, S> = Registers<T, S, TOGETHER>;
 /// A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR: f64 = 20.0;
 
+/// A step that loses this much a row needs no care for cancellation, since errors of 1e-7 a row are far
+/// within the relative tolerance on λ. Its twin is in shaders/narrow.wgsl.
+const LEAST_MEAN_LOSS: f64 = 0.02;
+
 /// Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
 const SHORT_STEP_SINGLE: f64 = 0.1;
 const SHORT_STEP_DOUBLE: f64 = 1e-4;
@@ -89,15 +93,16 @@ impl<T: Real> Group<T> {
         } = layout;
         let lanes = lanes::count::<T>();
         let columns = self.vectors * outputs * lanes;
+        let stride = 1 + layout.parameters();
         let mut work = Work {
             scores: Aligned::zeros(TILE_ROWS * columns),
             changes: vec![0.0; self.vectors * lanes],
+            members: sums.len() / stride,
             vectors: self.vectors,
             outputs,
         };
         let mut gradient = Aligned::zeros(width * columns);
         let mut shared_gradient = Aligned::zeros(self.shared.len());
-        let stride = 1 + layout.parameters();
         for tile in ranges(rows.labels.len(), TILE_ROWS) {
             let values = &rows.values[tile.start * width..tile.end * width];
             let size = Size::new(tile.len(), columns, width);
@@ -154,6 +159,8 @@ struct Work<T: Real> {
     /// Changes of score δ on the way in, and residuals on the way out.
     scores: Aligned<T>,
     changes: Vec<f64>,
+    /// The lanes after these are padding.
+    members: usize,
     vectors: usize,
     outputs: usize,
 }
@@ -189,14 +196,79 @@ vectorised! {
         }
         let is_near = |near: bool, &extent: &T| near & (extent < T::of(NEAR));
         let near = extent.values().iter().fold(true, is_near);
+        let is_single = |count: &T| (*count).into() == 1.0;
+        let is_plain = !T::DOUBLE && rows == TILE_ROWS && tile.counts.iter().all(is_single);
+        let lanes = Lanes::<T, S>::COUNT;
         for vector in 0..work.vectors {
-            if near {
-                softmax_vector::<T, S, false>(simd, work, tile, vector);
-            } else {
+            let mut changes = work.changes[..work.members].iter().skip(vector * lanes).take(lanes);
+            let most = -LEAST_MEAN_LOSS * tile.first as f64;
+            if !near {
                 softmax_vector::<T, S, true>(simd, work, tile, vector);
+            } else if is_plain && changes.all(|&own| own < most) {
+                rough_softmax(simd, work, tile, vector);
+            } else {
+                softmax_vector::<T, S, false>(simd, work, tile, vector);
             }
         }
     }
+}
+
+/// For a whole tile of single steps. Four rows share a logarithm, which takes the product of their sums.
+#[inline(always)]
+fn rough_softmax<T: Real, S: Simd>(simd: S, work: &mut Work<T>, tile: &Tile<T>, vector: usize) {
+    let (outputs, step) = (work.outputs, tile.anchor.step);
+    let probability = &tile.anchor.probability[tile.first..];
+    let row_step = work.vectors * outputs;
+    let one = Lanes::<T, S>::zero(simd) + 1.0;
+    let mut change = Lanes::<T, S>::zero(simd);
+    let quads = work
+        .scores
+        .vectors_mut::<S>()
+        .chunks_exact_mut(TOGETHER * row_step);
+    for (row, scores) in (0..TILE_ROWS).step_by(TOGETHER).zip(quads) {
+        let [a, b, c, d] = four_rows(scores, row_step, vector * outputs, outputs);
+        let labels: [u32; TOGETHER] = tile.labels.as_chunks().0[row / TOGETHER];
+        let [i, j, k, l] = labels.map(|own| own.saturating_sub(1) as usize);
+        let moved = Quad::splat_each(simd, &labels.map(|own| T::of(own.min(1).into())));
+        let chosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]) * moved;
+        let mut total = Quad::splat_each(simd, &probability[row..]);
+        for o in 0..outputs {
+            let factor = Quad::splat_each(simd, &probability[(o + 1) * step + row..]);
+            let term = factor * Quad::of(simd, [a[o], b[o], c[o], d[o]]).exp().0;
+            [a[o], b[o], c[o], d[o]] = term.vectors;
+            total = total + term;
+        }
+        let factor = total.constant(-1.0) / total;
+        for o in 0..outputs {
+            [a[o], b[o], c[o], d[o]] = (Quad::of(simd, [a[o], b[o], c[o], d[o]]) * factor).vectors;
+        }
+        [a[i], b[j], c[k], d[l]] = (Quad::of(simd, [a[i], b[j], c[k], d[l]]) + moved).vectors;
+        // Each sum lies within e^±20, so their product is a normal number.
+        let [p, q, r, s] = total.each();
+        let product = (p * q) * (r * s);
+        let [p, q, r, s] = chosen.each();
+        change = change + (((p + q) + (r + s)) - product.ln(product - one));
+    }
+    add_lanes(&mut work.changes, vector, change);
+}
+
+/// So many `outputs` from the `first` on, in each of four rows.
+#[inline(always)]
+fn four_rows<V>(
+    scores: &mut [V],
+    row_step: usize,
+    first: usize,
+    outputs: usize,
+) -> [&mut [V]; TOGETHER] {
+    let (a, rest) = scores[first..].split_at_mut(row_step);
+    let (b, rest) = rest.split_at_mut(row_step);
+    let (c, d) = rest.split_at_mut(row_step);
+    [
+        &mut a[..outputs],
+        &mut b[..outputs],
+        &mut c[..outputs],
+        &mut d[..outputs],
+    ]
 }
 
 /// With `FAR`, lanes that moved a score by more than [`NEAR`] take the usual softmax, shifted by
@@ -231,13 +303,7 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
         .vectors_mut::<S>()
         .chunks_exact_mut(TOGETHER * row_step);
     for (row, scores) in (0..rows).step_by(TOGETHER).zip(quads) {
-        let (a, rest) = scores[vector * outputs..].split_at_mut(row_step);
-        let (b, rest) = rest.split_at_mut(row_step);
-        let (c, d) = rest.split_at_mut(row_step);
-        let a = &mut a[..outputs];
-        let b = &mut b[..outputs];
-        let c = &mut c[..outputs];
-        let d = &mut d[..outputs];
+        let [a, b, c, d] = four_rows(scores, row_step, vector * outputs, outputs);
         let [i, j, k, l] = chosen_output.as_chunks().0[row / TOGETHER];
         let count = Quad::splat_each(simd, &counts[row..]);
         let moved = Quad::splat_each(simd, &moved[row..]);
@@ -286,10 +352,8 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
         let unchosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]);
         [a[i], b[j], c[k], d[l]] = count.mul_add(moved, unchosen).vectors;
     }
-    let [a, b, c, d] = change.vectors;
-    let first_pair = Lanes::<T, S>::new(simd, a) + Lanes::new(simd, b);
-    let second_pair = Lanes::new(simd, c) + Lanes::new(simd, d);
-    add_lanes(&mut work.changes, vector, first_pair + second_pair);
+    let [a, b, c, d] = change.each();
+    add_lanes(&mut work.changes, vector, (a + b) + (c + d));
 }
 
 vectorised! {

@@ -12,6 +12,8 @@ use crate::compute::{Layout, Pass, Rows};
 /// Sums in the kernel's own precision never run over more rows than this.
 const CHUNK_ROWS: usize = 1024;
 
+const LINE_WORDS: usize = 16;
+
 pub struct Kernel<'a, T: Real> {
     layout: Layout,
     pass: Pass<'a>,
@@ -38,6 +40,7 @@ impl<'a, T: Real> Kernel<'a, T> {
         let together = if spread { 1 } else { usize::MAX };
         for chunk in ranges(rows.len(), CHUNK_ROWS) {
             let chunk = rows.slice(chunk);
+            prefetch(chunk.values);
             match self.pass {
                 // The anchor's own gradient would leave all lanes but one idle, so it runs across
                 // rows.
@@ -63,6 +66,15 @@ impl<'a, T: Real> Kernel<'a, T> {
             }
         }
     }
+}
+
+/// A product reads several rows in turn, and would wait for each to come from memory. One read from
+/// each cache line, in order, brings them several times as fast.
+fn prefetch<T: Real>(values: &[T]) {
+    let lines = bytemuck::cast_slice::<T, u32>(values)
+        .iter()
+        .step_by(LINE_WORDS);
+    std::hint::black_box(lines.fold(0, |all, own| all | own));
 }
 
 fn is_one_zero_step(anchor: &[f64], steps: &[f64]) -> bool {

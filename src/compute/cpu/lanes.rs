@@ -172,6 +172,16 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         Self { simd, vectors }
     }
 
+    /// Its registers, one by one.
+    #[inline(always)]
+    pub fn each(self) -> [Lanes<T, S>; N] {
+        let mut each = [Lanes::zero(self.simd); N];
+        for (own, vector) in each.iter_mut().zip(self.vectors) {
+            own.vectors = [vector];
+        }
+        each
+    }
+
     #[inline(always)]
     pub fn zero(simd: S) -> Self {
         Self::splat(simd, T::of(0.0))
