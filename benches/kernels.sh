@@ -19,7 +19,7 @@ compile() {
   "${compiler[@]}" "$file" WIDTH=$((features + 1)) OUTPUTS=$((actions - 1))
 }
 
-compile 16 4 forward step narrow
+compile 16 4 step narrow
 for size in "16 4" "64 8" "16 64" "512 18"; do
   for parts in "forward scores" predict "step changes" gradient curvatures information; do
     # shellcheck disable=SC2086

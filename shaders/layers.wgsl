@@ -3,46 +3,103 @@
 const GATE_REACH = 2.0;
 // Some drivers give NaN for the tanh of a large number.
 const TANH_REACH = vec4f(10.0);
+const FOUR = vec4u(0u, 1u, 2u, 3u);
 
-// Four rows of a matrix as the columns of the result, with zeros past its end.
-fn block(grid: Grid, row: u32, vector: u32) -> mat4x4f {
-    let at = grid.at + row * grid.step + vector;
+// Eight rows of a product, in one vector of its columns.
+struct Tile {
+    upper: mat4x4f,
+    lower: mat4x4f,
+}
+
+// sums + line·factorsᵀ, in 16 fused operations.
+fn add_outer(sums: mat4x4f, line: vec4f, factors: vec4f) -> mat4x4f {
     return mat4x4f(
-        memory[at],
-        select(ZERO, memory[at + grid.step], row + 1u < grid.rows),
-        select(ZERO, memory[at + 2u * grid.step], row + 2u < grid.rows),
-        select(ZERO, memory[at + 3u * grid.step], row + 3u < grid.rows),
+        fma(line, factors.xxxx, sums[0]),
+        fma(line, factors.yyyy, sums[1]),
+        fma(line, factors.zzzz, sums[2]),
+        fma(line, factors.wwww, sums[3]),
     );
 }
 
-fn put(out: Grid, row: u32, vector: u32, sum: vec4f, adding: bool) {
-    let at = out.at + row * out.step + vector;
-    if row < out.rows {
-        memory[at] = sum + select(ZERO, memory[at], adding);
+fn add_line(sums: Tile, line: vec4f, upper: vec4f, lower: vec4f) -> Tile {
+    return Tile(add_outer(sums.upper, line, upper), add_outer(sums.lower, line, lower));
+}
+
+// Four vectors, as the columns of the result.
+fn block(at: vec4u) -> mat4x4f {
+    return mat4x4f(memory[at.x], memory[at.y], memory[at.z], memory[at.w]);
+}
+
+// Adds four steps of depth. The left factor's blocks have a column for each step.
+fn add_block(sums: Tile, lines: mat4x4f, upper: mat4x4f, lower: mat4x4f) -> Tile {
+    let half = add_line(add_line(sums, lines[0], upper[0], lower[0]), lines[1], upper[1], lower[1]);
+    return add_line(add_line(half, lines[2], upper[2], lower[2]), lines[3], upper[3], lower[3]);
+}
+
+// Of left·right. Rows past the end repeat the last, and their sums are never stored.
+fn plain_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
+    let upper = left.at + min(row + FOUR, vec4u(left.rows - 1u)) * left.step;
+    let lower = left.at + min(row + 4u + FOUR, vec4u(left.rows - 1u)) * left.step;
+    let whole = right.rows / 4u;
+    var lines = right.at + vector + FOUR * right.step;
+    var sums = Tile();
+    for (var depth = 0u; depth < whole; depth++) {
+        sums = add_block(sums, block(lines), transpose(block(upper + depth)), transpose(block(lower + depth)));
+        lines += 4u * right.step;
+    }
+    let last_upper = transpose(block(upper + min(whole, left.step - 1u)));
+    let last_lower = transpose(block(lower + min(whole, left.step - 1u)));
+    for (var k = 0u; k < 3u; k++) {
+        if k < right.rows % 4u {
+            sums = add_line(sums, memory[lines[k]], last_upper[k], last_lower[k]);
+        }
+    }
+    return sums;
+}
+
+// Of leftᵀ·right. Rows are padded to 16 entries, so all of a tile's lie within them.
+fn transposed_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
+    var factors = left.at + row / 4u + FOUR * left.step;
+    var lines = right.at + vector + FOUR * right.step;
+    var sums = Tile();
+    for (var depth = 0u; depth < right.rows / 4u; depth++) {
+        sums = add_block(sums, block(lines), block(factors), block(factors + 1u));
+        factors += 4u * left.step;
+        lines += 4u * right.step;
+    }
+    for (var k = 0u; k < 3u; k++) {
+        if k < right.rows % 4u {
+            sums = add_line(sums, memory[lines[k]], memory[factors[k]], memory[factors[k] + 1u]);
+        }
+    }
+    return sums;
+}
+
+fn put(out: Grid, first: u32, vector: u32, sums: mat4x4f, adding: bool) {
+    for (var k = 0u; k < 4u; k++) {
+        let at = out.at + (first + k) * out.step + vector;
+        if first + k < out.rows {
+            memory[at] = sums[k] + select(ZERO, memory[at], adding);
+        }
     }
 }
 
-// Each thread keeps 4 × 4 sums, and does 64 multiplications for every 8 loads.
+// Each thread keeps 8 × 4 sums, and does 128 multiplications for every 12 loads. A layer of 65 × 64
+// weights then takes one turn of a workgroup.
 fn product(left: Grid, right: Grid, out: Grid, transposed: bool, adding: bool) {
     let across = (out.columns + 15u) / 16u * 4u;
-    let tiles = (out.rows + 3u) / 4u * across;
+    let tiles = (out.rows + 7u) / 8u * across;
     for (var tile = thread; tile < tiles; tile += GROUP) {
-        let row = tile / across * 4u;
+        let row = tile / across * 8u;
         let vector = tile % across;
-        var sums = mat4x4f();
+        var sums: Tile;
         if transposed {
-            for (var depth = 0u; depth < right.rows; depth += 4u) {
-                sums += block(right, depth, vector) * transpose(block(left, depth, row / 4u));
-            }
+            sums = transposed_tile(left, right, row, vector);
         } else {
-            for (var depth = 0u; depth < right.rows; depth += 4u) {
-                sums += block(right, depth, vector) * block(left, row, depth / 4u);
-            }
+            sums = plain_tile(left, right, row, vector);
         }
-        put(out, row, vector, sums[0], adding);
-        put(out, row + 1u, vector, sums[1], adding);
-        put(out, row + 2u, vector, sums[2], adding);
-        put(out, row + 3u, vector, sums[3], adding);
+        put(out, row, vector, sums.upper, adding);
+        put(out, row + 4u, vector, sums.lower, adding);
     }
 }
 

@@ -1,99 +1,120 @@
 // `scores`, `changes` and `gradient` in one, for many members of a narrow policy. Apart, they would
 // wait on memory, since there are few products for each score.
 //
-// A thread serves a few members over a chunk, and keeps their gradients in registers. A workgroup
-// reads the same rows. Placed after forward.wgsl and step.wgsl.
+// A thread serves one member over a chunk, and keeps its scores and gradient in registers. A workgroup
+// reads the same rows. Placed after step.wgsl.
 
+@group(0) @binding(1) var<storage, read> rows: array<vec4f>;
+// [member / GROUP][weight / 4][member % GROUP], with the weights as [column][output]. A wave then reads
+// neighbouring words, and the step from one vector to the next is a constant. They are in bits,
+// as the built-in exp2 takes its argument.
+@group(0) @binding(2) var<storage, read> weights: array<vec4f>;
 @group(0) @binding(3) var<storage, read> anchor: array<vec4f>;
 // [chunk][member]
 @group(0) @binding(4) var<storage, read_write> changes: array<f32>;
-// [chunk][column][series]
+// [chunk][column][output][member]
 @group(0) @binding(5) var<storage, read_write> partial: array<f32>;
 
-// A thread's members are tile + m·tiles. They share one tile of series, as [m][output].
-const MOST_SUMS = 112u;
-const MEMBERS = min(TILE_SERIES / OUTPUTS, MOST_SUMS / PARAMETERS);
-const SERIES = MEMBERS * OUTPUTS;
+const WEIGHT_VECTORS = (PARAMETERS + 3u) / 4u;
+// The built-in exp and log may err by 1e-6 a row. That is within the relative tolerance on λ for a
+// member that loses this much a row.
+const LEAST_MEAN_LOSS = 0.02;
 
-// Scores wait here while the head needs the registers. No thread reads another's.
-// [quad][series][thread]
-var<workgroup> staged: array<vec4f, 2u * SERIES * GROUP>;
-// [m][thread]
-var<workgroup> changed: array<f32, MEMBERS * GROUP>;
+var<private> scores: array<vec4f, OUTPUTS>;
 
 fn score(own: u32, output: u32) -> vec4f {
-    return staged[own + output * GROUP];
+    return scores[output];
 }
 
 fn set_score(own: u32, output: u32, value: vec4f) {
-    staged[own + output * GROUP] = value;
+    scores[output] = value;
 }
 
-fn stage(own: u32, low: mat4x4f, high: mat4x4f) {
-    for (var k = 0u; k < 4u; k++) {
-        if k < SERIES {
-            set_score(own, k, low[k]);
-        }
-        if 4u + k < SERIES {
-            set_score(own, 4u + k, high[k]);
+fn add_dot(sum: f32, a: vec4f, b: vec4f) -> f32 {
+    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+}
+
+fn find_scores(row: u32, own: u32) {
+    for (var a = 0u; a < OUTPUTS; a++) {
+        scores[a] = ZERO;
+    }
+    for (var vector = 0u; vector < WEIGHT_VECTORS; vector++) {
+        let four = weights[own + vector * GROUP];
+        for (var k = 0u; k < 4u; k++) {
+            let weight = 4u * vector + k;
+            if weight < PARAMETERS {
+                let a = weight % OUTPUTS;
+                scores[a] = fma(rows[row + weight / OUTPUTS], vec4f(four[k]), scores[a]);
+            }
         }
     }
 }
 
-// As [row][series]. Series past the last repeat it, and their sums are never used.
-fn four_series(own: u32, first: u32) -> mat4x4f {
-    let k = min(first + vec4u(0u, 1u, 2u, 3u), vec4u(SERIES - 1u));
-    return transpose(mat4x4f(score(own, k.x), score(own, k.y), score(own, k.z), score(own, k.w)));
+fn is_near() -> bool {
+    var extent = ZERO;
+    for (var a = 0u; a < OUTPUTS; a++) {
+        extent = max(extent, abs(scores[a]));
+    }
+    return max(max(extent.x, extent.y), max(extent.z, extent.w)) < NEAR.x;
 }
 
-// `portion.members` is a multiple of MEMBERS·GROUP.
+// `softmax` of step.wgsl for scores that are near, by the built-in functions.
+fn rough_softmax(count: vec4f, at: u32) -> f32 {
+    var total = anchor[at + PROBABILITY];
+    var bits = 0.0;
+    for (var a = 0u; a < OUTPUTS; a++) {
+        bits = add_dot(bits, anchor[at + TAKEN + a], scores[a]);
+        scores[a] = anchor[at + PROBABILITY + a + 1u] * exp2(scores[a]);
+        total += scores[a];
+    }
+    let share = count / total;
+    for (var a = 0u; a < OUTPUTS; a++) {
+        scores[a] = fma(scores[a], -share, anchor[at + TAKEN + a]);
+    }
+    return LN_2 * add_dot(bits, -count, log2(total));
+}
+
+fn exact_change(quad: u32) -> f32 {
+    for (var a = 0u; a < OUTPUTS; a++) {
+        scores[a] *= LN_2;
+    }
+    return dot(change_in(quad, 0u), ONE);
+}
+
+// `portion.members` is a multiple of GROUP.
 fn run(group: u32, local: u32) {
-    let tiles = portion.members / MEMBERS;
-    let tile = group % (tiles / GROUP) * GROUP + local;
-    let chunk = group / (tiles / GROUP);
+    let groups = portion.members / GROUP;
+    let chunk = group / groups;
     let start = chunk * portion.per_chunk;
     let end = min(start + portion.per_chunk, portion.count);
     if start >= end {
         return;
     }
-    var low: array<vec4f, WIDTH>;
-    var high: array<vec4f, WIDTH>;
-    for (var m = 0u; m < MEMBERS; m++) {
-        changed[m * GROUP + local] = 0.0;
-    }
-    for (var pair = start; pair < end; pair += 2u) {
-        let scores = tile_scores((portion.first + pair) * COLUMNS, tile);
-        stage(local, scores.first_low, scores.first_high);
-        stage(SERIES * GROUP + local, scores.second_low, scores.second_high);
-        let quads = min(2u, end - pair);
-        for (var item = 0u; item < quads * MEMBERS; item++) {
-            let change = change_in(pair + item / MEMBERS, item * OUTPUTS * GROUP + local);
-            changed[item % MEMBERS * GROUP + local] += dot(change, ONE);
+    let own = group % groups * WEIGHT_VECTORS * GROUP + local;
+    var sums: array<array<f32, OUTPUTS>, WIDTH>;
+    var change = 0.0;
+    var steps = 0.0;
+    for (var quad = start; quad < end; quad++) {
+        let row = (portion.first + quad) * COLUMNS;
+        find_scores(row, own);
+        steps += dot(rows[row + COUNT], ONE);
+        if !CENSORED && change < -LEAST_MEAN_LOSS * steps && is_near() {
+            change += rough_softmax(rows[row + COUNT], quad * SLOTS);
+        } else {
+            change += exact_change(quad);
         }
-        for (var quad = pair; quad < pair + quads; quad++) {
-            let own = (quad - pair) * SERIES * GROUP + local;
-            let low_residuals = four_series(own, 0u);
-            let high_residuals = four_series(own, 4u);
-            let at = (portion.first + quad) * COLUMNS;
-            for (var j = 0u; j < WIDTH; j++) {
-                let x = rows[at + j];
-                low[j] = add_product(low[j], low_residuals, x);
-                high[j] = add_product(high[j], high_residuals, x);
+        for (var j = 0u; j < WIDTH; j++) {
+            let x = rows[row + j];
+            for (var a = 0u; a < OUTPUTS; a++) {
+                sums[j][a] = add_dot(sums[j][a], scores[a], x);
             }
         }
     }
-    for (var m = 0u; m < MEMBERS; m++) {
-        changes[chunk * portion.members + m * tiles + tile] = changed[m * GROUP + local];
-    }
+    let member = group % groups * GROUP + local;
+    changes[chunk * portion.members + member] = change;
     for (var j = 0u; j < WIDTH; j++) {
-        let at = (chunk * WIDTH + j) * SERIES * tiles + tile;
-        for (var k = 0u; k < 4u; k++) {
-            if k < SERIES {
-                partial[at + k * tiles] = low[j][k];
-            }
-            if 4u + k < SERIES {
-                partial[at + (4u + k) * tiles] = high[j][k];
-            }
+        for (var a = 0u; a < OUTPUTS; a++) {
+            partial[((chunk * WIDTH + j) * OUTPUTS + a) * portion.members + member] = sums[j][a];
         }
     }
 }

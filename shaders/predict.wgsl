@@ -48,6 +48,7 @@ fn softmax(own: u32, row: u32, count: vec4f, at: u32) -> vec4f {
         if k > 0u {
             scores[own + (k - 1u) * portion.members] = count * select(-p, others, chosen);
             out[at + CURVATURE + k - 1u] = p * others;
+            out[at + TAKEN + k - 1u] = select(ZERO, count, chosen);
         }
     }
     return log_likelihood;

@@ -26,7 +26,9 @@ const LOG_LIKELIHOOD = 0u;
 const PROBABILITY = 1u;
 const LOG_PROBABILITY = PROBABILITY + CLASSES;
 const CURVATURE = LOG_PROBABILITY + CLASSES;
-const SLOTS = CURVATURE + OUTPUTS;
+// For each output, the row's count if it took that action, and else 0.
+const TAKEN = CURVATURE + OUTPUTS;
+const SLOTS = TAKEN + OUTPUTS;
 
 // Pairs of outputs, in even blocks of at most seven.
 const PAIRS = OUTPUTS * (OUTPUTS + 1u) / 2u;

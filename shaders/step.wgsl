@@ -66,8 +66,7 @@ fn softmax(own: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
     }
     let share = count / total;
     for (var a = 0u; a < outputs(); a++) {
-        let taken = select(ZERO, count, label == vec4f(f32(a + 1u)));
-        set_score(own, a, taken - score(own, a) * share);
+        set_score(own, a, anchor[at + TAKEN + a] - score(own, a) * share);
     }
     return count * (chosen - ln(total, excess));
 }

@@ -12,8 +12,11 @@ use crate::compute::training::{Activation, Arena, Grid, Operation, Program, Prog
 const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
 /// Entries in a `vec4f`.
 const VECTOR: usize = 4;
+/// A thread's rows of a product, and the iterations of the loops that finish and store them.
+const TILE_ROWS: usize = 8;
+const TILE_OVERHEAD: usize = 20;
 /// lavapipe passes once through every loop of the shader for each instruction, whichever it is.
-const OVERHEAD: usize = 48;
+const OVERHEAD: usize = 64;
 /// The longest side then stays within that adapter's limit.
 const AXES_AT_ONCE: usize = 32;
 
@@ -193,8 +196,8 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
     match operation {
         Operation::Gather { .. } => by_vector(arena.inputs[0]),
         Operation::Product { right, out, .. } => {
-            let tiles = out.rows.div_ceil(VECTOR) * out.padded_columns() / VECTOR;
-            shared(tiles, right.rows.div_ceil(VECTOR))
+            let tiles = out.rows.div_ceil(TILE_ROWS) * out.padded_columns() / VECTOR;
+            shared(tiles, right.rows / VECTOR + TILE_OVERHEAD)
         }
         Operation::Score { .. } => shared(arena.batch, 4 * (arena.outputs.columns + 2)),
         Operation::Lasso { weights, .. } => {

@@ -129,8 +129,7 @@ impl RowKernel {
     fn imports(self) -> String {
         match self {
             Self::Scores => shader!("forward").text.into(),
-            Self::Changes => shader!("step").text.into(),
-            Self::Narrow => [shader!("forward").text, shader!("step").text].concat(),
+            Self::Changes | Self::Narrow => shader!("step").text.into(),
             _ => String::new(),
         }
     }

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::base::ranges::ranges;
 use crate::compute::{Layout, Pass};
 
-/// The most loop iterations that any kernel spends on a quad of its chunk.
+/// The most loop iterations that any kernel spends on a quad of its chunk, besides those over weights.
 const ITERATIONS_PER_QUAD: usize = 128;
 
 /// A pass, with its weights and totals on the device.
@@ -142,7 +142,7 @@ impl<'a> DevicePass<'a> {
 
     /// `SLOTS` in shaders/rows.wgsl.
     pub(super) fn slots(&self) -> usize {
-        3 + 3 * self.layout.outputs
+        3 + 4 * self.layout.outputs
     }
 
     pub(super) fn most_chunks(&self, total: &Output) -> usize {
@@ -152,7 +152,10 @@ impl<'a> DevicePass<'a> {
     pub(super) fn longest_chunk(&self) -> usize {
         let accurate = self.gpu.tuning.chunk_rows / QUAD;
         let over_shared = self.layout.outputs * self.layout.shared.min(1);
-        let longest = accurate.min(self.gpu.steps_per_thread(ITERATIONS_PER_QUAD + over_shared));
+        let over_weights =
+            3 * self.layout.parameters() * usize::from(self.members.series.is_narrow);
+        let iterations = ITERATIONS_PER_QUAD + over_shared + over_weights;
+        let longest = accurate.min(self.gpu.steps_per_thread(iterations));
         longest / QUADS_TOGETHER * QUADS_TOGETHER
     }
 

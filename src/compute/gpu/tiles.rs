@@ -1,5 +1,6 @@
 //! How the likelihood kernels share out their work. The sizes have twins in shaders/.
 
+use std::f64::consts::LOG2_E;
 use std::ops::Range;
 
 use crate::compute::{Layout, triangle};
@@ -16,6 +17,9 @@ const SIDE: usize = 4;
 /// See shaders/narrow.wgsl. Compilers unroll no longer loop over its columns.
 const MOST_NARROW_SUMS: usize = 112;
 const MOST_NARROW_WIDTH: usize = 32;
+const MOST_NARROW_OUTPUTS: usize = 8;
+/// Entries in a `vec4f`.
+const VECTOR: usize = 4;
 pub const NARROW_GROUP: usize = 64;
 /// The narrow kernel pads its members to whole workgroups, which may add this share.
 const MOST_PADDING: f64 = 0.5;
@@ -27,7 +31,7 @@ pub struct Series {
     /// With any padding.
     pub members: usize,
     pub tiles: usize,
-    /// Whether each tile holds whole members, for the narrow kernel.
+    /// Whether each tile is one member, for the narrow kernel.
     pub is_narrow: bool,
 }
 
@@ -43,14 +47,16 @@ impl Series {
 
     /// None unless the narrow kernel suits this many members.
     pub fn narrow(layout: Layout, members: usize) -> Option<Self> {
-        let together = (TILE_SERIES / layout.outputs).min(MOST_NARROW_SUMS / layout.parameters());
-        let padded = members.checked_next_multiple_of(together * NARROW_GROUP)?;
+        let padded = members.next_multiple_of(NARROW_GROUP);
         let is_full = (padded - members) as f64 <= MOST_PADDING * members as f64;
-        let is_narrow = layout.width <= MOST_NARROW_WIDTH && layout.shared == 0;
+        let is_narrow = layout.width <= MOST_NARROW_WIDTH
+            && layout.outputs <= MOST_NARROW_OUTPUTS
+            && layout.parameters() <= MOST_NARROW_SUMS
+            && layout.shared == 0;
         (is_full && is_narrow).then_some(Self {
             layout,
             members: padded,
-            tiles: padded / together,
+            tiles: padded,
             is_narrow: true,
         })
     }
@@ -65,16 +71,14 @@ impl Series {
     }
 
     pub fn index(&self, member: usize, output: usize) -> usize {
-        if self.is_narrow {
-            let within_tile = member / self.tiles * self.layout.outputs + output;
-            within_tile * self.tiles + member % self.tiles
-        } else {
-            output * self.members + member
-        }
+        output * self.members + member
     }
 
-    /// The members' weights, as shaders/forward.wgsl reads them.
+    /// The members' weights, as shaders/forward.wgsl or narrow.wgsl reads them.
     pub fn arrange(&self, weights: &[f64]) -> Vec<f32> {
+        if self.is_narrow {
+            return self.arrange_narrow(weights);
+        }
         let Layout { width, outputs, .. } = self.layout;
         let column_step = WEIGHT_RUN * TILE_SERIES;
         let mut arranged = vec![0.0; self.tiles.div_ceil(WEIGHT_RUN) * width.max(1) * column_step];
@@ -88,6 +92,21 @@ impl Series {
             let cells = arranged[start..].iter_mut().step_by(column_step);
             for (cell, &weight) in cells.zip(weights) {
                 *cell = weight as f32;
+            }
+        }
+        arranged
+    }
+
+    fn arrange_narrow(&self, weights: &[f64]) -> Vec<f32> {
+        let Layout { width, outputs, .. } = self.layout;
+        let vectors = self.layout.parameters().div_ceil(VECTOR);
+        let mut arranged = vec![0.0; self.members * vectors * VECTOR];
+        for (member, own) in weights.chunks_exact(width * outputs).enumerate() {
+            for (index, weight) in own.iter().enumerate() {
+                let place = index % width * outputs + index / width;
+                let line = member / NARROW_GROUP * vectors + place / VECTOR;
+                let vector = line * NARROW_GROUP + member % NARROW_GROUP;
+                arranged[vector * VECTOR + place % VECTOR] = (weight * LOG2_E) as f32;
             }
         }
         arranged

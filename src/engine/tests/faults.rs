@@ -126,11 +126,8 @@ fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
         ..Settings::default()
     };
     for (kernel, from, to) in [
-        (
-            "narrow",
-            "+= dot(change, ONE)",
-            "+= 0.99 * dot(change, ONE)",
-        ),
+        ("narrow", "+= exact_change", "+= 0.99 * exact_change"),
+        ("narrow", "+= rough_softmax", "+= 0.99 * rough_softmax"),
         ("moments", "+= middle * b.high +", "+= middle * b.high -"),
         ("sweep", "loss += states", "loss += 0.8 * states"),
         ("training", "+= rate * memory", "+= 0.9 * rate * memory"),
