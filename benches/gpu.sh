@@ -15,13 +15,32 @@ python=${PYTHON:-python3}
 export PSI_SIZE=${PSI_SIZE:-large}
 mkdir -p "$out"
 failed=0
+outcomes=()
 
 # Each part has its own limit, so that a slow one cannot cost the others their turn. They add up to 590 s.
 part() {
-  local name=$1 seconds=$2
+  local name=$1 seconds=$2 began=$SECONDS outcome=passed
   shift 2
   echo "== $name"
-  timeout "$seconds" "$@" 2>&1 | tee "$out/$name.txt" || { echo "$name failed, or ran out of its $seconds s"; failed=1; }
+  timeout "$seconds" "$@" 2>&1 | tee "$out/$name.txt" || case $? in
+    124) outcome="ran out of time" ;;
+    *) outcome=failed ;;
+  esac
+  [ "$outcome" = passed ] || failed=1
+  outcomes+=("| $name | $outcome | $((SECONDS - began)) |")
+}
+
+# In Markdown, to paste into a bug report.
+summary() {
+  echo "$("$psi" --version) on $(uname -sm), at size $PSI_SIZE"
+  printf '\n| Part | Outcome | Seconds |\n|---|---|---|\n'
+  printf '%s\n' "${outcomes[@]}"
+  printf '\n```\n'
+  for name in devices targets deep baseline; do
+    tail -n 12 "$out/$name.txt"
+    echo
+  done
+  printf '```\n'
 }
 
 sweep() {
@@ -55,4 +74,6 @@ else
 fi
 part baseline 170 "$python" "$(dirname "$0")/torch_baseline.py" "$psi"
 part tiles 80 bash -o pipefail -c 'sweep "$0"' "$psi"
+echo "== summary, also in $out/summary.md"
+summary | tee "$out/summary.md"
 exit $failed

@@ -16,6 +16,7 @@ use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
 use crate::report::{
     Analysis, Report, Responses, Source, UnitResult, Verdict, gpu_lost, gpu_unavailable,
+    matrices_refused,
 };
 use crate::rules::{Decision, decide};
 use crate::{Error, Result};
@@ -73,6 +74,7 @@ fn choose_family(
 ) -> Result<Report> {
     let mut gpu_failure = None;
     let mut losses = Vec::new();
+    let mut refusal = None;
     let mut of_network: Option<(Box<Report>, Vec<usize>)> = None;
     loop {
         let outcome = attempt(&plan, &plan, source, earlier.clone()).or_else(|cause| {
@@ -80,6 +82,7 @@ fn choose_family(
             Ok::<_, Error>(Outcome::Answered(report, Vec::new()))
         })?;
         losses.extend(plan.data.executor.backend.losses());
+        refusal = refusal.or(plan.data.executor.backend.refused_matrices());
         match outcome {
             Outcome::NeedsNetwork(finding, to_beat) => {
                 gpu_failure = plan.move_on(finding.cause.clone(), to_beat, devices)?;
@@ -102,6 +105,7 @@ fn choose_family(
                 let mut report = better.map_or(report, |own| own.0);
                 report.warn_once(gpu_failure.as_ref().map(gpu_unavailable));
                 report.warn_once(losses.first().map(gpu_lost));
+                report.warn_once(refusal.map(matrices_refused));
                 return Ok(*report);
             }
         }

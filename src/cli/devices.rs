@@ -19,7 +19,9 @@ pub(super) struct Devices {
 
 impl Devices {
     pub(super) fn run(self) -> Result<Output> {
-        let (adapters, rates): (Vec<_>, Vec<_>) = Gpu::list(self.measure)?.into_iter().unzip();
+        let (adapters, outcomes): (Vec<_>, Vec<_>) = Gpu::list(self.measure).into_iter().unzip();
+        // One that fails leaves the others to be shown.
+        let rates = Vec::from_iter(outcomes.iter().map(|own| *own.as_ref().ok()?));
         let best = rates.first().copied().flatten();
         let mut table = Table::new(["position", "device", "kind", "API", ">passes", ">training"]);
         let mut row = |names: [String; 4], speeds: Option<Speeds>| {
@@ -89,9 +91,9 @@ impl Devices {
             "rates": rates,
             "auto": taken.map_or("cpu", |adapter| &adapter.name),
         });
-        Ok(Output::new(
-            format!("{table}\n--backend auto takes {choice}.\n"),
-            json,
-        ))
+        Ok(Output {
+            failure: outcomes.into_iter().find_map(Result::err),
+            ..Output::new(format!("{table}\n--backend auto takes {choice}.\n"), json)
+        })
     }
 }

@@ -143,6 +143,13 @@ impl Backend {
         self.team.iter().flat_map(|own| own.losses()).collect()
     }
 
+    /// The name of a GPU whose cooperative matrices failed their trial.
+    pub fn refused_matrices(&self) -> Option<String> {
+        let mut gpus = self.team.iter().flat_map(|own| &own.gpus);
+        gpus.find(|gpu| gpu.has_refused_matrices())
+            .map(|gpu| gpu.adapter.name.clone())
+    }
+
     /// What the workers are to run on.
     pub fn wish(&self) -> Wish {
         self.cluster

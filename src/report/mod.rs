@@ -19,7 +19,7 @@ mod text;
 mod travel;
 mod warning;
 
-pub use advice::{cautions, gpu_lost, gpu_unavailable, read_against_type};
+pub use advice::{cautions, gpu_lost, gpu_unavailable, matrices_refused, read_against_type};
 pub use agents::Agents;
 pub use analysis::{Analysis, Source};
 pub use checks::{CheckResult, Memory};

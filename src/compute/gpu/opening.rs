@@ -74,13 +74,13 @@ impl Gpu {
 
     /// Every adapter, best first, with any rates. If it `measures`, those of hardware are new.
     #[cfg(feature = "cli")]
-    pub fn list(measures: bool) -> Result<Vec<(Adapter, Option<Rates>)>> {
+    pub fn list(measures: bool) -> Vec<(Adapter, Result<Option<Rates>>)> {
         let rated = |(adapter, summary): (wgpu::Adapter, Adapter)| {
             let rates = match measures && summary.hardware {
-                true => Self::tuned(adapter, None, summary.clone())?.rates,
-                false => summary.known_rates(),
+                true => Self::tuned(adapter, None, summary.clone()).map(|gpu| gpu.rates),
+                false => Ok(summary.known_rates()),
             };
-            Ok((summary, rates))
+            (summary, rates)
         };
         ranked().into_iter().map(rated).collect()
     }

@@ -38,6 +38,11 @@ impl Gpu {
         is_proven.then_some(offered)
     }
 
+    /// Whether they have failed their trial at any width.
+    pub fn has_refused_matrices(&self) -> bool {
+        lock(&self.trials).values().any(|is_proven| !is_proven)
+    }
+
     /// Drivers' support is young, so each kernel must first repeat the plain one's result.
     fn passes_trial(&self, layout: Layout, matrices: Matrices) -> Result<bool> {
         const ROWS: usize = 150;

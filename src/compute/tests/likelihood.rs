@@ -234,6 +234,23 @@ fn many_members_and_wide_policies_match_the_reference() {
     }
 }
 
+/// Steps that lose much take cheaper arithmetic, and steps that lose little must not.
+#[test]
+fn long_and_short_steps_over_single_rows_match_the_reference() {
+    for (outputs, reach) in [(1, 2.0), (3, 1.0), (3, 8.0), (3, 1e-3), (6, 1.0)] {
+        let layout = Layout::plain(Head::Softmax, 11, outputs);
+        let mut random = stream(6, &[]);
+        let mut rows = random_rows(layout, 700, &mut random);
+        rows.counts.fill(1.0);
+        let anchor = normals(layout.parameters(), 0.1, &mut random);
+        let steps = normals(60 * layout.parameters(), reach, &mut random);
+        for backend in backends() {
+            let store = store(backend, layout, &rows, 700, usize::MAX);
+            check_kernels(&store, &rows, &anchor, &steps);
+        }
+    }
+}
+
 #[test]
 fn masks_and_shared_weights_match_the_reference() {
     for (width, outputs, shared, masked, members, reach) in [
@@ -286,6 +303,21 @@ fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference(
             gpu.forgive();
         }
     }
+    assert!(backend.refused_matrices().is_none());
+    gpu.inject(
+        Fault::Miscompiled("(left_high, right_high,", "(left_high, right_low,"),
+        0,
+    );
+    let layout = Layout::plain(Head::Softmax, 133, 3);
+    let rows = random_rows(layout, 203, &mut random);
+    let [anchor, steps] = [1, 25].map(|own| normals(own * layout.parameters(), 0.5, &mut random));
+    check_kernels(
+        &store(backend.clone(), layout, &rows, 90, usize::MAX),
+        &rows,
+        &anchor,
+        &steps,
+    );
+    assert!(backend.refused_matrices().is_some());
 }
 
 #[test]

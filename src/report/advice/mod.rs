@@ -61,6 +61,13 @@ pub fn gpu_unavailable(cause: &Error) -> Warning {
     Warning::new("gpu_unavailable", message)
 }
 
+pub fn matrices_refused(adapter: String) -> Warning {
+    let message = format!(
+        "The cooperative matrices of {adapter} failed a check, so its plain kernels ran. The answer is the same."
+    );
+    Warning::new("gpu_unavailable", message).about("matrices")
+}
+
 pub fn gpu_lost(cause: &Error) -> Warning {
     let message = format!(
         "One of the GPUs was lost, and the others did its work. The answer is the same. The cause: {cause}"
