@@ -39,6 +39,8 @@ const RANKS: u8 = 24;
 const MOST_CELLS: usize = 128;
 /// Most sets are given up after this part of the cases, if it shows nothing.
 const FIRST_PART: usize = 4;
+/// Not so for a target with a higher kurtosis, such as a rare flag, which that part may hardly show.
+const SPARSE_KURTOSIS: f32 = 6.0;
 const MOST_VARIABLES: usize = 512;
 /// Fewer factors have fewer sets, and so can afford more cases.
 const CASES_TIMES_FACTORS: usize = 1 << 14;
@@ -156,29 +158,31 @@ impl Interactions {
             [1.0, own / variance.sqrt(), own * own / variance, 0.0].map(|own| own as f32)
         };
         let moments = Vec::from_iter(target.iter().map(moments));
+        let fourth: f32 = moments.iter().map(|own| own[2] * own[2]).sum();
+        let is_sparse = fourth > SPARSE_KURTOSIS * target.len() as f32;
+        let first = target.len() / if is_sparse { 1 } else { FIRST_PART };
         let of_order = |order: &Order| {
             let factors = &factors[..factors.len().min(order.among)];
             let bins = |own: &&Factor| {
-                Vec::from_iter(own.ranks.iter().map(|rank| rank / (RANKS / order.bins)))
+                Vec::from_iter(own.ranks.iter().map(|rank| rank * order.bins / RANKS))
             };
             let mut search = Search {
                 order,
                 bins: &Vec::from_iter(factors.iter().map(bins)),
                 moments: &moments,
+                first,
                 best: Anova::default(),
                 tries: 0,
             };
             search.extend(&mut Vec::new(), &vec![0; moments.len()]);
             let Search { best, tries, .. } = search;
             let ln_level = (LEVEL / tries.max(1) as f64).ln();
-            (best.df > 0 && best.statistic > ChiSquare::PLAIN.critical(best.df, ln_level)).then(
-                || {
-                    (
-                        best.excess() / GAIN_PER_FACTOR.powi(order.size as i32),
-                        Vec::from_iter(best.set.iter().map(|&own| factors[own])),
-                    )
-                },
-            )
+            (best.df > 0 && ChiSquare::PLAIN.ln_p(best.statistic, best.df) < ln_level).then(|| {
+                (
+                    best.excess() / GAIN_PER_FACTOR.powi(order.size as i32),
+                    Vec::from_iter(best.set.iter().map(|&own| factors[own])),
+                )
+            })
         };
         let orders = ORDERS.par_iter().filter(|_| variance.is_normal());
         let found: Vec<_> = orders.filter_map(of_order).collect();
@@ -241,6 +245,8 @@ struct Search<'a> {
     bins: &'a [Vec<u8>],
     /// One, the target and its square, padded to a vector register.
     moments: &'a [[f32; 4]],
+    /// The cases after which a set may be given up.
+    first: usize,
     best: Anova,
     tries: usize,
 }
@@ -266,9 +272,8 @@ impl Search<'_> {
         self.tries += 1;
         let mut sums = [[0.0f32; 4]; MOST_CELLS];
         let used = usize::from(self.order.bins).pow(set.len() as u32);
-        let first = cells.len() / FIRST_PART;
         let mut found = Anova::default();
-        for part in [0..first, first..cells.len()] {
+        for part in [0..self.first, self.first..cells.len()] {
             for (&cell, own) in cells[part.clone()].iter().zip(&self.moments[part]) {
                 let sum = &mut sums[usize::from(cell) % MOST_CELLS];
                 *sum = std::array::from_fn(|lane| sum[lane] + own[lane]);
