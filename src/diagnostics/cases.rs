@@ -7,11 +7,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::interactions::Interactions;
 use super::offers::Offers;
-use super::regression::Regression;
+use super::regression::{RIDGE, Regression};
 use super::sample::in_order_taken;
-use crate::base::linalg::{Matrix, sum};
+use crate::base::linalg::{Matrix, damped_inverse_factor, sum};
 use crate::data::Block;
 use crate::design::{ActionKind, Dataset};
 use crate::families::Residuals;
@@ -35,7 +34,6 @@ pub struct Cases<'a> {
     /// Cases × variables, standardised.
     pub values: Matrix,
     linear: OnceLock<Regression>,
-    interactions: OnceLock<Interactions>,
     episodes: OnceLock<Vec<Range<usize>>>,
 }
 
@@ -82,7 +80,6 @@ impl<'a> Cases<'a> {
             terms,
             values,
             linear: OnceLock::new(),
-            interactions: OnceLock::new(),
             episodes: OnceLock::new(),
         }
     }
@@ -123,7 +120,6 @@ impl<'a> Cases<'a> {
             step_of,
             terms,
             linear: OnceLock::new(),
-            interactions: OnceLock::new(),
             episodes: OnceLock::new(),
         }
     }
@@ -148,14 +144,20 @@ impl<'a> Cases<'a> {
         self.centred(self.values.select_columns(&[variable]))
     }
 
-    /// What lines in all the other variables leave of one, for cases that are steps. Its row of the
-    /// inverse correlation holds that regression.
-    pub fn beyond_lines(&self, variable: usize) -> Matrix {
-        let whitening = &self.data.hypotheses.design.whitening;
-        let precision = whitening * whitening.rows(self.terms[variable], 1).transpose();
-        let slopes = precision.select_rows(&self.terms)
-            / precision[self.terms[variable]].max(f64::MIN_POSITIVE);
-        self.centred(&self.values * slopes)
+    /// What lines in all but some `own` variables leave of one of those, for cases that are steps. With
+    /// the inverse correlation P, the slopes are that variable's column of P[·, own]·P[own, own]⁻¹.
+    pub fn beyond_lines(&self, variable: usize, own: &[usize]) -> Matrix {
+        let whitening = self
+            .data
+            .hypotheses
+            .design
+            .whitening
+            .select_rows(&self.terms);
+        let across = &whitening * whitening.select_rows(own).transpose();
+        let unit = Matrix::from_fn(own.len(), 1, |at, _| f64::from(own[at] == variable));
+        let weights = damped_inverse_factor(&across.select_rows(own), RIDGE)
+            .map_or(unit.clone(), |factor| factor.tr_mul(&(&factor * &unit)));
+        self.centred(&self.values * (across * weights))
     }
 
     pub fn name(&self, variable: usize) -> &str {
@@ -166,10 +168,6 @@ impl<'a> Cases<'a> {
     pub fn linear(&self) -> &Regression {
         let leading = || self.values.columns(0, self.leading()).into_owned();
         self.linear.get_or_init(|| self.regression(leading()))
-    }
-
-    pub fn interactions(&self) -> &Interactions {
-        self.interactions.get_or_init(|| Interactions::new(self))
     }
 
     /// A policy's residuals on the block and their variances, as cases × outputs.

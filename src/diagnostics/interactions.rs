@@ -66,13 +66,23 @@ enum Source {
 
 /// A variable, as one case reads it.
 pub struct Factor {
-    pub variable: usize,
+    variable: usize,
     source: Source,
     /// Among the screened cases, in 24ths.
     ranks: Vec<u8>,
 }
 
 impl Factor {
+    pub fn name(&self, cases: &Cases) -> String {
+        let name = cases.name(self.variable);
+        match self.source {
+            Source::Own => name.to_owned(),
+            Source::BestOther => format!("the lead in {name}"),
+            Source::Next => format!("the next action's {name}"),
+            Source::Previous => format!("the previous action's {name}"),
+        }
+    }
+
     pub fn values(&self, cases: &Cases) -> Vec<f64> {
         let values = cases.variable(self.variable);
         let Some(offers) = cases.offers.as_ref().filter(|_| self.source != Source::Own) else {
@@ -115,15 +125,21 @@ impl Interactions {
         let variables = cases.terms.len().min(MOST_VARIABLES);
         let mut sources = Vec::from_iter((0..variables).map(|own| (own, Source::Own)));
         if cases.offers.is_some() {
+            let shared = cases.data.encoding.terms.shared();
+            let per_action = (0..variables).filter(|&own| shared.contains(&cases.terms[own]));
             let across = [Source::BestOther, Source::Next, Source::Previous];
-            let each =
-                (0..variables.min(COMPARED)).flat_map(|own| across.map(|source| (own, source)));
+            let each = per_action
+                .take(COMPARED)
+                .flat_map(|own| across.map(|source| (own, source)));
             sources.extend(each);
         }
         let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(LEAST_CASES);
-        let wanted = wanted * (cases.len() / cases.steps().max(1)).clamp(1, MOST_OFFERS);
-        // An even stride would fall in step with the actions of a menu.
-        let stride = (cases.len() / wanted) | 1;
+        let menu = (cases.len() / cases.steps().max(1)).max(1);
+        let mut stride = (cases.len() / (wanted * menu.min(MOST_OFFERS))) | 1;
+        // The stride must not fall in step with the actions of a menu.
+        while (2..=menu).any(|own| menu.is_multiple_of(own) && stride.is_multiple_of(own)) {
+            stride += 2;
+        }
         let factor = |(variable, source)| {
             let mut factor = Factor {
                 variable,

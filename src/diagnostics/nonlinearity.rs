@@ -7,6 +7,7 @@ use super::cases::Cases;
 use super::context::{Context, View};
 use super::contribution::Contribution;
 use super::finding::{Check, Finding, Remedy};
+use super::interactions::Interactions;
 use super::rivals::Rivals;
 use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
 use super::smoother::Smoother;
@@ -224,12 +225,13 @@ fn interactions<'c>(
     }: &'c View,
 ) -> impl Iterator<Item = Candidate<'c, String>> {
     let outputs = residual.as_slice().chunks(cases.len()).take(PAIRED_OUTPUTS);
-    outputs.filter_map(|own| {
-        let factors = cases.interactions().strongest(own, &[])?;
+    let interactions = Interactions::new(cases);
+    outputs.filter_map(move |own| {
+        let factors = interactions.strongest(own, &[])?;
         Some(Candidate {
             label: format!(
                 "an interaction of {}",
-                list(factors.iter().map(|own| cases.name(own.variable)))
+                list(factors.iter().map(|own| own.name(cases)))
             ),
             values: Smoother::new(cases, &factors)?.means(own),
             like: None,

@@ -6,6 +6,7 @@
 use super::basis::{matrix, spline};
 use super::cases::Cases;
 use super::finding::Check;
+use super::interactions::Interactions;
 use super::regression::Regression;
 use super::smoother::Smoother;
 use crate::base::linalg::{Matrix, beside};
@@ -31,7 +32,9 @@ pub struct Predictions {
 /// What is needed to predict the variables of one claim.
 pub struct Predictor<'a> {
     pub cases: &'a Cases<'a>,
-    /// The variables that it may not read.
+    pub interactions: &'a Interactions,
+    pub own: &'a [usize],
+    /// The variables that it may not read, among them the claim's own.
     pub barred: Vec<usize>,
     /// What the columns of some rivals leave of a centred target.
     pub left_by: &'a dyn Fn(&Matrix, &[Check]) -> Matrix,
@@ -85,7 +88,7 @@ impl Predictor<'_> {
         }
         // The rivals hold only the leading lines, and any other would pass for a surface.
         if cases.terms.len() > cases.leading() && cases.offers.is_none() {
-            values = cases.beyond_lines(variable);
+            values = cases.beyond_lines(variable, self.own);
             left = within(&values);
         }
         if let Some(first) = self.smoother(&left) {
@@ -122,8 +125,7 @@ impl Predictor<'_> {
     /// On the variables that a target follows jointly, if there are any.
     fn smoother(&self, target: &Matrix) -> Option<Smoother> {
         let factors = self
-            .cases
-            .interactions()
+            .interactions
             .strongest(target.as_slice(), &self.barred)?;
         Smoother::new(self.cases, &factors)
     }

@@ -7,6 +7,7 @@ use super::basis::{Past, is_continuous, matrix, simple_curves};
 use super::cases::Cases;
 use super::contribution::Target;
 use super::finding::Check;
+use super::interactions::Interactions;
 use super::memory::LONG_MEMORY;
 use super::predictions::{Predictions, Predictor};
 use super::propensity::{Propensities, events};
@@ -62,6 +63,7 @@ pub struct Rivals<'a> {
     action_leaves: OnceCell<Matrix>,
     last_leaves: Last<Matrix>,
     propensities: OnceCell<Propensities<'a>>,
+    interactions: OnceCell<Interactions>,
     last_predictions: Last<Predictions>,
 }
 
@@ -100,6 +102,7 @@ impl<'a> Rivals<'a> {
             action_leaves: OnceCell::new(),
             last_leaves: Last(RefCell::default()),
             propensities: OnceCell::new(),
+            interactions: OnceCell::new(),
             last_predictions: Last(RefCell::default()),
         };
         let is_derived = |&variable: &usize| {
@@ -170,6 +173,8 @@ impl<'a> Rivals<'a> {
         let cases = self.cases;
         let predictor = Predictor {
             cases,
+            interactions: self.interactions.get_or_init(|| Interactions::new(cases)),
+            own,
             barred: [own, &self.derived].concat(),
             left_by: &|targets, active| self.left_by_columns(targets, own, active),
         };

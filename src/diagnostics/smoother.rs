@@ -1,7 +1,7 @@
 //! Nearest-neighbour regression on a few variables.
 //!
 //! The cases lie in two folds, and each takes its neighbours from the other. So neither its own noise
-//! nor its own episode can predict it.
+//! nor the steps just before and after it can predict it.
 
 use rayon::prelude::*;
 
@@ -13,6 +13,7 @@ use crate::base::neighbours::{KdTree, Neighbour, Point};
 const NEIGHBOURS: usize = 8;
 /// The folds take so many stretches of the log in turn.
 const STRETCHES: usize = 8;
+const LEAST_FOLD: f64 = 0.3;
 /// The noise is measured between the closest tenth of the nearest neighbours. Among few cases it takes
 /// so many pairs, up to half of all.
 const CLOSEST: usize = 10;
@@ -88,16 +89,21 @@ impl Smoother {
     }
 }
 
-/// Each case's fold. Episodes stay whole, unless they are too few.
+/// Each case's fold. Episodes stay whole, unless they are too few or would leave a fold too small.
 fn folds(cases: &Cases) -> Vec<usize> {
-    let starts = match cases.episodes().count() {
-        ..STRETCHES => Vec::from_iter(0..cases.steps()),
-        _ => Vec::from_iter(
-            cases
-                .episodes()
-                .flat_map(|own| std::iter::repeat_n(own.start, own.len())),
-        ),
+    let fold = |step: usize| step * STRETCHES / cases.steps() % 2;
+    let each = cases
+        .episodes()
+        .flat_map(|own| std::iter::repeat_n(fold(own.start), own.len()));
+    let by_episode = Vec::from_iter(each);
+    let share = by_episode.iter().sum::<usize>() as f64 / cases.steps() as f64;
+    let are_whole = cases.episodes().count() >= STRETCHES && share.min(1.0 - share) >= LEAST_FOLD;
+    let of_step = |&step: &usize| {
+        if are_whole {
+            by_episode[step]
+        } else {
+            fold(step)
+        }
     };
-    let fold = |&step: &usize| starts[step] * STRETCHES / cases.steps() % 2;
-    cases.step_of.iter().map(fold).collect()
+    cases.step_of.iter().map(of_step).collect()
 }

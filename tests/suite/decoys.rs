@@ -1,5 +1,6 @@
 //! Features that only copy what the agent works out from the others.
 
+use policyspace::Verdict;
 use policyspace::sim::Random;
 
 use crate::rivals::decoys_and_finds;
@@ -133,5 +134,27 @@ fn a_copy_of_an_interaction_across_actions_is_not_used() {
         let report = run_arrays(&arrays, flags).unwrap();
         let is_used = |name: &str| report.identified[0].iter().any(|own| own == name);
         assert!(is_used("price") && !is_used("copy"), "{report}");
+    }
+}
+
+#[test]
+fn copies_of_an_interaction_are_not_used_in_a_wide_log_with_uneven_episodes() {
+    for seed in 0..3 {
+        let mut random = Random::new(seed);
+        let x = noise(3000, 55, 0.0, &mut random);
+        let curve = column_of(3000, |row| x[(row, 0)] * x[(row, 1)] * x[(row, 2)]);
+        let copies = Matrix::from_fn(3000, 2, |row, _| curve[row] + 0.3 * random.normal());
+        let actions = curve + x.columns(0, 3).column_sum() + 0.5 * noise(3000, 1, 0.0, &mut random);
+        let episodes = column_of(3000, |row| (row / 40).min(8) as f64);
+        let arrays = [
+            ("x", &x),
+            ("copies", &copies),
+            ("actions", &actions),
+            ("episodes", &episodes),
+        ];
+        let flags = "--policy gaussian --features x,copies --group both=copies[0],copies[1]";
+        let report = run_arrays(&arrays, flags).unwrap();
+        let both = report.units.iter().find(|own| own.name == "both").unwrap();
+        assert_eq!(both.verdict, Verdict::Unconfirmed, "{report}");
     }
 }
