@@ -144,7 +144,9 @@ fn copies_of_an_interaction_are_not_used_in_a_wide_log_with_uneven_episodes() {
         let x = noise(3000, 55, 0.0, &mut random);
         let curve = column_of(3000, |row| x[(row, 0)] * x[(row, 1)] * x[(row, 2)]);
         let copies = Matrix::from_fn(3000, 2, |row, _| curve[row] + 0.3 * random.normal());
-        let actions = curve + x.columns(0, 3).column_sum() + 0.5 * noise(3000, 1, 0.0, &mut random);
+        let actions = column_of(3000, |row| {
+            curve[row] + x.view((row, 0), (1, 3)).sum() + 0.5 * random.normal()
+        });
         let episodes = column_of(3000, |row| (row / 40).min(8) as f64);
         let arrays = [
             ("x", &x),

@@ -160,7 +160,8 @@ fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Result<Option<Likelih
         data.encoding
             .encode(sample_of(&executor.on_host(), larger)?)?
     } else {
-        let wanted = (data.records() / PILOT_PARTS).clamp(all / PILOT_PARTS, all);
+        let wanted = affordable.min(data.records() / PILOT_PARTS);
+        let wanted = wanted.clamp(all / PILOT_PARTS, all);
         data.sample
             .filtered(|row| (row + 1) * wanted % all < wanted)
     };
