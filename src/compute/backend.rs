@@ -11,6 +11,7 @@ use super::moments::Moments;
 use super::rows::triangle;
 use super::sweep::Prefix;
 use super::team::Team;
+use super::uploaded::Uploaded;
 use super::wish::Wish;
 use crate::base::remote::Link;
 use crate::base::words::list;
@@ -22,6 +23,8 @@ pub struct Backend {
     pub(super) team: Option<Arc<Team>>,
     /// In place of a team, if the log's rows lie with workers.
     pub(super) cluster: Option<Arc<Cluster>>,
+    /// What the team holds of the executor's log.
+    pub(super) uploaded: Option<Arc<Uploaded>>,
     /// Whether the CPU may take work that it does sooner.
     pub(super) is_auto: bool,
     pub counters: Arc<Counters>,
@@ -57,6 +60,7 @@ impl Backend {
         Self {
             team,
             cluster: None,
+            uploaded: None,
             is_auto: false,
             counters: Arc::default(),
             monitor: monitor.clone(),
@@ -68,6 +72,7 @@ impl Backend {
         Self {
             team: None,
             cluster: None,
+            uploaded: None,
             ..self.clone()
         }
     }
@@ -159,6 +164,23 @@ impl Backend {
 
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.
     pub fn moments(&self, rows: usize, tables: &[(&[f64], usize)]) -> Result<Moments> {
+        self.moments_keeping(rows, tables, None)
+    }
+
+    /// The same for the survey of an encoded block, whose rows may then stay on the device.
+    pub fn survey(&self, block: &Block, tables: &[(&[f64], usize)]) -> Result<Moments> {
+        match &self.uploaded {
+            Some(_) => self.moments_keeping(block.rows(), tables, Some(block)),
+            None => self.weighted_moments(block, tables),
+        }
+    }
+
+    fn moments_keeping(
+        &self,
+        rows: usize,
+        tables: &[(&[f64], usize)],
+        kept: Option<&Block>,
+    ) -> Result<Moments> {
         let counters = &self.counters;
         let width = tables.iter().map(|(_, width)| width).sum();
         counters.add_work(Phase::Moments, rows, (2 * triangle(width)) as f64);
@@ -167,8 +189,15 @@ impl Backend {
             Some(team) => {
                 let extents = counters.time_shared(Phase::Reading, || cpu::extents(rows, tables));
                 let sum = |device: usize, _| {
-                    team.gpus[device].test_moments(width)?;
-                    team.gpus[device].moments(&extents, tables, counters)
+                    let gpu = &team.gpus[device];
+                    gpu.test_moments(width)?;
+                    let fixed = counters
+                        .time_shared(Phase::Upload, || gpu.upload_fixed(&extents, tables))?;
+                    let cross = gpu.moments(&fixed, counters)?;
+                    if let Some((uploaded, block)) = self.uploaded.as_ref().zip(kept) {
+                        uploaded.keep(block, fixed);
+                    }
+                    Ok(cross)
                 };
                 let (_, cross) = team.share(0..1, team.next_turn(), &sum)?.remove(0);
                 Ok(Moments { cross, ..extents })

@@ -1,6 +1,7 @@
 //! The only way to visit a log's rows.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rayon::{ThreadPoolBuilder, current_num_threads};
@@ -11,6 +12,7 @@ use super::capacity::Capacity;
 use super::counters::Phase;
 use super::seated::Seated;
 use super::statistic::Statistic;
+use super::uploaded::{MOST_UPLOADED_COLUMNS, Uploaded};
 use super::wish::Wish;
 use crate::base::ordered::{in_order, wave_size};
 use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
@@ -39,7 +41,10 @@ impl<'a> Executor<'a> {
         drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
         Self {
             log,
-            backend,
+            backend: Backend {
+                uploaded: None,
+                ..backend
+            },
             memory,
             row_width: log.features.len(),
         }
@@ -59,6 +64,36 @@ impl<'a> Executor<'a> {
             backend: self.backend.host(),
             ..self.clone()
         }
+    }
+
+    /// Lets a GPU keep the rows that the survey sends it, each of so many `columns`. Returns the
+    /// bytes that they take, or None if they cannot stay within `budget`.
+    pub fn keep_surveyed_rows(&mut self, columns: usize, budget: usize) -> Option<usize> {
+        let [gpu] = &self.backend.team.as_ref()?.gpus[..] else {
+            return None;
+        };
+        let log = self.log;
+        let (on_device, on_host) = Uploaded::row_bytes(columns, log.actions.len());
+        let is_plain = log.weighting.is_none() && log.menu.is_none();
+        let fits = (1..=MOST_UPLOADED_COLUMNS).contains(&columns)
+            && log.rows() * on_device <= budget
+            && log.rows() * on_host <= self.memory / 4;
+        let uploaded = || Uploaded::new(gpu.clone(), log.rows(), self.block_rows());
+        self.backend.uploaded = Some(Arc::new((is_plain && fits).then(uploaded)?));
+        Some(log.rows() * on_device)
+    }
+
+    /// Any rows that are on its GPU stay there.
+    pub fn move_to(&mut self, backend: Backend) {
+        let is_held = |own: &Arc<Uploaded>| {
+            let gpus = backend.team.as_ref().map(|team| &team.gpus[..]);
+            matches!(gpus, Some([gpu]) if Arc::ptr_eq(gpu, &own.gpu))
+        };
+        let uploaded = self.backend.uploaded.take().filter(is_held);
+        self.backend = Backend {
+            uploaded,
+            ..backend
+        };
     }
 
     pub fn monitor(&self) -> &Monitor {
@@ -226,8 +261,12 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn parts(&self, rows: &Selection) -> Vec<Selection> {
+        rows.cut_at_multiples(self.block_rows())
+    }
+
+    fn block_rows(&self) -> usize {
         let values = self.capacity().block_values;
-        rows.cut_at_multiples(self.log.block_rows(self.row_width, values, self.memory))
+        self.log.block_rows(self.row_width, values, self.memory)
     }
 
     fn of_part<S: Statistic>(&self, statistic: &S, part: &Selection) -> Result<S::Value> {

@@ -23,6 +23,7 @@ mod sweep;
 mod synthetic;
 mod team;
 mod training;
+mod uploaded;
 mod wish;
 
 pub use backend::Backend;
@@ -34,7 +35,7 @@ pub use counters::Phase;
 pub use cpu::description as cpu_description;
 pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Table};
 // What one trained network does to one number.
-pub use cpu::{lapse_odds, logistic_scale, rectified};
+pub use cpu::{compressed, lapse_odds, logistic_scale, rectified};
 pub use devices::{Chosen, Devices};
 pub(crate) use executor::statistic;
 pub use executor::{Executor, Folding};
@@ -49,13 +50,14 @@ pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use seated::Seated;
 pub use shelf::Precision;
-pub use statistic::{Listed, Preparation, Statistic};
+pub use statistic::{AffineRows, Listed, Preparation, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{
     Activation, Arena, Assessment, Course, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
     Perceptron, Trainee, Training,
 };
+pub use uploaded::Origin;
 pub use wish::Wish;
 
 #[cfg(test)]

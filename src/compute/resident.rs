@@ -15,6 +15,7 @@ use super::team::{Turn, shares};
 use super::training::{
     Arena, Assessment, LEAST_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
 };
+use super::uploaded::Origin;
 use super::wish::Wish;
 use super::{cpu, gpu};
 use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
@@ -49,6 +50,7 @@ pub struct Resident {
     buffers: Vec<OnceLock<Result<gpu::Buffer>>>,
     /// The values, if there are workers.
     parcel: Option<Parcel>,
+    origin: Option<Origin>,
 }
 
 /// Resident rows, as a job sees them.
@@ -71,7 +73,25 @@ impl Resident {
                 .map(|_| Parcel::new(&values))
                 .transpose()?,
             values,
+            origin: None,
         })
+    }
+
+    /// A GPU that holds the log's rows can then make these for itself.
+    pub fn with_origin(self, origin: impl FnOnce() -> Origin) -> Self {
+        Self {
+            origin: self.backend.uploaded.as_ref().map(|_| origin()),
+            ..self
+        }
+    }
+
+    fn copy_on(&self, gpu: &Gpu) -> Result<gpu::Buffer> {
+        if let (Some(uploaded), Some(origin)) = (&self.backend.uploaded, &self.origin)
+            && let Some(buffer) = uploaded.resident(origin, &self.values, &self.backend.counters)?
+        {
+            return Ok(buffer);
+        }
+        gpu.upload(&[&self.values])
     }
 
     pub fn run<J: Job>(&self, job: J) -> Result<Vec<J::Item>> {
@@ -95,7 +115,7 @@ impl Resident {
         };
         let on_device = |device: usize, members: Range<usize>| {
             let gpu = &*team.gpus[device];
-            let buffer = self.buffers[device].get_or_init(|| gpu.upload(&[&self.values]));
+            let buffer = self.buffers[device].get_or_init(|| self.copy_on(gpu));
             let rows = Rowset {
                 on_device: Some((gpu, buffer.as_ref().map_err(Clone::clone)?)),
                 // All parts go through the same steps.

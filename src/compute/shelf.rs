@@ -12,7 +12,7 @@ use super::backend::Backend;
 use super::counters::Phase;
 use super::cpu::{self, Real};
 use super::executor::Executor;
-use super::gpu::{Gpu, Slab};
+use super::gpu::{Format, Gpu, Projection, Slab};
 use super::rows::{Layout, Pass, Rows};
 use super::statistic::Preparation;
 use super::team::{Team, Turn};
@@ -55,6 +55,8 @@ pub struct Shelf {
     /// The parts that each slab holds, and a place for it on each device.
     slabs: Vec<(Range<usize>, Vec<OnceLock<Slab>>)>,
     turn: Turn,
+    /// Shelves with the same preparation can share it.
+    pub projection: Arc<OnceLock<Result<Projection>>>,
 }
 
 impl Shelf {
@@ -93,6 +95,7 @@ impl Shelf {
                 .as_ref()
                 .map(|own| own.next_turn())
                 .unwrap_or_default(),
+            projection: Arc::default(),
             parts,
             given,
             budget,
@@ -238,7 +241,7 @@ impl Shelf {
                 Some(slab) => slab,
                 None => {
                     let slab = self.upload(executor, gpu, &self.parts[parts.clone()])?;
-                    if slab.bytes() <= spare && gpu.has_room() {
+                    if slab.bytes() <= spare && gpu.has_room(slab.bytes()) {
                         place.get_or_init(|| slab)
                     } else {
                         streamed = slab;
@@ -255,11 +258,29 @@ impl Shelf {
     fn upload(&self, executor: &Executor, gpu: &Gpu, parts: &[Selection]) -> Result<Slab> {
         let counters = &executor.backend.counters;
         let slab = gpu.slab(self.layout, parts.iter().map(Selection::rows))?;
-        let fill = |(index, part): (usize, &Selection)| {
-            let rows = counters.time_shared(Phase::Reading, || self.load(executor, part))?;
+        let uploaded = executor
+            .backend
+            .uploaded
+            .as_ref()
+            .filter(|_| self.given.is_none());
+        let left = match uploaded.zip(self.preparation.as_affine()) {
+            Some((uploaded, rows)) => {
+                let project = || gpu.projection(rows.affine(), Format::of_slab(self.layout.width));
+                let projection = self
+                    .projection
+                    .get_or_init(project)
+                    .as_ref()
+                    .map_err(Clone::clone)?;
+                uploaded.fill(&slab, parts, (projection, rows), counters)?
+            }
+            None => (0..parts.len()).collect(),
+        };
+        let fill = |index: usize| {
+            let rows =
+                counters.time_shared(Phase::Reading, || self.load(executor, &parts[index]))?;
             counters.time_shared(Phase::Upload, || gpu.fill(&slab, index, &rows))
         };
-        parts.par_iter().enumerate().try_for_each(fill)?;
+        left.into_par_iter().try_for_each(fill)?;
         Ok(slab)
     }
 }

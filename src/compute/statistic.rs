@@ -1,6 +1,7 @@
 //! What can be asked of a log's rows. Requests and results are plain data, so that they can travel.
 
 use super::backend::Backend;
+use super::cpu::Affine;
 use super::rows::{Layout, Rows};
 use crate::Result;
 use crate::base::wire::Portable;
@@ -39,4 +40,17 @@ pub trait Preparation: Send + Sync {
 
     /// `block` is as the log holds it.
     fn rows(&self, block: Block) -> Result<Rows<f64>>;
+
+    /// With this, a GPU can prepare the rows that it holds.
+    fn as_affine(&self) -> Option<&dyn AffineRows> {
+        None
+    }
+}
+
+/// Rows whose values are an affine map of the terms, and of any continuous actions after those.
+pub trait AffineRows: Sync {
+    fn affine(&self) -> &Affine;
+
+    /// `action` is encoded.
+    fn label(&self, action: &[f64]) -> u32;
 }

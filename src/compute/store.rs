@@ -106,7 +106,11 @@ impl<'a> Store<'a> {
             Place::Afar(Ok(spread)) => Some(spread.preparation.clone()),
             _ => None,
         };
-        Self::new(&self.executor, self.preparation.clone(), sent, rows, 0)
+        let mut other = Self::new(&self.executor, self.preparation.clone(), sent, rows, 0);
+        if let (Place::Here(own), Place::Here(theirs)) = (&self.place, &mut other.place) {
+            theirs.projection = own.projection.clone();
+        }
+        other
     }
 
     /// The pass's results, member after member, summed over all rows.

@@ -33,6 +33,14 @@ pub struct Encoding {
 const SWALLOWED: f64 = 0.9;
 
 impl Encoding {
+    /// Those that have moments: the terms, and then any continuous actions.
+    pub fn measured_columns(&self) -> usize {
+        match self.action_kind {
+            ActionKind::Choices => self.terms.len(),
+            ActionKind::Amounts => self.terms.len() + self.action_names.len(),
+        }
+    }
+
     /// Refuses bounds that swallow a dimension of some `logged` actions.
     pub fn check_bounds(&self, logged: &Columns) -> Result<()> {
         let is_swallowed = |&dimension: &usize| {

@@ -216,14 +216,11 @@ struct Tally {
 impl Tallying {
     /// The action columns that have moments.
     fn dimensions(&self) -> usize {
-        match self.0.action_kind {
-            ActionKind::Choices => 0,
-            ActionKind::Amounts => self.0.action_names.len(),
-        }
+        self.width() - self.0.terms.len()
     }
 
     fn width(&self) -> usize {
-        self.0.terms.len() + self.dimensions()
+        self.0.measured_columns()
     }
 
     /// For each bounded dimension, the actions that pass.
@@ -265,7 +262,7 @@ impl Statistic for Tallying {
             ActionKind::Choices => (&tables[..1], ChoiceCounts::of(&block)?),
             ActionKind::Amounts => (&tables[..], ChoiceCounts::default()),
         };
-        let moments = backend.weighted_moments(&block, measured)?;
+        let moments = backend.survey(&block, measured)?;
         let width = self.0.terms.shared().len();
         let contrasts = contrasts(&block, width);
         let shared = backend.moments(

@@ -147,7 +147,7 @@ impl<'a> Plan<'a> {
         let wish = search::wish_of(self.family.as_ref(), executor.log, self.settings);
         let Chosen { backend, failure } =
             devices.choose_for(executor.log, &wish, executor.monitor())?;
-        executor.backend = backend;
+        executor.move_to(backend);
         (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
         Ok(failure)
     }

@@ -15,6 +15,8 @@ use crate::{Log, Result, Settings};
 
 /// Enough to show the range of each feature.
 const EXAMPLES: usize = 256;
+/// Of the memory for stored rows. The rest is for those that a GPU prepares from them.
+const KEPT_SHARE: f64 = 0.875;
 
 pub struct Sampled<'a> {
     executor: Executor<'a>,
@@ -87,12 +89,12 @@ impl<'a> Sampled<'a> {
 
     pub fn survey(self, settings: &Settings) -> Result<Surveyed<'a>> {
         let Self {
-            executor,
+            mut executor,
             encoding,
             sample,
             examples,
             family,
-            memory,
+            mut memory,
         } = self;
         let log = executor.log;
         let request = request_for(settings, log);
@@ -107,9 +109,16 @@ impl<'a> Sampled<'a> {
             log.options.memory,
         )?;
         let survey_request = survey_request(settings);
-        // Rows go to a device once, and a fit that revisits them needs them whitened.
         let if_clipped = families::choose(&request, log, request.is_bounded())?;
-        let surveyor = if if_clipped.capabilities().revisits_rows {
+        let revisits_rows = if_clipped.capabilities().revisits_rows;
+        // A run that names no policy may move on to a network.
+        let budget = (KEPT_SHARE * memory.stored_rows as f64) as usize;
+        let kept = (revisits_rows || !settings.names_policy())
+            .then(|| executor.keep_surveyed_rows(encoding.measured_columns(), budget))
+            .flatten();
+        memory.stored_rows -= kept.unwrap_or(0);
+        // Rows go to a device only once.
+        let surveyor = if revisits_rows && kept.is_none() {
             executor.on_host()
         } else {
             executor.clone()

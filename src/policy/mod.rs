@@ -9,6 +9,6 @@ mod scoring;
 
 pub use amount::Amount;
 pub use model::{Body, Linear, Model};
-pub use network::{Input, Network, Source, Turn, compressed};
+pub use network::{Input, LINEAR_REACH, Network, Source, Turn};
 pub use public::FittedPolicy;
 pub use scoring::Scoring;

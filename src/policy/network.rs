@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::linalg::Matrix;
-use crate::compute::rectified;
+use crate::compute::{compressed, rectified};
 use crate::data::Block;
 
 /// In standard deviations. Beyond it an input grows only by its logarithm, so that a rare reading
 /// does not throw a network far from all that it has seen.
-const LINEAR_REACH: f32 = 8.0;
+pub const LINEAR_REACH: f32 = 8.0;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,14 +48,6 @@ pub struct Network {
     pub linear_path: Option<Vec<Vec<f32>>>,
 }
 
-pub fn compressed(value: f32) -> f32 {
-    if value.abs() > LINEAR_REACH {
-        (LINEAR_REACH + (value.abs() - LINEAR_REACH).ln_1p()).copysign(value)
-    } else {
-        value
-    }
-}
-
 impl Input {
     /// `block` is encoded.
     #[inline]
@@ -90,7 +82,9 @@ impl Network {
                 values.set_column(input, &axis);
             }
         }
-        values.apply(|value| *value = compressed((*value as f32).clamp(f32::MIN, f32::MAX)).into());
+        values.apply(|value| {
+            *value = compressed((*value as f32).clamp(f32::MIN, f32::MAX), LINEAR_REACH).into()
+        });
         let linear = self
             .linear_path
             .as_ref()

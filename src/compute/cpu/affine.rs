@@ -20,7 +20,7 @@ const PANEL_VECTORS: usize = 2;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "Unpadded", into = "Unpadded")]
 pub struct Affine {
-    centre: Vec<f64>,
+    pub centre: Vec<f64>,
     panels: Vec<Panel>,
     pub width: usize,
 }
@@ -67,14 +67,9 @@ impl From<Unpadded> for Affine {
 
 impl From<Affine> for Unpadded {
     fn from(map: Affine) -> Self {
-        let entry = |row: usize, column: usize| {
-            let Panel { columns, entries } = &map.panels[column / map.panels[0].columns.len()];
-            let at = row * columns.len() + column - columns.start;
-            entries.get(at).copied().unwrap_or(0.0)
-        };
         Self {
-            matrix: Matrix::from_fn(map.centre.len(), map.width, |i, j| entry(1 + i, j)),
-            offset: (0..map.width).map(|column| entry(0, column)).collect(),
+            matrix: Matrix::from_fn(map.centre.len(), map.width, |i, j| map.entry(i, j)),
+            offset: (0..map.width).map(|column| map.offset(column)).collect(),
             centre: map.centre,
         }
     }
@@ -90,6 +85,20 @@ impl Affine {
             panels: panels.map(|own| Panel::new(own, matrix, offset)).collect(),
             width,
         }
+    }
+
+    pub fn entry(&self, row: usize, column: usize) -> f64 {
+        self.stored(1 + row, column)
+    }
+
+    pub fn offset(&self, column: usize) -> f64 {
+        self.stored(0, column)
+    }
+
+    fn stored(&self, row: usize, column: usize) -> f64 {
+        let Panel { columns, entries } = &self.panels[column / self.panels[0].columns.len()];
+        let at = row * columns.len() + column - columns.start;
+        entries.get(at).copied().unwrap_or(0.0)
     }
 
     /// `rows` rows, whose columns are those of the `tables` side by side.
@@ -169,5 +178,14 @@ pub fn narrow(rows: Rows<f64>) -> Rows<f32> {
         shared: convert(&rows.shared),
         barred: convert(&rows.barred),
         labels: rows.labels,
+    }
+}
+
+/// Beyond its `reach` a value grows only by its logarithm.
+pub fn compressed(value: f32, reach: f32) -> f32 {
+    if value.abs() > reach {
+        (reach + (value.abs() - reach).ln_1p()).copysign(value)
+    } else {
+        value
     }
 }

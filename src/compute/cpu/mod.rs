@@ -20,7 +20,7 @@ mod sweep;
 mod table;
 mod training;
 
-pub use affine::{Affine, narrow};
+pub use affine::{Affine, compressed, narrow};
 pub use description::description;
 pub use heads::{lapse_odds, logistic_scale};
 pub use kernel::Kernel;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use bytemuck::Pod;
 use serde::Serialize;
@@ -70,6 +70,9 @@ pub struct Gpu {
     pub(super) tested: Mutex<HashSet<Kernel>>,
     binding_bytes: usize,
     bytes_copied: AtomicUsize,
+    /// Bytes that may be kept before the next probe. No buffer is made during a probe, which might
+    /// leave no room for it.
+    room: RwLock<usize>,
     pipelines: Mutex<HashMap<Kernel, wgpu::ComputePipeline>>,
     pub(super) scratch: Mutex<Scratch>,
     pub(super) failure: Arc<Mutex<Option<String>>>,
@@ -124,6 +127,7 @@ impl Gpu {
             trials: Mutex::default(),
             binding_bytes,
             bytes_copied: AtomicUsize::new(0),
+            room: RwLock::default(),
             pipelines: Mutex::default(),
             scratch: Mutex::default(),
             batch: Batch::default(),
@@ -198,25 +202,37 @@ impl Gpu {
             .map_or(most, |own| most.min(SUBMISSION_SECONDS * own.gpu.passes))
     }
 
-    /// Whether the device could still hold its temporary buffers and a few slabs in transit.
-    /// wgpu does not report free memory, so this asks for that much.
-    pub fn has_room(&self) -> bool {
+    /// Whether the device can keep a buffer of so many `bytes`, and still hold its temporary buffers
+    /// and a few slabs in transit. wgpu does not report free memory, so this asks for that much.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        let mut room = self.room.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(left) = room.checked_sub(bytes) {
+            *room = left;
+            return true;
+        }
         let scope = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-        let probes: Vec<_> = (0..Slot::COUNT)
-            .map(|_| self.buffer(self.scratch_bytes(), Usage::STORAGE))
-            .collect();
-        let refused = pollster::block_on(scope.pop()).is_some();
+        let sizes = [self.scratch_bytes(); Slot::COUNT]
+            .into_iter()
+            .chain([self.slab_bytes()]);
+        let probes = Vec::from_iter(sizes.map(|own| self.allocate(own, Usage::STORAGE)));
+        let is_granted = pollster::block_on(scope.pop()).is_none();
         drop(probes);
-        !refused
+        *room = if is_granted { self.slab_bytes() } else { 0 };
+        is_granted
     }
 
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
+        let _no_probe = self.room.read();
         #[cfg(test)]
         let bytes = if self.strikes(Fault::Refused) {
             usize::MAX / 2
         } else {
             bytes
         };
+        self.allocate(bytes, usage)
+    }
+
+    fn allocate(&self, bytes: usize, usage: Usage) -> Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
             size: bytes.max(LEAST_BUFFER_BYTES) as u64,

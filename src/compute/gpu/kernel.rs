@@ -54,6 +54,7 @@ pub enum Kernel {
     Moments {
         vectors: usize,
     },
+    Affine,
     Sweep {
         units: usize,
         outputs: usize,
@@ -168,6 +169,7 @@ impl Kernel {
             Self::Cooperative(Product::Scores, ..) => shader!("cooperative_scores"),
             Self::Cooperative(Product::Gradient, ..) => shader!("cooperative_gradient"),
             Self::Moments { .. } => shader!("moments"),
+            Self::Affine => shader!("affine"),
             Self::Sweep { .. } => shader!("sweep"),
             Self::Training { .. } => shader!("training"),
             Self::Sum { .. } => shader!("sum"),
@@ -201,6 +203,7 @@ impl Kernel {
                 shader!("cooperative").text.to_owned(),
             ],
             Self::Moments { vectors } => vec![size("VECTORS", vectors)],
+            Self::Affine => Vec::new(),
             Self::Sweep {
                 units,
                 outputs,
@@ -308,6 +311,7 @@ mod tests {
             Kernel::Cooperative(Product::Scores, layout, matrices),
             Kernel::Cooperative(Product::Gradient, layout, matrices),
             Kernel::Moments { vectors: 5 },
+            Kernel::Affine,
             Kernel::Sweep {
                 units: 11,
                 outputs: 5,

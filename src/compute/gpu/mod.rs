@@ -1,6 +1,7 @@
 //! The kernels on a GPU. The only place that knows wgpu.
 
 mod adapter;
+mod affine;
 mod batch;
 mod cache;
 mod device;
@@ -29,11 +30,13 @@ mod trial;
 mod twins;
 
 pub use adapter::hardware_positions;
+pub use affine::{Format, Projection, Transfer};
 #[cfg(test)]
 pub use device::Fault;
 pub use device::Gpu;
 #[cfg(any(test, feature = "cli"))]
 pub use device::Tuning;
+pub use moments::FixedRows;
 pub use slab::Slab;
 pub use training::Trainer;
 pub use wgpu::Buffer;

@@ -1,18 +1,23 @@
 //! Cross products of centred columns, summed exactly in fixed point.
 
+use wgpu::Buffer;
+
 use super::device::Gpu;
 use super::dispatch::{Dispatch, Output};
 use super::kernel::{Kernel, Portion};
-use super::scratch::Slot;
+use super::scratch::{Slot, WORD_BYTES};
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
+use crate::base::simd;
 use crate::compute::{Counters, Moments, Phase, triangle};
 
 /// A column's range, in fixed point.
 const UNIT: f64 = (1u32 << 30) as f64;
 /// This many rows' products of digits fit an `i32`.
-const CHUNK_ROWS: usize = 512;
+const MOST_CHUNK_ROWS: usize = 512;
+/// With fewer, adding up the chunks takes longer than summing them.
+const LEAST_CHUNK_ROWS: usize = 64;
 /// A sum comes back as this many digits, of so many bits each.
 const DIGITS: usize = 6;
 const DIGIT_BITS: u32 = 11;
@@ -29,19 +34,58 @@ impl Kernel {
     }
 }
 
+/// Rows on the device, in fixed point.
+pub struct FixedRows {
+    pub(super) buffer: Buffer,
+    rows: usize,
+    pub(super) columns: Vec<FixedColumn>,
+}
+
+/// A value is mean + step·integer.
+pub(super) struct FixedColumn {
+    pub mean: f64,
+    pub step: f64,
+    pub least: f64,
+    pub most: f64,
+}
+
+impl FixedRows {
+    /// The size of one row of so many columns.
+    pub fn row_bytes(columns: usize) -> usize {
+        WORD_BYTES * columns.next_multiple_of(SIDE)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.buffer.size() as usize
+    }
+
+    pub(super) fn vectors(&self) -> usize {
+        self.columns.len().div_ceil(SIDE)
+    }
+}
+
 impl Gpu {
-    pub fn moments(
-        &self,
-        extents: &Moments,
-        tables: &[(&[f64], usize)],
-        counters: &Counters,
-    ) -> Result<Matrix> {
-        let width = extents.width();
-        let vectors = width.div_ceil(SIDE);
+    /// The `tables` side by side.
+    pub fn upload_fixed(&self, extents: &Moments, tables: &[(&[f64], usize)]) -> Result<FixedRows> {
+        let column = |at: usize| FixedColumn {
+            mean: extents.mean[at],
+            step: extents.range(at) / UNIT,
+            least: extents.least[at],
+            most: extents.most[at],
+        };
+        let padded_width = extents.width().next_multiple_of(SIDE);
+        Ok(FixedRows {
+            buffer: self.upload(&[&fixed_point(extents, tables, padded_width)])?,
+            rows: extents.rows,
+            columns: (0..extents.width()).map(column).collect(),
+        })
+    }
+
+    pub fn moments(&self, fixed: &FixedRows, counters: &Counters) -> Result<Matrix> {
+        let (width, vectors) = (fixed.columns.len(), fixed.vectors());
         let padded_width = SIDE * vectors;
-        let rows = counters.time_shared(Phase::Upload, || {
-            self.upload(&[&fixed_point(extents, tables, padded_width)])
-        })?;
+        let chunk_rows = (fixed.rows * triangle(vectors) / self.enough_threads())
+            .clamp(LEAST_CHUNK_ROWS, MOST_CHUNK_ROWS);
         let tiles: Vec<(usize, usize)> = (0..vectors)
             .flat_map(|i| (0..=i).map(move |j| (i, j)))
             .collect();
@@ -55,9 +99,9 @@ impl Gpu {
             };
             let dispatch = Dispatch {
                 kernel: Kernel::moments(width),
-                portion: Portion::new(0..extents.rows, 1, CHUNK_ROWS).of_tasks(some.clone()),
-                buffers: vec![rows.clone(), output.buffer.clone()],
-                threads: some.len() * extents.rows.div_ceil(CHUNK_ROWS),
+                portion: Portion::new(0..fixed.rows, 1, chunk_rows).of_tasks(some.clone()),
+                buffers: vec![fixed.buffer.clone(), output.buffer.clone()],
+                threads: some.len() * fixed.rows.div_ceil(chunk_rows),
             };
             let digits: Vec<i32> = self.run(&[dispatch], output, counters, Phase::Moments)?;
             for (cell, digits) in digits.chunks_exact(DIGITS).enumerate() {
@@ -85,15 +129,21 @@ fn fixed_point(extents: &Moments, tables: &[(&[f64], usize)], step: usize) -> Ve
     let mut fixed = vec![0; extents.rows * step];
     let mut offset = 0;
     for &(values, width) in tables.iter().filter(|(_, width)| *width > 0) {
-        for (row, out) in values.chunks_exact(width).zip(fixed.chunks_exact_mut(step)) {
-            let columns = row
-                .iter()
-                .zip(&extents.mean[offset..])
-                .zip(&inverse[offset..]);
-            for (out, ((value, mean), inverse)) in out[offset..].iter_mut().zip(columns) {
-                *out = ((value - mean) * inverse * UNIT + ROUNDER).to_bits() as i32;
-            }
-        }
+        let (means, inverses) = (
+            &extents.mean[offset..][..width],
+            &inverse[offset..][..width],
+        );
+        simd::run(
+            #[inline(always)]
+            || {
+                for (row, out) in values.chunks_exact(width).zip(fixed.chunks_exact_mut(step)) {
+                    let columns = row.iter().zip(means).zip(inverses);
+                    for (out, ((value, mean), inverse)) in out[offset..].iter_mut().zip(columns) {
+                        *out = ((value - mean) * inverse * UNIT + ROUNDER).to_bits() as i32;
+                    }
+                }
+            },
+        );
         offset += width;
     }
     fixed

@@ -5,15 +5,19 @@
 
 use std::slice::from_ref;
 
+use super::affine::{Format, Transfer};
 use super::device::Gpu;
+use super::dispatch::Output;
 use super::kernel::{Kernel, RowKernel};
+use super::slab::QUAD;
 use super::tiles::Series;
 use super::training::Trainer;
+use crate::base::linalg::Matrix;
 use crate::base::monitor::lock;
 use crate::base::random::{Random, stream};
 use crate::compute::synthetic::{network_rows, normals, random_prefix, random_rows, random_state};
 use crate::compute::training::{Course, Pace, Trainee};
-use crate::compute::{Counters, Layout, Pass, Prefix, Rows, cpu};
+use crate::compute::{Affine, Counters, Layout, Pass, Phase, Prefix, Rows, compressed, cpu};
 use crate::{Monitor, Result};
 
 /// The last quad is then not full.
@@ -24,6 +28,8 @@ const MOST_STEPS: usize = 64;
 const TOLERANCE: f64 = 1e-4;
 /// Those sums are exact, to 31 bits of each value.
 const MOMENTS_TOLERANCE: f64 = 1e-7;
+/// Each result is a short sum.
+const AFFINE_TOLERANCE: f64 = 1e-5;
 /// At first Adam follows each slope's sign, which rounding can flip. The step after these also turns
 /// the axes, and so runs every operation.
 const WARM_UP_STEPS: usize = 95;
@@ -98,9 +104,63 @@ impl Gpu {
         self.test_once(Kernel::moments(width), |random| {
             let tables = &[(&normals(ROWS * width, 1.0, random)[..], width)];
             let wanted = cpu::moments(ROWS, tables);
-            let got = self.moments(&wanted, tables, &Counters::default())?;
+            let got = self.moments(&self.upload_fixed(&wanted, tables)?, &Counters::default())?;
             let [got, wanted] = [got, wanted.cross].map(|own| own.upper_triangle());
             Ok(agree(got.as_slice(), wanted.as_slice(), MOMENTS_TOLERANCE))
+        })
+    }
+
+    /// The shape is no constant of this kernel, so one serves for all.
+    pub fn test_affine(&self) -> Result<()> {
+        const INPUTS: usize = 9;
+        const WIDTH: usize = 7;
+        const REACH: f32 = 1.5;
+        self.test_once(Kernel::Affine, |random| {
+            let tables = &[(&normals(ROWS * INPUTS, 1.0, random)[..], INPUTS)];
+            let matrix = Matrix::from_vec(INPUTS, WIDTH, normals(INPUTS * WIDTH, 0.5, random));
+            let affine = Affine::new(
+                normals(INPUTS, 1.0, random),
+                &matrix,
+                &normals(WIDTH, 1.0, random),
+            );
+            let format = Format {
+                reach: REACH,
+                ..Format::of_slab(WIDTH)
+            };
+            let (columns, mapped) = (format.columns as usize, affine.apply(ROWS, tables));
+            let fixed = self.upload_fixed(&cpu::extents(ROWS, tables), tables)?;
+            let mut transfer = Transfer::new(&fixed);
+            let mut wanted = vec![0.0; 2 * ROWS * columns];
+            for (rows, first) in [(3..30, 41), (30..31, 7), (33..ROWS, 81)] {
+                transfer.add(rows.clone(), first);
+                for (row, place) in rows.zip(first..) {
+                    transfer.given.push(row as f32 / ROWS as f32);
+                    let values = mapped[row * WIDTH..][..WIDTH].iter();
+                    let values = values.map(|&own| compressed(own as f32, REACH));
+                    for (column, value) in values.chain([row as f32 / ROWS as f32, 1.0]).enumerate()
+                    {
+                        wanted[(place / QUAD * columns + column) * QUAD + place % QUAD] =
+                            value.into();
+                    }
+                }
+            }
+            let output = Output {
+                buffer: self.storage(wanted.len()),
+                words: wanted.len(),
+                cleared_first: false,
+            };
+            let dispatch = self.affine_dispatch(
+                &self.projection(&affine, format)?,
+                &transfer,
+                &output.buffer,
+            )?;
+            let got: Vec<f32> =
+                self.run(&[dispatch], output, &Counters::default(), Phase::Upload)?;
+            Ok(agree(
+                &Vec::from_iter(got.into_iter().map(f64::from)),
+                &wanted,
+                AFFINE_TOLERANCE,
+            ))
         })
     }
 

@@ -17,7 +17,7 @@ pub const QUADS_TOGETHER: usize = 2;
 
 /// Rows in one buffer. Those that were never filled are zeros, and count for nothing.
 pub struct Slab {
-    pub(super) buffer: Buffer,
+    pub buffer: Buffer,
     pub(super) quads: usize,
     layout: Layout,
     /// The first quad of each part.
@@ -28,6 +28,15 @@ pub struct Slab {
 impl Slab {
     pub fn bytes(&self) -> usize {
         self.buffer.size() as usize
+    }
+
+    pub fn first_row(&self, part: usize) -> usize {
+        QUAD * self.starts[part]
+    }
+
+    /// For rows that the device writes.
+    pub fn note_values_up_to(&self, bound: f32) {
+        self.fits_halves.fetch_and(fits_halves(bound), Relaxed);
     }
 
     /// Whether cooperative matrices can take all its values and counts.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::linalg::Vector;
-use crate::compute::{Affine, Head, Layout, Preparation, Rows};
+use crate::compute::{Affine, AffineRows, Head, Layout, Preparation, Rows};
 use crate::data::Block;
 use crate::design::{Choices, Dataset, Encoding};
 use crate::families::concave;
@@ -95,6 +95,20 @@ impl Preparation for ChoiceRows {
 
     fn rows(&self, block: Block) -> Result<Rows<f64>> {
         Ok(self.of_encoded(&self.encoding.encode(block)?))
+    }
+
+    fn as_affine(&self) -> Option<&dyn AffineRows> {
+        Some(self)
+    }
+}
+
+impl AffineRows for ChoiceRows {
+    fn affine(&self) -> &Affine {
+        &self.whitening
+    }
+
+    fn label(&self, action: &[f64]) -> u32 {
+        self.choices.label(action)
     }
 }
 

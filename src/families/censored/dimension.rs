@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::sharpness::Sharpness;
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
-use crate::compute::{Affine, Head, Layout, Preparation, Rows};
+use crate::compute::{Affine, AffineRows, Head, Layout, Preparation, Rows};
 use crate::data::Block;
 use crate::design::{Dataset, Encoding};
 use crate::families::concave::{self, Guide, Likelihood, Problem};
@@ -155,11 +155,7 @@ pub struct CensoredRows {
 
 impl CensoredRows {
     fn of_encoded(&self, block: &Block) -> Rows<f64> {
-        let bounds = self.encoding.bounds[self.dimension];
-        let sides = block
-            .actions
-            .column(self.dimension)
-            .map(|action| bounds.side(action) as u32);
+        let sides = block.actions.rows().map(|action| self.label(action));
         Rows::of(
             block,
             self.affine.apply(block.rows(), &block.tables()),
@@ -176,5 +172,19 @@ impl Preparation for CensoredRows {
 
     fn rows(&self, block: Block) -> Result<Rows<f64>> {
         Ok(self.of_encoded(&self.encoding.encode(block)?))
+    }
+
+    fn as_affine(&self) -> Option<&dyn AffineRows> {
+        Some(self)
+    }
+}
+
+impl AffineRows for CensoredRows {
+    fn affine(&self) -> &Affine {
+        &self.affine
+    }
+
+    fn label(&self, action: &[f64]) -> u32 {
+        self.encoding.bounds[self.dimension].side(action[self.dimension]) as u32
     }
 }

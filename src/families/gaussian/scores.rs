@@ -47,7 +47,9 @@ impl ClusterSums {
             return data.executor.monitor().check();
         }
         let mut kept = Vec::new();
+        // A GPU would need the rows again, for one short sum of each.
         data.executor
+            .on_host()
             .fold_each(&regression.moments(data), &clusters, |moments| {
                 let sums = moments.sums_of_products();
                 visit(&sums);

@@ -7,8 +7,9 @@ use nalgebra::{DMatrixView, DMatrixViewMut};
 use rayon::prelude::*;
 
 use crate::base::linalg::{Matrix, eigen};
+use crate::compute::{Affine, compressed};
 use crate::design::{Dataset, Design, Hypotheses, Subset, mean_and_deviation};
-use crate::policy::{Input, Source, Turn, compressed};
+use crate::policy::{Input, LINEAR_REACH, Source, Turn};
 
 /// More terms than this, if they are only ever dropped together, are turned. An embedding is
 /// sparse along its principal axes and not along its own, so the lasso then keeps its signal.
@@ -144,7 +145,26 @@ impl Inputs {
         }
         values
             .iter_mut()
-            .for_each(|value| *value = compressed(*value));
+            .for_each(|value| *value = compressed(*value, LINEAR_REACH));
+    }
+
+    /// From a row of so many `columns` that starts with the terms, to its inputs before they are
+    /// compressed. The log must have no menu.
+    pub fn affine(&self, columns: usize) -> Affine {
+        let mut centre = vec![0.0; columns];
+        let mut matrix = Matrix::zeros(columns, self.len());
+        for (input, (&term, source)) in self.terms.iter().zip(&self.sources).enumerate() {
+            centre[term] = source.centre;
+            matrix[(term, input)] = source.factor;
+        }
+        for Sensor { inputs, turn } in &self.sensors {
+            for (column, &input) in inputs.iter().enumerate() {
+                for (&axis, entry) in inputs.iter().zip(&turn.column(column)) {
+                    matrix[(self.terms[input], axis)] = entry * self.sources[input].factor;
+                }
+            }
+        }
+        Affine::new(centre, &matrix, &vec![0.0; self.len()])
     }
 
     /// E[xxᵀ] over prepared rows.

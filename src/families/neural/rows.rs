@@ -11,9 +11,9 @@ use super::inputs::Inputs;
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::random::GOLDEN_SECTION;
-use crate::compute::{LEAST_BATCH, Likelihood, Perceptron, Resident};
+use crate::compute::{LEAST_BATCH, Likelihood, Origin, Perceptron, Resident};
 use crate::design::Dataset;
-use crate::policy::Amount;
+use crate::policy::{Amount, LINEAR_REACH};
 
 /// The rest of the memory is for the chunk that is being read.
 const KEPT_SHARE: f64 = 0.5;
@@ -186,8 +186,13 @@ impl<'a> Rows<'a> {
             }
         }
         let start = |cluster: usize| order.partition_point(|own| own.0 < cluster);
+        let origin = || Origin {
+            affine: self.inputs.affine(self.data.terms()),
+            reach: LINEAR_REACH,
+            positions: order.iter().map(|&(_, row)| places[row].1).collect(),
+        };
         Ok(Arc::new(Chunk {
-            resident: Resident::new(&self.data.executor.backend, values)?,
+            resident: Resident::new(&self.data.executor.backend, values)?.with_origin(origin),
             starts: (0..=self.folds.clusters()).map(start).collect(),
             events,
         }))
