@@ -1,5 +1,4 @@
-// What the parts of the training kernel share. A workgroup owns one network, and its threads share
-// out each operation. Constants: STATE, BATCH, ROW, CHOICES, MASKED. The structs' twins are in
+// What the kernels of training share. Constant: STATE. The structs' twins are in
 // compute/gpu/training.rs and instructions.rs.
 
 // A matrix. As it arrives, `at` and `step` are in words within the arena. Once `placed`, they are
@@ -17,15 +16,6 @@ struct Instruction {
     grids: array<Grid, 3>,
 }
 
-struct Piece {
-    first: u32,
-    end: u32,
-    number: u32,
-    rate: f32,
-    lasso: f32,
-    ridge: f32,
-}
-
 struct Member {
     state_at: u32,
     scores_at: u32,
@@ -39,18 +29,13 @@ struct Member {
     scored_count: u32,
 }
 
-@group(0) @binding(1) var<storage, read> rows: array<f32>;
-@group(0) @binding(2) var<storage, read> instructions: array<Instruction>;
-@group(0) @binding(3) var<storage, read> pieces: array<Piece>;
-@group(0) @binding(4) var<storage, read> members: array<Member>;
+@group(0) @binding(1) var<storage, read> instructions: array<Instruction>;
+@group(0) @binding(2) var<storage, read> members: array<Member>;
 // No two threads ever write to one vector. They read each other's, and on AMD's cards a workgroup
 // spans two caches, so without `coherent` they could read stale values.
-@group(0) @binding(5) @coherent var<storage, read_write> memory: array<vec4f>;
+@group(0) @binding(3) @coherent var<storage, read_write> memory: array<vec4f>;
 
-var<private> thread: u32;
 var<private> member: Member;
-// A number for each row of the batch, on its way between threads.
-var<workgroup> by_row: array<f32, BATCH>;
 
 fn placed(grid: Grid) -> Grid {
     let at = select(member.work_at + grid.at - STATE, member.state_at + grid.at, grid.at < STATE);

@@ -1,4 +1,4 @@
-// A block of a matrix product, on the device's matrix units. Placed after rows.wgsl.
+// A block of a matrix product, on the device's matrix units.
 // Constants: SIDE and SUBGROUP, and the types Left, Right and Sums. See compute/gpu/matrices.rs.
 //
 // The units multiply 11-bit numbers, so each factor is split as x = high + low/LOW_SCALE. The three

@@ -89,7 +89,7 @@ fn put(out: Grid, first: u32, vector: u32, sums: mat4x4f, adding: bool) {
 fn product(left: Grid, right: Grid, out: Grid, transposed: bool, adding: bool) {
     let across = (out.columns + 15u) / 16u * 4u;
     let tiles = (out.rows + 7u) / 8u * across;
-    for (var tile = thread; tile < tiles; tile += GROUP) {
+    for (var tile = thread; tile < tiles; tile += threads) {
         let row = tile / across * 8u;
         let vector = tile % across;
         var sums: Tile;
@@ -104,7 +104,7 @@ fn product(left: Grid, right: Grid, out: Grid, transposed: bool, adding: bool) {
 }
 
 fn transpose_into(source: Grid, out: Grid) {
-    for (var index = thread; index < vectors(out); index += GROUP) {
+    for (var index = thread; index < vectors(out); index += threads) {
         let column = index / out.step;
         let wanted = columns_of(index % out.step);
         let row = min(wanted, vec4u(source.rows - 1u));
@@ -119,7 +119,7 @@ fn transpose_into(source: Grid, out: Grid) {
 }
 
 fn activate(values: Grid, slopes: Grid, is_tanh: bool) {
-    for (var index = thread; index < vectors(values); index += GROUP) {
+    for (var index = thread; index < vectors(values); index += threads) {
         let vector = index % values.step;
         let x = memory[values.at + index];
         let t = clamp(x / GATE_REACH, -ONE, ONE);
@@ -135,7 +135,7 @@ fn activate(values: Grid, slopes: Grid, is_tanh: bool) {
 }
 
 fn chain(deltas: Grid, slopes: Grid) {
-    for (var index = thread; index < vectors(deltas); index += GROUP) {
+    for (var index = thread; index < vectors(deltas); index += threads) {
         memory[deltas.at + index] *= memory[slopes.at + index];
     }
 }

@@ -20,7 +20,7 @@ fn penalty(input: u32) -> f32 {
 }
 
 fn ridge(gradient: Grid, weights: Grid, strength: f32) {
-    for (var index = thread; index < vectors(weights); index += GROUP) {
+    for (var index = thread; index < vectors(weights); index += threads) {
         memory[gradient.at + index] -= strength * memory[weights.at + index];
     }
 }
@@ -47,7 +47,7 @@ fn lasso(gradient: Grid, weights: Grid, deltas: Grid, strength: f32) {
 }
 
 fn adam(gradient: Grid, first: Grid, second: Grid) {
-    for (var index = thread; index < vectors(gradient); index += GROUP) {
+    for (var index = thread; index < vectors(gradient); index += threads) {
         let slope = memory[gradient.at + index];
         let mean = flushed(mix(memory[first.at + index], slope, FIRST_GAIN));
         let latest = slope * slope + LEAST_SQUARED_SLOPE;
@@ -59,7 +59,7 @@ fn adam(gradient: Grid, first: Grid, second: Grid) {
 }
 
 fn advance(weights: Grid, direction: Grid, is_first: bool, rate: f32) {
-    for (var index = thread; index < vectors(weights); index += GROUP) {
+    for (var index = thread; index < vectors(weights); index += threads) {
         if !is_first || penalty(index / weights.step) >= 0.0 {
             memory[weights.at + index] += rate * memory[direction.at + index];
         }

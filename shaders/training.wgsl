@@ -1,6 +1,24 @@
 // Interprets the operations of training, which compute/training/program.rs describes.
 // It follows arena.wgsl, layers.wgsl, heads.wgsl and optimiser.wgsl.
-// Its twin is compute/cpu/training.rs.
+// Constants: BATCH, ROW, CHOICES, MASKED. Its twin is compute/cpu/training.rs.
+
+struct Piece {
+    first: u32,
+    end: u32,
+    number: u32,
+    rate: f32,
+    lasso: f32,
+    ridge: f32,
+}
+
+@group(0) @binding(4) var<storage, read> pieces: array<Piece>;
+@group(0) @binding(5) var<storage, read> rows: array<f32>;
+
+// Among the threads that share out one network's operation.
+var<private> thread: u32;
+var<private> threads: u32;
+// A number for each row of the batch, on its way between threads.
+var<workgroup> by_row: array<f32, BATCH>;
 
 const GATHER = 0u;
 const PRODUCT = 1u;
@@ -26,7 +44,7 @@ fn training_row(step: u32, row: u32) -> u32 {
 }
 
 fn gather(batch: Grid, training: bool, number: u32) {
-    for (var index = thread; index < vectors(batch); index += GROUP) {
+    for (var index = thread; index < vectors(batch); index += threads) {
         let row = index / batch.step;
         let scored = member.scored_start + min(number * BATCH + row, max(member.scored_count, 1u) - 1u);
         let wanted = columns_of(index % batch.step);
@@ -73,9 +91,12 @@ fn apply(instruction: Instruction, piece: Piece) {
     }
 }
 
+// Each network has `tasks` workgroups. Barriers do not reach across them, so with more than one the
+// portion is a single instruction, and one that strides by `threads`.
 fn run(group: u32, local: u32) {
-    thread = local;
-    member = members[group];
+    thread = group % portion.tasks * GROUP + local;
+    threads = portion.tasks * GROUP;
+    member = members[group / portion.tasks];
     for (var at = portion.first; at < portion.first + portion.count; at++) {
         let piece = pieces[at];
         for (var next = piece.first; next < piece.end; next++) {

@@ -11,6 +11,7 @@ use super::moments::Moments;
 use super::rows::triangle;
 use super::sweep::Prefix;
 use super::team::Team;
+use super::training::Arena;
 use super::uploaded::Uploaded;
 use super::wish::Wish;
 use crate::base::remote::Link;
@@ -78,11 +79,14 @@ impl Backend {
     }
 
     /// The GPUs that should train so many networks.
-    pub(super) fn team_for(&self, networks: usize) -> Option<&Team> {
+    pub(super) fn team_for(&self, arena: &Arena, networks: usize) -> Option<&Team> {
         let team = self.team.as_deref().filter(|_| networks > 0)?;
-        let rates = team.gpus[0].rates.filter(|_| self.is_auto);
+        let gpu = &team.gpus[0];
+        let rates = gpu.rates.filter(|_| self.is_auto);
         rates
-            .is_none_or(|own| own.gpu_trains_sooner(networks))
+            .is_none_or(|own| {
+                own.gpu_trains_sooner(networks, gpu.training_speedup(arena, networks))
+            })
             .then_some(team)
     }
 

@@ -24,12 +24,29 @@ pub struct Rates {
     pub gpu: Speeds,
     /// Of the CPU.
     pub core: Speeds,
-    /// A network has one workgroup, so this is as fast as the GPU trains it.
+    /// Of training on one workgroup.
     pub one_network: f64,
     /// The fastest number of threads in a workgroup.
     pub group: u32,
-    /// Whether cooperative matrices beat the plain kernels.
+    /// Whether cooperative matrices beat the plain kernels of a gradient pass.
     pub takes_matrices: bool,
+    pub spreading: Spreading,
+}
+
+/// When an operation of training gets a dispatch of its own, on several workgroups.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spreading {
+    /// The iterations that this must save a thread, to pay for the dispatch.
+    pub least_saving: usize,
+    /// Whether cooperative matrices then beat the plain product.
+    pub takes_matrices: bool,
+}
+
+impl Spreading {
+    pub const NEVER: Self = Self {
+        least_saving: u32::MAX as usize,
+        takes_matrices: false,
+    };
 }
 
 impl Speeds {
@@ -75,9 +92,11 @@ impl Rates {
         OPENING_SECONDS + flops / self.gpu.of(work) < flops / self.cpu().of(work)
     }
 
-    /// A few networks leave most of a GPU idle, and get a core each.
-    pub fn gpu_trains_sooner(&self, networks: usize) -> bool {
-        let on_gpu = (networks as f64 / self.gpu.training).max(self.one_network.recip());
+    /// A few small networks leave most of a GPU idle, and get a core each. `speedup` is what each gains
+    /// there from further workgroups.
+    pub fn gpu_trains_sooner(&self, networks: usize, speedup: f64) -> bool {
+        let on_gpu =
+            (networks as f64 / self.gpu.training).max((speedup * self.one_network).recip());
         on_gpu < networks.div_ceil(cores()) as f64 / self.core.training
     }
 }

@@ -34,6 +34,11 @@ pub trait Job: Listed + Clone {
         1
     }
 
+    /// Of the networks that it trains. A job that trains none is not worth a GPU.
+    fn arena(&self) -> Option<Arena> {
+        None
+    }
+
     fn part(&self, _members: Range<usize>) -> Self {
         self.clone()
     }
@@ -110,7 +115,10 @@ impl Resident {
         if let (Some(cluster), Some(parcel)) = (cluster, &self.parcel) {
             return on_workers(cluster, parcel, &job);
         }
-        let Some(team) = self.backend.team_for(job.members()) else {
+        let Some(team) = job
+            .arena()
+            .and_then(|own| self.backend.team_for(&own, job.members()))
+        else {
             return job.run(&rows);
         };
         let on_device = |device: usize, members: Range<usize>| {
@@ -206,6 +214,7 @@ impl Job for Training {
             let trainer = gpu::Trainer {
                 rows: buffer,
                 resident: rows.values.len() / course.perceptron.row_width(),
+                matrices: gpu.matrices_for_training(course, trainees.len()),
                 gpu,
                 course,
                 counters,
@@ -223,6 +232,10 @@ impl Job for Training {
         self.trainees.len()
     }
 
+    fn arena(&self) -> Option<Arena> {
+        Some(self.course.arena())
+    }
+
     fn part(&self, members: Range<usize>) -> Self {
         Self {
             course: self.course.clone(),
@@ -231,7 +244,7 @@ impl Job for Training {
     }
 }
 
-/// How well one network predicts each part of the action in some rows. That is not worth a device.
+/// How well one network predicts each part of the action in some rows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assessing {
     pub perceptron: Perceptron,

@@ -131,6 +131,9 @@ impl Uploaded {
         let buffer = self.gpu.storage(values.len());
         self.gpu
             .project(&projection, &transfers, &buffer, counters)?;
+        // Unit tests prove that every origin is true to its rows.
+        #[cfg(test)]
+        super::tests::assert_holds(&self.gpu, &buffer, values)?;
         Ok(Some(buffer))
     }
 

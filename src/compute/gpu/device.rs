@@ -14,8 +14,7 @@ use super::kernel::Kernel;
 use super::matrices::{self, Matrices};
 use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::monitor::lock;
-use crate::compute::Layout;
-use crate::compute::rates::Rates;
+use crate::compute::rates::{Rates, Spreading};
 use crate::{Error, Result};
 
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
@@ -63,9 +62,12 @@ pub struct Gpu {
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) batch: Batch,
-    /// What the adapter offers, and whether that passed its trial for each layout.
+    /// What the adapter offers, and whether that passed its trial in each kernel.
     pub(super) matrices: Option<Matrices>,
-    pub(super) trials: Mutex<HashMap<Layout, bool>>,
+    pub(super) trials: Mutex<HashMap<Kernel, bool>>,
+    /// Whether gradient passes may take them.
+    pub(super) takes_matrices: bool,
+    pub spreading: Spreading,
     /// The kernels that have agreed with the CPU.
     pub(super) tested: Mutex<HashSet<Kernel>>,
     binding_bytes: usize,
@@ -125,6 +127,8 @@ impl Gpu {
             queue,
             matrices,
             trials: Mutex::default(),
+            takes_matrices: true,
+            spreading: Spreading::NEVER,
             binding_bytes,
             bytes_copied: AtomicUsize::new(0),
             room: RwLock::default(),

@@ -1,7 +1,10 @@
 //! For tests: the ways in which a device lets its caller down.
 
 use super::device::{Fault, Gpu};
+use super::dispatch::Output;
+use crate::Result;
 use crate::base::monitor::lock;
+use crate::compute::{Counters, Phase};
 
 impl Gpu {
     /// The fault strikes once, after passing up this many chances.
@@ -34,6 +37,15 @@ impl Gpu {
 
     pub fn offers_matrices(&self) -> bool {
         self.matrices.is_some()
+    }
+
+    pub fn contents(&self, buffer: &wgpu::Buffer, words: usize) -> Result<Vec<f32>> {
+        let output = Output {
+            buffer: buffer.clone(),
+            words,
+            cleared_first: false,
+        };
+        self.run(&[], output, &Counters::default(), Phase::Upload)
     }
 
     pub fn lose(&self) {

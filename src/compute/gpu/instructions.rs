@@ -4,12 +4,9 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::device::SOFTWARE_ITERATIONS;
 use crate::base::ranges::ranges;
-use crate::compute::training::{Activation, Arena, Grid, Operation, Program, Programs};
+use crate::compute::training::{Activation, Arena, Grid, Operation};
 
-/// Threads that may share one network. Every device allows the most.
-const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
 /// Entries in a `vec4f`.
 const VECTOR: usize = 4;
 /// A thread's rows of a product, and the iterations of the loops that finish and store them.
@@ -45,80 +42,14 @@ pub struct Instruction {
     grids: [[u32; 4]; 3],
 }
 
-/// Gathers consecutive items into runs that stay within lavapipe's limit on loops. Other devices
-/// lose nothing by it, since a run is still many steps long.
-pub struct Packer {
-    next: usize,
-    /// Each with its iterations.
-    pub runs: Vec<(Range<usize>, usize)>,
-}
-
-impl Packer {
-    pub fn starting_at(first: usize) -> Self {
-        Self {
-            next: first,
-            runs: Vec::new(),
-        }
-    }
-
-    pub fn add(&mut self, iterations: usize) {
-        match self.runs.last_mut() {
-            Some((run, spent)) if *spent + iterations <= SOFTWARE_ITERATIONS => {
-                run.end += 1;
-                *spent += iterations;
-            }
-            _ => self.runs.push((self.next..self.next + 1, iterations)),
-        }
-        self.next += 1;
-    }
-}
-
-pub struct Instructions {
-    /// All the programs, end to end.
-    pub code: Vec<Instruction>,
-    programs: [Packer; Program::ALL.len()],
-    /// The threads that share one network.
-    pub group: usize,
-}
-
-impl Instructions {
-    /// On a software adapter each thread pays for every instruction, so it gets as few as can
-    /// finish the longest one.
-    pub fn new(arena: &Arena, programs: &Programs, is_hardware: bool) -> Self {
-        let suffices = |&group: &usize| {
-            let all = programs.get(Program::Turning).iter();
-            let mut parts = all.flat_map(|&own| parts(arena, own, group));
-            !is_hardware && parts.all(|(_, cost)| cost <= SOFTWARE_ITERATIONS)
-        };
-        let [.., largest] = GROUPS;
-        let group = GROUPS.into_iter().find(suffices).unwrap_or(largest);
-        let mut code = Vec::new();
-        let programs = Program::ALL.map(|program| {
-            let mut packer = Packer::starting_at(code.len());
-            let all = programs.get(program).iter();
-            for (instruction, cost) in all.flat_map(|&own| parts(arena, own, group)) {
-                code.push(instruction);
-                packer.add(cost);
-            }
-            packer
-        });
-        Self {
-            code,
-            programs,
-            group,
-        }
-    }
-
-    /// A program, cut so that a dispatch can run each piece whole.
-    pub fn pieces(&self, program: Program) -> &[(Range<usize>, usize)] {
-        &self.programs[program as usize].runs
-    }
-}
-
 /// An operation's instructions, each with its iterations. A turn takes one for each run of its axes.
-fn parts(arena: &Arena, operation: Operation, group: usize) -> Vec<(Instruction, usize)> {
+pub fn instructions(
+    arena: &Arena,
+    operation: Operation,
+    threads: usize,
+) -> Vec<(Instruction, usize)> {
     let whole = encode(arena, operation);
-    let cost = OVERHEAD + iterations(arena, operation, group);
+    let cost = OVERHEAD + iterations(arena, operation, threads);
     let Operation::Turn { axes, .. } = operation else {
         return vec![(whole, cost)];
     };
@@ -188,17 +119,32 @@ fn encode(arena: &Arena, operation: Operation) -> Instruction {
     }
 }
 
+/// The items that an operation's threads share out, and the iterations within each. None if the threads
+/// wait for each other, and so must be one workgroup.
+pub fn independent_items(arena: &Arena, operation: Operation) -> Option<(usize, usize)> {
+    let vectors = |grid: Grid| Some((grid.span().len() / VECTOR, 0));
+    match operation {
+        Operation::Gather { .. } => vectors(arena.inputs[0]),
+        Operation::Product { right, out, .. } => {
+            let tiles = out.rows.div_ceil(TILE_ROWS) * out.padded_columns() / VECTOR;
+            Some((tiles, right.rows / VECTOR + TILE_OVERHEAD))
+        }
+        Operation::Transpose { to: grid, .. }
+        | Operation::Activate { values: grid, .. }
+        | Operation::Chain { deltas: grid, .. }
+        | Operation::Ridge { weights: grid, .. }
+        | Operation::Adam { gradient: grid, .. }
+        | Operation::Move { weights: grid, .. } => vectors(grid),
+        Operation::Score { .. } | Operation::Lasso { .. } | Operation::Turn { .. } => None,
+    }
+}
+
 /// An upper bound on one thread's loop iterations in one instruction. Leaving a loop counts as one.
-fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
-    let shared = |items: usize, each: usize| (items.div_ceil(group) + 1) * (each + 2);
+pub fn iterations(arena: &Arena, operation: Operation, threads: usize) -> usize {
+    let shared = |items: usize, each: usize| (items.div_ceil(threads) + 1) * (each + 2);
     let by_vector = |grid: Grid| shared(grid.span().len() / VECTOR, 0);
     let along_row = |grid: Grid| grid.step / VECTOR + 1;
     match operation {
-        Operation::Gather { .. } => by_vector(arena.inputs[0]),
-        Operation::Product { right, out, .. } => {
-            let tiles = out.rows.div_ceil(TILE_ROWS) * out.padded_columns() / VECTOR;
-            shared(tiles, right.rows / VECTOR + TILE_OVERHEAD)
-        }
         Operation::Score { .. } => shared(arena.batch, 4 * (arena.outputs.columns + 2)),
         Operation::Lasso { weights, .. } => {
             arena.batch
@@ -209,12 +155,7 @@ fn iterations(arena: &Arena, operation: Operation, group: usize) -> usize {
             let sweep = 2 + shared(axes.rows, 2 * along_row(axes));
             axes.rows + by_vector(axes) + (axes.rows.min(AXES_AT_ONCE) + 1) * sweep
         }
-        Operation::Transpose { to: grid, .. }
-        | Operation::Activate { values: grid, .. }
-        | Operation::Chain { deltas: grid, .. }
-        | Operation::Ridge { weights: grid, .. }
-        | Operation::Adam { gradient: grid, .. }
-        | Operation::Move { weights: grid, .. } => by_vector(grid),
+        _ => independent_items(arena, operation).map_or(0, |(items, each)| shared(items, each)),
     }
 }
 

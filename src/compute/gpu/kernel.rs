@@ -68,6 +68,10 @@ pub enum Kernel {
         choices: bool,
         masked: bool,
     },
+    CooperativeLayer {
+        state: usize,
+        matrices: Matrices,
+    },
     Sum {
         adding: bool,
     },
@@ -153,10 +157,16 @@ impl Kernel {
         match self {
             Self::Sweep { units, low, .. } => 1 << (units - low),
             Self::OverRows(RowKernel::Narrow, _) => NARROW_GROUP as u32,
-            Self::Cooperative(.., matrices) => matrices.group() as u32,
+            Self::Cooperative(.., matrices) | Self::CooperativeLayer { matrices, .. } => {
+                matrices.group() as u32
+            }
             Self::Training { group, .. } => group as u32,
             _ => usual,
         }
+    }
+
+    pub fn is_cooperative(self) -> bool {
+        matches!(self, Self::Cooperative(..) | Self::CooperativeLayer { .. })
     }
 
     pub fn name(self) -> &'static str {
@@ -172,6 +182,7 @@ impl Kernel {
             Self::Affine => shader!("affine"),
             Self::Sweep { .. } => shader!("sweep"),
             Self::Training { .. } => shader!("training"),
+            Self::CooperativeLayer { .. } => shader!("cooperative_layer"),
             Self::Sum { .. } => shader!("sum"),
         }
     }
@@ -191,16 +202,24 @@ impl Kernel {
             ]
             .concat()
         };
-        match self {
-            Self::OverRows(kernel, layout) => vec![rows(layout), kernel.imports()],
-            Self::Cooperative(_, layout, Matrices { side, subgroup }) => vec![
-                rows(layout),
+        let cooperative = |Matrices { side, subgroup }| {
+            [
                 size("SIDE", side),
                 size("SUBGROUP", subgroup),
                 format!("alias Left = coop_mat{side}x{side}<f16, A>;\n"),
                 format!("alias Right = coop_mat{side}x{side}<f16, B>;\n"),
                 format!("alias Sums = coop_mat{side}x{side}<f32, C>;\n"),
                 shader!("cooperative").text.to_owned(),
+            ]
+            .concat()
+        };
+        match self {
+            Self::OverRows(kernel, layout) => vec![rows(layout), kernel.imports()],
+            Self::Cooperative(_, layout, matrices) => vec![rows(layout), cooperative(matrices)],
+            Self::CooperativeLayer { state, matrices } => vec![
+                size("STATE", state),
+                shader!("arena").text.to_owned(),
+                cooperative(matrices),
             ],
             Self::Moments { vectors } => vec![size("VECTORS", vectors)],
             Self::Affine => Vec::new(),
@@ -240,13 +259,14 @@ impl Kernel {
         let common = shader!("common").text;
         let declarations = self.declarations().concat();
         let own = self.shader().text;
-        let extensions = match self {
-            Self::Cooperative(..) => "enable f16, wgpu_cooperative_matrix;\n",
-            _ => "",
+        let extensions = match self.is_cooperative() {
+            true => "enable f16, wgpu_cooperative_matrix;\n",
+            false => "",
         };
         let source = format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{own}");
         // Only older Metal lacks it, and there a barrier makes a workgroup's writes visible anyway.
-        match features.contains(Features::MEMORY_DECORATION_COHERENT) {
+        // Cooperative kernels read none of their own writes, and their memory model forbids it.
+        match features.contains(Features::MEMORY_DECORATION_COHERENT) && !self.is_cooperative() {
             true => source,
             false => source.replace("@coherent ", ""),
         }
@@ -318,6 +338,10 @@ mod tests {
                 low: 5,
             },
             training(on),
+            Kernel::CooperativeLayer {
+                state: 160,
+                matrices,
+            },
             Kernel::Sum { adding: on },
         ];
         [&over_rows[..], &others].concat()

@@ -41,10 +41,14 @@ impl Matrices {
         4 * self.subgroup
     }
 
-    /// For a product of this shape.
-    pub fn threads(self, rows: usize, columns: usize) -> usize {
+    /// Workgroups for a product of this shape.
+    pub fn blocks(self, rows: usize, columns: usize) -> usize {
         let block = 4 * self.side;
-        rows.div_ceil(block) * columns.div_ceil(block) * self.group()
+        rows.div_ceil(block) * columns.div_ceil(block)
+    }
+
+    pub fn threads(self, rows: usize, columns: usize) -> usize {
+        self.blocks(rows, columns) * self.group()
     }
 }
 

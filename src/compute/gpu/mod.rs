@@ -16,6 +16,7 @@ mod opening;
 mod pass;
 mod reduction;
 mod roll;
+mod schedule;
 mod scratch;
 mod self_test;
 mod sequence;

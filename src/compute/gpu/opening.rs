@@ -96,7 +96,8 @@ impl Gpu {
             cache::write(&folder, &gpu.adapter, rates).ok();
         }
         gpu.set_group(rates.group);
-        gpu.matrices = gpu.matrices.filter(|_| rates.takes_matrices);
+        gpu.takes_matrices = rates.takes_matrices;
+        gpu.spreading = rates.spreading;
         gpu.rates = Some(rates);
         Ok(gpu)
     }

@@ -9,6 +9,7 @@ use super::affine::{Format, Transfer};
 use super::device::Gpu;
 use super::dispatch::Output;
 use super::kernel::{Kernel, RowKernel};
+use super::matrices::Matrices;
 use super::slab::QUAD;
 use super::tiles::Series;
 use super::training::Trainer;
@@ -185,48 +186,57 @@ impl Gpu {
     }
 
     pub fn test_training(&self, like: &Course, monitor: &Monitor) -> Result<()> {
-        let arena = like.arena();
-        self.test_once(Kernel::training(&arena, 0), |random| {
-            let resident = 4 * like.batch;
-            let rows = network_rows(like.perceptron, resident, random);
-            let (monitor, counters) = (&monitor.silent(), &Counters::default());
-            let course = Course {
-                steps_before: 0,
-                paces: vec![Pace::USUAL; WARM_UP_STEPS + 1],
-                ridge: Pace::USUAL.rate,
-                ..*like
+        let kernel = Kernel::training(&like.arena(), 0);
+        self.test_once(kernel, |_| self.trains_alike(like, None, monitor))
+    }
+
+    pub(super) fn trains_alike(
+        &self,
+        like: &Course,
+        matrices: Option<Matrices>,
+        monitor: &Monitor,
+    ) -> Result<bool> {
+        let (arena, random) = (like.arena(), &mut stream(0, &[]));
+        let resident = 4 * like.batch;
+        let rows = network_rows(like.perceptron, resident, random);
+        let (monitor, counters) = (&monitor.silent(), &Counters::default());
+        let course = Course {
+            steps_before: 0,
+            paces: vec![Pace::USUAL; WARM_UP_STEPS + 1],
+            ridge: Pace::USUAL.rate,
+            ..*like
+        };
+        let trainee = |state: Vec<f32>| Trainee {
+            state,
+            unseen: 1..ROWS,
+            scored: 0..ROWS,
+            shuffle: 1,
+        };
+        let on_cpu =
+            |steps, state| cpu::train(&course.part(steps), &trainee(state), &rows, monitor);
+        let start = on_cpu(0..WARM_UP_STEPS, random_state(&arena, random))?.state;
+        let last = WARM_UP_STEPS..WARM_UP_STEPS + 1;
+        let wanted = on_cpu(last.clone(), start.clone())?.state;
+        let trainer = Trainer {
+            gpu: self,
+            rows: &self.upload(&[&rows])?,
+            course: &course.part(last),
+            resident,
+            matrices,
+            counters,
+            monitor,
+        };
+        let got = trainer.train(&[trainee(start.clone())])?.remove(0);
+        let is_near = |layer: usize| {
+            let distance = |other: &[f32]| -> f32 {
+                let places = arena.weights(layer).span();
+                places.map(|at| (other[at] - wanted[at]).powi(2)).sum()
             };
-            let trainee = |state: Vec<f32>| Trainee {
-                state,
-                unseen: 1..ROWS,
-                scored: 0..ROWS,
-                shuffle: 1,
-            };
-            let on_cpu =
-                |steps, state| cpu::train(&course.part(steps), &trainee(state), &rows, monitor);
-            let start = on_cpu(0..WARM_UP_STEPS, random_state(&arena, random))?.state;
-            let last = WARM_UP_STEPS..WARM_UP_STEPS + 1;
-            let wanted = on_cpu(last.clone(), start.clone())?.state;
-            let trainer = Trainer {
-                gpu: self,
-                rows: &self.upload(&[&rows])?,
-                course: &course.part(last),
-                resident,
-                counters,
-                monitor,
-            };
-            let got = trainer.train(&[trainee(start.clone())])?.remove(0);
-            let is_near = |layer: usize| {
-                let distance = |other: &[f32]| -> f32 {
-                    let places = arena.weights(layer).span();
-                    places.map(|at| (other[at] - wanted[at]).powi(2)).sum()
-                };
-                f64::from(distance(&got.state) / distance(&start)).sqrt() < TRAINING_TOLERANCE
-            };
-            let has_learned = (0..like.perceptron.weight_shapes().count()).all(is_near);
-            let [got, wanted] = [got.scores, on_cpu(0..0, got.state)?.scores]
-                .map(|own| Vec::from_iter(own.into_iter().map(f64::from)));
-            Ok(has_learned && agree(&got, &wanted, TOLERANCE))
-        })
+            f64::from(distance(&got.state) / distance(&start)).sqrt() < TRAINING_TOLERANCE
+        };
+        let has_learned = (0..like.perceptron.weight_shapes().count()).all(is_near);
+        let [got, wanted] = [got.scores, on_cpu(0..0, got.state)?.scores]
+            .map(|own| Vec::from_iter(own.into_iter().map(f64::from)));
+        Ok(has_learned && agree(&got, &wanted, TOLERANCE))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::device::Gpu;
 use super::training::Trainer;
 use crate::base::random::stream;
-use crate::compute::rates::{Rates, Speeds};
+use crate::compute::rates::{Rates, Speeds, Spreading};
 use crate::compute::synthetic::{network_rows, normals, random_rows, random_state};
 use crate::compute::training::{
     Activation, Course, LEAST_BATCH, Likelihood, Pace, Perceptron, Program, Programs, Trainee,
@@ -37,6 +37,16 @@ const NETWORK: Perceptron = Perceptron {
     activation: Activation::Rectifier,
     likelihood: Likelihood::Amounts(4),
 };
+/// Its operations are long enough to be spread over workgroups.
+const LARGE_NETWORK: Perceptron = Perceptron {
+    inputs: 64,
+    hidden: 128,
+    ..NETWORK
+};
+const LARGE_BATCH: usize = 4 * LEAST_BATCH;
+const LARGE_SIZES: [(usize, usize); 3] = [(1, 2), (1, 16), (1, 128)];
+/// For [`Spreading::least_saving`]. An iteration takes a card a few tenths of a microsecond.
+const SAVINGS: [usize; 3] = [16, 64, 256];
 const RESIDENT_ROWS: usize = 1 << 12;
 
 /// Operations a second at the last size that was needed. `prepare` gives the operations, and what does them.
@@ -101,13 +111,17 @@ fn pass(layout: Layout, steps: &[f64]) -> Pass<'_> {
 }
 
 /// Of training on a GPU, or else on one core.
-fn of_training(gpu: Option<&Gpu>, sizes: &[(usize, usize)]) -> Result<f64> {
-    let rows = &network_rows(NETWORK, RESIDENT_ROWS, &mut stream(0, &[]));
+fn of_training(
+    gpu: Option<&Gpu>,
+    (perceptron, batch): (Perceptron, usize),
+    sizes: &[(usize, usize)],
+) -> Result<f64> {
+    let rows = &network_rows(perceptron, RESIDENT_ROWS, &mut stream(0, &[]));
     let on_device = &gpu.zip(gpu.map(|gpu| gpu.upload(&[rows])).transpose()?);
     rate(sizes, |&(networks, steps)| {
         let course = Course {
-            perceptron: NETWORK,
-            batch: LEAST_BATCH,
+            perceptron,
+            batch,
             // The first steps turn the axes more often than the rest.
             steps_before: 64,
             paces: vec![Pace::USUAL; steps],
@@ -131,6 +145,7 @@ fn of_training(gpu: Option<&Gpu>, sizes: &[(usize, usize)]) -> Result<f64> {
                 rows: buffer,
                 resident: RESIDENT_ROWS,
                 course: &course,
+                matrices: gpu.matrices_for_training(&course, networks),
                 counters: &Counters::default(),
                 gpu,
                 monitor,
@@ -143,34 +158,69 @@ fn of_training(gpu: Option<&Gpu>, sizes: &[(usize, usize)]) -> Result<f64> {
 impl Gpu {
     /// It leaves the device at its fastest settings.
     pub(super) fn measure(&mut self) -> Result<Rates> {
-        let mut fastest = (0.0, Rates::GROUPS[0]);
-        for group in Rates::GROUPS {
-            self.set_group(group);
-            let rate = of_passes(Some(self), USUAL_WIDTH)?;
-            if rate > fastest.0 {
-                fastest = (rate, group);
-            }
+        let (passes, group) = self.fastest(Rates::GROUPS, Self::set_group, |gpu| {
+            of_passes(Some(gpu), USUAL_WIDTH)
+        })?;
+        self.takes_matrices = false;
+        if self.matrices.is_some() {
+            let take = |gpu: &mut Self, takes| gpu.takes_matrices = takes;
+            self.fastest([false, true], take, |gpu| of_passes(Some(gpu), GREAT_WIDTH))?;
         }
-        let (passes, group) = fastest;
-        self.set_group(group);
-        if let Some(offered) = self.matrices {
-            let with = of_passes(Some(self), GREAT_WIDTH)?;
-            self.matrices = None;
-            self.matrices = (with > of_passes(Some(self), GREAT_WIDTH)?).then_some(offered);
-        }
-        let alone = LONE_STEPS.map(|steps| (1, steps));
+        let (usual, alone) = ((NETWORK, LEAST_BATCH), LONE_STEPS.map(|steps| (1, steps)));
         Ok(Rates {
             gpu: Speeds {
                 passes,
-                training: of_training(Some(self), &TRAINING_SIZES)?,
+                training: of_training(Some(self), usual, &TRAINING_SIZES)?,
             },
             core: Speeds {
                 passes: of_passes(None, USUAL_WIDTH)?,
-                training: of_training(None, &alone)?,
+                training: of_training(None, usual, &alone)?,
             },
-            one_network: of_training(Some(self), &alone)?,
-            takes_matrices: self.matrices.is_some(),
+            one_network: of_training(Some(self), usual, &alone)?,
+            takes_matrices: self.takes_matrices,
+            spreading: self.measure_spreading()?,
             group,
         })
+    }
+
+    fn measure_spreading(&mut self) -> Result<Spreading> {
+        let spread = |gpu: &mut Self, own| gpu.spreading = own;
+        let time = |gpu: &Self| of_training(Some(gpu), (LARGE_NETWORK, LARGE_BATCH), &LARGE_SIZES);
+        let plain = SAVINGS.map(|least_saving| Spreading {
+            least_saving,
+            ..Spreading::NEVER
+        });
+        let (_, best) = self.fastest([Spreading::NEVER].into_iter().chain(plain), spread, time)?;
+        if self.matrices.is_some() && best != Spreading::NEVER {
+            self.fastest(
+                [
+                    best,
+                    Spreading {
+                        takes_matrices: true,
+                        ..best
+                    },
+                ],
+                spread,
+                time,
+            )?;
+        }
+        Ok(self.spreading)
+    }
+
+    /// Times each setting, and keeps the one with the highest rate.
+    fn fastest<T: Copy>(
+        &mut self,
+        settings: impl IntoIterator<Item = T>,
+        set: impl Fn(&mut Self, T),
+        rate: impl Fn(&Self) -> Result<f64>,
+    ) -> Result<(f64, T)> {
+        let mut timed = Vec::new();
+        for setting in settings {
+            set(self, setting);
+            timed.push((rate(self)?, setting));
+        }
+        timed.sort_by(|a, b| b.0.total_cmp(&a.0));
+        set(self, timed[0].1);
+        Ok(timed[0])
     }
 }

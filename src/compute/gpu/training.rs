@@ -1,14 +1,15 @@
-//! Trains whole networks on the device, a workgroup each, for many steps between submissions.
+//! Trains whole networks on the device, for many steps between submissions.
 
-use std::ops::Range;
+use std::collections::VecDeque;
 
 use bytemuck::{Pod, Zeroable};
 use wgpu::{Buffer, BufferUsages as Usage};
 
 use super::device::{Gpu, SUBMISSION_SECONDS};
 use super::dispatch::{Dispatch, Output};
-use super::instructions::{Instructions, Packer};
 use super::kernel::{Kernel, Portion};
+use super::matrices::Matrices;
+use super::schedule::{Run, Schedule, Workgroups, append};
 use super::scratch::WORD_BYTES;
 use crate::base::ranges::ranges;
 use crate::compute::training::{Arena, Course, Pace, Program, Programs, Trained, Trainee};
@@ -17,12 +18,14 @@ use crate::{Monitor, Result};
 
 /// A step takes one workgroup about the same time however many others run.
 const MOST_STEPS_PER_SUBMISSION: usize = 256;
+/// The host prepares the next submission meanwhile, which takes it a few milliseconds for so many.
+const MOST_DISPATCHES_PER_SUBMISSION: usize = 512;
 /// These products run nearer a device's peak than the kernels that its usual limit is set for.
 const SUBMISSION_LENGTHS: f64 = 4.0;
 /// Operations a second of one workgroup, on a device that has not been measured.
 const LEAST_NETWORK_RATE: f64 = 1e10;
 
-/// Some instructions of one step. Its twin is in shaders/arena.wgsl, as is `Member`'s.
+/// Some instructions of one step. Its twin is in shaders/training.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Piece {
@@ -35,7 +38,7 @@ struct Piece {
     ridge: f32,
 }
 
-/// One network. Places in memory are in words.
+/// One network. Places in memory are in words. Its twin is in shaders/arena.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Member {
@@ -102,6 +105,8 @@ pub struct Trainer<'a> {
     pub rows: &'a Buffer,
     pub resident: usize,
     pub course: &'a Course,
+    /// For the long products.
+    pub matrices: Option<Matrices>,
     pub counters: &'a Counters,
     pub monitor: &'a Monitor,
 }
@@ -120,40 +125,40 @@ impl Trainer<'_> {
     fn train_together(&self, arena: &Arena, trainees: &[Trainee]) -> Result<Vec<Trained>> {
         let gpu = self.gpu;
         let layout = Memory::new(arena, trainees);
-        let programs = Programs::new(arena);
-        let instructions = Instructions::new(arena, &programs, gpu.adapter.hardware);
+        let schedule = gpu.schedule(arena, trainees.len(), self.matrices);
         let (memory, members) = self.place(&layout, trainees)?;
-        let code = gpu.upload(&[&instructions.code])?;
+        let buffers = [&gpu.upload(&[&schedule.code])?, &members, &memory];
 
         let scoring = (0..layout.scores / arena.batch)
             .map(|batch| (batch, (Program::Scoring, Pace::default())));
         let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
-        let affordable =
-            self.affordable_flops(trainees.len()) / programs.flops(Program::Observing) as f64;
-        let at_once = (affordable as usize).clamp(1, MOST_STEPS_PER_SUBMISSION);
+        let step_flops = Programs::new(arena).flops(Program::Observing);
+        let affordable = (self.affordable_flops(trainees.len()) / step_flops as f64) as usize;
+        let at_once = affordable
+            .min(MOST_DISPATCHES_PER_SUBMISSION / schedule.runs(Program::Observing).len())
+            .clamp(1, MOST_STEPS_PER_SUBMISSION);
         let mut outputs: Vec<Vec<f32>> = Vec::new();
+        let mut in_flight = VecDeque::new();
         for some in ranges(steps.len(), at_once) {
             self.monitor.check()?;
-            let (pieces, portions) = self.pieces(&instructions, &steps[some.clone()]);
-            let schedule = gpu.upload(&[&pieces])?;
-            let dispatch = |portion: Range<usize>| Dispatch {
-                kernel: Kernel::training(arena, instructions.group),
-                portion: Portion::new(portion, trainees.len(), 0),
-                buffers: [self.rows, &code, &schedule, &members, &memory]
-                    .map(Buffer::clone)
-                    .into(),
-                threads: trainees.len() * instructions.group,
-            };
-            let dispatches: Vec<Dispatch> = portions.into_iter().map(dispatch).collect();
+            let dispatches = self.dispatches(
+                arena,
+                &schedule,
+                &steps[some.clone()],
+                buffers,
+                trainees.len(),
+            )?;
             let is_last = some.end == steps.len();
             let states = is_last.then(|| Output {
                 buffer: memory.clone(),
                 words: layout.state_at(trainees.len()),
                 cleared_first: false,
             });
-            let pending = gpu.submit(&dispatches, states.as_slice())?;
-            outputs = gpu.wait(pending, self.counters, Phase::Network)?;
-            self.monitor.advance(some.len() * trainees.len());
+            in_flight.push_back((gpu.submit(&dispatches, states.as_slice())?, some.len()));
+            for (pending, steps) in in_flight.drain(..in_flight.len() - usize::from(!is_last)) {
+                outputs = gpu.wait(pending, self.counters, Phase::Network)?;
+                self.monitor.advance(steps * trainees.len());
+            }
         }
         let trained = |(member, trainee): (usize, &Trainee)| {
             let (state, scores) = outputs[0][layout.state_at(member)..].split_at(layout.state);
@@ -190,20 +195,22 @@ impl Trainer<'_> {
         Ok((memory, self.gpu.upload(&[&members])?))
     }
 
-    /// The pieces of some steps, and how many of them each dispatch can take.
-    fn pieces(
+    /// `buffers` are those of shaders/arena.wgsl.
+    fn dispatches(
         &self,
-        instructions: &Instructions,
+        arena: &Arena,
+        schedule: &Schedule,
         steps: &[(usize, (Program, Pace))],
-    ) -> (Vec<Piece>, Vec<Range<usize>>) {
-        let mut pieces = Vec::new();
-        let mut portions = Packer::starting_at(0);
+        buffers: [&Buffer; 3],
+        networks: usize,
+    ) -> Result<Vec<Dispatch>> {
+        let (mut pieces, mut runs) = (Vec::new(), Vec::new());
         for &(number, (program, pace)) in steps {
-            for (range, iterations) in instructions.pieces(program) {
-                portions.add(*iterations);
+            for run in schedule.runs(program) {
+                append(&mut runs, pieces.len(), run.iterations, run.workgroups);
                 pieces.push(Piece {
-                    first: range.start as u32,
-                    end: range.end as u32,
+                    first: run.items.start as u32,
+                    end: run.items.end as u32,
                     number: number as u32,
                     rate: pace.rate,
                     lasso: pace.lasso,
@@ -211,10 +218,31 @@ impl Trainer<'_> {
                 });
             }
         }
-        (
-            pieces,
-            portions.runs.into_iter().map(|(run, _)| run).collect(),
-        )
+        let table = self.gpu.upload(&[&pieces])?;
+        let interpreter = Kernel::training(arena, schedule.group);
+        let dispatch = |Run {
+                            items, workgroups, ..
+                        }: Run| {
+            let (kernel, items, each, further) = match workgroups {
+                Workgroups::One => (interpreter, items, 1, vec![&table, self.rows]),
+                Workgroups::Several(each) => (interpreter, items, each, vec![&table, self.rows]),
+                Workgroups::Cooperative(each, matrices) => {
+                    let Piece { first, end, .. } = pieces[items.start];
+                    let kernel = Kernel::CooperativeLayer {
+                        state: arena.state_size,
+                        matrices,
+                    };
+                    (kernel, first as usize..end as usize, each, Vec::new())
+                }
+            };
+            Dispatch {
+                kernel,
+                portion: Portion::new(items, networks, 0).of_tasks(0..each),
+                buffers: buffers.into_iter().chain(further).cloned().collect(),
+                threads: networks * each * kernel.group(0) as usize,
+            }
+        };
+        Ok(runs.into_iter().map(dispatch).collect())
     }
 }
 

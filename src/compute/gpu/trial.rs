@@ -1,4 +1,4 @@
-//! When cooperative matrices may stand in for the plain products of a gradient pass.
+//! When cooperative matrices may stand in for the plain products of a gradient pass, or of training.
 
 use wgpu::ErrorFilter;
 
@@ -8,11 +8,11 @@ use super::matrices::{Matrices, fits_halves};
 use super::pass::DevicePass;
 use super::self_test::agree;
 use super::slab::Slab;
-use crate::Result;
 use crate::base::monitor::lock;
 use crate::base::random::stream;
 use crate::compute::synthetic::{normals, random_rows};
-use crate::compute::{Counters, Head, Layout, Pass, Phase};
+use crate::compute::{Counters, Course, Head, Layout, Pass, Phase};
+use crate::{Monitor, Result};
 
 /// Narrower products wait on memory, and smaller ones are mostly padding.
 const LEAST_WIDTH: usize = 128;
@@ -32,24 +32,42 @@ impl Gpu {
             && layout.width >= LEAST_WIDTH
             && pass.members(layout) * layout.outputs >= LEAST_SERIES
             && steps.iter().all(|&step| fits_halves(step as f32));
-        let offered = self.matrices.filter(|_| is_suited)?;
-        let trial = || self.passes_trial(layout, offered).unwrap_or(false);
-        let is_proven = *lock(&self.trials).entry(layout).or_insert_with(trial);
-        is_proven.then_some(offered)
+        let offered = self.matrices.filter(|_| is_suited && self.takes_matrices)?;
+        let kernels = [Product::Scores, Product::Gradient]
+            .map(|own| Kernel::Cooperative(own, layout, offered));
+        self.are_proven(&kernels, || self.passes_trial(layout, offered))
+            .then_some(offered)
     }
 
-    /// Whether they have failed their trial at any width.
+    pub fn matrices_for_training(&self, course: &Course, networks: usize) -> Option<Matrices> {
+        let matrices = self.matrices.filter(|_| self.spreading.takes_matrices)?;
+        let arena = course.arena();
+        let kernel = Kernel::CooperativeLayer {
+            state: arena.state_size,
+            matrices,
+        };
+        let trial = || self.trains_alike(course, Some(matrices), &Monitor::default());
+        let is_used = self
+            .schedule(&arena, networks, Some(matrices))
+            .is_cooperative();
+        (is_used && self.are_proven(&[kernel], trial)).then_some(matrices)
+    }
+
+    /// Drivers' support is young, so kernels must first compile, and then pass their trial.
+    fn are_proven(&self, kernels: &[Kernel], trial: impl Fn() -> Result<bool>) -> bool {
+        let verdict = || self.compiles(kernels) && trial().unwrap_or(false);
+        *lock(&self.trials).entry(kernels[0]).or_insert_with(verdict)
+    }
+
+    /// Whether they have failed their trial in any kernel.
     pub fn has_refused_matrices(&self) -> bool {
         lock(&self.trials).values().any(|is_proven| !is_proven)
     }
 
-    /// Drivers' support is young, so each kernel must first repeat the plain one's result.
+    /// Whether they repeat the plain kernels' result.
     fn passes_trial(&self, layout: Layout, matrices: Matrices) -> Result<bool> {
         const ROWS: usize = 150;
         const MEMBERS: usize = 35;
-        if !self.compiles(layout, matrices) {
-            return Ok(false);
-        }
         let random = &mut stream(0, &[]);
         let rows = random_rows(layout, ROWS, random);
         let pass = Pass::Gradient {
@@ -64,11 +82,11 @@ impl Gpu {
     }
 
     /// A failure here does not count against the device.
-    fn compiles(&self, layout: Layout, matrices: Matrices) -> bool {
+    fn compiles(&self, kernels: &[Kernel]) -> bool {
         let invalid = self.device.push_error_scope(ErrorFilter::Validation);
         let refused = self.device.push_error_scope(ErrorFilter::Internal);
-        for product in [Product::Scores, Product::Gradient] {
-            drop(self.pipeline(Kernel::Cooperative(product, layout, matrices)));
+        for &kernel in kernels {
+            drop(self.pipeline(kernel));
         }
         let errors = [refused, invalid].map(|scope| pollster::block_on(scope.pop()));
         errors.iter().all(Option::is_none)

@@ -31,7 +31,9 @@ pub(super) fn layout(kernel: Kernel, name: &str) -> (Vec<(String, usize)>, usize
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
     let needed = match kernel {
-        Kernel::Cooperative(..) => Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16,
+        _ if kernel.is_cooperative() => {
+            Capabilities::COOPERATIVE_MATRIX | Capabilities::SHADER_FLOAT16
+        }
         Kernel::Training { .. } => Capabilities::MEMORY_DECORATION_COHERENT,
         _ => Capabilities::empty(),
     };

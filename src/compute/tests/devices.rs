@@ -6,6 +6,7 @@ use super::support::{
     FAST, failing_devices, hardware_with, has_adapter, pretended_hardware, two_cards,
 };
 use crate::compute::rates::{Rates, Speeds};
+use crate::compute::{Activation, Arena, LEAST_BATCH, Likelihood, Perceptron};
 use crate::compute::{Backend, Chosen, Devices, Wish, Work};
 use crate::{Device, Error, Monitor, Result};
 
@@ -131,6 +132,25 @@ fn auto_follows_the_rates_for_each_kind_of_work_and_each_round() {
         devices.choose(&wish, &Monitor::default()).unwrap().backend
     };
     assert_eq!(backend(Device::Auto, Work::Passes).kind(), "cpu");
-    let takes = |device, networks| backend(device, Work::Training).team_for(networks).is_some();
-    assert!(!takes(Device::Auto, 1) && takes(Device::Auto, 4096) && takes(Device::Gpu, 1));
+    let takes = |device, hidden, networks| {
+        let perceptron = Perceptron {
+            inputs: 8,
+            hidden,
+            layers: 2,
+            has_linear_path: false,
+            activation: Activation::Rectifier,
+            likelihood: Likelihood::Choices(2),
+        };
+        let arena = Arena::new(perceptron, LEAST_BATCH);
+        backend(device, Work::Training)
+            .team_for(&arena, networks)
+            .is_some()
+    };
+    assert!(
+        !takes(Device::Auto, 16, 1) && takes(Device::Auto, 16, 4096) && takes(Device::Gpu, 16, 1)
+    );
+    assert!(
+        takes(Device::Auto, 256, 1),
+        "a wide network is spread over workgroups"
+    );
 }

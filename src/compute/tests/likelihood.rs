@@ -1,13 +1,12 @@
 //! The gradient and information kernels.
 
-use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::Fault;
-use super::support::{assert_close, backends, config, own_hardware};
+use super::support::{assert_close, backends, config, has_matrices, own_hardware};
 use crate::base::linalg::{dot, log_sum_exp};
 use crate::base::random::stream;
 use crate::compute::synthetic::{normals, random_rows};
@@ -280,11 +279,8 @@ fn masks_and_shared_weights_match_the_reference() {
 
 #[test]
 fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference() {
-    let offered = own_hardware().filter(|(_, gpu)| gpu.offers_matrices());
-    let Some((_, gpu)) = offered else {
-        assert!(std::env::var_os("PSI_REQUIRE_MATRICES").is_none());
-        let reason = "the adapter has no cooperative matrices";
-        return writeln!(std::io::stderr(), "SKIPPED on the GPU: {reason}").unwrap();
+    let Some((_, gpu)) = own_hardware().filter(|(_, gpu)| has_matrices(gpu)) else {
+        return;
     };
     let backend = Backend::on(Some(gpu.clone()), &Monitor::default());
     let layout = Layout::plain(Head::Softmax, 131, 3);

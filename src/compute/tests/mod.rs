@@ -9,5 +9,6 @@ mod training;
 
 pub use super::gpu::Fault;
 pub use support::{
-    FAST, config, failing_devices, own_hardware, pretended_hardware, travelled, two_cards,
+    FAST, assert_holds, config, failing_devices, own_hardware, pretended_hardware, travelled,
+    two_cards,
 };

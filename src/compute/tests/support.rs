@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::base::wire::{Portable, decode, encode};
-use crate::compute::gpu::{Gpu, Tuning};
-use crate::compute::rates::{Rates, Speeds};
+use crate::compute::gpu::{Buffer, Gpu, Tuning};
+use crate::compute::rates::{Rates, Speeds, Spreading};
 use crate::compute::team::Team;
 use crate::compute::{Backend, Devices};
 use crate::{Error, Monitor, Result};
@@ -31,6 +31,16 @@ pub fn has_adapter() -> bool {
     SHARED_GPU.is_some()
 }
 
+/// Says so when it has none, and fails where they are required.
+pub fn has_matrices(gpu: &Gpu) -> bool {
+    if !gpu.offers_matrices() {
+        assert!(std::env::var_os("PSI_REQUIRE_MATRICES").is_none());
+        let reason = "the adapter has no cooperative matrices";
+        writeln!(std::io::stderr(), "SKIPPED on the GPU: {reason}").unwrap();
+    }
+    gpu.offers_matrices()
+}
+
 /// A card that beats any CPU, even on one network.
 pub const FAST: Rates = Rates {
     gpu: Speeds {
@@ -44,12 +54,17 @@ pub const FAST: Rates = Rates {
     one_network: 1e15,
     group: 64,
     takes_matrices: true,
+    spreading: Spreading {
+        least_saving: 16,
+        takes_matrices: true,
+    },
 };
 
 /// That card, with other rates.
 pub fn hardware_with(rates: Rates) -> Option<(Devices, Arc<Gpu>)> {
     let mut gpu = has_adapter().then(|| open_as_hardware(&|_| true).unwrap().unwrap())?;
     gpu.rates = Some(rates);
+    gpu.spreading = rates.spreading;
     let gpu = Arc::new(gpu);
     let devices = Devices {
         open: Some(gpu.clone()).into(),
@@ -64,6 +79,7 @@ fn open_as_hardware(_: &dyn Fn(&Rates) -> bool) -> Result<Option<Gpu>> {
     gpu.adapter.hardware = true;
     gpu.adapter.has_own_memory = true;
     gpu.rates = Some(FAST);
+    gpu.spreading = FAST.spreading;
     Ok(Some(gpu))
 }
 
@@ -116,6 +132,16 @@ pub fn failing_devices() -> Devices {
 /// The value as another machine would receive it.
 pub fn travelled<T: Portable>(value: &T) -> T {
     decode(&encode(value).unwrap()).unwrap()
+}
+
+pub fn assert_holds(gpu: &Gpu, buffer: &Buffer, values: &[f32]) -> Result<()> {
+    let widened = |own: &[f32]| Vec::from_iter(own.iter().copied().map(f64::from));
+    assert_close(
+        &widened(&gpu.contents(buffer, values.len())?),
+        &widened(values),
+        1e-5,
+    );
+    Ok(())
 }
 
 pub fn config(cases: u32) -> Config {

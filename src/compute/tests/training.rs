@@ -1,11 +1,16 @@
 //! The training kernels.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 
-use super::support::{assert_close, backends, config};
+use super::support::{FAST, assert_close, backends, config, hardware_with, has_matrices};
+use crate::Monitor;
 use crate::base::linalg::log_sum_exp;
 use crate::base::random::{Random, stream};
 use crate::base::testing::assert_gradient;
+use crate::compute::gpu::{Fault, Gpu};
+use crate::compute::rates::{Rates, Spreading};
 use crate::compute::synthetic::{network_rows, random_state};
 use crate::compute::training::{LEAST_BATCH, Trained};
 use crate::compute::{
@@ -236,4 +241,61 @@ proptest! {
             assert!(frozen.all(|at| trained.state[at] == 0.0));
         }
     }
+}
+
+/// No side is a whole number of any tiles.
+const WIDE: Perceptron = Perceptron {
+    inputs: 41,
+    hidden: 70,
+    layers: 2,
+    has_linear_path: true,
+    activation: Activation::Rectifier,
+    likelihood: Likelihood::Amounts(17),
+};
+
+fn assert_trains_as_the_cpu(backend: &Backend, perceptron: Perceptron) {
+    let mut case = Case::new(perceptron, &mut stream(0, &[]));
+    case.state = case
+        .train(&Backend::default(), 0, vec![Pace::USUAL; 94], 0.01)
+        .state;
+    let [wanted, got] =
+        [&Backend::default(), backend].map(|own| case.train(own, 94, vec![Pace::USUAL; 3], 0.01));
+    let weights = case.weights(&got.state);
+    assert_close(&widened(&got.scores), &case.likelihoods(&weights), 1e-5);
+    assert_close(&weights, &case.weights(&wanted.state), 2e-4);
+}
+
+fn spreading_everything(takes_matrices: bool) -> Option<(Backend, Arc<Gpu>)> {
+    let spreading = Spreading {
+        least_saving: 1,
+        takes_matrices,
+    };
+    let (_, gpu) = hardware_with(Rates { spreading, ..FAST })?;
+    Some((Backend::on(Some(gpu.clone()), &Monitor::default()), gpu))
+}
+
+#[test]
+fn a_network_that_is_spread_over_workgroups_trains_alike() {
+    let Some((backend, gpu)) = spreading_everything(false) else {
+        return;
+    };
+    let arena = Arena::new(WIDE, BATCH);
+    assert!(gpu.training_speedup(&arena, 2) > 1.5 && gpu.training_speedup(&arena, 1000) == 1.0);
+    assert_trains_as_the_cpu(&backend, WIDE);
+}
+
+#[test]
+fn cooperative_matrices_train_alike_or_are_left_out() {
+    let Some((backend, gpu)) = spreading_everything(true).filter(|(_, gpu)| has_matrices(gpu))
+    else {
+        return;
+    };
+    assert_trains_as_the_cpu(&backend, WIDE);
+    assert!(backend.refused_matrices().is_none());
+    gpu.inject(
+        Fault::Miscompiled("(left_high, right_high,", "(left_high, right_low,"),
+        0,
+    );
+    assert_trains_as_the_cpu(&backend, Perceptron { hidden: 64, ..WIDE });
+    assert!(backend.refused_matrices().is_some());
 }

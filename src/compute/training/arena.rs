@@ -199,6 +199,11 @@ impl Arena {
         self.layers[layer].weights
     }
 
+    /// Whether a grid has a row for each of the batch's.
+    pub fn is_of_batch(&self, grid: Grid) -> bool {
+        (self.state_size..self.spares[0].at).contains(&grid.at)
+    }
+
     /// Zeroes an input's weights for good.
     pub fn drop_input(&self, state: &mut [f32], input: usize) {
         for layer in self.perceptron.input_layers() {

@@ -30,6 +30,7 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
         ..Settings::default()
     };
     let likelihood = [
+        "affine",
         "scores",
         "predict",
         "changes",
@@ -128,6 +129,7 @@ fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
     for (kernel, from, to) in [
         ("narrow", "+= exact_change", "+= 0.99 * exact_change"),
         ("narrow", "+= rough_softmax", "+= 0.99 * rough_softmax"),
+        ("affine", "high += block_at", "high += 0.999 * block_at"),
         ("moments", "+= middle * b.high +", "+= middle * b.high -"),
         ("sweep", "loss += states", "loss += 0.8 * states"),
         ("training", "+= rate * memory", "+= 0.9 * rate * memory"),
@@ -143,7 +145,7 @@ fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
         gpu.inject(Fault::Miscompiled(from, to), 0);
         let (log, settings) = match kernel {
             "training" => (log(Acting::Noisily, 3000, 3), network.clone()),
-            "narrow" => (log(Acting::Noisily, 3000, 10), exhaustive()),
+            "narrow" | "affine" => (log(Acting::Noisily, 3000, 10), exhaustive()),
             _ => (log(Acting::Continuously, 3000, 10), exhaustive()),
         };
         let outcome = engine_on(devices).identify(&log, &on_gpu(settings), &Monitor::default());

@@ -3,6 +3,7 @@
 mod cluster;
 mod faults;
 mod teams;
+mod uploads;
 
 use super::*;
 use crate::base::random::{normal, stream};
@@ -95,29 +96,6 @@ fn exhaustive() -> Settings {
 fn warning<'a>(warnings: &'a [crate::Warning], code: &str) -> Option<&'a str> {
     let found = warnings.iter().find(|warning| warning.code == code);
     found.map(|warning| warning.message.as_str())
-}
-
-#[test]
-fn rows_go_to_the_device_once() {
-    let Some((devices, gpu)) = own_hardware() else {
-        return;
-    };
-    let engine = engine_on(devices);
-    let settings = Settings {
-        backend: Device::Gpu,
-        ..Settings::default()
-    };
-    let (rows, features) = (30_000, 16);
-    for acting in [Acting::Noisily, Acting::Continuously] {
-        let log = log(acting, rows, features);
-        let before = gpu.bytes_copied();
-        engine
-            .identify(&log, &settings, &Monitor::default())
-            .unwrap();
-        let log_bytes = rows * (features + 1) * size_of::<f32>();
-        let copied = (gpu.bytes_copied() - before) as f64 / log_bytes as f64;
-        assert!((1.0..1.25).contains(&copied), "{copied}");
-    }
 }
 
 /// In this build the executor serialises every statistic and value that it is given.
