@@ -41,17 +41,17 @@ fn plain_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
     let upper = left.at + min(row + FOUR, vec4u(left.rows - 1u)) * left.step;
     let lower = left.at + min(row + 4u + FOUR, vec4u(left.rows - 1u)) * left.step;
     let whole = right.rows / 4u;
-    var lines = right.at + vector + FOUR * right.step;
+    let lines = right.at + vector + FOUR * right.step;
     var sums = Tile();
     for (var depth = 0u; depth < whole; depth++) {
-        sums = add_block(sums, block(lines), transpose(block(upper + depth)), transpose(block(lower + depth)));
-        lines += 4u * right.step;
+        let lines = block(lines + depth * (4u * right.step));
+        sums = add_block(sums, lines, transpose(block(upper + depth)), transpose(block(lower + depth)));
     }
     let last_upper = transpose(block(upper + min(whole, left.step - 1u)));
     let last_lower = transpose(block(lower + min(whole, left.step - 1u)));
     for (var k = 0u; k < 3u; k++) {
         if k < right.rows % 4u {
-            sums = add_line(sums, memory[lines[k]], last_upper[k], last_lower[k]);
+            sums = add_line(sums, memory[lines[k] + 4u * whole * right.step], last_upper[k], last_lower[k]);
         }
     }
     return sums;
@@ -59,17 +59,18 @@ fn plain_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
 
 // Of leftᵀ·right. Rows are padded to 16 entries, so all of a tile's lie within them.
 fn transposed_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
-    var factors = left.at + row / 4u + FOUR * left.step;
-    var lines = right.at + vector + FOUR * right.step;
+    let factors = left.at + row / 4u + FOUR * left.step;
+    let lines = right.at + vector + FOUR * right.step;
+    let whole = right.rows / 4u * 4u;
     var sums = Tile();
-    for (var depth = 0u; depth < right.rows / 4u; depth++) {
-        sums = add_block(sums, block(lines), block(factors), block(factors + 1u));
-        factors += 4u * left.step;
-        lines += 4u * right.step;
+    for (var depth = 0u; depth < whole; depth += 4u) {
+        let at = factors + depth * left.step;
+        sums = add_block(sums, block(lines + depth * right.step), block(at), block(at + 1u));
     }
     for (var k = 0u; k < 3u; k++) {
         if k < right.rows % 4u {
-            sums = add_line(sums, memory[lines[k]], memory[factors[k]], memory[factors[k] + 1u]);
+            let at = factors[k] + whole * left.step;
+            sums = add_line(sums, memory[lines[k] + whole * right.step], memory[at], memory[at + 1u]);
         }
     }
     return sums;

@@ -103,18 +103,18 @@ impl Gpu {
 
     /// How much sooner each of so many networks takes a step than it would on one workgroup.
     pub fn training_speedup(&self, arena: &Arena, networks: usize) -> f64 {
-        let cost = |run: &Run| match run.workgroups {
-            Workgroups::One => run.iterations,
-            _ => run.iterations + self.spreading.least_saving,
-        };
-        let [alone, spread] = [usize::MAX, networks].map(|networks| {
-            let schedule = self.schedule(arena, networks, None);
-            schedule
-                .runs(Program::Learning)
-                .iter()
-                .map(cost)
-                .sum::<usize>()
-        });
+        let (programs, [.., group]) = (Programs::new(arena), GROUPS);
+        let (mut alone, mut spread) = (0, 0);
+        for &operation in programs.get(Program::Learning) {
+            let count = self.workgroups_for(arena, operation, group, networks);
+            let dispatch = if count > 1 {
+                self.spreading.least_saving
+            } else {
+                0
+            };
+            alone += iterations(arena, operation, group);
+            spread += iterations(arena, operation, count * group) + dispatch;
+        }
         alone as f64 / spread as f64
     }
 

@@ -38,14 +38,17 @@ fn rows_go_to_the_device_once() {
         (Acting::Continuously, robust()),
         (Acting::Clipped, bounded()),
     ] {
-        let log = log(acting, rows, features);
-        let before = gpu.bytes_copied();
-        let report = engine.identify(&log, &on(Device::Gpu, &settings), &Monitor::default());
-        assert_eq!(report.unwrap().identified, [USED]);
-        let log_bytes = rows * (features + 1) * size_of::<f32>();
-        let copied = (gpu.bytes_copied() - before) as f64 / log_bytes as f64;
-        eprintln!("COPIED {copied}");
-        assert!((1.0..1.6).contains(&copied), "{copied}");
+        let copied = |rows| {
+            let (log, before) = (log(acting, rows, features), gpu.bytes_copied());
+            let report = engine.identify(&log, &on(Device::Gpu, &settings), &Monitor::default());
+            assert_eq!(report.unwrap().identified, [USED]);
+            (gpu.bytes_copied() - before) as f64
+        };
+        // Self-tests and each cluster's weights are sent too, however long the log.
+        let [_, short, long] = [rows, rows, 2 * rows].map(copied);
+        let share = (long - short) / (rows * (features + 1) * size_of::<f32>()) as f64;
+        // Padding and labels add to the one copy.
+        assert!((0.95..1.5).contains(&share), "{share}");
     }
 }
 
