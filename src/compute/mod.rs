@@ -50,14 +50,14 @@ pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
 pub use rows::{Layout, Pass, Rows, triangle};
 pub use seated::Seated;
 pub use shelf::Precision;
-pub use statistic::{AffineRows, Listed, Preparation, Statistic};
+pub use statistic::{Listed, Preparation, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{
     Activation, Arena, Assessment, Course, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
     Perceptron, Trainee, Training,
 };
-pub use uploaded::Origin;
+pub use uploaded::{AffineRows, Origin};
 pub use wish::Wish;
 
 #[cfg(test)]

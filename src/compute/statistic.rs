@@ -1,8 +1,8 @@
 //! What can be asked of a log's rows. Requests and results are plain data, so that they can travel.
 
 use super::backend::Backend;
-use super::cpu::Affine;
 use super::rows::{Layout, Rows};
+use super::uploaded::AffineRows;
 use crate::Result;
 use crate::base::wire::Portable;
 use crate::data::Block;
@@ -45,12 +45,4 @@ pub trait Preparation: Send + Sync {
     fn as_affine(&self) -> Option<&dyn AffineRows> {
         None
     }
-}
-
-/// Rows whose values are an affine map of the terms, and of any continuous actions after those.
-pub trait AffineRows: Sync {
-    fn affine(&self) -> &Affine;
-
-    /// `action` is encoded.
-    fn label(&self, action: &[f64]) -> u32;
 }

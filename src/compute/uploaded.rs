@@ -10,7 +10,6 @@ use rayon::prelude::*;
 use super::counters::Counters;
 use super::cpu::Affine;
 use super::gpu::{Buffer, FixedRows, Format, Gpu, Projection, Slab, Transfer};
-use super::statistic::AffineRows;
 use crate::Result;
 use crate::data::{Block, Columns, Selection};
 
@@ -30,6 +29,14 @@ struct UploadedBlock {
     /// Encoded.
     actions: Columns,
     rows: FixedRows,
+}
+
+/// Rows whose values are an affine map of the terms, and of any continuous actions after those.
+pub trait AffineRows: Sync {
+    fn affine(&self) -> &Affine;
+
+    /// `action` is encoded.
+    fn label(&self, action: &[f64]) -> u32;
 }
 
 /// How a network's rows follow from the log's. Each holds the map of its terms, a 1, and its targets.
