@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::backend::Backend;
 use super::capacity::Capacity;
 use super::counters::Phase;
+use super::cpu::Affine;
 use super::seated::Seated;
 use super::statistic::Statistic;
 use super::uploaded::{MOST_UPLOADED_COLUMNS, Uploaded};
@@ -81,6 +82,12 @@ impl<'a> Executor<'a> {
         let uploaded = || Uploaded::new(gpu.clone(), log.rows(), self.block_rows());
         self.backend.uploaded = Some(Arc::new((is_plain && fits).then(uploaded)?));
         Some(log.rows() * on_device)
+    }
+
+    /// Gives up the surveyed rows if single precision cannot whiten them. Says whether they stay.
+    pub fn keep_rows_for(&mut self, whitening: &Affine) -> bool {
+        self.backend.uploaded.take_if(|own| !own.serves(whitening));
+        self.backend.uploaded.is_some()
     }
 
     /// Any rows that are on its GPU stay there.

@@ -3,14 +3,15 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 
 use super::counters::Counters;
 use super::cpu::Affine;
-use super::gpu::{Buffer, FixedRows, Format, Gpu, Projection, Slab, Transfer};
+use super::gpu::{Buffer, FixedRows, Format, Gpu, Projection, Scaling, Slab, Transfer};
 use crate::Result;
+use crate::base::monitor::lock;
 use crate::data::{Block, Columns, Selection};
 
 /// The matrix of a wider map might not fit one buffer.
@@ -20,9 +21,11 @@ pub struct Uploaded {
     pub gpu: Arc<Gpu>,
     /// Blocks start at the multiples of this position.
     block_rows: usize,
-    /// One for which the device had no room is missing.
-    blocks: Vec<OnceLock<UploadedBlock>>,
+    /// One for which the device had no room is missing, and so are all once they are released.
+    blocks: Mutex<Blocks>,
 }
+
+type Blocks = Arc<[OnceLock<UploadedBlock>]>;
 
 struct UploadedBlock {
     positions: Vec<usize>,
@@ -53,9 +56,11 @@ impl Uploaded {
         Self {
             gpu,
             block_rows,
-            blocks: (0..rows.div_ceil(block_rows))
-                .map(|_| OnceLock::new())
-                .collect(),
+            blocks: Mutex::new(
+                (0..rows.div_ceil(block_rows))
+                    .map(|_| OnceLock::new())
+                    .collect(),
+            ),
         }
     }
 
@@ -70,12 +75,32 @@ impl Uploaded {
     /// `block` is encoded, and is not empty.
     pub fn keep(&self, block: &Block, rows: FixedRows) {
         if self.gpu.has_room(rows.bytes()) {
-            self.blocks[block.positions[0] / self.block_rows].get_or_init(|| UploadedBlock {
+            self.blocks()[block.positions[0] / self.block_rows].get_or_init(|| UploadedBlock {
                 positions: block.positions.clone(),
                 actions: block.actions.clone(),
                 rows,
             });
         }
+    }
+
+    fn blocks(&self) -> Blocks {
+        lock(&self.blocks).clone()
+    }
+
+    /// The host prepares all rows from now on.
+    pub fn release(&self) {
+        *lock(&self.blocks) = Blocks::default();
+    }
+
+    /// Whether the device can apply this map to most of its rows.
+    pub fn serves(&self, affine: &Affine) -> bool {
+        let (blocks, scaling) = (self.blocks(), Scaling::new(affine));
+        let held = blocks.iter().filter_map(OnceLock::get);
+        2 * held
+            .clone()
+            .filter(|own| scaling.bound(&own.rows).is_some())
+            .count()
+            > held.count()
     }
 
     /// Fills the parts of a slab that it can, and returns the numbers of the others.
@@ -90,8 +115,15 @@ impl Uploaded {
             given.push(labelling.label(action) as f32);
         };
         self.gpu.test_affine()?;
+        let blocks = self.blocks();
         let of_part = |(index, part): (usize, &Selection)| {
-            self.transfers(projection, part.ranges(), slab.first_row(index), label)
+            self.transfers(
+                &blocks,
+                projection,
+                part.ranges(),
+                slab.first_row(index),
+                label,
+            )
         };
         let planned: Vec<_> = parts.par_iter().enumerate().map(of_part).collect();
         let (mut transfers, mut others) = (Vec::new(), Vec::new());
@@ -116,6 +148,11 @@ impl Uploaded {
         values: &[f32],
         counters: &Counters,
     ) -> Result<Option<Buffer>> {
+        // Resident rows stay on the device too, and cannot be streamed.
+        if !self.gpu.has_room(size_of_val(values)) {
+            self.release();
+            return Ok(None);
+        }
         let columns = values.len() / origin.positions.len();
         let first_given = origin.affine.width + 1;
         let format = Format {
@@ -132,7 +169,8 @@ impl Uploaded {
         let targets = |_: &[f64], place: usize, given: &mut Vec<f32>| {
             given.extend(&values[place * columns..][first_given..columns]);
         };
-        let Some((transfers, _)) = self.transfers(&projection, runs, 0, targets) else {
+        let blocks = self.blocks();
+        let Some((transfers, _)) = self.transfers(&blocks, &projection, runs, 0, targets) else {
             return Ok(None);
         };
         let buffer = self.gpu.storage(values.len());
@@ -147,25 +185,26 @@ impl Uploaded {
     /// What brings the rows at these `positions` to `place` and on, and a bound on their values.
     /// `give` adds a row's given columns, from its action and its place. None if the host must
     /// prepare some of them.
-    fn transfers(
+    fn transfers<'b>(
         &self,
+        blocks: &'b Blocks,
         projection: &Projection,
         positions: impl Iterator<Item = Range<usize>>,
         mut place: usize,
         give: impl Fn(&[f64], usize, &mut Vec<f32>),
-    ) -> Option<(Vec<Transfer<'_>>, f64)> {
+    ) -> Option<(Vec<Transfer<'b>>, f64)> {
         let mut transfers = BTreeMap::new();
         let mut bound: f64 = 0.0;
         for run in positions {
             for index in run.start / self.block_rows..run.end.div_ceil(self.block_rows) {
-                let block = self.blocks[index].get()?;
+                let block = blocks.get(index)?.get()?;
                 let [start, end] = [run.start, run.end]
                     .map(|position| block.positions.partition_point(|&own| own < position));
                 if start == end {
                     continue;
                 }
                 if !transfers.contains_key(&index) {
-                    bound = bound.max(projection.bound(&block.rows)?);
+                    bound = bound.max(projection.scaling.bound(&block.rows)?);
                 }
                 let transfer = transfers
                     .entry(index)

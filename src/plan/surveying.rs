@@ -116,7 +116,6 @@ impl<'a> Sampled<'a> {
         let kept = (revisits_rows || !settings.names_policy())
             .then(|| executor.keep_surveyed_rows(encoding.measured_columns(), budget))
             .flatten();
-        memory.stored_rows -= kept.unwrap_or(0);
         // Rows go to a device only once.
         let surveyor = if revisits_rows && kept.is_none() {
             executor.on_host()
@@ -146,6 +145,12 @@ impl<'a> Sampled<'a> {
             shared: Design::new(&survey.shared, encoding.terms.shared().len(), false),
             outputs: weighted_outputs,
         };
+        drop(surveyor);
+        let is_kept = |_: &usize| {
+            !family.capabilities().revisits_rows
+                || executor.keep_rows_for(&hypotheses.design.affine())
+        };
+        memory.stored_rows -= kept.filter(is_kept).unwrap_or(0);
         let data = Dataset {
             executor,
             encoding,

@@ -67,12 +67,17 @@ struct Run {
 /// An affine map on the device.
 pub struct Projection {
     format: Format,
+    pub scaling: Scaling,
+    table: Buffer,
+    entries: Buffer,
+}
+
+/// What an affine map does to each of its inputs.
+pub struct Scaling {
     centre: Vec<f64>,
     /// The largest entry in each row of the matrix. The device's copy is divided by it, so that
     /// columns of any scale fit single precision.
     scales: Vec<f64>,
-    table: Buffer,
-    entries: Buffer,
 }
 
 /// Some rows of one block, on their way to a buffer of prepared rows.
@@ -105,7 +110,18 @@ impl<'a> Transfer<'a> {
     }
 }
 
-impl Projection {
+impl Scaling {
+    pub fn new(affine: &Affine) -> Self {
+        let largest = |row: usize| {
+            let sizes = (0..affine.width).map(|column| affine.entry(row, column).abs());
+            sizes.fold(0.0, f64::max)
+        };
+        Self {
+            centre: affine.centre.clone(),
+            scales: (0..affine.centre.len()).map(largest).collect(),
+        }
+    }
+
     /// A bound on the size of the results. None if single precision is too coarse for these rows.
     pub fn bound(&self, rows: &FixedRows) -> Option<f64> {
         let mut sum = 1.0;
@@ -117,7 +133,7 @@ impl Projection {
     }
 
     /// For each vector of a row, the factors and the shifts that give (x − centre)·scale.
-    fn scaling(&self, rows: &FixedRows) -> Vec<f32> {
+    fn numbers(&self, rows: &FixedRows) -> Vec<f32> {
         let mut numbers = vec![0.0; 2 * SIDE * rows.vectors()];
         for (at, (centre, scale)) in self.centre.iter().zip(&self.scales).enumerate() {
             let column = &rows.columns[at];
@@ -131,13 +147,8 @@ impl Projection {
 
 impl Gpu {
     pub fn projection(&self, affine: &Affine, format: Format) -> Result<Projection> {
-        let inputs = affine.centre.len();
-        let largest = |row: usize| {
-            let sizes = (0..affine.width).map(|column| affine.entry(row, column).abs());
-            sizes.fold(0.0, f64::max)
-        };
-        let scales: Vec<f64> = (0..inputs).map(largest).collect();
-        let entry = |row: usize, column: usize| match scales.get(row) {
+        let (inputs, scaling) = (affine.centre.len(), Scaling::new(affine));
+        let entry = |row: usize, column: usize| match scaling.scales.get(row) {
             Some(&scale) if scale > 0.0 && column < affine.width => {
                 affine.entry(row, column) / scale
             }
@@ -170,9 +181,8 @@ impl Gpu {
         Ok(Projection {
             table: self.upload(&[bytemuck::bytes_of(&format), bytemuck::cast_slice(&bands)])?,
             entries: self.upload(&[&entries])?,
-            centre: affine.centre.clone(),
             format,
-            scales,
+            scaling,
         })
     }
 
@@ -189,8 +199,10 @@ impl Gpu {
         counters: &Counters,
     ) -> Result<()> {
         let most_rows = transfers.iter().map(|own| own.rows).fold(1, usize::max);
-        let flops =
-            4 * most_rows * (projection.centre.len() + 1) * projection.format.columns as usize;
+        let flops = 4
+            * most_rows
+            * (projection.scaling.centre.len() + 1)
+            * projection.format.columns as usize;
         let at_once = (self.flops_per_submission() / flops as f64).ceil() as usize;
         for some in transfers.chunks(at_once) {
             let dispatch = |own: &Transfer| self.affine_dispatch(projection, own, out);
@@ -213,7 +225,7 @@ impl Gpu {
             given,
         } = transfer;
         let padding = &[0.0; SIDE][..given.len().next_multiple_of(SIDE) - given.len()];
-        let numbers = self.upload(&[&projection.scaling(source), given, padding])?;
+        let numbers = self.upload(&[&projection.scaling.numbers(source), given, padding])?;
         let Projection {
             table,
             entries,

@@ -31,7 +31,7 @@ mod trial;
 mod twins;
 
 pub use adapter::hardware_positions;
-pub use affine::{Format, Projection, Transfer};
+pub use affine::{Format, Projection, Scaling, Transfer};
 #[cfg(test)]
 pub use device::Fault;
 pub use device::Gpu;
