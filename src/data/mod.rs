@@ -13,12 +13,14 @@ mod log;
 mod write;
 
 pub use formats::account::LeftOut;
+pub use formats::images::{Image, Images};
 pub use formats::members::Members;
 pub use formats::written::Written;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
 pub use layouts::{Held, matching, rejoined};
 pub use log::{
-    Afar, Block, Columns, Feature, Lags, Log, Menu, Selection, Timing, WholeNumbers, copies,
+    Afar, Block, Columns, Encoders, Feature, Lags, Log, LogSource, Menu, Observations, Selection,
+    Sensor, Timing, WholeNumbers, copies,
 };
 pub use write::{Destination, check_destinations, check_outputs, hdf5};

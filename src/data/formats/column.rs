@@ -1,15 +1,36 @@
 //! The arrays that a caller hands over in place of a file.
 
 use super::array::Kind;
-use super::entry::{Content, Entry, LISTS_OF_TEXT, RAGGED, table_width};
+use super::entry::{Content, Entry, IMAGES, LISTS_OF_TEXT, RAGGED, table_width};
+use super::images::{ImageReader, Images};
 use super::memory::{held, text_content};
 use crate::Result;
 use crate::base::error::refuse;
 
 /// A named array for [`Log::from_columns`](crate::Log::from_columns). Its values are not copied.
-pub struct Column(pub(in crate::data) Entry);
+pub struct Column {
+    entry: Entry,
+    images: Option<ImageReader>,
+}
 
 impl Column {
+    fn of(entry: Entry) -> Self {
+        Self {
+            entry,
+            images: None,
+        }
+    }
+
+    /// Its images are left out, unless the log keeps `images`.
+    pub(in crate::data) fn into_entry(self, images: Option<&Images>) -> Entry {
+        match images.zip(self.images) {
+            Some((images, reader)) => {
+                images.entry(&self.entry.name, &self.entry.dimensions, reader)
+            }
+            None => self.entry,
+        }
+    }
+
     /// Real numbers, `width` to a row, row after row. NaN marks a gap.
     pub fn real<T>(
         name: &str,
@@ -36,43 +57,52 @@ impl Column {
 
     /// One category per row. `None` marks a gap.
     pub fn text<S: AsRef<str>>(name: &str, values: impl IntoIterator<Item = Option<S>>) -> Self {
-        Self(Entry::new(name, text_content(values), false))
+        Self::of(Entry::new(name, text_content(values), false))
     }
 
     /// Names each column of the array, in place of `name[0]`, `name[1]` and so on.
     pub fn with_names(mut self, names: Vec<String>) -> Result<Self> {
-        if !self.0.rename(&names) {
+        if !self.entry.rename(&names) {
             refuse!(
                 Usage,
                 "{} needs {} distinct names, and got {:?}",
-                self.0.name,
-                self.0.labels.len(),
+                self.entry.name,
+                self.entry.labels.len(),
                 names
             );
         }
         Ok(self)
     }
 
-    /// Gives the axes of the array, rows first. For the Python package, like the next three.
+    /// Gives the axes of the array, rows first. For the Python package, like the next four.
     #[doc(hidden)]
     pub fn with_dimensions(mut self, dimensions: Vec<u64>) -> Self {
-        self.0.dimensions = dimensions;
+        self.entry.dimensions = dimensions;
         self
+    }
+
+    /// An array of these dimensions, rows first, whose images `reader` gives.
+    #[doc(hidden)]
+    pub fn images(name: &str, dimensions: Vec<u64>, reader: ImageReader) -> Self {
+        Self {
+            images: Some(reader),
+            ..Self::left_out(name, IMAGES).with_dimensions(dimensions)
+        }
     }
 
     /// An array that is only listed, with the reason.
     #[doc(hidden)]
     pub fn left_out(name: &str, reason: &str) -> Self {
-        Self(Entry::new(name, Content::Skipped(reason.into()), false))
+        Self::of(Entry::new(name, Content::Skipped(reason.into()), false))
     }
 
     /// Lists of text or of whole numbers, each joined by commas. They may name the actions on offer.
     #[doc(hidden)]
     pub fn lists(name: &str, lists: Vec<Option<String>>, are_numbers: bool) -> Self {
         let aside = Some(if are_numbers { RAGGED } else { LISTS_OF_TEXT });
-        Self(Entry {
+        Self::of(Entry {
             aside,
-            ..Self::text(name, lists).0
+            ..Self::text(name, lists).entry
         })
     }
 
@@ -98,6 +128,6 @@ impl Column {
             );
         }
         let content = Content::Array(held(values, width, kind));
-        Ok(Self(Entry::new(name, content, width > 1)))
+        Ok(Self::of(Entry::new(name, content, width > 1)))
     }
 }

@@ -1,6 +1,7 @@
 //! What a decoder is told beside its file.
 
-use super::entry::{Content, table_width};
+use super::entry::{Content, IMAGES, table_width};
+use super::images::Images;
 use super::levels::Dictionary;
 use super::spool::Spool;
 use crate::Monitor;
@@ -17,6 +18,8 @@ pub enum Role {
     Action,
     /// Numbers for each action, however much they look like a picture.
     PerAction,
+    /// Images, however much they look like long vectors.
+    Images,
     /// Whatever its cells suggest.
     Unknown,
 }
@@ -40,6 +43,7 @@ impl Role {
             &[rows, actions, features] if self == Self::PerAction => {
                 table_width(&[rows, actions.saturating_mul(features)])
             }
+            [_, ..] if self == Self::Images => Err(Content::Skipped(IMAGES.into())),
             _ => table_width(dimensions),
         }
     }
@@ -78,6 +82,8 @@ pub struct Context<'a> {
     pub is_batched: bool,
     /// Whether the log has too many files to keep them all open.
     pub closes_files: bool,
+    /// Without this, images are left out.
+    pub images: Option<&'a Images>,
 }
 
 impl<'a> Context<'a> {
@@ -90,7 +96,15 @@ impl<'a> Context<'a> {
             rows_are_episodes: |_| false,
             is_batched: false,
             closes_files: false,
+            images: None,
         }
+    }
+
+    /// Where an array of these dimensions goes, if it holds images that are wanted.
+    pub fn images_for(&self, name: &str, dimensions: &[u64]) -> Option<&'a Images> {
+        let unusable = self.width(name, dimensions).err();
+        self.images
+            .filter(|_| unusable.is_some_and(|own| own.is_skipped_images()))
     }
 
     /// The values in one row of an array of these dimensions, if it can be a table.

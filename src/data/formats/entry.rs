@@ -40,6 +40,12 @@ pub enum Content {
     Faulty(String),
 }
 
+impl Content {
+    pub fn is_skipped_images(&self) -> bool {
+        matches!(self, Self::Skipped(why) if why.starts_with(IMAGES))
+    }
+}
+
 /// Why an array was not decoded.
 pub enum Failure {
     /// It is skipped or faulty. The others may do.
@@ -73,6 +79,8 @@ pub struct Entry {
     pub dimensions: Vec<u64>,
     /// The file declares that its numbers are labels.
     pub is_category: bool,
+    /// Its columns are tested together.
+    pub is_one_unit: bool,
     /// Why it is no feature unless the user asks for it.
     #[serde(deserialize_with = "any_word")]
     pub aside: Option<Word>,
@@ -103,6 +111,7 @@ impl Entry {
             content,
             dimensions: Vec::new(),
             is_category: false,
+            is_one_unit: false,
             aside: None,
             is_link: false,
             linked_files: Vec::new(),
@@ -165,6 +174,11 @@ impl Entry {
 
     pub fn is_skipped(&self) -> bool {
         matches!(self.content, Content::Skipped(_))
+    }
+
+    /// Whether it holds [handles](super::images) for images.
+    pub fn is_images(&self) -> bool {
+        self.aside == Some(IMAGES)
     }
 
     pub fn is_skipped_as(&self, reason: &str) -> bool {

@@ -10,9 +10,11 @@ use super::account::LeftOut;
 use super::array::{Array, ArrayShape, SCAN_VALUES, Shared};
 use super::contents::{Contents, Format};
 use super::context::Context;
+use super::element::{Class, Element};
 use super::entry::{Content, Entry, NOT_NUMBERS, PICKLED, check_declared_size};
 use super::guard::damaged;
-use super::packed::{Class, Element, Member, Unpacker};
+use super::images::{Copier, Image};
+use super::packed::{Member, Unpacker};
 use super::source::Source;
 use crate::Result;
 use crate::base::ranges::ranges;
@@ -69,6 +71,38 @@ fn entries(
     let Some(item_bytes) = dtype.num_bytes().filter(|_| !header.uses_pickled_array()) else {
         return unusable(Content::Skipped(PICKLED.into()));
     };
+    if let Some(images) = context.images_for(name, dimensions)
+        && header.order() == Order::C
+        && check_declared_size(dimensions, file_bytes).is_ok()
+    {
+        let mut members = Vec::new();
+        collect_members(
+            name.to_owned(),
+            &dtype,
+            0,
+            dimensions.to_vec(),
+            &mut members,
+        );
+        if let [
+            Member {
+                element: Some(element),
+                ..
+            },
+        ] = members[..]
+        {
+            let mut copier = Copier::new(context.spool);
+            let axes = &dimensions[1..];
+            for _ in 0..dimensions[0] {
+                context.monitor.check()?;
+                let mut image = vec![0; item_bytes * axes.iter().product::<u64>() as usize];
+                if let Err(cause) = bytes.read_exact(&mut image) {
+                    return unusable(Content::Faulty(damage(cause)));
+                }
+                copier.push(Image::packed(image, element, axes))?;
+            }
+            return Ok(vec![copier.finish(name, images)]);
+        }
+    }
     let width = match context.width(name, dimensions) {
         Ok(width) => width,
         Err(content) => return unusable(content),

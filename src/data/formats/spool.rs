@@ -101,14 +101,19 @@ impl Spool {
         if self.allowance.take(size_of_val(values)) {
             return Ok(Chunk::Held(values.to_vec()));
         }
+        let offset = self.append(bytemuck::cast_slice(values))?;
+        Ok(Chunk::Spilled { offset })
+    }
+
+    /// Returns where they begin in the file.
+    pub(super) fn append(&self, bytes: &[u8]) -> Result<u64> {
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(bytemuck::cast_slice(values))?;
-            Ok(Chunk::Spilled { offset })
+            file.write_all(bytes).map(|()| offset)
         })
     }
 
-    fn load(&self, offset: u64, out: &mut [f64]) -> Result<()> {
+    pub(super) fn load<T: bytemuck::Pod>(&self, offset: u64, out: &mut [T]) -> Result<()> {
         self.with_file(|file| {
             file.seek(SeekFrom::Start(offset))?;
             file.read_exact(bytemuck::cast_slice_mut(out))

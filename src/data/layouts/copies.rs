@@ -30,7 +30,7 @@ pub fn originals(parts: &[Part]) -> Vec<Option<usize>> {
 
 /// The same whatever the order of the columns, and whether they are singles or text for singles.
 fn fingerprint(part: &Part) -> u64 {
-    let entries = part.frame.entries.iter();
+    let entries = part.frame.entries.iter().filter(|own| !own.is_images());
     let prints = entries.map(|entry| entry.fingerprint.unwrap_or_else(|| fingerprint_of(entry)));
     prints.fold(0, u64::wrapping_add)
 }

@@ -35,6 +35,8 @@ pub enum Caution {
     LagsWithoutEpisodes,
     /// So many choices at each step were fitted as the indicators of their values.
     SeparateChoices(usize),
+    /// These arrays went through the user's encoders.
+    Encoded(Vec<String>),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use arrow_array::RecordBatchReader;
 
 use super::frame::{Frame, INDEX};
 use super::join::{Part, join};
+use super::matching::matching;
 use super::names::{self, Mark};
 use super::reader::Reader;
 use super::{files, instruction, table};
@@ -38,6 +39,17 @@ impl Held {
         names::mark(name) == Some(Mark::Id)
     }
 
+    /// Why an array of this name, among `all`, is not given to a policy.
+    pub fn reason_to_withhold(name: &str, all: &[&str]) -> Option<&'static str> {
+        let is_action = names::is_action(name) || names::is_part_of_action(name);
+        names::not_a_feature(name, all).or(is_action.then_some("the policy gives the actions"))
+    }
+
+    /// The places of the names that a typed one means.
+    pub fn matching(typed: &str, all: &[&str]) -> Vec<usize> {
+        matching(typed, &Vec::from_iter(all.iter().map(|own| vec![*own])))
+    }
+
     /// Whether each row is an episode, in a table whose columns are so many lists deep.
     pub fn rows_are_episodes(columns: &[(&str, usize)]) -> bool {
         names::rows_are_episodes(columns)
@@ -51,7 +63,7 @@ pub fn from_memory(held: Held, reader: &Reader) -> Result<Frame> {
 fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
     match held {
         Held::Columns(columns) => {
-            let frame = table::with_actions(Frame::new("arrays", entries(columns)));
+            let frame = table::with_actions(Frame::new("arrays", entries(columns, reader)));
             files::unfold_batches(frame, reader)
         }
         Held::Table {
@@ -68,7 +80,7 @@ fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
             table::interpret(frame, reader)
         }
         Held::Arrays(columns) => {
-            let mut frame = Frame::new("arrays", entries(columns));
+            let mut frame = Frame::new("arrays", entries(columns, reader));
             frame.is_table = frame.first_present(&["observations", "obs"]).is_none()
                 && frame.entries.iter().all(|own| own.dimensions.len() < 2);
             files::interpret(frame, reader)
@@ -77,8 +89,11 @@ fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
     }
 }
 
-fn entries(columns: Vec<Column>) -> Vec<Entry> {
-    columns.into_iter().map(|column| column.0).collect()
+fn entries(columns: Vec<Column>, reader: &Reader) -> Vec<Entry> {
+    columns
+        .into_iter()
+        .map(|column| column.into_entry(reader.images))
+        .collect()
 }
 
 fn table_of(
@@ -92,7 +107,7 @@ fn table_of(
         }
         None => Frame::new("arrays", Vec::new()),
     };
-    let given = entries(columns);
+    let given = entries(columns, reader);
     frame
         .entries
         .retain(|own| given.iter().all(|other| other.name != own.name));
@@ -111,7 +126,10 @@ fn episodes_of(episodes: Vec<Held>, reader: &Reader) -> Result<Frame> {
             layout: "episodes",
             ..frame_of(held, &inner)?
         };
-        let steps = frame.action_rows(&place, reader.options)?;
+        let steps = match frame.action_rows(&place, reader.options) {
+            Err(_) if !reader.needs_actions => reader.steps(&frame),
+            steps => steps?,
+        };
         Ok(Part::episode(place, steps, frame))
     };
     let episodes = episodes.into_iter().enumerate();

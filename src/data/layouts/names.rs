@@ -389,6 +389,9 @@ impl Roles for ReadOptions {
             Role::Alternatives
         } else if is_the_action(own, self) {
             Role::Action
+        } else if within(name, "observations/images") {
+            // Only its name tells ALOHA's padded JPEG files from long vectors.
+            Role::Images
         } else {
             Role::Unknown
         }

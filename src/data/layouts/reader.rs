@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use super::frame::Frame;
 use super::names;
 use crate::data::formats::context::Context;
+use crate::data::formats::entry::{Content, Entry, IMAGES, table_width};
+use crate::data::formats::images::Images;
 use crate::data::formats::spool::Spool;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
@@ -27,6 +29,10 @@ pub struct Reader<'a> {
     /// About how many files the log has.
     pub files: usize,
     pub opener: Option<&'a dyn Opener>,
+    /// Without this, images are left out.
+    pub images: Option<&'a Images>,
+    /// An audit does not.
+    pub needs_actions: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -37,6 +43,8 @@ impl<'a> Reader<'a> {
             monitor: monitor.clone(),
             files: 1,
             opener: None,
+            images: None,
+            needs_actions: true,
         }
     }
 
@@ -53,8 +61,26 @@ impl<'a> Reader<'a> {
         Context {
             roles: self.options,
             rows_are_episodes: names::rows_are_episodes,
+            images: self.images,
             closes_files: self.files > MOST_OPEN_FILES,
             ..Context::new(self.spool, &self.monitor)
+        }
+    }
+
+    /// A table may store an image flattened, so that only its metadata tells it from a long vector.
+    pub fn note_axes(&self, entry: &mut Entry, axes: &[u64]) {
+        if let Err(Content::Skipped(_)) = table_width(&[&[1], axes].concat()) {
+            self.take_for_images(entry, axes.to_vec());
+        }
+    }
+
+    pub fn take_for_images(&self, entry: &mut Entry, axes: Vec<u64>) {
+        match (self.images, &entry.content) {
+            _ if entry.is_images() => {}
+            (Some(images), Content::Array(array)) => {
+                *entry = images.unflattened(&entry.name, array.clone(), axes)
+            }
+            _ => entry.content = Content::Skipped(IMAGES.into()),
         }
     }
 

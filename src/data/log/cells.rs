@@ -258,8 +258,8 @@ pub fn unread(frame: &Frame, options: &ReadOptions) -> Result<Vec<String>> {
     let entries = observed.iter().filter(|cell| !excluded.contains(cell));
     let is_image = |entry: &&Entry| match &entry.content {
         // Arrow holds an encoded picture as bytes, which in a plain table may be anything.
-        Content::Skipped(why) if !frame.features.is_empty() || entry.name.ends_with("bytes") => {
-            why.starts_with(IMAGES)
+        content if !frame.features.is_empty() || entry.name.ends_with("bytes") => {
+            content.is_skipped_images()
         }
         _ => entry.is_skipped_as(IMAGES),
     };

@@ -145,7 +145,7 @@ pub struct Weighting {
 }
 
 impl Feature {
-    pub(super) fn new(name: &str, sensor: &str, levels: Option<Vec<String>>) -> Self {
+    pub fn new(name: &str, sensor: &str, levels: Option<Vec<String>>) -> Self {
         Self {
             name: name.into(),
             sensor: sensor.into(),

@@ -45,7 +45,10 @@ pub fn columns(
                 _ => None,
             };
             columns.push((cell.column, numbers));
-            described.push(Feature::new(name, &entry.name, levels));
+            described.push(Feature {
+                unit: if entry.is_one_unit { &entry.name } else { name }.into(),
+                ..Feature::new(name, &entry.name, levels)
+            });
         }
         inputs.push(Input { array, columns });
     }

@@ -1,16 +1,17 @@
 //! The ways to make a log.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::definition::Log;
 use super::select::select;
+use super::sensors::LogSource;
 use crate::base::error::refuse;
 use crate::base::remote::Link;
 use crate::data::formats::Column;
 use crate::data::formats::spool::{Allowance, Spool};
 use crate::data::layouts::distant::Dispatcher;
-use crate::data::layouts::{self, Held, Opener, Reader};
+use crate::data::layouts::{Held, Opener, Reader};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
@@ -61,32 +62,37 @@ impl Log {
         opener: Option<&dyn Opener>,
         monitor: &Monitor,
     ) -> Result<Self> {
-        let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+        let paths = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+        Self::from_source(LogSource::Paths(paths), options, opener, monitor)
+    }
+
+    /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it
+    /// fails with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub(crate) fn from_held(held: Held, options: &ReadOptions, monitor: &Monitor) -> Result<Self> {
+        Self::from_source(LogSource::Held(held), options, None, monitor)
+    }
+
+    fn from_source(
+        source: LogSource,
+        options: &ReadOptions,
+        opener: Option<&dyn Opener>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let allowance = allowance(options)?;
         let spool = Spool::new(&allowance);
         let reader = Reader {
             opener,
             ..Reader::new(options, &spool, monitor)
         };
-        let mut log = select(layouts::open(&paths, &reader)?, options, allowance, monitor)?;
-        log.paths = paths
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect();
-        Ok(log)
-    }
-
-    /// Like [`Log::from_columns`], and shows its progress on `monitor`. If that is cancelled, it
-    /// fails with [`Error::Interrupted`](crate::Error::Interrupted).
-    pub(crate) fn from_held(held: Held, options: &ReadOptions, monitor: &Monitor) -> Result<Self> {
-        let allowance = allowance(options)?;
-        let spool = Spool::new(&allowance);
-        let frame = layouts::from_memory(held, &Reader::new(options, &spool, monitor))?;
-        select(frame, options, allowance, monitor)
+        let (frame, paths) = source.read(&reader)?;
+        Ok(Self {
+            paths,
+            ..select(frame, options, allowance, monitor)?
+        })
     }
 }
 
-fn allowance(options: &ReadOptions) -> Result<Allowance> {
+pub(super) fn allowance(options: &ReadOptions) -> Result<Allowance> {
     if options.memory == Some(0) {
         refuse!(
             Usage,

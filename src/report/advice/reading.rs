@@ -1,6 +1,7 @@
 //! Warnings about how the log was read. They need no fit, so `psi inspect` gives them too.
 
 use crate::Log;
+use crate::base::words::list;
 use crate::data::{Caution, WholeNumbers};
 use crate::report::warning::Warning;
 
@@ -47,6 +48,14 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
             format!(
                 "The action is {choices} separate choices with many combinations, so the indicators of \
                  their values were fitted as amounts. The effects are those on the indicators."
+            ),
+        ),
+        Caution::Encoded(names) => Warning::new(
+            "encoded",
+            format!(
+                "Every other claim rests on your encoder keeping all that the agent sees in {}. If it loses \
+                 something, a feature that tracks what was lost will look used. Only the policy's own encoder is safe.",
+                list(names)
             ),
         ),
         Caution::SharedAxis(name) => Warning::new(

@@ -7,6 +7,7 @@ use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType};
 
+use super::images::image_at;
 use super::lists::{Flat, dimensions_of, items};
 use super::schema::Leaf;
 use crate::Result;
@@ -14,6 +15,7 @@ use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::{Context, Role};
 use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, LISTS_OF_TEXT, RAGGED};
+use crate::data::formats::images::Copier;
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
@@ -25,6 +27,8 @@ pub struct Decoder {
     leaf: Leaf,
     /// Its width is known from the first row that is not null.
     builder: Option<Builder>,
+    /// In its place, for images that are wanted.
+    copier: Option<Copier>,
     /// Those of that row.
     row_axes: Vec<u64>,
     rows: usize,
@@ -46,8 +50,13 @@ impl Cells {
 }
 
 impl Decoder {
-    pub fn new(leaf: Leaf) -> Self {
+    pub fn new(leaf: Leaf, context: &Context) -> Self {
         Self {
+            copier: leaf
+                .holding
+                .as_ref()
+                .err()
+                .and_then(|own| copier_for(own, context)),
             leaf,
             builder: None,
             row_axes: Vec::new(),
@@ -57,18 +66,41 @@ impl Decoder {
     }
 
     pub fn is_usable(&self) -> bool {
-        self.leaf.holding.is_ok()
+        self.leaf.holding.is_ok() || self.copier.is_some()
     }
 
     pub fn append(&mut self, batch: &RecordBatch, context: &Context) -> Result<()> {
-        let Ok(kind) = self.leaf.holding.clone() else {
+        if !self.is_usable() {
             return Ok(());
-        };
-        let cells = self.cells(batch);
-        match cells.and_then(|cells| self.decode(&cells, kind, context)) {
+        }
+        match self
+            .cells(batch)
+            .and_then(|cells| self.take(&cells, context))
+        {
             Ok(()) => {}
-            Err(Failure::Unusable(content)) => self.leaf.holding = Err(content),
+            Err(Failure::Unusable(content)) => {
+                (self.leaf.holding, self.copier) = (Err(content), None)
+            }
             Err(Failure::Fatal(error)) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Only their first row shows that nested lists are images.
+    fn take(&mut self, cells: &Cells, context: &Context) -> Result<(), Failure> {
+        if let Ok(kind) = self.leaf.holding.clone() {
+            match self.decode(cells, kind, context) {
+                Err(Failure::Unusable(content)) => {
+                    self.copier = copier_for(&content, context).filter(|_| self.rows == 0);
+                    self.leaf.holding = Err(content);
+                }
+                outcome => return outcome,
+            }
+        }
+        if let Some(copier) = &mut self.copier {
+            for row in 0..cells.array.len() {
+                copier.push(image_at(&cells.array, row, &self.leaf.noted_axes)?)?;
+            }
         }
         Ok(())
     }
@@ -168,6 +200,13 @@ impl Decoder {
 
     pub fn finish(self, context: &Context) -> Result<Entry> {
         let leaf = self.leaf;
+        let lengths = leaf.lists_steps.then(|| self.lengths.into());
+        if let Some((copier, images)) = self.copier.zip(context.images) {
+            return Ok(Entry {
+                lengths,
+                ..copier.finish(&leaf.name, images)
+            });
+        }
         let is_vector = leaf.depth > usize::from(leaf.lists_steps);
         let is_text = self.builder.as_ref().is_some_and(Builder::is_text);
         let lists = match leaf.holding {
@@ -192,10 +231,14 @@ impl Decoder {
             dimensions: [&[self.rows as u64], row_axes].concat(),
             is_category: leaf.is_category,
             aside: lists,
-            lengths: leaf.lists_steps.then(|| self.lengths.into()),
+            lengths,
             ..Entry::new(&leaf.name, content, is_vector && lists.is_none())
         })
     }
+}
+
+fn copier_for(skipped: &Content, context: &Context) -> Option<Copier> {
+    (context.images.is_some() && skipped.is_skipped_images()).then(|| Copier::new(context.spool))
 }
 
 /// The exact value in each row, where the type is one that an f64 may round.

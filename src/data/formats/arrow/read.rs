@@ -7,6 +7,7 @@ use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ColumnChunkMetaData;
 use rayon::prelude::*;
 
 use super::column::Decoder;
@@ -23,6 +24,7 @@ use crate::data::formats::source::Source;
 
 /// A column's batch is widened whole, outside the log's budget, so it is small.
 const BATCH_ROWS: usize = 8192;
+const BYTES_PER_VALUE: i64 = 64;
 
 /// Each column is stored apart, so each core takes one.
 pub fn read_parquet(source: &Source, context: &Context) -> Result<Contents> {
@@ -45,7 +47,10 @@ fn read_root(
     context: &Context,
 ) -> Result<Vec<Entry>> {
     let path = &source.name;
-    let mut decoders: Vec<Decoder> = leaves.iter().cloned().map(Decoder::new).collect();
+    let mut decoders: Vec<Decoder> = leaves
+        .iter()
+        .map(|own| Decoder::new(own.clone(), context))
+        .collect();
     let is_wanted = |decoders: &[Decoder]| decoders.iter().any(Decoder::is_usable);
     let mask = ProjectionMask::roots(metadata.parquet_schema(), [root]);
     let mut rows = 0;
@@ -84,7 +89,13 @@ fn batch_rows(metadata: &ArrowReaderMetadata, mask: &ProjectionMask) -> usize {
     };
     let columns = group.columns().iter().enumerate();
     let own = columns.filter(|(index, _)| mask.leaf_included(*index));
-    let values: i64 = own.map(|(_, column)| column.num_values()).sum();
+    // An encoded image is one value of many bytes.
+    let size = |column: &ColumnChunkMetaData| {
+        column
+            .num_values()
+            .max(column.uncompressed_size() / BYTES_PER_VALUE)
+    };
+    let values: i64 = own.map(|(_, column)| size(column)).sum();
     let values_per_row = (values / group.num_rows().max(1)).max(1) as usize;
     (SCAN_VALUES / values_per_row).clamp(1, BATCH_ROWS)
 }
@@ -113,7 +124,10 @@ pub fn read_batches(
     context: &Context,
 ) -> Result<Contents> {
     let leaves = leaves(name, &batches.schema(), context)?;
-    let mut decoders: Vec<Decoder> = leaves.into_iter().map(Decoder::new).collect();
+    let mut decoders: Vec<Decoder> = leaves
+        .into_iter()
+        .map(|own| Decoder::new(own, context))
+        .collect();
     context.monitor.begin("decoding rows", None);
     for batch in batches {
         let batch = batch.map_err(|cause| damaged(name, cause))?;

@@ -22,6 +22,8 @@ pub struct Leaf {
     pub role: Role,
     pub holding: Result<Kind, Content>,
     pub is_category: bool,
+    /// Of one row, if the schema notes them beside a flattened array.
+    pub noted_axes: Vec<u64>,
     /// How many lists deep its values lie.
     pub depth: usize,
     /// Whether its outermost lists run over the steps of an episode.
@@ -97,6 +99,7 @@ fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<L
                     .width(&noted_dimensions(field))
                     .and(holding(data_type, role)),
                 is_category: matches!(data_type, DataType::Dictionary(..)),
+                noted_axes: noted_dimensions(field).split_off(1),
                 depth: levels.count() - 1,
                 lists_steps: false,
                 path,

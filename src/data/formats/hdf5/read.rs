@@ -12,12 +12,15 @@ use super::stored::Stored;
 use super::types;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::data::formats::array::{ArrayShape, SCAN_VALUES, Shared, for_each_row};
+use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::builder::copied;
 use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::Context;
-use crate::data::formats::entry::{Content, Entry, Failure, NOT_NUMBERS, check_declared_size};
+use crate::data::formats::entry::{
+    Content, Entry, Failure, IMAGES, NOT_NUMBERS, check_declared_size,
+};
 use crate::data::formats::guard::damaged;
+use crate::data::formats::images::{Image, ImageReader};
 use crate::data::formats::levels::is_exact;
 use crate::data::formats::memory::stored_text_content;
 use crate::data::formats::pace::map_watched;
@@ -111,6 +114,11 @@ impl Opener<'_> {
         if name == "discrete_action" && dimensions.is_empty() && is_set(handle.read_raw_bytes()?) {
             return Err(Content::Skipped(TRUE_SCALAR.into()).into());
         }
+        if let Some(images) = self.context.images_for(name, dimensions) {
+            self.check_storage(&handle, dimensions)?;
+            let reader = self.image_reader(name, handle, dimensions)?;
+            return Ok(vec![images.entry(name, dimensions, reader)]);
+        }
         let width = self.context.width(name, dimensions)?;
         self.check_storage(&handle, dimensions)?;
         let stored = handle.datatype()?;
@@ -152,6 +160,49 @@ impl Opener<'_> {
         entry.is_category = types::is_category(&stored);
         entry.rename(&labels.unwrap_or_default());
         Ok(vec![entry])
+    }
+
+    fn image_reader(
+        &self,
+        name: &str,
+        handle: H5Dataset,
+        dimensions: &[u64],
+    ) -> Result<ImageReader, Failure> {
+        let element = types::element(&handle.datatype()?)
+            .filter(|own| own.kind().is_ok_and(|own| !own.is_text()));
+        let element = element.ok_or(Content::Skipped(IMAGES.into()))?;
+        let (source, name, dimensions) =
+            (self.source.clone(), name.to_owned(), dimensions.to_vec());
+        let linked_files = Vec::from_iter(self.linked_files.iter().map(|own| Stamp::of(own)));
+        let width = dimensions[1..].iter().product::<u64>() as usize;
+        let axes = dimensions[1..].to_vec();
+        let location = source.clone();
+        let reopened = {
+            let name = name.clone();
+            move || {
+                open(location.location())
+                    .and_then(|file| file.dataset(&name))
+                    .map_err(|cause| damaged(&location.name, cause))
+            }
+        };
+        let stored = move |handle| Stored {
+            source: source.clone(),
+            linked_files: linked_files.clone(),
+            name: name.clone(),
+            shape: ArrayShape::new(dimensions[0] as usize, width, Kind::Real),
+            dimensions: dimensions.clone(),
+            handle,
+            element,
+        };
+        let kept = (!self.context.closes_files).then(|| stored(handle));
+        Ok(Arc::new(move |row| {
+            let mut values = Vec::new();
+            match &kept {
+                Some(kept) => kept.read(row..row + 1, &mut values)?,
+                None => stored(reopened()?).read(row..row + 1, &mut values)?,
+            }
+            Ok(Image::of(&values, element, &axes))
+        }))
     }
 
     fn check_storage(&mut self, handle: &H5Dataset, dimensions: &[u64]) -> Result<(), Failure> {

@@ -8,10 +8,10 @@ use rust_hdf5::{FillValue, H5Dataset};
 use super::library;
 use crate::Result;
 use crate::data::formats::array::{Array, ArrayShape, Shared};
+use crate::data::formats::element::{Class, Element};
 use crate::data::formats::guard::{damaged, guarded};
 use crate::data::formats::holes::{Holed, Tile};
 use crate::data::formats::memory::widen;
-use crate::data::formats::packed::{Class, Element};
 use crate::data::formats::source::Source;
 use crate::data::formats::stamp::Stamp;
 

@@ -2,7 +2,8 @@
 
 use rust_hdf5::{ByteOrder, DatatypeMessage as Type};
 
-use crate::data::formats::packed::{Class, Element, Member};
+use crate::data::formats::element::{Class, Element};
+use crate::data::formats::packed::Member;
 
 /// None for what is neither a number nor text of a fixed length.
 pub fn element(stored: &Type) -> Option<Element> {

@@ -170,7 +170,7 @@ impl Survey {
                 needs_text
             }
             Role::Action => self.has_long && !self.fractional && self.words == 0,
-            Role::PerAction | Role::Unknown => false,
+            Role::PerAction | Role::Images | Role::Unknown => false,
         };
         if is_labels {
             return Ok(Kind::text());

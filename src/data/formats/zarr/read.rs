@@ -17,10 +17,12 @@ use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::{Context, Role};
+use crate::data::formats::element::{Class, Element};
 use crate::data::formats::entry::{Content, Entry, PICKLED};
 use crate::data::formats::guard::damaged;
 use crate::data::formats::holes::{Holed, Tile};
-use crate::data::formats::packed::{Class, Element, Member, Unpacker};
+use crate::data::formats::images::{Copier, Image, Images};
+use crate::data::formats::packed::{Member, Unpacker};
 use crate::data::formats::walk::natural_key;
 use crate::{Monitor, Result};
 
@@ -92,10 +94,16 @@ pub fn read(
                 match Stored::open(store.clone(), &format!("/{root}{name}")) {
                     _ if is_pickled => unusable(Content::Skipped(PICKLED.into())),
                     Ok(stored) => {
-                        if context.width(name, stored.shape()).is_ok() {
+                        let images = context
+                            .images_for(name, stored.shape())
+                            .zip(element(&stored));
+                        if images.is_some() || context.width(name, stored.shape()).is_ok() {
                             fetch_chunks(folder.as_str())?;
                         }
-                        entry(name, &stored, context)?
+                        match images {
+                            Some(own) => entry_of_images(path, name, stored, own, context)?,
+                            None => entry(name, &stored, context)?,
+                        }
                     }
                     Err(cause) => unusable(unopened(name, &json, cause, context)),
                 },
@@ -127,11 +135,7 @@ fn element(stored: &Stored) -> Option<Element> {
         "fixed_length_utf" => Class::WideText,
         _ => return None,
     };
-    Some(Element {
-        class,
-        bytes: stored.data_type().fixed_size()?,
-        is_big_endian: cfg!(target_endian = "big"),
-    })
+    Some(Element::native(class, stored.data_type().fixed_size()?))
 }
 
 fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
@@ -193,6 +197,31 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
         )?;
     }
     Ok(entry)
+}
+
+/// A zipped store keeps one array's chunks at a time, so its images are copied.
+fn entry_of_images(
+    path: &Path,
+    name: &str,
+    stored: Stored,
+    (images, element): (&Images, Element),
+    context: &Context,
+) -> Result<Entry> {
+    let (dimensions, place) = (stored.shape().to_vec(), path.to_owned());
+    let reader = move |row: usize| {
+        let bytes = bytes_of(&stored, row as u64..row as u64 + 1);
+        let bytes = bytes.map_err(|cause| damaged(&place, cause))?;
+        Ok(Image::packed(bytes, element, &stored.shape()[1..]))
+    };
+    if path.is_dir() {
+        return Ok(images.entry(name, &dimensions, Arc::new(reader)));
+    }
+    let mut copier = Copier::new(context.spool);
+    for row in 0..dimensions[0] as usize {
+        context.monitor.check()?;
+        copier.push(reader(row)?)?;
+    }
+    Ok(copier.finish(name, images))
 }
 
 fn bytes_of(

@@ -1,16 +1,15 @@
 //! ALOHA: a file per episode, with `observations/qpos` and `action`.
 
 use crate::Result;
-use crate::data::formats::entry::{Content, IMAGES};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::reader::Reader;
 use crate::data::layouts::{names, within};
 
-pub fn interpret(mut frame: Frame, _: &Reader) -> Result<Frame> {
+pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     // They may be JPEG bytes, padded to rows that look like long vectors.
     for entry in &mut frame.entries {
         if within(&entry.name, "observations/images") {
-            entry.content = Content::Skipped(IMAGES.into());
+            reader.take_for_images(entry, entry.row_axes().to_vec());
         }
     }
     let is_unmarked =

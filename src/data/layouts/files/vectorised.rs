@@ -114,6 +114,7 @@ fn unfold_agents(mut frame: Frame, is_in_batch: bool, reader: &Reader) -> Result
         own.name.contains('/')
             && names::is_observation(&own.name)
             && own.rows().is_some()
+            && !own.is_images()
             && own.row_axes().first() != Some(&agents)
     };
     let is_evident = action.is_some_and(is_per_agent)
@@ -207,7 +208,9 @@ fn lanes_of(
         return Ok(Some(vec![entry.clone(); lanes]));
     };
     let own_lanes = entry.dimensions.get(usize::from(is_time_first));
-    if !batch.holds(entry) || own_lanes != Some(&(lanes as u64)) {
+    let images = reader.images.filter(|_| entry.is_images());
+    let is_one_image = images.is_some() && table_width(entry.row_axes()).is_ok();
+    if !batch.holds(entry) || own_lanes != Some(&(lanes as u64)) || is_one_image {
         // What has the first axis alone holds for all of the second.
         return match (array.shape().rows == rows, is_time_first) {
             (false, _) => Ok(None),
@@ -223,6 +226,7 @@ fn lanes_of(
         };
     }
     let columns = entry.dimensions[1] as usize;
+    let array = &images.map_or(array.clone(), |own| own.unbatched(array, columns));
     let width = array.shape().width / columns;
     let arrays = match is_time_first {
         true => split(array.as_ref(), columns, width, &reader.context())?,
@@ -241,6 +245,9 @@ fn lanes_of(
     let lane = |array| {
         let mut own = Entry::shaped(&entry.name, Content::Array(array), entry.row_axes());
         own.rename(&given);
+        if images.is_some() {
+            (own.aside, own.labels) = (entry.aside, entry.labels.clone());
+        }
         own
     };
     Ok(Some(arrays.into_iter().map(lane).collect()))
@@ -257,8 +264,12 @@ fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
 /// By an extra state, by where episodes end or are padded, or by how states follow each other.
 /// Where nothing tells, steps depend on neither neighbour, and buffers usually put time first.
 fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
-    let is_one_number =
-        |own: &&Entry| names::is_observation(&own.name) && batch.holds(own) && own.rows().is_some();
+    let is_one_number = |own: &&Entry| {
+        names::is_observation(&own.name)
+            && batch.holds(own)
+            && own.rows().is_some()
+            && !own.is_images()
+    };
     let Some(states) = batch
         .states(&frame.entries)
         .or(frame.entries.iter().find(is_one_number))

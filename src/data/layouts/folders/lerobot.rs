@@ -13,7 +13,7 @@ use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, for_each_row, read_all};
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::Role;
-use crate::data::formats::entry::{Content, Entry, IMAGES, table_width};
+use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::instruction;
 use crate::data::layouts::listing::{Excuse, Listing};
@@ -61,9 +61,7 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
         }
         let feature = &info["features"][&entry.name];
         let axes: Vec<u64> = serde_json::from_value(feature["shape"].clone()).unwrap_or_default();
-        if let Err(images @ Content::Skipped(_)) = table_width(&[&[1], &axes[..]].concat()) {
-            entry.content = images;
-        }
+        reader.note_axes(entry, &axes);
         // Names that repeat, or are too few or too many, would mislabel columns and are not taken.
         entry.rename(&names(&feature["names"]));
     }

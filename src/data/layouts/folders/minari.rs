@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::metadata::read_json;
 use crate::Result;
-use crate::data::formats::entry::{Content, table_width};
 use crate::data::formats::pace::map_in_parallel;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
@@ -113,19 +112,15 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
         .retain(|(file, _)| !frame.linked_files.contains_key(file));
     frame.left_out.extend(listing.left_out());
     frame.bounds = metadata.action_bounds();
-    describe(&mut frame, metadata.observations());
+    describe(&mut frame, metadata.observations(), reader);
     Ok(Some(frame))
 }
 
-/// Tables store an image flattened, and only its space tells it from a long vector.
-fn describe(frame: &mut Frame, spaces: Vec<(String, Space)>) {
+fn describe(frame: &mut Frame, spaces: Vec<(String, Space)>, reader: &Reader) {
     for (path, space) in spaces {
-        let size = table_width(&[&[1], &space.shape[..]].concat());
         for entry in frame.entries.iter_mut().filter(|own| own.name == path) {
             entry.is_category |= matches!(&*space.r#type, "Discrete" | "MultiDiscrete");
-            if let Err(images @ Content::Skipped(_)) = &size {
-                entry.content = images.clone();
-            }
+            reader.note_axes(entry, &space.shape);
         }
     }
 }
