@@ -18,18 +18,20 @@ enum Takes {
     Name,
 }
 
-/// The fields of `Settings`, `ReadOptions` and `ProbeSettings` that have a flag.
+/// The fields of `Settings`, `ReadOptions`, `ProbeSettings` and `AuditSettings` that have a flag.
 const OPTIONS: &[(&str, Takes)] = &[
     ("actions", Takes::Name),
     ("alternative", Takes::Name),
     ("backend", Takes::Choice(&["auto", "gpu", "cpu"])),
     ("basis", Takes::Quantity),
+    ("batch_size", Takes::Quantity),
     ("bounds", Takes::Quantity),
     ("by", Takes::Name),
     ("categorical", Takes::Name),
     ("correction", Takes::Choice(&["bonferroni", "holm", "none"])),
     ("covariance", Takes::Choice(&["diagonal", "full"])),
     ("decision", Takes::Name),
+    ("deterministic", Takes::Nothing),
     ("devices", Takes::Quantity),
     ("drop_missing", Takes::Nothing),
     ("episodes", Takes::Name),
@@ -43,6 +45,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("layers", Takes::Quantity),
     ("keep", Takes::Name),
     ("mask", Takes::Name),
+    ("max_calls", Takes::Quantity),
     ("max_fits", Takes::Quantity),
     ("memory", Takes::Quantity),
     ("min_effect", Takes::Quantity),
@@ -54,6 +57,11 @@ const OPTIONS: &[(&str, Takes)] = &[
         Takes::Choice(&["auto", "boltzmann", "gaussian", "neural"]),
     ),
     ("reference_action", Takes::Name),
+    ("regions", Takes::Quantity),
+    (
+        "returns",
+        Takes::Choice(&["amounts", "choices", "probabilities", "logits"]),
+    ),
     ("rounds", Takes::Quantity),
     (
         "rule",
@@ -374,6 +382,7 @@ mod tests {
             Settings::augment_args,
             ReadOptions::augment_args,
             ProbeSettings::augment_args,
+            crate::options::AuditSettings::augment_args,
         ];
         let commands = adders.map(|add| add(clap::Command::new("psi")));
         let flags: Vec<_> = commands

@@ -1,5 +1,6 @@
 //! What a caller may ask for. The same values serve the library, the command line and Python.
 
+mod audit;
 mod choices;
 mod cloning;
 mod mentions;
@@ -8,6 +9,7 @@ mod reading;
 mod settings;
 mod spelling;
 
+pub use audit::{AuditSettings, Returns};
 pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };

@@ -3,7 +3,8 @@
 
 use kodama::{Method, linkage};
 
-use crate::design::Hypotheses;
+use crate::base::linalg::Matrix;
+use crate::design::Units;
 
 /// A group is tested only if it holds at most this share of the one above it, since a tree that sheds
 /// one unit at a time would take a fit for each.
@@ -26,14 +27,10 @@ struct Node {
 pub struct Dendrogram(Vec<Node>);
 
 impl Dendrogram {
-    pub fn new(hypotheses: &Hypotheses, units: &[usize]) -> Self {
-        let terms = |unit: usize| hypotheses.units.terms_of(unit);
-        let array = |unit: usize| {
-            hypotheses.units.names[unit]
-                .rsplit_once('[')
-                .map(|own| own.0)
-        };
-        let correlation = &hypotheses.design.correlation;
+    /// `correlation` is of the terms.
+    pub fn new(all: &Units, correlation: &Matrix, units: &[usize]) -> Self {
+        let terms = |unit: usize| all.terms_of(unit);
+        let array = |unit: usize| all.names[unit].rsplit_once('[').map(|own| own.0);
         Self::by_distance(units, |one, other| {
             let pairs = terms(one)
                 .iter()

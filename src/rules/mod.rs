@@ -17,4 +17,5 @@ mod weigher;
 pub use answer::Stop;
 pub use bayesian::Masses;
 pub use decision::{Decision, Inquiry, SetRule, decide};
+pub use dendrogram::Dendrogram;
 pub use remainder::{Effort, Needed, Remainder};

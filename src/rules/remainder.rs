@@ -147,7 +147,8 @@ impl Search<'_, '_> {
 
     /// The smallest groups of the tree that are needed, as the `open` units are. Each depth is one batch.
     fn descend(&mut self, open: &[usize]) -> Result<Vec<Vec<usize>>> {
-        let tree = Dendrogram::new(self.ledger.fitted.hypotheses(), open);
+        let hypotheses = self.ledger.fitted.hypotheses();
+        let tree = Dendrogram::new(&hypotheses.units, &hypotheses.design.correlation, open);
         let (mut needed, mut smallest) = (vec![tree.root()], Vec::new());
         let mut fits_left = self.effort.tree_fits;
         while !needed.is_empty() {

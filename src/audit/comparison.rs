@@ -1,0 +1,117 @@
+//! Compares the answers to one state with those to its swap.
+//!
+//! Each is asked twice. The first pair says where to look, and the second how far apart they really
+//! lie, so the policy's own noise cancels on average.
+
+use crate::options::Returns;
+
+/// A smaller change, in units of the policy's rounding, is none.
+const ROUNDINGS: f64 = 16.0;
+
+/// The first answers to the state and to its swap, and then the second ones.
+pub type Answers<'a> = [&'a [f64]; 4];
+
+#[derive(Clone, Copy, Default)]
+pub struct Comparison {
+    /// Between the first pair.
+    pub distance: f64,
+    /// An estimate of their energy distance (Székely and Rizzo, 2013), which any change in the
+    /// distribution makes positive. Exchanging the second pair changes its sign.
+    pub score: f64,
+    /// An estimate of the squared change in deviations, or of the total variation distance.
+    pub size: f64,
+    /// An estimate of the squared distance between the probabilities.
+    pub squares: f64,
+    /// Whether the two answers to the state, or to the swap, differ.
+    pub is_random: bool,
+}
+
+pub struct Metric<'a> {
+    pub returns: Returns,
+    pub epsilon: f64,
+    /// Of each dimension of continuous actions.
+    pub deviations: &'a [f64],
+}
+
+impl Metric<'_> {
+    /// For one step. Choices are lists of draws. Adds each continuous dimension's squared change to `by_dimension`.
+    pub fn compare(&self, answers: Answers, by_dimension: &mut [f64]) -> Comparison {
+        if answers[1..].iter().all(|own| *own == answers[0]) {
+            return Comparison::default();
+        }
+        let shares = (self.returns == Returns::Choices).then(|| shares(answers));
+        let [state, swap, state_again, swap_again] = shares
+            .as_ref()
+            .map_or(answers, |own| own.each_ref().map(Vec::as_slice));
+        let distance = |one, other| self.distance(one, other);
+        let [state_noise, swap_noise] = [distance(state, state_again), distance(swap, swap_again)];
+        let mut comparison = Comparison {
+            distance: distance(state, swap),
+            is_random: state_noise + swap_noise > 0.0,
+            ..Comparison::default()
+        };
+        if comparison.distance == 0.0 {
+            return comparison;
+        }
+        comparison.score =
+            distance(state, swap_again) + distance(swap, state_again) - state_noise - swap_noise;
+        let changes = self
+            .changes(state, swap)
+            .zip(self.changes(state_again, swap_again));
+        for (at, (first, second)) in changes.enumerate().filter(|(_, (first, _))| *first != 0.0) {
+            if self.returns == Returns::Amounts {
+                by_dimension[at] += first * second;
+                comparison.size +=
+                    first * second / self.deviations[at].powi(2) / state.len() as f64;
+            } else {
+                comparison.size += 0.5 * first.signum() * second;
+                comparison.squares += first * second;
+            }
+        }
+        comparison
+    }
+
+    fn changes(&self, one: &[f64], other: &[f64]) -> impl Iterator<Item = f64> {
+        one.iter().zip(other).enumerate().map(|(at, (one, other))| {
+            let scale = if self.returns == Returns::Amounts {
+                self.deviations[at]
+            } else {
+                0.0
+            };
+            let rounding = ROUNDINGS * self.epsilon * one.abs().max(other.abs()).max(scale);
+            if (one - other).abs() > rounding {
+                one - other
+            } else {
+                0.0
+            }
+        })
+    }
+
+    fn distance(&self, one: &[f64], other: &[f64]) -> f64 {
+        let changes = self.changes(one, other);
+        if self.returns != Returns::Amounts {
+            return 0.5 * changes.map(f64::abs).sum::<f64>();
+        }
+        let squares = changes
+            .zip(self.deviations)
+            .map(|(change, deviation)| (change / deviation).powi(2));
+        (squares.sum::<f64>() / one.len() as f64).sqrt()
+    }
+}
+
+/// The share of each answer's draws that fall on each choice that occurs.
+fn shares(answers: Answers) -> [Vec<f64>; 4] {
+    let mut choices = answers.concat();
+    choices.sort_unstable_by(f64::total_cmp);
+    choices.dedup();
+    answers.map(|draws| {
+        let mut counts = vec![0.0; choices.len()];
+        for draw in draws {
+            counts[choices.partition_point(|own| own < draw)] += 1.0;
+        }
+        counts
+            .into_iter()
+            .map(|count| count / draws.len() as f64)
+            .collect()
+    })
+}

@@ -1,0 +1,86 @@
+//! Everything that an audit has found, before it is put into words.
+
+use super::subject::{Region, Setup, Thumbnail};
+use super::target::{Effect, PHASES, Scale, Target};
+use crate::base::linalg::Matrix;
+use crate::design::Units;
+use crate::options::Returns;
+use crate::rules::Remainder;
+
+pub struct Findings {
+    pub setup: Setup,
+    pub units: Units,
+    /// For each unit.
+    pub outcomes: Vec<Outcome>,
+    pub forbidden: Vec<usize>,
+    pub remainder: Remainder,
+    pub maps: Vec<HeatMap>,
+    /// Of the features, unless they are too many.
+    pub correlation: Matrix,
+    pub returns: Returns,
+    pub calls: usize,
+    pub batch: usize,
+    pub is_random: bool,
+    /// The call by which a policy that had seemed deterministic did not.
+    pub turned_random: Option<usize>,
+    /// Whether the calls ran out.
+    pub is_spent: bool,
+    /// Whether the policy gave every logged state the same action.
+    pub is_constant: bool,
+}
+
+/// Of a unit that is a used image.
+pub struct HeatMap {
+    pub unit: usize,
+    pub frame: Thumbnail,
+    /// They tile it.
+    pub regions: Vec<(Region, Outcome)>,
+}
+
+/// Of swapping one target.
+pub struct Outcome {
+    pub is_used: bool,
+    pub is_constant: bool,
+    pub ln_p: f64,
+    pub ln_level: f64,
+    pub effect: Effect,
+    /// The root mean square change of continuous actions, in their own units.
+    pub change: Option<f64>,
+    /// The steps at which it was swapped.
+    pub swaps: usize,
+    /// If it never changed the action, a bound on the share of steps at which it would.
+    pub share_high: Option<f64>,
+    /// Its effect in each part of an episode, where it was tried there.
+    pub by_phase: [Option<f64>; PHASES],
+}
+
+impl Outcome {
+    /// `least` is the least effect that matters.
+    pub(super) fn new(target: &Target, least: f64, scale: &Scale) -> Self {
+        let tally = &target.tally;
+        let own_units = vec![1.0; tally.by_dimension.len()];
+        let is_unchanged = tally.trials() > 0 && tally.changes == 0;
+        let is_constant = target.features.is_empty() || tally.trials() > 0 && !target.has_differed;
+        Self {
+            is_used: target.is_used(least, scale),
+            ln_p: target.evidence.ln_p(),
+            ln_level: target.ln_level,
+            effect: match is_constant {
+                true => Effect {
+                    estimate: 0.0,
+                    low: 0.0,
+                    high: f64::INFINITY,
+                },
+                false => target.effect(scale),
+            },
+            change: (scale.returns == Returns::Amounts)
+                .then(|| scale.effect(target.squared_change(&own_units))),
+            swaps: tally.steps,
+            share_high: (is_unchanged && !is_constant).then(|| target.unseen_share(scale)),
+            by_phase: tally
+                .by_phase
+                .map(|own| (own.count > 0.0).then(|| scale.effect(own.mean))),
+            is_constant,
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! One audit: each unit, then groups of those that showed nothing, then the regions of used images.
+
+use super::calls::Caller;
+use super::findings::{Findings, HeatMap, Outcome};
+use super::rounds::Examiner;
+use super::subject::{Region, Subject};
+use super::target::Target;
+use crate::base::error::refuse;
+use crate::base::linalg::Matrix;
+use crate::base::words::count;
+use crate::data::Feature;
+use crate::design::{Terms, UnitRequest, Units};
+use crate::options::AuditSettings;
+use crate::rules::{Dendrogram, Needed, Remainder};
+use crate::{Monitor, Result};
+
+/// Of the significance. The rest is for single units, and the regions of a used one inherit its level.
+const GROUP_SHARE: f64 = 0.1;
+/// More features than this get no tree, and are tried only all together.
+const MOST_CORRELATED: usize = 2048;
+
+pub fn run(
+    subject: &mut dyn Subject,
+    settings: &AuditSettings,
+    monitor: &Monitor,
+) -> Result<Findings> {
+    let setup = subject.setup().clone();
+    if setup.steps() < 2 {
+        refuse!(
+            Input,
+            "too few rows: nothing can be swapped among {}",
+            count(setup.steps(), "row")
+        );
+    }
+    let features = Vec::from_iter(
+        setup
+            .features()
+            .map(|(input, label)| Feature::new(label, &input.name, None)),
+    );
+    let names = Vec::from_iter(features.iter().map(|own| own.name.clone()));
+    let request = UnitRequest {
+        kind: settings.unit,
+        groups: &settings.group,
+        kept: &settings.keep,
+        tests_lags: false,
+    };
+    let units = Units::new(&features, &Terms::of_columns(&names), &[], &request)?;
+    let forbidden = units.named(&features, "--forbid", &settings.forbid)?;
+
+    monitor.begin("swapping each unit, call", None);
+    let mut examiner = Examiner::new(Caller::new(subject, settings, monitor), settings)?;
+    let ln_level = ((1.0 - GROUP_SHARE) * settings.significance / units.len() as f64).ln();
+    let varies =
+        |feature: &usize| setup.extremes[*feature].is_none_or(|[least, most]| least != most);
+    let target = |unit: usize| Target {
+        is_forbidden: forbidden.contains(&unit),
+        ..Target::new(
+            units
+                .terms_of(unit)
+                .iter()
+                .copied()
+                .filter(varies)
+                .collect(),
+            ln_level,
+        )
+    };
+    let mut targets = Vec::from_iter((0..units.len()).map(target));
+    examiner.examine(&mut targets)?;
+
+    monitor.begin("swapping the other units together, call", None);
+    let correlation = correlation(&mut examiner.caller, features.len())?;
+    let remainder = groups(&mut examiner, &units, &targets, &correlation, settings)?;
+
+    let mut maps = Vec::new();
+    let is_image = Vec::from_iter(setup.features().map(|(input, _)| input.is_image));
+    for (unit, target) in targets.iter().enumerate() {
+        if let [feature] = target.features[..]
+            && is_image[feature]
+            && settings.regions > 1
+            && target.is_used(settings.min_effect, &examiner.scale())
+        {
+            monitor.begin(
+                &format!("swapping the regions of {}, call", units.names[unit]),
+                None,
+            );
+            let regions = regions(&mut examiner, target, settings)?;
+            let frame = examiner.caller.subject.thumbnail(feature)?;
+            maps.push(HeatMap {
+                unit,
+                frame,
+                regions,
+            });
+        }
+    }
+    let scale = examiner.scale();
+    Ok(Findings {
+        outcomes: targets
+            .iter()
+            .map(|own| Outcome::new(own, settings.min_effect, &scale))
+            .collect(),
+        returns: examiner.caller.returns,
+        calls: examiner.caller.calls,
+        batch: examiner.caller.batch,
+        is_random: examiner.is_random,
+        turned_random: examiner.turned_random,
+        is_spent: examiner.is_spent,
+        is_constant: examiner.spread.is_constant(),
+        setup,
+        units,
+        forbidden,
+        remainder,
+        maps,
+        correlation,
+    })
+}
+
+/// On one batch of steps. Empty for too many features.
+fn correlation(caller: &mut Caller, features: usize) -> Result<Matrix> {
+    if features > MOST_CORRELATED {
+        return Ok(Matrix::zeros(0, 0));
+    }
+    let steps = Vec::from_iter((0..caller.batch).map(|_| caller.draw().donor));
+    let mut columns =
+        Matrix::from_row_slice(steps.len(), features, &caller.subject.features(&steps)?);
+    for mut column in columns.column_iter_mut() {
+        column.add_scalar_mut(-column.mean());
+        if column
+            .try_normalize_mut(0.0)
+            .is_none_or(|norm| !norm.is_finite())
+        {
+            column.fill(0.0);
+        }
+    }
+    Ok(columns.transpose() * columns)
+}
+
+/// Copies that outvote each other, or weak inputs in noise, show only together. The largest groups that
+/// hold no used unit do not overlap, so their levels add up.
+fn groups(
+    examiner: &mut Examiner,
+    units: &Units,
+    singles: &[Target],
+    correlation: &Matrix,
+    settings: &AuditSettings,
+) -> Result<Remainder> {
+    let is_open = |&unit: &usize| singles[unit].has_differed && !singles[unit].is_proven();
+    let open = Vec::from_iter((0..units.len()).filter(is_open));
+    let mut remainder = Remainder::default();
+    let tree = (open.len() > 1 && !correlation.is_empty())
+        .then(|| Dendrogram::new(units, correlation, &open));
+    let members = |node: Option<usize>| {
+        tree.as_ref()
+            .zip(node)
+            .map_or(&open[..], |(tree, node)| tree.units(node))
+    };
+    let mut nodes = Vec::from_iter((open.len() > 1).then(|| tree.as_ref().map(Dendrogram::root)));
+    while !nodes.is_empty() {
+        let target = |&node: &Option<usize>| {
+            let features = members(node)
+                .iter()
+                .flat_map(|&unit| singles[unit].features.clone());
+            let share = GROUP_SHARE * members(node).len() as f64 / open.len() as f64;
+            Target::new(features.collect(), (share * settings.significance).ln())
+        };
+        let mut targets = Vec::from_iter(nodes.iter().map(target));
+        examiner.examine(&mut targets)?;
+        let (scale, mut below) = (examiner.scale(), Vec::new());
+        for (&node, target) in nodes
+            .iter()
+            .zip(&targets)
+            .filter(|own| own.1.is_used(settings.min_effect, &scale))
+        {
+            let mut group = units.none();
+            group.extend(members(node).iter().copied());
+            remainder.one_of.retain(|own| !group.is_subset(own));
+            remainder.one_of.push(group.clone());
+            remainder.needed.push(Needed {
+                units: group,
+                effect: target.effect(&scale).estimate,
+            });
+            below.extend(
+                tree.iter()
+                    .zip(node)
+                    .flat_map(|(tree, node)| tree.below(node))
+                    .map(Some),
+            );
+        }
+        nodes = below;
+    }
+    remainder.one_of.sort_by_key(|own| own.minimum());
+    let is_sufficient = remainder.one_of.is_empty();
+    remainder.sufficient = (!is_sufficient || !examiner.is_spent).then_some(is_sufficient);
+    Ok(remainder)
+}
+
+/// Quarters each region that is used, at a quarter of its level. Returns those that tile the image.
+fn regions(
+    examiner: &mut Examiner,
+    image: &Target,
+    settings: &AuditSettings,
+) -> Result<Vec<(Region, Outcome)>> {
+    let mut tiles = Vec::new();
+    let mut used = vec![(
+        Region::WHOLE,
+        Outcome::new(image, settings.min_effect, &examiner.scale()),
+    )];
+    while used
+        .first()
+        .is_some_and(|(own, _)| own.size * settings.regions as f64 > 1.0)
+        && !examiner.is_spent
+    {
+        let target = |region: Region| Target {
+            region: Some(region),
+            ..Target::new(
+                image.features.clone(),
+                image.ln_level + 2.0 * region.size.ln(),
+            )
+        };
+        let mut targets = Vec::from_iter(used.iter().flat_map(|own| own.0.quarters()).map(target));
+        examiner.examine(&mut targets)?;
+        let scale = examiner.scale();
+        for (whole, quarters) in std::mem::take(&mut used).into_iter().zip(targets.chunks(4)) {
+            let outcomes = quarters
+                .iter()
+                .map(|own| Outcome::new(own, settings.min_effect, &scale));
+            let (found, rest): (Vec<_>, Vec<_>) = whole
+                .0
+                .quarters()
+                .into_iter()
+                .zip(outcomes)
+                .partition(|own| own.1.is_used);
+            match found.is_empty() || rest.iter().any(|own| own.1.swaps == 0) {
+                true => tiles.push(whole),
+                false => {
+                    used.extend(found);
+                    tiles.extend(rest);
+                }
+            }
+        }
+    }
+    tiles.extend(used);
+    Ok(tiles)
+}
