@@ -10,7 +10,7 @@ from pathlib import Path
 
 # Lowest first. A module may import only from those before it.
 LAYERS = (
-    "base options data compute design policy families diagnostics inference rules plan report pipeline "
+    "base options data compute design policy families diagnostics inference rules plan audit report pipeline "
     "engine imitate sim synth studies cli"
 ).split()
 ORDERS = [LAYERS, ["data/formats", "data/layouts", "data/log"]]

@@ -20,6 +20,7 @@
 // The lower layers hold some code that only the program uses. The default build finds what is dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod audit;
 mod base;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -52,6 +53,14 @@ pub use base::remote::{Desk, Workers};
 #[doc(hidden)]
 pub use data::Held;
 pub use data::{Column, Log, check_outputs, is_decoding};
+/// For the Python package, which holds the policies and the encoders. It is no part of the stable API.
+#[doc(hidden)]
+pub mod hosted {
+    pub use crate::audit::{Actions, Input, Region, Setup, Subject, Swaps, Thumbnail};
+    pub use crate::data::{Encoders, Image, Images, LogSource, Observations, Sensor};
+    pub use crate::engine::audit;
+    pub use crate::options::{AuditSettings, Returns};
+}
 pub use engine::{Engine, identify, identify_agents};
 pub use options::{
     Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,

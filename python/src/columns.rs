@@ -1,16 +1,20 @@
 //! Python's arrays as columns, without copying them, and its Arrow streams.
 
+use std::sync::Arc;
+
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
+use policyspace::hosted::Image;
 use policyspace::{Column, Held};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::callbacks::Raised;
 use crate::errors::exception;
 
-/// A name; `real`, `integer`, `text` or `left out`; the values or the reason; and any names for their columns.
+/// A name; `real`, `integer`, `text`, `images` or `left out`; the values or the reason; and any names for their columns.
 type Described<'py> = (String, String, Bound<'py, PyAny>, Option<Vec<String>>);
 
 /// The class of this name in `_sources.py`.
@@ -56,11 +60,24 @@ fn numbers<T: Element + Into<f64> + Send + Sync + 'static>(
     .map_err(exception)
 }
 
+/// From a `Frames` of python/policyspace/_images.py.
+fn images(name: &str, frames: Bound<PyAny>) -> PyResult<Column> {
+    let (dimensions, frames) = (frames.getattr("shape")?.extract()?, frames.unbind());
+    let read = move |row: usize| {
+        let (bytes, dtype, axes) = Raised::default()
+            .during(|python| frames.bind(python).call_method1("read", (row,))?.extract())?;
+        Ok(Image { bytes, dtype, axes })
+    };
+    Ok(Column::images(name, dimensions, Arc::new(read)))
+}
+
 fn column((name, kind, values, names): Described) -> PyResult<Column> {
     let column = if kind == "text" {
         Column::text(&name, values.extract::<Vec<Option<String>>>()?)
     } else if kind == "lists of text" || kind == "ragged" {
         Column::lists(&name, values.extract()?, kind == "ragged")
+    } else if kind == "images" {
+        images(&name, values)?
     } else if kind == "left out" {
         Column::left_out(&name, values.extract()?)
     } else if let Ok(singles) = PyBuffer::<f32>::get(&values) {
@@ -123,4 +140,14 @@ pub fn rows_are_episodes(columns: Vec<(String, usize)>) -> bool {
         .map(|(name, depth)| (&**name, *depth))
         .collect();
     Held::rows_are_episodes(&columns)
+}
+
+#[pyfunction]
+pub fn reason_to_withhold(name: &str, all: Vec<String>) -> Option<&'static str> {
+    Held::reason_to_withhold(name, &Vec::from_iter(all.iter().map(String::as_str)))
+}
+
+#[pyfunction]
+pub fn matching(typed: &str, all: Vec<String>) -> Vec<usize> {
+    Held::matching(typed, &Vec::from_iter(all.iter().map(String::as_str)))
 }

@@ -43,7 +43,7 @@ pub fn notices(warnings: &[Warning]) -> Vec<(String, String)> {
 /// An option as a Python caller would type it.
 pub fn keyword(option: &str, value: Option<&str>) -> String {
     match (option, value) {
-        ("drop_missing" | "no_intercept", None) => format!("{option}=True"),
+        ("deterministic" | "drop_missing" | "no_intercept", None) => format!("{option}=True"),
         // Unmarked, `by` and `keep` would read as words of the sentence.
         (_, None) => format!("`{option}`"),
         ("group", Some(advised)) if advised.starts_with("together_") => {
@@ -60,7 +60,10 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
 fn is_numeric(option: &str) -> bool {
     matches!(
         option,
-        "devices"
+        "batch_size"
+            | "devices"
+            | "max_calls"
+            | "regions"
             | "hidden"
             | "layers"
             | "max_fits"

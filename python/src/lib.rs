@@ -1,25 +1,31 @@
 //! The native half of the Python package. python/policyspace gives it its public face.
 
+mod audit;
+mod callbacks;
 mod cluster;
 mod columns;
 mod engine;
 mod errors;
+mod host;
+mod observations;
 mod options;
 mod policy;
 mod probe;
 
-use std::ffi::OsString;
 use std::panic;
 use std::path::PathBuf;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
+use policyspace::hosted::LogSource;
 use policyspace::{Agents, Monitor, Report};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+use callbacks::Raised;
 use engine::Engine;
 use errors::{exception, keyword, notices};
+use observations::HeldEncoders;
 
 /// Runs `work` without the GIL. Python only notices Ctrl-C on this thread, so the work goes on
 /// another.
@@ -143,6 +149,7 @@ fn identify(
     engine: Option<Bound<Engine>>,
     threads: Option<i64>,
     seats: Option<Bound<PyAny>>,
+    encoders: Option<Bound<PyAny>>,
 ) -> PyResult<Outcome> {
     let options::Identify {
         mut settings,
@@ -156,13 +163,19 @@ fn identify(
     if let Some(seats) = seats {
         engine = engine.with_workers(cluster::workers(seats)?);
     }
-    let held = columns::held(held)?;
-    interruptible(python, move |monitor| {
+    let raised = Raised::default();
+    let encoders = encoders
+        .map(|own| HeldEncoders::new(own, &raised))
+        .transpose()?;
+    let source = observations::source(paths.clone(), held)?;
+    let outcome = interruptible(python, move |monitor| {
         policyspace::check_outputs(&outputs, &paths)?;
-        let log = if paths.is_empty() {
-            engine.from_held(held, &reading, monitor)?
-        } else {
-            engine.open(&paths, &reading, monitor)?
+        let log = match (source, encoders) {
+            (source, Some(encoders)) => {
+                engine.open_encoded(source, &encoders, &reading, monitor)?
+            }
+            (LogSource::Held(held), None) => engine.from_held(held, &reading, monitor)?,
+            (LogSource::Paths(paths), None) => engine.open(&paths, &reading, monitor)?,
         };
         let answer = if reading.by.is_some() {
             Answer::Many(Box::new(engine.identify_agents(&log, &settings, monitor)?))
@@ -170,17 +183,8 @@ fn identify(
             Answer::One(Box::new(engine.identify(&log, &settings, monitor)?))
         };
         Ok(Outcome(answer))
-    })
-}
-
-/// The `psi` program. `connect` makes the seats of a cluster from its address.
-#[pyfunction]
-fn psi(python: Python, arguments: Vec<OsString>, connect: Py<PyAny>) -> u8 {
-    let connect = |address: &str| {
-        Python::attach(|python| cluster::workers(connect.bind(python).call1((address,))?))
-            .map_err(cluster::failure)
-    };
-    python.detach(|| policyspace::cli::run(arguments, &connect))
+    });
+    raised.or(python, outcome)
 }
 
 /// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its
@@ -199,7 +203,14 @@ fn silence_decoders() {
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     silence_decoders();
     module.add_class::<cluster::Desk>()?;
-    module.add_function(wrap_pyfunction!(psi, module)?)?;
+    module.add_function(wrap_pyfunction!(host::psi, module)?)?;
+    module.add_class::<observations::Observations>()?;
+    module.add_class::<observations::Images>()?;
+    module.add_function(wrap_pyfunction!(observations::open_observations, module)?)?;
+    module.add_function(wrap_pyfunction!(audit::check_audit, module)?)?;
+    module.add_function(wrap_pyfunction!(audit::audit, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::reason_to_withhold, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::matching, module)?)?;
     module.add_class::<Engine>()?;
     module.add_class::<Outcome>()?;
     module.add_class::<policy::Fitted>()?;

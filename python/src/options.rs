@@ -2,6 +2,7 @@
 //! do.
 
 use clap::error::{ContextKind, ErrorKind};
+use policyspace::hosted::AuditSettings;
 use policyspace::{Error, ReadOptions, Settings};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -12,6 +13,14 @@ use crate::errors::exception;
 pub struct Identify {
     #[command(flatten)]
     pub settings: Settings,
+    #[command(flatten)]
+    pub reading: ReadOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Audit {
+    #[command(flatten)]
+    pub settings: AuditSettings,
     #[command(flatten)]
     pub reading: ReadOptions,
 }

@@ -1,14 +1,11 @@
 //! `psi identify`
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use super::host::Host;
 use super::output::Output;
 use crate::data::{Written, check_destinations};
-use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings, Workers};
-
-/// From the address of a cluster to its workers.
-pub type Connect<'a> = &'a (dyn Fn(&str) -> Result<Arc<dyn Workers>> + Sync);
+use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings};
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -34,7 +31,7 @@ impl Identify {
     pub(super) fn run(
         mut self,
         engine: &Engine,
-        connect: Connect,
+        host: &dyn Host,
         monitor: &Monitor,
     ) -> Result<Output> {
         self.settings.validate()?;
@@ -44,7 +41,7 @@ impl Identify {
         let outputs = outputs.map(|(path, kind)| Some((path.as_deref()?, kind)));
         check_destinations(outputs.into_iter().flatten(), &self.logs)?;
         let engine = match &self.cluster {
-            Some(address) => engine.clone().with_workers(connect(address)?),
+            Some(address) => engine.clone().with_workers(host.connect(address)?),
             None => engine.clone(),
         };
         let log = engine.open(&self.logs, &self.reading, monitor)?;
@@ -59,15 +56,6 @@ impl Identify {
             });
         }
         let report = engine.identify(&log, &self.settings, monitor)?;
-        self.out.map(|path| report.write_hdf5(path)).transpose()?;
-        self.html.map(|path| report.write_html(path)).transpose()?;
-        Ok(Output {
-            warnings: report.warnings.clone(),
-            code: report
-                .gate
-                .as_ref()
-                .map_or(0, |gate| gate.ruling.exit_code()),
-            ..Output::new(&report, &report)
-        })
+        Output::of_report(&report, self.out, self.html)
     }
 }

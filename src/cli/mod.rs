@@ -1,8 +1,10 @@
 //! The `psi` program: one file per command. Not part of the library's stable interface.
 
+mod audit;
 mod bench;
 mod devices;
 mod experiment;
+mod host;
 mod identify;
 mod imitate;
 mod inspect;
@@ -20,9 +22,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::output::{Output, note};
-use crate::base::error::refuse;
 use crate::{Engine, Error, Monitor, Result};
-pub use identify::Connect;
+pub use host::Host;
+pub use progress::show as show_progress;
 
 /// Find which features and parameters a logged policy really uses
 #[derive(Parser)]
@@ -42,6 +44,9 @@ struct Arguments {
 enum Command {
     /// Find the units that the agent uses
     Identify(Box<identify::Identify>),
+    /// Find the units that a policy reads, by asking it; needs the Python package
+    #[command(mut_args = audit::hide_unused)]
+    Audit(Box<audit::Audit>),
     /// Show what would be read from a log, and what is left out
     Inspect(Box<inspect::Inspect>),
     /// List GPU adapters with their speeds, and say which one `auto` takes
@@ -67,9 +72,10 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, engine: &Engine, connect: Connect, monitor: &Monitor) -> Result<Output> {
+    fn run(self, engine: &Engine, host: &dyn Host, monitor: &Monitor) -> Result<Output> {
         match self {
-            Self::Identify(command) => command.run(engine, connect, monitor),
+            Self::Identify(command) => command.run(engine, host, monitor),
+            Self::Audit(command) => command.run(engine, host, monitor),
             Self::Inspect(command) => command.run(engine, monitor),
             Self::Devices(command) => command.run(),
             Self::Synth(command) => command.run(monitor),
@@ -90,20 +96,14 @@ fn completions(shell: clap_complete::Shell) -> Output {
     Output::new(&script, serde_json::json!({"script": script}))
 }
 
-/// The program that cargo builds, which has no Dask.
+/// The program that cargo builds, which has no Python.
 pub fn main() -> ExitCode {
-    let connect = |_: &str| {
-        refuse!(
-            Usage,
-            "--cluster needs the Python package: install it with its extra `cluster`, and run python -m policyspace in place of psi"
-        )
-    };
     silence_mesa();
-    ExitCode::from(run(std::env::args_os().collect(), &connect))
+    ExitCode::from(run(std::env::args_os().collect(), &host::Alone))
 }
 
 /// Gives 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid` adds 3 and 4.
-pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
+pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
     let Arguments {
         command,
         json,
@@ -112,7 +112,7 @@ pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
     silence_decoder_panics();
     let engine = threads.map_or(Ok(Engine::default()), Engine::with_threads);
     let outcome = engine.and_then(|engine| {
-        progress::watch(|monitor| engine.install(|| command.run(&engine, connect, monitor)))
+        progress::watch(|monitor| engine.install(|| command.run(&engine, host, monitor)))
     });
     outcome
         .and_then(|output| output.print(json))

@@ -1,12 +1,13 @@
 //! What a command has to say, and how it is printed.
 
 use std::io::{ErrorKind, Write, stderr, stdout};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::base::words::{is_steering, printable};
 use crate::report::SCHEMA;
-use crate::{Error, Result, Warning};
+use crate::{Error, Report, Result, Warning};
 
 pub struct Output {
     pub text: String,
@@ -31,6 +32,20 @@ impl Output {
             failure: None,
             code: 0,
         }
+    }
+
+    /// Also writes it to the files that were asked for.
+    pub fn of_report(report: &Report, out: Option<PathBuf>, html: Option<PathBuf>) -> Result<Self> {
+        out.map(|path| report.write_hdf5(path)).transpose()?;
+        html.map(|path| report.write_html(path)).transpose()?;
+        Ok(Self {
+            warnings: report.warnings.clone(),
+            code: report
+                .gate
+                .as_ref()
+                .map_or(0, |gate| gate.ruling.exit_code()),
+            ..Self::new(report, report)
+        })
     }
 
     pub fn print(self, as_json: bool) -> Result<u8> {

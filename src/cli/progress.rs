@@ -12,12 +12,17 @@ use crate::{Monitor, Progress};
 const PATIENCE: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(100);
 
+/// Ctrl-C then cancels the work.
 pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     let monitor = Monitor::default();
     super::signals::handle(monitor.clone());
+    show(&monitor, || work(&monitor))
+}
+
+/// Shows how far the work has come, for as long as it runs on this thread.
+pub fn show<T>(watched: &Monitor, work: impl FnOnce() -> T) -> T {
     let (running, finished) = channel::<()>();
     std::thread::scope(|scope| {
-        let watched = &monitor;
         scope.spawn(move || {
             let start = Instant::now();
             let spinner = ProgressBar::new_spinner();
@@ -38,7 +43,7 @@ pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
             }
             spinner.finish_and_clear();
         });
-        let outcome = work(&monitor);
+        let outcome = work();
         drop(running);
         outcome
     })

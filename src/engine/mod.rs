@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::audit::Subject;
 use crate::base::error::refuse;
 use crate::base::remote::{Desk, Link, Workers};
 use crate::compute::{Backend, Chosen, Devices};
-use crate::data::Held;
+use crate::data::{Encoders, Held, LogSource, Observations};
+use crate::options::AuditSettings;
 use crate::plan::{Plan, first_wish, with_separate_choices};
 use crate::report::{Agents, Report, gpu_unavailable};
 use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
@@ -52,6 +54,21 @@ pub fn identify(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Rep
 /// An agent that cannot be fitted gets its reason, and the others go on.
 pub fn identify_agents(log: &Log, settings: &Settings, monitor: &Monitor) -> Result<Agents> {
     Engine::default().identify_agents(log, settings, monitor)
+}
+
+/// Finds the units that a policy reads, by asking it. `reading` is how its log was opened.
+pub fn audit(
+    subject: &mut dyn Subject,
+    settings: &AuditSettings,
+    reading: &ReadOptions,
+    monitor: &Monitor,
+) -> Result<Report> {
+    settings.validate(reading)?;
+    Ok(Report::of_audit(
+        crate::audit::run(subject, settings, monitor)?,
+        settings,
+        reading,
+    ))
 }
 
 impl Engine {
@@ -128,6 +145,29 @@ impl Engine {
     #[doc(hidden)]
     pub fn from_held(&self, held: Held, options: &ReadOptions, monitor: &Monitor) -> Result<Log> {
         self.install(|| Log::from_held(held, options, monitor))
+    }
+
+    /// For the Python package.
+    #[doc(hidden)]
+    pub fn open_encoded(
+        &self,
+        source: LogSource,
+        encoders: &dyn Encoders,
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Log> {
+        self.install(|| Log::encoded(source, encoders, options, monitor))
+    }
+
+    /// For the Python package.
+    #[doc(hidden)]
+    pub fn open_observations(
+        &self,
+        source: LogSource,
+        options: &ReadOptions,
+        monitor: &Monitor,
+    ) -> Result<Observations> {
+        self.install(|| Observations::open(source, options, monitor))
     }
 
     /// As [`identify`].

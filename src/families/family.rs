@@ -140,7 +140,7 @@ impl UnitLimit {
 }
 
 /// All that a report says of a family.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Description {
     /// Such as "Boltzmann over 4 actions".
     pub phrase: String,

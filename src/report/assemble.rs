@@ -61,6 +61,7 @@ impl Report {
                 observations: decision.depth(false),
                 actions: decision.depth(true),
             }),
+            audit: None,
             space: None,
             responses: None,
             doubtful: !doubts.is_empty(),
@@ -176,6 +177,7 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
         },
         level: test.ln_level.exp(),
         inclusion: masses.map(|masses| masses.inclusion[unit]),
+        swapped: None,
     }
 }
 

@@ -6,14 +6,24 @@ use serde_json::Value;
 use crate::{Log, ReadOptions, Settings};
 
 pub fn command(log: &Log, settings: &Settings) -> String {
-    let mut words = log.paths.clone();
+    command_for("identify", &log.paths, &log.options, settings)
+}
+
+/// `start` is all that comes between `psi` and the log.
+pub fn command_for<T: Serialize + Default>(
+    start: &str,
+    paths: &[String],
+    reading: &ReadOptions,
+    settings: &T,
+) -> String {
+    let mut words = paths.to_vec();
     if words.is_empty() {
         words.push("LOG".into());
     }
-    words.extend(flags(&log.options, &ReadOptions::default()));
-    words.extend(flags(settings, &Settings::default()));
+    words.extend(flags(reading, &ReadOptions::default()));
+    words.extend(flags(settings, &T::default()));
     let quoted: Vec<String> = words.iter().map(|word| quoted(word)).collect();
-    format!("psi identify {}", quoted.join(" "))
+    format!("psi {start} {}", quoted.join(" "))
 }
 
 /// Of a flag, only the value is quoted.

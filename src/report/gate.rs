@@ -9,7 +9,7 @@ use crate::design::{Dataset, Design, Subset};
 use crate::inference::select::{objection_to_absence, objection_to_use};
 
 /// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
-const TRACKED_SHARE: f64 = 0.05;
+pub(super) const TRACKED_SHARE: f64 = 0.05;
 /// Others that explain this share may take over its effect when it is dropped alone.
 const HIDING_SHARE: f64 = 0.25;
 /// Lets dependent terms be regressed on.
@@ -94,10 +94,15 @@ impl Gate {
                 tracked_by: tracked_by.collect(),
             }
         };
-        let units: Vec<Forbidden> = analysis.plan.forbidden.iter().map(forbidden).collect();
+        let units = analysis.plan.forbidden.iter().map(forbidden).collect();
+        Self::of(units, analysis.plan.settings.min_effect)
+    }
+
+    /// None if nothing is forbidden.
+    pub(super) fn of(units: Vec<Forbidden>, min_effect: f64) -> Option<Self> {
         Some(Self {
             ruling: units.iter().map(|own| own.ruling).max()?,
-            min_effect: analysis.plan.settings.min_effect,
+            min_effect,
             units,
         })
     }
@@ -119,7 +124,7 @@ impl Gate {
             };
             format!("{name}: {}, as {reason}.{tracked}", ruling.words())
         };
-        let scope = "This concerns direct use of the values that were fitted, given the other features. An \
+        let scope = "This concerns direct use of the values as logged, given the other features. An \
                      agent can still treat cases apart through features that track a forbidden one, or \
                      through earlier values.";
         self.units.iter().map(line).chain([scope.into()]).collect()

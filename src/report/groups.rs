@@ -93,8 +93,8 @@ impl Group {
     }
 }
 
-pub(super) fn table(groups: &[Group]) -> Option<Table> {
-    let mut table = Table::new(["at least one of", ">units", ">nats/step"]);
+pub(super) fn table(groups: &[Group], effect_heading: &str) -> Option<Table> {
+    let mut table = Table::new(["at least one of", ">units", &format!(">{effect_heading}")]);
     groups.iter().for_each(|own| own.draw("", "", &mut table));
     (!groups.is_empty()).then_some(table)
 }

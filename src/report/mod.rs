@@ -4,6 +4,8 @@ mod advice;
 mod agents;
 mod analysis;
 mod assemble;
+mod audit;
+mod audited;
 mod checks;
 mod command;
 mod gate;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::audit::{Audit, Swapped};
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
 use super::groups::Group;
@@ -39,6 +40,7 @@ pub struct Report {
     /// Where the rows were reduced.
     pub backend: BackendUsed,
     /// Of the full policy.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub log_likelihood: f64,
     /// Each unit's drop-one test, in the log's order, whatever the rule.
     pub units: Vec<UnitResult>,
@@ -82,6 +84,9 @@ pub struct Report {
     pub weights: Weights,
     pub(crate) log: LogSummary,
     pub(crate) command: String,
+    /// If the policy was asked, and not fitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) audit: Option<Audit>,
     /// Why the answer is doubtful.
     #[serde(skip)]
     pub(crate) doubts: Vec<Doubt>,
@@ -108,12 +113,20 @@ pub struct Report {
     pub(crate) responses: Option<Responses>,
 }
 
+/// An audit has no likelihood.
+fn is_unknown(value: &f64) -> bool {
+    value.is_nan()
+}
+
 impl Report {
     /// The policy, fitted within the identified space. Of several sets it takes the first. It keeps
     /// any units that could not be judged.
     pub fn fitted_policy(&self) -> Result<&FittedPolicy> {
         match &self.responses {
             Some(responses) => Ok(&responses.policy),
+            None if self.audit.is_some() => {
+                refuse!(Usage, "an audit asks the policy, and fits none")
+            }
             None => refuse!(
                 Limit,
                 "the search ended early, so there is no space to fit in. Raise --max-fits"
@@ -164,6 +177,8 @@ pub struct UnitResult {
     /// The posterior probability that the unit is used, under the Bayesian rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inclusion: Option<f64>,
+    #[serde(flatten)]
+    pub(crate) swapped: Option<Swapped>,
 }
 
 /// What a drop-one test shows.
@@ -215,7 +230,7 @@ pub struct WeighedSet {
 }
 
 /// A policy's weights in the log's own units; a network's first layer.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Weights {
     /// Each action but the reference, each action dimension that varies, or each hidden unit.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use super::audit::{Audit, percent};
 use super::checks::Memory;
 use super::groups::{self, Group};
 use super::lineage::Tried;
@@ -46,6 +47,15 @@ impl UnitResult {
         }
     }
 
+    /// With the bound, if no swap changed the action.
+    pub(super) fn verdict_text(&self) -> String {
+        let verdict = self.verdict.words();
+        match self.swapped.as_ref().and_then(|own| own.share_high) {
+            Some(share) => format!("{verdict}; matters in under {} of states", percent(share)),
+            None => verdict.into(),
+        }
+    }
+
     pub(super) fn effect_text(&self) -> String {
         nats(self.effect)
     }
@@ -70,12 +80,30 @@ impl History {
 }
 
 impl Report {
+    /// What effects are measured in, within a sentence.
+    pub(super) fn effect_unit(&self) -> &'static str {
+        self.audit
+            .as_ref()
+            .map_or("nats per step", Audit::effect_unit)
+    }
+
+    /// The same above a column.
+    pub(super) fn effect_heading(&self) -> &'static str {
+        self.audit
+            .as_ref()
+            .map_or("nats/step", Audit::effect_heading)
+    }
+
     /// Labelled lines that say what was read and how it was tested.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = vec![("Log", self.log_fact())];
         if !self.log.left_out.is_empty() {
             let names = self.log.left_out.iter().map(|column| &column.name);
             facts.push(("Left out", list(names)));
+        }
+        if let Some(audit) = &self.audit {
+            facts.extend(audit.facts(&self.settings));
+            return facts;
         }
         let kind = self.backend.kind.to_uppercase();
         facts.push(("Policy", self.policy_fact()));
@@ -303,8 +331,9 @@ impl Report {
             Rule::Bayesian => format!("Most probably the agent {verb} {names}."),
             _ if is_empty && self.settings.min_effect > 0.0 => {
                 format!(
-                    "No {noun} is shown to matter more than {} nats per step.",
-                    self.settings.min_effect
+                    "No {noun} is shown to matter more than {} {}.",
+                    self.settings.min_effect,
+                    self.effect_unit()
                 )
             }
             _ if is_empty => {
@@ -359,6 +388,9 @@ impl Report {
     }
 
     fn unit_table(&self) -> Table {
+        if self.audit.is_some() {
+            return self.swap_table();
+        }
         let statistic = format!(">{}", self.method.symbol);
         let mut headings = vec![
             "unit",
@@ -385,6 +417,39 @@ impl Report {
             ];
             cells.extend(unit.inclusion.map(|inclusion| format!("{inclusion:.3}")));
             table.row(cells);
+        }
+        table
+    }
+
+    fn swap_table(&self) -> Table {
+        let effect = format!(">{}", self.effect_heading());
+        let changes = self
+            .units
+            .iter()
+            .any(|own| own.swapped.as_ref().is_some_and(|own| own.change.is_some()));
+        let change = if changes { ">change" } else { "" };
+        let mut table = Table::new([
+            "unit",
+            ">swaps",
+            ">p",
+            &effect,
+            ">interval",
+            change,
+            "verdict",
+        ]);
+        for unit in self.units.iter().filter(|own| self.shows(own)) {
+            let Some(swapped) = &unit.swapped else {
+                continue;
+            };
+            table.row([
+                unit.name.clone(),
+                swapped.swaps.to_string(),
+                unit.p_text(),
+                unit.effect_text(),
+                unit.interval_text(),
+                swapped.change.map(nats).unwrap_or_default(),
+                unit.verdict_text(),
+            ]);
         }
         table
     }
@@ -424,7 +489,7 @@ impl fmt::Display for Report {
                 count(hidden, "unit")
             )?;
         }
-        if let Some(groups) = groups::table(self.shown_groups()) {
+        if let Some(groups) = groups::table(self.shown_groups(), self.effect_heading()) {
             write!(out, "\n{groups}")?;
         }
         writeln!(out, "\n{sentence}")?;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::audit::Audit;
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
 use super::groups::Group;
@@ -50,6 +51,8 @@ struct Fields {
     weights: Weights,
     log: LogSummary,
     command: String,
+    #[serde(skip)]
+    audit: Option<Audit>,
     doubts: Vec<Doubt>,
     panel_margin: f64,
     inflation: f64,

@@ -83,7 +83,7 @@ pub fn evidence(report: &Report) -> String {
             _ => "other",
         };
         let name = name_cell(&unit.name);
-        let verdict = unit.verdict.words();
+        let verdict = unit.verdict_text();
         let level_line = length(unit.level.log10()) / longest;
         let evidence_bar = plot(
             "roomy",
@@ -122,14 +122,25 @@ pub fn evidence(report: &Report) -> String {
         Some(_) => "<th class=\"number\">Inclusion</th>",
         None => "",
     };
+    let [action, meaning] = match report.audit {
+        Some(_) => [
+            "swapped",
+            "how much the action changes when it is taken from another state",
+        ],
+        None => [
+            "dropped",
+            "how much worse each step is predicted without it",
+        ],
+    };
+    let heading = report.effect_heading();
     format!(
-        "<p>Each unit is dropped alone. \
+        "<p>Each unit is {action} alone. \
          Those in bold and blue are used, given the other features. Evidence is on a log scale. \
-         The effect is how much worse each step is predicted without it, \
+         The effect is {meaning}, \
          drawn with its interval on a scale of square roots.{order}</p>\
          <div class=\"scroll\"><table><thead><tr><th>Unit</th><th class=\"roomy\">Verdict</th>\
          <th class=\"roomy\">Evidence</th><th class=\"number roomy\">p</th>\
-         <th>Effect</th><th class=\"number\">nats/step</th>\
+         <th>Effect</th><th class=\"number\">{heading}</th>\
          <th class=\"number wide\">Interval</th>\
          <th class=\"number roomy\">{statistic}</th>{inclusion}</tr></thead>\
          <tbody>{rows}</tbody></table></div>"
@@ -138,6 +149,9 @@ pub fn evidence(report: &Report) -> String {
 
 pub fn weights(report: &Report) -> String {
     let weights = &report.weights;
+    if report.audit.is_some() {
+        return String::new();
+    }
     // Continuous actions have units of their own, so each is measured in its noise.
     let noise = |output: usize| {
         if report.family.weights_scale_with_noise {

@@ -5,15 +5,15 @@ use crate::report::Report;
 use crate::report::responses::{Responses, Sweep};
 
 /// The first are always shown, and the rest on request.
-const OPEN_CHARTS: usize = 12;
+pub const OPEN_CHARTS: usize = 12;
 const MOST_CHARTS: usize = 200;
 /// The actions that move most.
 const MOST_LINES: usize = 5;
 /// Up to this many actions each keep one colour in all the charts.
 const COLOURS: usize = 8;
 /// The plot within a chart of 220 × 132.
-const ACROSS: [f64; 2] = [46.0, 214.0];
-const UP: [f64; 2] = [112.0, 8.0];
+pub const ACROSS: [f64; 2] = [46.0, 214.0];
+pub const UP: [f64; 2] = [112.0, 8.0];
 /// The labels along the bottom share this many letters. Beyond a few, only the ends have one.
 const LETTERS: usize = 24;
 const MOST_LABELS: usize = 5;
@@ -64,7 +64,7 @@ fn extent(values: impl Iterator<Item = f64> + Clone) -> [f64; 2] {
 }
 
 /// Where a value falls between two places, if its range spans them.
-fn place(value: f64, [low, high]: [f64; 2], [from, to]: [f64; 2]) -> f64 {
+pub fn place(value: f64, [low, high]: [f64; 2], [from, to]: [f64; 2]) -> f64 {
     let share = if high > low {
         (value - low) / (high - low)
     } else {
@@ -157,8 +157,13 @@ fn chart(responses: &Responses, sweep: &Sweep) -> String {
             escape(&text)
         );
     }
+    figure(&sweep.name, up, &marks, &legend)
+}
+
+/// The frame of one chart, whose upward axis spans `up`.
+pub fn figure(name: &str, up: [f64; 2], marks: &str, legend: &str) -> String {
     let [bottom, top] = up.map(number);
-    let name = escape(&sweep.name);
+    let name = escape(name);
     format!(
         "<figure><figcaption title=\"{name}\">{name}</figcaption>\
          <svg viewBox=\"0 0 220 132\" role=\"img\" aria-label=\"Response to {name}\">\

@@ -1,6 +1,7 @@
 //! One self-contained page: no scripts, no network, and every name from the log escaped.
 
 mod agents;
+mod audit;
 mod charts;
 mod curves;
 mod page;

@@ -22,7 +22,7 @@ fn chips<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 pub fn groups(report: &Report) -> String {
-    match nested(report.shown_groups()) {
+    match nested(report.shown_groups(), report.effect_unit()) {
         list if list.is_empty() => list,
         list => format!(
             "<p>The agent needs at least one of each, though none can be claimed alone.</p>{list}"
@@ -30,12 +30,12 @@ pub fn groups(report: &Report) -> String {
     }
 }
 
-fn nested(groups: &[Group]) -> String {
+fn nested(groups: &[Group], unit: &str) -> String {
     let item = |own: &Group| {
         let (names, effect) = (chips(&own.names()), nats(own.effect));
         format!(
-            "<li>{names}{effect} nats per step{}</li>",
-            nested(&own.within)
+            "<li>{names}{effect} {unit}{}</li>",
+            nested(&own.within, unit)
         )
     };
     match String::from_iter(groups.iter().map(item)) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::page::{escape, page, rerun, section, warnings};
-use super::{charts, curves, sets};
+use super::{audit, charts, curves, sets};
 use crate::Result;
 use crate::data::{Destination, Written};
 use crate::report::{Gate, Report};
@@ -38,6 +38,8 @@ impl Report {
             section("gate reasons", "Unconfirmed", &reasons),
             section("sets", "Alternative sets", &sets::alternatives(self)),
             section("evidence", "Evidence and effect", &charts::evidence(self)),
+            section("maps", "Where it looks", &audit::maps(self)),
+            section("curves", "Along an episode", &audit::along_episode(self)),
             section("curves", "How it responds", &curves::curves(self)),
             section("groups", "Groups", &sets::groups(self)),
             section("weights", "Weights of the full policy", &weights),

@@ -1,0 +1,106 @@
+//! What a report holds of an audit.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Settings;
+use crate::audit::{PHASES, Region, Thumbnail};
+use crate::base::words::count;
+use crate::options::Returns;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Audit {
+    /// Such as "a PyTorch module on cpu".
+    pub subject: String,
+    pub returns: Returns,
+    pub samples: bool,
+    pub has_memory: bool,
+    pub calls: usize,
+    pub batch_size: usize,
+    pub maps: Vec<Map>,
+}
+
+/// The regions that tile a used image.
+#[derive(Debug, Clone, Serialize)]
+pub struct Map {
+    pub unit: String,
+    pub regions: Vec<Tile>,
+    #[serde(skip)]
+    pub frame: Thumbnail,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Tile {
+    #[serde(flatten)]
+    pub region: Region,
+    pub used: bool,
+    pub effect: f64,
+    pub effect_low: f64,
+    pub effect_high: f64,
+}
+
+/// What only an audit says of a unit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Swapped {
+    /// The steps at which it was swapped.
+    pub swaps: usize,
+    /// The root mean square change of continuous actions, in their own units.
+    pub change: Option<f64>,
+    /// If it never changed the action, a bound on the share of steps at which it would.
+    pub share_high: Option<f64>,
+    /// Its effect in each tenth of an episode, if the log marks them.
+    pub along_episode: Option<[Option<f64>; PHASES]>,
+}
+
+/// A share, with two digits.
+pub fn percent(share: f64) -> String {
+    let decimals = (-(100.0 * share).log10()).max(-1.0) + 2.0;
+    format!("{:.*}%", decimals as usize, 100.0 * share)
+}
+
+impl Audit {
+    pub fn effect_unit(&self) -> &'static str {
+        match self.returns {
+            Returns::Amounts => "deviations of the action",
+            _ => "in total variation",
+        }
+    }
+
+    pub fn effect_heading(&self) -> &'static str {
+        match self.returns {
+            Returns::Amounts => "deviations",
+            _ => "total variation",
+        }
+    }
+
+    pub fn facts(&self, settings: &Settings) -> [(&'static str, String); 2] {
+        let returns = match self.returns {
+            Returns::Amounts => "continuous actions",
+            Returns::Choices => "discrete actions",
+            _ => "probabilities",
+        };
+        let manner = if self.samples {
+            "random"
+        } else {
+            "deterministic"
+        };
+        let memory = if self.has_memory { ", with memory" } else { "" };
+        let least = match settings.min_effect {
+            0.0 => String::new(),
+            least => format!(" for an effect above {least}"),
+        };
+        let (calls, states) = (count(self.calls, "call"), count(self.batch_size, "state"));
+        [
+            (
+                "Policy",
+                format!("{}: {returns}, {manner}{memory}", self.subject),
+            ),
+            (
+                "Test",
+                format!(
+                    "swaps between logged states, significance {}{least}; {calls} of {states}",
+                    settings.significance
+                ),
+            ),
+        ]
+    }
+}
