@@ -2,6 +2,8 @@
 
 import os
 
+from ._answers import PolicyError
+from ._audit import audit
 from ._identify import identify
 from ._native import Engine, __version__
 from ._policy import FittedPolicy, load_policy
@@ -18,12 +20,14 @@ __all__ = [
     "Engine",
     "FittedPolicy",
     "Notice",
+    "PolicyError",
     "PolicyspaceWarning",
     "ProbeResult",
     "Result",
     "Round",
     "Unit",
     "__version__",
+    "audit",
     "identify",
     "load_policy",
     "probe",

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ._images import Frames, is_picture
 from ._native import holds_episode_ids, reason_to_leave_out
 
-# A name; "real", "integer", "text" or "left out"; the values or the reason; and any names for its columns.
+# A name; "real", "integer", "text", "images" or "left out"; the values or the reason; and any names for its columns.
 Column = tuple[str, str, Any, list[str] | None]
 
 _LONGEST_WORD = 64
@@ -24,10 +25,24 @@ class Roles:
 
     labels: set[str]
     per_action: set[str]
+    reads_images: bool = False
 
     def is_label(self, name: str) -> bool:
         """Whether its values only need telling apart, whatever their type."""
         return name.lower() in self.labels or holds_episode_ids(name)
+
+    def unusable(self, name: str, reason: str, values: Any) -> Column:
+        """An array that is no table. Its images may be wanted all the same."""
+        if not (self.reads_images and reason.startswith("images")):
+            return name, "left out", reason, None
+        rows = getattr(values, "iloc", values)
+        shape = getattr(values, "shape", ())
+        return (
+            name,
+            "images",
+            Frames(rows, shape if len(shape) > 1 else (len(values), *getattr(rows[0], "shape", ()))),
+            None,
+        )
 
     def reason_to_leave_out(self, name: str, shape: Sequence[int]) -> str | None:
         """Features for each action may be as many as the pixels of a picture."""
@@ -135,7 +150,7 @@ def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
         return "dates or times"
     if first is None:
         return "it is empty" if len(values) else None
-    if isinstance(first, bytes) and not _is_word(first) or isinstance(first, Mapping) and "bytes" in first:
+    if isinstance(first, bytes) and not _is_word(first) or is_picture(first):
         return "images or other data that is not numbers"
     if not depth(first):
         return None
@@ -160,7 +175,7 @@ def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
     if not roles.is_label(name) and (lists := _lists(name, values)):
         yield lists
     elif reason := _reason_to_leave_out(name, values, roles):
-        yield name, "left out", reason, None
+        yield roles.unusable(name, reason, values)
     elif values.dtype.kind == "O" and isinstance(first := first_present(values), Mapping):
         for key in first:
             members = np.empty(len(values), dtype=object)
@@ -170,11 +185,22 @@ def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
         yield column(name, values, roles.is_label(name))
 
 
+def _reason_for_list(name: str, values: Any, roles: Roles) -> str | None:
+    """Why an array, or a list of rows, is no table. It stacks nothing."""
+    if not isinstance(values, list):
+        return roles.reason_to_leave_out(name, values.shape) if hasattr(values, "shape") else None
+    if values and is_picture(values[0]):
+        return "images"
+    return roles.reason_to_leave_out(name, [len(values), *getattr(values[0], "shape", ())]) if values else None
+
+
 def columns(name: str, values: Any, roles: Roles) -> Iterator[Column]:
     """A frame's columns under their own names, or an array under `name`."""
     if is_frame(values):
         for label, series in values.items():
             yield from _frame_column(str(label), series, roles)
+    elif roles.reads_images and name == "x" and (reason := _reason_for_list(name, values, roles)):
+        yield roles.unusable(name, reason, values)
     elif isinstance(values, np.ndarray) and values.ndim == 2 and values.strides[0] < values.strides[1]:
         # Stored a column at a time, and so read that way.
         for index in range(values.shape[1]):
@@ -201,6 +227,9 @@ def named_arrays(
         name = f"{prefix}{key}"
         if isinstance(values, tuple) and all(isinstance(own, np.ndarray | Mapping | tuple) for own in values):
             values = {f"_index_{index}": own for index, own in enumerate(values)}
+        if isinstance(values, list) and roles.reads_images and (reason := _reason_for_list(name, values, roles)):
+            yield roles.unusable(name, reason, values)
+            continue
         if isinstance(values, list):
             values = _listed(name, values)
         if isinstance(values, Mapping):
@@ -209,7 +238,7 @@ def named_arrays(
         shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
         is_batched = len(shape) in (3, 4) and shape[1] == batch
         if reason := roles.reason_to_leave_out(name, shape[is_batched:]):
-            yield name, "left out", reason, None
+            yield roles.unusable(name, reason, values)
         elif np.asarray(values).dtype.kind in "OMm":
             yield from _frame_column(name, np.asarray(values), roles)
         else:

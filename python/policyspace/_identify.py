@@ -1,24 +1,16 @@
 """Identification from arrays, frames and files."""
 
-import math
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
 from typing import Any, overload
 
-import numpy as np
-
 from . import _native
-from ._columns import Column, Roles, check_order, columns
+from ._arguments import Path, groups_in, log_of, paths_in
+from ._dataset import is_dataset
+from ._encoders import Encoders
 from ._native import Engine
-from ._options import flags, names
+from ._options import flags
 from ._results import AgentResults, Result
-from ._sources import Source, source
-
-Path = str | os.PathLike[str]
-# Begins the name of a column that is passed as a per-action feature.
-_PER_ACTION = "each action's "
 
 
 @overload
@@ -29,6 +21,7 @@ def identify(
     *,
     by: None = None,
     feature_names: Iterable[str] | None = None,
+    encoders: Mapping[str, Callable[..., Any]] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     cluster: Any = None,
@@ -42,6 +35,7 @@ def identify(
     *,
     by: Any,
     feature_names: Iterable[str] | None = None,
+    encoders: Mapping[str, Callable[..., Any]] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     cluster: Any = None,
@@ -54,6 +48,7 @@ def identify(
     *,
     by: Any = None,
     feature_names: Iterable[str] | None = None,
+    encoders: Mapping[str, Callable[..., Any]] | None = None,
     threads: int | None = None,
     engine: Engine | None = None,
     cluster: Any = None,
@@ -70,6 +65,8 @@ def identify(
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
         by: Each step's agent, or the name of such a column. The result then has an answer per agent.
         feature_names: A name for each column of an array `x`.
+        encoders: For each camera, a function or a PyTorch module from a batch of its frames to a batch of vectors.
+            Each is then tested as one unit. `x` may also be a data set of steps, such as LeRobot's.
         threads: How many threads to use. The default is one per core.
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         cluster: A `dask.distributed.Client`, whose workers then read the files in `x` and do the work.
@@ -86,44 +83,29 @@ def identify(
     """
     out: Path | None = options.pop("out", None)
     html: Path | None = options.pop("html", None)
-    groups = _groups(options.pop("group", None) or {})
-    per_action = _sources(options.pop("per_action", {}))
-    paths = _paths(x)
-    if cluster is not None and not paths:
-        raise ValueError("with a cluster, x must be the paths of files that its workers can read")
-    given = {"actions": actions, "episodes": episodes, "by": by}
-    given |= {role: options.pop(role, None) for role in ("mask", "weights", "decision", "alternative")}
-    given |= {_PER_ACTION + name: values for name, values in per_action.items()}
-    check_order({**(x if isinstance(x, Mapping) else {"x": x}), **given})
-    labels = _typed([episodes, by, options.get("categorical"), given["decision"], given["alternative"]])
-    roles = Roles({"by", "decision", "alternative", *labels}, _typed(per_action.values()))
-    held = Source("columns") if paths or x is None and per_action else source(x, roles)
-    if feature_names is not None:
-        held.columns = _named(held, names(feature_names))
-    known = None if paths or held.stream or held.episodes else [name for name, *_ in held.columns]
-    for role, values in given.items():
-        if values is None or _names_columns(values, known, may_be_values=not paths):
-            options[role] = values
-        elif paths or held.episodes:
-            raise ValueError(f"with {'a path' if paths else 'episodes'}, {role} must name a column of the log")
-        else:
-            own = held.add(role, list(columns(role, values, roles)))
-            takes_several = role in ("actions", "mask") or role.startswith(_PER_ACTION)
-            options[role] = [name for name, *_ in own] if takes_several else own[0][0]
-    options["per_action"] = [(name, names(options.pop(_PER_ACTION + name))) for name in per_action]
-
-    with _seats(cluster) as seats:
-        outcome = _native.identify(
-            paths=paths,
-            held=held,
-            flags=flags(options),
-            groups=groups,
-            out=out,
-            html=html,
-            engine=engine,
-            threads=threads,
-            seats=seats,
+    groups = groups_in(options.pop("group", None) or {})
+    if cluster is not None and (encoders or not paths_in(x)):
+        raise ValueError(
+            "with a cluster, x must be the paths of files that its workers can read, and needs no encoders"
         )
+    options |= {"actions": actions, "episodes": episodes, "by": by}
+    with Encoders(encoders) if encoders else nullcontext() as encoding:
+        x = encoding.of_steps(x) if encoding and is_dataset(x) else x
+        paths, held = log_of(x, options, feature_names, reads_images=bool(encoders))
+
+        with _seats(cluster) as seats:
+            outcome = _native.identify(
+                paths=paths,
+                held=held,
+                flags=flags(options),
+                groups=groups,
+                out=out,
+                html=html,
+                engine=engine,
+                threads=threads,
+                seats=seats,
+                encoders=encoding,
+            )
     result = Result(outcome) if by is None else AgentResults(outcome)
     if out is not None:
         outcome.write_hdf5(out)
@@ -140,55 +122,3 @@ def _seats(cluster: Any) -> AbstractContextManager[object]:
     from ._cluster import seats_of
 
     return seats_of(cluster)
-
-
-def _paths(x: Any) -> list[Path]:
-    candidates = x if isinstance(x, list | tuple) else [x]
-    return list(candidates) if all(isinstance(path, str | os.PathLike) for path in candidates) else []
-
-
-def _typed(options: Iterable[Any]) -> set[str]:
-    """The names among some options, of which others may be arrays."""
-    are_names = [own for own in options if isinstance(own, str | int) or _is_text_list(own)]
-    return {name.lower() for own in are_names for name in names(own)}
-
-
-def _sources(per_action: Any) -> dict[str, Any]:
-    if isinstance(per_action, Mapping):
-        return {str(name): values for name, values in per_action.items()}
-    if per_action is None or isinstance(per_action, str) or _is_text_list(per_action):
-        return dict(_groups(per_action or {}))
-    raise ValueError('per_action must name each feature, as in {"price": prices}')
-
-
-def _is_text_list(values: Any) -> bool:
-    return isinstance(values, list | tuple) and bool(values) and all(isinstance(name, str) for name in values)
-
-
-def _named(held: Source, feature_names: list[str]) -> list[Column]:
-    """An array that is stored by column arrives as several."""
-    if held.kind != "columns" or not held.columns:
-        raise ValueError("feature_names is for an array; frames, files and episodes name their own columns")
-    shapes = [np.shape(values) for _, _, values, _ in held.columns]
-    # A buffer of environments has three axes, and names only the last.
-    widths = [own[2] if own[2:] == (len(feature_names),) else math.prod(own[1:]) for own in shapes]
-    if len(set(feature_names)) != len(feature_names) or len(feature_names) != sum(widths):
-        raise ValueError(f"feature_names must give {sum(widths)} distinct names, and has {feature_names}")
-    rest = iter(feature_names)
-    return [(*column[:3], list(islice(rest, width))) for column, width in zip(held.columns, widths, strict=True)]
-
-
-def _names_columns(values: Any, known: list[str] | None, may_be_values: bool) -> bool:
-    """A list of text is each step's value if it repeats itself, or names what is known not to be a column."""
-    if not _is_text_list(values):
-        return isinstance(values, str | int)
-    if known is None:
-        return not may_be_values or len(set(values)) == len(values)
-    return all(name in known for name in values)
-
-
-def _groups(groups: Mapping[str, Any] | Iterable[str] | str) -> list[tuple[str, list[str]]]:
-    if not isinstance(groups, Mapping):
-        typed = [groups] if isinstance(groups, str) else groups
-        groups = {name: members for name, _, members in (group.partition("=") for group in typed)}
-    return [(str(name), names(members)) for name, members in groups.items()]

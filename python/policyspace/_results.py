@@ -34,7 +34,7 @@ class Backend:
 
 @dataclass(frozen=True)
 class Unit:
-    """What happens when one unit is dropped from the full policy. An unconfirmed one has a `reason`."""
+    """What happens when one unit is dropped from the full policy, or swapped. An unconfirmed one has a `reason`."""
 
     name: str
     statistic: float
@@ -49,6 +49,14 @@ class Unit:
     effect_high: float = math.inf
     test: str = "lr"
     reason: str | None = None
+    # Only an audit gives these. docs/audit.md explains them.
+    swaps: int | None = None
+    change: float | None = None
+    share_high: float | None = None
+    along_episode: list[float | None] | None = None
+
+
+_OF_AUDITS = ["swaps", "change", "share_high", "along_episode"]
 
 
 def _unit(fields: dict[str, Any]) -> Unit:
@@ -100,7 +108,7 @@ class Result(_Shown):
         self.rule: str = fields["rule"]
         self.test: str = fields["test"]
         self.backend: Backend = Backend(**fields["backend"])
-        self.log_likelihood: float = fields["log_likelihood"]
+        self.log_likelihood: float = fields.get("log_likelihood", math.nan)
         self.units: list[Unit] = [_unit(unit) for unit in fields["units"]]
         self.identified: list[list[str]] = fields["identified"]
         self.sufficient: bool | None = fields["sufficient"]
@@ -121,11 +129,14 @@ class Result(_Shown):
         self.command: str = fields["command"]
         self.history: dict[str, int] | None = fields.get("history")
         self.gate: dict[str, Any] | None = fields.get("gate")
+        self.audit: dict[str, Any] | None = fields.get("audit")
         self._fitted = outcome.policy()
 
     @property
     def fitted_policy(self) -> FittedPolicy:
         """The policy, fitted within the identified space."""
+        if self.audit:
+            raise ValueError("an audit asks the policy, and fits none")
         if self._fitted is None:
             raise ValueError("the search ended early, so there is no space to fit in. Raise max_fits")
         return FittedPolicy(self._fitted)
@@ -139,7 +150,7 @@ class Result(_Shown):
         import pandas
 
         frame = pandas.DataFrame([asdict(unit) for unit in self.units]).set_index("name")
-        return frame if self.posterior else frame.drop(columns="inclusion")
+        return frame.drop(columns=([] if self.posterior else ["inclusion"]) + ([] if self.audit else _OF_AUDITS))
 
 
 class AgentResults(_Shown, Mapping[str, Result]):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._columns import Column, Roles, columns, depth, first_present, is_frame, named_arrays
+from ._images import Frames
 from ._native import rows_are_episodes
 
 # Vectors of one step are seldom longer, and episodes that all have one length seldom this short.
@@ -61,7 +62,7 @@ def source(x: Any, roles: Roles) -> Source:
             # A frame's groups come with their keys.
             return _episodes((group for _, group in chain([first], items)), roles)
         if _is_named(first):
-            return _episodes(chain([first], items), roles)
+            return _episodes(x if isinstance(x, list | tuple) else chain([first], items), roles)
         if not isinstance(x, Sequence):
             x = [first, *items]
     return Source("columns", list(columns("x", x, roles)))
@@ -118,11 +119,15 @@ def _each_episode(items: Iterable[Any], roles: Roles) -> Iterator[Source]:
         if episode is None:
             raise ValueError(f"episode {number} is a {type(item).__name__}, not a dict of arrays")
         # A generator may write each episode into the same arrays.
-        episode.columns = [
-            (name, kind, values.copy() if isinstance(values, np.ndarray) else values, labels)
-            for name, kind, values, labels in episode.columns
-        ]
+        if not isinstance(items, list | tuple):
+            episode.columns = [(name, kind, _copied(values), labels) for name, kind, values, labels in episode.columns]
         yield episode
+
+
+def _copied(values: Any) -> Any:
+    if isinstance(values, Frames):
+        return Frames(_copied(values.images), values.shape)
+    return values.copy() if isinstance(values, np.ndarray) else values
 
 
 def _are_steps(episodes: list[Source]) -> bool:

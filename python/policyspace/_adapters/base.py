@@ -1,0 +1,53 @@
+"""A policy that is a plain function."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+
+def _generators() -> list[Any]:
+    """PyTorch's own, on each device that is in use."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return []
+    return [torch.default_generator, *(torch.cuda.default_generators if torch.cuda.is_initialized() else ())]
+
+
+class Adapter:
+    """Takes a batch of numpy arrays, shaped as the log's are."""
+
+    phrase = "a function"
+    device = "cpu"
+    path: str | None = None
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        self.has_memory: bool = callable(getattr(policy, "reset", None))
+
+    def __call__(self, batch: Any) -> Any:
+        return self.policy(batch)
+
+    def reset(self) -> None:
+        self.policy.reset()
+
+    def restart(self, seed: int) -> None:
+        """Noise that starts from one seed is the same for a state and for its swap, and so cancels."""
+        np.random.seed(seed % 2**32)
+        for generator in _generators():
+            generator.manual_seed(seed)
+        if self.has_memory:
+            self.reset()
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Leaves the global generators as it found them."""
+        state, states = np.random.get_state(), [(own, own.get_state()) for own in _generators()]
+        try:
+            yield
+        finally:
+            np.random.set_state(state)
+            for generator, own in states:
+                generator.set_state(own)

@@ -1,0 +1,121 @@
+"""Checks what a policy returns, and turns it into numbers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._images import Array, to_numpy
+
+_ACTION_KEYS = ("action", "actions", "probs", "probabilities")
+# Half precision leaves a sum of probabilities this far from 1.
+_SUM_TOLERANCE = 1e-2
+# Several choices become one number below this, which a float holds exactly.
+_JOINT_LABELS = 1 << 52
+
+Spell = Callable[[str, str], str]
+
+
+class PolicyError(ValueError):
+    """A call of the policy, or of an encoder, failed or returned what cannot be used."""
+
+
+class Fault(Exception):
+    """What is wrong with one answer, as a clause."""
+
+
+def array_of(answer: Any, rows: int) -> Array:
+    """Of a tuple such as (action, state) the first counts, and of a distribution its probabilities or its mean."""
+    if isinstance(answer, tuple) and answer:
+        answer = answer[0]
+    if isinstance(answer, Mapping):
+        key = next((own for own in _ACTION_KEYS if own in answer), None)
+        if key is None and len(answer) != 1:
+            raise Fault(f"returned a dict with no action among {', '.join(map(str, answer))}")
+        answer = answer[next(iter(answer)) if key is None else key]
+    if hasattr(answer, "log_prob"):
+        answer = (
+            answer.probs if hasattr(answer, "param_shape") and answer.param_shape != answer.batch_shape else answer.mean
+        )
+    try:
+        array = to_numpy(answer)
+    except (TypeError, ValueError) as error:
+        raise Fault(f"returned a {type(answer).__name__} that is no array: {error}") from error
+    if array.dtype == object and array.ndim:
+        array = np.array(array.tolist())
+    if array.dtype.kind not in "biufUST":
+        raise Fault(f"returned {type(answer).__name__ if array.ndim == 0 else array.dtype}, and not numbers or labels")
+    if array.shape[:1] != (rows,) or not array.size:
+        raise Fault(f"returned the shape {array.shape} for {rows} states, and must return a row for each")
+    return array
+
+
+def check_finite(values: Array) -> None:
+    if not (is_finite := np.isfinite(values)).all():
+        place = tuple(np.argwhere(~is_finite)[0])
+        raise Fault(f"returned {values[place]} in row {place[0]}")
+
+
+def _are_probabilities(values: Array) -> bool:
+    if values.ndim < 2 or values.shape[-1] < 2:
+        return False
+    return bool((values >= 0).all() and (abs(values.sum(axis=-1) - 1) < _SUM_TOLERANCE).all())
+
+
+class Answers:
+    """The first answer settles the shape of all, and what they are unless `returns` says."""
+
+    def __init__(self, returns: str | None, spell: Spell) -> None:
+        self._returns, self._spell = returns, spell
+        self._shape: tuple[int, ...] | None = None
+        self._labels: dict[Any, int] = {}
+
+    def read(self, answer: Any, rows: int) -> tuple[str, Array, float]:
+        """What it is, its numbers, and their relative rounding error."""
+        array = array_of(answer, rows)
+        self._shape = self._shape or array.shape
+        if array.shape != self._shape:
+            raise Fault(f"returned the shape {array.shape}, and the first call {self._shape}")
+        if array.dtype.kind in "UST":
+            self._returns = "choices"
+            array = np.reshape(
+                [self._labels.setdefault(own, len(self._labels)) for own in array.ravel().tolist()], array.shape
+            )
+        epsilon = float(min(np.finfo(array.dtype).eps, np.finfo(np.float32).eps)) if array.dtype.kind == "f" else 0.0
+        values = array.astype(np.float64)
+        self._returns = self._returns or self._guess(array)
+        if self._returns == "logits":
+            with np.errstate(invalid="ignore"):
+                values = np.exp(values - values.max(axis=-1, keepdims=True))
+                values /= values.sum(axis=-1, keepdims=True)
+            # The rounding of a logit grows with its size.
+            epsilon *= max(1.0, float(abs(array.max(axis=-1)).max()))
+        check_finite(values)
+        if self._returns == "amounts":
+            return "amounts", values, epsilon
+        if self._returns == "choices":
+            return "choices", self._joint(values), 0.0
+        if not _are_probabilities(values):
+            raise Fault(
+                f"returned rows that are no probabilities. If they never are, say {self._spell('returns', 'amounts')}"
+            )
+        # Several distributions in one row are averaged.
+        return "probabilities", values * (rows * values.shape[-1] / values.size), epsilon
+
+    @staticmethod
+    def _guess(array: Array) -> str:
+        if array.dtype.kind != "f":
+            return "choices"
+        if _are_probabilities(array):
+            return "probabilities"
+        return "logits" if (array <= 0).all() and _are_probabilities(np.exp(array)) else "amounts"
+
+    def _joint(self, values: Array) -> Array:
+        if (values != values.round()).any():
+            raise Fault(
+                f"returned fractions among its choices. If they are continuous, say {self._spell('returns', 'amounts')}"
+            )
+        columns = values.reshape(len(values), -1).astype(np.int64)
+        factors = np.random.default_rng(0).integers(_JOINT_LABELS, size=columns.shape[1]) | 1
+        labels: Array = (columns @ factors) % _JOINT_LABELS
+        return labels.astype(np.float64)

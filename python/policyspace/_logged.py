@@ -1,0 +1,160 @@
+"""The states of a log that the engine reads, in the shapes that a policy takes."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from ._images import Array, decoded, stacked
+from ._native import Images, Observations
+
+# A log with no more numbers than this beside its images stays in memory.
+_MOST_HELD = 1 << 24
+_VALUES_AT_ONCE = 1 << 20
+
+Form = Literal["array", "dict", "frame"]
+
+
+@dataclass
+class Sensor:
+    """One array of observations. src/data/log/sensors.rs describes its fields."""
+
+    name: str
+    labels: list[str]
+    axes: list[int]
+    kind: str
+    levels: list[list[str] | None]
+    dtype: Any = np.float64
+
+    def array(self, values: Array, images: Images) -> Array:
+        """From the engine's numbers, with a column for each label."""
+        if self.kind == "image":
+            handles, places = np.unique(values[:, 0], return_inverse=True)
+            frames = [decoded(self.name, *images.read(handle)) for handle in handles.tolist()]
+            return stacked(self.name, [frames[place] for place in places])
+        if any(self.levels):
+            codes = zip(values.T, self.levels, strict=True)
+            values = np.stack(
+                [own if levels is None else np.array(levels, object)[own.astype(int)] for own, levels in codes], 1
+            )
+            values = values if self.kind == "text" else values.astype(np.float64)
+        axes = self.axes if math.prod(self.axes) == len(self.labels) else [len(self.labels)]
+        return values.astype(object if self.kind == "text" else self.dtype).reshape(-1, *axes)
+
+
+class States(Protocol):
+    """Steps are numbered episode after episode."""
+
+    sensors: list[Sensor]
+    # The log's share of `Setup`, in src/audit/subject.rs.
+    about: dict[str, Any]
+
+    def read(self, steps: Array) -> list[Array]:
+        """A new array for each sensor."""
+
+    def batch(self, arrays: list[Array]) -> Any:
+        """What the policy is given."""
+
+
+def nested(named: Mapping[str, Any], root: str | None) -> Any:
+    """Names with slashes as dicts within dicts, below the group `root`."""
+    if root is not None and root in named:
+        return named[root]
+    tree: dict[str, Any] = {}
+    for name, values in named.items():
+        *groups, leaf = name.removeprefix(f"{root}/" if root else "").split("/")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        branch[leaf] = values
+    return tree
+
+
+class Logged:
+    """`form` and `dtypes` say how the caller held the log, where that is known."""
+
+    def __init__(self, reader: Observations, form: Form | None = None, dtypes: Mapping[str, Any] | None = None) -> None:
+        self._reader, self._images = reader, reader.images()
+        described = json.loads(reader.describe())
+        sensors = [Sensor(**own) for own in described["sensors"]]
+        self._root: str | None = described["root"]
+        self._width = sum(len(own.labels) for own in sensors)
+        self.about: dict[str, Any] = {name: described[name] for name in ("has_episodes", "paths", "layout", "left_out")}
+        self.about["inputs"] = [
+            {"name": own.name, "labels": own.labels, "is_image": own.kind == "image"} for own in sensors
+        ]
+        are_singles = self._scan(
+            described["rows"], np.repeat([own.kind == "image" for own in sensors], [len(own.labels) for own in sensors])
+        )
+        for sensor, singles in zip(sensors, self._split(are_singles, sensors), strict=True):
+            usual = np.int64 if sensor.kind == "integer" else np.float32 if singles.all() else np.float64
+            sensor.dtype = (dtypes or {}).get(sensor.name, usual)
+        are_columns = all(not own.axes and own.kind in ("real", "integer") for own in sensors)
+        is_matrix = are_columns and described["is_table"] and self._root is None if form is None else form == "array"
+        if is_matrix and (len(sensors) > 1 or form is None):
+            labels = [label for own in sensors for label in own.labels]
+            levels = [levels for own in sensors for levels in own.levels]
+            reals = [own.dtype for own in sensors if own.kind == "real"]
+            dtype = (dtypes or {}).get("x", np.result_type(*reals or [np.int64]))
+            sensors = [Sensor("x", labels, [len(labels)], "real", levels, dtype)]
+        self.sensors = sensors
+        self._form = "array" if is_matrix else form
+
+    @staticmethod
+    def _split(columns: Array, sensors: list[Sensor]) -> list[Array]:
+        return np.split(columns, np.cumsum([len(own.labels) for own in sensors[:-1]], dtype=int), axis=-1)
+
+    def _rows(self, rows: Array) -> Array:
+        return np.frombuffer(self._reader.read(rows.astype(np.uintp))).reshape(-1, 2 + self._width)
+
+    def _scan(self, rows: int, is_image: Array) -> Array:
+        """One pass finds the steps, their episodes and each feature's extremes. Says which features fit float32."""
+        marks, held = [], []
+        are_singles = np.ones(self._width, bool)
+        # The least of the values and of their negatives, and the places of those among the steps.
+        least, places, seen = np.full((2, self._width), np.inf), np.zeros((2, self._width), int), 0
+        at_once = max(_VALUES_AT_ONCE // self._width, 1)
+        for start in range(0, rows, at_once):
+            block = self._rows(np.arange(start, min(start + at_once, rows)))
+            values = block[:, 2:]
+            if not len(block):
+                continue
+            found = np.stack([values.min(axis=0), -values.max(axis=0)])
+            places = np.where(found < least, seen + np.stack([values.argmin(axis=0), values.argmax(axis=0)]), places)
+            least, seen = np.minimum(least, found), seen + len(block)
+            with np.errstate(over="ignore"):
+                are_singles &= (values.astype(np.float32) == values).all(axis=0)
+            marks.append(block[:, :2].astype(np.min_scalar_type(max(rows, int(block[:, 1].max())))))
+            held += [values] if rows * self._width <= _MOST_HELD else []
+        positions, episodes = np.concatenate(marks or [np.zeros((0, 2), int)]).T
+        order = np.argsort(episodes, kind="stable")
+        self.positions: Array = positions[order]
+        self._held = np.concatenate(held)[order] if held else None
+        steps = np.argsort(order)[places.T].tolist() if seen else places.T.tolist()
+        self.about["extremes"] = [None if image else own for own, image in zip(steps, is_image, strict=True)]
+        self.about["lengths"] = np.unique(episodes, return_counts=True)[1].tolist()
+        return are_singles
+
+    def read(self, steps: Array) -> list[Array]:
+        if self._held is None:
+            rows, places = np.unique(self.positions[steps], return_inverse=True)
+            values = self._rows(rows)[places, 2:]
+        else:
+            values = self._held[steps]
+        return [
+            sensor.array(own, self._images)
+            for sensor, own in zip(self.sensors, self._split(values, self.sensors), strict=True)
+        ]
+
+    def batch(self, arrays: list[Array]) -> Any:
+        if self._form == "array":
+            return arrays[0]
+        named = {sensor.name: array for sensor, array in zip(self.sensors, arrays, strict=True)}
+        if self._form == "frame" and self._root is None and all(array.ndim == 1 for array in arrays):
+            import pandas
+
+            return pandas.DataFrame(named)
+        return nested(named, self._root)
