@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._images import Frames, is_picture
+from ._images import Frames, is_picture, to_numpy
 from ._native import holds_episode_ids, reason_to_leave_out
 
 # A name; "real", "integer", "text", "images" or "left out"; the values or the reason; and any names for its columns.
@@ -35,7 +35,9 @@ class Roles:
         """An array that is no table. Its images may be wanted all the same."""
         if not (self.reads_images and reason.startswith("images")):
             return name, "left out", reason, None
-        rows = getattr(values, "iloc", values)
+        # A view of a tensor is far quicker to index than the tensor.
+        is_view = str(getattr(values, "device", "")) == "cpu" and hasattr(values, "detach")
+        rows = to_numpy(values) if is_view else getattr(values, "iloc", values)
         shape = getattr(values, "shape", ())
         return (
             name,

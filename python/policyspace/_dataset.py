@@ -1,5 +1,6 @@
 """An indexable data set with a dict for each step, as LeRobot's is. It decodes its own frames."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -99,6 +100,11 @@ class Dataset:
             raise ValueError(
                 f"no inputs are left: name them with `observations`. The data set holds {', '.join(known)}"
             )
+        uses = Counter(label for own in self.sensors for label in own.labels)
+        for own in self.sensors:
+            own.labels = [
+                label if uses[label] == 1 or label == own.name else f"{own.name}/{label}" for label in own.labels
+            ]
         given = [own.name for own in self.sensors]
         self._root = next((own for own in _ROOTS if all(name.split("/")[0] == own for name in given)), None)
 
@@ -136,7 +142,7 @@ class Dataset:
         described = getattr(getattr(self._items, "meta", None), "features", {}).get(name, {}).get("names") or []
         own = [label for part in described.values() for label in part] if isinstance(described, Mapping) else described
         if values.ndim == 2 and len(set(own)) == len(own) == len(labels):
-            labels = [f"{name}/{label}" for label in own]
+            labels = list(own)
         return Sensor(
             name, labels, list(values.shape[1:]), "text" if values.dtype == object else "real", [None] * len(labels)
         )

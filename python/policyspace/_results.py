@@ -51,12 +51,13 @@ class Unit:
     reason: str | None = None
     # Only an audit gives these. docs/audit.md explains them.
     swaps: int | None = None
+    read: bool | None = None
     change: float | None = None
     share_high: float | None = None
     along_episode: list[float | None] | None = None
 
 
-_OF_AUDITS = ["swaps", "change", "share_high", "along_episode"]
+_OF_AUDITS = ["swaps", "read", "change", "share_high", "along_episode"]
 
 
 def _unit(fields: dict[str, Any]) -> Unit:

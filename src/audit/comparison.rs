@@ -53,8 +53,9 @@ impl Metric<'_> {
         if comparison.distance == 0.0 {
             return comparison;
         }
-        comparison.score =
-            distance(state, swap_again) + distance(swap, state_again) - state_noise - swap_noise;
+        // Grouped like this, even its rounding changes sign with it.
+        comparison.score = (distance(state, swap_again) + distance(swap, state_again))
+            - (state_noise + swap_noise);
         let changes = self
             .changes(state, swap)
             .zip(self.changes(state_again, swap_again));

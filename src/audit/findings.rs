@@ -40,6 +40,8 @@ pub struct HeatMap {
 /// Of swapping one target.
 pub struct Outcome {
     pub is_used: bool,
+    /// Whether it has any effect, however small.
+    pub is_read: bool,
     pub is_constant: bool,
     pub ln_p: f64,
     pub ln_level: f64,
@@ -63,7 +65,8 @@ impl Outcome {
         let is_constant = target.features.is_empty() || tally.trials() > 0 && !target.has_differed;
         Self {
             is_used: target.is_used(least, scale),
-            ln_p: target.evidence.ln_p(),
+            is_read: target.is_proven(),
+            ln_p: target.ln_p(least, scale),
             ln_level: target.ln_level,
             effect: match is_constant {
                 true => Effect {

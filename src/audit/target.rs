@@ -5,6 +5,7 @@ use super::evidence::Evidence;
 use super::spread::{Mean, Spread};
 use super::subject::Region;
 use crate::base::chi_square::normal_critical;
+use crate::base::tails::ln_normal_tail;
 use crate::options::Returns;
 
 /// Effects are also measured in so many equal parts of an episode.
@@ -12,6 +13,8 @@ pub const PHASES: usize = 10;
 /// The mean squared change when every input is swapped, in deviations. It is also the greatest squared
 /// distance between probabilities.
 const WHOLE_SWAP: f64 = 2.0;
+/// Far beyond any level.
+const MOST_Z: f64 = 1e3;
 
 /// A state and its donor. With memory, each is the first of a stretch of steps.
 #[derive(Clone, Copy)]
@@ -110,7 +113,39 @@ impl Target {
 
     /// Whether its effect is shown to be above the `least` that matters.
     pub fn is_used(&self, least: f64, scale: &Scale) -> bool {
-        self.is_proven() && (least == 0.0 || self.effect(scale).low > least)
+        self.ln_p(least, scale) < self.ln_level
+    }
+
+    /// For an effect of at most `least`.
+    pub fn ln_p(&self, least: f64, scale: &Scale) -> f64 {
+        if least == 0.0 {
+            return self.evidence.ln_p();
+        }
+        let (size, error) = self.size(scale);
+        let excess = size
+            - if scale.returns == Returns::Amounts {
+                least * least
+            } else {
+                least
+            };
+        let ln_tail = ln_normal_tail((excess / error.max(f64::EPSILON)).clamp(-MOST_Z, MOST_Z));
+        (ln_tail + self.ln_level - self.ln_tail())
+            .min(0.0)
+            .max(self.evidence.ln_p())
+    }
+
+    /// The mean of the sizes, and its standard error.
+    fn size(&self, scale: &Scale) -> (f64, f64) {
+        let sizes = &self.tally.sizes;
+        if scale.returns != Returns::Amounts {
+            return (sizes.mean, sizes.squared_error().sqrt());
+        }
+        // The first trials were measured against rougher deviations, so the mean is taken afresh.
+        let size = self.squared_change(&scale.spread.deviations);
+        (
+            size,
+            (sizes.squared_error() + size * size * scale.spread.squared_error()).sqrt(),
+        )
     }
 
     /// Of each end of the interval, at each look.
@@ -151,34 +186,25 @@ impl Target {
             };
         }
         let z = normal_critical(self.ln_tail());
-        let margin = |squared_error: f64| z * (squared_error / times).sqrt();
+        let margin = |error: f64| z * error / times.sqrt();
         // Steps that were not tried may change the action as much as any that were, or as a whole swap does.
         let unseen = |own: &Mean, whole: f64| {
             let is_cautious = self.is_forbidden || *changes == 0;
             own.largest.max(if is_cautious { whole } else { 0.0 }) * self.unseen_share(scale)
                 / times
         };
-        let [size, low, high] = if scale.returns == Returns::Amounts {
-            let size = self.squared_change(&scale.spread.deviations);
-            let margin = margin(sizes.squared_error() + size * size * scale.spread.squared_error());
-            [
-                size,
-                size - margin,
-                size.max(0.0) + margin + unseen(sizes, WHOLE_SWAP),
-            ]
+        let (size, error) = self.size(scale);
+        let high = if scale.returns == Returns::Amounts {
+            size.max(0.0) + margin(error) + unseen(sizes, WHOLE_SWAP)
         } else {
             // Among draws, `sizes` err low and `distances` high. By Cauchy–Schwarz, TV² ≤ k·‖p − q‖²/4 too.
             let high = |own: &Mean, whole| {
-                own.mean.max(0.0) + margin(own.squared_error()) + unseen(own, whole)
+                own.mean.max(0.0) + margin(own.squared_error().sqrt()) + unseen(own, whole)
             };
             let by_squares = (scale.choices as f64 * high(squares, WHOLE_SWAP) / 4.0).sqrt();
-            let low = sizes.mean - margin(sizes.squared_error());
-            [
-                sizes.mean,
-                low,
-                high(distances, 1.0).min(by_squares).max(sizes.mean),
-            ]
+            high(distances, 1.0).min(by_squares).max(size)
         };
+        let low = size - margin(error);
         Effect {
             estimate: scale.effect(size),
             low: if self.is_proven() {

@@ -1,1 +1,218 @@
+//! Error rates, on policies that are as awkward as a test of exchangeability allows.
 
+use proptest::prelude::*;
+
+use super::comparison::Metric;
+use super::*;
+use crate::base::random::{Random, normal, stream};
+use crate::compute::tests::config;
+use crate::options::{AuditSettings, Returns};
+use crate::{Monitor, Result};
+
+const FEATURES: usize = 4;
+const STEPS: usize = 200;
+const RUNS: u64 = 200;
+/// So lenient that false claims could be counted.
+const SIGNIFICANCE: f64 = 0.1;
+
+type State = [f64; FEATURES];
+/// From one state, its whole batch, the number of the call and noise that the audit cannot seed.
+type Policy = fn(&State, &[State], usize, &mut Random) -> f64;
+
+struct Simulated {
+    setup: Setup,
+    states: Vec<State>,
+    pairs: Vec<(usize, usize)>,
+    policy: Policy,
+    returns: Returns,
+    calls: usize,
+    noise: Random,
+}
+
+impl Subject for Simulated {
+    fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    fn load(&mut self, steps: &[usize], donors: &[usize]) -> Result<Vec<u8>> {
+        self.pairs = steps.iter().copied().zip(donors.iter().copied()).collect();
+        Ok(self
+            .pairs
+            .iter()
+            .flat_map(|(step, donor)| [u8::from(step != donor); FEATURES])
+            .collect())
+    }
+
+    fn restart(&mut self, _: u64) -> Result<()> {
+        Ok(())
+    }
+
+    fn ask(&mut self, swaps: &Swaps) -> Result<Actions> {
+        let swapped = |(&(step, donor), flags): (&(usize, usize), &[u8])| {
+            std::array::from_fn(|at| self.states[if flags[at] == 1 { donor } else { step }][at])
+        };
+        let batch: Vec<State> = self
+            .pairs
+            .iter()
+            .zip(swaps.features.chunks(FEATURES))
+            .map(swapped)
+            .collect();
+        self.calls += 1;
+        let act = |state| (self.policy)(state, &batch, self.calls, &mut self.noise);
+        Ok(Actions {
+            values: batch.iter().map(act).collect(),
+            returns: self.returns,
+            epsilon: f64::EPSILON,
+        })
+    }
+
+    fn features(&mut self, steps: &[usize]) -> Result<Vec<f64>> {
+        Ok(steps.iter().flat_map(|&own| self.states[own]).collect())
+    }
+
+    fn thumbnail(&mut self, _: usize) -> Result<Thumbnail> {
+        unreachable!("no input is an image")
+    }
+}
+
+/// The features are correlated, as logged ones are.
+fn simulated(policy: Policy, returns: Returns, seed: u64) -> Simulated {
+    let mut noise = stream(seed, &[1]);
+    let state = |_| {
+        let common = normal(&mut noise);
+        std::array::from_fn(|_| common + 0.5 * normal(&mut noise))
+    };
+    let setup = Setup {
+        inputs: vec![Input {
+            name: "x".into(),
+            labels: (0..FEATURES).map(|own| format!("x[{own}]")).collect(),
+            is_image: false,
+        }],
+        lengths: vec![STEPS],
+        has_episodes: false,
+        state_size: FEATURES,
+        extremes: vec![None; FEATURES],
+        has_memory: false,
+        policy: "a function".into(),
+        policy_path: None,
+        device: "cpu".into(),
+        paths: Vec::new(),
+        layout: "arrays",
+        left_out: Vec::new(),
+    };
+    Simulated {
+        states: (0..STEPS).map(state).collect(),
+        pairs: Vec::new(),
+        calls: 0,
+        setup,
+        policy,
+        returns,
+        noise,
+    }
+}
+
+fn audited(subject: &mut Simulated, seed: u64) -> Findings {
+    let settings = AuditSettings {
+        significance: SIGNIFICANCE,
+        batch_size: Some(64),
+        seed,
+        ..AuditSettings::default()
+    };
+    run(subject, &settings, &Monitor::default()).unwrap()
+}
+
+#[test]
+fn false_claims_stay_within_the_significance_however_the_policy_samples() {
+    use Returns::{Amounts, Choices};
+    let policies: [(&str, Returns, Policy); 7] = [
+        ("normal noise", Amounts, |x, _, _, own| x[0] + normal(own)),
+        ("heavy tails", Amounts, |x, _, _, own| {
+            5.0 * x[0] + x[0] * normal(own) / normal(own).abs().sqrt()
+        }),
+        ("rare exploration", Amounts, |x, _, _, own| {
+            x[0] + f64::from(normal(own) > 3.0)
+        }),
+        ("drift", Amounts, |x, _, call, _| {
+            x[0] + (call as f64).sqrt() / 10.0
+        }),
+        ("a queue of actions", Amounts, |x, _, call, _| {
+            x[0] * (1 + call % 3) as f64
+        }),
+        ("batch statistics", Amounts, |x, all, _, _| {
+            x[0] - all.iter().map(|own| own[0]).sum::<f64>() / 64.0
+        }),
+        ("sampled choices", Choices, |x, _, _, own| {
+            f64::from(x[0] > normal(own))
+        }),
+    ];
+    for (name, returns, policy) in policies {
+        let (mut wrong, mut found) = (0, 0);
+        for seed in 0..RUNS {
+            let Findings {
+                outcomes,
+                remainder,
+                ..
+            } = audited(&mut simulated(policy, returns, seed), seed);
+            let has_false_group = remainder.one_of.iter().any(|own| !own.contains(0));
+            wrong += u64::from(has_false_group || outcomes[1..].iter().any(|own| own.is_used));
+            found += u64::from(outcomes[0].is_used);
+        }
+        assert!(
+            wrong as f64 <= SIGNIFICANCE * RUNS as f64,
+            "{name}: {wrong}"
+        );
+        assert!(found >= RUNS * 95 / 100, "{name}: {found}");
+    }
+}
+
+#[test]
+fn intervals_hold_the_effects_among_the_logged_states() {
+    fn mean(x: &State) -> f64 {
+        x[0] + 0.2 * x[1].powi(2) + 3.0 * f64::from(x[2] > 2.0)
+    }
+    let policies: [(f64, Policy); 2] = [
+        (0.0, |x, _, _, _| mean(x)),
+        (1.0, |x, _, _, own| mean(x) + normal(own)),
+    ];
+    for (noise, policy) in policies {
+        let mut missed = 0;
+        for seed in 0..RUNS {
+            let mut subject = simulated(policy, Returns::Amounts, seed);
+            let (outcomes, states) = (audited(&mut subject, seed).outcomes, &subject.states);
+            let average =
+                |of: &dyn Fn(&State) -> f64| states.iter().map(of).sum::<f64>() / STEPS as f64;
+            let variance = average(&|x| mean(x).powi(2)) - average(&mean).powi(2) + noise;
+            let is_missed = |(at, outcome): (usize, &Outcome)| {
+                let change = |x: &State, donor: &State| {
+                    mean(&std::array::from_fn(|own| {
+                        if own == at { donor[own] } else { x[own] }
+                    })) - mean(x)
+                };
+                let effect =
+                    (average(&|x| average(&|donor| change(x, donor).powi(2))) / variance).sqrt();
+                !(outcome.effect.low..=outcome.effect.high).contains(&effect)
+            };
+            missed += u64::from(outcomes.iter().enumerate().any(is_missed));
+        }
+        assert!(
+            missed as f64 <= SIGNIFICANCE * RUNS as f64,
+            "noise {noise}: {missed}"
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(config(64))]
+
+    /// The test rests on this alone.
+    #[test]
+    fn exchanging_the_second_answers_changes_the_sign_of_the_score(
+        answers in prop::array::uniform4(prop::array::uniform3(0..4u8)),
+        returns in prop::sample::select(&[Returns::Amounts, Returns::Choices, Returns::Probabilities]),
+    ) {
+        let [a, b, c, d] = &answers.map(|own| own.map(f64::from));
+        let metric = Metric { returns, epsilon: 1e-7, deviations: &[0.5, 1.0, 3.0] };
+        let score = |answers| metric.compare(answers, &mut [0.0; 3]).score;
+        assert_eq!(score([a, b, c, d]), -score([a, b, d, c]));
+    }
+}

@@ -43,6 +43,8 @@ pub struct Tile {
 pub struct Swapped {
     /// The steps at which it was swapped.
     pub swaps: usize,
+    /// Whether it is shown to have any effect, even one below `min_effect`.
+    pub read: bool,
     /// The root mean square change of continuous actions, in their own units.
     pub change: Option<f64>,
     /// If it never changed the action, a bound on the share of steps at which it would.

@@ -4,7 +4,7 @@ use std::f64::consts::LN_10;
 
 use super::audit::{Audit, Map, Swapped, Tile, percent};
 use super::command::{command_for, quoted};
-use super::gate::{Forbidden, Gate, Ruling, TRACKED_SHARE};
+use super::gate::{Forbidden, Gate, HIDING_SHARE, Ruling, TRACKED_SHARE};
 use super::groups;
 use super::log_summary::LogSummary;
 use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
@@ -174,6 +174,7 @@ fn unit_result(found: &Findings, unit: usize) -> UnitResult {
         inclusion: None,
         swapped: Some(Swapped {
             swaps: outcome.swaps,
+            read: outcome.is_read,
             change: outcome.change,
             share_high: outcome.share_high,
             along_episode: found.setup.has_episodes.then_some(outcome.by_phase),
@@ -185,13 +186,16 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
     let outcome = &found.outcomes[unit];
     let high = nats(outcome.effect.high);
     let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
-    match found.remainder.one_of.iter().find(|own| own.contains(unit)) {
+    // Of three copies that outvote each other, any two make a group.
+    let is_close = |other: usize| other == unit || likeness(found, unit, other) > HIDING_SHARE;
+    let mut groups = found.remainder.one_of.iter();
+    match groups.find(|own| own.ones().any(is_close)) {
         _ if outcome.is_used => (
             Ruling::Used,
             format!("its effect is above {least} {effect_unit}"),
         ),
         Some(group) => (
-            match group.ones().all(|own| found.forbidden.contains(&own)) {
+            match group.contains(unit) && group.ones().all(|own| found.forbidden.contains(&own)) {
                 true => Ruling::Used,
                 false => Ruling::CannotTell,
             },
@@ -210,7 +214,7 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
             let swaps = count(outcome.swaps, "swap");
             let unchanged = outcome.share_high.map(|share| {
                 format!(
-                    "it changed no action in {swaps}, and so matters in under {} of states, and ",
+                    "{swaps} changed no action, so it matters in under {} of states and ",
                     percent(share)
                 )
             });
@@ -225,32 +229,30 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
     }
 }
 
+/// The largest squared correlation between two units' features, beyond chance.
+fn likeness(found: &Findings, one: usize, other: usize) -> f64 {
+    let units = &found.units;
+    let by_chance = 2.0 * (units.len() as f64).ln() / found.batch.min(found.setup.steps()) as f64;
+    let pairs = units
+        .terms_of(one)
+        .iter()
+        .flat_map(|&i| units.terms_of(other).iter().map(move |&j| (i, j)));
+    pairs
+        .filter_map(|at| found.correlation.get(at))
+        .fold(0.0, |most, own| own.powi(2).max(most))
+        - by_chance
+}
+
 /// The used units that correlate with a forbidden one, the closest first.
 fn trackers(found: &Findings, forbidden: usize) -> Vec<String> {
-    let Findings {
-        units,
-        correlation,
-        outcomes,
-        setup,
-        ..
-    } = found;
-    let by_chance = 2.0 * (units.len() as f64).ln() / found.batch.min(setup.steps()) as f64;
-    let share = |unit: usize| {
-        let pairs = units
-            .terms_of(unit)
-            .iter()
-            .flat_map(|&i| units.terms_of(forbidden).iter().map(move |&j| (i, j)));
-        pairs
-            .filter_map(|at| correlation.get(at))
-            .fold(0.0, |most, own| own.powi(2).max(most))
-    };
-    let used = (0..units.len()).filter(|&unit| unit != forbidden && outcomes[unit].is_used);
-    let mut shares = Vec::from_iter(used.map(|unit| (unit, share(unit))));
-    shares.retain(|(_, share)| *share > TRACKED_SHARE + by_chance);
+    let used =
+        (0..found.units.len()).filter(|&unit| unit != forbidden && found.outcomes[unit].is_used);
+    let mut shares = Vec::from_iter(used.map(|unit| (unit, likeness(found, forbidden, unit))));
+    shares.retain(|(_, share)| *share > TRACKED_SHARE);
     shares.sort_by(|a, b| b.1.total_cmp(&a.1));
     shares
         .into_iter()
-        .map(|(unit, _)| units.names[unit].clone())
+        .map(|(unit, _)| found.units.names[unit].clone())
         .collect()
 }
 

@@ -11,7 +11,7 @@ use crate::inference::select::{objection_to_absence, objection_to_use};
 /// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
 pub(super) const TRACKED_SHARE: f64 = 0.05;
 /// Others that explain this share may take over its effect when it is dropped alone.
-const HIDING_SHARE: f64 = 0.25;
+pub(super) const HIDING_SHARE: f64 = 0.25;
 /// Lets dependent terms be regressed on.
 const RIDGE: f64 = 1e-6;
 

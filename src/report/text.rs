@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::audit::{Audit, percent};
+use super::audit::{Audit, Swapped, percent};
 use super::checks::Memory;
 use super::groups::{self, Group};
 use super::lineage::Tried;
@@ -47,12 +47,20 @@ impl UnitResult {
         }
     }
 
-    /// With the bound, if no swap changed the action.
+    /// An audit can say more of a unit that it does not call used.
     pub(super) fn verdict_text(&self) -> String {
         let verdict = self.verdict.words();
-        match self.swapped.as_ref().and_then(|own| own.share_high) {
-            Some(share) => format!("{verdict}; matters in under {} of states", percent(share)),
-            None => verdict.into(),
+        match self
+            .swapped
+            .as_ref()
+            .filter(|_| self.verdict == Verdict::NoEvidence)
+        {
+            Some(Swapped { read: true, .. }) => "read, but not shown to matter".into(),
+            Some(&Swapped {
+                share_high: Some(share),
+                ..
+            }) => format!("{verdict}; matters in under {} of states", percent(share)),
+            _ => verdict.into(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::matching::matching;
+use super::matching::{matching, within};
 use super::names;
 use crate::Result;
 use crate::base::error::refuse;
@@ -86,6 +86,17 @@ impl Frame {
 
     pub fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.name == name)
+    }
+
+    /// Whether any array is among those that the layout takes for features.
+    pub fn has_named_features(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|own| self.is_named_feature(&own.name))
+    }
+
+    pub fn is_named_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|group| within(name, group))
     }
 
     pub fn caution(&mut self, caution: Caution) {

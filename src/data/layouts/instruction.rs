@@ -9,6 +9,7 @@ pub const NAME: &str = "task_index";
 
 /// For a whole log, since each of its files may hold a single task.
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
+    let has_named_features = frame.has_named_features();
     let mut entries = frame.entries.iter_mut();
     let Some(entry) = entries.find(|entry| entry.name.eq_ignore_ascii_case(NAME)) else {
         return Ok(frame);
@@ -36,7 +37,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         entry.aside = Some("the log has one task");
     } else if only_rises {
         entry.aside = Some("it numbers the rows");
-    } else if !frame.features.is_empty() {
+    } else if has_named_features {
         frame.features.push(entry.name.clone());
     }
     Ok(frame)

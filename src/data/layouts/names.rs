@@ -217,6 +217,12 @@ pub fn is_the_action(name: &str, options: &ReadOptions) -> bool {
     is_action(name) || options.actions.iter().any(is_typed)
 }
 
+/// The text that tells a policy its task.
+pub fn is_instruction(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["task", "prompt", "language"].contains(&name.as_str()) || name.ends_with("instruction")
+}
+
 /// `obs`, `observations/arm`, `obs_0` or `obs.arm`, and not `obs_next`.
 pub fn is_observation(name: &str) -> bool {
     let name = plain(name);

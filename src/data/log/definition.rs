@@ -18,6 +18,9 @@ use crate::data::formats::spool::Allowance;
 use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
+/// The name of a constant that stands in for the action, in the log of an audit.
+pub const PLACEHOLDER: &str = "(no action)";
+
 /// An agent's logged steps. Rows stay where they are, and are read in blocks when needed.
 #[derive(Clone)]
 pub struct Log {

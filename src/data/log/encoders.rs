@@ -68,6 +68,11 @@ impl Log {
         for entry in frame.entries.iter_mut().filter(|own| own.is_images()) {
             entry.content = Content::Skipped(IMAGES.into());
         }
+        // An encoder shows that its array is observed, whatever the layout says.
+        match frame.has_named_features() {
+            true => frame.features.extend_from_slice(&names),
+            false => frame.features.clear(),
+        }
         frame.caution(Caution::Encoded(names));
         Ok(Self {
             paths,

@@ -1,7 +1,7 @@
 //! Empty cells: which are no gaps at all, and what a user can do about the others.
 
 use super::block::Block;
-use super::definition::{Feature, Log, Timing, width_of};
+use super::definition::{Feature, Log, PLACEHOLDER, Timing, width_of};
 use super::read::{all_finite, gather};
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -117,7 +117,8 @@ impl Log {
             gaps: vec![0; width],
             ..Census::default()
         };
-        let (mut first_action, mut do_differ, mut rows) = (None, false, 0);
+        let (mut first_action, mut rows) = (None, 0);
+        let mut do_differ = self.actions[0].name == PLACEHOLDER;
         let mut part = 0..self.rows.min(FIRST_ROWS);
         while !part.is_empty() {
             monitor.check()?;

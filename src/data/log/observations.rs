@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::cells;
-use super::definition::Log;
+use super::definition::{Log, PLACEHOLDER};
 use super::open::allowance;
 use super::select::select;
 use super::selection::Selection;
@@ -22,8 +22,6 @@ use crate::data::layouts::{Reader, names, within};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
-/// Stands in for the action, which every log must have.
-const PLACEHOLDER: &str = "(no action)";
 /// To read so many rows in vain costs less than a further read.
 const BRIDGED_ROWS: usize = 16;
 
@@ -149,21 +147,17 @@ fn set_actions_aside(frame: &mut Frame, reader: &Reader) -> Result<()> {
     Ok(())
 }
 
-/// An array called `state` is one input among others if a camera lies beside it, or if the log is only a
-/// dictionary of observations.
+/// An array called `state` is one input among others if a camera or an instruction lies beside it, or if the
+/// log is only a dictionary of observations.
 fn names_all_inputs(frame: &Frame, has_actions: bool) -> bool {
     let all = frame.names();
-    let is_named = |entry: &Entry| {
-        frame
-            .features
-            .iter()
-            .any(|group| within(&entry.name, group))
-    };
     let is_other_input = |entry: &Entry| {
-        let is_plain = !has_actions && entry.aside.is_none() && entry.rows().is_some();
-        !is_named(entry)
-            && (entry.is_images() || is_plain)
+        let is_usable = entry.aside.is_none() && entry.rows().is_some();
+        let is_input =
+            entry.is_images() || is_usable && (!has_actions || names::is_instruction(&entry.name));
+        is_input
+            && !frame.is_named_feature(&entry.name)
             && names::not_a_feature(&entry.name, &all).is_none()
     };
-    frame.entries.iter().any(is_named) && !frame.entries.iter().any(is_other_input)
+    frame.has_named_features() && !frame.entries.iter().any(is_other_input)
 }

@@ -52,7 +52,12 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         return table::interpret(frame, reader);
     }
     frame.is_table = false;
-    frame.features = vec![observations.unwrap_or(names::OBSERVATIONS[0].into())];
+    // Without a group, they may have a prefix, as in `observation.state`.
+    frame.features =
+        observations.map_or_else(|| frame.names_where(names::is_observation), |own| vec![own]);
+    if frame.features.is_empty() {
+        frame.features.push(names::OBSERVATIONS[0].into());
+    }
     let actions = frame.first_present(names::ACTIONS);
     frame.actions = vec![actions.unwrap_or(names::ACTIONS[0].into())];
     Ok(frame)
