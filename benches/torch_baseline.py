@@ -23,7 +23,7 @@ def evaluate(x: Tensor, actions: Tensor, weights: Tensor) -> tuple[Tensor, Tenso
     subsets, outputs, columns = weights.shape
     value, gradient = torch.zeros_like(weights[:, 0, 0]), torch.zeros_like(weights)
     flat, step = weights.float().reshape(-1, columns), max(1, CHUNK // (subsets * (outputs + 1)))
-    for rows, taken in zip(x.split(step), actions.split(step), strict=True):
+    for rows, taken in zip(torch.split(x, step), torch.split(actions, step), strict=True):
         log_p = torch.nn.functional.pad((flat @ rows.T).view(subsets, outputs, -1), (0, 0, 1, 0)).log_softmax(1)
         value += log_p.gather(1, taken.expand(subsets, 1, -1)).sum((1, 2), dtype=torch.float64)
         residual = torch.nn.functional.one_hot(taken, outputs + 1).T[1:] - log_p[:, 1:].exp()
@@ -35,10 +35,11 @@ def newton(x: Tensor, actions: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
     weights = torch.zeros(outputs, x.shape[1], dtype=torch.float64, device=DEVICE)
     while True:
         information = torch.zeros(weights.numel(), weights.numel(), dtype=torch.float64, device=DEVICE)
-        for rows in x.split(max(1, CHUNK // weights.numel())):
+        for rows in torch.split(x, max(1, CHUNK // weights.numel())):
             p = torch.nn.functional.pad(rows @ weights.float().T, (1, 0)).softmax(1)[:, 1:]
             spread = (p[:, :, None] * rows[:, None, :]).flatten(1)
-            information += torch.block_diag(*(spread.T @ rows).split(x.shape[1])) - spread.T @ spread
+            blocks = torch.split(spread.T @ rows, x.shape[1])
+            information += torch.block_diag(*blocks) - spread.T @ spread  # type: ignore[no-untyped-call]
         gradient = evaluate(x, actions, weights[None])[1][0]
         step = torch.linalg.solve(information, gradient)
         weights += step.view_as(weights)
@@ -65,7 +66,8 @@ def bfgs(x: Tensor, actions: Tensor, full: Tensor, information: Tensor, kept: Te
         s, y = step[active][:, :, None], ((gradient[active] - reached) * free[active])[:, :, None]
         left = identity - s @ y.mT / (s.mT @ y)
         inverse[active], gradient[active] = left @ inverse[active] @ left.mT + s @ s.mT / (s.mT @ y), reached
-    return value + promised
+    reachable: torch.Tensor = value + promised
+    return reachable
 
 
 def timed_statistics(log: Path, masks: Array, subsets: int) -> tuple[float, Array]:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -34,20 +35,25 @@ class Frames:
     images: Any
     shape: Sequence[int]
 
-    def read(self, row: int) -> tuple[bytes, str, Sequence[int]]:
+    def read(self, row: int) -> tuple[bytes | Array, str, Sequence[int]]:
         image = self.images[row]
         if isinstance(image, bytes | Mapping):
             return image if isinstance(image, bytes) else image["bytes"] or b"", "", []
         array = to_numpy(image)
         array = np.array(array.tolist()) if array.dtype == object else array
-        return array.tobytes(), array.dtype.str, array.shape
+        return array.ravel().view(np.uint8), array.dtype.str, array.shape
 
 
-def decoded(name: str, data: bytes, dtype: str, axes: Sequence[int]) -> Array:
-    """What has under two axes is a whole file."""
+def unpacked(name: str, data: bytearray, lengths: Sequence[int], dtype: str, axes: Sequence[int]) -> Array:
+    """A batch from images that lie end to end. What has under two axes is a whole file."""
     if len(axes) > 1:
-        array = np.frombuffer(data, dtype).reshape(axes)
+        array = np.frombuffer(data, dtype).reshape(-1, *axes)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
+    files = (data[start:end] for start, end in pairwise([0, *accumulate(lengths)]))
+    return stacked(name, [_decoded(name, file, is_padded=bool(axes)) for file in files])
+
+
+def _decoded(name: str, data: bytearray, is_padded: bool) -> Array:
     try:
         from PIL import Image
     except ImportError as error:
@@ -59,7 +65,7 @@ def decoded(name: str, data: bytes, dtype: str, axes: Sequence[int]) -> Array:
             f"{name} holds something that is no image. If the policy is not given it, exclude it"
         ) from error
     # ALOHA pads its files to one length, and has OpenCV write them with red and blue exchanged.
-    return array[..., ::-1] if axes and array.ndim == 3 else array
+    return array[..., ::-1] if is_padded and array.ndim == 3 else array
 
 
 def stacked(name: str, images: Sequence[Array]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from ._images import Array, decoded, stacked
+from ._images import Array, unpacked
 from ._native import Images, Observations
 
 # A log with no more numbers than this beside its images stays in memory.
@@ -32,9 +32,7 @@ class Sensor:
     def array(self, values: Array, images: Images) -> Array:
         """From the engine's numbers, with a column for each label."""
         if self.kind == "image":
-            handles, places = np.unique(values[:, 0], return_inverse=True)
-            frames = [decoded(self.name, *images.read(handle)) for handle in handles.tolist()]
-            return stacked(self.name, [frames[place] for place in places])
+            return unpacked(self.name, *images.read(self.name, values[:, 0].astype(np.int64).tolist()))
         if any(self.levels):
             codes = zip(values.T, self.levels, strict=True)
             values = np.stack(

@@ -64,9 +64,17 @@ fn numbers<T: Element + Into<f64> + Send + Sync + 'static>(
 fn images(name: &str, frames: Bound<PyAny>) -> PyResult<Column> {
     let (dimensions, frames) = (frames.getattr("shape")?.extract()?, frames.unbind());
     let read = move |row: usize| {
-        let (bytes, dtype, axes) = Raised::default()
-            .during(|python| frames.bind(python).call_method1("read", (row,))?.extract())?;
-        Ok(Image { bytes, dtype, axes })
+        Raised::default().during(|python| {
+            let (bytes, dtype, axes): (PyBuffer<u8>, _, _) = frames
+                .bind(python)
+                .call_method1("read", (row,))?
+                .extract()?;
+            Ok(Image {
+                bytes: bytes.to_vec(python)?,
+                dtype,
+                axes,
+            })
+        })
     };
     Ok(Column::images(name, dimensions, Arc::new(read)))
 }

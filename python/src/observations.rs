@@ -1,11 +1,14 @@
 //! A log's states and images, for an audit or for encoders.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::path::PathBuf;
 
-use policyspace::hosted::{self, Encoders, LogSource, Sensor};
+use policyspace::hosted::{self, Encoders, Image, LogSource, Sensor};
 use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyByteArray, PyBytes};
 
 use crate::callbacks::Raised;
 use crate::errors::exception;
@@ -41,15 +44,40 @@ impl Observations {
     }
 }
 
+/// The images end to end, each one's length, and their type and axes.
+type Packed<'py> = (Bound<'py, PyByteArray>, Vec<usize>, String, Vec<u64>);
+
 #[pymethods]
 impl Images {
+    /// `name` is for messages. There must be at least one handle.
     fn read<'py>(
         &self,
         python: Python<'py>,
-        handle: f64,
-    ) -> PyResult<(Bound<'py, PyBytes>, String, Vec<u64>)> {
-        let image = self.0.read(handle).map_err(exception)?;
-        Ok((as_bytes(python, &image.bytes), image.dtype, image.axes))
+        name: &str,
+        handles: Vec<u64>,
+    ) -> PyResult<Packed<'py>> {
+        let mut images = BTreeMap::new();
+        for handle in BTreeSet::from_iter(&handles) {
+            images.insert(handle, self.0.read(*handle as f64).map_err(exception)?);
+        }
+        let Image { dtype, axes, .. } = &images[&handles[0]];
+        let is_odd = |own: &&Image| {
+            (&own.dtype, &own.axes) != (dtype, axes) && own.axes.len().max(axes.len()) > 1
+        };
+        if let Some(odd) = images.values().find(is_odd) {
+            let [one, other] = [(dtype, axes), (&odd.dtype, &odd.axes)]
+                .map(|(dtype, axes)| format!("{dtype} {axes:?}"));
+            return Err(PyValueError::new_err(format!(
+                "the images of {name} differ: {one} and {other}"
+            )));
+        }
+        let lengths = Vec::from_iter(handles.iter().map(|own| images[own].bytes.len()));
+        let bytes = PyByteArray::new_with(python, lengths.iter().sum(), |mut out| {
+            Ok(handles
+                .iter()
+                .try_for_each(|own| out.write_all(&images[own].bytes))?)
+        })?;
+        Ok((bytes, lengths, dtype.clone(), axes.clone()))
     }
 }
 
