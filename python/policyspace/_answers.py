@@ -7,11 +7,13 @@ import numpy as np
 
 from ._images import Array, to_numpy
 
-_ACTION_KEYS = ("action", "actions", "probs", "probabilities")
+ACTION_KEYS = ("action", "actions", "probs", "probabilities")
 # Half precision leaves a sum of probabilities this far from 1.
 _SUM_TOLERANCE = 1e-2
-# Several choices become one number below this, which a float holds exactly.
-_JOINT_LABELS = 1 << 52
+# Larger logits are masks, which are exact, and must not widen the tolerance for the whole batch.
+_LARGEST_LOGIT = 64.0
+# The square of a larger number overflows.
+_LARGEST_VALUE = 1e150
 
 Spell = Callable[[str, str], str]
 
@@ -24,19 +26,28 @@ class Fault(Exception):
     """What is wrong with one answer, as a clause."""
 
 
+def _drawn(distribution: Any) -> Any:
+    """The probabilities of a discrete PyTorch distribution, and else a draw, since a mean would hide its spread."""
+    inner = distribution.base_dist if type(distribution).__name__ == "Independent" else distribution
+    if type(inner).__name__ == "Bernoulli":
+        return np.stack([1 - to_numpy(inner.probs), to_numpy(inner.probs)], axis=-1)
+    is_categorical = hasattr(inner, "param_shape") and inner.param_shape != inner.batch_shape
+    return inner.probs if is_categorical else distribution.sample()
+
+
 def array_of(answer: Any, rows: int) -> Array:
-    """Of a tuple such as (action, state) the first counts, and of a distribution its probabilities or its mean."""
+    """Of a tuple such as (action, state) the first counts. The parts of an action are laid side by side."""
     if isinstance(answer, tuple) and answer:
         answer = answer[0]
     if isinstance(answer, Mapping):
-        key = next((own for own in _ACTION_KEYS if own in answer), None)
+        key = next((own for own in ACTION_KEYS if own in answer), None)
         if key is None and len(answer) != 1:
             raise Fault(f"returned a dict with no action among {', '.join(map(str, answer))}")
         answer = answer[next(iter(answer)) if key is None else key]
+    if isinstance(answer, Mapping) and answer:
+        answer = np.hstack([array_of(own, rows).reshape(rows, -1) for own in answer.values()])
     if hasattr(answer, "log_prob"):
-        answer = (
-            answer.probs if hasattr(answer, "param_shape") and answer.param_shape != answer.batch_shape else answer.mean
-        )
+        answer = _drawn(answer)
     try:
         array = to_numpy(answer)
     except (TypeError, ValueError) as error:
@@ -51,7 +62,7 @@ def array_of(answer: Any, rows: int) -> Array:
 
 
 def check_finite(values: Array) -> None:
-    if not (is_finite := np.isfinite(values)).all():
+    if not (is_finite := abs(values) < np.float64(_LARGEST_VALUE)).all():
         place = tuple(np.argwhere(~is_finite)[0])
         raise Fault(f"returned {values[place]} in row {place[0]}")
 
@@ -85,22 +96,23 @@ class Answers:
         values = array.astype(np.float64)
         self._returns = self._returns or self._guess(array)
         if self._returns == "logits":
+            if values.ndim == 1 or values.shape[-1] == 1:
+                values = np.stack([np.zeros_like(values), values], axis=-1)
             with np.errstate(invalid="ignore"):
                 values = np.exp(values - values.max(axis=-1, keepdims=True))
                 values /= values.sum(axis=-1, keepdims=True)
             # The rounding of a logit grows with its size.
-            epsilon *= max(1.0, float(abs(array.max(axis=-1)).max()))
+            epsilon *= float(np.clip(abs(array.max(axis=-1)).max(), 1.0, _LARGEST_LOGIT))
         check_finite(values)
         if self._returns == "amounts":
             return "amounts", values, epsilon
         if self._returns == "choices":
-            return "choices", self._joint(values), 0.0
+            return "choices", self._numbered(values), 0.0
         if not _are_probabilities(values):
             raise Fault(
                 f"returned rows that are no probabilities. If they never are, say {self._spell('returns', 'amounts')}"
             )
-        # Several distributions in one row are averaged.
-        return "probabilities", values * (rows * values.shape[-1] / values.size), epsilon
+        return "probabilities", values, epsilon
 
     @staticmethod
     def _guess(array: Array) -> str:
@@ -110,12 +122,12 @@ class Answers:
             return "probabilities"
         return "logits" if (array <= 0).all() and _are_probabilities(np.exp(array)) else "amounts"
 
-    def _joint(self, values: Array) -> Array:
+    def _numbered(self, values: Array) -> Array:
+        """Where a row holds several choices, each column gets labels of its own."""
         if (values != values.round()).any():
             raise Fault(
                 f"returned fractions among its choices. If they are continuous, say {self._spell('returns', 'amounts')}"
             )
-        columns = values.reshape(len(values), -1).astype(np.int64)
-        factors = np.random.default_rng(0).integers(_JOINT_LABELS, size=columns.shape[1]) | 1
-        labels: Array = (columns @ factors) % _JOINT_LABELS
-        return labels.astype(np.float64)
+        columns = values.reshape(len(values), -1)
+        labels: Array = columns * columns.shape[1] + np.arange(columns.shape[1])
+        return labels

@@ -11,6 +11,7 @@ from ._arguments import Path, groups_in, log_of, paths_in
 from ._columns import is_frame
 from ._dataset import Dataset, is_dataset, leaves
 from ._logged import Form, Logged, States
+from ._native import reason_to_leave_out
 from ._options import flags
 from ._results import Result
 from ._subject import Subject
@@ -60,9 +61,10 @@ def audit(
     if is_dataset(log):
         states = Dataset(log, options, adapter.has_memory)
     else:
+        _check_unambiguous(log)
         paths, held = log_of(log, options, feature_names, reads_images=True)
         reader = _native.open_observations(paths, held, flags(options))
-        states = Logged(reader, None if paths else _form(log, held.kind), _dtypes(log))
+        states = Logged(reader, None if paths else _form(log, held.kind), _dtypes(log), _labels(log))
     subject = Subject(adapter, states, options.get("returns"), spell=lambda option, value: f"{option}={value!r}")
     with adapter.borrowed():
         outcome = _native.audit(subject, flags(options), groups, progress)
@@ -75,6 +77,23 @@ def audit(
     return result
 
 
+def _check_unambiguous(log: Any) -> None:
+    """With no actions to count the steps, the items of a sequence could be steps, episodes or parts of a state."""
+    if not isinstance(log, list | tuple) or not log or not hasattr(log[0], "ndim") or is_frame(log[0]):
+        return
+    are_steps = isinstance(log, list) and (log[0].ndim != 2 or reason_to_leave_out([1, *log[0].shape]))
+    if not are_steps or any(np.shape(own) != log[0].shape for own in log):
+        raise ValueError(
+            "the arrays of this sequence could be steps, episodes or parts of the state. Stack steps into one "
+            'array, give episodes as [{"observations": x}, ...], or name the parts in a dict'
+        )
+
+
+def _labels(log: Any) -> dict[str, Any]:
+    """A frame's column labels, by the names that the engine gives them."""
+    return {str(label): label for label in log.columns} if is_frame(log) else {}
+
+
 def _form(log: Any, kind: str) -> Form | None:
     if kind == "table":
         return "frame" if is_frame(log) else None
@@ -82,8 +101,12 @@ def _form(log: Any, kind: str) -> Form | None:
 
 
 def _dtypes(log: Any) -> dict[str, Any]:
-    """Of the arrays of numbers that the caller holds."""
+    """Of the arrays of numbers and the categories that the caller holds."""
     log = log[0] if isinstance(log, list | tuple) and log else log
     arrays = leaves(log) if isinstance(log, Mapping) or is_frame(log) else [("x", log)]
     dtypes = ((name, getattr(own, "dtype", None)) for name, own in arrays)
-    return {name: dtype for name, dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}
+    return {
+        name: dtype
+        for name, dtype in dtypes
+        if hasattr(dtype, "categories") or isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    }

@@ -14,6 +14,7 @@ from ._native import Images, Observations
 # A log with no more numbers than this beside its images stays in memory.
 _MOST_HELD = 1 << 24
 _VALUES_AT_ONCE = 1 << 20
+_LARGEST_EXACT = 2**53
 
 Form = Literal["array", "dict", "frame"]
 
@@ -26,7 +27,7 @@ class Sensor:
     labels: list[str]
     axes: list[int]
     kind: str
-    levels: list[list[str] | None]
+    levels: list[list[Any] | None]
     dtype: Any = np.float64
 
     def array(self, values: Array, images: Images) -> Array:
@@ -72,10 +73,16 @@ def nested(named: Mapping[str, Any], root: str | None) -> Any:
 
 
 class Logged:
-    """`form` and `dtypes` say how the caller held the log, where that is known."""
+    """`form`, `dtypes` and a frame's `columns` say how the caller held the log, where that is known."""
 
-    def __init__(self, reader: Observations, form: Form | None = None, dtypes: Mapping[str, Any] | None = None) -> None:
-        self._reader, self._images = reader, reader.images()
+    def __init__(
+        self,
+        reader: Observations,
+        form: Form | None = None,
+        dtypes: Mapping[str, Any] | None = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._reader, self._images, self._columns = reader, reader.images(), columns or {}
         described = json.loads(reader.describe())
         sensors = [Sensor(**own) for own in described["sensors"]]
         self._root: str | None = described["root"]
@@ -87,9 +94,18 @@ class Logged:
         are_singles = self._scan(
             described["rows"], np.repeat([own.kind == "image" for own in sensors], [len(own.labels) for own in sensors])
         )
+        for sensor, sizes in zip(sensors, self._split(self._sizes, sensors), strict=True):
+            if sensor.kind == "integer" and sizes.max() >= _LARGEST_EXACT:
+                raise ValueError(
+                    f"{sensor.name} holds whole numbers beyond 2^53, which would reach the policy rounded. Split them "
+                    "into smaller ones, or exclude it"
+                )
         for sensor, singles in zip(sensors, self._split(are_singles, sensors), strict=True):
             usual = np.int64 if sensor.kind == "integer" else np.float32 if singles.all() else np.float64
             sensor.dtype = (dtypes or {}).get(sensor.name, usual)
+            if hasattr(sensor.dtype, "categories"):
+                values = {str(own): own for own in sensor.dtype.categories}
+                sensor.levels = [[values.get(level, level) for level in own or []] for own in sensor.levels]
         are_columns = all(not own.axes and own.kind in ("real", "integer") for own in sensors)
         is_matrix = are_columns and described["is_table"] and self._root is None if form is None else form == "array"
         if is_matrix and (len(sensors) > 1 or form is None):
@@ -127,6 +143,7 @@ class Logged:
                 are_singles &= (values.astype(np.float32) == values).all(axis=0)
             marks.append(block[:, :2].astype(np.min_scalar_type(max(rows, int(block[:, 1].max())))))
             held += [values] if rows * self._width <= _MOST_HELD else []
+        self._sizes = -least.min(axis=0)
         positions, episodes = np.concatenate(marks or [np.zeros((0, 2), int)]).T
         order = np.argsort(episodes, kind="stable")
         self.positions: Array = positions[order]
@@ -154,5 +171,7 @@ class Logged:
         if self._form == "frame" and self._root is None and all(array.ndim == 1 for array in arrays):
             import pandas
 
-            return pandas.DataFrame(named)
+            categories = {own.name: own.dtype for own in self.sensors if hasattr(own.dtype, "categories")}
+            frame = pandas.DataFrame(named)
+            return (frame.astype(categories) if categories else frame).rename(columns=self._columns)
         return nested(named, self._root)

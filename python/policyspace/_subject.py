@@ -16,7 +16,11 @@ from ._logged import States
 def outline(batch: Any) -> str:
     if isinstance(batch, Mapping):
         return "{" + ", ".join(f"{key!r}: {outline(own)}" for key, own in batch.items()) + "}"
-    return f"a frame of {', '.join(batch.columns)}" if hasattr(batch, "columns") else f"{batch.dtype} {batch.shape}"
+    return (
+        f"a frame of {', '.join(map(str, batch.columns))}"
+        if hasattr(batch, "columns")
+        else f"{batch.dtype} {batch.shape}"
+    )
 
 
 class Subject:
@@ -31,6 +35,8 @@ class Subject:
     def describe(self) -> str:
         policy, about = self._policy, self._states.about
         first = self._states.read(np.arange(1)) if about["lengths"] else []
+        if first:
+            policy.prepare(self._states.batch(first))
         described = {
             "state_size": sum(own.size for own in first),
             "has_memory": policy.has_memory,

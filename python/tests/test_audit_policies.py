@@ -54,6 +54,19 @@ def test_onnx_with_memory(batch, tmp_path):
     assert used(audit(saved(tmp_path, f"p {ports} {body}"), X, EPISODES, batch_size=16)) == ["x[1]"]
 
 
+def test_onnx_ports_are_told_apart_by_name(tmp_path):
+    def model(ports, body):
+        return saved(tmp_path, f"p {ports.replace('@', 'float[N] ')} {{ {body} }}")
+
+    log = {"pos": X[:, 0], "goal": X[:, 1]}
+    path = model(
+        "(@pos, @goal) => (@value, @action, @next_goal)", "value = Neg(pos) action = Neg(goal) next_goal = Neg(goal)"
+    )
+    assert used(audit(path, log)) == ["goal"]
+    path = model("(@pos, @h0) => (@y, @hn)", "y = Neg(h0) hn = Neg(pos)")
+    assert used(audit(path, log, EPISODES, batch_size=16)) == ["pos"]
+
+
 def test_the_command_gates_and_never_unpickles(tmp_path):
     def run(*words):
         command = [sys.executable, "-m", "policyspace", "audit", *map(str, words)]

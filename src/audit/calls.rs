@@ -112,13 +112,19 @@ impl<'a> Caller<'a> {
             self.waiting.extend(0..steps);
             self.waiting.shuffle(&mut self.random);
         }
-        Pair {
-            step: self
-                .waiting
-                .pop()
-                .unwrap_or_else(|| self.random.random_range(0..steps)),
-            donor: self.random.random_range(0..steps),
-        }
+        let step = self
+            .waiting
+            .pop()
+            .unwrap_or_else(|| self.random.random_range(0..steps));
+        let donor = self.random.random_range(0..steps);
+        // Only a donor in step can swap a cue at an episode's start, and only one out of step a clock.
+        let is_in_step = !self.stretches.is_empty() && self.random.random();
+        let donor = if is_in_step {
+            self.stretch_of(donor).start
+        } else {
+            donor
+        };
+        Pair { step, donor }
     }
 
     /// The steps that are replayed with this one, or itself alone.

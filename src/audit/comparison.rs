@@ -22,14 +22,14 @@ pub struct Comparison {
     pub size: f64,
     /// An estimate of the squared distance between the probabilities.
     pub squares: f64,
-    /// Whether the two answers to the state, or to the swap, differ.
-    pub is_random: bool,
+    /// The mean distance between the two answers to the state, and between those to the swap.
+    pub noise: f64,
 }
 
 pub struct Metric<'a> {
     pub returns: Returns,
     pub epsilon: f64,
-    /// Of each dimension of continuous actions.
+    /// Of each dimension of the action.
     pub deviations: &'a [f64],
 }
 
@@ -39,7 +39,8 @@ impl Metric<'_> {
         if answers[1..].iter().all(|own| *own == answers[0]) {
             return Comparison::default();
         }
-        let shares = (self.returns == Returns::Choices).then(|| shares(answers));
+        let shares =
+            (self.returns == Returns::Choices).then(|| shares(answers, self.deviations.len()));
         let [state, swap, state_again, swap_again] = shares
             .as_ref()
             .map_or(answers, |own| own.each_ref().map(Vec::as_slice));
@@ -47,7 +48,7 @@ impl Metric<'_> {
         let [state_noise, swap_noise] = [distance(state, state_again), distance(swap, swap_again)];
         let mut comparison = Comparison {
             distance: distance(state, swap),
-            is_random: state_noise + swap_noise > 0.0,
+            noise: state_noise.midpoint(swap_noise),
             ..Comparison::default()
         };
         if comparison.distance == 0.0 {
@@ -68,6 +69,11 @@ impl Metric<'_> {
                 comparison.size += 0.5 * first.signum() * second;
                 comparison.squares += first * second;
             }
+        }
+        if self.returns != Returns::Amounts {
+            // The distances of several choices add up to a bound on their joint one, which is at most 1.
+            comparison.distance = comparison.distance.min(1.0);
+            comparison.size = comparison.size.min(1.0);
         }
         comparison
     }
@@ -100,8 +106,8 @@ impl Metric<'_> {
     }
 }
 
-/// The share of each answer's draws that fall on each choice that occurs.
-fn shares(answers: Answers) -> [Vec<f64>; 4] {
+/// The share of each answer's draws that fall on each choice that occurs. A draw has so many `columns`.
+fn shares(answers: Answers, columns: usize) -> [Vec<f64>; 4] {
     let mut choices = answers.concat();
     choices.sort_unstable_by(f64::total_cmp);
     choices.dedup();
@@ -112,7 +118,7 @@ fn shares(answers: Answers) -> [Vec<f64>; 4] {
         }
         counts
             .into_iter()
-            .map(|count| count / draws.len() as f64)
+            .map(|count| count / (draws.len() / columns) as f64)
             .collect()
     })
 }

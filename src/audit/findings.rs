@@ -13,6 +13,8 @@ pub struct Findings {
     /// For each unit.
     pub outcomes: Vec<Outcome>,
     pub forbidden: Vec<usize>,
+    /// The units of each forbidden name that covers several, and the outcome of swapping them all.
+    pub forbidden_together: Vec<(Vec<usize>, Outcome)>,
     pub remainder: Remainder,
     pub maps: Vec<HeatMap>,
     /// Of the features, unless they are too many.
@@ -48,6 +50,8 @@ pub struct Outcome {
     pub effect: Effect,
     /// The root mean square change of continuous actions, in their own units.
     pub change: Option<f64>,
+    /// See [`Target::equivalent_shift`]. Zero for discrete actions, whose effect misses no change.
+    pub equivalent_shift: f64,
     /// The steps at which it was swapped.
     pub swaps: usize,
     /// If it never changed the action, a bound on the share of steps at which it would.
@@ -78,6 +82,10 @@ impl Outcome {
             },
             change: (scale.returns == Returns::Amounts)
                 .then(|| scale.effect(target.squared_change(&own_units))),
+            equivalent_shift: match scale.returns == Returns::Amounts && target.is_proven() {
+                true => target.equivalent_shift(),
+                false => 0.0,
+            },
             swaps: tally.steps,
             share_high: (is_unchanged && !is_constant).then(|| target.unseen_share(scale)),
             by_phase: tally

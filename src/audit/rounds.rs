@@ -97,7 +97,7 @@ impl<'a> Examiner<'a> {
         };
         if steps(0)
             .zip(steps(1))
-            .any(|(one, other)| metric.compare([one, one, other, other], unused).is_random)
+            .any(|(one, other)| metric.compare([one, one, other, other], unused).noise > 0.0)
         {
             examiner.take_for_random(&mut [])?;
             examiner.turned_random = None;
@@ -384,7 +384,10 @@ impl<'a> Examiner<'a> {
                 let tally = (purpose == Purpose::Survey).then_some(&mut target.tally);
                 let trial = self.compare(own.map(Vec::as_slice), pair.step, tally);
                 has_varied |=
-                    trial.is_random || purpose == Purpose::Repeat && trial.distance == 0.0;
+                    trial.noise > 0.0 || purpose == Purpose::Repeat && trial.distance == 0.0;
+                if purpose != Purpose::Survey && !self.is_random {
+                    target.tally.provoked = target.tally.provoked.max(trial.size);
+                }
                 if series == 2 {
                     target.evidence.add(trial.score);
                 }
@@ -425,7 +428,7 @@ impl<'a> Examiner<'a> {
             mean.score += step.score / steps as f64;
             mean.size += step.size / steps as f64;
             mean.squares += step.squares / steps as f64;
-            mean.is_random |= step.is_random;
+            mean.noise += step.noise / steps as f64;
             if let Some(tally) = &mut tally {
                 tally.by_phase[(self.caller.progress_at(first + time) * PHASES as f64) as usize]
                     .add(step.size);

@@ -46,10 +46,12 @@ pub fn run(
     };
     let units = Units::new(&features, &Terms::of_columns(&names), &[], &request)?;
     let forbidden = units.named(&features, "--forbid", &settings.forbid)?;
+    let together = units.named_together(&features, &settings.forbid);
 
     monitor.begin("swapping each unit, call", None);
     let mut examiner = Examiner::new(Caller::new(subject, settings, monitor), settings)?;
-    let ln_level = ((1.0 - GROUP_SHARE) * settings.significance / units.len() as f64).ln();
+    let tests = units.len() + together.len();
+    let ln_level = ((1.0 - GROUP_SHARE) * settings.significance / tests as f64).ln();
     let varies =
         |feature: &usize| setup.extremes[*feature].is_none_or(|[least, most]| least != most);
     let target = |unit: usize| Target {
@@ -65,7 +67,17 @@ pub fn run(
         )
     };
     let mut targets = Vec::from_iter((0..units.len()).map(target));
+    targets.extend(together.iter().map(|members| {
+        Target {
+            features: members
+                .iter()
+                .flat_map(|&unit| target(unit).features)
+                .collect(),
+            ..target(members[0])
+        }
+    }));
     examiner.examine(&mut targets)?;
+    let joint = targets.split_off(units.len());
 
     monitor.begin("swapping the other units together, call", None);
     let correlation = correlation(&mut examiner.caller, features.len())?;
@@ -93,10 +105,12 @@ pub fn run(
         }
     }
     let scale = examiner.scale();
+    let outcome = |own| Outcome::new(own, settings.min_effect, &scale);
     Ok(Findings {
-        outcomes: targets
-            .iter()
-            .map(|own| Outcome::new(own, settings.min_effect, &scale))
+        outcomes: targets.iter().map(outcome).collect(),
+        forbidden_together: together
+            .into_iter()
+            .zip(joint.iter().map(outcome))
             .collect(),
         returns: examiner.caller.returns,
         calls: examiner.caller.calls,
@@ -189,7 +203,8 @@ fn groups(
     }
     remainder.one_of.sort_by_key(|own| own.minimum());
     let is_sufficient = remainder.one_of.is_empty();
-    remainder.sufficient = (!is_sufficient || !examiner.is_spent).then_some(is_sufficient);
+    remainder.sufficient =
+        (!is_sufficient || !examiner.is_spent || open.len() < 2).then_some(is_sufficient);
     Ok(remainder)
 }
 

@@ -1,6 +1,7 @@
 //! Running means: of any numbers, and of each dimension of the action.
 
-/// A dimension that varies less than this share of the widest is measured as if it varied so much.
+/// A dimension that varies by less than this share of its size, as a saturated one does, is measured as
+/// if it varied so much. One that is always zero takes the size of the widest.
 const LEAST_DEVIATION_SHARE: f64 = 1e-4;
 
 #[derive(Clone, Copy, Default)]
@@ -56,7 +57,13 @@ impl Spread {
             0.0 => 1.0,
             widest => LEAST_DEVIATION_SHARE * widest,
         };
-        self.deviations = deviations.map(|own| own.max(least)).collect();
+        let floored = deviations
+            .zip(&self.dimensions)
+            .map(|(deviation, own)| match own.largest {
+                0.0 => least,
+                size => deviation.max(LEAST_DEVIATION_SHARE * size),
+            });
+        self.deviations = floored.collect();
         for trial in trials {
             let scales = self.dimensions.iter().zip(&self.deviations).cycle();
             let squares = trial

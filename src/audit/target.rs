@@ -47,6 +47,9 @@ pub struct Tally {
     /// The times that its interval was looked at.
     pub looks: usize,
     pub scores: Mean,
+    /// The largest size among the other trials, which were chosen to provoke a change.
+    pub provoked: f64,
+    noise: Mean,
     distances: Mean,
     sizes: Mean,
     squares: Mean,
@@ -78,6 +81,7 @@ impl Tally {
         self.steps += steps;
         self.changes += usize::from(trial.distance > 0.0);
         self.scores.add(trial.score);
+        self.noise.add(trial.noise);
         self.distances.add(trial.distance);
         self.sizes.add(trial.size);
         self.squares.add(trial.squares);
@@ -189,13 +193,14 @@ impl Target {
         let margin = |error: f64| z * error / times.sqrt();
         // Steps that were not tried may change the action as much as any that were, or as a whole swap does.
         let unseen = |own: &Mean, whole: f64| {
-            let is_cautious = self.is_forbidden || *changes == 0;
+            let is_cautious = self.is_forbidden || *changes == 0 || own.largest == 0.0;
             own.largest.max(if is_cautious { whole } else { 0.0 }) * self.unseen_share(scale)
                 / times
         };
         let (size, error) = self.size(scale);
         let high = if scale.returns == Returns::Amounts {
-            size.max(0.0) + margin(error) + unseen(sizes, WHOLE_SWAP)
+            let provoked = self.tally.provoked * self.unseen_share(scale) / times;
+            size.max(0.0) + margin(error) + unseen(sizes, WHOLE_SWAP).max(provoked)
         } else {
             // Among draws, `sizes` err low and `distances` high. By Cauchy–Schwarz, TV² ≤ k·‖p − q‖²/4 too.
             let high = |own: &Mean, whole| {
@@ -214,6 +219,15 @@ impl Target {
             },
             high: scale.effect(high),
         }
+    }
+
+    /// A lower bound on the shift that would move sampled actions as far as the swaps did. In noise n, a
+    /// shift Δ gives an energy distance of about 2(√(Δ² + n²) − n). A change of spread counts here too.
+    pub fn equivalent_shift(&self) -> f64 {
+        let Tally { scores, noise, .. } = &self.tally;
+        let margin = normal_critical(self.ln_tail()) * scores.squared_error().sqrt();
+        let half = (scores.mean - margin).max(0.0) / 2.0;
+        (half * (half + 2.0 * noise.mean)).sqrt()
     }
 
     /// The mean over steps and dimensions, with each dimension in its own unit.

@@ -230,6 +230,14 @@ impl Units {
         }
     }
 
+    /// The units of each of those names that stands for several, such as an array's.
+    pub fn named_together(&self, features: &[Feature], typed: &[String]) -> Vec<Vec<usize>> {
+        let each = typed
+            .chunks(1)
+            .filter_map(|name| self.named(features, "", name).ok());
+        each.filter(|units| units.len() > 1).collect()
+    }
+
     /// The units that some names stand for: their own, or those of their features' arrays.
     pub fn named(
         &self,

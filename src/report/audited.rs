@@ -11,7 +11,7 @@ use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
 use super::warning::Warning;
 use crate::ReadOptions;
 use crate::audit::{Findings, HeatMap, Outcome};
-use crate::base::words::{count, list, nats};
+use crate::base::words::{count, list, nats, with_ranges};
 use crate::families::Description;
 use crate::inference::TestDescription;
 use crate::options::AuditSettings;
@@ -189,6 +189,9 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
     // Of three copies that outvote each other, any two make a group.
     let is_close = |other: usize| other == unit || likeness(found, unit, other) > HIDING_SHARE;
     let mut groups = found.remainder.one_of.iter();
+    let mut together = found.forbidden_together.iter();
+    let together =
+        together.find(|(members, joint)| members.contains(&unit) && joint.effect.high >= least);
     match groups.find(|own| own.ones().any(is_close)) {
         _ if outcome.is_used => (
             Ruling::Used,
@@ -210,8 +213,29 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
         None if outcome.effect.high >= least => {
             unsure(&format!("its effect may be up to {high} {effect_unit}"))
         }
+        None if outcome.equivalent_shift > least => {
+            unsure("it changes how widely the actions scatter")
+        }
+        // The ruling on a used member already fails the gate.
+        None if let Some((members, joint)) =
+            together.filter(|own| own.0.iter().all(|&own| !found.outcomes[own].is_used)) =>
+        {
+            let names = Vec::from_iter(members.iter().map(|&own| &found.units.names[own]));
+            let names = list(with_ranges(&names));
+            match joint.is_used {
+                true => (
+                    Ruling::Used,
+                    format!("the joint effect of {names} is above {least} {effect_unit}"),
+                ),
+                false => unsure(&format!(
+                    "the joint effect of {names} may be up to {} {effect_unit}",
+                    nats(joint.effect.high)
+                )),
+            }
+        }
+        None if found.remainder.sufficient.is_none() => unsure("the calls ran out"),
         None => {
-            let swaps = count(outcome.swaps, "swap");
+            let swaps = count(outcome.swaps, "random swap");
             let unchanged = outcome.share_high.map(|share| {
                 format!(
                     "{swaps} changed no action, so it matters in under {} of states and ",

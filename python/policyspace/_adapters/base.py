@@ -27,6 +27,9 @@ class Adapter:
         self.policy = policy
         self.has_memory: bool = callable(getattr(policy, "reset", None))
 
+    def prepare(self, batch: Any) -> None:
+        """Sees what the log holds, before the first call."""
+
     def __call__(self, batch: Any) -> Any:
         return self.policy(batch)
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._answers import Fault
+from .._answers import ACTION_KEYS, Fault
 from .._dataset import leaves
 from .._images import Array
 from .base import Adapter
@@ -44,6 +44,24 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.lower())
 
 
+def _stem(name: str) -> list[str]:
+    """What `h_in` shares with `h_out`, and `h0` with `hn`."""
+    ends = ("in", "out", "ins", "outs", "next", "new", "prev", "0", "n")
+    return [own for own in _words(re.sub(r"^([hc])[0n]$", r"\1", name)) if own not in ends]
+
+
+def _arrays(batch: Any) -> dict[str, Any]:
+    return dict(leaves(dict(batch.items()))) if hasattr(batch, "items") else {"": batch}
+
+
+def _names_like(port: Any, names: Collection[str]) -> list[str]:
+    wanted = _words(port.name)
+    exact = [name for name in names if _words(name) == wanted]
+    return exact or [
+        name for name in names if name and all(a == b for a, b in zip(_words(name)[::-1], wanted[::-1], strict=False))
+    ]
+
+
 def _dtype(port: Any) -> str:
     name: str = port.type.removeprefix("tensor(").removesuffix(")")
     return _DTYPES.get(name, name)
@@ -64,44 +82,40 @@ def _fitted(array: Array, port: Any) -> Array:
 
 
 class Onnx(Adapter):
-    """Its first output is the action. An input such as `h_in` beside `h_out` is its memory, and starts at zero."""
+    """An input such as `h_in` beside `h_out` is its memory, and starts at zero, unless the log holds it."""
 
     def __init__(self, model: Any) -> None:
         is_path = isinstance(model, str | os.PathLike)
         super().__init__(_session(Path(model)) if is_path else model)
         self.path = os.fspath(model) if is_path else None
         self.device = "cuda" if self.policy.get_providers()[0].startswith("CUDA") else "cpu"
-        self.phrase = f"{self.path or 'an ONNX model'} on {self.device}"
-        action, *others = self.policy.get_outputs()
+        outputs = self.policy.get_outputs()
+        action = next((own for own in outputs if own.name.lower() in (*ACTION_KEYS, "logits")), outputs[0])
+        others = [own for own in outputs if own.name != action.name]
         self._action: str = action.name
-
-        def stem(port: Any) -> list[str]:
-            return [own for own in _words(port.name) if own not in ("in", "out", "ins", "outs", "next", "new", "prev")]
-
+        which = f", by its output {action.name}," if others else ""
+        self.phrase = f"{self.path or 'an ONNX model'}{which} on {self.device}"
         inputs = self.policy.get_inputs()
-        self._memory = [
-            (port, out.name) for port in inputs for out in others if stem(port) == stem(out) and len(inputs) > 1
-        ]
-        self._inputs = [port for port in inputs if all(port.name != own.name for own, _ in self._memory)]
-        self.has_memory = bool(self._memory)
+        pairs = [(port, out.name) for port in inputs for out in others if _stem(port.name) == _stem(out.name)]
+        self._remember(pairs if len(inputs) > 1 else [])
         self._states: dict[int, list[Array]] = {}
+
+    def _remember(self, pairs: list[tuple[Any, str]]) -> None:
+        """Each pair is an input, and the output that it is fed from."""
+        self._memory, self.has_memory = pairs, bool(pairs)
+        self._inputs = [port for port in self.policy.get_inputs() if all(port.name != own.name for own, _ in pairs)]
+
+    def prepare(self, batch: Any) -> None:
+        self._remember([pair for pair in self._memory if not _names_like(pair[0], _arrays(batch))])
 
     def reset(self) -> None:
         self._states = {}
 
     def _array_for(self, port: Any, batch: Any) -> Array:
-        if hasattr(batch, "columns") and len(self._inputs) > 1:
-            batch = dict(batch.items())
-        named = dict(leaves(batch)) if isinstance(batch, Mapping) else {"": batch}
+        named = {"": batch} if hasattr(batch, "columns") and len(self._inputs) == 1 else _arrays(batch)
         if len(named) == len(self._inputs) == 1:
             return np.asarray(next(iter(named.values())))
-        wanted = _words(port.name)
-        exact = [name for name in named if _words(name) == wanted]
-        found = exact or [
-            name
-            for name in named
-            if name and all(a == b for a, b in zip(_words(name)[::-1], wanted[::-1], strict=False))
-        ]
+        found = _names_like(port, named)
         if len(found) != 1:
             raise Fault(f"cannot be made, since no one array of the log is named like its input {port.name}")
         return np.asarray(named[found[0]])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._answers import Fault
 from .base import Adapter
 
 
@@ -23,9 +24,7 @@ class Module(Adapter):
         self.phrase = f"a PyTorch module on {self.device}"
         self._dtype = None if weight is None else weight.dtype
         # A compiled module does not tell.
-        self._arguments = (
-            set(inspect.signature(module.forward).parameters) if inspect.ismethod(module.forward) else set()
-        )
+        self._parameters = inspect.signature(module.forward).parameters if inspect.ismethod(module.forward) else {}
 
     def tensors(self, batch: Any) -> Any:
         if isinstance(batch, Mapping):
@@ -39,9 +38,22 @@ class Module(Adapter):
     def __call__(self, batch: Any) -> Any:
         given = self.tensors(batch)
         with self.torch.no_grad():
-            if isinstance(given, dict) and self._arguments & set(given):
-                return self.policy(**{key: own for key, own in given.items() if key in self._arguments})
+            if isinstance(given, dict) and self._parameters.keys() & given.keys():
+                return self.policy(**self._keywords(given))
             return self.policy(given)
+
+    def _keywords(self, given: dict[str, Any]) -> dict[str, Any]:
+        if any(own.kind == own.VAR_KEYWORD for own in self._parameters.values()):
+            return given
+        unfilled = [name for name, own in self._parameters.items() if own.default is None and name not in given]
+        spare = [name for name in given if name not in self._parameters]
+        # An input under another name would never reach the policy, and so would seem unused.
+        if unfilled and spare:
+            raise Fault(
+                f"cannot be made, since the log lacks {', '.join(unfilled)}, which forward may take, and has "
+                f"{', '.join(spare)}, which it does not. Rename those arrays, or exclude them"
+            )
+        return {name: own for name, own in given.items() if name in self._parameters}
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:

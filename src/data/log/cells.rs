@@ -98,6 +98,25 @@ pub fn in_typed_order(frame: &Frame, option: &str, typed: &[String]) -> Result<V
     Ok(cells)
 }
 
+/// Puts features in the order in which the options name them. The columns of one array stay together.
+pub fn sort_as_typed(frame: &Frame, options: &ReadOptions, features: &mut [Cell]) -> Result<()> {
+    let typed = [&options.features, &options.observations]
+        .into_iter()
+        .find(|own| !own.is_empty());
+    if let Some(typed) = typed {
+        let order = in_typed_order(frame, "--features", typed)?;
+        features.sort_by_cached_key(|cell| {
+            let of_array = order.iter().position(|own| own.entry == cell.entry);
+            (
+                of_array,
+                cell.entry,
+                order.iter().position(|own| own == cell),
+            )
+        });
+    }
+    Ok(())
+}
+
 /// The one column that an option names, if it is given.
 pub fn single(frame: &Frame, option: &str, typed: &[String]) -> Result<Option<Cell>> {
     if typed.is_empty() {

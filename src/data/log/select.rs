@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cells::{self, Cell};
 use super::decisions::Keys;
-use super::definition::{Feature, Lags, Log, width_of};
+use super::definition::{Feature, Lags, Log, PLACEHOLDER, width_of};
 use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
 use super::marks::{self, one_per_row};
@@ -77,7 +77,11 @@ pub fn select(
             cell.label(&frame)
         );
     }
-    let feature_cells = cells::features(&frame, options, &taken, &found.cells, &action_cells)?;
+    let mut feature_cells = cells::features(&frame, options, &taken, &found.cells, &action_cells)?;
+    // An audited policy takes its columns by position.
+    if action.name == PLACEHOLDER {
+        cells::sort_as_typed(&frame, options, &mut feature_cells)?;
+    }
     let other_cells: Vec<Cell> = found.cells.into_iter().collect();
     taken.extend(other_cells.iter().map(|cell| cell.entry));
     for cell in feature_cells.iter().chain(&other_cells) {
