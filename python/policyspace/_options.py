@@ -27,6 +27,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             typed += [f"{flag}={','.join(map(str, pair))}" for pair in np.atleast_2d(value).tolist()]
         elif keyword == "per_action":
             typed += [f"{flag}={name}={','.join(sources)}" for name, sources in value]
+        elif keyword == "where" and not isinstance(value, str):
+            typed += [f"{flag}={condition}" for condition in value]
         elif keyword in _NAME_LISTS or keyword == "sigma":
             if not names(value) and keyword in ("features", "observations", "actions"):
                 raise ValueError(f"{keyword} is empty; leave it out to use the usual columns")

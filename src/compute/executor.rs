@@ -112,7 +112,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn all_rows(&self) -> Selection {
-        Selection::of(0..self.log.rows())
+        self.log.kept()
     }
 
     /// The statistic of some rows. `stage` names the pass to whoever watches it.

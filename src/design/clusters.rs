@@ -1,13 +1,12 @@
 //! Groups of rows that are taken to be independent of each other.
 
-use std::iter::once;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Log, Selection};
 
-/// Every row lies in one cluster, and a cluster's steps follow each other within their episodes.
+/// Every row that is kept lies in one cluster, and a cluster's steps follow each other within their episodes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Clusters {
     /// Runs of rows in the file's order, each with its cluster.
@@ -20,7 +19,8 @@ pub struct Clusters {
 impl Clusters {
     /// Whole episodes, with neighbours merged if there are more than `most`.
     pub fn of_episodes(log: &Log, most: usize) -> Self {
-        let ranks = log.episode_ranks(once(0..log.rows()));
+        let mut ranks = log.episode_ranks(log.kept().ranges());
+        ranks.dedup();
         let episodes = ranks.len() - 1;
         let count = episodes.min(most);
         let first_episode = |cluster: usize| (cluster * episodes).div_ceil(count);
@@ -30,13 +30,14 @@ impl Clusters {
 
     /// Equal numbers of steps.
     pub fn of_blocks(log: &Log, count: usize) -> Self {
-        let cuts = (0..=count).map(|block| block * log.rows() / count);
+        let rows = log.kept().rows();
+        let cuts = (0..=count).map(|block| block * rows / count);
         Self::cut(log, cuts.collect(), false)
     }
 
     fn cut(log: &Log, cuts: Vec<usize>, are_episodes: bool) -> Self {
         let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
-        for (rows, cluster) in log.cut_by_rank(once(0..log.rows()), &cuts) {
+        for (rows, cluster) in log.cut_by_rank(log.kept().ranges(), &cuts) {
             match runs.last_mut() {
                 Some((last, own)) if *own == cluster => last.end = rows.end,
                 _ => runs.push((rows, cluster)),

@@ -32,21 +32,22 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
 /// proportion, so the sample has no weights.
 pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
     let log = executor.log;
+    let kept = log.kept();
     let mut gather = Gather::of_log(log);
     gather.steps_each = log.weighting.map(|own| own.mean);
     if let Some(weighting) = log.weighting.filter(|own| own.is_tally) {
-        gather.steps_each = Some((weighting.mean * log.rows() as f64 / wanted as f64).max(1.0));
+        gather.steps_each = Some((weighting.mean * kept.rows() as f64 / wanted as f64).max(1.0));
         let drawn = executor.fold("sampling", &gather, &executor.all_rows())?;
         return Ok(drawn.picked(shuffled_within(&drawn.episodes)));
     }
-    let chosen = windows(log, std::iter::once(0..log.rows()), wanted);
+    let chosen = windows(log, kept.ranges(), wanted);
     let sample = match executor.fold("sampling", &gather, &chosen) {
         // A message should name the log's first gap, which the sample may have passed over.
         Err(fault @ Error::Input(_)) => check_rows(executor).and(Err(fault)),
         outcome => outcome,
     }?;
     let lost_many = sample.rows() < wanted / 4 * 3;
-    if !lost_many || chosen.rows() == log.rows() {
+    if !lost_many || chosen.rows() == kept.rows() {
         return Ok(sample);
     }
     // Windows that fall on dropped rows would leave the checks blind.

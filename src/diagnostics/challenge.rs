@@ -347,7 +347,14 @@ impl Challenge<'_> {
     fn finding(&self, claim: &Claim, rival: Check) -> Finding {
         let units = &self.context.data.hypotheses.units;
         let name = list(claim.units.iter().map(|&unit| units.name(unit)));
-        let (cause, advice) = match rival {
+        let drift = self
+            .findings
+            .iter()
+            .find(|own| own.check == Check::Drift && own.stands());
+        let stretch = drift.map_or(drift::advice(self.context.data, None), |own| {
+            own.advice.clone()
+        });
+        let (cause, advice): (_, &str) = match rival {
             Check::Nonlinearity => (
                 format!("{name} may only stand in for a curve in the other features"),
                 match self.context.is_linear() {
@@ -363,7 +370,7 @@ impl Challenge<'_> {
                 format!(
                     "the policy may be changing along the log, with {name} only drifting beside it"
                 ),
-                drift::ADVICE,
+                &stretch,
             ),
             Check::Influence => (
                 format!("the evidence on {name} rests on a few unusual rows"),

@@ -7,10 +7,23 @@ use super::finding::{Check, Finding, Remedy};
 use super::sample::has_time_order;
 use super::segments::{Segments, Shift};
 use crate::compute::{STRIP, Table};
+use crate::design::Dataset;
 
 /// The chance that any score seems to change when the policy does not.
 const FALSE_CHANGES: f64 = 1e-4;
-pub const ADVICE: &str = "Test a stretch of the log over which the agent did not learn";
+/// A sudden change is placed only to within one part in so many of the log.
+const RESOLUTION: usize = 16;
+
+/// It names the rows after a sudden change, and else the last quarter.
+pub fn advice(data: &Dataset, change: Option<usize>) -> String {
+    let span = data.executor.log.kept().span();
+    let start = change.map_or(span.end - span.len() / 4, |row| {
+        row + span.len() / RESOLUTION
+    });
+    format!(
+        "Test a stretch over which the agent did not learn, such as the last, with --where='@row>={start}'"
+    )
+}
 
 pub fn drift(context: &Context) -> Finding {
     let Some(shift) = strongest_shift(context) else {
@@ -23,7 +36,12 @@ pub fn drift(context: &Context) -> Finding {
     Finding {
         statistic: shift.t,
         remedy: Remedy::Retest,
-        ..Finding::failed(Check::Drift, cause, ADVICE, context.all_units())
+        ..Finding::failed(
+            Check::Drift,
+            cause,
+            &advice(context.data, shift.row),
+            context.all_units(),
+        )
     }
 }
 

@@ -23,6 +23,7 @@ pub enum Check {
     Clustering,
     PanelBias,
     Influence,
+    SelectionBias,
 }
 
 impl Check {
@@ -46,6 +47,7 @@ impl Check {
             Self::Clustering => "clustering",
             Self::PanelBias => "panel_bias",
             Self::Influence => "influence",
+            Self::SelectionBias => "selection_bias",
         }
     }
 }

@@ -137,9 +137,9 @@ pub fn drift(cases: &Cases, is_suspected: bool) -> Vec<Column> {
         .iter()
         .map(|&step| cases.block.positions[step] as f64)
         .collect();
-    let rows = cases.data.executor.log.rows();
+    let span = cases.data.executor.log.kept().span();
     let knots: Vec<f64> = (0..=DRIFT_PIECES)
-        .map(|own| (own * rows / DRIFT_PIECES) as f64)
+        .map(|own| (span.start + own * span.len() / DRIFT_PIECES) as f64)
         .collect();
     let weights = if is_suspected || cases.offers.is_some() {
         DRIFTING_WEIGHTS.min(cases.terms.len())

@@ -15,14 +15,14 @@ use crate::{Error, Log, Monitor, Result, Settings, pipeline};
 /// Each agent's name, and its report or the reason that it has none.
 pub type Outcomes = Vec<(String, Result<Report>)>;
 
-/// Also gives the number of rows that name an agent. The settings must be valid.
+/// The settings must be valid.
 pub fn identify_here(
     log: &Log,
     settings: &Settings,
     backend: &Backend,
     devices: &Devices,
     may_add_threads: bool,
-) -> Result<(Outcomes, usize)> {
+) -> Result<Outcomes> {
     let agents = log.split_by_agent(&backend.monitor)?;
     let rows: Vec<usize> = agents.iter().map(|(_, own)| own.rows()).collect();
     let at_once = agents_at_once(log, &rows);
@@ -35,7 +35,7 @@ pub fn identify_here(
         may_add_threads,
     )?;
     let names = agents.into_iter().map(|(name, _)| name);
-    Ok((names.zip(outcomes).collect(), rows.iter().sum()))
+    Ok(names.zip(outcomes).collect())
 }
 
 /// So many agents `at_once` share the memory.
@@ -79,7 +79,6 @@ pub fn conclude(
     log: &Log,
     settings: &Settings,
     named: Outcomes,
-    named_rows: usize,
     monitor: &Monitor,
 ) -> Result<Agents> {
     // A gap is a fault of the log, and its message names the log's own row.
@@ -91,7 +90,12 @@ pub fn conclude(
         ))?;
     }
     check_some_answer(&named)?;
-    Ok(Agents::new(log, settings, named, log.rows() - named_rows))
+    Ok(Agents::new(
+        log,
+        settings,
+        named,
+        log.rows_without_agent(monitor)?,
+    ))
 }
 
 /// Maps `0..count` in order, with no more than `lanes` under way. The first error stops them all.

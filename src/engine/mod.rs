@@ -199,11 +199,11 @@ impl Engine {
         let log = separated.as_ref().unwrap_or(log);
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {
-            let (outcomes, named_rows) = match &log.afar {
+            let outcomes = match &log.afar {
                 Some(afar) => seated_agents::identify_afar(log, afar, settings, &backend, devices)?,
                 None => agents::identify_here(log, settings, &backend, devices, may_add_threads)?,
             };
-            agents::conclude(log, settings, outcomes, named_rows, monitor)
+            agents::conclude(log, settings, outcomes, monitor)
         };
         let (mut agents, failure) = self.on_best_device(log, settings, monitor, run)?;
         agents

@@ -14,14 +14,13 @@ use crate::plan::agents_at_once;
 use crate::report::Travelling;
 use crate::{Log, Monitor, Result, Settings};
 
-/// Also gives the number of rows that name an agent.
 pub fn identify_afar(
     log: &Log,
     afar: &Afar,
     settings: &Settings,
     backend: &Backend,
     devices: &Devices,
-) -> Result<(Outcomes, usize)> {
+) -> Result<Outcomes> {
     let monitor = &backend.monitor;
     let agents = log.list_agents(monitor)?;
     let rows: Vec<usize> = agents.iter().map(|own| own.rows).collect();
@@ -75,7 +74,7 @@ pub fn identify_afar(
     let named = done
         .into_iter()
         .map(|(agent, outcome)| (agents[agent].name.clone(), outcome.map(|own| own.0)));
-    Ok((named.collect(), rows.iter().sum()))
+    Ok(named.collect())
 }
 
 #[derive(Serialize, Deserialize)]

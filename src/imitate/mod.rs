@@ -62,7 +62,7 @@ impl<'a> Imitator<'a> {
         let Surveyed { data, family, .. } = surveyed(log, settings, monitor)?;
         let clusters = match log.episodes() {
             Some(FOLDS..) => Clusters::of_episodes(log, usize::MAX),
-            _ => Clusters::of_blocks(log, BLOCKS.min(log.rows())),
+            _ => Clusters::of_blocks(log, BLOCKS.min(log.kept().rows())),
         };
         let is_held_out = |cluster: usize| cluster % FOLDS == FOLDS / 2;
         Ok(Self {

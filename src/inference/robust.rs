@@ -38,7 +38,7 @@ impl<'a> Robust<'a> {
         let long_blocks = (data.records() as f64 / (LONG_BLOCK * time)) as usize;
         let wanted = long_blocks.max(needed + SPARE_CLUSTERS);
         let trusted = wanted.min(trusted_blocks(data.records(), time));
-        let blocks = trusted.clamp(2, most).min(log.rows());
+        let blocks = trusted.clamp(2, most).min(log.kept().rows());
         let clusters = if log.episodes().unwrap_or(0) >= needed.min(blocks) {
             Clusters::of_episodes(log, most)
         } else {
@@ -88,7 +88,7 @@ impl<'a> Robust<'a> {
     /// It is itself estimated from the clusters, so Student's t takes the place of the normal.
     fn scatter(&self, scores: &[Scores], level: f64) -> Scatter {
         let clusters = self.clusters.len();
-        let rows = self.data.executor.log.rows() as f64;
+        let rows = self.data.executor.log.kept().rows() as f64;
         let shares: Vec<f64> = (0..clusters)
             .map(|own| self.clusters.steps_in(own) as f64 / rows)
             .collect();

@@ -83,6 +83,7 @@ const OPTIONS: &[(&str, Takes)] = &[
         Takes::Choice(&["feature", "sensor", "action", "parameter"]),
     ),
     ("weights", Takes::Name),
+    ("where", Takes::Name),
 ];
 
 /// Only what comes after a name tells it from the rest of a sentence. `--name=value` needs none of

@@ -3,6 +3,7 @@
 mod audit;
 mod choices;
 mod cloning;
+mod condition;
 mod mentions;
 mod parsing;
 mod reading;
@@ -14,6 +15,7 @@ pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
 pub(crate) use cloning::Method;
+pub use condition::{Condition, number_in};
 pub(crate) use mentions::spelled;
 pub use reading::ReadOptions;
 pub use settings::Settings;

@@ -1,5 +1,6 @@
 //! Which parts of a file make the log.
 
+use super::condition::Condition;
 use crate::base::error::{Result, refuse_first};
 
 /// Each lag adds a copy of every feature, and two tests.
@@ -55,6 +56,10 @@ pub struct ReadOptions {
     /// actions decides
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub every: Option<usize>,
+    /// Keep the rows that match, such as "phase == grasp", by ==, !=, <, <=, > or >=; may be repeated.
+    /// @row, @episode and @step count from 0
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CONDITION"))]
+    pub r#where: Vec<String>,
     /// Which actions were on offer: an array of steps × actions, or a column per action [default:
     /// any such flags that always allow the chosen action]
     #[cfg_attr(
@@ -79,8 +84,9 @@ pub struct ReadOptions {
     /// Drop rows with gaps, once, for all fits
     #[cfg_attr(feature = "cli", arg(long))]
     pub drop_missing: bool,
-    /// HDF5 path or column that tells agents apart; each gets its own answer
-    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    /// HDF5 paths or columns that tell agents apart, with commas between them. Each agent gets its own
+    /// answer, and their differences are tested. @log is the LOG that a row came from
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAMES"))]
     pub by: Option<String>,
     /// Cap on rows held at once, such as 256M; larger logs stream [default: 4G]. If given, it must
     /// also hold the matrices of a wide policy
@@ -95,6 +101,7 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// Refuses what is wrong whatever the log holds.
     pub(crate) fn validate(&self) -> Result<()> {
+        self.conditions()?;
         let is_long = self.decision.is_some();
         let has_lags = self.lags > Some(0);
         let is_shifted = self.shift > Some(0);
@@ -130,6 +137,18 @@ impl ReadOptions {
                  and --shift",
             ),
         ])
+    }
+
+    pub(crate) fn conditions(&self) -> Result<Vec<Condition<'_>>> {
+        self.r#where.iter().map(|own| Condition::new(own)).collect()
+    }
+
+    pub(crate) fn by_names(&self) -> Vec<String> {
+        self.by
+            .iter()
+            .flat_map(|own| own.split(','))
+            .map(String::from)
+            .collect()
     }
 
     pub(crate) fn budget(&self) -> usize {

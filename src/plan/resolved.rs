@@ -113,17 +113,21 @@ impl<'a> Plan<'a> {
         if 2 * plan.data.rows() < self.data.rows() {
             refuse!(Input, "the episodes are too short for such lags");
         }
-        if self.departure.is_some() {
-            plan.departure.clone_from(&self.departure);
-            plan.family = network(
-                &request_for(self.settings, log),
-                plan.data.encoding.action_kind,
-            );
-            (plan.test, plan.inquiry) = method(self.settings, &plan.data, plan.family.as_ref())?;
-        } else if plan.departure.is_some() {
-            refuse!(Limit, "the lags would make the policy too large");
-        }
+        plan.take_family_of(self)?;
         Ok(plan)
+    }
+
+    /// Moves on to a network if the `other` plan has.
+    pub fn take_family_of(&mut self, other: &Plan) -> Result<()> {
+        if other.departure.is_some() {
+            self.departure.clone_from(&other.departure);
+            let request = request_for(self.settings, self.data.executor.log);
+            self.family = network(&request, self.data.encoding.action_kind);
+            (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
+        } else if self.departure.is_some() {
+            refuse!(Limit, "the remedy would make the policy too large");
+        }
+        Ok(())
     }
 
     /// Becomes the plan of the successor, which is more work and may pay for another device.

@@ -41,7 +41,7 @@ pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
     };
     let flops = family.rough_flops(Workload {
         // A value for each action takes as much work as a row of its own.
-        rows: log.rows() as f64 * (1.0 + log.menu_width() as f64 / features),
+        rows: log.kept().rows() as f64 * (1.0 + log.menu_width() as f64 / features),
         features,
         subsets,
     });

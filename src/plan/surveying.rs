@@ -104,8 +104,7 @@ impl<'a> Sampled<'a> {
             &request,
             &encoding,
             sampled_outputs,
-            log.weighting
-                .map_or(log.rows(), |own| (own.mean * log.rows() as f64) as usize),
+            (log.weighting.map_or(1.0, |own| own.mean) * log.kept().rows() as f64) as usize,
             log.options.memory,
         )?;
         let survey_request = survey_request(settings);

@@ -58,6 +58,10 @@ fn flags_of_field(name: &str, value: &Value) -> Vec<String> {
     match (name, value) {
         (_, Value::Bool(_)) => vec![flag],
         ("group" | "per_action", Value::Array(pairs)) => pairs.iter().map(group).collect(),
+        ("where", Value::Array(all)) => all
+            .iter()
+            .map(|own| format!("{flag}={}", typed(own)))
+            .collect(),
         ("bounds", Value::Array(pairs)) => pairs.iter().map(bounds).collect(),
         _ => vec![format!("{flag}={}", typed(value))],
     }

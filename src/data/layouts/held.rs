@@ -1,11 +1,14 @@
 //! Logs that the caller holds in memory.
 
+use std::path::PathBuf;
+
 use arrow_array::RecordBatchReader;
 
 use super::frame::{Frame, INDEX};
 use super::join::{Part, join};
 use super::matching::matching;
 use super::names::{self, Mark};
+use super::open::read_path;
 use super::reader::Reader;
 use super::{files, instruction, table};
 use crate::Result;
@@ -31,6 +34,10 @@ pub enum Held {
     Arrays(Vec<Column>),
     /// One of the others for each episode.
     Episodes(Vec<Held>),
+    /// One of the others for each agent, with its name.
+    Logs(Vec<(String, Held)>),
+    /// Among those, a file or folder.
+    Path(PathBuf),
 }
 
 impl Held {
@@ -86,6 +93,8 @@ fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
             files::interpret(frame, reader)
         }
         Held::Episodes(episodes) => episodes_of(episodes, reader),
+        Held::Logs(logs) => logs_of(logs, reader),
+        Held::Path(path) => read_path(reader, &path),
     }
 }
 
@@ -135,6 +144,24 @@ fn episodes_of(episodes: Vec<Held>, reader: &Reader) -> Result<Frame> {
     let episodes = episodes.into_iter().enumerate();
     join(
         &map_watched(episodes, "reading episodes", &reader.monitor, part)?,
+        reader,
+    )
+}
+
+/// There must be at least one.
+fn logs_of(logs: Vec<(String, Held)>, reader: &Reader) -> Result<Frame> {
+    let inner = reader.for_one_of(logs.len());
+    let part = |(place, held): (String, Held)| {
+        let mut frame = frame_of(held, &inner)?;
+        inner.name_log(&mut frame, &place);
+        Ok(Part {
+            place,
+            steps: inner.steps(&frame),
+            frame,
+        })
+    };
+    join(
+        &map_watched(logs.into_iter(), "reading logs", &reader.monitor, part)?,
         reader,
     )
 }

@@ -2,6 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::pattern::Pattern;
+
 /// In lower case, with each accented letter in one form.
 pub fn folded(name: &str) -> String {
     match name.is_ascii() {
@@ -37,9 +39,38 @@ pub fn within(path: &str, group: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The items that `typed` names, each item having several names. The strictest reading that finds
-/// any wins: exact, a group above it, any letter case, then without the leading groups.
+/// The items that `typed` names, each item having several names. It is a pattern only if it is no name.
 pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
+    let found = matching_literally(typed, items);
+    if !found.is_empty() {
+        return found;
+    }
+    let path = typed.trim().trim_matches('/');
+    let (Some(exact), Some(lower)) = (Pattern::new(path), Pattern::new(&folded(path))) else {
+        return found;
+    };
+    let covers = |pattern: &Pattern, name: &str| {
+        pattern.matches(name)
+            || name
+                .match_indices('/')
+                .any(|(at, _)| pattern.matches(&name[..at]))
+    };
+    first_reading(
+        items,
+        &[
+            &|name| covers(&exact, name),
+            &|name| covers(&lower, &folded(name)),
+            &|name| {
+                name.match_indices('/')
+                    .any(|(at, _)| covers(&exact, &name[at + 1..]))
+            },
+        ],
+    )
+}
+
+/// The strictest reading that finds any wins: exact, a group above it, any letter case, then without
+/// the leading groups.
+pub fn matching_literally(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     let typed = typed.trim();
     let path = typed.trim_matches('/');
     let lower = folded(path);
@@ -52,13 +83,17 @@ pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
                 .any(|(at, _)| within(&name[at + 1..], path))
         },
     ];
-    let found_by = |reading: &dyn Fn(&str) -> bool| -> Vec<usize> {
+    first_reading(items, &readings)
+}
+
+fn first_reading(items: &[Vec<&str>], readings: &[&dyn Fn(&str) -> bool]) -> Vec<usize> {
+    let found_by = |reading: &&dyn Fn(&str) -> bool| -> Vec<usize> {
         (0..items.len())
             .filter(|&index| items[index].iter().any(|name| reading(name)))
             .collect()
     };
     readings
-        .into_iter()
+        .iter()
         .map(found_by)
         .find(|found| !found.is_empty())
         .unwrap_or_default()

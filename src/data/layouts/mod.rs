@@ -15,12 +15,13 @@ mod matching;
 pub mod names;
 mod open;
 mod partitioned;
+mod pattern;
 mod reader;
 mod shards;
 mod table;
 mod trajectories;
 
 pub use held::{Held, from_memory};
-pub use matching::{matching, rejoined, within};
+pub use matching::{folded, matching, matching_literally, rejoined, within};
 pub use open::open;
 pub use reader::{Opener, Reader};

@@ -1,11 +1,14 @@
 //! What columns are usually called.
 
 use super::matching::{folded, within};
+use super::pattern::Pattern;
 use crate::data::formats::context::{Nesting, Role, Roles};
 use crate::options::ReadOptions;
 
 pub const OBSERVATIONS: &[&str] = &["observations", "obs", "observation", "states", "state"];
 pub const ACTIONS: &[&str] = &["actions", "acts", "action", "act"];
+/// A column that says which of several logs each row came from.
+pub const LOG: &str = "@log";
 const REWARDS: &[&str] = &["reward", "rewards", "rew", "rews"];
 
 /// How a column divides episodes.
@@ -212,7 +215,7 @@ pub fn is_mask(name: &str) -> bool {
 pub fn is_the_action(name: &str, options: &ReadOptions) -> bool {
     let is_typed = |typed: &String| {
         let array = typed.split('[').next().unwrap_or(typed).trim_matches('/');
-        within(&plain(name), &plain(array))
+        within(&plain(name), &plain(array)) || fits_pattern(name, typed)
     };
     is_action(name) || options.actions.iter().any(is_typed)
 }
@@ -365,10 +368,37 @@ pub fn is_bare_id(name: &str) -> bool {
     plain(name) == "id"
 }
 
+/// Whether a column of this name tells how a step or an episode turned out.
+pub fn is_outcome(name: &str) -> bool {
+    const WORDS: &str = "success successes successful succeeded failure failed reward rewards return returns \
+                         outcome won win solved crashed collision click clicked";
+    words(name)
+        .iter()
+        .any(|own| WORDS.split(' ').any(|word| word == own))
+}
+
+/// Whether a column of this name tells who acted or when, which no action can change.
+pub fn precedes_actions(name: &str, options: &ReadOptions) -> bool {
+    const WORDS: &str = "checkpoint ckpt epoch iteration iter update version seed operator demonstrator agent task \
+                         index id number name training";
+    let is_setting = words(leaf(name))
+        .iter()
+        .all(|own| WORDS.split(' ').any(|word| word == own));
+    let is_id =
+        is_identifier(name) || matches!(options.role(name), Role::AgentIds | Role::EpisodeIds);
+    !is_outcome(name) && (is_setting || is_id || is_clock(name) || plain(name) == "frame_index")
+}
+
+fn fits_pattern(name: &str, typed: &str) -> bool {
+    Pattern::new(&folded(typed)).is_some_and(|own| own.matches(&folded(name)))
+}
+
 pub fn is_among(name: &str, typed: &[String]) -> bool {
     // A name with a comma was split at it.
     let pieces = Vec::from_iter(name.split(',').map(plain));
-    typed.iter().any(|own| plain(own) == plain(name))
+    typed
+        .iter()
+        .any(|own| plain(own) == plain(name) || fits_pattern(name, own))
         || typed
             .windows(pieces.len())
             .any(|own| own.iter().map(|own| plain(own)).eq(pieces.iter().cloned()))
@@ -380,7 +410,7 @@ impl Roles for ReadOptions {
         // Within a group, as an episode's arrays are, it goes by its own name.
         let own = leaf(name);
         let is_among = |typed: &[String]| is_among(name, typed) || is_among(own, typed);
-        if is_among(self.by.as_slice()) {
+        if is_among(&self.by_names()) {
             Role::AgentIds
         } else if mark(own) == Some(Mark::Id)
             || is_among(self.episodes.as_slice())

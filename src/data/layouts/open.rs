@@ -1,6 +1,6 @@
 //! Turns the paths that name a log into one frame.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::copies::set_aliases_aside;
@@ -8,12 +8,12 @@ use super::frame::Frame;
 use super::listing::{EARLIER_RESULT, Listing};
 use super::partitioned::restore_columns;
 use super::reader::Reader;
-use super::{folders, instruction};
+use super::{folders, instruction, names};
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::pace::Pace;
 use crate::data::formats::recognise::{
-    EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle,
+    EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle, stem,
 };
 use crate::data::formats::walk::{Found, identity, walk};
 use crate::data::formats::written::is_result;
@@ -35,10 +35,31 @@ pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
         [_] => {}
         _ => check_distinct(paths, &reader.monitor)?,
     }
-    let mut frame = set_aliases_aside(reader.shards(paths, read_path)?)?;
+    let read = |reader: &Reader, path: &Path| {
+        let mut frame = read_path(reader, path)?;
+        if reader
+            .options
+            .by_names()
+            .iter()
+            .any(|own| own.trim() == names::LOG)
+        {
+            reader.name_log(&mut frame, &short_name(path, paths));
+        }
+        Ok(frame)
+    };
+    let mut frame = set_aliases_aside(reader.shards(paths, read)?)?;
     let left_out = |path: &PathBuf| LeftOut::quiet(path.display().to_string(), EARLIER_RESULT);
     frame.left_out.extend(results.iter().map(left_out));
     instruction::interpret(frame, reader)
+}
+
+/// The file's own name, unless another of the paths shares that.
+fn short_name(path: &Path, all: &[PathBuf]) -> String {
+    let stems = HashSet::<_>::from_iter(all.iter().map(|own| stem(own)));
+    match stems.len() == all.len() && path.file_stem().is_some() {
+        true => stem(path).to_string_lossy().into(),
+        false => path.display().to_string(),
+    }
 }
 
 /// No file may lie at or under two of the paths.
@@ -67,7 +88,7 @@ fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
     Ok(())
 }
 
-fn read_path(reader: &Reader, path: &Path) -> Result<Frame> {
+pub(super) fn read_path(reader: &Reader, path: &Path) -> Result<Frame> {
     match folders::read(reader, path)? {
         Some(frame) => Ok(frame),
         None if path.is_dir() && !zarr::is_store(path) => read_plain_folder(reader, path),

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::frame::Frame;
 use super::names;
+use crate::data::formats::array::Kind;
 use crate::data::formats::context::Context;
 use crate::data::formats::entry::{Content, Entry, IMAGES, table_width};
 use crate::data::formats::images::Images;
+use crate::data::formats::memory::{held, repeated};
 use crate::data::formats::spool::Spool;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
@@ -82,6 +84,15 @@ impl<'a> Reader<'a> {
             }
             _ => entry.content = Content::Skipped(IMAGES.into()),
         }
+    }
+
+    /// Adds the column that tells this log from the others that it will be joined with.
+    pub fn name_log(&self, frame: &mut Frame, name: &str) {
+        let id = held([0.0], 1, Kind::Text([name.to_owned()].into()));
+        let ids = repeated(id, [self.steps(frame)]);
+        frame
+            .entries
+            .push(Entry::new(names::LOG, Content::Array(ids), false));
     }
 
     pub fn is_one_of_several(&self) -> bool {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
 use super::episodes::Episodes;
+use super::filter::OutcomeFilter;
 use super::menu::Menu;
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
 use super::seats::{Afar, Placement};
@@ -55,6 +56,9 @@ struct Fields {
     lagged_actions: Vec<Option<Vec<f64>>>,
     sources: Vec<Sources>,
     only: Option<Arc<Selection>>,
+    outcome_filter: Option<Arc<OutcomeFilter>>,
+    #[serde(skip)]
+    parent: Option<Arc<Log>>,
     steps: Option<Arc<FixedBitSet>>,
     episodes: Option<Arc<Episodes>>,
     origins: Vec<Origin>,

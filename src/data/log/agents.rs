@@ -7,19 +7,21 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::agent_ids::{check_count, spelled};
 use super::definition::{GROUPS, Input, Log, width_of};
 use super::episodes::Episodes;
+use super::filter::OutcomeFilter;
 use super::marks::check_id;
 use super::read::gather;
+use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
-use crate::data::formats::array::{Array, Kind, SCAN_VALUES};
+use crate::data::formats::array::{Array, Kind, SCAN_VALUES, for_each_row};
 use crate::data::formats::spool::{Spool, Spooled};
 use crate::data::formats::stack::{Piece, stack};
+use crate::data::layouts::names;
 use crate::{Error, Monitor, Result};
 
-/// A column with more values is an id of rows or episodes, named by mistake.
-const MAX_AGENTS: usize = 100_000;
 /// A read costs about as much as this many rows.
 const LONG_STRETCH: usize = 128;
 /// Features that wait to be stored may take one part in this many of the budget, and so may
@@ -69,18 +71,7 @@ impl Roll<'_> {
     }
 
     fn name(&self, id: f64) -> String {
-        match &self.ids.shape().kind {
-            Kind::Text(levels) => levels[id as usize].clone(),
-            _ => id.to_string(),
-        }
-    }
-
-    fn sort<T>(&self, agents: &mut [T], id: impl Fn(&T) -> f64) {
-        if self.ids.shape().kind.is_text() {
-            agents.sort_by_cached_key(|agent| self.name(id(agent)));
-        } else {
-            agents.sort_by(|a, b| id(a).total_cmp(&id(b)));
-        }
+        spelled(&self.ids.shape().kind, id)
     }
 
     fn number(&mut self, id: f64) -> Result<usize> {
@@ -88,12 +79,7 @@ impl Roll<'_> {
         check_id(by, id)?;
         let next = self.numbers.len();
         let number = *self.numbers.entry(id.to_bits()).or_insert(next);
-        if self.numbers.len() > MAX_AGENTS {
-            refuse!(
-                Limit,
-                "{by} has more than {MAX_AGENTS} values; it does not look like a column of agents"
-            );
-        }
+        check_count(by, self.numbers.len())?;
         Ok(number)
     }
 }
@@ -113,13 +99,23 @@ struct Agent {
     /// Where its rows lie in the whole log. Incomplete if the agents' rows are scattered.
     stretches: Vec<Range<usize>>,
     episodes: Episodes,
+    /// Its share of [`Log::only`], and of the rows without an [`OutcomeFilter`].
+    kept: Selection,
+    unfiltered: Selection,
     /// From an episode's number in the whole log to its number among this agent's.
     episode_numbers: HashMap<usize, usize>,
 }
 
 impl Agent {
-    fn add(&mut self, rows: Range<usize>, episodes: Option<&Episodes>) {
-        if let Some(episodes) = episodes {
+    fn add(&mut self, rows: Range<usize>, log: &Log) {
+        if let Some(only) = &log.only {
+            self.kept.push_moved(only, rows.clone(), self.rows);
+        }
+        if let Some(filter) = &log.outcome_filter {
+            self.unfiltered
+                .push_moved(&filter.rows_without, rows.clone(), self.rows);
+        }
+        if let Some(episodes) = &log.episodes {
             for (first, episode) in episodes.within(rows.clone()) {
                 let next = self.episodes.count();
                 let number = *self.episode_numbers.entry(episode).or_insert(next);
@@ -160,8 +156,8 @@ struct Census {
 type Inputs = [Vec<Input>; GROUPS];
 
 impl Log {
-    /// Each agent's name and rows, in the order of their names. Rows that name no agent are in
-    /// none.
+    /// Each agent's name and rows, in the order of their ids. An agent of whom `--where` keeps no row
+    /// is left out.
     pub(crate) fn split_by_agent(&self, monitor: &Monitor) -> Result<Vec<(String, Log)>> {
         self.split_some(|_| true, monitor)
     }
@@ -170,13 +166,30 @@ impl Log {
     pub(crate) fn list_agents(&self, monitor: &Monitor) -> Result<Vec<Listed>> {
         let mut roll = self.roll()?;
         let mut agents = self.census(&mut roll, monitor)?.agents;
-        roll.sort(&mut agents, |agent| agent.id);
+        agents.retain(|own| self.keeps_any_of(own));
+        agents.sort_by(|a, b| a.id.total_cmp(&b.id));
         let listed = |agent: Agent| Listed {
             name: roll.name(agent.id),
             rows: agent.rows,
             span: agent.span,
         };
         Ok(agents.into_iter().map(listed).collect())
+    }
+
+    fn keeps_any_of(&self, agent: &Agent) -> bool {
+        self.only.is_none() || !agent.kept.is_empty()
+    }
+
+    /// Only `--drop-missing` lets any through.
+    pub(crate) fn rows_without_agent(&self, monitor: &Monitor) -> Result<usize> {
+        let mut rows = 0;
+        if let Some(ids) = self.agents.as_ref().filter(|_| self.options.drop_missing) {
+            for_each_row(ids.as_ref(), "counting rows", monitor, |_, id| {
+                rows += usize::from(id[0].is_nan());
+                Ok(())
+            })?;
+        }
+        Ok(rows)
     }
 
     fn roll(&self) -> Result<Roll<'_>> {
@@ -204,7 +217,7 @@ impl Log {
         let Census { agents, scattered } = self.census(&mut roll, monitor)?;
         let wanted: Vec<bool> = agents
             .iter()
-            .map(|own| is_wanted(&roll.name(own.id)))
+            .map(|own| self.keeps_any_of(own) && is_wanted(&roll.name(own.id)))
             .collect();
         let inputs = if scattered {
             self.copied(&mut roll, &wanted, monitor)?
@@ -215,8 +228,14 @@ impl Log {
         let mut agents: Vec<(Agent, Inputs)> = all
             .filter_map(|(own, is_wanted)| is_wanted.then_some(own))
             .collect();
-        roll.sort(&mut agents, |(agent, _)| agent.id);
+        agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
+        let is_by_outcome = self
+            .options
+            .by_names()
+            .iter()
+            .any(|own| names::is_outcome(own));
         let shared = Log {
+            parent: is_by_outcome.then(|| Arc::new(self.clone())),
             agents: None,
             origins: Vec::new(),
             afar: None,
@@ -227,13 +246,21 @@ impl Log {
             let mut log = Log {
                 rows: agent.rows,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
+                only: self.only.is_some().then(|| Arc::new(agent.kept)),
+                outcome_filter: self.outcome_filter.as_ref().map(|own| {
+                    Arc::new(OutcomeFilter {
+                        names: own.names.clone(),
+                        rows_without: agent.unfiltered,
+                    })
+                }),
                 ..shared.clone()
             };
             log.set_inputs(inputs);
             log.apply_every();
-            (roll.name(agent.id), log)
+            log.apply_counters()?;
+            Ok((roll.name(agent.id), log))
         };
-        Ok(agents.into_iter().map(named_log).collect())
+        agents.into_iter().map(named_log).collect()
     }
 
     fn census(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Census> {
@@ -251,7 +278,7 @@ impl Log {
                         ..Agent::default()
                     });
                 }
-                agents[agent].add(rows.clone(), self.episodes.as_deref());
+                agents[agent].add(rows.clone(), self);
                 stretches += 1;
                 if stretches <= most_stretches {
                     agents[agent].stretches.push(rows);

@@ -7,7 +7,7 @@ use crate::base::error::refuse;
 use crate::base::words;
 use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
-use crate::data::layouts::{matching, names, rejoined, within};
+use crate::data::layouts::{matching, matching_literally, names, rejoined, within};
 use crate::options::ReadOptions;
 
 /// One column of one of the frame's entries.
@@ -57,7 +57,11 @@ impl<'a> Pool<'a> {
         }
     }
 
-    fn find(&self, typed: &str) -> Option<Vec<Cell>> {
+    fn find(
+        &self,
+        typed: &str,
+        matching: fn(&str, &[Vec<&str>]) -> Vec<usize>,
+    ) -> Option<Vec<Cell>> {
         let found = matching(typed, &self.names);
         (!found.is_empty()).then(|| found.iter().map(|&index| self.cells[index]).collect())
     }
@@ -74,7 +78,8 @@ fn cells_named(
     let pools = [Pool::new(frame, preferred), Pool::new(frame, &all_cells)];
     let mut chosen = BTreeSet::new();
     for name in typed {
-        let Some(found) = pools.iter().find_map(|pool| pool.find(name)) else {
+        let found_by = |matching| pools.iter().find_map(|pool| pool.find(name, matching));
+        let Some(found) = found_by(matching_literally).or_else(|| found_by(matching)) else {
             refuse!(
                 Input,
                 "{option} {name}: the log holds nothing of that name. {}",

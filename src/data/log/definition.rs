@@ -6,6 +6,7 @@ use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::episodes::Episodes;
+use super::filter::OutcomeFilter;
 use super::menu::Menu;
 use super::seats::Afar;
 use super::selection::Selection;
@@ -64,6 +65,9 @@ pub struct Log {
     pub(super) sources: Vec<Sources>,
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
+    pub(super) outcome_filter: Option<Arc<OutcomeFilter>>,
+    /// The log that this agent's rows were taken from, if an outcome chose them.
+    pub(super) parent: Option<Arc<Log>>,
     /// If given, only these rows count as steps, for lags too.
     pub(super) steps: Option<Arc<FixedBitSet>>,
     pub(super) episodes: Option<Arc<Episodes>>,
@@ -140,6 +144,7 @@ impl Lags {
 pub struct Weighting {
     /// Of those that are not zero.
     pub mean: f64,
+    pub has_zeros: bool,
     /// Whether each row counts the steps that happened to be alike. The rows are then in no order.
     pub is_tally: bool,
     /// Whether they are no tally, and do more than select rows. A row is then one draw of the
@@ -248,7 +253,7 @@ impl Log {
     /// The same log without the other rows, which keep their positions.
     pub(crate) fn restricted_to(&self, rows: Selection) -> Self {
         Self {
-            only: Some(Arc::new(rows)),
+            only: Some(Arc::new(self.kept().intersection(&rows))),
             afar: None,
             ..self.clone()
         }
@@ -266,7 +271,16 @@ impl Log {
 
     /// The number of episodes, if the log marks them.
     pub fn episodes(&self) -> Option<usize> {
-        self.episodes.as_ref().map(|episodes| episodes.count())
+        let all = self.episodes.as_ref()?.count();
+        Some(self.only.as_ref().map_or(all, |only| {
+            let ranks = self.episode_ranks(only.ranges());
+            ranks.windows(2).filter(|own| own[0] < own[1]).count()
+        }))
+    }
+
+    /// With those that keep no rows. A log that marks none is one.
+    pub(super) fn episode_count(&self) -> usize {
+        self.episodes.as_ref().map_or(1, |own| own.count())
     }
 
     pub(crate) fn has_text_actions(&self) -> bool {

@@ -100,7 +100,7 @@ impl Log {
     }
 
     /// The steps that lack some of their lags.
-    pub(crate) fn opening_rows(&self) -> usize {
+    fn opening_rows(&self) -> usize {
         let deepest = self.lags.deepest();
         if deepest == 0 {
             return 0;

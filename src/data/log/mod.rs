@@ -2,6 +2,7 @@
 
 mod action_lists;
 mod afar;
+mod agent_ids;
 mod agents;
 mod blanks;
 mod block;
@@ -11,6 +12,7 @@ mod decisions;
 mod definition;
 mod encoders;
 mod episodes;
+mod filter;
 mod gaps;
 mod inputs;
 mod lags;

@@ -28,7 +28,7 @@ impl Log {
 
     /// The rank of each episode's first step among some rows, closed by their number.
     pub(crate) fn episode_ranks(&self, among: impl Iterator<Item = Range<usize>>) -> Vec<usize> {
-        let mut ranks = vec![0; self.episodes().unwrap_or(1) + 1];
+        let mut ranks = vec![0; self.episode_count() + 1];
         for (rows, episode) in among.flat_map(|rows| self.stretches(rows)) {
             ranks[episode + 1] += rows.len();
         }

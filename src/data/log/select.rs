@@ -8,15 +8,14 @@ use super::decisions::Keys;
 use super::definition::{Feature, Lags, Log, PLACEHOLDER, width_of};
 use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
-use super::marks::{self, one_per_row};
 use super::menu_cells::{self, Found};
 use super::narrowing::{check_rows, keep_decisions};
 use super::one_hot::as_one_choice;
-use super::panels;
+use super::{agent_ids, filter, marks, panels};
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::{Kind, Shared};
+use crate::data::formats::array::Kind;
 use crate::data::formats::entry::Entry;
 use crate::data::formats::levels::check_level_count;
 use crate::data::formats::spool::Allowance;
@@ -38,13 +37,14 @@ pub fn select(
     let (mut marks, sources) = keep_decisions(&mut frame, options, &action_cells, monitor)?;
     let action = &frame.entries[action_cells[0].entry];
     let rows = action.array()?.shape().rows;
-    let agent_entry = match &options.by {
-        Some(name) => Some(frame.require("--by", name)?[0]),
-        None => None,
-    };
+    let by = options
+        .by
+        .as_ref()
+        .map(|own| agent_ids::entries(&frame, own));
+    let agent_entries = by.transpose()?.unwrap_or_default();
 
     // The entries that have another use than as features.
-    let mut ids: HashSet<usize> = agent_entry.into_iter().collect();
+    let mut ids: HashSet<usize> = agent_entries.iter().copied().collect();
     if let Some(name) = &options.episodes {
         ids.extend(frame.require("--episodes", name)?);
     }
@@ -82,6 +82,19 @@ pub fn select(
     if action.name == PLACEHOLDER {
         cells::sort_as_typed(&frame, options, &mut feature_cells)?;
     }
+    let conditions = filter::evaluate(
+        &frame,
+        options,
+        &mut feature_cells,
+        (&action.name, rows),
+        monitor,
+    )?;
+    if feature_cells.is_empty() && options.per_action.is_empty() {
+        refuse!(
+            Input,
+            "--where holds every feature constant, so none is left to test"
+        );
+    }
     let other_cells: Vec<Cell> = found.cells.into_iter().collect();
     taken.extend(other_cells.iter().map(|cell| cell.entry));
     for cell in feature_cells.iter().chain(&other_cells) {
@@ -105,7 +118,11 @@ pub fn select(
         let levels = feature.levels.as_ref().map_or(0, Vec::len);
         check_level_count(&feature.name, levels, rows)?;
     }
-    let agents = agent_entry.map(|index| agent_ids(&frame.entries[index], rows));
+    let agents = options
+        .by
+        .as_ref()
+        .map(|_| agent_ids::combined(&frame, &agent_entries, rows, monitor));
+    let earlier_sources = sources.len();
     let mut log = Log {
         layout: frame.layout,
         features: features.described,
@@ -142,6 +159,8 @@ pub fn select(
         lagged_actions: Vec::new(),
         sources,
         only: None,
+        outcome_filter: None,
+        parent: None,
         steps: None,
         episodes: marks.episodes.map(Arc::new),
         agents: agents.transpose()?,
@@ -155,6 +174,10 @@ pub fn select(
         }
     };
     finish(&mut log, &frame, per_action, is_declared, monitor)?;
+    if !options.r#where.is_empty() {
+        log.keep_rows(&frame, &conditions, earlier_sources)?;
+    }
+    log.check_complete_rows(monitor)?;
     Ok(log)
 }
 
@@ -217,7 +240,7 @@ fn finish(
         let gaps = LeftOut::quiet("rows with gaps", "--drop-missing");
         log.left_out.push(gaps);
     }
-    log.check_complete_rows(monitor)
+    Ok(())
 }
 
 /// None unless the table has a row for each alternative. Their cells are added to `taken`.
@@ -302,9 +325,4 @@ fn shared_axis(
         action.row_axes()[0],
         names::root(name)
     )
-}
-
-fn agent_ids(entry: &Entry, rows: usize) -> Result<Shared> {
-    one_per_row(entry, rows)?;
-    entry.array().cloned()
 }

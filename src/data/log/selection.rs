@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::formats::picked::Picks;
+
 /// Ranges of positions that are in order, and neither empty nor touching.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection(Vec<Range<usize>>);
@@ -37,6 +39,38 @@ impl Selection {
     pub fn contains(&self, row: usize) -> bool {
         let later = self.0.partition_point(|rows| rows.end <= row);
         self.0.get(later).is_some_and(|rows| rows.contains(&row))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Its ranges, cut to some rows.
+    pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let later = &self.0[self.0.partition_point(|own| own.end <= rows.start)..];
+        let overlapping = later.iter().take_while(move |own| own.start < rows.end);
+        overlapping.map(move |own| own.start.max(rows.start)..own.end.min(rows.end))
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        self.ranges().flat_map(|rows| other.within(rows)).collect()
+    }
+
+    /// Adds those of `other` that lie among some `rows`, moved so that those rows begin at `start`.
+    pub fn push_moved(&mut self, other: &Self, rows: Range<usize>, start: usize) {
+        for own in other.within(rows.clone()) {
+            self.push(start + own.start - rows.start..start + own.end - rows.start);
+        }
+    }
+
+    /// The places of its rows among those that were picked.
+    pub fn among(&self, picks: &Picks) -> Self {
+        let (mut places, mut start) = (Self::default(), 0);
+        for rows in picks.runs(0..picks.len()) {
+            places.push_moved(self, rows.clone(), start);
+            start += rows.len();
+        }
+        places
     }
 
     /// The places among its own rows of those of the `sorted` ones that it holds.

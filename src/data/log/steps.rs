@@ -15,6 +15,16 @@ impl Log {
         steps.map_or(self.rows, |steps| steps.count_ones(..))
     }
 
+    /// Those of them that `--where` keeps, and that have all their lags.
+    pub(crate) fn usable_steps(&self) -> usize {
+        let (kept, mut earlier, mut usable) = (self.kept(), vec![0; self.episode_count()], 0);
+        self.for_each_step(|row, episode, _| {
+            usable += usize::from(earlier[episode] >= self.lags.deepest() && kept.contains(row));
+            earlier[episode] += 1;
+        });
+        usable
+    }
+
     /// Visits each step in the file's order, with its row, its episode and its number among that
     /// episode's rows.
     pub(crate) fn for_each_step(&self, mut visit: impl FnMut(usize, usize, usize)) {
@@ -40,8 +50,8 @@ impl Log {
     }
 
     /// Each stretch of an episode, that episode, and the number of its rows that came before.
-    fn numbered_stretches(&self) -> impl Iterator<Item = (Range<usize>, usize, usize)> {
-        let mut taken = vec![0; self.episodes().unwrap_or(1)];
+    pub(super) fn numbered_stretches(&self) -> impl Iterator<Item = (Range<usize>, usize, usize)> {
+        let mut taken = vec![0; self.episode_count()];
         self.stretches(0..self.rows).map(move |(rows, episode)| {
             let first = taken[episode];
             taken[episode] += rows.len();

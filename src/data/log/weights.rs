@@ -50,6 +50,7 @@ impl Log {
             && self.lists_each_kind_once()?;
         self.weighting = Some(Weighting {
             mean: total / weights.count as f64,
+            has_zeros: weights.count < self.rows,
             is_tally,
             scales_noise: !is_tally && weights.differ_from_one,
         });

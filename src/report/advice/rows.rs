@@ -29,7 +29,7 @@ pub fn gaps(Analysis { source, .. }: &Analysis) -> Option<Warning> {
         // Any others weigh nothing, or open an episode.
         return None;
     }
-    let dropped = (log.step_count() - source.records).saturating_sub(log.opening_rows());
+    let dropped = log.usable_steps().saturating_sub(source.records);
     if !log.is_padded {
         let mut warning = rows_dropped(dropped, log.rows())?;
         if log.tests_lags() {

@@ -107,7 +107,8 @@ fn is_episode(group: &str) -> bool {
 /// the log's arrays.
 fn is_whole_log(frame: &Frame, group: &str, options: &ReadOptions) -> bool {
     let features = || options.observations.iter().chain(&options.features);
-    let typed = features().chain(&options.episodes).chain(&options.by);
+    let by = options.by_names();
+    let typed = features().chain(&options.episodes).chain(&by);
     let mut named = typed.flat_map(|name| frame.find(name));
     let is_spelled_out = !options.actions.is_empty() && features().next().is_some();
     !is_spelled_out && named.all(|index| within(&frame.entries[index].name, group))

@@ -3,8 +3,11 @@
 //! A failed check may ask for fewer rows, for lags or for a network. The run then starts again from
 //! that step, and keeps the finding for its report.
 
+mod selection_bias;
+
 use std::sync::Arc;
 
+use self::selection_bias::check_selection;
 use crate::compute::Devices;
 use crate::design::ActionKind;
 use crate::diagnostics::{
@@ -244,6 +247,9 @@ fn attempt(
             },
         )?;
         findings.extend(fallen);
+        if is_running {
+            findings.extend(check_selection(plan, &claims)?);
+        }
         if !settings.names_policy() && settings.min_effect == 0.0 {
             let mut missed = missed_units(context, &findings, checked, &claims);
             // A curve in a redundant unit is as much a curve in the others that determine it.

@@ -1,0 +1,129 @@
+//! One id for each row's agent, from the columns that `--by` names.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use super::marks::{check_id, one_per_row};
+use crate::base::error::refuse;
+use crate::base::ranges::ranges;
+use crate::data::formats::array::{Kind, SCAN_VALUES, Shared};
+use crate::data::formats::memory::held;
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::{names, rejoined};
+use crate::{Monitor, Result};
+
+/// A column with more values is an id of rows or episodes, named by mistake.
+pub const MAX_AGENTS: usize = 100_000;
+/// Joins an agent's values in its name.
+pub const SEPARATOR: &str = ", ";
+
+/// The entries that a list with commas names.
+pub fn entries(frame: &Frame, by: &str) -> Result<Vec<usize>> {
+    let typed = Vec::from_iter(by.split(',').map(String::from));
+    let mut entries = Vec::new();
+    for name in rejoined(&typed, frame.names()) {
+        entries.extend(frame.require("--by", &name)?);
+    }
+    Ok(entries)
+}
+
+/// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before
+/// `step_10`, and whole logs as they were given.
+pub fn combined(
+    frame: &Frame,
+    entries: &[usize],
+    rows: usize,
+    monitor: &Monitor,
+) -> Result<Shared> {
+    let entries = Vec::from_iter(entries.iter().map(|&own| &frame.entries[own]));
+    let arrays = entries
+        .iter()
+        .map(|own| one_per_row(own, rows))
+        .collect::<Result<Vec<_>>>()?;
+    if let [array] = arrays[..]
+        && !array.shape().kind.is_text()
+    {
+        return entries[0].array().cloned();
+    }
+    let mut numbers: HashMap<Vec<u64>, usize> = HashMap::new();
+    let (mut keys, mut ids) = (Vec::<Vec<f64>>::new(), Vec::with_capacity(rows));
+    let mut key = Vec::new();
+    for part in ranges(rows, SCAN_VALUES) {
+        monitor.check()?;
+        let mut values = Vec::new();
+        arrays
+            .iter()
+            .try_for_each(|own| own.read(part.clone(), &mut values))?;
+        for row in 0..part.len() {
+            // Adding zero turns −0 into 0.
+            let cells = values[row..]
+                .iter()
+                .step_by(part.len())
+                .map(|own| own + 0.0);
+            key.clear();
+            key.extend(cells.clone().map(f64::to_bits));
+            if cells.clone().any(f64::is_nan) {
+                ids.push(f32::NAN);
+            } else if let Some(&number) = numbers.get(&key) {
+                ids.push(number as f32);
+            } else {
+                cells
+                    .clone()
+                    .zip(&entries)
+                    .try_for_each(|(id, own)| check_id(&own.name, id))?;
+                check_count(&entries[0].name, keys.len() + 1)?;
+                numbers.insert(key.clone(), keys.len());
+                ids.push(keys.len() as f32);
+                keys.push(cells.collect());
+            }
+        }
+    }
+    let text =
+        |agent: usize, column: usize| spelled(&arrays[column].shape().kind, keys[agent][column]);
+    let first_with = |agent: usize, column: usize| {
+        keys.iter()
+            .position(|own| own[column] == keys[agent][column])
+    };
+    let compare = |one: usize, other: usize, column: usize| match arrays[column].shape().kind {
+        _ if entries[column].name == names::LOG => {
+            first_with(one, column).cmp(&first_with(other, column))
+        }
+        Kind::Text(_) => natord::compare(&text(one, column), &text(other, column)),
+        _ => keys[one][column].total_cmp(&keys[other][column]),
+    };
+    let mut order = Vec::from_iter(0..keys.len());
+    order.sort_by(|&one, &other| {
+        (0..arrays.len())
+            .map(|column| compare(one, other, column))
+            .fold(Ordering::Equal, Ordering::then)
+    });
+    let mut ranks = vec![0.0; keys.len()];
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(rank, &agent)| ranks[agent] = rank as f32);
+    ids.iter_mut()
+        .filter(|own| !own.is_nan())
+        .for_each(|id| *id = ranks[*id as usize]);
+    let name = |&agent: &usize| {
+        Vec::from_iter((0..arrays.len()).map(|column| text(agent, column))).join(SEPARATOR)
+    };
+    Ok(held(ids, 1, Kind::Text(order.iter().map(name).collect())))
+}
+
+pub fn spelled(kind: &Kind, id: f64) -> String {
+    match kind {
+        Kind::Text(levels) => levels[id as usize].clone(),
+        _ => id.to_string(),
+    }
+}
+
+pub fn check_count(by: &str, agents: usize) -> Result<()> {
+    if agents > MAX_AGENTS {
+        refuse!(
+            Limit,
+            "{by} has more than {MAX_AGENTS} values; it does not look like a column of agents"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! Keeps the rows that `--where` asks for. The others stay in the log, and still serve as lags.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::cells::{self, Cell};
+use super::definition::{Log, Sources};
+use super::narrowing::check_rows;
+use super::selection::Selection;
+use crate::base::error::refuse;
+use crate::base::words::{count, list, suggest};
+use crate::data::formats::account::LeftOut;
+use crate::data::formats::array::{Kind, for_each_row};
+use crate::data::layouts::frame::Frame;
+use crate::data::layouts::{folded, names};
+use crate::options::{Condition, ReadOptions, number_in};
+use crate::{Monitor, Result};
+
+/// These count from 0, within each agent.
+const COUNTERS: [&str; 3] = ["@row", "@episode", "@step"];
+
+/// Conditions on columns that may follow from the actions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OutcomeFilter {
+    pub names: String,
+    /// The rows that the other conditions keep.
+    pub rows_without: Selection,
+}
+
+/// The rows of a frame that meet one condition.
+pub struct Met {
+    pub cell: Cell,
+    rows: Selection,
+    is_state: bool,
+    may_be_outcome: bool,
+}
+
+/// Evaluates the conditions on columns. A feature that they hold constant leaves the `features`.
+pub fn evaluate(
+    frame: &Frame,
+    options: &ReadOptions,
+    features: &mut Vec<Cell>,
+    (action, rows): (&str, usize),
+    monitor: &Monitor,
+) -> Result<Vec<Met>> {
+    let mut all = Vec::new();
+    for condition in options.conditions()? {
+        if COUNTERS.contains(&condition.name) {
+            continue;
+        }
+        let Some(cell) = cells::single(frame, "--where", &[condition.name.into()])? else {
+            continue;
+        };
+        check_rows(&frame.entries[cell.entry], action, rows)?;
+        all.push((cell, rows_meeting(frame, cell, &condition, monitor)?));
+    }
+    let kept = all.iter().fold(Selection::of(0..rows), |kept, own| {
+        kept.intersection(&own.1)
+    });
+    let (mut found, mut constant) = (Vec::new(), Vec::new());
+    for (cell, rows) in all {
+        let name = &frame.entries[cell.entry].name;
+        let is_state = features.contains(&cell);
+        // The tests already condition on a feature that still varies, so the filter adds no bias.
+        let varies = is_state && varies_among(frame, cell, &kept, monitor)?;
+        let is_observed =
+            is_state && (frame.is_named_feature(name) || !options.features.is_empty());
+        let is_safe = names::precedes_actions(name, options)
+            || options.decision.is_none() && (varies || is_observed);
+        constant.extend((!varies).then_some(cell));
+        found.push(Met {
+            cell,
+            rows,
+            is_state,
+            may_be_outcome: !is_safe,
+        });
+    }
+    if !kept.is_empty() {
+        features.retain(|own| !constant.contains(own));
+    }
+    Ok(found)
+}
+
+fn rows_meeting(
+    frame: &Frame,
+    cell: Cell,
+    condition: &Condition,
+    monitor: &Monitor,
+) -> Result<Selection> {
+    let array = frame.entries[cell.entry].array()?;
+    let accepts: Box<dyn Fn(f64) -> bool> = match &array.shape().kind {
+        Kind::Text(levels) => {
+            let accepted = accepted_levels(levels, condition)?;
+            Box::new(move |code| !code.is_nan() && accepted[code as usize])
+        }
+        _ => {
+            let number = condition.number()?;
+            Box::new(move |value| condition.accepts_number(value, number))
+        }
+    };
+    let mut rows = Selection::default();
+    for_each_row(array.as_ref(), "choosing rows", monitor, |row, values| {
+        rows.push(row..row + usize::from(accepts(values[cell.column])));
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+/// Letter case counts only if the log holds the value exactly as it was typed.
+fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>> {
+    let value = condition.value;
+    let is_exact = condition.tests_equality() && levels.iter().any(|own| own == value);
+    let ordering = |level: &String| match (number_in(level), number_in(value)) {
+        _ if is_exact => level.as_str().cmp(value),
+        (Some(one), Some(other)) => one.total_cmp(&other),
+        _ => natord::compare(&folded(level), &folded(value)),
+    };
+    let orderings = Vec::from_iter(levels.iter().map(ordering));
+    if condition.tests_equality() && !orderings.contains(&Ordering::Equal) {
+        refuse!(
+            Input,
+            "--where looks for {value:?}, which {} never holds. {}",
+            condition.name,
+            suggest(value, levels)
+        );
+    }
+    Ok(orderings
+        .into_iter()
+        .map(|own| condition.accepts(own))
+        .collect())
+}
+
+fn varies_among(frame: &Frame, cell: Cell, rows: &Selection, monitor: &Monitor) -> Result<bool> {
+    let (mut first, mut varies) = (None, false);
+    for_each_row(
+        frame.entries[cell.entry].array()?.as_ref(),
+        "choosing rows",
+        monitor,
+        |row, values| {
+            if !varies && rows.contains(row) {
+                varies = *first.get_or_insert(values[cell.column]) != values[cell.column];
+            }
+            Ok(())
+        },
+    )?;
+    Ok(varies)
+}
+
+impl Log {
+    /// `earlier` counts the [`Sources`] that the frame already reflects.
+    pub(super) fn keep_rows(
+        &mut self,
+        frame: &Frame,
+        conditions: &[Met],
+        earlier: usize,
+    ) -> Result<()> {
+        let followed = |met: &Met| {
+            let follow = |rows: Selection, own: &Sources| {
+                rows.among(if met.is_state {
+                    &own.states
+                } else {
+                    &own.actions
+                })
+            };
+            self.sources[earlier..]
+                .iter()
+                .fold(met.rows.clone(), follow)
+        };
+        let meeting = |some: &[&Met]| {
+            some.iter()
+                .fold(self.kept(), |kept, own| kept.intersection(&followed(own)))
+        };
+        let (outcomes, others): (Vec<_>, Vec<_>) =
+            conditions.iter().partition(|own| own.may_be_outcome);
+        let rows_without = meeting(&others);
+        let kept = rows_without.intersection(&meeting(&outcomes));
+        self.outcome_filter = (kept != rows_without).then(|| {
+            let names = list(outcomes.iter().map(|own| own.cell.label(frame)));
+            Arc::new(OutcomeFilter {
+                names,
+                rows_without,
+            })
+        });
+        self.only = Some(Arc::new(kept));
+        if self.agents.is_none() {
+            self.apply_counters()?;
+        }
+        let typed = list(self.options.conditions()?.iter().map(|own| own.typed));
+        if self.kept().is_empty() {
+            refuse!(Input, "--where leaves no rows, since none has {typed}");
+        }
+        let dropped = self.rows - self.kept().rows();
+        self.left_out.extend(
+            (dropped > 0)
+                .then(|| LeftOut::new(count(dropped, "row"), format!("they do not have {typed}"))),
+        );
+        Ok(())
+    }
+
+    /// Applies the conditions on [`COUNTERS`].
+    pub(super) fn apply_counters(&mut self) -> Result<()> {
+        for condition in self.options.clone().conditions()? {
+            let Some(counter) = COUNTERS.iter().position(|own| *own == condition.name) else {
+                continue;
+            };
+            if counter > 0 && self.episodes.is_none() {
+                refuse!(
+                    Input,
+                    "the log marks no episodes, so it has no {}. Name their marks with --episodes",
+                    condition.name
+                );
+            }
+            let (number, mut rows) = (condition.number()?, Selection::default());
+            for (stretch, episode, first) in self.numbered_stretches() {
+                for (row, step) in stretch.zip(first..) {
+                    let is_met =
+                        condition.accepts_number([row, episode, step][counter] as f64, number);
+                    rows.push(row..row + usize::from(is_met));
+                }
+            }
+            self.only = Some(Arc::new(self.kept().intersection(&rows)));
+            if let Some(filter) = self.outcome_filter.as_mut().map(Arc::make_mut) {
+                filter.rows_without = filter.rows_without.intersection(&rows);
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows that reads do not leave out by their position.
+    pub(crate) fn kept(&self) -> Selection {
+        self.only
+            .as_deref()
+            .cloned()
+            .unwrap_or(Selection::of(0..self.rows))
+    }
+
+    /// If its rows may have been chosen by an outcome: what chose them, and the log without that choice.
+    pub(crate) fn unfiltered(&self) -> Result<Option<(String, Self)>> {
+        let has_zero_weights = self
+            .weighting
+            .is_some_and(|own| own.has_zeros && !own.is_tally);
+        let names = [
+            self.parent.as_ref().and_then(|own| own.options.by.clone()),
+            self.outcome_filter.as_ref().map(|own| own.names.clone()),
+            self.options.weights.clone().filter(|_| has_zero_weights),
+        ];
+        if names.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let mut log = self.parent.as_deref().unwrap_or(self).clone();
+        if let Some(filter) = log.outcome_filter.take() {
+            log.only = Some(Arc::new(filter.rows_without.clone()));
+        }
+        if has_zero_weights {
+            (log.weighting, log.weight_inputs) = (None, Vec::new());
+        }
+        // The rows that were left out may have been left out for their gaps.
+        log.options.drop_missing = true;
+        Ok(Some((list(names.iter().flatten()), log.resent()?)))
+    }
+}
