@@ -10,8 +10,8 @@ from pathlib import Path
 
 # Lowest first. A module may import only from those before it.
 LAYERS = (
-    "base options data compute design policy families diagnostics inference rules plan audit report pipeline "
-    "engine imitate sim synth studies cli"
+    "base options data compute design policy families diagnostics inference rules plan audit compare report "
+    "pipeline engine imitate sim synth studies cli"
 ).split()
 ORDERS = [LAYERS, ["data/formats", "data/layouts", "data/log"]]
 DEVICE_HOMES = ["compute", "cli/bench", "cli/devices"]

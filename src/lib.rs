@@ -25,6 +25,7 @@ mod base;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod compare;
 mod compute;
 mod data;
 mod design;
@@ -61,6 +62,7 @@ pub mod hosted {
     pub use crate::engine::audit;
     pub use crate::options::{AuditSettings, Returns};
 }
+pub use compare::Difference;
 pub use engine::{Engine, identify, identify_agents};
 pub use options::{
     Basis, Correction, Covariance, Device, Policy, ReadOptions, Rule, Search, Settings, Squash,

@@ -119,6 +119,15 @@ pub fn held(source: Source) -> PyResult<Held> {
                 .map(held)
                 .collect::<PyResult<_>>()?,
         ),
+        "logs" => {
+            let logs = source
+                .episodes
+                .into_iter()
+                .map(held)
+                .collect::<PyResult<Vec<_>>>()?;
+            Held::Logs(source.index.into_iter().zip(logs).collect())
+        }
+        "path" => Held::Path(source.index.concat().into()),
         _ => Held::Columns(columns),
     })
 }

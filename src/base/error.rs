@@ -102,6 +102,14 @@ macro_rules! refuse {
 }
 pub(crate) use refuse;
 
+/// A remedy that this log or these options rule out is not taken, and its finding stands.
+pub(crate) fn if_possible<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Input(_) | Error::Limit(_) | Error::Usage(_)) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Refuses the first wrong usage that applies.
 pub(crate) fn refuse_first(faults: &[(bool, &str)]) -> Result<()> {
     match faults.iter().find(|(applies, _)| *applies) {

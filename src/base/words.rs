@@ -24,24 +24,75 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
+/// As [`list`], but in about a line: `obs[3, 22:45], speed and 9 more`.
+pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
+    const ALWAYS_IN_FULL: usize = 3;
+    const MOST_CHARACTERS: usize = 72;
+    let all = Vec::from_iter(all);
+    if all.len() <= ALWAYS_IN_FULL {
+        return list(all);
+    }
+    let first = |count: usize| by_array(&all[..count]);
+    let fits = |count: usize| {
+        first(count).iter().map(|own| own.len() + 2).sum::<usize>() <= MOST_CHARACTERS
+    };
+    let ends = all
+        .chunk_by(|a, b| follows(a.as_ref(), b.as_ref()))
+        .scan(0, |end, run| {
+            *end += run.len();
+            Some(*end)
+        });
+    match ends.take_while(|&end| fits(end)).last().unwrap_or(1) {
+        shown if shown + 1 >= all.len() => list(first(all.len())),
+        shown => list(
+            first(shown)
+                .into_iter()
+                .chain([format!("{} more", all.len() - shown)]),
+        ),
+    }
+}
+
+/// With `obs[3, 22:45]` for several columns of one array.
+pub fn by_array<S: AsRef<str>>(names: &[S]) -> Vec<String> {
+    fn split(name: &str) -> Option<(&str, &str)> {
+        name.strip_suffix(']')?
+            .rsplit_once('[')
+            .filter(|own| own.1.starts_with(|own: char| own.is_ascii_digit()))
+    }
+    let joined = |run: &[String]| {
+        let places = Vec::from_iter(run.iter().filter_map(|own| Some(split(own)?.1)));
+        split(&run[0]).map_or(run[0].clone(), |(array, _)| {
+            format!("{array}[{}]", places.join(", "))
+        })
+    };
+    let names = with_ranges(names);
+    let runs = names.chunk_by(|a, b| split(a).zip(split(b)).is_some_and(|(a, b)| a.0 == b.0));
+    runs.map(joined).collect()
+}
+
+fn array_and_index(name: &str) -> Option<(&str, usize)> {
+    let (array, index) = name.strip_suffix(']')?.rsplit_once('[')?;
+    Some((array, index.parse::<u32>().ok()? as usize))
+}
+
+fn follows(one: &str, other: &str) -> bool {
+    array_and_index(one)
+        .is_some_and(|(array, index)| array_and_index(other) == Some((array, index + 1)))
+}
+
 /// With `obs[2:6]` for `obs[2]` to `obs[5]`, as in Python.
 pub fn with_ranges<S: AsRef<str>>(names: &[S]) -> Vec<String> {
     const SHORTEST_RANGE: usize = 4;
-    fn split(name: &str) -> Option<(&str, usize)> {
-        let (array, index) = name.strip_suffix(']')?.rsplit_once('[')?;
-        Some((array, index.parse::<u32>().ok()? as usize))
-    }
-    let follows = |one: &S, other: &S| {
-        split(one.as_ref())
-            .is_some_and(|(array, index)| split(other.as_ref()) == Some((array, index + 1)))
-    };
-    let shown = |run: &[S]| match split(run[0].as_ref()) {
+    let shown = |run: &[S]| match array_and_index(run[0].as_ref()) {
         Some((array, first)) if run.len() >= SHORTEST_RANGE => {
             vec![format!("{array}[{first}:{}]", first + run.len())]
         }
         _ => run.iter().map(|own| own.as_ref().into()).collect(),
     };
-    names.chunk_by(follows).flat_map(shown).collect()
+    names
+        .chunk_by(|a, b| follows(a.as_ref(), b.as_ref()))
+        .flat_map(shown)
+        .collect()
 }
 
 /// `1 row`, `12,000 rows`.
@@ -77,6 +128,15 @@ pub fn nats(effect: f64) -> String {
         format!("{effect:.4}")
     } else {
         format!("{effect:.1e}")
+    }
+}
+
+/// Two significant digits.
+pub fn rounded(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        1e-3..1e5 => format!("{value:.*}", (1.0 - value.abs().log10().floor()) as usize),
+        _ => format!("{value:.1e}"),
     }
 }
 
@@ -128,5 +188,15 @@ mod tests {
         let names = "a[1] a[2] a[3] a[4] b[5] b[6] c a[7] a[x]".split(' ');
         let shown = super::with_ranges(&Vec::from_iter(names));
         assert_eq!(shown.join(" "), "a[1:5] b[5] b[6] c a[7] a[x]");
+    }
+
+    #[test]
+    fn many_names_fit_in_a_line() {
+        let columns =
+            |places: &[usize]| super::names(places.iter().map(|own| format!("obs[{own}]")));
+        assert_eq!(columns(&[1, 5]), "obs[1] and obs[5]");
+        assert_eq!(columns(&[1, 5, 6, 7, 8, 20]), "obs[1, 5:9, 20]");
+        let scattered = columns(&Vec::from_iter((0..300).step_by(2)));
+        assert!(scattered.ends_with(", 34] and 132 more"), "{scattered}");
     }
 }

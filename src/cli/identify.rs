@@ -1,10 +1,11 @@
-//! `psi identify`
+//! `psi identify` and `psi compare`
 
 use std::path::PathBuf;
 
 use super::host::Host;
 use super::output::Output;
-use crate::data::{Written, check_destinations};
+use crate::base::error::refuse;
+use crate::data::{LOG, Written, check_destinations};
 use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings};
 
 #[derive(clap::Args)]
@@ -28,6 +29,19 @@ pub struct Identify {
 }
 
 impl Identify {
+    /// Any columns of `--by` divide each log further.
+    pub(super) fn by_log(mut self) -> Result<Self> {
+        if self.logs.len() < 2 {
+            refuse!(
+                Usage,
+                "compare takes two or more logs. For the agents of one log, use psi identify --by COLUMN"
+            );
+        }
+        let names = self.reading.by.iter().map(String::as_str).chain([LOG]);
+        self.reading.by = Some(Vec::from_iter(names).join(","));
+        Ok(self)
+    }
+
     pub(super) fn run(
         mut self,
         engine: &Engine,

@@ -44,6 +44,8 @@ struct Arguments {
 enum Command {
     /// Find the units that the agent uses
     Identify(Box<identify::Identify>),
+    /// Test where agents differ, with each log as one agent
+    Compare(Box<identify::Identify>),
     /// Find the units that a policy reads, by asking it; needs the Python package
     #[command(mut_args = audit::hide_unused)]
     Audit(Box<audit::Audit>),
@@ -75,6 +77,7 @@ impl Command {
     fn run(self, engine: &Engine, host: &dyn Host, monitor: &Monitor) -> Result<Output> {
         match self {
             Self::Identify(command) => command.run(engine, host, monitor),
+            Self::Compare(command) => command.by_log()?.run(engine, host, monitor),
             Self::Audit(command) => command.run(engine, host, monitor),
             Self::Inspect(command) => command.run(engine, monitor),
             Self::Devices(command) => command.run(),

@@ -18,7 +18,9 @@ pub use formats::members::Members;
 pub use formats::written::Written;
 pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
+pub use layouts::names::LOG;
 pub use layouts::{Held, matching, rejoined};
+pub use log::SEPARATOR;
 pub use log::{
     Afar, Block, Columns, Encoders, Feature, Lags, Log, LogSource, Menu, Observations, Selection,
     Sensor, Timing, WholeNumbers, copies,

@@ -37,6 +37,8 @@ pub struct Units {
     pub spans: Vec<Span>,
     /// For each unit, and then each span.
     held: Vec<HeldWeights>,
+    /// Each unit's features. Empty for units of actions or parameters.
+    members: Vec<BTreeSet<usize>>,
     terms: usize,
     /// 1 if every unit treats all outputs alike.
     distinct_outputs: usize,
@@ -110,6 +112,7 @@ impl Units {
         let is_tested = |&term: &usize| terms.reads(term).any(|feature| !kept.contains(&feature));
         let tested: Vec<usize> = (0..terms.len()).filter(is_tested).collect();
         let mut units: Vec<(String, HeldWeights)> = Vec::new();
+        let mut all_members = Vec::new();
         let (own, shared) =
             tested.split_at(tested.partition_point(|&term| term < terms.shared().start));
         match request.kind {
@@ -147,6 +150,7 @@ impl Units {
                     let reads_one =
                         |&term: &usize| terms.reads(term).any(|read| members.contains(&read));
                     let terms = tested.iter().copied().filter(reads_one).collect();
+                    all_members.push(members);
                     units.push((
                         name,
                         HeldWeights {
@@ -178,6 +182,7 @@ impl Units {
             names,
             spans,
             held,
+            members: all_members,
             terms: terms.len(),
             distinct_outputs: last_output.map_or(1, |last| last + 1),
         })
@@ -261,18 +266,35 @@ impl Units {
             .map(String::as_str)
             .map(names_of)
             .collect();
-        let is_untested =
-            |name: &&String| sensors.contains_key(name.as_str()) && !self.names.contains(name);
-        if let Some(name) = typed.iter().find(is_untested)
-            && find(&names, option, std::slice::from_ref(name)).is_err()
-        {
-            refuse!(
-                Usage,
-                "{option} {name}: that feature is not tested by itself. The units are {}",
-                list(&self.names)
-            );
+        let mut units = BTreeSet::new();
+        for name in rejoined(typed, names.iter().flatten().copied()) {
+            let name = [name];
+            let found = find(&names, option, &name);
+            let wanted = named(features, option, &name).unwrap_or_default();
+            if self.members.is_empty() || self.names.contains(&name[0]) || wanted.is_empty() {
+                units.extend(found?);
+                continue;
+            }
+            // A group counts if the name covers all of it. No feature may be passed over in silence.
+            let groups = (0..self.len()).filter(|&unit| self.members[unit].is_subset(&wanted));
+            let found = Vec::from_iter(found.into_iter().flatten().chain(groups));
+            let is_untested = |feature: &&usize| {
+                let is_held = found
+                    .iter()
+                    .any(|&unit| self.members[unit].contains(feature));
+                !is_held && !matches!(features[**feature].timing, Timing::Action(_))
+            };
+            if let Some(&feature) = wanted.iter().find(is_untested) {
+                refuse!(
+                    Usage,
+                    "{option} covers {}, and that feature is not tested by itself. The units are {}",
+                    features[feature].name,
+                    list(&self.names)
+                );
+            }
+            units.extend(found);
         }
-        Ok(find(&names, option, typed)?.into_iter().collect())
+        Ok(units.into_iter().collect())
     }
 
     pub fn names_of(&self, subset: &Subset) -> Vec<String> {

@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
 use super::cases::in_time_order;
 use super::context::{Context, View};
@@ -18,7 +19,7 @@ use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
 use crate::base::linalg::{Matrix, damped_inverse_factor};
-use crate::base::words::list;
+use crate::base::words::names;
 use crate::data::{Block, Timing};
 use crate::design::{ActionKind, sample_of};
 use crate::{Error, Result};
@@ -64,7 +65,7 @@ pub enum Standard {
     Strict,
 }
 
-/// A finding for each claim that falls.
+/// A finding for each rival to which any claims fall.
 pub fn challenge(
     context: &Context,
     findings: &[Finding],
@@ -126,11 +127,20 @@ pub fn challenge(
         let views = context.policy.views(data, in_time_order(data, &larger));
         challenge.retest(&views, extent, claims, &mut outcomes);
     }
-    let finding = |(claim, outcome): (&Claim, Outcome)| match outcome {
-        Outcome::Falls(rival) => Some(challenge.finding(claim, rival)),
-        _ => None,
-    };
-    Ok(claims.iter().zip(outcomes).filter_map(finding).collect())
+    let mut fallen: Vec<(Check, Vec<&Claim>)> = Vec::new();
+    for (claim, outcome) in claims.iter().zip(outcomes) {
+        let Outcome::Falls(rival) = outcome else {
+            continue;
+        };
+        match fallen.iter_mut().find(|own| own.0 == rival) {
+            Some((_, others)) => others.push(claim),
+            None => fallen.push((rival, vec![claim])),
+        }
+    }
+    Ok(fallen
+        .iter()
+        .map(|(rival, claims)| challenge.finding(claims, *rival))
+        .collect())
 }
 
 impl Challenge<'_> {
@@ -344,9 +354,10 @@ impl Challenge<'_> {
         }
     }
 
-    fn finding(&self, claim: &Claim, rival: Check) -> Finding {
+    fn finding(&self, claims: &[&Claim], rival: Check) -> Finding {
         let units = &self.context.data.hypotheses.units;
-        let name = list(claim.units.iter().map(|&unit| units.name(unit)));
+        let fallen = BTreeSet::from_iter(claims.iter().flat_map(|own| own.units.iter().copied()));
+        let name = names(fallen.iter().map(|&unit| units.name(unit)));
         let drift = self
             .findings
             .iter()
@@ -357,10 +368,7 @@ impl Challenge<'_> {
         let (cause, advice): (_, &str) = match rival {
             Check::Nonlinearity => (
                 format!("{name} may only stand in for a curve in the other features"),
-                match self.context.is_linear() {
-                    true => nonlinearity::ADVICE,
-                    false => "Log more steps",
-                },
+                nonlinearity::ADVICE,
             ),
             Check::Memory => (
                 format!("{name} may only record the agent's own earlier actions or noise"),
@@ -382,8 +390,8 @@ impl Challenge<'_> {
             ),
         };
         Finding {
-            is_suspected: claim.is_strong() || self.is_suspected(rival),
-            ..Finding::failed(rival, cause, advice, claim.units.clone())
+            is_suspected: claims.iter().any(|own| own.is_strong()) || self.is_suspected(rival),
+            ..Finding::failed(rival, cause, advice, fallen.into_iter().collect())
         }
     }
 }

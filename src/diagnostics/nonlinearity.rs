@@ -16,6 +16,7 @@ use crate::base::chi_square::{ChiSquare, normal_critical};
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
 use crate::base::words::list;
+use crate::base::words::names;
 use crate::design::{ActionKind, Dataset};
 
 /// Products of two leading variables are screened for this many outputs, and so many are kept.
@@ -23,7 +24,8 @@ const PAIRED_OUTPUTS: usize = 4;
 const PAIRS_KEPT: usize = 8;
 /// In deviations, so that a few outliers do not make a trend in the noise.
 const CLIP: f64 = 4.0;
-pub const ADVICE: &str = "Log more steps, so that a network can tell";
+pub const ADVICE: &str =
+    "A longer log may tell, and so will the curve, logged as a feature of its own";
 
 pub fn nonlinearity(context: &Context) -> Finding {
     let of_view = |view: &View| strongest_curve(view, context.policy.scores(&view.cases));
@@ -88,14 +90,15 @@ pub fn followed_units(context: &Context, level: f64) -> Vec<usize> {
 }
 
 /// For a curved unit, which the policy has missed.
-pub fn missed_curve(data: &Dataset, unit: usize, is_linear: bool) -> Finding {
-    let name = data.hypotheses.units.name(unit);
-    let (fault, advice) = match is_linear {
-        true => ("this policy cannot express", ADVICE),
-        false => ("the network could not confirm", "Log more steps"),
+pub fn missed_curve(data: &Dataset, units: Vec<usize>, is_linear: bool) -> Finding {
+    let name = names(units.iter().map(|&unit| data.hypotheses.units.name(unit)));
+    let fault = if is_linear {
+        "this policy cannot express"
+    } else {
+        "the network could not confirm"
     };
     let cause = format!("the actions follow a curve in {name}, which {fault}");
-    Finding::failed(Check::Nonlinearity, cause, advice, vec![unit])
+    Finding::failed(Check::Nonlinearity, cause, ADVICE, units)
 }
 
 fn finding(

@@ -6,6 +6,7 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::base::error::refuse;
+use crate::compare::{compare, rows_to_sample};
 use crate::compute::{Backend, Devices, Executor};
 use crate::design::check_rows;
 use crate::plan::{Plan, agents_at_once};
@@ -28,7 +29,7 @@ pub fn identify_here(
     let at_once = agents_at_once(log, &rows);
     let outcomes = identify_each(
         &agents,
-        settings,
+        &with_samples(settings, log, agents.len()),
         backend,
         devices,
         at_once,
@@ -36,6 +37,19 @@ pub fn identify_here(
     )?;
     let names = agents.into_iter().map(|(name, _)| name);
     Ok(names.zip(outcomes).collect())
+}
+
+/// Each of several `agents` is to keep a sample of its rows.
+pub fn with_samples(settings: &Settings, log: &Log, agents: usize) -> Settings {
+    let compared_rows = if agents > 1 {
+        rows_to_sample(log, agents)
+    } else {
+        0
+    };
+    Settings {
+        compared_rows,
+        ..settings.clone()
+    }
 }
 
 /// So many agents `at_once` share the memory.
@@ -78,7 +92,7 @@ pub fn identify_each(
 pub fn conclude(
     log: &Log,
     settings: &Settings,
-    named: Outcomes,
+    mut named: Outcomes,
     monitor: &Monitor,
 ) -> Result<Agents> {
     // A gap is a fault of the log, and its message names the log's own row.
@@ -90,10 +104,22 @@ pub fn conclude(
         ))?;
     }
     check_some_answer(&named)?;
+    let samples = named
+        .iter_mut()
+        .filter_map(|(name, own)| Some((&*name, own.as_mut().ok()?.sample.take()?)));
+    let samples = Vec::from_iter(samples);
+    let samples = Vec::from_iter(samples.iter().map(|(name, own)| (*name, own.as_ref())));
+    let comparison = compare(
+        &samples,
+        settings.significance,
+        settings.correction,
+        monitor,
+    )?;
     Ok(Agents::new(
         log,
         settings,
         named,
+        comparison,
         log.rows_without_agent(monitor)?,
     ))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::agents::{Outcomes, identify_each};
+use super::agents::{Outcomes, identify_each, with_samples};
 use crate::base::ranges::ranges;
 use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once, errand};
 use crate::compute::{Backend, Devices, Seated, Wish};
@@ -56,7 +56,7 @@ pub fn identify_afar(
                 log: afar.log.ticket,
                 names: names.ticket,
                 some,
-                settings: settings.clone(),
+                settings: with_samples(settings, log, agents.len()),
                 wish: backend.wish(),
                 allows_hardware: devices.allows_hardware,
                 together,

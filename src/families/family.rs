@@ -148,7 +148,7 @@ pub struct Description {
     pub outputs: Vec<String>,
     /// The action that the weights are relative to.
     pub reference_action: Option<String>,
-    /// What a weight does, such as "The change in each hidden unit's input".
+    /// What a weight does, as the start of a sentence. Empty if the weights mean nothing to a reader.
     pub weight_meaning: String,
     /// Whether a weight is best read in units of its output's noise.
     pub weights_scale_with_noise: bool,

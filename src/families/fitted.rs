@@ -9,8 +9,8 @@ use super::scores::{At, Scores};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
-use crate::design::{Clusters, Hypotheses, Subset};
-use crate::policy::{Amount, Linear};
+use crate::design::{Clusters, Dataset, Hypotheses, Subset};
+use crate::policy::{Amount, Body, Linear, Model};
 
 /// One subset against the full policy.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -136,6 +136,13 @@ pub trait Fitted: Sync {
     fn held_out(&self) -> Option<&dyn HeldOut> {
         None
     }
+
+    /// The full fit as a model that can predict, if it has one at hand.
+    fn model(&self, data: &Dataset) -> Result<Option<Model>> {
+        let all = data.hypotheses.units.all();
+        let fit = self.scored().map(|own| own.restricted(&all)).transpose()?;
+        Ok(fit.map(|(linear, amounts)| Model::new("", data, &all, Body::Linear(linear), amounts)))
+    }
 }
 
 /// A fit whose scores are known: one that is linear in its terms.
@@ -172,8 +179,8 @@ pub trait HeldOut: Sync {
     /// The rows that each cluster counts for.
     fn cluster_rows(&self) -> &[f64];
 
-    /// Whether episodes were too few to be the clusters, and were cut into blocks.
-    fn splits_episodes(&self) -> bool;
+    /// If episodes were too few to be the clusters, and were cut into blocks: how many would do.
+    fn episodes_needed(&self) -> Option<usize>;
 
     /// Whether a linear policy predicted held-out rows as well as the hidden layers did.
     fn is_no_better_than_linear(&self) -> bool;

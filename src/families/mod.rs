@@ -15,6 +15,7 @@ mod registry;
 mod request;
 mod residuals;
 mod scores;
+mod sizes;
 
 pub use cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
@@ -26,3 +27,4 @@ pub use registry::{
 pub use request::Request;
 pub use residuals::{Residualiser, Residuals, Surprises};
 pub use scores::{At, Scores};
+pub use sizes::{Size, sizes};

@@ -228,6 +228,21 @@ impl<'a> Calibrated<'a> {
         Ok(())
     }
 
+    fn scatter(&self, unit: usize, df: usize) -> Scatter {
+        self.scatters[unit].unwrap_or_else(|| {
+            let law = self.reference.for_unit(df);
+            let Inflation {
+                bound, discount, ..
+            } = self.inflations[unit];
+            let mean = law.design_effect * discount;
+            let widest = law.spectrum.iter().copied().fold(1.0, f64::max);
+            Scatter {
+                mean,
+                scale: mean * widest * bound.unwrap_or(1.0).max(1.0),
+            }
+        })
+    }
+
     fn subsets(&self, units: &[usize]) -> Vec<Subset> {
         units
             .iter()
@@ -271,21 +286,13 @@ impl Evidence for Calibrated<'_> {
     }
 
     fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
-        let scatter = self.scatters[unit].unwrap_or_else(|| {
-            let law = self.reference.for_unit(fit.df);
-            let Inflation {
-                bound, discount, ..
-            } = self.inflations[unit];
-            let mean = law.design_effect * discount;
-            let widest = law.spectrum.iter().copied().fold(1.0, f64::max);
-            Scatter {
-                mean,
-                scale: mean * widest * bound.unwrap_or(1.0).max(1.0),
-            }
-        });
-        scatter
+        self.scatter(unit, fit.df)
             .interval(fit.statistic, fit.df, ln_level)
             .map(|end| end / (2.0 * self.data.steps()))
+    }
+
+    fn variance_inflation(&self, unit: usize, df: usize) -> f64 {
+        self.scatter(unit, df).mean
     }
 
     fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64> {

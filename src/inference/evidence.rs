@@ -2,13 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::chi_square::ChiSquare;
 use crate::base::wire::{Word, word};
-use crate::base::words::{count, list};
+use crate::base::words::{count, names};
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset, Units};
 use crate::diagnostics::{Check, Finding};
 use crate::families::{Fit, Fitted};
 use crate::{Result, Test};
+
+/// The chance of a wider interval than is planned for. The checks take the rest of one in five.
+pub(super) const UNLUCKY: f64 = 0.1;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Request {
@@ -48,6 +52,18 @@ pub trait Evidence: Sync {
 
     /// For its effect, in nats per step. The upper end is infinite if the log sets no limit.
     fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2];
+
+    /// Where the interval of an unused unit would end nine times in ten, on a log so many times as long.
+    fn likely_high(&self, unit: usize, fit: &Fit, ln_level: f64, growth: f64) -> f64 {
+        let statistic =
+            self.variance_inflation(unit, fit.df) * ChiSquare::PLAIN.critical(fit.df, UNLUCKY.ln());
+        self.interval(unit, &Fit { statistic, ..*fit }, ln_level)[1] / growth
+    }
+
+    /// The mean of λ over its `df`, if the unit is not used.
+    fn variance_inflation(&self, _unit: usize, _df: usize) -> f64 {
+        1.0
+    }
 
     /// For a subset that is tested by itself. It need be exact only near `ln_level`, or below.
     fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64>;
@@ -106,13 +122,17 @@ impl TestDescription {
             };
             let which = match units.len() == all.len() {
                 true => "each unit".into(),
-                false => list(units.iter().map(|&unit| &all.names[unit])),
+                false => names(units.iter().map(|&unit| &all.names[unit])),
             };
+            let needed = clusters.needed.max(clusters.count + 1);
             let (evidence, advice) = match clusters.block_steps {
-                None => (count(clusters.count, "episode"), "Log more episodes"),
-                Some(_) => (
+                None => (
+                    count(clusters.count, "episode"),
+                    format!("Log at least {needed} episodes"),
+                ),
+                Some(steps) => (
                     format!("{} independent stretches", clusters.count),
-                    "Log more steps",
+                    format!("Log at least {}", count(needed * steps, "step")),
                 ),
             };
             let cause =
@@ -120,7 +140,7 @@ impl TestDescription {
             Some(Finding::failed(
                 Check::Clustering,
                 cause,
-                advice,
+                &advice,
                 units.clone(),
             ))
         };
@@ -140,6 +160,8 @@ impl TestDescription {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ClusterUse {
     pub count: usize,
+    /// The fewest that the test can work with.
+    pub needed: usize,
     /// The length of each, if they are blocks of steps and not whole episodes.
     pub block_steps: Option<usize>,
 }

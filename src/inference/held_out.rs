@@ -8,7 +8,7 @@ use std::f64::consts::LN_2;
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription};
+use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription, UNLUCKY};
 use super::intervals::student_critical;
 use crate::base::chi_square::normal_critical;
 use crate::base::error::refuse;
@@ -47,7 +47,7 @@ impl Procedure for HeldOutTest {
         };
         let units = &data.hypotheses.units;
         let mut untestable = units.none();
-        if held_out.splits_episodes() {
+        if held_out.episodes_needed().is_some() {
             let fixed = Clustering::new(data);
             untestable.extend((0..units.len()).filter(|&unit| fixed.holds_all(data, unit)));
         }
@@ -132,9 +132,18 @@ impl Comparisons<'_> {
             df,
             converged,
             error,
-            allowance,
+            // A subset that left before any training has only the least allowance.
+            allowance: if allowance.is_finite() {
+                allowance
+            } else {
+                comparison.least_allowance
+            },
             unmeasured: comparison.unmeasured,
         }
+    }
+
+    fn missed(&self, fit: &Fit) -> f64 {
+        0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>()
     }
 
     fn standing(&self, comparison: &Comparison) -> Standing {
@@ -179,10 +188,25 @@ impl Evidence for Comparisons<'_> {
         }
         let margin =
             |ln_level: f64| fit.error * student_critical(self.cluster_rows.len(), ln_level);
-        let missed = 0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>();
-        let low = (fit.effect - fit.allowance - margin(ln_level)).max(fit.effect.min(0.0));
+        let low = (fit.effect - fit.allowance - margin(ln_level)).max(0.0);
         let high = fit.effect.max(0.0) + margin(ln_level - LN_2);
-        [low, (1.0 + fit.unmeasured) * high + missed]
+        [low, (1.0 + fit.unmeasured) * high + self.missed(fit)]
+    }
+
+    /// The standard error falls with the root of the steps, and what may be missed with the steps.
+    fn likely_high(&self, unit: usize, fit: &Fit, ln_level: f64, growth: f64) -> f64 {
+        let error = fit.error / growth.sqrt();
+        let effect = error * normal_critical(UNLUCKY.ln());
+        let high = self.interval(
+            unit,
+            &Fit {
+                effect,
+                error,
+                ..*fit
+            },
+            ln_level,
+        )[1];
+        high - self.missed(fit) * (1.0 - growth.recip())
     }
 
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {
@@ -199,6 +223,7 @@ impl Evidence for Comparisons<'_> {
             units: self.untestable.ones().collect(),
             clusters: ClusterUse {
                 count: self.episodes,
+                needed: self.held_out.episodes_needed().unwrap_or(0),
                 block_steps: None,
             },
         });

@@ -60,6 +60,7 @@ impl<'a> Robust<'a> {
     pub fn cluster_use(&self) -> ClusterUse {
         ClusterUse {
             count: self.clusters.len(),
+            needed: clusters_needed(self.request.unit_level),
             block_steps: (!self.clusters.are_episodes).then(|| self.clusters.steps_in(0)),
         }
     }

@@ -54,6 +54,19 @@ impl<'a> Condition<'a> {
         self.accepts(Ordering::Less) == self.accepts(Ordering::Greater)
     }
 
+    /// Whether a column that is read as numbers could not answer it. That goes for a date, for an id
+    /// that is too long for an f64, and for a version such as 1.10.
+    pub fn needs_labels(&self) -> bool {
+        let is_exact = |number: f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+        let is_long = self
+            .value
+            .parse::<i128>()
+            .is_ok_and(|own| !is_exact(own as f64));
+        let is_version = self.accepted == [Ordering::Equal]
+            && self.value.parse().is_ok_and(|own| !is_exact(own));
+        is_long || is_version || iso_time(self.value).is_some()
+    }
+
     pub fn accepts(&self, ordering: Ordering) -> bool {
         self.accepted.contains(&ordering)
     }
@@ -77,6 +90,13 @@ impl<'a> Condition<'a> {
         cell.partial_cmp(&number)
             .is_some_and(|own| self.accepts(own))
     }
+}
+
+/// Text that starts with a date as year-month-day, in a spelling that sorts by time.
+pub fn iso_time(text: &str) -> Option<String> {
+    let (date, time) = chrono::NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
+    text.get(..4)?.parse::<u16>().ok()?;
+    Some(format!("{date}{}", time.replacen('T', " ", 1)))
 }
 
 /// Flags count as 1 and 0, however they are spelled.

@@ -15,7 +15,7 @@ pub use choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
 pub(crate) use cloning::Method;
-pub use condition::{Condition, number_in};
+pub use condition::{Condition, iso_time, number_in};
 pub(crate) use mentions::spelled;
 pub use reading::ReadOptions;
 pub use settings::Settings;

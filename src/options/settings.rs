@@ -199,6 +199,10 @@ pub struct Settings {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(default, skip_serializing_if = "is_private")]
     pub(crate) skips_policy: bool,
+    /// The rows that a run keeps of its agent, to compare it with others.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(default, skip_serializing_if = "is_private")]
+    pub(crate) compared_rows: usize,
 }
 
 impl Default for Settings {
@@ -230,6 +234,7 @@ impl Default for Settings {
             seed: 0,
             keep_subsets: false,
             skips_policy: false,
+            compared_rows: 0,
         }
     }
 }

@@ -8,13 +8,15 @@ mod selection_bias;
 use std::sync::Arc;
 
 use self::selection_bias::check_selection;
+use crate::base::error::if_possible;
+use crate::compare::AgentSample;
 use crate::compute::Devices;
-use crate::design::ActionKind;
+use crate::design::{ActionKind, Subset};
 use crate::diagnostics::{
     Check, Claim, Context, Finding, Remedy, Standard, challenge, curved_units, diagnose_fit,
     diagnose_rows, followed_units, missed_curve, missed_shape,
 };
-use crate::families::{Fitted, HeldOut, Successor, Surprises};
+use crate::families::{Fitted, HeldOut, Successor, Surprises, sizes};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
 use crate::report::{
@@ -254,10 +256,10 @@ fn attempt(
             let mut missed = missed_units(context, &findings, checked, &claims);
             // A curve in a redundant unit is as much a curve in the others that determine it.
             missed.retain(|&unit| decision.tests[unit].fit.df > 0);
-            for unit in missed {
-                decision.unconfirmed.insert(unit);
-                findings.push(missed_curve(data, unit, context.is_linear()));
-            }
+            decision.unconfirmed.extend(missed.iter().copied());
+            findings.extend(
+                (!missed.is_empty()).then(|| missed_curve(data, missed, context.is_linear())),
+            );
         }
     }
     if let Some(context) = context.as_ref().filter(|_| is_running) {
@@ -279,7 +281,7 @@ fn attempt(
     let is_checked = context.is_some() || plan.forbidden.is_empty();
     let is_wanted = is_running && !(settings.skips_policy && is_checked);
     let own_fit = Some(fitted.as_ref()).filter(|_| is_markov);
-    let policy = |kept| family.policy(&markov.data, own_fit, kept);
+    let policy = |kept: &Subset| family.policy(&markov.data, own_fit, kept);
     let model = space
         .as_ref()
         .filter(|_| is_wanted)
@@ -295,7 +297,35 @@ fn attempt(
     }
     let mut analysis = Analysis::new(plan, markov, source, &findings, &decision);
     analysis.is_unchecked = !is_running || !is_checked && model.is_none();
+    let full = if is_running {
+        fitted.model(data)?
+    } else {
+        None
+    };
+    let effects = Vec::from_iter(decision.tests.iter().map(|own| own.fit.effect.max(0.0)));
+    analysis.sizes = full.as_ref().map(|own| {
+        (
+            own.actions.clone(),
+            sizes(data, own, fitted.summary(), &effects),
+        )
+    });
     let mut report = Report::new(&analysis);
+    if settings.compared_rows > 0 && is_running {
+        let all = markov.data.hypotheses.units.all();
+        let full = full
+            .filter(|_| is_markov)
+            .map_or_else(|| policy(&all), Ok)?;
+        let is_linear =
+            fitted.scored().is_some() && settings.basis.is_none() && !report.has_misfit();
+        let sample = AgentSample::new(
+            [&markov.data, data],
+            full,
+            is_linear,
+            &decision,
+            settings.compared_rows,
+        )?;
+        report.sample = Some(Box::new(sample));
+    }
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
     let context = context.filter(|_| has_left_shared_weights(markov));
@@ -351,14 +381,6 @@ fn check_absence(plan: &Plan, context: &Context, decision: &Decision) -> Result<
     let mut unclaimed = plan.forbidden.clone();
     unclaimed.retain(|&unit| !decision.tests[unit].used);
     missed_shape(context, &unclaimed, plan.settings.min_effect)
-}
-
-/// A remedy that this log or these options rule out is not taken, and its finding stands.
-fn if_possible<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(Error::Input(_) | Error::Limit(_) | Error::Usage(_)) => Ok(None),
-        outcome => outcome.map(Some),
-    }
 }
 
 /// Whether the checks that need no test would make a run move on to a network.

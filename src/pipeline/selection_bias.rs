@@ -3,9 +3,9 @@
 //! Among successes, an unseen cause of success predicts the action, since the two must have made up
 //! for each other (collider bias). Among all the rows it does not.
 
-use super::if_possible;
 use crate::Result;
-use crate::base::words::list;
+use crate::base::error::if_possible;
+use crate::base::words::names;
 use crate::compute::Precision;
 use crate::diagnostics::{Check, Claim, Context, Finding, diagnose_fit};
 use crate::plan::Plan;
@@ -13,33 +13,35 @@ use crate::plan::Plan;
 const ADVICE: &str =
     "If the agent knew that before it acted, name it in --features. Otherwise test all the rows";
 
-/// A finding for each claim that only the filter brings out, or one that has passed.
-pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Vec<Finding>> {
+/// It fails for the claims that only the filter brings out. None if there is no such filter.
+pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
     let Some((filter, log)) = plan.data.executor.log.unfiltered()? else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     let tested = plan.on(&log).and_then(|mut whole| {
         whole.take_family_of(plan)?;
         hold_in(&whole, claims)
     });
     let holds = if_possible(tested)?.unwrap_or(vec![false; claims.len()]);
-    let finding = |(claim, _): (&Claim, bool)| {
-        let name = list(
-            claim
-                .units
-                .iter()
-                .map(|&unit| plan.data.hypotheses.units.name(unit)),
-        );
-        let cause = format!(
-            "{name} predicts the action only among the rows chosen by {filter}, which may follow from the action"
-        );
-        Finding::failed(Check::SelectionBias, cause, ADVICE, claim.units.clone())
-    };
     let fallen = claims.iter().zip(holds).filter(|(_, holds)| !holds);
-    Ok(fallen
-        .map(finding)
-        .chain([Finding::passed(Check::SelectionBias)])
-        .collect())
+    let units = Vec::from_iter(fallen.flat_map(|(claim, _)| claim.units.clone()));
+    if units.is_empty() {
+        return Ok(Some(Finding::passed(Check::SelectionBias)));
+    }
+    let name = names(
+        units
+            .iter()
+            .map(|&unit| plan.data.hypotheses.units.name(unit)),
+    );
+    let cause = format!(
+        "the evidence on {name} appears only among the rows chosen by {filter}, which may follow from the action"
+    );
+    Ok(Some(Finding::failed(
+        Check::SelectionBias,
+        cause,
+        ADVICE,
+        units,
+    )))
 }
 
 /// Whether each claim passes its level there too.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::iter::once;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, json};
@@ -10,10 +11,12 @@ use super::advice::rows_dropped;
 use super::command::command;
 use super::gate::Ruling;
 use super::log_summary::LogSummary;
-use super::result::{Report, SCHEMA, Verdict};
+use super::result::{Report, SCHEMA, UnitResult, Verdict};
 use super::table::Table;
 use super::warning::Warning;
-use crate::base::words::{count, list, printable};
+use crate::base::words::{count, names, printable};
+use crate::compare::{Comparison, Difference};
+use crate::data::LOG;
 use crate::{Log, Result, Settings};
 
 /// One answer per agent. It displays as a table, and serialises to the JSON of `psi identify --by`.
@@ -24,12 +27,22 @@ pub struct Agents {
     pub agents: Vec<(String, Result<Report>)>,
     /// About the log as a whole. Each report has its own as well.
     pub warnings: Vec<Warning>,
+    /// For each unit, whether the agents differ in their use of it. Empty with fewer than two answers.
+    pub differences: Vec<Difference>,
+    /// The same for all the units together.
+    pub(crate) overall: Option<Difference>,
+    pub(crate) pairs: usize,
+    /// Whether whole logs are the agents, in the order given.
+    pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
     pub(crate) command: String,
 }
 
-pub(super) const LEGEND: &str = "● in the answer   ○ in some of several answers, or of a needed group   \
-                                 ? unconfirmed   · not in it   = redundant   - constant or absent";
+pub(super) const LEGEND: &str = "● used   ○ in a needed group, or in some of several answers   ? unconfirmed   \
+                                 · no evidence   = redundant   - constant or absent";
+/// The units in a terminal's table of effects, and the agents that it gives intervals for.
+const MOST_UNITS: usize = 12;
+const MOST_WITH_INTERVALS: usize = 4;
 
 impl Agents {
     /// `unnamed_rows` belong to no agent.
@@ -37,17 +50,27 @@ impl Agents {
         log: &Log,
         settings: &Settings,
         agents: Vec<(String, Result<Report>)>,
+        comparison: Comparison,
         unnamed_rows: usize,
     ) -> Self {
+        let gaps = rows_dropped(unnamed_rows, log.rows());
         Self {
             agents,
-            warnings: rows_dropped(unnamed_rows, log.rows()).into_iter().collect(),
+            warnings: gaps
+                .into_iter()
+                .chain(little_overlap(&comparison))
+                .chain(different_actions(&comparison))
+                .collect(),
+            differences: comparison.units,
+            overall: comparison.overall,
+            pairs: comparison.pairs,
+            are_logs: log.options.by_names().last().is_some_and(|own| own == LOG),
             log: LogSummary::new(log),
             command: command(log, settings),
         }
     }
 
-    fn reports(&self) -> impl Iterator<Item = (&String, &Report)> {
+    pub(super) fn reports(&self) -> impl Iterator<Item = (&String, &Report)> {
         let outcomes = self.agents.iter();
         outcomes.filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)))
     }
@@ -74,13 +97,13 @@ impl Agents {
         names.filter(|name| seen.insert(*name)).collect()
     }
 
-    pub(super) fn sentence(&self) -> String {
-        let answers: HashSet<_> = self.reports().map(|(_, own)| &own.identified).collect();
-        let answers = count(answers.len(), "distinct answer");
-        let fitted = self.reports().count();
-        let failures = match self.agents.len() - fitted {
-            0 => String::new(),
-            failed => format!(" {failed} could not be fitted."),
+    /// The headline, and then what qualifies it.
+    pub(super) fn sentences(&self) -> Vec<String> {
+        let failed = self.agents.len() - self.reports().count();
+        let failures = if failed > 0 {
+            format!("{} could not be fitted.", count(failed, "agent"))
+        } else {
+            String::new()
         };
         let doubts = self.about("The answer is doubtful for", |own| own.doubtful);
         let unconfirmed = self.about("Some units are unconfirmed for", |own| {
@@ -105,28 +128,27 @@ impl Agents {
                 "Direct use of the forbidden units is shown absent for",
                 |own| own.is_ruled(Ruling::Absent),
             ),
-        ]
-        .concat();
+        ];
         let memories = self.about("Earlier steps are needed for", |own| {
             own.memory.is_some()
                 || own
                     .history
                     .is_some_and(|own| own.observations + own.actions > 0)
         });
-        format!(
-            "{} gave {answers}.{failures}{doubts}{unconfirmed}{groups}{networks}{memories}{forbidden}",
-            count(fitted, "agent")
-        )
+        let notes = [failures, doubts, unconfirmed, groups, networks, memories];
+        let all = self.headline().into_iter().chain(forbidden).chain(notes);
+        all.filter(|own| !own.is_empty()).collect()
     }
 
     /// A sentence that ends with the agents concerned, or nothing if there are none.
     fn about(&self, opening: &str, concerns: fn(&Report) -> bool) -> String {
         let concerned = self.reports().filter(|(_, own)| concerns(own));
-        let names: Vec<&String> = concerned.map(|(name, _)| name).collect();
-        if names.is_empty() {
-            String::new()
-        } else {
-            format!(" {opening} {}.", list(names))
+        match Vec::from_iter(concerned.map(|(name, _)| name)) {
+            agents if agents.is_empty() => String::new(),
+            agents if agents.len() > 1 && agents.len() == self.agents.len() => {
+                format!("{opening} every agent.")
+            }
+            agents => format!("{opening} {}.", names(agents)),
         }
     }
 
@@ -136,29 +158,77 @@ impl Agents {
             .reports()
             .flat_map(|(name, report)| report.warnings.iter().map(move |warning| (name, warning)));
         let mut gathered = self.warnings.clone();
-        for (first, names) in Warning::gather(named) {
-            let example = match names[..] {
+        for (first, agents) in Warning::gather(named) {
+            let example = match agents[..] {
                 [example, _, ..] => format!(" For {example}:"),
                 _ => String::new(),
             };
-            let message = format!("Concerns {}.{example} {}", list(&names), first.message);
+            let message = format!("Concerns {}.{example} {}", names(&agents), first.message);
             gathered.push(Warning::new(&first.code, message));
         }
         gathered
     }
 
-    fn table(&self) -> Table {
-        let names = self.unit_names();
-        let mut headings = vec!["agent".to_owned(), ">steps".into()];
-        headings.extend(names.iter().map(|name| format!(">{name}")));
-        let mut table = Table::new(headings);
-        for (agent, report) in self.reports() {
-            let mut cells = vec![agent.clone(), report.rows.to_string()];
-            cells.extend(names.iter().map(|name| report.symbol(name).into()));
-            table.row(cells);
+    /// Each agent's effects. The longer of the two lists runs down the page.
+    fn table(&self, units: &[&String]) -> Table {
+        let reports = Vec::from_iter(self.reports());
+        let has_intervals = reports.len() <= MOST_WITH_INTERVALS;
+        let cell = |report: &Report, name: &String| match report.unit(name) {
+            Some(unit) if has_intervals => format!(
+                "{} ({}) {}",
+                unit.effect_text(),
+                unit.interval_text(),
+                report.symbol(name)
+            ),
+            Some(unit) => format!("{} {}", unit.effect_text(), report.symbol(name)),
+            None => "-".into(),
+        };
+        let over_numbers = |name: &&String| format!(">{name}");
+        if has_intervals {
+            let headings = reports.iter().map(|own| over_numbers(&own.0));
+            let mut table = Table::new(once("nats/step".to_owned()).chain(headings));
+            for &name in units {
+                table.row(once(name.clone()).chain(reports.iter().map(|own| cell(own.1, name))));
+            }
+            table.row(once("steps".into()).chain(reports.iter().map(|own| own.1.rows.to_string())));
+            return table;
+        }
+        let mut table = Table::new(
+            ["nats/step".to_owned(), ">steps".into()]
+                .into_iter()
+                .chain(units.iter().map(over_numbers)),
+        );
+        for (agent, report) in reports {
+            table.row(
+                [agent.clone(), report.rows.to_string()]
+                    .into_iter()
+                    .chain(units.iter().map(|name| cell(report, name))),
+            );
         }
         table
     }
+}
+
+fn different_actions(comparison: &Comparison) -> Option<Warning> {
+    let [one, other] = comparison.other_actions.as_ref()?;
+    let message = format!(
+        "{one} and {other} do not take the same actions. Actions are matched by their labels, so check that the \
+         logs spell and number them alike."
+    );
+    Some(Warning::new("different_actions", message))
+}
+
+fn little_overlap(comparison: &Comparison) -> Option<Warning> {
+    let [one, other] = comparison.apart.first()?;
+    let more = match comparison.apart.len() - 1 {
+        0 => String::new(),
+        others => format!(" Nor could {}.", count(others, "other pair")),
+    };
+    let message = format!(
+        "{one} and {other} meet almost none of the same states, so they could not be compared.{more} Log the \
+         agents in the same situations."
+    );
+    Some(Warning::new("little_overlap", message))
 }
 
 impl Report {
@@ -166,12 +236,15 @@ impl Report {
         self.gate.as_ref().is_some_and(|gate| gate.ruling == ruling)
     }
 
+    pub(super) fn unit(&self, name: &str) -> Option<&UnitResult> {
+        self.units.iter().find(|unit| unit.name == name)
+    }
+
     /// See [`LEGEND`].
     pub(super) fn symbol(&self, name: &String) -> &'static str {
         let sets = &self.identified;
         let holding = sets.iter().filter(|set| set.contains(name)).count();
-        let unit = self.units.iter().find(|unit| unit.name == *name);
-        match unit.map(|unit| unit.verdict) {
+        match self.unit(name).map(|unit| unit.verdict) {
             _ if holding > 0 && holding == sets.len() => "●",
             _ if holding > 0 || self.needed_groups().any(|group| group.contains(name)) => "○",
             Some(Verdict::Unconfirmed) => "?",
@@ -192,20 +265,40 @@ impl Serialize for Agents {
             };
             agents.insert(name.clone(), entry);
         }
-        json!({"schema": SCHEMA, "agents": agents, "warnings": self.warnings}).serialize(serializer)
+        let fields = json!({
+            "schema": SCHEMA,
+            "agents": agents,
+            "differences": self.differences,
+            "overall_difference": self.overall,
+            "warnings": self.warnings,
+        });
+        fields.serialize(serializer)
     }
 }
 
 impl fmt::Display for Agents {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "Log  {}\n", printable(&self.log.title()))?;
-        let sentence = printable(&self.sentence());
-        writeln!(out, "{}\n{LEGEND}\n\n{sentence}", self.table())?;
+        self.sentences()
+            .iter()
+            .try_for_each(|own| writeln!(out, "{}", printable(own)))?;
         for (name, outcome) in &self.agents {
             if let Err(error) = outcome {
                 writeln!(out, "  {}", printable(&format!("{name}: {error}")))?;
             }
         }
-        Ok(())
+        if let Some((table, legend)) = self.difference_table(MOST_UNITS) {
+            writeln!(out, "\n{table}{legend}")?;
+        }
+        let mut units = self.ranked_units();
+        let hidden = units.drain(MOST_UNITS.min(units.len())..).count();
+        writeln!(out, "\n{}{LEGEND}", self.table(&units))?;
+        if hidden > 0 {
+            writeln!(
+                out,
+                "Not shown: {}. --json and --html list them all.",
+                count(hidden, "weaker unit")
+            )?;
+        }
+        writeln!(out, "\nLog  {}", printable(&self.log.title()))
     }
 }

@@ -3,7 +3,7 @@
 use crate::Log;
 use crate::design::Dataset;
 use crate::diagnostics::{Check, Finding};
-use crate::families::{Description, Summary};
+use crate::families::{Description, Size, Summary};
 use crate::inference::TestDescription;
 use crate::plan::Plan;
 use crate::rules::Decision;
@@ -38,6 +38,10 @@ pub struct Analysis<'a> {
     pub(super) findings: &'a [Finding],
     /// Whether the run ended before the forbidden units could be checked.
     pub is_unchecked: bool,
+    /// The names of the actions, and each unit's effect on them.
+    pub sizes: Option<(Vec<String>, Vec<Size>)>,
+    /// Whether any unit or group predicts the action, confirmed or not.
+    pub(super) has_claims: bool,
     pub(super) test: TestDescription,
     pub(super) decision: &'a Decision<'a>,
 }
@@ -59,6 +63,8 @@ impl<'a> Analysis<'a> {
             summary: decision.ledger.fitted.summary(),
             findings,
             is_unchecked: false,
+            sizes: None,
+            has_claims: !decision.unconfirmed.is_clear() || !decision.claims().is_empty(),
             test: decision.ledger.evidence.describe(),
             decision,
         }

@@ -6,6 +6,7 @@ use super::analysis::Analysis;
 use super::checks::{Memory, checks, doubts};
 use super::command::command;
 use super::gate::Gate;
+use super::groups::CloseGroup;
 use super::log_summary::LogSummary;
 use super::result::{
     BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
@@ -13,6 +14,8 @@ use super::result::{
 use super::warning::Warning;
 use super::{advice, groups, lineage};
 use crate::Test;
+use crate::base::chi_square::ChiSquare;
+use crate::base::tails::ln_normal_tail;
 use crate::base::words::capitalised;
 use crate::design::{Subset, Units};
 use crate::diagnostics::Check;
@@ -20,7 +23,8 @@ use crate::families::Fit;
 use crate::inference::select::objection_to_use;
 use crate::options::spelling;
 use crate::plan::MAX_SAVED_SUBSETS;
-use crate::rules::{Decision, Masses};
+use crate::rules::sample_size::{growth_to_claim, steps_after};
+use crate::rules::{Decision, Masses, Remainder};
 
 const SETS_REPORTED: usize = 10;
 
@@ -69,6 +73,12 @@ impl Report {
             sufficient: decision.remainder.sufficient,
             one_of: one_of.map(|group| ledger.units.names_of(group)).collect(),
             groups: groups::tree(&decision.remainder, ledger.units),
+            close_groups: close_groups(&decision.remainder, &units, source.rows),
+            actions: analysis
+                .sizes
+                .as_ref()
+                .map_or(Vec::new(), |own| own.0.clone()),
+            sample: None,
             schema: SCHEMA,
             rows: source.rows,
             episodes: log.episodes(),
@@ -143,12 +153,33 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
         .ledger
         .evidence
         .interval(unit, &test.fit, test.ln_level);
-    // Where a test is stricter than its interval, the test counts.
-    let most_low = match (test.used, test.fit.converged) {
-        (true, _) => f64::INFINITY,
-        (false, true) => analysis.plan.settings.min_effect,
+    let (fit, least) = (&test.fit, analysis.plan.settings.min_effect);
+    let effect = fit.effect.max(0.0);
+    let df = if analysis.test.has_df { fit.df } else { 1 };
+    // Where a test and its interval disagree, the test counts.
+    let low = match (test.used, fit.converged) {
+        (true, _) if low == 0.0 && least == 0.0 => {
+            let [statistic, critical] =
+                [test.ln_p, test.ln_level].map(|own| ChiSquare::PLAIN.critical(df, own));
+            effect * (1.0 - (critical / statistic).sqrt()).powi(2)
+        }
+        (true, _) => low,
+        (false, true) => low.min(least),
         (false, false) => 0.0,
     };
+    // The rules take a loss within the allowance for none. Its z is negative all the same.
+    let is_allowed = fit.error > 0.0 && fit.statistic <= 0.0;
+    let statistic = if is_allowed {
+        (fit.effect - fit.allowance - least) / fit.error
+    } else {
+        fit.statistic
+    };
+    let ln_p = if is_allowed {
+        ln_normal_tail(statistic)
+    } else {
+        test.ln_p
+    };
+    let size = analysis.sizes.as_ref().map(|own| &own.1[unit]);
     let is_unconfirmed = analysis.decision.unconfirmed.contains(unit);
     let objection = objection_to_use(analysis.findings, unit).filter(|_| is_unconfirmed);
     let keeps_ratio = analysis.test.has_df && !analysis.test.flipped.contains(&unit);
@@ -161,12 +192,22 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
         }
         .into(),
         name: hypotheses.units.names[unit].clone(),
-        statistic: test.fit.statistic,
+        statistic,
         df: analysis.test.has_df.then_some(test.fit.df),
-        p_value: test.ln_p.exp(),
-        log10_p: test.ln_p / LN_10,
-        effect: test.fit.effect,
-        effect_low: low.min(most_low),
+        p_value: ln_p.exp(),
+        log10_p: ln_p / LN_10,
+        effect,
+        effect_low: low,
+        change: size.map(|own| own.change),
+        change_by_action: size.map_or(Vec::new(), |own| own.by_action.clone()),
+        share: size.map(|own| own.share).filter(|_| analysis.has_claims),
+        within_misfit: !test.used
+            && !is_unconfirmed
+            && fit.allowance > 0.0
+            && fit.effect - least > test.critical * fit.error,
+        steps_needed: growth_to_claim(test.ln_p, test.ln_level, df)
+            .filter(|_| !is_unconfirmed)
+            .map(|own| steps_after(own, analysis.source.rows)),
         effect_high: high,
         verdict: match test.fit.df {
             _ if is_unconfirmed => Verdict::Unconfirmed,
@@ -179,6 +220,24 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
         inclusion: masses.map(|masses| masses.inclusion[unit]),
         swapped: None,
     }
+}
+
+/// The closest first. One that holds a close or unconfirmed unit says nothing new.
+fn close_groups(remainder: &Remainder, units: &[UnitResult], steps: usize) -> Vec<CloseGroup> {
+    let is_noted = |unit: usize| {
+        units[unit].steps_needed.is_some() || units[unit].verdict == Verdict::Unconfirmed
+    };
+    let is_new = |group: &Subset| {
+        !group.ones().any(is_noted) && remainder.one_of.iter().all(|own| !own.is_subset(group))
+    };
+    let mut close = Vec::from_iter(remainder.close.iter().filter(|own| is_new(&own.0)).map(
+        |(group, growth)| CloseGroup {
+            units: group.ones().map(|unit| units[unit].name.clone()).collect(),
+            steps_needed: steps_after(*growth, steps),
+        },
+    ));
+    close.sort_by_key(|own| own.steps_needed);
+    close
 }
 
 fn posterior(masses: &Masses, units: &Units) -> Posterior {

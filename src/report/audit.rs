@@ -45,8 +45,6 @@ pub struct Swapped {
     pub swaps: usize,
     /// Whether it is shown to have any effect, even one below `min_effect`.
     pub read: bool,
-    /// The root mean square change of continuous actions, in their own units.
-    pub change: Option<f64>,
     /// If it never changed the action, a bound on the share of steps at which it would.
     pub share_high: Option<f64>,
     /// Its effect in each tenth of an episode, if the log marks them.

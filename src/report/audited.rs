@@ -11,7 +11,7 @@ use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
 use super::warning::Warning;
 use crate::ReadOptions;
 use crate::audit::{Findings, HeatMap, Outcome};
-use crate::base::words::{count, list, nats, with_ranges};
+use crate::base::words::{count, names, nats};
 use crate::families::Description;
 use crate::inference::TestDescription;
 use crate::options::AuditSettings;
@@ -39,6 +39,7 @@ impl Report {
             Forbidden {
                 name: units.names[unit].clone(),
                 tracked_by: trackers(&found, unit),
+                steps_needed: None,
                 ruling,
                 reason,
             }
@@ -71,6 +72,9 @@ impl Report {
                 .map(|own| units.names_of(own))
                 .collect(),
             groups: groups::tree(remainder, units),
+            close_groups: Vec::new(),
+            actions: Vec::new(),
+            sample: None,
             history: None,
             memory: None,
             checks: Vec::new(),
@@ -168,6 +172,11 @@ fn unit_result(found: &Findings, unit: usize) -> UnitResult {
             } => Verdict::Constant,
             _ => Verdict::NoEvidence,
         },
+        change: outcome.change,
+        change_by_action: Vec::new(),
+        share: None,
+        within_misfit: false,
+        steps_needed: None,
         reason: None,
         test: TEST.into(),
         level: outcome.ln_level.exp(),
@@ -175,7 +184,6 @@ fn unit_result(found: &Findings, unit: usize) -> UnitResult {
         swapped: Some(Swapped {
             swaps: outcome.swaps,
             read: outcome.is_read,
-            change: outcome.change,
             share_high: outcome.share_high,
             along_episode: found.setup.has_episodes.then_some(outcome.by_phase),
         }),
@@ -204,7 +212,7 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
             },
             format!(
                 "the policy reads at least one of {}",
-                list(found.units.names_of(group))
+                names(found.units.names_of(group))
             ),
         ),
         None if outcome.is_constant => unsure("it never varies in a way that could show"),
@@ -220,8 +228,7 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
         None if let Some((members, joint)) =
             together.filter(|own| own.0.iter().all(|&own| !found.outcomes[own].is_used)) =>
         {
-            let names = Vec::from_iter(members.iter().map(|&own| &found.units.names[own]));
-            let names = list(with_ranges(&names));
+            let names = names(members.iter().map(|&own| &found.units.names[own]));
             match joint.is_used {
                 true => (
                     Ruling::Used,

@@ -54,13 +54,19 @@ pub fn doubts(analysis: &Analysis) -> Vec<Doubt> {
     let took_flips = analysis.test.clusters.is_some();
     let is_linear = analysis.plan.family.capabilities().scores;
     let mut doubts: Vec<Doubt> = Vec::new();
+    let mut has_drift = false;
     for finding in analysis
         .findings
         .iter()
         .filter(|own| is_doubt(own, took_flips))
     {
         let concerns_only_the_gate = !is_linear && finding.remedy == Remedy::Network;
-        if !concerns_only_the_gate && doubts.iter().all(|own| own.cause != finding.cause) {
+        // Each refit with more lags finds the same drift again, a few steps later.
+        let is_repeat = finding.check == Check::Drift && std::mem::replace(&mut has_drift, true);
+        if !concerns_only_the_gate
+            && !is_repeat
+            && doubts.iter().all(|own| own.cause != finding.cause)
+        {
             doubts.push(Doubt {
                 cause: finding.cause.clone(),
                 is_misfit: matches!(

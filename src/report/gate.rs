@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
-use crate::base::words::{list, nats};
+use crate::base::words::{count, names, nats};
 use crate::design::{Dataset, Design, Subset};
 use crate::inference::select::{objection_to_absence, objection_to_use};
+use crate::rules::Decision;
+use crate::rules::sample_size::{growth_to_bound, steps_after};
 
 /// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
 pub(super) const TRACKED_SHARE: f64 = 0.05;
@@ -39,6 +41,10 @@ pub struct Forbidden {
     pub reason: String,
     /// Used units that are correlated with it, the closest first.
     pub tracked_by: Vec<String>,
+    /// If the log is only too short to tell: the steps that would show absence four times in five, were
+    /// the unit unused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps_needed: Option<usize>,
 }
 
 /// What a log shows of a forbidden unit, from the best to the worst.
@@ -81,17 +87,41 @@ impl Gate {
             return None;
         }
         let likeness = Likeness::new(analysis.data);
-        let names = &analysis.data.hypotheses.units.names;
+        let all = &analysis.data.hypotheses.units.names;
         let forbidden = |&unit: &usize| {
-            let (ruling, reason) = rule(analysis, &likeness, unit, highs[unit], is_misfit);
+            let (least, high) = (analysis.plan.settings.min_effect, nats(highs[unit]));
+            let mut steps_needed = None;
+            let (ruling, reason) =
+                rule(analysis, &likeness, unit, is_misfit).unwrap_or_else(|| {
+                    if highs[unit] < least {
+                        return (
+                            Ruling::Absent,
+                            format!("its effect is at most {high} nats per step, below {least}"),
+                        );
+                    }
+                    let Decision { ledger, tests, .. } = analysis.decision;
+                    let growth = growth_to_bound(ledger.evidence, unit, &tests[unit], least);
+                    steps_needed = growth.map(|own| steps_after(own, analysis.source.rows));
+                    let advice = steps_needed.map_or(String::new(), |own| {
+                        format!(
+                            ". If it is unused, about {} would show that",
+                            count(own, "step")
+                        )
+                    });
+                    (
+                        Ruling::CannotTell,
+                        format!("its effect may be up to {high} nats per step{advice}"),
+                    )
+                });
             let tracked_by = trackers(analysis, &likeness, unit)
                 .into_iter()
-                .map(|own| names[own].clone());
+                .map(|own| all[own].clone());
             Forbidden {
-                name: names[unit].clone(),
+                name: all[unit].clone(),
                 ruling,
                 reason,
                 tracked_by: tracked_by.collect(),
+                steps_needed,
             }
         };
         let units = analysis.plan.forbidden.iter().map(forbidden).collect();
@@ -114,12 +144,13 @@ impl Gate {
                         ruling,
                         reason,
                         tracked_by,
+                        ..
                     }: &Forbidden| {
             let tracked = match tracked_by[..] {
                 [] => String::new(),
                 _ => format!(
                     " It is tracked by {}, among the units in the answer.",
-                    list(tracked_by)
+                    names(tracked_by)
                 ),
             };
             format!("{name}: {}, as {reason}.{tracked}", ruling.words())
@@ -131,13 +162,13 @@ impl Gate {
     }
 }
 
+/// None if it rests on the interval alone.
 fn rule(
     analysis: &Analysis,
     likeness: &Likeness,
     unit: usize,
-    high: f64,
     is_misfit: bool,
-) -> (Ruling, String) {
+) -> Option<(Ruling, String)> {
     let Analysis {
         plan,
         data,
@@ -147,28 +178,28 @@ fn rule(
     } = analysis;
     let test = &decision.tests[unit];
     let least = plan.settings.min_effect;
-    // Small effects may add up to a group that is needed, and hide nothing.
+    // Small effects may add up to a group that is needed. That concerns the gate if several are forbidden.
     let hides_it = |group: &&Subset| {
         let others = group.ones().filter(|&own| own != unit);
         let terms: Vec<usize> = others
             .flat_map(|own| data.hypotheses.units.terms_of(own))
             .copied()
             .collect();
-        group.contains(unit) && likeness.share(unit, &terms) > HIDING_SHARE
+        let forbidden = group.ones().filter(|own| plan.forbidden.contains(own));
+        group.contains(unit)
+            && (forbidden.count() > 1 || likeness.share(unit, &terms) > HIDING_SHARE)
     };
     let group = decision.remainder.one_of.iter().find(hides_it);
     let is_all_forbidden = |group: &Subset| group.ones().all(|own| plan.forbidden.contains(&own));
     let members = || {
-        list(
+        names(
             group
                 .iter()
                 .flat_map(|own| data.hypotheses.units.names_of(own)),
         )
     };
-    let is_below = high < least;
-    let high = nats(high);
     let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
-    match group {
+    Some(match group {
         _ if let Some(objection) = objection_to_use(analysis.findings, unit) => {
             unsure(&objection.cause)
         }
@@ -192,14 +223,8 @@ fn rule(
         }
         None if analysis.is_unchecked => unsure("the run ended before it was checked"),
         None if !summary.converged => unsure("the policy did not converge"),
-        None if is_below => (
-            Ruling::Absent,
-            format!("its effect is at most {high} nats per step, below {least}"),
-        ),
-        None => unsure(&format!(
-            "its effect may be up to {high} nats per step. Log more steps"
-        )),
-    }
+        None => return None,
+    })
 }
 
 /// How well some terms predict a unit.

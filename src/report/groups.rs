@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::table::Table;
-use crate::base::words::{nats, with_ranges};
+use crate::base::words::{by_array, nats};
 use crate::design::Units;
 use crate::rules::{Needed, Remainder};
 
@@ -20,6 +20,13 @@ pub struct Group {
     pub effect: f64,
     /// The groups within it that hold a used unit too. One that has none is in [`one_of`](crate::Report::one_of).
     pub within: Vec<Group>,
+}
+
+/// A group that is close to being claimed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CloseGroup {
+    pub units: Vec<String>,
+    pub steps_needed: usize,
 }
 
 /// The smallest groups, under those of the larger ones that hold several of them.
@@ -51,29 +58,9 @@ pub(super) fn tree(remainder: &Remainder, units: &Units) -> Vec<Group> {
 }
 
 impl Group {
-    /// With `obs[3, 22:45]` for several columns of one array.
-    pub(super) fn names(&self) -> Vec<String> {
-        let names = with_ranges(&self.units);
-        fn split(name: &str) -> Option<(&str, &str)> {
-            name.strip_suffix(']')?.rsplit_once('[')
-        }
-        let joined = |run: &[String]| {
-            let places = run
-                .iter()
-                .filter_map(|own| split(own))
-                .map(|(_, place)| place);
-            match split(&run[0]) {
-                Some((array, _)) => format!("{array}[{}]", Vec::from_iter(places).join(", ")),
-                None => run[0].clone(),
-            }
-        };
-        let runs = names.chunk_by(|a, b| split(a).zip(split(b)).is_some_and(|(a, b)| a.0 == b.0));
-        runs.map(joined).collect()
-    }
-
     /// `lead` comes before its own line, and `indent` before those of the groups within it.
     fn draw(&self, lead: &str, indent: &str, table: &mut Table) {
-        let mut names = self.names().join(", ");
+        let mut names = by_array(&self.units).join(", ");
         if let Some((end, _)) = names.char_indices().nth(MOST_CHARACTERS) {
             names.replace_range(names[..end].rfind(", ").unwrap_or(end).., ", …");
         }

@@ -3,11 +3,14 @@
 mod advice;
 mod agents;
 mod analysis;
+mod answer;
 mod assemble;
 mod audit;
 mod audited;
 mod checks;
 mod command;
+mod differences;
+mod facts;
 mod gate;
 mod groups;
 mod hdf5;

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::audit::{Audit, Swapped};
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
-use super::groups::Group;
+use super::groups::{CloseGroup, Group};
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::responses::Responses;
 use super::warning::Warning;
 use crate::base::error::refuse;
 use crate::base::wire::{Word, word};
+use crate::compare::AgentSample;
 use crate::design::Subset;
 use crate::families::{Description, Fit};
 use crate::inference::TestDescription;
@@ -54,6 +55,9 @@ pub struct Report {
     pub one_of: Vec<Vec<String>>,
     /// The same with their effects, under any larger groups that hold several of them.
     pub groups: Vec<Group>,
+    pub(crate) close_groups: Vec<CloseGroup>,
+    /// The dimensions of a continuous action, or the choices. See [`UnitResult::change_by_action`].
+    pub actions: Vec<String>,
     /// With [`ReadOptions::lags`](crate::ReadOptions::lags).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
@@ -111,6 +115,9 @@ pub struct Report {
     pub(crate) space: Option<Subset>,
     #[serde(skip)]
     pub(crate) responses: Option<Responses>,
+    /// Only until the agents of one log have been compared.
+    #[serde(skip)]
+    pub(crate) sample: Option<Box<AgentSample>>,
 }
 
 /// An audit has no likelihood.
@@ -165,6 +172,22 @@ pub struct UnitResult {
     pub effect_low: f64,
     /// Infinite if the log sets no limit, which JSON shows as null.
     pub effect_high: f64,
+    /// The same effect in the action's own units: a root mean square over continuous dimensions, or
+    /// the share of probability that moves among choices.
+    #[serde(default)]
+    pub change: Option<f64>,
+    /// That change in each of [`Report::actions`]. Empty for the weakest of many units.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub change_by_action: Vec<f64>,
+    /// The same as a share of all that the policy explains. None if no unit is shown to explain anything.
+    #[serde(default)]
+    pub share: Option<f64>,
+    /// Whether its effect is evident, and yet no larger than what the networks' own misfit could cause.
+    #[serde(default)]
+    pub within_misfit: bool,
+    /// If it is close to being claimed: the steps that would claim it four times in five, at this effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps_needed: Option<usize>,
     /// The outcome of the test.
     pub verdict: Verdict,
     /// Why it is unconfirmed, and the way out.

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::audit::Audit;
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
-use super::groups::Group;
+use super::groups::{CloseGroup, Group};
 use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::responses::Responses;
 use super::result::{BackendUsed, History, Posterior, Report, UnitResult, Weights};
 use super::warning::Warning;
 use crate::Settings;
+use crate::compare::AgentSample;
 use crate::design::Subset;
 use crate::families::{Description, Fit};
 use crate::inference::TestDescription;
@@ -36,6 +37,8 @@ struct Fields {
     sufficient: Option<bool>,
     one_of: Vec<Vec<String>>,
     groups: Vec<Group>,
+    close_groups: Vec<CloseGroup>,
+    actions: Vec<String>,
     history: Option<History>,
     memory: Option<Memory>,
     checks: Vec<CheckResult>,
@@ -63,4 +66,5 @@ struct Fields {
     answer_masks: Vec<Subset>,
     space: Option<Subset>,
     responses: Option<Responses>,
+    sample: Option<Box<AgentSample>>,
 }

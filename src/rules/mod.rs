@@ -10,6 +10,7 @@ mod interval;
 mod ledger;
 mod pruned;
 mod remainder;
+pub mod sample_size;
 mod simplified;
 mod supersets;
 mod weigher;

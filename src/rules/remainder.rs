@@ -8,6 +8,7 @@ use statrs::function::factorial::ln_binomial;
 
 use super::dendrogram::Dendrogram;
 use super::ledger::Ledger;
+use super::sample_size::{growth_to_claim, ln_close};
 use crate::Result;
 use crate::compute::Precision;
 use crate::design::Subset;
@@ -27,6 +28,8 @@ pub struct Remainder {
     pub one_of: Vec<Subset>,
     /// Those and any larger groups that cannot be dropped, of which no two overlap in part.
     pub needed: Vec<Needed>,
+    /// Groups of the tree that came close to their level, each with the growth of the log that it needs.
+    pub close: Vec<(Subset, f64)>,
     /// What they lose then, as a share of what no units lose. Zero unless it was weighed.
     pub share: f64,
 }
@@ -69,8 +72,13 @@ pub fn remainder(
         candidates: open.len(),
         fits_left: effort.narrowing_fits,
         verdicts: HashMap::new(),
+        close: Vec::new(),
     };
-    search.run(open, untestable.is_clear())
+    let found = search.run(open, untestable.is_clear())?;
+    Ok(Remainder {
+        close: search.close,
+        ..found
+    })
 }
 
 struct Search<'l, 'a> {
@@ -81,6 +89,7 @@ struct Search<'l, 'a> {
     fits_left: usize,
     /// For each group that was dropped: the fit, and whether that was rejected.
     verdicts: HashMap<Vec<usize>, (Fit, bool)>,
+    close: Vec<(Subset, f64)>,
 }
 
 impl Search<'_, '_> {
@@ -133,6 +142,7 @@ impl Search<'_, '_> {
             one_of,
             needed,
             share,
+            close: Vec::new(),
         })
     }
 
@@ -269,6 +279,21 @@ impl Search<'_, '_> {
             let (evidence, ln_level) = (self.ledger.evidence, ln_level(self, group.len()));
             let is_evidence = fit.converged && fit.df > 0;
             let is_rejected = is_evidence && evidence.subset_ln_p(kept, &fit, ln_level)? < ln_level;
+            if is_evidence
+                && !is_rejected
+                && group.len() > 1
+                && ln_level == self.ln_level_in_tree(group.len())
+            {
+                let ln_p = evidence.subset_ln_p(kept, &fit, ln_close(ln_level))?;
+                let df = if evidence.describe().has_df {
+                    fit.df
+                } else {
+                    1
+                };
+                let dropped = &self.ledger.units.all() ^ kept;
+                self.close
+                    .extend(growth_to_claim(ln_p, ln_level, df).map(|own| (dropped, own)));
+            }
             self.verdicts.insert(group.to_vec(), (fit, is_rejected));
         }
         Ok(())

@@ -93,7 +93,7 @@ fn options_that_need_a_linear_policy_keep_it() {
 fn too_few_rows_for_a_network_make_the_answer_doubtful() {
     let report = curved(800).run("");
     assert!(report.policy == "gaussian" && report.doubtful);
-    assert!(report.sentence().starts_with("Doubtful: "));
+    assert!(report.sentence().contains("Doubtful: "));
     assert_eq!(report.units[2].verdict, Verdict::Unconfirmed, "{report}");
 }
 

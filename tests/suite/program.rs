@@ -12,16 +12,16 @@ fn the_readme_shows_what_its_command_prints() {
     let printed = String::from_utf8(output.stdout).unwrap();
     let readme = std::fs::read_to_string("README.md").unwrap();
     let headline = "The agent uses offset, height, drift and climb.\n";
-    assert!(printed.ends_with(headline) && readme.contains(headline));
+    assert!(printed.starts_with(headline) && readme.contains(headline));
     let table = printed.lines().skip_while(|line| !line.starts_with("unit"));
     for line in table.skip(1).take(8) {
         let cells: Vec<&str> = line.split_whitespace().collect();
         let shown = readme.lines().find(|shown| shown.starts_with(cells[0]));
         let shown: Vec<&str> = shown.unwrap().split_whitespace().collect();
         // Rounding differs between processors, and sends training along another path.
-        let [effect, shown_effect] = [&cells, &shown].map(|own| own[4].parse::<f64>().unwrap());
+        let [effect, shown_effect] = [&cells, &shown].map(|own| own[2].parse::<f64>().unwrap());
         assert!((effect - shown_effect).abs() < 0.1, "{line}");
-        assert_eq!(cells.last(), shown.last());
+        assert_eq!(cells.contains(&"used"), shown.contains(&"used"));
     }
 }
 

@@ -101,9 +101,12 @@ fn a_setting_that_is_fixed_within_episodes_is_judged_on_them() {
     for flags in ["", "--policy neural --hidden 8"] {
         let few = with_a_setting(4, 1.0, &mut Random::new(1)).run(flags);
         assert!(few.doubtful && few.sufficient.is_none(), "{few}");
-        let headline = "Doubtful: the evidence on x1 comes from only 4 episodes, too few to test \
-                        it. The agent uses x0.";
-        assert!(few.sentence().starts_with(headline), "{few}");
+        assert!(few.sentence().starts_with("The agent uses x0. "), "{few}");
+        assert!(
+            few.to_string()
+                .contains("evidence on x1 comes from only 4 episodes"),
+            "{few}"
+        );
     }
 }
 
@@ -185,7 +188,10 @@ fn a_policy_that_changes_along_the_log_makes_the_answer_doubtful() {
         let tracked = changing(seed, |when| 2.0 * when - 1.0, 20.0);
         for report in [sudden.run(""), tracked.run("")] {
             assert!(warns(&report, "changing_policy"), "{report}");
-            assert!(report.sentence().starts_with("Doubtful: the policy "));
+            assert!(
+                report.doubtful && report.to_string().contains("he policy "),
+                "{report}"
+            );
         }
         let network = sudden.run("--policy neural --hidden 4");
         assert!(network.doubtful && warns(&network, "changing_policy"));
@@ -361,9 +367,9 @@ fn a_table_of_agents_marks_the_twins() {
         .output()
         .unwrap();
     let printed = String::from_utf8(output.stdout).unwrap();
-    assert_eq!(printed.matches("○  ○  ●").count(), 2, "{printed}");
+    assert_eq!(printed.matches(") ○").count(), 4, "{printed}");
     assert!(
-        printed.contains("hide each other are also needed for 0 and 1"),
+        printed.contains("hide each other are also needed for every agent"),
         "{printed}"
     );
 }

@@ -12,6 +12,8 @@ pub enum Role {
     AgentIds,
     EpisodeIds,
     Category,
+    /// Compared as it is spelled, by a condition of `--where`.
+    Condition,
     /// Labels too, but two that differ by case alone may be a slip.
     Alternatives,
     /// Choices or amounts, as its cells suggest.
@@ -27,7 +29,7 @@ pub enum Role {
 impl Role {
     pub fn dictionary(self) -> Dictionary {
         match self {
-            Self::AgentIds | Self::EpisodeIds => Dictionary::unlimited(),
+            Self::AgentIds | Self::EpisodeIds | Self::Condition => Dictionary::unlimited(),
             _ => Dictionary::limited(),
         }
     }
@@ -52,7 +54,11 @@ impl Role {
     pub fn holds_labels(self) -> bool {
         matches!(
             self,
-            Self::AgentIds | Self::EpisodeIds | Self::Category | Self::Alternatives
+            Self::AgentIds
+                | Self::EpisodeIds
+                | Self::Category
+                | Self::Condition
+                | Self::Alternatives
         )
     }
 }

@@ -371,7 +371,7 @@ pub fn is_bare_id(name: &str) -> bool {
 /// Whether a column of this name tells how a step or an episode turned out.
 pub fn is_outcome(name: &str) -> bool {
     const WORDS: &str = "success successes successful succeeded failure failed reward rewards return returns \
-                         outcome won win solved crashed collision click clicked";
+                         outcome won win solved crashed collision click clicked good bad ok passed reached";
     words(name)
         .iter()
         .any(|own| WORDS.split(' ').any(|word| word == own))
@@ -379,7 +379,7 @@ pub fn is_outcome(name: &str) -> bool {
 
 /// Whether a column of this name tells who acted or when, which no action can change.
 pub fn precedes_actions(name: &str, options: &ReadOptions) -> bool {
-    const WORDS: &str = "checkpoint ckpt epoch iteration iter update version seed operator demonstrator agent task \
+    const WORDS: &str = "checkpoint ckpt epoch iteration iter update version seed operator demonstrator agent player policy task \
                          index id number name training";
     let is_setting = words(leaf(name))
         .iter()
@@ -425,6 +425,13 @@ impl Roles for ReadOptions {
             Role::Alternatives
         } else if is_the_action(own, self) {
             Role::Action
+        } else if self
+            .conditions()
+            .into_iter()
+            .flatten()
+            .any(|own| own.needs_labels() && is_among(&[own.name.into()]))
+        {
+            Role::Condition
         } else if within(name, "observations/images") {
             // Only its name tells ALOHA's padded JPEG files from long vectors.
             Role::Images

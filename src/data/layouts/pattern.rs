@@ -20,7 +20,7 @@ impl Pattern {
         while let Some(first) = rest.chars().next() {
             let inside = rest.strip_prefix('[').and_then(|own| own.split_once(']'));
             let special = match inside {
-                Some((inside, after)) => bracketed(inside).zip(Some(after)),
+                Some((inside, after)) => bracketed(inside, after).zip(Some(after)),
                 None => rest.strip_prefix('*').map(|after| (Piece::Anything, after)),
             };
             is_pattern |= special.is_some();
@@ -52,7 +52,7 @@ impl Pattern {
 }
 
 /// None for an index such as `[12]`, which must not match `1` or `2`.
-fn bracketed(inside: &str) -> Option<Piece> {
+fn bracketed(inside: &str, after: &str) -> Option<Piece> {
     if let Some((start, end)) = inside.split_once(':') {
         let bound = |text: &str, open: u64| {
             if text.is_empty() {
@@ -67,6 +67,10 @@ fn bracketed(inside: &str) -> Option<Piece> {
     }
     let letters = Vec::from_iter(inside.chars());
     match (inside.split_once('-'), &letters[..]) {
+        // Before a star, `[0-9]` is one digit, as it is in a shell.
+        (_, &[first, '-', last]) if after.starts_with('*') => {
+            Some(Piece::Character(vec![first..=last]))
+        }
         (Some((first, last)), _) if let (Ok(first), Ok(last)) = (first.parse(), last.parse()) => {
             Some(Piece::Number(first..=last))
         }
@@ -118,6 +122,7 @@ mod tests {
         for (typed, wanted) in [
             ("arm_*", "arm_4 arm_5 arm_12"),
             ("*_[5-12]", "arm_5 arm_12"),
+            ("arm_[0-4]*", "arm_4 arm_12"),
             ("pos_[xy]", "pos_x"),
             ("pos_[x-z]", "pos_x pos_z"),
             ("obs[2:12]", "obs[2]"),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
+use super::definition::OutcomeFilter;
 use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
 use super::episodes::Episodes;
-use super::filter::OutcomeFilter;
 use super::menu::Menu;
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
 use super::seats::{Afar, Placement};

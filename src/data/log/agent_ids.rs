@@ -15,7 +15,7 @@ use crate::{Monitor, Result};
 /// A column with more values is an id of rows or episodes, named by mistake.
 pub const MAX_AGENTS: usize = 100_000;
 /// Joins an agent's values in its name.
-pub const SEPARATOR: &str = ", ";
+pub const SEPARATOR: &str = "/";
 
 /// The entries that a list with commas names.
 pub fn entries(frame: &Frame, by: &str) -> Result<Vec<usize>> {
@@ -106,7 +106,12 @@ pub fn combined(
         .filter(|own| !own.is_nan())
         .for_each(|id| *id = ranks[*id as usize]);
     let name = |&agent: &usize| {
-        Vec::from_iter((0..arrays.len()).map(|column| text(agent, column))).join(SEPARATOR)
+        // Without quotes, a/b with c would have the same name as a with b/c.
+        let quoted = |text: String| match arrays.len() > 1 && text.contains(SEPARATOR) {
+            true => format!("{text:?}"),
+            false => text,
+        };
+        Vec::from_iter((0..arrays.len()).map(|column| quoted(text(agent, column)))).join(SEPARATOR)
     };
     Ok(held(ids, 1, Kind::Text(order.iter().map(name).collect())))
 }

@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::agent_ids::{check_count, spelled};
+use super::definition::OutcomeFilter;
 use super::definition::{GROUPS, Input, Log, width_of};
 use super::episodes::Episodes;
-use super::filter::OutcomeFilter;
 use super::marks::check_id;
 use super::read::gather;
 use super::selection::Selection;
@@ -20,7 +20,7 @@ use crate::data::formats::array::{Array, Kind, SCAN_VALUES, for_each_row};
 use crate::data::formats::spool::{Spool, Spooled};
 use crate::data::formats::stack::{Piece, stack};
 use crate::data::layouts::names;
-use crate::{Error, Monitor, Result};
+use crate::{Error, Monitor, ReadOptions, Result};
 
 /// A read costs about as much as this many rows.
 const LONG_STRETCH: usize = 128;
@@ -215,6 +215,12 @@ impl Log {
     ) -> Result<Vec<(String, Log)>> {
         let mut roll = self.roll()?;
         let Census { agents, scattered } = self.census(&mut roll, monitor)?;
+        // A column that changes within episodes may tell how each step turned out.
+        let parts: usize = agents.iter().map(|own| own.episodes.count()).sum();
+        let shares_episodes = self
+            .episodes
+            .as_ref()
+            .is_some_and(|own| parts > own.count());
         let wanted: Vec<bool> = agents
             .iter()
             .map(|own| self.keeps_any_of(own) && is_wanted(&roll.name(own.id)))
@@ -229,11 +235,11 @@ impl Log {
             .filter_map(|(own, is_wanted)| is_wanted.then_some(own))
             .collect();
         agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
-        let is_by_outcome = self
-            .options
-            .by_names()
-            .iter()
-            .any(|own| names::is_outcome(own));
+        let is_by_outcome = self.options.by_names().iter().any(|own| {
+            let is_setting =
+                own == names::LOG || names::precedes_actions(own, &ReadOptions::default());
+            names::is_outcome(own) || shares_episodes && !is_setting
+        });
         let shared = Log {
             parent: is_by_outcome.then(|| Arc::new(self.clone())),
             agents: None,

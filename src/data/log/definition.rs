@@ -6,7 +6,6 @@ use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::episodes::Episodes;
-use super::filter::OutcomeFilter;
 use super::menu::Menu;
 use super::seats::Afar;
 use super::selection::Selection;
@@ -294,4 +293,12 @@ impl Log {
             .map(|feature| feature.name.as_str())
             .collect()
     }
+}
+
+/// Conditions on columns that may follow from the actions.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct OutcomeFilter {
+    pub names: String,
+    /// The rows that the other conditions keep.
+    pub rows_without: Selection,
 }

@@ -3,10 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::cells::{self, Cell};
-use super::definition::{Log, Sources};
+use super::definition::{Log, OutcomeFilter, Sources};
 use super::narrowing::check_rows;
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -14,20 +12,12 @@ use crate::base::words::{count, list, suggest};
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, for_each_row};
 use crate::data::layouts::frame::Frame;
-use crate::data::layouts::{folded, names};
-use crate::options::{Condition, ReadOptions, number_in};
+use crate::data::layouts::{folded, matching_literally, names};
+use crate::options::{Condition, ReadOptions, iso_time, number_in};
 use crate::{Monitor, Result};
 
 /// These count from 0, within each agent.
 const COUNTERS: [&str; 3] = ["@row", "@episode", "@step"];
-
-/// Conditions on columns that may follow from the actions.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct OutcomeFilter {
-    pub names: String,
-    /// The rows that the other conditions keep.
-    pub rows_without: Selection,
-}
 
 /// The rows of a frame that meet one condition.
 pub struct Met {
@@ -54,20 +44,28 @@ pub fn evaluate(
             continue;
         };
         check_rows(&frame.entries[cell.entry], action, rows)?;
-        all.push((cell, rows_meeting(frame, cell, &condition, monitor)?));
+        let is_date = iso_time(condition.value).is_some();
+        all.push((
+            cell,
+            rows_meeting(frame, cell, &condition, monitor)?,
+            is_date,
+        ));
     }
     let kept = all.iter().fold(Selection::of(0..rows), |kept, own| {
         kept.intersection(&own.1)
     });
     let (mut found, mut constant) = (Vec::new(), Vec::new());
-    for (cell, rows) in all {
+    for (cell, rows, is_date) in all {
         let name = &frame.entries[cell.entry].name;
         let is_state = features.contains(&cell);
         // The tests already condition on a feature that still varies, so the filter adds no bias.
-        let varies = is_state && varies_among(frame, cell, &kept, monitor)?;
+        let varies = is_state && !is_date && varies_among(frame, cell, &kept, monitor)?;
+        let spellings = [vec![cell.label(frame), name]];
+        let is_named = |typed: &String| !matching_literally(typed, &spellings).is_empty();
         let is_observed =
-            is_state && (frame.is_named_feature(name) || !options.features.is_empty());
-        let is_safe = names::precedes_actions(name, options)
+            is_state && (frame.is_named_feature(name) || options.features.iter().any(is_named));
+        let is_safe = is_date
+            || names::precedes_actions(name, options)
             || options.decision.is_none() && (varies || is_observed);
         constant.extend((!varies).then_some(cell));
         found.push(Met {
@@ -111,9 +109,22 @@ fn rows_meeting(
 /// Letter case counts only if the log holds the value exactly as it was typed.
 fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>> {
     let value = condition.value;
+    if let Some(time) = iso_time(value) {
+        // A day stands for all its hours, so each level is cut to the value's length.
+        let accepts = |level: &String| match iso_time(level) {
+            Some(own) => Ok(condition.accepts(own.chars().take(time.len()).cmp(time.chars()))),
+            None => refuse!(
+                Input,
+                "--where compares dates as year-month-day, but {} holds {level:?}",
+                condition.name
+            ),
+        };
+        return levels.iter().map(accepts).collect();
+    }
     let is_exact = condition.tests_equality() && levels.iter().any(|own| own == value);
     let ordering = |level: &String| match (number_in(level), number_in(value)) {
         _ if is_exact => level.as_str().cmp(value),
+        _ if let (Ok(one), Ok(other)) = (level.parse::<i128>(), value.parse()) => one.cmp(&other),
         (Some(one), Some(other)) => one.total_cmp(&other),
         _ => natord::compare(&folded(level), &folded(value)),
     };

@@ -45,6 +45,7 @@ mod tests;
 mod weights;
 mod whole;
 
+pub use agent_ids::SEPARATOR;
 pub use block::{Block, Columns};
 pub use definition::{Feature, Lags, Log, Timing, WholeNumbers};
 pub use encoders::Encoders;

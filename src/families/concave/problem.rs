@@ -145,6 +145,9 @@ impl<'a> Problem<'a> {
 
     /// The weights of one subset's fit.
     pub fn best_within(&self, normals: &Matrix) -> Result<Vector> {
+        if normals.ncols() == 0 {
+            return Ok(self.full.point.clone());
+        }
         let mut points =
             self.restricted(1, |_| normals.clone(), Precision::Single, |fit| fit.point)?;
         Ok(points.swap_remove(0))

@@ -208,8 +208,7 @@ impl Family for Neural {
                 .map(|unit| format!("hidden {unit}"))
                 .collect(),
             reference_action: None,
-            weight_meaning:
-                "The change in each hidden unit's input, or in an output by the linear path".into(),
+            weight_meaning: String::new(),
             weights_scale_with_noise: false,
             joint_weights,
             if_noiseless: None,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ablation::{Ablation, Entry};
 use super::baseline::Baseline;
-use super::folds::{FOLDS, Folds};
+use super::folds::{FOLDS, Folds, LEAST_EPISODES};
 use super::rows::{Rows, Stratum};
 use super::start::{Started, start};
 use super::summary::summarise;
@@ -47,6 +47,14 @@ impl<'a> NetworkFit<'a> {
             baseline,
             is_no_better_than_linear,
         })
+    }
+
+    fn model_of(&self, state: &[f32]) -> Model {
+        let (body, all) = (
+            Body::Network(self.trainer.network(state)),
+            self.hypotheses().units.all(),
+        );
+        Model::new("", self.data, &all, body, self.trainer.rows.amounts())
     }
 
     fn subsets_at_once(&self) -> usize {
@@ -100,16 +108,7 @@ impl Fitted for NetworkFit<'_> {
 
     fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
         let Self { data, trainer, .. } = self;
-        let of_fold = |state: &Vec<f32>| {
-            let (body, all) = (
-                Body::Network(trainer.network(state)),
-                data.hypotheses.units.all(),
-            );
-            Surprises::new(
-                data,
-                &Model::new("", data, &all, body, trainer.rows.amounts()),
-            )
-        };
+        let of_fold = |state: &Vec<f32>| Surprises::new(data, &self.model_of(state));
         if trainer.is_papers() {
             return None;
         }
@@ -118,6 +117,11 @@ impl Fitted for NetworkFit<'_> {
             folds: trainer.rows.folds.clone(),
             outputs: data.hypotheses.outputs,
         }))
+    }
+
+    /// The first fold's network.
+    fn model(&self, _: &Dataset) -> Result<Option<Model>> {
+        Ok((!self.trainer.is_papers()).then(|| self.model_of(&self.baseline.finished.states[0])))
     }
 
     fn held_out(&self) -> Option<&dyn HeldOut> {
@@ -130,8 +134,8 @@ impl HeldOut for NetworkFit<'_> {
         &self.baseline.rows
     }
 
-    fn splits_episodes(&self) -> bool {
-        !self.trainer.rows.folds.are_episodes
+    fn episodes_needed(&self) -> Option<usize> {
+        (!self.trainer.rows.folds.are_episodes).then_some(LEAST_EPISODES)
     }
 
     fn is_no_better_than_linear(&self) -> bool {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub const FOLDS: usize = 4;
 /// With fewer episodes, their scatter says too little, and blocks of steps stand in for them.
-const LEAST_EPISODES: usize = 8;
+pub const LEAST_EPISODES: usize = 8;
 const BLOCKS: usize = 64;
 /// Beyond this, neighbouring episodes are merged.
 const MOST_CLUSTERS: usize = 400;

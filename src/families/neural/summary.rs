@@ -1,6 +1,9 @@
 //! The full policy, as a report shows it.
 
+use std::collections::HashMap;
 use std::f64::consts::PI;
+
+use statrs::statistics::{Data, Median};
 
 use super::actions::Dimension;
 use super::baseline::Baseline;
@@ -8,6 +11,7 @@ use super::trainer::Trainer;
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::compute::LEAST_SCALE;
+use crate::design::Dataset;
 use crate::families::fitted::Summary;
 
 /// Below this many times the floor, the scale is the fit's own error.
@@ -22,7 +26,11 @@ pub fn summarise(trainer: &Trainer, baseline: &Baseline) -> Result<Summary> {
     let scales = Vec::from_iter((0..dimensions.len()).map(scale));
     // A logistic distribution's deviation is π/√3 times its scale.
     let sigma = |(scale, own): (&f64, &Dimension)| scale * own.deviation * PI / 3f64.sqrt();
-    let is_floored = |&output: &usize| scales[output] < NOISELESS * LEAST_SCALE;
+    // An action that is mostly held, or moves slowly, is predicted that well by its last value alone.
+    let is_floored = |&output: &usize| {
+        let floor = NOISELESS * LEAST_SCALE;
+        scales[output] < floor && median_step(data, output) > floor * dimensions[output].deviation
+    };
     let scaling_gain: f64 = dimensions.iter().map(|own| own.scaling_gain).sum();
     let per_step = baseline.log_likelihood() - scaling_gain;
     Ok(Summary {
@@ -35,6 +43,20 @@ pub fn summarise(trainer: &Trainer, baseline: &Baseline) -> Result<Summary> {
         rows_used: trainer.rows.len(),
         inflation: 1.0,
     })
+}
+
+/// How far a dimension of the action typically moves from one step to the next.
+fn median_step(data: &Dataset, output: usize) -> f64 {
+    let mut last = HashMap::new();
+    let actions = data.sample.actions.column(data.survey.varying[output]);
+    let step =
+        |(action, episode): (f64, &usize)| Some((action - last.insert(*episode, action)?).abs());
+    let steps = Vec::from_iter(actions.zip(&data.sample.episodes).filter_map(step));
+    if steps.is_empty() {
+        f64::INFINITY
+    } else {
+        Data::new(steps).median()
+    }
 }
 
 /// A row for each hidden unit of the first layer, and then for each output of the linear path.

@@ -2,7 +2,7 @@
 
 use super::groups::as_with;
 use super::names::{along, features};
-use crate::base::words::{capitalised, count, list};
+use crate::base::words::{capitalised, count, names};
 use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;
 use crate::families::{Successor, takes_network};
@@ -44,15 +44,16 @@ pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
         } else {
             ""
         };
-        let names = list(redundant.iter().map(|&unit| &units[unit].name));
-        if redundant.len() == 1 {
+        if let [unit] = redundant[..] {
             format!(
-                "The log cannot tell whether {names} is used, as the others hold all that it does."
+                "The log cannot tell whether {} is used, as the others hold all that it does.",
+                units[unit].name
             )
         } else {
             format!(
-                "Dropping one at a time cannot tell whether {names} are used. Test them \
+                "Dropping one at a time cannot tell whether the {} marked redundant are used. Test them \
                  together{}{or_search}.",
+                redundant.len(),
                 as_with(analysis, std::slice::from_ref(&redundant))
             )
         }
@@ -153,7 +154,7 @@ pub fn not_converged(
     let among = if affected.is_empty() {
         String::new()
     } else {
-        format!(", among them those without {}", list(affected))
+        format!(", among them those without {}", names(affected))
     };
     let message = format!(
         "{} did not converge{among}. They count as no evidence, so used units may be missed. \

@@ -1,11 +1,12 @@
 //! The flags that would test some units together.
 
 use super::names::feature_names;
+use crate::base::words::with_ranges;
 use crate::report::analysis::Analysis;
 use crate::report::command::quoted;
 
-/// More names than this would not be read, or typed.
-const MOST_NAMED: usize = 24;
+/// Longer flags would not be read, or typed.
+const MOST_CHARACTERS: usize = 120;
 
 /// ", as with" the flags. It is empty if they would be too long or not be accepted, or if a name
 /// would not survive the commas, spaces and quotes around it.
@@ -20,12 +21,13 @@ pub fn as_with(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) -> Str
     let labels = labels.filter(|label| !units.names.contains(label));
     let is_special = |c: char| c.is_whitespace() || ",'\\^".contains(c);
     let mut flags = Vec::new();
-    let mut named = 0;
+    let mut length = 0;
     for (group, label) in groups.iter().zip(labels) {
         let terms = group.iter().flat_map(|&unit| units.terms_of(unit));
         let names = feature_names(data, terms.copied());
-        named += names.len();
-        if named > MOST_NAMED || names.iter().any(|name| name.contains(is_special)) {
+        let names = with_ranges(&names);
+        length += names.iter().map(|own| own.len() + 1).sum::<usize>();
+        if length > MOST_CHARACTERS || names.iter().any(|name| name.contains(is_special)) {
             return String::new();
         }
         flags.push(quoted(&format!("--group={label}={}", names.join(","))));

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::words::list;
+use crate::base::words::names;
 use crate::design::Dataset;
 
 /// The features that some terms read.
 pub fn features(data: &Dataset, terms: impl IntoIterator<Item = usize>) -> String {
-    list(feature_names(data, terms))
+    names(feature_names(data, terms))
 }
 
 pub fn feature_names<'a>(
@@ -32,7 +32,7 @@ pub fn along(data: &Dataset, terms: &[usize]) -> String {
 }
 
 pub fn actions(data: &Dataset, dimensions: impl IntoIterator<Item = usize>) -> String {
-    list(
+    names(
         dimensions
             .into_iter()
             .map(|dimension| &data.encoding.action_names[dimension]),

@@ -2,7 +2,6 @@
 
 use super::groups::as_with;
 use crate::Rule;
-use crate::base::words::{list, with_ranges};
 use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
@@ -18,17 +17,10 @@ pub fn low_power(analysis: &Analysis) -> Option<Warning> {
     }
     let groups = remainder.one_of.iter().map(|group| group.ones().collect());
     let groups: Vec<Vec<usize>> = groups.collect();
-    let mut members = groups.concat();
-    members.sort_unstable();
-    let names = &decision.ledger.units.names;
     let message = format!(
-        "The units called used miss {:.0}% of what all the features explain, so the agent also \
-         uses some of {}, though none can be claimed alone. Log more steps, or test them \
-         together{}.",
+        "The units called used miss {:.0}% of what all the features explain. The rest lies in groups whose \
+         members stand in for each other, so a longer log may not single them out. Test each group as one unit{}.",
         100.0 * remainder.share,
-        list(with_ranges(&Vec::from_iter(
-            members.iter().map(|&unit| &names[unit])
-        ))),
         as_with(analysis, &groups)
     );
     Some(Warning::new("low_power", message))

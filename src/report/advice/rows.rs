@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 
 use crate::Test;
-use crate::base::words::{capitalised, count, list};
+use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
@@ -90,9 +90,9 @@ pub fn few_rows(
 ) -> Option<Warning> {
     if plan.test.holds_out() {
         let message = format!(
-            "Only {} for a network, which needs thousands: used units may well be missed. Log more \
-             steps.",
-            count(data.rows(), "row")
+            "Only {} for a network, so used units may well be missed. Log at least {}.",
+            count(data.rows(), "row"),
+            count(FEW_FOR_A_NETWORK, "step")
         );
         return (data.rows() < FEW_FOR_A_NETWORK).then(|| Warning::new("few_rows", message));
     }
@@ -103,9 +103,10 @@ pub fn few_rows(
         "p-values are corrected for that, but weak effects will be missed. Log"
     };
     let message = format!(
-        "Only {} for {}: {risk} more steps.",
+        "Only {} for {}: {risk} at least {}.",
         count(data.rows(), "row"),
-        count(family.joint_weights, "weight")
+        count(family.joint_weights, "weight"),
+        count(ROWS_PER_WEIGHT * family.joint_weights, "step")
     );
     let are_few = data.rows() < ROWS_PER_WEIGHT * family.joint_weights;
     are_few.then(|| Warning::new("few_rows", message))
@@ -120,7 +121,7 @@ pub fn outlying(Analysis { plan, findings, .. }: &Analysis) -> Option<Warning> {
         return Some(Warning::new("outlier", message));
     }
     let example = plan.outliers.first()?.value;
-    let names = list(plan.outliers.iter().map(|outlier| &outlier.name));
+    let names = names(plan.outliers.iter().map(|outlier| &outlier.name));
     let message = format!(
         "A few values of {names} lie far beyond all the others, such as {example:e}, and may \
          decide the test by themselves. If they stand for missing readings, make them NaN and use \

@@ -1,7 +1,7 @@
 //! Warnings about the test and the search.
 
 use crate::base::chi_square::ChiSquare;
-use crate::base::words::{capitalised, count, list};
+use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::inference::{Caveat, ClusterUse};
 use crate::options::spelling;
@@ -53,7 +53,7 @@ pub fn few_episodes(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning
         "Many features never change within an episode, and there are only {}. If the actions move \
          the other features, that alone could give the evidence for {}. Log more episodes.",
         count(analysis.data.executor.log.episodes()?, "episode"),
-        list(&doubtful)
+        names(&doubtful)
     );
     (!doubtful.is_empty()).then(|| Warning::new("few_rows", message).about("episodes"))
 }
@@ -88,6 +88,7 @@ pub fn dependent(analysis: &Analysis) -> Option<Warning> {
         Some(ClusterUse {
             count,
             block_steps: Some(steps),
+            ..
         }) => cause.unwrap_or_default() + &took_blocks(data.executor.log.episodes(), count, steps),
     };
     Some(Warning::new("dependent_steps", message))

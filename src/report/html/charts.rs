@@ -2,17 +2,16 @@
 //! rows.
 
 use super::page::escape;
+use crate::base::words::rounded;
 use crate::report::{Report, UnitResult, Verdict};
 
 /// With more rows than this, the strongest come first and the table scrolls.
-const FEW_ROWS: usize = 30;
+pub const FEW_ROWS: usize = 30;
 
 /// The evidence axis runs at least this many times as far as the threshold, so the line shows.
 const PAST_THRESHOLD: f64 = 1.3;
 /// The effect axis runs at least this far, in nats per step, so that noise draws no long bars.
 const LEAST_EFFECT_AXIS: f64 = 1e-3;
-/// The strongest colour that the text in a cell can still be read on.
-const MOST_OPACITY: f64 = 0.7;
 
 fn percent(share: f64) -> f64 {
     if share > 0.0 {
@@ -42,7 +41,7 @@ fn bar(from: f64, to: f64, height: u32) -> String {
     )
 }
 
-fn name_cell(name: &str) -> String {
+pub fn name_cell(name: &str) -> String {
     format!("<th title=\"{0}\">{0}</th>", escape(name))
 }
 
@@ -51,8 +50,9 @@ pub fn evidence(report: &Report) -> String {
     let is_sorted = units.len() > FEW_ROWS;
     if is_sorted {
         units.sort_by(|a, b| {
-            a.log10_p
-                .total_cmp(&b.log10_p)
+            (b.verdict == Verdict::Used)
+                .cmp(&(a.verdict == Verdict::Used))
+                .then(a.log10_p.total_cmp(&b.log10_p))
                 .then(b.effect.total_cmp(&a.effect))
         });
     }
@@ -102,13 +102,16 @@ pub fn evidence(report: &Report) -> String {
         let effect_bar = plot("effect", &(range + &dot), effect_line);
         let interval = unit.interval_text();
         let effect = unit.effect_text();
-        let statistic = unit.statistic;
+        let (change, share) = (
+            unit.change.map(rounded).unwrap_or_default(),
+            unit.share_text().unwrap_or_default(),
+        );
         format!(
             "<tr class=\"{class}\">{name}<td class=\"roomy\">{verdict}</td>\
              {evidence_bar}<td class=\"number roomy\">{p}</td>\
              {effect_bar}<td class=\"number\">{effect}</td>\
              <td class=\"number wide\">{interval}</td>\
-             <td class=\"number roomy\">{statistic:.1}</td>{inclusion}</tr>\n"
+             <td class=\"number roomy\">{change}</td><td class=\"number roomy\">{share}</td>{inclusion}</tr>\n"
         )
     };
     let rows: String = units.iter().map(row).collect();
@@ -117,7 +120,18 @@ pub fn evidence(report: &Report) -> String {
     } else {
         ""
     };
-    let statistic = report.method.symbol;
+    let if_any = |heading, has: fn(&UnitResult) -> bool| {
+        if report.units.iter().any(has) {
+            heading
+        } else {
+            ""
+        }
+    };
+    let (change, share) = (
+        if_any("Change", |own| own.change.is_some()),
+        if_any("Share", |own| own.share.is_some()),
+    );
+    let legend = escape(&report.legend());
     let inclusion = match report.posterior {
         Some(_) => "<th class=\"number\">Inclusion</th>",
         None => "",
@@ -137,71 +151,12 @@ pub fn evidence(report: &Report) -> String {
         "<p>Each unit is {action} alone. \
          Those in bold and blue are used, given the other features. Evidence is on a log scale. \
          The effect is {meaning}, \
-         drawn with its interval on a scale of square roots.{order}</p>\
+         drawn with its interval on a scale of square roots.{order} {legend}</p>\
          <div class=\"scroll\"><table><thead><tr><th>Unit</th><th class=\"roomy\">Verdict</th>\
          <th class=\"roomy\">Evidence</th><th class=\"number roomy\">p</th>\
          <th>Effect</th><th class=\"number\">{heading}</th>\
          <th class=\"number wide\">Interval</th>\
-         <th class=\"number roomy\">{statistic}</th>{inclusion}</tr></thead>\
+         <th class=\"number roomy\">{change}</th><th class=\"number roomy\">{share}</th>{inclusion}</tr></thead>\
          <tbody>{rows}</tbody></table></div>"
-    )
-}
-
-pub fn weights(report: &Report) -> String {
-    let weights = &report.weights;
-    if report.audit.is_some() {
-        return String::new();
-    }
-    // Continuous actions have units of their own, so each is measured in its noise.
-    let noise = |output: usize| {
-        if report.family.weights_scale_with_noise {
-            weights.sigma[output]
-        } else {
-            1.0
-        }
-    };
-    let scaled = |output: usize, term: usize| {
-        weights.values[output][term] * weights.term_scales[term] / noise(output)
-    };
-    let outputs = 0..weights.outputs.len();
-    let size = |term: usize| {
-        outputs
-            .clone()
-            .map(|output| scaled(output, term).abs())
-            .fold(0.0, f64::max)
-    };
-    let mut terms: Vec<usize> = (0..weights.terms.len()).collect();
-    if terms.len() > FEW_ROWS {
-        terms.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
-    }
-    let largest = terms
-        .iter()
-        .map(|&term| size(term))
-        .fold(f64::MIN_POSITIVE, f64::max);
-    let cell = |output: usize, term: usize| {
-        let value = scaled(output, term);
-        let digits = if value.abs() < 10.0 { 2 } else { 0 };
-        let weight = weights.values[output][term];
-        let sign = if value < 0.0 { "negative" } else { "positive" };
-        let opacity = MOST_OPACITY * value.abs() / largest;
-        format!(
-            "<td class=\"heat\"><svg width=\"52\" height=\"22\" role=\"img\">\
-             <title>weight {weight:.4e}</title>\
-             <rect class=\"{sign}\" width=\"52\" height=\"22\" fill-opacity=\"{opacity:.2}\"/>\
-             <text x=\"26\" y=\"15\">{value:.digits$}</text></svg></td>"
-        )
-    };
-    let row = |&term: &usize| {
-        let name = name_cell(&weights.terms[term]);
-        let cells: String = outputs.clone().map(|output| cell(output, term)).collect();
-        format!("<tr>{name}{cells}</tr>\n")
-    };
-    let rows: String = terms.iter().map(row).collect();
-    let headings: String = weights.outputs.iter().map(|name| name_cell(name)).collect();
-    let meaning = escape(&report.family.weight_meaning);
-    format!(
-        "<p>{meaning} when a feature rises by one standard deviation.</p>\
-         <div class=\"scroll\"><table class=\"map\">\
-         <thead><tr><th></th>{headings}</tr></thead><tbody>{rows}</tbody></table></div>"
     )
 }

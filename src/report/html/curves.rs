@@ -6,11 +6,11 @@ use crate::report::responses::{Responses, Sweep};
 
 /// The first are always shown, and the rest on request.
 pub const OPEN_CHARTS: usize = 12;
-const MOST_CHARTS: usize = 200;
+pub const MOST_CHARTS: usize = 200;
 /// The actions that move most.
 const MOST_LINES: usize = 5;
 /// Up to this many actions each keep one colour in all the charts.
-const COLOURS: usize = 8;
+pub const COLOURS: usize = 8;
 /// The plot within a chart of 220 × 132.
 pub const ACROSS: [f64; 2] = [46.0, 214.0];
 pub const UP: [f64; 2] = [112.0, 8.0];
@@ -56,7 +56,7 @@ pub fn curves(report: &Report) -> String {
     body
 }
 
-fn extent(values: impl Iterator<Item = f64> + Clone) -> [f64; 2] {
+pub fn extent(values: impl Iterator<Item = f64> + Clone) -> [f64; 2] {
     [
         values.clone().fold(f64::INFINITY, f64::min),
         values.fold(f64::NEG_INFINITY, f64::max),

@@ -3,7 +3,10 @@
 mod agents;
 mod audit;
 mod charts;
+mod checks;
 mod curves;
+mod heat_maps;
 mod page;
 mod sets;
 mod single;
+mod trends;

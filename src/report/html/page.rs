@@ -7,10 +7,12 @@ pub fn escape(text: &str) -> String {
     html_escape::encode_quoted_attribute(&printable(text)).into_owned()
 }
 
-/// The styles apply only within `.psi`, so a notebook can show the page inside its own.
-pub fn page(sentence: &str, sections: &[String]) -> String {
+/// The styles apply only within `.psi`, so a notebook can show the page inside its own. The first of the
+/// `sentences` is its heading.
+pub fn page(sentences: &[String], sections: &[String]) -> String {
     let style = include_str!("style.css");
-    let sentence = escape(sentence);
+    let sentence = escape(&sentences[0]);
+    let lead = paragraphs(&sentences[1..]);
     let sections = sections.concat();
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
@@ -18,8 +20,15 @@ pub fn page(sentence: &str, sections: &[String]) -> String {
          <meta name=\"generator\" content=\"policyspace report 1\">\
          <link rel=\"icon\" href=\"data:,\">\
          <title>policyspace report</title><style>{style}</style></head>\n\
-         <body><main class=\"psi\"><h1>{sentence}</h1>\n{sections}</main></body></html>\n"
+         <body><main class=\"psi\"><h1>{sentence}</h1><div class=\"lead\">{lead}</div>\n{sections}</main></body></html>\n"
     )
+}
+
+pub fn paragraphs(lines: &[impl AsRef<str>]) -> String {
+    lines
+        .iter()
+        .map(|own| format!("<p>{}</p>", escape(own.as_ref())))
+        .collect()
 }
 
 /// A section with no body is left out.

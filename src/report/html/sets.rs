@@ -1,6 +1,6 @@
 //! The alternative sets, and the exchanges between them.
 
-use crate::base::words::nats;
+use crate::base::words::{by_array, nats};
 use std::collections::{BTreeMap, HashSet};
 
 use super::page::escape;
@@ -32,7 +32,7 @@ pub fn groups(report: &Report) -> String {
 
 fn nested(groups: &[Group], unit: &str) -> String {
     let item = |own: &Group| {
-        let (names, effect) = (chips(&own.names()), nats(own.effect));
+        let (names, effect) = (chips(&by_array(&own.units)), nats(own.effect));
         format!(
             "<li>{names}{effect} {unit}{}</li>",
             nested(&own.within, unit)

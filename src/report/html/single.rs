@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::page::{escape, page, rerun, section, warnings};
-use super::{audit, charts, curves, sets};
+use super::page::{escape, page, paragraphs, rerun, section, warnings};
+use super::{audit, charts, checks, curves, heat_maps, sets};
 use crate::Result;
 use crate::data::{Destination, Written};
 use crate::report::{Gate, Report};
@@ -22,30 +22,37 @@ impl Report {
             env!("CARGO_PKG_VERSION"),
             escape(&settings)
         );
-        let weights = charts::weights(self);
-        let gate = self.gate.iter().flat_map(Gate::lines);
-        let paragraph = |line: &str| format!("<p>{}</p>", escape(line));
-        let gate: String = gate.map(|line| paragraph(&line)).collect();
-        let reasons: String = self
-            .reasons()
-            .into_iter()
-            .map(|own| paragraph(own))
-            .collect();
+        let gate = self.gate.as_ref().map_or(Vec::new(), Gate::lines);
         let sections = [
-            format!("<dl>{facts}</dl>"),
+            section("gate", "Forbidden features", &paragraphs(&gate)),
             warnings(&self.warnings),
-            section("gate", "Forbidden features", &gate),
-            section("gate reasons", "Unconfirmed", &reasons),
             section("sets", "Alternative sets", &sets::alternatives(self)),
             section("evidence", "Evidence and effect", &charts::evidence(self)),
+            section("groups", "Groups", &sets::groups(self)),
+            section("gate reasons", "Unconfirmed", &paragraphs(&self.reasons())),
+            section("gate", "Close to a claim", &paragraphs(&self.close_calls())),
+            section(
+                "weights",
+                "What moves each action",
+                &heat_maps::changes(self),
+            ),
             section("maps", "Where it looks", &audit::maps(self)),
             section("curves", "Along an episode", &audit::along_episode(self)),
             section("curves", "How it responds", &curves::curves(self)),
-            section("groups", "Groups", &sets::groups(self)),
-            section("weights", "Weights of the full policy", &weights),
+            section(
+                "weights",
+                "Weights of the full policy",
+                &heat_maps::weights(self),
+            ),
+            section("checks", "What was checked", &checks::checks(self)),
+            section(
+                "facts",
+                "The log and the method",
+                &format!("<dl>{facts}</dl>"),
+            ),
             rerun(&self.command, &settings),
         ];
-        page(&self.sentence(), &sections)
+        page(&self.sentences(), &sections)
     }
 
     /// Writes [`Self::to_html`]. The file appears whole or not at all, and never replaces the log.

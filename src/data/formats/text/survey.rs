@@ -163,7 +163,7 @@ impl Survey {
         let needs_text = self.words > 0 || self.has_long || self.has_leading_zeros;
         let is_labels = match role {
             // Agents 1.1 and 1.10 are two agents.
-            Role::AgentIds => needs_text || self.fractional,
+            Role::AgentIds | Role::Condition => needs_text || self.fractional,
             Role::EpisodeIds | Role::Category => needs_text,
             Role::Alternatives => {
                 self.check_spellings()?;

@@ -1,0 +1,126 @@
+//! Tests whether agents differ in how their actions respond to each unit.
+//!
+//! Two agents are regressed on one basis, and a unit's coefficients are compared with episodes as the
+//! evidence. An effect in nats would not do, since it also changes with the states that an agent meets.
+
+mod agent;
+mod design;
+mod pair;
+mod regression;
+mod wald;
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub use agent::{AgentSample, rows_to_sample};
+
+use self::pair::{Outcome, compare_pair};
+use crate::{Correction, Monitor, Result};
+
+/// Among more agents, each is compared only with the first and with the one before it.
+const MOST_FOR_ALL_PAIRS: usize = 8;
+
+/// Whether the agents differ in their use of one unit.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The unit's name.
+    pub name: String,
+    /// For no difference, corrected for the pairs of agents that were compared.
+    pub p_value: f64,
+    /// The p-value below which a difference counts.
+    pub level: f64,
+    /// Whether it is below that, and one of the pair is shown to use the unit.
+    pub differs: bool,
+    /// The pair that differs most clearly. None if no pair could be compared in this unit.
+    pub between: Option<[String; 2]>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Comparison {
+    pub units: Vec<Difference>,
+    /// In all the units together.
+    pub overall: Option<Difference>,
+    pub pairs: usize,
+    /// The pairs whose states overlap too little to be compared.
+    pub apart: Vec<[String; 2]>,
+    /// A pair that does not take the same actions.
+    pub other_actions: Option<[String; 2]>,
+}
+
+/// The chance of any false difference is at most `significance`.
+pub fn compare(
+    agents: &[(&String, &AgentSample)],
+    significance: f64,
+    correction: Correction,
+    monitor: &Monitor,
+) -> Result<Comparison> {
+    let is_compared = |one: usize, other: usize| {
+        agents.len() <= MOST_FOR_ALL_PAIRS || one == 0 || one + 1 == other
+    };
+    let earlier = |other: usize| {
+        [0].into_iter()
+            .chain(other.saturating_sub(MOST_FOR_ALL_PAIRS).max(1)..other)
+    };
+    let pairs = (1..agents.len()).flat_map(|other| earlier(other).map(move |one| [one, other]));
+    let pairs = Vec::from_iter(pairs.filter(|&[one, other]| is_compared(one, other)));
+    if pairs.is_empty() {
+        return Ok(Comparison::default());
+    }
+    monitor.begin("comparing agents, pair", Some(pairs.len() as u64));
+    let of_pair = |pair: &[usize; 2]| {
+        monitor.check()?;
+        let outcome = compare_pair(pair.map(|own| agents[own].1), monitor);
+        monitor.advance(1);
+        outcome
+    };
+    let outcomes = pairs
+        .par_iter()
+        .map(of_pair)
+        .collect::<Result<Vec<Outcome>>>()?;
+
+    let units = &agents[0].1.units;
+    let level = match correction {
+        Correction::None => significance,
+        _ => significance / (units.len() + 1) as f64,
+    };
+    let named = |pair: &[usize; 2]| pair.map(|own| agents[own].0.clone());
+    // A difference in a unit that neither agent is shown to use may be a rival's doing.
+    let difference = |name: &str, test: usize, is_used: &dyn Fn(&AgentSample) -> bool| {
+        let tested = pairs.iter().zip(&outcomes).filter_map(|(pair, outcome)| {
+            let p_value = (outcome.ln_p[test]?.exp() * pairs.len() as f64).min(1.0);
+            let differs = p_value < level && pair.iter().any(|&own| is_used(agents[own].1));
+            Some((differs, outcome.ln_p[test]?, p_value, pair))
+        });
+        let clearest = tested.min_by(|a, b| b.0.cmp(&a.0).then(a.1.total_cmp(&b.1)));
+        Difference {
+            name: name.into(),
+            p_value: clearest.map_or(1.0, |own| own.2),
+            level,
+            differs: clearest.is_some_and(|own| own.0),
+            between: clearest.map(|own| named(own.3)),
+        }
+    };
+    let apart = pairs.iter().zip(&outcomes).filter(|own| own.1.are_apart);
+    let each = (0..units.len())
+        .map(|unit| difference(&units[unit].name, unit, &|own| own.units[unit].is_used));
+    let each = Vec::from_iter(each);
+    // The joint test also reacts to a unit whose difference is unconfirmed.
+    let is_unconfirmed =
+        each.iter().any(|own| own.p_value < level) && !each.iter().any(|own| own.differs);
+    let actions = |agent: &AgentSample| BTreeSet::from_iter(agent.model.actions.clone());
+    Ok(Comparison {
+        units: each,
+        overall: Some(difference("all units", units.len(), &|own| {
+            own.has_claims && !is_unconfirmed
+        })),
+        other_actions: pairs
+            .iter()
+            .find(|own| actions(agents[own[0]].1) != actions(agents[own[1]].1))
+            .map(named),
+        pairs: pairs.len(),
+        apart: apart.map(|own| named(own.0)).collect(),
+    })
+}

@@ -1,0 +1,140 @@
+//! A test that two estimates are equal, which holds with few clusters and many coefficients.
+//!
+//! The difference is whitened by its model-based covariance, and its squared length Q is then read
+//! against the jackknife's (an ANOVA-type statistic; Brunner, Dette and Munk, 1997).
+
+use statrs::distribution::{ContinuousCDF, FisherSnedecor};
+
+use super::regression::Estimate;
+use crate::base::linalg::{Matrix, beside, eigen};
+use crate::base::mixture::ln_mixture_tail;
+use crate::base::triangular::{cross, times};
+
+/// Box's approximation is too light in the tail, so a smaller p is worked out in full.
+const ROUGH_P: f64 = 0.05;
+/// A direction in which the ridge is more than this share of the information is not identified.
+const RIDGE_SHARE: f64 = 0.01;
+/// A residual deviation below this share of the action's is rounding.
+const LEAST_DEVIATION: f64 = 1e-5;
+/// So many columns are whitened together. Beyond that, each is scaled by itself.
+const MOST_WHITENED: usize = 128;
+
+/// One regression of each agent, with the same columns.
+pub struct Contrast {
+    pub estimates: [Estimate; 2],
+    pub ridge: f64,
+    /// A difference of up to so many residual deviations may be due to the policies' misfit.
+    pub allowance: f64,
+}
+
+/// The whitened difference, and each agent's influences on it as coefficients × clusters.
+struct Whitened {
+    difference: Vec<f64>,
+    influences: [Matrix; 2],
+    /// The variance that the allowance adds to each coefficient.
+    allowed: Vec<f64>,
+}
+
+impl Contrast {
+    fn whitened(&self, columns: &[usize], output: usize, whitening: &Matrix) -> Whitened {
+        let [one, other] = &self.estimates;
+        let deviation = (one.dispersions[output] + other.dispersions[output])
+            .sqrt()
+            .max(LEAST_DEVIATION);
+        let whitened = |all: &[&Matrix]| {
+            let picked = Matrix::from_fn(columns.len(), all.len(), |at, own| {
+                all[own][(columns[at], output)]
+            });
+            times(whitening, &picked) / deviation
+        };
+        let both = whitened(&[&one.coefficients, &other.coefficients]);
+        let floor = (LEAST_DEVIATION / deviation).max(self.allowance);
+        Whitened {
+            difference: (both.column(0) - both.column(1)).as_slice().to_vec(),
+            influences: [one, other].map(|own| whitened(&Vec::from_iter(&own.influences))),
+            allowed: whitening
+                .row_iter()
+                .map(|own| own.norm_squared() * floor * floor)
+                .collect(),
+        }
+    }
+
+    /// Identified directions × columns.
+    fn whitening(&self, columns: &[usize]) -> Matrix {
+        let [one, other] = self
+            .estimates
+            .each_ref()
+            .map(|own| own.covariance.select_rows(columns).select_columns(columns));
+        let (variances, directions) = match columns.len() {
+            ..=MOST_WHITENED => eigen(one + other),
+            size => ((one + other).diagonal(), Matrix::identity(size, size)),
+        };
+        let is_identified =
+            |&own: &usize| variances[own] > 0.0 && variances[own] * self.ridge < RIDGE_SHARE;
+        let kept = Vec::from_iter((0..columns.len()).filter(is_identified));
+        Matrix::from_fn(kept.len(), columns.len(), |at, column| {
+            directions[(column, kept[at])] / variances[kept[at]].sqrt()
+        })
+    }
+}
+
+/// ln p for some columns of each contrast, which all have the same clusters. None if none is identified.
+pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Option<f64> {
+    let mut parts = Vec::new();
+    for (contrast, columns) in tested.filter(|own| !own.1.is_empty()) {
+        let whitening = contrast.whitening(&columns);
+        let outputs =
+            (0..contrast.estimates[0].dispersions.len()).filter(|_| whitening.nrows() > 0);
+        parts.extend(outputs.map(|output| contrast.whitened(&columns, output, &whitening)));
+    }
+    parts.first()?;
+    let statistic: f64 = parts
+        .iter()
+        .flat_map(|own| &own.difference)
+        .map(|own| own * own)
+        .sum();
+    let allowed: f64 = parts.iter().flat_map(|own| &own.allowed).sum();
+    let of_agent = |agent: usize| {
+        let each = Vec::from_iter(parts.iter().map(|own| own.influences[agent].transpose()));
+        beside(&Vec::from_iter(&each)).transpose()
+    };
+    let influences = [0, 1].map(of_agent);
+    let all = beside(&influences.each_ref());
+    let variance = all.norm_squared();
+    if !(variance > 0.0 && statistic.is_finite()) {
+        return Some(0.0);
+    }
+    // Satterthwaite's degrees of freedom, for the sum of the agents' variances.
+    let noise: f64 = influences
+        .iter()
+        .map(|own| own.norm_squared().powi(2) / freedom(own))
+        .sum();
+    let freedom = (variance * variance / noise).floor().max(1.0);
+    let ratio = statistic / (variance + allowed);
+    let smaller = if all.nrows() < all.ncols() {
+        all.transpose()
+    } else {
+        all
+    };
+    let gram = cross(&smaller, &smaller) / variance;
+    let rough = FisherSnedecor::new(gram.norm_squared().recip(), freedom)
+        .ok()?
+        .sf(ratio);
+    if rough > ROUGH_P {
+        return Some(rough.ln());
+    }
+    let mut weights = eigen(gram).0.as_slice().to_vec();
+    weights.extend(std::iter::repeat_n(-ratio / freedom, freedom as usize));
+    Some(ln_mixture_tail(&weights, 1.0, 0.0).max(rough.ln()))
+}
+
+/// One less than the clusters, or fewer if a few of them carry most of the variance. Normal
+/// influences have Σψ⁴ = 3(Σψ²)²/(G + 2).
+fn freedom(influences: &Matrix) -> f64 {
+    let fourth: f64 = influences
+        .column_iter()
+        .map(|own| own.norm_squared().powi(2))
+        .sum();
+    let effective = 3.0 * influences.norm_squared().powi(2) / fourth - 2.0;
+    effective.min(influences.ncols() as f64 - 1.0).max(1.0)
+}
