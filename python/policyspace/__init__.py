@@ -4,11 +4,11 @@ import os
 
 from ._answers import PolicyError
 from ._audit import audit
-from ._identify import identify
+from ._identify import compare, identify
 from ._native import Engine, __version__
 from ._policy import FittedPolicy, load_policy
 from ._probe import ProbeResult, Round, probe
-from ._results import AgentResults, Backend, Notice, PolicyspaceWarning, Result, Unit
+from ._results import AgentResults, Backend, Difference, Notice, PolicyspaceWarning, Result, Unit
 
 # Mesa's device-selection layer looks for a desktop, and prints an error where there is none.
 if not any(map(os.environ.get, ("XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"))):
@@ -17,6 +17,7 @@ if not any(map(os.environ.get, ("XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI
 __all__ = [
     "AgentResults",
     "Backend",
+    "Difference",
     "Engine",
     "FittedPolicy",
     "Notice",
@@ -28,6 +29,7 @@ __all__ = [
     "Unit",
     "__version__",
     "audit",
+    "compare",
     "identify",
     "load_policy",
     "probe",

@@ -39,13 +39,14 @@ def log_of(
     known = None if paths or held.stream or held.episodes else [name for name, *_ in held.columns]
     for role, values in given.items():
         if values is None or _names_columns(values, known, may_be_values=not paths):
-            options[role] = values
+            options[role] = ",".join(values) if role == "by" and _is_text_list(values) else values
         elif paths or held.episodes:
-            raise ValueError(f"with {'a path' if paths else 'episodes'}, {role} must name a column of the log")
+            raise ValueError(f"with {'a path' if paths else held.kind}, {role} must name a column of the log")
         else:
             own = held.add(role, list(columns(role, values, roles)))
             takes_several = role in ("actions", "mask") or role.startswith(_PER_ACTION)
-            options[role] = [name for name, *_ in own] if takes_several else own[0][0]
+            taken = [name for name, *_ in own]
+            options[role] = taken if takes_several else ",".join(taken) if role == "by" else taken[0]
     options["per_action"] = [(name, names(options.pop(_PER_ACTION + name))) for name in per_action]
     return paths, held
 

@@ -1,16 +1,19 @@
 """Identification from arrays, frames and files."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, overload
 
 from . import _native
 from ._arguments import Path, groups_in, log_of, paths_in
+from ._columns import is_frame
 from ._dataset import is_dataset
 from ._encoders import Encoders
 from ._native import Engine
-from ._options import flags
+from ._options import flags, names
 from ._results import AgentResults, Result
+from ._sources import Logs
 
 
 @overload
@@ -63,7 +66,8 @@ def identify(
         actions: Each step's action, or the names of the columns that hold it. Integers and text are
             choices; floats are amounts, unless they take a few whole values.
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
-        by: Each step's agent, or the name of such a column. The result then has an answer per agent.
+        by: Each step's agent, or the names of such columns. The result then has an answer per agent, and their
+            `differences`.
         feature_names: A name for each column of an array `x`.
         encoders: For each camera, a function or a PyTorch module from a batch of its frames to a batch of vectors.
             Each is then tested as one unit. `x` may also be a data set of steps, such as LeRobot's.
@@ -71,7 +75,8 @@ def identify(
         engine: An `Engine`, in place of `threads`. Without one, any GPU is opened for this call alone.
         cluster: A `dask.distributed.Client`, whose workers then read the files in `x` and do the work.
         **options: The options of `psi identify`, with underscores: `rule="combinatorial"`,
-            `exclude=["rain"]`, `bounds=(-1, 1)`, `group={"pole": ["angle", "spin"]}`, `out="result.h5"`.
+            `exclude=["rain"]`, `bounds=(-1, 1)`, `group={"pole": ["angle", "spin"]}`, `out="result.h5"`,
+            `where="phase == grasp"`.
             `mask`, `weights`, `decision`, `alternative` and each entry of `per_action={"price": ...}` take
             values or names, as `actions` does. With `per_action`, `x` may be None.
 
@@ -112,6 +117,25 @@ def identify(
     if html is not None:
         outcome.write_html(html)
     result._warn()
+    return result
+
+
+def compare(logs: Mapping[Any, Any] | Iterable[Any], *, by: Any = None, **options: Any) -> AgentResults:
+    """Test where agents differ, with each log as one agent.
+
+    Args:
+        logs: Two or more, in order or by name. Each is a path, a frame, a dict of arrays or a list of episodes.
+        by: The names of any columns that divide each log further.
+        **options: As for `identify`. Those for the actions and the episodes must name columns.
+    """
+    if isinstance(logs, str | os.PathLike) or is_frame(logs):
+        raise ValueError("compare takes two or more logs. For the agents of one log, use identify(log, by=...)")
+    given = dict(logs) if isinstance(logs, Mapping) else dict(enumerate(logs))
+    if len(given) < 2:
+        raise ValueError("compare takes two or more logs")
+    paths = [] if isinstance(logs, Mapping) else paths_in(list(given.values()))
+    named = Logs({str(name): own for name, own in given.items()})
+    result: AgentResults = identify(paths or named, by=",".join([*names(by or []), "@log"]), **options)
     return result
 
 

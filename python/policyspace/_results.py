@@ -49,15 +49,30 @@ class Unit:
     effect_high: float = math.inf
     test: str = "lr"
     reason: str | None = None
+    change: float | None = None
+    change_by_action: list[float] | None = None
+    share: float | None = None
+    within_misfit: bool = False
+    steps_needed: int | None = None
     # Only an audit gives these. docs/audit.md explains them.
     swaps: int | None = None
     read: bool | None = None
-    change: float | None = None
     share_high: float | None = None
     along_episode: list[float | None] | None = None
 
 
-_OF_AUDITS = ["swaps", "read", "change", "share_high", "along_episode"]
+@dataclass(frozen=True)
+class Difference:
+    """Whether the agents differ in their use of one unit. `between` is the pair that does so most clearly."""
+
+    name: str
+    p_value: float
+    level: float
+    differs: bool
+    between: list[str] | None
+
+
+_OF_AUDITS = ["swaps", "read", "share_high", "along_episode"]
 
 
 def _unit(fields: dict[str, Any]) -> Unit:
@@ -115,6 +130,8 @@ class Result(_Shown):
         self.sufficient: bool | None = fields["sufficient"]
         self.one_of: list[list[str]] = fields["one_of"]
         self.groups: list[dict[str, Any]] = fields["groups"]
+        self.close_groups: list[dict[str, Any]] = fields["close_groups"]
+        self.actions: list[str] = fields["actions"]
         self.complete: bool = fields["complete"]
         self.doubtful: bool = fields["doubtful"]
         self.checks: list[dict[str, Any]] = fields["checks"]
@@ -161,6 +178,7 @@ class AgentResults(_Shown, Mapping[str, Result]):
         super().__init__(outcome)
         self.agents: dict[str, Result] = {name: Result(own) for name, own in outcome.agents()}
         self.errors: dict[str, str] = dict(outcome.errors())
+        self.differences: list[Difference] = [Difference(**own) for own in self.to_dict()["differences"]]
 
     def __getitem__(self, agent: str) -> Result:
         return self.agents[agent]

@@ -1,5 +1,6 @@
 """What a caller holds, as the engine takes it: arrays, frames, Arrow streams and episodes."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from itertools import chain
@@ -17,12 +18,13 @@ _LONGEST_STEP = 64
 
 @dataclass
 class Source:
-    kind: Literal["columns", "table", "arrays", "episodes"]
+    kind: Literal["columns", "table", "arrays", "episodes", "logs", "path"]
     columns: list[Column] = field(default_factory=list)
     # The capsule of an Arrow stream.
     stream: object = None
-    # The columns that are a frame's index.
+    # The columns that are a frame's index, the names of several logs, or a path.
     index: list[str] = field(default_factory=list)
+    # Episodes, or whole logs.
     episodes: list["Source"] = field(default_factory=list)
 
     def add(self, role: str, given: list[Column]) -> list[Column]:
@@ -46,7 +48,17 @@ def _are_equal(one: Any, other: Any) -> bool:
     return np.array_equal(one, other, equal_nan=are_numbers)
 
 
+class Logs(dict[str, Any]):
+    """A log for each agent, by name."""
+
+
 def source(x: Any, roles: Roles) -> Source:
+    if isinstance(x, Logs):
+        each = [
+            Source("path", index=[os.fspath(own)]) if isinstance(own, str | os.PathLike) else source(own, roles)
+            for own in x.values()
+        ]
+        return Source("logs", index=list(x), episodes=each)
     if is_dataclass(x):
         return _episodes([x], roles)
     if (whole := _named_source(x, roles)) is not None:

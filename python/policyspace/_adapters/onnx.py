@@ -26,7 +26,7 @@ def _session(path: Path) -> Any:
         )
     path.stat()
     try:
-        import onnxruntime  # type: ignore[import-untyped]
+        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
     except ImportError as error:
         raise ImportError("an ONNX policy needs onnxruntime: pip install onnxruntime") from error
     options = onnxruntime.SessionOptions()
