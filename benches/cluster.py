@@ -21,7 +21,7 @@ from distributed import Client
 
 import policyspace
 from common import check_agreement, median_time, row, statistics
-from policyspace._cluster import Seats
+from policyspace._cluster import WorkerSlots
 
 FEATURES, ACTIONS, SHARDS, EPISODE_STEPS = 64, 8, 8, 1000
 
@@ -63,16 +63,16 @@ def timed(folder: Path, count: int) -> tuple[float, Any]:
 def traffic(folder: Path, client: Any) -> None:
     """Each task's bytes out, bytes back and seconds, by what it is for."""
     tasks: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-    call = Seats.call
+    call = WorkerSlots.call
 
-    def counted(seats: Seats, seat: int, label: str, request: bytes) -> Iterator[bytes | None]:
+    def counted(slots: WorkerSlots, slot: int, label: str, request: bytes) -> Iterator[bytes | None]:
         start = time.perf_counter()
-        for answer in call(seats, seat, label, request):
+        for answer in call(slots, slot, label, request):
             if answer is not None:
                 tasks[label].append((len(request), len(answer), time.perf_counter() - start))
             yield answer
 
-    with patch.object(Seats, "call", counted):
+    with patch.object(WorkerSlots, "call", counted):
         policyspace.identify(folder, cluster=client, backend="cpu")
     row(["Pass", "Tasks", "KiB out, a task", "KiB back, a task", "Seconds, all tasks"])
     for label, own in tasks.items():

@@ -15,12 +15,12 @@ struct Portion {
 @group(0) @binding(0) var<uniform> portion: Portion;
 
 // What each dispatch of a submission answers, since a driver may skip one or cut its loops short
-// without a word. Its twin is in compute/gpu/roll.rs.
+// without a word. Its twin is in compute/gpu/completion.rs.
 struct Answer {
     groups: atomic<u32>,
     cut_short: atomic<u32>,
 }
-@group(0) @binding(7) var<storage, read_write> roll: array<Answer>;
+@group(0) @binding(7) var<storage, read_write> completion: array<Answer>;
 
 // Dispatches are two-dimensional only to get past 65,535 groups.
 @compute @workgroup_size(GROUP)
@@ -36,10 +36,10 @@ fn main(
         turns++;
     }
     if turns != portion.turns {
-        atomicAdd(&roll[portion.place].cut_short, 1u);
+        atomicAdd(&completion[portion.place].cut_short, 1u);
     }
     if local == 0u {
-        atomicAdd(&roll[portion.place].groups, 1u);
+        atomicAdd(&completion[portion.place].groups, 1u);
     }
 }
 

@@ -74,8 +74,8 @@ fn choices(outputs: Grid, batch: Grid, row: u32) -> f32 {
     let p = attentive * (softmax + (odds + LEAST_ODDS) * even);
     let factor = attentive * PER_ROW / p;
     for (var action = 0u; action < actions; action++) {
-        let surprise = f32(action == label) - entry(outputs, row, action) / total;
-        set_entry(outputs, row, action, factor * softmax * surprise);
+        let residual = f32(action == label) - entry(outputs, row, action) / total;
+        set_entry(outputs, row, action, factor * softmax * residual);
     }
     set_entry(outputs, row, actions, factor * attentive * odds * (even - softmax));
     return logarithm(p, p - 1.0);

@@ -1,6 +1,6 @@
 // count·p·(z − E[z]) for each shared column z. As residuals, these give that weight's row of the
 // information, so each member and column counts as a member of its own. One thread for each of
-// those and quad. Placed after rows.wgsl. Its twin is `deviate` in compute/cpu/menu.rs.
+// those and quad. Placed after rows.wgsl. Its twin is `deviate` in compute/cpu/choice_set.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<vec4f>;
 @group(0) @binding(2) var<storage, read> predicted: array<vec4f>;

@@ -1,5 +1,5 @@
 // Σ residual·z, for the shared columns z. One thread per chunk of rows, column and member.
-// Placed after rows.wgsl. Its twin is `gradient` in compute/cpu/menu.rs.
+// Placed after rows.wgsl. Its twin is `gradient` in compute/cpu/choice_set.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<vec4f>;
 @group(0) @binding(2) var<storage, read> residuals: array<vec4f>;

@@ -1,5 +1,5 @@
 // Adds z·weights to the scores, for the shared columns z. One thread per quad, output and member.
-// Placed after rows.wgsl. Its twin is `add_scores` in compute/cpu/menu.rs.
+// Placed after rows.wgsl. Its twin is `add_scores` in compute/cpu/choice_set.rs.
 
 @group(0) @binding(1) var<storage, read> rows: array<vec4f>;
 // [column][member]

@@ -50,7 +50,7 @@ mod synth;
 pub use base::error::{Error, Result};
 pub use base::monitor::{Monitor, Progress};
 #[doc(hidden)]
-pub use base::remote::{Desk, Workers};
+pub use base::remote::{WorkerState, Workers};
 #[doc(hidden)]
 pub use data::Held;
 pub use data::{Column, Log, check_outputs, is_decoding};

@@ -18,10 +18,10 @@ class Host:
 
     def connect(self, address: str) -> object:
         try:
-            from ._cluster import seats_at
+            from ._cluster import slots_at
         except ImportError as error:
             raise ImportError("it needs Dask: pip install 'dask[distributed]'") from error
-        return self._stack.enter_context(seats_at(address))
+        return self._stack.enter_context(slots_at(address))
 
     def policy(self, path: Path) -> Adapter:
         return adapt(path)

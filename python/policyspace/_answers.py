@@ -88,7 +88,7 @@ class Answers:
         if array.shape != self._shape:
             raise Fault(f"returned the shape {array.shape}, and the first call {self._shape}")
         if array.dtype.kind in "UST":
-            self._returns = "choices"
+            self._returns = "discrete"
             array = np.reshape(
                 [self._labels.setdefault(own, len(self._labels)) for own in array.ravel().tolist()], array.shape
             )
@@ -104,29 +104,29 @@ class Answers:
             # The rounding of a logit grows with its size.
             epsilon *= float(np.clip(abs(array.max(axis=-1)).max(), 1.0, _LARGEST_LOGIT))
         check_finite(values)
-        if self._returns == "amounts":
-            return "amounts", values, epsilon
-        if self._returns == "choices":
-            return "choices", self._numbered(values), 0.0
+        if self._returns == "continuous":
+            return "continuous", values, epsilon
+        if self._returns == "discrete":
+            return "discrete", self._numbered(values), 0.0
         if not _are_probabilities(values):
             raise Fault(
-                f"returned rows that are no probabilities. If they never are, say {self._spell('returns', 'amounts')}"
+                f"returned rows that are no probabilities. If they never are, say {self._spell('returns', 'continuous')}"
             )
         return "probabilities", values, epsilon
 
     @staticmethod
     def _guess(array: Array) -> str:
         if array.dtype.kind != "f":
-            return "choices"
+            return "discrete"
         if _are_probabilities(array):
             return "probabilities"
-        return "logits" if (array <= 0).all() and _are_probabilities(np.exp(array)) else "amounts"
+        return "logits" if (array <= 0).all() and _are_probabilities(np.exp(array)) else "continuous"
 
     def _numbered(self, values: Array) -> Array:
         """Where a row holds several choices, each column gets labels of its own."""
         if (values != values.round()).any():
             raise Fault(
-                f"returned fractions among its choices. If they are continuous, say {self._spell('returns', 'amounts')}"
+                f"returned fractions among its choices. If they are continuous, say {self._spell('returns', 'continuous')}"
             )
         columns = values.reshape(len(values), -1)
         labels: Array = columns * columns.shape[1] + np.arange(columns.shape[1])

@@ -11,36 +11,36 @@ import dask.config
 from distributed import Client, get_worker
 
 from ._allocator import return_free_memory, reuse_scratch
-from ._native import Desk
+from ._native import WorkerState
 
 # Seconds to wait for any worker, and between looks at Ctrl-C.
 PATIENCE = 60
 POLL = 0.1
 
 
-class Seat:
+class WorkerSlot:
     """A worker's share of one log. It moves without its rows, and reads them again where it arrives."""
 
     def __init__(self) -> None:
-        self.desk: Desk | None = None
+        self.worker_state: WorkerState | None = None
 
-    def __reduce__(self) -> tuple[type["Seat"], tuple[()]]:
-        return Seat, ()
+    def __reduce__(self) -> tuple[type["WorkerSlot"], tuple[()]]:
+        return WorkerSlot, ()
 
     def __del__(self) -> None:
-        if self.desk:
-            self.desk = None
+        if self.worker_state:
+            self.worker_state = None
             return_free_memory()
 
 
-def serve(seat: Seat, request: bytes) -> tuple[str, bytes]:
+def serve(slot: WorkerSlot, request: bytes) -> tuple[str, bytes]:
     reuse_scratch()
     worker = get_worker()
-    seat.desk = seat.desk or Desk(worker.state.nthreads)
-    return worker.address, seat.desk.serve(request)
+    slot.worker_state = slot.worker_state or WorkerState(worker.state.nthreads)
+    return worker.address, slot.worker_state.serve(request)
 
 
-class Seats:
+class WorkerSlots:
     """One for each worker that the cluster has at the start."""
 
     def __init__(self, client: Any) -> None:
@@ -53,18 +53,18 @@ class Seats:
         )
         self._client: Any = client
         self._addresses = list(workers)
-        self._seats = [self._submit(seat, "seat", Seat) for seat in range(len(workers))]
+        self._slots = [self._submit(slot, "slot", WorkerSlot) for slot in range(len(workers))]
 
     def __len__(self) -> int:
         return len(self._addresses)
 
-    def _submit(self, seat: int, label: str, *call: Any) -> Any:
+    def _submit(self, slot: int, label: str, *call: Any) -> Any:
         key = f"psi-{label.replace(' ', '_')}-{uuid.uuid4().hex}"
-        return self._client.submit(*call, key=key, workers=[self._addresses[seat]], allow_other_workers=True)
+        return self._client.submit(*call, key=key, workers=[self._addresses[slot]], allow_other_workers=True)
 
-    def call(self, seat: int, label: str, request: bytes) -> Iterator[bytes | None]:
+    def call(self, slot: int, label: str, request: bytes) -> Iterator[bytes | None]:
         """None now and then, and at last the answer."""
-        task, done = self._submit(seat, label, serve, self._seats[seat], request), threading.Event()
+        task, done = self._submit(slot, label, serve, self._slots[slot], request), threading.Event()
         task.add_done_callback(lambda _: done.set())
         try:
             looks = count(1)
@@ -73,30 +73,30 @@ class Seats:
                     # It fails if every worker is lost, and none comes back.
                     self._client.wait_for_workers(1, timeout=PATIENCE)
                 yield None
-            # If its worker was lost, the seat stays with the one that took over.
-            self._addresses[seat], answer = task.result()
+            # If its worker was lost, the slot stays with the one that took over.
+            self._addresses[slot], answer = task.result()
             yield answer
         finally:
             task.release()
 
     def release(self) -> None:
-        for seat in self._seats:
-            seat.release()
+        for slot in self._slots:
+            slot.release()
 
 
 @contextmanager
-def seats_of(client: Any) -> Iterator[Seats]:
+def slots_of(client: Any) -> Iterator[WorkerSlots]:
     """Workers let go of their rows when it ends."""
-    seats = Seats(client)
+    slots = WorkerSlots(client)
     try:
         # Weights and samples are not the mistake that this warning is for.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            yield seats
+            yield slots
     finally:
-        seats.release()
+        slots.release()
 
 
 @contextmanager
-def seats_at(address: str) -> Iterator[Seats]:
-    with Client(address) as client, seats_of(client) as seats:  # type: ignore[no-untyped-call]
-        yield seats
+def slots_at(address: str) -> Iterator[WorkerSlots]:
+    with Client(address) as client, slots_of(client) as slots:  # type: ignore[no-untyped-call]
+        yield slots

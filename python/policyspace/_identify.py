@@ -64,7 +64,7 @@ def identify(
             of arrays, an iterable of such dicts with one per episode, a path, or a list of paths.
             Arrays are read in place where their layout allows, so do not write to them during the call.
         actions: Each step's action, or the names of the columns that hold it. Integers and text are
-            choices; floats are amounts, unless they take a few whole values.
+            discrete; floats are continuous, unless they take a few whole values.
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
         by: Each step's agent, or the names of such columns. The result then has an answer per agent, and their
             `differences`.
@@ -98,7 +98,7 @@ def identify(
         x = encoding.of_steps(x) if encoding and is_dataset(x) else x
         paths, held = log_of(x, options, feature_names, reads_images=bool(encoders))
 
-        with _seats(cluster) as seats:
+        with _slots(cluster) as slots:
             outcome = _native.identify(
                 paths=paths,
                 held=held,
@@ -108,7 +108,7 @@ def identify(
                 html=html,
                 engine=engine,
                 threads=threads,
-                seats=seats,
+                slots=slots,
                 encoders=encoding,
             )
     result = Result(outcome) if by is None else AgentResults(outcome)
@@ -139,10 +139,10 @@ def compare(logs: Mapping[Any, Any] | Iterable[Any], *, by: Any = None, **option
     return result
 
 
-def _seats(cluster: Any) -> AbstractContextManager[object]:
+def _slots(cluster: Any) -> AbstractContextManager[object]:
     if cluster is None:
         return nullcontext()
     # Dask is optional.
-    from ._cluster import seats_of
+    from ._cluster import slots_of
 
-    return seats_of(cluster)
+    return slots_of(cluster)

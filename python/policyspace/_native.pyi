@@ -8,8 +8,8 @@ class Engine:
 
     def __new__(cls, threads: int | None = None) -> Engine: ...
 
-class Desk:
-    def __new__(cls, threads: int) -> Desk: ...
+class WorkerState:
+    def __new__(cls, threads: int) -> WorkerState: ...
     def serve(self, request: bytes) -> bytes: ...
 
 class Fitted:
@@ -55,7 +55,7 @@ def identify(
     html: str | PathLike[str] | None,
     engine: Engine | None,
     threads: int | None,
-    seats: object,
+    slots: object,
     encoders: object,
 ) -> Outcome: ...
 def reason_to_withhold(name: str, all: Sequence[str]) -> str | None: ...

@@ -10,38 +10,38 @@ use crate::errors::exception;
 
 /// What one worker holds for one log.
 #[pyclass(frozen, module = "policyspace._native")]
-pub struct Desk {
-    desk: policyspace::Desk,
+pub struct WorkerState {
+    worker_state: policyspace::WorkerState,
     engine: policyspace::Engine,
 }
 
 #[pymethods]
-impl Desk {
+impl WorkerState {
     #[new]
     fn new(threads: usize) -> PyResult<Self> {
         Ok(Self {
-            desk: policyspace::Desk::default(),
+            worker_state: policyspace::WorkerState::default(),
             engine: policyspace::Engine::with_threads(threads).map_err(exception)?,
         })
     }
 
     fn serve(&self, python: Python, request: &[u8]) -> Vec<u8> {
-        python.detach(|| self.engine.serve(&self.desk, request))
+        python.detach(|| self.engine.serve(&self.worker_state, request))
     }
 }
 
-/// A Python `Seats`.
-struct Seats {
+/// A Python `WorkerSlots`.
+struct WorkerSlots {
     object: Py<PyAny>,
     count: usize,
     memory: Option<u64>,
 }
 
-pub fn workers(seats: Bound<PyAny>) -> PyResult<Arc<dyn Workers>> {
-    Ok(Arc::new(Seats {
-        count: seats.len()?,
-        memory: seats.getattr("memory")?.extract()?,
-        object: seats.unbind(),
+pub fn workers(slots: Bound<PyAny>) -> PyResult<Arc<dyn Workers>> {
+    Ok(Arc::new(WorkerSlots {
+        count: slots.len()?,
+        memory: slots.getattr("memory")?.extract()?,
+        object: slots.unbind(),
     }))
 }
 
@@ -52,8 +52,8 @@ pub fn failure(cause: PyErr) -> Error {
     }
 }
 
-impl Workers for Seats {
-    fn seats(&self) -> usize {
+impl Workers for WorkerSlots {
+    fn slots(&self) -> usize {
         self.count
     }
 
@@ -63,13 +63,13 @@ impl Workers for Seats {
 
     fn call(
         &self,
-        seat: usize,
+        slot: usize,
         label: &str,
         request: &[u8],
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Vec<u8>> {
         let answer = Python::attach(|python| {
-            let arguments = (seat, label, PyBytes::new(python, request));
+            let arguments = (slot, label, PyBytes::new(python, request));
             for answer in self
                 .object
                 .bind(python)

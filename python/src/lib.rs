@@ -148,7 +148,7 @@ fn identify(
     html: Option<PathBuf>,
     engine: Option<Bound<Engine>>,
     threads: Option<i64>,
-    seats: Option<Bound<PyAny>>,
+    slots: Option<Bound<PyAny>>,
     encoders: Option<Bound<PyAny>>,
 ) -> PyResult<Outcome> {
     let options::Identify {
@@ -160,8 +160,8 @@ fn identify(
     settings.validate().map_err(exception)?;
     let outputs: Vec<PathBuf> = out.into_iter().chain(html).collect();
     let mut engine = engine::for_call(engine, threads)?;
-    if let Some(seats) = seats {
-        engine = engine.with_workers(cluster::workers(seats)?);
+    if let Some(slots) = slots {
+        engine = engine.with_workers(cluster::workers(slots)?);
     }
     let raised = Raised::default();
     let encoders = encoders
@@ -202,7 +202,7 @@ fn silence_decoders() {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     silence_decoders();
-    module.add_class::<cluster::Desk>()?;
+    module.add_class::<cluster::WorkerState>()?;
     module.add_function(wrap_pyfunction!(host::psi, module)?)?;
     module.add_class::<observations::Observations>()?;
     module.add_class::<observations::Images>()?;

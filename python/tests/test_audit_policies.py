@@ -128,7 +128,7 @@ def test_stable_baselines(name, task, torch):
             layer.weight.data -= layer.weight.data.mean(dim=1, keepdim=True)
     result = audit(model, 10 * x)
     assert used(result) == [f"x[{own}]" for own in range(x.shape[1]) if own != 1]
-    assert result.audit["returns"] == {"PPO": "probabilities", "DQN": "choices", "SAC": "amounts"}[name]
+    assert result.audit["returns"] == {"PPO": "probabilities", "DQN": "discrete", "SAC": "continuous"}[name]
 
 
 def test_a_recurrent_model_keeps_its_state(torch):

@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import policyspace
-from policyspace._cluster import Seats
+from policyspace._cluster import WorkerSlots
 
 pytestmark = pytest.mark.filterwarnings("ignore::policyspace.PolicyspaceWarning")
 
@@ -56,15 +56,15 @@ def test_two_workers_give_the_same_statistics_though_one_is_killed(client, tmp_p
     wanted = policyspace.identify(tmp_path, **options)
     assert_agree(policyspace.identify(tmp_path, cluster=client, **options), wanted)
 
-    processes, call, killed = client.run(os.getpid), Seats.call, []
+    processes, call, killed = client.run(os.getpid), WorkerSlots.call, []
 
-    def killing(seats, seat, label, request):
-        if label == "gradients" and seat == 1 and not killed:
-            killed.append(processes[seats._addresses[seat]])
+    def killing(slots, slot, label, request):
+        if label == "gradients" and slot == 1 and not killed:
+            killed.append(processes[slots._addresses[slot]])
             os.kill(killed[0], signal.SIGKILL)
-        return call(seats, seat, label, request)
+        return call(slots, slot, label, request)
 
-    monkeypatch.setattr(Seats, "call", killing)
+    monkeypatch.setattr(WorkerSlots, "call", killing)
     got = policyspace.identify(tmp_path, cluster=client, **options)
     assert killed and "2 workers" in str(got)
     assert_agree(got, wanted)

@@ -81,7 +81,7 @@ impl<'a> Caller<'a> {
         Self {
             batch: settings.batch_size.unwrap_or(usual),
             calls: 0,
-            returns: Returns::Amounts,
+            returns: Returns::Continuous,
             epsilon: 0.0,
             random: stream(settings.seed, &[]),
             waiting: Vec::new(),

@@ -40,7 +40,7 @@ impl Metric<'_> {
             return Comparison::default();
         }
         let shares =
-            (self.returns == Returns::Choices).then(|| shares(answers, self.deviations.len()));
+            (self.returns == Returns::Discrete).then(|| shares(answers, self.deviations.len()));
         let [state, swap, state_again, swap_again] = shares
             .as_ref()
             .map_or(answers, |own| own.each_ref().map(Vec::as_slice));
@@ -61,7 +61,7 @@ impl Metric<'_> {
             .changes(state, swap)
             .zip(self.changes(state_again, swap_again));
         for (at, (first, second)) in changes.enumerate().filter(|(_, (first, _))| *first != 0.0) {
-            if self.returns == Returns::Amounts {
+            if self.returns == Returns::Continuous {
                 by_dimension[at] += first * second;
                 comparison.size +=
                     first * second / self.deviations[at].powi(2) / state.len() as f64;
@@ -70,7 +70,7 @@ impl Metric<'_> {
                 comparison.squares += first * second;
             }
         }
-        if self.returns != Returns::Amounts {
+        if self.returns != Returns::Continuous {
             // The distances of several choices add up to a bound on their joint one, which is at most 1.
             comparison.distance = comparison.distance.min(1.0);
             comparison.size = comparison.size.min(1.0);
@@ -80,7 +80,7 @@ impl Metric<'_> {
 
     fn changes(&self, one: &[f64], other: &[f64]) -> impl Iterator<Item = f64> {
         one.iter().zip(other).enumerate().map(|(at, (one, other))| {
-            let scale = if self.returns == Returns::Amounts {
+            let scale = if self.returns == Returns::Continuous {
                 self.deviations[at]
             } else {
                 0.0
@@ -96,7 +96,7 @@ impl Metric<'_> {
 
     fn distance(&self, one: &[f64], other: &[f64]) -> f64 {
         let changes = self.changes(one, other);
-        if self.returns != Returns::Amounts {
+        if self.returns != Returns::Continuous {
             return 0.5 * changes.map(f64::abs).sum::<f64>();
         }
         let squares = changes

@@ -80,9 +80,9 @@ impl Outcome {
                 },
                 false => target.effect(scale),
             },
-            change: (scale.returns == Returns::Amounts)
+            change: (scale.returns == Returns::Continuous)
                 .then(|| scale.effect(target.squared_change(&own_units))),
-            equivalent_shift: match scale.returns == Returns::Amounts && target.is_proven() {
+            equivalent_shift: match scale.returns == Returns::Continuous && target.is_proven() {
                 true => target.equivalent_shift(),
                 false => 0.0,
             },

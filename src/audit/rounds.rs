@@ -123,7 +123,7 @@ impl<'a> Examiner<'a> {
     }
 
     fn draws(&self) -> usize {
-        match self.is_random && self.caller.returns == Returns::Choices {
+        match self.is_random && self.caller.returns == Returns::Discrete {
             true => DRAWS.min(self.caller.batch),
             false => 1,
         }
@@ -446,7 +446,7 @@ impl<'a> Examiner<'a> {
         const MOST_CHOICES: usize = 1 << 16;
         let plain = Vec::from_iter(answers.iter().map(|own| own[0].as_slice()));
         self.spread.add(&plain, self.width);
-        if self.caller.returns == Returns::Choices && self.choices.len() < MOST_CHOICES {
+        if self.caller.returns == Returns::Discrete && self.choices.len() < MOST_CHOICES {
             self.choices
                 .extend(answers.iter().flatten().flatten().map(|own| own.to_bits()));
         }

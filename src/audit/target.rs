@@ -96,7 +96,7 @@ impl Scale<'_> {
     /// From a mean of sizes.
     pub fn effect(&self, size: f64) -> f64 {
         match self.returns {
-            Returns::Amounts => size.max(0.0).sqrt(),
+            Returns::Continuous => size.max(0.0).sqrt(),
             _ => size.clamp(0.0, 1.0),
         }
     }
@@ -127,7 +127,7 @@ impl Target {
         }
         let (size, error) = self.size(scale);
         let excess = size
-            - if scale.returns == Returns::Amounts {
+            - if scale.returns == Returns::Continuous {
                 least * least
             } else {
                 least
@@ -141,7 +141,7 @@ impl Target {
     /// The mean of the sizes, and its standard error.
     fn size(&self, scale: &Scale) -> (f64, f64) {
         let sizes = &self.tally.sizes;
-        if scale.returns != Returns::Amounts {
+        if scale.returns != Returns::Continuous {
             return (sizes.mean, sizes.squared_error().sqrt());
         }
         // The first trials were measured against rougher deviations, so the mean is taken afresh.
@@ -198,7 +198,7 @@ impl Target {
                 / times
         };
         let (size, error) = self.size(scale);
-        let high = if scale.returns == Returns::Amounts {
+        let high = if scale.returns == Returns::Continuous {
             let provoked = self.tally.provoked * self.unseen_share(scale) / times;
             size.max(0.0) + margin(error) + unseen(sizes, WHOLE_SWAP).max(provoked)
         } else {

@@ -123,25 +123,27 @@ fn audited(subject: &mut Simulated, seed: u64) -> Findings {
 
 #[test]
 fn false_claims_stay_within_the_significance_however_the_policy_samples() {
-    use Returns::{Amounts, Choices};
+    use Returns::{Continuous, Discrete};
     let policies: [(&str, Returns, Policy); 7] = [
-        ("normal noise", Amounts, |x, _, _, own| x[0] + normal(own)),
-        ("heavy tails", Amounts, |x, _, _, own| {
+        ("normal noise", Continuous, |x, _, _, own| {
+            x[0] + normal(own)
+        }),
+        ("heavy tails", Continuous, |x, _, _, own| {
             5.0 * x[0] + x[0] * normal(own) / normal(own).abs().sqrt()
         }),
-        ("rare exploration", Amounts, |x, _, _, own| {
+        ("rare exploration", Continuous, |x, _, _, own| {
             x[0] + f64::from(normal(own) > 3.0)
         }),
-        ("drift", Amounts, |x, _, call, _| {
+        ("drift", Continuous, |x, _, call, _| {
             x[0] + (call as f64).sqrt() / 10.0
         }),
-        ("a queue of actions", Amounts, |x, _, call, _| {
+        ("a queue of actions", Continuous, |x, _, call, _| {
             x[0] * (1 + call % 3) as f64
         }),
-        ("batch statistics", Amounts, |x, all, _, _| {
+        ("batch statistics", Continuous, |x, all, _, _| {
             x[0] - all.iter().map(|own| own[0]).sum::<f64>() / 64.0
         }),
-        ("sampled choices", Choices, |x, _, _, own| {
+        ("sampled choices", Discrete, |x, _, _, own| {
             f64::from(x[0] > normal(own))
         }),
     ];
@@ -177,7 +179,7 @@ fn intervals_hold_the_effects_among_the_logged_states() {
     for (noise, policy) in policies {
         let mut missed = 0;
         for seed in 0..RUNS {
-            let mut subject = simulated(policy, Returns::Amounts, seed);
+            let mut subject = simulated(policy, Returns::Continuous, seed);
             let (outcomes, states) = (audited(&mut subject, seed).outcomes, &subject.states);
             let average =
                 |of: &dyn Fn(&State) -> f64| states.iter().map(of).sum::<f64>() / STEPS as f64;
@@ -208,7 +210,7 @@ proptest! {
     #[test]
     fn exchanging_the_second_answers_changes_the_sign_of_the_score(
         answers in prop::array::uniform4(prop::array::uniform3(0..4u8)),
-        returns in prop::sample::select(&[Returns::Amounts, Returns::Choices, Returns::Probabilities]),
+        returns in prop::sample::select(&[Returns::Continuous, Returns::Discrete, Returns::Probabilities]),
     ) {
         let [a, b, c, d] = &answers.map(|own| own.map(f64::from));
         let metric = Metric { returns, epsilon: 1e-7, deviations: &[0.5, 1.0, 3.0] };

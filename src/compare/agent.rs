@@ -47,7 +47,7 @@ pub(super) struct Unit {
 /// For each of so many `agents`.
 pub fn rows_to_sample(log: &Log, agents: usize) -> usize {
     let values = log.options.budget() / (MEMORY_PARTS * agents.max(1) * size_of::<f64>());
-    let width = log.features.len() + log.actions.len() + log.menu_width();
+    let width = log.features.len() + log.actions.len() + log.choice_set_width();
     (values.min(MOST_VALUES) / width).clamp(LEAST_ROWS, MOST_ROWS)
 }
 
@@ -63,7 +63,7 @@ impl AgentSample {
         let rows = sample_of(&markov.executor.on_host(), rows)?;
         let choices = &markov.survey.choices;
         let place = |action| choices.columns[choices.label(action) as usize];
-        let has_choices = markov.encoding.action_kind == ActionKind::Choices;
+        let has_choices = markov.encoding.action_kind == ActionKind::Discrete;
         let log = tested.executor.log;
         Ok(Self {
             choices: rows

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::capacity::Capacity;
 use super::counters::{Counters, Phase};
 use super::cpu;
+use super::device_request::DeviceRequest;
 use super::moments::Moments;
 use super::rows::triangle;
 use super::sweep::Prefix;
 use super::team::Team;
 use super::training::Arena;
 use super::uploaded::Uploaded;
-use super::wish::Wish;
 use crate::base::remote::Link;
 use crate::base::words::list;
 use crate::data::Block;
@@ -36,7 +36,7 @@ pub struct Backend {
 pub(super) struct Cluster {
     pub link: Arc<Link>,
     /// What each of them chooses by.
-    pub wish: Wish,
+    pub device_request: DeviceRequest,
     pub together: Summary,
 }
 
@@ -160,10 +160,12 @@ impl Backend {
     }
 
     /// What the workers are to run on.
-    pub fn wish(&self) -> Wish {
+    pub fn device_request(&self) -> DeviceRequest {
         self.cluster
             .as_ref()
-            .map_or(Wish::of(Device::Cpu, 0.0), |own| own.wish.clone())
+            .map_or(DeviceRequest::of(Device::Cpu, 0.0), |own| {
+                own.device_request.clone()
+            })
     }
 
     /// The moments of `rows` rows, whose columns are those of the `tables` side by side.

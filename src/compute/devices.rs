@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::backend::Backend;
+use super::device_request::DeviceRequest;
 use super::gpu::{Gpu, hardware_positions};
 use super::rates::Rates;
 use super::team::Team;
-use super::wish::Wish;
 use crate::base::monitor::lock;
 use crate::{Device, Error, Monitor, Result};
 
@@ -57,23 +57,28 @@ impl Devices {
     }
 
     /// Among this machine's.
-    pub fn choose(&self, wish: &Wish, monitor: &Monitor) -> Result<Chosen> {
-        let opened = match wish.device {
-            _ if !wish.adapters.is_empty() => Ok(Some(self.team(&wish.adapters)?)),
+    pub fn choose(&self, device_request: &DeviceRequest, monitor: &Monitor) -> Result<Chosen> {
+        let opened = match device_request.device {
+            _ if !device_request.adapters.is_empty() => {
+                Ok(Some(self.team(&device_request.adapters)?))
+            }
             Device::Gpu => Ok(Some(Arc::new(Team::new(vec![self.any()?])))),
-            Device::Auto if self.allows_hardware => self.paying(wish),
+            Device::Auto if self.allows_hardware => self.paying(device_request),
             _ => Ok(None),
         };
         Ok(Chosen {
             failure: opened.as_ref().err().cloned(),
             backend: Backend {
-                is_auto: wish.is_open(),
+                is_auto: device_request.is_open(),
                 ..Backend::with(opened.unwrap_or(None), monitor)
             },
         })
     }
 
-    fn paying(&self, &Wish { work, flops, .. }: &Wish) -> Result<Option<Arc<Team>>> {
+    fn paying(
+        &self,
+        &DeviceRequest { work, flops, .. }: &DeviceRequest,
+    ) -> Result<Option<Arc<Team>>> {
         if flops <= FLOPS_THAT_MAY_PAY {
             return Ok(None);
         }

@@ -11,13 +11,13 @@ use super::backend::Backend;
 use super::capacity::Capacity;
 use super::counters::Phase;
 use super::cpu::Affine;
-use super::seated::Seated;
+use super::device_request::DeviceRequest;
 use super::statistic::Statistic;
 use super::uploaded::{MOST_UPLOADED_COLUMNS, Uploaded};
-use super::wish::Wish;
+use super::worker_devices::WorkerDevices;
 use crate::base::ordered::{in_order, wave_size};
-use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
-use crate::data::{Afar, Log, Selection};
+use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once};
+use crate::data::{Log, RemoteLog, Selection};
 use crate::{Error, Monitor, Result};
 
 /// Numbers that all the workers together send back at once.
@@ -75,7 +75,7 @@ impl<'a> Executor<'a> {
         };
         let log = self.log;
         let (on_device, on_host) = Uploaded::row_bytes(columns, log.actions.len());
-        let is_plain = log.weighting.is_none() && log.menu.is_none();
+        let is_plain = log.weighting.is_none() && log.choice_set.is_none();
         let fits = (1..=MOST_UPLOADED_COLUMNS).contains(&columns)
             && log.rows() * on_device <= budget
             && log.rows() * on_host <= self.memory / 4;
@@ -123,9 +123,9 @@ impl<'a> Executor<'a> {
         rows: &Selection,
     ) -> Result<S::Value> {
         self.monitor().begin(stage, Some(rows.rows() as u64));
-        match &self.log.afar {
-            Some(afar) => Ok(self
-                .fold_afar(afar, stage, statistic, std::slice::from_ref(rows))?
+        match &self.log.remote {
+            Some(remote) => Ok(self
+                .fold_remotely(remote, stage, statistic, std::slice::from_ref(rows))?
                 .remove(0)),
             None => self.fold_here(statistic, rows),
         }
@@ -157,41 +157,41 @@ impl<'a> Executor<'a> {
     }
 
     /// The statistic of each group of rows, in one round.
-    fn fold_afar<S: Statistic>(
+    fn fold_remotely<S: Statistic>(
         &self,
-        afar: &Afar,
+        remote: &RemoteLog,
         label: &str,
         statistic: &S,
         groups: &[Selection],
     ) -> Result<Vec<S::Value>> {
         let pieces: Vec<_> = groups
             .iter()
-            .map(|rows| afar.placement.split(rows))
+            .map(|rows| remote.placement.split(rows))
             .collect();
-        let mut by_seat = vec![Vec::new(); afar.link.seats()];
-        for (seat, rows) in pieces.iter().flatten() {
-            by_seat[*seat].push(rows.clone());
+        let mut by_slot = vec![Vec::new(); remote.link.slots()];
+        for (slot, rows) in pieces.iter().flatten() {
+            by_slot[*slot].push(rows.clone());
         }
-        let parcel = Parcel::new(statistic)?;
-        let seats: Vec<_> = by_seat.into_iter().enumerate().collect();
-        let mut values = at_once(&seats, |(seat, rows)| {
+        let broadcast = Broadcast::new(statistic)?;
+        let slots: Vec<_> = by_slot.into_iter().enumerate().collect();
+        let mut values = at_once(&slots, |(slot, rows)| {
             let folding = Folding::<S> {
-                venue: self.venue(afar),
-                statistic: parcel.ticket,
+                venue: self.venue(remote),
+                statistic: broadcast.handle,
                 rows: rows.clone(),
                 kind: PhantomData,
             };
             let values = match rows.is_empty() {
                 true => Vec::new(),
-                false => afar
+                false => remote
                     .link
-                    .send(*seat, label, &folding, &[&afar.log, &parcel])?,
+                    .send(*slot, label, &folding, &[&remote.log, &broadcast])?,
             };
             Ok(values.into_iter())
         })?;
         let total = |own: Vec<(usize, Selection)>| {
             let mut total = statistic.zero();
-            for value in own.iter().filter_map(|(seat, _)| values[*seat].next()) {
+            for value in own.iter().filter_map(|(slot, _)| values[*slot].next()) {
                 statistic.merge(&mut total, value)?;
             }
             Ok(total)
@@ -206,12 +206,12 @@ impl<'a> Executor<'a> {
         groups: &[Selection],
         mut take: impl FnMut(S::Value) -> Result<()> + Send,
     ) -> Result<()> {
-        if let Some(afar) = &self.log.afar {
+        if let Some(remote) = &self.log.remote {
             let at_once = statistic
                 .size()
                 .map_or(1, |own| VALUES_IN_A_ROUND.div_ceil(own.max(1)));
-            for some in groups.chunks(at_once.max(afar.link.seats())) {
-                self.fold_afar(afar, "clusters", statistic, some)?
+            for some in groups.chunks(at_once.max(remote.link.slots())) {
+                self.fold_remotely(remote, "clusters", statistic, some)?
                     .into_iter()
                     .try_for_each(&mut take)?;
             }
@@ -236,15 +236,15 @@ impl<'a> Executor<'a> {
         map: impl Fn(&Selection) -> Result<T> + Sync,
         take: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
-        let Some(afar) = &self.log.afar else {
+        let Some(remote) = &self.log.remote else {
             return in_order(groups, together, map, take);
         };
-        // Neighbours share a seat, so each seat gets a stretch of its own to go through.
+        // Neighbours share a worker slot, so each worker slot gets a stretch of its own to go through.
         let lanes: Vec<_> = groups
-            .chunks(groups.len().div_ceil(afar.link.seats()).max(1))
+            .chunks(groups.len().div_ceil(remote.link.slots()).max(1))
             .collect();
         let pool = ThreadPoolBuilder::new()
-            .num_threads(afar.link.seats())
+            .num_threads(remote.link.slots())
             .build();
         let pool = pool.map_err(|cause| Error::Limit(format!("cannot start threads: {cause}")))?;
         let of_lane = |own: &[Selection]| own.iter().map(&map).collect::<Result<Vec<T>>>();
@@ -258,10 +258,10 @@ impl<'a> Executor<'a> {
         mapped.into_iter().flatten().try_for_each(take)
     }
 
-    pub(super) fn venue(&self, afar: &Afar) -> Venue {
+    pub(super) fn venue(&self, remote: &RemoteLog) -> Venue {
         Venue {
-            log: afar.log.ticket,
-            wish: self.backend.wish(),
+            log: remote.log.handle,
+            device_request: self.backend.device_request(),
             memory: self.memory,
             row_width: self.row_width,
         }
@@ -293,16 +293,23 @@ impl<'a> Executor<'a> {
 /// An executor, as it travels.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Venue {
-    log: Ticket,
-    wish: Wish,
+    log: Handle,
+    device_request: DeviceRequest,
     memory: usize,
     row_width: usize,
 }
 
 impl Venue {
-    pub fn enter<T>(&self, desk: &Desk, work: impl FnOnce(&Executor) -> Result<T>) -> Result<T> {
-        let log = Log::at(desk, self.log)?;
-        let backend = desk.fixture::<Seated>().choose(&self.wish)?.backend;
+    pub fn enter<T>(
+        &self,
+        worker_state: &WorkerState,
+        work: impl FnOnce(&Executor) -> Result<T>,
+    ) -> Result<T> {
+        let log = Log::at(worker_state, self.log)?;
+        let backend = worker_state
+            .fixture::<WorkerDevices>()
+            .choose(&self.device_request)?
+            .backend;
         work(&Executor::new(&log, backend, self.memory).for_width(self.row_width))
     }
 }
@@ -311,17 +318,17 @@ impl Venue {
 #[derive(Serialize, Deserialize)]
 pub struct Folding<S> {
     venue: Venue,
-    statistic: Ticket,
+    statistic: Handle,
     rows: Vec<Selection>,
     kind: PhantomData<S>,
 }
 
-impl<S: Statistic> Errand for Folding<S> {
+impl<S: Statistic> Task for Folding<S> {
     type Reply = Vec<S::Value>;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply> {
-        let statistic = desk.unpack(self.statistic, Ok::<S, _>)?;
-        self.venue.enter(desk, |executor| {
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
+        let statistic = worker_state.unpack(self.statistic, Ok::<S, _>)?;
+        self.venue.enter(worker_state, |executor| {
             self.rows
                 .iter()
                 .map(|rows| executor.fold_here(&*statistic, rows))
@@ -334,7 +341,7 @@ impl<S: Statistic> Errand for Folding<S> {
 macro_rules! statistic {
     ($statistic:ty) => {
         impl $crate::compute::Listed for $statistic {}
-        $crate::base::remote::errand!($crate::compute::Folding<$statistic>);
+        $crate::base::remote::task!($crate::compute::Folding<$statistic>);
     };
 }
 pub(crate) use statistic;

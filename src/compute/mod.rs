@@ -7,6 +7,7 @@ mod backend;
 mod capacity;
 mod counters;
 mod cpu;
+mod device_request;
 mod devices;
 mod executor;
 mod gpu;
@@ -14,9 +15,8 @@ mod head;
 mod moments;
 mod rates;
 mod resident;
+mod row_cache;
 mod rows;
-mod seated;
-mod shelf;
 mod statistic;
 mod store;
 mod sweep;
@@ -24,7 +24,7 @@ mod synthetic;
 mod team;
 mod training;
 mod uploaded;
-mod wish;
+mod worker_devices;
 
 pub use backend::Backend;
 pub use capacity::Capacity;
@@ -36,6 +36,7 @@ pub use cpu::description as cpu_description;
 pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Table};
 // What one trained network does to one number.
 pub use cpu::{compressed, lapse_odds, logistic_scale, rectified};
+pub use device_request::DeviceRequest;
 pub use devices::{Chosen, Devices};
 pub(crate) use executor::statistic;
 pub use executor::{Executor, Folding};
@@ -47,9 +48,8 @@ pub use rates::Work;
 #[cfg(feature = "cli")]
 pub use rates::{Rates, Speeds};
 pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
+pub use row_cache::Precision;
 pub use rows::{Layout, Pass, Rows, triangle};
-pub use seated::Seated;
-pub use shelf::Precision;
 pub use statistic::{Listed, Preparation, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
@@ -58,7 +58,7 @@ pub use training::{
     Perceptron, Trainee, Training,
 };
 pub use uploaded::{AffineRows, Origin};
-pub use wish::Wish;
+pub use worker_devices::WorkerDevices;
 
 #[cfg(test)]
 pub mod tests;

@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::{Backend, Cluster};
 use super::counters::{Counters, Phase};
+use super::device_request::DeviceRequest;
 use super::gpu::Gpu;
-use super::seated::Seated;
 use super::statistic::Listed;
 use super::team::{Turn, shares};
 use super::training::{
     Arena, Assessment, LEAST_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
 };
 use super::uploaded::Origin;
-use super::wish::Wish;
+use super::worker_devices::WorkerDevices;
 use super::{cpu, gpu};
-use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once};
+use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once};
 use crate::base::wire::Portable;
 use crate::{Monitor, Result};
 
@@ -54,7 +54,7 @@ pub struct Resident {
     /// For each GPU, once it has needed them.
     buffers: Vec<OnceLock<Result<gpu::Buffer>>>,
     /// The values, if there are workers.
-    parcel: Option<Parcel>,
+    broadcast: Option<Broadcast>,
     origin: Option<Origin>,
 }
 
@@ -72,10 +72,10 @@ impl Resident {
         Ok(Self {
             backend: backend.clone(),
             buffers: gpus.map(|_| OnceLock::new()).collect(),
-            parcel: backend
+            broadcast: backend
                 .cluster
                 .as_ref()
-                .map(|_| Parcel::new(&values))
+                .map(|_| Broadcast::new(&values))
                 .transpose()?,
             values,
             origin: None,
@@ -112,8 +112,8 @@ impl Resident {
             counters,
             monitor: monitor.clone(),
         };
-        if let (Some(cluster), Some(parcel)) = (cluster, &self.parcel) {
-            return on_workers(cluster, parcel, &job);
+        if let (Some(cluster), Some(broadcast)) = (cluster, &self.broadcast) {
+            return on_workers(cluster, broadcast, &job);
         }
         let Some(team) = job
             .arena()
@@ -141,10 +141,10 @@ impl Resident {
     }
 }
 
-fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<Vec<J::Item>> {
+fn on_workers<J: Job>(cluster: &Cluster, rows: &Broadcast, job: &J) -> Result<Vec<J::Item>> {
     let shares = shares(
         0..job.members(),
-        &vec![1.0; cluster.link.seats()],
+        &vec![1.0; cluster.link.slots()],
         Turn::default(),
     );
     let shares: Vec<_> = shares
@@ -152,15 +152,15 @@ fn on_workers<J: Job>(cluster: &Cluster, rows: &Parcel, job: &J) -> Result<Vec<J
         .enumerate()
         .filter(|(_, own)| !own.is_empty())
         .collect();
-    let parts = at_once(&shares, |(seat, members)| {
+    let parts = at_once(&shares, |(slot, members)| {
         let running = Running {
-            wish: cluster.wish.clone(),
-            rows: rows.ticket,
+            device_request: cluster.device_request.clone(),
+            rows: rows.handle,
             job: job.part(members.clone()),
         };
         Ok((
             members.clone(),
-            cluster.link.send(*seat, "networks", &running, &[rows])?,
+            cluster.link.send(*slot, "networks", &running, &[rows])?,
         ))
     });
     parts.map(joined)
@@ -173,17 +173,21 @@ fn joined<T>(parts: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
 /// A worker's part in a job.
 #[derive(Serialize, Deserialize)]
 pub struct Running<J> {
-    wish: Wish,
-    rows: Ticket,
+    device_request: DeviceRequest,
+    rows: Handle,
     job: J,
 }
 
-impl<J: Job> Errand for Running<J> {
+impl<J: Job> Task for Running<J> {
     type Reply = Vec<J::Item>;
 
-    fn run(self, desk: &Desk) -> Result<Vec<J::Item>> {
-        let backend = desk.fixture::<Seated>().choose(&self.wish)?.backend;
-        desk.unpack(self.rows, |values| Resident::new(&backend, values))?
+    fn run(self, worker_state: &WorkerState) -> Result<Vec<J::Item>> {
+        let backend = worker_state
+            .fixture::<WorkerDevices>()
+            .choose(&self.device_request)?
+            .backend;
+        worker_state
+            .unpack(self.rows, |values| Resident::new(&backend, values))?
             .run(self.job)
     }
 }
@@ -192,7 +196,7 @@ impl<J: Job> Errand for Running<J> {
 macro_rules! job {
     ($job:ty) => {
         impl $crate::compute::Listed for $job {}
-        $crate::base::remote::errand!(Running<$job>);
+        $crate::base::remote::task!(Running<$job>);
     };
 }
 

@@ -56,7 +56,7 @@ impl Layout {
         self.own_information() + self.shared * self.parameters()
     }
 
-    /// The numbers that one row is stored as: its values, label and count, and then its menu.
+    /// The numbers that one row is stored as: its values, label and count, and then its choice set.
     pub fn row_values(&self) -> usize {
         self.width + 2 + self.shared * self.outputs + self.mask_width()
     }

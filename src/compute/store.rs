@@ -7,13 +7,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::executor::{Executor, Venue};
+use super::row_cache::{Precision, RowCache, added};
 use super::rows::{Layout, Pass, Rows};
-use super::shelf::{Precision, Shelf, added};
 use super::statistic::Preparation;
 
 use crate::Result;
-use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once, errand};
-use crate::data::{Afar, Selection};
+use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once, task};
+use crate::data::{RemoteLog, Selection};
 
 /// Fewer rows than this do not pay for a kernel's set-up.
 const LEAST_PART_ROWS: usize = 256;
@@ -26,16 +26,16 @@ pub struct Store<'a> {
 }
 
 enum Place<'a> {
-    Here(Box<Shelf>),
-    Afar(Result<Spread<'a>>),
+    Here(Box<RowCache>),
+    RemoteLog(Result<Spread<'a>>),
 }
 
 /// Rows that lie with workers.
 struct Spread<'a> {
-    afar: &'a Afar,
-    preparation: Parcel,
-    /// Each seat's rows and budget. A worker makes its shelf of that.
-    shelves: Vec<(usize, Parcel)>,
+    remote: &'a RemoteLog,
+    preparation: Broadcast,
+    /// Each worker slot's rows and budget. A worker makes its row cache of that.
+    row_caches: Vec<(usize, Broadcast)>,
 }
 
 impl<'a> Executor<'a> {
@@ -63,18 +63,18 @@ impl<'a> Store<'a> {
     fn new(
         executor: &Executor<'a>,
         preparation: Arc<dyn Preparation>,
-        sent: Option<Parcel>,
+        sent: Option<Broadcast>,
         rows: &Selection,
         budget: usize,
     ) -> Self {
-        let Some(afar) = &executor.log.afar else {
+        let Some(remote) = &executor.log.remote else {
             return Self::of_parts(executor, preparation, executor.parts(rows), None, budget);
         };
-        let sent = sent.map_or_else(|| Parcel::new(&preparation), Ok);
+        let sent = sent.map_or_else(|| Broadcast::new(&preparation), Ok);
         Self {
             layout: preparation.layout(),
             executor: executor.clone(),
-            place: Place::Afar(sent.and_then(|sent| Spread::new(afar, sent, rows, budget))),
+            place: Place::RemoteLog(sent.and_then(|sent| Spread::new(remote, sent, rows, budget))),
             preparation,
         }
     }
@@ -89,7 +89,7 @@ impl<'a> Store<'a> {
         Self {
             layout: preparation.layout(),
             executor: executor.clone(),
-            place: Place::Here(Box::new(Shelf::new(
+            place: Place::Here(Box::new(RowCache::new(
                 &executor.backend,
                 preparation.clone(),
                 parts,
@@ -103,7 +103,7 @@ impl<'a> Store<'a> {
     /// Other rows of the log, prepared alike, for a single pass.
     pub fn streaming(&self, rows: &Selection) -> Self {
         let sent = match &self.place {
-            Place::Afar(Ok(spread)) => Some(spread.preparation.clone()),
+            Place::RemoteLog(Ok(spread)) => Some(spread.preparation.clone()),
             _ => None,
         };
         let mut other = Self::new(&self.executor, self.preparation.clone(), sent, rows, 0);
@@ -134,8 +134,8 @@ impl<'a> Store<'a> {
 
     fn ask(&self, question: Question, values: usize) -> Result<Vec<f64>> {
         match &self.place {
-            Place::Here(shelf) => question.put_to(shelf, &self.executor),
-            Place::Afar(spread) => {
+            Place::Here(row_cache) => question.put_to(row_cache, &self.executor),
+            Place::RemoteLog(spread) => {
                 let sums = spread
                     .as_ref()
                     .map_err(Clone::clone)?
@@ -154,15 +154,15 @@ enum Question<'a> {
 }
 
 impl Question<'_> {
-    fn put_to(&self, shelf: &Shelf, executor: &Executor) -> Result<Vec<f64>> {
+    fn put_to(&self, row_cache: &RowCache, executor: &Executor) -> Result<Vec<f64>> {
         match self {
             Self::Gradient(anchor, steps, precision) => {
-                shelf.reduce(executor, Pass::Gradient { anchor, steps }, *precision)
+                row_cache.reduce(executor, Pass::Gradient { anchor, steps }, *precision)
             }
             Self::Information(points, precision) => {
-                shelf.reduce(executor, Pass::Information { points }, *precision)
+                row_cache.reduce(executor, Pass::Information { points }, *precision)
             }
-            Self::Count(only) => Ok(vec![shelf.count(executor, *only)?]),
+            Self::Count(only) => Ok(vec![row_cache.count(executor, *only)?]),
         }
     }
 
@@ -187,38 +187,43 @@ impl Question<'_> {
 }
 
 impl<'a> Spread<'a> {
-    fn new(afar: &'a Afar, preparation: Parcel, rows: &Selection, budget: usize) -> Result<Self> {
-        let mut by_seat = vec![Vec::new(); afar.link.seats()];
-        for (seat, own) in afar.placement.split(rows) {
-            by_seat[seat].push(own);
+    fn new(
+        remote: &'a RemoteLog,
+        preparation: Broadcast,
+        rows: &Selection,
+        budget: usize,
+    ) -> Result<Self> {
+        let mut by_slot = vec![Vec::new(); remote.link.slots()];
+        for (slot, own) in remote.placement.split(rows) {
+            by_slot[slot].push(own);
         }
-        let shelves = by_seat
+        let row_caches = by_slot
             .iter()
             .enumerate()
             .filter(|(_, own)| !own.is_empty());
-        let shelves = shelves.map(|(seat, own)| Ok((seat, Parcel::new(&(own, budget))?)));
+        let row_caches = row_caches.map(|(slot, own)| Ok((slot, Broadcast::new(&(own, budget))?)));
         Ok(Self {
-            afar,
+            remote,
             preparation,
-            shelves: shelves.collect::<Result<_>>()?,
+            row_caches: row_caches.collect::<Result<_>>()?,
         })
     }
 
     fn ask(&self, executor: &Executor, question: &Question) -> Result<Vec<Vec<f64>>> {
-        let Afar { link, log, .. } = self.afar;
+        let RemoteLog { link, log, .. } = self.remote;
         let shared = Arc::new(question.to_static());
-        at_once(&self.shelves, |(seat, shelf)| {
+        at_once(&self.row_caches, |(slot, row_cache)| {
             let asking = Asking {
-                venue: executor.venue(self.afar),
-                preparation: self.preparation.ticket,
-                shelf: shelf.ticket,
+                venue: executor.venue(self.remote),
+                preparation: self.preparation.handle,
+                row_cache: row_cache.handle,
                 question: shared.clone(),
             };
             link.send(
-                *seat,
+                *slot,
                 question.label(),
                 &asking,
-                &[log, &self.preparation, shelf],
+                &[log, &self.preparation, row_cache],
             )
         })
     }
@@ -227,30 +232,34 @@ impl<'a> Spread<'a> {
 #[derive(Serialize, Deserialize)]
 struct Asking {
     venue: Venue,
-    preparation: Ticket,
-    shelf: Ticket,
+    preparation: Handle,
+    row_cache: Handle,
     question: Arc<Question<'static>>,
 }
 
-errand!(Asking);
+task!(Asking);
 
-impl Errand for Asking {
+impl Task for Asking {
     type Reply = Vec<f64>;
 
-    fn run(self, desk: &Desk) -> Result<Vec<f64>> {
-        self.venue.enter(desk, |executor| {
-            let preparation = desk.unpack(self.preparation, Ok::<Arc<dyn Preparation>, _>)?;
-            let shelf = desk.unpack(self.shelf, |(rows, budget): (Vec<Selection>, usize)| {
-                let parts = rows.iter().flat_map(|own| executor.parts(own)).collect();
-                Ok(Shelf::new(
-                    &executor.backend,
-                    (*preparation).clone(),
-                    parts,
-                    None,
-                    budget,
-                ))
-            })?;
-            self.question.put_to(&shelf, executor)
+    fn run(self, worker_state: &WorkerState) -> Result<Vec<f64>> {
+        self.venue.enter(worker_state, |executor| {
+            let preparation =
+                worker_state.unpack(self.preparation, Ok::<Arc<dyn Preparation>, _>)?;
+            let row_cache = worker_state.unpack(
+                self.row_cache,
+                |(rows, budget): (Vec<Selection>, usize)| {
+                    let parts = rows.iter().flat_map(|own| executor.parts(own)).collect();
+                    Ok(RowCache::new(
+                        &executor.backend,
+                        (*preparation).clone(),
+                        parts,
+                        None,
+                        budget,
+                    ))
+                },
+            )?;
+            self.question.put_to(&row_cache, executor)
         })
     }
 }

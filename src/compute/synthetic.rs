@@ -67,7 +67,7 @@ pub fn network_rows(perceptron: Perceptron, count: usize, random: &mut Random) -
                 rows.push(label as f32);
                 rows.extend((0..actions).map(|own| f32::from(own == label || random.random())));
             }
-            Likelihood::Amounts(dimensions) => {
+            Likelihood::Continuous(dimensions) => {
                 for _ in 0..dimensions {
                     rows.extend([
                         0.5 * normal(random) as f32,

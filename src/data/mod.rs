@@ -22,7 +22,7 @@ pub use layouts::names::LOG;
 pub use layouts::{Held, matching, rejoined};
 pub use log::SEPARATOR;
 pub use log::{
-    Afar, Block, Columns, Encoders, Feature, Lags, Log, LogSource, Menu, Observations, Selection,
-    Sensor, Timing, WholeNumbers, copies,
+    Block, ChoiceSet, Columns, Encoders, Feature, Lags, Log, LogSource, Observations, RemoteLog,
+    Selection, Sensor, Timing, WholeNumbers, copies,
 };
 pub use write::{Destination, check_destinations, check_outputs, hdf5};

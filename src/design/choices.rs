@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::suggest;
-use crate::data::{Block, Columns, Log, Menu};
+use crate::data::{Block, ChoiceSet, Columns, Log};
 
 const MAX_CHOICES: usize = 1024;
 /// Counting beats bisecting on the few choices that most logs have.
@@ -27,8 +27,9 @@ impl ChoiceCounts {
 
     /// With an intercept, the best score for an action that is never taken is −∞, and it may as well
     /// not exist. Without one, its features still count against it.
-    pub fn add_untaken(&mut self, menu: &Menu) -> Result<()> {
-        menu.actions
+    pub fn add_untaken(&mut self, choice_set: &ChoiceSet) -> Result<()> {
+        choice_set
+            .actions
             .iter()
             .try_for_each(|&action| self.add(&[action], 0.0))
     }
@@ -79,7 +80,7 @@ pub struct Choices {
     reference: usize,
     pub names: Vec<String>,
     pub counts: Vec<f64>,
-    /// Each one's column of the log's menu, or else its place among the sorted actions.
+    /// Each one's column of the log's choice set, or else its place among the sorted actions.
     pub columns: Vec<usize>,
 }
 
@@ -94,9 +95,9 @@ impl Choices {
         };
         let mut names: Vec<String> = sorted.0.iter().map(|(action, _)| name(action)).collect();
         let column = |(place, (action, _)): (usize, &(Vec<f64>, f64))| {
-            log.menu
+            log.choice_set
                 .as_ref()
-                .map_or(place, |menu| menu.column_of(action[0]))
+                .map_or(place, |choice_set| choice_set.column_of(action[0]))
         };
         let mut columns: Vec<usize> = sorted.0.iter().enumerate().map(column).collect();
         let mut counts: Vec<f64> = sorted.0.iter().map(|(_, count)| *count).collect();

@@ -51,9 +51,9 @@ impl Dataset<'_> {
     pub fn is_masked(&self) -> bool {
         self.executor
             .log
-            .menu
+            .choice_set
             .as_ref()
-            .is_some_and(|menu| menu.mask.is_some())
+            .is_some_and(|choice_set| choice_set.mask.is_some())
     }
 
     pub fn terms(&self) -> usize {

@@ -14,9 +14,9 @@ use crate::data::{Block, Columns};
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum ActionKind {
     /// Together they name one of a few choices.
-    Choices,
+    Discrete,
     /// Each is a quantity.
-    Amounts,
+    Continuous,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,8 +36,8 @@ impl Encoding {
     /// Those that have moments: the terms, and then any continuous actions.
     pub fn measured_columns(&self) -> usize {
         match self.action_kind {
-            ActionKind::Choices => self.terms.len(),
-            ActionKind::Amounts => self.terms.len() + self.action_names.len(),
+            ActionKind::Discrete => self.terms.len(),
+            ActionKind::Continuous => self.terms.len() + self.action_names.len(),
         }
     }
 

@@ -54,8 +54,8 @@ pub fn outputs_in(sample: &Block, kind: ActionKind) -> Result<usize> {
     };
     Ok(match kind {
         _ if sample.rows() == 0 => 0,
-        ActionKind::Choices => ChoiceCounts::of(sample)?.len() - 1,
-        ActionKind::Amounts => (0..actions.width).filter(varies).count(),
+        ActionKind::Discrete => ChoiceCounts::of(sample)?.len() - 1,
+        ActionKind::Continuous => (0..actions.width).filter(varies).count(),
     })
 }
 
@@ -89,18 +89,18 @@ impl Survey {
             recurrences: tally.recurrences,
         };
         match encoding.action_kind {
-            ActionKind::Amounts => survey.check_amounts(encoding)?,
-            ActionKind::Choices => {
+            ActionKind::Continuous => survey.check_continuous(encoding)?,
+            ActionKind::Discrete => {
                 let log = executor.log;
-                if let Some(menu) = log
-                    .menu
+                if let Some(choice_set) = log
+                    .choice_set
                     .as_ref()
-                    .filter(|menu| menu.features > 0 && !encoding.intercept)
+                    .filter(|choice_set| choice_set.features > 0 && !encoding.intercept)
                 {
-                    tally.choices.add_untaken(menu)?;
+                    tally.choices.add_untaken(choice_set)?;
                 }
                 let choices = Choices::new(tally.choices, log, request.reference_action)?;
-                if !request.kind_is_certain && log.menu.is_none() {
+                if !request.kind_is_certain && log.choice_set.is_none() {
                     check_plausible(&choices, survey.rows(), executor.log.has_text_actions())?;
                 }
                 survey.choices = choices;
@@ -109,7 +109,7 @@ impl Survey {
         Ok(survey)
     }
 
-    fn check_amounts(&self, encoding: &Encoding) -> Result<()> {
+    fn check_continuous(&self, encoding: &Encoding) -> Result<()> {
         if self.varying.is_empty() {
             let within = if encoding.bounds.is_empty() {
                 ""
@@ -142,12 +142,12 @@ impl Survey {
     /// Each action but the reference, or each dimension.
     pub fn outputs(&self, encoding: &Encoding) -> Vec<Output> {
         let names = match encoding.action_kind {
-            ActionKind::Choices => &self.choices.names[1..],
-            ActionKind::Amounts => &encoding.action_names,
+            ActionKind::Discrete => &self.choices.names[1..],
+            ActionKind::Continuous => &encoding.action_names,
         };
         let row_of = |index: usize| match encoding.action_kind {
-            ActionKind::Choices => Some(index),
-            ActionKind::Amounts => self.varying.binary_search(&index).ok(),
+            ActionKind::Discrete => Some(index),
+            ActionKind::Continuous => self.varying.binary_search(&index).ok(),
         };
         let output = |(index, name): (usize, &String)| Output {
             name: name.clone(),
@@ -259,8 +259,8 @@ impl Statistic for Tallying {
         let inside = self.count(&block, is_inside);
         let tables = block.tables();
         let (measured, choices) = match self.0.action_kind {
-            ActionKind::Choices => (&tables[..1], ChoiceCounts::of(&block)?),
-            ActionKind::Amounts => (&tables[..], ChoiceCounts::default()),
+            ActionKind::Discrete => (&tables[..1], ChoiceCounts::of(&block)?),
+            ActionKind::Continuous => (&tables[..], ChoiceCounts::default()),
         };
         let moments = backend.survey(&block, measured)?;
         let width = self.0.terms.shared().len();

@@ -331,7 +331,7 @@ fn add(trials: &mut [Trial], search: &Search, block: &Block) {
             row[trial.bin_of(value)] = 1.0;
         }
         trial.bins.add(&bins, &of_mean);
-        if search.encoding.action_kind == ActionKind::Amounts {
+        if search.encoding.action_kind == ActionKind::Continuous {
             trial.spread.add(&bins, &of_spread);
         }
         let mut products = standardised.clone();

@@ -20,7 +20,7 @@ pub const LEAST_DISTINCT: usize = 20;
 /// A few values, evenly spaced along a column.
 fn spaced(values: &[f64]) -> Vec<f64> {
     let every = values.len().div_ceil(QUANTILE_ROWS).max(1);
-    // An even stride would fall in step with the actions of a menu, or with a beat.
+    // An even stride would fall in step with the actions of a choice set, or with a beat.
     values.iter().step_by(every | 1).copied().collect()
 }
 

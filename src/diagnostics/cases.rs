@@ -216,13 +216,13 @@ impl<'a> Cases<'a> {
         let Self { data, block, .. } = self;
         let outputs = data.hypotheses.outputs.min(MOST_ACTION_COLUMNS);
         let mut actions = match data.encoding.action_kind {
-            ActionKind::Choices => {
+            ActionKind::Discrete => {
                 let labels = data.survey.choices.labels(&block.actions);
                 Matrix::from_fn(block.rows(), outputs, |row, output| {
                     f64::from(labels[row] as usize == output + 1)
                 })
             }
-            ActionKind::Amounts => Matrix::from_fn(block.rows(), outputs, |row, output| {
+            ActionKind::Continuous => Matrix::from_fn(block.rows(), outputs, |row, output| {
                 let dimension = data.survey.varying[output];
                 let column = data.terms() + dimension;
                 let moments = &data.survey.moments;

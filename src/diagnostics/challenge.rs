@@ -98,7 +98,7 @@ pub fn challenge(
         let views = context.policy.views(data, Cow::Owned(thinned(FIRST_STEPS)));
         challenge.retest(&views, Extent::First, claims, &mut outcomes);
     }
-    let width = data.terms() + data.executor.log.menu_width();
+    let width = data.terms() + data.executor.log.choice_set_width();
     let affordable = (data.memory.resident_rows / (BYTES_PER_STEP + 32 * width)).max(FEW_STEPS);
     if sample.rows() > affordable {
         let views = context.policy.views(data, Cow::Owned(thinned(affordable)));
@@ -152,7 +152,7 @@ impl Challenge<'_> {
 
     /// Whether a rival gets more columns. A decoy can absorb what a remedy has left of one.
     fn is_likely(&self, rival: Check) -> bool {
-        let has_choices = self.context.data.encoding.action_kind == ActionKind::Choices;
+        let has_choices = self.context.data.encoding.action_kind == ActionKind::Discrete;
         match rival {
             // A network would read its changing weights off a clock, and pass the check.
             Check::Drift if !self.context.is_linear() => true,
@@ -272,8 +272,8 @@ impl Challenge<'_> {
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
             let is_linear = self.context.is_linear();
-            let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
-            let fits_noise = (is_linear && has_amounts || lags.actions > 0)
+            let is_continuous = data.encoding.action_kind == ActionKind::Continuous;
+            let fits_noise = (is_linear && is_continuous || lags.actions > 0)
                 && view.cases.offers.is_none()
                 && has_time_order(data);
             let rivals = LazyCell::new(|| {
@@ -281,7 +281,7 @@ impl Challenge<'_> {
                 Rivals::new(
                     &view.cases,
                     &|own| self.is_likely(own),
-                    !(fits_noise && has_amounts) || lags.states > 0,
+                    !(fits_noise && is_continuous) || lags.states > 0,
                 )
             });
             let influential = LazyCell::new(|| Influential::new(view));
@@ -334,7 +334,7 @@ impl Challenge<'_> {
                     && fits_noise
                     && retest.active.contains(&Check::Memory)
                 {
-                    let own = (!has_amounts && view.residual.ncols() > 1)
+                    let own = (!is_continuous && view.residual.ncols() > 1)
                         .then(|| noise_of(retest.contribution.scored_choices(self.context, view)));
                     outcome = retest
                         .by_persistent_noise(own.as_ref().unwrap_or_else(|| &noise), has_memory);

@@ -78,7 +78,7 @@ fn unmarked_run(data: &Dataset, term: usize) -> Option<f64> {
 /// walks the state about, that biases the fit, as in any short dynamic panel (Nickell 1981). With k of
 /// them in N episodes, √λ moves by up to about k/√N, which is the statistic.
 pub fn panel_bias(Context { data, sample, .. }: &Context) -> Finding {
-    let (Some(episodes), ActionKind::Amounts) =
+    let (Some(episodes), ActionKind::Continuous) =
         (data.executor.log.episodes(), data.encoding.action_kind)
     else {
         return Finding::passed(Check::PanelBias);

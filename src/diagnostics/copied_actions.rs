@@ -33,7 +33,7 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
 /// stands still, lies nowhere near the pose, or lies far too near to have moved it.
 pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let (sample, terms) = (&data.sample, &data.encoding.terms);
-    if data.encoding.action_kind != ActionKind::Amounts {
+    if data.encoding.action_kind != ActionKind::Continuous {
         return None;
     }
     let is_number = |&term: &usize| terms.is_line(term) && data.hypotheses.design.is_live(term);
@@ -95,7 +95,7 @@ fn is_copy(data: &Dataset, dimension: usize, term: usize) -> bool {
     let deviation = data.survey.moments.deviation(term);
     let bounds = data.encoding.bounds.get(dimension);
     let logged = |action: f64| match (data.encoding.action_kind, bounds) {
-        (ActionKind::Amounts, Some(bounds)) => bounds.logged(action),
+        (ActionKind::Continuous, Some(bounds)) => bounds.logged(action),
         _ => action,
     };
     let actions = data.sample.actions.column(dimension).map(logged);

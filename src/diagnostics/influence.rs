@@ -36,8 +36,8 @@ impl Influential {
                 coded.for_each(|(own, _)| own.push(Some(variable)));
             }
         }
-        let has_amounts = cases.data.encoding.action_kind == ActionKind::Amounts;
-        for own in residual.column_iter().filter(|_| has_amounts) {
+        let is_continuous = cases.data.encoding.action_kind == ActionKind::Continuous;
+        for own in residual.column_iter().filter(|_| is_continuous) {
             let limit = EXTREME * ninth_decile(own.abs().as_slice());
             let extreme = causes
                 .iter_mut()

@@ -88,16 +88,16 @@ impl Factor {
         let Some(offers) = cases.offers.as_ref().filter(|_| self.source != Source::Own) else {
             return winsorised(values);
         };
-        let of_decision = |menu: &std::ops::Range<usize>| {
-            let menu = &values[menu.clone()];
+        let of_decision = |choice_set: &std::ops::Range<usize>| {
+            let choice_set = &values[choice_set.clone()];
             let best = |own: usize| {
-                let others = menu[..own].iter().chain(&menu[own + 1..]);
-                others.copied().reduce(f64::max).unwrap_or(menu[own])
+                let others = choice_set[..own].iter().chain(&choice_set[own + 1..]);
+                others.copied().reduce(f64::max).unwrap_or(choice_set[own])
             };
-            (0..menu.len()).map(move |own| match self.source {
-                Source::Next => menu[(own + 1) % menu.len()],
-                Source::Previous => menu[(own + menu.len() - 1) % menu.len()],
-                _ => menu[own] - best(own),
+            (0..choice_set.len()).map(move |own| match self.source {
+                Source::Next => choice_set[(own + 1) % choice_set.len()],
+                Source::Previous => choice_set[(own + choice_set.len() - 1) % choice_set.len()],
+                _ => choice_set[own] - best(own),
             })
         };
         winsorised(&Vec::from_iter(
@@ -134,10 +134,12 @@ impl Interactions {
             sources.extend(each);
         }
         let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(LEAST_CASES);
-        let menu = (cases.len() / cases.steps().max(1)).max(1);
-        let mut stride = (cases.len() / (wanted * menu.min(MOST_OFFERS))) | 1;
-        // The stride must not fall in step with the actions of a menu.
-        while (2..=menu).any(|own| menu.is_multiple_of(own) && stride.is_multiple_of(own)) {
+        let choice_set = (cases.len() / cases.steps().max(1)).max(1);
+        let mut stride = (cases.len() / (wanted * choice_set.min(MOST_OFFERS))) | 1;
+        // The stride must not fall in step with the actions of a choice set.
+        while (2..=choice_set)
+            .any(|own| choice_set.is_multiple_of(own) && stride.is_multiple_of(own))
+        {
             stride += 2;
         }
         let factor = |(variable, source)| {

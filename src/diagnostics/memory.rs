@@ -109,7 +109,7 @@ fn next_lags(context: &Context, (actions, states): (Option<usize>, Option<usize>
         1
     };
     // Only a linear policy is retested against persistent noise, so a network needs the last state.
-    let needs_state = !context.is_linear() && data.encoding.action_kind == ActionKind::Amounts;
+    let needs_state = !context.is_linear() && data.encoding.action_kind == ActionKind::Continuous;
     match (actions, states) {
         (None, None) => None,
         _ if needs_state && has.deepest() == 0 => Some(Lags {

@@ -56,7 +56,7 @@ pub use dependence::trusted_blocks;
 pub use episode_shares::Clustering;
 pub use finding::{Check, Finding, Inflation, Remedy};
 pub use memory::explained_by_memory;
-pub use nonlinearity::{curved_units, followed_units, is_linear_in_amounts, missed_curve};
+pub use nonlinearity::{curved_units, followed_units, is_linear_gaussian, missed_curve};
 pub use outliers::{Outlier, find_outliers};
 pub use piles::{Pile, piles};
 pub use retest::Claim;

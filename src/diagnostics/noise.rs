@@ -69,8 +69,8 @@ pub fn sparsity(context: &Context) -> Finding {
         rarities.splice(data.encoding.terms.shared(), shared.rarity.iter().copied());
     }
     let most = match data.encoding.action_kind {
-        ActionKind::Choices => MOST_FROM_RARE_CHOICES,
-        ActionKind::Amounts => f64::INFINITY,
+        ActionKind::Discrete => MOST_FROM_RARE_CHOICES,
+        ActionKind::Continuous => f64::INFINITY,
     };
     let of_unit = |unit: usize| {
         let terms = live_terms(data, unit);
@@ -151,8 +151,8 @@ fn rarity(sample: &Sample) -> Vec<f64> {
     let data = sample.data;
     let outputs = sample.residual.width;
     let per_step = match data.encoding.action_kind {
-        ActionKind::Choices => None,
-        ActionKind::Amounts => Some(kurtoses(sample)),
+        ActionKind::Discrete => None,
+        ActionKind::Continuous => Some(kurtoses(sample)),
     };
     if per_step
         .as_ref()

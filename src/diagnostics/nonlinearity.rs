@@ -37,7 +37,7 @@ pub fn nonlinearity(context: &Context) -> Finding {
 }
 
 pub fn heteroskedasticity(context: &Context) -> Finding {
-    let has_spread = context.data.encoding.action_kind == ActionKind::Amounts;
+    let has_spread = context.data.encoding.action_kind == ActionKind::Continuous;
     let found = has_spread.then(|| strongest_spread(&context.views[0]));
     finding(
         context,
@@ -118,7 +118,7 @@ fn finding(
 }
 
 /// Whether a linear Gaussian policy would suit choices that are read as amounts.
-pub fn is_linear_in_amounts(data: &Dataset) -> bool {
+pub fn is_linear_gaussian(data: &Dataset) -> bool {
     let terms: Vec<usize> = (0..data.terms()).collect();
     let cases = Cases::of_steps(data, Cow::Borrowed(&data.sample), &terms);
     let amounts = cases.centred(matrix(

@@ -17,7 +17,7 @@ const TINY: f64 = 1e-30;
 pub struct Offers {
     /// Those of each of the block's rows.
     pub decisions: Vec<Range<usize>>,
-    /// Each one's place among all the block's rows × the actions of the menu.
+    /// Each one's place among all the block's rows × the actions of the choice set.
     pub cells: Vec<usize>,
     pub probability: Vec<f64>,
     /// y − p.

@@ -57,8 +57,8 @@ pub fn outliers(data: &Dataset) -> Finding {
 pub fn find_outliers(data: &Dataset) -> Vec<Outlier> {
     // A basis function may rightly be tiny almost everywhere.
     let lines = (0..data.terms()).filter(|&term| data.encoding.terms.is_line(term));
-    let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
-    let amounts = (data.terms()..data.survey.moments.width()).filter(|_| has_amounts);
+    let is_continuous = data.encoding.action_kind == ActionKind::Continuous;
+    let amounts = (data.terms()..data.survey.moments.width()).filter(|_| is_continuous);
     lines
         .chain(amounts)
         .filter_map(|column| outlier(data, column))

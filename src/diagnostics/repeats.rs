@@ -43,9 +43,9 @@ pub fn action_repeat(data: &Dataset) -> Finding {
         return Finding::passed(Check::ActionRepeat);
     }
     let steps = transitions(data);
-    let has_amounts = data.encoding.action_kind == ActionKind::Amounts;
-    let filter = exact_beat(&steps, has_amounts)
-        .or_else(|| (has_amounts && holds_actions(&steps)).then_some(RowFilter::Changes))
+    let is_continuous = data.encoding.action_kind == ActionKind::Continuous;
+    let filter = exact_beat(&steps, is_continuous)
+        .or_else(|| (is_continuous && holds_actions(&steps)).then_some(RowFilter::Changes))
         .or_else(|| chunks(&steps));
     let (cause, advice) = match filter {
         None => return Finding::passed(Check::ActionRepeat),
@@ -83,8 +83,8 @@ fn transitions(data: &Dataset) -> Vec<Transition> {
             stride: numbers[row] - numbers[earlier],
             action: fingerprint(&[action]),
             change: match data.encoding.action_kind {
-                ActionKind::Choices => f64::from(action != last),
-                ActionKind::Amounts => factors.iter().map(squared).sum(),
+                ActionKind::Discrete => f64::from(action != last),
+                ActionKind::Continuous => factors.iter().map(squared).sum(),
             },
         })
     };
@@ -95,7 +95,7 @@ fn transitions(data: &Dataset) -> Vec<Transition> {
 }
 
 /// The longest period of which nearly all intervals between changes are multiples.
-fn exact_beat(steps: &[Transition], has_amounts: bool) -> Option<RowFilter> {
+fn exact_beat(steps: &[Transition], is_continuous: bool) -> Option<RowFilter> {
     let changes: Vec<&Transition> = steps.iter().filter(|own| own.change > 0.0).collect();
     let pairs = changes
         .windows(2)
@@ -108,7 +108,7 @@ fn exact_beat(steps: &[Transition], has_amounts: bool) -> Option<RowFilter> {
             || 2 * steps.iter().filter(|own| own.stride < period).count() > steps.len();
         // A choice that changes like clockwork may follow a state that does.
         let is_irregular =
-            || has_amounts || intervals.iter().filter(|&&own| own > period).count() > spare;
+            || is_continuous || intervals.iter().filter(|&&own| own > period).count() > spare;
         off_the_beat.is_none() && has_steps_between() && is_irregular()
     };
     let periods = (2..=LONGEST_PERIOD)

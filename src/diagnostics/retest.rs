@@ -103,7 +103,7 @@ fn bias(is_truncated: bool) -> f64 {
 
 impl Retest<'_> {
     fn has_choices(&self) -> bool {
-        self.context.data.encoding.action_kind == ActionKind::Choices
+        self.context.data.encoding.action_kind == ActionKind::Discrete
     }
 
     /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the

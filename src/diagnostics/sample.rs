@@ -60,9 +60,11 @@ pub fn in_order_taken(block: &Block) -> Vec<(usize, usize)> {
 pub fn has_time_order(data: &Dataset) -> bool {
     let log = data.executor.log;
     let is_sorted = || match data.encoding.action_kind {
-        ActionKind::Amounts => is_monotone(|| data.sample.actions.column(data.survey.varying[0])),
+        ActionKind::Continuous => {
+            is_monotone(|| data.sample.actions.column(data.survey.varying[0]))
+        }
         // Text may be sorted in any order, so that each choice makes one run.
-        ActionKind::Choices => {
+        ActionKind::Discrete => {
             let actions = data.sample.actions.rows();
             let mut changes = actions.clone().zip(actions.skip(1)).filter(|(a, b)| a != b);
             changes.nth(data.hypotheses.outputs).is_none()

@@ -131,7 +131,7 @@ pub fn strongest<'c, T>(
     let weights = variance.column(output);
     let effective_cases = weights.sum().powi(2) / weights.norm_squared();
     let are_uneven = cases.offers.is_none()
-        && cases.data.encoding.action_kind == ActionKind::Choices
+        && cases.data.encoding.action_kind == ActionKind::Discrete
         && effective_cases < UNEVEN_WEIGHTS * cases.len() as f64;
     if let Some(regression) = beyond.filter(|_| are_uneven) {
         let efficient = regression.weighted_residuals(left, weights.as_slice());

@@ -1,7 +1,7 @@
 //! The way in: the threads and the GPU that runs use, owned by the caller.
 
 mod agents;
-mod seated_agents;
+mod remote_agents;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,11 +10,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::audit::Subject;
 use crate::base::error::refuse;
-use crate::base::remote::{Desk, Link, Workers};
+use crate::base::remote::{Link, WorkerState, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::{Encoders, Held, LogSource, Observations};
 use crate::options::AuditSettings;
-use crate::plan::{Plan, first_wish, with_separate_choices};
+use crate::plan::{Plan, first_request, with_separate_choices};
 use crate::report::{Agents, Report, gpu_unavailable};
 use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
 
@@ -100,8 +100,8 @@ impl Engine {
 
     /// For the Python package, on a worker.
     #[doc(hidden)]
-    pub fn serve(&self, desk: &Desk, request: &[u8]) -> Vec<u8> {
-        self.install(|| desk.serve(request))
+    pub fn serve(&self, worker_state: &WorkerState, request: &[u8]) -> Vec<u8> {
+        self.install(|| worker_state.serve(request))
     }
 
     /// As [`Log::open`], with progress and cancellation.
@@ -122,7 +122,7 @@ impl Engine {
             ..options.clone()
         };
         self.install(|| {
-            Log::open_afar(
+            Log::open_remotely(
                 &paths,
                 &options,
                 Link::new(workers.clone(), monitor),
@@ -199,8 +199,10 @@ impl Engine {
         let log = separated.as_ref().unwrap_or(log);
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {
-            let outcomes = match &log.afar {
-                Some(afar) => seated_agents::identify_afar(log, afar, settings, &backend, devices)?,
+            let outcomes = match &log.remote {
+                Some(remote) => {
+                    remote_agents::identify_remotely(log, remote, settings, &backend, devices)?
+                }
                 None => agents::identify_here(log, settings, &backend, devices, may_add_threads)?,
             };
             agents::conclude(log, settings, outcomes, monitor)
@@ -222,13 +224,13 @@ impl Engine {
         run: impl Fn(Backend, &Devices) -> Result<T> + Sync,
     ) -> Result<(T, Option<Error>)> {
         settings.validate()?;
-        let wish = first_wish(log, settings)?;
+        let device_request = first_request(log, settings)?;
         let Chosen { backend, failure } =
-            self.install(|| self.devices.choose_for(log, &wish, monitor))?;
+            self.install(|| self.devices.choose_for(log, &device_request, monitor))?;
         match self.install(|| run(backend, &self.devices)) {
-            Err(failure @ Error::Device(_)) if wish.is_open() => {
+            Err(failure @ Error::Device(_)) if device_request.is_open() => {
                 let devices = Devices::without_hardware();
-                let backend = devices.choose_for(log, &wish, monitor)?.backend;
+                let backend = devices.choose_for(log, &device_request, monitor)?.backend;
                 Ok((self.install(|| run(backend, &devices))?, Some(failure)))
             }
             outcome => Ok((outcome?, failure)),

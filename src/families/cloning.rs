@@ -12,7 +12,7 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::data::{Columns, Selection};
 use crate::design::{Dataset, Encoding, Subset};
 use crate::options::Method;
-use crate::policy::{Amount, Body, Linear, Model};
+use crate::policy::{Body, ContinuousAction, Linear, Model};
 
 pub trait Imitation: Sync {
     /// Refuses a method that has no meaning for the family.
@@ -153,7 +153,7 @@ impl Cloned {
             shared: Vec::new(),
             sigma: self.sigma.clone(),
         };
-        let amounts = vec![Amount::PLAIN; self.sigma.len()];
+        let amounts = vec![ContinuousAction::PLAIN; self.sigma.len()];
         let mut model = Model::new(&self.family, data, kept, Body::Linear(linear), amounts);
         if !self.sigma.is_empty() {
             // It also has weights for the dimensions that never vary.

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
-use crate::policy::{Amount, Body, Linear, Model};
+use crate::policy::{Body, ContinuousAction, Linear, Model};
 
 /// One subset against the full policy.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -156,7 +156,7 @@ pub trait Scored: Sync {
     }
 
     /// The best policy that reads only some units, and how its scores become amounts.
-    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)>;
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<ContinuousAction>)>;
 
     fn residuals(&self) -> Arc<dyn Residualiser>;
 

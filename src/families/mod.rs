@@ -25,6 +25,6 @@ pub use registry::{
     takes_network,
 };
 pub use request::Request;
-pub use residuals::{Residualiser, Residuals, Surprises};
+pub use residuals::{ModelResiduals, Residualiser, Residuals};
 pub use scores::{At, Scores};
 pub use sizes::{Size, sizes};

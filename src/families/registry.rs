@@ -60,7 +60,7 @@ impl Successor {
     pub fn if_asked(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
         let neural = Neural::new(request, encoding.action_kind);
         let needed = Neural::rows_needed_unasked(encoding.terms.len());
-        if neural.check_menu(encoding).is_err() {
+        if neural.check_choice_set(encoding).is_err() {
             Self::TooWide
         } else if neural.check_size(encoding, outputs).is_err() {
             Self::Barred
@@ -83,16 +83,16 @@ pub fn network(request: &Request, kind: ActionKind) -> Box<dyn Family> {
 /// The setting that holds a run to the linear family.
 pub fn linear_policy(kind: ActionKind) -> Policy {
     match kind {
-        ActionKind::Choices => Policy::Boltzmann,
-        ActionKind::Amounts => Policy::Gaussian,
+        ActionKind::Discrete => Policy::Boltzmann,
+        ActionKind::Continuous => Policy::Gaussian,
     }
 }
 
 /// Whether [`Family::imitation`] allows for all that is asked.
 pub fn is_plain(request: &Request) -> bool {
-    let has_menu = request.is_masked || request.has_per_action;
+    let has_choice_set = request.is_masked || request.has_per_action;
     let is_shaped = request.has_basis || request.is_bounded() || request.has_full_covariance();
-    request.policy != Policy::Neural && !has_menu && !is_shaped
+    request.policy != Policy::Neural && !has_choice_set && !is_shaped
 }
 
 /// The setting that asks for a network.
@@ -101,25 +101,25 @@ pub const NETWORK: Policy = Policy::Neural;
 /// `clipped` says whether some action is ever at its bounds, which only a survey can tell.
 pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Family>> {
     let kind = match request.policy {
-        Policy::Boltzmann => ActionKind::Choices,
-        Policy::Gaussian => ActionKind::Amounts,
-        _ if log.whole_numbers == Some(WholeNumbers::RealsAsChoices)
-            && describes_amounts(request) =>
+        Policy::Boltzmann => ActionKind::Discrete,
+        Policy::Gaussian => ActionKind::Continuous,
+        _ if log.whole_numbers == Some(WholeNumbers::RealsAsDiscrete)
+            && describes_continuous(request) =>
         {
-            ActionKind::Amounts
+            ActionKind::Continuous
         }
-        _ if log.discrete => ActionKind::Choices,
-        _ => ActionKind::Amounts,
+        _ if log.discrete => ActionKind::Discrete,
+        _ => ActionKind::Continuous,
     };
     match kind {
-        ActionKind::Choices => check_choices(request, log)?,
-        ActionKind::Amounts => check_amounts(request, log)?,
+        ActionKind::Discrete => check_choices(request, log)?,
+        ActionKind::Continuous => check_continuous(request, log)?,
     }
     Ok(match kind {
         _ if request.policy == Policy::Neural => Box::new(Neural::new(request, kind)),
-        ActionKind::Choices => Box::new(Boltzmann),
-        ActionKind::Amounts if clipped => Box::new(Censored::new(request)),
-        ActionKind::Amounts => Box::new(Gaussian::new(request)),
+        ActionKind::Discrete => Box::new(Boltzmann),
+        ActionKind::Continuous if clipped => Box::new(Censored::new(request)),
+        ActionKind::Continuous => Box::new(Gaussian::new(request)),
     })
 }
 
@@ -132,12 +132,12 @@ pub fn default_name(log: &Log) -> &'static str {
     }
 }
 
-fn describes_amounts(request: &Request) -> bool {
+fn describes_continuous(request: &Request) -> bool {
     !request.sigma.is_empty() || request.is_bounded() || request.has_full_covariance()
 }
 
 fn check_choices(request: &Request, log: &Log) -> Result<()> {
-    if !describes_amounts(request) {
+    if !describes_continuous(request) {
         return Ok(());
     }
     let remedy = if log.has_text_actions() {
@@ -152,7 +152,7 @@ fn check_choices(request: &Request, log: &Log) -> Result<()> {
     );
 }
 
-fn check_amounts(request: &Request, log: &Log) -> Result<()> {
+fn check_continuous(request: &Request, log: &Log) -> Result<()> {
     let options = &log.options;
     if request.has_per_action || options.decision.is_some() || !options.mask.is_empty() {
         refuse!(

@@ -24,8 +24,8 @@ pub struct Request {
     pub asks_posterior: bool,
     /// Whether the test is to be the paper's likelihood ratio.
     pub asks_ratio: bool,
-    /// What the log's menu holds. Before there is a log, it holds nothing.
-    pub menu_actions: usize,
+    /// What the log's choice set holds. Before there is a log, it holds nothing.
+    pub choice_set_actions: usize,
     pub is_masked: bool,
     pub has_per_action: bool,
 }

@@ -34,14 +34,14 @@ pub trait Residualiser: Send + Sync {
 
 /// Of a policy that has no scores of its own to offer.
 #[derive(Serialize, Deserialize)]
-pub struct Surprises {
+pub struct ModelResiduals {
     model: Model,
     encoding: Arc<Encoding>,
     choices: Choices,
     outputs: usize,
 }
 
-impl Surprises {
+impl ModelResiduals {
     pub fn new(data: &Dataset, model: &Model) -> Self {
         Self {
             model: model.clone(),
@@ -53,11 +53,11 @@ impl Surprises {
 }
 
 #[typetag::serde]
-impl Residualiser for Surprises {
+impl Residualiser for ModelResiduals {
     fn of(&self, block: &Block) -> Residuals {
         let [residual, variance] =
             self.model
-                .surprises(&self.encoding, &self.choices, self.outputs, block);
+                .residuals(&self.encoding, &self.choices, self.outputs, block);
         Residuals { residual, variance }
     }
 }

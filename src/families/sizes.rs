@@ -45,7 +45,7 @@ pub fn sizes(data: &Dataset, model: &Model, summary: &Summary, effects: &[f64]) 
     };
     match model.amounts.is_empty() {
         true => measure.of_choices(&swaps, effects),
-        false => measure.of_amounts(&swaps, effects),
+        false => measure.of_continuous(&swaps, effects),
     }
 }
 
@@ -123,7 +123,7 @@ impl Measure<'_> {
     }
 
     /// A change Δ in a dimension with noise σ costs ln(1 + Δ²/σ²)/2.
-    fn of_amounts(&self, swaps: &[Option<Vec<f64>>], effects: &[f64]) -> Vec<Size> {
+    fn of_continuous(&self, swaps: &[Option<Vec<f64>>], effects: &[f64]) -> Vec<Size> {
         let Self {
             data, model, plain, ..
         } = self;

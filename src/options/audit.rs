@@ -16,9 +16,9 @@ const MOST_REGIONS: usize = 64;
 #[serde(rename_all = "snake_case")]
 pub enum Returns {
     /// Continuous actions, or chunks of them
-    Amounts,
+    Continuous,
     /// Discrete actions
-    Choices,
+    Discrete,
     /// The probability of each action
     Probabilities,
     /// Their logarithms, up to a constant

@@ -60,7 +60,7 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("regions", Takes::Quantity),
     (
         "returns",
-        Takes::Choice(&["amounts", "choices", "probabilities", "logits"]),
+        Takes::Choice(&["continuous", "discrete", "probabilities", "logits"]),
     ),
     ("rounds", Takes::Quantity),
     (

@@ -16,7 +16,7 @@ use crate::diagnostics::{
     Check, Claim, Context, Finding, Remedy, Standard, challenge, curved_units, diagnose_fit,
     diagnose_rows, followed_units, missed_curve, missed_shape,
 };
-use crate::families::{Fitted, HeldOut, Successor, Surprises, sizes};
+use crate::families::{Fitted, HeldOut, ModelResiduals, Successor, sizes};
 use crate::inference::select::{objection_to_use, revisions};
 use crate::plan::Plan;
 use crate::report::{
@@ -149,7 +149,7 @@ fn attempt(
         data,
         family,
         test,
-        inquiry,
+        criteria,
         settings,
         ..
     } = plan;
@@ -206,7 +206,7 @@ fn attempt(
             let to_beat = to_beat.unwrap_or(f64::NEG_INFINITY);
             return needs_network(finding, context.as_ref(), Some(to_beat));
         };
-        let are_choices = data.encoding.action_kind == ActionKind::Choices;
+        let are_choices = data.encoding.action_kind == ActionKind::Discrete;
         let base = &markov.data.executor;
         if settings.takes_remedies()
             && let Some(log) = if_possible(base.log.lagged(lags, are_choices, base.monitor()))?
@@ -226,7 +226,7 @@ fn attempt(
 
     let evidence = test.examine(data, fitted.as_ref(), &findings)?;
     let mut decision = decide(
-        inquiry,
+        criteria,
         fitted.as_ref(),
         evidence.as_ref(),
         data.executor.monitor(),
@@ -241,7 +241,7 @@ fn attempt(
             context,
             &findings,
             &claims,
-            inquiry.significance,
+            criteria.significance,
             match markov.successor {
                 Successor::Weaker => Standard::Strict,
                 _ if settings.names_policy() => Standard::Trusting,
@@ -276,7 +276,7 @@ fn attempt(
         return needs_network(finding, context.as_ref(), None);
     }
 
-    let space = decision.space(inquiry);
+    let space = decision.space(criteria);
     // The fitted policy reads the log's own features, whatever the tests were given besides.
     let is_checked = context.is_some() || plan.forbidden.is_empty();
     let is_wanted = is_running && !(settings.skips_policy && is_checked);
@@ -288,7 +288,11 @@ fn attempt(
         .map(policy)
         .transpose()?;
     if let Some(model) = model.as_ref().filter(|_| !is_checked) {
-        let context = Context::new(data, fitted.as_ref(), Arc::new(Surprises::new(data, model)));
+        let context = Context::new(
+            data,
+            fitted.as_ref(),
+            Arc::new(ModelResiduals::new(data, model)),
+        );
         findings.extend(check_absence(plan, &context, &decision)?);
     }
 
@@ -329,7 +333,7 @@ fn attempt(
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));
     report.space = space;
     let context = context.filter(|_| has_left_shared_weights(markov));
-    let followed = context.map(|own| followed_units(&own, inquiry.significance));
+    let followed = context.map(|own| followed_units(&own, criteria.significance));
     Ok(unless_empty(Outcome::Answered(
         Box::new(report),
         followed.unwrap_or_default(),
@@ -344,7 +348,7 @@ fn is_empty(report: &Report) -> bool {
 /// is a nat less for each weight, and twice that leaves room for dependent steps.
 fn expected_on_new_rows(Plan { data, .. }: &Plan, fitted: &dyn Fitted) -> Option<f64> {
     let summary = fitted.summary();
-    let is_comparable = data.encoding.action_kind == ActionKind::Choices
+    let is_comparable = data.encoding.action_kind == ActionKind::Discrete
         && summary.separation.is_none()
         && data.executor.log.weighting.is_none();
     is_comparable.then(|| summary.log_likelihood - 2.0 * data.hypotheses.weights() as f64)

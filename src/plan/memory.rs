@@ -32,8 +32,9 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     };
     if has_basis {
         // Expanding it again on each pass costs less than holding many times the log.
-        let plain =
-            log.rows() * (log.features.len() + log.menu_width() + EXTRA_COLUMNS) * size_of::<f32>();
+        let plain = log.rows()
+            * (log.features.len() + log.choice_set_width() + EXTRA_COLUMNS)
+            * size_of::<f32>();
         stored_rows = stored_rows.min(plain.max(BASIS_ALLOWANCE));
     }
     Memory {
@@ -52,7 +53,7 @@ pub fn agents_at_once(whole: &Log, rows_of_each: &[usize]) -> usize {
     if terms > MOST_TERMS_TOGETHER {
         return 1;
     }
-    let width = terms + whole.actions.len() + whole.menu_width() + EXTRA_COLUMNS;
+    let width = terms + whole.actions.len() + whole.choice_set_width() + EXTRA_COLUMNS;
     let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
     (whole.options.budget() / needed)
         .min(rows_of_each.len())

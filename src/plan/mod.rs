@@ -12,5 +12,5 @@ mod validate;
 pub use memory::agents_at_once;
 pub use requests::{request_for, with_separate_choices};
 pub use resolved::Plan;
-pub use search::{MAX_SAVED_SUBSETS, first_wish};
+pub use search::{MAX_SAVED_SUBSETS, first_request};
 pub use surveying::{Sampled, Surveyed};

@@ -26,11 +26,11 @@ impl Settings {
 
 /// With what the log itself says of the policy.
 pub fn request_for(settings: &Settings, log: &Log) -> families::Request {
-    let menu = log.menu.as_ref();
+    let choice_set = log.choice_set.as_ref();
     families::Request {
-        menu_actions: menu.map_or(0, |menu| menu.actions.len()),
-        is_masked: menu.is_some_and(|menu| menu.mask.is_some()),
-        has_per_action: menu.is_some_and(|menu| menu.features > 0),
+        choice_set_actions: choice_set.map_or(0, |choice_set| choice_set.actions.len()),
+        is_masked: choice_set.is_some_and(|choice_set| choice_set.mask.is_some()),
+        has_per_action: choice_set.is_some_and(|choice_set| choice_set.features > 0),
         ..family_request(settings)
     }
 }
@@ -58,7 +58,7 @@ pub fn family_request(settings: &Settings) -> families::Request {
         asks_every_subset: settings.search == Some(Search::Exhaustive),
         asks_posterior: settings.rule == Rule::Bayesian,
         asks_ratio: settings.test == Test::Lr,
-        menu_actions: 0,
+        choice_set_actions: 0,
         is_masked: false,
         has_per_action: false,
     }

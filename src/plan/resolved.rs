@@ -12,7 +12,7 @@ use crate::design::{Dataset, Units};
 use crate::diagnostics::{Outlier, find_outliers};
 use crate::families::{Family, Successor, network};
 use crate::inference::{self, Procedure};
-use crate::rules::Inquiry;
+use crate::rules::Criteria;
 use crate::{Error, Log, Result, Settings, Test};
 
 pub struct Plan<'a> {
@@ -21,7 +21,7 @@ pub struct Plan<'a> {
     pub data: Dataset<'a>,
     pub family: Box<dyn Family>,
     pub test: Box<dyn Procedure>,
-    pub inquiry: Inquiry,
+    pub criteria: Criteria,
     /// The units that `--forbid` names.
     pub forbidden: Vec<usize>,
     pub outliers: Vec<Outlier>,
@@ -57,7 +57,7 @@ impl<'a> Plan<'a> {
             departure,
         } = sampled.survey(settings)?;
         check_rows(&data)?;
-        let (test, inquiry) = method(settings, &data, family.as_ref())?;
+        let (test, criteria) = method(settings, &data, family.as_ref())?;
         let outliers = find_outliers(&data);
         check_outliers(&outliers)?;
         family.check(&data)?;
@@ -79,7 +79,7 @@ impl<'a> Plan<'a> {
             data,
             family,
             test,
-            inquiry,
+            criteria,
             outliers,
             successor,
             departure,
@@ -123,7 +123,7 @@ impl<'a> Plan<'a> {
             self.departure.clone_from(&other.departure);
             let request = request_for(self.settings, self.data.executor.log);
             self.family = network(&request, self.data.encoding.action_kind);
-            (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
+            (self.test, self.criteria) = method(self.settings, &self.data, self.family.as_ref())?;
         } else if self.departure.is_some() {
             refuse!(Limit, "the remedy would make the policy too large");
         }
@@ -148,11 +148,12 @@ impl<'a> Plan<'a> {
             to_beat,
         });
         let executor = &mut self.data.executor;
-        let wish = search::wish_of(self.family.as_ref(), executor.log, self.settings);
+        let device_request =
+            search::device_request_of(self.family.as_ref(), executor.log, self.settings);
         let Chosen { backend, failure } =
-            devices.choose_for(executor.log, &wish, executor.monitor())?;
+            devices.choose_for(executor.log, &device_request, executor.monitor())?;
         executor.move_to(backend);
-        (self.test, self.inquiry) = method(self.settings, &self.data, self.family.as_ref())?;
+        (self.test, self.criteria) = method(self.settings, &self.data, self.family.as_ref())?;
         Ok(failure)
     }
 }
@@ -161,15 +162,18 @@ fn method(
     settings: &Settings,
     data: &Dataset,
     family: &dyn Family,
-) -> Result<(Box<dyn Procedure>, Inquiry)> {
+) -> Result<(Box<dyn Procedure>, Criteria)> {
     let request = test_request(settings, data.hypotheses.units.len());
     let test = inference::choose(request, family.capabilities());
-    let inquiry = search::inquiry(settings, data, family, test.as_ref())?;
-    Ok((test, inquiry))
+    let criteria = search::criteria(settings, data, family, test.as_ref())?;
+    Ok((test, criteria))
 }
 
 fn check_log(log: &Log, settings: &Settings) -> Result<()> {
-    let has_no_names = log.menu.as_ref().is_some_and(|menu| !menu.are_named);
+    let has_no_names = log
+        .choice_set
+        .as_ref()
+        .is_some_and(|choice_set| !choice_set.are_named);
     refuse_first(&[
         (
             settings.test == Test::Robust && !log.has_order(),

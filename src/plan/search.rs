@@ -2,11 +2,11 @@
 
 use super::requests::request_for;
 use crate::base::error::refuse;
-use crate::compute::Wish;
+use crate::compute::DeviceRequest;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
 use crate::inference::Procedure;
-use crate::rules::{Effort, Inquiry, SetRule};
+use crate::rules::{Criteria, Effort, SetRule};
 use crate::{Log, Result, Rule, Search, Settings};
 
 /// The most subsets that a result file holds.
@@ -26,13 +26,13 @@ const GROUP_FLOPS: f64 = 1e11;
 const MOST_UNITS: f64 = 32.0;
 
 /// Known before any row is read, and so only a guess.
-pub fn first_wish(log: &Log, settings: &Settings) -> Result<Wish> {
+pub fn first_request(log: &Log, settings: &Settings) -> Result<DeviceRequest> {
     let request = request_for(settings, log);
     let family = families::choose(&request, log, request.is_bounded())?;
-    Ok(wish_of(family.as_ref(), log, settings))
+    Ok(device_request_of(family.as_ref(), log, settings))
 }
 
-pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
+pub fn device_request_of(family: &dyn Family, log: &Log, settings: &Settings) -> DeviceRequest {
     let features = log.features.len() as f64;
     let subsets = match settings.rule {
         Rule::Simplified => features,
@@ -41,11 +41,11 @@ pub fn wish_of(family: &dyn Family, log: &Log, settings: &Settings) -> Wish {
     };
     let flops = family.rough_flops(Workload {
         // A value for each action takes as much work as a row of its own.
-        rows: log.kept().rows() as f64 * (1.0 + log.menu_width() as f64 / features),
+        rows: log.kept().rows() as f64 * (1.0 + log.choice_set_width() as f64 / features),
         features,
         subsets,
     });
-    Wish {
+    DeviceRequest {
         device: settings.backend,
         adapters: settings.devices.clone(),
         work: family.work(),
@@ -70,12 +70,12 @@ pub fn check_units(settings: &Settings, family: &dyn Family, units: usize) -> Re
     Ok(())
 }
 
-pub fn inquiry(
+pub fn criteria(
     settings: &Settings,
     data: &Dataset,
     family: &dyn Family,
     test: &dyn Procedure,
-) -> Result<Inquiry> {
+) -> Result<Criteria> {
     let units = data.hypotheses.units.len();
     let capabilities = family.capabilities();
     let exhaustive = is_exhaustive(settings, family, units);
@@ -114,7 +114,7 @@ pub fn inquiry(
     } else {
         DEAR_GROUP_FITS
     };
-    Ok(Inquiry {
+    Ok(Criteria {
         significance: settings.significance,
         correction: settings.correction,
         set_rule,

@@ -53,9 +53,13 @@ impl<'a> Sampled<'a> {
         let memory = memory::share_out(log, runs, backend.capacity(), request.has_basis);
         let executor = Executor::new(log, backend, memory::bytes_for_run(log, runs));
         let sample_for =
-            |terms: &Terms| sample(&executor.on_host(), terms.len() + log.menu_width());
+            |terms: &Terms| sample(&executor.on_host(), terms.len() + log.choice_set_width());
         // Alternatives that have no names have no intercepts.
-        let intercept = request.intercept && log.menu.as_ref().is_none_or(|menu| menu.are_named);
+        let intercept = request.intercept
+            && log
+                .choice_set
+                .as_ref()
+                .is_none_or(|choice_set| choice_set.are_named);
         let mut terms = Terms::plain(&log.features, intercept)?;
         let mut logged = sample_for(&terms)?;
         if let Some(basis) = settings.basis {
@@ -74,11 +78,15 @@ impl<'a> Sampled<'a> {
             bounds: Bounds::of(&request.bounds, request.squashed, &logged.actions),
         });
         encoding.check_bounds(&logged.actions)?;
-        let actions = log.menu.as_ref().map_or(0, |menu| menu.actions.len());
+        let actions = log
+            .choice_set
+            .as_ref()
+            .map_or(0, |choice_set| choice_set.actions.len());
         let shared_values = actions * encoding.terms.shared().len();
         Ok(Self {
-            executor: executor
-                .for_width(encoding.terms.len() + shared_values.saturating_sub(log.menu_width())),
+            executor: executor.for_width(
+                encoding.terms.len() + shared_values.saturating_sub(log.choice_set_width()),
+            ),
             examples: logged.picked((0..logged.rows()).step_by(logged.rows() / EXAMPLES + 1)),
             sample: encoding.encode(logged)?,
             encoding,

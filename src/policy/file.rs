@@ -9,7 +9,7 @@ use std::path::Path;
 
 use npyz::{DType, Serialize, WriterBuilder};
 
-use super::amount::Amount;
+use super::continuous::ContinuousAction;
 use super::model::{Body, Column, Linear, Model};
 use crate::data::hdf5::Writer;
 use crate::data::{Members, Written};
@@ -33,7 +33,7 @@ impl Contents {
         let is_plain = scores_all
             && !model.masked
             && model.per_action_features() == 0
-            && model.amounts.iter().all(Amount::is_plain);
+            && model.amounts.iter().all(ContinuousAction::is_plain);
 
         if let (Body::Linear(Linear { weights, sigma, .. }), true) = (&model.body, is_plain) {
             let terms = model.terms.len();
@@ -142,7 +142,7 @@ fn of_arrays(members: &Members) -> Model {
         actions: actions.to_vec(),
         places: (0..actions.len()).collect(),
         constants: vec![0.0; actions.len()],
-        amounts: vec![Amount::PLAIN; sigma.len()],
+        amounts: vec![ContinuousAction::PLAIN; sigma.len()],
         masked: false,
         body: Body::Linear(Linear {
             weights: rows

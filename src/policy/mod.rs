@@ -1,13 +1,13 @@
 //! A policy that has been fitted, apart from its log: what it predicts, and its file.
 
-mod amount;
+mod continuous;
 mod file;
 mod model;
 mod network;
 mod public;
 mod scoring;
 
-pub use amount::Amount;
+pub use continuous::ContinuousAction;
 pub use model::{Body, Linear, Model};
 pub use network::{Input, LINEAR_REACH, Network, Source, Turn};
 pub use public::FittedPolicy;

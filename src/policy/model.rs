@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::amount::{Amount, Forecast, Noise};
+use super::continuous::{ContinuousAction, Forecast, Noise};
 use super::network::Network;
 use crate::base::linalg::{Matrix, dot, softmax};
 use crate::compute::{lapse_odds, logistic_scale};
@@ -23,7 +23,7 @@ pub struct Model {
     /// What is predicted for each action that the body does not score.
     pub constants: Vec<f64>,
     /// One for each place, or none if the actions are choices.
-    pub amounts: Vec<Amount>,
+    pub amounts: Vec<ContinuousAction>,
     /// Whether it was fitted to a log with a mask.
     pub masked: bool,
     pub body: Body,
@@ -60,7 +60,7 @@ impl Model {
         data: &Dataset,
         kept: &Subset,
         body: Body,
-        amounts: Vec<Amount>,
+        amounts: Vec<ContinuousAction>,
     ) -> Self {
         let log = data.executor.log;
         let terms = data.encoding.terms.clone();
@@ -80,12 +80,12 @@ impl Model {
         }
         let survey = &data.survey;
         let (actions, places, constants) = match data.encoding.action_kind {
-            ActionKind::Choices => {
+            ActionKind::Discrete => {
                 let names = choice_names(data);
                 let never = vec![0.0; names.len()];
                 (names, survey.choices.columns.clone(), never)
             }
-            ActionKind::Amounts => {
+            ActionKind::Continuous => {
                 let logged = |(dimension, &mean): (usize, &f64)| {
                     data.encoding
                         .bounds
@@ -124,7 +124,7 @@ impl Model {
     pub(super) fn is_sound(&self) -> bool {
         let [terms, places, actions] = [self.terms.len(), self.places.len(), self.actions.len()];
         let shared = self.terms.shared().len();
-        let has_amounts = !self.amounts.is_empty();
+        let is_continuous = !self.amounts.is_empty();
         let has_body = match &self.body {
             Body::Linear(linear) => {
                 let is_whole = linear.weights.len() == places
@@ -136,7 +136,11 @@ impl Model {
             Body::Network(network) => network.is_sound(
                 terms,
                 actions * shared,
-                if has_amounts { 2 * places } else { places + 1 },
+                if is_continuous {
+                    2 * places
+                } else {
+                    places + 1
+                },
             ),
         };
         has_body
@@ -144,7 +148,7 @@ impl Model {
             && places > 0
             && self.places.iter().all(|&place| place < actions)
             && self.constants.len() == actions
-            && (!has_amounts || self.amounts.len() == places && shared == 0)
+            && (!is_continuous || self.amounts.len() == places && shared == 0)
     }
 
     /// As rows × the body's outputs, for a block as a log gives it.
@@ -234,7 +238,7 @@ impl Model {
 
     /// For an encoded block of the log that it was fitted to: how far each output surprises it, and
     /// the variance of that, as `scored` outputs × rows.
-    pub fn surprises(
+    pub fn residuals(
         &self,
         encoding: &Encoding,
         choices: &Choices,
@@ -255,7 +259,7 @@ impl Model {
                     .map_or(action[place], |own| own.logged(action[place]));
                 write(
                     output,
-                    amount.surprise(self.forecast(&outputs, row, output), logged),
+                    amount.residual(self.forecast(&outputs, row, output), logged),
                 );
             }
             if self.amounts.is_empty() {
@@ -288,11 +292,11 @@ impl Model {
     }
 }
 
-/// All those of a menu, or else those that occur, lowest first.
+/// All those of a choice set, or else those that occur, lowest first.
 fn choice_names(data: &Dataset) -> Vec<String> {
     let log = data.executor.log;
-    if let Some(menu) = &log.menu {
-        return menu
+    if let Some(choice_set) = &log.choice_set {
+        return choice_set
             .actions
             .iter()
             .map(|&own| log.actions[0].show(own))

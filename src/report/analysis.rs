@@ -60,12 +60,12 @@ impl<'a> Analysis<'a> {
             source,
             data: &plan.data,
             family: plan.family.describe(&plan.data),
-            summary: decision.ledger.fitted.summary(),
+            summary: decision.fit_cache.fitted.summary(),
             findings,
             is_unchecked: false,
             sizes: None,
             has_claims: !decision.unconfirmed.is_clear() || !decision.claims().is_empty(),
-            test: decision.ledger.evidence.describe(),
+            test: decision.fit_cache.evidence.describe(),
             decision,
         }
     }

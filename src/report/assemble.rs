@@ -39,7 +39,7 @@ impl Report {
             ..
         } = *analysis;
         let Decision {
-            ledger,
+            fit_cache,
             answer,
             masses,
             ..
@@ -47,7 +47,7 @@ impl Report {
         let settings = plan.settings;
         let log = source.log;
         let backend = &data.executor.backend;
-        let each_unit = (0..ledger.units.len()).map(|unit| unit_result(analysis, unit));
+        let each_unit = (0..fit_cache.units.len()).map(|unit| unit_result(analysis, unit));
         let units: Vec<UnitResult> = each_unit.collect();
         let doubts = doubts(analysis);
         let highs: Vec<f64> = units.iter().map(|unit| unit.effect_high).collect();
@@ -71,8 +71,10 @@ impl Report {
             doubtful: !doubts.is_empty(),
             doubts,
             sufficient: decision.remainder.sufficient,
-            one_of: one_of.map(|group| ledger.units.names_of(group)).collect(),
-            groups: groups::tree(&decision.remainder, ledger.units),
+            one_of: one_of
+                .map(|group| fit_cache.units.names_of(group))
+                .collect(),
+            groups: groups::tree(&decision.remainder, fit_cache.units),
             close_groups: close_groups(&decision.remainder, &units, source.rows),
             actions: analysis
                 .sizes
@@ -93,18 +95,18 @@ impl Report {
             identified: answer
                 .sets
                 .iter()
-                .map(|set| ledger.units.names_of(set))
+                .map(|set| fit_cache.units.names_of(set))
                 .collect(),
             complete: is_complete(analysis),
-            subsets_fitted: answer.visited.unwrap_or(ledger.fits().len() as u64),
+            subsets_fitted: answer.visited.unwrap_or(fit_cache.fits().len() as u64),
             warnings: advice::warnings(analysis, &units),
             units,
             significance: settings.significance,
-            design_effect: ledger.evidence.design_effect(),
+            design_effect: fit_cache.evidence.design_effect(),
             reference_action: analysis.family.reference_action.clone(),
             posterior: masses
                 .as_ref()
-                .map(|masses| posterior(masses, ledger.units)),
+                .map(|masses| posterior(masses, fit_cache.units)),
             weights: weights(analysis),
             log: LogSummary::new(log),
             command: command(log, settings),
@@ -140,7 +142,7 @@ fn is_complete(
     }: &Analysis,
 ) -> bool {
     let all_converged =
-        summary.converged && decision.ledger.fits().values().all(|fit| fit.converged);
+        summary.converged && decision.fit_cache.fits().values().all(|fit| fit.converged);
     all_converged && decision.answer.cut_short.is_none()
 }
 
@@ -150,7 +152,7 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
     let masses = analysis.decision.masses.as_ref();
     let [low, high] = analysis
         .decision
-        .ledger
+        .fit_cache
         .evidence
         .interval(unit, &test.fit, test.ln_level);
     let (fit, least) = (&test.fit, analysis.plan.settings.min_effect);
@@ -283,11 +285,15 @@ fn weights(
 }
 
 /// Every fitted subset, or beyond the limit the answers and the drop-one tests.
-fn saved_subsets(Decision { ledger, answer, .. }: &Decision) -> Vec<(Subset, Fit)> {
-    let saves_all = ledger.fits().len() <= MAX_SAVED_SUBSETS && answer.visited.is_none();
+fn saved_subsets(
+    Decision {
+        fit_cache, answer, ..
+    }: &Decision,
+) -> Vec<(Subset, Fit)> {
+    let saves_all = fit_cache.fits().len() <= MAX_SAVED_SUBSETS && answer.visited.is_none();
     let is_wanted =
         |set: &Subset| saves_all || set.count_zeroes(..) <= 1 || answer.sets.contains(set);
-    let wanted = ledger.fits().iter().filter(|(set, _)| is_wanted(set));
+    let wanted = fit_cache.fits().iter().filter(|(set, _)| is_wanted(set));
     let mut saved: Vec<(Subset, Fit)> = wanted.map(|(set, fit)| (set.clone(), *fit)).collect();
     saved.sort_by(|a, b| a.0.cmp(&b.0));
     saved

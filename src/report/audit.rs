@@ -60,22 +60,22 @@ pub fn percent(share: f64) -> String {
 impl Audit {
     pub fn effect_unit(&self) -> &'static str {
         match self.returns {
-            Returns::Amounts => "deviations of the action",
+            Returns::Continuous => "deviations of the action",
             _ => "in total variation",
         }
     }
 
     pub fn effect_heading(&self) -> &'static str {
         match self.returns {
-            Returns::Amounts => "deviations",
+            Returns::Continuous => "deviations",
             _ => "total variation",
         }
     }
 
     pub fn facts(&self, settings: &Settings) -> [(&'static str, String); 2] {
         let returns = match self.returns {
-            Returns::Amounts => "continuous actions",
-            Returns::Choices => "discrete actions",
+            Returns::Continuous => "continuous actions",
+            Returns::Discrete => "discrete actions",
             _ => "probabilities",
         };
         let manner = if self.samples {

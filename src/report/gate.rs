@@ -99,8 +99,10 @@ impl Gate {
                             format!("its effect is at most {high} nats per step, below {least}"),
                         );
                     }
-                    let Decision { ledger, tests, .. } = analysis.decision;
-                    let growth = growth_to_bound(ledger.evidence, unit, &tests[unit], least);
+                    let Decision {
+                        fit_cache, tests, ..
+                    } = analysis.decision;
+                    let growth = growth_to_bound(fit_cache.evidence, unit, &tests[unit], least);
                     steps_needed = growth.map(|own| steps_after(own, analysis.source.rows));
                     let advice = steps_needed.map_or(String::new(), |own| {
                         format!(

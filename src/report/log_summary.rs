@@ -52,7 +52,10 @@ impl LogSummary {
 }
 
 fn beside(log: &Log) -> Vec<String> {
-    let mask = log.menu.as_ref().and_then(|menu| menu.mask.as_ref());
+    let mask = log
+        .choice_set
+        .as_ref()
+        .and_then(|choice_set| choice_set.mask.as_ref());
     let mask = mask.map(|name| format!("actions on offer from {name}"));
     let weights = log
         .options

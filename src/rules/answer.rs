@@ -9,7 +9,7 @@ pub struct Answer {
     pub sets: Vec<Subset>,
     /// Why there may be others.
     pub cut_short: Option<Stop>,
-    /// Subsets whose λ was determined, where that is more than the ledger holds.
+    /// Subsets whose λ was determined, where that is more than the fit cache holds.
     pub visited: Option<u64>,
 }
 

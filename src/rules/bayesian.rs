@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::answer::{Answer, Stop, stopped, toggled};
 use super::exhaustive::fit_all;
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use super::weigher::Weigher;
 use crate::Result;
 use crate::base::linalg::log_sum_exp;
@@ -75,20 +75,20 @@ struct Span {
 /// Spans that cover every subset that is not fitted, however the search ends.
 struct Frontier(BinaryHeap<Span>);
 
-/// The drop-one fits must be in the ledger.
-pub fn weigh(ledger: &mut Ledger, exhaustive: bool) -> Result<Masses> {
-    let units = ledger.units;
-    let is_small = units.len() <= EXACT_UNITS && ledger.max_fits >= 1 << units.len();
+/// The drop-one fits must be in the fit cache.
+pub fn weigh(fit_cache: &mut FitCache, exhaustive: bool) -> Result<Masses> {
+    let units = fit_cache.units;
+    let is_small = units.len() <= EXACT_UNITS && fit_cache.max_fits >= 1 << units.len();
     let everything = Span {
         lower: units.none(),
         upper: units.all(),
         ln_bound: f64::INFINITY,
     };
     let mut frontier = Frontier(BinaryHeap::from([everything]));
-    let mut weigher = Weigher::new(ledger);
+    let mut weigher = Weigher::new(fit_cache);
     let fits_all = exhaustive || is_small;
     let outcome = if fits_all {
-        fit_all(weigher.ledger)
+        fit_all(weigher.fit_cache)
     } else {
         search(&mut weigher, &mut frontier)
     };
@@ -102,25 +102,25 @@ pub fn weigh(ledger: &mut Ledger, exhaustive: bool) -> Result<Masses> {
 }
 
 fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses {
-    let ledger = &*weigher.ledger;
-    let fits = ledger.fits().par_iter();
+    let fit_cache = &*weigher.fit_cache;
+    let fits = fit_cache.fits().par_iter();
     let mut sets: Vec<(Subset, f64)> = fits
         .map(|(set, fit)| (set.clone(), weigher.weight_of_fit(set, fit)))
         .collect();
     sets.retain(|(_, weight)| weight.is_finite());
-    let untestable = ledger.untestable();
+    let untestable = fit_cache.untestable();
     if !untestable.is_clear() {
         sets = summed_over(&untestable, sets);
     }
     sets.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     let ln_total = log_sum_exp(sets.iter().map(|(_, weight)| *weight));
-    let best = sets.first().and_then(|(set, _)| ledger.converged(set));
-    let tie = TIE * ledger.slack(best.map_or(0.0, |fit| fit.statistic));
+    let best = sets.first().and_then(|(set, _)| fit_cache.converged(set));
+    let tie = TIE * fit_cache.slack(best.map_or(0.0, |fit| fit.statistic));
     let tied = sets
         .iter()
         .take_while(|(_, weight)| sets[0].1 - weight <= tie)
         .count();
-    let mut inclusion = vec![0.0f64; ledger.units.len()];
+    let mut inclusion = vec![0.0f64; fit_cache.units.len()];
     for (set, mass) in &mut sets {
         *mass = (*mass - ln_total).exp();
         for unit in set.ones() {
@@ -155,13 +155,20 @@ fn summed_over(units: &Subset, mut sets: Vec<(Subset, f64)>) -> Vec<(Subset, f64
 }
 
 fn search(weigher: &mut Weigher, frontier: &mut Frontier) -> Result<Option<Stop>> {
-    let fitted = weigher.ledger.fitted;
-    let empty = weigher.ledger.units.none();
-    weigher.ledger.monitor.begin("weighing subsets, fit", None);
-    if !climb(weigher)? || !weigher.ledger.fit([empty])? {
+    let fitted = weigher.fit_cache.fitted;
+    let empty = weigher.fit_cache.units.none();
+    weigher
+        .fit_cache
+        .monitor
+        .begin("weighing subsets, fit", None);
+    if !climb(weigher)? || !weigher.fit_cache.fit([empty])? {
         return Ok(Some(Stop::MaxFits));
     }
-    let known = weigher.ledger.fits().keys().map(|set| weigher.weight(set));
+    let known = weigher
+        .fit_cache
+        .fits()
+        .keys()
+        .map(|set| weigher.weight(set));
     let mut heaviest = known.fold(f64::NEG_INFINITY, f64::max);
     // On the unit that should gain most: the lower end with it, and the upper end without.
     let split = |Span { lower, upper, .. }: &Span| {
@@ -174,7 +181,7 @@ fn search(weigher: &mut Weigher, frontier: &mut Frontier) -> Result<Option<Stop>
     while frontier.ln_bound() > heaviest + NEGLIGIBLE.ln() {
         let wave = frontier.take_wave();
         let ends: Vec<[Subset; 2]> = wave.par_iter().map(split).collect();
-        let had_room = weigher.ledger.fit(ends.iter().flatten().cloned());
+        let had_room = weigher.fit_cache.fit(ends.iter().flatten().cloned());
         if !matches!(had_room, Ok(true)) {
             frontier.0.extend(wave);
             return had_room.map(|_| Some(Stop::MaxFits));
@@ -195,7 +202,7 @@ fn climb(weigher: &mut Weigher) -> Result<bool> {
     loop {
         let neighbours: Vec<Subset> = (0..best.len()).map(|unit| toggled(&best, unit)).collect();
         if !weigher
-            .ledger
+            .fit_cache
             .fit([&best].into_iter().chain(&neighbours).cloned())?
         {
             return Ok(false);

@@ -5,8 +5,8 @@ use std::f64::consts::LN_2;
 use super::answer::Answer;
 use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
+use super::fit_cache::FitCache;
 use super::history::{NeededSpan, history};
-use super::ledger::Ledger;
 use super::pruned::pruned;
 use super::remainder::{Effort, Remainder, remainder};
 use super::simplified::{DropOne, simplified};
@@ -22,7 +22,7 @@ use crate::{Correction, Error, Monitor, Result};
 const GROUPS_SHARE: f64 = 0.3;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Inquiry {
+pub struct Criteria {
     pub significance: f64,
     pub correction: Correction,
     /// None for the simplified rule, whose answer is the units that pass alone.
@@ -60,7 +60,7 @@ pub enum SetRule {
 
 /// What a rule made of the evidence.
 pub struct Decision<'a> {
-    pub ledger: Ledger<'a>,
+    pub fit_cache: FitCache<'a>,
     pub tests: Vec<DropOne>,
     pub answer: Answer,
     pub masses: Option<Masses>,
@@ -73,12 +73,12 @@ pub struct Decision<'a> {
 impl Decision<'_> {
     /// All that the answer says is used: single units, groups that hold one, and spans of lags.
     pub fn claims(&self) -> Vec<Claim> {
-        let Ledger {
+        let FitCache {
             units,
             fitted,
             evidence,
             ..
-        } = self.ledger;
+        } = self.fit_cache;
         let has_df = evidence.describe().has_df;
         let strictest = self
             .tests
@@ -127,10 +127,10 @@ impl Decision<'_> {
 
     /// Takes the units and spans that pass out of every claim.
     pub fn withhold(&mut self, is_objected_to: impl Fn(usize) -> bool) {
-        let units = self.ledger.units;
+        let units = self.fit_cache.units;
         let mut objected = units.none();
         objected.extend((0..units.len()).filter(|&unit| is_objected_to(unit)));
-        let untestable = self.ledger.untestable();
+        let untestable = self.fit_cache.untestable();
         for unit in objected.ones() {
             let test = &mut self.tests[unit];
             let mut claims = self.answer.sets.iter().chain(&self.remainder.one_of);
@@ -165,7 +165,7 @@ impl Decision<'_> {
         let spans = self
             .history
             .iter()
-            .map(|own| self.ledger.units.spans[own.span]);
+            .map(|own| self.fit_cache.units.spans[own.span]);
         spans
             .filter(|span| span.of_actions == of_actions)
             .map(|span| span.steps)
@@ -175,12 +175,12 @@ impl Decision<'_> {
     /// The first set of the answer, as far back as is needed. Units that could not be judged stay
     /// in: those that no test holds for or that are unconfirmed, and under the simplified rule those
     /// that hide each other.
-    pub fn space(&self, inquiry: &Inquiry) -> Option<Subset> {
-        let units = self.ledger.units;
-        let mut kept = self.answer.sets.first()? | &self.ledger.untestable();
+    pub fn space(&self, criteria: &Criteria) -> Option<Subset> {
+        let units = self.fit_cache.units;
+        let mut kept = self.answer.sets.first()? | &self.fit_cache.untestable();
         kept.union_with(&self.unconfirmed);
-        if inquiry.set_rule.is_none() {
-            let hypotheses = self.ledger.fitted.hypotheses();
+        if criteria.set_rule.is_none() {
+            let hypotheses = self.fit_cache.fitted.hypotheses();
             let is_redundant =
                 |&unit: &usize| self.tests[unit].fit.df == 0 && !hypotheses.is_constant(unit);
             kept.extend((0..units.len()).filter(is_redundant));
@@ -195,7 +195,7 @@ impl Decision<'_> {
     }
 }
 
-impl Inquiry {
+impl Criteria {
     fn significance_of_units(&self) -> f64 {
         match self.holds_out && self.correction != Correction::None {
             true => (1.0 - GROUPS_SHARE) * self.significance,
@@ -217,41 +217,41 @@ impl Inquiry {
 }
 
 pub fn decide<'a>(
-    inquiry: &Inquiry,
+    criteria: &Criteria,
     fitted: &'a dyn Fitted,
     evidence: &'a dyn Evidence,
     monitor: &'a Monitor,
 ) -> Result<Decision<'a>> {
     let units = &fitted.hypotheses().units;
-    let ln_level = inquiry.ln_set_level(units.len());
-    let mut ledger = Ledger::new(fitted, evidence, monitor, ln_level, inquiry.exact_refits);
+    let ln_level = criteria.ln_set_level(units.len());
+    let mut fit_cache = FitCache::new(fitted, evidence, monitor, ln_level, criteria.exact_refits);
     let tests = simplified(
-        &mut ledger,
-        inquiry.significance_of_units(),
-        inquiry.correction,
+        &mut fit_cache,
+        criteria.significance_of_units(),
+        criteria.correction,
     )?;
     let history = history(
-        &ledger,
-        inquiry.significance,
-        inquiry.correction,
-        inquiry.exact_refits,
+        &fit_cache,
+        criteria.significance,
+        criteria.correction,
+        criteria.exact_refits,
     )?;
-    ledger.max_fits = inquiry.max_fits;
+    fit_cache.max_fits = criteria.max_fits;
     let mut masses = None;
     let mut used = units.none();
     used.extend((0..units.len()).filter(|&unit| tests[unit].used));
-    let mut answer = match inquiry.set_rule {
+    let mut answer = match criteria.set_rule {
         None => Answer {
             sets: vec![used.clone()],
             ..Answer::default()
         },
-        Some(SetRule::Pruned) => pruned(&mut ledger)?,
-        Some(SetRule::Supersets) => supersets(&mut ledger)?,
-        Some(SetRule::Backward) => backward(&mut ledger)?,
+        Some(SetRule::Pruned) => pruned(&mut fit_cache)?,
+        Some(SetRule::Supersets) => supersets(&mut fit_cache)?,
+        Some(SetRule::Backward) => backward(&mut fit_cache)?,
         Some(SetRule::Implied) => {
-            let found = backward(&mut ledger)?;
+            let found = backward(&mut fit_cache)?;
             let weighed = masses
-                .insert(bayesian::weigh(&mut ledger.implied()?, false)?)
+                .insert(bayesian::weigh(&mut fit_cache.implied()?, false)?)
                 .answer();
             Answer {
                 cut_short: found.cut_short.or(weighed.cut_short),
@@ -261,29 +261,29 @@ pub fn decide<'a>(
         Some(SetRule::Exhaustive {
             keeps_every_fit,
             max_pruned_fits,
-        }) => exhaustive(&mut ledger, keeps_every_fit, max_pruned_fits)?,
+        }) => exhaustive(&mut fit_cache, keeps_every_fit, max_pruned_fits)?,
         Some(SetRule::Bayesian { exhaustive }) => masses
-            .insert(bayesian::weigh(&mut ledger, exhaustive)?)
+            .insert(bayesian::weigh(&mut fit_cache, exhaustive)?)
             .answer(),
     };
-    if inquiry.set_rule.is_some() {
-        answer.strike(&ledger.untestable());
+    if criteria.set_rule.is_some() {
+        answer.strike(&fit_cache.untestable());
     }
     answer
         .sets
         .sort_by_cached_key(|set| (set.count_ones(..), set.ones().collect::<Vec<_>>()));
     // A linear policy keeps the paper's level for each unit, and its groups count as one more unit.
-    let ln_group_level = match inquiry.holds_out {
-        true => (GROUPS_SHARE * inquiry.significance).ln(),
+    let ln_group_level = match criteria.holds_out {
+        true => (GROUPS_SHARE * criteria.significance).ln(),
         false => tests.iter().map(|test| test.ln_level).fold(0.0, f64::min),
     };
-    let remainder = match remainder(&ledger, inquiry.effort, &used, ln_group_level) {
+    let remainder = match remainder(&fit_cache, criteria.effort, &used, ln_group_level) {
         // An interrupted search still reports what it has proven.
-        Err(Error::Interrupted) if inquiry.set_rule.is_some() => Remainder::default(),
+        Err(Error::Interrupted) if criteria.set_rule.is_some() => Remainder::default(),
         outcome => outcome?,
     };
     Ok(Decision {
-        ledger,
+        fit_cache,
         tests,
         answer,
         masses,

@@ -1,6 +1,6 @@
 //! How far back the agent looks: the deepest span of lags that cannot be dropped.
 
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use crate::compute::Precision;
 use crate::{Correction, Result};
 
@@ -14,14 +14,14 @@ pub struct NeededSpan {
 
 /// At most one for the states and one for the actions, each tested given all of the other.
 pub fn history(
-    ledger: &Ledger,
+    fit_cache: &FitCache,
     significance: f64,
     correction: Correction,
     exact_refits: bool,
 ) -> Result<Vec<NeededSpan>> {
-    let Ledger {
+    let FitCache {
         units, evidence, ..
-    } = ledger;
+    } = fit_cache;
     let mut needed: Vec<NeededSpan> = Vec::new();
     if units.spans.is_empty() {
         return Ok(needed);
@@ -35,7 +35,7 @@ pub fn history(
     let subsets: Vec<_> = (0..units.spans.len())
         .map(|span| units.without_spans(&units.all(), [span]))
         .collect();
-    ledger.monitor.begin("dropping earlier steps", None);
+    fit_cache.monitor.begin("dropping earlier steps", None);
     for (span, mut fit) in evidence
         .measure(&subsets, Precision::Single)?
         .into_iter()
@@ -47,7 +47,7 @@ pub fn history(
             continue;
         }
         let critical = evidence.unit_critical(fit.df, ln_level);
-        if exact_refits && (fit.statistic - critical).abs() <= ledger.slack(fit.statistic) {
+        if exact_refits && (fit.statistic - critical).abs() <= fit_cache.slack(fit.statistic) {
             fit = evidence.measure(&subsets[span..=span], Precision::Double)?[0];
         }
         if fit.converged

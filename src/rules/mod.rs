@@ -5,9 +5,9 @@ mod bayesian;
 mod decision;
 mod dendrogram;
 mod exhaustive;
+mod fit_cache;
 mod history;
 mod interval;
-mod ledger;
 mod pruned;
 mod remainder;
 pub mod sample_size;
@@ -17,6 +17,6 @@ mod weigher;
 
 pub use answer::Stop;
 pub use bayesian::Masses;
-pub use decision::{Decision, Inquiry, SetRule, decide};
+pub use decision::{Criteria, Decision, SetRule, decide};
 pub use dendrogram::Dendrogram;
 pub use remainder::{Effort, Needed, Remainder};

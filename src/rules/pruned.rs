@@ -10,8 +10,8 @@
 use rayon::prelude::*;
 
 use super::answer::{Answer, Stop, stopped, toggled};
+use super::fit_cache::FitCache;
 use super::interval::Interval;
-use super::ledger::Ledger;
 use crate::Result;
 use crate::design::Subset;
 
@@ -35,17 +35,17 @@ struct Alone {
 }
 
 struct Pruning<'l, 'a> {
-    ledger: &'l mut Ledger<'a>,
+    fit_cache: &'l mut FitCache<'a>,
     alone: Vec<Alone>,
     sets: Vec<Subset>,
 }
 
-/// The drop-one fits must be in the ledger.
-pub fn pruned(ledger: &mut Ledger) -> Result<Answer> {
-    let units = ledger.units;
-    ledger.monitor.begin("searching, fit", None);
+/// The drop-one fits must be in the fit cache.
+pub fn pruned(fit_cache: &mut FitCache) -> Result<Answer> {
+    let units = fit_cache.units;
+    fit_cache.monitor.begin("searching, fit", None);
     let mut search = Pruning {
-        ledger,
+        fit_cache,
         alone: Vec::new(),
         sets: Vec::new(),
     };
@@ -69,9 +69,9 @@ pub fn pruned(ledger: &mut Ledger) -> Result<Answer> {
 
 impl Pruning<'_, '_> {
     fn run(&mut self) -> Result<Option<Stop>> {
-        let mut open = vec![Interval::everything(self.ledger.units.all())];
+        let mut open = vec![Interval::everything(self.fit_cache.units.all())];
         while !open.is_empty() {
-            self.ledger.monitor.check()?;
+            self.fit_cache.monitor.check()?;
             let mut needed = Vec::new();
             let mut waiting = Vec::new();
             let mut branching = Vec::new();
@@ -95,7 +95,7 @@ impl Pruning<'_, '_> {
                 open.push(lacking);
                 waiting.push(holding);
             }
-            if !self.ledger.decide(&needed)? {
+            if !self.fit_cache.decide(&needed)? {
                 // The last fits may still prove a set.
                 for interval in &mut waiting {
                     self.examine(interval);
@@ -109,7 +109,7 @@ impl Pruning<'_, '_> {
 
     /// The unit that should gain most, or one of `drops` blocks that should gain about equally.
     fn branch_on(&self, interval: &Interval, drops: Option<usize>) -> Vec<usize> {
-        let gains = self.ledger.fitted.expected_gains(&interval.lower);
+        let gains = self.fit_cache.fitted.expected_gains(&interval.lower);
         let mut free = interval.free();
         free.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
         let is_loose = |&unit: &usize| self.sure_df(unit) > 0 && !interval.is_in_block(unit);
@@ -129,24 +129,24 @@ impl Pruning<'_, '_> {
     }
 
     fn df(&self, subset: &Subset) -> usize {
-        self.ledger
+        self.fit_cache
             .get(subset)
-            .map_or_else(|| self.ledger.fitted.df(subset), |fit| fit.df)
+            .map_or_else(|| self.fit_cache.fitted.df(subset), |fit| fit.df)
     }
 
     /// Bounds on a subset's λ from its own fit, if it has one. The slack is for that fit, and for
     /// the one that it stands in for.
     fn at_least(&self, subset: &Subset) -> f64 {
-        let fit = self.ledger.converged(subset);
+        let fit = self.fit_cache.converged(subset);
         fit.map_or(0.0, |fit| {
-            fit.statistic - 2.0 * self.ledger.slack(fit.statistic)
+            fit.statistic - 2.0 * self.fit_cache.slack(fit.statistic)
         })
     }
 
     fn at_most(&self, subset: &Subset) -> f64 {
-        let fit = self.ledger.get(subset);
+        let fit = self.fit_cache.get(subset);
         fit.map_or(f64::INFINITY, |fit| {
-            fit.statistic + 2.0 * self.ledger.slack(fit.statistic)
+            fit.statistic + 2.0 * self.fit_cache.slack(fit.statistic)
         })
     }
 
@@ -159,12 +159,12 @@ impl Pruning<'_, '_> {
         } else {
             least_df + self.sure_df(unit)
         };
-        self.ledger.critical(df.max(1))
+        self.fit_cache.critical(df.max(1))
     }
 
     /// Whether the family's own bounds show that `upper` passes without any choice of `free` units.
     fn nothing_is_rejected(&mut self, upper: &Subset, free: &[usize]) -> bool {
-        let Some(ceilings) = self.ledger.fitted.ceilings(upper, free) else {
+        let Some(ceilings) = self.fit_cache.fitted.ceilings(upper, free) else {
             return false;
         };
         let df = self.df(upper);
@@ -174,14 +174,14 @@ impl Pruning<'_, '_> {
             .min()
             .unwrap_or(0);
         ceilings.into_iter().zip(1..).all(|(ceiling, drops)| {
-            let critical = self.ledger.critical((df + drops * df_per_drop).max(1));
-            ceiling + 2.0 * self.ledger.slack(ceiling) <= critical
+            let critical = self.fit_cache.critical((df + drops * df_per_drop).max(1));
+            ceiling + 2.0 * self.fit_cache.slack(ceiling) <= critical
         })
     }
 
     fn examine(&mut self, interval: &mut Interval) -> Outcome {
         let lower_df = self.add_forced_units(interval);
-        let greatest_critical = self.ledger.critical(lower_df);
+        let greatest_critical = self.fit_cache.critical(lower_df);
         if !interval.tidy() {
             return Outcome::Closed;
         }
@@ -210,7 +210,7 @@ impl Pruning<'_, '_> {
         }
 
         // Members are tested one by one only once L passes, since only then can it be an answer.
-        let passes = self.ledger.rejected(&interval.lower) == Some(false);
+        let passes = self.fit_cache.rejected(&interval.lower) == Some(false);
         if passes && !witnessed {
             let needed = self.unfitted(&doubtful);
             if !needed.is_empty() {
@@ -218,7 +218,7 @@ impl Pruning<'_, '_> {
             }
             if doubtful
                 .iter()
-                .all(|without| self.ledger.rejected(without) == Some(true))
+                .all(|without| self.fit_cache.rejected(without) == Some(true))
             {
                 self.sets.push(interval.lower.clone());
             }
@@ -230,7 +230,7 @@ impl Pruning<'_, '_> {
     fn add_forced_units(&mut self, interval: &mut Interval) -> usize {
         loop {
             let df = self.df(&interval.lower);
-            let critical = self.ledger.critical(df);
+            let critical = self.fit_cache.critical(df);
             let mut forced = interval.free();
             forced.retain(|&unit| self.alone[unit].statistic > critical);
             if forced.is_empty() {
@@ -264,7 +264,7 @@ impl Pruning<'_, '_> {
             let without = toggled(&interval.lower, unit);
             let surely_adds_rank = self.sure_df(unit) > 0 && statistic > 0.0;
             let df_or_more = if surely_adds_rank {
-                lower_df + self.ledger.fitted.most_df(unit)
+                lower_df + self.fit_cache.fitted.most_df(unit)
             } else {
                 self.df(&without)
             };
@@ -274,7 +274,7 @@ impl Pruning<'_, '_> {
             {
                 return None;
             }
-            if statistic <= self.ledger.critical(df_or_more) {
+            if statistic <= self.fit_cache.critical(df_or_more) {
                 doubtful.push(without);
             }
         }
@@ -282,7 +282,7 @@ impl Pruning<'_, '_> {
     }
 
     fn unfitted<'s>(&self, subsets: impl IntoIterator<Item = &'s Subset>) -> Vec<Subset> {
-        let is_unfitted = |subset: &&Subset| self.ledger.get(subset).is_none();
+        let is_unfitted = |subset: &&Subset| self.fit_cache.get(subset).is_none();
         subsets.into_iter().filter(is_unfitted).cloned().collect()
     }
 
@@ -316,8 +316,12 @@ impl Pruning<'_, '_> {
         let Some(df_per_drop) = sure_dfs.filter(|&df| df > 0).min() else {
             return Outcome::Branch(None);
         };
-        let is_enough =
-            |&drops: &usize| ceiling <= self.ledger.critical(least_df + (drops + 1) * df_per_drop);
+        let is_enough = |&drops: &usize| {
+            ceiling
+                <= self
+                    .fit_cache
+                    .critical(least_df + (drops + 1) * df_per_drop)
+        };
         Outcome::Branch((1..=free.len()).find(is_enough))
     }
 }

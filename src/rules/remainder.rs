@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use statrs::function::factorial::ln_binomial;
 
 use super::dendrogram::Dendrogram;
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use super::sample_size::{growth_to_claim, ln_close};
 use crate::Result;
 use crate::compute::Precision;
@@ -52,21 +52,21 @@ pub struct Effort {
 
 /// The chance that any group is claimed falsely is at most `ln_level`.
 pub fn remainder(
-    ledger: &Ledger,
+    fit_cache: &FitCache,
     effort: Effort,
     claimed: &Subset,
     ln_level: f64,
 ) -> Result<Remainder> {
-    let untestable = ledger.untestable();
+    let untestable = fit_cache.untestable();
     let mut open = claimed | &untestable;
     open.toggle_range(..);
-    let hypotheses = ledger.fitted.hypotheses();
+    let hypotheses = fit_cache.fitted.hypotheses();
     let open: Vec<usize> = open
         .ones()
         .filter(|&unit| !hypotheses.is_constant(unit))
         .collect();
     let mut search = Search {
-        ledger,
+        fit_cache,
         effort,
         ln_level,
         candidates: open.len(),
@@ -82,7 +82,7 @@ pub fn remainder(
 }
 
 struct Search<'l, 'a> {
-    ledger: &'l Ledger<'a>,
+    fit_cache: &'l FitCache<'a>,
     effort: Effort,
     ln_level: f64,
     candidates: usize,
@@ -108,7 +108,7 @@ impl Search<'_, '_> {
         if self.effort.weighs {
             let lost = self.verdicts[&open].0.effect;
             share = lost
-                / self.measure(&[self.ledger.units.none()])?[0]
+                / self.measure(&[self.fit_cache.units.none()])?[0]
                     .effect
                     .max(lost);
         }
@@ -147,7 +147,7 @@ impl Search<'_, '_> {
     }
 
     fn needed(&self, group: &[usize]) -> Needed {
-        let mut units = self.ledger.units.none();
+        let mut units = self.fit_cache.units.none();
         units.extend(group.iter().copied());
         Needed {
             units,
@@ -157,7 +157,7 @@ impl Search<'_, '_> {
 
     /// The smallest groups of the tree that are needed, as the `open` units are. Each depth is one batch.
     fn descend(&mut self, open: &[usize]) -> Result<Vec<Vec<usize>>> {
-        let hypotheses = self.ledger.fitted.hypotheses();
+        let hypotheses = self.fit_cache.fitted.hypotheses();
         let tree = Dendrogram::new(&hypotheses.units, &hypotheses.design.correlation, open);
         let (mut needed, mut smallest) = (vec![tree.root()], Vec::new());
         let mut fits_left = self.effort.tree_fits;
@@ -190,11 +190,11 @@ impl Search<'_, '_> {
 
     /// The first few of a large group that are needed, by what each would add to the rest.
     fn shortlist(&mut self, group: &[usize]) -> Result<Option<Vec<usize>>> {
-        let fitted = self.ledger.fitted;
+        let fitted = self.fit_cache.fitted;
         if group.len() <= MOST_UNSORTED || fitted.scored().is_none() {
             return Ok(None);
         }
-        let mut others = self.ledger.units.all();
+        let mut others = self.fit_cache.units.all();
         group.iter().for_each(|&unit| others.remove(unit));
         let gains = fitted.expected_gains(&others);
         let mut ranked = group.to_vec();
@@ -270,13 +270,13 @@ impl Search<'_, '_> {
     /// `ln_level` gives the level of a group of some size.
     fn test_all(&mut self, groups: &[&[usize]], ln_level: fn(&Self, usize) -> f64) -> Result<()> {
         let without = |group: &&[usize]| {
-            let mut kept = self.ledger.units.all();
+            let mut kept = self.fit_cache.units.all();
             group.iter().for_each(|&unit| kept.remove(unit));
             kept
         };
         let subsets = Vec::from_iter(groups.iter().map(without));
         for ((group, kept), fit) in groups.iter().zip(&subsets).zip(self.measure(&subsets)?) {
-            let (evidence, ln_level) = (self.ledger.evidence, ln_level(self, group.len()));
+            let (evidence, ln_level) = (self.fit_cache.evidence, ln_level(self, group.len()));
             let is_evidence = fit.converged && fit.df > 0;
             let is_rejected = is_evidence && evidence.subset_ln_p(kept, &fit, ln_level)? < ln_level;
             if is_evidence
@@ -290,7 +290,7 @@ impl Search<'_, '_> {
                 } else {
                     1
                 };
-                let dropped = &self.ledger.units.all() ^ kept;
+                let dropped = &self.fit_cache.units.all() ^ kept;
                 self.close
                     .extend(growth_to_claim(ln_p, ln_level, df).map(|own| (dropped, own)));
             }
@@ -299,28 +299,28 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    /// These fits are not the rule's, and stay out of its ledger.
+    /// These fits are not the rule's, and stay out of its fit cache.
     fn measure(&self, subsets: &[Subset]) -> Result<Vec<Fit>> {
-        let ledger = self.ledger;
+        let fit_cache = self.fit_cache;
         let new = Vec::from_iter(
             subsets
                 .iter()
-                .filter(|own| ledger.get(own).is_none())
+                .filter(|own| fit_cache.get(own).is_none())
                 .cloned(),
         );
         let mut fits = Vec::new().into_iter();
         if !new.is_empty() {
-            ledger
+            fit_cache
                 .monitor
                 .begin("testing the unclaimed units together", None);
-            fits = ledger
+            fits = fit_cache
                 .evidence
                 .measure(&new, Precision::Single)?
                 .into_iter();
         }
         Ok(subsets
             .iter()
-            .filter_map(|own| ledger.get(own).or_else(|| fits.next()))
+            .filter_map(|own| fit_cache.get(own).or_else(|| fits.next()))
             .collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use crate::design::Subset;
 use crate::families::Fit;
 use crate::{Correction, Result};
@@ -18,26 +18,26 @@ pub struct DropOne {
 }
 
 pub fn simplified(
-    ledger: &mut Ledger,
+    fit_cache: &mut FitCache,
     significance: f64,
     correction: Correction,
 ) -> Result<Vec<DropOne>> {
-    let units = ledger.units;
+    let units = fit_cache.units;
     let subsets: Vec<Subset> = (0..units.len()).map(|unit| units.all_but(unit)).collect();
-    ledger.monitor.begin("dropping each unit", None);
-    ledger.fit(subsets.iter().cloned())?;
-    let first = judge(ledger, &subsets, significance, correction);
-    ledger.settle(subsets.iter().zip(first.iter().map(|test| test.critical)))?;
-    Ok(judge(ledger, &subsets, significance, correction))
+    fit_cache.monitor.begin("dropping each unit", None);
+    fit_cache.fit(subsets.iter().cloned())?;
+    let first = judge(fit_cache, &subsets, significance, correction);
+    fit_cache.settle(subsets.iter().zip(first.iter().map(|test| test.critical)))?;
+    Ok(judge(fit_cache, &subsets, significance, correction))
 }
 
 fn judge(
-    ledger: &Ledger,
+    fit_cache: &FitCache,
     subsets: &[Subset],
     significance: f64,
     correction: Correction,
 ) -> Vec<DropOne> {
-    let evidence = ledger.evidence;
+    let evidence = fit_cache.evidence;
     let unjudged = |(unit, fit): (usize, Fit)| {
         let is_evidence = fit.converged && fit.df > 0;
         let ln_p = if is_evidence {
@@ -53,7 +53,7 @@ fn judge(
             used: false,
         }
     };
-    let fits = subsets.iter().filter_map(|subset| ledger.get(subset));
+    let fits = subsets.iter().filter_map(|subset| fit_cache.get(subset));
     let mut tests: Vec<DropOne> = fits.enumerate().map(unjudged).collect();
     let mut strongest_first: Vec<&mut DropOne> = tests.iter_mut().collect();
     strongest_first.sort_by(|a, b| a.ln_p.total_cmp(&b.ln_p));

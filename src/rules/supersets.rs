@@ -4,16 +4,16 @@
 //! are searched.
 
 use super::answer::{Answer, Stop, stopped, toggled};
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use crate::Result;
 use crate::design::Subset;
 
 /// Visits every subset that holds the needed units.
-pub fn supersets(ledger: &mut Ledger) -> Result<Answer> {
-    let needed = needed(ledger);
-    let cut_short = stopped(fit_supersets(ledger, &needed))?;
-    let mut sets: Vec<Subset> = ledger.fits().keys().cloned().collect();
-    sets.retain(|subset| proves_answer(ledger, subset, &needed));
+pub fn supersets(fit_cache: &mut FitCache) -> Result<Answer> {
+    let needed = needed(fit_cache);
+    let cut_short = stopped(fit_supersets(fit_cache, &needed))?;
+    let mut sets: Vec<Subset> = fit_cache.fits().keys().cloned().collect();
+    sets.retain(|subset| proves_answer(fit_cache, subset, &needed));
     Ok(Answer {
         sets,
         cut_short,
@@ -21,31 +21,31 @@ pub fn supersets(ledger: &mut Ledger) -> Result<Answer> {
     })
 }
 
-fn needed(ledger: &mut Ledger) -> Subset {
-    let units = ledger.units;
+fn needed(fit_cache: &mut FitCache) -> Subset {
+    let units = fit_cache.units;
     let mut needed = units.none();
     needed.extend(
-        (0..units.len()).filter(|&unit| ledger.rejected(&units.all_but(unit)) == Some(true)),
+        (0..units.len()).filter(|&unit| fit_cache.rejected(&units.all_but(unit)) == Some(true)),
     );
     needed
 }
 
-/// As [`Ledger::proves_answer`], but a needed unit needs no second proof.
-fn proves_answer(ledger: &mut Ledger, subset: &Subset, needed: &Subset) -> bool {
-    let is_accepted = needed.is_subset(subset) && ledger.rejected(subset) == Some(false);
+/// As [`FitCache::proves_answer`], but a needed unit needs no second proof.
+fn proves_answer(fit_cache: &mut FitCache, subset: &Subset, needed: &Subset) -> bool {
+    let is_accepted = needed.is_subset(subset) && fit_cache.rejected(subset) == Some(false);
     let mut others = subset.difference(needed);
-    is_accepted && others.all(|unit| ledger.rejected(&toggled(subset, unit)) == Some(true))
+    is_accepted && others.all(|unit| fit_cache.rejected(&toggled(subset, unit)) == Some(true))
 }
 
 /// By size. A subset that holds an accepted one cannot be minimal, and is left out.
-fn fit_supersets(ledger: &mut Ledger, needed: &Subset) -> Result<Option<Stop>> {
+fn fit_supersets(fit_cache: &mut FitCache, needed: &Subset) -> Result<Option<Stop>> {
     let mut accepted: Vec<Subset> = Vec::new();
     let mut level = vec![needed.clone()];
     while !level.is_empty() {
-        if !ledger.decide(&level)? {
+        if !fit_cache.decide(&level)? {
             return Ok(Some(Stop::MaxFits));
         }
-        accepted.extend(level.extract_if(.., |subset| ledger.rejected(subset) == Some(false)));
+        accepted.extend(level.extract_if(.., |subset| fit_cache.rejected(subset) == Some(false)));
         let larger = |subset: &Subset| {
             subset
                 .zeroes()
@@ -62,9 +62,9 @@ fn fit_supersets(ledger: &mut Ledger, needed: &Subset) -> Result<Option<Stop>> {
 
 /// Finds each set by backward elimination, as in Gunopulos and others' dualise and advance (2003). Any
 /// further set lacks a member of each known one, so it is sought where a minimal choice of those is dropped.
-pub fn backward(ledger: &mut Ledger) -> Result<Answer> {
+pub fn backward(fit_cache: &mut FitCache) -> Result<Answer> {
     let mut sets = Vec::new();
-    let cut_short = stopped(advance(ledger, &mut sets))?;
+    let cut_short = stopped(advance(fit_cache, &mut sets))?;
     Ok(Answer {
         sets,
         cut_short,
@@ -72,21 +72,21 @@ pub fn backward(ledger: &mut Ledger) -> Result<Answer> {
     })
 }
 
-fn advance(ledger: &mut Ledger, sets: &mut Vec<Subset>) -> Result<Option<Stop>> {
-    let (all, needed) = (ledger.units.all(), needed(ledger));
-    let mut hitting = vec![ledger.units.none()];
+fn advance(fit_cache: &mut FitCache, sets: &mut Vec<Subset>) -> Result<Option<Stop>> {
+    let (all, needed) = (fit_cache.units.all(), needed(fit_cache));
+    let mut hitting = vec![fit_cache.units.none()];
     loop {
         let starts = Vec::from_iter(hitting.iter().map(|own| &all ^ own));
-        if !ledger.decide(&starts)? {
+        if !fit_cache.decide(&starts)? {
             return Ok(Some(Stop::MaxFits));
         }
         let Some(mut kept) = starts
             .into_iter()
-            .find(|own| ledger.rejected(own) == Some(false))
+            .find(|own| fit_cache.rejected(own) == Some(false))
         else {
             return Ok(None);
         };
-        if let Some(stop) = eliminate(ledger, &mut kept, &needed)? {
+        if let Some(stop) = eliminate(fit_cache, &mut kept, &needed)? {
             return Ok(Some(stop));
         }
         hitting = hitting_too(&hitting, &(&kept ^ &needed));
@@ -111,18 +111,18 @@ fn hitting_too(hitting: &[Subset], set: &Subset) -> Vec<Subset> {
 }
 
 /// Drops the weakest units for as long as the rest explain the log.
-fn eliminate(ledger: &mut Ledger, kept: &mut Subset, needed: &Subset) -> Result<Option<Stop>> {
-    let units = ledger.units;
+fn eliminate(fit_cache: &mut FitCache, kept: &mut Subset, needed: &Subset) -> Result<Option<Stop>> {
+    let units = fit_cache.units;
     let mut open: Vec<usize> = kept.difference(needed).collect();
     let effect = |unit: usize| {
-        ledger
+        fit_cache
             .get(&units.all_but(unit))
             .map_or(0.0, |fit| fit.effect)
     };
     open.sort_by(|&a, &b| effect(a).total_cmp(&effect(b)));
     loop {
         let before = open.len();
-        if !drop_some(ledger, kept, &open)? {
+        if !drop_some(fit_cache, kept, &open)? {
             return Ok(Some(Stop::MaxFits));
         }
         open.retain(|&unit| kept.contains(unit));
@@ -134,19 +134,19 @@ fn eliminate(ledger: &mut Ledger, kept: &mut Subset, needed: &Subset) -> Result<
 }
 
 /// Drops all of `candidates` if it can, and otherwise tries each half. False if fits ran out.
-fn drop_some(ledger: &mut Ledger, kept: &mut Subset, candidates: &[usize]) -> Result<bool> {
+fn drop_some(fit_cache: &mut FitCache, kept: &mut Subset, candidates: &[usize]) -> Result<bool> {
     let mut smaller = kept.clone();
     for &unit in candidates {
         smaller.remove(unit);
     }
-    if !ledger.decide(std::slice::from_ref(&smaller))? {
+    if !fit_cache.decide(std::slice::from_ref(&smaller))? {
         return Ok(false);
     }
-    if ledger.rejected(&smaller) == Some(false) {
+    if fit_cache.rejected(&smaller) == Some(false) {
         *kept = smaller;
     } else if candidates.len() > 1 {
         let (weaker, stronger) = candidates.split_at(candidates.len() / 2);
-        return Ok(drop_some(ledger, kept, weaker)? && drop_some(ledger, kept, stronger)?);
+        return Ok(drop_some(fit_cache, kept, weaker)? && drop_some(fit_cache, kept, stronger)?);
     }
     Ok(true)
 }

@@ -5,13 +5,13 @@
 use statrs::function::factorial::ln_binomial;
 
 use super::answer::toggled;
-use super::ledger::Ledger;
+use super::fit_cache::FitCache;
 use crate::base::linalg::log_sum_exp;
 use crate::design::Subset;
 use crate::families::Fit;
 
 pub struct Weigher<'l, 'a> {
-    pub ledger: &'l mut Ledger<'a>,
+    pub fit_cache: &'l mut FitCache<'a>,
     cost_per_df: f64,
     design_effect: f64,
     /// Each unit's fit when it alone is dropped.
@@ -20,23 +20,24 @@ pub struct Weigher<'l, 'a> {
 }
 
 impl<'l, 'a> Weigher<'l, 'a> {
-    /// The drop-one fits must be in the ledger.
-    pub fn new(ledger: &'l mut Ledger<'a>) -> Self {
-        let units = ledger.units;
+    /// The drop-one fits must be in the fit cache.
+    pub fn new(fit_cache: &'l mut FitCache<'a>) -> Self {
+        let units = fit_cache.units;
         Self {
-            cost_per_df: (ledger.fitted.summary().rows_used as f64).ln() / ledger.weights_per_df(),
-            design_effect: ledger.evidence.design_effect().unwrap_or(1.0),
+            cost_per_df: (fit_cache.fitted.summary().rows_used as f64).ln()
+                / fit_cache.weights_per_df(),
+            design_effect: fit_cache.evidence.design_effect().unwrap_or(1.0),
             alone: (0..units.len())
-                .filter_map(|unit| ledger.get(&units.all_but(unit)))
+                .filter_map(|unit| fit_cache.get(&units.all_but(unit)))
                 .collect(),
             overlapping: units.overlapping(),
-            ledger,
+            fit_cache,
         }
     }
 
     /// −∞ if the subset is not fitted.
     pub fn weight(&self, subset: &Subset) -> f64 {
-        let fit = self.ledger.get(subset);
+        let fit = self.fit_cache.get(subset);
         fit.map_or(f64::NEG_INFINITY, |fit| self.weight_of_fit(subset, &fit))
     }
 
@@ -58,7 +59,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
         let lacking_one = subset.zeroes().map(|unit| self.alone[unit]);
         let one_larger = subset
             .zeroes()
-            .filter_map(|unit| self.ledger.get(&toggled(subset, unit)));
+            .filter_map(|unit| self.fit_cache.get(&toggled(subset, unit)));
         let converged = lacking_one.chain(one_larger).filter(|fit| fit.converged);
         converged.map(|fit| fit.statistic).fold(0.0, f64::max)
     }
@@ -71,7 +72,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
     /// Whether a member adds no rank. Units that stand alone always add their own.
     fn is_idle(&self, subset: &Subset, df: usize, unit: usize) -> bool {
         let may_be_idle = self.alone[unit].df == 0 || self.overlapping[unit];
-        may_be_idle && self.ledger.fitted.df(&toggled(subset, unit)) == df
+        may_be_idle && self.fit_cache.fitted.df(&toggled(subset, unit)) == df
     }
 
     /// The units that are worth their weights beside all the others.
@@ -85,7 +86,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
             } = self.alone[unit];
             converged && statistic / self.design_effect > df as f64 * self.cost_per_df
         };
-        let mut guess = self.ledger.units.none();
+        let mut guess = self.fit_cache.units.none();
         guess.extend((0..self.alone.len()).filter(pays));
         guess
     }
@@ -93,13 +94,15 @@ impl<'l, 'a> Weigher<'l, 'a> {
     /// On the total weight of the subsets above `lower` and within `upper`. None if they weigh
     /// nothing. Each has at least the upper end's λ, and each unit that it adds costs it df.
     pub fn bound(&self, lower: &Subset, upper: &Subset) -> Option<f64> {
-        let mut df = self.ledger.fitted.df(lower);
+        let mut df = self.fit_cache.fitted.df(lower);
         let stays_idle = |unit: usize| !self.overlapping[unit] && self.is_idle(lower, df, unit);
         if lower == upper || lower.ones().any(stays_idle) {
             return None;
         }
-        let at_upper = self.ledger.converged(upper);
-        let floor = at_upper.map_or(0.0, |fit| fit.statistic - self.ledger.slack(fit.statistic));
+        let at_upper = self.fit_cache.converged(upper);
+        let floor = at_upper.map_or(0.0, |fit| {
+            fit.statistic - self.fit_cache.slack(fit.statistic)
+        });
         let least_cost = |unit: usize| {
             if self.overlapping[unit] {
                 0

@@ -7,20 +7,20 @@ use crate::Result;
 
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));
 
-/// Names a value that workers keep between errands.
+/// Names a value that workers keep between tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Ticket(pub(super) u64);
+pub struct Handle(pub(super) u64);
 
 #[derive(Serialize, Deserialize)]
 pub struct Envelope {
     /// The client's [`VERSION`].
     pub version: String,
-    /// The errand's type.
+    /// The task's type.
     pub kind: String,
-    pub errand: ByteBuf,
+    pub task: ByteBuf,
     /// What it reads, with the bytes of any that the worker is not known to have.
-    pub needed: Vec<(Ticket, Option<ByteBuf>)>,
-    pub obsolete: Vec<Ticket>,
+    pub needed: Vec<(Handle, Option<ByteBuf>)>,
+    pub obsolete: Vec<Handle>,
 }
 
 #[derive(Serialize, Deserialize)]

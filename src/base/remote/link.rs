@@ -1,4 +1,4 @@
-//! The client's side: it sends errands, and whatever they need that a worker lacks.
+//! The client's side: it sends tasks, and whatever they need that a worker lacks.
 
 use std::any::type_name;
 use std::collections::HashMap;
@@ -9,25 +9,25 @@ use std::sync::{Arc, Mutex, Weak};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
-use super::desk::Errand;
-use super::envelope::{Answer, Envelope, Ticket, VERSION};
+use super::envelope::{Answer, Envelope, Handle, VERSION};
+use super::worker_state::Task;
 use crate::base::monitor::lock;
 use crate::base::wire::{decode, encode, mismatch};
 use crate::{Monitor, Result};
 
-/// A fixed number of seats, each with a [`Desk`](super::Desk) on some worker. A seat may move to
+/// A fixed number of worker slots, each with a [`WorkerState`](super::WorkerState) on some worker. A worker slot may move to
 /// another worker, and start empty there.
 pub trait Workers: Send + Sync {
     /// At least 1.
-    fn seats(&self) -> usize;
+    fn slots(&self) -> usize;
 
     /// The bytes that the smallest worker may use, if any has a limit.
     fn memory(&self) -> Option<u64>;
 
-    /// What the seat's desk makes of a request. `label` says what it is, in a word or two.
+    /// What the worker slot's worker state makes of a request. `label` says what it is, in a word or two.
     fn call(
         &self,
-        seat: usize,
+        slot: usize,
         label: &str,
         request: &[u8],
         is_cancelled: &dyn Fn() -> bool,
@@ -36,70 +36,70 @@ pub trait Workers: Send + Sync {
 
 /// A value that goes to each worker once, and stays there for as long as this does.
 #[derive(Clone)]
-pub struct Parcel {
-    pub ticket: Ticket,
+pub struct Broadcast {
+    pub handle: Handle,
     bytes: Arc<Vec<u8>>,
 }
 
-impl Parcel {
+impl Broadcast {
     pub fn new(value: &impl Serialize) -> Result<Self> {
         static ISSUED: AtomicU64 = AtomicU64::new(0);
         Ok(Self {
-            ticket: Ticket(ISSUED.fetch_add(1, Relaxed)),
+            handle: Handle(ISSUED.fetch_add(1, Relaxed)),
             bytes: Arc::new(encode(value)?),
         })
     }
 }
 
-/// The parcels that a seat has been sent.
-type Sent = HashMap<Ticket, Weak<Vec<u8>>>;
+/// The broadcast values that a worker slot has been sent.
+type Sent = HashMap<Handle, Weak<Vec<u8>>>;
 
 pub struct Link {
     workers: Arc<dyn Workers>,
-    /// A seat runs one errand at a time, on all its threads.
-    seats: Vec<Mutex<Sent>>,
+    /// A worker slot runs one task at a time, on all its threads.
+    slots: Vec<Mutex<Sent>>,
     monitor: Monitor,
 }
 
 impl Link {
     pub fn new(workers: Arc<dyn Workers>, monitor: &Monitor) -> Arc<Self> {
         Arc::new(Self {
-            seats: (0..workers.seats()).map(|_| Mutex::default()).collect(),
+            slots: (0..workers.slots()).map(|_| Mutex::default()).collect(),
             workers,
             monitor: monitor.clone(),
         })
     }
 
-    pub fn seats(&self) -> usize {
-        self.seats.len()
+    pub fn slots(&self) -> usize {
+        self.slots.len()
     }
 
-    pub fn send<E: Errand>(
+    pub fn send<E: Task>(
         &self,
-        seat: usize,
+        slot: usize,
         label: &str,
-        errand: &E,
-        needed: &[&Parcel],
+        task: &E,
+        needed: &[&Broadcast],
     ) -> Result<E::Reply> {
-        let mut sent = lock(&self.seats[seat]);
+        let mut sent = lock(&self.slots[slot]);
         let obsolete = sent.extract_if(|_, bytes| bytes.strong_count() == 0);
         let mut envelope = Envelope {
             version: VERSION.into(),
             kind: type_name::<E>().into(),
-            errand: encode(errand)?.into(),
+            task: encode(task)?.into(),
             needed: Vec::new(),
-            obsolete: obsolete.map(|(ticket, _)| ticket).collect(),
+            obsolete: obsolete.map(|(handle, _)| handle).collect(),
         };
         // The second time nothing is taken for granted, so no worker can have forgotten it.
         for _ in 0..2 {
             self.monitor.check()?;
-            let enclose = |parcel: &&Parcel| {
+            let enclose = |broadcast: &&Broadcast| {
                 let is_new = sent
-                    .insert(parcel.ticket, Arc::downgrade(&parcel.bytes))
+                    .insert(broadcast.handle, Arc::downgrade(&broadcast.bytes))
                     .is_none();
                 (
-                    parcel.ticket,
-                    is_new.then(|| ByteBuf::from(&parcel.bytes[..])),
+                    broadcast.handle,
+                    is_new.then(|| ByteBuf::from(&broadcast.bytes[..])),
                 )
             };
             envelope.needed = needed.iter().map(enclose).collect();
@@ -107,7 +107,7 @@ impl Link {
             match decode(
                 &self
                     .workers
-                    .call(seat, label, &encode(&envelope)?, &is_cancelled)?,
+                    .call(slot, label, &encode(&envelope)?, &is_cancelled)?,
             )? {
                 Answer::Done(reply) => return decode(&reply?),
                 Answer::Forgotten => sent.clear(),
@@ -116,16 +116,14 @@ impl Link {
         Err(mismatch(label))
     }
 
-    /// Sends each errand to its seat, all at once. The replies come in the same order.
-    pub fn send_all<E: Errand>(
+    /// Sends each task to its worker slot, all at once. The replies come in the same order.
+    pub fn send_all<E: Task>(
         &self,
         label: &str,
-        errands: &[(usize, E)],
-        needed: &[&Parcel],
+        tasks: &[(usize, E)],
+        needed: &[&Broadcast],
     ) -> Result<Vec<E::Reply>> {
-        at_once(errands, |(seat, errand)| {
-            self.send(*seat, label, errand, needed)
-        })
+        at_once(tasks, |(slot, task)| self.send(*slot, label, task, needed))
     }
 }
 

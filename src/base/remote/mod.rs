@@ -1,13 +1,13 @@
-//! Errands for the workers of a cluster. Whoever implements [`Workers`] carries the bytes.
+//! Tasks for the workers of a cluster. Whoever implements [`Workers`] carries the bytes.
 //!
 //! A worker holds nothing that it cannot make again. So one that is lost, and comes back empty,
 //! costs only time.
 
-mod desk;
 mod envelope;
 mod link;
+mod worker_state;
 
-pub(crate) use desk::errand;
-pub use desk::{Desk, Errand, Handler};
-pub use envelope::Ticket;
-pub use link::{Link, Parcel, Workers, at_once};
+pub use envelope::Handle;
+pub use link::{Broadcast, Link, Workers, at_once};
+pub(crate) use worker_state::task;
+pub use worker_state::{Handler, Task, WorkerState};

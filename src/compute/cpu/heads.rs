@@ -115,8 +115,8 @@ vectorised! {
             let factor = attentive * per_row / p;
             for (action, column) in outputs.chunks_exact_mut(batch).enumerate() {
                 let is_own = (label - action as f64).abs().if_below(0.5, one, zero);
-                let surprise = is_own - Lanes::load(simd, &column[row..]) * inverse;
-                (factor * softmax * surprise).store(&mut column[row..]);
+                let residual = is_own - Lanes::load(simd, &column[row..]) * inverse;
+                (factor * softmax * residual).store(&mut column[row..]);
             }
             (factor * attentive * odds * (-softmax + uniform)).store(&mut lapses[row..]);
         }

@@ -8,8 +8,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::aligned::Aligned;
+use super::choice_set;
 use super::lanes::{self, Lanes, Real, vectorised};
-use super::menu;
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
 use crate::base::ranges::ranges;
@@ -42,7 +42,7 @@ pub fn add<T: Real>(
     add_gradient(layout, rows, &mut prediction, gradient);
 
     if layout.shared > 0 {
-        menu::add_information(
+        choice_set::add_information(
             layout,
             rows,
             &prediction.probability,
@@ -281,7 +281,7 @@ pub fn add_gradient<T: Real>(
     }
     let (gradient, of_shared) = gradient.split_at_mut(layout.own_weights());
     if layout.shared > 0 {
-        menu::add_gradient(
+        choice_set::add_gradient(
             layout,
             rows,
             &prediction.residual,

@@ -2,6 +2,7 @@
 
 mod affine;
 mod aligned;
+mod choice_set;
 mod description;
 mod gradient;
 mod heads;
@@ -10,7 +11,6 @@ mod kernel;
 mod lagged;
 mod lanes;
 mod layers;
-mod menu;
 mod moments;
 mod optimiser;
 mod predict;

@@ -1,8 +1,8 @@
 //! What one set of weights says about each row. Lanes run across rows.
 
 use super::aligned::Aligned;
+use super::choice_set;
 use super::lanes::{self, Real, Registers, vectorised};
-use super::menu;
 use super::product::{Size, Strided, product};
 use crate::base::ranges::ranges;
 use crate::compute::rows::RowSlice;
@@ -70,7 +70,7 @@ impl<T: Real> Prediction<T> {
                     .for_each(|(out, scores)| *out = scores[output]);
             }
         }
-        menu::add_to_scores(layout, rows, shared, &mut prediction.log_probability, step);
+        choice_set::add_to_scores(layout, rows, shared, &mut prediction.log_probability, step);
         let mut labels = table(1);
         labels
             .iter_mut()

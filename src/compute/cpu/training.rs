@@ -89,7 +89,7 @@ pub fn assess(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<Assessment> {
 fn head(likelihood: Likelihood, outputs: &mut [f32], targets: &[f32], scores: &mut [f32]) {
     match likelihood {
         Likelihood::Choices(_) | Likelihood::Offered(_) => heads::choices(outputs, targets, scores),
-        Likelihood::Amounts(_) => heads::amounts(outputs, targets, scores),
+        Likelihood::Continuous(_) => heads::amounts(outputs, targets, scores),
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Format {
 }
 
 impl Format {
-    /// Of a slab whose rows have no menu, and count once each.
+    /// Of a slab whose rows have no choice set, and count once each.
     pub fn of_slab(width: usize) -> Self {
         Self {
             columns: width as u32 + 2,

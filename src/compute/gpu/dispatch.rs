@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages as Usage, CommandEncoder};
 
+use super::completion::{self, Answer, Call};
 use super::device::Gpu;
 use super::kernel::{Kernel, Portion};
-use super::roll::{self, Answer, Call};
 use super::scratch::WORD_BYTES;
 use crate::Result;
 use crate::compute::{Counters, Phase};
@@ -18,7 +18,7 @@ const MAX_GROUPS: usize = 65_535;
 /// Any device can bind a buffer from a multiple of this many bytes.
 const PORTIONS_APART: usize = 256;
 
-/// The device's clock at the beginning and the end of a pass. It is read back before the roll.
+/// The device's clock at the beginning and the end of a pass. It is read back before the completion counts.
 type Timestamps = [u64; 2];
 const TIMESTAMP_BYTES: usize = size_of::<Timestamps>();
 
@@ -47,7 +47,7 @@ impl Output {
 pub struct Pending {
     submission: wgpu::SubmissionIndex,
     calls: Vec<Call>,
-    /// The timestamps and the roll.
+    /// The timestamps and the completion counts.
     receipt: Readback,
     outputs: Vec<Readback>,
 }
@@ -103,15 +103,15 @@ impl Gpu {
         self.check().map(|()| pending)
     }
 
-    /// Runs the dispatches, and copies any timestamps and the roll to `receipt`.
+    /// Runs the dispatches, and copies any timestamps and the completion counts to `receipt`.
     fn encode(
         &self,
         dispatches: &[Dispatch],
         receipt: &Buffer,
         encoder: &mut CommandEncoder,
     ) -> Result<Vec<Call>> {
-        let roll_bytes = dispatches.len() * size_of::<Answer>();
-        let roll = self.buffer(roll_bytes, Usage::STORAGE | Usage::COPY_SRC);
+        let completion_bytes = dispatches.len() * size_of::<Answer>();
+        let completion = self.buffer(completion_bytes, Usage::STORAGE | Usage::COPY_SRC);
         let portions = self.upload(&[&portions(dispatches)])?;
         let queries = self.timestamp_queries();
         let around_pass = |query_set| wgpu::ComputePassTimestampWrites {
@@ -130,11 +130,17 @@ impl Gpu {
                 offset: (place * PORTIONS_APART) as u64,
                 size: wgpu::BufferSize::new(PORTIONS_APART as u64),
             };
-            calls.push(self.record(dispatch, portion, &roll, &mut pass)?);
+            calls.push(self.record(dispatch, portion, &completion, &mut pass)?);
         }
         drop(pass);
         let after_timestamps = TIMESTAMP_BYTES as u64;
-        encoder.copy_buffer_to_buffer(&roll, 0, receipt, after_timestamps, roll_bytes as u64);
+        encoder.copy_buffer_to_buffer(
+            &completion,
+            0,
+            receipt,
+            after_timestamps,
+            completion_bytes as u64,
+        );
         if let Some(queries) = &queries {
             let resolved = self.buffer(TIMESTAMP_BYTES, Usage::QUERY_RESOLVE | Usage::COPY_SRC);
             encoder.resolve_query_set(queries, 0..2, &resolved, 0);
@@ -159,14 +165,14 @@ impl Gpu {
         &self,
         dispatch: &Dispatch,
         portion: wgpu::BufferBinding,
-        roll: &Buffer,
+        completion: &Buffer,
         pass: &mut wgpu::ComputePass,
     ) -> Result<Call> {
         let pipeline = self.pipeline(dispatch.kernel)?;
         let own = dispatch.buffers.iter().map(Buffer::as_entire_binding);
         let common = [
             (wgpu::BindingResource::Buffer(portion), 0),
-            (roll.as_entire_binding(), roll::BINDING),
+            (completion.as_entire_binding(), completion::BINDING),
         ];
         let entries: Vec<_> = own
             .zip(1..)
@@ -212,7 +218,7 @@ impl Gpu {
         self.device.poll(wait).map_err(|cause| self.failed(cause))?;
         let receipt: Vec<u64> = self.read(pending.receipt)?;
         let (timestamps, answers) = receipt.split_at(TIMESTAMP_BYTES / size_of::<u64>());
-        if let Some(absence) = roll::absence(&pending.calls, bytemuck::cast_slice(answers)) {
+        if let Some(absence) = completion::absence(&pending.calls, bytemuck::cast_slice(answers)) {
             return Err(self.failed(absence));
         }
         let measured = self.time_between([timestamps[0], timestamps[1]]);
@@ -249,13 +255,13 @@ impl Gpu {
     }
 }
 
-/// Each with its place in the roll, and where it can be bound by itself.
+/// Each with its place in the completion counts, and where it can be bound by itself.
 fn portions(dispatches: &[Dispatch]) -> Vec<u8> {
     let mut bytes = vec![0; dispatches.len() * PORTIONS_APART];
     for (place, out) in bytes.chunks_exact_mut(PORTIONS_APART).enumerate() {
         let portion = Portion {
             place: place as u32,
-            turns: roll::TURNS,
+            turns: completion::TURNS,
             ..dispatches[place].portion
         };
         out[..size_of::<Portion>()].copy_from_slice(bytemuck::bytes_of(&portion));

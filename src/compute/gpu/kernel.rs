@@ -20,7 +20,7 @@ pub struct Portion {
     /// Where the work on each chunk is split among dispatches: this one's first task, and how many.
     pub offset: u32,
     pub tasks: u32,
-    /// Its place in the roll, and the turns of the loop by which it shows that loops still run.
+    /// Its place in the completion counts, and the turns of the loop by which it shows that loops still run.
     pub place: u32,
     pub turns: u32,
 }
@@ -147,7 +147,7 @@ impl Kernel {
             state: arena.state_size,
             batch: arena.batch,
             row: arena.perceptron.row_width(),
-            choices: !matches!(arena.perceptron.likelihood, Likelihood::Amounts(_)),
+            choices: !matches!(arena.perceptron.likelihood, Likelihood::Continuous(_)),
             masked: matches!(arena.perceptron.likelihood, Likelihood::Offered(_)),
         }
     }

@@ -4,6 +4,7 @@ mod adapter;
 mod affine;
 mod batch;
 mod cache;
+mod completion;
 mod device;
 mod dispatch;
 #[cfg(test)]
@@ -15,7 +16,6 @@ mod moments;
 mod opening;
 mod pass;
 mod reduction;
-mod roll;
 mod schedule;
 mod scratch;
 mod self_test;

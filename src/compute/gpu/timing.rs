@@ -35,7 +35,7 @@ const NETWORK: Perceptron = Perceptron {
     layers: 2,
     has_linear_path: false,
     activation: Activation::Rectifier,
-    likelihood: Likelihood::Amounts(4),
+    likelihood: Likelihood::Continuous(4),
 };
 /// Its operations are long enough to be spread over workgroups.
 const LARGE_NETWORK: Perceptron = Perceptron {

@@ -7,7 +7,7 @@ use super::support::{
 };
 use crate::compute::rates::{Rates, Speeds};
 use crate::compute::{Activation, Arena, LEAST_BATCH, Likelihood, Perceptron};
-use crate::compute::{Backend, Chosen, Devices, Wish, Work};
+use crate::compute::{Backend, Chosen, DeviceRequest, Devices, Work};
 use crate::{Device, Error, Monitor, Result};
 
 const SMALL: f64 = 1e6;
@@ -16,7 +16,7 @@ const VAST: f64 = 1e14;
 
 fn choose(devices: &Devices, device: Device, flops: f64) -> Chosen {
     devices
-        .choose(&Wish::of(device, flops), &Monitor::default())
+        .choose(&DeviceRequest::of(device, flops), &Monitor::default())
         .unwrap()
 }
 
@@ -125,11 +125,14 @@ fn auto_follows_the_rates_for_each_kind_of_work_and_each_round() {
         return;
     };
     let backend = |device, work| {
-        let wish = Wish {
+        let device_request = DeviceRequest {
             work,
-            ..Wish::of(device, LARGE)
+            ..DeviceRequest::of(device, LARGE)
         };
-        devices.choose(&wish, &Monitor::default()).unwrap().backend
+        devices
+            .choose(&device_request, &Monitor::default())
+            .unwrap()
+            .backend
     };
     assert_eq!(backend(Device::Auto, Work::Passes).kind(), "cpu");
     let takes = |device, hidden, networks| {

@@ -73,7 +73,7 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
         }
     };
     match perceptron.likelihood {
-        Likelihood::Amounts(_) => outputs.chunks(2).zip(action.chunks(2)).map(amount).sum(),
+        Likelihood::Continuous(_) => outputs.chunks(2).zip(action.chunks(2)).map(amount).sum(),
         Likelihood::Choices(actions) | Likelihood::Offered(actions) => {
             let offered = (0..actions).filter(|own| action.get(1 + own) != Some(&0.0));
             let total = log_sum_exp(offered.clone().map(|own| outputs[own]));
@@ -157,7 +157,7 @@ prop_compose! {
         outputs in 2..10usize,
         head in 0..3usize,
     ) -> Perceptron {
-        let likelihood = [Likelihood::Choices, Likelihood::Offered, Likelihood::Amounts][head];
+        let likelihood = [Likelihood::Choices, Likelihood::Offered, Likelihood::Continuous][head];
         let has_linear_path = has_linear_path || layers == 0;
         Perceptron { inputs, hidden, layers, has_linear_path, activation, likelihood: likelihood(outputs) }
     }
@@ -198,7 +198,7 @@ fn the_longest_side_that_is_turned_trains_on_every_device() {
         layers: 1,
         has_linear_path: false,
         activation: Activation::Rectifier,
-        likelihood: Likelihood::Amounts(1),
+        likelihood: Likelihood::Continuous(1),
     };
     let case = Case::new(perceptron, &mut stream(0, &[]));
     for backend in backends() {
@@ -250,7 +250,7 @@ const WIDE: Perceptron = Perceptron {
     layers: 2,
     has_linear_path: true,
     activation: Activation::Rectifier,
-    likelihood: Likelihood::Amounts(17),
+    likelihood: Likelihood::Continuous(17),
 };
 
 fn assert_trains_as_the_cpu(backend: &Backend, perceptron: Perceptron) {

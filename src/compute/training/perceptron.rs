@@ -19,7 +19,7 @@ pub enum Likelihood {
     Offered(usize),
     /// The centre and log-scale of a logistic distribution, for each of this many dimensions. A row
     /// ends with a value and a side for each: 0 at the value, −1 at or below it, 1 at or above it.
-    Amounts(usize),
+    Continuous(usize),
 }
 
 impl Likelihood {
@@ -27,7 +27,7 @@ impl Likelihood {
     pub fn parts(self) -> usize {
         match self {
             Self::Choices(_) | Self::Offered(_) => 1,
-            Self::Amounts(dimensions) => dimensions,
+            Self::Continuous(dimensions) => dimensions,
         }
     }
 }
@@ -55,7 +55,7 @@ impl Perceptron {
     pub fn outputs(&self) -> usize {
         match self.likelihood {
             Likelihood::Choices(actions) | Likelihood::Offered(actions) => actions + 1,
-            Likelihood::Amounts(dimensions) => 2 * dimensions,
+            Likelihood::Continuous(dimensions) => 2 * dimensions,
         }
     }
 
@@ -64,7 +64,7 @@ impl Perceptron {
         match self.likelihood {
             Likelihood::Choices(_) => 1,
             Likelihood::Offered(actions) => 1 + actions,
-            Likelihood::Amounts(dimensions) => 2 * dimensions,
+            Likelihood::Continuous(dimensions) => 2 * dimensions,
         }
     }
 

@@ -3,7 +3,6 @@
 //! A layout within one file goes in [`files`], and one that is a folder of files in [`folders`].
 
 mod copies;
-pub mod distant;
 mod files;
 mod folders;
 pub mod frame;
@@ -17,6 +16,7 @@ mod open;
 mod partitioned;
 mod pattern;
 mod reader;
+pub mod remote;
 mod shards;
 mod table;
 mod trajectories;

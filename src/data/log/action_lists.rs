@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::choice_set::MOST_ACTIONS;
 use super::definition::Feature;
 use super::inputs::Chosen;
 use super::masks::{self, FAULTY_SHARE};
-use super::menu::MOST_ACTIONS;
 use super::one_hot::as_one_choice;
 use super::read::gather;
 use super::scans::distinct_numbers;

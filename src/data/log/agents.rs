@@ -244,7 +244,7 @@ impl Log {
             parent: is_by_outcome.then(|| Arc::new(self.clone())),
             agents: None,
             origins: Vec::new(),
-            afar: None,
+            remote: None,
             sources: Vec::new(),
             ..self.clone()
         };

@@ -18,9 +18,9 @@ pub struct Block {
     pub actions: Columns,
     /// How many steps each row stands for. Absent if each stands for one.
     pub weights: Columns,
-    /// For each action of the [`Menu`](super::Menu), 1 if it was on offer. Absent if all always were.
+    /// For each action of the [`ChoiceSet`](super::ChoiceSet), 1 if it was on offer. Absent if all always were.
     pub offered: Columns,
-    /// `[action of the menu][feature]`. Among the `features`, each of these holds zeros.
+    /// `[action of the choice_set][feature]`. Among the `features`, each of these holds zeros.
     pub per_action: Columns,
 }
 

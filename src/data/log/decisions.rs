@@ -9,15 +9,15 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use rand::seq::SliceRandom;
 
+use super::choice_set::{ChoiceSet, MOST_ACTIONS};
+use super::decision_index::{DecisionIndex, NO_SLOT, View, columns_where};
 use super::definition::{Feature, Input, Log, Sources, Timing, width_of};
 use super::inputs::Chosen;
 use super::long_table::Groups;
 use super::marks::check_id;
-use super::menu::{MOST_ACTIONS, Menu};
 use super::read::gather;
 use super::recipe::link_of;
 use super::scans::differing_columns;
-use super::seating::{NO_SLOT, Seating, View, columns_where};
 use crate::base::error::refuse;
 use crate::base::random::stream;
 use crate::base::words::count;
@@ -49,13 +49,16 @@ impl Log {
             );
         };
         let groups = self.grouped(&keys.decision, &flags)?;
-        let seating = Arc::new(self.seated(keys, &groups, &flags)?);
+        let decision_index = Arc::new(self.indexed(keys, &groups, &flags)?);
         let stored = |&place: &usize| groups.order.get(place).copied().unwrap_or(place);
-        let chosen_rows = Arc::new(seating.chosen.iter().map(stored).collect());
+        let chosen_rows = Arc::new(decision_index.chosen.iter().map(stored).collect());
         let features = self.in_order(&self.feature_inputs, &groups.order)?;
         let weights = self.in_order(&self.weight_inputs, &groups.order)?;
         let differs = match keys.alternative {
-            Some(_) => differing_columns(&seating.view(View::Chosen, features.clone()), monitor)?,
+            Some(_) => differing_columns(
+                &decision_index.view(View::Chosen, features.clone()),
+                monitor,
+            )?,
             None => vec![true; self.features.len()],
         };
         let action_of = |(decision, &row): (usize, &usize)| {
@@ -63,30 +66,35 @@ impl Log {
             if has_gap {
                 f64::NAN
             } else {
-                f64::from(seating.slots[row])
+                f64::from(decision_index.slots[row])
             }
         };
-        let actions: Vec<f64> = seating.chosen.iter().enumerate().map(action_of).collect();
-        let offered = seating
+        let actions: Vec<f64> = decision_index
+            .chosen
+            .iter()
+            .enumerate()
+            .map(action_of)
+            .collect();
+        let offered = decision_index
             .slots
             .iter()
             .filter(|&&slot| slot != NO_SLOT)
             .count();
-        let is_masked = offered < groups.len() * seating.actions;
+        let is_masked = offered < groups.len() * decision_index.actions;
         self.set_inputs([
-            seating.view(
+            decision_index.view(
                 View::Chosen,
                 columns_where(&features, |column| !differs[column]),
             ),
             vec![Input::whole(held(actions, 1, Kind::Integer))],
-            seating.view(View::Chosen, weights),
+            decision_index.view(View::Chosen, weights),
             if is_masked {
-                seating.view(View::Offered, Vec::new())
+                decision_index.view(View::Offered, Vec::new())
             } else {
                 Vec::new()
             },
-            seating.view(
-                View::Seated,
+            decision_index.view(
+                View::WorkerDevices,
                 columns_where(&features, |column| differs[column]),
             ),
         ]);
@@ -105,8 +113,10 @@ impl Log {
         per_action
             .iter_mut()
             .for_each(|own| own.timing = Timing::PerAction);
-        self.menu = Some(Arc::new(Menu {
-            actions: (0..seating.actions).map(|slot| slot as f64).collect(),
+        self.choice_set = Some(Arc::new(ChoiceSet {
+            actions: (0..decision_index.actions)
+                .map(|slot| slot as f64)
+                .collect(),
             are_named: keys.alternative.is_some(),
             mask: is_masked.then(|| "the table".into()),
             features: per_action.len(),
@@ -169,7 +179,7 @@ impl Log {
         )
     }
 
-    fn seated(&self, keys: &Keys, groups: &Groups, flags: &[f64]) -> Result<Seating> {
+    fn indexed(&self, keys: &Keys, groups: &Groups, flags: &[f64]) -> Result<DecisionIndex> {
         let offered = gather(&keys.mask, 0..self.rows)?;
         let names = keys
             .alternative
@@ -188,7 +198,7 @@ impl Log {
                 "decisions must be among 2 to {MOST_ACTIONS} alternatives, and these are among {actions}"
             );
         }
-        let mut seating = Seating {
+        let mut decision_index = DecisionIndex {
             starts: groups.starts.clone(),
             slots: Vec::with_capacity(self.rows),
             chosen: Vec::new(),
@@ -197,7 +207,7 @@ impl Log {
         let mut random = stream(0, &[]);
         let mut holders = HashMap::new();
         for decision in 0..groups.len() {
-            let first = seating.slots.len();
+            let first = decision_index.slots.len();
             let rows = groups.rows_of(decision);
             match &names {
                 Some(names) => {
@@ -210,16 +220,16 @@ impl Log {
                                 self.place(row)
                             );
                         }
-                        seating.slots.push(names[row] as u16);
+                        decision_index.slots.push(names[row] as u16);
                     }
                 }
                 None => {
                     // Many tables list the chosen row first, and no policy may learn that.
-                    seating.slots.extend(0..rows.clone().count() as u16);
-                    seating.slots[first..].shuffle(&mut random);
+                    decision_index.slots.extend(0..rows.clone().count() as u16);
+                    decision_index.slots[first..].shuffle(&mut random);
                 }
             }
-            for (slot, row) in seating.slots[first..].iter_mut().zip(rows.clone()) {
+            for (slot, row) in decision_index.slots[first..].iter_mut().zip(rows.clone()) {
                 match offered.get(row).copied().unwrap_or(1.0) {
                     1.0 => {}
                     0.0 if flags[row] != 1.0 => *slot = NO_SLOT,
@@ -235,11 +245,11 @@ impl Log {
                     ),
                 }
             }
-            seating
+            decision_index
                 .chosen
                 .push(first + rows.clone().position(|row| flags[row] == 1.0).unwrap_or(0));
         }
-        Ok(seating)
+        Ok(decision_index)
     }
 
     fn in_order(&self, inputs: &[Input], order: &[usize]) -> Result<Vec<Input>> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
+use super::choice_set::ChoiceSet;
 use super::episodes::Episodes;
-use super::menu::Menu;
-use super::seats::Afar;
+use super::placement::RemoteLog;
 use super::selection::Selection;
 use crate::base::wire::is_private;
 use crate::data::formats::account::LeftOut;
@@ -41,7 +41,7 @@ pub struct Log {
     /// As messages and reports spell them. Empty for arrays in memory.
     pub(crate) paths: Vec<String>,
     /// If its rows lie with workers.
-    pub(crate) afar: Option<Arc<Afar>>,
+    pub(crate) remote: Option<Arc<RemoteLog>>,
     /// What its decoded rows have left of their share of the budget.
     pub(super) allowance: Allowance,
     pub(super) rows: usize,
@@ -55,7 +55,7 @@ pub struct Log {
     pub(super) weight_inputs: Vec<Input>,
     pub(super) mask_inputs: Vec<Input>,
     pub(super) per_action_inputs: Vec<Input>,
-    pub(crate) menu: Option<Arc<Menu>>,
+    pub(crate) choice_set: Option<Arc<ChoiceSet>>,
     pub(crate) weighting: Option<Weighting>,
     pub(crate) lags: Lags,
     /// With lags, for each action column, its sorted values if they are read as levels.
@@ -77,8 +77,8 @@ pub struct Log {
 /// Where the values of the action say otherwise than its type.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum WholeNumbers {
-    RealsAsChoices,
-    IntegersAsAmounts,
+    RealsAsDiscrete,
+    IntegersAsContinuous,
     /// They look ordered, but are few enough to stay choices.
     OrderedChoices,
 }
@@ -240,7 +240,7 @@ impl Log {
     }
 
     /// The numbers beside the features that each row of a block holds for its actions.
-    pub(crate) fn menu_width(&self) -> usize {
+    pub(crate) fn choice_set_width(&self) -> usize {
         width_of(&self.mask_inputs) + width_of(&self.per_action_inputs)
     }
 
@@ -253,7 +253,7 @@ impl Log {
     pub(crate) fn restricted_to(&self, rows: Selection) -> Self {
         Self {
             only: Some(Arc::new(self.kept().intersection(&rows))),
-            afar: None,
+            remote: None,
             ..self.clone()
         }
     }

@@ -28,31 +28,37 @@ impl Log {
     /// the price of buying nothing is. That action's intercept takes their place.
     pub(super) fn attributes_that_never_apply(&self, monitor: &Monitor) -> Result<Vec<usize>> {
         let width = width_of(&self.per_action_inputs);
-        let Some(menu) = self.menu.as_ref().filter(|own| own.are_named && width > 0) else {
+        let Some(choice_set) = self
+            .choice_set
+            .as_ref()
+            .filter(|own| own.are_named && width > 0)
+        else {
             return Ok(Vec::new());
         };
         let mut empty: Vec<usize> = (0..width).collect();
-        let mut was_offered = vec![self.mask_inputs.is_empty(); menu.actions.len()];
+        let mut was_offered = vec![self.mask_inputs.is_empty(); choice_set.actions.len()];
         for part in ranges(self.rows, SCAN_VALUES / width + 1) {
             monitor.check()?;
             let values = gather(&self.per_action_inputs, part.clone())?;
             let offered = gather(&self.mask_inputs, part)?;
             let is_off = |row: usize, cell: usize| {
-                offered.get(row * menu.actions.len() + cell / menu.features) == Some(&0.0)
+                offered.get(row * choice_set.actions.len() + cell / choice_set.features)
+                    == Some(&0.0)
             };
             for (row, own) in values.chunks_exact(width).enumerate() {
                 empty.retain(|&cell| {
-                    is_off(row, cell) || own[menu.order.get(cell).copied().unwrap_or(cell)].is_nan()
+                    is_off(row, cell)
+                        || own[choice_set.order.get(cell).copied().unwrap_or(cell)].is_nan()
                 });
             }
             for (index, flag) in offered.iter().enumerate() {
-                was_offered[index % menu.actions.len()] |= *flag != 0.0;
+                was_offered[index % choice_set.actions.len()] |= *flag != 0.0;
             }
             if empty.is_empty() {
                 break;
             }
         }
-        empty.retain(|cell| was_offered[cell / menu.features]);
+        empty.retain(|cell| was_offered[cell / choice_set.features]);
         Ok(empty)
     }
 
@@ -98,7 +104,7 @@ impl Log {
                 list(units),
                 format!("If they are logged on other rows than {actions}, bring each action together with the last state before it, as pandas.merge_asof does"),
             ),
-            _ if steps > 0 && self.menu.is_some() => refusal(
+            _ if steps > 0 && self.choice_set.is_some() => refusal(
                 "some action's features".into(),
                 "If an alternative has no attributes, name the alternatives with --alternative, or fill in zeros".into(),
             ),
@@ -151,8 +157,15 @@ impl Log {
     pub(super) fn without_gaps(&self, block: &Block) -> Result<Block> {
         let named = |name: Option<&str>| [Feature::new(name.unwrap_or_default(), "", None)];
         let weights = named(self.options.weights.as_deref());
-        let mask = named(self.menu.as_ref().and_then(|menu| menu.mask.as_deref()));
-        let per_action = self.menu.as_ref().map_or(0, |menu| menu.features);
+        let mask = named(
+            self.choice_set
+                .as_ref()
+                .and_then(|choice_set| choice_set.mask.as_deref()),
+        );
+        let per_action = self
+            .choice_set
+            .as_ref()
+            .map_or(0, |choice_set| choice_set.features);
         let per_action = &self.features[self.features.len() - per_action..];
         let described = [
             &self.features[..],

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::cells::{self, Cell};
+use super::choice_set::{MOST_ACTIONS, invert};
 use super::definition::Input;
 use super::inputs::inputs_of;
-use super::menu::{MOST_ACTIONS, invert};
 use super::read::{are_zeros, gather};
 use crate::base::ranges::ranges;
 use crate::data::formats::array::SCAN_VALUES;

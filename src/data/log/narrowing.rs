@@ -8,7 +8,7 @@ use super::definition::Sources;
 use super::inputs::{columns, inputs_of};
 use super::marks::{self, Marks};
 use super::non_decisions::{self, Dropped};
-use super::{action_lists, bookkeeping, menu_cells, padding};
+use super::{action_lists, bookkeeping, choice_set_cells, padding};
 use crate::base::error::refuse;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::picked::{Picks, picked};
@@ -38,11 +38,11 @@ pub fn keep_decisions(
     }
     bookkeeping::sort_out(frame, options, rows, monitor)?;
     action_lists::read_as_masks(frame, options, &actions, monitor)?;
-    menu_cells::read_empty_attributes(frame, options, rows);
+    choice_set_cells::read_empty_attributes(frame, options, rows);
     let mut marks = marks::find(frame, options.episodes.as_deref(), rows, monitor)?;
 
     let mut dropped = Dropped::none_of(rows);
-    menu_cells::unanswered(frame, options, &actions, &mut dropped, monitor)?;
+    choice_set_cells::unanswered(frame, options, &actions, &mut dropped, monitor)?;
     if let Some(episodes) = marks
         .episodes
         .as_ref()

@@ -10,7 +10,7 @@ use crate::base::error::refuse;
 use crate::base::remote::Link;
 use crate::data::formats::Column;
 use crate::data::formats::spool::{Allowance, Spool};
-use crate::data::layouts::distant::Dispatcher;
+use crate::data::layouts::remote::Dispatcher;
 use crate::data::layouts::{Held, Opener, Reader};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
@@ -39,7 +39,7 @@ impl Log {
     }
 
     /// The same, but its files are opened by workers, and its rows stay with them.
-    pub(crate) fn open_afar<P: AsRef<Path>>(
+    pub(crate) fn open_remotely<P: AsRef<Path>>(
         paths: &[P],
         options: &ReadOptions,
         link: Arc<Link>,
@@ -52,7 +52,7 @@ impl Log {
             Some(&Dispatcher::new(&link, options)),
             monitor,
         )?;
-        log.afar = Some(Arc::new(log.seen_from(link)?));
+        log.remote = Some(Arc::new(log.seen_from(link)?));
         Ok(log)
     }
 

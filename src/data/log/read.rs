@@ -42,7 +42,7 @@ impl Log {
     pub(crate) fn block_rows(&self, width: usize, values: usize, memory: usize) -> usize {
         let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
         let stored_width: usize = arrays.map(|array| array.width).sum();
-        let width = width.max(stored_width) + self.actions.len() + self.menu_width();
+        let width = width.max(stored_width) + self.actions.len() + self.choice_set_width();
         let affordable = memory / (BLOCKS_IN_MEMORY * size_of::<f64>() * width);
         let most = affordable.clamp(ROW_MULTIPLE, MOST_BLOCK_VALUES / width + ROW_MULTIPLE);
         let least = if self.per_action_inputs.is_empty() {
@@ -103,8 +103,8 @@ impl Log {
         if self.lags.deepest() > 0 {
             block = self.with_lags(&block)?;
         }
-        if let Some(menu) = &self.menu {
-            menu.arrange(&mut block);
+        if let Some(choice_set) = &self.choice_set {
+            choice_set.arrange(&mut block);
         }
         Ok(block)
     }
@@ -115,8 +115,8 @@ impl Log {
         if !block.groups().iter().all(|group| all_finite(&group.values)) {
             block = self.without_gaps(&block)?;
         }
-        if let Some(menu) = &self.menu {
-            menu.check(
+        if let Some(choice_set) = &self.choice_set {
+            choice_set.check(
                 &block,
                 |value| self.actions[0].show(value),
                 |row| self.place(row),
@@ -141,7 +141,7 @@ impl Log {
                 .iter()
                 .rfold(row, |row, own| picks(own).row_at(row)),
         );
-        match self.options.decision.is_some() && self.menu.is_some() {
+        match self.options.decision.is_some() && self.choice_set.is_some() {
             true => format!("the decision of {place}"),
             false => place,
         }

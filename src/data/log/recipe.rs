@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::decision_index::{DecisionIndex, Decisions, View};
 use super::definition::Input;
-use super::seating::{Decisions, Seating, View};
 use crate::base::ranges::overlaps;
-use crate::base::remote::{Desk, Link};
+use crate::base::remote::{Link, WorkerState};
 use crate::data::formats::array::{ArrayShape, Shared, as_a};
 use crate::data::formats::picked::{Picked, Picks, picked};
 use crate::data::formats::runs::Runs;
 use crate::data::formats::stack::{Piece, Stack, stack};
-use crate::data::layouts::distant::{Distant, Reopened, Shard};
+use crate::data::layouts::remote::{RemoteArray, Reopened, Shard};
 use crate::{Error, Result};
 
 /// An [`Input`], with the number of its array.
@@ -37,7 +37,7 @@ enum Step {
     Decisions {
         shape: ArrayShape,
         inputs: Vec<Numbered>,
-        seating: usize,
+        decision_index: usize,
         view: View,
     },
     /// Marks, and whatever the client has made itself.
@@ -47,7 +47,7 @@ enum Step {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recipe {
     shards: Vec<Arc<Shard>>,
-    seatings: Vec<Arc<Seating>>,
+    decision_indexes: Vec<Arc<DecisionIndex>>,
     picks: Vec<Arc<Picks>>,
     steps: Vec<Step>,
     /// By their addresses, since many arrays share their parts.
@@ -77,7 +77,7 @@ impl Recipe {
 
     fn step_for(&mut self, array: &Shared) -> Result<Step> {
         let shape = array.shape().clone();
-        if let Some(Distant {
+        if let Some(RemoteArray {
             home,
             entry,
             marks: None,
@@ -105,7 +105,7 @@ impl Recipe {
         }
         if let Some(Decisions {
             inputs,
-            seating,
+            decision_index,
             view,
             ..
         }) = as_a(array)
@@ -113,7 +113,11 @@ impl Recipe {
             return Ok(Step::Decisions {
                 shape,
                 inputs: self.add_inputs(inputs)?,
-                seating: listed(&mut self.seatings, &mut self.numbers, seating),
+                decision_index: listed(
+                    &mut self.decision_indexes,
+                    &mut self.numbers,
+                    decision_index,
+                ),
                 view: *view,
             });
         }
@@ -121,7 +125,7 @@ impl Recipe {
     }
 
     /// All the arrays, by their numbers. No file is opened yet.
-    pub fn follow(self, desk: &Desk) -> Result<Vec<Shared>> {
+    pub fn follow(self, worker_state: &WorkerState) -> Result<Vec<Shared>> {
         let mut arrays: Vec<Shared> = Vec::new();
         for step in self.steps {
             arrays.push(match step {
@@ -130,7 +134,7 @@ impl Recipe {
                     entry,
                     shape,
                 } => Arc::new(Reopened::new(
-                    desk,
+                    worker_state,
                     self.shards[shard].clone(),
                     entry,
                     shape,
@@ -145,12 +149,12 @@ impl Recipe {
                 Step::Decisions {
                     shape,
                     inputs,
-                    seating,
+                    decision_index,
                     view,
                 } => Arc::new(Decisions {
                     shape,
                     inputs: inputs_among(&arrays, inputs),
-                    seating: self.seatings[seating].clone(),
+                    decision_index: self.decision_indexes[decision_index].clone(),
                     view,
                 }),
                 Step::Picked { array, picks } => picked(&arrays[array], &self.picks[picks]),
@@ -188,41 +192,44 @@ pub fn link_of(array: &Shared) -> Option<&Arc<Link>> {
     if let Some(Decisions { inputs, .. }) = as_a(array) {
         return inputs.iter().find_map(|own| link_of(&own.array));
     }
-    as_a::<Distant>(array).map(|own| &own.home.link)
+    as_a::<RemoteArray>(array).map(|own| &own.home.link)
 }
 
-/// The seat that holds each stretch of some rows, and its length.
-pub fn seats_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
+/// The worker slot that holds each stretch of some rows, and its length.
+pub fn slots_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
     if let Some(Stack { pieces, starts, .. }) = as_a(array) {
         let of_piece = |(index, own): (usize, Range<usize>)| {
             let Piece { array, rows } = &pieces[index];
-            seats_of(array, rows.start + own.start..rows.start + own.end)
+            slots_of(array, rows.start + own.start..rows.start + own.end)
         };
         return overlaps(starts, rows).flat_map(of_piece).collect();
     }
     if let Some(Picked { array, picks, .. }) = as_a(array) {
         return picks
             .runs(rows)
-            .flat_map(|own| seats_of(array, own))
+            .flat_map(|own| slots_of(array, own))
             .collect();
     }
     if let Some(Decisions {
-        inputs, seating, ..
+        inputs,
+        decision_index,
+        ..
     }) = as_a(array)
         && let Some(input) = inputs.first()
     {
         // A decision goes with its first row.
-        let stored = seating.rows_of(rows);
-        let decisions_before = |row: usize| seating.starts.partition_point(|&start| start < row);
+        let stored = decision_index.rows_of(rows);
+        let decisions_before =
+            |row: usize| decision_index.starts.partition_point(|&start| start < row);
         let mut end = stored.start;
-        let in_decisions = |(seat, length): (usize, usize)| {
+        let in_decisions = |(slot, length): (usize, usize)| {
             end += length;
-            (seat, decisions_before(end) - decisions_before(end - length))
+            (slot, decisions_before(end) - decisions_before(end - length))
         };
-        return seats_of(&input.array, stored)
+        return slots_of(&input.array, stored)
             .into_iter()
             .map(in_decisions)
             .collect();
     }
-    as_a::<Distant>(array).map_or(vec![(0, rows.len())], |own| own.seats_of(rows))
+    as_a::<RemoteArray>(array).map_or(vec![(0, rows.len())], |own| own.slots_of(rows))
 }

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::decision_index::differing;
 use super::definition::Input;
+use super::placement::Placement;
 use super::read::gather;
-use super::recipe::{Recipe, link_of, seats_of};
-use super::seating::differing;
-use super::seats::Placement;
+use super::recipe::{Recipe, link_of, slots_of};
 use crate::base::ranges::ranges;
-use crate::base::remote::{Desk, Errand, Parcel, Ticket, errand};
+use crate::base::remote::{Broadcast, Handle, Task, WorkerState, task};
 use crate::base::wire::Portable;
 use crate::data::formats::array::{Kind, SCAN_VALUES, Shared, as_a};
 use crate::data::formats::levels;
@@ -28,15 +28,16 @@ trait Scan: Portable + Clone {
 struct Scanning<S> {
     scan: S,
     /// A recipe that ends with the array.
-    array: Ticket,
+    array: Handle,
     stretches: Vec<Range<usize>>,
 }
 
-impl<S: Scan> Errand for Scanning<S> {
+impl<S: Scan> Task for Scanning<S> {
     type Reply = Vec<S::Value>;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply> {
-        let arrays = desk.unpack(self.array, |recipe: Recipe| recipe.follow(desk))?;
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
+        let arrays =
+            worker_state.unpack(self.array, |recipe: Recipe| recipe.follow(worker_state))?;
         let of_rows = |rows| {
             self.scan
                 .of(&arrays[arrays.len() - 1], rows, &Monitor::default())
@@ -52,25 +53,25 @@ fn scan<S: Scan>(scan: S, array: &Shared, rows: usize, monitor: &Monitor) -> Res
     };
     let mut recipe = Recipe::default();
     recipe.add(array)?;
-    let parcel = Parcel::new(&recipe)?;
-    let placement = Placement::new(seats_of(array, 0..rows));
-    let errand = |seat: usize| {
-        let own = placement.stretches(0..rows).filter(|(own, _)| *own == seat);
+    let broadcast = Broadcast::new(&recipe)?;
+    let placement = Placement::new(slots_of(array, 0..rows));
+    let task = |slot: usize| {
+        let own = placement.stretches(0..rows).filter(|(own, _)| *own == slot);
         let stretches: Vec<_> = own.map(|(_, rows)| rows).collect();
         (!stretches.is_empty()).then(|| {
             (
-                seat,
+                slot,
                 Scanning {
                     scan: scan.clone(),
-                    array: parcel.ticket,
+                    array: broadcast.handle,
                     stretches,
                 },
             )
         })
     };
-    let errands: Vec<_> = (0..link.seats()).filter_map(errand).collect();
+    let tasks: Vec<_> = (0..link.slots()).filter_map(task).collect();
     Ok(link
-        .send_all("scanning a column", &errands, &[&parcel])?
+        .send_all("scanning a column", &tasks, &[&broadcast])?
         .into_iter()
         .flatten()
         .collect())
@@ -82,7 +83,7 @@ struct Distinct {
     column: usize,
 }
 
-errand!(Scanning<Distinct>);
+task!(Scanning<Distinct>);
 
 impl Scan for Distinct {
     type Value = Vec<f64>;
@@ -138,7 +139,7 @@ pub struct Weights {
     pub negative: Option<(usize, f64)>,
 }
 
-errand!(Scanning<Weigh>);
+task!(Scanning<Weigh>);
 
 impl Scan for Weigh {
     type Value = Weights;
@@ -197,7 +198,7 @@ pub fn weights(
 #[derive(Clone, Serialize, Deserialize)]
 struct Differing;
 
-errand!(Scanning<Differing>);
+task!(Scanning<Differing>);
 
 impl Scan for Differing {
     type Value = Vec<bool>;

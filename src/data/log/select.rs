@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
+use super::choice_set_cells::{self, Found};
 use super::decisions::Keys;
 use super::definition::{Feature, Lags, Log, PLACEHOLDER, width_of};
 use super::inputs::{columns, inputs_of};
 use super::left_out::left_out;
-use super::menu_cells::{self, Found};
 use super::narrowing::{check_rows, keep_decisions};
 use super::one_hot::as_one_choice;
 use super::{agent_ids, filter, marks, panels};
@@ -65,7 +65,7 @@ pub fn select(
     let discrete = is_declared || action_cells.iter().all(holds_choices);
     let mut found = match options.decision {
         Some(_) => Found::default(),
-        None => menu_cells::find(&frame, options, &actions, discrete, monitor)?,
+        None => choice_set_cells::find(&frame, options, &actions, discrete, monitor)?,
     };
     let weight_cell = cells::single(&frame, "--weights", options.weights.as_slice())?;
     let keys = keys(&frame, options, &mut found.cells, monitor)?;
@@ -127,7 +127,7 @@ pub fn select(
         layout: frame.layout,
         features: features.described,
         actions: actions.described,
-        discrete: discrete || found.menu.is_some() || keys.is_some(),
+        discrete: discrete || found.choice_set.is_some() || keys.is_some(),
         whole_numbers: None,
         cautions: cautions(&frame, &feature_cells, options),
         unread: cells::unread(&frame, options)?,
@@ -143,7 +143,7 @@ pub fn select(
             .filter(|bounds| bounds.len() == width_of(&actions.inputs)),
         options: options.clone(),
         paths: Vec::new(),
-        afar: None,
+        remote: None,
         allowance,
         rows,
         unfilled: 0,
@@ -153,7 +153,7 @@ pub fn select(
         weight_inputs: inputs_of(&frame, weight_cell.as_slice())?,
         mask_inputs: found.mask,
         per_action_inputs: found.per_action,
-        menu: found.menu.map(Arc::new),
+        choice_set: found.choice_set.map(Arc::new),
         weighting: None,
         lags: Lags::default(),
         lagged_actions: Vec::new(),
@@ -198,12 +198,12 @@ fn finish(
         check_order(log, "--shift", frame.is_partitioned)?;
         log.shift(shift, monitor)?;
     }
-    if !is_declared_choice && log.menu.is_none() {
+    if !is_declared_choice && log.choice_set.is_none() {
         log.judge_whole_numbers(monitor)?;
     }
     let never_apply = log.attributes_that_never_apply(monitor)?;
-    if let Some(menu) = &mut log.menu {
-        Arc::make_mut(menu).never_apply = never_apply;
+    if let Some(choice_set) = &mut log.choice_set {
+        Arc::make_mut(choice_set).never_apply = never_apply;
     }
     if let Some(name) = &options.weights {
         log.weigh(name, monitor)?;

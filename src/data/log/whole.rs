@@ -38,17 +38,17 @@ impl Log {
         self.whole_numbers = match self.discrete {
             false => self
                 .has_few_whole_actions(monitor)?
-                .then_some(WholeNumbers::RealsAsChoices),
+                .then_some(WholeNumbers::RealsAsDiscrete),
             true if self.has_text_actions() => None,
             true => self
                 .most_ordered_values()?
                 .map(|values| match values > MOST_ORDERED_CHOICES {
-                    true => WholeNumbers::IntegersAsAmounts,
+                    true => WholeNumbers::IntegersAsContinuous,
                     false => WholeNumbers::OrderedChoices,
                 }),
         };
         if let Some(found) = self.whole_numbers {
-            self.discrete = found != WholeNumbers::IntegersAsAmounts;
+            self.discrete = found != WholeNumbers::IntegersAsContinuous;
         }
         Ok(())
     }

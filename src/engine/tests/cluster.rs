@@ -12,45 +12,48 @@ use tempfile::TempDir;
 use super::*;
 use crate::base::monitor::lock;
 
-/// Desks in this process. One is replaced after every so many errands.
+/// Worker states in this process. One is replaced after every so many tasks.
 struct Forgetful {
-    desks: Vec<Mutex<Desk>>,
+    worker_states: Vec<Mutex<WorkerState>>,
     threads: Engine,
     lifetime: usize,
-    errands: AtomicUsize,
+    tasks: AtomicUsize,
     bytes: AtomicUsize,
 }
 
 impl Workers for Forgetful {
-    fn seats(&self) -> usize {
-        self.desks.len()
+    fn slots(&self) -> usize {
+        self.worker_states.len()
     }
 
     fn memory(&self) -> Option<u64> {
         None
     }
 
-    fn call(&self, seat: usize, _: &str, request: &[u8], _: &dyn Fn() -> bool) -> Result<Vec<u8>> {
-        let mut desk = lock(&self.desks[seat]);
-        if (self.errands.fetch_add(1, Relaxed) + 1).is_multiple_of(self.lifetime) {
-            *desk = Desk::default();
+    fn call(&self, slot: usize, _: &str, request: &[u8], _: &dyn Fn() -> bool) -> Result<Vec<u8>> {
+        let mut worker_state = lock(&self.worker_states[slot]);
+        if (self.tasks.fetch_add(1, Relaxed) + 1).is_multiple_of(self.lifetime) {
+            *worker_state = WorkerState::default();
         }
-        let desk = &*desk;
+        let worker_state = &*worker_state;
         // A caller's thread must only wait, as it would for a network.
-        let answer =
-            std::thread::scope(|scope| scope.spawn(|| self.threads.serve(desk, request)).join())
-                .unwrap();
+        let answer = std::thread::scope(|scope| {
+            scope
+                .spawn(|| self.threads.serve(worker_state, request))
+                .join()
+        })
+        .unwrap();
         self.bytes.fetch_add(request.len() + answer.len(), Relaxed);
         Ok(answer)
     }
 }
 
-fn workers(seats: usize, lifetime: usize) -> Arc<Forgetful> {
+fn workers(slots: usize, lifetime: usize) -> Arc<Forgetful> {
     Arc::new(Forgetful {
-        desks: (0..seats).map(|_| Mutex::default()).collect(),
-        threads: Engine::with_threads(seats).unwrap(),
+        worker_states: (0..slots).map(|_| Mutex::default()).collect(),
+        threads: Engine::with_threads(slots).unwrap(),
         lifetime,
-        errands: AtomicUsize::new(0),
+        tasks: AtomicUsize::new(0),
         bytes: AtomicUsize::new(0),
     })
 }
@@ -171,8 +174,8 @@ fn every_family_rule_and_test_gives_one_machine_s_answer() {
         "--actions amount --features x,y,colour --by who --shift 1",
         "--actions choice --features x,y --by turn --policy boltzmann",
     ].into_iter().enumerate() {
-        let (seats, lifetime) = [(2, 7), (3, 11), (7, usize::MAX)][case % 3];
-        assert_as_on_one_machine(&[folder.path().into()], flags, workers(seats, lifetime));
+        let (slots, lifetime) = [(2, 7), (3, 11), (7, usize::MAX)][case % 3];
+        assert_as_on_one_machine(&[folder.path().into()], flags, workers(slots, lifetime));
     }
 }
 

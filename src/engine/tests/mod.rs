@@ -8,7 +8,7 @@ mod uploads;
 use super::*;
 use crate::base::random::{normal, stream};
 use crate::compute::tests::{failing_devices, own_hardware, pretended_hardware};
-use crate::compute::{Backend, Precision, Wish};
+use crate::compute::{Backend, DeviceRequest, Precision};
 use crate::design::{ActionKind, Dataset, Hypotheses, Subset};
 use crate::families::{
     Capabilities, Description, Family, Fit, Fitted, Scored, Summary, Workload, tolerance,
@@ -206,7 +206,7 @@ fn hardware_is_given_more_work_and_its_own_memory_unless_that_is_limited() {
     let monitor = Monitor::default();
     let backend = |device| {
         devices
-            .choose(&Wish::of(device, 0.0), &monitor)
+            .choose(&DeviceRequest::of(device, 0.0), &monitor)
             .unwrap()
             .backend
     };
@@ -349,7 +349,7 @@ fn subsets_that_cannot_be_swept_after_all_are_pruned_within_a_limit() {
     assert!(report.complete && report.identified == [USED], "{report}");
 
     let mut plan = plan();
-    plan.inquiry.set_rule = Some(SetRule::Exhaustive {
+    plan.criteria.set_rule = Some(SetRule::Exhaustive {
         keeps_every_fit: false,
         max_pruned_fits: 25,
     });

@@ -23,12 +23,12 @@ const EXTRA_VALUES: usize = 8;
 
 /// The log's distinct steps, encoded, if they are few enough to be worth it and to fit in memory.
 pub fn collapse(data: &Dataset) -> Result<Option<Block>> {
-    if data.executor.log.menu.is_some() || !repeats(&data.sample) {
+    if data.executor.log.choice_set.is_some() || !repeats(&data.sample) {
         return Ok(None);
     }
     let executor = &data.executor;
     let row_bytes = COPIES * size_of::<f64>() * (data.terms() + EXTRA_VALUES);
-    let most_bytes = if executor.log.afar.is_some() {
+    let most_bytes = if executor.log.remote.is_some() {
         MOST_SENT_BYTES
     } else {
         MOST_BYTES

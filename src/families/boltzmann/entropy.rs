@@ -65,7 +65,7 @@ fn entropy_sums<'a>(
     width: usize,
 ) -> Vec<f64> {
     let is_shannon = method == Method::Shannon;
-    let surprise = |p: f64| {
+    let residual = |p: f64| {
         if is_shannon {
             -p.max(LEAST_PROBABILITY).ln()
         } else {
@@ -80,10 +80,10 @@ fn entropy_sums<'a>(
             *score = dot(own, row);
         }
         softmax(&mut probabilities);
-        let entropy: f64 = probabilities.iter().map(|&p| p * surprise(p)).sum();
+        let entropy: f64 = probabilities.iter().map(|&p| p * residual(p)).sum();
         sums[0] += count * entropy;
         for (gradient, &p) in sums[1..].chunks_exact_mut(width).zip(&probabilities) {
-            let slope = count * steepness * p * (surprise(p) - entropy);
+            let slope = count * steepness * p * (residual(p) - entropy);
             for (sum, value) in gradient.iter_mut().zip(row) {
                 *sum += slope * value;
             }

@@ -21,7 +21,7 @@ impl Family for Boltzmann {
     }
 
     fn action_kind(&self) -> ActionKind {
-        ActionKind::Choices
+        ActionKind::Discrete
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -52,9 +52,11 @@ impl Family for Boltzmann {
     fn describe(&self, data: &Dataset) -> Description {
         let actions = &data.survey.choices.names;
         let has_own_weights = data.hypotheses.design.width() > 0;
-        let menu = data.executor.log.menu.as_ref();
-        let among = match menu {
-            Some(menu) if !menu.are_named => format!("up to {} alternatives", actions.len()),
+        let choice_set = data.executor.log.choice_set.as_ref();
+        let among = match choice_set {
+            Some(choice_set) if !choice_set.are_named => {
+                format!("up to {} alternatives", actions.len())
+            }
             _ if data.is_masked() => format!("those on offer of {} actions", actions.len()),
             _ => format!("{} actions", actions.len()),
         };

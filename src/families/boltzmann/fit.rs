@@ -17,7 +17,7 @@ use crate::families::concave::{Guide, Likelihood, Problem, Status};
 use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
-use crate::policy::{Amount, Linear};
+use crate::policy::{ContinuousAction, Linear};
 use crate::{Error, Result};
 
 /// The pilot is at most one part in this many of the log.
@@ -156,7 +156,7 @@ fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Result<Option<Likelih
     let larger = ideal
         .min(data.records() / LARGER_PILOT_PARTS)
         .min(affordable);
-    let few = if larger > 2 * all && 2 * larger > ideal && executor.log.afar.is_none() {
+    let few = if larger > 2 * all && 2 * larger > ideal && executor.log.remote.is_none() {
         data.encoding
             .encode(sample_of(&executor.on_host(), larger)?)?
     } else {
@@ -333,7 +333,7 @@ impl Scored for BoltzmannFit<'_> {
         &self.data.hypotheses.shared.whitening * whitened.column(0)
     }
 
-    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<ContinuousAction>)> {
         let Hypotheses {
             design,
             shared,

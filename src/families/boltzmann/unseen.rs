@@ -1,4 +1,4 @@
-//! Directions of the weights that a log's menus hide, though its terms are independent.
+//! Directions of the weights that a log's choice sets hide, though its terms are independent.
 //!
 //! An action may be offered only where some feature is zero, or a per-action feature may be the same
 //! in every row, and so repeat the intercepts. Such directions count for no degree of freedom.

@@ -35,7 +35,7 @@ impl Family for Censored {
     }
 
     fn action_kind(&self) -> ActionKind {
-        ActionKind::Amounts
+        ActionKind::Continuous
     }
 
     fn capabilities(&self) -> Capabilities {

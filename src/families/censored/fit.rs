@@ -16,7 +16,7 @@ use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett};
 use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
-use crate::policy::{Amount, Linear};
+use crate::policy::{ContinuousAction, Linear};
 
 /// A noise this many times below that of least squares leaves the weights loose without separation.
 const NEARLY_NOISELESS: f64 = 100.0;
@@ -134,7 +134,7 @@ impl Scored for CensoredFit<'_> {
         Matrix::from_columns(&weights).resize_vertically(self.data.hypotheses.design.rank(), 0.0)
     }
 
-    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<ContinuousAction>)> {
         let Self {
             data, regression, ..
         } = self;
@@ -150,13 +150,13 @@ impl Scored for CensoredFit<'_> {
             linear.sigma.push(sigma * regression.deviation[output]);
             let bounds = &data.encoding.bounds[data.survey.varying[output]];
             amounts.push(if dimension.is_switch() {
-                Amount {
+                ContinuousAction {
                     shift: -regression.centre[output],
                     switch: Some([bounds.low, bounds.high]),
-                    ..Amount::PLAIN
+                    ..ContinuousAction::PLAIN
                 }
             } else {
-                Amount::within(Some(bounds))
+                ContinuousAction::within(Some(bounds))
             });
         }
         Ok((linear, amounts))

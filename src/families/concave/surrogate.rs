@@ -29,7 +29,7 @@ impl<'a> Surrogate<'a> {
         let [executor, of_sample] = [whole, &sample].map(|own| &own.store.executor);
         if sample.rows < LEAST_ROWS_PER_WEIGHT * full.point.len() as f64
             || full.status != Status::Converged
-            || executor.log.afar.is_some()
+            || executor.log.remote.is_some()
             || executor.backend.kind() != of_sample.backend.kind()
         {
             return Ok(None);

@@ -72,7 +72,7 @@ impl Family for Gaussian {
     }
 
     fn action_kind(&self) -> ActionKind {
-        ActionKind::Amounts
+        ActionKind::Continuous
     }
 
     fn capabilities(&self) -> Capabilities {

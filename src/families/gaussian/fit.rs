@@ -21,7 +21,7 @@ use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::residuals::{Residualiser, Residuals};
 use crate::families::scores::{At, Scores};
-use crate::policy::{Amount, Linear};
+use crate::policy::{ContinuousAction, Linear};
 use crate::{Covariance, Result};
 
 pub struct GaussianFit<'a> {
@@ -155,7 +155,7 @@ impl Scored for GaussianFit<'_> {
         weights.map_with_location(|_, output, weight| weight / sigma(output))
     }
 
-    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<Amount>)> {
+    fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<ContinuousAction>)> {
         let (forgone, _) = self.least_squares().forgone(kept);
         let mut regression = self.regression.clone();
         regression.weights -= &forgone;
@@ -174,7 +174,9 @@ impl Scored for GaussianFit<'_> {
             linear
                 .sigma
                 .push(variance.sqrt() * regression.deviation[output]);
-            amounts.push(Amount::within(self.data.encoding.bounds.get(dimension)));
+            amounts.push(ContinuousAction::within(
+                self.data.encoding.bounds.get(dimension),
+            ));
         }
         Ok((linear, amounts))
     }

@@ -5,7 +5,7 @@
 
 use crate::compute::Side;
 use crate::design::Bounds;
-use crate::policy::Amount;
+use crate::policy::ContinuousAction;
 
 /// This many actions at an extreme were clipped there.
 const LEAST_PILE: usize = 5;
@@ -25,7 +25,7 @@ const FARTHEST: f64 = 20.0;
 /// One dimension, as a network's head reads it.
 pub struct Dimension {
     link: Link,
-    pub amount: Amount,
+    pub amount: ContinuousAction,
     /// What the values are divided by.
     pub deviation: f64,
     /// What that adds to a row's log-likelihood, on average.
@@ -71,9 +71,9 @@ impl Dimension {
         if actions.iter().all(|action| ends.contains(action)) {
             return Self {
                 link: Link::Switch(least.midpoint(most)),
-                amount: Amount {
+                amount: ContinuousAction {
                     switch: Some(ends.map(|own| bounds.map_or(own, |bounds| bounds.logged(own)))),
-                    ..Amount::PLAIN
+                    ..ContinuousAction::PLAIN
                 },
                 deviation: 0.5 * (most - least),
                 scaling_gain: 0.0,
@@ -81,7 +81,7 @@ impl Dimension {
         }
         let range = range_of(least, most);
         let (link, squash) = match bounds {
-            Some(&own) => (Link::Bounded(own), Amount::within(bounds).squash),
+            Some(&own) => (Link::Bounded(own), ContinuousAction::within(bounds).squash),
             None if is_crowded(actions, range) => (Link::Squashed(range), Some(range)),
             None => (Link::Censored(piles(actions, ends)), None),
         };
@@ -100,7 +100,7 @@ impl Dimension {
         let limit = |side: Side| latent.iter().find(|own| own.1 == side).map(|own| own.0);
         let mut dimension = Self {
             link,
-            amount: Amount {
+            amount: ContinuousAction {
                 shift: mean,
                 scale: deviation,
                 low: limit(Side::Low),

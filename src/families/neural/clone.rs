@@ -6,7 +6,7 @@ use super::start::{Started, start};
 use crate::Result;
 use crate::compute::Perceptron;
 use crate::design::{Dataset, Subset};
-use crate::policy::{Amount, Network};
+use crate::policy::{ContinuousAction, Network};
 
 /// It trains from nothing, since the full policy may have leaned on what it lacks.
 pub fn train_clone(
@@ -14,7 +14,7 @@ pub fn train_clone(
     shape: Perceptron,
     seed: u64,
     kept: &Subset,
-) -> Result<(Network, Vec<Amount>)> {
+) -> Result<(Network, Vec<ContinuousAction>)> {
     let rows = Rows::new(data, shape, 1)?;
     let (dropped, amounts) = (rows.inputs.dropped(&data.hypotheses, kept), rows.amounts());
     let Started {

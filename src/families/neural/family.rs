@@ -20,7 +20,7 @@ const MOST_LAYERS: usize = 8;
 /// Actions, or dimensions of one. A thread of a GPU visits all of a row's.
 const MOST_OUTPUTS: usize = 1024;
 /// Actions × per-action terms. A network shares nothing among the actions, and must learn each apart.
-const MOST_MENU_INPUTS: usize = 256;
+const MOST_CHOICE_SET_INPUTS: usize = 256;
 const LEAST_ROWS: usize = 100;
 /// With fewer, a network would miss so much that a doubtful linear answer is more use.
 const LEAST_ROWS_UNASKED: usize = 1000;
@@ -40,7 +40,7 @@ pub struct Neural {
     layers: usize,
     /// Of the networks that are tested.
     activation: Activation,
-    /// On the menu, if the log has one.
+    /// On the choice set, if the log has one.
     actions: usize,
     is_masked: bool,
     seed: u64,
@@ -50,16 +50,16 @@ impl Neural {
     pub fn new(request: &Request, action_kind: ActionKind) -> Self {
         let (hidden, layers) = if request.asks_ratio { PAPERS } else { DEEP };
         let layers = request.layers.unwrap_or(layers);
-        let has_menu = request.is_masked || request.has_per_action;
+        let has_choice_set = request.is_masked || request.has_per_action;
         Self {
             action_kind,
             hidden: request.hidden.unwrap_or(hidden),
             layers,
-            activation: match request.asks_ratio && layers == 1 && !has_menu {
+            activation: match request.asks_ratio && layers == 1 && !has_choice_set {
                 true => Activation::Tanh,
                 false => Activation::Rectifier,
             },
-            actions: request.menu_actions,
+            actions: request.choice_set_actions,
             is_masked: request.is_masked,
             seed: request.seed,
         }
@@ -107,13 +107,13 @@ impl Neural {
         ])
     }
 
-    pub fn check_menu(&self, encoding: &Encoding) -> Result<()> {
+    pub fn check_choice_set(&self, encoding: &Encoding) -> Result<()> {
         let inputs = self.actions * encoding.terms.shared().len();
-        if inputs > MOST_MENU_INPUTS {
+        if inputs > MOST_CHOICE_SET_INPUTS {
             refuse!(
                 Limit,
                 "a network would read {inputs} per-action values in each row, and the limit is \
-                 {MOST_MENU_INPUTS}. Use --policy boltzmann, perhaps with --basis"
+                 {MOST_CHOICE_SET_INPUTS}. Use --policy boltzmann, perhaps with --basis"
             );
         }
         Ok(())
@@ -133,9 +133,9 @@ impl Neural {
             has_linear_path: false,
             activation: Activation::Rectifier,
             likelihood: match self.action_kind {
-                ActionKind::Choices if self.is_masked => Likelihood::Offered(outputs + 1),
-                ActionKind::Choices => Likelihood::Choices(outputs + 1),
-                ActionKind::Amounts => Likelihood::Amounts(outputs),
+                ActionKind::Discrete if self.is_masked => Likelihood::Offered(outputs + 1),
+                ActionKind::Discrete => Likelihood::Choices(outputs + 1),
+                ActionKind::Continuous => Likelihood::Continuous(outputs),
             },
         }
     }
@@ -173,7 +173,7 @@ impl Family for Neural {
     }
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
-        self.check_menu(encoding)?;
+        self.check_choice_set(encoding)?;
         if outputs > MOST_OUTPUTS {
             refuse!(
                 Limit,
@@ -197,8 +197,8 @@ impl Family for Neural {
 
     fn describe(&self, data: &Dataset) -> Description {
         let joint_outputs = match self.action_kind {
-            ActionKind::Choices => data.hypotheses.outputs,
-            ActionKind::Amounts => 1,
+            ActionKind::Discrete => data.hypotheses.outputs,
+            ActionKind::Continuous => 1,
         };
         let joint_weights = data.hypotheses.design.width() * joint_outputs;
         let units = count(self.hidden, "hidden unit");

@@ -16,7 +16,7 @@ use crate::compute::{Perceptron, Precision};
 use crate::data::Block;
 use crate::design::{Dataset, Hypotheses, Subset};
 use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Standing, StoppingRule, Summary};
-use crate::families::residuals::{Residualiser, Residuals, Surprises};
+use crate::families::residuals::{ModelResiduals, Residualiser, Residuals};
 use crate::policy::{Body, Model};
 
 /// With their folds, they fill the largest device.
@@ -108,7 +108,7 @@ impl Fitted for NetworkFit<'_> {
 
     fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
         let Self { data, trainer, .. } = self;
-        let of_fold = |state: &Vec<f32>| Surprises::new(data, &self.model_of(state));
+        let of_fold = |state: &Vec<f32>| ModelResiduals::new(data, &self.model_of(state));
         if trainer.is_papers() {
             return None;
         }
@@ -170,7 +170,7 @@ impl HeldOut for NetworkFit<'_> {
 /// Gives each row's residual by the network that never saw it.
 #[derive(Serialize, Deserialize)]
 struct CrossFitted {
-    models: Vec<Surprises>,
+    models: Vec<ModelResiduals>,
     folds: Folds,
     outputs: usize,
 }

@@ -158,8 +158,8 @@ impl Statistic for Gathering {
                 .extend(self.inputs.iter().map(|input| input.of(&block, row) as f32));
             let amounts = self.varying.iter().map(|&dimension| action[dimension]);
             match self.encoding.action_kind {
-                ActionKind::Choices => gathered.actions.push(self.choices.label(action) as f64),
-                ActionKind::Amounts => gathered.actions.extend(amounts),
+                ActionKind::Discrete => gathered.actions.push(self.choices.label(action) as f64),
+                ActionKind::Continuous => gathered.actions.extend(amounts),
             }
             if self.is_masked {
                 let flags = self

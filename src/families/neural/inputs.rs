@@ -1,5 +1,5 @@
 //! What a network reads: the terms that vary, with wide sensors turned to their principal axes, and
-//! then the menu.
+//! then the choice set.
 
 use std::collections::BTreeMap;
 
@@ -149,7 +149,7 @@ impl Inputs {
     }
 
     /// From a row of so many `columns` that starts with the terms, to its inputs before they are
-    /// compressed. The log must have no menu.
+    /// compressed. The log must have no choice set.
     pub fn affine(&self, columns: usize) -> Affine {
         let mut centre = vec![0.0; columns];
         let mut matrix = Matrix::zeros(columns, self.len());

@@ -13,7 +13,7 @@ use crate::base::linalg::Matrix;
 use crate::base::random::GOLDEN_SECTION;
 use crate::compute::{LEAST_BATCH, Likelihood, Origin, Perceptron, Resident};
 use crate::design::Dataset;
-use crate::policy::{Amount, LINEAR_REACH};
+use crate::policy::{ContinuousAction, LINEAR_REACH};
 
 /// The rest of the memory is for the chunk that is being read.
 const KEPT_SHARE: f64 = 0.5;
@@ -123,7 +123,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The way back to each dimension's own units.
-    pub fn amounts(&self) -> Vec<Amount> {
+    pub fn amounts(&self) -> Vec<ContinuousAction> {
         self.dimensions.iter().map(|own| own.amount).collect()
     }
 
@@ -176,7 +176,7 @@ impl<'a> Rows<'a> {
                 Likelihood::Choices(_) | Likelihood::Offered(_) => {
                     values.extend(action.iter().map(|&own| own as f32));
                 }
-                Likelihood::Amounts(_) => {
+                Likelihood::Continuous(_) => {
                     let each = self.dimensions.iter().zip(action);
                     values.extend(each.flat_map(|(own, &action)| own.target(action)));
                 }

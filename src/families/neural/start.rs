@@ -74,7 +74,7 @@ pub fn start<'a>(
 
 /// A few tanh units often settle in a poor optimum.
 fn best_of_several(mut trainer: Trainer) -> Result<Started> {
-    if let Likelihood::Amounts(dimensions) = trainer.arena.perceptron.likelihood {
+    if let Likelihood::Continuous(dimensions) = trainer.arena.perceptron.likelihood {
         trainer.disconnected = (0..dimensions).map(|own| 2 * own + 1).collect();
     }
     let mut starts = Vec::from_iter((0..PAPERS_STARTS).map(|own| trainer.untrained(1, &[], own)));

@@ -70,10 +70,10 @@ pub fn clipped(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let percent = (100.0 * piles.iter().map(|pile| pile.share).fold(0.0, f64::max)).ceil();
     let names = actions(data, piles.iter().map(|pile| pile.dimension));
     let settings = plan.settings;
-    let has_no_amounts_option = data.encoding.bounds.is_empty()
+    let has_no_continuous_option = data.encoding.bounds.is_empty()
         && settings.sigma.is_empty()
         && settings.covariance != Covariance::Full;
-    let or_choices = if has_no_amounts_option && are_few(data) {
+    let or_choices = if has_no_continuous_option && are_few(data) {
         " If they are choices, use --policy boltzmann."
     } else {
         ""

@@ -107,7 +107,7 @@ fn way_to_a_network(Analysis { markov: plan, .. }: &Analysis) -> String {
     let request = request_for(plan.settings, data.executor.log);
     let outputs = data.hypotheses.outputs;
     let is_as_stored =
-        (data.encoding.action_kind == ActionKind::Choices) == data.executor.log.discrete;
+        (data.encoding.action_kind == ActionKind::Discrete) == data.executor.log.discrete;
     match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
         Successor::Barred => String::new(),
         _ if matches!(plan.successor, Successor::Worse | Successor::Weaker) => {
@@ -144,9 +144,13 @@ pub fn not_converged(
             format!("The full policy did not converge, so used units may be missed. {remedy}");
         return Some(Warning::new("not_converged", message).about("the full policy"));
     }
-    let ledger = &decision.ledger;
-    let failed = ledger.fits().values().filter(|fit| !fit.converged).count();
-    let tests = ledger.units.names.iter().zip(&decision.tests);
+    let fit_cache = &decision.fit_cache;
+    let failed = fit_cache
+        .fits()
+        .values()
+        .filter(|fit| !fit.converged)
+        .count();
+    let tests = fit_cache.units.names.iter().zip(&decision.tests);
     let affected: Vec<&String> = tests
         .filter(|(_, test)| !test.fit.converged)
         .map(|(name, _)| name)

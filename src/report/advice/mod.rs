@@ -21,7 +21,7 @@ use crate::design::ActionKind;
 
 pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
     let log = analysis.source.log;
-    let is_as_read = (analysis.data.encoding.action_kind == ActionKind::Choices) == log.discrete;
+    let is_as_read = (analysis.data.encoding.action_kind == ActionKind::Discrete) == log.discrete;
     let is_guessed = is_as_read && !analysis.plan.settings.policy.names_action_kind();
     let all = [
         read_against_type(log).filter(|_| is_guessed),

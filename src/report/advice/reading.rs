@@ -72,14 +72,14 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
 pub fn read_against_type(log: &Log) -> Option<Warning> {
     let name = &log.actions[0].name;
     Some(match log.whole_numbers? {
-        WholeNumbers::RealsAsChoices => Warning::new(
+        WholeNumbers::RealsAsDiscrete => Warning::new(
             "read_as_choices",
             format!(
                 "{name} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
                  amount, use --policy gaussian."
             ),
         ),
-        WholeNumbers::IntegersAsAmounts => Warning::new(
+        WholeNumbers::IntegersAsContinuous => Warning::new(
             "read_as_amounts",
             format!(
                 "{name} holds many ordered whole numbers, and was read as an amount. If they only name \

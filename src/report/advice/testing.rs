@@ -121,7 +121,7 @@ pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> 
         Rule::Bayesian => "The probabilities are among the sets that were fitted",
         _ => "Each set shown is proven, but there may be others",
     };
-    let fits = count(decision.ledger.fits().len(), "fit");
+    let fits = count(decision.fit_cache.fits().len(), "fit");
     let message = format!("The search {how} after {fits}. {state}. {remedy}");
     Some(Warning::new("incomplete", message))
 }

@@ -4,7 +4,7 @@ use super::names::{actions, features};
 use crate::Policy;
 use crate::base::words::capitalised;
 use crate::data::WholeNumbers;
-use crate::diagnostics::{Check, copies, is_linear_in_amounts};
+use crate::diagnostics::{Check, copies, is_linear_gaussian};
 use crate::report::analysis::Analysis;
 use crate::report::warning::Warning;
 
@@ -42,7 +42,7 @@ pub fn whole_numbers(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> 
         return None;
     }
     // Real numbers leave the run free to move on to a network.
-    let remedy = if is_free && is_linear_in_amounts(data) {
+    let remedy = if is_free && is_linear_gaussian(data) {
         "use --policy gaussian"
     } else {
         "store it as real numbers"

@@ -177,8 +177,8 @@ impl<'a> Prober<'a> {
 
     fn action_kind(&self) -> ActionKind {
         match self.environment.actions() {
-            Actions::Continuous(..) => ActionKind::Amounts,
-            _ => ActionKind::Choices,
+            Actions::Continuous(..) => ActionKind::Continuous,
+            _ => ActionKind::Discrete,
         }
     }
 
@@ -249,7 +249,7 @@ impl<'a> Prober<'a> {
             // A few whole numbers would otherwise be read as choices.
             if sigma.is_some() || log.discrete && settings.policy == Policy::Auto {
                 settings = Settings {
-                    policy: linear_policy(ActionKind::Amounts),
+                    policy: linear_policy(ActionKind::Continuous),
                     sigma: sigma.into_iter().collect(),
                     hidden: None,
                     layers: None,

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::agents::{Outcomes, identify_each, with_samples};
 use crate::base::ranges::ranges;
-use crate::base::remote::{Desk, Errand, Parcel, Ticket, at_once, errand};
-use crate::compute::{Backend, Devices, Seated, Wish};
-use crate::data::Afar;
+use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once, task};
+use crate::compute::{Backend, DeviceRequest, Devices, WorkerDevices};
+use crate::data::RemoteLog;
 use crate::plan::agents_at_once;
 use crate::report::Travelling;
 use crate::{Log, Monitor, Result, Settings};
 
-pub fn identify_afar(
+pub fn identify_remotely(
     log: &Log,
-    afar: &Afar,
+    remote: &RemoteLog,
     settings: &Settings,
     backend: &Backend,
     devices: &Devices,
@@ -25,46 +25,48 @@ pub fn identify_afar(
     let agents = log.list_agents(monitor)?;
     let rows: Vec<usize> = agents.iter().map(|own| own.rows).collect();
     let together = agents_at_once(log, &rows);
-    let mut seats = vec![Vec::new(); afar.link.seats()];
-    let mut loads = vec![0; seats.len()];
+    let mut slots = vec![Vec::new(); remote.link.slots()];
+    let mut loads = vec![0; slots.len()];
     let homes = |agent: usize| {
         let span = &agents[agent].span;
-        [span.start, span.end - 1].map(|row| afar.placement.seat_of(row))
+        [span.start, span.end - 1].map(|row| remote.placement.slot_of(row))
     };
     // An agent goes to its rows. Those whose rows are spread then even out the loads.
     let mut order: Vec<usize> = (0..agents.len()).collect();
     order.sort_by_key(|&agent| homes(agent)[0] != homes(agent)[1]);
     for agent in order {
         let [first, last] = homes(agent);
-        let seat = (first.min(last)..=first.max(last))
-            .min_by_key(|&seat| loads[seat])
+        let slot = (first.min(last)..=first.max(last))
+            .min_by_key(|&slot| loads[slot])
             .unwrap_or(first);
-        seats[seat].push(agent);
-        loads[seat] += rows[agent];
+        slots[slot].push(agent);
+        loads[slot] += rows[agent];
     }
-    seats.iter_mut().for_each(|own| own.sort_unstable());
+    slots.iter_mut().for_each(|own| own.sort_unstable());
 
     monitor.begin("identifying agents", Some(agents.len() as u64));
-    let seats: Vec<_> = seats.into_iter().enumerate().collect();
-    let done = at_once(&seats, |(seat, own)| {
-        let names = Parcel::new(&Vec::from_iter(
+    let slots: Vec<_> = slots.into_iter().enumerate().collect();
+    let done = at_once(&slots, |(slot, own)| {
+        let names = Broadcast::new(&Vec::from_iter(
             own.iter().map(|&agent| &agents[agent].name),
         ))?;
         let mut outcomes = Vec::new();
         for some in ranges(own.len(), together) {
             let identifying = Identifying {
-                log: afar.log.ticket,
-                names: names.ticket,
+                log: remote.log.handle,
+                names: names.handle,
                 some,
                 settings: with_samples(settings, log, agents.len()),
-                wish: backend.wish(),
+                device_request: backend.device_request(),
                 allows_hardware: devices.allows_hardware,
                 together,
             };
-            outcomes.extend(
-                afar.link
-                    .send(*seat, "agents", &identifying, &[&afar.log, &names])?,
-            );
+            outcomes.extend(remote.link.send(
+                *slot,
+                "agents",
+                &identifying,
+                &[&remote.log, &names],
+            )?);
             monitor.advance(identifying.some.len());
         }
         Ok(own.iter().copied().zip(outcomes).collect::<Vec<_>>())
@@ -79,33 +81,33 @@ pub fn identify_afar(
 
 #[derive(Serialize, Deserialize)]
 struct Identifying {
-    log: Ticket,
-    /// Of all this seat's agents, and the places among them of those to run now.
-    names: Ticket,
+    log: Handle,
+    /// Of all this worker slot's agents, and the places among them of those to run now.
+    names: Handle,
     some: Range<usize>,
     settings: Settings,
-    wish: Wish,
+    device_request: DeviceRequest,
     /// For an agent that moves on to a network.
     allows_hardware: bool,
     together: usize,
 }
 
-errand!(Identifying);
+task!(Identifying);
 
-impl Errand for Identifying {
+impl Task for Identifying {
     type Reply = Vec<Result<Travelling>>;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply> {
-        let log = Log::at(desk, self.log)?;
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
+        let log = Log::at(worker_state, self.log)?;
         let split = |names: HashSet<String>| {
             log.split_some(|name| names.contains(name), &Monitor::default())
         };
-        let agents = desk.unpack(self.names, split)?;
-        let seated = desk.fixture::<Seated>();
-        let backend = seated.choose(&self.wish)?.backend;
+        let agents = worker_state.unpack(self.names, split)?;
+        let worker_devices = worker_state.fixture::<WorkerDevices>();
+        let backend = worker_devices.choose(&self.device_request)?.backend;
         let on_cpu = Devices::without_hardware();
         let devices = if self.allows_hardware {
-            &seated.devices
+            &worker_devices.devices
         } else {
             &on_cpu
         };

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::cells::{self, Cell};
+use super::choice_set::{ChoiceSet, MOST_ACTIONS};
 use super::definition::{Feature, Input, Timing};
 use super::inputs::{Chosen, inputs_of};
 use super::masks;
-use super::menu::{MOST_ACTIONS, Menu};
 use super::non_decisions::Dropped;
 use super::read::{gather, place_among};
 use super::scans::distinct_numbers;
@@ -24,10 +24,10 @@ use crate::{Monitor, Result};
 const MOST_CODES: f64 = 0.25;
 const MOST_ADJACENT_CODES: f64 = 0.05;
 
-/// A log's menu, and where its values lie.
+/// A log's choice set, and where its values lie.
 #[derive(Default)]
 pub struct Found {
-    pub menu: Option<Menu>,
+    pub choice_set: Option<ChoiceSet>,
     pub mask: Vec<Input>,
     pub per_action: Vec<Input>,
     pub described: Vec<Feature>,
@@ -172,7 +172,7 @@ pub fn find(
         .map(|&own| action.described[0].show(own))
         .collect();
     all().try_for_each(|own| own.check_order(frame, &labels))?;
-    found.menu = Some(Menu {
+    found.choice_set = Some(ChoiceSet {
         actions,
         are_named: true,
         mask: mask.as_ref().map(|own| own.name.clone()),
@@ -343,7 +343,7 @@ fn describe(name: &str, features: usize) -> impl Iterator<Item = Feature> {
     })
 }
 
-/// See [`Menu::order`].
+/// See [`ChoiceSet::order`].
 fn order(sources: &[Source]) -> Vec<usize> {
     let mut order = Vec::new();
     if let [first, _, ..] = sources {

@@ -1,4 +1,4 @@
-//! Every dispatch answers a roll call, which proves that all of it ran.
+//! Every dispatch answers a completion check, which proves that all of it ran.
 //!
 //! A driver may skip a dispatch, abort a submission or cut loops short, and report nothing. Its
 //! results would then be zeros, or those of the work before.
@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 /// Turns of the loop that ends each thread. A loop that is cut short takes only one.
 pub const TURNS: u32 = 3;
-/// Where shaders/common.wgsl expects the roll.
+/// Where shaders/common.wgsl expects the completion counts.
 pub const BINDING: u32 = 7;
 
 /// Its twin is in shaders/common.wgsl.

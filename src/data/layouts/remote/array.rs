@@ -13,15 +13,15 @@ use crate::data::formats::entry::Content;
 use crate::data::formats::runs::Runs;
 use crate::data::layouts::frame::Frame;
 
-/// A few rows of one column are a look at all of them. Up to this many values come in one errand.
+/// A few rows of one column are a look at all of them. Up to this many values come in one task.
 const MOST_PAGE_VALUES: usize = 1 << 18;
 const MOST_PAGE_ROWS: usize = 4096;
 
-/// A file, and the seats that share its rows.
+/// A file, and the worker slots that share its rows.
 pub struct Home {
     pub link: Arc<Link>,
     pub shard: Arc<Shard>,
-    seats: Range<usize>,
+    slots: Range<usize>,
     /// Those of the entries whose values stayed there.
     shapes: Vec<(usize, ArrayShape)>,
     latest: Mutex<Page>,
@@ -33,7 +33,7 @@ struct Page {
     entries: Vec<(usize, Result<Runs>)>,
 }
 
-pub struct Distant {
+pub struct RemoteArray {
     pub home: Arc<Home>,
     pub entry: usize,
     shape: ArrayShape,
@@ -42,7 +42,7 @@ pub struct Distant {
 }
 
 impl Outline {
-    pub(super) fn into_frame(self, link: &Arc<Link>, shard: Shard, seats: Range<usize>) -> Frame {
+    pub(super) fn into_frame(self, link: &Arc<Link>, shard: Shard, slots: Range<usize>) -> Frame {
         let Self { mut frame, arrays } = self;
         let arrays = arrays.into_iter().enumerate();
         let arrays: Vec<_> = arrays
@@ -52,7 +52,7 @@ impl Outline {
         let home = Arc::new(Home {
             link: link.clone(),
             shard: Arc::new(shard),
-            seats,
+            slots,
             shapes: unsent
                 .map(|(entry, (shape, _))| (*entry, shape.clone()))
                 .collect(),
@@ -60,7 +60,7 @@ impl Outline {
         });
         for (entry, (shape, marks)) in arrays {
             let home = home.clone();
-            frame.entries[entry].content = Content::Array(Arc::new(Distant {
+            frame.entries[entry].content = Content::Array(Arc::new(RemoteArray {
                 home,
                 entry,
                 shape,
@@ -90,7 +90,7 @@ impl Home {
         };
         let values = self
             .link
-            .send(self.seats.start, "looking at rows", &fetch, &[])?;
+            .send(self.slots.start, "looking at rows", &fetch, &[])?;
         Ok(Page {
             rows: fetch.rows,
             entries: fetch.entries.into_iter().zip(values).collect(),
@@ -110,20 +110,20 @@ impl Page {
     }
 }
 
-impl Distant {
-    /// The seat that reads each stretch of some rows, and its length.
-    pub fn seats_of(&self, rows: Range<usize>) -> Vec<(usize, usize)> {
-        let seats = &self.home.seats;
-        let cuts: Vec<usize> = (0..=seats.len())
-            .map(|own| own * self.shape.rows / seats.len())
+impl RemoteArray {
+    /// The worker slot that reads each stretch of some rows, and its length.
+    pub fn slots_of(&self, rows: Range<usize>) -> Vec<(usize, usize)> {
+        let slots = &self.home.slots;
+        let cuts: Vec<usize> = (0..=slots.len())
+            .map(|own| own * self.shape.rows / slots.len())
             .collect();
         overlaps(&cuts, rows)
-            .map(|(seat, own)| (seats.start + seat, own.len()))
+            .map(|(slot, own)| (slots.start + slot, own.len()))
             .collect()
     }
 }
 
-impl Array for Distant {
+impl Array for RemoteArray {
     fn shape(&self) -> &ArrayShape {
         &self.shape
     }

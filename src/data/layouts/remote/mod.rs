@@ -4,6 +4,6 @@ mod array;
 mod dispatch;
 mod shard;
 
-pub use array::Distant;
+pub use array::RemoteArray;
 pub use dispatch::Dispatcher;
 pub use shard::{Reopened, Shard};

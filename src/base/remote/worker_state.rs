@@ -1,4 +1,4 @@
-//! A worker's side: what it keeps, and how it runs an errand.
+//! A worker's side: what it keeps, and how it runs a task.
 
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
@@ -6,41 +6,41 @@ use std::sync::{Arc, Mutex};
 
 use serde_bytes::ByteBuf;
 
-use super::envelope::{Answer, Envelope, Ticket, VERSION};
+use super::envelope::{Answer, Envelope, Handle, VERSION};
 use crate::Result;
 use crate::base::monitor::lock;
 use crate::base::wire::{Portable, decode, encode, mismatch};
 
-/// A request that a worker can answer. Each must be listed with [`errand`].
-pub trait Errand: Portable {
+/// A request that a worker can answer. Each must be listed with [`task`].
+pub trait Task: Portable {
     type Reply: Portable;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply>;
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply>;
 }
 
 pub struct Handler {
     kind: fn() -> &'static str,
-    run: fn(&[u8], &Desk) -> Result<Vec<u8>>,
+    run: fn(&[u8], &WorkerState) -> Result<Vec<u8>>,
 }
 
 inventory::collect!(Handler);
 
 impl Handler {
-    pub const fn of<E: Errand>() -> Self {
+    pub const fn of<E: Task>() -> Self {
         Self {
             kind: type_name::<E>,
-            run: |bytes, desk| encode(&decode::<E>(bytes)?.run(desk)?),
+            run: |bytes, worker_state| encode(&decode::<E>(bytes)?.run(worker_state)?),
         }
     }
 }
 
-/// Lets workers find an [`Errand`] by the name of its type.
-macro_rules! errand {
-    ($errand:ty) => {
-        inventory::submit!($crate::base::remote::Handler::of::<$errand>());
+/// Lets workers find an [`Task`] by the name of its type.
+macro_rules! task {
+    ($task:ty) => {
+        inventory::submit!($crate::base::remote::Handler::of::<$task>());
     };
 }
-pub(crate) use errand;
+pub(crate) use task;
 
 type Anything = Arc<dyn Any + Send + Sync>;
 
@@ -52,12 +52,12 @@ enum Kept {
 
 /// What one worker holds for one log.
 #[derive(Default)]
-pub struct Desk {
-    kept: Mutex<HashMap<Ticket, Kept>>,
+pub struct WorkerState {
+    kept: Mutex<HashMap<Handle, Kept>>,
     fixtures: Mutex<HashMap<TypeId, Anything>>,
 }
 
-impl Desk {
+impl WorkerState {
     /// From the bytes of a request to those of its answer, on the current thread pool.
     pub fn serve(&self, request: &[u8]) -> Vec<u8> {
         let answer = decode(request).map(|envelope| self.answer(envelope));
@@ -72,35 +72,35 @@ impl Desk {
             ))));
         }
         let mut kept = lock(&self.kept);
-        kept.retain(|ticket, _| !envelope.obsolete.contains(ticket));
-        for (ticket, bytes) in envelope.needed {
+        kept.retain(|handle, _| !envelope.obsolete.contains(handle));
+        for (handle, bytes) in envelope.needed {
             match bytes {
-                _ if kept.contains_key(&ticket) => {}
-                Some(bytes) => drop(kept.insert(ticket, Kept::Sent(bytes.into()))),
+                _ if kept.contains_key(&handle) => {}
+                Some(bytes) => drop(kept.insert(handle, Kept::Sent(bytes.into()))),
                 None => return Answer::Forgotten,
             }
         }
         drop(kept);
         let mut handlers = inventory::iter::<Handler>();
         Answer::Done(match handlers.find(|own| (own.kind)() == envelope.kind) {
-            Some(handler) => (handler.run)(&envelope.errand, self).map(ByteBuf::from),
+            Some(handler) => (handler.run)(&envelope.task, self).map(ByteBuf::from),
             None => Err(mismatch(&envelope.kind)),
         })
     }
 
-    /// What `build` makes of a parcel. It is made once.
+    /// What `build` makes of a broadcast value. It is made once.
     pub(crate) fn unpack<P: Portable, T: Send + Sync + 'static>(
         &self,
-        ticket: Ticket,
+        handle: Handle,
         build: impl FnOnce(P) -> Result<T>,
     ) -> Result<Arc<T>> {
-        let kept = lock(&self.kept).get(&ticket).cloned();
+        let kept = lock(&self.kept).get(&handle).cloned();
         let built = match kept {
             Some(Kept::Built(built)) => built,
             Some(Kept::Sent(bytes)) => Arc::new(build(decode(&bytes)?)?),
             None => return Err(mismatch(type_name::<P>())),
         };
-        lock(&self.kept).insert(ticket, Kept::Built(built.clone()));
+        lock(&self.kept).insert(handle, Kept::Built(built.clone()));
         built.downcast().map_err(|_| mismatch(type_name::<T>()))
     }
 

@@ -16,9 +16,9 @@ pub const NO_SLOT: u16 = u16::MAX;
 
 /// Rows are counted in the order of the decisions.
 #[derive(Serialize, Deserialize)]
-pub struct Seating {
+pub struct DecisionIndex {
     pub starts: Vec<usize>,
-    /// Each row's place on the menu.
+    /// Each row's place on the choice set.
     pub slots: Vec<u16>,
     /// Each decision's chosen row.
     pub chosen: Vec<usize>,
@@ -30,7 +30,7 @@ pub enum View {
     /// The values of the chosen row, or of another where that one leaves them empty.
     Chosen,
     /// Those of each row, in its slot.
-    Seated,
+    WorkerDevices,
     /// 1 in the slot of each row.
     Offered,
 }
@@ -38,22 +38,22 @@ pub enum View {
 pub struct Decisions {
     pub shape: ArrayShape,
     pub inputs: Vec<Input>,
-    pub seating: Arc<Seating>,
+    pub decision_index: Arc<DecisionIndex>,
     pub view: View,
 }
 
-impl Seating {
+impl DecisionIndex {
     pub fn view(self: &Arc<Self>, view: View, inputs: Vec<Input>) -> Vec<Input> {
         let width = match view {
             View::Chosen => width_of(&inputs),
-            View::Seated => self.actions * width_of(&inputs),
+            View::WorkerDevices => self.actions * width_of(&inputs),
             View::Offered => self.actions,
         };
         let shape = ArrayShape::new(self.chosen.len(), width, Kind::Real);
         let array = Arc::new(Decisions {
             shape,
             inputs,
-            seating: self.clone(),
+            decision_index: self.clone(),
             view,
         });
         (width > 0)
@@ -73,32 +73,34 @@ impl Array for Decisions {
     }
 
     fn read(&self, decisions: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
-        let seating = &self.seating;
-        let rows = seating.rows_of(decisions.clone());
+        let decision_index = &self.decision_index;
+        let rows = decision_index.rows_of(decisions.clone());
         let values = gather(&self.inputs, rows.clone())?;
         let width = width_of(&self.inputs);
         let values_of = |row: usize| &values[(row - rows.start) * width..][..width];
         let before = out.len();
         out.resize(before + decisions.len() * self.shape.width, 0.0);
         for (decision, out) in decisions.zip(out[before..].chunks_exact_mut(self.shape.width)) {
-            let slots = seating
+            let slots = decision_index
                 .rows_of(decision..decision + 1)
-                .map(|row| (row, seating.slots[row]));
-            let seated = slots
+                .map(|row| (row, decision_index.slots[row]));
+            let worker_devices = slots
                 .filter(|&(_, slot)| slot != NO_SLOT)
                 .map(|(row, slot)| (row, usize::from(slot)));
             match self.view {
                 View::Chosen => {
-                    out.copy_from_slice(values_of(seating.chosen[decision]));
+                    out.copy_from_slice(values_of(decision_index.chosen[decision]));
                     for (column, value) in out.iter_mut().enumerate().filter(|own| own.1.is_nan()) {
-                        let mut others = seated.clone().map(|(row, _)| values_of(row)[column]);
+                        let mut others = worker_devices
+                            .clone()
+                            .map(|(row, _)| values_of(row)[column]);
                         *value = others.find(|own| !own.is_nan()).unwrap_or(*value);
                     }
                 }
-                View::Seated => seated.for_each(|(row, slot)| {
+                View::WorkerDevices => worker_devices.for_each(|(row, slot)| {
                     out[slot * width..][..width].copy_from_slice(values_of(row))
                 }),
-                View::Offered => seated.for_each(|(_, slot)| out[slot] = 1.0),
+                View::Offered => worker_devices.for_each(|(_, slot)| out[slot] = 1.0),
             }
         }
         Ok(())
@@ -108,30 +110,32 @@ impl Array for Decisions {
 /// For each column, whether it ever differs among the alternatives on offer in one decision.
 pub fn differing(
     Decisions {
-        inputs, seating, ..
+        inputs,
+        decision_index,
+        ..
     }: &Decisions,
     among: Range<usize>,
     monitor: &Monitor,
 ) -> Result<Vec<bool>> {
     let mut differs = vec![false; width_of(inputs)];
-    let at_once = SCAN_VALUES.div_ceil(seating.actions * differs.len());
+    let at_once = SCAN_VALUES.div_ceil(decision_index.actions * differs.len());
     for part in ranges(among.len(), at_once) {
         let decisions = among.start + part.start..among.start + part.end;
         monitor.check()?;
         let open: Vec<usize> = (0..differs.len())
             .filter(|&column| !differs[column])
             .collect();
-        let rows = seating.rows_of(decisions.clone());
+        let rows = decision_index.rows_of(decisions.clone());
         let values = gather(
             &columns_where(inputs, |column| !differs[column]),
             rows.clone(),
         )?;
         let values_of = |row: usize| &values[(row - rows.start) * open.len()..][..open.len()];
         for decision in decisions {
-            let chosen = values_of(seating.chosen[decision]);
-            for row in seating
+            let chosen = values_of(decision_index.chosen[decision]);
+            for row in decision_index
                 .rows_of(decision..decision + 1)
-                .filter(|&row| seating.slots[row] != NO_SLOT)
+                .filter(|&row| decision_index.slots[row] != NO_SLOT)
             {
                 for ((&column, value), chosen) in open.iter().zip(values_of(row)).zip(chosen) {
                     differs[column] |= (value - chosen).abs() > 0.0;

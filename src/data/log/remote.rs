@@ -5,15 +5,15 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
+use super::choice_set::ChoiceSet;
 use super::definition::OutcomeFilter;
 use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
 use super::episodes::Episodes;
-use super::menu::Menu;
-use super::recipe::{Numbered, Recipe, inputs_among, link_of, seats_of};
-use super::seats::{Afar, Placement};
+use super::placement::{Placement, RemoteLog};
+use super::recipe::{Numbered, Recipe, inputs_among, link_of, slots_of};
 use super::selection::Selection;
 use crate::Result;
-use crate::base::remote::{Desk, Link, Parcel, Ticket};
+use crate::base::remote::{Broadcast, Handle, Link, WorkerState};
 use crate::base::wire::{Word, word};
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
@@ -50,7 +50,7 @@ struct Fields {
     rows: usize,
     unfilled: usize,
     is_padded: bool,
-    menu: Option<Arc<Menu>>,
+    choice_set: Option<Arc<ChoiceSet>>,
     weighting: Option<Weighting>,
     lags: Lags,
     lagged_actions: Vec<Option<Vec<f64>>>,
@@ -63,7 +63,7 @@ struct Fields {
     episodes: Option<Arc<Episodes>>,
     origins: Vec<Origin>,
     #[serde(skip)]
-    afar: Option<Arc<Afar>>,
+    remote: Option<Arc<RemoteLog>>,
     #[serde(skip)]
     allowance: Allowance,
     #[serde(skip)]
@@ -81,7 +81,7 @@ struct Fields {
 }
 
 impl Log {
-    pub(super) fn seen_from(&self, link: Arc<Link>) -> Result<Afar> {
+    pub(super) fn seen_from(&self, link: Arc<Link>) -> Result<RemoteLog> {
         let mut recipe = Recipe::default();
         let mut inputs: [Vec<Numbered>; GROUPS] = Default::default();
         for (numbered, own) in inputs.iter_mut().zip(self.inputs()) {
@@ -94,10 +94,10 @@ impl Log {
             .transpose()?;
         let mut arrays = self.inputs().into_iter().flatten().map(|own| &own.array);
         let guide = arrays.find(|array| link_of(array).is_some());
-        let stretches = guide.map_or(vec![(0, self.rows)], |array| seats_of(array, 0..self.rows));
-        Ok(Afar {
+        let stretches = guide.map_or(vec![(0, self.rows)], |array| slots_of(array, 0..self.rows));
+        Ok(RemoteLog {
             link,
-            log: Parcel::new(&Image {
+            log: Broadcast::new(&Image {
                 log: self.clone(),
                 recipe,
                 inputs,
@@ -109,23 +109,23 @@ impl Log {
 
     /// A log that was derived from one on a cluster is sent to the same workers.
     pub(super) fn resent(mut self) -> Result<Self> {
-        if let Some(afar) = self.afar.take() {
-            self.afar = Some(Arc::new(self.seen_from(afar.link.clone())?));
+        if let Some(remote) = self.remote.take() {
+            self.remote = Some(Arc::new(self.seen_from(remote.link.clone())?));
         }
         Ok(self)
     }
 
-    /// On a worker, the log that [`Afar::log`] holds.
-    pub(crate) fn at(desk: &Desk, ticket: Ticket) -> Result<Arc<Self>> {
-        desk.unpack(
-            ticket,
+    /// On a worker, the log that [`RemoteLog::log`] holds.
+    pub(crate) fn at(worker_state: &WorkerState, handle: Handle) -> Result<Arc<Self>> {
+        worker_state.unpack(
+            handle,
             |Image {
                  mut log,
                  recipe,
                  inputs,
                  agents,
              }| {
-                let arrays = recipe.follow(desk)?;
+                let arrays = recipe.follow(worker_state)?;
                 log.set_inputs(inputs.map(|own| inputs_among(&arrays, own)));
                 log.agents = agents.map(|number| arrays[number].clone());
                 log.allowance = Allowance::share_of(log.options.budget());

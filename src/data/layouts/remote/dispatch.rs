@@ -1,4 +1,4 @@
-//! Shares a log's files among the seats, and has them opened there.
+//! Shares a log's files among the worker slots, and has them opened there.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -23,7 +23,7 @@ pub struct Dispatcher {
     /// Those that were expected, and have not yet been asked for.
     opened: Mutex<HashMap<PathBuf, Result<Frame>>>,
     /// Where the files of a log that comes folder by folder go on.
-    next_seat: Mutex<usize>,
+    next_slot: Mutex<usize>,
 }
 
 impl Dispatcher {
@@ -32,15 +32,15 @@ impl Dispatcher {
             link: link.clone(),
             options: Arc::new(options.clone()),
             opened: Mutex::default(),
-            next_seat: Mutex::default(),
+            next_slot: Mutex::default(),
         }
     }
 
-    /// Some of a log's `files`, which take their share of the seats.
-    fn seats_for(&self, paths: &[&Path], files: usize) -> Vec<Range<usize>> {
-        let all = self.link.seats();
+    /// Some of a log's `files`, which take their share of the worker slots.
+    fn slots_for(&self, paths: &[&Path], files: usize) -> Vec<Range<usize>> {
+        let all = self.link.slots();
         let taken = (all * paths.len() / files).clamp(1, all);
-        let mut next = lock(&self.next_seat);
+        let mut next = lock(&self.next_slot);
         let first = if *next + taken > all { 0 } else { *next };
         *next = first + taken;
         let bytes = |path: &&Path| {
@@ -64,26 +64,26 @@ impl Dispatcher {
             .collect::<Result<Vec<_>>>()?;
         let placed: Vec<_> = shards
             .into_iter()
-            .zip(self.seats_for(paths, files))
+            .zip(self.slots_for(paths, files))
             .collect();
-        let errand = |own: &[(Shard, Range<usize>)]| {
+        let task = |own: &[(Shard, Range<usize>)]| {
             (
                 own[0].1.start,
                 Open(own.iter().map(|(shard, _)| shard.clone()).collect()),
             )
         };
-        let errands: Vec<_> = placed
+        let tasks: Vec<_> = placed
             .chunk_by(|a, b| a.1.start == b.1.start)
-            .map(errand)
+            .map(task)
             .collect();
         let outlines = self
             .link
-            .send_all("opening files", &errands, &[])?
+            .send_all("opening files", &tasks, &[])?
             .into_iter()
             .flatten();
         let frames = outlines
             .zip(placed)
-            .map(|(outline, (shard, seats))| Ok(outline?.into_frame(&self.link, shard, seats)));
+            .map(|(outline, (shard, slots))| Ok(outline?.into_frame(&self.link, shard, slots)));
         Ok(frames.collect())
     }
 
@@ -136,16 +136,16 @@ fn key(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// Lays files of these sizes end to end over the seats. One that would fill several is shared by
-/// those, and any other goes whole to the seat under its middle.
-fn share_out(sizes: &[f64], seats: usize) -> Vec<Range<usize>> {
-    let seats_per_byte = seats as f64 / sizes.iter().sum::<f64>();
+/// Lays files of these sizes end to end over the worker slots. One that would fill several is shared by
+/// those, and any other goes whole to the worker slot under its middle.
+fn share_out(sizes: &[f64], slots: usize) -> Vec<Range<usize>> {
+    let slots_per_byte = slots as f64 / sizes.iter().sum::<f64>();
     let mut end = 0.0;
     let place = |size: &f64| {
         let start: f64 = end;
-        end += size * seats_per_byte;
-        let covered = start.round() as usize..(end.round() as usize).min(seats);
-        let middle = (start.midpoint(end) as usize).min(seats - 1);
+        end += size * slots_per_byte;
+        let covered = start.round() as usize..(end.round() as usize).min(slots);
+        let middle = (start.midpoint(end) as usize).min(slots - 1);
         if covered.len() > 1 {
             covered
         } else {

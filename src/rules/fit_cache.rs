@@ -13,7 +13,7 @@ use crate::{Monitor, Result};
 const SEPARATED_SLACK: f64 = 10.0;
 const MOST_IMPLIED: usize = 100_000;
 
-pub struct Ledger<'a> {
+pub struct FitCache<'a> {
     pub fitted: &'a dyn Fitted,
     pub evidence: &'a dyn Evidence,
     pub units: &'a Units,
@@ -26,11 +26,11 @@ pub struct Ledger<'a> {
     /// The level for sets, and its critical values by df.
     ln_level: f64,
     critical: HashMap<usize, f64>,
-    /// In a ledger that makes no fits, the z of those that another has made.
+    /// In a fit cache that makes no fits, the z of those that another has made.
     known: Option<Vec<(Subset, f64)>>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> FitCache<'a> {
     pub(super) fn new(
         fitted: &'a dyn Fitted,
         evidence: &'a dyn Evidence,

@@ -43,7 +43,7 @@ pub enum Precision {
 const SLABS_PER_DEVICE: usize = 8;
 
 /// Prepared rows of this machine.
-pub struct Shelf {
+pub struct RowCache {
     layout: Layout,
     preparation: Arc<dyn Preparation>,
     /// Rows of the log, or of `given`.
@@ -55,11 +55,11 @@ pub struct Shelf {
     /// The parts that each slab holds, and a place for it on each device.
     slabs: Vec<(Range<usize>, Vec<OnceLock<Slab>>)>,
     turn: Turn,
-    /// Shelves with the same preparation can share it.
+    /// Row caches with the same preparation can share it.
     pub projection: Arc<OnceLock<Result<Projection>>>,
 }
 
-impl Shelf {
+impl RowCache {
     pub fn new(
         backend: &Backend,
         preparation: Arc<dyn Preparation>,

@@ -10,7 +10,7 @@ use crate::base::error::refuse;
 pub const MOST_ACTIONS: usize = 1024;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Menu {
+pub struct ChoiceSet {
     /// The action that each column of a mask or of a per-action feature is for, lowest first.
     pub actions: Vec<f64>,
     /// Otherwise they are only places in a list, and get no weights of their own.
@@ -33,7 +33,7 @@ pub fn invert(flags: &mut [f64]) {
     }
 }
 
-impl Menu {
+impl ChoiceSet {
     /// The column of an action that occurs.
     pub fn column_of(&self, action: f64) -> usize {
         let column = self.actions.partition_point(|&own| own < action);

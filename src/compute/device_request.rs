@@ -6,7 +6,7 @@ use super::rates::Work;
 use crate::Device;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Wish {
+pub struct DeviceRequest {
     pub device: Device,
     /// Positions among the adapters. If there are any, the run is on those.
     pub adapters: Vec<usize>,
@@ -15,7 +15,7 @@ pub struct Wish {
     pub flops: f64,
 }
 
-impl Wish {
+impl DeviceRequest {
     pub const fn of(device: Device, flops: f64) -> Self {
         Self {
             device,

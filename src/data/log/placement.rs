@@ -5,45 +5,45 @@ use std::sync::Arc;
 
 use super::selection::Selection;
 use crate::base::ranges::overlaps;
-use crate::base::remote::{Link, Parcel};
+use crate::base::remote::{Broadcast, Link};
 
-/// Stretches of rows, each with its seat.
+/// Stretches of rows, each with its worker slot.
 pub struct Placement {
     /// Closed by the number of rows.
     starts: Vec<usize>,
-    seats: Vec<usize>,
+    slots: Vec<usize>,
 }
 
 /// A log whose rows lie with workers.
-pub struct Afar {
+pub struct RemoteLog {
     pub link: Arc<Link>,
     /// What [`Log::at`](super::Log::at) makes the same log of, on a worker.
-    pub log: Parcel,
+    pub log: Broadcast,
     pub placement: Placement,
 }
 
 impl Placement {
-    /// From each stretch's seat and length.
+    /// From each stretch's worker slot and length.
     pub(super) fn new(stretches: Vec<(usize, usize)>) -> Self {
         let mut placement = Self {
             starts: vec![0],
-            seats: Vec::new(),
+            slots: Vec::new(),
         };
         for together in stretches.chunk_by(|a, b| a.0 == b.0) {
             let length: usize = together.iter().map(|(_, length)| length).sum();
             placement
                 .starts
-                .push(placement.starts[placement.seats.len()] + length);
-            placement.seats.push(together[0].0);
+                .push(placement.starts[placement.slots.len()] + length);
+            placement.slots.push(together[0].0);
         }
         placement
     }
 
-    pub fn seat_of(&self, row: usize) -> usize {
-        self.seats[self.starts[1..].partition_point(|&end| end <= row)]
+    pub fn slot_of(&self, row: usize) -> usize {
+        self.slots[self.starts[1..].partition_point(|&end| end <= row)]
     }
 
-    /// The stretches of some rows that share a seat, in order.
+    /// The stretches of some rows that share a worker slot, in order.
     pub(super) fn stretches(
         &self,
         rows: Range<usize>,
@@ -51,7 +51,7 @@ impl Placement {
         let stretches = overlaps(&self.starts, rows).filter(|(_, own)| !own.is_empty());
         stretches.map(|(index, own)| {
             (
-                self.seats[index],
+                self.slots[index],
                 self.starts[index] + own.start..self.starts[index] + own.end,
             )
         })

@@ -16,7 +16,7 @@ const ON_LIMIT: f64 = 1e-6;
 
 /// The latent action is shift + scale·(score + noise). It is held within the limits, and squashed.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Amount {
+pub struct ContinuousAction {
     pub shift: f64,
     pub scale: f64,
     pub low: Option<f64>,
@@ -70,7 +70,7 @@ impl Noise {
     }
 }
 
-impl Amount {
+impl ContinuousAction {
     pub const PLAIN: Self = Self {
         shift: 0.0,
         scale: 1.0,
@@ -152,7 +152,7 @@ impl Amount {
 
     /// The chance of a lower action, with ties halved, less ½, and its variance. Both are scaled so that
     /// the variance is 1 where there are no limits.
-    pub(super) fn surprise(&self, forecast: Forecast, action: f64) -> [f64; 2] {
+    pub(super) fn residual(&self, forecast: Forecast, action: f64) -> [f64; 2] {
         const UNIFORM_VARIANCE: f64 = 1.0 / 12.0;
         let latent @ [centre, spread] = self.latent(forecast);
         let below = |limit: f64| forecast.noise.below((limit - centre) / spread);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::refuse;
 use crate::base::monitor::lock;
-use crate::base::remote::{Desk, Errand, errand};
+use crate::base::remote::{Task, WorkerState, task};
 use crate::data::formats::array::{Array, ArrayShape, Shared};
 use crate::data::formats::context::{Role, Roles};
 use crate::data::formats::entry::{Content, Entry};
@@ -100,13 +100,13 @@ impl Library {
 #[derive(Serialize, Deserialize)]
 pub struct Open(pub Vec<Shard>);
 
-errand!(Open);
+task!(Open);
 
-impl Errand for Open {
+impl Task for Open {
     type Reply = Vec<Result<Outline>>;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply> {
-        let library = desk.fixture::<Library>();
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
+        let library = worker_state.fixture::<Library>();
         let outline = |shard: &Shard| Ok(outline(&*library.open(shard)?, &shard.options));
         Ok(self.0.par_iter().with_max_len(1).map(outline).collect())
     }
@@ -148,13 +148,13 @@ pub struct Fetch {
     pub rows: Range<usize>,
 }
 
-errand!(Fetch);
+task!(Fetch);
 
-impl Errand for Fetch {
+impl Task for Fetch {
     type Reply = Vec<Result<Runs>>;
 
-    fn run(self, desk: &Desk) -> Result<Self::Reply> {
-        let frame = desk.fixture::<Library>().open(&self.shard)?;
+    fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
+        let frame = worker_state.fixture::<Library>().open(&self.shard)?;
         let fetch = |&entry: &usize| {
             let array = self
                 .shard
@@ -193,9 +193,14 @@ pub struct Reopened {
 }
 
 impl Reopened {
-    pub fn new(desk: &Desk, shard: Arc<Shard>, entry: usize, shape: ArrayShape) -> Self {
+    pub fn new(
+        worker_state: &WorkerState,
+        shard: Arc<Shard>,
+        entry: usize,
+        shape: ArrayShape,
+    ) -> Self {
         Self {
-            library: desk.fixture(),
+            library: worker_state.fixture(),
             shard,
             entry,
             shape,

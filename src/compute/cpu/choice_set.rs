@@ -1,4 +1,4 @@
-//! What a row's menu adds to the softmax kernels: classes that are barred, and columns z that have
+//! What a row's choice set adds to the softmax kernels: classes that are barred, and columns z that have
 //! a value for each output and share a weight. Its twins are shaders/shared_*.wgsl.
 
 use std::ops::Range;
