@@ -33,7 +33,7 @@ impl ChiSquare<'_> {
         }
     }
 
-    /// Infinite where there is nothing to test.
+    /// The critical value is infinite where there is nothing to test.
     pub fn critical(&self, df: usize, ln_level: f64) -> f64 {
         if df == 0 {
             return f64::INFINITY;
@@ -42,7 +42,7 @@ impl ChiSquare<'_> {
         ((self.design_effect * quantile).sqrt() + self.margin).powi(2)
     }
 
-    /// Below `ln_level` exactly when the statistic passes its critical value.
+    /// This is below a level's logarithm exactly when the statistic passes its critical value.
     pub fn ln_p(&self, statistic: f64, df: usize) -> f64 {
         let beyond_margin = (statistic.sqrt() - self.margin).max(0.0).powi(2);
         self.ln_tail(beyond_margin / self.design_effect, df)
@@ -56,7 +56,7 @@ impl ChiSquare<'_> {
     }
 }
 
-/// One-sided.
+/// The z above which a one-sided test rejects.
 pub fn normal_critical(ln_level: f64) -> f64 {
     crossing(ln_normal_tail, ln_level, LEAST_Z)
 }

@@ -83,19 +83,19 @@ pub fn orthonormal(mut columns: Matrix) -> Matrix {
     columns
 }
 
-fn orthonormalise(columns: &mut Matrix, own: Range<usize>) {
-    if own.len() > UNBLOCKED_COLUMNS {
-        let half = own.len() / 2;
-        orthonormalise(columns, own.start..own.start + half);
+fn orthonormalise(columns: &mut Matrix, range: Range<usize>) {
+    if range.len() > UNBLOCKED_COLUMNS {
+        let half = range.len() / 2;
+        orthonormalise(columns, range.start..range.start + half);
         let (left, right) = view_mut(columns)
-            .get_mut(.., own.clone())
+            .get_mut(.., range.clone())
             .split_at_col_mut(half);
         project_out(left.as_ref(), right);
-        return orthonormalise(columns, own.start + half..own.end);
+        return orthonormalise(columns, range.start + half..range.end);
     }
-    for j in own.clone() {
+    for j in range.clone() {
         // Gram–Schmidt stays orthogonal to rounding when it is done twice.
-        for i in (own.start..j).chain(own.start..j) {
+        for i in (range.start..j).chain(range.start..j) {
             let (earlier, mut column) = columns.columns_range_pair_mut(i, j);
             column.axpy(-earlier.dot(&column), &earlier, 1.0);
         }
@@ -118,16 +118,16 @@ pub fn beside(matrices: &[&Matrix]) -> Matrix {
 /// Rows of `width` values, with each column centred and scaled. Gaps and constants become zeros.
 pub fn standardised(mut values: Vec<f64>, width: usize) -> Vec<f64> {
     for column in 0..width {
-        let own = || {
+        let finite = || {
             values
                 .iter()
                 .skip(column)
                 .step_by(width)
-                .filter(|own| own.is_finite())
+                .filter(|value| value.is_finite())
         };
-        let count = own().count() as f64;
-        let mean = own().sum::<f64>() / count;
-        let deviation = (own().map(|own| (own - mean).powi(2)).sum::<f64>() / count).sqrt();
+        let count = finite().count() as f64;
+        let mean = finite().sum::<f64>() / count;
+        let deviation = (finite().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
         let varies = deviation > f64::EPSILON.sqrt() * mean.abs();
         for value in values.iter_mut().skip(column).step_by(width) {
             *value = if varies && value.is_finite() {
@@ -165,10 +165,10 @@ pub fn softmax(scores: &mut [f64]) {
 /// Independent partial sums let the compiler use vectors.
 const LANES: usize = 8;
 
-/// Over the shorter of the two.
+/// The longer slice is cut to the length of the shorter.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let length = a.len().min(b.len());
-    let [a, b] = [a, b].map(|own| nalgebra::DVectorView::from_slice(&own[..length], length));
+    let [a, b] = [a, b].map(|values| nalgebra::DVectorView::from_slice(&values[..length], length));
     a.dot(&b)
 }
 
@@ -178,7 +178,7 @@ pub fn sum(values: &[f64]) -> f64 {
     for chunk in chunks {
         sums.iter_mut()
             .zip(chunk)
-            .for_each(|(sum, own)| *sum += own);
+            .for_each(|(sum, value)| *sum += value);
     }
     sums.iter().chain(rest).sum()
 }

@@ -23,7 +23,7 @@ pub fn ln_mixture_tail(weights: &[f64], df: f64, x: f64) -> f64 {
         let factor = |weight: f64| 1.0 - weight / largest + weight / largest * gap;
         df * weights
             .iter()
-            .map(|&own| term(own, factor(own)))
+            .map(|&weight| term(weight, factor(weight)))
             .sum::<f64>()
     };
     let [mut low, mut high] = SEARCHED;

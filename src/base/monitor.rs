@@ -60,7 +60,7 @@ impl Monitor {
         #[cfg(test)]
         if self
             .stops_in
-            .is_some_and(|own| self.progress().stage.starts_with(own))
+            .is_some_and(|stage| self.progress().stage.starts_with(stage))
         {
             self.cancel();
         }

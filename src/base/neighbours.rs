@@ -120,12 +120,15 @@ mod tests {
             let points = Vec::from_iter((0..600).map(|_| std::array::from_fn(&mut draw)));
             let tree = KdTree::new(points[..500].iter().copied().enumerate());
             for to in &points[500..] {
-                let mut all =
-                    Vec::from_iter(points[..500].iter().map(|own| squared_distance(own, to)));
+                let mut all = Vec::from_iter(
+                    points[..500]
+                        .iter()
+                        .map(|point| squared_distance(point, to)),
+                );
                 all.sort_by(f32::total_cmp);
                 let found = tree
                     .nearest::<5>(to)
-                    .map(|own| squared_distance(&points[own.label as usize], to));
+                    .map(|neighbour| squared_distance(&points[neighbour.label as usize], to));
                 assert_eq!(found, all[..5]);
             }
         }

@@ -29,7 +29,7 @@ pub fn in_order<I: Sync, T: Send>(
 
 /// How many results of `values` numbers each may wait to be added.
 pub fn wave_size(values: usize) -> usize {
-    /// Results stay in cache up to the first, and cores go idle sooner than pass the second.
+    /// Waiting results fit the cache up to the first limit. The second bounds their memory, even if cores go idle.
     const FEW_VALUES: usize = 1 << 20;
     const MOST_VALUES: usize = 1 << 26;
     let threads = rayon::current_num_threads();

@@ -63,12 +63,12 @@ pub(super) fn factorise(matrix: MatMut<f64>) -> Option<()> {
     });
     for_each_block(bottom.rb_mut(), |first, columns| {
         let later = below.rb().get(first.., ..);
-        let own = later.get(..columns.ncols(), ..).transpose();
+        let diagonal_rows = later.get(..columns.ncols(), ..).transpose();
         matmul(
             columns.get_mut(first.., ..),
             Accum::Add,
             later,
-            own,
+            diagonal_rows,
             -1.0,
             Par::Seq,
         );
@@ -204,10 +204,12 @@ pub fn upper_times(lower: &DMatrix<f64>, right: &DMatrix<f64>) -> DMatrix<f64> {
 pub fn lower_times_each(lower: &DMatrix<f64>, matrices: &mut [DMatrix<f64>]) {
     let size = lower.nrows();
     if size <= BLOCK {
-        return matrices.par_iter_mut().for_each(|own| *own = lower * &*own);
+        return matrices
+            .par_iter_mut()
+            .for_each(|matrix| *matrix = lower * &*matrix);
     }
     let columns = matrices.iter_mut();
-    let columns = columns.flat_map(|own| own.as_mut_slice().chunks_exact_mut(size));
+    let columns = columns.flat_map(|matrix| matrix.as_mut_slice().chunks_exact_mut(size));
     let mut columns: Vec<&mut [f64]> = columns.collect();
     let start = |column: &[f64]| {
         column

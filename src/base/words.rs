@@ -24,7 +24,7 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-/// As [`list`], but in about a line: `obs[3, 22:45], speed and 9 more`.
+/// Lists names in about a line: `obs[3, 22:45], speed and 9 more`.
 pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
     const ALWAYS_IN_FULL: usize = 3;
     const MOST_CHARACTERS: usize = 72;
@@ -34,7 +34,11 @@ pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
     }
     let first = |count: usize| by_array(&all[..count]);
     let fits = |count: usize| {
-        first(count).iter().map(|own| own.len() + 2).sum::<usize>() <= MOST_CHARACTERS
+        first(count)
+            .iter()
+            .map(|name| name.len() + 2)
+            .sum::<usize>()
+            <= MOST_CHARACTERS
     };
     let ends = all
         .chunk_by(|a, b| follows(a.as_ref(), b.as_ref()))
@@ -52,15 +56,15 @@ pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-/// With `obs[3, 22:45]` for several columns of one array.
+/// Joins several columns of one array, as in `obs[3, 22:45]`.
 pub fn by_array<S: AsRef<str>>(names: &[S]) -> Vec<String> {
     fn split(name: &str) -> Option<(&str, &str)> {
         name.strip_suffix(']')?
             .rsplit_once('[')
-            .filter(|own| own.1.starts_with(|own: char| own.is_ascii_digit()))
+            .filter(|(_, index)| index.starts_with(|first: char| first.is_ascii_digit()))
     }
     let joined = |run: &[String]| {
-        let places = Vec::from_iter(run.iter().filter_map(|own| Some(split(own)?.1)));
+        let places = Vec::from_iter(run.iter().filter_map(|name| Some(split(name)?.1)));
         split(&run[0]).map_or(run[0].clone(), |(array, _)| {
             format!("{array}[{}]", places.join(", "))
         })
@@ -80,14 +84,14 @@ fn follows(one: &str, other: &str) -> bool {
         .is_some_and(|(array, index)| array_and_index(other) == Some((array, index + 1)))
 }
 
-/// With `obs[2:6]` for `obs[2]` to `obs[5]`, as in Python.
+/// Writes `obs[2]` to `obs[5]` as `obs[2:6]`, as Python does.
 pub fn with_ranges<S: AsRef<str>>(names: &[S]) -> Vec<String> {
     const SHORTEST_RANGE: usize = 4;
     let shown = |run: &[S]| match array_and_index(run[0].as_ref()) {
         Some((array, first)) if run.len() >= SHORTEST_RANGE => {
             vec![format!("{array}[{first}:{}]", first + run.len())]
         }
-        _ => run.iter().map(|own| own.as_ref().into()).collect(),
+        _ => run.iter().map(|name| name.as_ref().into()).collect(),
     };
     names
         .chunk_by(|a, b| follows(a.as_ref(), b.as_ref()))
@@ -131,7 +135,7 @@ pub fn nats(effect: f64) -> String {
     }
 }
 
-/// Two significant digits.
+/// Rounds to two significant digits.
 pub fn rounded(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
@@ -193,7 +197,7 @@ mod tests {
     #[test]
     fn many_names_fit_in_a_line() {
         let columns =
-            |places: &[usize]| super::names(places.iter().map(|own| format!("obs[{own}]")));
+            |places: &[usize]| super::names(places.iter().map(|column| format!("obs[{column}]")));
         assert_eq!(columns(&[1, 5]), "obs[1] and obs[5]");
         assert_eq!(columns(&[1, 5, 6, 7, 8, 20]), "obs[1, 5:9, 20]");
         let scattered = columns(&Vec::from_iter((0..300).step_by(2)));

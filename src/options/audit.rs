@@ -120,8 +120,12 @@ impl AuditSettings {
 
     /// Refuses what is wrong whatever the log holds.
     pub fn validate(&self, reading: &ReadOptions) -> Result<()> {
-        let [given, usual] = [reading, &ReadOptions::default()].map(|own| serde_json::json!(own));
-        if let Some(option) = Self::UNUSED.iter().find(|&own| given[own] != usual[own]) {
+        let [given, usual] =
+            [reading, &ReadOptions::default()].map(|options| serde_json::json!(options));
+        if let Some(option) = Self::UNUSED
+            .iter()
+            .find(|&option| given[option] != usual[option])
+        {
             refuse!(
                 Usage,
                 "an audit fits nothing, and does not take --{}",
@@ -143,7 +147,7 @@ impl AuditSettings {
             ),
             (
                 self.batch_size
-                    .is_some_and(|own| !(1..=MOST_BATCH_ROWS).contains(&own)),
+                    .is_some_and(|rows| !(1..=MOST_BATCH_ROWS).contains(&rows)),
                 "--batch-size must be from 1 to 1,048,576",
             ),
         ])?;

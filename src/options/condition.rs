@@ -30,7 +30,7 @@ impl<'a> Condition<'a> {
     pub fn new(typed: &'a str) -> Result<Self> {
         let found = OPERATORS
             .iter()
-            .filter_map(|own| Some((typed.find(own.0)?, own)));
+            .filter_map(|operator| Some((typed.find(operator.0)?, operator)));
         let parts = found
             .min_by_key(|(at, _)| *at)
             .map(|(at, &(operator, accepted))| Self {
@@ -40,7 +40,9 @@ impl<'a> Condition<'a> {
                 accepted,
             });
         match parts {
-            Some(own) if !own.name.is_empty() && !own.value.is_empty() => Ok(own),
+            Some(condition) if !condition.name.is_empty() && !condition.value.is_empty() => {
+                Ok(condition)
+            }
             _ => refuse!(
                 Usage,
                 "--where takes a name, one of == != < <= > >=, and a value, such as 'phase == grasp', and \
@@ -61,9 +63,9 @@ impl<'a> Condition<'a> {
         let is_long = self
             .value
             .parse::<i128>()
-            .is_ok_and(|own| !is_exact(own as f64));
+            .is_ok_and(|integer| !is_exact(integer as f64));
         let is_version = self.accepted == [Ordering::Equal]
-            && self.value.parse().is_ok_and(|own| !is_exact(own));
+            && self.value.parse().is_ok_and(|number| !is_exact(number));
         is_long || is_version || iso_time(self.value).is_some()
     }
 
@@ -88,7 +90,7 @@ impl<'a> Condition<'a> {
         let is_rounded = number.fract() != 0.0 && cell == f64::from(number as f32);
         let cell = if is_rounded { number } else { cell };
         cell.partial_cmp(&number)
-            .is_some_and(|own| self.accepts(own))
+            .is_some_and(|accepted| self.accepts(accepted))
     }
 }
 
@@ -104,7 +106,7 @@ pub fn number_in(text: &str) -> Option<f64> {
     match text.trim().to_lowercase().as_str() {
         "true" => Some(1.0),
         "false" => Some(0.0),
-        other => other.parse().ok().filter(|own: &f64| !own.is_nan()),
+        other => other.parse().ok().filter(|number: &f64| !number.is_nan()),
     }
 }
 

@@ -265,7 +265,7 @@ impl Mention {
 fn unquoted(word: &str) -> &str {
     let inner = word
         .strip_prefix('\'')
-        .and_then(|own| own.strip_suffix('\''));
+        .and_then(|rest| rest.strip_suffix('\''));
     inner.unwrap_or(word)
 }
 

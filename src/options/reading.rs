@@ -140,13 +140,16 @@ impl ReadOptions {
     }
 
     pub(crate) fn conditions(&self) -> Result<Vec<Condition<'_>>> {
-        self.r#where.iter().map(|own| Condition::new(own)).collect()
+        self.r#where
+            .iter()
+            .map(|typed| Condition::new(typed))
+            .collect()
     }
 
     pub(crate) fn by_names(&self) -> Vec<String> {
         self.by
             .iter()
-            .flat_map(|own| own.split(','))
+            .flat_map(|names| names.split(','))
             .map(String::from)
             .collect()
     }

@@ -109,3 +109,10 @@ fn a_search_that_cannot_finish_is_refused_before_any_fit() {
         &["grouped", "22"],
     );
 }
+
+#[test]
+fn the_changelog_starts_with_this_version() {
+    let changelog = include_str!("../../CHANGELOG.md");
+    let first = changelog.lines().find_map(|line| line.strip_prefix("## "));
+    assert_eq!(first, Some(env!("CARGO_PKG_VERSION")));
+}

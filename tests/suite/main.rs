@@ -8,6 +8,7 @@ mod comparing;
 mod decoys;
 mod deep;
 mod doubts;
+mod exact;
 mod families;
 mod faulty_rows;
 mod foreign;

@@ -237,13 +237,18 @@ fn a_damaged_policy_is_refused_or_predicts_numbers() {
             && ":[,".contains(&whole[at - 1..at])
             && !whole[at + 1..].starts_with('.')
     });
+    let (mut loaded, mut refused) = (0, 0);
     for (at, _) in whole_numbers {
         let damaged = format!("{}9{}", &whole[..at], &whole[at..]);
-        if let Ok(policy) = FittedPolicy::from_json(&damaged) {
-            let predicted = policy
-                .predict(&vec![0.0; policy.features().len()])
-                .unwrap_or_default();
-            assert!(predicted.iter().all(|own| own.is_finite()));
-        }
+        let Ok(policy) = FittedPolicy::from_json(&damaged) else {
+            refused += 1;
+            continue;
+        };
+        loaded += 1;
+        let predicted = policy.predict(&vec![0.0; policy.features().len()]).unwrap();
+        assert!(!predicted.is_empty() && predicted.iter().all(|value| value.is_finite()));
     }
+    // The undamaged text loads, so each refusal is due to its damage.
+    assert!(FittedPolicy::from_json(&whole).is_ok());
+    assert!(refused > 0, "all {loaded} damaged policies loaded");
 }

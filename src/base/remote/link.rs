@@ -15,16 +15,16 @@ use crate::base::monitor::lock;
 use crate::base::wire::{decode, encode, mismatch};
 use crate::{Monitor, Result};
 
-/// A fixed number of worker slots, each with a [`WorkerState`](super::WorkerState) on some worker. A worker slot may move to
-/// another worker, and start empty there.
+/// A cluster, as a fixed number of slots that each hold a [`WorkerState`](super::WorkerState). If a
+/// worker is lost, its slot moves to another and starts empty there.
 pub trait Workers: Send + Sync {
-    /// At least 1.
+    /// There is at least one slot.
     fn slots(&self) -> usize;
 
     /// The bytes that the smallest worker may use, if any has a limit.
     fn memory(&self) -> Option<u64>;
 
-    /// What the worker slot's worker state makes of a request. `label` says what it is, in a word or two.
+    /// Has one slot serve a request, and waits for the reply. `label` names the task on a dashboard.
     fn call(
         &self,
         slot: usize,
@@ -90,7 +90,7 @@ impl Link {
             needed: Vec::new(),
             obsolete: obsolete.map(|(handle, _)| handle).collect(),
         };
-        // The second time nothing is taken for granted, so no worker can have forgotten it.
+        // A worker that was restarted lacks what it was sent. The second try sends everything again.
         for _ in 0..2 {
             self.monitor.check()?;
             let enclose = |broadcast: &&Broadcast| {

@@ -34,7 +34,7 @@ impl Handler {
     }
 }
 
-/// Lets workers find an [`Task`] by the name of its type.
+/// Lets workers find a [`Task`] by the name of its type.
 macro_rules! task {
     ($task:ty) => {
         inventory::submit!($crate::base::remote::Handler::of::<$task>());
@@ -82,10 +82,12 @@ impl WorkerState {
         }
         drop(kept);
         let mut handlers = inventory::iter::<Handler>();
-        Answer::Done(match handlers.find(|own| (own.kind)() == envelope.kind) {
-            Some(handler) => (handler.run)(&envelope.task, self).map(ByteBuf::from),
-            None => Err(mismatch(&envelope.kind)),
-        })
+        Answer::Done(
+            match handlers.find(|handler| (handler.kind)() == envelope.kind) {
+                Some(handler) => (handler.run)(&envelope.task, self).map(ByteBuf::from),
+                None => Err(mismatch(&envelope.kind)),
+            },
+        )
     }
 
     /// What `build` makes of a broadcast value. It is made once.
@@ -107,9 +109,9 @@ impl WorkerState {
     /// The one value of its type that this worker has, such as its open devices.
     pub(crate) fn fixture<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let mut fixtures = lock(&self.fixtures);
-        let own = fixtures
+        let fixture = fixtures
             .entry(TypeId::of::<T>())
             .or_insert_with(|| Arc::new(T::default()));
-        own.clone().downcast().unwrap_or_default()
+        fixture.clone().downcast().unwrap_or_default()
     }
 }
