@@ -23,7 +23,7 @@ fn suggestions(outcome: &Result<Report>) -> Vec<String> {
         Ok(report) => report
             .warnings
             .iter()
-            .for_each(|own| drop(own.spelled(&mut note))),
+            .for_each(|warning| drop(warning.spelled(&mut note))),
         Err(error) => drop(error.spelled(&mut note)),
     }
     found
@@ -48,7 +48,7 @@ fn follow(run: impl Fn(&str) -> Result<Report>, flags: &str) -> Vec<String> {
         let option = advice.split('=').next().unwrap();
         let kept = flags
             .split_whitespace()
-            .filter(|own| !own.starts_with(option));
+            .filter(|flag| !flag.starts_with(option));
         let flags = kept.chain([advice.as_str()]).collect::<Vec<_>>().join(" ");
         let after = run(&flags).unwrap_or_else(|error| panic!("{flags}: {error}"));
         let allowed = before.as_ref().map_or(0, false_claims);

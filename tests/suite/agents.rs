@@ -12,7 +12,7 @@ fn mixed(agents: &[Steps], turn: usize, flags: &str) -> Result<Agents> {
     let mut order: Vec<(usize, usize)> = agents
         .iter()
         .enumerate()
-        .flat_map(|(agent, own)| (0..own.x.nrows()).map(move |row| (agent, row)))
+        .flat_map(|(agent, steps)| (0..steps.x.nrows()).map(move |row| (agent, row)))
         .collect();
     order.sort_by_key(|&(agent, row)| (row / turn, agent));
     let rows = |part: fn(&Steps) -> &Matrix| -> Vec<f64> {
@@ -33,9 +33,9 @@ fn mixed(agents: &[Steps], turn: usize, flags: &str) -> Result<Agents> {
             .map(|&(agent, row)| id(agent, row) as u32)
             .collect::<Vec<_>>()
     };
-    let (width, taken) = (agents[0].actions.ncols(), rows(|own| &own.actions));
+    let (width, taken) = (agents[0].actions.ncols(), rows(|steps| &steps.actions));
     let columns = vec![
-        Column::real("x", agents[0].x.ncols(), rows(|own| &own.x))?,
+        Column::real("x", agents[0].x.ncols(), rows(|steps| &steps.x))?,
         if agents[0].discrete {
             Column::integer("actions", width, taken)
         } else {
@@ -105,7 +105,7 @@ fn a_gap_is_named_by_its_row_in_the_whole_log_or_dropped_from_its_agent() {
         assert_eq!(
             reports
                 .iter()
-                .map(|own| (own.rows, warns(own, "rows_dropped")))
+                .map(|report| (report.rows, warns(report, "rows_dropped")))
                 .collect::<Vec<_>>(),
             [(600, false), (729, true)]
         );

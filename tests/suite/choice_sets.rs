@@ -94,14 +94,21 @@ impl Market {
                     (0..self.price.ncols()).filter(|&action| self.offered[(row, action)] == 1.0);
                 let rows: Vec<DVector<f64>> =
                     offered.map(|action| design(row, action).into()).collect();
-                let sum: f64 = rows.iter().map(|own| own.dot(&weights).exp()).sum();
-                let p = |own: &DVector<f64>| own.dot(&weights).exp() / sum;
-                let mean: DVector<f64> = rows.iter().map(|own| own * p(own)).sum();
+                let sum: f64 = rows
+                    .iter()
+                    .map(|alternative| alternative.dot(&weights).exp())
+                    .sum();
+                let p = |alternative: &DVector<f64>| alternative.dot(&weights).exp() / sum;
+                let mean: DVector<f64> = rows
+                    .iter()
+                    .map(|alternative| alternative * p(alternative))
+                    .sum();
                 let taken = DVector::from(design(row, self.chosen[row] as usize));
                 total += p(&taken).ln();
                 gradient += taken - &mean;
-                for own in &rows {
-                    information += (own - &mean) * (own - &mean).transpose() * p(own);
+                for alternative in &rows {
+                    information +=
+                        (alternative - &mean) * (alternative - &mean).transpose() * p(alternative);
                 }
             }
             weights += information.cholesky().unwrap().solve(&gradient);
@@ -113,15 +120,18 @@ impl Market {
     fn statistics(&self, are_named: bool) -> Vec<f64> {
         let fit = |dropped: usize| {
             self.best_log_likelihood(|row, action| {
-                let own = (1..self.price.ncols())
+                let intercepts = (1..self.price.ncols())
                     .filter(|_| are_named)
-                    .map(|own| f64::from(own == action));
-                let income = own.clone().map(|flag| flag * self.income[row]).collect();
+                    .map(|other| f64::from(other == action));
+                let income = intercepts
+                    .clone()
+                    .map(|flag| flag * self.income[row])
+                    .collect();
                 let mut blocks = vec![
                     income,
                     vec![self.price[(row, action)]],
                     vec![self.colour[(row, action)]],
-                    own.collect(),
+                    intercepts.collect(),
                 ];
                 blocks.drain(dropped..3.min(dropped + 1));
                 blocks.concat()
@@ -377,7 +387,7 @@ fn each_agent_keeps_its_own_menus() {
         .agents;
     let odd: Vec<usize> = (1..1200).step_by(2).collect();
     let [prices, offered, taken] =
-        [&market.price, &market.offered, &market.chosen].map(|own| own.select_rows(&odd));
+        [&market.price, &market.offered, &market.chosen].map(|matrix| matrix.select_rows(&odd));
     let alone = run_arrays(
         &[
             ("prices", &prices),

@@ -54,8 +54,8 @@ fn differing(agents: &Agents) -> Vec<&str> {
     agents
         .differences
         .iter()
-        .filter(|own| own.differs)
-        .map(|own| own.name.as_str())
+        .filter(|difference| difference.differs)
+        .map(|difference| difference.name.as_str())
         .collect()
 }
 
@@ -120,7 +120,7 @@ fn networks_are_compared_in_their_curves_too() {
         moved
             .agents
             .iter()
-            .all(|(_, own)| own.as_ref().unwrap().policy == "neural")
+            .all(|(_, outcome)| outcome.as_ref().unwrap().policy == "neural")
     );
     assert!(differing(&moved).is_empty());
     let flipped = Agent {
@@ -135,8 +135,8 @@ fn networks_are_compared_in_their_curves_too() {
 
 #[test]
 fn a_gradual_change_among_many_agents_is_found_and_drawn() {
-    let agents = Vec::from_iter((0..12).map(|own| Agent {
-        weights: [0.8, 0.3, 0.04 * f64::from(own)],
+    let agents = Vec::from_iter((0..12).map(|stage| Agent {
+        weights: [0.8, 0.3, 0.04 * f64::from(stage)],
         ..PLAIN
     }));
     let found = compared(&agents, false, 3, "");

@@ -17,7 +17,7 @@ fn a_flag_that_marks_where_the_agent_swerves_is_used_only_if_it_varies_there() {
     ];
     for (distance, is_read) in regions
         .into_iter()
-        .flat_map(|own| [(own, false), (own, true)])
+        .flat_map(|case| [(case, false), (case, true)])
     {
         let [flags, finds] = decoys_and_finds(|random| {
             let mut x = noise(900, 3, 0.0, random);
@@ -119,8 +119,8 @@ fn a_copy_of_an_interaction_across_actions_is_not_used() {
     for seed in 0..4 {
         let mut random = Random::new(seed);
         let [price, size, blur] = [(); 3].map(|()| noise(2000, 4, 0.0, &mut random));
-        let curve = Matrix::from_fn(2000, 4, |row, own| {
-            price[(row, own)] * size[(row, (own + 1) % 4)]
+        let curve = Matrix::from_fn(2000, 4, |row, item| {
+            price[(row, item)] * size[(row, (item + 1) % 4)]
         });
         let actions = chosen(&(1.5 * &curve - &price), &mut random);
         let copy = curve + 0.4 * blur;
@@ -132,7 +132,7 @@ fn a_copy_of_an_interaction_across_actions_is_not_used() {
         ];
         let flags = "--per-action price=prices --per-action size=sizes --per-action copy=copies";
         let report = run_arrays(&arrays, flags).unwrap();
-        let is_used = |name: &str| report.identified[0].iter().any(|own| own == name);
+        let is_used = |name: &str| report.identified[0].iter().any(|unit| unit == name);
         assert!(is_used("price") && !is_used("copy"), "{report}");
     }
 }
@@ -156,7 +156,11 @@ fn copies_of_an_interaction_are_not_used_in_a_wide_log_with_uneven_episodes() {
         ];
         let flags = "--policy gaussian --features x,copies --group both=copies[0],copies[1]";
         let report = run_arrays(&arrays, flags).unwrap();
-        let both = report.units.iter().find(|own| own.name == "both").unwrap();
+        let both = report
+            .units
+            .iter()
+            .find(|unit| unit.name == "both")
+            .unwrap();
         assert_eq!(both.verdict, Verdict::Unconfirmed, "{report}");
     }
 }

@@ -219,7 +219,7 @@ fn twins_raise_low_power_and_its_advice_finds_them() {
     let warning = report
         .warnings
         .iter()
-        .find(|own| own.code == "low_power")
+        .find(|warning| warning.code == "low_power")
         .unwrap();
     let flag = warning
         .message
@@ -236,8 +236,8 @@ fn twins_raise_low_power_and_its_advice_finds_them() {
 fn a_network_finds_each_block_of_near_copies_that_holds_an_input() {
     let mut random = Random::new(11);
     let [quantities, errors] = [6, 24].map(|count| noise(4000, count, 0.0, &mut random));
-    let x = Matrix::from_fn(4000, 24, |row, own| {
-        quantities[(row, own % 6)] + 0.003 * errors[(row, own)]
+    let x = Matrix::from_fn(4000, 24, |row, column| {
+        quantities[(row, column % 6)] + 0.003 * errors[(row, column)]
     });
     let actions = Matrix::from_fn(4000, 1, |row, _| {
         (2.0 * x[(row, 0)]).sin() + x[(row, 1)].abs() + x[(row, 2)] + 0.3 * random.normal()
@@ -248,7 +248,8 @@ fn a_network_finds_each_block_of_near_copies_that_holds_an_input() {
         discrete: false,
         episode_length: Some(40),
     };
-    let block = |first: usize| Vec::from_iter((first..24).step_by(6).map(|own| format!("x{own}")));
+    let block =
+        |first: usize| Vec::from_iter((first..24).step_by(6).map(|column| format!("x{column}")));
     assert_eq!(steps.run(SMALL).one_of, [0, 1, 2].map(block));
 }
 
@@ -268,13 +269,18 @@ fn a_network_gives_every_set_among_few_units_and_among_many() {
 #[test]
 fn the_bayesian_rule_moves_on_to_a_network_and_shares_its_odds_between_twins() {
     let report = twinned(6).run(&format!("{SMALL} --rule bayesian"));
-    let odds = Vec::from_iter(report.units.iter().filter_map(|own| own.inclusion));
+    let odds = Vec::from_iter(report.units.iter().filter_map(|unit| unit.inclusion));
     assert!(report.policy == "neural" && odds[0] > 0.95, "{report}");
     assert!(
-        odds[1..3].iter().all(|own| (0.3..0.7).contains(own)),
+        odds[1..3]
+            .iter()
+            .all(|inclusion| (0.3..0.7).contains(inclusion)),
         "{report}"
     );
-    assert!(odds[3..].iter().all(|&own| own < 0.1), "{report}");
+    assert!(
+        odds[3..].iter().all(|&inclusion| inclusion < 0.1),
+        "{report}"
+    );
 }
 
 #[test]

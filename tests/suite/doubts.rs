@@ -58,8 +58,8 @@ fn dependence_is_seen_when_episodes_interleave() {
     assert_eq!(interleaved.identified, [["x[0]"]]);
     // The rows are summed in another order.
     let in_order = p_values(&steps.run(""));
-    for (own, wanted) in p_values(&interleaved).iter().zip(in_order) {
-        assert!((own - wanted).abs() <= 1e-10 * wanted, "{own} for {wanted}");
+    for (got, wanted) in p_values(&interleaved).iter().zip(in_order) {
+        assert!((got - wanted).abs() <= 1e-10 * wanted, "{got} for {wanted}");
     }
 }
 
@@ -181,7 +181,7 @@ fn a_probe_passes_on_each_kind_of_warning_once() {
     settings.episodes = 25;
     settings.rounds = 2;
     let found = probe(&Twins, &mut Twins, &[0.0], &settings, &Monitor::default()).unwrap();
-    let codes: Vec<&String> = found.warnings.iter().map(|own| &own.code).collect();
+    let codes: Vec<&String> = found.warnings.iter().map(|warning| &warning.code).collect();
     assert_eq!(codes, ["few_rows", "collinear", "separation"]);
     let message = &found.warnings[1].message;
     assert!(
@@ -221,15 +221,15 @@ fn a_clone_keeps_the_features_that_no_test_could_judge() {
 fn groups_are_shown_as_a_tree_with_their_effects() {
     let mut random = Random::new(3);
     let [quantities, errors, shake] = [3, 12, 1].map(|count| noise(2000, count, 0.0, &mut random));
-    let x = Matrix::from_fn(2000, 12, |row, own| {
-        quantities[(row, own / 4)] + 1e-3 * errors[(row, own)]
+    let x = Matrix::from_fn(2000, 12, |row, column| {
+        quantities[(row, column / 4)] + 1e-3 * errors[(row, column)]
     });
     let actions = column_of(2000, |row| x[(row, 0)] + 2.0 * x[(row, 4)] + shake[row]);
     let report = run_arrays(&[("obs", &x), ("actions", &actions)], "").unwrap();
     let [root] = &report.groups[..] else {
         panic!("{report}")
     };
-    let smallest = Vec::from_iter(root.within.iter().map(|own| own.units.clone()));
+    let smallest = Vec::from_iter(root.within.iter().map(|group| group.units.clone()));
     assert_eq!(smallest, report.one_of);
     // Without a weight w on a unit normal, the noise's variance grows from 1 to 1 + w².
     for (group, squares) in [

@@ -66,7 +66,7 @@ fn a_camera_leaves_every_claim_unconfirmed_until_it_is_ruled_out() {
         let names_the_way_out = unit
             .reason
             .as_ref()
-            .is_some_and(|own| own.contains("--exclude obs/image"));
+            .is_some_and(|reason| reason.contains("--exclude obs/image"));
         assert_eq!(unit.verdict == Verdict::Unconfirmed, names_the_way_out);
         assert_eq!(other.verdict == Verdict::Used, names_the_way_out);
     }

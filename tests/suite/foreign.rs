@@ -23,7 +23,7 @@ fn inspect(path: &Path) -> Value {
 
 fn reason(account: &Value, name: &str) -> String {
     let mut left_out = account["left_out"].as_array().unwrap().iter();
-    let found = left_out.find(|own| own["name"].as_str().unwrap().contains(name));
+    let found = left_out.find(|entry| entry["name"].as_str().unwrap().contains(name));
     found.unwrap_or_else(|| panic!("{name} is not in {account}"))["reason"].to_string()
 }
 
@@ -225,7 +225,9 @@ fn checksums_are_tested() {
     for name in ["checksums.npz", "checksums.parquet", "checksums.h5"] {
         assert!(run(name, "").is_ok());
         let mut bytes = std::fs::read(foreign(name)).unwrap();
-        let at = bytes.windows(8).position(|own| own == first.to_le_bytes());
+        let at = bytes
+            .windows(8)
+            .position(|window| window == first.to_le_bytes());
         bytes[at.unwrap()] ^= 1;
         std::fs::write(folder.path().join(name), bytes).unwrap();
         assert_refused(run_file(&folder.path().join(name), ""), &["damaged"]);
@@ -270,13 +272,13 @@ fn a_pickle_is_named_with_the_way_through_python() {
 fn datasets_that_number_their_tasks_alike_are_told_apart_by_their_text() {
     let folder = tempfile::tempdir().unwrap();
     for task in ["left", "right"] {
-        let own = folder.path().join(task);
+        let task_folder = folder.path().join(task);
         for file in ["meta/info.json", "data/file-000.parquet"] {
-            std::fs::create_dir_all(own.join(file).parent().unwrap()).unwrap();
-            std::fs::copy(foreign("openpi").join(file), own.join(file)).unwrap();
+            std::fs::create_dir_all(task_folder.join(file).parent().unwrap()).unwrap();
+            std::fs::copy(foreign("openpi").join(file), task_folder.join(file)).unwrap();
         }
         let line = format!(r#"{{"task_index": 0, "task": "push {task}"}}"#);
-        std::fs::write(own.join("meta/tasks.jsonl"), line).unwrap();
+        std::fs::write(task_folder.join("meta/tasks.jsonl"), line).unwrap();
     }
     let levels = inspect(folder.path())["features"][3]["levels"].to_string();
     assert_eq!(levels, r#"["push left","push right"]"#);

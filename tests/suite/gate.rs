@@ -27,7 +27,7 @@ fn intervals_cover_the_effect_even_if_the_noise_persists() {
             assert!(
                 units
                     .iter()
-                    .all(|own| (own.effect_low..=own.effect_high).contains(&own.effect))
+                    .all(|unit| (unit.effect_low..=unit.effect_high).contains(&unit.effect))
             );
             assert!(units[0].effect_high - units[0].effect_low < 0.04 / (1.0 - memory));
         }
@@ -81,7 +81,7 @@ fn the_gate_exits_with_its_ruling_and_prints_the_report() {
                 "direct use"
             ]
             .iter()
-            .all(|own| text.contains(own)),
+            .all(|words| text.contains(words)),
             "{text}"
         );
     }

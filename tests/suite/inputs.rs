@@ -211,10 +211,10 @@ fn broken_files_are_refused_by_cause() {
 fn no_mutation_of_a_valid_file_panics() {
     let (folder, mut random, mut answered) = (tempfile::tempdir().unwrap(), Random::new(1), 0);
     let trials = std::env::var("PSI_MUTATIONS").map_or(60, |count| count.parse().unwrap());
-    let own = LAYOUTS.map(|(file, flags, _)| (fixture(file), flags));
+    let layouts = LAYOUTS.map(|(file, flags, _)| (fixture(file), flags));
     let foreign =
         crate::foreign::LAYOUTS.map(|(file, flags, _)| (fixture("foreign").join(file), flags));
-    for (file, flags) in own
+    for (file, flags) in layouts
         .into_iter()
         .chain(foreign)
         .filter(|(file, _)| file.is_file())

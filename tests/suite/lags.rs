@@ -65,7 +65,7 @@ proptest! {
         let wanted = run_arrays(&by_hand, "--test lr --group A=a --group B=b --group C=c").unwrap();
         let mut order: Vec<usize> = (0..episodes * length).collect();
         order.sort_by_key(|row| (row / (length * lanes), row % length));
-        let [x, actions, episodes] = [&log.x, &log.actions, &log.episodes].map(|own| own.select_rows(&order));
+        let [x, actions, episodes] = [&log.x, &log.actions, &log.episodes].map(|matrix| matrix.select_rows(&order));
         for backend in backends() {
             let interleaved = Rollouts { x: x.clone(), actions: actions.clone(), episodes: episodes.clone() };
             let got = interleaved.run(&format!("--test lr --lags {lags} --memory 1M --backend {backend}")).unwrap();

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use crate::support::*;
 
 fn verdicts(report: &Report) -> Vec<Verdict> {
-    report.units.iter().map(|own| own.verdict).collect()
+    report.units.iter().map(|unit| unit.verdict).collect()
 }
 
 proptest! {
@@ -21,7 +21,7 @@ proptest! {
         let is_kept = |row: &usize| row / length >= from && row % length != 3 && steps.x[(*row, 2)] < 1.0;
         let kept = Vec::from_iter((0..1500).filter(is_kept));
         let run = |rows: &[usize], flags: &str| {
-            let [x, actions, episodes] = [&steps.x, &steps.actions, &episodes].map(|own| own.select_rows(rows));
+            let [x, actions, episodes] = [&steps.x, &steps.actions, &episodes].map(|matrix| matrix.select_rows(rows));
             run_arrays(&[("x", &x), ("actions", &actions), ("episodes", &episodes)], flags).unwrap()
         };
         let wanted = run(&kept, "--test lr");
@@ -186,7 +186,7 @@ fn the_advice_for_a_changing_policy_names_a_stretch_that_passes() {
     let warning = run("")
         .warnings
         .into_iter()
-        .find(|own| own.code == "changing_policy")
+        .find(|warning| warning.code == "changing_policy")
         .unwrap();
     let later = run(&format!(
         "--where {}",
@@ -241,7 +241,7 @@ fn patterns_and_ranges_stand_for_names_that_the_log_lacks() {
             flags,
         )
         .unwrap();
-        Vec::from_iter(report.units.into_iter().map(|own| own.name)).join(" ")
+        Vec::from_iter(report.units.into_iter().map(|unit| unit.name)).join(" ")
     };
     assert_eq!(units("--features obs[9:11],a*"), "obs[9] obs[10] a*");
     assert_eq!(units("--exclude obs[1-11],*B"), "obs[0] a*");

@@ -8,8 +8,8 @@ use crate::support::*;
 const NETWORK: &str = "--policy neural --hidden 16 --backend cpu";
 
 fn are_used(report: &Report) -> Vec<bool> {
-    let verdicts = report.units.iter().map(|own| own.verdict);
-    verdicts.map(|own| own == Verdict::Used).collect()
+    let verdicts = report.units.iter().map(|unit| unit.verdict);
+    verdicts.map(|verdict| verdict == Verdict::Used).collect()
 }
 
 /// The agent follows a curve in x0, and swerves in the 40 rows in which x1 is set. x2 is noise.
@@ -34,7 +34,8 @@ fn with_a_hazard(rows: usize) -> Steps {
 #[test]
 fn a_rare_linear_effect_is_found_however_little_of_the_log_fits_in_memory() {
     let steps = with_a_hazard(60_000);
-    let [whole, streamed] = ["", "--memory 2M"].map(|own| steps.run(&format!("{NETWORK} {own}")));
+    let [whole, streamed] =
+        ["", "--memory 2M"].map(|memory| steps.run(&format!("{NETWORK} {memory}")));
     for report in [&whole, &streamed] {
         assert_eq!(are_used(report), [true, true, false], "{report}");
         assert!(!warns(report, "rows_dropped"), "{report}");
@@ -66,13 +67,13 @@ fn an_action_that_hidden_layers_would_memorise_does_not_drown_the_others() {
     let mut random = Random::new(2);
     let [moving, parked, shake] =
         [(3000, 2), (30, 4), (3000, 1)].map(|(rows, count)| noise(rows, count, 0.0, &mut random));
-    let x = Matrix::from_fn(3000, 4, |row, own| match own {
-        0 | 1 => moving[(row, own)],
-        _ => parked[(row / 100, own - 2)],
+    let x = Matrix::from_fn(3000, 4, |row, column| match column {
+        0 | 1 => moving[(row, column)],
+        _ => parked[(row / 100, column - 2)],
     });
-    let actions = Matrix::from_fn(3000, 3, |row, own| match own {
+    let actions = Matrix::from_fn(3000, 3, |row, column| match column {
         0 => (2.0 * x[(row, 0)]).tanh() + 0.1 * shake[row],
-        _ => x[(row, own + 1)] + 0.5 * parked[(row / 100, own + 1)],
+        _ => x[(row, column + 1)] + 0.5 * parked[(row / 100, column + 1)],
     });
     let steps = Steps {
         x,
@@ -91,7 +92,10 @@ fn a_run_goes_back_from_a_network_that_misses_shared_weights() {
     let attributes = [(); 5].map(|()| noise(4000, 6, 0.0, &mut random));
     let tastes = noise(4000, 1, 0.0, &mut random);
     let scores = Matrix::from_fn(4000, 6, |row, item| {
-        let weak: f64 = attributes[1..4].iter().map(|own| own[(row, item)]).sum();
+        let weak: f64 = attributes[1..4]
+            .iter()
+            .map(|attribute| attribute[(row, item)])
+            .sum();
         (1.5 + 1.5 * tastes[row]) * attributes[0][(row, item)] + 0.15 * weak
     });
     let actions = chosen(&scores, &mut random);
@@ -103,7 +107,7 @@ fn a_run_goes_back_from_a_network_that_misses_shared_weights() {
             .chain([("actions", &actions)]),
     );
     let flags = names
-        .map(|own| format!("--per-action of_{own}={own}"))
+        .map(|name| format!("--per-action of_{name}={name}"))
         .join(" ");
     let report = run_arrays(&arrays, &flags).unwrap();
     let json = serde_json::json!(report)["families"].to_string();
@@ -140,7 +144,7 @@ fn a_run_keeps_the_network_that_clears_a_per_action_decoy() {
     let mut random = Random::new(7);
     let [a, b, blur] = [(); 3].map(|()| noise(30_000, 3, 0.0, &mut random));
     let curve = a.zip_map(&b, |a, b| (2.0 * (a - b)).sin());
-    let scores = &a + 0.7 * b.map(|own| own - own * own) + 1.2 * &curve;
+    let scores = &a + 0.7 * b.map(|value| value - value * value) + 1.2 * &curve;
     let (actions, decoy) = (chosen(&scores, &mut random), curve + blur);
     let arrays = [("a", &a), ("b", &b), ("c", &decoy), ("actions", &actions)];
     let flags = "--per-action of_a=a --per-action of_b=b --per-action of_c=c --backend cpu";

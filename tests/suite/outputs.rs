@@ -31,19 +31,19 @@ fn an_output_replaces_only_a_file_of_its_own_kind() {
         ("imitate log.csv --out", "policy.npz"),
     ];
     fs::write(folder.join("index.html"), "<!doctype html><p>Mine").unwrap();
-    for (command, own) in writers.iter().chain(&writers) {
+    for (command, output) in writers.iter().chain(&writers) {
         assert!(
-            run(folder, &format!("{command} {own}")).status.success(),
+            run(folder, &format!("{command} {output}")).status.success(),
             "{command}"
         );
     }
-    for (command, own) in writers {
+    for (command, output) in writers {
         let others = writers
             .map(|(_, name)| name)
             .into_iter()
             .chain(["index.html", "log.csv"]);
         for other in
-            others.filter(|&other| other != own && (own, other) != ("synth.h5", "result.h5"))
+            others.filter(|&other| other != output && (output, other) != ("synth.h5", "result.h5"))
         {
             let before = fs::read(folder.join(other)).unwrap();
             assert_eq!(

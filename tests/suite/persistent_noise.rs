@@ -8,7 +8,7 @@ use crate::support::*;
 /// White noise through a filter, at unit variance.
 fn filtered(filter: &[f64], rows: usize, random: &mut Random) -> Matrix {
     let white = noise(rows + filter.len(), 1, 0.0, random);
-    let size = filter.iter().map(|own| own * own).sum::<f64>().sqrt();
+    let size = filter.iter().map(|tap| tap * tap).sum::<f64>().sqrt();
     column_of(rows, |row| {
         let each = filter.iter().rev().zip(&white.as_slice()[row..]);
         each.map(|(a, b)| a * b).sum::<f64>() / size
@@ -90,7 +90,7 @@ fn persistent_noise_behind_a_choice_gives_no_claim_on_what_it_has_moved() {
     let filter = |weight: fn(f64) -> f64| Vec::from_iter((0..60).map(|lag| weight(lag.into())));
     let fading = filter(|lag| 0.85_f64.powf(lag));
     let dither = filter(|lag| 0.98_f64.powf(lag) * (0.35 * lag).cos());
-    let five_levels: fn(f64) -> f64 = |own| own.round().clamp(-2.0, 2.0) + 0.0;
+    let five_levels: fn(f64) -> f64 = |value| value.round().clamp(-2.0, 2.0) + 0.0;
     let speed: fn([f64; 3]) -> f64 = |[_, speed, _]| speed;
     let effort: fn([f64; 3]) -> f64 = |[last, _, action]| 0.9 * last + 0.2 * action;
     for (filter, command, decoy) in [

@@ -232,8 +232,8 @@ fn a_damaged_policy_is_refused_or_predicts_numbers() {
     let whole = FittedPolicy::load(fixture("policy_v2_network.npz"))
         .unwrap()
         .to_json();
-    let whole_numbers = whole.char_indices().filter(|&(at, own)| {
-        own.is_ascii_digit()
+    let whole_numbers = whole.char_indices().filter(|&(at, character)| {
+        character.is_ascii_digit()
             && ":[,".contains(&whole[at - 1..at])
             && !whole[at + 1..].starts_with('.')
     });

@@ -267,7 +267,9 @@ fn statistics_of_a_long_log_are_those_of_exact_fits() {
         let steps = Steps::linear(x, &[size, 1.0, size, 0.02], 2, true, &mut random);
         let got = statistics(&steps.run("--policy boltzmann --test lr"));
         let fit = |dropped: Option<usize>| {
-            let x = dropped.map_or(steps.x.clone(), |own| steps.x.clone().remove_column(own));
+            let x = dropped.map_or(steps.x.clone(), |column| {
+                steps.x.clone().remove_column(column)
+            });
             let actions = steps.actions.clone();
             Steps {
                 x,

@@ -72,7 +72,11 @@ fn verdicts(report: &Report) -> Vec<Verdict> {
 pub fn decoys_and_finds(make: impl Fn(&mut Random) -> Steps + Sync) -> [usize; 2] {
     let of_seed = |seed: u64| verdicts(&make(&mut Random::new(seed)).run(""));
     let all: Vec<Vec<Verdict>> = (0..10).into_par_iter().map(of_seed).collect();
-    [all[0].len() - 1, 0].map(|unit| all.iter().filter(|own| own[unit] == Verdict::Used).count())
+    [all[0].len() - 1, 0].map(|unit| {
+        all.iter()
+            .filter(|verdicts| verdicts[unit] == Verdict::Used)
+            .count()
+    })
 }
 
 fn claims_the_cart(report: &Report) -> bool {
@@ -90,19 +94,19 @@ fn memory_fools_the_plain_test_and_no_rule_of_the_default() {
             let of_seed = |seed: u64| make(&mut Random::new(seed)).run(flags);
             (0..12).into_par_iter().map(of_seed).collect()
         };
-        let wrong = |all: &[Report]| all.iter().filter(|own| claims_the_cart(own)).count();
+        let wrong = |all: &[Report]| all.iter().filter(|report| claims_the_cart(report)).count();
         let plain = run("--test lr");
-        assert!(wrong(&plain) >= 4 && plain.iter().all(|own| own.memory.is_none()));
+        assert!(wrong(&plain) >= 4 && plain.iter().all(|report| report.memory.is_none()));
         assert!(
             !plain
                 .iter()
                 .flat_map(verdicts)
-                .any(|own| own == Verdict::Unconfirmed)
+                .any(|verdict| verdict == Verdict::Unconfirmed)
         );
         for rule in ["simplified", "combinatorial", "bayesian"] {
             let all = run(&format!("--rule {rule}"));
             assert!(wrong(&all) <= 1, "{rule}: {}", wrong(&all));
-            let poles = all.iter().flat_map(|own| &own.units[..2]);
+            let poles = all.iter().flat_map(|report| &report.units[..2]);
             let found = poles.filter(|unit| unit.verdict == Verdict::Used).count();
             assert!(found >= 17, "{rule}: {found} of 24");
         }
@@ -128,8 +132,8 @@ fn the_report_says_what_the_agent_remembers() {
     let memory = report.memory.as_ref().unwrap();
     assert_eq!((report.rows, memory.rows, memory.actions), (2000, 1960, 2));
     assert!(report.sentence().contains("Its own last 2 actions explain"));
-    let check = report.checks.iter().find(|own| own.name == "memory");
-    assert!(check.is_some_and(|own| !own.passed && own.remedy.is_some()));
+    let check = report.checks.iter().find(|check| check.name == "memory");
+    assert!(check.is_some_and(|check| !check.passed && check.remedy.is_some()));
     // The clone still reads the log's own columns.
     assert!(report.fitted_policy().unwrap().predict(&[0.0; 4]).is_ok());
 }
@@ -141,7 +145,12 @@ fn advice_names_only_the_columns_of_the_log() {
     let report = steps.run("");
     assert!(report.memory.is_some() && warns(&report, "collinear"));
     let names_a_lag = |message: &str| message.contains("[t-");
-    assert!(!report.warnings.iter().any(|own| names_a_lag(&own.message)));
+    assert!(
+        !report
+            .warnings
+            .iter()
+            .any(|warning| names_a_lag(&warning.message))
+    );
 }
 
 #[test]
@@ -157,7 +166,7 @@ fn checkpoints_that_are_mixed_by_episode_keep_the_level() {
         ["--test lr", ""].map(|flags| usize::from(claims_the_cart(&steps.run(flags))))
     };
     let wrong: Vec<[usize; 2]> = (0..60).into_par_iter().map(of_seed).collect();
-    let [plain, default] = [0, 1].map(|own| wrong.iter().map(|both| both[own]).sum::<usize>());
+    let [plain, default] = [0, 1].map(|test| wrong.iter().map(|both| both[test]).sum::<usize>());
     assert!(plain >= 15 && default <= 2, "{plain} and {default}");
 }
 
@@ -186,7 +195,7 @@ fn every_keeps_the_steps_that_the_default_finds() {
 fn a_decoy_for_a_curve_is_unconfirmed_on_a_log_too_short_for_a_network() {
     let mut random = Random::new(4);
     let mut x = noise(600, 3, 0.0, &mut random);
-    let curve = x.column(0).map(|own| own * own);
+    let curve = x.column(0).map(|value| value * value);
     x.set_column(1, &(&curve + 0.5 * x.column(1)));
     let scores = column_of(600, |row| curve[row] + x[(row, 2)]);
     let steps = Steps::acting(x, scores, false, &mut random);

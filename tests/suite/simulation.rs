@@ -319,6 +319,6 @@ fn a_probe_of_a_nonlinear_agent_claims_no_decoy() {
             && short
                 .warnings
                 .iter()
-                .any(|own| own.message.contains("left out"))
+                .any(|warning| warning.message.contains("left out"))
     );
 }

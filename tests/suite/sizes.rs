@@ -37,7 +37,8 @@ fn an_effect_comes_in_the_units_of_each_action_and_as_a_share() {
         assert_near(Some(first.change_by_action[0]), 3.0 * deviation, slack);
         assert_near(Some(second.change_by_action[1]), 5.0, slack);
         assert_near(second.change, 5.0 / 2f64.sqrt(), slack);
-        let explained = [(3.0 * deviation).powi(2), 0.25].map(|own| own / (1.0 + own));
+        let explained =
+            [(3.0 * deviation).powi(2), 0.25].map(|variance| variance / (1.0 + variance));
         assert_near(
             second.share,
             explained[1] / (explained[0] + explained[1]),

@@ -98,7 +98,7 @@ pub fn table_file(columns: &[(&str, &Matrix)]) -> tempfile::NamedTempFile {
         text += &line(
             columns
                 .iter()
-                .map(|(_, own)| own[row].to_string())
+                .map(|(_, matrix)| matrix[row].to_string())
                 .collect(),
         );
     }
@@ -118,13 +118,13 @@ pub fn run_arrays(arrays: &[(&str, &Matrix)], flags: &str) -> Result<Report> {
 }
 
 pub fn as_columns(arrays: &[(&str, &Matrix)]) -> Vec<Column> {
-    let column = |(name, own): &(&str, &Matrix)| {
-        let values = by_row(own);
+    let column = |(name, matrix): &(&str, &Matrix)| {
+        let values = by_row(matrix);
         let are_whole = values.iter().all(|value| value.fract() == 0.0);
         let column = if are_whole {
-            Column::integer(name, own.ncols(), values)
+            Column::integer(name, matrix.ncols(), values)
         } else {
-            Column::real(name, own.ncols(), values)
+            Column::real(name, matrix.ncols(), values)
         };
         column.unwrap()
     };

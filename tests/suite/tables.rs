@@ -203,10 +203,10 @@ fn shards_may_cut_through_episodes_and_take_a_column_from_their_folders() {
     let (folder, table) = (tempfile::tempdir().unwrap(), clean());
     let (header, rows) = table.split_once('\n').unwrap();
     for (index, rows) in rows.lines().collect::<Vec<_>>().chunks(4).enumerate() {
-        let own = folder.path().join(["who=early", "who=late"][index / 15]);
-        std::fs::create_dir_all(&own).unwrap();
+        let partition = folder.path().join(["who=early", "who=late"][index / 15]);
+        std::fs::create_dir_all(&partition).unwrap();
         std::fs::write(
-            own.join(format!("{index}.csv")),
+            partition.join(format!("{index}.csv")),
             format!("{header}\n{}", rows.join("\n")),
         )
         .unwrap();

@@ -216,7 +216,7 @@ fn rows_that_were_never_filled_give_the_answer_without_them() {
         let wanted = statistics(&clean.run(""));
         let spread_out = |rows: usize, source: &dyn Fn(usize) -> Option<usize>, length| {
             let place = |values: &Matrix| {
-                let entry = |row, column| source(row).map_or(0.0, |own| values[(own, column)]);
+                let entry = |row, column| source(row).map_or(0.0, |from| values[(from, column)]);
                 Matrix::from_fn(rows, values.ncols(), entry)
             };
             Steps {
@@ -241,7 +241,7 @@ fn rows_that_were_never_filled_give_the_answer_without_them() {
                 report
                     .warnings
                     .iter()
-                    .any(|own| own.message.contains("all zero"))
+                    .any(|warning| warning.message.contains("all zero"))
             );
             assert_statistics(&statistics(&report), &wanted, 1.0);
         }
@@ -262,18 +262,18 @@ fn real_steps_of_zeros_are_kept() {
 fn rows_are_never_left_out_for_their_action() {
     let mut random = Random::new(8);
     let sizes = noise(3000, 2, 0.0, &mut random).abs();
-    let coins = noise(3000, 1, 0.0, &mut random).map(|own| f64::from(own > 0.0));
+    let coins = noise(3000, 1, 0.0, &mut random).map(|value| f64::from(value > 0.0));
     let at_rest = |is_resting: fn(usize) -> bool, actions: Matrix| Steps {
-        x: sizes.map_with_location(|row, _, own| if is_resting(row) { 0.0 } else { own }),
+        x: sizes.map_with_location(|row, _, size| if is_resting(row) { 0.0 } else { size }),
         actions,
         discrete: true,
         episode_length: Some(20),
     };
     let at_each_start = at_rest(|row| row % 20 < 3, coins.clone()).run("");
     assert!(at_each_start.rows == 3000 && at_each_start.identified[0].is_empty());
-    let sorted = coins.map_with_location(|row, _, own| {
+    let sorted = coins.map_with_location(|row, _, coin| {
         if row < 2000 {
-            own
+            coin
         } else {
             f64::from(row < 2500)
         }
@@ -381,7 +381,7 @@ fn an_action_that_copies_a_feature_is_named() {
     let warning = copied
         .warnings
         .iter()
-        .find(|own| own.code == "copied_action");
+        .find(|warning| warning.code == "copied_action");
     assert!(warning.unwrap().message.contains("x1"));
     let controlled = amounts(x.clone(), x.columns(1, 1) * -2.0).run("");
     assert!(!warns(&controlled, "copied_action"));

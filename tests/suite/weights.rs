@@ -17,7 +17,7 @@ proptest! {
         let copies: Vec<usize> = (0..300).flat_map(|row| std::iter::repeat_n(row, counts[row] as usize)).collect();
         for (discrete, flags) in [(true, ""), (false, ""), (false, "--covariance full"), (false, "--bounds=-1,1")] {
             let actions = Steps::linear(x.clone(), &[0.7], 2, discrete, &mut random).actions;
-            let [all_x, all_actions] = [&x, &actions].map(|own| own.select_rows(&copies));
+            let [all_x, all_actions] = [&x, &actions].map(|matrix| matrix.select_rows(&copies));
             let wanted = run_arrays(&[("x", &all_x), ("actions", &all_actions)], &format!("--test lr {flags}")).unwrap();
             for backend in backends() {
                 let flags = format!("--weights n --test lr --backend {backend} {flags}");
@@ -120,7 +120,7 @@ fn weights_that_are_no_steps_are_refused() {
 #[test]
 fn whole_weights_on_rows_that_repeat_are_no_counts() {
     let mut random = Random::new(7);
-    let x = noise(300, 3, 0.0, &mut random).map(|own| f64::from(own > 0.0));
+    let x = noise(300, 3, 0.0, &mut random).map(|value| f64::from(value > 0.0));
     let actions = column_of(300, |row| {
         f64::from(3.0 * x[(row, 0)] + random.normal() > 1.5)
     });

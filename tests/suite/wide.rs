@@ -62,7 +62,7 @@ fn no_pair_of_twins_goes_unnamed_where_fits_are_dear() {
     let report = steps.run("--backend cpu --test lr");
     for main in 0..10 {
         let pair = [format!("x{main}"), format!("x{}", 60 + main)];
-        let holds_it = |group: &Vec<String>| pair.iter().all(|own| group.contains(own));
+        let holds_it = |group: &Vec<String>| pair.iter().all(|name| group.contains(name));
         assert!(report.one_of.iter().any(holds_it), "{:?}", report.one_of);
     }
 }

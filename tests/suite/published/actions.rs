@@ -6,14 +6,12 @@ use super::*;
 fn a_mask_is_known_by_its_values() {
     let mut random = Random::new(1);
     let [x, y, _] = choices(&mut random);
-    let mask = Matrix::from_fn(ROWS, 3, |row, own| {
-        f64::from(own == 0 || y[row] + random.normal() > 0.0)
+    let mask = Matrix::from_fn(ROWS, 3, |row, at| {
+        f64::from(at == 0 || y[row] + random.normal() > 0.0)
     });
-    let scores = Matrix::from_fn(ROWS, 3, |row, own| {
-        x[row] * own as f64 + mask[(row, own)].ln()
-    });
+    let scores = Matrix::from_fn(ROWS, 3, |row, at| x[row] * at as f64 + mask[(row, at)].ln());
     let action = chosen(&scores, &mut random);
-    let one_hot = Matrix::from_fn(ROWS, 3, |row, own| f64::from(action[row] == own as f64));
+    let one_hot = Matrix::from_fn(ROWS, 3, |row, at| f64::from(action[row] == at as f64));
     let run = |action: &Matrix, mask: &Matrix, flags| {
         run_arrays(
             &[("x", &x), ("y", &y), ("actions", action), ("may", mask)],
@@ -25,7 +23,7 @@ fn a_mask_is_known_by_its_values() {
     assert_eq!(used(&wanted), ["x"]);
     assert_same(&run(&action, &mask, ""), &wanted);
     assert_same(&run(&one_hot, &mask, ""), &wanted);
-    let [a, b, c] = [0, 1, 2].map(|own| mask.columns(own, 1).into_owned());
+    let [a, b, c] = [0, 1, 2].map(|at| mask.columns(at, 1).into_owned());
     let columns = [
         ("x", &x),
         ("y", &y),
@@ -35,15 +33,15 @@ fn a_mask_is_known_by_its_values() {
         ("ok_1", &b),
     ];
     assert_same(&run_table(&columns, "").unwrap(), &wanted);
-    let state = Matrix::from_fn(ROWS, 2, |row, own| [&x, &y][own][row]);
-    for barred in [mask.map(|own| 1.0 - own), mask.map(f64::ln)] {
+    let state = Matrix::from_fn(ROWS, 2, |row, at| [&x, &y][at][row]);
+    for barred in [mask.map(|flag| 1.0 - flag), mask.map(f64::ln)] {
         let arrays = [("obs", &state), ("actions", &action), ("barred", &barred)];
         let held = policyspace::Held::Arrays(
             as_columns(&arrays)
                 .into_iter()
                 .zip(arrays)
-                .map(|(column, (_, own))| {
-                    column.with_dimensions(vec![ROWS as u64, own.ncols() as u64])
+                .map(|(column, (_, matrix))| {
+                    column.with_dimensions(vec![ROWS as u64, matrix.ncols() as u64])
                 })
                 .collect(),
         );
@@ -57,12 +55,12 @@ fn a_mask_is_known_by_its_values() {
     }
     for filler in [-1.0, f64::NAN] {
         let lists =
-            mask.map_with_location(|_, own, flag| if flag == 1.0 { own as f64 } else { filler });
+            mask.map_with_location(|_, at, flag| if flag == 1.0 { at as f64 } else { filler });
         assert_same(&run(&action, &lists, ""), &wanted);
         assert_same(&run(&action, &lists, "--mask may"), &wanted);
     }
     // A survey counts its choices from 1, and has 0 for no answer.
-    let answers = action.map_with_location(|row, _, own| if row < 5 { 0.0 } else { own + 1.0 });
+    let answers = action.map_with_location(|row, _, label| if row < 5 { 0.0 } else { label + 1.0 });
     let asked = run_arrays(&[("x", &x), ("actions", &answers), ("may", &mask)], "");
     assert_refused(asked, &["--mask=may[0],may[1],may[2]"]);
     let surveyed = run(&answers, &mask, "--mask=may[0],may[1],may[2]");
@@ -82,18 +80,18 @@ fn whole_numbers_are_read_as_what_they_are() {
         run_arrays(&[("x", &x), ("y", &y), ("actions", action)], flags).unwrap()
     };
     assert_same(&run(&amount, ""), &run(&amount.add_scalar(0.5), ""));
-    let shuffled = amount.map(|own| (own + 100.0) * 11.0 % 29.0);
+    let shuffled = amount.map(|value| (value + 100.0) * 11.0 % 29.0);
     assert_eq!(run(&shuffled, "--test lr").policy, "boltzmann");
-    let levels = amount.map(|own| (own / 20.0).round() / 4.0);
+    let levels = amount.map(|value| (value / 20.0).round() / 4.0);
     assert_eq!(
         run(&levels, "--test lr --categorical actions").policy,
         "boltzmann"
     );
 
-    let scores = Matrix::from_fn(ROWS, 5, |row, own| 0.3 * x[row] * own as f64);
+    let scores = Matrix::from_fn(ROWS, 5, |row, at| 0.3 * x[row] * at as f64);
     let each = [(); 5].map(|()| chosen(&scores, &mut random));
     let report = run(
-        &Matrix::from_fn(ROWS, 5, |row, own| each[own][row]),
+        &Matrix::from_fn(ROWS, 5, |row, at| each[at][row]),
         "--backend cpu",
     );
     assert!(used(&report) == ["x"] && warns(&report, "separate_choices"));
@@ -103,7 +101,7 @@ fn whole_numbers_are_read_as_what_they_are() {
 fn an_action_may_come_in_parts() {
     let mut random = Random::new(5);
     let [x, y, _] = choices(&mut random);
-    let [one, other] = [&x, &y].map(|own| own + noise(ROWS, 1, 0.0, &mut random));
+    let [one, other] = [&x, &y].map(|feature| feature + noise(ROWS, 1, 0.0, &mut random));
     let run = |names: [&str; 2]| {
         run_table(
             &[("x", &x), ("y", &y), (names[0], &one), (names[1], &other)],
@@ -129,9 +127,9 @@ fn a_survey_may_have_an_opt_out_and_a_code_for_no_answer() {
         chosen(&-&price, &mut random).add_scalar(1.0),
     );
     let wide = |price: &Matrix, action: &Matrix, from: usize| {
-        let [a, b, c] = [0, 1, 2].map(|own| price.columns(own, 1).into_owned());
+        let [a, b, c] = [0, 1, 2].map(|at| price.columns(at, 1).into_owned());
         let [a, b, c, age, action] =
-            [&a, &b, &c, &age, action].map(|own| own.rows_range(from..).into_owned());
+            [&a, &b, &c, &age, action].map(|matrix| matrix.rows_range(from..).into_owned());
         run_table(
             &[
                 ("a", &a),

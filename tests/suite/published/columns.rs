@@ -102,7 +102,7 @@ fn a_target_that_holds_the_action_is_never_called_used() {
     let mut random = Random::new(2);
     let [goal, pose, shake] = [(); 3].map(|()| noise(ROWS, 1, 0.0, &mut random));
     let action = &goal + shake;
-    let target = (&pose + &action).map(|own| f64::from(own as f32));
+    let target = (&pose + &action).map(|value| f64::from(value as f32));
     let columns = [
         ("goal", &goal),
         ("pose", &pose),

@@ -16,7 +16,7 @@ const LENGTH: usize = 20;
 fn choices(random: &mut Random) -> [Matrix; 3] {
     let [x, y] = [(); 2].map(|()| noise(ROWS, 1, 0.0, random));
     let action = chosen(
-        &Matrix::from_fn(ROWS, 3, |row, own| x[row] * own as f64),
+        &Matrix::from_fn(ROWS, 3, |row, action| x[row] * action as f64),
         random,
     );
     [x, y, action]

@@ -4,14 +4,17 @@ use super::*;
 
 /// Each array has a row for each step, and is given these leading axes.
 fn run_batch(arrays: &[(&str, &Matrix)], axes: &[u64]) -> Report {
-    let folded = arrays.iter().map(|(name, own)| {
+    let folded = arrays.iter().map(|(name, matrix)| {
         let dimensions = [
-            &axes[..axes.len() - usize::from(own.nrows() < ROWS)],
-            &[own.ncols() as u64],
+            &axes[..axes.len() - usize::from(matrix.nrows() < ROWS)],
+            &[matrix.ncols() as u64],
         ]
         .concat();
-        let rows =
-            Matrix::from_row_slice(axes[0] as usize, own.len() / axes[0] as usize, &by_row(own));
+        let rows = Matrix::from_row_slice(
+            axes[0] as usize,
+            matrix.len() / axes[0] as usize,
+            &by_row(matrix),
+        );
         as_columns(&[(name, &rows)])
             .remove(0)
             .with_dimensions(dimensions)
@@ -36,9 +39,9 @@ fn rows_that_are_no_decisions_are_left_out() {
         let episode = column_of(ROWS, |row| (row / LENGTH) as f64);
         let run = |columns: &[(&str, &Matrix)], keeps: &dyn Fn(usize) -> bool| {
             let rows = Vec::from_iter((0..ROWS).filter(|&row| keeps(row)));
-            let kept = Vec::from_iter(columns.iter().map(|(_, own)| own.select_rows(&rows)));
+            let kept = Vec::from_iter(columns.iter().map(|(_, matrix)| matrix.select_rows(&rows)));
             run_table(
-                &Vec::from_iter(columns.iter().map(|own| own.0).zip(&kept)),
+                &Vec::from_iter(columns.iter().map(|column| column.0).zip(&kept)),
                 "--test lr",
             )
             .unwrap()
@@ -61,7 +64,7 @@ fn rows_that_are_no_decisions_are_left_out() {
             &[&moving[..], &[("episode", &episode), ("filled", &filled)]].concat(),
             &|_| true,
         );
-        let is_pad = filled.map(|own| 1.0 - own);
+        let is_pad = filled.map(|flag| 1.0 - flag);
         let masked = run(
             &[
                 &moving[..],
@@ -70,8 +73,8 @@ fn rows_that_are_no_decisions_are_left_out() {
             .concat(),
             &|_| true,
         );
-        let [x, y] =
-            [&x, &y].map(|own| column_of(ROWS, |row| own[row - after_end(row).max(0) as usize]));
+        let [x, y] = [&x, &y]
+            .map(|feature| column_of(ROWS, |row| feature[row - after_end(row).max(0) as usize]));
         let frozen = |done: Matrix, name: &str| {
             run(
                 &[
@@ -190,7 +193,7 @@ fn a_batch_is_unfolded_along_time_and_its_agents() {
         Some(60)
     );
     let by_time = Vec::from_iter((0..ROWS).map(|row| row % 60 * LENGTH + row / 60));
-    let [cells, moves] = [cells, moves].map(|own| own.select_rows(&by_time));
+    let [cells, moves] = [cells, moves].map(|matrix| matrix.select_rows(&by_time));
     assert_eq!(
         run_batch(&[("obs", &cells), ("actions", &moves)], &[20, 60]).episodes,
         Some(60)
@@ -200,7 +203,7 @@ fn a_batch_is_unfolded_along_time_and_its_agents() {
     let arrays = [
         (
             "obs",
-            &Matrix::from_fn(ROWS, 2, |row, own| [&x, &y][own][row]),
+            &Matrix::from_fn(ROWS, 2, |row, at| [&x, &y][at][row]),
         ),
         ("actions", &action),
     ];
@@ -216,10 +219,10 @@ fn a_batch_is_unfolded_along_time_and_its_agents() {
 #[test]
 fn dropping_rows_is_advised_only_where_enough_are_left() {
     let [x, y, action] = choices(&mut Random::new(7));
-    let only = |own: &Matrix, parity: usize| {
+    let only = |matrix: &Matrix, parity: usize| {
         column_of(ROWS, |row| {
             if row % 2 == parity {
-                own[row]
+                matrix[row]
             } else {
                 f64::NAN
             }
