@@ -1,8 +1,9 @@
-//! Packs trials into calls of the policy.
+//! Packs trials into batched calls of the policy, as a randomised experiment.
 //!
-//! Each row of a batch keeps its state through a series of calls, and meets its swaps and the plain state
-//! in an order of its own, drawn at random. So neither its place in the batch, nor its neighbours, nor
-//! any drift of the policy can favour one of them.
+//! A trial compares the policy's answers to a logged state and to one swap of it. Each row of a
+//! batch keeps its state through a series of calls, and meets its swaps and the unswapped state in
+//! its own random order. So neither its position in the batch, nor its neighbours, nor any drift of
+//! the policy can favour one of them.
 
 use std::ops::Range;
 
@@ -16,46 +17,48 @@ use crate::base::ranges::ranges;
 use crate::options::{AuditSettings, Returns};
 use crate::{Monitor, Result};
 
-/// A batch holds about so many numbers, within these limits on its rows.
+/// By default a batch holds about this many numbers, within the limits on its rows below.
 const BATCH_VALUES: usize = 1 << 22;
 const LEAST_BATCH: usize = 8;
 const MOST_BATCH: usize = 1024;
-/// Each row is then a whole episode.
+/// A policy with memory gets smaller batches, since each row is then a whole episode.
 const MOST_BATCH_WITH_MEMORY: usize = 128;
-/// A log that marks no episodes is replayed in stretches of so many steps.
-const STRETCH_STEPS: usize = 256;
+/// A log that marks no episodes is replayed in segments of this many steps.
+const SEGMENT_STEPS: usize = 256;
 
-/// A pair, and the targets that are swapped in it, one at a time.
+/// One row of a batch holds a state and its donor, and the targets that are swapped in turn.
 pub struct Row {
     pub pair: Pair,
     pub targets: Vec<usize>,
 }
 
-/// One row's answers: first to the plain state, and then to each swap. Each runs step after step.
+/// One row's answers in a series: first to the unswapped state, and then to each swap. With memory,
+/// each answer holds all the steps of a segment.
 pub type Series = Vec<Vec<f64>>;
 
-pub struct Caller<'a> {
+pub struct Batcher<'a> {
     pub subject: &'a mut dyn Subject,
     pub monitor: &'a Monitor,
     pub batch: usize,
     pub calls: usize,
-    /// As of the last call.
+    /// The kind of answer and its relative rounding error are those of the last call.
     pub returns: Returns,
     pub epsilon: f64,
     pub random: Random,
-    /// Where each episode starts, and where the last ends.
+    /// These are the first step of each episode, and then the number of steps in the log.
     starts: Vec<usize>,
-    /// With memory, what is replayed.
-    pub stretches: Vec<Range<usize>>,
-    /// The steps or stretches that have not had their turn since they were last shuffled.
+    /// A policy with memory is replayed through these ranges of steps. Without memory there are
+    /// none.
+    pub segments: Vec<Range<usize>>,
+    /// These steps, or starts of segments, have not been drawn since the last shuffle.
     waiting: Vec<usize>,
-    /// For each row and feature, whether a donor of the last series differed there.
+    /// For each row and feature, this is 1 if a donor of the last series differed there.
     differs: Vec<u8>,
-    /// Whether those are still the subject's batch.
+    /// Without memory the batch stays the same through a series, so it is loaded only once.
     is_loaded: bool,
 }
 
-impl<'a> Caller<'a> {
+impl<'a> Batcher<'a> {
     pub fn new(
         subject: &'a mut dyn Subject,
         settings: &AuditSettings,
@@ -63,14 +66,16 @@ impl<'a> Caller<'a> {
     ) -> Self {
         let setup = subject.setup();
         let mut starts = vec![0];
-        setup
-            .lengths
-            .iter()
-            .for_each(|own| starts.push(starts[starts.len() - 1] + own));
-        let stretches = match (setup.has_memory, setup.has_episodes) {
+        for length in &setup.lengths {
+            starts.push(starts[starts.len() - 1] + length);
+        }
+        let segments = match (setup.has_memory, setup.has_episodes) {
             (false, _) => Vec::new(),
-            (true, true) => starts.windows(2).map(|own| own[0]..own[1]).collect(),
-            (true, false) => ranges(setup.steps(), STRETCH_STEPS).collect(),
+            (true, true) => starts
+                .windows(2)
+                .map(|bounds| bounds[0]..bounds[1])
+                .collect(),
+            (true, false) => ranges(setup.steps(), SEGMENT_STEPS).collect(),
         };
         let most = if setup.has_memory {
             MOST_BATCH_WITH_MEMORY
@@ -90,23 +95,23 @@ impl<'a> Caller<'a> {
             subject,
             monitor,
             starts,
-            stretches,
+            segments,
         }
     }
 
-    /// The calls that one answer to a batch takes at most.
+    /// Returns the most calls that one answer to a batch takes.
     pub fn longest_trial(&self) -> usize {
-        self.stretches.iter().map(Range::len).max().unwrap_or(1)
+        self.segments.iter().map(Range::len).max().unwrap_or(1)
     }
 
-    /// Every state has its turn before any has a second.
+    /// Draws states without replacement, so that all are tried before any is tried twice.
     pub fn draw(&mut self) -> Pair {
-        /// A longer log is drawn from with replacement.
+        /// A longer log is sampled with replacement.
         const MOST_SHUFFLED: usize = 1 << 20;
         let steps = self.starts[self.starts.len() - 1];
-        if self.waiting.is_empty() && !self.stretches.is_empty() {
+        if self.waiting.is_empty() && !self.segments.is_empty() {
             self.waiting
-                .extend(self.stretches.iter().map(|own| own.start));
+                .extend(self.segments.iter().map(|segment| segment.start));
             self.waiting.shuffle(&mut self.random);
         } else if self.waiting.is_empty() && steps <= MOST_SHUFFLED {
             self.waiting.extend(0..steps);
@@ -117,39 +122,40 @@ impl<'a> Caller<'a> {
             .pop()
             .unwrap_or_else(|| self.random.random_range(0..steps));
         let donor = self.random.random_range(0..steps);
-        // Only a donor in step can swap a cue at an episode's start, and only one out of step a clock.
-        let is_in_step = !self.stretches.is_empty() && self.random.random();
-        let donor = if is_in_step {
-            self.stretch_of(donor).start
+        // Only a donor that is aligned in time can swap a cue at an episode's start, and only one
+        // that is not can swap a clock.
+        let is_aligned = !self.segments.is_empty() && self.random.random();
+        let donor = if is_aligned {
+            self.segment_of(donor).start
         } else {
             donor
         };
         Pair { step, donor }
     }
 
-    /// The steps that are replayed with this one, or itself alone.
-    pub fn stretch_of(&self, step: usize) -> Range<usize> {
-        let at = self.stretches.partition_point(|own| own.end <= step);
-        self.stretches.get(at).cloned().unwrap_or(step..step + 1)
+    /// Returns the steps that are replayed with this one, which without memory is itself alone.
+    pub fn segment_of(&self, step: usize) -> Range<usize> {
+        let at = self.segments.partition_point(|segment| segment.end <= step);
+        self.segments.get(at).cloned().unwrap_or(step..step + 1)
     }
 
-    /// The share of its episode that lies before a step.
+    /// Returns the fraction of its episode that lies before a step.
     pub fn progress_at(&self, step: usize) -> f64 {
-        let end = self.starts.partition_point(|&own| own <= step);
+        let end = self.starts.partition_point(|&start| start <= step);
         (step - self.starts[end - 1]) as f64 / (self.starts[end] - self.starts[end - 1]) as f64
     }
 
-    /// Whether a row's donor differed in a target, in the last series.
+    /// Says whether a row's donor differed from its state in a target, during the last series.
     pub fn has_differed(&self, row: usize, target: &Target) -> bool {
         let features = self.differs.len() / self.batch;
         target
             .features
             .iter()
-            .any(|own| self.differs[row * features + own] != 0)
+            .any(|feature| self.differs[row * features + feature] != 0)
     }
 
-    /// So many `series` for each row. A row fills as many places of the batch as it takes `draws`, which
-    /// then make up one answer.
+    /// Runs the given number of `series`, and returns the answers as `[series][row]`. Each row
+    /// fills `draws` positions of the batch, whose sampled actions make up one answer.
     pub fn ask(
         &mut self,
         rows: &[Row],
@@ -165,12 +171,12 @@ impl<'a> Caller<'a> {
     }
 
     fn series(&mut self, rows: &[Row], targets: &[Target], draws: usize) -> Result<Vec<Series>> {
-        let calls = 1 + rows.iter().map(|own| own.targets.len()).max().unwrap_or(0);
+        let calls = 1 + rows.iter().map(|row| row.targets.len()).max().unwrap_or(0);
         let mut orders = vec![Vec::from_iter(0..calls); rows.len()];
-        orders
-            .iter_mut()
-            .for_each(|own| own.shuffle(&mut self.random));
-        let lengths = Vec::from_iter(rows.iter().map(|own| self.stretch_of(own.pair.step).len()));
+        for order in &mut orders {
+            order.shuffle(&mut self.random);
+        }
+        let lengths = Vec::from_iter(rows.iter().map(|row| self.segment_of(row.pair.step).len()));
         let mut answers = vec![vec![Vec::new(); calls]; rows.len()];
         // With one seed for all its calls, noise that can be seeded cancels exactly.
         let seed = self.random.random();
@@ -178,7 +184,8 @@ impl<'a> Caller<'a> {
             let swapped = |row: usize| {
                 Some(&targets[*rows[row].targets.get(orders[row][call].checked_sub(1)?)?])
             };
-            let swaps = self.swaps((0..rows.len() * draws).map(|place| swapped(place / draws)));
+            let swaps =
+                self.swaps((0..rows.len() * draws).map(|position| swapped(position / draws)));
             self.subject.restart(seed)?;
             for time in 0..lengths.iter().copied().max().unwrap_or(0) {
                 self.load(rows, draws, time)?;
@@ -187,10 +194,10 @@ impl<'a> Caller<'a> {
                 (self.returns, self.epsilon) = (actions.returns, actions.epsilon);
                 self.calls += 1;
                 self.monitor.advance(1);
-                let each = actions
+                let by_row = actions
                     .values
                     .chunks(actions.values.len() / self.batch * draws);
-                for (row, values) in each
+                for (row, values) in by_row
                     .take(rows.len())
                     .enumerate()
                     .filter(|(row, _)| time < lengths[*row])
@@ -208,32 +215,33 @@ impl<'a> Caller<'a> {
             features: vec![0; self.batch * features],
             regions: Vec::new(),
         };
-        for (place, target) in targets
+        for (position, target) in targets
             .enumerate()
-            .filter_map(|(place, own)| Some((place, own?)))
+            .filter_map(|(position, target)| Some((position, target?)))
         {
             match target.region {
-                Some(region) => swaps.regions.push((place, target.features[0], region)),
+                Some(region) => swaps.regions.push((position, target.features[0], region)),
                 None => target
                     .features
                     .iter()
-                    .for_each(|own| swaps.features[place * features + own] = 1),
+                    .for_each(|feature| swaps.features[position * features + feature] = 1),
             }
         }
         swaps
     }
 
-    /// Every batch is full, since a compiled policy may take only one size. A stretch that has ended
-    /// repeats its last step, and a donor's runs round.
+    /// Every batch is full, since a compiled policy may take only one size. A segment that has
+    /// ended repeats its last step, and a donor's segment wraps around.
     fn load(&mut self, rows: &[Row], draws: usize, time: usize) -> Result<()> {
-        if std::mem::replace(&mut self.is_loaded, self.stretches.is_empty()) {
+        if std::mem::replace(&mut self.is_loaded, self.segments.is_empty()) {
             return Ok(());
         }
-        let at_time = |place: usize| {
-            let Pair { step, donor } = rows[place / draws % rows.len()].pair;
-            let [own, theirs] = [step, donor].map(|own| self.stretch_of(own));
-            let donor = theirs.start + (donor - theirs.start + time) % theirs.len();
-            ((step + time).min(own.end - 1), donor)
+        let at_time = |position: usize| {
+            let Pair { step, donor } = rows[position / draws % rows.len()].pair;
+            let (segment, donor_segment) = (self.segment_of(step), self.segment_of(donor));
+            let donor =
+                donor_segment.start + (donor - donor_segment.start + time) % donor_segment.len();
+            ((step + time).min(segment.end - 1), donor)
         };
         let (steps, donors): (Vec<_>, Vec<_>) = (0..self.batch).map(at_time).unzip();
         let differs = self.subject.load(&steps, &donors)?;

@@ -1,24 +1,25 @@
-//! Compares the answers to one state with those to its swap.
+//! Compares the answers to a state with those to its swap, by their energy distance.
 //!
-//! Each is asked twice. The first pair says where to look, and the second how far apart they really
-//! lie, so the policy's own noise cancels on average.
+//! Each is asked twice. The first pair gives the direction of the change, and the second measures
+//! the change along it, so the policy's noise cancels on average.
 
 use crate::options::Returns;
 
-/// A smaller change, in units of the policy's rounding, is none.
+/// A change within this many rounding errors of the policy counts as none.
 const ROUNDINGS: f64 = 16.0;
 
-/// The first answers to the state and to its swap, and then the second ones.
+/// These are the first answers to the state and to its swap, and then the second ones.
 pub type Answers<'a> = [&'a [f64]; 4];
 
 #[derive(Clone, Copy, Default)]
 pub struct Comparison {
-    /// Between the first pair.
+    /// This is the distance between the first answers to the state and to the swap.
     pub distance: f64,
     /// An estimate of their energy distance (Székely and Rizzo, 2013), which any change in the
     /// distribution makes positive. Exchanging the second pair changes its sign.
     pub score: f64,
-    /// An estimate of the squared change in deviations, or of the total variation distance.
+    /// For continuous actions, this estimates the squared change in standard deviations. Otherwise
+    /// it estimates the total variation distance.
     pub size: f64,
     /// An estimate of the squared distance between the probabilities.
     pub squares: f64,
@@ -29,21 +30,22 @@ pub struct Comparison {
 pub struct Metric<'a> {
     pub returns: Returns,
     pub epsilon: f64,
-    /// Of each dimension of the action.
+    /// Each dimension of the action is measured in its standard deviation.
     pub deviations: &'a [f64],
 }
 
 impl Metric<'_> {
-    /// For one step. Choices are lists of draws. Adds each continuous dimension's squared change to `by_dimension`.
+    /// Compares the answers at one step. A discrete answer is a list of draws. For continuous
+    /// actions, it also adds each dimension's squared change to `by_dimension`.
     pub fn compare(&self, answers: Answers, by_dimension: &mut [f64]) -> Comparison {
-        if answers[1..].iter().all(|own| *own == answers[0]) {
+        if answers[1..].iter().all(|answer| *answer == answers[0]) {
             return Comparison::default();
         }
-        let shares =
-            (self.returns == Returns::Discrete).then(|| shares(answers, self.deviations.len()));
-        let [state, swap, state_again, swap_again] = shares
+        let frequencies = (self.returns == Returns::Discrete)
+            .then(|| frequencies(answers, self.deviations.len()));
+        let [state, swap, state_again, swap_again] = frequencies
             .as_ref()
-            .map_or(answers, |own| own.each_ref().map(Vec::as_slice));
+            .map_or(answers, |lists| lists.each_ref().map(Vec::as_slice));
         let distance = |one, other| self.distance(one, other);
         let [state_noise, swap_noise] = [distance(state, state_again), distance(swap, swap_again)];
         let mut comparison = Comparison {
@@ -54,7 +56,8 @@ impl Metric<'_> {
         if comparison.distance == 0.0 {
             return comparison;
         }
-        // Grouped like this, even its rounding changes sign with it.
+        // With this grouping, exchanging the second pair negates the score exactly, rounding
+        // included.
         comparison.score = (distance(state, swap_again) + distance(swap, state_again))
             - (state_noise + swap_noise);
         let changes = self
@@ -71,7 +74,8 @@ impl Metric<'_> {
             }
         }
         if self.returns != Returns::Continuous {
-            // The distances of several choices add up to a bound on their joint one, which is at most 1.
+            // The distances of several discrete actions add up to a bound on their joint one, which
+            // is at most 1.
             comparison.distance = comparison.distance.min(1.0);
             comparison.size = comparison.size.min(1.0);
         }
@@ -106,15 +110,16 @@ impl Metric<'_> {
     }
 }
 
-/// The share of each answer's draws that fall on each choice that occurs. A draw has so many `columns`.
-fn shares(answers: Answers, columns: usize) -> [Vec<f64>; 4] {
-    let mut choices = answers.concat();
-    choices.sort_unstable_by(f64::total_cmp);
-    choices.dedup();
+/// Returns each answer's relative frequencies over the actions that occur in any of them. One draw
+/// takes `columns` numbers.
+fn frequencies(answers: Answers, columns: usize) -> [Vec<f64>; 4] {
+    let mut actions = answers.concat();
+    actions.sort_unstable_by(f64::total_cmp);
+    actions.dedup();
     answers.map(|draws| {
-        let mut counts = vec![0.0; choices.len()];
+        let mut counts = vec![0.0; actions.len()];
         for draw in draws {
-            counts[choices.partition_point(|own| own < draw)] += 1.0;
+            counts[actions.partition_point(|action| action < draw)] += 1.0;
         }
         counts
             .into_iter()

@@ -1,33 +1,35 @@
-//! A test by betting, which stays valid however often it is looked at and whatever is tried next
-//! (Ramdas and others, 2023).
+//! A test by betting: an e-process, which stays valid however often it is looked at and whatever is
+//! tried next (Ramdas and others, 2023).
 //!
 //! Without an effect each score s is as likely as −s, so for any c the product of 1 + s/(c + |s|)
-//! has mean 1. So has its average over c. That ever reaches 1/α with a chance of at most α.
+//! is a martingale with mean 1, and so is its average over c. By Ville's inequality, that average
+//! ever reaches 1/α with a probability of at most α.
 
 use crate::base::linalg::log_sum_exp;
 
-/// Small scales bet all on the sign, as suits a deterministic policy. Large ones suit weak effects in noise.
+/// The scales c form a geometric grid whose last is 0. Small ones bet everything on the sign, which
+/// suits a deterministic policy. Large ones suit weak effects in noise.
 const SCALES: usize = 16;
 const LARGEST_SCALE: f64 = 256.0;
-const SCALES_APART: f64 = 4.0;
+const SCALE_RATIO: f64 = 4.0;
 
 #[derive(Clone, Default)]
-pub struct Evidence {
+pub struct EProcess {
     ln_products: [f64; SCALES],
-    /// The greatest so far.
+    /// This is the maximum over all looks so far.
     ln_e_value: f64,
 }
 
-impl Evidence {
+impl EProcess {
     pub fn add(&mut self, score: f64) {
         if score == 0.0 {
             return;
         }
         let mut scale = LARGEST_SCALE;
-        for (place, ln_product) in self.ln_products.iter_mut().enumerate() {
-            let last = place + 1 == SCALES;
-            *ln_product += (score / (if last { 0.0 } else { scale } + score.abs())).ln_1p();
-            scale /= SCALES_APART;
+        for (index, ln_product) in self.ln_products.iter_mut().enumerate() {
+            let is_last = index + 1 == SCALES;
+            *ln_product += (score / (if is_last { 0.0 } else { scale } + score.abs())).ln_1p();
+            scale /= SCALE_RATIO;
         }
     }
 
@@ -41,7 +43,8 @@ impl Evidence {
         -self.ln_e_value
     }
 
-    /// So many changes that repeat exactly reach the level, since each doubles the last product.
+    /// Returns how many exact repeats of a change reach the level. Each doubles the product at c =
+    /// 0.
     pub fn repeats_needed(ln_level: f64) -> usize {
         (((SCALES as f64).ln() - ln_level) / std::f64::consts::LN_2) as usize + 1
     }

@@ -10,20 +10,20 @@ use crate::rules::Remainder;
 pub struct Findings {
     pub setup: Setup,
     pub units: Units,
-    /// For each unit.
+    /// There is one for each unit.
     pub outcomes: Vec<Outcome>,
     pub forbidden: Vec<usize>,
     /// The units of each forbidden name that covers several, and the outcome of swapping them all.
     pub forbidden_together: Vec<(Vec<usize>, Outcome)>,
     pub remainder: Remainder,
     pub maps: Vec<HeatMap>,
-    /// Of the features, unless they are too many.
+    /// The features' correlation matrix, which is empty if they are too many.
     pub correlation: Matrix,
     pub returns: Returns,
     pub calls: usize,
     pub batch: usize,
     pub is_random: bool,
-    /// The call by which a policy that had seemed deterministic did not.
+    /// The call at which a policy that had seemed deterministic turned out to be stochastic.
     pub turned_random: Option<usize>,
     /// Whether the calls ran out.
     pub is_spent: bool,
@@ -31,15 +31,15 @@ pub struct Findings {
     pub is_constant: bool,
 }
 
-/// Of a unit that is a used image.
+/// The effects of the regions of an image that the policy uses.
 pub struct HeatMap {
     pub unit: usize,
     pub frame: Thumbnail,
-    /// They tile it.
+    /// The regions tile the image.
     pub regions: Vec<(Region, Outcome)>,
 }
 
-/// Of swapping one target.
+/// What swapping one target has shown.
 pub struct Outcome {
     pub is_used: bool,
     /// Whether it has any effect, however small.
@@ -52,7 +52,7 @@ pub struct Outcome {
     pub change: Option<f64>,
     /// See [`Target::equivalent_shift`]. Zero for discrete actions, whose effect misses no change.
     pub equivalent_shift: f64,
-    /// The steps at which it was swapped.
+    /// The number of steps at which it was swapped.
     pub swaps: usize,
     /// If it never changed the action, a bound on the share of steps at which it would.
     pub share_high: Option<f64>,
@@ -61,15 +61,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// `least` is the least effect that matters.
+    /// Only an effect above `least` counts as use.
     pub(super) fn new(target: &Target, least: f64, scale: &Scale) -> Self {
-        let tally = &target.tally;
-        let own_units = vec![1.0; tally.by_dimension.len()];
-        let is_unchanged = tally.trials() > 0 && tally.changes == 0;
-        let is_constant = target.features.is_empty() || tally.trials() > 0 && !target.has_differed;
+        let stats = &target.stats;
+        let unscaled = vec![1.0; stats.by_dimension.len()];
+        let is_unchanged = stats.trials() > 0 && stats.changes == 0;
+        let is_constant = target.features.is_empty() || stats.trials() > 0 && !target.has_differed;
         Self {
             is_used: target.is_used(least, scale),
-            is_read: target.is_proven(),
+            is_read: target.is_significant(),
             ln_p: target.ln_p(least, scale),
             ln_level: target.ln_level,
             effect: match is_constant {
@@ -81,16 +81,17 @@ impl Outcome {
                 false => target.effect(scale),
             },
             change: (scale.returns == Returns::Continuous)
-                .then(|| scale.effect(target.squared_change(&own_units))),
-            equivalent_shift: match scale.returns == Returns::Continuous && target.is_proven() {
+                .then(|| scale.effect(target.squared_change(&unscaled))),
+            equivalent_shift: match scale.returns == Returns::Continuous && target.is_significant()
+            {
                 true => target.equivalent_shift(),
                 false => 0.0,
             },
-            swaps: tally.steps,
+            swaps: stats.steps,
             share_high: (is_unchanged && !is_constant).then(|| target.unseen_share(scale)),
-            by_phase: tally
+            by_phase: stats
                 .by_phase
-                .map(|own| (own.count > 0.0).then(|| scale.effect(own.mean))),
+                .map(|phase| (phase.count > 0.0).then(|| scale.effect(phase.mean))),
             is_constant,
         }
     }

@@ -1,15 +1,16 @@
-//! Finds what a policy reads by asking it. docs/audit.md gives the method.
+//! Finds what a policy reads by querying it: a sequential permutation test of feature importance.
+//! docs/audit.md gives the method.
 //!
-//! A swap gives the policy a logged state in which one unit has the value of another state, the donor.
-//! If the policy does not read that unit, its two answers are exchangeable.
+//! A swap gives the policy a logged state in which one unit has the value of another state, the
+//! donor. If the policy does not read that unit, its two answers are exchangeable.
 
 mod calls;
 mod comparison;
 mod evidence;
 mod findings;
+mod moments;
 mod rounds;
 mod search;
-mod spread;
 mod subject;
 mod target;
 #[cfg(test)]

@@ -1,211 +1,214 @@
-//! Tries targets in rounds that double, each for as long as its verdict or its effect is open.
+//! Tests targets sequentially, in rounds that double the trials, until each one's verdict is
+//! decided and its effect is measured.
 
 use std::collections::HashSet;
 
-use super::calls::{Caller, Row, Series};
+use super::calls::{Batcher, Row, Series};
 use super::comparison::{Comparison, Metric};
-use super::evidence::Evidence;
-use super::spread::Spread;
-use super::target::{PHASES, Pair, Scale, Tally, Target};
+use super::evidence::EProcess;
+use super::moments::ActionMoments;
+use super::target::{PHASES, Pair, Scale, Target, TrialStats};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::options::{AuditSettings, Returns};
 
-/// The batches of steps that a target gets at most: to measure its effect, to find any, and to decide the gate.
+/// A target gets at most this many batches of steps: to measure a known effect, to find any effect,
+/// and to decide the `--forbid` gate.
 const BATCHES_TO_MEASURE: usize = 4;
 const BATCHES_TO_FIND: usize = 20;
 const BATCHES_FOR_GATE: usize = 4096;
-/// A region only colours a map, and gets one part in so many of that.
-const REGION_PARTS: usize = 8;
+/// A region only colours a heat map, so its budget is divided by this.
+const REGION_DIVISOR: usize = 8;
 /// A small log has only so many pairs worth trying on a deterministic policy.
 const DONORS_PER_STATE: usize = 10;
 const LEAST_PAIRS: usize = 2048;
-/// With memory, every stretch gets a turn, up to so many.
+/// With memory, every segment is tried once, up to this many.
 const MOST_COVERED: usize = 256;
-/// An interval is narrow enough if it reaches this far, or this share of the effect.
-const REACH: f64 = 0.025;
-const RELATIVE_REACH: f64 = 0.05;
-/// Sampled choices are asked for this often, to estimate their probabilities.
+/// An interval is narrow enough if its half-width is below the first, or below the second as a
+/// fraction of the effect.
+const HALF_WIDTH: f64 = 0.025;
+const RELATIVE_HALF_WIDTH: f64 = 0.05;
+/// A sampled discrete action is drawn this many times, to estimate its probabilities.
 const DRAWS: usize = 32;
-/// They then get so many times the batches.
+/// The draws leave room for fewer states in a batch, so the budget is multiplied by this.
 const BATCHES_FOR_DRAWS: usize = 4;
-/// A score stands out from the noise by this many deviations.
-const LEAD_DEVIATIONS: f64 = 4.0;
-/// The answers that are held at once, and the swaps that share one plain answer.
+/// A trial is worth replicating if its score exceeds this many standard deviations of the scores.
+const REPLICATION_Z: f64 = 4.0;
+/// These limit the numbers that one series holds, and the swaps that share one unswapped answer.
 const MOST_VALUES: usize = 1 << 22;
 const MOST_SWAPS: usize = 63;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
-    /// The pairs are drawn at random, and so measure effects.
-    Survey,
-    /// They are chosen to provoke a change.
+    /// The pairs are drawn at random, and so give unbiased estimates of effects.
+    Estimate,
+    /// The pairs take extreme donors, to find a rare change.
     Search,
-    /// They repeat a change.
-    Repeat,
+    /// The pairs repeat a change, to test it.
+    Replicate,
 }
 
-pub struct Examiner<'a> {
-    pub caller: Caller<'a>,
+pub struct SequentialTest<'a> {
+    pub batcher: Batcher<'a>,
     settings: &'a AuditSettings,
-    pub spread: Spread,
+    pub moments: ActionMoments,
     /// Whether the policy has answered one state in two ways.
     pub is_random: bool,
-    /// The call by which it did, if it had seemed deterministic.
+    /// The call at which it did so, if it had seemed deterministic until then.
     pub turned_random: Option<usize>,
     /// Whether the calls have run out.
     pub is_spent: bool,
     /// The numbers in one answer to one step.
     width: usize,
-    choices: HashSet<u64>,
+    /// The bits of each discrete action that has occurred.
+    seen_actions: HashSet<u64>,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> SequentialTest<'a> {
     /// Two answers to one batch show what the policy returns, and whether it samples.
-    pub fn new(caller: Caller<'a>, settings: &'a AuditSettings) -> Result<Self> {
-        let least = 6 * caller.longest_trial();
-        if settings.max_calls.is_some_and(|own| own < least) {
+    pub fn new(batcher: Batcher<'a>, settings: &'a AuditSettings) -> Result<Self> {
+        let least = 6 * batcher.longest_trial();
+        if settings.max_calls.is_some_and(|limit| limit < least) {
             refuse!(
                 Usage,
                 "--max-calls must be at least {least}, for the first test of any unit"
             );
         }
-        let mut examiner = Self {
-            caller,
+        let mut test = Self {
+            batcher,
             settings,
-            spread: Spread::default(),
+            moments: ActionMoments::default(),
             is_random: false,
             turned_random: None,
             is_spent: false,
             width: 1,
-            choices: HashSet::new(),
+            seen_actions: HashSet::new(),
         };
-        let caller = &mut examiner.caller;
-        let rows = Vec::from_iter((0..caller.batch).map(|_| Row {
-            pair: caller.draw(),
+        let batcher = &mut test.batcher;
+        let rows = Vec::from_iter((0..batcher.batch).map(|_| Row {
+            pair: batcher.draw(),
             targets: Vec::new(),
         }));
-        let answers = caller.ask(&rows, &[], 1, 2)?;
-        examiner.width = answers[0][0][0].len() / caller.stretch_of(rows[0].pair.step).len();
-        examiner.observe(&answers[0]);
-        let metric = examiner.metric();
-        let unused = &mut vec![0.0; examiner.width];
+        let answers = batcher.ask(&rows, &[], 1, 2)?;
+        test.width = answers[0][0][0].len() / batcher.segment_of(rows[0].pair.step).len();
+        test.observe(&answers[0]);
+        let metric = test.metric();
+        let unused = &mut vec![0.0; test.width];
         let steps = |series: usize| {
             answers[series]
                 .iter()
-                .flat_map(|own| own[0].chunks(examiner.width))
+                .flat_map(|row| row[0].chunks(test.width))
         };
         if steps(0)
             .zip(steps(1))
             .any(|(one, other)| metric.compare([one, one, other, other], unused).noise > 0.0)
         {
-            examiner.take_for_random(&mut [])?;
-            examiner.turned_random = None;
+            test.switch_to_stochastic(&mut [])?;
+            test.turned_random = None;
         }
-        Ok(examiner)
+        Ok(test)
     }
 
     pub fn scale(&self) -> Scale<'_> {
         Scale {
-            returns: self.caller.returns,
-            spread: &self.spread,
-            choices: self.choices.len().max(self.width).max(2),
-            stretches: self.caller.stretches.len(),
+            returns: self.batcher.returns,
+            moments: &self.moments,
+            action_count: self.seen_actions.len().max(self.width).max(2),
+            segments: self.batcher.segments.len(),
         }
     }
 
     fn metric(&self) -> Metric<'_> {
         Metric {
-            returns: self.caller.returns,
-            epsilon: self.caller.epsilon,
-            deviations: &self.spread.deviations,
+            returns: self.batcher.returns,
+            epsilon: self.batcher.epsilon,
+            deviations: &self.moments.deviations,
         }
     }
 
     fn draws(&self) -> usize {
-        match self.is_random && self.caller.returns == Returns::Discrete {
-            true => DRAWS.min(self.caller.batch),
+        match self.is_random && self.batcher.returns == Returns::Discrete {
+            true => DRAWS.min(self.batcher.batch),
             false => 1,
         }
     }
 
-    /// The pairs that one batch holds.
+    /// Returns the number of pairs that one batch holds.
     fn rows(&self) -> usize {
-        self.caller.batch / self.draws()
+        self.batcher.batch / self.draws()
     }
 
-    /// Until every target is settled, or the calls run out.
-    pub fn examine(&mut self, targets: &mut [Target]) -> Result<()> {
+    /// Runs rounds until no target needs more trials, or the calls run out.
+    pub fn run_rounds(&mut self, targets: &mut [Target]) -> Result<()> {
         // The first round asks everything twice, so that a few calls already prove the plain cases.
         let mut is_first = true;
         while !self.is_spent {
             let wanted = targets
                 .iter()
-                .map(|own| self.trials_wanted(own))
+                .map(|target| self.trials_wanted(target))
                 .enumerate();
             let mut wanted = Vec::from_iter(wanted.filter(|(_, trials)| *trials > 0));
             if wanted.is_empty() {
                 break;
             }
             wanted.sort_by_key(|(index, _)| !targets[*index].is_forbidden);
-            wanted
-                .iter()
-                .for_each(|(index, _)| targets[*index].tally.looks += 1);
-            self.survey(wanted, targets, is_first)?;
+            for &(index, _) in &wanted {
+                targets[index].stats.looks += 1;
+            }
+            self.try_random_pairs(wanted, targets, is_first)?;
             if std::mem::take(&mut is_first) {
                 self.try_extremes(targets)?;
             }
-            self.repeat_leads(targets)?;
+            self.replicate_strongest(targets)?;
         }
         Ok(())
     }
 
+    /// Returns the size of a target's next round, which at most doubles its trials.
     fn trials_wanted(&self, target: &Target) -> usize {
-        let Tally { steps, .. } = target.tally;
-        let trials = target.tally.trials();
+        let steps = target.stats.steps;
+        let trials = target.stats.trials();
         if target.features.is_empty() {
             return 0;
         }
-        if trials < Evidence::repeats_needed(target.ln_level) {
-            return Evidence::repeats_needed(target.ln_level);
+        if trials < EProcess::repeats_needed(target.ln_level) {
+            return EProcess::repeats_needed(target.ln_level);
         }
-        if target.region.is_none() && trials < self.caller.stretches.len().min(MOST_COVERED) {
+        if target.region.is_none() && trials < self.batcher.segments.len().min(MOST_COVERED) {
             return trials;
         }
         let further = self.steps_allowed(target).saturating_sub(steps);
         (further * trials).div_ceil(steps).min(trials)
     }
 
+    /// Returns a target's budget of steps, given what its trials have shown so far.
     fn steps_allowed(&self, target: &Target) -> usize {
         let (scale, least) = (self.scale(), self.settings.min_effect);
-        let batch = self.rows()
-            * if self.draws() > 1 {
-                BATCHES_FOR_DRAWS
-            } else {
-                1
-            };
-        let allowed = |batches: usize| {
-            batches * batch
-                / if target.region.is_some() {
-                    REGION_PARTS
-                } else {
-                    1
-                }
+        let for_draws = if self.draws() > 1 {
+            BATCHES_FOR_DRAWS
+        } else {
+            1
         };
+        let divisor = if target.region.is_some() {
+            REGION_DIVISOR
+        } else {
+            1
+        };
+        let allowed = |batches: usize| batches * self.rows() * for_draws / divisor;
         let is_decided = |times: f64| {
             let effect = target.effect_after(times, &scale);
-            effect.high < least || target.is_proven() && (least == 0.0 || effect.low > least)
+            effect.high < least || target.is_significant() && (least == 0.0 || effect.low > least)
         };
         let effect = target.effect(&scale);
         let for_gate = BATCHES_FOR_GATE
             .max(self.settings.max_calls.unwrap_or(0) / 4)
             .saturating_mul(self.rows());
         if is_decided(1.0) {
-            let is_narrow =
-                effect.high - effect.low <= 2.0 * REACH.max(RELATIVE_REACH * effect.estimate);
-            let is_settled = is_narrow || !target.is_proven();
+            let is_narrow = effect.high - effect.low
+                <= 2.0 * HALF_WIDTH.max(RELATIVE_HALF_WIDTH * effect.estimate);
+            let is_settled = is_narrow || !target.is_significant();
             // A rare change may still be found, and would bear on the gate.
-            let least_batches = if target.is_forbidden && !target.is_proven() {
+            let least_batches = if target.is_forbidden && !target.is_significant() {
                 BATCHES_TO_FIND
             } else {
                 0
@@ -217,31 +220,33 @@ impl<'a> Examiner<'a> {
             })
         } else if target.is_forbidden
             && target.has_differed
-            && is_decided(for_gate as f64 / target.tally.steps as f64)
+            && is_decided(for_gate as f64 / target.stats.steps as f64)
         {
             for_gate
-        } else if self.is_random || !self.caller.stretches.is_empty() {
+        } else if self.is_random || !self.batcher.segments.is_empty() {
             allowed(BATCHES_TO_FIND)
         } else {
-            let pairs = DONORS_PER_STATE * self.caller.subject.setup().steps();
+            let pairs = DONORS_PER_STATE * self.batcher.subject.setup().steps();
             allowed(BATCHES_TO_FIND).min(pairs.max(LEAST_PAIRS))
         }
     }
 
-    /// The swaps for each row that the calls still allow.
+    /// Returns how many swaps each row can take, within `--max-calls` and the limits on a series.
     fn swaps_allowed(&mut self, series: usize) -> usize {
-        let each = self.caller.longest_trial();
+        let trial_calls = self.batcher.longest_trial();
         let left = self
             .settings
             .max_calls
-            .map_or(usize::MAX, |own| own - self.caller.calls);
-        let affordable = (left / (series * each)).saturating_sub(1);
+            .map_or(usize::MAX, |limit| limit - self.batcher.calls);
+        let affordable = (left / (series * trial_calls)).saturating_sub(1);
         self.is_spent |= affordable == 0;
-        affordable.min((MOST_VALUES / (self.caller.batch * each * self.width)).clamp(1, MOST_SWAPS))
+        affordable.min(
+            (MOST_VALUES / (self.batcher.batch * trial_calls * self.width)).clamp(1, MOST_SWAPS),
+        )
     }
 
-    /// `wanted` gives targets and their trials. Those that come first are done first.
-    fn survey(
+    /// `wanted` lists each target's index and number of trials, in order of priority.
+    fn try_random_pairs(
         &mut self,
         mut wanted: Vec<(usize, usize)>,
         targets: &mut [Target],
@@ -249,7 +254,7 @@ impl<'a> Examiner<'a> {
     ) -> Result<()> {
         while !wanted.is_empty() {
             let series = 1 + usize::from(is_first || self.is_random);
-            let total: usize = wanted.iter().map(|own| own.1).sum();
+            let total: usize = wanted.iter().map(|(_, trials)| trials).sum();
             let swaps = total
                 .div_ceil(self.rows())
                 .min(wanted.len())
@@ -263,42 +268,45 @@ impl<'a> Examiner<'a> {
             let mut turns = (0..taken).cycle();
             let mut rows = Vec::new();
             for _ in 0..self.rows() {
-                let own = Vec::from_iter(turns.by_ref().take(swaps));
-                own.iter()
-                    .for_each(|&at| wanted[at].1 = wanted[at].1.saturating_sub(1));
+                let chosen = Vec::from_iter(turns.by_ref().take(swaps));
+                for &at in &chosen {
+                    wanted[at].1 = wanted[at].1.saturating_sub(1);
+                }
                 rows.push(Row {
-                    pair: self.caller.draw(),
-                    targets: own.into_iter().map(|at| wanted[at].0).collect(),
+                    pair: self.batcher.draw(),
+                    targets: chosen.into_iter().map(|at| wanted[at].0).collect(),
                 });
             }
-            self.try_rows(&rows, targets, Purpose::Survey, series)?;
-            wanted.retain(|own| own.1 > 0);
+            self.try_rows(&rows, targets, Purpose::Estimate, series)?;
+            wanted.retain(|&(_, trials)| trials > 0);
         }
         Ok(())
     }
 
-    /// A rare flag, or a threshold that few states pass, shows only with such donors.
+    /// Takes each feature's least and greatest values as donors. A rare flag, or a threshold that
+    /// few states pass, shows only with those.
     fn try_extremes(&mut self, targets: &mut [Target]) -> Result<()> {
         let mut pairs = Vec::new();
-        let is_open = |own: &(usize, &Target)| !own.1.is_proven() && own.1.region.is_none();
+        let is_open =
+            |(_, target): &(usize, &Target)| !target.is_significant() && target.region.is_none();
         for (index, target) in targets.iter().enumerate().filter(is_open) {
-            let extremes = &self.caller.subject.setup().extremes;
+            let extremes = &self.batcher.subject.setup().extremes;
             let donors = Vec::from_iter(
                 target
                     .features
                     .iter()
-                    .filter_map(|&own| extremes[own])
+                    .filter_map(|&feature| extremes[feature])
                     .flatten(),
             );
-            let trials = Evidence::repeats_needed(target.ln_level)
+            let trials = EProcess::repeats_needed(target.ln_level)
                 .max(donors.len())
-                .min(self.caller.batch.max(2));
+                .min(self.batcher.batch.max(2));
             for donor in donors.into_iter().cycle().take(trials) {
                 pairs.push((
                     index,
                     Pair {
                         donor,
-                        ..self.caller.draw()
+                        ..self.batcher.draw()
                     },
                 ));
             }
@@ -306,26 +314,27 @@ impl<'a> Examiner<'a> {
         self.try_pairs(&pairs, targets, Purpose::Search)
     }
 
-    /// One change may be chance. The same change, time after time, is proof.
-    fn repeat_leads(&mut self, targets: &mut [Target]) -> Result<()> {
+    /// Repeats each undecided target's strongest trial. One change may be chance, but one that
+    /// replicates is significant.
+    fn replicate_strongest(&mut self, targets: &mut [Target]) -> Result<()> {
         let mut pairs = Vec::new();
         for (index, target) in targets.iter_mut().enumerate() {
             let noise = if self.is_random {
-                LEAD_DEVIATIONS * target.tally.scores.variance().sqrt()
+                REPLICATION_Z * target.stats.scores.variance().sqrt()
             } else {
                 0.0
             };
             if let Some((_, pair)) = target
-                .lead
+                .strongest
                 .take()
-                .filter(|own| own.0 > noise && !target.is_proven())
+                .filter(|&(score, _)| score > noise && !target.is_significant())
             {
                 let repeats =
-                    Evidence::repeats_needed(target.ln_level) << usize::from(self.is_random);
+                    EProcess::repeats_needed(target.ln_level) << usize::from(self.is_random);
                 pairs.extend(std::iter::repeat_n((index, pair), repeats));
             }
         }
-        self.try_pairs(&pairs, targets, Purpose::Repeat)
+        self.try_pairs(&pairs, targets, Purpose::Replicate)
     }
 
     fn try_pairs(
@@ -335,13 +344,13 @@ impl<'a> Examiner<'a> {
         purpose: Purpose,
     ) -> Result<()> {
         loop {
-            let series = 1 + usize::from(purpose == Purpose::Repeat || self.is_random);
+            let series = 1 + usize::from(purpose == Purpose::Replicate || self.is_random);
             if pairs.is_empty() || self.swaps_allowed(series) == 0 {
                 return Ok(());
             }
-            let some;
-            (some, pairs) = pairs.split_at(self.rows().min(pairs.len()));
-            let rows = Vec::from_iter(some.iter().map(|&(index, pair)| Row {
+            let batch;
+            (batch, pairs) = pairs.split_at(self.rows().min(pairs.len()));
+            let rows = Vec::from_iter(batch.iter().map(|&(index, pair)| Row {
                 pair,
                 targets: vec![index],
             }));
@@ -349,7 +358,7 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    /// One series is enough to measure a deterministic policy, and proves nothing.
+    /// One series is enough to measure a deterministic policy's effects. The test needs two.
     fn try_rows(
         &mut self,
         rows: &[Row],
@@ -358,70 +367,66 @@ impl<'a> Examiner<'a> {
         series: usize,
     ) -> Result<()> {
         let draws = self.draws();
-        let answers = self.caller.ask(rows, targets, draws, series)?;
+        let answers = self.batcher.ask(rows, targets, draws, series)?;
         let (first, second) = (&answers[0], &answers[series - 1]);
-        if purpose == Purpose::Survey {
+        if purpose == Purpose::Estimate {
             self.observe(first);
         }
         let mut has_varied = false;
-        for (
-            place,
-            Row {
-                pair,
-                targets: swapped,
-            },
-        ) in rows.iter().enumerate()
-        {
-            for (slot, &index) in (1..).zip(swapped) {
+        for (position, row) in rows.iter().enumerate() {
+            let pair = row.pair;
+            for (slot, &index) in (1..).zip(&row.targets) {
                 let target = &mut targets[index];
-                target.has_differed |= self.caller.has_differed(place * draws, target);
-                let own = [
-                    &first[place][0],
-                    &first[place][slot],
-                    &second[place][0],
-                    &second[place][slot],
+                target.has_differed |= self.batcher.has_differed(position * draws, target);
+                let compared = [
+                    &first[position][0],
+                    &first[position][slot],
+                    &second[position][0],
+                    &second[position][slot],
                 ];
-                let tally = (purpose == Purpose::Survey).then_some(&mut target.tally);
-                let trial = self.compare(own.map(Vec::as_slice), pair.step, tally);
+                let stats = (purpose == Purpose::Estimate).then_some(&mut target.stats);
+                let trial = self.compare(compared.map(Vec::as_slice), pair.step, stats);
                 has_varied |=
-                    trial.noise > 0.0 || purpose == Purpose::Repeat && trial.distance == 0.0;
-                if purpose != Purpose::Survey && !self.is_random {
-                    target.tally.provoked = target.tally.provoked.max(trial.size);
+                    trial.noise > 0.0 || purpose == Purpose::Replicate && trial.distance == 0.0;
+                if purpose != Purpose::Estimate && !self.is_random {
+                    target.stats.largest_searched = target.stats.largest_searched.max(trial.size);
                 }
                 if series == 2 {
                     target.evidence.add(trial.score);
                 }
-                if purpose != Purpose::Repeat && trial.score > target.lead.map_or(0.0, |own| own.0)
+                if purpose != Purpose::Replicate
+                    && trial.score > target.strongest.map_or(0.0, |(score, _)| score)
                 {
-                    target.lead = Some((trial.score, *pair));
+                    target.strongest = Some((trial.score, pair));
                 }
             }
         }
-        targets.iter_mut().for_each(|own| own.evidence.look());
+        targets.iter_mut().for_each(|target| target.evidence.look());
         if has_varied && !self.is_random {
-            self.take_for_random(targets)?;
+            self.switch_to_stochastic(targets)?;
         }
         Ok(())
     }
 
-    /// The mean over the steps from `first` on.
+    /// Averages the comparisons over a trial's steps, the first of which is step `first` of the
+    /// log.
     fn compare(
         &self,
         answers: [&[f64]; 4],
         first: usize,
-        mut tally: Option<&mut Tally>,
+        mut stats: Option<&mut TrialStats>,
     ) -> Comparison {
         let (metric, width) = (self.metric(), self.width * self.draws());
         let steps = answers[0].len() / width;
         let mut mean = Comparison::default();
         let mut unused = Vec::new();
         for time in 0..steps {
-            let by_dimension = tally
+            let by_dimension = stats
                 .as_mut()
-                .map_or(&mut unused, |own| &mut own.by_dimension);
+                .map_or(&mut unused, |stats| &mut stats.by_dimension);
             by_dimension.resize(self.width, 0.0);
             let step = metric.compare(
-                answers.map(|own| &own[time * width..][..width]),
+                answers.map(|answer| &answer[time * width..][..width]),
                 by_dimension,
             );
             mean.distance += step.distance / steps as f64;
@@ -429,32 +434,40 @@ impl<'a> Examiner<'a> {
             mean.size += step.size / steps as f64;
             mean.squares += step.squares / steps as f64;
             mean.noise += step.noise / steps as f64;
-            if let Some(tally) = &mut tally {
-                tally.by_phase[(self.caller.progress_at(first + time) * PHASES as f64) as usize]
+            if let Some(stats) = &mut stats {
+                stats.by_phase[(self.batcher.progress_at(first + time) * PHASES as f64) as usize]
                     .add(step.size);
             }
         }
-        if let Some(tally) = tally {
-            tally.add(mean, steps);
+        if let Some(stats) = stats {
+            stats.add(mean, steps);
         }
         mean
     }
 
-    /// Takes note of the answers to the plain states.
+    /// Updates the moments of the actions from the answers to the unswapped states.
     fn observe(&mut self, answers: &[Series]) {
-        /// Beyond these, the bound that their number gives is of no use.
-        const MOST_CHOICES: usize = 1 << 16;
-        let plain = Vec::from_iter(answers.iter().map(|own| own[0].as_slice()));
-        self.spread.add(&plain, self.width);
-        if self.caller.returns == Returns::Discrete && self.choices.len() < MOST_CHOICES {
-            self.choices
-                .extend(answers.iter().flatten().flatten().map(|own| own.to_bits()));
+        /// With more distinct actions, the bound on total variation that uses their number is
+        /// useless.
+        const MOST_SEEN_ACTIONS: usize = 1 << 16;
+        let unswapped = Vec::from_iter(answers.iter().map(|row| row[0].as_slice()));
+        self.moments.add(&unswapped, self.width);
+        if self.batcher.returns == Returns::Discrete && self.seen_actions.len() < MOST_SEEN_ACTIONS
+        {
+            self.seen_actions.extend(
+                answers
+                    .iter()
+                    .flatten()
+                    .flatten()
+                    .map(|action| action.to_bits()),
+            );
         }
     }
 
-    /// The evidence so far holds for any policy. The effects took its noise for change, and start again.
-    fn take_for_random(&mut self, targets: &mut [Target]) -> Result<()> {
-        let calls = self.caller.calls;
+    /// The e-values so far hold for any policy. The effects counted its noise as change, so they
+    /// are estimated afresh.
+    fn switch_to_stochastic(&mut self, targets: &mut [Target]) -> Result<()> {
+        let calls = self.batcher.calls;
         if self.settings.deterministic {
             refuse!(
                 Input,
@@ -462,9 +475,9 @@ impl<'a> Examiner<'a> {
             );
         }
         (self.is_random, self.turned_random) = (true, Some(calls));
-        targets
-            .iter_mut()
-            .for_each(|own| own.tally = Tally::default());
+        for target in targets {
+            target.stats = TrialStats::default();
+        }
         Ok(())
     }
 }

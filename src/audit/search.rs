@@ -1,8 +1,9 @@
-//! One audit: each unit, then groups of those that showed nothing, then the regions of used images.
+//! Runs an audit as a hierarchical test: each unit, then groups of the units that showed nothing,
+//! then the regions of used images.
 
-use super::calls::Caller;
+use super::calls::Batcher;
 use super::findings::{Findings, HeatMap, Outcome};
-use super::rounds::Examiner;
+use super::rounds::SequentialTest;
 use super::subject::{Region, Subject};
 use super::target::Target;
 use crate::base::error::refuse;
@@ -14,9 +15,10 @@ use crate::options::AuditSettings;
 use crate::rules::{Dendrogram, Needed, Remainder};
 use crate::{Monitor, Result};
 
-/// Of the significance. The rest is for single units, and the regions of a used one inherit its level.
+/// Groups get this share of the significance. Single units get the rest, and the regions of a used
+/// one inherit its level.
 const GROUP_SHARE: f64 = 0.1;
-/// More features than this get no tree, and are tried only all together.
+/// More features than this get no dendrogram, and are tried only all together.
 const MOST_CORRELATED: usize = 2048;
 
 pub fn run(
@@ -37,7 +39,7 @@ pub fn run(
             .features()
             .map(|(input, label)| Feature::new(label, &input.name, None)),
     );
-    let names = Vec::from_iter(features.iter().map(|own| own.name.clone()));
+    let names = Vec::from_iter(features.iter().map(|feature| feature.name.clone()));
     let request = UnitRequest {
         kind: settings.unit,
         groups: &settings.group,
@@ -49,7 +51,7 @@ pub fn run(
     let together = units.named_together(&features, &settings.forbid);
 
     monitor.begin("swapping each unit, call", None);
-    let mut examiner = Examiner::new(Caller::new(subject, settings, monitor), settings)?;
+    let mut test = SequentialTest::new(Batcher::new(subject, settings, monitor), settings)?;
     let tests = units.len() + together.len();
     let ln_level = ((1.0 - GROUP_SHARE) * settings.significance / tests as f64).ln();
     let varies =
@@ -76,12 +78,12 @@ pub fn run(
             ..target(members[0])
         }
     }));
-    examiner.examine(&mut targets)?;
+    test.run_rounds(&mut targets)?;
     let joint = targets.split_off(units.len());
 
     monitor.begin("swapping the other units together, call", None);
-    let correlation = correlation(&mut examiner.caller, features.len())?;
-    let remainder = groups(&mut examiner, &units, &targets, &correlation, settings)?;
+    let correlation = correlation(&mut test.batcher, features.len())?;
+    let remainder = groups(&mut test, &units, &targets, &correlation, settings)?;
 
     let mut maps = Vec::new();
     let is_image = Vec::from_iter(setup.features().map(|(input, _)| input.is_image));
@@ -89,14 +91,14 @@ pub fn run(
         if let [feature] = target.features[..]
             && is_image[feature]
             && settings.regions > 1
-            && target.is_used(settings.min_effect, &examiner.scale())
+            && target.is_used(settings.min_effect, &test.scale())
         {
             monitor.begin(
                 &format!("swapping the regions of {}, call", units.names[unit]),
                 None,
             );
-            let regions = regions(&mut examiner, target, settings)?;
-            let frame = examiner.caller.subject.thumbnail(feature)?;
+            let regions = regions(&mut test, target, settings)?;
+            let frame = test.batcher.subject.thumbnail(feature)?;
             maps.push(HeatMap {
                 unit,
                 frame,
@@ -104,21 +106,21 @@ pub fn run(
             });
         }
     }
-    let scale = examiner.scale();
-    let outcome = |own| Outcome::new(own, settings.min_effect, &scale);
+    let scale = test.scale();
+    let outcome = |target| Outcome::new(target, settings.min_effect, &scale);
     Ok(Findings {
         outcomes: targets.iter().map(outcome).collect(),
         forbidden_together: together
             .into_iter()
             .zip(joint.iter().map(outcome))
             .collect(),
-        returns: examiner.caller.returns,
-        calls: examiner.caller.calls,
-        batch: examiner.caller.batch,
-        is_random: examiner.is_random,
-        turned_random: examiner.turned_random,
-        is_spent: examiner.is_spent,
-        is_constant: examiner.spread.is_constant(),
+        returns: test.batcher.returns,
+        calls: test.batcher.calls,
+        batch: test.batcher.batch,
+        is_random: test.is_random,
+        turned_random: test.turned_random,
+        is_spent: test.is_spent,
+        is_constant: test.moments.is_constant(),
         setup,
         units,
         forbidden,
@@ -128,14 +130,14 @@ pub fn run(
     })
 }
 
-/// On one batch of steps. Empty for too many features.
-fn correlation(caller: &mut Caller, features: usize) -> Result<Matrix> {
+/// Estimates the features' correlations on one batch of steps. It is empty for too many features.
+fn correlation(batcher: &mut Batcher, features: usize) -> Result<Matrix> {
     if features > MOST_CORRELATED {
         return Ok(Matrix::zeros(0, 0));
     }
-    let steps = Vec::from_iter((0..caller.batch).map(|_| caller.draw().donor));
+    let steps = Vec::from_iter((0..batcher.batch).map(|_| batcher.draw().donor));
     let mut columns =
-        Matrix::from_row_slice(steps.len(), features, &caller.subject.features(&steps)?);
+        Matrix::from_row_slice(steps.len(), features, &batcher.subject.features(&steps)?);
     for mut column in columns.column_iter_mut() {
         column.add_scalar_mut(-column.mean());
         if column
@@ -148,16 +150,16 @@ fn correlation(caller: &mut Caller, features: usize) -> Result<Matrix> {
     Ok(columns.transpose() * columns)
 }
 
-/// Copies that outvote each other, or weak inputs in noise, show only together. The largest groups that
-/// hold no used unit do not overlap, so their levels add up.
+/// Tests groups down the dendrogram, since redundant copies, or weak inputs in noise, show only
+/// together. The largest groups that hold no used unit do not overlap, so their levels add up.
 fn groups(
-    examiner: &mut Examiner,
+    test: &mut SequentialTest,
     units: &Units,
     singles: &[Target],
     correlation: &Matrix,
     settings: &AuditSettings,
 ) -> Result<Remainder> {
-    let is_open = |&unit: &usize| singles[unit].has_differed && !singles[unit].is_proven();
+    let is_open = |&unit: &usize| singles[unit].has_differed && !singles[unit].is_significant();
     let open = Vec::from_iter((0..units.len()).filter(is_open));
     let mut remainder = Remainder::default();
     let tree = (open.len() > 1 && !correlation.is_empty())
@@ -177,16 +179,16 @@ fn groups(
             Target::new(features.collect(), (share * settings.significance).ln())
         };
         let mut targets = Vec::from_iter(nodes.iter().map(target));
-        examiner.examine(&mut targets)?;
-        let (scale, mut below) = (examiner.scale(), Vec::new());
+        test.run_rounds(&mut targets)?;
+        let (scale, mut below) = (test.scale(), Vec::new());
         for (&node, target) in nodes
             .iter()
             .zip(&targets)
-            .filter(|own| own.1.is_used(settings.min_effect, &scale))
+            .filter(|(_, target)| target.is_used(settings.min_effect, &scale))
         {
             let mut group = units.none();
             group.extend(members(node).iter().copied());
-            remainder.one_of.retain(|own| !group.is_subset(own));
+            remainder.one_of.retain(|earlier| !group.is_subset(earlier));
             remainder.one_of.push(group.clone());
             remainder.needed.push(Needed {
                 units: group,
@@ -201,28 +203,29 @@ fn groups(
         }
         nodes = below;
     }
-    remainder.one_of.sort_by_key(|own| own.minimum());
+    remainder.one_of.sort_by_key(|group| group.minimum());
     let is_sufficient = remainder.one_of.is_empty();
     remainder.sufficient =
-        (!is_sufficient || !examiner.is_spent || open.len() < 2).then_some(is_sufficient);
+        (!is_sufficient || !test.is_spent || open.len() < 2).then_some(is_sufficient);
     Ok(remainder)
 }
 
-/// Quarters each region that is used, at a quarter of its level. Returns those that tile the image.
+/// Splits each used region into quarters, and tests each at a quarter of its level. Returns the
+/// regions that tile the image.
 fn regions(
-    examiner: &mut Examiner,
+    test: &mut SequentialTest,
     image: &Target,
     settings: &AuditSettings,
 ) -> Result<Vec<(Region, Outcome)>> {
     let mut tiles = Vec::new();
     let mut used = vec![(
         Region::WHOLE,
-        Outcome::new(image, settings.min_effect, &examiner.scale()),
+        Outcome::new(image, settings.min_effect, &test.scale()),
     )];
     while used
         .first()
-        .is_some_and(|(own, _)| own.size * settings.regions as f64 > 1.0)
-        && !examiner.is_spent
+        .is_some_and(|(region, _)| region.size * settings.regions as f64 > 1.0)
+        && !test.is_spent
     {
         let target = |region: Region| Target {
             region: Some(region),
@@ -231,20 +234,24 @@ fn regions(
                 image.ln_level + 2.0 * region.size.ln(),
             )
         };
-        let mut targets = Vec::from_iter(used.iter().flat_map(|own| own.0.quarters()).map(target));
-        examiner.examine(&mut targets)?;
-        let scale = examiner.scale();
+        let mut targets = Vec::from_iter(
+            used.iter()
+                .flat_map(|(region, _)| region.quarters())
+                .map(target),
+        );
+        test.run_rounds(&mut targets)?;
+        let scale = test.scale();
         for (whole, quarters) in std::mem::take(&mut used).into_iter().zip(targets.chunks(4)) {
             let outcomes = quarters
                 .iter()
-                .map(|own| Outcome::new(own, settings.min_effect, &scale));
+                .map(|quarter| Outcome::new(quarter, settings.min_effect, &scale));
             let (found, rest): (Vec<_>, Vec<_>) = whole
                 .0
                 .quarters()
                 .into_iter()
                 .zip(outcomes)
-                .partition(|own| own.1.is_used);
-            match found.is_empty() || rest.iter().any(|own| own.1.swaps == 0) {
+                .partition(|(_, outcome)| outcome.is_used);
+            match found.is_empty() || rest.iter().any(|(_, outcome)| outcome.swaps == 0) {
                 true => tiles.push(whole),
                 false => {
                     used.extend(found);

@@ -1,4 +1,5 @@
-//! A policy beside its log, as an audit uses them. The Python package provides both.
+//! The interface between an audit and its subject, which is a policy with its log. The Python
+//! package implements it.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use crate::options::Returns;
 
 /// Steps are numbered episode after episode. A feature is one column of an input, or a whole image.
 pub trait Subject {
-    /// What does not change during the audit.
+    /// Describes what does not change during the audit.
     fn setup(&self) -> &Setup;
 
     /// Makes these steps the batch. For each of them and each feature, says whether its donor differs there.
@@ -18,39 +19,39 @@ pub trait Subject {
     /// Clears any memory, and seeds any noise that can be seeded.
     fn restart(&mut self, seed: u64) -> Result<()>;
 
-    /// One call of the policy, on the batch with these parts taken from the donors.
+    /// Calls the policy once, on the batch with these parts taken from the donors.
     fn ask(&mut self, swaps: &Swaps) -> Result<Actions>;
 
-    /// The features of some steps as numbers, row after row. An image is 0.
+    /// Returns the features of some steps as numbers, row after row. An image is 0.
     fn features(&mut self, steps: &[usize]) -> Result<Vec<f64>>;
 
-    /// One frame of an image, for its heat map.
+    /// Returns one frame of an image, for its heat map.
     fn thumbnail(&mut self, feature: usize) -> Result<Thumbnail>;
 }
 
-/// A log and a policy, described.
+/// A description of a log and a policy.
 #[derive(Clone, Deserialize)]
 pub struct Setup {
-    /// In the log's order.
+    /// The arrays of observations, in the log's order.
     pub inputs: Vec<Input>,
-    /// The steps in each episode. A log that marks none is one.
+    /// The number of steps in each episode. A log that marks no episodes counts as one.
     pub lengths: Vec<usize>,
-    /// Whether the log marks them.
+    /// Whether the log marks its episodes.
     pub has_episodes: bool,
-    /// The numbers in one state, with its pixels.
+    /// How many numbers one state holds, pixels included.
     pub state_size: usize,
     /// For each feature, a step with its least value and one with its greatest. They are the same
     /// step if it is constant. None if that would take reading images.
     pub extremes: Vec<Option<[usize; 2]>>,
     /// Whether the policy must be taken through whole episodes.
     pub has_memory: bool,
-    /// Such as "a PyTorch module".
+    /// A phrase for the report, such as "a PyTorch module".
     pub policy: String,
-    /// If it came from a file.
+    /// The policy's file, if it came from one.
     pub policy_path: Option<String>,
     /// Where it runs, such as `cpu` or `cuda:0`.
     pub device: String,
-    /// Empty for a log in memory.
+    /// The log's files. A log in memory has none.
     pub paths: Vec<String>,
     /// What kind of log it is.
     #[serde(deserialize_with = "word")]
@@ -62,11 +63,11 @@ pub struct Setup {
 /// One array of observations.
 #[derive(Clone, Deserialize)]
 pub struct Input {
-    /// As the log has it.
+    /// The array's name in the log.
     pub name: String,
     /// The name of each of its features.
     pub labels: Vec<String>,
-    /// An image is one feature, and has regions.
+    /// An image counts as one feature, and can be swapped by region.
     pub is_image: bool,
 }
 
@@ -82,19 +83,19 @@ pub struct Swaps {
 /// A rectangle, in shares of an image's height and width.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Region {
-    /// From the top edge.
+    /// The distance from the top edge.
     pub top: f64,
-    /// From the left edge.
+    /// The distance from the left edge.
     pub left: f64,
-    /// Of its height and of its width.
+    /// The height, which is also the width.
     pub size: f64,
 }
 
 /// A policy's answer to one call. Its kind and width never change.
 pub struct Actions {
-    /// Logits come as probabilities.
+    /// The kind of answer. Logits arrive as probabilities.
     pub returns: Returns,
-    /// Finite, and row after row. A choice is one number.
+    /// Finite numbers, row after row. A discrete action is one number.
     pub values: Vec<f64>,
     /// The relative rounding error of the policy's own numbers.
     pub epsilon: f64,
@@ -103,7 +104,7 @@ pub struct Actions {
 /// A small picture.
 #[derive(Debug, Clone)]
 pub struct Thumbnail {
-    /// In pixels.
+    /// The width in pixels.
     pub width: usize,
     /// Red, green and blue, row after row.
     pub pixels: Vec<u8>,
@@ -114,7 +115,7 @@ impl Setup {
         self.lengths.iter().sum()
     }
 
-    /// The input of each feature.
+    /// Yields each feature's input and label.
     pub(crate) fn features(&self) -> impl Iterator<Item = (&Input, &String)> {
         let inputs = self.inputs.iter();
         inputs.flat_map(|input| input.labels.iter().map(move |label| (input, label)))

@@ -1,4 +1,4 @@
-//! Error rates, on policies that are as awkward as a test of exchangeability allows.
+//! Checks the error rates on policies that are as awkward as a test of exchangeability allows.
 
 use proptest::prelude::*;
 
@@ -12,11 +12,12 @@ use crate::{Monitor, Result};
 const FEATURES: usize = 4;
 const STEPS: usize = 200;
 const RUNS: u64 = 200;
-/// So lenient that false claims could be counted.
+/// The level is lenient, so that false claims are frequent enough to count.
 const SIGNIFICANCE: f64 = 0.1;
 
 type State = [f64; FEATURES];
-/// From one state, its whole batch, the number of the call and noise that the audit cannot seed.
+/// A policy sees one state, its whole batch, the number of the call, and noise that the audit
+/// cannot seed.
 type Policy = fn(&State, &[State], usize, &mut Random) -> f64;
 
 struct Simulated {
@@ -67,7 +68,7 @@ impl Subject for Simulated {
     }
 
     fn features(&mut self, steps: &[usize]) -> Result<Vec<f64>> {
-        Ok(steps.iter().flat_map(|&own| self.states[own]).collect())
+        Ok(steps.iter().flat_map(|&step| self.states[step]).collect())
     }
 
     fn thumbnail(&mut self, _: usize) -> Result<Thumbnail> {
@@ -85,7 +86,9 @@ fn simulated(policy: Policy, returns: Returns, seed: u64) -> Simulated {
     let setup = Setup {
         inputs: vec![Input {
             name: "x".into(),
-            labels: (0..FEATURES).map(|own| format!("x[{own}]")).collect(),
+            labels: (0..FEATURES)
+                .map(|feature| format!("x[{feature}]"))
+                .collect(),
             is_image: false,
         }],
         lengths: vec![STEPS],
@@ -125,14 +128,14 @@ fn audited(subject: &mut Simulated, seed: u64) -> Findings {
 fn false_claims_stay_within_the_significance_however_the_policy_samples() {
     use Returns::{Continuous, Discrete};
     let policies: [(&str, Returns, Policy); 7] = [
-        ("normal noise", Continuous, |x, _, _, own| {
-            x[0] + normal(own)
+        ("normal noise", Continuous, |x, _, _, random| {
+            x[0] + normal(random)
         }),
-        ("heavy tails", Continuous, |x, _, _, own| {
-            5.0 * x[0] + x[0] * normal(own) / normal(own).abs().sqrt()
+        ("heavy tails", Continuous, |x, _, _, random| {
+            5.0 * x[0] + x[0] * normal(random) / normal(random).abs().sqrt()
         }),
-        ("rare exploration", Continuous, |x, _, _, own| {
-            x[0] + f64::from(normal(own) > 3.0)
+        ("rare exploration", Continuous, |x, _, _, random| {
+            x[0] + f64::from(normal(random) > 3.0)
         }),
         ("drift", Continuous, |x, _, call, _| {
             x[0] + (call as f64).sqrt() / 10.0
@@ -141,10 +144,10 @@ fn false_claims_stay_within_the_significance_however_the_policy_samples() {
             x[0] * (1 + call % 3) as f64
         }),
         ("batch statistics", Continuous, |x, all, _, _| {
-            x[0] - all.iter().map(|own| own[0]).sum::<f64>() / 64.0
+            x[0] - all.iter().map(|state| state[0]).sum::<f64>() / 64.0
         }),
-        ("sampled choices", Discrete, |x, _, _, own| {
-            f64::from(x[0] > normal(own))
+        ("sampled discrete actions", Discrete, |x, _, _, random| {
+            f64::from(x[0] > normal(random))
         }),
     ];
     for (name, returns, policy) in policies {
@@ -155,8 +158,9 @@ fn false_claims_stay_within_the_significance_however_the_policy_samples() {
                 remainder,
                 ..
             } = audited(&mut simulated(policy, returns, seed), seed);
-            let has_false_group = remainder.one_of.iter().any(|own| !own.contains(0));
-            wrong += u64::from(has_false_group || outcomes[1..].iter().any(|own| own.is_used));
+            let has_false_group = remainder.one_of.iter().any(|group| !group.contains(0));
+            wrong +=
+                u64::from(has_false_group || outcomes[1..].iter().any(|outcome| outcome.is_used));
             found += u64::from(outcomes[0].is_used);
         }
         assert!(
@@ -174,7 +178,7 @@ fn intervals_hold_the_effects_among_the_logged_states() {
     }
     let policies: [(f64, Policy); 2] = [
         (0.0, |x, _, _, _| mean(x)),
-        (1.0, |x, _, _, own| mean(x) + normal(own)),
+        (1.0, |x, _, _, random| mean(x) + normal(random)),
     ];
     for (noise, policy) in policies {
         let mut missed = 0;
@@ -186,8 +190,12 @@ fn intervals_hold_the_effects_among_the_logged_states() {
             let variance = average(&|x| mean(x).powi(2)) - average(&mean).powi(2) + noise;
             let is_missed = |(at, outcome): (usize, &Outcome)| {
                 let change = |x: &State, donor: &State| {
-                    mean(&std::array::from_fn(|own| {
-                        if own == at { donor[own] } else { x[own] }
+                    mean(&std::array::from_fn(|feature| {
+                        if feature == at {
+                            donor[feature]
+                        } else {
+                            x[feature]
+                        }
                     })) - mean(x)
                 };
                 let effect =
@@ -206,13 +214,13 @@ fn intervals_hold_the_effects_among_the_logged_states() {
 proptest! {
     #![proptest_config(config(64))]
 
-    /// The test rests on this alone.
+    /// The validity of the test rests on this symmetry alone.
     #[test]
     fn exchanging_the_second_answers_changes_the_sign_of_the_score(
         answers in prop::array::uniform4(prop::array::uniform3(0..4u8)),
         returns in prop::sample::select(&[Returns::Continuous, Returns::Discrete, Returns::Probabilities]),
     ) {
-        let [a, b, c, d] = &answers.map(|own| own.map(f64::from));
+        let [a, b, c, d] = &answers.map(|answer| answer.map(f64::from));
         let metric = Metric { returns, epsilon: 1e-7, deviations: &[0.5, 1.0, 3.0] };
         let score = |answers| metric.compare(answers, &mut [0.0; 3]).score;
         assert_eq!(score([a, b, c, d]), -score([a, b, d, c]));
