@@ -1,4 +1,4 @@
-//! Logs of any size with a known answer.
+//! Generates synthetic logs of any size, from a linear agent whose features are known.
 
 use std::ops::Range;
 use std::path::Path;
@@ -14,15 +14,16 @@ use crate::data::Written;
 use crate::data::hdf5::Writer;
 use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 
-/// Rows that share a random stream.
+/// This many rows share a random stream, so the log does not depend on the number of threads.
 const BLOCK_ROWS: usize = 4096;
-/// Blocks that are generated at once, which bounds the memory.
+/// Only this many blocks are generated at once, which bounds the memory.
 const BLOCKS_AT_ONCE: usize = 16;
 const MOST_FEATURES: usize = 16_384;
 const MOST_ACTIONS: usize = 1024;
 /// Counts stay well within the whole numbers that an f64 holds exactly.
 const COUNTS: Range<f64> = 1.0..1e13;
-/// A weight's size, before it is divided by the root of the number of used features.
+/// A weight's magnitude is drawn from this range, and divided by the root of the number of used
+/// features.
 const WEIGHT_SIZES: Range<f64> = 0.5..1.5;
 /// The standard deviation of a Gaussian agent's actions about their mean.
 const ACTION_NOISE: f64 = 0.5;
@@ -35,40 +36,31 @@ struct Block {
 }
 
 /// A linear agent on correlated Gaussian features.
-#[derive(Debug, Clone)]
-#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[derive(Debug, Clone, clap::Args)]
 pub struct Synthetic {
     /// Steps to log
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 10_000, value_parser = parse_count))]
+    #[arg(long, default_value_t = 10_000, value_parser = parse_count)]
     pub rows: usize,
     /// Features to log
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 8))]
+    #[arg(long, default_value_t = 8)]
     pub features: usize,
     /// How many of them the agent uses, evenly spaced [default: half]
-    #[cfg_attr(feature = "cli", arg(long))]
+    #[arg(long)]
     pub used: Option<usize>,
     /// Choices of a Boltzmann policy, or dimensions of a Gaussian one
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 4))]
+    #[arg(long, default_value_t = 4)]
     pub actions: usize,
     /// boltzmann or gaussian
-    #[cfg_attr(feature = "cli", arg(
-        long,
-        value_enum,
-        default_value_t = Policy::Boltzmann,
-        hide_possible_values = true,
-    ))]
+    #[arg(long, value_enum, default_value_t = Policy::Boltzmann, hide_possible_values = true)]
     pub policy: Policy,
     /// Correlation between neighbouring features
-    #[cfg_attr(
-        feature = "cli",
-        arg(long, default_value_t = 0.5, allow_negative_numbers = true)
-    )]
+    #[arg(long, default_value_t = 0.5, allow_negative_numbers = true)]
     pub correlation: f64,
     /// Steps per episode
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 200))]
+    #[arg(long, default_value_t = 200)]
     pub episode_length: usize,
     /// The same seed gives the same log
-    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
+    #[arg(long, default_value_t = 0)]
     pub seed: u64,
 }
 
@@ -135,8 +127,8 @@ impl Synthetic {
             .collect()
     }
 
-    /// For each action, weights on the used features. None is near zero, and a Boltzmann agent's
-    /// first action has none, so that every used feature matters.
+    /// Draws each action's weights on the used features. No weight is near zero, and a Boltzmann
+    /// agent's first action is the reference, so every used feature matters.
     fn weights(&self) -> Vec<Vec<f64>> {
         let used = self.true_features().len();
         let mut random = stream(self.seed, &[0]);
@@ -152,8 +144,8 @@ impl Synthetic {
     }
 
     fn block(&self, rows: Range<usize>, used: &[usize], weights: &[Vec<f64>]) -> Block {
-        // The share of new noise that keeps each feature's variance at 1.
-        let fresh = (1.0 - self.correlation.powi(2)).sqrt();
+        // The features of a row are an AR(1) sequence, and this scale keeps their variance at 1.
+        let innovation_scale = (1.0 - self.correlation.powi(2)).sqrt();
         let mut random = stream(self.seed, &[1, rows.start as u64]);
         let mut features = Vec::<f32>::with_capacity(rows.len() * self.features);
         let mut actions = Vec::new();
@@ -162,7 +154,7 @@ impl Synthetic {
         for row in 0..rows.len() {
             let mut value = normal(&mut random);
             for _ in 0..self.features {
-                value = self.correlation * value + fresh * normal(&mut random);
+                value = self.correlation * value + innovation_scale * normal(&mut random);
                 features.push(value as f32);
             }
             for (seen, feature) in seen.iter_mut().zip(used) {
@@ -237,8 +229,8 @@ impl Synthetic {
                 .collect();
             timeouts.write(first, &ends)?;
             if self.is_discrete() {
-                let choices: Vec<i64> = block.actions.iter().map(|&action| action as i64).collect();
-                taken.write(first, &choices)
+                let actions: Vec<i64> = block.actions.iter().map(|&action| action as i64).collect();
+                taken.write(first, &actions)
             } else {
                 taken.write(first, &block.actions)
             }
@@ -247,7 +239,7 @@ impl Synthetic {
         writer.close()
     }
 
-    /// The same rows in memory, with no episodes marked.
+    /// Returns the same rows in memory, with no episodes marked.
     pub fn log(&self, monitor: &Monitor) -> Result<Log> {
         let mut all_features = Vec::with_capacity(self.rows * self.features);
         let mut all_actions = Vec::new();

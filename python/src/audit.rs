@@ -45,53 +45,60 @@ impl Subject for HeldSubject {
     }
 
     fn load(&mut self, steps: &[usize], donors: &[usize]) -> policyspace::Result<Vec<u8>> {
-        self.with(|own| {
-            own.call_method1(
-                "load",
-                (as_bytes(own.py(), steps), as_bytes(own.py(), donors)),
-            )?
-            .extract()
+        self.with(|subject| {
+            subject
+                .call_method1(
+                    "load",
+                    (
+                        as_bytes(subject.py(), steps),
+                        as_bytes(subject.py(), donors),
+                    ),
+                )?
+                .extract()
         })
     }
 
     fn restart(&mut self, seed: u64) -> policyspace::Result<()> {
-        self.with(|own| own.call_method1("restart", (seed,)).map(drop))
+        self.with(|subject| subject.call_method1("restart", (seed,)).map(drop))
     }
 
     fn ask(&mut self, swaps: &Swaps) -> policyspace::Result<Actions> {
         let regions = swaps
             .regions
             .iter()
-            .map(|&(row, feature, own)| (row, feature, own.top, own.left, own.size));
-        self.with(|own| {
-            let answer = own.call_method1(
+            .map(|&(row, feature, region)| (row, feature, region.top, region.left, region.size));
+        self.with(|subject| {
+            let answer = subject.call_method1(
                 "ask",
-                (as_bytes(own.py(), &swaps.features), Vec::from_iter(regions)),
+                (
+                    as_bytes(subject.py(), &swaps.features),
+                    Vec::from_iter(regions),
+                ),
             )?;
             let (returns, values, epsilon): (String, PyBuffer<f64>, f64) = answer.extract()?;
             Ok(Actions {
                 returns: serde_json::from_value(returns.into()).map_err(invalid)?,
-                values: values.to_vec(own.py())?,
+                values: values.to_vec(subject.py())?,
                 epsilon,
             })
         })
     }
 
     fn features(&mut self, steps: &[usize]) -> policyspace::Result<Vec<f64>> {
-        self.with(|own| {
-            PyBuffer::get(&own.call_method1("features", (as_bytes(own.py(), steps),))?)?
-                .to_vec(own.py())
+        self.with(|subject| {
+            PyBuffer::get(&subject.call_method1("features", (as_bytes(subject.py(), steps),))?)?
+                .to_vec(subject.py())
         })
     }
 
     fn thumbnail(&mut self, feature: usize) -> policyspace::Result<Thumbnail> {
         let (width, pixels) =
-            self.with(|own| own.call_method1("thumbnail", (feature,))?.extract())?;
+            self.with(|subject| subject.call_method1("thumbnail", (feature,))?.extract())?;
         Ok(Thumbnail { width, pixels })
     }
 }
 
-/// Before any work, so that a long audit never ends on a bad option or path.
+/// Checks the options and outputs before any work, so that a long audit never ends on a bad one.
 #[pyfunction]
 pub fn check_audit(
     flags: Vec<String>,

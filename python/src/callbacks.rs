@@ -1,4 +1,4 @@
-//! Calls from the engine into Python, whose exceptions outlast the engine's own error.
+//! Keeps a Python callback's exception while the engine unwinds, so that it can be raised again.
 
 use std::sync::{Arc, OnceLock};
 
@@ -20,7 +20,7 @@ impl Raised {
         })
     }
 
-    /// That exception, in place of the error that it became.
+    /// Returns the callback's exception, if there was one, in place of the error that it became.
     pub fn or<T>(&self, python: Python, outcome: PyResult<T>) -> PyResult<T> {
         self.0
             .get()

@@ -1,4 +1,4 @@
-//! Python's arrays as columns, without copying them, and its Arrow streams.
+//! Borrows Python's arrays as columns without copying them, and reads its Arrow streams.
 
 use std::sync::Arc;
 
@@ -60,7 +60,7 @@ fn numbers<T: Element + Into<f64> + Send + Sync + 'static>(
     .map_err(exception)
 }
 
-/// From a `Frames` of python/policyspace/_images.py.
+/// Reads images on demand from a `Frames` of python/policyspace/_images.py.
 fn images(name: &str, frames: Bound<PyAny>) -> PyResult<Column> {
     let (dimensions, frames) = (frames.getattr("shape")?.extract()?, frames.unbind());
     let read = move |row: usize| {

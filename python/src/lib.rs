@@ -1,4 +1,4 @@
-//! The native half of the Python package. python/policyspace gives it its public face.
+//! The native half of the Python package. python/policyspace wraps it in the public API.
 
 mod audit;
 mod callbacks;
@@ -12,7 +12,6 @@ mod options;
 mod policy;
 mod probe;
 
-use std::panic;
 use std::path::PathBuf;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
@@ -165,7 +164,7 @@ fn identify(
     }
     let raised = Raised::default();
     let encoders = encoders
-        .map(|own| HeldEncoders::new(own, &raised))
+        .map(|encoders| HeldEncoders::new(encoders, &raised))
         .transpose()?;
     let source = observations::source(paths.clone(), held)?;
     let outcome = interruptible(python, move |monitor| {
@@ -187,21 +186,10 @@ fn identify(
     raised.or(python, outcome)
 }
 
-/// A decoder's panic on a damaged file becomes an ordinary error, and so needs no report of its
-/// own.
-/// The extension has its own Rust runtime, so no other module sees this hook.
-fn silence_decoders() {
-    let usual = panic::take_hook();
-    panic::set_hook(Box::new(move |report| {
-        if !policyspace::is_decoding() {
-            usual(report);
-        }
-    }));
-}
-
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
-    silence_decoders();
+    // The extension has its own Rust runtime, so no other module sees this panic hook.
+    policyspace::cli::silence_decoder_panics();
     module.add_class::<cluster::WorkerState>()?;
     module.add_function(wrap_pyfunction!(host::psi, module)?)?;
     module.add_class::<observations::Observations>()?;

@@ -61,8 +61,8 @@ impl Images {
             images.insert(handle, self.0.read(*handle as f64).map_err(exception)?);
         }
         let Image { dtype, axes, .. } = &images[&handles[0]];
-        let is_odd = |own: &&Image| {
-            (&own.dtype, &own.axes) != (dtype, axes) && own.axes.len().max(axes.len()) > 1
+        let is_odd = |image: &&Image| {
+            (&image.dtype, &image.axes) != (dtype, axes) && image.axes.len().max(axes.len()) > 1
         };
         if let Some(odd) = images.values().find(is_odd) {
             let [one, other] = [(dtype, axes), (&odd.dtype, &odd.axes)]
@@ -71,11 +71,11 @@ impl Images {
                 "the images of {name} differ: {one} and {other}"
             )));
         }
-        let lengths = Vec::from_iter(handles.iter().map(|own| images[own].bytes.len()));
+        let lengths = Vec::from_iter(handles.iter().map(|handle| images[handle].bytes.len()));
         let bytes = PyByteArray::new_with(python, lengths.iter().sum(), |mut out| {
             Ok(handles
                 .iter()
-                .try_for_each(|own| out.write_all(&images[own].bytes))?)
+                .try_for_each(|handle| out.write_all(&images[handle].bytes))?)
         })?;
         Ok((bytes, lengths, dtype.clone(), axes.clone()))
     }

@@ -56,7 +56,7 @@ impl Fitted {
         self.0.actions().to_vec()
     }
 
-    /// The bytes of doubles, row after row.
+    /// Returns the predictions as the bytes of doubles, row after row.
     fn predict<'py>(
         &self,
         python: Python<'py>,

@@ -1,10 +1,10 @@
-//! `psi audit`
+//! `psi audit` finds what an ONNX policy reads, by querying it.
 
 use std::path::PathBuf;
 
 use super::host::Host;
-use super::output::Output;
-use crate::data::{LogSource, Written, check_destinations};
+use super::output::{Output, check_report_files};
+use crate::data::LogSource;
 use crate::engine::audit;
 use crate::options::AuditSettings;
 use crate::{Engine, Monitor, ReadOptions, Result};
@@ -38,10 +38,8 @@ pub struct Audit {
 impl Audit {
     pub(super) fn run(self, engine: &Engine, host: &dyn Host, monitor: &Monitor) -> Result<Output> {
         self.settings.validate(&self.reading)?;
-        let outputs = [(&self.out, Written::Result), (&self.html, Written::Page)];
-        let outputs = outputs.map(|(path, kind)| Some((path.as_deref()?, kind)));
         let inputs = [&self.logs[..], std::slice::from_ref(&self.policy)].concat();
-        check_destinations(outputs.into_iter().flatten(), &inputs)?;
+        check_report_files(self.out.as_deref(), self.html.as_deref(), &inputs)?;
         let open = || {
             engine.open_observations(LogSource::Paths(self.logs.clone()), &self.reading, monitor)
         };

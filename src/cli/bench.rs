@@ -1,4 +1,4 @@
-//! `psi bench`
+//! `psi bench` times the backends on synthetic logs, and checks that they agree.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,7 +17,7 @@ use crate::{
     Device, Error, Log, Monitor, Policy, Report, Result, Rule, Search, Settings, pipeline,
 };
 
-/// Enough to compile every kernel that a workload uses.
+/// These rows are enough to compile every kernel that a workload uses.
 const WARM_UP_ROWS: usize = 20_000;
 
 #[derive(clap::Args)]
@@ -69,7 +69,7 @@ enum Workload {
 
 impl Workload {
     fn job(self, size: Size) -> (Synthetic, Settings) {
-        // Rows, features and actions at each size.
+        // Each size gives the rows, the features and the actions.
         let (policy, sizes) = match self {
             Self::SimplifiedBoltzmann => (
                 Policy::Boltzmann,
@@ -109,14 +109,14 @@ struct Timing {
     /// Rows × subsets visited, over all passes. An exhaustive Gaussian search visits subsets, not
     /// rows.
     row_subsets_per_second: f64,
-    /// Over the time spent in kernels.
+    /// This counts only the time spent in kernels.
     gflops: f64,
     by_kernel: serde_json::Map<String, serde_json::Value>,
     reading: f64,
     upload: f64,
     kernels: f64,
     host: f64,
-    /// Bytes that went to the device, over those of the log in single precision.
+    /// The bytes sent to the device, as a multiple of the log's size in single precision.
     copied: f64,
     agrees: bool,
 }
@@ -160,17 +160,12 @@ impl Bench {
         let cpu = cpu_description();
         let text = format!("CPU  {cpu}\nGPU  {gpu_name}\n\n{}", table(&timings));
         let json = json!({"cpu": cpu, "gpu": adapter, "tuning": tuning, "runs": timings});
-        let disagreement = |Timing {
-                                backend, workload, ..
-                            }: &Timing| {
+        let failure = timings.iter().find(|timing| !timing.agrees).map(|timing| {
             Error::Device(format!(
-                "the {backend} gave a different answer on {workload}"
+                "the {} gave a different answer on {}",
+                timing.backend, timing.workload
             ))
-        };
-        let failure = timings
-            .iter()
-            .find(|timing| !timing.agrees)
-            .map(disagreement);
+        });
         Ok(Output {
             failure,
             ..Output::new(text, json)
@@ -184,7 +179,7 @@ struct Trial {
     agent: Synthetic,
     settings: Settings,
     log: Log,
-    /// The first backend's report.
+    /// Later backends are compared with the first one's report.
     reference: Option<Report>,
 }
 
@@ -270,7 +265,8 @@ impl Trial {
         agent.rows * (agent.features + action_columns) * size_of::<f32>()
     }
 
-    /// With the truth, and with the first backend. Each may be off by the tolerance.
+    /// Checks a report against the truth, and against the first backend's. Each backend's
+    /// statistics may be off by the tolerance.
     fn agrees(&mut self, report: &Report) -> bool {
         let used = self.agent.true_features();
         let truth: Vec<String> = used.iter().map(|index| format!("x[{index}]")).collect();
@@ -279,8 +275,8 @@ impl Trial {
             .units
             .iter()
             .zip(&reference.units)
-            .all(|(own, other)| {
-                (own.statistic - other.statistic).abs() <= 2.0 * tolerance(other.statistic)
+            .all(|(unit, expected)| {
+                (unit.statistic - expected.statistic).abs() <= 2.0 * tolerance(expected.statistic)
             });
         are_close && report.identified == [truth]
     }

@@ -1,4 +1,4 @@
-//! `psi devices`
+//! `psi devices` lists the GPU adapters with their measured speeds.
 
 use serde_json::json;
 
@@ -7,8 +7,8 @@ use crate::Result;
 use crate::compute::{Gpu, Rates, Speeds, Work, cpu_description};
 use crate::report::Table;
 
-/// A job so large that opening a device does not count.
-const VAST: f64 = 1e15;
+/// With this many operations, the time to open a device does not count.
+const HUGE_JOB: f64 = 1e15;
 
 #[derive(clap::Args)]
 pub(super) struct Devices {
@@ -20,18 +20,18 @@ pub(super) struct Devices {
 impl Devices {
     pub(super) fn run(self) -> Result<Output> {
         let (adapters, outcomes): (Vec<_>, Vec<_>) = Gpu::list(self.measure).into_iter().unzip();
-        // One that fails leaves the others to be shown.
-        let rates = Vec::from_iter(outcomes.iter().map(|own| *own.as_ref().ok()?));
+        // An adapter that fails does not hide the others.
+        let rates = Vec::from_iter(outcomes.iter().map(|outcome| *outcome.as_ref().ok()?));
         let best = rates.first().copied().flatten();
         let mut table = Table::new(["position", "device", "kind", "API", ">passes", ">training"]);
         let mut row = |names: [String; 4], speeds: Option<Speeds>| {
-            let each = speeds
+            let cells = speeds
                 .into_iter()
-                .flat_map(|own| [own.passes, own.training]);
+                .flat_map(|speeds| [speeds.passes, speeds.training]);
             table.row(
                 names
                     .into_iter()
-                    .chain(each.map(|own| format!("{:.1} Gflop/s", own / 1e9))),
+                    .chain(cells.map(|flops| format!("{:.1} Gflop/s", flops / 1e9))),
             );
         };
         row(
@@ -43,48 +43,57 @@ impl Devices {
             ],
             best.as_ref().map(Rates::cpu),
         );
-        for (position, (own, rates)) in adapters.iter().zip(&rates).enumerate() {
+        for (position, (adapter, rates)) in adapters.iter().zip(&rates).enumerate() {
             row(
                 [
                     position.to_string(),
-                    own.name.clone(),
-                    own.kind.into(),
-                    own.api.clone(),
+                    adapter.name.clone(),
+                    adapter.kind.into(),
+                    adapter.api.clone(),
                 ],
-                rates.map(|own| own.gpu),
+                rates.map(|rates| rates.gpu),
             );
         }
-        let pays =
-            best.map(|own| [Work::Passes, Work::Training].map(|work| own.gpu_pays(work, VAST)));
+        let pays = best
+            .map(|rates| [Work::Passes, Work::Training].map(|work| rates.gpu_pays(work, HUGE_JOB)));
         let choice = match (adapters.first(), pays) {
             (None, _) => {
                 "the CPU. No GPU adapter was found; a GPU needs its Vulkan, Metal or DX12 driver"
                     .into()
             }
-            (Some(own), _) if !own.hardware => {
+            (Some(adapter), _) if !adapter.hardware => {
                 format!(
                     "the CPU, as there is no hardware GPU. --backend gpu takes {}",
-                    own.name
+                    adapter.name
                 )
             }
-            (Some(own), None) => format!(
+            (Some(adapter), None) => format!(
                 "whichever is faster. It times {} before the first large job, and psi devices --measure does so now",
-                own.name
+                adapter.name
             ),
-            (Some(own), Some(pays)) => match pays {
-                [true, true] => format!("{} for large jobs, and the CPU for small ones", own.name),
+            (Some(adapter), Some(pays)) => match pays {
+                [true, true] => format!(
+                    "{} for large jobs, and the CPU for small ones",
+                    adapter.name
+                ),
                 [true, false] => {
-                    format!("{} for large linear policies, and else the CPU", own.name)
+                    format!(
+                        "{} for large linear policies, and else the CPU",
+                        adapter.name
+                    )
                 }
                 [false, true] => {
-                    format!("{} for many networks at once, and else the CPU", own.name)
+                    format!(
+                        "{} for many networks at once, and else the CPU",
+                        adapter.name
+                    )
                 }
-                [false, false] => format!("the CPU, which is faster than {}", own.name),
+                [false, false] => format!("the CPU, which is faster than {}", adapter.name),
             },
         };
         let taken = adapters
             .first()
-            .filter(|own| own.hardware && pays != Some([false; 2]));
+            .filter(|adapter| adapter.hardware && pays != Some([false; 2]));
         let json = json!({
             "cpu": cpu_description(),
             "adapters": adapters,

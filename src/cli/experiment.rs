@@ -1,4 +1,4 @@
-//! `psi experiment`
+//! `psi experiment` reruns one of the paper's studies.
 
 use std::path::PathBuf;
 

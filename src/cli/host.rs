@@ -1,4 +1,4 @@
-//! What only the Python package can give the program.
+//! The services that need Python: a Dask cluster, and a policy to audit.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,10 +11,10 @@ use crate::{Result, Workers};
 
 /// The process that the program runs in.
 pub trait Host: Sync {
-    /// The workers of the cluster at an address.
+    /// Connects to the cluster's scheduler at an address.
     fn connect(&self, address: &str) -> Result<Arc<dyn Workers>>;
 
-    /// The policy in a file, beside the log that `open` gives.
+    /// Loads the policy in a file, and pairs it with the log that `open` gives.
     fn subject(
         &self,
         policy: &Path,
@@ -23,10 +23,10 @@ pub trait Host: Sync {
     ) -> Result<Box<dyn Subject>>;
 }
 
-/// The program that cargo builds.
-pub struct Alone;
+/// The program that cargo builds has no Python, and refuses both services.
+pub struct Standalone;
 
-impl Host for Alone {
+impl Host for Standalone {
     fn connect(&self, _: &str) -> Result<Arc<dyn Workers>> {
         refuse!(
             Usage,

@@ -1,11 +1,11 @@
-//! `psi identify` and `psi compare`
+//! `psi identify` and `psi compare` find the units that logged agents use.
 
 use std::path::PathBuf;
 
 use super::host::Host;
-use super::output::Output;
+use super::output::{Output, check_report_files};
 use crate::base::error::refuse;
-use crate::data::{LOG, Written, check_destinations};
+use crate::data::LOG;
 use crate::{Engine, Monitor, ReadOptions, Result, Ruling, Settings};
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Identify {
 }
 
 impl Identify {
-    /// Any columns of `--by` divide each log further.
+    /// Makes each log one agent, for `psi compare`. Any columns of `--by` divide each log further.
     pub(super) fn by_log(mut self) -> Result<Self> {
         if self.logs.len() < 2 {
             refuse!(
@@ -51,9 +51,7 @@ impl Identify {
         self.settings.validate()?;
         self.settings.keep_subsets = self.out.is_some();
         self.settings.skips_policy = self.html.is_none() || self.reading.by.is_some();
-        let outputs = [(&self.out, Written::Result), (&self.html, Written::Page)];
-        let outputs = outputs.map(|(path, kind)| Some((path.as_deref()?, kind)));
-        check_destinations(outputs.into_iter().flatten(), &self.logs)?;
+        check_report_files(self.out.as_deref(), self.html.as_deref(), &self.logs)?;
         let engine = match &self.cluster {
             Some(address) => engine.clone().with_workers(host.connect(address)?),
             None => engine.clone(),

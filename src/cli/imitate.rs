@@ -1,4 +1,4 @@
-//! `psi imitate`
+//! `psi imitate` clones a logged policy, and scores the clone on held-out steps.
 
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ use crate::{Engine, Monitor, ReadOptions, Result, Settings, Warning};
 /// Options of `identify` that imitation refuses.
 const REFUSED: [&str; 2] = ["by", "forbid"];
 
-/// Keeps them out of the help.
+/// Keeps the refused options out of the help.
 pub fn hide_refused(argument: clap::Arg) -> clap::Arg {
     let refused = REFUSED.contains(&argument.get_id().as_str());
     argument.hide(refused)
@@ -88,14 +88,14 @@ impl Imitate {
             method: Method::Ml,
             ..asked
         };
-        let (own, rows) = score(asked, &kept)?;
+        let (cloned, rows) = score(asked, &kept)?;
         let (unrestricted, _) = score(plain, &imitator.units(None))?;
         let (blind, _) = score(plain, &imitator.units(Some(&[])))?;
         let (policy, converged) = imitator.fit(asked, &kept, FitTo::WholeLog)?;
         policy.save_apart_from(&self.out, &self.logs)?;
 
         let mut table = Table::new(["policy", ">held-out log-likelihood per step"]);
-        table.row([spelling(&self.method), format!("{own:.4}")]);
+        table.row([spelling(&self.method), format!("{cloned:.4}")]);
         table.row([
             "all features, no penalty".into(),
             format!("{unrestricted:.4}"),
@@ -120,10 +120,10 @@ impl Imitate {
         }
         let json = json!({
             "method": self.method,
-        "policy": policy.family(),
+            "policy": policy.family(),
             "units": units,
             "held_out_rows": rows,
-            "held_out_log_likelihood": own,
+            "held_out_log_likelihood": cloned,
             "unrestricted_log_likelihood": unrestricted,
             "blind_log_likelihood": blind,
             "warnings": warnings,

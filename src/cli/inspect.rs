@@ -1,4 +1,4 @@
-//! `psi inspect`
+//! `psi inspect` shows what would be read from a log, and what is left out.
 
 use std::path::PathBuf;
 
@@ -47,11 +47,12 @@ fn facts(log: &Log) -> Table {
     let episodes = log.episodes().map(|episodes| episodes.to_string());
     let policy = format!("{}, unless --policy says otherwise", default_name(log));
     let mut facts = Table::new(["", ""]);
-    facts.row(["Log".into(), LogSummary::new(log).title()]);
+    let summary = LogSummary::new(log);
+    facts.row(["Log".into(), summary.title()]);
     facts.row(["Steps".into(), log.rows().to_string()]);
     facts.row(["Episodes".into(), episodes.unwrap_or("none marked".into())]);
     facts.row(["Policy".into(), policy]);
-    for phrase in LogSummary::new(log).beside {
+    for phrase in summary.beside {
         facts.row(["Also".into(), phrase]);
     }
     if let Some(bounds) = &log.declared_bounds {

@@ -99,13 +99,14 @@ fn completions(shell: clap_complete::Shell) -> Output {
     Output::new(&script, serde_json::json!({"script": script}))
 }
 
-/// The program that cargo builds, which has no Python.
+/// Runs the program that cargo builds, which has no Python.
 pub fn main() -> ExitCode {
     silence_mesa();
-    ExitCode::from(run(std::env::args_os().collect(), &host::Alone))
+    ExitCode::from(run(std::env::args_os().collect(), &host::Standalone))
 }
 
-/// Gives 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid` adds 3 and 4.
+/// Returns the exit code: 0 for an answer, 1 for a failed run and 2 for wrong usage. `--forbid`
+/// adds 3 and 4.
 pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
     let Arguments {
         command,
@@ -143,7 +144,7 @@ fn silence_mesa() {
 }
 
 /// A decoder's panic on a damaged file becomes an error, and that is all the user should see.
-fn silence_decoder_panics() {
+pub fn silence_decoder_panics() {
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |report| {
         if !crate::is_decoding() {

@@ -1,11 +1,12 @@
-//! What a command has to say, and how it is printed.
+//! A command's result, and how it is printed as text or JSON.
 
 use std::io::{ErrorKind, Write, stderr, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::base::words::{is_steering, printable};
+use crate::data::{Written, check_destinations};
 use crate::report::SCHEMA;
 use crate::{Error, Report, Result, Warning};
 
@@ -15,7 +16,7 @@ pub struct Output {
     pub warnings: Vec<Warning>,
     /// The output is still printed, and then the run fails.
     pub failure: Option<Error>,
-    /// What the program exits with otherwise.
+    /// The exit code, if there is no failure.
     pub code: u8,
 }
 
@@ -34,7 +35,7 @@ impl Output {
         }
     }
 
-    /// Also writes it to the files that were asked for.
+    /// Also writes the report to the files that were asked for.
     pub fn of_report(report: &Report, out: Option<PathBuf>, html: Option<PathBuf>) -> Result<Self> {
         out.map(|path| report.write_hdf5(path)).transpose()?;
         html.map(|path| report.write_html(path)).transpose()?;
@@ -67,7 +68,19 @@ impl Output {
     }
 }
 
-/// JSON only has to escape the first 32 control characters. A reader gets the same text either way.
+/// Checks `--out` and `--html` before the run, so that a long one never ends on a bad path.
+pub fn check_report_files(
+    out: Option<&Path>,
+    html: Option<&Path>,
+    inputs: &[PathBuf],
+) -> Result<()> {
+    let outputs =
+        [(out, Written::Result), (html, Written::Page)].map(|(path, kind)| Some((path?, kind)));
+    check_destinations(outputs.into_iter().flatten(), inputs)
+}
+
+/// Escapes the characters that could control a terminal. JSON itself only requires that of the first
+/// 32, and a parser gets the same text either way.
 fn escaped(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
@@ -79,7 +92,7 @@ fn escaped(json: &str) -> String {
     escaped
 }
 
-/// To standard error, which has nowhere to report a failure of its own.
+/// Prints a line to standard error. A failure to do so has nowhere to be reported.
 pub fn note(line: &str) {
     writeln!(stderr(), "{}", printable(line)).ok();
 }

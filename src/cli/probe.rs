@@ -1,4 +1,4 @@
-//! `psi probe`
+//! `psi probe` identifies a simulated agent while reconfiguring its environment.
 
 use super::output::Output;
 use super::scenario::{Scenario, check_episodes, with_domain};

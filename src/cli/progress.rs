@@ -8,11 +8,11 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar};
 
 use crate::{Monitor, Progress};
 
-/// Quick runs stay silent.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A run that is quicker than this shows no progress.
+const DELAY: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(100);
 
-/// Ctrl-C then cancels the work.
+/// Runs the work with its progress shown, and lets Ctrl-C cancel it.
 pub fn watch<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     let monitor = Monitor::default();
     super::signals::handle(monitor.clone());
@@ -27,18 +27,18 @@ pub fn show<T>(watched: &Monitor, work: impl FnOnce() -> T) -> T {
             let start = Instant::now();
             let spinner = ProgressBar::new_spinner();
             // A file or pipe gets a line now and then, ever less often.
-            let mut next_line = 3 * PATIENCE;
+            let mut next_line = 3 * DELAY;
             let mut stage = Stage::default();
             while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                 let elapsed = start.elapsed();
                 let progress = watched.progress();
                 let left = stage.time_left(&progress, elapsed);
-                if std::io::stderr().is_terminal() && elapsed > PATIENCE {
+                if std::io::stderr().is_terminal() && elapsed > DELAY {
                     spinner.set_message(describe(&progress, elapsed, left));
                     spinner.tick();
                 } else if elapsed > next_line {
                     super::output::note(&describe(&progress, elapsed, left));
-                    next_line += (elapsed / 2).clamp(5 * PATIENCE, 60 * PATIENCE);
+                    next_line += (elapsed / 2).clamp(5 * DELAY, 60 * DELAY);
                 }
             }
             spinner.finish_and_clear();
@@ -58,7 +58,7 @@ struct Stage {
 }
 
 impl Stage {
-    /// At the pace so far, once there is one.
+    /// Extrapolates from the stage's pace so far, once it has been watched for long enough.
     fn time_left(&mut self, progress: &Progress, elapsed: Duration) -> Option<Duration> {
         if progress.stage != self.name || progress.done < self.done {
             *self = Self {
@@ -70,7 +70,7 @@ impl Stage {
         let watched = elapsed - self.began;
         let seen = progress.done - self.done;
         let left = progress.total?.saturating_sub(progress.done);
-        (watched >= PATIENCE && seen > 0).then(|| watched.mul_f64(left as f64 / seen as f64))
+        (watched >= DELAY && seen > 0).then(|| watched.mul_f64(left as f64 / seen as f64))
     }
 }
 

@@ -49,7 +49,7 @@ macro_rules! with_domain {
 pub(super) use with_domain;
 
 impl Scenario {
-    /// What the agent sees, and ω.
+    /// Returns the features that the agent sees, and ω.
     pub fn resolve(
         &self,
         domain: &impl Domain,
@@ -84,7 +84,7 @@ fn position(typed: &str, names: &[String]) -> Result<usize> {
     Ok(index)
 }
 
-/// Simulated episodes are held in memory.
+/// The episodes are limited because they are all held in memory.
 pub fn check_episodes(episodes: usize) -> Result<()> {
     const MOST: usize = 100_000;
     if !(1..=MOST).contains(&episodes) {

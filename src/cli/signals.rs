@@ -3,7 +3,7 @@
 use crate::Monitor;
 use crate::base::temporary::remove_all_then;
 
-/// As a shell reports a process that Ctrl-C ended.
+/// A shell reports this code for a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
 
 /// If a handler cannot be installed, its signal still ends the process.

@@ -1,4 +1,4 @@
-//! `psi simulate`
+//! `psi simulate` trains an agent that sees some of the features, and logs it.
 
 use std::path::PathBuf;
 
@@ -43,8 +43,8 @@ impl Simulate {
         destination.write(|draft| write_log(draft, domain, &episodes, &omega, &visible))?;
 
         let rows = episodes.iter().map(Episode::steps).sum();
-        let earnings = |episode: &Episode| episode.discounted_return(domain.discount());
-        let earned = episodes.iter().map(earnings).sum::<f64>() / self.episodes as f64;
+        let discounted = |episode: &Episode| episode.discounted_return(domain.discount());
+        let earned = episodes.iter().map(discounted).sum::<f64>() / self.episodes as f64;
         let names = domain.features();
         let sees = list(visible.iter().map(|&feature| &names[feature]));
         let text = format!(

@@ -1,4 +1,4 @@
-//! `psi synth`
+//! `psi synth` writes a synthetic log with a known answer.
 
 use std::path::PathBuf;
 

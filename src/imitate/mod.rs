@@ -1,4 +1,5 @@
-//! Clones a logged policy: by maximum likelihood within some of the features, or under a penalty.
+//! Behaviour cloning: fits a logged policy by maximum likelihood on some of the features, or under
+//! a penalty.
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub struct Imitator<'a> {
     settings: Settings,
     data: Dataset<'a>,
     family: Box<dyn Family>,
-    /// If the policy is a plain linear one.
+    /// Only a plain linear policy has this, and so only that can take a penalty.
     imitation: Option<Box<dyn Imitation>>,
     training: Selection,
     held_out: Selection,
@@ -81,7 +82,7 @@ impl<'a> Imitator<'a> {
         self.family.name()
     }
 
-    /// Whether the actions plainly follow what its family cannot, where the settings allow another.
+    /// Says whether the checks reject the linear family, and the settings allow a network instead.
     pub fn needs_network(&self) -> Result<bool> {
         let executor = &self.data.executor;
         let plan = Plan::new(executor.log, &self.settings, executor.backend.clone(), 1);
@@ -119,7 +120,7 @@ impl<'a> Imitator<'a> {
         Ok(())
     }
 
-    /// The named units, or all.
+    /// Returns the named units, or all of them if no names are given.
     pub fn units(&self, names: Option<&[String]>) -> Subset {
         let units = &self.data.hypotheses.units;
         let mut kept = units.all();
@@ -129,7 +130,7 @@ impl<'a> Imitator<'a> {
         kept
     }
 
-    /// Of a plain linear policy.
+    /// Fits the weights of a plain linear policy.
     pub fn weights(
         &self,
         regulariser: Regulariser,
@@ -153,7 +154,7 @@ impl<'a> Imitator<'a> {
         )
     }
 
-    /// Also says whether the fit converged.
+    /// Returns the policy, and whether its fit converged.
     pub fn fit(
         &self,
         regulariser: Regulariser,
@@ -177,7 +178,7 @@ impl<'a> Imitator<'a> {
         Ok((FittedPolicy(Arc::new(model)), converged))
     }
 
-    /// Mean log-likelihood per step of the held-out fifth, and its number of steps.
+    /// Returns the mean log-likelihood per step of the held-out fifth, and its number of steps.
     pub fn held_out(&self, policy: &FittedPolicy) -> Result<(f64, usize)> {
         let scoring = Scoring::new(policy.0.clone(), &self.data);
         let [total, steps] =

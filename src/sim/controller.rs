@@ -66,8 +66,8 @@ fn add_outer(inputs: &[f64], slopes: &[f64], score: &mut [f64]) {
     }
 }
 
-/// eˣ as the 256th power of a short series, which stays in one register where four calls to `exp`
-/// cannot.
+/// Takes eˣ as the 256th power of a short Taylor series, which stays in one SIMD register where
+/// four calls to `exp` cannot.
 #[inline(always)]
 fn softmax_of_four(scores: [f64; 4]) -> [f64; 4] {
     const SQUARINGS: u32 = 8;
@@ -121,7 +121,7 @@ impl Controller {
         }
     }
 
-    /// Each action's probability, or the mean action.
+    /// Returns each action's probability, or the mean action.
     #[inline(always)]
     pub fn predict(&mut self, features: &[f64]) -> &[f64] {
         self.inputs

@@ -10,8 +10,8 @@ use crate::base::adam::Adam;
 use crate::base::error::refuse;
 use crate::base::random::stream;
 
-/// Scores are padded, so that their sums go this many at a time.
-const TOGETHER: usize = 4;
+/// Scores are padded to a multiple of this, so that their sums are vectorised.
+const LANES: usize = 4;
 /// Keeps the baseline finite for a weight whose score has always been zero.
 const TINY: f64 = 1e-300;
 
@@ -32,7 +32,7 @@ pub struct Learning {
 }
 
 impl Learning {
-    /// For a linear policy with a constant, starting from zero.
+    /// Returns the schedule of a linear policy with a constant, which starts from zero.
     pub fn new(steps: usize, episodes: usize, rate: f64) -> Self {
         Self {
             steps,
@@ -85,7 +85,8 @@ impl<'a, E: Environment> Learner<'a, E> {
         })
     }
 
-    /// Plays one episode, showing `visit` each step's number, features, action and reward.
+    /// Plays one episode, showing `visit` each step's number, features, action and reward. Returns
+    /// whether it ended before the horizon.
     #[inline(always)]
     fn play(
         &self,
@@ -109,21 +110,22 @@ impl<'a, E: Environment> Learner<'a, E> {
         false
     }
 
-    /// Σₜ γᵗ·E[cₜ(rₜ − bₜ)], where cₜ sums the scores up to step t, and bₜ = E[cₜ²rₜ]/E[cₜ²] for
-    /// each weight. An episode that has ended keeps its c and earns 0; dropping it would bias the
-    /// baseline.
+    /// Estimates the policy gradient Σₜ γᵗ·E[cₜ(rₜ − bₜ)], where cₜ sums the scores up to step t,
+    /// and bₜ = E[cₜ²rₜ]/E[cₜ²] is each weight's variance-minimising baseline. An episode that has
+    /// ended keeps its c and earns 0; dropping it would bias the baseline.
     #[inline(always)]
     fn gradient(&self, omega: &[f64], episodes: usize, random: &mut Random) -> Vec<f64> {
         let mut controller = self.controller.clone();
         let horizon = self.environment.horizon();
-        let count = controller.weights.len().next_multiple_of(TOGETHER);
-        // By step: Σc and Σc² over running episodes, Σce and Σc²e over the same, and Σc and Σc² of
-        // those that just ended. e is the reward less a usual one, and so is mostly zero.
+        let count = controller.weights.len().next_multiple_of(LANES);
+        // For each step, these hold Σc and Σc² over running episodes, Σce and Σc²e over the same,
+        // and Σc and Σc² over those that just ended. e is the reward less the first reward seen,
+        // and so is mostly zero.
         let mut running = ScoreSums::zeros((horizon + 1) * count);
         let mut rewarded = running.clone();
         let mut ended = running.clone();
         let mut score = vec![0.0; count];
-        let mut usual = None;
+        let mut first_reward = None;
         for _ in 0..episodes {
             score.fill(0.0);
             let mut length = 0;
@@ -135,7 +137,7 @@ impl<'a, E: Environment> Learner<'a, E> {
                 |controller, step, _, action, reward| {
                     controller.add_score(action, &mut score);
                     running.add(step, &score, 1.0);
-                    let excess = reward - *usual.get_or_insert(reward);
+                    let excess = reward - *first_reward.get_or_insert(reward);
                     if excess != 0.0 {
                         rewarded.add(step, &score, excess);
                     }
@@ -144,7 +146,7 @@ impl<'a, E: Environment> Learner<'a, E> {
             );
             ended.add(length, &score, 1.0);
         }
-        let usual = usual.unwrap_or(0.0);
+        let first_reward = first_reward.unwrap_or(0.0);
         let slope = |weight: usize| {
             let mut slope = 0.0;
             let mut discount = 1.0;
@@ -154,8 +156,8 @@ impl<'a, E: Environment> Learner<'a, E> {
             for at in (0..horizon).map(|step| step * count + weight) {
                 over += ended.plain[at];
                 over_squared += ended.squared[at];
-                let earned = rewarded.plain[at] + usual * running.plain[at];
-                let earned_squared = rewarded.squared[at] + usual * running.squared[at];
+                let earned = rewarded.plain[at] + first_reward * running.plain[at];
+                let earned_squared = rewarded.squared[at] + first_reward * running.squared[at];
                 let baseline = earned_squared / (running.squared[at] + over_squared).max(TINY);
                 slope += discount * (earned - baseline * (running.plain[at] + over));
                 discount *= self.environment.discount();
@@ -184,9 +186,9 @@ impl ScoreSums {
     #[inline(always)]
     fn add(&mut self, step: usize, score: &[f64], weight: f64) {
         let at = step * score.len()..(step + 1) * score.len();
-        let (plain, _) = self.plain[at.clone()].as_chunks_mut::<TOGETHER>();
-        let (squared, _) = self.squared[at].as_chunks_mut::<TOGETHER>();
-        let (score, _) = score.as_chunks::<TOGETHER>();
+        let (plain, _) = self.plain[at.clone()].as_chunks_mut::<LANES>();
+        let (squared, _) = self.squared[at].as_chunks_mut::<LANES>();
+        let (score, _) = score.as_chunks::<LANES>();
         for ((plain, squared), score) in plain.iter_mut().zip(squared).zip(score) {
             let weighted = score.map(|score| weight * score);
             *plain = std::array::from_fn(|i| plain[i] + weighted[i]);
@@ -238,6 +240,48 @@ impl<E: Environment> Agent for Learner<'_, E> {
             .into_par_iter()
             .map_with(self.controller.clone(), play)
             .collect())
+    }
+}
+
+/// A learner that never repeats a training, for studies whose cases begin alike.
+pub struct CachedLearner<'a, E> {
+    learner: Learner<'a, E>,
+    trainings: Vec<Training>,
+}
+
+struct Training {
+    seed: u64,
+    omega: Vec<f64>,
+    outcome: Controller,
+}
+
+impl<'a, E> CachedLearner<'a, E> {
+    pub fn new(learner: Learner<'a, E>) -> Self {
+        Self {
+            learner,
+            trainings: Vec::new(),
+        }
+    }
+}
+
+impl<E: Environment> Agent for CachedLearner<'_, E> {
+    fn retrain(&mut self, omega: &[f64], seed: u64) -> Result<()> {
+        let is_same = |training: &&Training| training.seed == seed && training.omega == omega;
+        if let Some(training) = self.trainings.iter().find(is_same) {
+            self.learner.controller = training.outcome.clone();
+            return Ok(());
+        }
+        self.learner.retrain(omega, seed)?;
+        self.trainings.push(Training {
+            seed,
+            omega: omega.to_vec(),
+            outcome: self.learner.controller.clone(),
+        });
+        Ok(())
+    }
+
+    fn observe(&mut self, omega: &[f64], episodes: usize, seed: u64) -> Result<Vec<Episode>> {
+        self.learner.observe(omega, episodes, seed)
     }
 }
 

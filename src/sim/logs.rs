@@ -1,9 +1,8 @@
-//! The logs that episodes make, in memory and on disk.
+//! Turns episodes into a log, in memory or as an HDF5 file.
 
 use std::path::Path;
 
-use super::environment::{Actions, Configurable};
-use super::episode::Episode;
+use super::environment::{Actions, Configurable, Episode};
 use crate::base::error::refuse;
 use crate::data::Written;
 use crate::data::hdf5::Writer;
@@ -88,8 +87,8 @@ pub fn write_log(
     let taken = joined(episodes, |episode| &episode.actions);
     match actions {
         Actions::Discrete(_) => {
-            let choices: Vec<i64> = taken.iter().map(|&action| action as i64).collect();
-            writer.array("actions", &[rows], &choices)?;
+            let discrete: Vec<i64> = taken.iter().map(|&action| action as i64).collect();
+            writer.array("actions", &[rows], &discrete)?;
         }
         Actions::Continuous(..) => writer.array("actions", &[rows, actions.width()], &taken)?,
     }

@@ -21,17 +21,13 @@
 mod controller;
 pub(crate) mod domains;
 mod environment;
-mod episode;
 mod learner;
 mod logs;
 mod probe;
-mod remembering;
-mod strategies;
 
 pub use domains::{Car, ContinuousGridworld, Gridworld, Minigolf};
-pub use environment::{Actions, Agent, Configurable, Environment, Knob, Random};
-pub use episode::Episode;
+pub use environment::{Actions, Agent, Configurable, Environment, Episode, Knob, Random};
+pub(crate) use learner::CachedLearner;
 pub use learner::{Learner, Learning};
 pub(crate) use logs::{log_of, write_log};
 pub use probe::{Probe, ProbeSettings, Round, Strategy, probe};
-pub(crate) use remembering::Remembering;

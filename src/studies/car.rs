@@ -1,9 +1,9 @@
-//! The two rules on a neural agent that drives a car.
+//! Compares the simplified and combinatorial rules on a neural agent that drives a car.
 
 use serde_json::json;
 
-use super::estimate::Estimate;
-use super::{Plot, Runs, Study};
+use super::results::{Plot, Study};
+use super::runs::{Estimate, Runs};
 use crate::options::spelling;
 use crate::report::Table;
 use crate::sim::domains::Domain;
@@ -14,9 +14,9 @@ const RULES: [Rule; 2] = [Rule::Simplified, Rule::Combinatorial];
 
 /// How one rule did on one driver.
 struct RuleOutcome {
-    /// Some set is the true one.
+    /// Some identified set is the true one.
     is_exact: bool,
-    /// Some set holds a feature that the agent lacks.
+    /// Some identified set holds a feature that the agent lacks.
     has_false_claim: bool,
 }
 
@@ -40,9 +40,9 @@ fn drive(
     let truth: Vec<String> = visible.iter().map(|&at| names[at].clone()).collect();
     let mut agent = Learner::new(&Car, visible, Car.learning())?;
     agent.retrain(&omega, random.seed())?;
-    let shown = agent.observe(&omega, episodes, random.seed())?;
+    let logged = agent.observe(&omega, episodes, random.seed())?;
     let seed = random.seed();
-    let log = log_of(&Car, &shown)?;
+    let log = log_of(&Car, &logged)?;
     let judge = |&rule: &Rule| {
         let settings = Settings {
             rule,
@@ -59,8 +59,8 @@ fn drive(
             has_false_claim: sets.iter().flatten().any(|name| !truth.contains(name)),
         })
     };
-    let earned = Estimate::of(&shown, |episode| episode.discounted_return(Car.discount()));
-    let on_road = Estimate::of(&shown, |episode| {
+    let earned = Estimate::of(&logged, |episode| episode.discounted_return(Car.discount()));
+    let on_road = Estimate::of(&logged, |episode| {
         f64::from(episode.rewards.last() >= Some(&0.0))
     });
     Ok(DriverOutcome {

@@ -1,13 +1,14 @@
-//! How many of an agent's features each strategy misses, and how often it claims one falsely.
+//! Measures how many of an agent's features each strategy misses, and how often it claims one
+//! falsely.
 
 use serde_json::json;
 
-use super::estimate::Estimate;
-use super::{Plot, Runs, Study};
+use super::results::{Plot, Study};
+use super::runs::{Estimate, Runs};
 use crate::options::spelling;
 use crate::report::Table;
 use crate::sim::domains::Domain;
-use crate::sim::{Learner, ProbeSettings, Remembering, Strategy, probe};
+use crate::sim::{CachedLearner, Learner, ProbeSettings, Strategy, probe};
 use crate::{Result, Test};
 
 struct Errors {
@@ -31,7 +32,8 @@ pub fn configuration<D: Domain>(
         let visible = domain.visible(&mut random);
         let omega = domain.first_omega(&mut random);
         let seed = random.seed();
-        let mut agent = Remembering::new(Learner::new(domain, visible.clone(), domain.learning())?);
+        let mut agent =
+            CachedLearner::new(Learner::new(domain, visible.clone(), domain.learning())?);
         let errors = |&(episodes, strategy): &(usize, Strategy)| {
             let settings = ProbeSettings {
                 strategy,

@@ -1,9 +1,9 @@
-//! How close each way of cloning comes to a gridworld agent's true policy.
+//! Measures how close each method of cloning comes to a gridworld agent's true policy.
 
 use serde_json::json;
 
-use super::estimate::Estimate;
-use super::{Plot, Runs, Study};
+use super::results::{Plot, Study};
+use super::runs::{Estimate, Runs};
 use crate::base::linalg::{Matrix, log_sum_exp};
 use crate::families::{Cloned, Regulariser};
 use crate::imitate::{DEFAULT_STRENGTH, FitTo, Imitator};
@@ -24,7 +24,7 @@ const METHODS: [&str; 8] = [
     "true_space",
 ];
 const ACTIONS: usize = 4;
-/// Fresh episodes, over whose states a clone is compared with the truth.
+/// A clone is compared with the truth on the states of this many fresh episodes.
 const EVALUATION_EPISODES: usize = 500;
 
 /// How far a clone is from the true policy.
@@ -33,8 +33,8 @@ struct Distance {
     kl: f64,
 }
 
-/// Weights as actions × (features, constant), centred over the actions, which leaves the policy as
-/// it is.
+/// Centres weights of actions × (features, constant) over the actions. That leaves the softmax
+/// policy as it is, and makes two policies' weights comparable.
 fn centred(mut weights: Matrix) -> Matrix {
     weights
         .column_iter_mut()
@@ -46,8 +46,8 @@ fn true_weights(agent: &Learner<Gridworld>, features: usize) -> Matrix {
     let mut weights = Matrix::zeros(ACTIONS, features + 1);
     let controller = &agent.controller;
     let columns = controller.visible.iter().copied().chain([features]);
-    for (feature, own) in columns.zip(controller.weights.chunks(ACTIONS)) {
-        weights.column_mut(feature).copy_from_slice(own);
+    for (feature, by_action) in columns.zip(controller.weights.chunks(ACTIONS)) {
+        weights.column_mut(feature).copy_from_slice(by_action);
     }
     centred(weights)
 }
@@ -66,7 +66,7 @@ fn cloned_weights(clone: Option<&Cloned>, features: usize, rows: usize, seen: us
     centred(weights)
 }
 
-/// Mean KL(true ‖ clone) over the states of some episodes.
+/// Returns the mean KL(true ‖ clone) over the states of some episodes.
 fn divergence(truth: &Matrix, clone: &Matrix, episodes: &[Episode]) -> f64 {
     let states: Vec<f64> = episodes
         .iter()
@@ -101,9 +101,9 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
         let mut agent = Learner::new(&Gridworld, visible.clone(), Gridworld.learning())?;
         agent.retrain(&omega, random.seed())?;
         let truth = true_weights(&agent, names.len());
-        let shown = agent.observe(&omega, episodes, random.seed())?;
+        let logged = agent.observe(&omega, episodes, random.seed())?;
         let fresh = agent.observe(&omega, EVALUATION_EPISODES, random.seed())?;
-        let log = log_of(&Gridworld, &shown)?;
+        let log = log_of(&Gridworld, &logged)?;
         // A short log may hold a single action, or too few rows to test anything.
         let if_possible = |error: Error| {
             if matches!(error, Error::Input(_)) {
@@ -155,7 +155,7 @@ pub fn imitation(sizes: &[usize], runs: &Runs) -> Result<Study> {
                     )
                 })
                 .transpose()?;
-            let seen = shown[0].actions[0] as usize;
+            let seen = logged[0].actions[0] as usize;
             let weights = cloned_weights(clone.as_ref(), names.len(), log.rows(), seen);
             Ok(Distance {
                 parameter_error: (&weights - &truth).norm(),

@@ -1,11 +1,11 @@
-//! Choosing a putter for an agent, after finding out what it perceives.
+//! Chooses a putter for an agent, after finding out what it perceives.
 //!
-//! A1 sees the distance x and the friction f, and A2 only x.
+//! Agent A1 sees the distance x and the friction f, and agent A2 only x.
 
 use serde_json::{Map, json};
 
-use super::estimate::Estimate;
-use super::{Plot, Runs, Study};
+use super::results::{Plot, Study};
+use super::runs::{Estimate, Runs};
 use crate::report::Table;
 use crate::sim::domains::Domain;
 use crate::sim::{Agent, Configurable, Episode, Learner, Minigolf, Random, log_of};
@@ -19,7 +19,7 @@ struct PutterOutcome {
     /// Each agent's return with each putter.
     curves: [Vec<f64>; 2],
     told_apart: bool,
-    /// Positions among the putters.
+    /// These two are the positions of the chosen putters in `LENGTHS`.
     random: usize,
     identified: usize,
 }
@@ -44,8 +44,8 @@ fn curve(perceived: [bool; 2], random: &mut Random) -> Result<Vec<f64>> {
     LENGTHS.map(earned).collect()
 }
 
-/// Whether the log shows that the agent perceives x, and f. Each is a group of the features that
-/// read it.
+/// Says whether the log shows that the agent perceives x, and f. Each is tested as the group of the
+/// features that depend on it.
 fn perceives(episodes: &[Episode], monitor: &Monitor) -> Result<[bool; 2]> {
     let names = Minigolf.features();
     let quantities = ["distance", "friction"];
@@ -79,8 +79,8 @@ fn choose_putter(episodes: usize, monitor: &Monitor, mut random: Random) -> Resu
     let position = random.uniform(0.0, LENGTHS.count() as f64) as usize;
     let mut found = AGENTS;
     for perceived in &mut found {
-        let shown = trained_episodes(*perceived, length_at(position), episodes, &mut random)?;
-        *perceived = perceives(&shown, &monitor.silent())?;
+        let logged = trained_episodes(*perceived, length_at(position), episodes, &mut random)?;
+        *perceived = perceives(&logged, &monitor.silent())?;
     }
     // It then trains policies of its own in A2's identified space, to see which putter suits that.
     let identified = best(curve(found[1], &mut random)?.into_iter());

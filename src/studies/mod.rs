@@ -1,18 +1,15 @@
-//! The published experiments.
+//! Reproduces the paper's experiments.
 
 mod car;
 mod configuration;
-mod estimate;
 mod imitation;
 mod minigolf;
-mod plot;
+mod results;
 mod runs;
-mod study;
 
 pub use car::car;
 pub use configuration::configuration;
 pub use imitation::imitation;
 pub use minigolf::minigolf;
-pub use plot::Plot;
+pub use results::Plot;
 pub use runs::Runs;
-pub use study::Study;

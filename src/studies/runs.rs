@@ -1,7 +1,8 @@
-//! Runs a study's cases many times over, in parallel.
+//! Repeats a study's cases in parallel, and summarises the runs with Student's t intervals.
 
 use rand::RngExt;
 use rayon::prelude::*;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::base::random::stream;
 use crate::sim::Random;
@@ -15,7 +16,7 @@ pub struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    /// For each case, the outcome of each run. A run gets the same random numbers in every case, so
+    /// Returns the outcomes as `[case][run]`. A run gets the same random numbers in every case, so
     /// the cases are compared on the same agents.
     pub(super) fn over<C: Sync, T: Send>(
         &self,
@@ -36,5 +37,35 @@ impl Runs<'_> {
             indices.map(|index| one(case, index)).collect()
         };
         cases.par_iter().with_max_len(1).map(of_case).collect()
+    }
+}
+
+/// The upper end of a two-sided 95% interval.
+const UPPER_QUANTILE: f64 = 0.975;
+
+/// A mean over runs, and the half-width of its 95% confidence interval.
+#[derive(Debug, Clone, Copy)]
+pub struct Estimate {
+    pub mean: f64,
+    pub margin: f64,
+}
+
+impl Estimate {
+    pub fn of<T>(runs: &[T], value: impl Fn(&T) -> f64) -> Self {
+        let count = runs.len() as f64;
+        let mean = runs.iter().map(&value).sum::<f64>() / count;
+        let squares: f64 = runs.iter().map(|run| (value(run) - mean).powi(2)).sum();
+        let standard_error = (squares / (count * (count - 1.0))).sqrt();
+        // A single run has no degrees of freedom, and is given no margin.
+        let margin = StudentsT::new(0.0, 1.0, count - 1.0)
+            .map_or(0.0, |t| t.inverse_cdf(UPPER_QUANTILE) * standard_error);
+        Self { mean, margin }
+    }
+}
+
+impl std::fmt::Display for Estimate {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let digits = out.precision().unwrap_or(3);
+        write!(out, "{:.digits$} ± {:.digits$}", self.mean, self.margin)
     }
 }

@@ -1,4 +1,4 @@
-//! Driving along a bend.
+//! The car domain: driving along a curved road.
 
 use std::f64::consts::PI;
 
@@ -8,7 +8,7 @@ use crate::sim::{Actions, Configurable, Environment, Knob, Learning, Random};
 const LENGTH: f64 = 500.0;
 const HALF_WIDTH: f64 = 50.0;
 const HALF_DIAGONAL: f64 = 25.0;
-/// Between the car's axis and its diagonals.
+/// The angle between the car's axis and its diagonals.
 const CORNER: f64 = PI / 6.0;
 const TOP_SPEED: f64 = 6.0;
 /// The most that one step changes the speed, and the heading.
@@ -29,7 +29,7 @@ pub struct Car;
 pub struct Driving {
     x: f64,
     y: f64,
-    /// From the y axis toward the x axis.
+    /// The angle from the y axis toward the x axis.
     heading: f64,
     speed: f64,
     ranges: [f64; 4],
@@ -38,19 +38,19 @@ pub struct Driving {
 impl Driving {
     /// A point `reach` away at `angle` from the heading lies a·reach² + b·reach + c right of the
     /// road's centre line, x = 2ω·t(1 − t) with t = y/LENGTH.
-    fn offset(&self, bend: f64, angle: f64) -> [f64; 3] {
+    fn offset(&self, curvature: f64, angle: f64) -> [f64; 3] {
         let (across, along) = (self.heading + angle).sin_cos();
         let t = self.y / LENGTH;
         let step = along / LENGTH;
-        let a = 2.0 * bend * step * step;
-        let b = across - 2.0 * bend * (1.0 - 2.0 * t) * step;
-        let c = self.x - 2.0 * bend * t * (1.0 - t);
+        let a = 2.0 * curvature * step * step;
+        let b = across - 2.0 * curvature * (1.0 - 2.0 * t) * step;
+        let c = self.x - 2.0 * curvature * t * (1.0 - t);
         [a, b, c]
     }
 
-    fn sense(&mut self, bend: f64, random: &mut Random) {
+    fn sense(&mut self, curvature: f64, random: &mut Random) {
         self.ranges = SENSORS.map(|angle| {
-            let [a, b, c] = self.offset(bend, angle);
+            let [a, b, c] = self.offset(curvature, angle);
             // This form of the roots also serves a straight road, where a = 0.
             let crossings = [c - HALF_WIDTH, c + HALF_WIDTH].map(|c| {
                 let root = (b * b - 4.0 * a * c).sqrt();
@@ -66,8 +66,8 @@ impl Driving {
         });
     }
 
-    fn is_off_road(&self, bend: f64) -> bool {
-        let corners = [CORNER, -CORNER].map(|angle| self.offset(bend, angle));
+    fn is_off_road(&self, curvature: f64) -> bool {
+        let corners = [CORNER, -CORNER].map(|angle| self.offset(curvature, angle));
         corners.iter().any(|[a, b, c]| {
             [HALF_DIAGONAL, -HALF_DIAGONAL]
                 .iter()

@@ -1,4 +1,4 @@
-//! A square arena with a goal.
+//! The continuous gridworld: a square arena with a goal, seen through radial basis functions.
 
 use super::Domain;
 use crate::sim::environment::{preview_start, random_omega};
@@ -7,10 +7,10 @@ use crate::sim::{Actions, Configurable, Environment, Episode, Knob, Learning, Ra
 const EDGE: f64 = 2.5;
 const REACH: f64 = 0.75;
 const CENTRES: [f64; 5] = [-2.0, -1.0, 0.0, 1.0, 2.0];
-/// Features of the agent, and again of the goal: one for each pair of centres.
-const BUMPS: usize = CENTRES.len() * CENTRES.len();
-/// Among those, the bump at (0, 0), and the ones at (1, 0) and (0, 1).
-const ORIGIN: usize = BUMPS / 2;
+/// The agent and the goal each have one radial basis function for each pair of centres.
+const BASIS_SIZE: usize = CENTRES.len() * CENTRES.len();
+/// These are the indices of the function centred at (0, 0), and of those at (1, 0) and (0, 1).
+const ORIGIN: usize = BASIS_SIZE / 2;
 const ONE_ALONG: [usize; 2] = [ORIGIN + CENTRES.len(), ORIGIN + 1];
 const VARIANCES: [f64; 4] = [0.2, 0.2, 0.4, 0.4];
 
@@ -48,10 +48,10 @@ impl Configurable for ContinuousGridworld {
     }
 
     fn preview(&self, omega: &[f64], random: &mut Random) -> Option<Vec<f64>> {
-        preview_start(self, 2 * BUMPS, omega, random)
+        preview_start(self, 2 * BASIS_SIZE, omega, random)
     }
 
-    /// Of the start before any redraw.
+    /// This is the density of the start, ignoring that an invalid one is drawn again.
     fn log_density(
         &self,
         omega: &[f64],
@@ -60,10 +60,10 @@ impl Configurable for ContinuousGridworld {
         gradient: &mut [f64],
     ) -> Option<f64> {
         let features = episode.features_at(0);
-        // The bumps at 1 and at 0 along an axis have the ratio exp(2x − 1).
+        // The basis functions at 1 and at 0 along an axis have the ratio exp(2x − 1).
         let coordinate = |index: usize| {
-            let bumps = &features[index / 2 * BUMPS..];
-            let ratio = bumps[ONE_ALONG[index % 2]] / bumps[ORIGIN];
+            let basis = &features[index / 2 * BASIS_SIZE..];
+            let ratio = basis[ONE_ALONG[index % 2]] / basis[ORIGIN];
             (1.0 + ratio.ln()) / 2.0
         };
         let of_coordinate = |index: usize| {

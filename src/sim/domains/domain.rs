@@ -6,7 +6,7 @@ use crate::sim::{Environment, Learning, Random};
 pub trait Domain: Environment {
     fn learning(&self) -> Learning;
 
-    /// ω₀.
+    /// Returns the first configuration, ω₀.
     fn first_omega(&self, random: &mut Random) -> Vec<f64>;
 
     /// The features that an agent sees. By default, each with probability one half.

@@ -1,4 +1,4 @@
-//! A 5 × 5 grid with a goal.
+//! The gridworld: a 5 × 5 grid with a goal.
 
 use super::Domain;
 use crate::base::linalg::softmax;
@@ -77,9 +77,9 @@ impl Configurable for Gridworld {
         Some(density.ln())
     }
 
-    /// (S/4)² with S = Σₛ (μ₀(s)/μ(s))², so that the penalty's slope is Σₛ (μ₀/μ)²·∇ ln μ, as the
-    /// authors ran it. The Rényi divergence has ∇μ there, which lets rare starts vanish; this evens
-    /// them out.
+    /// The divergence is (S/4)² with S = Σₛ (μ₀(s)/μ(s))², so that the penalty's slope is Σₛ
+    /// (μ₀/μ)²·∇ ln μ, as the authors ran it. The Rényi divergence has ∇μ there, which lets rare
+    /// starts vanish; this evens them out.
     fn divergence(&self, from: &[f64], to: &[f64], gradient: &mut [f64]) -> Option<f64> {
         let of_coordinate = |coordinate: usize| {
             let old = probabilities(from, coordinate);

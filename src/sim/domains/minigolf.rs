@@ -1,4 +1,4 @@
-//! Putting on a green of unknown friction.
+//! The minigolf domain: putting on a green of unknown friction.
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
@@ -8,7 +8,8 @@ use crate::sim::{Actions, Configurable, Environment, Episode, Knob, Learning, Ra
 const GRAVITY: f64 = 9.81;
 const HOLE: f64 = 0.10;
 const BALL: f64 = 0.02135;
-const TREMOR: f64 = 0.01;
+/// The standard deviation of the noise in a stroke.
+const STROKE_NOISE: f64 = 0.01;
 /// The weakest and the strongest stroke.
 const LEAST_STROKE: f64 = 1e-5;
 const MOST_STROKE: f64 = 2.0;
@@ -90,21 +91,21 @@ impl Configurable for Minigolf {
         let &[distance, friction, ..] = episode.features_at(stroke) else {
             return None;
         };
-        // The tremor that gives a speed, and its derivative in ω.
-        let tremor = |speed: f64| {
-            let z = (speed / length - episode.action_at(stroke)[0]) / TREMOR;
-            let slope = -speed / (length * length * TREMOR);
+        // This gives the standardised noise that would produce a speed, and its derivative in ω.
+        let noise = |speed: f64| {
+            let z = (speed / length - episode.action_at(stroke)[0]) / STROKE_NOISE;
+            let slope = -speed / (length * length * STROKE_NOISE);
             (z, slope)
         };
         if step < episode.steps() {
             let rolled = (distance - episode.features_at(step)[0]).max(0.0);
-            let (z, slope) = tremor((drag(friction) * rolled).sqrt());
+            let (z, slope) = noise((drag(friction) * rolled).sqrt());
             gradient[0] -= z * slope + 1.0 / length;
             return Some(-0.5 * z * z - length.ln());
         }
         // The probability of a lower speed, and its derivative in ω.
         let below = |speed: f64| {
-            let (z, slope) = tremor(speed);
+            let (z, slope) = noise(speed);
             [Normal::standard().cdf(z), Normal::standard().pdf(z) * slope]
         };
         let [least, most] = holing_speeds(distance, friction).map(below);
@@ -146,7 +147,7 @@ impl Environment for Minigolf {
         action: &[f64],
         random: &mut Random,
     ) -> (f64, bool) {
-        let stroke = (action[0] + TREMOR * random.normal()).clamp(LEAST_STROKE, MOST_STROKE);
+        let stroke = (action[0] + STROKE_NOISE * random.normal()).clamp(LEAST_STROKE, MOST_STROKE);
         let speed = omega[0] * stroke;
         let [least, most] = holing_speeds(*distance, *friction);
         if speed < least {

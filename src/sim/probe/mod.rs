@@ -1,6 +1,7 @@
-//! The configure, retrain and retest loop.
+//! Runs the paper's loop: configure the environment, retrain the agent, and test again.
 
-mod evidence;
+mod coverage;
+mod gradient;
 mod outcome;
 mod prober;
 mod settings;

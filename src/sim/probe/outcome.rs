@@ -1,4 +1,4 @@
-//! What a probe found.
+//! The result of a probe, and its text.
 
 use std::fmt;
 
@@ -52,7 +52,7 @@ impl Round {
         let policy = self
             .policy
             .as_ref()
-            .map_or(String::new(), |own| format!(", {own} policy"));
+            .map_or(String::new(), |policy| format!(", {policy} policy"));
         format!(
             "Round {number}{aim}: {steps}, mean return {:.2}{policy}",
             self.mean_return

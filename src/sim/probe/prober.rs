@@ -1,19 +1,50 @@
-//! Runs a probe's rounds.
+//! Runs a probe's rounds as a group sequential test, which spends each feature's level over its
+//! looks.
 
-use super::evidence::Accumulated;
+use std::f64::consts::LN_10;
+
 use super::outcome::{Probe, Round};
 use super::settings::{ProbeSettings, Strategy};
+use super::{coverage, gradient};
+use crate::base::chi_square::ChiSquare;
 use crate::base::error::refuse;
 use crate::base::words::list;
 use crate::design::ActionKind;
 use crate::families::{NETWORK, linear_policy};
 use crate::sim::environment::{check_omega, random_omega};
-use crate::sim::strategies::{coverage, gradient};
 use crate::sim::{Actions, Agent, Configurable, Episode, Random, log_of};
-use crate::{Engine, Error, Log, Monitor, Policy, Report, Result, Settings, Test, Warning};
+use crate::{
+    Engine, Error, Log, Monitor, Policy, Report, Result, Settings, Test, UnitResult, Verdict,
+    Warning,
+};
 
-/// Retrainings that the `gradient` strategy spends on one feature.
+/// The `gradient` strategy spends at most this many retrainings on one feature.
 const ATTEMPTS: usize = 3;
+
+/// One feature's χ² statistic and degrees of freedom, summed over rounds.
+#[derive(Clone, Default)]
+struct Accumulated {
+    statistic: f64,
+    df: usize,
+    used: bool,
+}
+
+impl Accumulated {
+    /// Adds a round's λ, less the small-sample biases that one test can bear but that would add up.
+    fn add(&mut self, report: &Report, unit: &UnitResult, ln_level: f64) {
+        let is_tested = matches!(unit.verdict, Verdict::Used | Verdict::NoEvidence);
+        if is_tested {
+            // A held-out test has no df. Fisher's method gives its p two.
+            let df = unit.df.unwrap_or(2);
+            // Going through the p-value makes any test's evidence add up as λ does.
+            let statistic = ChiSquare::PLAIN.critical(df, unit.log10_p * LN_10);
+            let unbiased = (statistic.sqrt() - report.panel_margin).max(0.0).powi(2);
+            self.statistic += unbiased / report.inflation;
+            self.df += df;
+        }
+        self.used = ChiSquare::PLAIN.ln_p(self.statistic, self.df) < ln_level;
+    }
+}
 
 pub struct Prober<'a> {
     engine: &'a Engine,
@@ -25,11 +56,11 @@ pub struct Prober<'a> {
     random: Random,
     evidence: Vec<Accumulated>,
     /// Whether some round has shown that the agent is not linear.
-    has_moved_on: bool,
-    /// The logs of the rounds whose linear tests count so far, which a network would test again.
+    is_nonlinear: bool,
+    /// These logs have been tested with a linear policy. A switch to a network tests them again.
     linear_rounds: Vec<Log>,
     rounds: Vec<Round>,
-    /// Each with its round.
+    /// Each warning comes with the number of its round.
     warnings: Vec<(usize, Warning)>,
 }
 
@@ -51,7 +82,7 @@ impl<'a> Prober<'a> {
             random: Random::new(settings.seed),
             evidence: vec![Accumulated::default(); names.len()],
             names,
-            has_moved_on: false,
+            is_nonlinear: false,
             linear_rounds: Vec::new(),
             rounds: Vec::new(),
             warnings: Vec::new(),
@@ -109,7 +140,7 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// The most rounds that there can be.
+    /// Returns the most rounds that there can be.
     fn looks(&self) -> usize {
         match self.settings.strategy {
             Strategy::Fixed => 1,
@@ -132,7 +163,7 @@ impl<'a> Prober<'a> {
     }
 
     fn used(&self) -> Vec<bool> {
-        self.evidence.iter().map(|own| own.used).collect()
+        self.evidence.iter().map(|evidence| evidence.used).collect()
     }
 
     fn was_learned(&self, feature: usize) -> bool {
@@ -146,7 +177,7 @@ impl<'a> Prober<'a> {
         wanted.map(|feature| self.names[feature].clone()).collect()
     }
 
-    /// They leave out any known σ, which would hold a run to the linear family.
+    /// The settings leave out any known σ, which would hold a run to the linear family.
     fn identify_settings(&self) -> Settings {
         let ProbeSettings {
             significance,
@@ -167,7 +198,7 @@ impl<'a> Prober<'a> {
             skips_policy: true,
             ..Settings::default()
         };
-        if self.has_moved_on {
+        if self.is_nonlinear {
             settings.policy = NETWORK;
         } else if policy == Policy::Auto && test == Test::Lr {
             settings.policy = linear_policy(self.action_kind());
@@ -207,7 +238,9 @@ impl<'a> Prober<'a> {
         self.warnings
             .extend(warnings.into_iter().map(|warning| (number, warning)));
         let discount = self.environment.discount();
-        let returns = episodes.iter().map(|own| own.discounted_return(discount));
+        let returns = episodes
+            .iter()
+            .map(|episode| episode.discounted_return(discount));
         self.rounds.push(Round {
             omega: omega.to_vec(),
             target: target.map(|feature| self.names[feature].clone()),
@@ -231,10 +264,10 @@ impl<'a> Prober<'a> {
         let mut settings = self.identify_settings();
         let mut report = self.identify(&log, &settings)?;
         if report.families.len() > 1 {
-            self.move_on()?;
+            self.switch_to_network()?;
         }
-        if settings.policy == NETWORK || self.has_moved_on {
-            self.weigh(&report);
+        if settings.policy == NETWORK || self.is_nonlinear {
+            self.accumulate(&report);
             return Ok(report);
         }
         if report.has_misfit() && settings.policy == Policy::Auto {
@@ -246,7 +279,7 @@ impl<'a> Prober<'a> {
             return Ok(report);
         }
         if let Actions::Continuous(_, sigma) = self.environment.actions() {
-            // A few whole numbers would otherwise be read as choices.
+            // Continuous actions that take a few whole values would otherwise be read as discrete.
             if sigma.is_some() || log.discrete && settings.policy == Policy::Auto {
                 settings = Settings {
                     policy: linear_policy(ActionKind::Continuous),
@@ -258,7 +291,7 @@ impl<'a> Prober<'a> {
                 report = self.identify(&log, &settings)?;
             }
         }
-        self.weigh(&report);
+        self.accumulate(&report);
         if self.identify_settings().policy == Policy::Auto {
             self.linear_rounds.push(log);
         }
@@ -267,12 +300,12 @@ impl<'a> Prober<'a> {
 
     /// What linear tests have shown of a nonlinear agent may be false, so their rounds are tested
     /// again, and all later ones take a network from the start.
-    fn move_on(&mut self) -> Result<()> {
-        self.has_moved_on = true;
+    fn switch_to_network(&mut self) -> Result<()> {
+        self.is_nonlinear = true;
         self.evidence.fill(Accumulated::default());
         for log in std::mem::take(&mut self.linear_rounds) {
             match self.identify(&log, &self.identify_settings()) {
-                Ok(report) => self.weigh(&report),
+                Ok(report) => self.accumulate(&report),
                 Err(Error::Input(_)) => {}
                 Err(other) => return Err(other),
             }
@@ -284,7 +317,7 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    fn weigh(&mut self, report: &Report) {
+    fn accumulate(&mut self, report: &Report) {
         let level = self.settings.significance * self.share() / self.names.len() as f64;
         for (evidence, unit) in self.evidence.iter_mut().zip(&report.units) {
             if !evidence.used {

@@ -1,4 +1,4 @@
-//! What a caller may ask of a probe.
+//! The settings of a probe.
 
 use serde::Serialize;
 

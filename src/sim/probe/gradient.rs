@@ -26,12 +26,12 @@ pub fn next_omega(
     episodes: &[Episode],
     feature: usize,
 ) -> Result<Vec<f64>> {
-    let incentive = Incentive::new(environment, from, episodes, feature)?;
+    let objective = Objective::new(environment, from, episodes, feature)?;
     let knobs = environment.knobs();
     let mut omega = from.to_vec();
     let mut adam = Adam::new(from.len(), RATE);
     for _ in 0..STEPS {
-        let (_, slope) = incentive.at(&omega);
+        let (_, slope) = objective.at(&omega);
         if !slope.iter().all(|slope| slope.is_finite()) {
             break;
         }
@@ -42,7 +42,7 @@ pub fn next_omega(
 }
 
 /// What the agent would gain from the feature under ω, less the penalty for moving there.
-struct Incentive<'a> {
+struct Objective<'a> {
     environment: &'a dyn Configurable,
     from: &'a [f64],
     episodes: &'a [Episode],
@@ -114,7 +114,7 @@ fn draws(
     Ok(draws)
 }
 
-/// ζ.
+/// Returns ζ.
 fn penalty(environment: &dyn Configurable, episodes: &[Episode]) -> f64 {
     let outputs = environment.actions().outputs();
     let along = |feature: usize| {
@@ -130,7 +130,7 @@ fn penalty(environment: &dyn Configurable, episodes: &[Episode]) -> f64 {
     largest * PENALTY_RADICAND.sqrt() / PENALTY_DIVISOR
 }
 
-impl<'a> Incentive<'a> {
+impl<'a> Objective<'a> {
     fn new(
         environment: &'a dyn Configurable,
         from: &'a [f64],
@@ -150,7 +150,7 @@ impl<'a> Incentive<'a> {
         })
     }
 
-    /// Its value and its derivative.
+    /// Returns the objective at ω, and its gradient.
     fn at(&self, omega: &[f64]) -> (f64, Vector) {
         let count = self.episodes.len().max(1) as f64;
         let knobs = omega.len();
@@ -211,15 +211,15 @@ mod tests {
         .unwrap();
         agent.retrain(&from, 1).unwrap();
         let episodes = agent.observe(&from, 20, 2).unwrap();
-        let incentive = Incentive::new(domain, &from, &episodes, 1).unwrap();
+        let objective = Objective::new(domain, &from, &episodes, 1).unwrap();
         let omega: Vec<f64> = from
             .iter()
             .map(|value| value + distance * random.normal())
             .collect();
-        let slope = incentive.at(&omega).1;
+        let slope = objective.at(&omega).1;
         assert!(slope.norm() > 0.0);
         crate::base::testing::assert_gradient(&omega, slope.as_slice(), |omega| {
-            incentive.at(omega).0
+            objective.at(omega).0
         });
     }
 

@@ -22,9 +22,9 @@ const FIRST_SPREAD: f64 = 0.12;
 const SPREAD_DECAY: f64 = 0.88;
 /// Bounds the logarithm for a feature that the others explain entirely.
 const RIDGE: f64 = 1e-3;
-/// Random configurations among which `far_from` chooses.
+/// `far_from` chooses among this many random configurations.
 const FAR_DRAWS: usize = 64;
-/// Stands in for a scale of zero.
+/// This replaces a scale of zero in a division.
 const TINY: f64 = 1e-300;
 
 struct Candidate {
@@ -43,10 +43,11 @@ pub fn next_omega(
         .iter()
         .map(|knob| knob.low.midpoint(knob.high))
         .collect();
-    // Each round draws its own yardstick, so that rounds differ even when nothing has been learned.
-    let mut own_random = Random::new(random.seed());
+    // Each round draws its own reference variances, so that rounds differ even when nothing has
+    // been learned.
+    let mut reference_random = Random::new(random.seed());
     let mut anywhere = |random: &mut Random| random_omega(&knobs, random);
-    let reference = start_covariance(environment, &mut anywhere, &mut own_random);
+    let reference = start_covariance(environment, &mut anywhere, &mut reference_random);
     let Some(scales) = reference.map(|covariance| covariance.diagonal()) else {
         return far_from(&knobs, tried, random);
     };
@@ -122,7 +123,7 @@ fn information(covariance: &Matrix, scales: &[f64], used: &[bool]) -> f64 {
         .sum()
 }
 
-/// Of some random configurations, the one farthest from all that were tried.
+/// Draws random configurations, and returns the one farthest from all that were tried.
 fn far_from(knobs: &[Knob], tried: &[&[f64]], random: &mut Random) -> Vec<f64> {
     let distance = |a: &[f64], b: &[f64]| -> f64 {
         knobs

@@ -1,10 +1,10 @@
-//! Curves with confidence bands, as SVG.
+//! A study's results, and their plots as SVG curves with confidence bands.
 
 use std::ops::Range;
 
 use plotters::prelude::*;
 
-use super::estimate::Estimate;
+use super::runs::Estimate;
 
 type Drawn<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -15,7 +15,7 @@ const LEGEND_FRAME: f64 = 0.1;
 const LEGEND_LINE: f64 = 0.08;
 /// Gives a flat curve an axis.
 const LEAST_SPAN: f64 = 0.01;
-/// In pixels, for placing the labels of the x axis.
+/// These two are in pixels, and place the labels of the x axis.
 const HALF_DIGIT_WIDTH: i32 = 4;
 const LABEL_DROP: i32 = 8;
 
@@ -30,6 +30,13 @@ const COLOURS: [RGBColor; 8] = [
     RGBColor(120, 94, 240),
     RGBColor(40, 40, 40),
 ];
+
+/// A study's results in each form.
+pub struct Study {
+    pub text: String,
+    pub json: serde_json::Value,
+    pub plots: Vec<Plot>,
+}
 
 pub struct Plot {
     x_label: &'static str,
@@ -67,7 +74,7 @@ impl Plot {
         }
     }
 
-    /// The plots side by side.
+    /// Draws the plots side by side.
     pub fn svg(plots: &[Self]) -> Drawn<String> {
         let mut svg = String::new();
         let (width, height) = PANEL;

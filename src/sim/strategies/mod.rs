@@ -1,4 +1,0 @@
-//! Ways to choose the next configuration.
-
-pub mod coverage;
-pub mod gradient;
