@@ -3,8 +3,11 @@
 import _thread
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -111,11 +114,28 @@ def test_file_errors_have_their_own_classes(tmp_path):
         policyspace.identify(DRIVER, html=tmp_path)
 
 
-@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() == 0, reason="permissions must bind")
-def test_a_forbidden_folder_is_a_permission_error(tmp_path):
-    (tmp_path / "locked").mkdir(mode=0o500)
-    with pytest.raises(PermissionError):
-        policyspace.identify(DRIVER, out=tmp_path / "locked" / "result.h5")
+WRITE_WITHOUT_PRIVILEGES = """
+import os, sys
+import numpy as np, pytest, policyspace
+
+x = np.random.default_rng(0).normal(size=(2000, 3))
+log = x[:, :2], x.sum(axis=1)
+# A first run does any lazy imports, from folders that another user may not be allowed to read.
+policyspace.identify(*log, backend="cpu")
+if os.geteuid() == 0:
+    # Root may write anywhere, so the process becomes the user `nobody`.
+    os.setuid(65534)
+with pytest.raises(PermissionError, match="cannot write"):
+    policyspace.identify(*log, backend="cpu", out=sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs POSIX permissions")
+def test_a_forbidden_folder_is_a_permission_error():
+    # Only its owner can enter pytest's `tmp_path`.
+    with TemporaryDirectory() as folder:
+        os.chmod(folder, 0o555)
+        subprocess.run([sys.executable, "-c", WRITE_WITHOUT_PRIVILEGES, Path(folder) / "result.h5"], check=True)
 
 
 def test_options_and_outputs_are_refused_before_reading(tmp_path):
