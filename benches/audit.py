@@ -54,7 +54,7 @@ class Case:
     log: Tensors
 
     def seen(self) -> set[str]:
-        return {*self.policy.cameras, *(f"joints[{own}]" for own in self.policy.mask.nonzero()[:, 0].tolist())}
+        return {*self.policy.cameras, *(f"joints[{joint}]" for joint in self.policy.mask.nonzero()[:, 0].tolist())}
 
 
 def cases() -> list[Case]:
@@ -88,8 +88,8 @@ def by_captum(case: Case) -> set[str]:
             *images, scores = FeaturePermutation(forward).attribute(
                 inputs, feature_mask=(*masks, torch.arange(joints)[None])
             )
-        found |= {name for name, own in zip(cameras, images, strict=True) if own.any()}
-        found |= {f"joints[{own}]" for own in np.flatnonzero(scores.any(dim=0))}
+        found |= {name for name, attribution in zip(cameras, images, strict=True) if attribution.any()}
+        found |= {f"joints[{joint}]" for joint in np.flatnonzero(scores.any(dim=0))}
     return found
 
 
@@ -101,14 +101,15 @@ def measure(case: Case, tool: str, find: Callable[[Case], set[str]]) -> None:
         if (found := find(case)) != case.seen():
             raise SystemExit(f"{tool} errs on {sorted(found ^ case.seen())}")
         runs.append((time.perf_counter() - start, policy.seconds))
-    seconds, own = statistics.median_low(runs)
-    print(f"| {case.name} | {tool} | {policy.calls:,} | {policy.rows:,} | {seconds:.1f} s | {seconds / own - 1:.0%} |")
+    seconds, in_policy = statistics.median_low(runs)
+    overhead = seconds / in_policy - 1
+    print(f"| {case.name} | {tool} | {policy.calls:,} | {policy.rows:,} | {seconds:.1f} s | {overhead:.0%} |")
 
 
 def main() -> None:
     print("| Policy | Tool | Calls | States | Time | Overhead |\n|---|---|---|---|---|---|")
     for case in cases():
-        case.policy({name: own[:2] for name, own in case.log.items()})
+        case.policy({name: values[:2] for name, values in case.log.items()})
         measure(case, "`audit`", by_audit)
         measure(case, "Captum", by_captum)
 

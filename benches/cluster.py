@@ -75,9 +75,17 @@ def traffic(folder: Path, client: Any) -> None:
     with patch.object(WorkerSlots, "call", counted):
         policyspace.identify(folder, cluster=client, backend="cpu")
     row(["Pass", "Tasks", "KiB out, a task", "KiB back, a task", "Seconds, all tasks"])
-    for label, own in tasks.items():
-        sent, received, seconds = np.sum(own, axis=0)
-        row([label, len(own), f"{sent / len(own) / 1024:.1f}", f"{received / len(own) / 1024:.1f}", f"{seconds:.2f}"])
+    for label, costs in tasks.items():
+        sent, received, seconds = np.sum(costs, axis=0)
+        row(
+            [
+                label,
+                len(costs),
+                f"{sent / len(costs) / 1024:.1f}",
+                f"{received / len(costs) / 1024:.1f}",
+                f"{seconds:.2f}",
+            ]
+        )
 
 
 def main() -> None:
@@ -97,9 +105,9 @@ def main() -> None:
                 answers.append(statistics(result.to_dict()))
                 check_agreement(answers[-1], answers[0], 0.01, 1e-4)
         row(["Run", "Seconds", "Range", "Speed"])
-        for title, own in times.items():
-            speed = np.median(times["One worker"]) / np.median(own)
-            row([title, f"{np.median(own):.1f}", f"{min(own):.1f} to {max(own):.1f}", f"{speed:.2f}"])
+        for title, durations in times.items():
+            speed = np.median(times["One worker"]) / np.median(durations)
+            row([title, f"{np.median(durations):.1f}", f"{min(durations):.1f} to {max(durations):.1f}", f"{speed:.2f}"])
         with workers(2) as client:
             traffic(folder, client)
 

@@ -46,8 +46,8 @@ def coloured_noise(random: Generator) -> Columns:
             noise = weights @ draws / np.linalg.norm(weights) + white * random.normal(size=n)
             action = command(0.6 * goal - curve(x) + size * noise)
             decoys = {"speed": speed, "effort": effort, "sensor": sensor, "late": earlier[0]}
-            named = [(f"unused_{name}", own + jitter * random.normal(size=n)) for name, own in decoys.items()]
-            yield {"used_x": x, "used_goal": goal, **dict(named[own] for own in shown), "action": action}
+            named = [(f"unused_{name}", values + jitter * random.normal(size=n)) for name, values in decoys.items()]
+            yield {"used_x": x, "used_goal": goal, **dict(named[index] for index in shown), "action": action}
             force = action / np.abs(command(np.array(1.5)))
             earlier, sensor, effort = [*earlier[1:], x], 0.7 * sensor + 0.3 * x, 0.9 * effort + 0.2 * force
             speed = inertia * speed + 0.25 * force + shock * random.normal(size=n)

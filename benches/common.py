@@ -84,7 +84,7 @@ def alternating(first: Callable[[], Any], second: Callable[[], Any], repeats: in
 
 
 def numpy_gflops() -> float:
-    """Of its float32 matrix product, which stands for what these cores can do."""
+    """The speed of numpy's float32 matrix product, which stands for what these cores can do."""
     matrix = np.ones((3000, 3000), dtype=np.float32)
     return 2 * 3000**3 / median_time(lambda: matrix @ matrix)[0] / 1e9
 

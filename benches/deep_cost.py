@@ -26,7 +26,7 @@ def curved(psi: Psi, rows: int, columns: int) -> float:
     x = random.standard_normal((rows, columns), np.float32)
     actions = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.3 * random.standard_normal(rows)
     seconds, identified = timed(psi, psi.write(observations=x, actions=actions))
-    if identified != [[f"observations[{own}]" for own in range(3)]]:
+    if identified != [[f"observations[{column}]" for column in range(3)]]:
         raise SystemExit(f"{rows} × {columns} gives {identified}")
     return seconds
 

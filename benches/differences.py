@@ -29,10 +29,10 @@ class Agent:
     score: Callable[[Array], Array] = linear
     light: float = 0.0
     noise: float = 0.5
-    choices: int = 0
+    action_count: int = 0
     episodes: int = 40
     steps: int = 60
-    # Of the speed that it meets.
+    # The mean and standard deviation of the speed that it meets.
     centre: float = 0.0
     spread: float = 1.0
     # How much of its last noise it keeps, and how much its weights vary between episodes.
@@ -51,9 +51,9 @@ class Agent:
             x = np.c_[position, speed, shocks[:, 2] + 0.3 * speed, shocks[:, 3] + 0.5 * position]
             score = self.score(x) + self.light * x[:, 2] + tastes * speed
             action = push = score + self.noise * noise
-            if self.choices:
-                levels = np.linspace(-1, 1, self.choices)
-                drawn = self.noise * random.gumbel(size=(self.episodes, self.choices))
+            if self.action_count:
+                levels = np.linspace(-1, 1, self.action_count)
+                drawn = self.noise * random.gumbel(size=(self.episodes, self.action_count))
                 action = (np.outer(score, levels) - 0.3 * levels**2 + drawn).argmax(axis=1)
                 push = levels[action]
             rows.append(np.c_[np.arange(self.episodes), x, action])
@@ -61,7 +61,7 @@ class Agent:
         return np.stack(rows, axis=1).reshape(-1, 6)
 
 
-PLAIN, CURVED, CHOOSING = Agent(), Agent(curved, noise=0.2), Agent(choices=3, noise=1)
+PLAIN, CURVED, CHOOSING = Agent(), Agent(curved, noise=0.2), Agent(action_count=3, noise=1)
 PAIRS = {
     "Linear": (PLAIN, PLAIN),
     "… in other states, with other noise": (PLAIN, replace(PLAIN, centre=1, spread=2, noise=1)),
@@ -82,14 +82,14 @@ PAIRS = {
 
 def differing(report: Report) -> set[str]:
     found = [*report["differences"], report["overall_difference"]]
-    return {own["name"] for own in found if own["differs"]}
+    return {difference["name"] for difference in found if difference["differs"]}
 
 
 def compared(psi: Psi, pair: tuple[Agent, ...], seed: int) -> set[str]:
     random = np.random.default_rng(seed)
-    logs = [own.log(random) for own in pair]
+    logs = [agent.log(random) for agent in pair]
     columns = dict(zip(["episode", *NAMES, "action"], np.concatenate(logs).T, strict=True))
-    columns["agent"] = np.repeat([0, 1], [len(own) for own in logs])
+    columns["agent"] = np.repeat([0, 1], [len(log) for log in logs])
     return differing(psi.identify(psi.write_table(columns), "--by", "agent"))
 
 
@@ -100,9 +100,9 @@ def pairs(psi: Psi) -> None:
             continue
         equal = [compared(psi, (first, second), seed) for seed in SEEDS]
         changed = [compared(psi, (first, replace(second, light=0.4)), seed) for seed in SEEDS]
-        counts = [map(bool, equal), ("light" in own for own in changed)]
-        counts.append(bool(own - {"light", "all units"}) for own in changed)
-        row([name, *(f"{sum(own)} of {len(SEEDS)}" for own in counts)])
+        counts = [map(bool, equal), ("light" in names for names in changed)]
+        counts.append(bool(names - {"light", "all units"}) for names in changed)
+        row([name, *(f"{sum(flags)} of {len(SEEDS)}" for flags in counts)])
 
 
 def halves(psi: Psi) -> None:

@@ -127,8 +127,8 @@ def added_residual(gram: Array, features: int, dropped: Array) -> tuple[Array, A
     inverse = np.linalg.inv(gram[:features, :features])
     weights = inverse @ gram[:features, features:]
     residual = np.diag(gram[features:, features:] - gram[features:, :features] @ weights)
-    blocks, own = inverse[dropped[:, :, None], dropped[:, None, :]], weights[dropped]
-    return residual, (own * np.linalg.solve(blocks, own)).sum(axis=1)
+    blocks, dropped_weights = inverse[dropped[:, :, None], dropped[:, None, :]], weights[dropped]
+    return residual, (dropped_weights * np.linalg.solve(blocks, dropped_weights)).sum(axis=1)
 
 
 def simplified_gaussian(psi: Psi, log: Path) -> Timing:

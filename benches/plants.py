@@ -94,14 +94,14 @@ def shopkeeper(random: Generator, n: int) -> Steps:
 @rollout(30, 120)
 def paddle(random: Generator, n: int) -> Steps:
     """An arcade paddle with a frame skip of four, whose count runs on from one episode to the next"""
-    ball, own, speed = random.normal(size=(3, n))
+    ball, position, speed = random.normal(size=(3, n))
     move, frame = np.ones(n, int), random.integers(4, size=n)
     while True:
-        wanted = choose(random, 2 * (own - ball), np.zeros(n), 2 * (ball - own))
+        wanted = choose(random, 2 * (position - ball), np.zeros(n), 2 * (ball - position))
         move, frame = np.where(frame % 4, move, wanted), frame + 1
-        yield {"used_ball": ball, "used_paddle": own, "unused_speed": speed, "action": move}
+        yield {"used_ball": ball, "used_paddle": position, "unused_speed": speed, "action": move}
         speed = 0.5 * speed + 0.1 * (move - 1) + 0.02 * random.normal(size=n)
-        ball, own = wander(random, ball, 0.95), own + speed
+        ball, position = wander(random, ball, 0.95), position + speed
 
 
 @rollout(12, 60)

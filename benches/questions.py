@@ -46,15 +46,15 @@ def xlogit(psi: Psi) -> None:
     long, flags = items.reshape(-1, width), item == chosen[case]
 
     def fit(columns: Array, start: Array | None) -> MultinomialLogit:
-        model, own = MultinomialLogit(), [names[column] for column in columns]
+        model, kept_names = MultinomialLogit(), [names[column] for column in columns]
         x = long[:, columns].astype(np.float64)
-        model.fit(x, flags, own, alts=item, ids=case, init_coeff=start, skip_std_errs=True, verbose=0)
+        model.fit(x, flags, kept_names, alts=item, ids=case, init_coeff=start, skip_std_errs=True, verbose=0)
         return model
 
     start = time.perf_counter()
     full = fit(np.arange(width), None)
     others = (np.delete(np.arange(width), dropped) for dropped in range(width))
-    wanted = np.array([2 * (full.loglikelihood - fit(own, full.coeff_[own]).loglikelihood) for own in others])
+    wanted = np.array([2 * (full.loglikelihood - fit(kept, full.coeff_[kept]).loglikelihood) for kept in others])
     theirs = time.perf_counter() - start
 
     table = psi.folder / "long.parquet"
@@ -71,11 +71,11 @@ def xlogit(psi: Psi) -> None:
 
 
 def intervals(psi: Psi) -> None:
-    def amounts(random: Random, memory: float, bend: Callable[[Array], Array]) -> Path:
+    def continuous(random: Random, memory: float, shape: Callable[[Array], Array]) -> Path:
         x, noise = smooth(random, 50, 100, 2, memory), smooth(random, 50, 100, 1, memory)[..., 0]
-        return write_episodes(psi, x, bend(x[..., 0]) + 0.5 * x[..., 1] + noise)
+        return write_episodes(psi, x, shape(x[..., 0]) + 0.5 * x[..., 1] + noise)
 
-    def choices(random: Random) -> Path:
+    def discrete(random: Random) -> Path:
         x = random.normal(size=(5000, 2))
         return psi.write(observations=x, actions=choose(np.outer(x[:, 1], [0, 1]), random))
 
@@ -84,10 +84,10 @@ def intervals(psi: Psi) -> None:
     of_coin = np.log(2) + np.mean(p * np.log(p) + (1 - p) * np.log(1 - p))
     of_half = 0.5 * np.log(1.25)
     kinds: list[tuple[str, Callable[[Random], Path], float, int]] = [
-        ("Amounts", lambda random: amounts(random, 0, np.negative), of_half, 400),
-        ("Choices", choices, of_coin, 400),
-        ("Amounts, with smooth noise", lambda random: amounts(random, 0.9, np.negative), of_half, 400),
-        ("A nonlinear agent", lambda random: amounts(random, 0, lambda x: 2 * np.sin(2 * x)), of_half, 100),
+        ("Amounts", lambda random: continuous(random, 0, np.negative), of_half, 400),
+        ("Choices", discrete, of_coin, 400),
+        ("Amounts, with smooth noise", lambda random: continuous(random, 0.9, np.negative), of_half, 400),
+        ("A nonlinear agent", lambda random: continuous(random, 0, lambda x: 2 * np.sin(2 * x)), of_half, 100),
     ]
     row(["Kind of log", "Logs", "Covered", "Median width", "True effect"])
     for title, make, truth, logs in kinds:
@@ -101,12 +101,12 @@ def gate(psi: Psi) -> None:
     """Each forbidden effect is either nothing, or a little above the least that matters."""
     size = np.sqrt(np.expm1(2 * 0.006))
     kinds: dict[str, Callable[[Array, Array], Array]] = {
-        "Unused": lambda own, other: other,
-        "Unused, by a nonlinear agent": lambda own, other: 2 * np.sin(2 * other),
-        "0.006 nats, in a line": lambda own, other: other + size * own,
-        "0.006 nats, in a ripple": lambda own, other: other + size * np.sqrt(2) * np.cos(6 * own),
-        "0.006 nats, in a product": lambda own, other: other + size * own * other,
-        "0.006 nats, by a nonlinear agent": lambda own, other: 2 * np.sin(2 * other) + size * own,
+        "Unused": lambda forbidden, other: other,
+        "Unused, by a nonlinear agent": lambda forbidden, other: 2 * np.sin(2 * other),
+        "0.006 nats, in a line": lambda forbidden, other: other + size * forbidden,
+        "0.006 nats, in a ripple": lambda forbidden, other: other + size * np.sqrt(2) * np.cos(6 * forbidden),
+        "0.006 nats, in a product": lambda forbidden, other: other + size * forbidden * other,
+        "0.006 nats, by a nonlinear agent": lambda forbidden, other: 2 * np.sin(2 * other) + size * forbidden,
     }
     row(["The forbidden feature", "Shown absent", "Cannot tell", "Used"])
     for title, mean in kinds.items():
@@ -140,7 +140,7 @@ def memory(psi: Psi) -> None:
             truth = frames - 1, int(copies > 0)
             found = np.array([list(run(seed, shape, frames, copies)["history"].values()) for seed in range(20)])
             outcomes = (found == truth).all(axis=1), (found > truth).any(axis=1), (found < truth).any(axis=1)
-            row([title, f"{truth[0]} and {truth[1]}", *(own.sum() for own in outcomes)])
+            row([title, f"{truth[0]} and {truth[1]}", *(outcome.sum() for outcome in outcomes)])
 
 
 def panels(psi: Psi) -> None:

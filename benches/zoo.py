@@ -109,9 +109,9 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         for name, method in methods.items():
             scores = list(pool.map(partial(score, method), arguments.logs))
-            wrong = f"{sum(own.is_wrong for own in scores)} of {len(scores)}"
-            found = f"{sum(own.found for own in scores)} of {sum(own.seen for own in scores)}"
-            row([name, wrong, found, f"{np.mean([own.seconds for own in scores]):.1f}"])
+            wrong = f"{sum(result.is_wrong for result in scores)} of {len(scores)}"
+            found = f"{sum(result.found for result in scores)} of {sum(result.seen for result in scores)}"
+            row([name, wrong, found, f"{np.mean([result.seconds for result in scores]):.1f}"])
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def record(steps: int, seed: int) -> tuple[Log, NDArray[np.float32]]:
         "wrist": 0.05 * spot + 0.1 * random.normal(size=spot.shape),
         "hand": hand,
     }
-    return {name: own.astype(np.float32) for name, own in log.items()}, (target - hand).astype(np.float32)
+    return {name: values.astype(np.float32) for name, values in log.items()}, (target - hand).astype(np.float32)
 
 
 def camera() -> nn.Module:
@@ -52,7 +52,7 @@ def main(html: str | None = None) -> policyspace.Result:
     optimiser = torch.optim.Adam(policy.parameters(), 1e-2)
     for batch in range(500):
         log, moves = record(64, seed=batch)
-        guess = policy(**{name: torch.from_numpy(own) for name, own in log.items()})
+        guess = policy(**{name: torch.from_numpy(values) for name, values in log.items()})
         optimiser.zero_grad()
         torch.autograd.backward(nn.functional.mse_loss(guess, torch.from_numpy(moves)))
         optimiser.step()

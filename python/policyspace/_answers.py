@@ -23,11 +23,11 @@ class PolicyError(ValueError):
 
 
 class Fault(Exception):
-    """What is wrong with one answer, as a clause."""
+    """Says what is wrong with one answer, as a clause that the caller puts in a `PolicyError`."""
 
 
 def _drawn(distribution: Any) -> Any:
-    """The probabilities of a discrete PyTorch distribution, and else a draw, since a mean would hide its spread."""
+    """Return a discrete PyTorch distribution's probabilities, or else a draw, since a mean would hide the variance."""
     inner = distribution.base_dist if type(distribution).__name__ == "Independent" else distribution
     if type(inner).__name__ == "Bernoulli":
         return np.stack([1 - to_numpy(inner.probs), to_numpy(inner.probs)], axis=-1)
@@ -36,16 +36,19 @@ def _drawn(distribution: Any) -> Any:
 
 
 def array_of(answer: Any, rows: int) -> Array:
-    """Of a tuple such as (action, state) the first counts. The parts of an action are laid side by side."""
+    """Turn an answer into an array.
+
+    In a tuple such as (action, state) only the first item counts. The parts of an action are laid side by side.
+    """
     if isinstance(answer, tuple) and answer:
         answer = answer[0]
     if isinstance(answer, Mapping):
-        key = next((own for own in ACTION_KEYS if own in answer), None)
+        key = next((name for name in ACTION_KEYS if name in answer), None)
         if key is None and len(answer) != 1:
             raise Fault(f"returned a dict with no action among {', '.join(map(str, answer))}")
         answer = answer[next(iter(answer)) if key is None else key]
     if isinstance(answer, Mapping) and answer:
-        answer = np.hstack([array_of(own, rows).reshape(rows, -1) for own in answer.values()])
+        answer = np.hstack([array_of(part, rows).reshape(rows, -1) for part in answer.values()])
     if hasattr(answer, "log_prob"):
         answer = _drawn(answer)
     try:
@@ -74,15 +77,15 @@ def _are_probabilities(values: Array) -> bool:
 
 
 class Answers:
-    """The first answer settles the shape of all, and what they are unless `returns` says."""
+    """The first answer settles the shape of all, and their kind unless `returns` gives it."""
 
     def __init__(self, returns: str | None, spell: Spell) -> None:
-        self._returns, self._spell = returns, spell
+        self._returns, self._as_continuous = returns, spell("returns", "continuous")
         self._shape: tuple[int, ...] | None = None
         self._labels: dict[Any, int] = {}
 
     def read(self, answer: Any, rows: int) -> tuple[str, Array, float]:
-        """What it is, its numbers, and their relative rounding error."""
+        """Return the answer's kind, its numbers, and their relative rounding error."""
         array = array_of(answer, rows)
         self._shape = self._shape or array.shape
         if array.shape != self._shape:
@@ -90,7 +93,7 @@ class Answers:
         if array.dtype.kind in "UST":
             self._returns = "discrete"
             array = np.reshape(
-                [self._labels.setdefault(own, len(self._labels)) for own in array.ravel().tolist()], array.shape
+                [self._labels.setdefault(label, len(self._labels)) for label in array.ravel().tolist()], array.shape
             )
         epsilon = float(min(np.finfo(array.dtype).eps, np.finfo(np.float32).eps)) if array.dtype.kind == "f" else 0.0
         values = array.astype(np.float64)
@@ -109,9 +112,7 @@ class Answers:
         if self._returns == "discrete":
             return "discrete", self._numbered(values), 0.0
         if not _are_probabilities(values):
-            raise Fault(
-                f"returned rows that are no probabilities. If they never are, say {self._spell('returns', 'continuous')}"
-            )
+            raise Fault(f"returned rows that are no probabilities. If they never are, say {self._as_continuous}")
         return "probabilities", values, epsilon
 
     @staticmethod
@@ -123,11 +124,9 @@ class Answers:
         return "logits" if (array <= 0).all() and _are_probabilities(np.exp(array)) else "continuous"
 
     def _numbered(self, values: Array) -> Array:
-        """Where a row holds several choices, each column gets labels of its own."""
+        """Where a row holds several discrete actions, give each column its own range of labels."""
         if (values != values.round()).any():
-            raise Fault(
-                f"returned fractions among its choices. If they are continuous, say {self._spell('returns', 'continuous')}"
-            )
+            raise Fault(f"returned fractions among its choices. If they are continuous, say {self._as_continuous}")
         columns = values.reshape(len(values), -1)
         labels: Array = columns * columns.shape[1] + np.arange(columns.shape[1])
         return labels

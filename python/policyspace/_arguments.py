@@ -1,4 +1,4 @@
-"""A caller's log and options, as the engine takes them."""
+"""Converts a caller's log and options to what the engine takes."""
 
 import math
 import os
@@ -13,14 +13,17 @@ from ._options import names
 from ._sources import Source, source
 
 Path = str | os.PathLike[str]
-# Begins the name of a column that is passed as a per-action feature.
+# This begins the name of a column that is passed as a per-action feature.
 _PER_ACTION = "each action's "
 
 
 def log_of(
     x: Any, options: dict[str, Any], feature_names: Iterable[str] | None, reads_images: bool
 ) -> tuple[list[Path], Source]:
-    """The log's paths, or else its arrays. `options` that hold values become columns, and then name those."""
+    """Return the log's paths, or else its arrays.
+
+    Any of the `options` that holds values is added to the log as a column, and is replaced by that column's name.
+    """
     per_action = _sources(options.pop("per_action", {}))
     paths = paths_in(x)
     given = {
@@ -29,10 +32,10 @@ def log_of(
     }
     given |= {_PER_ACTION + name: values for name, values in per_action.items()}
     check_order({**(x if isinstance(x, Mapping) else {"x": x}), **given})
-    labels = _typed(
+    labels = _column_names(
         [given["episodes"], given["by"], options.get("categorical"), given["decision"], given["alternative"]]
     )
-    roles = Roles({"by", "decision", "alternative", *labels}, _typed(per_action.values()), reads_images)
+    roles = Roles({"by", "decision", "alternative", *labels}, _column_names(per_action.values()), reads_images)
     held = Source("columns") if paths or x is None and per_action else source(x, roles)
     if feature_names is not None:
         held.columns = _named(held, names(feature_names))
@@ -43,9 +46,9 @@ def log_of(
         elif paths or held.episodes:
             raise ValueError(f"with {'a path' if paths else held.kind}, {role} must name a column of the log")
         else:
-            own = held.add(role, list(columns(role, values, roles)))
+            added = held.add(role, list(columns(role, values, roles)))
             takes_several = role in ("actions", "mask") or role.startswith(_PER_ACTION)
-            taken = [name for name, *_ in own]
+            taken = [name for name, *_ in added]
             options[role] = taken if takes_several else ",".join(taken) if role == "by" else taken[0]
     options["per_action"] = [(name, names(options.pop(_PER_ACTION + name))) for name in per_action]
     return paths, held
@@ -56,10 +59,10 @@ def paths_in(x: Any) -> list[Path]:
     return list(candidates) if all(isinstance(path, str | os.PathLike) for path in candidates) else []
 
 
-def _typed(options: Iterable[Any]) -> set[str]:
-    """The names among some options, of which others may be arrays."""
-    are_names = [own for own in options if isinstance(own, str | int) or _is_text_list(own)]
-    return {name.lower() for own in are_names for name in names(own)}
+def _column_names(options: Iterable[Any]) -> set[str]:
+    """Return the column names among some options, in lower case. Options that hold arrays are skipped."""
+    are_names = [option for option in options if isinstance(option, str | int) or _is_text_list(option)]
+    return {name.lower() for option in are_names for name in names(option)}
 
 
 def _sources(per_action: Any) -> dict[str, Any]:
@@ -75,12 +78,12 @@ def _is_text_list(values: Any) -> bool:
 
 
 def _named(held: Source, feature_names: list[str]) -> list[Column]:
-    """An array that is stored by column arrives as several."""
+    """Attach the names to the columns. An array that is stored by column arrives as several."""
     if held.kind != "columns" or not held.columns:
         raise ValueError("feature_names is for an array; frames, files and episodes name their own columns")
     shapes = [np.shape(values) for _, _, values, _ in held.columns]
     # A buffer of environments has three axes, and names only the last.
-    widths = [own[2] if own[2:] == (len(feature_names),) else math.prod(own[1:]) for own in shapes]
+    widths = [shape[2] if shape[2:] == (len(feature_names),) else math.prod(shape[1:]) for shape in shapes]
     if len(set(feature_names)) != len(feature_names) or len(feature_names) != sum(widths):
         raise ValueError(f"feature_names must give {sum(widths)} distinct names, and has {feature_names}")
     rest = iter(feature_names)
@@ -88,7 +91,10 @@ def _named(held: Source, feature_names: list[str]) -> list[Column]:
 
 
 def _names_columns(values: Any, known: list[str] | None, may_be_values: bool) -> bool:
-    """A list of text is each step's value if it repeats itself, or names what is known not to be a column."""
+    """Say whether an option names columns.
+
+    A list of text holds each step's value instead if it repeats itself, or names what is known not to be a column.
+    """
     if not _is_text_list(values):
         return isinstance(values, str | int)
     if known is None:

@@ -1,4 +1,4 @@
-"""Finds what a policy reads, by asking it."""
+"""Finds what a policy reads, by querying it."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -53,8 +53,8 @@ def audit(
     html: Path | None = options.pop("html", None)
     groups = groups_in(options.pop("group", None) or {})
     adapter = adapt(policy, preprocessor, postprocessor)
-    outputs = [own for own in (out, html) if own is not None]
-    checked = {name: own for name, own in options.items() if name != "actions"}
+    outputs = [path for path in (out, html) if path is not None]
+    checked = {name: value for name, value in options.items() if name != "actions"}
     _native.check_audit(flags(checked), outputs, [*paths_in(log), *paths_in(policy)])
     options["episodes"] = episodes
     states: States
@@ -82,7 +82,7 @@ def _check_unambiguous(log: Any) -> None:
     if not isinstance(log, list | tuple) or not log or not hasattr(log[0], "ndim") or is_frame(log[0]):
         return
     are_steps = isinstance(log, list) and (log[0].ndim != 2 or reason_to_leave_out([1, *log[0].shape]))
-    if not are_steps or any(np.shape(own) != log[0].shape for own in log):
+    if not are_steps or any(np.shape(item) != log[0].shape for item in log):
         raise ValueError(
             "the arrays of this sequence could be steps, episodes or parts of the state. Stack steps into one "
             'array, give episodes as [{"observations": x}, ...], or name the parts in a dict'
@@ -90,7 +90,7 @@ def _check_unambiguous(log: Any) -> None:
 
 
 def _labels(log: Any) -> dict[str, Any]:
-    """A frame's column labels, by the names that the engine gives them."""
+    """Return a frame's column labels, by the names that the engine gives them."""
     return {str(label): label for label in log.columns} if is_frame(log) else {}
 
 
@@ -101,10 +101,10 @@ def _form(log: Any, kind: str) -> Form | None:
 
 
 def _dtypes(log: Any) -> dict[str, Any]:
-    """Of the arrays of numbers and the categories that the caller holds."""
+    """Return the dtypes of the caller's numeric and categorical arrays, so that the policy gets the same."""
     log = log[0] if isinstance(log, list | tuple) and log else log
     arrays = leaves(log) if isinstance(log, Mapping) or is_frame(log) else [("x", log)]
-    dtypes = ((name, getattr(own, "dtype", None)) for name, own in arrays)
+    dtypes = ((name, getattr(array, "dtype", None)) for name, array in arrays)
     return {
         name: dtype
         for name, dtype in dtypes

@@ -1,25 +1,51 @@
-"""Has Dask carry the engine's requests to its workers. Scheduling, transport and recovery are Dask's."""
+"""Sends the engine's requests to Dask's workers. Dask does the scheduling, transport and recovery."""
 
+import ctypes
+import os
+import platform
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from typing import Any
 
 import dask.config
 from distributed import Client, get_worker
 
-from ._allocator import return_free_memory, reuse_scratch
 from ._native import WorkerState
 
-# Seconds to wait for any worker, and between looks at Ctrl-C.
-PATIENCE = 60
+# These are the seconds to wait for any worker, and between checks for Ctrl-C.
+WORKER_TIMEOUT = 60
 POLL = 0.1
+
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+# These parameters of `mallopt` are from malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_SCRATCH = 4 << 20
+
+
+@cache
+def reuse_scratch() -> None:
+    """Raise glibc's thresholds.
+
+    Dask has all but tiny buffers returned at once, so each block would fault its pages in again.
+    """
+    if GLIBC and "MALLOC_TRIM_THRESHOLD_" in os.environ and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
+        GLIBC.mallopt(M_MMAP_THRESHOLD, LARGEST_SCRATCH)
+        GLIBC.mallopt(M_TRIM_THRESHOLD, 4 * LARGEST_SCRATCH)
+
+
+def return_free_memory() -> None:
+    """Freed rows would otherwise still count against the worker's limit."""
+    if GLIBC:
+        GLIBC.malloc_trim(0)
 
 
 class WorkerSlot:
-    """A worker's share of one log. It moves without its rows, and reads them again where it arrives."""
+    """A worker's share of one log. It is pickled without its rows, and reads them again where it arrives."""
 
     def __init__(self) -> None:
         self.worker_state: WorkerState | None = None
@@ -41,15 +67,15 @@ def serve(slot: WorkerSlot, request: bytes) -> tuple[str, bytes]:
 
 
 class WorkerSlots:
-    """One for each worker that the cluster has at the start."""
+    """Holds a slot for each worker that the cluster has at the start."""
 
     def __init__(self, client: Any) -> None:
         if not isinstance(client, Client):
             raise TypeError(f"cluster must be a dask.distributed.Client, and is a {type(client).__name__}")
-        client.wait_for_workers(1, timeout=PATIENCE)
+        client.wait_for_workers(1, timeout=WORKER_TIMEOUT)
         workers = client.scheduler_info(n_workers=-1)["workers"]
         self.memory: int | None = min(
-            (own["memory_limit"] for own in workers.values() if own["memory_limit"]), default=None
+            (worker["memory_limit"] for worker in workers.values() if worker["memory_limit"]), default=None
         )
         self._client: Any = client
         self._addresses = list(workers)
@@ -63,15 +89,15 @@ class WorkerSlots:
         return self._client.submit(*call, key=key, workers=[self._addresses[slot]], allow_other_workers=True)
 
     def call(self, slot: int, label: str, request: bytes) -> Iterator[bytes | None]:
-        """None now and then, and at last the answer."""
+        """Yield None at each poll, so that the caller can cancel, and at last the answer."""
         task, done = self._submit(slot, label, serve, self._slots[slot], request), threading.Event()
         task.add_done_callback(lambda _: done.set())
         try:
-            looks = count(1)
+            polls = count(1)
             while not done.wait(POLL):
-                if next(looks) % round(PATIENCE / POLL) == 0:
+                if next(polls) % round(WORKER_TIMEOUT / POLL) == 0:
                     # It fails if every worker is lost, and none comes back.
-                    self._client.wait_for_workers(1, timeout=PATIENCE)
+                    self._client.wait_for_workers(1, timeout=WORKER_TIMEOUT)
                 yield None
             # If its worker was lost, the slot stays with the one that took over.
             self._addresses[slot], answer = task.result()
@@ -86,10 +112,10 @@ class WorkerSlots:
 
 @contextmanager
 def slots_of(client: Any) -> Iterator[WorkerSlots]:
-    """Workers let go of their rows when it ends."""
+    """Open the slots, and have the workers free their rows afterwards."""
     slots = WorkerSlots(client)
     try:
-        # Weights and samples are not the mistake that this warning is for.
+        # Weights and samples make large requests on purpose, so Dask's warning does not apply.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
             yield slots
     finally:

@@ -1,4 +1,4 @@
-"""Arrays, series and frames as the engine's columns. Contiguous float32 and float64 are not copied."""
+"""Converts arrays, series and frames to the engine's columns. Contiguous float32 and float64 are not copied."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Roles:
         return name.lower() in self.labels or holds_episode_ids(name)
 
     def unusable(self, name: str, reason: str, values: Any) -> Column:
-        """An array that is no table. Its images may be wanted all the same."""
+        """Leave out an array that is no table, unless it holds images and those are wanted."""
         if not (self.reads_images and reason.startswith("images")):
             return name, "left out", reason, None
         # A view of a tensor is far quicker to index than the tensor.
@@ -52,7 +52,7 @@ class Roles:
 
 
 def depth(cell: Any) -> int:
-    """How many lists deep its values lie."""
+    """Return how many lists deep a cell's values lie."""
     is_list = isinstance(cell, list | tuple) or isinstance(cell, np.ndarray) and cell.ndim > 0
     return 1 + depth(cell[0]) if is_list and len(cell) else 0
 
@@ -63,7 +63,9 @@ def is_frame(values: Any) -> bool:
 
 def check_order(named: Mapping[Any, Any]) -> None:
     """Rows are paired by position, and pandas pairs them by label. Where the two differ, either may be meant."""
-    indexes = [(name, own.index) for name, own in named.items() if hasattr(getattr(own, "index", None), "equals")]
+    indexes = [
+        (name, values.index) for name, values in named.items() if hasattr(getattr(values, "index", None), "equals")
+    ]
     for (first, one), (name, other) in pairwise(indexes):
         if len(one) == len(other) and not one.equals(other) and one.isin(other).all() and other.isin(one).all():
             raise ValueError(
@@ -103,7 +105,7 @@ def first_present(values: Any) -> Any:
 
 
 def _stacked(name: str, rows: Any) -> Any:
-    """Rows that are arrays, with NaN for those that are missing."""
+    """Stack rows that are arrays, with NaN for those that are missing."""
     if depth(first := first_present(rows)) > 1 and getattr(first, "dtype", None) == np.dtype(object):
         rows = [row if not depth(row) else _stacked(name, row) for row in rows]
     shape = np.shape(first_present(rows))
@@ -115,7 +117,7 @@ def _stacked(name: str, rows: Any) -> Any:
 
 
 def column(name: str, values: Any, is_label: bool = False) -> Column:
-    """One array, of one value or one vector per row."""
+    """Convert one array, which has one value or one vector per row."""
     dtype = getattr(values, "dtype", None)
     if getattr(dtype, "name", "") == "category" or is_label and getattr(dtype, "kind", "") in ("M", "m"):
         return name, "text", [None if _is_gap(value) else str(value) for value in values], None
@@ -143,7 +145,7 @@ def column(name: str, values: Any, is_label: bool = False) -> Column:
 
 
 def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
-    """As for such a column in a file."""
+    """Apply the rules for such a column in a file."""
     kind = getattr(getattr(values, "dtype", None), "kind", "O")
     if kind not in "OMm" or roles.is_label(name):
         return None
@@ -162,7 +164,7 @@ def _reason_to_leave_out(name: str, values: Any, roles: Roles) -> str | None:
 
 
 def _lists(name: str, values: Any) -> Column | None:
-    """Lists of text, or of whole numbers that differ in length, as those of the actions on offer do."""
+    """Convert a column of lists of text, or of ragged lists of whole numbers, such as choice sets."""
     if values.dtype.kind != "O" or name in _ACTIONS or depth(first_present(values)) != 1:
         return None
     item = next((cell[0] for cell in values if depth(cell) and len(cell)), None)
@@ -188,7 +190,7 @@ def _frame_column(name: str, values: Any, roles: Roles) -> Iterator[Column]:
 
 
 def _reason_for_list(name: str, values: Any, roles: Roles) -> str | None:
-    """Why an array, or a list of rows, is no table. It stacks nothing."""
+    """Say why an array, or a list of rows, is no table, without stacking it."""
     if not isinstance(values, list):
         return roles.reason_to_leave_out(name, values.shape) if hasattr(values, "shape") else None
     if values and is_picture(values[0]):
@@ -197,14 +199,14 @@ def _reason_for_list(name: str, values: Any, roles: Roles) -> str | None:
 
 
 def columns(name: str, values: Any, roles: Roles) -> Iterator[Column]:
-    """A frame's columns under their own names, or an array under `name`."""
+    """Yield a frame's columns under their own names, or an array under `name`."""
     if is_frame(values):
         for label, series in values.items():
             yield from _frame_column(str(label), series, roles)
     elif roles.reads_images and name == "x" and (reason := _reason_for_list(name, values, roles)):
         yield roles.unusable(name, reason, values)
     elif isinstance(values, np.ndarray) and values.ndim == 2 and values.strides[0] < values.strides[1]:
-        # Stored a column at a time, and so read that way.
+        # A column-major array is read a column at a time, which avoids a copy.
         for index in range(values.shape[1]):
             yield column(f"{name}[{index}]", values[:, index])
     else:
@@ -220,15 +222,15 @@ def _listed(name: str, cells: list[Any]) -> Any:
 def named_arrays(
     arrays: Mapping[Any, Any], roles: Roles, prefix: str = "", batch: int | None = None
 ) -> Iterator[Column]:
-    """A dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
+    """Yield a dict's arrays, named as the datasets of a file are. `batch` is the second axis of the actions."""
     check_order(arrays)
     for key in _ACTIONS:
         shape: Any = getattr(arrays.get(key), "shape", ())
         batch = shape[1] if batch is None and len(shape) > 1 else batch
     for key, values in arrays.items():
         name = f"{prefix}{key}"
-        if isinstance(values, tuple) and all(isinstance(own, np.ndarray | Mapping | tuple) for own in values):
-            values = {f"_index_{index}": own for index, own in enumerate(values)}
+        if isinstance(values, tuple) and all(isinstance(part, np.ndarray | Mapping | tuple) for part in values):
+            values = {f"_index_{index}": part for index, part in enumerate(values)}
         if isinstance(values, list) and roles.reads_images and (reason := _reason_for_list(name, values, roles)):
             yield roles.unusable(name, reason, values)
             continue

@@ -1,4 +1,4 @@
-"""An indexable data set with a dict for each step, as LeRobot's is. It decodes its own frames."""
+"""Reads an indexable data set with a dict for each step, such as LeRobot's, which decodes its own frames."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ _REFUSED = ("shift", "every", "drop_missing")
 
 
 def leaves(item: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Its values, named as the datasets of a file are."""
+    """Yield the values of nested dicts, named as the datasets of a file are."""
     for key, value in item.items():
         if isinstance(value, Mapping):
             yield from leaves(value, f"{prefix}{key}/")
@@ -32,14 +32,16 @@ def leaves(item: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 def is_dataset(x: Any) -> bool:
     """Whether each of its items is one step, and not an episode."""
-    is_table = isinstance(x, Mapping | str) or any(hasattr(x, own) for own in ("shape", "columns", "num_rows"))
+    is_table = isinstance(x, Mapping | str) or any(
+        hasattr(x, attribute) for attribute in ("shape", "columns", "num_rows")
+    )
     if is_table or not (hasattr(x, "__getitem__") and hasattr(x, "__len__") and len(x)):
         return False
     if not isinstance(first := x[0], Mapping):
         return False
     shapes = {
-        name: tuple(getattr(own, "shape", None) or np.shape(np.asarray(own, dtype=object)))
-        for name, own in leaves(first)
+        name: tuple(getattr(value, "shape", None) or np.shape(np.asarray(value, dtype=object)))
+        for name, value in leaves(first)
     }
     arrays = [shape for shape in shapes.values() if shape]
     lengths = [shape[0] for shape in arrays]
@@ -51,7 +53,7 @@ def is_dataset(x: Any) -> bool:
     )
     are_vectors = all(len(shape) == 1 and shape[0] <= _LONGEST_STEP for shape in arrays)
     return (
-        any(shapes.get(own) == () for own in _COUNTERS)
+        any(shapes.get(counter) == () for counter in _COUNTERS)
         or are_vectors
         or any(is_frame)
         or max(lengths) > min(lengths) + 1
@@ -73,20 +75,20 @@ def _named(option: str, typed: Any, known: list[str]) -> list[str]:
 
 
 class Dataset:
-    """It takes the `options` that choose its inputs and episodes out of that dict."""
+    """The states of a data set of steps. It removes the options that choose its inputs and episodes from `options`."""
 
     def __init__(self, items: Any, options: dict[str, Any], needs_episodes: bool) -> None:
-        if refused := [own for own in _REFUSED if options.get(own)]:
+        if refused := [option for option in _REFUSED if options.get(option)]:
             raise ValueError(f"`{refused[0]}` does not apply to a data set of steps")
         typed = {option: options.pop(option, None) for option in _TAKEN}
         episodes = typed.pop("episodes")
         self._items = items
         first = dict(leaves(items[0]))
         known = list(first)
-        named = {option: _named(option, own, known) for option, own in typed.items()}
+        named = {option: _named(option, value, known) for option, value in typed.items()}
         marks = _named("episodes", episodes, known) if isinstance(episodes, str) else []
         chosen = named["observations"] + named["features"]
-        root = next((own for own in _ROOTS if any(name.startswith(f"{own}/") for name in known)), None)
+        root = next((root for root in _ROOTS if any(name.startswith(f"{root}/") for name in known)), None)
         reasons = {name: _native.reason_to_withhold(name, known) for name in known}
         reasons |= {
             name: "not an observation"
@@ -100,13 +102,14 @@ class Dataset:
             raise ValueError(
                 f"no inputs are left: name them with `observations`. The data set holds {', '.join(known)}"
             )
-        uses = Counter(label for own in self.sensors for label in own.labels)
-        for own in self.sensors:
-            own.labels = [
-                label if uses[label] == 1 or label == own.name else f"{own.name}/{label}" for label in own.labels
+        uses = Counter(label for sensor in self.sensors for label in sensor.labels)
+        for sensor in self.sensors:
+            sensor.labels = [
+                label if uses[label] == 1 or label == sensor.name else f"{sensor.name}/{label}"
+                for label in sensor.labels
             ]
-        given = [own.name for own in self.sensors]
-        self._root = next((own for own in _ROOTS if all(name.split("/")[0] == own for name in given)), None)
+        given = [sensor.name for sensor in self.sensors]
+        self._root = next((root for root in _ROOTS if all(name.split("/")[0] == root for name in given)), None)
 
         marks += [name for name in known if _native.holds_episode_ids(name)]
         if isinstance(episodes, str) or episodes is None and marks:
@@ -118,15 +121,13 @@ class Dataset:
         self._positions = numbered.positions
         self.about: dict[str, Any] = numbered.about | {
             "layout": type(items).__name__,
-            "inputs": [
-                {"name": own.name, "labels": own.labels, "is_image": own.kind == "image"} for own in self.sensors
-            ],
-            "extremes": [None] * sum(len(own.labels) for own in self.sensors),
+            "inputs": [sensor.describe() for sensor in self.sensors],
+            "extremes": [None] * sum(len(sensor.labels) for sensor in self.sensors),
             "left_out": [{"name": name, "reason": reason} for name, reason in reasons.items() if reason],
         }
 
     def _column(self, name: str, is_needed: bool) -> Any:
-        """A pass through a lazy data set would decode every frame."""
+        """Read one column if that is cheap or needed. A pass through a lazy data set would decode every frame."""
         table = getattr(self._items, "hf_dataset", None)
         if table is not None:
             return np.asarray(table.with_format("arrow")[name])
@@ -140,9 +141,11 @@ class Dataset:
         labels = [f"{name}[{index}]" for index in range(values.size)] if values.ndim > 1 else [name]
         # LeRobot names the columns, in a list or in a dict of lists.
         described = getattr(getattr(self._items, "meta", None), "features", {}).get(name, {}).get("names") or []
-        own = [label for part in described.values() for label in part] if isinstance(described, Mapping) else described
-        if values.ndim == 2 and len(set(own)) == len(own) == len(labels):
-            labels = list(own)
+        declared = (
+            [label for part in described.values() for label in part] if isinstance(described, Mapping) else described
+        )
+        if values.ndim == 2 and len(set(declared)) == len(declared) == len(labels):
+            labels = list(declared)
         return Sensor(
             name, labels, list(values.shape[1:]), "text" if values.dtype == object else "real", [None] * len(labels)
         )
@@ -150,7 +153,7 @@ class Dataset:
     def read(self, steps: Array) -> list[Array]:
         rows, places = np.unique(self._positions[steps], return_inverse=True)
         items = [dict(leaves(self._items[row])) for row in rows.tolist()]
-        return [gathered(own.name, [items[place] for place in places]) for own in self.sensors]
+        return [gathered(sensor.name, [items[place] for place in places]) for sensor in self.sensors]
 
     def batch(self, arrays: list[Array]) -> Any:
         return nested({sensor.name: array for sensor, array in zip(self.sensors, arrays, strict=True)}, self._root)

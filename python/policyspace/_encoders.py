@@ -22,10 +22,10 @@ class Encoders(ExitStack):
     def __init__(self, encoders: Mapping[str, Callable[..., Any]]) -> None:
         super().__init__()
         self.names = [str(name) for name in encoders]
-        self._encoders = [adapt(own) for own in encoders.values()]
+        self._encoders = [adapt(encoder) for encoder in encoders.values()]
         self._calls = [0] * len(encoders)
         self._widths: dict[int, int] = {}
-        # Those that have already been applied, as the data set was read.
+        # These encoders were already applied, as the data set was read.
         self._applied: set[int] = set()
         for encoder in self._encoders:
             self.enter_context(encoder.borrowed())
@@ -44,30 +44,30 @@ class Encoders(ExitStack):
         return np.ascontiguousarray(vectors)
 
     def encode_rows(self, number: int, described: str, rows: bytes, images: _native.Images) -> Array:
-        """For the engine, which gives some rows of an array as it has read them."""
+        """Encode some rows of an array, as the engine has read them."""
         sensor = Sensor(**json.loads(described), dtype=np.float32)
         values = np.frombuffer(rows).reshape(-1, len(sensor.labels))
         return values if number in self._applied else self.encode(number, sensor.array(values, images))
 
     def of_steps(self, items: Any) -> dict[str, Any]:
-        """The arrays of a data set of steps. Only a batch of its frames is held at once."""
+        """Return the arrays of a data set of steps, encoded. Only one batch of its frames is held at once."""
         first = dict(leaves(items[0]))
         known = list(first)
         numbers = {
             known[place]: number for number, name in enumerate(self.names) for place in _native.matching(name, known)
         }
         unread = {
-            name: np.shape(own)
-            for name, own in first.items()
-            if name not in numbers and _native.reason_to_leave_out([1, *np.shape(own)])
+            name: np.shape(value)
+            for name, value in first.items()
+            if name not in numbers and _native.reason_to_leave_out([1, *np.shape(value)])
         }
         parts: dict[str, list[Array]] = {name: [] for name in known if name not in unread}
         for start in range(0, len(items), _STEPS_AT_ONCE):
             steps = [dict(leaves(items[row])) for row in range(start, min(start + _STEPS_AT_ONCE, len(items)))]
-            for name, own in parts.items():
+            for name, batches in parts.items():
                 values = gathered(name, steps)
-                own.append(self.encode(numbers[name], values) if name in numbers else values)
+                batches.append(self.encode(numbers[name], values) if name in numbers else values)
         self._applied = set(numbers.values())
         # The engine must still learn of the cameras that have no encoder.
         blanks = {name: np.broadcast_to(np.uint8(0), (len(items), *shape)) for name, shape in unread.items()}
-        return {name: np.concatenate(own) for name, own in parts.items()} | blanks
+        return {name: np.concatenate(batches) for name, batches in parts.items()} | blanks

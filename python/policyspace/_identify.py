@@ -134,7 +134,7 @@ def compare(logs: Mapping[Any, Any] | Iterable[Any], *, by: Any = None, **option
     if len(given) < 2:
         raise ValueError("compare takes two or more logs")
     paths = [] if isinstance(logs, Mapping) else paths_in(list(given.values()))
-    named = Logs({str(name): own for name, own in given.items()})
+    named = Logs({str(name): log for name, log in given.items()})
     result: AgentResults = identify(paths or named, by=",".join([*names(by or []), "@log"]), **options)
     return result
 

@@ -1,4 +1,4 @@
-"""Images: handed to the engine one at a time, decoded, and cut into regions."""
+"""Hands images to the engine one at a time, decodes them, and cuts them into regions."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ class Frames:
 
 
 def unpacked(name: str, data: bytearray, lengths: Sequence[int], dtype: str, axes: Sequence[int]) -> Array:
-    """A batch from images that lie end to end. What has under two axes is a whole file."""
+    """Build a batch from images that lie end to end. With under two axes, each is an encoded file."""
     if len(axes) > 1:
         array = np.frombuffer(data, dtype).reshape(-1, *axes)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -79,7 +79,7 @@ def _has_channels_last(image: Array) -> bool:
 
 
 def region(image: Array, top: float, left: float, size: float) -> tuple[Any, ...]:
-    """The index of a rectangle that is given in shares of the height and the width."""
+    """Return the index of a rectangle that is given in shares of the height and the width."""
     channels = (slice(None),) if _has_channels_last(image) else ()
     height, width = image.shape[-2 - len(channels) :][:2]
     down, across = (
@@ -89,7 +89,7 @@ def region(image: Array, top: float, left: float, size: float) -> tuple[Any, ...
 
 
 def thumbnail(image: Array) -> Array:
-    """As height × width × RGB bytes. Of a stack of frames it shows the last."""
+    """Return a small picture as height × width × RGB bytes. Of a stack of frames it shows the last."""
     if not _has_channels_last(image):
         image = np.moveaxis(image, -3, -1) if image.ndim > 2 else image[..., None]
     image = image.reshape(-1, *image.shape[-3:])[-1]

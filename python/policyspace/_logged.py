@@ -1,4 +1,4 @@
-"""The states of a log that the engine reads, in the shapes that a policy takes."""
+"""Gives the states of a log that the engine reads, in the shapes that a policy takes."""
 
 import json
 import math
@@ -30,14 +30,22 @@ class Sensor:
     levels: list[list[Any] | None]
     dtype: Any = np.float64
 
+    def describe(self) -> dict[str, Any]:
+        """Return the fields of `Input`, in src/audit/subject.rs."""
+        return {"name": self.name, "labels": self.labels, "is_image": self.kind == "image"}
+
     def array(self, values: Array, images: Images) -> Array:
-        """From the engine's numbers, with a column for each label."""
+        """Restore the array from the engine's numbers, which have a column for each label."""
         if self.kind == "image":
             return unpacked(self.name, *images.read(self.name, values[:, 0].astype(np.int64).tolist()))
         if any(self.levels):
             codes = zip(values.T, self.levels, strict=True)
             values = np.stack(
-                [own if levels is None else np.array(levels, object)[own.astype(int)] for own, levels in codes], 1
+                [
+                    column if levels is None else np.array(levels, object)[column.astype(int)]
+                    for column, levels in codes
+                ],
+                1,
             )
             values = values if self.kind == "text" else values.astype(np.float64)
         axes = self.axes if math.prod(self.axes) == len(self.labels) else [len(self.labels)]
@@ -48,18 +56,18 @@ class States(Protocol):
     """Steps are numbered episode after episode."""
 
     sensors: list[Sensor]
-    # The log's share of `Setup`, in src/audit/subject.rs.
+    # These are the fields of `Setup`, in src/audit/subject.rs, that describe the log.
     about: dict[str, Any]
 
     def read(self, steps: Array) -> list[Array]:
-        """A new array for each sensor."""
+        """Return a new array for each sensor."""
 
     def batch(self, arrays: list[Array]) -> Any:
-        """What the policy is given."""
+        """Arrange the sensors' arrays as the policy takes them."""
 
 
 def nested(named: Mapping[str, Any], root: str | None) -> Any:
-    """Names with slashes as dicts within dicts, below the group `root`."""
+    """Turn names with slashes into nested dicts, below the group `root`."""
     if root is not None and root in named:
         return named[root]
     tree: dict[str, Any] = {}
@@ -84,16 +92,13 @@ class Logged:
     ) -> None:
         self._reader, self._images, self._columns = reader, reader.images(), columns or {}
         described = json.loads(reader.describe())
-        sensors = [Sensor(**own) for own in described["sensors"]]
+        sensors = [Sensor(**fields) for fields in described["sensors"]]
         self._root: str | None = described["root"]
-        self._width = sum(len(own.labels) for own in sensors)
+        self._width = sum(len(sensor.labels) for sensor in sensors)
         self.about: dict[str, Any] = {name: described[name] for name in ("has_episodes", "paths", "layout", "left_out")}
-        self.about["inputs"] = [
-            {"name": own.name, "labels": own.labels, "is_image": own.kind == "image"} for own in sensors
-        ]
-        are_singles = self._scan(
-            described["rows"], np.repeat([own.kind == "image" for own in sensors], [len(own.labels) for own in sensors])
-        )
+        self.about["inputs"] = [sensor.describe() for sensor in sensors]
+        is_image = np.repeat([sensor.kind == "image" for sensor in sensors], [len(sensor.labels) for sensor in sensors])
+        are_singles = self._scan(described["rows"], is_image)
         for sensor, sizes in zip(sensors, self._split(self._sizes, sensors), strict=True):
             if sensor.kind == "integer" and sizes.max() >= _LARGEST_EXACT:
                 raise ValueError(
@@ -104,14 +109,14 @@ class Logged:
             usual = np.int64 if sensor.kind == "integer" else np.float32 if singles.all() else np.float64
             sensor.dtype = (dtypes or {}).get(sensor.name, usual)
             if hasattr(sensor.dtype, "categories"):
-                values = {str(own): own for own in sensor.dtype.categories}
-                sensor.levels = [[values.get(level, level) for level in own or []] for own in sensor.levels]
-        are_columns = all(not own.axes and own.kind in ("real", "integer") for own in sensors)
+                values = {str(category): category for category in sensor.dtype.categories}
+                sensor.levels = [[values.get(level, level) for level in levels or []] for levels in sensor.levels]
+        are_columns = all(not sensor.axes and sensor.kind in ("real", "integer") for sensor in sensors)
         is_matrix = are_columns and described["is_table"] and self._root is None if form is None else form == "array"
         if is_matrix and (len(sensors) > 1 or form is None):
-            labels = [label for own in sensors for label in own.labels]
-            levels = [levels for own in sensors for levels in own.levels]
-            reals = [own.dtype for own in sensors if own.kind == "real"]
+            labels = [label for sensor in sensors for label in sensor.labels]
+            levels = [levels for sensor in sensors for levels in sensor.levels]
+            reals = [sensor.dtype for sensor in sensors if sensor.kind == "real"]
             dtype = (dtypes or {}).get("x", np.result_type(*reals or [np.int64]))
             sensors = [Sensor("x", labels, [len(labels)], "real", levels, dtype)]
         self.sensors = sensors
@@ -119,16 +124,19 @@ class Logged:
 
     @staticmethod
     def _split(columns: Array, sensors: list[Sensor]) -> list[Array]:
-        return np.split(columns, np.cumsum([len(own.labels) for own in sensors[:-1]], dtype=int), axis=-1)
+        return np.split(columns, np.cumsum([len(sensor.labels) for sensor in sensors[:-1]], dtype=int), axis=-1)
 
     def _rows(self, rows: Array) -> Array:
         return np.frombuffer(self._reader.read(rows.astype(np.uintp))).reshape(-1, 2 + self._width)
 
     def _scan(self, rows: int, is_image: Array) -> Array:
-        """One pass finds the steps, their episodes and each feature's extremes. Says which features fit float32."""
+        """Find the steps, their episodes and each feature's extremes in one pass.
+
+        Returns which features fit float32.
+        """
         marks, held = [], []
         are_singles = np.ones(self._width, bool)
-        # The least of the values and of their negatives, and the places of those among the steps.
+        # These track the minima of the values and of their negatives, and the steps at which they occur.
         least, places, seen = np.full((2, self._width), np.inf), np.zeros((2, self._width), int), 0
         at_once = max(_VALUES_AT_ONCE // self._width, 1)
         for start in range(0, rows, at_once):
@@ -149,7 +157,7 @@ class Logged:
         self.positions: Array = positions[order]
         self._held = np.concatenate(held)[order] if held else None
         steps = np.argsort(order)[places.T].tolist() if seen else places.T.tolist()
-        self.about["extremes"] = [None if image else own for own, image in zip(steps, is_image, strict=True)]
+        self.about["extremes"] = [None if image else pair for pair, image in zip(steps, is_image, strict=True)]
         self.about["lengths"] = np.unique(episodes, return_counts=True)[1].tolist()
         return are_singles
 
@@ -160,8 +168,8 @@ class Logged:
         else:
             values = self._held[steps]
         return [
-            sensor.array(own, self._images)
-            for sensor, own in zip(self.sensors, self._split(values, self.sensors), strict=True)
+            sensor.array(columns, self._images)
+            for sensor, columns in zip(self.sensors, self._split(values, self.sensors), strict=True)
         ]
 
     def batch(self, arrays: list[Array]) -> Any:
@@ -171,7 +179,7 @@ class Logged:
         if self._form == "frame" and self._root is None and all(array.ndim == 1 for array in arrays):
             import pandas
 
-            categories = {own.name: own.dtype for own in self.sensors if hasattr(own.dtype, "categories")}
+            categories = {sensor.name: sensor.dtype for sensor in self.sensors if hasattr(sensor.dtype, "categories")}
             frame = pandas.DataFrame(named)
             return (frame.astype(categories) if categories else frame).rename(columns=self._columns)
         return nested(named, self._root)

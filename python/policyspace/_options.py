@@ -1,4 +1,4 @@
-"""Keyword arguments as the command line's flags."""
+"""Converts keyword arguments to the command line's flags."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,7 +9,7 @@ _NAME_LISTS = {"observations", "actions", "features", "exclude", "categorical", 
 
 
 def names(value: Any) -> list[str]:
-    """A list of names, from a list or from one string with commas."""
+    """Return a list of names, from a list or from one string with commas."""
     if isinstance(value, str):
         return value.split(",")
     return [str(name) for name in value] if isinstance(value, Iterable) else [str(value)]

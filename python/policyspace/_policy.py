@@ -56,7 +56,7 @@ class FittedPolicy:
         return np.frombuffer(predicted, np.float64).reshape(-1, len(self.actions))
 
     def _table(self, given: Any, names: list[str], role: str, axes: int) -> Array:
-        """With the named features last, after so many other axes."""
+        """Flatten `given`, with the named features on the last axis, after `axes` others."""
         if not names:
             return np.zeros(0)
         if given is None:
@@ -74,7 +74,7 @@ class FittedPolicy:
             if not axes <= array.ndim <= axes + 1 or array.shape[-1] != len(names):
                 raise ValueError(f"{role} has the shape {array.shape}, and needs the columns {', '.join(names)}")
             columns = list(np.moveaxis(array, -1, 0))
-        if axes == 2 and any(own.shape[-1:] != (len(self.actions),) for own in columns):
+        if axes == 2 and any(column.shape[-1:] != (len(self.actions),) for column in columns):
             raise ValueError(f"{role} must have a column for each of the {len(self.actions)} actions")
         return np.stack([self._numbers(*pair) for pair in zip(names, columns, strict=True)], axis=-1).ravel()
 
@@ -84,10 +84,10 @@ class FittedPolicy:
         if levels is None or values.dtype.kind in "biuf" or all(map(_is_number, levels)):
             return np.asarray(values, dtype=np.float64)
         positions = {level: float(position) for position, level in enumerate(levels)}
-        unknown = {own for own in values.flat if isinstance(own, str)} - positions.keys()
+        unknown = {value for value in values.flat if isinstance(value, str)} - positions.keys()
         if unknown and self._fitted.reads(name):
             raise ValueError(f"{name} is {str(min(unknown))!r}, which the log never had")
-        return np.array([positions.get(str(own), np.nan) for own in values.flat]).reshape(values.shape)
+        return np.array([positions.get(str(value), np.nan) for value in values.flat]).reshape(values.shape)
 
 
 def _is_number(text: str) -> bool:

@@ -45,7 +45,7 @@ class ProbeResult:
 
 @dataclass
 class _Bridge:
-    """What the engine calls, in plain lists."""
+    """Gives the engine the user's callbacks, in terms of plain lists."""
 
     train: Callable[[Vector, int], Any]
     rollout: Callable[[Any, Vector, int], Sequence[ArrayLike]]

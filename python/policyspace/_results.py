@@ -85,8 +85,8 @@ def warn(notices: Iterable[Notice], depth: int) -> None:
         warnings.warn(f"{notice.code}: {notice.message}", PolicyspaceWarning, stacklevel=depth + 1)
 
 
-class _Shown:
-    """What every finished run can do. It keeps no rows, and can be pickled."""
+class _Report:
+    """The forms in which any finished run can be shown. It keeps no rows, and can be pickled."""
 
     def __init__(self, outcome: Outcome) -> None:
         self._json, self._text, self._html = outcome.json(), outcome.text(), outcome.html()
@@ -111,7 +111,7 @@ class _Shown:
         warn(self.warnings, depth=3)
 
 
-class Result(_Shown):
+class Result(_Report):
     """The answer for one agent."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -171,14 +171,14 @@ class Result(_Shown):
         return frame.drop(columns=([] if self.posterior else ["inclusion"]) + ([] if self.audit else _OF_AUDITS))
 
 
-class AgentResults(_Shown, Mapping[str, Result]):
+class AgentResults(_Report, Mapping[str, Result]):
     """A mapping from each agent to its result. Agents that could not be fitted are in `errors`."""
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome)
-        self.agents: dict[str, Result] = {name: Result(own) for name, own in outcome.agents()}
+        self.agents: dict[str, Result] = {name: Result(agent) for name, agent in outcome.agents()}
         self.errors: dict[str, str] = dict(outcome.errors())
-        self.differences: list[Difference] = [Difference(**own) for own in self.to_dict()["differences"]]
+        self.differences: list[Difference] = [Difference(**fields) for fields in self.to_dict()["differences"]]
 
     def __getitem__(self, agent: str) -> Result:
         return self.agents[agent]
@@ -193,12 +193,14 @@ class AgentResults(_Shown, Mapping[str, Result]):
         """Agents × units, holding one field of each unit."""
         import pandas
 
-        rows = {name: {unit.name: getattr(unit, field) for unit in own.units} for name, own in self.items()}
+        rows = {name: {unit.name: getattr(unit, field) for unit in result.units} for name, result in self.items()}
         return pandas.DataFrame.from_dict(rows, orient="index")
 
     def _warn(self) -> None:
         notices = [*self.warnings, *(Notice("no_answer", f"{name}: {why}") for name, why in self.errors.items())]
-        for code in sorted({notice.code for own in self.values() for notice in own.warnings}):
-            concerned = [name for name, own in self.items() if any(notice.code == code for notice in own.warnings)]
+        for code in sorted({notice.code for result in self.values() for notice in result.warnings}):
+            concerned = [
+                name for name, result in self.items() if any(notice.code == code for notice in result.warnings)
+            ]
             notices.append(Notice(code, f"see the warnings of {len(concerned)} agents, such as {concerned[0]!r}"))
         warn(notices, depth=3)

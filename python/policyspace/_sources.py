@@ -1,4 +1,4 @@
-"""What a caller holds, as the engine takes it: arrays, frames, Arrow streams and episodes."""
+"""Converts a caller's arrays, frames, Arrow streams and episodes to what the engine takes."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -55,8 +55,8 @@ class Logs(dict[str, Any]):
 def source(x: Any, roles: Roles) -> Source:
     if isinstance(x, Logs):
         each = [
-            Source("path", index=[os.fspath(own)]) if isinstance(own, str | os.PathLike) else source(own, roles)
-            for own in x.values()
+            Source("path", index=[os.fspath(log)]) if isinstance(log, str | os.PathLike) else source(log, roles)
+            for log in x.values()
         ]
         return Source("logs", index=list(x), episodes=each)
     if is_dataclass(x):
@@ -68,7 +68,7 @@ def source(x: Any, roles: Roles) -> Source:
         first = next(items, None)
         if first is None:
             raise ValueError("the log is empty")
-        if isinstance(first, tuple) and any(np.ndim(own) > 1 for own in first) and not hasattr(first, "_asdict"):
+        if isinstance(first, tuple) and any(np.ndim(part) > 1 for part in first) and not hasattr(first, "_asdict"):
             if not is_frame(first[-1]):
                 raise ValueError('name the arrays of each episode, as in {"observations": x, "actions": a}')
             # A frame's groups come with their keys.
@@ -85,18 +85,18 @@ def _is_stream(x: Any) -> bool:
 
 
 def _is_named(x: Any) -> bool:
-    has_fields = is_dataclass(x) or hasattr(x, "_asdict") and any(np.ndim(own) for own in x)
+    has_fields = is_dataclass(x) or hasattr(x, "_asdict") and any(np.ndim(part) for part in x)
     return has_fields or isinstance(x, Mapping) or is_frame(x) or _is_stream(x)
 
 
 def _named_source(x: Any, roles: Roles) -> Source | None:
-    """None for what does not name its arrays."""
+    """Return None for a log that does not name its arrays."""
     if hasattr(x, "collect_schema") and hasattr(x, "collect"):
         x = x.collect()  # A lazy frame of polars.
     elif hasattr(x, "with_format") and hasattr(x, "num_rows"):
         x = x.with_format("arrow")[:]  # A HuggingFace dataset.
     elif is_dataclass(x):
-        x = {own.name: getattr(x, own.name) for own in fields(x)}
+        x = {member.name: getattr(x, member.name) for member in fields(x)}
     elif hasattr(x, "_asdict"):
         x = x._asdict()
     if is_frame(x):
@@ -107,7 +107,9 @@ def _named_source(x: Any, roles: Roles) -> Source | None:
 
 
 def _frame(frame: Any, roles: Roles) -> Source:
-    depths = [(str(name), depth(first_present(own)) if own.dtype == object else 0) for name, own in frame.items()]
+    depths = [
+        (str(name), depth(first_present(series)) if series.dtype == object else 0) for name, series in frame.items()
+    ]
     if rows_are_episodes(depths):
         return _episodes(frame.to_dict("records"), roles)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -147,5 +149,5 @@ def _are_steps(episodes: list[Source]) -> bool:
         return [np.shape(values) for _, kind, values, _ in episode.columns if kind != "left out"]
 
     first = shapes(episodes[0])
-    are_vectors = episodes[0].kind == "arrays" and all(len(own) == 1 and own[0] <= _LONGEST_STEP for own in first)
+    are_vectors = episodes[0].kind == "arrays" and all(len(shape) == 1 and shape[0] <= _LONGEST_STEP for shape in first)
     return are_vectors and all(shapes(episode) == first for episode in episodes)

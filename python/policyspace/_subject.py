@@ -1,4 +1,4 @@
-"""A policy beside its log: it makes the swaps that the engine asks for. See src/audit/subject.rs."""
+"""Pairs a policy with its log, and makes the swaps that the engine asks for. See src/audit/subject.rs."""
 
 import json
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from ._logged import States
 
 def outline(batch: Any) -> str:
     if isinstance(batch, Mapping):
-        return "{" + ", ".join(f"{key!r}: {outline(own)}" for key, own in batch.items()) + "}"
+        return "{" + ", ".join(f"{key!r}: {outline(array)}" for key, array in batch.items()) + "}"
     return (
         f"a frame of {', '.join(map(str, batch.columns))}"
         if hasattr(batch, "columns")
@@ -28,8 +28,8 @@ class Subject:
         self._policy, self._states, self._spell = policy, states, spell
         self._answers = Answers(returns, spell)
         self._calls = 0
-        self._starts = [0, *accumulate(len(own.labels) for own in states.sensors)]
-        self._own: list[Array] = []
+        self._starts = [0, *accumulate(len(sensor.labels) for sensor in states.sensors)]
+        self._originals: list[Array] = []
         self._donors: list[Array] = []
 
     def describe(self) -> str:
@@ -38,7 +38,7 @@ class Subject:
         if first:
             policy.prepare(self._states.batch(first))
         described = {
-            "state_size": sum(own.size for own in first),
+            "state_size": sum(array.size for array in first),
             "has_memory": policy.has_memory,
             "policy": policy.phrase,
             "policy_path": policy.path,
@@ -47,12 +47,14 @@ class Subject:
         return json.dumps(about | described)
 
     def load(self, steps: bytes, donors: bytes) -> bytes:
-        self._own, self._donors = [], []
+        self._originals, self._donors = [], []
         both = self._states.read(np.frombuffer(steps + donors, np.uintp).astype(np.intp))
         rows = len(both[0]) // 2
-        self._own, self._donors = [own[:rows] for own in both], [own[rows:] for own in both]
-        sensors = zip(self._states.sensors, self._own, self._donors, strict=True)
-        differs = [(own != donor).reshape(rows, len(sensor.labels), -1).any(axis=2) for sensor, own, donor in sensors]
+        self._originals, self._donors = [array[:rows] for array in both], [array[rows:] for array in both]
+        sensors = zip(self._states.sensors, self._originals, self._donors, strict=True)
+        differs = [
+            (original != donor).reshape(rows, len(sensor.labels), -1).any(axis=2) for sensor, original, donor in sensors
+        ]
         return np.concatenate(differs, axis=1).tobytes()
 
     def restart(self, seed: int) -> None:
@@ -62,16 +64,18 @@ class Subject:
             raise PolicyError(f"the policy's reset before call {self._calls + 1} raised {error!r}") from error
 
     def ask(self, features: bytes, regions: list[tuple[int, int, float, float, float]]) -> tuple[str, Array, float]:
-        rows = len(self._own[0])
+        rows = len(self._originals[0])
         swapped = np.frombuffer(features, bool).reshape(rows, -1)
         arrays = []
         # The policy may write to what it is given, so each call gets new arrays.
-        for own, donor, start, end in zip(self._own, self._donors, self._starts, self._starts[1:], strict=False):
+        for original, donor, start, end in zip(
+            self._originals, self._donors, self._starts, self._starts[1:], strict=False
+        ):
             if end - start == 1:
-                arrays.append(own.copy())
+                arrays.append(original.copy())
                 arrays[-1][swapped[:, start]] = donor[swapped[:, start]]
             else:
-                arrays.append(np.where(swapped[:, start:end].reshape(own.shape), donor, own))
+                arrays.append(np.where(swapped[:, start:end].reshape(original.shape), donor, original))
         for row, feature, *rectangle in regions:
             sensor = self._starts.index(feature)
             index = region(arrays[sensor][row], *rectangle)
@@ -88,8 +92,10 @@ class Subject:
         return returns, np.ascontiguousarray(values), epsilon
 
     def _failure(self, clause: str) -> PolicyError:
-        message = f"call {self._calls} of the policy {clause}. It was given {outline(self._states.batch(self._own))}"
-        left_out = [own["name"] for own in self._states.about["left_out"]]
+        message = (
+            f"call {self._calls} of the policy {clause}. It was given {outline(self._states.batch(self._originals))}"
+        )
+        left_out = [entry["name"] for entry in self._states.about["left_out"]]
         if self._calls == 1 and left_out:
             message += (
                 f", and not {', '.join(left_out)}. To choose its inputs, say {self._spell('observations', 'a,b')}"
@@ -99,9 +105,9 @@ class Subject:
     def features(self, steps: bytes) -> Array:
         arrays = self._states.read(np.frombuffer(steps, np.uintp).astype(np.intp))
         columns = []
-        for sensor, own in zip(self._states.sensors, arrays, strict=True):
+        for sensor, array in zip(self._states.sensors, arrays, strict=True):
             is_numbers = sensor.kind not in ("image", "text")
-            columns.append(own.reshape(len(own), -1) if is_numbers else np.zeros((len(own), len(sensor.labels))))
+            columns.append(array.reshape(len(array), -1) if is_numbers else np.zeros((len(array), len(sensor.labels))))
         return np.ascontiguousarray(np.concatenate(columns, axis=1), np.float64)
 
     def thumbnail(self, feature: int) -> tuple[int, bytes]:

@@ -214,11 +214,13 @@ def test_the_page_and_the_file(tmp_path):
     log = {"<top>": frames, "joints": X[:200]}
     page, out = tmp_path / "audit.html", tmp_path / "audit.h5"
     result = audit(
-        lambda own: own["<top>"][:, 8:12, 42:].mean(axis=(1, 2)), log, np.arange(200) // 20, html=page, out=out
+        lambda batch: batch["<top>"][:, 8:12, 42:].mean(axis=(1, 2)), log, np.arange(200) // 20, html=page, out=out
     )
-    (regions,) = (own["regions"] for own in result.audit["maps"])
-    assert [(own["top"], own["left"], own["size"]) for own in regions if own["used"]] == [(0.25, 0.875, 0.125)]
-    assert sum(own["size"] ** 2 for own in regions) == 1
+    (regions,) = (image["regions"] for image in result.audit["maps"])
+    assert [(region["top"], region["left"], region["size"]) for region in regions if region["used"]] == [
+        (0.25, 0.875, 0.125)
+    ]
+    assert sum(region["size"] ** 2 for region in regions) == 1
     text = page.read_text()
     assert "data:image/png" in text and "Along an episode" in text and "<top>" not in text and "nats" not in text
     with h5py.File(out) as file:

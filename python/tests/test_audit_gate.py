@@ -64,8 +64,8 @@ def test_no_budget_passes_copies_that_outvote_each_other(calls):
 
 def test_the_small_effects_of_an_array_add_up():
     log = {"arm": X[:, 0], "wrist": RANDOM.normal(size=(2000, 100))}
-    assert ruling(lambda own: own["arm"] + 0.03 * own["wrist"].sum(axis=1), log, "wrist", 0.1) == "used"
-    assert ruling(lambda own: own["arm"], log, "wrist", 0.1) == "absent"
+    assert ruling(lambda batch: batch["arm"] + 0.03 * batch["wrist"].sum(axis=1), log, "wrist", 0.1) == "used"
+    assert ruling(lambda batch: batch["arm"], log, "wrist", 0.1) == "absent"
 
 
 def test_a_cue_at_the_start_of_an_episode_is_swapped():
@@ -85,7 +85,7 @@ def test_a_cue_at_the_start_of_an_episode_is_swapped():
 
 def test_the_policy_gets_the_values_that_the_log_holds(tmp_path):
     frame = pandas.DataFrame({0: X[:, 0], "gear": pandas.Categorical(RANDOM.choice([10, 20], 2000))})
-    assert ruling(lambda own: own[0] + 5 * (own["gear"] == 20), frame, "gear") == "used"
+    assert ruling(lambda batch: batch[0] + 5 * (batch["gear"] == 20), frame, "gear") == "used"
     pandas.DataFrame(X, columns=list("dcba")).to_csv(tmp_path / "log.csv", index=False)
     assert ruling(lambda x: x[:, 1], tmp_path / "log.csv", "b", observations=list("abcd")) == "used"
     with pytest.raises(ValueError, match="beyond 2"):

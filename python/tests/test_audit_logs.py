@@ -71,7 +71,7 @@ def npz(folder):
 def vectorised(folder):
     arrays = {f"obs/{name}": values for name, values in OBSERVED.items()}
     arrays |= {"actions": ACTIONS, "dones": np.arange(STEPS) % 7 == 0}
-    np.savez(folder / "log.npz", **{name: own.reshape(-1, 4, *own.shape[1:]) for name, own in arrays.items()})
+    np.savez(folder / "log.npz", **{name: array.reshape(-1, 4, *array.shape[1:]) for name, array in arrays.items()})
     return folder / "log.npz"
 
 
@@ -108,15 +108,15 @@ class Steps:
 LOGS = {
     "dict": lambda _: OBSERVED,
     "nested": lambda _: {"obs": OBSERVED, "actions": ACTIONS, "rewards": ACTIONS[:, 0]},
-    "lists": lambda _: {"joints": JOINTS, "top": list(TOP), "wrist": [Image.fromarray(own) for own in WRIST]},
-    "episodes": lambda _: [{name: own[steps] for name, own in OBSERVED.items()} for steps in EPISODES],
-    "frame": lambda _: pandas.DataFrame({name: list(own) for name, own in OBSERVED.items()}),
+    "lists": lambda _: {"joints": JOINTS, "top": list(TOP), "wrist": [Image.fromarray(frame) for frame in WRIST]},
+    "episodes": lambda _: [{name: array[steps] for name, array in OBSERVED.items()} for steps in EPISODES],
+    "frame": lambda _: pandas.DataFrame({name: list(array) for name, array in OBSERVED.items()}),
     "arrow": lambda _: table(),
     "data set": lambda _: Steps(),
     "steps": lambda _: [Steps()[step] for step in range(STEPS)],
     "open file": lambda folder: h5py.File(flat(folder)),
     "zipped": lambda folder: zarr_store(folder, zipped=True),
-} | {own.__name__: own for own in (flat, robomimic, many_files, npz, vectorised, zarr_store, parquet)}
+} | {write.__name__: write for write in (flat, robomimic, many_files, npz, vectorised, zarr_store, parquet)}
 
 
 @pytest.mark.parametrize("kind", LOGS)
@@ -124,21 +124,21 @@ def test_every_kind_of_log_gives_the_policy_the_same_states(kind, tmp_path):
     batches = []
 
     def policy(batch):
-        batches.append({name: own.copy() for name, own in batch.items()})
+        batches.append({name: array.copy() for name, array in batch.items()})
         return batch["top"].mean(axis=(1, 2))
 
     result = audit(policy, LOGS[kind](tmp_path), unit="sensor", regions=1, batch_size=64)
     assert [name.removeprefix("obs/") for name in used(result)] == ["top"] and len(result.units) == 3
     steps = batches[0]["joints"][:, 0].astype(int)
     assert batches[0].keys() == OBSERVED.keys() and len(set(steps)) > 30
-    assert all(np.array_equal(batches[0][name], own[steps]) for name, own in OBSERVED.items())
+    assert all(np.array_equal(batches[0][name], array[steps]) for name, array in OBSERVED.items())
 
 
 def test_aloha_s_padded_jpegs_come_in_their_own_colours(tmp_path):
     red = np.zeros((16, 16, 3), "u1") + np.array([200, 0, 0], "u1")
     files = [encoded((red // (1 + step % 3))[..., ::-1], "jpeg") for step in range(LENGTH)]
     with h5py.File(tmp_path / "episode_0.hdf5", "w") as file:
-        file["observations/images/top"] = np.array([[*own.ljust(70_000, b"\0")] for own in files], "u1")
+        file["observations/images/top"] = np.array([[*jpeg.ljust(70_000, b"\0")] for jpeg in files], "u1")
         file["observations/qpos"], file["action"] = JOINTS[:LENGTH], ACTIONS[:LENGTH]
     result = audit(lambda batch: batch["images"]["top"][:, 3, 3, 0] // 40, tmp_path, regions=1, batch_size=32)
     assert used(result) == ["observations/images/top"]
@@ -172,7 +172,7 @@ def test_tables_text_and_types(tmp_path):
     def policy(batch):
         assert batch["state"].dtype == np.float32 and batch["keys"].dtype == bool
         assert batch["grid"].shape[1:] == (2, 3)
-        return [len(own) for own in batch["task"]]
+        return [len(task) for task in batch["task"]]
 
     log = {"state": JOINTS, "keys": JOINTS > 0, "grid": TOP[:, 0, :2], "task": ["open", "close it"] * (STEPS // 2)}
     assert used(audit(policy, log)) == ["task"]
@@ -215,9 +215,11 @@ def encoder(frames):
 
 def test_an_encoded_camera_is_one_unit(tmp_path):
     log = camera_log(RANDOM)
-    np.savez(tmp_path / "log.npz", actions=log["actions"], **{f"obs/{name}": own for name, own in log["obs"].items()})
+    np.savez(
+        tmp_path / "log.npz", actions=log["actions"], **{f"obs/{name}": array for name, array in log["obs"].items()}
+    )
     steps = [
-        {"obs": {name: own[step] for name, own in log["obs"].items()}, "actions": action, "index": step}
+        {"obs": {name: array[step] for name, array in log["obs"].items()}, "actions": action, "index": step}
         for step, action in enumerate(log["actions"])
     ]
     for given in (log, tmp_path / "log.npz", steps):
@@ -239,7 +241,7 @@ def test_a_camera_without_an_encoder_still_unsettles_the_claims():
 
 def test_lerobot_s_names_hold_in_a_dict_too():
     log = camera_log(RANDOM)
-    named = {f"observation.{name}": own for name, own in log["obs"].items()}
+    named = {f"observation.{name}": array for name, array in log["obs"].items()}
     named |= {"action": log["actions"], "task_index": np.arange(2000) // 7 % 2}
     with pytest.warns(PolicyspaceWarning):
         result = identify(named, encoders={"observation.top": encoder})

@@ -127,7 +127,7 @@ def test_stable_baselines(name, task, torch):
         if isinstance(layer, torch.nn.Linear) and layer.out_features == 2:
             layer.weight.data -= layer.weight.data.mean(dim=1, keepdim=True)
     result = audit(model, 10 * x)
-    assert used(result) == [f"x[{own}]" for own in range(x.shape[1]) if own != 1]
+    assert used(result) == [f"x[{column}]" for column in range(x.shape[1]) if column != 1]
     assert result.audit["returns"] == {"PPO": "probabilities", "DQN": "discrete", "SAC": "continuous"}[name]
 
 
@@ -155,7 +155,7 @@ def test_a_policy_shaped_like_lerobot_s(steps, torch):
             return self.queue.popleft()
 
     def preprocessor(batch):
-        return batch | {"letters": torch.tensor([[len(own)] for own in batch["task"]])}
+        return batch | {"letters": torch.tensor([[len(task)] for task in batch["task"]])}
 
     items = [
         {

@@ -23,8 +23,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::policyspace.PolicyspaceWarning"
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster, Client(cluster) as own:
-        yield own
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        Client(cluster) as connected,
+    ):
+        yield connected
 
 
 def write_shards(folder, suffix):
@@ -45,7 +48,7 @@ def write_shards(folder, suffix):
 
 def assert_agree(got, wanted):
     assert (got.rows, got.episodes, got.identified) == (wanted.rows, wanted.episodes, wanted.identified)
-    statistics = [[unit.statistic for unit in own.units] for own in (got, wanted)]
+    statistics = [[unit.statistic for unit in result.units] for result in (got, wanted)]
     np.testing.assert_allclose(*statistics, atol=0.01, rtol=1e-4)
 
 
@@ -72,8 +75,8 @@ def test_two_workers_give_the_same_statistics_though_one_is_killed(client, tmp_p
 
 def test_networks_and_agents_are_shared_out(client, tmp_path):
     options = write_shards(tmp_path, "parquet") | {"policy": "neural", "hidden": 8}
-    assert_agree(*(policyspace.identify(tmp_path, cluster=own, **options) for own in (client, None)))
-    got, wanted = (policyspace.identify(tmp_path, by="who", cluster=own, **options) for own in (client, None))
+    assert_agree(*(policyspace.identify(tmp_path, cluster=cluster, **options) for cluster in (client, None)))
+    got, wanted = (policyspace.identify(tmp_path, by="who", cluster=cluster, **options) for cluster in (client, None))
     for name in "01":
         assert_agree(got[name], wanted[name])
 
@@ -114,10 +117,10 @@ def test_workers_give_back_the_memory_of_their_rows(client, tmp_path):
         for shard in range(2):
             table[shard::2].to_parquet(tmp_path / name / f"{shard}.parquet", index=False)
     client.wait_for_workers(2)
-    processes = [psutil.Process(own) for own in client.run(os.getpid).values()]
+    processes = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
 
     def held():
-        return sum(own.memory_info().rss for own in processes)
+        return sum(process.memory_info().rss for process in processes)
 
     policyspace.identify(tmp_path / "small", cluster=client, backend="cpu")
     most = held() + x.nbytes // 2

@@ -16,7 +16,7 @@ def agent(light, seed, steps=3000):
 
 
 def differing(result):
-    return [own.name for own in result.differences if own.differs]
+    return [difference.name for difference in result.differences if difference.differs]
 
 
 def test_logs_are_compared_as_frames_dicts_and_paths(tmp_path):
@@ -53,6 +53,6 @@ def test_where_keeps_a_phase_and_patterns_choose_columns():
     log = pd.concat([agent(0, 0).assign(phase="reach"), agent(1, 1).assign(phase="grasp")], ignore_index=True)
     reach = policyspace.identify(log, where="phase == reach", exclude=["r*"])
     assert reach.identified == [["gap"]]
-    assert [own.name for own in reach.units] == ["gap", "light"]
+    assert [unit.name for unit in reach.units] == ["gap", "light"]
     assert reach.units[0].change == pytest.approx(1, rel=0.1)
     assert policyspace.identify(log, where=["phase != reach", "@row >= 4000"]).rows == 2000

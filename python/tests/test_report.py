@@ -23,7 +23,7 @@ MEASURE = """<script>addEventListener("load", () => {
   }));
   const facts = {rows, swaps: all(".swaps li").map(item => item.textContent), heat: all(".heat").length,
     headline: document.querySelector("h1").textContent, intervals: all(".effect rect").length,
-    charts: all("figure").map(own => [own.firstChild.textContent, own.offsetWidth]),
+    charts: all("figure").map(figure => [figure.firstChild.textContent, figure.offsetWidth]),
     table: document.querySelector(".evidence table").offsetWidth - document.querySelector(".evidence").offsetWidth,
     foreign: all("main img, main script").length, fetched: performance.getEntriesByType("resource").length,
     overflow: document.documentElement.scrollWidth - innerWidth, height: document.body.scrollHeight};

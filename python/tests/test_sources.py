@@ -27,7 +27,7 @@ def answer(result):
 
 
 def left_out(result):
-    return {own["name"]: own["reason"] for own in result.to_dict()["log"]["left_out"]}
+    return {entry["name"]: entry["reason"] for entry in result.to_dict()["log"]["left_out"]}
 
 
 def episodes():
@@ -75,12 +75,17 @@ SOURCES = {
     "lazy": lambda: polars.from_pandas(FRAME).lazy(),
     "index": lambda: FRAME.set_index("episode"),
     "scalar state": lambda: FRAME.rename(columns={"a": "state"}).to_dict("list"),
-    "tuples": lambda: [own | {"observations": tuple(np.hsplit(own["observations"], [2]))} for own in episodes()],
+    "tuples": lambda: [
+        episode | {"observations": tuple(np.hsplit(episode["observations"], [2]))} for episode in episodes()
+    ],
     "frame of episodes": lambda: pd.DataFrame(
-        [{"obs": own["observations"], "acts": own["actions"]} for own in episodes()]
+        [{"obs": episode["observations"], "acts": episode["actions"]} for episode in episodes()]
     ),
     "row per episode": lambda: pyarrow.Table.from_pylist(
-        [{"obs": own["observations"].tolist(), "acts": own["actions"], "terminal": True} for own in episodes()]
+        [
+            {"obs": episode["observations"].tolist(), "acts": episode["actions"], "terminal": True}
+            for episode in episodes()
+        ]
     ),
 }
 
@@ -100,7 +105,7 @@ def test_a_stream_takes_names_and_arrays():
 @pytest.mark.parametrize("vector", [False, True])
 def test_a_frame_s_columns_are_treated_as_a_file_s(tmp_path, vector):
     frame = FRAME.assign(
-        episode=[uuid.UUID(int=own).bytes for own in FRAME["episode"]],
+        episode=[uuid.UUID(int=number).bytes for number in FRAME["episode"]],
         when=pd.date_range("2026-01-01", periods=120),
         day=pd.date_range("2026-01-01", periods=120).date,
         reward=FRAME["action"],
@@ -147,7 +152,7 @@ def test_a_buffer_of_environments_is_unfolded_or_warned_of():
     x, actions = X.reshape(60, 2, 3), FRAME["action"].to_numpy().reshape(60, 2)
     result = policyspace.identify(x, actions[..., None], feature_names=["p", "q", "r"])
     assert answer(result)[:2] == (120, 2) and [unit.name for unit in result.units] == ["p", "q", "r"]
-    assert "shared_axis" in [own.code for own in policyspace.identify(x, actions + x[..., 0]).warnings]
+    assert "shared_axis" in [warning.code for warning in policyspace.identify(x, actions + x[..., 0]).warnings]
 
 
 def test_episodes_may_be_flags_and_actions_a_frame_with_the_features_names():
@@ -196,8 +201,8 @@ def test_lists_of_the_actions_on_offer_are_a_mask(tmp_path, labels):
     offered = np.c_[np.ones(1500), y[:, None] + random.normal(size=(1500, 2))] > 0
     offered[0, 1:] = False
     chosen = np.argmax(np.where(offered, np.outer(x, [0, 1, -1]) + random.gumbel(size=(1500, 3)), -np.inf), axis=1)
-    lists = [[labels[own] for own in np.flatnonzero(row)] for row in offered]
-    frame = pd.DataFrame({"x": x, "y": y, "action": [labels[own] for own in chosen], "legal": lists})
+    lists = [[labels[index] for index in np.flatnonzero(row)] for row in offered]
+    frame = pd.DataFrame({"x": x, "y": y, "action": [labels[index] for index in chosen], "legal": lists})
     frame.to_parquet(tmp_path / "log.parquet")
     (tmp_path / "shards").mkdir()
     for is_full, shard in frame.groupby(offered.all(axis=1)):
@@ -213,8 +218,8 @@ def test_rlds_episodes_may_be_lists_of_structs(tmp_path):
     actions = x[..., 0] + random.normal(size=(30, 20))
     steps = [
         [
-            {"observation": {"state": own}, "action": [action], "is_last": at == 19}
-            for at, (own, action) in enumerate(both)
+            {"observation": {"state": state}, "action": [action], "is_last": at == 19}
+            for at, (state, action) in enumerate(both)
         ]
         for both in map(zip, x.tolist(), actions)
     ]

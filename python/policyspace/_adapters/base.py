@@ -9,7 +9,7 @@ import numpy as np
 
 
 def _generators() -> list[Any]:
-    """PyTorch's own, on each device that is in use."""
+    """Return PyTorch's default generator on each device that is in use."""
     torch = sys.modules.get("torch")
     if torch is None:
         return []
@@ -17,7 +17,7 @@ def _generators() -> list[Any]:
 
 
 class Adapter:
-    """Takes a batch of numpy arrays, shaped as the log's are."""
+    """Calls a policy on a batch of numpy arrays, shaped as the log's are."""
 
     phrase = "a function"
     device = "cpu"
@@ -46,11 +46,11 @@ class Adapter:
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Leaves the global generators as it found them."""
-        state, states = np.random.get_state(), [(own, own.get_state()) for own in _generators()]
+        """Restore the global random generators afterwards, since an audit seeds them."""
+        state, states = np.random.get_state(), [(generator, generator.get_state()) for generator in _generators()]
         try:
             yield
         finally:
             np.random.set_state(state)
-            for generator, own in states:
-                generator.set_state(own)
+            for generator, saved in states:
+                generator.set_state(saved)

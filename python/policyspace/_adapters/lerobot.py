@@ -9,7 +9,10 @@ Processor = Callable[[Any], Any]
 
 
 class LeRobot(Module):
-    """One that reads a single step gives the whole chunk that it would play. Any other is taken through episodes."""
+    """A policy that reads a single step returns the whole chunk that it would play.
+
+    Any other is replayed through episodes.
+    """
 
     def __init__(self, policy: Any, preprocessor: Processor | None, postprocessor: Processor | None) -> None:
         super().__init__(policy)
@@ -25,20 +28,21 @@ class LeRobot(Module):
                 "lerobot.policies.factory.make_pre_post_processors(policy.config, checkpoint) gives them"
             )
         self.phrase = f"LeRobot's {type(policy).__name__} on {self.device}"
-        self._before, self._after = preprocessor or (lambda own: own), postprocessor or (lambda own: own)
+        self._before = preprocessor or (lambda batch: batch)
+        self._after = postprocessor or (lambda action: action)
         self._is_chunked = getattr(config, "n_obs_steps", None) == 1
         self._chunk: int = getattr(config, "n_action_steps", 1)
         self.has_memory = self.has_memory and not self._is_chunked
 
     def _as_in_training(self, values: Any) -> Any:
-        """Frames that were read from a file are bytes, with their channels last."""
+        """Convert frames read from a file, which are bytes with their channels last, to what training gave."""
         if getattr(values, "dtype", None) == self.torch.uint8 and values.ndim == 4:
             return (values.permute(0, 3, 1, 2) if values.shape[-1] < values.shape[1] else values) / 255
         return values
 
     def __call__(self, batch: Any) -> Any:
         with self.torch.no_grad():
-            given = self._before({key: self._as_in_training(own) for key, own in self.tensors(batch).items()})
+            given = self._before({key: self._as_in_training(values) for key, values in self.tensors(batch).items()})
             if not self._is_chunked:
                 return self._after(self.policy.select_action(given))
             self.policy.reset()

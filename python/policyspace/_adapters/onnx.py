@@ -31,9 +31,8 @@ def _session(path: Path) -> Any:
         raise ImportError("an ONNX policy needs onnxruntime: pip install onnxruntime") from error
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL
-    providers = [
-        own for own in ("CUDAExecutionProvider", "CPUExecutionProvider") if own in onnxruntime.get_available_providers()
-    ]
+    available = onnxruntime.get_available_providers()
+    providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
     try:
         return onnxruntime.InferenceSession(path, options, providers=providers)
     except Exception as error:
@@ -45,9 +44,9 @@ def _words(name: str) -> list[str]:
 
 
 def _stem(name: str) -> list[str]:
-    """What `h_in` shares with `h_out`, and `h0` with `hn`."""
+    """Return the words that `h_in` shares with `h_out`, and `h0` with `hn`."""
     ends = ("in", "out", "ins", "outs", "next", "new", "prev", "0", "n")
-    return [own for own in _words(re.sub(r"^([hc])[0n]$", r"\1", name)) if own not in ends]
+    return [word for word in _words(re.sub(r"^([hc])[0n]$", r"\1", name)) if word not in ends]
 
 
 def _arrays(batch: Any) -> dict[str, Any]:
@@ -67,22 +66,22 @@ def _dtype(port: Any) -> str:
     return _DTYPES.get(name, name)
 
 
-def _fitted(array: Array, port: Any) -> Array:
-    """In the type of an input, with an image's channels where that has them."""
+def _converted(array: Array, port: Any) -> Array:
+    """Cast an array to the type of an input, and move an image's channels to where that input has them."""
     wanted = tuple(port.shape[1:])
     if array.ndim == 4 and array.shape[1:] != wanted == (array.shape[3], *array.shape[1:3]):
         array = np.moveaxis(array, 3, 1)
     if array.ndim == 1 and len(wanted) == 1:
         array = array[:, None]
     if len(array.shape[1:]) != len(wanted) or any(
-        isinstance(size, int) and size != own for size, own in zip(wanted, array.shape[1:], strict=True)
+        isinstance(size, int) and size != actual for size, actual in zip(wanted, array.shape[1:], strict=True)
     ):
         raise Fault(f"cannot be made, since its input {port.name} takes the shape {port.shape}")
     return np.ascontiguousarray(array, _dtype(port))
 
 
 class Onnx(Adapter):
-    """An input such as `h_in` beside `h_out` is its memory, and starts at zero, unless the log holds it."""
+    """An input such as `h_in` with an output `h_out` is recurrent state. It starts at zero, unless the log holds it."""
 
     def __init__(self, model: Any) -> None:
         is_path = isinstance(model, str | os.PathLike)
@@ -90,8 +89,8 @@ class Onnx(Adapter):
         self.path = os.fspath(model) if is_path else None
         self.device = "cuda" if self.policy.get_providers()[0].startswith("CUDA") else "cpu"
         outputs = self.policy.get_outputs()
-        action = next((own for own in outputs if own.name.lower() in (*ACTION_KEYS, "logits")), outputs[0])
-        others = [own for own in outputs if own.name != action.name]
+        action = next((output for output in outputs if output.name.lower() in (*ACTION_KEYS, "logits")), outputs[0])
+        others = [output for output in outputs if output.name != action.name]
         self._action: str = action.name
         which = f", by its output {action.name}," if others else ""
         self.phrase = f"{self.path or 'an ONNX model'}{which} on {self.device}"
@@ -103,7 +102,9 @@ class Onnx(Adapter):
     def _remember(self, pairs: list[tuple[Any, str]]) -> None:
         """Each pair is an input, and the output that it is fed from."""
         self._memory, self.has_memory = pairs, bool(pairs)
-        self._inputs = [port for port in self.policy.get_inputs() if all(port.name != own.name for own, _ in pairs)]
+        self._inputs = [
+            port for port in self.policy.get_inputs() if all(port.name != recurrent.name for recurrent, _ in pairs)
+        ]
 
     def prepare(self, batch: Any) -> None:
         self._remember([pair for pair in self._memory if not _names_like(pair[0], _arrays(batch))])
@@ -121,16 +122,16 @@ class Onnx(Adapter):
         return np.asarray(named[found[0]])
 
     def __call__(self, batch: Any) -> Any:
-        arrays = {port.name: _fitted(self._array_for(port, batch), port) for port in self._inputs}
+        arrays = {port.name: _converted(self._array_for(port, batch), port) for port in self._inputs}
         rows = len(arrays[self._inputs[0].name])
         # Many exports fix the size of the batch, most often at 1.
         size = fixed if isinstance(fixed := self._inputs[0].shape[0], int) else rows
         actions = []
         for start in range(0, rows, size):
-            places = np.minimum(np.arange(start, start + size), rows - 1) if size != rows else slice(None)
-            feed = {name: array[places] for name, array in arrays.items()}
+            indices = np.minimum(np.arange(start, start + size), rows - 1) if size != rows else slice(None)
+            feed = {name: array[indices] for name, array in arrays.items()}
             for at, (port, _) in enumerate(self._memory):
-                shape = [own if isinstance(own, int) else size for own in port.shape]
+                shape = [length if isinstance(length, int) else size for length in port.shape]
                 feed[port.name] = self._states[start][at] if start in self._states else np.zeros(shape, _dtype(port))
             action, *self._states[start] = self.policy.run([self._action, *(name for _, name in self._memory)], feed)
             actions.append(action if action.ndim and len(action) == size else action[None])

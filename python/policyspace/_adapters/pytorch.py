@@ -19,16 +19,18 @@ class Module(Adapter):
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.torch = sys.modules["torch"]
-        weight = next((own for own in chain(module.parameters(), module.buffers()) if own.is_floating_point()), None)
+        weight = next(
+            (tensor for tensor in chain(module.parameters(), module.buffers()) if tensor.is_floating_point()), None
+        )
         self.device = "cpu" if weight is None else str(weight.device)
         self.phrase = f"a PyTorch module on {self.device}"
         self._dtype = None if weight is None else weight.dtype
-        # A compiled module does not tell.
+        # A compiled module has no signature to inspect.
         self._parameters = inspect.signature(module.forward).parameters if inspect.ismethod(module.forward) else {}
 
     def tensors(self, batch: Any) -> Any:
         if isinstance(batch, Mapping):
-            return {key: self.tensors(own) for key, own in batch.items()}
+            return {key: self.tensors(values) for key, values in batch.items()}
         array = np.asarray(batch)
         if array.dtype == object:
             return array.tolist()
@@ -43,9 +45,11 @@ class Module(Adapter):
             return self.policy(given)
 
     def _keywords(self, given: dict[str, Any]) -> dict[str, Any]:
-        if any(own.kind == own.VAR_KEYWORD for own in self._parameters.values()):
+        if any(parameter.kind == parameter.VAR_KEYWORD for parameter in self._parameters.values()):
             return given
-        unfilled = [name for name, own in self._parameters.items() if own.default is None and name not in given]
+        unfilled = [
+            name for name, parameter in self._parameters.items() if parameter.default is None and name not in given
+        ]
         spare = [name for name in given if name not in self._parameters]
         # An input under another name would never reach the policy, and so would seem unused.
         if unfilled and spare:
@@ -53,11 +57,11 @@ class Module(Adapter):
                 f"cannot be made, since the log lacks {', '.join(unfilled)}, which forward may take, and has "
                 f"{', '.join(spare)}, which it does not. Rename those arrays, or exclude them"
             )
-        return {name: own for name, own in given.items() if name in self._parameters}
+        return {name: values for name, values in given.items() if name in self._parameters}
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        modes = [(own, own.training) for own in self.policy.modules()]
+        modes = [(module, module.training) for module in self.policy.modules()]
         with super().borrowed():
             try:
                 self.policy.eval()
