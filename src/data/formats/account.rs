@@ -1,8 +1,8 @@
-//! The account of what a log's files hold and the log does not use.
+//! Records what a log's files hold but the log does not use, so that nothing is dropped silently.
 
 use serde::{Deserialize, Serialize};
 
-/// A file, an array, a column or some rows.
+/// A file, an array, a column or some rows that the log does not use.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LeftOut {
     pub name: String,

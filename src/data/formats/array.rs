@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::ranges::ranges;
 use crate::{Monitor, Result};
 
-/// Values that a scan holds at once: enough to repay a read, and few enough to stay in cache.
+/// A scan holds this many values at once: enough to repay a read, and few enough to stay in cache.
 pub const SCAN_VALUES: usize = 1 << 16;
 
 /// What the numbers stand for.
@@ -53,16 +53,17 @@ impl ArrayShape {
     }
 }
 
+/// Every format gives its data through this trait, so that a log need not fit in memory.
 pub trait Array: Any + Send + Sync {
     fn shape(&self) -> &ArrayShape;
 
-    /// Appends `rows`, row by row. A gap is NaN.
+    /// Appends `rows` to `out` in row-major order. A missing value, called a gap, is NaN.
     fn read(&self, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()>;
 }
 
 pub type Shared = Arc<dyn Array>;
 
-/// The array as what it is, if it is one of those.
+/// Downcasts `array` to its concrete type.
 pub fn as_a<T: Array>(array: &Shared) -> Option<&T> {
     (array.as_ref() as &dyn Any).downcast_ref()
 }

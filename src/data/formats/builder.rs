@@ -26,7 +26,7 @@ impl Builder {
         self.stored.width()
     }
 
-    /// Whole rows.
+    /// `values` must hold whole rows.
     pub fn push_numbers(&mut self, values: &[f64]) -> Result<()> {
         self.stored.push(values)
     }
@@ -40,7 +40,7 @@ impl Builder {
         self.stored.push(&[self.dictionary.code(text)])
     }
 
-    /// An integer that may be a label. If one is too long for an f64, they all become text.
+    /// Appends an integer that may be a label. If one is too long for an f64, they all become text.
     pub fn push_label(&mut self, label: Option<i128>, context: &Context) -> Result<()> {
         let number = label.map_or(f64::NAN, |label| label as f64);
         if !self.kind.is_text() {
@@ -52,7 +52,7 @@ impl Builder {
         self.push_text(label.map(|label| label.to_string()).as_deref())
     }
 
-    /// A row of any length. If it differs from the earlier ones, they all become text.
+    /// Appends a row of any length. If that differs from the earlier rows', they all become text.
     pub fn push_list(&mut self, items: &[f64], context: &Context) -> Result<()> {
         if !self.kind.is_text() {
             if items.len() == self.width() {
@@ -61,7 +61,7 @@ impl Builder {
             self.dictionary = Role::EpisodeIds.dictionary();
             self.become_text(context)?;
         }
-        self.push_text(Some(&spelled(items)))
+        self.push_text(Some(&as_text(items)))
     }
 
     pub fn is_text(&self) -> bool {
@@ -76,7 +76,7 @@ impl Builder {
 
     fn push_as_text(&mut self, numbers: &dyn Array, context: &Context) -> Result<()> {
         for_each_row(numbers, "", &context.monitor.silent(), |_, row| {
-            self.push_text((!row[0].is_nan()).then(|| spelled(row)).as_deref())
+            self.push_text((!row[0].is_nan()).then(|| as_text(row)).as_deref())
         })
     }
 
@@ -92,18 +92,18 @@ impl Builder {
     }
 }
 
-fn spelled(numbers: &[f64]) -> String {
+fn as_text(numbers: &[f64]) -> String {
     Vec::from_iter(numbers.iter().map(f64::to_string)).join(",")
 }
 
-/// Each row of numbers as the text that spells it.
-pub fn spelled_out(numbers: &Shared, role: Role, context: &Context) -> Result<Content> {
+/// Converts each row of numbers to text, with commas between them.
+pub fn to_text(numbers: &Shared, role: Role, context: &Context) -> Result<Content> {
     let mut texts = Builder::new(Kind::text(), 1, role, context);
     texts.push_as_text(numbers.as_ref(), context)?;
     texts.finish()
 }
 
-/// A copy that no longer needs the file that `array` lies in.
+/// Copies `array` into the spool, so that its file can be closed.
 pub fn copied(array: &dyn Array, context: &Context) -> Result<Shared> {
     let mut copy = context.spool.array(array.shape().width);
     for_each_row(array, "", &context.monitor.silent(), |_, row| {
@@ -119,7 +119,7 @@ pub fn split(
     width: usize,
     context: &Context,
 ) -> Result<Vec<Shared>> {
-    /// What the pieces' unfinished chunks take between them.
+    /// The unfinished chunks of all the pieces share this much memory.
     const WAITING_BYTES: usize = 1 << 22;
     let shape = array.shape();
     let mut copies = context.spool.arrays(count, width, WAITING_BYTES);
@@ -127,6 +127,8 @@ pub fn split(
         let mut pieces = copies.iter_mut().zip(row.chunks_exact(shape.width / count));
         pieces.try_for_each(|(copy, values)| copy.push(values))
     })?;
-    let finished = copies.into_iter().map(|own| own.finish(shape.kind.clone()));
+    let finished = copies
+        .into_iter()
+        .map(|copy| copy.finish(shape.kind.clone()));
     finished.collect()
 }

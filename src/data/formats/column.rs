@@ -43,7 +43,7 @@ impl Column {
         Self::numbers(name, width, values, Kind::Real)
     }
 
-    /// Whole numbers, `width` to a row. As actions they are discrete choices.
+    /// Whole numbers, `width` to a row. As actions they are discrete.
     pub fn integer<T>(
         name: &str,
         width: usize,
@@ -74,7 +74,7 @@ impl Column {
         Ok(self)
     }
 
-    /// Gives the axes of the array, rows first. For the Python package, like the next four.
+    /// Gives the axes of the array, rows first. This and the next four serve the Python package.
     #[doc(hidden)]
     pub fn with_dimensions(mut self, dimensions: Vec<u64>) -> Self {
         self.entry.dimensions = dimensions;
@@ -96,7 +96,7 @@ impl Column {
         Self::of(Entry::new(name, Content::Skipped(reason.into()), false))
     }
 
-    /// Lists of text or of whole numbers, each joined by commas. They may name the actions on offer.
+    /// Lists of text or of whole numbers, each joined by commas. They may name a choice set.
     #[doc(hidden)]
     pub fn lists(name: &str, lists: Vec<Option<String>>, are_numbers: bool) -> Self {
         let aside = Some(if are_numbers { RAGGED } else { LISTS_OF_TEXT });

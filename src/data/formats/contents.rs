@@ -1,4 +1,4 @@
-//! What every file is decoded into.
+//! The named arrays and the metadata that every format is decoded into.
 
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ impl Format {
     }
 }
 
-/// Where a stretch of rows came from, for messages.
+/// Where a range of rows came from, for messages.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Origin {
     pub first_row: usize,

@@ -1,4 +1,4 @@
-//! What a decoder is told beside its file.
+//! Tells a decoder what each column is for, and where to keep what it decodes.
 
 use super::entry::{Content, IMAGES, table_width};
 use super::images::Images;
@@ -12,17 +12,18 @@ pub enum Role {
     AgentIds,
     EpisodeIds,
     Category,
-    /// Compared as it is spelled, by a condition of `--where`.
+    /// A condition of `--where` compares it as text.
     Condition,
-    /// Labels too, but two that differ by case alone may be a slip.
+    /// It labels the alternatives of a choice set. Two labels that differ only by case may be a
+    /// typo.
     Alternatives,
-    /// Choices or amounts, as its cells suggest.
+    /// Its cells decide whether the actions are discrete or continuous.
     Action,
-    /// Numbers for each action, however much they look like a picture.
+    /// It holds features of each action, even if its shape suggests an image.
     PerAction,
-    /// Images, however much they look like long vectors.
+    /// It holds images, even if its shape suggests long vectors.
     Images,
-    /// Whatever its cells suggest.
+    /// Its cells decide what it holds.
     Unknown,
 }
 
@@ -39,7 +40,7 @@ impl Role {
         self.holds_labels() || self == Self::Action
     }
 
-    /// As [`table_width`].
+    /// Is [`table_width`], except where the role overrides what the shape suggests.
     pub fn width(self, dimensions: &[u64]) -> Result<usize, Content> {
         match dimensions {
             &[rows, actions, features] if self == Self::PerAction => {
@@ -64,7 +65,6 @@ impl Role {
 }
 
 pub trait Roles: Sync {
-    /// The role of the column with this name.
     fn role(&self, name: &str) -> Role;
 }
 
@@ -93,7 +93,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// For arrays that have no special meaning.
+    /// Makes a context in which no array has a special meaning.
     pub fn new(spool: &'a Spool, monitor: &'a Monitor) -> Self {
         Self {
             spool,
@@ -106,14 +106,15 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Where an array of these dimensions goes, if it holds images that are wanted.
+    /// Returns where to register an array of these dimensions, if it holds images that are wanted.
     pub fn images_for(&self, name: &str, dimensions: &[u64]) -> Option<&'a Images> {
         let unusable = self.width(name, dimensions).err();
         self.images
-            .filter(|_| unusable.is_some_and(|own| own.is_skipped_images()))
+            .filter(|_| unusable.is_some_and(|content| content.is_skipped_images()))
     }
 
-    /// The values in one row of an array of these dimensions, if it can be a table.
+    /// Returns the number of values in one row of an array of these dimensions, if it can be a
+    /// table.
     pub fn width(&self, name: &str, dimensions: &[u64]) -> Result<usize, Content> {
         let role = self.roles.role(name);
         match dimensions {

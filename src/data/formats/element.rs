@@ -1,4 +1,4 @@
-//! How one value is stored in bytes.
+//! Decodes numbers and fixed-length text from their bytes.
 
 use super::array::Kind;
 use super::entry::{Content, NOT_NUMBERS};
@@ -71,22 +71,22 @@ impl Element {
         let each = bytes.chunks_exact(self.bytes);
         match (self.class, self.bytes) {
             (Class::Real, 2) => {
-                out.extend(each.map(|own| half::f16::from_bits(self.bits(own) as u16).to_f64()))
+                out.extend(each.map(|value| half::f16::from_bits(self.bits(value) as u16).to_f64()))
             }
             (Class::Real, 4) => {
                 let singles = bytes.as_chunks::<4>().0.iter();
-                out.extend(singles.map(|own| f64::from(f32::from_bits(self.bits(own) as u32))))
+                out.extend(singles.map(|value| f64::from(f32::from_bits(self.bits(value) as u32))))
             }
             (Class::Real, _) => {
                 let doubles = bytes.as_chunks::<8>().0.iter();
-                out.extend(doubles.map(|own| f64::from_bits(self.bits(own))))
+                out.extend(doubles.map(|value| f64::from_bits(self.bits(value))))
             }
-            _ => out.extend(each.map(|own| self.integer(own) as f64)),
+            _ => out.extend(each.map(|value| self.integer(value) as f64)),
         }
     }
 
     pub fn text(self, bytes: &[u8]) -> String {
-        let character = |own: &[u8]| char::from_u32(self.bits(own) as u32);
+        let character = |code: &[u8]| char::from_u32(self.bits(code) as u32);
         let padded: String = match self.class {
             Class::WideText => bytes.chunks_exact(4).filter_map(character).collect(),
             _ => String::from_utf8_lossy(bytes).into_owned(),

@@ -17,10 +17,10 @@ use crate::{Error, Result};
 const MAX_WIDTH: u64 = 1 << 16;
 /// A row with two axes is taken for a picture from 32 × 32 values on, and for a small grid below.
 const IMAGE_PIXELS: u64 = 1024;
-/// Values to a byte. Deflate packs at most 1,032 bytes into one.
+/// No file holds more values than this per byte, since deflate packs at most 1,032 bytes into one.
 const BEST_COMPRESSION: u64 = 1100;
 
-// Reasons for skipping an array that several formats give.
+// Several formats give these reasons for skipping an array.
 pub const EMPTY: &str = "it is empty";
 pub const IMAGES: &str = "images";
 pub const LISTS_OF_TEXT: &str = "lists of text";
@@ -34,9 +34,9 @@ pub const PICKLED: &str = "pickled objects, which are never loaded; Python can p
 pub enum Content {
     #[serde(skip)]
     Array(Shared),
-    /// Not a table of numbers, such as images. Left out, for the reason given.
+    /// The array is not a table of numbers, as images are not, and is left out for this reason.
     Skipped(String),
-    /// Broken. An error if the log needs it, and harmless otherwise.
+    /// The array is broken, which is an error only if the log needs it.
     Faulty(String),
 }
 
@@ -48,7 +48,7 @@ impl Content {
 
 /// Why an array was not decoded.
 pub enum Failure {
-    /// It is skipped or faulty. The others may do.
+    /// The array is skipped or faulty, but the file's other arrays may still be usable.
     Unusable(Content),
     /// The whole read ends, as it does when it is cancelled.
     Fatal(Error),
@@ -75,13 +75,13 @@ pub struct Entry {
     /// A name for each column.
     pub labels: Vec<String>,
     pub content: Content,
-    /// As the file stores the array, rows first. Empty in a text table.
+    /// The dimensions as the file stores them, rows first. A text table has none.
     pub dimensions: Vec<u64>,
     /// The file declares that its numbers are labels.
     pub is_category: bool,
     /// Its columns are tested together.
     pub is_one_unit: bool,
-    /// Why it is no feature unless the user asks for it.
+    /// The reason that it is not a feature unless the user asks for it.
     #[serde(deserialize_with = "any_word")]
     pub aside: Option<Word>,
     /// A link leads to it, so it may also have been met under another name.
@@ -90,9 +90,10 @@ pub struct Entry {
     pub linked_files: Vec<PathBuf>,
     /// The attributes of a PyTables dataset that hold text.
     pub notes: Option<Arc<HashMap<String, String>>>,
-    /// In a table with a row per episode, how many of the array's rows each gave.
+    /// In a table with a row per episode, this gives the number of the array's rows in each
+    /// episode.
     pub lengths: Option<Arc<[usize]>>,
-    /// Of its first rows, if a worker has taken it.
+    /// A hash of its first rows, which a worker computes so that the client need not fetch them.
     pub fingerprint: Option<u64>,
 }
 
@@ -121,7 +122,7 @@ impl Entry {
         }
     }
 
-    /// For an array of these dimensions, rows first.
+    /// Makes an entry for an array of these dimensions, rows first.
     pub fn shaped(name: &str, content: Content, dimensions: &[u64]) -> Self {
         Self {
             dimensions: dimensions.to_vec(),
@@ -129,7 +130,7 @@ impl Entry {
         }
     }
 
-    /// The same array under another name, keeping any names that the file gave its columns.
+    /// Returns the same array under another name, keeping any names that the file gave its columns.
     pub fn moved(&self, name: &str) -> Self {
         let relabel = |label: &String| match label.strip_prefix(&self.name) {
             Some(rest) if rest.is_empty() || rest.starts_with('[') => format!("{name}{rest}"),
@@ -142,7 +143,8 @@ impl Entry {
         }
     }
 
-    /// Takes `names` if they name each column once, or each along the last of three axes.
+    /// Labels the columns with `names`, and returns whether they fit. They must name each column
+    /// once, or each position along the last of three axes.
     pub fn rename(&mut self, names: &[String]) -> bool {
         if let [_, repeats @ (2..), last] = self.dimensions[..]
             && last == names.len() as u64
@@ -185,7 +187,7 @@ impl Entry {
         matches!(&self.content, Content::Skipped(why) if why == reason)
     }
 
-    /// Empty if there is none.
+    /// Returns an empty string if there is no such attribute.
     pub fn note(&self, name: &str) -> &str {
         let note = self.notes.as_ref().and_then(|notes| notes.get(name));
         note.map_or("", String::as_str)
@@ -211,7 +213,7 @@ impl Entry {
     }
 }
 
-/// Whether an array of these dimensions, rows first, can be a table; if so, its width.
+/// Returns the width of an array of these dimensions, rows first, or why it cannot be a table.
 pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
     let Some((_, row)) = dimensions.split_first() else {
         return Err(Content::Skipped(SINGLE_VALUE.into()));

@@ -1,13 +1,15 @@
-//! Chunks that were never written. Libraries read them as a fill value, which is no one's step.
+//! Turns chunks that were never written into gaps. HDF5 and zarr read them as a fill value, which
+//! would pass for real steps.
+//!
+//! The chunks form a grid. A band is the rows that share chunks, and a tile is the columns that do.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::array::{Array, ArrayShape, Kind, Shared};
 use crate::Result;
 
-/// A gap that tells its cause: a NaN with a payload of its own.
+/// This NaN has a payload of its own, so that a message can tell it from other gaps.
 pub const UNWRITTEN: f64 = f64::from_bits(0x7ffd_a5a0_0000_0000);
 
 pub fn is_unwritten(value: f64) -> bool {
@@ -16,13 +18,13 @@ pub fn is_unwritten(value: f64) -> bool {
 
 /// The columns of a row that share a chunk.
 pub struct Tile {
-    /// Among the chunks, along each axis but the first.
+    /// Its index in the grid of chunks, along each axis but the first.
     pub position: Vec<u64>,
     pub columns: Vec<usize>,
 }
 
 impl Tile {
-    /// The tiles of an array of `dimensions`, in chunks of `chunk`.
+    /// Lists the tiles of an array of `dimensions`, in chunks of `chunk`.
     pub fn all(dimensions: &[u64], chunk: &[u64]) -> Vec<Self> {
         let mut tiles: BTreeMap<Vec<u64>, Vec<usize>> = BTreeMap::new();
         for column in 0..dimensions[1..].iter().product() {
@@ -50,22 +52,16 @@ impl Tile {
 }
 
 /// An array whose unwritten chunks read as [`UNWRITTEN`].
-pub struct Holed<F> {
+pub struct MaskedChunks<F> {
     pub array: Shared,
     pub band_rows: usize,
     pub tiles: Vec<Tile>,
     pub fill: f64,
-    /// Asked only of a chunk that reads as nothing but the fill value, since asking is slow.
+    /// It is slow, so it is called only for a chunk that reads as nothing but the fill value.
     pub is_written: F,
 }
 
-impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Holed<F> {
-    pub fn shared(self) -> Shared {
-        Arc::new(self)
-    }
-}
-
-impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Array for Holed<F> {
+impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Array for MaskedChunks<F> {
     fn shape(&self) -> &ArrayShape {
         self.array.shape()
     }
@@ -74,7 +70,8 @@ impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Array for Holed<F> {
         let width = self.shape().width;
         let mut start = out.len();
         self.array.read(rows.clone(), out)?;
-        // A chunk may be written in part. No real vector is all of a fill value that was chosen.
+        // A chunk may be written in part. A real vector that all equals a nonzero fill value is
+        // taken for unwritten.
         if self.fill != 0.0 && width > 1 && self.shape().kind == Kind::Real {
             let is_fill = |value: &f64| value.to_bits() == self.fill.to_bits();
             let all = out[start..].chunks_exact_mut(width);
@@ -86,11 +83,13 @@ impl<F: Fn(&[u64]) -> bool + Send + Sync + 'static> Array for Holed<F> {
             let end = rows.end.min((band + 1) * self.band_rows);
             let values = &mut out[start..][..(end - rows.start) * width];
             for tile in &self.tiles {
-                let mut own = values.chunks_exact(width);
-                let is_fill = own.all(|row| tile.holds_only(self.fill, row));
+                let mut band_values = values.chunks_exact(width);
+                let is_fill = band_values.all(|row| tile.holds_only(self.fill, row));
                 if is_fill && !(self.is_written)(&tile.chunk(band)) {
                     for row in values.chunks_exact_mut(width) {
-                        tile.columns.iter().for_each(|&own| row[own] = UNWRITTEN);
+                        tile.columns
+                            .iter()
+                            .for_each(|&column| row[column] = UNWRITTEN);
                     }
                 }
             }

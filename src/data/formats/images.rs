@@ -13,14 +13,14 @@ use super::spool::Spool;
 use crate::Result;
 use crate::base::monitor::lock;
 
-/// A handle is its source's number times this, plus its place there.
-const HANDLES_APART: usize = 1 << 32;
+/// A handle is its source's number times this, plus the image's index in that source.
+const HANDLE_STRIDE: usize = 1 << 32;
 
 /// One image, as its bytes.
 pub struct Image {
     /// Its values in C order, or a whole file such as a PNG.
     pub bytes: Vec<u8>,
-    /// As numpy spells it, such as `<f4`. Empty for a whole file.
+    /// The type as numpy spells it, such as `<f4`. It is empty for a whole file.
     pub dtype: String,
     /// The size along each axis.
     pub axes: Vec<u64>,
@@ -58,7 +58,7 @@ impl Array for Handles {
 }
 
 impl Image {
-    /// From values that lie end to end.
+    /// Wraps values that are already in C order.
     pub(in crate::data) fn packed(bytes: Vec<u8>, element: Element, axes: &[u64]) -> Self {
         let order = if element.is_big_endian { '>' } else { '<' };
         let class = match element.class {
@@ -73,16 +73,17 @@ impl Image {
         }
     }
 
-    /// From numbers that were stored as `element`. Whole numbers wider than a byte become 32-bit ones.
+    /// Narrows numbers that were stored as `element`. Integers wider than a byte become 32-bit
+    /// ones.
     pub(in crate::data) fn of(values: &[f64], element: Element, axes: &[u64]) -> Self {
         fn bytes<T: bytemuck::Pod>(values: &[f64], narrow: fn(f64) -> T) -> Vec<u8> {
             bytemuck::cast_slice(&Vec::from_iter(values.iter().copied().map(narrow))).to_vec()
         }
         let (bytes, dtype) = match (element.class, element.bytes) {
-            (Class::Unsigned, 1) => (bytes(values, |own| own as u8), "u1"),
-            (Class::Real, ..=4) => (bytes(values, |own| own as f32), "f4"),
-            (Class::Real, _) => (bytes(values, |own| own), "f8"),
-            _ => (bytes(values, |own| own as i32), "i4"),
+            (Class::Unsigned, 1) => (bytes(values, |value| value as u8), "u1"),
+            (Class::Real, ..=4) => (bytes(values, |value| value as f32), "f4"),
+            (Class::Real, _) => (bytes(values, |value| value), "f8"),
+            _ => (bytes(values, |value| value as i32), "i4"),
         };
         Self {
             bytes,
@@ -98,11 +99,12 @@ impl Images {
         sources.push(source);
         Arc::new(Handles {
             shape: ArrayShape::new(rows, width, Kind::Real),
-            first: sources.len() * HANDLES_APART,
+            first: sources.len() * HANDLE_STRIDE,
         })
     }
 
-    /// For an array of these dimensions, rows first. It is no feature unless the images are asked for.
+    /// Registers an array of these dimensions, rows first. It is not a feature unless the images
+    /// are asked for.
     pub(in crate::data) fn entry(
         &self,
         name: &str,
@@ -117,27 +119,22 @@ impl Images {
         }
     }
 
-    /// For a table whose rows are flattened images with these `axes`.
+    /// Registers a table whose rows are flattened images with these `axes`.
     pub(in crate::data) fn unflattened(&self, name: &str, array: Shared, axes: Vec<u64>) -> Entry {
         let dimensions = [&[array.shape().rows as u64], &axes[..]].concat();
-        let is_real = array.shape().kind == Kind::Real;
+        let element = match array.shape().kind {
+            Kind::Real => Element::SINGLE,
+            _ => Element::BYTE,
+        };
         let reader = move |row: usize| {
             let mut values = Vec::new();
             array.read(row..row + 1, &mut values)?;
-            Ok(Image::of(
-                &values,
-                if is_real {
-                    Element::SINGLE
-                } else {
-                    Element::BYTE
-                },
-                &axes,
-            ))
+            Ok(Image::of(&values, element, &axes))
         };
         self.entry(name, &dimensions, Arc::new(reader))
     }
 
-    /// A handle for each of the `count` images in each row of `batches`.
+    /// Returns a handle for each of the `count` images in each row of `batches`.
     pub(in crate::data) fn unbatched(&self, batches: &Shared, count: usize) -> Shared {
         self.register(
             Source::Batches(batches.clone(), count),
@@ -149,8 +146,8 @@ impl Images {
     /// `handle` must be a value of one of this log's arrays of images.
     pub fn read(&self, handle: f64) -> Result<Image> {
         let (number, place) = (
-            handle as usize / HANDLES_APART,
-            handle as usize % HANDLES_APART,
+            handle as usize / HANDLE_STRIDE,
+            handle as usize % HANDLE_STRIDE,
         );
         let source = lock(&self.0)[number - 1].clone();
         match source {

@@ -1,4 +1,4 @@
-//! The distinct values of a category.
+//! Finds and numbers the levels of a categorical column.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,8 @@ use crate::{Monitor, Result};
 
 /// No fit could hold a category with more levels, so counting stops here.
 pub const MAX_LEVELS: usize = 4096;
-/// So few levels make a category however short the log is.
+/// A column with no more levels than this is never taken for an identifier, however short the log
+/// is.
 const FEW_LEVELS: usize = 10;
 
 /// Whether an f64 tells this whole number from its neighbours. A gap passes.
@@ -18,7 +19,8 @@ pub fn is_exact(number: f64) -> bool {
     number.is_nan() || number.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64
 }
 
-/// Numbers text by first appearance. Labels that differ only in how Unicode composes them are one.
+/// Numbers labels in the order of their first appearance. Labels with the same Unicode normal form
+/// (NFC) share a code.
 pub struct Dictionary {
     codes: HashMap<String, usize>,
     limit: usize,
@@ -32,7 +34,7 @@ impl Dictionary {
         }
     }
 
-    /// For ids of episodes and agents, which may be many.
+    /// Ids of episodes and agents have no limit, since they may be many.
     pub fn unlimited() -> Self {
         Self {
             codes: HashMap::new(),
@@ -40,7 +42,7 @@ impl Dictionary {
         }
     }
 
-    /// NaN for a gap.
+    /// Returns NaN for a gap.
     pub fn code(&mut self, text: Option<&str>) -> f64 {
         let Some(text) = text else { return f64::NAN };
         let next = self.codes.len();
@@ -56,7 +58,7 @@ impl Dictionary {
         next as f64
     }
 
-    /// In the order of their codes.
+    /// Returns the levels in the order of their codes.
     pub fn levels(self) -> Vec<String> {
         let mut levels: Vec<(String, usize)> = self.codes.into_iter().collect();
         levels.sort_by_key(|(_, code)| *code);
@@ -70,7 +72,7 @@ impl Dictionary {
         if let Some(text) = self
             .codes
             .keys()
-            .filter(|own| own.contains(char::REPLACEMENT_CHARACTER))
+            .filter(|text| text.contains(char::REPLACEMENT_CHARACTER))
             .min()
         {
             return Err(format!(
@@ -100,7 +102,8 @@ pub fn check_level_count(name: &str, levels: usize, rows: usize) -> Result<()> {
     Ok(())
 }
 
-/// The sorted values in one column of numbers, for reading it as a category.
+/// Returns the sorted distinct values in one column of numbers, so that it can be read as a
+/// category.
 pub fn distinct_numbers(
     name: &str,
     array: &dyn Array,

@@ -11,7 +11,7 @@ use super::guard::{damaged, guarded};
 use super::hdf5;
 use crate::{Error, Result};
 
-/// Those that a file lacks are empty.
+/// A member that the file lacks reads as empty.
 #[derive(Default)]
 pub struct Members {
     texts: HashMap<String, Vec<String>>,
@@ -63,7 +63,10 @@ impl Members {
                     drop(members.numbers.insert(name.into(), array.into_vec()?))
                 }
                 (TypeChar::Int, false) => {
-                    let values = array.into_vec::<i64>()?.into_iter().map(|own| own as f64);
+                    let values = array
+                        .into_vec::<i64>()?
+                        .into_iter()
+                        .map(|value| value as f64);
                     members.numbers.insert(name.into(), values.collect());
                 }
                 _ => {}
@@ -87,8 +90,14 @@ impl Members {
                 Ok(dataset) if dataset.shape()?.contains(&0) => Vec::new(),
                 Ok(dataset) => dataset.read_numeric_as()?,
                 Err(_) => {
-                    let whole = file.attr(name).and_then(|own| own.read_numeric_as::<i64>());
-                    whole.into_iter().flatten().map(|own| own as f64).collect()
+                    let whole = file
+                        .attr(name)
+                        .and_then(|attribute| attribute.read_numeric_as::<i64>());
+                    whole
+                        .into_iter()
+                        .flatten()
+                        .map(|value| value as f64)
+                        .collect()
                 }
             };
             members.numbers.insert(name.into(), values);

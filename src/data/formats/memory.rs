@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::array::{Array, ArrayShape, Kind, Shared};
 use super::entry::Content;
 use super::levels::Dictionary;
+use super::stack::starts_of;
 use crate::Result;
 use crate::base::ranges::overlaps;
 
@@ -21,7 +22,7 @@ pub fn text_content<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>) 
         .map_or_else(Content::Faulty, |kind| Content::Array(held(codes, 1, kind)))
 }
 
-/// Text from a file of arrays, where an empty string is a gap.
+/// In a file of arrays, an empty string is a gap.
 pub fn stored_text_content(texts: &[String]) -> Content {
     text_content(texts.iter().map(|text| (!text.is_empty()).then_some(text)))
 }
@@ -58,7 +59,7 @@ impl<T: Copy + Into<f64> + 'static, V: AsRef<[T]> + Send + Sync + 'static> Array
     }
 }
 
-/// Each row of `rows`, repeated as many times as `counts` says.
+/// Repeats each row of `rows` as many times as `counts` says, without copying.
 pub fn repeated(rows: Shared, counts: impl IntoIterator<Item = usize>) -> Shared {
     let starts = starts_of(counts);
     let shape = ArrayShape {
@@ -72,18 +73,9 @@ pub fn repeated(rows: Shared, counts: impl IntoIterator<Item = usize>) -> Shared
     })
 }
 
-/// For a column that is left empty.
+/// Returns an array of nothing but gaps, for a column that is left empty.
 pub fn gaps(rows: usize, width: usize, kind: Kind) -> Shared {
     repeated(held(vec![f64::NAN; width], width, kind), [rows])
-}
-
-/// Where pieces of these lengths start when laid end to end, closed by their total.
-pub fn starts_of(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    let mut starts = vec![0];
-    for length in lengths {
-        starts.push(starts[starts.len() - 1] + length);
-    }
-    starts
 }
 
 struct Repeated {

@@ -1,4 +1,8 @@
-//! Bytes → named arrays. Nothing here knows what the arrays mean.
+//! Decodes the bytes of a file into named arrays. Nothing here knows what the arrays mean.
+//!
+//! [`recognise`] picks a file's decoder, which returns its [`contents`]: an [`entry`] for each
+//! [`array`](mod@array). A format that cannot be read at random keeps its decoded rows in a
+//! [`spool`].
 
 pub mod account;
 pub mod array;
@@ -17,15 +21,14 @@ pub mod levels;
 pub mod members;
 pub mod memory;
 mod npz;
-pub mod pace;
 mod packed;
 pub mod picked;
+pub mod progress;
 pub mod recognise;
 pub mod runs;
 pub mod source;
 pub mod spool;
 pub mod stack;
-pub mod stamp;
 mod text;
 pub mod walk;
 pub mod written;

@@ -1,4 +1,4 @@
-//! numpy's zip of arrays.
+//! Reads numpy's npz, a zip file of arrays.
 
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
@@ -48,7 +48,7 @@ fn damage(cause: io::Error) -> String {
     format!("it is damaged or truncated: {cause}")
 }
 
-/// One for a plain array, and one for each field of a structured one.
+/// Returns one entry for a plain array, and one for each field of a structured one.
 fn entries(
     name: &str,
     mut bytes: impl Read,
@@ -75,14 +75,7 @@ fn entries(
         && header.order() == Order::C
         && check_declared_size(dimensions, file_bytes).is_ok()
     {
-        let mut members = Vec::new();
-        collect_members(
-            name.to_owned(),
-            &dtype,
-            0,
-            dimensions.to_vec(),
-            &mut members,
-        );
+        let members = members(name, &dtype, 0, dimensions);
         if let [
             Member {
                 element: Some(element),
@@ -123,8 +116,7 @@ fn entries(
         (dimensions.to_vec(), item_bytes * width)
     };
     let records = stored[0] as usize;
-    let mut members = Vec::new();
-    collect_members(name.to_owned(), &dtype, 0, stored, &mut members);
+    let members = members(name, &dtype, 0, &stored);
     let entries = unpack(members, bytes, records, record_bytes, context)?;
     if !is_by_column {
         return Ok(entries);
@@ -139,35 +131,31 @@ fn entries(
     Ok(entries.into_iter().map(by_column).collect())
 }
 
-fn collect_members(
-    name: String,
-    dtype: &DType,
-    mut offset: usize,
-    mut dimensions: Vec<u64>,
-    out: &mut Vec<Member>,
-) {
+/// Lists the arrays within a field of type `dtype`, which lies at `offset` in each record.
+fn members(name: &str, dtype: &DType, mut offset: usize, dimensions: &[u64]) -> Vec<Member> {
     match dtype {
         DType::Record(fields) if dimensions[1..].iter().all(|&size| size == 1) => {
+            let mut found = Vec::new();
             for field in fields {
                 // Padding has no name.
                 if !field.name.is_empty() {
                     let path = format!("{name}/{}", field.name);
-                    collect_members(path, &field.dtype, offset, dimensions[..1].to_vec(), out);
+                    found.extend(members(&path, &field.dtype, offset, &dimensions[..1]));
                 }
                 offset += field.dtype.num_bytes().unwrap_or(0);
             }
+            found
         }
         DType::Array(length, item) => {
-            dimensions.push(*length);
-            collect_members(name, item, offset, dimensions, out);
+            members(name, item, offset, &[dimensions, &[*length]].concat())
         }
-        _ => out.push(Member {
-            name,
+        _ => vec![Member {
+            name: name.to_owned(),
             offset,
             element: element(dtype),
-            dimensions,
+            dimensions: dimensions.to_vec(),
             is_category: false,
-        }),
+        }],
     }
 }
 
@@ -257,7 +245,8 @@ impl ByColumn {
         })
     }
 
-    /// How many columns are stored before this one: its index, with the axes reversed.
+    /// Counts the columns that are stored before this one, which is its index with the axes
+    /// reversed.
     fn stored_position(&self, column: usize) -> usize {
         let mut position = 0;
         let mut rest = column;

@@ -18,9 +18,9 @@ impl Element {
 pub struct Member {
     pub name: String,
     pub offset: usize,
-    /// None for what is neither numbers nor text.
+    /// This is None if the member holds neither numbers nor text.
     pub element: Option<Element>,
-    /// Of the whole array, rows first.
+    /// The dimensions of the whole array, rows first.
     pub dimensions: Vec<u64>,
     pub is_category: bool,
 }
@@ -66,8 +66,8 @@ impl Unpacker {
         let (Ok(builder), Some(element)) = (&mut self.builder, self.member.element) else {
             return Ok(());
         };
-        let own_bytes = builder.width() * element.bytes;
-        let within = self.member.offset..self.member.offset + own_bytes;
+        let member_bytes = builder.width() * element.bytes;
+        let within = self.member.offset..self.member.offset + member_bytes;
         let mut rows = records
             .chunks_exact(record_bytes)
             .map(|record| &record[within.clone()]);
@@ -82,7 +82,7 @@ impl Unpacker {
                 .try_for_each(|row| builder.push_label(Some(element.integer(row)), context));
         }
         let mut numbers = Vec::new();
-        if own_bytes == record_bytes {
+        if member_bytes == record_bytes {
             element.widen(records, &mut numbers);
         } else {
             rows.for_each(|row| element.widen(row, &mut numbers));

@@ -9,15 +9,15 @@ use super::array::{Array, ArrayShape, Shared};
 use crate::Result;
 use crate::base::ranges::overlaps;
 
-/// To read so many rows in vain costs less than a further read.
+/// Reading this many unwanted rows between two runs costs less than a second read.
 const BRIDGED_ROWS: usize = 64;
 
-/// A list of rows, as runs of consecutive ones. All the arrays of a log share one.
+/// A run-length encoded list of rows. All the arrays of a log share one.
 #[derive(Serialize, Deserialize)]
 pub struct Picks {
     /// The first row of each run.
     sources: Vec<usize>,
-    /// Where each run begins in the list, closed by its length.
+    /// Where each run begins in the list, followed by the list's length.
     starts: Vec<usize>,
 }
 
@@ -45,7 +45,7 @@ impl Picks {
         self.starts[self.sources.len()]
     }
 
-    /// The rows at some places in the list.
+    /// Returns the rows at these places in the list, as ranges.
     pub fn runs(&self, places: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         overlaps(&self.starts, places)
             .map(|(run, within)| self.sources[run] + within.start..self.sources[run] + within.end)
@@ -92,7 +92,7 @@ impl Array for Picked {
         let ArrayShape {
             width, chunk_rows, ..
         } = self.shape;
-        // Each run, and where it goes.
+        // Each run is paired with its offset in `out`.
         let mut runs = Vec::new();
         let mut end = out.len();
         for rows in self.picks.runs(places) {
@@ -111,8 +111,8 @@ impl Array for Picked {
             values.clear();
             self.array.read(span.clone(), &mut values)?;
             for (rows, at) in near {
-                let own = &values[(rows.start - span.start) * width..][..rows.len() * width];
-                out[*at..][..own.len()].copy_from_slice(own);
+                let run = &values[(rows.start - span.start) * width..][..rows.len() * width];
+                out[*at..][..run.len()].copy_from_slice(run);
             }
         }
         Ok(())

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use super::contents::Contents;
 use super::context::Context;
 use super::guard::{damaged, guarded};
-use super::source::{PACKINGS, Source};
-use super::stamp::{Stamp, changed};
+use super::source::{COMPRESSED_EXTENSIONS, Source, Stamp, changed};
 use super::walk::files_under;
 use super::{arrow, hdf5, npz, text, zarr};
 use crate::base::error::refuse;
 use crate::{Error, Monitor, Result};
 
-/// The files of a folder that are taken for logs, compressed or not.
+/// In a folder, files with these extensions are taken for logs, compressed or not.
 pub const EXTENSIONS: [&str; 14] = [
     "h5", "hdf5", "hdf", "npz", "csv", "tsv", "tab", "parquet", "pq", "arrow", "arrows", "ipc",
     "feather", "zarr",
@@ -24,7 +23,7 @@ pub const PICKLE_EXTENSIONS: [&str; 5] = ["pkl", "pickle", "joblib", "pt", "pth"
 pub const THROUGH_PYTHON: &str = "load it in Python, and pass the arrays, the frame or the list of \
                                   episodes to policyspace.identify";
 /// A user block before HDF5's signature has this many bytes, times a power of two.
-const LEAST_USER_BLOCK: u64 = 512;
+const MIN_USER_BLOCK: u64 = 512;
 const TAR_SIGNATURE_AT: usize = 257;
 
 /// A file or a zarr store, which can be decoded more than once even if it came through a pipe.
@@ -59,7 +58,7 @@ impl<'a> Opened<'a> {
             }
             Self::File(source) => {
                 let outcome = guarded(&source.name, || match source.head[..] {
-                    // A zip file's first member, or the end record of an empty one.
+                    // These begin a zip file's first member, or the end record of an empty one.
                     [b'P', b'K', 3 | 5, 4 | 6, ..] => read_zip(source, context),
                     _ => read_plain(source.clone(), context),
                 });
@@ -71,7 +70,7 @@ impl<'a> Opened<'a> {
 
 fn read_plain(source: Arc<Source>, context: &Context) -> Result<Contents> {
     let head = &source.head[..];
-    // The marker before each message of an Arrow stream.
+    // This marker precedes each message of an Arrow stream.
     let is_stream = head.starts_with(&[0xff; 4]);
     if head.starts_with(b"PAR1") {
         arrow::read_parquet(&source, context)
@@ -96,18 +95,18 @@ fn is_hdf5(source: &Source) -> Result<bool> {
         if signature == *b"\x89HDF" {
             return Ok(true);
         }
-        offset = LEAST_USER_BLOCK.max(2 * offset);
+        offset = MIN_USER_BLOCK.max(2 * offset);
     }
     Ok(false)
 }
 
-/// Text has no signature, so this refuses what has another's.
+/// Text has no signature, so this refuses a file that shows signs of any other format.
 fn check_is_text(source: &Source) -> Result<()> {
     let name = source.name.display();
     let head = &source.head[..];
     let extension = extension(&source.name);
     let extension = extension.as_str();
-    let is_tar = head.get(TAR_SIGNATURE_AT..).unwrap_or_default();
+    let tar_signature = head.get(TAR_SIGNATURE_AT..).unwrap_or_default();
     let why = match head {
         [] => "is empty",
         _ if head.starts_with(b"version https://git-lfs") => {
@@ -116,7 +115,9 @@ fn check_is_text(source: &Source) -> Result<()> {
         _ if head.starts_with(b"\x93NUMPY") => {
             "holds a single array; save observations and actions together with numpy.savez"
         }
-        _ if is_tar.starts_with(b"ustar") => "is a tar archive; unpack it, and name the folder",
+        _ if tar_signature.starts_with(b"ustar") => {
+            "is a tar archive; unpack it, and name the folder"
+        }
         [0x80, 2..=5, ..] => return Err(pickle(&source.name)),
         _ if PICKLE_EXTENSIONS.contains(&extension) => return Err(pickle(&source.name)),
         [b'{', b'"' | b'\n' | b'\r', ..] | [b'[', b'{' | b'\n' | b'\r', ..] => {
@@ -140,7 +141,7 @@ pub fn pickle(path: &Path) -> Error {
     ))
 }
 
-/// numpy's arrays, a zarr store, or one file as pandas packs it.
+/// A zip file may hold numpy's arrays, a zarr store, or one file that pandas has compressed.
 fn read_zip(source: &Source, context: &Context) -> Result<Contents> {
     let broken = |cause| damaged(&source.name, cause);
     let mut archive = zip::ZipArchive::new(BufReader::new(source.open()?)).map_err(broken)?;
@@ -171,23 +172,27 @@ fn read_zip(source: &Source, context: &Context) -> Result<Contents> {
     }
 }
 
-/// The name of the file, without the endings of its format and its packing.
+/// Returns the file's name without the extensions of its format and its compression.
 pub fn stem(path: &Path) -> &Path {
-    Path::new(unpacked_name(path).file_stem().unwrap_or_default())
+    Path::new(uncompressed_name(path).file_stem().unwrap_or_default())
 }
 
-fn unpacked_name(path: &Path) -> &Path {
+fn uncompressed_name(path: &Path) -> &Path {
     match path.extension().zip(path.file_stem()) {
-        Some((ending, stem)) if PACKINGS.iter().any(|own| ending.eq_ignore_ascii_case(own)) => {
+        Some((ending, stem))
+            if COMPRESSED_EXTENSIONS
+                .iter()
+                .any(|extension| ending.eq_ignore_ascii_case(extension)) =>
+        {
             Path::new(stem)
         }
         _ => path,
     }
 }
 
-/// In lower case, and from before that of any packing.
+/// Returns the format's extension in lower case, such as `csv` for `log.CSV.gz`.
 pub fn extension(path: &Path) -> String {
-    let ending = unpacked_name(path).extension().unwrap_or_default();
+    let ending = uncompressed_name(path).extension().unwrap_or_default();
     ending.to_string_lossy().to_lowercase()
 }
 

@@ -1,4 +1,4 @@
-//! Values in little space, if they stay the same or count upwards, as ids and flags do.
+//! Run-length encodes values that stay the same or count upwards, as ids and flags do.
 
 use std::ops::Range;
 
@@ -11,14 +11,14 @@ use crate::base::ranges::{overlaps, ranges};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Runs {
     shape: ArrayShape,
-    /// Among all the values, row after row, and closed by their number.
+    /// Where each run begins among the values in row-major order, followed by their number.
     starts: Vec<usize>,
     firsts: Vec<f64>,
     rising: Vec<bool>,
 }
 
 impl Runs {
-    /// A copy of some rows, to the last bit.
+    /// Copies some rows of `array`, bit for bit.
     pub fn of(array: &dyn Array, rows: Range<usize>) -> Result<Self> {
         let shape = array.shape();
         let mut runs = Self {
@@ -114,7 +114,7 @@ mod tests {
             };
             let values: Vec<f64> = (0..200).map(&mut next).collect();
             let runs = Runs::of(held(values.clone(), 2, Kind::Real).as_ref(), 3..90).unwrap();
-            let bits = |values: &[f64]| Vec::from_iter(values.iter().map(|own| own.to_bits()));
+            let bits = |values: &[f64]| Vec::from_iter(values.iter().map(|value| value.to_bits()));
             assert_eq!(bits(&read_all(&runs).unwrap()), bits(&values[6..180]));
         }
     }

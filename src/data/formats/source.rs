@@ -6,31 +6,34 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use file_id::FileId;
 
 use super::guard::damaged;
 use super::spool::temporary_failure;
-use super::stamp::Stamp;
+use super::walk::identity;
+use crate::base::error::refuse;
 use crate::base::temporary::TemporaryFile;
 use crate::{Error, Monitor, Result};
 
 /// The name that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
-/// What the names of compressed files end in.
-pub const PACKINGS: [&str; 6] = ["gz", "zst", "zstd", "bz2", "xz", "zip"];
-/// Enough for any signature but that of HDF5 behind a user block.
+/// The names of compressed files end in these.
+pub const COMPRESSED_EXTENSIONS: [&str; 6] = ["gz", "zst", "zstd", "bz2", "xz", "zip"];
+/// This is enough for any signature but that of HDF5 behind a user block.
 const HEAD_BYTES: u64 = 512;
-/// Copied between two looks at the monitor.
+/// This much is copied between two checks for cancellation.
 const BYTES_AT_ONCE: u64 = 1 << 20;
-/// Between two looks at the monitor, while a pipe is silent.
+/// While a pipe is silent, cancellation is checked this often.
 const POLL: Duration = Duration::from_millis(50);
 
 pub struct Source {
-    /// As the user knows it.
+    /// The path as the user gave it.
     pub name: PathBuf,
     pub head: Vec<u8>,
     pub bytes: u64,
-    /// From before its first byte was read.
+    /// It is taken before the first byte is read.
     pub stamp: Stamp,
     copy: Option<TemporaryFile>,
 }
@@ -137,7 +140,7 @@ impl Source {
         Self::copy_of(&self.name, content, monitor)
     }
 
-    /// Where its bytes lie.
+    /// Returns the path of the temporary copy if there is one, and otherwise that of the file.
     pub fn location(&self) -> &Path {
         self.copy.as_ref().map_or(&self.name, TemporaryFile::path)
     }
@@ -145,4 +148,46 @@ impl Source {
     pub fn open(&self) -> Result<File> {
         File::open(self.location()).map_err(|cause| Error::file(&self.name, cause))
     }
+}
+
+/// A file's identity, size and time at one moment, which show whether it changes while it is read.
+#[derive(Clone, PartialEq)]
+pub struct Stamp {
+    path: PathBuf,
+    identity: Option<FileId>,
+    size_and_time: Option<(u64, SystemTime)>,
+}
+
+fn size_and_time(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            identity: identity(path),
+            size_and_time: size_and_time(path),
+        }
+    }
+
+    /// Fails if an open file has changed. It keeps its contents if its name is removed or given to
+    /// another file, so that does not count.
+    pub fn check(&self) -> Result<()> {
+        match size_and_time(&self.path) != self.size_and_time
+            && identity(&self.path) == self.identity
+        {
+            true => changed(&self.path),
+            false => Ok(()),
+        }
+    }
+}
+
+pub fn changed(path: &Path) -> Result<()> {
+    refuse!(
+        Input,
+        "{} changed while it was being read. Run again once it is written, or on a copy",
+        path.display()
+    )
 }

@@ -1,4 +1,4 @@
-//! Random access for formats that can only be decoded front to back.
+//! Gives random access to formats that can only be decoded front to back.
 //!
 //! Decoded rows stay in memory while a budget lasts, and go to a temporary file after that.
 
@@ -18,7 +18,7 @@ use crate::{Error, Result};
 /// unfinished, so they are small.
 const CHUNK_VALUES: usize = 2048;
 /// Below this, the list of chunks would be a large part of what is stored.
-const LEAST_CHUNK_VALUES: usize = 64;
+const MIN_CHUNK_VALUES: usize = 64;
 
 /// The memory that one log may still spend on decoded and copied rows. Clones share it.
 #[derive(Clone, Default)]
@@ -54,7 +54,7 @@ pub struct Spool {
 
 enum Chunk {
     Held(Vec<f64>),
-    /// Values that lose nothing as singles, as most logs' do.
+    /// These values lose nothing as f32, which is true of most logs.
     Singles(Vec<f32>),
     Spilled {
         offset: u64,
@@ -73,10 +73,10 @@ impl Spool {
         self.chunked_array(width, CHUNK_VALUES)
     }
 
-    /// Arrays to be filled side by side, whose unfinished chunks hold about `bytes` between them.
+    /// Makes arrays to be filled side by side, whose unfinished chunks share about `bytes`.
     pub fn arrays(&self, count: usize, width: usize, bytes: usize) -> Vec<Spooled> {
         let values_each = bytes / size_of::<f64>() / count.max(1);
-        let chunk_values = values_each.clamp(LEAST_CHUNK_VALUES, CHUNK_VALUES);
+        let chunk_values = values_each.clamp(MIN_CHUNK_VALUES, CHUNK_VALUES);
         (0..count)
             .map(|_| self.chunked_array(width, chunk_values))
             .collect()
@@ -105,7 +105,7 @@ impl Spool {
         Ok(Chunk::Spilled { offset })
     }
 
-    /// Returns where they begin in the file.
+    /// Returns the offset of `bytes` in the file.
     pub(super) fn append(&self, bytes: &[u8]) -> Result<u64> {
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
@@ -132,8 +132,9 @@ impl Spool {
 
 fn are_singles(values: &[f64]) -> bool {
     let lost_bits = |value: &f64| f64::from(*value as f32).to_bits() ^ value.to_bits();
-    let lose_nothing = |some: &[f64]| some.iter().fold(0, |lost, own| lost | lost_bits(own)) == 0;
-    values.chunks(LEAST_CHUNK_VALUES).all(lose_nothing)
+    let lose_nothing =
+        |some: &[f64]| some.iter().fold(0, |lost, value| lost | lost_bits(value)) == 0;
+    values.chunks(MIN_CHUNK_VALUES).all(lose_nothing)
 }
 
 pub fn temporary_failure(cause: std::io::Error) -> Error {

@@ -1,4 +1,4 @@
-//! Arrays laid end to end: the episodes of one file, or the shards of one log.
+//! Concatenates arrays without copying them: the episodes of one file, or the shards of one log.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -17,20 +17,24 @@ pub struct Piece {
 pub struct Stack {
     shape: ArrayShape,
     pub pieces: Vec<Piece>,
-    /// Where each piece begins, closed by the number of rows.
+    /// The first row of each piece, followed by the total number of rows.
     pub starts: Vec<usize>,
+}
+
+/// Returns where pieces of these lengths start when they are concatenated, and then their total.
+pub fn starts_of(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let mut starts = vec![0];
+    for length in lengths {
+        starts.push(starts[starts.len() - 1] + length);
+    }
+    starts
 }
 
 /// Joins `pieces`, or says how they disagree. Text comes out with its levels sorted.
 pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
-    let mut starts = vec![0];
-    let mut rows = 0;
-    for piece in &pieces {
-        rows += piece.rows.len();
-        starts.push(rows);
-    }
+    let starts = starts_of(pieces.iter().map(|piece| piece.rows.len()));
     let shape = ArrayShape {
-        rows,
+        rows: starts[pieces.len()],
         ..common_shape(&pieces)?
     };
     Ok(Arc::new(Stack {
@@ -40,7 +44,7 @@ pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
     }))
 }
 
-/// A width and kind that fit every piece. Empty pieces have no say.
+/// Finds a width and kind that fit every piece. Empty pieces are ignored.
 fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
     let shapes = || {
         pieces
@@ -93,9 +97,9 @@ impl Array for Stack {
             let filled = out.len();
             array.read(rows.start + wanted.start..rows.start + wanted.end, out)?;
             // Each piece numbers its levels in its own way.
-            if let (Kind::Text(own), Kind::Text(all)) = (&array.shape().kind, &self.shape.kind) {
+            if let (Kind::Text(levels), Kind::Text(all)) = (&array.shape().kind, &self.shape.kind) {
                 for code in out[filled..].iter_mut().filter(|code| !code.is_nan()) {
-                    let text = &own[*code as usize];
+                    let text = &levels[*code as usize];
                     *code = all.partition_point(|level| level < text) as f64;
                 }
             }

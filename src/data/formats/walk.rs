@@ -9,15 +9,15 @@ use crate::{Error, Monitor, Result};
 
 /// What a walk met.
 pub enum Found {
-    /// Also a link that leads nowhere, which fails if it is opened.
+    /// This includes a broken link, which fails if it is opened.
     File,
     /// A folder that the walk was told to take whole.
     Whole,
     /// A file or folder that the walk passed over, and why.
-    Passed(&'static str),
+    Skipped(&'static str),
 }
 
-/// A file itself, or all that lies below a folder, with numbers in names in numeric order.
+/// Lists a file itself, or all that lies below a folder, in natural sort order.
 pub fn walk(
     root: &Path,
     is_whole: impl Fn(&Path) -> bool,
@@ -40,7 +40,7 @@ pub fn walk(
         // Spark, Delta and macOS keep their own records in folders that begin with `_`.
         let is_private = is_folder && name.starts_with('_') && !name.contains('=');
         let kind = match entry.depth() {
-            1.. if name.starts_with('.') || is_private => Found::Passed("hidden"),
+            1.. if name.starts_with('.') || is_private => Found::Skipped("hidden"),
             _ if !is_folder => Found::File,
             1.. if is_whole(entry.path()) => Found::Whole,
             _ => continue,
@@ -59,20 +59,21 @@ pub fn walk(
 fn unreachable_entry(root: &Path, cause: walkdir::Error) -> Result<(PathBuf, Found)> {
     let path = cause.path().unwrap_or(root).to_owned();
     match cause.into_io_error() {
-        None => Ok((path, Found::Passed("it links to a folder above it"))),
+        None => Ok((path, Found::Skipped("it links to a folder above it"))),
         Some(cause) if path.is_dir() => Err(Error::file(&path, cause)),
         Some(_) => Ok((path, Found::File)),
     }
 }
 
-/// A file itself, or every visible file below a folder.
+/// Lists a file itself, or every visible file below a folder.
 pub fn files_under(path: &Path, monitor: &Monitor) -> Result<Vec<PathBuf>> {
     let found = walk(path, |_| false, monitor)?.into_iter();
     let files = found.filter(|(_, kind)| matches!(kind, Found::File));
     Ok(files.map(|(path, _)| path).collect())
 }
 
-/// The same for all the paths and links that lead to one file. It opens nothing, so a pipe is safe.
+/// This is the same for all the paths and links that lead to one file. It opens nothing, so it is
+/// safe on a pipe.
 pub fn identity(path: &Path) -> Option<FileId> {
     file_id::get_file_id(path).ok()
 }

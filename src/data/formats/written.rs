@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::members::Members;
 
-/// Enough to hold the tag that names a page's generator.
+/// This is enough to hold the tag that names a page's generator.
 const HEAD_BYTES: u64 = 512;
 /// The end of a plot's first element.
 const PLOT_BACKGROUND: &str = r##"opacity="1" fill="#FFFFFF" stroke="none"/>"##;
@@ -32,13 +32,13 @@ impl Written {
         }
     }
 
-    /// A made-up log may also take the place of a result, which its own log gives again. No result may
-    /// take that of a log.
+    /// A synthetic log may also overwrite a result, which can be computed again. A result may never
+    /// overwrite a log.
     pub fn may_replace(self, earlier: Self) -> bool {
         self == earlier || (self, earlier) == (Self::Log, Self::Result)
     }
 
-    /// None for any other file. A pipe is not opened.
+    /// Returns None for any other file. A pipe is not opened.
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.is_file().then(|| File::open(path))?.ok()?;
         let mut head = Vec::new();

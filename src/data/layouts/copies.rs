@@ -1,11 +1,10 @@
-//! Parts and arrays of a log that repeat others, and would count twice.
+//! Finds the parts and arrays of a log that duplicate others, and would count twice.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::frame::Frame;
 use super::join::{ALIAS, Part};
-use super::matching::within;
 use crate::Result;
 use crate::base::ranges::ranges;
 use crate::data::formats::entry::Entry;
@@ -13,7 +12,7 @@ use crate::data::formats::entry::Entry;
 /// Two parts that agree in their length and in this many rows are taken for copies.
 const COMPARED_ROWS: usize = 64;
 
-/// For each part, the earlier one that it repeats.
+/// Returns, for each part, the earlier part that it duplicates.
 pub fn originals(parts: &[Part]) -> Vec<Option<usize>> {
     let mut lengths: HashMap<usize, usize> = HashMap::new();
     for part in parts {
@@ -28,9 +27,10 @@ pub fn originals(parts: &[Part]) -> Vec<Option<usize>> {
     parts.iter().enumerate().map(original).collect()
 }
 
-/// The same whatever the order of the columns, and whether they are singles or text for singles.
+/// The hash ignores the order of the columns. It rounds to f32, so that a copy saved as text
+/// agrees.
 fn fingerprint(part: &Part) -> u64 {
-    let entries = part.frame.entries.iter().filter(|own| !own.is_images());
+    let entries = part.frame.entries.iter().filter(|entry| !entry.is_images());
     let prints = entries.map(|entry| entry.fingerprint.unwrap_or_else(|| fingerprint_of(entry)));
     prints.fold(0, u64::wrapping_add)
 }
@@ -54,9 +54,8 @@ pub fn fingerprint_of(entry: &Entry) -> u64 {
 
 /// Sets aside a feature that a link makes a second name for another.
 pub fn set_aliases_aside(mut frame: Frame) -> Result<Frame> {
-    let is_feature = |own: &Entry| frame.features.iter().any(|group| within(&own.name, group));
     let mut features: Vec<usize> = (0..frame.entries.len()).collect();
-    features.retain(|&index| is_feature(&frame.entries[index]));
+    features.retain(|&index| frame.is_named_feature(&frame.entries[index].name));
     features.sort_by_key(|&index| frame.entries[index].is_link);
     for (position, &index) in features.iter().enumerate() {
         if !frame.entries[index].is_link {

@@ -18,14 +18,14 @@ use crate::options::ReadOptions;
 
 pub const INDEX: &str = "it is the frame's index";
 
-/// Something in how a log was read that bears on its answer.
+/// Something about how a log was read that may affect the answer, and becomes a warning.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Caution {
     /// The layout usually records this group after the action.
     RecordedLate(#[serde(deserialize_with = "word")] Word),
     /// The first action is zeros, and may be a dummy.
     OpensWithZeros,
-    /// Two files that seem to hold the same rows.
+    /// These two files seem to hold the same rows.
     Alike([String; 2]),
     /// Features and actions that share a second axis were read as wide steps.
     SharedAxis(String),
@@ -33,7 +33,7 @@ pub enum Caution {
     UnusedMask(String),
     /// Lags were taken across the whole log, which marks no episodes.
     LagsWithoutEpisodes,
-    /// So many choices at each step were fitted as the indicators of their values.
+    /// This many discrete actions at each step were fitted as the indicators of their values.
     SeparateChoices(usize),
     /// These arrays went through the user's encoders.
     Encoded(Vec<String>),
@@ -50,13 +50,13 @@ pub struct Frame {
     pub actions: Vec<String>,
     /// Features that happen to be named like the marks of episodes.
     pub ordinary: Vec<String>,
-    /// The layout says that the actions are choices, whatever their type.
+    /// The layout says that the actions are discrete, whatever their type.
     pub discrete: bool,
-    /// First rows, where the layout itself divides episodes.
+    /// The first row of each episode, if the layout itself divides them.
     pub episode_starts: Option<Vec<usize>>,
     /// Rows that begin an episode, beside any that the log's marks give.
     pub breaks: Vec<usize>,
-    /// First rows of the files that were joined.
+    /// The first row of each file that was joined.
     pub shard_starts: Vec<usize>,
     pub origins: Vec<Origin>,
     /// Limits on each action dimension, from the log's metadata.
@@ -65,13 +65,13 @@ pub struct Frame {
     pub shift: usize,
     /// Its entries are the columns of one table.
     pub is_table: bool,
-    /// A column has sorted the rows into folders.
+    /// The rows were partitioned into folders by a column's value.
     pub is_partitioned: bool,
     /// What the files hold beside the entries.
     pub left_out: Vec<LeftOut>,
     pub cautions: Vec<Caution>,
     pub attributes: Vec<String>,
-    /// The files that it links into, each with whether actions lie there.
+    /// The files that it links into, each with whether it holds actions.
     pub linked_files: BTreeMap<PathBuf, bool>,
 }
 
@@ -92,7 +92,7 @@ impl Frame {
     pub fn has_named_features(&self) -> bool {
         self.entries
             .iter()
-            .any(|own| self.is_named_feature(&own.name))
+            .any(|entry| self.is_named_feature(&entry.name))
     }
 
     pub fn is_named_feature(&self, name: &str) -> bool {
@@ -105,24 +105,24 @@ impl Frame {
         }
     }
 
-    /// The first of `choices` at the top of the file, as the file spells it.
-    pub fn first_present(&self, choices: &[&str]) -> Option<String> {
-        let present = |choice: &&str| {
+    /// Finds the first of `candidates` at the top of the file, and returns it as the file spells
+    /// it.
+    pub fn first_present(&self, candidates: &[&str]) -> Option<String> {
+        let present = |candidate: &&str| {
             let mut roots = self.entries.iter().map(|entry| names::root(&entry.name));
-            roots.find(|root| root.eq_ignore_ascii_case(choice))
+            roots.find(|root| root.eq_ignore_ascii_case(candidate))
         };
-        choices.iter().find_map(present).map(String::from)
+        candidates.iter().find_map(present).map(String::from)
     }
 
-    /// The names of the entries that pass.
     pub fn names_where(&self, passes: impl Fn(&str) -> bool) -> Vec<String> {
         let names = self.names().into_iter().filter(|name| passes(name));
         names.map(String::from).collect()
     }
 
-    /// Each entry's name, or none for one that is known to mark nothing.
+    /// Returns each entry's name, or an empty one for an entry that is known not to mark episodes.
     pub fn names_of_marks(&self) -> Vec<&str> {
-        let is_ordinary = |name: &str| self.ordinary.iter().any(|own| own == name);
+        let is_ordinary = |name: &str| self.ordinary.iter().any(|ordinary| ordinary == name);
         Vec::from_iter(
             self.names()
                 .into_iter()
@@ -130,7 +130,7 @@ impl Frame {
         )
     }
 
-    /// How many actions one episode holds. `place` names it in the error.
+    /// Counts the actions of one episode. `place` names it in the error.
     pub fn action_rows(&self, place: &str, options: &ReadOptions) -> Result<usize> {
         match first_action(&self.entries, options).map(Entry::array) {
             Some(Ok(actions)) => Ok(actions.shape().rows),
@@ -139,8 +139,8 @@ impl Frame {
         }
     }
 
-    /// In an episode, an array with a row too many also holds the state after the last action,
-    /// which no action answers: the last row goes, never the first.
+    /// In an episode, an array with one row too many also holds the state after the last action.
+    /// That state has no action, so the last row is dropped, and never the first.
     pub fn drop_final_state(&mut self, steps: usize) {
         for entry in &mut self.entries {
             if entry.rows() == Some(steps + 1) {
@@ -164,7 +164,7 @@ impl Frame {
         self.is_table = true;
     }
 
-    /// The entries called `name`, or lying in a group of that name.
+    /// Finds the entries that are called `name`, or lie in a group of that name.
     pub fn find(&self, name: &str) -> Vec<usize> {
         let items: Vec<Vec<&str>> = self.names().into_iter().map(|name| vec![name]).collect();
         matching(name, &items)
@@ -201,15 +201,15 @@ impl From<Contents> for Frame {
     }
 }
 
-/// The first entry that holds the action, or else a part of it.
+/// Finds the first entry that holds the action, or else a part of it.
 pub fn first_action<'a>(entries: &'a [Entry], options: &ReadOptions) -> Option<&'a Entry> {
     let whole = entries
         .iter()
-        .find(|own| names::is_the_action(&own.name, options));
+        .find(|entry| names::is_the_action(&entry.name, options));
     whole.or_else(|| {
         entries
             .iter()
-            .find(|own| names::is_part_of_action(&own.name))
+            .find(|entry| names::is_part_of_action(&entry.name))
     })
 }
 

@@ -1,4 +1,4 @@
-//! Logs that the caller holds in memory.
+//! Turns a log that the caller holds in memory into a frame.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use super::{files, instruction, table};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::entry::Entry;
-use crate::data::formats::pace::map_watched;
+use crate::data::formats::progress::map_with_progress;
 use crate::data::formats::{Column, arrow};
 
 /// What the Python package hands over. It is not part of the stable API.
@@ -36,7 +36,7 @@ pub enum Held {
     Episodes(Vec<Held>),
     /// One of the others for each agent, with its name.
     Logs(Vec<(String, Held)>),
-    /// Among those, a file or folder.
+    /// A file or folder, as one of those episodes or agents.
     Path(PathBuf),
 }
 
@@ -52,9 +52,9 @@ impl Held {
         names::not_a_feature(name, all).or(is_action.then_some("the policy gives the actions"))
     }
 
-    /// The places of the names that a typed one means.
+    /// Returns the positions in `all` of the names that `typed` refers to.
     pub fn matching(typed: &str, all: &[&str]) -> Vec<usize> {
-        matching(typed, &Vec::from_iter(all.iter().map(|own| vec![*own])))
+        matching(typed, &Vec::from_iter(all.iter().map(|name| vec![*name])))
     }
 
     /// Whether each row is an episode, in a table whose columns are so many lists deep.
@@ -82,14 +82,14 @@ fn frame_of(held: Held, reader: &Reader) -> Result<Frame> {
             let levels = frame
                 .entries
                 .iter_mut()
-                .filter(|own| index.contains(&own.name));
+                .filter(|entry| index.contains(&entry.name));
             levels.for_each(|level| level.aside = Some(INDEX));
             table::interpret(frame, reader)
         }
         Held::Arrays(columns) => {
             let mut frame = Frame::new("arrays", entries(columns, reader));
             frame.is_table = frame.first_present(&["observations", "obs"]).is_none()
-                && frame.entries.iter().all(|own| own.dimensions.len() < 2);
+                && frame.entries.iter().all(|entry| entry.dimensions.len() < 2);
             files::interpret(frame, reader)
         }
         Held::Episodes(episodes) => episodes_of(episodes, reader),
@@ -111,15 +111,15 @@ fn table_of(
     reader: &Reader,
 ) -> Result<Frame> {
     let mut frame = match stream {
-        Some(mut own) => {
-            arrow::read_batches("the table".as_ref(), &mut own, &reader.context())?.into()
+        Some(mut batches) => {
+            arrow::read_batches("the table".as_ref(), &mut batches, &reader.context())?.into()
         }
         None => Frame::new("arrays", Vec::new()),
     };
     let given = entries(columns, reader);
     frame
         .entries
-        .retain(|own| given.iter().all(|other| other.name != own.name));
+        .retain(|entry| given.iter().all(|other| other.name != entry.name));
     frame.entries.extend(given);
     Ok(frame)
 }
@@ -143,12 +143,12 @@ fn episodes_of(episodes: Vec<Held>, reader: &Reader) -> Result<Frame> {
     };
     let episodes = episodes.into_iter().enumerate();
     join(
-        &map_watched(episodes, "reading episodes", &reader.monitor, part)?,
+        &map_with_progress(episodes, "reading episodes", &reader.monitor, part)?,
         reader,
     )
 }
 
-/// There must be at least one.
+/// There must be at least one log.
 fn logs_of(logs: Vec<(String, Held)>, reader: &Reader) -> Result<Frame> {
     let inner = reader.for_one_of(logs.len());
     let part = |(place, held): (String, Held)| {
@@ -161,7 +161,7 @@ fn logs_of(logs: Vec<(String, Held)>, reader: &Reader) -> Result<Frame> {
         })
     };
     join(
-        &map_watched(logs.into_iter(), "reading logs", &reader.monitor, part)?,
+        &map_with_progress(logs.into_iter(), "reading logs", &reader.monitor, part)?,
         reader,
     )
 }

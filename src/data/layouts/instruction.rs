@@ -1,4 +1,5 @@
-//! LeRobot's `task_index`: the instruction, which is an input like any other.
+//! Makes a categorical feature of LeRobot's `task_index`, since the instruction is an input like
+//! any other.
 
 use super::frame::Frame;
 use super::reader::Reader;
@@ -7,14 +8,14 @@ use crate::data::formats::array::for_each_row;
 
 pub const NAME: &str = "task_index";
 
-/// For a whole log, since each of its files may hold a single task.
+/// This must see the whole log, since each of its files may hold a single task.
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let has_named_features = frame.has_named_features();
     let mut entries = frame.entries.iter_mut();
     let Some(entry) = entries.find(|entry| entry.name.eq_ignore_ascii_case(NAME)) else {
         return Ok(frame);
     };
-    // One that cannot be read stays a feature, and so is refused with its cause.
+    // A column that cannot be read stays a feature, and so is refused with its cause.
     let mut varies = entry.array().is_err();
     let mut only_rises = !varies;
     if let Ok(array) = entry.array() {

@@ -1,4 +1,4 @@
-//! Lays frames end to end: the episodes of one file, or the shards of one log.
+//! Concatenates frames: the episodes of one file, or the shards of one log.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,12 +7,12 @@ use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::array::Kind;
-use crate::data::formats::builder::spelled_out;
+use crate::data::formats::builder::to_text;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::context::Roles;
 use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, RAGGED};
 use crate::data::formats::memory::gaps;
-use crate::data::formats::pace::map_watched;
+use crate::data::formats::progress::map_with_progress;
 use crate::data::formats::stack::{Piece, stack};
 
 pub const ALIAS: &str = "another name for a feature, which is not read twice";
@@ -36,8 +36,8 @@ impl Part {
         }
     }
 
-    /// Steps that begin an episode, and may mark more.
-    pub fn stretch(place: String, steps: usize, mut frame: Frame) -> Self {
+    /// Makes a part whose first step begins an episode, and whose marks may begin more.
+    pub fn segment(place: String, steps: usize, mut frame: Frame) -> Self {
         frame.drop_final_state(steps);
         frame.breaks.insert(0, 0);
         Self {
@@ -48,8 +48,7 @@ impl Part {
     }
 }
 
-/// There must be at least one part. What the layout says of the first that has steps holds for the
-/// whole.
+/// There must be at least one part. The whole takes its layout from the first part that has steps.
 pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
     let first = parts
         .iter()
@@ -70,15 +69,15 @@ pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
     for part in parts {
         let frame = &part.frame;
         whole.shard_starts.push(offset);
-        let inner_starts = frame.shard_starts.iter().filter(|&&own| own > 0);
+        let inner_starts = frame.shard_starts.iter().filter(|&&row| row > 0);
         whole
             .shard_starts
-            .extend(inner_starts.map(|own| offset + own));
+            .extend(inner_starts.map(|row| offset + row));
         whole.origins.extend(origins(part, offset));
         let breaks = frame.episode_starts.as_ref().unwrap_or(&frame.breaks);
-        whole.breaks.extend(breaks.iter().map(|own| offset + own));
+        whole.breaks.extend(breaks.iter().map(|row| offset + row));
         let left_out = frame.left_out.iter();
-        let unlisted = left_out.filter(|own| listed.insert((&own.name, &own.reason)));
+        let unlisted = left_out.filter(|item| listed.insert((&item.name, &item.reason)));
         whole.left_out.extend(unlisted.cloned());
         for caution in &frame.cautions {
             whole.caution(caution.clone());
@@ -87,10 +86,14 @@ pub fn join(parts: &[Part], reader: &Reader) -> Result<Frame> {
         offset += part.steps;
     }
     // Some episodes open with zeros by chance.
-    let is_in_all = |own: &Caution| parts.iter().all(|part| part.frame.cautions.contains(own));
+    let is_in_all = |caution: &Caution| {
+        parts
+            .iter()
+            .all(|part| part.frame.cautions.contains(caution))
+    };
     whole
         .cautions
-        .retain(|own| *own != Caution::OpensWithZeros || is_in_all(own));
+        .retain(|caution| *caution != Caution::OpensWithZeros || is_in_all(caution));
     if parts.iter().all(|part| part.frame.episode_starts.is_some()) {
         whole.episode_starts = Some(std::mem::take(&mut whole.breaks));
     }
@@ -117,8 +120,8 @@ fn origins(part: &Part, offset: usize) -> impl Iterator<Item = Origin> {
         place: String::new(),
         line: None,
     };
-    let own = std::iter::once(opening).chain(part.frame.origins.iter().cloned());
-    own.map(move |origin| Origin {
+    let origins = std::iter::once(opening).chain(part.frame.origins.iter().cloned());
+    origins.map(move |origin| Origin {
         first_row: offset + origin.first_row,
         place: format!("{} {}", part.place, origin.place)
             .trim_end()
@@ -128,16 +131,16 @@ fn origins(part: &Part, offset: usize) -> impl Iterator<Item = Origin> {
 }
 
 /// The entries of one name, each with its part.
-type Namesakes<'a> = Vec<(&'a Part, &'a Entry)>;
+type SameName<'a> = Vec<(&'a Part, &'a Entry)>;
 
 fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
-    // A part without steps has no say, unless no part has any.
+    // Parts without steps are ignored, unless no part has any.
     let mut filled: Vec<&Part> = parts.iter().filter(|part| part.steps > 0).collect();
     if filled.is_empty() {
         filled.push(&parts[0]);
     }
     let mut positions: HashMap<&str, usize> = HashMap::new();
-    let mut by_name: Vec<Namesakes> = Vec::new();
+    let mut by_name: Vec<SameName> = Vec::new();
     for &part in &filled {
         for entry in &part.frame.entries {
             let position = *positions.entry(&entry.name).or_insert(by_name.len());
@@ -145,11 +148,11 @@ fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
             by_name[position].push((part, entry));
         }
     }
-    map_watched(by_name.iter(), "joining parts", &reader.monitor, |all| {
+    map_with_progress(by_name.iter(), "joining parts", &reader.monitor, |all| {
         let usable = all.iter().find(|(_, entry)| entry.rows().is_some());
         let ragged = all.iter().find(|(_, entry)| entry.aside == Some(RAGGED));
-        let (_, model) = ragged.or(usable).unwrap_or(&all[0]);
-        let content = match joined(all, model, &filled, reader) {
+        let (_, template) = ragged.or(usable).unwrap_or(&all[0]);
+        let content = match joined(all, template, &filled, reader) {
             Ok(content) | Err(Failure::Unusable(content)) => content,
             Err(Failure::Fatal(error)) => return Err(error),
         };
@@ -157,25 +160,25 @@ fn join_entries(parts: &[Part], reader: &Reader) -> Result<Vec<Entry>> {
         let is_alias = all.iter().all(|(_, entry)| entry.aside == Some(ALIAS));
         Ok(Entry {
             content,
-            aside: model.aside.filter(|&reason| reason != ALIAS || is_alias),
+            aside: template.aside.filter(|&reason| reason != ALIAS || is_alias),
             is_category: all.iter().any(|(_, entry)| entry.is_category),
-            ..(*model).clone()
+            ..(*template).clone()
         })
     })
 }
 
 fn joined(
-    all: &Namesakes,
-    model: &Entry,
+    all: &SameName,
+    template: &Entry,
     parts: &[&Part],
     reader: &Reader,
 ) -> Result<Content, Failure> {
     let mut pieces = Vec::new();
     for &(part, entry) in all {
-        if let Some(why) = fault(part, entry, model) {
+        if let Some(why) = fault(part, entry, template) {
             return Ok(Content::Faulty(why));
         }
-        let array = match (&entry.content, &model.content) {
+        let array = match (&entry.content, &template.content) {
             (Content::Array(array), _) => array.clone(),
             (_, Content::Array(array)) => {
                 gaps(part.steps, array.shape().width, array.shape().kind.clone())
@@ -186,43 +189,52 @@ fn joined(
         pieces.push(Piece { array, rows });
     }
     if pieces.is_empty() {
-        return Ok(model.content.clone());
+        return Ok(template.content.clone());
     }
     let has_it = |(index, part): &(usize, &&Part)| {
         all.get(*index)
-            .is_some_and(|(own, _)| std::ptr::eq(*own, **part))
+            .is_some_and(|(holder, _)| std::ptr::eq(*holder, **part))
     };
-    if let Some((_, part)) = parts.iter().enumerate().find(|own| !has_it(own)) {
+    if let Some((_, part)) = parts
+        .iter()
+        .enumerate()
+        .find(|candidate| !has_it(candidate))
+    {
         return Ok(Content::Faulty(format!("{} lacks it", part.place)));
     }
-    spell_labels_alike(&mut pieces, model, reader)?;
+    unify_label_types(&mut pieces, template, reader)?;
     Ok(stack(pieces).map_or_else(Content::Faulty, Content::Array))
 }
 
-fn fault(part: &Part, entry: &Entry, model: &Entry) -> Option<String> {
+fn fault(part: &Part, entry: &Entry, template: &Entry) -> Option<String> {
     let Part { place, steps, .. } = part;
     match &entry.content {
         Content::Array(array) if array.shape().rows != *steps => {
-            let own = array.shape().rows;
-            Some(format!("in {place} it has {own} rows for {steps} actions"))
+            let rows = array.shape().rows;
+            Some(format!("in {place} it has {rows} rows for {steps} actions"))
         }
-        Content::Array(_) if entry.labels != model.labels && model.aside != Some(RAGGED) => {
+        Content::Array(_) if entry.labels != template.labels && template.aside != Some(RAGGED) => {
             Some(format!("its columns in {place} differ from those before"))
         }
         Content::Faulty(why) => Some(format!("in {place}, {why}")),
-        Content::Skipped(why) if why != EMPTY && !model.is_skipped() => {
+        Content::Skipped(why) if why != EMPTY && !template.is_skipped() => {
             Some(format!("in {place}, {why}"))
         }
         Content::Array(_) | Content::Skipped(_) => None,
     }
 }
 
-/// Labels may be numbers in one part, and too long for that or words in another. So may
-/// lists be of one length in one part, and ragged in another.
-fn spell_labels_alike(pieces: &mut [Piece], model: &Entry, reader: &Reader) -> Result<(), Failure> {
+/// Converts numbers to text where another part has text. Labels may be numbers in one part, and
+/// words or overlong numbers in another. Likewise, lists may have one length in one part, and be
+/// ragged in another.
+fn unify_label_types(
+    pieces: &mut [Piece],
+    template: &Entry,
+    reader: &Reader,
+) -> Result<(), Failure> {
     let (role, is_ragged) = (
-        reader.options.role(&model.name),
-        model.aside == Some(RAGGED),
+        reader.options.role(&template.name),
+        template.aside == Some(RAGGED),
     );
     let mut levels = pieces
         .iter()
@@ -234,13 +246,13 @@ fn spell_labels_alike(pieces: &mut [Piece], model: &Entry, reader: &Reader) -> R
         .peekable();
     let has_text = levels.peek().is_some();
     if !has_text
-        || !(is_ragged || role.holds_labels() || levels.all(|own| own.parse::<i128>().is_ok()))
+        || !(is_ragged || role.holds_labels() || levels.all(|level| level.parse::<i128>().is_ok()))
     {
         return Ok(());
     }
     for Piece { array, .. } in pieces {
         if array.shape().kind == Kind::Integer && (is_ragged || array.shape().width == 1) {
-            *array = match spelled_out(array, role, &reader.context())? {
+            *array = match to_text(array, role, &reader.context())? {
                 Content::Array(texts) => texts,
                 unusable => return Err(unusable.into()),
             };

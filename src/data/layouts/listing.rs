@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::pace::Pace;
+use crate::data::formats::guard::damaged;
+use crate::data::formats::progress::Progress;
 use crate::data::formats::recognise::{PICKLE_EXTENSIONS, extension, is_named_like_a_log};
 use crate::data::formats::walk::{Found, identity, walk};
 use crate::data::formats::written::is_result;
-use crate::{Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 pub const EARLIER_RESULT: &str = "an earlier result";
-/// More files of one kind than this, left out for one reason, share a line of the account.
+/// If more files of one kind are left out for one reason, they are reported in a single line.
 const LISTED_SINGLY: usize = 8;
 const MEDIA: [&str; 9] = [
     "mp4", "avi", "mkv", "webm", "gif", "png", "jpg", "jpeg", "svg",
@@ -27,14 +28,14 @@ const METADATA: [&str; 6] = [
     "LICENSE",
 ];
 
-/// Why a file is no shard.
+/// Why a file is not a shard.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Excuse {
+pub struct Exclusion {
     reason: String,
     is_quiet: bool,
 }
 
-impl Excuse {
+impl Exclusion {
     pub fn new(reason: impl ToString) -> Self {
         Self {
             reason: reason.to_string(),
@@ -42,7 +43,7 @@ impl Excuse {
         }
     }
 
-    /// For a file that cannot hold steps.
+    /// A quiet exclusion is for a file that cannot hold steps.
     pub fn quiet(reason: &str) -> Self {
         Self {
             is_quiet: true,
@@ -53,16 +54,17 @@ impl Excuse {
 
 pub struct Listing {
     pub shards: Vec<PathBuf>,
-    pub others: Vec<(PathBuf, Excuse)>,
+    pub others: Vec<(PathBuf, Exclusion)>,
     folder: PathBuf,
 }
 
 impl Listing {
-    /// A folder that `is_whole` is one shard. `excuse` is the layout's say on a path below `folder`.
+    /// A folder for which `is_whole` holds is one shard. `exclusion` lets the layout reject a path,
+    /// which is relative to `folder`.
     pub fn of(
         folder: &Path,
         is_whole: impl Fn(&Path) -> bool,
-        excuse: impl Fn(&Path) -> Option<Excuse>,
+        exclusion: impl Fn(&Path) -> Option<Exclusion>,
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut listing = Self {
@@ -71,19 +73,19 @@ impl Listing {
             folder: folder.to_owned(),
         };
         let found = walk(folder, is_whole, monitor)?;
-        let mut pace = Pace::begin(monitor, "checking files", Some(found.len()));
+        let mut progress = Progress::begin(monitor, "checking files", Some(found.len()));
         for (path, kind) in found {
-            let excuse = match kind {
-                Found::Passed(why) if is_dotted(&path) => Some(Excuse::quiet(why)),
-                Found::Passed(why) => Some(Excuse::new(why)),
+            let exclusion = match kind {
+                Found::Skipped(why) if is_dotted(&path) => Some(Exclusion::quiet(why)),
+                Found::Skipped(why) => Some(Exclusion::new(why)),
                 Found::Whole => None,
-                Found::File => usual_excuse(&path).or_else(|| excuse(listing.below(&path))),
+                Found::File => usual_exclusion(&path).or_else(|| exclusion(listing.below(&path))),
             };
-            match excuse {
-                Some(excuse) => listing.others.push((path, excuse)),
+            match exclusion {
+                Some(exclusion) => listing.others.push((path, exclusion)),
                 None => listing.shards.push(path),
             }
-            pace.advance(1)?;
+            progress.advance(1)?;
         }
         listing.keep_one_path_each();
         Ok(listing)
@@ -97,7 +99,9 @@ impl Listing {
     fn keep_one_path_each(&mut self) {
         let shards = std::mem::take(&mut self.shards);
         let has_link = |path: &PathBuf| {
-            let mut above = path.ancestors().take_while(|own| *own != self.folder);
+            let mut above = path
+                .ancestors()
+                .take_while(|ancestor| *ancestor != self.folder);
             above.any(Path::is_symlink)
         };
         let mut preferred: Vec<&PathBuf> = shards.iter().collect();
@@ -107,11 +111,11 @@ impl Listing {
             firsts.entry(identity(path)).or_insert(path);
         }
         for path in &shards {
-            match identity(path).and_then(|own| firsts.get(&Some(own))) {
+            match identity(path).and_then(|id| firsts.get(&Some(id))) {
                 Some(&first) if first != path => {
                     let first = self.below(first).display();
                     let reason = format!("the same file as {first}, which is not read twice");
-                    self.others.push((path.clone(), Excuse::new(reason)));
+                    self.others.push((path.clone(), Exclusion::new(reason)));
                 }
                 _ => self.shards.push(path.clone()),
             }
@@ -119,24 +123,24 @@ impl Listing {
     }
 
     pub fn left_out(&self) -> Vec<LeftOut> {
-        let mut kinds: BTreeMap<(&Excuse, String), Vec<String>> = BTreeMap::new();
-        for (path, excuse) in &self.others {
+        let mut kinds: BTreeMap<(&Exclusion, String), Vec<String>> = BTreeMap::new();
+        for (path, exclusion) in &self.others {
             let name = self.below(path).display().to_string();
             kinds
-                .entry((excuse, extension(path)))
+                .entry((exclusion, extension(path)))
                 .or_default()
                 .push(name);
         }
         let mut left_out = Vec::new();
-        for ((excuse, _), mut names) in kinds {
+        for ((exclusion, _), mut names) in kinds {
             if names.len() > LISTED_SINGLY {
                 let others = count(names.len() - 1, "file");
                 names = vec![format!("{} and {others} like it", names[0])];
             }
             left_out.extend(names.into_iter().map(|name| LeftOut {
                 name,
-                reason: excuse.reason.clone(),
-                is_quiet: excuse.is_quiet,
+                reason: exclusion.reason.clone(),
+                is_quiet: exclusion.is_quiet,
             }));
         }
         left_out
@@ -148,23 +152,29 @@ fn is_dotted(path: &Path) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
-fn usual_excuse(path: &Path) -> Option<Excuse> {
+fn usual_exclusion(path: &Path) -> Option<Exclusion> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = extension(path);
     let extension = extension.as_str();
     Some(match extension {
         _ if path.exists() && !path.is_file() => {
-            Excuse::new("a pipe or a device; to read it, name it by itself")
+            Exclusion::new("a pipe or a device; to read it, name it by itself")
         }
-        _ if is_named_like_a_log(path) && is_result(path) => Excuse::quiet(EARLIER_RESULT),
+        _ if is_named_like_a_log(path) && is_result(path) => Exclusion::quiet(EARLIER_RESULT),
         _ if is_named_like_a_log(path) => return None,
-        _ if MEDIA.contains(&extension) => Excuse::new("images"),
+        _ if MEDIA.contains(&extension) => Exclusion::new("images"),
         _ if PICKLE_EXTENSIONS.contains(&extension) => {
-            Excuse::new("a pickle, which is never loaded")
+            Exclusion::new("a pickle, which is never loaded")
         }
         _ if NOTES.contains(&extension) || METADATA.contains(&&*name) => {
-            Excuse::quiet("notes or metadata")
+            Exclusion::quiet("notes or metadata")
         }
-        _ => Excuse::new("not named like a log; to read it, name it by itself"),
+        _ => Exclusion::new("not named like a log; to read it, name it by itself"),
     })
+}
+
+/// Reads a dataset's metadata as JSON5, because Python writes `Infinity` bare.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = std::fs::read_to_string(path).map_err(|cause| Error::file(path, cause))?;
+    json5::from_str(&text).map_err(|cause| damaged(path, cause))
 }

@@ -1,10 +1,10 @@
-//! Finds what a typed name refers to.
+//! Finds what a name that the user typed refers to.
 
 use unicode_normalization::UnicodeNormalization;
 
 use super::pattern::Pattern;
 
-/// In lower case, with each accented letter in one form.
+/// Folds a name to lower case and to Unicode's normal form C.
 pub fn folded(name: &str) -> String {
     match name.is_ascii() {
         true => name.to_lowercase(),
@@ -12,11 +12,11 @@ pub fn folded(name: &str) -> String {
     }
 }
 
-/// A list that was split at its commas, with the `known` names that hold one put together again.
+/// Takes a list that was split at its commas, and rejoins the `known` names that contain one.
 pub fn rejoined<'a>(mut typed: &[String], known: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let with_commas: Vec<String> = known
         .into_iter()
-        .filter(|own| own.contains(','))
+        .filter(|name| name.contains(','))
         .map(folded)
         .collect();
     let mut names = Vec::new();
@@ -39,7 +39,13 @@ pub fn within(path: &str, group: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The items that `typed` names, each item having several names. It is a pattern only if it is no name.
+/// Lists the groups that a path lies in, from the outermost.
+pub fn above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// Finds the items that `typed` names, where each item has several names. It is read as a pattern
+/// only if it matches no name literally.
 pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     let found = matching_literally(typed, items);
     if !found.is_empty() {
@@ -50,12 +56,9 @@ pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
         return found;
     };
     let covers = |pattern: &Pattern, name: &str| {
-        pattern.matches(name)
-            || name
-                .match_indices('/')
-                .any(|(at, _)| pattern.matches(&name[..at]))
+        pattern.matches(name) || above(name).any(|group| pattern.matches(group))
     };
-    first_reading(
+    first_matches(
         items,
         &[
             &|name| covers(&exact, name),
@@ -68,13 +71,13 @@ pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     )
 }
 
-/// The strictest reading that finds any wins: exact, a group above it, any letter case, then without
-/// the leading groups.
+/// The strictest rule that finds anything wins: the exact name, a group above it, any letter case,
+/// and then the name without its leading groups.
 pub fn matching_literally(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
     let typed = typed.trim();
     let path = typed.trim_matches('/');
     let lower = folded(path);
-    let readings: [&dyn Fn(&str) -> bool; 4] = [
+    let rules: [&dyn Fn(&str) -> bool; 4] = [
         &|name| name == typed,
         &|name| within(name, path),
         &|name| within(&folded(name), &lower),
@@ -83,16 +86,16 @@ pub fn matching_literally(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
                 .any(|(at, _)| within(&name[at + 1..], path))
         },
     ];
-    first_reading(items, &readings)
+    first_matches(items, &rules)
 }
 
-fn first_reading(items: &[Vec<&str>], readings: &[&dyn Fn(&str) -> bool]) -> Vec<usize> {
-    let found_by = |reading: &&dyn Fn(&str) -> bool| -> Vec<usize> {
+fn first_matches(items: &[Vec<&str>], rules: &[&dyn Fn(&str) -> bool]) -> Vec<usize> {
+    let found_by = |rule: &&dyn Fn(&str) -> bool| -> Vec<usize> {
         (0..items.len())
-            .filter(|&index| items[index].iter().any(|name| reading(name)))
+            .filter(|&index| items[index].iter().any(|name| rule(name)))
             .collect()
     };
-    readings
+    rules
         .iter()
         .map(found_by)
         .find(|found| !found.is_empty())

@@ -1,4 +1,4 @@
-//! Arrays → steps: which of a file's arrays are features, actions and episode marks.
+//! Turns named arrays into steps, by finding which are features, actions and episode marks.
 //!
 //! A layout within one file goes in [`files`], and one that is a folder of files in [`folders`].
 
@@ -13,7 +13,6 @@ mod listing;
 mod matching;
 pub mod names;
 mod open;
-mod partitioned;
 mod pattern;
 mod reader;
 pub mod remote;

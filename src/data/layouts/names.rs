@@ -1,4 +1,6 @@
-//! What columns are usually called.
+//! Guesses what a column is for from its name.
+//!
+//! A mark is a column that divides episodes: an episode's id, or a flag on its first or last step.
 
 use super::matching::{folded, within};
 use super::pattern::Pattern;
@@ -62,6 +64,7 @@ const MARKS: [(Mark, &[&str]); 4] = [
     ),
 ];
 
+/// Folds case and punctuation, so that `Episode ID` equals `episode_id`.
 fn plain(name: &str) -> String {
     folded(name.trim()).replace([' ', '-', '.'], "_")
 }
@@ -76,8 +79,8 @@ pub fn leaf(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
 }
 
-/// What a column may share with its siblings: the start of `legal_0` and `can_walk`, or the end of
-/// `train_av`.
+/// Returns what a column may share with its siblings: the start of `legal_0` and `can_walk`, or the
+/// end of `train_av`.
 pub fn stems(name: &str) -> Vec<&str> {
     const JOINS: [char; 4] = ['_', '.', '/', ' '];
     let start = match without_index(name) {
@@ -98,18 +101,19 @@ fn words(name: &str) -> Vec<String> {
     words.map(String::from).collect()
 }
 
-/// A mark that might as well name a feature, as an airport's terminal does.
+/// Whether a mark's name could as well be a feature's, as an airport's terminal is.
 pub fn is_everyday_word(name: &str) -> bool {
     ["terminal", "timeout"].contains(&plain(name).as_str())
 }
 
-/// Without the name under which RLDS keeps the fields of its steps.
+/// Strips the prefix under which RLDS keeps the fields of its steps.
 fn field(name: &str) -> String {
     let name = plain(name);
-    let own = ["steps/", "steps_"]
+    let field = ["steps/", "steps_"]
         .iter()
         .find_map(|prefix| name.strip_prefix(prefix));
-    own.filter(|own| own.starts_with("is_"))
+    field
+        .filter(|field| field.starts_with("is_"))
         .map_or(name.clone(), String::from)
 }
 
@@ -117,50 +121,53 @@ pub fn is_last_step(name: &str) -> bool {
     field(name) == "is_last"
 }
 
-/// `valid`, `loss_mask` or `action_is_pad`.
+/// Matches `valid`, `loss_mask` or `action_is_pad`.
 pub fn may_flag_padding(name: &str) -> bool {
     const WORDS: [&str; 8] = [
         "filled", "valid", "valids", "mask", "masks", "pad", "padded", "padding",
     ];
-    words(name).iter().any(|own| WORDS.contains(&own.as_str()))
+    words(name)
+        .iter()
+        .any(|word| WORDS.contains(&word.as_str()))
 }
 
 pub fn is_filled(name: &str) -> bool {
     plain(name) == "filled"
 }
 
-/// `session_id`, `userId` or `subject`.
+/// Matches `session_id`, `userId` or `subject`.
 pub fn is_identifier(name: &str) -> bool {
     let is_camel_case = ["Id", "ID"].iter().any(|id| {
         name.strip_suffix(id)
-            .is_some_and(|own| own.ends_with(char::is_lowercase))
+            .is_some_and(|stem| stem.ends_with(char::is_lowercase))
     });
     let last = words(name).pop().unwrap_or_default();
     is_camel_case || names_people(name) || ["id", "uuid", "uid"].contains(&last.as_str())
 }
 
-/// `__time`, `t`, `step`, `header.stamp` or `wall_time_ms`, and not `reaction_time`.
+/// Matches `__time`, `t`, `step`, `header.stamp` or `wall_time_ms`, but not `reaction_time`.
 pub fn is_clock(name: &str) -> bool {
     const TIMES: &str =
         "t ts time timestamp stamp clock datetime date elapsed step timestep tick frame";
     const QUALIFIERS: &str =
         "global wall sim ros unix epoch utc header s ms us ns sec secs nsec nanosec seconds";
-    let is_in = |list: &str, word: &String| list.split(' ').any(|own| own == word);
+    let is_in = |list: &str, word: &String| list.split(' ').any(|listed| listed == word);
     let words = words(leaf(name));
-    words.iter().any(|own| is_in(TIMES, own))
+    words.iter().any(|word| is_in(TIMES, word))
         && words
             .iter()
-            .all(|own| is_in(TIMES, own) || is_in(QUALIFIERS, own))
+            .all(|word| is_in(TIMES, word) || is_in(QUALIFIERS, word))
 }
 
 pub fn mark(name: &str) -> Option<Mark> {
+    let field = field(name);
     MARKS
         .iter()
-        .find(|(_, names)| names.contains(&field(name).as_str()))
+        .find(|(_, names)| names.contains(&field.as_str()))
         .map(|(mark, _)| *mark)
 }
 
-/// Positions of the columns that divide episodes.
+/// Returns the positions of the columns that divide episodes.
 pub fn episode_marks(names: &[&str]) -> Vec<usize> {
     let of_kind = |known: &[&str]| {
         (0..names.len())
@@ -174,12 +181,12 @@ pub fn episode_marks(names: &[&str]) -> Vec<usize> {
         .unwrap_or_default()
 }
 
-/// `action`, `actions/arm`, `action_0` or `action[1]`.
+/// Matches `action`, `actions/arm`, `action_0` or `action[1]`.
 pub fn is_action(name: &str) -> bool {
     ACTIONS.contains(&without_index(root(&plain(name))))
 }
 
-/// `action.gripper` or `actions_left`, which count only where no whole action is found.
+/// Matches `action.gripper` or `actions_left`, which count only where no whole action is found.
 pub fn is_part_of_action(name: &str) -> bool {
     const ABOUT_ACTIONS: [&str; 12] = [
         "mask",
@@ -198,16 +205,16 @@ pub fn is_part_of_action(name: &str) -> bool {
     let words = words(name);
     words
         .first()
-        .is_some_and(|own| ACTIONS.contains(&own.as_str()))
+        .is_some_and(|word| ACTIONS.contains(&word.as_str()))
         && !words
             .iter()
-            .any(|own| ABOUT_ACTIONS.contains(&own.as_str()))
+            .any(|word| ABOUT_ACTIONS.contains(&word.as_str()))
 }
 
-/// `action_mask`, `obs/action_masks` or `action_mask_0`.
+/// Matches `action_mask`, `obs/action_masks` or `action_mask_0`.
 pub fn is_mask(name: &str) -> bool {
-    let own = name.rsplit(['/', '.']).next().unwrap_or(name);
-    ["action_mask", "action_masks"].contains(&without_index(&plain(own)))
+    let last = name.rsplit(['/', '.']).next().unwrap_or(name);
+    ["action_mask", "action_masks"].contains(&without_index(&plain(last)))
         && not_a_feature(name, &[]).is_none()
 }
 
@@ -220,31 +227,32 @@ pub fn is_the_action(name: &str, options: &ReadOptions) -> bool {
     is_action(name) || options.actions.iter().any(is_typed)
 }
 
-/// The text that tells a policy its task.
+/// Whether the column holds the text that tells a policy its task.
 pub fn is_instruction(name: &str) -> bool {
     let name = name.to_lowercase();
     ["task", "prompt", "language"].contains(&name.as_str()) || name.ends_with("instruction")
 }
 
-/// `obs`, `observations/arm`, `obs_0` or `obs.arm`, and not `obs_next`.
+/// Matches `obs`, `observations/arm`, `obs_0` or `obs.arm`, but not `obs_next`.
 pub fn is_observation(name: &str) -> bool {
     let name = plain(name);
     OBSERVATIONS.contains(&first_word(&name)) && not_a_feature(&name, &[]).is_none()
 }
 
-/// A reward or a mark, of which a step has a single one.
+/// Matches a reward or a mark, of which a step has only one.
 pub fn is_one_per_step(name: &str) -> bool {
     REWARDS.contains(&plain(name).as_str()) || mark(name).is_some() || is_filled(name)
 }
 
 /// Whether each row of a table is a whole episode.
 ///
-/// Vectors of one step are lists too, so it takes a list of what a step has only one of.
+/// One step's vectors are lists too, so the evidence must be a list of something that a step has
+/// only one of.
 pub fn rows_are_episodes(columns: &[Nesting]) -> bool {
     let has = |is_named: &dyn Fn(&str) -> bool, depth: usize| {
         columns
             .iter()
-            .any(|&(name, own)| is_named(name) && own >= depth)
+            .any(|&(name, nesting)| is_named(name) && nesting >= depth)
     };
     let is_imitation = has(&|name| name == "acts", 1)
         && (has(&|name| name == "terminal", 0) || has(&is_observation, 2));
@@ -252,7 +260,7 @@ pub fn rows_are_episodes(columns: &[Nesting]) -> bool {
     is_imitation || lists_steps
 }
 
-/// A file or group such as `episode_7`, `demo3` or `traj-12`.
+/// Matches a file or group such as `episode_7`, `demo3` or `traj-12`.
 pub fn names_an_episode(name: &str) -> bool {
     const NOUNS: [&str; 5] = ["episode", "ep", "traj", "trajectory", "demo"];
     let name = plain(name);
@@ -266,7 +274,7 @@ fn first_word(name: &str) -> &str {
         .unwrap_or_default()
 }
 
-/// Without the `_0` or `[1]` of a vector's column.
+/// Strips the `_0` or `[1]` of a vector's column.
 fn without_index(name: &str) -> &str {
     name.trim_end_matches(|c: char| c.is_ascii_digit() || "_[]".contains(c))
 }
@@ -353,13 +361,16 @@ pub fn names_people(name: &str) -> bool {
     }
 }
 
-/// An id of people or of a part of the log, which no agent reads. `subject` alone may be one at school.
+/// Matches an id of people or of a part of the log, which no agent reads. `subject` without `id`
+/// does not count, since it may be a school subject.
 pub fn is_id_of_records(name: &str) -> bool {
     const RECORDS: [&str; 8] = [
         "session", "run", "trial", "game", "match", "trip", "rollout", "request",
     ];
     let name = plain(name);
-    let stem = name.strip_suffix("id").map(|own| own.trim_end_matches('_'));
+    let stem = name
+        .strip_suffix("id")
+        .map(|stem| stem.trim_end_matches('_'));
     stem.is_some_and(|stem| names_people(&name) || RECORDS.contains(&stem))
 }
 
@@ -374,7 +385,7 @@ pub fn is_outcome(name: &str) -> bool {
                          outcome won win solved crashed collision click clicked good bad ok passed reached";
     words(name)
         .iter()
-        .any(|own| WORDS.split(' ').any(|word| word == own))
+        .any(|word| WORDS.split(' ').any(|listed| listed == word))
 }
 
 /// Whether a column of this name tells who acted or when, which no action can change.
@@ -383,14 +394,14 @@ pub fn precedes_actions(name: &str, options: &ReadOptions) -> bool {
                          index id number name training";
     let is_setting = words(leaf(name))
         .iter()
-        .all(|own| WORDS.split(' ').any(|word| word == own));
+        .all(|word| WORDS.split(' ').any(|listed| listed == word));
     let is_id =
         is_identifier(name) || matches!(options.role(name), Role::AgentIds | Role::EpisodeIds);
     !is_outcome(name) && (is_setting || is_id || is_clock(name) || plain(name) == "frame_index")
 }
 
 fn fits_pattern(name: &str, typed: &str) -> bool {
-    Pattern::new(&folded(typed)).is_some_and(|own| own.matches(&folded(name)))
+    Pattern::new(&folded(typed)).is_some_and(|pattern| pattern.matches(&folded(name)))
 }
 
 pub fn is_among(name: &str, typed: &[String]) -> bool {
@@ -398,21 +409,24 @@ pub fn is_among(name: &str, typed: &[String]) -> bool {
     let pieces = Vec::from_iter(name.split(',').map(plain));
     typed
         .iter()
-        .any(|own| plain(own) == plain(name) || fits_pattern(name, own))
-        || typed
-            .windows(pieces.len())
-            .any(|own| own.iter().map(|own| plain(own)).eq(pieces.iter().cloned()))
+        .any(|typed| plain(typed) == plain(name) || fits_pattern(name, typed))
+        || typed.windows(pieces.len()).any(|window| {
+            window
+                .iter()
+                .map(|piece| plain(piece))
+                .eq(pieces.iter().cloned())
+        })
 }
 
-/// What the column's name and the options say that it is for.
+/// A column's role follows from its name and the options.
 impl Roles for ReadOptions {
     fn role(&self, name: &str) -> Role {
-        // Within a group, as an episode's arrays are, it goes by its own name.
-        let own = leaf(name);
-        let is_among = |typed: &[String]| is_among(name, typed) || is_among(own, typed);
+        // An array within a group, such as an episode's, also goes by the last part of its path.
+        let leaf = leaf(name);
+        let is_among = |typed: &[String]| is_among(name, typed) || is_among(leaf, typed);
         if is_among(&self.by_names()) {
             Role::AgentIds
-        } else if mark(own) == Some(Mark::Id)
+        } else if mark(leaf) == Some(Mark::Id)
             || is_among(self.episodes.as_slice())
             || is_among(self.decision.as_slice())
         {
@@ -423,13 +437,13 @@ impl Roles for ReadOptions {
             Role::Category
         } else if is_among(self.alternative.as_slice()) {
             Role::Alternatives
-        } else if is_the_action(own, self) {
+        } else if is_the_action(leaf, self) {
             Role::Action
         } else if self
             .conditions()
             .into_iter()
             .flatten()
-            .any(|own| own.needs_labels() && is_among(&[own.name.into()]))
+            .any(|condition| condition.needs_labels() && is_among(&[condition.name.into()]))
         {
             Role::Condition
         } else if within(name, "observations/images") {

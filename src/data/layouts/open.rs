@@ -3,15 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
+
 use super::copies::set_aliases_aside;
 use super::frame::Frame;
 use super::listing::{EARLIER_RESULT, Listing};
-use super::partitioned::restore_columns;
 use super::reader::Reader;
 use super::{folders, instruction, names};
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::pace::Pace;
+use crate::data::formats::entry::{Content, Entry};
+use crate::data::formats::memory::{repeated, text_content};
+use crate::data::formats::progress::Progress;
 use crate::data::formats::recognise::{
     EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle, stem,
 };
@@ -19,6 +22,9 @@ use crate::data::formats::walk::{Found, identity, walk};
 use crate::data::formats::written::is_result;
 use crate::data::formats::zarr;
 use crate::{Monitor, Result};
+
+/// A partition's folder has this in its name if its rows have no value.
+const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
     // A pattern such as runs/*.h5 also matches the result of the last run.
@@ -41,7 +47,7 @@ pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
             .options
             .by_names()
             .iter()
-            .any(|own| own.trim() == names::LOG)
+            .any(|name| name.trim() == names::LOG)
         {
             reader.name_log(&mut frame, &short_name(path, paths));
         }
@@ -53,9 +59,9 @@ pub fn open(paths: &[PathBuf], reader: &Reader) -> Result<Frame> {
     instruction::interpret(frame, reader)
 }
 
-/// The file's own name, unless another of the paths shares that.
+/// Returns the file's stem, or its whole path if the stems are not all distinct.
 fn short_name(path: &Path, all: &[PathBuf]) -> String {
-    let stems = HashSet::<_>::from_iter(all.iter().map(|own| stem(own)));
+    let stems = HashSet::<_>::from_iter(all.iter().map(|other| stem(other)));
     match stems.len() == all.len() && path.file_stem().is_some() {
         true => stem(path).to_string_lossy().into(),
         false => path.display().to_string(),
@@ -64,16 +70,16 @@ fn short_name(path: &Path, all: &[PathBuf]) -> String {
 
 /// No file may lie at or under two of the paths.
 fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
-    let mut pace = Pace::begin(monitor, "comparing paths", Some(paths.len()));
+    let mut progress = Progress::begin(monitor, "comparing paths", Some(paths.len()));
     let mut named_by = HashMap::new();
     for (index, path) in paths.iter().enumerate() {
         let mut found = walk(path, zarr::is_store, &monitor.silent())?;
-        found.retain(|(own, kind)| match kind {
-            Found::File => is_named_like_a_log(own),
+        found.retain(|(file, kind)| match kind {
+            Found::File => is_named_like_a_log(file),
             Found::Whole => true,
-            Found::Passed(_) => false,
+            Found::Skipped(_) => false,
         });
-        for file in std::iter::once(path).chain(found.iter().map(|(own, _)| own)) {
+        for file in std::iter::once(path).chain(found.iter().map(|(file, _)| file)) {
             let Some(id) = identity(file) else { continue };
             if *named_by.entry(id).or_insert(index) != index {
                 refuse!(
@@ -83,7 +89,7 @@ fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
                 );
             }
         }
-        pace.advance(1)?;
+        progress.advance(1)?;
     }
     Ok(())
 }
@@ -96,7 +102,7 @@ pub(super) fn read_path(reader: &Reader, path: &Path) -> Result<Frame> {
     }
 }
 
-/// A folder of no known layout, whose files and datasets are the shards of one log.
+/// Reads a folder of no known layout, whose files and datasets are the shards of one log.
 fn read_plain_folder(reader: &Reader, folder: &Path) -> Result<Frame> {
     if folder.join("_delta_log").is_dir() {
         refuse!(
@@ -123,9 +129,25 @@ fn read_plain_folder(reader: &Reader, folder: &Path) -> Result<Frame> {
         let mut frame = read_path(reader, shard)?;
         let steps = reader.steps(&frame);
         let below_folder = shard.strip_prefix(folder).unwrap_or(shard);
-        restore_columns(&mut frame, below_folder, steps);
+        restore_partition_columns(&mut frame, below_folder, steps);
         Ok(frame)
     })?;
     whole.left_out.extend(listing.left_out());
     Ok(whole)
+}
+
+/// Undoes Hive partitioning, in which pandas and Spark keep a column in folders named
+/// `column=value` and leave it out of the files. `within` is the file's path below the folder that
+/// was named.
+fn restore_partition_columns(frame: &mut Frame, within: &Path, rows: usize) {
+    let folders = within.parent().into_iter().flatten();
+    for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
+        let [name, value] = [name, value].map(|text| percent_decode_str(text).decode_utf8_lossy());
+        let cell = (value != NULL_PARTITION).then_some(value);
+        if let (None, Content::Array(cell)) = (frame.get(&name), text_content([cell])) {
+            let column = Content::Array(repeated(cell, [rows]));
+            frame.entries.push(Entry::new(&name, column, false));
+            frame.is_partitioned = true;
+        }
+    }
 }

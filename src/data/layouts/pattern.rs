@@ -1,4 +1,4 @@
-//! Patterns for names: `finger_*`, `pos_[xy]`, `arm_[5-9]` and `obs[22:45]`.
+//! Matches names against glob patterns: `finger_*`, `pos_[xy]`, `arm_[5-9]` and `obs[22:45]`.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -14,11 +14,11 @@ enum Piece {
 pub struct Pattern(Vec<Piece>);
 
 impl Pattern {
-    /// None for text that can only be a name.
+    /// Returns None for text that can only be a name.
     pub fn new(typed: &str) -> Option<Self> {
         let (mut pieces, mut rest, mut is_pattern) = (Vec::new(), typed, false);
         while let Some(first) = rest.chars().next() {
-            let inside = rest.strip_prefix('[').and_then(|own| own.split_once(']'));
+            let inside = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
             let special = match inside {
                 Some((inside, after)) => bracketed(inside, after).zip(Some(after)),
                 None => rest.strip_prefix('*').map(|after| (Piece::Anything, after)),
@@ -43,7 +43,7 @@ impl Pattern {
                 piece
                     .lengths(&name[at..])
                     .into_iter()
-                    .map(move |own| at + own)
+                    .map(move |length| at + length)
             };
             positions = positions.iter().flat_map(ends).collect();
         }
@@ -51,7 +51,7 @@ impl Pattern {
     }
 }
 
-/// None for an index such as `[12]`, which must not match `1` or `2`.
+/// Returns None for an index such as `[12]`, which must not match `1` or `2`.
 fn bracketed(inside: &str, after: &str) -> Option<Piece> {
     if let Some((start, end)) = inside.split_once(':') {
         let bound = |text: &str, open: u64| {
@@ -75,15 +75,15 @@ fn bracketed(inside: &str, after: &str) -> Option<Piece> {
             Some(Piece::Number(first..=last))
         }
         (_, &[first, '-', last]) => Some(Piece::Character(vec![first..=last])),
-        (_, [_, _, ..]) if letters.iter().all(|own| own.is_alphabetic()) => Some(Piece::Character(
-            letters.iter().map(|&own| own..=own).collect(),
-        )),
+        (_, [_, _, ..]) if letters.iter().all(|letter| letter.is_alphabetic()) => Some(
+            Piece::Character(letters.iter().map(|&letter| letter..=letter).collect()),
+        ),
         _ => None,
     }
 }
 
 impl Piece {
-    /// The lengths of the starts of `text` that it matches.
+    /// Returns the lengths of the prefixes of `text` that it matches.
     fn lengths(&self, text: &str) -> Vec<usize> {
         match self {
             Self::Anything => (0..=text.len())
@@ -93,12 +93,13 @@ impl Piece {
                 let first = text
                     .chars()
                     .next()
-                    .filter(|own| ranges.iter().any(|range| range.contains(own)));
+                    .filter(|first| ranges.iter().any(|range| range.contains(first)));
                 first.map(char::len_utf8).into_iter().collect()
             }
             Self::Number(range) => {
-                let is_within = |digits: &str| digits.parse().is_ok_and(|own| range.contains(&own));
-                match text.strip_prefix('[').and_then(|own| own.split_once(']')) {
+                let is_within =
+                    |digits: &str| digits.parse().is_ok_and(|number| range.contains(&number));
+                match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
                     Some((digits, _)) => {
                         Vec::from_iter(is_within(digits).then_some(digits.len() + 2))
                     }
@@ -132,13 +133,13 @@ mod tests {
             ("*a*a*a*a*a*a*a*a*a*", ""),
         ] {
             let pattern = Pattern::new(typed).unwrap();
-            let found = Vec::from_iter(names.split(' ').filter(|own| pattern.matches(own)));
+            let found = Vec::from_iter(names.split(' ').filter(|name| pattern.matches(name)));
             assert_eq!(found.join(" "), wanted, "{typed}");
         }
         assert!(
             ["obs[12]", "a[", "a[]", "speed"]
                 .iter()
-                .all(|own| Pattern::new(own).is_none())
+                .all(|typed| Pattern::new(typed).is_none())
         );
     }
 }

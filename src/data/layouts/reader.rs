@@ -1,4 +1,4 @@
-//! What the files of one log are read with.
+//! The options and resources that all the files of one log are read with.
 
 use std::path::{Path, PathBuf};
 
@@ -13,12 +13,13 @@ use crate::data::formats::spool::Spool;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
-/// Well below the 256 open files that some systems allow a process.
-const MOST_OPEN_FILES: usize = 128;
+/// This is well below the 256 open files that some systems allow a process.
+const MAX_OPEN_FILES: usize = 128;
 
 /// Opens files somewhere else than in this process.
 pub trait Opener: Sync {
-    /// They will all be asked for. The log has about so many `files`.
+    /// Announces that all of `paths` will be opened, so that they can be opened together. The log
+    /// has about `files` files.
     fn expect(&self, paths: &[PathBuf], files: usize) -> Result<()>;
 
     fn open(&self, path: &Path, files: usize) -> Result<Frame>;
@@ -33,7 +34,7 @@ pub struct Reader<'a> {
     pub opener: Option<&'a dyn Opener>,
     /// Without this, images are left out.
     pub images: Option<&'a Images>,
-    /// An audit does not.
+    /// This is false in an audit, whose log may lack actions.
     pub needs_actions: bool,
 }
 
@@ -50,7 +51,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// For one of `count` parts: the progress shown is then the count of parts.
+    /// Returns a reader for one of `count` parts. It reports no progress, since the caller counts
+    /// the parts.
     pub fn for_one_of(&self, count: usize) -> Self {
         Self {
             monitor: self.monitor.silent(),
@@ -64,7 +66,7 @@ impl<'a> Reader<'a> {
             roles: self.options,
             rows_are_episodes: names::rows_are_episodes,
             images: self.images,
-            closes_files: self.files > MOST_OPEN_FILES,
+            closes_files: self.files > MAX_OPEN_FILES,
             ..Context::new(self.spool, &self.monitor)
         }
     }
@@ -99,7 +101,7 @@ impl<'a> Reader<'a> {
         self.files > 1
     }
 
-    /// The rows of the actions, or else of the first usable array.
+    /// Counts the rows of the actions, or else of the first usable array.
     pub fn steps(&self, frame: &Frame) -> usize {
         let action_names = self.options.actions.iter().chain(&frame.actions);
         action_names

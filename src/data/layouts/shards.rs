@@ -14,13 +14,13 @@ use crate::Result;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::entry::Entry;
 use crate::data::formats::guard::guarded;
-use crate::data::formats::pace::map_in_parallel;
+use crate::data::formats::progress::map_in_parallel;
 use crate::data::formats::recognise::{self, Opened};
 use crate::data::formats::walk::identity;
 use crate::options::ReadOptions;
 
 /// Shorter files may agree by chance.
-const LEAST_TELLING_STEPS: usize = 32;
+const MIN_STEPS_FOR_CAUTION: usize = 32;
 
 impl Reader<'_> {
     pub fn file(&self, path: &Path) -> Result<Frame> {
@@ -70,8 +70,8 @@ impl Reader<'_> {
         let parts = map_in_parallel(paths, "reading files", &self.monitor, |path| {
             let mut frame = read(&inner, path)?;
             let place = path.display().to_string();
-            for own in frame.left_out.iter_mut().filter(|own| !own.is_quiet) {
-                own.name = format!("{} in {place}", own.name);
+            for item in frame.left_out.iter_mut().filter(|item| !item.is_quiet) {
+                item.name = format!("{} in {place}", item.name);
             }
             let steps = self.steps(&frame);
             Ok(Part {
@@ -80,11 +80,11 @@ impl Reader<'_> {
                 frame,
             })
         })?;
-        let mut account = Frame::default();
-        let parts = without_repeats(parts, paths, self.options, &mut account);
+        let mut repeats = Frame::default();
+        let parts = without_repeats(parts, paths, self.options, &mut repeats);
         let mut whole = join(&parts, self)?;
-        whole.left_out.extend(account.left_out);
-        whole.cautions.extend(account.cautions.into_iter().take(1));
+        whole.left_out.extend(repeats.left_out);
+        whole.cautions.extend(repeats.cautions.into_iter().take(1));
         Ok(whole)
     }
 }
@@ -96,7 +96,7 @@ fn linked_files(entries: &[Entry], options: &ReadOptions) -> BTreeMap<PathBuf, b
             let is_action = entry
                 .name
                 .split('/')
-                .any(|own| names::is_the_action(own, options));
+                .any(|part| names::is_the_action(part, options));
             *files.entry(file.clone()).or_default() |= is_action;
         }
     }
@@ -105,14 +105,15 @@ fn linked_files(entries: &[Entry], options: &ReadOptions) -> BTreeMap<PathBuf, b
 
 /// Leaves out a file that another links into, and a copy that differs by its format alone.
 ///
-/// A copy under another name only gets a caution, since an agent may really repeat itself.
+/// A copy under another name only gets a caution, since an agent may really repeat itself. What is
+/// left out, and the cautions, are added to `repeats`.
 fn without_repeats(
     parts: Vec<Part>,
     paths: &[PathBuf],
     options: &ReadOptions,
-    account: &mut Frame,
+    repeats: &mut Frame,
 ) -> Vec<Part> {
-    // Each file that is linked into, and whether that is for its actions.
+    // This maps each file that is linked into to whether it supplies actions.
     let mut linked: HashMap<FileId, bool> = HashMap::new();
     for (part, path) in parts.iter().zip(paths) {
         for (file, has_actions) in &part.frame.linked_files {
@@ -123,8 +124,8 @@ fn without_repeats(
     }
     let is_linked = |index: usize| {
         let lacks_actions = || parts[index].frame.action_rows("", options).is_err();
-        let own = identity(&paths[index]).and_then(|id| linked.get(&id));
-        own.is_some_and(|&gives_actions| gives_actions || lacks_actions())
+        let link = identity(&paths[index]).and_then(|id| linked.get(&id));
+        link.is_some_and(|&gives_actions| gives_actions || lacks_actions())
     };
     let bare = |index: usize| (paths[index].parent(), recognise::stem(&paths[index]));
     let mut reasons = Vec::new();
@@ -136,22 +137,22 @@ fn without_repeats(
             Some(original) if bare(original) == bare(index) => {
                 Some(format!("a copy of {}", parts[original].place))
             }
-            Some(original) if *steps >= LEAST_TELLING_STEPS => {
+            Some(original) if *steps >= MIN_STEPS_FOR_CAUTION => {
                 let pair = [parts[original].place.clone(), place.clone()];
-                account.cautions.push(Caution::Alike(pair));
+                repeats.cautions.push(Caution::Alike(pair));
                 None
             }
             _ => None,
         });
     }
-    // Files that link into each other cannot all go.
+    // Files that link into each other cannot all be left out.
     if reasons.iter().all(Option::is_some) {
         reasons[0] = None;
     }
     let mut kept = Vec::new();
     for (part, reason) in parts.into_iter().zip(reasons) {
         match reason {
-            Some(reason) => account.left_out.push(LeftOut::new(part.place, reason)),
+            Some(reason) => repeats.left_out.push(LeftOut::new(part.place, reason)),
             None => kept.push(part),
         }
     }

@@ -1,4 +1,4 @@
-//! Tables: named columns, in a file or in memory.
+//! Finds the features and actions among a table's named columns, in a file or in memory.
 
 use super::frame::Frame;
 use super::matching::within;
@@ -28,7 +28,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         frame
             .entries
             .iter_mut()
-            .filter(|own| own.name == "obs")
+            .filter(|entry| entry.name == "obs")
             .for_each(name_pickles);
     }
     frame.is_table = true;
@@ -38,7 +38,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
 /// RLlib and Tianshou add many columns of their own to the observations.
 fn is_buffer(frame: &Frame) -> bool {
     let has = |name: &str| frame.get(name).is_some();
-    let has_some = |prefix: &str| frame.names().iter().any(|own| own.starts_with(prefix));
+    let has_some = |prefix: &str| frame.names().iter().any(|name| name.starts_with(prefix));
     has("eps_id") && has_some("new_obs") || has("rew") && has_some("obs_next")
 }
 

@@ -1,4 +1,5 @@
-//! Tables with a row per episode and a list of steps in each cell, as imitation 1.0 writes them.
+//! Unfolds tables with a row per episode and a list of steps in each cell, as imitation 1.0 writes
+//! them.
 
 use super::frame::{Frame, final_states};
 use super::names;
@@ -7,7 +8,8 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::entry::{Content, Entry};
-use crate::data::formats::memory::{repeated, starts_of};
+use crate::data::formats::memory::repeated;
+use crate::data::formats::stack::starts_of;
 
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     if frame.entries.iter().all(|entry| entry.lengths.is_none()) {
@@ -16,7 +18,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let named = reader.options.actions.iter().chain(&frame.actions);
     let mut actions = named
         .flat_map(|name| frame.find(name))
-        .map(|own| &frame.entries[own]);
+        .map(|index| &frame.entries[index]);
     let Some(action) = actions.find(|action| action.lengths.is_some()) else {
         refuse!(
             Input,
@@ -43,7 +45,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let has_ids = frame
         .names()
         .into_iter()
-        .any(|own| names::mark(own) == Some(names::Mark::Id));
+        .any(|name| names::mark(name) == Some(names::Mark::Id));
     frame.episode_starts = (!has_ids).then_some(starts);
     frame.layout = match frame.get("acts") {
         Some(_) => "imitation trajectories",
@@ -58,7 +60,7 @@ fn has_final_states(entry: &Entry, steps: &[usize]) -> bool {
     lengths
         .iter()
         .zip(steps)
-        .any(|(own, steps)| *own == steps + 1)
+        .any(|(rows, steps)| *rows == steps + 1)
 }
 
 /// Gives the entry a row for each step.
@@ -72,8 +74,8 @@ fn spread(entry: &mut Entry, steps: &[usize]) {
     };
     let misfits = |&row: &usize| !(steps[row]..=steps[row] + 1).contains(&lengths[row]);
     if let Some(row) = (0..steps.len()).find(misfits) {
-        let (own, steps) = (lengths[row], steps[row]);
-        let why = format!("in episode {row} it has {own} rows for {steps} actions");
+        let (rows, steps) = (lengths[row], steps[row]);
+        let why = format!("in episode {row} it has {rows} rows for {steps} actions");
         entry.content = Content::Faulty(why);
     } else if !steps.is_empty() {
         let starts = starts_of(lengths.iter().copied()).into_iter();

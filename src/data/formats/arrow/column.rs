@@ -7,15 +7,15 @@ use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType};
 
-use super::images::image_at;
-use super::lists::{Flat, dimensions_of, items};
+use super::lists::{Flat, dimensions_of, item_type, items};
 use super::schema::Leaf;
 use crate::Result;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::{Context, Role};
+use crate::data::formats::element::{Class, Element};
 use crate::data::formats::entry::{Content, EMPTY, Entry, Failure, LISTS_OF_TEXT, RAGGED};
-use crate::data::formats::images::Copier;
+use crate::data::formats::images::{Copier, Image};
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
@@ -25,11 +25,11 @@ impl From<ArrowError> for Failure {
 
 pub struct Decoder {
     leaf: Leaf,
-    /// Its width is known from the first row that is not null.
+    /// It is made at the first row that is not null, since that row gives the width.
     builder: Option<Builder>,
-    /// In its place, for images that are wanted.
+    /// It replaces the builder if the column holds images that are wanted.
     copier: Option<Copier>,
-    /// Those of that row.
+    /// The dimensions of the first row that is not null.
     row_axes: Vec<u64>,
     rows: usize,
     lengths: Vec<usize>,
@@ -38,14 +38,14 @@ pub struct Decoder {
 /// Some rows of a column.
 struct Cells {
     array: ArrayRef,
-    /// The column and the structs around it, where they have nulls. A member of a null struct may
-    /// hold anything.
+    /// The column and its enclosing structs, if they have nulls. The structs matter because a
+    /// member of a null struct may hold anything.
     nullable: Vec<ArrayRef>,
 }
 
 impl Cells {
     fn is_gap(&self, row: usize) -> bool {
-        self.nullable.iter().any(|own| own.is_null(row))
+        self.nullable.iter().any(|array| array.is_null(row))
     }
 }
 
@@ -53,10 +53,10 @@ impl Decoder {
     pub fn new(leaf: Leaf, context: &Context) -> Self {
         Self {
             copier: leaf
-                .holding
+                .value_kind
                 .as_ref()
                 .err()
-                .and_then(|own| copier_for(own, context)),
+                .and_then(|skipped| copier_for(skipped, context)),
             leaf,
             builder: None,
             row_axes: Vec::new(),
@@ -66,7 +66,7 @@ impl Decoder {
     }
 
     pub fn is_usable(&self) -> bool {
-        self.leaf.holding.is_ok() || self.copier.is_some()
+        self.leaf.value_kind.is_ok() || self.copier.is_some()
     }
 
     pub fn append(&mut self, batch: &RecordBatch, context: &Context) -> Result<()> {
@@ -79,7 +79,7 @@ impl Decoder {
         {
             Ok(()) => {}
             Err(Failure::Unusable(content)) => {
-                (self.leaf.holding, self.copier) = (Err(content), None)
+                (self.leaf.value_kind, self.copier) = (Err(content), None)
             }
             Err(Failure::Fatal(error)) => return Err(error),
         }
@@ -88,11 +88,11 @@ impl Decoder {
 
     /// Only their first row shows that nested lists are images.
     fn take(&mut self, cells: &Cells, context: &Context) -> Result<(), Failure> {
-        if let Ok(kind) = self.leaf.holding.clone() {
+        if let Ok(kind) = self.leaf.value_kind.clone() {
             match self.decode(cells, kind, context) {
                 Err(Failure::Unusable(content)) => {
                     self.copier = copier_for(&content, context).filter(|_| self.rows == 0);
-                    self.leaf.holding = Err(content);
+                    self.leaf.value_kind = Err(content);
                 }
                 outcome => return outcome,
             }
@@ -113,7 +113,7 @@ impl Decoder {
                 None => batch.column_by_name(name),
                 Some(outer) => outer
                     .as_struct_opt()
-                    .and_then(|own| own.column_by_name(name)),
+                    .and_then(|parent| parent.column_by_name(name)),
             };
             let member = member.ok_or(Content::Faulty("a batch lacks it".into()))?;
             nullable.push(member.clone());
@@ -128,7 +128,7 @@ impl Decoder {
             array = cast(&array, values)?;
             nullable.push(array.clone());
         }
-        nullable.retain(|own| own.null_count() > 0);
+        nullable.retain(|array| array.null_count() > 0);
         Ok(Cells { array, nullable })
     }
 
@@ -209,12 +209,12 @@ impl Decoder {
         }
         let is_vector = leaf.depth > usize::from(leaf.lists_steps);
         let is_text = self.builder.as_ref().is_some_and(Builder::is_text);
-        let lists = match leaf.holding {
+        let lists = match leaf.value_kind {
             _ if !is_vector || !is_text || leaf.role.holds_labels() => None,
             Ok(Kind::Integer) => Some(RAGGED),
             _ => Some(LISTS_OF_TEXT),
         };
-        let content = match (leaf.holding, self.builder) {
+        let content = match (leaf.value_kind, self.builder) {
             (Err(unusable), _) => unusable,
             (Ok(_), Some(builder)) => builder.finish()?,
             (Ok(kind), None) if self.rows == 0 => {
@@ -241,7 +241,7 @@ fn copier_for(skipped: &Content, context: &Context) -> Option<Copier> {
     (context.images.is_some() && skipped.is_skipped_images()).then(|| Copier::new(context.spool))
 }
 
-/// The exact value in each row, where the type is one that an f64 may round.
+/// Gives each row's exact value if the column holds 64-bit integers, which an f64 may round.
 fn long_integers(array: &ArrayRef) -> Option<impl Fn(usize) -> i128> {
     let signed = array.as_primitive_opt::<Int64Type>();
     let unsigned = array.as_primitive_opt::<UInt64Type>();
@@ -269,4 +269,37 @@ fn push_texts(
         builder.push_text(text.transpose()?.as_deref())?;
     }
     Ok(())
+}
+
+/// Reads an image that is stored as lists of numbers, or as a whole file such as a PNG.
+/// `noted` gives the axes of a flattened image, and is otherwise empty.
+fn image_at(column: &ArrayRef, row: usize, noted: &[u64]) -> Result<Image, ArrowError> {
+    let cell = column.slice(row, 1);
+    let types = std::iter::successors(Some(cell.data_type()), |list| item_type(list));
+    let element = match types.last() {
+        Some(DataType::UInt8 | DataType::Boolean) => Element::BYTE,
+        Some(DataType::Float64) => Element::native(Class::Real, size_of::<f64>()),
+        Some(other) if other.is_floating() => Element::SINGLE,
+        Some(other) if other.is_integer() => Element::native(Class::Signed, size_of::<i32>()),
+        _ => return file_in(&cell),
+    };
+    let nested = dimensions_of(&cell, 0)?;
+    let axes = if noted.is_empty() {
+        &nested[1..]
+    } else {
+        noted
+    };
+    Ok(Image::of(&Flat::of(&cell)?.values, element, axes))
+}
+
+fn file_in(cell: &ArrayRef) -> Result<Image, ArrowError> {
+    let member = cell
+        .as_struct_opt()
+        .and_then(|members| members.column_by_name("bytes"));
+    let file = cast(member.unwrap_or(cell), &DataType::LargeBinary)?;
+    Ok(Image {
+        bytes: file.as_binary::<i64>().value(0).to_vec(),
+        dtype: String::new(),
+        axes: Vec::new(),
+    })
 }

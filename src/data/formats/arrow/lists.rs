@@ -21,7 +21,7 @@ fn item_field(data_type: &DataType) -> Option<&FieldRef> {
     }
 }
 
-/// None for what is not a list.
+/// Returns None if the type is not a list.
 pub fn item_type(data_type: &DataType) -> Option<&DataType> {
     item_field(data_type).map(|item| item.data_type())
 }
@@ -29,11 +29,11 @@ pub fn item_type(data_type: &DataType) -> Option<&DataType> {
 /// The items of an array of lists.
 pub struct Items {
     pub items: ArrayRef,
-    /// Where each list begins among them, and where the last ends.
+    /// List `i` is `items[edges[i]..edges[i + 1]]`.
     pub edges: Vec<usize>,
 }
 
-/// None for what is not a list.
+/// Returns None if the array does not hold lists.
 pub fn items(array: &ArrayRef) -> Result<Option<Items>, ArrowError> {
     let Some(item) = item_field(array.data_type()) else {
         return Ok(None);
@@ -49,7 +49,7 @@ pub fn items(array: &ArrayRef) -> Result<Option<Items>, ArrowError> {
     }))
 }
 
-/// The length of the first list at each depth under one row, after the 1 of that row.
+/// Returns the dimensions of one row: 1, and then the length of the first list at each depth.
 pub fn dimensions_of(array: &ArrayRef, row: usize) -> Result<Vec<u64>, ArrowError> {
     let mut dimensions = vec![1];
     let mut first = array.slice(row, 1);
@@ -63,7 +63,7 @@ pub fn dimensions_of(array: &ArrayRef, row: usize) -> Result<Vec<u64>, ArrowErro
 /// All the numbers under an array, with NaN for null.
 pub struct Flat {
     pub values: Vec<f64>,
-    /// Where each row begins among them, and where the last ends. None for one value to a row.
+    /// Row `i` is `values[edges[i]..edges[i + 1]]`. This is None if each row has one value.
     edges: Option<Vec<usize>>,
 }
 
@@ -78,7 +78,7 @@ impl Flat {
         for nulls in array
             .logical_nulls()
             .iter()
-            .filter(|own| own.null_count() > 0)
+            .filter(|nulls| nulls.null_count() > 0)
         {
             let gaps = values
                 .iter_mut()
@@ -125,7 +125,7 @@ fn doubles(array: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
             .as_primitive::<Int64Type>()
             .values()
             .iter()
-            .map(|&own| own as f64)
+            .map(|&value| value as f64)
             .collect(),
         DataType::Boolean => array.as_boolean().values().iter().map(f64::from).collect(),
         _ => widened::<Float64Type>(&cast(array, &DataType::Float64)?),

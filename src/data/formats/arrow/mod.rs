@@ -1,7 +1,6 @@
 //! Parquet and Arrow tables. Lists become vectors, and structs become groups.
 
 mod column;
-mod images;
 mod lists;
 mod read;
 mod schema;

@@ -19,14 +19,14 @@ use crate::data::formats::contents::{Contents, Format};
 use crate::data::formats::context::Context;
 use crate::data::formats::entry::Entry;
 use crate::data::formats::guard::{damaged, guarded};
-use crate::data::formats::pace::map_in_parallel;
+use crate::data::formats::progress::map_in_parallel;
 use crate::data::formats::source::Source;
 
 /// A column's batch is widened whole, outside the log's budget, so it is small.
 const BATCH_ROWS: usize = 8192;
 const BYTES_PER_VALUE: i64 = 64;
 
-/// Each column is stored apart, so each core takes one.
+/// Parquet stores each column apart, so the columns are decoded in parallel.
 pub fn read_parquet(source: &Source, context: &Context) -> Result<Contents> {
     let path = &source.name;
     let metadata = ArrowReaderMetadata::load(&source.open()?, Default::default())
@@ -34,8 +34,8 @@ pub fn read_parquet(source: &Source, context: &Context) -> Result<Contents> {
     let leaves = leaves(path, metadata.schema(), context)?;
     let by_root = leaves.chunk_by(|a, b| a.path[0] == b.path[0]);
     let roots: Vec<(usize, &[Leaf])> = by_root.enumerate().collect();
-    let entries = map_in_parallel(&roots, "decoding columns", context.monitor, |own| {
-        guarded(path, || read_root(source, &metadata, *own, context))
+    let entries = map_in_parallel(&roots, "decoding columns", context.monitor, |root| {
+        guarded(path, || read_root(source, &metadata, *root, context))
     })?;
     Ok(Contents::new(Format::Parquet, entries.concat()))
 }
@@ -49,7 +49,7 @@ fn read_root(
     let path = &source.name;
     let mut decoders: Vec<Decoder> = leaves
         .iter()
-        .map(|own| Decoder::new(own.clone(), context))
+        .map(|leaf| Decoder::new(leaf.clone(), context))
         .collect();
     let is_wanted = |decoders: &[Decoder]| decoders.iter().any(Decoder::is_usable);
     let mask = ProjectionMask::roots(metadata.parquet_schema(), [root]);
@@ -82,20 +82,20 @@ fn read_root(
     finish(decoders, context)
 }
 
-/// Fewer where a row holds many values, as an image does.
+/// A batch has fewer rows if each holds many values, as an image does.
 fn batch_rows(metadata: &ArrowReaderMetadata, mask: &ProjectionMask) -> usize {
     let Some(group) = metadata.metadata().row_groups().first() else {
         return BATCH_ROWS;
     };
     let columns = group.columns().iter().enumerate();
-    let own = columns.filter(|(index, _)| mask.leaf_included(*index));
+    let included = columns.filter(|(index, _)| mask.leaf_included(*index));
     // An encoded image is one value of many bytes.
     let size = |column: &ColumnChunkMetaData| {
         column
             .num_values()
             .max(column.uncompressed_size() / BYTES_PER_VALUE)
     };
-    let values: i64 = own.map(|(_, column)| size(column)).sum();
+    let values: i64 = included.map(|(_, column)| size(column)).sum();
     let values_per_row = (values / group.num_rows().max(1)).max(1) as usize;
     (SCAN_VALUES / values_per_row).clamp(1, BATCH_ROWS)
 }
@@ -126,7 +126,7 @@ pub fn read_batches(
     let leaves = leaves(name, &batches.schema(), context)?;
     let mut decoders: Vec<Decoder> = leaves
         .into_iter()
-        .map(|own| Decoder::new(own, context))
+        .map(|leaf| Decoder::new(leaf, context))
         .collect();
     context.monitor.begin("decoding rows", None);
     for batch in batches {
@@ -146,6 +146,6 @@ pub fn read_batches(
 }
 
 fn finish(decoders: Vec<Decoder>, context: &Context) -> Result<Vec<Entry>> {
-    let entries = decoders.into_iter().map(|own| own.finish(context));
+    let entries = decoders.into_iter().map(|decoder| decoder.finish(context));
     entries.collect()
 }

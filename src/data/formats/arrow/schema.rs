@@ -20,9 +20,9 @@ pub struct Leaf {
     pub path: Vec<String>,
     pub name: String,
     pub role: Role,
-    pub holding: Result<Kind, Content>,
+    pub value_kind: Result<Kind, Content>,
     pub is_category: bool,
-    /// Of one row, if the schema notes them beside a flattened array.
+    /// The dimensions of one row, if the schema gives them for a flattened array.
     pub noted_axes: Vec<u64>,
     /// How many lists deep its values lie.
     pub depth: usize,
@@ -56,9 +56,12 @@ pub fn leaves(file: &Path, schema: &Schema, context: &Context) -> Result<Vec<Lea
             leaf.name
         );
     }
-    let nesting: Vec<Nesting> = leaves.iter().map(|own| (&*own.name, own.depth)).collect();
+    let nesting: Vec<Nesting> = leaves
+        .iter()
+        .map(|leaf| (&*leaf.name, leaf.depth))
+        .collect();
     let rows_are_episodes =
-        leaves.iter().any(|own| own.lists_steps) || (context.rows_are_episodes)(&nesting);
+        leaves.iter().any(|leaf| leaf.lists_steps) || (context.rows_are_episodes)(&nesting);
     let declared = declared_categories(schema);
     for leaf in &mut leaves {
         leaf.lists_steps = rows_are_episodes && leaf.depth > 0;
@@ -78,7 +81,7 @@ fn fields_of_steps<'a>(field: &'a Field, context: &Context) -> Option<&'a Fields
 fn has_action(fields: &Fields, context: &Context) -> bool {
     fields
         .iter()
-        .any(|own| context.roles.role(own.name()) == Role::Action)
+        .any(|field| context.roles.role(field.name()) == Role::Action)
 }
 
 fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<Leaf>) {
@@ -93,13 +96,12 @@ fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<L
         data_type => {
             let name = path.join("/");
             let role = context.roles.role(&name);
-            let levels = std::iter::successors(Some(data_type), |own| item_type(own));
+            let levels = std::iter::successors(Some(data_type), |list| item_type(list));
+            let mut dimensions = noted_dimensions(field);
             out.push(Leaf {
-                holding: role
-                    .width(&noted_dimensions(field))
-                    .and(holding(data_type, role)),
+                value_kind: role.width(&dimensions).and(value_kind(data_type, role)),
                 is_category: matches!(data_type, DataType::Dictionary(..)),
-                noted_axes: noted_dimensions(field).split_off(1),
+                noted_axes: dimensions.split_off(1),
                 depth: levels.count() - 1,
                 lists_steps: false,
                 path,
@@ -110,15 +112,15 @@ fn collect(field: &Field, parents: &[String], context: &Context, out: &mut Vec<L
     }
 }
 
-/// What a column holds, or why it is left out.
-fn holding(data_type: &DataType, role: Role) -> Result<Kind, Content> {
+/// Returns what a column holds, or why it is left out.
+fn value_kind(data_type: &DataType, role: Role) -> Result<Kind, Content> {
     let skipped = |why: &str| Err(Content::Skipped(why.into()));
     if let Some(item) = item_type(data_type) {
-        return holding(item, Role::Unknown);
+        return value_kind(item, Role::Unknown);
     }
     match data_type {
-        DataType::Dictionary(_, values) => holding(values, role),
-        DataType::RunEndEncoded(_, values) => holding(values.data_type(), role),
+        DataType::Dictionary(_, values) => value_kind(values, role),
+        DataType::RunEndEncoded(_, values) => value_kind(values.data_type(), role),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Ok(Kind::text()),
         DataType::Null => skipped(EMPTY),
         other if other.is_integer() || *other == DataType::Boolean => Ok(Kind::Integer),
@@ -131,7 +133,8 @@ fn holding(data_type: &DataType, role: Role) -> Result<Kind, Content> {
     }
 }
 
-/// One row's, as Minari, HuggingFace, Ray and Arrow's tensors note them beside a flattened array.
+/// Returns the dimensions of one row, which Minari, HuggingFace, Ray and Arrow's tensors keep in
+/// the metadata of a flattened array.
 fn noted_dimensions(field: &Field) -> Vec<u64> {
     let notes = field.metadata();
     let extension = notes.get("ARROW:extension:metadata");
@@ -148,7 +151,8 @@ fn noted_dimensions(field: &Field) -> Vec<u64> {
     dimensions
 }
 
-/// pandas' categoricals, which Parquet stores as their values, and HuggingFace's class labels.
+/// Finds pandas' categoricals, which Parquet stores as their values, and HuggingFace's class
+/// labels.
 fn declared_categories(schema: &Schema) -> Vec<String> {
     let notes = |writer: &str| -> Value {
         let json = schema.metadata().get(writer);
@@ -169,7 +173,7 @@ fn collect_class_labels(features: &Value, prefix: &str, names: &mut Vec<String>)
     for (name, feature) in features.as_object().into_iter().flatten() {
         if [feature, &feature["feature"]]
             .iter()
-            .any(|own| own["_type"] == "ClassLabel")
+            .any(|feature| feature["_type"] == "ClassLabel")
         {
             names.push(format!("{prefix}{name}"));
         } else {

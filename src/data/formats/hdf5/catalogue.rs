@@ -15,14 +15,14 @@ pub struct Listed {
     pub path: String,
     /// Whether a link or a second name leads to it.
     pub is_link: bool,
-    /// As the link into it spells it.
+    /// The external file that holds it, as the link spells it.
     pub other_file: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Catalogue {
     pub datasets: Vec<Listed>,
-    /// Of the outermost groups, as `group/attribute`.
+    /// The attributes of the outermost groups, as `group/attribute`.
     pub attributes: Vec<String>,
     pub left_out: Vec<LeftOut>,
     /// The first path of each dataset that the file itself holds.
@@ -40,7 +40,7 @@ impl Catalogue {
         let root = file.root_group();
         catalogue.visit(&root, "", None, &mut vec![root.link_names()?])?;
         let datasets = &mut catalogue.datasets;
-        datasets.sort_by_cached_key(|own| natural_key(&own.path));
+        datasets.sort_by_cached_key(|dataset| natural_key(&dataset.path));
         Ok(catalogue)
     }
 
@@ -78,8 +78,8 @@ impl Catalogue {
             };
             let inner_prefix = format!("{path}/");
             let listing = inner.link_names()?;
-            let is_circle = !self.holds_first_paths(&inner_prefix) && listings.contains(&listing);
-            if is_circle || listings.len() > MAX_DEPTH {
+            let is_cycle = !self.holds_first_paths(&inner_prefix) && listings.contains(&listing);
+            if is_cycle || listings.len() > MAX_DEPTH {
                 let reason = "it links to a group above it, or lies too deep";
                 self.left_out.push(LeftOut::new(path, reason));
                 continue;

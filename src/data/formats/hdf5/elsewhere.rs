@@ -1,4 +1,5 @@
-//! Virtual datasets, whose rows lie in other files. HDF5 reads a missing source as zeros.
+//! Checks virtual datasets, whose rows lie in other files, since HDF5 reads a missing source as
+//! zeros.
 
 use std::path::{Path, PathBuf};
 
@@ -6,10 +7,10 @@ use rust_hdf5::{H5File, VirtualMapping};
 
 /// The name by which a mapping means its own file.
 const SAME_FILE: &str = ".";
-/// Stands for a counter in a name. Such a dataset ends with its last source.
+/// This stands for a counter in a source's name. Such a dataset ends with its last source.
 const COUNTER: &str = "%b";
 
-/// Where the file that `holder` calls `name` lies, in the order in which HDF5 looks.
+/// Finds the file that `holder` calls `name`, searching in the same order as HDF5.
 pub fn locate(name: &str, holder: &Path) -> Option<PathBuf> {
     let name = Path::new(name);
     let last_part = Path::new(name.file_name()?);
@@ -26,7 +27,7 @@ pub fn locate(name: &str, holder: &Path) -> Option<PathBuf> {
     places.into_iter().flatten().find(|place| place.is_file())
 }
 
-/// The files of a virtual dataset's sources, or why some of its values have none.
+/// Returns the files of a virtual dataset's sources, or why some of its values have none.
 pub fn sources(
     mappings: &[VirtualMapping],
     dimensions: &[u64],
@@ -62,7 +63,7 @@ pub fn open(path: &Path) -> rust_hdf5::Result<H5File> {
     H5File::options().best_effort_locking().open(path)
 }
 
-/// None if a mapping grows with its source.
+/// Counts the values that the mappings cover, or returns None if one grows with its source.
 fn covered(mappings: &[VirtualMapping], dimensions: &[u64]) -> Option<u128> {
     let mut covered = 0;
     for mapping in mappings {

@@ -8,7 +8,7 @@ pub use rust_hdf5::{H5Type as Element, Result};
 
 use super::stored::selection;
 
-/// Plugins load only into the system's library, so this gives the advice to use that.
+/// Plugins load only into the system's library, so this can only advise using that.
 pub fn read_with_plugins(
     _: &Path,
     _: &str,

@@ -23,17 +23,16 @@ use crate::data::formats::guard::damaged;
 use crate::data::formats::images::{Image, ImageReader};
 use crate::data::formats::levels::is_exact;
 use crate::data::formats::memory::stored_text_content;
-use crate::data::formats::pace::map_watched;
 use crate::data::formats::packed::Unpacker;
-use crate::data::formats::source::Source;
-use crate::data::formats::stamp::Stamp;
+use crate::data::formats::progress::map_with_progress;
+use crate::data::formats::source::{Source, Stamp};
 use crate::data::formats::written::Written;
 
 /// Why a scalar `discrete_action` is skipped when it is set. d3rlpy keeps this one fact as a
 /// scalar.
 pub const TRUE_SCALAR: &str = "a single value (true)";
 
-/// The format of one of our files other than a log.
+/// Returns the file's format if this program wrote it and it is not a log.
 fn result_format(file: &H5File) -> Option<String> {
     let format = file.attr_string("format").ok();
     format.filter(|format| format.starts_with("policyspace-") && format != Written::Log.format())
@@ -47,9 +46,9 @@ pub fn read(source: Arc<Source>, context: &Context) -> Result<Contents> {
     }
     let catalogue = Catalogue::of(&file).map_err(|cause| damaged(path, cause))?;
     let datasets = catalogue.datasets.iter();
-    let entries = map_watched(datasets, "opening datasets", context.monitor, |listed| {
+    let entries = map_with_progress(datasets, "opening datasets", context.monitor, |listed| {
         let located = |name: &String| elsewhere::locate(name, source.location());
-        let opener = Opener {
+        let opener = DatasetOpener {
             source: &source,
             context,
             linked_files: listed.other_file.iter().filter_map(located).collect(),
@@ -69,15 +68,15 @@ impl From<rust_hdf5::Hdf5Error> for Failure {
     }
 }
 
-/// Of one dataset.
-struct Opener<'a> {
+/// Opens one dataset.
+struct DatasetOpener<'a> {
     source: &'a Arc<Source>,
     context: &'a Context<'a>,
     linked_files: Vec<PathBuf>,
 }
 
-impl Opener<'_> {
-    /// One for a plain dataset, and one for each member of a compound one.
+impl DatasetOpener<'_> {
+    /// Returns one entry for a plain dataset, and one for each member of a compound one.
     fn entries(mut self, file: &H5File, listed: &Listed) -> Result<Vec<Entry>> {
         let name = &listed.path;
         let mut notes = None;
@@ -124,7 +123,7 @@ impl Opener<'_> {
         let stored = handle.datatype()?;
         let labels = handle
             .attr("feature_names")
-            .and_then(|own| own.read_strings_lossy());
+            .and_then(|attribute| attribute.read_strings_lossy());
         let content = match stored {
             Type::Compound { .. } | Type::Array { .. } if width == 1 => {
                 return self.unpack(name, &handle, &dimensions[..1]);
@@ -136,12 +135,16 @@ impl Opener<'_> {
             _ => {
                 let element = types::element(&stored);
                 let kind = element.map(|element| element.kind()).transpose()?;
-                let Some((element, kind)) = element.zip(kind.filter(|own| !own.is_text())) else {
+                let Some((element, kind)) = element.zip(kind.filter(|kind| !kind.is_text())) else {
                     return Err(Content::Skipped(NOT_NUMBERS.into()).into());
                 };
                 let array = Stored {
                     source: self.source.clone(),
-                    linked_files: self.linked_files.iter().map(|own| Stamp::of(own)).collect(),
+                    linked_files: self
+                        .linked_files
+                        .iter()
+                        .map(|file| Stamp::of(file))
+                        .collect(),
                     name: name.to_owned(),
                     handle,
                     element,
@@ -153,7 +156,10 @@ impl Opener<'_> {
                 if width == 1 && may_be_long && self.has_long_numbers(&array)? {
                     return self.unpack(name, &file.dataset(name)?, dimensions);
                 }
-                Content::Array(self.kept(array)?)
+                Content::Array(match self.context.closes_files {
+                    true => copied(array.as_ref(), self.context)?,
+                    false => array,
+                })
             }
         };
         let mut entry = Entry::shaped(name, content, dimensions);
@@ -169,20 +175,19 @@ impl Opener<'_> {
         dimensions: &[u64],
     ) -> Result<ImageReader, Failure> {
         let element = types::element(&handle.datatype()?)
-            .filter(|own| own.kind().is_ok_and(|own| !own.is_text()));
+            .filter(|element| element.kind().is_ok_and(|kind| !kind.is_text()));
         let element = element.ok_or(Content::Skipped(IMAGES.into()))?;
         let (source, name, dimensions) =
             (self.source.clone(), name.to_owned(), dimensions.to_vec());
-        let linked_files = Vec::from_iter(self.linked_files.iter().map(|own| Stamp::of(own)));
+        let linked_files = Vec::from_iter(self.linked_files.iter().map(|file| Stamp::of(file)));
         let width = dimensions[1..].iter().product::<u64>() as usize;
         let axes = dimensions[1..].to_vec();
-        let location = source.clone();
         let reopened = {
-            let name = name.clone();
+            let (source, name) = (source.clone(), name.clone());
             move || {
-                open(location.location())
+                open(source.location())
                     .and_then(|file| file.dataset(&name))
-                    .map_err(|cause| damaged(&location.name, cause))
+                    .map_err(|cause| damaged(&source.name, cause))
             }
         };
         let stored = move |handle| Stored {
@@ -211,7 +216,7 @@ impl Opener<'_> {
             let sources = elsewhere::sources(&mappings, dimensions, self.source.location());
             self.linked_files.extend(sources.map_err(Content::Faulty)?);
         } else if handle.external_files()?.is_empty() {
-            let size = |file: &PathBuf| file.metadata().map_or(0, |own| own.len());
+            let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
             let linked_bytes: u64 = self.linked_files.iter().map(size).sum();
             check_declared_size(dimensions, self.source.bytes + linked_bytes)?;
         }
@@ -230,14 +235,6 @@ impl Opener<'_> {
             },
         )?;
         Ok(found)
-    }
-
-    fn kept(&self, array: Shared) -> Result<Shared> {
-        if self.context.closes_files {
-            copied(array.as_ref(), self.context)
-        } else {
-            Ok(array)
-        }
     }
 
     /// The library gives the bytes of records only for a whole dataset.
@@ -266,7 +263,10 @@ fn pytables_notes(handle: &H5Dataset) -> Option<HashMap<String, String>> {
     let names = handle.attr_names().ok()?;
     let is_pytables = names.iter().any(|name| name == "CLASS");
     let note = |name: String| {
-        let text = handle.attr(&name).and_then(|own| own.read_string()).ok()?;
+        let text = handle
+            .attr(&name)
+            .and_then(|attribute| attribute.read_string())
+            .ok()?;
         Some((name, text))
     };
     is_pytables.then(|| names.into_iter().filter_map(note).collect())

@@ -10,10 +10,9 @@ use crate::Result;
 use crate::data::formats::array::{Array, ArrayShape, Shared};
 use crate::data::formats::element::{Class, Element};
 use crate::data::formats::guard::{damaged, guarded};
-use crate::data::formats::holes::{Holed, Tile};
+use crate::data::formats::holes::{MaskedChunks, Tile};
 use crate::data::formats::memory::widen;
-use crate::data::formats::source::Source;
-use crate::data::formats::stamp::Stamp;
+use crate::data::formats::source::{Source, Stamp};
 
 pub struct Stored {
     pub source: Arc<Source>,
@@ -26,7 +25,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    /// With gaps for the chunks that were never written.
+    /// Wraps the dataset so that the chunks that were never written read as gaps.
     pub fn shared(mut self) -> Shared {
         let chunk = self.handle.chunk_dims();
         let chunk = chunk.filter(|chunk| chunk.len() == self.dimensions.len());
@@ -40,7 +39,7 @@ impl Stored {
         self.shape.chunk_rows = if is_chunked { band_rows } else { 1 };
         let tiles = Tile::all(&self.dimensions, &chunk);
         let stored = Arc::new(self);
-        let holed = Holed {
+        Arc::new(MaskedChunks {
             array: stored.clone(),
             band_rows,
             tiles,
@@ -48,8 +47,7 @@ impl Stored {
             is_written: move |chunk: &[u64]| {
                 !is_chunked || stored.handle.read_chunk_raw_at(chunk).is_ok()
             },
-        };
-        holed.shared()
+        })
     }
 
     fn fill(&self) -> f64 {
@@ -81,7 +79,7 @@ impl Stored {
     }
 }
 
-/// Where `rows` start along each axis, and how far they extend.
+/// Returns the hyperslab of `rows`: its start and its extent along each axis.
 pub fn selection(dimensions: &[u64], rows: Range<usize>) -> (Vec<u64>, Vec<u64>) {
     let mut starts = vec![0; dimensions.len()];
     let mut counts = dimensions.to_vec();

@@ -8,7 +8,7 @@ pub use hdf5_metno::{H5Type as Element, Result};
 use hdf5_metno::{Hyperslab, SliceOrIndex};
 use ndarray::{ArrayViewD, IxDyn};
 
-/// Appends some rows of the dataset `name`, or gives advice.
+/// Appends some rows of the dataset `name`. The error is advice for the user.
 pub fn read_with_plugins(
     path: &Path,
     name: &str,
@@ -17,7 +17,7 @@ pub fn read_with_plugins(
 ) -> Result<(), &'static str> {
     let values = hdf5_metno::File::open(path)
         .and_then(|file| file.dataset(name))
-        .and_then(|own| own.read_slice::<f64, _, IxDyn>(selection(own.ndim(), rows)))
+        .and_then(|dataset| dataset.read_slice::<f64, _, IxDyn>(selection(dataset.ndim(), rows)))
         .map_err(|_| "If it is packed with a filter plugin, set HDF5_PLUGIN_PATH")?;
     out.extend(values.iter());
     Ok(())

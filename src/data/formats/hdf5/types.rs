@@ -1,11 +1,11 @@
-//! What HDF5's types hold.
+//! Translates HDF5's datatypes into elements and the members of records.
 
 use rust_hdf5::{ByteOrder, DatatypeMessage as Type};
 
 use crate::data::formats::element::{Class, Element};
 use crate::data::formats::packed::Member;
 
-/// None for what is neither a number nor text of a fixed length.
+/// Returns None for a type that is neither a number nor text of a fixed length.
 pub fn element(stored: &Type) -> Option<Element> {
     let (class, size, order) = match stored {
         Type::FloatingPoint {
@@ -35,15 +35,17 @@ pub fn element(stored: &Type) -> Option<Element> {
     })
 }
 
-/// h5py's truth values are an enumeration too, but with two names a category is one number anyway.
+/// h5py's booleans are an enumeration too, but a category with two levels is one column anyway.
 pub fn is_category(stored: &Type) -> bool {
     matches!(stored, Type::Enum { members, .. } if members.len() > 2)
 }
 
-/// The arrays within records of the type `stored`, which lies at `offset` in each.
+/// Lists the arrays within a field of type `stored`, which lies at `offset` in each record.
 pub fn members(name: &str, stored: &Type, offset: usize, dimensions: &[u64]) -> Vec<Member> {
     match stored {
-        Type::Compound { members: own, .. } if dimensions.len() == 1 => own
+        Type::Compound {
+            members: fields, ..
+        } if dimensions.len() == 1 => fields
             .iter()
             .flat_map(|member| {
                 let path = format!("{name}/{}", member.name);

@@ -9,12 +9,12 @@ use memchr::{memchr_iter, memrchr};
 use crate::data::formats::source::Source;
 use crate::{Error, Result};
 
-/// Small enough that a block's values stay in cache while it is parsed.
+/// A block is small enough that its values stay in cache while it is parsed.
 const BLOCK_BYTES: u64 = 1 << 19;
 /// A wide table's blocks grow to this many lines, since each column costs something in each block.
-pub const LEAST_LINES: u64 = 256;
-/// No block grows further for that, and no cell is longer.
-pub const MOST_BYTES: usize = 1 << 24;
+pub const MIN_LINES: u64 = 256;
+/// No block grows beyond this to reach that many lines, and no cell may be longer.
+pub const MAX_BYTES: usize = 1 << 24;
 
 /// Whole lines, as UTF-8.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl<'a> Blocks<'a> {
         })
     }
 
-    /// None at the end of the file.
+    /// Returns None at the end of the file.
     pub fn next(&mut self) -> Result<Option<Block>> {
         let mut block = std::mem::take(&mut self.rest);
         let bytes = &mut block.bytes;
@@ -58,9 +58,9 @@ impl<'a> Blocks<'a> {
             bytes.reserve(BLOCK_BYTES as usize);
             let read = self.text.by_ref().take(BLOCK_BYTES).read_to_end(bytes);
             let is_last = read.map_err(|cause| Error::file(&self.source.name, cause))? == 0;
-            mend_returns(bytes);
+            normalise_line_ends(bytes);
             block.lines = lines_in(bytes);
-            let is_enough = block.lines >= LEAST_LINES || bytes.len() >= MOST_BYTES;
+            let is_enough = block.lines >= MIN_LINES || bytes.len() >= MAX_BYTES;
             match memrchr(b'\n', bytes) {
                 _ if is_last => break bytes.len(),
                 Some(last_break) if is_enough => break last_break + 1,
@@ -74,7 +74,7 @@ impl<'a> Blocks<'a> {
 }
 
 /// Old Macs end lines with CR alone, and the parser counts only LF. A last CR may be half a CRLF.
-fn mend_returns(bytes: &mut [u8]) {
+fn normalise_line_ends(bytes: &mut [u8]) {
     let is_alone = |at: &usize| bytes.get(at + 1).is_some_and(|&next| next != b'\n');
     for at in memchr_iter(b'\r', bytes)
         .filter(is_alone)

@@ -1,8 +1,8 @@
-//! What one cell of a text table says.
+//! Classifies one cell of a text table as a gap, a number or a word.
 
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 
-/// The mark inside a number.
+/// The decimal mark or thousands separator inside a number.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
     Point,
@@ -13,10 +13,10 @@ pub enum Cell {
     Gap,
     Number {
         value: f64,
-        /// Written as an integer or a truth value.
+        /// It is written as an integer or a boolean.
         whole: bool,
         mark: Option<Mark>,
-        /// Like 1,234 or 1.234: the mark might group thousands.
+        /// The mark might group thousands, as in 1,234 or 1.234.
         ambiguous: bool,
     },
     Word,
@@ -66,7 +66,8 @@ fn may_group_thousands(lead: &str, rest: &str) -> bool {
     leads_a_group && rest.len() == 3 && is_digits(rest)
 }
 
-/// 2024-03-01, 1.3.2024, 1 Mar 2024, Friday, March 1, 2024 or 12:30, with anything after it.
+/// Matches 2024-03-01, 1.3.2024, 1 Mar 2024, Friday, March 1, 2024 or 12:30, with anything after
+/// it.
 pub fn is_date(text: &str) -> bool {
     const WEEKDAYS: [&str; 2] = ["", "%A "];
     const DATES: [&str; 7] = [
@@ -93,14 +94,14 @@ pub fn is_date(text: &str) -> bool {
     has_fields && DATES.iter().any(is_date) || WHOLE.into_iter().any(begins_with)
 }
 
-/// 1.234.567 or 1 234 567.
+/// Matches 1.234.567 or 1 234 567.
 fn is_grouped_number(text: &str) -> bool {
     text.split(['.', ' '])
         .nth(1)
         .is_some_and(|group| group.len() == 3 && is_digits(group))
 }
 
-/// A number in a display format, such as 1,234.50, 12% or $3.
+/// Matches a number in a display format, such as 1,234.50, 12% or $3.
 pub fn is_formatted_number(text: &str) -> bool {
     let body = text
         .trim_start_matches(['-', '(', '\''])
@@ -111,7 +112,7 @@ pub fn is_formatted_number(text: &str) -> bool {
             .all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,'’%$€£¥".contains(c))
 }
 
-/// Several numbers in one cell, such as `[0.5, 1]` or `(-1, 2)`.
+/// Matches several numbers in one cell, such as `[0.5, 1]` or `(-1, 2)`.
 pub fn is_list(text: &str) -> bool {
     let Some(items) = text.strip_prefix(['[', '(']) else {
         return false;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use csv::StringRecord;
 
-use super::blocks::{Block, LEAST_LINES};
+use super::blocks::{Block, MIN_LINES};
 use super::cell::{self, Cell};
 use super::records::{Record, for_each_record};
 use crate::Result;
@@ -17,14 +17,15 @@ const SEPARATORS: [u8; 4] = *b"\t;|,";
 pub struct Dialect {
     pub separator: u8,
     pub header_line: u64,
-    /// Those above the header that hold anything.
+    /// The number of lines above the header that are not blank.
     pub title_lines: usize,
     pub names: Vec<String>,
-    /// In the first rows, which may leave off their last.
-    pub least_cells: usize,
-    /// For each column, whether the first rows show a word in it.
+    /// The fewest cells in any of the first rows, since a row may omit its last cells.
+    pub min_cells: usize,
+    /// Whether the first rows show a word in each column.
     pub has_words: Vec<bool>,
-    /// None if it is pandas' 0, 1, 2 and so on, which a row may well equal.
+    /// This is None for pandas' default names 0, 1, 2 and so on, which a row of data may well
+    /// equal.
     header: Option<StringRecord>,
 }
 
@@ -66,7 +67,7 @@ impl Dialect {
             separator: sample.separator,
             header_line: *header_line,
             title_lines,
-            least_cells: rows
+            min_cells: rows
                 .clone()
                 .map(StringRecord::len)
                 .fold(names.len(), usize::min)
@@ -77,7 +78,7 @@ impl Dialect {
         })
     }
 
-    /// As in files that were joined end to end.
+    /// The header recurs in files that were concatenated.
     pub fn is_header(&self, record: &Record) -> bool {
         let header = self.header.as_ref();
         header.is_some_and(|header| repeats(header, record.trimmed()))
@@ -94,14 +95,15 @@ fn repeats<'a>(header: &StringRecord, cells: impl Iterator<Item = &'a str>) -> b
 /// The first records of a file, as one separator divides them.
 struct Sample {
     separator: u8,
-    /// Each with its line.
+    /// Each record is paired with its line number.
     records: Vec<(u64, StringRecord)>,
     /// How many of them have the usual number of cells.
     agreeing: usize,
 }
 
 impl Sample {
-    /// By the separator that gives the most records one width, if any gives several columns.
+    /// Tries each separator that gives several columns, and takes the one under which most records
+    /// have the same width.
     fn best(path: &Path, first: &Block) -> Result<Option<Self>> {
         let mut best: Option<Self> = None;
         for separator in SEPARATORS {
@@ -110,7 +112,7 @@ impl Sample {
                 if !record.is_open {
                     records.push((record.line, record.trimmed().collect()));
                 }
-                Ok(records.len() < LEAST_LINES as usize)
+                Ok(records.len() < MIN_LINES as usize)
             })?;
             let (width, agreeing) = most_common(records.iter().map(|(_, record)| record.len()));
             if width > 1 && best.as_ref().is_none_or(|best| agreeing > best.agreeing) {
@@ -124,8 +126,8 @@ impl Sample {
         Ok(best)
     }
 
-    /// The first record that is neither a comment nor a title, which fills fewer cells than rows
-    /// do.
+    /// Finds the first record that is neither a comment nor a title. A title fills fewer cells than
+    /// the rows do.
     fn header(&self) -> Option<usize> {
         let filled = |record: &StringRecord| record.iter().filter(|cell| !cell.is_empty()).count();
         let (usual, _) = most_common(self.records.iter().map(|(_, record)| filled(record)));
@@ -163,7 +165,7 @@ fn holds_data(header: &StringRecord) -> bool {
     !counts_columns && (!has_words || 2 * fractions >= header.len())
 }
 
-/// Without single quotes, and with pandas' name for a column that has none.
+/// Strips single quotes, and gives pandas' name to a column that has none.
 fn column_names(header: &StringRecord) -> Vec<String> {
     let name = |(index, cell): (usize, &str)| {
         let cell = cell
@@ -181,7 +183,7 @@ fn column_names(header: &StringRecord) -> Vec<String> {
     header.iter().enumerate().map(name).collect()
 }
 
-/// The most frequent value, the largest in a tie, and how often it occurs.
+/// Returns the mode, which is the largest value in a tie, and how often it occurs.
 fn most_common(values: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     values.for_each(|value| *counts.entry(value).or_insert(0) += 1);

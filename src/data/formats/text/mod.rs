@@ -1,11 +1,11 @@
-//! CSV and TSV, as spreadsheets and pandas save them.
+//! Reads CSV and TSV, as spreadsheets and pandas save them.
 
 mod blocks;
 mod cell;
 mod dialect;
+mod infer;
 mod read;
 mod records;
 mod rows;
-mod survey;
 
 pub use read::read;

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::blocks::{Block, Blocks};
 use super::dialect::Dialect;
-use super::rows::{Rows, Strip, stray_quote};
-use super::survey::Survey;
+use super::infer::ColumnProfile;
+use super::rows::{ColumnChunk, Rows, stray_quote};
 use crate::Result;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
@@ -20,7 +20,7 @@ use crate::data::formats::levels::Dictionary;
 use crate::data::formats::source::Source;
 use crate::data::formats::spool::Spooled;
 
-/// With several each, no core waits long for the last block of a wave.
+/// With several blocks each, no core waits long for the last block of a wave.
 const BLOCKS_PER_THREAD: usize = 4;
 
 pub fn read(source: &Source, context: &Context) -> Result<Contents> {
@@ -30,11 +30,13 @@ pub fn read(source: &Source, context: &Context) -> Result<Contents> {
     loop {
         let mut table = Table::new(source, &dialect, &as_text, context);
         table.fill()?;
-        let holdings = table.holdings();
-        let needs_text = holdings.iter().map(|own| matches!(own, Ok(Kind::Text(_))));
+        let value_kinds = table.value_kinds();
+        let needs_text = value_kinds
+            .iter()
+            .map(|kind| matches!(kind, Ok(Kind::Text(_))));
         let wanted: Vec<bool> = needs_text.zip(&as_text).map(|(a, &b)| a || b).collect();
         if wanted == as_text {
-            return table.finish(holdings);
+            return table.finish(value_kinds);
         }
         drop(table);
         as_text = wanted;
@@ -43,26 +45,26 @@ pub fn read(source: &Source, context: &Context) -> Result<Contents> {
 
 struct Column {
     role: Role,
-    survey: Survey,
+    profile: ColumnProfile,
     levels: Dictionary,
     stored: Spooled,
 }
 
 impl Column {
-    fn append(&mut self, mut strip: Strip) -> Result<()> {
-        self.survey.merge(strip.survey);
-        if let Some(own) = strip.levels {
-            let levels = own.levels().into_iter();
+    fn append(&mut self, mut chunk: ColumnChunk) -> Result<()> {
+        self.profile.merge(chunk.profile);
+        if let Some(dictionary) = chunk.levels {
+            let levels = dictionary.levels().into_iter();
             let codes: Vec<f64> = levels.map(|text| self.levels.code(Some(&text))).collect();
-            for code in strip.values.iter_mut().filter(|code| !code.is_nan()) {
+            for code in chunk.values.iter_mut().filter(|code| !code.is_nan()) {
                 *code = codes[*code as usize];
             }
         }
-        self.stored.push(&strip.values)
+        self.stored.push(&chunk.values)
     }
 
-    fn finish(self, holding: Result<Kind, Content>) -> Result<Content> {
-        let kind = holding.and_then(|kind| match kind {
+    fn finish(self, value_kind: Result<Kind, Content>) -> Result<Content> {
+        let kind = value_kind.and_then(|kind| match kind {
             Kind::Text(_) => self.levels.kind().map_err(Content::Faulty),
             numbers => Ok(numbers),
         });
@@ -98,7 +100,7 @@ impl<'a> Table<'a> {
             let role = context.roles.role(name);
             Column {
                 role,
-                survey: Survey::default(),
+                profile: ColumnProfile::default(),
                 levels: role.dictionary(),
                 stored: context.spool.array(1),
             }
@@ -134,7 +136,7 @@ impl<'a> Table<'a> {
         let mut wave = next_wave()?;
         let mut parsed = Vec::new();
         while !wave.is_empty() || !parsed.is_empty() {
-            let store = || parsed.into_iter().try_for_each(|own| self.append(own));
+            let store = || parsed.into_iter().try_for_each(|block| self.append(block));
             let (next, fresh) = rayon::join(
                 || store().and_then(|()| next_wave()),
                 || wave.into_par_iter().with_max_len(1).map(parse).collect(),
@@ -151,7 +153,8 @@ impl<'a> Table<'a> {
         self.context.monitor.check()?;
         let rows = match self.unfinished.take() {
             None => rows?,
-            // The block began within a quoted cell, so what was made of it is void.
+            // The block began within a quoted cell, so it must be parsed again with the cell's
+            // beginning.
             Some(mut open) => {
                 open.bytes.extend(block.bytes);
                 open.lines += block.lines;
@@ -173,32 +176,36 @@ impl<'a> Table<'a> {
         self.repeated_headers += rows.repeated_headers;
         self.unfinished = rows.unfinished;
         self.context.monitor.advance(rows.lines.len());
-        let mut columns = self.columns.iter_mut().zip(rows.strips);
-        columns.try_for_each(|(column, strip)| column.append(strip))
+        let mut columns = self.columns.iter_mut().zip(rows.chunks);
+        columns.try_for_each(|(column, chunk)| column.append(chunk))
     }
 
-    /// What each column holds, or why it cannot be used.
-    fn holdings(&self) -> Vec<Result<Kind, Content>> {
-        let surveys = || self.columns.iter().map(|own| (&own.survey, own.role));
-        let decimal_commas = surveys().any(|(survey, _)| survey.proves_decimal_commas());
-        surveys()
-            .map(|(survey, role)| survey.holding(role, self.rows, decimal_commas))
+    /// Returns what each column holds, or why it cannot be used.
+    fn value_kinds(&self) -> Vec<Result<Kind, Content>> {
+        let profiles = || {
+            self.columns
+                .iter()
+                .map(|column| (&column.profile, column.role))
+        };
+        let decimal_commas = profiles().any(|(profile, _)| profile.proves_decimal_commas());
+        profiles()
+            .map(|(profile, role)| profile.value_kind(role, self.rows, decimal_commas))
             .collect()
     }
 
-    fn finish(self, holdings: Vec<Result<Kind, Content>>) -> Result<Contents> {
+    fn finish(self, value_kinds: Vec<Result<Kind, Content>>) -> Result<Contents> {
         let mut contents = Contents::new(Format::Text, Vec::new());
-        let columns = self.columns.into_iter().zip(holdings);
-        for ((column, holding), name) in columns.zip(&self.dialect.names) {
-            let content = column.finish(holding)?;
+        let columns = self.columns.into_iter().zip(value_kinds);
+        for ((column, value_kind), name) in columns.zip(&self.dialect.names) {
+            let content = column.finish(value_kind)?;
             contents.entries.push(Entry::new(name, content, false));
         }
         for (lines, reason) in [
             (self.dialect.title_lines, "above the header"),
             (self.repeated_headers, "the header again"),
         ] {
-            let own = LeftOut::quiet(count(lines, "line"), reason);
-            contents.left_out.extend((lines > 0).then_some(own));
+            let skipped = LeftOut::quiet(count(lines, "line"), reason);
+            contents.left_out.extend((lines > 0).then_some(skipped));
         }
         contents.origins = self.origins;
         Ok(contents)

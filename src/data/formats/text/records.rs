@@ -6,16 +6,16 @@ use std::path::Path;
 use super::blocks::{Block, lines_in};
 use crate::{Error, Result};
 
-/// Follows each block. It is a record of its own unless a quote is still open.
+/// This is appended to each block. It parses as a separate record unless a quote is still open.
 const CLOSING: &[u8] = b"\n\0";
 
 pub struct Record<'a> {
-    /// On which it begins.
+    /// The line on which the record begins.
     pub line: u64,
     pub cells: &'a [&'a str],
-    /// As the file has it, without the line breaks around it.
+    /// The record's bytes in the file, without the line breaks around it.
     pub raw: &'a [u8],
-    /// Whether it is a cell's quote that runs past the block's end, and no line break.
+    /// Whether a quoted cell runs past the block's end, so that no line break closes the record.
     pub is_open: bool,
 }
 
@@ -25,14 +25,14 @@ impl Record<'_> {
     }
 }
 
-/// Follows a parser through a block.
-struct Place<'a> {
+/// Tracks the parser's offset and line number in a block.
+struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
     line: u64,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Cursor<'a> {
     fn new(block: &'a Block) -> Self {
         Self {
             bytes: &block.bytes,
@@ -41,7 +41,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Moves to the next record, if there is one. A parser stands before any blank lines.
+    /// Moves to the next record, if there is one. The parser's position is before any blank lines.
     fn follow(&mut self, position: u64) -> bool {
         let position = self.bytes.len().min(position as usize);
         let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
@@ -73,16 +73,16 @@ pub fn for_each_record(
         .has_headers(false)
         .flexible(true)
         .from_reader(bytes.chain(CLOSING));
-    let mut place = Place::new(block);
+    let mut cursor = Cursor::new(block);
     let mut cells = csv::StringRecord::new();
-    while place.follow(parser.position().byte()) {
+    while cursor.follow(parser.position().byte()) {
         let read = parser.read_record(&mut cells);
-        read.map_err(|_| place.not_text(file))?;
+        read.map_err(|_| cursor.not_text(file))?;
         let end = parser.position().byte() as usize;
         let is_open = end == bytes.len() + CLOSING.len();
-        let raw = &bytes[place.at..end.min(bytes.len())];
+        let raw = &bytes[cursor.at..end.min(bytes.len())];
         let record = Record {
-            line: place.line,
+            line: cursor.line,
             cells: &cells.iter().collect::<Vec<_>>(),
             raw: if is_open { raw } else { raw.trim_ascii_end() },
             is_open,

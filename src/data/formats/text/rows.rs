@@ -2,37 +2,37 @@
 
 use std::path::Path;
 
-use super::blocks::{Block, MOST_BYTES};
+use super::blocks::{Block, MAX_BYTES};
 use super::cell::{self, Cell};
 use super::dialect::Dialect;
+use super::infer::ColumnProfile;
 use super::records::{Record, for_each_record};
-use super::survey::Survey;
 use crate::base::error::refuse;
 use crate::data::formats::levels::Dictionary;
 use crate::{Error, Result};
 
-/// Fewer lines of words may have as many separators as a row by chance.
-const TELLING_LINES: usize = 3;
+/// Fewer lines of prose than this may have as many separators as a row by chance.
+const MIN_SWALLOWED_LINES: usize = 3;
 
 /// One column of a block.
-pub struct Strip {
-    pub survey: Survey,
-    /// Numbers, or else codes in `levels`.
+pub struct ColumnChunk {
+    pub profile: ColumnProfile,
+    /// These are numbers, or codes in `levels` if the column is text.
     pub values: Vec<f64>,
     pub levels: Option<Dictionary>,
 }
 
-impl Strip {
+impl ColumnChunk {
     #[inline]
     fn push(&mut self, line: u64, text: &str) {
         if self.levels.is_none()
-            && let Some(value) = self.survey.see_usual(text)
+            && let Some(value) = self.profile.see_usual(text)
         {
             return self.values.push(value);
         }
         let text = text.trim();
         let cell = cell::parse(text);
-        self.survey.see(line, text, &cell);
+        self.profile.see(line, text, &cell);
         self.values.push(match (cell, &mut self.levels) {
             (Cell::Gap, _) | (Cell::Word, None) => f64::NAN,
             (Cell::Number { value, .. }, None) => value,
@@ -42,7 +42,7 @@ impl Strip {
 }
 
 pub struct Rows {
-    pub strips: Vec<Strip>,
+    pub chunks: Vec<ColumnChunk>,
     /// The line of each row.
     pub lines: Vec<u64>,
     pub repeated_headers: usize,
@@ -54,13 +54,13 @@ impl Rows {
     /// The columns for which `as_text` is set are numbered by their text.
     pub fn of(file: &Path, block: &Block, dialect: &Dialect, as_text: &[bool]) -> Result<Self> {
         let most_rows = (block.lines as usize + 1).min(block.bytes.len() / as_text.len());
-        let strip = |&is_text: &bool| Strip {
-            survey: Survey::default(),
+        let chunk = |&is_text: &bool| ColumnChunk {
+            profile: ColumnProfile::default(),
             values: Vec::with_capacity(most_rows),
             levels: is_text.then(Dictionary::unlimited),
         };
         let mut rows = Self {
-            strips: as_text.iter().map(strip).collect(),
+            chunks: as_text.iter().map(chunk).collect(),
             lines: Vec::with_capacity(most_rows),
             repeated_headers: 0,
             unfinished: None,
@@ -91,7 +91,7 @@ impl Rows {
             return Ok(());
         }
         let Record { line, cells, .. } = *record;
-        let width = self.strips.len();
+        let width = self.chunks.len();
         if cells.len() > width && record.trimmed().skip(width).any(|cell| !cell.is_empty()) {
             refuse!(
                 Input,
@@ -101,15 +101,16 @@ impl Rows {
             );
         }
         let mut cells = cells.iter().copied();
-        for strip in &mut self.strips {
-            strip.push(line, cells.next().unwrap_or_default());
+        for chunk in &mut self.chunks {
+            chunk.push(line, cells.next().unwrap_or_default());
         }
         self.lines.push(line);
         Ok(())
     }
 }
 
-/// A quoted cell may hold line breaks, but then it is well closed, and its lines are not like rows.
+/// Detects a stray quote. A quoted cell may rightly hold line breaks, but then it is properly
+/// closed, and its lines do not look like rows.
 fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
     if memchr::memchr(b'\n', record.raw).is_none() {
         return false;
@@ -119,15 +120,15 @@ fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
         cell.contains('\n') && !text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
     };
     let separator = char::from(dialect.separator);
-    let is_as_wide = |line: &&str| line.split(separator).count() >= dialect.least_cells;
+    let is_as_wide = |line: &&str| line.split(separator).count() >= dialect.min_cells;
     let is_number = |text: &str| matches!(cell::parse(text.trim()), Cell::Number { .. });
     let lines: Vec<&str> = text.lines().collect();
     let wide: Vec<&str> = lines[1..].iter().copied().filter(is_as_wide).collect();
     let has_numbers = wide.iter().any(|line| line.split(separator).any(is_number));
-    let are_most = wide.len() >= TELLING_LINES && 2 * wide.len() > lines.len();
+    let are_most = wide.len() >= MIN_SWALLOWED_LINES && 2 * wide.len() > lines.len();
     let is_like_rows = is_as_wide(&lines[0]) && (has_numbers || are_most);
     is_like_rows
-        || record.raw.len() > MOST_BYTES
+        || record.raw.len() > MAX_BYTES
         || !record.is_open && record.cells.iter().copied().any(is_ill_closed)
 }
 

@@ -1,4 +1,5 @@
-//! Lends zarrs the decoders that this crate already has. Its own Blosc needs a C++ compiler.
+//! Registers this crate's decompressors as zarrs codecs, since zarrs' own Blosc needs a C++
+//! compiler.
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -23,27 +24,27 @@ type Unpacked = Result<Vec<u8>, Box<dyn std::error::Error>>;
 
 /// Each frame says how it was packed, so a codec has no settings.
 #[derive(Debug, Clone, Copy)]
-struct Lent {
+struct Decompressor {
     name: &'static str,
     unpack: fn(&[u8]) -> Unpacked,
 }
 
-const LENT: [Lent; 4] = [
-    Lent {
+const DECOMPRESSORS: [Decompressor; 4] = [
+    Decompressor {
         name: "blosc",
         unpack: blosc,
     },
-    Lent {
+    Decompressor {
         name: "lz4",
         unpack: |frame| {
             Ok(lz4_flex::decompress_size_prepended(frame).map_err(|cause| cause.to_string())?)
         },
     },
-    Lent {
+    Decompressor {
         name: "bz2",
         unpack: |frame| all_of(bzip2::read::BzDecoder::new(frame)),
     },
-    Lent {
+    Decompressor {
         name: "lzma",
         unpack: |frame| all_of(lzma_rust2::XzReader::new(frame, false)),
     },
@@ -65,22 +66,23 @@ fn all_of(mut decoder: impl Read) -> Unpacked {
 pub fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        for lent in LENT {
-            let is_named = move |name: &str| name.trim_start_matches("numcodecs.") == lent.name;
-            let codec = move || Ok(Codec::BytesToBytes(Arc::new(lent)));
+        for decompressor in DECOMPRESSORS {
+            let is_named =
+                move |name: &str| name.trim_start_matches("numcodecs.") == decompressor.name;
+            let codec = move || Ok(Codec::BytesToBytes(Arc::new(decompressor)));
             register_codec_v2(CodecRuntimePluginV2::new(is_named, move |_| codec()));
             register_codec_v3(CodecRuntimePluginV3::new(is_named, move |_| codec()));
         }
     });
 }
 
-impl ExtensionName for Lent {
+impl ExtensionName for Decompressor {
     fn name(&self, _: ZarrVersion) -> Option<Cow<'static, str>> {
         Some(self.name.into())
     }
 }
 
-impl CodecTraits for Lent {
+impl CodecTraits for Decompressor {
     fn as_any(&self) -> &dyn Any {
         self
     }
@@ -103,7 +105,7 @@ impl CodecTraits for Lent {
     }
 }
 
-impl BytesToBytesCodecTraits for Lent {
+impl BytesToBytesCodecTraits for Decompressor {
     fn into_dyn(self: Arc<Self>) -> Arc<dyn BytesToBytesCodecTraits> {
         self
     }

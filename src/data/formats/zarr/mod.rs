@@ -1,4 +1,4 @@
-//! zarr stores of versions 2 and 3, as folders or zipped.
+//! Reads zarr stores of versions 2 and 3, as folders or zipped.
 
 mod codecs;
 mod read;

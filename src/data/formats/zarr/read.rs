@@ -20,7 +20,7 @@ use crate::data::formats::context::{Context, Role};
 use crate::data::formats::element::{Class, Element};
 use crate::data::formats::entry::{Content, Entry, PICKLED};
 use crate::data::formats::guard::damaged;
-use crate::data::formats::holes::{Holed, Tile};
+use crate::data::formats::holes::{MaskedChunks, Tile};
 use crate::data::formats::images::{Copier, Image, Images};
 use crate::data::formats::packed::{Member, Unpacker};
 use crate::data::formats::walk::natural_key;
@@ -30,23 +30,28 @@ type Stored = zarrs::array::Array<dyn ReadableListableStorageTraits>;
 
 /// The files that mark a group, in versions 2 and 3.
 const GROUP_FILES: [&str; 2] = [".zgroup", "zarr.json"];
-/// Writers omit chunks of nothing but the fill value. That explains a missing chunk only if the stored
-/// rows repeat themselves enough: in a run of this many, or so that a constant chunk has this chance.
-const TELLING_RUN: usize = 32;
-const LEAST_CHANCE: f64 = 1e-4;
-/// It also explains them if a sensor lacks this share of its chunks, as one that is often silent does.
+/// Writers omit chunks that hold nothing but the fill value. That explains a missing chunk only if
+/// the stored rows repeat enough: in a run of this many, or so often that a constant chunk has at
+/// least the next constant's probability.
+const LONG_RUN: usize = 32;
+const MIN_CHANCE: f64 = 1e-4;
+/// It also explains them if a feature lacks this share of its chunks, as a sparse sensor does.
 const SPARSE_SHARE: f64 = 0.25;
 /// A header may declare any size, and chunks need not exist.
-const MOST_CHUNKS: u64 = 1 << 22;
-const MOST_BAND_VALUES: usize = 1 << 30;
+const MAX_CHUNKS: u64 = 1 << 22;
+const MAX_BAND_VALUES: usize = 1 << 30;
 
 pub fn is_store(folder: &Path) -> bool {
     GROUP_FILES.iter().any(|name| folder.join(name).is_file())
 }
 
-/// The folder of the outermost group among a zip's members.
+/// Finds the folder of the outermost group among a zip's members.
 pub fn root_among(members: &[String]) -> Option<&str> {
-    let marks = |name| members.iter().filter_map(move |own| own.strip_suffix(name));
+    let marks = |name| {
+        members
+            .iter()
+            .filter_map(move |member| member.strip_suffix(name))
+    };
     GROUP_FILES
         .into_iter()
         .flat_map(marks)
@@ -101,7 +106,7 @@ pub fn read(
                             fetch_chunks(folder.as_str())?;
                         }
                         match images {
-                            Some(own) => entry_of_images(path, name, stored, own, context)?,
+                            Some(images) => entry_of_images(path, name, stored, images, context)?,
                             None => entry(name, &stored, context)?,
                         }
                     }
@@ -118,7 +123,7 @@ pub fn read(
     Ok(contents)
 }
 
-/// Images are often packed with codecs of their own, and are left out all the same.
+/// Images often use codecs that we lack. They are skipped for their shape, and not called faulty.
 fn unopened(name: &str, json: &[u8], cause: impl ToString, context: &Context) -> Content {
     let metadata: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
     let shape: Option<Vec<u64>> = serde_json::from_value(metadata["shape"].clone()).ok();
@@ -128,7 +133,7 @@ fn unopened(name: &str, json: &[u8], cause: impl ToString, context: &Context) ->
 
 fn element(stored: &Stored) -> Option<Element> {
     let name = stored.data_type().name_v3()?;
-    let class = match name.trim_end_matches(|own: char| own.is_ascii_digit()) {
+    let class = match name.trim_end_matches(|c: char| c.is_ascii_digit()) {
         "float" => Class::Real,
         "int" => Class::Signed,
         "uint" | "bool" => Class::Unsigned,
@@ -160,7 +165,7 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
     let width = dimensions[1..].iter().product::<u64>() as usize;
     let chunks = stored.chunk_grid_shape().iter();
     let chunks = chunks.fold(1, |count: u64, &size| count.saturating_mul(size));
-    if chunks > MOST_CHUNKS || band_rows.saturating_mul(width) > MOST_BAND_VALUES {
+    if chunks > MAX_CHUNKS || band_rows.saturating_mul(width) > MAX_BAND_VALUES {
         unpacker.fail(format!("it declares {dimensions:?} in chunks of {chunk:?}"));
     }
 
@@ -187,7 +192,7 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
     {
         let mut fill = Vec::new();
         element.widen(stored.fill_value().as_ne_bytes(), &mut fill);
-        *array = with_holes(
+        *array = mask_missing_chunks(
             array,
             stored,
             &chunk,
@@ -235,7 +240,7 @@ fn bytes_of(
 }
 
 /// Makes gaps of the missing chunks that the fill value does not explain.
-fn with_holes(
+fn mask_missing_chunks(
     array: &Shared,
     stored: &Stored,
     chunk: &[u64],
@@ -252,31 +257,30 @@ fn with_holes(
     let mut tiles = Vec::new();
     let mut missing = HashSet::new();
     for tile in Tile::all(stored.shape(), chunk) {
-        let own: Vec<bool> = (0..bands)
+        let are_missing: Vec<bool> = (0..bands)
             .map(|band| is_missing(&tile.chunk(band)))
             .collect();
-        let absent = own.iter().filter(|&&is_missing| is_missing).count();
+        let absent = are_missing.iter().filter(|&&is_missing| is_missing).count();
         let is_sparse = role != Role::Action && absent as f64 >= SPARSE_SHARE * bands as f64;
         if absent == 0 || absent == bands || is_sparse {
             continue;
         }
-        if !may_be_constant(array, &tile, fill, band_rows, &own, monitor)? {
+        if !may_be_constant(array, &tile, fill, band_rows, &are_missing, monitor)? {
             missing.extend(
                 (0..bands)
-                    .filter(|&band| own[band])
+                    .filter(|&band| are_missing[band])
                     .map(|band| tile.chunk(band)),
             );
             tiles.push(tile);
         }
     }
-    let holed = Holed {
+    Ok(Arc::new(MaskedChunks {
         array: array.clone(),
         band_rows,
         tiles,
         fill,
         is_written: move |chunk: &[u64]| !missing.contains(chunk),
-    };
-    Ok(holed.shared())
+    }))
 }
 
 /// Whether a whole chunk of `tile` could hold one value, to judge by the bands that are not missing.
@@ -292,12 +296,12 @@ fn may_be_constant(
     let mut runs: Vec<usize> = Vec::new();
     for_each_row(array.as_ref(), "", &monitor.silent(), |row, values| {
         if !are_missing[row / band_rows] {
-            let own = || tile.columns.iter().map(|&column| values[column].to_bits());
+            let bits = || tile.columns.iter().map(|&column| values[column].to_bits());
             match runs.last_mut() {
-                Some(run) if own().eq(previous.iter().copied()) => *run += 1,
+                Some(run) if bits().eq(previous.iter().copied()) => *run += 1,
                 _ => runs.push(1),
             }
-            previous = own().collect();
+            previous = bits().collect();
         }
         Ok(())
     })?;
@@ -307,6 +311,6 @@ fn may_be_constant(
     }
     let rows: usize = runs.iter().sum();
     let repeating = 1.0 - runs.len() as f64 / rows.max(1) as f64;
-    let has_long_run = runs.iter().any(|&run| run >= TELLING_RUN);
-    Ok(has_long_run || repeating.powf(band_rows as f64) > LEAST_CHANCE)
+    let has_long_run = runs.iter().any(|&run| run >= LONG_RUN);
+    Ok(has_long_run || repeating.powf(band_rows as f64) > MIN_CHANCE)
 }

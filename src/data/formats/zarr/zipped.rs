@@ -1,4 +1,5 @@
-//! A zipped store. Its metadata is held in memory, and the chunks of one array at a time.
+//! Reads a zipped store. It holds all the metadata in memory, but only one array's chunks at a
+//! time.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -41,7 +42,7 @@ pub fn read_zip(
             .map_err(|cause| damaged(path, cause))?;
         Ok(key)
     };
-    let is_metadata = |name: &&String| METADATA.iter().any(|own| name.ends_with(own));
+    let is_metadata = |name: &&String| METADATA.iter().any(|file| name.ends_with(file));
     let (metadata, mut chunks): (Vec<&String>, Vec<&String>) =
         members.iter().partition(is_metadata);
     chunks.sort();
@@ -54,8 +55,8 @@ pub fn read_zip(
             .erase_many(&held)
             .map_err(|cause| damaged(path, cause))?;
         let rest = &chunks[chunks.partition_point(|name| name.as_str() < folder)..];
-        let own = rest.iter().take_while(|name| name.starts_with(folder));
-        held = own.map(|name| load(name)).collect::<Result<_>>()?;
+        let in_folder = rest.iter().take_while(|name| name.starts_with(folder));
+        held = in_folder.map(|name| load(name)).collect::<Result<_>>()?;
         Ok(())
     };
     read(path, store.clone(), root, &mut fetch_chunks, context)

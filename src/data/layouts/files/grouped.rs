@@ -1,23 +1,25 @@
-//! Files of like groups, each with its own actions: Minari, robomimic, ManiSkill, d3rlpy 2 and more.
+//! Joins files that hold similar groups, each with its own actions: Minari, robomimic, ManiSkill,
+//! d3rlpy 2 and more.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{exorl, vectorised};
+use super::{libraries, vectorised};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::contents::Format;
 use crate::data::formats::entry::Entry;
-use crate::data::formats::pace::map_watched;
+use crate::data::formats::progress::map_with_progress;
 use crate::data::formats::walk::natural_key;
 use crate::data::layouts::copies::originals;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
+use crate::data::layouts::matching::{above, within};
+use crate::data::layouts::names;
 use crate::data::layouts::reader::Reader;
-use crate::data::layouts::{names, within};
 use crate::options::ReadOptions;
 
-/// By what precedes a group's number.
+/// A layout is recognised by the prefix before each group's number.
 const KNOWN: [(&str, &str); 4] = [
     ("episode_", "Minari HDF5"),
     ("data/demo_", "robomimic"),
@@ -27,7 +29,7 @@ const KNOWN: [(&str, &str); 4] = [
 /// What the arrays that share a number are called together, in messages.
 const NUMBERED: &str = "episode ";
 
-/// One array per name, running through all groups. A frame without any passes unchanged.
+/// Concatenates the arrays of each name across the groups. A frame without groups passes unchanged.
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let options = reader.options;
     let is_numbered = is_numbered(&frame);
@@ -71,7 +73,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let are_episodes = members.iter().any(|(group, _)| is_episode(group));
     let inner = reader.for_one_of(1);
     let part = |(place, entries)| part(place, are_episodes, Frame::new(layout, entries), &inner);
-    let parts = map_watched(
+    let parts = map_with_progress(
         members.into_iter(),
         "reading episodes",
         &reader.monitor,
@@ -88,19 +90,19 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
 
 /// A group such as `train` or `run_2` may hold many episodes, and then marks them.
 fn part(place: String, is_episode: bool, frame: Frame, reader: &Reader) -> Result<Part> {
-    let frame = vectorised::interpret(exorl::interpret(frame, reader)?, reader)?;
+    let frame = vectorised::interpret(libraries::exorl(frame, reader)?, reader)?;
     let steps = frame.action_rows(&place, reader.options)?;
     let is_episode = is_episode && frame.breaks.len() < 2;
     let part = if is_episode {
         Part::episode
     } else {
-        Part::stretch
+        Part::segment
     };
     Ok(part(place, steps, frame))
 }
 
 fn is_episode(group: &str) -> bool {
-    names::names_an_episode(group.rsplit('/').next().unwrap_or(group))
+    names::names_an_episode(names::leaf(group))
 }
 
 /// Whether the one group with actions holds all that is wanted, and the user has not spelled out
@@ -115,10 +117,11 @@ fn is_whole_log(frame: &Frame, group: &str, options: &ReadOptions) -> bool {
 }
 
 fn stem(group: &str) -> &str {
-    group.trim_end_matches(|own: char| own.is_ascii_digit())
+    group.trim_end_matches(|c: char| c.is_ascii_digit())
 }
 
-/// The outermost ones. There are none if the root has actions, or the user names one's arrays.
+/// Finds the outermost groups with actions. There are none if the root has actions, or if the user
+/// names arrays by their full path in a group.
 fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String> {
     let mut groups = BTreeSet::new();
     for name in frame.names() {
@@ -126,9 +129,9 @@ fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String>
             .into_iter()
             .chain(name.match_indices('/').map(|(at, _)| at + 1));
         let is_action = |&start: &usize| {
-            let (group, own) = name.split_at(start);
-            names::is_the_action(own, options)
-                || names::is_part_of_action(own) && is_episode(group.trim_end_matches('/'))
+            let (group, rest) = name.split_at(start);
+            names::is_the_action(rest, options)
+                || names::is_part_of_action(rest) && is_episode(group.trim_end_matches('/'))
         };
         match starts.find(is_action) {
             Some(0) => return BTreeSet::new(),
@@ -139,7 +142,7 @@ fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String>
     let is_inner = |group: &String| above(group).any(|outer| groups.contains(outer));
     let outermost: BTreeSet<String> = groups
         .iter()
-        .filter(|own| !is_inner(own))
+        .filter(|group| !is_inner(group))
         .cloned()
         .collect();
     let mut typed = [&options.observations, &options.features]
@@ -149,19 +152,14 @@ fn groups_with_actions(frame: &Frame, options: &ReadOptions) -> BTreeSet<String>
         let typed = typed.trim_start_matches('/');
         outermost.iter().any(|group| within(typed, group))
     };
-    let has_own_states = frame.get("observations").is_some()
+    let root_has_states = frame.get("observations").is_some()
         || frame.first_present(names::OBSERVATIONS).is_some()
-            && !outermost.iter().any(|own| is_episode(own));
-    let is_flat = has_own_states || typed.any(is_full_path);
+            && !outermost.iter().any(|group| is_episode(group));
+    let is_flat = root_has_states || typed.any(is_full_path);
     if is_flat { BTreeSet::new() } else { outermost }
 }
 
-/// The groups that a path lies in, from the outermost.
-fn above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(at, _)| &path[..at])
-}
-
-/// The entry's group, and its name within that.
+/// Returns the entry's group, and its name within that.
 fn in_group(
     entry: &Entry,
     groups: &BTreeSet<String>,
@@ -169,7 +167,7 @@ fn in_group(
 ) -> Result<Option<(String, String)>> {
     let path = &entry.name;
     let is_sibling = |group: &str| stem(group) != group && stems.contains(stem(group));
-    // A link to an episode that is missing.
+    // This fails on a link to an episode that is missing.
     if is_sibling(path) && !entry.is_skipped() {
         entry.array()?;
     }
@@ -183,7 +181,7 @@ fn in_group(
 fn is_numbered(frame: &Frame) -> bool {
     let has = |wanted: &dyn Fn(&str, &Entry) -> bool| {
         let is_wanted =
-            |own: &Entry| numbered(&own.name).is_some_and(|(_, name)| wanted(&name, own));
+            |entry: &Entry| numbered(&entry.name).is_some_and(|(_, name)| wanted(&name, entry));
         frame.entries.iter().any(is_wanted)
     };
     frame.get("observations").is_none()
@@ -191,7 +189,8 @@ fn is_numbered(frame: &Frame) -> bool {
         && has(&|name, entry| name == "terminated" || entry.dimensions.len() > 1)
 }
 
-/// `actions_3`, or `observations_3_1` for the second array of a tuple.
+/// Splits `actions_3`, or `observations_3_1` for the second array of a tuple, into an episode and a
+/// name.
 fn numbered(path: &str) -> Option<(String, String)> {
     let (number, name) = match path.split('_').collect::<Vec<_>>()[..] {
         [name, number] if !name.contains('/') => (number, name.to_owned()),

@@ -1,13 +1,7 @@
-//! Layouts of the named arrays within one HDF5, npz or zarr file, or one of Python's dicts.
+//! Recognises the layout of the arrays in one HDF5, npz or zarr file, or in one of Python's dicts.
 
-mod aloha;
-mod baselines;
-mod d3rlpy;
-mod diffusion;
-mod exorl;
 mod grouped;
-mod imitation;
-mod libero;
+mod libraries;
 mod pandas;
 mod time_axis;
 mod vectorised;
@@ -22,17 +16,17 @@ use crate::Result;
 /// Rearranges a frame that it recognises, and passes any other on unchanged.
 type Layout = fn(Frame, &Reader) -> Result<Frame>;
 
-/// Applied in this order.
+/// They are applied in this order, each to the result of the one before.
 const LAYOUTS: &[Layout] = &[
-    d3rlpy::interpret,
-    baselines::interpret,
+    libraries::d3rlpy,
+    libraries::baselines,
     pandas::interpret,
-    diffusion::interpret,
+    libraries::diffusion_policy,
     grouped::interpret,
-    libero::interpret,
-    imitation::interpret,
-    aloha::interpret,
-    exorl::interpret,
+    libraries::libero,
+    libraries::imitation,
+    libraries::aloha,
+    libraries::exorl,
     vectorised::interpret,
 ];
 
@@ -42,19 +36,21 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
         frame = layout(frame, reader)?;
     }
     let observations = frame.first_present(names::OBSERVATIONS);
-    let has_only_columns = frame.entries.iter().all(|own| own.dimensions.len() < 2);
+    let has_only_columns = frame.entries.iter().all(|entry| entry.dimensions.len() < 2);
     // In a table, a single column called `state` is one feature among others.
     let is_table = match observations.as_ref().map(|name| frame.get(name)) {
         None => frame.is_table || has_only_columns,
-        Some(entry) => frame.is_table && entry.is_some_and(|own| own.dimensions.len() < 2),
+        Some(entry) => frame.is_table && entry.is_some_and(|entry| entry.dimensions.len() < 2),
     };
     if is_table {
         return table::interpret(frame, reader);
     }
     frame.is_table = false;
     // Without a group, they may have a prefix, as in `observation.state`.
-    frame.features =
-        observations.map_or_else(|| frame.names_where(names::is_observation), |own| vec![own]);
+    frame.features = observations.map_or_else(
+        || frame.names_where(names::is_observation),
+        |name| vec![name],
+    );
     if frame.features.is_empty() {
         frame.features.push(names::OBSERVATIONS[0].into());
     }

@@ -1,4 +1,5 @@
-//! pandas' `to_hdf`: a block for the columns of each type, or one table of records.
+//! Reads what pandas' `to_hdf` writes: a block for the columns of each type, or one table of
+//! records.
 
 use crate::Result;
 use crate::base::error::refuse;
@@ -10,14 +11,14 @@ use crate::data::layouts::frame::{Frame, INDEX};
 use crate::data::layouts::reader::Reader;
 use crate::data::layouts::within;
 
-/// What an attribute holds for Python's None.
+/// An attribute holds this pickle for Python's None.
 const NONE: &str = "N.";
 
 pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
     let groups = frame
         .attributes
         .iter()
-        .filter_map(|own| own.strip_suffix("/pandas_type"));
+        .filter_map(|attribute| attribute.strip_suffix("/pandas_type"));
     for group in groups.map(String::from).collect::<Vec<_>>() {
         let columns = match frame.get(&format!("{group}/block0_items")) {
             Some(_) => from_blocks(&frame, &group, reader)?,
@@ -27,7 +28,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
             .options
             .actions
             .iter()
-            .any(|own| within(own.trim_matches('/'), &group));
+            .any(|action| within(action.trim_matches('/'), &group));
         if columns.is_empty() || is_named {
             continue;
         }
@@ -38,7 +39,7 @@ pub fn interpret(mut frame: Frame, reader: &Reader) -> Result<Frame> {
                 .push(LeftOut::new("the frame's index", reason));
         }
         frame.entries.retain(|entry| !within(&entry.name, &group));
-        let in_group = |own: &Entry| own.moved(&format!("{group}/{}", own.name));
+        let in_group = |column: &Entry| column.moved(&format!("{group}/{}", column.name));
         frame.entries.extend(columns.iter().map(in_group));
     }
     Ok(frame)
@@ -59,14 +60,15 @@ fn from_blocks(frame: &Frame, group: &str, reader: &Reader) -> Result<Vec<Entry>
                 let columns = split(array.as_ref(), names.len(), 1, &reader.context())?;
                 columns.into_iter().map(Content::Array).collect()
             }
-            // To leave these out would make whatever tracks them look used.
+            // Leaving these out silently would make any feature that is correlated with them look
+            // used.
             _ => vec![Content::Faulty(format!("it holds {PICKLED}")); names.len()],
         };
         columns.extend(
             names
                 .iter()
                 .zip(contents)
-                .map(|(name, own)| Entry::new(name, own, false)),
+                .map(|(name, content)| Entry::new(name, content, false)),
         );
     }
     let order = texts(frame, &format!("{group}/axis0"))?;
@@ -89,7 +91,11 @@ fn from_records(frame: &Frame, group: &str, reader: &Reader) -> Result<Vec<Entry
             continue;
         };
         if name.starts_with("values_block_")
-            && reader.options.actions.iter().all(|own| !own.contains(name))
+            && reader
+                .options
+                .actions
+                .iter()
+                .all(|action| !action.contains(name))
         {
             refuse!(
                 Input,
@@ -119,7 +125,7 @@ fn with_gaps(array: &Shared, is_category: bool, reader: &Reader) -> Result<Share
     let gap = match &array.shape().kind {
         Kind::Text(levels) => levels
             .iter()
-            .position(|own| own == "nan")
+            .position(|level| level == "nan")
             .map(|code| code as f64),
         _ => is_category.then_some(-1.0),
     };

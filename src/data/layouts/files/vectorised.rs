@@ -1,4 +1,6 @@
-//! Buffers of steps × environments × features, and batches of episodes × steps × features.
+//! Unfolds buffers of steps × environments × features, and batches of episodes × steps × features.
+//!
+//! A sequence is the steps of one environment, episode or agent. The sequences are concatenated.
 
 use super::time_axis::states_follow_first_axis;
 use crate::base::error::refuse;
@@ -16,30 +18,30 @@ use crate::data::layouts::reader::Reader;
 use crate::options::ReadOptions;
 use crate::{Error, Result};
 
-/// Each costs some memory, and a damaged header may declare any number.
-const MOST_LANES: usize = 1 << 20;
+/// Each sequence costs some memory, and a damaged header may declare any number.
+const MAX_SEQUENCES: usize = 1 << 20;
 
 /// The first two axes of the action, which the other arrays share.
 #[derive(Clone, Copy)]
 struct Batch([u64; 2]);
 
 impl Batch {
-    /// None unless something shows that the second axis is not one of a single step.
+    /// Returns None unless something shows that the second axis does not belong to a single step.
     fn of(entries: &[Entry], options: &ReadOptions) -> Option<Self> {
         let action = first_action(entries, options)?;
         let batch = Self(*action.dimensions.first_chunk()?);
         let one_per_step = || {
             entries
                 .iter()
-                .filter(|own| names::is_one_per_step(&own.name))
+                .filter(|entry| names::is_one_per_step(&entry.name))
         };
-        let has_flags = one_per_step().any(|own| batch.holds(own));
+        let has_flags = one_per_step().any(|entry| batch.holds(entry));
         let has_action_axis = action.dimensions.len() > 2
             && options.observations.is_empty()
-            && one_per_step().all(|own| own.dimensions.is_empty());
+            && one_per_step().all(|entry| entry.dimensions.is_empty());
         // Several rewards may belong to one step, but several marks cannot.
         let has_marks =
-            one_per_step().any(|own| batch.holds(own) && names::mark(&own.name).is_some());
+            one_per_step().any(|entry| batch.holds(entry) && names::mark(&entry.name).is_some());
         let has_vectors = batch.states(entries).is_some() && (has_flags || has_action_axis);
         (batch.0[1] > 1 && (has_marks || has_vectors)).then_some(batch)
     }
@@ -48,8 +50,8 @@ impl Batch {
     fn holds(self, entry: &Entry) -> bool {
         let [rows, columns] = self.0;
         let fitting = [[rows, columns], [rows + 1, columns], [rows, columns + 1]];
-        let own = entry.dimensions.first_chunk();
-        own.is_some_and(|own| fitting.contains(own))
+        let axes = entry.dimensions.first_chunk();
+        axes.is_some_and(|axes| fitting.contains(axes))
     }
 
     fn states(self, entries: &[Entry]) -> Option<&Entry> {
@@ -60,7 +62,7 @@ impl Batch {
         let mut candidates = entries.iter().filter(is_state);
         let named = candidates
             .clone()
-            .find(|own| names::is_observation(&own.name));
+            .find(|entry| names::is_observation(&entry.name));
         named.or(candidates.next())
     }
 }
@@ -69,9 +71,9 @@ impl Batch {
 pub fn has_wide_batches(entries: &[Entry], options: &ReadOptions) -> bool {
     Batch::of(entries, options).is_some_and(|batch| {
         let batched = entries.iter().filter(|entry| batch.holds(entry));
-        batched
-            .map(|entry| &entry.dimensions)
-            .any(|own| table_width(own).is_err() && table_width(&own[1..]).is_ok())
+        batched.map(|entry| &entry.dimensions).any(|dimensions| {
+            table_width(dimensions).is_err() && table_width(&dimensions[1..]).is_ok()
+        })
     })
 }
 
@@ -94,28 +96,32 @@ pub fn interpret(frame: Frame, reader: &Reader) -> Result<Frame> {
 }
 
 /// Where the episodes are known, an axis that the states and the actions still share counts agents
-/// with one policy. Each then has episodes of its own. Outside a batch, a matrix of features may fit a
-/// vector of amounts by chance, so that takes more.
+/// with one policy, and each agent gets separate episodes. Outside a batch, a matrix of features
+/// may match a vector of continuous actions by chance, so more evidence is needed.
 fn unfold_agents(mut frame: Frame, is_in_batch: bool, reader: &Reader) -> Result<Frame> {
     let action = first_action(&frame.entries, reader.options);
     let (Some(steps), Some(&agents @ 2..)) = (
         action.and_then(Entry::rows),
-        action.and_then(|own| own.row_axes().first()),
+        action.and_then(|action| action.row_axes().first()),
     ) else {
         return Ok(frame);
     };
-    let is_state = |own: &Entry| {
-        names::is_observation(&own.name) && matches!(own.row_axes(), [first, _] if *first == agents)
+    let is_state = |entry: &Entry| {
+        names::is_observation(&entry.name)
+            && matches!(entry.row_axes(), [first, _] if *first == agents)
     };
-    let is_per_agent = |own: &Entry| {
-        own.dimensions.len() > 2 || own.array().is_ok_and(|own| own.shape().kind != Kind::Real)
+    let is_per_agent = |entry: &Entry| {
+        entry.dimensions.len() > 2
+            || entry
+                .array()
+                .is_ok_and(|array| array.shape().kind != Kind::Real)
     };
-    let lacks_axis = |own: &Entry| {
-        own.name.contains('/')
-            && names::is_observation(&own.name)
-            && own.rows().is_some()
-            && !own.is_images()
-            && own.row_axes().first() != Some(&agents)
+    let lacks_axis = |entry: &Entry| {
+        entry.name.contains('/')
+            && names::is_observation(&entry.name)
+            && entry.rows().is_some()
+            && !entry.is_images()
+            && entry.row_axes().first() != Some(&agents)
     };
     let is_evident = action.is_some_and(is_per_agent)
         && !frame.entries.iter().any(lacks_axis)
@@ -132,7 +138,7 @@ fn unfold_agents(mut frame: Frame, is_in_batch: bool, reader: &Reader) -> Result
     let is_marked = frame
         .entries
         .iter()
-        .any(|own| names::mark(&own.name).is_some() && own.rows() == Some(steps));
+        .any(|entry| names::mark(&entry.name).is_some() && entry.rows() == Some(steps));
     let has_episodes = frame.episode_starts.is_some() || !frame.breaks.is_empty();
     match has_episodes || is_marked && is_time_first(&frame, batch, reader)? {
         true => unfold(frame, batch, true, ["steps × agents", "agent"], reader),
@@ -140,7 +146,8 @@ fn unfold_agents(mut frame: Frame, is_in_batch: bool, reader: &Reader) -> Result
     }
 }
 
-/// Lays the lanes of a batch end to end. The `layout` and the `noun` for a lane are for messages.
+/// Concatenates the sequences of a batch. The `layout` and the `noun` for a sequence are for
+/// messages.
 fn unfold(
     frame: Frame,
     batch: Batch,
@@ -149,19 +156,19 @@ fn unfold(
     reader: &Reader,
 ) -> Result<Frame> {
     let [rows, columns] = batch.0.map(|size| size as usize);
-    let (lanes, steps) = if is_time_first {
+    let (sequences, steps) = if is_time_first {
         (columns, rows)
     } else {
         (rows, columns)
     };
-    if lanes > MOST_LANES {
+    if sequences > MAX_SEQUENCES {
         refuse!(
             Limit,
-            "the buffer has {lanes} {noun}s, and the limit is {MOST_LANES}; reshape it to one row per step"
+            "the buffer has {sequences} {noun}s, and the limit is {MAX_SEQUENCES}; reshape it to one row per step"
         );
     }
     let mut left_out = frame.left_out.clone();
-    let lane = Frame {
+    let sequence = Frame {
         breaks: if is_time_first {
             frame.breaks.clone()
         } else {
@@ -170,21 +177,21 @@ fn unfold(
         episode_starts: frame.episode_starts.clone(),
         ..Frame::new(layout, Vec::new())
     };
-    let mut frames = vec![lane; lanes.max(1)];
+    let mut frames = vec![sequence; sequences.max(1)];
     for entry in &frame.entries {
-        let Some(own_lanes) = lanes_of(entry, batch, is_time_first, reader)? else {
+        let Some(pieces) = sequences_of(entry, batch, is_time_first, reader)? else {
             left_out.push(LeftOut::new(
                 &entry.name,
                 format!("its axes are not {layout}"),
             ));
             continue;
         };
-        for (lane, mut own) in frames.iter_mut().zip(own_lanes) {
-            own.is_category = entry.is_category;
-            lane.entries.push(own);
+        for (sequence, mut piece) in frames.iter_mut().zip(pieces) {
+            piece.is_category = entry.is_category;
+            sequence.entries.push(piece);
         }
     }
-    let part = |(number, frame)| Part::stretch(format!("{noun} {number}"), steps, frame);
+    let part = |(number, frame)| Part::segment(format!("{noun} {number}"), steps, frame);
     let parts: Vec<Part> = frames.into_iter().enumerate().map(part).collect();
     let mut whole = join(&parts, reader)?;
     whole.left_out.extend(left_out);
@@ -195,38 +202,40 @@ fn unfold(
     })
 }
 
-/// The entry's steps in each environment or episode. None if it lacks the batch's axes.
-fn lanes_of(
+/// Returns the entry's steps in each sequence, or None if it lacks the batch's axes.
+fn sequences_of(
     entry: &Entry,
     batch: Batch,
     is_time_first: bool,
     reader: &Reader,
 ) -> Result<Option<Vec<Entry>>> {
     let [rows, columns] = batch.0.map(|size| size as usize);
-    let lanes = if is_time_first { columns } else { rows };
+    let sequences = if is_time_first { columns } else { rows };
     let Content::Array(array) = &entry.content else {
-        return Ok(Some(vec![entry.clone(); lanes]));
+        return Ok(Some(vec![entry.clone(); sequences]));
     };
-    let own_lanes = entry.dimensions.get(usize::from(is_time_first));
+    let axis_length = entry.dimensions.get(usize::from(is_time_first));
     let images = reader.images.filter(|_| entry.is_images());
     let is_one_image = images.is_some() && table_width(entry.row_axes()).is_ok();
-    if !batch.holds(entry) || own_lanes != Some(&(lanes as u64)) || is_one_image {
-        // What has the first axis alone holds for all of the second.
+    if !batch.holds(entry) || axis_length != Some(&(sequences as u64)) || is_one_image {
+        // An array that has only the first axis is broadcast along the second.
         return match (array.shape().rows == rows, is_time_first) {
             (false, _) => Ok(None),
-            (true, true) => Ok(Some(vec![entry.clone(); lanes])),
+            (true, true) => Ok(Some(vec![entry.clone(); sequences])),
             (true, false) => {
                 let steps = repeated(array.clone(), std::iter::repeat_n(columns, rows));
-                let own = |array| Entry {
+                let with_array = |array| Entry {
                     content: Content::Array(array),
                     ..entry.clone()
                 };
-                Ok(Some(cut(&steps, columns)?.into_iter().map(own).collect()))
+                Ok(Some(
+                    cut(&steps, columns)?.into_iter().map(with_array).collect(),
+                ))
             }
         };
     }
     let columns = entry.dimensions[1] as usize;
-    let array = &images.map_or(array.clone(), |own| own.unbatched(array, columns));
+    let array = &images.map_or(array.clone(), |images| images.unbatched(array, columns));
     let width = array.shape().width / columns;
     let arrays = match is_time_first {
         true => split(array.as_ref(), columns, width, &reader.context())?,
@@ -237,20 +246,20 @@ fn lanes_of(
     };
     let labels = entry.labels[..width]
         .iter()
-        .filter_map(|own| own.strip_suffix("[0]"));
+        .filter_map(|label| label.strip_suffix("[0]"));
     let given: Vec<String> = labels
-        .filter(|own| *own != entry.name)
+        .filter(|label| *label != entry.name)
         .map(String::from)
         .collect();
-    let lane = |array| {
-        let mut own = Entry::shaped(&entry.name, Content::Array(array), entry.row_axes());
-        own.rename(&given);
+    let sequence = |array| {
+        let mut piece = Entry::shaped(&entry.name, Content::Array(array), entry.row_axes());
+        piece.rename(&given);
         if images.is_some() {
-            (own.aside, own.labels) = (entry.aside, entry.labels.clone());
+            (piece.aside, piece.labels) = (entry.aside, entry.labels.clone());
         }
-        own
+        piece
     };
-    Ok(Some(arrays.into_iter().map(lane).collect()))
+    Ok(Some(arrays.into_iter().map(sequence).collect()))
 }
 
 fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
@@ -261,14 +270,15 @@ fn cut(array: &Shared, rows_each: usize) -> Result<Vec<Shared>> {
     ranges(array.shape().rows, rows_each).map(piece).collect()
 }
 
-/// By an extra state, by where episodes end or are padded, or by how states follow each other.
-/// Where nothing tells, steps depend on neither neighbour, and buffers usually put time first.
+/// Decides by an extra state, by where episodes end or are padded, or by how states follow each
+/// other. If none of these tells, steps depend on neither neighbour, and buffers usually put time
+/// first.
 fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
-    let is_one_number = |own: &&Entry| {
-        names::is_observation(&own.name)
-            && batch.holds(own)
-            && own.rows().is_some()
-            && !own.is_images()
+    let is_one_number = |entry: &&Entry| {
+        names::is_observation(&entry.name)
+            && batch.holds(entry)
+            && entry.rows().is_some()
+            && !entry.is_images()
     };
     let Some(states) = batch
         .states(&frame.entries)
@@ -299,7 +309,7 @@ fn is_time_first(frame: &Frame, batch: Batch, reader: &Reader) -> Result<bool> {
     states_follow_first_axis(states.array()?.as_ref(), batch.0[1] as usize)
 }
 
-/// In their last column, or each once, as padded episodes do.
+/// Whether most rows end in their last column, or every row ends once, as padded episodes do.
 fn most_rows_end(flags: &dyn Array, reader: &Reader) -> Result<bool> {
     let mut ending = 0;
     let mut ending_once = 0;

@@ -1,14 +1,14 @@
-//! HuggingFace's folders of Arrow files. Its caches lie beside the data, and repeat their rows.
+//! Reads HuggingFace's folders of Arrow files. Its caches lie beside the data, and repeat their
+//! rows.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::metadata::read_json;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::data::layouts::frame::Frame;
-use crate::data::layouts::listing::{Excuse, Listing};
+use crate::data::layouts::listing::{Exclusion, Listing, read_json};
 use crate::data::layouts::reader::Reader;
 
 /// `save_to_disk` writes it, and the cache of `load_dataset` has none.
@@ -37,21 +37,21 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
         state
             .data_files
             .into_iter()
-            .map(|own| own.filename)
+            .map(|file| file.filename)
             .collect()
     });
-    let excuse = |file: &Path| match &named {
-        Some(named) if named.iter().any(|own| own == file) => None,
+    let exclusion = |file: &Path| match &named {
+        Some(named) if named.iter().any(|name| name == file) => None,
         _ if file.to_string_lossy().starts_with("cache-") => {
-            Some(Excuse::new("a cache, which repeats the dataset's rows"))
+            Some(Exclusion::new("a cache, which repeats the dataset's rows"))
         }
-        Some(_) => Some(Excuse::new("state.json does not list it as data")),
+        Some(_) => Some(Exclusion::new("state.json does not list it as data")),
         None => None,
     };
-    let listing = Listing::of(folder, |_| false, excuse, &reader.monitor)?;
-    // A file that is named and missing then fails by its name.
+    let listing = Listing::of(folder, |_| false, exclusion, &reader.monitor)?;
+    // The files are opened by their listed names, so that a missing one is an error that names it.
     let files = match named {
-        Some(named) => named.iter().map(|own| folder.join(own)).collect(),
+        Some(named) => named.iter().map(|name| folder.join(name)).collect(),
         None => listing.shards.clone(),
     };
     if files.is_empty() {

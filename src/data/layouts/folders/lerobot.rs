@@ -1,11 +1,10 @@
-//! LeRobot: Parquet shards under `data`, with column names in `meta/info.json`.
+//! Reads LeRobot's datasets: Parquet shards under `data`, with column names in `meta/info.json`.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::metadata::read_json;
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words::count;
@@ -16,7 +15,7 @@ use crate::data::formats::context::Role;
 use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::instruction;
-use crate::data::layouts::listing::{Excuse, Listing};
+use crate::data::layouts::listing::{Exclusion, Listing, read_json};
 use crate::data::layouts::names::{ACTIONS, OBSERVATIONS};
 use crate::data::layouts::reader::Reader;
 
@@ -31,11 +30,12 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
         return Ok(None);
     }
     let info: Value = read_json(&folder.join(INFO))?;
-    let excuse = |file: &Path| (!file.starts_with("data")).then(|| Excuse::new("outside data/"));
-    let mut listing = Listing::of(folder, |_| false, excuse, &reader.monitor)?;
-    for (file, excuse) in &mut listing.others {
+    let exclusion =
+        |file: &Path| (!file.starts_with("data")).then(|| Exclusion::new("outside data/"));
+    let mut listing = Listing::of(folder, |_| false, exclusion, &reader.monitor)?;
+    for (file, exclusion) in &mut listing.others {
         if file.starts_with(folder.join("meta")) {
-            *excuse = Excuse::quiet("notes or metadata");
+            *exclusion = Exclusion::quiet("notes or metadata");
         }
     }
     let files = &listing.shards;
@@ -73,20 +73,12 @@ pub fn read(reader: &Reader, folder: &Path) -> Result<Option<Frame>> {
             frame.entries.push(Entry::new(name, images, false));
         }
     }
-    let starting = |prefix: &str| {
-        frame
-            .names()
-            .into_iter()
-            .filter(|name| name.starts_with(prefix))
-            .map(String::from)
-            .collect::<Vec<_>>()
-    };
     let actions = frame
         .first_present(&["action"])
         .or(frame.first_present(ACTIONS));
     let actions = Vec::from_iter(actions);
     // openpi drops the prefix.
-    let mut features = starting("observation.");
+    let mut features = frame.names_where(|name| name.starts_with("observation."));
     features.extend(
         OBSERVATIONS
             .iter()
@@ -126,16 +118,17 @@ fn spell_out_tasks(entry: &mut Entry, folder: &Path, reader: &Reader) -> Result<
     Ok(())
 }
 
-/// By their numbers: from lines of JSON up to version 2.1, and from a table since.
+/// Reads each task's text by its number: from lines of JSON up to version 2.1, and from a table
+/// since.
 fn tasks(folder: &Path, reader: &Reader) -> Result<HashMap<u64, String>> {
     let table = folder.join("meta/tasks.parquet");
     if !table.is_file() {
         let lines = std::fs::read_to_string(folder.join("meta/tasks.jsonl")).unwrap_or_default();
         let task = |line: &str| {
-            let own: Value = serde_json::from_str(line).ok()?;
+            let record: Value = serde_json::from_str(line).ok()?;
             Some((
-                own[instruction::NAME].as_u64()?,
-                own["task"].as_str()?.to_owned(),
+                record[instruction::NAME].as_u64()?,
+                record["task"].as_str()?.to_owned(),
             ))
         };
         return Ok(lines.lines().filter_map(task).collect());
@@ -153,7 +146,7 @@ fn tasks(folder: &Path, reader: &Reader) -> Result<HashMap<u64, String>> {
                     .collect()
             }
             _ if entry.name == instruction::NAME => {
-                numbers = values.map(|own| own as u64).collect()
+                numbers = values.map(|number| number as u64).collect()
             }
             _ => {}
         }
@@ -161,7 +154,7 @@ fn tasks(folder: &Path, reader: &Reader) -> Result<HashMap<u64, String>> {
     Ok(numbers.into_iter().zip(texts).collect())
 }
 
-/// A list, a map of lists, or a map from name to position.
+/// The names may be a list, a map of lists, or a map from name to position.
 fn names(value: &Value) -> Vec<String> {
     match value {
         Value::String(name) => vec![name.clone()],

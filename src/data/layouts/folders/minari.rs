@@ -1,16 +1,15 @@
-//! Minari's `data` folder: one HDF5 file, or a folder of Arrow or Parquet per episode.
+//! Reads Minari's `data` folder: one HDF5 file, or a folder of Arrow or Parquet per episode.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::metadata::read_json;
 use crate::Result;
-use crate::data::formats::pace::map_in_parallel;
+use crate::data::formats::progress::map_in_parallel;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
-use crate::data::layouts::listing::{Excuse, Listing};
+use crate::data::layouts::listing::{Exclusion, Listing, read_json};
 use crate::data::layouts::reader::Reader;
 
 /// The file that holds every episode, where they are stored as HDF5.
@@ -31,7 +30,7 @@ impl Metadata {
         Some(space.low.into_iter().zip(space.high).collect())
     }
 
-    /// Each space that holds no other, with its path.
+    /// Lists the leaves of the observation space, each with its path.
     fn observations(&self) -> Vec<(String, Space)> {
         let space = self.observation_space.as_ref();
         let mut leaves = Vec::new();
@@ -94,12 +93,12 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     if !is_dataset {
         return Ok(None);
     }
-    let excuse = |file: &Path| {
+    let exclusion = |file: &Path| {
         let is_episode = !is_single
             && is_episode_file(&path.join(file).components().collect::<PathBuf>(), &data);
-        (!is_episode).then(|| Excuse::new("not one of Minari's files"))
+        (!is_episode).then(|| Exclusion::new("not one of Minari's files"))
     };
-    let mut listing = Listing::of(&path, |_| false, excuse, &reader.monitor)?;
+    let mut listing = Listing::of(&path, |_| false, exclusion, &reader.monitor)?;
     listing.others.retain(|(file, _)| *file != single);
     let mut frame = match is_single {
         true => reader.file(&single)?,
@@ -118,7 +117,7 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
 
 fn describe(frame: &mut Frame, spaces: Vec<(String, Space)>, reader: &Reader) {
     for (path, space) in spaces {
-        for entry in frame.entries.iter_mut().filter(|own| own.name == path) {
+        for entry in frame.entries.iter_mut().filter(|entry| entry.name == path) {
             entry.is_category |= matches!(&*space.r#type, "Discrete" | "MultiDiscrete");
             reader.note_axes(entry, &space.shape);
         }

@@ -1,8 +1,7 @@
-//! Layouts that are a folder with a structure of its own.
+//! Recognises the layouts that span a folder.
 
 mod huggingface;
 mod lerobot;
-mod metadata;
 mod minari;
 
 use std::path::Path;
@@ -15,7 +14,7 @@ use crate::data::formats::zarr;
 /// Reads a path that is such a dataset or a part of one, and gives None for any other.
 type Layout = fn(&Reader, &Path) -> Result<Option<Frame>>;
 
-/// Tried in this order.
+/// They are tried in this order.
 const LAYOUTS: &[Layout] = &[lerobot::read, huggingface::read, minari::read];
 
 pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
@@ -27,7 +26,8 @@ pub fn read(reader: &Reader, path: &Path) -> Result<Option<Frame>> {
     Ok(None)
 }
 
-/// Whether the folder must be read whole. Minari's files each know their dataset.
+/// Whether the folder must be read whole. Minari's need not be, since each file can find its
+/// dataset.
 pub fn is_dataset(folder: &Path) -> bool {
     lerobot::is_dataset(folder) || huggingface::is_dataset(folder) || zarr::is_store(folder)
 }

@@ -1,9 +1,9 @@
-//! The client's stand-in for an array on a worker. It is only read for a few rows here and there.
+//! The client's proxy for an array on a worker. It is only read for a few rows here and there.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::shard::{Fetch, Outline, Shard};
+use super::shard::{Fetch, FrameSummary, Shard};
 use crate::Result;
 use crate::base::monitor::lock;
 use crate::base::ranges::overlaps;
@@ -13,16 +13,16 @@ use crate::data::formats::entry::Content;
 use crate::data::formats::runs::Runs;
 use crate::data::layouts::frame::Frame;
 
-/// A few rows of one column are a look at all of them. Up to this many values come in one task.
-const MOST_PAGE_VALUES: usize = 1 << 18;
-const MOST_PAGE_ROWS: usize = 4096;
+/// A small read of one column prefetches the same rows of all the others, up to this many values.
+const MAX_PAGE_VALUES: usize = 1 << 18;
+const MAX_PAGE_ROWS: usize = 4096;
 
 /// A file, and the worker slots that share its rows.
-pub struct Home {
+pub struct RemoteFile {
     pub link: Arc<Link>,
     pub shard: Arc<Shard>,
     slots: Range<usize>,
-    /// Those of the entries whose values stayed there.
+    /// The shapes of the entries whose values stayed on the worker.
     shapes: Vec<(usize, ArrayShape)>,
     latest: Mutex<Page>,
 }
@@ -34,22 +34,22 @@ struct Page {
 }
 
 pub struct RemoteArray {
-    pub home: Arc<Home>,
+    pub home: Arc<RemoteFile>,
     pub entry: usize,
     shape: ArrayShape,
-    /// Its values, if they came with the outline.
+    /// Its values, if they came with the file's summary.
     pub marks: Option<Runs>,
 }
 
-impl Outline {
+impl FrameSummary {
     pub(super) fn into_frame(self, link: &Arc<Link>, shard: Shard, slots: Range<usize>) -> Frame {
         let Self { mut frame, arrays } = self;
         let arrays = arrays.into_iter().enumerate();
         let arrays: Vec<_> = arrays
-            .filter_map(|(entry, own)| Some((entry, own?)))
+            .filter_map(|(entry, array)| Some((entry, array?)))
             .collect();
         let unsent = arrays.iter().filter(|(_, (_, marks))| marks.is_none());
-        let home = Arc::new(Home {
+        let home = Arc::new(RemoteFile {
             link: link.clone(),
             shard: Arc::new(shard),
             slots,
@@ -71,17 +71,17 @@ impl Outline {
     }
 }
 
-impl Home {
+impl RemoteFile {
     fn fetch(&self, entry: usize, rows: Range<usize>) -> Result<Page> {
         let alike = self
             .shapes
             .iter()
             .filter(|(_, shape)| shape.rows >= rows.end);
         let width: usize = alike.clone().map(|(_, shape)| shape.width).sum();
-        let is_a_look = rows.len() <= MOST_PAGE_ROWS && rows.len() * width <= MOST_PAGE_VALUES;
+        let prefetches = rows.len() <= MAX_PAGE_ROWS && rows.len() * width <= MAX_PAGE_VALUES;
         let fetch = Fetch {
             shard: (*self.shard).clone(),
-            entries: if is_a_look {
+            entries: if prefetches {
                 alike.map(|(entry, _)| *entry).collect()
             } else {
                 vec![entry]
@@ -100,25 +100,25 @@ impl Home {
 
 impl Page {
     fn read(&self, entry: usize, rows: &Range<usize>, out: &mut Vec<f64>) -> Option<Result<()>> {
-        let (_, values) = self.entries.iter().find(|(own, _)| *own == entry)?;
+        let (_, values) = self.entries.iter().find(|(held, _)| *held == entry)?;
         let start = rows
             .start
             .checked_sub(self.rows.start)
             .filter(|_| rows.end <= self.rows.end)?;
         let values = values.as_ref().map_err(Clone::clone);
-        Some(values.and_then(|own| own.read(start..start + rows.len(), out)))
+        Some(values.and_then(|runs| runs.read(start..start + rows.len(), out)))
     }
 }
 
 impl RemoteArray {
-    /// The worker slot that reads each stretch of some rows, and its length.
+    /// Splits `rows` among the worker slots, and returns each slot with its number of rows.
     pub fn slots_of(&self, rows: Range<usize>) -> Vec<(usize, usize)> {
         let slots = &self.home.slots;
         let cuts: Vec<usize> = (0..=slots.len())
-            .map(|own| own * self.shape.rows / slots.len())
+            .map(|slot| slot * self.shape.rows / slots.len())
             .collect();
         overlaps(&cuts, rows)
-            .map(|(slot, own)| (slots.start + slot, own.len()))
+            .map(|(slot, share)| (slots.start + slot, share.len()))
             .collect()
     }
 }
@@ -138,7 +138,7 @@ impl Array for RemoteArray {
         }
         let page = self.home.fetch(self.entry, rows.clone())?;
         let outcome = page.read(self.entry, &rows, out).unwrap_or(Ok(()));
-        if rows.len() <= MOST_PAGE_ROWS {
+        if rows.len() <= MAX_PAGE_ROWS {
             *latest = page;
         }
         outcome

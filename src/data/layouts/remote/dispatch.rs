@@ -20,9 +20,9 @@ use crate::{Error, Result};
 pub struct Dispatcher {
     link: Arc<Link>,
     options: Arc<ReadOptions>,
-    /// Those that were expected, and have not yet been asked for.
+    /// The files that were opened in advance, and have not yet been asked for.
     opened: Mutex<HashMap<PathBuf, Result<Frame>>>,
-    /// Where the files of a log that comes folder by folder go on.
+    /// The first slot for the next folder, when a log is read folder by folder.
     next_slot: Mutex<usize>,
 }
 
@@ -36,7 +36,8 @@ impl Dispatcher {
         }
     }
 
-    /// Some of a log's `files`, which take their share of the worker slots.
+    /// Assigns slots to each of `paths`. Together they get the same share of the slots as they are
+    /// of the log's `files`.
     fn slots_for(&self, paths: &[&Path], files: usize) -> Vec<Range<usize>> {
         let all = self.link.slots();
         let taken = (all * paths.len() / files).clamp(1, all);
@@ -46,14 +47,14 @@ impl Dispatcher {
         let bytes = |path: &&Path| {
             let files = WalkDir::new(path).into_iter().flatten();
             files
-                .filter_map(|own| Some(own.metadata().ok()?.len() as f64))
+                .filter_map(|file| Some(file.metadata().ok()?.len() as f64))
                 .sum::<f64>()
                 + 1.0
         };
         let shares = share_out(&paths.iter().map(bytes).collect::<Vec<_>>(), taken);
         shares
             .into_iter()
-            .map(|own| first + own.start..first + own.end)
+            .map(|share| first + share.start..first + share.end)
             .collect()
     }
 
@@ -66,24 +67,24 @@ impl Dispatcher {
             .into_iter()
             .zip(self.slots_for(paths, files))
             .collect();
-        let task = |own: &[(Shard, Range<usize>)]| {
+        let task = |group: &[(Shard, Range<usize>)]| {
             (
-                own[0].1.start,
-                Open(own.iter().map(|(shard, _)| shard.clone()).collect()),
+                group[0].1.start,
+                Open(group.iter().map(|(shard, _)| shard.clone()).collect()),
             )
         };
         let tasks: Vec<_> = placed
             .chunk_by(|a, b| a.1.start == b.1.start)
             .map(task)
             .collect();
-        let outlines = self
+        let summaries = self
             .link
             .send_all("opening files", &tasks, &[])?
             .into_iter()
             .flatten();
-        let frames = outlines
+        let frames = summaries
             .zip(placed)
-            .map(|(outline, (shard, slots))| Ok(outline?.into_frame(&self.link, shard, slots)));
+            .map(|(summary, (shard, slots))| Ok(summary?.into_frame(&self.link, shard, slots)));
         Ok(frames.collect())
     }
 
@@ -91,7 +92,7 @@ impl Dispatcher {
         if path == "-"
             || path
                 .metadata()
-                .is_ok_and(|own| !own.is_file() && !own.is_dir())
+                .is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
         {
             refuse!(
                 Usage,
@@ -136,8 +137,8 @@ fn key(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// Lays files of these sizes end to end over the worker slots. One that would fill several is shared by
-/// those, and any other goes whole to the worker slot under its middle.
+/// Partitions the worker slots in proportion to the files' sizes. A file that would fill several
+/// slots is shared by those, and any other goes whole to the slot under its midpoint.
 fn share_out(sizes: &[f64], slots: usize) -> Vec<Range<usize>> {
     let slots_per_byte = slots as f64 / sizes.iter().sum::<f64>();
     let mut end = 0.0;

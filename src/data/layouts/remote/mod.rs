@@ -1,4 +1,5 @@
-//! Files that workers open. The client gets an outline of each, and joins those as it would the files.
+//! Opens a log's files on a cluster's workers. The client gets a summary of each, and joins those
+//! as it would the files.
 
 mod array;
 mod dispatch;

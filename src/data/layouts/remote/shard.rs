@@ -1,4 +1,4 @@
-//! A worker's side: it opens a file when it is first needed, and keeps it.
+//! The worker's side, which opens a file when it is first needed, and keeps it open.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -29,90 +29,86 @@ use crate::{Error, Monitor, Result};
 pub struct Shard {
     pub(super) path: PathBuf,
     pub(super) options: Arc<ReadOptions>,
-    /// About how many the log has.
+    /// About how many files the log has.
     pub(super) files: usize,
 }
 
 /// A frame without its values.
 #[derive(Serialize, Deserialize)]
-pub struct Outline {
+pub struct FrameSummary {
     pub frame: Frame,
-    /// For each entry that is an array: its shape, and its values if they only mark rows.
+    /// Each entry that is an array has its shape here, and also its values if they only mark rows.
     pub arrays: Vec<Option<(ArrayShape, Option<Runs>)>>,
 }
 
-type Slot = Arc<OnceLock<Result<Arc<Frame>>>>;
+type LazyFrame = Arc<OnceLock<Result<Arc<Frame>>>>;
 
 /// The files that a worker has open.
 #[derive(Default)]
-struct Library {
-    frames: Mutex<HashMap<PathBuf, Slot>>,
+struct OpenFiles {
+    frames: Mutex<HashMap<PathBuf, LazyFrame>>,
     spool: OnceLock<Spool>,
 }
 
-impl Library {
-    fn slot(&self, shard: &Shard) -> Slot {
+impl OpenFiles {
+    fn lazy_frame(&self, shard: &Shard) -> LazyFrame {
         lock(&self.frames)
             .entry(shard.path.clone())
             .or_default()
             .clone()
     }
 
-    fn read(
-        &self,
-        Shard {
-            path,
-            options,
-            files,
-        }: &Shard,
-    ) -> Result<Arc<Frame>> {
+    fn read(&self, shard: &Shard) -> Result<Arc<Frame>> {
         let spool = self
             .spool
-            .get_or_init(|| Spool::new(&Allowance::share_of(options.budget())));
+            .get_or_init(|| Spool::new(&Allowance::share_of(shard.options.budget())));
         let reader = Reader {
-            files: *files,
-            ..Reader::new(options, spool, &Monitor::default())
+            files: shard.files,
+            ..Reader::new(&shard.options, spool, &Monitor::default())
         };
-        Ok(Arc::new(set_aliases_aside(reader.file(path)?)?))
+        Ok(Arc::new(set_aliases_aside(reader.file(&shard.path)?)?))
     }
 
-    /// For a file that no other thread is asking for.
+    /// No other thread may be waiting for this file.
     fn open(&self, shard: &Shard) -> Result<Arc<Frame>> {
-        self.slot(shard).get_or_init(|| self.read(shard)).clone()
+        self.lazy_frame(shard)
+            .get_or_init(|| self.read(shard))
+            .clone()
     }
 
     /// In the middle of a pass, every thread of the pool may be waiting for this file. So another
     /// pool decodes it.
-    fn open_aside(&self, shard: &Shard) -> Result<Arc<Frame>> {
+    fn open_on_new_pool(&self, shard: &Shard) -> Result<Arc<Frame>> {
         let threads = rayon::current_num_threads();
         let read = || {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
             pool.map_err(|cause| Error::file(&shard.path, cause))?
                 .install(|| self.read(shard))
         };
-        let aside = || std::thread::scope(|scope| scope.spawn(read).join());
-        self.slot(shard)
-            .get_or_init(|| aside().unwrap_or_else(|panic| resume_unwind(panic)))
+        let on_new_thread = || std::thread::scope(|scope| scope.spawn(read).join());
+        self.lazy_frame(shard)
+            .get_or_init(|| on_new_thread().unwrap_or_else(|panic| resume_unwind(panic)))
             .clone()
     }
 }
 
+/// A task that opens files, and returns a summary of each.
 #[derive(Serialize, Deserialize)]
 pub struct Open(pub Vec<Shard>);
 
 task!(Open);
 
 impl Task for Open {
-    type Reply = Vec<Result<Outline>>;
+    type Reply = Vec<Result<FrameSummary>>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
-        let library = worker_state.fixture::<Library>();
-        let outline = |shard: &Shard| Ok(outline(&*library.open(shard)?, &shard.options));
-        Ok(self.0.par_iter().with_max_len(1).map(outline).collect())
+        let open_files = worker_state.fixture::<OpenFiles>();
+        let summary = |shard: &Shard| Ok(summary(&*open_files.open(shard)?, &shard.options));
+        Ok(self.0.par_iter().with_max_len(1).map(summary).collect())
     }
 }
 
-fn outline(frame: &Frame, options: &ReadOptions) -> Outline {
+fn summary(frame: &Frame, options: &ReadOptions) -> FrameSummary {
     let mut frame = frame.clone();
     let strip = |entry: &mut Entry| {
         let array = entry.array().ok()?.clone();
@@ -125,13 +121,13 @@ fn outline(frame: &Frame, options: &ReadOptions) -> Outline {
         entry.is_link = false;
         Some((shape, marks.flatten()))
     };
-    Outline {
+    FrameSummary {
         arrays: frame.entries.iter_mut().map(strip).collect(),
         frame,
     }
 }
 
-/// Whether the client may go through all of it, to find episodes or agents.
+/// Whether the client may scan the whole column, to find episodes or agents.
 fn marks_rows(name: &str, options: &ReadOptions) -> bool {
     matches!(options.role(name), Role::AgentIds | Role::EpisodeIds)
         || names::mark(name).is_some()
@@ -140,7 +136,7 @@ fn marks_rows(name: &str, options: &ReadOptions) -> bool {
         || name.eq_ignore_ascii_case(instruction::NAME)
 }
 
-/// The same rows of some entries.
+/// A task that reads the same rows of some entries.
 #[derive(Serialize, Deserialize)]
 pub struct Fetch {
     pub shard: Shard,
@@ -154,7 +150,7 @@ impl Task for Fetch {
     type Reply = Vec<Result<Runs>>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
-        let frame = worker_state.fixture::<Library>().open(&self.shard)?;
+        let frame = worker_state.fixture::<OpenFiles>().open(&self.shard)?;
         let fetch = |&entry: &usize| {
             let array = self
                 .shard
@@ -185,7 +181,7 @@ impl Shard {
 
 /// An entry of a file that this worker opens if its rows are ever read.
 pub struct Reopened {
-    library: Arc<Library>,
+    open_files: Arc<OpenFiles>,
     shard: Arc<Shard>,
     entry: usize,
     shape: ArrayShape,
@@ -200,7 +196,7 @@ impl Reopened {
         shape: ArrayShape,
     ) -> Self {
         Self {
-            library: worker_state.fixture(),
+            open_files: worker_state.fixture(),
             shard,
             entry,
             shape,
@@ -218,7 +214,7 @@ impl Array for Reopened {
         if let Some(array) = self.array.get() {
             return array.read(rows, out);
         }
-        let frame = self.library.open_aside(&self.shard)?;
+        let frame = self.open_files.open_on_new_pool(&self.shard)?;
         let array = self
             .shard
             .array(&frame, self.entry, |shape| *shape == self.shape)?;

@@ -1,4 +1,4 @@
-//! Decides whether a column of text holds numbers or categories.
+//! Infers the type of a text table's column: integers, real numbers or categories.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,7 +10,7 @@ use crate::data::formats::levels::MAX_LEVELS;
 
 const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
 
-/// How much of a cell a message quotes.
+/// A message quotes at most this much of a cell.
 const QUOTED_CHARACTERS: usize = 60;
 /// From sixteen digits on, two labels may round to one f64.
 const LOSSY_MAGNITUDE: f64 = 1e15;
@@ -21,14 +21,15 @@ const COUNTED_NUMBERS: usize = 64;
 /// A cell and its line, to quote in a message.
 type Example = Option<(u64, String)>;
 
+/// What has been seen of one column. Each block gathers its own, and they are merged in order.
 #[derive(Default)]
-pub struct Survey {
+pub struct ColumnProfile {
     numbers: usize,
     words: usize,
     dates: usize,
     formatted: usize,
     fractional: bool,
-    /// Sixteen digits or more, which an f64 cannot tell apart.
+    /// Whether a number has sixteen digits or more, so that an f64 may round it.
     has_long: bool,
     has_leading_zeros: bool,
     first_word: Example,
@@ -52,8 +53,9 @@ impl MarkUse {
     }
 }
 
-impl Survey {
-    /// A quick way for most cells of a column of measurements, where one more tells nothing new.
+impl ColumnProfile {
+    /// This is the fast path for most cells of a column of measurements, where one more number
+    /// cannot change the inferred type.
     #[inline]
     pub fn see_usual(&mut self, text: &str) -> Option<f64> {
         if !self.point.surely_decimal || self.distinct_numbers.len() < COUNTED_NUMBERS {
@@ -90,7 +92,8 @@ impl Survey {
                 }
             }
             Cell::Word => {
-                // One word that is no date settles it.
+                // One word that is not a date shows that the column is not dates, so the parsing
+                // stops there.
                 self.dates += usize::from(self.dates == self.words && cell::is_date(text));
                 self.words += 1;
                 self.formatted += usize::from(cell::is_formatted_number(text));
@@ -133,7 +136,7 @@ impl Survey {
         }
     }
 
-    /// The first word that differs from an earlier one by case alone.
+    /// Describes the first word that differs from an earlier one only by case.
     fn respelled(&self) -> Option<String> {
         // Past the limit, only some of the words are known, and the column is refused anyway.
         let known = self
@@ -154,9 +157,14 @@ impl Survey {
         self.words == 0 && self.comma.surely_decimal
     }
 
-    /// What the column holds, or why it cannot be used. `decimal_commas` is what the whole file
-    /// shows.
-    pub fn holding(&self, role: Role, rows: usize, decimal_commas: bool) -> Result<Kind, Content> {
+    /// Returns what the column holds, or why it cannot be used. `decimal_commas` is what the whole
+    /// file shows.
+    pub fn value_kind(
+        &self,
+        role: Role,
+        rows: usize,
+        decimal_commas: bool,
+    ) -> Result<Kind, Content> {
         if self.numbers + self.words == 0 && rows > 0 {
             return Err(Content::Skipped(EMPTY.into()));
         }
@@ -187,7 +195,7 @@ impl Survey {
         })
     }
 
-    /// Whether the words look like slips or formatting in a column of numbers.
+    /// Whether the words look like typos or formatting in a column of numbers.
     fn is_mostly_numbers(&self) -> bool {
         let more_numbers = self.numbers >= self.words;
         let more_distinct_numbers = self.distinct_numbers.len() > self.spellings.len();

@@ -1,4 +1,4 @@
-//! Progress and cancellation for loops whose steps are too short to report one by one.
+//! Reports a loop's progress to the monitor, and stops the loop if the run is cancelled.
 
 use crate::base::ordered::{in_order, wave_size};
 use crate::{Monitor, Result};
@@ -6,13 +6,14 @@ use crate::{Monitor, Result};
 /// A report takes a lock, which costs as much as decoding a few values.
 const STEPS_PER_REPORT: usize = 1024;
 
-/// One stage of a monitor. The last steps are reported when it is dropped.
-pub struct Pace<'a> {
+/// One stage of a monitor, whose steps are too short to report one by one. The last are reported
+/// when it is dropped.
+pub struct Progress<'a> {
     monitor: &'a Monitor,
     unreported: usize,
 }
 
-impl<'a> Pace<'a> {
+impl<'a> Progress<'a> {
     pub fn begin(monitor: &'a Monitor, stage: &str, total: Option<usize>) -> Self {
         monitor.begin(stage, total.map(|total| total as u64));
         Self {
@@ -36,14 +37,14 @@ impl<'a> Pace<'a> {
     }
 }
 
-impl Drop for Pace<'_> {
+impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.report();
     }
 }
 
 /// Maps `items` as one stage, for steps that are slow enough to report singly.
-pub fn map_watched<I: ExactSizeIterator, T>(
+pub fn map_with_progress<I: ExactSizeIterator, T>(
     items: I,
     stage: &str,
     monitor: &Monitor,
@@ -59,7 +60,7 @@ pub fn map_watched<I: ExactSizeIterator, T>(
     Ok(mapped)
 }
 
-/// As [`map_watched`], on all cores. Of several errors it gives the first item's.
+/// Is [`map_with_progress`] on all cores. If several items fail, it returns the first one's error.
 pub fn map_in_parallel<I: Sync, T: Send>(
     items: &[I],
     stage: &str,
@@ -72,8 +73,8 @@ pub fn map_in_parallel<I: Sync, T: Send>(
         monitor.check()?;
         map(item).inspect(|_| monitor.advance(1))
     };
-    in_order(items, wave_size(1), watched, |own| {
-        mapped.push(own);
+    in_order(items, wave_size(1), watched, |output| {
+        mapped.push(output);
         Ok(())
     })?;
     Ok(mapped)
