@@ -40,7 +40,7 @@ impl Role {
         self.holds_labels() || self == Self::Action
     }
 
-    /// Is [`table_width`], except where the role overrides what the shape suggests.
+    /// Returns [`table_width`], except where the role overrides what the shape suggests.
     pub fn width(self, dimensions: &[u64]) -> Result<usize, Content> {
         match dimensions {
             &[rows, actions, features] if self == Self::PerAction => {

@@ -1,7 +1,7 @@
 //! Images that stay in their files until one is needed.
 //!
-//! In place of its pixels, an array of images holds a handle for each. Layouts can then cut, join and
-//! pick its rows as they do any other's.
+//! In place of its pixels, an array of images holds a handle for each. Layouts can then cut, join
+//! and pick its rows as they do any other's.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::guard::damaged;
-use crate::data::formats::progress::Progress;
 use crate::data::formats::recognise::{PICKLE_EXTENSIONS, extension, is_named_like_a_log};
 use crate::data::formats::walk::{Found, identity, walk};
 use crate::data::formats::written::is_result;
@@ -73,7 +72,7 @@ impl Listing {
             folder: folder.to_owned(),
         };
         let found = walk(folder, is_whole, monitor)?;
-        let mut progress = Progress::begin(monitor, "checking files", Some(found.len()));
+        monitor.begin("checking files", Some(found.len() as u64));
         for (path, kind) in found {
             let exclusion = match kind {
                 Found::Skipped(why) if is_dotted(&path) => Some(Exclusion::quiet(why)),
@@ -85,7 +84,8 @@ impl Listing {
                 Some(exclusion) => listing.others.push((path, exclusion)),
                 None => listing.shards.push(path),
             }
-            progress.advance(1)?;
+            monitor.advance(1);
+            monitor.check()?;
         }
         listing.keep_one_path_each();
         Ok(listing)

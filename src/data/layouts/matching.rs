@@ -44,6 +44,11 @@ pub fn above(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at])
 }
 
+/// Lists what is left of a path as each of its leading groups is removed.
+fn suffixes(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[at + 1..])
+}
+
 /// Finds the items that `typed` names, where each item has several names. It is read as a pattern
 /// only if it matches no name literally.
 pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
@@ -63,10 +68,7 @@ pub fn matching(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
         &[
             &|name| covers(&exact, name),
             &|name| covers(&lower, &folded(name)),
-            &|name| {
-                name.match_indices('/')
-                    .any(|(at, _)| covers(&exact, &name[at + 1..]))
-            },
+            &|name| suffixes(name).any(|suffix| covers(&exact, suffix)),
         ],
     )
 }
@@ -81,10 +83,7 @@ pub fn matching_literally(typed: &str, items: &[Vec<&str>]) -> Vec<usize> {
         &|name| name == typed,
         &|name| within(name, path),
         &|name| within(&folded(name), &lower),
-        &|name| {
-            name.match_indices('/')
-                .any(|(at, _)| within(&name[at + 1..], path))
-        },
+        &|name| suffixes(name).any(|suffix| within(suffix, path)),
     ];
     first_matches(items, &rules)
 }

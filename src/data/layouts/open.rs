@@ -14,7 +14,6 @@ use crate::base::error::refuse;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::memory::{repeated, text_content};
-use crate::data::formats::progress::Progress;
 use crate::data::formats::recognise::{
     EXTENSIONS, PICKLE_EXTENSIONS, extension, is_named_like_a_log, pickle, stem,
 };
@@ -70,7 +69,7 @@ fn short_name(path: &Path, all: &[PathBuf]) -> String {
 
 /// No file may lie at or under two of the paths.
 fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
-    let mut progress = Progress::begin(monitor, "comparing paths", Some(paths.len()));
+    monitor.begin("comparing paths", Some(paths.len() as u64));
     let mut named_by = HashMap::new();
     for (index, path) in paths.iter().enumerate() {
         let mut found = walk(path, zarr::is_store, &monitor.silent())?;
@@ -89,7 +88,8 @@ fn check_distinct(paths: &[PathBuf], monitor: &Monitor) -> Result<()> {
                 );
             }
         }
-        progress.advance(1)?;
+        monitor.advance(1);
+        monitor.check()?;
     }
     Ok(())
 }

@@ -283,7 +283,8 @@ fn mask_missing_chunks(
     }))
 }
 
-/// Whether a whole chunk of `tile` could hold one value, to judge by the bands that are not missing.
+/// Whether a whole chunk of `tile` could hold one value, to judge by the bands that are not
+/// missing.
 fn may_be_constant(
     array: &Shared,
     tile: &Tile,

@@ -22,7 +22,8 @@ pub fn states_follow_first_axis(states: &dyn Array, columns: usize) -> Result<bo
     Ok(sample.share_nearer_within_row() < CLEAR_SHARE)
 }
 
-/// The states in the middle rows. The first rows would mislead, since environments may all start alike.
+/// The standardised states in the middle rows. The first rows would mislead, since environments may
+/// all start alike.
 struct Grid {
     values: Vec<f64>,
     columns: usize,
@@ -65,7 +66,8 @@ impl Grid {
             Matrix::from_row_iterator(states, features, rows.copied())
         };
         let (mut here, next) = (lagged(0), [1, self.columns].map(lagged));
-        // A clock is constant along one axis and a goal along the other, so neither tells which is time.
+        // A clock is constant along one axis and a goal along the other, so neither tells which is
+        // time.
         let is_informative = |&feature: &usize| {
             next.iter()
                 .all(|next| next.column(feature) != here.column(feature))
