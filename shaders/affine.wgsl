@@ -23,7 +23,8 @@ struct Table {
     bands: array<Band>,
 }
 
-// Neighbouring rows that stay neighbours. `first` counts the rows of the runs before it.
+// Consecutive rows that stay consecutive in the result. `first` counts the rows of the runs before
+// it.
 struct Run {
     first: u32,
     source: u32,
@@ -42,8 +43,8 @@ struct Run {
 // A row's source and its place in the result.
 fn locate(row: u32) -> vec2u {
     var low = 0u;
-    for (var step = 1u << firstLeadingBit(portion.tasks); step > 0u; step >>= 1u) {
-        let next = min(low + step, portion.tasks - 1u);
+    for (var step = 1u << firstLeadingBit(params.tasks); step > 0u; step >>= 1u) {
+        let next = min(low + step, params.tasks - 1u);
         low = select(low, next, runs[next].first <= row);
     }
     return vec2u(runs[low].source, runs[low].place) + (row - runs[low].first);
@@ -61,27 +62,27 @@ fn store(row: u32, place: u32, band: u32, sums: vec4f) {
         var value = values[column % 4u];
         if column >= format.first_given && column < format.first_given + format.given {
             let at = row * format.given + column - format.first_given;
-            value = numbers[2u * portion.members + at / 4u][at % 4u];
+            value = numbers[2u * params.members + at / 4u][at % 4u];
         }
         let lane = place % format.interleaved;
         out[(place - lane) * format.columns + column * format.interleaved + lane] = value;
     }
 }
 
-// The portion covers `count` rows of `members` vectors each, in `tasks` runs.
+// The dispatch covers `count` rows of `members` vectors each, in `tasks` runs.
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
     let bands = (table.format.columns + 3u) / 4u;
     let band = table.bands[thread % bands];
     let first = thread / bands * 4u;
-    if first >= portion.count {
+    if first >= params.count {
         return;
     }
     var sources: vec4u;
     var places: vec4u;
     for (var k = 0u; k < 4u; k++) {
-        let found = locate(min(first + k, portion.count - 1u));
-        sources[k] = found.x * portion.members;
+        let found = locate(min(first + k, params.count - 1u));
+        sources[k] = found.x * params.members;
         places[k] = found.y;
     }
     // Rounding the matrix would shift every row alike, and so bias λ in a long log.
@@ -100,7 +101,7 @@ fn run(group: u32, local: u32) {
         high += block_at(at) * centred;
         low += block_at(at + 4u) * centred;
     }
-    for (var k = 0u; k < min(4u, portion.count - first); k++) {
+    for (var k = 0u; k < min(4u, params.count - first); k++) {
         store(first + k, places[k], thread % bands, high[k] + low[k] + entries[band.at]);
     }
 }

@@ -1,9 +1,9 @@
-// What the kernels of training share. Constant: STATE. The structs' twins are in
-// compute/gpu/training.rs and instructions.rs.
+// Declares what the kernels of training share. Constant: STATE. The structs' twins are in
+// compute/gpu/training.rs and compute/gpu/instructions.rs.
 
 // A matrix. As it arrives, `at` and `step` are in words within the arena. Once `placed`, they are
 // in vectors within `memory`.
-struct Grid {
+struct MatrixView {
     at: u32,
     rows: u32,
     columns: u32,
@@ -13,7 +13,7 @@ struct Grid {
 struct Instruction {
     code: u32,
     switches: array<u32, 2>,
-    grids: array<Grid, 3>,
+    views: array<MatrixView, 3>,
 }
 
 struct Member {
@@ -37,22 +37,22 @@ struct Member {
 
 var<private> member: Member;
 
-fn placed(grid: Grid) -> Grid {
-    let at = select(member.work_at + grid.at - STATE, member.state_at + grid.at, grid.at < STATE);
-    return Grid(at / 4u, grid.rows, grid.columns, grid.step / 4u);
+fn placed(view: MatrixView) -> MatrixView {
+    let at = select(member.work_at + view.at - STATE, member.state_at + view.at, view.at < STATE);
+    return MatrixView(at / 4u, view.rows, view.columns, view.step / 4u);
 }
 
-fn vectors(grid: Grid) -> u32 {
-    return grid.rows * grid.step;
+fn vectors(view: MatrixView) -> u32 {
+    return view.rows * view.step;
 }
 
-fn entry(grid: Grid, row: u32, column: u32) -> f32 {
-    return memory[grid.at + row * grid.step + column / 4u][column % 4u];
+fn entry(view: MatrixView, row: u32, column: u32) -> f32 {
+    return memory[view.at + row * view.step + column / 4u][column % 4u];
 }
 
-// For a thread that has the row to itself.
-fn set_entry(grid: Grid, row: u32, column: u32, value: f32) {
-    memory[grid.at + row * grid.step + column / 4u][column % 4u] = value;
+// Only one thread may write to the row, since this rewrites a whole vector.
+fn set_entry(view: MatrixView, row: u32, column: u32, value: f32) {
+    memory[view.at + row * view.step + column / 4u][column % 4u] = value;
 }
 
 // The columns that a vector of a row holds.
@@ -60,11 +60,11 @@ fn columns_of(vector: u32) -> vec4u {
     return 4u * vector + vec4u(0u, 1u, 2u, 3u);
 }
 
-fn row_product(grid: Grid, one: u32, other: u32) -> f32 {
+fn row_product(view: MatrixView, one: u32, other: u32) -> f32 {
     var sums = ZERO;
-    for (var vector = 0u; vector < grid.step; vector++) {
-        let at = grid.at + vector;
-        sums += memory[at + one * grid.step] * memory[at + other * grid.step];
+    for (var vector = 0u; vector < view.step; vector++) {
+        let at = view.at + vector;
+        sums += memory[at + one * view.step] * memory[at + other * view.step];
     }
     return dot(sums, ONE);
 }

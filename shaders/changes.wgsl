@@ -7,20 +7,20 @@
 // [quad][member]
 @group(0) @binding(4) var<storage, read_write> changes: array<f32>;
 
-fn score(own: u32, output: u32) -> vec4f {
-    return scores[own + output * portion.members];
+fn score(series: u32, output: u32) -> vec4f {
+    return scores[series + output * params.members];
 }
 
-fn set_score(own: u32, output: u32, value: vec4f) {
-    scores[own + output * portion.members] = value;
+fn set_score(series: u32, output: u32, value: vec4f) {
+    scores[series + output * params.members] = value;
 }
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let quad = thread / portion.members;
-    if quad >= portion.count {
+    let quad = thread / params.members;
+    if quad >= params.count {
         return;
     }
-    let own = quad * TILE_SERIES * series_tiles(portion.members) + thread % portion.members;
-    changes[thread] = dot(change_in(quad, own), ONE);
+    let series = quad * TILE_SERIES * series_tiles(params.members) + thread % params.members;
+    changes[thread] = dot(change_in(quad, series), ONE);
 }

@@ -1,8 +1,8 @@
 // Placed before every kernel, after GROUP, the number of threads in a workgroup.
 // A kernel defines `run(group, local)`, which the entry point here calls.
 
-// Which part of the work one dispatch does. Its twin is `Portion` in compute/gpu/kernel.rs.
-struct Portion {
+// Which part of the work one dispatch does. Its twin is `Params` in compute/gpu/kernel.rs.
+struct Params {
     first: u32,
     count: u32,
     members: u32,
@@ -10,17 +10,17 @@ struct Portion {
     offset: u32,
     tasks: u32,
     place: u32,
-    turns: u32,
+    probe_iterations: u32,
 }
-@group(0) @binding(0) var<uniform> portion: Portion;
+@group(0) @binding(0) var<uniform> params: Params;
 
-// What each dispatch of a submission answers, since a driver may skip one or cut its loops short
-// without a word. Its twin is in compute/gpu/completion.rs.
-struct Answer {
+// Each dispatch counts its workgroups here, since a driver may silently skip one or cut its loops
+// short. Its twin is in compute/gpu/completion.rs.
+struct Counts {
     groups: atomic<u32>,
     cut_short: atomic<u32>,
 }
-@group(0) @binding(7) var<storage, read_write> completion: array<Answer>;
+@group(0) @binding(7) var<storage, read_write> completion: array<Counts>;
 
 // Dispatches are two-dimensional only to get past 65,535 groups.
 @compute @workgroup_size(GROUP)
@@ -31,15 +31,15 @@ fn main(
 ) {
     run(group.y * groups.x + group.x, local);
     // Once lavapipe has cut one loop short, it cuts every later one too.
-    var turns = 0u;
-    while turns < portion.turns {
-        turns++;
+    var probe_iterations = 0u;
+    while probe_iterations < params.probe_iterations {
+        probe_iterations++;
     }
-    if turns != portion.turns {
-        atomicAdd(&completion[portion.place].cut_short, 1u);
+    if probe_iterations != params.probe_iterations {
+        atomicAdd(&completion[params.place].cut_short, 1u);
     }
     if local == 0u {
-        atomicAdd(&completion[portion.place].groups, 1u);
+        atomicAdd(&completion[params.place].groups, 1u);
     }
 }
 
@@ -59,7 +59,7 @@ const MANTISSA_MASK = vec4i(0x7fffff);
 const EXPONENT_BIAS = 127;
 // The bits of √½.
 const ROOT_HALF = 0x3f3504f3;
-// Closer to 1 than this, x lies between √½ and √2, and so is its own mantissa.
+// Closer to 1 than this, x lies between √½ and √2, and so equals its mantissa.
 const NEAR_ONE = vec4f(0.28);
 // h + t cancels below this, where the curvature is 1 − 1/t² to four places.
 const FAR_TAIL = vec4f(-20.0);
@@ -91,7 +91,7 @@ fn power(x: vec4f) -> Power {
     let small = r + r * r * series;
     let scale = bitcast<vec4f>((vec4i(n) + EXPONENT_BIAS) << MANTISSA_BITS);
     let value = fma(small, scale, scale);
-    // A select, because fast-math may regroup small·scale + (scale − 1).
+    // This selects, because fast-math may regroup small·scale + (scale − 1).
     return Power(value, select(value - 1.0, small, n == ZERO));
 }
 

@@ -42,7 +42,8 @@ fn split(x: vec4f) -> Split {
     return Split(vec4<f16>(high), vec4<f16>((x - high) * LOW_SCALE));
 }
 
-// The four entries go `apart`, which is 1 along the places and FACTOR_STEP along the depth.
+// The four entries are stored `apart` apart, which is 1 along the places and FACTOR_STEP along the
+// depth.
 fn put_left(values: vec4f, depth: u32, place: u32, apart: u32) {
     let parts = split(values);
     for (var k = 0u; k < 4u; k++) {

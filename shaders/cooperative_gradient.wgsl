@@ -9,38 +9,38 @@
 const COLUMN_BLOCKS = (WIDTH + BLOCK - 1u) / BLOCK;
 
 fn stage(block: Block, depth: u32, index: u32) {
-    let series = TILE_SERIES * series_tiles(portion.members);
+    let series = TILE_SERIES * series_tiles(params.members);
     let line = index / BLOCK * 4u;
     let place = index % BLOCK;
     let quad = (depth + line) / 4u;
     let is_row = depth + line < block.end;
     var values = ZERO;
     if is_row && block.left + place < WIDTH {
-        values = rows[(portion.first + quad) * COLUMNS + block.left + place];
+        values = rows[(params.first + quad) * COLUMNS + block.left + place];
     }
     put_left(values, line, place, FACTOR_STEP);
-    var own = ZERO;
+    var residual = ZERO;
     if is_row && block.right + place < series {
-        own = residuals[quad * series + block.right + place];
+        residual = residuals[quad * series + block.right + place];
     }
-    put_right(own, line, place, FACTOR_STEP);
+    put_right(residual, line, place, FACTOR_STEP);
 }
 
 fn run(group: u32, local: u32) {
-    let series = TILE_SERIES * series_tiles(portion.members);
+    let series = TILE_SERIES * series_tiles(params.members);
     let blocks = (series + BLOCK - 1u) / BLOCK;
     let chunk = group / blocks / COLUMN_BLOCKS;
-    let start = chunk * portion.per_chunk;
-    let end = min(start + portion.per_chunk, portion.count);
+    let start = chunk * params.per_chunk;
+    let end = min(start + params.per_chunk, params.count);
     let first_column = group / blocks % COLUMN_BLOCKS * BLOCK;
     let block = Block(first_column, group % blocks * BLOCK, 4u * start, 4u * end);
     multiply(block, local);
     for (var index = local; index < BLOCK * BLOCK; index += GROUP) {
         let column = block.left + index / BLOCK;
-        let own = block.right + index % BLOCK;
-        if start < end && column < WIDTH && own < series {
+        let series_index = block.right + index % BLOCK;
+        if start < end && column < WIDTH && series_index < series {
             let sum = product_at(index / BLOCK, index % BLOCK);
-            partial[(chunk * WIDTH + column) * series + own] = sum;
+            partial[(chunk * WIDTH + column) * series + series_index] = sum;
         }
     }
 }

@@ -12,36 +12,36 @@ fn stage(block: Block, depth: u32, index: u32) {
     let column = depth + index % DEPTH;
     let quad = block.left / 4u + index / DEPTH;
     var values = ZERO;
-    if column < WIDTH && quad < portion.count {
-        values = rows[(portion.first + quad) * COLUMNS + column];
+    if column < WIDTH && quad < params.count {
+        values = rows[(params.first + quad) * COLUMNS + column];
     }
     put_left(values, index % DEPTH, index / DEPTH * 4u, 1u);
 
     let line = 4u * index / BLOCK;
     let place = 4u * index % BLOCK;
     let run_start = block.right / RUN_SERIES * WIDTH * RUN_SERIES;
-    var own = ZERO;
+    var four_weights = ZERO;
     if depth + line < WIDTH {
         let at = run_start + (depth + line) * RUN_SERIES + block.right % RUN_SERIES + place;
-        own = weights[at / 4u];
+        four_weights = weights[at / 4u];
     }
-    put_right(own, line, place, 1u);
+    put_right(four_weights, line, place, 1u);
 }
 
 fn run(group: u32, local: u32) {
-    let tiles = series_tiles(portion.members);
+    let tiles = series_tiles(params.members);
     let blocks = (TILE_SERIES * tiles + BLOCK - 1u) / BLOCK;
     let block = Block(group / blocks * BLOCK, group % blocks * BLOCK, 0u, WIDTH);
     multiply(block, local);
     const BLOCK_TILES = BLOCK / TILE_SERIES;
     for (var index = local; index < BLOCK * BLOCK / 4u; index += GROUP) {
-        let own_tile = index % BLOCK_TILES;
+        let block_tile = index % BLOCK_TILES;
         let within = index % BLOCK / BLOCK_TILES;
         let row = index / BLOCK * 4u;
-        let place = own_tile * TILE_SERIES + within;
+        let place = block_tile * TILE_SERIES + within;
         let quad = (block.left + row) / 4u;
-        let tile = block.right / TILE_SERIES + own_tile;
-        if quad < portion.count && tile < tiles {
+        let tile = block.right / TILE_SERIES + block_tile;
+        if quad < params.count && tile < tiles {
             scores[(quad * TILE_SERIES + within) * tiles + tile] = vec4f(
                 product_at(row, place),
                 product_at(row + 1u, place),

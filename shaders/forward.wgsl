@@ -28,16 +28,16 @@ fn add_column(sums: TileScores, value_at: u32, weight_at: u32) -> TileScores {
 
 // Four columns go at a time, so that more loads are under way and the loop's own work is shared.
 fn tile_scores(row: u32, tile: u32) -> TileScores {
-    let own = tile / WEIGHT_RUN * WEIGHT_RUN * WIDTH + tile % WEIGHT_RUN;
+    let first = tile / WEIGHT_RUN * WEIGHT_RUN * WIDTH + tile % WEIGHT_RUN;
     var sums = TileScores();
     for (var j = 0u; j + 4u <= WIDTH; j += 4u) {
-        sums = add_column(sums, row + j, own + j * WEIGHT_RUN);
-        sums = add_column(sums, row + j + 1u, own + (j + 1u) * WEIGHT_RUN);
-        sums = add_column(sums, row + j + 2u, own + (j + 2u) * WEIGHT_RUN);
-        sums = add_column(sums, row + j + 3u, own + (j + 3u) * WEIGHT_RUN);
+        sums = add_column(sums, row + j, first + j * WEIGHT_RUN);
+        sums = add_column(sums, row + j + 1u, first + (j + 1u) * WEIGHT_RUN);
+        sums = add_column(sums, row + j + 2u, first + (j + 2u) * WEIGHT_RUN);
+        sums = add_column(sums, row + j + 3u, first + (j + 3u) * WEIGHT_RUN);
     }
     for (var j = WIDTH - WIDTH % 4u; j < WIDTH; j++) {
-        sums = add_column(sums, row + j, own + j * WEIGHT_RUN);
+        sums = add_column(sums, row + j, first + j * WEIGHT_RUN);
     }
     return sums;
 }

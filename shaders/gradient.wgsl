@@ -6,35 +6,41 @@
 // [chunk][column][series]
 @group(0) @binding(3) var<storage, read_write> partial: array<f32>;
 
-// Even slices of at most nine columns, since a power of two and an intercept is a usual width.
+// Columns are cut into even slices of at most nine, since a power of two plus an intercept is a
+// usual width.
 const SLICES = (WIDTH + 8u) / 9u;
 const SLICE = (WIDTH + SLICES - 1u) / SLICES;
 
-// As [row][series].
+// Returns the residuals as [row][series].
 fn four_series(at: u32, tiles: u32) -> mat4x4f {
-    let own = at + tiles * vec4u(0u, 1u, 2u, 3u);
-    let by_series = mat4x4f(residuals[own.x], residuals[own.y], residuals[own.z], residuals[own.w]);
+    let places = at + tiles * vec4u(0u, 1u, 2u, 3u);
+    let by_series = mat4x4f(
+        residuals[places.x],
+        residuals[places.y],
+        residuals[places.z],
+        residuals[places.w],
+    );
     return transpose(by_series);
 }
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let tiles = series_tiles(portion.members);
+    let tiles = series_tiles(params.members);
     let series = TILE_SERIES * tiles;
     let tile = thread % tiles;
     // The last slice overlaps the one before it, and both write the same sums there.
     let column = min(thread / tiles % SLICES * SLICE, WIDTH - SLICE);
     let chunk = thread / tiles / SLICES;
-    let start = chunk * portion.per_chunk;
-    if start >= portion.count {
+    let start = chunk * params.per_chunk;
+    if start >= params.count {
         return;
     }
     var low: array<vec4f, SLICE>;
     var high: array<vec4f, SLICE>;
-    for (var quad = start; quad < min(start + portion.per_chunk, portion.count); quad++) {
+    for (var quad = start; quad < min(start + params.per_chunk, params.count); quad++) {
         let low_residuals = four_series(quad * series + tile, tiles);
         let high_residuals = four_series(quad * series + 4u * tiles + tile, tiles);
-        let at = (portion.first + quad) * COLUMNS + column;
+        let at = (params.first + quad) * COLUMNS + column;
         for (var j = 0u; j < SLICE; j++) {
             let x = rows[at + j];
             low[j] = add_product(low[j], low_residuals, x);

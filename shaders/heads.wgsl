@@ -1,5 +1,5 @@
-// A deep network's likelihoods, a row to a thread. Its twin, compute/cpu/heads.rs, has the
-// equations and the reasons for the constants.
+// Computes a network's likelihoods, with one thread per row. Its twin, compute/cpu/heads.rs, has
+// the equations and the reasons for the constants.
 
 const LEAST_SCALE = 0.03;
 const USUAL_LOG_SCALE = -1.0;
@@ -9,7 +9,7 @@ const TAIL_START = 5.0;
 const TAIL_POWER = 2.0;
 const LEAST_HEAD_EXPONENT = -20.0;
 const GREATEST_HEAD_EXPONENT = 10.0;
-const BARRED = -1e30;
+const MASKED_SCORE = -1e30;
 const PER_ROW = 1.0 / f32(BATCH);
 
 fn bounded_power(x: f32) -> f32 {
@@ -21,7 +21,7 @@ fn logarithm(x: f32, less_one: f32) -> f32 {
 }
 
 // The action follows the columns of `batch`.
-fn amounts(outputs: Grid, batch: Grid, row: u32) -> f32 {
+fn continuous(outputs: MatrixView, batch: MatrixView, row: u32) -> f32 {
     var total = 0.0;
     for (var first = 0u; first < outputs.columns; first += 2u) {
         let second = first + 1u;
@@ -33,8 +33,8 @@ fn amounts(outputs: Grid, batch: Grid, row: u32) -> f32 {
         let upper = f32(side > -0.5);
         let inside = lower * upper;
         let small = bounded_power(-abs(z));
-        let softness = logarithm(small + 1.0, small);
-        let tails = lower * (min(z, 0.0) - softness) - upper * (max(z, 0.0) + softness);
+        let softplus = logarithm(small + 1.0, small);
+        let tails = lower * (min(z, 0.0) - softplus) - upper * (max(z, 0.0) + softplus);
         let beyond = max(-tails - TAIL_START, 0.0) / TAIL_POWER;
         total += max(tails, -TAIL_START) - TAIL_POWER * logarithm(beyond + 1.0, beyond);
         total -= inside * logarithm(scale, scale - 1.0);
@@ -47,12 +47,12 @@ fn amounts(outputs: Grid, batch: Grid, row: u32) -> f32 {
     return total;
 }
 
-fn choices(outputs: Grid, batch: Grid, row: u32) -> f32 {
+fn discrete(outputs: MatrixView, batch: MatrixView, row: u32) -> f32 {
     let actions = outputs.columns - 1u;
     var on_offer = actions;
     for (var action = 0u; MASKED && action < actions; action++) {
         if entry(batch, row, batch.columns + 1u + action) < 0.5 {
-            set_entry(outputs, row, action, BARRED);
+            set_entry(outputs, row, action, MASKED_SCORE);
             on_offer--;
         }
     }
@@ -70,13 +70,13 @@ fn choices(outputs: Grid, batch: Grid, row: u32) -> f32 {
     }
     let softmax = entry(outputs, row, label) / total;
     let odds = bounded_power(entry(outputs, row, actions) + USUAL_LOG_ODDS);
-    let attentive = 1.0 / (odds + 1.0 + LEAST_ODDS);
-    let p = attentive * (softmax + (odds + LEAST_ODDS) * even);
-    let factor = attentive * PER_ROW / p;
+    let no_lapse = 1.0 / (odds + 1.0 + LEAST_ODDS);
+    let p = no_lapse * (softmax + (odds + LEAST_ODDS) * even);
+    let factor = no_lapse * PER_ROW / p;
     for (var action = 0u; action < actions; action++) {
         let residual = f32(action == label) - entry(outputs, row, action) / total;
         set_entry(outputs, row, action, factor * softmax * residual);
     }
-    set_entry(outputs, row, actions, factor * attentive * odds * (even - softmax));
+    set_entry(outputs, row, actions, factor * no_lapse * odds * (even - softmax));
     return logarithm(p, p - 1.0);
 }

@@ -21,28 +21,28 @@ fn add_column(sums: ptr<function, Block>, left: vec4f, right: mat4x4f, weights: 
     }
 }
 
-// The portion covers `tasks` tasks from `offset`.
+// The dispatch covers `tasks` tasks from `offset`.
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let start = thread / portion.tasks * portion.per_chunk;
-    if start >= portion.count {
+    let start = thread / params.tasks * params.per_chunk;
+    if start >= params.count {
         return;
     }
-    let task = portion.offset + thread % portion.tasks;
+    let task = params.offset + thread % params.tasks;
     let tile = pair_at(task / PAIR_BLOCKS % TILES);
-    let own = task / PAIR_BLOCKS / TILES * PADDED_PAIRS + task % PAIR_BLOCKS * BLOCK_PAIRS;
+    let first_pair = task / PAIR_BLOCKS / TILES * PADDED_PAIRS + task % PAIR_BLOCKS * BLOCK_PAIRS;
     var x = Block();
     var y = Block();
     var z = Block();
     var w = Block();
-    for (var quad = start; quad < min(start + portion.per_chunk, portion.count); quad++) {
+    for (var quad = start; quad < min(start + params.per_chunk, params.count); quad++) {
         var weights: Block;
         for (var pair = 0u; pair < BLOCK_PAIRS; pair++) {
-            weights[pair] = curvatures[quad * portion.members * PADDED_PAIRS + own + pair];
+            weights[pair] = curvatures[quad * params.members * PADDED_PAIRS + first_pair + pair];
         }
         // A tile may run past the last column, and those sums are never used.
-        let i = (portion.first + quad) * COLUMNS + 4u * tile.x;
-        let j = (portion.first + quad) * COLUMNS + 4u * tile.y;
+        let i = (params.first + quad) * COLUMNS + 4u * tile.x;
+        let j = (params.first + quad) * COLUMNS + 4u * tile.y;
         let right = transpose(mat4x4f(rows[j], rows[j + 1u], rows[j + 2u], rows[j + 3u]));
         add_column(&x, rows[i], right, weights);
         add_column(&y, rows[i + 1u], right, weights);

@@ -1,4 +1,5 @@
-// The operations of a network's passes. Its twins are compute/cpu/layers.rs and product.rs.
+// Runs a network's forward and backward operations. Its twins are compute/cpu/layers.rs and
+// compute/cpu/product.rs.
 
 const GATE_REACH = 2.0;
 // Some drivers give NaN for the tanh of a large number.
@@ -36,8 +37,9 @@ fn add_block(sums: Tile, lines: mat4x4f, upper: mat4x4f, lower: mat4x4f) -> Tile
     return add_line(add_line(half, lines[2], upper[2], lower[2]), lines[3], upper[3], lower[3]);
 }
 
-// Of left·right. Rows past the end repeat the last, and their sums are never stored.
-fn plain_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
+// Computes a tile of left·right. Rows past the end repeat the last, and their sums are never
+// stored.
+fn plain_tile(left: MatrixView, right: MatrixView, row: u32, vector: u32) -> Tile {
     let upper = left.at + min(row + FOUR, vec4u(left.rows - 1u)) * left.step;
     let lower = left.at + min(row + 4u + FOUR, vec4u(left.rows - 1u)) * left.step;
     let whole = right.rows / 4u;
@@ -57,8 +59,8 @@ fn plain_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
     return sums;
 }
 
-// Of leftᵀ·right. Rows are padded to 16 entries, so all of a tile's lie within them.
-fn transposed_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
+// Computes a tile of leftᵀ·right. Rows are padded to 16 entries, so a tile never reads past them.
+fn transposed_tile(left: MatrixView, right: MatrixView, row: u32, vector: u32) -> Tile {
     let factors = left.at + row / 4u + FOUR * left.step;
     let lines = right.at + vector + FOUR * right.step;
     let whole = right.rows / 4u * 4u;
@@ -76,7 +78,7 @@ fn transposed_tile(left: Grid, right: Grid, row: u32, vector: u32) -> Tile {
     return sums;
 }
 
-fn put(out: Grid, first: u32, vector: u32, sums: mat4x4f, adding: bool) {
+fn put(out: MatrixView, first: u32, vector: u32, sums: mat4x4f, adding: bool) {
     for (var k = 0u; k < 4u; k++) {
         let at = out.at + (first + k) * out.step + vector;
         if first + k < out.rows {
@@ -86,8 +88,8 @@ fn put(out: Grid, first: u32, vector: u32, sums: mat4x4f, adding: bool) {
 }
 
 // Each thread keeps 8 × 4 sums, and does 128 multiplications for every 12 loads. A layer of 65 × 64
-// weights then takes one turn of a workgroup.
-fn product(left: Grid, right: Grid, out: Grid, transposed: bool, adding: bool) {
+// weights then takes a workgroup one iteration.
+fn product(left: MatrixView, right: MatrixView, out: MatrixView, transposed: bool, adding: bool) {
     let across = (out.columns + 15u) / 16u * 4u;
     let tiles = (out.rows + 7u) / 8u * across;
     for (var tile = thread; tile < tiles; tile += threads) {
@@ -104,7 +106,7 @@ fn product(left: Grid, right: Grid, out: Grid, transposed: bool, adding: bool) {
     }
 }
 
-fn transpose_into(source: Grid, out: Grid) {
+fn transpose_into(source: MatrixView, out: MatrixView) {
     for (var index = thread; index < vectors(out); index += threads) {
         let column = index / out.step;
         let wanted = columns_of(index % out.step);
@@ -119,7 +121,7 @@ fn transpose_into(source: Grid, out: Grid) {
     }
 }
 
-fn activate(values: Grid, slopes: Grid, is_tanh: bool) {
+fn activate(values: MatrixView, slopes: MatrixView, is_tanh: bool) {
     for (var index = thread; index < vectors(values); index += threads) {
         let vector = index % values.step;
         let x = memory[values.at + index];
@@ -135,7 +137,7 @@ fn activate(values: Grid, slopes: Grid, is_tanh: bool) {
     }
 }
 
-fn chain(deltas: Grid, slopes: Grid) {
+fn chain(deltas: MatrixView, slopes: MatrixView) {
     for (var index = thread; index < vectors(deltas); index += threads) {
         memory[deltas.at + index] *= memory[slopes.at + index];
     }

@@ -15,7 +15,7 @@ const BASE = 1i << DIGIT_BITS;
 const PLACES = 5u;
 const SUM_DIGITS = PLACES + 1u;
 
-// Each in ±2¹⁰, so that 512 rows of products fit an i32.
+// Each digit lies within ±2¹⁰, so that 512 rows of products fit an i32.
 struct Digits {
     low: vec4i,
     middle: vec4i,
@@ -52,20 +52,20 @@ fn publish(sums: ptr<function, Sums>, at: u32) {
     }
 }
 
-// The portion covers `tasks` tiles from `offset`, and `count` rows.
+// The dispatch covers `tasks` tiles from `offset`, and `count` rows.
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let index = thread % portion.tasks;
-    let tile = pair_at(portion.offset + index);
-    let start = thread / portion.tasks * portion.per_chunk;
-    if start >= portion.count {
+    let index = thread % params.tasks;
+    let tile = pair_at(params.offset + index);
+    let start = thread / params.tasks * params.per_chunk;
+    if start >= params.count {
         return;
     }
     var x = Sums();
     var y = Sums();
     var z = Sums();
     var w = Sums();
-    for (var row = start; row < min(start + portion.per_chunk, portion.count); row++) {
+    for (var row = start; row < min(start + params.per_chunk, params.count); row++) {
         let a = digits(rows[row * VECTORS + tile.x]);
         let b = digits(rows[row * VECTORS + tile.y]);
         add(&x, a.low.x, a.middle.x, a.high.x, b);

@@ -1,5 +1,5 @@
-// `scores`, `changes` and `gradient` in one, for many members of a narrow policy. Apart, they would
-// wait on memory, since there are few products for each score.
+// Fuses `scores`, `changes` and `gradient`, for many members of a narrow policy. As separate
+// kernels they would be memory-bound, since there are few products for each score.
 //
 // A thread serves one member over a chunk, and keeps its scores and gradient in registers. A workgroup
 // reads the same rows. Placed after step.wgsl.
@@ -22,11 +22,11 @@ const LEAST_MEAN_LOSS = 0.02;
 
 var<private> scores: array<vec4f, OUTPUTS>;
 
-fn score(own: u32, output: u32) -> vec4f {
+fn score(series: u32, output: u32) -> vec4f {
     return scores[output];
 }
 
-fn set_score(own: u32, output: u32, value: vec4f) {
+fn set_score(series: u32, output: u32, value: vec4f) {
     scores[output] = value;
 }
 
@@ -34,12 +34,12 @@ fn add_dot(sum: f32, a: vec4f, b: vec4f) -> f32 {
     return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
 }
 
-fn find_scores(row: u32, own: u32) {
+fn find_scores(row: u32, first_weight: u32) {
     for (var a = 0u; a < OUTPUTS; a++) {
         scores[a] = ZERO;
     }
     for (var vector = 0u; vector < WEIGHT_VECTORS; vector++) {
-        let four = weights[own + vector * GROUP];
+        let four = weights[first_weight + vector * GROUP];
         for (var k = 0u; k < 4u; k++) {
             let weight = 4u * vector + k;
             if weight < PARAMETERS {
@@ -58,7 +58,7 @@ fn is_near() -> bool {
     return max(max(extent.x, extent.y), max(extent.z, extent.w)) < NEAR.x;
 }
 
-// `softmax` of step.wgsl for scores that are near, by the built-in functions.
+// This is `softmax` of step.wgsl by the built-in functions, for changes of score within NEAR.
 fn rough_softmax(count: vec4f, at: u32) -> f32 {
     var total = anchor[at + PROBABILITY];
     var bits = 0.0;
@@ -81,22 +81,22 @@ fn exact_change(quad: u32) -> f32 {
     return dot(change_in(quad, 0u), ONE);
 }
 
-// `portion.members` is a multiple of GROUP.
+// `params.members` is a multiple of GROUP.
 fn run(group: u32, local: u32) {
-    let groups = portion.members / GROUP;
+    let groups = params.members / GROUP;
     let chunk = group / groups;
-    let start = chunk * portion.per_chunk;
-    let end = min(start + portion.per_chunk, portion.count);
+    let start = chunk * params.per_chunk;
+    let end = min(start + params.per_chunk, params.count);
     if start >= end {
         return;
     }
-    let own = group % groups * WEIGHT_VECTORS * GROUP + local;
+    let first_weight = group % groups * WEIGHT_VECTORS * GROUP + local;
     var sums: array<array<f32, OUTPUTS>, WIDTH>;
     var change = 0.0;
     var steps = 0.0;
     for (var quad = start; quad < end; quad++) {
-        let row = (portion.first + quad) * COLUMNS;
-        find_scores(row, own);
+        let row = (params.first + quad) * COLUMNS;
+        find_scores(row, first_weight);
         steps += dot(rows[row + COUNT], ONE);
         if !CENSORED && change < -LEAST_MEAN_LOSS * steps && is_near() {
             change += rough_softmax(rows[row + COUNT], quad * SLOTS);
@@ -111,10 +111,10 @@ fn run(group: u32, local: u32) {
         }
     }
     let member = group % groups * GROUP + local;
-    changes[chunk * portion.members + member] = change;
+    changes[chunk * params.members + member] = change;
     for (var j = 0u; j < WIDTH; j++) {
         for (var a = 0u; a < OUTPUTS; a++) {
-            partial[((chunk * WIDTH + j) * OUTPUTS + a) * portion.members + member] = sums[j][a];
+            partial[((chunk * WIDTH + j) * OUTPUTS + a) * params.members + member] = sums[j][a];
         }
     }
 }

@@ -1,11 +1,11 @@
-// The operations that turn a gradient into a move. Its twin, compute/cpu/optimiser.rs, has the
+// Runs the penalties and the SOAP optimiser's updates. Its twin, compute/cpu/optimiser.rs, has the
 // reasons for the constants.
 
 const LASSO_KNEE = 3.0;
 const LEAST_SQUARED_NORM = 1e-6;
 const LEAST_SQUARED_SLOPE = 1e-16;
 const NEGLIGIBLE = 1e-15;
-const SCATTER_KEPT = 0.7;
+const SCATTER_DECAY = 0.7;
 const AXIS_DAMPING = 1e-5;
 const FIRST_GAIN = 0.1;
 const SECOND_GAIN = 0.01;
@@ -14,18 +14,18 @@ fn flushed(values: vec4f) -> vec4f {
     return select(values, ZERO, abs(values) < vec4f(NEGLIGIBLE));
 }
 
-// The penalties lead the state.
+// The penalties come first in the state.
 fn penalty(input: u32) -> f32 {
     return memory[(member.state_at + input) / 4u][input % 4u];
 }
 
-fn ridge(gradient: Grid, weights: Grid, strength: f32) {
+fn ridge(gradient: MatrixView, weights: MatrixView, strength: f32) {
     for (var index = thread; index < vectors(weights); index += threads) {
         memory[gradient.at + index] -= strength * memory[weights.at + index];
     }
 }
 
-fn lasso(gradient: Grid, weights: Grid, deltas: Grid, strength: f32) {
+fn lasso(gradient: MatrixView, weights: MatrixView, deltas: MatrixView, strength: f32) {
     for (var row = thread; row < BATCH; row += GROUP) {
         by_row[row] = row_product(deltas, row, row);
     }
@@ -36,17 +36,17 @@ fn lasso(gradient: Grid, weights: Grid, deltas: Grid, strength: f32) {
     }
     let noise = sqrt(f32(BATCH) * squares);
     for (var row = thread; row < weights.rows; row += GROUP) {
-        let own = penalty(row);
+        let factor = penalty(row);
         let norm = sqrt(row_product(weights, row, row) + LEAST_SQUARED_NORM);
-        let pull = strength * noise * own / (1.0 + LASSO_KNEE * norm);
+        let pull = strength * noise * factor / (1.0 + LASSO_KNEE * norm);
         for (var index = row * weights.step; index < (row + 1u) * weights.step; index++) {
             let slope = memory[gradient.at + index] - pull / norm * memory[weights.at + index];
-            memory[gradient.at + index] = select(slope, ZERO, own < 0.0);
+            memory[gradient.at + index] = select(slope, ZERO, factor < 0.0);
         }
     }
 }
 
-fn adam(gradient: Grid, first: Grid, second: Grid) {
+fn adam(gradient: MatrixView, first: MatrixView, second: MatrixView) {
     for (var index = thread; index < vectors(gradient); index += threads) {
         let slope = memory[gradient.at + index];
         let mean = flushed(mix(memory[first.at + index], slope, FIRST_GAIN));
@@ -58,7 +58,7 @@ fn adam(gradient: Grid, first: Grid, second: Grid) {
     }
 }
 
-fn advance(weights: Grid, direction: Grid, is_first: bool, rate: f32) {
+fn advance(weights: MatrixView, direction: MatrixView, is_first: bool, rate: f32) {
     for (var index = thread; index < vectors(weights); index += threads) {
         if !is_first || penalty(index / weights.step) >= 0.0 {
             memory[weights.at + index] += rate * memory[direction.at + index];
@@ -66,25 +66,25 @@ fn advance(weights: Grid, direction: Grid, is_first: bool, rate: f32) {
     }
 }
 
-fn begin_turn(axes: Grid, scatter: Grid, turned: Grid) {
+fn begin_basis_update(axes: MatrixView, scatter: MatrixView, iterated: MatrixView) {
     var trace = NEGLIGIBLE;
     for (var row = 0u; row < axes.rows; row++) {
         trace += entry(scatter, row, row);
     }
     storageBarrier();
     for (var index = thread; index < vectors(axes); index += GROUP) {
-        let axis = AXIS_DAMPING * memory[axes.at + index] + memory[turned.at + index] / trace;
+        let axis = AXIS_DAMPING * memory[axes.at + index] + memory[iterated.at + index] / trace;
         memory[axes.at + index] = axis;
-        memory[scatter.at + index] = flushed(SCATTER_KEPT * memory[scatter.at + index]);
+        memory[scatter.at + index] = flushed(SCATTER_DECAY * memory[scatter.at + index]);
     }
     storageBarrier();
 }
 
-// Gram–Schmidt, for the axes from `first` to `end`. They are scaled only after the last, so that no
-// thread waits for that.
-fn turn(axes: Grid, scatter: Grid, turned: Grid, first: u32, end: u32) {
+// Runs Gram–Schmidt for the axes from `first` to `end`. They are normalised only after the last, so
+// that no thread waits for that.
+fn update_basis(axes: MatrixView, scatter: MatrixView, iterated: MatrixView, first: u32, end: u32) {
     if first == 0u {
-        begin_turn(axes, scatter, turned);
+        begin_basis_update(axes, scatter, iterated);
     }
     for (var done = first; done < end; done++) {
         for (var row = done + 1u + thread; row < axes.rows; row += GROUP) {
@@ -100,18 +100,18 @@ fn turn(axes: Grid, scatter: Grid, turned: Grid, first: u32, end: u32) {
     }
 }
 
-fn remove_axis(axes: Grid, axis: u32, row: u32) {
+fn remove_axis(axes: MatrixView, axis: u32, row: u32) {
     let removed = axes.at + axis * axes.step;
-    let own = axes.at + row * axes.step;
+    let start = axes.at + row * axes.step;
     var along = ZERO;
     var squares = ZERO;
     for (var vector = 0u; vector < axes.step; vector++) {
         let entries = memory[removed + vector];
-        along += entries * memory[own + vector];
+        along += entries * memory[start + vector];
         squares += entries * entries;
     }
     let share = dot(along, ONE) / max(dot(squares, ONE), NEGLIGIBLE * NEGLIGIBLE);
     for (var vector = 0u; vector < axes.step; vector++) {
-        memory[own + vector] -= share * memory[removed + vector];
+        memory[start + vector] -= share * memory[removed + vector];
     }
 }

@@ -1,8 +1,8 @@
 // How the likelihood kernels find rows, scores and predictions.
 // Constants: WIDTH, OUTPUTS, SHARED, MASKED, CENSORED.
 
-// Four rows make a quad, stored as one vec4 per column: the values, the label, the count,
-// the shared columns as [output][column], and any flags for the classes that are barred.
+// Four rows make a quad, stored as one vec4 per column: the values, the label, the count, the
+// shared columns as [output][column], and any flags for the classes that are masked.
 const LABEL = WIDTH;
 const COUNT = WIDTH + 1u;
 const CLASSES = OUTPUTS + 1u;

@@ -11,13 +11,13 @@ fn write_four(values: mat4x4f, at: u32, tiles: u32) {
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let tiles = series_tiles(portion.members);
+    let tiles = series_tiles(params.members);
     let tile = thread % tiles;
     let quad = 2u * (thread / tiles);
-    if quad >= portion.count {
+    if quad >= params.count {
         return;
     }
-    let sums = tile_scores((portion.first + quad) * COLUMNS, tile);
+    let sums = tile_scores((params.first + quad) * COLUMNS, tile);
     let at = quad * TILE_SERIES * tiles + tile;
     write_four(sums.first_low, at, tiles);
     write_four(sums.first_high, at + 4u * tiles, tiles);

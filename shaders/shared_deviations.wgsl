@@ -8,20 +8,20 @@
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let quad = thread / portion.members;
-    if quad >= portion.count {
+    let quad = thread / params.members;
+    if quad >= params.count {
         return;
     }
-    let row = (portion.first + quad) * COLUMNS;
+    let row = (params.first + quad) * COLUMNS;
     let first = row + FIRST_SHARED + thread % SHARED;
     let probabilities = thread / SHARED * SLOTS + PROBABILITY + 1u;
     var mean = ZERO;
     for (var output = 0u; output < OUTPUTS; output++) {
         mean = fma(predicted[probabilities + output], rows[first + output * SHARED], mean);
     }
-    let own = quad * TILE_SERIES * series_tiles(portion.members) + thread % portion.members;
+    let at = quad * TILE_SERIES * series_tiles(params.members) + thread % params.members;
     for (var output = 0u; output < OUTPUTS; output++) {
         let share = rows[row + COUNT] * predicted[probabilities + output];
-        residuals[own + output * portion.members] = share * (rows[first + output * SHARED] - mean);
+        residuals[at + output * params.members] = share * (rows[first + output * SHARED] - mean);
     }
 }

@@ -8,19 +8,19 @@
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let member = thread % portion.members;
-    let column = thread / portion.members % SHARED;
-    let start = thread / portion.members / SHARED * portion.per_chunk;
-    if start >= portion.count {
+    let member = thread % params.members;
+    let column = thread / params.members % SHARED;
+    let start = thread / params.members / SHARED * params.per_chunk;
+    if start >= params.count {
         return;
     }
     var total = ZERO;
-    for (var quad = start; quad < min(start + portion.per_chunk, portion.count); quad++) {
-        let first = (portion.first + quad) * COLUMNS + FIRST_SHARED + column;
-        let own = quad * TILE_SERIES * series_tiles(portion.members) + member;
+    for (var quad = start; quad < min(start + params.per_chunk, params.count); quad++) {
+        let first = (params.first + quad) * COLUMNS + FIRST_SHARED + column;
+        let at = quad * TILE_SERIES * series_tiles(params.members) + member;
         var sum = ZERO;
         for (var output = 0u; output < OUTPUTS; output++) {
-            sum = fma(rows[first + output * SHARED], residuals[own + output * portion.members], sum);
+            sum = fma(rows[first + output * SHARED], residuals[at + output * params.members], sum);
         }
         total += sum;
     }

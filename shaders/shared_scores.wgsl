@@ -8,18 +8,18 @@
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let series = thread % (OUTPUTS * portion.members);
-    let quad = thread / (OUTPUTS * portion.members);
-    if quad >= portion.count {
+    let series = thread % (OUTPUTS * params.members);
+    let quad = thread / (OUTPUTS * params.members);
+    if quad >= params.count {
         return;
     }
-    let member = series % portion.members;
-    let first = (portion.first + quad) * COLUMNS + FIRST_SHARED + series / portion.members * SHARED;
-    let own = quad * TILE_SERIES * series_tiles(portion.members) + series;
+    let member = series % params.members;
+    let first = (params.first + quad) * COLUMNS + FIRST_SHARED + series / params.members * SHARED;
+    let at = quad * TILE_SERIES * series_tiles(params.members) + series;
     // With no columns of their own, the outputs have no scores yet.
-    var sum = select(scores[own], ZERO, WIDTH == 0u);
+    var sum = select(scores[at], ZERO, WIDTH == 0u);
     for (var j = 0u; j < SHARED; j++) {
-        sum = fma(rows[first + j], vec4f(weights[j * portion.members + member]), sum);
+        sum = fma(rows[first + j], vec4f(weights[j * params.members + member]), sum);
     }
-    scores[own] = sum;
+    scores[at] = sum;
 }

@@ -1,23 +1,23 @@
-// One level of a tree that adds `portion.count` partial results of `portion.members` numbers each.
+// One level of a tree that adds `params.count` partial results of `params.members` numbers each.
 // Constant: ADDING, whether to add to what `out` holds.
 
 @group(0) @binding(1) var<storage, read> partial: array<f32>;
 @group(0) @binding(2) var<storage, read_write> out: array<f32>;
 
 fn term(chunk: u32, entry: u32) -> f32 {
-    let at = min(chunk, portion.count - 1u) * portion.members + entry;
-    return select(0.0, partial[at], chunk < portion.count);
+    let at = min(chunk, params.count - 1u) * params.members + entry;
+    return select(0.0, partial[at], chunk < params.count);
 }
 
 fn run(group: u32, local: u32) {
     let thread = group * GROUP + local;
-    let entry = thread % portion.members;
-    let start = thread / portion.members * portion.per_chunk;
-    if start >= portion.count {
+    let entry = thread % params.members;
+    let start = thread / params.members * params.per_chunk;
+    if start >= params.count {
         return;
     }
     var sum = ZERO;
-    for (var chunk = start; chunk < start + portion.per_chunk; chunk += 4u) {
+    for (var chunk = start; chunk < start + params.per_chunk; chunk += 4u) {
         sum += vec4f(
             term(chunk, entry),
             term(chunk + 1u, entry),

@@ -54,7 +54,7 @@ fn state_at(drops: u32) -> u32 {
 }
 
 fn run(group: u32, high: u32) {
-    let prefix = portion.first + group;
+    let prefix = params.first + group;
     let source = prefix * (SIZE + 2u * (UNITS + 1u));
     for (var entry = 0u; entry < SIZE; entry++) {
         states[entry] = prefixes[source + entry];
@@ -97,7 +97,7 @@ fn run(group: u32, high: u32) {
         }
         for (; minimal != 0u; minimal &= minimal - 1u) {
             let slot = atomicAdd(&found.count, 1u);
-            if slot < portion.count {
+            if slot < params.count {
                 let mask = WORD_BITS * index + firstTrailingBit(minimal);
                 found.masks[slot] = (group << MASK_BITS) | mask;
             }

@@ -1,6 +1,6 @@
 // Interprets the operations of training, which compute/training/program.rs describes.
 // It follows arena.wgsl, layers.wgsl, heads.wgsl and optimiser.wgsl.
-// Constants: BATCH, ROW, CHOICES, MASKED. Its twin is compute/cpu/training.rs.
+// Constants: BATCH, ROW, DISCRETE, MASKED. Its twin is compute/cpu/training.rs.
 
 struct Piece {
     first: u32,
@@ -14,7 +14,7 @@ struct Piece {
 @group(0) @binding(4) var<storage, read> pieces: array<Piece>;
 @group(0) @binding(5) var<storage, read> rows: array<f32>;
 
-// Among the threads that share out one network's operation.
+// This thread's index among those that share one network's operation, and their number.
 var<private> thread: u32;
 var<private> threads: u32;
 // A number for each row of the batch, on its way between threads.
@@ -29,11 +29,11 @@ const SCORE = 5u;
 const RIDGE = 6u;
 const LASSO = 7u;
 const ADAM = 8u;
-const MOVE = 9u;
-const TURN = 10u;
+const UPDATE_WEIGHTS = 9u;
+const UPDATE_BASIS = 10u;
 
-// Draw number step·BATCH + row. Products are reduced as they go, and so fit 32 bits for up to 2^20
-// rows and 2^19 steps.
+// Returns draw number step·BATCH + row. Products are reduced modulo the row count as they go, and
+// so fit 32 bits for up to 2^20 rows and 2^19 steps.
 fn training_row(step: u32, row: u32) -> u32 {
     let count = member.training_rows;
     let per_step = BATCH * member.stride % count;
@@ -43,7 +43,7 @@ fn training_row(step: u32, row: u32) -> u32 {
     return drawn + select(member.unseen_count, 0u, drawn < member.unseen_start);
 }
 
-fn gather(batch: Grid, training: bool, number: u32) {
+fn gather(batch: MatrixView, training: bool, number: u32) {
     for (var index = thread; index < vectors(batch); index += threads) {
         let row = index / batch.step;
         let scored = member.scored_start + min(number * BATCH + row, max(member.scored_count, 1u) - 1u);
@@ -55,12 +55,12 @@ fn gather(batch: Grid, training: bool, number: u32) {
     }
 }
 
-fn score(outputs: Grid, batch: Grid, training: bool, number: u32) {
+fn score(outputs: MatrixView, batch: MatrixView, training: bool, number: u32) {
     for (var row = thread; row < BATCH; row += GROUP) {
-        if CHOICES {
-            by_row[row] = choices(outputs, batch, row);
+        if DISCRETE {
+            by_row[row] = discrete(outputs, batch, row);
         } else {
-            by_row[row] = amounts(outputs, batch, row);
+            by_row[row] = continuous(outputs, batch, row);
         }
     }
     workgroupBarrier();
@@ -72,9 +72,9 @@ fn score(outputs: Grid, batch: Grid, training: bool, number: u32) {
 }
 
 fn apply(instruction: Instruction, piece: Piece) {
-    let a = placed(instruction.grids[0]);
-    let b = placed(instruction.grids[1]);
-    let c = placed(instruction.grids[2]);
+    let a = placed(instruction.views[0]);
+    let b = placed(instruction.views[1]);
+    let c = placed(instruction.views[2]);
     let on = instruction.switches[0] == 1u;
     switch instruction.code {
         case GATHER: { gather(a, on, piece.number); }
@@ -86,18 +86,20 @@ fn apply(instruction: Instruction, piece: Piece) {
         case RIDGE: { ridge(a, b, piece.ridge); }
         case LASSO: { lasso(a, b, c, piece.lasso); }
         case ADAM: { adam(a, b, c); }
-        case MOVE: { advance(a, b, on, piece.rate); }
-        case TURN, default: { turn(a, b, c, instruction.switches[0], instruction.switches[1]); }
+        case UPDATE_WEIGHTS: { advance(a, b, on, piece.rate); }
+        case UPDATE_BASIS, default: {
+            update_basis(a, b, c, instruction.switches[0], instruction.switches[1]);
+        }
     }
 }
 
 // Each network has `tasks` workgroups. Barriers do not reach across them, so with more than one the
-// portion is a single instruction, and one that strides by `threads`.
+// dispatch is a single instruction, and one that strides by `threads`.
 fn run(group: u32, local: u32) {
-    thread = group % portion.tasks * GROUP + local;
-    threads = portion.tasks * GROUP;
-    member = members[group / portion.tasks];
-    for (var at = portion.first; at < portion.first + portion.count; at++) {
+    thread = group % params.tasks * GROUP + local;
+    threads = params.tasks * GROUP;
+    member = members[group / params.tasks];
+    for (var at = params.first; at < params.first + params.count; at++) {
         let piece = pieces[at];
         for (var next = piece.first; next < piece.end; next++) {
             apply(instructions[next], piece);

@@ -1,4 +1,4 @@
-//! The kernels on one device.
+//! Sends each kernel to the devices that a run has chosen.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::capacity::Capacity;
 use super::counters::{Counters, Phase};
 use super::cpu;
-use super::device_request::DeviceRequest;
 use super::moments::Moments;
+use super::rates::Work;
 use super::rows::triangle;
 use super::sweep::Prefix;
 use super::team::Team;
@@ -19,27 +19,56 @@ use crate::base::words::list;
 use crate::data::Block;
 use crate::{Device, Error, Monitor, Result};
 
+/// The devices that a run asks for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DeviceRequest {
+    pub device: Device,
+    /// Indices into the ranked adapters. If there are any, they override `device`.
+    pub adapters: Vec<usize>,
+    /// The kind of the job and its rough size, which are all that `auto` needs.
+    pub work: Work,
+    pub flops: f64,
+}
+
+impl DeviceRequest {
+    pub const fn of(device: Device, flops: f64) -> Self {
+        Self {
+            device,
+            adapters: Vec::new(),
+            work: Work::Passes,
+            flops,
+        }
+    }
+
+    /// Whether the run may fall back to the CPU if the GPU fails.
+    pub fn is_open(&self) -> bool {
+        self.device == Device::Auto && self.adapters.is_empty()
+    }
+}
+
+/// The devices of one run. With neither a team nor a cluster, it is this machine's CPU.
 #[derive(Clone, Default)]
 pub struct Backend {
     pub(super) team: Option<Arc<Team>>,
-    /// In place of a team, if the log's rows lie with workers.
+    /// This takes the place of a team when the log's rows are on workers.
     pub(super) cluster: Option<Arc<Cluster>>,
-    /// What the team holds of the executor's log.
+    /// The rows of the executor's log that are already on the GPU.
     pub(super) uploaded: Option<Arc<Uploaded>>,
-    /// Whether the CPU may take work that it does sooner.
+    /// Whether the CPU may take work that it would finish sooner.
     pub(super) is_auto: bool,
     pub counters: Arc<Counters>,
     pub monitor: Monitor,
 }
 
-/// The workers' devices.
+/// The devices of a cluster's workers.
 pub(super) struct Cluster {
     pub link: Arc<Link>,
-    /// What each of them chooses by.
+    /// Each worker chooses its devices by this request.
     pub device_request: DeviceRequest,
     pub together: Summary,
 }
 
+/// What a worker reports about its devices.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Summary {
     pub has_gpu: bool,
@@ -60,15 +89,12 @@ impl Backend {
     pub(super) fn with(team: Option<Arc<Team>>, monitor: &Monitor) -> Self {
         Self {
             team,
-            cluster: None,
-            uploaded: None,
-            is_auto: false,
-            counters: Arc::default(),
             monitor: monitor.clone(),
+            ..Self::default()
         }
     }
 
-    /// The same run, on CPUs.
+    /// Returns the same run on the CPU.
     pub(super) fn host(&self) -> Self {
         Self {
             team: None,
@@ -78,19 +104,19 @@ impl Backend {
         }
     }
 
-    /// The GPUs that should train so many networks.
+    /// Returns the GPUs that should train this many networks, or `None` if the CPU should.
     pub(super) fn team_for(&self, arena: &Arena, networks: usize) -> Option<&Team> {
         let team = self.team.as_deref().filter(|_| networks > 0)?;
         let gpu = &team.gpus[0];
         let rates = gpu.rates.filter(|_| self.is_auto);
         rates
-            .is_none_or(|own| {
-                own.gpu_trains_sooner(networks, gpu.training_speedup(arena, networks))
+            .is_none_or(|rates| {
+                rates.gpu_trains_sooner(networks, gpu.training_speedup(arena, networks))
             })
             .then_some(team)
     }
 
-    /// For one of many runs that share the device.
+    /// Reports no progress, which suits one of many runs that share the device.
     pub fn silent(&self) -> Self {
         Self {
             monitor: self.monitor.silent(),
@@ -102,7 +128,7 @@ impl Backend {
     pub fn bytes_copied(&self) -> usize {
         self.team
             .iter()
-            .flat_map(|own| &own.gpus)
+            .flat_map(|team| &team.gpus)
             .map(|gpu| gpu.bytes_copied())
             .sum()
     }
@@ -112,16 +138,18 @@ impl Backend {
             return self
                 .cluster
                 .as_ref()
-                .map_or(Capacity::CPU, |own| own.together.capacity);
+                .map_or(Capacity::CPU, |cluster| cluster.together.capacity);
         };
         let adapters = || team.gpus.iter().map(|gpu| &gpu.adapter);
-        if !adapters().any(|own| own.hardware) {
+        if !adapters().any(|adapter| adapter.hardware) {
             return Capacity::SOFTWARE_ADAPTER;
         }
         let each = Capacity::HARDWARE_ADAPTER.own_memory;
-        let cards = adapters().filter(|own| own.has_own_memory).count();
+        let cards = adapters()
+            .filter(|adapter| adapter.has_dedicated_memory)
+            .count();
         Capacity {
-            own_memory: each.filter(|_| cards > 0).map(|own| own * cards),
+            own_memory: each.filter(|_| cards > 0).map(|bytes| bytes * cards),
             ..Capacity::HARDWARE_ADAPTER
         }
     }
@@ -138,7 +166,7 @@ impl Backend {
         }
     }
 
-    /// For the report.
+    /// Returns the word that the report shows.
     pub fn kind(&self) -> &'static str {
         if self.summary().has_gpu { "gpu" } else { "cpu" }
     }
@@ -147,33 +175,33 @@ impl Backend {
         self.summary().name
     }
 
-    /// Why some of its GPUs have dropped out.
+    /// Returns the error of each GPU that has been lost.
     pub fn losses(&self) -> Vec<Error> {
-        self.team.iter().flat_map(|own| own.losses()).collect()
+        self.team.iter().flat_map(|team| team.losses()).collect()
     }
 
-    /// The name of a GPU whose cooperative matrices failed their trial.
+    /// Returns the name of a GPU whose cooperative matrices failed their self-test.
     pub fn refused_matrices(&self) -> Option<String> {
-        let mut gpus = self.team.iter().flat_map(|own| &own.gpus);
+        let mut gpus = self.team.iter().flat_map(|team| &team.gpus);
         gpus.find(|gpu| gpu.has_refused_matrices())
             .map(|gpu| gpu.adapter.name.clone())
     }
 
-    /// What the workers are to run on.
+    /// Returns the request by which workers choose their devices.
     pub fn device_request(&self) -> DeviceRequest {
         self.cluster
             .as_ref()
-            .map_or(DeviceRequest::of(Device::Cpu, 0.0), |own| {
-                own.device_request.clone()
+            .map_or(DeviceRequest::of(Device::Cpu, 0.0), |cluster| {
+                cluster.device_request.clone()
             })
     }
 
-    /// The moments of `rows` rows, whose columns are those of the `tables` side by side.
+    /// Computes the moments of `rows` rows, whose columns are those of the `tables` side by side.
     pub fn moments(&self, rows: usize, tables: &[(&[f64], usize)]) -> Result<Moments> {
         self.moments_keeping(rows, tables, None)
     }
 
-    /// The same for the survey of an encoded block, whose rows may then stay on the device.
+    /// Computes the moments of an encoded block for the survey. Its rows may then stay on the GPU.
     pub fn survey(&self, block: &Block, tables: &[(&[f64], usize)]) -> Result<Moments> {
         match &self.uploaded {
             Some(_) => self.moments_keeping(block.rows(), tables, Some(block)),
@@ -205,14 +233,14 @@ impl Backend {
                     }
                     Ok(cross)
                 };
-                let (_, cross) = team.share(0..1, team.next_turn(), &sum)?.remove(0);
+                let (_, cross) = team.share(0..1, team.next_offset(), &sum)?.remove(0);
                 Ok(Moments { cross, ..extents })
             }
             None => Ok(counters.time_shared(Phase::Moments, || cpu::moments(rows, tables))),
         }
     }
 
-    /// The same for a block's rows, each of which may stand for several steps.
+    /// Computes the moments of a block whose rows may have frequency weights.
     pub fn weighted_moments(&self, block: &Block, tables: &[(&[f64], usize)]) -> Result<Moments> {
         let weights = &block.weights.values;
         if weights.is_empty() {
@@ -242,7 +270,7 @@ impl Backend {
             scaled.extend(
                 centred
                     .zip(&inverses)
-                    .map(|(own, inverse)| own * inverse * weight.sqrt()),
+                    .map(|(deviation, inverse)| deviation * inverse * weight.sqrt()),
             );
         }
         moments.cross = self
@@ -251,13 +279,14 @@ impl Backend {
         Ok(moments)
     }
 
-    /// For prefixes with this many outputs, whose covariances have at worst this condition number.
+    /// Chooses the device for a sweep. `condition` bounds the condition number of the prefixes'
+    /// covariances.
     pub fn sweeper(&self, outputs: usize, condition: f64) -> Sweeper {
         /// The GPU kernel keeps a prefix's coefficients in private memory.
         const MOST_GPU_OUTPUTS: usize = 32;
         /// Beyond this, single precision would leave too many sets in doubt.
         const WORST_GPU_CONDITION: f64 = 1e4;
-        /// The relative error in single precision: of the sums, and per unit of condition number.
+        /// The relative error in f32 is SINGLE_SUMS + SINGLE_SWEEPS·condition.
         const SINGLE_SUMS: f64 = 1e-4;
         const SINGLE_SWEEPS: f64 = 2e-6;
         const DOUBLE_SWEEPS: f64 = 1e-14;
@@ -285,7 +314,8 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    /// For each prefix, the masks of dropped units that may be minimal accepted sets.
+    /// Returns each prefix's index with each mask of dropped units that may be a minimal accepted
+    /// set.
     pub fn sweep(&self, prefixes: &[Prefix]) -> Result<Vec<(usize, u32)>> {
         let Backend {
             team,
@@ -299,15 +329,15 @@ impl Sweeper {
         let Some(team) = team else {
             return Ok(counters.time(Phase::Sweep, || cpu::sweep(prefixes)));
         };
-        let sweep = |device: usize, own| {
+        let sweep = |device: usize, range| {
             team.gpus[device].test_sweep(&prefixes[0])?;
-            team.gpus[device].sweep(&prefixes[own], counters)
+            team.gpus[device].sweep(&prefixes[range], counters)
         };
-        let shares = team.share(0..prefixes.len(), team.next_turn(), &sweep)?;
-        let numbered = shares.into_iter().flat_map(|(own, found)| {
+        let shares = team.share(0..prefixes.len(), team.next_offset(), &sweep)?;
+        let numbered = shares.into_iter().flat_map(|(range, found)| {
             found
                 .into_iter()
-                .map(move |(prefix, mask)| (own.start + prefix, mask))
+                .map(move |(prefix, mask)| (range.start + prefix, mask))
         });
         Ok(numbered.collect())
     }

@@ -1,20 +1,20 @@
-//! What the layers above may know of a device: how to size their work for it.
+//! Tells the layers above how to size their work for a device, without naming the device.
 
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Capacity {
-    /// Numbers in a block of rows.
+    /// The number of values in a block of rows.
     pub block_values: usize,
-    /// Numbers in the working state of a batch of subsets.
+    /// The number of values in the working state of a batch of subsets.
     pub batch_values: usize,
     /// With two batches under way, the host solves one while the device reduces the other.
     pub batches_in_flight: usize,
     /// Whether single precision is so much faster than double that it is worth going first.
     pub single_goes_first: bool,
-    /// Moments see each value to this share of its column's range; 0 for full double precision.
+    /// Moments resolve each value to this fraction of its column's range. Zero means full f64.
     pub moments_resolution: f64,
-    /// Some hours of work.
+    /// The limit on a run's arithmetic, which is some hours of work.
     pub most_flops: f64,
     /// Bytes of rows that the device may hold beside the host's, if no limit is given.
     pub own_memory: Option<usize>,
@@ -23,13 +23,13 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    /// For devices that work together: sized for the largest, and only as exact as the least.
+    /// Devices that work together take the capacity of the largest, which is also the least exact.
     pub(super) fn of_all(all: &[Self]) -> Self {
-        let size = |own: &&Self| (own.batch_values, own.block_values);
+        let size = |capacity: &&Self| (capacity.batch_values, capacity.block_values);
         *all.iter().max_by_key(size).unwrap_or(&Self::CPU)
     }
 
-    /// A block is a cacheful.
+    /// A block fills the CPU's cache.
     pub(super) const CPU: Self = Self {
         block_values: 1 << 16,
         batch_values: 1 << 21,
@@ -49,7 +49,7 @@ impl Capacity {
         ..Self::CPU
     };
 
-    /// One large card. Rows that it turns out to have no room for are streamed.
+    /// This assumes one large card. Rows for which it has no room are streamed.
     pub(super) const HARDWARE_ADAPTER: Self = Self {
         batch_values: 1 << 24,
         batches_in_flight: 2,

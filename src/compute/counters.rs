@@ -1,4 +1,4 @@
-//! Where a run's time and arithmetic went, for `psi bench`.
+//! Counts a run's time and arithmetic by phase, for `psi bench`.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -41,7 +41,7 @@ impl Counters {
         self.time_split(phase, 1, work)
     }
 
-    /// For work that every thread does its share of at once.
+    /// All threads do such work at once, so each is charged its share of the elapsed time.
     pub fn time_shared<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
         self.time_split(phase, rayon::current_num_threads() as u32, work)
     }

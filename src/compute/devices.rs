@@ -2,17 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::backend::Backend;
-use super::device_request::DeviceRequest;
+use super::backend::{Backend, DeviceRequest};
 use super::gpu::{Gpu, hardware_positions};
 use super::rates::Rates;
 use super::team::Team;
 use crate::base::monitor::lock;
 use crate::{Device, Error, Monitor, Result};
 
-/// About a second of work on a CPU. A smaller job does not even list the adapters.
+/// This is about a second of work on a CPU. A smaller job does not even list the adapters.
 const FLOPS_THAT_MAY_PAY: f64 = 2e11;
-/// About a second of work on one card. Opening another costs a good part of that.
+/// This is about a second of work on one card. Opening another costs a good part of that.
 const FLOPS_THAT_PAY_FOR_ALL: f64 = 1e13;
 
 type Wanted<'a> = &'a dyn Fn(&Rates) -> bool;
@@ -20,9 +19,9 @@ type Wanted<'a> = &'a dyn Fn(&Rates) -> bool;
 /// A GPU is opened on first use and again after a failure, and is released with this value.
 pub struct Devices {
     pub(super) open: Mutex<Option<Arc<Gpu>>>,
-    /// With its adapters' positions.
+    /// The open team, with the indices of its adapters.
     pub(super) team: Mutex<Option<(Vec<usize>, Arc<Team>)>>,
-    /// Tests stand in for hardware in these two.
+    /// Tests replace these two functions to imitate hardware.
     pub(super) open_hardware: fn(Wanted) -> Result<Option<Gpu>>,
     pub(super) list_hardware: fn() -> Vec<usize>,
     pub allows_hardware: bool,
@@ -48,7 +47,7 @@ impl Default for Devices {
 }
 
 impl Devices {
-    /// For `auto` once the GPU has failed.
+    /// `auto` uses this once the GPU has failed.
     pub fn without_hardware() -> Self {
         Self {
             allows_hardware: false,
@@ -56,7 +55,7 @@ impl Devices {
         }
     }
 
-    /// Among this machine's.
+    /// Chooses among this machine's devices.
     pub fn choose(&self, device_request: &DeviceRequest, monitor: &Monitor) -> Result<Chosen> {
         let opened = match device_request.device {
             _ if !device_request.adapters.is_empty() => {
@@ -98,7 +97,7 @@ impl Devices {
         let mut open = lock(&self.team);
         let known = open
             .as_ref()
-            .filter(|(own, _)| own == positions)
+            .filter(|(opened, _)| opened == positions)
             .map(|(_, team)| team.clone());
         let losses = known
             .as_ref()
@@ -108,7 +107,7 @@ impl Devices {
         }
         match positions
             .iter()
-            .map(|&own| Gpu::open_at(own).map(Arc::new))
+            .map(|&position| Gpu::open_at(position).map(Arc::new))
             .collect()
         {
             Ok(gpus) => {
@@ -128,7 +127,7 @@ impl Devices {
         }
     }
 
-    /// The best card, if its rates are as `wanted`.
+    /// Opens the best hardware adapter, if `wanted` accepts its rates.
     fn hardware(&self, wanted: Wanted) -> Result<Option<Arc<Gpu>>> {
         let mut open = lock(&self.open);
         if !open

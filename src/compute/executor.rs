@@ -1,4 +1,4 @@
-//! The only way to visit a log's rows.
+//! Visits a log's rows block by block, on this machine or on workers. Nothing else reads rows.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -7,11 +7,10 @@ use rayon::prelude::*;
 use rayon::{ThreadPoolBuilder, current_num_threads};
 use serde::{Deserialize, Serialize};
 
-use super::backend::Backend;
+use super::backend::{Backend, DeviceRequest};
 use super::capacity::Capacity;
 use super::counters::Phase;
 use super::cpu::Affine;
-use super::device_request::DeviceRequest;
 use super::statistic::Statistic;
 use super::uploaded::{MOST_UPLOADED_COLUMNS, Uploaded};
 use super::worker_devices::WorkerDevices;
@@ -20,7 +19,7 @@ use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once};
 use crate::data::{Log, RemoteLog, Selection};
 use crate::{Error, Monitor, Result};
 
-/// Numbers that all the workers together send back at once.
+/// All the workers together send back about this many values at once.
 const VALUES_IN_A_ROUND: usize = 1 << 26;
 
 /// A log and a device. It folds a [`Statistic`], fills a [`Store`](super::Store) for repeated
@@ -31,7 +30,7 @@ pub struct Executor<'a> {
     pub backend: Backend,
     /// Bytes that the run may use.
     memory: usize,
-    /// Numbers that the features of one row turn into.
+    /// The number of terms that one row's features expand to.
     row_width: usize,
 }
 
@@ -59,7 +58,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// For work that needs all of double precision, or is too small to be worth sending anywhere.
+    /// Moves to the CPU, for work that needs full f64 or is too small to be worth sending anywhere.
     pub fn on_host(&self) -> Self {
         Self {
             backend: self.backend.host(),
@@ -67,8 +66,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Lets a GPU keep the rows that the survey sends it, each of so many `columns`. Returns the
-    /// bytes that they take, or None if they cannot stay within `budget`.
+    /// Lets a GPU keep the rows that the survey sends it, each with `columns` columns. Returns the
+    /// bytes that they take, or `None` if they cannot stay within `budget`.
     pub fn keep_surveyed_rows(&mut self, columns: usize, budget: usize) -> Option<usize> {
         let [gpu] = &self.backend.team.as_ref()?.gpus[..] else {
             return None;
@@ -84,17 +83,19 @@ impl<'a> Executor<'a> {
         Some(log.rows() * on_device)
     }
 
-    /// Gives up the surveyed rows if single precision cannot whiten them. Says whether they stay.
+    /// Releases the surveyed rows if f32 cannot whiten them. Returns whether they stay on the GPU.
     pub fn keep_rows_for(&mut self, whitening: &Affine) -> bool {
-        self.backend.uploaded.take_if(|own| !own.serves(whitening));
+        self.backend
+            .uploaded
+            .take_if(|uploaded| !uploaded.serves(whitening));
         self.backend.uploaded.is_some()
     }
 
-    /// Any rows that are on its GPU stay there.
+    /// Changes the backend. Uploaded rows are kept if the new backend has the same GPU.
     pub fn move_to(&mut self, backend: Backend) {
-        let is_held = |own: &Arc<Uploaded>| {
+        let is_held = |uploaded: &Arc<Uploaded>| {
             let gpus = backend.team.as_ref().map(|team| &team.gpus[..]);
-            matches!(gpus, Some([gpu]) if Arc::ptr_eq(gpu, &own.gpu))
+            matches!(gpus, Some([gpu]) if Arc::ptr_eq(gpu, &uploaded.gpu))
         };
         let uploaded = self.backend.uploaded.take().filter(is_held);
         self.backend = Backend {
@@ -115,7 +116,7 @@ impl<'a> Executor<'a> {
         self.log.kept()
     }
 
-    /// The statistic of some rows. `stage` names the pass to whoever watches it.
+    /// Computes the statistic of some rows. `stage` names the pass in the progress display.
     pub fn fold<S: Statistic>(
         &self,
         stage: &str,
@@ -156,7 +157,7 @@ impl<'a> Executor<'a> {
         Ok(total)
     }
 
-    /// The statistic of each group of rows, in one round.
+    /// Computes the statistic of each group of rows, with one task for each worker slot.
     fn fold_remotely<S: Statistic>(
         &self,
         remote: &RemoteLog,
@@ -175,8 +176,8 @@ impl<'a> Executor<'a> {
         let broadcast = Broadcast::new(statistic)?;
         let slots: Vec<_> = by_slot.into_iter().enumerate().collect();
         let mut values = at_once(&slots, |(slot, rows)| {
-            let folding = Folding::<S> {
-                venue: self.venue(remote),
+            let task = FoldTask::<S> {
+                spec: self.spec(remote),
                 statistic: broadcast.handle,
                 rows: rows.clone(),
                 kind: PhantomData,
@@ -185,13 +186,13 @@ impl<'a> Executor<'a> {
                 true => Vec::new(),
                 false => remote
                     .link
-                    .send(*slot, label, &folding, &[&remote.log, &broadcast])?,
+                    .send(*slot, label, &task, &[&remote.log, &broadcast])?,
             };
             Ok(values.into_iter())
         })?;
-        let total = |own: Vec<(usize, Selection)>| {
+        let total = |group: Vec<(usize, Selection)>| {
             let mut total = statistic.zero();
-            for value in own.iter().filter_map(|(slot, _)| values[*slot].next()) {
+            for value in group.iter().filter_map(|(slot, _)| values[*slot].next()) {
                 statistic.merge(&mut total, value)?;
             }
             Ok(total)
@@ -199,7 +200,7 @@ impl<'a> Executor<'a> {
         pieces.into_iter().map(total).collect()
     }
 
-    /// Hands on the statistic of each group of rows, in order. Only a few exist at once.
+    /// Passes the statistic of each group of rows to `take`, in order. Only a few exist at once.
     pub fn fold_each<S: Statistic>(
         &self,
         statistic: &S,
@@ -209,7 +210,7 @@ impl<'a> Executor<'a> {
         if let Some(remote) = &self.log.remote {
             let at_once = statistic
                 .size()
-                .map_or(1, |own| VALUES_IN_A_ROUND.div_ceil(own.max(1)));
+                .map_or(1, |size| VALUES_IN_A_ROUND.div_ceil(size.max(1)));
             for some in groups.chunks(at_once.max(remote.link.slots())) {
                 self.fold_remotely(remote, "clusters", statistic, some)?
                     .into_iter()
@@ -228,7 +229,8 @@ impl<'a> Executor<'a> {
         in_order(groups, current_num_threads(), of_group, take)
     }
 
-    /// The same for any small result of passes over each group. One machine maps so many `together`.
+    /// Like [`Self::fold_each`], for any small result of passes over a group. On one machine,
+    /// `together` groups are mapped at once.
     pub fn map_each<T: Send>(
         &self,
         groups: &[Selection],
@@ -239,27 +241,26 @@ impl<'a> Executor<'a> {
         let Some(remote) = &self.log.remote else {
             return in_order(groups, together, map, take);
         };
-        // Neighbours share a worker slot, so each worker slot gets a stretch of its own to go through.
-        let lanes: Vec<_> = groups
+        // Neighbouring groups lie on the same worker slot, so each thread takes a consecutive run.
+        let runs: Vec<_> = groups
             .chunks(groups.len().div_ceil(remote.link.slots()).max(1))
             .collect();
         let pool = ThreadPoolBuilder::new()
             .num_threads(remote.link.slots())
             .build();
         let pool = pool.map_err(|cause| Error::Limit(format!("cannot start threads: {cause}")))?;
-        let of_lane = |own: &[Selection]| own.iter().map(&map).collect::<Result<Vec<T>>>();
+        let of_run = |run: &[Selection]| run.iter().map(&map).collect::<Result<Vec<T>>>();
         let mapped: Vec<_> = pool.install(|| {
-            lanes
-                .into_par_iter()
+            runs.into_par_iter()
                 .with_max_len(1)
-                .map(of_lane)
+                .map(of_run)
                 .collect::<Result<_>>()
         })?;
         mapped.into_iter().flatten().try_for_each(take)
     }
 
-    pub(super) fn venue(&self, remote: &RemoteLog) -> Venue {
-        Venue {
+    pub(super) fn spec(&self, remote: &RemoteLog) -> ExecutorSpec {
+        ExecutorSpec {
             log: remote.log.handle,
             device_request: self.backend.device_request(),
             memory: self.memory,
@@ -280,27 +281,27 @@ impl<'a> Executor<'a> {
         self.monitor().check()?;
         let counters = &self.backend.counters;
         let block = counters.time_shared(Phase::Reading, || self.log.read(part))?;
-        // Unit tests prove that every statistic and its value survive the way to another machine.
+        // This lets every unit test prove that statistics and their values survive serialisation.
         #[cfg(test)]
-        let statistic = &super::tests::travelled(statistic);
+        let statistic = &super::tests::round_tripped(statistic);
         let value = statistic.of(block, &self.backend)?;
         #[cfg(test)]
-        let value = super::tests::travelled(&value);
+        let value = super::tests::round_tripped(&value);
         Ok(value)
     }
 }
 
-/// An executor, as it travels.
+/// What a worker needs in order to rebuild an [`Executor`].
 #[derive(Serialize, Deserialize)]
-pub(super) struct Venue {
+pub(super) struct ExecutorSpec {
     log: Handle,
     device_request: DeviceRequest,
     memory: usize,
     row_width: usize,
 }
 
-impl Venue {
-    pub fn enter<T>(
+impl ExecutorSpec {
+    pub fn with_executor<T>(
         &self,
         worker_state: &WorkerState,
         work: impl FnOnce(&Executor) -> Result<T>,
@@ -314,21 +315,21 @@ impl Venue {
     }
 }
 
-/// A worker's part in a fold.
+/// One worker's share of a fold.
 #[derive(Serialize, Deserialize)]
-pub struct Folding<S> {
-    venue: Venue,
+pub struct FoldTask<S> {
+    spec: ExecutorSpec,
     statistic: Handle,
     rows: Vec<Selection>,
     kind: PhantomData<S>,
 }
 
-impl<S: Statistic> Task for Folding<S> {
+impl<S: Statistic> Task for FoldTask<S> {
     type Reply = Vec<S::Value>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
         let statistic = worker_state.unpack(self.statistic, Ok::<S, _>)?;
-        self.venue.enter(worker_state, |executor| {
+        self.spec.with_executor(worker_state, |executor| {
             self.rows
                 .iter()
                 .map(|rows| executor.fold_here(&*statistic, rows))
@@ -337,11 +338,11 @@ impl<S: Statistic> Task for Folding<S> {
     }
 }
 
-/// Lets workers fold a [`Statistic`].
+/// Registers a [`Statistic`], so that workers can fold it.
 macro_rules! statistic {
     ($statistic:ty) => {
-        impl $crate::compute::Listed for $statistic {}
-        $crate::base::remote::task!($crate::compute::Folding<$statistic>);
+        impl $crate::compute::Registered for $statistic {}
+        $crate::base::remote::task!($crate::compute::FoldTask<$statistic>);
     };
 }
 pub(crate) use statistic;

@@ -1,17 +1,20 @@
-//! Rows × a batch of parameters → reduced statistics. The only place that knows which device runs.
+//! Reduces a log's rows to statistics, on the CPU, on GPUs or on a cluster's workers. No other
+//! layer knows which device runs.
 //!
 //! Every visit to a log's rows goes through an [`Executor`]. Each kernel exists twice under one
-//! name: in `shaders/` for the GPU, and in `cpu/`.
+//! name, in `shaders/` for the GPU and in `cpu/`, and each version is called the other's twin.
+//!
+//! A *pass* evaluates a likelihood over all rows for a batch of weight vectors, which are its
+//! *members*. The *anchor* is the point from which a gradient pass measures its steps, and ℓ is the
+//! log-likelihood.
 
 mod backend;
 mod capacity;
 mod counters;
 mod cpu;
-mod device_request;
 mod devices;
 mod executor;
 mod gpu;
-mod head;
 mod moments;
 mod rates;
 mod resident;
@@ -26,31 +29,29 @@ mod training;
 mod uploaded;
 mod worker_devices;
 
-pub use backend::Backend;
+pub use backend::{Backend, DeviceRequest};
 pub use capacity::Capacity;
 use counters::Counters;
 pub use counters::Phase;
-// Arithmetic on a sample, which is too small to be worth a device.
+// The diagnostics work on a sample, which is too small to be worth a GPU.
 #[cfg(feature = "cli")]
 pub use cpu::description as cpu_description;
 pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Table};
-// What one trained network does to one number.
+// A saved policy uses these scalar forms of a network's functions.
 pub use cpu::{compressed, lapse_odds, logistic_scale, rectified};
-pub use device_request::DeviceRequest;
 pub use devices::{Chosen, Devices};
 pub(crate) use executor::statistic;
-pub use executor::{Executor, Folding};
+pub use executor::{Executor, FoldTask};
 #[cfg(feature = "cli")]
 pub use gpu::{Gpu, Tuning};
-pub use head::{Head, Side};
 pub use moments::Moments;
 pub use rates::Work;
 #[cfg(feature = "cli")]
 pub use rates::{Rates, Speeds};
 pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
 pub use row_cache::Precision;
-pub use rows::{Layout, Pass, Rows, triangle};
-pub use statistic::{Listed, Preparation, Statistic};
+pub use rows::{Head, Layout, Pass, Rows, Side, triangle};
+pub use statistic::{Preparation, Registered, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{

@@ -7,7 +7,7 @@ use crate::base::linalg::Matrix;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Moments {
     pub rows: usize,
-    /// What the rows stand for, in all.
+    /// The sum of the rows' weights.
     pub steps: f64,
     pub least: Vec<f64>,
     pub most: Vec<f64>,
@@ -16,7 +16,7 @@ pub struct Moments {
     pub(super) cross: Matrix,
 }
 
-/// Zero in place of a scale that is too small to divide by.
+/// Returns zero for a scale that is too small to divide by.
 fn usable(scale: f64) -> f64 {
     if scale.is_normal() { scale } else { 0.0 }
 }
@@ -50,20 +50,21 @@ impl Moments {
         mean_square.sqrt() * usable(self.range(column))
     }
 
-    /// Zero for a constant column.
+    /// A constant column gets zero.
     pub(super) fn inverse_ranges(&self) -> Vec<f64> {
         let inverse = |range: f64| if range.is_normal() { 1.0 / range } else { 0.0 };
         self.ranges().into_iter().map(inverse).collect()
     }
 
-    /// Chan's update: the two sums, and a term for the distance between their means.
+    /// Merges by Chan's parallel update, which adds the two sums and a term for the distance
+    /// between their means.
     pub fn merge(&mut self, other: &Self) {
         if other.rows == 0 {
             return;
         }
         let width = self.width();
         // These become the factors that bring each sum to the merged ranges.
-        let mut own = self.ranges();
+        let mut ours = self.ranges();
         let mut theirs = other.ranges();
         for column in 0..width {
             self.least[column] = self.least[column].min(other.least[column]);
@@ -73,24 +74,24 @@ impl Moments {
         let mut apart = vec![0.0; width];
         for (column, inverse) in self.inverse_ranges().into_iter().enumerate() {
             let distance = other.mean[column] - self.mean[column];
-            own[column] *= inverse;
+            ours[column] *= inverse;
             theirs[column] *= inverse;
             if self.rows > 0 {
                 apart[column] = distance * inverse * (self.steps * share).sqrt();
             }
             self.mean[column] += distance * share;
         }
-        let own_columns = self.cross.as_mut_slice().chunks_exact_mut(width);
-        let columns = own_columns.zip(other.cross.as_slice().chunks_exact(width));
+        let our_columns = self.cross.as_mut_slice().chunks_exact_mut(width);
+        let columns = our_columns.zip(other.cross.as_slice().chunks_exact(width));
         crate::base::simd::run(
             #[inline(always)]
             || {
                 for (j, (sums, added)) in columns.enumerate() {
-                    let [own_j, theirs_j, apart_j] = [own[j], theirs[j], apart[j]];
+                    let [ours_j, theirs_j, apart_j] = [ours[j], theirs[j], apart[j]];
                     let entries = sums[..=j].iter_mut().zip(added);
-                    let factors = own.iter().zip(&theirs).zip(&apart);
-                    for ((sum, added), ((own, theirs), apart)) in entries.zip(factors) {
-                        *sum = *sum * own * own_j + added * theirs * theirs_j + apart * apart_j;
+                    let factors = ours.iter().zip(&theirs).zip(&apart);
+                    for ((sum, added), ((ours, theirs), apart)) in entries.zip(factors) {
+                        *sum = *sum * ours * ours_j + added * theirs * theirs_j + apart * apart_j;
                     }
                 }
             },
@@ -99,8 +100,8 @@ impl Moments {
         self.steps += other.steps;
     }
 
-    /// E[uuᵀ] with u = (x − centre)/scale, about the mean or about zero, and each column's scale.
-    /// A column that is always at its centre has scale 0.
+    /// Returns E[uuᵀ] with u = (x − centre)/scale, and each column's scale. The centre is the mean
+    /// or zero. A column that is always at its centre has scale 0.
     pub fn second(&self, about_mean: bool) -> (Matrix, Vec<f64>) {
         let width = self.width();
         let extent = |column: usize| {
@@ -130,7 +131,7 @@ impl Moments {
         (second, scales)
     }
 
-    /// Σ xxᵀ, for columns of ordinary size.
+    /// Returns Σ xxᵀ, which may overflow unless the columns are of ordinary size.
     pub fn sums_of_products(&self) -> Matrix {
         let (second, scales) = self.second(false);
         second.map_with_location(|i, j, value| value * scales[i] * scales[j] * self.steps)

@@ -1,8 +1,8 @@
-//! How fast a GPU and the CPU beside it are, and which of them a job should take.
+//! Holds the measured speeds of a GPU and of the CPU, and decides which of them takes a job.
 
 use serde::{Deserialize, Serialize};
 
-/// To open a device, and compile and check a run's kernels.
+/// It takes this long to open a device, and to compile and test a run's kernels.
 const OPENING_SECONDS: f64 = 0.5;
 
 /// The two kinds of work whose speeds differ most between devices.
@@ -12,7 +12,7 @@ pub enum Work {
     Training,
 }
 
-/// In operations a second.
+/// Speeds in floating-point operations a second.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Speeds {
     pub passes: f64,
@@ -22,9 +22,9 @@ pub struct Speeds {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Rates {
     pub gpu: Speeds,
-    /// Of the CPU.
+    /// The speeds of one CPU core.
     pub core: Speeds,
-    /// Of training on one workgroup.
+    /// The speed of training on a single workgroup.
     pub one_network: f64,
     /// The fastest number of threads in a workgroup.
     pub group: u32,
@@ -33,10 +33,10 @@ pub struct Rates {
     pub spreading: Spreading,
 }
 
-/// When an operation of training gets a dispatch of its own, on several workgroups.
+/// Says when an operation of training gets a separate dispatch, on several workgroups.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spreading {
-    /// The iterations that this must save a thread, to pay for the dispatch.
+    /// It must save each thread this many iterations, to pay for the dispatch.
     pub least_saving: usize,
     /// Whether cooperative matrices then beat the plain product.
     pub takes_matrices: bool,
@@ -77,10 +77,10 @@ impl Rates {
             core.training,
             self.one_network,
         ];
-        Self::GROUPS.contains(&self.group) && all.iter().all(|own| (1e3..1e18).contains(own))
+        Self::GROUPS.contains(&self.group) && all.iter().all(|rate| (1e3..1e18).contains(rate))
     }
 
-    /// On all the cores that a run may use.
+    /// Returns the speeds of all the cores that a run may use.
     pub fn cpu(&self) -> Speeds {
         Speeds {
             passes: self.core.passes * cores() as f64,
@@ -92,8 +92,8 @@ impl Rates {
         OPENING_SECONDS + flops / self.gpu.of(work) < flops / self.cpu().of(work)
     }
 
-    /// A few small networks leave most of a GPU idle, and get a core each. `speedup` is what each gains
-    /// there from further workgroups.
+    /// A few small networks leave most of a GPU idle, whereas on the CPU each gets a core.
+    /// `speedup` is what each network gains on the GPU from further workgroups.
     pub fn gpu_trains_sooner(&self, networks: usize, speedup: f64) -> bool {
         let on_gpu =
             (networks as f64 / self.gpu.training).max((speedup * self.one_network).recip());

@@ -1,4 +1,4 @@
-//! Rows that stay on the device, and the jobs that revisit them at random.
+//! Keeps a network's rows on the device, and runs the jobs that draw from them at random.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -6,12 +6,11 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Cluster};
+use super::backend::{Backend, Cluster, DeviceRequest};
 use super::counters::{Counters, Phase};
-use super::device_request::DeviceRequest;
 use super::gpu::Gpu;
-use super::statistic::Listed;
-use super::team::{Turn, shares};
+use super::statistic::Registered;
+use super::team::{RoundingOffset, shares};
 use super::training::{
     Arena, Assessment, LEAST_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
 };
@@ -24,17 +23,18 @@ use crate::{Monitor, Result};
 
 /// Work that runs from start to end where the rows are, such as a round of training. Its members
 /// do not depend on each other, so devices and workers can share them.
-pub trait Job: Listed + Clone {
+pub trait Job: Registered + Clone {
     type Item: Portable;
 
-    fn run(self, rows: &Rowset) -> Result<Vec<Self::Item>>;
+    fn run(self, rows: &ResidentView) -> Result<Vec<Self::Item>>;
 
-    /// A job that is not worth sharing has one, and is its own only part.
+    /// A job that is not worth splitting has one member.
     fn members(&self) -> usize {
         1
     }
 
-    /// Of the networks that it trains. A job that trains none is not worth a GPU.
+    /// Returns the memory layout of the networks that it trains. A job that trains none is not
+    /// worth a GPU.
     fn arena(&self) -> Option<Arena> {
         None
     }
@@ -44,22 +44,23 @@ pub trait Job: Listed + Clone {
     }
 }
 
-/// Resident rows must lie within one buffer, and any device has 128 MiB. The rest is slack.
+/// Resident rows must lie within one buffer, for which any device allows 128 MiB. This leaves some
+/// slack.
 pub const MOST_RESIDENT_VALUES: usize = 30 << 20;
 
 /// Rows in single precision, laid out for one kind of network. Only a [`Job`] can read them.
 pub struct Resident {
     backend: Backend,
     values: Vec<f32>,
-    /// For each GPU, once it has needed them.
+    /// Each GPU gets its copy when it first needs it.
     buffers: Vec<OnceLock<Result<gpu::Buffer>>>,
-    /// The values, if there are workers.
+    /// On a cluster, this carries the values to the workers.
     broadcast: Option<Broadcast>,
     origin: Option<Origin>,
 }
 
 /// Resident rows, as a job sees them.
-pub struct Rowset<'a> {
+pub struct ResidentView<'a> {
     values: &'a [f32],
     on_device: Option<(&'a Gpu, &'a gpu::Buffer)>,
     counters: &'a Counters,
@@ -68,7 +69,7 @@ pub struct Rowset<'a> {
 
 impl Resident {
     pub fn new(backend: &Backend, values: Vec<f32>) -> Result<Self> {
-        let gpus = backend.team.iter().flat_map(|own| &own.gpus);
+        let gpus = backend.team.iter().flat_map(|team| &team.gpus);
         Ok(Self {
             backend: backend.clone(),
             buffers: gpus.map(|_| OnceLock::new()).collect(),
@@ -82,7 +83,7 @@ impl Resident {
         })
     }
 
-    /// A GPU that holds the log's rows can then make these for itself.
+    /// Lets a GPU that holds the log's rows compute these rows itself, which saves an upload.
     pub fn with_origin(self, origin: impl FnOnce() -> Origin) -> Self {
         Self {
             origin: self.backend.uploaded.as_ref().map(|_| origin()),
@@ -106,7 +107,7 @@ impl Resident {
             monitor,
             ..
         } = &self.backend;
-        let rows = Rowset {
+        let rows = ResidentView {
             values: &self.values,
             on_device: None,
             counters,
@@ -117,16 +118,16 @@ impl Resident {
         }
         let Some(team) = job
             .arena()
-            .and_then(|own| self.backend.team_for(&own, job.members()))
+            .and_then(|arena| self.backend.team_for(&arena, job.members()))
         else {
             return job.run(&rows);
         };
         let on_device = |device: usize, members: Range<usize>| {
             let gpu = &*team.gpus[device];
             let buffer = self.buffers[device].get_or_init(|| self.copy_on(gpu));
-            let rows = Rowset {
+            let rows = ResidentView {
                 on_device: Some((gpu, buffer.as_ref().map_err(Clone::clone)?)),
-                // All parts go through the same steps.
+                // All parts take the same steps, so only the first reports progress.
                 monitor: if members.start == 0 {
                     monitor.clone()
                 } else {
@@ -136,7 +137,7 @@ impl Resident {
             };
             job.part(members).run(&rows)
         };
-        team.share(0..job.members(), team.next_turn(), &on_device)
+        team.share(0..job.members(), team.next_offset(), &on_device)
             .map(joined)
     }
 }
@@ -145,40 +146,40 @@ fn on_workers<J: Job>(cluster: &Cluster, rows: &Broadcast, job: &J) -> Result<Ve
     let shares = shares(
         0..job.members(),
         &vec![1.0; cluster.link.slots()],
-        Turn::default(),
+        RoundingOffset::default(),
     );
     let shares: Vec<_> = shares
         .into_iter()
         .enumerate()
-        .filter(|(_, own)| !own.is_empty())
+        .filter(|(_, members)| !members.is_empty())
         .collect();
     let parts = at_once(&shares, |(slot, members)| {
-        let running = Running {
+        let task = JobTask {
             device_request: cluster.device_request.clone(),
             rows: rows.handle,
             job: job.part(members.clone()),
         };
         Ok((
             members.clone(),
-            cluster.link.send(*slot, "networks", &running, &[rows])?,
+            cluster.link.send(*slot, "networks", &task, &[rows])?,
         ))
     });
     parts.map(joined)
 }
 
 fn joined<T>(parts: Vec<(Range<usize>, Vec<T>)>) -> Vec<T> {
-    parts.into_iter().flat_map(|(_, own)| own).collect()
+    parts.into_iter().flat_map(|(_, items)| items).collect()
 }
 
-/// A worker's part in a job.
+/// One worker's share of a job.
 #[derive(Serialize, Deserialize)]
-pub struct Running<J> {
+pub struct JobTask<J> {
     device_request: DeviceRequest,
     rows: Handle,
     job: J,
 }
 
-impl<J: Job> Task for Running<J> {
+impl<J: Job> Task for JobTask<J> {
     type Reply = Vec<J::Item>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Vec<J::Item>> {
@@ -192,11 +193,11 @@ impl<J: Job> Task for Running<J> {
     }
 }
 
-/// Lets workers run a [`Job`].
+/// Registers a [`Job`], so that workers can run it.
 macro_rules! job {
     ($job:ty) => {
-        impl $crate::compute::Listed for $job {}
-        $crate::base::remote::task!(Running<$job>);
+        impl $crate::compute::Registered for $job {}
+        $crate::base::remote::task!(JobTask<$job>);
     };
 }
 
@@ -205,8 +206,8 @@ job!(Training);
 impl Job for Training {
     type Item = Trained;
 
-    fn run(self, rows: &Rowset) -> Result<Vec<Trained>> {
-        let Rowset {
+    fn run(self, rows: &ResidentView) -> Result<Vec<Trained>> {
+        let ResidentView {
             counters, monitor, ..
         } = rows;
         let Self { course, trainees } = &self;
@@ -248,7 +249,7 @@ impl Job for Training {
     }
 }
 
-/// How well one network predicts each part of the action in some rows.
+/// A job that measures how well one network predicts each part of the action in some rows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assessing {
     pub perceptron: Perceptron,
@@ -261,7 +262,7 @@ job!(Assessing);
 impl Job for Assessing {
     type Item = Assessment;
 
-    fn run(self, rows: &Rowset) -> Result<Vec<Assessment>> {
+    fn run(self, rows: &ResidentView) -> Result<Vec<Assessment>> {
         let arena = Arena::new(self.perceptron, LEAST_BATCH);
         let width = self.perceptron.row_width();
         let values = &rows.values[self.rows.start * width..self.rows.end * width];

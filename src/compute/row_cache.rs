@@ -1,4 +1,4 @@
-//! Keeps as many rows as the budget allows, on the host or the device, and streams the rest.
+//! Caches as many prepared rows as the budget allows, on the host or the GPU, and streams the rest.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -15,16 +15,17 @@ use super::executor::Executor;
 use super::gpu::{Format, Gpu, Projection, Slab};
 use super::rows::{Layout, Pass, Rows};
 use super::statistic::Preparation;
-use super::team::{Team, Turn};
+use super::team::{RoundingOffset, Team};
 use crate::Result;
 use crate::base::ordered::{add_into, in_order, wave_size};
 use crate::base::ranges::ranges;
 use crate::data::Selection;
 
-/// Each core sums a run of parts into a result of its own. The larger that is, the longer the run.
+/// Each core sums a run of parts into its private result. The larger that result, the longer the
+/// run.
 const VALUES_PER_PART: usize = 1 << 15;
 const LONGEST_RUN: usize = 4;
-/// A larger result exists only once. The cores share it out, and take the parts together.
+/// A larger result is not copied for each core. The cores split it, and work on one part together.
 const MOST_COPIED_VALUES: usize = 1 << 21;
 /// Several slabs are in transit at once.
 const SLABS_IN_BUDGET: usize = 4;
@@ -33,20 +34,21 @@ const LEAST_SLAB_BYTES: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Precision {
-    /// On the chosen device.
+    /// Runs on the chosen device.
     Single,
-    /// Always on the CPU.
+    /// Always runs on the CPU.
     Double,
 }
 
 /// With several devices, each gets about this many slabs or more, so that their speeds can be matched.
 const SLABS_PER_DEVICE: usize = 8;
 
-/// Prepared rows of this machine.
+/// The prepared rows on this machine. A part is one block of rows, and a slab is a GPU buffer of
+/// several parts.
 pub struct RowCache {
     layout: Layout,
     preparation: Arc<dyn Preparation>,
-    /// Rows of the log, or of `given`.
+    /// These index the log, or `given` if there is one.
     parts: Vec<Selection>,
     given: Option<Rows<f64>>,
     budget: usize,
@@ -54,7 +56,7 @@ pub struct RowCache {
     double: Vec<OnceLock<Rows<f64>>>,
     /// The parts that each slab holds, and a place for it on each device.
     slabs: Vec<(Range<usize>, Vec<OnceLock<Slab>>)>,
-    turn: Turn,
+    offset: RoundingOffset,
     /// Row caches with the same preparation can share it.
     pub projection: Arc<OnceLock<Result<Projection>>>,
 }
@@ -73,7 +75,7 @@ impl RowCache {
         let singles = parts.len().min(budget / part_bytes);
         let spare = budget - singles * part_bytes;
         let doubles = parts.len().min(spare / (2 * part_bytes));
-        let gpus = backend.team.as_ref().map_or(&[][..], |own| &own.gpus);
+        let gpus = backend.team.as_ref().map_or(&[][..], |team| &team.gpus);
         let affordable = (budget / SLABS_IN_BUDGET / gpus.len().max(1)).max(LEAST_SLAB_BYTES);
         let slab_bytes = gpus
             .iter()
@@ -90,10 +92,10 @@ impl RowCache {
             slabs: ranges(parts.len(), slab_parts.max(1))
                 .map(|parts| (parts, places()))
                 .collect(),
-            turn: backend
+            offset: backend
                 .team
                 .as_ref()
-                .map(|own| own.next_turn())
+                .map(|team| team.next_offset())
                 .unwrap_or_default(),
             projection: Arc::default(),
             parts,
@@ -104,7 +106,7 @@ impl RowCache {
         }
     }
 
-    /// The pass's results, member after member, summed over all rows.
+    /// Returns the pass's results, member after member, summed over all rows.
     pub fn reduce(
         &self,
         executor: &Executor,
@@ -124,7 +126,7 @@ impl RowCache {
         }
     }
 
-    /// The steps with this label, or all of them.
+    /// Counts the steps that have this label, or all steps.
     pub fn count(&self, executor: &Executor, only: Option<u32>) -> Result<f64> {
         let mut total = 0.0;
         for part in &self.parts {
@@ -166,8 +168,8 @@ impl RowCache {
                 None => Cow::Owned(rows),
             })
         };
-        let add = |rows: &Rows<T>, sums: &mut [f64], spread: bool| {
-            if spread {
+        let add = |rows: &Rows<T>, sums: &mut [f64], parallel: bool| {
+            if parallel {
                 counters.time(pass.phase(), || kernel.add(rows, sums, true));
             } else {
                 counters.time_shared(pass.phase(), || kernel.add(rows, sums, false));
@@ -214,7 +216,7 @@ impl RowCache {
             }
             Ok(total)
         };
-        let shares = team.share(0..self.slabs.len(), self.turn, &on_device)?;
+        let shares = team.share(0..self.slabs.len(), self.offset, &on_device)?;
         Ok(added(shares.into_iter().map(|(_, sums)| sums), values))
     }
 
@@ -231,7 +233,14 @@ impl RowCache {
             monitor, counters, ..
         } = &executor.backend;
         gpu.test_pass(self.layout, pass)?;
-        let mut reduction = gpu.reduction(self.layout, pass, results, monitor, counters)?;
+        let mut reduction = gpu.reduction(
+            self.layout,
+            pass,
+            gpu.matrices_for(self.layout, pass),
+            results,
+            monitor,
+            counters,
+        )?;
         let mut spare = self.budget / self.slabs.len() * slabs.len();
         for index in slabs.clone() {
             let (parts, places) = &self.slabs[index];
@@ -285,7 +294,7 @@ impl RowCache {
     }
 }
 
-/// The sum of some lists of so many `values`.
+/// Adds vectors of length `values`, entry by entry.
 pub fn added(mut lists: impl Iterator<Item = Vec<f64>>, values: usize) -> Vec<f64> {
     let mut total = lists.next().unwrap_or_else(|| vec![0.0; values]);
     lists.for_each(|list| add_into(&mut total, &list));

@@ -5,23 +5,45 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::counters::Phase;
-use super::head::Head;
 use crate::data::Block;
 
-/// Pairs (i, j) with j ≤ i < n. Such a pair has the index `triangle(i) + j`.
+/// Counts the pairs (i, j) with j ≤ i < n. In a packed triangle, (i, j) has the index `triangle(i)
+/// + j`.
 pub const fn triangle(n: usize) -> usize {
     n * (n + 1) / 2
 }
 
-/// Weights are laid out as `[output][column]`, and then come the shared ones.
+/// The likelihood of a linear policy: how a row's scores give its ℓ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Head {
+    /// The multinomial logit. The label is the action. Action 0 scores zero, and each other action
+    /// has a row of weights.
+    Softmax,
+    /// The censored normal (tobit), with one score t = (mean − action)/σ, where the action is a
+    /// column of the row. The label is a [`Side`], and ℓ is −t²/2 inside the bounds, ln Φ(−t) at
+    /// the lower and ln Φ(t) at the upper.
+    Censored,
+}
+
+/// Where a censored action lies.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    Inside = 0,
+    Low = 1,
+    High = 2,
+}
+
+/// The shape of a linear policy. Its weights are laid out as `[output][column]`, followed by the
+/// shared weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     pub head: Head,
     pub width: usize,
     pub outputs: usize,
-    /// Columns that have a value for each output, and one weight for all. Only a softmax has any.
+    /// Columns that have a value for each output and one weight for all, as in a conditional logit.
+    /// Only a softmax has any.
     pub shared: usize,
-    /// Whether a row may bar some classes. Likewise.
+    /// Whether a row may mask some classes out of its choice set. Only a softmax can.
     pub masked: bool,
 }
 
@@ -36,7 +58,7 @@ impl Layout {
         }
     }
 
-    /// The weights that belong to one output each.
+    /// Counts the weights that belong to a single output.
     pub fn own_weights(&self) -> usize {
         self.width * self.outputs
     }
@@ -45,8 +67,8 @@ impl Layout {
         self.own_weights() + self.shared
     }
 
-    /// Among those weights the information is symmetric in columns and in outputs, and is packed as
-    /// `[pair of columns][pair of outputs]`.
+    /// Among the per-output weights, the information is symmetric in columns and in outputs, so it
+    /// is packed as `[pair of columns][pair of outputs]`.
     pub fn own_information(&self) -> usize {
         triangle(self.width) * triangle(self.outputs)
     }
@@ -56,7 +78,7 @@ impl Layout {
         self.own_information() + self.shared * self.parameters()
     }
 
-    /// The numbers that one row is stored as: its values, label and count, and then its choice set.
+    /// Counts the numbers stored for one row: its values, label and count, and then its choice set.
     pub fn row_values(&self) -> usize {
         self.width + 2 + self.shared * self.outputs + self.mask_width()
     }
@@ -68,14 +90,14 @@ impl Layout {
 
 #[derive(Debug, Clone, Default)]
 pub struct Rows<T> {
-    /// Row after row.
+    /// The layout is `[row][column]`.
     pub values: Vec<T>,
     pub labels: Vec<u32>,
     /// How many steps each row stands for.
     pub counts: Vec<T>,
-    /// `[row][output][column]`, less the values of class 0.
+    /// The layout is `[row][output][column]`, and the values of class 0 have been subtracted.
     pub shared: Vec<T>,
-    /// `[row][class]`: 1 if it is not on offer, and else 0.
+    /// The layout is `[row][class]`, with 1 for a class outside the choice set and 0 otherwise.
     pub barred: Vec<T>,
 }
 
@@ -136,20 +158,23 @@ impl<T: Copy> RowSlice<'_, T> {
 /// One pass over the rows for a batch of weights, laid end to end.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub enum Pass<'a> {
-    /// For each step: ℓ(anchor + step) − ℓ(anchor), then the gradient there. Each row's difference
-    /// is computed as such, so rounding shrinks with the step and does not grow with ℓ.
+    /// Each step gives ℓ(anchor + step) − ℓ(anchor), and then the gradient there. The difference is
+    /// taken row by row, so rounding shrinks with the step and does not grow with ℓ.
     Gradient { anchor: &'a [f64], steps: &'a [f64] },
-    /// For each point: ℓ, the gradient, then the packed information.
+    /// Each point gives ℓ, the gradient, and then the packed Fisher information.
     Information { points: &'a [f64] },
 }
 
 impl<'a> Pass<'a> {
-    /// The same pass for each batch of at most `members`.
+    /// Splits the pass into passes of at most `members` members.
     pub(super) fn batches(self, layout: Layout, members: usize) -> impl Iterator<Item = Self> {
         let (Self::Gradient { steps: weights, .. } | Self::Information { points: weights }) = self;
-        let batch = move |own: &'a [f64]| match self {
-            Self::Gradient { anchor, .. } => Self::Gradient { anchor, steps: own },
-            Self::Information { .. } => Self::Information { points: own },
+        let batch = move |chunk: &'a [f64]| match self {
+            Self::Gradient { anchor, .. } => Self::Gradient {
+                anchor,
+                steps: chunk,
+            },
+            Self::Information { .. } => Self::Information { points: chunk },
         };
         weights.chunks(members * layout.parameters()).map(batch)
     }
@@ -176,7 +201,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Per row and member, counting only the matrix products.
+    /// Counts the operations for one row and member, in the matrix products alone.
     pub fn flops(&self, layout: Layout) -> f64 {
         let shared_values = layout.shared * layout.outputs;
         let gradient = 2 * (layout.own_weights() + shared_values);

@@ -1,4 +1,5 @@
-//! What can be asked of a log's rows. Requests and results are plain data, so that they can travel.
+//! Defines what can be computed from a log's rows. Requests and results are serialisable, so that
+//! workers can exchange them.
 
 use super::backend::Backend;
 use super::rows::{Layout, Rows};
@@ -7,24 +8,24 @@ use crate::Result;
 use crate::base::wire::Portable;
 use crate::data::Block;
 
-/// Workers know it by name. The macros `statistic` and `job` see to that.
-pub trait Listed: Portable {}
+/// Marks a type that workers can look up by name. The macros `statistic!` and `job!` implement it.
+pub trait Registered: Portable {}
 
 /// A summary of rows that adds across blocks. Blocks are merged in the log's order, and so are the
 /// totals of workers.
-pub trait Statistic: Listed {
+pub trait Statistic: Registered {
     type Value: Portable;
 
-    /// The value of no rows.
+    /// Returns the value for no rows, which is the identity of `merge`.
     fn zero(&self) -> Self::Value;
 
-    /// `block` is as the log holds it.
+    /// Computes the value of one block, which is as the log holds it.
     fn of(&self, block: Block, backend: &Backend) -> Result<Self::Value>;
 
     fn merge(&self, total: &mut Self::Value, later: Self::Value) -> Result<()>;
 
-    /// Roughly the numbers in one block's value, which limits how many wait to be merged.
-    /// None if it is as large as the block.
+    /// Estimates the numbers in one block's value, which limits how many values wait to be merged.
+    /// `None` means that it is as large as the block.
     fn size(&self) -> Option<usize>;
 
     /// Whether the remaining rows can no longer matter.
@@ -41,7 +42,7 @@ pub trait Preparation: Send + Sync {
     /// `block` is as the log holds it.
     fn rows(&self, block: Block) -> Result<Rows<f64>>;
 
-    /// With this, a GPU can prepare the rows that it holds.
+    /// If the preparation is an affine map, a GPU can apply it to the rows that it already holds.
     fn as_affine(&self) -> Option<&dyn AffineRows> {
         None
     }

@@ -1,12 +1,12 @@
-//! Prepared rows, for the repeated passes of an optimiser. They stay on this machine, or with the
-//! workers that hold the log.
+//! Keeps prepared rows for the repeated passes of an optimiser, on this machine or on the workers
+//! that hold the log.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::executor::{Executor, Venue};
+use super::executor::{Executor, ExecutorSpec};
 use super::row_cache::{Precision, RowCache, added};
 use super::rows::{Layout, Pass, Rows};
 use super::statistic::Preparation;
@@ -26,20 +26,20 @@ pub struct Store<'a> {
 }
 
 enum Place<'a> {
-    Here(Box<RowCache>),
-    RemoteLog(Result<Spread<'a>>),
+    Local(Box<RowCache>),
+    Remote(Result<RemoteRows<'a>>),
 }
 
-/// Rows that lie with workers.
-struct Spread<'a> {
+/// Prepared rows that are on workers.
+struct RemoteRows<'a> {
     remote: &'a RemoteLog,
     preparation: Broadcast,
-    /// Each worker slot's rows and budget. A worker makes its row cache of that.
+    /// Each worker slot's rows and budget, from which the worker builds its row cache.
     row_caches: Vec<(usize, Broadcast)>,
 }
 
 impl<'a> Executor<'a> {
-    /// Some of the log's rows. `budget` is the number of bytes that a machine may keep between passes.
+    /// Stores some of the log's rows. A machine may keep `budget` bytes between passes.
     pub fn store(
         &self,
         preparation: Arc<dyn Preparation>,
@@ -49,8 +49,7 @@ impl<'a> Executor<'a> {
         Store::new(self, preparation, None, rows, budget)
     }
 
-    /// Rows that stand for the log and are already in memory, such as a sample or its distinct
-    /// rows.
+    /// Stores rows that are already in memory, such as a sample of the log or its distinct rows.
     pub fn store_given(&self, preparation: Arc<dyn Preparation>, rows: Rows<f64>) -> Store<'a> {
         let part_rows = self.capacity().block_values / preparation.layout().row_values();
         let parts = Selection::of(0..rows.len()).cut_at_multiples(part_rows.max(LEAST_PART_ROWS));
@@ -59,7 +58,7 @@ impl<'a> Executor<'a> {
 }
 
 impl<'a> Store<'a> {
-    /// `sent` is the preparation, if workers already have it.
+    /// `sent` is the broadcast preparation, if workers already have it.
     fn new(
         executor: &Executor<'a>,
         preparation: Arc<dyn Preparation>,
@@ -74,7 +73,7 @@ impl<'a> Store<'a> {
         Self {
             layout: preparation.layout(),
             executor: executor.clone(),
-            place: Place::RemoteLog(sent.and_then(|sent| Spread::new(remote, sent, rows, budget))),
+            place: Place::Remote(sent.and_then(|sent| RemoteRows::new(remote, sent, rows, budget))),
             preparation,
         }
     }
@@ -89,7 +88,7 @@ impl<'a> Store<'a> {
         Self {
             layout: preparation.layout(),
             executor: executor.clone(),
-            place: Place::Here(Box::new(RowCache::new(
+            place: Place::Local(Box::new(RowCache::new(
                 &executor.backend,
                 preparation.clone(),
                 parts,
@@ -100,46 +99,43 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Other rows of the log, prepared alike, for a single pass.
+    /// Prepares other rows of the log in the same way, for a single pass.
     pub fn streaming(&self, rows: &Selection) -> Self {
         let sent = match &self.place {
-            Place::RemoteLog(Ok(spread)) => Some(spread.preparation.clone()),
+            Place::Remote(Ok(remote_rows)) => Some(remote_rows.preparation.clone()),
             _ => None,
         };
         let mut other = Self::new(&self.executor, self.preparation.clone(), sent, rows, 0);
-        if let (Place::Here(own), Place::Here(theirs)) = (&self.place, &mut other.place) {
-            theirs.projection = own.projection.clone();
+        if let (Place::Local(ours), Place::Local(theirs)) = (&self.place, &mut other.place) {
+            theirs.projection = ours.projection.clone();
         }
         other
     }
 
-    /// The pass's results, member after member, summed over all rows.
+    /// Returns the pass's results, member after member, summed over all rows.
     pub fn reduce(&self, pass: Pass, precision: Precision) -> Result<Vec<f64>> {
-        let question = match pass {
+        let query = match pass {
             Pass::Gradient { anchor, steps } => {
-                Question::Gradient(anchor.into(), steps.into(), precision)
+                Query::Gradient(anchor.into(), steps.into(), precision)
             }
-            Pass::Information { points } => Question::Information(points.into(), precision),
+            Pass::Information { points } => Query::Information(points.into(), precision),
         };
-        self.ask(
-            question,
-            pass.members(self.layout) * pass.stride(self.layout),
-        )
+        self.ask(query, pass.members(self.layout) * pass.stride(self.layout))
     }
 
-    /// The steps with this label, or all of them.
+    /// Counts the steps that have this label, or all steps.
     pub fn count(&self, only: Option<u32>) -> Result<f64> {
-        Ok(self.ask(Question::Count(only), 1)?[0])
+        Ok(self.ask(Query::Count(only), 1)?[0])
     }
 
-    fn ask(&self, question: Question, values: usize) -> Result<Vec<f64>> {
+    fn ask(&self, query: Query, values: usize) -> Result<Vec<f64>> {
         match &self.place {
-            Place::Here(row_cache) => question.put_to(row_cache, &self.executor),
-            Place::RemoteLog(spread) => {
-                let sums = spread
+            Place::Local(row_cache) => query.answer(row_cache, &self.executor),
+            Place::Remote(remote_rows) => {
+                let sums = remote_rows
                     .as_ref()
                     .map_err(Clone::clone)?
-                    .ask(&self.executor, &question)?;
+                    .ask(&self.executor, &query)?;
                 Ok(added(sums.into_iter(), values))
             }
         }
@@ -147,14 +143,14 @@ impl<'a> Store<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Question<'a> {
+enum Query<'a> {
     Gradient(Cow<'a, [f64]>, Cow<'a, [f64]>, Precision),
     Information(Cow<'a, [f64]>, Precision),
     Count(Option<u32>),
 }
 
-impl Question<'_> {
-    fn put_to(&self, row_cache: &RowCache, executor: &Executor) -> Result<Vec<f64>> {
+impl Query<'_> {
+    fn answer(&self, row_cache: &RowCache, executor: &Executor) -> Result<Vec<f64>> {
         match self {
             Self::Gradient(anchor, steps, precision) => {
                 row_cache.reduce(executor, Pass::Gradient { anchor, steps }, *precision)
@@ -174,19 +170,19 @@ impl Question<'_> {
         }
     }
 
-    fn to_static(&self) -> Question<'static> {
-        let own = |values: &[f64]| Cow::Owned(values.to_vec());
+    fn to_static(&self) -> Query<'static> {
+        let owned = |values: &[f64]| Cow::Owned(values.to_vec());
         match self {
             Self::Gradient(anchor, steps, precision) => {
-                Question::Gradient(own(anchor), own(steps), *precision)
+                Query::Gradient(owned(anchor), owned(steps), *precision)
             }
-            Self::Information(points, precision) => Question::Information(own(points), *precision),
-            Self::Count(only) => Question::Count(*only),
+            Self::Information(points, precision) => Query::Information(owned(points), *precision),
+            Self::Count(only) => Query::Count(*only),
         }
     }
 }
 
-impl<'a> Spread<'a> {
+impl<'a> RemoteRows<'a> {
     fn new(
         remote: &'a RemoteLog,
         preparation: Broadcast,
@@ -194,14 +190,15 @@ impl<'a> Spread<'a> {
         budget: usize,
     ) -> Result<Self> {
         let mut by_slot = vec![Vec::new(); remote.link.slots()];
-        for (slot, own) in remote.placement.split(rows) {
-            by_slot[slot].push(own);
+        for (slot, selection) in remote.placement.split(rows) {
+            by_slot[slot].push(selection);
         }
         let row_caches = by_slot
             .iter()
             .enumerate()
-            .filter(|(_, own)| !own.is_empty());
-        let row_caches = row_caches.map(|(slot, own)| Ok((slot, Broadcast::new(&(own, budget))?)));
+            .filter(|(_, selection)| !selection.is_empty());
+        let row_caches =
+            row_caches.map(|(slot, selection)| Ok((slot, Broadcast::new(&(selection, budget))?)));
         Ok(Self {
             remote,
             preparation,
@@ -209,20 +206,20 @@ impl<'a> Spread<'a> {
         })
     }
 
-    fn ask(&self, executor: &Executor, question: &Question) -> Result<Vec<Vec<f64>>> {
+    fn ask(&self, executor: &Executor, query: &Query) -> Result<Vec<Vec<f64>>> {
         let RemoteLog { link, log, .. } = self.remote;
-        let shared = Arc::new(question.to_static());
+        let shared = Arc::new(query.to_static());
         at_once(&self.row_caches, |(slot, row_cache)| {
-            let asking = Asking {
-                venue: executor.venue(self.remote),
+            let task = QueryTask {
+                spec: executor.spec(self.remote),
                 preparation: self.preparation.handle,
                 row_cache: row_cache.handle,
-                question: shared.clone(),
+                query: shared.clone(),
             };
             link.send(
                 *slot,
-                question.label(),
-                &asking,
+                query.label(),
+                &task,
                 &[log, &self.preparation, row_cache],
             )
         })
@@ -230,26 +227,29 @@ impl<'a> Spread<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Asking {
-    venue: Venue,
+struct QueryTask {
+    spec: ExecutorSpec,
     preparation: Handle,
     row_cache: Handle,
-    question: Arc<Question<'static>>,
+    query: Arc<Query<'static>>,
 }
 
-task!(Asking);
+task!(QueryTask);
 
-impl Task for Asking {
+impl Task for QueryTask {
     type Reply = Vec<f64>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Vec<f64>> {
-        self.venue.enter(worker_state, |executor| {
+        self.spec.with_executor(worker_state, |executor| {
             let preparation =
                 worker_state.unpack(self.preparation, Ok::<Arc<dyn Preparation>, _>)?;
             let row_cache = worker_state.unpack(
                 self.row_cache,
                 |(rows, budget): (Vec<Selection>, usize)| {
-                    let parts = rows.iter().flat_map(|own| executor.parts(own)).collect();
+                    let parts = rows
+                        .iter()
+                        .flat_map(|selection| executor.parts(selection))
+                        .collect();
                     Ok(RowCache::new(
                         &executor.backend,
                         (*preparation).clone(),
@@ -259,7 +259,7 @@ impl Task for Asking {
                     ))
                 },
             )?;
-            self.question.put_to(&row_cache, executor)
+            self.query.answer(&row_cache, executor)
         })
     }
 }

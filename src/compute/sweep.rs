@@ -1,4 +1,4 @@
-//! The work of an exhaustive Gaussian search, as plain data.
+//! Describes the work of an exhaustive subset search in linear regression, by the sweep operator.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use crate::base::linalg::Matrix;
 /// A kernel walks all subsets of at most this many units below each prefix.
 pub const SWEPT_UNITS: usize = 16;
 
-/// The fit that is left once it is decided which of the other units are dropped.
+/// The fit that remains once each of the other units has been kept or dropped.
 ///
 /// Dropping unit p adds ‖B_p‖²/C_pp to the loss, and then sweeps p out of the coefficients B and
 /// their covariance C. Walking the tree of subsets this way costs a constant per subset.
@@ -17,11 +17,11 @@ pub const SWEPT_UNITS: usize = 16;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prefix {
     pub covariance: Matrix,
-    /// units × outputs.
+    /// It has a row for each unit and a column for each output.
     pub coefficients: Matrix,
-    /// By the number of units dropped: a greater loss is rejected.
+    /// With k units dropped, a loss above `maybe[k]` is rejected.
     pub maybe: Vec<f64>,
-    /// By the number of units dropped: a smaller loss is accepted.
+    /// With k units dropped, a loss below `surely[k]` is accepted.
     pub surely: Vec<f64>,
 }
 
@@ -34,8 +34,9 @@ impl Prefix {
         self.coefficients.ncols()
     }
 
-    /// From the last unit to the first: its coefficients, then its covariances with itself and the
-    /// units after it, last first. Sweeping a unit out then leaves the front of this same layout.
+    /// Lists the units from last to first. Each gives its coefficients, and then its covariances
+    /// with the units from the last back to itself. Sweeping a unit out then leaves the front of
+    /// this same layout.
     pub(super) fn packed(&self) -> impl Iterator<Item = f64> {
         let units = self.units();
         (0..units).rev().flat_map(move |p| {

@@ -1,21 +1,20 @@
-//! Random work of any shape, on which kernels are checked and timed.
+//! Generates random inputs of any shape, on which kernels are tested and timed.
 
 use rand::RngExt;
 
-use super::head::Head;
-use super::rows::{Layout, Rows};
+use super::rows::{Head, Layout, Rows};
 use super::sweep::Prefix;
 use super::training::{Arena, Likelihood, Perceptron};
 use crate::base::linalg::Matrix;
 use crate::base::random::{Random, normal};
 
-/// Values that single precision holds exactly.
+/// Draws normal values that f32 holds exactly.
 pub fn normals(count: usize, scale: f64, random: &mut Random) -> Vec<f64> {
     let draw = |_| f64::from((scale * normal(random)) as f32);
     (0..count).map(draw).collect()
 }
 
-/// Under weights of unit variance, their scores have it too.
+/// The rows are scaled so that weights of unit variance give scores of unit variance.
 pub fn random_rows(layout: Layout, count: usize, random: &mut Random) -> Rows<f64> {
     let labels = match layout.head {
         Head::Softmax => layout.outputs as u32 + 1,
@@ -65,7 +64,9 @@ pub fn network_rows(perceptron: Perceptron, count: usize, random: &mut Random) -
             Likelihood::Offered(actions) => {
                 let label = random.random_range(0..actions);
                 rows.push(label as f32);
-                rows.extend((0..actions).map(|own| f32::from(own == label || random.random())));
+                rows.extend(
+                    (0..actions).map(|action| f32::from(action == label || random.random())),
+                );
             }
             Likelihood::Continuous(dimensions) => {
                 for _ in 0..dimensions {

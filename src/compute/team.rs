@@ -1,4 +1,4 @@
-//! One or more GPUs, which share work by their speed. If one is lost, the others take over.
+//! Shares work among one or more GPUs by their speed. If one is lost, the others take over.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,34 +10,35 @@ use super::gpu::Gpu;
 use crate::base::random::GOLDEN_SECTION;
 use crate::{Error, Result};
 
-/// Operations a second of a software adapter, which is not measured.
+/// A software adapter is not measured, so it is assumed to do this many operations a second.
 const SOFTWARE_SPEED: f64 = 1e10;
 
 pub struct Team {
     pub gpus: Vec<Arc<Gpu>>,
     pub(super) speeds: Vec<f64>,
-    turns: AtomicUsize,
+    offsets_drawn: AtomicUsize,
 }
 
-/// Where items that cannot be shared evenly go. Different ones spread small jobs over the team.
+/// An offset in [0, 1) that is added before the shares are rounded down. Varying it spreads small
+/// jobs over the team.
 #[derive(Clone, Copy, Default)]
-pub struct Turn(f64);
+pub struct RoundingOffset(f64);
 
 impl Team {
     pub fn new(gpus: Vec<Arc<Gpu>>) -> Self {
-        let speed = |gpu: &Arc<Gpu>| gpu.rates.map_or(SOFTWARE_SPEED, |own| own.gpu.passes);
+        let speed = |gpu: &Arc<Gpu>| gpu.rates.map_or(SOFTWARE_SPEED, |rates| rates.gpu.passes);
         Self {
             speeds: gpus.iter().map(speed).collect(),
             gpus,
-            turns: AtomicUsize::new(0),
+            offsets_drawn: AtomicUsize::new(0),
         }
     }
 
-    pub fn next_turn(&self) -> Turn {
-        Turn((self.turns.fetch_add(1, Relaxed) as f64 * GOLDEN_SECTION).fract())
+    pub fn next_offset(&self) -> RoundingOffset {
+        RoundingOffset((self.offsets_drawn.fetch_add(1, Relaxed) as f64 * GOLDEN_SECTION).fract())
     }
 
-    /// Why each lost device was.
+    /// Returns the error of each lost device.
     pub fn losses(&self) -> Vec<Error> {
         self.gpus
             .iter()
@@ -45,12 +46,12 @@ impl Team {
             .collect()
     }
 
-    /// Has `work` done once on each of the items, which it gets in ranges, with a device's number.
-    /// The same turn gives the same ranges, for as long as no device is lost. They come back in order.
+    /// Calls `work` with a device's index and a range of items, so that each item is done once, and
+    /// returns the results in order. The same offset gives the same ranges until a device is lost.
     pub fn share<T: Send>(
         &self,
         items: Range<usize>,
-        turn: Turn,
+        offset: RoundingOffset,
         work: &(impl Fn(usize, Range<usize>) -> Result<T> + Sync),
     ) -> Result<Vec<(Range<usize>, T)>> {
         let is_live = |&device: &usize| self.gpus[device].check().is_ok();
@@ -59,11 +60,11 @@ impl Team {
             self.gpus[0].check()?;
         }
         let speeds: Vec<f64> = live.iter().map(|&device| self.speeds[device]).collect();
-        let shares = live.into_iter().zip(shares(items, &speeds, turn));
-        let shares: Vec<_> = shares.filter(|(_, own)| !own.is_empty()).collect();
-        let run = |(device, own): (usize, Range<usize>)| match work(device, own.clone()) {
-            Err(Error::Device(_)) if !is_live(&device) => self.share(own, turn, work),
-            outcome => Ok(vec![(own, outcome?)]),
+        let shares = live.into_iter().zip(shares(items, &speeds, offset));
+        let shares: Vec<_> = shares.filter(|(_, range)| !range.is_empty()).collect();
+        let run = |(device, range): (usize, Range<usize>)| match work(device, range.clone()) {
+            Err(Error::Device(_)) if !is_live(&device) => self.share(range, offset, work),
+            outcome => Ok(vec![(range, outcome?)]),
         };
         let done: Vec<_> = shares
             .into_par_iter()
@@ -74,8 +75,12 @@ impl Team {
     }
 }
 
-/// Consecutive ranges in proportion to the speeds.
-pub fn shares(items: Range<usize>, speeds: &[f64], Turn(offset): Turn) -> Vec<Range<usize>> {
+/// Cuts the items into consecutive ranges in proportion to the speeds.
+pub fn shares(
+    items: Range<usize>,
+    speeds: &[f64],
+    RoundingOffset(offset): RoundingOffset,
+) -> Vec<Range<usize>> {
     let total: f64 = speeds.iter().sum();
     let mut cuts = vec![items.start];
     let mut reached = 0.0;

@@ -1,5 +1,5 @@
-//! The rows that the survey has sent to a GPU. They stay there, so that the device can prepare them
-//! for every fit of the run, and the host neither reads nor sends them again.
+//! Keeps the rows that the survey has sent to a GPU. The device can then prepare them for every fit
+//! of the run, and the host neither reads nor sends them again.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,7 +21,7 @@ pub struct Uploaded {
     pub gpu: Arc<Gpu>,
     /// Blocks start at the multiples of this position.
     block_rows: usize,
-    /// One for which the device had no room is missing, and so are all once they are released.
+    /// A block is missing if the device had no room for it, and all are missing after `release`.
     blocks: Mutex<Blocks>,
 }
 
@@ -29,7 +29,7 @@ type Blocks = Arc<[OnceLock<UploadedBlock>]>;
 
 struct UploadedBlock {
     positions: Vec<usize>,
-    /// Encoded.
+    /// The actions are encoded.
     actions: Columns,
     rows: FixedRows,
 }
@@ -42,12 +42,12 @@ pub trait AffineRows: Sync {
     fn label(&self, action: &[f64]) -> u32;
 }
 
-/// How a network's rows follow from the log's. Each holds the map of its terms, a 1, and its targets.
+/// How a network's rows derive from the log's. Each holds the mapped terms, a 1, and its targets.
 pub struct Origin {
     pub affine: Affine,
     /// Beyond this a mapped value grows only by its logarithm.
     pub reach: f32,
-    /// Of each row in the log.
+    /// The position of each row in the log.
     pub positions: Vec<usize>,
 }
 
@@ -64,7 +64,7 @@ impl Uploaded {
         }
     }
 
-    /// Bytes that a row takes on the device, and on the host.
+    /// Returns the bytes that a row takes on the device, and on the host.
     pub fn row_bytes(columns: usize, actions: usize) -> (usize, usize) {
         (
             FixedRows::row_bytes(columns),
@@ -87,7 +87,7 @@ impl Uploaded {
         lock(&self.blocks).clone()
     }
 
-    /// The host prepares all rows from now on.
+    /// Frees the device's rows, so the host prepares all rows from now on.
     pub fn release(&self) {
         *lock(&self.blocks) = Blocks::default();
     }
@@ -98,12 +98,12 @@ impl Uploaded {
         let held = blocks.iter().filter_map(OnceLock::get);
         2 * held
             .clone()
-            .filter(|own| scaling.bound(&own.rows).is_some())
+            .filter(|block| scaling.bound(&block.rows).is_some())
             .count()
             > held.count()
     }
 
-    /// Fills the parts of a slab that it can, and returns the numbers of the others.
+    /// Fills the parts of a slab that it can, and returns the indices of the others.
     pub fn fill(
         &self,
         slab: &Slab,
@@ -127,11 +127,11 @@ impl Uploaded {
         };
         let planned: Vec<_> = parts.par_iter().enumerate().map(of_part).collect();
         let (mut transfers, mut others) = (Vec::new(), Vec::new());
-        for (index, own) in planned.into_iter().enumerate() {
-            match own {
-                Some((own, bound)) => {
+        for (index, plan) in planned.into_iter().enumerate() {
+            match plan {
+                Some((of_part, bound)) => {
                     slab.note_values_up_to(bound as f32);
-                    transfers.extend(own);
+                    transfers.extend(of_part);
                 }
                 None => others.push(index),
             }
@@ -141,7 +141,7 @@ impl Uploaded {
         Ok(others)
     }
 
-    /// The device's copy of a network's `values`, if it can make one.
+    /// Computes a network's `values` on the device, if it can.
     pub fn resident(
         &self,
         origin: &Origin,
@@ -176,15 +176,15 @@ impl Uploaded {
         let buffer = self.gpu.storage(values.len());
         self.gpu
             .project(&projection, &transfers, &buffer, counters)?;
-        // Unit tests prove that every origin is true to its rows.
+        // This lets every unit test prove that an origin reproduces its rows.
         #[cfg(test)]
         super::tests::assert_holds(&self.gpu, &buffer, values)?;
         Ok(Some(buffer))
     }
 
-    /// What brings the rows at these `positions` to `place` and on, and a bound on their values.
-    /// `give` adds a row's given columns, from its action and its place. None if the host must
-    /// prepare some of them.
+    /// Plans the transfers that write the rows at `positions` from row `place` on, and bounds their
+    /// values. `give` appends the columns that the host supplies, from a row's action and place.
+    /// Returns `None` if the host must prepare some of the rows.
     fn transfers<'b>(
         &self,
         blocks: &'b Blocks,
@@ -199,7 +199,7 @@ impl Uploaded {
             for index in run.start / self.block_rows..run.end.div_ceil(self.block_rows) {
                 let block = blocks.get(index)?.get()?;
                 let [start, end] = [run.start, run.end]
-                    .map(|position| block.positions.partition_point(|&own| own < position));
+                    .map(|position| block.positions.partition_point(|&held| held < position));
                 if start == end {
                     continue;
                 }

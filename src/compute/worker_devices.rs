@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Cluster, Summary};
+use super::backend::{Backend, Cluster, DeviceRequest, Summary};
 use super::capacity::Capacity;
-use super::device_request::DeviceRequest;
 use super::devices::{Chosen, Devices};
 use crate::base::monitor::lock;
 use crate::base::remote::{Task, WorkerState, task};
@@ -22,10 +21,11 @@ pub struct WorkerDevices {
 }
 
 impl WorkerDevices {
-    /// Rows stay on the devices that were first chosen, so a device request always gets the same.
+    /// Rows stay on the devices that were first chosen, so the same request always gets the same
+    /// devices.
     pub fn choose(&self, device_request: &DeviceRequest) -> Result<Chosen> {
         let mut chosen = lock(&self.chosen);
-        if let Some((_, known)) = chosen.iter().find(|(own, _)| own == device_request) {
+        if let Some((_, known)) = chosen.iter().find(|(request, _)| request == device_request) {
             return Ok(known.clone());
         }
         let new = self.devices.choose(device_request, &Monitor::default())?;
@@ -35,11 +35,11 @@ impl WorkerDevices {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Choosing(DeviceRequest);
+struct ChooseTask(DeviceRequest);
 
-task!(Choosing);
+task!(ChooseTask);
 
-impl Task for Choosing {
+impl Task for ChooseTask {
     type Reply = (Summary, Option<Error>);
 
     fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
@@ -50,7 +50,7 @@ impl Task for Choosing {
 }
 
 impl Devices {
-    /// Wherever the log's rows are.
+    /// Chooses devices on the workers if they hold the log's rows, and otherwise on this machine.
     pub fn choose_for(
         &self,
         log: &Log,
@@ -70,18 +70,20 @@ impl Devices {
             false => on_cpus.clone(),
         };
         let tasks: Vec<_> = (0..slots)
-            .map(|slot| (slot, Choosing(each.clone())))
+            .map(|slot| (slot, ChooseTask(each.clone())))
             .collect();
         let (summaries, failures): (Vec<_>, Vec<_>) = remote
             .link
             .send_all("choosing devices", &tasks, &[])?
             .into_iter()
             .unzip();
-        let names: BTreeSet<&String> = summaries.iter().map(|own| &own.name).collect();
+        let names: BTreeSet<&String> = summaries.iter().map(|summary| &summary.name).collect();
         let together = Summary {
-            has_gpu: summaries.iter().any(|own| own.has_gpu),
+            has_gpu: summaries.iter().any(|summary| summary.has_gpu),
             name: format!("{}, on {}", list(names), count(slots, "worker")),
-            capacity: Capacity::of_all(&Vec::from_iter(summaries.iter().map(|own| own.capacity))),
+            capacity: Capacity::of_all(&Vec::from_iter(
+                summaries.iter().map(|summary| summary.capacity),
+            )),
         };
         let cluster = Cluster {
             link: remote.link.clone(),

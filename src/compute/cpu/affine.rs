@@ -1,4 +1,4 @@
-//! Moves rows into the coordinates that a fit works in.
+//! Applies an affine map, such as whitening, that takes rows into the coordinates of a fit.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
 use crate::compute::Rows;
 
-/// A whole number of any product's tiles.
+/// This is a multiple of the height of every tile in [`product`].
 const TILE_ROWS: usize = 48;
 /// The width of a panel, in vectors.
 const PANEL_VECTORS: usize = 2;
@@ -29,7 +29,7 @@ pub struct Affine {
 #[derive(Clone)]
 struct Panel {
     columns: Range<usize>,
-    /// Row after row, from the offset down to the last nonzero entry.
+    /// The offset comes first, and then the matrix's rows down to the last nonzero one.
     entries: Aligned<f64>,
 }
 
@@ -51,7 +51,7 @@ impl Panel {
     }
 }
 
-/// The form that travels, since the padding depends on the processor.
+/// The serialised form has no padding, since that depends on the processor.
 #[derive(Serialize, Deserialize)]
 struct Unpadded {
     centre: Vec<f64>,
@@ -82,7 +82,9 @@ impl Affine {
         let panels = ranges(width.next_multiple_of(lanes), PANEL_VECTORS * lanes);
         Self {
             centre,
-            panels: panels.map(|own| Panel::new(own, matrix, offset)).collect(),
+            panels: panels
+                .map(|columns| Panel::new(columns, matrix, offset))
+                .collect(),
             width,
         }
     }
@@ -101,13 +103,13 @@ impl Affine {
         entries.get(at).copied().unwrap_or(0.0)
     }
 
-    /// `rows` rows, whose columns are those of the `tables` side by side.
+    /// Maps `rows` rows, whose columns are those of the `tables` side by side.
     pub fn apply(&self, rows: usize, tables: &[(&[f64], usize)]) -> Vec<f64> {
         let width = self.width;
         let step = self.width.next_multiple_of(lanes::count::<f64>());
         let inputs = self.centre.len() + 1;
         let ones = vec![1.0; self.centre.len()];
-        // The ones lie between the rows, and the last is spare.
+        // Each row is preceded by a 1, which multiplies the offset. The last 1 is spare.
         let mut centred = vec![1.0; TILE_ROWS * inputs + 1];
         let mut out = vec![0.0; rows * width + step];
         for tile in ranges(rows, TILE_ROWS) {

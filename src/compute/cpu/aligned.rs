@@ -1,4 +1,4 @@
-//! Storage that vectors can be read from directly.
+//! Allocates buffers that are aligned for SIMD loads.
 
 use std::ops::{Deref, DerefMut};
 

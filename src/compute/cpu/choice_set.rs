@@ -1,5 +1,6 @@
-//! What a row's choice set adds to the softmax kernels: classes that are barred, and columns z that have
-//! a value for each output and share a weight. Its twins are shaders/shared_*.wgsl.
+//! Adds the conditional logit's terms to the softmax kernels: classes that are masked out of a
+//! row's choice set, and columns z that have a value for each output and share one weight. Its
+//! twins are shaders/shared_*.wgsl.
 
 use std::ops::Range;
 
@@ -10,17 +11,18 @@ use crate::base::ranges::ranges;
 use crate::compute::Layout;
 use crate::compute::rows::RowSlice;
 
-/// The score of a class that is barred. It is finite, so that differences of scores are numbers.
-const BARRED: f64 = -1e30;
-/// Values of z that are worked on together, which fit the first-level cache beside their products.
+/// This is finite, so that differences of scores are not NaN.
+const MASKED_SCORE: f64 = -1e30;
+/// This many values of z fit the L1 cache beside their products.
 const TILE_VALUES: usize = 4096;
 
-/// Whole rows of about [`TILE_VALUES`].
+/// Cuts the rows into tiles of about [`TILE_VALUES`] values.
 fn tiles(layout: Layout, rows: usize) -> impl Iterator<Item = Range<usize>> {
     ranges(rows, TILE_VALUES.div_ceil(layout.outputs * layout.shared))
 }
 
-/// Adds z·weights to `scores`, which are `[class][row]` with rows `step` apart, and bars classes.
+/// Adds z·weights to `scores`, which are `[class][row]` with a stride of `step`, and applies the
+/// mask.
 pub fn add_to_scores<T: Real>(
     layout: Layout,
     rows: RowSlice<T>,
@@ -46,8 +48,8 @@ pub fn add_to_scores<T: Real>(
                 &mut sums,
                 Size::new(tile.len() * outputs, lanes, shared),
             );
-            for (row, own) in tile.zip(sums.chunks_exact(outputs * lanes)) {
-                for (output, &sum) in own.iter().step_by(lanes).enumerate() {
+            for (row, row_sums) in tile.zip(sums.chunks_exact(outputs * lanes)) {
+                for (output, &sum) in row_sums.iter().step_by(lanes).enumerate() {
                     let score = &mut scores[(output + 1) * step + row];
                     *score = *score + sum;
                 }
@@ -57,7 +59,7 @@ pub fn add_to_scores<T: Real>(
     for (row, flags) in rows.barred.chunks_exact(outputs + 1).enumerate() {
         for (class, &flag) in flags.iter().enumerate() {
             let score = &mut scores[class * step + row];
-            *score = *score + flag * T::of(BARRED);
+            *score = *score + flag * T::of(MASKED_SCORE);
         }
     }
 }
@@ -193,7 +195,7 @@ pub struct SharedTile<'a, T> {
 }
 
 impl<T: Real> SharedTile<'_, T> {
-    /// For each output and vector: where its z, its lanes of the steps and its scores begin.
+    /// Yields, for each output and vector, the offsets of its z, of its steps and of its scores.
     fn starts(&self) -> impl Iterator<Item = [usize; 3]> {
         let Layout {
             outputs, shared, ..
@@ -204,7 +206,13 @@ impl<T: Real> SharedTile<'_, T> {
         } else {
             0
         };
-        (0..count).map(move |own| [own % outputs * shared, own / outputs * lanes, own * lanes])
+        (0..count).map(move |index| {
+            [
+                index % outputs * shared,
+                index / outputs * lanes,
+                index * lanes,
+            ]
+        })
     }
 
     pub fn add_scores(&self, steps: &[T], scores: &mut [T]) {
@@ -223,7 +231,7 @@ impl<T: Real> SharedTile<'_, T> {
         }
     }
 
-    /// Replaces `gradient`.
+    /// Overwrites `gradient` with Σ r·z.
     pub fn gradient(&self, residuals: &[T], gradient: &mut [T]) {
         let Layout {
             outputs, shared, ..

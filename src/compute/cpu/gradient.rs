@@ -1,5 +1,5 @@
-//! Changes in log-likelihood, and gradients, for many steps from one anchor. Lanes run across
-//! steps.
+//! Computes changes in log-likelihood, and gradients, for many steps from one anchor. SIMD lanes
+//! run across steps.
 //!
 //! A pass is two matrix products with the head between them: scores = X·steps, and
 //! gradient = Xᵀ·residuals.
@@ -18,15 +18,15 @@ use crate::compute::{Head, Layout, Side};
 
 const TILE_ROWS: usize = 64;
 
-/// Rows whose softmax is computed together.
+/// The softmax is computed for this many rows together.
 const TOGETHER: usize = 4;
 type Quad<T, S> = Registers<T, S, TOGETHER>;
 
 /// A larger change of score could lift an action whose anchor probability has underflowed.
 const NEAR: f64 = 20.0;
 
-/// A step that loses this much a row needs no care for cancellation, since errors of 1e-7 a row are far
-/// within the relative tolerance on λ. Its twin is in shaders/narrow.wgsl.
+/// A step that loses this many nats a row needs no care for cancellation, since errors of 1e-7 a
+/// row are far within the relative tolerance on λ. Its twin is in shaders/narrow.wgsl.
 const LEAST_MEAN_LOSS: f64 = 0.02;
 
 /// Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
@@ -36,13 +36,13 @@ const SHORT_STEP_DOUBLE: f64 = 1e-4;
 /// Steps that go through the products together, as `[column][vector of steps][output][lane]`.
 pub struct Group<T: Real> {
     steps: Aligned<T>,
-    /// See [`SharedTile`].
+    /// The shared weights' steps, laid out as [`SharedTile`] describes.
     shared: Aligned<T>,
     vectors: usize,
 }
 
 impl<T: Real> Group<T> {
-    /// Enough steps to fill the product's register tile.
+    /// Returns enough steps to fill the product's register tile.
     pub fn size(layout: Layout) -> usize {
         let vectors = if layout.outputs < TILE_VECTORS {
             TILE_VECTORS
@@ -60,8 +60,8 @@ impl<T: Real> Group<T> {
             let mut arranged = Aligned::zeros(width * vectors * outputs * lanes);
             let mut shared = Aligned::zeros(layout.shared * vectors * lanes);
             for (member, step) in steps.chunks_exact(layout.parameters()).enumerate() {
-                let (own, of_shared) = step.split_at(layout.own_weights());
-                for (output, weights) in own.chunks_exact(width.max(1)).enumerate() {
+                let (per_output, of_shared) = step.split_at(layout.own_weights());
+                for (output, weights) in per_output.chunks_exact(width.max(1)).enumerate() {
                     for (j, &weight) in weights.iter().enumerate() {
                         let vector = (j * vectors + member / lanes) * outputs + output;
                         arranged[vector * lanes + member % lanes] = T::of(weight);
@@ -133,19 +133,19 @@ impl<T: Real> Group<T> {
             let size = Size::new(width, columns, tile.labels.len()).adding();
             product(transposed, &work.scores, &mut gradient, size);
             shared.gradient(&work.scores, &mut shared_gradient);
-            for (j, own) in shared_gradient
+            for (j, of_column) in shared_gradient
                 .chunks_exact(self.vectors * lanes)
                 .enumerate()
             {
-                for (sums, &sum) in sums.chunks_exact_mut(stride).zip(own) {
+                for (sums, &sum) in sums.chunks_exact_mut(stride).zip(of_column) {
                     sums[1 + layout.own_weights() + j] += sum.into();
                 }
             }
         }
         for (member, sums) in sums.chunks_exact_mut(stride).enumerate() {
             sums[0] += work.changes[member];
-            let own = &mut sums[1..][..layout.own_weights()];
-            for (output, sums) in own.chunks_exact_mut(width.max(1)).enumerate() {
+            let per_output = &mut sums[1..][..layout.own_weights()];
+            for (output, sums) in per_output.chunks_exact_mut(width.max(1)).enumerate() {
                 let column = (member / lanes * outputs + output) * lanes + member % lanes;
                 sums.iter_mut()
                     .zip(gradient.chunks_exact(columns))
@@ -156,7 +156,7 @@ impl<T: Real> Group<T> {
 }
 
 struct Work<T: Real> {
-    /// Changes of score δ on the way in, and residuals on the way out.
+    /// These hold the changes of score δ on entry, and the residuals on exit.
     scores: Aligned<T>,
     changes: Vec<f64>,
     /// The lanes after these are padding.
@@ -204,7 +204,7 @@ vectorised! {
             let most = -LEAST_MEAN_LOSS * tile.first as f64;
             if !near {
                 softmax_vector::<T, S, true>(simd, work, tile, vector);
-            } else if is_plain && changes.all(|&own| own < most) {
+            } else if is_plain && changes.all(|&change| change < most) {
                 rough_softmax(simd, work, tile, vector);
             } else {
                 softmax_vector::<T, S, false>(simd, work, tile, vector);
@@ -213,7 +213,8 @@ vectorised! {
     }
 }
 
-/// For a whole tile of single steps. Four rows share a logarithm, which takes the product of their sums.
+/// This needs a full tile of unweighted rows. Four rows share one logarithm, of the product of
+/// their sums.
 #[inline(always)]
 fn rough_softmax<T: Real, S: Simd>(simd: S, work: &mut Work<T>, tile: &Tile<T>, vector: usize) {
     let (outputs, step) = (work.outputs, tile.anchor.step);
@@ -228,8 +229,8 @@ fn rough_softmax<T: Real, S: Simd>(simd: S, work: &mut Work<T>, tile: &Tile<T>, 
     for (row, scores) in (0..TILE_ROWS).step_by(TOGETHER).zip(quads) {
         let [a, b, c, d] = four_rows(scores, row_step, vector * outputs, outputs);
         let labels: [u32; TOGETHER] = tile.labels.as_chunks().0[row / TOGETHER];
-        let [i, j, k, l] = labels.map(|own| own.saturating_sub(1) as usize);
-        let moved = Quad::splat_each(simd, &labels.map(|own| T::of(own.min(1).into())));
+        let [i, j, k, l] = labels.map(|label| label.saturating_sub(1) as usize);
+        let moved = Quad::splat_each(simd, &labels.map(|label| T::of(label.min(1).into())));
         let chosen = Quad::of(simd, [a[i], b[j], c[k], d[l]]) * moved;
         let mut total = Quad::splat_each(simd, &probability[row..]);
         for o in 0..outputs {
@@ -252,7 +253,7 @@ fn rough_softmax<T: Real, S: Simd>(simd: S, work: &mut Work<T>, tile: &Tile<T>, 
     add_lanes(&mut work.changes, vector, change);
 }
 
-/// So many `outputs` from the `first` on, in each of four rows.
+/// Borrows `outputs` entries from `first` on, in each of four rows.
 #[inline(always)]
 fn four_rows<V>(
     scores: &mut [V],
@@ -375,8 +376,8 @@ vectorised! {
                     let old_slope = Lanes::splat(simd, anchor.probability[at]);
                     let old_curvature = Lanes::splat(simd, anchor.curvature[at]);
                     let tail = (t + step).normal_tail();
-                    let bend = (tail.curvature - old_curvature) * step * (1.0 / 12.0);
-                    let integral = step * ((tail.slope + old_slope) * 0.5 + bend);
+                    let correction = (tail.curvature - old_curvature) * step * (1.0 / 12.0);
+                    let integral = step * ((tail.slope + old_slope) * 0.5 + correction);
                     let short = if T::DOUBLE {
                         SHORT_STEP_DOUBLE
                     } else {

@@ -1,7 +1,7 @@
-//! A deep network's likelihoods. Lanes run across rows. Its twin is shaders/heads.wgsl.
+//! Computes a network's likelihoods, with SIMD lanes across rows. Its twin is shaders/heads.wgsl.
 //!
-//! Each takes its outputs and targets as columns of a batch, finds each row's ℓ, and replaces the
-//! outputs with the slopes of the batch's mean ℓ.
+//! Each function takes its outputs and targets as columns of a batch, finds each row's ℓ, and
+//! replaces the outputs with the gradient of the batch's mean ℓ.
 
 use super::lanes::{Lanes, vectorised};
 use crate::compute::training::LEAST_SCALE;
@@ -9,24 +9,24 @@ use crate::compute::training::LEAST_SCALE;
 /// Where an output is 0, these are the logarithms of the scale and of the odds of a lapse.
 const USUAL_LOG_SCALE: f64 = -1.0;
 const USUAL_LOG_ODDS: f64 = -3.0;
-/// So that one surprising choice costs a bounded amount.
+/// This floor bounds the cost of one improbable action.
 const LEAST_ODDS: f64 = 1e-3;
 /// Beyond this many scales, a continuous action's density falls only by this power of the distance.
 /// A few rows far from their prediction then decide neither the fit nor a test.
 const TAIL_START: f64 = 5.0;
 const TAIL_POWER: f64 = 2.0;
-/// Exponents stay within these, so that no product of slopes overflows or becomes subnormal.
+/// Exponents stay within these, so that no product of derivatives overflows or becomes subnormal.
 const LEAST_EXPONENT: f64 = -20.0;
 const GREATEST_EXPONENT: f64 = 10.0;
-/// The score of an action that is not on offer. Its weight is then lost in rounding.
-const BARRED: f64 = -1e30;
+/// An action outside the choice set gets this score, so its probability is lost in rounding.
+const MASKED_SCORE: f64 = -1e30;
 
-/// The logistic scale that an output stands for.
+/// Converts an output to the scale of a logistic distribution.
 pub fn logistic_scale(output: f64) -> f64 {
     LEAST_SCALE + (output + USUAL_LOG_SCALE).min(GREATEST_EXPONENT).exp()
 }
 
-/// The odds of a lapse that an output stands for.
+/// Converts an output to the odds of a lapse.
 pub fn lapse_odds(output: f64) -> f64 {
     LEAST_ODDS + (output + USUAL_LOG_ODDS).min(GREATEST_EXPONENT).exp()
 }
@@ -40,7 +40,7 @@ fn power<T: super::Real, S: pulp::Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
 vectorised! {
     /// With z = (value − centre)/scale, ℓ is ln σ(z) at or below the value, ln σ(−z) at or above
     /// it, and their sum less ln(scale) at the value itself.
-    pub fn amounts<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
+    pub fn continuous<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
         let zero = Lanes::<T, S>::zero(simd);
         let one = zero + 1.0;
         let (batch, per_row) = (scores.len(), 1.0 / scores.len() as f64);
@@ -58,8 +58,8 @@ vectorised! {
                 let upper = side.if_below(-0.5, zero, one);
                 let inside = lower * upper;
                 let small = power(-z.abs());
-                let softness = (small + 1.0).ln(small);
-                let tails = lower * (z.min(zero) - softness) - upper * (z.max(zero) + softness);
+                let softplus = (small + 1.0).ln(small);
+                let tails = lower * (z.min(zero) - softplus) - upper * (z.max(zero) + softplus);
                 let beyond = (-tails - TAIL_START).max(zero) * TAIL_POWER.recip();
                 let tails = tails.max(zero - TAIL_START) - (beyond + 1.0).ln(beyond) * TAIL_POWER;
                 total = total + tails - inside * scale.ln(scale - 1.0);
@@ -75,9 +75,9 @@ vectorised! {
 }
 
 vectorised! {
-    /// p = (1 − lapse)·softmax + lapse/actions, over the actions on offer. The last output sets the
-    /// odds of a lapse.
-    pub fn choices<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
+    /// p = (1 − lapse)·softmax + lapse/actions, over the choice set. The last output sets the odds
+    /// of a lapse.
+    pub fn discrete<T>[simd: S](outputs: &mut [T], targets: &[T], scores: &mut [T]) {
         let zero = Lanes::<T, S>::zero(simd);
         let one = zero + 1.0;
         let (batch, per_row) = (scores.len(), 1.0 / scores.len() as f64);
@@ -89,7 +89,7 @@ vectorised! {
             let mut on_offer = zero + actions;
             for (column, flags) in outputs.chunks_exact_mut(batch).zip(offered.chunks_exact(batch)) {
                 let flag = Lanes::<T, S>::load(simd, &flags[row..]);
-                let score = flag.if_below(0.5, zero + BARRED, Lanes::load(simd, &column[row..]));
+                let score = flag.if_below(0.5, zero + MASKED_SCORE, Lanes::load(simd, &column[row..]));
                 score.store(&mut column[row..]);
                 on_offer = on_offer + flag - 1.0;
             }
@@ -109,16 +109,16 @@ vectorised! {
             let inverse = one / total;
             let softmax = chosen * inverse;
             let odds = power(Lanes::load(simd, &lapses[row..]) + USUAL_LOG_ODDS);
-            let attentive = one / (odds + (1.0 + LEAST_ODDS));
-            let p = attentive * (softmax + (odds + LEAST_ODDS) * uniform);
+            let no_lapse = one / (odds + (1.0 + LEAST_ODDS));
+            let p = no_lapse * (softmax + (odds + LEAST_ODDS) * uniform);
             p.ln(p - 1.0).store(&mut scores[row..]);
-            let factor = attentive * per_row / p;
+            let factor = no_lapse * per_row / p;
             for (action, column) in outputs.chunks_exact_mut(batch).enumerate() {
-                let is_own = (label - action as f64).abs().if_below(0.5, one, zero);
-                let residual = is_own - Lanes::load(simd, &column[row..]) * inverse;
+                let is_taken = (label - action as f64).abs().if_below(0.5, one, zero);
+                let residual = is_taken - Lanes::load(simd, &column[row..]) * inverse;
                 (factor * softmax * residual).store(&mut column[row..]);
             }
-            (factor * attentive * odds * (-softmax + uniform)).store(&mut lapses[row..]);
+            (factor * no_lapse * odds * (-softmax + uniform)).store(&mut lapses[row..]);
         }
     }
 }

@@ -1,7 +1,8 @@
-//! Log-likelihood, gradient and information at one point.
+//! Computes the log-likelihood, its gradient and the Fisher information at one point.
 //!
-//! The information is Σ w_ab·x_i·x_j. For a strip of columns i, spreading each row as
-//! `[pair ab][i]` makes it one product with the columns j before them.
+//! The information is Σ w_ab·x_i·x_j, where a and b are outputs. For a strip of columns i, each row
+//! is expanded to w_ab·x_i, laid out as `[pair ab][i]`. The sum is then one matrix product with the
+//! columns j up to that strip.
 
 use std::ops::Range;
 
@@ -19,19 +20,19 @@ use crate::compute::{Layout, triangle};
 /// A row whose actions are all but certain adds nothing, and a greedy agent has mostly such rows.
 const NEGLIGIBLE: f64 = 1e-15;
 
-/// Spread rows of this many bytes leave room in the first-level cache for the other factor.
-const SPREAD_BYTES: usize = 12 << 10;
+/// Weighted rows of this many bytes leave room in the L1 cache for the other factor.
+const WEIGHTED_BYTES: usize = 12 << 10;
 
-/// Vectors of sums that go into the result together, so that it is written in runs.
+/// This many vectors of sums go into the result together, so that it is written in runs.
 const BUNDLE: usize = 16 * TILE_VECTORS;
 
-/// With `is_shared`, the strips are shared among the cores.
+/// With `parallel`, the strips are shared among the cores.
 pub fn add<T: Real>(
     layout: Layout,
     rows: RowSlice<T>,
     point: &[f64],
     sums: &mut [f64],
-    is_shared: bool,
+    parallel: bool,
 ) {
     let mut prediction = Prediction::new(layout, rows, point);
     let terms = prediction.log_likelihood.iter().zip(rows.counts);
@@ -61,12 +62,12 @@ pub fn add<T: Real>(
     for vectors in ranges(curved.vectors(), strip_vectors) {
         let columns = curved.columns(vectors.clone());
         let entries = (triangle(columns.end) - triangle(columns.start)) * pairs;
-        let (own, later) = information.split_at_mut(entries);
-        strips.push((vectors, own));
+        let (strip, later) = information.split_at_mut(entries);
+        strips.push((vectors, strip));
         information = later;
     }
     let add_strip = |(vectors, sums): (Range<usize>, &mut [f64])| curved.add_strip(vectors, sums);
-    if is_shared {
+    if parallel {
         let strips = strips.into_par_iter().with_max_len(1);
         strips.for_each(add_strip);
     } else {
@@ -79,14 +80,15 @@ struct Curved<T: Real> {
     layout: Layout,
     rows: usize,
     lanes: usize,
-    /// Zeros before the first column. There they waste least, since its strip is the shortest.
+    /// The zeros go before the first column. They waste least there, since its strip is the
+    /// shortest.
     padding: usize,
     /// `[vector of columns][row][lane]`.
     values: Aligned<T>,
-    /// Each `[output][row]`: p, −count·p, and count·curvature.
+    /// These are p, −count·p and count·curvature, each laid out as `[output][row]`.
     probability: Vec<T>,
     negated: Vec<T>,
-    own: Vec<T>,
+    diagonal: Vec<T>,
 }
 
 impl<T: Real> Curved<T> {
@@ -108,7 +110,7 @@ impl<T: Real> Curved<T> {
             values: Aligned::zeros(width.next_multiple_of(lanes) * kept.len()),
             probability: Vec::with_capacity(cells),
             negated: Vec::with_capacity(cells),
-            own: Vec::with_capacity(cells),
+            diagonal: Vec::with_capacity(cells),
         };
         pack(&mut curved.values, rows.values, width, &kept);
         for output in 0..outputs {
@@ -125,7 +127,7 @@ impl<T: Real> Curved<T> {
                 .negated
                 .extend(kept.iter().map(|&row| -rows.counts[row] * p(row)));
             curved
-                .own
+                .diagonal
                 .extend(kept.iter().map(|&row| rows.counts[row] * curvature[row]));
         }
         curved
@@ -140,7 +142,7 @@ impl<T: Real> Curved<T> {
         column(vectors.start)..column(vectors.end)
     }
 
-    /// From the given row on.
+    /// Returns one vector of columns, from the given row on.
     fn values_of(&self, vector: usize, row: usize) -> &[T] {
         &self.values[(vector * self.rows + row) * self.lanes..]
     }
@@ -151,10 +153,14 @@ impl<T: Real> Curved<T> {
         let strip = self.columns(vectors.clone());
         let outputs = 0..self.layout.outputs;
         let pairs = outputs.flat_map(|a| (0..=a).map(move |b| (a, b)));
-        let of_pair = |(a, b)| vectors.clone().map(move |vector| Spread { vector, a, b });
-        let all: Vec<Spread> = pairs.flat_map(of_pair).collect();
-        let tile_rows = SPREAD_BYTES / (TILE_VECTORS * lanes * size_of::<T>());
-        let mut spread = Aligned::zeros(tile_rows * TILE_VECTORS * lanes);
+        let of_pair = |(a, b)| {
+            vectors
+                .clone()
+                .map(move |vector| WeightedVector { vector, a, b })
+        };
+        let all: Vec<WeightedVector> = pairs.flat_map(of_pair).collect();
+        let tile_rows = WEIGHTED_BYTES / (TILE_VECTORS * lanes * size_of::<T>());
+        let mut weighted = Aligned::zeros(tile_rows * TILE_VECTORS * lanes);
         let block_size = strip.end * TILE_VECTORS * lanes;
         let most_panels = all.len().min(BUNDLE).div_ceil(TILE_VECTORS);
         let mut blocks = Aligned::<T>::zeros(most_panels * block_size);
@@ -163,20 +169,20 @@ impl<T: Real> Curved<T> {
             let panels = bundle.chunks(TILE_VECTORS);
             for (panel, block) in panels.zip(blocks.chunks_exact_mut(block_size)) {
                 for tile in ranges(self.rows, tile_rows) {
-                    spread_rows(self, panel, tile.clone(), &mut spread);
-                    self.add_tile(tile, vectors.end, &spread, panel.len(), block);
+                    weight_rows(self, panel, tile.clone(), &mut weighted);
+                    self.add_tile(tile, vectors.end, &weighted, panel.len(), block);
                 }
             }
             self.add_blocks(bundle, &blocks, strip.clone(), sums);
         }
     }
 
-    /// Adds the product of the first `vectors` of columns with a panel's spread rows.
+    /// Adds the product of the first `vectors` vectors of columns with a panel's weighted rows.
     fn add_tile(
         &self,
         tile: Range<usize>,
         vectors: usize,
-        spread: &[T],
+        weighted: &[T],
         panel: usize,
         block: &mut [T],
     ) {
@@ -189,25 +195,31 @@ impl<T: Real> Curved<T> {
                 ..Size::new(columns.len(), panel * lanes, tile.len()).adding()
             };
             let out = &mut block[columns.start * size.step..];
-            product(Strided::transposed(values, lanes), spread, out, size);
+            product(Strided::transposed(values, lanes), weighted, out, size);
         }
     }
 
     /// `blocks` is `[panel][j][place in the panel][lane]`.
-    fn add_blocks(&self, bundle: &[Spread], blocks: &[T], strip: Range<usize>, sums: &mut [f64]) {
+    fn add_blocks(
+        &self,
+        bundle: &[WeightedVector],
+        blocks: &[T],
+        strip: Range<usize>,
+        sums: &mut [f64],
+    ) {
         let pairs = triangle(self.layout.outputs);
         let step = TILE_VECTORS * self.lanes;
         for i in strip.clone() {
-            let own_vector = (i + self.padding) / self.lanes;
+            let vector = (i + self.padding) / self.lanes;
             let lane = (i + self.padding) % self.lanes;
-            let route = |(place, spread): (usize, &Spread)| {
+            let route = |(place, weighted): (usize, &WeightedVector)| {
                 let block = place / TILE_VECTORS * strip.end * step;
                 let term = block + place % TILE_VECTORS * self.lanes + lane;
-                (spread.vector == own_vector).then_some((triangle(spread.a) + spread.b, term))
+                (weighted.vector == vector).then_some((triangle(weighted.a) + weighted.b, term))
             };
             let routes: Vec<_> = bundle.iter().enumerate().filter_map(route).collect();
-            let own = &mut sums[(triangle(i) - triangle(strip.start)) * pairs..];
-            for (j, cell) in own.chunks_exact_mut(pairs).take(i + 1).enumerate() {
+            let cells = &mut sums[(triangle(i) - triangle(strip.start)) * pairs..];
+            for (j, cell) in cells.chunks_exact_mut(pairs).take(i + 1).enumerate() {
                 for &(pair, term) in &routes {
                     cell[pair] += blocks[term + j * step].into();
                 }
@@ -218,14 +230,14 @@ impl<T: Real> Curved<T> {
 
 /// One vector of columns, times the weight of the outputs `a` and `b`.
 #[derive(Clone, Copy)]
-struct Spread {
+struct WeightedVector {
     vector: usize,
     a: usize,
     b: usize,
 }
 
 vectorised! {
-    /// See [`Curved::values`].
+    /// Copies the `kept` rows into the layout of [`Curved::values`].
     fn pack<T>[simd: S](out: &mut [T], values: &[T], width: usize, kept: &[usize]) {
         let lanes = Lanes::<T, S>::COUNT;
         let in_first = (width - 1) % lanes + 1;
@@ -241,18 +253,18 @@ vectorised! {
 
 vectorised! {
     /// Writes `[row][panel][lane]`.
-    fn spread_rows<T>[simd: S](
+    fn weight_rows<T>[simd: S](
         curved: &Curved<T>,
-        panel: &[Spread],
+        panel: &[WeightedVector],
         tile: Range<usize>,
         out: &mut Aligned<T>,
     ) {
         let of_output = |output: usize| output * curved.rows + tile.start..output * curved.rows + tile.end;
-        for (place, &Spread { vector, a, b }) in panel.iter().enumerate() {
+        for (place, &WeightedVector { vector, a, b }) in panel.iter().enumerate() {
             let values = &curved.values.vectors::<S>()[vector * curved.rows..][tile.clone()];
             let rows = out.vectors_mut::<S>().chunks_exact_mut(panel.len()).zip(values);
             if a == b {
-                for ((out, &x), &weight) in rows.zip(&curved.own[of_output(a)]) {
+                for ((out, &x), &weight) in rows.zip(&curved.diagonal[of_output(a)]) {
                     out[place] = (Lanes::new(simd, x) * Lanes::splat(simd, weight)).vector();
                 }
             } else {
@@ -266,7 +278,8 @@ vectorised! {
     }
 }
 
-/// residualsᵀ·X. Reading whole vectors runs past the end of each row, so the last rows go singly.
+/// Adds residualsᵀ·X. Whole vectors would read past the end of the last rows, so those are added
+/// one by one.
 pub fn add_gradient<T: Real>(
     layout: Layout,
     rows: RowSlice<T>,

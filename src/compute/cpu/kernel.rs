@@ -1,4 +1,4 @@
-//! A pass over rows, with its weights arranged for the vector units.
+//! Runs a gradient or information pass over rows, with its weights arranged for SIMD.
 
 use rayon::prelude::*;
 
@@ -33,17 +33,17 @@ impl<'a, T: Real> Kernel<'a, T> {
         }
     }
 
-    /// Adds to each member's results. With `spread`, the work is shared among the cores.
-    pub fn add(&self, rows: &Rows<T>, sums: &mut [f64], spread: bool) {
+    /// Adds to each member's results. With `parallel`, the work is shared among the cores.
+    pub fn add(&self, rows: &Rows<T>, sums: &mut [f64], parallel: bool) {
         let layout = self.layout;
         let stride = self.pass.stride(layout);
-        let together = if spread { 1 } else { usize::MAX };
+        let together = if parallel { 1 } else { usize::MAX };
         for chunk in ranges(rows.len(), CHUNK_ROWS) {
             let chunk = rows.slice(chunk);
             prefetch(chunk.values);
             match self.pass {
-                // The anchor's own gradient would leave all lanes but one idle, so it runs across
-                // rows.
+                // A single zero step would leave all lanes but one idle, so the lanes run across
+                // rows instead.
                 Pass::Gradient { anchor, steps } if is_one_zero_step(anchor, steps) => {
                     let mut anchored = Prediction::new(layout, chunk, anchor);
                     information::add_gradient(layout, chunk, &mut anchored, &mut sums[1..]);
@@ -60,7 +60,7 @@ impl<'a, T: Real> Kernel<'a, T> {
                         .zip(points.par_chunks(layout.parameters()))
                         .with_min_len(together)
                         .for_each(|(sums, point)| {
-                            information::add(layout, chunk, point, sums, spread)
+                            information::add(layout, chunk, point, sums, parallel)
                         });
                 }
             }
@@ -74,7 +74,7 @@ fn prefetch<T: Real>(values: &[T]) {
     let lines = bytemuck::cast_slice::<T, u32>(values)
         .iter()
         .step_by(LINE_WORDS);
-    std::hint::black_box(lines.fold(0, |all, own| all | own));
+    std::hint::black_box(lines.fold(0, |all, word| all | word));
 }
 
 fn is_one_zero_step(anchor: &[f64], steps: &[f64]) -> bool {

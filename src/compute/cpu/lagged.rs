@@ -1,17 +1,18 @@
-//! Products of each step's score with fading sums of the earlier ones. Lanes run across columns.
+//! Sums the products of each step's score with exponentially weighted sums of earlier scores, which
+//! measure serial correlation. SIMD lanes run across columns.
 
 use pulp::Simd;
 
 use super::lanes::{Lanes, Registers};
 use super::table::Table;
 
-/// Rates of fading that are summed at once.
+/// This many decay rates are summed at once.
 pub const FADES: usize = 3;
-type Faded<S> = Registers<f32, S, FADES>;
+type Decayed<S> = Registers<f32, S, FADES>;
 
-/// A sum that only fades would end among the subnormal numbers. So every so many steps, those that
-/// have faded below this are cleared.
-const FADED_OUT: f64 = 1e-8;
+/// A sum that only decays would become subnormal, and slow. Every `CLEARING_PERIOD` steps, sums
+/// below this are therefore cleared.
+const NEGLIGIBLE: f64 = 1e-8;
 const CLEARING_PERIOD: usize = 64;
 
 /// Positions among the running sums of each column: Σe, Σe², Σ E[e²] and Σs².
@@ -20,14 +21,14 @@ const SQUARED_PRODUCT: usize = 1;
 const EXPECTED_SQUARE: usize = 2;
 const SQUARED_SCORE: usize = 3;
 
-/// Sums over the steps of scores s = residual ⊗ column, and of their lagged products
-/// e = sₜ·Σₖ fadeᵏ⁻¹·sₜ₋ₖ.
+/// Sums over the steps of scores s = residual ⊗ column, and of their lagged products e = sₜ·Σₖ
+/// rateᵏ⁻¹·sₜ₋ₖ.
 pub struct LaggedProducts {
     /// Σs² for each column.
     pub squared_scores: Vec<f64>,
-    /// For each fade: Σe, Σe² and Σ E[e²], for each column.
+    /// Σe, Σe² and Σ E[e²], for each decay rate and column.
     pub sums: [[Vec<f64>; 3]; FADES],
-    /// For each fade, Σ of the squared total of e over all columns but the last.
+    /// Σ of the squared total of e over all columns but the last, for each decay rate.
     pub squared_totals: [f64; FADES],
 }
 
@@ -47,8 +48,8 @@ impl Series<'_> {
 }
 
 #[inline(always)]
-fn load_for_each_fade<S: Simd>(simd: S, values: &[f32]) -> Faded<S> {
-    Faded::new(simd, Lanes::load(simd, values).vector())
+fn load_for_each_rate<S: Simd>(simd: S, values: &[f32]) -> Decayed<S> {
+    Decayed::new(simd, Lanes::load(simd, values).vector())
 }
 
 impl pulp::WithSimd for Series<'_> {
@@ -60,8 +61,8 @@ impl pulp::WithSimd for Series<'_> {
         let outputs = self.residual.width;
         let lanes = Lanes::<f32, S>::COUNT;
         let vectors = width.div_ceil(lanes);
-        let zero = Faded::zero(simd);
-        let fades = Faded::splat_each(simd, &self.fades);
+        let zero = Decayed::zero(simd);
+        let fades = Decayed::splat_each(simd, &self.fades);
         let is_totalled: Vec<f32> = (0..vectors * lanes)
             .map(|column| f32::from(column < width - 1))
             .collect();
@@ -74,7 +75,7 @@ impl pulp::WithSimd for Series<'_> {
                 past.fill(zero);
             } else if index % CLEARING_PERIOD == 0 {
                 for past in &mut past {
-                    *past = past.abs().if_below(FADED_OUT, zero, *past);
+                    *past = past.abs().if_below(NEGLIGIBLE, zero, *past);
                 }
             }
             let values = self.columns.row(row);
@@ -86,15 +87,15 @@ impl pulp::WithSimd for Series<'_> {
                 .zip(past.chunks_exact_mut(outputs))
                 .enumerate()
             {
-                let values = load_for_each_fade(simd, &values[vector * lanes..]);
+                let values = load_for_each_rate(simd, &values[vector * lanes..]);
                 let mut product = zero;
                 let mut expected = zero;
                 let mut square = 0.0;
                 for ((past, &residual), &variance) in past.iter_mut().zip(residuals).zip(variances)
                 {
-                    let score = values * Faded::splat(simd, residual);
+                    let score = values * Decayed::splat(simd, residual);
                     product = past.mul_add(score, product);
-                    expected = (*past * *past).mul_add(Faded::splat(simd, variance), expected);
+                    expected = (*past * *past).mul_add(Decayed::splat(simd, variance), expected);
                     *past = past.mul_add(fades, score);
                     square += residual * residual;
                 }
@@ -102,27 +103,27 @@ impl pulp::WithSimd for Series<'_> {
                 sums[PRODUCT] = sums[PRODUCT] + product;
                 sums[SQUARED_PRODUCT] = product.mul_add(product, sums[SQUARED_PRODUCT]);
                 sums[EXPECTED_SQUARE] = expected.mul_add(squares, sums[EXPECTED_SQUARE]);
-                let square = Faded::splat(simd, square);
+                let square = Decayed::splat(simd, square);
                 sums[SQUARED_SCORE] = squares.mul_add(square, sums[SQUARED_SCORE]);
-                let totalled = load_for_each_fade(simd, &is_totalled[vector * lanes..]);
+                let totalled = load_for_each_rate(simd, &is_totalled[vector * lanes..]);
                 total = product.mul_add(totalled, total);
             }
             for (sum, vector) in squared_totals.iter_mut().zip(total.vectors) {
                 *sum += f64::from(simd.reduce_sum_f32s(vector)).powi(2);
             }
         }
-        let by_column = |fade: usize, kind: usize| {
+        let by_column = |rate: usize, kind: usize| {
             let values = sums
                 .iter()
-                .flat_map(|sums| &sums[kind].values()[fade * lanes..][..lanes]);
+                .flat_map(|sums| &sums[kind].values()[rate * lanes..][..lanes]);
             values.take(width).map(|&sum| f64::from(sum)).collect()
         };
-        let of_fade = |fade: usize| {
-            [PRODUCT, SQUARED_PRODUCT, EXPECTED_SQUARE].map(|kind| by_column(fade, kind))
+        let of_rate = |rate: usize| {
+            [PRODUCT, SQUARED_PRODUCT, EXPECTED_SQUARE].map(|kind| by_column(rate, kind))
         };
         LaggedProducts {
             squared_scores: by_column(0, SQUARED_SCORE),
-            sums: std::array::from_fn(of_fade),
+            sums: std::array::from_fn(of_rate),
             squared_totals,
         }
     }

@@ -1,9 +1,11 @@
-//! One vector type over both precisions and every instruction set.
+//! Provides one SIMD vector type for both precisions and every instruction set.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use bytemuck::Pod;
 use pulp::Simd;
+
+use crate::base::words;
 
 /// f32 or f64.
 pub trait Real:
@@ -120,8 +122,8 @@ pub struct Registers<T: Real, S: Simd, const N: usize> {
 
 pub type Lanes<T, S> = Registers<T, S, 1>;
 
-/// An array of `N` with the given expression at each index. A closure would not be inlined
-/// reliably.
+/// Builds the registers from an expression for each index. It is a macro because a closure would
+/// not be inlined reliably.
 macro_rules! each {
     ($like:expr, $index:ident => $value:expr) => {{
         let mut vectors = $like.vectors;
@@ -172,12 +174,12 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         Self { simd, vectors }
     }
 
-    /// Its registers, one by one.
+    /// Splits it into single registers.
     #[inline(always)]
     pub fn each(self) -> [Lanes<T, S>; N] {
         let mut each = [Lanes::zero(self.simd); N];
-        for (own, vector) in each.iter_mut().zip(self.vectors) {
-            own.vectors = [vector];
+        for (register, vector) in each.iter_mut().zip(self.vectors) {
+            register.vectors = [vector];
         }
         each
     }
@@ -192,7 +194,7 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         Self::splat(self.simd, T::of(value))
     }
 
-    /// From the front of `values`.
+    /// Loads from the front of `values`.
     #[inline(always)]
     pub fn load(simd: S, values: &[T]) -> Self {
         let like = Self::zero(simd);
@@ -228,8 +230,8 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         let operand = [T::splat(self.simd, number)];
         each!(self, i => {
             let mut vector = [self.vectors[i]];
-            let own = bytemuck::cast_slice_mut::<_, S::u32s>(&mut vector);
-            for (a, &b) in own.iter_mut().zip(bytemuck::cast_slice(&operand)) {
+            let bits = bytemuck::cast_slice_mut::<_, S::u32s>(&mut vector);
+            for (a, &b) in bits.iter_mut().zip(bytemuck::cast_slice(&operand)) {
                 *a = match operation {
                     Bits::Add => self.simd.add_u32s(*a, b),
                     Bits::And => self.simd.and_u32s(*a, b),
@@ -350,8 +352,20 @@ macro_rules! vectorised {
 pub(super) use vectorised;
 
 vectorised! {
-    /// Numbers per register.
+    /// Returns the number of lanes in a register.
     pub fn count<T>[_simd: S]() -> usize {
         Lanes::<T, S>::COUNT
     }
+}
+
+/// Describes the processor, for reports.
+pub fn description() -> String {
+    let threads = words::count(rayon::current_num_threads(), "thread");
+    let vectors = match count::<f32>() {
+        16 => "AVX-512",
+        8 => "AVX2",
+        1 => "no SIMD",
+        _ => "128-bit SIMD",
+    };
+    format!("{threads}, {vectors}")
 }

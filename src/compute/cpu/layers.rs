@@ -1,8 +1,9 @@
-//! The operations of a network's passes, besides products. Its twin is shaders/layers.wgsl.
+//! Runs a network's forward and backward operations, apart from the products. Its twin is
+//! shaders/layers.wgsl.
 
 use super::lanes::{Lanes, vectorised};
 use crate::base::simd;
-use crate::compute::training::{Activation, Grid};
+use crate::compute::training::{Activation, MatrixView};
 
 /// A rectifier's gate opens between minus and plus this.
 const GATE_REACH: f64 = 2.0;
@@ -17,7 +18,7 @@ pub fn copy_columns(from: &[f32], from_step: usize, to: &mut [f32], to_step: usi
     }
 }
 
-pub fn transpose([source, out]: [&mut [f32]; 2], from: Grid, to: Grid) {
+pub fn transpose([source, out]: [&mut [f32]; 2], from: MatrixView, to: MatrixView) {
     copy_columns(source, from.step, out, to.step, to.columns);
     for row in out.chunks_exact_mut(to.step) {
         row[to.columns..].fill(0.0);
@@ -27,15 +28,15 @@ pub fn transpose([source, out]: [&mut [f32]; 2], from: Grid, to: Grid) {
 pub fn activate(
     activation: Activation,
     [values, slopes]: [&mut [f32]; 2],
-    grid: Grid,
-    slope_grid: Grid,
+    view: MatrixView,
+    slope_view: MatrixView,
 ) {
     match activation {
-        Activation::Rectifier => gate(values, slopes, grid.step, slope_grid.step),
-        Activation::Tanh => tanh(values, slopes, grid.step, slope_grid.step),
+        Activation::Rectifier => gate(values, slopes, view.step, slope_view.step),
+        Activation::Tanh => tanh(values, slopes, view.step, slope_view.step),
     }
-    for row in values.chunks_exact_mut(grid.step) {
-        row[grid.columns] = 1.0;
+    for row in values.chunks_exact_mut(view.step) {
+        row[view.columns] = 1.0;
     }
 }
 
@@ -72,7 +73,7 @@ vectorised! {
     }
 }
 
-/// The same for one number.
+/// Applies the rectifier to one number.
 pub fn rectified(x: f64) -> f64 {
     let t = (x / GATE_REACH).clamp(-1.0, 1.0);
     x * (0.5 + t * (0.75 - 0.25 * t * t))

@@ -1,9 +1,8 @@
-//! The kernels on the CPU, in either precision, with SIMD chosen at run time.
+//! Runs the kernels on the CPU, in either precision, with SIMD chosen at run time.
 
 mod affine;
 mod aligned;
 mod choice_set;
-mod description;
 mod gradient;
 mod heads;
 mod information;
@@ -21,11 +20,10 @@ mod table;
 mod training;
 
 pub use affine::{Affine, compressed, narrow};
-pub use description::description;
 pub use heads::{lapse_odds, logistic_scale};
 pub use kernel::Kernel;
 pub use lagged::{FADES, LaggedProducts, Series};
-pub use lanes::Real;
+pub use lanes::{Real, description};
 pub use layers::rectified;
 pub use moments::{extents, moments};
 pub use predict::Prediction;

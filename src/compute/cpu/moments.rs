@@ -1,4 +1,4 @@
-//! Extremes, means and cross products of columns, in double precision and in one pass.
+//! Computes the extremes, means and cross products of columns, in f64 and usually in one pass.
 
 use super::aligned::Aligned;
 use super::lanes::{self, Lanes, Real, vectorised};
@@ -10,7 +10,7 @@ use crate::compute::Moments;
 
 type Tables<'a> = [(&'a [f64], usize)];
 
-/// Rows whose mean stands in for the block's until that is known.
+/// The mean of this many rows is the provisional centre, until the block's mean is known.
 const PILOT_ROWS: usize = 16;
 
 /// The squares of a column with any other range may leave the range of f64.
@@ -18,7 +18,7 @@ const SAFE_RANGES: std::ops::Range<f64> = 1e-100..1e100;
 /// Squares about a centre cancel if it lies more than four standard deviations from the mean.
 const MOST_SQUARED_SHIFT: f64 = 16.0;
 
-/// Numbers in a tile that fits the first-level cache.
+/// A tile of this many numbers fits the L1 cache.
 const TILE_NUMBERS: usize = 4608;
 const LEAST_TILE_ROWS: usize = 16;
 /// Wider rows outgrow that cache. Their tiles have this many rows, and go to a product that packs
@@ -44,7 +44,7 @@ pub fn moments(rows: usize, tables: &Tables) -> Moments {
     }
 }
 
-/// Everything but the cross products.
+/// Computes everything but the cross products.
 pub fn extents(rows: usize, tables: &Tables) -> Moments {
     let centre = pilot_mean(rows, tables);
     pass(rows, tables, &centre, &vec![1.0; centre.len()], false)
@@ -69,10 +69,14 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
     let lanes = lanes::count::<f64>();
     let mut offset = 0;
     let mut parts: Vec<(usize, Columns<f64>)> = Vec::new();
-    for &(_, own) in tables {
-        let columns = Columns::new(&centre[offset..][..own], &factor[offset..][..own], lanes);
+    for &(_, table_width) in tables {
+        let columns = Columns::new(
+            &centre[offset..][..table_width],
+            &factor[offset..][..table_width],
+            lanes,
+        );
         parts.push((offset, columns));
-        offset += own;
+        offset += table_width;
     }
     let step = parts
         .iter()
@@ -86,9 +90,9 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
     let product_rows = if products { width } else { 0 };
     let mut sums = Aligned::zeros(product_rows * step);
     for some in ranges(rows, tile_rows) {
-        for (&(values, own), (offset, columns)) in tables.iter().zip(&mut parts) {
-            let rest = &values[some.start * own..];
-            let would_overrun = rest.len() < some.len() * own + lanes;
+        for (&(values, table_width), (offset, columns)) in tables.iter().zip(&mut parts) {
+            let rest = &values[some.start * table_width..];
+            let would_overrun = rest.len() < some.len() * table_width + lanes;
             let padded = would_overrun.then(|| [rest, &vec![0.0; lanes]].concat());
             let values = padded.as_deref().unwrap_or(rest);
             centre_rows(values, some.len(), columns, &mut tile[*offset..], step);
@@ -97,7 +101,7 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
             add_gram(&tile[..some.len() * step], width, step, &mut sums);
         } else if products {
             let size = Size::new(width, step, some.len());
-            add_lower_product(&tile, step, &tile, &mut sums, size, 1);
+            add_lower_product(&tile, &mut sums, size);
         }
     }
 
@@ -140,8 +144,9 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .collect();
     let cross_columns = moments.cross.as_mut_slice().chunks_exact_mut(width);
     for (j, (out, sums)) in cross_columns.zip(sums.chunks(step)).enumerate() {
-        for (((out, sum), own), unit) in out[..=j].iter_mut().zip(sums).zip(&shift).zip(&units) {
-            *out = (sum - rows as f64 * own * shift[j]) * unit * units[j];
+        for (((out, sum), shift_i), unit) in out[..=j].iter_mut().zip(sums).zip(&shift).zip(&units)
+        {
+            *out = (sum - rows as f64 * shift_i * shift[j]) * unit * units[j];
         }
     }
     moments

@@ -1,4 +1,4 @@
-//! The operations that turn a gradient into a move. Its twin is shaders/optimiser.wgsl.
+//! Runs the penalties and the SOAP optimiser's updates. Its twin is shaders/optimiser.wgsl.
 
 use super::table::STRIP;
 use crate::base::simd;
@@ -6,15 +6,16 @@ use crate::compute::training::Course;
 
 /// The lasso on a row of norm w is ln(1 + K·w)/K, which spares the inputs that matter.
 const LASSO_KNEE: f32 = 3.0;
-/// Rounds off the lasso's corner at zero.
+/// This smooths the lasso's corner at zero.
 const LEAST_SQUARED_NORM: f32 = 1e-6;
-/// Keeps a weight with no slope still.
+/// This is Adam's ε², which keeps a weight with no gradient still.
 const LEAST_SQUARED_SLOPE: f32 = 1e-16;
 /// Smaller numbers become zero, since their products would be subnormal, and slow.
 const NEGLIGIBLE: f32 = 1e-15;
-/// The share of the scatter that lasts through a turn.
-const SCATTER_KEPT: f32 = 0.7;
-/// As a share of the scatter's trace. It holds an axis with no scatter where it is.
+/// The scatter decays by this factor at each update of the eigenbasis.
+const SCATTER_DECAY: f32 = 0.7;
+/// This fraction of the scatter's trace is added to its diagonal, so that an axis with no scatter
+/// stays where it is.
 const AXIS_DAMPING: f32 = 1e-5;
 
 #[inline(always)]
@@ -22,7 +23,7 @@ fn flushed(value: f32) -> f32 {
     if value.abs() < NEGLIGIBLE { 0.0 } else { value }
 }
 
-/// Of whole strips.
+/// Both slices must hold whole strips.
 #[inline(always)]
 fn dot(a: &[f32], b: &[f32]) -> f32 {
     let mut sums = [0.0; STRIP];
@@ -115,16 +116,16 @@ pub fn advance(
     );
 }
 
-pub fn turn([axes, scatter, product]: [&mut [f32]; 3], step: usize) {
+pub fn update_basis([axes, scatter, product]: [&mut [f32]; 3], step: usize) {
     let trace = scatter.iter().step_by(step + 1).sum::<f32>() + NEGLIGIBLE;
     simd::run(
         #[inline(always)]
         || {
             for ((axis, scatter), product) in axes.iter_mut().zip(scatter).zip(product) {
                 *axis = AXIS_DAMPING * *axis + *product / trace;
-                *scatter = flushed(SCATTER_KEPT * *scatter);
+                *scatter = flushed(SCATTER_DECAY * *scatter);
             }
-            // Gram–Schmidt.
+            // Modified Gram–Schmidt makes the axes orthonormal again.
             for start in (0..axes.len()).step_by(step) {
                 let (axis, later) = axes[start..].split_at_mut(step);
                 let factor = dot(axis, axis).sqrt().max(NEGLIGIBLE).recip();

@@ -1,4 +1,5 @@
-//! What one set of weights says about each row. Lanes run across rows.
+//! Computes each row's probabilities, residuals and curvatures under one set of weights. SIMD lanes
+//! run across rows.
 
 use super::aligned::Aligned;
 use super::choice_set;
@@ -20,10 +21,11 @@ type Pair<T, S> = Registers<T, S, 2>;
 pub struct Prediction<T: Real> {
     pub step: usize,
     pub log_likelihood: Aligned<T>,
-    /// Softmax: every class's probability. Censored: the slope of ln Φ.
+    /// For a softmax this is every class's probability, and for a censored head the derivative of
+    /// ln Φ.
     pub probability: Aligned<T>,
-    /// Softmax: every class's log-probability. Censored: the score t, signed to point into the
-    /// tail.
+    /// For a softmax this is every class's log-probability, and for a censored head the score t,
+    /// signed to point into the tail.
     pub log_probability: Aligned<T>,
     /// ∂ℓ/∂score for each output.
     pub residual: Aligned<T>,
@@ -52,8 +54,8 @@ impl<T: Real> Prediction<T> {
             curvature: table(outputs),
         };
         let mut arranged = Aligned::zeros(width * columns);
-        let (own, shared) = weights.split_at(layout.own_weights());
-        for (output, weights) in own.chunks_exact(width.max(1)).enumerate() {
+        let (per_output, shared) = weights.split_at(layout.own_weights());
+        for (output, weights) in per_output.chunks_exact(width.max(1)).enumerate() {
             for (j, &weight) in weights.iter().enumerate() {
                 arranged[j * columns + output] = T::of(weight);
             }
@@ -96,8 +98,8 @@ vectorised! {
             for class in 1..classes {
                 most = most.max(Pair::load(simd, &logs[class * step + row..]));
             }
-            // The sum without its largest term, which keeps its accuracy when that term is nearly
-            // all.
+            // Leaving the largest term out of the sum keeps it accurate when that term is nearly
+            // all of it.
             let mut lesser = zero;
             let mut ties = -one;
             for at in (0..classes).map(|class| class * step + row) {

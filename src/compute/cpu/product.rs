@@ -1,4 +1,5 @@
-//! The register-tiled matrix product that every kernel is built on.
+//! Multiplies matrices with register tiling (a GEMM microkernel). Every kernel but the sweep is
+//! built on it.
 
 use pulp::Simd;
 
@@ -7,10 +8,10 @@ use crate::base::ranges::ranges;
 
 /// The widest tile of sums that suits any processor's registers.
 pub const TILE_VECTORS: usize = 3;
-/// The tallest such tile, and the registers that it takes a processor to have.
+/// A tile may have this many rows on a processor with `TALL_REGISTERS` registers.
 const TALL_ROWS: usize = 8;
 const TALL_REGISTERS: usize = 32;
-/// As many sums in another shape, for rows of a power of two.
+/// This shape holds as many sums, and suits widths that are powers of two.
 const SQUAT_ROWS: usize = 6;
 const SQUAT_VECTORS: usize = 4;
 
@@ -43,10 +44,10 @@ impl<'a, T> Strided<'a, T> {
 #[derive(Clone, Copy)]
 pub struct Size {
     pub rows: usize,
-    /// A whole number of vectors.
+    /// This must be a whole number of vectors.
     pub columns: usize,
     pub depth: usize,
-    /// From one row to the next, in the right factor and in the result.
+    /// The row strides of the right factor and of the result.
     pub right_step: usize,
     pub step: usize,
     pub accumulate: bool,
@@ -82,7 +83,8 @@ vectorised! {
             // With no depth, there is no right factor.
             let right = right.get(done * lanes..).unwrap_or_default();
             let out = &mut out[done * lanes..];
-            // Four never go as three and one, since a tile one vector wide waits on its loads.
+            // Four vectors are never split as three and one, since a tile one vector wide waits on
+            // its loads.
             done += match vectors - done {
                 1 => panel::<T, S, 1>(simd, left, right, out, size),
                 SQUAT_VECTORS | 8 if S::REGISTER_COUNT >= TALL_REGISTERS => {
@@ -96,25 +98,17 @@ vectorised! {
     }
 }
 
-/// Adds the blocks of leftᵀ · right on and below the diagonal, where row i of the result needs the
-/// first (i + 1)·`per_row` columns.
-pub fn add_lower_product<T: Real>(
-    left: &[T],
-    left_step: usize,
-    right: &[T],
-    out: &mut [T],
-    size: Size,
-    per_row: usize,
-) {
+/// Adds the blocks of XᵀX on and below the diagonal, where `values` holds the rows of X.
+pub fn add_lower_product<T: Real>(values: &[T], out: &mut [T], size: Size) {
     let lanes = lanes::count::<T>();
     for stripe in ranges(size.rows, TALL_ROWS) {
         let size = Size {
             rows: stripe.len(),
-            columns: (stripe.end * per_row).next_multiple_of(lanes),
+            columns: stripe.end.next_multiple_of(lanes),
             ..size.adding()
         };
-        let left = Strided::transposed(&left[stripe.start..], left_step);
-        product(left, right, &mut out[stripe.start * size.step..], size);
+        let left = Strided::transposed(&values[stripe.start..], size.right_step);
+        product(left, values, &mut out[stripe.start * size.step..], size);
     }
 }
 
@@ -137,7 +131,7 @@ fn panel<T: Real, S: Simd, const VECTORS: usize>(
             SQUAT_ROWS.. if VECTORS == SQUAT_VECTORS => {
                 tile::<T, S, SQUAT_ROWS, VECTORS>(simd, left, right, out, size)
             }
-            // A step that is known to be 1 takes the address arithmetic out of the loop.
+            // A stride that is known to be 1 takes the address arithmetic out of the loop.
             TALL_ROWS.. if S::REGISTER_COUNT >= TALL_REGISTERS && left.row_step == 1 => {
                 let left = Strided {
                     row_step: 1,
@@ -197,7 +191,8 @@ fn tile<T: Real, S: Simd, const ROWS: usize, const VECTORS: usize>(
         assert!((ROWS - 1) * left.row_step + last * left.depth_step < left.values.len());
         assert!(last * size.right_step + VECTORS * lanes <= right.len());
     }
-    // Pointers, because even one check in this loop makes the compiler spill the sums.
+    // This uses pointers, because even one bounds check in the loop makes the compiler spill the
+    // sums.
     let mut entries = left.values.as_ptr();
     let mut line = right.as_ptr();
     for _ in 0..size.depth {

@@ -1,4 +1,4 @@
-//! exp, ln and the normal tail, accurate in relative terms where their results are small.
+//! Computes exp, ln and the normal tail in SIMD, with small relative error even for small results.
 //!
 //! The polynomials are Chebyshev fits, lowest power first, in single and then double precision.
 
@@ -90,7 +90,7 @@ const MILLS: [&[f64]; 2] = [
 /// Exponents stop here, well short of the subnormal numbers that slow a processor down.
 pub const LEAST_EXPONENT: f64 = -60.0;
 const LN_ROOT_TWO_PI: f64 = 0.9189385332046728;
-/// Closer to 1 than this, x lies between √½ and √2, and so is its own mantissa.
+/// Closer to 1 than this, x lies between √½ and √2, and so equals its mantissa.
 const NEAR_ONE: f64 = 0.28;
 /// tanh(x) is ±1 to rounding once |2x| passes this.
 const TANH_LIMIT: f64 = 40.0;
@@ -118,7 +118,7 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         (self + f64::from((1 << Self::SHIFT) + Self::BIAS)).bits(Bits::Left, Self::SHIFT, 0)
     }
 
-    /// m and e of m·2ᵉ, with √½ ≤ m < √2.
+    /// Returns m and e such that self = m·2ᵉ, with √½ ≤ m < √2.
     #[inline(always)]
     fn split(self) -> (Self, Self) {
         let shifted = self.bits(Bits::Add, (Self::BIAS << Self::SHIFT) - Self::ROOT_HALF, 0);
@@ -128,7 +128,7 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
         let biased = shifted
             .bits(Bits::And, u32::MAX, 0)
             .bits(Bits::Right, Self::SHIFT, 0);
-        // The inverse of the trick in `power_of_two`.
+        // This inverts the trick in `power_of_two`.
         let raised = biased.bits(Bits::Xor, (Self::BIAS + Self::SHIFT) << Self::SHIFT, 0);
         let exponent = raised - f64::from((1 << Self::SHIFT) + Self::BIAS);
         (mantissa, exponent)

@@ -1,11 +1,11 @@
-//! All subsets below each prefix, in double precision. Lanes run across prefixes.
+//! Sweeps all subsets below each prefix, in double precision. SIMD lanes run across prefixes.
 
 use rayon::prelude::*;
 
 use super::lanes::vectorised;
 use crate::compute::{Prefix, triangle};
 
-/// One bit of a word per prefix.
+/// Each of this many prefixes takes one bit of a `u32`.
 const WIDE: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub fn sweep(prefixes: &[Prefix]) -> Vec<(usize, u32)> {
     groups.flat_map_iter(of_group).collect()
 }
 
-/// Lanes and masks that may be accepted, where no mask with one more drop surely is.
+/// Returns the lanes and masks that may be accepted, where no mask with one more drop surely is.
 fn candidates(group: &[Prefix]) -> Vec<(usize, u32)> {
     let mut walk = start_walk(group);
     visit::<f64>(&mut walk);

@@ -1,4 +1,4 @@
-//! A few thousand rows in single precision, for checks that need speed more than digits.
+//! Holds a few thousand rows in single precision, for diagnostics that need speed more than digits.
 
 use super::affine::standardise;
 use super::aligned::Aligned;
@@ -27,12 +27,12 @@ impl Table {
         }
     }
 
-    /// From `values`, which hold row after row.
+    /// `values` holds row after row.
     pub fn of(rows: usize, width: usize, values: &[f64]) -> Self {
         Self::standardised(rows, values, &vec![0.0; width], &vec![1.0; width])
     }
 
-    /// The same, as (x − centre)·factor.
+    /// Builds a table of (x − centre)·factor.
     pub fn standardised(rows: usize, values: &[f64], centre: &[f64], factor: &[f64]) -> Self {
         let mut table = Self::zeros(rows, centre.len());
         let step = table.step();
@@ -58,7 +58,7 @@ impl Table {
         squares
     }
 
-    /// Of each column, and of the padding.
+    /// Returns the mean of each column, including the padding.
     pub fn means(&self) -> Vec<f32> {
         let mut sums = vec![0.0; self.step()];
         for row in self.rows() {
@@ -81,7 +81,7 @@ impl Table {
         self.width.max(1).next_multiple_of(STRIP)
     }
 
-    /// With its padding.
+    /// The row includes its padding.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[f32] {
         &self.values[row * self.step()..][..self.step()]

@@ -6,12 +6,12 @@ use super::product::{Size, Strided, product};
 use super::{heads, layers, optimiser};
 use crate::base::ranges::ranges;
 use crate::compute::training::{
-    Arena, Assessment, Course, Grid, Likelihood, Operation, Pace, Program, Programs, Trained,
+    Arena, Assessment, Course, Likelihood, MatrixView, Operation, Pace, Program, Programs, Trained,
     Trainee,
 };
 use crate::{Monitor, Result};
 
-/// Takes one network through a course.
+/// Trains one network, and then scores its rows.
 pub fn train(
     course: &Course,
     trainee: &Trainee,
@@ -20,14 +20,14 @@ pub fn train(
 ) -> Result<Trained> {
     let arena = course.arena();
     let programs = Programs::new(&arena);
-    let mut machine = Machine::new(&arena, &trainee.state, rows);
-    machine.ridge = course.ridge;
+    let mut interpreter = Interpreter::new(&arena, &trainee.state, rows);
+    interpreter.ridge = course.ridge;
     let draws = course.draws(trainee, rows.len() / course.perceptron.row_width());
     let unseen = &trainee.unseen;
     let mut drawn = draws.start;
     for (program, pace) in course.steps() {
         monitor.check()?;
-        for row in &mut machine.batch {
+        for row in &mut interpreter.batch {
             *row = drawn
                 + if drawn < unseen.start {
                     0
@@ -36,51 +36,52 @@ pub fn train(
                 };
             drawn = (drawn + draws.stride) % draws.rows;
         }
-        machine.pace = pace;
-        machine.run(programs.get(program));
+        interpreter.pace = pace;
+        interpreter.run(programs.get(program));
         monitor.advance(1);
     }
     let mut scores = Vec::with_capacity(trainee.scored.len());
     for batch in ranges(trainee.scored.len(), arena.batch) {
         monitor.check()?;
-        machine.choose_rows(trainee.scored.start + batch.start, batch.len());
-        machine.run(programs.get(Program::Scoring));
-        scores.extend(&machine.scores[..batch.len()]);
+        interpreter.choose_rows(trainee.scored.start + batch.start, batch.len());
+        interpreter.run(programs.get(Program::Scoring));
+        scores.extend(&interpreter.scores[..batch.len()]);
         monitor.advance(1);
     }
     Ok(Trained {
-        state: machine.memory[..arena.state_size].to_vec(),
+        state: interpreter.memory[..arena.state_size].to_vec(),
         scores,
     })
 }
 
-/// How well a network predicts each part of the action, summed over `rows`.
+/// Measures how well a network predicts each part of the action, summed over `rows`.
 pub fn assess(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<Assessment> {
     let programs = Programs::new(arena);
     let scoring = programs.get(Program::Scoring);
-    let mut machine = Machine::new(arena, state, rows);
+    let mut interpreter = Interpreter::new(arena, state, rows);
     let likelihood = arena.perceptron.likelihood;
     let mut all = vec![Assessment::default(); likelihood.parts()];
     for batch in ranges(rows.len() / arena.perceptron.row_width(), arena.batch) {
-        machine.choose_rows(batch.start, batch.len());
+        interpreter.choose_rows(batch.start, batch.len());
         // The last operation would score all the parts together.
-        machine.run(&scoring[..scoring.len() - 1]);
-        machine.copy_to_columns();
-        let (outputs, targets) = machine
+        interpreter.run(&scoring[..scoring.len() - 1]);
+        interpreter.copy_to_columns();
+        let (outputs, targets) = interpreter
             .columns
             .split_at_mut(arena.outputs.columns * arena.batch);
-        let [output_size, target_size] = [outputs.len(), targets.len()].map(|own| own / all.len());
+        let [output_size, target_size] =
+            [outputs.len(), targets.len()].map(|size| size / all.len());
         let parts = outputs
             .chunks_mut(output_size)
             .zip(targets.chunks(target_size));
-        for (own, (outputs, targets)) in all.iter_mut().zip(parts) {
+        for (assessment, (outputs, targets)) in all.iter_mut().zip(parts) {
             let scales = outputs[arena.batch..][..batch.len()].iter();
-            own.scale += scales
-                .map(|&own| heads::logistic_scale(own.into()))
+            assessment.scale += scales
+                .map(|&output| heads::logistic_scale(output.into()))
                 .sum::<f64>();
-            head(likelihood, outputs, targets, &mut machine.scores);
-            let scores = machine.scores[..batch.len()].iter();
-            own.log_likelihood += scores.copied().map(f64::from).sum::<f64>();
+            head(likelihood, outputs, targets, &mut interpreter.scores);
+            let scores = interpreter.scores[..batch.len()].iter();
+            assessment.log_likelihood += scores.copied().map(f64::from).sum::<f64>();
         }
     }
     all
@@ -88,12 +89,14 @@ pub fn assess(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<Assessment> {
 
 fn head(likelihood: Likelihood, outputs: &mut [f32], targets: &[f32], scores: &mut [f32]) {
     match likelihood {
-        Likelihood::Choices(_) | Likelihood::Offered(_) => heads::choices(outputs, targets, scores),
-        Likelihood::Continuous(_) => heads::amounts(outputs, targets, scores),
+        Likelihood::Choices(_) | Likelihood::Offered(_) => {
+            heads::discrete(outputs, targets, scores)
+        }
+        Likelihood::Continuous(_) => heads::continuous(outputs, targets, scores),
     }
 }
 
-struct Machine<'a> {
+struct Interpreter<'a> {
     arena: &'a Arena,
     rows: &'a [f32],
     memory: Aligned<f32>,
@@ -106,7 +109,7 @@ struct Machine<'a> {
     ridge: f32,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Interpreter<'a> {
     fn new(arena: &'a Arena, state: &[f32], rows: &'a [f32]) -> Self {
         let mut memory = Aligned::zeros(arena.size);
         memory[..arena.state_size].copy_from_slice(state);
@@ -136,8 +139,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn parts<const N: usize>(&mut self, grids: [Grid; N]) -> [&mut [f32]; N] {
-        let parts = self.memory.get_disjoint_mut(grids.map(Grid::span));
+    fn parts<const N: usize>(&mut self, views: [MatrixView; N]) -> [&mut [f32]; N] {
+        let parts = self.memory.get_disjoint_mut(views.map(MatrixView::span));
         parts.expect("an operation's matrices lie apart")
     }
 
@@ -178,39 +181,39 @@ impl<'a> Machine<'a> {
                 first,
                 second,
             } => optimiser::adam(self.parts([gradient, first, second])),
-            Operation::Move {
+            Operation::UpdateWeights {
                 weights,
                 direction,
                 is_first,
             } => {
-                let [own, direction, penalties] = self.parts([weights, direction, penalties]);
+                let [values, direction, penalties] = self.parts([weights, direction, penalties]);
                 let penalties = is_first.then_some(&*penalties);
-                optimiser::advance([own, direction], weights.step, penalties, pace.rate);
+                optimiser::advance([values, direction], weights.step, penalties, pace.rate);
             }
-            Operation::Turn {
+            Operation::UpdateBasis {
                 axes,
                 scatter,
                 product,
-            } => optimiser::turn(self.parts([axes, scatter, product]), axes.step),
+            } => optimiser::update_basis(self.parts([axes, scatter, product]), axes.step),
         }
     }
 
     fn gather(&mut self) {
-        let grid = self.arena.inputs[0];
+        let view = self.arena.inputs[0];
         let width = self.arena.perceptron.row_width();
-        let places = self.memory[grid.span()].chunks_exact_mut(grid.step);
+        let places = self.memory[view.span()].chunks_exact_mut(view.step);
         for (place, row) in places.zip(&self.batch) {
             place[..width].copy_from_slice(&self.rows[row * width..][..width]);
         }
     }
 
-    fn product(&mut self, [left, right, out]: [Grid; 3], transposed: bool, adding: bool) {
+    fn product(&mut self, [left, right, out]: [MatrixView; 3], transposed: bool, adding: bool) {
         let (before, rest) = self.memory.split_at_mut(out.at);
-        let (own, after) = rest.split_at_mut(out.span().len());
+        let (result, after) = rest.split_at_mut(out.span().len());
         // The two factors may be one matrix.
-        let read = |grid: Grid| match grid.at.checked_sub(out.span().end) {
+        let read = |view: MatrixView| match view.at.checked_sub(out.span().end) {
             Some(at) => &after[at..],
-            None => &before[grid.at..],
+            None => &before[view.at..],
         };
         let factor = if transposed {
             Strided::transposed(read(left), left.step)
@@ -225,34 +228,34 @@ impl<'a> Machine<'a> {
             step: out.step,
             accumulate: adding,
         };
-        product(factor, read(right), own, size);
+        product(factor, read(right), result, size);
     }
 
     fn copy_to_columns(&mut self) {
-        let (batch, grid) = (self.arena.inputs[0], self.arena.outputs);
-        let (outputs, targets) = self.columns.split_at_mut(grid.columns * grid.rows);
+        let (batch, view) = (self.arena.inputs[0], self.arena.outputs);
+        let (outputs, targets) = self.columns.split_at_mut(view.columns * view.rows);
         let actions = &self.memory[batch.at + batch.columns..];
-        layers::copy_columns(actions, batch.step, targets, grid.rows, grid.rows);
+        layers::copy_columns(actions, batch.step, targets, view.rows, view.rows);
         layers::copy_columns(
-            &self.memory[grid.span()],
-            grid.step,
+            &self.memory[view.span()],
+            view.step,
             outputs,
-            grid.rows,
-            grid.rows,
+            view.rows,
+            view.rows,
         );
     }
 
     fn score(&mut self) {
         self.copy_to_columns();
-        let grid = self.arena.outputs;
-        let (outputs, targets) = self.columns.split_at_mut(grid.columns * grid.rows);
+        let view = self.arena.outputs;
+        let (outputs, targets) = self.columns.split_at_mut(view.columns * view.rows);
         head(
             self.arena.perceptron.likelihood,
             outputs,
             targets,
             &mut self.scores,
         );
-        let by_row = &mut self.memory[grid.span()];
-        layers::copy_columns(outputs, grid.rows, by_row, grid.step, grid.columns);
+        let by_row = &mut self.memory[view.span()];
+        layers::copy_columns(outputs, view.rows, by_row, view.step, view.columns);
     }
 }

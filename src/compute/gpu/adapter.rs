@@ -3,7 +3,8 @@
 use serde::Serialize;
 use wgpu::DeviceType;
 
-/// Of the memory that Vulkan or DX12 grants a process. Beyond it a driver would page, and not refuse.
+/// A run takes at most this share of the memory that Vulkan or DX12 grants a process. Beyond that
+/// grant, a driver would page instead of refusing.
 const BUDGET_PERCENT: u8 = 95;
 
 #[derive(Debug, Clone, Serialize)]
@@ -15,10 +16,10 @@ pub struct Adapter {
     pub driver: String,
     /// Metal sets no limit on a process, and a card in a Mac mostly shares the host's memory.
     #[serde(skip)]
-    pub has_own_memory: bool,
+    pub has_dedicated_memory: bool,
 }
 
-/// Best first. `WGPU_ADAPTER_NAME` keeps only those whose name contains it.
+/// Lists the adapters, best first. `WGPU_ADAPTER_NAME` keeps only those whose name contains it.
 pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.memory_budget_thresholds.for_resource_creation = Some(BUDGET_PERCENT);
@@ -44,7 +45,7 @@ pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
             kind,
             hardware: info.device_type != DeviceType::Cpu,
             driver: format!("{} {}", info.driver, info.driver_info),
-            has_own_memory: info.device_type == DeviceType::DiscreteGpu
+            has_dedicated_memory: info.device_type == DeviceType::DiscreteGpu
                 && info.backend != wgpu::Backend::Metal,
         };
         found.push((rank, adapter, summary));
@@ -56,9 +57,9 @@ pub fn ranked() -> Vec<(wgpu::Adapter, Adapter)> {
         .collect()
 }
 
-/// A card may be listed once for each API, so only those of the best one's count.
+/// A card may be listed once for each API, so only adapters with the best adapter's API count.
 pub fn hardware_positions() -> Vec<usize> {
-    let all = Vec::from_iter(ranked().into_iter().map(|own| own.1));
+    let all = Vec::from_iter(ranked().into_iter().map(|(_, summary)| summary));
     let counts = |&position: &usize| all[position].hardware && all[position].api == all[0].api;
     (0..all.len()).filter(counts).collect()
 }

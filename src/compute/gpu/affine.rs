@@ -5,17 +5,16 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::device::Gpu;
+use super::device::{Gpu, WORD_BYTES};
 use super::dispatch::Dispatch;
-use super::kernel::{Kernel, Portion};
+use super::kernel::{Kernel, Params};
 use super::moments::FixedRows;
-use super::scratch::WORD_BYTES;
 use super::slab::QUAD;
 use crate::Result;
 use crate::base::ranges::ranges;
 use crate::compute::{Affine, Counters, Phase};
 
-/// A thread's rows, and its columns.
+/// A thread computes a square tile with this side.
 const SIDE: usize = 4;
 /// Results are of about unit size. Terms up to this size leave them accurate to 1e-5 in single
 /// precision. Larger ones come of nearly collinear columns, or of far outliers.
@@ -26,9 +25,9 @@ const LARGEST_TERM: f64 = 256.0;
 #[repr(C)]
 pub struct Format {
     pub columns: u32,
-    /// So many rows are stored together, column by column.
+    /// This many rows are stored together, column by column.
     pub interleaved: u32,
-    /// The columns that the host gives, such as a label.
+    /// The columns that the host supplies, such as a label.
     pub first_given: u32,
     pub given: u32,
     /// Beyond this a mapped value grows only by its logarithm.
@@ -36,7 +35,7 @@ pub struct Format {
 }
 
 impl Format {
-    /// Of a slab whose rows have no choice set, and count once each.
+    /// Returns the format of a slab whose rows have no choice set and no weights.
     pub fn of_slab(width: usize) -> Self {
         Self {
             columns: width as u32 + 2,
@@ -48,6 +47,7 @@ impl Format {
     }
 }
 
+/// Its twin in shaders/affine.wgsl describes it, as does that of [`Run`].
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Band {
@@ -99,7 +99,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    /// The block's `rows` go to `place` and on.
+    /// Sends the block's `rows` to consecutive rows from `place` on.
     pub fn add(&mut self, rows: Range<usize>, place: usize) {
         self.runs.push(Run {
             first: self.rows as u32,
@@ -122,7 +122,7 @@ impl Scaling {
         }
     }
 
-    /// A bound on the size of the results. None if single precision is too coarse for these rows.
+    /// Bounds the size of the results. Returns `None` if f32 is too coarse for these rows.
     pub fn bound(&self, rows: &FixedRows) -> Option<f64> {
         let mut sum = 1.0;
         for ((column, centre), scale) in rows.columns.iter().zip(&self.centre).zip(&self.scales) {
@@ -132,7 +132,7 @@ impl Scaling {
         Some(sum)
     }
 
-    /// For each vector of a row, the factors and the shifts that give (x − centre)·scale.
+    /// Returns, for each vector of a row, the factors and shifts that give (x − centre)·scale.
     fn numbers(&self, rows: &FixedRows) -> Vec<f32> {
         let mut numbers = vec![0.0; 2 * SIDE * rows.vectors()];
         for (at, (centre, scale)) in self.centre.iter().zip(&self.scales).enumerate() {
@@ -174,8 +174,8 @@ impl Gpu {
                 let block: [f64; SIDE * SIDE] = std::array::from_fn(|at| {
                     entry(SIDE * vector + at / SIDE, columns.start + at % SIDE)
                 });
-                entries.extend(block.map(|own| own as f32));
-                entries.extend(block.map(|own| (own - f64::from(own as f32)) as f32));
+                entries.extend(block.map(|value| value as f32));
+                entries.extend(block.map(|value| (value - f64::from(value as f32)) as f32));
             }
         }
         Ok(Projection {
@@ -186,7 +186,7 @@ impl Gpu {
         })
     }
 
-    /// Room for so many prepared values.
+    /// Allocates a buffer for this many prepared values.
     pub fn storage(&self, values: usize) -> Buffer {
         self.buffer(WORD_BYTES * values, Usage::STORAGE | Usage::COPY_SRC)
     }
@@ -198,14 +198,17 @@ impl Gpu {
         out: &Buffer,
         counters: &Counters,
     ) -> Result<()> {
-        let most_rows = transfers.iter().map(|own| own.rows).fold(1, usize::max);
+        let most_rows = transfers
+            .iter()
+            .map(|transfer| transfer.rows)
+            .fold(1, usize::max);
         let flops = 4
             * most_rows
             * (projection.scaling.centre.len() + 1)
             * projection.format.columns as usize;
         let at_once = (self.flops_per_submission() / flops as f64).ceil() as usize;
         for some in transfers.chunks(at_once) {
-            let dispatch = |own: &Transfer| self.affine_dispatch(projection, own, out);
+            let dispatch = |transfer: &Transfer| self.affine_dispatch(projection, transfer, out);
             let dispatches = some.iter().map(dispatch).collect::<Result<Vec<_>>>()?;
             self.wait::<f32>(self.submit(&dispatches, &[])?, counters, Phase::Upload)?;
         }
@@ -234,7 +237,7 @@ impl Gpu {
         } = projection;
         Ok(Dispatch {
             kernel: Kernel::Affine,
-            portion: Portion::new(0..*rows, source.vectors(), 0).of_tasks(0..runs.len()),
+            params: Params::new(0..*rows, source.vectors(), 0).of_tasks(0..runs.len()),
             buffers: [
                 &source.buffer,
                 table,

@@ -1,4 +1,5 @@
-//! Keeps each adapter's rates in the user's cache folder. Any trouble with that only costs a new measurement.
+//! Keeps each adapter's rates in the user's cache folder. A failure here only costs a new
+//! measurement.
 
 use std::fs;
 use std::io::{self, Write};
@@ -37,7 +38,7 @@ pub fn read(folder: &Path, adapter: &Adapter) -> Option<Rates> {
     (entry.versions == versions(adapter) && entry.rates.are_plausible()).then_some(entry.rates)
 }
 
-/// Another run may be reading, so the file appears whole.
+/// The file is replaced atomically, since another run may be reading it.
 pub fn write(folder: &Path, adapter: &Adapter, rates: Rates) -> io::Result<()> {
     let versions = versions(adapter);
     fs::create_dir_all(folder)?;
@@ -61,7 +62,7 @@ mod tests {
             api: "vulkan".into(),
             kind: "discrete GPU",
             hardware: true,
-            has_own_memory: true,
+            has_dedicated_memory: true,
         };
         let card = adapter("../A/B (rev 1)", "1.0");
         assert_eq!(read(folder, &card), None);

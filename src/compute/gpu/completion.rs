@@ -1,42 +1,42 @@
-//! Every dispatch answers a completion check, which proves that all of it ran.
+//! Checks that every workgroup of every dispatch ran to its end.
 //!
 //! A driver may skip a dispatch, abort a submission or cut loops short, and report nothing. Its
 //! results would then be zeros, or those of the work before.
 
 use bytemuck::{Pod, Zeroable};
 
-/// Turns of the loop that ends each thread. A loop that is cut short takes only one.
-pub const TURNS: u32 = 3;
+/// Each thread ends with a loop of this many iterations. A loop that is cut short takes only one.
+pub const PROBE_ITERATIONS: u32 = 3;
 /// Where shaders/common.wgsl expects the completion counts.
 pub const BINDING: u32 = 7;
 
-/// Its twin is in shaders/common.wgsl.
+/// What a dispatch counts as it runs. Its twin is in shaders/common.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Answer {
+pub struct Counts {
     groups: u32,
-    /// Threads, and not groups.
+    /// This counts threads, and not workgroups.
     cut_short: u32,
 }
 
-/// One dispatch, as it should answer.
-pub struct Call {
+/// The number of workgroups that a dispatch should report.
+pub struct Expected {
     pub kernel: &'static str,
     pub groups: u32,
 }
 
-/// What is wrong with the first dispatch that did not answer in full.
-pub fn absence(calls: &[Call], answers: &[Answer]) -> Option<String> {
-    let fault = |(Call { kernel, groups }, answer): (&Call, &Answer)| {
-        if answer.groups != *groups {
-            let ran = answer.groups;
+/// Describes the first dispatch that did not run in full.
+pub fn first_failure(expected: &[Expected], counts: &[Counts]) -> Option<String> {
+    let fault = |(Expected { kernel, groups }, counted): (&Expected, &Counts)| {
+        if counted.groups != *groups {
+            let ran = counted.groups;
             return Some(format!(
                 "the kernel `{kernel}` ran {ran} of its {groups} workgroups"
             ));
         }
-        (answer.cut_short > 0).then(|| format!("the driver cut the kernel `{kernel}` short"))
+        (counted.cut_short > 0).then(|| format!("the driver cut the kernel `{kernel}` short"))
     };
-    calls.iter().zip(answers).find_map(fault)
+    expected.iter().zip(counts).find_map(fault)
 }
 
 #[cfg(test)]
@@ -45,7 +45,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_shader_lays_out_an_answer_as_rust_does() {
-        assert_twins!(training(true), Answer: groups, cut_short);
+    fn the_shader_lays_out_the_counts_as_rust_does() {
+        assert_twins!(training(true), Counts: groups, cut_short);
     }
 }

@@ -2,28 +2,51 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use bytemuck::Pod;
 use serde::Serialize;
-use wgpu::{Buffer, BufferUsages as Usage};
+use wgpu::{Buffer, BufferUsages as Usage, CommandBuffer, Queue, SubmissionIndex};
 
 use super::adapter::Adapter;
-use super::batch::Batch;
 use super::kernel::Kernel;
 use super::matrices::{self, Matrices};
-use super::scratch::{Scratch, Slot, WORD_BYTES};
 use crate::base::monitor::lock;
 use crate::compute::rates::{Rates, Spreading};
 use crate::{Error, Result};
 
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
 pub(super) const SOFTWARE_ITERATIONS: usize = 50_000;
-/// One `vec4`, since an empty buffer cannot be bound.
+/// An empty buffer cannot be bound, so each holds at least one `vec4`.
 const LEAST_BUFFER_BYTES: usize = 16;
 const MEBIBYTE: usize = 1 << 20;
 /// Windows resets a device after two seconds, and a kernel may run far below the measured rate.
 pub(super) const SUBMISSION_SECONDS: f64 = 0.2;
+
+/// The size of an `f32`, `i32` or `u32`, which is all that kernels write.
+pub const WORD_BYTES: usize = 4;
+
+/// Names a scratch buffer. Submissions run in order and each reads back its result, so they all
+/// share these buffers.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    /// What a kernel writes: its result, or a partial one for each chunk of rows.
+    Results,
+    /// The levels of the reduction tree alternate between this and `Results`.
+    Sums,
+    /// The output of the `predict` kernel.
+    Predictions,
+    /// Each row's scores and then its residuals, or whatever else passes between two kernels.
+    Scores,
+}
+
+impl Slot {
+    pub const COUNT: usize = 4;
+}
+
+/// The largest buffer that each slot has needed so far.
+pub type Scratch = [Option<Buffer>; Slot::COUNT];
 
 /// Tile sizes, which `psi bench` can vary.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -46,26 +69,53 @@ impl Default for Tuning {
 #[cfg(test)]
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
-    /// A dispatch of the named kernel is skipped without a word.
+    /// A dispatch of the named kernel is silently skipped.
     Skipped(&'static str),
     /// A buffer cannot be made.
     Refused,
-    /// The driver takes the first text in a shader for the second.
+    /// The first text in a shader is compiled as if it were the second.
     Miscompiled(&'static str, &'static str),
+}
+
+/// Gathers work that is too small to fill the device, such as the passes of many agents, into one
+/// submission.
+#[derive(Default)]
+pub struct Batch {
+    waiting: Mutex<Vec<(CommandBuffer, Sender<Option<SubmissionIndex>>)>>,
+    submitting: Mutex<()>,
+}
+
+impl Batch {
+    /// Whichever thread holds the lock submits all the commands that are waiting.
+    pub fn submit(&self, queue: &Queue, commands: CommandBuffer) -> Option<SubmissionIndex> {
+        let (sender, submitted) = channel();
+        lock(&self.waiting).push((commands, sender));
+        let _submitting = lock(&self.submitting);
+        if let Ok(submission) = submitted.try_recv() {
+            return submission;
+        }
+        let (commands, senders): (Vec<_>, Vec<_>) = lock(&self.waiting).drain(..).unzip();
+        let submission = queue.submit(commands);
+        for sender in senders {
+            drop(sender.send(submission.clone()));
+        }
+        submission
+    }
 }
 
 pub struct Gpu {
     pub adapter: Adapter,
-    /// Of hardware.
+    /// Only hardware is measured.
     pub rates: Option<Rates>,
     pub(super) tuning: Tuning,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) batch: Batch,
-    /// What the adapter offers, and whether that passed its trial in each kernel.
+    /// The cooperative matrices that the adapter offers, and whether they passed each kernel's
+    /// self-test.
     pub(super) matrices: Option<Matrices>,
     pub(super) trials: Mutex<HashMap<Kernel, bool>>,
-    /// Whether gradient passes may take them.
+    /// Whether gradient passes may use cooperative matrices.
     pub(super) takes_matrices: bool,
     pub spreading: Spreading,
     /// The kernels that have agreed with the CPU.
@@ -159,7 +209,7 @@ impl Gpu {
         ))
     }
 
-    /// Fails once the device has.
+    /// Returns an error if the device has ever failed.
     pub fn check(&self) -> Result<()> {
         let failed = lock(&self.failure).is_some();
         if failed { Err(self.failed("")) } else { Ok(()) }
@@ -176,12 +226,11 @@ impl Gpu {
         self.binding_bytes.min(mebibytes * MEBIBYTE)
     }
 
-    /// The same in words.
     pub(super) fn scratch_words(&self) -> usize {
         self.scratch_bytes() / WORD_BYTES
     }
 
-    /// How many steps of `iterations` loop iterations each a thread may take.
+    /// Returns how many steps a thread may take, if each costs `iterations` loop iterations.
     pub(super) fn steps_per_thread(&self, iterations: usize) -> usize {
         if self.adapter.hardware {
             usize::MAX
@@ -190,7 +239,7 @@ impl Gpu {
         }
     }
 
-    /// Threads that keep the device busy.
+    /// Returns the number of threads that keeps the device busy.
     pub(super) fn enough_threads(&self) -> usize {
         if self.adapter.hardware {
             1 << 17
@@ -202,12 +251,13 @@ impl Gpu {
     /// Long submissions lose the device on some systems, and cannot be interrupted on any.
     pub(super) fn flops_per_submission(&self) -> f64 {
         let most: f64 = if self.adapter.hardware { 1e11 } else { 4e9 };
-        self.rates
-            .map_or(most, |own| most.min(SUBMISSION_SECONDS * own.gpu.passes))
+        self.rates.map_or(most, |rates| {
+            most.min(SUBMISSION_SECONDS * rates.gpu.passes)
+        })
     }
 
-    /// Whether the device can keep a buffer of so many `bytes`, and still hold its temporary buffers
-    /// and a few slabs in transit. wgpu does not report free memory, so this asks for that much.
+    /// Whether the device can keep a buffer of this size, and still hold its scratch buffers and a
+    /// few slabs in transit. wgpu does not report free memory, so this tries to allocate that much.
     pub fn has_room(&self, bytes: usize) -> bool {
         let mut room = self.room.write().unwrap_or_else(PoisonError::into_inner);
         if let Some(left) = room.checked_sub(bytes) {
@@ -218,7 +268,7 @@ impl Gpu {
         let sizes = [self.scratch_bytes(); Slot::COUNT]
             .into_iter()
             .chain([self.slab_bytes()]);
-        let probes = Vec::from_iter(sizes.map(|own| self.allocate(own, Usage::STORAGE)));
+        let probes = Vec::from_iter(sizes.map(|size| self.allocate(size, Usage::STORAGE)));
         let is_granted = pollster::block_on(scope.pop()).is_none();
         drop(probes);
         *room = if is_granted { self.slab_bytes() } else { 0 };
@@ -228,7 +278,7 @@ impl Gpu {
     pub(super) fn buffer(&self, bytes: usize, usage: Usage) -> Buffer {
         let _no_probe = self.room.read();
         #[cfg(test)]
-        let bytes = if self.strikes(Fault::Refused) {
+        let bytes = if self.triggers(Fault::Refused) {
             usize::MAX / 2
         } else {
             bytes
@@ -250,13 +300,13 @@ impl Gpu {
         self.queue.write_buffer(buffer, offset, bytes);
     }
 
-    /// From the host, since the device was opened.
+    /// Counts the bytes copied from the host since the device was opened.
     #[cfg(any(test, feature = "cli"))]
     pub fn bytes_copied(&self) -> usize {
         self.bytes_copied.load(Relaxed)
     }
 
-    /// One buffer holding the pieces end to end.
+    /// Uploads the pieces end to end in one buffer.
     pub fn upload<T: Pod>(&self, pieces: &[&[T]]) -> Result<Buffer> {
         let bytes: usize = pieces.iter().map(|piece| size_of_val(*piece)).sum();
         if bytes > self.binding_bytes {
@@ -272,7 +322,7 @@ impl Gpu {
         self.check().map(|()| buffer)
     }
 
-    /// The slot's buffer, grown if it holds fewer than `words`.
+    /// Returns the slot's buffer, grown if it holds fewer than `words`.
     pub(super) fn scratch(&self, slot: Slot, words: usize) -> Buffer {
         let needed = WORD_BYTES * words;
         let kept = &mut lock(&self.scratch)[slot as usize];

@@ -1,4 +1,4 @@
-//! Runs work that is described as plain data, and brings its result back.
+//! Submits dispatches to the device, and reads their results back.
 
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -6,17 +6,16 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages as Usage, CommandEncoder};
 
-use super::completion::{self, Answer, Call};
-use super::device::Gpu;
-use super::kernel::{Kernel, Portion};
-use super::scratch::WORD_BYTES;
+use super::completion::{self, Counts, Expected};
+use super::device::{Gpu, WORD_BYTES};
+use super::kernel::{Kernel, Params};
 use crate::Result;
 use crate::compute::{Counters, Phase};
 
-/// Workgroups along one dimension of a dispatch.
+/// One dimension of a dispatch holds at most this many workgroups.
 const MAX_GROUPS: usize = 65_535;
 /// Any device can bind a buffer from a multiple of this many bytes.
-const PORTIONS_APART: usize = 256;
+const PARAMS_STRIDE: usize = 256;
 
 /// The device's clock at the beginning and the end of a pass. It is read back before the completion counts.
 type Timestamps = [u64; 2];
@@ -24,8 +23,8 @@ const TIMESTAMP_BYTES: usize = size_of::<Timestamps>();
 
 pub struct Dispatch {
     pub kernel: Kernel,
-    pub portion: Portion,
-    /// Bound from 1 upward.
+    pub params: Params,
+    /// These take the bindings from 1 upward.
     pub buffers: Vec<Buffer>,
     pub threads: usize,
 }
@@ -34,21 +33,38 @@ pub struct Dispatch {
 pub struct Output {
     pub buffer: Buffer,
     pub words: usize,
-    pub cleared_first: bool,
+    cleared_first: bool,
 }
 
 impl Output {
+    pub fn new(buffer: Buffer, words: usize) -> Self {
+        Self {
+            buffer,
+            words,
+            cleared_first: false,
+        }
+    }
+
+    /// The words are set to zero before the dispatches run.
+    pub fn zeroed(buffer: Buffer, words: usize) -> Self {
+        Self {
+            buffer,
+            words,
+            cleared_first: true,
+        }
+    }
+
     fn bytes(&self) -> usize {
         WORD_BYTES * self.words
     }
 }
 
-/// Submitted work.
+/// Work that has been submitted and not yet read.
 pub struct Pending {
     submission: wgpu::SubmissionIndex,
-    calls: Vec<Call>,
+    expected: Vec<Expected>,
     /// The timestamps and the completion counts.
-    receipt: Readback,
+    status: Readback,
     outputs: Vec<Readback>,
 }
 
@@ -59,7 +75,7 @@ struct Readback {
 }
 
 impl Readback {
-    /// Once the commands that fill the buffer have been submitted.
+    /// The commands that fill the buffer must already have been submitted.
     fn new((buffer, bytes): (Buffer, usize)) -> Self {
         let (sender, mapped) = channel();
         buffer.map_async(wgpu::MapMode::Read, .., move |outcome| {
@@ -76,13 +92,13 @@ impl Readback {
 impl Gpu {
     pub(super) fn submit(&self, dispatches: &[Dispatch], outputs: &[Output]) -> Result<Pending> {
         let readable = |bytes| (self.buffer(bytes, Usage::MAP_READ | Usage::COPY_DST), bytes);
-        let receipt = readable(TIMESTAMP_BYTES + dispatches.len() * size_of::<Answer>());
+        let status = readable(TIMESTAMP_BYTES + dispatches.len() * size_of::<Counts>());
         let readbacks: Vec<_> = outputs.iter().map(Output::bytes).map(readable).collect();
         let mut encoder = self.device.create_command_encoder(&Default::default());
         for output in outputs.iter().filter(|output| output.cleared_first) {
             encoder.clear_buffer(&output.buffer, 0, Some(output.bytes() as u64));
         }
-        let calls = self.encode(dispatches, &receipt.0, &mut encoder)?;
+        let expected = self.encode(dispatches, &status.0, &mut encoder)?;
         for (output, (readback, bytes)) in outputs.iter().zip(&readbacks) {
             encoder.copy_buffer_to_buffer(&output.buffer, 0, readback, 0, *bytes as u64);
         }
@@ -96,23 +112,23 @@ impl Gpu {
         };
         let pending = Pending {
             submission: submission.ok_or_else(|| self.failed("it accepted no work"))?,
-            calls,
-            receipt: Readback::new(receipt),
+            expected,
+            status: Readback::new(status),
             outputs: readbacks.into_iter().map(Readback::new).collect(),
         };
         self.check().map(|()| pending)
     }
 
-    /// Runs the dispatches, and copies any timestamps and the completion counts to `receipt`.
+    /// Records the dispatches, and copies any timestamps and the completion counts to `status`.
     fn encode(
         &self,
         dispatches: &[Dispatch],
-        receipt: &Buffer,
+        status: &Buffer,
         encoder: &mut CommandEncoder,
-    ) -> Result<Vec<Call>> {
-        let completion_bytes = dispatches.len() * size_of::<Answer>();
+    ) -> Result<Vec<Expected>> {
+        let completion_bytes = dispatches.len() * size_of::<Counts>();
         let completion = self.buffer(completion_bytes, Usage::STORAGE | Usage::COPY_SRC);
-        let portions = self.upload(&[&portions(dispatches)])?;
+        let packed_params = self.upload(&[&packed_params(dispatches)])?;
         let queries = self.timestamp_queries();
         let around_pass = |query_set| wgpu::ComputePassTimestampWrites {
             query_set,
@@ -123,33 +139,33 @@ impl Gpu {
             label: None,
             timestamp_writes: queries.as_ref().map(around_pass),
         });
-        let mut calls = Vec::new();
+        let mut expected = Vec::new();
         for (place, dispatch) in dispatches.iter().enumerate() {
-            let portion = wgpu::BufferBinding {
-                buffer: &portions,
-                offset: (place * PORTIONS_APART) as u64,
-                size: wgpu::BufferSize::new(PORTIONS_APART as u64),
+            let params = wgpu::BufferBinding {
+                buffer: &packed_params,
+                offset: (place * PARAMS_STRIDE) as u64,
+                size: wgpu::BufferSize::new(PARAMS_STRIDE as u64),
             };
-            calls.push(self.record(dispatch, portion, &completion, &mut pass)?);
+            expected.push(self.record(dispatch, params, &completion, &mut pass)?);
         }
         drop(pass);
         let after_timestamps = TIMESTAMP_BYTES as u64;
         encoder.copy_buffer_to_buffer(
             &completion,
             0,
-            receipt,
+            status,
             after_timestamps,
             completion_bytes as u64,
         );
         if let Some(queries) = &queries {
             let resolved = self.buffer(TIMESTAMP_BYTES, Usage::QUERY_RESOLVE | Usage::COPY_SRC);
             encoder.resolve_query_set(queries, 0..2, &resolved, 0);
-            encoder.copy_buffer_to_buffer(&resolved, 0, receipt, 0, after_timestamps);
+            encoder.copy_buffer_to_buffer(&resolved, 0, status, 0, after_timestamps);
         }
-        Ok(calls)
+        Ok(expected)
     }
 
-    /// None unless the device was opened with a clock.
+    /// Returns `None` unless the device was opened with timestamp queries.
     fn timestamp_queries(&self) -> Option<wgpu::QuerySet> {
         let features = self.device.features();
         let timed = features.contains(wgpu::Features::TIMESTAMP_QUERY);
@@ -164,17 +180,17 @@ impl Gpu {
     fn record(
         &self,
         dispatch: &Dispatch,
-        portion: wgpu::BufferBinding,
+        params: wgpu::BufferBinding,
         completion: &Buffer,
         pass: &mut wgpu::ComputePass,
-    ) -> Result<Call> {
+    ) -> Result<Expected> {
         let pipeline = self.pipeline(dispatch.kernel)?;
-        let own = dispatch.buffers.iter().map(Buffer::as_entire_binding);
+        let buffers = dispatch.buffers.iter().map(Buffer::as_entire_binding);
         let common = [
-            (wgpu::BindingResource::Buffer(portion), 0),
+            (wgpu::BindingResource::Buffer(params), 0),
             (completion.as_entire_binding(), completion::BINDING),
         ];
-        let entries: Vec<_> = own
+        let entries: Vec<_> = buffers
             .zip(1..)
             .chain(common)
             .map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource })
@@ -190,20 +206,20 @@ impl Gpu {
         let groups = dispatch.threads.div_ceil(group as usize);
         let layers = groups.div_ceil(MAX_GROUPS);
         let across = groups.div_ceil(layers);
-        let call = Call {
+        let expected = Expected {
             kernel: dispatch.kernel.name(),
             groups: (across * layers) as u32,
         };
         #[cfg(test)]
-        if self.strikes(super::Fault::Skipped(call.kernel)) {
-            return Ok(call);
+        if self.triggers(super::Fault::Skipped(expected.kernel)) {
+            return Ok(expected);
         }
         pass.dispatch_workgroups(across as u32, layers as u32, 1);
-        Ok(call)
+        Ok(expected)
     }
 
-    /// Each output, if every dispatch ran. `phase` is charged the device's time if that was
-    /// measured, or else the wait.
+    /// Returns each output, if every dispatch ran. `phase` is charged the device's time if that was
+    /// measured, and otherwise the wait.
     pub(super) fn wait<T: Pod>(
         &self,
         pending: Pending,
@@ -216,10 +232,12 @@ impl Gpu {
             timeout: None,
         };
         self.device.poll(wait).map_err(|cause| self.failed(cause))?;
-        let receipt: Vec<u64> = self.read(pending.receipt)?;
-        let (timestamps, answers) = receipt.split_at(TIMESTAMP_BYTES / size_of::<u64>());
-        if let Some(absence) = completion::absence(&pending.calls, bytemuck::cast_slice(answers)) {
-            return Err(self.failed(absence));
+        let status: Vec<u64> = self.read(pending.status)?;
+        let (timestamps, counts) = status.split_at(TIMESTAMP_BYTES / size_of::<u64>());
+        if let Some(failure) =
+            completion::first_failure(&pending.expected, bytemuck::cast_slice(counts))
+        {
+            return Err(self.failed(failure));
         }
         let measured = self.time_between([timestamps[0], timestamps[1]]);
         counters.add_time(phase, measured.unwrap_or_else(|| start.elapsed()));
@@ -255,16 +273,17 @@ impl Gpu {
     }
 }
 
-/// Each with its place in the completion counts, and where it can be bound by itself.
-fn portions(dispatches: &[Dispatch]) -> Vec<u8> {
-    let mut bytes = vec![0; dispatches.len() * PORTIONS_APART];
-    for (place, out) in bytes.chunks_exact_mut(PORTIONS_APART).enumerate() {
-        let portion = Portion {
+/// Packs each dispatch's parameters at an offset where they can be bound alone, and gives each its
+/// index in the completion counts.
+fn packed_params(dispatches: &[Dispatch]) -> Vec<u8> {
+    let mut bytes = vec![0; dispatches.len() * PARAMS_STRIDE];
+    for (place, out) in bytes.chunks_exact_mut(PARAMS_STRIDE).enumerate() {
+        let params = Params {
             place: place as u32,
-            turns: completion::TURNS,
-            ..dispatches[place].portion
+            probe_iterations: completion::PROBE_ITERATIONS,
+            ..dispatches[place].params
         };
-        out[..size_of::<Portion>()].copy_from_slice(bytemuck::bytes_of(&portion));
+        out[..size_of::<Params>()].copy_from_slice(bytemuck::bytes_of(&params));
     }
     bytes
 }

@@ -1,4 +1,4 @@
-//! For tests: the ways in which a device lets its caller down.
+//! Injects device faults, for tests.
 
 use super::device::{Fault, Gpu};
 use super::dispatch::Output;
@@ -7,7 +7,7 @@ use crate::base::monitor::lock;
 use crate::compute::{Counters, Phase};
 
 impl Gpu {
-    /// The fault strikes once, after passing up this many chances.
+    /// The fault occurs once, after skipping this many chances.
     pub fn inject(&self, fault: Fault, chances: usize) {
         *lock(&self.fault) = Some((fault, chances));
     }
@@ -16,7 +16,7 @@ impl Gpu {
         lock(&self.fault).is_none()
     }
 
-    pub(super) fn strikes(&self, chance: Fault) -> bool {
+    pub(super) fn triggers(&self, chance: Fault) -> bool {
         let mut injected = lock(&self.fault);
         match &mut *injected {
             Some((fault, 0)) if *fault == chance => injected.take().is_some(),
@@ -40,11 +40,7 @@ impl Gpu {
     }
 
     pub fn contents(&self, buffer: &wgpu::Buffer, words: usize) -> Result<Vec<f32>> {
-        let output = Output {
-            buffer: buffer.clone(),
-            words,
-            cleared_first: false,
-        };
+        let output = Output::new(buffer.clone(), words);
         self.run(&[], output, &Counters::default(), Phase::Upload)
     }
 
@@ -52,7 +48,7 @@ impl Gpu {
         self.device.destroy();
     }
 
-    /// So that one device, with its compiled kernels, can serve for many faults.
+    /// Clears the failure, so that one device with its compiled kernels can serve for many faults.
     pub fn forgive(&self) {
         *lock(&self.failure) = None;
         *lock(&self.scratch) = Default::default();

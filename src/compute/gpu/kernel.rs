@@ -1,4 +1,4 @@
-//! The WGSL sources, and the constants that size them.
+//! Assembles each kernel's WGSL source from its files and constants, and compiles it.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::compute::{Arena, Head, Layout, Likelihood};
 /// Which part of the work one dispatch does. Its twin is in shaders/common.wgsl.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Portion {
+pub struct Params {
     pub first: u32,
     pub count: u32,
     pub members: u32,
@@ -20,12 +20,13 @@ pub struct Portion {
     /// Where the work on each chunk is split among dispatches: this one's first task, and how many.
     pub offset: u32,
     pub tasks: u32,
-    /// Its place in the completion counts, and the turns of the loop by which it shows that loops still run.
+    /// Its index in the completion counts, and the length of the loop that shows that loops still
+    /// run.
     pub place: u32,
-    pub turns: u32,
+    pub probe_iterations: u32,
 }
 
-impl Portion {
+impl Params {
     pub fn new(range: Range<usize>, members: usize, per_chunk: usize) -> Self {
         Self {
             first: range.start as u32,
@@ -65,7 +66,7 @@ pub enum Kernel {
         state: usize,
         batch: usize,
         row: usize,
-        choices: bool,
+        discrete: bool,
         masked: bool,
     },
     CooperativeLayer {
@@ -130,7 +131,7 @@ impl RowKernel {
         }
     }
 
-    /// What comes between shaders/rows.wgsl and the kernel.
+    /// Returns the source that comes between shaders/rows.wgsl and the kernel.
     fn imports(self) -> String {
         match self {
             Self::Scores => shader!("forward").text.into(),
@@ -147,12 +148,13 @@ impl Kernel {
             state: arena.state_size,
             batch: arena.batch,
             row: arena.perceptron.row_width(),
-            choices: !matches!(arena.perceptron.likelihood, Likelihood::Continuous(_)),
+            discrete: !matches!(arena.perceptron.likelihood, Likelihood::Continuous(_)),
             masked: matches!(arena.perceptron.likelihood, Likelihood::Offered(_)),
         }
     }
 
-    /// Threads per workgroup: the `usual` number, unless the kernel needs a particular one.
+    /// Returns the threads per workgroup, which are `usual` unless the kernel needs a particular
+    /// number.
     pub fn group(self, usual: u32) -> u32 {
         match self {
             Self::Sweep { units, low, .. } => 1 << (units - low),
@@ -187,7 +189,7 @@ impl Kernel {
         }
     }
 
-    /// What the shader expects to find declared, besides shaders/common.wgsl.
+    /// Returns what the shader expects to find declared, besides shaders/common.wgsl.
     fn declarations(self) -> Vec<String> {
         let size = |name: &str, size: usize| format!("const {name} = {size}u;\n");
         let switch = |name: &str, on: bool| format!("const {name} = {on};\n");
@@ -236,14 +238,14 @@ impl Kernel {
                 state,
                 batch,
                 row,
-                choices,
+                discrete,
                 masked,
                 ..
             } => vec![
                 size("STATE", state),
                 size("BATCH", batch),
                 size("ROW", row),
-                switch("CHOICES", choices),
+                switch("DISCRETE", discrete),
                 switch("MASKED", masked),
                 shader!("arena").text.to_owned(),
                 shader!("layers").text.to_owned(),
@@ -258,14 +260,15 @@ impl Kernel {
         let group = self.group(usual_group);
         let common = shader!("common").text;
         let declarations = self.declarations().concat();
-        let own = self.shader().text;
+        let body = self.shader().text;
         let extensions = match self.is_cooperative() {
             true => "enable f16, wgpu_cooperative_matrix;\n",
             false => "",
         };
-        let source = format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{own}");
-        // Only older Metal lacks it, and there a barrier makes a workgroup's writes visible anyway.
-        // Cooperative kernels read none of their own writes, and their memory model forbids it.
+        let source = format!("{extensions}const GROUP = {group}u;\n{common}{declarations}{body}");
+        // Only older Metal lacks `@coherent`, and there a barrier makes a workgroup's writes
+        // visible anyway. Cooperative kernels read none of their writes, and their memory model
+        // forbids it.
         match features.contains(Features::MEMORY_DECORATION_COHERENT) && !self.is_cooperative() {
             true => source,
             false => source.replace("@coherent ", ""),
@@ -348,9 +351,9 @@ mod tests {
     }
 
     #[test]
-    fn every_shader_is_valid_and_lays_out_its_portion_as_rust_does() {
+    fn every_shader_is_valid_and_lays_out_its_params_as_rust_does() {
         for kernel in [false, true].into_iter().flat_map(kernels) {
-            assert_twins!(kernel, Portion: first, count, members, per_chunk, offset, tasks, place, turns);
+            assert_twins!(kernel, Params: first, count, members, per_chunk, offset, tasks, place, probe_iterations);
         }
     }
 }

@@ -7,29 +7,32 @@ pub const FEATURES: Features =
 
 /// wgpu reports 64 for Metal, whose matrices exist only on Apple's own GPUs.
 const APPLE_SUBGROUP: usize = 32;
-/// Both parts of a number up to this fit an f16.
+/// Up to this size, the high and low parts of a number both fit an f16.
 const LARGEST_FACTOR: f32 = 32_768.0;
 
 /// The shape of a device's matrix units. See shaders/cooperative.wgsl.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Matrices {
     pub side: usize,
-    /// At most. Smaller subgroups repeat each other's work, and give the same result.
+    /// The largest subgroup size. Smaller subgroups repeat each other's work, and give the same
+    /// result.
     pub subgroup: usize,
 }
 
 impl Matrices {
-    /// The largest square tiles of f16 with f32 sums.
+    /// Finds the largest square tiles of f16 with f32 sums.
     pub fn of(adapter: &wgpu::Adapter) -> Option<Self> {
         let is_wanted = std::env::var_os("PSI_MATRICES").is_none_or(|value| value != "none");
         if !is_wanted || !adapter.features().contains(FEATURES) {
             return None;
         }
         let shapes = adapter.cooperative_matrix_properties().into_iter();
-        let mixed = shapes.filter(|own| (own.ab_type, own.cr_type) == (Scalar::F16, Scalar::F32));
-        let square = mixed.filter(|own| own.m_size == own.n_size && own.m_size == own.k_size);
+        let mixed =
+            shapes.filter(|shape| (shape.ab_type, shape.cr_type) == (Scalar::F16, Scalar::F32));
+        let square =
+            mixed.filter(|shape| shape.m_size == shape.n_size && shape.m_size == shape.k_size);
         Some(Self {
-            side: square.map(|own| own.m_size).max()? as usize,
+            side: square.map(|shape| shape.m_size).max()? as usize,
             subgroup: match adapter.get_info() {
                 info if info.backend == wgpu::Backend::Metal => APPLE_SUBGROUP,
                 info => info.subgroup_max_size as usize,
@@ -41,7 +44,7 @@ impl Matrices {
         4 * self.subgroup
     }
 
-    /// Workgroups for a product of this shape.
+    /// Counts the workgroups for a product of this shape.
     pub fn blocks(self, rows: usize, columns: usize) -> usize {
         let block = 4 * self.side;
         rows.div_ceil(block) * columns.div_ceil(block)

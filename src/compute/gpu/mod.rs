@@ -1,8 +1,7 @@
-//! The kernels on a GPU. The only place that knows wgpu.
+//! Runs the kernels on a GPU. No other module knows wgpu.
 
 mod adapter;
 mod affine;
-mod batch;
 mod cache;
 mod completion;
 mod device;
@@ -17,7 +16,6 @@ mod opening;
 mod pass;
 mod reduction;
 mod schedule;
-mod scratch;
 mod self_test;
 mod sequence;
 mod slab;

@@ -2,10 +2,9 @@
 
 use wgpu::Buffer;
 
-use super::device::Gpu;
+use super::device::{Gpu, Slot, WORD_BYTES};
 use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion};
-use super::scratch::{Slot, WORD_BYTES};
+use super::kernel::{Kernel, Params};
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;
@@ -14,11 +13,11 @@ use crate::compute::{Counters, Moments, Phase, triangle};
 
 /// A column's range, in fixed point.
 const UNIT: f64 = (1u32 << 30) as f64;
-/// This many rows' products of digits fit an `i32`.
+/// The products of digits fit an `i32` when summed over this many rows.
 const MOST_CHUNK_ROWS: usize = 512;
 /// With fewer, adding up the chunks takes longer than summing them.
 const LEAST_CHUNK_ROWS: usize = 64;
-/// A sum comes back as this many digits, of so many bits each.
+/// A sum comes back as `DIGITS` digits of `DIGIT_BITS` bits each.
 const DIGITS: usize = 6;
 const DIGIT_BITS: u32 = 11;
 /// A thread sums a square tile of this many columns.
@@ -50,7 +49,6 @@ pub(super) struct FixedColumn {
 }
 
 impl FixedRows {
-    /// The size of one row of so many columns.
     pub fn row_bytes(columns: usize) -> usize {
         WORD_BYTES * columns.next_multiple_of(SIDE)
     }
@@ -65,7 +63,7 @@ impl FixedRows {
 }
 
 impl Gpu {
-    /// The `tables` side by side.
+    /// Uploads the `tables` side by side.
     pub fn upload_fixed(&self, extents: &Moments, tables: &[(&[f64], usize)]) -> Result<FixedRows> {
         let column = |at: usize| FixedColumn {
             mean: extents.mean[at],
@@ -92,14 +90,10 @@ impl Gpu {
         let mut cross = Matrix::zeros(padded_width, padded_width);
         for some in ranges(triangle(vectors), self.scratch_words() / TILE_WORDS) {
             let words = some.len() * TILE_WORDS;
-            let output = Output {
-                buffer: self.scratch(Slot::Results, words),
-                words,
-                cleared_first: true,
-            };
+            let output = Output::zeroed(self.scratch(Slot::Results, words), words);
             let dispatch = Dispatch {
                 kernel: Kernel::moments(width),
-                portion: Portion::new(0..fixed.rows, 1, chunk_rows).of_tasks(some.clone()),
+                params: Params::new(0..fixed.rows, 1, chunk_rows).of_tasks(some.clone()),
                 buffers: vec![fixed.buffer.clone(), output.buffer.clone()],
                 threads: some.len() * fixed.rows.div_ceil(chunk_rows),
             };
@@ -121,7 +115,7 @@ fn from_digits(digits: &[i32]) -> i128 {
     digits.iter().rev().fold(0, append)
 }
 
-/// (x − mean)/range for the tables side by side, with rows `step` apart.
+/// Computes (x − mean)/range for the tables side by side, with rows `step` apart.
 fn fixed_point(extents: &Moments, tables: &[(&[f64], usize)], step: usize) -> Vec<i32> {
     // Adding this leaves the nearest integer in the low bits.
     const ROUNDER: f64 = (3u64 << 51) as f64;

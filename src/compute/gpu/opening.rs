@@ -9,7 +9,7 @@ use crate::base::words::count;
 use crate::compute::rates::Rates;
 
 impl Adapter {
-    /// None until it has been measured.
+    /// Returns `None` until the adapter has been measured.
     fn known_rates(&self) -> Option<Rates> {
         cache::read(&cache::folder().filter(|_| self.hardware)?, self)
     }
@@ -26,7 +26,7 @@ fn best() -> Result<(wgpu::Adapter, Adapter)> {
     Ok(best)
 }
 
-/// An adapter may give only one device, so each gets a listing of its own.
+/// An adapter may give only one device, so the adapters are listed anew for each.
 fn at(position: usize) -> Result<(wgpu::Adapter, Adapter)> {
     let all = ranked();
     let listed = count(all.len(), "adapter");
@@ -40,23 +40,24 @@ fn at(position: usize) -> Result<(wgpu::Adapter, Adapter)> {
 }
 
 impl Gpu {
-    /// The best adapter of any kind.
+    /// Opens the best adapter of any kind.
     pub fn open() -> Result<Self> {
         let (adapter, summary) = best()?;
         Self::tuned(adapter, summary.known_rates(), summary)
     }
 
-    /// The same at the given settings. With `timed`, kernels are timed by timestamp queries where the
-    /// device has them.
+    /// Opens the best adapter at the given settings. With `timed`, kernels are timed by timestamp
+    /// queries where the device has them.
     #[cfg(any(test, feature = "cli"))]
     pub fn open_with(tuning: Tuning, timed: bool) -> Result<Self> {
         let (adapter, summary) = best()?;
         Self::on(adapter, summary, tuning, timed)
     }
 
-    /// The best hardware adapter, unless its rates are known and show that it is not `wanted`.
+    /// Opens the best hardware adapter, unless its rates are known and `wanted` rejects them.
     pub fn open_hardware(wanted: &dyn Fn(&Rates) -> bool) -> Result<Option<Self>> {
-        let Some((adapter, summary)) = ranked().into_iter().find(|own| own.1.hardware) else {
+        let Some((adapter, summary)) = ranked().into_iter().find(|(_, summary)| summary.hardware)
+        else {
             return Ok(None);
         };
         let known = summary.known_rates();
@@ -66,13 +67,13 @@ impl Gpu {
             .transpose()
     }
 
-    /// By its position in the ranking.
+    /// Opens the adapter at this position in the ranking.
     pub fn open_at(position: usize) -> Result<Self> {
         let (adapter, summary) = at(position)?;
         Self::tuned(adapter, summary.known_rates(), summary)
     }
 
-    /// Every adapter, best first, with any rates. If it `measures`, those of hardware are new.
+    /// Lists every adapter, best first, with any rates. With `measures`, hardware is measured anew.
     #[cfg(feature = "cli")]
     pub fn list(measures: bool) -> Vec<(Adapter, Result<Option<Rates>>)> {
         let rated = |(adapter, summary): (wgpu::Adapter, Adapter)| {

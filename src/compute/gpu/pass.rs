@@ -1,13 +1,12 @@
-//! A gradient or information pass on the device: its weights, and the totals that it adds to.
+//! Uploads the weights of a gradient or information pass, and unpacks its totals.
 
 use std::ops::Range;
 
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::device::Gpu;
+use super::device::{Gpu, WORD_BYTES};
 use super::dispatch::Output;
 use super::matrices::Matrices;
-use super::scratch::WORD_BYTES;
 use super::slab::{QUAD, QUADS_TOGETHER};
 use super::tiles::{Series, Tasks};
 use crate::Result;
@@ -27,9 +26,9 @@ pub struct DevicePass<'a> {
     pub(super) anchor: Option<Weights>,
     pub(super) matrices: Option<Matrices>,
     pub(super) tasks: Tasks,
-    /// The tasks behind each total of the information, which may not fit one buffer.
+    /// The information may not fit one buffer, so each range of tasks has a separate total.
     pub(super) task_ranges: Vec<Range<usize>>,
-    /// For an information pass, a member for each point and shared weight.
+    /// An information pass has one of these members for each point and shared weight.
     pub(super) deviations: Series,
     /// Each member's ℓ or change, the gradients as `[column][series]`, and then any information.
     /// With shared weights, their gradients as `[column][member]` follow, and then the same two
@@ -79,7 +78,9 @@ impl<'a> DevicePass<'a> {
         };
         let task_ranges: Vec<_> =
             ranges(task_count, gpu.scratch_words() / tasks.words_each()).collect();
-        let of_tasks = task_ranges.iter().map(|own| own.len() * tasks.words_each());
+        let of_tasks = task_ranges
+            .iter()
+            .map(|range| range.len() * tasks.words_each());
         let series = members.series;
         let sizes = [series.members, layout.width * series.count()];
         let deviating = if anchor.is_none() {
@@ -100,10 +101,9 @@ impl<'a> DevicePass<'a> {
             .chain(of_tasks)
             .chain(of_shared)
             .map(|words| words.max(1));
-        let total = |words: usize| Output {
-            buffer: gpu.buffer(WORD_BYTES * words, Usage::STORAGE | Usage::COPY_SRC),
-            words,
-            cleared_first: false,
+        let total = |words: usize| {
+            let usage = Usage::STORAGE | Usage::COPY_SRC;
+            Output::new(gpu.buffer(WORD_BYTES * words, usage), words)
         };
         Ok(Self {
             totals: sizes.map(total).collect(),
@@ -119,7 +119,7 @@ impl<'a> DevicePass<'a> {
         })
     }
 
-    /// As many as a submission has the time and the memory for.
+    /// Returns as many quads as one submission has the time and the memory for.
     pub fn most_quads(&self) -> usize {
         let series = self.members.series;
         let vectors_per_quad = match self.anchor {
@@ -140,7 +140,7 @@ impl<'a> DevicePass<'a> {
         (most / QUADS_TOGETHER).max(1) * QUADS_TOGETHER
     }
 
-    /// `SLOTS` in shaders/rows.wgsl.
+    /// This must equal `SLOTS` in shaders/rows.wgsl.
     pub(super) fn slots(&self) -> usize {
         3 + 4 * self.layout.outputs
     }
@@ -168,8 +168,8 @@ impl<'a> DevicePass<'a> {
             let gradients = results[1..][..self.layout.own_weights()]
                 .chunks_exact_mut(self.layout.width.max(1));
             for (output, gradient) in gradients.enumerate() {
-                let own = totals[1][series.index(member, output)..].iter();
-                for (result, &sum) in gradient.iter_mut().zip(own.step_by(series.count())) {
+                let sums = totals[1][series.index(member, output)..].iter();
+                for (result, &sum) in gradient.iter_mut().zip(sums.step_by(series.count())) {
                     *result += f64::from(sum);
                 }
             }
@@ -206,8 +206,8 @@ impl<'a> DevicePass<'a> {
                 .take(layout.shared);
             for (row, j) in rows.zip((0..layout.shared).rev()) {
                 let deviation = member * layout.shared + j;
-                let (own, shared) = row.split_at_mut(layout.own_weights());
-                for (weight, result) in own.iter_mut().enumerate() {
+                let (per_output, shared) = row.split_at_mut(layout.own_weights());
+                for (weight, result) in per_output.iter_mut().enumerate() {
                     let series = deviations.index(deviation, weight / layout.width);
                     *result +=
                         f64::from(across[weight % layout.width * deviations.count() + series]);

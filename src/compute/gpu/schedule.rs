@@ -1,4 +1,4 @@
-//! Which workgroups run each operation of training.
+//! Assigns workgroups to each operation of training.
 //!
 //! A network has one workgroup, which runs many steps in one dispatch. When there are too few
 //! networks to fill the device, a long operation gets a dispatch of its own, on several workgroups.
@@ -10,12 +10,12 @@ use super::instructions::{Instruction, independent_items, instructions, iteratio
 use super::matrices::Matrices;
 use crate::compute::training::{Arena, Operation, Program, Programs};
 
-/// Threads in a workgroup. Every device allows the most.
+/// The sizes of workgroup that training may use. Every device allows the largest.
 const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
 /// A product with a shorter side would be mostly padding on cooperative matrices.
 const LEAST_COOPERATIVE_SIDE: usize = 32;
 
-/// What each network runs on.
+/// The workgroups that each network gets.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Workgroups {
     One,
@@ -30,8 +30,8 @@ pub struct Run {
     pub workgroups: Workgroups,
 }
 
-/// Runs stay within lavapipe's limit on loops. Other devices lose nothing by it, since that is still
-/// many steps.
+/// Extends the last run, or starts a new one. Runs stay within lavapipe's limit on loops. Other
+/// devices lose nothing by that, since it still allows many steps.
 pub fn append(runs: &mut Vec<Run>, item: usize, iterations: usize, workgroups: Workgroups) {
     match runs.last_mut() {
         Some(run)
@@ -69,7 +69,7 @@ impl Schedule {
 }
 
 impl Gpu {
-    /// For so many networks together.
+    /// Schedules the programs for `networks` networks that train together.
     pub(super) fn schedule(
         &self,
         arena: &Arena,
@@ -101,7 +101,7 @@ impl Gpu {
         }
     }
 
-    /// How much sooner each of so many networks takes a step than it would on one workgroup.
+    /// Estimates how many times faster each network takes a step than it would on one workgroup.
     pub fn training_speedup(&self, arena: &Arena, networks: usize) -> f64 {
         let (programs, [.., group]) = (Programs::new(arena), GROUPS);
         let (mut alone, mut spread) = (0, 0);
@@ -122,8 +122,8 @@ impl Gpu {
     /// finish the longest one.
     fn training_group(&self, arena: &Arena, programs: &Programs) -> usize {
         let suffices = |&group: &usize| {
-            let all = programs.get(Program::Turning).iter();
-            let mut all = all.flat_map(|&own| instructions(arena, own, group));
+            let all = programs.get(Program::UpdatingBases).iter();
+            let mut all = all.flat_map(|&operation| instructions(arena, operation, group));
             !self.adapter.hardware && all.all(|(_, cost)| cost <= SOFTWARE_ITERATIONS)
         };
         let [.., largest] = GROUPS;
@@ -152,7 +152,8 @@ impl Gpu {
     }
 }
 
-/// Only the products over a batch qualify. The optimiser's span far too many orders of magnitude.
+/// Only the products over a batch qualify, since the optimiser's factors span too many orders of
+/// magnitude for f16.
 fn cooperative(
     arena: &Arena,
     operation: Operation,

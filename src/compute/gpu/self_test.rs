@@ -18,29 +18,32 @@ use crate::base::monitor::lock;
 use crate::base::random::{Random, stream};
 use crate::compute::synthetic::{network_rows, normals, random_prefix, random_rows, random_state};
 use crate::compute::training::{Course, Pace, Trainee};
-use crate::compute::{Affine, Counters, Layout, Pass, Phase, Prefix, Rows, compressed, cpu};
+use crate::compute::{Affine, Counters, Layout, Pass, Phase, Prefix, compressed, cpu};
 use crate::{Monitor, Result};
 
-/// The last quad is then not full.
+/// This leaves the last quad partly empty.
 const ROWS: usize = 70;
-/// Enough for several tiles, and for cooperative matrices.
+/// This is enough for several tiles, and for cooperative matrices.
 const MOST_STEPS: usize = 64;
-/// Of the largest result. Single precision errs by about a hundredth of it.
+/// Tolerances are relative to the largest result. The error of f32 is about a hundredth of this
+/// one.
 const TOLERANCE: f64 = 1e-4;
-/// Those sums are exact, to 31 bits of each value.
+/// This is a tenth of the relative tolerance on λ.
+const COOPERATIVE_TOLERANCE: f64 = 1e-5;
+/// The moments are summed exactly, to 31 bits of each value.
 const MOMENTS_TOLERANCE: f64 = 1e-7;
-/// Each result is a short sum.
+/// Each result of an affine map is a short sum.
 const AFFINE_TOLERANCE: f64 = 1e-5;
-/// At first Adam follows each slope's sign, which rounding can flip. The step after these also turns
-/// the axes, and so runs every operation.
+/// At first Adam follows each gradient's sign, which rounding can flip. The step after these also
+/// updates the eigenbases, and so runs every operation.
 const WARM_UP_STEPS: usize = 95;
-/// Of the distance that the weights move.
+/// This is relative to the distance that the weights move.
 const TRAINING_TOLERANCE: f64 = 0.02;
 /// A sweep may pass on any set whose loss is within this share of its limit.
 const SWEEP_MARGIN: f64 = 1e-3;
 
 /// NaN agrees with nothing.
-pub(super) fn agree(got: &[f64], wanted: &[f64], tolerance: f64) -> bool {
+fn agree(got: &[f64], wanted: &[f64], tolerance: f64) -> bool {
     let largest = wanted.iter().map(|value| value.abs()).fold(0.0, f64::max);
     let is_near = |(got, wanted): (&f64, &f64)| (got - wanted).abs() <= tolerance * largest;
     got.iter().zip(wanted).all(is_near)
@@ -59,19 +62,7 @@ impl Gpu {
         Ok(())
     }
 
-    /// A pass that takes a few rows twice, so that it also adds to earlier totals.
-    fn reduce(&self, layout: Layout, pass: Pass, rows: &Rows<f64>) -> Result<Vec<f64>> {
-        let slab = self.slab(layout, [rows.len()].into_iter())?;
-        self.fill(&slab, 0, rows)?;
-        let mut results = vec![0.0; pass.members(layout) * pass.stride(layout)];
-        let (monitor, counters) = (Monitor::default(), Counters::default());
-        let mut reduction = self.reduction(layout, pass, &mut results, &monitor, &counters)?;
-        reduction.add(&slab, false)?;
-        reduction.add(&slab, true)?;
-        Ok(results)
-    }
-
-    /// For all the kernels that such a pass takes.
+    /// Tests all the kernels that a pass of this shape uses.
     pub fn test_pass(&self, layout: Layout, like: Pass) -> Result<()> {
         let members = like.members(layout);
         let is_narrow = |members: usize| Series::narrow(layout, members).is_some();
@@ -89,16 +80,33 @@ impl Gpu {
                 RowKernel::Information => Pass::Information { points: anchor },
                 _ => Pass::Gradient { anchor, steps },
             };
-            let got = self.reduce(layout, pass, &rows)?;
+            // Taking the rows twice also tests adding to earlier totals.
+            let slab = self.slab_of(layout, &rows)?;
+            let got = self.reduce(layout, pass, self.matrices_for(layout, pass), &[&slab; 2])?;
             let mut wanted = vec![0.0; got.len()];
             cpu::Kernel::new(layout, pass).add(&rows, &mut wanted, false);
-            wanted.iter_mut().for_each(|own| *own *= 2.0);
+            wanted.iter_mut().for_each(|sum| *sum *= 2.0);
             // The information's entries may be far smaller than ℓ.
             let end = members * (1 + layout.parameters());
             Ok([0..end, end..got.len()]
                 .into_iter()
-                .all(|own| agree(&got[own.clone()], &wanted[own], TOLERANCE)))
+                .all(|range| agree(&got[range.clone()], &wanted[range], TOLERANCE)))
         })
+    }
+
+    /// Whether cooperative matrices reproduce the plain kernels' gradient pass.
+    pub(super) fn reduces_alike(&self, layout: Layout, matrices: Matrices) -> Result<bool> {
+        const ROWS: usize = 150;
+        const MEMBERS: usize = 35;
+        let random = &mut stream(0, &[]);
+        let slab = self.slab_of(layout, &random_rows(layout, ROWS, random))?;
+        let pass = Pass::Gradient {
+            anchor: &normals(layout.parameters(), 1.0, random),
+            steps: &normals(MEMBERS * layout.parameters(), 1.0, random),
+        };
+        let wanted = self.reduce(layout, pass, None, &[&slab])?;
+        let got = self.reduce(layout, pass, Some(matrices), &[&slab])?;
+        Ok(agree(&got, &wanted, COOPERATIVE_TOLERANCE))
     }
 
     pub fn test_moments(&self, width: usize) -> Result<()> {
@@ -106,12 +114,12 @@ impl Gpu {
             let tables = &[(&normals(ROWS * width, 1.0, random)[..], width)];
             let wanted = cpu::moments(ROWS, tables);
             let got = self.moments(&self.upload_fixed(&wanted, tables)?, &Counters::default())?;
-            let [got, wanted] = [got, wanted.cross].map(|own| own.upper_triangle());
+            let [got, wanted] = [got, wanted.cross].map(|cross| cross.upper_triangle());
             Ok(agree(got.as_slice(), wanted.as_slice(), MOMENTS_TOLERANCE))
         })
     }
 
-    /// The shape is no constant of this kernel, so one serves for all.
+    /// This kernel is not compiled for a shape, so one test serves for all.
     pub fn test_affine(&self) -> Result<()> {
         const INPUTS: usize = 9;
         const WIDTH: usize = 7;
@@ -137,7 +145,7 @@ impl Gpu {
                 for (row, place) in rows.zip(first..) {
                     transfer.given.push(row as f32 / ROWS as f32);
                     let values = mapped[row * WIDTH..][..WIDTH].iter();
-                    let values = values.map(|&own| compressed(own as f32, REACH));
+                    let values = values.map(|&value| compressed(value as f32, REACH));
                     for (column, value) in values.chain([row as f32 / ROWS as f32, 1.0]).enumerate()
                     {
                         wanted[(place / QUAD * columns + column) * QUAD + place % QUAD] =
@@ -145,11 +153,7 @@ impl Gpu {
                     }
                 }
             }
-            let output = Output {
-                buffer: self.storage(wanted.len()),
-                words: wanted.len(),
-                cleared_first: false,
-            };
+            let output = Output::new(self.storage(wanted.len()), wanted.len());
             let dispatch = self.affine_dispatch(
                 &self.projection(&affine, format)?,
                 &transfer,
@@ -169,19 +173,23 @@ impl Gpu {
         self.test_once(Kernel::sweep(like), |random| {
             let exact = random_prefix(like.units(), like.outputs(), random);
             let widened = |margin: f64| Prefix {
-                maybe: exact.maybe.iter().map(|own| own * (1.0 + margin)).collect(),
+                maybe: exact
+                    .maybe
+                    .iter()
+                    .map(|limit| limit * (1.0 + margin))
+                    .collect(),
                 surely: exact
                     .surely
                     .iter()
-                    .map(|own| own * (1.0 - margin))
+                    .map(|limit| limit * (1.0 - margin))
                     .collect(),
                 ..exact.clone()
             };
             let got = self.sweep(&[widened(SWEEP_MARGIN)], &Counters::default())?;
             let needed = cpu::sweep(from_ref(&exact));
             let allowed = cpu::sweep(&[widened(2.0 * SWEEP_MARGIN)]);
-            Ok(needed.iter().all(|own| got.contains(own))
-                && got.iter().all(|own| allowed.contains(own)))
+            Ok(needed.iter().all(|found| got.contains(found))
+                && got.iter().all(|found| allowed.contains(found)))
         })
     }
 
@@ -190,6 +198,7 @@ impl Gpu {
         self.test_once(kernel, |_| self.trains_alike(like, None, monitor))
     }
 
+    /// Whether one step of training, and the scores after it, agree with the CPU's.
     pub(super) fn trains_alike(
         &self,
         like: &Course,
@@ -236,7 +245,7 @@ impl Gpu {
         };
         let has_learned = (0..like.perceptron.weight_shapes().count()).all(is_near);
         let [got, wanted] = [got.scores, on_cpu(0..0, got.state)?.scores]
-            .map(|own| Vec::from_iter(own.into_iter().map(f64::from)));
+            .map(|scores| Vec::from_iter(scores.into_iter().map(f64::from)));
         Ok(has_learned && agree(&got, &wanted, TOLERANCE))
     }
 }

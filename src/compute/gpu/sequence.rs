@@ -1,14 +1,14 @@
-//! The dispatches that make up a gradient or information pass.
+//! Lists the dispatches that make up a gradient or information pass.
 
 use std::ops::Range;
 
 use wgpu::Buffer;
 
+use super::device::Slot;
 use super::dispatch::Dispatch;
-use super::kernel::{Kernel, Portion, Product, RowKernel};
+use super::kernel::{Kernel, Params, Product, RowKernel};
 use super::matrices::Matrices;
 use super::pass::{DevicePass, Weights};
-use super::scratch::Slot;
 use super::slab::{QUAD, QUADS_TOGETHER, Slab};
 use super::tiles::Series;
 
@@ -79,11 +79,11 @@ impl List<'_> {
         let buffers = [&predicted, &curvatures];
         self.for_each_quad(RowKernel::Curvatures, count, pairs, &buffers);
         for (some, total) in self.pass.task_ranges.iter().zip(2..) {
-            let (portion, chunks, partial) = self.chunked(members.series, some.len(), total);
-            let portion = portion.of_tasks(some.clone());
+            let (params, chunks, partial) = self.chunked(members.series, some.len(), total);
+            let params = params.of_tasks(some.clone());
             let buffers = [&curvatures, &partial];
             let kernel = self.plain(RowKernel::Information);
-            self.push(kernel, portion, chunks * some.len(), &buffers);
+            self.push(kernel, params, chunks * some.len(), &buffers);
             self.add(partial, chunks, total);
         }
     }
@@ -95,7 +95,7 @@ impl List<'_> {
             shared,
         } = weights;
         let scores = self.scratch(Slot::Scores, QUAD * series.count());
-        let portion = Portion::new(self.quads.clone(), series.members, 1);
+        let params = Params::new(self.quads.clone(), series.members, 1);
         let (kernel, threads) = match matrices {
             Some(matrices) => (
                 Kernel::Cooperative(Product::Scores, self.pass.layout, matrices),
@@ -108,7 +108,7 @@ impl List<'_> {
         };
         let layout = self.pass.layout;
         if layout.width > 0 {
-            self.push(kernel, portion, threads, &[buffer, &scores]);
+            self.push(kernel, params, threads, &[buffer, &scores]);
         }
         if let Some(shared) = shared {
             let threads = layout.outputs * series.members;
@@ -122,7 +122,7 @@ impl List<'_> {
         scores
     }
 
-    /// The predictions, and each quad's log-likelihoods.
+    /// Returns the predictions, and each quad's log-likelihoods.
     fn predict(&mut self, Series { members, .. }: Series, scores: &Buffer) -> (Buffer, Buffer) {
         let predicted = self.scratch(Slot::Predictions, QUAD * members * self.pass.slots());
         let log_likelihoods = self.scratch(Slot::Results, members);
@@ -156,9 +156,9 @@ impl List<'_> {
 
     fn shared_gradient(&mut self, residuals: &Buffer, series: Series, total: usize) {
         let threads = self.pass.layout.shared * series.members;
-        let (portion, chunks, partial) = self.chunked(series, threads, total);
+        let (params, chunks, partial) = self.chunked(series, threads, total);
         let kernel = self.plain(RowKernel::SharedGradient);
-        self.push(kernel, portion, chunks * threads, &[residuals, &partial]);
+        self.push(kernel, params, chunks * threads, &[residuals, &partial]);
         self.add(partial, chunks, total);
     }
 
@@ -174,31 +174,32 @@ impl List<'_> {
             ),
             None => (self.plain(RowKernel::Gradient), series.gradient_threads()),
         };
-        let (portion, chunks, partial) = self.chunked(series, threads, total);
+        let (params, chunks, partial) = self.chunked(series, threads, total);
         let buffers = [residuals, &partial];
-        self.push(kernel, portion, chunks * threads, &buffers);
+        self.push(kernel, params, chunks * threads, &buffers);
         self.add(partial, chunks, total);
     }
 
     fn narrow(&mut self, anchor: &Buffer) {
         let Weights { series, buffer, .. } = &self.pass.members;
-        let (portion, chunks, partial) = self.chunked(*series, series.tiles, 1);
+        let (params, chunks, partial) = self.chunked(*series, series.tiles, 1);
         let changes = self.pass.gpu.scratch(Slot::Scores, chunks * series.members);
         let buffers = [buffer, anchor, &changes, &partial];
         let kernel = self.plain(RowKernel::Narrow);
-        self.push(kernel, portion, chunks * series.tiles, &buffers);
+        self.push(kernel, params, chunks * series.tiles, &buffers);
         self.add(changes, chunks, 0);
         self.add(partial, chunks, 1);
     }
 
-    /// Cuts the quads into enough chunks to keep the device busy, with `threads` for each. Also
-    /// gives their number, and room for their parts of a total.
+    /// Cuts the quads into enough chunks to keep the device busy, with `threads` threads for each.
+    /// Returns the dispatch's parameters, the number of chunks, and a buffer for their partial
+    /// sums.
     fn chunked(
         &self,
         Series { members, .. }: Series,
         threads: usize,
         total: usize,
-    ) -> (Portion, usize, Buffer) {
+    ) -> (Params, usize, Buffer) {
         let DevicePass { gpu, totals, .. } = self.pass;
         let quads = self.quads.len();
         let busy = (quads * threads / gpu.enough_threads()).max(SHORT_CHUNK_QUADS);
@@ -208,7 +209,7 @@ impl List<'_> {
         let chunks = quads.div_ceil(per_chunk);
 
         (
-            Portion::new(self.quads.clone(), members, per_chunk),
+            Params::new(self.quads.clone(), members, per_chunk),
             chunks,
             gpu.scratch(Slot::Results, chunks * totals[total].words),
         )
@@ -226,10 +227,10 @@ impl List<'_> {
         threads: usize,
         buffers: &[&Buffer],
     ) {
-        let portion = Portion::new(self.quads.clone(), members, 1);
+        let params = Params::new(self.quads.clone(), members, 1);
         self.push(
             self.plain(kernel),
-            portion,
+            params,
             self.quads.len() * threads,
             buffers,
         );
@@ -240,10 +241,10 @@ impl List<'_> {
     }
 
     /// The rows are bound before the other `buffers`.
-    fn push(&mut self, kernel: Kernel, portion: Portion, threads: usize, buffers: &[&Buffer]) {
+    fn push(&mut self, kernel: Kernel, params: Params, threads: usize, buffers: &[&Buffer]) {
         self.dispatches.push(Dispatch {
             kernel,
-            portion,
+            params,
             buffers: [&[self.rows], buffers]
                 .concat()
                 .into_iter()

@@ -1,12 +1,11 @@
-//! Rows on the device, as shaders/rows.wgsl reads them.
+//! Packs rows into GPU buffers, as shaders/rows.wgsl reads them.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::device::Gpu;
+use super::device::{Gpu, WORD_BYTES};
 use super::matrices::fits_halves;
-use super::scratch::WORD_BYTES;
 use crate::Result;
 use crate::compute::{Layout, Rows};
 
@@ -34,7 +33,7 @@ impl Slab {
         QUAD * self.starts[part]
     }
 
-    /// For rows that the device writes.
+    /// Records a bound on rows that the device writes, since the host never sees their values.
     pub fn note_values_up_to(&self, bound: f32) {
         self.fits_halves.fetch_and(fits_halves(bound), Relaxed);
     }
@@ -46,7 +45,7 @@ impl Slab {
 }
 
 impl Gpu {
-    /// With room for parts of at most these many rows.
+    /// Allocates a slab. `parts` gives the most rows in each part.
     pub fn slab(&self, layout: Layout, parts: impl Iterator<Item = usize>) -> Result<Slab> {
         let mut starts = Vec::new();
         let mut quads = 0;
@@ -64,6 +63,12 @@ impl Gpu {
             fits_halves: AtomicBool::new(true),
         };
         self.check().map(|()| slab)
+    }
+
+    pub(super) fn slab_of(&self, layout: Layout, rows: &Rows<f64>) -> Result<Slab> {
+        let slab = self.slab(layout, [rows.len()].into_iter())?;
+        self.fill(&slab, 0, rows)?;
+        Ok(slab)
     }
 
     /// Any thread may fill a part, as soon as it has read it.
@@ -88,7 +93,9 @@ impl Gpu {
             }
             first += width;
         }
-        let fits = packed.iter().fold(true, |all, &own| all & fits_halves(own));
+        let fits = packed
+            .iter()
+            .fold(true, |all, &value| all & fits_halves(value));
         slab.fits_halves.fetch_and(fits, Relaxed);
         let offset = (WORD_BYTES * slab.starts[part] * words) as u64;
         let bytes = bytemuck::cast_slice(&packed);

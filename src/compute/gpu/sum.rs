@@ -1,17 +1,17 @@
-//! Adds up the partial results of chunks of rows, as a tree.
+//! Adds up the partial results of chunks of rows, by a tree reduction.
 
 use wgpu::Buffer;
 
-use super::device::Gpu;
+use super::device::{Gpu, Slot};
 use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion};
-use super::scratch::Slot;
+use super::kernel::{Kernel, Params};
 
-/// Partial results that one thread adds.
+/// One thread adds this many partial results.
 pub const FAN_IN: usize = 16;
 
 impl Gpu {
-    /// The tree that adds up `chunks` partial results. With `adding`, `total` is one more term.
+    /// Returns the dispatches that add up `chunks` partial results. With `adding`, `total` is one
+    /// more term.
     pub(super) fn add_chunks(
         &self,
         partial: Buffer,
@@ -22,7 +22,7 @@ impl Gpu {
         let words = total.words;
         let level = |chunks: usize, from: &Buffer, to: &Buffer, adding: bool| Dispatch {
             kernel: Kernel::Sum { adding },
-            portion: Portion::new(0..chunks, words, chunks.min(FAN_IN)),
+            params: Params::new(0..chunks, words, chunks.min(FAN_IN)),
             buffers: vec![from.clone(), to.clone()],
             threads: chunks.div_ceil(FAN_IN) * words,
         };
@@ -54,15 +54,11 @@ mod tests {
             return;
         };
         let terms = 1 << 19;
-        let output = Output {
-            buffer: gpu.scratch(Slot::Sums, 1),
-            words: 1,
-            cleared_first: true,
-        };
+        let output = Output::zeroed(gpu.scratch(Slot::Sums, 1), 1);
         let ones = gpu.upload(&[&vec![1f32; terms]]).unwrap();
         let dispatch = Dispatch {
             kernel: Kernel::Sum { adding: false },
-            portion: Portion::new(0..terms, 1, terms),
+            params: Params::new(0..terms, 1, terms),
             buffers: vec![ones, output.buffer.clone()],
             threads: 1,
         };

@@ -1,18 +1,17 @@
-//! All subsets below each prefix, in single precision.
+//! Sweeps all subsets below each prefix, in single precision.
 
 use std::ops::Range;
 
 use wgpu::Buffer;
 
-use super::device::Gpu;
+use super::device::{Gpu, Slot};
 use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion};
-use super::scratch::Slot;
+use super::kernel::{Kernel, Params};
 use crate::Result;
 use crate::base::ranges::ranges;
 use crate::compute::{Counters, Phase, Prefix};
 
-/// Units whose subsets one thread walks.
+/// One thread walks the subsets of this many units.
 const LOW: usize = 8;
 /// A word of the result holds a mask in this many low bits, and its prefix above them.
 const MASK_BITS: u32 = 16;
@@ -21,7 +20,7 @@ const CAPACITY: usize = 1 << MASK_BITS;
 /// The count of masks, which leads `Found` in shaders/sweep.wgsl.
 const HEADER_WORDS: usize = 1;
 const PREFIXES_PER_SUBMISSION: usize = 4096;
-/// Stands in for an infinite limit, since shaders may assume that numbers are finite.
+/// This replaces an infinite limit, since shaders may assume that numbers are finite.
 const LARGEST: f64 = 1e37;
 
 /// The packed fit, then `maybe` and `surely` for each number of drops.
@@ -63,15 +62,12 @@ impl Gpu {
         found: &mut Vec<(usize, u32)>,
     ) -> Result<()> {
         let threads = range.len() << like.units().saturating_sub(LOW);
-        let output = Output {
-            buffer: self.scratch(Slot::Results, HEADER_WORDS + CAPACITY),
-            words: HEADER_WORDS + CAPACITY,
-            cleared_first: true,
-        };
+        let size = HEADER_WORDS + CAPACITY;
+        let output = Output::zeroed(self.scratch(Slot::Results, size), size);
         let dispatch = Dispatch {
             kernel: Kernel::sweep(like),
             // The kernel reads `first` as its first prefix, and `count` as the room for masks.
-            portion: Portion::new(range.start..range.start + CAPACITY, 0, 0),
+            params: Params::new(range.start..range.start + CAPACITY, 0, 0),
             buffers: vec![prefixes.clone(), output.buffer.clone()],
             threads,
         };

@@ -1,4 +1,4 @@
-//! How the likelihood kernels share out their work. The sizes have twins in shaders/.
+//! Divides the likelihood kernels' work into tiles. Each size must match the shader that it names.
 
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
@@ -14,7 +14,7 @@ const WEIGHT_RUN: usize = 8;
 const MOST_SLICE_COLUMNS: usize = 9;
 /// See shaders/information.wgsl.
 const SIDE: usize = 4;
-/// See shaders/narrow.wgsl. Compilers unroll no longer loop over its columns.
+/// See shaders/narrow.wgsl. Compilers would not unroll a longer loop over its columns.
 const MOST_NARROW_SUMS: usize = 112;
 const MOST_NARROW_WIDTH: usize = 32;
 const MOST_NARROW_OUTPUTS: usize = 8;
@@ -24,11 +24,11 @@ pub const NARROW_GROUP: usize = 64;
 /// The narrow kernel pads its members to whole workgroups, which may add this share.
 const MOST_PADDING: f64 = 0.5;
 
-/// Where each output of each member lies among the tiles.
+/// A series is one output of one member. This says where each lies among the tiles.
 #[derive(Clone, Copy)]
 pub struct Series {
     layout: Layout,
-    /// With any padding.
+    /// This includes any padding.
     pub members: usize,
     pub tiles: usize,
     /// Whether each tile is one member, for the narrow kernel.
@@ -45,7 +45,7 @@ impl Series {
         }
     }
 
-    /// None unless the narrow kernel suits this many members.
+    /// Returns `None` unless the narrow kernel suits this many members.
     pub fn narrow(layout: Layout, members: usize) -> Option<Self> {
         let padded = members.next_multiple_of(NARROW_GROUP);
         let is_full = (padded - members) as f64 <= MOST_PADDING * members as f64;
@@ -61,7 +61,7 @@ impl Series {
         })
     }
 
-    /// With any padding.
+    /// Counts the series, including any padding.
     pub fn count(&self) -> usize {
         if self.is_narrow {
             self.members * self.layout.outputs
@@ -74,7 +74,7 @@ impl Series {
         output * self.members + member
     }
 
-    /// The members' weights, as shaders/forward.wgsl or narrow.wgsl reads them.
+    /// Arranges the members' weights as shaders/forward.wgsl or narrow.wgsl reads them.
     pub fn arrange(&self, weights: &[f64]) -> Vec<f32> {
         if self.is_narrow {
             return self.arrange_narrow(weights);
@@ -83,9 +83,10 @@ impl Series {
         let column_step = WEIGHT_RUN * TILE_SERIES;
         let mut arranged = vec![0.0; self.tiles.div_ceil(WEIGHT_RUN) * width.max(1) * column_step];
         let members = weights.chunks_exact(self.layout.parameters());
-        let by_output = members.flat_map(|own| own[..width * outputs].chunks_exact(width.max(1)));
-        for (own, weights) in by_output.enumerate() {
-            let index = self.index(own / outputs, own % outputs);
+        let by_output =
+            members.flat_map(|member| member[..width * outputs].chunks_exact(width.max(1)));
+        for (series, weights) in by_output.enumerate() {
+            let index = self.index(series / outputs, series % outputs);
             let tile = index % self.tiles;
             let run_start = tile / WEIGHT_RUN * width * column_step;
             let start = run_start + tile % WEIGHT_RUN * TILE_SERIES + index / self.tiles;
@@ -101,8 +102,8 @@ impl Series {
         let Layout { width, outputs, .. } = self.layout;
         let vectors = self.layout.parameters().div_ceil(VECTOR);
         let mut arranged = vec![0.0; self.members * vectors * VECTOR];
-        for (member, own) in weights.chunks_exact(width * outputs).enumerate() {
-            for (index, weight) in own.iter().enumerate() {
+        for (member, weights) in weights.chunks_exact(width * outputs).enumerate() {
+            for (index, weight) in weights.iter().enumerate() {
                 let place = index % width * outputs + index / width;
                 let line = member / NARROW_GROUP * vectors + place / VECTOR;
                 let vector = line * NARROW_GROUP + member % NARROW_GROUP;
@@ -112,7 +113,7 @@ impl Series {
         arranged
     }
 
-    /// The members' shared weights, as shaders/shared_scores.wgsl reads them.
+    /// Arranges the members' shared weights as shaders/shared_scores.wgsl reads them.
     pub fn arrange_shared(&self, weights: &[f64]) -> Vec<f32> {
         let parameters = self.layout.parameters();
         let across = |weight: usize| weights[weight..].iter().step_by(parameters);
@@ -120,13 +121,14 @@ impl Series {
         shared.map(|&weight| weight as f32).collect()
     }
 
-    /// Threads of the gradient kernel for one chunk of rows.
+    /// Counts the gradient kernel's threads for one chunk of rows.
     pub fn gradient_threads(&self) -> usize {
         self.tiles * self.layout.width.div_ceil(MOST_SLICE_COLUMNS)
     }
 }
 
-/// The tasks of the information kernel: for each member and tile of columns, the blocks of pairs.
+/// The tasks of the information kernel. Each is a member, a tile of columns and a block of pairs of
+/// outputs.
 #[derive(Clone, Copy)]
 pub struct Tasks {
     layout: Layout,
@@ -159,7 +161,8 @@ impl Tasks {
         self.blocks * self.block_pairs
     }
 
-    /// Hands on each sum of some tasks, with its member and its place in the packed information.
+    /// Passes each sum of these tasks to `take`, with its member and its index in the packed
+    /// information.
     pub fn unpack(
         &self,
         tasks: Range<usize>,
@@ -177,8 +180,8 @@ impl Tasks {
                 let i = SIDE * tile_row + cell / SIDE;
                 let j = SIDE * tile_column + cell % SIDE;
                 if j <= i && i < self.layout.width {
-                    let own = sums[cell..].iter().step_by(SIDE * SIDE);
-                    for (pair, &sum) in (first_pair..pairs).zip(own) {
+                    let of_cell = sums[cell..].iter().step_by(SIDE * SIDE);
+                    for (pair, &sum) in (first_pair..pairs).zip(of_cell) {
                         take(member, (triangle(i) + j) * pairs + pair, sum);
                     }
                 }

@@ -15,7 +15,7 @@ use crate::{Monitor, Result};
 
 /// Work grows through its sizes until it takes this many seconds, since small work shows only latency.
 const LONG_ENOUGH: f64 = 0.02;
-/// Rows, and the members of a pass over them. The CPU takes the first.
+/// Each size is a number of rows and a number of members. The CPU takes only the first.
 const PASS_SIZES: [(usize, usize); 4] = [
     (1 << 12, 32),
     (1 << 14, 64),
@@ -26,7 +26,7 @@ const USUAL_WIDTH: usize = 33;
 /// Cooperative matrices are used from about here on.
 const GREAT_WIDTH: usize = 129;
 const OUTPUTS: usize = 3;
-/// Networks, and the steps of each. The steps of one are timed apart.
+/// Each size is a number of networks and a number of steps. A single network is timed separately.
 const TRAINING_SIZES: [(usize, usize); 3] = [(8, 16), (64, 32), (512, 64)];
 const LONE_STEPS: [usize; 2] = [16, 128];
 const NETWORK: Perceptron = Perceptron {
@@ -45,11 +45,13 @@ const LARGE_NETWORK: Perceptron = Perceptron {
 };
 const LARGE_BATCH: usize = 4 * LEAST_BATCH;
 const LARGE_SIZES: [(usize, usize); 3] = [(1, 2), (1, 16), (1, 128)];
-/// For [`Spreading::least_saving`]. An iteration takes a card a few tenths of a microsecond.
+/// These are the candidates for [`Spreading::least_saving`]. An iteration takes a card a few tenths
+/// of a microsecond.
 const SAVINGS: [usize; 3] = [16, 64, 256];
 const RESIDENT_ROWS: usize = 1 << 12;
 
-/// Operations a second at the last size that was needed. `prepare` gives the operations, and what does them.
+/// Returns the operations a second at the first size that takes long enough, or else at the last.
+/// `prepare` returns a size's operation count and the work to time.
 fn rate<S, F: FnMut() -> Result<()>>(
     sizes: impl IntoIterator<Item = S>,
     prepare: impl Fn(S) -> Result<(f64, F)>,
@@ -72,7 +74,7 @@ fn rate<S, F: FnMut() -> Result<()>>(
     Ok(rate)
 }
 
-/// Of gradient passes on a GPU, or else on one core.
+/// Times gradient passes on a GPU, or else on one core.
 fn of_passes(gpu: Option<&Gpu>, width: usize) -> Result<f64> {
     let layout = Layout::plain(Head::Softmax, width, OUTPUTS);
     let sizes = &PASS_SIZES[..gpu.map_or(1, |_| PASS_SIZES.len())];
@@ -80,25 +82,18 @@ fn of_passes(gpu: Option<&Gpu>, width: usize) -> Result<f64> {
         let random = &mut stream(0, &[]);
         let rows = random_rows(layout, count, random);
         let steps = normals(members * layout.parameters(), 0.1, random);
-        let slab = gpu
-            .map(|gpu| gpu.slab(layout, [count].into_iter()))
-            .transpose()?;
-        let on_device = gpu.zip(slab);
-        if let Some((gpu, slab)) = &on_device {
-            gpu.fill(slab, 0, &rows)?;
-        }
+        let on_device = gpu.zip(gpu.map(|gpu| gpu.slab_of(layout, &rows)).transpose()?);
         let rows = cpu::narrow(rows);
         let flops = (count * members) as f64 * pass(layout, &steps).flops(layout);
         Ok((flops, move || {
             let pass = pass(layout, &steps);
-            let mut results = vec![0.0; members * pass.stride(layout)];
             let Some((gpu, slab)) = &on_device else {
+                let mut results = vec![0.0; members * pass.stride(layout)];
                 cpu::Kernel::new(layout, pass).add(&rows, &mut results, false);
                 return Ok(());
             };
-            let (monitor, counters) = (Monitor::default(), Counters::default());
-            gpu.reduction(layout, pass, &mut results, &monitor, &counters)?
-                .add(slab, true)
+            let matrices = gpu.matrices_for(layout, pass);
+            gpu.reduce(layout, pass, matrices, &[slab]).map(drop)
         }))
     })
 }
@@ -110,7 +105,7 @@ fn pass(layout: Layout, steps: &[f64]) -> Pass<'_> {
     }
 }
 
-/// Of training on a GPU, or else on one core.
+/// Times training on a GPU, or else on one core.
 fn of_training(
     gpu: Option<&Gpu>,
     (perceptron, batch): (Perceptron, usize),
@@ -122,7 +117,7 @@ fn of_training(
         let course = Course {
             perceptron,
             batch,
-            // The first steps turn the axes more often than the rest.
+            // The first steps update the eigenbases more often than the rest.
             steps_before: 64,
             paces: vec![Pace::USUAL; steps],
             ridge: 0.0,
@@ -156,7 +151,7 @@ fn of_training(
 }
 
 impl Gpu {
-    /// It leaves the device at its fastest settings.
+    /// Measures the rates, and leaves the device at its fastest settings.
     pub(super) fn measure(&mut self) -> Result<Rates> {
         let (passes, group) = self.fastest(Rates::GROUPS, Self::set_group, |gpu| {
             of_passes(Some(gpu), USUAL_WIDTH)
@@ -184,7 +179,7 @@ impl Gpu {
     }
 
     fn measure_spreading(&mut self) -> Result<Spreading> {
-        let spread = |gpu: &mut Self, own| gpu.spreading = own;
+        let spread = |gpu: &mut Self, spreading| gpu.spreading = spreading;
         let time = |gpu: &Self| of_training(Some(gpu), (LARGE_NETWORK, LARGE_BATCH), &LARGE_SIZES);
         let plain = SAVINGS.map(|least_saving| Spreading {
             least_saving,

@@ -5,12 +5,11 @@ use std::collections::VecDeque;
 use bytemuck::{Pod, Zeroable};
 use wgpu::{Buffer, BufferUsages as Usage};
 
-use super::device::{Gpu, SUBMISSION_SECONDS};
+use super::device::{Gpu, SUBMISSION_SECONDS, WORD_BYTES};
 use super::dispatch::{Dispatch, Output};
-use super::kernel::{Kernel, Portion};
+use super::kernel::{Kernel, Params};
 use super::matrices::Matrices;
 use super::schedule::{Run, Schedule, Workgroups, append};
-use super::scratch::WORD_BYTES;
 use crate::base::ranges::ranges;
 use crate::compute::training::{Arena, Course, Pace, Program, Programs, Trained, Trainee};
 use crate::compute::{Counters, Phase};
@@ -18,11 +17,12 @@ use crate::{Monitor, Result};
 
 /// A step takes one workgroup about the same time however many others run.
 const MOST_STEPS_PER_SUBMISSION: usize = 256;
-/// The host prepares the next submission meanwhile, which takes it a few milliseconds for so many.
+/// The host prepares the next submission meanwhile, and needs a few milliseconds for this many
+/// dispatches.
 const MOST_DISPATCHES_PER_SUBMISSION: usize = 512;
 /// These products run nearer a device's peak than the kernels that its usual limit is set for.
 const SUBMISSION_LENGTHS: f64 = 4.0;
-/// Operations a second of one workgroup, on a device that has not been measured.
+/// A workgroup of an unmeasured device is assumed to do this many operations a second.
 const LEAST_NETWORK_RATE: f64 = 1e10;
 
 /// Some instructions of one step. Its twin is in shaders/training.wgsl.
@@ -31,14 +31,14 @@ const LEAST_NETWORK_RATE: f64 = 1e10;
 struct Piece {
     first: u32,
     end: u32,
-    /// Of the step within its course, or of the batch among those scored.
+    /// The index of the step, or of the batch when scoring.
     number: u32,
     rate: f32,
     lasso: f32,
     ridge: f32,
 }
 
-/// One network. Places in memory are in words. Its twin is in shaders/arena.wgsl.
+/// One network, with its offsets in words. Its twin is in shaders/arena.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Member {
@@ -65,7 +65,7 @@ struct Memory {
 
 impl Memory {
     fn new(arena: &Arena, trainees: &[Trainee]) -> Self {
-        let most_scored = trainees.iter().map(|own| own.scored.len()).max();
+        let most_scored = trainees.iter().map(|trainee| trainee.scored.len()).max();
         Self {
             members: trainees.len(),
             state: arena.state_size,
@@ -99,13 +99,13 @@ impl Memory {
     }
 }
 
-/// A course, ready to run on resident rows.
+/// Trains networks on resident rows.
 pub struct Trainer<'a> {
     pub gpu: &'a Gpu,
     pub rows: &'a Buffer,
     pub resident: usize,
     pub course: &'a Course,
-    /// For the long products.
+    /// The long products use these, if there are any.
     pub matrices: Option<Matrices>,
     pub counters: &'a Counters,
     pub monitor: &'a Monitor,
@@ -132,10 +132,10 @@ impl Trainer<'_> {
         let scoring = (0..layout.scores / arena.batch)
             .map(|batch| (batch, (Program::Scoring, Pace::default())));
         let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
-        let step_flops = Programs::new(arena).flops(Program::Observing);
+        let step_flops = Programs::new(arena).flops(Program::UpdatingScatter);
         let affordable = (self.affordable_flops(trainees.len()) / step_flops as f64) as usize;
         let at_once = affordable
-            .min(MOST_DISPATCHES_PER_SUBMISSION / schedule.runs(Program::Observing).len())
+            .min(MOST_DISPATCHES_PER_SUBMISSION / schedule.runs(Program::UpdatingScatter).len())
             .clamp(1, MOST_STEPS_PER_SUBMISSION);
         let mut outputs: Vec<Vec<f32>> = Vec::new();
         let mut in_flight = VecDeque::new();
@@ -149,11 +149,8 @@ impl Trainer<'_> {
                 trainees.len(),
             )?;
             let is_last = some.end == steps.len();
-            let states = is_last.then(|| Output {
-                buffer: memory.clone(),
-                words: layout.state_at(trainees.len()),
-                cleared_first: false,
-            });
+            let states =
+                is_last.then(|| Output::new(memory.clone(), layout.state_at(trainees.len())));
             in_flight.push_back((gpu.submit(&dispatches, states.as_slice())?, some.len()));
             for (pending, steps) in in_flight.drain(..in_flight.len() - usize::from(!is_last)) {
                 outputs = gpu.wait(pending, self.counters, Phase::Network)?;
@@ -170,16 +167,16 @@ impl Trainer<'_> {
         Ok(trainees.iter().enumerate().map(trained).collect())
     }
 
-    /// What each of so many networks may do in one submission.
+    /// Returns the operations that each network may do in one submission.
     fn affordable_flops(&self, networks: usize) -> f64 {
         let share = SUBMISSION_LENGTHS * self.gpu.flops_per_submission() / networks as f64;
-        let rate = self.gpu.rates.map_or(LEAST_NETWORK_RATE, |own| {
-            own.one_network.min(own.gpu.training / networks as f64)
+        let rate = self.gpu.rates.map_or(LEAST_NETWORK_RATE, |rates| {
+            rates.one_network.min(rates.gpu.training / networks as f64)
         });
         share.min(SUBMISSION_SECONDS * rate)
     }
 
-    /// The networks' memory, and their table.
+    /// Uploads the networks' memory, and their table of [`Member`]s.
     fn place(&self, layout: &Memory, trainees: &[Trainee]) -> Result<(Buffer, Buffer)> {
         let bytes = WORD_BYTES * layout.work_at(trainees.len());
         let memory = self
@@ -237,7 +234,7 @@ impl Trainer<'_> {
             };
             Dispatch {
                 kernel,
-                portion: Portion::new(items, networks, 0).of_tasks(0..each),
+                params: Params::new(items, networks, 0).of_tasks(0..each),
                 buffers: buffers.into_iter().chain(further).cloned().collect(),
                 threads: networks * each * kernel.group(0) as usize,
             }

@@ -1,4 +1,4 @@
-//! For tests: whether a struct lies in memory as its twin in a shader does.
+//! Checks, for tests, that a Rust struct has the same memory layout as its twin in a shader.
 
 use wgpu::naga;
 use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
@@ -14,18 +14,18 @@ macro_rules! assert_twins {
 }
 pub(super) use assert_twins;
 
-pub(super) fn training(choices: bool) -> Kernel {
+pub(super) fn training(discrete: bool) -> Kernel {
     Kernel::Training {
         group: 8,
         state: 160,
         batch: 128,
         row: 5,
-        choices,
-        masked: choices,
+        discrete,
+        masked: discrete,
     }
 }
 
-/// Each field's name and offset, and the struct's size. The shader must be valid.
+/// Validates the shader, and returns each field's name and offset, and the struct's size.
 pub(super) fn layout(kernel: Kernel, name: &str) -> (Vec<(String, usize)>, usize) {
     let source = kernel.source(64, wgpu::Features::all());
     let module = naga::front::wgsl::parse_str(&source)

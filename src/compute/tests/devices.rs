@@ -1,4 +1,4 @@
-//! Which device a run gets, and for how long.
+//! Tests which device a run gets, and for how long.
 
 use std::sync::Arc;
 
@@ -106,7 +106,7 @@ fn a_team_shares_work_by_speed() {
     };
     let (_, team) = devices.team.into_inner().unwrap().unwrap();
     for _ in 0..8 {
-        let shares = team.share(0..16, team.next_turn(), &|device, _| Ok(device));
+        let shares = team.share(0..16, team.next_offset(), &|device, _| Ok(device));
         assert_eq!(shares.unwrap(), [(0..4, 0), (4..16, 1)]);
     }
 }

@@ -1,4 +1,4 @@
-//! The gradient and information kernels.
+//! Tests the gradient and information kernels.
 
 use std::sync::{Arc, LazyLock};
 
@@ -67,13 +67,13 @@ fn censored_terms(score: f64, label: usize) -> RowTerms {
 fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
     let width = layout.width;
     let mut sums = vec![0.0; 1 + layout.parameters() + layout.packed_information()];
-    let (own, shared) = weights.split_at(layout.own_weights());
+    let (per_output, shared) = weights.split_at(layout.own_weights());
     let outputs = 0..layout.outputs;
     for row in 0..rows.len() {
         let one = rows.slice(row..row + 1);
         let (x, label) = (one.values, one.labels[0] as usize);
         let z = |a: usize| &one.shared[a * layout.shared..][..layout.shared];
-        let score = |a: usize| dot(&own[a * width..][..width], x) + dot(shared, z(a));
+        let score = |a: usize| dot(&per_output[a * width..][..width], x) + dot(shared, z(a));
         let scores: Vec<f64> = outputs.clone().map(score).collect();
         let RowTerms {
             value,
@@ -306,7 +306,8 @@ fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference(
     );
     let layout = Layout::plain(Head::Softmax, 133, 3);
     let rows = random_rows(layout, 203, &mut random);
-    let [anchor, steps] = [1, 25].map(|own| normals(own * layout.parameters(), 0.5, &mut random));
+    let [anchor, steps] =
+        [1, 25].map(|members| normals(members * layout.parameters(), 0.5, &mut random));
     check_kernels(
         &store(backend.clone(), layout, &rows, 90, usize::MAX),
         &rows,

@@ -1,4 +1,4 @@
-//! Each kernel, on each backend, against plain f64 loops on ragged shapes.
+//! Tests each kernel on each backend against plain f64 loops, on ragged shapes.
 
 mod devices;
 mod likelihood;
@@ -9,6 +9,6 @@ mod training;
 
 pub use super::gpu::Fault;
 pub use support::{
-    FAST, assert_holds, config, failing_devices, own_hardware, pretended_hardware, travelled,
+    FAST, assert_holds, config, failing_devices, own_hardware, pretended_hardware, round_tripped,
     two_cards,
 };

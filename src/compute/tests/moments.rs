@@ -1,8 +1,8 @@
-//! The moments kernel, and the affine maps that feed it.
+//! Tests the moments kernel and the affine maps.
 
 use proptest::prelude::*;
 
-use super::support::{assert_close, backends, config, travelled};
+use super::support::{assert_close, backends, config, round_tripped};
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::random::{normal, stream};
 use crate::compute::synthetic::normals;
@@ -57,7 +57,7 @@ proptest! {
             let term = |i: usize| (values[row * inputs + i] - centre[i]) * matrix[(i, j)];
             offset[j] + (0..inputs).map(term).sum::<f64>()
         });
-        let map = travelled(&Affine::new(centre, &matrix, &offset));
+        let map = round_tripped(&Affine::new(centre, &matrix, &offset));
         let got = map.apply(count, &[(&values, inputs)]);
         assert_close(&got, wanted.as_slice(), 1e-13);
     }

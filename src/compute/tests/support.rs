@@ -1,4 +1,4 @@
-//! Backends to test on, and stand-ins for devices that a test machine lacks.
+//! Provides backends to test on, and imitations of devices that a test machine lacks.
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
@@ -12,7 +12,7 @@ use crate::compute::team::Team;
 use crate::compute::{Backend, Devices};
 use crate::{Error, Monitor, Result};
 
-/// Says so when there is no adapter, and fails where one is required.
+/// A missing adapter prints a notice, or fails the test if `PSI_REQUIRE_GPU` is set.
 static SHARED_GPU: LazyLock<Option<Arc<Gpu>>> = LazyLock::new(|| {
     let skip = |cause: &Error| {
         assert!(std::env::var_os("PSI_REQUIRE_GPU").is_none(), "{cause}");
@@ -31,7 +31,7 @@ pub fn has_adapter() -> bool {
     SHARED_GPU.is_some()
 }
 
-/// Says so when it has none, and fails where they are required.
+/// Missing cooperative matrices print a notice, or fail the test if `PSI_REQUIRE_MATRICES` is set.
 pub fn has_matrices(gpu: &Gpu) -> bool {
     if !gpu.offers_matrices() {
         assert!(std::env::var_os("PSI_REQUIRE_MATRICES").is_none());
@@ -60,7 +60,7 @@ pub const FAST: Rates = Rates {
     },
 };
 
-/// That card, with other rates.
+/// Opens the adapter as hardware with the given rates.
 pub fn hardware_with(rates: Rates) -> Option<(Devices, Arc<Gpu>)> {
     let mut gpu = has_adapter().then(|| open_as_hardware(&|_| true).unwrap().unwrap())?;
     gpu.rates = Some(rates);
@@ -77,13 +77,13 @@ pub fn hardware_with(rates: Rates) -> Option<(Devices, Arc<Gpu>)> {
 fn open_as_hardware(_: &dyn Fn(&Rates) -> bool) -> Result<Option<Gpu>> {
     let mut gpu = Gpu::open_with(Tuning::default(), false)?;
     gpu.adapter.hardware = true;
-    gpu.adapter.has_own_memory = true;
+    gpu.adapter.has_dedicated_memory = true;
     gpu.rates = Some(FAST);
     gpu.spreading = FAST.spreading;
     Ok(Some(gpu))
 }
 
-/// The CPU, and any adapter both as it is and with work sized as for hardware.
+/// Returns the CPU, and any adapter both as it is and with work sized as for hardware.
 pub fn backends() -> Vec<Backend> {
     let gpus = [&*SHARED_GPU, &*SHARED_HARDWARE].into_iter().flatten();
     let devices = [None].into_iter().chain(gpus.cloned().map(Some));
@@ -92,7 +92,7 @@ pub fn backends() -> Vec<Backend> {
         .collect()
 }
 
-/// Whatever adapter there is, taken for hardware.
+/// Treats whatever adapter there is as hardware.
 pub fn pretended_hardware() -> Option<Devices> {
     let devices = Devices {
         open: SHARED_HARDWARE.clone().into(),
@@ -129,13 +129,16 @@ pub fn failing_devices() -> Devices {
     }
 }
 
-/// The value as another machine would receive it.
-pub fn travelled<T: Portable>(value: &T) -> T {
+/// Returns the value as another machine would receive it.
+pub fn round_tripped<T: Portable>(value: &T) -> T {
     decode(&encode(value).unwrap()).unwrap()
 }
 
+pub fn widened(values: &[f32]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
 pub fn assert_holds(gpu: &Gpu, buffer: &Buffer, values: &[f32]) -> Result<()> {
-    let widened = |own: &[f32]| Vec::from_iter(own.iter().copied().map(f64::from));
     assert_close(
         &widened(&gpu.contents(buffer, values.len())?),
         &widened(values),

@@ -1,4 +1,4 @@
-//! The sweep kernel.
+//! Tests the sweep kernel.
 
 use proptest::prelude::*;
 
@@ -16,8 +16,9 @@ fn is_accepted(prefix: &Prefix, mask: u32) -> bool {
         .covariance
         .select_rows(&dropped)
         .select_columns(&dropped);
-    let own = prefix.coefficients.select_rows(&dropped);
-    mask == 0 || own.dot(&among.cholesky().unwrap().solve(&own)) <= prefix.maybe[dropped.len()]
+    let tested = prefix.coefficients.select_rows(&dropped);
+    mask == 0
+        || tested.dot(&among.cholesky().unwrap().solve(&tested)) <= prefix.maybe[dropped.len()]
 }
 
 fn is_minimal(prefix: &Prefix, mask: u32) -> bool {

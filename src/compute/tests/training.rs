@@ -1,10 +1,10 @@
-//! The training kernels.
+//! Tests the training kernels.
 
 use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::support::{FAST, assert_close, backends, config, hardware_with, has_matrices};
+use super::support::{FAST, assert_close, backends, config, hardware_with, has_matrices, widened};
 use crate::Monitor;
 use crate::base::linalg::log_sum_exp;
 use crate::base::random::{Random, stream};
@@ -29,7 +29,7 @@ fn rectified(x: f64) -> f64 {
 
 /// `weights` holds each layer's rows in turn.
 fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
-    let row: Vec<f64> = row.iter().map(|&value| value.into()).collect();
+    let row = widened(row);
     let (inputs, action) = row.split_at(perceptron.inputs + 1);
     let mut weights = weights;
     let activation = match perceptron.activation {
@@ -39,11 +39,11 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
     let mut shapes = perceptron.weight_shapes();
     let mut next_layer = |inputs: &[f64]| {
         let (rows, columns) = shapes.next().unwrap();
-        let own;
-        (own, weights) = weights.split_at(rows * columns);
+        let layer;
+        (layer, weights) = weights.split_at(rows * columns);
         let sum = |unit: usize| {
             (0..rows)
-                .map(|at| inputs[at] * own[at * columns + unit])
+                .map(|at| inputs[at] * layer[at * columns + unit])
                 .sum()
         };
         Vec::<f64>::from_iter((0..columns).map(sum))
@@ -61,11 +61,11 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
     if perceptron.has_linear_path {
         outputs = Vec::from_iter(next_layer(inputs).iter().zip(outputs).map(|(a, b)| a + b));
     }
-    let amount = |(output, target): (&[f64], &[f64])| {
+    let continuous = |(output, target): (&[f64], &[f64])| {
         let scale = LEAST_SCALE + (output[1] - 1.0).exp();
         let below = 1.0 / (1.0 + ((output[0] - target[0]) / scale).exp());
         let above = 1.0 / (1.0 + ((target[0] - output[0]) / scale).exp());
-        let heavy = |own: f64| own.max(-5.0) - 2.0 * (0.5 * (-own - 5.0).max(0.0)).ln_1p();
+        let heavy = |log: f64| log.max(-5.0) - 2.0 * (0.5 * (-log - 5.0).max(0.0)).ln_1p();
         match target[1] as i32 {
             -1 => heavy(below.ln()),
             1 => heavy(above.ln()),
@@ -73,10 +73,14 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
         }
     };
     match perceptron.likelihood {
-        Likelihood::Continuous(_) => outputs.chunks(2).zip(action.chunks(2)).map(amount).sum(),
+        Likelihood::Continuous(_) => outputs
+            .chunks(2)
+            .zip(action.chunks(2))
+            .map(continuous)
+            .sum(),
         Likelihood::Choices(actions) | Likelihood::Offered(actions) => {
-            let offered = (0..actions).filter(|own| action.get(1 + own) != Some(&0.0));
-            let total = log_sum_exp(offered.clone().map(|own| outputs[own]));
+            let offered = (0..actions).filter(|index| action.get(1 + index) != Some(&0.0));
+            let total = log_sum_exp(offered.clone().map(|index| outputs[index]));
             let softmax = (outputs[action[0] as usize] - total).exp();
             let odds = (outputs[actions] - 3.0).exp() + 1e-3;
             ((softmax + odds / offered.count() as f64) / (1.0 + odds)).ln()
@@ -99,9 +103,9 @@ impl Case {
     }
 
     fn weights(&self, state: &[f32]) -> Vec<f64> {
-        let grids = (0..self.arena.perceptron.weight_shapes().count())
+        let views = (0..self.arena.perceptron.weight_shapes().count())
             .map(|layer| self.arena.weights(layer));
-        let rows = grids.flat_map(|grid| (0..grid.rows).map(move |row| grid.row(row)));
+        let rows = views.flat_map(|view| (0..view.rows).map(move |row| view.row(row)));
         rows.flat_map(|row| &state[row])
             .map(|&weight| weight.into())
             .collect()
@@ -114,7 +118,7 @@ impl Case {
             .collect()
     }
 
-    /// The second of two trainees, which differ in their batches.
+    /// Returns the second of two trainees, which differ in their batches.
     fn train(
         &self,
         backend: &Backend,
@@ -143,10 +147,6 @@ impl Case {
     }
 }
 
-fn widened(values: &[f32]) -> Vec<f64> {
-    values.iter().map(|&value| value.into()).collect()
-}
-
 prop_compose! {
     fn perceptrons()(
         inputs in 1..20usize,
@@ -170,15 +170,15 @@ proptest! {
     fn scores_and_gradients_match_plain_loops(seed: u64, perceptron in perceptrons()) {
         let case = Case::new(perceptron, &mut stream(seed, &[]));
         let weights = case.weights(&case.state);
-        // Step 33 leaves the axes alone, so its first moment is a tenth of the gradient. The batch
-        // is all the training rows.
+        // Step 33 does not update the eigenbases, so its first moment is a tenth of the gradient.
+        // The batch is all the training rows.
         let trained = case.train(&Backend::default(), 32, vec![Pace::default()], 0.0);
         assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
         let mut gradient = Vec::new();
         for layer in 0..perceptron.weight_shapes().count() {
-            let grid = case.arena.weights(layer);
-            let moment = &trained.state[grid.span().len()..];
-            let entries = (0..grid.rows).flat_map(|row| &moment[grid.row(row)]);
+            let view = case.arena.weights(layer);
+            let moment = &trained.state[view.span().len()..];
+            let entries = (0..view.rows).flat_map(|row| &moment[view.row(row)]);
             gradient.extend(entries.map(|&entry| 10.0 * f64::from(entry)));
         }
         let mean = |weights: &[f64]| {
@@ -191,7 +191,7 @@ proptest! {
 }
 
 #[test]
-fn the_longest_side_that_is_turned_trains_on_every_device() {
+fn the_longest_side_with_an_eigenbasis_trains_on_every_device() {
     let perceptron = Perceptron {
         inputs: 511,
         hidden: 16,
@@ -219,7 +219,7 @@ proptest! {
     ) {
         let mut case = Case::new(perceptron, &mut stream(seed, &[]));
         let paces = |steps| vec![Pace::USUAL; steps];
-        // At first Adam follows each slope's sign, which rounding can flip.
+        // At first Adam follows each gradient's sign, which rounding can flip.
         case.state = case.train(&Backend::default(), 0, paces(92), 0.01).state;
         case.arena.drop_input(&mut case.state, 0);
         if perceptron.layers > 0 {
@@ -234,7 +234,7 @@ proptest! {
             let weights = case.weights(&trained.state);
             assert_close(&widened(&trained.scores), &case.likelihoods(&weights), 1e-5);
             assert_close(&weights, &case.weights(&wanted.state), 2e-4);
-            let of_input = perceptron.input_layers().flat_map(|own| case.arena.weights(own).row(0));
+            let of_input = perceptron.input_layers().flat_map(|layer| case.arena.weights(layer).row(0));
             let last = case.arena.weights(perceptron.layers);
             let of_output = (0..last.rows - 1).map(|row| last.row(row).start);
             let mut frozen = of_input.chain(of_output.filter(|_| perceptron.layers > 0));
@@ -258,8 +258,8 @@ fn assert_trains_as_the_cpu(backend: &Backend, perceptron: Perceptron) {
     case.state = case
         .train(&Backend::default(), 0, vec![Pace::USUAL; 94], 0.01)
         .state;
-    let [wanted, got] =
-        [&Backend::default(), backend].map(|own| case.train(own, 94, vec![Pace::USUAL; 3], 0.01));
+    let [wanted, got] = [&Backend::default(), backend]
+        .map(|backend| case.train(backend, 94, vec![Pace::USUAL; 3], 0.01));
     let weights = case.weights(&got.state);
     assert_close(&widened(&got.scores), &case.likelihoods(&weights), 1e-5);
     assert_close(&weights, &case.weights(&wanted.state), 2e-4);

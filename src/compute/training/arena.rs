@@ -1,4 +1,4 @@
-//! Where a network keeps its weights, its optimiser's state and its working values.
+//! Lays out a network's weights, optimiser state and activations in one array.
 
 use std::ops::Range;
 
@@ -6,22 +6,22 @@ use super::perceptron::Perceptron;
 
 /// Rows are padded with zeros to whole vectors of the widest kind.
 const PADDING: usize = 16;
-/// Turning a longer side of the weights would cost many times the rest of a step.
-const LONGEST_TURNED_SIDE: usize = 512;
+/// An eigenbasis for a longer side of the weights would cost many times the rest of a step.
+const LONGEST_PRECONDITIONED_SIDE: usize = 512;
 /// The penalty that marks an input as dropped.
 const DROPPED: f32 = -1.0;
 
 /// A matrix within an arena.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Grid {
+pub struct MatrixView {
     pub at: usize,
     pub rows: usize,
     pub columns: usize,
-    /// From one row to the next.
+    /// The stride from one row to the next.
     pub step: usize,
 }
 
-impl Grid {
+impl MatrixView {
     fn new(at: usize, rows: usize, columns: usize) -> Self {
         Self {
             at,
@@ -52,29 +52,29 @@ impl Grid {
         Self { columns, ..self }
     }
 
-    /// The same place, holding another matrix.
+    /// Views the same memory as a matrix of another shape.
     pub(super) fn reshaped(self, rows: usize, columns: usize) -> Self {
         Self::new(self.at, rows, columns)
     }
 }
 
-/// The principal axes of a layer's gradients G, on one side.
+/// SOAP's eigenbasis for one side of a layer's gradients G.
 #[derive(Clone, Copy)]
-pub(super) struct Axes {
-    /// A fading sum of G·Gᵀ, or of Gᵀ·G.
-    pub scatter: Grid,
+pub(super) struct Eigenbasis {
+    /// An exponentially weighted sum of G·Gᵀ, or of Gᵀ·G.
+    pub scatter: MatrixView,
     /// Its eigenvectors as rows, and as columns.
-    pub rows: Grid,
-    pub columns: Grid,
+    pub rows: MatrixView,
+    pub columns: MatrixView,
 }
 
 pub(super) struct Layer {
-    pub weights: Grid,
-    /// Adam's running means of the turned gradient, and of its square.
-    pub first_moment: Grid,
-    pub second_moment: Grid,
-    pub input_axes: Option<Axes>,
-    pub output_axes: Option<Axes>,
+    pub weights: MatrixView,
+    /// Adam's running means of the rotated gradient, and of its square.
+    pub first_moment: MatrixView,
+    pub second_moment: MatrixView,
+    pub input_basis: Option<Eigenbasis>,
+    pub output_basis: Option<Eigenbasis>,
 }
 
 pub struct Arena {
@@ -84,59 +84,61 @@ pub struct Arena {
     /// The numbers that last from step to step come first, and are a network's state.
     pub state_size: usize,
     pub size: usize,
-    /// For each input, the strength of its lasso. It is negative if dropped.
-    pub penalties: Grid,
+    /// The strength of each input's lasso, which is negative if the input is dropped.
+    pub penalties: MatrixView,
     /// Each layer's input, with a last column of ones. The first also holds the batch's actions.
-    pub inputs: Vec<Grid>,
-    /// The last layer's outputs on the way in, and the slopes of the mean ℓ in them on the way out.
-    pub outputs: Grid,
-    /// For each weight of the last layer, 1 if it may move and else 0.
-    pub(super) connected: Grid,
-    /// See [`Perceptron::weight_shapes`].
+    pub inputs: Vec<MatrixView>,
+    /// The last layer's outputs in the forward pass, and then the gradient of the mean ℓ with
+    /// respect to them.
+    pub outputs: MatrixView,
+    /// A mask on the last layer's weights, with 1 for each that may change.
+    pub(super) connected: MatrixView,
+    /// These are in the order of [`Perceptron::weight_shapes`].
     pub(super) layers: Vec<Layer>,
     /// The derivative of each hidden layer's activations.
-    pub(super) slopes: Vec<Grid>,
-    /// Hidden layers take turns at these, for the slopes of the mean ℓ in their sums.
-    pub(super) deltas: [Grid; 2],
-    pub(super) spares: [Grid; 3],
+    pub(super) slopes: Vec<MatrixView>,
+    /// Hidden layers alternate between these, for the gradient of the mean ℓ with respect to their
+    /// pre-activations.
+    pub(super) deltas: [MatrixView; 2],
+    pub(super) spares: [MatrixView; 3],
 }
 
 struct Allocator(usize);
 
 impl Allocator {
-    fn grid(&mut self, rows: usize, columns: usize) -> Grid {
-        let grid = Grid::new(self.0, rows, columns);
-        self.0 = grid.span().end;
-        grid
+    fn view(&mut self, rows: usize, columns: usize) -> MatrixView {
+        let view = MatrixView::new(self.0, rows, columns);
+        self.0 = view.span().end;
+        view
     }
 
-    fn axes(&mut self, side: usize) -> Option<Axes> {
-        (side <= LONGEST_TURNED_SIDE).then(|| Axes {
-            scatter: self.grid(side, side),
-            rows: self.grid(side, side),
-            columns: self.grid(side, side),
+    fn axes(&mut self, side: usize) -> Option<Eigenbasis> {
+        (side <= LONGEST_PRECONDITIONED_SIDE).then(|| Eigenbasis {
+            scatter: self.view(side, side),
+            rows: self.view(side, side),
+            columns: self.view(side, side),
         })
     }
 
     fn layer(&mut self, (rows, columns): (usize, usize)) -> Layer {
         Layer {
-            weights: self.grid(rows, columns),
-            first_moment: self.grid(rows, columns),
-            second_moment: self.grid(rows, columns),
-            input_axes: self.axes(rows),
-            output_axes: self.axes(columns),
+            weights: self.view(rows, columns),
+            first_moment: self.view(rows, columns),
+            second_moment: self.view(rows, columns),
+            input_basis: self.axes(rows),
+            output_basis: self.axes(columns),
         }
     }
 }
 
 impl Layer {
-    fn axes(&self) -> impl Iterator<Item = Axes> {
-        self.input_axes.into_iter().chain(self.output_axes)
+    fn axes(&self) -> impl Iterator<Item = Eigenbasis> {
+        self.input_basis.into_iter().chain(self.output_basis)
     }
 
-    /// Enough for its weights either way round, or for either of its axes.
+    /// Scratch must hold the weights, their transpose, or either eigenbasis.
     fn spare_size(&self) -> usize {
-        let Grid { rows, step, .. } = self.weights;
+        let MatrixView { rows, step, .. } = self.weights;
         let of_axes = self.axes().map(|axes| axes.rows.span().len());
         of_axes.fold(rows.next_multiple_of(PADDING) * step, usize::max)
     }
@@ -146,18 +148,18 @@ impl Arena {
     pub fn new(perceptron: Perceptron, batch: usize) -> Self {
         let hidden = perceptron.hidden;
         let mut free = Allocator(0);
-        let penalties = free.grid(1, perceptron.inputs + 1);
+        let penalties = free.view(1, perceptron.inputs + 1);
         let shapes = perceptron.weight_shapes();
         let layers: Vec<Layer> = shapes.map(|shape| free.layer(shape)).collect();
-        let connected = free.grid(hidden + 1, perceptron.outputs());
+        let connected = free.view(hidden + 1, perceptron.outputs());
         let state_size = free.0;
 
-        let rows = free.grid(batch, perceptron.row_width());
+        let rows = free.view(batch, perceptron.row_width());
         let mut inputs = vec![rows.first_columns(perceptron.inputs + 1)];
         let mut slopes = Vec::new();
         for _ in 0..perceptron.layers {
-            inputs.push(free.grid(batch, hidden + 1));
-            slopes.push(free.grid(batch, hidden));
+            inputs.push(free.view(batch, hidden + 1));
+            slopes.push(free.view(batch, hidden));
         }
         let spare_size = layers.iter().map(Layer::spare_size).fold(0, usize::max);
         Self {
@@ -169,14 +171,14 @@ impl Arena {
             inputs,
             layers,
             slopes,
-            outputs: free.grid(batch, perceptron.outputs()),
-            deltas: [(); 2].map(|()| free.grid(batch, hidden)),
-            spares: [(); 3].map(|()| free.grid(1, spare_size)),
+            outputs: free.view(batch, perceptron.outputs()),
+            deltas: [(); 2].map(|()| free.view(batch, hidden)),
+            spares: [(); 3].map(|()| free.view(1, spare_size)),
             size: free.0,
         }
     }
 
-    /// The state of an untrained network. `weight` is called with the layer of each in turn.
+    /// Returns the state of an untrained network. `weight` draws one weight, given its layer.
     pub fn start(&self, lasso: &[f32], mut weight: impl FnMut(usize) -> f32) -> Vec<f32> {
         let mut state = vec![0.0; self.state_size];
         state[self.penalties.span()][..lasso.len()].copy_from_slice(lasso);
@@ -194,14 +196,14 @@ impl Arena {
         state
     }
 
-    /// A row for each input and then the biases, and a column for each unit.
-    pub fn weights(&self, layer: usize) -> Grid {
+    /// The weights have a row for each input, a last row of biases, and a column for each unit.
+    pub fn weights(&self, layer: usize) -> MatrixView {
         self.layers[layer].weights
     }
 
-    /// Whether a grid has a row for each of the batch's.
-    pub fn is_of_batch(&self, grid: Grid) -> bool {
-        (self.state_size..self.spares[0].at).contains(&grid.at)
+    /// Whether a matrix has a row for each row of the batch.
+    pub fn is_of_batch(&self, view: MatrixView) -> bool {
+        (self.state_size..self.spares[0].at).contains(&view.at)
     }
 
     /// Zeroes an input's weights for good.
@@ -214,8 +216,8 @@ impl Arena {
 
     /// Cuts an output off from the hidden units for good. Its bias and any linear path remain.
     pub fn disconnect(&self, state: &mut [f32], output: usize) {
-        for grid in [self.weights(self.perceptron.layers), self.connected] {
-            (0..grid.rows - 1).for_each(|row| state[grid.row(row)][output] = 0.0);
+        for view in [self.weights(self.perceptron.layers), self.connected] {
+            (0..view.rows - 1).for_each(|row| state[view.row(row)][output] = 0.0);
         }
     }
 }

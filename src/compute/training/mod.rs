@@ -1,15 +1,15 @@
-//! Training deep networks, described once for every device.
+//! Describes the training of multilayer perceptrons once, for every device.
 //!
 //! A network's whole state lies in one [`Arena`] of numbers, and a step of training is a list of
 //! [`Operation`]s on it. Each device interprets that list: compute/cpu/training.rs and
 //! shaders/training.wgsl.
 
 mod arena;
-mod course;
+mod job;
 mod perceptron;
 mod program;
 
-pub use arena::{Arena, Grid};
-pub use course::{Assessment, Course, Pace, Trained, Trainee, Training};
+pub use arena::{Arena, MatrixView};
+pub use job::{Assessment, Course, Pace, Trained, Trainee, Training};
 pub use perceptron::{Activation, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Perceptron};
 pub use program::{Operation, Program, Programs};

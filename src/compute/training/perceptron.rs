@@ -1,21 +1,22 @@
-//! The deep networks that the kernels can train.
+//! Defines the multilayer perceptrons that the kernels can train.
 
 use serde::{Deserialize, Serialize};
 
-/// Rows in one step of training, at the least and at the most. The shader's row numbers allow no more.
+/// These bound the rows in one step of training. More would overflow the shader's row numbers.
 pub const LEAST_BATCH: usize = 128;
 pub const MOST_BATCH: usize = 1024;
-/// In units of the action's deviation. Without a floor, a deterministic agent's likelihood would
-/// measure the optimiser and not the policy.
+/// This is in standard deviations of the action. Without a floor, a deterministic agent's
+/// likelihood would measure the optimiser and not the policy.
 pub const LEAST_SCALE: f64 = 0.03;
 
 /// How a network's outputs give a row's log-likelihood.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Likelihood {
-    /// A score for each of this many actions, and the log-odds of a lapse into a uniform choice.
-    /// A row ends with its label.
+    /// Discrete actions, with a score for each and the log-odds of a lapse into a uniform choice. A
+    /// row ends with its label.
     Choices(usize),
-    /// The same among those on offer. After the label comes 1 for each that is, and 0 for the others.
+    /// Discrete actions from a choice set. After its label, a row has 1 for each action in the set
+    /// and 0 for the others.
     Offered(usize),
     /// The centre and log-scale of a logistic distribution, for each of this many dimensions. A row
     /// ends with a value and a side for each: 0 at the value, −1 at or below it, 1 at or above it.
@@ -23,7 +24,7 @@ pub enum Likelihood {
 }
 
 impl Likelihood {
-    /// The parts of the action that have outputs and a likelihood of their own.
+    /// Counts the parts of the action that have separate outputs and likelihoods.
     pub fn parts(self) -> usize {
         match self {
             Self::Choices(_) | Self::Offered(_) => 1,
@@ -34,13 +35,13 @@ impl Likelihood {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Activation {
-    /// A smooth one.
+    /// A smooth rectifier, shaped like SiLU.
     Rectifier,
     Tanh,
 }
 
-/// Hidden layers, and perhaps a linear path beside them. With no layers, it is a linear
-/// policy. A row holds the inputs, the constant 1, and the action.
+/// Hidden layers, and perhaps a linear skip connection from the inputs to the outputs. With no
+/// layers, it is a linear policy. A row holds the inputs, the constant 1, and the action.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Perceptron {
     pub inputs: usize,
@@ -59,7 +60,7 @@ impl Perceptron {
         }
     }
 
-    /// The numbers that describe a row's action.
+    /// Counts the numbers that describe a row's action.
     pub fn targets(&self) -> usize {
         match self.likelihood {
             Likelihood::Choices(_) => 1,
@@ -89,12 +90,13 @@ impl Perceptron {
         )
     }
 
-    /// The matrices on the way through the hidden layers. The linear path's comes after them.
+    /// Counts the weight matrices on the way through the hidden layers. The linear path's matrix
+    /// comes after them.
     pub fn depth(&self) -> usize {
         if self.layers > 0 { self.layers + 1 } else { 0 }
     }
 
-    /// The matrices that read the inputs.
+    /// Yields the indices of the weight matrices that read the inputs.
     pub fn input_layers(&self) -> impl Iterator<Item = usize> + use<> {
         let first = (self.layers > 0).then_some(0);
         first

@@ -1,15 +1,15 @@
-//! A step of training, as operations on an arena.
+//! Compiles a step of training to a list of operations on an arena.
 //!
-//! The optimiser is SOAP (Vyas and others, 2024): Adam, run along the principal axes of each
-//! layer's recent gradients. Logged features are strongly correlated, and on them it needs about a
-//! third of plain Adam's steps.
+//! The optimiser is SOAP (Vyas and others, 2024), which runs Adam in the eigenbasis of each layer's
+//! recent gradients. Logged features are strongly correlated, and on them it needs about a third of
+//! plain Adam's steps.
 
-use super::arena::{Arena, Axes, Grid, Layer};
+use super::arena::{Arena, Eigenbasis, Layer, MatrixView};
 use super::perceptron::Perceptron;
 
-/// Steps between updates of the scatter, and of the axes that are found from it.
-const OBSERVE_EVERY: usize = 4;
-const TURN_EVERY: usize = 32;
+/// The scatter matrices, and the eigenbases found from them, are updated at these intervals.
+const SCATTER_INTERVAL: usize = 4;
+const BASIS_INTERVAL: usize = 32;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Operation {
@@ -19,59 +19,61 @@ pub enum Operation {
     },
     /// out = left · right. With `transposed`, leftᵀ · right. With `adding`, out grows by that.
     Product {
-        left: Grid,
-        right: Grid,
-        out: Grid,
+        left: MatrixView,
+        right: MatrixView,
+        out: MatrixView,
         transposed: bool,
         adding: bool,
     },
     Transpose {
-        from: Grid,
-        to: Grid,
+        from: MatrixView,
+        to: MatrixView,
     },
-    /// Applies the activation to the values, notes the derivatives, and sets the next column to 1.
+    /// Applies the activation to the values, stores its derivatives, and sets the next column to 1.
     Activate {
-        values: Grid,
-        slopes: Grid,
+        values: MatrixView,
+        slopes: MatrixView,
     },
-    /// Multiplies entry by entry.
+    /// Multiplies entry by entry, as the chain rule needs.
     Chain {
-        deltas: Grid,
-        slopes: Grid,
+        deltas: MatrixView,
+        slopes: MatrixView,
     },
-    /// Finds each row's ℓ, and replaces the outputs with the slopes of the batch's mean ℓ.
+    /// Finds each row's ℓ, and replaces the outputs with the gradient of the batch's mean ℓ.
     Score {
         training: bool,
     },
-    /// Adds the slope of the ridge penalty.
+    /// Adds the gradient of the ridge penalty.
     Ridge {
-        gradient: Grid,
-        weights: Grid,
+        gradient: MatrixView,
+        weights: MatrixView,
     },
-    /// Adds the slope of the group lasso on each input's weights, whose strength is in units of
-    /// the gradient's own noise. It zeroes the rows of dropped inputs.
+    /// Adds the gradient of the group lasso on each input's weights, whose strength is in units of
+    /// the gradient's noise. It zeroes the rows of dropped inputs.
     Lasso {
-        gradient: Grid,
-        weights: Grid,
-        deltas: Grid,
+        gradient: MatrixView,
+        weights: MatrixView,
+        deltas: MatrixView,
     },
     /// Updates the moments, and replaces the gradient with the direction to move in.
     Adam {
-        gradient: Grid,
-        first: Grid,
-        second: Grid,
+        gradient: MatrixView,
+        first: MatrixView,
+        second: MatrixView,
     },
-    /// In a layer that reads the inputs, the rows of dropped inputs stay.
-    Move {
-        weights: Grid,
-        direction: Grid,
+    /// Adds rate·direction to the weights. In a layer that reads the inputs, the rows of dropped
+    /// inputs do not change.
+    UpdateWeights {
+        weights: MatrixView,
+        direction: MatrixView,
         is_first: bool,
     },
-    /// One step of orthogonal iteration, given `product` = axes · scatter. The scatter then fades.
-    Turn {
-        axes: Grid,
-        scatter: Grid,
-        product: Grid,
+    /// Takes one step of orthogonal iteration, given `product` = axes · scatter. The scatter then
+    /// decays.
+    UpdateBasis {
+        axes: MatrixView,
+        scatter: MatrixView,
+        product: MatrixView,
     },
 }
 
@@ -89,25 +91,25 @@ impl Operation {
 pub enum Program {
     Scoring,
     Learning,
-    Observing,
-    Turning,
+    UpdatingScatter,
+    UpdatingBases,
 }
 
 impl Program {
     pub const ALL: [Self; 4] = [
         Self::Scoring,
         Self::Learning,
-        Self::Observing,
-        Self::Turning,
+        Self::UpdatingScatter,
+        Self::UpdatingBases,
     ];
 
-    /// For the step with this number, from 1. The axes change fastest at the start.
+    /// Chooses the program for a step, counted from 1. The eigenbases change fastest at the start.
     pub fn of_step(step: usize) -> Self {
-        let is_early = step < TURN_EVERY;
-        if step.is_multiple_of(TURN_EVERY) || is_early && step.is_power_of_two() {
-            Self::Turning
-        } else if is_early || step.is_multiple_of(OBSERVE_EVERY) {
-            Self::Observing
+        let is_early = step < BASIS_INTERVAL;
+        if step.is_multiple_of(BASIS_INTERVAL) || is_early && step.is_power_of_two() {
+            Self::UpdatingBases
+        } else if is_early || step.is_multiple_of(SCATTER_INTERVAL) {
+            Self::UpdatingScatter
         } else {
             Self::Learning
         }
@@ -152,7 +154,7 @@ impl Writer<'_> {
         self.operations.push(operation);
     }
 
-    fn product(&mut self, [left, right, out]: [Grid; 3], transposed: bool, adding: bool) {
+    fn product(&mut self, [left, right, out]: [MatrixView; 3], transposed: bool, adding: bool) {
         self.push(Operation::Product {
             left,
             right,
@@ -162,12 +164,12 @@ impl Writer<'_> {
         });
     }
 
-    fn multiply(&mut self, left: Grid, right: Grid, out: Grid) {
+    fn multiply(&mut self, left: MatrixView, right: MatrixView, out: MatrixView) {
         self.product([left, right, out], false, false);
     }
 
-    /// The result lasts until the last spare is next used.
-    fn transposed(&mut self, from: Grid) -> Grid {
+    /// The result lasts until the last scratch matrix is next used.
+    fn transposed(&mut self, from: MatrixView) -> MatrixView {
         let to = self.arena.spares[2].reshaped(from.columns, from.rows);
         self.push(Operation::Transpose { from, to });
         to
@@ -205,19 +207,19 @@ impl Writer<'_> {
         }
         let mut deltas = arena.outputs;
         for layer in (0..depth).rev() {
-            let below = (layer > 0).then(|| self.pass_down(layer, deltas));
+            let below = (layer > 0).then(|| self.backpropagate(layer, deltas));
             self.update(layer, layer, deltas);
             deltas = below.unwrap_or(deltas);
         }
     }
 
-    /// Moves a layer's weights. It `reads` the input with that number.
-    fn update(&mut self, index: usize, reads: usize, deltas: Grid) {
+    /// Updates the weights of layer `index`, whose input is `arena.inputs[reads]`.
+    fn update(&mut self, index: usize, reads: usize, deltas: MatrixView) {
         let arena = self.arena;
         let layer = &arena.layers[index];
         let weights = layer.weights;
         let is_last = reads > 0 && reads == arena.perceptron.layers;
-        let masked = |deltas: Grid| {
+        let masked = |deltas: MatrixView| {
             is_last.then_some(Operation::Chain {
                 deltas,
                 slopes: arena.connected,
@@ -236,23 +238,23 @@ impl Writer<'_> {
             });
         }
         self.operations.extend(masked(gradient));
-        if self.program >= Program::Observing {
-            self.observe(layer, gradient);
+        if self.program >= Program::UpdatingScatter {
+            self.update_scatter(layer, gradient);
         }
-        if self.program == Program::Turning {
-            self.turn_layer(layer, spare);
+        if self.program == Program::UpdatingBases {
+            self.update_bases(layer, spare);
         }
         let direction = self.direction(layer, [gradient, spare]);
         self.operations.extend(masked(direction));
-        self.push(Operation::Move {
+        self.push(Operation::UpdateWeights {
             weights,
             direction,
             is_first: reads == 0,
         });
     }
 
-    /// From a layer's deltas to those of the one below.
-    fn pass_down(&mut self, layer: usize, deltas: Grid) -> Grid {
+    /// Backpropagates a layer's deltas to the layer below.
+    fn backpropagate(&mut self, layer: usize, deltas: MatrixView) -> MatrixView {
         let weights = self.arena.weights(layer);
         let below = self.arena.deltas[layer % 2];
         let without_biases = self.transposed(weights.first_rows(weights.rows - 1));
@@ -264,36 +266,36 @@ impl Writer<'_> {
         below
     }
 
-    fn observe(&mut self, layer: &Layer, gradient: Grid) {
-        if let Some(axes) = layer.input_axes {
+    fn update_scatter(&mut self, layer: &Layer, gradient: MatrixView) {
+        if let Some(axes) = layer.input_basis {
             let transposed = self.transposed(gradient);
             self.product([gradient, transposed, axes.scatter], false, true);
         }
-        if let Some(axes) = layer.output_axes {
+        if let Some(axes) = layer.output_basis {
             self.product([gradient, gradient, axes.scatter], true, true);
         }
     }
 
-    /// Finds new axes, and carries the first moment over to them.
-    fn turn_layer(&mut self, layer: &Layer, spare: Grid) {
+    /// Updates the eigenbases, and rotates the first moment into them.
+    fn update_bases(&mut self, layer: &Layer, spare: MatrixView) {
         let moment = layer.first_moment;
-        if let Some(axes) = layer.input_axes {
+        if let Some(axes) = layer.input_basis {
             self.multiply(axes.columns, moment, spare);
-            self.turn(axes);
+            self.update_basis(axes);
             self.multiply(axes.rows, spare, moment);
         }
-        if let Some(axes) = layer.output_axes {
+        if let Some(axes) = layer.output_basis {
             self.multiply(moment, axes.rows, spare);
-            self.turn(axes);
+            self.update_basis(axes);
             self.multiply(spare, axes.columns, moment);
         }
     }
 
-    fn turn(&mut self, axes: Axes) {
+    fn update_basis(&mut self, axes: Eigenbasis) {
         let side = axes.rows.rows;
         let product = self.arena.spares[2].reshaped(side, side);
         self.multiply(axes.rows, axes.scatter, product);
-        self.push(Operation::Turn {
+        self.push(Operation::UpdateBasis {
             axes: axes.rows,
             scatter: axes.scatter,
             product,
@@ -304,9 +306,10 @@ impl Writer<'_> {
         });
     }
 
-    /// Adam's direction along the axes. The first of `pair` holds the gradient.
-    fn direction(&mut self, layer: &Layer, mut pair: [Grid; 2]) -> Grid {
-        let (inputs, outputs) = (layer.input_axes, layer.output_axes);
+    /// Finds Adam's direction in the eigenbases, and rotates it back. The first of `pair` holds the
+    /// gradient.
+    fn direction(&mut self, layer: &Layer, mut pair: [MatrixView; 2]) -> MatrixView {
+        let (inputs, outputs) = (layer.input_basis, layer.output_basis);
         let onto = [
             inputs.map(|axes| axes.rows),
             outputs.map(|axes| axes.columns),
@@ -326,7 +329,7 @@ impl Writer<'_> {
     }
 
     /// Replaces the first of `pair` with left · it · right.
-    fn sandwich(&mut self, [left, right]: [Option<Grid>; 2], pair: &mut [Grid; 2]) {
+    fn sandwich(&mut self, [left, right]: [Option<MatrixView>; 2], pair: &mut [MatrixView; 2]) {
         if let Some(left) = left {
             self.multiply(left, pair[0], pair[1]);
             pair.reverse();

@@ -1,4 +1,4 @@
-//! What to train, and for how long. It is plain data, so that it can travel.
+//! Describes a training job. It is serialisable, so that it can be sent to workers.
 
 use std::ops::Range;
 
@@ -9,17 +9,18 @@ use super::perceptron::Perceptron;
 use super::program::Program;
 use crate::base::random::GOLDEN_SECTION;
 
-/// A job that takes networks through one course, and then scores rows with them.
+/// A job that trains networks with the same settings, and then scores rows with them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Training {
     pub course: Course,
     pub trainees: Vec<Trainee>,
 }
 
+/// The architecture and the optimiser's settings for some consecutive steps.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Course {
     pub perceptron: Perceptron,
-    /// Rows in one step: a multiple of [`LEAST_BATCH`](super::LEAST_BATCH).
+    /// The rows in one step, which are a multiple of [`LEAST_BATCH`](super::LEAST_BATCH).
     pub batch: usize,
     /// The steps that the networks have already taken.
     pub steps_before: usize,
@@ -28,27 +29,29 @@ pub struct Course {
     pub ridge: f32,
 }
 
-/// Of one step.
+/// The learning rate and the lasso's strength at one step.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Pace {
     pub rate: f32,
-    /// Multiplies each input's own strength, and the deviation of one row's gradient.
+    /// This is multiplied by each input's penalty, and by the standard deviation of one row's
+    /// gradient.
     pub lasso: f32,
 }
 
 impl Pace {
-    /// For checking and timing the kernels.
+    /// The kernels are tested and timed at these values.
     pub const USUAL: Self = Self {
         rate: 3e-3,
         lasso: 0.02,
     };
 }
 
+/// One network to train, and its rows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trainee {
-    /// See [`Arena::start`](super::Arena::start).
+    /// The weights and the optimiser's state, as [`Arena::start`] first makes them.
     pub state: Vec<f32>,
-    /// The rows that it must not train on.
+    /// The held-out rows, which it must not train on.
     pub unseen: Range<usize>,
     pub scored: Range<usize>,
     /// Trainees with the same number, and the same unseen rows, get the same batches.
@@ -66,7 +69,7 @@ pub struct Trained {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Assessment {
     pub log_likelihood: f64,
-    /// Of a continuous action's logistic distribution.
+    /// The scale of a continuous action's logistic distribution.
     pub scale: f64,
 }
 
@@ -95,7 +98,7 @@ impl Course {
         }
     }
 
-    /// Each step's program, and its pace with Adam's correction for moments that start at zero.
+    /// Yields each step's program, and its pace with Adam's bias correction.
     pub fn steps(&self) -> impl Iterator<Item = (Program, Pace)> {
         let numbered = self.paces.iter().zip(self.steps_before + 1..);
         numbered.map(|(&pace, step)| {
@@ -106,7 +109,7 @@ impl Course {
         })
     }
 
-    /// For a trainee among this many resident rows.
+    /// Returns the order in which a trainee draws from `resident` rows.
     pub fn draws(&self, trainee: &Trainee, resident: usize) -> Draws {
         let rows = resident - trainee.unseen.len();
         let mut stride = (GOLDEN_SECTION * rows as f64) as usize;
