@@ -1,32 +1,28 @@
-//! What a search for sets ends with.
+//! The result of a search for sets, and the operations on subsets that the searches share.
 
-use crate::design::Subset;
+use crate::design::{Subset, Units};
 use crate::{Error, Result};
 
 /// The sets that a search has proven.
 #[derive(Debug, Default)]
 pub struct Answer {
     pub sets: Vec<Subset>,
-    /// Why there may be others.
+    /// If the search stopped early, there may be other sets.
     pub cut_short: Option<Stop>,
-    /// Subsets whose λ was determined, where that is more than the fit cache holds.
+    /// A sweep determines λ for more subsets than the fit cache holds, and counts them here.
     pub visited: Option<u64>,
 }
 
 impl Answer {
     /// Takes some units out of every set, and keeps the sets that are then minimal.
-    pub(super) fn strike(&mut self, units: &Subset) {
+    pub(super) fn remove_units(&mut self, units: &Subset) {
         if units.is_clear() {
             return;
         }
         self.sets
             .iter_mut()
             .for_each(|set| set.difference_with(units));
-        self.sets.sort();
-        self.sets.dedup();
-        let all = self.sets.clone();
-        self.sets
-            .retain(|set| !all.iter().any(|other| other != set && other.is_subset(set)));
+        self.sets = minimal(std::mem::take(&mut self.sets));
     }
 }
 
@@ -44,9 +40,27 @@ pub fn stopped(outcome: Result<Option<Stop>>) -> Result<Option<Stop>> {
     }
 }
 
-/// The subset with one unit added or taken away.
+/// Adds the unit if the subset lacks it, and removes it otherwise.
 pub fn toggled(subset: &Subset, unit: usize) -> Subset {
     let mut other = subset.clone();
     other.toggle(unit);
     other
+}
+
+pub fn subset_of(units: &Units, members: impl IntoIterator<Item = usize>) -> Subset {
+    let mut subset = units.none();
+    subset.extend(members);
+    subset
+}
+
+/// Sorts the sets, and keeps those that contain no other.
+pub fn minimal(mut sets: Vec<Subset>) -> Vec<Subset> {
+    sets.sort();
+    sets.dedup();
+    let is_minimal = |&set: &&Subset| {
+        !sets
+            .iter()
+            .any(|other| other != set && other.is_subset(set))
+    };
+    sets.iter().filter(is_minimal).cloned().collect()
 }

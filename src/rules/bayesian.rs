@@ -1,7 +1,7 @@
-//! The Bayesian rule: a posterior over subsets.
+//! The Bayesian rule: a posterior over subsets, and each unit's inclusion probability.
 //!
-//! Where there are too many to fit, the heaviest are found by climbing, and the rest are split into
-//! spans, heaviest bound first, until what is left out is negligible or the fits run out.
+//! Where there are too many subsets to fit, hill climbing finds the mode. Best-first branch and
+//! bound then covers the rest, until the mass that is left out is negligible or the fits run out.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -11,30 +11,30 @@ use rayon::prelude::*;
 use super::answer::{Answer, Stop, stopped, toggled};
 use super::exhaustive::fit_all;
 use super::fit_cache::FitCache;
-use super::weigher::Weigher;
+use super::posterior::LogPosterior;
 use crate::Result;
 use crate::base::linalg::log_sum_exp;
 use crate::design::Subset;
 
-/// Up to this many units, fitting everything costs less than being clever.
+/// Up to this many units, fitting every subset costs less than a search.
 const EXACT_UNITS: usize = 12;
-/// The share of the mass that a search may leave out and still count as complete.
+/// A search is complete once it leaves out less than this share of the mass.
 const NEGLIGIBLE: f64 = 1e-4;
 /// Sets are tied if their log weights differ by less than this share of the slack in λ.
 const TIE: f64 = 0.1;
-/// Spans that are split together: this many, and one in so many of those that are open.
-const WAVE: usize = 64;
-const WAVE_PARTS: usize = 16;
-/// A span whose bound is this far below the heaviest may never need splitting, and waits.
-const WAVE_DEPTH: f64 = 10.0;
-/// A unit that no test can judge keeps it.
+/// A batch splits this many nodes, plus one in `BATCH_PARTS` of those that are open.
+const BATCH: usize = 64;
+const BATCH_PARTS: usize = 16;
+/// A node whose log bound is this far below the greatest may never need splitting, so it waits.
+const BATCH_DEPTH: f64 = 10.0;
+/// A unit that no test can judge keeps its prior inclusion probability.
 const PRIOR_INCLUSION: f64 = 0.5;
 
 pub struct Masses {
     pub inclusion: Vec<f64>,
-    /// Sets and their mass, heaviest first.
+    /// The most probable set comes first.
     pub sets: Vec<(Subset, f64)>,
-    /// How many of them are tied for first.
+    /// This many sets are tied for first.
     tied: usize,
     /// An upper bound on the mass of the subsets that were not fitted.
     pub left_out: f64,
@@ -42,10 +42,10 @@ pub struct Masses {
 }
 
 impl Masses {
-    /// The log then says nothing of these units, and the sets that differ only in them are merged.
-    pub(super) fn strike(&mut self, units: &Subset) {
+    /// Marginalises over some units, which go back to their prior inclusion probability.
+    pub(super) fn remove_units(&mut self, units: &Subset) {
         let weights = self.sets.drain(..).map(|(set, mass)| (set, mass.ln()));
-        self.sets = summed_over(units, weights.collect());
+        self.sets = marginalised(units, weights.collect());
         self.sets
             .iter_mut()
             .for_each(|(_, weight)| *weight = weight.exp());
@@ -65,32 +65,32 @@ impl Masses {
     }
 }
 
-/// The subsets between two ends, other than `lower` itself, which is always fitted.
-struct Span {
+/// A node holds the subsets I with `lower` ⊂ I ⊆ `upper`. `lower` itself is always fitted.
+struct Node {
     lower: Subset,
     upper: Subset,
     ln_bound: f64,
 }
 
-/// Spans that cover every subset that is not fitted, however the search ends.
-struct Frontier(BinaryHeap<Span>);
+/// The open nodes cover every subset that is not fitted, however the search ends.
+struct Frontier(BinaryHeap<Node>);
 
 /// The drop-one fits must be in the fit cache.
 pub fn weigh(fit_cache: &mut FitCache, exhaustive: bool) -> Result<Masses> {
     let units = fit_cache.units;
     let is_small = units.len() <= EXACT_UNITS && fit_cache.max_fits >= 1 << units.len();
-    let everything = Span {
+    let everything = Node {
         lower: units.none(),
         upper: units.all(),
         ln_bound: f64::INFINITY,
     };
     let mut frontier = Frontier(BinaryHeap::from([everything]));
-    let mut weigher = Weigher::new(fit_cache);
+    let mut posterior = LogPosterior::new(fit_cache);
     let fits_all = exhaustive || is_small;
     let outcome = if fits_all {
-        fit_all(weigher.fit_cache)
+        fit_all(posterior.fit_cache)
     } else {
-        search(&mut weigher, &mut frontier)
+        search(&mut posterior, &mut frontier)
     };
     let cut_short = stopped(outcome)?;
     let ln_left = if fits_all && cut_short.is_none() {
@@ -98,19 +98,19 @@ pub fn weigh(fit_cache: &mut FitCache, exhaustive: bool) -> Result<Masses> {
     } else {
         frontier.ln_bound()
     };
-    Ok(normalise(&weigher, ln_left, cut_short))
+    Ok(normalise(&posterior, ln_left, cut_short))
 }
 
-fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses {
-    let fit_cache = &*weigher.fit_cache;
+fn normalise(posterior: &LogPosterior, ln_left: f64, cut_short: Option<Stop>) -> Masses {
+    let fit_cache = &*posterior.fit_cache;
     let fits = fit_cache.fits().par_iter();
     let mut sets: Vec<(Subset, f64)> = fits
-        .map(|(set, fit)| (set.clone(), weigher.weight_of_fit(set, fit)))
+        .map(|(set, fit)| (set.clone(), posterior.weight_of_fit(set, fit)))
         .collect();
     sets.retain(|(_, weight)| weight.is_finite());
     let untestable = fit_cache.untestable();
     if !untestable.is_clear() {
-        sets = summed_over(&untestable, sets);
+        sets = marginalised(&untestable, sets);
     }
     sets.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     let ln_total = log_sum_exp(sets.iter().map(|(_, weight)| *weight));
@@ -140,8 +140,8 @@ fn normalise(weigher: &Weigher, ln_left: f64, cut_short: Option<Stop>) -> Masses
     }
 }
 
-/// Merges the sets that differ only in these units. Weights are logarithms.
-fn summed_over(units: &Subset, mut sets: Vec<(Subset, f64)>) -> Vec<(Subset, f64)> {
+/// Merges the sets that differ only in these units. The weights are logarithms.
+fn marginalised(units: &Subset, mut sets: Vec<(Subset, f64)>) -> Vec<(Subset, f64)> {
     sets.iter_mut()
         .for_each(|(set, _)| set.difference_with(units));
     sets.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
@@ -154,54 +154,55 @@ fn summed_over(units: &Subset, mut sets: Vec<(Subset, f64)>) -> Vec<(Subset, f64
     sets.chunk_by(|a, b| a.0 == b.0).map(merged).collect()
 }
 
-fn search(weigher: &mut Weigher, frontier: &mut Frontier) -> Result<Option<Stop>> {
-    let fitted = weigher.fit_cache.fitted;
-    let empty = weigher.fit_cache.units.none();
-    weigher
+fn search(posterior: &mut LogPosterior, frontier: &mut Frontier) -> Result<Option<Stop>> {
+    let fitted = posterior.fit_cache.fitted;
+    let empty = posterior.fit_cache.units.none();
+    posterior
         .fit_cache
         .monitor
         .begin("weighing subsets, fit", None);
-    if !climb(weigher)? || !weigher.fit_cache.fit([empty])? {
+    if !hill_climb(posterior)? || !posterior.fit_cache.fit([empty])? {
         return Ok(Some(Stop::MaxFits));
     }
-    let known = weigher
+    let known = posterior
         .fit_cache
         .fits()
         .keys()
-        .map(|set| weigher.weight(set));
-    let mut heaviest = known.fold(f64::NEG_INFINITY, f64::max);
-    // On the unit that should gain most: the lower end with it, and the upper end without.
-    let split = |Span { lower, upper, .. }: &Span| {
+        .map(|set| posterior.weight(set));
+    let mut ln_mode = known.fold(f64::NEG_INFINITY, f64::max);
+    // A node splits on the unit that should gain most: the lower end takes it, and the upper end
+    // loses it.
+    let split = |Node { lower, upper, .. }: &Node| {
         let gains = fitted.expected_gains(lower);
         let unit = upper
             .difference(lower)
             .max_by(|&a, &b| gains[a].total_cmp(&gains[b]));
         [lower, upper].map(|end| toggled(end, unit.unwrap_or(0)))
     };
-    while frontier.ln_bound() > heaviest + NEGLIGIBLE.ln() {
-        let wave = frontier.take_wave();
-        let ends: Vec<[Subset; 2]> = wave.par_iter().map(split).collect();
-        let had_room = weigher.fit_cache.fit(ends.iter().flatten().cloned());
+    while frontier.ln_bound() > ln_mode + NEGLIGIBLE.ln() {
+        let batch = frontier.take_batch();
+        let ends: Vec<[Subset; 2]> = batch.par_iter().map(split).collect();
+        let had_room = posterior.fit_cache.fit(ends.iter().flatten().cloned());
         if !matches!(had_room, Ok(true)) {
-            frontier.0.extend(wave);
+            frontier.0.extend(batch);
             return had_room.map(|_| Some(Stop::MaxFits));
         }
-        for (Span { lower, upper, .. }, [raised, lowered]) in wave.into_iter().zip(ends) {
-            heaviest = heaviest.max(weigher.weight(&raised));
-            frontier.add(weigher, raised, upper);
-            frontier.add(weigher, lower, lowered);
+        for (Node { lower, upper, .. }, [raised, lowered]) in batch.into_iter().zip(ends) {
+            ln_mode = ln_mode.max(posterior.weight(&raised));
+            frontier.add(posterior, raised, upper);
+            frontier.add(posterior, lower, lowered);
         }
     }
     Ok(None)
 }
 
 /// Adds or drops one unit at a time while that helps, which also fits the best set's neighbours.
-/// False if the fits ran out.
-fn climb(weigher: &mut Weigher) -> Result<bool> {
-    let mut best = weigher.first_guess();
+/// Returns false if the fits ran out.
+fn hill_climb(posterior: &mut LogPosterior) -> Result<bool> {
+    let mut best = posterior.first_guess();
     loop {
         let neighbours: Vec<Subset> = (0..best.len()).map(|unit| toggled(&best, unit)).collect();
-        if !weigher
+        if !posterior
             .fit_cache
             .fit([&best].into_iter().chain(&neighbours).cloned())?
         {
@@ -209,9 +210,9 @@ fn climb(weigher: &mut Weigher) -> Result<bool> {
         }
         let weighed = neighbours
             .into_iter()
-            .map(|set| (weigher.weight(&set), set));
+            .map(|set| (posterior.weight(&set), set));
         match weighed.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((weight, set)) if weight > weigher.weight(&best) => best = set,
+            Some((weight, set)) if weight > posterior.weight(&best) => best = set,
             _ => return Ok(true),
         }
     }
@@ -219,12 +220,12 @@ fn climb(weigher: &mut Weigher) -> Result<bool> {
 
 impl Frontier {
     fn ln_bound(&self) -> f64 {
-        log_sum_exp(self.0.iter().map(|span| span.ln_bound))
+        log_sum_exp(self.0.iter().map(|node| node.ln_bound))
     }
 
-    fn add(&mut self, weigher: &Weigher, lower: Subset, upper: Subset) {
-        if let Some(ln_bound) = weigher.bound(&lower, &upper) {
-            self.0.push(Span {
+    fn add(&mut self, posterior: &LogPosterior, lower: Subset, upper: Subset) {
+        if let Some(ln_bound) = posterior.bound(&lower, &upper) {
+            self.0.push(Node {
                 lower,
                 upper,
                 ln_bound,
@@ -232,35 +233,35 @@ impl Frontier {
         }
     }
 
-    /// The heaviest span, and those that come close.
-    fn take_wave(&mut self) -> Vec<Span> {
-        let mut wave: Vec<Span> = self.0.pop().into_iter().collect();
-        let least = wave.first().map_or(0.0, |top| top.ln_bound - WAVE_DEPTH);
-        while wave.len() < WAVE + self.0.len() / WAVE_PARTS
+    /// Takes the node with the greatest bound, and those that come close to it.
+    fn take_batch(&mut self) -> Vec<Node> {
+        let mut batch: Vec<Node> = self.0.pop().into_iter().collect();
+        let least = batch.first().map_or(0.0, |top| top.ln_bound - BATCH_DEPTH);
+        while batch.len() < BATCH + self.0.len() / BATCH_PARTS
             && self.0.peek().is_some_and(|next| next.ln_bound >= least)
         {
-            wave.extend(self.0.pop());
+            batch.extend(self.0.pop());
         }
-        wave
+        batch
     }
 }
 
-impl Ord for Span {
+impl Ord for Node {
     fn cmp(&self, other: &Self) -> Ordering {
         self.ln_bound.total_cmp(&other.ln_bound)
     }
 }
 
-impl PartialOrd for Span {
+impl PartialOrd for Node {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Span {
+impl PartialEq for Node {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Span {}
+impl Eq for Node {}

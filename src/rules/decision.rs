@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::answer::Answer;
+use super::answer::{Answer, subset_of};
 use super::bayesian::{self, Masses};
 use super::exhaustive::exhaustive;
 use super::fit_cache::FitCache;
@@ -18,20 +18,20 @@ use crate::families::Fitted;
 use crate::inference::Evidence;
 use crate::{Correction, Error, Monitor, Result};
 
-/// Of the significance, under a held-out test. The single units have the rest.
+/// Under a held-out test, groups get this share of the significance, and single units the rest.
 const GROUPS_SHARE: f64 = 0.3;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Criteria {
     pub significance: f64,
     pub correction: Correction,
-    /// None for the simplified rule, whose answer is the units that pass alone.
+    /// It is None for the simplified rule, whose answer is the units that pass alone.
     pub set_rule: Option<SetRule>,
     /// No search for sets fits more than this many.
     pub max_fits: usize,
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
-    /// For the groups among the unclaimed units.
+    /// This limits the search for needed groups among the unclaimed units.
     pub effort: Effort,
     /// Whether policies are compared on held-out rows.
     pub holds_out: bool,
@@ -41,17 +41,18 @@ pub struct Criteria {
 pub enum SetRule {
     /// The combinatorial rule, by branch and bound.
     Pruned,
-    /// The same by visiting every subset, perhaps keeping each one's fit.
+    /// The combinatorial rule, by visiting every subset.
     Exhaustive {
         keeps_every_fit: bool,
-        /// The limit on fits if the subsets turn out not to be visitable, and are pruned instead.
+        /// This limit on fits applies if the subsets cannot be swept after all, and are pruned
+        /// instead.
         max_pruned_fits: usize,
     },
-    /// The same among the subsets that hold every unit that is needed alone.
+    /// The combinatorial rule, among the subsets that hold every unit that is needed alone.
     Supersets,
-    /// The same by backward elimination, once for each set.
+    /// The combinatorial rule, by one backward elimination for each set.
     Backward,
-    /// The Bayesian rule, on what the fits of that search imply for all other subsets.
+    /// The Bayesian rule, on what the fits of backward elimination imply for all other subsets.
     Implied,
     Bayesian {
         exhaustive: bool,
@@ -66,12 +67,13 @@ pub struct Decision<'a> {
     pub masses: Option<Masses>,
     pub remainder: Remainder,
     pub history: Vec<NeededSpan>,
-    /// The units that predict the action, and whose claims were withheld.
+    /// These units predict the action, but their claims were withheld.
     pub unconfirmed: Subset,
 }
 
 impl Decision<'_> {
-    /// All that the answer says is used: single units, groups that hold one, and spans of lags.
+    /// Lists all that the answer says is used: single units, groups that hold a used unit, and
+    /// spans of lags.
     pub fn claims(&self) -> Vec<Claim> {
         let FitCache {
             units,
@@ -83,7 +85,7 @@ impl Decision<'_> {
         let strictest = self
             .tests
             .iter()
-            .map(|own| own.ln_level)
+            .map(|test| test.ln_level)
             .fold(0.0, f64::min);
         let claim = |members: Vec<usize>, kept: Subset, ln_p: f64, ln_level: f64| {
             let df = if has_df { fitted.df(&kept) } else { 1 };
@@ -113,23 +115,22 @@ impl Decision<'_> {
                 strictest,
             )
         });
-        let spans = self.history.iter().map(|own| {
-            let kept = units.without_spans(&units.all(), [own.span]);
+        let spans = self.history.iter().map(|needed| {
+            let kept = units.without_spans(&units.all(), [needed.span]);
             claim(
-                vec![units.len() + own.span],
+                vec![units.len() + needed.span],
                 kept,
-                own.ln_level,
-                own.ln_level,
+                needed.ln_level,
+                needed.ln_level,
             )
         });
         singles.chain(groups).chain(spans).collect()
     }
 
-    /// Takes the units and spans that pass out of every claim.
+    /// Withdraws every claim on the units and spans that a diagnostic objects to.
     pub fn withhold(&mut self, is_objected_to: impl Fn(usize) -> bool) {
         let units = self.fit_cache.units;
-        let mut objected = units.none();
-        objected.extend((0..units.len()).filter(|&unit| is_objected_to(unit)));
+        let objected = subset_of(units, (0..units.len()).filter(|&unit| is_objected_to(unit)));
         let untestable = self.fit_cache.untestable();
         for unit in objected.ones() {
             let test = &mut self.tests[unit];
@@ -139,19 +140,19 @@ impl Decision<'_> {
                 && test.fit.statistic > test.critical;
             let predicts = std::mem::take(&mut test.used)
                 || would_pass
-                || claims.any(|own| own.contains(unit));
+                || claims.any(|set| set.contains(unit));
             self.unconfirmed
                 .set(unit, predicts || self.unconfirmed[unit]);
         }
         self.history
-            .retain(|own| !is_objected_to(units.len() + own.span));
+            .retain(|needed| !is_objected_to(units.len() + needed.span));
         if self.unconfirmed.is_clear() {
             return;
         }
-        self.answer.strike(&self.unconfirmed);
+        self.answer.remove_units(&self.unconfirmed);
         self.masses
             .iter_mut()
-            .for_each(|own| own.strike(&self.unconfirmed));
+            .for_each(|masses| masses.remove_units(&self.unconfirmed));
         self.remainder
             .one_of
             .retain(|group| group.is_disjoint(&self.unconfirmed));
@@ -165,16 +166,17 @@ impl Decision<'_> {
         let spans = self
             .history
             .iter()
-            .map(|own| self.fit_cache.units.spans[own.span]);
+            .map(|needed| self.fit_cache.units.spans[needed.span]);
         spans
             .filter(|span| span.of_actions == of_actions)
             .map(|span| span.steps)
             .sum()
     }
 
-    /// The first set of the answer, as far back as is needed. Units that could not be judged stay
-    /// in: those that no test holds for or that are unconfirmed, and under the simplified rule those
-    /// that hide each other.
+    /// Returns the policy space: the answer's first set, with lags as far back as are needed.
+    ///
+    /// Units that could not be judged stay in it. Those are the untestable and the unconfirmed ones
+    /// and, under the simplified rule, those that mask each other.
     pub fn space(&self, criteria: &Criteria) -> Option<Subset> {
         let units = self.fit_cache.units;
         let mut kept = self.answer.sets.first()? | &self.fit_cache.untestable();
@@ -186,7 +188,7 @@ impl Decision<'_> {
             kept.extend((0..units.len()).filter(is_redundant));
             kept.extend(self.remainder.one_of.iter().flat_map(Subset::ones));
         }
-        // Lags that hide each other are needed all the same.
+        // Lags that mask each other are needed all the same.
         let is_settled = self.remainder.sufficient != Some(false);
         let is_beyond = |&span: &usize| {
             is_settled && units.spans[span].steps > self.depth(units.spans[span].of_actions)
@@ -230,16 +232,10 @@ pub fn decide<'a>(
         criteria.significance_of_units(),
         criteria.correction,
     )?;
-    let history = history(
-        &fit_cache,
-        criteria.significance,
-        criteria.correction,
-        criteria.exact_refits,
-    )?;
+    let history = history(&fit_cache, criteria.significance, criteria.correction)?;
     fit_cache.max_fits = criteria.max_fits;
     let mut masses = None;
-    let mut used = units.none();
-    used.extend((0..units.len()).filter(|&unit| tests[unit].used));
+    let used = subset_of(units, (0..units.len()).filter(|&unit| tests[unit].used));
     let mut answer = match criteria.set_rule {
         None => Answer {
             sets: vec![used.clone()],
@@ -267,7 +263,7 @@ pub fn decide<'a>(
             .answer(),
     };
     if criteria.set_rule.is_some() {
-        answer.strike(&fit_cache.untestable());
+        answer.remove_units(&fit_cache.untestable());
     }
     answer
         .sets

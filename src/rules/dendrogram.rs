@@ -1,5 +1,5 @@
-//! A tree of groups, from how the units correlate. It never reads the action, so that the groups are
-//! fixed before they are tested (Meinshausen, 2008).
+//! Average-linkage clustering of the units by their correlation, for hierarchical testing
+//! (Meinshausen, 2008). It never reads the action, so the groups are fixed before they are tested.
 
 use kodama::{Method, linkage};
 
@@ -9,14 +9,15 @@ use crate::design::Units;
 /// A group is tested only if it holds at most this share of the one above it, since a tree that sheds
 /// one unit at a time would take a fit for each.
 const LARGEST_SHARE: f64 = 0.67;
-/// Or if its units lie this many times closer together, as near copies do.
+/// A larger group is tested too if its units lie this many times closer together, as near copies
+/// do.
 const TIGHTER_BY: f64 = 3.0;
 /// The log's own arrays are what users can name, so the tree parts them first. Only units that
 /// correlate this well stay together across them.
 const NEAR_COPY: f64 = 0.95;
 
 struct Node {
-    /// In ascending order.
+    /// They are in ascending order.
     units: Vec<usize>,
     children: Vec<usize>,
     /// The mean of 1 − |correlation| between its two halves.
@@ -27,17 +28,17 @@ struct Node {
 pub struct Dendrogram(Vec<Node>);
 
 impl Dendrogram {
-    /// `correlation` is of the terms.
+    /// `correlation` is between terms. Two units are as close as their closest pair of terms.
     pub fn new(all: &Units, correlation: &Matrix, units: &[usize]) -> Self {
         let terms = |unit: usize| all.terms_of(unit);
-        let array = |unit: usize| all.names[unit].rsplit_once('[').map(|own| own.0);
+        let array = |unit: usize| all.names[unit].rsplit_once('[').map(|(array, _)| array);
         Self::by_distance(units, |one, other| {
             let pairs = terms(one)
                 .iter()
                 .flat_map(|&i| terms(other).iter().map(move |&j| (i, j)));
             let closest = pairs
                 .filter_map(|at| correlation.get(at))
-                .fold(0.0, |most, own| own.abs().max(most));
+                .fold(0.0, |most, entry| entry.abs().max(most));
             let are_apart = closest < NEAR_COPY && array(one) != array(other);
             1.0 - closest + f64::from(are_apart)
         })
@@ -60,8 +61,11 @@ impl Dendrogram {
         }
         for step in linkage(&mut distances, units.len(), Method::Average).steps() {
             let children = vec![step.cluster1, step.cluster2];
-            let mut units =
-                Vec::from_iter(children.iter().flat_map(|&own| nodes[own].units.clone()));
+            let mut units = Vec::from_iter(
+                children
+                    .iter()
+                    .flat_map(|&child| nodes[child].units.clone()),
+            );
             units.sort_unstable();
             nodes.push(Node {
                 units,
@@ -80,19 +84,20 @@ impl Dendrogram {
         &self.0[node].units
     }
 
-    /// The groups to test next, if this one holds a used unit. Single units have had their own tests.
+    /// Returns the groups to test next, if this one holds a used unit. Single units have had their
+    /// own tests.
     pub fn below(&self, node: usize) -> Vec<usize> {
         let top = &self.0[node];
         let (mut found, mut open) = (Vec::new(), vec![node]);
-        while let Some(parent) = open.pop().map(|own| &self.0[own]) {
+        while let Some(parent) = open.pop().map(|parent| &self.0[parent]) {
             for &child in parent
                 .children
                 .iter()
-                .filter(|&&own| self.units(own).len() > 1)
+                .filter(|&&child| self.units(child).len() > 1)
             {
-                let own = &self.0[child];
-                let is_small = own.units.len() as f64 <= LARGEST_SHARE * top.units.len() as f64;
-                match is_small || TIGHTER_BY * own.height < parent.height {
+                let group = &self.0[child];
+                let is_small = group.units.len() as f64 <= LARGEST_SHARE * top.units.len() as f64;
+                match is_small || TIGHTER_BY * group.height < parent.height {
                     true => found.push(child),
                     false => open.push(child),
                 }
@@ -121,7 +126,7 @@ mod tests {
             assert_eq!(tree.units(tree.root()), units);
             for node in 0..=tree.root() {
                 let mut left = tree.units(node).to_vec();
-                for group in tree.below(node).into_iter().map(|own| tree.units(own)) {
+                for group in tree.below(node).into_iter().map(|child| tree.units(child)) {
                     assert!(group.len() < tree.units(node).len());
                     assert!(group.iter().all(|unit| left.contains(unit)));
                     left.retain(|unit| !group.contains(unit));

@@ -52,7 +52,8 @@ pub fn exhaustive(
     })
 }
 
-/// Smallest subsets first, so that a search cut short has proven every answer that it reached.
+/// Fits the smallest subsets first, so that a search cut short has proven every answer that it
+/// reached.
 pub fn fit_all(fit_cache: &mut FitCache) -> Result<Option<Stop>> {
     let units = fit_cache.units.len();
     let mut masks: Vec<usize> = (0..1 << units).collect();
@@ -69,7 +70,8 @@ pub fn fit_all(fit_cache: &mut FitCache) -> Result<Option<Stop>> {
     Ok(None)
 }
 
-/// False if the family cannot sweep these units. The kernel's candidates are all checked exactly.
+/// Returns false if the family cannot sweep these units. The kernel's candidates are all checked
+/// exactly.
 fn sweep(fit_cache: &mut FitCache, sets: &mut Vec<Subset>) -> Result<bool> {
     let units = fit_cache.units;
     let most_df = fit_cache.fitted.df(&units.none());

@@ -1,8 +1,8 @@
-//! Every subset fitted so far, so that none is fitted twice.
+//! Keeps every subset's fit, so that none is fitted twice.
 
 use std::collections::{HashMap, HashSet};
 
-use super::answer::toggled;
+use super::answer::{subset_of, toggled};
 use crate::compute::Precision;
 use crate::design::{Subset, Units};
 use crate::families::{Fit, Fitted, tolerance};
@@ -20,13 +20,14 @@ pub struct FitCache<'a> {
     pub monitor: &'a Monitor,
     pub(super) max_fits: usize,
     fits: HashMap<Subset, Fit>,
-    /// Whether a close decision can be settled in f64, and the subsets that have been.
-    exact_refits: bool,
+    /// Whether a close decision can be settled by a refit in f64.
+    pub(super) exact_refits: bool,
     settled: HashSet<Subset>,
-    /// The level for sets, and its critical values by df.
+    /// Sets are tested at this level. Its critical values are cached by df.
     ln_level: f64,
     critical: HashMap<usize, f64>,
-    /// In a fit cache that makes no fits, the z of those that another has made.
+    /// A cache from [`Self::implied`] makes no fits, and holds the z of those that were made
+    /// before.
     known: Option<Vec<(Subset, f64)>>,
 }
 
@@ -54,8 +55,9 @@ impl<'a> FitCache<'a> {
         }
     }
 
-    /// For held-out fits, which are dear. A subset loses at least what any superset does, so its λ is taken
-    /// to be the largest z² among those that have been fitted.
+    /// Returns a cache that infers its fits from this one's, since held-out fits are costly. A
+    /// subset loses at least what any superset does, so its λ is taken to be the largest z² among
+    /// its fitted supersets.
     pub(super) fn implied(&self) -> Result<Self> {
         let converged = self.fits.iter().filter(|(_, fit)| fit.converged);
         let mut implied = Self {
@@ -91,9 +93,9 @@ impl<'a> FitCache<'a> {
         };
         self.monitor.check()?;
         let implied = |subset: &Subset| {
-            let supersets = known.iter().filter(|(own, _)| subset.is_subset(own));
+            let supersets = known.iter().filter(|(fitted, _)| subset.is_subset(fitted));
             Fit {
-                statistic: supersets.fold(0.0, |most, own| own.1.max(most)).powi(2),
+                statistic: supersets.fold(0.0, |most, (_, z)| z.max(most)).powi(2),
                 df: self.fitted.df(subset),
                 ..Fit::NOTHING_DROPPED
             }
@@ -103,9 +105,7 @@ impl<'a> FitCache<'a> {
 
     /// The units for which no test holds.
     pub(super) fn untestable(&self) -> Subset {
-        let mut units = self.units.none();
-        units.extend(self.evidence.describe().untestable());
-        units
+        subset_of(self.units, self.evidence.describe().untestable())
     }
 
     pub(super) fn critical(&mut self, df: usize) -> f64 {
@@ -132,7 +132,7 @@ impl<'a> FitCache<'a> {
         tolerance(statistic) * if is_separated { SEPARATED_SLACK } else { 1.0 }
     }
 
-    /// Fits those that are new, in one batch. False if `max_fits` left some of them out.
+    /// Fits the new subsets in one batch. Returns false if `max_fits` left some of them out.
     pub(super) fn fit(&mut self, subsets: impl IntoIterator<Item = Subset>) -> Result<bool> {
         let mut seen = HashSet::new();
         let is_new =
@@ -173,7 +173,7 @@ impl<'a> FitCache<'a> {
         Ok(())
     }
 
-    /// As [`Self::fit`], and then settles those that are close at the level for sets.
+    /// Calls [`Self::fit`], and then settles the subsets that are close at the level for sets.
     pub(super) fn decide(&mut self, subsets: &[Subset]) -> Result<bool> {
         let has_room = self.fit(subsets.iter().cloned())?;
         let mut tests = Vec::new();
@@ -186,7 +186,7 @@ impl<'a> FitCache<'a> {
         Ok(has_room)
     }
 
-    /// None if the subset is not fitted.
+    /// Returns None if the subset is not fitted.
     pub(super) fn rejected(&mut self, subset: &Subset) -> Option<bool> {
         let fit = self.get(subset)?;
         Some(fit.converged && fit.statistic > self.critical(fit.df))

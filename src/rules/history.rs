@@ -1,23 +1,21 @@
-//! How far back the agent looks: the deepest span of lags that cannot be dropped.
+//! Tests how far back the agent looks, by finding the deepest span of lags that cannot be dropped.
 
 use super::fit_cache::FitCache;
 use crate::compute::Precision;
 use crate::{Correction, Result};
 
-/// A span that is needed.
 #[derive(Debug, Clone, Copy)]
 pub struct NeededSpan {
-    /// Its number among the spans.
+    /// This is an index into `Units::spans`.
     pub span: usize,
     pub ln_level: f64,
 }
 
-/// At most one for the states and one for the actions, each tested given all of the other.
+/// Finds at most one span of states and one of actions. Each kind is tested given all of the other.
 pub fn history(
     fit_cache: &FitCache,
     significance: f64,
     correction: Correction,
-    exact_refits: bool,
 ) -> Result<Vec<NeededSpan>> {
     let FitCache {
         units, evidence, ..
@@ -42,12 +40,14 @@ pub fn history(
         .enumerate()
     {
         let is_of_its_kind =
-            |own: &NeededSpan| units.spans[own.span].of_actions == units.spans[span].of_actions;
+            |found: &NeededSpan| units.spans[found.span].of_actions == units.spans[span].of_actions;
         if needed.iter().any(is_of_its_kind) {
             continue;
         }
         let critical = evidence.unit_critical(fit.df, ln_level);
-        if exact_refits && (fit.statistic - critical).abs() <= fit_cache.slack(fit.statistic) {
+        if fit_cache.exact_refits
+            && (fit.statistic - critical).abs() <= fit_cache.slack(fit.statistic)
+        {
             fit = evidence.measure(&subsets[span..=span], Precision::Double)?[0];
         }
         if fit.converged

@@ -1,18 +1,18 @@
-//! A family of subsets that the pruned search has yet to rule out.
+//! A node of the pruned search: an interval of the lattice of subsets that is not yet ruled out.
 
 use super::answer::toggled;
 use crate::design::Subset;
 
-/// The subsets I with `lower` ⊆ I ⊆ `upper` that lack at least one unit of each broken block.
+/// It holds the subsets I with `lower` ⊆ I ⊆ `upper` that lack at least one unit of each block.
 #[derive(Clone)]
 pub struct Interval {
     pub lower: Subset,
     pub upper: Subset,
-    /// Disjoint, and made of units that always lose rank when they are dropped.
-    pub broken: Vec<Subset>,
-    /// The least λ of any subset within, from a fit of `upper` or a superset.
+    /// The blocks are disjoint, and are made of units that always lose rank when they are dropped.
+    pub blocks: Vec<Subset>,
+    /// No subset within has a smaller λ, as a fit of `upper` or of a superset shows.
     pub floor: f64,
-    /// The most λ of a strict subset of `lower`.
+    /// Some strict subset of `lower` has at most this λ.
     pub witness: f64,
 }
 
@@ -22,7 +22,7 @@ impl Interval {
         Self {
             lower,
             upper: all,
-            broken: Vec::new(),
+            blocks: Vec::new(),
             floor: 0.0,
             witness: f64::INFINITY,
         }
@@ -33,18 +33,19 @@ impl Interval {
     }
 
     pub fn is_in_block(&self, unit: usize) -> bool {
-        self.broken.iter().any(|block| block.contains(unit))
+        self.blocks.iter().any(|block| block.contains(unit))
     }
 
-    /// Brings the blocks up to date with the ends. False if no subset is left.
-    pub fn tidy(&mut self) -> bool {
-        self.broken.retain(|block| block.is_subset(&self.upper));
-        self.broken
+    /// Propagates the constraints between the blocks and the ends. Returns false if no subset is
+    /// left.
+    pub fn propagate(&mut self) -> bool {
+        self.blocks.retain(|block| block.is_subset(&self.upper));
+        self.blocks
             .iter_mut()
             .for_each(|block| block.difference_with(&self.lower));
-        let possible = self.broken.iter().all(|block| !block.is_clear());
+        let possible = self.blocks.iter().all(|block| !block.is_clear());
         for single in self
-            .broken
+            .blocks
             .extract_if(.., |block| block.count_ones(..) == 1)
         {
             self.upper.difference_with(&single);
@@ -52,8 +53,8 @@ impl Interval {
         possible
     }
 
-    /// The subsets that lack some of these free `units`, and those that hold them all.
-    /// `ceiling` bounds λ at `lower`.
+    /// Splits into the subsets that lack some of these free `units`, and those that hold them all.
+    /// `ceiling` is an upper bound on λ at `lower`.
     pub fn split(self, units: &[usize], ceiling: f64) -> [Self; 2] {
         let mut holding = Self {
             witness: ceiling.min(self.witness),
@@ -63,7 +64,7 @@ impl Interval {
         let mut lacking = self;
         match *units {
             [unit] => lacking.upper = toggled(&lacking.upper, unit),
-            _ => lacking.broken.push(&holding.lower ^ &lacking.lower),
+            _ => lacking.blocks.push(&holding.lower ^ &lacking.lower),
         }
         [lacking, holding]
     }

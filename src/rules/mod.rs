@@ -1,4 +1,5 @@
-//! From evidence to answers. The rules know subsets and statistics, and never rows.
+//! The identification rules, which turn evidence into answers. They know subsets and statistics,
+//! and never rows.
 
 mod answer;
 mod bayesian;
@@ -8,12 +9,12 @@ mod exhaustive;
 mod fit_cache;
 mod history;
 mod interval;
+mod posterior;
 mod pruned;
 mod remainder;
 pub mod sample_size;
 mod simplified;
 mod supersets;
-mod weigher;
 
 pub use answer::Stop;
 pub use bayesian::Masses;

@@ -15,18 +15,19 @@ use super::interval::Interval;
 use crate::Result;
 use crate::design::Subset;
 
-/// Intervals expanded together, so that the device sees full batches.
-const WAVE: usize = 32;
+/// This many intervals are expanded together, so that the device sees full batches.
+const BATCH: usize = 32;
 
 enum Outcome {
     Closed,
     Needs(Vec<Subset>),
-    /// If L passes, the number of further units to drop before nothing here can be rejected.
+    /// If L passes, this holds how many more units must be dropped before nothing here can be
+    /// rejected.
     Branch(Option<usize>),
 }
 
 /// What is known of a unit from dropping it alone.
-struct Alone {
+struct DropOneBound {
     /// A lower bound on λ.
     statistic: f64,
     df: usize,
@@ -36,7 +37,7 @@ struct Alone {
 
 struct Pruning<'l, 'a> {
     fit_cache: &'l mut FitCache<'a>,
-    alone: Vec<Alone>,
+    alone: Vec<DropOneBound>,
     sets: Vec<Subset>,
 }
 
@@ -51,7 +52,7 @@ pub fn pruned(fit_cache: &mut FitCache) -> Result<Answer> {
     };
     for (unit, overlapping) in units.overlapping().into_iter().enumerate() {
         let others = units.all_but(unit);
-        search.alone.push(Alone {
+        search.alone.push(DropOneBound {
             statistic: search.at_least(&others),
             df: search.df(&others),
             overlapping,
@@ -75,7 +76,7 @@ impl Pruning<'_, '_> {
             let mut needed = Vec::new();
             let mut waiting = Vec::new();
             let mut branching = Vec::new();
-            for mut interval in open.split_off(open.len().saturating_sub(WAVE)) {
+            for mut interval in open.split_off(open.len().saturating_sub(BATCH)) {
                 match self.examine(&mut interval) {
                     Outcome::Closed => {}
                     Outcome::Branch(drops) => branching.push((interval, drops)),
@@ -107,22 +108,25 @@ impl Pruning<'_, '_> {
         Ok(None)
     }
 
-    /// The unit that should gain most, or one of `drops` blocks that should gain about equally.
+    /// Chooses the unit that should gain most, or one of `drops` blocks that should gain about
+    /// equally.
     fn branch_on(&self, interval: &Interval, drops: Option<usize>) -> Vec<usize> {
         let gains = self.fit_cache.fitted.expected_gains(&interval.lower);
         let mut free = interval.free();
         free.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
-        let is_loose = |&unit: &usize| self.sure_df(unit) > 0 && !interval.is_in_block(unit);
-        let loose: Vec<usize> = free.iter().copied().filter(is_loose).collect();
+        let can_join_block = |&unit: &usize| self.sure_df(unit) > 0 && !interval.is_in_block(unit);
+        let eligible: Vec<usize> = free.iter().copied().filter(can_join_block).collect();
         match drops {
-            Some(drops) if loose.len() >= drops => {
-                loose.chunks_exact(drops).map(|stride| stride[0]).collect()
-            }
+            Some(drops) if eligible.len() >= drops => eligible
+                .chunks_exact(drops)
+                .map(|stride| stride[0])
+                .collect(),
             _ => vec![free[0]],
         }
     }
 
-    /// The rank that a unit loses from any set, since it loses at least as much from a smaller one.
+    /// Returns the rank that a unit loses from any set, since it loses at least as much from a
+    /// smaller one.
     fn sure_df(&self, unit: usize) -> usize {
         let alone = &self.alone[unit];
         if alone.overlapping { 0 } else { alone.df }
@@ -134,8 +138,8 @@ impl Pruning<'_, '_> {
             .map_or_else(|| self.fit_cache.fitted.df(subset), |fit| fit.df)
     }
 
-    /// Bounds on a subset's λ from its own fit, if it has one. The slack is for that fit, and for
-    /// the one that it stands in for.
+    /// This and [`Self::at_most`] bound a subset's λ by its fit, if it has one. The slack counts
+    /// twice: once for that fit, and once for the fit that the bound replaces.
     fn at_least(&self, subset: &Subset) -> f64 {
         let fit = self.fit_cache.converged(subset);
         fit.map_or(0.0, |fit| {
@@ -182,7 +186,7 @@ impl Pruning<'_, '_> {
     fn examine(&mut self, interval: &mut Interval) -> Outcome {
         let lower_df = self.add_forced_units(interval);
         let greatest_critical = self.fit_cache.critical(lower_df);
-        if !interval.tidy() {
+        if !interval.propagate() {
             return Outcome::Closed;
         }
         let lacking = interval
@@ -240,14 +244,14 @@ impl Pruning<'_, '_> {
         }
     }
 
-    /// Of any subset within.
+    /// No subset within the interval has fewer df.
     fn least_df(&self, interval: &Interval) -> usize {
         let cheapest = |block: &Subset| block.ones().map(|unit| self.sure_df(unit)).min();
-        self.df(&interval.upper) + interval.broken.iter().filter_map(cheapest).sum::<usize>()
+        self.df(&interval.upper) + interval.blocks.iter().filter_map(cheapest).sum::<usize>()
     }
 
-    /// L without each member that is not yet known to be necessary. None if some member is never
-    /// necessary here: it adds no rank, or even L without it always passes.
+    /// Returns L without each member that is not yet known to be necessary. It is None if some
+    /// member is never necessary here, because it adds no rank or even L without it always passes.
     fn doubtful_members(
         &mut self,
         interval: &Interval,
@@ -256,7 +260,7 @@ impl Pruning<'_, '_> {
     ) -> Option<Vec<Subset>> {
         let mut doubtful = Vec::new();
         for unit in interval.lower.ones() {
-            let Alone {
+            let DropOneBound {
                 statistic,
                 overlapping,
                 ..
@@ -309,7 +313,7 @@ impl Pruning<'_, '_> {
         if !lower_passes {
             return Outcome::Branch(None);
         }
-        if interval.broken.is_empty() && self.nothing_is_rejected(&interval.upper, &free) {
+        if interval.blocks.is_empty() && self.nothing_is_rejected(&interval.upper, &free) {
             return Outcome::Closed;
         }
         let sure_dfs = free.iter().map(|&unit| self.sure_df(unit));

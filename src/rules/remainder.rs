@@ -1,4 +1,5 @@
-//! What the units that pass alone leave unexplained, and which others must make up for it.
+//! Tests whether the claimed units are sufficient, and if not, finds groups of other units that are
+//! needed, by hierarchical testing.
 //!
 //! Of two nearly equal features neither passes alone, though the pair cannot be dropped.
 
@@ -6,6 +7,7 @@ use std::collections::HashMap;
 
 use statrs::function::factorial::ln_binomial;
 
+use super::answer::subset_of;
 use super::dendrogram::Dendrogram;
 use super::fit_cache::FitCache;
 use super::sample_size::{growth_to_claim, ln_close};
@@ -17,27 +19,30 @@ use crate::families::Fit;
 /// Among more units than this, the likeliest few are tried first, since small groups fit quickly.
 const MOST_UNSORTED: usize = 32;
 const SHORTLIST_GROWTH: usize = 4;
-/// Of the level. The rest is for groups that are not in the tree.
+/// The dendrogram's groups get this share of the level, and all other groups the rest.
 const TREE_SHARE: f64 = 0.8;
 
 #[derive(Debug, Default)]
 pub struct Remainder {
     /// Whether the claimed units explain the log as well as all do. None if no test could tell.
     pub sufficient: Option<bool>,
-    /// If they do not, groups of other units that cannot be dropped whole. No two overlap.
+    /// If they do not, each of these disjoint groups holds at least one used unit.
     pub one_of: Vec<Subset>,
-    /// Those and any larger groups that cannot be dropped, of which no two overlap in part.
+    /// These are `one_of` and any larger groups that cannot be dropped. Any two are nested or
+    /// disjoint.
     pub needed: Vec<Needed>,
-    /// Groups of the tree that came close to their level, each with the growth of the log that it needs.
+    /// These groups of the tree came close to their level. Each has the factor by which the log
+    /// must grow.
     pub close: Vec<(Subset, f64)>,
-    /// What they lose then, as a share of what no units lose. Zero unless it was weighed.
+    /// The claimed units lose this share of what the empty set loses. It is zero unless
+    /// [`Effort::weighs`].
     pub share: f64,
 }
 
 #[derive(Debug)]
 pub struct Needed {
     pub units: Subset,
-    /// Nats per step lost without them.
+    /// The policy loses this many nats per step without them.
     pub effect: f64,
 }
 
@@ -46,7 +51,7 @@ pub struct Needed {
 pub struct Effort {
     pub tree_fits: usize,
     pub narrowing_fits: usize,
-    /// Whether one more measures what no units explain.
+    /// Whether to fit the empty set too, for [`Remainder::share`].
     pub weighs: bool,
 }
 
@@ -87,7 +92,7 @@ struct Search<'l, 'a> {
     ln_level: f64,
     candidates: usize,
     fits_left: usize,
-    /// For each group that was dropped: the fit, and whether that was rejected.
+    /// Each group that was dropped has its fit, and whether that was rejected.
     verdicts: HashMap<Vec<usize>, (Fit, bool)>,
     close: Vec<(Subset, f64)>,
 }
@@ -119,7 +124,8 @@ impl Search<'_, '_> {
             .filter(|(_, (_, is_rejected))| *is_rejected);
         let mut needed = Vec::from_iter(rejected.map(|(group, _)| self.needed(group)));
         let mut one_of = Vec::new();
-        // Units may also stand in for each other across the tree's branches, so the rest is searched last.
+        // Units may also be proxies for each other across the tree's branches, so the rest is
+        // searched last.
         for mut part in smallest.into_iter().chain([open.clone()]) {
             part.retain(|unit| open.contains(unit));
             while let Some(found) = self.needed_part(&part)? {
@@ -128,9 +134,9 @@ impl Search<'_, '_> {
                 open.retain(|unit| !group.contains(unit));
                 let found = self.needed(&group);
                 let units = &found.units;
-                needed.retain(|own| {
-                    own.units.is_disjoint(units)
-                        || !own.units.is_subset(units) && units.is_subset(&own.units)
+                needed.retain(|other| {
+                    other.units.is_disjoint(units)
+                        || !other.units.is_subset(units) && units.is_subset(&other.units)
                 });
                 one_of.push(units.clone());
                 needed.push(found);
@@ -147,15 +153,15 @@ impl Search<'_, '_> {
     }
 
     fn needed(&self, group: &[usize]) -> Needed {
-        let mut units = self.fit_cache.units.none();
-        units.extend(group.iter().copied());
+        let units = subset_of(self.fit_cache.units, group.iter().copied());
         Needed {
             units,
             effect: self.verdicts[group].0.effect,
         }
     }
 
-    /// The smallest groups of the tree that are needed, as the `open` units are. Each depth is one batch.
+    /// Descends to the smallest groups of the tree that are needed, given that the `open` units
+    /// are. Each depth is one batch of fits.
     fn descend(&mut self, open: &[usize]) -> Result<Vec<Vec<usize>>> {
         let hypotheses = self.fit_cache.fitted.hypotheses();
         let tree = Dendrogram::new(&hypotheses.units, &hypotheses.design.correlation, open);
@@ -167,10 +173,10 @@ impl Search<'_, '_> {
                 children.truncate(fits_left);
                 fits_left -= children.len();
             }
-            let groups = Vec::from_iter(below.iter().flatten().map(|&own| tree.units(own)));
+            let groups = Vec::from_iter(below.iter().flatten().map(|&node| tree.units(node)));
             self.test_all(&groups, Self::ln_level_in_tree)?;
             for (&node, children) in needed.iter().zip(&mut below) {
-                children.retain(|&own| self.verdicts[tree.units(own)].1);
+                children.retain(|&child| self.verdicts[tree.units(child)].1);
                 if children.is_empty() {
                     smallest.push(tree.units(node).to_vec());
                 }
@@ -188,7 +194,8 @@ impl Search<'_, '_> {
         Ok(self.test(group)?.then(|| group.to_vec()))
     }
 
-    /// The first few of a large group that are needed, by what each would add to the rest.
+    /// Ranks a large group by what each unit would add to the rest, and looks for a short prefix
+    /// that is needed.
     fn shortlist(&mut self, group: &[usize]) -> Result<Option<Vec<usize>>> {
         let fitted = self.fit_cache.fitted;
         if group.len() <= MOST_UNSORTED || fitted.scored().is_none() {
@@ -232,7 +239,7 @@ impl Search<'_, '_> {
         Ok(group)
     }
 
-    /// False also if it would take a fit, and none is left.
+    /// A group counts as not needed if testing it would take a fit and none is left.
     fn is_needed(&mut self, group: &[usize]) -> Result<bool> {
         if group.len() > 1 && !self.verdicts.contains_key(group) {
             let Some(left) = self.fits_left.checked_sub(1) else {
@@ -292,7 +299,7 @@ impl Search<'_, '_> {
                 };
                 let dropped = &self.fit_cache.units.all() ^ kept;
                 self.close
-                    .extend(growth_to_claim(ln_p, ln_level, df).map(|own| (dropped, own)));
+                    .extend(growth_to_claim(ln_p, ln_level, df).map(|growth| (dropped, growth)));
             }
             self.verdicts.insert(group.to_vec(), (fit, is_rejected));
         }
@@ -305,7 +312,7 @@ impl Search<'_, '_> {
         let new = Vec::from_iter(
             subsets
                 .iter()
-                .filter(|own| fit_cache.get(own).is_none())
+                .filter(|subset| fit_cache.get(subset).is_none())
                 .cloned(),
         );
         let mut fits = Vec::new().into_iter();
@@ -320,7 +327,7 @@ impl Search<'_, '_> {
         }
         Ok(subsets
             .iter()
-            .filter_map(|own| fit_cache.get(own).or_else(|| fits.next()))
+            .filter_map(|subset| fit_cache.get(subset).or_else(|| fits.next()))
             .collect())
     }
 }

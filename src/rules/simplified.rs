@@ -1,4 +1,5 @@
-//! The simplified rule: a unit is used when the policy without it is rejected.
+//! The simplified rule: a unit is used when the policy without it is rejected, under Bonferroni's
+//! or Holm's correction.
 
 use std::collections::HashMap;
 

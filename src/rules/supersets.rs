@@ -1,9 +1,9 @@
-//! The combinatorial rule for a policy whose fits are dear, and do not bound each other.
+//! The combinatorial rule for a policy whose fits are costly, and do not bound each other.
 //!
 //! If the policy fails without one unit, so does every subset that lacks it. Only the other units
 //! are searched.
 
-use super::answer::{Answer, Stop, stopped, toggled};
+use super::answer::{Answer, Stop, minimal, stopped, subset_of, toggled};
 use super::fit_cache::FitCache;
 use crate::Result;
 use crate::design::Subset;
@@ -23,21 +23,19 @@ pub fn supersets(fit_cache: &mut FitCache) -> Result<Answer> {
 
 fn needed(fit_cache: &mut FitCache) -> Subset {
     let units = fit_cache.units;
-    let mut needed = units.none();
-    needed.extend(
-        (0..units.len()).filter(|&unit| fit_cache.rejected(&units.all_but(unit)) == Some(true)),
-    );
-    needed
+    let is_needed = |&unit: &usize| fit_cache.rejected(&units.all_but(unit)) == Some(true);
+    subset_of(units, (0..units.len()).filter(is_needed))
 }
 
-/// As [`FitCache::proves_answer`], but a needed unit needs no second proof.
+/// This is [`FitCache::proves_answer`], except that a needed unit needs no second proof.
 fn proves_answer(fit_cache: &mut FitCache, subset: &Subset, needed: &Subset) -> bool {
     let is_accepted = needed.is_subset(subset) && fit_cache.rejected(subset) == Some(false);
     let mut others = subset.difference(needed);
     is_accepted && others.all(|unit| fit_cache.rejected(&toggled(subset, unit)) == Some(true))
 }
 
-/// By size. A subset that holds an accepted one cannot be minimal, and is left out.
+/// Fits the supersets in order of size. One that holds an accepted subset cannot be minimal, and is
+/// left out.
 fn fit_supersets(fit_cache: &mut FitCache, needed: &Subset) -> Result<Option<Stop>> {
     let mut accepted: Vec<Subset> = Vec::new();
     let mut level = vec![needed.clone()];
@@ -60,8 +58,9 @@ fn fit_supersets(fit_cache: &mut FitCache, needed: &Subset) -> Result<Option<Sto
     Ok(None)
 }
 
-/// Finds each set by backward elimination, as in Gunopulos and others' dualise and advance (2003). Any
-/// further set lacks a member of each known one, so it is sought where a minimal choice of those is dropped.
+/// Finds each set by backward elimination, as in Gunopulos and others' dualise and advance (2003).
+/// Any further set lacks a member of each known one, so it is sought in the complement of a minimal
+/// hitting set of those.
 pub fn backward(fit_cache: &mut FitCache) -> Result<Answer> {
     let mut sets = Vec::new();
     let cut_short = stopped(advance(fit_cache, &mut sets))?;
@@ -76,38 +75,31 @@ fn advance(fit_cache: &mut FitCache, sets: &mut Vec<Subset>) -> Result<Option<St
     let (all, needed) = (fit_cache.units.all(), needed(fit_cache));
     let mut hitting = vec![fit_cache.units.none()];
     loop {
-        let starts = Vec::from_iter(hitting.iter().map(|own| &all ^ own));
+        let starts = Vec::from_iter(hitting.iter().map(|dropped| &all ^ dropped));
         if !fit_cache.decide(&starts)? {
             return Ok(Some(Stop::MaxFits));
         }
         let Some(mut kept) = starts
             .into_iter()
-            .find(|own| fit_cache.rejected(own) == Some(false))
+            .find(|start| fit_cache.rejected(start) == Some(false))
         else {
             return Ok(None);
         };
         if let Some(stop) = eliminate(fit_cache, &mut kept, &needed)? {
             return Ok(Some(stop));
         }
-        hitting = hitting_too(&hitting, &(&kept ^ &needed));
+        hitting = extend_hitting_sets(&hitting, &(&kept ^ &needed));
         sets.push(kept);
     }
 }
 
 /// The minimal sets that meet `set`, and that hold one of `hitting` (Berge's step).
-fn hitting_too(hitting: &[Subset], set: &Subset) -> Vec<Subset> {
-    let extended = |own: &Subset| match own.is_disjoint(set) {
-        true => Vec::from_iter(set.ones().map(|unit| toggled(own, unit))),
-        false => vec![own.clone()],
+fn extend_hitting_sets(hitting: &[Subset], set: &Subset) -> Vec<Subset> {
+    let extended = |known: &Subset| match known.is_disjoint(set) {
+        true => Vec::from_iter(set.ones().map(|unit| toggled(known, unit))),
+        false => vec![known.clone()],
     };
-    let mut all = Vec::from_iter(hitting.iter().flat_map(extended));
-    all.sort();
-    all.dedup();
-    let is_minimal = |own: &&Subset| {
-        !all.iter()
-            .any(|other| other != *own && other.is_subset(own))
-    };
-    all.iter().filter(is_minimal).cloned().collect()
+    minimal(hitting.iter().flat_map(extended).collect())
 }
 
 /// Drops the weakest units for as long as the rest explain the log.
@@ -133,7 +125,8 @@ fn eliminate(fit_cache: &mut FitCache, kept: &mut Subset, needed: &Subset) -> Re
     }
 }
 
-/// Drops all of `candidates` if it can, and otherwise tries each half. False if fits ran out.
+/// Drops all of `candidates` if it can, and otherwise tries each half. Returns false if the fits
+/// ran out.
 fn drop_some(fit_cache: &mut FitCache, kept: &mut Subset, candidates: &[usize]) -> Result<bool> {
     let mut smaller = kept.clone();
     for &unit in candidates {
@@ -164,8 +157,8 @@ mod tests {
         #[test]
         fn the_hitting_sets_are_those_of_a_full_search(sets in prop::collection::vec(0..64usize, 1..6)) {
             let subset = |bits: usize| Subset::with_capacity_and_blocks(6, [bits]);
-            let found = sets.iter().fold(vec![subset(0)], |all, &own| hitting_too(&all, &subset(own)));
-            let hits = |bits: usize| sets.iter().all(|own| own & bits != 0);
+            let found = sets.iter().fold(vec![subset(0)], |all, &bits| extend_hitting_sets(&all, &subset(bits)));
+            let hits = |bits: usize| sets.iter().all(|set| set & bits != 0);
             let is_minimal = |&bits: &usize| {
                 hits(bits) && subset(bits).ones().all(|unit| !hits(bits ^ (1 << unit)))
             };

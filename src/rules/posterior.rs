@@ -1,16 +1,17 @@
-//! The Bayesian rule's weights: exp(−λ/2 + df·ln(n)/2), under a prior uniform over sizes.
+//! The unnormalised posterior of a subset, by the BIC approximation: exp(−λ/2 + df·ln(n)/2), under
+//! a prior that is uniform over sizes.
 //!
 //! A subset with a member that adds no rank weighs nothing. All weights are logarithms.
 
 use statrs::function::factorial::ln_binomial;
 
-use super::answer::toggled;
+use super::answer::{subset_of, toggled};
 use super::fit_cache::FitCache;
 use crate::base::linalg::log_sum_exp;
 use crate::design::Subset;
 use crate::families::Fit;
 
-pub struct Weigher<'l, 'a> {
+pub struct LogPosterior<'l, 'a> {
     pub fit_cache: &'l mut FitCache<'a>,
     cost_per_df: f64,
     design_effect: f64,
@@ -19,7 +20,7 @@ pub struct Weigher<'l, 'a> {
     overlapping: Vec<bool>,
 }
 
-impl<'l, 'a> Weigher<'l, 'a> {
+impl<'l, 'a> LogPosterior<'l, 'a> {
     /// The drop-one fits must be in the fit cache.
     pub fn new(fit_cache: &'l mut FitCache<'a>) -> Self {
         let units = fit_cache.units;
@@ -35,14 +36,17 @@ impl<'l, 'a> Weigher<'l, 'a> {
         }
     }
 
-    /// −∞ if the subset is not fitted.
+    /// The weight is −∞ if the subset is not fitted.
     pub fn weight(&self, subset: &Subset) -> f64 {
         let fit = self.fit_cache.get(subset);
         fit.map_or(f64::NEG_INFINITY, |fit| self.weight_of_fit(subset, &fit))
     }
 
     pub fn weight_of_fit(&self, subset: &Subset, fit: &Fit) -> f64 {
-        if subset.ones().any(|unit| self.is_idle(subset, fit.df, unit)) {
+        if subset
+            .ones()
+            .any(|unit| self.is_redundant(subset, fit.df, unit))
+        {
             return f64::NEG_INFINITY;
         }
         let statistic = if fit.converged {
@@ -50,7 +54,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
         } else {
             self.proven_statistic(subset)
         };
-        self.formula(statistic, fit.df, subset.count_ones(..))
+        self.ln_weight(statistic, fit.df, subset.count_ones(..))
     }
 
     /// A fit that did not converge overstates λ, which would count as evidence for the units that
@@ -64,18 +68,19 @@ impl<'l, 'a> Weigher<'l, 'a> {
         converged.map(|fit| fit.statistic).fold(0.0, f64::max)
     }
 
-    fn formula(&self, statistic: f64, df: usize, size: usize) -> f64 {
+    fn ln_weight(&self, statistic: f64, df: usize, size: usize) -> f64 {
         let evidence = -0.5 * statistic / self.design_effect + 0.5 * df as f64 * self.cost_per_df;
         evidence - ln_binomial(self.alone.len() as u64, size as u64)
     }
 
-    /// Whether a member adds no rank. Units that stand alone always add their own.
-    fn is_idle(&self, subset: &Subset, df: usize, unit: usize) -> bool {
-        let may_be_idle = self.alone[unit].df == 0 || self.overlapping[unit];
-        may_be_idle && self.fit_cache.fitted.df(&toggled(subset, unit)) == df
+    /// Whether a member adds no rank. One that overlaps no other, and loses rank when dropped
+    /// alone, always adds some.
+    fn is_redundant(&self, subset: &Subset, df: usize, unit: usize) -> bool {
+        let may_be_redundant = self.alone[unit].df == 0 || self.overlapping[unit];
+        may_be_redundant && self.fit_cache.fitted.df(&toggled(subset, unit)) == df
     }
 
-    /// The units that are worth their weights beside all the others.
+    /// Keeps the units whose drop-one λ exceeds their BIC penalty.
     pub fn first_guess(&self) -> Subset {
         let pays = |&unit: &usize| {
             let Fit {
@@ -86,17 +91,17 @@ impl<'l, 'a> Weigher<'l, 'a> {
             } = self.alone[unit];
             converged && statistic / self.design_effect > df as f64 * self.cost_per_df
         };
-        let mut guess = self.fit_cache.units.none();
-        guess.extend((0..self.alone.len()).filter(pays));
-        guess
+        subset_of(self.fit_cache.units, (0..self.alone.len()).filter(pays))
     }
 
-    /// On the total weight of the subsets above `lower` and within `upper`. None if they weigh
-    /// nothing. Each has at least the upper end's λ, and each unit that it adds costs it df.
+    /// Bounds the total weight of the subsets above `lower` and within `upper`, or returns None if
+    /// they weigh nothing. Each has at least the upper end's λ, and each unit that it adds costs it
+    /// df.
     pub fn bound(&self, lower: &Subset, upper: &Subset) -> Option<f64> {
         let mut df = self.fit_cache.fitted.df(lower);
-        let stays_idle = |unit: usize| !self.overlapping[unit] && self.is_idle(lower, df, unit);
-        if lower == upper || lower.ones().any(stays_idle) {
+        let stays_redundant =
+            |unit: usize| !self.overlapping[unit] && self.is_redundant(lower, df, unit);
+        if lower == upper || lower.ones().any(stays_redundant) {
             return None;
         }
         let at_upper = self.fit_cache.converged(upper);
@@ -119,7 +124,7 @@ impl<'l, 'a> Weigher<'l, 'a> {
             };
             df = left;
             let ways = ln_binomial(costs.len() as u64, added as u64);
-            by_size.push(ways + self.formula(floor, df, lower.count_ones(..) + added));
+            by_size.push(ways + self.ln_weight(floor, df, lower.count_ones(..) + added));
         }
         Some(log_sum_exp(by_size.into_iter()))
     }
