@@ -15,6 +15,8 @@ mod remainder;
 pub mod sample_size;
 mod simplified;
 mod supersets;
+#[cfg(test)]
+mod tests;
 
 pub use answer::Stop;
 pub use bayesian::Masses;
