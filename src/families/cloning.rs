@@ -1,4 +1,4 @@
-//! What the linear families share in cloning a policy: on some of the terms, or under a penalty.
+//! Behavioural cloning for the linear families: on some of the terms, or under a penalty.
 //!
 //! Priors and penalties act on weights per standard deviation, or per unit of an indicator.
 
@@ -42,7 +42,7 @@ pub struct Regulariser {
 }
 
 impl Regulariser {
-    /// For rows of `width` weights, each ending in an intercept, which only `prior` holds back.
+    /// The weights are rows of `width`, each ending in an intercept, which only `prior` penalises.
     pub(super) fn penalty(self, width: usize, outputs: usize, prior: f64) -> Penalty {
         let strengths = |method: Method| {
             let applies = |index: usize| self.method == method && index % width < width - 1;
@@ -61,9 +61,10 @@ impl Regulariser {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cloned {
     pub family: String,
-    /// Every action, or every action dimension.
+    /// These name every discrete action, or every dimension of a continuous one.
     pub outputs: Vec<String>,
-    /// outputs × (terms, then the intercept). A Boltzmann policy's are centred over the actions.
+    /// They are outputs × (terms, then the intercept). A Boltzmann policy's are centred over the
+    /// actions.
     pub weights: Matrix,
     pub sigma: Vec<f64>,
     pub converged: bool,
@@ -111,12 +112,12 @@ impl FreeTerms {
         }
     }
 
-    /// The free terms, and then the intercept's column, which is zero if there is none.
+    /// A row holds the free terms and then the intercept's column, which is zero if there is none.
     pub(super) fn width(&self) -> usize {
         self.terms.len() + 1
     }
 
-    /// Rows of all the terms → rows of [`Self::width`].
+    /// Turns rows of all the terms into standardised rows of [`Self::width`].
     pub(super) fn values(&self, terms: &Columns) -> Vec<f64> {
         let mut values = Vec::with_capacity(terms.rows().len() * self.width());
         for row in terms.rows() {
@@ -127,7 +128,7 @@ impl FreeTerms {
         values
     }
 
-    /// width × outputs → the weights of a [`Cloned`].
+    /// Turns weights of width × outputs into those of a [`Cloned`].
     pub(super) fn in_log_units(&self, weights: &Matrix) -> Matrix {
         let intercept = self.encoding.terms.len();
         let mut raw = Matrix::zeros(weights.ncols(), intercept + 1);
@@ -153,8 +154,8 @@ impl Cloned {
             shared: Vec::new(),
             sigma: self.sigma.clone(),
         };
-        let amounts = vec![ContinuousAction::PLAIN; self.sigma.len()];
-        let mut model = Model::new(&self.family, data, kept, Body::Linear(linear), amounts);
+        let continuous = vec![ContinuousAction::PLAIN; self.sigma.len()];
+        let mut model = Model::new(&self.family, data, kept, Body::Linear(linear), continuous);
         if !self.sigma.is_empty() {
             // It also has weights for the dimensions that never vary.
             model.places = (0..self.sigma.len()).collect();

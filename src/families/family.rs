@@ -14,21 +14,21 @@ use crate::policy::{Body, Model};
 /// The most units whose subsets can all be kept in memory.
 pub const MAX_KEPT_UNITS: usize = 22;
 
-/// Advice for a linear fit that does not converge.
+/// This is the advice for a linear fit that does not converge.
 pub(super) const TRY_EXCLUDING: &str = "Try --exclude on rare or extreme features.";
 
 pub trait Family: Sync {
-    /// As reports and policy files spell it.
+    /// Reports and policy files spell the family this way.
     fn name(&self) -> &'static str;
 
     fn action_kind(&self) -> ActionKind;
 
     fn capabilities(&self) -> Capabilities;
 
-    /// A guess from before any row is read, by which a device is chosen.
+    /// Estimates the work before any row is read, so that a device can be chosen.
     fn rough_flops(&self, workload: Workload) -> f64;
 
-    /// What most of those are spent on.
+    /// Says which kernels most of that work is spent in.
     fn work(&self) -> Work {
         Work::Passes
     }
@@ -53,7 +53,7 @@ pub trait Family: Sync {
         Ok(())
     }
 
-    /// The weights that are fitted together, if their information is a matrix of its own.
+    /// Counts the weights that are fitted together, if they need an information matrix.
     fn joint_weights(&self, _encoding: &Encoding, _outputs: usize) -> usize {
         0
     }
@@ -68,8 +68,8 @@ pub trait Family: Sync {
     /// Fits the full policy. With `hold_out`, the result offers [`Fitted::held_out`].
     fn fit<'a>(&self, data: &'a Dataset, hold_out: bool) -> Result<Box<dyn Fitted + 'a>>;
 
-    /// The best policy that reads only some units. `fitted` is this family's fit of `data`, if that
-    /// has been made.
+    /// Fits the best policy that reads only some units. `fitted` is this family's fit of `data`, if
+    /// that has been made.
     fn policy(&self, data: &Dataset, fitted: Option<&dyn Fitted>, kept: &Subset) -> Result<Model> {
         let Some(fitted) = fitted else {
             return self.policy(data, Some(self.fit(data, false)?.as_ref()), kept);
@@ -77,17 +77,17 @@ pub trait Family: Sync {
         let Some(scored) = fitted.scored() else {
             refuse!(Usage, "a {} policy cannot be cloned", self.name());
         };
-        let (linear, amounts) = scored.restricted(kept)?;
+        let (linear, continuous) = scored.restricted(kept)?;
         Ok(Model::new(
             self.name(),
             data,
             kept,
             Body::Linear(linear),
-            amounts,
+            continuous,
         ))
     }
 
-    /// Clones under a penalty.
+    /// Offers behavioural cloning under a penalty, if the family has it.
     fn imitation(&self) -> Option<Box<dyn Imitation>> {
         None
     }
@@ -108,7 +108,7 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// Of a policy that is linear in its terms, and is fitted to its maximum.
+    /// A policy has these if it is linear in its terms and fitted by maximum likelihood.
     pub(super) const LINEAR: Self = Self {
         monotone: true,
         exact_refits: true,
@@ -128,7 +128,7 @@ pub struct Workload {
 #[derive(Debug, Clone, Copy)]
 pub struct UnitLimit {
     pub most: usize,
-    /// What to do with more.
+    /// This tells the user what to do with more units.
     pub instead: &'static str,
 }
 
@@ -142,7 +142,7 @@ impl UnitLimit {
 /// All that a report says of a family.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Description {
-    /// Such as "Boltzmann over 4 actions".
+    /// An example is "Boltzmann over 4 actions".
     pub phrase: String,
     /// What each row of the weights feeds.
     pub outputs: Vec<String>,
@@ -152,12 +152,12 @@ pub struct Description {
     pub weight_meaning: String,
     /// Whether a weight is best read in units of its output's noise.
     pub weights_scale_with_noise: bool,
-    /// The weights that are fitted together, which χ² needs many rows for.
+    /// This many weights are fitted together, and χ² needs many rows for each.
     pub joint_weights: usize,
-    /// Advice for when an action has no noise.
+    /// This is the advice for when an action has no noise.
     #[serde(deserialize_with = "any_word")]
     pub if_noiseless: Option<Word>,
-    /// Advice for when a fit does not converge.
+    /// This is the advice for when a fit does not converge.
     #[serde(deserialize_with = "word")]
     pub if_unconverged: Word,
 }

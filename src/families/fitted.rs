@@ -12,17 +12,18 @@ use crate::compute::Precision;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::policy::{Body, ContinuousAction, Linear, Model};
 
-/// One subset against the full policy.
+/// The comparison of one subset's policy with the full one.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Fit {
-    /// λ, or whatever the test measures in its place.
+    /// This is the likelihood ratio statistic λ, or whatever the test measures in its place.
     pub statistic: f64,
-    /// Nats per step lost.
+    /// The subset loses this many nats per step.
     pub effect: f64,
     pub df: usize,
-    /// If not, the statistic is only an upper bound.
+    /// If the fit did not converge, the statistic is only an upper bound.
     pub converged: bool,
-    /// For a held-out effect: its standard error, and how much of it may be the networks' misfit.
+    /// A held-out effect has this standard error, and up to `allowance` of it may be the networks'
+    /// misfit.
     pub error: f64,
     pub allowance: f64,
     /// See [`Comparison::unmeasured`].
@@ -63,7 +64,7 @@ pub fn tolerance(statistic: f64) -> f64 {
 #[derive(Debug, Clone)]
 pub struct Summary {
     pub log_likelihood: f64,
-    /// outputs × (terms, then the intercept), in the log's own units.
+    /// They are outputs × (terms, then the intercept), in the log's own units.
     pub weights: Matrix,
     /// The noise in each continuous action dimension.
     pub sigma: Vec<f64>,
@@ -74,7 +75,7 @@ pub struct Summary {
     pub converged: bool,
     /// The rows that were trained or tested on.
     pub rows_used: usize,
-    /// The mean of λ over its df, for a unit that is not used. Small samples lift it above 1.
+    /// This is E(λ)/df for a unit that is not used, as in Bartlett's correction.
     pub inflation: f64,
 }
 
@@ -83,7 +84,7 @@ pub trait Fitted: Sync {
 
     fn hypotheses(&self) -> &Hypotheses;
 
-    /// Each subset's likelihood ratio.
+    /// Returns each subset's likelihood ratio against the full policy.
     fn fit(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>>;
 
     /// The weights that read each term.
@@ -102,7 +103,7 @@ pub trait Fitted: Sync {
         self.hypotheses().units.terms_of(unit).len() * self.weights_per_term()
     }
 
-    /// Roughly what each unit would win back if it joined `kept`. It only orders a search.
+    /// Estimates what each unit would win back if it joined `kept`. It only orders a search.
     fn expected_gains(&self, kept: &Subset) -> Vec<f64> {
         match self.scored() {
             Some(scored) => self
@@ -118,8 +119,8 @@ pub trait Fitted: Sync {
         Ok(None)
     }
 
-    /// For m = 1, 2, …: the most that λ can be when any m of `units` leave `subset`, if the family
-    /// can tell.
+    /// For m = 1, 2, …, bounds λ from above when any m of `units` leave `subset`, if the family
+    /// can.
     fn ceilings(&self, _subset: &Subset, _units: &[usize]) -> Option<Vec<f64>> {
         None
     }
@@ -128,7 +129,8 @@ pub trait Fitted: Sync {
         None
     }
 
-    /// For the checks. A cross-fitted policy gives each row's residual by a network that never saw it.
+    /// The diagnostics read these residuals. Under cross-fitting, each row's comes from a network
+    /// that never saw it.
     fn residualiser(&self) -> Option<Arc<dyn Residualiser>> {
         self.scored().map(Scored::residuals)
     }
@@ -140,22 +142,29 @@ pub trait Fitted: Sync {
     /// The full fit as a model that can predict, if it has one at hand.
     fn model(&self, data: &Dataset) -> Result<Option<Model>> {
         let all = data.hypotheses.units.all();
-        let fit = self.scored().map(|own| own.restricted(&all)).transpose()?;
-        Ok(fit.map(|(linear, amounts)| Model::new("", data, &all, Body::Linear(linear), amounts)))
+        let fit = self
+            .scored()
+            .map(|scored| scored.restricted(&all))
+            .transpose()?;
+        Ok(fit.map(|(linear, continuous)| {
+            Model::new("", data, &all, Body::Linear(linear), continuous)
+        }))
     }
 }
 
-/// A fit whose scores are known: one that is linear in its terms.
+/// A fit that is linear in its terms, and so has scores: the derivatives of ℓ in its weights.
 pub trait Scored: Sync {
     /// The full fit's weights on the whitened terms, as rank × outputs.
     fn whitened_weights(&self) -> Matrix;
 
-    /// Its weights on the shared terms, each over how much it differs among a row's actions.
+    /// The weights on the shared terms, each in units of how much its term differs among a row's
+    /// actions.
     fn shared_weights(&self) -> Vector {
         Vector::zeros(0)
     }
 
-    /// The best policy that reads only some units, and how its scores become amounts.
+    /// Fits the best policy that reads only some units, and says how its scores become continuous
+    /// actions.
     fn restricted(&self, kept: &Subset) -> Result<(Linear, Vec<ContinuousAction>)>;
 
     fn residuals(&self) -> Arc<dyn Residualiser>;
@@ -167,25 +176,25 @@ pub trait Scored: Sync {
     /// The most numbers that a subset's scores hold for one cluster.
     fn score_size(&self) -> usize;
 
-    /// The mean of λ over `df`, for units that are not used. Small samples lift it above 1.
+    /// This is the mean of λ/`df` for units that are not used, as in Bartlett's correction.
     fn inflation(&self, df: usize) -> f64;
 
     /// Whether ℓ adds up outputs as if their noise were independent.
     fn ignores_shared_noise(&self) -> bool;
 }
 
-/// A fit that can score every cluster of rows by a policy that never saw it.
+/// A cross-fitted policy, which can score every cluster of rows by a model that never saw it.
 pub trait HeldOut: Sync {
     /// The rows that each cluster counts for.
     fn cluster_rows(&self) -> &[f64];
 
-    /// If episodes were too few to be the clusters, and were cut into blocks: how many would do.
+    /// If episodes were too few to be the clusters, and were cut into blocks, this many would do.
     fn episodes_needed(&self) -> Option<usize>;
 
     /// Whether a linear policy predicted held-out rows as well as the hidden layers did.
     fn is_no_better_than_linear(&self) -> bool;
 
-    /// Each subset trains while its standing is open, up to a limit.
+    /// Each subset trains until the stopping rule ends it, or up to a limit.
     fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>>;
 }
 
@@ -208,9 +217,9 @@ pub struct Comparison {
     pub seed_deviation: f64,
     /// The loss per step that may be due to the networks' own misfit, and not to the missing units.
     pub allowance: f64,
-    /// The least that longer training can bring that down to.
+    /// Longer training cannot bring the allowance below this.
     pub least_allowance: f64,
-    /// The most that is lost in rows that were not compared, as a share of the loss in the others.
+    /// The rows that were not compared lose at most this share of the loss in the others.
     pub unmeasured: f64,
     pub df: usize,
     pub converged: bool,

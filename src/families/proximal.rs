@@ -1,17 +1,18 @@
-//! Proximal Newton: maximises a smooth function less Σ squares·w² + Σ absolute·|w|.
+//! The proximal Newton method, which maximises a smooth function less the elastic net penalty Σ
+//! squares·w² + Σ absolute·|w|.
 
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 
 const MAX_STEPS: usize = 300;
-/// Nats per step. A step that promises less ends the search.
+/// A step that promises fewer nats per step than this ends the search.
 const CONVERGED: f64 = 1e-12;
 /// When rounding stops the line search, a promise this small still counts as convergence.
 const NEARLY_CONVERGED: f64 = 1e-8;
-/// Armijo's condition: the share of its promise that a step must keep.
+/// By Armijo's condition, a step must achieve this share of its predicted gain.
 const SUFFICIENT_GAIN: f64 = 1e-4;
 const SHORTEST_STEP: f64 = 1e-9;
-/// Lets an absent intercept, whose column is zero, be solved for.
+/// This lets an absent intercept, whose column is zero, be solved for.
 const RIDGE: f64 = 1e-15;
 const MAX_SWEEPS: usize = 2000;
 /// Coordinate ascent ends when no coordinate gains this much.
@@ -28,14 +29,15 @@ impl Penalty {
     }
 }
 
-/// A function near a point. The curvature is minus its second derivative, or a stand-in for it.
+/// A function's local quadratic model. The curvature is minus its Hessian, or an approximation to
+/// that.
 pub struct Quadratic {
     pub value: f64,
     pub gradient: Vector,
     pub curvature: Matrix,
 }
 
-/// The best weights, starting from zero, and whether the search converged.
+/// Starts from zero, and returns the best weights and whether the search converged.
 pub fn maximise(
     evaluate: impl Fn(&Vector) -> Result<Quadratic>,
     penalty: &Penalty,
@@ -78,14 +80,14 @@ fn best_step(local: &Quadratic, weights: &Vector, penalty: &Penalty) -> Vector {
     for _ in 0..MAX_SWEEPS {
         let mut largest_gain: f64 = 0.0;
         for i in 0..weights.len() {
-            let own = curvature[(i, i)];
+            let diagonal = curvature[(i, i)];
             let now = weights[i] + step[i];
-            let wanted = now + slope[i] / own;
-            let shrunk = wanted.signum() * (wanted.abs() - penalty.absolute[i] / own).max(0.0);
+            let wanted = now + slope[i] / diagonal;
+            let shrunk = wanted.signum() * (wanted.abs() - penalty.absolute[i] / diagonal).max(0.0);
             let change = shrunk - now;
             step[i] += change;
             slope.axpy(-change, &curvature.column(i), 1.0);
-            largest_gain = largest_gain.max(own * change * change);
+            largest_gain = largest_gain.max(diagonal * change * change);
         }
         if largest_gain < SWEEP_CONVERGED {
             break;

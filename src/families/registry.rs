@@ -1,4 +1,4 @@
-//! Which family answers a request.
+//! Chooses the family for a request and a log.
 
 use super::boltzmann::Boltzmann;
 use super::censored::Censored;
@@ -18,7 +18,7 @@ pub fn check_options(request: &Request) -> Result<()> {
     Censored::check_options(request)?;
     if request.policy == Policy::Neural {
         Neural::check_options(request)?;
-    } else if !request.may_move_on() {
+    } else if !request.allows_fallback() {
         refuse_first(&[
             (request.hidden.is_some(), "--hidden needs --policy neural"),
             (request.layers.is_some(), "--layers needs --policy neural"),
@@ -32,7 +32,8 @@ pub fn takes_network(request: &Request) -> bool {
     Neural::check_options(request).is_ok()
 }
 
-/// What a run can do if its family turns out not to fit.
+/// The family that a run falls back on if the linear one turns out not to fit, or why there is
+/// none.
 pub enum Successor {
     Ready(Box<dyn Family>),
     /// The log has fewer rows than this.
@@ -41,25 +42,25 @@ pub enum Successor {
     TooWide,
     /// A network was tried, and did no better.
     Worse,
-    /// One has been tried, and may have confirmed less.
+    /// A network was tried, and may have confirmed less.
     Weaker,
-    /// The options hold the run to its family, or it has already moved on.
+    /// The options hold the run to its family, or it has already fallen back.
     Barred,
 }
 
 impl Successor {
     pub fn new(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
-        if request.may_move_on() {
+        if request.allows_fallback() {
             Self::if_asked(request, encoding, outputs, rows)
         } else {
             Self::Barred
         }
     }
 
-    /// The same, were the options to allow it.
+    /// Answers as if the options allowed a fallback.
     pub fn if_asked(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
         let neural = Neural::new(request, encoding.action_kind);
-        let needed = Neural::rows_needed_unasked(encoding.terms.len());
+        let needed = Neural::rows_needed_as_fallback(encoding.terms.len());
         if neural.check_choice_set(encoding).is_err() {
             Self::TooWide
         } else if neural.check_size(encoding, outputs).is_err() {
@@ -112,7 +113,7 @@ pub fn choose(request: &Request, log: &Log, clipped: bool) -> Result<Box<dyn Fam
         _ => ActionKind::Continuous,
     };
     match kind {
-        ActionKind::Discrete => check_choices(request, log)?,
+        ActionKind::Discrete => check_discrete(request, log)?,
         ActionKind::Continuous => check_continuous(request, log)?,
     }
     Ok(match kind {
@@ -136,7 +137,7 @@ fn describes_continuous(request: &Request) -> bool {
     !request.sigma.is_empty() || request.is_bounded() || request.has_full_covariance()
 }
 
-fn check_choices(request: &Request, log: &Log) -> Result<()> {
+fn check_discrete(request: &Request, log: &Log) -> Result<()> {
     if !describes_continuous(request) {
         return Ok(());
     }

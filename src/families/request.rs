@@ -8,10 +8,10 @@ pub struct Request {
     pub intercept: bool,
     pub has_basis: bool,
     pub reference_action: Option<String>,
-    /// The known noise: none, one for all action dimensions, or one for each.
+    /// The known noise has no value, one for all action dimensions, or one for each.
     pub sigma: Vec<f64>,
     pub covariance: Covariance,
-    /// Likewise none, one or one for each. Squashed actions always have some.
+    /// There are none, one or one for each, as for `sigma`. Squashed actions always have some.
     pub bounds: Vec<(f64, f64)>,
     pub squashed: bool,
     pub hidden: Option<usize>,
@@ -24,16 +24,16 @@ pub struct Request {
     pub asks_posterior: bool,
     /// Whether the test is to be the paper's likelihood ratio.
     pub asks_ratio: bool,
-    /// What the log's choice set holds. Before there is a log, it holds nothing.
+    /// These three describe the log's choice set. Before there is a log, it is empty.
     pub choice_set_actions: usize,
     pub is_masked: bool,
     pub has_per_action: bool,
 }
 
 impl Request {
-    /// Whether a run may leave the linear family by itself. Each of these options asks for
-    /// something that only a linear policy gives.
-    pub fn may_move_on(&self) -> bool {
+    /// Whether a run may fall back from the linear family to a network by itself. Each of these
+    /// options asks for something that only a linear policy gives.
+    pub fn allows_fallback(&self) -> bool {
         let shapes_the_policy = self.has_basis
             || !self.intercept
             || !self.sigma.is_empty()

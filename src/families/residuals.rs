@@ -9,7 +9,7 @@ use crate::data::Block;
 use crate::design::{Choices, Dataset, Encoding};
 use crate::policy::Model;
 
-/// The full fit's view of some rows, as outputs × rows.
+/// The full fit's residuals on some rows, as outputs × rows.
 pub struct Residuals {
     /// The derivative of ℓ in each output's linear score.
     pub residual: Matrix,
@@ -28,11 +28,11 @@ impl Residuals {
 
 #[typetag::serde]
 pub trait Residualiser: Send + Sync {
-    /// `block` is encoded.
+    /// `block` must be encoded.
     fn of(&self, block: &Block) -> Residuals;
 }
 
-/// Of a policy that has no scores of its own to offer.
+/// These serve a policy that has no scores to offer, such as a network.
 #[derive(Serialize, Deserialize)]
 pub struct ModelResiduals {
     model: Model,

@@ -1,5 +1,5 @@
-//! The efficient scores of some dropped units, summed within clusters: all that the robust test
-//! needs.
+//! The efficient scores of some dropped units, summed within clusters. The cluster-robust test
+//! needs nothing else.
 //!
 //! Everything is in coordinates where the whole log's information is the identity.
 
@@ -18,25 +18,27 @@ const RANDOM_PROBES: usize = 2;
 /// Which fit the scores are taken at.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum At {
-    /// Without the units, to test them.
+    /// The fit without the units serves to test them.
     Restricted,
-    /// With all units, to measure the noise alone.
+    /// The fit with all units serves to measure the noise alone.
     Full,
 }
 
 #[derive(Clone)]
 pub struct Scores {
-    /// Q, the orthonormal directions that the units free, as parameters × directions.
+    /// Q holds the orthonormal directions that the units free, as parameters × directions.
     pub(super) basis: Matrix,
-    /// Z, of unit length within Q. It is Q itself if that is small.
+    /// Z holds probe vectors of unit length within Q, for Hutchinson's trace estimator. It is Q
+    /// itself if that is small.
     pub(super) probes: Matrix,
-    /// Outputs that share the information, and have a score each.
+    /// This many outputs share the information, and have a score each.
     outputs: usize,
-    /// For each cluster Qᵀg, as directions × outputs.
+    /// Each cluster adds Qᵀg, as directions × outputs.
     sums: Vec<f64>,
-    /// For each cluster (I − QQᵀ)·H·Z: how its score moves when the other weights are refitted.
+    /// Each cluster adds (I − QQᵀ)·H·Z, which is how its score moves when the other weights are
+    /// refitted.
     leverage: Vec<f64>,
-    /// E Σ‖Qᵀg‖² at the full fit, if steps were independent.
+    /// This is E Σ‖Qᵀg‖² at the full fit, if steps were independent.
     expected: f64,
 }
 
@@ -96,8 +98,7 @@ impl Scores {
         self.df() as f64 / self.probes.ncols().max(1) as f64
     }
 
-    /// Products between clusters, of their scores and of their leverages, summed over all the
-    /// degrees of freedom.
+    /// Returns the Gram matrices between clusters, of their scores and of their leverages.
     pub fn products(&self, clusters: usize) -> [Matrix; 2] {
         let [of_sums, of_leverage] = [&self.sums, &self.leverage].map(|values| {
             let columns = Matrix::from_column_slice(values.len() / clusters, clusters, values);
@@ -106,8 +107,9 @@ impl Scores {
         [of_sums, of_leverage * self.weight_of_probe()]
     }
 
-    /// The scatter of the clusters' scores about their `shares` of the total, over what independent
-    /// steps would give: in the mean over all directions, and along that total.
+    /// Returns the scatter of the clusters' scores about their `shares` of the total, over what
+    /// independent steps would give: first in the mean over all directions, and then along that
+    /// total.
     pub fn scatter(parts: &[Self], shares: &[f64]) -> [f64; 2] {
         let parts = || parts.iter().filter(|part| part.df() > 0);
         let by_cluster = |part: &Self| Matrix::from_row_slice(shares.len(), part.df(), &part.sums);
@@ -121,7 +123,7 @@ impl Scores {
         let centred = &sums - Vector::from_column_slice(shares) * &total;
         let along = (&centred * total.transpose()).norm_squared()
             / total.norm_squared().max(f64::MIN_POSITIVE);
-        [centred.norm_squared(), along * sums.ncols() as f64].map(|own| own / expected)
+        [centred.norm_squared(), along * sums.ncols() as f64].map(|scatter| scatter / expected)
     }
 
     /// The variance of the clusters' scores over what independent steps would give.

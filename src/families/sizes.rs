@@ -1,14 +1,15 @@
-//! Effects in the action's own units, and as shares of what the policy explains.
+//! Effect sizes, in the action's own units and as shares of what the policy explains.
 //!
-//! Swapping a unit between example rows shows how it moves the actions. That movement is then scaled
-//! until it costs as many nats as the unit's effect.
+//! Swapping a unit between example rows, as in permutation importance, shows how it moves the
+//! actions. That movement is then scaled until it costs as many nats as the unit's effect.
 
 use super::fitted::Summary;
 use crate::data::Block;
 use crate::design::Dataset;
 use crate::policy::{Body, Model};
 
-/// The strongest so many units are swapped, on so many rows. The others are taken to move all actions alike.
+/// This many of the strongest units are swapped, on `ROWS` rows. The others are taken to move all
+/// actions alike.
 const MOST_SWAPPED: usize = 64;
 const ROWS: usize = 128;
 /// A unit's own part is at most half of a swap's squared change, and the rows measure that only roughly.
@@ -19,32 +20,32 @@ const BISECTIONS: usize = 24;
 pub struct Size {
     /// The root mean square over continuous dimensions, or the probability that moves.
     pub change: f64,
-    /// For each dimension or choice. Empty for a unit that was not swapped.
+    /// There is one for each dimension or discrete action, or none for a unit that was not swapped.
     pub by_action: Vec<f64>,
     pub share: f64,
 }
 
-/// `effects` holds each unit's, in nats per step.
+/// `effects` holds each unit's effect, in nats per step.
 pub fn sizes(data: &Dataset, model: &Model, summary: &Summary, effects: &[f64]) -> Vec<Size> {
     let examples = &data.examples;
     let rows = examples.picked((0..examples.rows()).step_by(examples.rows().div_ceil(ROWS).max(1)));
-    let plain = model.predict(&rows);
+    let unswapped = model.predict(&rows);
     let mut strongest = Vec::from_iter((0..effects.len()).filter(|&unit| effects[unit] > 0.0));
     strongest.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
     let mut swaps = vec![None; effects.len()];
     for &unit in strongest.iter().take(MOST_SWAPPED) {
-        swaps[unit] =
-            Some(model.predict(&swapped(data, model, &rows, unit))).filter(|own| *own != plain);
+        swaps[unit] = Some(model.predict(&swapped(data, model, &rows, unit)))
+            .filter(|predicted| *predicted != unswapped);
     }
     let measure = Measure {
         data,
         model,
         summary,
         rows,
-        plain,
+        unswapped,
     };
-    match model.amounts.is_empty() {
-        true => measure.of_choices(&swaps, effects),
+    match model.is_discrete() {
+        true => measure.of_discrete(&swaps, effects),
         false => measure.of_continuous(&swaps, effects),
     }
 }
@@ -83,22 +84,23 @@ fn swapped(data: &Dataset, model: &Model, rows: &Block, unit: usize) -> Block {
     block
 }
 
-/// The x from 0 to `most` at which a rising function reaches `wanted`. It is found on a log scale.
-fn solve(function: impl Fn(f64) -> f64, wanted: f64, most: f64) -> f64 {
+/// Finds the x from 0 to `most` at which a rising function reaches `wanted`, by bisection on a log
+/// scale.
+fn bisect(function: impl Fn(f64) -> f64, wanted: f64, most: f64) -> f64 {
     let [mut low, mut high] = [most.ln() - 80.0, most.ln()];
     for _ in 0..BISECTIONS {
         let middle = low.midpoint(high);
-        *(if function(middle.exp()) < wanted {
-            &mut low
+        if function(middle.exp()) < wanted {
+            low = middle;
         } else {
-            &mut high
-        }) = middle;
+            high = middle;
+        }
     }
     if wanted > 0.0 { high.exp() } else { 0.0 }
 }
 
-fn divergence(one: &[f64], other: impl Iterator<Item = f64>) -> f64 {
-    let terms = one.iter().zip(other).filter(|own| *own.0 > 0.0);
+fn kl_divergence(one: &[f64], other: impl Iterator<Item = f64>) -> f64 {
+    let terms = one.iter().zip(other).filter(|&(&p, _)| p > 0.0);
     terms
         .map(|(p, q)| p * (p / q.max(f64::MIN_POSITIVE)).ln())
         .sum()
@@ -109,13 +111,13 @@ struct Measure<'a> {
     model: &'a Model,
     summary: &'a Summary,
     rows: Block,
-    plain: Vec<f64>,
+    unswapped: Vec<f64>,
 }
 
 impl Measure<'_> {
     /// The mean over the rows, for one action.
     fn mean(&self, action: usize, of: impl Fn(usize) -> f64) -> f64 {
-        (action..self.plain.len())
+        (action..self.unswapped.len())
             .step_by(self.model.actions.len())
             .map(of)
             .sum::<f64>()
@@ -125,10 +127,14 @@ impl Measure<'_> {
     /// A change Δ in a dimension with noise σ costs ln(1 + Δ²/σ²)/2.
     fn of_continuous(&self, swaps: &[Option<Vec<f64>>], effects: &[f64]) -> Vec<Size> {
         let Self {
-            data, model, plain, ..
+            data,
+            model,
+            unswapped,
+            ..
         } = self;
         let (places, units) = (&model.places, &data.hypotheses.units);
-        // Each dimension's noise and whole variance. The fit knows those only on the latent scale.
+        // Each dimension has a noise variance and a total variance. The fit knows them only on the
+        // latent scale.
         let variances = Vec::from_iter(
             places
                 .iter()
@@ -140,16 +146,19 @@ impl Measure<'_> {
                             data.survey.moments.deviation(data.terms() + place).powi(2),
                         ];
                     }
-                    let (actions, centre) =
-                        (&self.rows.actions.values, self.mean(place, |at| plain[at]));
-                    let noise = self.mean(place, |at| (actions[at] - plain[at]).powi(2));
+                    let (actions, centre) = (
+                        &self.rows.actions.values,
+                        self.mean(place, |at| unswapped[at]),
+                    );
+                    let noise = self.mean(place, |at| (actions[at] - unswapped[at]).powi(2));
                     [
                         noise,
-                        noise + self.mean(place, |at| (plain[at] - centre).powi(2)),
+                        noise + self.mean(place, |at| (unswapped[at] - centre).powi(2)),
                     ]
                 })
                 .map(|[noise, whole]| {
-                    [noise.max(1e-20 * whole), whole].map(|own| own.max(f64::MIN_POSITIVE))
+                    [noise.max(1e-20 * whole), whole]
+                        .map(|variance| variance.max(f64::MIN_POSITIVE))
                 }),
         );
         let explained: f64 = variances
@@ -160,42 +169,37 @@ impl Measure<'_> {
             let is_moved =
                 |output: usize| units.treat_outputs_alike() || units.list_of(unit) == output;
             let movement = Vec::from_iter(places.iter().enumerate().map(|(output, &place)| {
-                let by_swap = |own: &Vec<f64>| self.mean(place, |at| (own[at] - plain[at]).powi(2));
+                let by_swap = |swapped: &Vec<f64>| {
+                    self.mean(place, |at| (swapped[at] - unswapped[at]).powi(2))
+                };
                 f64::from(is_moved(output)) * swap.as_ref().map_or(variances[output][1], by_swap)
             }));
             let each = || movement.iter().zip(&variances);
             let cost = |scale: f64| {
                 each()
-                    .map(|(own, [noise, _])| 0.5 * (scale * own / noise).ln_1p())
+                    .map(|(moved, [noise, _])| 0.5 * (scale * moved / noise).ln_1p())
                     .sum()
             };
             // The effect of a linear policy is exact, even for a flag that the rows rarely hold.
             let is_exact = swap.is_some()
                 && data.encoding.bounds.is_empty()
                 && matches!(model.body, Body::Linear(_));
-            let scale = solve(
-                cost,
-                effects[unit],
-                if is_exact {
-                    ROWS as f64
-                } else {
-                    MOST_OF_A_SWAP
-                },
-            );
-            let mut by_action = vec![
-                0.0;
-                if swap.is_some() {
-                    model.actions.len()
-                } else {
-                    0
+            let most = if is_exact {
+                ROWS as f64
+            } else {
+                MOST_OF_A_SWAP
+            };
+            let scale = bisect(cost, effects[unit], most);
+            let mut by_action = Vec::new();
+            if swap.is_some() {
+                by_action.resize(model.actions.len(), 0.0);
+                for (&place, moved) in places.iter().zip(&movement) {
+                    by_action[place] = (scale * moved).sqrt();
                 }
-            ];
-            for (&place, own) in places.iter().zip(&movement).filter(|_| swap.is_some()) {
-                by_action[place] = (scale * own).sqrt();
             }
             Size {
                 change: (scale * movement.iter().sum::<f64>() / places.len() as f64).sqrt(),
-                share: (scale * each().map(|(own, [_, whole])| own / whole).sum::<f64>()
+                share: (scale * each().map(|(moved, [_, whole])| moved / whole).sum::<f64>()
                     / explained)
                     .min(1.0),
                 by_action,
@@ -205,22 +209,29 @@ impl Measure<'_> {
     }
 
     /// The probabilities go part of the way to those under the swap.
-    fn of_choices(&self, swaps: &[Option<Vec<f64>>], effects: &[f64]) -> Vec<Size> {
-        let (plain, explained) = (&self.plain, self.mutual_information());
+    fn of_discrete(&self, swaps: &[Option<Vec<f64>>], effects: &[f64]) -> Vec<Size> {
+        let (unswapped, explained) = (&self.unswapped, self.mutual_information());
         let by_swap = |swap: &Vec<f64>, effect: f64| {
-            let mixed = |part: f64| plain.iter().zip(swap).map(move |(p, q)| p + part * (q - p));
-            let part = solve(
-                |part| divergence(plain, mixed(part)) / self.rows.rows() as f64,
+            let mixed = |part: f64| {
+                unswapped
+                    .iter()
+                    .zip(swap)
+                    .map(move |(p, q)| p + part * (q - p))
+            };
+            let part = bisect(
+                |part| kl_divergence(unswapped, mixed(part)) / self.rows.rows() as f64,
                 effect,
                 1.0,
             );
             Vec::from_iter(
                 (0..self.model.actions.len())
-                    .map(|action| part * self.mean(action, |at| (swap[at] - plain[at]).abs())),
+                    .map(|action| part * self.mean(action, |at| (swap[at] - unswapped[at]).abs())),
             )
         };
         let size = |(swap, &effect): (&Option<Vec<f64>>, &f64)| {
-            let by_action = swap.as_ref().map_or(Vec::new(), |own| by_swap(own, effect));
+            let by_action = swap
+                .as_ref()
+                .map_or(Vec::new(), |swapped| by_swap(swapped, effect));
             Size {
                 // Pinsker's inequality bounds it where no swap shows more.
                 change: swap.as_ref().map_or((0.5 * effect).sqrt().min(1.0), |_| {
@@ -233,25 +244,41 @@ impl Measure<'_> {
         swaps.iter().zip(effects).map(size).collect()
     }
 
-    /// Between the features and the choice, in nats per step.
+    /// It is between the features and the discrete action, in nats per step.
     fn mutual_information(&self) -> f64 {
         let Self {
-            data, plain, rows, ..
+            data,
+            unswapped,
+            rows,
+            ..
         } = self;
         if !data.is_masked() {
-            let counts = data.survey.choices.counts.iter().filter(|&&own| own > 0.0);
-            let by_frequency: f64 = counts.map(|own| own * (own / data.steps()).ln()).sum();
+            let counts = data
+                .survey
+                .choices
+                .counts
+                .iter()
+                .filter(|&&count| count > 0.0);
+            let by_frequency: f64 = counts
+                .map(|count| count * (count / data.steps()).ln())
+                .sum();
             return (self.summary.log_likelihood - by_frequency) / data.steps();
         }
         let actions = self.model.actions.len();
-        let marginal = Vec::from_iter((0..actions).map(|action| self.mean(action, |at| plain[at])));
-        let of_row = |(row, own): (usize, &[f64])| {
+        let marginal =
+            Vec::from_iter((0..actions).map(|action| self.mean(action, |at| unswapped[at])));
+        let of_row = |(row, probabilities): (usize, &[f64])| {
             let offered = || {
                 (0..actions).map(|action| marginal[action] * f64::from(rows.offers(row, action)))
             };
             let total: f64 = offered().sum();
-            divergence(own, offered().map(|own| own / total))
+            kl_divergence(probabilities, offered().map(|share| share / total))
         };
-        plain.chunks(actions).enumerate().map(of_row).sum::<f64>() / rows.rows() as f64
+        unswapped
+            .chunks(actions)
+            .enumerate()
+            .map(of_row)
+            .sum::<f64>()
+            / rows.rows() as f64
     }
 }

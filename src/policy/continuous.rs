@@ -1,4 +1,4 @@
-//! From a score and its noise to one dimension of a continuous action.
+//! The distribution of one dimension of a continuous action, given its score and its noise.
 
 use std::f64::consts::TAU;
 use std::sync::LazyLock;
@@ -9,12 +9,13 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use crate::compute::Side;
 use crate::design::Bounds;
 
-/// A mean is taken over this many equally likely values of the noise.
+/// A mean is taken by quadrature, over this many equally likely values of the noise.
 const NODES: usize = 128;
 /// An action this close to a limit, as a share of the noise, lies on it.
 const ON_LIMIT: f64 = 1e-6;
 
-/// The latent action is shift + scale·(score + noise). It is held within the limits, and squashed.
+/// The latent action is shift + scale·(score + noise). It is clipped to the limits, and then
+/// squashed.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ContinuousAction {
     pub shift: f64,
@@ -55,7 +56,7 @@ impl Noise {
         }
     }
 
-    fn below(self, z: f64) -> f64 {
+    fn cdf(self, z: f64) -> f64 {
         match self {
             Self::Normal => Normal::standard().cdf(z),
             Self::Logistic => 1.0 / (1.0 + (-z).exp()),
@@ -108,7 +109,7 @@ impl ContinuousAction {
         self.has_no_limits() && self.shift == 0.0 && self.scale == 1.0
     }
 
-    /// The latent action's centre and spread.
+    /// Returns the latent action's centre and spread.
     fn latent(&self, forecast: Forecast) -> [f64; 2] {
         [
             self.shift + self.scale * forecast.score,
@@ -119,25 +120,27 @@ impl ContinuousAction {
     pub(super) fn mean(&self, forecast: Forecast) -> f64 {
         let [centre, spread] = self.latent(forecast);
         if let Some([off, on]) = self.switch {
-            return off + (on - off) * forecast.noise.below(centre / spread);
+            return off + (on - off) * forecast.noise.cdf(centre / spread);
         }
         if self.has_no_limits() {
             return centre;
         }
         let action = |noise: &f64| {
             let latent = centre + spread * noise;
-            let held = latent.max(self.low.unwrap_or(latent));
-            let held = held.min(self.high.unwrap_or(held));
-            self.squash
-                .map_or(held, |[middle, reach]| middle + reach * held.tanh())
+            let clipped = latent.max(self.low.unwrap_or(latent));
+            let clipped = clipped.min(self.high.unwrap_or(clipped));
+            self.squash.map_or(clipped, |[middle, half_width]| {
+                middle + half_width * clipped.tanh()
+            })
         };
         forecast.noise.nodes().iter().map(action).sum::<f64>() / NODES as f64
     }
 
-    /// The action in units of the noise, and where it lies.
+    /// Returns the action in units of the noise, and the side on which it is censored.
     fn locate(&self, [centre, spread]: [f64; 2], action: f64) -> (f64, Side) {
-        let unsquashed =
-            |[middle, reach]: [f64; 2]| ((action - middle) / reach).clamp(-1.0, 1.0).atanh();
+        let unsquashed = |[middle, half_width]: [f64; 2]| {
+            ((action - middle) / half_width).clamp(-1.0, 1.0).atanh()
+        };
         let latent = self.squash.map_or(action, unsquashed);
         let slack = ON_LIMIT * spread;
         let (latent, side) = match (self.switch, self.low, self.high) {
@@ -150,12 +153,12 @@ impl ContinuousAction {
         ((latent - centre) / spread, side)
     }
 
-    /// The chance of a lower action, with ties halved, less ½, and its variance. Both are scaled so that
-    /// the variance is 1 where there are no limits.
+    /// Returns the probability integral transform less ½, with ties halved, and its variance. Both
+    /// are scaled so that the variance is 1 where there are no limits.
     pub(super) fn residual(&self, forecast: Forecast, action: f64) -> [f64; 2] {
         const UNIFORM_VARIANCE: f64 = 1.0 / 12.0;
         let latent @ [centre, spread] = self.latent(forecast);
-        let below = |limit: f64| forecast.noise.below((limit - centre) / spread);
+        let below = |limit: f64| forecast.noise.cdf((limit - centre) / spread);
         let [low, high] = if self.switch.is_some() {
             [Some(0.0); 2]
         } else {
@@ -165,7 +168,7 @@ impl ContinuousAction {
         let lower = match self.locate(latent, action) {
             (_, Side::Low) => 0.5 * at_low,
             (_, Side::High) => 1.0 - 0.5 * at_high,
-            (z, Side::Inside) => forecast.noise.below(z),
+            (z, Side::Inside) => forecast.noise.cdf(z),
         };
         [
             (lower - 0.5) / UNIFORM_VARIANCE.sqrt(),
@@ -173,14 +176,14 @@ impl ContinuousAction {
         ]
     }
 
-    /// On the latent scale. A dimension that has no noise counts for nothing.
+    /// The density is of the latent action. A dimension that has no noise counts for nothing.
     pub(super) fn ln_density(&self, forecast: Forecast, action: f64) -> f64 {
         let latent @ [_, spread] = self.latent(forecast);
         if spread == 0.0 {
             return 0.0;
         }
         let (z, side) = self.locate(latent, action);
-        let ln_below = |z: f64| forecast.noise.below(z).max(f64::MIN_POSITIVE).ln();
+        let ln_below = |z: f64| forecast.noise.cdf(z).max(f64::MIN_POSITIVE).ln();
         match side {
             Side::Low => ln_below(z),
             Side::High => ln_below(-z),

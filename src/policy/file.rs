@@ -1,4 +1,4 @@
-//! The policy file. docs/questions.md lists its contents.
+//! Reads and writes the policy file. docs/questions.md lists its contents.
 //!
 //! Version 1 holds a linear policy's arrays. Version 2 adds the whole model as JSON, and is written
 //! only when the arrays do not say it all. Version 3 gives a network a linear path.
@@ -22,7 +22,7 @@ const FORMAT: &str = Written::Policy.format();
 struct Contents {
     version: i64,
     texts: Vec<(&'static str, Vec<String>)>,
-    /// Each with its dimensions.
+    /// Each array has a name, dimensions and values.
     arrays: Vec<(&'static str, Vec<usize>, Vec<f64>)>,
 }
 
@@ -120,7 +120,7 @@ pub fn read(path: &Path) -> Result<Model> {
     })
 }
 
-/// Such a file knows its terms and not their features, so each level is a column of its own.
+/// A version 1 file knows its terms and not their features, so each level is a column of its own.
 fn of_arrays(members: &Members) -> Model {
     let [terms, actions] = ["terms", "actions"].map(|name| members.texts(name));
     let [slopes, intercepts, sigma] =
@@ -133,7 +133,7 @@ fn of_arrays(members: &Members) -> Model {
             .iter()
             .skip(term)
             .step_by(terms.len())
-            .any(|&own| own != 0.0),
+            .any(|&slope| slope != 0.0),
     };
     Model {
         family: members.texts("family").concat(),
@@ -172,8 +172,8 @@ fn write_npz(family: &str, contents: Contents, path: &Path) -> io::Result<()> {
         ("format_version", npy("<i8", &[], [&contents.version])?),
         ("family", texts(&[], &[family])?),
     ];
-    for (name, own) in contents.texts {
-        members.push((name, texts(&[own.len()], &own)?));
+    for (name, strings) in contents.texts {
+        members.push((name, texts(&[strings.len()], &strings)?));
     }
     for (name, dimensions, values) in contents.arrays {
         members.push((name, npy("<f8", &dimensions, &values)?));

@@ -9,6 +9,6 @@ mod scoring;
 
 pub use continuous::ContinuousAction;
 pub use model::{Body, Linear, Model};
-pub use network::{Input, LINEAR_REACH, Network, Source, Turn};
+pub use network::{Input, LINEAR_REACH, Network, Rotation, Source};
 pub use public::FittedPolicy;
 pub use scoring::Scoring;

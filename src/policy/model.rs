@@ -1,5 +1,5 @@
-//! What a fitted policy consists of. A policy file holds it as JSON, so the names of all its fields
-//! are part of a format.
+//! What a fitted policy consists of. A policy file holds it as JSON, so the names that serde gives
+//! its fields are part of a format.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +13,16 @@ use crate::design::{ActionKind, Choices, Dataset, Encoding, Subset, Terms};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Model {
     pub family: String,
-    /// Those with a value for each action come last.
+    /// The per-action features come last.
     pub features: Vec<Column>,
     pub terms: Terms,
-    /// Every choice, or every dimension.
+    /// These name every discrete action, or every dimension of a continuous one.
     pub actions: Vec<String>,
-    /// For each that the body scores, its place among those.
+    /// Each action that the body scores has its index into `actions` here.
     pub places: Vec<usize>,
     /// What is predicted for each action that the body does not score.
     pub constants: Vec<f64>,
-    /// One for each place, or none if the actions are choices.
+    /// There is one for each of the `places`, or none if the actions are discrete.
     pub amounts: Vec<ContinuousAction>,
     /// Whether it was fitted to a log with a mask.
     pub masked: bool,
@@ -45,28 +45,29 @@ pub enum Body {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Linear {
-    /// For each place: a weight for each term, and then the intercept.
+    /// Each place has a row, with a weight for each term and then the intercept.
     pub weights: Vec<Vec<f64>>,
-    /// One for each shared term.
+    /// These are the conditional logit's weights, one for each term of the per-action features.
     pub shared: Vec<f64>,
-    /// For each place, if the actions are amounts.
+    /// Each place has one if the actions are continuous.
     pub sigma: Vec<f64>,
 }
 
 impl Model {
-    /// The body scores the dimensions that vary, or the choices in the order of their labels.
+    /// The body scores the dimensions that vary, or the discrete actions in the order of their
+    /// labels.
     pub fn new(
         family: &str,
         data: &Dataset,
         kept: &Subset,
         body: Body,
-        amounts: Vec<ContinuousAction>,
+        continuous: Vec<ContinuousAction>,
     ) -> Self {
         let log = data.executor.log;
         let terms = data.encoding.terms.clone();
-        let column = |own: &Feature| Column {
-            name: own.name.clone(),
-            levels: own.levels.clone(),
+        let column = |feature: &Feature| Column {
+            name: feature.name.clone(),
+            levels: feature.levels.clone(),
             is_read: false,
         };
         let mut features: Vec<Column> = log.features.iter().map(column).collect();
@@ -81,7 +82,7 @@ impl Model {
         let survey = &data.survey;
         let (actions, places, constants) = match data.encoding.action_kind {
             ActionKind::Discrete => {
-                let names = choice_names(data);
+                let names = discrete_action_names(data);
                 let never = vec![0.0; names.len()];
                 (names, survey.choices.columns.clone(), never)
             }
@@ -90,7 +91,7 @@ impl Model {
                     data.encoding
                         .bounds
                         .get(dimension)
-                        .map_or(mean, |own| own.logged(mean))
+                        .map_or(mean, |bounds| bounds.logged(mean))
                 };
                 let constants = survey.moments.mean[terms.len()..]
                     .iter()
@@ -110,21 +111,25 @@ impl Model {
             actions,
             places,
             constants,
-            amounts,
+            amounts: continuous,
             masked: data.is_masked(),
             body,
         }
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        self.amounts.is_empty()
     }
 
     pub fn per_action_features(&self) -> usize {
         self.features.len() - self.terms.states()
     }
 
-    /// Whether one that came from a file can predict.
+    /// Whether a model that came from a file has consistent shapes, and so can predict.
     pub(super) fn is_sound(&self) -> bool {
         let [terms, places, actions] = [self.terms.len(), self.places.len(), self.actions.len()];
         let shared = self.terms.shared().len();
-        let is_continuous = !self.amounts.is_empty();
+        let is_continuous = !self.is_discrete();
         let has_body = match &self.body {
             Body::Linear(linear) => {
                 let is_whole = linear.weights.len() == places
@@ -151,7 +156,7 @@ impl Model {
             && (!is_continuous || self.amounts.len() == places && shared == 0)
     }
 
-    /// As rows × the body's outputs, for a block as a log gives it.
+    /// Returns rows × the body's outputs, for a block that is not yet encoded.
     fn outputs(&self, block: &Block) -> Matrix {
         let encoded = Block {
             positions: block.positions.clone(),
@@ -221,23 +226,23 @@ impl Model {
         }
     }
 
-    /// Row after row of each action's probability or mean.
+    /// Returns each action's probability or mean, row after row.
     pub fn predict(&self, block: &Block) -> Vec<f64> {
         let outputs = self.outputs(block);
         let mut predicted = self.constants.repeat(block.rows());
         for (row, out) in predicted.chunks_exact_mut(self.actions.len()).enumerate() {
-            if self.amounts.is_empty() {
+            if self.is_discrete() {
                 self.write_probabilities(&outputs, block, row, out);
             }
-            for (output, amount) in self.amounts.iter().enumerate() {
-                out[self.places[output]] = amount.mean(self.forecast(&outputs, row, output));
+            for (output, dimension) in self.amounts.iter().enumerate() {
+                out[self.places[output]] = dimension.mean(self.forecast(&outputs, row, output));
             }
         }
         predicted
     }
 
-    /// For an encoded block of the log that it was fitted to: how far each output surprises it, and
-    /// the variance of that, as `scored` outputs × rows.
+    /// Returns each output's residual and its variance, as `scored` outputs × rows. `block` is an
+    /// encoded block of the log that the model was fitted to.
     pub fn residuals(
         &self,
         encoding: &Encoding,
@@ -252,17 +257,17 @@ impl Model {
             let mut write = |output: usize, values: [f64; 2]| {
                 (found[0][(output, row)], found[1][(output, row)]) = values.into()
             };
-            for (output, (amount, &place)) in self.amounts.iter().zip(&self.places).enumerate() {
+            for (output, (dimension, &place)) in self.amounts.iter().zip(&self.places).enumerate() {
                 let logged = encoding
                     .bounds
                     .get(place)
-                    .map_or(action[place], |own| own.logged(action[place]));
+                    .map_or(action[place], |bounds| bounds.logged(action[place]));
                 write(
                     output,
-                    amount.residual(self.forecast(&outputs, row, output), logged),
+                    dimension.residual(self.forecast(&outputs, row, output), logged),
                 );
             }
-            if self.amounts.is_empty() {
+            if self.is_discrete() {
                 probabilities.fill(0.0);
                 self.write_probabilities(&outputs, block, row, &mut probabilities);
                 let label = choices.label(action) as usize;
@@ -278,13 +283,13 @@ impl Model {
         found
     }
 
-    /// Of each row's continuous action.
+    /// Returns the log density of each row's continuous action.
     pub(super) fn ln_densities(&self, block: &Block) -> Vec<f64> {
         let outputs = self.outputs(block);
         let of_row = |(row, action): (usize, &[f64])| {
             let each = self.amounts.iter().zip(&self.places).enumerate();
-            each.map(|(output, (amount, &place))| {
-                amount.ln_density(self.forecast(&outputs, row, output), action[place])
+            each.map(|(output, (dimension, &place))| {
+                dimension.ln_density(self.forecast(&outputs, row, output), action[place])
             })
             .sum()
         };
@@ -292,14 +297,14 @@ impl Model {
     }
 }
 
-/// All those of a choice set, or else those that occur, lowest first.
-fn choice_names(data: &Dataset) -> Vec<String> {
+/// Names all the actions of a choice set, or else those that occur, lowest first.
+fn discrete_action_names(data: &Dataset) -> Vec<String> {
     let log = data.executor.log;
     if let Some(choice_set) = &log.choice_set {
         return choice_set
             .actions
             .iter()
-            .map(|&own| log.actions[0].show(own))
+            .map(|&action| log.actions[0].show(action))
             .collect();
     }
     let choices = &data.survey.choices;

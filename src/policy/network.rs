@@ -1,4 +1,4 @@
-//! A trained network, and how it reads a row.
+//! A trained multilayer perceptron, and how it reads a row.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,8 +6,8 @@ use crate::base::linalg::Matrix;
 use crate::compute::{compressed, rectified};
 use crate::data::Block;
 
-/// In standard deviations. Beyond it an input grows only by its logarithm, so that a rare reading
-/// does not throw a network far from all that it has seen.
+/// Beyond this many standard deviations an input grows only by its logarithm, so that a rare
+/// reading does not throw a network far from all that it has seen.
 pub const LINEAR_REACH: f32 = 8.0;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub enum Source {
     Offered(usize),
 }
 
-/// (value − centre)·factor.
+/// The network reads (value − centre)·factor.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Input {
     pub source: Source,
@@ -30,9 +30,9 @@ pub struct Input {
     pub factor: f64,
 }
 
-/// Some inputs, which are replaced by their products with each of the axes.
+/// These inputs are replaced by their products with each of the scaled principal axes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Turn {
+pub struct Rotation {
     pub inputs: Vec<usize>,
     pub axes: Vec<Vec<f64>>,
 }
@@ -40,16 +40,17 @@ pub struct Turn {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Network {
     pub inputs: Vec<Input>,
-    pub turns: Vec<Turn>,
-    /// Each has a row for each of its inputs, and then the biases.
+    #[serde(rename = "turns")]
+    pub rotations: Vec<Rotation>,
+    /// Each layer has a row for each of its inputs, and then the biases.
     pub layers: Vec<Vec<Vec<f32>>>,
-    /// One more such layer, from the inputs straight to the outputs. Files before version 3 have none.
+    /// This is a skip connection from the inputs to the outputs. Files before version 3 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linear_path: Option<Vec<Vec<f32>>>,
 }
 
 impl Input {
-    /// `block` is encoded.
+    /// `block` must be encoded.
     #[inline]
     pub fn of(&self, block: &Block, row: usize) -> f64 {
         let value = match self.source {
@@ -62,7 +63,7 @@ impl Input {
     }
 }
 
-fn through(layer: &[Vec<f32>], values: Matrix) -> Matrix {
+fn apply_layer(layer: &[Vec<f32>], values: Matrix) -> Matrix {
     let weights = Matrix::from_fn(layer.len(), layer[0].len(), |input, unit| {
         layer[input][unit].into()
     });
@@ -70,15 +71,15 @@ fn through(layer: &[Vec<f32>], values: Matrix) -> Matrix {
 }
 
 impl Network {
-    /// As rows × outputs. `block` is encoded.
+    /// Returns rows × outputs. `block` must be encoded.
     pub(super) fn outputs(&self, block: &Block) -> Matrix {
         let mut values = Matrix::from_fn(block.rows(), self.inputs.len(), |row, input| {
             self.inputs[input].of(block, row)
         });
-        for Turn { inputs, axes } in &self.turns {
+        for Rotation { inputs, axes } in &self.rotations {
             let axes = Matrix::from_fn(inputs.len(), inputs.len(), |input, axis| axes[axis][input]);
-            let turned = values.select_columns(inputs) * axes;
-            for (&input, axis) in inputs.iter().zip(turned.column_iter()) {
+            let rotated = values.select_columns(inputs) * axes;
+            for (&input, axis) in inputs.iter().zip(rotated.column_iter()) {
                 values.set_column(input, &axis);
             }
         }
@@ -88,40 +89,42 @@ impl Network {
         let linear = self
             .linear_path
             .as_ref()
-            .map(|own| through(own, values.clone()));
+            .map(|path| apply_layer(path, values.clone()));
         for (depth, layer) in self.layers.iter().enumerate() {
             if depth > 0 {
                 values.apply(|value| *value = rectified(*value));
             }
-            values = through(layer, values);
+            values = apply_layer(layer, values);
         }
-        linear.into_iter().fold(values, |sum, own| sum + own)
+        linear
+            .into_iter()
+            .fold(values, |sum, skipped| sum + skipped)
     }
 
-    /// Whether one that came from a file can run on rows of these widths.
+    /// Whether a network that came from a file can run on rows of these widths.
     pub(super) fn is_sound(&self, terms: usize, shared_values: usize, outputs: usize) -> bool {
         let can_read = |input: &Input| match input.source {
             Source::Term(term) => term < terms,
             Source::Shared { place, .. } => place < shared_values,
             Source::Offered(_) => true,
         };
-        let can_turn = |Turn { inputs, axes }: &Turn| {
+        let can_rotate = |Rotation { inputs, axes }: &Rotation| {
             let is_square =
                 axes.len() == inputs.len() && axes.iter().all(|axis| axis.len() == inputs.len());
             is_square && inputs.iter().all(|&input| input < self.inputs.len())
         };
-        let passes_on = |width: usize, layer: &Vec<Vec<f32>>| {
+        let output_width = |width: usize, layer: &Vec<Vec<f32>>| {
             let units = layer.first()?.len();
             (layer.len() == width + 1 && layer.iter().all(|row| row.len() == units))
                 .then_some(units)
         };
-        let last_width = self.layers.iter().try_fold(self.inputs.len(), passes_on);
+        let last_width = self.layers.iter().try_fold(self.inputs.len(), output_width);
         self.inputs.iter().all(can_read)
-            && self.turns.iter().all(can_turn)
+            && self.rotations.iter().all(can_rotate)
             && last_width == Some(outputs)
             && self
                 .linear_path
                 .iter()
-                .all(|own| passes_on(self.inputs.len(), own) == Some(outputs))
+                .all(|path| output_width(self.inputs.len(), path) == Some(outputs))
     }
 }

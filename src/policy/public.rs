@@ -56,7 +56,7 @@ impl FittedPolicy {
         names(self.columns()[0])
     }
 
-    /// Those that have a value for each action.
+    /// The features that have a value for each action.
     pub fn per_action_features(&self) -> Vec<&str> {
         names(self.columns()[1])
     }
@@ -66,23 +66,24 @@ impl FittedPolicy {
         self.0
             .features
             .iter()
-            .find(|own| own.name == feature)?
+            .find(|column| column.name == feature)?
             .levels
             .as_deref()
     }
 
-    /// The columns that [`Self::predict`] gives: each choice, or each dimension.
+    /// The columns that [`Self::predict`] gives: each discrete action, or each dimension of a
+    /// continuous one.
     pub fn actions(&self) -> &[String] {
         &self.0.actions
     }
 
-    /// From row after row of features, to row after row of probabilities or means.
+    /// Takes row after row of features, and returns row after row of probabilities or means.
     pub fn predict(&self, features: &[f64]) -> Result<Vec<f64>> {
         self.predict_among(features, &[], &[])
     }
 
-    /// The same, given any values as rows × actions × per-action features, and any mask as rows ×
-    /// actions. Without a mask, all actions are on offer.
+    /// Predicts within a choice set. `per_action` is rows × actions × per-action features, and
+    /// `mask` is rows × actions. Either may be empty, and without a mask all actions are on offer.
     pub fn predict_among(
         &self,
         features: &[f64],
@@ -113,7 +114,7 @@ impl FittedPolicy {
                     block
                         .offered
                         .values
-                        .extend(mask.get(cell).map(|&own| f64::from(own)));
+                        .extend(mask.get(cell).map(|&offered| f64::from(offered)));
                     match mask.get(cell) {
                         Some(false) => block.per_action.values.extend(each.iter().map(|_| 0.0)),
                         _ => encode(
@@ -127,7 +128,7 @@ impl FittedPolicy {
             }
             predicted.extend(self.0.predict(&block));
         }
-        if let Some(cell) = predicted.iter().position(|own| !own.is_finite()) {
+        if let Some(cell) = predicted.iter().position(|value| !value.is_finite()) {
             refuse!(
                 Input,
                 "row {} holds values too large to predict from",
@@ -137,16 +138,16 @@ impl FittedPolicy {
         Ok(predicted)
     }
 
-    /// For the Python package, which checks text itself.
+    /// The Python package asks this, since it checks text itself.
     #[doc(hidden)]
     pub fn reads(&self, feature: &str) -> bool {
         self.0
             .features
             .iter()
-            .any(|own| own.name == feature && own.is_read)
+            .any(|column| column.name == feature && column.is_read)
     }
 
-    /// For the Python package, which pickles it.
+    /// The Python package pickles a policy as this text.
     #[doc(hidden)]
     pub fn to_json(&self) -> String {
         file::to_json(&self.0)
@@ -159,7 +160,7 @@ impl FittedPolicy {
         )))
     }
 
-    /// Of the state, and of each action.
+    /// Returns the state's features, and the per-action ones.
     fn columns(&self) -> [&[Column]; 2] {
         self.0.features.split_at(self.0.terms.states()).into()
     }
@@ -187,7 +188,7 @@ impl FittedPolicy {
                 list(names(each))
             );
         }
-        if !mask.is_empty() && (mask.len() != rows * actions || !self.0.amounts.is_empty()) {
+        if !mask.is_empty() && (mask.len() != rows * actions || !self.0.is_discrete()) {
             refuse!(
                 Input,
                 "a mask must have a row for each step, and a column for each choice"
@@ -204,20 +205,17 @@ impl FittedPolicy {
 }
 
 fn names(columns: &[Column]) -> Vec<&str> {
-    columns.iter().map(|own| own.name.as_str()).collect()
+    columns.iter().map(|column| column.name.as_str()).collect()
 }
 
-/// As a log would give the values. What the policy does not read may be anything.
+/// Encodes the values as a log would. A feature that the policy does not read may hold anything.
 fn encode(columns: &[Column], values: &[f64], row: usize, out: &mut Vec<f64>) -> Result<()> {
-    for (
-        Column {
+    for (column, &value) in columns.iter().zip(values) {
+        let Column {
             name,
             levels,
             is_read,
-        },
-        &value,
-    ) in columns.iter().zip(values)
-    {
+        } = column;
         let encoded = match levels {
             _ if !is_read => 0.0,
             _ if !value.is_finite() => refuse!(Input, "{name} is missing or infinite in row {row}"),

@@ -7,19 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Model;
 use crate::Result;
-use crate::compute::statistic;
-use crate::compute::{Backend, Statistic};
+use crate::compute::{Backend, Statistic, statistic};
 use crate::data::Block;
 use crate::design::{Choices, Dataset};
 
-/// What a policy is taken to give an action that it holds impossible, or has never seen.
+/// An action that the policy holds impossible, or has never seen, is given this probability.
 const LEAST_PROBABILITY: f64 = 1e-30;
 
 /// Its value is the log-likelihood, and the number of steps.
 #[derive(Serialize, Deserialize)]
 pub struct Scoring {
     model: Arc<Model>,
-    /// Of the whole log, and the policy's place for each.
+    /// These are the whole log's discrete actions, and the policy's index for each.
     choices: Choices,
     places: Vec<Option<usize>>,
 }
@@ -47,7 +46,7 @@ impl Scoring {
             .zip(self.choices.labels(&block.actions));
         let taken =
             rows.map(|(row, label)| self.places[label as usize].map_or(0.0, |place| row[place]));
-        taken.map(|own| own.max(LEAST_PROBABILITY).ln()).collect()
+        taken.map(|p| p.max(LEAST_PROBABILITY).ln()).collect()
     }
 }
 
@@ -61,13 +60,13 @@ impl Statistic for Scoring {
     }
 
     fn of(&self, block: Block, _: &Backend) -> Result<[f64; 2]> {
-        let each = if self.model.amounts.is_empty() {
+        let each = if self.model.is_discrete() {
             self.ln_probabilities(&block)
         } else {
             self.model.ln_densities(&block)
         };
-        let add = |[total, steps]: [f64; 2], (row, own): (usize, f64)| {
-            [total + block.weight(row) * own, steps + block.weight(row)]
+        let add = |[total, steps]: [f64; 2], (row, ln_p): (usize, f64)| {
+            [total + block.weight(row) * ln_p, steps + block.weight(row)]
         };
         Ok(each.into_iter().enumerate().fold(self.zero(), add))
     }

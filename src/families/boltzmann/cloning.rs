@@ -47,7 +47,7 @@ impl Imitation for Cloner {
 
         let evaluate = |weights: &Vector| {
             let local = likelihood
-                .locals(&[&relative * weights], Precision::Double)?
+                .derivatives(&[&relative * weights], Precision::Double)?
                 .swap_remove(0);
             let mut mean = Quadratic {
                 value: local.log_likelihood / steps,
@@ -78,7 +78,6 @@ impl Imitation for Cloner {
             .for_each(|mut action| action -= &mean);
         Ok(Cloned {
             family: self.family.into(),
-
             outputs: choices.names.clone(),
             weights: free.in_log_units(&weights),
             sigma: Vec::new(),

@@ -1,12 +1,12 @@
-//! Repeated steps, as grid worlds and categories give, become single rows with weights.
+//! Collapses repeated steps, which grid worlds and categories give, into rows with frequency
+//! weights.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::statistic;
-use crate::compute::{Backend, Statistic};
+use crate::compute::{Backend, Statistic, statistic};
 use crate::data::{Block, Columns};
 use crate::design::Dataset;
 
@@ -18,7 +18,7 @@ const MOST_BYTES: usize = 1 << 30;
 const MOST_SENT_BYTES: usize = 1 << 24;
 /// A distinct row is held as itself, as a key, as terms and whitened.
 const COPIES: usize = 4;
-/// The action, position, weight and the table's own words.
+/// A row also holds its action, position and weight, and the hash table's own words.
 const EXTRA_VALUES: usize = 8;
 
 /// The log's distinct steps, encoded, if they are few enough to be worth it and to fit in memory.

@@ -1,4 +1,4 @@
-//! The entropy of a policy's choices, as a bonus for its clone.
+//! The entropy of a policy's actions, as a regulariser for its clone.
 
 use std::sync::Arc;
 
@@ -7,21 +7,20 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::linalg::{dot, softmax};
 use crate::base::ordered::add_into;
-use crate::compute::statistic;
-use crate::compute::{Backend, Statistic};
+use crate::compute::{Backend, Statistic, statistic};
 use crate::data::Block;
 use crate::families::cloning::FreeTerms;
 use crate::options::Method;
 
-/// Stands in for a probability that has underflowed, whose logarithm is then multiplied by zero.
+/// This replaces a probability that has underflowed, whose logarithm is then multiplied by zero.
 const LEAST_PROBABILITY: f64 = 1e-300;
 
-/// Σ entropy over the rows, and then its gradient.
+/// Its value is the entropy summed over the rows, and then that sum's gradient.
 #[derive(Serialize, Deserialize)]
 pub struct Entropy {
     pub free: Arc<FreeTerms>,
     pub method: Method,
-    /// For every action.
+    /// Every action has weights, the reference included.
     pub weights: Vec<f64>,
 }
 
@@ -56,7 +55,7 @@ impl Statistic for Entropy {
     }
 }
 
-/// An entropy is E[h(p)] for a surprise h. Its slope in action k's score is pₖ(gₖ − E[g]), with
+/// An entropy is the mean of a surprisal h(p). Its slope in action k's score is pₖ(gₖ − E(g)), with
 /// g = ∂(p·h)/∂p.
 fn entropy_sums<'a>(
     method: Method,
@@ -65,7 +64,7 @@ fn entropy_sums<'a>(
     width: usize,
 ) -> Vec<f64> {
     let is_shannon = method == Method::Shannon;
-    let residual = |p: f64| {
+    let surprisal = |p: f64| {
         if is_shannon {
             -p.max(LEAST_PROBABILITY).ln()
         } else {
@@ -76,14 +75,14 @@ fn entropy_sums<'a>(
     let mut sums = vec![0.0; 1 + weights.len()];
     let mut probabilities = vec![0.0; weights.len() / width];
     for (row, count) in rows {
-        for (score, own) in probabilities.iter_mut().zip(weights.chunks_exact(width)) {
-            *score = dot(own, row);
+        for (score, slopes) in probabilities.iter_mut().zip(weights.chunks_exact(width)) {
+            *score = dot(slopes, row);
         }
         softmax(&mut probabilities);
-        let entropy: f64 = probabilities.iter().map(|&p| p * residual(p)).sum();
+        let entropy: f64 = probabilities.iter().map(|&p| p * surprisal(p)).sum();
         sums[0] += count * entropy;
         for (gradient, &p) in sums[1..].chunks_exact_mut(width).zip(&probabilities) {
-            let slope = count * steepness * p * (residual(p) - entropy);
+            let slope = count * steepness * p * (surprisal(p) - entropy);
             for (sum, value) in gradient.iter_mut().zip(row) {
                 *sum += slope * value;
             }

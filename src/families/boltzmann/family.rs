@@ -1,4 +1,4 @@
-//! The family, as the plan sees it.
+//! The Boltzmann family's limits, cost and description.
 
 use super::cloning::Cloner;
 use super::fit::BoltzmannFit;
@@ -90,7 +90,7 @@ impl Family for Boltzmann {
     }
 }
 
-/// The weights of each action's own.
+/// Counts the weights that each action has to itself.
 fn width(encoding: &Encoding) -> usize {
     encoding.terms.shared().start + usize::from(encoding.intercept)
 }

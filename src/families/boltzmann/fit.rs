@@ -1,30 +1,30 @@
-//! The fitted policy. Its weights are on the whitened terms, one action after another.
+//! Fits the logit by maximum likelihood. Its weights are on the whitened terms, one action after
+//! another.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::collapse::collapse;
-use super::rows::ChoiceResiduals;
-use super::rows::ChoiceRows;
-use super::unseen;
+use super::null_space;
+use super::rows::{LogitResiduals, LogitRows};
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::words::count;
 use crate::compute::{Executor, Layout, Precision, Preparation};
 use crate::data::Block;
 use crate::design::{Clusters, Dataset, Hypotheses, Subset, sample_of};
-use crate::families::concave::{Guide, Likelihood, Problem, Status};
+use crate::families::concave::{Likelihood, Problem, Status, WarmStart};
 use crate::families::fitted::{Fit, Fitted, Scored, Summary};
 use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
 use crate::policy::{ContinuousAction, Linear};
 use crate::{Error, Result};
 
-/// The pilot is at most one part in this many of the log.
+/// The pilot sample is at most one part in this many of the log.
 const PILOT_PARTS: usize = 8;
-/// A sample that is drawn for it alone pays only if it is a smaller part.
+/// Drawing a new sample for the pilot pays only if it is at most one part in this many.
 const LARGER_PILOT_PARTS: usize = 16;
-/// With fewer, the pilot's optimum is no guide.
+/// With fewer rows, the pilot's optimum is a poor start.
 const PILOT_ROWS_PER_WEIGHT: usize = 6;
 /// With this many, most subsets need only one pass over the log. A long log gets a sample of that size.
 const IDEAL_ROWS_PER_WEIGHT: usize = 160;
@@ -40,9 +40,9 @@ const SHARED_DIVERGES: f64 = 0.1;
 
 pub struct BoltzmannFit<'a> {
     data: &'a Dataset<'a>,
-    rows: Arc<ChoiceRows>,
-    /// See [`Likelihood::unseen`].
-    unseen: Option<Matrix>,
+    rows: Arc<LogitRows>,
+    /// See [`Likelihood::null_space`].
+    null_space: Option<Matrix>,
     problem: Problem<'a>,
     summary: Summary,
 }
@@ -50,7 +50,7 @@ pub struct BoltzmannFit<'a> {
 impl<'a> BoltzmannFit<'a> {
     pub fn new(data: &'a Dataset) -> Result<Self> {
         let executor = &data.executor;
-        let rows = Arc::new(ChoiceRows::new(data));
+        let rows = Arc::new(LogitRows::new(data));
         let layout = rows.layout();
         let (store, pilot) = match collapse(data)? {
             Some(distinct) => (
@@ -67,36 +67,43 @@ impl<'a> BoltzmannFit<'a> {
         };
         let mut likelihood = Likelihood::new(store, data.steps());
         if layout.width > 0 && (layout.masked || layout.shared > 0) {
-            likelihood.unseen = unseen::directions(
+            likelihood.null_space = null_space::basis(
                 &likelihood,
                 &of_block(&executor.on_host(), &rows, &data.sample),
             )?;
         }
-        let unseen = likelihood.unseen.clone();
-        let pilot = pilot.filter(|_| unseen.is_none());
+        let null_space = likelihood.null_space.clone();
+        let pilot = pilot.filter(|_| null_space.is_none());
         let is_wide = layout.parameters() >= WIDE && !layout.masked && layout.shared == 0;
-        let guide = match pilot {
-            Some(pilot) => Guide::Pilot(Box::new(pilot)),
-            None if is_wide => Guide::Curvature(constant_curvature(data)),
-            None => Guide::None,
+        let warm_start = match pilot {
+            Some(pilot) => WarmStart::Pilot(Box::new(pilot)),
+            None if is_wide => WarmStart::Curvature(constant_curvature(data)),
+            None => WarmStart::None,
         };
         let mut origin = best_constant_policy(data, layout);
-        if let Some(unseen) = &unseen {
-            origin -= unseen * unseen.tr_mul(&origin);
+        if let Some(null_space) = &null_space {
+            origin -= null_space * null_space.tr_mul(&origin);
         }
         let nothing_pinned = Matrix::zeros(layout.parameters(), 0);
-        let problem = Problem::new(likelihood, guide, origin.clone(), origin, nothing_pinned)
-            .map_err(|error| naming_rare_action(data, error))?;
+        let problem = Problem::new(
+            likelihood,
+            warm_start,
+            origin.clone(),
+            origin,
+            nothing_pinned,
+        )
+        .map_err(|error| naming_rare_action(data, error))?;
         Ok(Self {
             summary: summarise(data, layout, &problem),
             data,
             rows,
-            unseen,
+            null_space,
             problem,
         })
     }
 
-    /// Each output's normals, placed at its own weights, and then those of the shared ones.
+    /// Places each output's constraint normals at that output's weights, and then those of the
+    /// shared weights.
     fn stated_normals(&self, subset: &Subset) -> Matrix {
         let hypotheses = &self.data.hypotheses;
         let normals = hypotheses.normals(subset);
@@ -107,11 +114,11 @@ impl<'a> BoltzmannFit<'a> {
             .chain([&shared]);
         let mut placed = Matrix::zeros(layout.parameters(), each.clone().map(Matrix::ncols).sum());
         let mut column = 0;
-        for (output, own) in each.enumerate().filter(|(_, own)| !own.is_empty()) {
+        for (output, block) in each.enumerate().filter(|(_, block)| !block.is_empty()) {
             placed
-                .view_mut((output * layout.width, column), own.shape())
-                .copy_from(own);
-            column += own.ncols();
+                .view_mut((output * layout.width, column), block.shape())
+                .copy_from(block);
+            column += block.ncols();
         }
         placed
     }
@@ -123,8 +130,8 @@ impl<'a> BoltzmannFit<'a> {
 
     fn normals(&self, subset: &Subset) -> Matrix {
         let stated = self.stated_normals(subset);
-        match &self.unseen {
-            Some(unseen) => unseen::binding(stated, unseen),
+        match &self.null_space {
+            Some(null_space) => null_space::binding(stated, null_space),
             None => stated,
         }
     }
@@ -148,7 +155,7 @@ fn naming_rare_action(data: &Dataset, error: Error) -> Error {
     }
 }
 
-fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Result<Option<Likelihood<'a>>> {
+fn pilot<'a>(data: &'a Dataset, rows: &Arc<LogitRows>) -> Result<Option<Likelihood<'a>>> {
     let (executor, layout) = (&data.executor, rows.layout());
     let all = data.sample.rows();
     let affordable = data.memory.resident_rows / (PILOT_BYTES_PER_VALUE * layout.row_values());
@@ -174,8 +181,8 @@ fn pilot<'a>(data: &'a Dataset, rows: &Arc<ChoiceRows>) -> Result<Option<Likelih
     Ok(is_enough.then(|| of_block(executor, rows, &few)))
 }
 
-/// Of some rows of the sample.
-fn of_block<'a>(executor: &Executor<'a>, rows: &Arc<ChoiceRows>, block: &Block) -> Likelihood<'a> {
+/// Returns the likelihood of some rows of the sample.
+fn of_block<'a>(executor: &Executor<'a>, rows: &Arc<LogitRows>, block: &Block) -> Likelihood<'a> {
     let store = executor.store_given(rows.clone(), rows.of_encoded(block));
     Likelihood::new(store, block.rows() as f64)
 }
@@ -193,7 +200,7 @@ fn best_constant_policy(data: &Dataset, layout: Layout) -> Vector {
     weights
 }
 
-/// n·(diag p − ppᵀ) for the actions' shares p.
+/// A constant policy's information is n·(diag p − ppᵀ), for the actions' shares p.
 fn constant_curvature(data: &Dataset) -> Matrix {
     let counts = Vector::from_column_slice(&data.survey.choices.counts[1..]);
     Matrix::from_diagonal(&counts) - &counts * counts.transpose() / data.steps()
@@ -260,7 +267,7 @@ fn summarise(data: &Dataset, layout: Layout, problem: &Problem) -> Summary {
     }
 }
 
-/// Where few choices are in doubt, the mean of λ exceeds its df by a share that grows with the
+/// Where few actions are in doubt, the mean of λ exceeds its df by a share that grows with the
 /// weights per nat of that doubt. The form is that of Bartlett's correction, and the gridworld
 /// study checks its size.
 fn inflation(data: &Dataset, log_likelihood: f64) -> f64 {
@@ -297,7 +304,7 @@ impl Fitted for BoltzmannFit<'_> {
     }
 
     fn df(&self, subset: &Subset) -> usize {
-        match self.unseen {
+        match self.null_space {
             Some(_) => self.normals(subset).ncols(),
             None => self.data.hypotheses.df(subset),
         }
@@ -308,8 +315,8 @@ impl Fitted for BoltzmannFit<'_> {
         let mut gains = hypotheses.expected_gains(kept, &self.whitened_weights());
         let slopes = self.shared_weights();
         for unit in kept.zeroes() {
-            let own = hypotheses.among_shared(hypotheses.units.terms_of(unit));
-            gains[unit] += own
+            let terms = hypotheses.among_shared(hypotheses.units.terms_of(unit));
+            gains[unit] += terms
                 .into_iter()
                 .map(|term| slopes[term].powi(2))
                 .sum::<f64>();
@@ -342,42 +349,41 @@ impl Scored for BoltzmannFit<'_> {
         } = &self.data.hypotheses;
         let layout = self.rows.layout();
         let mut point = self.problem.best_within(&self.normals(kept))?;
-        if let Some(unseen) = &self.unseen {
-            point = unseen::onto(self.stated_normals(kept), unseen, point);
+        if let Some(null_space) = &self.null_space {
+            point = null_space::onto(self.stated_normals(kept), null_space, point);
         }
-        let own = by_output(layout, &point);
-        let each = own
+        let by_action = by_output(layout, &point);
+        let each = by_action
             .column_iter()
             .zip(units.zeroed(kept).into_iter().cycle());
-        let weights = each.map(|(own, zeroed)| design.raw_weights_without(&zeroed, own.as_slice()));
+        let weights =
+            each.map(|(column, zeroed)| design.raw_weights_without(&zeroed, column.as_slice()));
         let reference = vec![0.0; self.data.terms() + 1];
         let mut shared = shared.raw_weights_without(
             &self.zeroed_shared(kept),
             of_shared(layout, &point).as_slice(),
         );
-        // It has no intercept.
+        // The shared weights have no intercept.
         shared.pop();
         let weights = [reference].into_iter().chain(weights).collect();
-        Ok((
-            Linear {
-                weights,
-                shared,
-                sigma: Vec::new(),
-            },
-            Vec::new(),
-        ))
+        let linear = Linear {
+            weights,
+            shared,
+            sigma: Vec::new(),
+        };
+        Ok((linear, Vec::new()))
     }
 
     fn residuals(&self) -> Arc<dyn Residualiser> {
         let is_perfect = self.summary.log_likelihood >= PERFECT_FIT;
-        Arc::new(ChoiceResiduals {
+        Arc::new(LogitResiduals {
             rows: self.rows.clone(),
             point: (!is_perfect).then(|| self.problem.full.point.clone()),
         })
     }
 
     fn scores(&self, subsets: &[Subset], clusters: &Clusters, at: At) -> Result<Vec<Vec<Scores>>> {
-        let normals: Vec<Matrix> = subsets.iter().map(|own| self.normals(own)).collect();
+        let normals: Vec<Matrix> = subsets.iter().map(|subset| self.normals(subset)).collect();
         let scores = self.problem.scores(&normals, &clusters.selections(), at)?;
         Ok(scores.into_iter().map(|only| vec![only]).collect())
     }

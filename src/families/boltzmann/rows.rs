@@ -1,4 +1,4 @@
-//! Whitened terms, labelled by their action.
+//! Prepares rows for the logit's kernels: whitened terms, labelled by their action.
 
 use std::sync::Arc;
 
@@ -13,16 +13,16 @@ use crate::families::concave;
 use crate::families::residuals::{Residualiser, Residuals};
 
 #[derive(Serialize, Deserialize)]
-pub struct ChoiceRows {
+pub struct LogitRows {
     encoding: Arc<Encoding>,
     whitening: Affine,
-    /// Of the shared terms.
+    /// This whitens the shared terms.
     shared: Affine,
     masked: bool,
     choices: Choices,
 }
 
-impl ChoiceRows {
+impl LogitRows {
     pub fn new(data: &Dataset) -> Self {
         Self {
             encoding: data.encoding.clone(),
@@ -43,7 +43,7 @@ impl ChoiceRows {
             rows.barred.extend(
                 columns
                     .iter()
-                    .map(|&own| f64::from(!block.offers(row, own))),
+                    .map(|&action| f64::from(!block.offers(row, action))),
             );
         }
         if self.shared.width > 0 {
@@ -69,12 +69,17 @@ impl ChoiceRows {
             };
             let of = |column: usize| &values[column * width..][..width];
             for &column in &columns[1..] {
-                let own = of(if block.offers(row, column) {
+                let action = if block.offers(row, column) {
                     column
                 } else {
                     base
-                });
-                differences.extend(own.iter().zip(of(base)).map(|(own, base)| own - base));
+                };
+                differences.extend(
+                    of(action)
+                        .iter()
+                        .zip(of(base))
+                        .map(|(value, base)| value - base),
+                );
             }
         }
         differences
@@ -82,7 +87,7 @@ impl ChoiceRows {
 }
 
 #[typetag::serde]
-impl Preparation for ChoiceRows {
+impl Preparation for LogitRows {
     fn layout(&self) -> Layout {
         Layout {
             head: Head::Softmax,
@@ -102,7 +107,7 @@ impl Preparation for ChoiceRows {
     }
 }
 
-impl AffineRows for ChoiceRows {
+impl AffineRows for LogitRows {
     fn affine(&self) -> &Affine {
         &self.whitening
     }
@@ -113,14 +118,14 @@ impl AffineRows for ChoiceRows {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ChoiceResiduals {
-    pub rows: Arc<ChoiceRows>,
-    /// None for a fit that leaves only rounding.
+pub struct LogitResiduals {
+    pub rows: Arc<LogitRows>,
+    /// It is None for a fit that leaves only rounding.
     pub point: Option<Vector>,
 }
 
 #[typetag::serde]
-impl Residualiser for ChoiceResiduals {
+impl Residualiser for LogitResiduals {
     fn of(&self, block: &Block) -> Residuals {
         let layout = self.rows.layout();
         match &self.point {

@@ -1,4 +1,4 @@
-//! The fit of one action dimension.
+//! The Tobit fit of one action dimension, in Olsen's (1978) parametrisation.
 //!
 //! Rows hold the whitened terms and then e, the least-squares residual over its spread s. The score
 //! t = w·z − v·e is (mean − action)/σ for σ = s/v and mean = (least squares + σ·w)·z, and the
@@ -8,26 +8,27 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::sharpness::Sharpness;
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
-use crate::compute::{Affine, AffineRows, Head, Layout, Preparation, Rows};
+use crate::compute::{Affine, AffineRows, Head, Layout, Preparation, Rows, Side, Store};
 use crate::data::Block;
 use crate::design::{Dataset, Encoding};
-use crate::families::concave::{self, Guide, Likelihood, Problem};
+use crate::families::concave::{self, LastWeightTerm, Likelihood, Problem, Taylor, WarmStart};
 use crate::families::gaussian::{NOISE_FLOOR, Regression};
 use crate::families::residuals::{Residualiser, Residuals};
 
 /// A dimension that is always at one bound or the other shows no σ. With v held this near to zero,
 /// its likelihood is a probit's.
-const SWITCH_SHARPNESS: f64 = 1e-6;
+const SWITCH_INVERSE_SCALE: f64 = 1e-6;
+/// The penalty that floors σ is this steep for each row, so that it holds against any number of them.
+const STEEPNESS: f64 = 100.0;
 
 pub struct Dimension<'a> {
     rows: Arc<CensoredRows>,
     pub problem: Problem<'a>,
     /// The least-squares weights over s.
     least_squares: Vector,
-    /// s, or none for a switch.
+    /// This is s. A switch has none.
     spread: Option<f64>,
 }
 
@@ -41,11 +42,11 @@ impl<'a> Dimension<'a> {
         let executor = &data.executor;
         let dimension = data.survey.varying[output];
         let spread = regression.spread(output);
-        let known_sharpness = regression
+        let known_v = regression
             .known_sigma(sigma, output)
             .map(|sigma| spread / sigma);
-        let is_switch = known_sharpness.is_none() && data.survey.inside[dimension] == 0.0;
-        let known_sharpness = known_sharpness.or(is_switch.then_some(SWITCH_SHARPNESS));
+        let is_switch = known_v.is_none() && data.survey.inside[dimension] == 0.0;
+        let known_v = known_v.or(is_switch.then_some(SWITCH_INVERSE_SCALE));
         let rows = Arc::new(CensoredRows {
             encoding: data.encoding.clone(),
             affine: regression.affine(data, output..output + 1),
@@ -55,10 +56,10 @@ impl<'a> Dimension<'a> {
         let likelihood = Likelihood {
             store: executor.store(rows.clone(), &executor.all_rows(), budget),
             rows: data.steps(),
-            unseen: None,
-            extra: Some(Box::new(Sharpness {
+            null_space: None,
+            extra: Some(Box::new(InverseScale {
                 rows: data.survey.inside[dimension],
-                limit: known_sharpness.map_or(spread / NOISE_FLOOR, |known| 2.0 * known),
+                limit: known_v.map_or(spread / NOISE_FLOOR, |known| 2.0 * known),
             })),
         };
 
@@ -66,12 +67,12 @@ impl<'a> Dimension<'a> {
         let point = |w: Vector, v: f64| w.resize_vertically(last, 0.0).push(-v);
         let least_squares: Vector = regression.design_weights().column(output) / spread;
         // A constant policy has the action's own deviation as its σ.
-        let constant_sharpness = known_sharpness.unwrap_or(spread);
-        let origin = point(&least_squares * -constant_sharpness, constant_sharpness);
-        let start = point(Vector::zeros(0), known_sharpness.unwrap_or(1.0));
-        let pins = usize::from(known_sharpness.is_some());
+        let constant_v = known_v.unwrap_or(spread);
+        let origin = point(&least_squares * -constant_v, constant_v);
+        let start = point(Vector::zeros(0), known_v.unwrap_or(1.0));
+        let pins = usize::from(known_v.is_some());
         let pinned = Matrix::from_fn(last + 1, pins, |row, _| f64::from(row == last));
-        let problem = Problem::new(likelihood, Guide::None, origin, start, pinned)?;
+        let problem = Problem::new(likelihood, WarmStart::None, origin, start, pinned)?;
         Ok(Self {
             rows,
             problem,
@@ -80,12 +81,12 @@ impl<'a> Dimension<'a> {
         })
     }
 
-    /// Where −v lies among the weights.
+    /// This is the index of −v among the weights.
     fn last(&self) -> usize {
         self.rows.affine.width - 1
     }
 
-    /// cᵀ(w + v·least squares/s) = 0, for each of the design's normals c.
+    /// Each of the design's normals c gives the constraint cᵀ(w + v·least squares/s) = 0.
     pub fn normals(&self, normals: &Matrix) -> Matrix {
         let mut placed = normals.clone().resize_vertically(self.last() + 1, 0.0);
         placed.set_row(self.last(), &-(self.least_squares.transpose() * normals));
@@ -96,15 +97,15 @@ impl<'a> Dimension<'a> {
         self.spread.is_none()
     }
 
-    /// v, at a point such as the full fit's.
-    pub fn sharpness(&self, point: &Vector) -> f64 {
+    /// Returns v, which is proportional to 1/σ.
+    pub fn inverse_scale(&self, point: &Vector) -> f64 {
         -point[self.last()]
     }
 
-    /// In units of the action's own deviation, which a switch is given.
+    /// The result is in units of the action's own deviation, which is also what a switch is given.
     pub fn sigma(&self, point: &Vector) -> f64 {
         self.spread
-            .map_or(1.0, |spread| spread / self.sharpness(point))
+            .map_or(1.0, |spread| spread / self.inverse_scale(point))
     }
 
     /// The mean's weights over σ.
@@ -113,7 +114,7 @@ impl<'a> Dimension<'a> {
             .least_squares
             .clone()
             .resize_vertically(self.last(), 0.0);
-        point.rows(0, self.last()) + least_squares * self.sharpness(point)
+        point.rows(0, self.last()) + least_squares * self.inverse_scale(point)
     }
 
     pub fn full(&self) -> &Vector {
@@ -127,7 +128,7 @@ impl<'a> Dimension<'a> {
 
 pub type AtFit = (Arc<CensoredRows>, Vector);
 
-/// For each output, unless it has no noise.
+/// Each output has its fit, unless it has no noise.
 #[derive(Serialize, Deserialize)]
 pub struct CensoredResiduals(pub Vec<Option<AtFit>>);
 
@@ -135,11 +136,11 @@ pub struct CensoredResiduals(pub Vec<Option<AtFit>>);
 impl Residualiser for CensoredResiduals {
     fn of(&self, block: &Block) -> Residuals {
         let mut all = Residuals::zeros(self.0.len(), block.rows());
-        for (output, own) in self.0.iter().enumerate() {
-            if let Some((rows, point)) = own {
-                let own = concave::residuals(rows.layout(), &rows.of_encoded(block), point);
-                all.residual.set_row(output, &own.residual.row(0));
-                all.variance.set_row(output, &own.variance.row(0));
+        for (output, fit) in self.0.iter().enumerate() {
+            if let Some((rows, point)) = fit {
+                let found = concave::residuals(rows.layout(), &rows.of_encoded(block), point);
+                all.residual.set_row(output, &found.residual.row(0));
+                all.variance.set_row(output, &found.variance.row(0));
             }
         }
         all
@@ -186,5 +187,42 @@ impl AffineRows for CensoredRows {
 
     fn label(&self, action: &[f64]) -> u32 {
         self.encoding.bounds[self.dimension].side(action[self.dimension]) as u32
+    }
+}
+
+/// This is the part of the Tobit likelihood that no row holds: n·ln v over the uncensored rows,
+/// where v = −(the last weight). A steep penalty beyond `limit` floors σ.
+#[derive(Debug, Clone, Copy)]
+struct InverseScale {
+    rows: f64,
+    limit: f64,
+}
+
+impl LastWeightTerm for InverseScale {
+    fn at(&self, last_weight: f64) -> Taylor {
+        let v = -last_weight;
+        if v <= 0.0 || v.is_nan() {
+            return Taylor {
+                value: f64::NEG_INFINITY,
+                slope: 0.0,
+                curvature: 0.0,
+            };
+        }
+        let excess = (v / self.limit - 1.0).max(0.0);
+        let wall = if excess > 0.0 {
+            STEEPNESS / self.limit.powi(2)
+        } else {
+            0.0
+        };
+        Taylor {
+            value: self.rows * (v.ln() - 0.5 * STEEPNESS * excess * excess),
+            slope: self.rows * (STEEPNESS * excess / self.limit - 1.0 / v),
+            curvature: self.rows * (1.0 / (v * v) + wall),
+        }
+    }
+
+    fn for_rows(&self, store: &Store) -> Result<Box<dyn LastWeightTerm>> {
+        let rows = store.count(Some(Side::Inside as u32))?;
+        Ok(Box::new(Self { rows, ..*self }))
     }
 }

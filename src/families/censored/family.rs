@@ -1,4 +1,4 @@
-//! The family, as the plan sees it. Reports call it Gaussian.
+//! The Tobit family's limits and cost. Reports call it Gaussian.
 
 use super::fit::CensoredFit;
 use crate::Result;
@@ -50,7 +50,7 @@ impl Family for Censored {
         Some(concave::flops_per_subset(data))
     }
 
-    /// Of one dimension.
+    /// Each dimension is fitted by itself.
     fn joint_weights(&self, encoding: &Encoding, _outputs: usize) -> usize {
         encoding.terms.len()
     }

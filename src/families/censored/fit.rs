@@ -1,27 +1,25 @@
-//! The fitted policy, whose statistics add over its dimensions.
-
-use std::sync::Arc;
+//! Fits a Tobit model to each action dimension, and adds up their statistics.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
-use super::dimension::CensoredResiduals;
-use super::dimension::Dimension;
+use super::dimension::{CensoredResiduals, Dimension};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector};
 use crate::compute::Precision;
-
 use crate::design::{Clusters, Dataset, Hypotheses, Subset};
 use crate::families::concave::Status;
 use crate::families::fitted::{Fit, Fitted, Scored, Summary};
-use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett};
+use crate::families::gaussian::{NOISE_FLOOR, Regression, bartlett_factor};
 use crate::families::residuals::Residualiser;
 use crate::families::scores::{At, Scores};
 use crate::policy::{ContinuousAction, Linear};
 
 /// A noise this many times below that of least squares leaves the weights loose without separation.
 const NEARLY_NOISELESS: f64 = 100.0;
-/// What a row at a bound tells of the weights, beside one inside. A fair coin would give 2/π.
-const CENSORED_WORTH: f64 = 0.4;
+/// A censored row carries this share of an uncensored row's information. A fair coin would give
+/// 2/π.
+const CENSORED_INFORMATION: f64 = 0.4;
 
 pub struct CensoredFit<'a> {
     data: &'a Dataset<'a>,
@@ -70,9 +68,16 @@ fn summarise(
         .collect();
     let diverging: Vec<Vector> = dimensions
         .iter()
-        .filter(|own| own.problem.full.status == Status::Separated)
-        .filter(|own| own.sharpness(own.full()) < NEARLY_NOISELESS)
-        .map(|own| own.problem.full.step.rows(0, design.rank()).into_owned())
+        .filter(|dimension| dimension.problem.full.status == Status::Separated)
+        .filter(|dimension| dimension.inverse_scale(dimension.full()) < NEARLY_NOISELESS)
+        .map(|dimension| {
+            dimension
+                .problem
+                .full
+                .step
+                .rows(0, design.rank())
+                .into_owned()
+        })
         .collect();
     let is_floored = |&output: &usize| estimates_noise && sigma(output) <= NOISE_FLOOR;
     Summary {
@@ -86,7 +91,7 @@ fn summarise(
         deterministic: outputs().filter(is_floored).collect(),
         converged: dimensions
             .iter()
-            .all(|own| own.problem.full.status != Status::Stalled),
+            .all(|dimension| dimension.problem.full.status != Status::Stalled),
         rows_used: data.rows(),
         inflation: 1.0,
     }
@@ -105,10 +110,12 @@ impl Fitted for CensoredFit<'_> {
         let mut totals = vec![(0.0, true); subsets.len()];
         for (output, dimension) in self.dimensions.iter().enumerate() {
             let normals = |index: usize| self.normals(&subsets[index], output);
-            let own = dimension
+            let statistics = dimension
                 .problem
                 .statistics(subsets.len(), normals, precision)?;
-            for ((total, all_converged), (statistic, converged)) in totals.iter_mut().zip(own) {
+            for ((total, all_converged), (statistic, converged)) in
+                totals.iter_mut().zip(statistics)
+            {
                 *total += statistic.max(0.0);
                 *all_converged &= converged;
             }
@@ -129,7 +136,7 @@ impl Scored for CensoredFit<'_> {
         let weights: Vec<Vector> = self
             .dimensions
             .iter()
-            .map(|own| own.weights(own.full()))
+            .map(|dimension| dimension.weights(dimension.full()))
             .collect();
         Matrix::from_columns(&weights).resize_vertically(self.data.hypotheses.design.rank(), 0.0)
     }
@@ -139,7 +146,7 @@ impl Scored for CensoredFit<'_> {
             data, regression, ..
         } = self;
         let mut linear = Linear::default();
-        let mut amounts = Vec::new();
+        let mut continuous = Vec::new();
         for (output, dimension) in self.dimensions.iter().enumerate() {
             let point = dimension.problem.best_within(&self.normals(kept, output))?;
             let sigma = dimension.sigma(&point);
@@ -149,7 +156,7 @@ impl Scored for CensoredFit<'_> {
                 .push(regression.weights_within(data, kept, output, weights.as_slice()));
             linear.sigma.push(sigma * regression.deviation[output]);
             let bounds = &data.encoding.bounds[data.survey.varying[output]];
-            amounts.push(if dimension.is_switch() {
+            continuous.push(if dimension.is_switch() {
                 ContinuousAction {
                     shift: -regression.centre[output],
                     switch: Some([bounds.low, bounds.high]),
@@ -159,12 +166,12 @@ impl Scored for CensoredFit<'_> {
                 ContinuousAction::within(Some(bounds))
             });
         }
-        Ok((linear, amounts))
+        Ok((linear, continuous))
     }
 
     fn residuals(&self) -> Arc<dyn Residualiser> {
-        let if_noisy = |(output, own): (usize, &Dimension)| {
-            (!self.summary.deterministic.contains(&output)).then(|| own.at_fit())
+        let if_noisy = |(output, dimension): (usize, &Dimension)| {
+            (!self.summary.deterministic.contains(&output)).then(|| dimension.at_fit())
         };
         Arc::new(CensoredResiduals(
             self.dimensions.iter().enumerate().map(if_noisy).collect(),
@@ -178,8 +185,8 @@ impl Scored for CensoredFit<'_> {
             let normals = subsets.iter().map(|subset| self.normals(subset, output));
             let normals: Vec<Matrix> = normals.collect();
             let scores = dimension.problem.scores(&normals, &clusters, at)?;
-            for (parts, own) in all.iter_mut().zip(scores) {
-                parts.push(own);
+            for (parts, part) in all.iter_mut().zip(scores) {
+                parts.push(part);
             }
         }
         Ok(all)
@@ -189,16 +196,16 @@ impl Scored for CensoredFit<'_> {
         Scores::size(self.data.hypotheses.design.width() + 1, 1) * self.dimensions.len()
     }
 
-    /// As for least squares on fewer rows.
+    /// This is Bartlett's factor for least squares, on the effective number of rows.
     fn inflation(&self, df: usize) -> f64 {
         let survey = &self.data.survey;
         let width = self.data.hypotheses.design.width() as f64;
         let dropped = df.div_ceil(self.dimensions.len()).max(1) as f64;
         let of_dimension = |&dimension: &usize| {
             let inside = survey.inside[dimension];
-            let rows = inside + CENSORED_WORTH * (survey.rows() as f64 - inside);
+            let rows = inside + CENSORED_INFORMATION * (survey.rows() as f64 - inside);
             let spare = (rows - width).max(0.5 * width).max(1.0);
-            bartlett::inflation(spare + width, spare, dropped)
+            bartlett_factor(spare + width, spare, dropped)
         };
         survey.varying.iter().map(of_dimension).sum::<f64>() / self.dimensions.len() as f64
     }

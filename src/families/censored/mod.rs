@@ -3,6 +3,5 @@
 mod dimension;
 mod family;
 mod fit;
-mod sharpness;
 
 pub use family::Censored;

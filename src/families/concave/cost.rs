@@ -1,21 +1,15 @@
-//! What these optimisers cost.
+//! Estimates the optimisers' work, for the plan.
 
 use crate::design::{Dataset, Hypotheses};
 use crate::families::family::Workload;
 
-/// Five gradient passes per subset, at four flops for each row and parameter.
+/// A subset takes about five gradient passes, at four flops for each row and parameter.
 const FLOPS_PER_WEIGHT: f64 = 5.0 * 4.0;
-/// Stands in for the outputs until the log has been read.
+/// This many outputs are assumed until the log has been read.
 const TYPICAL_OUTPUTS: f64 = 3.0;
 
-pub fn rough_flops(
-    Workload {
-        rows,
-        features,
-        subsets,
-    }: Workload,
-) -> f64 {
-    rows * subsets * TYPICAL_OUTPUTS * features * FLOPS_PER_WEIGHT
+pub fn rough_flops(workload: Workload) -> f64 {
+    workload.rows * workload.subsets * TYPICAL_OUTPUTS * workload.features * FLOPS_PER_WEIGHT
 }
 
 pub fn flops_per_subset(data: &Dataset) -> f64 {

@@ -9,9 +9,9 @@ use crate::data::Selection;
 use crate::design::MODEST_PARAMETERS;
 use crate::families::residuals::Residuals;
 
-/// Numbers in the information matrices that are held at once.
+/// The information matrices that are held at once have at most this many numbers.
 const INFORMATION_VALUES: usize = 1 << 20;
-/// An intercept and a sharpness, which the limit on terms does not count.
+/// The limit on terms counts neither an intercept nor a Tobit model's inverse scale.
 const LAST_WEIGHTS: usize = 2;
 /// Copying fewer numbers than this is not worth another core.
 const LEAST_SHARED_VALUES: usize = 1 << 16;
@@ -21,29 +21,29 @@ pub struct Likelihood<'a> {
     /// The steps that the store stands for.
     pub rows: f64,
     pub extra: Option<Box<dyn LastWeightTerm>>,
-    /// Orthonormal directions Z in which no row's ℓ changes. The term −rows·‖Zᵀw‖²/2 picks one of
-    /// the weights that they make equal.
-    pub unseen: Option<Matrix>,
+    /// No row's ℓ changes along these orthonormal directions Z. The term −rows·‖Zᵀw‖²/2 picks one
+    /// point among the equivalent weights.
+    pub null_space: Option<Matrix>,
 }
 
 /// A part of the log-likelihood that no row holds, and that depends only on the last weight.
 pub trait LastWeightTerm: Send + Sync {
     fn at(&self, last_weight: f64) -> Taylor;
 
-    /// The same term for other rows.
+    /// Returns the same term for other rows.
     fn for_rows(&self, store: &Store) -> Result<Box<dyn LastWeightTerm>>;
 }
 
 pub struct Taylor {
     pub value: f64,
     pub slope: f64,
-    /// Minus the second derivative.
+    /// This is minus the second derivative.
     pub curvature: f64,
 }
 
 /// ℓ and its first two derivatives at a point.
 #[derive(Clone)]
-pub struct Local {
+pub struct Derivatives {
     pub log_likelihood: f64,
     pub gradient: Vector,
     pub information: Matrix,
@@ -55,21 +55,21 @@ impl<'a> Likelihood<'a> {
             store,
             rows,
             extra: None,
-            unseen: None,
+            null_space: None,
         }
     }
 
-    /// The term for the unseen directions, and its gradient.
-    fn restraint(&self, unseen: &Matrix, point: &Vector) -> (f64, Vector) {
-        let along = unseen.tr_mul(point);
+    /// Returns the penalty on the null space, and its gradient.
+    fn null_penalty(&self, null_space: &Matrix, point: &Vector) -> (f64, Vector) {
+        let along = null_space.tr_mul(point);
         (
             -0.5 * self.rows * along.norm_squared(),
-            unseen * along * -self.rows,
+            null_space * along * -self.rows,
         )
     }
 
-    /// Whether a Newton step is so dear that only a few can be taken.
-    pub(super) fn is_vast(&self) -> bool {
+    /// Whether a Newton step costs so much that only a few can be taken.
+    pub(super) fn is_newton_costly(&self) -> bool {
         self.store.layout.parameters() > MODEST_PARAMETERS + LAST_WEIGHTS
     }
 
@@ -85,12 +85,12 @@ impl<'a> Likelihood<'a> {
         Ok(Self {
             extra: extra.transpose()?,
             rows: rows.rows() as f64,
-            unseen: None,
+            null_space: None,
             store,
         })
     }
 
-    pub fn locals(&self, points: &[Vector], precision: Precision) -> Result<Vec<Local>> {
+    pub fn derivatives(&self, points: &[Vector], precision: Precision) -> Result<Vec<Derivatives>> {
         let layout = self.store.layout;
         let flat: Vec<f64> = points.iter().flatten().copied().collect();
         let pass = Pass::Information { points: &flat };
@@ -108,13 +108,13 @@ impl<'a> Likelihood<'a> {
                 local.gradient[last] += slope;
                 local.information[(last, last)] += curvature;
             }
-            if let Some(unseen) = &self.unseen {
-                let (value, slope) = self.restraint(unseen, point);
+            if let Some(null_space) = &self.null_space {
+                let (value, slope) = self.null_penalty(null_space, point);
                 local.log_likelihood += value;
                 local.gradient += slope;
                 local
                     .information
-                    .gemm(self.rows, unseen, &unseen.transpose(), 1.0);
+                    .gemm(self.rows, null_space, &null_space.transpose(), 1.0);
             }
             local
         };
@@ -122,15 +122,15 @@ impl<'a> Likelihood<'a> {
         Ok(members.map(local).collect())
     }
 
-    /// In single precision.
+    /// The gradient is summed in single precision.
     pub(super) fn gradient(&self, point: &Vector) -> Result<Vector> {
         let no_step = Matrix::zeros(point.len(), 1);
         let change = self.changes(point, &no_step, Precision::Single)?;
         Ok(Vector::from_column_slice(&change.as_slice()[1..]))
     }
 
-    /// For each column of `steps`: ℓ(anchor + step) − ℓ(anchor) in the first row, and the gradient
-    /// below.
+    /// For each column of `steps`, returns ℓ(anchor + step) − ℓ(anchor) in the first row, and the
+    /// gradient below.
     pub(super) fn changes(
         &self,
         anchor: &Vector,
@@ -152,10 +152,10 @@ impl<'a> Likelihood<'a> {
                 change[1 + last] += slope;
             }
         }
-        if let Some(unseen) = &self.unseen {
-            let (at_anchor, _) = self.restraint(unseen, anchor);
+        if let Some(null_space) = &self.null_space {
+            let (at_anchor, _) = self.null_penalty(null_space, anchor);
             for (mut change, step) in changes.column_iter_mut().zip(steps.column_iter()) {
-                let (value, slope) = self.restraint(unseen, &(anchor + step));
+                let (value, slope) = self.null_penalty(null_space, &(anchor + step));
                 change[0] += value - at_anchor;
                 change.rows_mut(1, slope.len()).axpy(1.0, &slope, 1.0);
             }
@@ -164,8 +164,8 @@ impl<'a> Likelihood<'a> {
     }
 }
 
-/// One member's result from [`Pass::Information`].
-fn unpack(layout: Layout, sums: &[f64]) -> Local {
+/// Unpacks one point's result from [`Pass::Information`].
+fn unpack(layout: Layout, sums: &[f64]) -> Derivatives {
     let parameters = layout.parameters();
     let (gradient, packed) = sums[1..].split_at(parameters);
     let output_pairs = triangle(layout.outputs);
@@ -192,14 +192,14 @@ fn unpack(layout: Layout, sums: &[f64]) -> Local {
             information[(j, i)] = entry;
         }
     }
-    Local {
+    Derivatives {
         log_likelihood: sums[0],
         gradient: Vector::from_column_slice(gradient),
         information,
     }
 }
 
-/// Of some prepared rows, at the weights `point`.
+/// Returns the residuals of some prepared rows, at the weights `point`.
 pub fn residuals(layout: Layout, rows: &Rows<f64>, point: &Vector) -> Residuals {
     let prediction = Prediction::new(layout, rows.slice(0..rows.len()), point.as_slice());
     let table = |values: &[f64]| {

@@ -3,18 +3,17 @@
 //! The full policy is fitted by Newton's method. Subsets start from its quadratic model and take
 //! quasi-Newton steps in batches; those that are slow, or separated, finish by Newton's method.
 
-mod ascent;
 mod cost;
-mod history;
+mod lbfgs;
 mod likelihood;
 mod newton;
-mod pilot;
 mod problem;
 mod quasi_newton;
 mod scores;
 mod surrogate;
+mod warm_start;
 
 pub use cost::{flops_per_subset, rough_flops};
 pub use likelihood::{LastWeightTerm, Likelihood, Taylor, residuals};
 pub use newton::Status;
-pub use problem::{Guide, Problem};
+pub use problem::{Problem, WarmStart};

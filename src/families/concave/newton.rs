@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::likelihood::{Likelihood, Local};
+use super::likelihood::{Derivatives, Likelihood};
 use crate::Result;
 use crate::base::linalg::{Factor, Matrix, Vector};
 use crate::base::random::{normal, stream};
@@ -17,24 +17,24 @@ use crate::compute::Precision;
 
 /// Beyond this length, single precision loses the scores of rows near the decision boundary.
 pub const LARGE_WEIGHTS: f64 = 500.0;
-/// Armijo's condition: the share of its promise that a step must keep.
+/// By Armijo's condition, a step must achieve this share of its predicted gain.
 const SUFFICIENT_GAIN: f64 = 1e-4;
 /// Under separation a step moves the scores by about 1 in all, however small its gain.
 const DIVERGING_MOVEMENT: f64 = 0.25;
 /// Under separation each full step only divides what is left by e, so a longer one is tried.
-const CREEPING: Range<f64> = 0.3..0.45;
+const LINEAR_RATE: Range<f64> = 0.3..0.45;
 const LONG_STEP: f64 = 4.0;
-/// Keeps the ridge positive where no row has any curvature.
+/// This keeps the ridge positive where no row has any curvature.
 const LEAST_CURVATURE: f64 = 1e-12;
 
-/// What depends on the arithmetic.
+/// These limits depend on the precision.
 struct Limits {
     passes: usize,
     /// The relative error of ℓ.
     rounding: f64,
     /// The line search gives up at this share of the Newton step.
     shortest_step: f64,
-    /// As a share of the largest curvature: just above its rounding.
+    /// The ridge is this share of the largest curvature, which is just above its rounding.
     ridge: f64,
 }
 
@@ -54,7 +54,7 @@ const DOUBLE: Limits = Limits {
 #[derive(Clone)]
 pub struct Start {
     pub point: Vector,
-    /// Orthonormal directions in which the point may not move.
+    /// The point may not move along these orthonormal directions.
     pub basis: Matrix,
 }
 
@@ -69,12 +69,13 @@ pub enum Status {
 
 pub struct Optimum {
     pub point: Vector,
-    pub local: Local,
+    pub local: Derivatives,
     /// The Newton step from `point`, and the gain that it promises.
     pub step: Vector,
     pub remaining: f64,
     pub status: Status,
-    /// For a full policy that may move in any direction, so that it need not be computed again.
+    /// An unconstrained full policy keeps its information's factor, so that it need not be computed
+    /// again.
     pub factor: Option<Factor>,
 }
 
@@ -93,12 +94,13 @@ impl Optimum {
 pub struct Newton<'a> {
     pub likelihood: &'a Likelihood<'a>,
     pub precision: Precision,
-    /// With a ceiling, these are subsets: ℓ cannot pass it, and only ℓ matters.
+    /// Subsets have the full policy's ℓ as a ceiling. Only their ℓ matters then, and not their
+    /// weights.
     pub ceiling: Option<f64>,
 }
 
-/// One subspace's way up.
-struct Ascent {
+/// The state of the iteration in one subspace.
+struct Iterate {
     basis: Matrix,
     trial: Vector,
     /// The share of the Newton step that `trial` takes.
@@ -107,14 +109,15 @@ struct Ascent {
     finished: bool,
 }
 
-/// What the Newton step from a point says about it.
-struct Outlook {
-    /// Twice the gain that the step promises.
+/// What the Newton step from a point says about convergence.
+struct Convergence {
+    /// The squared Newton decrement is twice the gain that the step predicts.
     decrement: f64,
-    /// Σ over rows of the squared change in score.
+    /// This is the squared change in score, summed over the rows.
     movement: f64,
-    /// About the largest eigenvalue of the inverse information within the subspace, or more.
-    softness: f64,
+    /// This is about the largest eigenvalue of the inverse information within the subspace, or
+    /// more.
+    inverse_curvature: f64,
 }
 
 impl Newton<'_> {
@@ -123,42 +126,42 @@ impl Newton<'_> {
     }
 
     pub fn maximise(self, starts: Vec<Start>) -> Result<Vec<Optimum>> {
-        let mut ascents: Vec<Ascent> = starts.into_iter().map(Ascent::new).collect();
+        let mut iterates: Vec<Iterate> = starts.into_iter().map(Iterate::new).collect();
         for _ in 0..self.most_passes() {
-            let mut active: Vec<&mut Ascent> = ascents
+            let mut active: Vec<&mut Iterate> = iterates
                 .iter_mut()
-                .filter(|ascent| !ascent.finished)
+                .filter(|iterate| !iterate.finished)
                 .collect();
             if active.is_empty() {
                 break;
             }
             if self.precision == Precision::Single {
                 // The point on record becomes an anchor, so it must be the one that the kernel saw.
-                for ascent in &mut active {
-                    ascent
+                for iterate in &mut active {
+                    iterate
                         .trial
                         .apply(|weight| *weight = f64::from(*weight as f32));
                 }
             }
-            let trials: Vec<Vector> = active.iter().map(|ascent| ascent.trial.clone()).collect();
-            let locals = self.likelihood.locals(&trials, self.precision)?;
-            let reached = active.into_par_iter().zip(locals);
-            reached.for_each(|(ascent, local)| ascent.advance(local, self));
+            let trials: Vec<Vector> = active.iter().map(|iterate| iterate.trial.clone()).collect();
+            let derivatives = self.likelihood.derivatives(&trials, self.precision)?;
+            let reached = active.into_par_iter().zip(derivatives);
+            reached.for_each(|(iterate, local)| iterate.advance(local, self));
             if self.ceiling.is_none() {
                 self.likelihood.store.executor.monitor().advance(1);
             }
         }
-        Ok(ascents
+        Ok(iterates
             .into_iter()
-            .filter_map(|ascent| ascent.best)
+            .filter_map(|iterate| iterate.best)
             .collect())
     }
 
     fn most_passes(self) -> usize {
-        /// Enough to finish from a good start, and not to follow weights that diverge.
-        const IF_VAST: usize = 5;
-        if self.likelihood.is_vast() {
-            IF_VAST
+        /// This is enough to finish from a good start, and not to follow weights that diverge.
+        const IF_COSTLY: usize = 5;
+        if self.likelihood.is_newton_costly() {
+            IF_COSTLY
         } else {
             self.limits().passes
         }
@@ -171,22 +174,27 @@ impl Newton<'_> {
         }
     }
 
-    /// None while there is more to gain.
-    fn verdict(self, point: &Vector, local: &Local, outlook: &Outlook) -> Option<Status> {
-        if !outlook.softness.is_finite() || !local.log_likelihood.is_finite() {
+    /// Returns None while there is more to gain.
+    fn verdict(
+        self,
+        point: &Vector,
+        local: &Derivatives,
+        convergence: &Convergence,
+    ) -> Option<Status> {
+        if !convergence.inverse_curvature.is_finite() || !local.log_likelihood.is_finite() {
             return Some(Status::Stalled);
         }
         match (self.precision, self.ceiling) {
-            (Precision::Single, _) => outlook.in_single(point, local),
-            (Precision::Double, Some(ceiling)) => outlook.of_subset(ceiling, local),
-            (Precision::Double, None) => outlook.of_full_policy(self.likelihood.rows),
+            (Precision::Single, _) => convergence.in_single(point, local),
+            (Precision::Double, Some(ceiling)) => convergence.of_subset(ceiling, local),
+            (Precision::Double, None) => convergence.of_full_policy(self.likelihood.rows),
         }
     }
 }
 
-impl Outlook {
+impl Convergence {
     /// Single precision vouches only for a well-curved optimum, and hands any other to double.
-    fn in_single(&self, point: &Vector, local: &Local) -> Option<Status> {
+    fn in_single(&self, point: &Vector, local: &Derivatives) -> Option<Status> {
         /// The quadratic model gives the rest of the gain well within the tolerance on λ.
         const CLOSE: f64 = 1e-2;
         /// Where the weights still move, further steps help until the gain is lost in rounding.
@@ -194,7 +202,7 @@ impl Outlook {
         const AT_REST: f64 = 0.1;
         /// Beyond this condition number, the weakest direction is rounding.
         const FLAT: f64 = 1e6;
-        let flat = self.softness * local.information.diagonal().max() > FLAT;
+        let flat = self.inverse_curvature * local.information.diagonal().max() > FLAT;
         if self.decrement < CLOSE && self.movement < AT_REST && !flat {
             return Some(Status::Converged);
         }
@@ -204,19 +212,20 @@ impl Outlook {
     }
 
     /// Both limits are well within the tolerance on λ.
-    fn of_subset(&self, ceiling: f64, local: &Local) -> Option<Status> {
+    fn of_subset(&self, ceiling: f64, local: &Derivatives) -> Option<Status> {
         const CLOSE: f64 = 2e-4;
         const AT_THE_CEILING: f64 = 1e-3;
         let done = self.decrement < CLOSE || local.log_likelihood > ceiling - AT_THE_CEILING;
         done.then_some(Status::Converged)
     }
 
-    /// Every λ is measured from this fit, so it is held to more.
+    /// Every λ is measured from this fit, so its tolerance is tighter.
     fn of_full_policy(&self, rows: f64) -> Option<Status> {
         const CLOSE: f64 = 1e-6;
-        /// The inverse of a curvature per row that only saturated rows give.
+        /// Only saturated rows give an inverse curvature per row that is this large.
         const SATURATED: f64 = 1e12;
-        let diverging = self.movement > DIVERGING_MOVEMENT || self.softness * rows > SATURATED;
+        let diverging =
+            self.movement > DIVERGING_MOVEMENT || self.inverse_curvature * rows > SATURATED;
         let status = if diverging {
             Status::Separated
         } else {
@@ -226,7 +235,7 @@ impl Outlook {
     }
 }
 
-impl Ascent {
+impl Iterate {
     fn new(Start { point, basis }: Start) -> Self {
         Self {
             basis,
@@ -238,31 +247,34 @@ impl Ascent {
     }
 
     /// `local` is at the trial point.
-    fn advance(&mut self, local: Local, newton: Newton) {
+    fn advance(&mut self, local: Derivatives, newton: Newton) {
         if self.backtrack(&local, newton.limits()) {
             return;
         }
         // A wide policy's matrices are large, so the last point's go before this one's are made.
         let last_remaining = self.best.take().map(|best| best.remaining);
         let factor = self.factor(&local, newton.limits().ridge);
-        let (step, softness) = match &factor {
-            Some(Factor { inverse, .. }) => (self.newton_step(&local, inverse), softness(inverse)),
+        let (step, inverse_curvature) = match &factor {
+            Some(Factor { inverse, .. }) => (
+                self.newton_step(&local, inverse),
+                inverse_curvature(inverse),
+            ),
             None => (Vector::zeros(local.gradient.len()), f64::INFINITY),
         };
-        let outlook = Outlook {
+        let convergence = Convergence {
             decrement: local.gradient.dot(&step).max(0.0),
             movement: newton.likelihood.rows * step.norm_squared(),
-            softness,
+            inverse_curvature,
         };
-        let verdict = newton.verdict(&self.trial, &local, &outlook);
-        self.size = self.next_size(&step, &outlook, last_remaining);
+        let verdict = newton.verdict(&self.trial, &local, &convergence);
+        self.size = self.next_size(&step, &convergence, last_remaining);
         let next = &self.trial + &step * self.size;
         self.finished = verdict.is_some();
         self.best = Some(Optimum {
             point: std::mem::replace(&mut self.trial, next),
             local,
             step,
-            remaining: outlook.decrement / 2.0,
+            remaining: convergence.decrement / 2.0,
             status: verdict.unwrap_or(Status::Stalled),
             factor: factor
                 .filter(|_| self.finished && newton.ceiling.is_none() && self.basis.is_empty()),
@@ -270,7 +282,7 @@ impl Ascent {
     }
 
     /// Shortens the step, if the trial gained too little.
-    fn backtrack(&mut self, local: &Local, limits: &Limits) -> bool {
+    fn backtrack(&mut self, local: &Derivatives, limits: &Limits) -> bool {
         const AFTER_OVERFLOW: f64 = 0.3;
         let Some(best) = &self.best else { return false };
         let gain = local.log_likelihood - best.local.log_likelihood;
@@ -293,19 +305,25 @@ impl Ascent {
         true
     }
 
-    fn next_size(&self, step: &Vector, outlook: &Outlook, last_remaining: Option<f64>) -> f64 {
-        let shrinks_slowly = |last: f64| CREEPING.contains(&(0.5 * outlook.decrement / last));
-        let creeping = self.size == 1.0
+    fn next_size(
+        &self,
+        step: &Vector,
+        convergence: &Convergence,
+        last_remaining: Option<f64>,
+    ) -> f64 {
+        let shrinks_slowly =
+            |last: f64| LINEAR_RATE.contains(&(0.5 * convergence.decrement / last));
+        let is_linear = self.size == 1.0
             && last_remaining.is_some_and(shrinks_slowly)
-            && outlook.movement > DIVERGING_MOVEMENT;
-        let wanted = if creeping { LONG_STEP } else { 1.0 };
+            && convergence.movement > DIVERGING_MOVEMENT;
+        let wanted = if is_linear { LONG_STEP } else { 1.0 };
         // Far from the optimum, saturated rows can ask for an astronomical step.
         let reach = 10.0 + 4.0 * self.trial.norm();
         (reach / step.norm()).min(wanted)
     }
 
-    /// Of the information within the subspace.
-    fn factor(&self, local: &Local, relative_ridge: f64) -> Option<Factor> {
+    /// Factors the information within the subspace.
+    fn factor(&self, local: &Derivatives, relative_ridge: f64) -> Option<Factor> {
         let basis = &self.basis;
         let largest = local.information.diagonal().max().max(LEAST_CURVATURE);
         let ridge = relative_ridge * largest;
@@ -313,8 +331,8 @@ impl Ascent {
         if !basis.is_empty() {
             // PHP + cQQᵀ for the projection P = I − QQᵀ, written as H − QBᵀ − BQᵀ.
             let product = &local.information * basis;
-            let stiffness = Matrix::identity(basis.ncols(), basis.ncols()) * largest;
-            let inner = basis.transpose() * &product + stiffness;
+            let penalty = Matrix::identity(basis.ncols(), basis.ncols()) * largest;
+            let inner = basis.transpose() * &product + penalty;
             let half = product - basis * inner * 0.5;
             projected.to_mut().gemm(-1.0, basis, &half.transpose(), 1.0);
             projected
@@ -324,7 +342,7 @@ impl Ascent {
         Factor::damped(&projected, ridge)
     }
 
-    fn newton_step(&self, local: &Local, inverse: &Matrix) -> Vector {
+    fn newton_step(&self, local: &Derivatives, inverse: &Matrix) -> Vector {
         let within = |vector: &Vector| vector - &self.basis * self.basis.tr_mul(vector);
         within(&inverse.tr_mul(&(inverse * within(&local.gradient))))
     }
@@ -332,7 +350,7 @@ impl Ascent {
 
 /// The trace of the inverse information bounds its largest eigenvalue, but too loosely if it has
 /// many. Power iteration then finds that one, to well within the margin.
-fn softness(inverse: &Matrix) -> f64 {
+fn inverse_curvature(inverse: &Matrix) -> f64 {
     const MOST_TRACED: usize = 256;
     const ITERATIONS: usize = 6;
     const MARGIN: f64 = 4.0;
@@ -341,9 +359,9 @@ fn softness(inverse: &Matrix) -> f64 {
         return trace;
     }
     let mut random = stream(0, &[]);
-    let mut softest = Matrix::from_fn(inverse.nrows(), 1, |_, _| normal(&mut random));
+    let mut eigenvector = Matrix::from_fn(inverse.nrows(), 1, |_, _| normal(&mut random));
     for _ in 0..ITERATIONS {
-        softest = upper_times(inverse, &lower_times(inverse, &softest.normalize()));
+        eigenvector = upper_times(inverse, &lower_times(inverse, &eigenvector.normalize()));
     }
-    trace.min(MARGIN * softest.norm())
+    trace.min(MARGIN * eigenvector.norm())
 }

@@ -1,17 +1,16 @@
-//! The full policy's fit, and each subset's from there.
+//! Fits the full policy, and then each subset from there.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::ascent::ascend;
-use super::history::MEMORY;
+use super::lbfgs::MEMORY;
 use super::likelihood::Likelihood;
 use super::newton::{LARGE_WEIGHTS, Newton, Optimum, Start, Status};
-use super::pilot::approach;
-use super::quasi_newton::{Model, Restricted};
+use super::quasi_newton::{QuadraticModel, Restricted};
 use super::surrogate::Surrogate;
+use super::warm_start::{by_lbfgs, from_pilot};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::linalg::{Factor, Matrix, Vector, beside, orthonormal};
@@ -23,38 +22,38 @@ use crate::design::MODEST_PARAMETERS;
 /// λ is never below 0, so a subset that has come this close has converged, whatever its optimiser
 /// believes.
 const NEGLIGIBLE_STATISTIC: f64 = 2e-3;
-/// Batches are whole vectors of subsets.
+/// A batch fills whole SIMD vectors with subsets.
 const BATCH_MULTIPLE: usize = 16;
 const LARGEST_BATCH: usize = 4096;
-/// Subsets that are looked at to size a batch.
+/// This many subsets are looked at to size a batch.
 const PROBED_SUBSETS: usize = 8;
 
 /// What brings the full policy near its optimum, before Newton's method takes over.
-pub enum Guide<'a> {
+pub enum WarmStart<'a> {
     None,
-    /// A sample of the rows, whose fit is a good start for the whole.
+    /// A sample of the rows has a fit that is a good start for the whole.
     Pilot(Box<Likelihood<'a>>),
-    /// The information among the outputs, for one column at the start.
+    /// L-BFGS is preconditioned by the information among the outputs, for one column at the start.
     Curvature(Matrix),
 }
 
 pub struct Problem<'a> {
     pub(super) likelihood: Likelihood<'a>,
-    /// Weights that every subset can express: the best constant policy.
+    /// These are the best constant policy's weights, which every subset can express.
     origin: Vector,
-    /// Directions that no fit may move in.
+    /// No fit may move along these directions.
     pub(super) pinned: Matrix,
     pub full: Optimum,
-    model: Model,
+    model: QuadraticModel,
     surrogate: Option<Surrogate<'a>>,
-    /// ℓ of the full policy in f64, for subsets that finish there.
+    /// Subsets that finish in f64 are compared with the full policy's ℓ in f64.
     exact: OnceLock<f64>,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(
         likelihood: Likelihood<'a>,
-        guide: Guide<'a>,
+        warm_start: WarmStart<'a>,
         origin: Vector,
         start: Vector,
         pinned: Matrix,
@@ -73,10 +72,10 @@ impl<'a> Problem<'a> {
             }
             .maximise_one(from(point))
         };
-        let start = match &guide {
-            Guide::None => start,
-            Guide::Pilot(pilot) => approach(&likelihood, pilot, from(start))?,
-            Guide::Curvature(curvature) => ascend(&likelihood, curvature, start)?,
+        let start = match &warm_start {
+            WarmStart::None => start,
+            WarmStart::Pilot(pilot) => from_pilot(&likelihood, pilot, from(start))?,
+            WarmStart::Curvature(curvature) => by_lbfgs(&likelihood, curvature, start)?,
         };
         let mut full = maximise(start, Precision::Single)?;
         let mut exact = OnceLock::new();
@@ -84,7 +83,7 @@ impl<'a> Problem<'a> {
             // Its matrices are freed first.
             let reached = { full }.point;
             full = maximise(reached, Precision::Double)?;
-            if likelihood.is_vast() && full.status != Status::Converged {
+            if likelihood.is_newton_costly() && full.status != Status::Converged {
                 refuse!(
                     Limit,
                     "the weights do not settle, as when an action is very rare or perfectly \
@@ -108,16 +107,16 @@ impl<'a> Problem<'a> {
                 "the likelihood overflows; the features or --sigma are on an extreme scale"
             );
         };
-        let rough = match &guide {
-            Guide::Pilot(pilot) => pilot,
+        let rough = match &warm_start {
+            WarmStart::Pilot(pilot) => pilot,
             _ => &likelihood,
         };
         let to_origin = Matrix::from_columns(&[&origin - &full.point]);
         let rough_gain = rough.changes(&full.point, &to_origin, Precision::Single)?[0];
         let origin_gain = rough_gain * likelihood.rows / rough.rows;
-        let model = Model::new(&full, &origin, origin_gain, factor);
-        let surrogate = match guide {
-            Guide::Pilot(pilot) => Surrogate::new(&likelihood, *pilot, &full)?,
+        let model = QuadraticModel::new(&full, &origin, origin_gain, factor);
+        let surrogate = match warm_start {
+            WarmStart::Pilot(pilot) => Surrogate::new(&likelihood, *pilot, &full)?,
             _ => None,
         };
         Ok(Self {
@@ -131,7 +130,7 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// λ for each of `count` subsets, and whether its fit converged.
+    /// Returns λ for each of `count` subsets, and whether its fit converged.
     pub fn statistics(
         &self,
         count: usize,
@@ -171,11 +170,11 @@ impl<'a> Problem<'a> {
         let batches: Vec<Range<usize>> = ranges(count, size).collect();
         let fit = |batch: &Range<usize>| {
             let with_pinned = |index: usize| {
-                let own = normals(batch.start + index);
+                let stated = normals(batch.start + index);
                 if self.pinned.is_empty() {
-                    own
+                    stated
                 } else {
-                    beside(&[&own, &self.pinned])
+                    beside(&[&stated, &self.pinned])
                 }
             };
             let fits = self.batch(batch.len(), with_pinned, precision)?;
@@ -193,7 +192,7 @@ impl<'a> Problem<'a> {
         self.full.point.norm() > LARGE_WEIGHTS
     }
 
-    /// Normals can be as large as the information, so they are made again sooner than kept.
+    /// Normals can be as large as the information, so they are recomputed rather than kept.
     fn batch(
         &self,
         count: usize,
@@ -254,8 +253,8 @@ impl<'a> Problem<'a> {
         }
         let optima = exact.maximise(starts.clone())?;
         let conclude = |(mut optimum, Start { basis, .. }): (Optimum, Start)| {
-            // Rows that are confidently wrong have no curvature to steer by. A constant policy has
-            // none such.
+            // Rows that are confidently wrong have no curvature to steer by, and a constant policy
+            // has no such rows.
             if optimum.status == Status::Stalled {
                 optimum = exact.maximise_one(Start {
                     point: self.origin.clone(),
@@ -276,12 +275,12 @@ impl<'a> Problem<'a> {
             return Ok(known);
         }
         let anchor = std::slice::from_ref(&self.full.point);
-        let at_anchor = self.likelihood.locals(anchor, Precision::Double)?[0].log_likelihood;
+        let at_anchor = self.likelihood.derivatives(anchor, Precision::Double)?[0].log_likelihood;
         Ok(*self.exact.get_or_init(|| at_anchor + self.full.remaining))
     }
 }
 
-/// For subsets that each lose about `df` of the parameters.
+/// Sizes a batch of subsets that each lose about `df` of the parameters.
 fn batch_size(cached_values: usize, parameters: usize, df: usize) -> usize {
     /// A wide policy's subsets outgrow any cache, and this many share the cost of a pass.
     const WIDE_BATCH: usize = 256;

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::history::History;
+use super::lbfgs::History;
 use super::likelihood::Likelihood;
 use super::newton::{Optimum, Status};
 use super::surrogate::Surrogate;
@@ -16,7 +16,7 @@ use crate::base::triangular::{lower_times, lower_times_each, upper_times};
 use crate::compute::Precision;
 use crate::families::fitted::tolerance;
 
-/// The share of the tolerance on λ that a fit may leave ungained.
+/// A fit may leave this share of the tolerance on λ ungained.
 const SINGLE_STRICTNESS: f64 = 0.05;
 const DOUBLE_STRICTNESS: f64 = 1e-4;
 /// On a surrogate, fits take so many passes at most, and stop about where its own error lies.
@@ -27,9 +27,9 @@ const SURROGATE_STRICTNESS: f64 = 10.0;
 const SURROGATE_LEEWAY: f64 = 8.0;
 /// λ is never below 0, so a fit that has come this close has converged.
 const NEGLIGIBLE_STATISTIC: f64 = 1e-3;
-/// The share of the first guess at the remaining gain that still counts once curvature is known.
+/// This share of the first guess at the remaining gain still counts once curvature is known.
 const FIRST_GUESS_SHARE: f64 = 0.05;
-/// What a step that loses does to the next one's length.
+/// A step that loses shortens the next one by this factor.
 const SHRINK: f64 = 0.4;
 
 /// A subset's best weights, and λ.
@@ -40,9 +40,9 @@ pub struct Restricted {
 }
 
 /// The full fit's quadratic model.
-pub struct Model {
+pub struct QuadraticModel {
     anchor: Vector,
-    /// Mᵀ, which is lower triangular.
+    /// This is Mᵀ, which is lower triangular.
     inverse: Matrix,
     /// The full fit's optimum, and the gain over the anchor there.
     peak: Vector,
@@ -62,23 +62,23 @@ struct Point {
 #[derive(Clone, Copy)]
 struct Criterion {
     strictness: f64,
-    /// A factor on the part of the tolerance that grows with λ.
+    /// This multiplies the part of the tolerance that grows with λ.
     leeway: f64,
 }
 
-/// One subset's way up.
-struct Climb {
+/// The state of one subset's L-BFGS iteration.
+struct Iterate {
     basis: Matrix,
     trial: Vector,
     best: Option<Point>,
     history: History,
     /// The share of the quasi-Newton step that is tried.
-    trust: f64,
-    /// Once converged, the gain that is thought to remain.
+    step_size: f64,
+    /// Once it has converged, this is the gain that is thought to remain.
     remaining: Option<f64>,
 }
 
-impl Model {
+impl QuadraticModel {
     pub fn new(full: &Optimum, origin: &Vector, origin_gain: f64, factor: Factor) -> Self {
         let Factor { inverse, ridge } = factor;
         let whiten = |step: &Vector| &inverse * (&full.local.information * step + step * ridge);
@@ -100,8 +100,8 @@ impl Model {
         precision: Precision,
     ) -> Result<Vec<Restricted>> {
         lower_times_each(&self.inverse, &mut normals);
-        let starts = normals.into_par_iter().map(|own| self.start(own));
-        let mut climbs: Vec<Climb> = starts.collect();
+        let starts = normals.into_par_iter().map(|whitened| self.start(whitened));
+        let mut iterates: Vec<Iterate> = starts.collect();
         let plain = |strictness: f64| Criterion {
             strictness,
             leeway: 1.0,
@@ -112,38 +112,41 @@ impl Model {
         });
         if let Some(surrogate) = surrogate.filter(|_| precision == Precision::Single) {
             let changes = |steps: &Matrix| surrogate.changes(steps);
-            self.climb(
-                &mut climbs,
+            self.run(
+                &mut iterates,
                 SURROGATE_PASSES,
                 plain(SURROGATE_STRICTNESS),
                 changes,
             )?;
-            climbs.iter_mut().for_each(Climb::restart);
+            iterates.iter_mut().for_each(Iterate::restart);
             criterion.leeway = SURROGATE_LEEWAY;
         }
         // An information matrix costs about parameters/4 gradients, so wide policies persevere.
         let passes = 20 + self.anchor.len() / 8;
         let changes = |steps: &Matrix| likelihood.changes(&self.anchor, steps, precision);
-        self.climb(&mut climbs, passes, criterion, changes)?;
-        Ok(self.finish(&climbs))
+        self.run(&mut iterates, passes, criterion, changes)?;
+        Ok(self.finish(&iterates))
     }
 
-    fn climb(
+    fn run(
         &self,
-        climbs: &mut [Climb],
+        iterates: &mut [Iterate],
         passes: usize,
         criterion: Criterion,
         changes: impl Fn(&Matrix) -> Result<Matrix>,
     ) -> Result<()> {
         for _ in 0..passes {
-            let mut active: Vec<&mut Climb> = climbs
+            let mut active: Vec<&mut Iterate> = iterates
                 .iter_mut()
-                .filter(|climb| climb.remaining.is_none())
+                .filter(|iterate| iterate.remaining.is_none())
                 .collect();
             if active.is_empty() {
                 break;
             }
-            let trials: Vec<_> = active.iter().map(|climb| climb.trial.column(0)).collect();
+            let trials: Vec<_> = active
+                .iter()
+                .map(|iterate| iterate.trial.column(0))
+                .collect();
             let steps = upper_times(&self.inverse, &Matrix::from_columns(&trials));
             let changes = changes(&steps)?;
             let gradients = lower_times(
@@ -153,44 +156,44 @@ impl Model {
             active
                 .par_iter_mut()
                 .enumerate()
-                .for_each(|(index, climb)| {
+                .for_each(|(index, iterate)| {
                     let reached = Point {
-                        at: climb.trial.clone(),
+                        at: iterate.trial.clone(),
                         gain: changes[(0, index)],
                         gradient: gradients.column(index).into_owned(),
                     };
-                    climb.advance(reached, self, criterion);
+                    iterate.advance(reached, self, criterion);
                 });
         }
         Ok(())
     }
 
     /// `normals` are whitened.
-    fn start(&self, normals: Matrix) -> Climb {
+    fn start(&self, normals: Matrix) -> Iterate {
         let basis = orthonormal(normals);
-        Climb {
+        Iterate {
             trial: &self.peak + &basis * basis.tr_mul(&(&self.origin - &self.peak)),
             remaining: (basis.ncols() == 0).then_some(self.peak_gain),
             basis,
             best: None,
             history: History::default(),
-            trust: 1.0,
+            step_size: 1.0,
         }
     }
 
-    fn finish(&self, climbs: &[Climb]) -> Vec<Restricted> {
-        let reached = climbs.iter().map(|climb| match &climb.best {
+    fn finish(&self, iterates: &[Iterate]) -> Vec<Restricted> {
+        let reached = iterates.iter().map(|iterate| match &iterate.best {
             Some(best) => (best.at.column(0), best.gain),
-            None => (climb.trial.column(0), 0.0),
+            None => (iterate.trial.column(0), 0.0),
         });
         let (ends, gains): (Vec<_>, Vec<f64>) = reached.unzip();
         let steps = upper_times(&self.inverse, &Matrix::from_columns(&ends));
-        let fit = |(index, climb): (usize, &Climb)| Restricted {
+        let fit = |(index, iterate): (usize, &Iterate)| Restricted {
             point: &self.anchor + steps.column(index),
-            statistic: 2.0 * (self.peak_gain - gains[index] - climb.remaining.unwrap_or(0.0)),
-            converged: climb.remaining.is_some(),
+            statistic: 2.0 * (self.peak_gain - gains[index] - iterate.remaining.unwrap_or(0.0)),
+            converged: iterate.remaining.is_some(),
         };
-        climbs.iter().enumerate().map(fit).collect()
+        iterates.iter().enumerate().map(fit).collect()
     }
 
     /// A start that is far worse than a constant policy lies where this model has failed.
@@ -200,15 +203,16 @@ impl Model {
     }
 }
 
-impl Climb {
-    /// On another function, from its next trial and with the curvature that it has learned.
+impl Iterate {
+    /// Goes on with another function, from the next trial and with the curvature that it has
+    /// learned.
     fn restart(&mut self) {
         if self.best.take().is_some() {
-            (self.remaining, self.trust) = (None, 1.0);
+            (self.remaining, self.step_size) = (None, 1.0);
         }
     }
 
-    fn advance(&mut self, mut reached: Point, model: &Model, criterion: Criterion) {
+    fn advance(&mut self, mut reached: Point, model: &QuadraticModel, criterion: Criterion) {
         reached.gradient -= &self.basis * self.basis.tr_mul(&reached.gradient);
         let best = match self.best.take() {
             None if model.has_failed_at(&reached) => return self.trial.copy_from(&model.origin),
@@ -231,7 +235,7 @@ impl Climb {
         if doubt < allowed || statistic < NEGLIGIBLE_STATISTIC {
             self.remaining = Some(promised.min(allowed));
         }
-        self.trial = &best.at + direction * self.trust;
+        self.trial = &best.at + direction * self.step_size;
         self.best = Some(best);
     }
 
@@ -242,10 +246,10 @@ impl Climb {
             self.history.record(&reached.at - &best.at, fall);
         }
         if reached.gain > best.gain {
-            self.trust = (2.0 * self.trust).min(1.0);
+            self.step_size = (2.0 * self.step_size).min(1.0);
             reached
         } else {
-            self.trust *= SHRINK;
+            self.step_size *= SHRINK;
             best
         }
     }

@@ -1,4 +1,4 @@
-//! Each cluster's scores, from its gradient and information.
+//! Computes each cluster's efficient scores from its gradient and information.
 //!
 //! A subset's gradient is always taken at its own fit. If the subset is right, the full fit's
 //! information is nearly its own, so most subsets share that one.
@@ -17,27 +17,28 @@ use crate::compute::Precision;
 use crate::data::Selection;
 use crate::families::scores::{At, Scores, Share};
 
-/// Both as shares of the largest curvature. Pinned directions are so stiff that they drop out.
-const PINNED_STIFFNESS: f64 = 1e10;
+/// This and the ridge are multiples of the largest curvature. Pinned directions get so much
+/// curvature that they drop out.
+const PINNED_CURVATURE: f64 = 1e10;
 const RIDGE: f64 = 1e-9;
-/// Keeps the ridge positive where no row has any curvature.
+/// This keeps the ridge positive where no row has any curvature.
 const LEAST_CURVATURE: f64 = 1e-9;
 /// A subset that drops more than one weight in this many may be far from the full fit by chance.
 const WIDE_PARTS: usize = 8;
 
-/// Subsets whose information is taken at one point.
-struct Vantage {
-    /// L⁻¹ of the whole log's information there.
+/// A group of subsets whose information is taken at one point.
+struct ScoreGroup {
+    /// This is L⁻¹, for the Cholesky factor L of the whole log's information there.
     whitening: Matrix,
-    /// Each one's scores, with no cluster in them, and its columns among the `probes`.
+    /// Each subset has its scores, with no cluster in them yet, and its columns among the `probes`.
     members: Vec<(Scores, Range<usize>)>,
-    /// As changes in the weights.
+    /// The probes are given as changes in the weights.
     probes: Matrix,
-    /// From the full fit to each member's.
+    /// Each column leads from the full fit to a member's.
     steps: Matrix,
 }
 
-impl Vantage {
+impl ScoreGroup {
     fn new(whitening: Matrix, normals: &[&Matrix], steps: Matrix) -> Self {
         let mut whitened: Vec<Matrix> = normals.iter().copied().cloned().collect();
         lower_times_each(&whitening, &mut whitened);
@@ -49,7 +50,7 @@ impl Vantage {
             (scores, start..end)
         };
         let scores: Vec<Scores> = whitened.into_par_iter().map(empty).collect();
-        let probes: Vec<&Matrix> = scores.iter().map(|own| &own.probes).collect();
+        let probes: Vec<&Matrix> = scores.iter().map(|member| &member.probes).collect();
         Self {
             probes: upper_times(&whitening, &beside(&probes)),
             members: scores.into_iter().map(placed).collect(),
@@ -58,7 +59,7 @@ impl Vantage {
         }
     }
 
-    /// From one cluster's information, and its gradient for each member.
+    /// Takes one cluster's information, and its gradient for each member.
     fn shares(&self, information: &Matrix, gradients: Matrix) -> Vec<Share> {
         let moved = lower_times(&self.whitening, &(information * &self.probes));
         let gradients = lower_times(&self.whitening, &gradients);
@@ -73,7 +74,7 @@ impl Vantage {
 }
 
 impl Problem<'_> {
-    /// For each subset's normals, its scores.
+    /// Returns the scores of each subset, given by its normals.
     pub fn scores(
         &self,
         normals: &[Matrix],
@@ -88,11 +89,14 @@ impl Problem<'_> {
                 self.restricted(normals.len(), of_subset, Precision::Single, |fit| fit.point)?
             }
         };
-        let vantage = |members: &[usize], information: Matrix| {
-            let steps: Vec<Vector> = members.iter().map(|&own| &points[own] - full).collect();
-            let normals: Vec<&Matrix> = members.iter().map(|&own| &normals[own]).collect();
+        let group = |members: &[usize], information: Matrix| {
+            let steps: Vec<Vector> = members
+                .iter()
+                .map(|&subset| &points[subset] - full)
+                .collect();
+            let normals: Vec<&Matrix> = members.iter().map(|&subset| &normals[subset]).collect();
             let whitening = self.whitening(information);
-            Vantage::new(whitening, &normals, Matrix::from_columns(&steps))
+            ScoreGroup::new(whitening, &normals, Matrix::from_columns(&steps))
         };
         let stands_apart = |&subset: &usize| {
             let is_wide = WIDE_PARTS * normals[subset].ncols() > full.len();
@@ -101,15 +105,15 @@ impl Problem<'_> {
         let (apart, near): (Vec<usize>, Vec<usize>) = (0..normals.len()).partition(stands_apart);
         let mut all = Vec::new();
         if !near.is_empty() {
-            let shared = vantage(&near, self.full.local.information.clone());
+            let shared = group(&near, self.full.local.information.clone());
             all = self.gather(vec![shared], std::slice::from_ref(full), clusters)?;
         }
         for some in apart.chunks(self.likelihood.newton_batch()) {
-            let own: Vec<Vector> = some.iter().map(|&subset| points[subset].clone()).collect();
-            let locals = self.likelihood.locals(&own, self.precision())?;
-            let vantages = some.par_iter().zip(locals);
-            let vantages = vantages.map(|(&subset, local)| vantage(&[subset], local.information));
-            all.extend(self.gather(vantages.collect(), &own, clusters)?);
+            let fits: Vec<Vector> = some.iter().map(|&subset| points[subset].clone()).collect();
+            let derivatives = self.likelihood.derivatives(&fits, self.precision())?;
+            let groups = some.par_iter().zip(derivatives);
+            let groups = groups.map(|(&subset, local)| group(&[subset], local.information));
+            all.extend(self.gather(groups.collect(), &fits, clusters)?);
         }
         let mut numbered: Vec<(usize, Scores)> = near.into_iter().chain(apart).zip(all).collect();
         numbered.sort_by_key(|(subset, _)| *subset);
@@ -123,31 +127,31 @@ impl Problem<'_> {
         }
     }
 
-    /// Each vantage has a point.
+    /// Each group's information is taken at its own one of the `points`.
     fn gather(
         &self,
-        vantages: Vec<Vantage>,
+        groups: Vec<ScoreGroup>,
         points: &[Vector],
         clusters: &[Selection],
     ) -> Result<Vec<Scores>> {
         let precision = self.precision();
         let of_cluster = |rows: &Selection| {
             let likelihood = self.likelihood.within(rows)?;
-            let locals = likelihood.locals(points, precision)?;
+            let derivatives = likelihood.derivatives(points, precision)?;
             let mut shares = Vec::new();
-            for ((vantage, point), local) in vantages.iter().zip(points).zip(locals) {
-                let is_there = *point != self.full.point || vantage.steps.norm() == 0.0;
+            for ((group, point), local) in groups.iter().zip(points).zip(derivatives) {
+                let is_there = *point != self.full.point || group.steps.norm() == 0.0;
                 let gradients = if is_there {
-                    Matrix::from_columns(&vec![local.gradient; vantage.members.len()])
+                    Matrix::from_columns(&vec![local.gradient; group.members.len()])
                 } else {
-                    let changes = likelihood.changes(point, &vantage.steps, precision)?;
+                    let changes = likelihood.changes(point, &group.steps, precision)?;
                     changes.remove_row(0)
                 };
-                shares.extend(vantage.shares(&local.information, gradients));
+                shares.extend(group.shares(&local.information, gradients));
             }
             Ok(shares)
         };
-        let members = vantages.iter().flat_map(|vantage| &vantage.members);
+        let members = groups.iter().flat_map(|group| &group.members);
         let mut all: Vec<Scores> = members.map(|(empty, _)| empty.clone()).collect();
         let monitor = self.likelihood.store.executor.monitor();
         monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
@@ -166,12 +170,12 @@ impl Problem<'_> {
         Ok(all)
     }
 
-    /// L⁻¹.
+    /// Returns L⁻¹, for the information's Cholesky factor L.
     fn whitening(&self, mut information: Matrix) -> Matrix {
         let size = information.nrows();
         let largest = information.diagonal().max().max(LEAST_CURVATURE);
         information.gemm(
-            PINNED_STIFFNESS * largest,
+            PINNED_CURVATURE * largest,
             &self.pinned,
             &self.pinned.transpose(),
             1.0,

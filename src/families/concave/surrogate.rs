@@ -1,4 +1,5 @@
-//! A cheap stand-in for the log-likelihood around the full fit, on which subsets take their first steps.
+//! A cheap surrogate for the log-likelihood around the full fit, on which subsets take their first
+//! steps.
 //!
 //! It is the whole log's quadratic model, plus what such a model misses on a sample. The sample's own
 //! quadratic is a control variate, so only the higher orders carry sampling error.
@@ -10,13 +11,13 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::base::triangular::times;
 use crate::compute::Precision;
 
-/// With fewer, its optimum is no nearer than the quadratic model's.
+/// With fewer rows, its optimum is no nearer than the quadratic model's.
 const LEAST_ROWS_PER_WEIGHT: f64 = 24.0;
 
 pub struct Surrogate<'a> {
     sample: Likelihood<'a>,
     anchor: Vector,
-    /// The log's rows for each of the sample's.
+    /// The log has this many rows for each of the sample's.
     scale: f64,
     /// The whole log's gradient and Hessian at the anchor, less the sample's times that scale.
     slope: Vector,
@@ -24,9 +25,10 @@ pub struct Surrogate<'a> {
 }
 
 impl<'a> Surrogate<'a> {
-    /// None where it would not pay. Workers or a GPU would wait while the host went through the sample.
+    /// Returns None where it would not pay. Workers or a GPU would wait while the host went through
+    /// the sample.
     pub fn new(whole: &Likelihood, sample: Likelihood<'a>, full: &Optimum) -> Result<Option<Self>> {
-        let [executor, of_sample] = [whole, &sample].map(|own| &own.store.executor);
+        let [executor, of_sample] = [whole, &sample].map(|likelihood| &likelihood.store.executor);
         if sample.rows < LEAST_ROWS_PER_WEIGHT * full.point.len() as f64
             || full.status != Status::Converged
             || executor.log.remote.is_some()
@@ -35,32 +37,32 @@ impl<'a> Surrogate<'a> {
             return Ok(None);
         }
         let anchor = full.point.clone();
-        let own = sample
-            .locals(std::slice::from_ref(&anchor), Precision::Single)?
+        let sampled = sample
+            .derivatives(std::slice::from_ref(&anchor), Precision::Single)?
             .swap_remove(0);
         let scale = whole.rows / sample.rows;
         Ok(Some(Self {
-            slope: &full.local.gradient - own.gradient * scale,
-            curvature: own.information * scale - &full.local.information,
+            slope: &full.local.gradient - sampled.gradient * scale,
+            curvature: sampled.information * scale - &full.local.information,
             sample,
             anchor,
             scale,
         }))
     }
 
-    /// As [`Likelihood::changes`].
+    /// Approximates [`Likelihood::changes`].
     pub fn changes(&self, steps: &Matrix) -> Result<Matrix> {
         let mut changes = self
             .sample
             .changes(&self.anchor, steps, Precision::Single)?
             * self.scale;
-        let bends = times(&self.curvature, steps);
+        let slope_changes = times(&self.curvature, steps);
         for (index, mut change) in changes.column_iter_mut().enumerate() {
-            let (step, bend) = (steps.column(index), bends.column(index));
-            change[0] += step.dot(&self.slope) + 0.5 * step.dot(&bend);
+            let (step, slope_change) = (steps.column(index), slope_changes.column(index));
+            change[0] += step.dot(&self.slope) + 0.5 * step.dot(&slope_change);
             change
                 .rows_mut(1, step.len())
-                .axpy(1.0, &(&self.slope + bend), 1.0);
+                .axpy(1.0, &(&self.slope + slope_change), 1.0);
         }
         Ok(changes)
     }

@@ -14,17 +14,17 @@
 use super::drops::Form;
 use crate::base::linalg::Matrix;
 
-/// Prices of a drop, for each output. Each gives a V that suits some sizes, and any V gives a valid
-/// bound.
+/// These are Lagrange multipliers: the price of a drop, for each output. Each gives a V that suits
+/// some sizes, and any V gives a valid bound.
 const PRICES: [f64; 7] = [12.0, 6.0, 4.0, 3.0, 2.2, 1.5, 0.8];
 const SWEEPS: usize = 20;
 /// d stays just below C's least eigenvalue, so that rounding leaves A positive.
 const SHARE_OF_LEAST: f64 = 0.999;
 /// Past either of these, the units are so nearly dependent that the bound is of no use.
-const LEAST_SPARE: f64 = 1e-4;
+const LEAST_SHIFT: f64 = 1e-4;
 const LARGEST_SCALE: f64 = 1e4;
 
-/// For m = 1, 2, …: the most that Δ can be. None if the units are nearly dependent.
+/// For m = 1, 2, …, returns the most that Δ can be. It is None if the units are nearly dependent.
 pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
     let (units, outputs) = form.coefficients.shape();
     let scales = form
@@ -40,18 +40,18 @@ pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
     let coefficients = form
         .coefficients
         .map_with_location(|i, _, value| value * scales[i]);
-    let spare = SHARE_OF_LEAST * covariance.symmetric_eigenvalues().min();
-    if spare < LEAST_SPARE {
+    let shift = SHARE_OF_LEAST * covariance.symmetric_eigenvalues().min();
+    if shift < LEAST_SHIFT {
         return None;
     }
-    let rest = covariance - Matrix::identity(units, units) * spare;
+    let rest = covariance - Matrix::identity(units, units) * shift;
     let mut point = Matrix::zeros(units, outputs);
     let mut ceilings = vec![f64::INFINITY; units];
     for price in PRICES {
         relax(
             &rest,
             &coefficients,
-            spare,
+            shift,
             price * outputs as f64,
             &mut point,
         );
@@ -59,7 +59,7 @@ pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
         let left = &coefficients - &product;
         let mut terms: Vec<f64> = left
             .row_iter()
-            .map(|row| row.norm_squared() / spare)
+            .map(|row| row.norm_squared() / shift)
             .collect();
         terms.sort_by(|a, b| b.total_cmp(a));
         let mut bound = form.lost + point.dot(&product);
@@ -73,14 +73,14 @@ pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
 
 /// Coordinate ascent on 2⟨V, B⟩ − ⟨V, AV⟩ − Σ ψ(‖Vᵢ‖), where ψ is the convex envelope of
 /// d·t² + price·[t ≠ 0].
-fn relax(rest: &Matrix, coefficients: &Matrix, spare: f64, price: f64, point: &mut Matrix) {
+fn relax(rest: &Matrix, coefficients: &Matrix, shift: f64, price: f64, point: &mut Matrix) {
     for unit in (0..SWEEPS).flat_map(|_| 0..rest.nrows()) {
-        let own = rest[(unit, unit)];
+        let diagonal = rest[(unit, unit)];
         let slope =
-            coefficients.row(unit) - rest.column(unit).tr_mul(point) + point.row(unit) * own;
+            coefficients.row(unit) - rest.column(unit).tr_mul(point) + point.row(unit) * diagonal;
         let steepness = slope.norm().max(f64::MIN_POSITIVE);
-        let on_straight_part = (steepness - (price * spare).sqrt()) / own;
-        let on_curved_part = steepness / (own + spare);
+        let on_straight_part = (steepness - (price * shift).sqrt()) / diagonal;
+        let on_curved_part = steepness / (diagonal + shift);
         let length = on_straight_part.clamp(0.0, on_curved_part);
         point.set_row(unit, &(slope * (length / steepness)));
     }
@@ -93,8 +93,8 @@ mod tests {
 
     fn cost(form: &Form, dropped: &[usize]) -> f64 {
         let among = form.covariance.select_rows(dropped).select_columns(dropped);
-        let own = form.coefficients.select_rows(dropped);
-        form.lost + own.dot(&among.cholesky().unwrap().solve(&own))
+        let coefficients = form.coefficients.select_rows(dropped);
+        form.lost + coefficients.dot(&among.cholesky().unwrap().solve(&coefficients))
     }
 
     #[test]

@@ -6,20 +6,19 @@ use super::noise::VARIANCE_FLOOR;
 use crate::Result;
 use crate::base::error::refuse_first;
 use crate::base::linalg::{Matrix, Vector};
-use crate::compute::statistic;
-use crate::compute::{Backend, Moments, Statistic};
+use crate::compute::{Backend, Moments, Statistic, statistic};
 use crate::data::{Block, Selection};
 use crate::design::Dataset;
 use crate::families::cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 use crate::families::proximal::{Quadratic, maximise};
 use crate::options::Method;
 
-/// Just enough to choose among dependent terms.
+/// This ridge is just enough to choose among dependent terms.
 const PRIOR: f64 = 1e-13;
 
 pub struct Cloner {
     pub family: &'static str,
-    /// The known noise, if any.
+    /// This is the known noise, and is empty if that is to be estimated.
     pub sigma: Vec<f64>,
 }
 
@@ -52,17 +51,16 @@ impl Imitation for Cloner {
         for (dimension, action) in standardising.actions.iter().enumerate() {
             let evaluate =
                 |weights: &Vector| half_squared_error(&second, width + dimension, weights);
-            let (own, converged) = maximise(|weights| Ok(evaluate(weights)), &penalty)?;
-            let variance = (-2.0 * evaluate(&own).value).max(VARIANCE_FLOOR);
+            let (best, converged) = maximise(|weights| Ok(evaluate(weights)), &penalty)?;
+            let variance = (-2.0 * evaluate(&best).value).max(VARIANCE_FLOOR);
             let known = self.sigma.iter().cycle().nth(dimension).copied();
             sigma.push(known.unwrap_or(variance.sqrt() * action.deviation));
-            weights.set_column(dimension, &(own * action.deviation));
+            weights.set_column(dimension, &(best * action.deviation));
             weights[(width - 1, dimension)] += action.centre;
             all_converged &= converged;
         }
         Ok(Cloned {
             family: self.family.into(),
-
             outputs: data.encoding.action_names.clone(),
             weights: standardising.free.in_log_units(&weights),
             sigma,
@@ -71,7 +69,8 @@ impl Imitation for Cloner {
     }
 }
 
-/// −E[(a − w·x)²]/2, where x is the leading columns of the moments `second`, and a the given one.
+/// Returns −E((a − w·x)²)/2, where x is the leading columns of the moments `second`, and a is the
+/// column `action`.
 fn half_squared_error(second: &Matrix, action: usize, weights: &Vector) -> Quadratic {
     let width = weights.len();
     let curvature = second.view((0, 0), (width, width)).into_owned();

@@ -1,9 +1,10 @@
-//! What it costs to drop any choice among some plain units, as one quadratic form.
+//! The cost of dropping any combination of some plain units, as one quadratic form: a Wald
+//! statistic.
 //!
 //! The cost is Δ, the added residual in units of the noise. That is λ for a known noise, and gives
 //! λ exactly for one action dimension. For m of them, n·ln(1 + Δ/n) ≤ λ ≤ n·m·ln(1 + Δ/(n·m)) ≤ Δ.
 
-use super::least_squares::LeastSquares;
+use super::regression::LeastSquares;
 use crate::base::linalg::{Matrix, beside, outside};
 use crate::design::{Hypotheses, Subset};
 
@@ -17,9 +18,9 @@ pub struct Drops<'a> {
 /// Dropping the units D from a subset makes Δ = `lost` + tr(B_Dᵀ C_DD⁻¹ B_D).
 pub struct Form {
     pub lost: f64,
-    /// The rank that the subset has lost, for each output.
+    /// The subset has lost this much rank for each output.
     pub rank_lost: usize,
-    /// C, and B as units × outputs.
+    /// These are C, and B as units × outputs.
     pub covariance: Matrix,
     pub coefficients: Matrix,
 }
@@ -42,7 +43,7 @@ pub fn plain_units(Hypotheses { design, units, .. }: &Hypotheses) -> Vec<bool> {
 }
 
 impl<'a> Drops<'a> {
-    /// None if there are no `plain` units, or the noise cannot be made white.
+    /// Returns None if there are no `plain` units, or the noise cannot be whitened.
     pub fn new(fit: LeastSquares<'a>, plain: &[usize]) -> Option<Self> {
         if plain.is_empty() {
             return None;
@@ -53,7 +54,7 @@ impl<'a> Drops<'a> {
             noise,
         } = fit;
         let Hypotheses { design, units, .. } = &data.hypotheses;
-        let unmixing = noise.unmixing(&regression.residual)?;
+        let whitening = noise.whitening(&regression.residual)?;
         let normal = |&unit: &usize| {
             regression
                 .corrected(design.normals(units.terms_of(unit)))
@@ -63,7 +64,7 @@ impl<'a> Drops<'a> {
         Some(Self {
             fit,
             normals: beside(&normals.iter().collect::<Vec<_>>()),
-            weights: &regression.weights * unmixing.transpose() * (data.steps()).sqrt(),
+            weights: &regression.weights * whitening.transpose() * (data.steps()).sqrt(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! The family, as the plan sees it.
+//! The Gaussian family's limits, cost and description.
 
 use super::cloning::Cloner;
 use super::fit::GaussianFit;
@@ -82,14 +82,12 @@ impl Family for Gaussian {
         }
     }
 
-    fn rough_flops(
-        &self,
-        Workload {
+    fn rough_flops(&self, workload: Workload) -> f64 {
+        let Workload {
             rows,
             features,
             subsets,
-        }: Workload,
-    ) -> f64 {
+        } = workload;
         rows * features * (features - FREE_FEATURES).max(0.0) + FLOPS_PER_SUBSET * subsets
     }
 

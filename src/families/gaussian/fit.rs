@@ -1,19 +1,15 @@
-//! The fitted policy.
-
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
+//! Fits a Gaussian policy by least squares, from the moments of the log's survey.
 
 use std::f64::consts::TAU;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::drops::{Drops, plain_units};
-use super::least_squares::LeastSquares;
-use super::noise::{Noise, VARIANCE_FLOOR};
-use super::regression::Regression;
-use super::{bartlett, ceilings, scores, sweep};
+use super::noise::{Noise, VARIANCE_FLOOR, bartlett_factor};
+use super::regression::{LeastSquares, Regression};
+use super::{ceilings, scores, sweep};
 use crate::base::linalg::Matrix;
 use crate::compute::{Affine, Precision};
 use crate::data::Block;
@@ -28,7 +24,7 @@ pub struct GaussianFit<'a> {
     data: &'a Dataset<'a>,
     regression: Regression,
     cluster_sums: scores::ClusterSums,
-    /// From a second pass in f64, made when a decision is close.
+    /// A second pass in f64 makes this when a decision is close.
     refined: OnceLock<Regression>,
     noise: Noise,
     summary: Summary,
@@ -37,7 +33,7 @@ pub struct GaussianFit<'a> {
 impl<'a> GaussianFit<'a> {
     pub fn new(data: &'a Dataset, sigma: &[f64], covariance: Covariance) -> Result<Self> {
         let mut regression = Regression::new(data);
-        if regression.is_rough(data) {
+        if regression.is_ill_conditioned(data) {
             regression = regression.refine(data)?;
         }
         let known_variance = |output: usize| Some(regression.known_sigma(sigma, output)?.powi(2));
@@ -87,7 +83,10 @@ fn summarise(data: &Dataset, regression: &Regression, noise: &Noise) -> Summary 
         deviation,
         ..
     } = regression;
-    let of_units: f64 = deviation.iter().map(|own| TAU.ln() + 2.0 * own.ln()).sum();
+    let of_units: f64 = deviation
+        .iter()
+        .map(|scale| TAU.ln() + 2.0 * scale.ln())
+        .sum();
     let weights = regression
         .design_weights()
         .resize_vertically(design.width(), 0.0);
@@ -162,7 +161,7 @@ impl Scored for GaussianFit<'_> {
         regression.residual += forgone.tr_mul(&forgone);
         let weights = regression.design_weights();
         let mut linear = Linear::default();
-        let mut amounts = Vec::new();
+        let mut continuous = Vec::new();
         for (output, &dimension) in self.data.survey.varying.iter().enumerate() {
             linear.weights.push(regression.weights_within(
                 self.data,
@@ -174,11 +173,11 @@ impl Scored for GaussianFit<'_> {
             linear
                 .sigma
                 .push(variance.sqrt() * regression.deviation[output]);
-            amounts.push(ContinuousAction::within(
+            continuous.push(ContinuousAction::within(
                 self.data.encoding.bounds.get(dimension),
             ));
         }
-        Ok((linear, amounts))
+        Ok((linear, continuous))
     }
 
     fn residuals(&self) -> Arc<dyn Residualiser> {
@@ -192,7 +191,7 @@ impl Scored for GaussianFit<'_> {
             .regression
             .residual
             .diagonal()
-            .map(|own| f64::from(own > VARIANCE_FLOOR));
+            .map(|variance| f64::from(variance > VARIANCE_FLOOR));
         let (action_centres, map) = self.regression.residual_map(self.data, 0..outputs);
         let map = map.map_with_location(|_, output, value| value * is_noisy[output]);
         let centres = [&design.centre[..], &action_centres].concat();
@@ -223,12 +222,11 @@ impl Scored for GaussianFit<'_> {
         let rows = self.data.rows();
         let spare = rows - hypotheses.design.width();
         let dropped = df.div_ceil(hypotheses.outputs).max(1);
-        let of_output =
-            |spare: usize| bartlett::inflation(rows as f64, spare as f64, dropped as f64);
+        let of_output = |spare: usize| bartlett_factor(rows as f64, spare as f64, dropped as f64);
         match self.noise {
             Noise::Known(_) => 1.0,
             Noise::Diagonal => of_output(spare),
-            // Wilks's Λ is a product of betas, each with one spare row fewer.
+            // Wilks's Λ is a product of betas, each with one residual degree of freedom fewer.
             Noise::Full => {
                 let each =
                     (0..hypotheses.outputs).map(|before| spare.saturating_sub(before).max(1));

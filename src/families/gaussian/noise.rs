@@ -1,6 +1,9 @@
-//! What residuals cost under each model of the noise. Variances are in units of each action's own.
+//! The profile likelihood under each model of the noise. Variances are in units of each action's
+//! own.
 //!
 //! A cost is −2ℓ per step, less ln 2π, under the best noise that respects the floor.
+
+use statrs::function::gamma::digamma;
 
 use crate::base::linalg::{Matrix, eigen, inverse_factor};
 
@@ -11,7 +14,7 @@ pub const VARIANCE_FLOOR: f64 = NOISE_FLOOR * NOISE_FLOOR;
 const LEAST_EIGENVALUE: f64 = 1e-14;
 
 pub enum Noise {
-    /// Each output's variance.
+    /// Each output's variance is given.
     Known(Vec<f64>),
     Diagonal,
     Full,
@@ -39,7 +42,7 @@ impl Noise {
         }
     }
 
-    /// What it adds to give up the whitened weights `forgone` (rank × outputs).
+    /// Returns the cost that is added by giving up the whitened weights `forgone` (rank × outputs).
     pub fn added_cost(&self, residual: &Matrix, forgone: Matrix) -> f64 {
         let added = forgone.column_iter().map(|column| column.norm_squared());
         match self {
@@ -56,11 +59,12 @@ impl Noise {
         }
     }
 
-    /// Makes the residuals white. None if the covariance is estimated, and near the floor.
-    pub fn unmixing(&self, residual: &Matrix) -> Option<Matrix> {
+    /// Returns the matrix that whitens the residuals, or None if a full covariance is near the
+    /// floor.
+    pub fn whitening(&self, residual: &Matrix) -> Option<Matrix> {
         let diagonal = |a: usize, b: usize| f64::from(a == b) / self.variance(residual, a).sqrt();
         match self {
-            Self::Full => full_unmixing(residual),
+            Self::Full => full_whitening(residual),
             _ => Some(Matrix::from_fn(
                 residual.nrows(),
                 residual.ncols(),
@@ -74,7 +78,7 @@ fn scalar_cost(mean_square: f64) -> f64 {
     mean_square.max(VARIANCE_FLOOR).ln() + (mean_square / VARIANCE_FLOOR).clamp(0.0, 1.0)
 }
 
-/// cost(base + added) − cost(base), without cancellation.
+/// Computes cost(base + added) − cost(base), without cancellation.
 fn added_scalar_cost(base: f64, added: f64) -> f64 {
     let under_floor = (VARIANCE_FLOOR - base).clamp(0.0, added);
     under_floor / VARIANCE_FLOOR + ((added - under_floor) / base.max(VARIANCE_FLOOR)).ln_1p()
@@ -87,15 +91,28 @@ fn full_cost(covariance: Matrix) -> f64 {
 }
 
 fn added_full_cost(residual: &Matrix, forgone: Matrix) -> f64 {
-    let Some(unmixing) = full_unmixing(residual) else {
+    let Some(whitening) = full_whitening(residual) else {
         return full_cost(residual + forgone.transpose() * forgone) - full_cost(residual.clone());
     };
-    let unmixed = forgone * unmixing.transpose();
-    let (values, _) = eigen(unmixed.transpose() * unmixed);
+    let whitened = forgone * whitening.transpose();
+    let (values, _) = eigen(whitened.transpose() * whitened);
     values.iter().map(|value| value.max(0.0).ln_1p()).sum()
 }
 
-/// L⁻¹ of the covariance, unless some direction of it is near the floor.
-fn full_unmixing(residual: &Matrix) -> Option<Matrix> {
+/// Returns L⁻¹ for the covariance's Cholesky factor L, unless some direction of it is near the
+/// floor.
+fn full_whitening(residual: &Matrix) -> Option<Matrix> {
     inverse_factor(residual).filter(|inverse| inverse.norm_squared() < 1.0 / VARIANCE_FLOOR)
+}
+
+/// Bartlett's factor is the mean of λ/df for one output whose noise is estimated. `dropped` terms
+/// are unused, and the full fit leaves `spare` residual degrees of freedom. Then λ = −n·ln B with B
+/// ~ Beta(spare/2, dropped/2), whose mean log is exact.
+pub fn bartlett_factor(rows: f64, spare: f64, dropped: f64) -> f64 {
+    /// Beyond this, the difference of digammas loses more digits than its midpoint form does.
+    const MANY: f64 = 1e5;
+    if spare > MANY * dropped {
+        return rows / (spare + 0.5 * dropped - 1.0);
+    }
+    rows * (digamma(0.5 * (spare + dropped)) - digamma(0.5 * spare)) / dropped
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::noise::VARIANCE_FLOOR;
+use super::noise::{Noise, VARIANCE_FLOOR};
 use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor, orthonormal};
-use crate::compute::statistic;
-use crate::compute::{Affine, Backend, Moments, Statistic};
+use crate::compute::{Affine, Backend, Moments, Statistic, statistic};
 use crate::data::Block;
 use crate::design::{Dataset, Design, Encoding, Subset};
+use crate::families::fitted::Fit;
 
 /// The relative error of moments that were summed in double precision.
 const DOUBLE_ROUNDING: f64 = 1e-15;
@@ -28,9 +28,10 @@ pub struct Regression {
     dimensions: Vec<usize>,
     pub centre: Vec<f64>,
     pub deviation: Vec<f64>,
-    /// After refining, T such that T·z is whiter than the design's z. `weights` are on T·z.
+    /// Iterative refinement gives a T such that T·z is whiter than the design's z. `weights` are
+    /// then on T·z.
     correction: Option<Matrix>,
-    /// rank × outputs.
+    /// They are rank × outputs.
     pub weights: Matrix,
     /// The residuals' second moments.
     pub residual: Matrix,
@@ -81,7 +82,7 @@ impl Regression {
 
     /// Whether rounding in the moments could show in λ: near-dependent terms, or residuals that are
     /// a small difference of large numbers.
-    pub(super) fn is_rough(&self, data: &Dataset) -> bool {
+    pub(super) fn is_ill_conditioned(&self, data: &Dataset) -> bool {
         let design = &data.hypotheses.design;
         let live = (0..data.terms()).filter(|&term| design.is_live(term));
         let spans = live.map(|term| data.survey.moments.range(term) / design.scale[term]);
@@ -97,7 +98,8 @@ impl Regression {
         magnified * (quantum * quantum).max(DOUBLE_ROUNDING) > TOLERATED_ERROR
     }
 
-    /// A second pass in double precision, over whitened terms and residuals, which cancel nothing.
+    /// Iterative refinement takes a second pass in double precision, over whitened terms and
+    /// residuals, which cancel nothing.
     pub(super) fn refine(&self, data: &Dataset) -> Result<Self> {
         let design = &data.hypotheses.design;
         let rank = design.rank();
@@ -159,7 +161,8 @@ impl Regression {
         }
     }
 
-    /// A design's normals → an orthonormal basis of what they forbid, in the weights' coordinates.
+    /// Turns a design's normals into an orthonormal basis of what they forbid, in the weights'
+    /// coordinates.
     pub(super) fn basis(&self, normals: Matrix) -> Matrix {
         orthonormal(self.corrected(normals))
     }
@@ -171,7 +174,8 @@ impl Regression {
         }
     }
 
-    /// Terms and actions → whitened rows, and then the residuals of some outputs over their spread.
+    /// Maps terms and actions to whitened rows, followed by the residuals of some outputs over
+    /// their spread.
     pub fn affine(&self, data: &Dataset, outputs: Range<usize>) -> Affine {
         let (centres, residuals) = self.residual_map(data, outputs);
         data.hypotheses.design.affine_with(&centres, &residuals)
@@ -194,7 +198,7 @@ impl Regression {
         (centres, map)
     }
 
-    /// As [`Self::in_log_units`], for one output whose weights a subset can express.
+    /// This is [`Self::in_log_units`] for one output, whose weights a subset can express.
     pub fn weights_within(
         &self,
         data: &Dataset,
@@ -213,7 +217,8 @@ impl Regression {
         raw
     }
 
-    /// Weights from whitened rows to standardised actions (width × outputs), in the log's units.
+    /// Converts weights from whitened rows to standardised actions (width × outputs) into the log's
+    /// units.
     pub fn in_log_units(&self, design: &Design, weights: &Matrix) -> Matrix {
         let intercept = design.centre.len();
         design
@@ -226,6 +231,39 @@ impl Regression {
                 };
                 weight * self.deviation[output] + shift
             })
+    }
+}
+
+/// A regression under a model of the noise, from which every subset's λ follows.
+#[derive(Clone, Copy)]
+pub struct LeastSquares<'a> {
+    pub data: &'a Dataset<'a>,
+    pub regression: &'a Regression,
+    pub noise: &'a Noise,
+}
+
+impl LeastSquares<'_> {
+    /// Returns the part of the full fit's weights that the subset cannot express, and the rank that
+    /// it loses.
+    pub fn forgone(self, subset: &Subset) -> (Matrix, usize) {
+        let lists = self.data.hypotheses.normals(subset).lists;
+        let sharing = self.data.hypotheses.outputs / lists.len();
+        let mut forgone = self.regression.weights.clone();
+        let mut df = 0;
+        for (list, normals) in lists.into_iter().enumerate() {
+            df += sharing * normals.ncols();
+            let basis = self.regression.basis(normals);
+            let mut columns = forgone.columns_mut(list * sharing, sharing);
+            columns.copy_from(&(&basis * (basis.transpose() * &columns)));
+        }
+        (forgone, df)
+    }
+
+    pub fn fit(self, subset: &Subset) -> Fit {
+        let (forgone, df) = self.forgone(subset);
+        let per_step = self.noise.added_cost(&self.regression.residual, forgone);
+        let steps = self.data.steps();
+        Fit::ratio(steps * per_step, df, steps, true)
     }
 }
 

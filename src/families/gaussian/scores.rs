@@ -1,4 +1,4 @@
-//! Each cluster's scores, from its moments.
+//! Computes each cluster's efficient scores from its moments.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,20 +13,20 @@ use crate::data::Selection;
 use crate::design::{Clusters, Dataset, Subset};
 use crate::families::scores::{At, Scores};
 
-/// The scores of some outputs that lose the same directions, as they are gathered.
-struct Gathering {
+/// Accumulates the scores of some outputs that lose the same directions.
+struct Accumulator {
     outputs: Range<usize>,
     /// The probes, and whatever else spans the weights that the outputs give up.
-    followed: Matrix,
-    /// Those weights over the residuals' spread, as combinations of the `followed`.
+    directions: Matrix,
+    /// These are those weights over the residuals' spread, as combinations of the `directions`.
     forgone: Matrix,
     /// Each output's spread without them, over its spread with them.
     spreads: Vec<f64>,
     scores: Scores,
 }
 
-/// Each cluster's Σ xxᵀ from the last pass, if the memory can hold them. Groups are tested one at a
-/// time, and would each take a pass.
+/// Caches each cluster's Σ xxᵀ from the last pass, if the memory can hold them. Groups are tested
+/// one at a time, and would otherwise each take a pass.
 #[derive(Default)]
 pub struct ClusterSums(Mutex<(Vec<Selection>, Arc<Vec<Matrix>>)>);
 
@@ -40,8 +40,8 @@ impl ClusterSums {
     ) -> Result<()> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = Some(lock())
-            .filter(|own| own.0 == clusters)
-            .map(|own| own.1.clone());
+            .filter(|cache| cache.0 == clusters)
+            .map(|cache| cache.1.clone());
         if let Some(kept) = kept {
             kept.iter().for_each(visit);
             return data.executor.monitor().check();
@@ -85,66 +85,69 @@ pub fn of_subsets(
         let losing = lists
             .into_iter()
             .enumerate()
-            .filter(|(_, own)| own.ncols() > 0);
+            .filter(|(_, normals)| normals.ncols() > 0);
         let outputs = |list: usize| list * sharing..(list + 1) * sharing;
         losing
-            .map(|(list, normals)| Gathering::new(normals, &weights, outputs(list)))
+            .map(|(list, normals)| Accumulator::new(normals, &weights, outputs(list)))
             .collect()
     };
-    let mut all: Vec<Vec<Gathering>> = subsets.par_iter().map(start).collect();
+    let mut all: Vec<Vec<Accumulator>> = subsets.par_iter().map(start).collect();
     let monitor = data.executor.monitor();
     monitor.begin("summing scores, cluster", Some(clusters.len() as u64));
     let mut parts = Vec::from_iter(all.iter_mut().flatten());
     let mut end = 0;
-    let starts = Vec::from_iter(parts.iter().map(|own| {
-        end += own.followed.ncols();
-        end - own.followed.ncols()
+    let starts = Vec::from_iter(parts.iter().map(|part| {
+        end += part.directions.ncols();
+        end - part.directions.ncols()
     }));
     if parts.is_empty() {
         return Ok(vec![Vec::new(); subsets.len()]);
     }
-    let followed = beside(&Vec::from_iter(parts.iter().map(|own| &own.followed)));
-    let followed = followed.resize_vertically(hypotheses.design.width() + hypotheses.outputs, 0.0);
+    let directions = beside(&Vec::from_iter(parts.iter().map(|part| &part.directions)));
+    let directions =
+        directions.resize_vertically(hypotheses.design.width() + hypotheses.outputs, 0.0);
     sums.visit(data, regression, clusters.selections(), |sums| {
-        let moved = times(sums, &followed);
+        let moved = times(sums, &directions);
         let each = parts.par_iter_mut().zip(&starts);
         each.for_each(|(part, &start)| part.add(sums, &moved, start, data.steps()));
         monitor.advance(1);
     })?;
-    let finish = |parts: Vec<Gathering>| parts.into_iter().map(|part| part.scores).collect();
+    let finish = |parts: Vec<Accumulator>| parts.into_iter().map(|part| part.scores).collect();
     Ok(all.into_iter().map(finish).collect())
 }
 
-impl Gathering {
+impl Accumulator {
     fn new(normals: Matrix, weights: &Matrix, outputs: Range<usize>) -> Self {
         let basis = orthonormal(normals).resize_vertically(weights.nrows(), 0.0);
         let along_basis = basis.transpose() * weights.columns_range(outputs.clone());
-        let spreads = along_basis.column_iter().map(|own| own.norm().hypot(1.0));
+        let spreads = along_basis
+            .column_iter()
+            .map(|column| column.norm().hypot(1.0));
         let spreads = spreads.collect();
         let scores = Scores::new(basis, outputs.len());
         let probes = scores.probes.ncols();
-        let (followed, forgone) = if probes == scores.basis.ncols() {
+        let (directions, forgone) = if probes == scores.basis.ncols() {
             (scores.probes.clone(), along_basis)
         } else {
-            let followed = beside(&[&scores.probes, &(&scores.basis * along_basis)]);
-            let own_column = |column: usize, output: usize| f64::from(column == probes + output);
-            let forgone = Matrix::from_fn(followed.ncols(), outputs.len(), own_column);
-            (followed, forgone)
+            let directions = beside(&[&scores.probes, &(&scores.basis * along_basis)]);
+            let is_its_column = |column: usize, output: usize| f64::from(column == probes + output);
+            let forgone = Matrix::from_fn(directions.ncols(), outputs.len(), is_its_column);
+            (directions, forgone)
         };
         Self {
             outputs,
-            followed,
+            directions,
             forgone,
             spreads,
             scores,
         }
     }
 
-    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `moved` is that times
-    /// what is followed, from the column `start` on. `rows` is the log's.
+    /// `sums` is a cluster's Σ xxᵀ, over the whitened row and then the residuals. `moved` is that
+    /// times the `directions`, from the column `start` on. `rows` is the log's.
     fn add(&mut self, sums: &Matrix, moved: &Matrix, start: usize, rows: f64) {
-        let width = self.followed.nrows();
-        let information = moved.view((0, start), self.followed.shape()) / rows;
+        let width = self.directions.nrows();
+        let information = moved.view((0, start), self.directions.shape()) / rows;
         let at_full = sums.view((0, width + self.outputs.start), (width, self.outputs.len()));
         let gradient = at_full / rows.sqrt() + &information * &self.forgone * rows.sqrt();
         let gradient = gradient.map_with_location(|_, output, value| value / self.spreads[output]);

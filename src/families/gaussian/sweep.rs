@@ -1,4 +1,4 @@
-//! All 2^d subsets of a Gaussian policy, without keeping them.
+//! Visits all 2^d subsets of a Gaussian policy by the sweep operator, without keeping them.
 //!
 //! Up to sixteen plain units go to a kernel, below every setting of the others. The kernel computes
 //! each subset's added residual Δ; see [`Drops`].
@@ -6,8 +6,8 @@
 use rayon::prelude::*;
 
 use super::drops::{Drops, Form, plain_units};
-use super::least_squares::LeastSquares;
 use super::noise::{Noise, VARIANCE_FLOOR};
+use super::regression::LeastSquares;
 use crate::Result;
 use crate::base::linalg::inverse_factor;
 use crate::base::ranges::ranges;
@@ -22,7 +22,7 @@ pub const LIMIT: UnitLimit = UnitLimit {
 };
 /// Each setting of the unswept units is a least-squares fit on the host.
 const MAX_PREFIX_UNITS: usize = 22;
-/// Their 32 settings give a kernel's lanes a prefix each.
+/// The 32 settings of this many units give a kernel's lanes a prefix each.
 const LEAST_PREFIX_UNITS: usize = 5;
 const PREFIXES_PER_BATCH: usize = 2048;
 /// With more sets close to the threshold, checking them costs more than another search.
@@ -148,7 +148,7 @@ impl<'a> Sweep<'a> {
         let critical = self.critical[df];
         let high = critical + tolerance(critical);
         let low = critical - tolerance(critical);
-        // The inverse of λ = n·ln(1 + Δ/n).
+        // This inverts λ = n·ln(1 + Δ/n).
         let added = |statistic: f64, n: usize| n as f64 * (statistic / n as f64).exp_m1();
         // Up to the floor, added residual costs in proportion.
         let floored = regression.residual.diagonal().min() < VARIANCE_FLOOR;

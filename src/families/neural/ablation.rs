@@ -1,4 +1,5 @@
-//! Trains subsets against the full policy, each for as long as its verdict is open.
+//! Leave-one-covariate-out (LOCO) ablation: trains subsets against the full policy, each until the
+//! stopping rule ends it.
 
 use std::collections::BTreeSet;
 
@@ -10,9 +11,9 @@ use crate::Result;
 use crate::families::fitted::{Comparison, Standing, StoppingRule};
 
 const NAME: &str = "networks without some features";
-/// What longer training might still take off a gap, after each round but the first: these multiples
-/// of what that round closed, and of what the full policy gained in its last one. Unused inputs
-/// lead only by a misfit, which shrinks by about half with each round.
+/// After each round but the first, longer training might still take this much off a gap: these
+/// multiples of what that round closed, and of what the full policy gained in its last one. Unused
+/// inputs lead only by a misfit, which shrinks by about half with each round.
 const OF_CLOSED: [f64; ROUNDS - 1] = [3.0, 2.5, 1.0];
 const OF_LAST_GAIN: [f64; ROUNDS - 1] = [1.0, 1.0, 0.25];
 /// A restart that loses less than this share of a subset's gap has found what the subset did not.
@@ -28,7 +29,8 @@ pub struct Ablation<'a> {
     pub stopping_rule: StoppingRule<'a>,
 }
 
-/// A subset: the inputs that it drops, the rank that it loses, and the rows on which it is compared.
+/// A subset has the inputs that it drops, the rank that it loses, and the rows on which it is
+/// compared.
 pub struct Entry {
     pub dropped: Vec<usize>,
     pub df: usize,
@@ -39,9 +41,9 @@ impl Ablation<'_> {
     /// No more than `at_once` ensembles exist together.
     pub fn run(&self, entries: &[Entry], at_once: usize) -> Result<Vec<Comparison>> {
         let mut outcomes = self.screened(entries, at_once)?;
-        let open = Vec::from_iter((0..entries.len()).filter(|&own| outcomes[own].is_none()));
+        let open = Vec::from_iter((0..entries.len()).filter(|&index| outcomes[index].is_none()));
         for some in open.chunks(at_once) {
-            let trained = self.train(&Vec::from_iter(some.iter().map(|&own| &entries[own])))?;
+            let trained = self.train(&Vec::from_iter(some.iter().map(|&index| &entries[index])))?;
             for (&at, outcome) in some.iter().zip(trained) {
                 outcomes[at] = Some(outcome);
             }
@@ -49,8 +51,9 @@ impl Ablation<'_> {
         Ok(outcomes.into_iter().flatten().collect())
     }
 
-    /// Among many subsets, those that lack the least are first scored in blocks. If a block's inputs can
-    /// all go at no loss, its outcome stands for each of them, and bounds what each would lose.
+    /// This is group testing. Among many subsets, those that lack the least are first scored in
+    /// blocks. If a block's inputs can all go at no loss, its outcome stands for each of them, and
+    /// bounds what each would lose.
     fn screened(&self, entries: &[Entry], at_once: usize) -> Result<Vec<Option<Comparison>>> {
         let (trainer, parent) = (self.trainer, &self.baseline.parent);
         let mut outcomes = vec![None; entries.len()];
@@ -62,14 +65,14 @@ impl Ablation<'_> {
         let saliencies = Vec::from_iter(
             entries
                 .iter()
-                .map(|own| trainer.saliency(parent, &own.dropped)),
+                .map(|entry| trainer.saliency(parent, &entry.dropped)),
         );
         order.sort_by(|&a, &b| saliencies[a].total_cmp(&saliencies[b]));
         let blocks = Vec::from_iter(order.chunks(order.len().isqrt()));
         let joined = |block: &&[usize]| {
             let dropped = block
                 .iter()
-                .flat_map(|&own| entries[own].dropped.iter().copied());
+                .flat_map(|&index| entries[index].dropped.iter().copied());
             Entry {
                 dropped: Vec::from_iter(BTreeSet::from_iter(dropped)),
                 ..entries[block[0]]
@@ -102,10 +105,11 @@ impl Ablation<'_> {
     fn train(&self, entries: &[&Entry]) -> Result<Vec<Comparison>> {
         let mut outcomes = self.rounds(entries, self.inherited(entries), None)?;
         let stuck = self.stuck(entries, &outcomes)?;
-        let again = Vec::from_iter(stuck.iter().map(|&own| entries[own]));
-        let afresh = self.restarts(&again, self.trainer.rows.folds.len());
-        let proven = |own: &Comparison| self.baseline.per_step(&own.losses) - own.allowance;
-        for (entry, restarted) in stuck.into_iter().zip(self.rounds(&again, afresh, Some(0))?) {
+        let again = Vec::from_iter(stuck.iter().map(|&index| entries[index]));
+        let fresh = self.restarts(&again, self.trainer.rows.folds.len());
+        let proven =
+            |outcome: &Comparison| self.baseline.per_step(&outcome.losses) - outcome.allowance;
+        for (entry, restarted) in stuck.into_iter().zip(self.rounds(&again, fresh, Some(0))?) {
             if proven(&restarted) < proven(&outcomes[entry]) {
                 outcomes[entry] = restarted;
             }
@@ -118,18 +122,19 @@ impl Ablation<'_> {
         entries.iter().map(restart).collect()
     }
 
-    /// Where a decoy spared the full policy a curve, the lasso has zeroed the curve's own input,
-    /// and a subset that inherits those zeros may never recover it. So each that loses is checked
-    /// by a restart: one network, trained from nothing on the first fold.
+    /// Where a proxy spared the full policy a nonlinear function, the lasso has zeroed that
+    /// function's true input, and a subset that inherits those zeros may never recover it. So each
+    /// subset that loses is checked by a restart: one network, trained from scratch on the first
+    /// fold.
     fn stuck(&self, entries: &[&Entry], outcomes: &[Comparison]) -> Result<Vec<usize>> {
         let loses = |&entry: &usize| {
-            let own = &outcomes[entry];
-            self.standing(own) != Standing::Hopeless
-                && self.baseline.per_step(&own.losses) > own.allowance
+            let outcome = &outcomes[entry];
+            self.standing(outcome) != Standing::Hopeless
+                && self.baseline.per_step(&outcome.losses) > outcome.allowance
                 && !self.trainer.is_papers()
         };
         let losers = Vec::from_iter((0..entries.len()).filter(loses));
-        let checked = Vec::from_iter(losers.iter().map(|&own| entries[own]));
+        let checked = Vec::from_iter(losers.iter().map(|&index| entries[index]));
         let restarts = self.losses(&checked, &mut self.restarts(&checked, 1), Some(0))?;
         let clusters = self.trainer.rows.folds.clusters_of(0).len();
         let rows: f64 = self.baseline.rows[..clusters].iter().sum();
@@ -167,7 +172,7 @@ impl Ablation<'_> {
             let is_open =
                 |(entry, _): &(usize, Ensemble)| self.standing(&outcomes[*entry]) == Standing::Open;
             (open, ensembles) = open.into_iter().zip(ensembles).filter(is_open).unzip();
-            let training = Vec::from_iter(open.iter().map(|&own| entries[own]));
+            let training = Vec::from_iter(open.iter().map(|&index| entries[index]));
             let losses = self.losses(&training, &mut ensembles, Some(round))?;
             for (&at, losses) in open.iter().zip(losses) {
                 outcomes[at] = self.trained(entries[at], losses, round, &outcomes[at]);
@@ -182,7 +187,7 @@ impl Ablation<'_> {
         ensembles: &mut [Ensemble],
         round: Option<usize>,
     ) -> Result<Vec<Vec<f64>>> {
-        let strata = Vec::from_iter(entries.iter().map(|own| own.stratum));
+        let strata = Vec::from_iter(entries.iter().map(|entry| entry.stratum));
         let sums = self.trainer.sums(ensembles, round, NAME, &strata)?;
         let losses = |(sums, stratum): (&Vec<f64>, Stratum)| {
             self.baseline.losses(stratum, round.unwrap_or(0), sums)

@@ -1,4 +1,4 @@
-//! How each dimension of a continuous action is read: plainly, clipped, squashed or as a switch.
+//! Chooses the link for each dimension of a continuous action: plain, censored, squashed or binary.
 //!
 //! A wrong guess costs power and never validity: under any of these likelihoods, the best
 //! prediction ignores a feature that the action does not depend on.
@@ -7,9 +7,9 @@ use crate::compute::Side;
 use crate::design::Bounds;
 use crate::policy::ContinuousAction;
 
-/// This many actions at an extreme were clipped there.
-const LEAST_PILE: usize = 5;
-/// As shares of the bound: the band next to it, and the one inside that.
+/// If this many actions lie at an extreme, they were clipped there.
+const LEAST_POINT_MASS: usize = 5;
+/// As shares of the bound, these are the edges of the band next to it and of the one inside that.
 const BANDS: [f64; 3] = [0.96, 0.98, 1.0];
 /// tanh crowds the outer band, where a clipped action thins out.
 const LEAST_CROWDING: f64 = 1.3;
@@ -19,20 +19,20 @@ const LEAST_CROWDED_SHARE: f64 = 0.005;
 const SATURATED: f64 = 0.999;
 /// One value in this many, at each end, is too extreme to set the scale.
 const TAIL_PARTS: usize = 500;
-/// In deviations. An action beyond this is censored there, so that it cannot decide a test alone.
+/// An action beyond this many deviations is censored there, so that it cannot decide a test alone.
 const FARTHEST: f64 = 20.0;
 
 /// One dimension, as a network's head reads it.
 pub struct Dimension {
     link: Link,
-    pub amount: ContinuousAction,
-    /// What the values are divided by.
+    pub inverse_link: ContinuousAction,
+    /// The values are divided by this.
     pub deviation: f64,
-    /// What that adds to a row's log-likelihood, on average.
+    /// That division adds this to a row's log-likelihood, on average.
     pub scaling_gain: f64,
 }
 
-/// From an action to its latent value.
+/// A link maps an action to its latent value.
 #[derive(Clone, Copy)]
 enum Link {
     /// Only whether it lies above this value counts.
@@ -40,7 +40,7 @@ enum Link {
     Bounded(Bounds),
     /// It is censored at or beyond these limits.
     Censored([f64; 2]),
-    /// The middle of the bounds, and the distance to each.
+    /// It holds the middle of the bounds, and the distance to each.
     Squashed([f64; 2]),
 }
 
@@ -56,8 +56,9 @@ impl Link {
             Self::Switch(_) => (0.0, Side::Low),
             Self::Bounded(bounds) => (action, bounds.side(action)),
             Self::Censored(limits) => censored(action, limits),
-            Self::Squashed([middle, reach]) => {
-                let (scaled, side) = censored((action - middle) / reach, [-SATURATED, SATURATED]);
+            Self::Squashed([middle, half_width]) => {
+                let (scaled, side) =
+                    censored((action - middle) / half_width, [-SATURATED, SATURATED]);
                 (scaled.atanh(), side)
             }
         }
@@ -65,14 +66,14 @@ impl Link {
 }
 
 impl Dimension {
-    /// From a sample of the actions, and the `ends` of their range. All are already on the latent
+    /// Takes a sample of the actions, and the `ends` of their range. All are already on the latent
     /// scale of any `bounds`.
     pub fn new(actions: &[f64], ends @ [least, most]: [f64; 2], bounds: Option<&Bounds>) -> Self {
         if actions.iter().all(|action| ends.contains(action)) {
             return Self {
                 link: Link::Switch(least.midpoint(most)),
-                amount: ContinuousAction {
-                    switch: Some(ends.map(|own| bounds.map_or(own, |bounds| bounds.logged(own)))),
+                inverse_link: ContinuousAction {
+                    switch: Some(ends.map(|end| bounds.map_or(end, |bounds| bounds.logged(end)))),
                     ..ContinuousAction::PLAIN
                 },
                 deviation: 0.5 * (most - least),
@@ -81,12 +82,15 @@ impl Dimension {
         }
         let range = range_of(least, most);
         let (link, squash) = match bounds {
-            Some(&own) => (Link::Bounded(own), ContinuousAction::within(bounds).squash),
+            Some(&given) => (
+                Link::Bounded(given),
+                ContinuousAction::within(bounds).squash,
+            ),
             None if is_crowded(actions, range) => (Link::Squashed(range), Some(range)),
-            None => (Link::Censored(piles(actions, ends)), None),
+            None => (Link::Censored(censoring_limits(actions, ends)), None),
         };
         let latent = Vec::from_iter(actions.iter().map(|&action| link.latent(action)));
-        let values = Vec::from_iter(latent.iter().map(|own| own.0));
+        let values = Vec::from_iter(latent.iter().map(|&(value, _)| value));
         let (mean, deviation) = match moments(&winsorised(&values)) {
             (_, 0.0) => moments(&values),
             robust => robust,
@@ -97,10 +101,14 @@ impl Dimension {
         } else {
             range[1]
         };
-        let limit = |side: Side| latent.iter().find(|own| own.1 == side).map(|own| own.0);
+        let limit = |wanted: Side| {
+            latent
+                .iter()
+                .find_map(|&(value, side)| (side == wanted).then_some(value))
+        };
         let mut dimension = Self {
             link,
-            amount: ContinuousAction {
+            inverse_link: ContinuousAction {
                 shift: mean,
                 scale: deviation,
                 low: limit(Side::Low),
@@ -113,7 +121,7 @@ impl Dimension {
         };
         let inside = actions
             .iter()
-            .filter(|&&own| dimension.target(own)[1] == 0.0);
+            .filter(|&&action| dimension.target(action)[1] == 0.0);
         dimension.scaling_gain = inside.count() as f64 / actions.len() as f64 * deviation.ln();
         dimension
     }
@@ -121,7 +129,7 @@ impl Dimension {
     /// An action's standardised value and side. See [`Likelihood`](crate::compute::Likelihood).
     pub fn target(&self, action: f64) -> [f32; 2] {
         let (value, side) = self.link.latent(action);
-        let value = (value - self.amount.shift) / self.amount.scale;
+        let value = (value - self.inverse_link.shift) / self.inverse_link.scale;
         let side = match side {
             _ if value.abs() > FARTHEST => value.signum(),
             Side::Low => -1.0,
@@ -140,7 +148,7 @@ fn winsorised(values: &[f64]) -> Vec<f64> {
     sorted.iter().map(|value| value.clamp(low, high)).collect()
 }
 
-/// The mean and the deviation.
+/// Returns the mean and the standard deviation.
 fn moments(values: &[f64]) -> (f64, f64) {
     let count = values.len() as f64;
     // About the first value, so that equal values have no deviation at all.
@@ -153,11 +161,12 @@ fn moments(values: &[f64]) -> (f64, f64) {
     (mean, values.iter().map(square).sum::<f64>().sqrt())
 }
 
-/// The ends at which the actions were clipped, or else infinite ones.
-fn piles(actions: &[f64], [least, most]: [f64; 2]) -> [f64; 2] {
+/// Returns the ends at which the actions have a point mass, and infinite ones elsewhere.
+fn censoring_limits(actions: &[f64], [least, most]: [f64; 2]) -> [f64; 2] {
     [(least, f64::NEG_INFINITY), (most, f64::INFINITY)].map(|(end, open)| {
-        let is_pile = actions.iter().filter(|&&action| action == end).count() >= LEAST_PILE;
-        if is_pile { end } else { open }
+        let has_point_mass =
+            actions.iter().filter(|&&action| action == end).count() >= LEAST_POINT_MASS;
+        if has_point_mass { end } else { open }
     })
 }
 
@@ -172,8 +181,8 @@ fn range_of(least: f64, most: f64) -> [f64; 2] {
 }
 
 /// Whether the actions crowd toward their bounds.
-fn is_crowded(actions: &[f64], [middle, reach]: [f64; 2]) -> bool {
-    let scaled = || actions.iter().map(|action| (action - middle) / reach);
+fn is_crowded(actions: &[f64], [middle, half_width]: [f64; 2]) -> bool {
+    let scaled = || actions.iter().map(|action| (action - middle) / half_width);
     let in_band = |band: usize| {
         let edges = BANDS[band]..BANDS[band + 1];
         scaled()
@@ -199,7 +208,7 @@ mod tests {
         let dimension = Dimension::new(&actions, ends, None);
         let censored = actions
             .iter()
-            .filter(|&&own| dimension.target(own)[1] != 0.0);
+            .filter(|&&action| dimension.target(action)[1] != 0.0);
         (censored.count() as f64 / 1e4, dimension.deviation)
     }
 

@@ -11,7 +11,8 @@ use crate::Result;
 const NAME: &str = "the full policy";
 /// A cluster counts in full unless the two runs disagree on it by this many times the median.
 const TOLERATED_DISAGREEMENT: f64 = 2.0;
-/// In squared nats. Where most clusters are predicted perfectly, the others must still count.
+/// This is in squared nats. Where most clusters are predicted perfectly, the others must still
+/// count.
 const LEAST_DISAGREEMENT: f64 = 1e-3;
 /// One run differs from the mean of two others by this share of the variance between two.
 const SEED_SHARE: f64 = 0.75;
@@ -23,13 +24,13 @@ const MOST_SHORTCUT: f64 = 0.3;
 const OF_PENALTY: f64 = 0.25;
 
 pub struct Baseline {
-    /// After round 0. Every subset starts from it.
+    /// This is the policy after round 0, from which every subset starts.
     pub parent: Ensemble,
     /// One of the runs, after the last round.
     pub finished: Ensemble,
     records: BTreeMap<Stratum, Record>,
-    /// How much each cluster counts. An episode far from all others, such as a fall, is predicted
-    /// by chance, and would drown the rest.
+    /// Each cluster counts for this much. An outlying episode, such as a fall, is predicted by
+    /// chance, and would drown the rest.
     weights: Vec<f64>,
     /// Each cluster's rows, times its weight.
     pub rows: Vec<f64>,
@@ -42,7 +43,7 @@ struct Record {
     rows: Vec<f64>,
     /// The log-likelihood after each round, under each run.
     held_out: [[Vec<f64>; 2]; ROUNDS],
-    /// The same at the end, under networks that were trained on the cluster.
+    /// This is the final log-likelihood under networks that were trained on the cluster.
     in_sample: Vec<f64>,
 }
 
@@ -55,33 +56,33 @@ impl Baseline {
             in_sample: zeros.clone(),
         };
         let strata = trainer.rows.events().chain([Stratum::All]);
-        let mut records = BTreeMap::from_iter(strata.map(|own| (own, empty.clone())));
+        let mut records = BTreeMap::from_iter(strata.map(|stratum| (stratum, empty.clone())));
         let mut squared_gaps = zeros;
         let mut runs = [0, 1].map(|run| Ensemble {
             run,
             ..parent.clone()
         });
         for round in 0..ROUNDS {
-            let mut record = |chunk: &Chunk, scores: &[Vec<f32>]| {
+            let mut visit = |chunk: &Chunk, scores: &[Vec<f32>]| {
                 let gap = |row: usize| f64::from(scores[0][row] - scores[1][row]);
                 chunk.add(&mut squared_gaps, Stratum::All, |row| gap(row).powi(2));
-                for (&stratum, own) in &mut records {
-                    for (sums, scores) in own.held_out[round].iter_mut().zip(scores) {
+                for (&stratum, record) in &mut records {
+                    for (sums, scores) in record.held_out[round].iter_mut().zip(scores) {
                         chunk.add(sums, stratum, |row| scores[row].into());
                     }
                 }
             };
             match round {
-                0 => trainer.score(&mut runs, NAME, &mut record)?,
-                _ => trainer.train(&mut runs, round, NAME, Some(&mut record))?,
+                0 => trainer.score(&mut runs, NAME, &mut visit)?,
+                _ => trainer.train(&mut runs, round, NAME, Some(&mut visit))?,
             }
         }
         let [finished, mut swapped] = runs;
         swapped.states.rotate_left(1);
         trainer.score(&mut [swapped], NAME, &mut |chunk, scores| {
-            for (&stratum, own) in &mut records {
-                chunk.add(&mut own.in_sample, stratum, |row| scores[0][row].into());
-                chunk.add(&mut own.rows, stratum, |_| 1.0);
+            for (&stratum, record) in &mut records {
+                chunk.add(&mut record.in_sample, stratum, |row| scores[0][row].into());
+                chunk.add(&mut record.rows, stratum, |_| 1.0);
             }
         })?;
         let sizes = &records[&Stratum::All].rows;
@@ -103,16 +104,16 @@ impl Baseline {
         })
     }
 
-    /// Per row.
+    /// This is the mean over the rows.
     pub fn log_likelihood(&self) -> f64 {
         let all = &self.records[&Stratum::All];
         all.held_out[ROUNDS - 1][0].iter().sum::<f64>() / all.rows.iter().sum::<f64>()
     }
 
-    /// What each cluster loses under a policy whose log-likelihoods are `sums`, weighted.
+    /// Returns each cluster's weighted loss under a policy whose log-likelihoods are `sums`.
     pub fn losses(&self, stratum: Stratum, round: usize, sums: &[f64]) -> Vec<f64> {
         let each = self.means(stratum, round).zip(sums).zip(&self.weights);
-        each.map(|((mean, own), weight)| weight * (mean - own))
+        each.map(|((mean, sum), weight)| weight * (mean - sum))
             .collect()
     }
 
@@ -127,19 +128,19 @@ impl Baseline {
         losses.iter().sum::<f64>() / self.rows.iter().sum::<f64>()
     }
 
-    /// Nats per step that the last round gained. It shows how much misfit is left.
+    /// The nats per step that the last round gained show how much misfit is left.
     pub fn last_gain(&self, stratum: Stratum) -> f64 {
         let before = Vec::from_iter(self.means(stratum, ROUNDS - 2));
         self.per_step(&self.losses(stratum, ROUNDS - 1, &before))
             .max(0.0)
     }
 
-    /// Nats per step that an unused input may win by sparing weights.
+    /// An unused input may win this many nats per step by sparing weights.
     pub fn shortcut(&self, stratum: Stratum) -> f64 {
         let overfit =
             -self.per_step(&self.losses(stratum, ROUNDS - 1, &self.records[&stratum].in_sample));
         let [rows, all] =
-            [stratum, Stratum::All].map(|own| self.records[&own].rows.iter().sum::<f64>());
+            [stratum, Stratum::All].map(|stratum| self.records[&stratum].rows.iter().sum::<f64>());
         let share = (SHORTCUT_ROWS / rows).min(MOST_SHORTCUT);
         share * (overfit.max(0.0) + OF_PENALTY * self.penalty * rows / all)
     }
@@ -168,6 +169,6 @@ fn weights(squared_gaps: &[f64], sizes: &[f64]) -> Vec<f64> {
     let tolerated = TOLERATED_DISAGREEMENT * median.max(LEAST_DISAGREEMENT);
     disagreements
         .iter()
-        .map(|&own| tolerated / own.max(tolerated))
+        .map(|&disagreement| tolerated / disagreement.max(tolerated))
         .collect()
 }

@@ -1,7 +1,9 @@
-//! The family, as the plan sees it.
+//! The neural family's architecture, limits, cost and description.
 
-use super::clone::train_clone;
 use super::fit::NetworkFit;
+use super::rows::Rows;
+use super::schedule::ROUNDS;
+use super::start::{Started, start};
 use crate::Result;
 use crate::base::error::{refuse, refuse_first};
 use crate::base::words::count;
@@ -10,20 +12,22 @@ use crate::design::{ActionKind, Dataset, Encoding, Subset};
 use crate::families::family::{Capabilities, Description, Family, UnitLimit, Workload};
 use crate::families::fitted::Fitted;
 use crate::families::request::Request;
-use crate::policy::{Body, Model};
+use crate::policy::{Body, ContinuousAction, Model, Network};
 
 /// The width and the depth, for the held-out test and for the paper's.
 const DEEP: (usize, usize) = (64, 2);
 const PAPERS: (usize, usize) = (16, 1);
 const MOST_HIDDEN: usize = 256;
 const MOST_LAYERS: usize = 8;
-/// Actions, or dimensions of one. A thread of a GPU visits all of a row's.
+/// This limits the discrete actions or the dimensions, since one thread of a GPU visits all of a
+/// row's.
 const MOST_OUTPUTS: usize = 1024;
-/// Actions × per-action terms. A network shares nothing among the actions, and must learn each apart.
+/// This limits actions × per-action terms. Unlike a conditional logit, a network shares nothing
+/// among the actions, and must learn each apart.
 const MOST_CHOICE_SET_INPUTS: usize = 256;
 const LEAST_ROWS: usize = 100;
-/// With fewer, a network would miss so much that a doubtful linear answer is more use.
-const LEAST_ROWS_UNASKED: usize = 1000;
+/// With fewer rows, a network would miss so much that a doubtful linear answer is more use.
+const LEAST_ROWS_AS_FALLBACK: usize = 1000;
 const LEAST_ROWS_PER_TERM: usize = 10;
 /// Training takes about the same number of steps, whatever the log's length.
 const DEEP_FLOPS_PER_SUBSET: f64 = 4e10;
@@ -38,9 +42,9 @@ pub struct Neural {
     action_kind: ActionKind,
     hidden: usize,
     layers: usize,
-    /// Of the networks that are tested.
+    /// This applies to the networks that are tested. A clone always has rectifiers.
     activation: Activation,
-    /// On the choice set, if the log has one.
+    /// The choice set has this many actions, if the log has one.
     actions: usize,
     is_masked: bool,
     seed: u64,
@@ -119,9 +123,8 @@ impl Neural {
         Ok(())
     }
 
-    /// What it takes for a run to move on to a network by itself.
-    pub fn rows_needed_unasked(terms: usize) -> usize {
-        LEAST_ROWS_UNASKED.max(LEAST_ROWS_PER_TERM * terms)
+    pub fn rows_needed_as_fallback(terms: usize) -> usize {
+        LEAST_ROWS_AS_FALLBACK.max(LEAST_ROWS_PER_TERM * terms)
     }
 
     /// `outputs` leaves out the reference action, which a network scores too.
@@ -220,13 +223,13 @@ impl Family for Neural {
     fn policy(&self, data: &Dataset, _: Option<&dyn Fitted>, kept: &Subset) -> Result<Model> {
         self.check(data)?;
         let shape = self.perceptron(data.terms(), data.hypotheses.outputs);
-        let (network, amounts) = train_clone(data, shape, self.seed, kept)?;
+        let (network, continuous) = train_clone(data, shape, self.seed, kept)?;
         Ok(Model::new(
             self.name(),
             data,
             kept,
             Body::Network(network),
-            amounts,
+            continuous,
         ))
     }
 
@@ -237,4 +240,27 @@ impl Family for Neural {
         };
         Ok(Box::new(NetworkFit::new(data, shape, self.seed, hold_out)?))
     }
+}
+
+/// Trains one network on all the rows, which reads only some units. It trains from scratch, since
+/// the full policy may have leaned on what it lacks.
+fn train_clone(
+    data: &Dataset,
+    shape: Perceptron,
+    seed: u64,
+    kept: &Subset,
+) -> Result<(Network, Vec<ContinuousAction>)> {
+    let rows = Rows::new(data, shape, 1)?;
+    let (dropped, continuous) = (
+        rows.inputs.dropped(&data.hypotheses, kept),
+        rows.continuous(),
+    );
+    let Started {
+        trainer, ensemble, ..
+    } = start(rows, seed, &dropped, true)?;
+    let mut ensembles = [ensemble];
+    for round in 1..ROUNDS {
+        trainer.train(&mut ensembles, round, "the policy", None)?;
+    }
+    Ok((trainer.network(&ensembles[0].states[0]), continuous))
 }

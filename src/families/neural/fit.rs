@@ -1,4 +1,4 @@
-//! The trained policy, and the subsets that continue from it.
+//! The cross-fitted full policy, and the subsets that are trained on from it.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Standing, Stoppi
 use crate::families::residuals::{ModelResiduals, Residualiser, Residuals};
 use crate::policy::{Body, Model};
 
-/// With their folds, they fill the largest device.
+/// This many subsets, with their folds, fill the largest device.
 const MOST_SUBSETS_AT_ONCE: usize = 128;
 
 pub struct NetworkFit<'a> {
@@ -54,7 +54,7 @@ impl<'a> NetworkFit<'a> {
             Body::Network(self.trainer.network(state)),
             self.hypotheses().units.all(),
         );
-        Model::new("", self.data, &all, body, self.trainer.rows.amounts())
+        Model::new("", self.data, &all, body, self.trainer.rows.continuous())
     }
 
     fn subsets_at_once(&self) -> usize {
@@ -76,18 +76,10 @@ impl Fitted for NetworkFit<'_> {
     }
 
     fn fit(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let ratio = |Comparison {
-                         losses,
-                         df,
-                         converged,
-                         ..
-                     }| {
-            Fit::ratio(
-                2.0 * losses.iter().sum::<f64>(),
-                df,
-                self.trainer.rows.len() as f64,
-                converged,
-            )
+        let ratio = |comparison: Comparison| {
+            let statistic = 2.0 * comparison.losses.iter().sum::<f64>();
+            let rows = self.trainer.rows.len() as f64;
+            Fit::ratio(statistic, comparison.df, rows, comparison.converged)
         };
         let comparisons = self.compare(subsets, &|_| Standing::Open)?;
         Ok(comparisons.into_iter().map(ratio).collect())
@@ -119,7 +111,7 @@ impl Fitted for NetworkFit<'_> {
         }))
     }
 
-    /// The first fold's network.
+    /// The first fold's network stands for the policy.
     fn model(&self, _: &Dataset) -> Result<Option<Model>> {
         Ok((!self.trainer.is_papers()).then(|| self.model_of(&self.baseline.finished.states[0])))
     }
@@ -185,10 +177,10 @@ impl Residualiser for CrossFitted {
         }
         let mut all = Residuals::zeros(self.outputs, block.rows());
         for (model, rows) in self.models.iter().zip(rows) {
-            let own = model.of(&block.picked(rows.iter().copied()));
+            let found = model.of(&block.picked(rows.iter().copied()));
             for (index, row) in rows.into_iter().enumerate() {
-                all.residual.set_column(row, &own.residual.column(index));
-                all.variance.set_column(row, &own.variance.column(index));
+                all.residual.set_column(row, &found.residual.column(index));
+                all.variance.set_column(row, &found.variance.column(index));
             }
         }
         all

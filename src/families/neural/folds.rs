@@ -1,11 +1,12 @@
-//! Shares rows out among clusters, and clusters among folds.
+//! The folds for cross-fitting: assigns rows to clusters, and clusters to folds.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub const FOLDS: usize = 4;
-/// With fewer episodes, their scatter says too little, and blocks of steps stand in for them.
+/// With fewer episodes, their scatter says too little, and blocks of steps are the clusters
+/// instead.
 pub const LEAST_EPISODES: usize = 8;
 const BLOCKS: usize = 64;
 /// Beyond this, neighbouring episodes are merged.
@@ -29,11 +30,14 @@ impl Folds {
         let mut steps = places.to_vec();
         steps.sort_unstable();
         let episodes = Vec::from_iter(steps.chunk_by(|a, b| a.0 == b.0));
-        let longest = episodes.iter().map(|own| own.len()).fold(0, usize::max);
+        let longest = episodes
+            .iter()
+            .map(|episode| episode.len())
+            .fold(0, usize::max);
         let are_episodes = episodes.len() >= LEAST_EPISODES && FOLDS * longest <= steps.len();
         let mut starts: Vec<Place> = match are_episodes {
             true => evenly(&episodes, MOST_CLUSTERS)
-                .map(|own| (own[0].0, 0))
+                .map(|episode| (episode[0].0, 0))
                 .collect(),
             false => evenly(&steps, BLOCKS).copied().collect(),
         };
@@ -107,7 +111,7 @@ mod tests {
                 assert!(*homes[place.0].get_or_insert(cluster) == cluster || !folds.are_episodes);
                 sizes[fold] += 1;
             }
-            assert!(sizes.iter().all(|&own| own > rows / 8));
+            assert!(sizes.iter().all(|&size| size > rows / 8));
             assert!(folds.are_episodes || count < 2 * LEAST_EPISODES);
         }
     }

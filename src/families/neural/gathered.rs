@@ -11,13 +11,13 @@ use super::folds::Place;
 use crate::Result;
 use crate::base::random::{GOLDEN_SECTION, stream};
 use crate::base::ranges::ranges;
-use crate::compute::statistic;
-use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic};
+use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic, statistic};
 use crate::data::{Block, Selection, copies};
 use crate::design::{ActionKind, Choices, Dataset, Encoding};
 use crate::policy::Input;
 
-/// A chunk's rows, however little memory there is, and the most that the shader's draws can number.
+/// A chunk has at least this many rows however little memory there is, and no more than the
+/// shader's draws can number.
 const LEAST_ROWS: usize = 1024;
 const MOST_ROWS: usize = 1 << 19;
 /// A log that is not one chunk is cut into chunks of this share of the memory, since one is held twice
@@ -27,7 +27,7 @@ const CHUNK_SHARE: f64 = 0.25;
 const FILLING: f64 = 0.9;
 /// A chunk is made of this many runs of neighbouring rows.
 const RUNS: usize = 256;
-/// The pieces of a chunk that may be read side by side.
+/// A chunk is read in this many pieces, side by side.
 const PIECES: usize = 16;
 /// A short table of counts may stand for any number of steps. Beyond these, they are drawn in proportion.
 const MOST_COUNTED_STEPS: usize = 1 << 20;
@@ -38,7 +38,7 @@ pub struct Gathered {
     pub places: Vec<Place>,
     /// Row after row of the chosen inputs.
     pub inputs: Vec<f32>,
-    /// Row after row of the label and any mask, or of the dimensions that vary.
+    /// Each row has its label and any mask, or else the dimensions that vary.
     pub actions: Vec<f64>,
 }
 
@@ -55,15 +55,15 @@ pub struct Gathering {
     run_length: usize,
     chunk: usize,
     pub chunks: usize,
-    /// In all the chunks. With weights, that is only about right.
+    /// This counts the rows in all the chunks. With weights, it is only about right.
     pub rows: usize,
 }
 
 impl Gathering {
-    /// For rows that will be `row_width` wide.
+    /// The prepared rows will be `row_width` wide.
     pub fn new(data: &Dataset, inputs: &[Input], row_width: usize) -> Self {
         let weighting = data.executor.log.weighting;
-        let is_tally = weighting.is_some_and(|own| own.is_tally);
+        let is_tally = weighting.is_some_and(|weighting| weighting.is_tally);
         let rows = match is_tally {
             true => data.rows().min(data.records().max(MOST_COUNTED_STEPS)),
             false => data.records(),
@@ -94,7 +94,8 @@ impl Gathering {
     pub fn read(&self, data: &Dataset, chunk: usize) -> Result<Gathered> {
         let log = data.executor.log;
         // A weighted row's draws go to one chunk after another, so each chunk reads all such rows.
-        let is_read = |run: &Range<usize>| log.weighting.is_some() || self.home(run.start) == chunk;
+        let is_read =
+            |run: &Range<usize>| log.weighting.is_some() || self.chunk_of(run.start) == chunk;
         let rows = Selection::from_iter(ranges(log.rows(), self.run_length).filter(is_read));
         let gathering = Self {
             chunk,
@@ -102,13 +103,15 @@ impl Gathering {
         };
         let mut gathered = Gathered::default();
         let pieces = rows.cut_at_multiples(log.rows().div_ceil(PIECES));
-        data.executor
-            .fold_each(&gathering, &pieces, |own| self.merge(&mut gathered, own))?;
+        data.executor.fold_each(&gathering, &pieces, |piece| {
+            self.merge(&mut gathered, piece)
+        })?;
         Ok(gathered)
     }
 
-    /// It never falls in step with a period in the log, such as the turns of agents.
-    fn home(&self, position: usize) -> usize {
+    /// Assigns a run of rows to a chunk. The golden-ratio sequence never falls in step with a
+    /// period in the log, such as the turns of agents.
+    fn chunk_of(&self, position: usize) -> usize {
         let run = position / self.run_length;
         ((run as f64 * GOLDEN_SECTION).fract() * self.chunks as f64) as usize
     }
@@ -120,11 +123,11 @@ impl Gathering {
             &[weight] => copies(position, weight, self.steps_each),
             _ => 1,
         };
-        let first = (self.chunks + self.chunk - self.home(position)) % self.chunks;
+        let first = (self.chunks + self.chunk - self.chunk_of(position)) % self.chunks;
         (first..count).step_by(self.chunks)
     }
 
-    /// The steps of a tally have lost their order, and get one at random.
+    /// Steps that were logged as counts have lost their order, and get one at random.
     fn place(&self, block: &Block, row: usize, draw: usize) -> Place {
         let position = block.positions[row];
         let shuffled = || stream(0, &[position as u64, draw as u64]).next_u32() as usize;
@@ -156,17 +159,17 @@ impl Statistic for Gathering {
             gathered
                 .inputs
                 .extend(self.inputs.iter().map(|input| input.of(&block, row) as f32));
-            let amounts = self.varying.iter().map(|&dimension| action[dimension]);
+            let continuous = self.varying.iter().map(|&dimension| action[dimension]);
             match self.encoding.action_kind {
                 ActionKind::Discrete => gathered.actions.push(self.choices.label(action) as f64),
-                ActionKind::Continuous => gathered.actions.extend(amounts),
+                ActionKind::Continuous => gathered.actions.extend(continuous),
             }
             if self.is_masked {
                 let flags = self
                     .choices
                     .columns
                     .iter()
-                    .map(|&own| f64::from(block.offers(row, own)));
+                    .map(|&column| f64::from(block.offers(row, column)));
                 gathered.actions.extend(flags);
             }
         }

@@ -1,4 +1,4 @@
-//! What a network reads: the terms that vary, with wide sensors turned to their principal axes, and
+//! A network's inputs: the terms that vary, with wide sensors rotated to their principal axes, and
 //! then the choice set.
 
 use std::collections::BTreeMap;
@@ -9,36 +9,39 @@ use rayon::prelude::*;
 use crate::base::linalg::{Matrix, eigen};
 use crate::compute::{Affine, compressed};
 use crate::design::{Dataset, Design, Hypotheses, Subset, mean_and_deviation};
-use crate::policy::{Input, LINEAR_REACH, Source, Turn};
+use crate::policy::{Input, LINEAR_REACH, Rotation, Source};
 
-/// More terms than this, if they are only ever dropped together, are turned. An embedding is
-/// sparse along its principal axes and not along its own, so the lasso then keeps its signal.
+/// More terms than this are rotated, if they are only ever dropped together. An embedding is sparse
+/// along its principal axes and not along its own, so the lasso then keeps its signal.
 const WIDEST_PLAIN: usize = 32;
 /// An axis with less of the largest one's variance is rounding.
 const LEAST_VARIANCE_SHARE: f64 = 1e-10;
-/// In units of the gradient's noise. A sensor's weaker axes add up, so they are let in more easily.
+/// The lasso's strength is in units of the gradient's noise. A sensor's weaker axes add up, so they
+/// are let in more easily.
 const PLAIN_LASSO: f32 = 1.1;
-const TURNED_LASSO: f32 = 0.8;
+const ROTATED_LASSO: f32 = 0.8;
 /// The lasso is stronger among more inputs than this.
 const FEW_INPUTS: f32 = 24.0;
 /// A flag that is 0 in half the rows then has about unit variance.
 const FLAG_FACTOR: f64 = 2.0;
-/// Enough for a starting point.
+/// The inputs' moments only give a starting point, so this many rows are enough.
 const MOST_MEASURED_ROWS: usize = 1 << 15;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct Inputs {
-    /// A turned sensor's axes take the places of its terms.
+    /// A rotated sensor's axes take the places of its terms.
     pub sources: Vec<Input>,
-    /// The term of each input but the last, which say what is on offer and are never dropped.
+    /// Each input has its term here, except the last ones, which say what is on offer and are never
+    /// dropped.
     terms: Vec<usize>,
     sensors: Vec<Sensor>,
 }
 
 struct Sensor {
     inputs: Vec<usize>,
-    /// Axes × standardised terms. Nothing is left out, so no other sensor gains by the change.
-    turn: Matrix,
+    /// It is axes × standardised terms. Nothing is left out, so no other sensor gains by the
+    /// change.
+    rotation: Matrix,
 }
 
 impl Inputs {
@@ -58,9 +61,14 @@ impl Inputs {
         }
         together.retain(|_, inputs| inputs.len() > WIDEST_PLAIN);
         let sensor = |(_, inputs): (_, Vec<usize>)| {
-            let own: Vec<usize> = inputs.iter().map(|&input| terms[input]).collect();
-            let turn = principal_axes(design.correlation.select_rows(&own).select_columns(&own));
-            Sensor { inputs, turn }
+            let members: Vec<usize> = inputs.iter().map(|&input| terms[input]).collect();
+            let rotation = principal_axes(
+                design
+                    .correlation
+                    .select_rows(&members)
+                    .select_columns(&members),
+            );
+            Sensor { inputs, rotation }
         };
         let sensors = together.into_par_iter().map(sensor).collect();
         let mut sources: Vec<Input> = terms
@@ -90,15 +98,15 @@ impl Inputs {
         }
     }
 
-    pub fn turns(&self) -> Vec<Turn> {
-        let turn = |Sensor { inputs, turn }: &Sensor| Turn {
+    pub fn rotations(&self) -> Vec<Rotation> {
+        let rotation = |Sensor { inputs, rotation }: &Sensor| Rotation {
             inputs: inputs.clone(),
-            axes: turn
+            axes: rotation
                 .row_iter()
                 .map(|axis| axis.iter().copied().collect())
                 .collect(),
         };
-        self.sensors.iter().map(turn).collect()
+        self.sensors.iter().map(rotation).collect()
     }
 
     /// Whether any input is of this term.
@@ -115,7 +123,7 @@ impl Inputs {
         let growth = (self.len() as f32).log(FEW_INPUTS).max(1.0).sqrt();
         let mut lassos = vec![PLAIN_LASSO * growth; self.len()];
         for &input in self.sensors.iter().flat_map(|sensor| &sensor.inputs) {
-            lassos[input] = TURNED_LASSO;
+            lassos[input] = ROTATED_LASSO;
         }
         lassos
     }
@@ -130,16 +138,16 @@ impl Inputs {
     /// Turns rows of standardised terms into rows of inputs.
     pub fn prepare(&self, values: &mut [f32]) {
         let width = self.len().max(1);
-        for Sensor { inputs, turn } in &self.sensors {
-            let turn = turn.map(|entry| entry as f32);
+        for Sensor { inputs, rotation } in &self.sensors {
+            let rotation = rotation.map(|entry| entry as f32);
             values
                 .par_chunks_mut(ROWS_AT_ONCE * width)
                 .for_each(|some| {
                     let rows = some.len() / width;
                     let mut columns = DMatrixViewMut::from_slice(some, width, rows);
-                    let turned = &turn * columns.select_rows(inputs);
+                    let rotated = &rotation * columns.select_rows(inputs);
                     for (axis, &input) in inputs.iter().enumerate() {
-                        columns.set_row(input, &turned.row(axis));
+                        columns.set_row(input, &rotated.row(axis));
                     }
                 });
         }
@@ -148,7 +156,7 @@ impl Inputs {
             .for_each(|value| *value = compressed(*value, LINEAR_REACH));
     }
 
-    /// From a row of so many `columns` that starts with the terms, to its inputs before they are
+    /// Maps a row of so many `columns`, which starts with the terms, to its inputs before they are
     /// compressed. The log must have no choice set.
     pub fn affine(&self, columns: usize) -> Affine {
         let mut centre = vec![0.0; columns];
@@ -157,9 +165,9 @@ impl Inputs {
             centre[term] = source.centre;
             matrix[(term, input)] = source.factor;
         }
-        for Sensor { inputs, turn } in &self.sensors {
+        for Sensor { inputs, rotation } in &self.sensors {
             for (column, &input) in inputs.iter().enumerate() {
-                for (&axis, entry) in inputs.iter().zip(&turn.column(column)) {
+                for (&axis, entry) in inputs.iter().zip(&rotation.column(column)) {
                     matrix[(self.terms[input], axis)] = entry * self.sources[input].factor;
                 }
             }
@@ -167,7 +175,7 @@ impl Inputs {
         Affine::new(centre, &matrix, &vec![0.0; self.len()])
     }
 
-    /// E[xxᵀ] over prepared rows.
+    /// Estimates E(xxᵀ) over prepared rows.
     pub fn second_moments(&self, values: &[f32]) -> Matrix {
         let width = self.len();
         let rows = values.len().checked_div(width).unwrap_or(0);
@@ -184,34 +192,35 @@ impl Inputs {
         sums / measured.max(1) as f64
     }
 
-    /// From weights on the inputs, as units × inputs and then the bias, to the same on all the terms
-    /// as logged.
+    /// Converts weights on the inputs, as units × inputs and then the bias, into weights on all the
+    /// terms as logged.
     pub fn on_terms(&self, mut weights: Matrix, design: &Design) -> Matrix {
-        for Sensor { inputs, turn } in &self.sensors {
-            let unturned = weights.select_columns(inputs) * turn;
+        for Sensor { inputs, rotation } in &self.sensors {
+            let unrotated = weights.select_columns(inputs) * rotation;
             for (column, &input) in inputs.iter().enumerate() {
-                weights.set_column(input, &unturned.column(column));
+                weights.set_column(input, &unrotated.column(column));
             }
         }
         let terms = design.scale.len();
         let mut all = Matrix::zeros(weights.nrows(), terms + 1);
         all.set_column(terms, &weights.column(self.len()));
-        for ((input, &term), own) in self.terms.iter().enumerate().zip(&self.sources) {
-            let slopes = weights.column(input) * own.factor;
+        for ((input, &term), source) in self.terms.iter().enumerate().zip(&self.sources) {
+            let slopes = weights.column(input) * source.factor;
             if design.is_live(term) {
                 all.set_column(term, &slopes);
-                all.column_mut(terms).axpy(-own.centre, &slopes, 1.0);
+                all.column_mut(terms).axpy(-source.centre, &slopes, 1.0);
             }
         }
         all
     }
 }
 
-/// One long tail would leave all the other values of a term nearly equal, so then its bulk sets the
-/// scale. Two mean a plant that is mostly at rest, and they hold what there is to learn.
+/// One long tail would leave all the other values of a term nearly equal, so then its interquartile
+/// range sets the scale. Two long tails mean a system that is mostly at rest, and they hold what
+/// there is to learn.
 fn robustly_scaled(data: &Dataset, term: usize) -> Input {
-    /// A normal variable's range from its first quarter to its last, in deviations.
-    const BULK: f64 = 1.35;
+    /// This is a normal variable's interquartile range, in standard deviations.
+    const NORMAL_IQR: f64 = 1.35;
     /// A tail is long if it makes the deviation this many times that of the bulk.
     const LONG_TAIL: f64 = 3.0;
     const QUANTILE_ROWS: usize = 512;
@@ -224,16 +233,19 @@ fn robustly_scaled(data: &Dataset, term: usize) -> Input {
     let every = data.sample.rows().div_ceil(QUANTILE_ROWS).max(1);
     let mut values: Vec<f64> = data.sample.features.column(term).step_by(every).collect();
     values.sort_unstable_by(f64::total_cmp);
-    let quarter = |own: usize| {
+    let quartile = |index: usize| {
         *values
-            .get(own * values.len().saturating_sub(1) / 4)
+            .get(index * values.len().saturating_sub(1) / 4)
             .unwrap_or(&0.0)
     };
-    let factor = BULK / (quarter(3) - quarter(1));
-    let shorter_tail = (quarter(1) - quarter(0)).min(quarter(4) - quarter(3));
-    match factor.is_finite() && factor > LONG_TAIL * plain.factor && shorter_tail * factor < BULK {
+    let factor = NORMAL_IQR / (quartile(3) - quartile(1));
+    let shorter_tail = (quartile(1) - quartile(0)).min(quartile(4) - quartile(3));
+    match factor.is_finite()
+        && factor > LONG_TAIL * plain.factor
+        && shorter_tail * factor < NORMAL_IQR
+    {
         true => Input {
-            centre: quarter(2),
+            centre: quartile(2),
             factor,
             ..plain
         },
@@ -257,8 +269,8 @@ fn principal_axes(correlation: Matrix) -> Matrix {
     axes.transpose()
 }
 
-/// None if a shared term never varies. One that is the same for all of a row's actions may still
-/// change what the others do.
+/// Returns no inputs if a shared term never varies. One that is the same for all of a row's actions
+/// may still change what the others do.
 fn of_each_action(data: &Dataset, term: usize) -> Vec<Input> {
     let shared = data.encoding.terms.shared();
     let place = |action: usize| action * shared.len() + term - shared.start;

@@ -1,4 +1,5 @@
-//! Policies that are networks, cross-fitted over episodes. docs/method.md gives the method and its reasons.
+//! Neural policies, tested by cross-fitting over episodes. docs/method.md gives the method and its
+//! reasons.
 //!
 //! A feature is unused when the action is independent of it given the rest. Any misfit lets a
 //! correlated feature fill the gap, so the work is to make the network without it lose fairly.
@@ -6,7 +7,6 @@
 mod ablation;
 mod actions;
 mod baseline;
-mod clone;
 mod family;
 mod fit;
 mod folds;

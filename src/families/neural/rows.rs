@@ -23,9 +23,8 @@ pub struct Rows<'a> {
     pub perceptron: Perceptron,
     pub inputs: Inputs,
     pub folds: Folds,
-    /// Of the inputs.
     pub second_moments: Matrix,
-    /// Of a continuous action.
+    /// Discrete actions have none.
     pub dimensions: Vec<Dimension>,
     /// The rare inputs, and the usual value of each.
     rare: Vec<(usize, f32)>,
@@ -42,12 +41,12 @@ pub struct Chunk {
     events: Vec<Vec<usize>>,
 }
 
-/// The rows that a comparison reads. Where a rare input is at its usual value, they hold next to no
+/// The rows that a comparison reads. Rows where a rare input is at its usual value hold next to no
 /// evidence on it, and would only add noise.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stratum {
     All,
-    /// Those of the rare input with this number.
+    /// These are the rows where the rare input with this number leaves its usual value.
     Events(usize),
 }
 
@@ -67,7 +66,7 @@ impl Chunk {
                 Stratum::All => (ends[0]..ends[1]).map(&value).sum::<f64>(),
                 Stratum::Events(input) => {
                     let rows = &self.events[input];
-                    let [start, end] = [0, 1].map(|at| rows.partition_point(|&own| own < ends[at]));
+                    let [start, end] = [0, 1].map(|at| rows.partition_point(|&row| row < ends[at]));
                     rows[start..end].iter().map(|&row| value(row)).sum()
                 }
             };
@@ -122,9 +121,12 @@ impl<'a> Rows<'a> {
         self.folds.len() > 1
     }
 
-    /// The way back to each dimension's own units.
-    pub fn amounts(&self) -> Vec<ContinuousAction> {
-        self.dimensions.iter().map(|own| own.amount).collect()
+    /// Returns the map from each dimension's scores back to its own units.
+    pub fn continuous(&self) -> Vec<ContinuousAction> {
+        self.dimensions
+            .iter()
+            .map(|dimension| dimension.inverse_link)
+            .collect()
     }
 
     /// The stratum of each rare input.
@@ -136,7 +138,7 @@ impl<'a> Rows<'a> {
         self.rare.iter().map(|(input, _)| *input)
     }
 
-    /// On which to compare a policy that lacks some inputs.
+    /// Chooses the rows on which to compare a policy that lacks some inputs.
     pub fn stratum(&self, dropped: &[usize]) -> Stratum {
         let rare = self.rare.iter().position(|(input, _)| [*input] == dropped);
         rare.map_or(Stratum::All, Stratum::Events)
@@ -151,16 +153,14 @@ impl<'a> Rows<'a> {
         self.arranged(gathered)
     }
 
-    fn arranged(
-        &self,
-        Gathered {
+    fn arranged(&self, gathered: Gathered) -> Result<Arc<Chunk>> {
+        let Gathered {
             places,
             inputs,
             actions,
-        }: Gathered,
-    ) -> Result<Arc<Chunk>> {
+        } = gathered;
         let (width, targets) = (self.inputs.len(), actions.len() / places.len().max(1));
-        let clusters = places.iter().map(|&own| self.folds.cluster_of(own));
+        let clusters = places.iter().map(|&place| self.folds.cluster_of(place));
         let mut order = Vec::from_iter(clusters.zip(0..places.len()));
         order.sort_unstable();
         let mut values = Vec::with_capacity(order.len() * self.perceptron.row_width());
@@ -174,18 +174,18 @@ impl<'a> Rows<'a> {
             values.push(1.0);
             match self.perceptron.likelihood {
                 Likelihood::Choices(_) | Likelihood::Offered(_) => {
-                    values.extend(action.iter().map(|&own| own as f32));
+                    values.extend(action.iter().map(|&value| value as f32));
                 }
                 Likelihood::Continuous(_) => {
                     let each = self.dimensions.iter().zip(action);
-                    values.extend(each.flat_map(|(own, &action)| own.target(action)));
+                    values.extend(each.flat_map(|(dimension, &action)| dimension.target(action)));
                 }
             }
             for (events, &(input, usual)) in events.iter_mut().zip(&self.rare) {
                 events.extend((inputs[input] != usual).then_some(at));
             }
         }
-        let start = |cluster: usize| order.partition_point(|own| own.0 < cluster);
+        let start = |cluster: usize| order.partition_point(|&(other, _)| other < cluster);
         let origin = || Origin {
             affine: self.inputs.affine(self.data.terms()),
             reach: LINEAR_REACH,
@@ -202,14 +202,15 @@ impl<'a> Rows<'a> {
 fn dimensions(data: &Dataset, actions: &[f64]) -> Vec<Dimension> {
     let (varying, moments) = (&data.survey.varying, &data.survey.moments);
     let read = |(column, &dimension): (usize, &usize)| {
-        let own = Vec::from_iter(actions.iter().skip(column).step_by(varying.len()).copied());
-        let ends = [&moments.least, &moments.most].map(|own| own[data.terms() + dimension]);
-        Dimension::new(&own, ends, data.encoding.bounds.get(dimension))
+        let values = Vec::from_iter(actions.iter().skip(column).step_by(varying.len()).copied());
+        let ends =
+            [&moments.least, &moments.most].map(|extremes| extremes[data.terms() + dimension]);
+        Dimension::new(&values, ends, data.encoding.bounds.get(dimension))
     };
     varying.iter().enumerate().map(read).collect()
 }
 
-/// Those that leave their usual value less than once in a batch.
+/// Finds the inputs that leave their usual value less than once in a batch.
 fn with_rare_events(values: &[f32], width: usize) -> Vec<(usize, f32)> {
     const ROWS_SEEN: usize = 9;
     let rows = Vec::from_iter(values.chunks_exact(width.max(1)));

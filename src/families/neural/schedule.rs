@@ -1,12 +1,12 @@
-//! How long and how fast networks train.
+//! The training schedule: steps, batch sizes, learning rates and penalties.
 //!
-//! Round 0 trains the full policy from nothing. Each later round is three times as long as the one
-//! before, and ends at a rate of zero, so that its networks can be scored.
+//! Round 0 trains the full policy from scratch. After round 1, each is three times as long as the
+//! one before. Every round ends at a learning rate of zero, so that its networks can be scored.
 
 use crate::compute::{Course, LEAST_BATCH, MOST_BATCH, Pace, Perceptron};
 
 pub const ROUNDS: usize = 4;
-/// For a log of the usual length.
+/// These are the steps for a log of `USUAL_ROWS`.
 const STEPS: [f64; ROUNDS] = [1500.0, 150.0, 450.0, 1350.0];
 const RATES: [f32; ROUNDS] = [0.015, 0.005, 0.008, 0.01];
 const USUAL_ROWS: f64 = 30_000.0;
@@ -22,7 +22,7 @@ const WARM_UP_STEPS: f32 = 10.0;
 /// whichever of two correlated inputs came first.
 const LASSO_ONSET: f32 = 0.4;
 /// The precision of each weight's prior is this many times the weights per row, within limits.
-const PRECISION_PER_CROWDING: f64 = 12.0;
+const PRECISION_FACTOR: f64 = 12.0;
 const LEAST_PRECISION: f64 = 3.0;
 const MOST_PRECISION: f64 = 50.0;
 /// The paper's network has only a weak prior, which keeps a greedy agent's weights finite.
@@ -94,8 +94,8 @@ impl Schedule {
     }
 
     pub fn ridge(&self) -> f64 {
-        let crowding = self.perceptron.parameters() as f64 / self.training_rows;
-        let precision = (PRECISION_PER_CROWDING * crowding).clamp(LEAST_PRECISION, MOST_PRECISION);
+        let weights_per_row = self.perceptron.parameters() as f64 / self.training_rows;
+        let precision = (PRECISION_FACTOR * weights_per_row).clamp(LEAST_PRECISION, MOST_PRECISION);
         match self.is_papers {
             true => PAPERS_PRECISION / self.training_rows,
             false => precision / self.training_rows,

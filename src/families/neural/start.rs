@@ -1,8 +1,8 @@
 //! Trains the full policy through round 0, and makes sure that it is no worse than a linear one.
 //!
-//! Hidden layers alone predict most agents best. Where they lose to a linear policy on held-out rows, or
-//! that finds a rare effect, the network gets a linear path that starts from it. Any part of the action
-//! on which the network still loses is left to that path.
+//! Hidden layers alone predict most agents best. Where they lose to a linear policy on held-out
+//! rows, or that finds a rare effect, the network gets a linear path (a skip connection) that
+//! starts from it. Any part of the action on which the network still loses is left to that path.
 
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ pub struct Started<'a> {
     pub ensemble: Ensemble,
     /// Whether hidden layers alone failed to beat a linear policy, on the whole action.
     pub is_no_better_than_linear: bool,
-    /// For each fold and each part of the action.
+    /// There is one for each fold and each part of the action.
     assessments: Vec<Vec<Assessment>>,
 }
 
@@ -72,12 +72,13 @@ pub fn start<'a>(
     })
 }
 
-/// A few tanh units often settle in a poor optimum.
+/// A few tanh units often settle in a poor local optimum, so the best of several restarts is kept.
 fn best_of_several(mut trainer: Trainer) -> Result<Started> {
     if let Likelihood::Continuous(dimensions) = trainer.arena.perceptron.likelihood {
-        trainer.disconnected = (0..dimensions).map(|own| 2 * own + 1).collect();
+        trainer.disconnected = (0..dimensions).map(|dimension| 2 * dimension + 1).collect();
     }
-    let mut starts = Vec::from_iter((0..PAPERS_STARTS).map(|own| trainer.untrained(1, &[], own)));
+    let mut starts =
+        Vec::from_iter((0..PAPERS_STARTS).map(|restart| trainer.untrained(1, &[], restart)));
     let sums = trainer.sums(
         &mut starts,
         Some(0),
@@ -112,11 +113,11 @@ impl<'a> Started<'a> {
         let total = |fold: &[Assessment]| -> f64 {
             fold[parts.clone()]
                 .iter()
-                .map(|own| own.log_likelihood)
+                .map(|part| part.log_likelihood)
                 .sum()
         };
         let folds = self.assessments.iter().zip(&other.assessments);
-        let lost = folds.filter(|(own, other)| total(own) < total(other));
+        let lost = folds.filter(|(ours, other)| total(ours) < total(other));
         2 * lost.count() > self.assessments.len()
     }
 
@@ -135,7 +136,7 @@ impl<'a> Started<'a> {
         let Self {
             trainer, ensemble, ..
         } = self;
-        let mut inputs = Vec::from_iter(trainer.rows.rare_inputs().map(|own| [own]));
+        let mut inputs = Vec::from_iter(trainer.rows.rare_inputs().map(|input| [input]));
         inputs.sort_by(|a, b| {
             trainer
                 .saliency(ensemble, b)
@@ -144,7 +145,11 @@ impl<'a> Started<'a> {
         inputs.truncate(MOST_RARE_INPUTS);
         let pair = |input: &[usize; 1]| [ensemble.clone(), trainer.without(ensemble, input)];
         let mut pairs = Vec::from_iter(inputs.iter().flat_map(pair));
-        let strata = Vec::from_iter(inputs.iter().flat_map(|own| [trainer.rows.stratum(own); 2]));
+        let strata = Vec::from_iter(
+            inputs
+                .iter()
+                .flat_map(|input| [trainer.rows.stratum(input); 2]),
+        );
         let sums = trainer.sums(&mut pairs, None, "rare events", &strata)?;
         Ok(sums.as_chunks().0.iter().any(|[with, without]| {
             let gains = with

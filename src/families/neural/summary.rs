@@ -1,4 +1,4 @@
-//! The full policy, as a report shows it.
+//! Summarises the full network for the report.
 
 use std::collections::HashMap;
 use std::f64::consts::PI;
@@ -22,16 +22,20 @@ pub fn summarise(trainer: &Trainer, baseline: &Baseline) -> Result<Summary> {
     let (data, dimensions) = (trainer.rows.data, &trainer.rows.dimensions);
     let assessed = trainer.rows.chunk(0)?.len() as f64;
     let folds = trainer.assess(&baseline.finished)?;
-    let scale = |part: usize| folds.iter().map(|own| own[part].scale).sum::<f64>() / assessed;
+    let scale = |part: usize| folds.iter().map(|fold| fold[part].scale).sum::<f64>() / assessed;
     let scales = Vec::from_iter((0..dimensions.len()).map(scale));
     // A logistic distribution's deviation is π/√3 times its scale.
-    let sigma = |(scale, own): (&f64, &Dimension)| scale * own.deviation * PI / 3f64.sqrt();
+    let sigma =
+        |(scale, dimension): (&f64, &Dimension)| scale * dimension.deviation * PI / 3f64.sqrt();
     // An action that is mostly held, or moves slowly, is predicted that well by its last value alone.
     let is_floored = |&output: &usize| {
         let floor = NOISELESS * LEAST_SCALE;
         scales[output] < floor && median_step(data, output) > floor * dimensions[output].deviation
     };
-    let scaling_gain: f64 = dimensions.iter().map(|own| own.scaling_gain).sum();
+    let scaling_gain: f64 = dimensions
+        .iter()
+        .map(|dimension| dimension.scaling_gain)
+        .sum();
     let per_step = baseline.log_likelihood() - scaling_gain;
     Ok(Summary {
         log_likelihood: per_step * data.steps(),
@@ -65,7 +69,7 @@ fn input_weights(trainer: &Trainer, state: &[f32]) -> Matrix {
     let grids = arena
         .perceptron
         .input_layers()
-        .map(|own| arena.weights(own));
+        .map(|layer| arena.weights(layer));
     let units =
         Vec::from_iter(grids.flat_map(|grid| (0..grid.columns).map(move |unit| (grid, unit))));
     let weights = Matrix::from_fn(units.len(), rows.inputs.len() + 1, |at, input| {

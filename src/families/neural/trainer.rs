@@ -1,4 +1,4 @@
-//! Starts networks, and takes them through rounds of training.
+//! Initialises networks, and takes them through rounds of training.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::compute::{
 };
 use crate::policy::Network;
 
-/// Lets dependent inputs be regressed on.
+/// This lets dependent inputs be regressed on.
 const RIDGE: f64 = 1e-3;
 /// The last layer starts this much smaller, so that the first predictions are cautious.
 const LAST_LAYER_SPREAD: f64 = 0.1;
@@ -27,7 +27,7 @@ pub struct Ensemble {
     pub run: u64,
 }
 
-/// Gets a chunk, and each of its rows' log-likelihood under each ensemble.
+/// A visitor gets a chunk, and each of its rows' log-likelihood under each ensemble.
 pub type Visitor<'v> = &'v mut dyn FnMut(&Chunk, &[Vec<f32>]);
 
 pub struct Trainer<'a> {
@@ -54,7 +54,7 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// For networks with so many layers, and a linear path.
+    /// Returns a trainer for networks with so many hidden layers, and a linear path.
     pub fn with_linear_path(&self, layers: usize) -> Self {
         let shape = Perceptron {
             layers,
@@ -87,7 +87,7 @@ impl<'a> Trainer<'a> {
         )
     }
 
-    /// For the first few folds. Each number of a `start` gives other weights.
+    /// Initialises networks for the first few folds. Each number of a `start` gives other weights.
     pub fn untrained(&self, folds: usize, dropped: &[usize], start: u64) -> Ensemble {
         let Perceptron { layers, .. } = self.arena.perceptron;
         let depth = self.arena.perceptron.depth();
@@ -114,7 +114,7 @@ impl<'a> Trainer<'a> {
             let mut state = self.arena.start(&lassos, weight);
             if let Some(linear) = self.linear.get(fold) {
                 state[self.arena.weights(depth).span()].copy_from_slice(linear);
-                self.pass_on(&mut state, depth, dropped);
+                self.transfer_weights(&mut state, depth, dropped);
             }
             for &input in dropped {
                 self.arena.drop_input(&mut state, input);
@@ -130,12 +130,13 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// An ensemble that reads, in place of some inputs, their linear prediction from the others.
+    /// Returns an ensemble that reads, in place of some inputs, their linear prediction from the
+    /// others.
     pub fn without(&self, parent: &Ensemble, dropped: &[usize]) -> Ensemble {
         let mut child = parent.clone();
         for state in &mut child.states {
             for layer in self.arena.perceptron.input_layers() {
-                self.pass_on(state, layer, dropped);
+                self.transfer_weights(state, layer, dropped);
             }
             for &input in dropped {
                 self.arena.drop_input(state, input);
@@ -144,22 +145,26 @@ impl<'a> Trainer<'a> {
         child
     }
 
-    /// How far [`Self::without`] moves the layers that read some inputs, squared.
+    /// This is the squared distance by which [`Self::without`] moves the layers that read some
+    /// inputs, as in Optimal Brain Surgeon.
     pub fn saliency(&self, ensemble: &Ensemble, inputs: &[usize]) -> f64 {
         let of_input = |&input: &usize| {
             let layers = self.arena.perceptron.input_layers();
-            let places = Vec::from_iter(layers.flat_map(|own| self.arena.weights(own).row(input)));
+            let places =
+                Vec::from_iter(layers.flat_map(|layer| self.arena.weights(layer).row(input)));
             let weights = ensemble
                 .states
                 .iter()
-                .flat_map(|own| places.iter().map(|&at| own[at]));
-            weights.map(|own| f64::from(own).powi(2)).sum::<f64>() / self.precision[(input, input)]
+                .flat_map(|state| places.iter().map(|&at| state[at]));
+            weights.map(|weight| f64::from(weight).powi(2)).sum::<f64>()
+                / self.precision[(input, input)]
         };
         inputs.iter().map(of_input).sum()
     }
 
-    /// With precision P, the prediction of the inputs D is −(P_DD)⁻¹·P_DK times the others.
-    fn pass_on(&self, state: &mut [f32], layer: usize, dropped: &[usize]) {
+    /// Moves the dropped inputs' weights onto the others. With precision P, the prediction of the
+    /// inputs D is −(P_DD)⁻¹·P_DK times the others.
+    fn transfer_weights(&self, state: &mut [f32], layer: usize, dropped: &[usize]) {
         let across = self.precision.select_columns(dropped);
         let grid = self.arena.weights(layer);
         let weight = |at: usize, unit: usize| state[grid.row(dropped[at])][unit].into();
@@ -174,7 +179,7 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// A trained state, apart from its rows.
+    /// Copies a trained state into a network that needs no log.
     pub fn network(&self, state: &[f32]) -> Network {
         let shape = self.arena.perceptron;
         let layer = |layer: usize| {
@@ -185,7 +190,7 @@ impl<'a> Trainer<'a> {
         };
         Network {
             inputs: self.rows.inputs.sources.clone(),
-            turns: self.rows.inputs.turns(),
+            rotations: self.rows.inputs.rotations(),
             layers: (0..shape.depth()).map(layer).collect(),
             linear_path: shape.has_linear_path.then(|| layer(shape.depth())),
         }
@@ -205,7 +210,7 @@ impl<'a> Trainer<'a> {
         0.5 * self.schedule().ridge() * squares / ensemble.states.len() as f64
     }
 
-    /// For each fold and each part of the action, the sums over the first chunk.
+    /// Sums over the first chunk, for each fold and each part of the action.
     pub fn assess(&self, ensemble: &Ensemble) -> Result<Vec<Vec<Assessment>>> {
         let chunk = self.rows.chunk(0)?;
         let of_fold = |(fold, state): (usize, &Vec<f32>)| {
@@ -232,7 +237,7 @@ impl<'a> Trainer<'a> {
             for ((sums, scores), &stratum) in all.iter_mut().zip(scores).zip(strata) {
                 // A lone network has scores for its own fold alone.
                 chunk.add(sums, stratum, |row| {
-                    scores.get(row).map_or(0.0, |&own| own.into())
+                    scores.get(row).map_or(0.0, |&score| score.into())
                 });
             }
         };
@@ -274,7 +279,7 @@ impl<'a> Trainer<'a> {
         mut visitor: Option<Visitor>,
     ) -> Result<()> {
         let (chunks, steps) = (self.rows.chunks(), course.paces.len());
-        let networks: usize = ensembles.iter().map(|own| own.states.len()).sum();
+        let networks: usize = ensembles.iter().map(|ensemble| ensemble.states.len()).sum();
         let scored = usize::from(visitor.is_some()) * self.rows.len() / self.rows.folds.len();
         let total = networks * (steps + scored.div_ceil(course.batch));
         if total == 0 {
@@ -285,13 +290,8 @@ impl<'a> Trainer<'a> {
             .executor
             .monitor()
             .begin(stage, Some(total as u64));
-        let learning = (0..chunks).map(|at| {
-            (
-                at,
-                at * steps / chunks..(at + 1) * steps / chunks,
-                at + 1 == chunks,
-            )
-        });
+        let part = |at: usize| at * steps / chunks..(at + 1) * steps / chunks;
+        let learning = (0..chunks).map(|at| (at, part(at), at + 1 == chunks));
         for (chunk, steps, is_final) in learning.chain((0..chunks - 1).map(|at| (at, 0..0, true))) {
             let visitor = visitor.as_mut().filter(|_| is_final);
             if steps.is_empty() && visitor.is_none() {
@@ -312,11 +312,11 @@ impl<'a> Trainer<'a> {
         scores: bool,
     ) -> Result<Vec<Vec<f32>>> {
         let folds = &self.rows.folds;
-        let own_rows = |fold: usize, is_wanted: bool| match is_wanted {
+        let fold_rows = |fold: usize, is_wanted: bool| match is_wanted {
             true => chunk.rows_of(folds.clusters_of(fold)),
             false => 0..0,
         };
-        let unseen = |fold: usize| own_rows(fold, self.rows.is_cross_fitted());
+        let unseen = |fold: usize| fold_rows(fold, self.rows.is_cross_fitted());
         // Gaps may leave a chunk with nothing for some network to train on.
         if (0..folds.len()).any(|fold| unseen(fold).len() == chunk.len())
             && !course.paces.is_empty()
@@ -326,7 +326,7 @@ impl<'a> Trainer<'a> {
         if chunk.len() == 0 {
             return Ok(vec![Vec::new(); ensembles.len()]);
         }
-        let sizes = Vec::from_iter(ensembles.iter().map(|own| own.states.len()));
+        let sizes = Vec::from_iter(ensembles.iter().map(|ensemble| ensemble.states.len()));
         let mut trainees = Vec::new();
         for Ensemble { states, run } in ensembles.iter_mut() {
             trainees.extend(states.drain(..).enumerate().map(|(fold, state)| Trainee {
@@ -336,7 +336,7 @@ impl<'a> Trainer<'a> {
                 } else {
                     unseen(fold)
                 },
-                scored: own_rows(fold, scores),
+                scored: fold_rows(fold, scores),
                 shuffle: stream(self.seed, &[2, *run, fold as u64]).next_u64(),
             }));
         }

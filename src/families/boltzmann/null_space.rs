@@ -1,4 +1,5 @@
-//! Directions of the weights that a log's choice sets hide, though its terms are independent.
+//! The null space of the information: directions of the weights that a log's choice sets leave
+//! unidentified, though its terms are independent.
 //!
 //! An action may be offered only where some feature is zero, or a per-action feature may be the same
 //! in every row, and so repeat the intercepts. Such directions count for no degree of freedom.
@@ -10,16 +11,16 @@ use crate::base::linalg::{
 use crate::compute::Precision;
 use crate::families::concave::Likelihood;
 
-/// Of the largest eigenvalue of the information, as for the rank of the terms.
+/// An eigenvalue below this share of the largest counts as zero, as for the rank of the terms.
 const ABSENT: f64 = 1e-12;
 /// A squared cosine below this is rounding.
 const PERPENDICULAR: f64 = 1e-9;
 
-/// The information of the uniform policy, which has the rank of any other's.
+/// The uniform policy's information has the same rank as any other's.
 fn information(likelihood: &Likelihood) -> Result<Matrix> {
     let uniform = Vector::zeros(likelihood.store.layout.parameters());
     Ok(likelihood
-        .locals(&[uniform], Precision::Double)?
+        .derivatives(&[uniform], Precision::Double)?
         .swap_remove(0)
         .information)
 }
@@ -30,8 +31,9 @@ fn has_full_rank(information: &Matrix) -> bool {
         .is_some_and(|inverse| inverse.norm_squared() * information.trace() < 0.5 / ABSENT)
 }
 
-/// As orthonormal columns, if there are any. A `sample` usually shows that there are none.
-pub fn directions(whole: &Likelihood, sample: &Likelihood) -> Result<Option<Matrix>> {
+/// Returns an orthonormal basis of the null space, if there is one. A `sample` usually shows that
+/// there is none.
+pub fn basis(whole: &Likelihood, sample: &Likelihood) -> Result<Option<Matrix>> {
     if has_full_rank(&information(sample)?) {
         return Ok(None);
     }
@@ -40,35 +42,36 @@ pub fn directions(whole: &Likelihood, sample: &Likelihood) -> Result<Option<Matr
         return Ok(None);
     }
     let (values, vectors) = eigen(information);
-    let unseen = columns_below(ABSENT * values.max(), &values, &vectors);
-    Ok((!unseen.is_empty()).then_some(unseen))
+    let null_space = columns_below(ABSENT * values.max(), &values, &vectors);
+    Ok((!null_space.is_empty()).then_some(null_space))
 }
 
 fn columns_below(limit: f64, values: &Vector, vectors: &Matrix) -> Matrix {
     let small: Vec<usize> = (0..values.len())
-        .filter(|&own| values[own] <= limit)
+        .filter(|&index| values[index] <= limit)
         .collect();
     vectors.select_columns(&small)
 }
 
-/// The combinations of some normals that no move along the `unseen` directions can satisfy.
-pub fn binding(normals: Matrix, unseen: &Matrix) -> Matrix {
+/// Returns the combinations of some normals that no move within the null space can satisfy.
+pub fn binding(normals: Matrix, null_space: &Matrix) -> Matrix {
     if normals.is_empty() {
         return normals;
     }
     let basis = orthonormal(normals);
-    let cosines = unseen.tr_mul(&basis);
+    let cosines = null_space.tr_mul(&basis);
     let (values, vectors) = eigen(cosines.tr_mul(&cosines));
     basis * columns_below(PERPENDICULAR, &values, &vectors)
 }
 
-/// The weights that are equal to `point` for every row, and satisfy all the normals.
-pub fn onto(normals: Matrix, unseen: &Matrix, point: Vector) -> Vector {
+/// Moves `point` within the null space, which changes no row's ℓ, until it satisfies all the
+/// normals.
+pub fn onto(normals: Matrix, null_space: &Matrix, point: Vector) -> Vector {
     let basis = orthonormal(normals);
-    let cosines = basis.tr_mul(unseen);
+    let cosines = basis.tr_mul(null_space);
     let Some(inverse) = damped_inverse_factor(&cosines.tr_mul(&cosines), PERPENDICULAR) else {
         return point;
     };
     let along = inverse.tr_mul(&(&inverse * cosines.tr_mul(&basis.tr_mul(&point))));
-    point - unseen * along
+    point - null_space * along
 }

@@ -1,13 +1,13 @@
-//! What L-BFGS knows of a function's curvature.
+//! L-BFGS's approximation to the inverse Hessian, from its last few curvature pairs.
 
 use crate::base::linalg::Vector;
 
-/// Curvature pairs that are remembered.
+/// This many curvature pairs are kept.
 pub const MEMORY: usize = 12;
 /// A pair whose step and fall in gradient are closer to a right angle holds only rounding.
 const LEAST_COSINE: f64 = 1e-12;
 
-/// A step, and the fall in gradient along it.
+/// These are the literature's s and y: a step, and the fall in gradient along it.
 struct Pair {
     step: Vector,
     fall: Vector,
