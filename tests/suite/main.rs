@@ -17,6 +17,7 @@ mod imitation;
 mod inputs;
 mod lags;
 mod library;
+mod manual;
 mod narrowing;
 mod networks;
 mod outputs;

@@ -7,25 +7,6 @@ use crate::support::*;
 const DRIVER: &str = "data/driver.h5";
 
 #[test]
-fn the_readme_shows_what_its_command_prints() {
-    let output = psi(&["identify", "data/drone.h5"]).output().unwrap();
-    let printed = String::from_utf8(output.stdout).unwrap();
-    let readme = std::fs::read_to_string("README.md").unwrap();
-    let headline = "The agent uses offset, height, drift and climb.\n";
-    assert!(printed.starts_with(headline) && readme.contains(headline));
-    let table = printed.lines().skip_while(|line| !line.starts_with("unit"));
-    for line in table.skip(1).take(8) {
-        let cells: Vec<&str> = line.split_whitespace().collect();
-        let shown = readme.lines().find(|shown| shown.starts_with(cells[0]));
-        let shown: Vec<&str> = shown.unwrap().split_whitespace().collect();
-        // Rounding differs between processors, and sends training along another path.
-        let [effect, shown_effect] = [&cells, &shown].map(|own| own[2].parse::<f64>().unwrap());
-        assert!((effect - shown_effect).abs() < 0.1, "{line}");
-        assert_eq!(cells.contains(&"used"), shown.contains(&"used"));
-    }
-}
-
-#[test]
 fn the_driver_keeps_its_exact_answer() {
     let report = json(&["identify", DRIVER]);
     let statistic = |unit: usize| report["units"][unit]["statistic"].as_f64().unwrap();
