@@ -180,7 +180,7 @@ def faults(root: Path) -> Iterator[str]:
             if needed:
                 edges.add((str(source.file), str(target.file)))
                 folders = zip(reversed(source.file.parents), reversed(target.file.parents), strict=False)
-                siblings = [(f"{own}/", f"{other}/") for own, other in folders if own != other]
+                siblings = [(f"{one}/", f"{other}/") for one, other in folders if one != other]
                 edges.update(siblings[:1])
     yield from cycles(edges)
 

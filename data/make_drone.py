@@ -37,7 +37,9 @@ def fly(policy: Callable[[Array], Array], episodes: int, random: np.random.Gener
     battery = random.uniform(0.6, 1, (episodes, 1))
     command = np.zeros((episodes, 2))
     for _ in range(STEPS):
-        features = np.concatenate([broadcast(own, speed) for own in (position, speed, wind, battery, command)], -1)
+        features = np.concatenate(
+            [broadcast(values, speed) for values in (position, speed, wind, battery, command)], -1
+        )
         command = np.tanh(policy(features[..., :SEEN]) + NOISE * random.normal(size=(episodes, 2)))
         yield features, command
         tilt, lift = 0.8 * command[..., :1], (1 + command[..., 1:]) * (2 + 2 * battery)
@@ -70,7 +72,7 @@ def main() -> None:
     random = np.random.default_rng(1)
     layers = train(random)
     steps = zip(*fly(partial(network, layers), 80, random), strict=True)
-    features, commands = (np.concatenate(np.stack(own, axis=1)) for own in steps)
+    features, commands = (np.concatenate(np.stack(values, axis=1)) for values in steps)
     with h5py.File(Path(__file__).with_name("drone.h5"), "w") as file:
         file.create_dataset("observations", data=features, dtype="f4", compression="gzip", shuffle=True)
         file["observations"].attrs["feature_names"] = NAMES

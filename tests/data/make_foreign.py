@@ -32,7 +32,10 @@ def late(rows):
 
 
 def groups(name, arrays_of):
-    hdf5(f"foreign/{name}", {key: own for i, steps in enumerate(EPISODES) for key, own in arrays_of(i, steps).items()})
+    hdf5(
+        f"foreign/{name}",
+        {key: array for i, steps in enumerate(EPISODES) for key, array in arrays_of(i, steps).items()},
+    )
 
 
 # Layouts.
@@ -43,7 +46,9 @@ groups(
 with h5py.File(OUT / "libero.hdf5", "a") as file:
     file["data"].attrs["bddl_file_name"] = "task.bddl"
 halves = {"train": slice(0, 63), "valid": slice(63, ROWS)}
-hdf5("foreign/splits.h5", {f"{half}/{key}": own[rows] for half, rows in halves.items() for key, own in flat.items()})
+hdf5(
+    "foreign/splits.h5", {f"{half}/{key}": array[rows] for half, rows in halves.items() for key, array in flat.items()}
+)
 (OUT / "exorl").mkdir()
 for i, steps in enumerate(EPISODES):
     action = late(actions[steps, None] + 0.5).astype("f4")
@@ -108,7 +113,7 @@ hdf5("foreign/tianshou.h5", {f"_meta/{name}": values for name, values in tiansho
 by_time = {name: np.stack(np.split(values, 2), axis=1) for name, values in flat.items()}
 np.savez_compressed(OUT / "vectorised.npz", **by_time)
 np.savez_compressed(OUT / "wide_vectorised.npz", **by_time | {"observations": np.zeros((60, 2, 512), "u1")})
-hdf5("foreign/iterations.h5", {f"iteration_0/{name}": own for name, own in by_time.items()} | {"seed": 3})
+hdf5("foreign/iterations.h5", {f"iteration_0/{name}": array for name, array in by_time.items()} | {"seed": 3})
 by_episode = {"observations": x.reshape(12, 10, 3), "actions": actions.reshape(12, 10)}
 np.savez_compressed(OUT / "episodes_first.npz", **by_episode, dones=np.arange(ROWS).reshape(12, 10) % 10 == 9)
 
@@ -130,7 +135,7 @@ for packing in ("gz", "bz2", "xz", "zst", "zip"):
     table.to_csv(OUT / f"table.csv.{packing}", index=False)
 
 # Types that say more than their numbers.
-names = pa.array([uuid.UUID(int=int(own)).bytes for own in ids], pa.uuid())
+names = pa.array([uuid.UUID(int=int(number)).bytes for number in ids], pa.uuid())
 pa.feather.write_feather(pa.table(table).set_column(4, "episode", names), OUT / "uuid.feather", compression="zstd")
 table.assign(gear=pd.Categorical(10 * (ids % 3)), goal=2**60 + ids % 3).to_parquet(OUT / "categories.parquet")
 gear = (ids % 3).astype(h5py.enum_dtype({"low": 0, "mid": 1, "high": 2}))
@@ -169,7 +174,7 @@ for number, rows in enumerate(halves.values()):
     shared = h5py.ExternalLink("0.h5", "mean") if number else x.mean(axis=0)
     (OUT / "shared_mean").mkdir(exist_ok=True)
     with h5py.File(OUT / f"shared_mean/{number}.h5", "w") as file:
-        file.update({name: own[rows] for name, own in flat.items()} | {"mean": shared})
+        file.update({name: array[rows] for name, array in flat.items()} | {"mean": shared})
 with h5py.File(OUT / "filled.h5", "w") as file:
     for name, values in flat.items():
         shape = values.shape[1:]
@@ -181,17 +186,17 @@ with h5py.File(OUT / "absurd.h5", "w") as file:
 with h5py.File(OUT / "unwritten.h5", "w") as file:
     for name, values in (flat | {"holed": x}).items():
         shape = values.shape[1:]
-        own = file.create_dataset(
+        dataset = file.create_dataset(
             name, (400, *shape), values.dtype, chunks=(20, *shape), fillvalue=-(name == "actions")
         )
-        own[:20], own[40:ROWS] = values[:20], values[40:]
+        dataset[:20], dataset[40:ROWS] = values[:20], values[40:]
         if name != "holed":
-            own[20:40] = values[20:40]
+            dataset[20:40] = values[20:40]
 
 # Isaac Lab Mimic's own records, beside UTF-8 in an array that h5py declares ASCII.
 towns = np.array(["Zürich".encode(), "Besançon".encode()])[np.arange(ROWS) % 2]
 demo = {"actions": x[:, 1], "obs/goal": x[:, 0], "obs/town": towns, "obs/datagen_info/target": x[:, 1] + x[:, 2]}
-hdf5("foreign/annotated.hdf5", {f"data/demo_0/{name}": own for name, own in demo.items()})
+hdf5("foreign/annotated.hdf5", {f"data/demo_0/{name}": array for name, array in demo.items()})
 
 # The sensor is silent in all but one chunk, and zarr stores only that one.
 with zarr.storage.ZipStore(OUT / "contact.zarr.zip", mode="w") as store:

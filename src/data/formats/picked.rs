@@ -107,7 +107,8 @@ impl Array for Picked {
         let mut values = Vec::new();
         for near in runs.chunk_by(|(a, _), (b, _)| b.start <= a.end + chunk_rows.max(BRIDGED_ROWS))
         {
-            let span = near[0].0.start..near[near.len() - 1].0.end;
+            let end = near.iter().map(|(rows, _)| rows.end).fold(0, usize::max);
+            let span = near[0].0.start..end;
             values.clear();
             self.array.read(span.clone(), &mut values)?;
             for (rows, at) in near {

@@ -29,7 +29,11 @@ struct Decompressor {
     unpack: fn(&[u8]) -> Unpacked,
 }
 
-const DECOMPRESSORS: [Decompressor; 4] = [
+const DECOMPRESSORS: [Decompressor; 5] = [
+    Decompressor {
+        name: "zstd",
+        unpack: |frame| Ok(zstd::decode_all(frame)?),
+    },
     Decompressor {
         name: "blosc",
         unpack: blosc,

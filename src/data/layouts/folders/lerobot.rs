@@ -142,7 +142,13 @@ fn tasks(folder: &Path, reader: &Reader) -> Result<HashMap<u64, String>> {
         match &array.shape().kind {
             Kind::Text(levels) => {
                 texts = values
-                    .map(|code| levels.get(code as usize).cloned().unwrap_or_default())
+                    .map(|code| {
+                        levels
+                            .get(code as usize)
+                            .filter(|_| !code.is_nan())
+                            .cloned()
+                            .unwrap_or_default()
+                    })
                     .collect()
             }
             _ if entry.name == instruction::NAME => {
