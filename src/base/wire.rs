@@ -1,4 +1,4 @@
-//! Values as bytes, for another process of the same build.
+//! Encodes values as MessagePack, for a worker that runs the same build.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -57,16 +57,16 @@ pub fn is_private<T>(_: &T) -> bool {
     !IS_ENCODING.get()
 }
 
-/// There are only a few dozen, so each is kept for good.
+/// There are only a few dozen words, so each is leaked once.
 pub fn word<'a, D: Deserializer<'a>>(input: D) -> Result<Word, D::Error> {
-    String::deserialize(input).map(kept)
+    String::deserialize(input).map(intern)
 }
 
 pub fn any_word<'a, D: Deserializer<'a>>(input: D) -> Result<Option<Word>, D::Error> {
-    Ok(Option::deserialize(input)?.map(kept))
+    Ok(Option::deserialize(input)?.map(intern))
 }
 
-fn kept(text: String) -> Word {
+fn intern(text: String) -> Word {
     static WORDS: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
     let mut words = lock(&WORDS);
     let word = words

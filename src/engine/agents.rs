@@ -1,4 +1,4 @@
-//! One answer for each agent in a mixed log.
+//! Identifies each agent of a mixed log, several at a time, and then compares them.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -17,7 +17,7 @@ use crate::{Error, Log, Monitor, Result, Settings, pipeline};
 pub type Outcomes = Vec<(String, Result<Report>)>;
 
 /// The settings must be valid.
-pub fn identify_here(
+pub fn identify_locally(
     log: &Log,
     settings: &Settings,
     backend: &Backend,
@@ -25,7 +25,7 @@ pub fn identify_here(
     may_add_threads: bool,
 ) -> Result<Outcomes> {
     let agents = log.split_by_agent(&backend.monitor)?;
-    let rows: Vec<usize> = agents.iter().map(|(_, own)| own.rows()).collect();
+    let rows: Vec<usize> = agents.iter().map(|(_, log)| log.rows()).collect();
     let at_once = agents_at_once(log, &rows);
     let outcomes = identify_each(
         &agents,
@@ -39,7 +39,7 @@ pub fn identify_here(
     Ok(names.zip(outcomes).collect())
 }
 
-/// Each of several `agents` is to keep a sample of its rows.
+/// If there are several `agents`, asks each run to keep a sample of its rows for the comparison.
 pub fn with_samples(settings: &Settings, log: &Log, agents: usize) -> Settings {
     let compared_rows = if agents > 1 {
         rows_to_sample(log, agents)
@@ -52,7 +52,7 @@ pub fn with_samples(settings: &Settings, log: &Log, agents: usize) -> Settings {
     }
 }
 
-/// So many agents `at_once` share the memory.
+/// Up to `at_once` agents run together, and share the memory.
 pub fn identify_each(
     agents: &[(String, Log)],
     settings: &Settings,
@@ -73,7 +73,7 @@ pub fn identify_each(
         }
     };
     let all = || {
-        in_lanes(
+        map_with_limit(
             agents.len(),
             at_once.min(rayon::current_num_threads()),
             identify,
@@ -89,14 +89,15 @@ pub fn identify_each(
     }
 }
 
+/// Compares the agents, and gathers their reports.
 pub fn conclude(
     log: &Log,
     settings: &Settings,
     mut named: Outcomes,
     monitor: &Monitor,
 ) -> Result<Agents> {
-    // A gap is a fault of the log, and its message names the log's own row.
-    if named.iter().any(|(_, own)| own.is_err()) {
+    // An agent may have failed on a missing value. Checking the whole log names that row as the log does.
+    if named.iter().any(|(_, outcome)| outcome.is_err()) {
         check_rows(&Executor::new(
             log,
             Backend::cpu(monitor),
@@ -104,11 +105,17 @@ pub fn conclude(
         ))?;
     }
     check_some_answer(&named)?;
-    let samples = named
-        .iter_mut()
-        .filter_map(|(name, own)| Some((&*name, own.as_mut().ok()?.sample.take()?)));
-    let samples = Vec::from_iter(samples);
-    let samples = Vec::from_iter(samples.iter().map(|(name, own)| (*name, own.as_ref())));
+    let mut taken = Vec::new();
+    for (name, outcome) in &mut named {
+        if let Some(sample) = outcome
+            .as_mut()
+            .ok()
+            .and_then(|report| report.sample.take())
+        {
+            taken.push((&*name, sample));
+        }
+    }
+    let samples = Vec::from_iter(taken.iter().map(|(name, sample)| (*name, sample.as_ref())));
     let comparison = compare(
         &samples,
         settings.significance,
@@ -124,21 +131,21 @@ pub fn conclude(
     ))
 }
 
-/// Maps `0..count` in order, with no more than `lanes` under way. The first error stops them all.
-fn in_lanes<T: Send>(
+/// Maps `0..count` in parallel, with at most `limit` items under way. The first error stops the rest.
+fn map_with_limit<T: Send>(
     count: usize,
-    lanes: usize,
+    limit: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let next = AtomicUsize::new(0);
-    let lane = |_| {
+    let drain = |_| {
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let own = claims.take_while(|&index| index < count);
-        let done: Result<Vec<_>> = own.map(|index| Ok((index, work(index)?))).collect();
+        let indices = claims.take_while(|&index| index < count);
+        let done: Result<Vec<_>> = indices.map(|index| Ok((index, work(index)?))).collect();
         done.inspect_err(|_| next.store(count, Ordering::Relaxed))
     };
-    let each_lane = (0..lanes).into_par_iter().with_max_len(1).map(lane);
-    let mut done: Vec<(usize, T)> = each_lane
+    let drained = (0..limit).into_par_iter().with_max_len(1).map(drain);
+    let mut done: Vec<(usize, T)> = drained
         .collect::<Result<Vec<_>>>()?
         .into_iter()
         .flatten()

@@ -1,4 +1,4 @@
-//! The way in: the threads and the GPU that runs use, owned by the caller.
+//! The library's entry points, and the [`Engine`] that owns the threads and the GPU.
 
 mod agents;
 mod remote_agents;
@@ -115,10 +115,10 @@ impl Engine {
         let Some(workers) = &self.workers else {
             return self.install(|| Log::open_watched(&paths, options, monitor));
         };
-        let room = workers.memory().map(|limit| limit / WORKER_MEMORY_PARTS);
-        let too_little = room.filter(|&room| room < options.budget() as u64);
+        let share = workers.memory().map(|limit| limit / WORKER_MEMORY_PARTS);
+        let lower_budget = share.filter(|&share| share < options.budget() as u64);
         let options = ReadOptions {
-            memory: options.memory.or(too_little),
+            memory: options.memory.or(lower_budget),
             ..options.clone()
         };
         self.install(|| {
@@ -203,7 +203,9 @@ impl Engine {
                 Some(remote) => {
                     remote_agents::identify_remotely(log, remote, settings, &backend, devices)?
                 }
-                None => agents::identify_here(log, settings, &backend, devices, may_add_threads)?,
+                None => {
+                    agents::identify_locally(log, settings, &backend, devices, may_add_threads)?
+                }
             };
             agents::conclude(log, settings, outcomes, monitor)
         };
@@ -214,8 +216,8 @@ impl Engine {
         Ok(agents)
     }
 
-    /// Also gives the failure of a GPU that `auto` wanted. The CPU then starts afresh, since plans
-    /// and memory are made for one device, and what a GPU has done is a small part of a CPU's time.
+    /// If a GPU that `auto` chose fails, this falls back to the CPU and also gives the failure. The CPU
+    /// starts afresh, since a plan is made for one device, and what a GPU has done would save it little.
     fn on_best_device<T: Send>(
         &self,
         log: &Log,

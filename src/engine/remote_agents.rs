@@ -11,7 +11,7 @@ use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once, task};
 use crate::compute::{Backend, DeviceRequest, Devices, WorkerDevices};
 use crate::data::RemoteLog;
 use crate::plan::agents_at_once;
-use crate::report::Travelling;
+use crate::report::{WireReport, WireSettings};
 use crate::{Log, Monitor, Result, Settings};
 
 pub fn identify_remotely(
@@ -23,79 +23,82 @@ pub fn identify_remotely(
 ) -> Result<Outcomes> {
     let monitor = &backend.monitor;
     let agents = log.list_agents(monitor)?;
-    let rows: Vec<usize> = agents.iter().map(|own| own.rows).collect();
+    let rows: Vec<usize> = agents.iter().map(|agent| agent.rows).collect();
     let together = agents_at_once(log, &rows);
     let mut slots = vec![Vec::new(); remote.link.slots()];
     let mut loads = vec![0; slots.len()];
-    let homes = |agent: usize| {
+    let end_slots = |agent: usize| {
         let span = &agents[agent].span;
         [span.start, span.end - 1].map(|row| remote.placement.slot_of(row))
     };
-    // An agent goes to its rows. Those whose rows are spread then even out the loads.
+    // An agent goes to the slot that holds its rows. Those that span several slots are placed last,
+    // to balance the loads.
     let mut order: Vec<usize> = (0..agents.len()).collect();
-    order.sort_by_key(|&agent| homes(agent)[0] != homes(agent)[1]);
+    order.sort_by_key(|&agent| end_slots(agent)[0] != end_slots(agent)[1]);
     for agent in order {
-        let [first, last] = homes(agent);
+        let [first, last] = end_slots(agent);
         let slot = (first.min(last)..=first.max(last))
             .min_by_key(|&slot| loads[slot])
             .unwrap_or(first);
         slots[slot].push(agent);
         loads[slot] += rows[agent];
     }
-    slots.iter_mut().for_each(|own| own.sort_unstable());
+    for assigned in &mut slots {
+        assigned.sort_unstable();
+    }
 
     monitor.begin("identifying agents", Some(agents.len() as u64));
     let slots: Vec<_> = slots.into_iter().enumerate().collect();
-    let done = at_once(&slots, |(slot, own)| {
+    let done = at_once(&slots, |(slot, assigned)| {
         let names = Broadcast::new(&Vec::from_iter(
-            own.iter().map(|&agent| &agents[agent].name),
+            assigned.iter().map(|&agent| &agents[agent].name),
         ))?;
         let mut outcomes = Vec::new();
-        for some in ranges(own.len(), together) {
-            let identifying = Identifying {
+        for batch in ranges(assigned.len(), together) {
+            let task = IdentifyAgents {
                 log: remote.log.handle,
                 names: names.handle,
-                some,
-                settings: with_samples(settings, log, agents.len()),
+                batch,
+                settings: WireSettings(with_samples(settings, log, agents.len())),
                 device_request: backend.device_request(),
                 allows_hardware: devices.allows_hardware,
                 together,
             };
-            outcomes.extend(remote.link.send(
-                *slot,
-                "agents",
-                &identifying,
-                &[&remote.log, &names],
-            )?);
-            monitor.advance(identifying.some.len());
+            outcomes.extend(
+                remote
+                    .link
+                    .send(*slot, "agents", &task, &[&remote.log, &names])?,
+            );
+            monitor.advance(task.batch.len());
         }
-        Ok(own.iter().copied().zip(outcomes).collect::<Vec<_>>())
+        Ok(assigned.iter().copied().zip(outcomes).collect::<Vec<_>>())
     })?;
     let mut done: Vec<_> = done.into_iter().flatten().collect();
     done.sort_by_key(|(agent, _)| *agent);
     let named = done
         .into_iter()
-        .map(|(agent, outcome)| (agents[agent].name.clone(), outcome.map(|own| own.0)));
+        .map(|(agent, outcome)| (agents[agent].name.clone(), outcome.map(|wire| wire.0)));
     Ok(named.collect())
 }
 
 #[derive(Serialize, Deserialize)]
-struct Identifying {
+struct IdentifyAgents {
     log: Handle,
-    /// Of all this worker slot's agents, and the places among them of those to run now.
+    /// These are the names of all the agents of this worker slot.
     names: Handle,
-    some: Range<usize>,
-    settings: Settings,
+    /// These positions among them are to run now.
+    batch: Range<usize>,
+    settings: WireSettings,
     device_request: DeviceRequest,
-    /// For an agent that moves on to a network.
+    /// An agent that moves on to a network chooses its device again.
     allows_hardware: bool,
     together: usize,
 }
 
-task!(Identifying);
+task!(IdentifyAgents);
 
-impl Task for Identifying {
-    type Reply = Vec<Result<Travelling>>;
+impl Task for IdentifyAgents {
+    type Reply = Vec<Result<WireReport>>;
 
     fn run(self, worker_state: &WorkerState) -> Result<Self::Reply> {
         let log = Log::at(worker_state, self.log)?;
@@ -112,8 +115,8 @@ impl Task for Identifying {
             &on_cpu
         };
         let outcomes = identify_each(
-            &agents[self.some],
-            &self.settings,
+            &agents[self.batch],
+            &self.settings.0,
             &backend,
             devices,
             self.together,
@@ -121,7 +124,7 @@ impl Task for Identifying {
         )?;
         Ok(outcomes
             .into_iter()
-            .map(|own| own.map(Travelling))
+            .map(|outcome| outcome.map(WireReport))
             .collect())
     }
 }

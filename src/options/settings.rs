@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::choices::{
     Basis, Correction, Covariance, Device, Policy, Rule, Search, Squash, Test, Unit,
 };
-use crate::base::wire::is_private;
 
 /// Settings for [`identify`](crate::identify). Start from `Settings::default()`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -193,15 +192,15 @@ pub struct Settings {
     pub seed: u64,
     /// Keep every fitted subset for [`Report::write_hdf5`](crate::Report::write_hdf5).
     #[cfg_attr(feature = "cli", arg(skip))]
-    #[serde(default, skip_serializing_if = "is_private")]
+    #[serde(default, skip_serializing)]
     pub keep_subsets: bool,
     /// Saves the fit within the identified space, for a caller that will not read it.
     #[cfg_attr(feature = "cli", arg(skip))]
-    #[serde(default, skip_serializing_if = "is_private")]
+    #[serde(default, skip_serializing)]
     pub(crate) skips_policy: bool,
     /// The rows that a run keeps of its agent, to compare it with others.
     #[cfg_attr(feature = "cli", arg(skip))]
-    #[serde(default, skip_serializing_if = "is_private")]
+    #[serde(default, skip_serializing)]
     pub(crate) compared_rows: usize,
 }
 

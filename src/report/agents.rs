@@ -25,11 +25,11 @@ use crate::{Log, Result, Settings};
 pub struct Agents {
     /// Each agent's name, and its report or the reason that it has none.
     pub agents: Vec<(String, Result<Report>)>,
-    /// About the log as a whole. Each report has its own as well.
+    /// The warnings about the log as a whole. Each report has its own as well.
     pub warnings: Vec<Warning>,
     /// For each unit, whether the agents differ in their use of it. Empty with fewer than two answers.
     pub differences: Vec<Difference>,
-    /// The same for all the units together.
+    /// This is the joint test of a difference in any unit.
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
     /// Whether whole logs are the agents, in the order given.
@@ -40,8 +40,9 @@ pub struct Agents {
 
 pub(super) const LEGEND: &str = "● used   ○ in a needed group, or in some of several answers   ? unconfirmed   \
                                  · no evidence   = redundant   - constant or absent";
-/// The units in a terminal's table of effects, and the agents that it gives intervals for.
+/// A terminal's table of effects shows this many units.
 const MOST_UNITS: usize = 12;
+/// It gives intervals for up to this many agents.
 const MOST_WITH_INTERVALS: usize = 4;
 
 impl Agents {
@@ -64,7 +65,11 @@ impl Agents {
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
-            are_logs: log.options.by_names().last().is_some_and(|own| own == LOG),
+            are_logs: log
+                .options
+                .by_names()
+                .last()
+                .is_some_and(|name| name == LOG),
             log: LogSummary::new(log),
             command: command(log, settings),
         }
@@ -75,12 +80,12 @@ impl Agents {
         outcomes.filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)))
     }
 
-    /// With [`Settings::forbid`], the worst ruling on any agent. One that has no report cannot be
-    /// told.
+    /// With [`Settings::forbid`], the worst ruling on any agent. An agent that has no report counts
+    /// as [`Ruling::CannotTell`].
     pub fn ruling(&self) -> Option<Ruling> {
         let rulings = self
             .reports()
-            .filter_map(|(_, own)| Some(own.gate.as_ref()?.ruling));
+            .filter_map(|(_, report)| Some(report.gate.as_ref()?.ruling));
         let has_failures = self.reports().count() < self.agents.len();
         Some(rulings.max()?.max(if has_failures {
             Ruling::CannotTell
@@ -97,7 +102,7 @@ impl Agents {
         names.filter(|name| seen.insert(*name)).collect()
     }
 
-    /// The headline, and then what qualifies it.
+    /// Gives the headline, and then the sentences that qualify it.
     pub(super) fn sentences(&self) -> Vec<String> {
         let failed = self.agents.len() - self.reports().count();
         let failures = if failed > 0 {
@@ -105,44 +110,44 @@ impl Agents {
         } else {
             String::new()
         };
-        let doubts = self.about("The answer is doubtful for", |own| own.doubtful);
-        let unconfirmed = self.about("Some units are unconfirmed for", |own| {
-            own.unconfirmed().next().is_some()
+        let doubts = self.about("The answer is doubtful for", |report| report.doubtful);
+        let unconfirmed = self.about("Some units are unconfirmed for", |report| {
+            report.unconfirmed().next().is_some()
         });
-        let groups = self.about("Units that hide each other are also needed for", |own| {
-            own.needed_groups().next().is_some()
+        let groups = self.about("Units that hide each other are also needed for", |report| {
+            report.needed_groups().next().is_some()
         });
         let networks = self.about(
             "A linear policy did not do, so a network answered for",
-            |own| own.families.len() > 1,
+            |report| report.families.len() > 1,
         );
         let forbidden = [
-            self.about("A forbidden unit is used directly by", |own| {
-                own.is_ruled(Ruling::Used)
+            self.about("A forbidden unit is used directly by", |report| {
+                report.is_ruled(Ruling::Used)
             }),
             self.about(
                 "The log cannot tell whether a forbidden unit is used by",
-                |own| own.is_ruled(Ruling::CannotTell),
+                |report| report.is_ruled(Ruling::CannotTell),
             ),
             self.about(
                 "Direct use of the forbidden units is shown absent for",
-                |own| own.is_ruled(Ruling::Absent),
+                |report| report.is_ruled(Ruling::Absent),
             ),
         ];
-        let memories = self.about("Earlier steps are needed for", |own| {
-            own.memory.is_some()
-                || own
+        let memories = self.about("Earlier steps are needed for", |report| {
+            report.memory.is_some()
+                || report
                     .history
-                    .is_some_and(|own| own.observations + own.actions > 0)
+                    .is_some_and(|history| history.observations + history.actions > 0)
         });
         let notes = [failures, doubts, unconfirmed, groups, networks, memories];
         let all = self.headline().into_iter().chain(forbidden).chain(notes);
-        all.filter(|own| !own.is_empty()).collect()
+        all.filter(|sentence| !sentence.is_empty()).collect()
     }
 
-    /// A sentence that ends with the agents concerned, or nothing if there are none.
+    /// Ends a sentence with the agents concerned. It is empty if there are none.
     fn about(&self, opening: &str, concerns: fn(&Report) -> bool) -> String {
-        let concerned = self.reports().filter(|(_, own)| concerns(own));
+        let concerned = self.reports().filter(|(_, report)| concerns(report));
         match Vec::from_iter(concerned.map(|(name, _)| name)) {
             agents if agents.is_empty() => String::new(),
             agents if agents.len() > 1 && agents.len() == self.agents.len() => {
@@ -152,7 +157,7 @@ impl Agents {
         }
     }
 
-    /// The log's own warnings, and one for each kind that any agent has.
+    /// Gives the log's own warnings, and one of each kind that any agent has.
     pub(crate) fn gathered_warnings(&self) -> Vec<Warning> {
         let named = self
             .reports()
@@ -169,7 +174,7 @@ impl Agents {
         gathered
     }
 
-    /// Each agent's effects. The longer of the two lists runs down the page.
+    /// Tabulates each agent's effects. A few agents are the columns, and many are the rows.
     fn table(&self, units: &[&String]) -> Table {
         let reports = Vec::from_iter(self.reports());
         let has_intervals = reports.len() <= MOST_WITH_INTERVALS;
@@ -183,20 +188,25 @@ impl Agents {
             Some(unit) => format!("{} {}", unit.effect_text(), report.symbol(name)),
             None => "-".into(),
         };
-        let over_numbers = |name: &&String| format!(">{name}");
+        let numeric_heading = |name: &&String| format!(">{name}");
         if has_intervals {
-            let headings = reports.iter().map(|own| over_numbers(&own.0));
+            let headings = reports.iter().map(|(agent, _)| numeric_heading(agent));
             let mut table = Table::new(once("nats/step".to_owned()).chain(headings));
             for &name in units {
-                table.row(once(name.clone()).chain(reports.iter().map(|own| cell(own.1, name))));
+                table.row(
+                    once(name.clone()).chain(reports.iter().map(|(_, report)| cell(report, name))),
+                );
             }
-            table.row(once("steps".into()).chain(reports.iter().map(|own| own.1.rows.to_string())));
+            table.row(
+                once("steps".into())
+                    .chain(reports.iter().map(|(_, report)| report.rows.to_string())),
+            );
             return table;
         }
         let mut table = Table::new(
             ["nats/step".to_owned(), ">steps".into()]
                 .into_iter()
-                .chain(units.iter().map(over_numbers)),
+                .chain(units.iter().map(numeric_heading)),
         );
         for (agent, report) in reports {
             table.row(
@@ -240,7 +250,7 @@ impl Report {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    /// See [`LEGEND`].
+    /// [`LEGEND`] says what each symbol means.
     pub(super) fn symbol(&self, name: &String) -> &'static str {
         let sets = &self.identified;
         let holding = sets.iter().filter(|set| set.contains(name)).count();
@@ -278,16 +288,16 @@ impl Serialize for Agents {
 
 impl fmt::Display for Agents {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.sentences()
-            .iter()
-            .try_for_each(|own| writeln!(out, "{}", printable(own)))?;
+        for sentence in self.sentences() {
+            writeln!(out, "{}", printable(&sentence))?;
+        }
         for (name, outcome) in &self.agents {
             if let Err(error) = outcome {
                 writeln!(out, "  {}", printable(&format!("{name}: {error}")))?;
             }
         }
-        if let Some((table, legend)) = self.difference_table(MOST_UNITS) {
-            writeln!(out, "\n{table}{legend}")?;
+        if let Some(legend) = self.difference_legend() {
+            writeln!(out, "\n{}{legend}", self.difference_table(MOST_UNITS))?;
         }
         let mut units = self.ranked_units();
         let hidden = units.drain(MOST_UNITS.min(units.len())..).count();

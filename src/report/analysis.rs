@@ -12,7 +12,7 @@ use crate::rules::Decision;
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub(super) log: &'a Log,
-    /// See [`Dataset::rows`] and [`Dataset::records`].
+    /// These are [`Dataset::rows`] and [`Dataset::records`].
     pub(super) rows: usize,
     pub(super) records: usize,
 }
@@ -28,8 +28,9 @@ impl<'a> Source<'a> {
 }
 
 pub struct Analysis<'a> {
-    /// Of the model that was tested, and of the same without lags for memory.
+    /// This is the plan of the model that was tested.
     pub(super) plan: &'a Plan<'a>,
+    /// This is the same plan without the lags that were added for the agent's memory.
     pub(super) markov: &'a Plan<'a>,
     pub(super) source: Source<'a>,
     pub(super) data: &'a Dataset<'a>,
@@ -70,14 +71,15 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// The first failure of this check that no new model has made up for.
+    /// Finds the first failure of this check that no new model has remedied.
     pub(super) fn standing(&self, check: Check) -> Option<&Finding> {
         self.findings
             .iter()
-            .find(|own| own.check == check && own.stands())
+            .find(|finding| finding.check == check && finding.stands())
     }
 
-    /// A shape that a linear policy lacks. What a network misses of a forbidden unit concerns only the gate.
+    /// Finds nonlinearity or heteroskedasticity that a linear policy misses. What a network misses
+    /// of a forbidden unit concerns only the gate.
     pub(super) fn misfit(&self) -> Option<&Finding> {
         let misfit = self
             .standing(Check::Nonlinearity)

@@ -7,13 +7,14 @@ use super::result::{History, Report, UnitResult, Verdict};
 use crate::base::words::{capitalised, count, list, names};
 use crate::{Rule, Unit};
 
-/// Of a larger set, the headline names only the strongest few.
+/// If a set is larger than this, the headline names only its strongest few units.
 const MOST_NAMED: usize = 8;
 const STRONGEST_NAMED: usize = 5;
-/// More groups than this are only counted there.
+/// If there are more groups than this, the headline only counts them.
 const MOST_NAMED_GROUPS: usize = 2;
-/// So many causes of doubt are named, and so many units that are close to a claim.
+/// The report names this many causes of doubt.
 const MOST_CAUSES: usize = 2;
+/// The report names this many of the units and groups that are close to a claim.
 const MOST_CLOSE: usize = 4;
 /// A smaller number shows as zero in three decimals.
 const LEAST_DECIMAL: f64 = 1e-3;
@@ -45,7 +46,7 @@ impl Report {
         self.sentences().join(" ")
     }
 
-    /// The headline, and then what qualifies it.
+    /// Gives the headline, and then the sentences that qualify it.
     pub(super) fn sentences(&self) -> Vec<String> {
         let mut all = vec![match &self.identified[..] {
             [] => "No set has been proven.".into(),
@@ -56,7 +57,7 @@ impl Report {
         let unconfirmed = Vec::from_iter(self.unconfirmed().map(|unit| &unit.name));
         match unconfirmed[..] {
             [] => {}
-            [_, _, ..] if self.unconfirmed().any(|own| own.p_value >= own.level) => {
+            [_, _, ..] if self.unconfirmed().any(|unit| unit.p_value >= unit.level) => {
                 all.push(format!(
                     "Some of {} predict the action, but they are unconfirmed.",
                     names(unconfirmed)
@@ -71,7 +72,7 @@ impl Report {
         let redundant = self
             .units
             .iter()
-            .filter(|own| own.verdict == Verdict::Redundant)
+            .filter(|unit| unit.verdict == Verdict::Redundant)
             .count();
         if self.settings.rule == Rule::Simplified && redundant > 0 {
             all.push(format!(
@@ -88,13 +89,13 @@ impl Report {
 
     /// A cause that only concerns unconfirmed units is given with those.
     fn doubt(&self) -> Option<String> {
-        let is_reason = |cause: &&str| {
-            self.reasons()
-                .iter()
-                .any(|own| own.starts_with(&capitalised(cause)))
+        let reasons = self.reasons();
+        let is_reason = |cause: &str| {
+            let opening = capitalised(cause);
+            reasons.iter().any(|reason| reason.starts_with(&opening))
         };
-        let causes = self.doubts.iter().map(|own| own.cause.as_str());
-        let causes = Vec::from_iter(causes.filter(|own| !is_reason(own)));
+        let causes = self.doubts.iter().map(|doubt| doubt.cause.as_str());
+        let causes = Vec::from_iter(causes.filter(|cause| !is_reason(cause)));
         let more = if causes.len() > MOST_CAUSES {
             "; and more"
         } else {
@@ -108,18 +109,20 @@ impl Report {
         })
     }
 
-    /// For each of the units and groups that are closest to a claim, the steps that it needs.
+    /// Says how many steps are needed by each of the units and groups that are closest to a claim.
     pub(super) fn close_calls(&self) -> Vec<String> {
         let units = self
             .units
             .iter()
-            .filter_map(|own| Some((own.steps_needed?, own.name.clone())));
-        let groups = self
-            .close_groups
-            .iter()
-            .map(|own| (own.steps_needed, format!("one of {}", names(&own.units))));
+            .filter_map(|unit| Some((unit.steps_needed?, unit.name.clone())));
+        let groups = self.close_groups.iter().map(|group| {
+            (
+                group.steps_needed,
+                format!("one of {}", names(&group.units)),
+            )
+        });
         let mut all = Vec::from_iter(units.chain(groups));
-        all.sort_by_key(|own| own.0);
+        all.sort_by_key(|(steps, _)| *steps);
         let line = |(steps, name): &(usize, String)| {
             format!(
                 "If {name} is used, about {} would show it.",
@@ -135,24 +138,24 @@ impl Report {
             .filter(|unit| unit.verdict == Verdict::Unconfirmed)
     }
 
-    /// Each reason that a unit is unconfirmed, once.
+    /// Gives the distinct reasons that units are unconfirmed.
     pub(super) fn reasons(&self) -> Vec<&String> {
         let mut seen = HashSet::new();
         let reasons = self.units.iter().filter_map(|unit| unit.reason.as_ref());
-        reasons.filter(|own| seen.insert(*own)).collect()
+        reasons.filter(|reason| seen.insert(*reason)).collect()
     }
 
-    /// Whether the policy that was fitted is not the agent's.
+    /// Whether the fitted policy is misspecified.
     pub(crate) fn has_misfit(&self) -> bool {
         self.doubts.iter().any(|doubt| doubt.is_misfit)
     }
 
-    /// Only the paper's test leaves its claims unchallenged.
+    /// Only `--test lr` lets a claim stand unchallenged after a check has failed.
     fn claims_are_in_doubt(&self) -> bool {
         self.doubtful && !self.settings.takes_remedies()
     }
 
-    /// The other rules name such groups' members in their sets.
+    /// Only the simplified rule needs groups. The others name the members in their sets.
     pub(super) fn needed_groups(&self) -> impl Iterator<Item = &Vec<String>> {
         let is_simplified = self.settings.rule == Rule::Simplified;
         self.one_of.iter().filter(move |_| is_simplified)
@@ -176,7 +179,7 @@ impl Report {
         list(strongest.chain([format!("{} more", set.len() - STRONGEST_NAMED)]))
     }
 
-    /// The units of a set, and the groups that the rule cannot split.
+    /// Lists the units of a set, and the groups that the rule cannot split.
     fn needs(&self, set: &[String]) -> Option<String> {
         let all = self.needed_groups().count();
         let counted =

@@ -1,4 +1,4 @@
-//! Analysis → the result.
+//! Builds a report from the analysis of a fitted policy.
 
 use std::f64::consts::LN_10;
 
@@ -9,17 +9,18 @@ use super::gate::Gate;
 use super::groups::CloseGroup;
 use super::log_summary::LogSummary;
 use super::result::{
-    BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
+    BackendUsed, History, Posterior, Report, SCHEMA, Tried, UnitResult, Verdict, WeighedSet,
+    Weights,
 };
 use super::warning::Warning;
-use super::{advice, groups, lineage};
+use super::{advice, groups};
 use crate::Test;
 use crate::base::chi_square::ChiSquare;
 use crate::base::tails::ln_normal_tail;
 use crate::base::words::capitalised;
 use crate::design::{Subset, Units};
 use crate::diagnostics::Check;
-use crate::families::Fit;
+use crate::families::{Fit, Successor};
 use crate::inference::select::objection_to_use;
 use crate::options::spelling;
 use crate::plan::MAX_SAVED_SUBSETS;
@@ -54,11 +55,11 @@ impl Report {
         let panel = analysis
             .findings
             .iter()
-            .find(|own| own.check == Check::PanelBias);
+            .find(|finding| finding.check == Check::PanelBias);
         let one_of = decision.remainder.one_of.iter();
         Self {
-            families: lineage::families(analysis),
-            gate: Gate::new(analysis, &highs, doubts.iter().any(|own| own.is_misfit)),
+            families: families(analysis),
+            gate: Gate::new(analysis, &highs, doubts.iter().any(|doubt| doubt.is_misfit)),
             memory: Memory::new(analysis),
             checks: checks(analysis),
             history: log.tests_lags().then(|| History {
@@ -79,7 +80,7 @@ impl Report {
             actions: analysis
                 .sizes
                 .as_ref()
-                .map_or(Vec::new(), |own| own.0.clone()),
+                .map_or(Vec::new(), |(actions, _)| actions.clone()),
             sample: None,
             schema: SCHEMA,
             rows: source.rows,
@@ -110,7 +111,7 @@ impl Report {
             weights: weights(analysis),
             log: LogSummary::new(log),
             command: command(log, settings),
-            panel_margin: panel.map_or(0.0, |own| own.statistic),
+            panel_margin: panel.map_or(0.0, |panel| panel.statistic),
             inflation: if settings.test == Test::Lr {
                 summary.inflation
             } else {
@@ -136,6 +137,41 @@ impl Report {
     }
 }
 
+/// Lists any family that the run moved on from, and then the one that it kept.
+fn families(analysis: &Analysis) -> Vec<Tried> {
+    let plan = analysis.markov;
+    let left = plan.departure.iter().map(|departure| Tried {
+        family: departure.family,
+        kept: false,
+        reason: departure.cause.clone(),
+    });
+    let reason = match (
+        &plan.successor,
+        analysis.misfit().map(|misfit| &misfit.cause),
+    ) {
+        _ if plan.departure.is_some() => "it can express what the linear family cannot".into(),
+        (Successor::TooFewRows(needed), Some(cause)) => {
+            format!("{cause}, but a network needs {needed} rows")
+        }
+        (Successor::TooWide, Some(cause)) => {
+            format!("{cause}, but a network cannot read so many actions' features")
+        }
+        (Successor::Worse, Some(cause)) => {
+            format!("{cause}, but a network did no better")
+        }
+        (Successor::Weaker, Some(cause)) => format!("{cause}, but a network confirmed less"),
+        (_, Some(cause)) => format!("{cause}, but the options call for this family"),
+        (Successor::Barred, None) => "the options call for it".into(),
+        (_, None) => "no check found a misfit".into(),
+    };
+    let kept = Tried {
+        family: plan.family.name(),
+        kept: true,
+        reason,
+    };
+    left.chain([kept]).collect()
+}
+
 fn is_complete(
     Analysis {
         summary, decision, ..
@@ -158,35 +194,36 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
     let (fit, least) = (&test.fit, analysis.plan.settings.min_effect);
     let effect = fit.effect.max(0.0);
     let df = if analysis.test.has_df { fit.df } else { 1 };
-    // Where a test and its interval disagree, the test counts.
+    // Where a test and its interval disagree, the interval is moved to agree with the test.
     let low = match (test.used, fit.converged) {
         (true, _) if low == 0.0 && least == 0.0 => {
             let [statistic, critical] =
-                [test.ln_p, test.ln_level].map(|own| ChiSquare::PLAIN.critical(df, own));
+                [test.ln_p, test.ln_level].map(|ln_p| ChiSquare::PLAIN.critical(df, ln_p));
             effect * (1.0 - (critical / statistic).sqrt()).powi(2)
         }
         (true, _) => low,
         (false, true) => low.min(least),
         (false, false) => 0.0,
     };
-    // The rules take a loss within the allowance for none. Its z is negative all the same.
-    let is_allowed = fit.error > 0.0 && fit.statistic <= 0.0;
-    let statistic = if is_allowed {
+    // The rules count a loss within the misfit allowance as zero, but its z is reported as it is.
+    let is_within_allowance = fit.error > 0.0 && fit.statistic <= 0.0;
+    let statistic = if is_within_allowance {
         (fit.effect - fit.allowance - least) / fit.error
     } else {
         fit.statistic
     };
-    let ln_p = if is_allowed {
+    let ln_p = if is_within_allowance {
         ln_normal_tail(statistic)
     } else {
         test.ln_p
     };
-    let size = analysis.sizes.as_ref().map(|own| &own.1[unit]);
+    let size = analysis.sizes.as_ref().map(|(_, sizes)| &sizes[unit]);
     let is_unconfirmed = analysis.decision.unconfirmed.contains(unit);
     let objection = objection_to_use(analysis.findings, unit).filter(|_| is_unconfirmed);
     let keeps_ratio = analysis.test.has_df && !analysis.test.flipped.contains(&unit);
     UnitResult {
-        reason: objection.map(|own| format!("{}. {}.", capitalised(&own.cause), own.advice)),
+        reason: objection
+            .map(|finding| format!("{}. {}.", capitalised(&finding.cause), finding.advice)),
         test: if keeps_ratio {
             "lr"
         } else {
@@ -200,16 +237,16 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
         log10_p: ln_p / LN_10,
         effect,
         effect_low: low,
-        change: size.map(|own| own.change),
-        change_by_action: size.map_or(Vec::new(), |own| own.by_action.clone()),
-        share: size.map(|own| own.share).filter(|_| analysis.has_claims),
+        change: size.map(|size| size.change),
+        change_by_action: size.map_or(Vec::new(), |size| size.by_action.clone()),
+        share: size.map(|size| size.share).filter(|_| analysis.has_claims),
         within_misfit: !test.used
             && !is_unconfirmed
             && fit.allowance > 0.0
             && fit.effect - least > test.critical * fit.error,
         steps_needed: growth_to_claim(test.ln_p, test.ln_level, df)
             .filter(|_| !is_unconfirmed)
-            .map(|own| steps_after(own, analysis.source.rows)),
+            .map(|growth| steps_after(growth, analysis.source.rows)),
         effect_high: high,
         verdict: match test.fit.df {
             _ if is_unconfirmed => Verdict::Unconfirmed,
@@ -224,21 +261,24 @@ fn unit_result(analysis: &Analysis, unit: usize) -> UnitResult {
     }
 }
 
-/// The closest first. One that holds a close or unconfirmed unit says nothing new.
+/// The closest come first. A group that holds a close or unconfirmed unit says nothing new.
 fn close_groups(remainder: &Remainder, units: &[UnitResult], steps: usize) -> Vec<CloseGroup> {
     let is_noted = |unit: usize| {
         units[unit].steps_needed.is_some() || units[unit].verdict == Verdict::Unconfirmed
     };
     let is_new = |group: &Subset| {
-        !group.ones().any(is_noted) && remainder.one_of.iter().all(|own| !own.is_subset(group))
+        !group.ones().any(is_noted)
+            && remainder
+                .one_of
+                .iter()
+                .all(|needed| !needed.is_subset(group))
     };
-    let mut close = Vec::from_iter(remainder.close.iter().filter(|own| is_new(&own.0)).map(
-        |(group, growth)| CloseGroup {
-            units: group.ones().map(|unit| units[unit].name.clone()).collect(),
-            steps_needed: steps_after(*growth, steps),
-        },
-    ));
-    close.sort_by_key(|own| own.steps_needed);
+    let new = remainder.close.iter().filter(|(group, _)| is_new(group));
+    let mut close = Vec::from_iter(new.map(|(group, growth)| CloseGroup {
+        units: group.ones().map(|unit| units[unit].name.clone()).collect(),
+        steps_needed: steps_after(*growth, steps),
+    }));
+    close.sort_by_key(|group| group.steps_needed);
     close
 }
 
@@ -261,8 +301,8 @@ fn weights(
         ..
     }: &Analysis,
 ) -> Weights {
-    let linear_path =
-        (0..summary.weights.nrows() - family.outputs.len()).map(|own| format!("linear {own}"));
+    let linear_path = (0..summary.weights.nrows() - family.outputs.len())
+        .map(|output| format!("linear {output}"));
     let slopes = summary.weights.columns(0, data.terms());
     Weights {
         outputs: family.outputs.iter().cloned().chain(linear_path).collect(),
@@ -284,7 +324,7 @@ fn weights(
     }
 }
 
-/// Every fitted subset, or beyond the limit the answers and the drop-one tests.
+/// Keeps every fitted subset or, if there are too many, only the answers and the drop-one tests.
 fn saved_subsets(
     Decision {
         fit_cache, answer, ..

@@ -1,15 +1,14 @@
-//! What a report holds of an audit.
+//! The parts of a report that only an audit has.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
 use crate::audit::{PHASES, Region, Thumbnail};
 use crate::base::words::count;
 use crate::options::Returns;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Audit {
-    /// Such as "a PyTorch module on cpu".
+    /// This names the policy, as in "a PyTorch module on cpu".
     pub subject: String,
     pub returns: Returns,
     pub samples: bool,
@@ -19,7 +18,7 @@ pub struct Audit {
     pub maps: Vec<Map>,
 }
 
-/// The regions that tile a used image.
+/// A saliency map: the regions that tile a used image, each with its effect.
 #[derive(Debug, Clone, Serialize)]
 pub struct Map {
     pub unit: String,
@@ -41,17 +40,17 @@ pub struct Tile {
 /// What only an audit says of a unit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Swapped {
-    /// The steps at which it was swapped.
+    /// It was swapped at this many steps.
     pub swaps: usize,
     /// Whether it is shown to have any effect, even one below `min_effect`.
     pub read: bool,
-    /// If it never changed the action, a bound on the share of steps at which it would.
+    /// If it never changed the action, this bounds the share of steps at which it would.
     pub share_high: Option<f64>,
     /// Its effect in each tenth of an episode, if the log marks them.
     pub along_episode: Option<[Option<f64>; PHASES]>,
 }
 
-/// A share, with two digits.
+/// Writes a share as a percentage with two significant digits.
 pub fn percent(share: f64) -> String {
     let decimals = (-(100.0 * share).log10()).max(-1.0) + 2.0;
     format!("{:.*}%", decimals as usize, 100.0 * share)
@@ -72,7 +71,8 @@ impl Audit {
         }
     }
 
-    pub fn facts(&self, settings: &Settings) -> [(&'static str, String); 2] {
+    /// The `threshold` is a phrase that says what a claim needs.
+    pub fn facts(&self, threshold: &str) -> [(&'static str, String); 2] {
         let returns = match self.returns {
             Returns::Continuous => "continuous actions",
             Returns::Discrete => "discrete actions",
@@ -84,10 +84,6 @@ impl Audit {
             "deterministic"
         };
         let memory = if self.has_memory { ", with memory" } else { "" };
-        let least = match settings.min_effect {
-            0.0 => String::new(),
-            least => format!(" for an effect above {least}"),
-        };
         let (calls, states) = (count(self.calls, "call"), count(self.batch_size, "state"));
         [
             (
@@ -96,10 +92,7 @@ impl Audit {
             ),
             (
                 "Test",
-                format!(
-                    "swaps between logged states, significance {}{least}; {calls} of {states}",
-                    settings.significance
-                ),
+                format!("swaps between logged states, {threshold}; {calls} of {states}"),
             ),
         ]
     }

@@ -44,28 +44,28 @@ pub struct Memory {
 /// A failed check that no test made up for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Doubt {
-    /// As a clause.
+    /// This says what is wrong, as a clause.
     pub cause: String,
-    /// Whether the policy that was fitted is not the agent's, so that a weak test of any unit may err.
+    /// Whether the fitted policy is misspecified, so that a weak test of any unit may err.
     pub is_misfit: bool,
 }
 
 pub fn doubts(analysis: &Analysis) -> Vec<Doubt> {
-    let took_flips = analysis.test.clusters.is_some();
+    let took_sign_flips = analysis.test.clusters.is_some();
     let is_linear = analysis.plan.family.capabilities().scores;
     let mut doubts: Vec<Doubt> = Vec::new();
     let mut has_drift = false;
     for finding in analysis
         .findings
         .iter()
-        .filter(|own| is_doubt(own, took_flips))
+        .filter(|finding| is_doubt(finding, took_sign_flips))
     {
         let concerns_only_the_gate = !is_linear && finding.remedy == Remedy::Network;
         // Each refit with more lags finds the same drift again, a few steps later.
         let is_repeat = finding.check == Check::Drift && std::mem::replace(&mut has_drift, true);
         if !concerns_only_the_gate
             && !is_repeat
-            && doubts.iter().all(|own| own.cause != finding.cause)
+            && doubts.iter().all(|doubt| doubt.cause != finding.cause)
         {
             doubts.push(Doubt {
                 cause: finding.cause.clone(),
@@ -79,17 +79,17 @@ pub fn doubts(analysis: &Analysis) -> Vec<Doubt> {
     doubts
 }
 
-/// One for each check. Of several findings it shows the failure that was met last.
+/// Gives one result for each check. If a check has several findings, the last failure is shown.
 pub fn checks(analysis: &Analysis) -> Vec<CheckResult> {
     let mut results: Vec<CheckResult> = Vec::new();
     for finding in analysis.findings {
         let mut result = result(analysis, finding);
-        match results.iter_mut().find(|own| own.name == result.name) {
+        match results.iter_mut().find(|known| known.name == result.name) {
             None => results.push(result),
             Some(_) if result.passed => {}
             Some(known) => {
                 if !known.passed && known.remedy.is_none() && result.remedy.is_none() {
-                    result.units.retain(|own| !known.units.contains(own));
+                    result.units.retain(|unit| !known.units.contains(unit));
                     result.units.splice(..0, known.units.drain(..));
                 }
                 *known = result;
@@ -128,7 +128,7 @@ fn result(analysis: &Analysis, finding: &Finding) -> CheckResult {
     let is_concerned = |&&unit: &&usize| match finding.remedy {
         _ if !finding.stands() => false,
         Remedy::Calibrate(_) | Remedy::Reweight(_) => true,
-        _ => !takes_remedies || decision.tests.get(unit).is_none_or(|own| !own.used),
+        _ => !takes_remedies || decision.tests.get(unit).is_none_or(|test| !test.used),
     };
     let units = finding.units.iter().filter(is_concerned);
     CheckResult {
@@ -143,7 +143,7 @@ fn result(analysis: &Analysis, finding: &Finding) -> CheckResult {
 }
 
 impl Memory {
-    /// None if none was found. `--lags` has a report of its own.
+    /// Gives None if no memory was found. Lags that the user asked for are reported as `History`.
     pub(super) fn new(Analysis { data, findings, .. }: &Analysis) -> Option<Self> {
         let log = data.executor.log;
         let lags = if log.tests_lags() {
@@ -163,7 +163,7 @@ impl Memory {
             },
             rows: data.rows(),
         };
-        for finding in findings.iter().filter(|own| own.is_remedied) {
+        for finding in findings.iter().filter(|finding| finding.is_remedied) {
             match finding.remedy {
                 Remedy::FilterRows(RowFilter::Beat { period, .. }) => memory.period = Some(period),
                 Remedy::FilterRows(RowFilter::Changes) => memory.holds = true,
@@ -174,10 +174,10 @@ impl Memory {
     }
 
     pub(super) fn sentences(&self) -> Vec<String> {
-        let beat = self.period.map(|own| {
+        let periodic = self.period.map(|period| {
             format!(
                 "It decides every {} step, and only those steps were tested.",
-                ordinal(own)
+                ordinal(period)
             )
         });
         let holds = self.holds.then(|| "It often holds its last action, and only the steps at which it does not were tested.".into());
@@ -190,7 +190,7 @@ impl Memory {
         let lags = (self.actions > 0).then(|| {
             format!("{actions} {percent}% of the variance of the next, and each effect is what a feature adds beyond that.")
         });
-        [beat, holds, lags].into_iter().flatten().collect()
+        [periodic, holds, lags].into_iter().flatten().collect()
     }
 
     pub(super) fn fact(&self) -> String {
@@ -200,7 +200,7 @@ impl Memory {
         ];
         let read = lags
             .iter()
-            .filter(|own| own.0 > 0)
+            .filter(|(number, _)| *number > 0)
             .map(|&(number, noun)| count(number, noun));
         let read: Vec<String> = read.collect();
         let steps = count(self.rows, "step");

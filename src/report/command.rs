@@ -26,7 +26,7 @@ pub fn command_for<T: Serialize + Default>(
     format!("psi {start} {}", quoted.join(" "))
 }
 
-/// Of a flag, only the value is quoted.
+/// Quotes a word for the shell. In `--flag=value`, only the value is quoted.
 pub fn quoted(word: &str) -> String {
     let quote = |text: &str| shlex::try_quote(text).map_or(format!("{text:?}"), String::from);
     match word.split_once('=') {
@@ -35,7 +35,7 @@ pub fn quoted(word: &str) -> String {
     }
 }
 
-/// The flags that turn `defaults` into `options`, for any value that mirrors its command line.
+/// Gives the flags that turn `defaults` into `options`. Each JSON field must be named as its flag.
 fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
     let options = serde_json::to_value(options).unwrap_or_default();
     let defaults = serde_json::to_value(defaults).unwrap_or_default();
@@ -48,7 +48,7 @@ fn flags<T: Serialize>(options: &T, defaults: &T) -> Vec<String> {
 
 fn flags_of_field(name: &str, value: &Value) -> Vec<String> {
     let flag = format!("--{}", name.replace('_', "-"));
-    let group = |pair: &Value| format!("{flag}={}={}", typed(&pair[0]), typed(&pair[1]));
+    let group = |pair: &Value| format!("{flag}={}={}", argument(&pair[0]), argument(&pair[1]));
     // JSON has no infinity, and holds null in its place.
     let bounds = |pair: &Value| {
         let low = pair[0].as_f64().unwrap_or(f64::NEG_INFINITY);
@@ -60,18 +60,18 @@ fn flags_of_field(name: &str, value: &Value) -> Vec<String> {
         ("group" | "per_action", Value::Array(pairs)) => pairs.iter().map(group).collect(),
         ("where", Value::Array(all)) => all
             .iter()
-            .map(|own| format!("{flag}={}", typed(own)))
+            .map(|condition| format!("{flag}={}", argument(condition)))
             .collect(),
         ("bounds", Value::Array(pairs)) => pairs.iter().map(bounds).collect(),
-        _ => vec![format!("{flag}={}", typed(value))],
+        _ => vec![format!("{flag}={}", argument(value))],
     }
 }
 
-fn typed(value: &Value) -> String {
+fn argument(value: &Value) -> String {
     let basis = |(kind, size): (&String, &Value)| format!("{kind}:{size}");
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(typed).collect::<Vec<_>>().join(","),
+        Value::Array(items) => items.iter().map(argument).collect::<Vec<_>>().join(","),
         Value::Object(fields) => fields.iter().map(basis).collect(),
         other => other.to_string(),
     }

@@ -7,12 +7,12 @@ use crate::base::words::{count, names, rounded};
 use crate::compare::Difference;
 
 impl Agents {
-    /// Where the agents differ, and which of the units that they use show no difference.
+    /// Says where the agents differ, and which of the units that they use show no difference.
     pub(super) fn headline(&self) -> Vec<String> {
         let Some(overall) = &self.overall else {
             let only = self
                 .reports()
-                .map(|(name, own)| format!("{name}: {}", own.sentences()[0]));
+                .map(|(name, report)| format!("{name}: {}", report.sentences()[0]));
             return only
                 .chain(["There is no second agent to compare it with.".into()])
                 .collect();
@@ -22,12 +22,12 @@ impl Agents {
             let found = Vec::from_iter(
                 self.differences
                     .iter()
-                    .filter(|own| passes(own))
-                    .map(|own| &own.name),
+                    .filter(|unit| passes(unit))
+                    .map(|unit| &unit.name),
             );
             (!found.is_empty()).then(|| names(found))
         };
-        let first = match named(&|own| own.differs) {
+        let first = match named(&|unit| unit.differs) {
             Some(units) => format!("The {agents} differ in their use of {units}."),
             None if overall.differs => {
                 format!("The {agents} differ, but the log cannot say in which unit.")
@@ -35,16 +35,17 @@ impl Agents {
             None if overall.between.is_none() => format!("The {agents} could not be compared."),
             None => format!("There is no evidence that the {agents} differ in what they use."),
         };
-        let is_used = |name: &String| self.reports().any(|(_, own)| own.symbol(name) == "●");
-        let alike =
-            named(&|own| own.p_value >= own.level && own.between.is_some() && is_used(&own.name));
-        let unconfirmed = named(&|own| own.p_value < own.level && !own.differs);
-        let untested = named(&|own| own.between.is_none() && is_used(&own.name));
+        let is_used = |name: &String| self.reports().any(|(_, report)| report.symbol(name) == "●");
+        let alike = named(&|unit| {
+            unit.p_value >= unit.level && unit.between.is_some() && is_used(&unit.name)
+        });
+        let unconfirmed = named(&|unit| unit.p_value < unit.level && !unit.differs);
+        let untested = named(&|unit| unit.between.is_none() && is_used(&unit.name));
         let rest = [
-            untested.map(|own| format!("Used, but not compared: {own}.")),
-            alike.map(|own| format!("Used, with no evidence of a difference: {own}.")),
-            unconfirmed.map(|own| {
-                format!("They may differ in {own}, which neither of that pair is shown to use.")
+            untested.map(|units| format!("Used, but not compared: {units}.")),
+            alike.map(|units| format!("Used, with no evidence of a difference: {units}.")),
+            unconfirmed.map(|units| {
+                format!("They may differ in {units}, which neither of that pair is shown to use.")
             }),
         ];
         [first]
@@ -53,7 +54,12 @@ impl Agents {
             .collect()
     }
 
-    /// Those that are shown come first, and then the most nearly so.
+    pub(super) fn differ_in(&self, name: &str) -> bool {
+        let mut units = self.differences.iter();
+        units.any(|unit| unit.differs && unit.name == name)
+    }
+
+    /// The significant differences come first, and each part is in order of p-value.
     pub(super) fn ranked_differences(&self) -> Vec<&Difference> {
         let mut all = Vec::from_iter(&self.differences);
         all.sort_by(|a, b| {
@@ -64,58 +70,58 @@ impl Agents {
         all
     }
 
-    /// The units that differ, and then the others, each by their largest effect.
+    /// The units that differ come first, and each part is in order of the largest effect.
     pub(super) fn ranked_units(&self) -> Vec<&String> {
         let mut units = self.unit_names();
         units.sort_by_cached_key(|name| {
             let effects = self
                 .reports()
-                .filter_map(|(_, own)| own.unit(name))
-                .map(|own| own.effect);
-            let differs = self
-                .differences
-                .iter()
-                .any(|own| own.differs && own.name == **name);
-            // The bits of a positive number rise with it.
+                .filter_map(|(_, report)| report.unit(name))
+                .map(|unit| unit.effect);
+            let differs = self.differ_in(name);
+            // Non-negative floats sort as their bits do.
             std::cmp::Reverse((differs, effects.fold(0.0, f64::max).to_bits()))
         });
         units
     }
 
-    /// The unit, its p and its verdict.
-    pub(super) fn difference_cells(&self, own: &Difference) -> [String; 3] {
-        let verdict = match &own.between {
+    /// Gives the unit's name, its p-value and its verdict.
+    pub(super) fn difference_cells(&self, difference: &Difference) -> [String; 3] {
+        let verdict = match &difference.between {
             None => "not compared".into(),
-            Some([one, other]) if own.differs && self.pairs > 1 => {
+            Some([one, other]) if difference.differs && self.pairs > 1 => {
                 format!("differs, most clearly between {one} and {other}")
             }
-            _ if own.differs => "differs".into(),
-            _ if own.p_value < own.level => "unconfirmed".into(),
+            _ if difference.differs => "differs".into(),
+            _ if difference.p_value < difference.level => "unconfirmed".into(),
             _ => "no evidence".into(),
         };
         [
-            own.name.clone(),
-            match own.between {
-                Some(_) => p_text(own.p_value.log10().max(-300.0)),
+            difference.name.clone(),
+            match difference.between {
+                Some(_) => p_text(difference.p_value.log10().max(-300.0)),
                 None => "-".into(),
             },
             verdict,
         ]
     }
 
-    /// With its legend. It has so many `rows`, and more if more units differ.
-    pub(super) fn difference_table(&self, rows: usize) -> Option<(Table, String)> {
-        let level = rounded(self.differences.first()?.level);
+    /// The table has this many `rows`, and more if more units differ.
+    pub(super) fn difference_table(&self, rows: usize) -> Table {
         let mut table = Table::new(["unit", ">p", "difference"]);
-        let shown = self
-            .ranked_differences()
-            .into_iter()
-            .enumerate()
-            .filter(|(rank, own)| *rank < rows || own.differs);
-        shown.for_each(|(_, own)| table.row(self.difference_cells(own)));
-        let legend = format!(
+        for (rank, difference) in self.ranked_differences().into_iter().enumerate() {
+            if rank < rows || difference.differs {
+                table.row(self.difference_cells(difference));
+            }
+        }
+        table
+    }
+
+    /// Gives None if no units were compared.
+    pub(super) fn difference_legend(&self) -> Option<String> {
+        let level = rounded(self.differences.first()?.level);
+        Some(format!(
             "A difference needs p < {level}. It is one in how the action responds to the unit, in like states."
-        );
-        Some((table, legend))
+        ))
     }
 }

@@ -1,11 +1,9 @@
 //! What was read and how it was tested, as labelled lines.
 
-use super::lineage::Tried;
-use super::result::Report;
+use super::result::{Report, Tried};
 use crate::base::words::{count, list, names};
 
 impl Report {
-    /// Labelled lines that say what was read and how it was tested.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = vec![("Log", self.log_fact())];
         if !self.log.left_out.is_empty() {
@@ -13,7 +11,7 @@ impl Report {
             facts.push(("Left out", list(left_out)));
         }
         if let Some(audit) = &self.audit {
-            facts.extend(audit.facts(&self.settings));
+            facts.extend(audit.facts(&self.threshold()));
             return facts;
         }
         let kind = self.backend.kind.to_uppercase();
@@ -21,7 +19,7 @@ impl Report {
         for Tried { family, reason, .. } in self.families.iter().filter(|tried| !tried.kept) {
             facts.push(("Moved on", format!("from {family}: {reason}")));
         }
-        facts.extend(self.memory.iter().map(|own| ("Memory", own.fact())));
+        facts.extend(self.memory.iter().map(|memory| ("Memory", memory.fact())));
         facts.push(("Test", self.test_fact()));
         facts.push(("Device", format!("{kind}: {}", self.backend.device)));
         facts
@@ -45,7 +43,7 @@ impl Report {
             .log
             .beside
             .iter()
-            .map(|own| format!("; {own}"))
+            .map(|phrase| format!("; {phrase}"))
             .collect();
         format!(
             "{}: {steps}, {episodes}, {features}{beside}",
@@ -68,9 +66,6 @@ impl Report {
     }
 
     fn test_fact(&self) -> String {
-        let Self {
-            rule, significance, ..
-        } = self;
         let flipped = self
             .method
             .flipped
@@ -88,12 +83,15 @@ impl Report {
             Some(effect) => format!("; sets judged on λ/{effect:.1}"),
             None => String::new(),
         };
-        let least = match self.settings.min_effect {
-            0.0 => String::new(),
-            least => format!(" for an effect above {least}"),
-        };
-        format!(
-            "{test}, {rule} rule, significance {significance}{least}; {subsets} fitted{divided}"
-        )
+        let (rule, threshold) = (&self.rule, self.threshold());
+        format!("{test}, {rule} rule, {threshold}; {subsets} fitted{divided}")
+    }
+
+    fn threshold(&self) -> String {
+        let significance = self.significance;
+        match self.settings.min_effect {
+            0.0 => format!("significance {significance}"),
+            least => format!("significance {significance} for an effect above {least}"),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Whether the log shows that some forbidden units are not used.
+//! The gate of `--forbid`: an equivalence test that each forbidden unit's effect is negligible.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,21 +11,21 @@ use crate::rules::Decision;
 use crate::rules::sample_size::{growth_to_bound, steps_after};
 
 /// A used unit tracks a forbidden one if it explains this share of its variance, beyond chance.
-pub(super) const TRACKED_SHARE: f64 = 0.05;
-/// Others that explain this share may take over its effect when it is dropped alone.
+const TRACKED_SHARE: f64 = 0.05;
+/// Units that explain this share of a forbidden one may take over its effect when it is dropped alone.
 pub(super) const HIDING_SHARE: f64 = 0.25;
-/// Lets dependent terms be regressed on.
+/// A ridge penalty allows regression on linearly dependent terms.
 const RIDGE: f64 = 1e-6;
 
 /// The outcome of [`Settings::forbid`](crate::Settings::forbid). It concerns direct use alone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gate {
-    /// The worst of the units'.
+    /// The worst of the units' rulings.
     pub ruling: Ruling,
-    /// In nats per step.
+    /// The least effect that matters, in nats per step.
     pub min_effect: f64,
-    /// In the log's order.
+    /// The forbidden units, in the log's order.
     pub units: Vec<Forbidden>,
 }
 
@@ -41,8 +41,8 @@ pub struct Forbidden {
     pub reason: String,
     /// Used units that are correlated with it, the closest first.
     pub tracked_by: Vec<String>,
-    /// If the log is only too short to tell: the steps that would show absence four times in five, were
-    /// the unit unused.
+    /// If the log is only too short to tell, the sample size that would show absence with 80% power,
+    /// were the unit unused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub steps_needed: Option<usize>,
 }
@@ -54,9 +54,9 @@ pub struct Forbidden {
 pub enum Ruling {
     /// Its effect is below the least that matters.
     Absent,
-    /// Neither.
+    /// The log shows neither absence nor use.
     CannotTell,
-    /// Its effect is above that.
+    /// Its effect is above the least that matters.
     Used,
 }
 
@@ -86,43 +86,19 @@ impl Gate {
         if analysis.plan.forbidden.is_empty() {
             return None;
         }
-        let likeness = Likeness::new(analysis.data);
-        let all = &analysis.data.hypotheses.units.names;
+        let collinearity = Collinearity::new(analysis.data);
         let forbidden = |&unit: &usize| {
-            let (least, high) = (analysis.plan.settings.min_effect, nats(highs[unit]));
-            let mut steps_needed = None;
-            let (ruling, reason) =
-                rule(analysis, &likeness, unit, is_misfit).unwrap_or_else(|| {
-                    if highs[unit] < least {
-                        return (
-                            Ruling::Absent,
-                            format!("its effect is at most {high} nats per step, below {least}"),
-                        );
-                    }
-                    let Decision {
-                        fit_cache, tests, ..
-                    } = analysis.decision;
-                    let growth = growth_to_bound(fit_cache.evidence, unit, &tests[unit], least);
-                    steps_needed = growth.map(|own| steps_after(own, analysis.source.rows));
-                    let advice = steps_needed.map_or(String::new(), |own| {
-                        format!(
-                            ". If it is unused, about {} would show that",
-                            count(own, "step")
-                        )
-                    });
-                    (
-                        Ruling::CannotTell,
-                        format!("its effect may be up to {high} nats per step{advice}"),
-                    )
-                });
-            let tracked_by = trackers(analysis, &likeness, unit)
-                .into_iter()
-                .map(|own| all[own].clone());
+            let (ruling, reason, steps_needed) =
+                match rule(analysis, &collinearity, unit, is_misfit) {
+                    Some((ruling, reason)) => (ruling, reason, None),
+                    None => equivalence_test(analysis, unit, highs[unit]),
+                };
+            let tracked_by = trackers(analysis, &collinearity, unit);
             Forbidden {
-                name: all[unit].clone(),
+                name: analysis.data.hypotheses.units.names[unit].clone(),
                 ruling,
                 reason,
-                tracked_by: tracked_by.collect(),
+                tracked_by,
                 steps_needed,
             }
         };
@@ -130,16 +106,16 @@ impl Gate {
         Self::of(units, analysis.plan.settings.min_effect)
     }
 
-    /// None if nothing is forbidden.
+    /// Gives None if nothing is forbidden.
     pub(super) fn of(units: Vec<Forbidden>, min_effect: f64) -> Option<Self> {
         Some(Self {
-            ruling: units.iter().map(|own| own.ruling).max()?,
+            ruling: units.iter().map(|unit| unit.ruling).max()?,
             min_effect,
             units,
         })
     }
 
-    /// A sentence for each unit, and what the gate does not cover.
+    /// Gives a sentence for each unit, and then says what the gate does not cover.
     pub(super) fn lines(&self) -> Vec<String> {
         let line = |Forbidden {
                         name,
@@ -164,10 +140,37 @@ impl Gate {
     }
 }
 
-/// None if it rests on the interval alone.
+/// Shows a unit absent if its interval ends below `--min-effect`. If it does not, this also gives
+/// the steps that would be needed.
+fn equivalence_test(
+    analysis: &Analysis,
+    unit: usize,
+    high: f64,
+) -> (Ruling, String, Option<usize>) {
+    let (least, bound) = (analysis.plan.settings.min_effect, nats(high));
+    if high < least {
+        let reason = format!("its effect is at most {bound} nats per step, below {least}");
+        return (Ruling::Absent, reason, None);
+    }
+    let Decision {
+        fit_cache, tests, ..
+    } = analysis.decision;
+    let growth = growth_to_bound(fit_cache.evidence, unit, &tests[unit], least);
+    let steps_needed = growth.map(|growth| steps_after(growth, analysis.source.rows));
+    let advice = steps_needed.map_or(String::new(), |steps| {
+        format!(
+            ". If it is unused, about {} would show that",
+            count(steps, "step")
+        )
+    });
+    let reason = format!("its effect may be up to {bound} nats per step{advice}");
+    (Ruling::CannotTell, reason, steps_needed)
+}
+
+/// Gives None if nothing decides the ruling before the [`equivalence_test`].
 fn rule(
     analysis: &Analysis,
-    likeness: &Likeness,
+    collinearity: &Collinearity,
     unit: usize,
     is_misfit: bool,
 ) -> Option<(Ruling, String)> {
@@ -182,22 +185,25 @@ fn rule(
     let least = plan.settings.min_effect;
     // Small effects may add up to a group that is needed. That concerns the gate if several are forbidden.
     let hides_it = |group: &&Subset| {
-        let others = group.ones().filter(|&own| own != unit);
+        let others = group.ones().filter(|&member| member != unit);
         let terms: Vec<usize> = others
-            .flat_map(|own| data.hypotheses.units.terms_of(own))
+            .flat_map(|member| data.hypotheses.units.terms_of(member))
             .copied()
             .collect();
-        let forbidden = group.ones().filter(|own| plan.forbidden.contains(own));
+        let forbidden = group
+            .ones()
+            .filter(|member| plan.forbidden.contains(member));
         group.contains(unit)
-            && (forbidden.count() > 1 || likeness.share(unit, &terms) > HIDING_SHARE)
+            && (forbidden.count() > 1 || collinearity.r_squared(unit, &terms) > HIDING_SHARE)
     };
     let group = decision.remainder.one_of.iter().find(hides_it);
-    let is_all_forbidden = |group: &Subset| group.ones().all(|own| plan.forbidden.contains(&own));
+    let is_all_forbidden =
+        |group: &Subset| group.ones().all(|member| plan.forbidden.contains(&member));
     let members = || {
         names(
             group
                 .iter()
-                .flat_map(|own| data.hypotheses.units.names_of(own)),
+                .flat_map(|group| data.hypotheses.units.names_of(group)),
         )
     };
     let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
@@ -229,14 +235,14 @@ fn rule(
     })
 }
 
-/// How well some terms predict a unit.
-struct Likeness<'a> {
+/// Measures how well some terms predict a unit linearly.
+struct Collinearity<'a> {
     data: &'a Dataset<'a>,
-    /// About their means, even if the policy has no intercept.
+    /// The terms are centred, even if the policy has no intercept.
     correlation: Matrix,
 }
 
-impl<'a> Likeness<'a> {
+impl<'a> Collinearity<'a> {
     fn new(data: &'a Dataset) -> Self {
         Self {
             data,
@@ -244,27 +250,27 @@ impl<'a> Likeness<'a> {
         }
     }
 
-    /// Of its variance, beyond chance.
-    fn share(&self, unit: usize, terms: &[usize]) -> f64 {
+    /// Gives the share of the unit's variance that the terms explain, less what chance would give.
+    fn r_squared(&self, unit: usize, terms: &[usize]) -> f64 {
         let hypotheses = &self.data.hypotheses;
-        let own = hypotheses.units.terms_of(unit);
-        let of_actions = explained(
+        let targets = hypotheses.units.terms_of(unit);
+        let of_actions = largest_r_squared(
             &hypotheses.shared.correlation,
-            &hypotheses.among_shared(own),
+            &hypotheses.among_shared(targets),
             &hypotheses.among_shared(terms),
         );
-        explained(&self.correlation, own, terms).max(of_actions)
+        largest_r_squared(&self.correlation, targets, terms).max(of_actions)
             - terms.len() as f64 / self.data.records() as f64
     }
 }
 
 fn trackers(
     Analysis { data, decision, .. }: &Analysis,
-    likeness: &Likeness,
+    collinearity: &Collinearity,
     forbidden: usize,
-) -> Vec<usize> {
+) -> Vec<String> {
     let units = &data.hypotheses.units;
-    let share = |unit: usize| likeness.share(forbidden, units.terms_of(unit));
+    let r_squared = |unit: usize| collinearity.r_squared(forbidden, units.terms_of(unit));
     let is_grouped = |unit: usize| {
         decision
             .remainder
@@ -274,24 +280,26 @@ fn trackers(
     };
     let is_used =
         |&unit: &usize| unit != forbidden && (decision.tests[unit].used || is_grouped(unit));
-    let mut shares: Vec<(usize, f64)> = (0..units.len())
-        .filter(is_used)
-        .map(|unit| (unit, share(unit)))
-        .collect();
-    shares.retain(|(_, share)| *share > TRACKED_SHARE);
-    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-    shares.into_iter().map(|(unit, _)| unit).collect()
+    let used = (0..units.len()).filter(is_used);
+    closest_trackers(used.map(|unit| (&units.names[unit], r_squared(unit))))
 }
 
-/// The largest share of any of some terms that others give linearly.
-fn explained(correlation: &Matrix, terms: &[usize], others: &[usize]) -> f64 {
+/// Takes the used units with their R² for a forbidden one. Names those that track it, the closest first.
+pub(super) fn closest_trackers<'a>(used: impl Iterator<Item = (&'a String, f64)>) -> Vec<String> {
+    let mut trackers = Vec::from_iter(used.filter(|(_, share)| *share > TRACKED_SHARE));
+    trackers.sort_by(|a, b| b.1.total_cmp(&a.1));
+    trackers.into_iter().map(|(name, _)| name.clone()).collect()
+}
+
+/// Regresses each of the `terms` on the `others`, and gives the largest R².
+fn largest_r_squared(correlation: &Matrix, terms: &[usize], others: &[usize]) -> f64 {
     let across = correlation.select_rows(others);
     let factor =
         damped_inverse_factor(&across.select_columns(others), RIDGE).filter(|_| !others.is_empty());
-    let predicted = factor.map(|own| own * across.select_columns(terms));
+    let predicted = factor.map(|factor| factor * across.select_columns(terms));
     predicted
         .iter()
-        .flat_map(|own| own.column_iter())
-        .map(|own| own.norm_squared())
+        .flat_map(|predicted| predicted.column_iter())
+        .map(|column| column.norm_squared())
         .fold(0.0, f64::max)
 }

@@ -29,32 +29,34 @@ pub struct CloseGroup {
     pub steps_needed: usize,
 }
 
-/// The smallest groups, under those of the larger ones that hold several of them.
+/// The leaves are the smallest needed groups. A larger group is shown only if it holds several.
 pub(super) fn tree(remainder: &Remainder, units: &Units) -> Vec<Group> {
-    let holds = |own: &Needed| {
+    let holds = |needed: &Needed| {
         let smallest = remainder.one_of.iter();
-        smallest.filter(|group| group.is_subset(&own.units)).count()
+        smallest
+            .filter(|group| group.is_subset(&needed.units))
+            .count()
     };
-    let is_shown = |own: &&Needed| holds(own) > 1 || remainder.one_of.contains(&own.units);
+    let is_shown = |needed: &&Needed| holds(needed) > 1 || remainder.one_of.contains(&needed.units);
     let mut shown = Vec::from_iter(remainder.needed.iter().filter(is_shown));
-    shown.sort_by_key(|own| own.units.count_ones(..));
-    let mut tops: Vec<(&Needed, Group)> = Vec::new();
-    for own in shown {
-        let is_within = |(inner, _): &mut (&Needed, Group)| inner.units.is_subset(&own.units);
-        let mut within = Vec::from_iter(tops.extract_if(.., is_within));
+    shown.sort_by_key(|needed| needed.units.count_ones(..));
+    let mut roots: Vec<(&Needed, Group)> = Vec::new();
+    for needed in shown {
+        let is_within = |(inner, _): &mut (&Needed, Group)| inner.units.is_subset(&needed.units);
+        let mut within = Vec::from_iter(roots.extract_if(.., is_within));
         if within.len() == 1 {
-            tops.extend(within);
+            roots.extend(within);
             continue;
         }
         within.sort_by_key(|(inner, _)| inner.units.minimum());
         let group = Group {
-            units: units.names_of(&own.units),
-            effect: own.effect,
+            units: units.names_of(&needed.units),
+            effect: needed.effect,
             within: within.into_iter().map(|(_, group)| group).collect(),
         };
-        tops.push((own, group));
+        roots.push((needed, group));
     }
-    tops.into_iter().map(|(_, group)| group).collect()
+    roots.into_iter().map(|(_, group)| group).collect()
 }
 
 impl Group {
@@ -82,6 +84,8 @@ impl Group {
 
 pub(super) fn table(groups: &[Group], effect_heading: &str) -> Option<Table> {
     let mut table = Table::new(["at least one of", ">units", &format!(">{effect_heading}")]);
-    groups.iter().for_each(|own| own.draw("", "", &mut table));
+    for group in groups {
+        group.draw("", "", &mut table);
+    }
     (!groups.is_empty()).then_some(table)
 }

@@ -12,7 +12,7 @@ use crate::data::{Destination, Written};
 use crate::design::Subset;
 
 const VERSION: i64 = 1;
-/// In place of the df of a test that has none.
+/// This is written as the df of a test that has none.
 const NO_DF: i64 = -1;
 
 fn write(

@@ -1,24 +1,22 @@
-//! What was read.
+//! What a report keeps of the log that it was made from.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::base::wire::is_private;
-use crate::base::wire::{Word, word};
 use crate::base::words::list;
 use crate::data::{Feature, LeftOut, Log};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct LogSummary {
     pub paths: Vec<String>,
-    #[serde(deserialize_with = "word")]
-    pub layout: Word,
+    pub layout: &'static str,
     pub features: Vec<String>,
     pub actions: Vec<String>,
+    /// The quiet entries are not among these.
     pub left_out: Vec<LeftOut>,
-    #[serde(default, skip_serializing_if = "is_private")]
+    #[serde(skip)]
     pub has_decisions: bool,
-    /// What else each row says, as phrases.
-    #[serde(default, skip_serializing_if = "is_private")]
+    /// These phrases describe a row's mask and weight, if it has them.
+    #[serde(skip)]
     pub beside: Vec<String>,
 }
 
@@ -36,7 +34,7 @@ impl LogSummary {
             left_out: log
                 .left_out
                 .iter()
-                .filter(|own| !own.is_quiet)
+                .filter(|entry| !entry.is_quiet)
                 .cloned()
                 .collect(),
         }

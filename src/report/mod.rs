@@ -1,12 +1,14 @@
-//! One result type → text, JSON, HDF5 and HTML, and the wording of warnings.
+//! The result of a run, and its forms: text, JSON, HDF5 and HTML.
+//!
+//! `assemble` builds a [`Report`] from an [`Analysis`], and `advice` words its warnings.
 
 mod advice;
 mod agents;
 mod analysis;
 mod answer;
 mod assemble;
+mod assemble_audit;
 mod audit;
-mod audited;
 mod checks;
 mod command;
 mod differences;
@@ -15,14 +17,13 @@ mod gate;
 mod groups;
 mod hdf5;
 mod html;
-mod lineage;
 mod log_summary;
 mod responses;
 mod result;
 mod table;
 mod text;
-mod travel;
 mod warning;
+mod wire;
 
 pub use advice::{cautions, gpu_lost, gpu_unavailable, matrices_refused, read_against_type};
 pub use agents::Agents;
@@ -36,5 +37,5 @@ pub use result::{
     BackendUsed, History, Posterior, Report, SCHEMA, UnitResult, Verdict, WeighedSet, Weights,
 };
 pub use table::Table;
-pub use travel::Travelling;
 pub use warning::Warning;
+pub use wire::{WireReport, WireSettings};

@@ -15,7 +15,7 @@ use crate::rules::Decision;
 /// Few rows and points keep a hundred curves of a network under a second.
 const ROWS: usize = 48;
 const POINTS: usize = 15;
-/// Of the values, this share at each end is too rare to draw.
+/// This share of the values at each end is too rare to draw.
 const TAIL: f64 = 0.01;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Responses {
     #[serde(with = "Policy")]
     pub policy: FittedPolicy,
     rows: Block,
-    /// The strongest first.
+    /// The strongest come first.
     pub sweeps: Vec<Sweep>,
 }
 
@@ -35,9 +35,9 @@ struct Policy(Arc<Model>);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sweep {
     pub name: String,
-    /// It and its lags, which move together.
+    /// The feature and its lags move together.
     features: Vec<usize>,
-    /// For a per-action feature, the action whose value moves.
+    /// For a per-action feature, only this action's value moves.
     pub action: Option<usize>,
     pub values: Vec<f64>,
     pub levels: Option<Vec<String>>,
@@ -57,7 +57,8 @@ impl Responses {
                 effects[feature] = effects[feature].max(test.fit.effect);
             }
         }
-        let opens = |&feature: &usize| {
+        // The lags of a feature come straight after it.
+        let is_base_feature = |&feature: &usize| {
             matches!(
                 features[feature].timing,
                 Timing::State(0) | Timing::Action(1) | Timing::PerAction
@@ -65,12 +66,15 @@ impl Responses {
         };
         let is_shown =
             |&feature: &usize| model.features[feature].is_read && effects[feature].is_finite();
-        let mut shown: Vec<usize> = (0..features.len()).filter(opens).filter(is_shown).collect();
+        let mut shown: Vec<usize> = (0..features.len())
+            .filter(is_base_feature)
+            .filter(is_shown)
+            .collect();
         shown.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
         let with_lags = |first: usize| {
             [first]
                 .into_iter()
-                .chain((first + 1..features.len()).take_while(|own| !opens(own)))
+                .chain((first + 1..features.len()).take_while(|next| !is_base_feature(next)))
                 .collect()
         };
         let sweeps = shown
@@ -78,13 +82,13 @@ impl Responses {
             .map(|feature| Sweep::new(data, with_lags(feature)));
         let examples = &data.examples;
         Self {
-            sweeps: sweeps.filter(|own| own.values.len() > 1).collect(),
+            sweeps: sweeps.filter(|sweep| sweep.values.len() > 1).collect(),
             rows: examples.picked((0..examples.rows()).step_by(examples.rows() / ROWS + 1)),
             policy: FittedPolicy(Arc::new(model)),
         }
     }
 
-    /// For each action, its mean prediction at each of the sweep's values.
+    /// Gives each action's mean prediction at each of the sweep's values.
     pub fn curves(&self, sweep: &Sweep) -> Vec<Vec<f64>> {
         let model = &self.policy.0;
         let is_offered = |&row: &usize| {
@@ -127,11 +131,11 @@ impl Sweep {
         let all = &data.executor.log.features;
         let feature = &all[features[0]];
         let examples = &data.examples;
-        let choices = &data.survey.choices;
-        let commonest = choices
+        let discrete = &data.survey.choices;
+        let commonest = discrete
             .counts
             .iter()
-            .zip(&choices.columns)
+            .zip(&discrete.columns)
             .max_by(|a, b| a.0.total_cmp(b.0));
         let action = commonest
             .map(|(_, &action)| action)
@@ -175,7 +179,7 @@ impl Sweep {
     }
 }
 
-/// The values themselves if they are few, and else even steps across their bulk.
+/// Gives the distinct values if they are few, and otherwise even steps between the tails.
 fn grid(mut values: Vec<f64>) -> Vec<f64> {
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();

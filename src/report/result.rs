@@ -6,7 +6,6 @@ use super::audit::{Audit, Swapped};
 use super::checks::{CheckResult, Doubt, Memory};
 use super::gate::Gate;
 use super::groups::{CloseGroup, Group};
-use super::lineage::Tried;
 use super::log_summary::LogSummary;
 use super::responses::Responses;
 use super::warning::Warning;
@@ -40,7 +39,7 @@ pub struct Report {
     pub test: String,
     /// Where the rows were reduced.
     pub backend: BackendUsed,
-    /// Of the full policy.
+    /// The log-likelihood of the full policy.
     #[serde(skip_serializing_if = "is_unknown")]
     pub log_likelihood: f64,
     /// Each unit's drop-one test, in the log's order, whatever the rule.
@@ -50,15 +49,16 @@ pub struct Report {
     /// Whether the units called used explain the log as well as all of them do. None if no test
     /// could tell.
     pub sufficient: Option<bool>,
-    /// If they do not: groups of which at least one unit is needed, though none can be claimed
-    /// alone.
+    /// If the used units are not sufficient, at least one unit from each of these groups is needed,
+    /// though none can be claimed alone.
     pub one_of: Vec<Vec<String>>,
-    /// The same with their effects, under any larger groups that hold several of them.
+    /// The groups of [`Self::one_of`] with their effects, under any larger groups that hold several.
     pub groups: Vec<Group>,
     pub(crate) close_groups: Vec<CloseGroup>,
-    /// The dimensions of a continuous action, or the choices. See [`UnitResult::change_by_action`].
+    /// The names of the discrete actions, or of a continuous action's dimensions. See
+    /// [`UnitResult::change_by_action`].
     pub actions: Vec<String>,
-    /// With [`ReadOptions::lags`](crate::ReadOptions::lags).
+    /// How far back the agent looks, if [`ReadOptions::lags`](crate::ReadOptions::lags) was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
     /// What the agent was found to carry over from earlier steps, if anything.
@@ -66,7 +66,7 @@ pub struct Report {
     pub memory: Option<Memory>,
     /// Each assumption that was checked.
     pub checks: Vec<CheckResult>,
-    /// With [`Settings::forbid`].
+    /// The rulings on the units in [`Settings::forbid`], if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
     /// False if a search was cut short or not exhaustive, or a fit did not converge.
@@ -84,20 +84,20 @@ pub struct Report {
     /// The most probable sets, under the Bayesian rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub posterior: Option<Posterior>,
-    /// Of the full policy.
+    /// The weights of the full policy.
     pub weights: Weights,
     pub(crate) log: LogSummary,
     pub(crate) command: String,
-    /// If the policy was asked, and not fitted.
+    /// This is present if the policy was queried, and not fitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) audit: Option<Audit>,
-    /// Why the answer is doubtful.
+    /// These are the reasons that the answer is doubtful.
     #[serde(skip)]
     pub(crate) doubts: Vec<Doubt>,
-    /// How much of each √λ may be bias from features that are fixed within episodes.
+    /// This much of each √λ may be bias from features that are fixed within episodes.
     #[serde(skip)]
     pub(crate) panel_margin: f64,
-    /// The [`Summary::inflation`](crate::families::Summary::inflation) that p-values still hold.
+    /// The p-values are not corrected for this [`Summary::inflation`](crate::families::Summary::inflation).
     #[serde(skip)]
     pub(crate) inflation: f64,
     #[serde(skip)]
@@ -115,7 +115,7 @@ pub struct Report {
     pub(crate) space: Option<Subset>,
     #[serde(skip)]
     pub(crate) responses: Option<Responses>,
-    /// Only until the agents of one log have been compared.
+    /// This is kept only until the agents of one log have been compared.
     #[serde(skip)]
     pub(crate) sample: Option<Box<AgentSample>>,
 }
@@ -146,9 +146,9 @@ impl Report {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct History {
-    /// At the states.
+    /// The deepest lag of a state that it uses.
     pub observations: usize,
-    /// At its own actions.
+    /// The deepest lag of its own actions that it uses.
     pub actions: usize,
 }
 
@@ -160,37 +160,37 @@ pub struct UnitResult {
     pub name: String,
     /// The likelihood ratio λ, or z for a held-out test.
     pub statistic: f64,
-    /// The rank lost. None for a held-out test.
+    /// The degrees of freedom: the rank lost without the unit. None for a held-out test.
     pub df: Option<usize>,
-    /// Zero if it underflows.
+    /// The p-value, which is zero if it underflows.
     pub p_value: f64,
-    /// Never underflows.
+    /// Its logarithm, which never underflows.
     pub log10_p: f64,
-    /// Nats per step lost.
+    /// The log-likelihood lost without the unit, in nats per step.
     pub effect: f64,
-    /// An interval for that, at the unit's level.
+    /// The lower end of the effect's confidence interval, at the unit's level.
     pub effect_low: f64,
-    /// Infinite if the log sets no limit, which JSON shows as null.
+    /// The upper end. It is infinite if the log sets no limit, which JSON shows as null.
     pub effect_high: f64,
-    /// The same effect in the action's own units: a root mean square over continuous dimensions, or
-    /// the share of probability that moves among choices.
+    /// The effect in the action's own units: a root mean square over continuous dimensions, or the
+    /// share of probability that moves among discrete actions.
     #[serde(default)]
     pub change: Option<f64>,
     /// That change in each of [`Report::actions`]. Empty for the weakest of many units.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub change_by_action: Vec<f64>,
-    /// The same as a share of all that the policy explains. None if no unit is shown to explain anything.
+    /// The effect as a share of all that the policy explains. None if no unit is shown to explain anything.
     #[serde(default)]
     pub share: Option<f64>,
     /// Whether its effect is evident, and yet no larger than what the networks' own misfit could cause.
     #[serde(default)]
     pub within_misfit: bool,
-    /// If it is close to being claimed: the steps that would claim it four times in five, at this effect.
+    /// If the unit is close to being claimed, the sample size that gives 80% power at this effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub steps_needed: Option<usize>,
     /// The outcome of the test.
     pub verdict: Verdict,
-    /// Why it is unconfirmed, and the way out.
+    /// Why it is unconfirmed, and what to do about that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// `lr`, `robust` or `held_out`.
@@ -202,6 +202,15 @@ pub struct UnitResult {
     pub inclusion: Option<f64>,
     #[serde(flatten)]
     pub(crate) swapped: Option<Swapped>,
+}
+
+/// A family of policies that a run tried, and why it was kept or left.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tried {
+    #[serde(deserialize_with = "word")]
+    pub family: Word,
+    pub kept: bool,
+    pub reason: String,
 }
 
 /// What a drop-one test shows.
@@ -236,7 +245,7 @@ pub struct BackendUsed {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Posterior {
-    /// Up to ten, most probable first.
+    /// Up to ten sets, the most probable first.
     pub sets: Vec<WeighedSet>,
     /// An upper bound on the probability of the sets that were not fitted.
     pub mass_left_out: f64,
@@ -252,7 +261,7 @@ pub struct WeighedSet {
     pub mass: f64,
 }
 
-/// A policy's weights in the log's own units; a network's first layer.
+/// A policy's weights, in the log's own units. For a network, they are those of its first layer.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Weights {
@@ -260,9 +269,9 @@ pub struct Weights {
     pub outputs: Vec<String>,
     /// The features, with categories and any basis expanded.
     pub terms: Vec<String>,
-    /// outputs × terms.
+    /// A row for each output, with a column for each term.
     pub values: Vec<Vec<f64>>,
-    /// One for each output.
+    /// The intercept of each output.
     pub intercepts: Vec<f64>,
     /// Each term's spread, by which weights become comparable.
     pub term_scales: Vec<f64>,

@@ -44,7 +44,7 @@ impl UnitResult {
         p_text(self.log10_p)
     }
 
-    /// With more to say of a unit that is not called used.
+    /// Qualifies the verdict on a unit that is not called used.
     pub(super) fn verdict_text(&self) -> String {
         let verdict = self.verdict.words();
         match self
@@ -86,21 +86,21 @@ impl UnitResult {
 }
 
 impl Report {
-    /// What effects are measured in, within a sentence.
+    /// Names the unit of measurement of effects, for use in a sentence.
     pub(super) fn effect_unit(&self) -> &'static str {
         self.audit
             .as_ref()
             .map_or("nats per step", Audit::effect_unit)
     }
 
-    /// The same above a column.
+    /// Names it for the heading of a column.
     pub(super) fn effect_heading(&self) -> &'static str {
         self.audit
             .as_ref()
             .map_or("nats/step", Audit::effect_heading)
     }
 
-    /// The other rules name such groups' members in their sets.
+    /// Only the simplified rule shows groups. The others name the members in their sets.
     pub(super) fn shown_groups(&self) -> &[Group] {
         match self.settings.rule {
             Rule::Simplified => &self.groups,
@@ -116,9 +116,9 @@ impl Report {
             || unit.inclusion > Some(LEAST_INCLUSION)
     }
 
-    /// What decides a verdict, and what the columns mean.
+    /// Says what decides a verdict, and what the columns mean.
     pub(super) fn legend(&self) -> String {
-        let levels = self.units.iter().map(|own| own.level);
+        let levels = self.units.iter().map(|unit| unit.level);
         let [least, most] =
             [f64::min, f64::max].map(|pick| rounded(levels.clone().reduce(pick).unwrap_or(0.0)));
         let level = if least == most {
@@ -153,31 +153,33 @@ impl Report {
         let has_ratios = self.test == "lr";
         let effect = format!(">{}", self.effect_heading());
         let columns: [(&str, Cell); 11] = [
-            ("unit", &|own| Some(own.name.clone())),
-            (">swaps", &|own| {
-                Some(own.swapped.as_ref()?.swaps.to_string())
+            ("unit", &|unit| Some(unit.name.clone())),
+            (">swaps", &|unit| {
+                Some(unit.swapped.as_ref()?.swaps.to_string())
             }),
-            (">λ", &|own| {
-                has_ratios.then(|| format!("{:.2}", own.statistic))
+            (">λ", &|unit| {
+                has_ratios.then(|| format!("{:.2}", unit.statistic))
             }),
-            (">df", &|own| {
-                own.df.filter(|_| has_ratios).map(|df| df.to_string())
+            (">df", &|unit| {
+                unit.df.filter(|_| has_ratios).map(|df| df.to_string())
             }),
-            (">p", &|own| Some(own.p_text())),
-            (&effect, &|own| Some(own.effect_text())),
-            (">interval", &|own| Some(own.interval_text())),
-            (">change", &|own| own.change.map(rounded)),
+            (">p", &|unit| Some(unit.p_text())),
+            (&effect, &|unit| Some(unit.effect_text())),
+            (">interval", &|unit| Some(unit.interval_text())),
+            (">change", &|unit| unit.change.map(rounded)),
             (">share", &UnitResult::share_text),
-            (">inclusion", &|own| Some(format!("{:.3}", own.inclusion?))),
-            ("verdict", &|own| Some(own.verdict_text())),
+            (">inclusion", &|unit| {
+                Some(format!("{:.3}", unit.inclusion?))
+            }),
+            ("verdict", &|unit| Some(unit.verdict_text())),
         ];
-        let shown = Vec::from_iter(self.units.iter().filter(|own| self.shows(own)));
+        let shown = Vec::from_iter(self.units.iter().filter(|unit| self.shows(unit)));
         let columns = Vec::from_iter(
             columns
                 .iter()
-                .filter(|(_, cell)| shown.iter().any(|own| cell(own).is_some())),
+                .filter(|(_, cell)| shown.iter().any(|unit| cell(unit).is_some())),
         );
-        let mut table = Table::new(columns.iter().map(|own| own.0));
+        let mut table = Table::new(columns.iter().map(|(heading, _)| heading));
         for unit in shown {
             table.row(
                 columns
@@ -193,10 +195,10 @@ impl Report {
         let common = self.common();
         let bullet = if common.is_empty() { "-" } else { "+" };
         for &(set, mass) in alternatives.iter().take(SETS_SHOWN) {
-            let own = set.iter().filter(|name| !common.contains(name));
+            let distinctive = set.iter().filter(|name| !common.contains(name));
             match mass {
                 Some(mass) => writeln!(out, "  {mass:.3}  {}", printable(&list(set)))?,
-                None => writeln!(out, "  {bullet} {}", printable(&list(own)))?,
+                None => writeln!(out, "  {bullet} {}", printable(&list(distinctive)))?,
             }
         }
         let hidden = alternatives.len().saturating_sub(SETS_SHOWN);
@@ -207,7 +209,7 @@ impl Report {
     }
 }
 
-/// Indented lines under a heading, or nothing if there are none.
+/// Writes indented lines under a heading, or nothing if there are none.
 fn write_section(
     out: &mut fmt::Formatter,
     heading: &str,
@@ -223,11 +225,14 @@ fn write_section(
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.sentences()
-            .iter()
-            .try_for_each(|own| writeln!(out, "{}", printable(own)))?;
+        for sentence in self.sentences() {
+            writeln!(out, "{}", printable(&sentence))?;
+        }
         self.write_alternatives(out)?;
-        let left_out = self.posterior.as_ref().map_or(0.0, |own| own.mass_left_out);
+        let left_out = self
+            .posterior
+            .as_ref()
+            .map_or(0.0, |posterior| posterior.mass_left_out);
         if left_out > 0.0 {
             writeln!(
                 out,
@@ -242,7 +247,7 @@ impl fmt::Display for Report {
             )?;
         }
         write!(out, "\n{}", self.unit_table())?;
-        let hidden = self.units.iter().filter(|own| !self.shows(own)).count();
+        let hidden = self.units.iter().filter(|unit| !self.shows(unit)).count();
         if hidden > 0 {
             writeln!(
                 out,

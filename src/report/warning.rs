@@ -1,11 +1,10 @@
-//! Something to know before trusting an answer.
+//! A warning, and the merging of like warnings from many runs.
 
-use crate::base::wire::is_private;
-use crate::base::wire::{Word, word};
-use crate::base::words::printable;
 use serde::{Deserialize, Serialize};
 
-/// Something that bears on the answer.
+use crate::base::words::printable;
+
+/// Something to know before trusting the answer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
@@ -14,9 +13,8 @@ pub struct Warning {
     /// The columns concerned, and what to do.
     pub message: String,
     /// Tells apart the warnings that share a code.
-    #[serde(default, skip_serializing_if = "is_private")]
-    #[serde(deserialize_with = "word")]
-    topic: Word,
+    #[serde(skip)]
+    pub(super) topic: String,
 }
 
 impl Warning {
@@ -29,15 +27,19 @@ impl Warning {
         Self {
             code: code.into(),
             message: printable(&message),
-            topic: "",
+            topic: String::new(),
         }
     }
 
-    pub(crate) fn about(self, topic: &'static str) -> Self {
-        Self { topic, ..self }
+    pub(crate) fn about(self, topic: &str) -> Self {
+        Self {
+            topic: topic.into(),
+            ..self
+        }
     }
 
-    /// The first of each kind among the warnings of many runs, with all the runs that gave one.
+    /// Groups the warnings of many runs by code and topic. Gives the first of each kind, with all
+    /// the runs that gave one.
     pub(crate) fn gather<'a, R: PartialEq>(
         all: impl IntoIterator<Item = (R, &'a Self)>,
     ) -> Vec<(&'a Self, Vec<R>)> {

@@ -1,5 +1,6 @@
 //! Workers give one machine's answer, however often they lose all that they hold.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -11,6 +12,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::base::monitor::lock;
+use crate::compute::tests::travelled;
+use crate::report::WireReport;
 
 /// Worker states in this process. One is replaced after every so many tasks.
 struct Forgetful {
@@ -66,7 +69,7 @@ struct Flags {
     reading: ReadOptions,
 }
 
-/// The JSON, less the device.
+/// Gives the parts of each report's JSON that do not depend on where it ran.
 fn answer(engine: &Engine, paths: &[PathBuf], flags: &str) -> Result<Vec<serde_json::Value>> {
     let Flags { settings, reading } =
         Flags::parse_from(["psi"].into_iter().chain(flags.split_whitespace()));
@@ -77,7 +80,7 @@ fn answer(engine: &Engine, paths: &[PathBuf], flags: &str) -> Result<Vec<serde_j
             .identify_agents(&log, &settings, &monitor)?
             .agents
             .into_iter()
-            .map(|(_, own)| own)
+            .map(|(_, outcome)| outcome)
             .collect(),
         None => vec![engine.identify(&log, &settings, &monitor)],
     };
@@ -96,11 +99,11 @@ fn answer(engine: &Engine, paths: &[PathBuf], flags: &str) -> Result<Vec<serde_j
             "doubtful",
         ];
         let json = serde_json::json!(report);
-        let codes = report.warnings.iter().map(|own| &own.code);
+        let codes = report.warnings.iter().map(|warning| &warning.code);
         Ok(serde_json::json!([
             fields.map(|name| &json[name]),
             Vec::from_iter(codes),
-            report.gate.map(|own| own.ruling)
+            report.gate.map(|gate| gate.ruling)
         ]))
     };
     reports.into_iter().map(json).collect()
@@ -110,13 +113,15 @@ fn agree(got: &serde_json::Value, wanted: &serde_json::Value) -> bool {
     use serde_json::Value::{Array, Number, Object};
     match (got, wanted) {
         (Number(_), Number(_)) => {
-            let [got, wanted] = [got, wanted].map(|own| own.as_f64().unwrap());
+            let [got, wanted] = [got, wanted].map(|number| number.as_f64().unwrap());
             (got - wanted).abs() <= tolerance(wanted.abs())
         }
         (Array(got), Array(wanted)) => {
             got.len() == wanted.len() && got.iter().zip(wanted).all(|(a, b)| agree(a, b))
         }
-        (Object(got), Object(wanted)) => wanted.iter().all(|(name, own)| agree(&got[name], own)),
+        (Object(got), Object(wanted)) => {
+            wanted.iter().all(|(name, field)| agree(&got[name], field))
+        }
         _ => got == wanted,
     }
 }
@@ -193,18 +198,64 @@ fn a_table_of_decisions_is_shared_out_too() {
     assert_as_on_one_machine(&["data/commute.csv".into()], flags, workers(3, 9));
 }
 
+/// These fixtures are damaged on purpose, are not logs, or cannot be read without options.
+const UNREADABLE: [&str; 16] = [
+    "absurd.h5",
+    "absurd.npz",
+    "batched.h5",
+    "empty.h5",
+    "foreign",
+    "foreign/absurd.h5",
+    "foreign/null_struct.feather",
+    "foreign/pandas_table.h5",
+    "make.py",
+    "make_foreign.py",
+    "mismatched.h5",
+    "paths.h5",
+    "policy_v1.h5",
+    "policy_v1.npz",
+    "policy_v2_levels.h5",
+    "policy_v2_network.npz",
+];
+
 #[test]
 fn every_layout_is_read_as_on_one_machine() {
-    let mut read = 0;
-    let folders = ["tests/data", "tests/data/foreign"].map(|own| std::fs::read_dir(own).unwrap());
-    for entry in folders.into_iter().flatten() {
-        let paths = [entry.unwrap().path()];
-        if answer(&Engine::default(), &paths, "--test lr").is_ok() {
-            assert_as_on_one_machine(&paths, "--test lr", workers(2, 5));
-            read += 1;
+    let root = Path::new("tests/data");
+    let mut unreadable = BTreeMap::new();
+    for folder in [root, &root.join("foreign")] {
+        for entry in std::fs::read_dir(folder).unwrap() {
+            let paths = [entry.unwrap().path()];
+            match answer(&Engine::default(), &paths, "--test lr") {
+                Ok(_) => assert_as_on_one_machine(&paths, "--test lr", workers(2, 5)),
+                Err(error) => {
+                    unreadable.insert(paths[0].clone(), error.to_string());
+                }
+            }
         }
     }
-    assert!(read > 30, "{read}");
+    let listed = BTreeSet::from(UNREADABLE.map(|name| root.join(name)));
+    assert!(unreadable.keys().eq(&listed), "{unreadable:#?}");
+}
+
+#[test]
+fn private_fields_reach_a_worker_and_stay_out_of_the_json() {
+    let log = log(Acting::Noisily, 300, 3);
+    let mut report = identify(&log, &Settings::default(), &Monitor::default()).unwrap();
+    report.warnings = vec![crate::Warning::new("few_rows", "Log more.".into())];
+    let json = serde_json::json!([report, report.settings]);
+
+    report.warnings[0] = report.warnings[0].clone().about("clusters");
+    report.log.has_decisions = true;
+    report.log.beside = vec!["each row weighs w".into()];
+    report.settings.keep_subsets = true;
+    report.settings.skips_policy = true;
+    report.settings.compared_rows = 7;
+    assert_eq!(serde_json::json!([report, report.settings]), json);
+
+    let parts =
+        |report: &Report| format!("{:?}", (&report.warnings, &report.log, &report.settings));
+    let sent = parts(&report);
+    assert_eq!(parts(&travelled(&WireReport(report)).0), sent);
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
         let log = log(acting, 3000, if kernels.len() > 1 { 10 } else { 3 });
         let settings = on_gpu(settings);
         // A later dispatch would find the results of an earlier one in its buffer.
-        for (&kernel, chances) in kernels.iter().flat_map(|own| [(own, 0), (own, 2)]) {
+        for (&kernel, chances) in kernels.iter().flat_map(|kernel| [(kernel, 0), (kernel, 2)]) {
             gpu.inject(Fault::Skipped(kernel), chances);
             match engine.identify(&log, &settings, &Monitor::default()) {
                 Err(Error::Device(cause)) => assert!(cause.contains(kernel), "{cause}"),
@@ -98,7 +98,8 @@ fn auto_goes_on_with_the_cpu_and_says_so() {
         ..worth_a_gpu()
     };
     let wanted = engine.identify(&whole, &on_cpu, &monitor).unwrap();
-    let statistics = |report: &Report| Vec::from_iter(report.units.iter().map(|own| own.statistic));
+    let statistics =
+        |report: &Report| Vec::from_iter(report.units.iter().map(|unit| unit.statistic));
     for (fault, chances) in [(Fault::Skipped("gradient"), 1), (Fault::Refused, 20)] {
         gpu.inject(fault, chances);
         let report = engine.identify(&whole, &worth_a_gpu(), &monitor).unwrap();
@@ -149,7 +150,10 @@ fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
             _ => (log(Acting::Continuously, 3000, 10), exhaustive()),
         };
         let outcome = engine_on(devices).identify(&log, &on_gpu(settings), &Monitor::default());
-        let cause = outcome.err().map(|own| own.to_string()).unwrap_or_default();
+        let cause = outcome
+            .err()
+            .map(|error| error.to_string())
+            .unwrap_or_default();
         assert!(
             cause.contains(&format!("its {kernel} kernel gives wrong numbers")),
             "{to}: {cause}"

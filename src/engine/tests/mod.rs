@@ -23,9 +23,9 @@ enum Acting {
     Noisily,
     Greedily,
     Continuously,
-    /// Within ±1.
+    /// The actions are clipped to ±1.
     Clipped,
-    /// Noisily, in states that repeat.
+    /// The agent acts noisily, in states that repeat.
     OnAGrid,
 }
 
@@ -176,7 +176,7 @@ fn the_branches_for_hardware_give_the_answers_of_the_cpu() {
         keep_subsets: true,
         ..exhaustive()
     };
-    // 2^13 subsets make two batches in flight. Separated fits take Newton steps in single first.
+    // 2^13 subsets make two batches in flight. Separated fits take Newton steps in f32 first.
     for (acting, features, slack) in [
         (Acting::Noisily, 13, 2.0),
         (Acting::Greedily, 5, 20.0),
@@ -334,7 +334,7 @@ fn a_fit_that_does_not_converge_is_no_evidence_under_any_rule() {
 
 #[test]
 fn subsets_that_cannot_be_swept_after_all_are_pruned_within_a_limit() {
-    // This stand-in has no sweep, although the plan was made for a family that has.
+    // This test double has no sweep, although the plan was made for a family that has.
     let log = log(Acting::Continuously, 4000, 24);
     let settings = exhaustive();
     let plan = || {

@@ -57,22 +57,22 @@ fn awkward_log(acting: Acting, spoil: fn(usize, &mut [f64])) -> Log {
     let random = &mut stream(9, &[]);
     let (mut x, mut scores) = (Vec::new(), Vec::new());
     for row in 0..6000 {
-        let mut own: [f64; 7] = std::array::from_fn(|_| normal(random));
-        scores.push(own[0] - own[1] + 1.5 * normal(random));
-        spoil(row, &mut own);
-        x.extend(own);
+        let mut state: [f64; 7] = std::array::from_fn(|_| normal(random));
+        scores.push(state[0] - state[1] + 1.5 * normal(random));
+        spoil(row, &mut state);
+        x.extend(state);
     }
     let scores = scores.into_iter();
     let actions = match acting {
         Acting::Clipped => Column::real(
             "actions",
             1,
-            Vec::from_iter(scores.map(|own| own.clamp(-1.0, 1.0))),
+            Vec::from_iter(scores.map(|score| score.clamp(-1.0, 1.0))),
         ),
         _ => Column::integer(
             "actions",
             1,
-            Vec::from_iter(scores.map(|own| u8::from(own > 0.0))),
+            Vec::from_iter(scores.map(|score| u8::from(score > 0.0))),
         ),
     };
     // So little memory cuts the log into many blocks.
@@ -144,7 +144,7 @@ fn a_network_s_rows_are_made_on_the_device() {
     let grouped = Settings {
         group: vec![(
             "sensor".into(),
-            Vec::from_iter((2..36).map(|own| format!("x[{own}]"))),
+            Vec::from_iter((2..36).map(|column| format!("x[{column}]"))),
         )],
         ..network.clone()
     };

@@ -61,11 +61,11 @@ pub fn clipped(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let piles = piles(data);
     let first = piles.first()?;
     let advice = match data.encoding.bounds.get(first.dimension) {
-        Some(given) => inside(data, given, first.dimension),
+        Some(given) => inside_bounds(data, given, first.dimension),
         None if plan.settings.covariance == Covariance::Full => {
             "Bounds cannot be given with a full covariance".into()
         }
-        None => which_bounds(data, &piles),
+        None => suggest_bounds(data, &piles),
     };
     let percent = (100.0 * piles.iter().map(|pile| pile.share).fold(0.0, f64::max)).ceil();
     let names = actions(data, piles.iter().map(|pile| pile.dimension));
@@ -73,19 +73,19 @@ pub fn clipped(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let has_no_continuous_option = data.encoding.bounds.is_empty()
         && settings.sigma.is_empty()
         && settings.covariance != Covariance::Full;
-    let or_choices = if has_no_continuous_option && are_few(data) {
+    let or_discrete = if has_no_continuous_option && are_few(data) {
         " If they are choices, use --policy boltzmann."
     } else {
         ""
     };
     let message = format!(
         "Up to {percent:.0}% of the values of {names} sit at an extreme, which can make unused \
-         features look used. {advice}.{or_choices}"
+         features look used. {advice}.{or_discrete}"
     );
     Some(Warning::new("clipped_actions", message))
 }
 
-/// Whether the actions take so few values that they could be choices.
+/// Whether the actions take so few values that they could be discrete.
 fn are_few(data: &Dataset) -> bool {
     let mut distinct: Vec<&[f64]> = Vec::new();
     data.sample.actions.rows().all(|action| {
@@ -101,7 +101,7 @@ fn extremes(data: &Dataset, dimension: usize) -> [f64; 2] {
     [&moments.least, &moments.most].map(|values| values[data.terms() + dimension])
 }
 
-fn inside(data: &Dataset, given: &Bounds, dimension: usize) -> String {
+fn inside_bounds(data: &Dataset, given: &Bounds, dimension: usize) -> String {
     let [least, most] = extremes(data, dimension).map(|end| number(given.logged(end)));
     let name = &data.encoding.action_names[dimension];
     format!(
@@ -110,7 +110,7 @@ fn inside(data: &Dataset, given: &Bounds, dimension: usize) -> String {
     )
 }
 
-fn which_bounds(data: &Dataset, piles: &[Pile]) -> String {
+fn suggest_bounds(data: &Dataset, piles: &[Pile]) -> String {
     let meets_a_pile = |declared: &&Vec<(f64, f64)>| {
         piles.iter().all(|pile| {
             let [least, most] = extremes(data, pile.dimension);
@@ -148,7 +148,7 @@ fn which_bounds(data: &Dataset, piles: &[Pile]) -> String {
     )
 }
 
-/// Without the digits that widening a single adds.
+/// Leaves out the digits that widening an f32 to f64 adds.
 fn number(value: f64) -> String {
     let single = value as f32;
     if f64::from(single) == value {

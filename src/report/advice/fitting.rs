@@ -1,7 +1,6 @@
 //! Warnings about the fits.
 
-use super::groups::as_with;
-use super::names::{along, features};
+use super::names::{along, features, group_flags};
 use crate::base::words::{capitalised, count, names};
 use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;
@@ -12,14 +11,16 @@ use crate::report::result::{UnitResult, Verdict};
 use crate::report::warning::Warning;
 use crate::{Correction, Rule};
 
-/// Among more units, a search for sets may take long.
+/// With more units than this, a search for sets may take long.
 const QUICKLY_SEARCHED: usize = 16;
 
-fn entangled_terms(data: &Dataset) -> Vec<usize> {
+fn collinear_terms(data: &Dataset) -> Vec<usize> {
     let Hypotheses { design, shared, .. } = &data.hypotheses;
-    let own = &design.entangled[..data.encoding.terms.shared().start];
-    let flags = own.iter().chain(&shared.entangled).enumerate();
-    flags.filter(|own| *own.1).map(|own| own.0).collect()
+    let of_states = &design.entangled[..data.encoding.terms.shared().start];
+    let flags = of_states.iter().chain(&shared.entangled).enumerate();
+    flags
+        .filter_map(|(term, is_collinear)| is_collinear.then_some(term))
+        .collect()
 }
 
 pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
@@ -27,11 +28,11 @@ pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
     let is_redundant = |&unit: &usize| units[unit].verdict == Verdict::Redundant;
     let redundant: Vec<usize> = (0..units.len()).filter(is_redundant).collect();
     // Lags for the agent's memory are named only if they alone make a unit redundant.
-    let is_own = redundant.is_empty() || !entangled_terms(&markov.data).is_empty();
-    let data = if is_own { &markov.data } else { &plan.data };
-    let entangled = entangled_terms(data);
+    let is_in_log = redundant.is_empty() || !collinear_terms(&markov.data).is_empty();
+    let data = if is_in_log { &markov.data } else { &plan.data };
+    let dependent = collinear_terms(data);
     // A basis repeats itself harmlessly, as in the square of an indicator.
-    if redundant.is_empty() && (entangled.is_empty() || plan.settings.basis.is_some()) {
+    if redundant.is_empty() && (dependent.is_empty() || plan.settings.basis.is_some()) {
         return None;
     }
     let advice = if redundant.is_empty() {
@@ -54,18 +55,18 @@ pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
                 "Dropping one at a time cannot tell whether the {} marked redundant are used. Test them \
                  together{}{or_search}.",
                 redundant.len(),
-                as_with(analysis, std::slice::from_ref(&redundant))
+                group_flags(analysis, std::slice::from_ref(&redundant))
             )
         }
     } else {
         "They can stand in for each other, so several sets may explain the log equally well.".into()
     };
-    let message = if entangled.is_empty() {
+    let message = if dependent.is_empty() {
         format!("The intercepts or the mask already give what some features would. {advice}")
     } else {
         format!(
             "These features are linearly dependent: {}. {advice}",
-            features(data, entangled)
+            features(data, dependent)
         )
     };
     Some(Warning::new("collinear", message))
@@ -97,12 +98,12 @@ pub fn poor_fit(analysis: &Analysis) -> Option<Warning> {
         }
     };
     let opening = capitalised(&misfit.cause);
-    let message = format!("{opening}. {risk}.{}", way_to_a_network(analysis));
+    let message = format!("{opening}. {risk}.{}", network_advice(analysis));
     Some(Warning::new("poor_fit", message))
 }
 
 /// No basis is advised: one that only comes near the agent lets decoys fill the gap unnoticed.
-fn way_to_a_network(Analysis { markov: plan, .. }: &Analysis) -> String {
+fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> String {
     let data = &plan.data;
     let request = request_for(plan.settings, data.executor.log);
     let outputs = data.hypotheses.outputs;

@@ -2,13 +2,11 @@
 
 mod actions;
 mod fitting;
-mod groups;
 mod names;
-mod power;
+mod pitfalls;
 mod reading;
 mod rows;
 mod testing;
-mod traps;
 
 pub use reading::{cautions, read_against_type};
 pub use rows::rows_dropped;
@@ -25,9 +23,9 @@ pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
     let is_guessed = is_as_read && !analysis.plan.settings.policy.names_action_kind();
     let all = [
         read_against_type(log).filter(|_| is_guessed),
-        traps::changing_policy(analysis),
-        traps::copied_action(analysis),
-        traps::whole_numbers(analysis),
+        pitfalls::changing_policy(analysis),
+        pitfalls::copied_action(analysis),
+        pitfalls::whole_numbers(analysis),
         rows::unfilled(analysis),
         rows::gaps(analysis),
         rows::thinned(analysis),
@@ -44,7 +42,7 @@ pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
         fitting::poor_fit(analysis),
         testing::dependent(analysis),
         fitting::not_converged(analysis),
-        power::low_power(analysis),
+        testing::low_power(analysis),
         testing::cut_short(analysis),
     ];
     cautions(log)

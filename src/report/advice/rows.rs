@@ -26,7 +26,7 @@ pub fn rows_dropped(dropped: usize, of: usize) -> Option<Warning> {
 pub fn gaps(Analysis { source, .. }: &Analysis) -> Option<Warning> {
     let log = source.log;
     if !log.is_padded && !log.options.drop_missing {
-        // Any others weigh nothing, or open an episode.
+        // Any other row that is left out has zero weight, or opens an episode.
         return None;
     }
     let dropped = log.usable_steps().saturating_sub(source.records);
@@ -78,7 +78,11 @@ pub fn thinned(Analysis { data, summary, .. }: &Analysis) -> Option<Warning> {
          effects may be missed.",
         count(summary.rows_used, "step")
     );
-    let is_tally = data.executor.log.weighting.is_some_and(|own| own.is_tally);
+    let is_tally = data
+        .executor
+        .log
+        .weighting
+        .is_some_and(|weighting| weighting.is_tally);
     (is_tally && summary.rows_used < data.rows())
         .then(|| Warning::new("rows_dropped", message).about("thinning"))
 }
@@ -113,11 +117,14 @@ pub fn few_rows(
 }
 
 pub fn outlying(Analysis { plan, findings, .. }: &Analysis) -> Option<Warning> {
-    if let Some(code) = findings
+    if let Some(outliers) = findings
         .iter()
-        .find(|own| own.check == Check::Outliers && own.is_remedied)
+        .find(|finding| finding.check == Check::Outliers && finding.is_remedied)
     {
-        let message = format!("{}. Those rows were left out. {}.", code.cause, code.advice);
+        let message = format!(
+            "{}. Those rows were left out. {}.",
+            outliers.cause, outliers.advice
+        );
         return Some(Warning::new("outlier", message));
     }
     let example = plan.outliers.first()?.value;
@@ -133,7 +140,7 @@ pub fn outlying(Analysis { plan, findings, .. }: &Analysis) -> Option<Warning> {
 pub fn repeated(Analysis { findings, .. }: &Analysis) -> Option<Warning> {
     let copies = findings
         .iter()
-        .find(|own| own.check == Check::Duplicates && own.has_failed())?;
+        .find(|finding| finding.check == Check::Duplicates && finding.has_failed())?;
     let outcome = match copies.is_remedied {
         true => "Each distinct row was tested once",
         false => "Rows that count twice make unused features look used",

@@ -1,5 +1,6 @@
 //! Warnings about the test and the search.
 
+use super::names::group_flags;
 use crate::base::chi_square::ChiSquare;
 use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
@@ -11,13 +12,20 @@ use crate::report::warning::Warning;
 use crate::rules::Stop;
 use crate::{Rule, Test};
 
+/// The claims may miss this share of all that the features explain without a warning.
+const NOTABLE_SHORTFALL: f64 = 0.05;
+
 pub fn caveats(analysis: &Analysis) -> impl Iterator<Item = Warning> {
     let test = &analysis.test;
     let too_few = test
         .too_few_clusters(&analysis.data.hypotheses.units)
         .into_iter()
-        .map(|own| {
-            let message = format!("{} at this level. {}.", capitalised(&own.cause), own.advice);
+        .map(|objection| {
+            let message = format!(
+                "{} at this level. {}.",
+                capitalised(&objection.cause),
+                objection.advice
+            );
             Warning::new("few_rows", message).about("clusters")
         });
     too_few.chain(test.caveats.iter().filter_map(|caveat| {
@@ -65,10 +73,10 @@ pub fn dependent(analysis: &Analysis) -> Option<Warning> {
         .executor
         .log
         .weighting
-        .is_some_and(|own| own.scales_noise);
+        .is_some_and(|weighting| weighting.scales_noise);
     let correlation = analysis.standing(Check::SerialCorrelation);
-    let evident = correlation.filter(|own| own.is_widespread && !has_repeats);
-    let cause = evident.map(|own| format!("{}. ", capitalised(&own.cause)));
+    let evident = correlation.filter(|finding| finding.is_widespread && !has_repeats);
+    let cause = evident.map(|finding| format!("{}. ", capitalised(&finding.cause)));
     let asked = analysis.plan.settings.test;
     let message = match analysis.test.clusters {
         _ if cause.is_none() && asked != Test::Robust => return None,
@@ -107,6 +115,25 @@ fn took_blocks(episodes: Option<usize>, blocks: usize, steps: usize) -> String {
     };
     let steps = count(steps, "step");
     format!("With {why}, the robust test took {blocks} blocks of {steps} as independent. {advice}.")
+}
+
+/// Warns that a network's claims leave much unexplained.
+pub fn low_power(analysis: &Analysis) -> Option<Warning> {
+    let Analysis { plan, decision, .. } = analysis;
+    let remainder = &decision.remainder;
+    let applies = plan.test.holds_out() && plan.settings.rule == Rule::Simplified;
+    if !applies || remainder.share <= NOTABLE_SHORTFALL {
+        return None;
+    }
+    let groups = remainder.one_of.iter().map(|group| group.ones().collect());
+    let groups: Vec<Vec<usize>> = groups.collect();
+    let message = format!(
+        "The units called used miss {:.0}% of what all the features explain. The rest lies in groups whose \
+         members stand in for each other, so a longer log may not single them out. Test each group as one unit{}.",
+        100.0 * remainder.share,
+        group_flags(analysis, &groups)
+    );
+    Some(Warning::new("low_power", message))
 }
 
 pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> {

@@ -1,94 +1,104 @@
 //! Tables of features × actions, coloured by their values.
 
-use super::charts::{FEW_ROWS, name_cell};
-use super::page::escape;
+use maud::{Markup, html};
+
+use super::evidence::FEW_ROWS;
+use super::{name_cell, upright_heading};
 use crate::base::words::rounded;
 use crate::report::{Report, UnitResult, Verdict};
 
-/// The strongest colour that the text in a cell can still be read on.
+/// The text in a cell can still be read on a colour this strong.
 const MOST_OPACITY: f64 = 0.7;
+/// From this many columns, their headings are turned upright.
+const MANY_COLUMNS: usize = 8;
 
-/// Each cell's value, and what a pointer over it shows.
-type Row<'a> = (&'a String, Vec<(f64, String)>);
+struct Cell {
+    value: f64,
+    tooltip: String,
+}
 
-fn heat_map(meaning: &str, columns: &[String], mut rows: Vec<Row>) -> String {
-    let size = |row: &Row| row.1.iter().map(|own| own.0.abs()).fold(0.0, f64::max);
+type Row<'a> = (&'a String, Vec<Cell>);
+
+fn heat_map(meaning: &str, columns: &[String], mut rows: Vec<Row>) -> Markup {
+    let size = |(_, cells): &Row| {
+        let sizes = cells.iter().map(|cell| cell.value.abs());
+        sizes.fold(0.0, f64::max)
+    };
     if rows.len() > FEW_ROWS {
         rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
     }
     let largest = rows.iter().map(size).fold(f64::MIN_POSITIVE, f64::max);
-    let cell = |(value, title): &(f64, String)| {
-        let text = match largest {
-            0.1..100.0 => format!("{value:.2}"),
-            _ => rounded(*value),
-        };
-        let sign = if *value < 0.0 { "negative" } else { "positive" };
-        let opacity = MOST_OPACITY * value.abs() / largest;
-        format!(
-            "<td class=\"heat\"><svg width=\"52\" height=\"22\" role=\"img\"><title>{title}</title>\
-             <rect class=\"{sign}\" width=\"52\" height=\"22\" fill-opacity=\"{opacity:.2}\"/>\
-             <text x=\"26\" y=\"15\">{text}</text></svg></td>"
-        )
+    let heading = if columns.len() < MANY_COLUMNS {
+        name_cell
+    } else {
+        upright_heading
     };
-    let row = |(name, cells): &Row| {
-        format!(
-            "<tr>{}{}</tr>\n",
-            name_cell(name),
-            String::from_iter(cells.iter().map(cell))
-        )
-    };
-    let heading = |name: &String| match columns.len() {
-        ..8 => name_cell(name),
-        _ => format!("<th class=\"upright\"><span>{}</span></th>", escape(name)),
-    };
-    format!(
-        "<p>{}</p><div class=\"scroll\"><table class=\"map\"><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table></div>",
-        escape(meaning),
-        String::from_iter(columns.iter().map(heading)),
-        String::from_iter(rows.iter().map(row))
-    )
+    html! {
+        p { (meaning) }
+        div.scroll {
+            table.map {
+                thead { tr { th {} @for name in columns { (heading(name)) } } }
+                tbody {
+                    @for (name, cells) in &rows {
+                        tr { (name_cell(name)) @for cell in cells { (coloured(cell, largest)) } }
+                    }
+                }
+            }
+        }
+    }
 }
 
-/// Of the units whose own test passed, or that are in the answer.
-pub fn changes(report: &Report) -> String {
-    let is_shown = |own: &&UnitResult| {
-        let is_in_answer = own.verdict == Verdict::Used
-            || report
-                .identified
-                .iter()
-                .flatten()
-                .any(|name| *name == own.name);
-        (is_in_answer || own.p_value < own.level) && !own.change_by_action.is_empty()
+fn coloured(Cell { value, tooltip }: &Cell, largest: f64) -> Markup {
+    let text = match largest {
+        0.1..100.0 => format!("{value:.2}"),
+        _ => rounded(*value),
     };
-    let cells = |changes: &[f64]| changes.iter().map(|own| (*own, rounded(*own))).collect();
-    let rows = Vec::from_iter(
-        report
-            .units
-            .iter()
-            .filter(is_shown)
-            .map(|own| (&own.name, cells(&own.change_by_action))),
-    );
-    if rows.is_empty() || report.actions.len() < 2 {
-        return String::new();
+    let sign = if *value < 0.0 { "negative" } else { "positive" };
+    let opacity = MOST_OPACITY * value.abs() / largest;
+    html! {
+        td.heat {
+            svg width="52" height="22" role="img" {
+                title { (tooltip) }
+                rect class=(sign) width="52" height="22" fill-opacity=(format!("{opacity:.2}")) {}
+                text x="26" y="15" { (text) }
+            }
+        }
     }
-    let meaning = match report.weights.sigma.is_empty() {
-        true => {
-            "How far each unit moves the probability of each action, beyond what the other features tell."
-        }
-        false => {
-            "How far each unit moves each dimension of the action, in that dimension's own units, beyond what the other features tell."
-        }
+}
+
+/// Shows the units that are in the answer, or whose drop-one test is significant.
+pub fn changes(report: &Report) -> Markup {
+    let is_shown = |unit: &&UnitResult| {
+        let is_in_answer = unit.verdict == Verdict::Used
+            || report.identified.iter().any(|set| set.contains(&unit.name));
+        (is_in_answer || unit.p_value < unit.level) && !unit.change_by_action.is_empty()
+    };
+    let cell = |&value: &f64| Cell {
+        value,
+        tooltip: rounded(value),
+    };
+    let shown = report.units.iter().filter(is_shown);
+    let rows: Vec<Row> = shown
+        .map(|unit| (&unit.name, unit.change_by_action.iter().map(cell).collect()))
+        .collect();
+    if rows.is_empty() || report.actions.len() < 2 {
+        return Markup::default();
+    }
+    let meaning = if report.weights.sigma.is_empty() {
+        "How far each unit moves the probability of each action, beyond what the other features tell."
+    } else {
+        "How far each unit moves each dimension of the action, in that dimension's own units, beyond what the other features tell."
     };
     heat_map(meaning, &report.actions, rows)
 }
 
-/// Those of a network's hidden units would tell a reader nothing.
-pub fn weights(report: &Report) -> String {
+/// Shows the standardised weights. Those of a network would tell a reader nothing, and are left out.
+pub fn weights(report: &Report) -> Markup {
     let weights = &report.weights;
     if report.family.weight_meaning.is_empty() {
-        return String::new();
+        return Markup::default();
     }
-    // Continuous actions have units of their own, so each is measured in its noise.
+    // The dimensions of a continuous action differ in scale, so each is divided by its noise.
     let noise = |output: usize| {
         if report.family.weights_scale_with_noise {
             weights.sigma[output]
@@ -99,10 +109,10 @@ pub fn weights(report: &Report) -> String {
     let row = |(term, name)| {
         let cell = |(output, values): (usize, &Vec<f64>)| {
             let weight: f64 = values[term];
-            (
-                weight * weights.term_scales[term] / noise(output),
-                format!("weight {weight:.4e}"),
-            )
+            Cell {
+                value: weight * weights.term_scales[term] / noise(output),
+                tooltip: format!("weight {weight:.4e}"),
+            }
         };
         (name, weights.values.iter().enumerate().map(cell).collect())
     };
@@ -110,9 +120,6 @@ pub fn weights(report: &Report) -> String {
         "{} when a feature rises by one standard deviation.",
         report.family.weight_meaning
     );
-    heat_map(
-        &meaning,
-        &weights.outputs,
-        weights.terms.iter().enumerate().map(row).collect(),
-    )
+    let rows = weights.terms.iter().enumerate().map(row).collect();
+    heat_map(&meaning, &weights.outputs, rows)
 }

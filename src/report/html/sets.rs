@@ -1,85 +1,88 @@
-//! The alternative sets, and the exchanges between them.
+//! The alternative sets, the exchanges between them, and the groups that cannot be split.
 
-use crate::base::words::{by_array, nats};
 use std::collections::{BTreeMap, HashSet};
 
-use super::page::escape;
+use maud::{Markup, html};
+
+use crate::base::words::{by_array, nats};
 use crate::report::{Group, Report};
 
 const SETS_SHOWN: usize = 200;
 const EXCHANGES_SHOWN: usize = 50;
 
-fn chips<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    let chips: String = names
-        .into_iter()
-        .map(|name| format!("<span class=\"chip\">{}</span> ", escape(name)))
-        .collect();
-    if chips.is_empty() {
-        "nothing".into()
-    } else {
-        chips
+fn chips(names: impl IntoIterator<Item = impl AsRef<str>>) -> Markup {
+    let mut names = names.into_iter().peekable();
+    html! {
+        @if names.peek().is_none() { "nothing" }
+        @for name in names { span.chip { (name.as_ref()) } " " }
     }
 }
 
-pub fn groups(report: &Report) -> String {
-    match nested(report.shown_groups(), report.effect_unit()) {
-        list if list.is_empty() => list,
-        list => format!(
-            "<p>The agent needs at least one of each, though none can be claimed alone.</p>{list}"
-        ),
+pub fn groups(report: &Report) -> Markup {
+    let groups = report.shown_groups();
+    html! {
+        @if !groups.is_empty() {
+            p { "The agent needs at least one of each, though none can be claimed alone." }
+            (nested(groups, report.effect_unit()))
+        }
     }
 }
 
-fn nested(groups: &[Group], unit: &str) -> String {
-    let item = |own: &Group| {
-        let (names, effect) = (chips(&by_array(&own.units)), nats(own.effect));
-        format!(
-            "<li>{names}{effect} {unit}{}</li>",
-            nested(&own.within, unit)
-        )
-    };
-    match String::from_iter(groups.iter().map(item)) {
-        items if items.is_empty() => items,
-        items => format!("<ul>{items}</ul>"),
+fn nested(groups: &[Group], effect_unit: &str) -> Markup {
+    html! {
+        ul {
+            @for group in groups {
+                li {
+                    (chips(by_array(&group.units))) (nats(group.effect)) " " (effect_unit)
+                    @if !group.within.is_empty() { (nested(&group.within, effect_unit)) }
+                }
+            }
+        }
     }
 }
 
-pub fn alternatives(report: &Report) -> String {
+pub fn alternatives(report: &Report) -> Markup {
     let alternatives = report.alternatives();
     if alternatives.is_empty() {
-        return String::new();
+        return Markup::default();
     }
     let common = report.common();
-    let lead = match &report.posterior {
-        Some(posterior) if posterior.mass_left_out == 0.0 => "The most probable sets.".into(),
-        Some(posterior) => format!(
-            "The most probable sets. Those not fitted hold at most {:.1e} of the probability.",
-            posterior.mass_left_out
-        ),
-        None if common.is_empty() => "Each of these is enough, and needs all its members.".into(),
-        None => format!(
-            "Every set holds {}and then one of:",
-            chips(common.iter().copied())
-        ),
-    };
-    let item = |(set, mass): &(&[String], Option<f64>)| match mass {
-        Some(mass) => format!("<li><b>{mass:.3}</b> {}</li>", chips(*set)),
-        None => {
-            let own = set.iter().filter(|name| !common.contains(name));
-            format!("<li>{}</li>", chips(own))
+    html! {
+        p {
+            @if let Some(posterior) = &report.posterior {
+                "The most probable sets."
+                @if posterior.mass_left_out != 0.0 {
+                    " Those not fitted hold at most "
+                    (format!("{:.1e}", posterior.mass_left_out))
+                    " of the probability."
+                }
+            } @else if common.is_empty() {
+                "Each of these is enough, and needs all its members."
+            } @else {
+                "Every set holds " (chips(&common)) "and then one of:"
+            }
         }
-    };
-    let items: String = alternatives.iter().take(SETS_SHOWN).map(item).collect();
-    let more = match alternatives.len().saturating_sub(SETS_SHOWN) {
-        0 => String::new(),
-        hidden => format!("<p>And {hidden} more.</p>"),
-    };
-    let exchanges = smallest_exchanges(&report.identified);
-    let swaps: String = exchanges.iter().map(Exchange::item).collect();
-    format!("<p>{lead}</p><ol>{items}</ol>{more}<ul class=\"swaps\">{swaps}</ul>")
+        ol {
+            @for &(set, mass) in alternatives.iter().take(SETS_SHOWN) {
+                @if let Some(mass) = mass {
+                    li { b { (format!("{mass:.3}")) } " " (chips(set)) }
+                } @else {
+                    li { (chips(set.iter().filter(|name| !common.contains(name)))) }
+                }
+            }
+        }
+        @if alternatives.len() > SETS_SHOWN {
+            p { "And " (alternatives.len() - SETS_SHOWN) " more." }
+        }
+        ul.swaps {
+            @for exchange in smallest_exchanges(&report.identified) {
+                li { (chips(exchange.gained)) "can stand in for " (chips(exchange.lost)) }
+            }
+        }
+    }
 }
 
-/// What turns one set into another.
+/// The units to add and to remove that turn one set into another.
 struct Exchange<'a> {
     gained: Vec<&'a String>,
     lost: Vec<&'a String>,
@@ -92,12 +95,6 @@ impl Exchange<'_> {
             |part: &[&String], whole: &[&String]| part.iter().all(|name| whole.contains(name));
         (within(&self.gained, &other.gained) && within(&self.lost, &other.lost))
             || (within(&self.lost, &other.gained) && within(&self.gained, &other.lost))
-    }
-
-    fn item(&self) -> String {
-        let gained = chips(self.gained.iter().copied());
-        let lost = chips(self.lost.iter().copied());
-        format!("<li>{gained}can stand in for {lost}</li>")
     }
 }
 
@@ -117,8 +114,8 @@ fn smallest_exchanges(identified: &[Vec<String>]) -> Vec<Exchange<'_>> {
             let gained = difference(a, b);
             let lost = difference(b, a);
             if !gained.is_empty() && !lost.is_empty() {
-                let alike = by_size.entry(gained.len() + lost.len()).or_default();
-                alike.push(Exchange { gained, lost });
+                let same_size = by_size.entry(gained.len() + lost.len()).or_default();
+                same_size.push(Exchange { gained, lost });
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Warnings about logs that are not what they are taken for.
+//! Warnings about common pitfalls: an action copied from the state, a policy that drifts, and
+//! ordinal actions that were read as categories.
 
 use super::names::{actions, features};
 use crate::Policy;

@@ -1,10 +1,10 @@
-//! An audit's findings → the result.
+//! Builds a report from the findings of an audit.
 
 use std::f64::consts::LN_10;
 
 use super::audit::{Audit, Map, Swapped, Tile, percent};
 use super::command::{command_for, quoted};
-use super::gate::{Forbidden, Gate, HIDING_SHARE, Ruling, TRACKED_SHARE};
+use super::gate::{Forbidden, Gate, HIDING_SHARE, Ruling, closest_trackers};
 use super::groups;
 use super::log_summary::LogSummary;
 use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
@@ -69,7 +69,7 @@ impl Report {
             one_of: remainder
                 .one_of
                 .iter()
-                .map(|own| units.names_of(own))
+                .map(|group| units.names_of(group))
                 .collect(),
             groups: groups::tree(remainder, units),
             close_groups: Vec::new(),
@@ -194,19 +194,21 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
     let outcome = &found.outcomes[unit];
     let high = nats(outcome.effect.high);
     let unsure = |reason: &str| (Ruling::CannotTell, reason.to_owned());
-    // Of three copies that outvote each other, any two make a group.
-    let is_close = |other: usize| other == unit || likeness(found, unit, other) > HIDING_SHARE;
+    // If the policy takes a majority of three copies, any two form a group, which may lack this unit.
+    let is_close = |other: usize| other == unit || r_squared(found, unit, other) > HIDING_SHARE;
     let mut groups = found.remainder.one_of.iter();
     let mut together = found.forbidden_together.iter();
     let together =
         together.find(|(members, joint)| members.contains(&unit) && joint.effect.high >= least);
-    match groups.find(|own| own.ones().any(is_close)) {
+    match groups.find(|group| group.ones().any(is_close)) {
         _ if outcome.is_used => (
             Ruling::Used,
             format!("its effect is above {least} {effect_unit}"),
         ),
         Some(group) => (
-            match group.contains(unit) && group.ones().all(|own| found.forbidden.contains(&own)) {
+            match group.contains(unit)
+                && group.ones().all(|member| found.forbidden.contains(&member))
+            {
                 true => Ruling::Used,
                 false => Ruling::CannotTell,
             },
@@ -225,10 +227,13 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
             unsure("it changes how widely the actions scatter")
         }
         // The ruling on a used member already fails the gate.
-        None if let Some((members, joint)) =
-            together.filter(|own| own.0.iter().all(|&own| !found.outcomes[own].is_used)) =>
+        None if let Some((members, joint)) = together.filter(|(members, _)| {
+            members
+                .iter()
+                .all(|&member| !found.outcomes[member].is_used)
+        }) =>
         {
-            let names = names(members.iter().map(|&own| &found.units.names[own]));
+            let names = names(members.iter().map(|&member| &found.units.names[member]));
             match joint.is_used {
                 true => (
                     Ruling::Used,
@@ -260,8 +265,8 @@ fn rule(found: &Findings, unit: usize, least: f64, effect_unit: &str) -> (Ruling
     }
 }
 
-/// The largest squared correlation between two units' features, beyond chance.
-fn likeness(found: &Findings, one: usize, other: usize) -> f64 {
+/// Gives the largest squared correlation between two units' features, less what chance would give.
+fn r_squared(found: &Findings, one: usize, other: usize) -> f64 {
     let units = &found.units;
     let by_chance = 2.0 * (units.len() as f64).ln() / found.batch.min(found.setup.steps()) as f64;
     let pairs = units
@@ -270,28 +275,22 @@ fn likeness(found: &Findings, one: usize, other: usize) -> f64 {
         .flat_map(|&i| units.terms_of(other).iter().map(move |&j| (i, j)));
     pairs
         .filter_map(|at| found.correlation.get(at))
-        .fold(0.0, |most, own| own.powi(2).max(most))
+        .fold(0.0, |most, correlation| correlation.powi(2).max(most))
         - by_chance
 }
 
-/// The used units that correlate with a forbidden one, the closest first.
 fn trackers(found: &Findings, forbidden: usize) -> Vec<String> {
     let used =
         (0..found.units.len()).filter(|&unit| unit != forbidden && found.outcomes[unit].is_used);
-    let mut shares = Vec::from_iter(used.map(|unit| (unit, likeness(found, forbidden, unit))));
-    shares.retain(|(_, share)| *share > TRACKED_SHARE);
-    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-    shares
-        .into_iter()
-        .map(|(unit, _)| found.units.names[unit].clone())
-        .collect()
+    let shares = used.map(|unit| (&found.units.names[unit], r_squared(found, forbidden, unit)));
+    closest_trackers(shares)
 }
 
 fn warnings(found: &Findings) -> Vec<Warning> {
     let untried = found
         .outcomes
         .iter()
-        .filter(|own| own.swaps == 0 && !own.is_constant)
+        .filter(|outcome| outcome.swaps == 0 && !outcome.is_constant)
         .count();
     let untried =
         (untried > 0).then(|| format!(", and {} were never swapped", count(untried, "unit")));
