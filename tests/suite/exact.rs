@@ -2,6 +2,8 @@
 //!
 //! They cover twins, the dummy trap, wild scales, tiny noise, separation and clipped actions.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 use crate::support::*;
@@ -21,14 +23,14 @@ struct Case {
 
 #[test]
 fn every_backend_gives_the_reference_values() {
-    let cases: Vec<Case> = serde_json::from_str(include_str!("../data/exact/values.json")).unwrap();
+    let cases: Vec<Case> = serde_json::from_str(include_str!("../exact/values.json")).unwrap();
     for (mut case, backend) in backends()
         .iter()
         .flat_map(|backend| cases.iter().map(move |case| (case.clone(), backend)))
     {
         println!("{} {} on {backend}", case.file, case.flags);
         let flags = format!("{} --backend {backend}", case.flags);
-        let report = run_file(&fixture("exact").join(&case.file), &flags).unwrap();
+        let report = run_file(&Path::new("tests/exact").join(&case.file), &flags).unwrap();
 
         let (wanted, dfs): (Vec<f64>, Vec<usize>) = case.tests.into_iter().unzip();
         assert_statistics(&statistics(&report), &wanted, case.slack.unwrap_or(1.0));

@@ -77,7 +77,8 @@ fn settings(report: &Report) -> Markup {
     html! {
         details {
             summary { "All settings, for version " (env!("CARGO_PKG_VERSION")) }
-            pre { (format!("{:#}", serde_json::json!(report.settings))) }
+            // The page escapes every line break, so each line is an element.
+            pre { @for line in format!("{:#}", serde_json::json!(report.settings)).lines() { div { (line) } } }
         }
     }
 }
