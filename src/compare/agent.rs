@@ -18,14 +18,14 @@ const MEMORY_PARTS: usize = 16;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AgentSample {
-    /// As the log holds them.
+    /// The rows are as the log holds them, before any encoding.
     pub(super) rows: Block,
     /// The full policy, on the log's own features.
     pub(super) model: Model,
-    /// For discrete actions, each row's place among the model's.
+    /// For discrete actions, the index of each row's action among the model's actions.
     pub(super) choices: Vec<usize>,
     pub(super) bounds: Vec<Bounds>,
-    /// Those that the run added for the agent's memory.
+    /// The lags that the run added for the agent's memory.
     pub(super) lags: Lags,
     pub(super) units: Vec<Unit>,
     /// Whether any unit or group is claimed.
@@ -44,7 +44,7 @@ pub(super) struct Unit {
     pub effect: f64,
 }
 
-/// For each of so many `agents`.
+/// Returns how many rows to keep of each of this many `agents`.
 pub fn rows_to_sample(log: &Log, agents: usize) -> usize {
     let values = log.options.budget() / (MEMORY_PARTS * agents.max(1) * size_of::<f64>());
     let width = log.features.len() + log.actions.len() + log.choice_set_width();
@@ -52,7 +52,8 @@ pub fn rows_to_sample(log: &Log, agents: usize) -> usize {
 }
 
 impl AgentSample {
-    /// `markov` is the `tested` log without any lags for the agent's memory, and `model` was fitted to it.
+    /// `markov` is the `tested` log without any lags for the agent's memory, and `model` was fitted
+    /// to it.
     pub fn new(
         [markov, tested]: [&Dataset; 2],
         model: Model,
@@ -63,13 +64,13 @@ impl AgentSample {
         let rows = sample_of(&markov.executor.on_host(), rows)?;
         let choices = &markov.survey.choices;
         let place = |action| choices.columns[choices.label(action) as usize];
-        let has_choices = markov.encoding.action_kind == ActionKind::Discrete;
+        let is_discrete = markov.encoding.action_kind == ActionKind::Discrete;
         let log = tested.executor.log;
         Ok(Self {
             choices: rows
                 .actions
                 .rows()
-                .filter(|_| has_choices)
+                .filter(|_| is_discrete)
                 .map(place)
                 .collect(),
             bounds: markov.encoding.bounds.clone(),
@@ -105,7 +106,7 @@ fn units(data: &Dataset, decision: &Decision) -> Vec<Unit> {
                 .flat_map(|&term| data.encoding.terms.reads(term))
                 .collect(),
             is_used: test.used,
-            predicts: test.used || groups.any(|own| own.contains(unit)),
+            predicts: test.used || groups.any(|group| group.contains(unit)),
             effect: test.fit.effect,
         }
     };
@@ -113,18 +114,18 @@ fn units(data: &Dataset, decision: &Decision) -> Vec<Unit> {
     if all.treat_outputs_alike() {
         return units;
     }
-    let of_feature = |(feature, own): (usize, &Feature)| {
+    let of_feature = |(feature, described): (usize, &Feature)| {
         let readers = || {
             units
                 .iter()
                 .filter(move |unit| unit.features.contains(&feature))
         };
         Unit {
-            name: own.name.clone(),
+            name: described.name.clone(),
             features: [feature].into(),
-            is_used: readers().any(|own| own.is_used),
-            predicts: readers().any(|own| own.predicts),
-            effect: readers().map(|own| own.effect).fold(0.0, f64::max),
+            is_used: readers().any(|unit| unit.is_used),
+            predicts: readers().any(|unit| unit.predicts),
+            effect: readers().map(|unit| unit.effect).fold(0.0, f64::max),
         }
     };
     data.executor

@@ -1,7 +1,8 @@
 //! Tests whether agents differ in how their actions respond to each unit.
 //!
-//! Two agents are regressed on one basis, and a unit's coefficients are compared with episodes as the
-//! evidence. An effect in nats would not do, since it also changes with the states that an agent meets.
+//! Two agents are regressed on one basis, and a unit's coefficients are compared with episodes as
+//! the evidence. An effect in nats would not do, since it also changes with the states that an
+//! agent meets.
 
 mod agent;
 mod design;
@@ -28,7 +29,7 @@ const MOST_FOR_ALL_PAIRS: usize = 8;
 pub struct Difference {
     /// The unit's name.
     pub name: String,
-    /// For no difference, corrected for the pairs of agents that were compared.
+    /// The p-value of no difference, corrected for the pairs of agents that were compared.
     pub p_value: f64,
     /// The p-value below which a difference counts.
     pub level: f64,
@@ -41,7 +42,7 @@ pub struct Difference {
 #[derive(Debug, Clone, Default)]
 pub struct Comparison {
     pub units: Vec<Difference>,
-    /// In all the units together.
+    /// The joint test of all the units.
     pub overall: Option<Difference>,
     pub pairs: usize,
     /// The pairs whose states overlap too little to be compared.
@@ -72,7 +73,7 @@ pub fn compare(
     monitor.begin("comparing agents, pair", Some(pairs.len() as u64));
     let of_pair = |pair: &[usize; 2]| {
         monitor.check()?;
-        let outcome = compare_pair(pair.map(|own| agents[own].1), monitor);
+        let outcome = compare_pair(pair.map(|agent| agents[agent].1), monitor);
         monitor.advance(1);
         outcome
     };
@@ -86,41 +87,44 @@ pub fn compare(
         Correction::None => significance,
         _ => significance / (units.len() + 1) as f64,
     };
-    let named = |pair: &[usize; 2]| pair.map(|own| agents[own].0.clone());
+    let named = |pair: &[usize; 2]| pair.map(|agent| agents[agent].0.clone());
     // A difference in a unit that neither agent is shown to use may be a rival's doing.
     let difference = |name: &str, test: usize, is_used: &dyn Fn(&AgentSample) -> bool| {
         let tested = pairs.iter().zip(&outcomes).filter_map(|(pair, outcome)| {
             let p_value = (outcome.ln_p[test]?.exp() * pairs.len() as f64).min(1.0);
-            let differs = p_value < level && pair.iter().any(|&own| is_used(agents[own].1));
+            let differs = p_value < level && pair.iter().any(|&agent| is_used(agents[agent].1));
             Some((differs, outcome.ln_p[test]?, p_value, pair))
         });
         let clearest = tested.min_by(|a, b| b.0.cmp(&a.0).then(a.1.total_cmp(&b.1)));
         Difference {
             name: name.into(),
-            p_value: clearest.map_or(1.0, |own| own.2),
+            p_value: clearest.map_or(1.0, |(_, _, p_value, _)| p_value),
             level,
-            differs: clearest.is_some_and(|own| own.0),
-            between: clearest.map(|own| named(own.3)),
+            differs: clearest.is_some_and(|(differs, ..)| differs),
+            between: clearest.map(|(.., pair)| named(pair)),
         }
     };
-    let apart = pairs.iter().zip(&outcomes).filter(|own| own.1.are_apart);
+    let apart = pairs
+        .iter()
+        .zip(&outcomes)
+        .filter(|(_, outcome)| outcome.are_apart);
     let each = (0..units.len())
-        .map(|unit| difference(&units[unit].name, unit, &|own| own.units[unit].is_used));
+        .map(|unit| difference(&units[unit].name, unit, &|agent| agent.units[unit].is_used));
     let each = Vec::from_iter(each);
     // The joint test also reacts to a unit whose difference is unconfirmed.
     let is_unconfirmed =
-        each.iter().any(|own| own.p_value < level) && !each.iter().any(|own| own.differs);
+        each.iter().any(|unit| unit.p_value < level) && !each.iter().any(|unit| unit.differs);
     let actions = |agent: &AgentSample| BTreeSet::from_iter(agent.model.actions.clone());
     Ok(Comparison {
         units: each,
-        overall: Some(difference("all units", units.len(), &|own| {
-            own.has_claims && !is_unconfirmed
+        overall: Some(difference("all units", units.len(), &|agent| {
+            agent.has_claims && !is_unconfirmed
         })),
         other_actions: pairs
             .iter()
-            .find(|own| actions(agents[own[0]].1) != actions(agents[own[1]].1))
+            .find(|pair| actions(agents[pair[0]].1) != actions(agents[pair[1]].1))
             .map(named),
         pairs: pairs.len(),
-        apart: apart.map(|own| named(own.0)).collect(),
+        apart: apart.map(|(pair, _)| named(pair)).collect(),
     })
 }

@@ -1,8 +1,9 @@
-//! Compares two agents.
+//! Compares two agents, with a doubly robust regression.
 //!
-//! One policy has different slopes in different states. So each agent's rows are weighted toward the
-//! states that both meet (overlap weights; Li, Morgan and Zaslavsky, 2018), and a network's prediction
-//! is taken out of both. A false difference then needs the weights and the regression both to be wrong.
+//! One policy has different slopes in different states. So each agent's rows are weighted toward
+//! the states that both meet (overlap weights; Li, Morgan and Zaslavsky, 2018), and a network's
+//! prediction is taken out of both. A false difference then needs the weights and the regression
+//! both to be wrong.
 
 use std::collections::BTreeMap;
 
@@ -14,29 +15,32 @@ use crate::base::linalg::{Matrix, Vector};
 use crate::policy::Body;
 use crate::{Monitor, Result};
 
-/// With fewer episodes, blocks of steps stand in for them.
+/// With fewer episodes than this, the clusters are blocks of steps.
 const LEAST_EPISODES: usize = 4;
 const BLOCKS: usize = 20;
 const MOST_CLUSTERS: usize = 48;
-/// The strongest so many are compared.
+/// At most this many variables are compared, the strongest first.
 const MOST_VARIABLES: usize = 512;
-/// The commonest so many discrete actions are compared, if they were taken so often.
-const MOST_CHOICES: usize = 16;
+/// This many of the commonest discrete actions are compared, if each was taken `LEAST_TAKEN` times.
+const MOST_DISCRETE_ACTIONS: usize = 16;
 const LEAST_TAKEN: usize = 10;
 /// The weights must keep this share of what identical distributions of states would.
 const LEAST_OVERLAP: f64 = 0.05;
-/// For each row. It only makes dependent columns solvable.
+/// This ridge is added for each row. It only makes collinear columns solvable.
 const RIDGE: f64 = 1e-9;
-/// Choices with less noise than this for each column have no finite weights, and their labels are smoothed.
+/// Discrete actions with less information than this for each column have no finite weights, so
+/// their labels are smoothed.
 const LEAST_INFORMATION: f64 = 5.0;
 const SMOOTHING: f64 = 0.1;
-/// Of a network's predicted log-odds.
+/// A network's predicted log-odds are clipped at this.
 const LARGEST_OFFSET: f64 = 6.0;
-/// In residual deviations, for networks whose states do not overlap at all.
+/// Networks whose states do not overlap at all may differ by this many residual standard deviations
+/// through misfit.
 const ALLOWANCE: f64 = 0.1;
 
 pub struct Outcome {
-    /// For each unit, and then for all of them. None where nothing could be tested.
+    /// There is one for each unit, and then one for all of them. It is None where nothing could be
+    /// tested.
     pub ln_p: Vec<Option<f64>>,
     pub are_apart: bool,
 }
@@ -44,19 +48,20 @@ pub struct Outcome {
 /// One agent's rows.
 struct Side<'a> {
     agent: &'a AgentSample,
-    /// Those that have all their lags, each followed by its earlier rows.
+    /// The rows that have all their lags, each followed by its earlier rows.
     steps: Vec<Vec<usize>>,
-    /// For each row.
+    /// Each row's cluster.
     clusters: Vec<usize>,
-    /// By the first agent's policy and by the second's, row after row.
+    /// The predictions of the first agent's policy and of the second's, row after row.
     predictions: [Vec<f64>; 2],
 }
 
-/// What one regression explains: every continuous dimension, or one choice against the reference.
+/// What one regression explains: every continuous dimension, or one discrete action against the
+/// reference.
 #[derive(Clone, Copy)]
 enum Response<'a> {
     Continuous,
-    Choice([&'a String; 2]),
+    Discrete([&'a String; 2]),
 }
 
 struct Pair<'a> {
@@ -78,32 +83,33 @@ pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outc
     let test = |reads: &dyn Fn(&usize) -> bool| {
         let of = |is_linear: bool| {
             ln_p(contrasts.iter().map(|(contrast, columns)| {
-                let is_tested =
-                    |own: &Column| (own.is_linear || !is_linear) && own.features.iter().any(reads);
+                let is_tested = |column: &Column| {
+                    (column.is_linear || !is_linear) && column.features.iter().any(reads)
+                };
                 (
                     contrast,
                     (0..columns.len())
-                        .filter(|&own| is_tested(&columns[own]))
+                        .filter(|&at| is_tested(&columns[at]))
                         .collect(),
                 )
             }))
         };
         // A difference in slope would be diluted among the curves, so it has a test of its own.
-        let mut columns = contrasts.iter().flat_map(|own| &own.1);
-        match columns.any(|own| !own.is_linear && own.features.iter().any(reads)) {
+        let mut columns = contrasts.iter().flat_map(|(_, columns)| columns);
+        match columns.any(|column| !column.is_linear && column.features.iter().any(reads)) {
             true => of(true)
                 .into_iter()
                 .chain(of(false))
                 .reduce(f64::min)
-                .map(|own| (own + 2f64.ln()).min(0.0)),
+                .map(|least| (least + 2f64.ln()).min(0.0)),
             false => of(true),
         }
     };
     let units = &agents[0].units;
     let each = units
         .iter()
-        .map(|unit| test(&|own| unit.features.contains(own)));
-    let all = test(&|feature| units.iter().any(|own| own.features.contains(feature)));
+        .map(|unit| test(&|feature| unit.features.contains(feature)));
+    let all = test(&|feature| units.iter().any(|unit| unit.features.contains(feature)));
     Ok(Outcome {
         ln_p: each.chain([all]).collect(),
         are_apart: are_apart && contrasts.is_empty(),
@@ -117,8 +123,8 @@ impl<'a> Side<'a> {
             episodes.entry(episode).or_default().push(row);
         }
         let rows = agent.rows.rows();
-        let are_episodes =
-            episodes.len() >= LEAST_EPISODES && episodes.values().all(|own| 2 * own.len() <= rows);
+        let are_episodes = episodes.len() >= LEAST_EPISODES
+            && episodes.values().all(|episode| 2 * episode.len() <= rows);
         let mut clusters = vec![0; rows];
         let ranked = episodes
             .values()
@@ -130,12 +136,14 @@ impl<'a> Side<'a> {
                 false => step * BLOCKS / rows,
             };
         }
-        let windows = episodes.values().flat_map(|own| own.windows(lags + 1));
+        let windows = episodes
+            .values()
+            .flat_map(|episode| episode.windows(lags + 1));
         Self {
             steps: windows
-                .map(|own| own.iter().rev().copied().collect())
+                .map(|window| window.iter().rev().copied().collect())
                 .collect(),
-            predictions: both.map(|own| own.model.predict(&agent.rows)),
+            predictions: both.map(|predictor| predictor.model.predict(&agent.rows)),
             agent,
             clusters,
         }
@@ -145,12 +153,12 @@ impl<'a> Side<'a> {
         &self.agent.model.actions[self.agent.choices[row]]
     }
 
-    /// On the scale where a linear policy is linear.
+    /// Maps an action to the scale on which a linear policy is linear.
     fn latent(&self, dimension: usize, action: f64) -> f64 {
         self.agent
             .bounds
             .get(dimension)
-            .map_or(action, |own| own.latent(action))
+            .map_or(action, |bounds| bounds.latent(action))
     }
 }
 
@@ -158,7 +166,7 @@ impl<'a> Pair<'a> {
     fn new(agents: [&'a AgentSample; 2]) -> Self {
         // A feature that is in no unit is kept for its effect on the actions.
         let mut strengths = vec![None; agents[0].model.features.len()];
-        for unit in agents.iter().flat_map(|own| &own.units) {
+        for unit in agents.iter().flat_map(|agent| &agent.units) {
             for &feature in &unit.features {
                 let (predicts, effect) = strengths[feature].unwrap_or((false, 0.0));
                 strengths[feature] = Some((predicts || unit.predicts, unit.effect.max(effect)));
@@ -167,21 +175,21 @@ impl<'a> Pair<'a> {
         let mut ranked = Vec::from_iter(
             strengths
                 .into_iter()
-                .map(|own| own.unwrap_or((true, 0.0)))
+                .map(|strength| strength.unwrap_or((true, 0.0)))
                 .enumerate(),
         );
         ranked.sort_by(|(_, a), (_, b)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
         let lags = agents[0].lags.deepest().max(agents[1].lags.deepest());
         Self {
-            sides: agents.map(|own| Side::new(own, agents, lags)),
+            sides: agents.map(|agent| Side::new(agent, agents, lags)),
             features: ranked
                 .into_iter()
-                .map(|(feature, own)| (feature, own.0))
+                .map(|(feature, (predicts, _))| (feature, predicts))
                 .collect(),
         }
     }
 
-    /// Among two choices, a softmax is a logistic regression (Begg and Gray, 1984).
+    /// Between two discrete actions, a softmax is a logistic regression (Begg and Gray, 1984).
     fn responses(&self) -> Vec<Response<'a>> {
         if self.sides[0].agent.choices.is_empty() {
             return vec![Response::Continuous];
@@ -190,17 +198,19 @@ impl<'a> Pair<'a> {
         for (at, side) in self.sides.iter().enumerate() {
             side.steps
                 .iter()
-                .for_each(|own| counts.entry(side.taken(own[0])).or_default()[at] += 1);
+                .for_each(|step| counts.entry(side.taken(step[0])).or_default()[at] += 1);
         }
         let mut counts = Vec::from_iter(counts);
-        counts.sort_by_key(|(_, own)| std::cmp::Reverse((own[0].min(own[1]), own[0] + own[1])));
+        counts.sort_by_key(|(_, taken)| {
+            std::cmp::Reverse((taken[0].min(taken[1]), taken[0] + taken[1]))
+        });
         let others = counts
             .iter()
-            .take(MOST_CHOICES)
+            .take(MOST_DISCRETE_ACTIONS)
             .skip(1)
-            .filter(|(_, own)| own[0] + own[1] >= LEAST_TAKEN && !counts[0].1.contains(&0));
+            .filter(|(_, taken)| taken[0] + taken[1] >= LEAST_TAKEN && !counts[0].1.contains(&0));
         others
-            .map(|own| Response::Choice([own.0, counts[0].0]))
+            .map(|&(action, _)| Response::Discrete([action, counts[0].0]))
             .collect()
     }
 
@@ -208,26 +218,32 @@ impl<'a> Pair<'a> {
         self.sides.each_ref().map(|side| {
             let counts = |row: usize| match response {
                 Response::Continuous => true,
-                Response::Choice(choices) => {
+                Response::Discrete(action_pair) => {
                     let is_offered = |name| {
-                        place(side.agent, name).is_none_or(|own| side.agent.rows.offers(row, own))
+                        place(side.agent, name)
+                            .is_none_or(|action| side.agent.rows.offers(row, action))
                     };
-                    choices.contains(&side.taken(row)) && choices.into_iter().all(is_offered)
+                    action_pair.contains(&side.taken(row))
+                        && action_pair.into_iter().all(is_offered)
                 }
             };
             side.steps
                 .iter()
-                .filter(|own| counts(own[0]))
-                .map(|own| (side, &own[..]))
+                .filter(|step| counts(step[0]))
+                .map(|step| (side, &step[..]))
                 .collect()
         })
     }
 
-    /// As they were so many steps `before`.
+    /// Returns the variables as they were `before` steps earlier.
     fn variables(&self, steps: &[Step], response: Response, before: usize) -> Vec<Variable> {
         let model = &self.sides[0].agent.model;
         let mut variables = Vec::new();
-        for &(feature, predicts) in self.features.iter().filter(|own| before == 0 || own.1) {
+        for &(feature, predicts) in self
+            .features
+            .iter()
+            .filter(|&&(_, predicts)| before == 0 || predicts)
+        {
             let levels = model.features[feature].levels.as_ref().map(Vec::len);
             for level in levels
                 .map_or(0..1, |count| 1..count)
@@ -238,14 +254,14 @@ impl<'a> Pair<'a> {
                     feature.checked_sub(model.terms.states()),
                     response,
                 ) {
-                    (Some(shared), Response::Choice(choices)) => {
+                    (Some(shared), Response::Discrete(action_pair)) => {
                         let values = side.agent.rows.per_action.row(rows[before]);
                         let of = |name| {
-                            place(side.agent, name).map_or(0.0, |own| {
-                                read(values[own * model.per_action_features() + shared])
+                            place(side.agent, name).map_or(0.0, |action| {
+                                read(values[action * model.per_action_features() + shared])
                             })
                         };
-                        of(choices[0]) - of(choices[1])
+                        of(action_pair[0]) - of(action_pair[1])
                     }
                     _ => read(side.agent.rows.features.row(rows[before])[feature]),
                 };
@@ -259,11 +275,12 @@ impl<'a> Pair<'a> {
         variables
     }
 
-    /// Steps × outputs, as they were so many steps `before`. Choices give a column for each of the two.
+    /// Returns the actions `before` steps earlier, as steps × outputs. Each of two discrete actions
+    /// gets an indicator.
     fn actions(&self, steps: &[Step], response: Response, before: usize) -> Matrix {
         let outputs = match response {
             Response::Continuous => self.sides[0].agent.rows.actions.width,
-            Response::Choice(_) => 2,
+            Response::Discrete(_) => 2,
         };
         Matrix::from_fn(steps.len(), outputs, |at, output| {
             let (side, row) = (steps[at].0, steps[at].1[before]);
@@ -271,52 +288,58 @@ impl<'a> Pair<'a> {
                 Response::Continuous => {
                     side.latent(output, side.agent.rows.actions.row(row)[output])
                 }
-                Response::Choice(choices) => f64::from(side.taken(row) == choices[output]),
+                Response::Discrete(action_pair) => {
+                    f64::from(side.taken(row) == action_pair[output])
+                }
             }
         })
     }
 
-    /// Steps × outputs, by one agent's policy: means, or log-odds.
+    /// Returns one agent's predicted means or log-odds, as steps × outputs.
     fn predicted(&self, steps: &[Step], response: Response, by: usize) -> Matrix {
         let agent = self.sides[by].agent;
         let width = agent.model.actions.len();
         let at = |step: usize, action: usize| {
             steps[step].0.predictions[by][steps[step].1[0] * width + action]
         };
-        let Response::Choice(choices) = response else {
+        let Response::Discrete(action_pair) = response else {
             return Matrix::from_fn(steps.len(), width, |step, output| {
                 steps[step].0.latent(output, at(step, output))
             });
         };
-        let places = choices.map(|own| place(agent, own));
+        let places = action_pair.map(|action| place(agent, action));
         Matrix::from_fn(steps.len(), 1, |step, _| {
-            let [own, reference] =
-                places.map(|own| own.map_or(0.0, |own| at(step, own)).max(f64::MIN_POSITIVE));
-            own.ln() - reference.ln()
+            let [compared, reference] = places.map(|place| {
+                place
+                    .map_or(0.0, |action| at(step, action))
+                    .max(f64::MIN_POSITIVE)
+            });
+            compared.ln() - reference.ln()
         })
     }
 
-    /// Earlier states and actions, if either agent has memory.
+    /// Returns the earlier states and actions, if either agent has memory.
     fn controls(&self, steps: &[Step], response: Response) -> Vec<Column> {
         let mut all = Vec::new();
         for before in 1..steps[0].1.len() {
             all.extend(
                 self.variables(steps, response, before)
                     .into_iter()
-                    .map(|own| own.values),
+                    .map(|variable| variable.values),
             );
             all.extend(
                 self.actions(steps, response, before)
                     .column_iter()
-                    .map(|own| own.into_owned()),
+                    .map(|column| column.into_owned()),
             );
         }
         all.into_iter()
-            .filter_map(|own| Column::new(own, Vec::new(), true))
+            .filter_map(|values| Column::new(values, Vec::new(), true))
             .collect()
     }
 
-    /// With its columns. None if the rows are too few, or if the agents' states are apart.
+    /// Regresses both agents on the same columns, and returns those too. Returns None if the rows
+    /// are too few, or if the agents' states do not overlap.
     fn contrast(
         &self,
         response: Response,
@@ -324,7 +347,7 @@ impl<'a> Pair<'a> {
     ) -> Option<(Contrast, Vec<Column>)> {
         let each = self.steps(response);
         let (steps, first) = (each.concat(), each[0].len());
-        if each.iter().any(|own| own.len() < BLOCKS) {
+        if each.iter().any(|of_side| of_side.len() < BLOCKS) {
             return None;
         }
         let design = Design::new(self.variables(&steps, response, 0), first);
@@ -345,14 +368,14 @@ impl<'a> Pair<'a> {
         let has_network = self
             .sides
             .iter()
-            .any(|own| matches!(own.agent.model.body, Body::Network(_)));
+            .any(|side| matches!(side.agent.model.body, Body::Network(_)));
         let mut columns = design.linear;
-        if !self.sides.iter().all(|own| own.agent.is_linear) {
+        if !self.sides.iter().all(|side| side.agent.is_linear) {
             columns.extend(design.curves);
         }
         columns.extend(self.controls(&steps, response));
         let [by_first, by_second] = [0, 1].map(|by| self.predicted(&steps, response, by));
-        let is_logistic = matches!(response, Response::Choice(_));
+        let is_logistic = matches!(response, Response::Discrete(_));
         let mut targets = self
             .actions(&steps, response, 0)
             .columns(0, by_first.ncols())
@@ -362,7 +385,7 @@ impl<'a> Pair<'a> {
             let information = |scores: &[f64]| {
                 scores
                     .iter()
-                    .map(|&own| logistic(own) * logistic(-own))
+                    .map(|&score| logistic(score) * logistic(-score))
                     .sum::<f64>()
             };
             let least = information(&by_first.as_slice()[..first])
@@ -372,13 +395,13 @@ impl<'a> Pair<'a> {
             } else {
                 0.0
             };
-            targets.apply(|own| *own += smoothing * (0.5 - *own));
+            targets.apply(|target| *target += smoothing * (0.5 - *target));
             largest = LARGEST_OFFSET.min((2.0 / smoothing).ln());
         }
         // Each network counts where its own agent's states lie.
         let mut offsets = Matrix::from_fn(steps.len(), targets.ncols(), |row, output| {
-            let [one, other] =
-                [&by_first, &by_second].map(|own| own[(row, output)].clamp(-largest, largest));
+            let [one, other] = [&by_first, &by_second]
+                .map(|predicted| predicted[(row, output)].clamp(-largest, largest));
             if has_network {
                 one + of_second[row] * (other - one)
             } else {
@@ -395,10 +418,10 @@ impl<'a> Pair<'a> {
                 } else {
                     0.0
                 };
-                targets.apply(|own| *own = (*own - mean) * scale);
-                offsets.apply(|own| {
-                    *own = if has_network {
-                        (*own - mean) * scale
+                targets.apply(|target| *target = (*target - mean) * scale);
+                offsets.apply(|offset| {
+                    *offset = if has_network {
+                        (*offset - mean) * scale
                     } else {
                         0.0
                     }
@@ -420,18 +443,19 @@ impl<'a> Pair<'a> {
                 is_logistic,
                 ridge,
             };
-            let own = &self.sides[side].clusters;
-            let mut clusters = vec![Vec::new(); own.iter().max()? + 1];
+            let cluster_of = &self.sides[side].clusters;
+            let mut clusters = vec![Vec::new(); cluster_of.iter().max()? + 1];
             each[side]
                 .iter()
                 .enumerate()
-                .for_each(|(at, step)| clusters[own[step.1[0]]].push(at));
+                .for_each(|(at, step)| clusters[cluster_of[step.1[0]]].push(at));
             (rows > 2 * whole.ncols()).then(|| regression.jackknife(&clusters))?
         };
         let (one, other) = rayon::join(|| estimate(0), || estimate(1));
+        // The contrast needs only each column's features, so its values are freed.
         columns
             .iter_mut()
-            .for_each(|own| own.values = Vector::zeros(0));
+            .for_each(|column| column.values = Vector::zeros(0));
         let allowance = ALLOWANCE * (1.0 - overlap).max(0.0).sqrt() * f64::from(has_network);
         Some((
             Contrast {
@@ -445,10 +469,11 @@ impl<'a> Pair<'a> {
 }
 
 fn place(agent: &AgentSample, action: &String) -> Option<usize> {
-    agent.model.actions.iter().position(|own| own == action)
+    agent.model.actions.iter().position(|name| name == action)
 }
 
-/// The chance that each row is the second agent's, given its state. The `first` rows are the first agent's.
+/// Returns the probability that each row is the second agent's, given its state. The `first` rows
+/// are the first agent's.
 fn propensities(design: &Design, first: usize, rows: usize) -> Option<Vector> {
     let regression = Regression {
         design: matrix(

@@ -8,9 +8,9 @@ const MOST_STEPS: usize = 40;
 const TOLERANCE: f64 = 1e-4;
 
 pub struct Regression {
-    /// Rows × columns.
+    /// The design is rows × columns.
     pub design: Matrix,
-    /// Rows × outputs. A logistic regression has one output, of probabilities.
+    /// The targets are rows × outputs. A logistic regression has one output, of probabilities.
     pub targets: Matrix,
     pub offsets: Matrix,
     pub weights: Vector,
@@ -19,13 +19,14 @@ pub struct Regression {
 }
 
 pub struct Estimate {
-    /// Columns × outputs.
+    /// The coefficients are columns × outputs.
     pub coefficients: Matrix,
     /// The inverse of the information.
     pub covariance: Matrix,
     /// For each output, the mean squared residual, or 1 in a logistic regression.
     pub dispersions: Vec<f64>,
-    /// For each cluster, how the coefficients move without it. Their squares add up to the variance.
+    /// For each cluster, how the coefficients move without it. Their squares add up to the
+    /// variance.
     pub influences: Vec<Matrix>,
 }
 
@@ -36,7 +37,7 @@ pub fn logistic(score: f64) -> f64 {
 fn scaled_rows(mut matrix: Matrix, factors: &Vector) -> Matrix {
     matrix
         .column_iter_mut()
-        .for_each(|mut own| own.component_mul_assign(factors));
+        .for_each(|mut column| column.component_mul_assign(factors));
     matrix
 }
 
@@ -45,12 +46,13 @@ impl Regression {
         times(&self.design, coefficients) + &self.offsets
     }
 
-    /// The weighted residuals, and the design with each row scaled by the root of its information.
+    /// Returns the weighted residuals, and the design with each row scaled by the root of its
+    /// information.
     fn linearised(&self, coefficients: &Matrix) -> (Matrix, Matrix) {
         let (mut means, mut information) = (self.scores(coefficients), self.weights.clone());
         if self.is_logistic {
-            means.apply(|own| *own = logistic(*own));
-            information.zip_apply(&means.column(0), |own, p| *own *= p * (1.0 - p));
+            means.apply(|mean| *mean = logistic(*mean));
+            information.zip_apply(&means.column(0), |weight, p| *weight *= p * (1.0 - p));
         }
         let residuals = scaled_rows(&self.targets - means, &self.weights);
         (
@@ -70,7 +72,7 @@ impl Regression {
             + 0.5 * self.ridge * coefficients.norm_squared()
     }
 
-    /// None if the numbers overflow.
+    /// Fits by Newton's method. Returns None if the numbers overflow.
     pub fn fit(&self) -> Option<Matrix> {
         let mut coefficients = Matrix::zeros(self.design.ncols(), self.targets.ncols());
         for _ in 0..MOST_STEPS {
@@ -96,16 +98,16 @@ impl Regression {
         Some(ridged.cholesky()?.solve(right))
     }
 
-    /// `clusters` holds the rows of each. Leaving one out is approximated by a Newton step.
+    /// `clusters` holds each cluster's rows. Leaving one out is approximated by a Newton step.
     pub fn jackknife(&self, clusters: &[Vec<usize>]) -> Option<Estimate> {
         let coefficients = self.fit()?;
         let (residuals, rooted) = self.linearised(&coefficients);
         let information = cross(&rooted, &rooted);
         let scale = (1.0 - 1.0 / clusters.len() as f64).sqrt();
         let influence = |rows: &Vec<usize>| {
-            let own = rooted.select_rows(rows);
+            let of_cluster = rooted.select_rows(rows);
             let gradient = cross(&self.design.select_rows(rows), &residuals.select_rows(rows));
-            Some(self.solve(&(&information - cross(&own, &own)), &gradient)? * scale)
+            Some(self.solve(&(&information - cross(&of_cluster, &of_cluster)), &gradient)? * scale)
         };
         let factor = damped_inverse_factor(&information, self.ridge)?;
         let dispersion = |output: usize| match self.is_logistic {

@@ -16,14 +16,15 @@ const ROUGH_P: f64 = 0.05;
 const RIDGE_SHARE: f64 = 0.01;
 /// A residual deviation below this share of the action's is rounding.
 const LEAST_DEVIATION: f64 = 1e-5;
-/// So many columns are whitened together. Beyond that, each is scaled by itself.
+/// Up to this many columns are whitened together. Beyond that, each is scaled by itself.
 const MOST_WHITENED: usize = 128;
 
 /// One regression of each agent, with the same columns.
 pub struct Contrast {
     pub estimates: [Estimate; 2],
     pub ridge: f64,
-    /// A difference of up to so many residual deviations may be due to the policies' misfit.
+    /// A difference of up to this many residual standard deviations may be due to the policies'
+    /// misfit.
     pub allowance: f64,
 }
 
@@ -42,8 +43,8 @@ impl Contrast {
             .sqrt()
             .max(LEAST_DEVIATION);
         let whitened = |all: &[&Matrix]| {
-            let picked = Matrix::from_fn(columns.len(), all.len(), |at, own| {
-                all[own][(columns[at], output)]
+            let picked = Matrix::from_fn(columns.len(), all.len(), |at, index| {
+                all[index][(columns[at], output)]
             });
             times(whitening, &picked) / deviation
         };
@@ -51,26 +52,30 @@ impl Contrast {
         let floor = (LEAST_DEVIATION / deviation).max(self.allowance);
         Whitened {
             difference: (both.column(0) - both.column(1)).as_slice().to_vec(),
-            influences: [one, other].map(|own| whitened(&Vec::from_iter(&own.influences))),
+            influences: [one, other]
+                .map(|estimate| whitened(&Vec::from_iter(&estimate.influences))),
             allowed: whitening
                 .row_iter()
-                .map(|own| own.norm_squared() * floor * floor)
+                .map(|row| row.norm_squared() * floor * floor)
                 .collect(),
         }
     }
 
-    /// Identified directions × columns.
+    /// Returns the whitening matrix, as identified directions × columns.
     fn whitening(&self, columns: &[usize]) -> Matrix {
-        let [one, other] = self
-            .estimates
-            .each_ref()
-            .map(|own| own.covariance.select_rows(columns).select_columns(columns));
+        let [one, other] = self.estimates.each_ref().map(|estimate| {
+            estimate
+                .covariance
+                .select_rows(columns)
+                .select_columns(columns)
+        });
         let (variances, directions) = match columns.len() {
             ..=MOST_WHITENED => eigen(one + other),
             size => ((one + other).diagonal(), Matrix::identity(size, size)),
         };
-        let is_identified =
-            |&own: &usize| variances[own] > 0.0 && variances[own] * self.ridge < RIDGE_SHARE;
+        let is_identified = |&direction: &usize| {
+            variances[direction] > 0.0 && variances[direction] * self.ridge < RIDGE_SHARE
+        };
         let kept = Vec::from_iter((0..columns.len()).filter(is_identified));
         Matrix::from_fn(kept.len(), columns.len(), |at, column| {
             directions[(column, kept[at])] / variances[kept[at]].sqrt()
@@ -78,10 +83,11 @@ impl Contrast {
     }
 }
 
-/// ln p for some columns of each contrast, which all have the same clusters. None if none is identified.
+/// Returns ln p for some columns of each contrast, or None if none is identified. All the contrasts
+/// have the same clusters.
 pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Option<f64> {
     let mut parts = Vec::new();
-    for (contrast, columns) in tested.filter(|own| !own.1.is_empty()) {
+    for (contrast, columns) in tested.filter(|(_, columns)| !columns.is_empty()) {
         let whitening = contrast.whitening(&columns);
         let outputs =
             (0..contrast.estimates[0].dispersions.len()).filter(|_| whitening.nrows() > 0);
@@ -90,12 +96,12 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
     parts.first()?;
     let statistic: f64 = parts
         .iter()
-        .flat_map(|own| &own.difference)
-        .map(|own| own * own)
+        .flat_map(|part| &part.difference)
+        .map(|difference| difference * difference)
         .sum();
-    let allowed: f64 = parts.iter().flat_map(|own| &own.allowed).sum();
+    let allowed: f64 = parts.iter().flat_map(|part| &part.allowed).sum();
     let of_agent = |agent: usize| {
-        let each = Vec::from_iter(parts.iter().map(|own| own.influences[agent].transpose()));
+        let each = Vec::from_iter(parts.iter().map(|part| part.influences[agent].transpose()));
         beside(&Vec::from_iter(&each)).transpose()
     };
     let influences = [0, 1].map(of_agent);
@@ -107,7 +113,7 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
     // Satterthwaite's degrees of freedom, for the sum of the agents' variances.
     let noise: f64 = influences
         .iter()
-        .map(|own| own.norm_squared().powi(2) / freedom(own))
+        .map(|agent| agent.norm_squared().powi(2) / freedom(agent))
         .sum();
     let freedom = (variance * variance / noise).floor().max(1.0);
     let ratio = statistic / (variance + allowed);
@@ -128,12 +134,12 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
     Some(ln_mixture_tail(&weights, 1.0, 0.0).max(rough.ln()))
 }
 
-/// One less than the clusters, or fewer if a few of them carry most of the variance. Normal
-/// influences have Σψ⁴ = 3(Σψ²)²/(G + 2).
+/// Returns one less than the number of clusters, or less if a few of them carry most of the
+/// variance. Normal influences have Σψ⁴ = 3(Σψ²)²/(G + 2).
 fn freedom(influences: &Matrix) -> f64 {
     let fourth: f64 = influences
         .column_iter()
-        .map(|own| own.norm_squared().powi(2))
+        .map(|cluster| cluster.norm_squared().powi(2))
         .sum();
     let effective = 3.0 * influences.norm_squared().powi(2) / fourth - 2.0;
     effective.min(influences.ncols() as f64 - 1.0).max(1.0)

@@ -1,4 +1,5 @@
-//! Whether a unit acts in a way that a fit has missed, as a line misses a ripple, and so may a network.
+//! Lack-of-fit tests for forbidden units, which may act in a way that a line or a network has
+//! missed.
 //!
 //! The other checks read a sample, and look for the commonest curves. Before a unit is declared
 //! absent, its own terms are given any shape, and a product with each other term, on all the rows.
@@ -19,15 +20,16 @@ use crate::data::Block;
 use crate::design::{ActionKind, Choices, Dataset, Encoding, standardised};
 use crate::families::{Residualiser, Residuals};
 
-/// In deviations, so that a few outliers do not make a shape.
+/// Terms are clipped at this many standard deviations, so that a few outliers do not make a shape.
 const CLIP: f32 = 4.0;
 /// A term's range is cut into this many bins of equal shares.
 const BINS: usize = 24;
+/// The chance of finding any shape where there is none.
 const FALSE_ALARMS: f64 = 1e-3;
 /// A shape matters from this share of the least effect, since the bins catch only a part of it.
 const MATTERING_SHARE: f64 = 0.25;
 
-/// For candidates × outputs: the scores, and their variances as observed and as expected.
+/// The scores, their observed variances and their expected variances, each as candidates × outputs.
 #[derive(Clone, Serialize, Deserialize)]
 struct Sums([Matrix; 3]);
 
@@ -43,19 +45,20 @@ impl Sums {
         self.0[2] += squares.products_with(variance);
     }
 
-    /// For a single output.
+    /// Adds to one candidate, where there is a single output.
     fn add_to(&mut self, candidate: usize, terms: [f64; 3]) {
         for (sums, term) in self.0.iter_mut().zip(terms) {
             sums[candidate] += term;
         }
     }
 
-    /// The χ² of the differences among bins. What they have in common is no doing of their term.
+    /// Returns the χ² of the differences among the bins. Their common mean is not due to their
+    /// term.
     fn among_bins(&self) -> f64 {
         let pooled = Self(
             self.0
                 .each_ref()
-                .map(|own| Matrix::from_row_slice(1, own.ncols(), own.row_sum().as_slice())),
+                .map(|sums| Matrix::from_row_slice(1, sums.ncols(), sums.row_sum().as_slice())),
         );
         self.z_squared().sum() - pooled.z_squared().sum()
     }
@@ -68,7 +71,8 @@ impl Sums {
     }
 }
 
-/// All that is tried for one term.
+/// The sums for one term: the mean and the spread in each of its bins, and its products with other
+/// terms.
 #[derive(Clone, Serialize, Deserialize)]
 struct Trial {
     term: usize,
@@ -78,7 +82,8 @@ struct Trial {
     products: Sums,
 }
 
-/// `units` are to matter less than `min_effect`. A shape concerns them all, since it shows the fit to be poor.
+/// Looks for a shape in `units`, whose effects should be below `min_effect`. A shape in one
+/// concerns them all, since it shows the fit to be poor.
 pub fn missed_shape(
     context: &Context,
     units: &[usize],
@@ -104,7 +109,11 @@ pub fn missed_shape(
         shared_scale: hypotheses.shared.scale.clone(),
         residualiser: context.policy.residualiser.clone(),
         empty: trials.clone(),
-        is_tally: data.executor.log.weighting.is_some_and(|own| own.is_tally),
+        is_tally: data
+            .executor
+            .log
+            .weighting
+            .is_some_and(|weighting| weighting.is_tally),
     };
     let executor = data.executor.on_host();
     let sums = executor.fold(
@@ -116,7 +125,7 @@ pub fn missed_shape(
         .iter_mut()
         .flat_map(Trial::values)
         .zip(sums)
-        .for_each(|(own, sum)| *own = sum);
+        .for_each(|(value, sum)| *value = sum);
     let time = dependence.time.max(dependence.residual_time);
     let ln_level = (FALSE_ALARMS / (3 * trials.len()) as f64).ln();
     let least = 2.0 * data.steps() * MATTERING_SHARE * min_effect;
@@ -127,8 +136,8 @@ pub fn missed_shape(
     let names = &data.encoding.terms;
     let misfit = |trial: &Trial| {
         let name = names.name(trial.term);
-        let [bins, spread] =
-            [&trial.bins, &trial.spread].map(|own| is_evident(own.among_bins(), own.0[0].len(), 1));
+        let [bins, spread] = [&trial.bins, &trial.spread]
+            .map(|sums| is_evident(sums.among_bins(), sums.0[0].len(), 1));
         let products = trial.products.z_squared();
         let (other, strongest) = products.column_sum().argmax();
         let product = is_evident(strongest, products.ncols(), products.nrows());
@@ -196,25 +205,25 @@ impl Trial {
     fn values(&mut self) -> impl Iterator<Item = &mut f64> {
         let all = [&mut self.bins, &mut self.spread, &mut self.products];
         all.into_iter()
-            .flat_map(|own| &mut own.0)
-            .flat_map(|own| own.as_mut_slice())
+            .flat_map(|sums| &mut sums.0)
+            .flat_map(|matrix| matrix.as_mut_slice())
     }
 
     fn bin_of(&self, value: f64) -> usize {
         self.edges.partition_point(|&edge| edge < value)
     }
 
-    /// Each bin is a per-action feature of its own, and so is the term for each action alone.
+    /// Each bin is treated as a per-action feature, and so is the term for each action alone.
     fn add_shared(&mut self, search: &Search, offers: &Offers, block: &Block) {
         let (shared, is_tally) = (search.encoding.terms.shared(), search.is_tally);
-        // Each bin's residual and probability.
+        // These are each bin's residual and probability.
         let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
         let actions = block.per_action.width / shared.len();
         let median = self.edges[self.edges.len() / 2];
         let scale = search.shared_scale[self.term - shared.start];
-        for (row, own) in offers.decisions.iter().enumerate() {
+        for (row, choice_set) in offers.decisions.iter().enumerate() {
             totals.fill([0.0; 2]);
-            for offer in own.clone() {
+            for offer in choice_set.clone() {
                 let value = block.per_action.values
                     [offers.cells[offer] * shared.len() + self.term - shared.start];
                 let [residual, probability] = &mut totals[self.bin_of(value)];
@@ -240,7 +249,8 @@ impl Trial {
     }
 }
 
-/// What a row adds to each of the [`Sums`]. In a tally it is many draws, and otherwise one.
+/// Returns what a row adds to each of the [`Sums`]. A frequency weight counts many draws, and any
+/// other weight scales one.
 fn row_terms(is_tally: bool, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
     let spread = if is_tally { weight } else { weight * weight };
     [
@@ -250,12 +260,13 @@ fn row_terms(is_tally: bool, weight: f64, residual: f64, variance: f64) -> [f64;
     ]
 }
 
-/// Its value is the sums of all the trials, one after another.
+/// The pass over all the rows. Its value is the sums of all the trials, one after another.
 #[derive(Serialize, Deserialize)]
 struct Search {
     encoding: Arc<Encoding>,
     choices: Choices,
-    /// Of the terms, and of the shared ones among the actions.
+    /// These standardise the terms. `shared_scale` is the spread of the per-action terms among the
+    /// actions.
     centre: Vec<f64>,
     scale: Vec<f64>,
     shared_scale: Vec<f64>,
@@ -295,7 +306,7 @@ fn flattened(mut trials: Vec<Trial>) -> Vec<f64> {
     trials
         .iter_mut()
         .flat_map(Trial::values)
-        .map(|own| *own)
+        .map(|value| *value)
         .collect()
 }
 
@@ -307,16 +318,16 @@ fn add(trials: &mut [Trial], search: &Search, block: &Block) {
     });
     let weighted = |residual: &Matrix, variance: &Matrix| {
         let terms = |kind: usize| {
-            let values = residual.map_with_location(|output, row, own| {
-                row_terms(is_tally, block.weight(row), own, variance[(output, row)])[kind]
+            let values = residual.map_with_location(|output, row, value| {
+                row_terms(is_tally, block.weight(row), value, variance[(output, row)])[kind]
             });
             Table::of(block.rows(), values.nrows(), values.as_slice())
         };
         [0, 1, 2].map(terms)
     };
     let of_mean = weighted(residual, variance);
-    // The square of a normal variable has twice the square of its variance as its own.
-    let of_spread = weighted(&excess, &variance.map(|own| 2.0 * own * own));
+    // The square of a centred normal variable with variance v has variance 2v².
+    let of_spread = weighted(&excess, &variance.map(|variance| 2.0 * variance * variance));
     let mut standardised = standardised(block, &search.centre, &search.scale);
     standardised.clamp(CLIP);
     for trial in trials {
@@ -336,8 +347,8 @@ fn add(trials: &mut [Trial], search: &Search, block: &Block) {
         }
         let mut products = standardised.clone();
         for row in products.rows_mut() {
-            let own = row[trial.term];
-            row.iter_mut().for_each(|value| *value *= own);
+            let factor = row[trial.term];
+            row.iter_mut().for_each(|value| *value *= factor);
         }
         trial.products.add(&products, &of_mean);
     }

@@ -1,4 +1,5 @@
-//! Least squares with autoregressive errors: a = θx + e, with e = Σ γ·(filters of earlier e) + white noise.
+//! Least squares with autoregressive errors: a = θx + e, with e = Σ γ·(filters of earlier e) +
+//! white noise.
 //!
 //! As in Cochrane and Orcutt's method, θ and γ are fitted in turn. Both steps read one Gram matrix.
 
@@ -7,36 +8,39 @@ use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 
 /// The likelihood has a peak at each pole of the closed loop, so the first γ is searched on a grid.
 const GRID: usize = 20;
-/// A fit ends when −2ℓ falls by less, or after so many steps.
+/// A fit ends when −2ℓ falls by less than this, or after `MOST_STEPS`.
 const TOLERANCE: f64 = 0.02;
 const MOST_STEPS: usize = 60;
-/// Of coordinate descent, where no γ may be negative.
+/// Coordinate descent makes this many sweeps when no γ may be negative.
 const SWEEPS: usize = 32;
 
 pub struct Autoregression {
-    /// Of the regressors and the actions, then of each filter of those, and then of any other columns.
+    /// Its columns are the regressors and the actions, then each filter of those, and then any
+    /// others.
     pub gram: Matrix,
     pub regressors: usize,
     pub outputs: usize,
     pub rows: f64,
 }
 
-/// The leading filters that the errors follow, of which the first is a lag of one step.
+/// The model of the errors. They follow the first `filters` filters, of which the first is a lag of
+/// one step.
 #[derive(Clone, Copy)]
 pub struct Noise {
+    /// Whether no γ may be negative.
     pub filters: usize,
     pub is_positive: bool,
 }
 
 pub struct Fit {
-    /// −2ℓ, up to a constant.
+    /// This is −2ℓ, up to a constant.
     pub deviance: f64,
     pub gamma: Vector,
 }
 
 /// A regression of the actions, as weights that turn the columns into its errors.
 struct Errors {
-    /// Columns × outputs, each scaled to a variance of 1.
+    /// The weights are columns × outputs, and scale each output's errors to a variance of 1.
     weights: Matrix,
     deviance: f64,
 }
@@ -46,7 +50,8 @@ impl Autoregression {
         self.regressors + self.outputs
     }
 
-    /// The best fit on the `kept` regressors, from several starts. A `near` fit gives one more.
+    /// Returns the best fit on the `kept` regressors, from several starts. A `near` fit gives one
+    /// more start.
     pub fn fit(&self, kept: &[usize], noise: Noise, near: Option<&Fit>) -> Fit {
         let on_grid = |step: usize| {
             let mut gamma = Vector::zeros(noise.filters);
@@ -60,14 +65,14 @@ impl Autoregression {
         let best = (1..=GRID).map(on_grid).fold(on_grid(0), better);
         // A sharp peak in the noise's spectrum shows in the actions themselves.
         let of_actions = self.gamma(&self.errors(&self.gram, &[]), noise);
-        let others = [Some(of_actions), near.map(|own| own.gamma.clone())];
+        let others = [Some(of_actions), near.map(|fit| fit.gamma.clone())];
         let starts = others.into_iter().flatten().filter(|_| !noise.is_positive);
         starts
-            .map(|own| self.descend(kept, noise, own))
+            .map(|start| self.descend(kept, noise, start))
             .fold(self.descend(kept, noise, best.gamma), better)
     }
 
-    /// −2ℓ of plain least squares on any columns of the Gram matrix.
+    /// Returns −2ℓ of ordinary least squares on any columns of the Gram matrix.
     pub fn deviance(&self, columns: &[usize]) -> f64 {
         self.errors(&self.gram, columns).deviance
     }
@@ -91,18 +96,18 @@ impl Autoregression {
         self.gram.view((i * width, j * width), (width, width))
     }
 
-    /// The Gram matrix of each column less Σ γ·(its filters).
+    /// Returns the Gram matrix of the columns after Σ γ·(its filters) is subtracted from each.
     fn whitened(&self, gamma: &Vector) -> Matrix {
         let weights = || {
             [1.0]
                 .into_iter()
-                .chain(gamma.iter().map(|own| -own))
+                .chain(gamma.iter().map(|weight| -weight))
                 .enumerate()
         };
         let mut gram = Matrix::zeros(self.width(), self.width());
         for (i, left) in weights() {
             for (j, right) in weights() {
-                gram.zip_apply(&self.block(i, j), |sum, own| *sum += left * right * own);
+                gram.zip_apply(&self.block(i, j), |sum, entry| *sum += left * right * entry);
             }
         }
         gram
@@ -152,11 +157,11 @@ impl Autoregression {
         let mut gamma = Vector::zeros(filters);
         if !is_positive {
             let factor = damped_inverse_factor(&among.into_owned(), RIDGE);
-            return factor.map_or(gamma, |own| own.tr_mul(&(&own * with_errors)));
+            return factor.map_or(gamma, |factor| factor.tr_mul(&(&factor * with_errors)));
         }
-        for own in (0..filters).cycle().take(SWEEPS * filters) {
-            let slope = with_errors[own] - among.column(own).dot(&gamma);
-            gamma[own] = (gamma[own] + slope / among[(own, own)].max(RIDGE)).max(0.0);
+        for filter in (0..filters).cycle().take(SWEEPS * filters) {
+            let slope = with_errors[filter] - among.column(filter).dot(&gamma);
+            gamma[filter] = (gamma[filter] + slope / among[(filter, filter)].max(RIDGE)).max(0.0);
         }
         gamma
     }

@@ -1,30 +1,33 @@
-//! Columns that describe a rival: curves in a variable, and summaries of a series' past.
+//! Basis functions that describe a rival: splines and simple curves in a variable, and filters of a
+//! series' past.
 
 use super::cases::Cases;
 use crate::base::linalg::Matrix;
 
-/// Enough to place knots at quantiles.
+/// This many values are enough to place knots at quantiles.
 const QUANTILE_ROWS: usize = 512;
-/// In robust deviations, so that a few outliers do not make a curve.
+/// Values are winsorised at this many robust standard deviations, so that a few outliers do not
+/// make a curve.
 pub const CLIP: f64 = 3.5;
-/// The share of a normal variable that lies below each knot. They are evenly spaced in that variable.
+/// The knots lie at these quantiles, which are evenly spaced for a normal variable.
 const FEW_KNOTS: [f64; 6] = [0.02, 0.11, 0.34, 0.66, 0.89, 0.98];
 const MANY_KNOTS: [f64; 10] = [
     0.005, 0.023, 0.076, 0.195, 0.387, 0.613, 0.805, 0.924, 0.977, 0.995,
 ];
-/// A spline takes the many knots from this many values on.
+/// A spline takes `MANY_KNOTS` from this many values on.
 const ROWS_FOR_MANY_KNOTS: usize = 4000;
-/// A continuous variable takes at least so many values.
+/// A continuous variable takes at least this many distinct values.
 pub const LEAST_DISTINCT: usize = 20;
 
-/// A few values, evenly spaced along a column.
+/// Returns a systematic sample of a column.
 fn spaced(values: &[f64]) -> Vec<f64> {
     let every = values.len().div_ceil(QUANTILE_ROWS).max(1);
-    // An even stride would fall in step with the actions of a choice set, or with a beat.
+    // An even stride could fall in step with the actions of a choice set, or with a periodic
+    // pattern.
     values.iter().step_by(every | 1).copied().collect()
 }
 
-/// The same, in ascending order.
+/// Returns a systematic sample of a column, in ascending order.
 pub fn sorted_sample(values: &[f64]) -> Vec<f64> {
     let mut some = spaced(values);
     some.sort_unstable_by(f64::total_cmp);
@@ -39,16 +42,16 @@ pub fn ninth_decile(values: &[f64]) -> f64 {
     quantile(&sorted_sample(values), 0.9)
 }
 
-/// Whether it takes many values, and none of them at half the steps.
+/// Whether a variable takes many values, and none of them at half the steps.
 pub fn is_continuous(values: &[f64]) -> bool {
     let sorted = sorted_sample(values);
     let runs = || sorted.chunk_by(|a, b| a == b);
-    runs().count() >= LEAST_DISTINCT && runs().all(|own| 2 * own.len() < sorted.len())
+    runs().count() >= LEAST_DISTINCT && runs().all(|run| 2 * run.len() < sorted.len())
 }
 
-/// About the median, in units of the bulk's deviation, and clipped.
+/// Centres on the median, scales by a robust standard deviation, and clips.
 pub fn winsorised(values: &[f64]) -> Vec<f64> {
-    /// A normal variable's range from its first tenth to its last, in deviations.
+    /// A normal variable's first and last deciles are this many standard deviations apart.
     const BULK: f64 = 2.56;
     let mut some = spaced(values);
     let [median, low, high] = [0.5, 0.1, 0.9].map(|share| {
@@ -59,28 +62,35 @@ pub fn winsorised(values: &[f64]) -> Vec<f64> {
         range if range.is_normal() => BULK / range,
         _ => 1.0,
     };
-    let scaled = values.iter().map(|own| (own - median) * factor);
-    scaled.map(|own| own.clamp(-CLIP, CLIP)).collect()
+    let scaled = values.iter().map(|value| (value - median) * factor);
+    scaled.map(|value| value.clamp(-CLIP, CLIP)).collect()
 }
 
-/// A square, a cube and a sigmoid. One of them follows nearly any simple curve.
+/// Returns a square, a cube and a sigmoid. One of them follows nearly any simple curve.
 pub fn simple_curves(values: &[f64]) -> [Vec<f64>; 3] {
     let scaled = winsorised(values);
     [
-        scaled.iter().map(|own| own * own).collect(),
-        scaled.iter().map(|own| own * own * own).collect(),
-        scaled.iter().map(|own| own / (0.5 + own.abs())).collect(),
+        scaled.iter().map(|value| value * value).collect(),
+        scaled.iter().map(|value| value * value * value).collect(),
+        scaled
+            .iter()
+            .map(|value| value / (0.5 + value.abs()))
+            .collect(),
     ]
 }
 
-/// A linear spline with knots at quantiles: a column that rises from 0 to 1 between each two.
+/// Returns a linear spline basis with knots at quantiles. Each column rises from 0 to 1 between two
+/// knots.
 pub fn spline(values: &[f64]) -> Vec<Vec<f64>> {
     let sorted = sorted_sample(values);
     let shares = match values.len() {
         ..ROWS_FOR_MANY_KNOTS => &FEW_KNOTS[..],
         _ => &MANY_KNOTS[..],
     };
-    let mut knots: Vec<f64> = shares.iter().map(|&own| quantile(&sorted, own)).collect();
+    let mut knots: Vec<f64> = shares
+        .iter()
+        .map(|&share| quantile(&sorted, share))
+        .collect();
     knots.dedup();
     ramps(values, &knots)
 }
@@ -88,8 +98,8 @@ pub fn spline(values: &[f64]) -> Vec<Vec<f64>> {
 pub fn ramps(values: &[f64], knots: &[f64]) -> Vec<Vec<f64>> {
     let ramp = |ends: &[f64]| {
         let factor = (ends[1] - ends[0]).max(f64::MIN_POSITIVE).recip();
-        let rising = values.iter().map(|own| (own - ends[0]) * factor);
-        rising.map(|own| own.clamp(0.0, 1.0)).collect()
+        let rising = values.iter().map(|value| (value - ends[0]) * factor);
+        rising.map(|value| value.clamp(0.0, 1.0)).collect()
     };
     knots.windows(2).map(ramp).collect()
 }
@@ -98,7 +108,6 @@ pub fn product(one: &[f64], other: &[f64]) -> Vec<f64> {
     one.iter().zip(other).map(|(a, b)| a * b).collect()
 }
 
-/// Columns of one length, side by side.
 pub fn matrix(rows: usize, columns: &[Vec<f64>]) -> Matrix {
     Matrix::from_vec(rows, columns.len(), columns.concat())
 }
@@ -106,18 +115,18 @@ pub fn matrix(rows: usize, columns: &[Vec<f64>]) -> Matrix {
 /// A summary of the earlier steps of an episode. It is zero where there are none.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Past {
-    /// The value so many steps ago.
+    /// The value this many steps ago.
     Lag(usize),
-    /// An exponential average over about so many steps.
-    Fading(f64),
+    /// An exponentially weighted moving average over about this many steps.
+    Ewma(f64),
     /// The mean so far, shrunk toward zero. It estimates an episode's own offset.
     Mean,
 }
 
 impl Past {
-    /// Of a series with a value for each step.
+    /// `series` has a value for each step.
     pub fn of(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
-        /// As if so many zeros had come first.
+        /// The mean is shrunk as if this many zeros had come first.
         const SHRINKAGE: f64 = 8.0;
         let mut past = vec![0.0; series.len()];
         for steps in cases.episodes() {
@@ -126,12 +135,12 @@ impl Past {
                 past.iter_mut()
                     .skip(lag)
                     .zip(series)
-                    .for_each(|(out, own)| *out = *own);
+                    .for_each(|(out, value)| *out = *value);
                 continue;
             }
             for step in 1..series.len() {
                 let weight = match self {
-                    Self::Fading(horizon) => horizon.recip(),
+                    Self::Ewma(horizon) => horizon.recip(),
                     _ => (step as f64 + SHRINKAGE).recip(),
                 };
                 past[step] = (1.0 - weight) * past[step - 1] + weight * series[step - 1];
@@ -140,17 +149,22 @@ impl Past {
         past
     }
 
-    /// As if the series had held its first value before each episode.
+    /// Summarises the series as if it had held its first value before each episode.
     pub fn of_held(self, cases: &Cases, series: &[f64]) -> Vec<f64> {
         let firsts = cases
             .episodes()
             .flat_map(|steps| std::iter::repeat_n(series[steps.start], steps.len()));
         let firsts: Vec<f64> = firsts.collect();
-        let changes = Vec::from_iter(series.iter().zip(&firsts).map(|(own, first)| own - first));
+        let changes = Vec::from_iter(
+            series
+                .iter()
+                .zip(&firsts)
+                .map(|(value, first)| value - first),
+        );
         let past = self.of(cases, &changes);
         past.iter()
             .zip(&firsts)
-            .map(|(own, first)| own + first)
+            .map(|(value, first)| value + first)
             .collect()
     }
 
@@ -158,7 +172,7 @@ impl Past {
         let columns = series.as_slice().chunks(series.nrows().max(1));
         matrix(
             series.nrows(),
-            &Vec::from_iter(columns.map(|own| self.of(cases, own))),
+            &Vec::from_iter(columns.map(|column| self.of(cases, column))),
         )
     }
 }

@@ -15,37 +15,41 @@ use crate::data::Block;
 use crate::design::{ActionKind, Dataset};
 use crate::families::Residuals;
 
-/// Every regression holds this many of the terms that the policy leans on most.
+/// Every regression holds this many of the terms with the largest weights.
 pub const LEADING: usize = 48;
-/// Terms of the state that may change what a per-action feature does.
+/// This many terms of the state may interact with the per-action features.
 const STATE_TERMS_OF_OFFERS: usize = 16;
-/// The actions or dimensions whose earlier values are columns.
+/// At most this many discrete actions or continuous dimensions become columns.
 const MOST_ACTION_COLUMNS: usize = 32;
 
 pub struct Cases<'a> {
     pub data: &'a Dataset<'a>,
-    /// Encoded, and one episode after another.
+    /// The rows are encoded, and lie one episode after another.
     pub block: Cow<'a, Block>,
+    /// This is set if the cases are actions on offer, and not steps.
     pub offers: Option<Offers>,
     /// Each case's row of the block.
     pub step_of: Vec<usize>,
     /// The variables: terms that vary, the leading ones first.
     pub terms: Vec<usize>,
-    /// Cases × variables, standardised.
+    /// The standardised values, as cases × variables.
     pub values: Matrix,
     linear: OnceLock<Regression>,
     episodes: OnceLock<Vec<Range<usize>>>,
 }
 
-/// The rows of an encoded sample by episode. Those that a weight has drawn twice count once, unless
-/// the weight counts independent steps.
+/// Orders the rows of an encoded sample by episode. A row that its weight has drawn twice counts
+/// once, unless the weight counts independent steps.
 pub fn in_time_order<'a>(data: &Dataset, block: &'a Block) -> Cow<'a, Block> {
-    let mut order: Vec<usize> = in_order_taken(block).into_iter().map(|own| own.1).collect();
+    let mut order: Vec<usize> = in_order_taken(block)
+        .into_iter()
+        .map(|(_, row)| row)
+        .collect();
     if data
         .executor
         .log
         .weighting
-        .is_some_and(|own| own.scales_noise)
+        .is_some_and(|weighting| weighting.scales_noise)
     {
         order.dedup_by_key(|row| block.positions[*row]);
     }
@@ -68,7 +72,7 @@ impl<'a> Cases<'a> {
                 block
                     .features
                     .column(term)
-                    .map(|own| (own - centre) * factor),
+                    .map(|value| (value - centre) * factor),
             );
         }
         let values = Matrix::from_vec(block.rows(), terms.len(), values);
@@ -95,7 +99,7 @@ impl<'a> Cases<'a> {
         let offers = Offers::new(data, &block, residuals);
         let each_step = offers.decisions.iter().enumerate();
         let step_of: Vec<usize> = each_step
-            .flat_map(|(step, own)| own.clone().map(move |_| step))
+            .flat_map(|(step, choice_set)| choice_set.clone().map(move |_| step))
             .collect();
         let (state, mut terms): (Vec<usize>, Vec<usize>) = ranked
             .iter()
@@ -103,13 +107,13 @@ impl<'a> Cases<'a> {
         let shared = offers.terms(&hypotheses.shared.scale, &block);
         let columns = hypotheses.among_shared(&terms);
         terms.extend(state.iter().take(STATE_TERMS_OF_OFFERS));
-        let means: Vec<f64> = shared.column_iter().map(|own| own.mean()).collect();
+        let means: Vec<f64> = shared.column_iter().map(|column| column.mean()).collect();
         let value = |case: usize, variable: usize| match columns.get(variable) {
             Some(&column) => shared[(case, column)] - means[column],
             None => {
                 let term = terms[variable];
-                let own = block.features.row(step_of[case])[term];
-                (own - hypotheses.design.centre[term]) / hypotheses.design.scale[term]
+                let value = block.features.row(step_of[case])[term];
+                (value - hypotheses.design.centre[term]) / hypotheses.design.scale[term]
             }
         };
         Self {
@@ -144,18 +148,19 @@ impl<'a> Cases<'a> {
         self.centred(self.values.select_columns(&[variable]))
     }
 
-    /// What lines in all but some `own` variables leave of one of those, for cases that are steps. With
-    /// the inverse correlation P, the slopes are that variable's column of P[·, own]·P[own, own]⁻¹.
-    pub fn beyond_lines(&self, variable: usize, own: &[usize]) -> Matrix {
+    /// Returns the residuals of one of the `claimed` variables, regressed on all the unclaimed
+    /// ones. The cases must be steps. With the inverse correlation P, the slopes are that
+    /// variable's column of P[·, claimed]·P[claimed, claimed]⁻¹.
+    pub fn beyond_lines(&self, variable: usize, claimed: &[usize]) -> Matrix {
         let whitening = self
             .data
             .hypotheses
             .design
             .whitening
             .select_rows(&self.terms);
-        let across = &whitening * whitening.select_rows(own).transpose();
-        let unit = Matrix::from_fn(own.len(), 1, |at, _| f64::from(own[at] == variable));
-        let weights = damped_inverse_factor(&across.select_rows(own), RIDGE)
+        let across = &whitening * whitening.select_rows(claimed).transpose();
+        let unit = Matrix::from_fn(claimed.len(), 1, |at, _| f64::from(claimed[at] == variable));
+        let weights = damped_inverse_factor(&across.select_rows(claimed), RIDGE)
             .map_or(unit.clone(), |factor| factor.tr_mul(&(&factor * &unit)));
         self.centred(&self.values * (across * weights))
     }
@@ -164,13 +169,13 @@ impl<'a> Cases<'a> {
         self.data.encoding.terms.name(self.terms[variable])
     }
 
-    /// On the leading variables.
+    /// Returns the regression on the leading variables.
     pub fn linear(&self) -> &Regression {
         let leading = || self.values.columns(0, self.leading()).into_owned();
         self.linear.get_or_init(|| self.regression(leading()))
     }
 
-    /// A policy's residuals on the block and their variances, as cases × outputs.
+    /// Arranges a policy's residuals on the block, and their variances, as cases × outputs.
     pub fn arranged(&self, residuals: &Residuals) -> [Matrix; 2] {
         if self.offers.is_none() {
             return [&residuals.residual, &residuals.variance].map(Matrix::transpose);
@@ -180,7 +185,7 @@ impl<'a> Cases<'a> {
             probability,
             ..
         } = Offers::new(self.data, &self.block, residuals);
-        [residual, probability].map(|own| Matrix::from_vec(own.len(), 1, own))
+        [residual, probability].map(|values| Matrix::from_vec(values.len(), 1, values))
     }
 
     pub fn centred(&self, mut columns: Matrix) -> Matrix {
@@ -198,20 +203,21 @@ impl<'a> Cases<'a> {
         Regression::new(self.centred(columns))
     }
 
-    /// The steps of each episode.
+    /// Returns the range of steps of each episode.
     pub fn episodes(&self) -> impl Iterator<Item = Range<usize>> {
         let find = || {
             let mut end = 0;
-            let each = self.block.episodes.chunk_by(|a, b| a == b).map(|own| {
-                end += own.len();
-                end - own.len()..end
+            let each = self.block.episodes.chunk_by(|a, b| a == b).map(|episode| {
+                end += episode.len();
+                end - episode.len()..end
             });
             each.collect()
         };
         self.episodes.get_or_init(find).iter().cloned()
     }
 
-    /// Each step's action, centred: the dimensions that vary, or an indicator for each choice.
+    /// Returns each step's centred action: the continuous dimensions that vary, or an indicator for
+    /// each discrete action.
     pub fn actions(&self) -> Matrix {
         let Self { data, block, .. } = self;
         let outputs = data.hypotheses.outputs.min(MOST_ACTION_COLUMNS);

@@ -1,4 +1,5 @@
-//! Whether each claim survives its rivals.
+//! Retests each claim against its rivals, the other ways in which its unit could predict the
+//! action.
 //!
 //! A unit that absorbs a curve, a drift or the agent's memory leaves no trace in the residuals. So
 //! every claim is tested again beyond those, whether or not a check has failed. A strong claim is
@@ -14,7 +15,7 @@ use super::contribution::Contribution;
 use super::finding::{Check, Finding};
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
-use super::retest::{Claim, Extent, Outcome, Retest};
+use super::retest::{Claim, Extent, LEAST_UNIQUE_SHARE, Outcome, Retest};
 use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
@@ -30,22 +31,25 @@ const RIVALS: [Check; 4] = [
     Check::Drift,
     Check::Clustering,
 ];
-/// The first look takes this many steps, in windows of so many.
+/// The first retest takes this many steps, in windows of `WINDOW` consecutive ones.
 const FIRST_STEPS: usize = 2048;
 const WINDOW: usize = 256;
-/// So few are read at once, whatever the memory.
+/// A sample of this many steps is always read whole, whatever the memory.
 const FEW_STEPS: usize = 3072;
-/// The last takes up to this many steps, and numbers in their rows.
+/// The last retest takes up to this many steps, and up to `MOST_VALUES` numbers in all.
 const MOST_STEPS: usize = 1 << 17;
 const MOST_VALUES: usize = 1 << 22;
-/// What a step takes in the regression, beside its terms.
+/// A step takes this many bytes in the regression, beside its terms.
 const BYTES_PER_STEP: usize = 4096;
-/// A variable of which the others' lines leave less has no noise of its own.
+/// A variable has no noise of its own if a linear regression on the others leaves less than this
+/// share of it.
 const NOISELESS: f64 = 1e-3;
-/// A unit or a span of more numbers can follow too many curves to be retested. It falls if the other
-/// claims predict this share of its variance.
+/// A unit, or a span, with more numeric terms than these can follow too many curves to be retested.
+/// It falls if the other claims predict `PREDICTED_SHARE` of its variance.
 const WIDEST: [usize; 2] = [16, 256];
 const PREDICTED_SHARE: f64 = 0.25;
+/// Under [`Standard::Strict`], curves in the other variables must leave this share of a unit.
+const STRICT_SHARE: f64 = 0.9;
 
 struct Challenge<'a> {
     context: &'a Context<'a>,
@@ -55,17 +59,19 @@ struct Challenge<'a> {
     standard: Standard,
 }
 
-/// How a linear policy's claims face curves.
+/// How strictly a linear policy's claims are retested against curves.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standard {
-    /// Only if the residuals follow one, since the user has named the policy.
+    /// The user has named the policy, so curves are tried only if the residuals follow one.
     Trusting,
+    /// Curves are always tried.
     Usual,
-    /// A network predicts better, so a claim falls if curves in the others predict even a little of its unit.
+    /// A network predicts better, so a claim falls if curves in the others predict even a little of
+    /// its unit.
     Strict,
 }
 
-/// A finding for each rival to which any claims fall.
+/// Returns a finding for each rival to which any claims fall.
 pub fn challenge(
     context: &Context,
     findings: &[Finding],
@@ -75,7 +81,7 @@ pub fn challenge(
 ) -> Result<Vec<Finding>> {
     let has_misfit = findings
         .iter()
-        .any(|own| own.check == Check::Nonlinearity && own.stands());
+        .any(|finding| finding.check == Check::Nonlinearity && finding.stands());
     let challenge = Challenge {
         context,
         findings,
@@ -85,7 +91,7 @@ pub fn challenge(
     };
     let mut outcomes: Vec<Outcome> = claims
         .iter()
-        .map(|own| challenge.at_sight(own, claims))
+        .map(|claim| challenge.before_retest(claim, claims))
         .collect();
     let data = context.data;
     let sample = &context.views[0].cases.block;
@@ -132,7 +138,7 @@ pub fn challenge(
         let Outcome::Falls(rival) = outcome else {
             continue;
         };
-        match fallen.iter_mut().find(|own| own.0 == rival) {
+        match fallen.iter_mut().find(|(check, _)| *check == rival) {
             Some((_, others)) => others.push(claim),
             None => fallen.push((rival, vec![claim])),
         }
@@ -147,20 +153,22 @@ impl Challenge<'_> {
     fn is_suspected(&self, check: Check) -> bool {
         self.findings
             .iter()
-            .any(|own| own.check == check && own.is_suspected)
+            .any(|finding| finding.check == check && finding.is_suspected)
     }
 
     /// Whether a rival gets more columns. A decoy can absorb what a remedy has left of one.
     fn is_likely(&self, rival: Check) -> bool {
-        let has_choices = self.context.data.encoding.action_kind == ActionKind::Discrete;
+        let is_continuous = self.context.data.encoding.action_kind == ActionKind::Continuous;
         match rival {
             // A network would read its changing weights off a clock, and pass the check.
             Check::Drift if !self.context.is_linear() => true,
-            // The last state and action make up for the persistent noise of a network's amounts.
-            Check::Memory if !has_choices && !self.context.is_linear() => self
-                .findings
-                .iter()
-                .any(|own| own.check == rival && own.is_suspected && !own.is_remedied),
+            // For a network with continuous actions, the last state and action make up for
+            // persistent noise.
+            Check::Memory if is_continuous && !self.context.is_linear() => {
+                self.findings.iter().any(|finding| {
+                    finding.check == rival && finding.is_suspected && !finding.is_remedied
+                })
+            }
             _ => self.is_suspected(rival),
         }
     }
@@ -179,14 +187,14 @@ impl Challenge<'_> {
         claim.units[0] >= self.context.data.hypotheses.units.len()
     }
 
-    /// The rivals that need no retest.
-    fn at_sight(&self, claim: &Claim, all: &[Claim]) -> Outcome {
+    /// Applies the objections that need no retest.
+    fn before_retest(&self, claim: &Claim, all: &[Claim]) -> Outcome {
         let panel = self
             .findings
             .iter()
-            .find(|own| own.check == Check::PanelBias && own.stands());
-        if panel.is_some_and(|own| {
-            claim.statistic.sqrt() < claim.critical_z(claim.ln_level) + own.statistic
+            .find(|finding| finding.check == Check::PanelBias && finding.stands());
+        if panel.is_some_and(|finding| {
+            claim.statistic.sqrt() < claim.critical_z(claim.ln_level) + finding.statistic
         }) {
             return Outcome::Falls(Check::PanelBias);
         }
@@ -204,24 +212,24 @@ impl Challenge<'_> {
             data.encoding
                 .terms
                 .reads(**term)
-                .all(|own| data.executor.log.features[own].levels.is_none())
+                .all(|feature| data.executor.log.features[feature].levels.is_none())
         };
         let width = |&unit: &usize| units.terms_of(unit).iter().filter(is_number).count();
         if claim
             .units
             .iter()
             .map(width)
-            .all(|own| own <= WIDEST[usize::from(self.is_span(claim))])
+            .all(|count| count <= WIDEST[usize::from(self.is_span(claim))])
         {
             return false;
         }
-        let own = self.terms(claim);
+        let claimed = self.terms(claim);
         let mut others: Vec<usize> = all.iter().flat_map(|other| self.terms(other)).collect();
-        others.retain(|term| !own.contains(term));
+        others.retain(|term| !claimed.contains(term));
         let across = data.hypotheses.design.correlation.select_rows(&others);
         let by_chance = others.len() as f64 / data.steps();
         damped_inverse_factor(&across.select_columns(&others), 1e-6).is_some_and(|factor| {
-            (factor * across.select_columns(&own)).norm_squared() / own.len() as f64
+            (factor * across.select_columns(&claimed)).norm_squared() / claimed.len() as f64
                 > PREDICTED_SHARE + by_chance
         })
     }
@@ -229,14 +237,15 @@ impl Challenge<'_> {
     /// Overlapping basis functions, such as radial ones, are all curves in each other. That is no
     /// objection to a linear policy whose residuals follow no curve.
     fn is_in_exact_basis(&self, View { cases, .. }: &View, variables: &[usize]) -> bool {
-        let is_noiseless = |&own: &usize| cases.linear().share_left(own, variables) < NOISELESS;
+        let is_noiseless =
+            |&variable: &usize| cases.linear().share_left(variable, variables) < NOISELESS;
         self.context.is_linear()
             && !self.is_suspected(Check::Nonlinearity)
-            && variables.iter().all(|&own| own < cases.leading())
+            && variables.iter().all(|&variable| variable < cases.leading())
             && variables.iter().all(is_noiseless)
     }
 
-    /// The rivals that could make this claim false.
+    /// Returns the rivals that could make this claim false.
     fn rivals_of(&self, claim: &Claim, is_basis: bool) -> Vec<Check> {
         let Context {
             data, clustering, ..
@@ -250,21 +259,22 @@ impl Challenge<'_> {
         let is_history = self.is_span(claim)
             || terms
                 .iter()
-                .any(|&own| matches!(data.timing(own), Timing::Action(_)));
+                .any(|&term| matches!(data.timing(term), Timing::Action(_)));
         let applies = |rival: &Check| match rival {
             Check::Nonlinearity => self.tries_curves && !is_basis,
             Check::Memory => !is_fixed && !is_history,
             Check::Clustering => !is_fixed,
             // If the rows are sorted by a feature, then to follow their order is to use it.
-            _ => !terms.iter().any(|&own| {
-                data.hypotheses.design.is_live(own)
-                    && is_monotone(|| data.sample.features.column(own))
+            _ => !terms.iter().any(|&term| {
+                data.hypotheses.design.is_live(term)
+                    && is_monotone(|| data.sample.features.column(term))
             }),
         };
         RIVALS.into_iter().filter(applies).collect()
     }
 
-    /// A claim that has variables in both views stands if it survives in either.
+    /// Retests the claims that are still open. One that has variables in both views stands if it
+    /// survives in either.
     fn retest(&self, views: &[View], extent: Extent, claims: &[Claim], outcomes: &mut [Outcome]) {
         let data = self.context.data;
         let lags = data.executor.log.lags;
@@ -280,7 +290,7 @@ impl Challenge<'_> {
                 // A long past would rebuild the state of a plant that has no shocks of its own.
                 Rivals::new(
                     &view.cases,
-                    &|own| self.is_likely(own),
+                    &|rival| self.is_likely(rival),
                     !(fits_noise && is_continuous) || lags.states > 0,
                 )
             });
@@ -293,7 +303,7 @@ impl Challenge<'_> {
             for (index, claim) in claims
                 .iter()
                 .enumerate()
-                .filter(|own| outcomes[own.0] == Outcome::Open)
+                .filter(|&(index, _)| outcomes[index] == Outcome::Open)
             {
                 let Some(contribution) = Contribution::new(self.context, &view.cases, &claim.kept)
                 else {
@@ -301,43 +311,55 @@ impl Challenge<'_> {
                 };
                 if matches!(extent, Extent::First | Extent::Sample)
                     && self.tries_curves
-                    && rivals.are_scarce(&contribution.own)
+                    && rivals.are_scarce(&contribution.variables)
                 {
                     found[index].push(Outcome::Open);
                     continue;
                 }
-                let is_basis = rivals.are_derived(&contribution.own)
-                    || self.is_in_exact_basis(view, &contribution.own);
+                let is_basis = rivals.are_derived(&contribution.variables)
+                    || self.is_in_exact_basis(view, &contribution.variables);
                 let active = self.rivals_of(claim, is_basis);
                 let is_suspected = !influential.is_empty()
                     || active
                         .iter()
-                        .any(|&own| own != Check::Clustering && self.is_suspected(own));
+                        .any(|&rival| rival != Check::Clustering && self.is_suspected(rival));
+                let is_curve_suspected =
+                    active.contains(&Check::Nonlinearity) && self.is_suspected(Check::Nonlinearity);
+                let least_beyond_curves = match self.standard {
+                    Standard::Strict => {
+                        Some(STRICT_SHARE - rivals.by_chance(&contribution.isolated))
+                    }
+                    _ => is_curve_suspected.then_some(LEAST_UNIQUE_SHARE),
+                };
                 let retest = Retest {
                     context: self.context,
                     ln_significance: self.ln_significance,
                     claim,
                     contribution,
-                    is_curve_suspected: active.contains(&Check::Nonlinearity)
-                        && self.is_suspected(Check::Nonlinearity),
                     active,
                     extent,
                     is_suspected,
-                    is_strict: self.standard == Standard::Strict,
+                    least_beyond_curves,
                 };
                 if retest.is_out_of_reach(&rivals) {
                     found[index].push(Outcome::Survives);
                     continue;
                 }
-                let mut outcome = retest.by_score(view, &rivals, &influential);
+                let contribution = &retest.contribution;
+                let restricted = contribution.residuals_without(
+                    self.context,
+                    &view.cases,
+                    &contribution.isolated,
+                );
+                let mut outcome = retest.by_score(view, &restricted, &rivals, &influential);
                 if outcome == Outcome::Survives
                     && fits_noise
                     && retest.active.contains(&Check::Memory)
                 {
-                    let own = (!is_continuous && view.residual.ncols() > 1)
-                        .then(|| noise_of(retest.contribution.scored_choices(self.context, view)));
-                    outcome = retest
-                        .by_persistent_noise(own.as_ref().unwrap_or_else(|| &noise), has_memory);
+                    let of_variate = (!is_continuous && view.residual.ncols() > 1)
+                        .then(|| noise_of(contribution.canonical_actions(view, &restricted)));
+                    let noise = of_variate.as_ref().unwrap_or_else(|| &noise);
+                    outcome = retest.by_persistent_noise(noise, has_memory);
                 }
                 found[index].push(outcome);
             }
@@ -345,25 +367,26 @@ impl Challenge<'_> {
         for (outcome, found) in outcomes
             .iter_mut()
             .zip(found)
-            .filter(|own| *own.0 == Outcome::Open)
+            .filter(|(outcome, _)| **outcome == Outcome::Open)
         {
             let best = [Outcome::Survives, Outcome::Open]
                 .into_iter()
-                .find(|own| found.contains(own));
+                .find(|wanted| found.contains(wanted));
             *outcome = best.or(found.first().copied()).unwrap_or(Outcome::Survives);
         }
     }
 
     fn finding(&self, claims: &[&Claim], rival: Check) -> Finding {
         let units = &self.context.data.hypotheses.units;
-        let fallen = BTreeSet::from_iter(claims.iter().flat_map(|own| own.units.iter().copied()));
+        let fallen =
+            BTreeSet::from_iter(claims.iter().flat_map(|claim| claim.units.iter().copied()));
         let name = names(fallen.iter().map(|&unit| units.name(unit)));
         let drift = self
             .findings
             .iter()
-            .find(|own| own.check == Check::Drift && own.stands());
-        let stretch = drift.map_or(drift::advice(self.context.data, None), |own| {
-            own.advice.clone()
+            .find(|finding| finding.check == Check::Drift && finding.stands());
+        let stretch = drift.map_or(drift::advice(self.context.data, None), |finding| {
+            finding.advice.clone()
         });
         let (cause, advice): (_, &str) = match rival {
             Check::Nonlinearity => (
@@ -390,7 +413,7 @@ impl Challenge<'_> {
             ),
         };
         Finding {
-            is_suspected: claims.iter().any(|own| own.is_strong()) || self.is_suspected(rival),
+            is_suspected: claims.iter().any(|claim| claim.is_strong()) || self.is_suspected(rival),
             ..Finding::failed(rival, cause, advice, fallen.into_iter().collect())
         }
     }

@@ -1,4 +1,4 @@
-//! Terms that hardly change within an episode, such as a goal or a site.
+//! Checks for terms that hardly change within an episode, such as a goal or a site.
 //!
 //! Any bias that an episode has, however small, looks like their effect. So their evidence is the
 //! number of episodes, and not of rows.
@@ -11,9 +11,11 @@ use crate::design::{ActionKind, Dataset};
 
 /// Among this many episodes, the check of serial correlation sees any bias that they have.
 const MANY_EPISODES: usize = 500;
-/// A term shows unmarked episodes if it keeps a value for this many steps, and then takes a new one.
+/// A term shows unmarked episodes if it keeps a value for this many steps, and then takes a new
+/// one.
 const LEAST_RUN: usize = 8;
-/// Blocks are four autocorrelation times long, so this share of a run makes them a third longer than it.
+/// Blocks are four autocorrelation times long, so with this share of a run as the time they are a
+/// third longer than the run.
 const TIME_PER_RUN: f64 = 1.0 / 3.0;
 /// A smaller bias in √λ is within its own noise.
 const NOTABLE_BIAS: f64 = 1.0;
@@ -29,14 +31,16 @@ pub fn clustering(
             .iter()
             .filter_map(|&term| unmarked_run(data, term))
             .reduce(f64::max);
-        let leaning = terms.iter().filter(|&&term| clustering.leans(term));
+        let between = terms
+            .iter()
+            .filter(|&&term| clustering.is_mostly_between(term));
         let is_fixed = clustering.holds_all(data, unit);
-        let is_tied = is_fixed || !terms.is_empty() && leaning.clone().count() == terms.len();
+        let is_tied = is_fixed || !terms.is_empty() && between.clone().count() == terms.len();
         let bound = |&term: &usize| match clustering.holds_any(&terms) {
             true => f64::INFINITY,
             false => (1.0 - clustering.shares[term]).recip(),
         };
-        let bounds = leaning
+        let bounds = between
             .filter(|_| clustering.episodes < MANY_EPISODES)
             .map(bound);
         Inflation {
@@ -44,19 +48,18 @@ pub fn clustering(
             time: if is_tied {
                 f64::INFINITY
             } else {
-                run.map_or(1.0, |own| TIME_PER_RUN * own)
+                run.map_or(1.0, |steps| TIME_PER_RUN * steps)
             },
             is_fixed,
             ..Inflation::NONE
         }
     };
-    let units = &data.hypotheses.units;
-    let each = (0..units.len_with_spans()).map(of_unit).collect();
     let cause = "a feature hardly changes within episodes";
-    Finding::calibrating(Check::Clustering, cause, each, units.len())
+    Finding::calibrating(Check::Clustering, cause, data, of_unit)
 }
 
-/// The mean length of the runs in which a term keeps a value of its own, if no episodes are marked.
+/// If no episodes are marked, returns the mean length of the runs in which a term keeps a value
+/// that is new each time.
 fn unmarked_run(data: &Dataset, term: usize) -> Option<f64> {
     let values = || data.sample.features.column(term);
     let most_runs = data.sample.rows() / LEAST_RUN;
@@ -75,8 +78,8 @@ fn unmarked_run(data: &Dataset, term: usize) -> Option<f64> {
 }
 
 /// Features that never change within an episode act as its intercept. Where the agent's own noise
-/// walks the state about, that biases the fit, as in any short dynamic panel (Nickell 1981). With k of
-/// them in N episodes, √λ moves by up to about k/√N, which is the statistic.
+/// walks the state about, that biases the fit, as in any short dynamic panel (Nickell 1981). With k
+/// of them in N episodes, √λ moves by up to about k/√N, which is the statistic.
 pub fn panel_bias(Context { data, sample, .. }: &Context) -> Finding {
     let (Some(episodes), ActionKind::Continuous) =
         (data.executor.log.episodes(), data.encoding.action_kind)
@@ -86,7 +89,8 @@ pub fn panel_bias(Context { data, sample, .. }: &Context) -> Finding {
     let value = |row: usize, term: usize| data.sample.features.row(row)[term];
     let changes = |&term: &usize| {
         let mut neighbours = sample.order.windows(2);
-        neighbours.any(|own| own[0].0 == own[1].0 && value(own[0].1, term) != value(own[1].1, term))
+        neighbours
+            .any(|pair| pair[0].0 == pair[1].0 && value(pair[0].1, term) != value(pair[1].1, term))
     };
     let live = (0..data.terms()).filter(|&term| data.hypotheses.design.is_live(term));
     let (moving, fixed): (Vec<usize>, Vec<usize>) = live.partition(changes);

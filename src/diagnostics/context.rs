@@ -1,4 +1,4 @@
-//! What the checks know of a fitted policy.
+//! The fitted policy and the sample, in the forms that the diagnostics read.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,35 +10,34 @@ use super::offers::{Offers, SharedScores};
 use super::sample::Sample;
 use crate::base::linalg::{Matrix, Vector};
 use crate::base::triangular::times;
-use crate::compute::Table;
 use crate::data::{Block, Timing};
 use crate::design::Dataset;
-use crate::families::{Fitted, Residualiser};
+use crate::families::{Fitted, Residualiser, Residuals};
 
-/// Offers × variables that a regression may hold.
+/// A regression on the actions on offer holds at most this many values.
 const MOST_OFFER_VALUES: usize = 1 << 21;
 
 pub struct Context<'a> {
     pub(super) data: &'a Dataset<'a>,
     pub(super) policy: Policy,
     pub(super) sample: Sample<'a>,
-    /// See [`Sample::isolated`].
-    pub(super) isolated: Table,
     pub(super) dependence: Dependence,
     pub(super) clustering: Clustering,
-    /// If the log has per-action features.
+    /// This is set if the log has per-action features.
     pub(super) shared: Option<SharedScores>,
-    /// The sample's steps, and then any offers.
+    /// The first view's cases are the sample's steps. With per-action features, a second has the
+    /// actions on offer.
     pub(super) views: Vec<View<'a>>,
     pub(super) ignores_shared_noise: bool,
 }
 
-/// The full fit.
+/// The policy that was fitted on all the units.
 pub struct Policy {
     pub residualiser: Arc<dyn Residualiser>,
-    /// If it is linear, its weights on the whitened terms and on the shared ones.
+    /// A linear policy has weights on the whitened terms and on the shared ones. A network has
+    /// None.
     pub weights: Option<(Matrix, Vector)>,
-    /// The terms that vary, by how much it leans on them.
+    /// The terms that vary, from the largest weight to the smallest.
     pub ranked: Vec<usize>,
 }
 
@@ -56,7 +55,7 @@ impl<'a> Context<'a> {
         residualiser: Arc<dyn Residualiser>,
     ) -> Self {
         let scored = fitted.scored();
-        let weights = scored.map(|own| (own.whitened_weights(), own.shared_weights()));
+        let weights = scored.map(|scored| (scored.whitened_weights(), scored.shared_weights()));
         let policy = Policy {
             residualiser,
             ranked: ranked(data, fitted, weights.as_ref()),
@@ -70,35 +69,39 @@ impl<'a> Context<'a> {
                 offers.shared_scores(data, &offers.centred(terms))
             });
             let sample = Sample::new(data, residuals);
-            let isolated = sample.isolated();
-            let dependence = Dependence::new(&sample, &isolated, shared.as_ref());
-            (sample, isolated, dependence, shared)
+            let dependence = Dependence::new(&sample, shared.as_ref());
+            (sample, dependence, shared)
         };
         let of_cases = || {
             let views = policy.views(data, in_time_order(data, &data.sample));
             (views, Clustering::new(data))
         };
-        let ((sample, isolated, dependence, shared), (views, clustering)) =
-            rayon::join(of_scores, of_cases);
+        let ((sample, dependence, shared), (views, clustering)) = rayon::join(of_scores, of_cases);
         Self {
             data,
             policy,
             sample,
-            isolated,
             dependence,
             clustering,
             shared,
             views,
-            ignores_shared_noise: scored.is_some_and(|own| own.ignores_shared_noise()),
+            ignores_shared_noise: scored.is_some_and(|scored| scored.ignores_shared_noise()),
         }
     }
 
     pub fn is_linear(&self) -> bool {
         self.policy.weights.is_some()
     }
+}
 
-    pub(super) fn all_units(&self) -> Vec<usize> {
-        (0..self.data.hypotheses.units.len()).collect()
+impl<'a> View<'a> {
+    fn new(cases: Cases<'a>, residuals: &Residuals) -> Self {
+        let [residual, variance] = cases.arranged(residuals);
+        Self {
+            cases,
+            residual,
+            variance,
+        }
     }
 }
 
@@ -113,22 +116,17 @@ impl Policy {
                 false => block.clone(),
             };
             let residuals = self.residualiser.of(&block);
-            self.view(Cases::of_offers(data, block, &self.ranked, &residuals))
+            View::new(
+                Cases::of_offers(data, block, &self.ranked, &residuals),
+                &residuals,
+            )
         });
-        let of_steps = self.view(Cases::of_steps(data, block, &self.ranked));
+        let residuals = self.residualiser.of(&block);
+        let of_steps = View::new(Cases::of_steps(data, block, &self.ranked), &residuals);
         [of_steps].into_iter().chain(of_offers).collect()
     }
 
-    pub fn view<'a>(&self, cases: Cases<'a>) -> View<'a> {
-        let [residual, variance] = cases.arranged(&self.residualiser.of(&cases.block));
-        View {
-            cases,
-            residual,
-            variance,
-        }
-    }
-
-    /// A linear policy's weights on some of the cases' variables, as variables × outputs.
+    /// Returns a linear policy's weights on some of the cases' variables, as variables × outputs.
     pub fn slopes(
         &self,
         cases: &Cases,
@@ -137,17 +135,20 @@ impl Policy {
         shared: &Vector,
     ) -> Matrix {
         let hypotheses = &cases.data.hypotheses;
-        let terms: Vec<usize> = variables.iter().map(|&own| cases.terms[own]).collect();
+        let terms: Vec<usize> = variables
+            .iter()
+            .map(|&variable| cases.terms[variable])
+            .collect();
         if cases.offers.is_none() {
             return hypotheses.design.whitening.select_rows(&terms) * whitened;
         }
         Matrix::from_fn(terms.len(), 1, |variable, _| {
-            let own = hypotheses.among_shared(&terms[variable..=variable]);
-            own.first().map_or(0.0, |&own| shared[own])
+            let columns = hypotheses.among_shared(&terms[variable..=variable]);
+            columns.first().map_or(0.0, |&column| shared[column])
         })
     }
 
-    /// A linear policy's score for each case and output.
+    /// Returns a linear policy's score for each case and output.
     pub fn scores(&self, cases: &Cases) -> Option<Matrix> {
         let (whitened, shared) = self.weights.as_ref()?;
         let all: Vec<usize> = (0..cases.terms.len()).collect();
@@ -158,13 +159,14 @@ impl Policy {
     }
 }
 
-/// Earlier actions come first, since every claim must be judged beyond them.
+/// Ranks the terms by their weights. Earlier actions come first, since every claim must be judged
+/// beyond them.
 fn ranked(data: &Dataset, fitted: &dyn Fitted, weights: Option<&(Matrix, Vector)>) -> Vec<usize> {
     let hypotheses = &data.hypotheses;
     let mut sizes: Vec<f64> = match weights {
         Some((whitened, _)) => {
             let slopes = &hypotheses.design.whitening * whitened;
-            slopes.row_iter().map(|own| own.norm()).collect()
+            slopes.row_iter().map(|row| row.norm()).collect()
         }
         None => {
             let size = |term| fitted.summary().weights.column(term).norm() * hypotheses.scale(term);
@@ -174,7 +176,7 @@ fn ranked(data: &Dataset, fitted: &dyn Fitted, weights: Option<&(Matrix, Vector)
     if let Some((_, shared)) = weights {
         sizes.splice(
             data.encoding.terms.shared(),
-            shared.iter().map(|own| own.abs()),
+            shared.iter().map(|weight| weight.abs()),
         );
     }
     let mut terms: Vec<usize> = (0..data.terms()).collect();

@@ -1,4 +1,5 @@
-//! Features that hold the action itself: a second name for its column, or a target that it was added to.
+//! Finds features that leak the action: a second name for its column, or a target that it was added
+//! to.
 
 use super::sample::in_order_taken;
 use crate::base::linalg::{Matrix, Vector};
@@ -8,7 +9,8 @@ use crate::design::{ActionKind, Dataset};
 /// A copy differs from its feature by less than this share of the feature's deviation.
 const CLOSE: f64 = 0.02;
 
-/// An exact difference leaves less than this share of the action's variance, in so many rows.
+/// An exact difference leaves less than this share of the action's variance, in `ROWS_COMPARED`
+/// rows.
 const ROUNDING: f64 = 1e-3;
 const ROWS_COMPARED: usize = 256;
 /// A step toward a target has at least this share of the variance of the pose's own moves.
@@ -27,7 +29,7 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
     (0..data.sample.actions.width).filter_map(copied).collect()
 }
 
-/// Two terms whose difference is a multiple of the action, as a target pose less the pose is.
+/// Finds two terms whose difference is a multiple of the action, as a target pose less the pose is.
 ///
 /// A noiseless proportional controller leaves the same values. It is told apart only if its goal
 /// stands still, lies nowhere near the pose, or lies far too near to have moved it.
@@ -41,18 +43,18 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let rows = Vec::from_iter((0..sample.rows()).step_by(sample.rows() / ROWS_COMPARED + 1));
     let value = |row: usize, term: usize| sample.features.row(row)[term] * terms.scale(term);
     let centred = |columns: usize, value: &dyn Fn(usize, usize) -> f64| {
-        let values = Matrix::from_fn(rows.len(), columns, |row, own| value(rows[row], own));
+        let values = Matrix::from_fn(rows.len(), columns, |row, column| value(rows[row], column));
         let means = values.row_mean();
-        values.map_with_location(|_, column, own| own - means[column])
+        values.map_with_location(|_, column, entry| entry - means[column])
     };
-    let features = centred(numbers.len(), &|row, own| value(row, numbers[own]));
+    let features = centred(numbers.len(), &|row, column| value(row, numbers[column]));
     let actions = centred(sample.actions.width, &|row, dimension| {
-        let own = sample.actions.row(row)[dimension];
+        let action = sample.actions.row(row)[dimension];
         let bounds = data.encoding.bounds.get(dimension);
-        bounds.map_or(own, |bounds| bounds.logged(own))
+        bounds.map_or(action, |bounds| bounds.logged(action))
     });
     let (gram, products) = (cross(&features, &features), cross(&features, &actions));
-    let sizes = Vec::from_iter(actions.column_iter().map(|own| own.norm_squared()));
+    let sizes = Vec::from_iter(actions.column_iter().map(|column| column.norm_squared()));
     let is_exact = |&[target, pose]: &[usize; 2]| {
         let apart = gram[(target, target)] + gram[(pose, pose)] - 2.0 * gram[(target, pose)];
         let is_multiple = |(dimension, size): (usize, &f64)| {
@@ -66,8 +68,8 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
     let is_target = |&[target, pose]: &[usize; 2]| {
         let variance = |values: Vec<f64>| Vector::from_vec(values).variance();
         let spread = variance(rows.iter().map(|&row| value(row, target)).collect());
-        let over_steps = |own: &dyn Fn(usize, usize) -> f64| {
-            let values = Vec::from_iter(steps().map(|pair| own(pair[0].1, pair[1].1)));
+        let over_steps = |of_step: &dyn Fn(usize, usize) -> f64| {
+            let values = Vec::from_iter(steps().map(|pair| of_step(pair[0].1, pair[1].1)));
             (!values.is_empty()).then(|| variance(values))
         };
         let gap = variance(
@@ -80,14 +82,14 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
         let is_held =
             |pair: &&[(usize, usize)]| value(pair[0].1, target) == value(pair[1].1, target);
         2 * steps().filter(is_held).count() <= steps().count()
-            && next_gap.map_or(gap, |own| own.min(gap)) < spread
+            && next_gap.map_or(gap, |next_gap| next_gap.min(gap)) < spread
             && gap > LEAST_STEP * moves.unwrap_or(spread)
     };
     let all = 0..numbers.len();
     let pairs = all.clone().flat_map(|a| all.clone().map(move |b| [a, b]));
     let exact = pairs.filter(is_exact);
     exact
-        .map(|pair| pair.map(|own| numbers[own]))
+        .map(|pair| pair.map(|column| numbers[column]))
         .find(is_target)
 }
 

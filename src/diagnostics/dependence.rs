@@ -1,8 +1,9 @@
-//! Whether scores are correlated from step to step, which is what breaks χ².
+//! Measures the serial correlation of the scores, which is what breaks χ².
 //!
-//! Each step's score is multiplied by a fading sum of the earlier ones in its episode. Under a
-//! Markov policy of the fitted family these products have mean zero given the past, however the
-//! states are correlated, so their self-normalised sum is close to standard normal.
+//! Each step's score is multiplied by an exponentially weighted sum of the earlier ones in its
+//! episode. Under a Markov policy of the fitted family these products have mean zero given the
+//! past, however the states are correlated, so their self-normalised sum is close to standard
+//! normal.
 
 use super::excess::{Excess, HARMLESS};
 use super::offers::SharedScores;
@@ -10,19 +11,21 @@ use super::sample::Sample;
 use crate::base::linalg::dot;
 use crate::compute::{FADES, LaggedProducts, Series, Table};
 
-/// Steps over which the sums fade: neighbours, drifts, and offsets that last an episode.
+/// The sums decay over these numbers of steps, to catch neighbours, drifts, and offsets that last
+/// an episode.
 const HORIZONS: [f64; FADES] = [1.0, 12.0, 150.0];
+/// The chance that independent scores are taken to be dependent.
 const FALSE_ALARMS: f64 = 2e-5;
 /// A horizon counts toward the autocorrelation time from this z on.
 const NOTICEABLE: f64 = 3.0;
-/// Rows × terms × outputs that take a few milliseconds.
+/// This many rows × terms × outputs take a few milliseconds.
 const MOST_PRODUCTS: usize = 1 << 23;
 const LEAST_ROWS: usize = 2048;
 /// The least length of a block that is taken as independent, in autocorrelation times.
 const SHORT_BLOCK: f64 = 4.0;
 /// A term with this autocorrelation passes on most of the residuals' persistence to its score.
 const SMOOTH: f64 = 0.9;
-/// Keeps a column of zeros from dividing by zero.
+/// This keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-300;
 
 #[derive(Debug, Clone)]
@@ -31,7 +34,7 @@ pub struct Dependence {
     pub terms: Option<Vec<usize>>,
     /// The longest integrated autocorrelation time among the terms' scores, in steps.
     pub time: f64,
-    /// The same for the residuals themselves.
+    /// The autocorrelation time of the residuals themselves.
     pub residual_time: f64,
     /// Each term's own time, and its most evident excess at any horizon.
     pub(super) times: Vec<f64>,
@@ -39,7 +42,8 @@ pub struct Dependence {
     pub(super) residual_excess: Excess,
 }
 
-/// The most blocks that consecutive steps can be cut into, if their scores persist for `time`.
+/// Returns the most independent blocks that `steps` can be cut into, if their scores persist for
+/// `time`.
 pub fn trusted_blocks(steps: usize, time: f64) -> usize {
     (steps as f64 / (SHORT_BLOCK * time)) as usize
 }
@@ -55,7 +59,7 @@ struct AtHorizon {
 struct Persistence([AtHorizon; FADES]);
 
 impl AtHorizon {
-    /// From Σc, Σc² and Σ E[c²] over the products c, and the sum of the squared scores.
+    /// Takes Σc, Σc² and Σ E[c²] over the lagged products c, and the sum of the squared scores.
     fn new([sum, observed, expected]: [f64; 3], squared_scores: f64) -> Self {
         // Rare large scores make either variance too small on its own.
         let variance = observed.max(expected).max(TINY);
@@ -74,7 +78,8 @@ impl Persistence {
         }))
     }
 
-    /// Of the products summed over the terms, which shows a dependence too slight in any one.
+    /// Sums the products over the terms, which shows a dependence that is too slight in any one of
+    /// them.
     fn pooled(products: &LaggedProducts, terms: usize) -> Self {
         let total = |columns: &Vec<f64>| columns[..terms].iter().sum::<f64>();
         Self(std::array::from_fn(|fade| {
@@ -108,9 +113,9 @@ impl Persistence {
     }
 }
 
-fn measure(sample: &Sample, isolated: &Table) -> Dependence {
+fn measure(sample: &Sample) -> Dependence {
     let terms = sample.data.terms();
-    let products = lagged_products(sample, isolated);
+    let products = lagged_products(sample);
     let each: Vec<Persistence> = (0..terms)
         .map(|term| Persistence::of_column(&products, term))
         .collect();
@@ -130,8 +135,8 @@ fn measure(sample: &Sample, isolated: &Table) -> Dependence {
     let of_residuals = Persistence::of_column(&products, terms);
     // A fit absorbs some of what persists along a smooth term, so the residuals may show it better.
     let excess = |term: usize| match (each[term].excess(), of_residuals.excess()) {
-        (own, shared) if shared.z > own.z && is_smooth(sample, isolated, term) => shared,
-        (own, _) => own,
+        (of_term, shared) if shared.z > of_term.z && is_smooth(sample, term) => shared,
+        (of_term, _) => of_term,
     };
     Dependence {
         terms: dependent,
@@ -144,16 +149,15 @@ fn measure(sample: &Sample, isolated: &Table) -> Dependence {
 }
 
 impl Dependence {
-    /// `isolated` is [`Sample::isolated`].
-    pub fn new(sample: &Sample, isolated: &Table, shared: Option<&SharedScores>) -> Self {
-        let mut dependence = measure(sample, isolated);
+    pub fn new(sample: &Sample, shared: Option<&SharedScores>) -> Self {
+        let mut dependence = measure(sample);
         if let Some(shared) = shared {
             dependence.add_shared(sample, &shared.scores);
         }
         dependence
     }
 
-    /// Takes in the shared terms. `scores` has a column for each, and then one that is spare.
+    /// Adds the per-action terms. `scores` has a column for each, and then one that is spare.
     fn add_shared(&mut self, sample: &Sample, scores: &Table) {
         let ones = Table::of(scores.rows, 1, &vec![1.0; scores.rows]);
         let series = Series {
@@ -165,11 +169,11 @@ impl Dependence {
         };
         let products = series.lagged_products();
         for (column, term) in sample.data.encoding.terms.shared().enumerate() {
-            let own = Persistence::of_column(&products, column);
-            self.times[term] = own.time();
-            self.excess[term] = own.excess();
-            self.time = self.time.max(own.time());
-            if own.is_alarming(self.times.len()) {
+            let persistence = Persistence::of_column(&products, column);
+            self.times[term] = persistence.time();
+            self.excess[term] = persistence.excess();
+            self.time = self.time.max(persistence.time());
+            if persistence.is_alarming(self.times.len()) {
                 self.terms.get_or_insert_default().push(term);
             }
         }
@@ -180,19 +184,19 @@ fn fades() -> [f32; FADES] {
     HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32)
 }
 
-fn is_smooth(sample: &Sample, isolated: &Table, term: usize) -> bool {
+fn is_smooth(sample: &Sample, term: usize) -> bool {
     let steps = sample.order.iter().take(LEAST_ROWS);
     let values: Vec<f64> = steps
-        .map(|&(_, row)| isolated.row(row)[term].into())
+        .map(|&(_, row)| sample.isolated.row(row)[term].into())
         .collect();
     dot(&values, &values[1..]) > SMOOTH * dot(&values, &values)
 }
 
-fn lagged_products(sample: &Sample, columns: &Table) -> LaggedProducts {
+fn lagged_products(sample: &Sample) -> LaggedProducts {
     let affordable =
         (MOST_PRODUCTS / (sample.data.terms() * sample.residual.width)).max(LEAST_ROWS);
     let series = Series {
-        columns,
+        columns: &sample.isolated,
         residual: &sample.residual,
         variance: &sample.variance,
         order: &sample.order[..affordable.min(sample.order.len())],

@@ -1,9 +1,9 @@
-//! Whether the policy changes along the log, as a replay buffer's does.
+//! Checks for drift: whether the policy changes along the log, as a replay buffer's does.
 //!
 //! Under one policy, a score has the same mean all along the log.
 
 use super::context::Context;
-use super::finding::{Check, Finding, Remedy};
+use super::finding::{Check, Finding, Remedy, all_units};
 use super::sample::has_time_order;
 use super::segments::{Segments, Shift};
 use crate::compute::{STRIP, Table};
@@ -11,10 +11,10 @@ use crate::design::Dataset;
 
 /// The chance that any score seems to change when the policy does not.
 const FALSE_CHANGES: f64 = 1e-4;
-/// A sudden change is placed only to within one part in so many of the log.
+/// A sudden change is located only to within one part in this many of the log.
 const RESOLUTION: usize = 16;
 
-/// It names the rows after a sudden change, and else the last quarter.
+/// Suggests the rows after a sudden change, or else the last quarter of the log.
 pub fn advice(data: &Dataset, change: Option<usize>) -> String {
     let span = data.executor.log.kept().span();
     let start = change.map_or(span.end - span.len() / 4, |row| {
@@ -40,7 +40,7 @@ pub fn drift(context: &Context) -> Finding {
             Check::Drift,
             cause,
             &advice(context.data, shift.row),
-            context.all_units(),
+            all_units(context.data),
         )
     }
 }
@@ -65,7 +65,7 @@ fn strongest_shift(
         });
         shifts.extend((0..columns).filter_map(|column| sums.shift(&segments, column, chance)));
     }
-    if let Some(scores) = shared.as_ref().map(|own| &own.scores) {
+    if let Some(scores) = shared.as_ref().map(|shared| &shared.scores) {
         let sums = Sums::new(&segments, scores, |_| 1.0);
         let chance = FALSE_CHANGES / scores.width as f64;
         shifts.extend(
@@ -75,10 +75,10 @@ fn strongest_shift(
     shifts.into_iter().max_by(|a, b| a.t.total_cmp(&b.t))
 }
 
-/// Of each column times a weight, and then of the weight alone.
+/// The sums of each column times a weight, followed by the sum of the weight alone.
 struct Sums {
     by_segment: Vec<Vec<f32>>,
-    /// Over all the rows.
+    /// The sums of squares are over all the rows.
     squares: Vec<f32>,
     rows: usize,
 }

@@ -1,10 +1,11 @@
-//! Rows that are copies of others, as in a log that was resampled, oversampled or merged twice.
+//! Checks for rows that are copies of others, as in a log that was resampled, oversampled or merged
+//! twice.
 //!
 //! A state of a small grid also comes again, but the agent then decides anew, and often otherwise.
 //! A copy always has the same action.
 
 use super::basis::sorted_sample;
-use super::finding::{Check, Finding, Remedy};
+use super::finding::{Check, Finding, Remedy, all_units};
 use super::row_filter::RowFilter;
 use crate::design::Dataset;
 
@@ -19,8 +20,8 @@ const GRID_VALUES: usize = 32;
 
 pub fn duplicates(data: &Dataset) -> Finding {
     let states = || data.survey.recurrences.states();
-    let recurring = || states().filter(|own| own.rows > 1);
-    let copied = recurring().filter(|own| own.has_one_action).count();
+    let recurring = || states().filter(|state| state.rows > 1);
+    let copied = recurring().filter(|state| state.has_one_action).count();
     let are_copies = copied >= LEAST_COPIED_STATES
         && copied as f64 >= (1.0 - MOST_DISAGREEING) * recurring().count() as f64
         && has_continuous_feature(data);
@@ -28,12 +29,11 @@ pub fn duplicates(data: &Dataset) -> Finding {
         return Finding::passed(Check::Duplicates);
     }
     // A row that comes m times has m² times the variance, where λ allows for m.
-    let rows: f64 = states().map(|own| own.rows as f64).sum();
-    let squares: f64 = states().map(|own| (own.rows as f64).powi(2)).sum();
+    let rows: f64 = states().map(|state| state.rows as f64).sum();
+    let squares: f64 = states().map(|state| (state.rows as f64).powi(2)).sum();
     let percent = (100.0 * (1.0 - states().count() as f64 / rows)).ceil();
     let cause =
         format!("the log repeats itself, and about {percent}% of its rows are copies of others");
-    let units = (0..data.hypotheses.units.len()).collect();
     Finding {
         statistic: squares / rows,
         threshold: HARMLESS,
@@ -42,7 +42,7 @@ pub fn duplicates(data: &Dataset) -> Finding {
             Check::Duplicates,
             cause,
             "Leave the copies out of the log",
-            units,
+            all_units(data),
         )
     }
 }

@@ -1,12 +1,13 @@
-//! How much of each term's variance lies between the episodes.
+//! Measures each term's intraclass correlation: the share of its variance that lies between the
+//! episodes.
 
 use super::sample::in_order_taken;
 use crate::design::Dataset;
 
 /// A term is fixed if this share of its variance lies between the episodes.
 const FIXED: f64 = 0.95;
-/// Up to this many episodes, a term leans on them if half of its variance does. Among more, a bias
-/// is likelier to be seen, and the odds must be higher in proportion.
+/// Up to this many episodes, a term lies mostly between them if half of its variance does. Among
+/// more, a bias is likelier to be seen, and the odds must be higher in proportion.
 const FEW_EPISODES: usize = 10;
 
 pub struct Clustering {
@@ -14,7 +15,7 @@ pub struct Clustering {
     pub shares: Vec<f64>,
     /// For each feature, whether a term that reads it alone is fixed.
     features: Vec<bool>,
-    /// In the sample.
+    /// The number of episodes in the sample.
     pub episodes: usize,
 }
 
@@ -40,12 +41,14 @@ impl Clustering {
         }
     }
 
-    /// Whether only the share of its evidence from within the episodes is beyond doubt.
-    pub fn leans(&self, term: usize) -> bool {
+    /// Whether so much of a term lies between episodes that only its evidence from within them is
+    /// trusted.
+    pub fn is_mostly_between(&self, term: usize) -> bool {
         let odds = self.episodes.max(FEW_EPISODES) as f64 / FEW_EPISODES as f64;
         self.shares[term] > FIXED.min(odds / (1.0 + odds))
     }
 
+    /// Whether any of the terms is fixed within episodes.
     pub fn holds_any(&self, terms: &[usize]) -> bool {
         terms.iter().any(|&term| self.shares[term] > FIXED)
     }
@@ -61,22 +64,26 @@ impl Clustering {
     }
 }
 
-/// One less the mean square within episodes over that of the whole sample.
+/// Returns, for each term, one less the ratio of its mean square within episodes to that of the
+/// whole sample.
 fn shares_between(data: &Dataset, episodes: &[&[(usize, usize)]]) -> Vec<f64> {
     let features = &data.sample.features;
     // About the first row, a term with no spread in the sample has sums of exactly zero.
     let origin = &features.row(0)[..data.terms()];
-    let [mut sums, mut squares, mut between, mut own] = [0; 4].map(|_| vec![0.0; origin.len()]);
+    let [mut sums, mut squares, mut between, mut of_episode] =
+        [0; 4].map(|_| vec![0.0; origin.len()]);
     for steps in episodes {
-        own.fill(0.0);
+        of_episode.fill(0.0);
         for &(_, row) in *steps {
             let values = features.row(row).iter().zip(origin);
-            for ((sum, square), (value, origin)) in own.iter_mut().zip(&mut squares).zip(values) {
+            for ((sum, square), (value, origin)) in
+                of_episode.iter_mut().zip(&mut squares).zip(values)
+            {
                 *sum += value - origin;
                 *square += (value - origin).powi(2);
             }
         }
-        for (term, sum) in own.iter().enumerate() {
+        for (term, sum) in of_episode.iter().enumerate() {
             sums[term] += sum;
             between[term] += sum * sum / steps.len() as f64;
         }

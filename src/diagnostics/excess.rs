@@ -5,9 +5,9 @@ use crate::design::Dataset;
 
 /// A variance this much too large moves a p-value too little to give up the likelihood ratio for.
 pub const HARMLESS: f64 = 1.1;
-/// From this z on, an excess of variance is allowed for by dividing λ by it. From the next, the
-/// likelihood ratio cannot be trusted.
+/// From this z on, λ is divided by the excess of variance.
 const SUGGESTIVE: f64 = 2.0;
+/// From this z on, the likelihood ratio cannot be trusted.
 const CLEAR: f64 = 4.0;
 /// An estimate of a clear excess may be this many times too small.
 const UNDERESTIMATE: f64 = 3.0;
@@ -30,25 +30,34 @@ impl Excess {
         }
     }
 
-    /// The more evident of two.
+    /// Returns the more evident of the two.
     pub fn or(self, other: Self) -> Self {
         if self.z >= other.z { self } else { other }
     }
 }
 
-/// The terms of a unit or a span that vary.
+/// Returns the terms of a unit or a span that vary.
 pub fn live_terms(data: &Dataset, unit: usize) -> Vec<usize> {
-    let own = data.hypotheses.units.terms_of(unit).iter().copied();
-    own.filter(|&term| data.hypotheses.scale(term) > 0.0)
+    let terms = data.hypotheses.units.terms_of(unit).iter().copied();
+    terms
+        .filter(|&term| data.hypotheses.scale(term) > 0.0)
         .collect()
 }
 
-/// What the excess variance of a unit's terms does to its λ.
+/// Returns what the excess variance of a unit's terms does to its λ.
 pub fn inflation(excesses: &[Excess]) -> Inflation {
-    let discount = |own: &Excess| if own.z > SUGGESTIVE { own.ratio } else { 1.0 };
-    let clear = excesses.iter().filter(|own| own.z > CLEAR);
+    let discount = |excess: &Excess| {
+        if excess.z > SUGGESTIVE {
+            excess.ratio
+        } else {
+            1.0
+        }
+    };
+    let clear = excesses.iter().filter(|excess| excess.z > CLEAR);
     Inflation {
-        bound: clear.map(|own| UNDERESTIMATE * own.ratio).reduce(f64::max),
+        bound: clear
+            .map(|excess| UNDERESTIMATE * excess.ratio)
+            .reduce(f64::max),
         discount: (excesses.iter().map(discount).sum::<f64>() / excesses.len() as f64).max(1.0),
         ..Inflation::NONE
     }

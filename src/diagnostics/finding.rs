@@ -1,53 +1,43 @@
-//! What a check returns.
+//! What a diagnostic returns: the assumption, the units concerned, a statistic and the remedy.
 
 use super::row_filter::RowFilter;
 use crate::data::Lags;
+use crate::design::Dataset;
 
 /// A way in which a unit can predict the action without being used, or a test can err.
+///
+/// Only a check that other code must recognise needs a variant.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Check {
-    UnreadInputs,
-    Leakage,
-    Alignment,
     Duplicates,
     Outliers,
-    ActionRepeat,
     Memory,
     Drift,
     Nonlinearity,
     Heteroskedasticity,
     SerialCorrelation,
-    Overdispersion,
-    Sparsity,
-    SharedNoise,
     Clustering,
     PanelBias,
     Influence,
-    SelectionBias,
+    /// Any other check, under its name in the report.
+    Other(&'static str),
 }
 
 impl Check {
-    /// As the JSON spells it.
+    /// Returns the name in the JSON report.
     pub fn name(self) -> &'static str {
         match self {
-            Self::UnreadInputs => "unread_inputs",
-            Self::Leakage => "leakage",
-            Self::Alignment => "alignment",
             Self::Duplicates => "duplicates",
             Self::Outliers => "outliers",
-            Self::ActionRepeat => "action_repeat",
             Self::Memory => "memory",
             Self::Drift => "drift",
             Self::Nonlinearity => "nonlinearity",
             Self::Heteroskedasticity => "heteroskedasticity",
             Self::SerialCorrelation => "serial_correlation",
-            Self::Overdispersion => "overdispersion",
-            Self::Sparsity => "sparsity",
-            Self::SharedNoise => "shared_noise",
             Self::Clustering => "clustering",
             Self::PanelBias => "panel_bias",
             Self::Influence => "influence",
-            Self::SelectionBias => "selection_bias",
+            Self::Other(name) => name,
         }
     }
 }
@@ -76,14 +66,17 @@ pub struct Finding {
 /// What makes up for a failed check.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Remedy {
-    /// Nothing does, so the claims are withheld.
+    /// Nothing makes up for it, so the claims are withheld.
     Withhold,
     /// Each claim must survive the rival.
     Retest,
+    /// The run starts again without some rows.
     FilterRows(RowFilter),
+    /// The run starts again with earlier actions or states as inputs.
     AddLags(Lags),
+    /// The run starts again with a network, if it can.
     Network,
-    /// How λ is read for each unit, and then for each span of lags.
+    /// λ is read with these inflations: one for each unit, and then one for each span of lags.
     Calibrate(Vec<Inflation>),
     /// λ is read as a sum of χ² variables with these weights.
     Reweight(Vec<f64>),
@@ -94,9 +87,10 @@ pub enum Remedy {
 pub struct Inflation {
     /// If χ² cannot be trusted, the largest factor by which λ may be too high.
     pub bound: Option<f64>,
-    /// Otherwise, what λ is divided by for a slight excess of variance.
+    /// λ is divided by this for a slight excess of variance, where χ² is still trusted.
     pub discount: f64,
-    /// The autocorrelation time of its scores. It is infinite if they persist for whole episodes.
+    /// The autocorrelation time of the unit's scores. It is infinite if they persist for whole
+    /// episodes.
     pub time: f64,
     /// Whether all its evidence comes from differences between episodes.
     pub is_fixed: bool,
@@ -110,7 +104,7 @@ impl Inflation {
         is_fixed: false,
     };
 
-    /// The worse of the two in each respect.
+    /// Returns the worse of the two in each respect.
     pub fn or(self, other: Self) -> Self {
         Self {
             bound: self.bound.into_iter().chain(other.bound).reduce(f64::max),
@@ -120,6 +114,7 @@ impl Inflation {
         }
     }
 
+    /// Whether χ² cannot be trusted.
     pub fn is_flawed(&self) -> bool {
         self.bound.is_some()
     }
@@ -133,6 +128,10 @@ impl Inflation {
     pub fn is_tied_to_episodes(&self) -> bool {
         self.time.is_infinite()
     }
+}
+
+pub fn all_units(data: &Dataset) -> Vec<usize> {
+    (0..data.hypotheses.units.len()).collect()
 }
 
 impl Finding {
@@ -151,7 +150,8 @@ impl Finding {
         }
     }
 
-    /// For a check that counts faults, and allows none.
+    /// Makes a failure that withholds the claims on `units`. A check with a statistic or a remedy
+    /// overrides those fields.
     pub fn failed(check: Check, cause: String, advice: &str, units: Vec<usize>) -> Self {
         Self {
             statistic: 1.0,
@@ -164,14 +164,17 @@ impl Finding {
         }
     }
 
-    /// It fails for those of the first so many `units` whose χ² cannot be trusted.
+    /// Records the inflation of each unit and span, and fails for the units whose χ² cannot be
+    /// trusted.
     pub(super) fn calibrating(
         check: Check,
         cause: &str,
-        each: Vec<Inflation>,
-        units: usize,
+        data: &Dataset,
+        of_unit: impl Fn(usize) -> Inflation,
     ) -> Self {
-        let units: Vec<usize> = (0..units).filter(|&own| each[own].is_flawed()).collect();
+        let each = Vec::from_iter((0..data.hypotheses.units.len_with_spans()).map(of_unit));
+        let mut units = all_units(data);
+        units.retain(|&unit| each[unit].is_flawed());
         Self {
             statistic: units.len() as f64,
             is_suspected: !units.is_empty(),

@@ -1,15 +1,16 @@
-//! Steps that may decide a test by themselves.
+//! Finds influential observations: steps that may decide a test by themselves.
 
 use super::basis::{LEAST_DISTINCT, ninth_decile, sorted_sample};
 use super::context::View;
 use super::contribution::Target;
-use super::resets::have_foreign_lags;
+use super::resets::lags_cross_reset;
 use crate::data::Timing;
 use crate::design::ActionKind;
 
 #[derive(Default)]
 pub struct Influential {
-    /// For each step, the variables that hold a code there. None stands for its residual or its lags.
+    /// For each step, the variables that hold a code for a missing reading there. None stands for
+    /// an extreme residual, or for lags that cross a reset.
     causes: Vec<Vec<Option<usize>>>,
 }
 
@@ -19,7 +20,8 @@ impl Influential {
             cases, residual, ..
         }: &View,
     ) -> Self {
-        /// In multiples of the residuals' ninth decile, which makes six deviations of normal noise.
+        /// A residual is extreme from this multiple of the ninth decile, which is six standard
+        /// deviations of normal noise.
         const EXTREME: f64 = 3.6;
         if cases.offers.is_some() {
             return Self::default();
@@ -33,23 +35,23 @@ impl Influential {
                     .iter_mut()
                     .zip(values)
                     .filter(|(_, value)| **value == code);
-                coded.for_each(|(own, _)| own.push(Some(variable)));
+                coded.for_each(|(of_step, _)| of_step.push(Some(variable)));
             }
         }
         let is_continuous = cases.data.encoding.action_kind == ActionKind::Continuous;
-        for own in residual.column_iter().filter(|_| is_continuous) {
-            let limit = EXTREME * ninth_decile(own.abs().as_slice());
+        for column in residual.column_iter().filter(|_| is_continuous) {
+            let limit = EXTREME * ninth_decile(column.abs().as_slice());
             let extreme = causes
                 .iter_mut()
-                .zip(&own)
+                .zip(&column)
                 .filter(|(_, value)| value.abs() > limit);
-            extreme.for_each(|(own, _)| own.push(None));
+            extreme.for_each(|(of_step, _)| of_step.push(None));
         }
-        let foreign = causes
+        let crossing = causes
             .iter_mut()
-            .zip(have_foreign_lags(cases))
-            .filter(|own| own.1);
-        foreign.for_each(|(own, _)| own.push(None));
+            .zip(lags_cross_reset(cases))
+            .filter(|&(_, crosses)| crosses);
+        crossing.for_each(|(of_step, _)| of_step.push(None));
         Self { causes }
     }
 
@@ -57,29 +59,31 @@ impl Influential {
         self.causes.iter().all(Vec::is_empty)
     }
 
-    /// The other steps, if some of a claim's are influential and most are not.
-    pub fn others(&self, Target { own, .. }: &Target) -> Option<Vec<usize>> {
+    /// Returns the steps that are not influential for a claim, if some are influential and most are
+    /// not.
+    pub fn others(&self, Target { variables, .. }: &Target) -> Option<Vec<usize>> {
         // A claim may rest on its own variables' codes.
-        let is_foreign =
-            |cause: &Option<usize>| cause.is_none_or(|variable| !own.contains(&variable));
+        let is_external =
+            |cause: &Option<usize>| cause.is_none_or(|variable| !variables.contains(&variable));
         let all = self.causes.len();
         let stays =
-            Vec::from_iter((0..all).filter(|&step| !self.causes[step].iter().any(is_foreign)));
+            Vec::from_iter((0..all).filter(|&step| !self.causes[step].iter().any(is_external)));
         (stays.len() < all && 2 * stays.len() >= all).then_some(stays)
     }
 }
 
-/// The one or two values that recur in a variable that is otherwise continuous.
+/// Returns the one or two values that recur in a variable that is otherwise continuous.
 fn codes(values: &[f64]) -> Vec<f64> {
-    /// A code comes this many times as often as the third commonest value, in at most a third of the rows.
+    /// A code comes this many times as often as the third commonest value, in at most a third of
+    /// the rows.
     const STANDS_OUT: usize = 4;
     let sorted = sorted_sample(values);
     let mut runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
     if runs.len() < LEAST_DISTINCT {
         return Vec::new();
     }
-    runs.select_nth_unstable_by_key(2, |own| std::cmp::Reverse(own.len()));
+    runs.select_nth_unstable_by_key(2, |run| std::cmp::Reverse(run.len()));
     let is_code =
-        |own: &&&[f64]| (STANDS_OUT * runs[2].len()..=sorted.len() / 3).contains(&own.len());
-    runs[..2].iter().filter(is_code).map(|own| own[0]).collect()
+        |run: &&&[f64]| (STANDS_OUT * runs[2].len()..=sorted.len() / 3).contains(&run.len());
+    runs[..2].iter().filter(is_code).map(|run| run[0]).collect()
 }

@@ -1,20 +1,21 @@
-//! Whether the features are what the agent saw when it acted. No test can make up for it if not.
+//! Checks whether the features are what the agent saw when it acted. No test can make up for it if
+//! not.
 
 use super::copied_actions::difference;
-use super::finding::{Check, Finding};
+use super::finding::{Check, Finding, all_units};
 use crate::base::words::list;
 use crate::data::Caution;
 use crate::design::Dataset;
 
-fn all_units(data: &Dataset) -> Vec<usize> {
-    (0..data.hypotheses.units.len()).collect()
-}
+const UNREAD_INPUTS: Check = Check::Other("unread_inputs");
+const LEAKAGE: Check = Check::Other("leakage");
+const ALIGNMENT: Check = Check::Other("alignment");
 
 /// Any feature that tracks a camera predicts the action of an agent that sees only the camera.
 pub fn unread_inputs(data: &Dataset) -> Finding {
     let unread = &data.executor.log.unread;
     if unread.is_empty() {
-        return Finding::passed(Check::UnreadInputs);
+        return Finding::passed(UNREAD_INPUTS);
     }
     let cause = format!(
         "the agent may see {}, which cannot be read, and any feature may only track that",
@@ -24,25 +25,27 @@ pub fn unread_inputs(data: &Dataset) -> Finding {
         "If it sees no images, say so with --exclude {}",
         unread.join(",")
     );
-    Finding::failed(Check::UnreadInputs, cause, &advice, all_units(data))
+    Finding::failed(UNREAD_INPUTS, cause, &advice, all_units(data))
 }
 
-/// A target that the logger computed from the action explains it exactly, and hides what the agent saw.
+/// A target that the logger computed from the action explains it exactly, and hides what the agent
+/// saw.
 pub fn leakage(data: &Dataset) -> Finding {
     let is_vouched_for = !data.executor.log.options.features.is_empty();
     let Some(terms) = (!is_vouched_for).then(|| difference(data)).flatten() else {
-        return Finding::passed(Check::Leakage);
+        return Finding::passed(LEAKAGE);
     };
-    let [sum, base] = terms.map(|own| data.encoding.terms.name(own));
+    let [sum, base] = terms.map(|term| data.encoding.terms.name(term));
     let cause = format!(
         "{sum} is exactly {base} plus a multiple of the action, and may have been computed from it"
     );
     let advice = format!(
         "If it was, --exclude {sum} and its like. If the agent reads it, list the inputs in --features"
     );
-    Finding::failed(Check::Leakage, cause, &advice, all_units(data))
+    Finding::failed(LEAKAGE, cause, &advice, all_units(data))
 }
 
+/// A state that was recorded after the action shows the action's effects, and not its causes.
 pub fn alignment(data: &Dataset) -> Finding {
     let log = data.executor.log;
     let cause = log.cautions.iter().find_map(|caution| match caution {
@@ -53,7 +56,7 @@ pub fn alignment(data: &Dataset) -> Finding {
         _ => None,
     });
     let advice = "Add --shift 1, or --shift 0 if this copy is aligned";
-    cause.map_or(Finding::passed(Check::Alignment), |cause| {
-        Finding::failed(Check::Alignment, cause, advice, all_units(data))
+    cause.map_or(Finding::passed(ALIGNMENT), |cause| {
+        Finding::failed(ALIGNMENT, cause, advice, all_units(data))
     })
 }

@@ -1,7 +1,8 @@
-//! Which two, three or four variables a target depends on jointly.
+//! Screens for interactions: which two, three or four variables a target depends on jointly.
 //!
 //! Each set of variables cuts the cases into cells at their quantiles, and an analysis of variance
-//! compares the cells' means. That finds an interaction of any shape, even one with no main effects.
+//! compares the cells' means. That finds an interaction of any shape, even one with no main
+//! effects.
 
 use rayon::prelude::*;
 
@@ -37,9 +38,10 @@ const ORDERS: [Order; 3] = [
 /// Every number of bins divides this.
 const RANKS: u8 = 24;
 const MOST_CELLS: usize = 128;
-/// Most sets are given up after this part of the cases, if it shows nothing.
+/// A set is given up after one part in this many of the cases, if that part shows nothing.
 const FIRST_PART: usize = 4;
-/// Not so for a target with a higher kurtosis, such as a rare flag, which that part may hardly show.
+/// A target with a higher kurtosis, such as a rare flag, is read whole, since that part may hardly
+/// show it.
 const SPARSE_KURTOSIS: f32 = 6.0;
 const MOST_VARIABLES: usize = 512;
 /// Fewer factors have fewer sets, and so can afford more cases.
@@ -53,9 +55,10 @@ const LEVEL: f64 = 1e-4;
 const SPREAD_Z: f64 = 4.0;
 /// A further factor must explain this many times as much, since it moves the neighbours apart.
 const GAIN_PER_FACTOR: f64 = 1.15;
-/// So many per-action variables are also read from the other actions on offer.
+/// This many per-action variables are also read from the other actions on offer.
 const COMPARED: usize = 8;
 
+/// The action of a choice set from which a per-action variable is read.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     Own,
@@ -68,7 +71,7 @@ enum Source {
 pub struct Factor {
     variable: usize,
     source: Source,
-    /// Among the screened cases, in 24ths.
+    /// Each screened case's rank among them all, in 24ths.
     ranks: Vec<u8>,
 }
 
@@ -90,14 +93,17 @@ impl Factor {
         };
         let of_decision = |choice_set: &std::ops::Range<usize>| {
             let choice_set = &values[choice_set.clone()];
-            let best = |own: usize| {
-                let others = choice_set[..own].iter().chain(&choice_set[own + 1..]);
-                others.copied().reduce(f64::max).unwrap_or(choice_set[own])
+            let best = |action: usize| {
+                let others = choice_set[..action].iter().chain(&choice_set[action + 1..]);
+                others
+                    .copied()
+                    .reduce(f64::max)
+                    .unwrap_or(choice_set[action])
             };
-            (0..choice_set.len()).map(move |own| match self.source {
-                Source::Next => choice_set[(own + 1) % choice_set.len()],
-                Source::Previous => choice_set[(own + choice_set.len() - 1) % choice_set.len()],
-                _ => choice_set[own] - best(own),
+            (0..choice_set.len()).map(move |action| match self.source {
+                Source::Next => choice_set[(action + 1) % choice_set.len()],
+                Source::Previous => choice_set[(action + choice_set.len() - 1) % choice_set.len()],
+                _ => choice_set[action] - best(action),
             })
         };
         winsorised(&Vec::from_iter(
@@ -105,7 +111,7 @@ impl Factor {
         ))
     }
 
-    /// How evidently some centred `sizes` grow toward its tails.
+    /// Returns the z with which some centred `sizes` grow toward the factor's tails.
     fn spread_z(&self, sizes: &[f64]) -> f64 {
         let far = |&rank: &u8| (f64::from(rank) - f64::from(RANKS - 1) / 2.0).abs();
         let far = centred(self.ranks.iter().map(far).collect());
@@ -116,21 +122,22 @@ impl Factor {
 
 pub struct Interactions {
     factors: Vec<Factor>,
-    /// The cases that are screened lie so far apart.
+    /// The screened cases lie this far apart.
     stride: usize,
 }
 
 impl Interactions {
     pub fn new(cases: &Cases) -> Self {
         let variables = cases.terms.len().min(MOST_VARIABLES);
-        let mut sources = Vec::from_iter((0..variables).map(|own| (own, Source::Own)));
+        let mut sources = Vec::from_iter((0..variables).map(|variable| (variable, Source::Own)));
         if cases.offers.is_some() {
             let shared = cases.data.encoding.terms.shared();
-            let per_action = (0..variables).filter(|&own| shared.contains(&cases.terms[own]));
+            let per_action =
+                (0..variables).filter(|&variable| shared.contains(&cases.terms[variable]));
             let across = [Source::BestOther, Source::Next, Source::Previous];
             let each = per_action
                 .take(COMPARED)
-                .flat_map(|own| across.map(|source| (own, source)));
+                .flat_map(|variable| across.map(|source| (variable, source)));
             sources.extend(each);
         }
         let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(LEAST_CASES);
@@ -138,7 +145,7 @@ impl Interactions {
         let mut stride = (cases.len() / (wanted * choice_set.min(MOST_OFFERS))) | 1;
         // The stride must not fall in step with the actions of a choice set.
         while (2..=choice_set)
-            .any(|own| choice_set.is_multiple_of(own) && stride.is_multiple_of(own))
+            .any(|divisor| choice_set.is_multiple_of(divisor) && stride.is_multiple_of(divisor))
         {
             stride += 2;
         }
@@ -161,28 +168,29 @@ impl Interactions {
         }
     }
 
-    /// The set that explains most of a target, if chance would not give it. It reads no `barred` variable.
+    /// Returns the set that explains most of a target, if chance would not give it. It reads no
+    /// `barred` variable.
     pub fn strongest(&self, target: &[f64], barred: &[usize]) -> Option<Vec<&Factor>> {
         let target = centred(target.iter().step_by(self.stride).copied().collect());
         let variance = dot(&target, &target) / target.len() as f64;
-        let sizes = centred(target.iter().map(|own| own.abs()).collect());
+        let sizes = centred(target.iter().map(|value| value.abs()).collect());
         let mut factors = Vec::from_iter(
             self.factors
                 .iter()
-                .filter(|own| !barred.contains(&own.variable)),
+                .filter(|factor| !barred.contains(&factor.variable)),
         );
-        factors.sort_by_cached_key(|own| own.spread_z(&sizes) < SPREAD_Z);
-        let moments = |own: &f64| {
-            [1.0, own / variance.sqrt(), own * own / variance, 0.0].map(|own| own as f32)
+        factors.sort_by_cached_key(|factor| factor.spread_z(&sizes) < SPREAD_Z);
+        let moments = |value: &f64| {
+            [1.0, value / variance.sqrt(), value * value / variance, 0.0].map(|power| power as f32)
         };
         let moments = Vec::from_iter(target.iter().map(moments));
-        let fourth: f32 = moments.iter().map(|own| own[2] * own[2]).sum();
+        let fourth: f32 = moments.iter().map(|powers| powers[2] * powers[2]).sum();
         let is_sparse = fourth > SPARSE_KURTOSIS * target.len() as f32;
         let first = target.len() / if is_sparse { 1 } else { FIRST_PART };
         let of_order = |order: &Order| {
             let factors = &factors[..factors.len().min(order.among)];
-            let bins = |own: &&Factor| {
-                Vec::from_iter(own.ranks.iter().map(|rank| rank * order.bins / RANKS))
+            let bins = |factor: &&Factor| {
+                Vec::from_iter(factor.ranks.iter().map(|rank| rank * order.bins / RANKS))
             };
             let mut search = Search {
                 order,
@@ -198,7 +206,7 @@ impl Interactions {
             (best.df > 0 && ChiSquare::PLAIN.ln_p(best.statistic, best.df) < ln_level).then(|| {
                 (
                     best.excess() / GAIN_PER_FACTOR.powi(order.size as i32),
-                    Vec::from_iter(best.set.iter().map(|&own| factors[own])),
+                    Vec::from_iter(best.set.iter().map(|&index| factors[index])),
                 )
             })
         };
@@ -207,13 +215,13 @@ impl Interactions {
         found
             .into_iter()
             .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|own| own.1)
+            .map(|(_, set)| set)
     }
 }
 
 fn centred(mut values: Vec<f64>) -> Vec<f64> {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter_mut().for_each(|own| *own -= mean);
+    values.iter_mut().for_each(|value| *value -= mean);
     values
 }
 
@@ -248,7 +256,7 @@ impl Anova {
         Self {
             set: Vec::new(),
             statistic: cells.iter().map(share).sum::<f32>().into(),
-            df: cells.iter().filter(|own| own[0] > 0.0).count(),
+            df: cells.iter().filter(|cell| cell[0] > 0.0).count(),
         }
     }
 
@@ -261,9 +269,9 @@ impl Anova {
 struct Search<'a> {
     order: &'a Order,
     bins: &'a [Vec<u8>],
-    /// One, the target and its square, padded to a vector register.
+    /// For each case: one, the target and its square, padded to fill a vector register.
     moments: &'a [[f32; 4]],
-    /// The cases after which a set may be given up.
+    /// A set may be given up after this many cases.
     first: usize,
     best: Anova,
     tries: usize,
@@ -292,9 +300,9 @@ impl Search<'_> {
         let used = usize::from(self.order.bins).pow(set.len() as u32);
         let mut found = Anova::default();
         for part in [0..self.first, self.first..cells.len()] {
-            for (&cell, own) in cells[part.clone()].iter().zip(&self.moments[part]) {
+            for (&cell, powers) in cells[part.clone()].iter().zip(&self.moments[part]) {
                 let sum = &mut sums[usize::from(cell) % MOST_CELLS];
-                *sum = std::array::from_fn(|lane| sum[lane] + own[lane]);
+                *sum = std::array::from_fn(|lane| sum[lane] + powers[lane]);
             }
             found = Anova::of(&sums[..used]);
             if found.excess() <= 0.0 {

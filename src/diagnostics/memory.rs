@@ -1,7 +1,7 @@
-//! Whether the past predicts the action, beyond what the policy reads.
+//! Checks for memory: whether the past predicts the action, beyond what the policy reads.
 //!
-//! Past actions have moved the state. So if the agent remembers them, or its noise persists, an input
-//! that it cannot see predicts its action, and every test is biased. The cure is the direct
+//! Past actions have moved the state. So if the agent remembers them, or its noise persists, an
+//! input that it cannot see predicts its action, and every test is biased. The cure is the direct
 //! prediction-error method: add lags until the residuals are white.
 
 use std::borrow::Cow;
@@ -9,14 +9,14 @@ use std::borrow::Cow;
 use super::basis::Past;
 use super::cases::Cases;
 use super::context::{Context, View};
-use super::finding::{Check, Finding, Remedy};
+use super::finding::{Check, Finding, Remedy, all_units};
 use super::sample::has_time_order;
 use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
 use super::thresholds::LEAST_EXPLAINED;
 use crate::data::{Lags, Timing};
 use crate::design::{ActionKind, Dataset};
 
-/// The check looks this much further back than the policy does, and asks for no more than the most.
+/// The check looks this much further back than the policy does, and asks for at most `MOST_LAGS`.
 const LOOK_BACK: Lags = Lags {
     states: 2,
     actions: 3,
@@ -32,13 +32,14 @@ const LONG_EPISODE: usize = 16;
 const LEAST_FOR_DEEPER: f64 = 0.01;
 /// A network's misfit is smooth, so the past explains some of its residuals without any memory.
 const LEAST_FOR_A_NETWORK: f64 = 0.006;
-/// What a long average of errors explains this many times better than any lag, no lag would remove.
+/// If a long average of the errors explains this many times more than any lag does, no lag would
+/// remove it.
 const BEYOND_LAGS: f64 = 5.0;
 const LEAST_OF_ERRORS: f64 = 0.008;
-/// The leading variables whose earlier values are tried.
+/// The earlier values of this many leading variables are tried.
 const LAGGED_VARIABLES: usize = 16;
-/// Summaries that reach further back than any lags.
-pub const LONG_MEMORY: [Past; 2] = [Past::Fading(5.0), Past::Mean];
+/// These summaries reach further back than any lags.
+pub const LONG_MEMORY: [Past; 2] = [Past::Ewma(5.0), Past::Mean];
 /// A term responds to earlier actions from this z on.
 const RESPONDS: f64 = 3.0;
 pub const ADVICE: &str = "Log the agent without persistent noise or smoothing, or vary this input by other means than its actions";
@@ -46,7 +47,7 @@ pub const ADVICE: &str = "Log the agent without persistent noise or smoothing, o
 pub fn memory(context: &Context) -> Finding {
     let view = &context.views[0];
     let (data, has) = (context.data, context.data.executor.log.lags);
-    if !has_time_order(data) || view.cases.episodes().all(|own| own.len() < 2) {
+    if !has_time_order(data) || view.cases.episodes().all(|steps| steps.len() < 2) {
         return Finding::passed(Check::Memory);
     }
     let least = |lags: usize| match (context.is_linear(), lags) {
@@ -68,9 +69,9 @@ pub fn memory(context: &Context) -> Finding {
         && errors
             .as_ref()
             .zip(actions.as_ref())
-            .is_some_and(|(own, lag)| {
-                own.z_squared > own.threshold(LEAST_OF_ERRORS)
-                    && own.explained < BEYOND_LAGS * lag.explained
+            .is_some_and(|(errors, lag)| {
+                errors.z_squared > errors.threshold(LEAST_OF_ERRORS)
+                    && errors.explained < BEYOND_LAGS * lag.explained
             });
     let needed = (
         lag_of(&actions, has.actions, MOST_LAGS.actions).or(has_errors.then_some(1)),
@@ -81,16 +82,16 @@ pub fn memory(context: &Context) -> Finding {
         _ => Remedy::Retest,
     };
     let all: Vec<Strongest<usize>> = [actions, states, errors].into_iter().flatten().collect();
-    let excess = |own: &&Strongest<usize>| own.z_squared / own.threshold(least(0));
+    let excess = |found: &&Strongest<usize>| found.z_squared / found.threshold(least(0));
     let worst = all.iter().max_by(|a, b| excess(a).total_cmp(&excess(b)));
     let units = match remedy {
-        Remedy::Retest if worst.is_some_and(|own| excess(&own) > 1.0) => responsive_units(view),
-        _ => context.all_units(),
+        Remedy::Retest if worst.is_some_and(|found| excess(&found) > 1.0) => responsive_units(view),
+        _ => all_units(context.data),
     };
     let cause = "the past predicts the action, beyond what the features do";
     Finding {
-        statistic: worst.map_or(0.0, |own| own.z_squared),
-        threshold: worst.map_or(0.0, |own| own.threshold(least(0))),
+        statistic: worst.map_or(0.0, |found| found.z_squared),
+        threshold: worst.map_or(0.0, |found| found.threshold(least(0))),
         is_suspected: all.iter().any(Strongest::is_suspected),
         remedy,
         ..Finding::failed(Check::Memory, cause.into(), ADVICE, units)
@@ -127,7 +128,7 @@ fn next_lags(context: &Context, (actions, states): (Option<usize>, Option<usize>
     }
 }
 
-/// The label is the lag.
+/// Finds the earlier action that the residuals follow best. Its label is the lag.
 fn earlier_actions(
     View {
         cases,
@@ -138,9 +139,9 @@ fn earlier_actions(
     let (actions, has) = (cases.actions(), cases.data.executor.log.lags.actions);
     let columns = || actions.as_slice().chunks(cases.len());
     let candidates = (has + 1..=has + LOOK_BACK.actions).flat_map(|lag| {
-        columns().map(move |own| Candidate {
+        columns().map(move |column| Candidate {
             label: lag,
-            values: Past::Lag(lag).of(cases, own),
+            values: Past::Lag(lag).of(cases, column),
             like: None,
         })
     });
@@ -193,7 +194,7 @@ fn earlier_states(
     )
 }
 
-/// Each output's residual against a summary of its own past, pooled over the outputs.
+/// Tests each output's residual against a summary of its own past, pooled over the outputs.
 fn earlier_errors(
     View {
         cases,
@@ -221,7 +222,8 @@ fn earlier_errors(
         .max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
 }
 
-/// Those that earlier residuals predict. Memory cannot bias a unit that the actions do not move.
+/// Returns the units that earlier residuals predict. Memory cannot bias a unit that the actions do
+/// not move.
 fn responsive_units(
     View {
         cases, residual, ..
@@ -231,14 +233,14 @@ fn responsive_units(
     let summaries = || {
         pasts
             .iter()
-            .flat_map(|own| own.as_slice().chunks(cases.len()).take(MOST_OUTPUTS))
+            .flat_map(|past| past.as_slice().chunks(cases.len()).take(MOST_OUTPUTS))
     };
     let responds = |&variable: &usize| {
         summaries().any(|past| z_score(cases, past, cases.variable(variable), 0.0).abs() > RESPONDS)
     };
     let mut terms: Vec<usize> = (0..cases.terms.len())
         .filter(responds)
-        .map(|own| cases.terms[own])
+        .map(|variable| cases.terms[variable])
         .collect();
     terms.extend(cases.data.encoding.terms.shared());
     let units = &cases.data.hypotheses.units;
@@ -246,7 +248,7 @@ fn responsive_units(
     (0..units.len()).filter(holds_one).collect()
 }
 
-/// The share of the action's variance that its earlier values explain by themselves.
+/// Returns the share of the action's variance that its earlier values explain by themselves.
 pub fn explained_by_memory(data: &Dataset) -> f64 {
     let is_action = |&term: &usize| matches!(data.timing(term), Timing::Action(_));
     let terms: Vec<usize> = (0..data.terms()).filter(is_action).collect();

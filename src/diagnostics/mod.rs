@@ -1,6 +1,8 @@
-//! Checks of what the tests assume. Each returns a [`Finding`], and changes nothing.
+//! Diagnostics, which check what the tests assume. Each returns a [`Finding`], and changes nothing.
 //!
-//! A new check is a function and a line in one of the tables below. docs/method.md shows them too.
+//! To add one, write a function in a new file, declare its module here, and add a line to
+//! [`DIAGNOSTICS`]. It names itself with [`Check::Other`], and its [`Remedy`] says what a run does
+//! about a failure. `inputs.rs` has the shortest examples. docs/method.md shows the same table.
 
 mod absence;
 mod autoregression;
@@ -62,39 +64,63 @@ pub use piles::{Pile, piles};
 pub use retest::Claim;
 pub use row_filter::RowFilter;
 
+use self::Diagnostic::{AnyFit, LinearFit, Rows};
 use crate::design::Dataset;
+use crate::families::Fitted;
 
-/// Of the log itself. An earlier remedy is taken first.
-const OF_ROWS: [fn(&Dataset) -> Finding; 6] = [
-    inputs::unread_inputs,
-    inputs::leakage,
-    inputs::alignment,
-    duplicates::duplicates,
-    outliers::outliers,
-    repeats::action_repeat,
-];
+/// A diagnostic, by what it reads.
+enum Diagnostic {
+    /// It reads the log, before any fit.
+    Rows(fn(&Dataset) -> Finding),
+    /// It reads the residuals of any policy.
+    AnyFit(fn(&Context) -> Finding),
+    /// It checks what only a linear policy and χ² assume.
+    LinearFit(fn(&Context) -> Finding),
+}
 
-/// Of the residuals of any policy.
-const OF_ANY_FIT: [fn(&Context) -> Finding; 2] = [memory::memory, drift::drift];
-
-/// Of what a linear policy and χ² assume besides.
-const OF_LINEAR_FIT: [fn(&Context) -> Finding; 8] = [
-    nonlinearity::nonlinearity,
-    nonlinearity::heteroskedasticity,
-    serial_correlation::serial_correlation,
-    noise::overdispersion,
-    noise::sparsity,
-    noise::shared_noise,
-    clustering::clustering,
-    clustering::panel_bias,
+/// Findings come in this order, and an earlier row filter is applied first.
+const DIAGNOSTICS: &[Diagnostic] = &[
+    Rows(inputs::unread_inputs),
+    Rows(inputs::leakage),
+    Rows(inputs::alignment),
+    Rows(duplicates::duplicates),
+    Rows(outliers::outliers),
+    Rows(repeats::action_repeat),
+    AnyFit(memory::memory),
+    AnyFit(drift::drift),
+    LinearFit(nonlinearity::nonlinearity),
+    LinearFit(nonlinearity::heteroskedasticity),
+    LinearFit(serial_correlation::serial_correlation),
+    LinearFit(noise::overdispersion),
+    LinearFit(noise::sparsity),
+    LinearFit(noise::shared_noise),
+    LinearFit(clustering::clustering),
+    LinearFit(clustering::panel_bias),
 ];
 
 pub fn diagnose_rows(data: &Dataset) -> Vec<Finding> {
-    OF_ROWS.iter().map(|check| check(data)).collect()
+    let run = |diagnostic: &Diagnostic| match diagnostic {
+        Rows(check) => Some(check(data)),
+        AnyFit(_) | LinearFit(_) => None,
+    };
+    DIAGNOSTICS.iter().filter_map(run).collect()
 }
 
-pub fn diagnose_fit(context: &Context) -> Vec<Finding> {
-    let linear = OF_LINEAR_FIT.iter().filter(|_| context.is_linear());
-    let checks: Vec<_> = OF_ANY_FIT.iter().chain(linear).collect();
-    checks.par_iter().map(|check| check(context)).collect()
+/// Also returns the context, for the retests. A fit that gives no residuals has none, and no
+/// findings.
+pub fn diagnose_fit<'a>(
+    data: &'a Dataset,
+    fitted: &dyn Fitted,
+) -> (Option<Context<'a>>, Vec<Finding>) {
+    let Some(residualiser) = fitted.residualiser() else {
+        return (None, Vec::new());
+    };
+    let context = Context::new(data, fitted, residualiser);
+    let run = |diagnostic: &Diagnostic| match diagnostic {
+        Rows(_) => None,
+        AnyFit(check) => Some(check(&context)),
+        LinearFit(check) => context.is_linear().then(|| check(&context)),
+    };
+    let findings = DIAGNOSTICS.par_iter().filter_map(run).collect();
+    (Some(context), findings)
 }

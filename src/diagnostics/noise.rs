@@ -1,28 +1,32 @@
-//! What χ² assumes of each step's noise: that outputs do not share it, that it is no larger where
-//! a term is large, and that no term's score rests on a few events.
+//! Checks what χ² assumes of each step's noise: that outputs do not share it, that it is no larger
+//! where a term is large (overdispersion), and that no term's score rests on a few events
+//! (sparsity).
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::context::Context;
 use super::excess::{Excess, inflation, live_terms};
-use super::finding::{Check, Finding, Inflation, Remedy};
+use super::finding::{Check, Finding, Inflation, Remedy, all_units};
 use super::sample::Sample;
 use crate::base::linalg::Matrix;
 use crate::compute::Table;
 use crate::design::{ActionKind, Dataset, Hypotheses};
 
+const SHARED_NOISE: Check = Check::Other("shared_noise");
+
 /// The chance that independent outputs are taken to share noise, which costs almost nothing.
 const FALSE_SHARING: f64 = 0.01;
 /// The excess kurtosis of normal noise has a variance of 24/n. This many deviations are chance.
 const KURTOSIS_BY_CHANCE: f64 = 3.0;
-/// Keeps a column of zeros from dividing by zero.
+/// This keeps a column of zeros from dividing by zero.
 const TINY: f64 = 1e-30;
 
 /// A rare cell lifts the mean of λ by about a sixth of its rarity. A unit is sparse when its cells
 /// together could move λ by a twentieth of its deviation, which is this many times √df of rarity.
 const SPARSE: f64 = 0.4;
-/// No choice, however rare, lifts λ by more. An amount's outlier can lift it without limit.
-const MOST_FROM_RARE_CHOICES: f64 = 3.0;
+/// No discrete action, however rare, inflates λ by more. An outlier in a continuous action has no
+/// such limit.
+const MOST_FROM_RARE_ACTIONS: f64 = 3.0;
 
 pub fn shared_noise(context: &Context) -> Finding {
     let weights = match context.ignores_shared_noise {
@@ -30,54 +34,52 @@ pub fn shared_noise(context: &Context) -> Finding {
         false => Vec::new(),
     };
     if weights.is_empty() {
-        return Finding::passed(Check::SharedNoise);
+        return Finding::passed(SHARED_NOISE);
     }
     let cause = "the dimensions of the action share their noise";
     Finding {
         remedy: Remedy::Reweight(weights),
-        ..Finding::failed(Check::SharedNoise, cause.into(), "", context.all_units())
+        ..Finding::failed(SHARED_NOISE, cause.into(), "", all_units(context.data))
     }
 }
 
 pub fn overdispersion(context: &Context) -> Finding {
     let data = context.data;
-    let mut excess = unevenness(&context.sample, &context.isolated);
+    let mut excess = excess_variance(&context.sample);
     if let Some(shared) = &context.shared {
-        excess.splice(data.encoding.terms.shared(), shared.uneven.iter().copied());
+        excess.splice(
+            data.encoding.terms.shared(),
+            shared.excess_variance.iter().copied(),
+        );
     }
     let of_unit = |unit| {
         inflation(&Vec::from_iter(
-            live_terms(data, unit).iter().map(|&own| excess[own]),
+            live_terms(data, unit).iter().map(|&term| excess[term]),
         ))
     };
-    let units = &data.hypotheses.units;
-    let each = (0..units.len_with_spans()).map(of_unit).collect();
     let cause = "a score varies more than the policy expects";
-    Finding::calibrating(Check::Overdispersion, cause, each, units.len())
+    Finding::calibrating(Check::Other("overdispersion"), cause, data, of_unit)
 }
 
 pub fn sparsity(context: &Context) -> Finding {
     let data = context.data;
     let Hypotheses {
-        design,
-        units,
-        outputs,
-        ..
+        design, outputs, ..
     } = &data.hypotheses;
     let mut rarities = rarity(&context.sample);
     if let Some(shared) = &context.shared {
         rarities.splice(data.encoding.terms.shared(), shared.rarity.iter().copied());
     }
     let most = match data.encoding.action_kind {
-        ActionKind::Discrete => MOST_FROM_RARE_CHOICES,
+        ActionKind::Discrete => MOST_FROM_RARE_ACTIONS,
         ActionKind::Continuous => f64::INFINITY,
     };
     let of_unit = |unit: usize| {
         let terms = live_terms(data, unit);
-        let rarity: f64 = terms.iter().map(|&own| rarities[own]).sum();
+        let rarity: f64 = terms.iter().map(|&term| rarities[term]).sum();
         let df: usize = terms
             .iter()
-            .map(|&own| if design.is_live(own) { *outputs } else { 1 })
+            .map(|&term| if design.is_live(term) { *outputs } else { 1 })
             .sum();
         let is_sparse = rarity > SPARSE * (df as f64).sqrt();
         Inflation {
@@ -85,17 +87,13 @@ pub fn sparsity(context: &Context) -> Finding {
             ..Inflation::NONE
         }
     };
-    let each = (0..units.len_with_spans()).map(of_unit).collect();
-    Finding::calibrating(
-        Check::Sparsity,
-        "a score rests on a few events",
-        each,
-        units.len(),
-    )
+    let cause = "a score rests on a few events";
+    Finding::calibrating(Check::Other("sparsity"), cause, data, of_unit)
 }
 
-/// The eigenvalues of the residuals' correlation, or none if that is the identity but for chance.
-/// If a fit takes the outputs as independent, these weight the χ² variables that λ is a sum of.
+/// Returns the eigenvalues of the residuals' correlation, or none if that is the identity but for
+/// chance. If a fit takes the outputs as independent, these weight the χ² variables that λ is a sum
+/// of.
 fn spectrum(sample: &Sample) -> Vec<f64> {
     let residual = &sample.residual;
     let sums = residual.products_with(residual);
@@ -115,22 +113,27 @@ fn spectrum(sample: &Sample) -> Vec<f64> {
     values.iter().map(|value| value.max(0.0)).collect()
 }
 
-/// For each of the `isolated` terms u, how far Σu²r² exceeds the Σu²v that the policy expects.
-fn unevenness(sample: &Sample, isolated: &Table) -> Vec<Excess> {
+/// Measures, for each isolated term u, how far Σu²r² exceeds the Σu²v that the policy expects.
+fn excess_variance(sample: &Sample) -> Vec<Excess> {
     const COLUMNS: [usize; 4] = [0, 1, 2, 3];
     let [surplus, expected, squared_surplus, one] = COLUMNS;
+    let isolated = &sample.isolated;
     let mut steps = Table::zeros(isolated.rows, COLUMNS.len());
     let noise = sample.residual.rows().zip(sample.variance.rows());
     for (step, (residuals, variances)) in steps.rows_mut().zip(noise) {
         let outputs = sample.residual.width;
-        let observed: f32 = residuals[..outputs].iter().map(|own| own * own).sum();
+        let observed: f32 = residuals[..outputs]
+            .iter()
+            .map(|residual| residual * residual)
+            .sum();
         step[expected] = variances[..outputs].iter().sum();
         step[surplus] = observed - step[expected];
         step[squared_surplus] = step[surplus].powi(2);
         step[one] = 1.0;
     }
     let squares = isolated.squared();
-    let [second, fourth] = [&squares, &squares.squared()].map(|own| own.products_with(&steps));
+    let [second, fourth] =
+        [&squares, &squares.squared()].map(|powers| powers.products_with(&steps));
     let mean_squared_surplus = f64::from(steps.means()[squared_surplus]);
     let excess = |term: usize| {
         // Rare large products make either variance too small on its own.
@@ -145,8 +148,8 @@ fn unevenness(sample: &Sample, isolated: &Table) -> Vec<Excess> {
     (0..isolated.width).map(excess).collect()
 }
 
-/// For each term, the sum over the outputs of its score's excess kurtosis, each held below 1.
-/// For a choice that is one over the expected count.
+/// Returns, for each term, the sum over the outputs of its score's excess kurtosis, each capped at
+/// 1. For a discrete action that is one over the expected count.
 fn rarity(sample: &Sample) -> Vec<f64> {
     let data = sample.data;
     let outputs = sample.residual.width;
@@ -156,7 +159,7 @@ fn rarity(sample: &Sample) -> Vec<f64> {
     };
     if per_step
         .as_ref()
-        .is_some_and(|own| own.iter().all(|&own| own == 0.0))
+        .is_some_and(|kurtoses| kurtoses.iter().all(|&kurtosis| kurtosis == 0.0))
     {
         return vec![0.0; data.terms()];
     }
@@ -178,7 +181,7 @@ fn rarity(sample: &Sample) -> Vec<f64> {
     (0..data.terms()).map(of_term).collect()
 }
 
-/// Each output's excess kurtosis, beyond chance.
+/// Returns each output's excess kurtosis, beyond what chance would give.
 fn kurtoses(sample: &Sample) -> Vec<f64> {
     let squares = sample.residual.squared();
     let [second, fourth] = [&squares, &squares.squared()].map(Table::means);
@@ -190,7 +193,8 @@ fn kurtoses(sample: &Sample) -> Vec<f64> {
     (0..squares.width).map(of_output).collect()
 }
 
-/// The kurtosis of a term with two values, over the whole log: the sample may miss a rare level.
+/// Returns the kurtosis of a term with two values. It reads the whole log, since the sample may
+/// miss a rare level.
 fn of_indicator(data: &Dataset, term: usize) -> Option<f64> {
     const ROUNDING: f64 = 1e-3;
     let moments = &data.survey.moments;

@@ -1,4 +1,5 @@
-//! Whether the actions or their noise follow a shape that a linear policy cannot make.
+//! Checks for nonlinearity and heteroskedasticity: shapes in the actions or their noise that a
+//! linear policy cannot make.
 
 use std::borrow::Cow;
 
@@ -6,7 +7,7 @@ use super::basis::{matrix, product, simple_curves, winsorised};
 use super::cases::Cases;
 use super::context::{Context, View};
 use super::contribution::Contribution;
-use super::finding::{Check, Finding, Remedy};
+use super::finding::{Check, Finding, Remedy, all_units};
 use super::interactions::Interactions;
 use super::rivals::Rivals;
 use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
@@ -15,14 +16,14 @@ use super::thresholds::{FAILED, LEAST_EXPLAINED};
 use crate::base::chi_square::{ChiSquare, normal_critical};
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
-use crate::base::words::list;
-use crate::base::words::names;
+use crate::base::words::{list, names};
 use crate::design::{ActionKind, Dataset};
 
-/// Products of two leading variables are screened for this many outputs, and so many are kept.
+/// Products of two leading variables are screened for this many outputs, and `PAIRS_KEPT` are kept.
 const PAIRED_OUTPUTS: usize = 4;
 const PAIRS_KEPT: usize = 8;
-/// In deviations, so that a few outliers do not make a trend in the noise.
+/// Residuals are clipped at this many standard deviations, so that a few outliers do not make a
+/// trend in the noise.
 const CLIP: f64 = 4.0;
 pub const ADVICE: &str =
     "A longer log may tell, and so will the curve, logged as a feature of its own";
@@ -47,7 +48,7 @@ pub fn heteroskedasticity(context: &Context) -> Finding {
     )
 }
 
-/// The units in which the actions follow a curve, beyond all curves in the others.
+/// Returns the units in which the actions follow a curve, beyond all curves in the others.
 pub fn curved_units(context: &Context) -> Vec<usize> {
     let View {
         cases, residual, ..
@@ -55,9 +56,11 @@ pub fn curved_units(context: &Context) -> Vec<usize> {
     let rivals = Rivals::new(cases, &|_| false, false);
     let units = &context.data.hypotheses.units;
     let is_curved = |&unit: &usize| {
-        let is_own = |&own: &usize| units.terms_of(unit).contains(&cases.terms[own]);
-        let own: Vec<usize> = (0..cases.leading()).filter(is_own).collect();
-        let Some((statistic, df)) = (!own.is_empty()).then(|| rivals.wald(residual, &own)) else {
+        let is_in_unit = |&variable: &usize| units.terms_of(unit).contains(&cases.terms[variable]);
+        let variables: Vec<usize> = (0..cases.leading()).filter(is_in_unit).collect();
+        let Some((statistic, df)) =
+            (!variables.is_empty()).then(|| rivals.wald(residual, &variables))
+        else {
             return false;
         };
         statistic > ChiSquare::PLAIN.critical(df, FAILED.ln())
@@ -65,7 +68,8 @@ pub fn curved_units(context: &Context) -> Vec<usize> {
     (0..units.len()).filter(is_curved).collect()
 }
 
-/// The units that the residuals follow in a line, at this level. Per-action ones share a weight in it.
+/// Returns the units that the residuals follow linearly, at this level. A per-action unit has one
+/// weight for all the actions.
 pub fn followed_units(context: &Context, level: f64) -> Vec<usize> {
     let units = &context.data.hypotheses.units;
     let follows = |&unit: &usize| {
@@ -76,7 +80,7 @@ pub fn followed_units(context: &Context, level: f64) -> Vec<usize> {
                        }: &View| {
             let isolated = cases.centred(Contribution::new(context, cases, &kept)?.isolated);
             let residual = cases.centred(residual.clone());
-            let z = |own: &[f64]| z_score(cases, own, residual.as_slice(), 0.0).abs();
+            let z = |direction: &[f64]| z_score(cases, direction, residual.as_slice(), 0.0).abs();
             isolated
                 .as_slice()
                 .chunks(cases.len())
@@ -84,12 +88,12 @@ pub fn followed_units(context: &Context, level: f64) -> Vec<usize> {
                 .reduce(f64::max)
         };
         let z = context.views.last().and_then(in_view);
-        z.is_some_and(|own| own > normal_critical(level.ln()))
+        z.is_some_and(|z| z > normal_critical(level.ln()))
     };
     (0..units.len()).filter(follows).collect()
 }
 
-/// For a curved unit, which the policy has missed.
+/// Makes the finding for units in which the policy has missed a curve.
 pub fn missed_curve(data: &Dataset, units: Vec<usize>, is_linear: bool) -> Finding {
     let name = names(units.iter().map(|&unit| data.hypotheses.units.name(unit)));
     let fault = if is_linear {
@@ -113,47 +117,49 @@ fn finding(
         is_suspected: found.is_suspected(),
         is_widespread: check == Check::Heteroskedasticity,
         remedy: Remedy::Network,
-        ..Finding::failed(check, cause(&found.label), ADVICE, context.all_units())
+        ..Finding::failed(check, cause(&found.label), ADVICE, all_units(context.data))
     })
 }
 
-/// Whether a linear Gaussian policy would suit choices that are read as amounts.
+/// Whether a linear Gaussian policy would suit these discrete actions, if they were read as
+/// continuous.
 pub fn is_linear_gaussian(data: &Dataset) -> bool {
     let terms: Vec<usize> = (0..data.terms()).collect();
     let cases = Cases::of_steps(data, Cow::Borrowed(&data.sample), &terms);
-    let amounts = cases.centred(matrix(
+    let actions = cases.centred(matrix(
         cases.len(),
         &[data.sample.actions.column(0).collect()],
     ));
-    let left = cases.linear().residuals(&amounts, &[]);
+    let left = cases.linear().residuals(&actions, &[]);
     let view = View {
         residual: &left / left.variance().sqrt().max(f64::MIN_POSITIVE),
         variance: left.map(|_| 1.0),
         cases,
     };
     let shapes = [
-        strongest_curve(&view, Some(amounts - left)),
+        strongest_curve(&view, Some(actions - left)),
         strongest_spread(&view),
     ];
     !shapes.iter().flatten().any(Strongest::has_failed)
 }
 
-/// Among curves in each variable and each of the `scores`, interactions of a few variables, and the mask.
+/// Tries curves in each variable and each of the `scores`, interactions of a few variables, and the
+/// mask.
 fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<String>> {
     let View {
         cases,
         residual,
         variance,
     } = view;
-    let of_variable = |own: usize| curves_in(cases.name(own), cases.variable(own));
+    let of_variable = |variable: usize| curves_in(cases.name(variable), cases.variable(variable));
     let scores = scores
         .iter()
-        .flat_map(|own| own.as_slice().chunks(cases.len()));
+        .flat_map(|scores| scores.as_slice().chunks(cases.len()));
     let of_scores = scores
         .take(MOST_OUTPUTS)
-        .flat_map(|own| curves_in("the fitted score", own));
-    // A softmax shares out a barred action's chance in proportion. An agent that has a fallback does
-    // not, and whatever sets its mask would look used.
+        .flat_map(|column| curves_in("the fitted score", column));
+    // A softmax shares out a barred action's chance in proportion. An agent that has a fallback
+    // does not, and whatever sets its mask would look used.
     let offered = &cases.block.offered;
     let has_flags = cases.offers.is_none() && cases.data.hypotheses.design.width() > 0;
     let flags = (0..offered.width)
@@ -183,26 +189,26 @@ fn curves_in<'c>(name: &str, line: &'c [f64]) -> [Candidate<'c, String>; 3] {
     })
 }
 
-/// The products that the residuals follow best, and the number that were screened. Σ r·xᵢ·xⱼ for all
-/// pairs is one matrix product.
+/// Returns the products that the residuals follow best, and the number that were screened. Σ
+/// r·xᵢ·xⱼ for all pairs is one matrix product.
 fn promising_products<'c>(
     View {
         cases, residual, ..
     }: &View,
 ) -> (Vec<Candidate<'c, String>>, usize) {
     let scaled: Vec<Vec<f64>> = (0..cases.leading())
-        .map(|own| winsorised(cases.variable(own)))
+        .map(|variable| winsorised(cases.variable(variable)))
         .collect();
     let plain = matrix(cases.len(), &scaled);
-    let sizes: Vec<f64> = plain.column_iter().map(|own| own.norm()).collect();
+    let sizes: Vec<f64> = plain.column_iter().map(|column| column.norm()).collect();
     let mut pairs: Vec<(f64, usize, usize)> = Vec::new();
     let mut weighted = plain.clone();
-    for own in residual.column_iter().take(PAIRED_OUTPUTS) {
-        let own = own.add_scalar(-own.mean()) / own.norm().max(f64::MIN_POSITIVE);
+    for output in residual.column_iter().take(PAIRED_OUTPUTS) {
+        let output = output.add_scalar(-output.mean()) / output.norm().max(f64::MIN_POSITIVE);
         weighted.copy_from(&plain);
         weighted
             .column_iter_mut()
-            .for_each(|mut column| column.component_mul_assign(&own));
+            .for_each(|mut column| column.component_mul_assign(&output));
         let sums = cross(&plain, &weighted);
         for j in 0..scaled.len() {
             let size = |i: usize| (sizes[i] * sizes[j]).max(f64::MIN_POSITIVE);
@@ -221,7 +227,8 @@ fn promising_products<'c>(
     )
 }
 
-/// For each of the first outputs, a surface in the variables that its residuals follow jointly.
+/// Returns, for each of the first outputs, a surface in the variables that its residuals follow
+/// jointly.
 fn interactions<'c>(
     View {
         cases, residual, ..
@@ -229,14 +236,14 @@ fn interactions<'c>(
 ) -> impl Iterator<Item = Candidate<'c, String>> {
     let outputs = residual.as_slice().chunks(cases.len()).take(PAIRED_OUTPUTS);
     let interactions = Interactions::new(cases);
-    outputs.filter_map(move |own| {
-        let factors = interactions.strongest(own, &[])?;
+    outputs.filter_map(move |output| {
+        let factors = interactions.strongest(output, &[])?;
         Some(Candidate {
             label: format!(
                 "an interaction of {}",
-                list(factors.iter().map(|own| own.name(cases)))
+                list(factors.iter().map(|factor| factor.name(cases)))
             ),
-            values: Smoother::new(cases, &factors)?.means(own),
+            values: Smoother::new(cases, &factors)?.means(output),
             like: None,
         })
     })
@@ -249,16 +256,19 @@ fn strongest_spread(view: &View) -> Option<Strongest<String>> {
         residual,
         variance,
     } = view;
-    let excess = residual.zip_map(variance, |own, variance| {
-        own.clamp(-CLIP, CLIP).powi(2) - variance
+    let excess = residual.zip_map(variance, |residual, variance| {
+        residual.clamp(-CLIP, CLIP).powi(2) - variance
     });
     let excess = cases.centred(excess);
-    let sizes: Vec<f64> = excess.column_iter().map(|own| own.variance()).collect();
+    let sizes: Vec<f64> = excess
+        .column_iter()
+        .map(|column| column.variance())
+        .collect();
     let expected = excess.map_with_location(|_, output, _| sizes[output]);
-    let of_variable = |own: usize| {
-        let line = winsorised(cases.variable(own));
+    let of_variable = |variable: usize| {
+        let line = winsorised(cases.variable(variable));
         [product(&line, &line), line].map(|values| Candidate {
-            label: cases.name(own).to_owned(),
+            label: cases.name(variable).to_owned(),
             values,
             like: None,
         })

@@ -1,4 +1,4 @@
-//! A block with a row for each action on offer, as the checks of shared weights read it.
+//! A block in the long format of a conditional logit, with a row for each action on offer.
 //!
 //! A shared term's score is Σ (y − p)·z over those rows. Its variance is Σ p·(z − E[z])².
 
@@ -11,25 +11,25 @@ use crate::data::Block;
 use crate::design::{Choices, Dataset};
 use crate::families::Residuals;
 
-/// Keeps a term that never varies from dividing by zero.
+/// This keeps a term that never varies from dividing by zero.
 const TINY: f64 = 1e-30;
 
 pub struct Offers {
-    /// Those of each of the block's rows.
+    /// For each of the block's rows, the range of its offers.
     pub decisions: Vec<Range<usize>>,
-    /// Each one's place among all the block's rows × the actions of the choice set.
+    /// Each offer's index in the block's rows × the actions of the choice set.
     pub cells: Vec<usize>,
     pub probability: Vec<f64>,
-    /// y − p.
+    /// The residual is y − p.
     pub residual: Vec<f64>,
 }
 
 /// What the shared terms' scores show.
 pub struct SharedScores {
-    /// For each row and term, and with a spare column.
+    /// The scores are rows × terms, with a spare column.
     pub scores: Table,
     /// See [`noise`](super::noise).
-    pub uneven: Vec<Excess>,
+    pub excess_variance: Vec<Excess>,
     pub rarity: Vec<f64>,
 }
 
@@ -44,7 +44,7 @@ impl Offers {
         )
     }
 
-    /// Each action has so many `shared` terms.
+    /// `shared` is the number of terms that each action has.
     pub fn among(
         choices: &Choices,
         shared: usize,
@@ -78,7 +78,8 @@ impl Offers {
         offers
     }
 
-    /// The shared terms, a column each, over how much they differ among a row's actions.
+    /// Returns a column for each shared term, divided by how much the term differs among a row's
+    /// actions.
     pub fn terms(&self, scales: &[f64], block: &Block) -> Matrix {
         let value = |offer: usize, term: usize| {
             block.per_action.values[self.cells[offer] * scales.len() + term]
@@ -95,11 +96,14 @@ impl Offers {
         })
     }
 
-    /// Takes from each value its expectation within the decision.
+    /// Subtracts from each value its expectation within the decision.
     pub fn centre(&self, values: &mut [f64]) {
-        for own in &self.decisions {
-            let mean = dot(&values[own.clone()], &self.probability[own.clone()]);
-            values[own.clone()]
+        for decision in &self.decisions {
+            let mean = dot(
+                &values[decision.clone()],
+                &self.probability[decision.clone()],
+            );
+            values[decision.clone()]
                 .iter_mut()
                 .for_each(|value| *value -= mean);
         }
@@ -113,7 +117,7 @@ impl Offers {
         columns
     }
 
-    /// Σ p·value², for values that are centred.
+    /// Returns Σ p·value², for values that are centred.
     pub fn variance(&self, values: &[f64]) -> f64 {
         values
             .iter()
@@ -122,14 +126,14 @@ impl Offers {
             .sum()
     }
 
-    /// Along each term with the others projected out. `centred` holds the terms.
+    /// Computes the score of each term with the others projected out. `centred` holds the terms.
     pub fn shared_scores(&self, data: &Dataset, centred: &Matrix) -> SharedScores {
         let whitening = &data.hypotheses.shared.whitening;
         let isolated = centred * (whitening * whitening.transpose());
         let rows = self.decisions.len();
         let mut found = SharedScores {
             scores: Table::zeros(rows, isolated.ncols() + 1),
-            uneven: Vec::new(),
+            excess_variance: Vec::new(),
             rarity: Vec::new(),
         };
         for (term, values) in isolated
@@ -141,26 +145,26 @@ impl Offers {
             let values =
                 Vector::from_column_slice(values) / (expected / rows as f64).sqrt().max(TINY);
             let [mut surplus, mut squared_surplus, mut fourth] = [0.0; 3];
-            for (own, out) in self.decisions.iter().zip(found.scores.rows_mut()) {
-                let values = &values.as_slice()[own.clone()];
+            for (decision, out) in self.decisions.iter().zip(found.scores.rows_mut()) {
+                let values = &values.as_slice()[decision.clone()];
                 let moment = |power: i32| {
                     values
                         .iter()
-                        .zip(&self.probability[own.clone()])
+                        .zip(&self.probability[decision.clone()])
                         .map(|(value, p)| p * value.powi(power))
                         .sum::<f64>()
                 };
-                let score = dot(values, &self.residual[own.clone()]);
+                let score = dot(values, &self.residual[decision.clone()]);
                 out[term] = score as f32;
                 surplus += score * score - moment(2);
                 squared_surplus += (score * score - moment(2)).powi(2);
                 fourth += moment(4);
             }
-            found.uneven.push(Excess::new(
+            found.excess_variance.push(Excess::new(
                 surplus / squared_surplus.sqrt().max(TINY),
                 1.0 + surplus / rows as f64,
             ));
-            // A term that varies only outside the sample is rare indeed.
+            // A term that varies only outside the sample is as rare as can be.
             let kurtosis = if expected > TINY {
                 fourth / rows as f64
             } else {

@@ -1,20 +1,23 @@
-//! Columns with a few values far beyond all the others, such as a logger's code for "no reading".
+//! Checks for columns with a few values far beyond all the others, such as a logger's code for "no
+//! reading".
 
 use super::finding::{Check, Finding, Remedy};
 use super::row_filter::RowFilter;
 use crate::base::words::list;
 use crate::design::{ActionKind, Dataset};
 
-/// A long tail is not an outlier, so a gap must part it from the rest. For an extreme that lies so
-/// many spreads out, nothing may lie from so many spreads to a third of the way.
+/// A long tail is not an outlier, so a gap must separate it from the rest. For each pair, if an
+/// extreme lies more than the first number of spreads out, nothing may lie between the second
+/// number and a third of the way.
 const GAPS: [(f64, f64); 2] = [(1e3, 33.0), (30.0, 5.0)];
 /// Beyond this many spreads, the other rows' differences are lost to rounding.
 const OVERWHELMING: f64 = 1e9;
-/// Values that are enough to place the bulk, which runs from their first eighth to their last.
+/// This many values are enough to locate the bulk, which runs from their first eighth to their
+/// last.
 const BULK_VALUES: usize = 64;
 
 pub struct Outlier {
-    /// A term, or after those a dimension of the action.
+    /// The columns are numbered with the terms first, and then the dimensions of the action.
     pub column: usize,
     pub name: String,
     pub value: f64,
@@ -23,25 +26,25 @@ pub struct Outlier {
     is_code: bool,
 }
 
-/// A code's rows are left out, since other features would stand in for the missing reading.
+/// A code's rows are left out, since other features would be proxies for the missing reading.
 pub fn outliers(data: &Dataset) -> Finding {
     let mut codes = find_outliers(data);
-    codes.retain(|own| own.is_code);
+    codes.retain(|outlier| outlier.is_code);
     let Some(example) = codes.first() else {
         return Finding::passed(Check::Outliers);
     };
     let cause = format!(
         "{} holds what looks like a code for a missing reading, such as {:e}",
-        list(codes.iter().map(|own| &own.name)),
+        list(codes.iter().map(|code| &code.name)),
         example.value
     );
     let units = &data.hypotheses.units;
     let holds_one = |&unit: &usize| {
         codes
             .iter()
-            .any(|own| units.terms_of(unit).contains(&own.column))
+            .any(|code| units.terms_of(unit).contains(&code.column))
     };
-    let without = RowFilter::Without(codes.iter().map(|own| (own.column, own.value)).collect());
+    let without = RowFilter::Without(codes.iter().map(|code| (code.column, code.value)).collect());
     let advice = "Make such values NaN, and use --drop-missing";
     Finding {
         remedy: Remedy::FilterRows(without),
@@ -58,9 +61,9 @@ pub fn find_outliers(data: &Dataset) -> Vec<Outlier> {
     // A basis function may rightly be tiny almost everywhere.
     let lines = (0..data.terms()).filter(|&term| data.encoding.terms.is_line(term));
     let is_continuous = data.encoding.action_kind == ActionKind::Continuous;
-    let amounts = (data.terms()..data.survey.moments.width()).filter(|_| is_continuous);
+    let actions = (data.terms()..data.survey.moments.width()).filter(|_| is_continuous);
     lines
-        .chain(amounts)
+        .chain(actions)
         .filter_map(|column| outlier(data, column))
         .collect()
 }
@@ -97,14 +100,16 @@ fn outlier(data: &Dataset, column: usize) -> Option<Outlier> {
         .find(|(far, _)| high > low && spreads(value) > *far)?;
     let far: Vec<f64> = group
         .column(place)
-        .filter(|&own| spreads(own) >= start)
+        .filter(|&other| spreads(other) >= start)
         .collect();
-    let stands_alone = far.iter().all(|&own| spreads(own) >= spreads(value) / 3.0);
+    let stands_alone = far
+        .iter()
+        .all(|&other| spreads(other) >= spreads(value) / 3.0);
     stands_alone.then(|| Outlier {
         column,
         name: name.into(),
         value,
         overwhelming: column < data.terms() && spreads(value) > OVERWHELMING,
-        is_code: far.iter().all(|&own| own == least || own == most),
+        is_code: far.iter().all(|&other| other == least || other == most),
     })
 }

@@ -1,8 +1,9 @@
 //! Whether a linear agent whose noise persists explains the log without a claim.
 //!
-//! Earlier noise has moved the state, so an input that the agent cannot see helps to recover it, however
-//! many actions are lagged. The noise is therefore modelled itself, as an autoregression whose order the
-//! log chooses. The agent may also read its last action, as one that smooths its commands does.
+//! Earlier noise has moved the state, so an input that the agent cannot see helps to recover it,
+//! however many actions are lagged. The noise is therefore modelled itself, as an autoregression
+//! whose order the log chooses. The agent may also read its last action, as one that smooths its
+//! commands does.
 
 use super::autoregression::{Autoregression, Fit, Noise};
 use super::basis::{Past, matrix};
@@ -15,12 +16,12 @@ use crate::base::linalg::{Matrix, beside};
 use crate::base::triangular::cross;
 use crate::data::Timing;
 
-/// Every model has these filters. One of a higher order has further lags too.
-const FILTERS: [Past; 3] = [Past::Lag(1), Past::Fading(5.0), Past::Mean];
+/// Every model has these filters. A model of a higher order has further lags too.
+const FILTERS: [Past; 3] = [Past::Lag(1), Past::Ewma(5.0), Past::Mean];
 const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 16];
 /// A further weight must lower −2ℓ by this much.
 const PENALTY: f64 = 5.0;
-/// An order must leave three quarters of the steps, and a Gram matrix of at most so many columns.
+/// An order must leave this share of the steps, and a Gram matrix of at most `MOST_COLUMNS`.
 const LEAST_SHARE: f64 = 0.75;
 const MOST_COLUMNS: usize = 1200;
 const ROWS_AT_ONCE: usize = 1024;
@@ -31,11 +32,11 @@ pub struct PersistentNoise {
     /// The regressors of the full fit, each with the variables that it reads.
     regressors: Vec<(usize, Vec<usize>)>,
     full: Fit,
-    /// −2ℓ with earlier actions and states in place of persistent noise.
+    /// This is −2ℓ with earlier actions and states in place of persistent noise.
     alternative: f64,
     /// Those earlier values, as columns of the model.
     pasts: Vec<usize>,
-    /// The weights that they take.
+    /// The number of weights that those earlier values add.
     pub further_weights: usize,
     /// Whether the noise may reach further back than the model does.
     pub is_truncated: bool,
@@ -43,11 +44,12 @@ pub struct PersistentNoise {
 
 /// The rise in −2ℓ without a claim.
 pub struct Loss {
+    /// The likelihood ratio within the model of persistent noise.
     pub ratio: f64,
     pub df: usize,
-    /// The same from the model with lags in place of persistent noise.
+    /// The rise from the full model with lags to the restricted model of persistent noise.
     pub against_lags: f64,
-    /// The rise in that model itself.
+    /// The likelihood ratio within the model with lags.
     pub within_lags: f64,
 }
 
@@ -56,7 +58,7 @@ struct Series {
     /// A constant, the regressors and the actions, and then each of [`FILTERS`] of those.
     filtered: Vec<Matrix>,
     regressors: usize,
-    /// Those that do not read the last action.
+    /// The regressors that do not read the last action.
     of_state: Vec<usize>,
     /// The policy's own lags.
     lags: Matrix,
@@ -72,21 +74,22 @@ impl PersistentNoise {
         has_curves: bool,
         has_memory: bool,
     ) -> Self {
-        let timing = |own: usize| cases.data.timing(cases.terms[own]);
-        let is_read = |&own: &usize| matches!(timing(own), Timing::State(0) | Timing::Action(1));
+        let timing = |variable: usize| cases.data.timing(cases.terms[variable]);
+        let is_read =
+            |&variable: &usize| matches!(timing(variable), Timing::State(0) | Timing::Action(1));
         let regressors = |has_curves: bool| {
             let (mut reads, mut columns) = (vec![Vec::new()], vec![vec![1.0; cases.len()]]);
             for column in &rivals.columns {
                 let is_wanted = column
                     .rival
-                    .is_none_or(|own| has_curves && own == Check::Nonlinearity);
+                    .is_none_or(|rival| has_curves && rival == Check::Nonlinearity);
                 if is_wanted && column.reads.iter().all(is_read) {
                     reads.push(column.reads.clone());
                     columns.push(column.values.clone());
                 }
             }
-            let reads_state = |&own: &usize| {
-                reads[own]
+            let reads_state = |&regressor: &usize| {
+                reads[regressor]
                     .iter()
                     .all(|&read| timing(read) == Timing::State(0))
             };
@@ -100,13 +103,13 @@ impl PersistentNoise {
             (true, true) => regressors(false).1.choose_order(),
         };
         let (all, kept) = (series.kept(true), series.kept(reads_action || chosen == 1));
-        // A decoy that differences the state stands in for a lag, so the next order is taken.
-        let higher = series.orders().find(|&own| own > chosen && has_memory);
+        // A decoy that differences the state is a proxy for a lag, so the next order is taken.
+        let higher = series.orders().find(|&order| order > chosen && has_memory);
         let order = higher
-            .or(series.orders().take_while(|&own| own <= chosen).last())
+            .or(series.orders().take_while(|&order| order <= chosen).last())
             .unwrap_or(1);
-        // On a plant with no shocks of its own, negative weights rebuild the state from the past, and hide
-        // any feature. So they are allowed only where the log shows a higher order.
+        // On a plant with no shocks of its own, negative weights rebuild the state from the past,
+        // and hide any feature. So they are allowed only where the log shows a higher order.
         let noise = Noise {
             is_positive: chosen == 1,
             ..of_order(order)
@@ -114,7 +117,7 @@ impl PersistentNoise {
         let model = series.autoregression(order);
         let (first, width) = (model.regressors, model.width());
         let earlier_actions =
-            (1..=noise.filters).flat_map(|own| own * width + first..(own + 1) * width);
+            (1..=noise.filters).flat_map(|filter| filter * width + first..(filter + 1) * width);
         let pasts =
             Vec::from_iter(earlier_actions.chain((noise.filters + 1) * width..model.gram.ncols()));
         Self {
@@ -128,7 +131,10 @@ impl PersistentNoise {
                     .min(MOST_OUTPUTS)
                     .min(series.lags.ncols()))
                 * model.outputs,
-            regressors: Vec::from_iter(kept.iter().map(|&own| (own, reads[own].clone()))),
+            regressors: Vec::from_iter(
+                kept.iter()
+                    .map(|&regressor| (regressor, reads[regressor].clone())),
+            ),
             model,
             pasts,
             noise,
@@ -140,15 +146,16 @@ impl PersistentNoise {
         self.noise.is_positive
     }
 
-    /// What this model loses without some variables: without their lines, or their curves too.
+    /// Returns what this model loses without the linear terms of some variables, and `with_curves`
+    /// without their curves too.
     pub fn without(&self, variables: &[usize], with_curves: bool) -> Loss {
-        let reads_any = |reads: &[usize]| reads.iter().any(|own| variables.contains(own));
+        let reads_any = |reads: &[usize]| reads.iter().any(|variable| variables.contains(variable));
         let those = |wanted: &dyn Fn(&[usize]) -> bool| {
             Vec::from_iter(
                 self.regressors
                     .iter()
-                    .filter(|own| wanted(&own.1))
-                    .map(|own| own.0),
+                    .filter(|(_, reads)| wanted(reads))
+                    .map(|&(regressor, _)| regressor),
             )
         };
         let fit = |kept: &[usize]| match kept.len() == self.regressors.len() {
@@ -180,7 +187,8 @@ impl Series {
         let actions = actions.columns(0, actions.ncols().min(MOST_OUTPUTS));
         let plain = beside(&[&matrix(cases.len(), regressors), &actions.into_owned()]);
         let pasts = FILTERS.map(|past| past.of_each(cases, &plain));
-        let is_lag = |&own: &usize| cases.data.timing(cases.terms[own]) != Timing::State(0);
+        let is_lag =
+            |&variable: &usize| cases.data.timing(cases.terms[variable]) != Timing::State(0);
         Self {
             filtered: [plain].into_iter().chain(pasts).collect(),
             regressors: regressors.len(),
@@ -192,10 +200,10 @@ impl Series {
         }
     }
 
-    /// The steps that have so many before them.
+    /// Returns the steps that have `order` unbroken steps before them.
     fn steps(&self, order: usize) -> Vec<usize> {
         let all = 0..self.steps_since_break.len();
-        all.filter(|&own| self.steps_since_break[own] >= order)
+        all.filter(|&step| self.steps_since_break[step] >= order)
             .collect()
     }
 
@@ -205,12 +213,16 @@ impl Series {
         let mut gram = Matrix::zeros(columns, columns);
         let steps = self.steps(order);
         for steps in steps.chunks(ROWS_AT_ONCE) {
-            let lagged =
-                |lag: usize| plain.select_rows(&Vec::from_iter(steps.iter().map(|own| own - lag)));
-            let parts: Vec<Matrix> = (self.filtered.iter().map(|own| own.select_rows(steps)))
-                .chain((2..=order).map(lagged))
-                .chain([self.lags.select_rows(steps)])
-                .collect();
+            let lagged = |lag: usize| {
+                plain.select_rows(&Vec::from_iter(steps.iter().map(|step| step - lag)))
+            };
+            let parts: Vec<Matrix> = (self
+                .filtered
+                .iter()
+                .map(|filtered| filtered.select_rows(steps)))
+            .chain((2..=order).map(lagged))
+            .chain([self.lags.select_rows(steps)])
+            .collect();
             let stacked = beside(&Vec::from_iter(&parts));
             gram += cross(&stacked, &stacked);
         }
@@ -230,7 +242,7 @@ impl Series {
         }
     }
 
-    /// Those that the log and the budget allow.
+    /// Returns the orders that the log and the budget allow.
     fn orders(&self) -> impl Iterator<Item = usize> {
         let least = LEAST_SHARE * self.steps_since_break.len() as f64;
         ORDERS.into_iter().take_while(move |&order| {
@@ -239,7 +251,8 @@ impl Series {
         })
     }
 
-    /// The order with the best penalised likelihood, and whether that model reads the last action.
+    /// Returns the order with the best penalised likelihood, and whether that model reads the last
+    /// action.
     fn choose_order(&self) -> (usize, bool) {
         let Some(highest @ 2..) = self.orders().last() else {
             return (1, true);
@@ -251,10 +264,12 @@ impl Series {
             let weights = order + kept.len() * model.outputs + usize::from(reads_action);
             model.fit(&kept, of_order(order), None).deviance + PENALTY * weights as f64
         };
-        let candidates = self.orders().flat_map(|own| [(own, false), (own, true)]);
+        let candidates = self
+            .orders()
+            .flat_map(|order| [(order, false), (order, true)]);
         let best = candidates
-            .map(|own| (cost(own), own))
+            .map(|candidate| (cost(candidate), candidate))
             .min_by(|a, b| a.0.total_cmp(&b.0));
-        best.map_or((1, true), |own| own.1)
+        best.map_or((1, true), |(_, candidate)| candidate)
     }
 }

@@ -1,16 +1,17 @@
-//! Continuous actions that sit at their least or greatest value far more often than at any other,
-//! and are not censored there.
+//! Finds point masses: continuous actions that sit at their least or greatest value far more often
+//! than at any other, and are not modelled as censored there.
 
 use crate::compute::Side;
 use crate::design::Dataset;
 
-/// A smaller pile, in rows or as one part in so many of the sample, moves no test.
+/// A pile moves no test if it has fewer rows than this, or under one part in `LEAST_SHARE_PARTS` of
+/// the sample.
 const LEAST_PILE: usize = 5;
 const LEAST_SHARE_PARTS: usize = 200;
 
 pub struct Pile {
     pub dimension: usize,
-    /// Of the sample, at both ends together.
+    /// The share of the sample that lies at either end.
     pub share: f64,
 }
 

@@ -11,7 +11,8 @@ use super::regression::Regression;
 use super::smoother::Smoother;
 use crate::base::linalg::{Matrix, beside};
 
-/// A variable follows a curve in the others if their curves leave less of what their lines do.
+/// A variable follows a curve in the others if their curves leave less than this share of what
+/// their linear terms do.
 const CURVED_SHARE: f64 = 0.5;
 const MOST_SURFACES: usize = 3;
 const BACKFITTING_PASSES: usize = 3;
@@ -19,11 +20,11 @@ const BACKFITTING_PASSES: usize = 3;
 const LEAST_SHARE: f64 = 0.05;
 /// Noise is measured where the cases are densest, and may be smaller elsewhere.
 const CERTAIN_NOISE: f64 = 0.9;
-/// Predictions that remove less of a claim's score have not found its source.
+/// Predictions that remove less than this share of a claim's score have not found its source.
 const LEAST_REMOVED: f64 = 1.0 / 3.0;
 
 pub struct Predictions {
-    /// Centred.
+    /// The columns are centred.
     pub columns: Matrix,
     /// The variance of the curve that they miss, over the variance that they explain.
     pub misfit: f64,
@@ -33,23 +34,25 @@ pub struct Predictions {
 pub struct Predictor<'a> {
     pub cases: &'a Cases<'a>,
     pub interactions: &'a Interactions,
-    pub own: &'a [usize],
+    /// The claim's variables.
+    pub claimed: &'a [usize],
     /// The variables that it may not read, among them the claim's own.
     pub barred: Vec<usize>,
-    /// What the columns of some rivals leave of a centred target.
+    /// Returns what the columns of some rivals leave of a centred target.
     pub left_by: &'a dyn Fn(&Matrix, &[Check]) -> Matrix,
 }
 
 impl Predictions {
     pub fn joined(each: &[Self]) -> Self {
         Self {
-            columns: beside(&Vec::from_iter(each.iter().map(|own| &own.columns))),
-            misfit: each.iter().map(|own| own.misfit).fold(0.0, f64::max),
+            columns: beside(&Vec::from_iter(each.iter().map(|one| &one.columns))),
+            misfit: each.iter().map(|one| one.misfit).fold(0.0, f64::max),
         }
     }
 
-    /// The part of a score that a decoy would keep, if these columns took it from `before` to `after`.
-    /// The missed part of a curve adds to the score in the same proportion as the rest of it did.
+    /// Returns the part of a score that a decoy would keep, if these columns took it from `before`
+    /// to `after`. The missed part of a curve adds to the score in the same proportion as the rest
+    /// of it did.
     pub fn bias(&self, before: f64, after: f64) -> f64 {
         let removed = before - after;
         match removed > LEAST_REMOVED * before.abs() {
@@ -60,14 +63,15 @@ impl Predictions {
 }
 
 impl Predictor<'_> {
-    /// For a flag with so few events that they cannot show whether it varies within their region. So all
-    /// that its `propensities` leave of the centred `values` counts as misfit.
+    /// Predicts a flag whose events are too few to show whether it varies within their region. So
+    /// all that its `propensities` leave of the centred `values` counts as misfit.
     pub fn predict_scarce(&self, values: &Matrix, propensities: &[Vec<f64>]) -> Predictions {
         self.with_misfit(&self.left(values), propensities, 0.0)
     }
 
-    /// Adds to some `columns` any surfaces that a `variable` follows, and a spline in what the rivals
-    /// predict. A distance is such a curve in its squares. Lines leave `by_lines` of the variable.
+    /// Adds to some `columns` any surfaces that a `variable` follows, and a spline in what the
+    /// rivals predict. A distance is such a curve in its squares. `by_lines` is the sum of squares
+    /// that a linear regression leaves of the variable.
     pub fn predict(
         &self,
         variable: usize,
@@ -76,7 +80,8 @@ impl Predictor<'_> {
     ) -> Predictions {
         let cases = self.cases;
         // The regression with intercepts is at hand, and mostly spares the one without.
-        let within = |own: &Matrix| (self.left_by)(own, &[Check::Nonlinearity, Check::Clustering]);
+        let within =
+            |target: &Matrix| (self.left_by)(target, &[Check::Nonlinearity, Check::Clustering]);
         let is_curved = |left: &Matrix| left.norm_squared() < CURVED_SHARE * by_lines;
         let mut values = cases.centred_variable(variable);
         let mut left = within(&values);
@@ -88,14 +93,14 @@ impl Predictor<'_> {
         }
         // The rivals hold only the leading lines, and any other would pass for a surface.
         if cases.terms.len() > cases.leading() && cases.offers.is_none() {
-            values = cases.beyond_lines(variable, self.own);
+            values = cases.beyond_lines(variable, self.claimed);
             left = within(&values);
         }
         if let Some(first) = self.smoother(&left) {
             let left = self.left(&values);
             let (surfaces, noise) = self.backfit(&values, left.clone(), first);
             if !surfaces.is_empty() {
-                columns.extend(surfaces.iter().map(|own| own.as_slice().to_vec()));
+                columns.extend(surfaces.iter().map(|surface| surface.as_slice().to_vec()));
                 return self.with_misfit(&left, &columns, CERTAIN_NOISE * noise);
             }
         }
@@ -105,7 +110,8 @@ impl Predictor<'_> {
         }
     }
 
-    /// The rivals have `left` some of a variable, and `noise` is the part of that which nothing predicts.
+    /// `left` is the variable's residual on the rivals, and `noise` is the part of its sum of
+    /// squares that nothing predicts.
     fn with_misfit(&self, left: &Matrix, columns: &[Vec<f64>], noise: f64) -> Predictions {
         let columns = self.cases.centred(matrix(self.cases.len(), columns));
         let rest = Regression::new(self.left(&columns))
@@ -122,7 +128,7 @@ impl Predictor<'_> {
         (self.left_by)(&self.cases.centred(columns.clone()), &[Check::Nonlinearity])
     }
 
-    /// On the variables that a target follows jointly, if there are any.
+    /// Returns a smoother on the variables that a target follows jointly, if there are any.
     fn smoother(&self, target: &Matrix) -> Option<Smoother> {
         let factors = self
             .interactions
@@ -130,8 +136,8 @@ impl Predictor<'_> {
         Smoother::new(self.cases, &factors)
     }
 
-    /// Fits a sum of surfaces beside the rivals' columns, which have `left` some of the `values`.
-    /// Also gives the sum of squares that even exact surfaces would leave.
+    /// Fits an additive model of surfaces by backfitting. `left` is the residual of the `values` on
+    /// the rivals' columns. Also returns the sum of squares that even exact surfaces would leave.
     fn backfit(&self, values: &Matrix, mut left: Matrix, first: Smoother) -> (Vec<Matrix>, f64) {
         let cases = self.cases;
         let smoothed = |smoother: &Smoother, target: &Matrix| {
@@ -148,17 +154,22 @@ impl Predictor<'_> {
             surfaces.push(Matrix::zeros(cases.len(), 1));
             for index in (0..BACKFITTING_PASSES).flat_map(|_| (0..smoothers.len()).rev()) {
                 surfaces[index] = smoothed(&smoothers[index], &(&surfaces[index] + &left));
-                left = self.left(&surfaces.iter().fold(values.clone(), |rest, own| rest - own));
+                left = self.left(
+                    &surfaces
+                        .iter()
+                        .fold(values.clone(), |rest, surface| rest - surface),
+                );
             }
             if smoothers.len() < MOST_SURFACES {
                 next = self.smoother(&left);
             }
         }
-        let misfit = |(smoother, own): (&Smoother, &Matrix)| {
-            let noise = smoother.nugget((own + &left).as_slice()) * cases.len() as f64;
+        let misfit = |(smoother, surface): (&Smoother, &Matrix)| {
+            let noise = smoother.nugget((surface + &left).as_slice()) * cases.len() as f64;
             (left.norm_squared() - noise).max(0.0)
         };
-        // Centring within a decision mixes in the misfit of the other actions, which looks like noise.
+        // Centring within a decision mixes in the misfit of the other actions, which looks like
+        // noise.
         let visible = if cases.offers.is_some() { 0.5 } else { 1.0 };
         let misfit = smoothers.iter().zip(&surfaces).map(misfit).sum::<f64>() / visible;
         (surfaces, (left.norm_squared() - misfit).max(0.0))

@@ -3,7 +3,7 @@
 use crate::base::linalg::{Matrix, Vector, damped_inverse_factor, dot};
 use crate::base::triangular::{cross, times};
 
-/// On columns of unit length. It lets them be dependent.
+/// This ridge is added to columns of unit length, so that they may be collinear.
 pub const RIDGE: f64 = 1e-8;
 
 pub struct Regression {
@@ -20,11 +20,13 @@ impl Regression {
         }
         let width = columns.ncols();
         let factor = damped_inverse_factor(&cross(&columns, &columns), RIDGE);
-        let precision = factor.map_or(Matrix::zeros(width, width), |own| cross(&own, &own));
+        let precision = factor.map_or(Matrix::zeros(width, width), |factor| {
+            cross(&factor, &factor)
+        });
         Self { columns, precision }
     }
 
-    /// What is left of centred `targets` by all but the `barred` columns.
+    /// Regresses centred `targets` on all but the `barred` columns.
     pub fn residuals(&self, targets: &Matrix, barred: &[usize]) -> Matrix {
         let mut slopes = &self.precision * cross(&self.columns, targets);
         // Holding the slopes B at zero moves all of them by −P_·B (P_BB)⁻¹ β_B.
@@ -35,22 +37,23 @@ impl Regression {
         targets - times(&self.columns, &slopes)
     }
 
-    /// The share of one of the `barred` columns that the others leave, which is in (P_BB)⁻¹.
+    /// Returns the share of one of the `barred` columns that the unbarred ones leave, which is in
+    /// (P_BB)⁻¹.
     pub fn share_left(&self, column: usize, barred: &[usize]) -> f64 {
         let within = self.precision.select_rows(barred).select_columns(barred);
-        let unit = Vector::from_fn(barred.len(), |own, _| f64::from(barred[own] == column));
+        let unit = Vector::from_fn(barred.len(), |at, _| f64::from(barred[at] == column));
         within
             .cholesky()
-            .map_or(1.0, |own| own.solve(&unit).dot(&unit))
+            .map_or(1.0, |factor| factor.solve(&unit).dot(&unit))
     }
 
-    /// What a weighted regression on the columns and a constant leaves of some targets.
+    /// Regresses the targets on the columns and a constant, by weighted least squares.
     pub fn weighted_residuals(&self, target: Matrix, weights: &[f64]) -> Matrix {
         let columns = self
             .columns
             .clone()
             .insert_column(0, (weights.len() as f64).sqrt().recip());
-        let weighted = columns.map_with_location(|case, _, own| own * weights[case]);
+        let weighted = columns.map_with_location(|case, _, value| value * weights[case]);
         let Some(factor) = damped_inverse_factor(&cross(&weighted, &columns), RIDGE) else {
             return target;
         };

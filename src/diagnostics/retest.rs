@@ -1,4 +1,4 @@
-//! Whether one claim survives its rivals on some rows, falls, or needs more rows.
+//! Judges one claim on some rows: it survives its rivals, falls to one, or needs more rows.
 
 use std::f64::consts::LN_2;
 
@@ -10,6 +10,7 @@ use super::persistent_noise::{Loss, PersistentNoise};
 use super::rivals::Rivals;
 use super::score_test::MOST_OUTPUTS;
 use crate::base::chi_square::ChiSquare;
+use crate::base::linalg::Matrix;
 use crate::design::{ActionKind, Subset};
 
 /// A claim that reaches this many times its critical value on a part of the log needs no more.
@@ -18,27 +19,28 @@ const SAFE_MULTIPLE: f64 = 2.0;
 const LEAST_FALL: f64 = 0.5;
 /// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
 const RESIDUAL_BIAS: f64 = 0.08;
-/// The same for noise that reaches further back than its model. A moving average does, and so does any
-/// persistent noise behind a choice, which shows only its sign.
+/// This share remains if the noise reaches further back than its model. A moving average does, and
+/// so does any persistent noise behind a discrete action, which shows only its sign.
 const TRUNCATION_BIAS: f64 = 0.5;
-/// No rival that its check has missed has a larger z.
+/// A rival with a larger z than this would have been noticed by its check.
 const UNNOTICED_Z: f64 = 6.0;
-/// A unit of which the rivals leave less is their copy, however a rough policy seems to use it.
-const LEAST_OF_ITS_OWN: f64 = 0.03;
-/// The same for a linear claim, where a network is known to predict better.
-const STRICT_SHARE: f64 = 0.9;
-/// The other terms nearly determine a variable if their lines leave less of it.
+/// A unit of which the rivals leave a smaller share is their copy, however a rough policy seems to
+/// use it.
+pub const LEAST_UNIQUE_SHARE: f64 = 0.03;
+/// The other terms nearly determine a variable if a linear regression on them leaves less than this
+/// share.
 const NEARLY_DETERMINED: f64 = 0.2;
-/// A short log rewards shortcuts more, so that share is at least this over the rows.
+/// A short log rewards shortcuts more, so a network's unit must keep a share of at least this over
+/// the rows.
 const SHORTCUT_ROWS: f64 = 150.0;
 
-/// That a unit, one of a group, or a span of lags is used.
+/// The claim that a unit, one of a group, or a span of lags is used.
 pub struct Claim {
     /// Spans are numbered after the units.
     pub units: Vec<usize>,
-    /// The policy without them.
+    /// The subset without those units.
     pub kept: Subset,
-    /// On the scale of χ², with its degrees of freedom and its level.
+    /// The statistic is on the scale of χ² with `df` degrees of freedom.
     pub statistic: f64,
     pub df: usize,
     pub ln_level: f64,
@@ -65,10 +67,11 @@ pub enum Outcome {
 /// How much of the log a retest reads.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
-    /// More can follow.
+    /// The first few windows of the sample, after which more can follow.
     First,
+    /// The sample, after which a larger one can follow.
     Sample,
-    /// No more can follow, though there is more.
+    /// The most that can be read, though the log has more.
     Largest,
     Whole,
 }
@@ -78,18 +81,19 @@ pub struct Retest<'a> {
     pub context: &'a Context<'a>,
     pub claim: &'a Claim,
     pub contribution: Contribution,
+    /// The rivals that apply to this claim.
     pub active: Vec<Check>,
     pub extent: Extent,
     /// Whether there is a sign of any of them.
     pub is_suspected: bool,
-    /// Whether there is one of a curve in particular.
-    pub is_curve_suspected: bool,
-    /// Whether curves may predict only a little of the unit.
-    pub is_strict: bool,
+    /// A linear policy's unit is a copy of the others if their curves leave less than this share of
+    /// it.
+    pub least_beyond_curves: Option<f64>,
     pub ln_significance: f64,
 }
 
-/// A z that has fallen from `before`, less the share of that fall that is taken to remain.
+/// Returns a z that has fallen from `before`, less the share of that fall that is taken to remain
+/// as bias.
 fn less_bias(before: f64, after: f64, share: f64) -> f64 {
     after - share * (before - after).max(0.0)
 }
@@ -102,12 +106,12 @@ fn bias(is_truncated: bool) -> f64 {
 }
 
 impl Retest<'_> {
-    fn has_choices(&self) -> bool {
+    fn is_discrete(&self) -> bool {
         self.context.data.encoding.action_kind == ActionKind::Discrete
     }
 
-    /// A rival with a z of its own, which predicts a share R² of the claim's direction, leaves the
-    /// claim its z times √(1 − R²), less R times the rival's.
+    /// Whether no unnoticed rival could overturn the claim. A rival that predicts a share R² of the
+    /// claim's direction leaves the claim its z times √(1 − R²), less R times the rival's own z.
     pub fn is_out_of_reach(&self, rivals: &Rivals) -> bool {
         let Self {
             claim,
@@ -120,9 +124,9 @@ impl Retest<'_> {
         contribution
             .scores
             .as_ref()
-            .filter(|_| is_plain && !rivals.has_misfit(&contribution.own, active))
+            .filter(|_| is_plain && !rivals.has_misfit(&contribution.variables, active))
             .is_some_and(|direction| {
-                let left = rivals.share_left(direction, &contribution.own, active);
+                let left = rivals.share_left(direction, &contribution.variables, active);
                 let sampled = (data.sample.rows() as f64 / data.steps()).min(1.0);
                 (claim.statistic * sampled * left).sqrt()
                     - UNNOTICED_Z * (1.0 - left).max(0.0).sqrt()
@@ -139,7 +143,15 @@ impl Retest<'_> {
         }
     }
 
-    pub fn by_score(&self, view: &View, rivals: &Rivals, influential: &Influential) -> Outcome {
+    /// Applies the score test beyond the rivals' columns. `restricted` holds the residuals without
+    /// the claim.
+    pub fn by_score(
+        &self,
+        view: &View,
+        restricted: &Matrix,
+        rivals: &Rivals,
+        influential: &Influential,
+    ) -> Outcome {
         let &Self {
             claim,
             ref contribution,
@@ -150,19 +162,19 @@ impl Retest<'_> {
         } = self;
         let cases = &view.cases;
         let critical = claim.critical_z(claim.ln_level);
-        let target = Target::new(self.context, view, contribution);
-        let retest = |own: &Target, active: &[Check]| {
-            let plain = rivals.retest(own, None, active);
+        let target = Target::new(self.context, view, contribution, restricted);
+        let retest = |tested: &Target, active: &[Check]| {
+            let plain = rivals.retest(tested, None, active);
             if self.context.is_linear() {
                 return plain;
             }
             // A network reads the part of a unit that the rivals predict in ways that their columns
             // lack. That column holds some of the unit's noise too, so it may only weaken a claim.
             let isolated = cases.centred(contribution.isolated.clone());
-            let left = rivals.left(&isolated, &contribution.own, active);
+            let left = rivals.left(&isolated, &contribution.variables, active);
             let read =
                 contribution.residuals_without(self.context, cases, &left) - &target.residual;
-            let further = rivals.retest(own, Some(&read), active);
+            let further = rivals.retest(tested, Some(&read), active);
             std::cmp::min_by(plain, further, |a, b| a.0.total_cmp(&b.0))
         };
         let (z, predicted) = retest(&target, active);
@@ -172,31 +184,32 @@ impl Retest<'_> {
         });
         let before = target.z(cases);
         let lags = self.context.data.executor.log.lags;
-        let after = less_bias(before, z, bias(self.has_choices() && lags.states > 0)).min(trimmed);
+        let after = less_bias(before, z, bias(self.is_discrete() && lags.states > 0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
         // The retest is one-sided, and a suspected rival keeps the other side as a margin.
         let sides = if is_suspected { 0.0 } else { LN_2 };
         let needed = claim.critical_z(self.ln_level(is_suspected) + sides);
-        // A network may use a unit in a way that no score shows, as when it sets only the spread. But
-        // one that the lags nearly determine may just be easier to learn from than they are.
+        // A network may use a unit in a way that no score shows, as when it sets only the spread.
+        // But one that the lags nearly determine may just be easier to learn from than they are.
         let is_shortcut = !self.context.is_linear()
             && lags.states > 0
             && contribution.least_share() < NEARLY_DETERMINED;
         let is_blind = !self.context.is_linear() && before < needed && !is_shortcut;
-        // So may one that the rivals' columns nearly determine.
-        let left_by =
-            |active: &[Check]| rivals.share_left(&contribution.isolated, &contribution.own, active);
+        // A unit that the rivals' columns nearly determine may be such a shortcut too.
+        let left_by = |active: &[Check]| {
+            rivals.share_left(&contribution.isolated, &contribution.variables, active)
+        };
         let nearest = || {
             let shares = active.iter().map(|&rival| (left_by(&[rival]), rival));
-            shares.min_by(|a, b| a.0.total_cmp(&b.0)).map(|own| own.1)
+            shares
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .map(|(_, rival)| rival)
         };
-        let least = LEAST_OF_ITS_OWN.max(SHORTCUT_ROWS / self.context.data.steps());
+        let least = LEAST_UNIQUE_SHARE.max(SHORTCUT_ROWS / self.context.data.steps());
         let is_copy = match self.context.is_linear() {
-            true if self.is_strict => {
-                let by_chance = rivals.by_chance(&contribution.isolated);
-                left_by(&[Check::Nonlinearity]) + by_chance < STRICT_SHARE
-            }
-            true => self.is_curve_suspected && left_by(&[Check::Nonlinearity]) < LEAST_OF_ITS_OWN,
+            true => self
+                .least_beyond_curves
+                .is_some_and(|least| left_by(&[Check::Nonlinearity]) < least),
             false => left_by(active) < least,
         };
         if is_copy {
@@ -237,9 +250,10 @@ impl Retest<'_> {
         let strongest = alone
             .chain([(trimmed, Check::Influence)])
             .min_by(|a, b| a.0.total_cmp(&b.0));
-        Outcome::Falls(strongest.map_or(Check::Influence, |own| own.1))
+        Outcome::Falls(strongest.map_or(Check::Influence, |(_, rival)| rival))
     }
 
+    /// Applies a likelihood-ratio test in a model whose noise is autoregressive.
     pub fn by_persistent_noise(&self, noise: &PersistentNoise, has_memory: bool) -> Outcome {
         let &Self { claim, extent, .. } = self;
         let is_linear = self.context.is_linear();
@@ -252,7 +266,7 @@ impl Retest<'_> {
             df,
             against_lags,
             within_lags,
-        } = noise.without(&self.contribution.own, !is_linear);
+        } = noise.without(&self.contribution.variables, !is_linear);
         let critical = |df: usize| ChiSquare::PLAIN.critical(df, self.ln_level(has_memory));
         // A network's held-out statistic is on a smaller scale than a likelihood ratio.
         let claimed = if is_linear {
@@ -261,12 +275,13 @@ impl Retest<'_> {
             claim.statistic.max(within_lags)
         };
         let [before, after, against_lags] =
-            [claimed, ratio, against_lags].map(|own| own.max(0.0).sqrt());
+            [claimed, ratio, against_lags].map(|ratio| ratio.max(0.0).sqrt());
         let has_fallen = !is_linear || before - after > LEAST_FALL;
-        // Finite lags leave some bias, so a weak claim must be needed even if this model fits worse.
+        // Finite lags leave some bias, so a weak claim must be needed even if this model fits
+        // worse.
         let is_weak = has_memory && !claim.is_strong();
         let df = df.max(claim.df);
-        let bias = bias(noise.is_truncated || self.has_choices());
+        let bias = bias(noise.is_truncated || self.is_discrete());
         // Splines are a rough copy of a network, and their misfit is left in the noise.
         let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
         let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()

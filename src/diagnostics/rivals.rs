@@ -18,30 +18,32 @@ use super::score_test::z_score;
 use super::tree::{Sorted, splits};
 use crate::base::linalg::{Matrix, beside, dot, sum};
 
-/// A variable of which curves leave less is an exact square or product: a basis function, and not a
-/// sensor.
+/// A variable of which curves leave a smaller share is an exact square or product: a basis
+/// function, and not a sensor.
 const EXACT: f64 = 2e-4;
 /// A tree follows this many columns of a claim or of the action.
 const TREE_TARGETS: usize = 4;
-/// With fewer events, a flag gets no model of its chance.
+/// With fewer events than this, a flag gets no propensity model.
 const LEAST_EVENTS: usize = 8;
-/// With fewer, that model is too rough to settle its claim.
+/// With fewer events than this, the propensity model is too rough to settle the flag's claim.
 const EVENTS_TO_SETTLE: usize = 48;
-/// Episodes get intercepts if they are too few for sign flips, or so long that their biases can move
-/// the state.
+/// Episodes get intercepts if they are too few for sign flips, or so long that their biases can
+/// move the state.
 const FEW_EPISODES: usize = 12;
 const LONG_EPISODE: usize = 32;
-/// A network misses a curve where the predictions do, and leans on a decoy most just there.
+/// A network misses a curve where the predictions do, and is_mostly_between on a decoy most just
+/// there.
 const NETWORK_MARGIN: f64 = 2.0;
 
-/// What was last computed for a claim's variables, since a claim is retested several times in a row.
-struct Last<T>(RefCell<Option<(Vec<usize>, Rc<T>)>>);
+/// A cache of one value, keyed by a claim's variables, since a claim is retested several times in a
+/// row.
+struct LastComputed<T>(RefCell<Option<(Vec<usize>, Rc<T>)>>);
 
-impl<T> Last<T> {
-    fn get_or(&self, own: &[usize], compute: impl FnOnce() -> T) -> Rc<T> {
+impl<T> LastComputed<T> {
+    fn get_or(&self, claimed: &[usize], compute: impl FnOnce() -> T) -> Rc<T> {
         let mut last = self.0.borrow_mut();
-        last.take_if(|last| last.0 != own);
-        last.get_or_insert_with(|| (own.to_vec(), Rc::new(compute())))
+        last.take_if(|last| last.0 != claimed);
+        last.get_or_insert_with(|| (claimed.to_vec(), Rc::new(compute())))
             .1
             .clone()
     }
@@ -51,7 +53,7 @@ impl<T> Last<T> {
 pub struct Rivals<'a> {
     cases: &'a Cases<'a>,
     pub columns: Vec<Column>,
-    /// Without intercepts for the episodes, and with them.
+    /// The first regression has no intercepts for the episodes, and the second has them.
     regressions: [OnceCell<Regression>; 2],
     has_intercepts: bool,
     /// Variables that are exact curves in others. Their own curves would predict their factors.
@@ -59,22 +61,23 @@ pub struct Rivals<'a> {
     pasts: Vec<Past>,
     /// The variables that trees split on, if a curve is suspected.
     sorted: Vec<(usize, Sorted<'a>)>,
-    /// The leaves of the action's tree on all of those, and the leaves of the claim that is being retested.
+    /// These cache the leaves of the action's tree on all of those, and of the claim that is being
+    /// retested.
     action_leaves: OnceCell<Matrix>,
-    last_leaves: Last<Matrix>,
+    last_leaves: LastComputed<Matrix>,
     propensities: OnceCell<Propensities<'a>>,
     interactions: OnceCell<Interactions>,
-    last_predictions: Last<Predictions>,
+    last_predictions: LastComputed<Predictions>,
 }
 
 impl<'a> Rivals<'a> {
-    /// A rival that `is_likely` gets more columns. Fading averages of the past are columns only if it
-    /// `reads_far_back`.
+    /// A rival that `is_likely` gets more columns. Moving averages of the past are columns only if
+    /// `reads_far_back` is set.
     pub fn new(cases: &'a Cases, is_likely: &dyn Fn(Check) -> bool, reads_far_back: bool) -> Self {
-        let line = |own: usize| Column {
+        let line = |variable: usize| Column {
             rival: None,
-            reads: vec![own],
-            values: cases.variable(own).to_vec(),
+            reads: vec![variable],
+            values: cases.variable(variable).to_vec(),
         };
         let mut columns: Vec<Column> = (0..cases.leading()).map(line).collect();
         let sources = sources(cases);
@@ -100,15 +103,16 @@ impl<'a> Rivals<'a> {
             pasts,
             sorted: Vec::new(),
             action_leaves: OnceCell::new(),
-            last_leaves: Last(RefCell::default()),
+            last_leaves: LastComputed(RefCell::default()),
             propensities: OnceCell::new(),
             interactions: OnceCell::new(),
-            last_predictions: Last(RefCell::default()),
+            last_predictions: LastComputed(RefCell::default()),
         };
         let is_derived = |&variable: &usize| {
-            // The intercepts leave nothing of a fixed variable. Others spare a second regression.
+            // Intercepts would leave nothing of a fixed variable. The others take them, to spare a
+            // second regression.
             let values = cases.variable(variable);
-            let varies = |own: &[f64]| own.iter().any(|value| *value != own[0]);
+            let varies = |episode: &[f64]| episode.iter().any(|value| *value != episode[0]);
             let active = match cases.episodes().any(|steps| varies(&values[steps])) {
                 true => &[Check::Nonlinearity, Check::Clustering][..],
                 false => &[Check::Nonlinearity],
@@ -117,56 +121,68 @@ impl<'a> Rivals<'a> {
             let by_lines = cases.linear().share_left(variable, &[variable]);
             rivals.regression(active).share_left(variable, &barred) < EXACT * by_lines
         };
-        let leading = sources.iter().copied().filter(|&own| own < cases.leading());
+        let leading = sources
+            .iter()
+            .copied()
+            .filter(|&variable| variable < cases.leading());
         rivals.derived = leading.filter(is_derived).collect();
         if is_likely(Check::Nonlinearity) && cases.offers.is_none() {
             let plain = sources
                 .into_iter()
-                .filter(|own| !rivals.derived.contains(own));
+                .filter(|variable| !rivals.derived.contains(variable));
             rivals.sorted = plain
-                .map(|own| (own, Sorted::new(cases.variable(own))))
+                .map(|variable| (variable, Sorted::new(cases.variable(variable))))
                 .collect();
         }
         rivals
     }
 
     pub fn are_derived(&self, variables: &[usize]) -> bool {
-        variables.iter().all(|own| self.derived.contains(own))
+        variables
+            .iter()
+            .all(|variable| self.derived.contains(variable))
     }
 
     /// Whether some variables are flags with few events among these cases.
     pub fn are_scarce(&self, variables: &[usize]) -> bool {
-        let mut each = variables.iter().map(|&own| self.cases.variable(own));
-        each.all(|own| !is_continuous(own) && events(own).len() < EVENTS_TO_SETTLE)
+        let mut each = variables
+            .iter()
+            .map(|&variable| self.cases.variable(variable));
+        each.all(|values| !is_continuous(values) && events(values).len() < EVENTS_TO_SETTLE)
     }
 
-    /// Whether a claim's `own` variables follow a surface in the others that is known only roughly.
-    pub fn has_misfit(&self, own: &[usize], active: &[Check]) -> bool {
-        self.predictions(own, active)
-            .is_some_and(|own| own.misfit > 0.0)
+    /// Whether the `claimed` variables follow a surface in the others that is known only roughly.
+    pub fn has_misfit(&self, claimed: &[usize], active: &[Check]) -> bool {
+        self.predictions(claimed, active)
+            .is_some_and(|predictions| predictions.misfit > 0.0)
     }
 
-    /// What the `active` rivals and the other variables leave of some centred columns.
-    pub fn left(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
-        self.left_by_predictions(self.left_by_columns(targets, own, active), own, active)
+    /// Returns the residuals of some centred columns on the `active` rivals and the unclaimed
+    /// variables.
+    pub fn left(&self, targets: &Matrix, claimed: &[usize], active: &[Check]) -> Matrix {
+        self.left_by_predictions(
+            self.left_by_columns(targets, claimed, active),
+            claimed,
+            active,
+        )
     }
 
-    fn left_by_predictions(&self, left: Matrix, own: &[usize], active: &[Check]) -> Matrix {
-        match self.predictions(own, active) {
-            Some(found) => Regression::new(self.left_by_columns(&found.columns, own, active))
+    fn left_by_predictions(&self, left: Matrix, claimed: &[usize], active: &[Check]) -> Matrix {
+        match self.predictions(claimed, active) {
+            Some(found) => Regression::new(self.left_by_columns(&found.columns, claimed, active))
                 .residuals(&left, &[]),
             None => left,
         }
     }
 
-    fn left_by_columns(&self, targets: &Matrix, own: &[usize], active: &[Check]) -> Matrix {
+    fn left_by_columns(&self, targets: &Matrix, claimed: &[usize], active: &[Check]) -> Matrix {
         let targets = self.prepared(targets.clone(), active);
         self.regression(active)
-            .residuals(&targets, &self.barred(own, active))
+            .residuals(&targets, &self.barred(claimed, active))
     }
 
-    /// Of a claim's `own` variables, if curves are among the rivals and the columns miss any.
-    fn predictions(&self, own: &[usize], active: &[Check]) -> Option<Rc<Predictions>> {
+    /// Predicts the `claimed` variables, if curves are among the rivals and the columns miss any.
+    fn predictions(&self, claimed: &[usize], active: &[Check]) -> Option<Rc<Predictions>> {
         if !active.contains(&Check::Nonlinearity) {
             return None;
         }
@@ -174,11 +190,16 @@ impl<'a> Rivals<'a> {
         let predictor = Predictor {
             cases,
             interactions: self.interactions.get_or_init(|| Interactions::new(cases)),
-            own,
-            barred: [own, &self.derived].concat(),
-            left_by: &|targets, active| self.left_by_columns(targets, own, active),
+            claimed,
+            barred: [claimed, &self.derived].concat(),
+            left_by: &|targets, active| self.left_by_columns(targets, claimed, active),
         };
-        let leading = Vec::from_iter(own.iter().copied().filter(|&at| at < cases.leading()));
+        let leading = Vec::from_iter(
+            claimed
+                .iter()
+                .copied()
+                .filter(|&variable| variable < cases.leading()),
+        );
         let of_variable = |&variable: &usize| {
             let events = events(cases.variable(variable));
             let propensities = match events.len() {
@@ -186,7 +207,7 @@ impl<'a> Rivals<'a> {
                 _ => self
                     .propensities
                     .get_or_init(|| Propensities::new(cases))
-                    .columns(&events, own),
+                    .columns(&events, claimed),
             };
             let values = cases.centred_variable(variable);
             if !propensities.is_empty() && self.are_scarce(&[variable]) {
@@ -197,20 +218,21 @@ impl<'a> Rivals<'a> {
         };
         let all = || {
             Predictions::joined(&Vec::from_iter(
-                own.iter().take(TREE_TARGETS).map(of_variable),
+                claimed.iter().take(TREE_TARGETS).map(of_variable),
             ))
         };
-        Some(self.last_predictions.get_or(own, all)).filter(|own| !own.columns.is_empty())
+        Some(self.last_predictions.get_or(claimed, all)).filter(|found| !found.columns.is_empty())
     }
 
-    /// The columns of other rivals, and those that read a claim's `own` variables.
-    fn barred(&self, own: &[usize], active: &[Check]) -> Vec<usize> {
+    /// Returns the columns of the inactive rivals, and those that read a `claimed` variable.
+    fn barred(&self, claimed: &[usize], active: &[Check]) -> Vec<usize> {
         let is_barred = |&index: &usize| {
             let Column { rival, reads, .. } = &self.columns[index];
             let is_off = |rival: Check| {
-                !active.contains(&rival) || reads.iter().any(|own| self.derived.contains(own))
+                !active.contains(&rival)
+                    || reads.iter().any(|variable| self.derived.contains(variable))
             };
-            rival.is_some_and(is_off) || reads.iter().any(|variable| own.contains(variable))
+            rival.is_some_and(is_off) || reads.iter().any(|variable| claimed.contains(variable))
         };
         (0..self.columns.len()).filter(is_barred).collect()
     }
@@ -228,25 +250,32 @@ impl<'a> Rivals<'a> {
 
     fn regression(&self, active: &[Check]) -> &Regression {
         self.regressions[usize::from(self.takes_intercepts(active))].get_or_init(|| {
-            let values: Vec<&[f64]> = self.columns.iter().map(|own| &own.values[..]).collect();
+            let values: Vec<&[f64]> = self
+                .columns
+                .iter()
+                .map(|column| &column.values[..])
+                .collect();
             let all = Matrix::from_vec(self.cases.len(), values.len(), values.concat());
             self.cases.regression(self.prepared(all, active))
         })
     }
 
-    /// The share of some columns' variance that [`Self::left`] leaves.
-    pub fn share_left(&self, columns: &Matrix, own: &[usize], active: &[Check]) -> f64 {
+    /// Returns the share of some columns' variance that [`Self::left`] leaves.
+    pub fn share_left(&self, columns: &Matrix, claimed: &[usize], active: &[Check]) -> f64 {
         let columns = self.cases.centred(columns.clone());
-        self.left(&columns, own, active).norm_squared() / columns.norm_squared()
+        self.left(&columns, claimed, active).norm_squared() / columns.norm_squared()
     }
 
-    /// The Wald statistic of all the columns that read some variables, and their number.
-    pub fn wald(&self, residual: &Matrix, own: &[usize]) -> (f64, usize) {
+    /// Returns the Wald statistic of all the columns that read some variables, and its degrees of
+    /// freedom.
+    pub fn wald(&self, residual: &Matrix, claimed: &[usize]) -> (f64, usize) {
         let curves = [Check::Nonlinearity, Check::Memory];
         let residual = self.cases.centred(residual.clone());
-        let [with, without] =
-            [&[], own].map(|own| self.left_by_columns(&residual, own, &curves).norm_squared());
-        let reads = |column: &&Column| column.reads.iter().any(|read| own.contains(read));
+        let [with, without] = [&[], claimed].map(|barred| {
+            self.left_by_columns(&residual, barred, &curves)
+                .norm_squared()
+        });
+        let reads = |column: &&Column| column.reads.iter().any(|read| claimed.contains(read));
         let spare = self.cases.len().saturating_sub(self.columns.len()) * residual.ncols();
         (
             spare as f64 * (without / with.max(f64::MIN_POSITIVE) - 1.0),
@@ -254,12 +283,13 @@ impl<'a> Rivals<'a> {
         )
     }
 
-    /// The leaves of two trees on the other variables: for a claim's `own` variables, and for the action.
-    fn leaves(&self, own: &[usize], active: &[Check]) -> Matrix {
+    /// Returns the leaves of two trees on the other variables: one for the `claimed` variables, and
+    /// one for the action.
+    fn leaves(&self, claimed: &[usize], active: &[Check]) -> Matrix {
         let (others, barred): (Vec<_>, Vec<_>) = self
             .sorted
             .iter()
-            .partition(|(variable, _)| !own.contains(variable));
+            .partition(|(variable, _)| !claimed.contains(variable));
         let others = Vec::from_iter(others.into_iter().map(|(_, sorted)| sorted));
         if !active.contains(&Check::Nonlinearity) || others.is_empty() {
             return Matrix::zeros(self.cases.len(), 0);
@@ -272,8 +302,8 @@ impl<'a> Rivals<'a> {
             ))
         };
         let of_action = || grown(self.cases.actions());
-        let leaves = self.last_leaves.get_or(own, || {
-            let of_claim = grown(self.cases.values.select_columns(own));
+        let leaves = self.last_leaves.get_or(claimed, || {
+            let of_claim = grown(self.cases.values.select_columns(claimed));
             match barred[..] {
                 [] => beside(&[&of_claim, self.action_leaves.get_or_init(of_action)]),
                 _ => beside(&[&of_claim, &of_action()]),
@@ -282,8 +312,8 @@ impl<'a> Rivals<'a> {
         Matrix::clone(&leaves)
     }
 
-    /// The claim's z given the `active` rivals, and the share of its direction that they predict.
-    /// Any `further` matrix holds a column for each output.
+    /// Returns the claim's z given the `active` rivals, and the share of its direction that they
+    /// predict. Any `further` matrix holds one more column for each output.
     pub fn retest(
         &self,
         target: &Target,
@@ -306,32 +336,34 @@ impl<'a> Rivals<'a> {
                 .scores
                 .iter()
                 .filter(|_| active.contains(&Check::Nonlinearity));
-            extra.extend(scores.flat_map(|own| simple_curves(own.column(output).as_slice())));
-            extra.extend(further.map(|own| own.column(output).as_slice().to_vec()));
+            extra.extend(scores.flat_map(|scores| simple_curves(scores.column(output).as_slice())));
+            extra.extend(further.map(|columns| columns.column(output).as_slice().to_vec()));
         }
         let each = extra.len() / outputs;
         let extra = cases.centred(matrix(cases.len(), &extra));
-        let leaves = self.leaves(&target.own, active);
+        let leaves = self.leaves(&target.variables, active);
         let all = self.left_by_columns(
             &beside(&[&target.direction, &target.residual, &extra, &leaves]),
-            &target.own,
+            &target.variables,
             active,
         );
         let score = |all: &Matrix| all.columns(0, outputs).dot(&all.columns(outputs, outputs));
         let before = score(&all);
-        let mut all = self.left_by_predictions(all, &target.own, active);
+        let mut all = self.left_by_predictions(all, &target.variables, active);
         let margin = target.scores.as_ref().map_or(NETWORK_MARGIN, |_| 1.0);
-        let predictions = self.predictions(&target.own, active);
-        let bias = predictions.map_or(0.0, |own| margin * own.bias(before, score(&all)));
+        let predictions = self.predictions(&target.variables, active);
+        let bias = predictions.map_or(0.0, |predictions| {
+            margin * predictions.bias(before, score(&all))
+        });
         if !leaves.is_empty() {
             let last = all.columns(all.ncols() - leaves.ncols(), leaves.ncols());
             all = cases.regression(last.into_owned()).residuals(&all, &[]);
         }
         let (mut direction, mut residual) = (Vec::<f64>::new(), Vec::<f64>::new());
         for output in 0..outputs {
-            let own = all.columns(2 * outputs + output * each, each).into_owned();
+            let of_output = all.columns(2 * outputs + output * each, each).into_owned();
             let left = cases
-                .regression(own)
+                .regression(of_output)
                 .residuals(&all.select_columns(&[output, outputs + output]), &[]);
             direction.extend(left.column(0).iter());
             residual.extend(left.column(1).iter());
@@ -340,7 +372,7 @@ impl<'a> Rivals<'a> {
         // What is left of an exact copy is rounding.
         let z = if left > 1e-10 * whole {
             let each = residual.iter().zip(&direction);
-            let unbiased = Vec::from_iter(each.map(|(own, along)| own - bias / left * along));
+            let unbiased = Vec::from_iter(each.map(|(value, along)| value - bias / left * along));
             z_score(cases, &direction, &unbiased, 0.0)
         } else {
             0.0
@@ -348,8 +380,8 @@ impl<'a> Rivals<'a> {
         (z, 1.0 - left / whole.max(f64::MIN_POSITIVE))
     }
 
-    /// The share of a direction that the columns may predict by chance. A smooth direction has fewer
-    /// independent values, by (1 + ρ²)/(1 − ρ²) for its autocorrelation ρ.
+    /// Returns the share of a direction that the columns may predict by chance. A smooth direction
+    /// has fewer independent values, by (1 + ρ²)/(1 − ρ²) for its autocorrelation ρ.
     pub fn by_chance(&self, direction: &Matrix) -> f64 {
         const DEVIATIONS: f64 = 4.0;
         const MOST: f64 = 0.5;
@@ -363,16 +395,18 @@ impl<'a> Rivals<'a> {
     }
 }
 
-/// Less each episode's mean, which gives every episode an intercept.
+/// Subtracts each episode's mean (the within transformation), which gives every episode an
+/// intercept.
 fn within_episodes(cases: &Cases, mut columns: Matrix) -> Matrix {
     for column in columns.as_mut_slice().chunks_exact_mut(cases.len().max(1)) {
         for steps in cases.episodes() {
-            let own = &mut column[steps];
-            // About its first value, a fixed column leaves exact zeros, and no rounding to regress on.
-            let first = own[0];
-            own.iter_mut().for_each(|value| *value -= first);
-            let mean = sum(own) / own.len() as f64;
-            own.iter_mut().for_each(|value| *value -= mean);
+            let episode = &mut column[steps];
+            // About its first value, a fixed column leaves exact zeros, and no rounding to regress
+            // on.
+            let first = episode[0];
+            episode.iter_mut().for_each(|value| *value -= first);
+            let mean = sum(episode) / episode.len() as f64;
+            episode.iter_mut().for_each(|value| *value -= mean);
         }
     }
     columns

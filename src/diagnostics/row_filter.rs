@@ -11,20 +11,21 @@ use crate::data::Block;
 use crate::design::{Dataset, Encoding, fingerprint};
 use crate::{Log, Result};
 
-/// What a pass holds for each row: its position, its key, and a place in a table of keys.
+/// A pass holds this much for each row: its position, its key, and a place in a table of keys.
 const BYTES_PER_ROW: usize = 40;
 
 /// Says which rows stay.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum RowFilter {
-    /// Every so many steps of an episode, from this one. With no phase, the actions change only on
-    /// the beat, and each episode's first change shows where that falls.
+    /// Keeps the steps whose number is `phase` modulo `period`. With no phase, the actions change
+    /// only once a period, and each episode's first change shows when.
     Beat { period: usize, phase: Option<usize> },
-    /// Those whose action differs from the one before.
+    /// Keeps the rows whose action differs from the one before.
     Changes,
-    /// The first of each set of equal rows.
+    /// Keeps the first of each set of equal rows.
     FirstCopies,
-    /// Those in which none of these columns has its value. See [`Outlier`](super::Outlier).
+    /// Keeps the rows in which none of these columns has its value. See
+    /// [`Outlier`](super::Outlier).
     Without(Vec<(usize, f64)>),
 }
 
@@ -83,7 +84,7 @@ impl RowFilter {
     }
 }
 
-/// Each row's position, and what the filter compares of it.
+/// The pass that gives each row's position, and a key for what the filter compares of it.
 #[derive(Serialize, Deserialize)]
 struct Keying {
     encoding: Arc<Encoding>,

@@ -12,7 +12,8 @@ const NEGLIGIBLE: f64 = 1e-7;
 pub struct Sample<'a> {
     pub data: &'a Dataset<'a>,
     pub standardised: Table,
-    pub whitened: Table,
+    /// Each term with the others projected out, which is what its test reads, and then a constant.
+    pub isolated: Table,
     /// See [`Residuals`].
     pub residual: Table,
     pub variance: Table,
@@ -26,26 +27,25 @@ impl<'a> Sample<'a> {
         let standardised = design.standardised(&data.sample);
         Self {
             data,
-            whitened: standardised.times(&design.whitening),
+            isolated: isolated(data, &standardised.times(&design.whitening)),
             standardised,
             residual: flushed(residual),
             variance: flushed(variance),
             order: in_order_taken(&data.sample),
         }
     }
+}
 
-    /// Each term with the others projected out, which is what its test reads, and then a constant.
-    pub fn isolated(&self) -> Table {
-        let terms = self.data.terms();
-        let mut directions = self.data.hypotheses.design.whitening.clone();
-        for mut direction in directions.row_iter_mut() {
-            direction /= direction.norm().max(f64::MIN_POSITIVE);
-        }
-        let directions = directions.transpose().resize_horizontally(terms + 1, 0.0);
-        let mut columns = self.whitened.times(&directions);
-        columns.rows_mut().for_each(|row| row[terms] = 1.0);
-        columns
+fn isolated(data: &Dataset, whitened: &Table) -> Table {
+    let terms = data.terms();
+    let mut directions = data.hypotheses.design.whitening.clone();
+    for mut direction in directions.row_iter_mut() {
+        direction /= direction.norm().max(f64::MIN_POSITIVE);
     }
+    let directions = directions.transpose().resize_horizontally(terms + 1, 0.0);
+    let mut columns = whitened.times(&directions);
+    columns.rows_mut().for_each(|row| row[terms] = 1.0);
+    columns
 }
 
 /// See [`Sample::order`].
@@ -55,29 +55,30 @@ pub fn in_order_taken(block: &Block) -> Vec<(usize, usize)> {
     order
 }
 
-/// Whether a row follows the one before it in time. Those of a tally do not, nor do rows that were
-/// sorted by their action.
+/// Whether each row follows the one before it in time. Rows with frequency weights do not, nor do
+/// rows that were sorted by their action.
 pub fn has_time_order(data: &Dataset) -> bool {
     let log = data.executor.log;
     let is_sorted = || match data.encoding.action_kind {
         ActionKind::Continuous => {
             is_monotone(|| data.sample.actions.column(data.survey.varying[0]))
         }
-        // Text may be sorted in any order, so that each choice makes one run.
+        // Text may be sorted in any order, so a sorted log is one in which each action makes one
+        // run.
         ActionKind::Discrete => {
             let actions = data.sample.actions.rows();
             let mut changes = actions.clone().zip(actions.skip(1)).filter(|(a, b)| a != b);
             changes.nth(data.hypotheses.outputs).is_none()
         }
     };
-    !log.weighting.is_some_and(|own| own.is_tally) && !is_sorted()
+    !log.weighting.is_some_and(|weighting| weighting.is_tally) && !is_sorted()
 }
 
 pub fn is_monotone<I: Iterator<Item = f64>>(values: impl Fn() -> I) -> bool {
     values().is_sorted() || values().is_sorted_by(|a, b| a >= b)
 }
 
-/// From outputs × rows.
+/// Takes outputs × rows, and flushes the negligible values to zero.
 fn flushed(mut values: Matrix) -> Table {
     for value in values.as_mut_slice() {
         *value = if value.abs() < NEGLIGIBLE {

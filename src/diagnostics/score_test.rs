@@ -1,4 +1,5 @@
-//! The score test that the checks share: whether a residual follows a direction, beyond some columns.
+//! The score test that the checks share: whether a residual follows a direction, beyond some
+//! columns.
 //!
 //! Both are first regressed on those columns. The test then holds if the columns describe either of
 //! them well, as in Shah and Peters' generalised covariance measure (2020).
@@ -16,15 +17,16 @@ use crate::design::ActionKind;
 const STRETCHES: usize = 32;
 /// A direction that the columns span leaves only rounding, which is below this share of it.
 const LEAST_UNSPANNED: f64 = 1e-6;
-/// Of the candidates that are screened, so many are tested in full.
+/// This many of the screened candidates are tested in full.
 const FINALISTS: usize = 8;
 /// Weights matter if their effective sample size is below this share of the cases.
 const UNEVEN_WEIGHTS: f64 = 0.5;
 /// Candidates are tried on this many outputs.
 pub const MOST_OUTPUTS: usize = 16;
 
-/// The z of Σ direction·residual. Its variance is the largest of `expected`, the sandwich estimate
-/// over steps, and the scatter between stretches. So a few steps or one stretch cannot decide it.
+/// Returns the z of Σ direction·residual. Its variance is the largest of `expected`, the sandwich
+/// estimate over steps, and the scatter between stretches. So a few steps or one stretch cannot
+/// decide it.
 pub fn z_score(cases: &Cases, direction: &[f64], residual: &[f64], expected: f64) -> f64 {
     let steps = cases.steps();
     let (mut scores, mut sizes) = (vec![0.0; steps], [0.0; STRETCHES]);
@@ -32,21 +34,21 @@ pub fn z_score(cases: &Cases, direction: &[f64], residual: &[f64], expected: f64
         .chunks(cases.len())
         .zip(residual.chunks(cases.len()));
     for (direction, residual) in outputs {
-        for ((along, own), &step) in direction.iter().zip(residual).zip(&cases.step_of) {
-            scores[step] += along * own;
+        for ((along, error), &step) in direction.iter().zip(residual).zip(&cases.step_of) {
+            scores[step] += along * error;
         }
-        for (size, own) in sizes
+        for (size, stretch) in sizes
             .iter_mut()
             .zip(direction.chunks(cases.len().div_ceil(STRETCHES).max(1)))
         {
-            *size += dot(own, own);
+            *size += dot(stretch, stretch);
         }
     }
     let stretches = scores.chunks(steps.div_ceil(STRETCHES).max(1)).map(sum);
     let stretches: Vec<f64> = stretches.collect();
     let score = sum(&stretches);
     let slope = score / sum(&sizes).max(f64::MIN_POSITIVE);
-    let unexplained = |(own, size): (&f64, f64)| (own - slope * size).powi(2);
+    let unexplained = |(total, size): (&f64, f64)| (total - slope * size).powi(2);
     let between: f64 = stretches.iter().zip(sizes).map(unexplained).sum();
     let sandwich = dot(&scores, &scores);
     score
@@ -61,7 +63,8 @@ pub fn z_score(cases: &Cases, direction: &[f64], residual: &[f64], expected: f64
 pub struct Candidate<'c, T> {
     pub label: T,
     pub values: Vec<f64>,
-    /// A line that the policy already has, and that it resembles. Screening discounts that part.
+    /// A linear term that the policy already has, and that the candidate resembles. Screening
+    /// projects it out.
     pub like: Option<&'c [f64]>,
 }
 
@@ -76,7 +79,7 @@ pub struct Strongest<T> {
 }
 
 impl<T> Strongest<T> {
-    /// The z² from which it fails a check, if it must also explain this share.
+    /// Returns the z² from which it fails a check, if it must also explain this share.
     pub fn threshold(&self, least_explained: f64) -> f64 {
         let by_size = self.z_squared * least_explained / self.explained.max(f64::MIN_POSITIVE);
         by_chance(FAILED, self.tries).max(by_size)
@@ -105,8 +108,16 @@ pub fn strongest<'c, T>(
     if finalists.is_empty() {
         return None;
     }
-    let whole = beside(&finalists.iter().map(|own| &own.column).collect::<Vec<_>>());
-    let left = beyond.map_or_else(|| whole.clone(), |own| own.residuals(&whole, &[]));
+    let whole = beside(
+        &finalists
+            .iter()
+            .map(|finalist| &finalist.column)
+            .collect::<Vec<_>>(),
+    );
+    let left = beyond.map_or_else(
+        || whole.clone(),
+        |regression| regression.residuals(&whole, &[]),
+    );
     let test = |index: usize, along: &[f64]| {
         let along = DVectorView::from_slice(along, along.len());
         let output = finalists[index].output;
@@ -126,7 +137,8 @@ pub fn strongest<'c, T>(
     let mut tests = Vec::from_iter(
         (0..finalists.len()).map(|index| test(index, left.column(index).as_slice())),
     );
-    // Weights give Rao's test, which is far stronger where most choices are nearly certain.
+    // Weights give Rao's test, which is far stronger where most discrete actions are nearly
+    // certain.
     let output = finalists[0].output;
     let weights = variance.column(output);
     let effective_cases = weights.sum().powi(2) / weights.norm_squared();
@@ -153,11 +165,12 @@ struct Finalist<T> {
     label: T,
     column: Matrix,
     output: usize,
-    /// Of that output's variance.
+    /// The share of that output's variance that the column explains.
     share: f64,
 }
 
-/// The few candidates that correlate best with some output, and the number of pairs that were tried.
+/// Returns the few candidates that correlate best with some output, and the number of pairs that
+/// were tried.
 fn screen<'c, T>(
     cases: &Cases,
     residual: &Matrix,
@@ -165,7 +178,7 @@ fn screen<'c, T>(
 ) -> (Vec<Finalist<T>>, usize) {
     let sizes: Vec<f64> = residual
         .column_iter()
-        .map(|own| own.norm_squared())
+        .map(|column| column.norm_squared())
         .collect();
     let (mut best, mut tries) = (Vec::<Finalist<T>>::new(), 0);
     for Candidate {
@@ -190,7 +203,7 @@ fn screen<'c, T>(
         });
         let (output, share) = shares.column(0).argmax();
         tries += sizes.len();
-        let rank = best.partition_point(|own| own.share >= share);
+        let rank = best.partition_point(|finalist| finalist.share >= share);
         best.insert(
             rank,
             Finalist {

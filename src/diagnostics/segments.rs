@@ -1,4 +1,4 @@
-//! The sample, cut along the log into segments that are taken as independent.
+//! Change-point and trend tests, on segments of the sample that are taken as independent.
 //!
 //! Something that is summed within them is compared with a step at every place and with a steady
 //! trend. The t-test is on the segments, so that steps may depend on each other within them.
@@ -19,12 +19,13 @@ const MOST_SEGMENTS: usize = 64;
 const LEAST_ARRANGEMENTS: f64 = 1e6;
 
 pub struct Segments {
-    /// Of the sample, in the file's order.
+    /// Each segment's rows of the sample, in the file's order.
     pub rows: Vec<Range<usize>>,
-    /// The roots of their sizes, by which each sum is divided, and the same at unit length.
+    /// Each sum is divided by the root of its segment's size. `level` holds those roots, scaled to
+    /// unit length.
     roots: Vec<f64>,
     level: Vec<f64>,
-    /// Unit contrasts: each step with its row, and the trend.
+    /// These are contrasts of unit length: one for each step, with its row, and one for the trend.
     shapes: Vec<(Option<usize>, Vec<f64>)>,
     student: StudentsT,
 }
@@ -33,19 +34,22 @@ pub struct Segments {
 #[derive(Clone, Copy)]
 pub struct Shift {
     pub t: f64,
-    /// Where it steps, unless it does so steadily.
+    /// The row at which it steps, or None for a steady trend.
     pub row: Option<usize>,
 }
 
 impl Segments {
-    /// For scores that persist for `time` steps. None if the log has too few episodes.
+    /// `time` is the scores' autocorrelation time. Returns None if the log has too few episodes.
     pub fn new(data: &Dataset, time: f64) -> Option<Self> {
         let rows = cut(data, time);
         let count = rows.len();
         let student = StudentsT::new(0.0, 1.0, count as f64 - 2.0).ok()?;
-        let start = |own: &Range<usize>| data.sample.positions[own.start];
+        let start = |segment: &Range<usize>| data.sample.positions[segment.start];
         let starts: Vec<usize> = rows.iter().map(start).collect();
-        let roots: Vec<f64> = rows.iter().map(|own| (own.len() as f64).sqrt()).collect();
+        let roots: Vec<f64> = rows
+            .iter()
+            .map(|segment| (segment.len() as f64).sqrt())
+            .collect();
         let level = centred_unit(roots.clone(), &[]);
         let contrast = |shape: &dyn Fn(usize) -> f64| {
             let weighted = (0..count).map(|segment| shape(segment) * roots[segment]);
@@ -71,8 +75,8 @@ impl Segments {
         })
     }
 
-    /// The most evident shift in some `sums`, if any is beyond this `chance`. One row adds
-    /// `variance` to a sum, were steps independent.
+    /// Returns the most evident shift in some `sums`, if its p-value is below `chance`. One row
+    /// would add `variance` to a sum, if steps were independent.
     pub fn shift(
         &self,
         sums: impl Iterator<Item = f64>,
@@ -86,7 +90,7 @@ impl Segments {
         let large = self
             .shapes
             .iter()
-            .filter(|(_, own)| dot(&values, own).powi(2) > least_square);
+            .filter(|(_, contrast)| dot(&values, contrast).powi(2) > least_square);
         let shifts = large.map(|(row, contrast)| Shift {
             t: t_along(&values, contrast),
             row: *row,
@@ -96,7 +100,7 @@ impl Segments {
     }
 }
 
-/// No episode that lies together is cut.
+/// Cuts the sample into segments, but never within an episode whose rows lie together.
 fn cut(data: &Dataset, time: f64) -> Vec<Range<usize>> {
     let episodes = &data.sample.episodes;
     let rows = episodes.len();
@@ -115,7 +119,7 @@ fn cut(data: &Dataset, time: f64) -> Vec<Range<usize>> {
     cuts.windows(2).map(|ends| ends[0]..ends[1]).collect()
 }
 
-/// What is left of `values` beside a unit vector.
+/// Projects a unit vector out of `values`.
 fn without(mut values: Vec<f64>, unit: &[f64]) -> Vec<f64> {
     let along = dot(&values, unit);
     for (value, entry) in values.iter_mut().zip(unit) {
@@ -130,13 +134,14 @@ fn centred_unit(values: Vec<f64>, level: &[f64]) -> Vec<f64> {
     centred.iter().map(|value| value / length).collect()
 }
 
-/// By the pooled variance or by the segments' own, whichever is larger: a term may be large in
-/// only a part of the log.
+/// Returns t by the pooled variance or by the segments' own, whichever is larger, since a term may
+/// be large in only a part of the log.
 fn t_along(values: &[f64], contrast: &[f64]) -> f64 {
     let errors = without(values.to_vec(), contrast);
     let count = values.len() as f64;
     let pooled = dot(&errors, &errors) / (count - 2.0);
-    let own = |(error, weight): (&f64, &f64)| (error * weight / (1.0 - weight * weight)).powi(2);
-    let unpooled: f64 = errors.iter().zip(contrast).map(own).sum();
+    let of_segment =
+        |(error, weight): (&f64, &f64)| (error * weight / (1.0 - weight * weight)).powi(2);
+    let unpooled: f64 = errors.iter().zip(contrast).map(of_segment).sum();
     dot(values, contrast).abs() / pooled.max(unpooled).sqrt().max(f64::MIN_POSITIVE)
 }

@@ -1,11 +1,12 @@
-//! The check that scores do not persist from step to step.
+//! Checks that scores do not persist from step to step.
 
 use super::context::Context;
 use super::excess::{inflation, live_terms};
-use super::finding::{Check, Finding, Inflation};
+use super::finding::{Check, Finding, Inflation, all_units};
 use crate::base::words::list;
 
-/// With this share of its variance between episodes, a term meets the residuals' own persistence.
+/// With this share of its variance between episodes, a term inherits the residuals' own
+/// persistence.
 const EXPOSED: f64 = 0.15;
 
 /// Where it is evident, a unit's own scores could pass by chance, so every unit takes sign flips.
@@ -30,22 +31,20 @@ pub fn serial_correlation(context: &Context) -> Finding {
             ..inflation(&Vec::from_iter(terms.iter().map(excess)))
         }
     };
-    let units = &data.hypotheses.units;
-    let each = (0..units.len_with_spans()).map(of_unit).collect();
     let cause = "the policy's errors persist from step to step";
-    let finding = Finding::calibrating(Check::SerialCorrelation, cause, each, units.len());
+    let finding = Finding::calibrating(Check::SerialCorrelation, cause, data, of_unit);
     let Some(terms) = &dependence.terms else {
         return finding;
     };
     let names = list(terms.iter().map(|&term| data.encoding.terms.name(term)));
     Finding {
-        statistic: units.len() as f64,
+        statistic: data.hypotheses.units.len() as f64,
         cause: if terms.is_empty() {
             cause.into()
         } else {
             format!("{cause} along {names}")
         },
-        units: context.all_units(),
+        units: all_units(data),
         is_widespread: true,
         ..finding
     }

@@ -1,7 +1,7 @@
-//! Nearest-neighbour regression on a few variables.
+//! Cross-fitted nearest-neighbour regression on a few variables.
 //!
-//! The cases lie in two folds, and each takes its neighbours from the other. So neither its own noise
-//! nor the steps just before and after it can predict it.
+//! The cases lie in two folds, and each takes its neighbours from the other. So neither its own
+//! noise nor the steps just before and after it can predict it.
 
 use rayon::prelude::*;
 
@@ -11,21 +11,21 @@ use crate::base::linalg::Vector;
 use crate::base::neighbours::{KdTree, Neighbour, Point};
 
 const NEIGHBOURS: usize = 8;
-/// The folds take so many stretches of the log in turn.
+/// The log is cut into this many stretches, which the folds take in turn.
 const STRETCHES: usize = 8;
 const LEAST_FOLD: f64 = 0.3;
-/// The noise is measured between the closest tenth of the nearest neighbours. Among few cases it takes
-/// so many pairs, up to half of all.
+/// The noise is measured between the closest tenth of the nearest neighbours. Among few cases it
+/// takes `LEAST_PAIRS`, up to half of all.
 const CLOSEST: usize = 10;
 const LEAST_PAIRS: usize = 512;
 
-/// The bound on the noise lies so far below its estimate.
+/// The bound on the noise lies this many standard errors below its estimate.
 const STANDARD_ERRORS: f64 = 2.0;
 
 pub struct Smoother(Vec<[Neighbour; NEIGHBOURS]>);
 
 impl Smoother {
-    /// None if a fold has too few cases.
+    /// Returns None if a fold has too few cases.
     pub fn new(cases: &Cases, factors: &[&Factor]) -> Option<Self> {
         let mut points = vec![Point::default(); cases.len()];
         for (axis, factor) in factors.iter().enumerate() {
@@ -35,11 +35,12 @@ impl Smoother {
         }
         let folds = folds(cases);
         let all = || points.iter().copied().enumerate();
-        let members = [0, 1].map(|fold| Vec::from_iter(all().filter(|own| folds[own.0] == fold)));
-        if members.iter().any(|own| own.len() < NEIGHBOURS) {
+        let members =
+            [0, 1].map(|fold| Vec::from_iter(all().filter(|&(case, _)| folds[case] == fold)));
+        if members.iter().any(|fold| fold.len() < NEIGHBOURS) {
             return None;
         }
-        let trees = members.map(|own| KdTree::new(own.into_iter()));
+        let trees = members.map(|fold| KdTree::new(fold.into_iter()));
         let each = points.par_iter().zip(&folds);
         Some(Self(
             each.map(|(point, &fold)| trees[1 - fold].nearest(point))
@@ -47,21 +48,22 @@ impl Smoother {
         ))
     }
 
-    /// The mean of some values over each case's neighbours.
+    /// Returns the mean of some values over each case's neighbours.
     pub fn means(&self, values: &[f64]) -> Vec<f64> {
         let mean = |near: &[Neighbour; NEIGHBOURS]| {
             near.iter()
-                .map(|own| values[own.label as usize])
+                .map(|neighbour| values[neighbour.label as usize])
                 .sum::<f64>()
                 / NEIGHBOURS as f64
         };
         self.0.iter().map(mean).collect()
     }
 
-    /// A lower bound on the variance that no curve in these variables could explain. That is the nugget:
-    /// the variogram, ½(a − b)² by the distance between two cases, extrapolated to a distance of zero.
+    /// Returns a lower bound on the variance that no curve in these variables could explain. That
+    /// is the nugget: the variogram, ½(a − b)² by the distance between two cases, extrapolated to a
+    /// distance of zero.
     pub fn nugget(&self, values: &[f64]) -> f64 {
-        let mut distances = Vec::from_iter(self.0.iter().map(|own| own[0].squared_distance));
+        let mut distances = Vec::from_iter(self.0.iter().map(|near| near[0].squared_distance));
         let pairs = (values.len() / CLOSEST)
             .max(LEAST_PAIRS)
             .min(values.len() / 2);
@@ -71,8 +73,11 @@ impl Smoother {
         let variogram = |rank: usize| {
             let each = closest
                 .iter()
-                .map(|(near, own)| *own - values[near[rank].label as usize]);
-            Vector::from_vec(each.map(|own| own * own / 2.0).collect())
+                .map(|(near, value)| *value - values[near[rank].label as usize]);
+            Vector::from_vec(
+                each.map(|difference| difference * difference / 2.0)
+                    .collect(),
+            )
         };
         let distance = |rank: usize| {
             let each = closest
@@ -89,12 +94,13 @@ impl Smoother {
     }
 }
 
-/// Each case's fold. Episodes stay whole, unless they are too few or would leave a fold too small.
+/// Assigns each case to a fold. Episodes stay whole, unless they are too few or would leave a fold
+/// too small.
 fn folds(cases: &Cases) -> Vec<usize> {
     let fold = |step: usize| step * STRETCHES / cases.steps() % 2;
     let each = cases
         .episodes()
-        .flat_map(|own| std::iter::repeat_n(fold(own.start), own.len()));
+        .flat_map(|steps| std::iter::repeat_n(fold(steps.start), steps.len()));
     let by_episode = Vec::from_iter(each);
     let share = by_episode.iter().sum::<usize>() as f64 / cases.steps() as f64;
     let are_whole = cases.episodes().count() >= STRETCHES && share.min(1.0 - share) >= LEAST_FOLD;

@@ -22,7 +22,7 @@ struct Step {
     noise: f64,
 }
 
-/// Three features and then the action, for each step. The action pushes the second feature.
+/// Returns three features and then the action, for each step. The action pushes the second feature.
 fn rollout(seed: u64, mut act: impl FnMut(&Step) -> f64) -> Vec<[f64; 4]> {
     let mut random = stream(seed, &[]);
     let mut rows = Vec::new();
@@ -48,7 +48,7 @@ fn markov(step: &Step) -> f64 {
     step.x[0] + step.noise
 }
 
-fn with_context<T>(rows: &[[f64; 4]], look: impl FnOnce(&Context) -> T) -> T {
+fn with_fit<T>(rows: &[[f64; 4]], look: impl FnOnce(&Context, Vec<Finding>) -> T) -> T {
     let x: Vec<f64> = rows.iter().flat_map(|row| &row[..3]).copied().collect();
     let actions: Vec<f64> = rows.iter().map(|row| row[3]).collect();
     let episodes: Vec<u32> = (0..rows.len()).map(|row| (row / STEPS) as u32).collect();
@@ -61,13 +61,13 @@ fn with_context<T>(rows: &[[f64; 4]], look: impl FnOnce(&Context) -> T) -> T {
     let (log, settings) = (log.unwrap(), Settings::default());
     let plan = Plan::new(&log, &settings, Backend::cpu(&Monitor::default()), 1).unwrap();
     let fitted = plan.family.fit(&plan.data, false).unwrap();
-    let residualiser = fitted.residualiser().unwrap();
-    look(&Context::new(&plan.data, fitted.as_ref(), residualiser))
+    let (context, findings) = diagnose_fit(&plan.data, fitted.as_ref());
+    look(&context.unwrap(), findings)
 }
 
 fn failures(rows: &[[f64; 4]]) -> Vec<Finding> {
-    let mut findings = with_context(rows, |context| {
-        [diagnose_rows(context.data), diagnose_fit(context)].concat()
+    let mut findings = with_fit(rows, |context, of_fit| {
+        [diagnose_rows(context.data), of_fit].concat()
     });
     findings.retain(Finding::has_failed);
     findings
@@ -130,7 +130,7 @@ fn the_period_of_a_repeated_action_is_found() {
         });
         let phase = None;
         assert_eq!(
-            failure(Check::ActionRepeat, &rows).remedy,
+            failure(Check::Other("action_repeat"), &rows).remedy,
             Remedy::FilterRows(RowFilter::Beat { period, phase })
         );
     }
@@ -143,10 +143,14 @@ fn sticky_actions_are_told_from_clipped_ones() {
         true => step.last_action,
         false => markov(step),
     });
-    let remedy = failure(Check::ActionRepeat, &sticky).remedy;
+    let remedy = failure(Check::Other("action_repeat"), &sticky).remedy;
     assert_eq!(remedy, Remedy::FilterRows(RowFilter::Changes));
     let clipped = failures(&rollout(3, |step| markov(step).clamp(-0.5, 0.5)));
-    assert!(clipped.iter().all(|own| own.check != Check::ActionRepeat));
+    assert!(
+        clipped
+            .iter()
+            .all(|finding| finding.check != Check::Other("action_repeat"))
+    );
 }
 
 #[test]
@@ -158,7 +162,11 @@ fn copies_are_measured_by_the_variance_that_they_add() {
         *value = 0.5 * value.signum();
     }
     let failed = failures(&on_a_grid);
-    assert!(failed.iter().all(|own| own.check != Check::Duplicates));
+    assert!(
+        failed
+            .iter()
+            .all(|finding| finding.check != Check::Duplicates)
+    );
 }
 
 #[test]
@@ -176,13 +184,13 @@ fn a_code_is_named_by_its_column_and_value() {
 
 #[test]
 fn a_summary_of_the_past_reads_only_earlier_steps_of_its_episode() {
-    with_context(&rollout(6, markov), |context| {
+    with_fit(&rollout(6, markov), |context, _| {
         let cases = &context.views[0].cases;
         let mut impulse = vec![0.0; cases.len()];
         impulse[STEPS - 4] = 1.0;
         for (past, wanted) in [
             (Past::Lag(2), [0.0, 1.0, 0.0]),
-            (Past::Fading(2.0), [0.5, 0.25, 0.125]),
+            (Past::Ewma(2.0), [0.5, 0.25, 0.125]),
         ] {
             let summary = past.of(cases, &impulse);
             assert_eq!(summary[STEPS - 3..STEPS], wanted);
@@ -193,7 +201,7 @@ fn a_summary_of_the_past_reads_only_earlier_steps_of_its_episode() {
 
 #[test]
 fn barring_columns_equals_a_regression_without_them() {
-    with_context(&rollout(7, markov), |context| {
+    with_fit(&rollout(7, markov), |context, _| {
         let cases = &context.views[0].cases;
         let actions = cases.actions();
         let barred = cases
@@ -209,15 +217,15 @@ fn barring_columns_equals_a_regression_without_them() {
 
 #[test]
 fn the_score_test_holds_its_level_under_noise_that_persists() {
-    with_context(&rollout(8, markov), |context| {
+    with_fit(&rollout(8, markov), |context, _| {
         let cases = &context.views[0].cases;
         let mut random = stream(8, &[1]);
         let mut smooth = || {
             let white = Matrix::from_fn(cases.len(), 1, |_, _| normal(&mut random));
-            cases.centred(Past::Fading(10.0).of_each(cases, &white))
+            cases.centred(Past::Ewma(10.0).of_each(cases, &white))
         };
         let zs = (0..400).map(|_| z_score(cases, smooth().as_slice(), smooth().as_slice(), 0.0));
-        // 5% of 400, and three standard errors.
+        // The bounds are 5% of 400, give or take three standard errors.
         assert!((5..=33).contains(&zs.filter(|z| z.abs() > 1.96).count()));
     });
 }

@@ -1,4 +1,5 @@
-//! A small regression tree. It finds the thresholds of an if-else rule, which fall between a spline's knots.
+//! A small regression tree. It finds the thresholds of an if-else rule, which fall between a
+//! spline's knots.
 
 use crate::base::linalg::Matrix;
 
@@ -34,10 +35,10 @@ impl Sums {
         }
     }
 
-    /// The fall in the sum of squares if this part of a `leaf` gets means of its own.
+    /// Returns the fall in the sum of squares if this part of a `leaf` gets means of its own.
     fn gain(&self, leaf: &Self) -> f64 {
         let share = self.count as f64 / leaf.count as f64;
-        let excess = |(own, all): (&f64, &f64)| (own - share * all).powi(2);
+        let excess = |(part, all): (&f64, &f64)| (part - share * all).powi(2);
         self.each.iter().zip(&leaf.each).map(excess).sum::<f64>()
             / (self.count as f64 * (1.0 - share))
     }
@@ -52,17 +53,22 @@ pub fn splits(variables: &[&Sorted], targets: &Matrix) -> Vec<Vec<f64>> {
         let Some((leaf, values, threshold)) = best_split(variables, targets, &leaf_of) else {
             break;
         };
-        for (own, value) in leaf_of.iter_mut().zip(values) {
-            if *own == leaf && *value < threshold {
-                *own = new;
+        for (assigned, value) in leaf_of.iter_mut().zip(values) {
+            if *assigned == leaf && *value < threshold {
+                *assigned = new;
             }
         }
-        columns.push(leaf_of.iter().map(|&own| f64::from(own == new)).collect());
+        columns.push(
+            leaf_of
+                .iter()
+                .map(|&assigned| f64::from(assigned == new))
+                .collect(),
+        );
     }
     columns
 }
 
-/// The leaf, the variable and the threshold.
+/// Returns the leaf, the variable's values and the threshold.
 fn best_split<'a>(
     variables: &[&Sorted<'a>],
     targets: &Matrix,
@@ -109,7 +115,7 @@ mod tests {
             let outer = |case: usize| f64::from(x[case] < 0.4);
             let inner = |case: usize| outer(case) * f64::from(y[case] < -0.2);
             let rule = Matrix::from_fn(500, 1, |case, _| 3.0 * outer(case) + inner(case));
-            let sorted = [&z, &y, &x].map(|own| Sorted::new(own));
+            let sorted = [&z, &y, &x].map(|values| Sorted::new(values));
             let columns = splits(&sorted.each_ref(), &rule);
             assert_eq!(columns[0], Vec::from_iter((0..500).map(outer)));
             assert_eq!(columns[1], Vec::from_iter((0..500).map(inner)));

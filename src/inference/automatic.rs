@@ -2,6 +2,10 @@
 //! flips where they do not.
 //!
 //! Searches for sets are still judged on λ, divided by the largest design effect of any unit.
+//!
+//! Rows that are in no time order cannot be flipped. Then [`select::inflation`] divides a
+//! distrusted λ by its bound. Where the clusters are too few to reach the level, a distrusted unit
+//! is reported as untestable.
 
 use std::collections::HashMap;
 
@@ -18,7 +22,7 @@ use crate::diagnostics::{Finding, Inflation};
 use crate::families::{Fit, Fitted, Scored};
 use crate::{Result, Test};
 
-/// With a larger p by its likelihood ratio, a unit is unclaimed by either test.
+/// If its likelihood ratio gives a larger p-value than this, neither test would claim a unit.
 const UNREMARKABLE_P: f64 = 0.1;
 
 pub struct Automatic(pub Request);
@@ -36,18 +40,18 @@ impl Procedure for Automatic {
         let mut evidence = Calibrated::new(self.0, data, fitted, scored, findings)?;
         if data.executor.log.has_order() {
             evidence.flip_units()?;
-            evidence.measure_other_flaws()?;
+            evidence.measure_unbounded_inflations()?;
         }
         Ok(Box::new(evidence))
     }
 }
 
-/// A row that weighs w has w times the score, and so w times the variance that λ allows for.
+/// A row with weight w has w times the score, and so w times the variance that λ allows for.
 fn scales_noise(data: &Dataset) -> bool {
     data.executor
         .log
         .weighting
-        .is_some_and(|own| own.scales_noise)
+        .is_some_and(|weighting| weighting.scales_noise)
 }
 
 struct Calibrated<'a> {
@@ -56,11 +60,11 @@ struct Calibrated<'a> {
     fitted: &'a dyn Fitted,
     scored: &'a dyn Scored,
     reference: Reference<'a>,
-    /// For each unit, and then each span.
+    /// There is one for each unit, followed by one for each span of lags.
     inflations: Vec<Inflation>,
-    /// Whether no unit's ratio is trusted, whatever its own checks say.
+    /// Whether no unit's likelihood ratio is trusted, whatever its own diagnostics say.
     all_are_suspect: bool,
-    /// Each unit's subset, and its fit.
+    /// For each unit, the subset without it. `fits` holds the fits of those subsets.
     without: Vec<Subset>,
     fits: HashMap<Subset, Fit>,
     /// Each unit's ln p, if it took the robust test.
@@ -111,7 +115,7 @@ impl<'a> Calibrated<'a> {
         self.fits[&self.without[unit]]
     }
 
-    /// Whether its own flaw could decide its verdict, or that of a set.
+    /// Whether the inflation of the unit's λ could decide its verdict, or that of a set.
     fn is_at_risk(&self, unit: usize) -> bool {
         let Fit { statistic, df, .. } = self.fit_without(unit);
         let Some(bound) = self.inflations[unit].bound else {
@@ -123,7 +127,7 @@ impl<'a> Calibrated<'a> {
         (is_remarkable || self.request.judges_sets) && !is_safe
     }
 
-    /// Over clusters that suit all of some units.
+    /// Prepares sign flips over clusters that are long enough for all the given units.
     fn robust(&self, units: impl Iterator<Item = usize>) -> Robust<'a> {
         let time = units
             .map(|unit| self.inflations[unit].time)
@@ -131,13 +135,16 @@ impl<'a> Calibrated<'a> {
         Robust::new(self.data, self.scored, self.request, time)
     }
 
-    /// Each further term that is fixed within episodes fits one of them exactly.
+    /// A term that is fixed within episodes fits one of them exactly, so each beyond the first
+    /// costs a cluster.
     fn can_flip(&self, robust: &Robust, unit: usize) -> bool {
         let terms = self.fit_without(unit).df / self.data.hypotheses.outputs;
         let is_fixed = self.inflations[unit].is_fixed;
         robust.is_able(if is_fixed { terms.saturating_sub(1) } else { 0 })
     }
 
+    /// Selects the units that take sign flips, and tests them. Those that are tied to episodes are
+    /// tested apart from the others if the others' clusters are blocks of steps.
     fn flip_units(&mut self) -> Result<()> {
         let is_asked = self.request.test == Test::Robust || scales_noise(self.data);
         let is_chosen = |&unit: &usize| {
@@ -154,7 +161,8 @@ impl<'a> Calibrated<'a> {
         if robust.cluster_use().block_steps.is_none() {
             others.append(&mut tied);
         } else if !robust.is_able(0) && !is_asked {
-            // Flips could show nothing, so a unit with no flaw of its own keeps its ratio.
+            // The clusters are too few for sign flips to reach the level. So a unit keeps its
+            // likelihood ratio unless its own diagnostics cast doubt on it.
             others.retain(|&unit| self.inflations[unit].is_suspect());
         }
         self.flip(tied)?;
@@ -165,8 +173,9 @@ impl<'a> Calibrated<'a> {
         Ok(())
     }
 
-    /// A flaw that cannot change a verdict still widens an interval, and some have no known bound.
-    fn measure_other_flaws(&mut self) -> Result<()> {
+    /// An inflation that cannot change a verdict still widens an interval, so it is measured if it
+    /// has no known bound.
+    fn measure_unbounded_inflations(&mut self) -> Result<()> {
         let is_unbounded = |&unit: &usize| {
             let has_no_bound = self.inflations[unit].bound.is_some_and(f64::is_infinite);
             has_no_bound && self.scatters[unit].is_none() && self.fit_without(unit).df > 0
@@ -192,14 +201,15 @@ impl<'a> Calibrated<'a> {
         let tested = robust.test(&self.subsets(&units), self.request.unit_level)?;
         let is_untestable = |&unit: &usize| !self.can_flip(&robust, unit);
         let untestable: Vec<usize> = units.iter().copied().filter(is_untestable).collect();
-        // The rules strike these from their answers, and their flaw touches no other unit.
+        // The rules strike these units from their answers, and their inflation affects no other
+        // unit.
         let is_set_aside = |unit: &usize| {
             untestable.contains(unit) && self.inflations[*unit].is_tied_to_episodes()
         };
         let judged: Vec<usize> = units
             .iter()
             .copied()
-            .filter(|own| !is_set_aside(own))
+            .filter(|unit| !is_set_aside(unit))
             .collect();
         if self.request.judges_sets {
             self.design_effect = self
@@ -210,7 +220,7 @@ impl<'a> Calibrated<'a> {
             self.scatters[unit] = Some(scatter);
             self.flipped[unit] = Some(ln_p);
             if untestable.contains(&unit) && judged.contains(&unit) {
-                self.allow_for(unit, ln_p);
+                self.raise_design_effect(unit, ln_p);
             }
         }
         let clusters = robust.cluster_use();
@@ -250,16 +260,16 @@ impl<'a> Calibrated<'a> {
             .collect()
     }
 
-    /// So few clusters cannot measure a design effect. It is raised until this unit's λ is no more
-    /// significant than its flips, so that no set is rejected on its account.
-    fn allow_for(&mut self, unit: usize, ln_p: f64) {
+    /// With so few clusters the design effect cannot be measured. It is raised until this unit's λ
+    /// is no more significant than its sign flips, so that no set is rejected on its account.
+    fn raise_design_effect(&mut self, unit: usize, ln_p: f64) {
         let Fit { statistic, df, .. } = self.fit_without(unit);
         let quantile = ChiSquare::PLAIN.critical(df, ln_p.min(UNREMARKABLE_P.ln()));
         self.design_effect = self.design_effect.max(statistic / quantile);
     }
 
-    /// With a least effect, what is dropped must pass both the flips and the raised threshold.
-    fn with_least_effect(&self, flipped: f64, by_ratio: f64) -> f64 {
+    /// Under `--min-effect`, a claim must pass both the sign flips and the raised threshold of λ.
+    fn with_min_effect(&self, flipped: f64, by_ratio: f64) -> f64 {
         if self.request.min_effect > 0.0 {
             flipped.max(by_ratio)
         } else {
@@ -280,7 +290,7 @@ impl Evidence for Calibrated<'_> {
     fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64 {
         let law = self.reference.for_unit(fit.df);
         match self.flipped[unit] {
-            Some(ln_p) => self.with_least_effect(ln_p, law.ln_p(fit.statistic, fit.df)),
+            Some(ln_p) => self.with_min_effect(ln_p, law.ln_p(fit.statistic, fit.df)),
             None => law.ln_p(fit.statistic / self.inflations[unit].discount, fit.df),
         }
     }
@@ -318,14 +328,16 @@ impl Evidence for Calibrated<'_> {
                 .ln_p(fit.statistic / discount, fit.df)
         };
         if !subset.zeroes().any(is_flawed) {
-            return Ok(discounted(|own| own.discount));
+            return Ok(discounted(|inflation| inflation.discount));
         }
         let robust = self.robust(subset.zeroes());
         if !robust.is_able(0) && self.description.untestable().next().is_none() {
-            return Ok(discounted(|own| own.bound.unwrap_or(own.discount)));
+            return Ok(discounted(|inflation| {
+                inflation.bound.unwrap_or(inflation.discount)
+            }));
         }
         let flipped = robust.test(std::slice::from_ref(subset), ln_level.exp())?[0].0;
-        Ok(self.with_least_effect(flipped, by_ratio))
+        Ok(self.with_min_effect(flipped, by_ratio))
     }
 
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {

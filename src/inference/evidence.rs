@@ -11,22 +11,23 @@ use crate::diagnostics::{Check, Finding};
 use crate::families::{Fit, Fitted};
 use crate::{Result, Test};
 
-/// The chance of a wider interval than is planned for. The checks take the rest of one in five.
-pub(super) const UNLUCKY: f64 = 0.1;
+/// The chance that an interval turns out wider than planned. A plan may fail one time in five, and
+/// the diagnostics take the rest of that.
+pub(super) const WIDER_INTERVAL_CHANCE: f64 = 0.1;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Request {
     pub test: Test,
     /// The strictest level that one unit will face.
     pub unit_level: f64,
-    /// Nats per step that a unit must be shown to exceed.
+    /// A unit's effect must be shown to exceed this many nats per step.
     pub min_effect: f64,
     /// Whether a rule will judge whole sets, and not only single units.
     pub judges_sets: bool,
     pub seed: u64,
 }
 
-/// A test, before anything is fitted.
+/// A test, as it is chosen before anything is fitted.
 pub trait Procedure: Sync {
     /// Whether the family must leave some rows unseen. If not, the test judges λ against critical
     /// values that grow with df, as pruning needs.
@@ -34,6 +35,7 @@ pub trait Procedure: Sync {
         false
     }
 
+    /// Applies the test to a fitted policy. The `findings` may select how each unit is tested.
     fn examine<'a>(
         &self,
         data: &'a Dataset,
@@ -44,31 +46,33 @@ pub trait Procedure: Sync {
 
 /// A test, applied to one fitted policy. Levels and p-values are natural logarithms.
 pub trait Evidence: Sync {
-    /// Each subset's statistic.
+    /// Computes each subset's statistic.
     fn measure(&self, subsets: &[Subset], precision: Precision) -> Result<Vec<Fit>>;
 
-    /// `fit` is of the policy without that unit.
+    /// `fit` is the fit of the policy without that unit.
     fn unit_ln_p(&self, unit: usize, fit: &Fit) -> f64;
 
-    /// For its effect, in nats per step. The upper end is infinite if the log sets no limit.
+    /// Returns the confidence interval for the unit's effect, in nats per step. The upper end is
+    /// infinite if the log sets no limit.
     fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2];
 
-    /// Where the interval of an unused unit would end nine times in ten, on a log so many times as long.
+    /// Predicts the bound below which an unused unit's interval would end nine times in ten, on a
+    /// log that is `growth` times as long.
     fn likely_high(&self, unit: usize, fit: &Fit, ln_level: f64, growth: f64) -> f64 {
-        let statistic =
-            self.variance_inflation(unit, fit.df) * ChiSquare::PLAIN.critical(fit.df, UNLUCKY.ln());
+        let statistic = self.variance_inflation(unit, fit.df)
+            * ChiSquare::PLAIN.critical(fit.df, WIDER_INTERVAL_CHANCE.ln());
         self.interval(unit, &Fit { statistic, ..*fit }, ln_level)[1] / growth
     }
 
-    /// The mean of λ over its `df`, if the unit is not used.
+    /// Returns the mean of λ/df when the unit is not used.
     fn variance_inflation(&self, _unit: usize, _df: usize) -> f64 {
         1.0
     }
 
-    /// For a subset that is tested by itself. It need be exact only near `ln_level`, or below.
+    /// Tests one subset by itself. The result need be exact only near `ln_level` or below it.
     fn subset_ln_p(&self, subset: &Subset, fit: &Fit, ln_level: f64) -> Result<f64>;
 
-    /// Where a unit's own statistic would change its verdict.
+    /// Returns the value of a unit's statistic at which its verdict would change.
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64;
 
     /// A subset is rejected when its statistic exceeds this.
@@ -87,18 +91,18 @@ pub trait Evidence: Sync {
 /// All that a report says of a test.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TestDescription {
-    /// As the JSON spells it.
+    /// This is the name in the JSON report.
     #[serde(deserialize_with = "word")]
     pub name: Word,
     #[serde(deserialize_with = "word")]
     pub phrase: Word,
-    /// Of the statistic.
+    /// The symbol of the statistic, such as λ.
     #[serde(deserialize_with = "word")]
     pub symbol: Word,
     pub has_df: bool,
-    /// For a test that lets steps depend on each other within clusters.
+    /// This is set if the test lets steps depend on each other within clusters.
     pub clusters: Option<ClusterUse>,
-    /// The units that took it.
+    /// The units that were tested by sign flips.
     pub flipped: Vec<usize>,
     pub caveats: Vec<Caveat>,
 }
@@ -114,7 +118,7 @@ impl TestDescription {
         caveats: Vec::new(),
     };
 
-    /// A finding for the units for which no test holds.
+    /// Returns a finding for each group of units for which no test holds.
     pub fn too_few_clusters(&self, all: &Units) -> Vec<Finding> {
         let finding = |caveat: &Caveat| {
             let Caveat::Untestable { units, clusters } = caveat else {
@@ -160,9 +164,9 @@ impl TestDescription {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ClusterUse {
     pub count: usize,
-    /// The fewest that the test can work with.
+    /// The fewest clusters that the test can work with.
     pub needed: usize,
-    /// The length of each, if they are blocks of steps and not whole episodes.
+    /// The length of each cluster, if they are blocks of steps and not whole episodes.
     pub block_steps: Option<usize>,
 }
 

@@ -18,15 +18,15 @@ use crate::base::random::Random;
 use crate::families::Scores;
 use crate::{Monitor, Result};
 
-/// Drawing stops at this many flips that reach the observed statistic, as Besag and Clifford
-/// propose.
+/// Sampling stops once this many flips have reached the observed statistic (Besag and Clifford's
+/// sequential p-value).
 const ENOUGH: usize = 50;
-/// So many flips are drawn that this many would reach a statistic right at the level.
+/// Enough flips are drawn for this many to reach a statistic that lies exactly at the level.
 const FLIPS_AT_THE_LEVEL: f64 = 20.0;
 const LEAST_FLIPS: usize = 2048;
 const FLIPS_PER_BATCH: usize = 256;
-/// Flips × clusters², which takes about a tenth of a second. A level that needs more takes the
-/// normal tail.
+/// This limit on flips × clusters² takes about a tenth of a second. A level that needs more uses
+/// the normal approximation.
 const MOST_PRODUCTS: usize = 1 << 29;
 /// Signs exceed a threshold at most about this much more often than normals do (Pinelis, 2007).
 const SIGNS_OVER_NORMALS: f64 = 3.2;
@@ -35,8 +35,9 @@ const TIE: f64 = 1e-9;
 /// A flip can leave a direction with no variance, and then it has no score either.
 const LEAST_VARIANCE: f64 = 1e-6;
 
-/// Clusters that give a strong effect a fair chance of reaching the level. With G of them the
-/// least p is 2^(1 − G), or that of χ²(1) at G where the flips are too many to draw.
+/// Returns the number of clusters that gives a strong effect a fair chance of reaching the level.
+/// With G of them the least p is 2^(1 − G), or that of χ²(1) at G where the flips are too many to
+/// draw.
 pub fn clusters_needed(level: f64) -> usize {
     let for_flips = 1 + (4.0 / level).log2().ceil() as usize;
     if flips_for(level, for_flips).is_some() {
@@ -45,20 +46,20 @@ pub fn clusters_needed(level: f64) -> usize {
     ChiSquare::PLAIN.critical(1, (level / 4.0).ln()).ceil() as usize
 }
 
-/// None if they would take too long.
+/// Returns the number of flips to draw, or None if they would take too long.
 fn flips_for(level: f64, clusters: usize) -> Option<usize> {
     let wanted = ((FLIPS_AT_THE_LEVEL / level) as usize).max(LEAST_FLIPS);
     (wanted <= MOST_PRODUCTS / clusters.pow(2)).then_some(wanted)
 }
 
-/// K and A.
+/// The quadratic forms K and A.
 pub struct Forms {
     scores: Matrix,
     leverage: Matrix,
 }
 
 impl Forms {
-    /// The `parts` share their signs.
+    /// All the `parts` are flipped by the same signs.
     pub fn new(parts: &[Scores], clusters: usize) -> Self {
         let mut scores = Matrix::zeros(clusters, clusters);
         let mut leverage = scores.clone();
@@ -71,7 +72,7 @@ impl Forms {
         Self { scores, leverage }
     }
 
-    /// ln p, resolved as finely as `level` needs.
+    /// Returns ln p, resolved as finely as `level` needs.
     pub fn test(&self, level: f64, mut random: Random, monitor: &Monitor) -> Result<f64> {
         let clusters = self.scores.nrows();
         let observed = self.statistics(&Matrix::repeat(clusters, 1, 1.0))[0] * (1.0 - TIE);
@@ -114,11 +115,11 @@ impl Forms {
             return Ok(normal_tail.unwrap_or_else(|| self.normal_tail(observed)));
         }
         // The observed signs count as one of the flips.
-        let own = usize::from(!tries_all);
-        Ok(((reached + own).max(1) as f64 / (drawn + own) as f64).ln())
+        let observed_flips = usize::from(!tries_all);
+        Ok(((reached + observed_flips).max(1) as f64 / (drawn + observed_flips) as f64).ln())
     }
 
-    /// T for each column of signs.
+    /// Computes T for each column of signs.
     fn statistics(&self, signs: &Matrix) -> Vec<f64> {
         let [squares, lost] = [&self.scores, &self.leverage].map(|form| form * signs);
         let of_flip = |flip: usize| {
@@ -129,7 +130,8 @@ impl Forms {
         (0..signs.ncols()).map(of_flip).collect()
     }
 
-    /// ln P(T ≥ t) with normals in place of the signs, whose tails are the heavier.
+    /// Returns ln P(T ≥ t) with normal variables in place of the signs, since their tails are
+    /// heavier.
     ///
     /// (1 − a)² lies above its tangent at ā = tr A, so T ≥ t implies
     /// fᵀ(K + 2t(1 − ā)·A)f ≥ t(1 − ā²). The diagonal adds the same whatever the signs.
@@ -143,7 +145,7 @@ impl Forms {
     }
 }
 
-/// clusters × flips. `bits` gives a flip's next 64 signs.
+/// Returns a matrix of clusters × flips. `bits` gives a flip's next 64 signs.
 fn signs(clusters: usize, flips: usize, mut bits: impl FnMut(usize) -> u64) -> Matrix {
     let mut word = 0;
     Matrix::from_fn(clusters, flips, |cluster, flip| {

@@ -8,7 +8,9 @@ use std::f64::consts::LN_2;
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::evidence::{Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription, UNLUCKY};
+use super::evidence::{
+    Caveat, ClusterUse, Evidence, Procedure, Request, TestDescription, WIDER_INTERVAL_CHANCE,
+};
 use super::intervals::student_critical;
 use crate::base::chi_square::normal_critical;
 use crate::base::error::refuse;
@@ -21,9 +23,11 @@ use crate::{Result, Test};
 
 const LEAST_TAIL: f64 = 1e-300;
 
-/// A subset that loses by a smaller t, beyond what is allowed in any case, needs no more training, which would only bring it closer.
+/// A subset whose loss beyond the least allowance has a smaller t needs no more training, which
+/// would only reduce that loss.
 const HOPELESS_T: f64 = 1.5;
-/// Nor does one with this z, or one that passes the square of a unit's level. No rule asks more.
+/// A subset needs no more training once its z exceeds this and passes the square of a unit's level,
+/// since no rule asks for more.
 const LEAST_DECISIVE_Z: f64 = 5.5;
 
 pub struct HeldOutTest(pub Request);
@@ -66,7 +70,7 @@ impl Procedure for HeldOutTest {
 
 struct Comparisons<'a> {
     fitted: &'a dyn Fitted,
-    /// Units that are fixed within episodes that the folds had to split. A network could learn an
+    /// These units are fixed within episodes that the folds had to split. A network could learn an
     /// episode's own bias from them, so they are never dropped.
     untestable: Subset,
     episodes: usize,
@@ -78,7 +82,7 @@ struct Comparisons<'a> {
 }
 
 impl Comparisons<'_> {
-    /// The mean loss per held-out step, and its standard error.
+    /// Returns the mean loss per held-out step, and its cluster-robust standard error.
     fn estimate(
         &self,
         Comparison {
@@ -102,7 +106,7 @@ impl Comparisons<'_> {
         (effect, variance.sqrt().max(1.0 / rows))
     }
 
-    /// Its z is against the least effect of interest.
+    /// Computes the z of the loss against the least effect of interest.
     fn judge(&self, comparison: &Comparison) -> Fit {
         let Comparison {
             allowance,
@@ -132,7 +136,7 @@ impl Comparisons<'_> {
             df,
             converged,
             error,
-            // A subset that left before any training has only the least allowance.
+            // A subset that was set aside before any training has only the least allowance.
             allowance: if allowance.is_finite() {
                 allowance
             } else {
@@ -142,7 +146,8 @@ impl Comparisons<'_> {
         }
     }
 
-    fn missed(&self, fit: &Fit) -> f64 {
+    /// The full network may miss an effect that does not repay its weights, at half a nat each.
+    fn undetectable_effect(&self, fit: &Fit) -> f64 {
         0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>()
     }
 
@@ -160,8 +165,13 @@ impl Comparisons<'_> {
 
 impl Evidence for Comparisons<'_> {
     fn measure(&self, subsets: &[Subset], _: Precision) -> Result<Vec<Fit>> {
-        let tested: Vec<Subset> = subsets.iter().map(|own| own | &self.untestable).collect();
-        let comparisons = self.held_out.compare(&tested, &|own| self.standing(own))?;
+        let tested: Vec<Subset> = subsets
+            .iter()
+            .map(|subset| subset | &self.untestable)
+            .collect();
+        let comparisons = self
+            .held_out
+            .compare(&tested, &|comparison| self.standing(comparison))?;
         let fit = |(comparison, subset): (&Comparison, &Subset)| Fit {
             df: self.fitted.df(subset),
             ..self.judge(comparison)
@@ -177,8 +187,8 @@ impl Evidence for Comparisons<'_> {
         ln_normal_tail(fit.statistic)
     }
 
-    /// The networks' misfit may have added to the loss. And the full one may have missed an effect
-    /// that would not have repaid its weights, at half a nat each.
+    /// The lower end allows for loss that the networks' misfit may have added, and the upper end
+    /// for an effect that the full network may have missed.
     fn interval(&self, unit: usize, fit: &Fit, ln_level: f64) -> [f64; 2] {
         if fit.df == 0 {
             return [0.0; 2];
@@ -190,13 +200,16 @@ impl Evidence for Comparisons<'_> {
             |ln_level: f64| fit.error * student_critical(self.cluster_rows.len(), ln_level);
         let low = (fit.effect - fit.allowance - margin(ln_level)).max(0.0);
         let high = fit.effect.max(0.0) + margin(ln_level - LN_2);
-        [low, (1.0 + fit.unmeasured) * high + self.missed(fit)]
+        [
+            low,
+            (1.0 + fit.unmeasured) * high + self.undetectable_effect(fit),
+        ]
     }
 
-    /// The standard error falls with the root of the steps, and what may be missed with the steps.
+    /// The standard error falls as 1/√steps, and the undetectable effect as 1/steps.
     fn likely_high(&self, unit: usize, fit: &Fit, ln_level: f64, growth: f64) -> f64 {
         let error = fit.error / growth.sqrt();
-        let effect = error * normal_critical(UNLUCKY.ln());
+        let effect = error * normal_critical(WIDER_INTERVAL_CHANCE.ln());
         let high = self.interval(
             unit,
             &Fit {
@@ -206,7 +219,7 @@ impl Evidence for Comparisons<'_> {
             },
             ln_level,
         )[1];
-        high - self.missed(fit) * (1.0 - growth.recip())
+        high - self.undetectable_effect(fit) * (1.0 - growth.recip())
     }
 
     fn unit_critical(&self, df: usize, ln_level: f64) -> f64 {

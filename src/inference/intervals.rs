@@ -1,22 +1,22 @@
-//! Intervals for an effect, from the noncentral χ² law of λ.
+//! Confidence intervals for an effect, from the noncentral χ² distribution of λ.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::base::chi_square::{ChiSquare, normal_critical};
 
 const BISECTIONS: usize = 50;
-/// Nearer to the mean than this, in deviations, the saddlepoint's correction is 0/0.
+/// Within this many standard deviations of the mean, the saddlepoint correction is 0/0.
 const AT_THE_MEAN: f64 = 1e-3;
-/// Student's quantile is not computed further out.
+/// Student's quantile is not computed for a smaller tail probability.
 const LEAST_TAIL: f64 = 1e-12;
 
 /// λ is taken as scale·χ²(df·mean/scale, δ/scale), where δ is twice the effect on all the steps.
 /// That has the right mean, and no less than the right variance.
 #[derive(Debug, Clone, Copy)]
 pub struct Scatter {
-    /// The noise in the score, over what the policy expects: in the mean over all directions.
+    /// The ratio of the score's variance to what the policy expects, averaged over all directions.
     pub mean: f64,
-    /// And at most along the effect.
+    /// An upper bound on that ratio in the direction of the effect.
     pub scale: f64,
 }
 
@@ -26,7 +26,7 @@ impl Scatter {
         scale: 1.0,
     };
 
-    /// The interval for δ. Each end errs with half the chance `ln_level`.
+    /// Returns the interval for δ. Each end errs with half the probability exp(`ln_level`).
     pub fn interval(self, statistic: f64, df: usize, ln_level: f64) -> [f64; 2] {
         if df == 0 {
             return [0.0; 2];
@@ -37,7 +37,7 @@ impl Scatter {
         let z = normal_critical(ln_level - std::f64::consts::LN_2);
         let x = statistic / self.scale;
         let freedom = df as f64 * self.mean / self.scale;
-        // The root of δ at which x is so many deviations above its mean.
+        // Bisection finds the √δ at which x lies this many standard deviations above its mean.
         let root_at = |deviations: f64| {
             let [mut low, mut high] = [0.0, x.sqrt() + 2.0 * z];
             for _ in 0..BISECTIONS {
@@ -50,7 +50,8 @@ impl Scatter {
             }
             low
         };
-        // As the test of a least effect has it, so that a unit that is used stays above that.
+        // The lower end must agree with the test of `--min-effect`, so that a used unit stays above
+        // that effect.
         let by_test = x.sqrt() - ChiSquare::PLAIN.critical(df, ln_level).sqrt();
         // A λ that is small by chance must not prove more than a single zero would.
         [root_at(z).max(by_test), root_at(-z).max(z).max(x.sqrt())]
@@ -58,7 +59,7 @@ impl Scatter {
     }
 }
 
-/// The z with the tail of χ²(k, δ) at x, by Barndorff-Nielsen's r*.
+/// Returns the z that has the same tail as χ²(k, δ) at x, by Barndorff-Nielsen's r*.
 ///
 /// With t = 1/(1 − 2s), the cumulant is K = k·ln(t)/2 + δ·s·t, and K′ = k·t + δ·t² = x.
 fn deviate(x: f64, k: f64, delta: f64) -> f64 {
@@ -74,11 +75,11 @@ fn deviate(x: f64, k: f64, delta: f64) -> f64 {
     }
 }
 
-/// The one-sided critical value of a mean over so many clusters.
+/// Returns the one-sided critical value for a mean over this many clusters.
 pub fn student_critical(clusters: usize, ln_level: f64) -> f64 {
     let student = StudentsT::new(0.0, 1.0, clusters as f64 - 1.0);
-    student.map_or(f64::INFINITY, |own| {
-        -own.inverse_cdf(ln_level.exp().max(LEAST_TAIL))
+    student.map_or(f64::INFINITY, |law| {
+        -law.inverse_cdf(ln_level.exp().max(LEAST_TAIL))
     })
 }
 

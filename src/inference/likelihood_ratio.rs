@@ -1,4 +1,5 @@
-//! λ against χ², which assumes that steps are independent given their states.
+//! The likelihood-ratio test of λ against χ², which assumes that steps are independent given their
+//! states.
 
 use super::evidence::{Evidence, Procedure, Request, TestDescription};
 use super::intervals::Scatter;

@@ -1,4 +1,7 @@
 //! Tests, which turn fits, scores or refits into ln p and critical values.
+//!
+//! `registry.rs` chooses the procedure, and `select.rs` reads the findings of the diagnostics.
+//! `pipeline/mod.rs` has the table of which test runs when.
 
 mod automatic;
 mod evidence;

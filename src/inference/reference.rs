@@ -1,4 +1,5 @@
-//! The law of λ for independent steps, on a log of this size and with this much shared noise.
+//! The null distribution of λ for independent steps, with corrections for a small sample and for
+//! noise that outputs share.
 
 use crate::base::chi_square::ChiSquare;
 use crate::design::Dataset;
@@ -6,7 +7,7 @@ use crate::families::Scored;
 
 pub struct Reference<'a> {
     scored: &'a dyn Scored,
-    /// Only its margin is set.
+    /// This carries only the margin for `--min-effect`.
     plain: ChiSquare<'static>,
     spectrum: Vec<f64>,
     /// Whether each unit feeds all the outputs, and so meets the noise that they share.
@@ -44,8 +45,8 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// One for sets of every size, whose critical values must grow with df. A single degree of
-    /// freedom has the largest small-sample factor.
+    /// Returns one distribution for sets of every size, since their critical values must grow with
+    /// df. A single degree of freedom has the largest small-sample factor.
     pub fn for_all_sets(&self, design_effect: f64) -> ChiSquare<'_> {
         let smallest = self.for_set(1);
         ChiSquare {

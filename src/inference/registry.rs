@@ -1,4 +1,4 @@
-//! Which test answers a request.
+//! Chooses the test procedure from `--test` and from what the family can provide.
 
 use super::automatic::Automatic;
 use super::evidence::{Procedure, Request};

@@ -14,7 +14,8 @@ use crate::families::{At, Scored, Scores};
 
 /// More clusters add little power, unless the level needs them, and every flip costs their square.
 const MAX_CLUSTERS: usize = 96;
-/// Clusters beyond those that can just reach the level, so that a weaker effect can too.
+/// This many clusters are added to those that can just reach the level, so that a weaker effect can
+/// too.
 const SPARE_CLUSTERS: usize = 8;
 /// The block length that is aimed for, in autocorrelation times.
 const LONG_BLOCK: f64 = 20.0;
@@ -28,9 +29,9 @@ pub struct Robust<'a> {
 }
 
 impl<'a> Robust<'a> {
-    /// For scores that persist for `time` steps. It takes episodes if there are enough. Otherwise
-    /// it takes blocks that are long beside that time, even if that leaves too few to reach the
-    /// level: shorter ones would make false claims.
+    /// `time` is the scores' autocorrelation time, in steps. The clusters are episodes if there are
+    /// enough. Otherwise they are blocks that are long compared with that time, even if that leaves
+    /// too few to reach the level, since shorter blocks would make false claims.
     pub fn new(data: &'a Dataset, scored: &'a dyn Scored, request: Request, time: f64) -> Self {
         let log = data.executor.log;
         let needed = clusters_needed(request.unit_level);
@@ -65,7 +66,7 @@ impl<'a> Robust<'a> {
         }
     }
 
-    /// Each subset's ln p, resolved as finely as `level` needs, and how its scores scatter.
+    /// Returns each subset's ln p, resolved as finely as `level` needs, and how its scores scatter.
     pub fn test(&self, subsets: &[Subset], level: f64) -> Result<Vec<(f64, Scatter)>> {
         let monitor = self.data.executor.monitor();
         let flip = |(scores, subset): (&Vec<Scores>, &Subset)| {
@@ -86,14 +87,14 @@ impl<'a> Robust<'a> {
         Ok(ln_p)
     }
 
-    /// It is itself estimated from the clusters, so Student's t takes the place of the normal.
+    /// The scatter is estimated from the clusters, so Student's t takes the place of the normal.
     fn scatter(&self, scores: &[Scores], level: f64) -> Scatter {
         let clusters = self.clusters.len();
         let rows = self.data.executor.log.kept().rows() as f64;
         let shares: Vec<f64> = (0..clusters)
-            .map(|own| self.clusters.steps_in(own) as f64 / rows)
+            .map(|cluster| self.clusters.steps_in(cluster) as f64 / rows)
             .collect();
-        let [mean, along] = Scores::scatter(scores, &shares).map(|own| own.max(1.0));
+        let [mean, along] = Scores::scatter(scores, &shares).map(|ratio| ratio.max(1.0));
         let ln_tail = (level / 2.0).ln();
         let widening = student_critical(clusters, ln_tail) / normal_critical(ln_tail);
         Scatter {
@@ -102,7 +103,7 @@ impl<'a> Robust<'a> {
         }
     }
 
-    /// The largest that any of the subsets shows, and at least 1.
+    /// Returns the largest design effect that any of the subsets shows, and at least 1.
     pub fn design_effect(&self, subsets: &[Subset]) -> Result<f64> {
         let mut largest = 1.0;
         for some in subsets.chunks(self.subsets_at_once()) {

@@ -1,17 +1,19 @@
-//! From the findings of the checks to what a run does about them. Nothing here reads a log or a fit.
+//! Turns the findings of the diagnostics into what a run does about them. Nothing here reads a log
+//! or a fit.
 
 use crate::diagnostics::{Check, Finding, Inflation, Remedy};
 
-/// In place of an inflation that has no bound, where there are no signs to flip.
+/// Where sign flips are impossible, λ is assumed to be inflated by at most this factor.
 const MOST_ASSUMED: f64 = 10.0;
-/// A network can absorb memory unnoticed, so a curve must be this many times as evident to come first.
+/// A network can absorb memory unnoticed, so a curve must be this many times as evident to come
+/// first.
 const CURVE_HANDICAP: f64 = 2.0;
 
-/// The findings that ask for another model, by their places, in the order in which to try them.
+/// Returns the findings that ask for another model, in the order in which to try them.
 ///
 /// A curve makes residuals persist, and memory makes them curve. So the more evident of the two is
 /// mended first, and the other is looked for again in the new model.
-pub fn revisions(findings: &[Finding], has_network: bool) -> Vec<usize> {
+pub fn revisions(findings: &[Finding], has_network: bool) -> Vec<&Finding> {
     let priority = |finding: &Finding| match (&finding.remedy, finding.check) {
         _ if !finding.stands() => None,
         (Remedy::AddLags(_), _) => Some(finding.statistic),
@@ -21,15 +23,16 @@ pub fn revisions(findings: &[Finding], has_network: bool) -> Vec<usize> {
         (Remedy::Network, _) if has_network => Some(0.0),
         _ => None,
     };
-    let each = findings.iter().enumerate();
-    let mut asking: Vec<(usize, f64)> = each
-        .filter_map(|(at, own)| Some((at, priority(own)?)))
+    let mut asking: Vec<(&Finding, f64)> = findings
+        .iter()
+        .filter_map(|finding| Some((finding, priority(finding)?)))
         .collect();
     asking.sort_by(|a, b| b.1.total_cmp(&a.1));
-    asking.into_iter().map(|(at, _)| at).collect()
+    asking.into_iter().map(|(finding, _)| finding).collect()
 }
 
-/// How a unit's λ is read. Sign flips need rows that are in order; without them the worst is assumed.
+/// Returns the worst inflation that any diagnostic found for a unit's λ. Sign flips need rows that
+/// are in order, and without them λ is divided by its bound.
 pub fn inflation(findings: &[Finding], unit: usize, can_flip: bool) -> Inflation {
     let each = findings.iter().filter_map(|finding| match &finding.remedy {
         Remedy::Calibrate(each) => Some(each[unit]),
@@ -44,10 +47,12 @@ pub fn inflation(findings: &[Finding], unit: usize, can_flip: bool) -> Inflation
 
 /// Whether every unit takes sign flips, whatever its own scores show.
 pub fn distrusts_all(findings: &[Finding]) -> bool {
-    findings.iter().any(|own| own.stands() && own.is_widespread)
+    findings
+        .iter()
+        .any(|finding| finding.stands() && finding.is_widespread)
 }
 
-/// The weights of the χ² variables that λ is a sum of, or none if they are all 1.
+/// Returns the weights of the χ² variables that λ is a sum of, or none if they are all 1.
 pub fn noise_spectrum(findings: &[Finding]) -> Vec<f64> {
     let weights = findings.iter().find_map(|finding| match &finding.remedy {
         Remedy::Reweight(weights) => Some(weights.clone()),
@@ -60,15 +65,15 @@ fn withholds(finding: &Finding) -> bool {
     finding.stands() && matches!(finding.remedy, Remedy::Withhold | Remedy::FilterRows(_))
 }
 
-/// The reason that a unit may not be called used.
+/// Returns the finding for which a unit may not be called used.
 pub fn objection_to_use(findings: &[Finding], unit: usize) -> Option<&Finding> {
     findings
         .iter()
-        .find(|own| withholds(own) && own.units.contains(&unit))
+        .find(|finding| withholds(finding) && finding.units.contains(&unit))
 }
 
-/// The reason that a unit may not be called absent. A bias can hide an effect as well as make one,
-/// and no retest looks for that.
+/// Returns the finding for which a unit may not be called absent. A bias can hide an effect as well
+/// as make one, and no retest looks for that.
 pub fn objection_to_absence(findings: &[Finding], unit: usize) -> Option<&Finding> {
     let objects = |finding: &&Finding| match &finding.remedy {
         Remedy::Calibrate(_) | Remedy::Reweight(_) => false,
@@ -78,7 +83,7 @@ pub fn objection_to_absence(findings: &[Finding], unit: usize) -> Option<&Findin
     findings
         .iter()
         .filter(objects)
-        .find(|own| own.units.contains(&unit))
+        .find(|finding| finding.units.contains(&unit))
 }
 
 /// Whether a failure leaves the answer doubtful: it withholds claims, or the policy that was fitted
@@ -127,20 +132,33 @@ mod tests {
                 failed(Check::Drift, 900.0, Remedy::Retest),
             ]
         };
-        assert_eq!(revisions(&findings(150.0), true), [1, 2, 0]);
-        assert_eq!(revisions(&findings(300.0), true), [2, 1, 0]);
-        assert_eq!(revisions(&findings(300.0), false), [1]);
-        assert_eq!(revisions(&findings(0.0), true), [1, 0]);
+        let order = |curve: f64, has_network: bool| {
+            let findings = findings(curve);
+            Vec::from_iter(
+                revisions(&findings, has_network)
+                    .iter()
+                    .map(|finding| finding.check),
+            )
+        };
+        let [memory, curve, noise] = [
+            Check::Memory,
+            Check::Nonlinearity,
+            Check::Heteroskedasticity,
+        ];
+        assert_eq!(order(150.0, true), [memory, curve, noise]);
+        assert_eq!(order(300.0, true), [curve, memory, noise]);
+        assert_eq!(order(300.0, false), [memory]);
+        assert_eq!(order(0.0, true), [memory, noise]);
         assert!(revisions(&findings(300.0).map(remedied), true).is_empty());
     }
 
     #[test]
     fn a_unit_takes_the_worst_of_its_inflations() {
-        let calibrating = |own: Inflation| {
+        let calibrating = |inflation: Inflation| {
             failed(
-                Check::Sparsity,
+                Check::Other("sparsity"),
                 1.0,
-                Remedy::Calibrate(vec![Inflation::NONE, own]),
+                Remedy::Calibrate(vec![Inflation::NONE, inflation]),
             )
         };
         let findings = [
@@ -166,15 +184,22 @@ mod tests {
 
     #[test]
     fn each_remedy_leaves_the_right_claims_standing() {
-        let filtered = |filter| failed(Check::ActionRepeat, 1.0, Remedy::FilterRows(filter));
-        // Whether the unit may be called used, whether absent, and whether the answer is free of doubt.
+        let filtered = |filter| {
+            failed(
+                Check::Other("action_repeat"),
+                1.0,
+                Remedy::FilterRows(filter),
+            )
+        };
+        // The three flags say whether the unit may be called used, whether it may be called absent,
+        // and whether the answer is free of doubt.
         for (finding, wanted) in [
             (
-                failed(Check::UnreadInputs, 0.0, Remedy::Withhold),
+                failed(Check::Other("unread_inputs"), 0.0, Remedy::Withhold),
                 [true; 3],
             ),
             (
-                failed(Check::UnreadInputs, 1.0, Remedy::Withhold),
+                failed(Check::Other("unread_inputs"), 1.0, Remedy::Withhold),
                 [false; 3],
             ),
             (filtered(RowFilter::FirstCopies), [false; 3]),
@@ -193,7 +218,7 @@ mod tests {
                 [true, false, true],
             ),
             (
-                failed(Check::Sparsity, 1.0, Remedy::Calibrate(Vec::new())),
+                failed(Check::Other("sparsity"), 1.0, Remedy::Calibrate(Vec::new())),
                 [true; 3],
             ),
         ] {
