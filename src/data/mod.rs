@@ -1,4 +1,4 @@
-//! Logs on disk → blocks of rows. The only place that knows a file format.
+//! Reads logs from disk as blocks of rows. No other layer knows a file format.
 //!
 //! - [`formats`] turns the bytes of a file into named arrays.
 //! - [`layouts`] says which arrays are features, actions and episode marks, and joins files.
@@ -20,9 +20,8 @@ pub use formats::{Column, is_decoding};
 pub use layouts::frame::Caution;
 pub use layouts::names::LOG;
 pub use layouts::{Held, matching, rejoined};
-pub use log::SEPARATOR;
 pub use log::{
     Block, ChoiceSet, Columns, Encoders, Feature, Lags, Log, LogSource, Observations, RemoteLog,
-    Selection, Sensor, Timing, WholeNumbers, copies,
+    SEPARATOR, Selection, Sensor, Timing, WholeNumbers, copies,
 };
 pub use write::{Destination, check_destinations, check_outputs, hdf5};

@@ -7,7 +7,6 @@ use super::choice_set::MOST_ACTIONS;
 use super::definition::Feature;
 use super::inputs::Chosen;
 use super::masks::{self, FAULTY_SHARE};
-use super::one_hot::as_one_choice;
 use super::read::gather;
 use super::scans::distinct_numbers;
 use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, Shared};
@@ -21,7 +20,7 @@ use crate::{Error, Monitor, Result};
 const ROWS_SEEN: usize = 2048;
 
 /// A flag for each action, which is set if the row's list holds it.
-struct Listed {
+struct ListMask {
     shape: ArrayShape,
     lists: Shared,
     actions: Vec<f64>,
@@ -29,13 +28,13 @@ struct Listed {
     levels: Vec<Vec<f64>>,
 }
 
-/// A row's items. Gaps and negative numbers may fill the list up.
+/// The items of a row's list. Missing values and negative numbers may pad it.
 fn items<'a>(row: &'a [f64], levels: &'a [Vec<f64>]) -> &'a [f64] {
     let level = levels.get(row[0] as usize).filter(|_| !row[0].is_nan());
     level.map_or(row, Vec::as_slice)
 }
 
-impl Array for Listed {
+impl Array for ListMask {
     fn shape(&self) -> &ArrayShape {
         &self.shape
     }
@@ -48,14 +47,15 @@ impl Array for Listed {
             out.extend(
                 self.actions
                     .iter()
-                    .map(|own| f64::from(items.contains(own))),
+                    .map(|action| f64::from(items.contains(action))),
             );
         }
         Ok(())
     }
 }
 
-/// Ragged lists that are no mask cannot be read.
+/// Replaces each entry that lists the actions on offer by a mask. Other ragged lists cannot be
+/// read, and are marked as faulty. A one-hot `action` must already be decoded.
 pub fn read_as_masks(
     frame: &mut Frame,
     options: &ReadOptions,
@@ -64,8 +64,6 @@ pub fn read_as_masks(
 ) -> Result<()> {
     let rows = action.inputs[0].array.shape().rows;
     let shift = options.shift.unwrap_or(frame.shift).min(rows);
-    let one_hot = as_one_choice(action, rows, monitor)?;
-    let action = one_hot.as_ref().unwrap_or(action);
     let is_free = |entry: &Entry| {
         masks::is_free(entry, options, rows) && !names::is_among(&entry.name, &options.categorical)
     };
@@ -81,13 +79,14 @@ pub fn read_as_masks(
     Ok(())
 }
 
-/// None unless the entry's rows list actions: each once, the chosen one among them, and not always all.
+/// Gives None unless the entry's rows list actions: each once, the chosen one among them, and not
+/// always all.
 fn as_flags(
     entry: &Entry,
     action: &Chosen,
     shift: usize,
     monitor: &Monitor,
-) -> Result<Option<Listed>> {
+) -> Result<Option<ListMask>> {
     let ([input], [column], lists) = (&action.inputs[..], &action.described[..], entry.array()?)
     else {
         return Ok(None);
@@ -102,7 +101,7 @@ fn as_flags(
     let levels = match kind {
         Kind::Text(texts) => texts
             .iter()
-            .map(|own| actions_in(own, column, is_declared))
+            .map(|text| actions_in(text, column, is_declared))
             .collect(),
         _ => (2..=MOST_ACTIONS).contains(&width).then(Vec::new),
     };
@@ -113,10 +112,11 @@ fn as_flags(
     let (chosen, mut values) = (gather(&action.inputs, shift..shift + seen)?, Vec::new());
     lists.read(0..seen, &mut values)?;
     let each = values.chunks_exact(width).map(|row| items(row, &levels));
-    let is_step = |(list, own): &(&[f64], f64)| *own >= 0.0 && list.iter().any(|item| *item >= 0.0);
+    let is_step =
+        |(list, taken): &(&[f64], f64)| *taken >= 0.0 && list.iter().any(|item| *item >= 0.0);
     let (mut faults, mut steps) = (0.0, 0.0);
-    for (list, own) in each.zip(chosen).filter(is_step) {
-        faults += f64::from(list.iter().filter(|&&item| item == own).count() != 1);
+    for (list, taken) in each.zip(chosen).filter(is_step) {
+        faults += f64::from(list.iter().filter(|&&item| item == taken).count() != 1);
         steps += 1.0;
     }
     let tolerance = if is_declared || shift > 0 {
@@ -124,7 +124,7 @@ fn as_flags(
     } else {
         0.0
     };
-    let are_flags = !kind.is_text() && values.iter().all(|own| [0.0, 1.0].contains(own));
+    let are_flags = !kind.is_text() && values.iter().all(|value| [0.0, 1.0].contains(value));
     if steps == 0.0 || faults > tolerance * steps || are_flags {
         return Ok(None);
     }
@@ -132,15 +132,20 @@ fn as_flags(
         Err(Error::Input(_)) => return Ok(None),
         outcome => outcome?,
     };
-    actions.retain(|own| *own >= 0.0);
+    actions.retain(|action| *action >= 0.0);
     let offers = Vec::from_iter(values.chunks_exact(width).map(|row| {
         let list = items(row, &levels);
-        actions.iter().filter(|own| list.contains(own)).count()
+        actions
+            .iter()
+            .filter(|action| list.contains(action))
+            .count()
     }));
-    let restricts = offers.iter().any(|&own| own > 1)
-        && offers.iter().any(|own| (1..actions.len()).contains(own));
+    let restricts = offers.iter().any(|&offered| offered > 1)
+        && offers
+            .iter()
+            .any(|offered| (1..actions.len()).contains(offered));
     Ok(
-        (restricts && actions.len() <= MOST_ACTIONS).then(|| Listed {
+        (restricts && actions.len() <= MOST_ACTIONS).then(|| ListMask {
             shape: ArrayShape {
                 width: actions.len(),
                 kind: Kind::Integer,
@@ -153,14 +158,18 @@ fn as_flags(
     )
 }
 
-/// None if the text holds anything else, unless it `is_declared` a list, which may offer what is never taken.
+/// Gives None if the text holds anything but actions, unless it `is_declared` a list, which may
+/// offer an action that is never taken.
 fn actions_in(text: &str, action: &Feature, is_declared: bool) -> Option<Vec<f64>> {
     let labels = action.levels.as_deref().unwrap_or_default();
     let named = |item: &str| {
-        let item = item.trim_matches(|own: char| own.is_whitespace() || "[](){}'\"".contains(own));
-        let label = labels.iter().position(|own| own == item);
-        label.map(|own| own as f64).or(item.parse().ok())
+        let item = item
+            .trim_matches(|letter: char| letter.is_whitespace() || "[](){}'\"".contains(letter));
+        let label = labels.iter().position(|known| known == item);
+        label.map(|code| code as f64).or(item.parse().ok())
     };
     let items = text.split([',', ';', '|']).map(named);
-    items.filter(|own| own.is_some() || !is_declared).collect()
+    items
+        .filter(|item| item.is_some() || !is_declared)
+        .collect()
 }

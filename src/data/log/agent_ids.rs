@@ -1,4 +1,4 @@
-//! One id for each row's agent, from the columns that `--by` names.
+//! Gives each row one id for its agent, from the columns that `--by` names.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -17,7 +17,7 @@ pub const MAX_AGENTS: usize = 100_000;
 /// Joins an agent's values in its name.
 pub const SEPARATOR: &str = "/";
 
-/// The entries that a list with commas names.
+/// The entries that a comma-separated list names.
 pub fn entries(frame: &Frame, by: &str) -> Result<Vec<usize>> {
     let typed = Vec::from_iter(by.split(',').map(String::from));
     let mut entries = Vec::new();
@@ -35,10 +35,10 @@ pub fn combined(
     rows: usize,
     monitor: &Monitor,
 ) -> Result<Shared> {
-    let entries = Vec::from_iter(entries.iter().map(|&own| &frame.entries[own]));
+    let entries = Vec::from_iter(entries.iter().map(|&index| &frame.entries[index]));
     let arrays = entries
         .iter()
-        .map(|own| one_per_row(own, rows))
+        .map(|entry| one_per_row(entry, rows))
         .collect::<Result<Vec<_>>>()?;
     if let [array] = arrays[..]
         && !array.shape().kind.is_text()
@@ -53,13 +53,10 @@ pub fn combined(
         let mut values = Vec::new();
         arrays
             .iter()
-            .try_for_each(|own| own.read(part.clone(), &mut values))?;
+            .try_for_each(|array| array.read(part.clone(), &mut values))?;
         for row in 0..part.len() {
             // Adding zero turns −0 into 0.
-            let cells = values[row..]
-                .iter()
-                .step_by(part.len())
-                .map(|own| own + 0.0);
+            let cells = values[row..].iter().step_by(part.len()).map(|id| id + 0.0);
             key.clear();
             key.extend(cells.clone().map(f64::to_bits));
             if cells.clone().any(f64::is_nan) {
@@ -70,7 +67,7 @@ pub fn combined(
                 cells
                     .clone()
                     .zip(&entries)
-                    .try_for_each(|(id, own)| check_id(&own.name, id))?;
+                    .try_for_each(|(id, entry)| check_id(&entry.name, id))?;
                 check_count(&entries[0].name, keys.len() + 1)?;
                 numbers.insert(key.clone(), keys.len());
                 ids.push(keys.len() as f32);
@@ -82,7 +79,7 @@ pub fn combined(
         |agent: usize, column: usize| spelled(&arrays[column].shape().kind, keys[agent][column]);
     let first_with = |agent: usize, column: usize| {
         keys.iter()
-            .position(|own| own[column] == keys[agent][column])
+            .position(|key| key[column] == keys[agent][column])
     };
     let compare = |one: usize, other: usize, column: usize| match arrays[column].shape().kind {
         _ if entries[column].name == names::LOG => {
@@ -103,7 +100,7 @@ pub fn combined(
         .enumerate()
         .for_each(|(rank, &agent)| ranks[agent] = rank as f32);
     ids.iter_mut()
-        .filter(|own| !own.is_nan())
+        .filter(|id| !id.is_nan())
         .for_each(|id| *id = ranks[*id as usize]);
     let name = |&agent: &usize| {
         // Without quotes, a/b with c would have the same name as a with b/c.

@@ -30,21 +30,21 @@ const WAITING_SHARE: usize = 8;
 
 /// Consecutive rows of one agent.
 struct Stretch {
-    /// The agent's number on the roll.
+    /// The agent's number in the [`AgentIndex`].
     agent: usize,
     id: f64,
     rows: Range<usize>,
 }
 
 /// Numbers the agents by first appearance.
-struct Roll<'a> {
+struct AgentIndex<'a> {
     log: &'a Log,
     by: &'a str,
     ids: &'a dyn Array,
     numbers: HashMap<u64, usize>,
 }
 
-impl Roll<'_> {
+impl AgentIndex<'_> {
     fn stretches(&mut self, part: Range<usize>) -> Result<Vec<Stretch>> {
         let mut end = part.start;
         let mut ids = Vec::new();
@@ -84,10 +84,10 @@ impl Roll<'_> {
     }
 }
 
-pub struct Listed {
+pub struct AgentSummary {
     pub name: String,
     pub rows: usize,
-    /// From its first row to its last.
+    /// It reaches from the agent's first row to its last.
     pub span: Range<usize>,
 }
 
@@ -96,13 +96,14 @@ struct Agent {
     id: f64,
     rows: usize,
     span: Range<usize>,
-    /// Where its rows lie in the whole log. Incomplete if the agents' rows are scattered.
+    /// Where its rows lie in the whole log. The list is incomplete if the agents' rows are
+    /// scattered.
     stretches: Vec<Range<usize>>,
     episodes: Episodes,
     /// Its share of [`Log::only`], and of the rows without an [`OutcomeFilter`].
     kept: Selection,
     unfiltered: Selection,
-    /// From an episode's number in the whole log to its number among this agent's.
+    /// It maps an episode's number in the whole log to its number among this agent's.
     episode_numbers: HashMap<usize, usize>,
 }
 
@@ -130,7 +131,7 @@ impl Agent {
     }
 
     fn in_place(&self, inputs: &[Input]) -> Result<Vec<Input>> {
-        let own = |Input { array, columns }: &Input| {
+        let stacked = |Input { array, columns }: &Input| {
             let pieces = self.stretches.iter().map(|rows| Piece {
                 array: array.clone(),
                 rows: rows.clone(),
@@ -140,13 +141,13 @@ impl Agent {
                 columns: columns.clone(),
             })
         };
-        inputs.iter().map(own).collect()
+        inputs.iter().map(stacked).collect()
     }
 }
 
-/// Who is in a log.
-struct Census {
-    /// In the order of the roll.
+/// The rows of a log, grouped by agent.
+struct Grouping {
+    /// They are in the order of their first appearance.
     agents: Vec<Agent>,
     /// Whether the stretches are too short, on average, to be read where they lie.
     scattered: bool,
@@ -162,14 +163,14 @@ impl Log {
         self.split_some(|_| true, monitor)
     }
 
-    /// The same agents, without reading their rows.
-    pub(crate) fn list_agents(&self, monitor: &Monitor) -> Result<Vec<Listed>> {
-        let mut roll = self.roll()?;
-        let mut agents = self.census(&mut roll, monitor)?.agents;
-        agents.retain(|own| self.keeps_any_of(own));
+    /// Lists the agents of [`Self::split_by_agent`], without reading their features or actions.
+    pub(crate) fn list_agents(&self, monitor: &Monitor) -> Result<Vec<AgentSummary>> {
+        let mut agent_index = self.agent_index()?;
+        let mut agents = self.group_rows(&mut agent_index, monitor)?.agents;
+        agents.retain(|agent| self.keeps_any_of(agent));
         agents.sort_by(|a, b| a.id.total_cmp(&b.id));
-        let listed = |agent: Agent| Listed {
-            name: roll.name(agent.id),
+        let listed = |agent: Agent| AgentSummary {
+            name: agent_index.name(agent.id),
             rows: agent.rows,
             span: agent.span,
         };
@@ -180,7 +181,7 @@ impl Log {
         self.only.is_none() || !agent.kept.is_empty()
     }
 
-    /// Only `--drop-missing` lets any through.
+    /// Counts the rows whose agent is missing. Only `--drop-missing` lets any through.
     pub(crate) fn rows_without_agent(&self, monitor: &Monitor) -> Result<usize> {
         let mut rows = 0;
         if let Some(ids) = self.agents.as_ref().filter(|_| self.options.drop_missing) {
@@ -192,14 +193,14 @@ impl Log {
         Ok(rows)
     }
 
-    fn roll(&self) -> Result<Roll<'_>> {
+    fn agent_index(&self) -> Result<AgentIndex<'_>> {
         let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
             refuse!(
                 Usage,
                 "name the column that tells the agents apart with --by"
             );
         };
-        Ok(Roll {
+        Ok(AgentIndex {
             log: self,
             by,
             ids: ids.as_ref(),
@@ -213,32 +214,32 @@ impl Log {
         is_wanted: impl Fn(&str) -> bool,
         monitor: &Monitor,
     ) -> Result<Vec<(String, Log)>> {
-        let mut roll = self.roll()?;
-        let Census { agents, scattered } = self.census(&mut roll, monitor)?;
+        let mut agent_index = self.agent_index()?;
+        let Grouping { agents, scattered } = self.group_rows(&mut agent_index, monitor)?;
         // A column that changes within episodes may tell how each step turned out.
-        let parts: usize = agents.iter().map(|own| own.episodes.count()).sum();
+        let parts: usize = agents.iter().map(|agent| agent.episodes.count()).sum();
         let shares_episodes = self
             .episodes
             .as_ref()
-            .is_some_and(|own| parts > own.count());
+            .is_some_and(|episodes| parts > episodes.count());
         let wanted: Vec<bool> = agents
             .iter()
-            .map(|own| self.keeps_any_of(own) && is_wanted(&roll.name(own.id)))
+            .map(|agent| self.keeps_any_of(agent) && is_wanted(&agent_index.name(agent.id)))
             .collect();
         let inputs = if scattered {
-            self.copied(&mut roll, &wanted, monitor)?
+            self.copied(&mut agent_index, &wanted, monitor)?
         } else {
             self.in_place(&agents)?
         };
         let all = agents.into_iter().zip(inputs).zip(wanted);
         let mut agents: Vec<(Agent, Inputs)> = all
-            .filter_map(|(own, is_wanted)| is_wanted.then_some(own))
+            .filter_map(|(pair, is_wanted)| is_wanted.then_some(pair))
             .collect();
         agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
-        let is_by_outcome = self.options.by_names().iter().any(|own| {
+        let is_by_outcome = self.options.by_names().iter().any(|name| {
             let is_setting =
-                own == names::LOG || names::precedes_actions(own, &ReadOptions::default());
-            names::is_outcome(own) || shares_episodes && !is_setting
+                name == names::LOG || names::precedes_actions(name, &ReadOptions::default());
+            names::is_outcome(name) || shares_episodes && !is_setting
         });
         let shared = Log {
             parent: is_by_outcome.then(|| Arc::new(self.clone())),
@@ -253,9 +254,9 @@ impl Log {
                 rows: agent.rows,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
                 only: self.only.is_some().then(|| Arc::new(agent.kept)),
-                outcome_filter: self.outcome_filter.as_ref().map(|own| {
+                outcome_filter: self.outcome_filter.as_ref().map(|filter| {
                     Arc::new(OutcomeFilter {
-                        names: own.names.clone(),
+                        names: filter.names.clone(),
                         rows_without: agent.unfiltered,
                     })
                 }),
@@ -264,20 +265,20 @@ impl Log {
             log.set_inputs(inputs);
             log.apply_every();
             log.apply_counters()?;
-            Ok((roll.name(agent.id), log))
+            Ok((agent_index.name(agent.id), log))
         };
         agents.into_iter().map(named_log).collect()
     }
 
-    fn census(&self, roll: &mut Roll, monitor: &Monitor) -> Result<Census> {
+    fn group_rows(&self, agent_index: &mut AgentIndex, monitor: &Monitor) -> Result<Grouping> {
         let most_stretches = self.rows / self.chunk_rows().max(LONG_STRETCH);
-        let rows_at_once = SCAN_VALUES.next_multiple_of(roll.ids.shape().chunk_rows);
+        let rows_at_once = SCAN_VALUES.next_multiple_of(agent_index.ids.shape().chunk_rows);
         let mut agents: Vec<Agent> = Vec::new();
         let mut stretches = 0;
         monitor.begin("sorting rows by agent", Some(self.rows as u64));
         for part in ranges(self.rows, rows_at_once) {
             monitor.check()?;
-            for Stretch { agent, id, rows } in roll.stretches(part.clone())? {
+            for Stretch { agent, id, rows } in agent_index.stretches(part.clone())? {
                 if agent == agents.len() {
                     agents.push(Agent {
                         id,
@@ -292,7 +293,7 @@ impl Log {
             }
             monitor.advance(part.len());
         }
-        Ok(Census {
+        Ok(Grouping {
             agents,
             scattered: stretches > most_stretches,
         })
@@ -300,20 +301,25 @@ impl Log {
 
     fn in_place(&self, agents: &[Agent]) -> Result<Vec<Inputs>> {
         let inputs = |agent: &Agent| {
-            let mut own = Inputs::default();
-            for (own, whole) in own.iter_mut().zip(self.inputs()) {
-                *own = agent.in_place(whole)?;
+            let mut groups = Inputs::default();
+            for (group, whole) in groups.iter_mut().zip(self.inputs()) {
+                *group = agent.in_place(whole)?;
             }
-            Ok(own)
+            Ok(groups)
         };
         agents.iter().map(inputs).collect()
     }
 
-    /// Each agent's rows, with any gaps still in them. The copies share the log's
-    /// allowance with the rows that it has decoded.
-    fn copied(&self, roll: &mut Roll, wanted: &[bool], monitor: &Monitor) -> Result<Vec<Inputs>> {
+    /// Copies each agent's rows, with any gaps still in them. The copies share the log's allowance
+    /// with the rows that it has decoded.
+    fn copied(
+        &self,
+        agent_index: &mut AgentIndex,
+        wanted: &[bool],
+        monitor: &Monitor,
+    ) -> Result<Vec<Inputs>> {
         let spool = Spool::new(&self.allowance);
-        let agents = roll.numbers.len();
+        let agents = agent_index.numbers.len();
         let waiting_bytes = self.options.budget() / WAITING_SHARE;
         let groups = self.inputs().into_iter().enumerate();
         let groups: Vec<(usize, &[Input])> =
@@ -322,38 +328,30 @@ impl Log {
             |(_, inputs): &(usize, &[Input])| spool.arrays(agents, width_of(inputs), waiting_bytes);
         let mut copies: Vec<Vec<Spooled>> = groups.iter().map(empty).collect();
         monitor.begin("gathering each agent's rows", Some(self.rows as u64));
-        for part in self.parts(self.features.len(), SCAN_VALUES) {
+        for part in self.parts(self.features.len()) {
             monitor.check()?;
-            let mut stretches = roll.stretches(part.clone())?;
-            stretches.retain(|own| wanted[own.agent]);
+            let mut stretches = agent_index.stretches(part.clone())?;
+            stretches.retain(|stretch| wanted[stretch.agent]);
             for ((_, inputs), copies) in groups
                 .iter()
                 .zip(&mut copies)
                 .filter(|_| !stretches.is_empty())
             {
                 let values = gather(inputs, part.clone())?;
+                let width = width_of(inputs);
                 for Stretch { agent, rows, .. } in &stretches {
-                    let within_part = rows.start - part.start..rows.end - part.start;
-                    copy_rows(&values, &within_part, &mut copies[*agent])?;
+                    let [start, end] = [rows.start, rows.end].map(|row| (row - part.start) * width);
+                    copies[*agent].push(&values[start..end])?;
                 }
             }
             monitor.advance(part.len());
         }
         let mut all = vec![Inputs::default(); agents];
         for ((group, _), copies) in groups.into_iter().zip(copies) {
-            for (own, copy) in all.iter_mut().zip(copies) {
-                own[group] = every_column(copy)?;
+            for (of_agent, copy) in all.iter_mut().zip(copies) {
+                of_agent[group] = vec![Input::whole(copy.finish(Kind::Real)?)];
             }
         }
         Ok(all)
     }
-}
-
-fn copy_rows(values: &[f64], rows: &Range<usize>, copy: &mut Spooled) -> Result<()> {
-    let width = copy.width();
-    copy.push(&values[rows.start * width..rows.end * width])
-}
-
-fn every_column(copy: Spooled) -> Result<Vec<Input>> {
-    Ok(vec![Input::whole(copy.finish(Kind::Real)?)])
 }

@@ -1,5 +1,4 @@
-//! Rows of nothing but zeros that were never steps: a buffer's unfilled end, and the padding of
-//! episodes.
+//! Finds rows of zeros that were never steps: a buffer's unfilled end, and the padding of episodes.
 //!
 //! To drop rows for their action would bias every test. So where a state of zeros may be real, all
 //! the rows in that state go or stay together.
@@ -11,12 +10,11 @@ use super::definition::Log;
 use super::read::{are_zeros, gather};
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::holes::is_unwritten;
 use crate::{Monitor, Result};
 
-/// The rows that show what this log's real steps look like.
-const WITNESSES: usize = 4096;
+/// So many rows show what this log's real steps look like.
+const ROWS_SEEN: usize = 4096;
 /// Padding is looked for in this many stretches, from the log's start to its end.
 const PLACES: usize = 4;
 /// A log with fewer distinct values may well hold real steps of zeros, sorted to its end.
@@ -24,12 +22,12 @@ const LEAST_DISTINCT: usize = 16;
 /// An unfilled end is longer than any run of zeros among the steps, by this factor and this many.
 const LONGER_BY: [usize; 2] = [4, 2];
 
-/// Some rows, as they are stored.
+/// What some consecutive stored rows show.
 struct Stretch {
     are_blank: Vec<bool>,
     is_varied: bool,
     has_unwritten: bool,
-    /// Whether a state of zeros has an action that is not.
+    /// Whether some state of zeros has an action other than zero.
     acts_at_zero: bool,
 }
 
@@ -74,7 +72,7 @@ impl Log {
     }
 
     fn rows_at_once(&self) -> usize {
-        self.block_rows(self.features.len(), SCAN_VALUES, self.options.budget())
+        self.scan_rows(self.features.len())
     }
 
     fn stretch(&self, rows: Range<usize>) -> Result<Stretch> {
@@ -94,7 +92,7 @@ impl Log {
             .collect();
         let has_unwritten = has_unwritten(&features) || has_unwritten(&actions);
         features.retain(|&value| value != 0.0);
-        features.truncate(WITNESSES);
+        features.truncate(ROWS_SEEN);
         features.sort_unstable_by(f64::total_cmp);
         features.dedup();
         Ok(Stretch {
@@ -119,12 +117,12 @@ impl Log {
         Ok(0)
     }
 
-    /// The last real steps, if the log is unfilled from this row on.
+    /// The last real steps, if the log is unfilled from the row `filled` on.
     fn before_unfilled(&self, filled: usize) -> Result<Option<Stretch>> {
         if filled == 0 || filled == self.rows {
             return Ok(None);
         }
-        let start = filled.saturating_sub(WITNESSES.min(self.rows_at_once()));
+        let start = filled.saturating_sub(ROWS_SEEN.min(self.rows_at_once()));
         let before = self.stretch(start..filled)?;
         let longest = blank_runs(&before.are_blank).map(|run| run.len()).max();
         let [factor, margin] = LONGER_BY;
@@ -134,7 +132,7 @@ impl Log {
 
     /// Whether there are runs of blanks, and each lies at one end of an episode.
     fn shows_padding(&self) -> Result<bool> {
-        let length = self.rows.min(WITNESSES).min(self.rows_at_once());
+        let length = self.rows.min(ROWS_SEEN).min(self.rows_at_once());
         let places = self.rows.div_ceil(length).min(PLACES);
         let mut runs = 0;
         let mut is_varied = false;
@@ -142,7 +140,7 @@ impl Log {
             let start = (self.rows - length) * place / (places - 1).max(1);
             let rows = start..start + length;
             let stretch = self.stretch(rows.clone())?;
-            let ends = self.stretches(rows).map(|(own, _)| own.end - start);
+            let ends = self.stretches(rows).map(|(rows, _)| rows.end - start);
             let ends: Vec<usize> = ends.chain([0]).collect();
             // An agent may really start at rest.
             for run in blank_runs(&stretch.are_blank).filter(|run| run.len() > LONGER_BY[1]) {

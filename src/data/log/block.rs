@@ -16,11 +16,13 @@ pub struct Block {
     pub episodes: Vec<usize>,
     pub features: Columns,
     pub actions: Columns,
-    /// How many steps each row stands for. Absent if each stands for one.
+    /// How many steps each row stands for. It has no width if each stands for one.
     pub weights: Columns,
-    /// For each action of the [`ChoiceSet`](super::ChoiceSet), 1 if it was on offer. Absent if all always were.
+    /// For each action of the [`ChoiceSet`](super::ChoiceSet), 1 if it was on offer. It has no
+    /// width if all always were.
     pub offered: Columns,
-    /// `[action of the choice_set][feature]`. Among the `features`, each of these holds zeros.
+    /// The per-action features, as `[action][feature]`. Their columns among the `features` hold
+    /// zeros.
     pub per_action: Columns,
 }
 
@@ -48,7 +50,7 @@ impl Columns {
         self.values.iter().skip(column).step_by(self.width).copied()
     }
 
-    /// The form in which kernels take them.
+    /// The values and the width, as the kernels take them.
     pub fn table(&self) -> (&[f64], usize) {
         (&self.values, self.width)
     }
@@ -96,9 +98,9 @@ impl Block {
     pub fn push(&mut self, other: &Self, row: usize) {
         self.positions.push(other.positions[row]);
         self.episodes.push(other.episodes[row]);
-        for (own, theirs) in self.groups_mut().into_iter().zip(other.groups()) {
-            own.width = theirs.width;
-            own.values.extend_from_slice(theirs.row(row));
+        for (group, source) in self.groups_mut().into_iter().zip(other.groups()) {
+            group.width = source.width;
+            group.values.extend_from_slice(source.row(row));
         }
     }
 
@@ -110,8 +112,8 @@ impl Block {
     /// The rows with these indices, in any order and any number of times.
     pub fn picked(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let mut kept = Self::default();
-        for (own, theirs) in kept.groups_mut().into_iter().zip(self.groups()) {
-            own.width = theirs.width;
+        for (group, source) in kept.groups_mut().into_iter().zip(self.groups()) {
+            group.width = source.width;
         }
         for row in rows {
             kept.push(self, row);
@@ -126,8 +128,8 @@ impl Block {
         }
         self.positions.append(&mut other.positions);
         self.episodes.append(&mut other.episodes);
-        for (own, theirs) in self.groups_mut().into_iter().zip(other.groups_mut()) {
-            own.values.append(&mut theirs.values);
+        for (group, source) in self.groups_mut().into_iter().zip(other.groups_mut()) {
+            group.values.append(&mut source.values);
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Columns of a table that are not what their names suggest, or that only its values can place:
-//! identifiers, clocks, and features that are named like the marks of episodes.
+//! Classifies the columns of a table whose names do not settle their use: identifiers, clocks, and
+//! features that are named like the marks of episodes.
 
 use std::collections::HashMap;
 
@@ -19,19 +19,20 @@ use crate::options::ReadOptions;
 use crate::{Error, Monitor, Result};
 
 const IDENTIFIER: &str = "it is an identifier";
-/// Numbers that name things make a category if they are no more, and have so many rows each.
+/// Numeric ids make a category if there are at most so many, with at least so many rows each.
 const MOST_LEVELS: usize = 256;
 const LEAST_ROWS_PER_LEVEL: usize = 20;
-/// So many flags are looked at, and resets show from this z on.
+/// So many flagged rows are looked at, and a sign test above this z shows that they are resets.
 const ENDS_SEEN: usize = 64;
 const RESET_Z: f64 = 3.0;
-/// In seconds since 1970, any time after 2001 is larger, and those of one log differ by less than this share.
+/// In seconds since 1970, any time after 2001 exceeds the first, and the times of one log differ by
+/// less than the second, as a share.
 const RECENT: f64 = 1e9;
 const DATES_DIFFER: f64 = 0.25;
 /// A column that rises less often may be a condition by which the rows are sorted.
 const LEAST_TICKS: usize = 32;
 
-pub fn sort_out(
+pub fn classify_columns(
     frame: &mut Frame,
     options: &ReadOptions,
     rows: usize,
@@ -63,9 +64,9 @@ pub fn sort_out(
         }
         let entry = &mut frame.entries[index];
         if names::is_identifier(&entry.name) {
-            place_identifier(entry, rows, monitor)?;
+            classify_identifier(entry, rows, monitor)?;
         } else if names::is_clock(&entry.name)
-            && one_per_row(entry, rows).map_or(Ok(false), |own| tells_time(own, monitor))?
+            && one_per_row(entry, rows).map_or(Ok(false), |array| tells_time(array, monitor))?
         {
             entry.aside = Some(DATES);
         }
@@ -73,8 +74,9 @@ pub fn sort_out(
     Ok(())
 }
 
-/// The size of an id means nothing. Those of a few things may be an input, as a category.
-fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result<()> {
+/// The size of an id means nothing, so it is set aside. The ids of a few things may be an input, as
+/// a category.
+fn classify_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result<()> {
     let is_category = match &entry.content {
         Content::Faulty(why) if why.contains("levels") => false,
         Content::Array(array) if one_per_row(entry, rows).is_ok() => match &array.shape().kind {
@@ -99,8 +101,8 @@ fn place_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result
     Ok(())
 }
 
-/// Whether it holds dates, or never falls along the log. A time that starts afresh in each episode may
-/// be an input.
+/// Whether the array holds dates, or never falls along the log. A time that starts afresh in each
+/// episode may be an input.
 fn tells_time(array: &dyn Array, monitor: &Monitor) -> Result<bool> {
     let (mut times, mut ticks) = (Vec::new(), 0);
     for part in ranges(array.shape().rows, SCAN_VALUES) {
@@ -144,7 +146,7 @@ fn is_feature(
         .entries
         .iter()
         .filter(holds_ids)
-        .find_map(|own| one_per_row(own, rows).ok())
+        .find_map(|entry| one_per_row(entry, rows).ok())
     {
         // An episode neither starts with its end, nor goes on after it.
         let (mut has_ended, mut misplaced) = (HashMap::new(), 0);
@@ -163,9 +165,9 @@ fn is_feature(
         .any(|name| name != entry.name && names::is_one_per_step(name));
     let is_regular = flagged
         .windows(3)
-        .all(|own| own[2] - own[1] == own[1] - own[0]);
+        .all(|flags| flags[2] - flags[1] == flags[1] - flags[0]);
     let is_rare = 3 * flagged.len() <= rows;
-    let is_spaced = is_regular && flagged.windows(2).all(|own| own[0] + 1 < own[1]);
+    let is_spaced = is_regular && flagged.windows(2).all(|flags| flags[0] + 1 < flags[1]);
     let is_in_doubt = frame.breaks.is_empty()
         && flagged.len() < rows
         && !is_spaced
@@ -192,11 +194,11 @@ fn state_jumps_after(frame: &Frame, flagged: &[usize], rows: usize) -> Result<bo
     let mut signs = Vec::new();
     for &row in inner.take(ENDS_SEEN) {
         let states = gather(&inputs, row - 1..row + 2)?;
-        let steps = (0..width).map(|own| [0, 1, 2].map(|step| states[step * width + own]));
+        let steps = (0..width).map(|column| [0, 1, 2].map(|step| states[step * width + column]));
         let changes = steps
-            .filter(|own| own[1].fract() != 0.0)
+            .filter(|values| values[1].fract() != 0.0)
             .map(|[last, now, next]| (next - now).abs() - (now - last).abs());
-        signs.extend(changes.filter(|own| own.is_normal()).map(f64::signum));
+        signs.extend(changes.filter(|change| change.is_normal()).map(f64::signum));
     }
     Ok(signs.iter().sum::<f64>() > RESET_Z * (signs.len() as f64).sqrt())
 }

@@ -10,7 +10,7 @@ use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{matching, matching_literally, names, rejoined, within};
 use crate::options::ReadOptions;
 
-/// One column of one of the frame's entries.
+/// Refers to one column of one of the frame's entries, in all its rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cell {
     pub entry: usize,
@@ -42,7 +42,8 @@ fn cells_within(frame: &Frame, groups: &[String]) -> Vec<Cell> {
     cells_where(frame, |name| groups.iter().any(|group| within(name, group)))
 }
 
-/// Cells to look among. Each answers to its own label and to its entry's name.
+/// The cells among which a name is looked for. Each answers to its own label and to its entry's
+/// name.
 struct Pool<'a> {
     cells: &'a [Cell],
     names: Vec<Vec<&'a str>>,
@@ -107,15 +108,15 @@ pub fn in_typed_order(frame: &Frame, option: &str, typed: &[String]) -> Result<V
 pub fn sort_as_typed(frame: &Frame, options: &ReadOptions, features: &mut [Cell]) -> Result<()> {
     let typed = [&options.features, &options.observations]
         .into_iter()
-        .find(|own| !own.is_empty());
+        .find(|names| !names.is_empty());
     if let Some(typed) = typed {
         let order = in_typed_order(frame, "--features", typed)?;
         features.sort_by_cached_key(|cell| {
-            let of_array = order.iter().position(|own| own.entry == cell.entry);
+            let of_array = order.iter().position(|listed| listed.entry == cell.entry);
             (
                 of_array,
                 cell.entry,
-                order.iter().position(|own| own == cell),
+                order.iter().position(|listed| listed == cell),
             )
         });
     }
@@ -147,7 +148,7 @@ fn known_names<'a>(frame: &'a Frame, preferred: &[Cell]) -> Vec<&'a str> {
     known
 }
 
-/// Never empty.
+/// The columns of the action, of which there is at least one.
 pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
     let mut usual = cells_within(frame, &frame.actions);
     if usual.is_empty() && options.actions.is_empty() {
@@ -172,7 +173,8 @@ pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
     Ok(usual)
 }
 
-/// `taken` holds the entries that have another use, and `beside` such cells.
+/// The columns of the features. `taken` holds the entries that have another use, and `beside` the
+/// single cells that do.
 pub fn features(
     frame: &Frame,
     options: &ReadOptions,
@@ -207,6 +209,7 @@ pub fn features(
     Ok(chosen)
 }
 
+/// The columns that are features if no option says otherwise.
 pub fn usual_features(frame: &Frame) -> Vec<Cell> {
     let all = frame.names();
     cells_where(frame, |name| match &frame.features[..] {
@@ -216,7 +219,7 @@ pub fn usual_features(frame: &Frame) -> Vec<Cell> {
     })
 }
 
-/// The options, with the names that hold a comma in one piece.
+/// Rejoins the names in the options that were split at a comma of their own.
 pub fn with_whole_names(frame: &Frame, mut options: ReadOptions) -> ReadOptions {
     let ReadOptions {
         observations,
@@ -233,7 +236,7 @@ pub fn with_whole_names(frame: &Frame, mut options: ReadOptions) -> ReadOptions 
         let known = frame
             .entries
             .iter()
-            .flat_map(|own| own.labels.iter().chain([&own.name]));
+            .flat_map(|entry| entry.labels.iter().chain([&entry.name]));
         *typed = rejoined(typed, known.map(String::as_str));
     }
     options
@@ -256,9 +259,9 @@ fn named_features(
     }
     // A group may hold images beside its vectors, but a name that gives nothing else is a mistake.
     for name in typed {
-        let own = cells_named(frame, option, std::slice::from_ref(name), preferred)?;
-        if own.iter().all(|cell| cell.is_skipped(frame)) {
-            for cell in own {
+        let of_name = cells_named(frame, option, std::slice::from_ref(name), preferred)?;
+        if of_name.iter().all(|cell| cell.is_skipped(frame)) {
+            for cell in of_name {
                 frame.entries[cell.entry].array()?;
             }
         }

@@ -1,4 +1,5 @@
-//! The actions that an agent could choose among, where a log says more of them than which it took.
+//! The choice set: the actions that an agent could choose among, where a log says which were on
+//! offer or gives their features.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,29 +7,30 @@ use super::block::{Block, Columns};
 use crate::Result;
 use crate::base::error::refuse;
 
-/// As many as a policy may have choices.
+/// A discrete policy may have no more actions than this.
 pub const MOST_ACTIONS: usize = 1024;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ChoiceSet {
     /// The action that each column of a mask or of a per-action feature is for, lowest first.
     pub actions: Vec<f64>,
-    /// Otherwise they are only places in a list, and get no weights of their own.
+    /// If not, the actions are only places in a list, and get no weights of their own.
     pub are_named: bool,
-    /// What says which were on offer, if anything does.
+    /// The name of the mask that says which actions were on offer, if there is one.
     pub mask: Option<String>,
-    /// Whether that holds zeros for those on offer.
+    /// Whether the mask holds zeros for those on offer.
     pub(super) is_inverted: bool,
-    /// The features that have a value for each.
+    /// The number of features that have a value for each action.
     pub features: usize,
-    /// For each value of `[action][feature]`, its place in a stored row. Empty if that is the same.
+    /// For each value of `[action][feature]`, its place in a stored row. It is empty if the order
+    /// is the same.
     pub(super) order: Vec<usize>,
     /// The values of `[action][feature]` that the log always leaves empty, and that count as zeros.
     pub(super) never_apply: Vec<usize>,
 }
 
 pub fn invert(flags: &mut [f64]) {
-    for flag in flags.iter_mut().filter(|own| !own.is_nan()) {
+    for flag in flags.iter_mut().filter(|flag| !flag.is_nan()) {
         *flag = f64::from(*flag == 0.0);
     }
 }
@@ -36,11 +38,12 @@ pub fn invert(flags: &mut [f64]) {
 impl ChoiceSet {
     /// The column of an action that occurs.
     pub fn column_of(&self, action: f64) -> usize {
-        let column = self.actions.partition_point(|&own| own < action);
+        let column = self.actions.partition_point(|&known| known < action);
         column.min(self.actions.len() - 1)
     }
 
-    /// From a stored block to what [`Block`] describes. What was not on offer may have gaps.
+    /// Brings a stored block into the form that [`Block`] describes. An action that was not on
+    /// offer may have missing features, which become zeros.
     pub(super) fn arrange(&self, block: &mut Block) {
         if self.is_inverted {
             invert(&mut block.offered.values);
@@ -77,7 +80,8 @@ impl ChoiceSet {
         block.features = Columns::new(width, padded);
     }
 
-    /// Refuses a mask that is none, or that rules out what was chosen. The block has no gaps.
+    /// Refuses a mask that holds more than 0 and 1, or that rules out what was chosen. The block
+    /// has no gaps.
     pub(super) fn check(
         &self,
         block: &Block,

@@ -6,7 +6,7 @@ use super::cells::{self, Cell};
 use super::choice_set::{ChoiceSet, MOST_ACTIONS};
 use super::definition::{Feature, Input, Timing};
 use super::inputs::{Chosen, inputs_of};
-use super::masks;
+use super::masks::{self, Candidates};
 use super::non_decisions::Dropped;
 use super::read::{gather, place_among};
 use super::scans::distinct_numbers;
@@ -26,21 +26,21 @@ const MOST_ADJACENT_CODES: f64 = 0.05;
 
 /// A log's choice set, and where its values lie.
 #[derive(Default)]
-pub struct Found {
+pub struct ChoiceSetColumns {
     pub choice_set: Option<ChoiceSet>,
     pub mask: Vec<Input>,
     pub per_action: Vec<Input>,
     pub described: Vec<Feature>,
-    /// All that these take up.
+    /// Every column that the mask and the per-action features take up.
     pub cells: BTreeSet<Cell>,
     pub caution: Option<Caution>,
 }
 
 /// Columns that hold something for each action.
 struct Source {
-    /// As messages name it.
+    /// Messages use this name.
     name: String,
-    /// `[action][feature]`.
+    /// They are ordered as `[action][feature]`.
     cells: Vec<Cell>,
     actions: usize,
 }
@@ -49,7 +49,7 @@ impl Source {
     fn new(frame: &Frame, cells: Vec<Cell>) -> Result<Self> {
         let entry = &frame.entries[cells[0].entry];
         let is_whole = cells.len() == entry.labels.len()
-            && cells.iter().all(|own| own.entry == cells[0].entry);
+            && cells.iter().all(|cell| cell.entry == cells[0].entry);
         for cell in &cells {
             if frame.entries[cell.entry].array()?.shape().kind.is_text() {
                 refuse!(
@@ -92,7 +92,7 @@ impl Source {
         };
         let named: Vec<&String> = self.cells.iter().filter_map(named_after).collect();
         let names_each =
-            named.len() == self.cells.len() && labels.iter().all(|own| named.contains(&own));
+            named.len() == self.cells.len() && labels.iter().all(|label| named.contains(&label));
         if names_each && self.features() == 1 && !named.into_iter().eq(labels) {
             refuse!(
                 Input,
@@ -107,7 +107,7 @@ impl Source {
     fn is_one_array(&self) -> bool {
         self.cells
             .iter()
-            .all(|own| own.entry == self.cells[0].entry)
+            .all(|cell| cell.entry == self.cells[0].entry)
     }
 }
 
@@ -115,9 +115,10 @@ pub fn find(
     frame: &Frame,
     options: &ReadOptions,
     action: &Chosen,
-    are_choices: bool,
+    is_discrete: bool,
+    candidates: Candidates,
     monitor: &Monitor,
-) -> Result<Found> {
+) -> Result<ChoiceSetColumns> {
     let mut sources = Vec::new();
     for (_, typed) in &options.per_action {
         sources.push(Source::new(
@@ -125,9 +126,17 @@ pub fn find(
             cells::in_typed_order(frame, "--per-action", typed)?,
         )?);
     }
-    let mut found = Found::default();
+    let mut found = ChoiceSetColumns::default();
     let (mask, is_inverted) = match options.mask.is_empty() {
-        true => usual_mask(frame, options, action, &mut found.caution, monitor)?.unzip(),
+        true => usual_mask(
+            frame,
+            options,
+            action,
+            candidates,
+            &mut found.caution,
+            monitor,
+        )?
+        .unzip(),
         false => (
             Some(Source::new(
                 frame,
@@ -136,12 +145,12 @@ pub fn find(
             None,
         ),
     };
-    found.caution.take_if(|_| mask.is_some() || !are_choices);
+    found.caution.take_if(|_| mask.is_some() || !is_discrete);
     let all = || mask.iter().chain(&sources);
     let Some(first) = all().next() else {
         return Ok(found);
     };
-    if let Some(other) = all().find(|own| own.actions != first.actions) {
+    if let Some(other) = all().find(|source| source.actions != first.actions) {
         refuse!(
             Input,
             "{} is for {}, but {} is for {}",
@@ -151,17 +160,20 @@ pub fn find(
             other.actions
         );
     }
-    if let Some(mask) = mask.as_ref().filter(|own| own.features() > 1) {
+    if let Some(mask) = mask.as_ref().filter(|mask| mask.features() > 1) {
         refuse!(
             Input,
             "{} has three axes, but a mask is steps × actions",
             mask.name
         );
     }
-    let stored: Vec<Cell> = sources.iter().flat_map(|own| own.cells.clone()).collect();
+    let stored: Vec<Cell> = sources
+        .iter()
+        .flat_map(|source| source.cells.clone())
+        .collect();
     found.per_action = inputs_of(frame, &stored)?;
-    found.mask = inputs_of(frame, mask.as_ref().map_or(&[], |own| &own.cells))?;
-    found.cells = all().flat_map(|own| own.cells.clone()).collect();
+    found.mask = inputs_of(frame, mask.as_ref().map_or(&[], |mask| &mask.cells))?;
+    found.cells = all().flat_map(|source| source.cells.clone()).collect();
     let named = options.per_action.iter().zip(&sources);
     found.described = named
         .flat_map(|((name, _), source)| describe(name, source.features()))
@@ -169,13 +181,13 @@ pub fn find(
     let actions = actions_of(first, action, monitor)?;
     let labels: Vec<String> = actions
         .iter()
-        .map(|&own| action.described[0].show(own))
+        .map(|&value| action.described[0].show(value))
         .collect();
-    all().try_for_each(|own| own.check_order(frame, &labels))?;
+    all().try_for_each(|source| source.check_order(frame, &labels))?;
     found.choice_set = Some(ChoiceSet {
         actions,
         are_named: true,
-        mask: mask.as_ref().map(|own| own.name.clone()),
+        mask: mask.as_ref().map(|mask| mask.name.clone()),
         features: found.described.len(),
         order: order(&sources),
         is_inverted: is_inverted.unwrap_or(false),
@@ -184,16 +196,17 @@ pub fn find(
     Ok(found)
 }
 
-/// The mask that no option names, and whether it is inverted. One that has the usual name and does not
-/// fit the actions gets a `caution`.
+/// Finds the mask that no option names, and whether it is inverted. One that has the usual name and
+/// does not fit the actions gets a `caution`.
 fn usual_mask(
     frame: &Frame,
     options: &ReadOptions,
     action: &Chosen,
+    mut candidates: Candidates,
     caution: &mut Option<Caution>,
     monitor: &Monitor,
 ) -> Result<Option<(Source, bool)>> {
-    for cells in masks::candidates(frame, options, action.inputs[0].array.shape().rows)? {
+    for cells in candidates.get(frame, options, action.inputs[0].array.shape().rows)? {
         let is_named = masks::is_named(frame, &cells);
         let Ok(mut source) = Source::new(frame, cells) else {
             continue;
@@ -225,7 +238,8 @@ fn usual_mask(
     Ok(None)
 }
 
-/// A survey leaves the attributes of an alternative such as "none of these" empty.
+/// Reads per-action columns that are wholly empty, since a survey leaves the attributes of an
+/// alternative such as "none of these" so.
 pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usize) {
     let is_attribute = |name: &str| {
         options
@@ -236,7 +250,7 @@ pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usi
     for entry in frame
         .entries
         .iter_mut()
-        .filter(|own| own.is_skipped_as(EMPTY) && is_attribute(&own.name))
+        .filter(|entry| entry.is_skipped_as(EMPTY) && is_attribute(&entry.name))
     {
         entry.content = Content::Array(gaps(rows, 1, Kind::Real));
     }
@@ -244,10 +258,11 @@ pub fn read_empty_attributes(frame: &mut Frame, options: &ReadOptions, rows: usi
 
 /// Drops the rows whose action is a code for "no answer": a rare number beside those that count the
 /// columns of a mask or per-action feature.
-pub fn unanswered(
+pub fn drop_unanswered(
     frame: &Frame,
     options: &ReadOptions,
     action: &Chosen,
+    candidates: &mut Candidates,
     dropped: &mut Dropped,
     monitor: &Monitor,
 ) -> Result<()> {
@@ -259,22 +274,23 @@ pub fn unanswered(
     let per_action = options
         .per_action
         .iter()
-        .map(|(_, own)| ("--per-action", own));
+        .map(|(_, typed)| ("--per-action", typed));
     let typed = per_action
         .chain([("--mask", &options.mask)])
-        .find(|own| !own.1.is_empty());
+        .find(|(_, typed)| !typed.is_empty());
     let rows = dropped.rows.len();
-    let candidates = match typed {
+    let groups = match typed {
         Some((option, typed)) => vec![cells::in_typed_order(frame, option, typed)?],
-        None => masks::candidates(frame, options, rows)?,
+        None => candidates.get(frame, options, rows)?,
     };
-    let sources = candidates
+    let sources = groups
         .into_iter()
-        .filter_map(|own| Source::new(frame, own).ok());
-    for source in sources.filter(|own| actions_of(own, action, monitor).is_err()) {
+        .filter_map(|cells| Source::new(frame, cells).ok());
+    for source in sources.filter(|source| actions_of(source, action, monitor).is_err()) {
         let taken = gather(&action.inputs, 0..rows)?;
         for first in [1, 0] {
-            let numbers = Vec::from_iter((first..first + source.actions).map(|own| own as f64));
+            let numbers =
+                Vec::from_iter((first..first + source.actions).map(|number| number as f64));
             let Some(codes) = codes_beside(&numbers, &taken) else {
                 continue;
             };
@@ -291,7 +307,7 @@ pub fn unanswered(
             {
                 let (code, place) = (taken[codes[0]], place_among(&frame.origins, codes[0]));
                 if typed.is_none() && code == 0.0 {
-                    let flags = Vec::from_iter(source.cells.iter().map(|own| own.label(frame)));
+                    let flags = Vec::from_iter(source.cells.iter().map(|cell| cell.label(frame)));
                     refuse!(
                         Input,
                         "{} is 0 in {place}, and {} say which of the other actions were on offer. If 0 means no answer, add \
@@ -322,7 +338,7 @@ fn codes_beside(numbers: &[f64], taken: &[f64]) -> Option<Vec<usize>> {
         false => MOST_CODES,
     };
     // The number after the last may be an action whose column was forgotten.
-    if taken.contains(&(last + 1.0)) || !numbers.iter().all(|own| taken.contains(own)) {
+    if taken.contains(&(last + 1.0)) || !numbers.iter().all(|number| taken.contains(number)) {
         return None;
     }
     let codes = Vec::from_iter((0..taken.len()).filter(is_code));
@@ -331,14 +347,14 @@ fn codes_beside(numbers: &[f64], taken: &[f64]) -> Option<Vec<usize>> {
 
 fn describe(name: &str, features: usize) -> impl Iterator<Item = Feature> {
     (0..features).map(move |index| {
-        let own = if features == 1 {
+        let label = if features == 1 {
             name.to_owned()
         } else {
             format!("{name}[{index}]")
         };
         Feature {
             timing: Timing::PerAction,
-            ..Feature::new(&own, name, None)
+            ..Feature::new(&label, name, None)
         }
     })
 }
@@ -359,7 +375,8 @@ fn order(sources: &[Source]) -> Vec<usize> {
     order
 }
 
-/// The actions that occur, if there is one for each column. Otherwise they must number the columns.
+/// The action that each column is for. These are the actions that occur, if there is one for each
+/// column. Otherwise the actions must number the columns.
 fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec<f64>> {
     let Source { name, actions, .. } = source;
     let ([input], [column]) = (&action.inputs[..], &action.described[..]) else {
@@ -393,16 +410,18 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
     if column
         .levels
         .as_ref()
-        .is_some_and(|own| own.len() == *actions)
+        .is_some_and(|levels| levels.len() == *actions)
     {
-        return Ok((0..*actions).map(|own| own as f64).collect());
+        return Ok((0..*actions).map(|number| number as f64).collect());
     }
     if taken.len() == *actions {
         return Ok(taken);
     }
     let numbered_from = |first: usize| {
-        let numbers: Vec<f64> = (first..first + actions).map(|own| own as f64).collect();
-        let fits = column.levels.is_none() && taken.iter().all(|own| numbers.contains(own));
+        let numbers: Vec<f64> = (first..first + actions)
+            .map(|number| number as f64)
+            .collect();
+        let fits = column.levels.is_none() && taken.iter().all(|value| numbers.contains(value));
         fits.then_some(numbers)
     };
     match [0, 1].map(numbered_from) {
@@ -417,7 +436,7 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
             "{name} is for {actions} actions, but {} takes {}: {}. Give a column for each, in that order",
             column.name,
             count(taken.len(), "value"),
-            list(taken.iter().map(|&own| column.show(own)))
+            list(taken.iter().map(|&value| column.show(value)))
         ),
     }
 }

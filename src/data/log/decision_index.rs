@@ -1,4 +1,5 @@
-//! A table with a row for each alternative, seen as one with a row for each decision.
+//! Views a long table, which has a row for each alternative, as a wide one with a row for each
+//! decision.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,11 +15,11 @@ use crate::{Monitor, Result};
 /// The slot of a row that was not on offer.
 pub const NO_SLOT: u16 = u16::MAX;
 
-/// Rows are counted in the order of the decisions.
+/// Where each decision's rows lie. Rows are counted in the order of the decisions.
 #[derive(Serialize, Deserialize)]
 pub struct DecisionIndex {
     pub starts: Vec<usize>,
-    /// Each row's place on the choice set.
+    /// Each row's slot, which is its place in the choice set.
     pub slots: Vec<u16>,
     /// Each decision's chosen row.
     pub chosen: Vec<usize>,
@@ -29,9 +30,9 @@ pub struct DecisionIndex {
 pub enum View {
     /// The values of the chosen row, or of another where that one leaves them empty.
     Chosen,
-    /// Those of each row, in its slot.
-    WorkerDevices,
-    /// 1 in the slot of each row.
+    /// The values of each row, in its slot.
+    PerAction,
+    /// A mask, with 1 in the slot of each row.
     Offered,
 }
 
@@ -46,7 +47,7 @@ impl DecisionIndex {
     pub fn view(self: &Arc<Self>, view: View, inputs: Vec<Input>) -> Vec<Input> {
         let width = match view {
             View::Chosen => width_of(&inputs),
-            View::WorkerDevices => self.actions * width_of(&inputs),
+            View::PerAction => self.actions * width_of(&inputs),
             View::Offered => self.actions,
         };
         let shape = ArrayShape::new(self.chosen.len(), width, Kind::Real);
@@ -84,23 +85,25 @@ impl Array for Decisions {
             let slots = decision_index
                 .rows_of(decision..decision + 1)
                 .map(|row| (row, decision_index.slots[row]));
-            let worker_devices = slots
+            let offered = slots
                 .filter(|&(_, slot)| slot != NO_SLOT)
                 .map(|(row, slot)| (row, usize::from(slot)));
             match self.view {
                 View::Chosen => {
                     out.copy_from_slice(values_of(decision_index.chosen[decision]));
-                    for (column, value) in out.iter_mut().enumerate().filter(|own| own.1.is_nan()) {
-                        let mut others = worker_devices
-                            .clone()
-                            .map(|(row, _)| values_of(row)[column]);
-                        *value = others.find(|own| !own.is_nan()).unwrap_or(*value);
+                    for (column, value) in out
+                        .iter_mut()
+                        .enumerate()
+                        .filter(|(_, value)| value.is_nan())
+                    {
+                        let mut others = offered.clone().map(|(row, _)| values_of(row)[column]);
+                        *value = others.find(|other| !other.is_nan()).unwrap_or(*value);
                     }
                 }
-                View::WorkerDevices => worker_devices.for_each(|(row, slot)| {
+                View::PerAction => offered.for_each(|(row, slot)| {
                     out[slot * width..][..width].copy_from_slice(values_of(row))
                 }),
-                View::Offered => worker_devices.for_each(|(_, slot)| out[slot] = 1.0),
+                View::Offered => offered.for_each(|(_, slot)| out[slot] = 1.0),
             }
         }
         Ok(())
@@ -146,7 +149,7 @@ pub fn differing(
     Ok(differs)
 }
 
-/// The columns are numbered across all the inputs.
+/// Keeps the columns that pass. They are numbered across all the inputs.
 pub fn columns_where(inputs: &[Input], passes: impl Fn(usize) -> bool) -> Vec<Input> {
     let mut kept = inputs.to_vec();
     let mut numbers = 0..;

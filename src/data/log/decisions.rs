@@ -29,14 +29,15 @@ use crate::{Monitor, Result};
 /// The columns that say how the rows make decisions.
 pub struct Keys {
     pub decision: Chosen,
-    /// With its values as levels.
+    /// Its values are read as levels.
     pub alternative: Option<Chosen>,
-    /// Empty if every row was on offer.
+    /// It is empty if every row was on offer.
     pub mask: Vec<Input>,
 }
 
 impl Log {
-    /// Returns the features that differ among a decision's alternatives. The others stay.
+    /// Makes each decision one row. Returns the features that differ among a decision's
+    /// alternatives, and leaves the others as the state.
     pub(super) fn gather_decisions(
         &mut self,
         keys: &Keys,
@@ -62,7 +63,7 @@ impl Log {
             None => vec![true; self.features.len()],
         };
         let action_of = |(decision, &row): (usize, &usize)| {
-            let has_gap = groups.rows_of(decision).any(|own| flags[own].is_nan());
+            let has_gap = groups.rows_of(decision).any(|other| flags[other].is_nan());
             if has_gap {
                 f64::NAN
             } else {
@@ -94,7 +95,7 @@ impl Log {
                 Vec::new()
             },
             decision_index.view(
-                View::WorkerDevices,
+                View::PerAction,
                 columns_where(&features, |column| differs[column]),
             ),
         ]);
@@ -104,7 +105,7 @@ impl Log {
         self.actions[0].levels = keys
             .alternative
             .as_ref()
-            .and_then(|own| own.described[0].levels.clone());
+            .and_then(|alternative| alternative.described[0].levels.clone());
         let mut differs = differs.into_iter();
         let mut per_action: Vec<Feature> = self
             .features
@@ -112,7 +113,7 @@ impl Log {
             .collect();
         per_action
             .iter_mut()
-            .for_each(|own| own.timing = Timing::PerAction);
+            .for_each(|feature| feature.timing = Timing::PerAction);
         self.choice_set = Some(Arc::new(ChoiceSet {
             actions: (0..decision_index.actions)
                 .map(|slot| slot as f64)
@@ -127,7 +128,8 @@ impl Log {
         Ok(per_action)
     }
 
-    /// Ids may count afresh for each respondent or file, and rows may be sorted by anything.
+    /// Groups the rows by decision. Ids may count afresh for each respondent or file, and rows may
+    /// be sorted by anything.
     fn grouped(&self, decision: &Chosen, flags: &[f64]) -> Result<Groups> {
         let name = &decision.described[0].name;
         let ids = gather(&decision.inputs, 0..self.rows)?;
@@ -154,16 +156,16 @@ impl Log {
             .map(read_all)
             .transpose()?
             .unwrap_or_default();
-        let owner = |row: usize| {
+        let respondent = |row: usize| {
             let episode = self
                 .stretches(row..row + 1)
                 .next()
                 .map(|(_, episode)| episode);
-            (episode, agents.get(row).map(|own| own.to_bits()))
+            (episode, agents.get(row).map(|id| id.to_bits()))
         };
-        let owned = Groups::of_keys(self.rows, |row| (id(row), owner(row)));
-        if owned.first_fault(flags).is_none() {
-            return Ok(owned);
+        let by_respondent = Groups::of_keys(self.rows, |row| (id(row), respondent(row)));
+        if by_respondent.first_fault(flags).is_none() {
+            return Ok(by_respondent);
         }
         let row = groups.rows_of(faulty).next().unwrap_or(0);
         let remedy = match chosen {
@@ -184,12 +186,12 @@ impl Log {
         let names = keys
             .alternative
             .as_ref()
-            .map(|own| gather(&own.inputs, 0..self.rows))
+            .map(|alternative| gather(&alternative.inputs, 0..self.rows))
             .transpose()?;
         let levels = keys
             .alternative
             .as_ref()
-            .and_then(|own| own.described[0].levels.as_ref());
+            .and_then(|alternative| alternative.described[0].levels.as_ref());
         let longest = groups.starts.windows(2).map(|pair| pair[1] - pair[0]).max();
         let actions = levels.map(Vec::len).or(longest).unwrap_or(0);
         if !(2..=MOST_ACTIONS).contains(&actions) {

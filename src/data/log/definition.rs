@@ -18,17 +18,17 @@ use crate::data::formats::spool::Allowance;
 use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
-/// The name of a constant that stands in for the action, in the log of an audit.
+/// An audit's log has no action, so a constant of this name takes its place.
 pub const PLACEHOLDER: &str = "(no action)";
 
 /// An agent's logged steps. Rows stay where they are, and are read in blocks when needed.
 #[derive(Clone)]
 pub struct Log {
     pub(crate) layout: &'static str,
-    /// Those with a value per action come last.
+    /// Per-action features come last.
     pub(crate) features: Vec<Feature>,
     pub(crate) actions: Vec<Feature>,
-    /// Whether the actions are choices, unless an option says otherwise.
+    /// Whether the actions are discrete, unless an option says otherwise.
     pub(crate) discrete: bool,
     pub(crate) whole_numbers: Option<WholeNumbers>,
     pub(crate) left_out: Vec<LeftOut>,
@@ -38,20 +38,20 @@ pub struct Log {
     /// Limits on each action dimension, from the log's metadata.
     pub(crate) declared_bounds: Option<Vec<(f64, f64)>>,
     pub(crate) options: ReadOptions,
-    /// As messages and reports spell them. Empty for arrays in memory.
+    /// The paths as messages and reports spell them. Arrays in memory have none.
     pub(crate) paths: Vec<String>,
-    /// If its rows lie with workers.
+    /// It is set if the rows lie with a cluster's workers.
     pub(crate) remote: Option<Arc<RemoteLog>>,
     /// What its decoded rows have left of their share of the budget.
     pub(super) allowance: Allowance,
     pub(super) rows: usize,
-    /// Rows of zeros that followed those, and were cut off.
+    /// So many rows of zeros followed the last row, and were cut off.
     pub(crate) unfilled: usize,
     /// Whether rows of zeros pad it. Reads then leave out every state of zeros.
     pub(crate) is_padded: bool,
     pub(super) feature_inputs: Vec<Input>,
     pub(super) action_inputs: Vec<Input>,
-    /// Each is empty if the log lacks it. See [`Block`](super::Block).
+    /// Each of these three is empty if the log lacks it. See [`Block`](super::Block).
     pub(super) weight_inputs: Vec<Input>,
     pub(super) mask_inputs: Vec<Input>,
     pub(super) per_action_inputs: Vec<Input>,
@@ -60,7 +60,7 @@ pub struct Log {
     pub(crate) lags: Lags,
     /// With lags, for each action column, its sorted values if they are read as levels.
     pub(super) lagged_actions: Vec<Option<Vec<f64>>>,
-    /// From the file's rows to these, in the order in which the rows were picked.
+    /// Each time that rows were picked, starting from the file's, adds one of these.
     pub(super) sources: Vec<Sources>,
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
@@ -74,12 +74,12 @@ pub struct Log {
     pub(super) origins: Vec<Origin>,
 }
 
-/// Where the values of the action say otherwise than its type.
+/// The cases in which an action's values and its type disagree on whether it is discrete.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum WholeNumbers {
     RealsAsDiscrete,
     IntegersAsContinuous,
-    /// They look ordered, but are few enough to stay choices.
+    /// The values look ordered, but are few enough to stay discrete.
     OrderedChoices,
 }
 
@@ -105,7 +105,7 @@ pub struct Feature {
     pub name: String,
     /// The array that it is a column of.
     pub sensor: String,
-    /// For a category, whose values are positions in this list.
+    /// A category has levels, and its values are positions in this list.
     pub levels: Option<Vec<String>>,
     /// The name that it is tested under, which its lags share.
     #[serde(skip_serializing_if = "is_private")]
@@ -141,12 +141,13 @@ impl Lags {
 /// What is known of the number of steps that each row stands for.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Weighting {
-    /// Of those that are not zero.
+    /// The mean of the weights that are not zero.
     pub mean: f64,
     pub has_zeros: bool,
-    /// Whether each row counts the steps that happened to be alike. The rows are then in no order.
+    /// Whether they are frequency weights: each row counts the steps that happened to be alike. The
+    /// rows are then in no order.
     pub is_tally: bool,
-    /// Whether they are no tally, and do more than select rows. A row is then one draw of the
+    /// Whether they are no frequencies, and do more than select rows. A row is then one draw of the
     /// policy's noise, however much it weighs.
     pub scales_noise: bool,
 }
@@ -194,7 +195,7 @@ impl Input {
     }
 }
 
-/// The groups of a [`Block`](super::Block).
+/// A [`Block`](super::Block) has so many groups of columns.
 pub const GROUPS: usize = 5;
 
 impl Log {
@@ -218,12 +219,13 @@ impl Log {
         ] = inputs;
     }
 
-    /// For a log whose inputs now hold the rows that were picked.
+    /// Updates the episodes and the number of rows, once the inputs hold only the rows that were
+    /// picked.
     pub(super) fn follow(&mut self, sources: Sources) {
         self.episodes = self
             .episodes
             .as_ref()
-            .map(|own| Arc::new(own.picked(&sources.actions)));
+            .map(|episodes| Arc::new(episodes.picked(&sources.actions)));
         self.rows = sources.actions.len();
         self.sources.push(sources);
     }
@@ -239,7 +241,7 @@ impl Log {
         })
     }
 
-    /// The numbers beside the features that each row of a block holds for its actions.
+    /// How many numbers each row of a block holds for its mask and its per-action features.
     pub(crate) fn choice_set_width(&self) -> usize {
         width_of(&self.mask_inputs) + width_of(&self.per_action_inputs)
     }
@@ -258,9 +260,10 @@ impl Log {
         }
     }
 
-    /// Whether runs of rows are runs of steps. Those of a tally are not, unless it marks episodes.
+    /// Whether consecutive rows are consecutive steps. Those of a frequency table are not, unless
+    /// it marks episodes.
     pub(crate) fn has_order(&self) -> bool {
-        self.episodes() > Some(1) || !self.weighting.is_some_and(|own| own.is_tally)
+        self.episodes() > Some(1) || !self.weighting.is_some_and(|weighting| weighting.is_tally)
     }
 
     /// The number of steps, before any with gaps are dropped.
@@ -273,13 +276,15 @@ impl Log {
         let all = self.episodes.as_ref()?.count();
         Some(self.only.as_ref().map_or(all, |only| {
             let ranks = self.episode_ranks(only.ranges());
-            ranks.windows(2).filter(|own| own[0] < own[1]).count()
+            ranks.windows(2).filter(|pair| pair[0] < pair[1]).count()
         }))
     }
 
-    /// With those that keep no rows. A log that marks none is one.
+    /// Counts even the episodes that keep no rows. A log that marks none is one episode.
     pub(super) fn episode_count(&self) -> usize {
-        self.episodes.as_ref().map_or(1, |own| own.count())
+        self.episodes
+            .as_ref()
+            .map_or(1, |episodes| episodes.count())
     }
 
     pub(crate) fn has_text_actions(&self) -> bool {
@@ -296,7 +301,7 @@ impl Log {
 }
 
 /// Conditions on columns that may follow from the actions.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct OutcomeFilter {
     pub names: String,
     /// The rows that the other conditions keep.

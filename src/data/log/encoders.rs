@@ -1,9 +1,9 @@
 //! Passes some of a log's arrays, such as its cameras, through the user's own encoders.
 
 use super::definition::Log;
-use super::open::allowance;
+use super::observations::Sensor;
+use super::open::{LogSource, allowance};
 use super::select::select;
-use super::sensors::{LogSource, Sensor};
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 use crate::base::words::list;
@@ -51,7 +51,7 @@ impl Log {
         for (number, name) in encoders.names().iter().enumerate() {
             let found = frame.require("encoders", name)?;
             let [index] = found[..] else {
-                let members = found.iter().map(|&own| &frame.entries[own].name);
+                let members = found.iter().map(|&index| &frame.entries[index].name);
                 refuse!(
                     Usage,
                     "encoders: {name} holds {}; give each an encoder of its own",
@@ -65,7 +65,7 @@ impl Log {
             })?;
             names.push(sensor.name);
         }
-        for entry in frame.entries.iter_mut().filter(|own| own.is_images()) {
+        for entry in frame.entries.iter_mut().filter(|entry| entry.is_images()) {
             entry.content = Content::Skipped(IMAGES.into());
         }
         // An encoder shows that its array is observed, whatever the layout says.
@@ -103,7 +103,7 @@ fn encoded(
     let Some(stored) = stored else {
         refuse!(Input, "the log has no rows");
     };
-    let dimensions = [rows, stored.width()].map(|own| own as u64);
+    let dimensions = [rows, stored.width()].map(|size| size as u64);
     Ok(Entry {
         is_one_unit: true,
         ..Entry::shaped(

@@ -19,7 +19,7 @@ pub struct Episodes {
     links: OnceLock<Vec<Option<usize>>>,
 }
 
-/// It ends where the next begins.
+/// A stretch ends where the next begins.
 #[derive(Debug, Clone, Copy)]
 struct Stretch {
     start: usize,
@@ -36,9 +36,12 @@ struct Packed {
 impl From<Episodes> for Packed {
     fn from(episodes: Episodes) -> Self {
         let mut last = (0, 0);
-        let step = |own: &Stretch| {
-            let (start, episode) = std::mem::replace(&mut last, (own.start, own.episode));
-            (own.start - start, own.episode as isize - episode as isize)
+        let step = |stretch: &Stretch| {
+            let (start, episode) = std::mem::replace(&mut last, (stretch.start, stretch.episode));
+            (
+                stretch.start - start,
+                stretch.episode as isize - episode as isize,
+            )
         };
         let steps = episodes.stretches.iter().map(step).collect();
         Self { steps }
@@ -99,18 +102,19 @@ impl Episodes {
     pub fn before(&self, row: usize) -> impl Iterator<Item = usize> {
         let links = self.links.get_or_init(|| {
             let mut latest = vec![None; self.count];
-            let link = |(index, own): (usize, &Stretch)| latest[own.episode].replace(index);
+            let link = |(index, stretch): (usize, &Stretch)| latest[stretch.episode].replace(index);
             self.stretches.iter().enumerate().map(link).collect()
         });
-        let own = self.stretch_of(row);
-        let earlier = std::iter::successors(links[own], |&stretch| links[stretch]);
+        let current = self.stretch_of(row);
+        let earlier = std::iter::successors(links[current], |&stretch| links[stretch]);
         let rows_of =
             |stretch: usize| self.stretches[stretch].start..self.stretches[stretch + 1].start;
-        let stretches = std::iter::once(self.stretches[own].start..row).chain(earlier.map(rows_of));
+        let stretches =
+            std::iter::once(self.stretches[current].start..row).chain(earlier.map(rows_of));
         stretches.flat_map(Iterator::rev)
     }
 
-    /// Those of some rows. An episode that keeps none of its own is no longer counted.
+    /// The episodes of the rows that are picked. One that keeps no row is no longer counted.
     pub fn picked(&self, picks: &Picks) -> Self {
         let (mut picked, mut numbers, mut place) = (Self::default(), vec![None; self.count], 0);
         for rows in picks.runs(0..picks.len()) {
@@ -123,17 +127,17 @@ impl Episodes {
         picked
     }
 
-    /// In a log of so many `rows`.
+    /// The rows of each episode, in a log of so many `rows`.
     pub fn rows_of_each(&self, rows: usize) -> Vec<Selection> {
         let mut each = vec![Selection::default(); self.count];
         let ends = self
             .stretches
             .iter()
             .skip(1)
-            .map(|own| own.start)
+            .map(|stretch| stretch.start)
             .chain([rows]);
-        for (own, end) in self.stretches.iter().zip(ends) {
-            each[own.episode].push(own.start..end);
+        for (stretch, end) in self.stretches.iter().zip(ends) {
+            each[stretch.episode].push(stretch.start..end);
         }
         each
     }
@@ -145,7 +149,7 @@ impl Episodes {
         self.count = last.map_or(0, |last| last + 1);
     }
 
-    /// Rows must come in order.
+    /// Puts `row` and the rows after it in `episode`. Rows must come in order.
     pub fn mark(&mut self, row: usize, episode: usize) {
         let current = self.stretches.last().map(|stretch| stretch.episode);
         if current != Some(episode) {
@@ -182,7 +186,8 @@ mod tests {
 
     #[test]
     fn an_episode_travels_in_five_bytes() {
-        let episodes = Episodes::from_starts((0..1000).map(|own| own * 1000).collect(), 1_000_000);
+        let episodes =
+            Episodes::from_starts((0..1000).map(|episode| episode * 1000).collect(), 1_000_000);
         assert!(encode(&episodes).unwrap().len() < 5100);
     }
 }

@@ -16,11 +16,11 @@ use crate::data::layouts::{folded, matching_literally, names};
 use crate::options::{Condition, ReadOptions, iso_time, number_in};
 use crate::{Monitor, Result};
 
-/// These count from 0, within each agent.
+/// `--where` may name these beside columns. They count from 0, within each agent.
 const COUNTERS: [&str; 3] = ["@row", "@episode", "@step"];
 
 /// The rows of a frame that meet one condition.
-pub struct Met {
+pub struct Matches {
     pub cell: Cell,
     rows: Selection,
     is_state: bool,
@@ -34,7 +34,7 @@ pub fn evaluate(
     features: &mut Vec<Cell>,
     (action, rows): (&str, usize),
     monitor: &Monitor,
-) -> Result<Vec<Met>> {
+) -> Result<Vec<Matches>> {
     let mut all = Vec::new();
     for condition in options.conditions()? {
         if COUNTERS.contains(&condition.name) {
@@ -51,9 +51,11 @@ pub fn evaluate(
             is_date,
         ));
     }
-    let kept = all.iter().fold(Selection::of(0..rows), |kept, own| {
-        kept.intersection(&own.1)
-    });
+    let kept = all
+        .iter()
+        .fold(Selection::of(0..rows), |kept, (_, met, _)| {
+            kept.intersection(met)
+        });
     let (mut found, mut constant) = (Vec::new(), Vec::new());
     for (cell, rows, is_date) in all {
         let name = &frame.entries[cell.entry].name;
@@ -68,7 +70,7 @@ pub fn evaluate(
             || names::precedes_actions(name, options)
             || options.decision.is_none() && (varies || is_observed);
         constant.extend((!varies).then_some(cell));
-        found.push(Met {
+        found.push(Matches {
             cell,
             rows,
             is_state,
@@ -76,7 +78,7 @@ pub fn evaluate(
         });
     }
     if !kept.is_empty() {
-        features.retain(|own| !constant.contains(own));
+        features.retain(|cell| !constant.contains(cell));
     }
     Ok(found)
 }
@@ -112,7 +114,7 @@ fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>
     if let Some(time) = iso_time(value) {
         // A day stands for all its hours, so each level is cut to the value's length.
         let accepts = |level: &String| match iso_time(level) {
-            Some(own) => Ok(condition.accepts(own.chars().take(time.len()).cmp(time.chars()))),
+            Some(date) => Ok(condition.accepts(date.chars().take(time.len()).cmp(time.chars()))),
             None => refuse!(
                 Input,
                 "--where compares dates as year-month-day, but {} holds {level:?}",
@@ -121,7 +123,7 @@ fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>
         };
         return levels.iter().map(accepts).collect();
     }
-    let is_exact = condition.tests_equality() && levels.iter().any(|own| own == value);
+    let is_exact = condition.tests_equality() && levels.iter().any(|level| level == value);
     let ordering = |level: &String| match (number_in(level), number_in(value)) {
         _ if is_exact => level.as_str().cmp(value),
         _ if let (Ok(one), Ok(other)) = (level.parse::<i128>(), value.parse()) => one.cmp(&other),
@@ -139,7 +141,7 @@ fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>
     }
     Ok(orderings
         .into_iter()
-        .map(|own| condition.accepts(own))
+        .map(|ordering| condition.accepts(ordering))
         .collect())
 }
 
@@ -160,35 +162,36 @@ fn varies_among(frame: &Frame, cell: Cell, rows: &Selection, monitor: &Monitor) 
 }
 
 impl Log {
-    /// `earlier` counts the [`Sources`] that the frame already reflects.
+    /// Keeps the rows that meet the `conditions`. `earlier` counts the [`Sources`] that the frame
+    /// already reflects.
     pub(super) fn keep_rows(
         &mut self,
         frame: &Frame,
-        conditions: &[Met],
+        conditions: &[Matches],
         earlier: usize,
     ) -> Result<()> {
-        let followed = |met: &Met| {
-            let follow = |rows: Selection, own: &Sources| {
+        let followed = |met: &Matches| {
+            let follow = |rows: Selection, sources: &Sources| {
                 rows.among(if met.is_state {
-                    &own.states
+                    &sources.states
                 } else {
-                    &own.actions
+                    &sources.actions
                 })
             };
             self.sources[earlier..]
                 .iter()
                 .fold(met.rows.clone(), follow)
         };
-        let meeting = |some: &[&Met]| {
+        let meeting = |some: &[&Matches]| {
             some.iter()
-                .fold(self.kept(), |kept, own| kept.intersection(&followed(own)))
+                .fold(self.kept(), |kept, met| kept.intersection(&followed(met)))
         };
         let (outcomes, others): (Vec<_>, Vec<_>) =
-            conditions.iter().partition(|own| own.may_be_outcome);
+            conditions.iter().partition(|met| met.may_be_outcome);
         let rows_without = meeting(&others);
         let kept = rows_without.intersection(&meeting(&outcomes));
         self.outcome_filter = (kept != rows_without).then(|| {
-            let names = list(outcomes.iter().map(|own| own.cell.label(frame)));
+            let names = list(outcomes.iter().map(|met| met.cell.label(frame)));
             Arc::new(OutcomeFilter {
                 names,
                 rows_without,
@@ -198,7 +201,12 @@ impl Log {
         if self.agents.is_none() {
             self.apply_counters()?;
         }
-        let typed = list(self.options.conditions()?.iter().map(|own| own.typed));
+        let typed = list(
+            self.options
+                .conditions()?
+                .iter()
+                .map(|condition| condition.typed),
+        );
         if self.kept().is_empty() {
             refuse!(Input, "--where leaves no rows, since none has {typed}");
         }
@@ -213,7 +221,7 @@ impl Log {
     /// Applies the conditions on [`COUNTERS`].
     pub(super) fn apply_counters(&mut self) -> Result<()> {
         for condition in self.options.clone().conditions()? {
-            let Some(counter) = COUNTERS.iter().position(|own| *own == condition.name) else {
+            let Some(counter) = COUNTERS.iter().position(|name| *name == condition.name) else {
                 continue;
             };
             if counter > 0 && self.episodes.is_none() {
@@ -247,14 +255,19 @@ impl Log {
             .unwrap_or(Selection::of(0..self.rows))
     }
 
-    /// If its rows may have been chosen by an outcome: what chose them, and the log without that choice.
+    /// If an outcome may have chosen the rows, gives the columns that chose them, and the log
+    /// without that selection.
     pub(crate) fn unfiltered(&self) -> Result<Option<(String, Self)>> {
         let has_zero_weights = self
             .weighting
-            .is_some_and(|own| own.has_zeros && !own.is_tally);
+            .is_some_and(|weighting| weighting.has_zeros && !weighting.is_tally);
         let names = [
-            self.parent.as_ref().and_then(|own| own.options.by.clone()),
-            self.outcome_filter.as_ref().map(|own| own.names.clone()),
+            self.parent
+                .as_ref()
+                .and_then(|parent| parent.options.by.clone()),
+            self.outcome_filter
+                .as_ref()
+                .map(|filter| filter.names.clone()),
             self.options.weights.clone().filter(|_| has_zero_weights),
         ];
         if names.iter().all(Option::is_none) {
@@ -269,6 +282,6 @@ impl Log {
         }
         // The rows that were left out may have been left out for their gaps.
         log.options.drop_missing = true;
-        Ok(Some((list(names.iter().flatten()), log.resent()?)))
+        Ok(Some((list(names.iter().flatten()), log.rebroadcast()?)))
     }
 }

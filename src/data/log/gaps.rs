@@ -1,4 +1,5 @@
-//! Empty cells: which are no gaps at all, and what a user can do about the others.
+//! Missing values, or gaps: which empty cells are not missing at all, and what a user can do about
+//! the others.
 
 use super::block::Block;
 use super::definition::{Feature, Log, PLACEHOLDER, Timing, width_of};
@@ -14,12 +15,12 @@ use crate::{Monitor, Result};
 /// Most logs show within so many rows that enough of them are complete.
 const FIRST_ROWS: usize = 64;
 
-/// Of the steps that have an action.
+/// Counts of missing values, among the steps that have an action.
 #[derive(Default)]
-struct Census {
+struct GapCounts {
     steps: usize,
     complete: usize,
-    /// For each feature.
+    /// The number of gaps in each feature.
     gaps: Vec<usize>,
 }
 
@@ -31,7 +32,7 @@ impl Log {
         let Some(choice_set) = self
             .choice_set
             .as_ref()
-            .filter(|own| own.are_named && width > 0)
+            .filter(|choice_set| choice_set.are_named && width > 0)
         else {
             return Ok(Vec::new());
         };
@@ -45,10 +46,10 @@ impl Log {
                 offered.get(row * choice_set.actions.len() + cell / choice_set.features)
                     == Some(&0.0)
             };
-            for (row, own) in values.chunks_exact(width).enumerate() {
+            for (row, cells) in values.chunks_exact(width).enumerate() {
                 empty.retain(|&cell| {
                     is_off(row, cell)
-                        || own[choice_set.order.get(cell).copied().unwrap_or(cell)].is_nan()
+                        || cells[choice_set.order.get(cell).copied().unwrap_or(cell)].is_nan()
                 });
             }
             for (index, flag) in offered.iter().enumerate() {
@@ -64,15 +65,15 @@ impl Log {
 
     /// Refuses a log of which `--drop-missing` would leave too little, so that no message advises it.
     pub(super) fn check_complete_rows(&self, monitor: &Monitor) -> Result<()> {
-        let Some(Census { steps, gaps, .. }) = self.census_if_too_few(&[], monitor)? else {
+        let Some(GapCounts { steps, gaps, .. }) = self.counts_if_too_few(&[], monitor)? else {
             return Ok(());
         };
         // A feature and its lags have one unit.
         let units_with = |least_gaps: usize| {
-            let features = self.features.iter().zip(&gaps).filter(|(own, gaps)| {
-                **gaps > least_gaps && matches!(own.timing, Timing::State(_))
+            let features = self.features.iter().zip(&gaps).filter(|(feature, gaps)| {
+                **gaps > least_gaps && matches!(feature.timing, Timing::State(_))
             });
-            let mut units = Vec::from_iter(features.map(|(own, _)| own.unit.as_str()));
+            let mut units = Vec::from_iter(features.map(|(feature, _)| feature.unit.as_str()));
             units.dedup();
             units
         };
@@ -83,12 +84,13 @@ impl Log {
             )
         };
         for units in [steps / 2, 0].map(units_with) {
-            let leaves_some = self.features.iter().any(|own| {
-                !units.contains(&own.unit.as_str()) && !matches!(own.timing, Timing::Action(_))
+            let leaves_some = self.features.iter().any(|feature| {
+                !units.contains(&feature.unit.as_str())
+                    && !matches!(feature.timing, Timing::Action(_))
             });
             if !units.is_empty()
                 && leaves_some
-                && self.census_if_too_few(&units, monitor)?.is_none()
+                && self.counts_if_too_few(&units, monitor)?.is_none()
             {
                 let names = units.join(",");
                 let names = shlex::try_quote(&names).unwrap_or_default();
@@ -98,7 +100,7 @@ impl Log {
                 );
             }
         }
-        let actions = list(self.actions.iter().map(|own| &own.name));
+        let actions = list(self.actions.iter().map(|action| &action.name));
         match units_with(0) {
             units if !units.is_empty() => refusal(
                 list(units),
@@ -112,16 +114,16 @@ impl Log {
         }
     }
 
-    /// None if the log has no gaps but in the `ignored` units, or if the other rows are enough for a fit
-    /// and differ in their action.
-    fn census_if_too_few(&self, ignored: &[&str], monitor: &Monitor) -> Result<Option<Census>> {
+    /// Gives None if the log has no gaps but in the `ignored` units, or if its complete rows are
+    /// enough for a fit and differ in their action.
+    fn counts_if_too_few(&self, ignored: &[&str], monitor: &Monitor) -> Result<Option<GapCounts>> {
         let width = self.features.len();
         let counted = Vec::from_iter(
-            (0..width).filter(|&own| !ignored.contains(&self.features[own].unit.as_str())),
+            (0..width).filter(|&feature| !ignored.contains(&self.features[feature].unit.as_str())),
         );
-        let mut census = Census {
+        let mut counts = GapCounts {
             gaps: vec![0; width],
-            ..Census::default()
+            ..GapCounts::default()
         };
         let (mut first_action, mut rows) = (None, 0);
         let mut do_differ = self.actions[0].name == PLACEHOLDER;
@@ -133,27 +135,29 @@ impl Log {
             for row in (0..block.rows()).filter(|&row| all_finite(block.actions.row(row))) {
                 let (state, action) = (block.features.row(row), block.actions.row(row));
                 let mut is_complete = all_finite(block.per_action.row(row));
-                for &feature in counted.iter().filter(|&&own| !state[own].is_finite()) {
-                    census.gaps[feature] += 1;
+                for &feature in counted
+                    .iter()
+                    .filter(|&&feature| !state[feature].is_finite())
+                {
+                    counts.gaps[feature] += 1;
                     is_complete = false;
                 }
-                census.steps += 1;
-                census.complete += usize::from(is_complete);
+                counts.steps += 1;
+                counts.complete += usize::from(is_complete);
                 do_differ |=
                     is_complete && first_action.get_or_insert_with(|| action.to_vec()) != action;
             }
-            if census.complete > width + 1 && (do_differ || census.complete == rows) {
+            if counts.complete > width + 1 && (do_differ || counts.complete == rows) {
                 return Ok(None);
             }
-            part = part.end
-                ..self
-                    .rows
-                    .min(part.end + self.block_rows(width, SCAN_VALUES, self.options.budget()));
+            part = part.end..self.rows.min(part.end + self.scan_rows(width));
         }
         // A log that is short anyway is refused for that.
-        Ok((rows > 2 * (width + 1)).then_some(census))
+        Ok((rows > 2 * (width + 1)).then_some(counts))
     }
 
+    /// Drops the rows that have gaps, or refuses the first of them unless `--drop-missing` is
+    /// given.
     pub(super) fn without_gaps(&self, block: &Block) -> Result<Block> {
         let named = |name: Option<&str>| [Feature::new(name.unwrap_or_default(), "", None)];
         let weights = named(self.options.weights.as_deref());

@@ -14,7 +14,7 @@ use crate::{Error, Monitor, Result};
 /// All of a log's features, or all of its actions.
 pub struct Chosen {
     pub inputs: Vec<Input>,
-    /// One for each column of each input, in order.
+    /// There is one for each column of each input, in order.
     pub described: Vec<Feature>,
 }
 
@@ -68,7 +68,8 @@ fn with_sorted_levels(array: &Shared) -> Result<Shared> {
     stack(vec![whole]).map_err(Error::Input)
 }
 
-/// Two sensors may each have a column `x`.
+/// Puts the array's name before a name that is repeated, since two sensors may each have a column
+/// `x`.
 fn qualify_repeated_names(features: &mut [Feature]) -> Result<()> {
     let mut uses: HashMap<String, usize> = HashMap::new();
     for feature in features.iter() {
@@ -91,7 +92,7 @@ fn qualify_repeated_names(features: &mut [Feature]) -> Result<()> {
     Ok(())
 }
 
-/// For cells that are read as the numbers that they hold.
+/// The inputs of cells that are read as the numbers that they hold, without levels.
 pub fn inputs_of(frame: &Frame, chosen: &[Cell]) -> Result<Vec<Input>> {
     let input = |group: &[Cell]| {
         Ok(Input {

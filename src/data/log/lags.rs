@@ -8,7 +8,6 @@ use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::SCAN_VALUES;
 use crate::data::layouts::frame::Caution;
 use crate::{Monitor, Result};
 
@@ -27,7 +26,7 @@ fn lagged(feature: &Feature, steps: usize) -> Feature {
 }
 
 impl Log {
-    /// For `--lags`.
+    /// Adds the lags that `--lags` asks for.
     pub(super) fn add_tested_lags(&mut self, lags: usize, monitor: &Monitor) -> Result<()> {
         let both = Lags {
             states: lags,
@@ -52,12 +51,12 @@ impl Log {
         Ok(())
     }
 
-    /// The same log, which must have no lags yet, with these. `are_choices` says whether earlier
+    /// The same log, which must have no lags yet, with these. `is_discrete` says whether earlier
     /// actions are read as categories.
-    pub(crate) fn lagged(&self, lags: Lags, are_choices: bool, monitor: &Monitor) -> Result<Self> {
+    pub(crate) fn lagged(&self, lags: Lags, is_discrete: bool, monitor: &Monitor) -> Result<Self> {
         let mut log = self.clone();
-        log.add_lags(lags, are_choices, monitor)?;
-        log.resent()
+        log.add_lags(lags, is_discrete, monitor)?;
+        log.rebroadcast()
     }
 
     /// Each feature is followed by its lags, then come those of the actions, and any per-action
@@ -65,24 +64,24 @@ impl Log {
     pub(super) fn add_lags(
         &mut self,
         lags: Lags,
-        are_choices: bool,
+        is_discrete: bool,
         monitor: &Monitor,
     ) -> Result<()> {
         let states = self
             .features
-            .partition_point(|own| own.timing != Timing::PerAction);
+            .partition_point(|feature| feature.timing != Timing::PerAction);
         let per_action = self.features.split_off(states);
         let of_feature = |feature| (0..=lags.states).map(move |steps| lagged(feature, steps));
         let mut features: Vec<Feature> = self.features.iter().flat_map(of_feature).collect();
         let mut lagged_actions = Vec::new();
         for (action, (array, column)) in self.actions.iter().zip(self.action_columns()) {
-            let is_numbered = are_choices && action.levels.is_none();
+            let is_numbered = is_discrete && action.levels.is_none();
             let numbers = is_numbered
                 .then(|| distinct_numbers(&action.name, array, column, self.rows, monitor));
             let numbers = numbers.transpose()?;
             let levels = numbers
                 .as_ref()
-                .map(|own| own.iter().map(f64::to_string).collect());
+                .map(|numbers| numbers.iter().map(f64::to_string).collect());
             features.extend((1..=lags.actions).map(|steps| Feature {
                 sensor: PREVIOUS_ACTIONS.into(),
                 unit: PREVIOUS_ACTIONS.into(),
@@ -99,7 +98,7 @@ impl Log {
         Ok(())
     }
 
-    /// The steps that lack some of their lags.
+    /// Counts the steps that open an episode, and so lack some of their lags.
     fn opening_rows(&self) -> usize {
         let deepest = self.lags.deepest();
         if deepest == 0 {
@@ -115,7 +114,8 @@ impl Log {
             .sum()
     }
 
-    /// The rows of a stored block that have all their lags, with those.
+    /// Keeps the rows of a stored block that have all their lags, and adds the lags to their
+    /// features.
     pub(super) fn with_lags(&self, block: &Block) -> Result<Block> {
         let (lags, deepest) = (self.lags, self.lags.deepest());
         let is_step = |row: &usize| self.steps.as_ref().is_none_or(|steps| steps.contains(*row));
@@ -142,7 +142,7 @@ impl Log {
         let is_padding = |&row: &usize| self.is_padded && are_zeros(earlier.features.row(row));
         let steps = kept.into_iter().zip(sources.chunks_exact(deepest));
         let steps: Vec<(usize, &[usize])> = steps
-            .filter(|(_, own)| !own.iter().any(is_padding))
+            .filter(|(_, sources)| !sources.iter().any(is_padding))
             .collect();
         let width = block.features.width * (1 + lags.states) + block.actions.width * lags.actions;
         let mut values = Vec::with_capacity(steps.len() * width);
@@ -150,11 +150,11 @@ impl Log {
             for (column, &now) in block.features.row(row).iter().enumerate() {
                 values.push(now);
                 let states = sources[..lags.states].iter();
-                values.extend(states.map(|&own| earlier.features.row(own)[column]));
+                values.extend(states.map(|&source| earlier.features.row(source)[column]));
             }
             for (column, levels) in self.lagged_actions.iter().enumerate() {
                 let sources = sources[..lags.actions].iter();
-                let actions = sources.map(|&own| earlier.actions.row(own)[column]);
+                let actions = sources.map(|&source| earlier.actions.row(source)[column]);
                 values.extend(actions.map(|action| match levels {
                     Some(levels) if action.is_finite() => {
                         levels.partition_point(|&level| level < action) as f64
@@ -169,13 +169,14 @@ impl Log {
         })
     }
 
-    /// Each of some rows once, in the log's order. Interleaved episodes may put them far apart.
+    /// Reads each of some rows once, in the log's order. Interleaved episodes may put them far
+    /// apart.
     fn stored_at(&self, positions: &[usize]) -> Result<Block> {
         let mut sorted = positions.to_vec();
         sorted.sort_unstable();
         sorted.dedup();
         let wanted: Selection = sorted.into_iter().map(|row| row..row + 1).collect();
-        let step = self.block_rows(self.features.len(), SCAN_VALUES, self.options.budget());
+        let step = self.scan_rows(self.features.len());
         let mut block = Block::default();
         for piece in wanted.cut_at_multiples(step) {
             block.append(self.stored(&piece)?);

@@ -1,4 +1,4 @@
-//! Groups the rows of a table that has one for each alternative of each decision.
+//! Groups the rows of a long table, which has one for each alternative of each decision.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -11,21 +11,22 @@ use crate::data::formats::array::Kind;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::names;
 
-/// The rows that show whether a table is one of alternatives, and the decisions that it takes.
-const WITNESSES: usize = 1 << 16;
+/// So many of the first rows show whether a table is long, and they must hold at least so many
+/// decisions.
+const ROWS_SEEN: usize = 1 << 16;
 const LEAST_DECISIONS: usize = 20;
 const YES: [&str; 6] = ["yes", "y", "true", "t", "chosen", "1"];
 const NO: [&str; 6] = ["no", "n", "false", "f", "not chosen", "0"];
 
 pub struct Groups {
-    /// The rows, group after group. Empty if each group's already lie together.
+    /// The rows, group after group. It is empty if each group's already lie together.
     pub order: Vec<usize>,
-    /// Where each group begins in that order, closed by the number of rows.
+    /// Where each group begins in that order, followed by the number of rows.
     pub starts: Vec<usize>,
 }
 
 impl Groups {
-    /// Runs of equal keys.
+    /// Groups consecutive rows that have equal keys.
     pub fn of_runs<K: PartialEq>(rows: usize, key: impl Fn(usize) -> K) -> Self {
         let opens = |&row: &usize| row == 0 || row == rows || key(row) != key(row - 1);
         Self {
@@ -34,7 +35,7 @@ impl Groups {
         }
     }
 
-    /// Equal keys wherever they lie, in the order in which they first appear.
+    /// Groups equal keys wherever they lie, in the order in which they first appear.
     pub fn of_keys<K: Hash + Eq>(rows: usize, key: impl Fn(usize) -> K) -> Self {
         let mut firsts = HashMap::new();
         let first: Vec<usize> = (0..rows)
@@ -55,7 +56,8 @@ impl Groups {
             .map(|place| self.order.get(place).copied().unwrap_or(place))
     }
 
-    /// The first group that has other than one chosen row, and how many it has. Gaps excuse one.
+    /// The first group that has other than one chosen row, and how many it has. A group with a
+    /// missing flag is passed over.
     pub fn first_fault(&self, flags: &[f64]) -> Option<(usize, usize)> {
         let chosen = |group: usize| {
             (
@@ -72,7 +74,7 @@ impl Groups {
     /// Whether these could well be decisions. An episode may end with its only action, so the
     /// chosen row must not always be the last.
     fn are_decisions(mut self, flags: &[f64]) -> bool {
-        // The witnesses may end within a decision.
+        // The rows that were seen may end within a decision.
         self.starts.pop();
         let is_last = |group: usize| {
             self.rows_of(group)
@@ -86,7 +88,8 @@ impl Groups {
 }
 
 impl Log {
-    /// For the first rows, 1 if the action flags it and 0 if not. None if it is no flag.
+    /// For each of the first `rows`, 1 if the action flags it and 0 if not. Gives None if the
+    /// action is no flag.
     pub(super) fn flags(&self, rows: usize) -> Result<Option<Vec<f64>>> {
         let [action] = &self.actions[..] else {
             return Ok(None);
@@ -101,7 +104,9 @@ impl Log {
             None => Some(vec![0.0, 1.0]),
         };
         for flag in flags.iter_mut().filter(|flag| !flag.is_nan()) {
-            let known = meanings.as_ref().and_then(|own| own.get(*flag as usize));
+            let known = meanings
+                .as_ref()
+                .and_then(|meanings| meanings.get(*flag as usize));
             match known.filter(|_| *flag >= 0.0 && flag.fract() == 0.0) {
                 Some(&meaning) => *flag = meaning,
                 None => return Ok(None),
@@ -110,17 +115,17 @@ impl Log {
         Ok(Some(flags))
     }
 
-    /// Read as steps, such a table would credit whatever goes with the number of alternatives, or
-    /// with the others' features.
+    /// Refuses a long table that `--decision` does not declare. Read as steps, it would credit
+    /// whatever goes with the number of alternatives, or with the others' features.
     pub(super) fn check_not_long(&self, frame: &Frame) -> Result<()> {
         // Most actions show at once that they are no flags.
         if self.flags(self.rows.min(LEAST_DECISIONS))?.is_none() {
             return Ok(());
         }
-        let rows = self.rows.min(WITNESSES);
+        let rows = self.rows.min(ROWS_SEEN);
         let Some(flags) = self
             .flags(rows)?
-            .filter(|own| own.iter().all(|flag| flag.is_finite()))
+            .filter(|flags| flags.iter().all(|flag| flag.is_finite()))
         else {
             return Ok(());
         };
@@ -154,7 +159,7 @@ impl Log {
     }
 }
 
-/// It spares most columns the grouping.
+/// Whether some id has two chosen rows. This quick test spares most columns the grouping.
 fn repeats_a_choice(ids: &[f64], flags: &[f64]) -> bool {
     let mut seen = std::collections::HashSet::new();
     ids.iter()

@@ -25,7 +25,7 @@ const SHORT_EPISODE: usize = 3;
 
 /// How a log divides its episodes.
 pub struct Marks {
-    /// None if it does not.
+    /// It is None if the log marks no episodes.
     pub episodes: Option<Episodes>,
     /// The entries that were read as marks.
     pub entries: Vec<usize>,
@@ -71,7 +71,7 @@ pub fn find(frame: &Frame, named: Option<&str>, rows: usize, monitor: &Monitor) 
     })
 }
 
-/// From the ids in the entry at `index`.
+/// Finds the episodes from the ids in the entry at `index`.
 pub fn of_ids(frame: &Frame, index: usize, rows: usize, monitor: &Monitor) -> Result<Marks> {
     let entry = &frame.entries[index];
     let array = one_per_row(entry, rows)?;
@@ -139,18 +139,18 @@ fn from_ids(
     Ok(episodes)
 }
 
-/// A writer need not touch the marks that are zero.
+/// An unwritten mark counts as zero, since a writer need not touch those.
 fn mark_in(row: &[f64]) -> f64 {
     if is_unwritten(row[0]) { 0.0 } else { row[0] }
 }
 
-/// The rows that an entry flags. None unless it holds a flag for each of the `rows`.
+/// The rows that an entry flags. Gives None unless it holds a flag for each of the `rows`.
 pub fn flags_of(entry: &Entry, rows: usize, monitor: &Monitor) -> Result<Option<Vec<usize>>> {
     let array = one_per_row(entry, rows)
         .ok()
-        .filter(|own| !own.shape().kind.is_text());
+        .filter(|array| !array.shape().kind.is_text());
     match array
-        .map(|own| flagged_rows(entry, own, monitor))
+        .map(|array| flagged_rows(entry, array, monitor))
         .transpose()
     {
         Err(Error::Input(_)) => Ok(None),
@@ -212,7 +212,7 @@ pub fn one_per_row(entry: &Entry, rows: usize) -> Result<&dyn Array> {
     Ok(array.as_ref())
 }
 
-/// By name where that is known, and otherwise by the values.
+/// The kind of mark goes by the entry's name where that is known, and otherwise by its values.
 fn mark_of(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<Mark> {
     let text = array.shape().kind.is_text();
     match names::mark(&entry.name) {

@@ -18,20 +18,22 @@ use crate::{Monitor, Result};
 
 /// Most arrays show within so many rows that they are no flags.
 const FIRST_ROWS: usize = 16;
-/// Flags that had nothing to do with the action would have ruled it out at least so often.
+/// Flags are a mask only if, were they independent of the action, they would have ruled it out at
+/// least so often.
 const LEAST_BY_CHANCE: f64 = 8.0;
 /// A mask that is added to the scores holds less than this for an action that is barred.
 const BARRED_SCORE: f64 = -1e3;
-/// An array that is no feature is a mask with faults if it does so less than this share as often.
+/// An array that is no feature is a mask with faults if it rules out the chosen action less than
+/// this share as often as chance would.
 pub const FAULTY_SHARE: f64 = 0.1;
 
-/// Whether the user has no other use for it.
+/// Whether the options and its name leave an entry free to be a mask.
 pub fn is_free(entry: &Entry, options: &ReadOptions, rows: usize) -> bool {
     let name = entry.name.as_str();
     let is_typed = |typed: &&Vec<String>| {
         names::is_among(name, typed)
             || names::is_among(names::leaf(name), typed)
-            || names::is_mask(name) && typed.iter().any(|own| names::is_mask(own))
+            || names::is_mask(name) && typed.iter().any(|other| names::is_mask(other))
     };
     let typed = [&options.exclude, &options.features, &options.observations];
     entry.rows() == Some(rows)
@@ -40,14 +42,33 @@ pub fn is_free(entry: &Entry, options: &ReadOptions, rows: usize) -> bool {
         && !names::is_the_action(name, options)
 }
 
+/// The groups of columns that may be a mask. Finding them reads from every free array, so they are
+/// kept until the frame's rows change.
+#[derive(Default)]
+pub struct Candidates(Option<Vec<Vec<Cell>>>);
+
+impl Candidates {
+    pub fn get(
+        &mut self,
+        frame: &Frame,
+        options: &ReadOptions,
+        rows: usize,
+    ) -> Result<Vec<Vec<Cell>>> {
+        match &self.0 {
+            Some(found) => Ok(found.clone()),
+            None => Ok(self.0.insert(candidates(frame, options, rows)?).clone()),
+        }
+    }
+}
+
 /// The free arrays, and the free columns with a common stem. Those with the usual name of a mask come
 /// first.
-pub fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<Vec<Cell>>> {
+fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<Vec<Cell>>> {
     let mut groups: BTreeMap<&str, Vec<Cell>> = BTreeMap::new();
-    for (entry, own) in frame.entries.iter().enumerate() {
-        let name = own.name.as_str();
-        if is_free(own, options, rows) {
-            for stem in if own.labels.len() > 1 {
+    for (entry, held) in frame.entries.iter().enumerate() {
+        let name = held.name.as_str();
+        if is_free(held, options, rows) {
+            for stem in if held.labels.len() > 1 {
                 vec![name]
             } else {
                 names::stems(name)
@@ -55,12 +76,12 @@ pub fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<V
                 groups
                     .entry(stem)
                     .or_default()
-                    .extend((0..own.labels.len()).map(|column| Cell { entry, column }));
+                    .extend((0..held.labels.len()).map(|column| Cell { entry, column }));
             }
         }
     }
     let mut found = Vec::new();
-    for as_stored in groups.into_values().filter(|own| own.len() > 1) {
+    for as_stored in groups.into_values().filter(|cells| cells.len() > 1) {
         let mut by_name = as_stored.clone();
         by_name
             .sort_by_cached_key(|cell| (natural_key(&frame.entries[cell.entry].name), cell.column));
@@ -85,8 +106,9 @@ fn is_flag_or_gap(value: f64) -> bool {
     value == 0.0 || value == 1.0 || value.is_nan() || value < BARRED_SCORE
 }
 
-/// `actions` holds the action that each column would be for. A mask that `is_inverted` holds zeros for
-/// those on offer.
+/// Whether the flags in `cells` rule out the chosen action far less often than chance would.
+/// `actions` holds the action that each column would be for. A mask that `is_inverted` holds zeros
+/// for those on offer.
 pub fn is_mask(
     frame: &Frame,
     options: &ReadOptions,
@@ -99,7 +121,7 @@ pub fn is_mask(
     let features = cells::usual_features(frame);
     let is_feature = features.contains(&cells[0]);
     let are_all_features =
-        features.iter().all(|own| cells.contains(own)) && options.per_action.is_empty();
+        features.iter().all(|cell| cells.contains(cell)) && options.per_action.is_empty();
     // An agent that never walks into a wall does use its flags for walls.
     if is_feature && (are_all_features || is_inverted) {
         return Ok(false);
@@ -132,7 +154,7 @@ pub fn is_mask(
             let is_step = is_feature || !are_zeros(flags);
             let Some(column) = actions
                 .iter()
-                .position(|&own| own == chosen)
+                .position(|&action| action == chosen)
                 .filter(|_| is_step)
             else {
                 continue;

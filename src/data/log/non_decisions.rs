@@ -1,4 +1,5 @@
-//! Rows at which the agent decided nothing: final states, and steps that wait for a reset.
+//! Finds the rows at which the agent decided nothing: final states, and steps that wait for a
+//! reset.
 //!
 //! Their actions are dummies, so whatever ends an episode would look used.
 
@@ -18,10 +19,10 @@ use crate::data::layouts::names::{self, Mark};
 use crate::{Monitor, Result};
 
 /// So many stretches after an episode's end are looked at, and this share of them must be frozen.
-const WITNESSES: usize = 64;
+const STRETCHES_SEEN: usize = 64;
 const LEAST_FROZEN: f64 = 0.9;
 
-/// The rows to leave out, and the account of them.
+/// The rows to leave out, and the reasons that the report gives.
 pub struct Dropped {
     pub rows: FixedBitSet,
     pub account: Vec<LeftOut>,
@@ -52,11 +53,11 @@ impl Dropped {
 }
 
 /// In RLDS the step with `is_last` holds the final state and a dummy action.
-pub fn final_states(frame: &Frame, dropped: &mut Dropped, monitor: &Monitor) -> Result<()> {
+pub fn drop_final_states(frame: &Frame, dropped: &mut Dropped, monitor: &Monitor) -> Result<()> {
     for entry in frame
         .entries
         .iter()
-        .filter(|own| names::is_last_step(&own.name))
+        .filter(|entry| names::is_last_step(&entry.name))
     {
         let rows = flags_of(entry, dropped.rows.len(), monitor)?.unwrap_or_default();
         dropped.add(
@@ -70,7 +71,7 @@ pub fn final_states(frame: &Frame, dropped: &mut Dropped, monitor: &Monitor) -> 
     Ok(())
 }
 
-/// Gaps are alike too.
+/// Compares bits, so that missing values are equal too.
 pub fn are_identical(one: &[f64], other: &[f64]) -> bool {
     one.iter()
         .zip(other)
@@ -91,8 +92,8 @@ impl<'a> Stretch<'a> {
             .take(self.steps.len())
     }
 
-    /// Whether its state is at a standstill, and the state of its episode's last steps was not. If so,
-    /// also whether the step that is flagged as the last already holds that state.
+    /// Gives Some if the state stands still here, and moved in the episode's last steps. Its value
+    /// says whether the step that is flagged as the last already holds that state.
     fn frozen(&self, features: &[Input]) -> Result<Option<bool>> {
         let start = self.steps.start;
         let before = Self {
@@ -100,10 +101,10 @@ impl<'a> Stretch<'a> {
             ..*self
         }
         .ends(features)?;
-        let own = self.ends(features)?;
-        let is_final = |state: &Vec<f64>| are_identical(state, &own[0]);
+        let states = self.ends(features)?;
+        let is_final = |state: &Vec<f64>| are_identical(state, &states[0]);
         let has_moved = before.iter().any(|state| *state != before[0]);
-        Ok((has_moved && own.iter().all(is_final)).then(|| before.last().is_some_and(is_final)))
+        Ok((has_moved && states.iter().all(is_final)).then(|| before.last().is_some_and(is_final)))
     }
 
     /// The values of its first, second and last steps.
@@ -118,7 +119,7 @@ impl<'a> Stretch<'a> {
 /// A finished environment may repeat its last state until the batch ends, with its flag on or off.
 /// In a log that `has_padding`, a lone step after the flag is a final state. In one that `is_shifted`,
 /// the row of a final state holds a real action.
-pub fn waiting(
+pub fn drop_waiting(
     frame: &Frame,
     marks: &Marks,
     [features, actions]: [&[Input]; 2],
@@ -165,43 +166,50 @@ pub fn waiting(
         let lone: Vec<usize> = tails
             .iter()
             .map(real)
-            .filter(|own| own.len() == 1)
+            .filter(|rows| rows.len() == 1)
             .flatten()
             .collect();
         dropped.add(lone, "they are final states, which no action answers");
     }
     for (stretches, are_flagged) in [(flagged, true), (tails, false)] {
         // Flags from the first step on may be those of episodes of one step.
-        let is_telling = |own: &&Stretch| own.steps.len() > 1 && own.steps.start > 1;
+        let is_telling = |stretch: &&Stretch| stretch.steps.len() > 1 && stretch.steps.start > 1;
         let long = Vec::from_iter(stretches.iter().filter(is_telling));
-        let witnesses = Vec::from_iter(long.iter().step_by(long.len() / WITNESSES + 1));
+        let seen = Vec::from_iter(long.iter().step_by(long.len() / STRETCHES_SEEN + 1));
         // Zeros are a dummy action only where real steps often have another.
         let mut active = 0;
-        for Stretch { environment, steps } in witnesses.iter().filter(|_| are_flagged) {
+        for Stretch { environment, steps } in seen.iter().filter(|_| are_flagged) {
             let last_real = Stretch {
                 environment,
                 steps: steps.start - 2..steps.start,
             };
-            active += usize::from(!last_real.ends(actions)?.iter().all(|own| are_zeros(own)));
+            active += usize::from(
+                !last_real
+                    .ends(actions)?
+                    .iter()
+                    .all(|action| are_zeros(action)),
+            );
         }
-        let may_idle = active > 1 && 2 * active >= witnesses.len();
+        let may_idle = active > 1 && 2 * active >= seen.len();
         let (mut frozen, mut flags_final_state) = (0, !is_shifted);
-        for stretch in &witnesses {
+        for stretch in &seen {
             let found = stretch.frozen(features)?;
-            let is_idle = may_idle && stretch.ends(actions)?.iter().all(|own| are_zeros(own));
+            let is_idle = may_idle
+                && stretch
+                    .ends(actions)?
+                    .iter()
+                    .all(|action| are_zeros(action));
             frozen += usize::from(is_idle || found.is_some());
             flags_final_state &= found.unwrap_or(!is_idle);
         }
-        if frozen > usize::from(!are_flagged)
-            && frozen as f64 >= LEAST_FROZEN * witnesses.len() as f64
-        {
+        if frozen > usize::from(!are_flagged) && frozen as f64 >= LEAST_FROZEN * seen.len() as f64 {
             let earlier = usize::from(flags_final_state);
-            let whole = stretches.iter().map(|own| Stretch {
-                steps: own.steps.start - earlier..own.steps.end,
-                ..*own
+            let whole = stretches.iter().map(|stretch| Stretch {
+                steps: stretch.steps.start - earlier..stretch.steps.end,
+                ..*stretch
             });
             dropped.add(
-                whole.flat_map(|own| own.rows()),
+                whole.flat_map(|stretch| stretch.rows()),
                 "their episode has ended, and they wait for its reset",
             );
         }

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cells;
 use super::definition::{Log, PLACEHOLDER};
-use super::open::allowance;
+use super::open::{LogSource, allowance};
 use super::select::select;
 use super::selection::Selection;
-use super::sensors::{LogSource, Sensor};
 use crate::base::error::refuse;
 use crate::base::words::list;
-use crate::data::formats::array::{Kind, SCAN_VALUES};
+use crate::data::formats::array::Kind;
 use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::formats::images::Images;
 use crate::data::formats::memory::{held, repeated};
@@ -25,10 +25,44 @@ use crate::{Monitor, Result};
 /// To read so many rows in vain costs less than a further read.
 const BRIDGED_ROWS: usize = 16;
 
+/// One array of observations, as a policy or an encoder takes it: whole, and in its own shape.
+#[derive(Serialize)]
+pub struct Sensor {
+    /// The array's name in the log.
+    pub name: String,
+    /// The name of each column. An image has one, which holds its handle.
+    pub labels: Vec<String>,
+    /// The dimensions of one row.
+    pub axes: Vec<u64>,
+    /// `real`, `integer`, `text` or `image`.
+    pub kind: &'static str,
+    /// For each column whose values are places in a list, that list.
+    pub levels: Vec<Option<Vec<String>>>,
+}
+
+impl Sensor {
+    pub(super) fn of(entry: &Entry) -> Result<Self> {
+        let shape = entry.array()?.shape();
+        let (kind, levels) = match &shape.kind {
+            _ if entry.is_images() => ("image", None),
+            Kind::Real => ("real", None),
+            Kind::Integer => ("integer", None),
+            Kind::Text(levels) => ("text", Some(levels.to_vec())),
+        };
+        Ok(Self {
+            name: entry.name.clone(),
+            labels: entry.labels.clone(),
+            axes: entry.row_axes().to_vec(),
+            levels: vec![levels; shape.width],
+            kind,
+        })
+    }
+}
+
 /// The states of a log.
 pub struct Observations {
     log: Log,
-    /// Where the handles of its images lead.
+    /// The images that the handles in its rows refer to.
     pub images: Images,
     sensors: Vec<Sensor>,
     /// The group or array that holds them all, if the layout has one.
@@ -50,8 +84,13 @@ impl Observations {
             ..Reader::new(options, &spool, monitor)
         };
         let (mut frame, paths) = source.read(&reader)?;
-        let described = frame.entries.iter().filter_map(|own| Sensor::of(own).ok());
-        let mut described: HashMap<_, _> = described.map(|own| (own.name.clone(), own)).collect();
+        let described = frame
+            .entries
+            .iter()
+            .filter_map(|entry| Sensor::of(entry).ok());
+        let mut described: HashMap<_, _> = described
+            .map(|sensor| (sensor.name.clone(), sensor))
+            .collect();
         set_actions_aside(&mut frame, &reader)?;
         let (groups, is_table) = (frame.features.clone(), frame.is_table);
         let options = ReadOptions {
@@ -72,13 +111,21 @@ impl Observations {
         }
         let mut sensors = Vec::new();
         for features in log.features.chunk_by(|a, b| a.sensor == b.sensor) {
-            sensors.extend(described.remove(&features[0].sensor).map(|whole| Sensor {
-                labels: features.iter().map(|own| own.name.clone()).collect(),
-                levels: features.iter().map(|own| own.levels.clone()).collect(),
-                ..whole
+            sensors.extend(described.remove(&features[0].sensor).map(|whole| {
+                Sensor {
+                    labels: features
+                        .iter()
+                        .map(|feature| feature.name.clone())
+                        .collect(),
+                    levels: features
+                        .iter()
+                        .map(|feature| feature.levels.clone())
+                        .collect(),
+                    ..whole
+                }
             }));
         }
-        let holds_all = |group: &String| sensors.iter().all(|own| within(&own.name, group));
+        let holds_all = |group: &String| sensors.iter().all(|sensor| within(&sensor.name, group));
         Ok(Self {
             root: groups.into_iter().find(holds_all),
             log,
@@ -99,14 +146,14 @@ impl Observations {
             "has_episodes": log.episodes().is_some(),
             "paths": log.paths,
             "layout": log.layout,
-            "left_out": Vec::from_iter(log.left_out.iter().filter(|own| !own.is_quiet)),
+            "left_out": Vec::from_iter(log.left_out.iter().filter(|item| !item.is_quiet)),
         })
     }
 
     /// For each step among some ascending `rows`: its row, its episode, and the sensors' columns.
     pub fn read(&self, rows: &[usize]) -> Result<Vec<f64>> {
         let log = &self.log;
-        let block_rows = log.block_rows(log.features.len(), SCAN_VALUES, log.options.budget());
+        let block_rows = log.scan_rows(log.features.len());
         let mut values = Vec::new();
         for near in rows.chunk_by(|a, b| *b <= a + log.chunk_rows().max(BRIDGED_ROWS)) {
             let selection = Selection::from_iter(near.iter().map(|&row| row..row + 1));
@@ -122,7 +169,8 @@ impl Observations {
     }
 }
 
-/// Images become features, and so do masks, since no action is left for them to fit.
+/// Replaces the actions by a constant. Images become features, and so do masks, since no action is
+/// left for them to fit.
 fn set_actions_aside(frame: &mut Frame, reader: &Reader) -> Result<()> {
     let rows = reader.steps(frame);
     let actions = match cells::actions(frame, reader.options) {
@@ -147,8 +195,9 @@ fn set_actions_aside(frame: &mut Frame, reader: &Reader) -> Result<()> {
     Ok(())
 }
 
-/// An array called `state` is one input among others if a camera or an instruction lies beside it, or if the
-/// log is only a dictionary of observations.
+/// Whether the layout's features are all of the policy's inputs. An array called `state` is one
+/// input among others if a camera or an instruction lies beside it, or if the log is only a
+/// dictionary of observations.
 fn names_all_inputs(frame: &Frame, has_actions: bool) -> bool {
     let all = frame.names();
     let is_other_input = |entry: &Entry| {

@@ -1,4 +1,4 @@
-//! Between one choice and the indicators of its values.
+//! Converts between a discrete action and indicators of its values.
 
 use super::definition::{Feature, Input, Log, Timing};
 use super::inputs::Chosen;
@@ -10,37 +10,38 @@ use crate::data::formats::memory::held;
 use crate::data::layouts::frame::Caution;
 use crate::{Error, Monitor, Result};
 
-/// Up to so many combinations, several choices are fitted as one joint choice.
+/// Up to so many combinations, several discrete columns are fitted as one joint action.
 const MOST_JOINT: usize = 32;
 const MOST_INDICATORS: usize = 256;
 /// Most actions show within so many rows that they are not one-hot.
 const FIRST_ROWS: usize = 16;
 
-/// One choice among the columns' names, if exactly one column is 1 in every row and the others are 0.
-pub fn as_one_choice(actions: &Chosen, rows: usize, monitor: &Monitor) -> Result<Option<Chosen>> {
+/// Gives one discrete action whose levels are the columns' names, if in every row exactly one
+/// column is 1 and the others are 0.
+pub fn decode_one_hot(actions: &Chosen, rows: usize, monitor: &Monitor) -> Result<Option<Chosen>> {
     let columns = &actions.described;
-    if columns.len() < 2 || columns.iter().any(|own| own.levels.is_some()) {
+    if columns.len() < 2 || columns.iter().any(|column| column.levels.is_some()) {
         return Ok(None);
     }
     let mut choices: Vec<f32> = Vec::new();
     let first = 0..rows.min(FIRST_ROWS);
     let later = ranges(rows - first.end, SCAN_VALUES / columns.len() + 1)
-        .map(|own| first.end + own.start..first.end + own.end);
+        .map(|part| first.end + part.start..first.end + part.end);
     for part in [first.clone()].into_iter().chain(later) {
         monitor.check()?;
         for row in gather(&actions.inputs, part)?.chunks_exact(columns.len()) {
-            let zeros = row.iter().filter(|&&own| own == 0.0).count();
-            match row.iter().position(|&own| own == 1.0) {
+            let zeros = row.iter().filter(|&&value| value == 0.0).count();
+            match row.iter().position(|&value| value == 1.0) {
                 Some(column) if zeros + 1 == row.len() => choices.push(column as f32),
-                None if row.iter().all(|own| own.is_nan()) => choices.push(f32::NAN),
+                None if row.iter().all(|value| value.is_nan()) => choices.push(f32::NAN),
                 _ => return Ok(None),
             }
         }
     }
-    if choices.iter().all(|own| own.is_nan()) {
+    if choices.iter().all(|choice| choice.is_nan()) {
         return Ok(None);
     }
-    let labels = columns.iter().map(|own| own.name.clone()).collect();
+    let labels = columns.iter().map(|column| column.name.clone()).collect();
     let name = if columns[0].sensor == columns[1].sensor {
         &columns[0].sensor
     } else {
@@ -53,8 +54,9 @@ pub fn as_one_choice(actions: &Chosen, rows: usize, monitor: &Monitor) -> Result
 }
 
 impl Log {
-    /// For several choices with many combinations: the same log, whose action is an indicator for each
-    /// value of each choice but its first. An indicator is 1 from its value on.
+    /// Where several discrete columns have many combinations, gives the same log with a thermometer
+    /// code as its action: an indicator for each value of each column but its first, which is 1
+    /// from that value on.
     pub(crate) fn with_separate_choices(&self, monitor: &Monitor) -> Result<Option<Self>> {
         if !self.discrete || self.actions.len() < 2 {
             return Ok(None);
@@ -87,11 +89,11 @@ impl Log {
         };
         if self.lags.deepest() > 0 {
             log.features
-                .retain(|own| matches!(own.timing, Timing::State(0)));
+                .retain(|feature| matches!(feature.timing, Timing::State(0)));
             log.add_lags(self.lags, false, monitor)?;
         }
         log.cautions
             .push(Caution::SeparateChoices(self.actions.len()));
-        log.resent().map(Some)
+        log.rebroadcast().map(Some)
     }
 }

@@ -1,19 +1,40 @@
 //! The ways to make a log.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::definition::Log;
 use super::select::select;
-use super::sensors::LogSource;
 use crate::base::error::refuse;
 use crate::base::remote::Link;
 use crate::data::formats::Column;
 use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::layouts::frame::Frame;
 use crate::data::layouts::remote::Dispatcher;
-use crate::data::layouts::{Held, Opener, Reader};
+use crate::data::layouts::{self, Held, Opener, Reader};
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
+
+/// Where a log lies.
+pub enum LogSource {
+    /// Files or folders.
+    Paths(Vec<PathBuf>),
+    /// Arrays in memory.
+    Held(Held),
+}
+
+impl LogSource {
+    /// Gives the frame, and its paths as reports spell them.
+    pub(super) fn read(self, reader: &Reader) -> Result<(Frame, Vec<String>)> {
+        match self {
+            Self::Held(held) => Ok((layouts::from_memory(held, reader)?, Vec::new())),
+            Self::Paths(paths) => {
+                let spelled = paths.iter().map(|path| path.display().to_string());
+                Ok((layouts::open(&paths, reader)?, spelled.collect()))
+            }
+        }
+    }
+}
 
 impl Log {
     /// Opens a file or folder, or several that make one log. The layout is recognised from the
@@ -38,7 +59,7 @@ impl Log {
         Self::open_with(paths, options, None, monitor)
     }
 
-    /// The same, but its files are opened by workers, and its rows stay with them.
+    /// Like [`Log::open_watched`], but workers open the files, and the rows stay with them.
     pub(crate) fn open_remotely<P: AsRef<Path>>(
         paths: &[P],
         options: &ReadOptions,
@@ -52,7 +73,7 @@ impl Log {
             Some(&Dispatcher::new(&link, options)),
             monitor,
         )?;
-        log.remote = Some(Arc::new(log.seen_from(link)?));
+        log.remote = Some(Arc::new(log.broadcast_over(link)?));
         Ok(log)
     }
 

@@ -26,7 +26,7 @@ impl Log {
         })
     }
 
-    /// The rank of each episode's first step among some rows, closed by their number.
+    /// The rank of each episode's first step among some rows, followed by the number of those rows.
     pub(crate) fn episode_ranks(&self, among: impl Iterator<Item = Range<usize>>) -> Vec<usize> {
         let mut ranks = vec![0; self.episode_count() + 1];
         for (rows, episode) in among.flat_map(|rows| self.stretches(rows)) {
@@ -38,8 +38,8 @@ impl Log {
         ranks
     }
 
-    /// Shares some rows among pieces that begin at the ranks `cuts`, which their number closes.
-    /// It gives runs of rows in the file's order, each with its piece.
+    /// Shares some rows among pieces that begin at the ranks `cuts`, the last of which is the
+    /// number of rows. It gives runs of rows in the file's order, each with its piece.
     pub(crate) fn cut_by_rank(
         &self,
         among: impl Iterator<Item = Range<usize>> + Clone,

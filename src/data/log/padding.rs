@@ -1,4 +1,5 @@
-//! Rows that only fill episodes up to one length. Those of nothing but zeros are in `blanks.rs`.
+//! Finds the rows that only fill episodes up to one length. Those of nothing but zeros are in
+//! `blanks.rs`.
 
 use std::ops::Range;
 
@@ -14,7 +15,8 @@ use crate::data::layouts::names;
 use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
-/// So many rows show whether the padding's action is a dummy, if there are at least the fewest.
+/// Up to so many rows show whether the padding's action is a dummy, and fewer than `FEWEST_ROWS`
+/// cannot.
 const ROWS_SEEN: usize = 32;
 const FEWEST_ROWS: usize = 8;
 /// So many episodes are looked at, and a quarter of them must end in so many repeats.
@@ -23,7 +25,7 @@ const TELLING_REPEATS: usize = 3;
 
 /// Drops what a flag such as `filled` marks as padding. That must lie at the ends of episodes and, unless
 /// the name leaves no doubt, hold a dummy action. Otherwise the flag is a feature like any other.
-pub fn flagged(
+pub fn drop_flagged(
     frame: &mut Frame,
     options: &ReadOptions,
     episodes: &Episodes,
@@ -35,7 +37,7 @@ pub fn flagged(
     for entry in frame
         .entries
         .iter_mut()
-        .filter(|own| names::may_flag_padding(&own.name))
+        .filter(|entry| names::may_flag_padding(&entry.name))
     {
         let is_feature = [&options.features, &options.categorical]
             .iter()
@@ -91,13 +93,13 @@ fn is_constant(inputs: &[Input], rows: impl Iterator<Item = usize>) -> Result<bo
         .step_by(rows.len() / ROWS_SEEN + 1)
         .map(|&row| gather(inputs, row..row + 1));
     let seen = seen.collect::<Result<Vec<_>>>()?;
-    Ok(seen.len() >= FEWEST_ROWS && seen.iter().all(|own| are_identical(own, &seen[0])))
+    Ok(seen.len() >= FEWEST_ROWS && seen.iter().all(|values| are_identical(values, &seen[0])))
 }
 
 /// Drops the last state of each episode if it is repeated, where many episodes end in repeats of a
 /// continuous state with one action. The first of the repeats may be a real step, and goes whatever its
 /// action, since to choose rows by their action would bias the tests.
-pub fn repeated(
+pub fn drop_repeated(
     episodes: &Episodes,
     [features, actions]: [&[Input]; 2],
     is_shifted: bool,
@@ -111,7 +113,7 @@ pub fn repeated(
     let starts = Vec::from_iter(
         episodes
             .within(0..dropped.rows.len())
-            .map(|own| own.0)
+            .map(|(start, _)| start)
             .chain([dropped.rows.len()]),
     );
     let all = || starts.windows(2).map(|pair| pair[0]..pair[1]);
@@ -123,10 +125,10 @@ pub fn repeated(
             let last = &states[states.len() - width..];
             match states
                 .rchunks(width)
-                .position(|own| !are_identical(own, last))
+                .position(|state| !are_identical(state, last))
             {
                 Some(count) => {
-                    return Ok((count > 1 && last.iter().any(|own| own.fract() != 0.0))
+                    return Ok((count > 1 && last.iter().any(|value| value.fract() != 0.0))
                         .then_some(rows.end - count..rows.end));
                 }
                 None if looked_at >= rows.len() => return Ok(None),
@@ -137,18 +139,22 @@ pub fn repeated(
     let seen = Vec::from_iter(all().step_by(episodes.count() / EPISODES_SEEN + 1));
     let mut dummies = Vec::new();
     for rows in seen.iter().cloned() {
-        if let Some(own) = repeats(rows)?.filter(|own| own.len() >= TELLING_REPEATS) {
-            dummies.push(gather(actions, own.end + 1 - TELLING_REPEATS..own.end)?);
+        if let Some(tail) = repeats(rows)?.filter(|tail| tail.len() >= TELLING_REPEATS) {
+            dummies.push(gather(actions, tail.end + 1 - TELLING_REPEATS..tail.end)?);
         }
     }
-    let mut each = dummies.iter().flat_map(|own| own.chunks(width_of(actions)));
-    if dummies.len() < (seen.len() / 4).max(2) || !each.all(|own| are_identical(own, &dummies[0])) {
+    let mut each = dummies
+        .iter()
+        .flat_map(|actions_taken| actions_taken.chunks(width_of(actions)));
+    if dummies.len() < (seen.len() / 4).max(2)
+        || !each.all(|action| are_identical(action, &dummies[0]))
+    {
         return Ok(());
     }
     let mut found = Vec::new();
     for rows in all() {
         monitor.check()?;
-        found.extend(repeats(rows)?.map(|own| own.skip(is_shifted.into())));
+        found.extend(repeats(rows)?.map(|tail| tail.skip(is_shifted.into())));
     }
     dropped.add(
         found.into_iter().flatten(),

@@ -1,4 +1,4 @@
-//! A log that marks no episodes, but has a column of ids that repeat, as a survey panel does.
+//! Recognises panel data: a log that marks no episodes, but has a column of ids that repeat.
 //!
 //! The rows of one respondent are not independent, and no check can see that unless it is told.
 
@@ -68,7 +68,7 @@ pub fn find(
     Ok(None)
 }
 
-/// Within the shards, each of which may number its rows afresh.
+/// Counts ids within each shard, since each may number its rows afresh.
 fn repeats(array: &dyn Array, shard_starts: &[usize], monitor: &Monitor) -> Result<Repeats> {
     let mut seen = HashSet::new();
     let mut has_gaps = false;
@@ -99,7 +99,7 @@ fn repeats(array: &dyn Array, shard_starts: &[usize], monitor: &Monitor) -> Resu
     })
 }
 
-/// As row numbers do, which then need no memory.
+/// Row numbers only rise, and this test shows that without remembering them.
 fn only_rises(array: &dyn Array, monitor: &Monitor) -> Result<bool> {
     let mut previous = f64::NEG_INFINITY;
     let mut rises = true;

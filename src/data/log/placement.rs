@@ -9,7 +9,7 @@ use crate::base::remote::{Broadcast, Link};
 
 /// Stretches of rows, each with its worker slot.
 pub struct Placement {
-    /// Closed by the number of rows.
+    /// Where each stretch starts, followed by the number of rows.
     starts: Vec<usize>,
     slots: Vec<usize>,
 }
@@ -17,13 +17,13 @@ pub struct Placement {
 /// A log whose rows lie with workers.
 pub struct RemoteLog {
     pub link: Arc<Link>,
-    /// What [`Log::at`](super::Log::at) makes the same log of, on a worker.
+    /// A worker makes the same log from this, with [`Log::at`](super::Log::at).
     pub log: Broadcast,
     pub placement: Placement,
 }
 
 impl Placement {
-    /// From each stretch's worker slot and length.
+    /// Takes each stretch's worker slot and length.
     pub(super) fn new(stretches: Vec<(usize, usize)>) -> Self {
         let mut placement = Self {
             starts: vec![0],
@@ -48,22 +48,25 @@ impl Placement {
         &self,
         rows: Range<usize>,
     ) -> impl Iterator<Item = (usize, Range<usize>)> {
-        let stretches = overlaps(&self.starts, rows).filter(|(_, own)| !own.is_empty());
-        stretches.map(|(index, own)| {
+        let stretches = overlaps(&self.starts, rows).filter(|(_, within)| !within.is_empty());
+        stretches.map(|(index, within)| {
             (
                 self.slots[index],
-                self.starts[index] + own.start..self.starts[index] + own.end,
+                self.starts[index] + within.start..self.starts[index] + within.end,
             )
         })
     }
 
-    /// The same for any rows.
+    /// As [`Self::stretches`], for any selection of rows.
     pub fn split(&self, rows: &Selection) -> Vec<(usize, Selection)> {
-        let stretches: Vec<_> = rows.ranges().flat_map(|own| self.stretches(own)).collect();
+        let stretches: Vec<_> = rows
+            .ranges()
+            .flat_map(|range| self.stretches(range))
+            .collect();
         let joined = |together: &[(usize, Range<usize>)]| {
             (
                 together[0].0,
-                together.iter().map(|(_, own)| own.clone()).collect(),
+                together.iter().map(|(_, range)| range.clone()).collect(),
             )
         };
         stretches.chunk_by(|a, b| a.0 == b.0).map(joined).collect()

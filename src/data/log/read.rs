@@ -7,6 +7,7 @@ use super::definition::{GROUPS, Input, Log, Sources, width_of};
 use super::selection::Selection;
 use crate::Result;
 use crate::base::ranges::ranges;
+use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::picked::Picks;
 
@@ -32,13 +33,18 @@ impl Log {
             .unwrap_or(1)
     }
 
-    /// The whole log in blocks. See [`Self::block_rows`].
-    pub(super) fn parts(&self, width: usize, values: usize) -> Vec<Range<usize>> {
-        let step = self.block_rows(width, values, self.options.budget());
-        ranges(self.rows, step).collect()
+    /// Cuts the whole log into parts of [`Self::scan_rows`].
+    pub(super) fn parts(&self, width: usize) -> Vec<Range<usize>> {
+        ranges(self.rows, self.scan_rows(width)).collect()
     }
 
-    /// Rows that are cheap to read at once and hold about `values` numbers, at `width` to a row.
+    /// How many rows a scan reads at once, at `width` numbers to a row.
+    pub(super) fn scan_rows(&self, width: usize) -> usize {
+        self.block_rows(width, SCAN_VALUES, self.options.budget())
+    }
+
+    /// A number of rows that is cheap to read at once and holds about `values` numbers, at `width`
+    /// to a row.
     pub(crate) fn block_rows(&self, width: usize, values: usize, memory: usize) -> usize {
         let arrays = self.feature_inputs.iter().map(|input| input.array.shape());
         let stored_width: usize = arrays.map(|array| array.width).sum();
@@ -109,7 +115,7 @@ impl Log {
         Ok(block)
     }
 
-    /// The selection should span no more than a block.
+    /// The complete steps among some rows. The selection should span no more than a block.
     pub(crate) fn read(&self, selection: &Selection) -> Result<Block> {
         let mut block = self.with_gaps(selection)?;
         if !block.groups().iter().all(|group| all_finite(&group.values)) {
@@ -139,7 +145,7 @@ impl Log {
             &self.origins,
             self.sources
                 .iter()
-                .rfold(row, |row, own| picks(own).row_at(row)),
+                .rfold(row, |row, sources| picks(sources).row_at(row)),
         );
         match self.options.decision.is_some() && self.choice_set.is_some() {
             true => format!("the decision of {place}"),
@@ -148,7 +154,7 @@ impl Log {
     }
 }
 
-/// Of a row as the files have it.
+/// Where a user would look for a row, which is numbered as in the files.
 pub fn place_among(origins: &[Origin], row: usize) -> String {
     let Some(origin) = origins.iter().rfind(|origin| origin.first_row <= row) else {
         return format!("row {row}");
@@ -190,8 +196,8 @@ pub fn gather(inputs: &[Input], rows: Range<usize>) -> Result<Vec<f64>> {
         for (column, levels) in &input.columns {
             columns.push((start + column, step));
             if let Some(levels) = levels {
-                let own = stored[start..].iter_mut().skip(*column).step_by(step);
-                for value in own.filter(|value| value.is_finite()) {
+                let values = stored[start..].iter_mut().skip(*column).step_by(step);
+                for value in values.filter(|value| value.is_finite()) {
                     *value = levels.partition_point(|level| level < value) as f64;
                 }
             }

@@ -1,5 +1,5 @@
-//! How a log's arrays are made of its files' entries: for a worker to make them again, and for the
-//! client to tell who holds which rows.
+//! The lineage of a log's arrays: how they are made of its files' entries. A worker makes them
+//! again from it, and the client tells from it which worker holds which rows.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -21,7 +21,7 @@ use crate::{Error, Result};
 /// An [`Input`], with the number of its array.
 pub type Numbered = (usize, Vec<(usize, Option<Vec<f64>>)>);
 
-/// Each refers to earlier ones by their numbers.
+/// A step makes one array, and refers to earlier ones by their numbers.
 #[derive(Serialize, Deserialize)]
 enum Step {
     Entry {
@@ -40,7 +40,7 @@ enum Step {
         decision_index: usize,
         view: View,
     },
-    /// Marks, and whatever the client has made itself.
+    /// Marks, and whatever the client has made itself, are sent by value.
     Values(Runs),
 }
 
@@ -50,7 +50,7 @@ pub struct Recipe {
     decision_indexes: Vec<Arc<DecisionIndex>>,
     picks: Vec<Arc<Picks>>,
     steps: Vec<Step>,
-    /// By their addresses, since many arrays share their parts.
+    /// The number of each part, by its address, since many arrays share their parts.
     #[serde(skip)]
     numbers: HashMap<usize, usize>,
 }
@@ -71,7 +71,7 @@ impl Recipe {
     pub fn add_inputs(&mut self, inputs: &[Input]) -> Result<Vec<Numbered>> {
         inputs
             .iter()
-            .map(|own| Ok((self.add(&own.array)?, own.columns.clone())))
+            .map(|input| Ok((self.add(&input.array)?, input.columns.clone())))
             .collect()
     }
 
@@ -94,7 +94,7 @@ impl Recipe {
         if let Some(Stack { pieces, .. }) = as_a(array) {
             let pieces = pieces
                 .iter()
-                .map(|own| Ok((self.add(&own.array)?, own.rows.clone())));
+                .map(|piece| Ok((self.add(&piece.array)?, piece.rows.clone())));
             return pieces.collect::<Result<_>>().map(Step::Stack);
         }
         if let Some(Picked { array, picks, .. }) = as_a(array) {
@@ -124,7 +124,7 @@ impl Recipe {
         Runs::of(array.as_ref(), 0..shape.rows).map(Step::Values)
     }
 
-    /// All the arrays, by their numbers. No file is opened yet.
+    /// Makes all the arrays, in the order of their numbers. No file is opened yet.
     pub fn follow(self, worker_state: &WorkerState) -> Result<Vec<Shared>> {
         let mut arrays: Vec<Shared> = Vec::new();
         for step in self.steps {
@@ -165,7 +165,7 @@ impl Recipe {
     }
 }
 
-/// Its place in the list, to which it is added once.
+/// Gives the item's place in the list, and adds it if it is new.
 fn listed<T>(list: &mut Vec<Arc<T>>, numbers: &mut HashMap<usize, usize>, item: &Arc<T>) -> usize {
     *numbers.entry(Arc::as_ptr(item).addr()).or_insert_with(|| {
         list.push(item.clone());
@@ -181,33 +181,33 @@ pub fn inputs_among(arrays: &[Shared], inputs: Vec<Numbered>) -> Vec<Input> {
     inputs.into_iter().map(input).collect()
 }
 
-/// None if no part of the array lies with a worker.
+/// The link to the workers, or None if no part of the array lies with one.
 pub fn link_of(array: &Shared) -> Option<&Arc<Link>> {
     if let Some(Stack { pieces, .. }) = as_a(array) {
-        return pieces.iter().find_map(|own| link_of(&own.array));
+        return pieces.iter().find_map(|piece| link_of(&piece.array));
     }
     if let Some(Picked { array, .. }) = as_a(array) {
         return link_of(array);
     }
     if let Some(Decisions { inputs, .. }) = as_a(array) {
-        return inputs.iter().find_map(|own| link_of(&own.array));
+        return inputs.iter().find_map(|input| link_of(&input.array));
     }
-    as_a::<RemoteArray>(array).map(|own| &own.home.link)
+    as_a::<RemoteArray>(array).map(|remote| &remote.home.link)
 }
 
 /// The worker slot that holds each stretch of some rows, and its length.
 pub fn slots_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
     if let Some(Stack { pieces, starts, .. }) = as_a(array) {
-        let of_piece = |(index, own): (usize, Range<usize>)| {
+        let of_piece = |(index, within): (usize, Range<usize>)| {
             let Piece { array, rows } = &pieces[index];
-            slots_of(array, rows.start + own.start..rows.start + own.end)
+            slots_of(array, rows.start + within.start..rows.start + within.end)
         };
         return overlaps(starts, rows).flat_map(of_piece).collect();
     }
     if let Some(Picked { array, picks, .. }) = as_a(array) {
         return picks
             .runs(rows)
-            .flat_map(|own| slots_of(array, own))
+            .flat_map(|run| slots_of(array, run))
             .collect();
     }
     if let Some(Decisions {
@@ -231,5 +231,5 @@ pub fn slots_of(array: &Shared, rows: Range<usize>) -> Vec<(usize, usize)> {
             .map(in_decisions)
             .collect();
     }
-    as_a::<RemoteArray>(array).map_or(vec![(0, rows.len())], |own| own.slots_of(rows))
+    as_a::<RemoteArray>(array).map_or(vec![(0, rows.len())], |remote| remote.slots_of(rows))
 }

@@ -23,7 +23,7 @@ use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
 #[derive(Serialize, Deserialize)]
-struct Image {
+struct SentLog {
     #[serde(with = "Fields")]
     log: Log,
     recipe: Recipe,
@@ -31,7 +31,7 @@ struct Image {
     agents: Option<usize>,
 }
 
-/// Those of [`Log`], which is public and so cannot derive this itself.
+/// The fields of [`Log`], which is public and so cannot derive this itself.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Log")]
 struct Fields {
@@ -81,23 +81,27 @@ struct Fields {
 }
 
 impl Log {
-    pub(super) fn seen_from(&self, link: Arc<Link>) -> Result<RemoteLog> {
+    pub(super) fn broadcast_over(&self, link: Arc<Link>) -> Result<RemoteLog> {
         let mut recipe = Recipe::default();
         let mut inputs: [Vec<Numbered>; GROUPS] = Default::default();
-        for (numbered, own) in inputs.iter_mut().zip(self.inputs()) {
-            *numbered = recipe.add_inputs(own)?;
+        for (numbered, group) in inputs.iter_mut().zip(self.inputs()) {
+            *numbered = recipe.add_inputs(group)?;
         }
         let agents = self
             .agents
             .as_ref()
-            .map(|own| recipe.add(own))
+            .map(|ids| recipe.add(ids))
             .transpose()?;
-        let mut arrays = self.inputs().into_iter().flatten().map(|own| &own.array);
+        let mut arrays = self
+            .inputs()
+            .into_iter()
+            .flatten()
+            .map(|input| &input.array);
         let guide = arrays.find(|array| link_of(array).is_some());
         let stretches = guide.map_or(vec![(0, self.rows)], |array| slots_of(array, 0..self.rows));
         Ok(RemoteLog {
             link,
-            log: Broadcast::new(&Image {
+            log: Broadcast::new(&SentLog {
                 log: self.clone(),
                 recipe,
                 inputs,
@@ -108,9 +112,9 @@ impl Log {
     }
 
     /// A log that was derived from one on a cluster is sent to the same workers.
-    pub(super) fn resent(mut self) -> Result<Self> {
+    pub(super) fn rebroadcast(mut self) -> Result<Self> {
         if let Some(remote) = self.remote.take() {
-            self.remote = Some(Arc::new(self.seen_from(remote.link.clone())?));
+            self.remote = Some(Arc::new(self.broadcast_over(remote.link.clone())?));
         }
         Ok(self)
     }
@@ -119,14 +123,14 @@ impl Log {
     pub(crate) fn at(worker_state: &WorkerState, handle: Handle) -> Result<Arc<Self>> {
         worker_state.unpack(
             handle,
-            |Image {
+            |SentLog {
                  mut log,
                  recipe,
                  inputs,
                  agents,
              }| {
                 let arrays = recipe.follow(worker_state)?;
-                log.set_inputs(inputs.map(|own| inputs_among(&arrays, own)));
+                log.set_inputs(inputs.map(|numbered| inputs_among(&arrays, numbered)));
                 log.agents = agents.map(|number| arrays[number].clone());
                 log.allowance = Allowance::share_of(log.options.budget());
                 Ok(log)

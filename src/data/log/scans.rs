@@ -1,4 +1,4 @@
-//! What opening a log must learn from every row of an array. It is worked out where the rows are.
+//! Scans that must see every row of an array while a log is opened. Each runs where the rows are.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ trait Scan: Portable + Clone {
 #[derive(Serialize, Deserialize)]
 struct Scanning<S> {
     scan: S,
-    /// A recipe that ends with the array.
+    /// The handle of a recipe whose last step makes the array.
     array: Handle,
     stretches: Vec<Range<usize>>,
 }
@@ -46,7 +46,7 @@ impl<S: Scan> Task for Scanning<S> {
     }
 }
 
-/// The values of some stretches that make up the first `rows`, in any order.
+/// The scan's value for each of some stretches that make up the first `rows`, in any order.
 fn scan<S: Scan>(scan: S, array: &Shared, rows: usize, monitor: &Monitor) -> Result<Vec<S::Value>> {
     let Some(link) = link_of(array) else {
         return Ok(vec![scan.of(array, 0..rows, monitor)?]);
@@ -56,8 +56,10 @@ fn scan<S: Scan>(scan: S, array: &Shared, rows: usize, monitor: &Monitor) -> Res
     let broadcast = Broadcast::new(&recipe)?;
     let placement = Placement::new(slots_of(array, 0..rows));
     let task = |slot: usize| {
-        let own = placement.stretches(0..rows).filter(|(own, _)| *own == slot);
-        let stretches: Vec<_> = own.map(|(_, rows)| rows).collect();
+        let held = placement
+            .stretches(0..rows)
+            .filter(|(holder, _)| *holder == slot);
+        let stretches: Vec<_> = held.map(|(_, rows)| rows).collect();
         (!stretches.is_empty()).then(|| {
             (
                 slot,
@@ -128,14 +130,14 @@ struct Weigh {
     column: usize,
 }
 
-/// Of the weights that are positive and finite.
+/// A summary of the weights that are positive and finite.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Weights {
     pub total: f64,
     pub count: usize,
     pub has_fractions: bool,
     pub differ_from_one: bool,
-    /// The first row that weighs less than nothing, and its weight.
+    /// The first row that has a negative weight, and that weight.
     pub negative: Option<(usize, f64)>,
 }
 
@@ -169,7 +171,7 @@ impl Scan for Weigh {
     }
 }
 
-/// Of the first `rows` in an input of one column.
+/// Summarises the weights in the first `rows` of an input with one column.
 pub fn weights(
     Input { array, columns }: &Input,
     rows: usize,
@@ -184,13 +186,13 @@ pub fn weights(
         monitor,
     )?;
     Ok(Weights {
-        total: parts.iter().map(|own| own.total).sum(),
-        count: parts.iter().map(|own| own.count).sum(),
-        has_fractions: parts.iter().any(|own| own.has_fractions),
-        differ_from_one: parts.iter().any(|own| own.differ_from_one),
+        total: parts.iter().map(|part| part.total).sum(),
+        count: parts.iter().map(|part| part.count).sum(),
+        has_fractions: parts.iter().any(|part| part.has_fractions),
+        differ_from_one: parts.iter().any(|part| part.differ_from_one),
         negative: parts
             .iter()
-            .filter_map(|own| own.negative)
+            .filter_map(|part| part.negative)
             .min_by_key(|(row, _)| *row),
     })
 }
@@ -217,6 +219,6 @@ pub fn differing_columns(view: &[Input], monitor: &Monitor) -> Result<Vec<bool>>
     };
     let parts = scan(Differing, array, array.shape().rows, monitor)?;
     Ok((0..columns.len())
-        .map(|column| parts.iter().any(|own| own[column]))
+        .map(|column| parts.iter().any(|part| part[column]))
         .collect())
 }

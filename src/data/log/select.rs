@@ -4,19 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
-use super::choice_set_cells::{self, Found};
+use super::choice_set_cells::{self, ChoiceSetColumns};
 use super::decisions::Keys;
 use super::definition::{Feature, Lags, Log, PLACEHOLDER, width_of};
 use super::inputs::{columns, inputs_of};
-use super::left_out::left_out;
-use super::narrowing::{check_rows, keep_decisions};
-use super::one_hot::as_one_choice;
+use super::narrowing::{Narrowed, check_rows, keep_decisions};
 use super::{agent_ids, filter, marks, panels};
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Kind;
-use crate::data::formats::entry::Entry;
+use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::levels::check_level_count;
 use crate::data::formats::spool::Allowance;
 use crate::data::layouts::frame::{Caution, Frame};
@@ -34,13 +32,15 @@ pub fn select(
     options.validate()?;
     let options = &cells::with_whole_names(&frame, options.clone());
     let action_cells = cells::actions(&frame, options)?;
-    let (mut marks, sources) = keep_decisions(&mut frame, options, &action_cells, monitor)?;
+    let Narrowed {
+        mut marks,
+        sources,
+        actions,
+        mask_candidates,
+    } = keep_decisions(&mut frame, options, &action_cells, monitor)?;
     let action = &frame.entries[action_cells[0].entry];
     let rows = action.array()?.shape().rows;
-    let by = options
-        .by
-        .as_ref()
-        .map(|own| agent_ids::entries(&frame, own));
+    let by = options.by.as_ref().map(|by| agent_ids::entries(&frame, by));
     let agent_entries = by.transpose()?.unwrap_or_default();
 
     // The entries that have another use than as features.
@@ -50,22 +50,27 @@ pub fn select(
     }
     let mut taken = ids.clone();
     taken.extend(action_cells.iter().map(|cell| cell.entry));
-    let actions = columns(&frame, &action_cells, &BTreeSet::new(), monitor)?;
-    let actions = as_one_choice(&actions, rows, monitor)?.unwrap_or(actions);
     let categories = cells::categorical(&frame, options, &action_cells).unwrap_or_default();
     let is_declared = frame.discrete
         || actions.described.len() < action_cells.len()
         || action_cells.iter().any(|cell| categories.contains(cell));
-    let holds_choices = |cell: &Cell| {
+    let is_discrete = |cell: &Cell| {
         let entry = &frame.entries[cell.entry];
         entry
             .array()
             .is_ok_and(|array| array.shape().kind != Kind::Real)
     };
-    let discrete = is_declared || action_cells.iter().all(holds_choices);
+    let discrete = is_declared || action_cells.iter().all(is_discrete);
     let mut found = match options.decision {
-        Some(_) => Found::default(),
-        None => choice_set_cells::find(&frame, options, &actions, discrete, monitor)?,
+        Some(_) => ChoiceSetColumns::default(),
+        None => choice_set_cells::find(
+            &frame,
+            options,
+            &actions,
+            discrete,
+            mask_candidates,
+            monitor,
+        )?,
     };
     let weight_cell = cells::single(&frame, "--weights", options.weights.as_slice())?;
     let keys = keys(&frame, options, &mut found.cells, monitor)?;
@@ -181,12 +186,12 @@ pub fn select(
     Ok(log)
 }
 
-/// All that needs the log's values.
+/// Applies the options and the rules that need the log's values.
 fn finish(
     log: &mut Log,
     frame: &Frame,
     per_action: Vec<Feature>,
-    is_declared_choice: bool,
+    is_declared_discrete: bool,
     monitor: &Monitor,
 ) -> Result<()> {
     let options = log.options.clone();
@@ -198,7 +203,7 @@ fn finish(
         check_order(log, "--shift", frame.is_partitioned)?;
         log.shift(shift, monitor)?;
     }
-    if !is_declared_choice && log.choice_set.is_none() {
+    if !is_declared_discrete && log.choice_set.is_none() {
         log.judge_whole_numbers(monitor)?;
     }
     let never_apply = log.attributes_that_never_apply(monitor)?;
@@ -218,16 +223,16 @@ fn finish(
     if let Some(lags @ 1..) = options.lags {
         check_order(log, "--lags", frame.is_partitioned)?;
         log.add_tested_lags(lags, monitor)?;
-        let unlagged = |own: &Feature| {
+        let unlagged = |feature: &Feature| {
             LeftOut::new(
-                format!("earlier values of {}", own.name),
+                format!("earlier values of {}", feature.name),
                 "per-action features are not lagged",
             )
         };
         log.left_out.extend(per_action.iter().map(unlagged));
     }
     for feature in per_action {
-        if log.features.iter().any(|own| own.name == feature.name) {
+        if log.features.iter().any(|other| other.name == feature.name) {
             refuse!(
                 Usage,
                 "two features would be called {}; give --per-action another name",
@@ -243,7 +248,8 @@ fn finish(
     Ok(())
 }
 
-/// None unless the table has a row for each alternative. Their cells are added to `taken`.
+/// Gives None unless the table has a row for each alternative. The keys' cells are added to
+/// `taken`.
 fn keys(
     frame: &Frame,
     options: &ReadOptions,
@@ -264,7 +270,7 @@ fn keys(
     }))
 }
 
-/// Those of the frame that bear on the chosen features.
+/// The frame's cautions that bear on the chosen features.
 fn cautions(frame: &Frame, features: &[Cell], options: &ReadOptions) -> Vec<Caution> {
     let uses = |group| {
         features
@@ -284,7 +290,7 @@ fn check_order(log: &Log, option: &str, is_partitioned: bool) -> Result<()> {
         && log
             .episodes
             .as_ref()
-            .is_none_or(|own| own.are_interleaved())
+            .is_none_or(|episodes| episodes.are_interleaved())
     {
         refuse!(
             Input,
@@ -295,7 +301,8 @@ fn check_order(log: &Log, option: &str, is_partitioned: bool) -> Result<()> {
     Ok(())
 }
 
-/// Arrays of (episodes, steps, features) would otherwise be read as a few very wide steps.
+/// Catches arrays of (episodes, steps, features), which would otherwise be read as a few very wide
+/// steps.
 fn shared_axis(
     frame: &Frame,
     features: &[Cell],
@@ -325,4 +332,58 @@ fn shared_axis(
         action.row_axes()[0],
         names::root(name)
     )
+}
+
+/// Says what a frame holds that its log does not use, and why. `used` holds the cells that are
+/// read, and `marks` the entries of episodes and agents.
+pub fn left_out(
+    frame: &Frame,
+    options: &ReadOptions,
+    used: [&[Cell]; 3],
+    marks: &HashSet<usize>,
+) -> Vec<LeftOut> {
+    let used: HashSet<&Cell> = used.into_iter().flatten().collect();
+    let all_names = frame.names();
+    let mut left_out = Vec::new();
+    for (index, entry) in frame.entries.iter().enumerate() {
+        if marks.contains(&index) {
+            continue;
+        }
+        let mut unused: Vec<&str> = (0..entry.labels.len())
+            .map(|column| Cell {
+                entry: index,
+                column,
+            })
+            .filter(|cell| !used.contains(cell))
+            .map(|cell| cell.label(frame))
+            .collect();
+        if unused.len() == entry.labels.len() {
+            unused = vec![&entry.name];
+        }
+        let why = why_unused(entry, frame, &all_names, options);
+        left_out.extend(unused.into_iter().map(|name| LeftOut::new(name, why)));
+    }
+    left_out.extend(frame.left_out.iter().cloned());
+    left_out
+}
+
+fn why_unused<'a>(
+    entry: &'a Entry,
+    frame: &Frame,
+    all_names: &[&str],
+    options: &ReadOptions,
+) -> &'a str {
+    if let Content::Skipped(why) = &entry.content {
+        return why;
+    }
+    if let Some(why) = entry.aside.or(names::not_a_feature(&entry.name, all_names)) {
+        return why;
+    }
+    let groups = &frame.features;
+    let observed = groups.is_empty() || groups.iter().any(|group| within(&entry.name, group));
+    if observed || !options.observations.is_empty() {
+        "not selected"
+    } else {
+        "not an observation"
+    }
 }

@@ -1,4 +1,4 @@
-//! Names some of a log's rows.
+//! A set of a log's rows, kept as ranges.
 
 use std::ops::Range;
 
@@ -47,9 +47,9 @@ impl Selection {
 
     /// Its ranges, cut to some rows.
     pub fn within(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let later = &self.0[self.0.partition_point(|own| own.end <= rows.start)..];
-        let overlapping = later.iter().take_while(move |own| own.start < rows.end);
-        overlapping.map(move |own| own.start.max(rows.start)..own.end.min(rows.end))
+        let later = &self.0[self.0.partition_point(|range| range.end <= rows.start)..];
+        let overlapping = later.iter().take_while(move |range| range.start < rows.end);
+        overlapping.map(move |range| range.start.max(rows.start)..range.end.min(rows.end))
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
@@ -58,8 +58,8 @@ impl Selection {
 
     /// Adds those of `other` that lie among some `rows`, moved so that those rows begin at `start`.
     pub fn push_moved(&mut self, other: &Self, rows: Range<usize>, start: usize) {
-        for own in other.within(rows.clone()) {
-            self.push(start + own.start - rows.start..start + own.end - rows.start);
+        for range in other.within(rows.clone()) {
+            self.push(start + range.start - rows.start..start + range.end - rows.start);
         }
     }
 
@@ -73,19 +73,19 @@ impl Selection {
         places
     }
 
-    /// The places among its own rows of those of the `sorted` ones that it holds.
+    /// For each of the `sorted` rows that it holds, that row's place among its own.
     pub fn places_of(&self, sorted: &[usize]) -> Vec<usize> {
         let (mut places, mut before) = (Vec::new(), 0);
         for rows in self.ranges() {
             let later = &sorted[sorted.partition_point(|&row| row < rows.start)..];
-            let own = later.iter().take_while(|&&row| row < rows.end);
-            places.extend(own.map(|row| before + row - rows.start));
+            let inside = later.iter().take_while(|&&row| row < rows.end);
+            places.extend(inside.map(|row| before + row - rows.start));
             before += rows.len();
         }
         places
     }
 
-    /// From the first row to the last.
+    /// The range from its first row to its last.
     pub fn span(&self) -> Range<usize> {
         let start = self.0.first().map_or(0, |first| first.start);
         let end = self.0.last().map_or(0, |last| last.end);

@@ -7,7 +7,6 @@ use super::definition::{Log, Sources};
 use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::data::formats::account::LeftOut;
-use crate::data::formats::array::SCAN_VALUES;
 use crate::data::formats::picked::{Picks, picked};
 use crate::{Monitor, Result};
 
@@ -46,7 +45,7 @@ impl Log {
         let [mut states, mut actions] = [Picks::default(), Picks::default()];
         let mut waiting: HashMap<(usize, u64), VecDeque<usize>> = HashMap::new();
         monitor.begin("shifting actions", Some(self.rows as u64));
-        for part in self.parts(1, SCAN_VALUES) {
+        for part in self.parts(1) {
             monitor.check()?;
             let mut agents = Vec::new();
             match &self.agents {

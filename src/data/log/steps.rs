@@ -1,4 +1,4 @@
-//! Narrows a log to the rows at which its agent decided.
+//! Numbers the steps within their episodes, and restricts which rows count as steps.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ impl Log {
         steps.map_or(self.rows, |steps| steps.count_ones(..))
     }
 
-    /// Those of them that `--where` keeps, and that have all their lags.
+    /// The number of steps that `--where` keeps, and that have all their lags.
     pub(crate) fn usable_steps(&self) -> usize {
         let (kept, mut earlier, mut usable) = (self.kept(), vec![0; self.episode_count()], 0);
         self.for_each_step(|row, episode, _| {
@@ -63,10 +63,11 @@ impl Log {
     pub(crate) fn with_steps(&self, keep: impl FnMut(usize, usize, usize) -> bool) -> Result<Self> {
         let mut log = self.clone();
         log.keep_steps(keep);
-        log.resent()
+        log.rebroadcast()
     }
 
-    /// For `--every`. Each agent of `--by` counts its own steps, so it starts again from all rows.
+    /// Applies `--every`. Each agent of `--by` counts its own steps, so it starts again from all
+    /// rows.
     pub(super) fn apply_every(&mut self) {
         if let Some(period @ 2..) = self.options.every {
             self.steps = None;

@@ -1,4 +1,4 @@
-//! Rows that each stand for a number of steps.
+//! Row weights: each row stands for a number of steps.
 
 use std::collections::HashSet;
 
@@ -12,12 +12,13 @@ use crate::{Monitor, Result};
 
 /// Single precision still holds the sums of so many steps.
 const MOST_STEPS: f64 = 1e15;
-/// The rows that show whether a log is a tally.
-const WITNESSES: usize = 4096;
-/// In a tally, no column has more distinct values than this share of the rows, or than a few.
+/// So many rows show whether a log is a frequency table.
+const ROWS_SEEN: usize = 4096;
+/// In a frequency table, no column has more distinct values than this share of the rows, or than a
+/// few.
 const MOST_DISTINCT_SHARE: f64 = 0.8;
 const FEW_VALUES: usize = 4;
-/// A tally holds each kind of step once, or a few times if a column has been left out.
+/// A frequency table holds each kind of step once, or a few times if a column has been left out.
 const MOST_ROWS_PER_KIND: usize = 2;
 
 /// How often a row is drawn, if each draw stands for `steps_each`. Rounding goes up or down by the
@@ -27,7 +28,8 @@ pub fn copies(position: usize, weight: f64, steps_each: f64) -> usize {
 }
 
 impl Log {
-    /// Refuses weights that are no numbers of steps.
+    /// Finds out what kind of weights the rows have, and refuses those that are no numbers of
+    /// steps.
     pub(super) fn weigh(&mut self, name: &str, monitor: &Monitor) -> Result<()> {
         let weights = scans::weights(&self.weight_inputs[0], self.rows, monitor)?;
         if let Some((row, weight)) = weights.negative {
@@ -58,7 +60,7 @@ impl Log {
     }
 
     fn lists_each_kind_once(&self) -> Result<bool> {
-        let rows = self.rows.min(WITNESSES);
+        let rows = self.rows.min(ROWS_SEEN);
         let block = self.stored(&Selection::of(0..rows))?;
         let mut agents = Vec::new();
         if let Some(ids) = &self.agents {
@@ -73,11 +75,11 @@ impl Log {
             ];
             let values = groups
                 .into_iter()
-                .flat_map(|own| own.row(row))
+                .flat_map(|group| group.row(row))
                 .chain(agents.get(row));
             (
                 block.episodes[row],
-                values.map(|own| own.to_bits()).collect::<Vec<_>>(),
+                values.map(|value| value.to_bits()).collect::<Vec<_>>(),
             )
         };
         let kinds: HashSet<_> = (0..rows).map(kind).collect();
@@ -86,7 +88,7 @@ impl Log {
 
     /// Steps are only alike by chance where every column takes a few values.
     fn repeats_its_values(&self) -> Result<bool> {
-        let rows = self.rows.min(WITNESSES);
+        let rows = self.rows.min(ROWS_SEEN);
         let most = FEW_VALUES.max((MOST_DISTINCT_SHARE * rows as f64) as usize);
         for inputs in [
             &self.feature_inputs,
@@ -96,10 +98,11 @@ impl Log {
             let values = gather(inputs, 0..rows)?;
             let width = width_of(inputs);
             for column in 0..width {
-                let mut own: Vec<f64> = values[column..].iter().step_by(width).copied().collect();
-                own.sort_unstable_by(f64::total_cmp);
-                own.dedup();
-                if own.len() > most {
+                let mut distinct: Vec<f64> =
+                    values[column..].iter().step_by(width).copied().collect();
+                distinct.sort_unstable_by(f64::total_cmp);
+                distinct.dedup();
+                if distinct.len() > most {
                     return Ok(false);
                 }
             }

@@ -17,8 +17,9 @@ const MOST_LINKS: usize = 40;
 /// A place where a file can be written, checked before the work that fills it.
 #[derive(Debug)]
 pub struct Destination {
-    /// As the user spelled it, and where its links lead.
+    /// The path as the user spelled it.
     path: PathBuf,
+    /// Where its symbolic links lead.
     target: PathBuf,
     kind: Written,
 }
@@ -62,7 +63,7 @@ impl Destination {
         Ok(())
     }
 
-    /// What is there now, if it may be written over.
+    /// The metadata of the file that is there now. It refuses one that may not be written over.
     fn existing(&self) -> Result<Option<Metadata>> {
         let existing = match self.path.metadata() {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
@@ -72,7 +73,7 @@ impl Destination {
             return Ok(Some(existing));
         }
         if existing.len() > 0
-            && !Written::of(&self.path).is_some_and(|own| self.kind.may_replace(own))
+            && !Written::of(&self.path).is_some_and(|earlier| self.kind.may_replace(earlier))
         {
             refuse!(
                 Usage,
@@ -91,13 +92,9 @@ impl Destination {
         Ok(Some(existing))
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// A file that does not exist yet is known by its folder, which does, and its name. A device can
     /// take several outputs.
-    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+    fn is_same_as(&self, other: &Self) -> bool {
         let [one, other] = [&self.target, &other.target];
         match one.exists() {
             true => one.is_file() && is_same_file(one, other),
@@ -118,8 +115,8 @@ impl Destination {
         let is_descriptor = self.path.is_symlink()
             && ["/dev", "/proc"]
                 .iter()
-                .any(|own| self.path.starts_with(own));
-        existing.is_some_and(|own| !own.is_file() || names_of(own) > 1 || is_descriptor)
+                .any(|folder| self.path.starts_with(folder));
+        existing.is_some_and(|file| !file.is_file() || hard_links(file) > 1 || is_descriptor)
     }
 
     fn draft(&self, existing: Option<&Metadata>) -> Result<TemporaryFile> {
@@ -128,7 +125,7 @@ impl Destination {
                 return TemporaryFile::private();
             }
             let draft = TemporaryFile::hidden_in(folder_of(&self.target))?;
-            existing.map_or(Ok(()), |own| copy_access(own, draft.path()))?;
+            existing.map_or(Ok(()), |file| copy_access(file, draft.path()))?;
             Ok(draft)
         };
         create().map_err(|cause| self.unwritable(cause))
@@ -156,13 +153,59 @@ impl Destination {
     }
 }
 
+/// Refuses outputs that could not be written, so that a long run never ends on a bad path.
+///
+/// `inputs` are the files and folders that the run reads. No file is changed or left behind.
+///
+/// # Errors
+///
+/// - [`Error::File`] if an output is a folder, or cannot be written.
+/// - [`Error::Usage`] if an output is an input, a file that is no earlier
+///   result, or the same file as another output, however the two are spelled and whether or not
+///   the file exists yet.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// let outputs = [folder.path().join("result.h5"), folder.path().join("result.html")];
+/// policyspace::check_outputs(&outputs, &["data/driver.h5"])?;
+/// # Ok::<(), policyspace::Error>(())
+/// ```
+pub fn check_outputs<P: AsRef<Path>, Q: AsRef<Path>>(outputs: &[P], inputs: &[Q]) -> Result<()> {
+    let with_kind = |path| {
+        let earlier = Written::of(path).filter(|&kind| kind != Written::Log);
+        (path, earlier.unwrap_or(Written::Result))
+    };
+    check_destinations(outputs.iter().map(AsRef::as_ref).map(with_kind), inputs)
+}
+
+/// As [`check_outputs`], where the kind of each output is known.
+pub fn check_destinations<'a, Q: AsRef<Path>>(
+    outputs: impl IntoIterator<Item = (&'a Path, Written)>,
+    inputs: &[Q],
+) -> Result<()> {
+    let mut checked: Vec<Destination> = Vec::new();
+    for (path, kind) in outputs {
+        let destination = Destination::new(path, kind, inputs)?;
+        if let Some(earlier) = checked.iter().find(|other| other.is_same_as(&destination)) {
+            refuse!(
+                Usage,
+                "{} and {} name the same file; give each output its own",
+                earlier.path.display(),
+                destination.path.display()
+            );
+        }
+        checked.push(destination);
+    }
+    Ok(())
+}
+
 #[cfg(unix)]
-fn names_of(file: &Metadata) -> u64 {
+fn hard_links(file: &Metadata) -> u64 {
     std::os::unix::fs::MetadataExt::nlink(file)
 }
 
 #[cfg(not(unix))]
-fn names_of(_: &Metadata) -> u64 {
+fn hard_links(_: &Metadata) -> u64 {
     1
 }
 
@@ -178,12 +221,14 @@ fn copy_access(from: &Metadata, to: &Path) -> io::Result<()> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    let folder = path.parent().filter(|own| !own.as_os_str().is_empty());
+    let folder = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
     folder.unwrap_or(Path::new("."))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {
-    identity(one).is_some_and(|own| Some(own) == identity(other))
+    identity(one).is_some_and(|id| Some(id) == identity(other))
 }
 
 /// `results/` and `results/.` name a folder even if there is none.

@@ -2,7 +2,5 @@
 
 mod destination;
 pub mod hdf5;
-mod outputs;
 
-pub use destination::Destination;
-pub use outputs::{check_destinations, check_outputs};
+pub use destination::{Destination, check_destinations, check_outputs};

@@ -87,11 +87,11 @@ fn write_decoy(folder: &Path, shard: &str, rows: Range<usize>, random: &mut impl
 }
 
 fn is_listed(log: &Log, name: &str) -> bool {
-    let lists = |own: &&crate::data::LeftOut| Path::new(&own.name).ends_with(name);
+    let lists = |item: &&crate::data::LeftOut| Path::new(&item.name).ends_with(name);
     log.left_out
         .iter()
         .find(lists)
-        .is_some_and(|own| !own.reason.is_empty())
+        .is_some_and(|item| !item.reason.is_empty())
 }
 
 #[test]
@@ -102,15 +102,18 @@ fn a_folder_gives_each_row_once_and_lists_all_else() {
         let mut rows = 0;
         let mut pairs = Vec::new();
         for number in 0..random.random_range(1..7) {
-            let own = rows..rows + random.random_range(1..40);
+            let its_rows = rows..rows + random.random_range(1..40);
             let shard = format!(
                 "{}/{number}.{}",
                 number / 3,
                 ENDINGS.choose(&mut random).unwrap()
             );
-            write_table(&folder.path().join(&shard), own.clone());
-            rows = own.end;
-            pairs.push([write_decoy(folder.path(), &shard, own, &mut random), shard]);
+            write_table(&folder.path().join(&shard), its_rows.clone());
+            rows = its_rows.end;
+            pairs.push([
+                write_decoy(folder.path(), &shard, its_rows, &mut random),
+                shard,
+            ]);
         }
         let log = Log::open(&[folder.path()], &ReadOptions::default()).unwrap();
         assert_eq!(rows_of(&log), expected(rows), "seed {seed}");
@@ -155,13 +158,13 @@ fn linked_episodes_are_each_read_once() {
         let episodes = random.random_range(2..6);
         for number in 0..episodes {
             let group = format!("traj_{number}");
-            let own = rows..rows + random.random_range(1..6);
-            rows = own.end;
+            let its_rows = rows..rows + random.random_range(1..6);
+            rows = its_rows.end;
             let is_outside = number == 1 || number > 1 && random.random_bool(0.5);
             write_episode(
                 &files[usize::from(is_outside)],
                 &group,
-                own,
+                its_rows,
                 random.random(),
             );
             if is_outside {
@@ -190,7 +193,7 @@ fn linked_episodes_are_each_read_once() {
                 .map(String::as_str)
                 .chain(["rewards", "notes"]);
             for name in names {
-                let lists = |own: &crate::data::LeftOut| own.name.starts_with(name);
+                let lists = |item: &crate::data::LeftOut| item.name.starts_with(name);
                 assert!(log.left_out.iter().any(lists), "seed {seed}: {name}");
             }
             assert_eq!(is_listed(&log, "other.h5"), path != main);

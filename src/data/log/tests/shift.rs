@@ -37,14 +37,14 @@ fn each_action_meets_the_state_so_many_rows_earlier_in_its_episode_and_agent() {
         let log = Log::from_columns(columns.map(Result::unwrap).into(), &options).unwrap();
 
         let pair = |row: usize| {
-            let is_own =
+            let is_same_run =
                 |&other: &usize| (episodes[other], agents[other]) == (episodes[row], agents[row]);
-            let state = (0..row).rev().filter(is_own).nth(shift - 1)?;
+            let state = (0..row).rev().filter(is_same_run).nth(shift - 1)?;
             Some(vec![state as f64 + 0.25, row as f64 + 0.5])
         };
         let wanted: Vec<_> = (0..rows).filter_map(pair).collect();
         assert_eq!(rows_of(&log), wanted, "seed {seed}");
         let dropped = crate::base::words::count(rows - wanted.len(), "row");
-        assert!(log.left_out.iter().any(|own| own.name == dropped));
+        assert!(log.left_out.iter().any(|item| item.name == dropped));
     }
 }

@@ -1,4 +1,5 @@
-//! Whether an action of whole numbers is a choice or an amount, whatever type it was saved as.
+//! Decides whether an action of whole numbers is discrete or continuous, whatever type it was saved
+//! as.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +7,21 @@ use super::definition::{Input, Log, WholeNumbers, width_of};
 use super::read::gather;
 use super::scans::distinct_numbers;
 use crate::base::linalg::standardised;
-use crate::data::formats::array::SCAN_VALUES;
 use crate::{Error, Monitor, Result};
 
-/// With more values, whole numbers are as likely to be amounts.
-const FEW_CHOICES: usize = 10;
-/// Ordered integers with more values are amounts. Atari has 18 actions.
-const MOST_ORDERED_CHOICES: usize = 20;
-/// Amounts nearly always show within the first rows, which are read by themselves.
+/// With more values, whole numbers are as likely to be a continuous action.
+const FEW_ACTIONS: usize = 10;
+/// Ordered integers with more values are continuous. Atari has 18 actions.
+const MOST_ORDERED_ACTIONS: usize = 20;
+/// A continuous action nearly always shows within the first rows, which are read by themselves.
 const FIRST_ROWS: usize = 64;
 /// Order is looked for in so many stretches of the log, of up to so many rows.
 const STRETCHES: usize = 4;
 const STRETCH_ROWS: usize = 2048;
-/// Of how the states differ between the choices, a trend with their value must explain this share.
+/// A linear trend in the action's value must explain this share of how the states differ between
+/// its values.
 const TREND_SHARE: f64 = 0.5;
-/// And its χ² for each feature must exceed this.
+/// The trend's χ² for each feature must also exceed this.
 const EVIDENT_TREND: f64 = 4.0;
 /// Neighbouring counts of a bell differ by less than this share of what shuffled ones would.
 const SMOOTH: f64 = 0.25;
@@ -28,12 +29,12 @@ const SMOOTH: f64 = 0.25;
 /// The sampled steps that took one value.
 struct Taken {
     rows: f64,
-    /// Of each feature.
+    /// The sum of each standardised feature.
     sums: Vec<f64>,
 }
 
 impl Log {
-    /// For an action that nothing declares a choice.
+    /// This is for an action that nothing declares to be discrete.
     pub(super) fn judge_whole_numbers(&mut self, monitor: &Monitor) -> Result<()> {
         self.whole_numbers = match self.discrete {
             false => self
@@ -42,7 +43,7 @@ impl Log {
             true if self.has_text_actions() => None,
             true => self
                 .most_ordered_values()?
-                .map(|values| match values > MOST_ORDERED_CHOICES {
+                .map(|values| match values > MOST_ORDERED_ACTIONS {
                     true => WholeNumbers::IntegersAsContinuous,
                     false => WholeNumbers::OrderedChoices,
                 }),
@@ -58,10 +59,10 @@ impl Log {
         if self.actions.len() > 1 {
             return Ok(false);
         }
-        let are_choices = |values: &[f64]| {
-            values.len() <= FEW_CHOICES && values.iter().all(|own| own.fract() == 0.0)
+        let is_discrete = |values: &[f64]| {
+            values.len() <= FEW_ACTIONS && values.iter().all(|value| value.fract() == 0.0)
         };
-        if !are_choices(&distinct(gather(
+        if !is_discrete(&distinct(gather(
             &self.action_inputs,
             0..FIRST_ROWS.min(self.rows),
         )?)) {
@@ -69,17 +70,18 @@ impl Log {
         }
         let Input { array, columns } = &self.action_inputs[0];
         match distinct_numbers("", array, columns[0].0, self.rows, monitor) {
-            Ok(values) => Ok(values.len() > 1 && are_choices(&values)),
+            Ok(values) => Ok(values.len() > 1 && is_discrete(&values)),
             // They are too many. Any other fault shows again when the rows are read.
             Err(Error::Input(_)) => Ok(false),
             Err(other) => Err(other),
         }
     }
 
-    /// Of the action's columns whose neighbouring values are taken in like states, or about as often.
+    /// The most values in any of the action's columns that look ordered: their neighbouring values
+    /// are taken in like states, or about as often.
     fn most_ordered_values(&self) -> Result<Option<usize>> {
         let width = width_of(&self.feature_inputs);
-        let length = STRETCH_ROWS.min(self.block_rows(width, SCAN_VALUES, self.options.budget()));
+        let length = STRETCH_ROWS.min(self.scan_rows(width));
         let sample = |inputs: &[Input]| -> Result<Vec<f64>> {
             let starts = (0..self.rows).step_by(length.max(self.rows / STRETCHES + 1));
             let parts = starts.map(|start| gather(inputs, start..self.rows.min(start + length)));
@@ -96,7 +98,7 @@ impl Log {
             )
         };
         let mut columns = Vec::from_iter((0..self.actions.len()).map(column));
-        columns.retain(|own| distinct(own.clone()).len() > FEW_CHOICES);
+        columns.retain(|column| distinct(column.clone()).len() > FEW_ACTIONS);
         if columns.is_empty() || width == 0 {
             return Ok(None);
         }
@@ -106,7 +108,7 @@ impl Log {
             for (value, state) in column
                 .iter()
                 .zip(states.chunks_exact(width))
-                .filter(|own| own.0.is_finite())
+                .filter(|(value, _)| value.is_finite())
             {
                 let taken = by_value.entry(*value as i64).or_insert_with(|| Taken {
                     rows: 0.0,
@@ -117,7 +119,7 @@ impl Log {
                     .sums
                     .iter_mut()
                     .zip(state)
-                    .for_each(|(sum, own)| *sum += own);
+                    .for_each(|(sum, feature)| *sum += feature);
             }
             (follows_a_trend(&by_value, width) || forms_a_bell(&by_value)).then_some(by_value.len())
         };
@@ -126,34 +128,42 @@ impl Log {
 }
 
 fn distinct(mut values: Vec<f64>) -> Vec<f64> {
-    values.retain(|own| own.is_finite());
+    values.retain(|value| value.is_finite());
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     values
 }
 
+/// Compares the states' sum of squares for a linear trend with that between all the values, as in
+/// an analysis of variance.
 fn follows_a_trend(by_value: &BTreeMap<i64, Taken>, width: usize) -> bool {
     let values = || by_value.iter().map(|(&value, taken)| (value as f64, taken));
-    let rows: f64 = values().map(|(_, own)| own.rows).sum();
-    let mean = values().map(|(value, own)| value * own.rows).sum::<f64>() / rows;
+    let rows: f64 = values().map(|(_, taken)| taken.rows).sum();
+    let mean = values()
+        .map(|(value, taken)| value * taken.rows)
+        .sum::<f64>()
+        / rows;
     let squares: f64 = values()
-        .map(|(value, own)| (value - mean).powi(2) * own.rows)
+        .map(|(value, taken)| (value - mean).powi(2) * taken.rows)
         .sum();
     let (mut trend, mut between) = (0.0, 0.0);
-    for feature in (0..width).filter(|&feature| values().any(|(_, own)| own.sums[feature] != 0.0)) {
+    for feature in
+        (0..width).filter(|&feature| values().any(|(_, taken)| taken.sums[feature] != 0.0))
+    {
         let product: f64 = values()
-            .map(|(value, own)| (value - mean) * own.sums[feature])
+            .map(|(value, taken)| (value - mean) * taken.sums[feature])
             .sum();
         trend += product * product / squares;
         // Each value adds 1 by chance.
         between += values()
-            .map(|(_, own)| own.sums[feature].powi(2) / own.rows - 1.0)
+            .map(|(_, taken)| taken.sums[feature].powi(2) / taken.rows - 1.0)
             .sum::<f64>();
     }
     trend > (TREND_SHARE * between).max(EVIDENT_TREND * (width as f64 + EVIDENT_TREND))
 }
 
-/// Ids that are ranked by popularity also fall smoothly, but from the first.
+/// Whether the counts rise and fall smoothly. Ids that are ranked by popularity also fall smoothly,
+/// but from the first.
 fn forms_a_bell(by_value: &BTreeMap<i64, Taken>) -> bool {
     let counts: Vec<f64> = by_value.values().map(|taken| taken.rows).collect();
     let mean = counts.iter().sum::<f64>() / counts.len() as f64;
