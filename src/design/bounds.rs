@@ -1,4 +1,4 @@
-//! Limits on a continuous action, and the way back from a squashed one.
+//! Bounds on a continuous action, and the latent action that was clipped or squashed into them.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,12 +15,13 @@ pub struct Bounds {
     pub low: f64,
     pub high: f64,
     pub squashed: bool,
-    /// Where the latent action is censored.
+    /// The latent action is censored beyond these.
     pub limits: [f64; 2],
 }
 
 impl Bounds {
-    /// One for each action dimension of `sample`, or none at all. `given` may hold one for all.
+    /// Gives bounds for each action dimension of `sample`, or none if none are `given`. A single
+    /// pair applies to every dimension.
     pub fn of(given: &[(f64, f64)], squashed: bool, sample: &Columns) -> Vec<Self> {
         let of_dimension = |(dimension, &(low, high)): (usize, &(f64, f64))| {
             let mut bounds = Self {
@@ -46,7 +47,7 @@ impl Bounds {
         sign * (1.0 - hidden.max(SATURATED)).atanh()
     }
 
-    /// From −1 to 1.
+    /// Maps the bounds to −1 and 1.
     fn scaled(&self, action: f64) -> f64 {
         (2.0 * action - self.low - self.high) / (self.high - self.low)
     }
@@ -103,16 +104,16 @@ fn slack([low, high]: [f64; 2]) -> [f64; 2] {
 /// The step of the grid that the least of these distances from a bound lie on, or 0 if they lie on
 /// none. Half precision and a few printed decimals both make one.
 fn rounding_step(mut distances: Vec<f64>) -> f64 {
-    /// Two decimals on bounds from 0 to 1. A coarser grid is a set of choices.
+    /// This admits two decimals on bounds from 0 to 1. A coarser grid is a set of discrete actions.
     const COARSEST: f64 = 0.021;
     const NEAR_THE_BOUND: f64 = 0.25;
     /// This many values rarely fall on a grid by chance.
-    const WITNESSES: usize = 8;
+    const VALUES_CHECKED: usize = 8;
     const OFF_THE_GRID: f64 = 0.01;
     distances.retain(|distance| (SATURATED..NEAR_THE_BOUND).contains(distance));
     distances.sort_by(f64::total_cmp);
     distances.dedup();
-    let Some(nearest) = distances.get(..WITNESSES) else {
+    let Some(nearest) = distances.get(..VALUES_CHECKED) else {
         return 0.0;
     };
     let gaps = || nearest.windows(2).map(|pair| pair[1] - pair[0]);

@@ -1,4 +1,4 @@
-//! The discrete actions that occur in a log. Several columns make one joint choice.
+//! The discrete actions that occur in a log. Several columns make one joint action.
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -9,14 +9,14 @@ use crate::base::words::suggest;
 use crate::data::{Block, ChoiceSet, Columns, Log};
 
 const MAX_CHOICES: usize = 1024;
-/// Counting beats bisecting on the few choices that most logs have.
-const FEW_CHOICES: usize = 16;
+/// A linear search beats bisection on the few actions that most logs have.
+const FEW_ACTIONS: usize = 16;
 
-/// The steps that took each action, lowest first.
+/// Each distinct action, lowest first, with the number of steps that took it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct ChoiceCounts(Vec<(Vec<f64>, f64)>);
+pub struct ActionCounts(Vec<(Vec<f64>, f64)>);
 
-impl ChoiceCounts {
+impl ActionCounts {
     pub fn of(block: &Block) -> Result<Self> {
         let mut counts = Self::default();
         for (row, action) in block.actions.rows().enumerate() {
@@ -25,8 +25,9 @@ impl ChoiceCounts {
         Ok(counts)
     }
 
-    /// With an intercept, the best score for an action that is never taken is −∞, and it may as well
-    /// not exist. Without one, its features still count against it.
+    /// Adds the actions of the choice set that no step took, for a policy without intercepts. With
+    /// an intercept, the best score for such an action is −∞, and it may as well not exist. Without
+    /// one, its features still count against it.
     pub fn add_untaken(&mut self, choice_set: &ChoiceSet) -> Result<()> {
         choice_set
             .actions
@@ -36,7 +37,7 @@ impl ChoiceCounts {
 
     fn position(&self, action: &[f64]) -> usize {
         match action {
-            [single] if self.len() <= FEW_CHOICES => self
+            [single] if self.len() <= FEW_ACTIONS => self
                 .0
                 .iter()
                 .filter(|(known, _)| known[0] < *single)
@@ -76,16 +77,16 @@ impl ChoiceCounts {
 /// The actions in the order of their labels: the reference first, and then lowest to highest.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Choices {
-    sorted: ChoiceCounts,
+    sorted: ActionCounts,
     reference: usize,
     pub names: Vec<String>,
     pub counts: Vec<f64>,
-    /// Each one's column of the log's choice set, or else its place among the sorted actions.
+    /// Each action's column in the log's choice set, or else its place among the sorted actions.
     pub columns: Vec<usize>,
 }
 
 impl Choices {
-    pub fn new(sorted: ChoiceCounts, log: &Log, reference: Option<&str>) -> Result<Self> {
+    pub fn new(sorted: ActionCounts, log: &Log, reference: Option<&str>) -> Result<Self> {
         let name = |action: &[f64]| {
             let shown = action
                 .iter()
@@ -129,6 +130,7 @@ impl Choices {
         })
     }
 
+    /// The reference action has the label 0.
     pub fn label(&self, action: &[f64]) -> u32 {
         let position = self.sorted.position(action).min(self.names.len() - 1);
         if position == self.reference {

@@ -1,4 +1,4 @@
-//! Groups of rows that are taken to be independent of each other.
+//! Clusters of rows that are taken to be independent of each other, as in cluster-robust inference.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::data::{Log, Selection};
 pub struct Clusters {
     /// Runs of rows in the file's order, each with its cluster.
     runs: Vec<(Range<usize>, usize)>,
-    /// The steps before each cluster, closed by their total.
+    /// The number of steps before each cluster, followed by their total.
     cuts: Vec<usize>,
     pub are_episodes: bool,
 }
@@ -28,7 +28,7 @@ impl Clusters {
         Self::cut(log, cuts.collect(), true)
     }
 
-    /// Equal numbers of steps.
+    /// Cuts the steps into `count` clusters of nearly equal size, whatever their episodes.
     pub fn of_blocks(log: &Log, count: usize) -> Self {
         let rows = log.kept().rows();
         let cuts = (0..=count).map(|block| block * rows / count);
@@ -39,7 +39,7 @@ impl Clusters {
         let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
         for (rows, cluster) in log.cut_by_rank(log.kept().ranges(), &cuts) {
             match runs.last_mut() {
-                Some((last, own)) if *own == cluster => last.end = rows.end,
+                Some((last, last_cluster)) if *last_cluster == cluster => last.end = rows.end,
                 _ => runs.push((rows, cluster)),
             }
         }

@@ -11,16 +11,16 @@ use crate::data::{Block, Timing};
 pub struct Dataset<'a> {
     pub executor: Executor<'a>,
     pub encoding: Arc<Encoding>,
-    /// Already encoded. See [`sample`](super::sample()).
+    /// Its rows are already encoded. See [`sample`](super::sample()).
     pub sample: Block,
-    /// A few of its rows, as the log holds them.
+    /// A few of the sample's rows, as the log holds them.
     pub examples: Block,
     pub survey: Survey,
     pub hypotheses: Hypotheses,
     pub memory: Memory,
 }
 
-/// One run's memory, shared out in bytes.
+/// The shares of one run's memory, in bytes.
 #[derive(Debug, Clone, Copy)]
 pub struct Memory {
     /// Rows that stay between passes, on the host or the device.
@@ -32,17 +32,17 @@ pub struct Memory {
 }
 
 impl Dataset<'_> {
-    /// The steps that are free of gaps.
+    /// The number of steps without missing values, rounded if rows have weights.
     pub fn rows(&self) -> usize {
         self.survey.rows()
     }
 
-    /// The same, which weights may make a fraction.
+    /// The sum of the complete rows' weights, which may be a fraction.
     pub fn steps(&self) -> f64 {
         self.survey.moments.steps
     }
 
-    /// The rows that stand for them.
+    /// The number of complete rows, whatever their weights.
     pub fn records(&self) -> usize {
         self.survey.moments.rows
     }
@@ -60,7 +60,7 @@ impl Dataset<'_> {
         self.encoding.terms.len()
     }
 
-    /// What a term is a value of. A product goes by its last factor.
+    /// A product of features takes the timing of its last factor.
     pub fn timing(&self, term: usize) -> Timing {
         let feature = self.encoding.terms.reads(term).next().unwrap_or(0);
         self.executor.log.features[feature].timing

@@ -1,4 +1,4 @@
-//! Turns logged rows into a policy's: terms in place of features, and actions on their latent
+//! Encodes logged rows for a policy: terms replace features, and actions move to their latent
 //! scale.
 
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,9 @@ use crate::data::{Block, Columns};
 /// How a policy reads the action's columns.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum ActionKind {
-    /// Together they name one of a few choices.
+    /// Together the columns name one of a few actions.
     Discrete,
-    /// Each is a quantity.
+    /// Each column is a real number.
     Continuous,
 }
 
@@ -25,15 +25,15 @@ pub struct Encoding {
     pub intercept: bool,
     pub action_kind: ActionKind,
     pub action_names: Vec<String>,
-    /// One for each action dimension, or none.
+    /// There is one for each action dimension, or none at all.
     pub bounds: Vec<Bounds>,
 }
 
 /// With this share of its values beyond its bounds, a dimension has nothing left to fit.
-const SWALLOWED: f64 = 0.9;
+const MOST_EXCLUDED: f64 = 0.9;
 
 impl Encoding {
-    /// Those that have moments: the terms, and then any continuous actions.
+    /// The number of columns that have moments: the terms, and then any continuous actions.
     pub fn measured_columns(&self) -> usize {
         match self.action_kind {
             ActionKind::Discrete => self.terms.len(),
@@ -41,20 +41,20 @@ impl Encoding {
         }
     }
 
-    /// Refuses bounds that swallow a dimension of some `logged` actions.
+    /// Refuses bounds that exclude nearly all the `logged` values of a dimension that varies.
     pub fn check_bounds(&self, logged: &Columns) -> Result<()> {
-        let is_swallowed = |&dimension: &usize| {
+        let is_excluded = |&dimension: &usize| {
             let values = || logged.column(dimension);
-            let beyond = values().filter(|&own| self.bounds[dimension].excludes(own));
-            let is_mostly_beyond = beyond.count() as f64 > SWALLOWED * values().count() as f64;
-            is_mostly_beyond && values().any(|own| own != logged.values[dimension])
+            let beyond = values().filter(|&action| self.bounds[dimension].excludes(action));
+            let is_mostly_beyond = beyond.count() as f64 > MOST_EXCLUDED * values().count() as f64;
+            is_mostly_beyond && values().any(|action| action != logged.values[dimension])
         };
-        let swallowed: Vec<usize> = (0..self.bounds.len()).filter(is_swallowed).collect();
-        if swallowed.is_empty() {
+        let excluded: Vec<usize> = (0..self.bounds.len()).filter(is_excluded).collect();
+        if excluded.is_empty() {
             return Ok(());
         }
         let flag = |(dimension, Bounds { low, high, .. }): (usize, &Bounds)| {
-            if swallowed.contains(&dimension) {
+            if excluded.contains(&dimension) {
                 "--bounds=-inf,inf".into()
             } else {
                 format!("--bounds={low},{high}")
@@ -70,7 +70,11 @@ impl Encoding {
             Input,
             "nearly every value of {} lies outside its bounds, which would hide what it depends \
              on. Give each dimension limits of its own{example}",
-            list(swallowed.iter().map(|&own| &self.action_names[own]))
+            list(
+                excluded
+                    .iter()
+                    .map(|&dimension| &self.action_names[dimension])
+            )
         );
     }
 

@@ -1,18 +1,19 @@
-//! Each subset of units as a hypothesis: the directions in weight space that it gives up.
+//! Each subset of units as a linear hypothesis: the directions in weight space that it sets to
+//! zero.
 
 use super::units::{Subset, Units};
 use super::whitening::Design;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 
-/// Lets dependent terms be regressed on. It only affects the order of a search.
+/// This ridge allows a regression on collinear terms. It only affects the order of a search.
 const ORDERING_RIDGE: f64 = 1e-9;
 /// A term that the others explain has no gain, and must not divide by zero.
 const LEAST_UNEXPLAINED: f64 = 1e-6;
 
 pub struct Hypotheses {
-    /// The shared terms have no part in it, and count as constants.
+    /// The design of the state's terms. The shared terms count as constants in it.
     pub design: Design,
-    /// Of those alone, by how they differ among the actions on offer.
+    /// The design of the shared terms, by how they differ among the actions on offer.
     pub shared: Design,
     pub units: Units,
     /// The actions or dimensions that have weights of their own.
@@ -31,7 +32,8 @@ impl Normals {
 }
 
 impl Hypotheses {
-    /// The rank that a linear policy loses, over all its outputs.
+    /// The degrees of freedom of the hypothesis: the rank that a linear policy loses, over all its
+    /// outputs.
     pub fn df(&self, subset: &Subset) -> usize {
         let lists = self.units.zeroed(subset);
         let lost: usize = lists
@@ -41,7 +43,7 @@ impl Hypotheses {
         lost * (self.outputs / lists.len()) + self.shared.rank_lost(&self.among_shared(&lists[0]))
     }
 
-    /// The shared ones among some terms, by their own numbers.
+    /// Keeps the shared ones among `terms`, and numbers them from the first shared term.
     pub fn among_shared(&self, terms: &[usize]) -> Vec<usize> {
         let first = self.design.scale.len() - self.shared.scale.len();
         terms
@@ -50,7 +52,7 @@ impl Hypotheses {
             .collect()
     }
 
-    /// How much a term varies, in the way that its weight can show.
+    /// How much a term varies: over the rows, or among the actions on offer if it is shared.
     pub fn scale(&self, term: usize) -> f64 {
         match self.among_shared(&[term])[..] {
             [shared] => self.shared.scale[shared],
@@ -58,7 +60,7 @@ impl Hypotheses {
         }
     }
 
-    /// Of a linear policy.
+    /// The number of identifiable weights in a linear policy.
     pub fn weights(&self) -> usize {
         self.design.width() * self.outputs + self.shared.rank()
     }
@@ -98,8 +100,8 @@ impl Hypotheses {
         let lists = self.units.zeroed(kept);
         let sharing = self.outputs / lists.len();
         for (list, absent) in lists.iter().enumerate() {
-            let own = weights.columns(list * sharing, sharing).into_owned();
-            let of_term = self.term_gains(absent, &own);
+            let of_outputs = weights.columns(list * sharing, sharing).into_owned();
+            let of_term = self.term_gains(absent, &of_outputs);
             for unit in kept
                 .zeroes()
                 .filter(|&unit| self.units.list_of(unit) == list)
@@ -115,8 +117,8 @@ impl Hypotheses {
         gains
     }
 
-    /// Each term's squared covariance with what the present terms leave of the scores, over the
-    /// variance that they leave of the term.
+    /// Each term's gain in forward selection: its squared covariance with the scores' residuals,
+    /// over its own residual variance, both after regression on the terms that are present.
     fn term_gains(&self, absent: &[usize], weights: &Matrix) -> Vec<f64> {
         let Design {
             correlation,

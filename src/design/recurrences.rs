@@ -1,4 +1,4 @@
-//! Counts how often states recur in a whole log, on a share of them that their hashes choose.
+//! Counts how often states recur in a whole log, on a sample of them that is chosen by hash.
 //!
 //! All copies of a state share its hash, so they are counted together however far apart they lie.
 
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Block;
 
-/// About this many rows are followed.
-const FOLLOWED_ROWS: u64 = 1024;
+/// About this many rows are sampled.
+const SAMPLED_ROWS: u64 = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recurrences(BTreeMap<u64, State>);
@@ -28,25 +28,26 @@ pub fn fingerprint(groups: &[&[f64]]) -> u64 {
     let add = |hash, group: &&[f64]| {
         group
             .iter()
-            .fold(hash, |hash, own| mix(hash, own.to_bits()))
+            .fold(hash, |hash, value| mix(hash, value.to_bits()))
     };
     mix(groups.iter().fold(ODD, add), 0)
 }
 
 impl Recurrences {
-    /// Of one block of a log of so many `rows`.
+    /// Counts the states in one block. The whole log has so many `rows`.
     pub fn of(block: &Block, rows: usize) -> Self {
-        let followed = (u64::MAX / rows as u64).saturating_mul(FOLLOWED_ROWS);
+        let largest_hash = (u64::MAX / rows as u64).saturating_mul(SAMPLED_ROWS);
         let mut found = Self::default();
         for row in 0..block.rows() {
             let state = [block.features.row(row), block.per_action.row(row)];
             // A sum of the bits is far quicker to take than the hash, and copies share it too.
-            let sum = |own: &[f64]| {
-                own.iter()
+            let sum = |values: &[f64]| {
+                values
+                    .iter()
                     .map(|value| value.to_bits())
                     .fold(0, u64::wrapping_add)
             };
-            if fingerprint(&[&state.map(|own| f64::from_bits(sum(own)))]) <= followed {
+            if fingerprint(&[&state.map(|values| f64::from_bits(sum(values)))]) <= largest_hash {
                 let action = fingerprint(&[block.actions.row(row)]);
                 found.add(
                     fingerprint(&state),

@@ -19,23 +19,26 @@ const WINDOWS: usize = 16;
 const SAMPLE_VALUES: usize = 1 << 19;
 const LEAST_ROWS: usize = 2048;
 const MOST_ROWS: usize = 16384;
-/// Only features for each of many actions can reach this.
+/// Only per-action features for many actions can reach this.
 const MOST_VALUES: usize = 1 << 25;
 
-/// Each row will become `width` values.
+/// Draws a sample of the usual size, for rows that will be encoded as `width` values.
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
     let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
     sample_of(executor, wanted.min(MOST_VALUES / width + WINDOWS))
 }
 
-/// About so many rows in evenly spaced windows, or all of a small log. Weighted rows are drawn in
-/// proportion, so the sample has no weights.
+/// Draws about `wanted` rows in evenly spaced windows, or all of a small log. Weighted rows are
+/// drawn in proportion, so the sample has no weights.
 pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
     let log = executor.log;
     let kept = log.kept();
-    let mut gather = Gather::of_log(log);
-    gather.steps_each = log.weighting.map(|own| own.mean);
-    if let Some(weighting) = log.weighting.filter(|own| own.is_tally) {
+    let mut gather = Gather {
+        features: log.features.len(),
+        actions: log.actions.len(),
+        steps_each: log.weighting.map(|weighting| weighting.mean),
+    };
+    if let Some(weighting) = log.weighting.filter(|weighting| weighting.is_tally) {
         gather.steps_each = Some((weighting.mean * kept.rows() as f64 / wanted as f64).max(1.0));
         let drawn = executor.fold("sampling", &gather, &executor.all_rows())?;
         return Ok(drawn.picked(shuffled_within(&drawn.episodes)));
@@ -51,12 +54,12 @@ pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
         return Ok(sample);
     }
     // Windows that fall on dropped rows would leave the checks blind.
-    let complete = executor.fold("finding gaps", &CompleteRows, &executor.all_rows())?;
+    let complete = complete_rows(executor, &executor.all_rows())?;
     let chosen = windows(log, complete.ranges(), wanted);
     executor.fold("sampling", &gather, &chosen)
 }
 
-/// An order for the steps of a tally, which has lost theirs. `episodes` has each one's.
+/// A frequency table has lost the order of its steps, so they are shuffled within their `episodes`.
 fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..episodes.len()).collect();
     order.shuffle(&mut stream(0, &[]));
@@ -66,14 +69,16 @@ fn shuffled_within(episodes: &[usize]) -> Vec<usize> {
 
 /// Fails at the log's first gap, or other row that cannot be read.
 pub fn check_rows(executor: &Executor) -> Result<()> {
-    executor
-        .fold("finding gaps", &CompleteRows, &executor.all_rows())
-        .map(drop)
+    complete_rows(executor, &executor.all_rows()).map(drop)
 }
 
 /// Whether any of some rows is free of gaps.
 pub fn any_complete(executor: &Executor, rows: &Selection) -> Result<bool> {
-    Ok(executor.fold("finding gaps", &CompleteRows, rows)?.rows() > 0)
+    Ok(!complete_rows(executor, rows)?.is_empty())
+}
+
+fn complete_rows(executor: &Executor, rows: &Selection) -> Result<Selection> {
+    executor.fold("finding gaps", &CompleteRows, rows)
 }
 
 fn windows(
@@ -96,24 +101,14 @@ fn windows(
         .collect()
 }
 
-/// The rows themselves.
+/// Collects the rows themselves into one block.
 #[derive(Serialize, Deserialize)]
 struct Gather {
-    /// The widths, which even a sample of no rows must have.
+    /// Even a sample of no rows must have these widths.
     features: usize,
     actions: usize,
     /// If given, each row is drawn once for this many of its steps.
     steps_each: Option<f64>,
-}
-
-impl Gather {
-    fn of_log(log: &Log) -> Self {
-        Self {
-            features: log.features.len(),
-            actions: log.actions.len(),
-            steps_each: None,
-        }
-    }
 }
 
 statistic!(Gather);
@@ -155,7 +150,7 @@ impl Statistic for Gather {
     }
 }
 
-/// The rows that are free of gaps.
+/// Finds the rows that have no missing values.
 #[derive(Serialize, Deserialize)]
 struct CompleteRows;
 

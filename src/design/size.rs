@@ -10,14 +10,15 @@ pub const MAX_PARAMETERS: usize = 16_384;
 /// Up to here that is 64 times cheaper, so a fit may take as many such steps as it needs.
 pub const MODEST_PARAMETERS: usize = 4096;
 
-/// Counts are real numbers, since a basis can ask for more than any integer holds.
-/// Above this, their digits mean nothing.
+/// Counts are real numbers, since a basis can ask for more than any integer holds. Above this,
+/// their digits mean nothing.
 pub const LARGEST_EXACT_COUNT: f64 = 1e15;
 
-/// Square matrices of doubles that exist at once: among the terms, and among joint weights.
+/// So many square matrices of doubles exist at once: among the terms, and among the joint weights.
 const TERM_MATRICES: usize = 12;
 const WEIGHT_MATRICES: usize = 5;
-/// So many bytes of them are allowed under any cap, like the program's own code.
+/// Matrices of up to so many bytes are allowed under any limit on memory, as the program's own code
+/// is.
 const MATRIX_ALLOWANCE: u64 = 64 << 20;
 
 pub fn check_parameters(count: f64, made_of: &str) -> Result<()> {

@@ -1,10 +1,10 @@
-//! The first pass over a log: moments, and which actions occur.
+//! The first pass over a log, which finds its moments and the actions that occur.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::choices::{ChoiceCounts, Choices};
+use super::choices::{ActionCounts, Choices};
 use super::encoding::{ActionKind, Encoding};
 use super::recurrences::Recurrences;
 use super::size::check_parameters;
@@ -16,11 +16,12 @@ use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};
 use crate::data::Block;
 
-/// With fewer, an intercept and one slope fit any actions.
+/// With fewer rows, an intercept and one slope fit any actions.
 const LEAST_ROWS: usize = 3;
-/// Whole numbers with more values than this, each seen only a few times, look like amounts.
-const PLAUSIBLE_CHOICES: usize = 50;
-const LEAST_ROWS_PER_CHOICE: usize = 10;
+/// Whole numbers with more values than this, each seen only a few times, look like a continuous
+/// action.
+const PLAUSIBLE_ACTIONS: usize = 50;
+const LEAST_ROWS_PER_ACTION: usize = 10;
 
 const SUMMING_ERROR: f64 = 1e-12;
 
@@ -31,11 +32,11 @@ pub struct SurveyRequest<'a> {
 }
 
 pub struct Survey {
-    /// Of the terms, and then of any continuous actions.
+    /// The moments of the terms, and then of any continuous actions.
     pub moments: Moments,
-    /// Of the shared terms, less their mean over the actions on offer in the same row.
+    /// The moments of the shared terms, each less its mean over the actions on offer in its row.
     pub shared: Moments,
-    /// Empty if the actions are amounts.
+    /// It is empty if the actions are continuous.
     pub choices: Choices,
     /// The continuous action dimensions that vary. Each is an output of the policy.
     pub varying: Vec<usize>,
@@ -45,7 +46,8 @@ pub struct Survey {
     pub recurrences: Recurrences,
 }
 
-/// A lower bound on a policy's outputs, from the sample. It already shows most that are too large.
+/// A lower bound on the number of a policy's outputs. With it, most policies that are too large are
+/// refused before the whole log is read.
 pub fn outputs_in(sample: &Block, kind: ActionKind) -> Result<usize> {
     let actions = &sample.actions;
     let varies = |&dimension: &usize| {
@@ -54,7 +56,7 @@ pub fn outputs_in(sample: &Block, kind: ActionKind) -> Result<usize> {
     };
     Ok(match kind {
         _ if sample.rows() == 0 => 0,
-        ActionKind::Discrete => ChoiceCounts::of(sample)?.len() - 1,
+        ActionKind::Discrete => ActionCounts::of(sample)?.len() - 1,
         ActionKind::Continuous => (0..actions.width).filter(varies).count(),
     })
 }
@@ -65,28 +67,29 @@ impl Survey {
         encoding: &Arc<Encoding>,
         request: &SurveyRequest,
     ) -> Result<Self> {
-        let tallying = Tallying(encoding.clone(), executor.log.rows());
-        check_parameters(
-            tallying.dimensions() as f64,
-            "one for each action dimension",
-        )?;
-        let mut tally = executor.fold("reading", &tallying, &executor.all_rows())?;
-        check_moments(&tally.moments, encoding)?;
-        let shared = &tally.shared;
-        if let Some(column) = (0..shared.width()).find(|&own| !shared.range(own).is_finite()) {
+        let pass = FirstPass {
+            encoding: encoding.clone(),
+            log_rows: executor.log.rows(),
+        };
+        check_parameters(pass.dimensions() as f64, "one for each action dimension")?;
+        let mut totals = executor.fold("reading", &pass, &executor.all_rows())?;
+        check_moments(&totals.moments, encoding)?;
+        let shared = &totals.shared;
+        if let Some(column) = (0..shared.width()).find(|&column| !shared.range(column).is_finite())
+        {
             let name = encoding.terms.name(encoding.terms.shared().start + column);
             refuse!(Input, "{name} holds values too large to add up; rescale it");
         }
         let terms = encoding.terms.len();
-        let varies = |dimension: &usize| tally.moments.range(terms + dimension).is_normal();
+        let varies = |dimension: &usize| totals.moments.range(terms + dimension).is_normal();
         let mut survey = Self {
-            varying: (0..tallying.dimensions()).filter(varies).collect(),
+            varying: (0..pass.dimensions()).filter(varies).collect(),
             choices: Choices::default(),
-            moments: tally.moments,
-            shared: tally.shared,
-            inside: tally.inside,
-            beyond: tally.beyond,
-            recurrences: tally.recurrences,
+            moments: totals.moments,
+            shared: totals.shared,
+            inside: totals.inside,
+            beyond: totals.beyond,
+            recurrences: totals.recurrences,
         };
         match encoding.action_kind {
             ActionKind::Continuous => survey.check_continuous(encoding)?,
@@ -97,9 +100,9 @@ impl Survey {
                     .as_ref()
                     .filter(|choice_set| choice_set.features > 0 && !encoding.intercept)
                 {
-                    tally.choices.add_untaken(choice_set)?;
+                    totals.choices.add_untaken(choice_set)?;
                 }
-                let choices = Choices::new(tally.choices, log, request.reference_action)?;
+                let choices = Choices::new(totals.choices, log, request.reference_action)?;
                 if !request.kind_is_certain && log.choice_set.is_none() {
                     check_plausible(&choices, survey.rows(), executor.log.has_text_actions())?;
                 }
@@ -139,7 +142,7 @@ impl Survey {
         inside.any(|&inside| inside < self.moments.steps * (1.0 - SUMMING_ERROR))
     }
 
-    /// Each action but the reference, or each dimension.
+    /// The outputs are the discrete actions other than the reference, or the continuous dimensions.
     pub fn outputs(&self, encoding: &Encoding) -> Vec<Output> {
         let names = match encoding.action_kind {
             ActionKind::Discrete => &self.choices.names[1..],
@@ -184,7 +187,7 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
 
 fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()> {
     let values = choices.names.len();
-    if values > PLAUSIBLE_CHOICES.max(rows / LEAST_ROWS_PER_CHOICE) {
+    if values > PLAUSIBLE_ACTIONS.max(rows / LEAST_ROWS_PER_ACTION) {
         let remedy = if are_text {
             "If they are choices all the same, use --policy boltzmann"
         } else {
@@ -199,87 +202,89 @@ fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()>
     Ok(())
 }
 
-/// With the rows of the whole log.
 #[derive(Serialize, Deserialize)]
-struct Tallying(Arc<Encoding>, usize);
+struct FirstPass {
+    encoding: Arc<Encoding>,
+    log_rows: usize,
+}
 
 #[derive(Serialize, Deserialize)]
-struct Tally {
+struct Totals {
     moments: Moments,
-    choices: ChoiceCounts,
+    choices: ActionCounts,
     shared: Moments,
     inside: Vec<f64>,
     beyond: Vec<f64>,
     recurrences: Recurrences,
 }
 
-impl Tallying {
-    /// The action columns that have moments.
+impl FirstPass {
+    /// The number of action columns that have moments.
     fn dimensions(&self) -> usize {
-        self.width() - self.0.terms.len()
+        self.width() - self.encoding.terms.len()
     }
 
     fn width(&self) -> usize {
-        self.0.measured_columns()
+        self.encoding.measured_columns()
     }
 
-    /// For each bounded dimension, the actions that pass.
+    /// For each bounded dimension, the weighted number of actions that pass.
     fn count(&self, block: &Block, passes: impl Fn(usize, f64) -> bool) -> Vec<f64> {
         let of_dimension = |dimension: usize| {
             let actions = block.actions.column(dimension).enumerate();
             let passing = actions.filter(|&(_, action)| passes(dimension, action));
             passing.fold(0.0, |steps, (row, _)| steps + block.weight(row))
         };
-        (0..self.0.bounds.len()).map(of_dimension).collect()
+        (0..self.encoding.bounds.len()).map(of_dimension).collect()
     }
 }
 
-statistic!(Tallying);
+statistic!(FirstPass);
 
-impl Statistic for Tallying {
-    type Value = Tally;
+impl Statistic for FirstPass {
+    type Value = Totals;
 
-    fn zero(&self) -> Tally {
-        Tally {
+    fn zero(&self) -> Totals {
+        Totals {
             moments: Moments::empty(self.width()),
-            shared: Moments::empty(self.0.terms.shared().len()),
-            choices: ChoiceCounts::default(),
-            inside: vec![0.0; self.0.bounds.len()],
-            beyond: vec![0.0; self.0.bounds.len()],
+            shared: Moments::empty(self.encoding.terms.shared().len()),
+            choices: ActionCounts::default(),
+            inside: vec![0.0; self.encoding.bounds.len()],
+            beyond: vec![0.0; self.encoding.bounds.len()],
             recurrences: Recurrences::default(),
         }
     }
 
-    fn of(&self, logged: Block, backend: &Backend) -> Result<Tally> {
-        let bounds = &self.0.bounds;
+    fn of(&self, logged: Block, backend: &Backend) -> Result<Totals> {
+        let bounds = &self.encoding.bounds;
         let is_beyond = |dimension: usize, action| bounds[dimension].excludes(action);
         let beyond = self.count(&logged, is_beyond);
-        let block = self.0.encode(logged)?;
+        let block = self.encoding.encode(logged)?;
         let is_inside = |dimension: usize, action| bounds[dimension].side(action) == Side::Inside;
         let inside = self.count(&block, is_inside);
         let tables = block.tables();
-        let (measured, choices) = match self.0.action_kind {
-            ActionKind::Discrete => (&tables[..1], ChoiceCounts::of(&block)?),
-            ActionKind::Continuous => (&tables[..], ChoiceCounts::default()),
+        let (measured, choices) = match self.encoding.action_kind {
+            ActionKind::Discrete => (&tables[..1], ActionCounts::of(&block)?),
+            ActionKind::Continuous => (&tables[..], ActionCounts::default()),
         };
         let moments = backend.survey(&block, measured)?;
-        let width = self.0.terms.shared().len();
+        let width = self.encoding.terms.shared().len();
         let contrasts = contrasts(&block, width);
         let shared = backend.moments(
             contrasts.len().checked_div(width).unwrap_or(0),
             &[(&contrasts, width)],
         )?;
-        Ok(Tally {
+        Ok(Totals {
             moments,
             shared,
             choices,
             inside,
             beyond,
-            recurrences: Recurrences::of(&block, self.1),
+            recurrences: Recurrences::of(&block, self.log_rows),
         })
     }
 
-    fn merge(&self, total: &mut Tally, later: Tally) -> Result<()> {
+    fn merge(&self, total: &mut Totals, later: Totals) -> Result<()> {
         total.moments.merge(&later.moments);
         total.shared.merge(&later.shared);
         for dimension in 0..total.inside.len() {
@@ -303,23 +308,29 @@ fn contrasts(block: &Block, width: usize) -> Vec<f64> {
         let each = values.chunks_exact(width).enumerate();
         let mut offered = each
             .filter(|&(action, _)| block.offers(row, action))
-            .map(|(_, own)| own)
+            .map(|(_, terms)| terms)
             .peekable();
         let start = contrasts.len();
-        // About one of them, a term that is the same for all is exactly zero.
+        // The first action's terms are subtracted first, so that a term that is the same for all
+        // becomes exactly zero.
         let origin = offered.peek().copied().unwrap_or_default();
-        for own in offered {
-            contrasts.extend(own.iter().zip(origin).map(|(value, origin)| value - origin));
+        for terms in offered {
+            contrasts.extend(
+                terms
+                    .iter()
+                    .zip(origin)
+                    .map(|(value, origin)| value - origin),
+            );
         }
-        let own = &mut contrasts[start..];
-        let share = width as f64 / own.len() as f64;
+        let of_row = &mut contrasts[start..];
+        let share = width as f64 / of_row.len() as f64;
         mean.fill(0.0);
-        for values in own.chunks_exact(width) {
+        for values in of_row.chunks_exact(width) {
             mean.iter_mut()
                 .zip(values)
                 .for_each(|(mean, value)| *mean += share * value);
         }
-        for values in own.chunks_exact_mut(width) {
+        for values in of_row.chunks_exact_mut(width) {
             values
                 .iter_mut()
                 .zip(&mean)

@@ -10,7 +10,7 @@ use crate::base::error::refuse;
 use crate::data::{Block, Columns, Feature, Timing};
 use crate::{Basis, Result};
 
-/// Each has a whole row of the information, which must fit one buffer of a GPU.
+/// Each shared term has a whole row of the information matrix, which must fit one buffer of a GPU.
 const MOST_SHARED: usize = 1024;
 
 /// A function of one feature.
@@ -21,7 +21,7 @@ enum Transform {
     Line { centre: f64, scale: f64 },
     /// 1 at this level, and 0 elsewhere.
     Level(f64),
-    /// exp(−((x − centre)/width)²/2).
+    /// The radial basis function exp(−((x − centre)/width)²/2).
     Bump { centre: f64, width: f64 },
 }
 
@@ -58,20 +58,22 @@ struct Term {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Terms {
     all: Vec<Term>,
-    /// The terms that read the state. The rest read per-action features, and are shared.
-    own: usize,
-    /// The features that are of the state.
+    /// So many of the first terms read the state. The rest read per-action features, and are
+    /// shared.
+    #[serde(rename = "own")]
+    state_terms: usize,
+    /// So many of the first features belong to the state.
     states: usize,
 }
 
 impl Terms {
-    /// Each number as it is, and an indicator for each level.
+    /// Takes each numeric feature as it is, and gives a category an indicator for each level.
     pub fn plain(features: &[Feature], intercept: bool) -> Result<Self> {
         let as_is = |_, name: &str| vec![(name.to_owned(), AS_IS)];
         let (states, per_action) = split(features);
         Self::joined(
-            singles(states, intercept, as_is),
-            singles(per_action, true, as_is),
+            main_effects(states, intercept, as_is),
+            main_effects(per_action, true, as_is),
             states.len(),
         )
     }
@@ -86,12 +88,13 @@ impl Terms {
         };
         Self {
             all: names.iter().enumerate().map(term).collect(),
-            own: names.len(),
+            state_terms: names.len(),
             states: names.len(),
         }
     }
 
-    /// `sample` places the basis. No term joins the state with a per-action feature.
+    /// `sample` sets the centres and scales of the basis. No term multiplies the state by a
+    /// per-action feature.
     pub fn with_basis(
         features: &[Feature],
         intercept: bool,
@@ -109,16 +112,16 @@ impl Terms {
             per_action.len(),
             offered.flat_map(|(_, values)| values).copied().collect(),
         );
-        let own = expanded(states, intercept, basis, &sample.features)?;
+        let of_state = expanded(states, intercept, basis, &sample.features)?;
         Self::joined(
-            own,
+            of_state,
             expanded(per_action, true, basis, &offered)?,
             states.len(),
         )
     }
 
     fn joined(mut all: Vec<Term>, shared: Vec<Term>, states: usize) -> Result<Self> {
-        let own = all.len();
+        let state_terms = all.len();
         check_count(
             shared.len() as f64,
             MOST_SHARED,
@@ -126,37 +129,42 @@ impl Terms {
         )?;
         all.extend(shared.into_iter().map(|term| Term {
             feature: states + term.feature,
-            times: term.times.map(|earlier| own + earlier),
+            times: term.times.map(|earlier| state_terms + earlier),
             ..term
         }));
         check_parameters(all.len() as f64, "one for each feature or level")?;
-        Ok(Self { all, own, states })
+        Ok(Self {
+            all,
+            state_terms,
+            states,
+        })
     }
 
     pub fn states(&self) -> usize {
         self.states
     }
 
-    /// Those that have a value for each action, and one weight.
+    /// The shared terms have a value for each action and one weight for all, as in a conditional
+    /// logit.
     pub fn shared(&self) -> Range<usize> {
-        self.own..self.all.len()
+        self.state_terms..self.all.len()
     }
 
     /// Whether terms that came from a file can be computed from this many features.
     pub fn are_sound(&self, features: usize) -> bool {
         let states = self.states;
         let is_sound = |(index, term): (usize, &Term)| {
-            let (readable, first) = if index < self.own {
+            let (readable, first) = if index < self.state_terms {
                 (0..states, 0)
             } else {
-                (states..features, self.own)
+                (states..features, self.state_terms)
             };
             readable.contains(&term.feature)
                 && term
                     .times
                     .is_none_or(|earlier| (first..index).contains(&earlier))
         };
-        let are_counted = states <= features && self.own <= self.len() && self.len() > 0;
+        let are_counted = states <= features && self.state_terms <= self.len() && self.len() > 0;
         let are_paired = (states == features) == self.shared().is_empty();
         are_counted && are_paired && self.all.iter().enumerate().all(is_sound)
     }
@@ -199,21 +207,21 @@ impl Terms {
         factors.map(|term| self.all[term].feature)
     }
 
-    /// Rows of features → rows of terms, in which the shared ones are zero.
+    /// Turns rows of features into rows of terms, in which the shared terms are zero.
     pub fn expand(&self, features: Columns) -> Columns {
         if self.are_features(features.width) {
             return features;
         }
         let mut expanded = vec![0.0; features.rows().len() * self.len()];
         for (row, out) in features.rows().zip(expanded.chunks_exact_mut(self.len())) {
-            fill(&self.all[..self.own], [0, 0], row, out);
+            fill(&self.all[..self.state_terms], [0, 0], row, out);
         }
         Columns::new(self.len(), expanded)
     }
 
-    /// `[action][feature]` → `[action][shared term]`, among this many `features` in all.
+    /// Turns `[action][feature]` into `[action][shared term]`. `features` counts the state's too.
     pub fn expand_shared(&self, per_action: Columns, features: usize) -> Columns {
-        let terms = &self.all[self.own..];
+        let terms = &self.all[self.state_terms..];
         let each = features - self.states;
         if terms.len() == each && terms.iter().all(|term| term.transform == AS_IS) {
             return per_action;
@@ -224,13 +232,13 @@ impl Terms {
             .chunks_exact(each)
             .zip(expanded.chunks_exact_mut(terms.len()))
         {
-            fill(terms, [self.states, self.own], row, out);
+            fill(terms, [self.states, self.state_terms], row, out);
         }
         Columns::new(per_action.width / each * terms.len(), expanded)
     }
 }
 
-/// `row` and `out` begin at this feature and this term.
+/// `row` begins at `first_feature`, and `out` at `first_term`.
 #[inline]
 fn fill(terms: &[Term], [first_feature, first_term]: [usize; 2], row: &[f64], out: &mut [f64]) {
     for (index, term) in terms.iter().enumerate() {
@@ -241,9 +249,9 @@ fn fill(terms: &[Term], [first_feature, first_term]: [usize; 2], row: &[f64], ou
     }
 }
 
-/// Into those of the state, and those of each action.
+/// Separates the state's features from the per-action ones.
 fn split(features: &[Feature]) -> (&[Feature], &[Feature]) {
-    features.split_at(features.partition_point(|own| own.timing != Timing::PerAction))
+    features.split_at(features.partition_point(|feature| feature.timing != Timing::PerAction))
 }
 
 fn expanded(
@@ -258,39 +266,39 @@ fn expanded(
             let line = |feature, name: &str| {
                 vec![(name.to_owned(), standardising(&column(feature), intercept))]
             };
-            let mut terms = singles(features, intercept, line);
+            let mut terms = main_effects(features, intercept, line);
             multiply_out(&mut terms, degree)?;
             Ok(terms)
         }
         Basis::Rbf(centres) => {
             let numbers = features.iter().filter(|feature| feature.levels.is_none());
             check_expansion((centres as f64 + 1.0) * numbers.count() as f64)?;
-            let line_and_bumps = |feature, name: &str| {
-                let bumps = bumps(column(feature), centres).enumerate();
-                let named = bumps.map(|(index, bump)| (format!("{name}:rbf{index}"), bump));
+            let line_and_basis = |feature, name: &str| {
+                let radial_basis = radial_basis(column(feature), centres).enumerate();
+                let named = radial_basis.map(|(index, bump)| (format!("{name}:rbf{index}"), bump));
                 [(name.to_owned(), AS_IS)]
                     .into_iter()
                     .chain(named)
                     .collect()
             };
-            Ok(singles(features, intercept, line_and_bumps))
+            Ok(main_effects(features, intercept, line_and_basis))
         }
     }
 }
 
 /// The terms that read one feature each. `of_number` gives those of a feature that has no levels.
-fn singles(
+fn main_effects(
     features: &[Feature],
     intercept: bool,
     of_number: impl Fn(usize, &str) -> Vec<(String, Transform)>,
 ) -> Vec<Term> {
     let mut terms = Vec::new();
     for (feature, Feature { name, levels, .. }) in features.iter().enumerate() {
-        let own = match levels {
+        let of_feature = match levels {
             Some(levels) => indicators(name, levels, intercept),
             None => of_number(feature, name),
         };
-        for (name, transform) in own {
+        for (name, transform) in of_feature {
             terms.push(Term {
                 name,
                 feature,
@@ -341,21 +349,22 @@ fn check_expansion(terms: f64) -> Result<()> {
 
 /// Adds every product of up to `degree` of the terms. Two levels of one feature never multiply.
 fn multiply_out(terms: &mut Vec<Term>, degree: usize) -> Result<()> {
-    /// Far past the limit on terms, and small enough to add to.
+    /// This is far past the limit on terms, and too small to overflow a sum.
     const HIGHEST_DEGREE: usize = 1 << 20;
     let degree = degree.min(HIGHEST_DEGREE);
-    let singles = terms.len();
+    let main_effects = terms.len();
     let lines = terms.iter().filter(|term| term.transform.is_line()).count() as u64;
     let monomials = ln_binomial(lines + degree as u64, lines).exp().round();
     check_expansion(monomials - 1.0)?;
-    // Each product with its last factor, so that factors come in order and no product twice.
-    let mut newest: Vec<(usize, usize)> = (0..singles).map(|term| (term, term)).collect();
+    // Each product is kept with its last factor, so that factors come in order and no product comes
+    // twice.
+    let mut newest: Vec<(usize, usize)> = (0..main_effects).map(|term| (term, term)).collect();
     for _ in 1..degree {
         let may_follow = |last: usize, next: usize| {
             terms[last].feature != terms[next].feature || terms[next].transform.is_line()
         };
         let extended = |&(product, last): &(usize, usize)| {
-            let followers = (last..singles).filter(move |&next| may_follow(last, next));
+            let followers = (last..main_effects).filter(move |&next| may_follow(last, next));
             followers.map(move |next| (product, next))
         };
         let added = newest.iter().flat_map(extended).count();
@@ -374,13 +383,15 @@ fn multiply_out(terms: &mut Vec<Term>, degree: usize) -> Result<()> {
     Ok(())
 }
 
-/// Centres at evenly spaced quantiles, each as wide as the distance to its neighbours.
-fn bumps(mut values: Vec<f64>, count: usize) -> impl Iterator<Item = Transform> {
-    /// The outer bumps take their widths from here, and not from an extreme value.
+/// Radial basis functions at evenly spaced quantiles, each as wide as the distance to its
+/// neighbours.
+fn radial_basis(mut values: Vec<f64>, count: usize) -> impl Iterator<Item = Transform> {
+    /// The outermost functions take their widths from these quantiles, and not from an extreme
+    /// value.
     const OUTERMOST: [f64; 2] = [0.02, 0.98];
     values.sort_by(f64::total_cmp);
     values.dedup();
-    // With the line and the intercept, k − 2 bumps already span every function of k values.
+    // With the line and the intercept, k − 2 of them already span every function of k values.
     let count = count.min(values.len().saturating_sub(2));
     let quantile = move |position: f64| {
         let share = (position / count as f64).clamp(OUTERMOST[0], OUTERMOST[1]);
@@ -396,7 +407,8 @@ fn bumps(mut values: Vec<f64>, count: usize) -> impl Iterator<Item = Transform> 
     })
 }
 
-/// Safe at any scale.
+/// The deviation is the population's. Distances are scaled before they are squared, so nothing
+/// overflows.
 pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
     let count = values.len().max(1) as f64;
     let mean: f64 = values.iter().map(|value| value / count).sum();

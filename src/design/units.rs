@@ -1,4 +1,4 @@
-//! What gets tested: sets of weights that are zeroed together.
+//! The units that are tested. Each is a set of weights that are zeroed together.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -19,7 +19,7 @@ pub struct UnitRequest<'a> {
     pub groups: &'a [(String, Vec<String>)],
     /// Features that are fitted and not tested.
     pub kept: &'a [String],
-    /// Otherwise any lags only model the agent's memory, and its earlier actions are not tested.
+    /// If not, any lags only model the agent's memory, and its earlier actions are not tested.
     pub tests_lags: bool,
 }
 
@@ -33,21 +33,22 @@ pub struct Output {
 #[derive(Debug, Clone)]
 pub struct Units {
     pub names: Vec<String>,
-    /// With lags. They are numbered after the units, and only a longer [`Subset`] can leave them out.
+    /// Only a log whose lags are tested has spans. They are numbered after the units, and only a
+    /// longer [`Subset`] can leave them out.
     pub spans: Vec<Span>,
-    /// For each unit, and then each span.
+    /// The weights of each unit, and then of each span.
     held: Vec<HeldWeights>,
     /// Each unit's features. Empty for units of actions or parameters.
     members: Vec<BTreeSet<usize>>,
     terms: usize,
-    /// 1 if every unit treats all outputs alike.
+    /// It is 1 if every unit treats all outputs alike.
     distinct_outputs: usize,
 }
 
 /// All that the policy reads from some number of steps ago, or more.
 #[derive(Debug, Clone, Copy)]
 pub struct Span {
-    /// Or else states.
+    /// Whether it holds earlier actions, and not earlier states.
     pub of_actions: bool,
     pub steps: usize,
 }
@@ -60,13 +61,13 @@ impl Span {
         }
     }
 
-    /// The deepest come first.
+    /// Lists the spans of states and then those of actions, each with the deepest first.
     fn all(features: &[Feature]) -> Vec<Self> {
         let depth = |of_actions: bool| {
             let is_held = |&steps: &usize| {
                 features
                     .iter()
-                    .any(|own| Self { of_actions, steps }.holds(own))
+                    .any(|feature| Self { of_actions, steps }.holds(feature))
             };
             (1..).take_while(is_held).count()
         };
@@ -107,17 +108,19 @@ impl Units {
         request: &UnitRequest,
     ) -> Result<Self> {
         let mut kept = named(features, "--keep", request.kept)?;
-        let is_memory = |&own: &usize| matches!(features[own].timing, Timing::Action(_));
-        kept.extend((0..features.len()).filter(|own| !request.tests_lags && is_memory(own)));
+        let is_memory = |&feature: &usize| matches!(features[feature].timing, Timing::Action(_));
+        kept.extend(
+            (0..features.len()).filter(|feature| !request.tests_lags && is_memory(feature)),
+        );
         let is_tested = |&term: &usize| terms.reads(term).any(|feature| !kept.contains(&feature));
         let tested: Vec<usize> = (0..terms.len()).filter(is_tested).collect();
         let mut units: Vec<(String, HeldWeights)> = Vec::new();
         let mut all_members = Vec::new();
-        let (own, shared) =
+        let (of_state, shared) =
             tested.split_at(tested.partition_point(|&term| term < terms.shared().start));
         match request.kind {
             Unit::Action => {
-                if own.is_empty() && !shared.is_empty() {
+                if of_state.is_empty() && !shared.is_empty() {
                     refuse!(
                         Usage,
                         "per-action features share their weights among all actions, so --unit action has \
@@ -125,11 +128,11 @@ impl Units {
                     );
                 }
                 for output in outputs {
-                    units.push((output.name.clone(), HeldWeights::feeding(output, own)));
+                    units.push((output.name.clone(), HeldWeights::feeding(output, of_state)));
                 }
             }
             Unit::Parameter => {
-                for &term in own {
+                for &term in of_state {
                     for output in outputs {
                         let name = format!("{} -> {}", terms.name(term), output.name);
                         units.push((name, HeldWeights::feeding(output, &[term])));
@@ -208,12 +211,12 @@ impl Units {
         others
     }
 
-    /// The units and the spans.
+    /// The number of units and spans together.
     pub fn len_with_spans(&self) -> usize {
         self.held.len()
     }
 
-    /// `kept`, less the spans with these numbers among the spans.
+    /// Leaves `spans` out of `kept`. They are numbered from the first span.
     pub fn without_spans(&self, kept: &Subset, spans: impl IntoIterator<Item = usize>) -> Subset {
         let mut subset = kept.clone();
         subset.grow(self.len_with_spans());
@@ -224,7 +227,7 @@ impl Units {
         subset
     }
 
-    /// Of a unit or a span.
+    /// The name of a unit or of a span.
     pub fn name(&self, unit: usize) -> String {
         match unit.checked_sub(self.len()).map(|span| self.spans[span]) {
             None => self.names[unit].clone(),
@@ -235,7 +238,7 @@ impl Units {
         }
     }
 
-    /// The units of each of those names that stands for several, such as an array's.
+    /// For each name that stands for several units, such as an array's, gives those units.
     pub fn named_together(&self, features: &[Feature], typed: &[String]) -> Vec<Vec<usize>> {
         let each = typed
             .chunks(1)
@@ -243,7 +246,7 @@ impl Units {
         each.filter(|units| units.len() > 1).collect()
     }
 
-    /// The units that some names stand for: their own, or those of their features' arrays.
+    /// The units that some names stand for. A name may be a unit's, or that of its features' array.
     pub fn named(
         &self,
         features: &[Feature],
@@ -252,7 +255,7 @@ impl Units {
     ) -> Result<Vec<usize>> {
         let sensors: HashMap<&str, &str> = features
             .iter()
-            .map(|own| (own.unit.as_str(), own.sensor.as_str()))
+            .map(|feature| (feature.unit.as_str(), feature.sensor.as_str()))
             .collect();
         let names_of = |name| {
             [Some(name), sensors.get(name).copied()]
@@ -352,7 +355,8 @@ fn named(features: &[Feature], option: &str, typed: &[String]) -> Result<BTreeSe
     find(&names, option, typed)
 }
 
-/// Each item has several `names`, of which the first is its own.
+/// The items that the `typed` names match. Each item answers to several `names`, and hints show its
+/// first.
 fn find(names: &[Vec<&str>], option: &str, typed: &[String]) -> Result<BTreeSet<usize>> {
     let mut found = BTreeSet::new();
     for name in &rejoined(typed, names.iter().flatten().copied()) {

@@ -1,5 +1,5 @@
-//! The geometry of the terms: their rank, coordinates in which they are white, and what it means
-//! in those coordinates to zero some of their weights.
+//! Whitens the terms, finds their rank, and turns "these weights are zero" into linear constraints
+//! on the whitened weights.
 //!
 //! With u the standardised terms, z = Wᵀu has identity second moments, and weights w on z are the
 //! weights β = W·w on u.
@@ -8,9 +8,10 @@ use crate::base::linalg::{Matrix, Vector, beside, damped_inverse_factor, eigen, 
 use crate::compute::{Affine, Moments, Table};
 use crate::data::Block;
 
-/// A direction is absent below this share of the largest eigenvalue: 1e-6 in singular values.
+/// A direction counts as absent below this share of the largest eigenvalue, which is 1e-6 in
+/// singular values.
 const RANK_TOLERANCE: f64 = 1e-12;
-/// Beside the rank tolerance, a quantity this much smaller is rounding.
+/// A quantity that is this much smaller than the rank tolerance is rounding error.
 const NEGLIGIBLE: f64 = 1e-3;
 /// A term leads a direction if it carries this share of what the largest does.
 const LEADING_SHARE: f64 = 0.1;
@@ -18,13 +19,13 @@ const LEADING_SHARE: f64 = 0.1;
 pub struct Design {
     pub intercept: bool,
     pub centre: Vec<f64>,
-    /// Root mean square about the centre; 0 for a term that never leaves it.
+    /// Each term's root mean square about its centre, which is 0 for a term that never leaves it.
     pub scale: Vec<f64>,
     /// E[uuᵀ].
     pub correlation: Matrix,
     /// W, as terms × rank.
     pub whitening: Matrix,
-    /// Which terms take part in an exact dependence.
+    /// Which terms are exactly collinear with others.
     pub entangled: Vec<bool>,
     /// (R − τI)⁻¹ for the correlation R and the rank threshold τ, if any term is entangled.
     resolvent: Option<Matrix>,
@@ -40,7 +41,7 @@ struct Lost {
 }
 
 impl Design {
-    /// From the first `terms` columns of `moments`.
+    /// The terms are the first `terms` columns of `moments`.
     pub fn new(moments: &Moments, terms: usize, intercept: bool) -> Self {
         let (second, extents) = moments.second(intercept);
         let norms: Vec<f64> = (0..terms).map(|term| second[(term, term)].sqrt()).collect();
@@ -76,7 +77,7 @@ impl Design {
         design
     }
 
-    /// An encoded block's terms u, for a check.
+    /// The standardised terms u of an encoded block, as the diagnostics take them.
     pub fn standardised(&self, block: &Block) -> Table {
         standardised(block, &self.centre, &self.scale)
     }
@@ -197,12 +198,13 @@ impl Design {
         })
     }
 
-    /// Terms → whitened rows.
+    /// The map from terms to whitened rows.
     pub fn affine(&self) -> Affine {
         self.affine_with(&[], &Matrix::zeros(self.centre.len(), 0))
     }
 
-    /// Terms and further columns with the given centres → whitened rows, then `extra` of them all.
+    /// The map from the terms and some further columns, which have these `centres`, to whitened
+    /// rows followed by the combinations `extra` of all the columns.
     pub fn affine_with(&self, centres: &[f64], extra: &Matrix) -> Affine {
         let centre = [&self.centre, centres].concat();
         let whitening = self.raw_whitening().resize(centre.len(), self.width(), 0.0);
@@ -213,8 +215,8 @@ impl Design {
         Affine::new(centre, &beside(&[&whitening, extra]), &offset)
     }
 
-    /// Weights on whitened rows (width × outputs) → outputs × (terms, intercept) in the log's
-    /// units.
+    /// Turns weights on whitened rows (width × outputs) into outputs × (terms, intercept), in the
+    /// log's units.
     pub fn raw_weights(&self, whitened: &Matrix) -> Matrix {
         let slopes = (self.raw_whitening() * whitened.rows(0, self.rank())).transpose();
         let constants = Matrix::from_fn(slopes.nrows(), 1, |output, _| {
@@ -268,7 +270,7 @@ impl Design {
     }
 }
 
-/// A term with a scale of 0 becomes 0.
+/// Centres and scales a block's terms. One with a scale of 0 becomes 0.
 pub fn standardised(block: &Block, centre: &[f64], scale: &[f64]) -> Table {
     let inverse = |&scale: &f64| if scale > 0.0 { 1.0 / scale } else { 0.0 };
     let factors: Vec<f64> = scale.iter().map(inverse).collect();

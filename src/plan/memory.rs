@@ -4,7 +4,7 @@ use crate::Log;
 use crate::compute::Capacity;
 use crate::design::Memory;
 
-/// What an expanded basis may always keep.
+/// An expanded basis may always store so many bytes of rows.
 const BASIS_ALLOWANCE: usize = 64 << 20;
 /// Scores for more units at once would save no time.
 const MOST_SCORE_BYTES: usize = 256 << 20;
@@ -18,7 +18,7 @@ const BYTES_PER_RUN: usize = 1 << 20;
 /// With more terms, one agent's fit keeps any device busy, and its matrices can outweigh its rows.
 const MOST_TERMS_TOGETHER: usize = 255;
 
-/// For one of `runs` that are under way together.
+/// The share of one of `runs` that are under way together.
 pub fn bytes_for_run(log: &Log, runs: usize) -> usize {
     log.options.budget() / runs
 }
@@ -27,11 +27,11 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     let bytes = bytes_for_run(log, runs);
     let mut stored_rows = match (log.options.memory, capacity.own_memory) {
         (None, Some(on_device)) => on_device / runs,
-        // The last quarter is the reader's.
+        // The last quarter is left for reading the log.
         _ => bytes / 4 * 3,
     };
     if has_basis {
-        // Expanding it again on each pass costs less than holding many times the log.
+        // Expanding the basis again on each pass costs less than holding many times the log.
         let plain = log.rows()
             * (log.features.len() + log.choice_set_width() + EXTRA_COLUMNS)
             * size_of::<f32>();
@@ -44,8 +44,8 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     }
 }
 
-/// As many as can each hold their rows. It does not depend on the threads, so neither do the
-/// results.
+/// As many agents run at once as can each hold their rows. The number does not depend on the
+/// threads, so neither do the results.
 pub fn agents_at_once(whole: &Log, rows_of_each: &[usize]) -> usize {
     let most_rows = rows_of_each.iter().copied().max().unwrap_or(0);
     let levels = whole.features.iter().map(|feature| feature.levels.as_ref());

@@ -1,4 +1,4 @@
-//! Settings, translated into what each lower layer takes.
+//! Translates the settings into the request that each lower layer takes.
 
 use crate::design::{SurveyRequest, UnitRequest};
 use crate::{
@@ -24,7 +24,7 @@ impl Settings {
     }
 }
 
-/// With what the log itself says of the policy.
+/// Adds to [`family_request`] what the log's choice set says of the policy.
 pub fn request_for(settings: &Settings, log: &Log) -> families::Request {
     let choice_set = log.choice_set.as_ref();
     families::Request {
@@ -81,27 +81,28 @@ pub fn unit_request<'a>(settings: &'a Settings, log: &Log) -> UnitRequest<'a> {
 }
 
 pub fn test_request(settings: &Settings, units: usize) -> inference::Request {
-    let shares = if settings.correction == Correction::None {
+    let comparisons = if settings.correction == Correction::None {
         1
     } else {
         units
     };
     inference::Request {
         test: settings.test,
-        unit_level: settings.significance / shares as f64,
+        unit_level: settings.significance / comparisons as f64,
         min_effect: settings.min_effect,
         judges_sets: settings.rule != Rule::Simplified,
         seed: settings.seed,
     }
 }
 
-/// Several choices stay one joint choice under the paper's test, or if an option speaks of that choice.
+/// Several discrete action columns stay one joint action under the paper's test, or if an option
+/// speaks of that action.
 pub fn with_separate_choices(
     log: &Log,
     settings: &Settings,
     monitor: &Monitor,
 ) -> Result<Option<Log>> {
-    let is_free = settings.takes_remedies() && !settings.policy.names_action_kind();
+    let is_free = settings.takes_remedies() && !settings.names_policy();
     match is_free && settings.reference_action.is_none() {
         true => log.with_separate_choices(monitor),
         false => Ok(None),

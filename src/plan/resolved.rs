@@ -16,7 +16,7 @@ use crate::rules::Criteria;
 use crate::{Error, Log, Result, Settings, Test};
 
 pub struct Plan<'a> {
-    /// For the report to repeat.
+    /// The report repeats them.
     pub settings: &'a Settings,
     pub data: Dataset<'a>,
     pub family: Box<dyn Family>,
@@ -31,7 +31,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// For one of `runs` that share the log's memory. The settings must be valid.
+    /// Plans one of `runs` that share the log's memory. The settings must be valid.
     pub fn new(
         log: &'a Log,
         settings: &'a Settings,
@@ -57,7 +57,7 @@ impl<'a> Plan<'a> {
             departure,
         } = sampled.survey(settings)?;
         check_rows(&data)?;
-        let (test, criteria) = method(settings, &data, family.as_ref())?;
+        let (test, criteria) = test_and_criteria(settings, &data, family.as_ref())?;
         let outliers = find_outliers(&data);
         check_outliers(&outliers)?;
         family.check(&data)?;
@@ -104,7 +104,7 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// As [`Self::on`], for this log with lags. A run that has moved on keeps its network.
+    /// As [`Self::on`], for this log with lags. A run that has switched to a network keeps it.
     pub fn with_lags<'b>(&self, log: &'b Log) -> Result<Plan<'b>>
     where
         'a: 'b,
@@ -117,21 +117,22 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// Moves on to a network if the `other` plan has.
+    /// Switches to a network if the `other` plan has.
     pub fn take_family_of(&mut self, other: &Plan) -> Result<()> {
         if other.departure.is_some() {
             self.departure.clone_from(&other.departure);
             let request = request_for(self.settings, self.data.executor.log);
             self.family = network(&request, self.data.encoding.action_kind);
-            (self.test, self.criteria) = method(self.settings, &self.data, self.family.as_ref())?;
+            (self.test, self.criteria) =
+                test_and_criteria(self.settings, &self.data, self.family.as_ref())?;
         } else if self.departure.is_some() {
             refuse!(Limit, "the remedy would make the policy too large");
         }
         Ok(())
     }
 
-    /// Becomes the plan of the successor, which is more work and may pay for another device.
-    /// Returns why a GPU that would have paid was not used.
+    /// Switches to the successor family, which is more work and may pay for another device. Returns
+    /// why a GPU that would have paid was not used.
     pub fn move_on(
         &mut self,
         cause: String,
@@ -153,12 +154,13 @@ impl<'a> Plan<'a> {
         let Chosen { backend, failure } =
             devices.choose_for(executor.log, &device_request, executor.monitor())?;
         executor.move_to(backend);
-        (self.test, self.criteria) = method(self.settings, &self.data, self.family.as_ref())?;
+        (self.test, self.criteria) =
+            test_and_criteria(self.settings, &self.data, self.family.as_ref())?;
         Ok(failure)
     }
 }
 
-fn method(
+fn test_and_criteria(
     settings: &Settings,
     data: &Dataset,
     family: &dyn Family,

@@ -1,4 +1,4 @@
-//! Chooses the search for sets, sizes it up, and refuses one that could not finish.
+//! Chooses the search over subsets, estimates its cost, and refuses one that could not finish.
 
 use super::requests::request_for;
 use crate::base::error::refuse;
@@ -11,21 +11,22 @@ use crate::{Log, Result, Rule, Search, Settings};
 
 /// The most subsets that a result file holds.
 pub const MAX_SAVED_SUBSETS: usize = 1 << 20;
-/// For a search that has no end of its own in sight.
+/// This bounds a search whose length is not known beforehand.
 const DEFAULT_MAX_FITS: u64 = 100_000;
-/// The same where each fit is a training run.
-const DEAR_FITS_PER_UNIT: usize = 10;
-/// What a pruned search usually takes.
+/// This bounds a search that cannot prune, where each fit is a training run.
+const COSTLY_FITS_PER_UNIT: usize = 10;
+/// A pruned search usually takes about this many.
 const FITS_PER_UNIT: f64 = 4.0;
-/// For narrowing down the groups in `one_of`, where a fit is cheap and where it is a training run.
+/// So many fits may narrow down the groups in `one_of`: where a fit is cheap, and where it is a
+/// training run.
 const GROUP_FITS: usize = 64;
-const DEAR_GROUP_FITS: usize = 8;
+const COSTLY_GROUP_FITS: usize = 8;
 /// Dropping a large group takes about weights³ operations, and all such fits may take this many.
 const GROUP_FLOPS: f64 = 1e11;
 /// No exhaustive search goes further.
 const MOST_UNITS: f64 = 32.0;
 
-/// Known before any row is read, and so only a guess.
+/// The work is estimated before any row is read, so it is only a guess.
 pub fn first_request(log: &Log, settings: &Settings) -> Result<DeviceRequest> {
     let request = request_for(settings, log);
     let family = families::choose(&request, log, request.is_bounded())?;
@@ -53,7 +54,8 @@ pub fn device_request_of(family: &dyn Family, log: &Log, settings: &Settings) ->
     }
 }
 
-/// Without being asked, only where fits do not bound each other, and the units are few.
+/// Unless it is asked for, a search is exhaustive only where fits do not bound each other and the
+/// units are few.
 fn is_exhaustive(settings: &Settings, family: &dyn Family, units: usize) -> bool {
     let is_asked = settings.search == Some(Search::Exhaustive);
     let is_affordable = units <= family.exhaustive_limit(true).most;
@@ -62,7 +64,7 @@ fn is_exhaustive(settings: &Settings, family: &dyn Family, units: usize) -> bool
     settings.rule != Rule::Simplified && (is_asked || is_needed)
 }
 
-/// The part of the limits that needs only the number of units.
+/// Checks the limits that need only the number of units.
 pub fn check_units(settings: &Settings, family: &dyn Family, units: usize) -> Result<()> {
     if is_exhaustive(settings, family, units) {
         check_exhaustive_units(settings, family, units)?;
@@ -84,7 +86,7 @@ pub fn criteria(
     let max_fits = settings.max_fits.unwrap_or(if exhaustive {
         u64::MAX
     } else if !can_prune {
-        (DEAR_FITS_PER_UNIT * units) as u64
+        (COSTLY_FITS_PER_UNIT * units) as u64
     } else {
         DEFAULT_MAX_FITS
     });
@@ -110,9 +112,9 @@ pub fn criteria(
     let max_group_fits = if capabilities.monotone {
         let weights = family.describe(data).joint_weights as f64;
         let affordable = (GROUP_FLOPS / weights.powi(3)) as usize;
-        affordable.clamp(DEAR_GROUP_FITS, GROUP_FITS.max(units))
+        affordable.clamp(COSTLY_GROUP_FITS, GROUP_FITS.max(units))
     } else {
-        DEAR_GROUP_FITS
+        COSTLY_GROUP_FITS
     };
     Ok(Criteria {
         significance: settings.significance,
@@ -122,7 +124,8 @@ pub fn criteria(
         exact_refits: capabilities.exact_refits,
         holds_out: test.holds_out(),
         effort: Effort {
-            // Where a large group is dear to drop, a linear policy is quicker to start from the likeliest pairs.
+            // Where a large group is costly to drop, a linear policy is quicker to start from the
+            // likeliest pairs.
             tree_fits: match capabilities.monotone {
                 true if max_group_fits < GROUP_FITS => 0,
                 true => max_group_fits,

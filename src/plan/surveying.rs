@@ -13,9 +13,10 @@ use crate::design::{
 use crate::families::{self, Family, Request, Successor};
 use crate::{Log, Result, Settings};
 
-/// Enough to show the range of each feature.
+/// So many rows show the range of each feature.
 const EXAMPLES: usize = 256;
-/// Of the memory for stored rows. The rest is for those that a GPU prepares from them.
+/// The survey may keep rows in this share of the memory for stored rows. The rest is for those that
+/// a GPU prepares from them.
 const KEPT_SHARE: f64 = 0.875;
 
 pub struct Sampled<'a> {
@@ -23,7 +24,8 @@ pub struct Sampled<'a> {
     pub(super) encoding: Arc<Encoding>,
     sample: Block,
     examples: Block,
-    /// As far as a sample can tell.
+    /// The survey may change it, since a sample cannot show whether actions ever reach their
+    /// bounds.
     pub(super) family: Box<dyn Family>,
     memory: Memory,
 }
@@ -31,11 +33,11 @@ pub struct Sampled<'a> {
 pub struct Surveyed<'a> {
     pub data: Dataset<'a>,
     pub family: Box<dyn Family>,
-    /// If the linear family was too large to be tried.
+    /// It is set if the linear family was too large to be tried.
     pub departure: Option<Departure>,
 }
 
-/// A family that a run has left, and why.
+/// The family that a run has switched from, and why.
 #[derive(Clone)]
 pub struct Departure {
     pub family: &'static str,
@@ -46,7 +48,7 @@ pub struct Departure {
 }
 
 impl<'a> Sampled<'a> {
-    /// For one of `runs` that share the log's memory. The settings must be valid.
+    /// Samples the log for one of `runs` that share its memory. The settings must be valid.
     pub fn new(log: &'a Log, settings: &Settings, backend: Backend, runs: usize) -> Result<Self> {
         let request = request_for(settings, log);
         let family = families::choose(&request, log, false)?;
@@ -112,13 +114,14 @@ impl<'a> Sampled<'a> {
             &request,
             &encoding,
             sampled_outputs,
-            (log.weighting.map_or(1.0, |own| own.mean) * log.kept().rows() as f64) as usize,
+            (log.weighting.map_or(1.0, |weighting| weighting.mean) * log.kept().rows() as f64)
+                as usize,
             log.options.memory,
         )?;
         let survey_request = survey_request(settings);
         let if_clipped = families::choose(&request, log, request.is_bounded())?;
         let revisits_rows = if_clipped.capabilities().revisits_rows;
-        // A run that names no policy may move on to a network.
+        // A run that names no policy may switch to a network, which revisits rows.
         let budget = (KEPT_SHARE * memory.stored_rows as f64) as usize;
         let kept = (revisits_rows || !settings.names_policy())
             .then(|| executor.keep_surveyed_rows(encoding.measured_columns(), budget))

@@ -1,4 +1,4 @@
-//! Refusals that need no log.
+//! Refuses the settings that are wrong for any log.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::requests::family_request;
 use crate::base::error::refuse_first;
 use crate::{Basis, Correction, Device, Result, Rule, Settings, families};
 
-/// Beyond these, σ² is not a number.
+/// Beyond these, σ² overflows or underflows.
 const SIGMA_RANGE: Range<f64> = 1e-150..1e150;
 
 const MOST_DEVICES: usize = 64;
