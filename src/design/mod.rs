@@ -11,6 +11,8 @@ mod sample;
 mod size;
 mod survey;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod units;
 mod whitening;
 
@@ -26,5 +28,4 @@ pub use size::{MODEST_PARAMETERS, check_parameters, check_room};
 pub use survey::{Survey, SurveyRequest, outputs_in};
 pub use terms::{Terms, mean_and_deviation};
 pub use units::{Subset, UnitRequest, Units};
-pub use whitening::Design;
-pub use whitening::standardised;
+pub use whitening::{Design, standardised};

@@ -1,4 +1,5 @@
-//! Settings and a log → a plan: every default resolved, every limit checked, memory shared out.
+//! Makes a plan from the settings and a log: it resolves every default, checks every limit, and
+//! shares out the memory.
 //!
 //! Nothing below this layer sees [`Settings`](crate::Settings).
 
@@ -7,6 +8,8 @@ mod requests;
 mod resolved;
 mod search;
 mod surveying;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 pub use memory::agents_at_once;
