@@ -1,6 +1,5 @@
 //! Encodes values as MessagePack, for a worker that runs the same build.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
@@ -21,18 +20,12 @@ pub type Word = &'static str;
 /// Only the Python package has workers. Any other build is spared compiling a codec for each type.
 const HAS_CODECS: bool = cfg!(any(test, feature = "workers"));
 
-thread_local! {
-    static IS_ENCODING: Cell<bool> = const { Cell::new(false) };
-}
-
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     if !HAS_CODECS {
         return Err(no_codecs());
     }
-    IS_ENCODING.set(true);
-    let bytes = rmp_serde::to_vec_named(value);
-    IS_ENCODING.set(false);
-    bytes.map_err(|cause| Error::Limit(format!("cannot send this to a worker: {cause}")))
+    rmp_serde::to_vec_named(value)
+        .map_err(|cause| Error::Limit(format!("cannot send this to a worker: {cause}")))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -50,11 +43,6 @@ pub fn mismatch(cause: &str) -> Error {
     Error::Usage(format!(
         "the client and every worker need the same build of policyspace ({cause})"
     ))
-}
-
-/// For `skip_serializing_if`, on a field that travels and is no part of the JSON.
-pub fn is_private<T>(_: &T) -> bool {
-    !IS_ENCODING.get()
 }
 
 /// There are only a few dozen words, so each is leaked once.

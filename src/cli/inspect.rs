@@ -24,14 +24,22 @@ impl Inspect {
     pub(super) fn run(self, engine: &Engine, monitor: &Monitor) -> Result<Output> {
         let log = engine.open(&self.logs, &self.reading, monitor)?;
         let warnings: Vec<Warning> = cautions(&log).chain(read_against_type(&log)).collect();
+        let column = |Feature {
+                          name,
+                          sensor,
+                          levels,
+                          ..
+                      }: &Feature| json!({"name": name, "sensor": sensor, "levels": levels});
+        let left_out =
+            |LeftOut { name, reason, .. }: &LeftOut| json!({"name": name, "reason": reason});
         let json = json!({
             "layout": log.layout,
             "rows": log.rows(),
             "episodes": log.episodes(),
             "policy": default_name(&log),
-            "features": log.features,
-            "actions": log.actions,
-            "left_out": log.left_out,
+            "features": Vec::from_iter(log.features.iter().map(column)),
+            "actions": Vec::from_iter(log.actions.iter().map(column)),
+            "left_out": Vec::from_iter(log.left_out.iter().map(left_out)),
             "declared_bounds": log.declared_bounds,
             "warnings": warnings,
         });

@@ -144,12 +144,12 @@ impl Backend {
         if !adapters().any(|adapter| adapter.hardware) {
             return Capacity::SOFTWARE_ADAPTER;
         }
-        let each = Capacity::HARDWARE_ADAPTER.own_memory;
+        let each = Capacity::HARDWARE_ADAPTER.dedicated_memory;
         let cards = adapters()
             .filter(|adapter| adapter.has_dedicated_memory)
             .count();
         Capacity {
-            own_memory: each.filter(|_| cards > 0).map(|bytes| bytes * cards),
+            dedicated_memory: each.filter(|_| cards > 0).map(|bytes| bytes * cards),
             ..Capacity::HARDWARE_ADAPTER
         }
     }

@@ -17,7 +17,7 @@ pub struct Capacity {
     /// The limit on a run's arithmetic, which is some hours of work.
     pub most_flops: f64,
     /// Bytes of rows that the device may hold beside the host's, if no limit is given.
-    pub own_memory: Option<usize>,
+    pub dedicated_memory: Option<usize>,
     /// Whether a thread mostly waits while its work is done, so that more threads than cores pay.
     pub threads_wait: bool,
 }
@@ -37,7 +37,7 @@ impl Capacity {
         single_goes_first: false,
         moments_resolution: 0.0,
         most_flops: 1e15,
-        own_memory: None,
+        dedicated_memory: None,
         threads_wait: false,
     };
 
@@ -55,7 +55,7 @@ impl Capacity {
         batches_in_flight: 2,
         single_goes_first: true,
         most_flops: 1e17,
-        own_memory: Some(32 << 30),
+        dedicated_memory: Some(32 << 30),
         ..Self::SOFTWARE_ADAPTER
     };
 }

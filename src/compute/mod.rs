@@ -36,7 +36,7 @@ pub use counters::Phase;
 // The diagnostics work on a sample, which is too small to be worth a GPU.
 #[cfg(feature = "cli")]
 pub use cpu::description as cpu_description;
-pub use cpu::{Affine, FADES, LaggedProducts, Prediction, STRIP, Series, Table};
+pub use cpu::{Affine, DECAY_RATES, LaggedProducts, Prediction, STRIP, Series, Table};
 // A saved policy uses these scalar forms of a network's functions.
 pub use cpu::{compressed, lapse_odds, logistic_scale, rectified};
 pub use devices::{Chosen, Devices};
@@ -48,15 +48,15 @@ pub use moments::Moments;
 pub use rates::Work;
 #[cfg(feature = "cli")]
 pub use rates::{Rates, Speeds};
-pub use resident::{Assessing, MOST_RESIDENT_VALUES, Resident};
+pub use resident::{AssessmentJob, MOST_RESIDENT_VALUES, Resident};
 pub use row_cache::Precision;
 pub use rows::{Head, Layout, Pass, Rows, Side, triangle};
 pub use statistic::{Preparation, Registered, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{
-    Activation, Arena, Assessment, Course, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
-    Perceptron, Trainee, Training,
+    Activation, Arena, Assessment, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
+    Perceptron, Trainee, Training, TrainingConfig,
 };
 pub use uploaded::{AffineRows, Origin};
 pub use worker_devices::WorkerDevices;

@@ -210,24 +210,24 @@ impl Job for Training {
         let ResidentView {
             counters, monitor, ..
         } = rows;
-        let Self { course, trainees } = &self;
-        let step_flops = Programs::new(&course.arena()).flops(Program::Learning);
-        let drawn = trainees.len() * course.paces.len() * course.batch;
-        counters.add_work(Phase::Network, drawn, (step_flops / course.batch) as f64);
+        let Self { config, trainees } = &self;
+        let step_flops = Programs::new(&config.arena()).flops(Program::Learning);
+        let drawn = trainees.len() * config.paces.len() * config.batch;
+        counters.add_work(Phase::Network, drawn, (step_flops / config.batch) as f64);
         if let Some((gpu, buffer)) = rows.on_device {
-            gpu.test_training(course, monitor)?;
+            gpu.test_training(config, monitor)?;
             let trainer = gpu::Trainer {
                 rows: buffer,
-                resident: rows.values.len() / course.perceptron.row_width(),
-                matrices: gpu.matrices_for_training(course, trainees.len()),
+                resident: rows.values.len() / config.perceptron.row_width(),
+                matrices: gpu.matrices_for_training(config, trainees.len()),
                 gpu,
-                course,
+                config,
                 counters,
                 monitor,
             };
             return trainer.train(trainees);
         }
-        let train = |trainee: &Trainee| cpu::train(course, trainee, rows.values, monitor);
+        let train = |trainee: &Trainee| cpu::train(config, trainee, rows.values, monitor);
         counters.time(Phase::Network, || {
             trainees.par_iter().with_max_len(1).map(train).collect()
         })
@@ -238,12 +238,12 @@ impl Job for Training {
     }
 
     fn arena(&self) -> Option<Arena> {
-        Some(self.course.arena())
+        Some(self.config.arena())
     }
 
     fn part(&self, members: Range<usize>) -> Self {
         Self {
-            course: self.course.clone(),
+            config: self.config.clone(),
             trainees: self.trainees[members].to_vec(),
         }
     }
@@ -251,15 +251,15 @@ impl Job for Training {
 
 /// A job that measures how well one network predicts each part of the action in some rows.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Assessing {
+pub struct AssessmentJob {
     pub perceptron: Perceptron,
     pub state: Vec<f32>,
     pub rows: Range<usize>,
 }
 
-job!(Assessing);
+job!(AssessmentJob);
 
-impl Job for Assessing {
+impl Job for AssessmentJob {
     type Item = Assessment;
 
     fn run(self, rows: &ResidentView) -> Result<Vec<Assessment>> {

@@ -59,23 +59,23 @@ impl Layout {
     }
 
     /// Counts the weights that belong to a single output.
-    pub fn own_weights(&self) -> usize {
+    pub fn per_output_weights(&self) -> usize {
         self.width * self.outputs
     }
 
     pub fn parameters(&self) -> usize {
-        self.own_weights() + self.shared
+        self.per_output_weights() + self.shared
     }
 
     /// Among the per-output weights, the information is symmetric in columns and in outputs, so it
     /// is packed as `[pair of columns][pair of outputs]`.
-    pub fn own_information(&self) -> usize {
+    pub fn per_output_information(&self) -> usize {
         triangle(self.width) * triangle(self.outputs)
     }
 
     /// A whole row of the information follows for each shared weight.
     pub fn packed_information(&self) -> usize {
-        self.own_information() + self.shared * self.parameters()
+        self.per_output_information() + self.shared * self.parameters()
     }
 
     /// Counts the numbers stored for one row: its values, label and count, and then its choice set.
@@ -204,10 +204,12 @@ impl<'a> Pass<'a> {
     /// Counts the operations for one row and member, in the matrix products alone.
     pub fn flops(&self, layout: Layout) -> f64 {
         let shared_values = layout.shared * layout.outputs;
-        let gradient = 2 * (layout.own_weights() + shared_values);
+        let gradient = 2 * (layout.per_output_weights() + shared_values);
         let information = match self {
             Self::Gradient { .. } => 0,
-            Self::Information { .. } => layout.own_information() + layout.shared * gradient / 2,
+            Self::Information { .. } => {
+                layout.per_output_information() + layout.shared * gradient / 2
+            }
         };
         (2 * (gradient + information)) as f64
     }

@@ -60,7 +60,7 @@ pub fn network_rows(perceptron: Perceptron, count: usize, random: &mut Random) -
         rows.extend((0..perceptron.inputs).map(|_| normal(random) as f32));
         rows.push(1.0);
         match perceptron.likelihood {
-            Likelihood::Choices(actions) => rows.push(random.random_range(0..actions) as f32),
+            Likelihood::Discrete(actions) => rows.push(random.random_range(0..actions) as f32),
             Likelihood::Offered(actions) => {
                 let label = random.random_range(0..actions);
                 rows.push(label as f32);

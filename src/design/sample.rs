@@ -38,7 +38,7 @@ pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
         actions: log.actions.len(),
         steps_each: log.weighting.map(|weighting| weighting.mean),
     };
-    if let Some(weighting) = log.weighting.filter(|weighting| weighting.is_tally) {
+    if let Some(weighting) = log.weighting.filter(|weighting| weighting.are_frequencies) {
         gather.steps_each = Some((weighting.mean * kept.rows() as f64 / wanted as f64).max(1.0));
         let drawn = executor.fold("sampling", &gather, &executor.all_rows())?;
         return Ok(drawn.picked(shuffled_within(&drawn.episodes)));

@@ -26,7 +26,7 @@ pub struct Design {
     /// W, as terms × rank.
     pub whitening: Matrix,
     /// Which terms are exactly collinear with others.
-    pub entangled: Vec<bool>,
+    pub collinear: Vec<bool>,
     /// (R − τI)⁻¹ for the correlation R and the rank threshold τ, if any term is entangled.
     resolvent: Option<Matrix>,
 }
@@ -35,7 +35,7 @@ pub struct Design {
 struct Lost {
     /// Terms that each cost a rank.
     plain: Vec<usize>,
-    entangled: Vec<usize>,
+    collinear: Vec<usize>,
     /// The combinations of the entangled terms that cost a rank, as columns.
     combinations: Matrix,
 }
@@ -67,7 +67,7 @@ impl Design {
                 .collect(),
             correlation,
             whitening: Matrix::zeros(terms, 0),
-            entangled: vec![false; terms],
+            collinear: vec![false; terms],
             resolvent: None,
         };
         let live: Vec<usize> = (0..terms).filter(|&term| norms[term] > 0.0).collect();
@@ -115,7 +115,7 @@ impl Design {
         self.whitening = whitening.select_columns(&kept);
         let dependences = vectors.select_columns(&absent);
         let shares = dependences.row_iter().map(|row| row.norm_squared());
-        self.entangled = shares
+        self.collinear = shares
             .map(|share| share > NEGLIGIBLE * RANK_TOLERANCE)
             .collect();
         if absent.is_empty() {
@@ -149,11 +149,11 @@ impl Design {
     /// positive eigenvalues in the resolvent's block.
     fn lost(&self, zeroed: &[usize]) -> Lost {
         let live = zeroed.iter().filter(|&&term| self.is_live(term));
-        let (entangled, plain): (Vec<usize>, Vec<usize>) =
-            live.partition(|&&term| self.entangled[term]);
+        let (collinear, plain): (Vec<usize>, Vec<usize>) =
+            live.partition(|&&term| self.collinear[term]);
         let combinations = match &self.resolvent {
-            Some(resolvent) if !entangled.is_empty() => {
-                let block = resolvent.select_rows(&entangled).select_columns(&entangled);
+            Some(resolvent) if !collinear.is_empty() => {
+                let block = resolvent.select_rows(&collinear).select_columns(&collinear);
                 let (values, vectors) = eigen(block);
                 let positive: Vec<usize> = (0..values.len()).filter(|&i| values[i] > 0.0).collect();
                 vectors.select_columns(&positive)
@@ -162,7 +162,7 @@ impl Design {
         };
         Lost {
             plain,
-            entangled,
+            collinear,
             combinations,
         }
     }
@@ -184,7 +184,7 @@ impl Design {
         if lost.combinations.ncols() == 0 {
             return plain;
         }
-        beside(&[&plain, &(normals_of(&lost.entangled) * lost.combinations)])
+        beside(&[&plain, &(normals_of(&lost.collinear) * lost.combinations)])
     }
 
     /// W, acting on the terms less their centres.
@@ -239,7 +239,7 @@ impl Design {
         let kept: Vec<usize> = (0..terms)
             .filter(|&term| self.is_live(term) && !zeroed.contains(&term))
             .collect();
-        if zeroed.iter().any(|&term| self.entangled[term]) && !kept.is_empty() {
+        if zeroed.iter().any(|&term| self.collinear[term]) && !kept.is_empty() {
             let across = self.correlation.select_rows(&kept);
             if let Some(inverse) =
                 damped_inverse_factor(&across.select_columns(&kept), RANK_TOLERANCE)

@@ -109,11 +109,11 @@ pub fn missed_shape(
         shared_scale: hypotheses.shared.scale.clone(),
         residualiser: context.policy.residualiser.clone(),
         empty: trials.clone(),
-        is_tally: data
+        are_frequencies: data
             .executor
             .log
             .weighting
-            .is_some_and(|weighting| weighting.is_tally),
+            .is_some_and(|weighting| weighting.are_frequencies),
     };
     let executor = data.executor.on_host();
     let sums = executor.fold(
@@ -215,7 +215,7 @@ impl Trial {
 
     /// Each bin is treated as a per-action feature, and so is the term for each action alone.
     fn add_shared(&mut self, search: &Search, offers: &Offers, block: &Block) {
-        let (shared, is_tally) = (search.encoding.terms.shared(), search.is_tally);
+        let (shared, are_frequencies) = (search.encoding.terms.shared(), search.are_frequencies);
         // These are each bin's residual and probability.
         let mut totals = vec![[0.0; 2]; self.edges.len() + 1];
         let actions = block.per_action.width / shared.len();
@@ -234,7 +234,7 @@ impl Trial {
                     ((value - median) / scale).clamp(-f64::from(CLIP), CLIP.into()),
                 );
                 let terms = row_terms(
-                    is_tally,
+                    are_frequencies,
                     block.weight(row),
                     z * offers.residual[offer],
                     z * z * p * (1.0 - p),
@@ -242,7 +242,7 @@ impl Trial {
                 self.products.add_to(offers.cells[offer] % actions, terms);
             }
             for (bin, &[residual, p]) in totals.iter().enumerate() {
-                let terms = row_terms(is_tally, block.weight(row), residual, p * (1.0 - p));
+                let terms = row_terms(are_frequencies, block.weight(row), residual, p * (1.0 - p));
                 self.bins.add_to(bin, terms);
             }
         }
@@ -251,8 +251,12 @@ impl Trial {
 
 /// Returns what a row adds to each of the [`Sums`]. A frequency weight counts many draws, and any
 /// other weight scales one.
-fn row_terms(is_tally: bool, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
-    let spread = if is_tally { weight } else { weight * weight };
+fn row_terms(are_frequencies: bool, weight: f64, residual: f64, variance: f64) -> [f64; 3] {
+    let spread = if are_frequencies {
+        weight
+    } else {
+        weight * weight
+    };
     [
         weight * residual,
         spread * residual * residual,
@@ -272,7 +276,7 @@ struct Search {
     shared_scale: Vec<f64>,
     residualiser: Arc<dyn Residualiser>,
     empty: Vec<Trial>,
-    is_tally: bool,
+    are_frequencies: bool,
 }
 
 statistic!(Search);
@@ -311,7 +315,7 @@ fn flattened(mut trials: Vec<Trial>) -> Vec<f64> {
 }
 
 fn add(trials: &mut [Trial], search: &Search, block: &Block) {
-    let (is_tally, residuals) = (search.is_tally, &search.residualiser.of(block));
+    let (are_frequencies, residuals) = (search.are_frequencies, &search.residualiser.of(block));
     let Residuals { residual, variance } = residuals;
     let excess = residual.zip_map(variance, |residual, variance| {
         residual * residual - variance
@@ -319,7 +323,12 @@ fn add(trials: &mut [Trial], search: &Search, block: &Block) {
     let weighted = |residual: &Matrix, variance: &Matrix| {
         let terms = |kind: usize| {
             let values = residual.map_with_location(|output, row, value| {
-                row_terms(is_tally, block.weight(row), value, variance[(output, row)])[kind]
+                row_terms(
+                    are_frequencies,
+                    block.weight(row),
+                    value,
+                    variance[(output, row)],
+                )[kind]
             });
             Table::of(block.rows(), values.nrows(), values.as_slice())
         };

@@ -9,11 +9,11 @@ use super::excess::{Excess, HARMLESS};
 use super::offers::SharedScores;
 use super::sample::Sample;
 use crate::base::linalg::dot;
-use crate::compute::{FADES, LaggedProducts, Series, Table};
+use crate::compute::{DECAY_RATES, LaggedProducts, Series, Table};
 
 /// The sums decay over these numbers of steps, to catch neighbours, drifts, and offsets that last
 /// an episode.
-const HORIZONS: [f64; FADES] = [1.0, 12.0, 150.0];
+const HORIZONS: [f64; DECAY_RATES] = [1.0, 12.0, 150.0];
 /// The chance that independent scores are taken to be dependent.
 const FALSE_ALARMS: f64 = 2e-5;
 /// A horizon counts toward the autocorrelation time from this z on.
@@ -56,7 +56,7 @@ struct AtHorizon {
 }
 
 /// How one series of scores persists.
-struct Persistence([AtHorizon; FADES]);
+struct Persistence([AtHorizon; DECAY_RATES]);
 
 impl AtHorizon {
     /// Takes Σc, Σc² and Σ E[c²] over the lagged products c, and the sum of the squared scores.
@@ -105,7 +105,7 @@ impl Persistence {
     fn is_alarming(&self, tests: usize) -> bool {
         // Φ(−z) < exp(−z²/2)/(z√(2π)), and z is about 5.
         const TAIL_DIVISOR: f64 = 12.0;
-        let looks = (tests * FADES) as f64;
+        let looks = (tests * DECAY_RATES) as f64;
         let threshold = (2.0 * (looks / (0.5 * FALSE_ALARMS * TAIL_DIVISOR)).ln()).sqrt();
         self.0
             .iter()
@@ -165,7 +165,7 @@ impl Dependence {
             residual: &ones,
             variance: &ones,
             order: &sample.order,
-            fades: fades(),
+            decay_rates: decay_rates(),
         };
         let products = series.lagged_products();
         for (column, term) in sample.data.encoding.terms.shared().enumerate() {
@@ -180,7 +180,7 @@ impl Dependence {
     }
 }
 
-fn fades() -> [f32; FADES] {
+fn decay_rates() -> [f32; DECAY_RATES] {
     HORIZONS.map(|horizon| (1.0 - 1.0 / horizon) as f32)
 }
 
@@ -200,7 +200,7 @@ fn lagged_products(sample: &Sample) -> LaggedProducts {
         residual: &sample.residual,
         variance: &sample.variance,
         order: &sample.order[..affordable.min(sample.order.len())],
-        fades: fades(),
+        decay_rates: decay_rates(),
     };
     series.lagged_products()
 }

@@ -56,7 +56,7 @@ pub fn action_repeat(data: &Dataset) -> Finding {
         return Finding::passed(CHECK);
     };
     let (cause, advice) = match filter {
-        RowFilter::Beat { period, .. } => (
+        RowFilter::Periodic { period, .. } => (
             format!("the agent decides every {} step", ordinal(period)),
             format!("Keep only those steps, with --every {period}"),
         ),
@@ -122,7 +122,7 @@ fn exact_period(steps: &[Transition], is_continuous: bool) -> Option<RowFilter> 
         return None;
     }
     let period = (2..=LONGEST_PERIOD).rev().find(is_period)?;
-    Some(RowFilter::Beat {
+    Some(RowFilter::Periodic {
         period,
         phase: None,
     })
@@ -185,7 +185,7 @@ fn chunks(steps: &[Transition]) -> Option<RowFilter> {
     let (_, period, phase) = periods
         .filter_map(contrast)
         .max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(RowFilter::Beat {
+    Some(RowFilter::Periodic {
         period,
         phase: Some(phase),
     })

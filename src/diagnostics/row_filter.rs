@@ -19,7 +19,7 @@ const BYTES_PER_ROW: usize = 40;
 pub enum RowFilter {
     /// Keeps the steps whose number is `phase` modulo `period`. With no phase, the actions change
     /// only once a period, and each episode's first change shows when.
-    Beat { period: usize, phase: Option<usize> },
+    Periodic { period: usize, phase: Option<usize> },
     /// Keeps the rows whose action differs from the one before.
     Changes,
     /// Keeps the first of each set of equal rows.
@@ -32,12 +32,12 @@ pub enum RowFilter {
 impl RowFilter {
     /// Whether a unit may matter in the rows that it leaves out, and nowhere else.
     pub fn may_hide_use(&self) -> bool {
-        !matches!(self, Self::FirstCopies | Self::Beat { phase: None, .. })
+        !matches!(self, Self::FirstCopies | Self::Periodic { phase: None, .. })
     }
 
     pub fn apply(&self, data: &Dataset) -> Result<Log> {
         let log = data.executor.log;
-        if let Self::Beat {
+        if let Self::Periodic {
             period,
             phase: Some(phase),
         } = *self
@@ -60,7 +60,7 @@ impl RowFilter {
         let mut stays = |row: usize, episode: usize| {
             let (_, key) = keys.next_if(|(position, _)| *position == row)?;
             Some(match self {
-                Self::Beat { .. } => last_actions
+                Self::Periodic { .. } => last_actions
                     .insert(episode, key)
                     .is_some_and(|last| last != key),
                 Self::Changes => last_actions.insert(episode, key) != Some(key),
@@ -69,7 +69,7 @@ impl RowFilter {
             })
         };
         // Reads already leave out the rows that have no key.
-        let Self::Beat { period, .. } = *self else {
+        let Self::Periodic { period, .. } = *self else {
             return log.with_steps(|row, episode, _| stays(row, episode).unwrap_or(true));
         };
         let mut phases = HashMap::new();
@@ -110,7 +110,7 @@ impl Statistic for Keying {
                     .unwrap_or_else(|| &action[column - features.len()])
             };
             match &self.filter {
-                RowFilter::Beat { .. } | RowFilter::Changes => fingerprint(&[action]),
+                RowFilter::Periodic { .. } | RowFilter::Changes => fingerprint(&[action]),
                 RowFilter::FirstCopies => {
                     fingerprint(&[features, block.per_action.row(row), action])
                 }

@@ -71,7 +71,9 @@ pub fn has_time_order(data: &Dataset) -> bool {
             changes.nth(data.hypotheses.outputs).is_none()
         }
     };
-    !log.weighting.is_some_and(|weighting| weighting.is_tally) && !is_sorted()
+    !log.weighting
+        .is_some_and(|weighting| weighting.are_frequencies)
+        && !is_sorted()
 }
 
 pub fn is_monotone<I: Iterator<Item = f64>>(values: impl Fn() -> I) -> bool {

@@ -131,7 +131,7 @@ fn the_period_of_a_repeated_action_is_found() {
         let phase = None;
         assert_eq!(
             failure(Check::Other("action_repeat"), &rows).remedy,
-            Remedy::FilterRows(RowFilter::Beat { period, phase })
+            Remedy::FilterRows(RowFilter::Periodic { period, phase })
         );
     }
 }

@@ -14,7 +14,7 @@ use crate::base::remote::{Link, WorkerState, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::{Encoders, Held, LogSource, Observations};
 use crate::options::AuditSettings;
-use crate::plan::{Plan, first_request, with_separate_choices};
+use crate::plan::{Plan, first_request, with_factored_actions};
 use crate::report::{Agents, Report, gpu_unavailable};
 use crate::{Column, Error, Log, Monitor, ReadOptions, Result, Settings, pipeline};
 
@@ -178,7 +178,7 @@ impl Engine {
                 "this log was opened with `by`; call identify_agents for an answer per agent"
             );
         }
-        let separated = with_separate_choices(log, settings, monitor)?;
+        let separated = with_factored_actions(log, settings, monitor)?;
         let log = separated.as_ref().unwrap_or(log);
         let run = |backend, devices: &Devices| {
             pipeline::run(Plan::new(log, settings, backend, 1)?, devices)
@@ -195,7 +195,7 @@ impl Engine {
         settings: &Settings,
         monitor: &Monitor,
     ) -> Result<Agents> {
-        let separated = with_separate_choices(log, settings, monitor)?;
+        let separated = with_factored_actions(log, settings, monitor)?;
         let log = separated.as_ref().unwrap_or(log);
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {

@@ -198,12 +198,12 @@ pub trait HeldOut: Sync {
     fn compare(&self, subsets: &[Subset], stopping_rule: StoppingRule) -> Result<Vec<Comparison>>;
 }
 
-pub type StoppingRule<'a> = &'a dyn Fn(&Comparison) -> Standing;
+pub type StoppingRule<'a> = &'a dyn Fn(&Comparison) -> StoppingDecision;
 
 /// Whether a comparison can still end in the subset's rejection.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Standing {
-    Hopeless,
+pub enum StoppingDecision {
+    Futile,
     Open,
     Decisive,
 }

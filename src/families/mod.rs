@@ -19,9 +19,9 @@ mod sizes;
 
 pub use cloning::{Cloned, FreeTerms, Imitation, Regulariser};
 pub use family::{Capabilities, Description, Family, MAX_KEPT_UNITS, Workload};
-pub use fitted::{Comparison, Fit, Fitted, HeldOut, Scored, Standing, Summary, tolerance};
+pub use fitted::{Comparison, Fit, Fitted, HeldOut, Scored, StoppingDecision, Summary, tolerance};
 pub use registry::{
-    NETWORK, Successor, check_options, choose, default_name, is_plain, linear_policy, network,
+    Fallback, NETWORK, check_options, choose, default_name, is_plain, linear_policy, network,
     takes_network,
 };
 pub use request::Request;

@@ -34,7 +34,7 @@ pub fn takes_network(request: &Request) -> bool {
 
 /// The family that a run falls back on if the linear one turns out not to fit, or why there is
 /// none.
-pub enum Successor {
+pub enum Fallback {
     Ready(Box<dyn Family>),
     /// The log has fewer rows than this.
     TooFewRows(usize),
@@ -48,7 +48,7 @@ pub enum Successor {
     Barred,
 }
 
-impl Successor {
+impl Fallback {
     pub fn new(request: &Request, encoding: &Encoding, outputs: usize, rows: usize) -> Self {
         if request.allows_fallback() {
             Self::if_asked(request, encoding, outputs, rows)

@@ -18,7 +18,7 @@ use crate::base::tails::ln_normal_tail;
 use crate::compute::Precision;
 use crate::design::{Dataset, Subset};
 use crate::diagnostics::{Clustering, Finding};
-use crate::families::{Comparison, Fit, Fitted, HeldOut, Standing};
+use crate::families::{Comparison, Fit, Fitted, HeldOut, StoppingDecision};
 use crate::{Result, Test};
 
 const LEAST_TAIL: f64 = 1e-300;
@@ -151,14 +151,14 @@ impl Comparisons<'_> {
         0.5 * fit.df as f64 / self.cluster_rows.iter().sum::<f64>()
     }
 
-    fn standing(&self, comparison: &Comparison) -> Standing {
+    fn standing(&self, comparison: &Comparison) -> StoppingDecision {
         let (effect, error) = self.estimate(comparison);
         if effect - self.min_effect - comparison.least_allowance < HOPELESS_T * error {
-            Standing::Hopeless
+            StoppingDecision::Futile
         } else if self.judge(comparison).statistic > self.decisive_z {
-            Standing::Decisive
+            StoppingDecision::Decisive
         } else {
-            Standing::Open
+            StoppingDecision::Open
         }
     }
 }

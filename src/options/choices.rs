@@ -38,7 +38,7 @@ choices! {
         Boltzmann,
         /// Normal noise around a linear mean
         Gaussian,
-        /// A deep network, for choices or amounts
+        /// A deep network, for discrete or continuous actions
         Neural,
     }
     /// Where rows are reduced.
@@ -105,7 +105,7 @@ pub enum Basis {
 }
 
 impl Policy {
-    /// Whether it says that the actions are choices, or amounts.
+    /// Whether it says that the actions are discrete, or continuous.
     pub(crate) fn names_action_kind(self) -> bool {
         matches!(self, Self::Boltzmann | Self::Gaussian)
     }

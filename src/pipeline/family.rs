@@ -21,7 +21,7 @@ use crate::design::ActionKind;
 use crate::diagnostics::{
     Check, Context, Finding, Remedy, Standard, curved_units, diagnose_fit, followed_units,
 };
-use crate::families::{Fitted, HeldOut, Successor};
+use crate::families::{Fallback, Fitted, HeldOut};
 use crate::plan::Plan;
 use crate::report::{Report, UnitResult, Verdict, gpu_lost, gpu_unavailable, matrices_refused};
 use crate::{Error, Result};
@@ -91,12 +91,12 @@ pub fn choose_family(
                 may_go_back = is_reversible;
                 continue;
             }
-            Ok(Outcome::NetworkLost) => Successor::Worse,
+            Ok(Outcome::NetworkLost) => Fallback::Worse,
             Ok(Outcome::Answered(answer))
                 if answer.report.complete && !answer.missed.is_empty() =>
             {
                 of_network = Some(answer);
-                Successor::Weaker
+                Fallback::Weaker
             }
             Ok(Outcome::Answered(Answer { report, .. })) => match of_network {
                 Some(network) if !confirms_more(&report, &network) => break network.report,
@@ -196,7 +196,7 @@ impl Candidate<'_> {
 
     pub fn standard(self) -> Standard {
         match self.markov.successor {
-            Successor::Weaker => Standard::Strict,
+            Fallback::Weaker => Standard::Strict,
             _ if self.markov.settings.names_policy() => Standard::Trusting,
             _ => Standard::Usual,
         }

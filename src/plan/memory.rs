@@ -25,7 +25,7 @@ pub fn bytes_for_run(log: &Log, runs: usize) -> usize {
 
 pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) -> Memory {
     let bytes = bytes_for_run(log, runs);
-    let mut stored_rows = match (log.options.memory, capacity.own_memory) {
+    let mut stored_rows = match (log.options.memory, capacity.dedicated_memory) {
         (None, Some(on_device)) => on_device / runs,
         // The last quarter is left for reading the log.
         _ => bytes / 4 * 3,

@@ -13,7 +13,7 @@ mod tests;
 mod validate;
 
 pub use memory::agents_at_once;
-pub use requests::{request_for, with_separate_choices};
+pub use requests::{request_for, with_factored_actions};
 pub use resolved::Plan;
 pub use search::{MAX_SAVED_SUBSETS, first_request};
 pub use surveying::{Sampled, Surveyed};

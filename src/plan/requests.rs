@@ -97,14 +97,14 @@ pub fn test_request(settings: &Settings, units: usize) -> inference::Request {
 
 /// Several discrete action columns stay one joint action under the paper's test, or if an option
 /// speaks of that action.
-pub fn with_separate_choices(
+pub fn with_factored_actions(
     log: &Log,
     settings: &Settings,
     monitor: &Monitor,
 ) -> Result<Option<Log>> {
     let is_free = settings.takes_remedies() && !settings.names_policy();
     match is_free && settings.reference_action.is_none() {
-        true => log.with_separate_choices(monitor),
+        true => log.with_factored_actions(monitor),
         false => Ok(None),
     }
 }

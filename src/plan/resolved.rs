@@ -10,7 +10,7 @@ use crate::base::words::count;
 use crate::compute::{Backend, Chosen, Devices};
 use crate::design::{Dataset, Units};
 use crate::diagnostics::{Outlier, find_outliers};
-use crate::families::{Family, Successor, network};
+use crate::families::{Fallback, Family, network};
 use crate::inference::{self, Procedure};
 use crate::rules::Criteria;
 use crate::{Error, Log, Result, Settings, Test};
@@ -25,7 +25,7 @@ pub struct Plan<'a> {
     /// The units that `--forbid` names.
     pub forbidden: Vec<usize>,
     pub outliers: Vec<Outlier>,
-    pub successor: Successor,
+    pub successor: Fallback,
     pub departure: Option<Departure>,
     runs: usize,
 }
@@ -62,8 +62,8 @@ impl<'a> Plan<'a> {
         check_outliers(&outliers)?;
         family.check(&data)?;
         let successor = match departure {
-            Some(_) => Successor::Barred,
-            None => Successor::new(
+            Some(_) => Fallback::Barred,
+            None => Fallback::new(
                 &request_for(settings, log),
                 &data.encoding,
                 data.hypotheses.outputs,
@@ -139,7 +139,7 @@ impl<'a> Plan<'a> {
         to_beat: Option<f64>,
         devices: &Devices,
     ) -> Result<Option<Error>> {
-        let Successor::Ready(successor) = replace(&mut self.successor, Successor::Barred) else {
+        let Fallback::Ready(successor) = replace(&mut self.successor, Fallback::Barred) else {
             return Ok(None);
         };
         let family = replace(&mut self.family, successor).name();

@@ -6,7 +6,7 @@ use crate::compute::DeviceRequest;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
 use crate::inference::Procedure;
-use crate::rules::{Criteria, Effort, SetRule};
+use crate::rules::{Criteria, FitBudget, SetRule};
 use crate::{Log, Result, Rule, Search, Settings};
 
 /// The most subsets that a result file holds.
@@ -123,7 +123,7 @@ pub fn criteria(
         max_fits: max_fits as usize,
         exact_refits: capabilities.exact_refits,
         holds_out: test.holds_out(),
-        effort: Effort {
+        effort: FitBudget {
             // Where a large group is costly to drop, a linear policy is quicker to start from the
             // likeliest pairs.
             tree_fits: match capabilities.monotone {

@@ -10,7 +10,7 @@ use crate::design::{
     Bounds, Dataset, Design, Encoding, Hypotheses, Memory, Survey, Terms, Units, check_room,
     outputs_in, sample,
 };
-use crate::families::{self, Family, Request, Successor};
+use crate::families::{self, Fallback, Family, Request};
 use crate::{Log, Result, Settings};
 
 /// So many rows show the range of each feature.
@@ -42,8 +42,7 @@ pub struct Surveyed<'a> {
 pub struct Departure {
     pub family: &'static str,
     pub cause: String,
-    /// The run goes back if its successor's held-out log-likelihood is below this. Without it, there is
-    /// no way back.
+    /// The run goes back if its successor's held-out log-likelihood is below this.
     pub to_beat: Option<f64>,
 }
 
@@ -195,8 +194,8 @@ fn within_size(
         return Ok((family, None));
     };
     let weights = terms * outputs;
-    match Successor::new(request, encoding, outputs, rows) {
-        Successor::Ready(successor) if rows >= weights => {
+    match Fallback::new(request, encoding, outputs, rows) {
+        Fallback::Ready(successor) if rows >= weights => {
             let departure = Departure {
                 family: family.name(),
                 cause: format!("its {weights} weights are too many to fit exactly"),

@@ -33,7 +33,7 @@ impl Contents {
         let is_plain = scores_all
             && !model.masked
             && model.per_action_features() == 0
-            && model.amounts.iter().all(ContinuousAction::is_plain);
+            && model.continuous.iter().all(ContinuousAction::is_plain);
 
         if let (Body::Linear(Linear { weights, sigma, .. }), true) = (&model.body, is_plain) {
             let terms = model.terms.len();
@@ -142,7 +142,7 @@ fn of_arrays(members: &Members) -> Model {
         actions: actions.to_vec(),
         places: (0..actions.len()).collect(),
         constants: vec![0.0; actions.len()],
-        amounts: vec![ContinuousAction::PLAIN; sigma.len()],
+        continuous: vec![ContinuousAction::PLAIN; sigma.len()],
         masked: false,
         body: Body::Linear(Linear {
             weights: rows

@@ -23,7 +23,8 @@ pub struct Model {
     /// What is predicted for each action that the body does not score.
     pub constants: Vec<f64>,
     /// There is one for each of the `places`, or none if the actions are discrete.
-    pub amounts: Vec<ContinuousAction>,
+    #[serde(rename = "amounts")]
+    pub continuous: Vec<ContinuousAction>,
     /// Whether it was fitted to a log with a mask.
     pub masked: bool,
     pub body: Body,
@@ -111,14 +112,14 @@ impl Model {
             actions,
             places,
             constants,
-            amounts: continuous,
+            continuous,
             masked: data.is_masked(),
             body,
         }
     }
 
     pub fn is_discrete(&self) -> bool {
-        self.amounts.is_empty()
+        self.continuous.is_empty()
     }
 
     pub fn per_action_features(&self) -> usize {
@@ -136,7 +137,7 @@ impl Model {
                     && linear.weights.iter().all(|row| row.len() == terms + 1);
                 is_whole
                     && linear.shared.len() == shared
-                    && linear.sigma.len() == self.amounts.len()
+                    && linear.sigma.len() == self.continuous.len()
             }
             Body::Network(network) => network.is_sound(
                 terms,
@@ -153,7 +154,7 @@ impl Model {
             && places > 0
             && self.places.iter().all(|&place| place < actions)
             && self.constants.len() == actions
-            && (!is_continuous || self.amounts.len() == places && shared == 0)
+            && (!is_continuous || self.continuous.len() == places && shared == 0)
     }
 
     /// Returns rows × the body's outputs, for a block that is not yet encoded.
@@ -234,7 +235,7 @@ impl Model {
             if self.is_discrete() {
                 self.write_probabilities(&outputs, block, row, out);
             }
-            for (output, dimension) in self.amounts.iter().enumerate() {
+            for (output, dimension) in self.continuous.iter().enumerate() {
                 out[self.places[output]] = dimension.mean(self.forecast(&outputs, row, output));
             }
         }
@@ -257,7 +258,9 @@ impl Model {
             let mut write = |output: usize, values: [f64; 2]| {
                 (found[0][(output, row)], found[1][(output, row)]) = values.into()
             };
-            for (output, (dimension, &place)) in self.amounts.iter().zip(&self.places).enumerate() {
+            for (output, (dimension, &place)) in
+                self.continuous.iter().zip(&self.places).enumerate()
+            {
                 let logged = encoding
                     .bounds
                     .get(place)
@@ -287,7 +290,7 @@ impl Model {
     pub(super) fn ln_densities(&self, block: &Block) -> Vec<f64> {
         let outputs = self.outputs(block);
         let of_row = |(row, action): (usize, &[f64])| {
-            let each = self.amounts.iter().zip(&self.places).enumerate();
+            let each = self.continuous.iter().zip(&self.places).enumerate();
             each.map(|(output, (dimension, &place))| {
                 dimension.ln_density(self.forecast(&outputs, row, output), action[place])
             })

@@ -20,7 +20,7 @@ use crate::base::tails::ln_normal_tail;
 use crate::base::words::capitalised;
 use crate::design::{Subset, Units};
 use crate::diagnostics::Check;
-use crate::families::{Fit, Successor};
+use crate::families::{Fallback, Fit};
 use crate::inference::select::objection_to_use;
 use crate::options::spelling;
 use crate::plan::MAX_SAVED_SUBSETS;
@@ -150,18 +150,18 @@ fn families(analysis: &Analysis) -> Vec<Tried> {
         analysis.misfit().map(|misfit| &misfit.cause),
     ) {
         _ if plan.departure.is_some() => "it can express what the linear family cannot".into(),
-        (Successor::TooFewRows(needed), Some(cause)) => {
+        (Fallback::TooFewRows(needed), Some(cause)) => {
             format!("{cause}, but a network needs {needed} rows")
         }
-        (Successor::TooWide, Some(cause)) => {
+        (Fallback::TooWide, Some(cause)) => {
             format!("{cause}, but a network cannot read so many actions' features")
         }
-        (Successor::Worse, Some(cause)) => {
+        (Fallback::Worse, Some(cause)) => {
             format!("{cause}, but a network did no better")
         }
-        (Successor::Weaker, Some(cause)) => format!("{cause}, but a network confirmed less"),
+        (Fallback::Weaker, Some(cause)) => format!("{cause}, but a network confirmed less"),
         (_, Some(cause)) => format!("{cause}, but the options call for this family"),
-        (Successor::Barred, None) => "the options call for it".into(),
+        (Fallback::Barred, None) => "the options call for it".into(),
         (_, None) => "no check found a misfit".into(),
     };
     let kept = Tried {

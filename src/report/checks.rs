@@ -111,7 +111,7 @@ fn result(analysis: &Analysis, finding: &Finding) -> CheckResult {
     let remedy = match &finding.remedy {
         _ if !has_failed || !takes_remedies => None,
         Remedy::FilterRows(filter) if finding.is_remedied => Some(match filter {
-            RowFilter::Beat { .. } | RowFilter::Changes => {
+            RowFilter::Periodic { .. } | RowFilter::Changes => {
                 "only the steps at which it decides were tested"
             }
             RowFilter::FirstCopies => "each distinct row was tested once",
@@ -165,7 +165,9 @@ impl Memory {
         };
         for finding in findings.iter().filter(|finding| finding.is_remedied) {
             match finding.remedy {
-                Remedy::FilterRows(RowFilter::Beat { period, .. }) => memory.period = Some(period),
+                Remedy::FilterRows(RowFilter::Periodic { period, .. }) => {
+                    memory.period = Some(period)
+                }
                 Remedy::FilterRows(RowFilter::Changes) => memory.holds = true,
                 _ => {}
             }

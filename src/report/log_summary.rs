@@ -60,7 +60,7 @@ fn beside(log: &Log) -> Vec<String> {
         .weights
         .as_ref()
         .zip(log.weighting)
-        .map(|(name, weighting)| match weighting.is_tally {
+        .map(|(name, weighting)| match weighting.are_frequencies {
             true => format!("each row counts {name} independent steps"),
             false => format!("each row weighs {name}"),
         });

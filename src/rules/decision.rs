@@ -8,7 +8,7 @@ use super::exhaustive::exhaustive;
 use super::fit_cache::FitCache;
 use super::history::{NeededSpan, history};
 use super::pruned::pruned;
-use super::remainder::{Effort, Remainder, remainder};
+use super::remainder::{FitBudget, Remainder, remainder};
 use super::simplified::{DropOne, simplified};
 use super::supersets::{backward, supersets};
 use crate::base::chi_square::ChiSquare;
@@ -32,7 +32,7 @@ pub struct Criteria {
     /// Whether a close decision can be settled in double precision.
     pub exact_refits: bool,
     /// This limits the search for needed groups among the unclaimed units.
-    pub effort: Effort,
+    pub effort: FitBudget,
     /// Whether policies are compared on held-out rows.
     pub holds_out: bool,
 }

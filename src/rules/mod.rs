@@ -22,4 +22,4 @@ pub use answer::Stop;
 pub use bayesian::Masses;
 pub use decision::{Criteria, Decision, SetRule, decide};
 pub use dendrogram::Dendrogram;
-pub use remainder::{Effort, Needed, Remainder};
+pub use remainder::{FitBudget, Needed, Remainder};

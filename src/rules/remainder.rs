@@ -35,7 +35,7 @@ pub struct Remainder {
     /// must grow.
     pub close: Vec<(Subset, f64)>,
     /// The claimed units lose this share of what the empty set loses. It is zero unless
-    /// [`Effort::weighs`].
+    /// [`FitBudget::weighs`].
     pub share: f64,
 }
 
@@ -48,7 +48,7 @@ pub struct Needed {
 
 /// The fits that the search may take.
 #[derive(Debug, Clone, Copy)]
-pub struct Effort {
+pub struct FitBudget {
     pub tree_fits: usize,
     pub narrowing_fits: usize,
     /// Whether to fit the empty set too, for [`Remainder::share`].
@@ -58,7 +58,7 @@ pub struct Effort {
 /// The chance that any group is claimed falsely is at most `ln_level`.
 pub fn remainder(
     fit_cache: &FitCache,
-    effort: Effort,
+    effort: FitBudget,
     claimed: &Subset,
     ln_level: f64,
 ) -> Result<Remainder> {
@@ -88,7 +88,7 @@ pub fn remainder(
 
 struct Search<'l, 'a> {
     fit_cache: &'l FitCache<'a>,
-    effort: Effort,
+    effort: FitBudget,
     ln_level: f64,
     candidates: usize,
     fits_left: usize,

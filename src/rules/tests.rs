@@ -6,7 +6,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::factorial::binomial;
 
 use super::sample_size::{growth_to_bound, growth_to_claim, steps_after};
-use super::{Criteria, Decision, Dendrogram, Effort, SetRule, Stop, decide};
+use super::{Criteria, Decision, Dendrogram, FitBudget, SetRule, Stop, decide};
 use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
 use crate::compute::tests::config;
@@ -25,7 +25,7 @@ const SIMPLIFIED: Criteria = Criteria {
     set_rule: None,
     max_fits: usize::MAX,
     exact_refits: true,
-    effort: Effort {
+    effort: FitBudget {
         tree_fits: 100,
         narrowing_fits: 100,
         weighs: false,

@@ -129,7 +129,7 @@ pub fn add_information<T: Real>(
             .chunks_exact_mut(layout.parameters())
             .enumerate()
         {
-            for (sum, &term) in row[layout.own_weights()..]
+            for (sum, &term) in row[layout.per_output_weights()..]
                 .iter_mut()
                 .zip(&among[j * padded..])
             {

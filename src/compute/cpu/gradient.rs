@@ -60,7 +60,7 @@ impl<T: Real> Group<T> {
             let mut arranged = Aligned::zeros(width * vectors * outputs * lanes);
             let mut shared = Aligned::zeros(layout.shared * vectors * lanes);
             for (member, step) in steps.chunks_exact(layout.parameters()).enumerate() {
-                let (per_output, of_shared) = step.split_at(layout.own_weights());
+                let (per_output, of_shared) = step.split_at(layout.per_output_weights());
                 for (output, weights) in per_output.chunks_exact(width.max(1)).enumerate() {
                     for (j, &weight) in weights.iter().enumerate() {
                         let vector = (j * vectors + member / lanes) * outputs + output;
@@ -138,13 +138,13 @@ impl<T: Real> Group<T> {
                 .enumerate()
             {
                 for (sums, &sum) in sums.chunks_exact_mut(stride).zip(of_column) {
-                    sums[1 + layout.own_weights() + j] += sum.into();
+                    sums[1 + layout.per_output_weights() + j] += sum.into();
                 }
             }
         }
         for (member, sums) in sums.chunks_exact_mut(stride).enumerate() {
             sums[0] += work.changes[member];
-            let per_output = &mut sums[1..][..layout.own_weights()];
+            let per_output = &mut sums[1..][..layout.per_output_weights()];
             for (output, sums) in per_output.chunks_exact_mut(width.max(1)).enumerate() {
                 let column = (member / lanes * outputs + output) * lanes + member % lanes;
                 sums.iter_mut()

@@ -39,7 +39,7 @@ pub fn add<T: Real>(
     let terms = terms.map(|(&value, &count)| value.into() * count.into());
     sums[0] += terms.sum::<f64>();
     let (gradient, information) = sums[1..].split_at_mut(layout.parameters());
-    let (mut information, of_shared) = information.split_at_mut(layout.own_information());
+    let (mut information, of_shared) = information.split_at_mut(layout.per_output_information());
     add_gradient(layout, rows, &mut prediction, gradient);
 
     if layout.shared > 0 {
@@ -292,7 +292,7 @@ pub fn add_gradient<T: Real>(
             .zip(rows.counts)
             .for_each(|(residual, &count)| *residual = *residual * count);
     }
-    let (gradient, of_shared) = gradient.split_at_mut(layout.own_weights());
+    let (gradient, of_shared) = gradient.split_at_mut(layout.per_output_weights());
     if layout.shared > 0 {
         choice_set::add_gradient(
             layout,

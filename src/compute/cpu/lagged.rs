@@ -7,8 +7,8 @@ use super::lanes::{Lanes, Registers};
 use super::table::Table;
 
 /// This many decay rates are summed at once.
-pub const FADES: usize = 3;
-type Decayed<S> = Registers<f32, S, FADES>;
+pub const DECAY_RATES: usize = 3;
+type Decayed<S> = Registers<f32, S, DECAY_RATES>;
 
 /// A sum that only decays would become subnormal, and slow. Every `CLEARING_PERIOD` steps, sums
 /// below this are therefore cleared.
@@ -27,9 +27,9 @@ pub struct LaggedProducts {
     /// Σs² for each column.
     pub squared_scores: Vec<f64>,
     /// Σe, Σe² and Σ E[e²], for each decay rate and column.
-    pub sums: [[Vec<f64>; 3]; FADES],
+    pub sums: [[Vec<f64>; 3]; DECAY_RATES],
     /// Σ of the squared total of e over all columns but the last, for each decay rate.
-    pub squared_totals: [f64; FADES],
+    pub squared_totals: [f64; DECAY_RATES],
 }
 
 pub struct Series<'a> {
@@ -38,7 +38,7 @@ pub struct Series<'a> {
     pub variance: &'a Table,
     /// Each step's episode and row, one episode after another.
     pub order: &'a [(usize, usize)],
-    pub fades: [f32; FADES],
+    pub decay_rates: [f32; DECAY_RATES],
 }
 
 impl Series<'_> {
@@ -62,14 +62,14 @@ impl pulp::WithSimd for Series<'_> {
         let lanes = Lanes::<f32, S>::COUNT;
         let vectors = width.div_ceil(lanes);
         let zero = Decayed::zero(simd);
-        let fades = Decayed::splat_each(simd, &self.fades);
+        let decay_rates = Decayed::splat_each(simd, &self.decay_rates);
         let is_totalled: Vec<f32> = (0..vectors * lanes)
             .map(|column| f32::from(column < width - 1))
             .collect();
         let mut sums = vec![[zero; 4]; vectors];
         let mut past = vec![zero; vectors * outputs];
         let mut episode = usize::MAX;
-        let mut squared_totals = [0.0; FADES];
+        let mut squared_totals = [0.0; DECAY_RATES];
         for (index, &(current, row)) in self.order.iter().enumerate() {
             if std::mem::replace(&mut episode, current) != current {
                 past.fill(zero);
@@ -96,7 +96,7 @@ impl pulp::WithSimd for Series<'_> {
                     let score = values * Decayed::splat(simd, residual);
                     product = past.mul_add(score, product);
                     expected = (*past * *past).mul_add(Decayed::splat(simd, variance), expected);
-                    *past = past.mul_add(fades, score);
+                    *past = past.mul_add(decay_rates, score);
                     square += residual * residual;
                 }
                 let squares = values * values;

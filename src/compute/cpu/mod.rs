@@ -22,7 +22,7 @@ mod training;
 pub use affine::{Affine, compressed, narrow};
 pub use heads::{lapse_odds, logistic_scale};
 pub use kernel::Kernel;
-pub use lagged::{FADES, LaggedProducts, Series};
+pub use lagged::{DECAY_RATES, LaggedProducts, Series};
 pub use lanes::{Real, description};
 pub use layers::rectified;
 pub use moments::{extents, moments};

@@ -2,7 +2,7 @@
 
 use super::table::STRIP;
 use crate::base::simd;
-use crate::compute::training::Course;
+use crate::compute::training::TrainingConfig;
 
 /// The lasso on a row of norm w is ln(1 + K·w)/K, which spares the inputs that matter.
 const LASSO_KNEE: f32 = 3.0;
@@ -82,7 +82,7 @@ pub fn lasso([gradient, weights, deltas, penalties]: [&mut [f32]; 4], step: usiz
 }
 
 pub fn adam([gradient, first, second]: [&mut [f32]; 3]) {
-    let [first_gain, second_gain] = Course::MOMENT_GAINS;
+    let [first_gain, second_gain] = TrainingConfig::MOMENT_GAINS;
     simd::run(
         #[inline(always)]
         || {

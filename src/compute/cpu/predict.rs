@@ -54,7 +54,7 @@ impl<T: Real> Prediction<T> {
             curvature: table(outputs),
         };
         let mut arranged = Aligned::zeros(width * columns);
-        let (per_output, shared) = weights.split_at(layout.own_weights());
+        let (per_output, shared) = weights.split_at(layout.per_output_weights());
         for (output, weights) in per_output.chunks_exact(width.max(1)).enumerate() {
             for (j, &weight) in weights.iter().enumerate() {
                 arranged[j * columns + output] = T::of(weight);

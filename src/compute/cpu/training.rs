@@ -6,26 +6,26 @@ use super::product::{Size, Strided, product};
 use super::{heads, layers, optimiser};
 use crate::base::ranges::ranges;
 use crate::compute::training::{
-    Arena, Assessment, Course, Likelihood, MatrixView, Operation, Pace, Program, Programs, Trained,
-    Trainee,
+    Arena, Assessment, Likelihood, MatrixView, Operation, Pace, Program, Programs, Trained,
+    Trainee, TrainingConfig,
 };
 use crate::{Monitor, Result};
 
 /// Trains one network, and then scores its rows.
 pub fn train(
-    course: &Course,
+    config: &TrainingConfig,
     trainee: &Trainee,
     rows: &[f32],
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let arena = course.arena();
+    let arena = config.arena();
     let programs = Programs::new(&arena);
     let mut interpreter = Interpreter::new(&arena, &trainee.state, rows);
-    interpreter.ridge = course.ridge;
-    let draws = course.draws(trainee, rows.len() / course.perceptron.row_width());
+    interpreter.ridge = config.ridge;
+    let draws = config.draws(trainee, rows.len() / config.perceptron.row_width());
     let unseen = &trainee.unseen;
     let mut drawn = draws.start;
-    for (program, pace) in course.steps() {
+    for (program, pace) in config.steps() {
         monitor.check()?;
         for row in &mut interpreter.batch {
             *row = drawn
@@ -89,7 +89,7 @@ pub fn assess(arena: &Arena, state: &[f32], rows: &[f32]) -> Vec<Assessment> {
 
 fn head(likelihood: Likelihood, outputs: &mut [f32], targets: &[f32], scores: &mut [f32]) {
     match likelihood {
-        Likelihood::Choices(_) | Likelihood::Offered(_) => {
+        Likelihood::Discrete(_) | Likelihood::Offered(_) => {
             heads::discrete(outputs, targets, scores)
         }
         Likelihood::Continuous(_) => heads::continuous(outputs, targets, scores),

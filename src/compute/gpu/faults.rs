@@ -12,7 +12,7 @@ impl Gpu {
         *lock(&self.fault) = Some((fault, chances));
     }
 
-    pub fn has_struck(&self) -> bool {
+    pub fn has_triggered(&self) -> bool {
         lock(&self.fault).is_none()
     }
 
@@ -49,7 +49,7 @@ impl Gpu {
     }
 
     /// Clears the failure, so that one device with its compiled kernels can serve for many faults.
-    pub fn forgive(&self) {
+    pub fn clear_failure(&self) {
         *lock(&self.failure) = None;
         *lock(&self.scratch) = Default::default();
     }

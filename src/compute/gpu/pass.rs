@@ -165,7 +165,7 @@ impl<'a> DevicePass<'a> {
         let series = self.members.series;
         for (member, results) in results.chunks_exact_mut(stride).enumerate() {
             results[0] += f64::from(totals[0][member]);
-            let gradients = results[1..][..self.layout.own_weights()]
+            let gradients = results[1..][..self.layout.per_output_weights()]
                 .chunks_exact_mut(self.layout.width.max(1));
             for (output, gradient) in gradients.enumerate() {
                 let sums = totals[1][series.index(member, output)..].iter();
@@ -198,7 +198,10 @@ impl<'a> DevicePass<'a> {
             .enumerate()
         {
             let (gradient, information) = results[1..].split_at_mut(layout.parameters());
-            for (j, result) in gradient[layout.own_weights()..].iter_mut().enumerate() {
+            for (j, result) in gradient[layout.per_output_weights()..]
+                .iter_mut()
+                .enumerate()
+            {
                 *result += f64::from(gradients[j * self.members.series.members + member]);
             }
             let rows = information
@@ -206,7 +209,7 @@ impl<'a> DevicePass<'a> {
                 .take(layout.shared);
             for (row, j) in rows.zip((0..layout.shared).rev()) {
                 let deviation = member * layout.shared + j;
-                let (per_output, shared) = row.split_at_mut(layout.own_weights());
+                let (per_output, shared) = row.split_at_mut(layout.per_output_weights());
                 for (weight, result) in per_output.iter_mut().enumerate() {
                     let series = deviations.index(deviation, weight / layout.width);
                     *result +=

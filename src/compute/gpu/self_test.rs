@@ -17,7 +17,7 @@ use crate::base::linalg::Matrix;
 use crate::base::monitor::lock;
 use crate::base::random::{Random, stream};
 use crate::compute::synthetic::{network_rows, normals, random_prefix, random_rows, random_state};
-use crate::compute::training::{Course, Pace, Trainee};
+use crate::compute::training::{Pace, Trainee, TrainingConfig};
 use crate::compute::{Affine, Counters, Layout, Pass, Phase, Prefix, compressed, cpu};
 use crate::{Monitor, Result};
 
@@ -193,7 +193,7 @@ impl Gpu {
         })
     }
 
-    pub fn test_training(&self, like: &Course, monitor: &Monitor) -> Result<()> {
+    pub fn test_training(&self, like: &TrainingConfig, monitor: &Monitor) -> Result<()> {
         let kernel = Kernel::training(&like.arena(), 0);
         self.test_once(kernel, |_| self.trains_alike(like, None, monitor))
     }
@@ -201,7 +201,7 @@ impl Gpu {
     /// Whether one step of training, and the scores after it, agree with the CPU's.
     pub(super) fn trains_alike(
         &self,
-        like: &Course,
+        like: &TrainingConfig,
         matrices: Option<Matrices>,
         monitor: &Monitor,
     ) -> Result<bool> {
@@ -209,7 +209,7 @@ impl Gpu {
         let resident = 4 * like.batch;
         let rows = network_rows(like.perceptron, resident, random);
         let (monitor, counters) = (&monitor.silent(), &Counters::default());
-        let course = Course {
+        let config = TrainingConfig {
             steps_before: 0,
             paces: vec![Pace::USUAL; WARM_UP_STEPS + 1],
             ridge: Pace::USUAL.rate,
@@ -222,14 +222,14 @@ impl Gpu {
             shuffle: 1,
         };
         let on_cpu =
-            |steps, state| cpu::train(&course.part(steps), &trainee(state), &rows, monitor);
+            |steps, state| cpu::train(&config.part(steps), &trainee(state), &rows, monitor);
         let start = on_cpu(0..WARM_UP_STEPS, random_state(&arena, random))?.state;
         let last = WARM_UP_STEPS..WARM_UP_STEPS + 1;
         let wanted = on_cpu(last.clone(), start.clone())?.state;
         let trainer = Trainer {
             gpu: self,
             rows: &self.upload(&[&rows])?,
-            course: &course.part(last),
+            config: &config.part(last),
             resident,
             matrices,
             counters,

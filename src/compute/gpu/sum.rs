@@ -45,12 +45,12 @@ impl Gpu {
 mod tests {
     use super::*;
     use crate::Error;
-    use crate::compute::tests::own_hardware;
+    use crate::compute::tests::exclusive_hardware;
     use crate::compute::{Counters, Phase};
 
     #[test]
     fn a_loop_that_is_too_long_for_the_driver_is_an_error_or_else_finishes() {
-        let Some((_, gpu)) = own_hardware() else {
+        let Some((_, gpu)) = exclusive_hardware() else {
             return;
         };
         let terms = 1 << 19;

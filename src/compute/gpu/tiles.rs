@@ -117,7 +117,7 @@ impl Series {
     pub fn arrange_shared(&self, weights: &[f64]) -> Vec<f32> {
         let parameters = self.layout.parameters();
         let across = |weight: usize| weights[weight..].iter().step_by(parameters);
-        let shared = (self.layout.own_weights()..parameters).flat_map(across);
+        let shared = (self.layout.per_output_weights()..parameters).flat_map(across);
         shared.map(|&weight| weight as f32).collect()
     }
 

@@ -8,7 +8,8 @@ use crate::base::random::stream;
 use crate::compute::rates::{Rates, Speeds, Spreading};
 use crate::compute::synthetic::{network_rows, normals, random_rows, random_state};
 use crate::compute::training::{
-    Activation, Course, LEAST_BATCH, Likelihood, Pace, Perceptron, Program, Programs, Trainee,
+    Activation, LEAST_BATCH, Likelihood, Pace, Perceptron, Program, Programs, Trainee,
+    TrainingConfig,
 };
 use crate::compute::{Counters, Head, Layout, Pass, cpu};
 use crate::{Monitor, Result};
@@ -114,7 +115,7 @@ fn of_training(
     let rows = &network_rows(perceptron, RESIDENT_ROWS, &mut stream(0, &[]));
     let on_device = &gpu.zip(gpu.map(|gpu| gpu.upload(&[rows])).transpose()?);
     rate(sizes, |&(networks, steps)| {
-        let course = Course {
+        let config = TrainingConfig {
             perceptron,
             batch,
             // The first steps update the eigenbases more often than the rest.
@@ -122,7 +123,7 @@ fn of_training(
             paces: vec![Pace::USUAL; steps],
             ridge: 0.0,
         };
-        let arena = course.arena();
+        let arena = config.arena();
         let trainee = Trainee {
             state: random_state(&arena, &mut stream(0, &[])),
             unseen: 0..0,
@@ -134,13 +135,13 @@ fn of_training(
         Ok((flops as f64, move || {
             let monitor = &Monitor::default();
             let Some((gpu, buffer)) = on_device else {
-                return cpu::train(&course, &trainees[0], rows, monitor).map(drop);
+                return cpu::train(&config, &trainees[0], rows, monitor).map(drop);
             };
             let trainer = Trainer {
                 rows: buffer,
                 resident: RESIDENT_ROWS,
-                course: &course,
-                matrices: gpu.matrices_for_training(&course, networks),
+                config: &config,
+                matrices: gpu.matrices_for_training(&config, networks),
                 counters: &Counters::default(),
                 gpu,
                 monitor,

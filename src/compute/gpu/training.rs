@@ -11,7 +11,7 @@ use super::kernel::{Kernel, Params};
 use super::matrices::Matrices;
 use super::schedule::{Run, Schedule, Workgroups, append};
 use crate::base::ranges::ranges;
-use crate::compute::training::{Arena, Course, Pace, Program, Programs, Trained, Trainee};
+use crate::compute::training::{Arena, Pace, Program, Programs, Trained, Trainee, TrainingConfig};
 use crate::compute::{Counters, Phase};
 use crate::{Monitor, Result};
 
@@ -82,8 +82,14 @@ impl Memory {
         self.state_at(self.members) + member * self.work
     }
 
-    fn member(&self, index: usize, trainee: &Trainee, course: &Course, resident: usize) -> Member {
-        let draws = course.draws(trainee, resident);
+    fn member(
+        &self,
+        index: usize,
+        trainee: &Trainee,
+        config: &TrainingConfig,
+        resident: usize,
+    ) -> Member {
+        let draws = config.draws(trainee, resident);
         Member {
             state_at: self.state_at(index) as u32,
             scores_at: (self.state_at(index) + self.state) as u32,
@@ -104,7 +110,7 @@ pub struct Trainer<'a> {
     pub gpu: &'a Gpu,
     pub rows: &'a Buffer,
     pub resident: usize,
-    pub course: &'a Course,
+    pub config: &'a TrainingConfig,
     /// The long products use these, if there are any.
     pub matrices: Option<Matrices>,
     pub counters: &'a Counters,
@@ -113,7 +119,7 @@ pub struct Trainer<'a> {
 
 impl Trainer<'_> {
     pub fn train(&self, trainees: &[Trainee]) -> Result<Vec<Trained>> {
-        let arena = self.course.arena();
+        let arena = self.config.arena();
         let each = arena.size + Memory::new(&arena, trainees).scores;
         let mut trained = Vec::new();
         for some in trainees.chunks((self.gpu.scratch_words() / each).max(1)) {
@@ -131,7 +137,7 @@ impl Trainer<'_> {
 
         let scoring = (0..layout.scores / arena.batch)
             .map(|batch| (batch, (Program::Scoring, Pace::default())));
-        let steps: Vec<_> = self.course.steps().enumerate().chain(scoring).collect();
+        let steps: Vec<_> = self.config.steps().enumerate().chain(scoring).collect();
         let step_flops = Programs::new(arena).flops(Program::UpdatingScatter);
         let affordable = (self.affordable_flops(trainees.len()) / step_flops as f64) as usize;
         let at_once = affordable
@@ -187,7 +193,7 @@ impl Trainer<'_> {
             let offset = (WORD_BYTES * layout.state_at(index)) as u64;
             let state = bytemuck::cast_slice(&trainee.state);
             self.gpu.write(&memory, offset, state);
-            members.push(layout.member(index, trainee, self.course, self.resident));
+            members.push(layout.member(index, trainee, self.config, self.resident));
         }
         Ok((memory, self.gpu.upload(&[&members])?))
     }
@@ -211,7 +217,7 @@ impl Trainer<'_> {
                     number: number as u32,
                     rate: pace.rate,
                     lasso: pace.lasso,
-                    ridge: self.course.ridge,
+                    ridge: self.config.ridge,
                 });
             }
         }

@@ -7,7 +7,7 @@ use super::device::Gpu;
 use super::kernel::{Kernel, Product};
 use super::matrices::{Matrices, fits_halves};
 use crate::base::monitor::lock;
-use crate::compute::{Course, Head, Layout, Pass};
+use crate::compute::{Head, Layout, Pass, TrainingConfig};
 use crate::{Monitor, Result};
 
 /// Narrower products wait on memory, and smaller ones are mostly padding.
@@ -34,14 +34,18 @@ impl Gpu {
             .then_some(offered)
     }
 
-    pub fn matrices_for_training(&self, course: &Course, networks: usize) -> Option<Matrices> {
+    pub fn matrices_for_training(
+        &self,
+        config: &TrainingConfig,
+        networks: usize,
+    ) -> Option<Matrices> {
         let matrices = self.matrices.filter(|_| self.spreading.takes_matrices)?;
-        let arena = course.arena();
+        let arena = config.arena();
         let kernel = Kernel::CooperativeLayer {
             state: arena.state_size,
             matrices,
         };
-        let trial = || self.trains_alike(course, Some(matrices), &Monitor::default());
+        let trial = || self.trains_alike(config, Some(matrices), &Monitor::default());
         let is_used = self
             .schedule(&arena, networks, Some(matrices))
             .is_cooperative();

@@ -142,7 +142,7 @@ fn auto_follows_the_rates_for_each_kind_of_work_and_each_round() {
             layers: 2,
             has_linear_path: false,
             activation: Activation::Rectifier,
-            likelihood: Likelihood::Choices(2),
+            likelihood: Likelihood::Discrete(2),
         };
         let arena = Arena::new(perceptron, LEAST_BATCH);
         backend(device, Work::Training)

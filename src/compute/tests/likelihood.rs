@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::Fault;
-use super::support::{assert_close, backends, config, has_matrices, own_hardware};
+use super::support::{assert_close, backends, config, exclusive_hardware, has_matrices};
 use crate::base::linalg::{dot, log_sum_exp};
 use crate::base::random::stream;
 use crate::compute::synthetic::{normals, random_rows};
@@ -67,7 +67,7 @@ fn censored_terms(score: f64, label: usize) -> RowTerms {
 fn reference(layout: Layout, rows: &Rows<f64>, weights: &[f64]) -> Vec<f64> {
     let width = layout.width;
     let mut sums = vec![0.0; 1 + layout.parameters() + layout.packed_information()];
-    let (per_output, shared) = weights.split_at(layout.own_weights());
+    let (per_output, shared) = weights.split_at(layout.per_output_weights());
     let outputs = 0..layout.outputs;
     for row in 0..rows.len() {
         let one = rows.slice(row..row + 1);
@@ -279,7 +279,7 @@ fn masks_and_shared_weights_match_the_reference() {
 
 #[test]
 fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference() {
-    let Some((_, gpu)) = own_hardware().filter(|(_, gpu)| has_matrices(gpu)) else {
+    let Some((_, gpu)) = exclusive_hardware().filter(|(_, gpu)| has_matrices(gpu)) else {
         return;
     };
     let backend = Backend::on(Some(gpu.clone()), &Monitor::default());
@@ -296,7 +296,7 @@ fn cooperative_matrices_run_where_they_hold_the_numbers_and_match_the_reference(
             gpu.inject(Fault::Skipped(kernel), 0);
             let outcome = store.reduce(Pass::Gradient { anchor, steps }, Precision::Single);
             assert_eq!(outcome.is_err(), is_held, "{kernel}");
-            gpu.forgive();
+            gpu.clear_failure();
         }
     }
     assert!(backend.refused_matrices().is_none());

@@ -9,6 +9,6 @@ mod training;
 
 pub use super::gpu::Fault;
 pub use support::{
-    FAST, assert_holds, config, failing_devices, own_hardware, pretended_hardware, round_tripped,
-    two_cards,
+    FAST, assert_holds, config, exclusive_hardware, failing_devices, pretended_hardware,
+    round_tripped, two_cards,
 };

@@ -103,7 +103,7 @@ pub fn pretended_hardware() -> Option<Devices> {
 }
 
 /// A card for one test alone, which may therefore be made to fail.
-pub fn own_hardware() -> Option<(Devices, Arc<Gpu>)> {
+pub fn exclusive_hardware() -> Option<(Devices, Arc<Gpu>)> {
     hardware_with(FAST)
 }
 

@@ -14,8 +14,8 @@ use crate::compute::rates::{Rates, Spreading};
 use crate::compute::synthetic::{network_rows, random_state};
 use crate::compute::training::{LEAST_BATCH, Trained};
 use crate::compute::{
-    Activation, Arena, Backend, Course, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident,
-    Trainee, Training,
+    Activation, Arena, Backend, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident, Trainee,
+    Training, TrainingConfig,
 };
 
 const UNSEEN: std::ops::Range<usize> = 50..90;
@@ -78,7 +78,7 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
             .zip(action.chunks(2))
             .map(continuous)
             .sum(),
-        Likelihood::Choices(actions) | Likelihood::Offered(actions) => {
+        Likelihood::Discrete(actions) | Likelihood::Offered(actions) => {
             let offered = (0..actions).filter(|index| action.get(1 + index) != Some(&0.0));
             let total = log_sum_exp(offered.clone().map(|index| outputs[index]));
             let softmax = (outputs[action[0] as usize] - total).exp();
@@ -133,7 +133,7 @@ impl Case {
             shuffle,
         };
         let training = Training {
-            course: Course {
+            config: TrainingConfig {
                 perceptron: self.arena.perceptron,
                 batch: BATCH,
                 steps_before,
@@ -157,7 +157,7 @@ prop_compose! {
         outputs in 2..10usize,
         head in 0..3usize,
     ) -> Perceptron {
-        let likelihood = [Likelihood::Choices, Likelihood::Offered, Likelihood::Continuous][head];
+        let likelihood = [Likelihood::Discrete, Likelihood::Offered, Likelihood::Continuous][head];
         let has_linear_path = has_linear_path || layers == 0;
         Perceptron { inputs, hidden, layers, has_linear_path, activation, likelihood: likelihood(outputs) }
     }

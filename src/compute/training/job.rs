@@ -12,13 +12,13 @@ use crate::base::random::GOLDEN_SECTION;
 /// A job that trains networks with the same settings, and then scores rows with them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Training {
-    pub course: Course,
+    pub config: TrainingConfig,
     pub trainees: Vec<Trainee>,
 }
 
 /// The architecture and the optimiser's settings for some consecutive steps.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Course {
+pub struct TrainingConfig {
     pub perceptron: Perceptron,
     /// The rows in one step, which are a multiple of [`LEAST_BATCH`](super::LEAST_BATCH).
     pub batch: usize,
@@ -82,7 +82,7 @@ pub struct Draws {
     pub stride: usize,
 }
 
-impl Course {
+impl TrainingConfig {
     /// The share of Adam's first and second moments that each step replaces.
     pub const MOMENT_GAINS: [f32; 2] = [0.1, 0.01];
 

@@ -10,6 +10,6 @@ mod perceptron;
 mod program;
 
 pub use arena::{Arena, MatrixView};
-pub use job::{Assessment, Course, Pace, Trained, Trainee, Training};
+pub use job::{Assessment, Pace, Trained, Trainee, Training, TrainingConfig};
 pub use perceptron::{Activation, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Perceptron};
 pub use program::{Operation, Program, Programs};

@@ -14,7 +14,7 @@ pub const LEAST_SCALE: f64 = 0.03;
 pub enum Likelihood {
     /// Discrete actions, with a score for each and the log-odds of a lapse into a uniform choice. A
     /// row ends with its label.
-    Choices(usize),
+    Discrete(usize),
     /// Discrete actions from a choice set. After its label, a row has 1 for each action in the set
     /// and 0 for the others.
     Offered(usize),
@@ -27,7 +27,7 @@ impl Likelihood {
     /// Counts the parts of the action that have separate outputs and likelihoods.
     pub fn parts(self) -> usize {
         match self {
-            Self::Choices(_) | Self::Offered(_) => 1,
+            Self::Discrete(_) | Self::Offered(_) => 1,
             Self::Continuous(dimensions) => dimensions,
         }
     }
@@ -55,7 +55,7 @@ pub struct Perceptron {
 impl Perceptron {
     pub fn outputs(&self) -> usize {
         match self.likelihood {
-            Likelihood::Choices(actions) | Likelihood::Offered(actions) => actions + 1,
+            Likelihood::Discrete(actions) | Likelihood::Offered(actions) => actions + 1,
             Likelihood::Continuous(dimensions) => 2 * dimensions,
         }
     }
@@ -63,7 +63,7 @@ impl Perceptron {
     /// Counts the numbers that describe a row's action.
     pub fn targets(&self) -> usize {
         match self.likelihood {
-            Likelihood::Choices(_) => 1,
+            Likelihood::Discrete(_) => 1,
             Likelihood::Offered(actions) => 1 + actions,
             Likelihood::Continuous(dimensions) => 2 * dimensions,
         }

@@ -8,7 +8,7 @@ pub struct LeftOut {
     pub name: String,
     pub reason: String,
     /// Only `psi inspect` lists it, since it holds no steps, or has a warning of its own.
-    #[serde(default, skip_serializing_if = "crate::base::wire::is_private")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_quiet: bool,
 }
 

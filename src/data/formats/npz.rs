@@ -282,7 +282,7 @@ mod tests {
     use npyz::WriterBuilder;
 
     use super::*;
-    use crate::data::formats::spool::{Allowance, Spool};
+    use crate::data::formats::spool::{Spool, SpoolBudget};
     use crate::{Error, Monitor};
 
     #[test]
@@ -293,7 +293,7 @@ mod tests {
         writer.extend([1.0, 2.0, 3.0]).unwrap();
         writer.finish().unwrap();
 
-        let spool = Spool::new(&Allowance::share_of(1 << 20));
+        let spool = Spool::new(&SpoolBudget::share_of(1 << 20));
         let monitor = Monitor::default();
         let context = Context::new(&spool, &monitor);
         let decode = || entries("x", &member[..], member.len() as u64, &context);

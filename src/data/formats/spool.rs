@@ -22,9 +22,9 @@ const MIN_CHUNK_VALUES: usize = 64;
 
 /// The memory that one log may still spend on decoded and copied rows. Clones share it.
 #[derive(Clone, Default)]
-pub struct Allowance(Arc<AtomicUsize>);
+pub struct SpoolBudget(Arc<AtomicUsize>);
 
-impl Allowance {
+impl SpoolBudget {
     /// A quarter of `budget` goes to decoded rows; the fit needs the rest.
     pub fn share_of(budget: usize) -> Self {
         Self(Arc::new(AtomicUsize::new(budget / 4)))
@@ -48,7 +48,7 @@ impl Allowance {
 /// Storage that several arrays share. Its file lasts as long as any of them.
 #[derive(Clone)]
 pub struct Spool {
-    allowance: Allowance,
+    allowance: SpoolBudget,
     overflow: Arc<Mutex<Option<File>>>,
 }
 
@@ -62,7 +62,7 @@ enum Chunk {
 }
 
 impl Spool {
-    pub fn new(allowance: &Allowance) -> Self {
+    pub fn new(allowance: &SpoolBudget) -> Self {
         Self {
             allowance: allowance.clone(),
             overflow: Arc::default(),
@@ -236,7 +236,7 @@ mod tests {
     fn many_arrays_keep_few_values_unfinished() {
         const BYTES: usize = 100_000;
         let values: Vec<f64> = (0..1000).map(f64::from).collect();
-        let mut arrays = Spool::new(&Allowance::share_of(0)).arrays(100, 2, BYTES);
+        let mut arrays = Spool::new(&SpoolBudget::share_of(0)).arrays(100, 2, BYTES);
         for row in values.chunks(2) {
             let mut unfinished = 0;
             for array in &mut arrays {

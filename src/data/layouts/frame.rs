@@ -34,7 +34,7 @@ pub enum Caution {
     /// Lags were taken across the whole log, which marks no episodes.
     LagsWithoutEpisodes,
     /// This many discrete actions at each step were fitted as the indicators of their values.
-    SeparateChoices(usize),
+    SeveralDiscreteActions(usize),
     /// These arrays went through the user's encoders.
     Encoded(Vec<String>),
 }

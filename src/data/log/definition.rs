@@ -9,12 +9,11 @@ use super::choice_set::ChoiceSet;
 use super::episodes::Episodes;
 use super::placement::RemoteLog;
 use super::selection::Selection;
-use crate::base::wire::is_private;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::picked::Picks;
-use crate::data::formats::spool::Allowance;
+use crate::data::formats::spool::SpoolBudget;
 use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
@@ -43,7 +42,7 @@ pub struct Log {
     /// It is set if the rows lie with a cluster's workers.
     pub(crate) remote: Option<Arc<RemoteLog>>,
     /// What its decoded rows have left of their share of the budget.
-    pub(super) allowance: Allowance,
+    pub(super) allowance: SpoolBudget,
     pub(super) rows: usize,
     /// So many rows of zeros followed the last row, and were cut off.
     pub(crate) unfilled: usize,
@@ -108,9 +107,7 @@ pub struct Feature {
     /// A category has levels, and its values are positions in this list.
     pub levels: Option<Vec<String>>,
     /// The name that it is tested under, which its lags share.
-    #[serde(skip_serializing_if = "is_private")]
     pub unit: String,
-    #[serde(skip_serializing_if = "is_private")]
     pub timing: Timing,
 }
 
@@ -146,7 +143,7 @@ pub struct Weighting {
     pub has_zeros: bool,
     /// Whether they are frequency weights: each row counts the steps that happened to be alike. The
     /// rows are then in no order.
-    pub is_tally: bool,
+    pub are_frequencies: bool,
     /// Whether they are no frequencies, and do more than select rows. A row is then one draw of the
     /// policy's noise, however much it weighs.
     pub scales_noise: bool,
@@ -263,7 +260,10 @@ impl Log {
     /// Whether consecutive rows are consecutive steps. Those of a frequency table are not, unless
     /// it marks episodes.
     pub(crate) fn has_order(&self) -> bool {
-        self.episodes() > Some(1) || !self.weighting.is_some_and(|weighting| weighting.is_tally)
+        self.episodes() > Some(1)
+            || !self
+                .weighting
+                .is_some_and(|weighting| weighting.are_frequencies)
     }
 
     /// The number of steps, before any with gaps are dropped.

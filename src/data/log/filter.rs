@@ -260,7 +260,7 @@ impl Log {
     pub(crate) fn unfiltered(&self) -> Result<Option<(String, Self)>> {
         let has_zero_weights = self
             .weighting
-            .is_some_and(|weighting| weighting.has_zeros && !weighting.is_tally);
+            .is_some_and(|weighting| weighting.has_zeros && !weighting.are_frequencies);
         let names = [
             self.parent
                 .as_ref()

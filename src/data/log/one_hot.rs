@@ -57,7 +57,7 @@ impl Log {
     /// Where several discrete columns have many combinations, gives the same log with a thermometer
     /// code as its action: an indicator for each value of each column but its first, which is 1
     /// from that value on.
-    pub(crate) fn with_separate_choices(&self, monitor: &Monitor) -> Result<Option<Self>> {
+    pub(crate) fn with_factored_actions(&self, monitor: &Monitor) -> Result<Option<Self>> {
         if !self.discrete || self.actions.len() < 2 {
             return Ok(None);
         }
@@ -93,7 +93,7 @@ impl Log {
             log.add_lags(self.lags, false, monitor)?;
         }
         log.cautions
-            .push(Caution::SeparateChoices(self.actions.len()));
+            .push(Caution::SeveralDiscreteActions(self.actions.len()));
         log.rebroadcast().map(Some)
     }
 }

@@ -8,7 +8,7 @@ use super::select::select;
 use crate::base::error::refuse;
 use crate::base::remote::Link;
 use crate::data::formats::Column;
-use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::formats::spool::{Spool, SpoolBudget};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::remote::Dispatcher;
 use crate::data::layouts::{self, Held, Opener, Reader};
@@ -113,12 +113,12 @@ impl Log {
     }
 }
 
-pub(super) fn allowance(options: &ReadOptions) -> Result<Allowance> {
+pub(super) fn allowance(options: &ReadOptions) -> Result<SpoolBudget> {
     if options.memory == Some(0) {
         refuse!(
             Usage,
             "--memory is 0, which leaves no room for any row; give a size such as 256M"
         );
     }
-    Ok(Allowance::share_of(options.budget()))
+    Ok(SpoolBudget::share_of(options.budget()))
 }

@@ -18,7 +18,7 @@ use crate::base::wire::{Word, word};
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Shared;
 use crate::data::formats::contents::Origin;
-use crate::data::formats::spool::Allowance;
+use crate::data::formats::spool::SpoolBudget;
 use crate::data::layouts::frame::Caution;
 use crate::options::ReadOptions;
 
@@ -65,7 +65,7 @@ struct Fields {
     #[serde(skip)]
     remote: Option<Arc<RemoteLog>>,
     #[serde(skip)]
-    allowance: Allowance,
+    allowance: SpoolBudget,
     #[serde(skip)]
     feature_inputs: Vec<Input>,
     #[serde(skip)]
@@ -132,7 +132,7 @@ impl Log {
                 let arrays = recipe.follow(worker_state)?;
                 log.set_inputs(inputs.map(|numbered| inputs_among(&arrays, numbered)));
                 log.agents = agents.map(|number| arrays[number].clone());
-                log.allowance = Allowance::share_of(log.options.budget());
+                log.allowance = SpoolBudget::share_of(log.options.budget());
                 Ok(log)
             },
         )

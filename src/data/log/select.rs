@@ -16,7 +16,7 @@ use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::Kind;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::levels::check_level_count;
-use crate::data::formats::spool::Allowance;
+use crate::data::formats::spool::SpoolBudget;
 use crate::data::layouts::frame::{Caution, Frame};
 use crate::data::layouts::{names, within};
 use crate::options::ReadOptions;
@@ -25,7 +25,7 @@ use crate::{Monitor, Result};
 pub fn select(
     mut frame: Frame,
     options: &ReadOptions,
-    allowance: Allowance,
+    allowance: SpoolBudget,
     monitor: &Monitor,
 ) -> Result<Log> {
     monitor.check()?;

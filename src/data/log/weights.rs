@@ -46,15 +46,15 @@ impl Log {
                 "{name} adds up to {total:e}, but the rows must stand for 1 to {MOST_STEPS:e} steps in all"
             );
         }
-        let is_tally = !weights.has_fractions
+        let are_frequencies = !weights.has_fractions
             && weights.differ_from_one
             && self.repeats_its_values()?
             && self.lists_each_kind_once()?;
         self.weighting = Some(Weighting {
             mean: total / weights.count as f64,
             has_zeros: weights.count < self.rows,
-            is_tally,
-            scales_noise: !is_tally && weights.differ_from_one,
+            are_frequencies,
+            scales_noise: !are_frequencies && weights.differ_from_one,
         });
         Ok(())
     }

@@ -74,7 +74,7 @@ fn zeroing_terms_loses_the_rank_that_dropping_their_columns_does() {
     let mut collinear_cases = 0;
     for (rows, intercept) in cases() {
         let design = design_of(&rows, intercept);
-        collinear_cases += usize::from(design.entangled.contains(&true));
+        collinear_cases += usize::from(design.collinear.contains(&true));
         for (zeroed, kept) in splits() {
             let lost = design.width() - rank(&rows, &kept, intercept);
             assert_eq!(design.rank_lost(&zeroed), lost, "{zeroed:?}");
@@ -134,7 +134,7 @@ fn degrees_of_freedom_count_the_lost_rank_once_for_each_output() {
     let hypotheses = hypotheses();
     let units = &hypotheses.units;
     assert_eq!(
-        hypotheses.design.entangled,
+        hypotheses.design.collinear,
         [true, true, true, false, false]
     );
     assert_eq!(hypotheses.weights(), 8);

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::base::monitor::lock;
-use crate::compute::tests::travelled;
+use crate::compute::tests::round_tripped;
 use crate::report::WireReport;
 
 /// Worker states in this process. One is replaced after every so many tasks.
@@ -255,7 +255,7 @@ fn private_fields_reach_a_worker_and_stay_out_of_the_json() {
     let parts =
         |report: &Report| format!("{:?}", (&report.warnings, &report.log, &report.settings));
     let sent = parts(&report);
-    assert_eq!(parts(&travelled(&WireReport(report)).0), sent);
+    assert_eq!(parts(&round_tripped(&WireReport(report)).0), sent);
 }
 
 #[test]

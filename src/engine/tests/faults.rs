@@ -1,7 +1,7 @@
 //! A device that fails gives an error or the CPU's answer, and never a wrong one.
 
 use super::*;
-use crate::compute::tests::{Fault, own_hardware};
+use crate::compute::tests::{Fault, exclusive_hardware};
 
 fn on_gpu(settings: Settings) -> Settings {
     Settings {
@@ -20,7 +20,7 @@ fn worth_a_gpu() -> Settings {
 
 #[test]
 fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
-    let Some((devices, gpu)) = own_hardware() else {
+    let Some((devices, gpu)) = exclusive_hardware() else {
         return;
     };
     let engine = engine_on(devices);
@@ -53,18 +53,18 @@ fn a_dispatch_that_is_lost_in_any_kernel_is_an_error_that_names_it() {
             match engine.identify(&log, &settings, &Monitor::default()) {
                 Err(Error::Device(cause)) => assert!(cause.contains(kernel), "{cause}"),
                 other => assert!(
-                    other.is_ok() && chances > 0 && !gpu.has_struck(),
+                    other.is_ok() && chances > 0 && !gpu.has_triggered(),
                     "{kernel}"
                 ),
             }
-            gpu.forgive();
+            gpu.clear_failure();
         }
     }
 }
 
 #[test]
 fn every_allocation_that_fails_is_an_error() {
-    let Some((devices, gpu)) = own_hardware() else {
+    let Some((devices, gpu)) = exclusive_hardware() else {
         return;
     };
     let engine = engine_on(devices);
@@ -74,8 +74,8 @@ fn every_allocation_that_fails_is_an_error() {
         for chances in 0.. {
             gpu.inject(Fault::Refused, chances);
             let outcome = engine.identify(&log, &settings, &Monitor::default());
-            gpu.forgive();
-            if !gpu.has_struck() {
+            gpu.clear_failure();
+            if !gpu.has_triggered() {
                 assert!(chances > 0 && outcome.unwrap().identified == [USED]);
                 break;
             }
@@ -86,7 +86,7 @@ fn every_allocation_that_fails_is_an_error() {
 
 #[test]
 fn auto_goes_on_with_the_cpu_and_says_so() {
-    let Some((devices, gpu)) = own_hardware() else {
+    let Some((devices, gpu)) = exclusive_hardware() else {
         return;
     };
     let engine = engine_on(devices);
@@ -106,14 +106,14 @@ fn auto_goes_on_with_the_cpu_and_says_so() {
         assert!(warning(&report.warnings, "gpu_unavailable").is_some());
         assert_eq!(report.backend.kind, "cpu");
         assert_eq!(statistics(&report), statistics(&wanted));
-        gpu.forgive();
+        gpu.clear_failure();
 
         gpu.inject(fault, chances);
         let agents = engine.identify_agents(&mixed, &worth_a_gpu(), &monitor);
         let agents = agents.unwrap();
         assert!(warning(&agents.warnings, "gpu_unavailable").is_some());
         assert!(agents.agents.iter().all(|(_, report)| report.is_ok()));
-        gpu.forgive();
+        gpu.clear_failure();
     }
     gpu.lose();
     let report = engine.identify(&whole, &worth_a_gpu(), &monitor).unwrap();
@@ -140,7 +140,7 @@ fn a_kernel_that_gives_wrong_numbers_is_found_before_it_is_used() {
             "+= 2.0 * entries * entries",
         ),
     ] {
-        let Some((devices, gpu)) = own_hardware() else {
+        let Some((devices, gpu)) = exclusive_hardware() else {
             return;
         };
         gpu.inject(Fault::Miscompiled(from, to), 0);

@@ -7,7 +7,7 @@ mod uploads;
 
 use super::*;
 use crate::base::random::{normal, stream};
-use crate::compute::tests::{failing_devices, own_hardware, pretended_hardware};
+use crate::compute::tests::{exclusive_hardware, failing_devices, pretended_hardware};
 use crate::compute::{Backend, DeviceRequest, Precision};
 use crate::design::{ActionKind, Dataset, Hypotheses, Subset};
 use crate::families::{

@@ -82,7 +82,7 @@ fn networks_are_shared_and_train_as_on_one_card() {
         gpus[0].inject(Fault::Skipped("training"), 5);
         let shared = run(on_both(small_network(test)));
         assert!(
-            gpus[0].has_struck() && shared.identified == [USED],
+            gpus[0].has_triggered() && shared.identified == [USED],
             "{shared}"
         );
         for (got, wanted) in shared.units.iter().zip(&wanted.units) {
@@ -91,7 +91,7 @@ fn networks_are_shared_and_train_as_on_one_card() {
                 "{got:?} against {wanted:?}"
             );
         }
-        gpus[0].forgive();
+        gpus[0].clear_failure();
     }
 }
 

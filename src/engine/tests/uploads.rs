@@ -26,7 +26,7 @@ fn bounded() -> Settings {
 
 #[test]
 fn rows_go_to_the_device_once() {
-    let Some((devices, gpu)) = own_hardware() else {
+    let Some((devices, gpu)) = exclusive_hardware() else {
         return;
     };
     let engine = engine_on(devices);
@@ -130,7 +130,7 @@ fn awkward_rows_give_the_statistics_of_the_cpu() {
 /// In this build the rows that the device makes are compared with the host's.
 #[test]
 fn a_network_s_rows_are_made_on_the_device() {
-    let Some((devices, gpu)) = own_hardware() else {
+    let Some((devices, gpu)) = exclusive_hardware() else {
         return;
     };
     let engine = engine_on(devices);
@@ -157,8 +157,8 @@ fn a_network_s_rows_are_made_on_the_device() {
         for kernel in ["training", "affine"] {
             gpu.inject(Fault::Skipped(kernel), 0);
             let outcome = engine.identify(&log, &settings, &Monitor::default());
-            assert!(outcome.is_err() && gpu.has_struck(), "{kernel}");
-            gpu.forgive();
+            assert!(outcome.is_err() && gpu.has_triggered(), "{kernel}");
+            gpu.clear_failure();
         }
     }
 }

@@ -210,7 +210,7 @@ fn by_output(layout: Layout, weights: &Vector) -> Matrix {
     Matrix::from_column_slice(
         layout.width,
         layout.outputs,
-        &weights.as_slice()[..layout.own_weights()],
+        &weights.as_slice()[..layout.per_output_weights()],
     )
 }
 
@@ -218,7 +218,7 @@ fn of_shared(layout: Layout, weights: &Vector) -> Matrix {
     Matrix::from_column_slice(
         layout.shared,
         1,
-        &weights.as_slice()[layout.own_weights()..],
+        &weights.as_slice()[layout.per_output_weights()..],
     )
 }
 

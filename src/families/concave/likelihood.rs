@@ -173,9 +173,9 @@ fn unpack(layout: Layout, sums: &[f64]) -> Derivatives {
     let mut information = Matrix::zeros(parameters, parameters);
     let columns = information.as_mut_slice().par_chunks_mut(parameters);
     let columns = columns.with_min_len(LEAST_SHARED_VALUES.div_ceil(parameters));
-    let (packed, of_shared) = packed.split_at(layout.own_information());
+    let (packed, of_shared) = packed.split_at(layout.per_output_information());
     columns
-        .take(layout.own_weights())
+        .take(layout.per_output_weights())
         .enumerate()
         .for_each(|(index, column)| {
             let (b, j) = (index / layout.width, index % layout.width);
@@ -186,7 +186,7 @@ fn unpack(layout: Layout, sums: &[f64]) -> Derivatives {
                 }
             }
         });
-    for (j, row) in (layout.own_weights()..).zip(of_shared.chunks_exact(parameters)) {
+    for (j, row) in (layout.per_output_weights()..).zip(of_shared.chunks_exact(parameters)) {
         for (i, &entry) in row[..=j].iter().enumerate() {
             information[(i, j)] = entry;
             information[(j, i)] = entry;

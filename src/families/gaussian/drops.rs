@@ -30,7 +30,7 @@ pub struct Form {
 pub fn plain_units(Hypotheses { design, units, .. }: &Hypotheses) -> Vec<bool> {
     let is_plain = |(unit, overlapping): (usize, bool)| match *units.terms_of(unit) {
         [term] if units.treat_outputs_alike() && !overlapping => {
-            design.is_live(term) && !design.entangled[term]
+            design.is_live(term) && !design.collinear[term]
         }
         _ => false,
     };

@@ -8,7 +8,7 @@ use super::rows::Stratum;
 use super::schedule::ROUNDS;
 use super::trainer::{Ensemble, Trainer};
 use crate::Result;
-use crate::families::fitted::{Comparison, Standing, StoppingRule};
+use crate::families::fitted::{Comparison, StoppingDecision, StoppingRule};
 
 const NAME: &str = "networks without some features";
 /// After each round but the first, longer training might still take this much off a gap: these
@@ -84,7 +84,7 @@ impl Ablation<'_> {
             let losses = self.losses(&joined, &mut self.inherited(&joined), None)?;
             for ((block, joined), losses) in blocks.iter().zip(joined).zip(losses) {
                 let outcome = self.untrained(joined, losses);
-                if outcome.converged && self.standing(&outcome) == Standing::Hopeless {
+                if outcome.converged && self.standing(&outcome) == StoppingDecision::Futile {
                     for &at in *block {
                         outcomes[at] = Some(Comparison {
                             df: entries[at].df,
@@ -129,7 +129,7 @@ impl Ablation<'_> {
     fn stuck(&self, entries: &[&Entry], outcomes: &[Comparison]) -> Result<Vec<usize>> {
         let loses = |&entry: &usize| {
             let outcome = &outcomes[entry];
-            self.standing(outcome) != Standing::Hopeless
+            self.standing(outcome) != StoppingDecision::Futile
                 && self.baseline.per_step(&outcome.losses) > outcome.allowance
                 && !self.trainer.is_papers()
         };
@@ -149,11 +149,11 @@ impl Ablation<'_> {
         Ok(each.filter(is_stuck).map(|(entry, _)| entry).collect())
     }
 
-    fn standing(&self, outcome: &Comparison) -> Standing {
+    fn standing(&self, outcome: &Comparison) -> StoppingDecision {
         if outcome.df > 0 && outcome.converged {
             (self.stopping_rule)(outcome)
         } else {
-            Standing::Hopeless
+            StoppingDecision::Futile
         }
     }
 
@@ -169,8 +169,9 @@ impl Ablation<'_> {
         let mut outcomes = Vec::from_iter(entries.iter().zip(losses).map(untrained));
         let mut open = Vec::from_iter(0..entries.len());
         for round in 1..ROUNDS {
-            let is_open =
-                |(entry, _): &(usize, Ensemble)| self.standing(&outcomes[*entry]) == Standing::Open;
+            let is_open = |(entry, _): &(usize, Ensemble)| {
+                self.standing(&outcomes[*entry]) == StoppingDecision::Open
+            };
             (open, ensembles) = open.into_iter().zip(ensembles).filter(is_open).unzip();
             let training = Vec::from_iter(open.iter().map(|&index| entries[index]));
             let losses = self.losses(&training, &mut ensembles, Some(round))?;

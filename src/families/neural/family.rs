@@ -137,7 +137,7 @@ impl Neural {
             activation: Activation::Rectifier,
             likelihood: match self.action_kind {
                 ActionKind::Discrete if self.is_masked => Likelihood::Offered(outputs + 1),
-                ActionKind::Discrete => Likelihood::Choices(outputs + 1),
+                ActionKind::Discrete => Likelihood::Discrete(outputs + 1),
                 ActionKind::Continuous => Likelihood::Continuous(outputs),
             },
         }

@@ -15,7 +15,9 @@ use crate::Result;
 use crate::compute::{Perceptron, Precision};
 use crate::data::Block;
 use crate::design::{Dataset, Hypotheses, Subset};
-use crate::families::fitted::{Comparison, Fit, Fitted, HeldOut, Standing, StoppingRule, Summary};
+use crate::families::fitted::{
+    Comparison, Fit, Fitted, HeldOut, StoppingDecision, StoppingRule, Summary,
+};
 use crate::families::residuals::{ModelResiduals, Residualiser, Residuals};
 use crate::policy::{Body, Model};
 
@@ -81,7 +83,7 @@ impl Fitted for NetworkFit<'_> {
             let rows = self.trainer.rows.len() as f64;
             Fit::ratio(statistic, comparison.df, rows, comparison.converged)
         };
-        let comparisons = self.compare(subsets, &|_| Standing::Open)?;
+        let comparisons = self.compare(subsets, &|_| StoppingDecision::Open)?;
         Ok(comparisons.into_iter().map(ratio).collect())
     }
 

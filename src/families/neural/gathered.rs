@@ -49,7 +49,7 @@ pub struct Gathering {
     choices: Choices,
     is_masked: bool,
     varying: Vec<usize>,
-    is_tally: bool,
+    are_frequencies: bool,
     /// A weighted row is drawn once for this many steps.
     steps_each: f64,
     run_length: usize,
@@ -63,8 +63,8 @@ impl Gathering {
     /// The prepared rows will be `row_width` wide.
     pub fn new(data: &Dataset, inputs: &[Input], row_width: usize) -> Self {
         let weighting = data.executor.log.weighting;
-        let is_tally = weighting.is_some_and(|weighting| weighting.is_tally);
-        let rows = match is_tally {
+        let are_frequencies = weighting.is_some_and(|weighting| weighting.are_frequencies);
+        let rows = match are_frequencies {
             true => data.rows().min(data.records().max(MOST_COUNTED_STEPS)),
             false => data.records(),
         };
@@ -82,7 +82,7 @@ impl Gathering {
             choices: data.survey.choices.clone(),
             is_masked: data.is_masked(),
             varying: data.survey.varying.clone(),
-            is_tally,
+            are_frequencies,
             steps_each: data.steps() / rows as f64,
             run_length: rows.div_ceil(chunks * RUNS),
             chunk: 0,
@@ -131,7 +131,11 @@ impl Gathering {
     fn place(&self, block: &Block, row: usize, draw: usize) -> Place {
         let position = block.positions[row];
         let shuffled = || stream(0, &[position as u64, draw as u64]).next_u32() as usize;
-        let step = if self.is_tally { shuffled() } else { position };
+        let step = if self.are_frequencies {
+            shuffled()
+        } else {
+            position
+        };
         (block.episodes[row], step)
     }
 }

@@ -173,7 +173,7 @@ impl<'a> Rows<'a> {
             values.extend(inputs);
             values.push(1.0);
             match self.perceptron.likelihood {
-                Likelihood::Choices(_) | Likelihood::Offered(_) => {
+                Likelihood::Discrete(_) | Likelihood::Offered(_) => {
                     values.extend(action.iter().map(|&value| value as f32));
                 }
                 Likelihood::Continuous(_) => {

@@ -3,7 +3,7 @@
 //! Round 0 trains the full policy from scratch. After round 1, each is three times as long as the
 //! one before. Every round ends at a learning rate of zero, so that its networks can be scored.
 
-use crate::compute::{Course, LEAST_BATCH, MOST_BATCH, Pace, Perceptron};
+use crate::compute::{LEAST_BATCH, MOST_BATCH, Pace, Perceptron, TrainingConfig};
 
 pub const ROUNDS: usize = 4;
 /// These are the steps for a log of `USUAL_ROWS`.
@@ -65,7 +65,7 @@ impl Schedule {
         }
     }
 
-    pub fn course(&self, round: usize) -> Course {
+    pub fn config(&self, round: usize) -> TrainingConfig {
         let steps = self.steps[round] as f32;
         let rate = RATES[round] * if self.is_papers { PAPERS_RATE } else { 1.0 };
         let pace = |step: usize| {
@@ -84,7 +84,7 @@ impl Schedule {
                 lasso: onset.min(1.0).powi(2) / self.training_rows.sqrt() as f32,
             }
         };
-        Course {
+        TrainingConfig {
             perceptron: self.perceptron,
             batch: self.batch,
             steps_before: self.steps[..round].iter().sum(),

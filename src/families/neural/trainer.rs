@@ -10,7 +10,8 @@ use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::random::{normal, stream};
 use crate::compute::{
-    Activation, Arena, Assessing, Assessment, Course, LEAST_BATCH, Perceptron, Trainee, Training,
+    Activation, Arena, Assessment, AssessmentJob, LEAST_BATCH, Perceptron, Trainee, Training,
+    TrainingConfig,
 };
 use crate::policy::Network;
 
@@ -214,7 +215,7 @@ impl<'a> Trainer<'a> {
     pub fn assess(&self, ensemble: &Ensemble) -> Result<Vec<Vec<Assessment>>> {
         let chunk = self.rows.chunk(0)?;
         let of_fold = |(fold, state): (usize, &Vec<f32>)| {
-            chunk.resident.run(Assessing {
+            chunk.resident.run(AssessmentJob {
                 perceptron: self.arena.perceptron,
                 state: state.clone(),
                 rows: chunk.rows_of(self.rows.folds.clusters_of(fold)),
@@ -257,14 +258,14 @@ impl<'a> Trainer<'a> {
         visitor: Option<Visitor>,
     ) -> Result<()> {
         let stage = format!("training {what}, round {}, step", round + 1);
-        self.take(ensembles, self.schedule().course(round), &stage, visitor)
+        self.take(ensembles, self.schedule().config(round), &stage, visitor)
     }
 
     pub fn score(&self, ensembles: &mut [Ensemble], what: &str, visitor: Visitor) -> Result<()> {
-        let course = self.schedule().course(0).part(0..0);
+        let config = self.schedule().config(0).part(0..0);
         self.take(
             ensembles,
-            course,
+            config,
             &format!("scoring {what}, batch"),
             Some(visitor),
         )
@@ -274,14 +275,14 @@ impl<'a> Trainer<'a> {
     fn take(
         &self,
         ensembles: &mut [Ensemble],
-        course: Course,
+        config: TrainingConfig,
         stage: &str,
         mut visitor: Option<Visitor>,
     ) -> Result<()> {
-        let (chunks, steps) = (self.rows.chunks(), course.paces.len());
+        let (chunks, steps) = (self.rows.chunks(), config.paces.len());
         let networks: usize = ensembles.iter().map(|ensemble| ensemble.states.len()).sum();
         let scored = usize::from(visitor.is_some()) * self.rows.len() / self.rows.folds.len();
-        let total = networks * (steps + scored.div_ceil(course.batch));
+        let total = networks * (steps + scored.div_ceil(config.batch));
         if total == 0 {
             return Ok(());
         }
@@ -298,7 +299,7 @@ impl<'a> Trainer<'a> {
                 continue;
             }
             let chunk = self.rows.chunk(chunk)?;
-            let scores = self.run(&chunk, ensembles, course.part(steps), visitor.is_some())?;
+            let scores = self.run(&chunk, ensembles, config.part(steps), visitor.is_some())?;
             visitor.into_iter().for_each(|visit| visit(&chunk, &scores));
         }
         Ok(())
@@ -308,7 +309,7 @@ impl<'a> Trainer<'a> {
         &self,
         chunk: &Chunk,
         ensembles: &mut [Ensemble],
-        course: Course,
+        config: TrainingConfig,
         scores: bool,
     ) -> Result<Vec<Vec<f32>>> {
         let folds = &self.rows.folds;
@@ -319,9 +320,9 @@ impl<'a> Trainer<'a> {
         let unseen = |fold: usize| fold_rows(fold, self.rows.is_cross_fitted());
         // Gaps may leave a chunk with nothing for some network to train on.
         if (0..folds.len()).any(|fold| unseen(fold).len() == chunk.len())
-            && !course.paces.is_empty()
+            && !config.paces.is_empty()
         {
-            return self.run(chunk, ensembles, course.part(0..0), scores);
+            return self.run(chunk, ensembles, config.part(0..0), scores);
         }
         if chunk.len() == 0 {
             return Ok(vec![Vec::new(); ensembles.len()]);
@@ -331,7 +332,7 @@ impl<'a> Trainer<'a> {
         for Ensemble { states, run } in ensembles.iter_mut() {
             trainees.extend(states.drain(..).enumerate().map(|(fold, state)| Trainee {
                 state,
-                unseen: if course.paces.is_empty() {
+                unseen: if config.paces.is_empty() {
                     0..0
                 } else {
                     unseen(fold)
@@ -342,7 +343,7 @@ impl<'a> Trainer<'a> {
         }
         let mut trained = chunk
             .resident
-            .run(Training { course, trainees })?
+            .run(Training { config, trainees })?
             .into_iter();
         let of_ensemble = |(ensemble, size): (&mut Ensemble, usize)| {
             let mut scores = Vec::new();

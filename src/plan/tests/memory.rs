@@ -21,7 +21,7 @@ fn shares(
     has_basis: bool,
 ) -> [usize; 3] {
     let capacity = Capacity {
-        own_memory: on_device.map(|mebibytes| mebibytes * MIB),
+        dedicated_memory: on_device.map(|mebibytes| mebibytes * MIB),
         ..Backend::cpu(&Monitor::default()).capacity()
     };
     let memory = share_out(&log_within(limit, 4), runs, capacity, has_basis);

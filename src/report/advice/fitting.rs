@@ -4,7 +4,7 @@ use super::names::{along, features, group_flags};
 use crate::base::words::{capitalised, count, names};
 use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;
-use crate::families::{Successor, takes_network};
+use crate::families::{Fallback, takes_network};
 use crate::plan::request_for;
 use crate::report::analysis::Analysis;
 use crate::report::result::{UnitResult, Verdict};
@@ -16,8 +16,8 @@ const QUICKLY_SEARCHED: usize = 16;
 
 fn collinear_terms(data: &Dataset) -> Vec<usize> {
     let Hypotheses { design, shared, .. } = &data.hypotheses;
-    let of_states = &design.entangled[..data.encoding.terms.shared().start];
-    let flags = of_states.iter().chain(&shared.entangled).enumerate();
+    let of_states = &design.collinear[..data.encoding.terms.shared().start];
+    let flags = of_states.iter().chain(&shared.collinear).enumerate();
     flags
         .filter_map(|(term, is_collinear)| is_collinear.then_some(term))
         .collect()
@@ -109,13 +109,13 @@ fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> String {
     let outputs = data.hypotheses.outputs;
     let is_as_stored =
         (data.encoding.action_kind == ActionKind::Discrete) == data.executor.log.discrete;
-    match Successor::if_asked(&request, &data.encoding, outputs, data.rows()) {
-        Successor::Barred => String::new(),
-        _ if matches!(plan.successor, Successor::Worse | Successor::Weaker) => {
+    match Fallback::if_asked(&request, &data.encoding, outputs, data.rows()) {
+        Fallback::Barred => String::new(),
+        _ if matches!(plan.successor, Fallback::Worse | Fallback::Weaker) => {
             " A network has been tried. Log the missing shape as a feature of its own.".into()
         }
-        Successor::TooWide => " Log the missing shape as a feature of its own.".into(),
-        Successor::TooFewRows(needed) => {
+        Fallback::TooWide => " Log the missing shape as a feature of its own.".into(),
+        Fallback::TooFewRows(needed) => {
             format!(
                 " Try a log of {}, enough for a network.",
                 count(needed, "step")

@@ -43,7 +43,7 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
              several, name their marks with --episodes."
                 .into(),
         ),
-        Caution::SeparateChoices(choices) => Warning::new(
+        Caution::SeveralDiscreteActions(choices) => Warning::new(
             "separate_choices",
             format!(
                 "The action is {choices} separate choices with many combinations, so the indicators of \

@@ -78,12 +78,12 @@ pub fn thinned(Analysis { data, summary, .. }: &Analysis) -> Option<Warning> {
          effects may be missed.",
         count(summary.rows_used, "step")
     );
-    let is_tally = data
+    let are_frequencies = data
         .executor
         .log
         .weighting
-        .is_some_and(|weighting| weighting.is_tally);
-    (is_tally && summary.rows_used < data.rows())
+        .is_some_and(|weighting| weighting.are_frequencies);
+    (are_frequencies && summary.rows_used < data.rows())
         .then(|| Warning::new("rows_dropped", message).about("thinning"))
 }
 

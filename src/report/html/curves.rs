@@ -24,7 +24,7 @@ pub fn curves(report: &Report) -> Markup {
     // This is not parallel: a page is drawn outside any engine, whose threads a fork may have lost.
     let drawn = responses.sweeps.iter().take(MOST_CHARTS);
     let charts: Vec<Markup> = drawn.map(|sweep| chart(responses, sweep)).collect();
-    let is_discrete = responses.policy.0.amounts.is_empty();
+    let is_discrete = responses.policy.0.is_discrete();
     html! {
         p {
             @if is_discrete { "Each action's probability" } @else { "The mean action" }

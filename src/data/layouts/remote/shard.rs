@@ -16,7 +16,7 @@ use crate::data::formats::array::{Array, ArrayShape, Shared};
 use crate::data::formats::context::{Role, Roles};
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::runs::Runs;
-use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::formats::spool::{Spool, SpoolBudget};
 use crate::data::layouts::copies::{fingerprint_of, set_aliases_aside};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::reader::Reader;
@@ -61,7 +61,7 @@ impl OpenFiles {
     fn read(&self, shard: &Shard) -> Result<Arc<Frame>> {
         let spool = self
             .spool
-            .get_or_init(|| Spool::new(&Allowance::share_of(shard.options.budget())));
+            .get_or_init(|| Spool::new(&SpoolBudget::share_of(shard.options.budget())));
         let reader = Reader {
             files: shard.files,
             ..Reader::new(&shard.options, spool, &Monitor::default())

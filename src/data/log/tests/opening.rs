@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::data::formats::context::{Context, Role};
 use crate::data::formats::recognise::Opened;
-use crate::data::formats::spool::{Allowance, Spool};
+use crate::data::formats::spool::{Spool, SpoolBudget};
 use crate::data::log::definition::Log;
 use crate::data::log::read::gather;
 use crate::{Error, Monitor, ReadOptions};
@@ -31,7 +31,7 @@ fn write_table(folder: &Path, rows: usize) -> PathBuf {
 fn a_table_that_is_cancelled_midway_is_not_taken_for_damaged() {
     for name in ["table.csv", "table.parquet", "table.feather"] {
         let monitor = Monitor::default();
-        let spool = Spool::new(&Allowance::share_of(1 << 20));
+        let spool = Spool::new(&SpoolBudget::share_of(1 << 20));
         let context = Context {
             // Roles are asked for once the file is open, just before its rows are decoded.
             roles: &|_: &str| {
