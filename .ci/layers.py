@@ -19,6 +19,7 @@ DEVICE_HOMES = ["compute", "cli/bench", "cli/devices"]
 WORD_HOMES = {
     r"\bSettings\b": ["options", *LAYERS[LAYERS.index("plan") :]],
     r"\bclap\b": ["options", "sim/probe/settings", "synth", "cli"],
+    r"\.remote\b|\bremote::": ["base", "data", "compute", "engine"],
     r"\bwgpu\b": ["compute/gpu"],
     r"\bpulp\b": ["compute/cpu", "base/simd"],
     r"\b(is_gpu|is_hardware_gpu)\b": DEVICE_HOMES,

@@ -112,6 +112,11 @@ impl<'a> Executor<'a> {
         self.backend.capacity()
     }
 
+    /// Whether the rows are on workers, so that any which the host needs must cross a network.
+    pub fn is_distributed(&self) -> bool {
+        self.log.remote.is_some()
+    }
+
     pub fn all_rows(&self) -> Selection {
         self.log.kept()
     }

@@ -28,7 +28,7 @@ pub fn collapse(data: &Dataset) -> Result<Option<Block>> {
     }
     let executor = &data.executor;
     let row_bytes = COPIES * size_of::<f64>() * (data.terms() + EXTRA_VALUES);
-    let most_bytes = if executor.log.remote.is_some() {
+    let most_bytes = if executor.is_distributed() {
         MOST_SENT_BYTES
     } else {
         MOST_BYTES

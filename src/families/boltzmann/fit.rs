@@ -163,7 +163,7 @@ fn pilot<'a>(data: &'a Dataset, rows: &Arc<LogitRows>) -> Result<Option<Likeliho
     let larger = ideal
         .min(data.records() / LARGER_PILOT_PARTS)
         .min(affordable);
-    let few = if larger > 2 * all && 2 * larger > ideal && executor.log.remote.is_none() {
+    let few = if larger > 2 * all && 2 * larger > ideal && !executor.is_distributed() {
         data.encoding
             .encode(sample_of(&executor.on_host(), larger)?)?
     } else {

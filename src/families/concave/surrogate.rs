@@ -31,7 +31,7 @@ impl<'a> Surrogate<'a> {
         let [executor, of_sample] = [whole, &sample].map(|likelihood| &likelihood.store.executor);
         if sample.rows < LEAST_ROWS_PER_WEIGHT * full.point.len() as f64
             || full.status != Status::Converged
-            || executor.log.remote.is_some()
+            || executor.is_distributed()
             || executor.backend.kind() != of_sample.backend.kind()
         {
             return Ok(None);
