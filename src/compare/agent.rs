@@ -52,6 +52,15 @@ pub fn rows_to_sample(log: &Log, agents: usize) -> usize {
 }
 
 impl AgentSample {
+    /// Estimates what a comparison holds for this agent. Each value is copied into several matrices,
+    /// and each row also has its splines, weights and indices.
+    pub(super) fn working_bytes(&self) -> usize {
+        const COPIES: usize = 8;
+        const VALUES_PER_ROW: usize = 64;
+        let width = self.rows.features.width + self.model.actions.len();
+        self.rows.rows() * (COPIES * width + VALUES_PER_ROW) * size_of::<f64>()
+    }
+
     /// `markov` is the `tested` log without any lags for the agent's memory, and `model` was fitted
     /// to it.
     pub fn new(

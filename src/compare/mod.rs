@@ -12,12 +12,12 @@ mod wald;
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 pub use agent::{AgentSample, rows_to_sample};
 
-use self::pair::{Outcome, compare_pair};
+use self::pair::compare_pair;
+use crate::base::ordered::in_order;
 use crate::{Correction, Monitor, Result};
 
 /// Among more agents, each is compared only with the first and with the one before it.
@@ -56,6 +56,7 @@ pub fn compare(
     agents: &[(&String, &AgentSample)],
     significance: f64,
     correction: Correction,
+    memory: usize,
     monitor: &Monitor,
 ) -> Result<Comparison> {
     let is_compared = |one: usize, other: usize| {
@@ -77,10 +78,17 @@ pub fn compare(
         monitor.advance(1);
         outcome
     };
-    let outcomes = pairs
-        .par_iter()
-        .map(of_pair)
-        .collect::<Result<Vec<Outcome>>>()?;
+    // The pairs that are under way may take half of the memory.
+    let largest = agents
+        .iter()
+        .map(|(_, sample)| sample.working_bytes())
+        .max();
+    let at_once = memory / 2 / (2 * largest.unwrap_or(0)).max(1);
+    let mut outcomes = Vec::new();
+    in_order(&pairs, at_once, of_pair, |outcome| {
+        outcomes.push(outcome);
+        Ok(())
+    })?;
 
     let units = &agents[0].1.units;
     let level = match correction {

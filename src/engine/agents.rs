@@ -120,6 +120,7 @@ pub fn conclude(
         &samples,
         settings.significance,
         settings.correction,
+        log.options.budget(),
         monitor,
     )?;
     Ok(Agents::new(

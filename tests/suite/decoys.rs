@@ -80,6 +80,7 @@ fn beside_a_curve(curve: fn([f64; 3]) -> f64, reads_copy: bool, random: &mut Ran
 }
 
 #[test]
+#[ignore = "a long error-rate run; see benches/error_rates.sh"]
 fn a_noisy_copy_of_an_interaction_is_used_only_if_the_agent_reads_the_copy() {
     let curves: [fn([f64; 3]) -> f64; 3] = [
         |[a, b, c]| a * b * c,
@@ -97,6 +98,7 @@ fn a_noisy_copy_of_an_interaction_is_used_only_if_the_agent_reads_the_copy() {
 }
 
 #[test]
+#[ignore = "a long error-rate run; see benches/error_rates.sh"]
 fn a_flag_that_marks_many_regions_or_tiny_ones_is_not_used() {
     for (regions, radius) in [(12, 0.2), (3, 0.1)] {
         let [flags, finds] = decoys_and_finds(|random| {

@@ -245,6 +245,7 @@ fn an_alarm_near_the_threshold_of_a_rule_is_not_used() {
 }
 
 #[test]
+#[ignore = "a long error-rate run; see benches/error_rates.sh"]
 fn a_return_that_rises_as_exploration_is_annealed_is_not_used() {
     let [decoys, finds] = decoys_and_finds(|random| {
         let epsilon = |row: usize| 0.9 - 0.85 * row as f64 / 3200.0;

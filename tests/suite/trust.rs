@@ -152,11 +152,17 @@ fn a_category_of_rare_levels_is_allowed_for() {
 
 #[test]
 fn few_rows_for_each_weight_are_allowed_for() {
-    for (rows, discrete) in [(60, false), (120, true)] {
-        assert_valid(18, "", |random| {
-            Steps::linear(noise(rows, 20, 0.0, random), &[1.5], 1, discrete, random)
-        });
-    }
+    assert_valid(18, "", |random| {
+        Steps::linear(noise(60, 20, 0.0, random), &[1.5], 1, false, random)
+    });
+}
+
+#[test]
+#[ignore = "a long error-rate run; see benches/error_rates.sh"]
+fn few_discrete_actions_for_each_weight_are_allowed_for() {
+    assert_valid(18, "", |random| {
+        Steps::linear(noise(120, 20, 0.0, random), &[1.5], 1, true, random)
+    });
 }
 
 #[test]
