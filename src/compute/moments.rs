@@ -56,6 +56,12 @@ impl Moments {
         self.ranges().into_iter().map(inverse).collect()
     }
 
+    /// It is NaN if either column is constant.
+    pub fn correlation(&self, one: usize, other: usize) -> f64 {
+        let product = self.cross[(one.min(other), one.max(other))];
+        product / (self.cross[(one, one)] * self.cross[(other, other)]).sqrt()
+    }
+
     /// Merges by Chan's parallel update, which adds the two sums and a term for the distance
     /// between their means.
     pub fn merge(&mut self, other: &Self) {

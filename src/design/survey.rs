@@ -14,7 +14,7 @@ use crate::base::error::refuse;
 use crate::base::words::count;
 use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};
-use crate::data::Block;
+use crate::data::{Block, Log, Timing};
 
 /// With fewer rows, an intercept and one slope fit any actions.
 const LEAST_ROWS: usize = 3;
@@ -24,6 +24,8 @@ const PLAUSIBLE_ACTIONS: usize = 50;
 const LEAST_ROWS_PER_ACTION: usize = 10;
 
 const SUMMING_ERROR: f64 = 1e-12;
+/// An action that changes in even one step of a billion correlates less with its last value.
+const HELD_CORRELATION: f64 = 1.0 - 1e-11;
 
 pub struct SurveyRequest<'a> {
     pub reference_action: Option<&'a str>,
@@ -92,7 +94,10 @@ impl Survey {
             recurrences: totals.recurrences,
         };
         match encoding.action_kind {
-            ActionKind::Continuous => survey.check_continuous(encoding)?,
+            ActionKind::Continuous => {
+                survey.check_continuous(encoding)?;
+                survey.set_aside_held_dimensions(executor.log, encoding);
+            }
             ActionKind::Discrete => {
                 let log = executor.log;
                 if let Some(choice_set) = log
@@ -110,6 +115,28 @@ impl Survey {
             }
         }
         Ok(survey)
+    }
+
+    /// A dimension that always equals its last value, as a parked arm's does, says nothing beyond the
+    /// agent's memory. Its likelihood has no maximum, and would only add noise to every test.
+    fn set_aside_held_dimensions(&mut self, log: &Log, encoding: &Encoding) {
+        let is_last_action = |&term: &usize| {
+            let mut features = encoding.terms.reads(term);
+            features.all(|feature| matches!(log.features[feature].timing, Timing::Action(1)))
+        };
+        let terms = encoding.terms.len();
+        let last_actions = Vec::from_iter((0..terms).filter(is_last_action));
+        let changes = |&dimension: &usize| {
+            let repeats = |&last: &usize| {
+                self.moments.correlation(last, terms + dimension) > HELD_CORRELATION
+            };
+            !last_actions.iter().any(repeats)
+        };
+        let changing = Vec::from_iter(self.varying.iter().copied().filter(changes));
+        // Under `--lags`, copying the last action is itself a finding.
+        if !changing.is_empty() && !log.tests_lags() {
+            self.varying = changing;
+        }
     }
 
     fn check_continuous(&self, encoding: &Encoding) -> Result<()> {

@@ -26,7 +26,10 @@ pub fn copies(data: &Dataset) -> Vec<CopiedAction> {
         let term = (0..data.terms()).find(|&term| is_copy(data, dimension, term))?;
         Some(CopiedAction { dimension, term })
     };
-    (0..data.sample.actions.width).filter_map(copied).collect()
+    match &data.survey.varying[..] {
+        [] => (0..data.sample.actions.width).filter_map(copied).collect(),
+        tested => tested.iter().copied().filter_map(copied).collect(),
+    }
 }
 
 /// Finds two terms whose difference is a multiple of the action, as a target pose less the pose is.

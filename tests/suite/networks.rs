@@ -83,6 +83,9 @@ fn an_action_that_hidden_layers_would_memorise_does_not_drown_the_others() {
     };
     let report = steps.run("--backend cpu");
     assert_eq!(are_used(&report)[..2], [true, false], "{report}");
+    // The parked dimensions are left out, and so add no noise to the intervals.
+    assert!(report.units[1].effect_high < 0.05, "{report}");
+    assert!(!warns(&report, "copied_action"), "{report}");
 }
 
 #[test]
