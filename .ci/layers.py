@@ -1,4 +1,7 @@
-"""Checks that imports point one way, and that each word stays in its home. Usage: layers.py [SRC]"""
+"""Checks that imports point one way, each word stays in its home, and messages mark their options.
+
+Usage: layers.py [SRC]
+"""
 
 import re
 import sys
@@ -38,6 +41,14 @@ PROSE = re.compile(r"""//[^\n]*|/\*.*?\*/|\bb?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?
 TESTS = re.compile(r"#\[cfg\((?:all\()?test\b[^\]]*\]\s*(?:pub\S* )?mod \w+ (\{)")
 USE = re.compile(r"(\bpub(?:\([^)]*\))? )?\buse ([^;]+);")
 INLINE_PATH = re.compile(r"(?<![\w:])(?<!pub\(in )\w+(?:::\w+)+")
+OPTION_STRUCT = re.compile(r"pub struct (?:Settings|ReadOptions|AuditSettings|ProbeSettings) \{.*?\n\}", re.DOTALL)
+# What comes before a template: a macro that takes one, or a name that is later given to `Message::marked`.
+BEFORE_TEMPLATE = re.compile(
+    r"(message!\(|refuse!\(\s*\w+,|refuse_first\(&\[[^;]*|marked\(|instead:|if_noiseless: Some\(|if_unconverged:"
+    r"|(TRY_EXCLUDING|OR_CATEGORY): &str =)\s*$"
+)
+# A flag that is a whole string is an argument for `[{option}]`, or a reason in the list of what was left out.
+WHOLE_FLAG = re.compile(r'"--([a-z-]+)( \{\w+\})?"')
 
 Names = tuple[str, ...]
 
@@ -152,6 +163,26 @@ def import_faults(source: Source, target: Source) -> Iterator[str]:
             yield f"is defined in {private}, which only {', '.join(homes)} may import"
 
 
+def message_faults(source: Source, options: set[str]) -> Iterator[str]:
+    """Options that a message marks but that do not exist, and those that it names but does not mark."""
+    text = source.file.read_text("utf-8").partition("#[cfg(test)]\nmod tests {")[0]
+    code = PROSE.sub(lambda found: " " * len(found[0]), text)
+    for found in (found for found in PROSE.finditer(text) if found[0].startswith('"')):
+        literal, place = found[0], f"{source.file}:{line(text, found)}"
+        if BEFORE_TEMPLATE.search(code[max(found.start() - 3000, 0) : found.start()]):
+            marked = re.findall(r"\[--([\w-]+)", literal)
+            if re.search(r"\{\{|(?<!\] or )\[(?!--|\{option\})", literal) or literal.count("[") != literal.count("]"):
+                yield f"{place}: a template's brackets mark options, so pass other brackets and braces as arguments"
+            literal = re.sub(r"\[[^\]]*\]", "", literal)
+        elif whole := WHOLE_FLAG.fullmatch(literal):
+            marked, literal = [whole[1]], ""
+        else:
+            marked = []
+        yield from (f"{place}: there is no option --{flag}" for flag in marked if flag not in options)
+        for flag in options.intersection(re.findall(r"(?<![`\w-])--([\w-]+)", literal)):
+            yield f"{place}: write [--{flag}], in a template of `message!` or `refuse!`"
+
+
 def faults(root: Path) -> Iterator[str]:
     if not (root / "lib.rs").exists():
         raise SystemExit(f"{root} holds no lib.rs")
@@ -164,9 +195,13 @@ def faults(root: Path) -> Iterator[str]:
     for name in sorted({module[0] for module in crate if module} - set(LAYERS)):
         yield f"{root / name}: this module has no place in LAYERS"
 
+    declarations = "".join(found for source in crate.values() for found in OPTION_STRUCT.findall(source.code))
+    options = {field.replace("_", "-") for field in re.findall(r"pub (?:r#)?(\w+):", declarations)}
     edges = set()
     # lib.rs only gathers the public names.
     for source in (source for source in crate.values() if source.module):
+        if not source.is_in(["cli"]):
+            yield from message_faults(source, options)
         for pattern, homes in WORD_HOMES.items():
             if not source.is_in(homes) and (found := re.search(pattern, source.code)):
                 word = "".join(found[0].split())

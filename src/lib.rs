@@ -48,6 +48,7 @@ mod studies;
 mod synth;
 
 pub use base::error::{Error, Result};
+pub use base::message::Message;
 pub use base::monitor::{Monitor, Progress};
 #[doc(hidden)]
 pub use base::remote::{WorkerState, Workers};

@@ -97,18 +97,18 @@ impl Synthetic {
     pub fn validate(&self) -> Result<()> {
         let least_actions = if self.is_discrete() { 2 } else { 1 };
         if !matches!(self.policy, Policy::Boltzmann | Policy::Gaussian) {
-            refuse!(Usage, "--policy must be boltzmann or gaussian");
+            refuse!(Usage, "[--policy] must be boltzmann or gaussian");
         }
         if !(1..=MOST_FEATURES).contains(&self.features) || self.used > Some(self.features) {
             refuse!(
                 Usage,
-                "--features must be from 1 to {MOST_FEATURES}, and --used no more than that"
+                "[--features] must be from 1 to {MOST_FEATURES}, and --used no more than that"
             );
         }
         if !(least_actions..=MOST_ACTIONS).contains(&self.actions) {
             refuse!(
                 Usage,
-                "--actions must be from {least_actions} to {MOST_ACTIONS}"
+                "[--actions] must be from {least_actions} to {MOST_ACTIONS}"
             );
         }
         if !(0.0..1.0).contains(&self.correlation.abs()) || self.episode_length == 0 {

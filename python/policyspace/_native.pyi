@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from os import PathLike
 
 __version__: str
+LIST_OPTIONS: list[str]
 
 class Engine:
     """Threads and a GPU that stay open between calls, for as long as this object lives."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-_NAME_LISTS = {"observations", "actions", "features", "exclude", "categorical", "keep", "mask", "forbid"}
+from ._native import LIST_OPTIONS
 
 
 def names(value: Any) -> list[str]:
@@ -29,7 +29,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             typed += [f"{flag}={name}={','.join(sources)}" for name, sources in value]
         elif keyword == "where" and not isinstance(value, str):
             typed += [f"{flag}={condition}" for condition in value]
-        elif keyword in _NAME_LISTS or keyword == "sigma":
+        elif keyword in LIST_OPTIONS:
             if not names(value) and keyword in ("features", "observations", "actions"):
                 raise ValueError(f"{keyword} is empty; leave it out to use the usual columns")
             typed += [f"{flag}={name}" for name in names(value)]

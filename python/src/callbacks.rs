@@ -15,7 +15,7 @@ impl Raised {
             call(python).map_err(|raised| {
                 let message = raised.value(python).to_string();
                 self.0.get_or_init(|| raised);
-                Error::Input(message)
+                Error::Input(message.into())
             })
         })
     }

@@ -49,6 +49,7 @@ pub fn failure(cause: PyErr) -> Error {
     Error::File {
         path: "the cluster".into(),
         cause: cause.to_string(),
+        kind: None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Failures as Python's exceptions, and options as its keywords.
 
+use std::any::TypeId;
 use std::io::ErrorKind;
 
 use policyspace::{Error, Warning};
@@ -9,6 +10,8 @@ use pyo3::exceptions::{
     PyValueError,
 };
 use pyo3::prelude::*;
+
+use crate::options::declared;
 
 pub fn exception(error: Error) -> PyErr {
     let message = error.spelled(keyword);
@@ -43,7 +46,7 @@ pub fn notices(warnings: &[Warning]) -> Vec<(String, String)> {
 /// An option as a Python caller would type it.
 pub fn keyword(option: &str, value: Option<&str>) -> String {
     match (option, value) {
-        ("deterministic" | "drop_missing" | "no_intercept", None) => format!("{option}=True"),
+        (_, None) if is_switch(option) => format!("{option}=True"),
         // Unmarked, `by` and `keep` would read as words of the sentence.
         (_, None) => format!("`{option}`"),
         ("group", Some(advised)) if advised.starts_with("together_") => {
@@ -52,27 +55,25 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
         // Other messages name one member, and not the whole mapping.
         ("group", Some(member)) => format!("`group` member {member:?}"),
         ("bounds", Some(pairs)) => format!("bounds={}", bounds(pairs)),
+        // These counts are advised as text, which is accepted too.
+        ("every" | "lags" | "shift", Some(steps)) => format!("{option}={steps:?}"),
         (_, Some(number)) if is_numeric(option) => format!("{option}={number}"),
         (_, Some(text)) => format!("{option}={text:?}"),
     }
 }
 
+fn is_switch(option: &str) -> bool {
+    declared(option).is_some_and(|argument| !argument.get_action().takes_values())
+}
+
 fn is_numeric(option: &str) -> bool {
-    matches!(
-        option,
-        "batch_size"
-            | "devices"
-            | "max_calls"
-            | "regions"
-            | "hidden"
-            | "layers"
-            | "max_fits"
-            | "min_effect"
-            | "rounds"
-            | "seed"
-            | "sigma"
-            | "significance"
-    )
+    let numbers = [
+        TypeId::of::<usize>(),
+        TypeId::of::<u64>(),
+        TypeId::of::<f64>(),
+    ];
+    let parsed = declared(option).map(|argument| argument.get_value_parser().type_id());
+    parsed.is_some_and(|parsed| numbers.iter().any(|number| parsed == *number))
 }
 
 /// `-1,1` as a tuple, and `-1,1 0,2` as a list of them.

@@ -207,5 +207,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(columns::holds_episode_ids, module)?)?;
     module.add_function(wrap_pyfunction!(columns::rows_are_episodes, module)?)?;
     module.add_function(wrap_pyfunction!(probe::probe, module)?)?;
+    module.add("LIST_OPTIONS", options::lists())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

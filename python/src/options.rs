@@ -1,13 +1,16 @@
 //! Keyword arguments arrive as flags, so that they mean and refuse exactly what the command line's
 //! do.
 
+use std::error::Error as _;
+use std::sync::LazyLock;
+
+use clap::Args;
 use clap::error::{ContextKind, ErrorKind};
 use policyspace::hosted::AuditSettings;
+use policyspace::sim::ProbeSettings;
 use policyspace::{Error, ReadOptions, Settings};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-
-use crate::errors::exception;
 
 #[derive(clap::Args)]
 pub struct Identify {
@@ -23,6 +26,29 @@ pub struct Audit {
     pub settings: AuditSettings,
     #[command(flatten)]
     pub reading: ReadOptions,
+}
+
+/// Every option, as its field declares it. Where two share a name, that of `identify` comes first.
+fn all() -> impl Iterator<Item = &'static clap::Arg> {
+    static COMMANDS: LazyLock<[clap::Command; 3]> = LazyLock::new(|| {
+        let adders = [
+            Identify::augment_args,
+            Audit::augment_args,
+            ProbeSettings::augment_args,
+        ];
+        adders.map(|add| add(clap::Command::new("policyspace")))
+    });
+    COMMANDS.iter().flat_map(clap::Command::get_arguments)
+}
+
+pub fn declared(option: &str) -> Option<&'static clap::Arg> {
+    all().find(|argument| argument.get_id() == option)
+}
+
+/// The options that the command line takes with commas between their items.
+pub fn lists() -> Vec<&'static str> {
+    let lists = all().filter(|argument| argument.get_value_delimiter().is_some());
+    lists.map(|argument| argument.get_id().as_str()).collect()
 }
 
 pub fn parse<T: clap::Args>(flags: Vec<String>) -> PyResult<T> {
@@ -60,7 +86,13 @@ fn invalid_value(error: &clap::Error) -> PyErr {
     if let Some((flag, keyword)) = flag.zip(keyword_in(error, ContextKind::InvalidArg)) {
         message = message.replace(&format!("'{flag}'"), &format!("`{keyword}`"));
     }
-    exception(Error::Usage(message))
+    if let Some(cause) = error
+        .source()
+        .and_then(|cause| cause.downcast_ref::<Error>())
+    {
+        message = message.replace(&cause.to_string(), &cause.spelled(crate::errors::keyword));
+    }
+    PyValueError::new_err(message)
 }
 
 /// `max_fits`, where the error shows `--max-fits <N>`.

@@ -65,6 +65,9 @@ def test_a_name_that_looks_like_a_flag_is_kept():
     assert policyspace.identify(frame, actions).identified == [["--alpha"]]
     with pytest.raises(ValueError, match='keep="rain".*--alpha, --seed and b'):
         policyspace.identify(frame, actions, keep="rain")
+    frame.loc[7, "--seed"] = np.nan
+    with pytest.raises(ValueError, match="^--seed is .*drop_missing=True"):
+        policyspace.identify(frame, actions)
 
 
 def test_a_switch_is_spelled_with_its_value():

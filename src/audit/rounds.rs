@@ -71,7 +71,7 @@ impl<'a> SequentialTest<'a> {
         if settings.max_calls.is_some_and(|limit| limit < least) {
             refuse!(
                 Usage,
-                "--max-calls must be at least {least}, for the first test of any unit"
+                "[--max-calls] must be at least {least}, for the first test of any unit"
             );
         }
         let mut test = Self {
@@ -471,7 +471,7 @@ impl<'a> SequentialTest<'a> {
         if self.settings.deterministic {
             refuse!(
                 Input,
-                "by call {calls} the policy had answered one state in two ways, so it is random. Leave out --deterministic"
+                "by call {calls} the policy had answered one state in two ways, so it is random. Leave out [--deterministic]"
             );
         }
         (self.is_random, self.turned_random) = (true, Some(calls));

@@ -3,24 +3,25 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::words::printable;
+use super::message::Message;
+use super::words::{intern, printable};
 
 /// A failure, with a message that names its cause.
 #[derive(Debug, Clone, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// The options contradict each other, or name something that does not exist.
-    #[error("{}", printable(.0))]
-    Usage(String),
+    #[error("{}", .0.printable())]
+    Usage(Message),
     /// The log cannot be used as it is.
-    #[error("{}", printable(.0))]
-    Input(String),
+    #[error("{}", .0.printable())]
+    Input(Message),
     /// The job is beyond a stated limit.
-    #[error("{}", printable(.0))]
-    Limit(String),
+    #[error("{}", .0.printable())]
+    Limit(Message),
     /// The GPU is missing, or failed.
-    #[error("{}", printable(.0))]
-    Device(String),
+    #[error("{}", .0.printable())]
+    Device(Message),
     /// The system could not read or write a file.
     #[error("{}: {}", printable(.path), printable(.cause))]
     File {
@@ -28,6 +29,9 @@ pub enum Error {
         path: String,
         /// What the system reported.
         cause: String,
+        /// The kind of that failure, if it is known.
+        #[serde(with = "kind_by_position")]
+        kind: Option<ErrorKind>,
     },
     /// The run was cancelled before it had an answer.
     #[error("interrupted")]
@@ -37,67 +41,110 @@ pub enum Error {
 /// The result of any call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The kinds that are recognised by their own text, in a cause with no error number.
-const FILE_KINDS: [ErrorKind; 20] = [
-    ErrorKind::AlreadyExists,
-    ErrorKind::BrokenPipe,
-    ErrorKind::DirectoryNotEmpty,
-    ErrorKind::FileTooLarge,
-    ErrorKind::InvalidData,
-    ErrorKind::InvalidFilename,
-    ErrorKind::InvalidInput,
-    ErrorKind::IsADirectory,
-    ErrorKind::NotADirectory,
-    ErrorKind::NotFound,
-    ErrorKind::OutOfMemory,
-    ErrorKind::PermissionDenied,
-    ErrorKind::QuotaExceeded,
-    ErrorKind::ReadOnlyFilesystem,
-    ErrorKind::ResourceBusy,
-    ErrorKind::StaleNetworkFileHandle,
-    ErrorKind::StorageFull,
-    ErrorKind::TimedOut,
-    ErrorKind::UnexpectedEof,
-    ErrorKind::Unsupported,
-];
-
 impl Error {
-    /// What kind of failure the system reported, for an [`Error::File`] whose cause tells.
-    pub fn io_kind(&self) -> Option<ErrorKind> {
-        let Self::File { cause, .. } = self else {
-            return None;
-        };
-        if let Some(number) = os_error_number(cause) {
-            return Some(io::Error::from_raw_os_error(number).kind());
+    /// The options that the message names, in order, as field names such as `"drop_missing"`.
+    pub fn options(&self) -> Vec<&'static str> {
+        let mut options = Vec::new();
+        for field in self.message().fields() {
+            if !options.contains(&field) {
+                options.push(intern(field.into()));
+            }
         }
-        // A destination is refused in these words before the system is asked.
-        if cause.starts_with("this is a folder") {
-            return Some(ErrorKind::IsADirectory);
-        }
-        let last_clause = cause.rsplit(": ").next()?;
-        FILE_KINDS
-            .into_iter()
-            .find(|kind| kind.to_string() == last_clause)
+        options
     }
 
-    pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
+    /// The message, with each flag replaced by what `spell` makes of its field name and any value.
+    ///
+    /// A flag that is repeated, as `--bounds` is for each dimension, makes one call, with spaces
+    /// between its values. Names from the log stay as they are.
+    ///
+    /// ```
+    /// let mut settings = policyspace::Settings::default();
+    /// settings.max_fits = Some(0);
+    /// let error = settings.validate().unwrap_err();
+    /// assert_eq!(error.to_string(), "--max-fits must be at least 1");
+    /// assert_eq!(error.spelled(|field, _| field.into()), "max_fits must be at least 1");
+    /// ```
+    pub fn spelled(&self, spell: impl FnMut(&str, Option<&str>) -> String) -> String {
+        self.message().spelled(spell)
+    }
+
+    /// What kind of failure the system reported, for an [`Error::File`] whose cause tells.
+    pub fn io_kind(&self) -> Option<ErrorKind> {
+        match self {
+            Self::File { kind, .. } => *kind,
+            _ => None,
+        }
+    }
+
+    fn message(&self) -> Message {
+        match self {
+            Self::Usage(message)
+            | Self::Input(message)
+            | Self::Limit(message)
+            | Self::Device(message) => message.clone(),
+            Self::File { .. } | Self::Interrupted => self.to_string().into(),
+        }
+    }
+
+    pub(crate) fn file(path: &Path, cause: io::Error) -> Self {
+        Self::file_of_kind(path, Some(cause.kind()), cause)
+    }
+
+    /// For a cause that is in other words than the system's.
+    pub(crate) fn file_of_kind(path: &Path, kind: Option<ErrorKind>, cause: impl ToString) -> Self {
         Self::File {
             path: path.display().to_string(),
             cause: cause.to_string(),
+            kind,
         }
     }
 }
 
-fn os_error_number(cause: &str) -> Option<i32> {
-    let (_, rest) = cause.split_once("(os error ")?;
-    let (number, _) = rest.split_once(')')?;
-    number.parse().ok()
+/// `ErrorKind` has no serial form. A kind that is not listed here arrives as unknown.
+mod kind_by_position {
+    use std::io::ErrorKind;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    const KINDS: [ErrorKind; 20] = [
+        ErrorKind::AlreadyExists,
+        ErrorKind::BrokenPipe,
+        ErrorKind::DirectoryNotEmpty,
+        ErrorKind::FileTooLarge,
+        ErrorKind::InvalidData,
+        ErrorKind::InvalidFilename,
+        ErrorKind::InvalidInput,
+        ErrorKind::IsADirectory,
+        ErrorKind::NotADirectory,
+        ErrorKind::NotFound,
+        ErrorKind::OutOfMemory,
+        ErrorKind::PermissionDenied,
+        ErrorKind::QuotaExceeded,
+        ErrorKind::ReadOnlyFilesystem,
+        ErrorKind::ResourceBusy,
+        ErrorKind::StaleNetworkFileHandle,
+        ErrorKind::StorageFull,
+        ErrorKind::TimedOut,
+        ErrorKind::UnexpectedEof,
+        ErrorKind::Unsupported,
+    ];
+
+    pub fn serialize<S: Serializer>(kind: &Option<ErrorKind>, out: S) -> Result<S::Ok, S::Error> {
+        let position = KINDS.iter().position(|known| Some(*known) == *kind);
+        position.serialize(out)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<Option<ErrorKind>, D::Error> {
+        let position = Option::<usize>::deserialize(input)?;
+        Ok(position.and_then(|position| KINDS.get(position).copied()))
+    }
 }
 
-/// Returns early with a formatted [`Error`] of the given variant.
+/// Returns early with an [`Error`] of the given variant. The rest is as for `message!`.
 macro_rules! refuse {
     ($variant:ident, $($message:tt)+) => {
-        return Err($crate::Error::$variant(format!($($message)+)))
+        return Err($crate::Error::$variant($crate::base::message::message!($($message)+)))
     };
 }
 pub(crate) use refuse;
@@ -110,10 +157,10 @@ pub(crate) fn if_possible<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Refuses the first wrong usage that applies.
-pub(crate) fn refuse_first(faults: &[(bool, &str)]) -> Result<()> {
+/// Refuses the first wrong usage that applies. Each text marks its options, as a template does.
+pub(crate) fn refuse_first(faults: &[(bool, &'static str)]) -> Result<()> {
     match faults.iter().find(|(applies, _)| *applies) {
-        Some((_, fault)) => Err(Error::Usage((*fault).into())),
+        Some((_, fault)) => Err(Error::Usage(Message::marked(fault))),
         None => Ok(()),
     }
 }
@@ -122,27 +169,18 @@ pub(crate) fn refuse_first(faults: &[(bool, &str)]) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn kind_of(cause: impl ToString) -> Option<ErrorKind> {
-        Error::file("log.csv".as_ref(), cause).io_kind()
-    }
-
     #[test]
-    fn a_file_error_keeps_its_kind() {
+    fn a_file_error_keeps_its_kind_and_names_no_option() {
         let missing = std::fs::File::open("no/such/log.csv").unwrap_err();
-        assert_eq!(kind_of(&missing), Some(ErrorKind::NotFound));
-        assert_eq!(
-            kind_of(format!("cannot keep rows: {missing} at path x")),
-            Some(ErrorKind::NotFound)
-        );
-        for kind in FILE_KINDS {
-            assert_eq!(kind_of(io::Error::from(kind)), Some(kind));
-            assert_eq!(kind_of(format!("cannot write here: {kind}")), Some(kind));
-        }
+        let error = Error::file("--seed 1.csv".as_ref(), missing);
+        let sent: Error = serde_json::from_value(serde_json::json!(error)).unwrap();
+        assert_eq!(sent.io_kind(), Some(ErrorKind::NotFound));
+        assert!(sent.options().is_empty());
     }
 
     #[test]
-    fn other_errors_have_no_kind() {
-        assert_eq!(kind_of("the filter is unsupported"), None);
-        assert_eq!(Error::Input("(os error 2)".into()).io_kind(), None);
+    fn an_error_lists_each_option_once() {
+        let message = Message::marked("[--min-effect] needs [--rule simplified] or [bayesian]");
+        assert_eq!(Error::Usage(message).options(), ["min_effect", "rule"]);
     }
 }

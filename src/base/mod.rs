@@ -4,6 +4,7 @@ pub mod adam;
 pub mod chi_square;
 pub mod error;
 pub mod linalg;
+pub mod message;
 pub mod mixture;
 pub mod monitor;
 pub mod neighbours;

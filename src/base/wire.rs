@@ -1,13 +1,11 @@
 //! Encodes values as MessagePack, for a worker that runs the same build.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::error::{Error, Result};
-use super::monitor::lock;
+use super::words::intern;
+use crate::base::message::message;
 
 /// A value that can be sent to another thread or machine.
 pub trait Portable: Serialize + DeserializeOwned + Send + Sync + 'static {}
@@ -25,7 +23,7 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
         return Err(no_codecs());
     }
     rmp_serde::to_vec_named(value)
-        .map_err(|cause| Error::Limit(format!("cannot send this to a worker: {cause}")))
+        .map_err(|cause| Error::Limit(message!("cannot send this to a worker: {cause}")))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -40,27 +38,15 @@ fn no_codecs() -> Error {
 }
 
 pub fn mismatch(cause: &str) -> Error {
-    Error::Usage(format!(
+    Error::Usage(message!(
         "the client and every worker need the same build of policyspace ({cause})"
     ))
 }
 
-/// There are only a few dozen words, so each is leaked once.
 pub fn word<'a, D: Deserializer<'a>>(input: D) -> Result<Word, D::Error> {
     String::deserialize(input).map(intern)
 }
 
 pub fn any_word<'a, D: Deserializer<'a>>(input: D) -> Result<Option<Word>, D::Error> {
     Ok(Option::deserialize(input)?.map(intern))
-}
-
-fn intern(text: String) -> Word {
-    static WORDS: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
-    let mut words = lock(&WORDS);
-    let word = words
-        .get(text.as_str())
-        .copied()
-        .unwrap_or_else(|| text.leak());
-    words.insert(word);
-    word
 }

@@ -1,5 +1,8 @@
 //! Phrases that messages and reports share.
 
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 /// A name is suggested if it takes edits to at most half its letters.
 const LEAST_LIKENESS: f64 = 0.5;
 const MOST_SUGGESTIONS: usize = 3;
@@ -183,6 +186,19 @@ pub fn printable(text: &str) -> String {
         }
     }
     printable
+}
+
+/// For text that is written in the source. There are only a few dozen such words, so each is leaked
+/// once.
+pub fn intern(text: String) -> &'static str {
+    static WORDS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut words = WORDS.lock().unwrap_or_else(PoisonError::into_inner);
+    let word = words
+        .get(text.as_str())
+        .copied()
+        .unwrap_or_else(|| text.leak());
+    words.insert(word);
+    word
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::Output;
+use crate::base::message::message;
 use crate::compute::{Backend, Devices, Gpu, Phase, Tuning, cpu_description};
 use crate::families::tolerance;
 use crate::options::spelling;
@@ -161,9 +162,10 @@ impl Bench {
         let text = format!("CPU  {cpu}\nGPU  {gpu_name}\n\n{}", table(&timings));
         let json = json!({"cpu": cpu, "gpu": adapter, "tuning": tuning, "runs": timings});
         let failure = timings.iter().find(|timing| !timing.agrees).map(|timing| {
-            Error::Device(format!(
+            Error::Device(message!(
                 "the {} gave a different answer on {}",
-                timing.backend, timing.workload
+                timing.backend,
+                timing.workload
             ))
         });
         Ok(Output {

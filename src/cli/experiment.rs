@@ -88,7 +88,8 @@ impl Experiment {
             Name::Car => studies::car(sizes, self.test, &runs),
         }?;
         if let Some((path, destination)) = drawing {
-            let svg = Plot::svg(&study.plots).map_err(|cause| Error::file(path, cause))?;
+            let svg =
+                Plot::svg(&study.plots).map_err(|cause| Error::file_of_kind(path, None, cause))?;
             destination.write_text(&svg)?;
         }
         let legend = format!("Means of {} runs, ± their 95% confidence.", self.runs);

@@ -112,11 +112,11 @@ impl Imitate {
         if !log.has_order() {
             let message = "These rows count steps, so a fifth of them is no fair sample, and the held-out scores are \
                            rough. The policy itself is fitted to all of them.";
-            warnings.push(Warning::new("weighted_rows", message.into()));
+            warnings.push(Warning::new("weighted_rows", message));
         }
         if !converged {
             let message = "The policy's fit did not converge. Try another --strength.";
-            warnings.push(Warning::new("not_converged", message.into()));
+            warnings.push(Warning::new("not_converged", message));
         }
         let json = json!({
             "method": self.method,

@@ -253,7 +253,8 @@ impl<'a> Executor<'a> {
         let pool = ThreadPoolBuilder::new()
             .num_threads(remote.link.slots())
             .build();
-        let pool = pool.map_err(|cause| Error::Limit(format!("cannot start threads: {cause}")))?;
+        let pool =
+            pool.map_err(|cause| Error::Limit(format!("cannot start threads: {cause}").into()))?;
         let of_run = |run: &[Selection]| run.iter().map(&map).collect::<Result<Vec<T>>>();
         let mapped: Vec<_> = pool.install(|| {
             runs.into_par_iter()

@@ -56,7 +56,7 @@ impl ActionCounts {
             refuse!(
                 Limit,
                 "there are more than {MAX_CHOICES} distinct actions, the limit for choices. \
-                 If they are amounts, use --policy gaussian"
+                 If they are amounts, use [--policy gaussian]"
             );
         }
         Ok(())
@@ -115,7 +115,7 @@ impl Choices {
             let hint = suggest(typed, &names);
             refuse!(
                 Usage,
-                "--reference-action {typed}: no such action occurs. {hint}"
+                "[--reference-action {typed}]: no such action occurs. {hint}"
             );
         };
         names[..=reference].rotate_right(1);

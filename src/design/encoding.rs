@@ -7,6 +7,7 @@ use super::bounds::Bounds;
 use super::terms::Terms;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::{Message, message};
 use crate::base::words::list;
 use crate::data::{Block, Columns};
 
@@ -55,16 +56,16 @@ impl Encoding {
         }
         let flag = |(dimension, Bounds { low, high, .. }): (usize, &Bounds)| {
             if excluded.contains(&dimension) {
-                "--bounds=-inf,inf".into()
+                message!("[--bounds=-inf,inf]")
             } else {
-                format!("--bounds={low},{high}")
+                message!("[--bounds={low},{high}]")
             }
         };
-        let flags: Vec<String> = self.bounds.iter().enumerate().map(flag).collect();
+        let flags = Message::spaced(self.bounds.iter().enumerate().map(flag));
         let example = if self.bounds[0].squashed {
-            String::new()
+            Message::default()
         } else {
-            format!(", such as {}", flags.join(" "))
+            message!(", such as {flags}")
         };
         refuse!(
             Input,
@@ -93,7 +94,7 @@ impl Encoding {
                 refuse!(
                     Input,
                     "{name} is {action} in row {row}, outside the bounds {low},{high} that tanh \
-                     squashes into. Check --bounds"
+                     squashes into. Check [--bounds]"
                 );
             }
             *action = bounds.latent(*action);

@@ -37,7 +37,7 @@ pub fn check_count(count: f64, limit: usize, made_of: &str) -> Result<()> {
     refuse!(
         Limit,
         "the policy would have {count} parameters ({made_of}), and the limit is {limit}. Fit \
-         fewer with --features or --exclude"
+         fewer with [--features] or [--exclude]"
     );
 }
 
@@ -54,7 +54,7 @@ pub fn check_room(
         refuse!(
             Limit,
             "the policy would have {count} parameters, which is more than its {rows} rows, and the \
-             limit is then {MODEST_PARAMETERS}. Fit fewer with --features or --exclude"
+             limit is then {MODEST_PARAMETERS}. Fit fewer with [--features] or [--exclude]"
         );
     }
     let values = TERM_MATRICES * terms.pow(2) + WEIGHT_MATRICES * joint_weights.pow(2);
@@ -62,8 +62,8 @@ pub fn check_room(
     if memory.is_some_and(|memory| memory.max(MATRIX_ALLOWANCE) < needed) {
         refuse!(
             Limit,
-            "a policy of {count} parameters needs {} for its matrices. Raise --memory, or fit \
-             fewer with --features or --exclude",
+            "a policy of {count} parameters needs {} for its matrices. Raise [--memory], or fit \
+             fewer with [--features] or [--exclude]",
             ByteSize(needed)
         );
     }

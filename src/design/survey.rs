@@ -11,6 +11,7 @@ use super::size::check_parameters;
 use super::units::Output;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::base::words::count;
 use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};
@@ -142,9 +143,9 @@ impl Survey {
     fn check_continuous(&self, encoding: &Encoding) -> Result<()> {
         if self.varying.is_empty() {
             let within = if encoding.bounds.is_empty() {
-                ""
+                "".into()
             } else {
-                " within --bounds"
+                message!(" within [--bounds]")
             };
             refuse!(
                 Input,
@@ -191,7 +192,7 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
     if moments.rows == 0 {
         refuse!(
             Input,
-            "every row has a gap, so none are left. Leave out the emptiest columns with --exclude"
+            "every row has a gap, so none are left. Leave out the emptiest columns with [--exclude]"
         );
     }
     if (moments.steps as usize) < LEAST_ROWS {
@@ -216,9 +217,9 @@ fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()>
     let values = choices.names.len();
     if values > PLAUSIBLE_ACTIONS.max(rows / LEAST_ROWS_PER_ACTION) {
         let remedy = if are_text {
-            "If they are choices all the same, use --policy boltzmann"
+            message!("If they are choices all the same, use [--policy boltzmann]")
         } else {
-            "If it is an amount, use --policy gaussian; --policy boltzmann insists"
+            message!("If it is an amount, use [--policy gaussian]; [--policy boltzmann] insists")
         };
         refuse!(
             Input,

@@ -342,7 +342,7 @@ fn check_expansion(terms: f64) -> Result<()> {
     };
     refuse!(
         Limit,
-        "--basis would expand the features to {terms} terms, and the limit is {MODEST_PARAMETERS}. \
+        "[--basis] would expand the features to {terms} terms, and the limit is {MODEST_PARAMETERS}. \
          Use a smaller basis, or none: a network then takes over if the agent needs one"
     );
 }

@@ -123,7 +123,7 @@ impl Units {
                 if of_state.is_empty() && !shared.is_empty() {
                     refuse!(
                         Usage,
-                        "per-action features share their weights among all actions, so --unit action has \
+                        "per-action features share their weights among all actions, so [--unit action] has \
                          nothing to test"
                     );
                 }
@@ -167,7 +167,7 @@ impl Units {
         if tested.is_empty() {
             refuse!(
                 Usage,
-                "--keep names every feature, which leaves nothing to test"
+                "[--keep] names every feature, which leaves nothing to test"
             );
         }
         let (names, mut held): (Vec<String>, Vec<HeldWeights>) = units.into_iter().unzip();
@@ -290,7 +290,7 @@ impl Units {
             if let Some(&feature) = wanted.iter().find(is_untested) {
                 refuse!(
                     Usage,
-                    "{option} covers {}, and that feature is not tested by itself. The units are {}",
+                    "[{option}] covers {}, and that feature is not tested by itself. The units are {}",
                     features[feature].name,
                     list(&self.names)
                 );
@@ -364,7 +364,7 @@ fn find(names: &[Vec<&str>], option: &str, typed: &[String]) -> Result<BTreeSet<
         if matches.is_empty() {
             let known: Vec<&str> = names.iter().map(|names| names[0]).collect();
             let hint = suggest(name, &known);
-            refuse!(Usage, "{option} {name}: no feature has that name. {hint}");
+            refuse!(Usage, "[{option} {name}]: no feature has that name. {hint}");
         }
         found.extend(matches);
     }
@@ -383,7 +383,7 @@ fn feature_sets(
         if let Some(&both) = members.intersection(kept).next() {
             refuse!(
                 Usage,
-                "{} is both in --keep and in the group {name}",
+                "{} is both in [--keep] and in the group {name}",
                 features[both].name
             );
         }

@@ -20,6 +20,7 @@ use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
 use crate::base::linalg::{Matrix, damped_inverse_factor};
+use crate::base::message::message;
 use crate::base::words::names;
 use crate::data::{Block, Timing};
 use crate::design::{ActionKind, sample_of};
@@ -388,28 +389,30 @@ impl Challenge<'_> {
         let stretch = drift.map_or(drift::advice(self.context.data, None), |finding| {
             finding.advice.clone()
         });
-        let (cause, advice): (_, &str) = match rival {
+        let (cause, advice) = match rival {
             Check::Nonlinearity => (
                 format!("{name} may only stand in for a curve in the other features"),
-                nonlinearity::ADVICE,
+                nonlinearity::ADVICE.into(),
             ),
             Check::Memory => (
                 format!("{name} may only record the agent's own earlier actions or noise"),
-                memory::ADVICE,
+                memory::ADVICE.into(),
             ),
             Check::Drift => (
                 format!(
                     "the policy may be changing along the log, with {name} only drifting beside it"
                 ),
-                &stretch,
+                stretch,
             ),
             Check::Influence => (
                 format!("the evidence on {name} rests on a few unusual rows"),
-                "Make any code for a missing reading NaN and use --drop-missing, and mark any episodes",
+                message!(
+                    "Make any code for a missing reading NaN and use [--drop-missing], and mark any episodes"
+                ),
             ),
             _ => (
                 format!("{name} may only track what sets the episodes apart"),
-                "Test each policy apart with --by if several ran, or log more episodes",
+                message!("Test each policy apart with [--by] if several ran, or log more episodes"),
             ),
         };
         Finding {

@@ -6,6 +6,7 @@ use super::context::Context;
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::sample::has_time_order;
 use super::segments::{Segments, Shift};
+use crate::base::message::{Message, message};
 use crate::compute::{STRIP, Table};
 use crate::design::Dataset;
 
@@ -15,13 +16,13 @@ const FALSE_CHANGES: f64 = 1e-4;
 const RESOLUTION: usize = 16;
 
 /// Suggests the rows after a sudden change, or else the last quarter of the log.
-pub fn advice(data: &Dataset, change: Option<usize>) -> String {
+pub fn advice(data: &Dataset, change: Option<usize>) -> Message {
     let span = data.executor.log.kept().span();
     let start = change.map_or(span.end - span.len() / 4, |row| {
         row + span.len() / RESOLUTION
     });
-    format!(
-        "Test a stretch over which the agent did not learn, such as the last, with --where='@row>={start}'"
+    message!(
+        "Test a stretch over which the agent did not learn, such as the last, with [--where='@row>={start}']"
     )
 }
 
@@ -39,7 +40,7 @@ pub fn drift(context: &Context) -> Finding {
         ..Finding::failed(
             Check::Drift,
             cause,
-            &advice(context.data, shift.row),
+            advice(context.data, shift.row),
             all_units(context.data),
         )
     }

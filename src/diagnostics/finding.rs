@@ -1,6 +1,7 @@
 //! What a diagnostic returns: the assumption, the units concerned, a statistic and the remedy.
 
 use super::row_filter::RowFilter;
+use crate::base::message::Message;
 use crate::data::Lags;
 use crate::design::Dataset;
 
@@ -53,7 +54,7 @@ pub struct Finding {
     /// What is wrong if it fails, as a clause.
     pub cause: String,
     /// What the user can do about that, as a sentence.
-    pub advice: String,
+    pub advice: Message,
     /// The units that a failure concerns.
     pub units: Vec<usize>,
     /// Whether the noise is so evidently not what the policy expects that no unit's χ² is trusted.
@@ -142,7 +143,7 @@ impl Finding {
             threshold: 0.0,
             is_suspected: false,
             cause: String::new(),
-            advice: String::new(),
+            advice: Message::default(),
             units: Vec::new(),
             is_widespread: false,
             remedy: Remedy::Retest,
@@ -152,7 +153,12 @@ impl Finding {
 
     /// Makes a failure that withholds the claims on `units`. A check with a statistic or a remedy
     /// overrides those fields.
-    pub fn failed(check: Check, cause: String, advice: &str, units: Vec<usize>) -> Self {
+    pub fn failed(
+        check: Check,
+        cause: String,
+        advice: impl Into<Message>,
+        units: Vec<usize>,
+    ) -> Self {
         Self {
             statistic: 1.0,
             is_suspected: true,

@@ -3,6 +3,7 @@
 
 use super::copied_actions::difference;
 use super::finding::{Check, Finding, all_units};
+use crate::base::message::message;
 use crate::base::words::list;
 use crate::data::Caution;
 use crate::design::Dataset;
@@ -21,11 +22,11 @@ pub fn unread_inputs(data: &Dataset) -> Finding {
         "the agent may see {}, which cannot be read, and any feature may only track that",
         list(unread)
     );
-    let advice = format!(
-        "If it sees no images, say so with --exclude {}",
+    let advice = message!(
+        "If it sees no images, say so with [--exclude] {}",
         unread.join(",")
     );
-    Finding::failed(UNREAD_INPUTS, cause, &advice, all_units(data))
+    Finding::failed(UNREAD_INPUTS, cause, advice, all_units(data))
 }
 
 /// A target that the logger computed from the action explains it exactly, and hides what the agent
@@ -39,10 +40,10 @@ pub fn leakage(data: &Dataset) -> Finding {
     let cause = format!(
         "{sum} is exactly {base} plus a multiple of the action, and may have been computed from it"
     );
-    let advice = format!(
-        "If it was, --exclude {sum} and its like. If the agent reads it, list the inputs in --features"
+    let advice = message!(
+        "If it was, [--exclude] {sum} and its like. If the agent reads it, list the inputs in [--features]"
     );
-    Finding::failed(LEAKAGE, cause, &advice, all_units(data))
+    Finding::failed(LEAKAGE, cause, advice, all_units(data))
 }
 
 /// A state that was recorded after the action shows the action's effects, and not its causes.
@@ -55,7 +56,7 @@ pub fn alignment(data: &Dataset) -> Finding {
         Caution::OpensWithZeros => Some("the actions may all be stored one row late".into()),
         _ => None,
     });
-    let advice = "Add --shift 1, or --shift 0 if this copy is aligned";
+    let advice = message!("Add [--shift 1], or [--shift 0] if this copy is aligned");
     cause.map_or(Finding::passed(ALIGNMENT), |cause| {
         Finding::failed(ALIGNMENT, cause, advice, all_units(data))
     })

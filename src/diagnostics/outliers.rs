@@ -3,6 +3,7 @@
 
 use super::finding::{Check, Finding, Remedy};
 use super::row_filter::RowFilter;
+use crate::base::message::message;
 use crate::base::words::list;
 use crate::design::{ActionKind, Dataset};
 
@@ -45,7 +46,7 @@ pub fn outliers(data: &Dataset) -> Finding {
             .any(|code| units.terms_of(unit).contains(&code.column))
     };
     let without = RowFilter::Without(codes.iter().map(|code| (code.column, code.value)).collect());
-    let advice = "Make such values NaN, and use --drop-missing";
+    let advice = message!("Make such values NaN, and use [--drop-missing]");
     Finding {
         remedy: Remedy::FilterRows(without),
         ..Finding::failed(

@@ -9,6 +9,7 @@ use super::basis::sorted_sample;
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::row_filter::RowFilter;
 use super::sample::{has_time_order, in_order_taken};
+use crate::base::message::message;
 use crate::base::words::ordinal;
 use crate::design::{ActionKind, Dataset, fingerprint};
 
@@ -58,7 +59,7 @@ pub fn action_repeat(data: &Dataset) -> Finding {
     let (cause, advice) = match filter {
         RowFilter::Periodic { period, .. } => (
             format!("the agent decides every {} step", ordinal(period)),
-            format!("Keep only those steps, with --every {period}"),
+            message!("Keep only those steps, with [--every {period}]"),
         ),
         _ => (
             "the agent often holds its last action".into(),
@@ -67,7 +68,7 @@ pub fn action_repeat(data: &Dataset) -> Finding {
     };
     Finding {
         remedy: Remedy::FilterRows(filter),
-        ..Finding::failed(CHECK, cause, &advice, all_units(data))
+        ..Finding::failed(CHECK, cause, advice, all_units(data))
     }
 }
 

@@ -45,7 +45,7 @@ impl RowFilter {
             return log.with_steps(|_, _, step| step % period == phase);
         }
         if log.rows() > log.options.budget() / BYTES_PER_ROW {
-            refuse!(Limit, "--memory leaves no room to compare the rows");
+            refuse!(Limit, "[--memory] leaves no room to compare the rows");
         }
         let keying = Keying {
             encoding: data.encoding.clone(),

@@ -82,7 +82,7 @@ pub fn identify_each(
     if may_add_threads && backend.capacity().threads_wait {
         let threads = at_once.max(rayon::current_num_threads());
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-        pool.map_err(|cause| Error::Device(cause.to_string()))?
+        pool.map_err(|cause| Error::Device(cause.to_string().into()))?
             .install(all)
     } else {
         all()

@@ -10,6 +10,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::audit::Subject;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::base::remote::{Link, WorkerState, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::{Encoders, Held, LogSource, Observations};
@@ -81,8 +82,8 @@ impl Engine {
             );
         }
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool =
-            pool.map_err(|cause| Error::Limit(format!("cannot start {threads} threads: {cause}")))?;
+        let pool = pool
+            .map_err(|cause| Error::Limit(message!("cannot start {threads} threads: {cause}")))?;
         Ok(Self {
             pool: Some(Arc::new(pool)),
             ..Self::default()

@@ -15,7 +15,7 @@ use crate::policy::{Body, Model};
 pub const MAX_KEPT_UNITS: usize = 22;
 
 /// This is the advice for a linear fit that does not converge.
-pub(super) const TRY_EXCLUDING: &str = "Try --exclude on rare or extreme features.";
+pub(super) const TRY_EXCLUDING: &str = "Try [--exclude] on rare or extreme features.";
 
 pub trait Family: Sync {
     /// Reports and policy files spell the family this way.
@@ -135,7 +135,7 @@ pub struct UnitLimit {
 impl UnitLimit {
     pub const KEPT: Self = Self {
         most: MAX_KEPT_UNITS,
-        instead: "Use --search pruned",
+        instead: "Use [--search pruned]",
     };
 }
 

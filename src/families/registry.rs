@@ -7,6 +7,7 @@ use super::gaussian::Gaussian;
 use super::neural::Neural;
 use super::request::Request;
 use crate::base::error::{refuse, refuse_first};
+use crate::base::message::message;
 use crate::base::words::count;
 use crate::data::WholeNumbers;
 use crate::design::{ActionKind, Encoding};
@@ -20,8 +21,14 @@ pub fn check_options(request: &Request) -> Result<()> {
         Neural::check_options(request)?;
     } else if !request.allows_fallback() {
         refuse_first(&[
-            (request.hidden.is_some(), "--hidden needs --policy neural"),
-            (request.layers.is_some(), "--layers needs --policy neural"),
+            (
+                request.hidden.is_some(),
+                "[--hidden] needs [--policy neural]",
+            ),
+            (
+                request.layers.is_some(),
+                "[--layers] needs [--policy neural]",
+            ),
         ])?;
     }
     Neural::check_shape(request)
@@ -142,13 +149,13 @@ fn check_discrete(request: &Request, log: &Log) -> Result<()> {
         return Ok(());
     }
     let remedy = if log.has_text_actions() {
-        ""
+        "".into()
     } else {
-        ". If they are amounts, add --policy gaussian"
+        message!(". If they are amounts, add [--policy gaussian]")
     };
     refuse!(
         Usage,
-        "--sigma, --covariance, --bounds and --squash describe continuous actions, but these are \
+        "[--sigma], [--covariance], [--bounds] and [--squash] describe continuous actions, but these are \
          read as choices{remedy}"
     );
 }
@@ -158,21 +165,21 @@ fn check_continuous(request: &Request, log: &Log) -> Result<()> {
     if request.has_per_action || options.decision.is_some() || !options.mask.is_empty() {
         refuse!(
             Usage,
-            "--mask, --per-action and --decision describe choices, which --policy gaussian does not make"
+            "[--mask], [--per-action] and [--decision] describe choices, which [--policy gaussian] does not make"
         );
     }
     if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
         refuse!(
             Usage,
-            "{} holds labels, which a Gaussian policy cannot produce. Test choices and amounts apart, with --actions",
+            "{} holds labels, which a Gaussian policy cannot produce. Test choices and amounts apart, with [--actions]",
             text.name
         );
     }
     if request.reference_action.is_some() {
         refuse!(
             Usage,
-            "--reference-action needs discrete actions. If these are choices, add --policy \
-             boltzmann"
+            "[--reference-action] needs discrete actions. If these are choices, add [--policy \
+             boltzmann]"
         );
     }
     for (option, given) in [
@@ -183,7 +190,7 @@ fn check_continuous(request: &Request, log: &Log) -> Result<()> {
             let dimensions = count(log.actions.len(), "dimension");
             refuse!(
                 Usage,
-                "{option} has {given} values, but the action has {dimensions}"
+                "[{option}] has {given} values, but the action has {dimensions}"
             );
         }
     }

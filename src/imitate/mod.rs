@@ -43,11 +43,11 @@ pub fn check_options(settings: &Settings, strength: f64) -> Result<()> {
     refuse_first(&[
         (
             settings.tests_each_action(),
-            "imitation restricts the features, so it needs --unit feature or sensor",
+            "imitation restricts the features, so it needs [--unit feature] or [sensor]",
         ),
         (
             !settings.forbid.is_empty(),
-            "--forbid is a gate of psi identify. To keep features from a clone, use --exclude",
+            "[--forbid] is a gate of psi identify. To keep features from a clone, use [--exclude]",
         ),
         (!is_strength, "--strength must be zero or more"),
     ])
@@ -110,8 +110,8 @@ impl<'a> Imitator<'a> {
             (None, Method::Identified | Method::Ml) => {}
             (None, _) => refuse!(
                 Usage,
-                "penalties are for plain linear policies: leave out --policy neural, --basis, --bounds, \
-                 --squash, --covariance full, --per-action and any mask"
+                "penalties are for plain linear policies: leave out [--policy neural], [--basis], [--bounds], \
+                 [--squash], [--covariance full], [--per-action] and any mask"
             ),
         }
         if !any_complete(&self.data.executor, &self.held_out)? {

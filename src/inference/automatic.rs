@@ -35,7 +35,7 @@ impl Procedure for Automatic {
         findings: &[Finding],
     ) -> Result<Box<dyn Evidence + 'a>> {
         let Some(scored) = fitted.scored() else {
-            refuse!(Usage, "this policy has no scores to flip; use --test lr");
+            refuse!(Usage, "this policy has no scores to flip; use [--test lr]");
         };
         let mut evidence = Calibrated::new(self.0, data, fitted, scored, findings)?;
         if data.executor.log.has_order() {

@@ -144,7 +144,7 @@ impl TestDescription {
             Some(Finding::failed(
                 Check::Clustering,
                 cause,
-                &advice,
+                advice,
                 units.clone(),
             ))
         };

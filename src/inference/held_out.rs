@@ -46,7 +46,7 @@ impl Procedure for HeldOutTest {
         let Some(held_out) = fitted.held_out() else {
             refuse!(
                 Usage,
-                "this policy cannot be compared on held-out rows; use --test lr"
+                "this policy cannot be compared on held-out rows; use [--test lr]"
             );
         };
         let units = &data.hypotheses.units;

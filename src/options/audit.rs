@@ -135,20 +135,20 @@ impl AuditSettings {
         refuse_first(&[
             (
                 !self.forbid.is_empty() && self.min_effect == 0.0,
-                "no audit can try every state, so --forbid needs --min-effect, the least that would matter, such as 0.01",
+                "no audit can try every state, so [--forbid] needs [--min-effect], the least that would matter, such as 0.01",
             ),
             (
                 !matches!(self.unit, Unit::Feature | Unit::Sensor),
-                "an audit swaps inputs, so it needs --unit feature or sensor",
+                "an audit swaps inputs, so it needs [--unit feature] or [sensor]",
             ),
             (
                 !self.regions.is_power_of_two() || self.regions > MOST_REGIONS,
-                "--regions must be 1, 2, 4, 8, 16, 32 or 64",
+                "[--regions] must be 1, 2, 4, 8, 16, 32 or 64",
             ),
             (
                 self.batch_size
                     .is_some_and(|rows| !(1..=MOST_BATCH_ROWS).contains(&rows)),
-                "--batch-size must be from 1 to 1,048,576",
+                "[--batch-size] must be from 1 to 1,048,576",
             ),
         ])?;
         self.shared().validate()

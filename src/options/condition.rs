@@ -45,7 +45,7 @@ impl<'a> Condition<'a> {
             }
             _ => refuse!(
                 Usage,
-                "--where takes a name, one of == != < <= > >=, and a value, such as 'phase == grasp', and \
+                "[--where] takes a name, one of == != < <= > >=, and a value, such as 'phase == grasp', and \
                  was given {typed:?}. In a shell, put it in quotes"
             ),
         }
@@ -78,7 +78,7 @@ impl<'a> Condition<'a> {
             Some(number) => Ok(number),
             None => refuse!(
                 Input,
-                "--where compares the numbers of {} with {:?}, which is no number. For several conditions, repeat the option",
+                "[--where] compares the numbers of {} with {:?}, which is no number. For several conditions, repeat the option",
                 self.name,
                 self.value
             ),

@@ -4,7 +4,6 @@ mod audit;
 mod choices;
 mod cloning;
 mod condition;
-mod mentions;
 mod parsing;
 mod reading;
 mod settings;
@@ -16,7 +15,6 @@ pub use choices::{
 };
 pub(crate) use cloning::Method;
 pub use condition::{Condition, iso_time, number_in};
-pub(crate) use mentions::spelled;
 pub use reading::ReadOptions;
 pub use settings::Settings;
 pub(crate) use spelling::spelling;

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 
 use super::choices::Basis;
+use crate::Error;
+use crate::base::message::message;
 
 impl FromStr for Basis {
     type Err = String;
@@ -30,11 +32,11 @@ pub fn group(text: &str) -> Result<(String, Vec<String>), String> {
 }
 
 #[cfg(feature = "cli")]
-pub fn bounds(text: &str) -> Result<(f64, f64), String> {
+pub fn bounds(text: &str) -> crate::Result<(f64, f64)> {
     let parsed = text
         .split_once(',')
         .and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
-    parsed.ok_or_else(|| "expected LOW,HIGH, such as --bounds=-1,1".into())
+    parsed.ok_or_else(|| Error::Usage(message!("expected LOW,HIGH, such as [--bounds=-1,1]")))
 }
 
 #[cfg(feature = "cli")]

@@ -108,33 +108,33 @@ impl ReadOptions {
         let is_unfilled =
             |(name, sources): &(String, Vec<String>)| name.is_empty() || sources.is_empty();
         refuse_first(&[
-            (self.lags > Some(MOST_LAGS), "--lags must be at most 64"),
-            (self.every == Some(0), "--every must be at least 1"),
+            (self.lags > Some(MOST_LAGS), "[--lags] must be at most 64"),
+            (self.every == Some(0), "[--every] must be at least 1"),
             (
                 self.per_action.iter().any(is_unfilled),
-                "--per-action needs a name and at least one column",
+                "[--per-action] needs a name and at least one column",
             ),
             (
                 self.alternative.is_some() && !is_long,
-                "--alternative names the rows of a decision, so it needs --decision",
+                "[--alternative] names the rows of a decision, so it needs [--decision]",
             ),
             (
                 is_long && !self.per_action.is_empty(),
-                "with --decision every feature may differ among the alternatives; leave out --per-action",
+                "with [--decision] every feature may differ among the alternatives; leave out [--per-action]",
             ),
             (
                 is_long && is_shifted,
-                "with --decision the rows are not steps; leave out --shift",
+                "with [--decision] the rows are not steps; leave out [--shift]",
             ),
             (
                 is_long && has_lags && self.alternative.is_none(),
-                "--lags needs --alternative, since an earlier choice says nothing of alternatives that \
+                "[--lags] needs [--alternative], since an earlier choice says nothing of alternatives that \
                  have no names",
             ),
             (
                 self.weights.is_some() && (has_lags || is_shifted),
-                "with --weights a row is several steps and has no one step before it; leave out --lags \
-                 and --shift",
+                "with [--weights] a row is several steps and has no one step before it; leave out [--lags] \
+                 and [--shift]",
             ),
         ])
     }

@@ -5,14 +5,13 @@
 
 use crate::Result;
 use crate::base::error::if_possible;
+use crate::base::message::message;
 use crate::base::words::names;
 use crate::compute::Precision;
 use crate::diagnostics::{Check, Claim, Finding, diagnose_fit};
 use crate::plan::Plan;
 
 const CHECK: Check = Check::Other("selection_bias");
-const ADVICE: &str =
-    "If the agent knew that before it acted, name it in --features. Otherwise test all the rows";
 
 /// Fails for the claims that appear only under the filter. Returns None if there is no such filter.
 pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
@@ -37,7 +36,10 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     let cause = format!(
         "the evidence on {name} appears only among the rows chosen by {filter}, which may follow from the action"
     );
-    Ok(Some(Finding::failed(CHECK, cause, ADVICE, units)))
+    let advice = message!(
+        "If the agent knew that before it acted, name it in [--features]. Otherwise test all the rows"
+    );
+    Ok(Some(Finding::failed(CHECK, cause, advice, units)))
 }
 
 /// Whether each claim passes its level on the rows of `plan` too.

@@ -179,12 +179,12 @@ fn check_log(log: &Log, settings: &Settings) -> Result<()> {
     refuse_first(&[
         (
             settings.test == Test::Robust && !log.has_order(),
-            "--test robust flips whole episodes or stretches of steps, and rows that count steps have \
-             neither. Name who took them with --episodes, or leave out --test",
+            "[--test robust] flips whole episodes or stretches of steps, and rows that count steps have \
+             neither. Name who took them with [--episodes], or leave out [--test]",
         ),
         (
             has_no_names && settings.reference_action.is_some(),
-            "--reference-action needs the alternatives to have names, which --alternative gives",
+            "[--reference-action] needs the alternatives to have names, which [--alternative] gives",
         ),
     ])
 }
@@ -195,7 +195,7 @@ fn check_rows(data: &Dataset) -> Result<()> {
         refuse!(
             Input,
             "too few rows: a policy on {} would fit any actions in {} exactly. Log more steps, or \
-             test fewer --features",
+             test fewer [--features]",
             count(data.terms(), "feature"),
             count(data.rows(), "row")
         );
@@ -209,7 +209,7 @@ fn check_rows(data: &Dataset) -> Result<()> {
     if width == 0 {
         refuse!(
             Input,
-            "every feature is always zero, and --no-intercept leaves nothing else to fit"
+            "every feature is always zero, and [--no-intercept] leaves nothing else to fit"
         );
     }
     Ok(())
@@ -221,7 +221,7 @@ fn check_outliers(outliers: &[Outlier]) -> Result<()> {
         refuse!(
             Input,
             "{name} reaches {value:e}, so far beyond its other values that rounding would hide them. \
-             If that stands for a missing reading, make it NaN and use --drop-missing"
+             If that stands for a missing reading, make it NaN and use [--drop-missing]"
         );
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use super::requests::request_for;
 use crate::base::error::refuse;
+use crate::base::message::Message;
 use crate::compute::DeviceRequest;
 use crate::design::Dataset;
 use crate::families::{self, Family, MAX_KEPT_UNITS, Workload};
@@ -145,7 +146,7 @@ fn check_exhaustive_units(settings: &Settings, family: &dyn Family, units: usize
             "an exhaustive search of {units} units means 2^{units} fits; the limit for this policy \
              is {} units. {}",
             limit.most,
-            limit.instead
+            Message::marked(limit.instead)
         );
     }
     Ok(())
@@ -161,14 +162,14 @@ fn check_sweep(data: &Dataset, family: &dyn Family, max_fits: u64) -> Result<()>
         refuse!(
             Limit,
             "these units are grouped, tied or per action, so an exhaustive search is limited to \
-             {MAX_KEPT_UNITS} of them, not {units}. --search pruned gives the same answer"
+             {MAX_KEPT_UNITS} of them, not {units}. [--search pruned] gives the same answer"
         );
     }
     if max_fits < 1 << units {
         refuse!(
             Limit,
-            "an exhaustive search that --max-fits cuts short is limited to {MAX_KEPT_UNITS} units, \
-             not {units}. Leave that out, or use --search pruned"
+            "an exhaustive search that [--max-fits] cuts short is limited to {MAX_KEPT_UNITS} units, \
+             not {units}. Leave that out, or use [--search pruned]"
         );
     }
     Ok(())
@@ -183,7 +184,7 @@ fn check_flops(data: &Dataset, family: &dyn Family, max_fits: u64) -> Result<()>
         refuse!(
             Limit,
             "an exhaustive search of 2^{units} subsets on {} rows needs about {flops:.0e} \
-             operations; the limit here is {most:.0e}. Use --search pruned",
+             operations; the limit here is {most:.0e}. Use [--search pruned]",
             data.rows()
         );
     }

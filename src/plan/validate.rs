@@ -29,15 +29,15 @@ impl Settings {
         let is_unfilled =
             |(name, members): &(String, Vec<String>)| name.is_empty() || members.is_empty();
         refuse_first(&[
-            (!is_probability, "--significance must lie between 0 and 1"),
-            (!is_effect, "--min-effect must be zero or more"),
-            (!are_deviations, "--sigma must be a positive number"),
-            (!are_ordered, "--bounds needs LOW below HIGH"),
-            (self.max_fits == Some(0), "--max-fits must be at least 1"),
-            (is_empty_basis, "--basis needs a size of at least 1"),
+            (!is_probability, "[--significance] must lie between 0 and 1"),
+            (!is_effect, "[--min-effect] must be zero or more"),
+            (!are_deviations, "[--sigma] must be a positive number"),
+            (!are_ordered, "[--bounds] needs LOW below HIGH"),
+            (self.max_fits == Some(0), "[--max-fits] must be at least 1"),
+            (is_empty_basis, "[--basis] needs a size of at least 1"),
             (
                 self.group.iter().any(is_unfilled),
-                "--group needs a name and at least one feature",
+                "[--group] needs a name and at least one feature",
             ),
         ])
     }
@@ -51,37 +51,37 @@ impl Settings {
         refuse_first(&[
             (
                 !self.devices.is_empty() && self.backend == Device::Cpu,
-                "--devices names GPUs, so leave out --backend cpu",
+                "[--devices] names GPUs, so leave out [--backend cpu]",
             ),
             (
                 self.devices.len() > MOST_DEVICES,
-                "--devices takes at most 64 adapters",
+                "[--devices] takes at most 64 adapters",
             ),
             (
                 self.squash.is_some() && has_open_bound,
-                "--squash needs finite --bounds",
+                "[--squash] needs finite [--bounds]",
             ),
             (
                 self.correction == Correction::Holm && !is_simplified,
-                "--correction holm applies only to --rule simplified",
+                "[--correction holm] applies only to [--rule simplified]",
             ),
             (
                 self.search.is_some() && is_simplified,
-                "--search applies to --rule combinatorial or bayesian; the simplified rule makes \
+                "[--search] applies to [--rule combinatorial] or [bayesian]; the simplified rule makes \
                  one fit per unit",
             ),
             (
                 !self.forbid.is_empty() && self.min_effect == 0.0,
-                "no log can show that an effect is exactly zero, so --forbid needs --min-effect, the least \
+                "no log can show that an effect is exactly zero, so [--forbid] needs [--min-effect], the least \
                  that would matter, such as 0.005 nats per step",
             ),
             (
                 self.rule == Rule::Bayesian && self.min_effect > 0.0 && self.forbid.is_empty(),
-                "--min-effect is a threshold for tests, and does not apply to --rule bayesian",
+                "[--min-effect] is a threshold for tests, and does not apply to [--rule bayesian]",
             ),
             (
                 self.tests_each_action() && !self.group.is_empty(),
-                "--group gathers features, so it needs --unit feature or sensor",
+                "[--group] gathers features, so it needs [--unit feature] or [sensor]",
             ),
         ])
     }

@@ -11,6 +11,7 @@ use npyz::{DType, Serialize, WriterBuilder};
 
 use super::continuous::ContinuousAction;
 use super::model::{Body, Column, Linear, Model};
+use crate::base::message::message;
 use crate::data::hdf5::Writer;
 use crate::data::{Members, Written};
 use crate::design::Terms;
@@ -113,7 +114,7 @@ pub fn read(path: &Path) -> Result<Model> {
         _ => Err("psi imitate did not write it".into()),
     };
     model.map_err(|why| {
-        Error::Input(format!(
+        Error::Input(message!(
             "cannot load a policy from {}: {why}",
             path.display()
         ))

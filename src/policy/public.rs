@@ -156,7 +156,7 @@ impl FittedPolicy {
     #[doc(hidden)]
     pub fn from_json(text: &str) -> Result<Self> {
         Ok(Self(Arc::new(
-            file::from_json(text).map_err(crate::Error::Input)?,
+            file::from_json(text).map_err(|why| crate::Error::Input(why.into()))?,
         )))
     }
 

@@ -14,6 +14,7 @@ use super::log_summary::LogSummary;
 use super::result::{Report, SCHEMA, UnitResult, Verdict};
 use super::table::Table;
 use super::warning::Warning;
+use crate::base::message::message;
 use crate::base::words::{count, names, printable};
 use crate::compare::{Comparison, Difference};
 use crate::data::LOG;
@@ -168,7 +169,7 @@ impl Agents {
                 [example, _, ..] => format!(" For {example}:"),
                 _ => String::new(),
             };
-            let message = format!("Concerns {}.{example} {}", names(&agents), first.message);
+            let message = message!("Concerns {}.{example} {}", names(&agents), first.marked());
             gathered.push(Warning::new(&first.code, message));
         }
         gathered

@@ -11,6 +11,7 @@ use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
 use super::warning::Warning;
 use crate::ReadOptions;
 use crate::audit::{Findings, HeatMap, Outcome};
+use crate::base::message::message;
 use crate::base::words::{count, names, nats};
 use crate::families::Description;
 use crate::inference::TestDescription;
@@ -296,10 +297,10 @@ fn warnings(found: &Findings) -> Vec<Warning> {
         (untried > 0).then(|| format!(", and {} were never swapped", count(untried, "unit")));
     let all = [
         ("out_of_calls", found.is_spent.then(|| {
-            format!("The calls ran out before every verdict was settled{}. The claims hold. Raise --max-calls for the rest.", untried.unwrap_or_default())
+            message!("The calls ran out before every verdict was settled{}. The claims hold. Raise [--max-calls] for the rest.", untried.unwrap_or_default())
         })),
         ("turned_random", found.turned_random.map(|call| {
-            format!(
+            message!(
                 "The policy seemed deterministic, but by call {call} it had answered one state in two ways. It was audited as a \
                  random one. If it should not be, look for batch statistics, or for memory without a reset method."
             )
@@ -308,7 +309,7 @@ fn warnings(found: &Findings) -> Vec<Warning> {
             "The policy gave every logged state the same action. Check that the log is scaled and ordered as the policy expects.".into()
         })),
         ("no_episodes", (found.setup.has_memory && !found.setup.has_episodes).then(|| {
-            "The policy has memory, and no episodes are marked, so it was reset every few hundred steps. Name their marks with --episodes.".into()
+            message!("The policy has memory, and no episodes are marked, so it was reset every few hundred steps. Name their marks with [--episodes].")
         })),
     ];
     all.into_iter()

@@ -136,7 +136,7 @@ impl Report {
             }
             None => refuse!(
                 Limit,
-                "the search ended early, so there is no space to fit in. Raise --max-fits"
+                "the search ended early, so there is no space to fit in. Raise [--max-fits]"
             ),
         }
     }

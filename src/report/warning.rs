@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::words::printable;
+use crate::base::message::Message;
 
 /// Something to know before trusting the answer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,19 +15,32 @@ pub struct Warning {
     /// Tells apart the warnings that share a code.
     #[serde(skip)]
     pub(super) topic: String,
+    /// `message`, with the options that it names.
+    #[serde(skip)]
+    marked: Message,
 }
 
 impl Warning {
     /// The message, with its options spelled as in [`Error::spelled`](crate::Error::spelled).
+    /// A message that was changed, or read from JSON, stays as it is.
     pub fn spelled(&self, spell: impl FnMut(&str, Option<&str>) -> String) -> String {
-        crate::options::spelled(&self.message, spell)
+        self.marked().spelled(spell)
     }
 
-    pub(crate) fn new(code: &str, message: String) -> Self {
+    pub(crate) fn marked(&self) -> Message {
+        match *self.marked == self.message {
+            true => self.marked.clone(),
+            false => self.message.as_str().into(),
+        }
+    }
+
+    pub(crate) fn new(code: &str, message: impl Into<Message>) -> Self {
+        let marked = message.into().printable();
         Self {
             code: code.into(),
-            message: printable(&message),
+            message: marked.to_string(),
             topic: String::new(),
+            marked,
         }
     }
 

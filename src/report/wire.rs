@@ -14,6 +14,7 @@ use super::responses::Responses;
 use super::result::{BackendUsed, History, Posterior, Report, Tried, UnitResult, Weights};
 use super::warning::Warning;
 use crate::Settings;
+use crate::base::message::Message;
 use crate::base::wire::{Word, word};
 use crate::compare::AgentSample;
 use crate::data::LeftOut;
@@ -118,18 +119,22 @@ mod settings {
     }
 }
 
-/// Each warning goes as its JSON fields, followed by its topic.
+/// Each warning goes as its code, its topic and its message with the options marked.
 mod warnings {
     use super::*;
 
     pub fn serialize<S: Serializer>(warnings: &[Warning], out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(warnings.iter().map(|warning| (warning, &warning.topic)))
+        out.collect_seq(
+            warnings
+                .iter()
+                .map(|one| (&one.code, &one.topic, one.marked())),
+        )
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<Vec<Warning>, D::Error> {
-        let pairs = Vec::<(Warning, String)>::deserialize(input)?.into_iter();
-        Ok(pairs
-            .map(|(warning, topic)| warning.about(&topic))
+        let sent = Vec::<(String, String, Message)>::deserialize(input)?.into_iter();
+        Ok(sent
+            .map(|(code, topic, message)| Warning::new(&code, message).about(&topic))
             .collect())
     }
 }

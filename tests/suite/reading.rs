@@ -37,7 +37,7 @@ fn columns() -> Vec<Column> {
 
 fn usage<T>(outcome: Result<T>) -> String {
     match outcome.err() {
-        Some(Error::Usage(message)) => message,
+        Some(Error::Usage(message)) => message.to_string(),
         other => panic!("not wrong usage: {other:?}"),
     }
 }

@@ -12,6 +12,7 @@ use wgpu::{Buffer, BufferUsages as Usage, CommandBuffer, Queue, SubmissionIndex}
 use super::adapter::Adapter;
 use super::kernel::Kernel;
 use super::matrices::{self, Matrices};
+use crate::base::message::message;
 use crate::base::monitor::lock;
 use crate::compute::rates::{Rates, Spreading};
 use crate::{Error, Result};
@@ -156,7 +157,7 @@ impl Gpu {
         });
         let (device, queue) = pollster::block_on(request).map_err(|cause| {
             let name = &summary.name;
-            Error::Device(format!("cannot open {name}: {cause}. Use --backend cpu"))
+            Error::Device(message!("cannot open {name}: {cause}. Use [--backend cpu]"))
         })?;
 
         let failure = Arc::new(Mutex::new(None));
@@ -202,8 +203,8 @@ impl Gpu {
         let cause = lock(&self.failure)
             .get_or_insert_with(|| cause.to_string())
             .clone();
-        Error::Device(format!(
-            "{} failed: {}. Try --backend cpu, or a smaller --memory",
+        Error::Device(message!(
+            "{} failed: {}. Try [--backend cpu], or a smaller [--memory]",
             self.adapter.name,
             cause.trim().trim_end_matches('.')
         ))

@@ -20,7 +20,7 @@ fn best() -> Result<(wgpu::Adapter, Adapter)> {
         refuse!(
             Device,
             "no GPU adapter was found. Install a Vulkan driver (on Debian, mesa-vulkan-drivers \
-             and libvulkan1 give a software one), or use --backend cpu"
+             and libvulkan1 give a software one), or use [--backend cpu]"
         );
     };
     Ok(best)
@@ -33,7 +33,7 @@ fn at(position: usize) -> Result<(wgpu::Adapter, Adapter)> {
     let Some(found) = all.into_iter().nth(position) else {
         refuse!(
             Device,
-            "--devices {position} names no adapter: psi devices lists {listed}, counted from 0"
+            "[--devices {position}] names no adapter: psi devices lists {listed}, counted from 0"
         );
     };
     Ok(found)

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::array::Shared;
 use super::stack::{Piece, stack};
 use crate::base::error::refuse;
+use crate::base::message::{Message, message};
 use crate::base::wire::{Word, any_word};
 use crate::{Error, Result};
 
@@ -23,6 +24,7 @@ const BEST_COMPRESSION: u64 = 1100;
 // Several formats give these reasons for skipping an array.
 pub const EMPTY: &str = "it is empty";
 pub const IMAGES: &str = "images";
+pub const MAYBE_IMAGES: &str = "images or other data that is not numbers";
 pub const LISTS_OF_TEXT: &str = "lists of text";
 pub const RAGGED: &str = "its lists differ in length";
 pub const DATES: &str = "dates or times";
@@ -37,12 +39,17 @@ pub enum Content {
     /// The array is not a table of numbers, as images are not, and is left out for this reason.
     Skipped(String),
     /// The array is broken, which is an error only if the log needs it.
-    Faulty(String),
+    Faulty(Message),
 }
 
 impl Content {
+    /// No other fault of an array is mended by leaving it out.
+    pub fn has_too_many_levels(&self) -> bool {
+        matches!(self, Self::Faulty(why) if why.fields().any(|field| field == "exclude"))
+    }
+
     pub fn is_skipped_images(&self) -> bool {
-        matches!(self, Self::Skipped(why) if why.starts_with(IMAGES))
+        matches!(self, Self::Skipped(why) if why == IMAGES || why == MAYBE_IMAGES)
     }
 }
 
@@ -164,9 +171,8 @@ impl Entry {
     pub fn array(&self) -> Result<&Shared> {
         match &self.content {
             Content::Array(array) => Ok(array),
-            Content::Skipped(why) | Content::Faulty(why) => {
-                refuse!(Input, "cannot use {}: {why}", self.name)
-            }
+            Content::Skipped(why) => refuse!(Input, "cannot use {}: {why}", self.name),
+            Content::Faulty(why) => refuse!(Input, "cannot use {}: {why}", self.name),
         }
     }
 
@@ -225,7 +231,7 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
     match width {
         0 => Err(Content::Skipped("it has no columns".into())),
         _ if is_image => Err(Content::Skipped(IMAGES.into())),
-        _ if width > MAX_WIDTH => Err(Content::Faulty(format!(
+        _ if width > MAX_WIDTH => Err(Content::Faulty(message!(
             "it has {width} columns; the limit is {MAX_WIDTH}"
         ))),
         _ => Ok(width as usize),
@@ -235,7 +241,7 @@ pub fn table_width(dimensions: &[u64]) -> Result<usize, Content> {
 /// A header may promise more than any compression could have packed into its file.
 pub fn check_declared_size(dimensions: &[u64], file_bytes: u64) -> Result<(), Content> {
     if value_count(dimensions) / BEST_COMPRESSION > file_bytes {
-        let why = format!(
+        let why = message!(
             "it declares a size of {dimensions:?}, far more than a file of {file_bytes} bytes can \
              hold"
         );

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
+use crate::base::message::message;
 use crate::{Error, Result};
 
 thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
@@ -27,7 +28,7 @@ pub fn is_decoding() -> bool {
 }
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Input(format!(
+    Error::Input(message!(
         "cannot read {}, which may be damaged or truncated: {cause}",
         path.display()
     ))

@@ -6,6 +6,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::array::{Array, Kind, for_each_row};
 use crate::base::error::refuse;
+use crate::base::message::{Message, message};
 use crate::{Monitor, Result};
 
 /// No fit could hold a category with more levels, so counting stops here.
@@ -65,7 +66,7 @@ impl Dictionary {
         levels.into_iter().map(|(level, _)| level).collect()
     }
 
-    pub fn kind(self) -> Result<Kind, String> {
+    pub fn kind(self) -> Result<Kind, Message> {
         if self.codes.len() > self.limit {
             return Err(too_many(&format!("more than {MAX_LEVELS}")));
         }
@@ -75,7 +76,7 @@ impl Dictionary {
             .filter(|text| text.contains(char::REPLACEMENT_CHARACTER))
             .min()
         {
-            return Err(format!(
+            return Err(message!(
                 "{text:?} is not UTF-8 text, so its labels cannot be told apart; save them as UTF-8"
             ));
         }
@@ -83,10 +84,10 @@ impl Dictionary {
     }
 }
 
-fn too_many(levels: &str) -> String {
-    format!(
+fn too_many(levels: &str) -> Message {
+    message!(
         "it has {levels} levels; a level for nearly every row marks an identifier, which would \
-         explain any action. Leave it out with --exclude"
+         explain any action. Leave it out with [--exclude]"
     )
 }
 

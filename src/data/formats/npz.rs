@@ -17,6 +17,7 @@ use super::images::{Copier, Image};
 use super::packed::{Member, Unpacker};
 use super::source::Source;
 use crate::Result;
+use crate::base::message::{Message, message};
 use crate::base::ranges::ranges;
 
 /// Records are read about this many bytes at a time.
@@ -44,8 +45,8 @@ pub fn read(source: &Source, context: &Context) -> Result<Contents> {
     Ok(contents)
 }
 
-fn damage(cause: io::Error) -> String {
-    format!("it is damaged or truncated: {cause}")
+fn damage(cause: io::Error) -> Message {
+    message!("it is damaged or truncated: {cause}")
 }
 
 /// Returns one entry for a plain array, and one for each field of a structured one.
@@ -214,7 +215,7 @@ fn fill(
     wanted: usize,
     is_last: bool,
     buffer: &mut Vec<u8>,
-) -> Result<(), String> {
+) -> Result<(), Message> {
     buffer.clear();
     // A zip's checksum is tested only by a read past the member's end.
     let limit = wanted as u64 + u64::from(is_last);

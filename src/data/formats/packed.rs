@@ -5,6 +5,7 @@ use super::context::{Context, Role};
 use super::element::{Class, Element};
 use super::entry::{Content, Entry, NOT_NUMBERS};
 use crate::Result;
+use crate::base::message::Message;
 
 impl Element {
     /// Whether a column of these may hold labels that an f64 cannot tell apart.
@@ -55,7 +56,7 @@ impl Unpacker {
         self.builder.is_ok()
     }
 
-    pub fn fail(&mut self, why: String) {
+    pub fn fail(&mut self, why: Message) {
         if self.is_usable() {
             self.builder = Err(Content::Faulty(why));
         }

@@ -11,6 +11,7 @@ use super::source::{COMPRESSED_EXTENSIONS, Source, Stamp, changed};
 use super::walk::files_under;
 use super::{arrow, hdf5, npz, text, zarr};
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::{Error, Monitor, Result};
 
 /// In a folder, files with these extensions are taken for logs, compressed or not.
@@ -134,7 +135,7 @@ fn check_is_text(source: &Source) -> Result<()> {
 }
 
 pub fn pickle(path: &Path) -> Error {
-    Error::Input(format!(
+    Error::Input(message!(
         "{} is a pickle, which is never loaded, since that can run any code. If you trust it, \
          {THROUGH_PYTHON}",
         path.display()

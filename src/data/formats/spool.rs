@@ -138,8 +138,9 @@ fn are_singles(values: &[f64]) -> bool {
 }
 
 pub fn temporary_failure(cause: std::io::Error) -> Error {
-    Error::file(
+    Error::file_of_kind(
         &std::env::temp_dir(),
+        Some(cause.kind()),
         format!("cannot keep decoded rows here: {cause}"),
     )
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::array::{Array, ArrayShape, Kind, Shared};
 use crate::Result;
+use crate::base::message::{Message, message};
 use crate::base::ranges::overlaps;
 
 /// Some rows of an array.
@@ -31,7 +32,7 @@ pub fn starts_of(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
 }
 
 /// Joins `pieces`, or says how they disagree. Text comes out with its levels sorted.
-pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
+pub fn stack(pieces: Vec<Piece>) -> Result<Shared, Message> {
     let starts = starts_of(pieces.iter().map(|piece| piece.rows.len()));
     let shape = ArrayShape {
         rows: starts[pieces.len()],
@@ -45,7 +46,7 @@ pub fn stack(pieces: Vec<Piece>) -> Result<Shared, String> {
 }
 
 /// Finds a width and kind that fit every piece. Empty pieces are ignored.
-fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
+fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, Message> {
     let shapes = || {
         pieces
             .iter()
@@ -58,9 +59,10 @@ fn common_shape(pieces: &[Piece]) -> Result<ArrayShape, String> {
     let mut merged = HashSet::new();
     for shape in shapes() {
         if shape.width != first.width {
-            return Err(format!(
+            return Err(message!(
                 "it has {} columns in one place and {} in another",
-                first.width, shape.width
+                first.width,
+                shape.width
             ));
         }
         match (&first.kind, &shape.kind) {

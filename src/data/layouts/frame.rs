@@ -135,7 +135,7 @@ impl Frame {
         match first_action(&self.entries, options).map(Entry::array) {
             Some(Ok(actions)) => Ok(actions.shape().rows),
             Some(Err(cause)) => refuse!(Input, "in {place}, {cause}"),
-            None => refuse!(Input, "{place} has no actions; name them with --actions"),
+            None => refuse!(Input, "{place} has no actions; name them with [--actions]"),
         }
     }
 
@@ -175,7 +175,7 @@ impl Frame {
         if found.is_empty() {
             refuse!(
                 Input,
-                "{option} {name}: the log holds nothing of that name. {}",
+                "[{option} {name}]: the log holds nothing of that name. {}",
                 words::suggest(name, &self.names())
             );
         }

@@ -6,6 +6,7 @@ use super::frame::{Caution, Frame};
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::{Message, message};
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::to_text;
 use crate::data::formats::contents::Origin;
@@ -105,8 +106,8 @@ fn check_shifts(parts: &[Part], first: &Part, reader: &Reader) -> Result<()> {
     if let (Some(other), None) = (parts.iter().find(differs), reader.options.shift) {
         refuse!(
             Input,
-            "only one of {} and {} begins with a dummy action. Pass --shift 1 if each action is \
-             stored one row late, or else --shift 0",
+            "only one of {} and {} begins with a dummy action. Pass [--shift 1] if each action is \
+             stored one row late, or else [--shift 0]",
             first.place,
             other.place
         );
@@ -200,25 +201,27 @@ fn joined(
         .enumerate()
         .find(|candidate| !has_it(candidate))
     {
-        return Ok(Content::Faulty(format!("{} lacks it", part.place)));
+        return Ok(Content::Faulty(message!("{} lacks it", part.place)));
     }
     unify_label_types(&mut pieces, template, reader)?;
     Ok(stack(pieces).map_or_else(Content::Faulty, Content::Array))
 }
 
-fn fault(part: &Part, entry: &Entry, template: &Entry) -> Option<String> {
+fn fault(part: &Part, entry: &Entry, template: &Entry) -> Option<Message> {
     let Part { place, steps, .. } = part;
     match &entry.content {
         Content::Array(array) if array.shape().rows != *steps => {
             let rows = array.shape().rows;
-            Some(format!("in {place} it has {rows} rows for {steps} actions"))
+            Some(message!(
+                "in {place} it has {rows} rows for {steps} actions"
+            ))
         }
         Content::Array(_) if entry.labels != template.labels && template.aside != Some(RAGGED) => {
-            Some(format!("its columns in {place} differ from those before"))
+            Some(message!("its columns in {place} differ from those before"))
         }
-        Content::Faulty(why) => Some(format!("in {place}, {why}")),
+        Content::Faulty(why) => Some(message!("in {place}, {why}")),
         Content::Skipped(why) if why != EMPTY && !template.is_skipped() => {
-            Some(format!("in {place}, {why}"))
+            Some(message!("in {place}, {why}"))
         }
         Content::Array(_) | Content::Skipped(_) => None,
     }

@@ -5,6 +5,7 @@ use super::matching::within;
 use super::reader::Reader;
 use super::{names, trajectories};
 use crate::Result;
+use crate::base::message::message;
 use crate::data::formats::entry::{Content, Entry, PICKLED};
 
 /// All columns are features, unless the table gathers its observations into vectors, or is a
@@ -46,11 +47,10 @@ fn is_buffer(frame: &Frame) -> bool {
 fn name_pickles(entry: &mut Entry) {
     let is_text = match &entry.content {
         Content::Array(array) => array.shape().kind.is_text(),
-        Content::Faulty(why) => why.contains("levels"),
-        Content::Skipped(_) => false,
+        content => content.has_too_many_levels(),
     };
     if is_text {
-        let why = format!("it holds text, which in RLlib's files is {PICKLED}");
+        let why = message!("it holds text, which in RLlib's files is {PICKLED}");
         entry.content = Content::Faulty(why);
     }
 }

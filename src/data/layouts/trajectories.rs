@@ -6,6 +6,7 @@ use super::names;
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::memory::repeated;
@@ -75,7 +76,7 @@ fn spread(entry: &mut Entry, steps: &[usize]) {
     let misfits = |&row: &usize| !(steps[row]..=steps[row] + 1).contains(&lengths[row]);
     if let Some(row) = (0..steps.len()).find(misfits) {
         let (rows, steps) = (lengths[row], steps[row]);
-        let why = format!("in episode {row} it has {rows} rows for {steps} actions");
+        let why = message!("in episode {row} it has {rows} rows for {steps} actions");
         entry.content = Content::Faulty(why);
     } else if !steps.is_empty() {
         let starts = starts_of(lengths.iter().copied()).into_iter();

@@ -61,7 +61,7 @@ impl AgentIndex<'_> {
             } else if !self.log.options.drop_missing {
                 refuse!(
                     Input,
-                    "{} is missing in {}. Mend it, or use --drop-missing",
+                    "{} is missing in {}. Mend it, or use [--drop-missing]",
                     self.by,
                     self.log.place(rows.start)
                 );
@@ -197,7 +197,7 @@ impl Log {
         let (Some(ids), Some(by)) = (&self.agents, &self.options.by) else {
             refuse!(
                 Usage,
-                "name the column that tells the agents apart with --by"
+                "name the column that tells the agents apart with [--by]"
             );
         };
         Ok(AgentIndex {

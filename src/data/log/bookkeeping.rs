@@ -78,7 +78,7 @@ pub fn classify_columns(
 /// a category.
 fn classify_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Result<()> {
     let is_category = match &entry.content {
-        Content::Faulty(why) if why.contains("levels") => false,
+        content if content.has_too_many_levels() => false,
         Content::Array(array) if one_per_row(entry, rows).is_ok() => match &array.shape().kind {
             Kind::Text(levels) => check_level_count("", levels.len(), rows).is_ok(),
             _ => match distinct_numbers("", array, 0, rows, monitor) {
@@ -176,8 +176,8 @@ fn is_feature(
         let name = &entry.name;
         refuse!(
             Input,
-            "{name} is 1 in {} of {rows} rows. If it ends episodes, add --episodes={name}. If it is a \
-             feature, add --categorical={name}",
+            "{name} is 1 in {} of {rows} rows. If it ends episodes, add [--episodes={name}]. If it is a \
+             feature, add [--categorical={name}]",
             flagged.len()
         );
     }

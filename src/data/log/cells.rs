@@ -83,7 +83,7 @@ fn cells_named(
         let Some(found) = found_by(matching_literally).or_else(|| found_by(matching)) else {
             refuse!(
                 Input,
-                "{option} {name}: the log holds nothing of that name. {}",
+                "[{option} {name}]: the log holds nothing of that name. {}",
                 words::suggest(name, &known_names(frame, preferred))
             );
         };
@@ -99,7 +99,7 @@ pub fn in_typed_order(frame: &Frame, option: &str, typed: &[String]) -> Result<V
         cells.extend(cells_named(frame, option, std::slice::from_ref(name), &[])?);
     }
     if cells.is_empty() {
-        refuse!(Usage, "{option} needs at least one column");
+        refuse!(Usage, "[{option}] needs at least one column");
     }
     Ok(cells)
 }
@@ -132,7 +132,7 @@ pub fn single(frame: &Frame, option: &str, typed: &[String]) -> Result<Option<Ce
         [cell] => Ok(Some(cell)),
         ref cells => refuse!(
             Input,
-            "{option} takes one column here, but {} has {}",
+            "[{option}] takes one column here, but {} has {}",
             words::list(typed),
             cells.len()
         ),
@@ -166,7 +166,7 @@ pub fn actions(frame: &Frame, options: &ReadOptions) -> Result<Vec<Cell>> {
     if usual.is_empty() {
         refuse!(
             Input,
-            "cannot tell which holds the action: name it with --actions. The log holds {}",
+            "cannot tell which holds the action: name it with [--actions]. The log holds {}",
             words::list(frame.names())
         );
     }
@@ -202,7 +202,7 @@ pub fn features(
         });
         refuse!(
             Input,
-            "no features are left: name them with --observations or --features. The log holds {}",
+            "no features are left: name them with [--observations] or [--features]. The log holds {}",
             words::list(held)
         );
     }
@@ -253,7 +253,7 @@ fn named_features(
     if let Some(cell) = named.iter().find(|cell| actions.contains(cell)) {
         refuse!(
             Usage,
-            "{option}: {} is the action, and cannot also be a feature",
+            "[{option}]: {} is the action, and cannot also be a feature",
             cell.label(frame)
         );
     }

@@ -311,7 +311,7 @@ pub fn drop_unanswered(
                     refuse!(
                         Input,
                         "{} is 0 in {place}, and {} say which of the other actions were on offer. If 0 means no answer, add \
-                         --mask={}. If it is an action, give it a column too",
+                         [--mask={}]. If it is an action, give it a column too",
                         column.name,
                         source.name,
                         flags.join(",")
@@ -390,7 +390,7 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
         refuse!(
             Input,
             "{name} must have a column for each of 2 to {MOST_ACTIONS} actions, and has {actions}. If the \
-             table has a row for each alternative, name its --decision"
+             table has a row for each alternative, name its [--decision]"
         );
     }
     let taken = match distinct_numbers(

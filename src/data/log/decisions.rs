@@ -19,6 +19,7 @@ use super::read::gather;
 use super::recipe::link_of;
 use super::scans::differing_columns;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::base::random::stream;
 use crate::base::words::count;
 use crate::data::formats::array::{Kind, read_all};
@@ -46,7 +47,7 @@ impl Log {
         let Some(flags) = self.flags(self.rows)? else {
             refuse!(
                 Input,
-                "with --decision, the action must be one column that flags the chosen row: 1 and 0, or yes and no"
+                "with [--decision], the action must be one column that flags the chosen row: 1 and 0, or yes and no"
             );
         };
         let groups = self.grouped(&keys.decision, &flags)?;
@@ -169,8 +170,10 @@ impl Log {
         }
         let row = groups.rows_of(faulty).next().unwrap_or(0);
         let remedy = match chosen {
-            0 => "If nothing was chosen, add a row for that alternative",
-            _ => "If its values count afresh for each respondent, name those with --episodes",
+            0 => "If nothing was chosen, add a row for that alternative".into(),
+            _ => message!(
+                "If its values count afresh for each respondent, name those with [--episodes]"
+            ),
         };
         refuse!(
             Input,
@@ -270,7 +273,7 @@ impl Log {
             refuse!(
                 Limit,
                 "the rows of a decision lie apart, and it takes {} to bring them together. Sort the \
-                 table by its decisions, or raise --memory",
+                 table by its decisions, or raise [--memory]",
                 ByteSize(bytes as u64)
             );
         }

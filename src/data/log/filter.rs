@@ -117,7 +117,7 @@ fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>
             Some(date) => Ok(condition.accepts(date.chars().take(time.len()).cmp(time.chars()))),
             None => refuse!(
                 Input,
-                "--where compares dates as year-month-day, but {} holds {level:?}",
+                "[--where] compares dates as year-month-day, but {} holds {level:?}",
                 condition.name
             ),
         };
@@ -134,7 +134,7 @@ fn accepted_levels(levels: &[String], condition: &Condition) -> Result<Vec<bool>
     if condition.tests_equality() && !orderings.contains(&Ordering::Equal) {
         refuse!(
             Input,
-            "--where looks for {value:?}, which {} never holds. {}",
+            "[--where] looks for {value:?}, which {} never holds. {}",
             condition.name,
             suggest(value, levels)
         );
@@ -208,7 +208,7 @@ impl Log {
                 .map(|condition| condition.typed),
         );
         if self.kept().is_empty() {
-            refuse!(Input, "--where leaves no rows, since none has {typed}");
+            refuse!(Input, "[--where] leaves no rows, since none has {typed}");
         }
         let dropped = self.rows - self.kept().rows();
         self.left_out.extend(
@@ -227,7 +227,7 @@ impl Log {
             if counter > 0 && self.episodes.is_none() {
                 refuse!(
                     Input,
-                    "the log marks no episodes, so it has no {}. Name their marks with --episodes",
+                    "the log marks no episodes, so it has no {}. Name their marks with [--episodes]",
                     condition.name
                 );
             }

@@ -6,6 +6,7 @@ use super::definition::{Feature, Log, PLACEHOLDER, Timing, width_of};
 use super::read::{all_finite, gather};
 use super::selection::Selection;
 use crate::base::error::refuse;
+use crate::base::message::{Message, message};
 use crate::base::ranges::ranges;
 use crate::base::words::list;
 use crate::data::formats::array::SCAN_VALUES;
@@ -77,7 +78,7 @@ impl Log {
             units.dedup();
             units
         };
-        let refusal = |missing: String, advice: String| {
+        let refusal = |missing: String, advice: Message| {
             refuse!(
                 Input,
                 "values of {missing} are missing (empty or NaN) in so many rows that too little would be left without them. {advice}"
@@ -96,7 +97,7 @@ impl Log {
                 let names = shlex::try_quote(&names).unwrap_or_default();
                 return refusal(
                     list(&units),
-                    format!("Mend that, or add --exclude={names} --drop-missing"),
+                    message!("Mend that, or add [--exclude={names}] [--drop-missing]"),
                 );
             }
         }
@@ -104,13 +105,20 @@ impl Log {
         match units_with(0) {
             units if !units.is_empty() => refusal(
                 list(units),
-                format!("If they are logged on other rows than {actions}, bring each action together with the last state before it, as pandas.merge_asof does"),
+                message!(
+                    "If they are logged on other rows than {actions}, bring each action together with the last state before it, as pandas.merge_asof does"
+                ),
             ),
             _ if steps > 0 && self.choice_set.is_some() => refusal(
                 "some action's features".into(),
-                "If an alternative has no attributes, name the alternatives with --alternative, or fill in zeros".into(),
+                message!(
+                    "If an alternative has no attributes, name the alternatives with [--alternative], or fill in zeros"
+                ),
             ),
-            _ => refusal(actions, "Mend that, or name other columns with --actions".into()),
+            _ => refusal(
+                actions,
+                message!("Mend that, or name other columns with [--actions]"),
+            ),
         }
     }
 
@@ -200,7 +208,7 @@ impl Log {
                 };
                 refuse!(
                     Input,
-                    "{} is {what} in {place}. Mend it, or drop such rows with --drop-missing",
+                    "{} is {what} in {place}. Mend it, or drop such rows with [--drop-missing]",
                     column.name
                 );
             }

@@ -37,7 +37,7 @@ impl Log {
         if opening == self.step_count() {
             refuse!(
                 Input,
-                "--lags {lags} leaves no rows, since no episode has more than {}",
+                "[--lags {lags}] leaves no rows, since no episode has more than {}",
                 count(lags, "step")
             );
         }

@@ -150,8 +150,8 @@ impl Log {
                 refuse!(
                     Input,
                     "the action flags exactly one row for each value of {name}, as in a table with a row \
-                     for each alternative. If so, add --decision={name}. If the rows are steps, add \
-                     --episodes={name}"
+                     for each alternative. If so, add [--decision={name}]. If the rows are steps, add \
+                     [--episodes={name}]"
                 );
             }
         }

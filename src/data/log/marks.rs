@@ -169,7 +169,7 @@ fn flagged_rows(entry: &Entry, array: &dyn Array, monitor: &Monitor) -> Result<V
                 refuse!(
                     Input,
                     "by its name {} marks episodes, but row {row} holds {flag} where a flag is 0 \
-                     or 1. If it is a feature, rename it, or name it with --categorical",
+                     or 1. If it is a feature, rename it, or name it with [--categorical]",
                     entry.name
                 );
             }

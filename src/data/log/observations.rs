@@ -105,7 +105,7 @@ impl Observations {
             refuse!(
                 Input,
                 "the images of {} are videos, or in a form that cannot be read here. Open the log with its own \
-                 library, as LeRobotDataset does, and pass that. If the policy is not given them, leave them out with --exclude",
+                 library, as LeRobotDataset does, and pass that. If the policy is not given them, leave them out with [--exclude]",
                 list(&log.unread)
             );
         }

@@ -117,7 +117,7 @@ pub(super) fn allowance(options: &ReadOptions) -> Result<SpoolBudget> {
     if options.memory == Some(0) {
         refuse!(
             Usage,
-            "--memory is 0, which leaves no room for any row; give a size such as 256M"
+            "[--memory] is 0, which leaves no room for any row; give a size such as 256M"
         );
     }
     Ok(SpoolBudget::share_of(options.budget()))

@@ -59,8 +59,8 @@ pub fn find(
             Repeats::Apart(ids) if !names_people => refuse!(
                 Input,
                 "{name} takes only {ids} values in {rows} rows. If it tells who acted, those rows \
-                 depend on each other: add --episodes={name}. If it only counts steps, add \
-                 --exclude={name}"
+                 depend on each other: add [--episodes={name}]. If it only counts steps, add \
+                 [--exclude={name}]"
             ),
             _ => return Ok(Some(index)),
         }

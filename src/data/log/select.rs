@@ -97,7 +97,7 @@ pub fn select(
     if feature_cells.is_empty() && options.per_action.is_empty() {
         refuse!(
             Input,
-            "--where holds every feature constant, so none is left to test"
+            "[--where] holds every feature constant, so none is left to test"
         );
     }
     let other_cells: Vec<Cell> = found.cells.into_iter().collect();
@@ -235,7 +235,7 @@ fn finish(
         if log.features.iter().any(|other| other.name == feature.name) {
             refuse!(
                 Usage,
-                "two features would be called {}; give --per-action another name",
+                "two features would be called {}; give [--per-action] another name",
                 feature.name
             );
         }
@@ -294,7 +294,7 @@ fn check_order(log: &Log, option: &str, is_partitioned: bool) -> Result<()> {
     {
         refuse!(
             Input,
-            "{option} needs each episode's rows in order, but folders named column=value have \
+            "[{option}] needs each episode's rows in order, but folders named column=value have \
              parted them. Save the log as one table"
         );
     }
@@ -327,7 +327,7 @@ fn shared_axis(
     refuse!(
         Input,
         "{name} and {} share a second axis of {}, as batches of episodes or environments do. \
-         Reshape them to one row per step, or pass --observations {} if each row is one step",
+         Reshape them to one row per step, or pass [--observations {}] if each row is one step",
         action.name,
         action.row_axes()[0],
         names::root(name)

@@ -16,7 +16,7 @@ impl Log {
         if actions.len() == 0 {
             refuse!(
                 Input,
-                "--shift {by} leaves no rows, since no episode has more than {}",
+                "[--shift {by}] leaves no rows, since no episode has more than {}",
                 count(by, "step")
             );
         }

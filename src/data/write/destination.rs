@@ -27,7 +27,11 @@ pub struct Destination {
 impl Destination {
     pub fn new<P: AsRef<Path>>(path: &Path, kind: Written, inputs: &[P]) -> Result<Self> {
         if path.is_dir() || !ends_in_file_name(path) {
-            return Err(Error::file(path, "this is a folder; name a file to write"));
+            let (kind, cause) = (
+                ErrorKind::IsADirectory,
+                "this is a folder; name a file to write",
+            );
+            return Err(Error::file(path, io::Error::new(kind, cause)));
         }
         let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
         let chain = std::iter::successors(Some(path.to_owned()), follow);
@@ -84,7 +88,8 @@ impl Destination {
         }
         // Root could write to it all the same.
         if existing.permissions().readonly() {
-            let cause = format!("it is read-only: {}", ErrorKind::PermissionDenied);
+            let kind = ErrorKind::PermissionDenied;
+            let cause = io::Error::new(kind, format!("it is read-only: {kind}"));
             return Err(Error::file(&self.path, cause));
         }
         let opened = File::options().write(true).open(&self.path);
@@ -107,7 +112,8 @@ impl Destination {
 
     /// Gives only the kind, since the error's own text would name the draft.
     fn unwritable(&self, cause: io::Error) -> Error {
-        Error::file(&self.path, format!("cannot write here: {}", cause.kind()))
+        let kind = cause.kind();
+        Error::file_of_kind(&self.path, Some(kind), format!("cannot write here: {kind}"))
     }
 
     /// A new file in its place would cut off a pipe, a device, a second name or an open descriptor.

@@ -13,6 +13,10 @@ impl Number for f64 {}
 impl Number for i64 {}
 impl Number for u8 {}
 
+fn failure(path: &Path, cause: library::Error) -> Error {
+    Error::file_of_kind(path, library::io_kind(&cause), cause)
+}
+
 /// Writes one of our versioned formats.
 pub struct Writer {
     file: library::File,
@@ -21,7 +25,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: &Path, kind: Written, version: i64) -> Result<Self> {
-        let file = library::File::create(path).map_err(|cause| Error::file(path, cause))?;
+        let file = library::File::create(path).map_err(|cause| failure(path, cause))?;
         let writer = Self {
             file,
             path: path.to_owned(),
@@ -32,7 +36,7 @@ impl Writer {
     }
 
     fn checked<T>(&self, outcome: library::Result<T>) -> Result<T> {
-        outcome.map_err(|cause| Error::file(&self.path, cause))
+        outcome.map_err(|cause| failure(&self.path, cause))
     }
 
     pub fn text_attribute(&self, name: &str, text: &str) -> Result<()> {
@@ -67,7 +71,7 @@ impl Writer {
     pub fn close(self) -> Result<()> {
         self.file
             .close()
-            .map_err(|cause| Error::file(&self.path, cause))
+            .map_err(|cause| failure(&self.path, cause))
     }
 }
 

@@ -241,7 +241,7 @@ fn every_layout_is_read_as_on_one_machine() {
 fn private_fields_reach_a_worker_and_stay_out_of_the_json() {
     let log = log(Acting::Noisily, 300, 3);
     let mut report = identify(&log, &Settings::default(), &Monitor::default()).unwrap();
-    report.warnings = vec![crate::Warning::new("few_rows", "Log more.".into())];
+    report.warnings = vec![crate::Warning::new("few_rows", "Log more.")];
     let json = serde_json::json!([report, report.settings]);
 
     report.warnings[0] = report.warnings[0].clone().about("clusters");

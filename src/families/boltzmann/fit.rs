@@ -9,6 +9,7 @@ use super::collapse::collapse;
 use super::null_space;
 use super::rows::{LogitResiduals, LogitRows};
 use crate::base::linalg::{Matrix, Vector};
+use crate::base::message::message;
 use crate::base::words::count;
 use crate::compute::{Executor, Layout, Precision, Preparation};
 use crate::data::Block;
@@ -149,7 +150,7 @@ fn naming_rare_action(data: &Dataset, error: Error) -> Error {
     match (error, rarest) {
         (Error::Limit(cause), Some((steps, action))) if steps < data.terms() => {
             let steps = count(steps, "step");
-            Error::Limit(format!("action {action} has only {steps}; {cause}"))
+            Error::Limit(message!("action {action} has only {steps}; {cause}"))
         }
         (error, _) => error,
     }

@@ -24,7 +24,7 @@ impl Censored {
     pub fn check_options(request: &Request) -> Result<()> {
         refuse_first(&[(
             request.has_full_covariance() && request.is_bounded(),
-            "bounded actions are fitted a dimension at a time; leave out --covariance full",
+            "bounded actions are fitted a dimension at a time; leave out [--covariance full]",
         )])
     }
 }

@@ -88,7 +88,7 @@ impl<'a> Problem<'a> {
                     Limit,
                     "the weights do not settle, as when an action is very rare or perfectly \
                      predictable, and the limit is then {MODEST_PARAMETERS} parameters. Use \
-                     --policy neural, or fit fewer with --features or --exclude"
+                     [--policy neural], or fit fewer with [--features] or [--exclude]"
                 );
             }
             if full.status == Status::Stalled {
@@ -104,7 +104,7 @@ impl<'a> Problem<'a> {
         let Some(factor) = reusable.or_else(|| damped_factor(&full)) else {
             refuse!(
                 Input,
-                "the likelihood overflows; the features or --sigma are on an extreme scale"
+                "the likelihood overflows; the features or [--sigma] are on an extreme scale"
             );
         };
         let rough = match &warm_start {

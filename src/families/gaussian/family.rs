@@ -38,12 +38,12 @@ impl Gaussian {
         refuse_first(&[
             (
                 full && request.tests_each_action,
-                "--covariance full ties the action dimensions together, so it cannot test action \
+                "[--covariance full] ties the action dimensions together, so it cannot test action \
                  or parameter units",
             ),
             (
                 full && !request.sigma.is_empty(),
-                "--sigma fixes the noise and --covariance full estimates it; give one of them",
+                "[--sigma] fixes the noise and [--covariance full] estimates it; give one of them",
             ),
         ])
     }
@@ -60,7 +60,7 @@ impl Gaussian {
                 .into(),
             weights_scale_with_noise: true,
             joint_weights: data.hypotheses.design.width(),
-            if_noiseless: Some("If the noise is known, give --sigma."),
+            if_noiseless: Some("If the noise is known, give [--sigma]."),
             if_unconverged: TRY_EXCLUDING,
         }
     }

@@ -18,7 +18,7 @@ use crate::families::fitted::tolerance;
 
 pub const LIMIT: UnitLimit = UnitLimit {
     most: 32,
-    instead: "--search pruned gives the same answer",
+    instead: "[--search pruned] gives the same answer",
 };
 /// Each setting of the unswept units is a least-squares fit on the host.
 const MAX_PREFIX_UNITS: usize = 22;

@@ -35,7 +35,7 @@ const DEEP_FLOPS_PER_SUBSET: f64 = 4e10;
 const DEEP_FULL_POLICY: f64 = 4.0;
 const LIMIT: UnitLimit = UnitLimit {
     most: 10,
-    instead: "Leave out --search exhaustive, or gather features with --group",
+    instead: "Leave out [--search exhaustive], or gather features with [--group]",
 };
 
 pub struct Neural {
@@ -75,11 +75,11 @@ impl Neural {
         refuse_first(&[
             (
                 is_beyond(request.hidden, MOST_HIDDEN),
-                "--hidden must be from 1 to 256",
+                "[--hidden] must be from 1 to 256",
             ),
             (
                 is_beyond(request.layers, MOST_LAYERS),
-                "--layers must be from 1 to 8",
+                "[--layers] must be from 1 to 8",
             ),
         ])
     }
@@ -89,24 +89,24 @@ impl Neural {
         refuse_first(&[
             (
                 request.has_basis,
-                "--policy neural learns its own basis; leave out --basis",
+                "[--policy neural] learns its own basis; leave out [--basis]",
             ),
             (
                 request.tests_each_action,
-                "a network shares its weights among actions, so --policy neural tests features or \
+                "a network shares its weights among actions, so [--policy neural] tests features or \
                  sensors only",
             ),
             (
                 request.asks_posterior && (request.asks_ratio || request.asks_every_subset),
-                "--rule bayesian weighs a network's sets by their held-out fits; leave out --test lr and --search",
+                "[--rule bayesian] weighs a network's sets by their held-out fits; leave out [--test lr] and [--search]",
             ),
             (
                 request.asks_pruning,
-                "pruning is not exact for networks; leave out --search",
+                "pruning is not exact for networks; leave out [--search]",
             ),
             (
                 shapes_the_noise || !request.intercept,
-                "--policy neural takes none of --covariance full, --sigma and --no-intercept",
+                "[--policy neural] takes none of [--covariance full], [--sigma] and [--no-intercept]",
             ),
         ])
     }
@@ -117,7 +117,7 @@ impl Neural {
             refuse!(
                 Limit,
                 "a network would read {inputs} per-action values in each row, and the limit is \
-                 {MOST_CHOICE_SET_INPUTS}. Use --policy boltzmann, perhaps with --basis"
+                 {MOST_CHOICE_SET_INPUTS}. Use [--policy boltzmann], perhaps with [--basis]"
             );
         }
         Ok(())
@@ -181,7 +181,7 @@ impl Family for Neural {
             refuse!(
                 Limit,
                 "a network would have {outputs} outputs, and the limit is {MOST_OUTPUTS}. Fit \
-                 fewer with --actions"
+                 fewer with [--actions]"
             );
         }
         Ok(())
@@ -192,7 +192,7 @@ impl Family for Neural {
         if rows < LEAST_ROWS {
             refuse!(
                 Input,
-                "too few rows: --policy neural needs at least {LEAST_ROWS}, and the log has {rows}"
+                "too few rows: [--policy neural] needs at least {LEAST_ROWS}, and the log has {rows}"
             );
         }
         Ok(())
@@ -215,7 +215,7 @@ impl Family for Neural {
             weights_scale_with_noise: false,
             joint_weights,
             if_noiseless: None,
-            if_unconverged: "Try another --seed, or a different --hidden.",
+            if_unconverged: "Try another [--seed], or a different [--hidden].",
         }
     }
 

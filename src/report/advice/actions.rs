@@ -2,6 +2,7 @@
 
 use super::names::actions;
 use crate::Covariance;
+use crate::base::message::{Message, message};
 use crate::base::words::count;
 use crate::design::{Bounds, Dataset};
 use crate::diagnostics::{Pile, piles};
@@ -28,10 +29,10 @@ pub fn deterministic(
             .iter()
             .map(|&output| data.survey.varying[output]),
     );
-    let advice = family
-        .if_noiseless
-        .map_or(String::new(), |advice| format!(" {advice}"));
-    let message = format!(
+    let advice = family.if_noiseless.map_or(Message::default(), |advice| {
+        message!(" {}", Message::marked(advice))
+    });
+    let message = message!(
         "The features give {names} almost exactly, so the noise was held at a floor. The verdicts \
          stand, unless a feature was computed from the action, but the statistics' sizes reflect that \
          floor.{advice}"
@@ -42,8 +43,8 @@ pub fn deterministic(
 pub fn beyond_bounds(Analysis { data, .. }: &Analysis) -> Option<Warning> {
     let counts = &data.survey.beyond;
     let total = counts.iter().sum::<f64>().ceil() as usize;
-    let message = format!(
-        "{} of {} lay outside --bounds and counted as clipped there. If actions were logged before \
+    let message = message!(
+        "{} of {} lay outside [--bounds] and counted as clipped there. If actions were logged before \
          clipping, leave the bounds out.",
         count(total, "value"),
         actions(
@@ -74,11 +75,11 @@ pub fn clipped(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
         && settings.sigma.is_empty()
         && settings.covariance != Covariance::Full;
     let or_discrete = if has_no_continuous_option && are_few(data) {
-        " If they are choices, use --policy boltzmann."
+        message!(" If they are choices, use [--policy boltzmann].")
     } else {
-        ""
+        "".into()
     };
-    let message = format!(
+    let message = message!(
         "Up to {percent:.0}% of the values of {names} sit at an extreme, which can make unused \
          features look used. {advice}.{or_discrete}"
     );
@@ -101,16 +102,16 @@ fn extremes(data: &Dataset, dimension: usize) -> [f64; 2] {
     [&moments.least, &moments.most].map(|values| values[data.terms() + dimension])
 }
 
-fn inside_bounds(data: &Dataset, given: &Bounds, dimension: usize) -> String {
+fn inside_bounds(data: &Dataset, given: &Bounds, dimension: usize) -> Message {
     let [least, most] = extremes(data, dimension).map(|end| number(given.logged(end)));
     let name = &data.encoding.action_names[dimension];
-    format!(
+    message!(
         "That is inside the bounds given, so they do not count as clipped: {name} runs from \
          {least} to {most}"
     )
 }
 
-fn suggest_bounds(data: &Dataset, piles: &[Pile]) -> String {
+fn suggest_bounds(data: &Dataset, piles: &[Pile]) -> Message {
     let meets_a_pile = |declared: &&Vec<(f64, f64)>| {
         piles.iter().all(|pile| {
             let [least, most] = extremes(data, pile.dimension);
@@ -125,7 +126,7 @@ fn suggest_bounds(data: &Dataset, piles: &[Pile]) -> String {
         .as_ref()
         .filter(meets_a_pile)
     {
-        return format!(
+        return message!(
             "The log's metadata declares {}: rerun with that",
             bounds_flags(declared)
         );
@@ -142,7 +143,7 @@ fn suggest_bounds(data: &Dataset, piles: &[Pile]) -> String {
     let seen: Vec<(f64, f64)> = (0..data.encoding.action_names.len())
         .map(of_dimension)
         .collect();
-    format!(
+    message!(
         "If they were clipped, give the limits, such as {}",
         bounds_flags(&seen)
     )
@@ -158,9 +159,9 @@ fn number(value: f64) -> String {
     }
 }
 
-fn bounds_flags(bounds: &[(f64, f64)]) -> String {
+fn bounds_flags(bounds: &[(f64, f64)]) -> Message {
     let are_alike = bounds.iter().all(|pair| *pair == bounds[0]);
     let distinct = if are_alike { &bounds[..1] } else { bounds };
-    let flag = |&(low, high): &(f64, f64)| format!("--bounds={},{}", number(low), number(high));
-    distinct.iter().map(flag).collect::<Vec<_>>().join(" ")
+    let flag = |&(low, high): &(f64, f64)| message!("[--bounds={},{}]", number(low), number(high));
+    Message::spaced(distinct.iter().map(flag))
 }

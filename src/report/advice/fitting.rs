@@ -1,6 +1,7 @@
 //! Warnings about the fits.
 
 use super::names::{along, features, group_flags};
+use crate::base::message::{Message, message};
 use crate::base::words::{capitalised, count, names};
 use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;
@@ -41,17 +42,17 @@ pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
         let can_search =
             units.len() <= QUICKLY_SEARCHED && plan.settings.correction != Correction::Holm;
         let or_search = if can_search {
-            ", or try --rule combinatorial"
+            message!(", or try [--rule combinatorial]")
         } else {
-            ""
+            "".into()
         };
         if let [unit] = redundant[..] {
-            format!(
+            message!(
                 "The log cannot tell whether {} is used, as the others hold all that it does.",
                 units[unit].name
             )
         } else {
-            format!(
+            message!(
                 "Dropping one at a time cannot tell whether the {} marked redundant are used. Test them \
                  together{}{or_search}.",
                 redundant.len(),
@@ -62,9 +63,9 @@ pub fn collinear(analysis: &Analysis, units: &[UnitResult]) -> Option<Warning> {
         "They can stand in for each other, so several sets may explain the log equally well.".into()
     };
     let message = if dependent.is_empty() {
-        format!("The intercepts or the mask already give what some features would. {advice}")
+        message!("The intercepts or the mask already give what some features would. {advice}")
     } else {
-        format!(
+        message!(
             "These features are linearly dependent: {}. {advice}",
             features(data, dependent)
         )
@@ -98,25 +99,25 @@ pub fn poor_fit(analysis: &Analysis) -> Option<Warning> {
         }
     };
     let opening = capitalised(&misfit.cause);
-    let message = format!("{opening}. {risk}.{}", network_advice(analysis));
+    let message = message!("{opening}. {risk}.{}", network_advice(analysis));
     Some(Warning::new("poor_fit", message))
 }
 
 /// No basis is advised: one that only comes near the agent lets decoys fill the gap unnoticed.
-fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> String {
+fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> Message {
     let data = &plan.data;
     let request = request_for(plan.settings, data.executor.log);
     let outputs = data.hypotheses.outputs;
     let is_as_stored =
         (data.encoding.action_kind == ActionKind::Discrete) == data.executor.log.discrete;
     match Fallback::if_asked(&request, &data.encoding, outputs, data.rows()) {
-        Fallback::Barred => String::new(),
+        Fallback::Barred => Message::default(),
         _ if matches!(plan.successor, Fallback::Worse | Fallback::Weaker) => {
             " A network has been tried. Log the missing shape as a feature of its own.".into()
         }
         Fallback::TooWide => " Log the missing shape as a feature of its own.".into(),
         Fallback::TooFewRows(needed) => {
-            format!(
+            message!(
                 " Try a log of {}, enough for a network.",
                 count(needed, "step")
             )
@@ -126,7 +127,7 @@ fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> String {
              action as what it is."
                 .into()
         }
-        _ if takes_network(&request) && !request.asks_ratio => " Try --policy neural.".into(),
+        _ if takes_network(&request) && !request.asks_ratio => message!(" Try [--policy neural]."),
         _ => " Try a network, by leaving out the options that need a linear policy.".into(),
     }
 }
@@ -139,10 +140,10 @@ pub fn not_converged(
         ..
     }: &Analysis,
 ) -> Option<Warning> {
-    let remedy = family.if_unconverged;
+    let remedy = Message::marked(family.if_unconverged);
     if !summary.converged {
         let message =
-            format!("The full policy did not converge, so used units may be missed. {remedy}");
+            message!("The full policy did not converge, so used units may be missed. {remedy}");
         return Some(Warning::new("not_converged", message).about("the full policy"));
     }
     let fit_cache = &decision.fit_cache;
@@ -161,7 +162,7 @@ pub fn not_converged(
     } else {
         format!(", among them those without {}", names(affected))
     };
-    let message = format!(
+    let message = message!(
         "{} did not converge{among}. They count as no evidence, so used units may be missed. \
          {remedy}",
         count(failed, "fit")

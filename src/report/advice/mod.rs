@@ -15,6 +15,7 @@ use super::analysis::Analysis;
 use super::result::UnitResult;
 use super::warning::Warning;
 use crate::Error;
+use crate::base::message::message;
 use crate::design::ActionKind;
 
 pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
@@ -52,7 +53,7 @@ pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {
 }
 
 pub fn gpu_unavailable(cause: &Error) -> Warning {
-    let message = format!(
+    let message = message!(
         "This job is large enough for the GPU, but that failed, so the CPU ran it. The answer \
          is the same. The cause: {cause}"
     );
@@ -67,7 +68,7 @@ pub fn matrices_refused(adapter: String) -> Warning {
 }
 
 pub fn gpu_lost(cause: &Error) -> Warning {
-    let message = format!(
+    let message = message!(
         "One of the GPUs was lost, and the others did its work. The answer is the same. The cause: {cause}"
     );
     Warning::new("gpu_unavailable", message).about("lost")

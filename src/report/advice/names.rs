@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::message::{Message, message};
 use crate::base::words::{names, with_ranges};
 use crate::design::Dataset;
 use crate::report::analysis::Analysis;
@@ -43,11 +44,11 @@ pub fn actions(data: &Dataset, dimensions: impl IntoIterator<Item = usize>) -> S
 
 /// Gives ", as with" and the flags that would test each group as one unit. It is empty if they would
 /// be too long or be refused, or if a name would not survive the commas, spaces and quotes around it.
-pub fn group_flags(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) -> String {
+pub fn group_flags(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) -> Message {
     let (settings, data) = (markov.settings, &markov.data);
     // A product of features belongs to several units, and would bring theirs in.
     if settings.tests_each_action() || settings.basis.is_some() {
-        return String::new();
+        return Message::default();
     }
     let units = &data.hypotheses.units;
     let labels = (1..).map(|number| format!("together_{number}"));
@@ -61,9 +62,10 @@ pub fn group_flags(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) ->
         let names = with_ranges(&names);
         length += names.iter().map(|name| name.len() + 1).sum::<usize>();
         if length > MOST_CHARACTERS || names.iter().any(|name| name.contains(is_special)) {
-            return String::new();
+            return Message::default();
         }
-        flags.push(quoted(&format!("--group={label}={}", names.join(","))));
+        let group = quoted(&format!("{label}={}", names.join(",")));
+        flags.push(message!("[--group={group}]"));
     }
-    format!(", as with {}", flags.join(" "))
+    message!(", as with {}", Message::spaced(flags))
 }

@@ -3,6 +3,7 @@
 
 use super::names::{actions, features};
 use crate::Policy;
+use crate::base::message::message;
 use crate::base::words::capitalised;
 use crate::data::WholeNumbers;
 use crate::diagnostics::{Check, copies, is_linear_gaussian};
@@ -22,7 +23,7 @@ pub fn copied_action(Analysis { data, .. }: &Analysis) -> Option<Warning> {
 
 pub fn changing_policy(analysis: &Analysis) -> Option<Warning> {
     let change = analysis.standing(Check::Drift)?;
-    let message = format!(
+    let message = message!(
         "{}. That happens in a replay buffer, or when rows are sorted, and any feature that drifts \
          with it predicts the action. {}.",
         capitalised(&change.cause),
@@ -44,11 +45,11 @@ pub fn whole_numbers(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> 
     }
     // Real numbers leave the run free to move on to a network.
     let remedy = if is_free && is_linear_gaussian(data) {
-        "use --policy gaussian"
+        message!("use [--policy gaussian]")
     } else {
-        "store it as real numbers"
+        "store it as real numbers".into()
     };
-    let message = format!(
+    let message = message!(
         "The {} whole values of {} were fitted as separate choices, but they look ordered. If it \
          is an amount, {remedy}, which needs far fewer rows.",
         data.survey.choices.names.len(),

@@ -1,6 +1,7 @@
 //! Warnings about how the log was read. They need no fit, so `psi inspect` gives them too.
 
 use crate::Log;
+use crate::base::message::message;
 use crate::base::words::list;
 use crate::data::{Caution, WholeNumbers};
 use crate::report::warning::Warning;
@@ -10,18 +11,17 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
         match caution {
         Caution::RecordedLate(group) => Warning::new(
             "alignment",
-            format!(
+            message!(
                 "{} records {group} after the action, which makes unused features look used. Add \
-                 --shift 1 to pair each action with the row before. If this copy was regenerated \
-                 and is aligned, say so with --shift 0.",
+                 [--shift 1] to pair each action with the row before. If this copy was regenerated \
+                 and is aligned, say so with [--shift 0].",
                 log.layout
             ),
         ),
         Caution::OpensWithZeros => Warning::new(
             "alignment",
-            "Each episode's first action is zero. If that is a dummy, as in ExORL, every action is \
-             stored one row late: add --shift 1. If it is real, say so with --shift 0."
-                .into(),
+            message!("Each episode's first action is zero. If that is a dummy, as in ExORL, every action is \
+             stored one row late: add [--shift 1]. If it is real, say so with [--shift 0]."),
         ),
         Caution::Alike([one, other]) => Warning::new(
             "repeated_rows",
@@ -39,9 +39,8 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
         ),
         Caution::LagsWithoutEpisodes => Warning::new(
             "alignment",
-            "No episodes are marked, so the lags run through the whole log as one. If it holds \
-             several, name their marks with --episodes."
-                .into(),
+            message!("No episodes are marked, so the lags run through the whole log as one. If it holds \
+             several, name their marks with [--episodes]."),
         ),
         Caution::SeveralDiscreteActions(choices) => Warning::new(
             "separate_choices",
@@ -74,16 +73,16 @@ pub fn read_against_type(log: &Log) -> Option<Warning> {
     Some(match log.whole_numbers? {
         WholeNumbers::RealsAsDiscrete => Warning::new(
             "read_as_choices",
-            format!(
+            message!(
                 "{name} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
-                 amount, use --policy gaussian."
+                 amount, use [--policy gaussian]."
             ),
         ),
         WholeNumbers::IntegersAsContinuous => Warning::new(
             "read_as_amounts",
-            format!(
+            message!(
                 "{name} holds many ordered whole numbers, and was read as an amount. If they only name \
-                 choices, use --policy boltzmann."
+                 choices, use [--policy boltzmann]."
             ),
         ),
         WholeNumbers::OrderedChoices => return None,

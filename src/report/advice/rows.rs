@@ -3,6 +3,7 @@
 use indicatif::HumanCount;
 
 use crate::Test;
+use crate::base::message::message;
 use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::report::analysis::Analysis;
@@ -53,9 +54,9 @@ pub fn gaps(Analysis { source, .. }: &Analysis) -> Option<Warning> {
 
 pub fn weighted(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> {
     let log = data.executor.log;
-    let message = format!(
+    let message = message!(
         "{} does not seem to count steps that happened to be alike. If it gives importance or repeats, \
-         these p-values are too small. Use --test auto, which takes each row as one piece of evidence.",
+         these p-values are too small. Use [--test auto], which takes each row as one piece of evidence.",
         log.options.weights.as_ref()?
     );
     let applies = log.weighting?.scales_noise && plan.settings.test == Test::Lr;
@@ -101,12 +102,14 @@ pub fn few_rows(
         return (data.rows() < FEW_FOR_A_NETWORK).then(|| Warning::new("few_rows", message));
     }
     let risk = if plan.settings.test == Test::Lr {
-        "p-values are too small at this size, so a unit may be called used by chance. Use --test \
-         auto, which corrects them, or log"
+        message!(
+            "p-values are too small at this size, so a unit may be called used by chance. Use \
+             [--test auto], which corrects them, or log"
+        )
     } else {
-        "p-values are corrected for that, but weak effects will be missed. Log"
+        "p-values are corrected for that, but weak effects will be missed. Log".into()
     };
-    let message = format!(
+    let message = message!(
         "Only {} for {}: {risk} at least {}.",
         count(data.rows(), "row"),
         count(family.joint_weights, "weight"),
@@ -121,18 +124,19 @@ pub fn outlying(Analysis { plan, findings, .. }: &Analysis) -> Option<Warning> {
         .iter()
         .find(|finding| finding.check == Check::Outliers && finding.is_remedied)
     {
-        let message = format!(
+        let message = message!(
             "{}. Those rows were left out. {}.",
-            outliers.cause, outliers.advice
+            outliers.cause,
+            outliers.advice
         );
         return Some(Warning::new("outlier", message));
     }
     let example = plan.outliers.first()?.value;
     let names = names(plan.outliers.iter().map(|outlier| &outlier.name));
-    let message = format!(
+    let message = message!(
         "A few values of {names} lie far beyond all the others, such as {example:e}, and may \
          decide the test by themselves. If they stand for missing readings, make them NaN and use \
-         --drop-missing."
+         [--drop-missing]."
     );
     Some(Warning::new("outlier", message))
 }

@@ -2,6 +2,7 @@
 
 use super::names::group_flags;
 use crate::base::chi_square::ChiSquare;
+use crate::base::message::message;
 use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::inference::{Caveat, ClusterUse};
@@ -21,7 +22,7 @@ pub fn caveats(analysis: &Analysis) -> impl Iterator<Item = Warning> {
         .too_few_clusters(&analysis.data.hypotheses.units)
         .into_iter()
         .map(|objection| {
-            let message = format!(
+            let message = message!(
                 "{} at this level. {}.",
                 capitalised(&objection.cause),
                 objection.advice
@@ -32,8 +33,8 @@ pub fn caveats(analysis: &Analysis) -> impl Iterator<Item = Warning> {
         let Caveat::InPlaceOf(asked) = caveat else {
             return None;
         };
-        let message = format!(
-            "--test {} does not apply to this policy, so the {} ran in its place. That also allows \
+        let message = message!(
+            "[--test {}] does not apply to this policy, so the {} ran in its place. That also allows \
              for dependent steps.",
             spelling(asked),
             test.phrase
@@ -81,23 +82,25 @@ pub fn dependent(analysis: &Analysis) -> Option<Warning> {
     let message = match analysis.test.clusters {
         _ if cause.is_none() && asked != Test::Robust => return None,
         None if asked != Test::Lr => return None,
-        None => {
+        None => message!(
+            "{}These p-values are too small, and unused features may be called used. Use [--test auto].",
             cause?
-                + "These p-values are too small, and unused features may be called used. \
-                          Use --test auto."
-        }
+        ),
         Some(ClusterUse {
             block_steps: None, ..
-        }) => {
+        }) => message!(
+            "{}The robust test, which compares whole episodes, allows for the variance that this \
+             adds. Read the p-values, and not λ against χ².",
             cause?
-                + "The robust test, which compares whole episodes, allows for the variance that this \
-                      adds. Read the p-values, and not λ against χ²."
-        }
+        ),
         Some(ClusterUse {
             count,
             block_steps: Some(steps),
             ..
-        }) => cause.unwrap_or_default() + &took_blocks(data.executor.log.episodes(), count, steps),
+        }) => {
+            let blocks = took_blocks(data.executor.log.episodes(), count, steps);
+            message!("{}{blocks}", cause.unwrap_or_default())
+        }
     };
     Some(Warning::new("dependent_steps", message))
 }
@@ -127,7 +130,7 @@ pub fn low_power(analysis: &Analysis) -> Option<Warning> {
     }
     let groups = remainder.one_of.iter().map(|group| group.ones().collect());
     let groups: Vec<Vec<usize>> = groups.collect();
-    let message = format!(
+    let message = message!(
         "The units called used miss {:.0}% of what all the features explain. The rest lies in groups whose \
          members stand in for each other, so a longer log may not single them out. Test each group as one unit{}.",
         100.0 * remainder.share,
@@ -140,15 +143,15 @@ pub fn cut_short(Analysis { plan, decision, .. }: &Analysis) -> Option<Warning> 
     let (how, remedy) = match decision.answer.cut_short? {
         Stop::MaxFits => (
             "reached its limit",
-            "Raise --max-fits, or test fewer units with --keep or --group.",
+            message!("Raise [--max-fits], or test fewer units with [--keep] or [--group]."),
         ),
-        Stop::Interrupted => ("was interrupted", "Run it again to finish."),
+        Stop::Interrupted => ("was interrupted", "Run it again to finish.".into()),
     };
     let state = match plan.settings.rule {
         Rule::Bayesian => "The probabilities are among the sets that were fitted",
         _ => "Each set shown is proven, but there may be others",
     };
     let fits = count(decision.fit_cache.fits().len(), "fit");
-    let message = format!("The search {how} after {fits}. {state}. {remedy}");
+    let message = message!("The search {how} after {fits}. {state}. {remedy}");
     Some(Warning::new("incomplete", message))
 }

@@ -8,6 +8,7 @@ use super::settings::{ProbeSettings, Strategy};
 use super::{coverage, gradient};
 use crate::base::chi_square::ChiSquare;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::base::words::list;
 use crate::design::ActionKind;
 use crate::families::{NETWORK, linear_policy};
@@ -229,7 +230,7 @@ impl<'a> Prober<'a> {
             }
             // An agent may take one action throughout, or finish too soon to be fitted.
             Err(Error::Input(cause)) => {
-                let message = format!("Nothing could be tested: {cause}.");
+                let message = message!("Nothing could be tested: {cause}.");
                 vec![Warning::new("few_rows", message).about("a lost round")]
             }
             Err(other) => return Err(other),
@@ -275,7 +276,7 @@ impl<'a> Prober<'a> {
                            too few steps for a network, observe more episodes.";
             report
                 .warnings
-                .push(Warning::new("poor_fit", message.into()).about("a round left out"));
+                .push(Warning::new("poor_fit", message).about("a round left out"));
             return Ok(report);
         }
         if let Actions::Continuous(_, sigma) = self.environment.actions() {
@@ -332,19 +333,20 @@ impl<'a> Prober<'a> {
             .iter()
             .map(|(round, warning)| (*round, warning));
         let with_rounds = |(first, rounds): (&Warning, Vec<usize>)| {
-            let mut message = format!("In round {}: {}", rounds[0], first.message);
+            let mut more = String::new();
             if advises_other_options(first) {
-                message +=
+                more +=
                     " That advice is for `identify`, on such a log; a probe lacks those options.";
             }
             match &rounds[1..] {
                 [] => {}
-                [other] => message += &format!(" Likewise in round {other}."),
+                [other] => more += &format!(" Likewise in round {other}."),
                 others => {
                     let others = list(others.iter().map(usize::to_string));
-                    message += &format!(" Likewise in rounds {others}.");
+                    more += &format!(" Likewise in rounds {others}.");
                 }
             }
+            let message = message!("In round {}: {}{more}", rounds[0], first.marked());
             Warning::new(&first.code, message)
         };
         Warning::gather(all).into_iter().map(with_rounds).collect()
@@ -352,10 +354,9 @@ impl<'a> Prober<'a> {
 }
 
 fn advises_other_options(warning: &Warning) -> bool {
-    let mut found = false;
-    warning.spelled(|option, _| {
-        found |= !["significance", "test", "policy", "hidden", "layers", "seed"].contains(&option);
-        String::new()
-    });
-    found
+    let of_a_probe = ["significance", "test", "policy", "hidden", "layers", "seed"];
+    warning
+        .marked()
+        .fields()
+        .any(|field| !of_a_probe.contains(&field))
 }

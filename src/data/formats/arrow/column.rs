@@ -10,6 +10,7 @@ use arrow_schema::{ArrowError, DataType};
 use super::lists::{Flat, dimensions_of, item_type, items};
 use super::schema::Leaf;
 use crate::Result;
+use crate::base::message::message;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::{Context, Role};
@@ -19,7 +20,7 @@ use crate::data::formats::images::{Copier, Image};
 
 impl From<ArrowError> for Failure {
     fn from(cause: ArrowError) -> Self {
-        Content::Faulty(cause.to_string()).into()
+        Content::Faulty(message!("{cause}")).into()
     }
 }
 
@@ -167,7 +168,7 @@ impl Decoder {
                 values if may_list_actions => builder.push_list(values, context)?,
                 values if values.len() == width => builder.push_numbers(values)?,
                 values => {
-                    let why = format!(
+                    let why = message!(
                         "row {} holds {} values where the rows before it hold {width}",
                         first_row + index,
                         values.len()

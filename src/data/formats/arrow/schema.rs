@@ -11,7 +11,7 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::data::formats::array::Kind;
 use crate::data::formats::context::{Context, Nesting, Role};
-use crate::data::formats::entry::{Content, DATES, EMPTY};
+use crate::data::formats::entry::{Content, DATES, EMPTY, MAYBE_IMAGES};
 
 /// A column, or a member of a struct, that becomes one array.
 #[derive(Clone)]
@@ -129,7 +129,7 @@ fn value_kind(data_type: &DataType, role: Role) -> Result<Kind, Content> {
         other if role.holds_labels() && !other.is_nested() => Ok(Kind::text()),
         other if other.is_numeric() => Ok(Kind::Real),
         other if other.is_temporal() => skipped(DATES),
-        _ => skipped("images or other data that is not numbers"),
+        _ => skipped(MAYBE_IMAGES),
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rust_hdf5::{H5File, VirtualMapping};
 
+use crate::base::message::{Message, message};
+
 /// The name by which a mapping means its own file.
 const SAME_FILE: &str = ".";
 /// This stands for a counter in a source's name. Such a dataset ends with its last source.
@@ -32,7 +34,7 @@ pub fn sources(
     mappings: &[VirtualMapping],
     dimensions: &[u64],
     holder: &Path,
-) -> Result<Vec<PathBuf>, String> {
+) -> Result<Vec<PathBuf>, Message> {
     let mut files = Vec::new();
     for mapping in mappings {
         let name = &mapping.source_file_name;
@@ -43,16 +45,16 @@ pub fn sources(
         let file = match locate(name, holder) {
             _ if name == SAME_FILE => holder.to_owned(),
             Some(file) => file,
-            None => return Err(format!("some of its rows lie in {name}, which is missing")),
+            None => return Err(message!("some of its rows lie in {name}, which is missing")),
         };
         open(&file)
             .and_then(|file| file.dataset(dataset))
-            .map_err(|cause| format!("some of its rows lie in {dataset} of {name}: {cause}"))?;
+            .map_err(|cause| message!("some of its rows lie in {dataset} of {name}: {cause}"))?;
         files.extend((name != SAME_FILE).then_some(file));
     }
     let declared = volume(dimensions);
     match covered(mappings, dimensions) {
-        Some(covered) if covered < declared => Err(format!(
+        Some(covered) if covered < declared => Err(message!(
             "it is virtual, and its sources give only {covered} of its {declared} values"
         )),
         _ => Ok(files),

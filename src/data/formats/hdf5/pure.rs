@@ -1,10 +1,11 @@
 //! The calls that write HDF5, on `rust-hdf5`.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 
 use rust_hdf5::{H5Dataset, H5File, VarLenUnicode};
-pub use rust_hdf5::{H5Type as Element, Result};
+pub use rust_hdf5::{H5Type as Element, Hdf5Error as Error, Result};
 
 use super::stored::selection;
 
@@ -16,6 +17,13 @@ pub fn read_with_plugins(
     _: &mut Vec<f64>,
 ) -> std::result::Result<(), &'static str> {
     Err("If it is packed with a filter plugin, build psi with `--features libhdf5`")
+}
+
+pub fn io_kind(error: &Error) -> Option<ErrorKind> {
+    match error {
+        Error::Io(cause) => Some(cause.kind()),
+        _ => None,
+    }
 }
 
 pub struct File(H5File);

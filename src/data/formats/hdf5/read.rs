@@ -12,6 +12,7 @@ use super::stored::Stored;
 use super::types;
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::builder::copied;
 use crate::data::formats::contents::{Contents, Format};
@@ -64,7 +65,7 @@ pub fn read(source: Arc<Source>, context: &Context) -> Result<Contents> {
 
 impl From<rust_hdf5::Hdf5Error> for Failure {
     fn from(cause: rust_hdf5::Hdf5Error) -> Self {
-        Content::Faulty(cause.to_string()).into()
+        Content::Faulty(message!("{cause}")).into()
     }
 }
 

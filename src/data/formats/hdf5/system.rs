@@ -1,10 +1,11 @@
 //! The calls that write HDF5 or need a filter plugin, on the system's C library.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 
 use hdf5_metno::types::VarLenUnicode;
-pub use hdf5_metno::{H5Type as Element, Result};
+pub use hdf5_metno::{Error, H5Type as Element, Result};
 use hdf5_metno::{Hyperslab, SliceOrIndex};
 use ndarray::{ArrayViewD, IxDyn};
 
@@ -27,6 +28,11 @@ fn selection(axes: usize, rows: Range<usize>) -> Hyperslab {
     let mut slices = vec![SliceOrIndex::from(..); axes];
     slices[0] = rows.into();
     slices.into()
+}
+
+/// The C library reports the system's failures only as text.
+pub fn io_kind(_: &Error) -> Option<ErrorKind> {
+    None
 }
 
 pub struct File(hdf5_metno::File);

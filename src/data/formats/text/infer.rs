@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::cell::{self, Cell, Mark};
+use crate::base::message::{Message, message};
 use crate::data::formats::array::Kind;
 use crate::data::formats::context::Role;
 use crate::data::formats::entry::{Content, DATES, EMPTY};
 use crate::data::formats::levels::MAX_LEVELS;
 
-const OR_CATEGORY: &str = "or name the column with --categorical if its values are labels";
+const OR_CATEGORY: &str = "or name the column with [--categorical] if its values are labels";
 
 /// A message quotes at most this much of a cell.
 const QUOTED_CHARACTERS: usize = 60;
@@ -208,12 +209,14 @@ impl ColumnProfile {
         if self.dates == self.words && self.numbers == 0 {
             Err(Content::Skipped(DATES.into()))
         } else if cell::is_list(&word) {
-            Err(Content::Faulty(format!(
-                "line {line} has the list {word:?}. Give each number its own column, {OR_CATEGORY}"
+            Err(Content::Faulty(message!(
+                "line {line} has the list {word:?}. Give each number its own column, {}",
+                Message::marked(OR_CATEGORY)
             )))
         } else if self.is_mostly_numbers() {
-            Err(Content::Faulty(format!(
-                "line {line} has {word:?}, which is not a plain number. Mend it, {OR_CATEGORY}"
+            Err(Content::Faulty(message!(
+                "line {line} has {word:?}, which is not a plain number. Mend it, {}",
+                Message::marked(OR_CATEGORY)
             )))
         } else {
             self.check_spellings()
@@ -222,8 +225,9 @@ impl ColumnProfile {
 
     fn check_spellings(&self) -> Result<(), Content> {
         self.respelled().map_or(Ok(()), |clash| {
-            Err(Content::Faulty(format!(
-                "{clash}. Spell them alike, {OR_CATEGORY} that differ by case"
+            Err(Content::Faulty(message!(
+                "{clash}. Spell them alike, {} that differ by case",
+                Message::marked(OR_CATEGORY)
             )))
         })
     }
@@ -241,7 +245,7 @@ impl ColumnProfile {
             }
             _ => return Ok(()),
         };
-        Err(Content::Faulty(format!(
+        Err(Content::Faulty(message!(
             "{why}. Save the numbers with one decimal mark and no thousands separator"
         )))
     }

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::blocks::{Block, lines_in};
+use crate::base::message::message;
 use crate::{Error, Result};
 
 /// This is appended to each block. It parses as a separate record unless a quote is still open.
@@ -52,7 +53,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn not_text(&self, file: &Path) -> Error {
-        Error::Input(format!(
+        Error::Input(message!(
             "line {} of {} is not UTF-8 text; save the table as CSV UTF-8",
             self.line,
             file.display()

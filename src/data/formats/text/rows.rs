@@ -8,6 +8,7 @@ use super::dialect::Dialect;
 use super::infer::ColumnProfile;
 use super::records::{Record, for_each_record};
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::data::formats::levels::Dictionary;
 use crate::{Error, Result};
 
@@ -133,7 +134,7 @@ fn swallows_rows(record: &Record, dialect: &Dialect) -> bool {
 }
 
 pub fn stray_quote(file: &Path, line: u64) -> Error {
-    Error::Input(format!(
+    Error::Input(message!(
         "a quote opens a cell on line {line} of {}, and swallows the lines after it. Close it or \
          remove it",
         file.display()

@@ -12,6 +12,7 @@ use zarrs::storage::{
 };
 
 use super::codecs;
+use crate::base::message::message;
 use crate::base::ranges::ranges;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};
@@ -128,7 +129,7 @@ fn unopened(name: &str, json: &[u8], cause: impl ToString, context: &Context) ->
     let metadata: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
     let shape: Option<Vec<u64>> = serde_json::from_value(metadata["shape"].clone()).ok();
     let by_shape = shape.and_then(|shape| context.width(name, &shape).err());
-    by_shape.unwrap_or(Content::Faulty(cause.to_string()))
+    by_shape.unwrap_or(Content::Faulty(cause.to_string().into()))
 }
 
 fn element(stored: &Stored) -> Option<Element> {
@@ -166,7 +167,9 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
     let chunks = stored.chunk_grid_shape().iter();
     let chunks = chunks.fold(1, |count: u64, &size| count.saturating_mul(size));
     if chunks > MAX_CHUNKS || band_rows.saturating_mul(width) > MAX_BAND_VALUES {
-        unpacker.fail(format!("it declares {dimensions:?} in chunks of {chunk:?}"));
+        unpacker.fail(message!(
+            "it declares {dimensions:?} in chunks of {chunk:?}"
+        ));
     }
 
     context
@@ -182,7 +185,7 @@ fn entry(name: &str, stored: &Stored, context: &Context) -> Result<Entry> {
         }
         match bytes_of(stored, part.start as u64..part.end as u64) {
             Ok(bytes) => unpacker.push(&bytes, width * element.bytes, context)?,
-            Err(cause) => unpacker.fail(format!("it is damaged or truncated: {cause}")),
+            Err(cause) => unpacker.fail(message!("it is damaged or truncated: {cause}")),
         }
         context.monitor.advance(part.len());
     }

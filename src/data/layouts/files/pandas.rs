@@ -3,6 +3,7 @@
 
 use crate::Result;
 use crate::base::error::refuse;
+use crate::base::message::message;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared, for_each_row, read_all};
 use crate::data::formats::builder::split;
@@ -62,7 +63,7 @@ fn from_blocks(frame: &Frame, group: &str, reader: &Reader) -> Result<Vec<Entry>
             }
             // Leaving these out silently would make any feature that is correlated with them look
             // used.
-            _ => vec![Content::Faulty(format!("it holds {PICKLED}")); names.len()],
+            _ => vec![Content::Faulty(message!("it holds {PICKLED}")); names.len()],
         };
         columns.extend(
             names

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Result;
+use crate::data::formats::contents::Format;
 use crate::data::formats::progress::map_in_parallel;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::join::{Part, join};
@@ -168,7 +169,7 @@ fn episode_folders(reader: &Reader, files: &[PathBuf]) -> Result<Frame> {
 
 fn episode(reader: &Reader, files: &[PathBuf]) -> Result<Part> {
     let mut frame = reader.files(files)?;
-    frame.layout = if frame.layout.starts_with("Parquet") {
+    frame.layout = if frame.layout == Format::Parquet.name() {
         "Minari Parquet"
     } else {
         "Minari Arrow"

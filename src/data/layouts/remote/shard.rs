@@ -82,7 +82,7 @@ impl OpenFiles {
         let threads = rayon::current_num_threads();
         let read = || {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-            pool.map_err(|cause| Error::file(&shard.path, cause))?
+            pool.map_err(|cause| Error::file_of_kind(&shard.path, None, cause))?
                 .install(|| self.read(shard))
         };
         let on_new_thread = || std::thread::scope(|scope| scope.spawn(read).join());
