@@ -20,8 +20,10 @@
 // The lower layers hold some code that only the program uses. The default build finds what is dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod audit;
+#[macro_use]
 mod base;
+
+mod audit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

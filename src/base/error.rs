@@ -144,7 +144,7 @@ mod kind_by_position {
 /// Returns early with an [`Error`] of the given variant. The rest is as for `message!`.
 macro_rules! refuse {
     ($variant:ident, $($message:tt)+) => {
-        return Err($crate::Error::$variant($crate::base::message::message!($($message)+)))
+        return Err($crate::Error::$variant(message!($($message)+)))
     };
 }
 pub(crate) use refuse;

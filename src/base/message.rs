@@ -34,7 +34,6 @@ macro_rules! message {
         $crate::base::message::Message::formatted($template, format_args!($template $($arguments)*))
     };
 }
-pub(crate) use message;
 
 impl Message {
     /// `arguments` must be `template` with its values.

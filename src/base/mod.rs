@@ -1,10 +1,12 @@
 //! What every layer uses, and knows nothing of logs or policies.
 
+#[macro_use]
+pub mod message;
+
 pub mod adam;
 pub mod chi_square;
 pub mod error;
 pub mod linalg;
-pub mod message;
 pub mod mixture;
 pub mod monitor;
 pub mod neighbours;

@@ -5,7 +5,6 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::error::{Error, Result};
 use super::words::intern;
-use crate::base::message::message;
 
 /// A value that can be sent to another thread or machine.
 pub trait Portable: Serialize + DeserializeOwned + Send + Sync + 'static {}

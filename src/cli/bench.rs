@@ -7,7 +7,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::Output;
-use crate::base::message::message;
 use crate::compute::{Backend, Devices, Gpu, Phase, Tuning, cpu_description};
 use crate::families::tolerance;
 use crate::options::spelling;

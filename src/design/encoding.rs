@@ -7,7 +7,7 @@ use super::bounds::Bounds;
 use super::terms::Terms;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::words::list;
 use crate::data::{Block, Columns};
 

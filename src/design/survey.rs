@@ -11,7 +11,6 @@ use super::size::check_parameters;
 use super::units::Output;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::base::words::count;
 use crate::compute::statistic;
 use crate::compute::{Backend, Executor, Moments, Side, Statistic};

@@ -20,7 +20,6 @@ use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
 use crate::base::linalg::{Matrix, damped_inverse_factor};
-use crate::base::message::message;
 use crate::base::words::names;
 use crate::data::{Block, Timing};
 use crate::design::{ActionKind, sample_of};

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::sample::has_time_order;
 use super::segments::{Segments, Shift};
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::compute::{STRIP, Table};
 use crate::design::Dataset;
 

@@ -3,7 +3,6 @@
 
 use super::copied_actions::difference;
 use super::finding::{Check, Finding, all_units};
-use crate::base::message::message;
 use crate::base::words::list;
 use crate::data::Caution;
 use crate::design::Dataset;

@@ -3,7 +3,6 @@
 
 use super::finding::{Check, Finding, Remedy};
 use super::row_filter::RowFilter;
-use crate::base::message::message;
 use crate::base::words::list;
 use crate::design::{ActionKind, Dataset};
 

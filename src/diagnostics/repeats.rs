@@ -9,7 +9,6 @@ use super::basis::sorted_sample;
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::row_filter::RowFilter;
 use super::sample::{has_time_order, in_order_taken};
-use crate::base::message::message;
 use crate::base::words::ordinal;
 use crate::design::{ActionKind, Dataset, fingerprint};
 

@@ -10,7 +10,6 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::audit::Subject;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::base::remote::{Link, WorkerState, Workers};
 use crate::compute::{Backend, Chosen, Devices};
 use crate::data::{Encoders, Held, LogSource, Observations};

@@ -7,7 +7,6 @@ use super::gaussian::Gaussian;
 use super::neural::Neural;
 use super::request::Request;
 use crate::base::error::{refuse, refuse_first};
-use crate::base::message::message;
 use crate::base::words::count;
 use crate::data::WholeNumbers;
 use crate::design::{ActionKind, Encoding};

@@ -4,7 +4,6 @@ use std::str::FromStr;
 
 use super::choices::Basis;
 use crate::Error;
-use crate::base::message::message;
 
 impl FromStr for Basis {
     type Err = String;

@@ -5,7 +5,6 @@
 
 use crate::Result;
 use crate::base::error::if_possible;
-use crate::base::message::message;
 use crate::base::words::names;
 use crate::compute::Precision;
 use crate::diagnostics::{Check, Claim, Finding, diagnose_fit};

@@ -11,7 +11,6 @@ use npyz::{DType, Serialize, WriterBuilder};
 
 use super::continuous::ContinuousAction;
 use super::model::{Body, Column, Linear, Model};
-use crate::base::message::message;
 use crate::data::hdf5::Writer;
 use crate::data::{Members, Written};
 use crate::design::Terms;

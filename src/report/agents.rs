@@ -14,7 +14,6 @@ use super::log_summary::LogSummary;
 use super::result::{Report, SCHEMA, UnitResult, Verdict};
 use super::table::Table;
 use super::warning::Warning;
-use crate::base::message::message;
 use crate::base::words::{count, names, printable};
 use crate::compare::{Comparison, Difference};
 use crate::data::LOG;

@@ -11,7 +11,6 @@ use super::result::{BackendUsed, Report, SCHEMA, UnitResult, Verdict, Weights};
 use super::warning::Warning;
 use crate::ReadOptions;
 use crate::audit::{Findings, HeatMap, Outcome};
-use crate::base::message::message;
 use crate::base::words::{count, names, nats};
 use crate::families::Description;
 use crate::inference::TestDescription;

@@ -12,7 +12,6 @@ use wgpu::{Buffer, BufferUsages as Usage, CommandBuffer, Queue, SubmissionIndex}
 use super::adapter::Adapter;
 use super::kernel::Kernel;
 use super::matrices::{self, Matrices};
-use crate::base::message::message;
 use crate::base::monitor::lock;
 use crate::compute::rates::{Rates, Spreading};
 use crate::{Error, Result};

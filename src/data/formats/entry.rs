@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::array::Shared;
 use super::stack::{Piece, stack};
 use crate::base::error::refuse;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::wire::{Word, any_word};
 use crate::{Error, Result};
 

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
-use crate::base::message::message;
 use crate::{Error, Result};
 
 thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });

@@ -6,7 +6,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::array::{Array, Kind, for_each_row};
 use crate::base::error::refuse;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::{Monitor, Result};
 
 /// No fit could hold a category with more levels, so counting stops here.

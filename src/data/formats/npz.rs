@@ -17,7 +17,7 @@ use super::images::{Copier, Image};
 use super::packed::{Member, Unpacker};
 use super::source::Source;
 use crate::Result;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::ranges::ranges;
 
 /// Records are read about this many bytes at a time.

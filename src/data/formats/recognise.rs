@@ -11,7 +11,6 @@ use super::source::{COMPRESSED_EXTENSIONS, Source, Stamp, changed};
 use super::walk::files_under;
 use super::{arrow, hdf5, npz, text, zarr};
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::{Error, Monitor, Result};
 
 /// In a folder, files with these extensions are taken for logs, compressed or not.

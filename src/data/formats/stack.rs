@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::array::{Array, ArrayShape, Kind, Shared};
 use crate::Result;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::ranges::overlaps;
 
 /// Some rows of an array.

@@ -6,7 +6,7 @@ use super::frame::{Caution, Frame};
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::to_text;
 use crate::data::formats::contents::Origin;

@@ -5,7 +5,6 @@ use super::matching::within;
 use super::reader::Reader;
 use super::{names, trajectories};
 use crate::Result;
-use crate::base::message::message;
 use crate::data::formats::entry::{Content, Entry, PICKLED};
 
 /// All columns are features, unless the table gathers its observations into vectors, or is a

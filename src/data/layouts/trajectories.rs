@@ -6,7 +6,6 @@ use super::names;
 use super::reader::Reader;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::data::formats::contents::Origin;
 use crate::data::formats::entry::{Content, Entry};
 use crate::data::formats::memory::repeated;

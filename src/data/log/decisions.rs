@@ -19,7 +19,6 @@ use super::read::gather;
 use super::recipe::link_of;
 use super::scans::differing_columns;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::base::random::stream;
 use crate::base::words::count;
 use crate::data::formats::array::{Kind, read_all};

@@ -6,7 +6,7 @@ use super::definition::{Feature, Log, PLACEHOLDER, Timing, width_of};
 use super::read::{all_finite, gather};
 use super::selection::Selection;
 use crate::base::error::refuse;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::ranges::ranges;
 use crate::base::words::list;
 use crate::data::formats::array::SCAN_VALUES;

@@ -9,7 +9,6 @@ use super::collapse::collapse;
 use super::null_space;
 use super::rows::{LogitResiduals, LogitRows};
 use crate::base::linalg::{Matrix, Vector};
-use crate::base::message::message;
 use crate::base::words::count;
 use crate::compute::{Executor, Layout, Precision, Preparation};
 use crate::data::Block;

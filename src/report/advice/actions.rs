@@ -2,7 +2,7 @@
 
 use super::names::actions;
 use crate::Covariance;
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::words::count;
 use crate::design::{Bounds, Dataset};
 use crate::diagnostics::{Pile, piles};

@@ -1,7 +1,7 @@
 //! Warnings about the fits.
 
 use super::names::{along, features, group_flags};
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::words::{capitalised, count, names};
 use crate::design::{ActionKind, Dataset, Hypotheses};
 use crate::diagnostics::Check;

@@ -15,7 +15,6 @@ use super::analysis::Analysis;
 use super::result::UnitResult;
 use super::warning::Warning;
 use crate::Error;
-use crate::base::message::message;
 use crate::design::ActionKind;
 
 pub fn warnings(analysis: &Analysis, units: &[UnitResult]) -> Vec<Warning> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::base::words::{names, with_ranges};
 use crate::design::Dataset;
 use crate::report::analysis::Analysis;

@@ -3,7 +3,6 @@
 
 use super::names::{actions, features};
 use crate::Policy;
-use crate::base::message::message;
 use crate::base::words::capitalised;
 use crate::data::WholeNumbers;
 use crate::diagnostics::{Check, copies, is_linear_gaussian};

@@ -1,7 +1,6 @@
 //! Warnings about how the log was read. They need no fit, so `psi inspect` gives them too.
 
 use crate::Log;
-use crate::base::message::message;
 use crate::base::words::list;
 use crate::data::{Caution, WholeNumbers};
 use crate::report::warning::Warning;

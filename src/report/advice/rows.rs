@@ -3,7 +3,6 @@
 use indicatif::HumanCount;
 
 use crate::Test;
-use crate::base::message::message;
 use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::report::analysis::Analysis;

@@ -2,7 +2,6 @@
 
 use super::names::group_flags;
 use crate::base::chi_square::ChiSquare;
-use crate::base::message::message;
 use crate::base::words::{capitalised, count, names};
 use crate::diagnostics::Check;
 use crate::inference::{Caveat, ClusterUse};

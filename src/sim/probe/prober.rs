@@ -8,7 +8,6 @@ use super::settings::{ProbeSettings, Strategy};
 use super::{coverage, gradient};
 use crate::base::chi_square::ChiSquare;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::base::words::list;
 use crate::design::ActionKind;
 use crate::families::{NETWORK, linear_policy};

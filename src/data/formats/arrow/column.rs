@@ -10,7 +10,6 @@ use arrow_schema::{ArrowError, DataType};
 use super::lists::{Flat, dimensions_of, item_type, items};
 use super::schema::Leaf;
 use crate::Result;
-use crate::base::message::message;
 use crate::data::formats::array::Kind;
 use crate::data::formats::builder::Builder;
 use crate::data::formats::context::{Context, Role};

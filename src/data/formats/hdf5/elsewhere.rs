@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rust_hdf5::{H5File, VirtualMapping};
 
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 
 /// The name by which a mapping means its own file.
 const SAME_FILE: &str = ".";

@@ -12,7 +12,6 @@ use super::stored::Stored;
 use super::types;
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::data::formats::array::{Array, ArrayShape, Kind, SCAN_VALUES, Shared, for_each_row};
 use crate::data::formats::builder::copied;
 use crate::data::formats::contents::{Contents, Format};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::cell::{self, Cell, Mark};
-use crate::base::message::{Message, message};
+use crate::base::message::Message;
 use crate::data::formats::array::Kind;
 use crate::data::formats::context::Role;
 use crate::data::formats::entry::{Content, DATES, EMPTY};

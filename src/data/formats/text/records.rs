@@ -4,7 +4,6 @@ use std::io::Read;
 use std::path::Path;
 
 use super::blocks::{Block, lines_in};
-use crate::base::message::message;
 use crate::{Error, Result};
 
 /// This is appended to each block. It parses as a separate record unless a quote is still open.

@@ -8,7 +8,6 @@ use super::dialect::Dialect;
 use super::infer::ColumnProfile;
 use super::records::{Record, for_each_record};
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::data::formats::levels::Dictionary;
 use crate::{Error, Result};
 

@@ -12,7 +12,6 @@ use zarrs::storage::{
 };
 
 use super::codecs;
-use crate::base::message::message;
 use crate::base::ranges::ranges;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{SCAN_VALUES, Shared, for_each_row};

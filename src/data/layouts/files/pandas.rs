@@ -3,7 +3,6 @@
 
 use crate::Result;
 use crate::base::error::refuse;
-use crate::base::message::message;
 use crate::data::formats::account::LeftOut;
 use crate::data::formats::array::{Kind, Shared, for_each_row, read_all};
 use crate::data::formats::builder::split;
