@@ -178,6 +178,8 @@ def message_faults(source: Source, options: set[str]) -> Iterator[str]:
             marked, literal = [whole[1]], ""
         else:
             marked = []
+        if " --{" in literal:
+            yield f"{place}: put brackets around a flag, even if its name is an argument"
         yield from (f"{place}: there is no option --{flag}" for flag in marked if flag not in options)
         for flag in options.intersection(re.findall(r"(?<![`\w-])--([\w-]+)", literal)):
             yield f"{place}: write [--{flag}], in a template of `message!` or `refuse!`"

@@ -100,7 +100,11 @@ impl Message {
     fn mark(&mut self, start: usize) {
         let typed = &self.text[start..];
         let (name, value) = match typed.strip_prefix("--") {
-            None => (self.fields().last().unwrap_or_default(), Some(typed)),
+            None => match self.fields().last() {
+                Some(earlier) => (earlier, Some(typed)),
+                // Python's `encoders` is named as an option is, but has no flag.
+                None => return,
+            },
             Some(flag) => match flag.split_once([' ', '=']) {
                 Some((name, value)) => (name, Some(value)),
                 None => (flag, None),
@@ -245,6 +249,12 @@ mod tests {
     fn a_repeated_flag_is_spelled_once() {
         let flags = ["'a=x,y[0]'", "b=z"].map(|group| message!("[--group={group}]"));
         assert_eq!(shown(&Message::spaced(flags)), "<group|a=x,y[0] b=z>");
+    }
+
+    #[test]
+    fn a_keyword_with_no_flag_stays_as_it_is() {
+        let option = "encoders";
+        assert_eq!(shown(&message!("[{option} top]: no")), "encoders top: no");
     }
 
     #[test]

@@ -128,7 +128,7 @@ impl AuditSettings {
         {
             refuse!(
                 Usage,
-                "an audit fits nothing, and does not take --{}",
+                "an audit fits nothing, and does not take [--{}]",
                 option.replace('_', "-")
             );
         }
