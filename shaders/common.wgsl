@@ -46,7 +46,7 @@ fn main(
 const ZERO = vec4f(0.0);
 const ONE = vec4f(1.0);
 // Exponents stop here, well short of the subnormal numbers.
-const LEAST_EXPONENT = vec4f(-60.0);
+const MIN_EXPONENT = vec4f(-60.0);
 const LOG2_E = 1.442695041;
 const LN_2 = 0.6931471806;
 // ln 2 in two parts, the first short enough that a whole multiple of it is exact.
@@ -96,7 +96,7 @@ fn power(x: vec4f) -> Power {
 }
 
 fn exp_negative(x: vec4f) -> vec4f {
-    return power(max(x, LEAST_EXPONENT)).value;
+    return power(max(x, MIN_EXPONENT)).value;
 }
 
 // ln x, given also x − 1, which is trusted when it is small.

@@ -16,7 +16,7 @@ const PRODUCT_STEP = BLOCK + 4u;
 const LOW = DEPTH * FACTOR_STEP;
 const LOW_SCALE = 2048.0;
 // Below this an f16 is subnormal, and may be read as zero.
-const LEAST_HIGH = vec4f(6.2e-5);
+const MIN_HIGH = vec4f(6.2e-5);
 
 var<workgroup> left: array<f16, 2u * LOW>;
 var<workgroup> right: array<f16, 2u * LOW>;
@@ -38,7 +38,7 @@ struct Split {
 // It rounds on the bits, since a compiler may drop a conversion to f16 and back.
 fn split(x: vec4f) -> Split {
     let rounded = bitcast<vec4f>((bitcast<vec4u>(x) + 0x1000u) & vec4u(0xffffe000u));
-    let high = select(rounded, ZERO, abs(x) < LEAST_HIGH);
+    let high = select(rounded, ZERO, abs(x) < MIN_HIGH);
     return Split(vec4<f16>(high), vec4<f16>((x - high) * LOW_SCALE));
 }
 

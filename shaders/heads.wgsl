@@ -1,19 +1,19 @@
 // Computes a network's likelihoods, with one thread per row. Its twin, compute/cpu/heads.rs, has
 // the equations and the reasons for the constants.
 
-const LEAST_SCALE = 0.03;
+const MIN_SCALE = 0.03;
 const USUAL_LOG_SCALE = -1.0;
 const USUAL_LOG_ODDS = -3.0;
-const LEAST_ODDS = 1e-3;
+const MIN_ODDS = 1e-3;
 const TAIL_START = 5.0;
 const TAIL_POWER = 2.0;
-const LEAST_HEAD_EXPONENT = -20.0;
+const MIN_HEAD_EXPONENT = -20.0;
 const GREATEST_HEAD_EXPONENT = 10.0;
 const MASKED_SCORE = -1e30;
 const PER_ROW = 1.0 / f32(BATCH);
 
 fn bounded_power(x: f32) -> f32 {
-    return power(vec4f(clamp(x, LEAST_HEAD_EXPONENT, GREATEST_HEAD_EXPONENT))).value.x;
+    return power(vec4f(clamp(x, MIN_HEAD_EXPONENT, GREATEST_HEAD_EXPONENT))).value.x;
 }
 
 fn logarithm(x: f32, less_one: f32) -> f32 {
@@ -26,7 +26,7 @@ fn continuous(outputs: MatrixView, batch: MatrixView, row: u32) -> f32 {
     for (var first = 0u; first < outputs.columns; first += 2u) {
         let second = first + 1u;
         let excess = bounded_power(entry(outputs, row, second) + USUAL_LOG_SCALE);
-        let scale = excess + LEAST_SCALE;
+        let scale = excess + MIN_SCALE;
         let z = (entry(batch, row, batch.columns + first) - entry(outputs, row, first)) / scale;
         let side = entry(batch, row, batch.columns + second);
         let lower = f32(side < 0.5);
@@ -70,8 +70,8 @@ fn discrete(outputs: MatrixView, batch: MatrixView, row: u32) -> f32 {
     }
     let softmax = entry(outputs, row, label) / total;
     let odds = bounded_power(entry(outputs, row, actions) + USUAL_LOG_ODDS);
-    let no_lapse = 1.0 / (odds + 1.0 + LEAST_ODDS);
-    let p = no_lapse * (softmax + (odds + LEAST_ODDS) * even);
+    let no_lapse = 1.0 / (odds + 1.0 + MIN_ODDS);
+    let p = no_lapse * (softmax + (odds + MIN_ODDS) * even);
     let factor = no_lapse * PER_ROW / p;
     for (var action = 0u; action < actions; action++) {
         let residual = f32(action == label) - entry(outputs, row, action) / total;

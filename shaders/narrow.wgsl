@@ -18,7 +18,7 @@
 const WEIGHT_VECTORS = (PARAMETERS + 3u) / 4u;
 // The built-in exp and log may err by 1e-6 a row. That is within the relative tolerance on λ for a
 // member that loses this much a row.
-const LEAST_MEAN_LOSS = 0.02;
+const MIN_MEAN_LOSS = 0.02;
 
 var<private> scores: array<vec4f, OUTPUTS>;
 
@@ -98,7 +98,7 @@ fn run(group: u32, local: u32) {
         let row = (params.first + quad) * COLUMNS;
         find_scores(row, first_weight);
         steps += dot(rows[row + COUNT], ONE);
-        if !CENSORED && change < -LEAST_MEAN_LOSS * steps && is_near() {
+        if !CENSORED && change < -MIN_MEAN_LOSS * steps && is_near() {
             change += rough_softmax(rows[row + COUNT], quad * SLOTS);
         } else {
             change += exact_change(quad);

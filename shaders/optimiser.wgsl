@@ -2,8 +2,8 @@
 // reasons for the constants.
 
 const LASSO_KNEE = 3.0;
-const LEAST_SQUARED_NORM = 1e-6;
-const LEAST_SQUARED_SLOPE = 1e-16;
+const MIN_SQUARED_NORM = 1e-6;
+const MIN_SQUARED_SLOPE = 1e-16;
 const NEGLIGIBLE = 1e-15;
 const SCATTER_DECAY = 0.7;
 const AXIS_DAMPING = 1e-5;
@@ -37,7 +37,7 @@ fn lasso(gradient: MatrixView, weights: MatrixView, deltas: MatrixView, strength
     let noise = sqrt(f32(BATCH) * squares);
     for (var row = thread; row < weights.rows; row += GROUP) {
         let factor = penalty(row);
-        let norm = sqrt(row_product(weights, row, row) + LEAST_SQUARED_NORM);
+        let norm = sqrt(row_product(weights, row, row) + MIN_SQUARED_NORM);
         let pull = strength * noise * factor / (1.0 + LASSO_KNEE * norm);
         for (var index = row * weights.step; index < (row + 1u) * weights.step; index++) {
             let slope = memory[gradient.at + index] - pull / norm * memory[weights.at + index];
@@ -50,7 +50,7 @@ fn adam(gradient: MatrixView, first: MatrixView, second: MatrixView) {
     for (var index = thread; index < vectors(gradient); index += threads) {
         let slope = memory[gradient.at + index];
         let mean = flushed(mix(memory[first.at + index], slope, FIRST_GAIN));
-        let latest = slope * slope + LEAST_SQUARED_SLOPE;
+        let latest = slope * slope + MIN_SQUARED_SLOPE;
         let square = mix(memory[second.at + index], latest, SECOND_GAIN);
         memory[first.at + index] = mean;
         memory[second.at + index] = square;

@@ -11,12 +11,12 @@ const NEAR = vec4f(20.0);
 const SHORT_STEP = vec4f(0.1);
 
 // Unrolled over more outputs than this, the loops below would spill their registers.
-const MOST_UNROLLED = 16u;
+const MAX_UNROLLED = 16u;
 
 // Returns OUTPUTS. Past that limit, a max with a smaller run-time number hides it from the
 // compiler.
 fn outputs() -> u32 {
-    return select(OUTPUTS, max(OUTPUTS, params.probe_iterations), OUTPUTS > MOST_UNROLLED);
+    return select(OUTPUTS, max(OUTPUTS, params.probe_iterations), OUTPUTS > MAX_UNROLLED);
 }
 
 fn change_in(quad: u32, series: u32) -> vec4f {
@@ -47,7 +47,7 @@ fn softmax(series: u32, label: vec4f, count: vec4f, at: u32) -> vec4f {
         total = select(total, exp_negative(anchor[at + LOG_PROBABILITY] - shift), far);
         for (var a = 0u; a < outputs(); a++) {
             let lifted = score(series, a) + anchor[at + LOG_PROBABILITY + a + 1u];
-            let shifted = max(lifted - shift, LEAST_EXPONENT);
+            let shifted = max(lifted - shift, MIN_EXPONENT);
             let factor = select(anchor[at + PROBABILITY + a + 1u], ONE, far);
             let grown = power(select(score(series, a), shifted, far));
             set_score(series, a, factor * grown.value);

@@ -18,8 +18,8 @@ use crate::{Column, Log, Monitor, Policy, ReadOptions, Result};
 const BLOCK_ROWS: usize = 4096;
 /// Only this many blocks are generated at once, which bounds the memory.
 const BLOCKS_AT_ONCE: usize = 16;
-const MOST_FEATURES: usize = 16_384;
-const MOST_ACTIONS: usize = 1024;
+const MAX_FEATURES: usize = 16_384;
+const MAX_ACTIONS: usize = 1024;
 /// Counts stay well within the whole numbers that an f64 holds exactly.
 const COUNTS: Range<f64> = 1.0..1e13;
 /// A weight's magnitude is drawn from this range, and divided by the root of the number of used
@@ -99,16 +99,16 @@ impl Synthetic {
         if !matches!(self.policy, Policy::Boltzmann | Policy::Gaussian) {
             refuse!(Usage, "[--policy] must be boltzmann or gaussian");
         }
-        if !(1..=MOST_FEATURES).contains(&self.features) || self.used > Some(self.features) {
+        if !(1..=MAX_FEATURES).contains(&self.features) || self.used > Some(self.features) {
             refuse!(
                 Usage,
-                "[--features] must be from 1 to {MOST_FEATURES}, and --used no more than that"
+                "[--features] must be from 1 to {MAX_FEATURES}, and --used no more than that"
             );
         }
-        if !(least_actions..=MOST_ACTIONS).contains(&self.actions) {
+        if !(least_actions..=MAX_ACTIONS).contains(&self.actions) {
             refuse!(
                 Usage,
-                "[--actions] must be from {least_actions} to {MOST_ACTIONS}"
+                "[--actions] must be from {least_actions} to {MAX_ACTIONS}"
             );
         }
         if !(0.0..1.0).contains(&self.correlation.abs()) || self.episode_length == 0 {

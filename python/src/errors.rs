@@ -55,8 +55,6 @@ pub fn keyword(option: &str, value: Option<&str>) -> String {
         // Other messages name one member, and not the whole mapping.
         ("group", Some(member)) => format!("`group` member {member:?}"),
         ("bounds", Some(pairs)) => format!("bounds={}", bounds(pairs)),
-        // These counts are advised as text, which is accepted too.
-        ("every" | "lags" | "shift", Some(steps)) => format!("{option}={steps:?}"),
         (_, Some(number)) if is_numeric(option) => format!("{option}={number}"),
         (_, Some(text)) => format!("{option}={text:?}"),
     }

@@ -19,10 +19,10 @@ use crate::{Monitor, Result};
 
 /// By default a batch holds about this many numbers, within the limits on its rows below.
 const BATCH_VALUES: usize = 1 << 22;
-const LEAST_BATCH: usize = 8;
-const MOST_BATCH: usize = 1024;
+const MIN_BATCH: usize = 8;
+const MAX_BATCH: usize = 1024;
 /// A policy with memory gets smaller batches, since each row is then a whole episode.
-const MOST_BATCH_WITH_MEMORY: usize = 128;
+const MAX_BATCH_WITH_MEMORY: usize = 128;
 /// A log that marks no episodes is replayed in segments of this many steps.
 const SEGMENT_STEPS: usize = 256;
 
@@ -78,11 +78,11 @@ impl<'a> Batcher<'a> {
             (true, false) => ranges(setup.steps(), SEGMENT_STEPS).collect(),
         };
         let most = if setup.has_memory {
-            MOST_BATCH_WITH_MEMORY
+            MAX_BATCH_WITH_MEMORY
         } else {
-            MOST_BATCH
+            MAX_BATCH
         };
-        let usual = (BATCH_VALUES / setup.state_size.max(1)).clamp(LEAST_BATCH, most);
+        let usual = (BATCH_VALUES / setup.state_size.max(1)).clamp(MIN_BATCH, most);
         Self {
             batch: settings.batch_size.unwrap_or(usual),
             calls: 0,
@@ -107,13 +107,13 @@ impl<'a> Batcher<'a> {
     /// Draws states without replacement, so that all are tried before any is tried twice.
     pub fn draw(&mut self) -> Pair {
         /// A longer log is sampled with replacement.
-        const MOST_SHUFFLED: usize = 1 << 20;
+        const MAX_SHUFFLED: usize = 1 << 20;
         let steps = self.starts[self.starts.len() - 1];
         if self.waiting.is_empty() && !self.segments.is_empty() {
             self.waiting
                 .extend(self.segments.iter().map(|segment| segment.start));
             self.waiting.shuffle(&mut self.random);
-        } else if self.waiting.is_empty() && steps <= MOST_SHUFFLED {
+        } else if self.waiting.is_empty() && steps <= MAX_SHUFFLED {
             self.waiting.extend(0..steps);
             self.waiting.shuffle(&mut self.random);
         }

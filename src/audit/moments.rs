@@ -3,7 +3,7 @@
 /// A standard deviation is floored at this share of its dimension's largest value, since a
 /// saturated action barely varies. A dimension that is always zero takes this share of the largest
 /// deviation.
-const LEAST_DEVIATION_SHARE: f64 = 1e-4;
+const MIN_DEVIATION_SHARE: f64 = 1e-4;
 
 #[derive(Clone, Copy, Default)]
 pub struct RunningMean {
@@ -59,14 +59,14 @@ impl ActionMoments {
             .map(|dimension| dimension.variance().sqrt());
         let least = match deviations.clone().fold(0.0, f64::max) {
             0.0 => 1.0,
-            widest => LEAST_DEVIATION_SHARE * widest,
+            widest => MIN_DEVIATION_SHARE * widest,
         };
         let floored =
             deviations
                 .zip(&self.dimensions)
                 .map(|(deviation, dimension)| match dimension.largest {
                     0.0 => least,
-                    size => deviation.max(LEAST_DEVIATION_SHARE * size),
+                    size => deviation.max(MIN_DEVIATION_SHARE * size),
                 });
         self.deviations = floored.collect();
         for trial in trials {

@@ -21,9 +21,9 @@ const BATCHES_FOR_GATE: usize = 4096;
 const REGION_DIVISOR: usize = 8;
 /// A small log has only so many pairs worth trying on a deterministic policy.
 const DONORS_PER_STATE: usize = 10;
-const LEAST_PAIRS: usize = 2048;
+const MIN_PAIRS: usize = 2048;
 /// With memory, every segment is tried once, up to this many.
-const MOST_COVERED: usize = 256;
+const MAX_COVERED: usize = 256;
 /// An interval is narrow enough if its half-width is below the first, or below the second as a
 /// fraction of the effect.
 const HALF_WIDTH: f64 = 0.025;
@@ -35,8 +35,8 @@ const BATCHES_FOR_DRAWS: usize = 4;
 /// A trial is worth replicating if its score exceeds this many standard deviations of the scores.
 const REPLICATION_Z: f64 = 4.0;
 /// These limit the numbers that one series holds, and the swaps that share one unswapped answer.
-const MOST_VALUES: usize = 1 << 22;
-const MOST_SWAPS: usize = 63;
+const MAX_VALUES: usize = 1 << 22;
+const MAX_SWAPS: usize = 63;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -174,7 +174,7 @@ impl<'a> SequentialTest<'a> {
         if trials < EProcess::repeats_needed(target.ln_level) {
             return EProcess::repeats_needed(target.ln_level);
         }
-        if target.region.is_none() && trials < self.batcher.segments.len().min(MOST_COVERED) {
+        if target.region.is_none() && trials < self.batcher.segments.len().min(MAX_COVERED) {
             return trials;
         }
         let further = self.steps_allowed(target).saturating_sub(steps);
@@ -227,7 +227,7 @@ impl<'a> SequentialTest<'a> {
             allowed(BATCHES_TO_FIND)
         } else {
             let pairs = DONORS_PER_STATE * self.batcher.subject.setup().steps();
-            allowed(BATCHES_TO_FIND).min(pairs.max(LEAST_PAIRS))
+            allowed(BATCHES_TO_FIND).min(pairs.max(MIN_PAIRS))
         }
     }
 
@@ -240,9 +240,8 @@ impl<'a> SequentialTest<'a> {
             .map_or(usize::MAX, |limit| limit - self.batcher.calls);
         let affordable = (left / (series * trial_calls)).saturating_sub(1);
         self.is_spent |= affordable == 0;
-        affordable.min(
-            (MOST_VALUES / (self.batcher.batch * trial_calls * self.width)).clamp(1, MOST_SWAPS),
-        )
+        affordable
+            .min((MAX_VALUES / (self.batcher.batch * trial_calls * self.width)).clamp(1, MAX_SWAPS))
     }
 
     /// `wanted` lists each target's index and number of trials, in order of priority.
@@ -449,11 +448,10 @@ impl<'a> SequentialTest<'a> {
     fn observe(&mut self, answers: &[Series]) {
         /// With more distinct actions, the bound on total variation that uses their number is
         /// useless.
-        const MOST_SEEN_ACTIONS: usize = 1 << 16;
+        const MAX_SEEN_ACTIONS: usize = 1 << 16;
         let unswapped = Vec::from_iter(answers.iter().map(|row| row[0].as_slice()));
         self.moments.add(&unswapped, self.width);
-        if self.batcher.returns == Returns::Discrete && self.seen_actions.len() < MOST_SEEN_ACTIONS
-        {
+        if self.batcher.returns == Returns::Discrete && self.seen_actions.len() < MAX_SEEN_ACTIONS {
             self.seen_actions.extend(
                 answers
                     .iter()

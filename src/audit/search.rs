@@ -19,7 +19,7 @@ use crate::{Monitor, Result};
 /// one inherit its level.
 const GROUP_SHARE: f64 = 0.1;
 /// More features than this get no dendrogram, and are tried only all together.
-const MOST_CORRELATED: usize = 2048;
+const MAX_CORRELATED: usize = 2048;
 
 pub fn run(
     subject: &mut dyn Subject,
@@ -132,7 +132,7 @@ pub fn run(
 
 /// Estimates the features' correlations on one batch of steps. It is empty for too many features.
 fn correlation(batcher: &mut Batcher, features: usize) -> Result<Matrix> {
-    if features > MOST_CORRELATED {
+    if features > MAX_CORRELATED {
         return Ok(Matrix::zeros(0, 0));
     }
     let steps = Vec::from_iter((0..batcher.batch).map(|_| batcher.draw().donor));

@@ -15,7 +15,7 @@ pub const PHASES: usize = 10;
 /// greatest squared distance between two vectors of probabilities.
 const WHOLE_SWAP: f64 = 2.0;
 /// A z-score is clamped to this, which is far beyond any level.
-const MOST_Z: f64 = 1e3;
+const MAX_Z: f64 = 1e3;
 
 /// A state and its donor. With memory, each is the first of a run of steps.
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ impl Target {
             _ => least,
         };
         let excess = size - least_size;
-        let ln_tail = ln_normal_tail((excess / error.max(f64::EPSILON)).clamp(-MOST_Z, MOST_Z));
+        let ln_tail = ln_normal_tail((excess / error.max(f64::EPSILON)).clamp(-MAX_Z, MAX_Z));
         (ln_tail + self.ln_level - self.ln_tail())
             .min(0.0)
             .max(self.evidence.ln_p())

@@ -4,10 +4,10 @@ use super::mixture::ln_mixture_tail;
 use super::tails::{ln_chi_square_tail, ln_normal_tail};
 
 /// Below this a normal tail is 1 to every digit.
-const LEAST_Z: f64 = -40.0;
+const MIN_Z: f64 = -40.0;
 /// Nearly all the bits of a double, and the steps in which bisection would reach them.
 const PRECISION: f64 = 1e-14;
-const MOST_STEPS: usize = 60;
+const MAX_STEPS: usize = 60;
 
 /// λ/`design_effect` against χ². To show an effect above ε, each critical value c becomes
 /// (√c + √(2nε))², which bounds the noncentral quantile; `margin` is √(2nε).
@@ -58,7 +58,7 @@ impl ChiSquare<'_> {
 
 /// The z above which a one-sided test rejects.
 pub fn normal_critical(ln_level: f64) -> f64 {
-    crossing(ln_normal_tail, ln_level, LEAST_Z)
+    crossing(ln_normal_tail, ln_level, MIN_Z)
 }
 
 /// Where a falling function, searched upward from `low`, crosses `target`. The Illinois method takes
@@ -72,7 +72,7 @@ fn crossing(falling: impl Fn(f64) -> f64, target: f64, mut low: f64) -> f64 {
         at_high = excess(high);
     }
     let mut moved_low = None;
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         if high - low <= PRECISION * high.abs() || at_high == 0.0 && at_low > 0.0 {
             break;
         }

@@ -31,12 +31,12 @@ pub fn in_order<I: Sync, T: Send>(
 pub fn wave_size(values: usize) -> usize {
     /// Waiting results fit the cache up to the first limit. The second bounds their memory, even if cores go idle.
     const FEW_VALUES: usize = 1 << 20;
-    const MOST_VALUES: usize = 1 << 26;
+    const MAX_VALUES: usize = 1 << 26;
     let threads = rayon::current_num_threads();
     let fitting = |room: usize| (room / values.max(1)).max(1);
     fitting(FEW_VALUES)
         .clamp(threads, 64 * threads)
-        .min(fitting(MOST_VALUES))
+        .min(fitting(MAX_VALUES))
 }
 
 pub fn add_into(total: &mut [f64], part: &[f64]) {

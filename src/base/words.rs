@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 /// A name is suggested if it takes edits to at most half its letters.
-const LEAST_LIKENESS: f64 = 0.5;
-const MOST_SUGGESTIONS: usize = 3;
+const MIN_LIKENESS: f64 = 0.5;
+const MAX_SUGGESTIONS: usize = 3;
 
 /// Names beyond this many are only counted.
 const SHOWN: usize = 24;
@@ -30,7 +30,7 @@ pub fn list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
 /// Lists names in about a line: `obs[3, 22:45], speed and 9 more`.
 pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
     const ALWAYS_IN_FULL: usize = 3;
-    const MOST_CHARACTERS: usize = 72;
+    const MAX_CHARACTERS: usize = 72;
     let all = Vec::from_iter(all);
     if all.len() <= ALWAYS_IN_FULL {
         return list(all);
@@ -41,7 +41,7 @@ pub fn names<S: AsRef<str>>(all: impl IntoIterator<Item = S>) -> String {
             .iter()
             .map(|name| name.len() + 2)
             .sum::<usize>()
-            <= MOST_CHARACTERS
+            <= MAX_CHARACTERS
     };
     let ends = all
         .chunk_by(|a, b| follows(a.as_ref(), b.as_ref()))
@@ -156,10 +156,10 @@ pub fn suggest<S: AsRef<str>>(typed: &str, names: &[S]) -> String {
         .iter()
         .map(AsRef::as_ref)
         .map(|name| (likeness(name), name))
-        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
+        .filter(|(likeness, _)| *likeness >= MIN_LIKENESS)
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.truncate(MOST_SUGGESTIONS);
+    scored.truncate(MAX_SUGGESTIONS);
     let nearest: Vec<&str> = scored.iter().map(|(_, name)| *name).collect();
     let known = format!("The choices are {}", list(names));
     if nearest.is_empty() {

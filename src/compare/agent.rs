@@ -10,9 +10,9 @@ use crate::policy::Model;
 use crate::rules::Decision;
 use crate::{Log, Result};
 
-const LEAST_ROWS: usize = 2048;
-const MOST_ROWS: usize = 1 << 17;
-const MOST_VALUES: usize = 1 << 22;
+const MIN_ROWS: usize = 2048;
+const MAX_ROWS: usize = 1 << 17;
+const MAX_VALUES: usize = 1 << 22;
 /// All the samples may take one part in this many of the memory.
 const MEMORY_PARTS: usize = 16;
 
@@ -48,7 +48,7 @@ pub(super) struct Unit {
 pub fn rows_to_sample(log: &Log, agents: usize) -> usize {
     let values = log.options.budget() / (MEMORY_PARTS * agents.max(1) * size_of::<f64>());
     let width = log.features.len() + log.actions.len() + log.choice_set_width();
-    (values.min(MOST_VALUES) / width).clamp(LEAST_ROWS, MOST_ROWS)
+    (values.min(MAX_VALUES) / width).clamp(MIN_ROWS, MAX_ROWS)
 }
 
 impl AgentSample {

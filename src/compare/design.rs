@@ -5,10 +5,10 @@ use crate::base::linalg::{Matrix, Vector};
 
 /// The knots of a linear spline, in standard deviations, are the quartiles of a normal variable.
 const KNOTS: [f64; 3] = [-0.67, 0.0, 0.67];
-/// This many of the strongest variables get a spline, and `MOST_IN_PRODUCTS` get products with each
+/// This many of the strongest variables get a spline, and `MAX_IN_PRODUCTS` get products with each
 /// other.
-const MOST_SPLINES: usize = 24;
-const MOST_IN_PRODUCTS: usize = 6;
+const MAX_SPLINES: usize = 24;
+const MAX_IN_PRODUCTS: usize = 6;
 
 /// A number, a level of a category, or a per-action feature's difference between two actions.
 pub struct Variable {
@@ -76,13 +76,13 @@ impl Design {
             linear.extend(column);
         }
         let mut curves = Vec::new();
-        for (place, column) in predictive.iter().enumerate().take(MOST_SPLINES) {
+        for (place, column) in predictive.iter().enumerate().take(MAX_SPLINES) {
             curves.extend(KNOTS.iter().filter_map(|knot| {
                 column.beyond(column.values.map(|value| (value - knot).max(0.0)))
             }));
             let partners = predictive[..place]
                 .iter()
-                .filter(|other| place < MOST_IN_PRODUCTS && other.features != column.features);
+                .filter(|other| place < MAX_IN_PRODUCTS && other.features != column.features);
             curves.extend(partners.filter_map(|other| {
                 let features = vec![column.features[0], other.features[0]];
                 Column::new(column.values.component_mul(&other.values), features, false)

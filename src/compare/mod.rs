@@ -21,7 +21,7 @@ use crate::base::ordered::in_order;
 use crate::{Correction, Monitor, Result};
 
 /// Among more agents, each is compared only with the first and with the one before it.
-const MOST_FOR_ALL_PAIRS: usize = 8;
+const MAX_FOR_ALL_PAIRS: usize = 8;
 
 /// Whether the agents differ in their use of one unit.
 #[derive(Debug, Clone, Serialize)]
@@ -60,11 +60,11 @@ pub fn compare(
     monitor: &Monitor,
 ) -> Result<Comparison> {
     let is_compared = |one: usize, other: usize| {
-        agents.len() <= MOST_FOR_ALL_PAIRS || one == 0 || one + 1 == other
+        agents.len() <= MAX_FOR_ALL_PAIRS || one == 0 || one + 1 == other
     };
     let earlier = |other: usize| {
         [0].into_iter()
-            .chain(other.saturating_sub(MOST_FOR_ALL_PAIRS).max(1)..other)
+            .chain(other.saturating_sub(MAX_FOR_ALL_PAIRS).max(1)..other)
     };
     let pairs = (1..agents.len()).flat_map(|other| earlier(other).map(move |one| [one, other]));
     let pairs = Vec::from_iter(pairs.filter(|&[one, other]| is_compared(one, other)));

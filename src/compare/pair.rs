@@ -16,21 +16,21 @@ use crate::policy::Body;
 use crate::{Monitor, Result};
 
 /// With fewer episodes than this, the clusters are blocks of steps.
-const LEAST_EPISODES: usize = 4;
+const MIN_EPISODES: usize = 4;
 const BLOCKS: usize = 20;
-const MOST_CLUSTERS: usize = 48;
+const MAX_CLUSTERS: usize = 48;
 /// At most this many variables are compared, the strongest first.
-const MOST_VARIABLES: usize = 512;
-/// This many of the commonest discrete actions are compared, if each was taken `LEAST_TAKEN` times.
-const MOST_DISCRETE_ACTIONS: usize = 16;
-const LEAST_TAKEN: usize = 10;
+const MAX_VARIABLES: usize = 512;
+/// This many of the commonest discrete actions are compared, if each was taken `MIN_TAKEN` times.
+const MAX_DISCRETE_ACTIONS: usize = 16;
+const MIN_TAKEN: usize = 10;
 /// The weights must keep this share of what identical distributions of states would.
-const LEAST_OVERLAP: f64 = 0.05;
+const MIN_OVERLAP: f64 = 0.05;
 /// This ridge is added for each row. It only makes collinear columns solvable.
 const RIDGE: f64 = 1e-9;
 /// Discrete actions with less information than this for each column have no finite weights, so
 /// their labels are smoothed.
-const LEAST_INFORMATION: f64 = 5.0;
+const MIN_INFORMATION: f64 = 5.0;
 const SMOOTHING: f64 = 0.1;
 /// A network's predicted log-odds are clipped at this.
 const LARGEST_OFFSET: f64 = 6.0;
@@ -123,7 +123,7 @@ impl<'a> Side<'a> {
             episodes.entry(episode).or_default().push(row);
         }
         let rows = agent.rows.rows();
-        let are_episodes = episodes.len() >= LEAST_EPISODES
+        let are_episodes = episodes.len() >= MIN_EPISODES
             && episodes.values().all(|episode| 2 * episode.len() <= rows);
         let mut clusters = vec![0; rows];
         let ranked = episodes
@@ -132,7 +132,7 @@ impl<'a> Side<'a> {
             .flat_map(|(rank, rows)| rows.iter().map(move |&row| (rank, row)));
         for (step, (episode, row)) in ranked.enumerate() {
             clusters[row] = match are_episodes {
-                true => episode * episodes.len().min(MOST_CLUSTERS) / episodes.len(),
+                true => episode * episodes.len().min(MAX_CLUSTERS) / episodes.len(),
                 false => step * BLOCKS / rows,
             };
         }
@@ -206,9 +206,9 @@ impl<'a> Pair<'a> {
         });
         let others = counts
             .iter()
-            .take(MOST_DISCRETE_ACTIONS)
+            .take(MAX_DISCRETE_ACTIONS)
             .skip(1)
-            .filter(|(_, taken)| taken[0] + taken[1] >= LEAST_TAKEN && !counts[0].1.contains(&0));
+            .filter(|(_, taken)| taken[0] + taken[1] >= MIN_TAKEN && !counts[0].1.contains(&0));
         others
             .map(|&(action, _)| Response::Discrete([action, counts[0].0]))
             .collect()
@@ -247,7 +247,7 @@ impl<'a> Pair<'a> {
             let levels = model.features[feature].levels.as_ref().map(Vec::len);
             for level in levels
                 .map_or(0..1, |count| 1..count)
-                .take(MOST_VARIABLES - variables.len())
+                .take(MAX_VARIABLES - variables.len())
             {
                 let read = |value: f64| levels.map_or(value, |_| f64::from(value == level as f64));
                 let value = |(side, rows): &Step| match (
@@ -360,7 +360,7 @@ impl<'a> Pair<'a> {
             }
         });
         let overlap = 0.5 * weights.sum() * steps.len() as f64 / (first * each[1].len()) as f64;
-        if overlap < LEAST_OVERLAP {
+        if overlap < MIN_OVERLAP {
             *are_apart = true;
             return None;
         }
@@ -390,7 +390,7 @@ impl<'a> Pair<'a> {
             };
             let least = information(&by_first.as_slice()[..first])
                 .min(information(&by_second.as_slice()[first..]));
-            let smoothing = if least * overlap < LEAST_INFORMATION * (columns.len() + 1) as f64 {
+            let smoothing = if least * overlap < MIN_INFORMATION * (columns.len() + 1) as f64 {
                 SMOOTHING
             } else {
                 0.0

@@ -3,7 +3,7 @@
 use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 use crate::base::triangular::{cross, times};
 
-const MOST_STEPS: usize = 40;
+const MAX_STEPS: usize = 40;
 /// Newton's method stops when it would gain less than this, in nats.
 const TOLERANCE: f64 = 1e-4;
 
@@ -75,7 +75,7 @@ impl Regression {
     /// Fits by Newton's method. Returns None if the numbers overflow.
     pub fn fit(&self) -> Option<Matrix> {
         let mut coefficients = Matrix::zeros(self.design.ncols(), self.targets.ncols());
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let (residuals, rooted) = self.linearised(&coefficients);
             let gradient = cross(&self.design, &residuals) - &coefficients * self.ridge;
             let mut step = self.solve(&cross(&rooted, &rooted), &gradient)?;

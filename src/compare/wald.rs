@@ -15,9 +15,9 @@ const ROUGH_P: f64 = 0.05;
 /// A direction in which the ridge is more than this share of the information is not identified.
 const RIDGE_SHARE: f64 = 0.01;
 /// A residual deviation below this share of the action's is rounding.
-const LEAST_DEVIATION: f64 = 1e-5;
+const MIN_DEVIATION: f64 = 1e-5;
 /// Up to this many columns are whitened together. Beyond that, each is scaled by itself.
-const MOST_WHITENED: usize = 128;
+const MAX_WHITENED: usize = 128;
 
 /// One regression of each agent, with the same columns.
 pub struct Contrast {
@@ -41,7 +41,7 @@ impl Contrast {
         let [one, other] = &self.estimates;
         let deviation = (one.dispersions[output] + other.dispersions[output])
             .sqrt()
-            .max(LEAST_DEVIATION);
+            .max(MIN_DEVIATION);
         let whitened = |all: &[&Matrix]| {
             let picked = Matrix::from_fn(columns.len(), all.len(), |at, index| {
                 all[index][(columns[at], output)]
@@ -49,7 +49,7 @@ impl Contrast {
             times(whitening, &picked) / deviation
         };
         let both = whitened(&[&one.coefficients, &other.coefficients]);
-        let floor = (LEAST_DEVIATION / deviation).max(self.allowance);
+        let floor = (MIN_DEVIATION / deviation).max(self.allowance);
         Whitened {
             difference: (both.column(0) - both.column(1)).as_slice().to_vec(),
             influences: [one, other]
@@ -70,7 +70,7 @@ impl Contrast {
                 .select_columns(columns)
         });
         let (variances, directions) = match columns.len() {
-            ..=MOST_WHITENED => eigen(one + other),
+            ..=MAX_WHITENED => eigen(one + other),
             size => ((one + other).diagonal(), Matrix::identity(size, size)),
         };
         let is_identified = |&direction: &usize| {

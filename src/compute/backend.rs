@@ -283,7 +283,7 @@ impl Backend {
     /// covariances.
     pub fn sweeper(&self, outputs: usize, condition: f64) -> Sweeper {
         /// The GPU kernel keeps a prefix's coefficients in private memory.
-        const MOST_GPU_OUTPUTS: usize = 32;
+        const MAX_GPU_OUTPUTS: usize = 32;
         /// Beyond this, single precision would leave too many sets in doubt.
         const WORST_GPU_CONDITION: f64 = 1e4;
         /// The relative error in f32 is SINGLE_SUMS + SINGLE_SWEEPS·condition.
@@ -292,7 +292,7 @@ impl Backend {
         const DOUBLE_SWEEPS: f64 = 1e-14;
         /// At this error the kernel already passes on nearly every set.
         const WORST_ERROR: f64 = 0.5;
-        if self.team.is_some() && outputs <= MOST_GPU_OUTPUTS && condition < WORST_GPU_CONDITION {
+        if self.team.is_some() && outputs <= MAX_GPU_OUTPUTS && condition < WORST_GPU_CONDITION {
             Sweeper {
                 backend: self.clone(),
                 relative_error: SINGLE_SUMS + SINGLE_SWEEPS * condition,

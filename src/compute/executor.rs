@@ -12,7 +12,7 @@ use super::capacity::Capacity;
 use super::counters::Phase;
 use super::cpu::Affine;
 use super::statistic::Statistic;
-use super::uploaded::{MOST_UPLOADED_COLUMNS, Uploaded};
+use super::uploaded::{MAX_UPLOADED_COLUMNS, Uploaded};
 use super::worker_devices::WorkerDevices;
 use crate::base::ordered::{in_order, wave_size};
 use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once};
@@ -75,7 +75,7 @@ impl<'a> Executor<'a> {
         let log = self.log;
         let (on_device, on_host) = Uploaded::row_bytes(columns, log.actions.len());
         let is_plain = log.weighting.is_none() && log.choice_set.is_none();
-        let fits = (1..=MOST_UPLOADED_COLUMNS).contains(&columns)
+        let fits = (1..=MAX_UPLOADED_COLUMNS).contains(&columns)
             && log.rows() * on_device <= budget
             && log.rows() * on_host <= self.memory / 4;
         let uploaded = || Uploaded::new(gpu.clone(), log.rows(), self.block_rows());

@@ -48,15 +48,15 @@ pub use moments::Moments;
 pub use rates::Work;
 #[cfg(feature = "cli")]
 pub use rates::{Rates, Speeds};
-pub use resident::{AssessmentJob, MOST_RESIDENT_VALUES, Resident};
+pub use resident::{AssessmentJob, MAX_RESIDENT_VALUES, Resident};
 pub use row_cache::Precision;
 pub use rows::{Head, Layout, Pass, Rows, Side, triangle};
 pub use statistic::{Preparation, Registered, Statistic};
 pub use store::Store;
 pub use sweep::{Prefix, SWEPT_UNITS};
 pub use training::{
-    Activation, Arena, Assessment, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Pace,
-    Perceptron, Trainee, Training, TrainingConfig,
+    Activation, Arena, Assessment, Likelihood, MAX_BATCH, MIN_BATCH, MIN_SCALE, Pace, Perceptron,
+    Trainee, Training, TrainingConfig,
 };
 pub use uploaded::{AffineRows, Origin};
 pub use worker_devices::WorkerDevices;

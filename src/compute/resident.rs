@@ -12,7 +12,7 @@ use super::gpu::Gpu;
 use super::statistic::Registered;
 use super::team::{RoundingOffset, shares};
 use super::training::{
-    Arena, Assessment, LEAST_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
+    Arena, Assessment, MIN_BATCH, Perceptron, Program, Programs, Trained, Trainee, Training,
 };
 use super::uploaded::Origin;
 use super::worker_devices::WorkerDevices;
@@ -46,7 +46,7 @@ pub trait Job: Registered + Clone {
 
 /// Resident rows must lie within one buffer, for which any device allows 128 MiB. This leaves some
 /// slack.
-pub const MOST_RESIDENT_VALUES: usize = 30 << 20;
+pub const MAX_RESIDENT_VALUES: usize = 30 << 20;
 
 /// Rows in single precision, laid out for one kind of network. Only a [`Job`] can read them.
 pub struct Resident {
@@ -263,7 +263,7 @@ impl Job for AssessmentJob {
     type Item = Assessment;
 
     fn run(self, rows: &ResidentView) -> Result<Vec<Assessment>> {
-        let arena = Arena::new(self.perceptron, LEAST_BATCH);
+        let arena = Arena::new(self.perceptron, MIN_BATCH);
         let width = self.perceptron.row_width();
         let values = &rows.values[self.rows.start * width..self.rows.end * width];
         Ok(cpu::assess(&arena, &self.state, values))

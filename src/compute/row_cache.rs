@@ -26,11 +26,11 @@ use crate::data::Selection;
 const VALUES_PER_PART: usize = 1 << 15;
 const LONGEST_RUN: usize = 4;
 /// A larger result is not copied for each core. The cores split it, and work on one part together.
-const MOST_COPIED_VALUES: usize = 1 << 21;
+const MAX_COPIED_VALUES: usize = 1 << 21;
 /// Several slabs are in transit at once.
 const SLABS_IN_BUDGET: usize = 4;
 /// Smaller uploads do not pay for a submission.
-const LEAST_SLAB_BYTES: usize = 1 << 22;
+const MIN_SLAB_BYTES: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Precision {
@@ -76,7 +76,7 @@ impl RowCache {
         let spare = budget - singles * part_bytes;
         let doubles = parts.len().min(spare / (2 * part_bytes));
         let gpus = backend.team.as_ref().map_or(&[][..], |team| &team.gpus);
-        let affordable = (budget / SLABS_IN_BUDGET / gpus.len().max(1)).max(LEAST_SLAB_BYTES);
+        let affordable = (budget / SLABS_IN_BUDGET / gpus.len().max(1)).max(MIN_SLAB_BYTES);
         let slab_bytes = gpus
             .iter()
             .map(|gpu| gpu.slab_bytes().min(affordable))
@@ -179,7 +179,7 @@ impl RowCache {
         let mut total = vec![0.0; values];
         let parts: Vec<usize> = (0..self.parts.len()).collect();
         let threads = rayon::current_num_threads();
-        if values > MOST_COPIED_VALUES {
+        if values > MAX_COPIED_VALUES {
             in_order(&parts, threads, fetch, |rows| {
                 add(&rows, &mut total, true);
                 Ok(())

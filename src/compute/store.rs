@@ -16,7 +16,7 @@ use crate::base::remote::{Broadcast, Handle, Task, WorkerState, at_once, task};
 use crate::data::{RemoteLog, Selection};
 
 /// Fewer rows than this do not pay for a kernel's set-up.
-const LEAST_PART_ROWS: usize = 256;
+const MIN_PART_ROWS: usize = 256;
 
 pub struct Store<'a> {
     pub layout: Layout,
@@ -52,7 +52,7 @@ impl<'a> Executor<'a> {
     /// Stores rows that are already in memory, such as a sample of the log or its distinct rows.
     pub fn store_given(&self, preparation: Arc<dyn Preparation>, rows: Rows<f64>) -> Store<'a> {
         let part_rows = self.capacity().block_values / preparation.layout().row_values();
-        let parts = Selection::of(0..rows.len()).cut_at_multiples(part_rows.max(LEAST_PART_ROWS));
+        let parts = Selection::of(0..rows.len()).cut_at_multiples(part_rows.max(MIN_PART_ROWS));
         Store::of_parts(self, preparation, parts, Some(rows), usize::MAX)
     }
 }

@@ -15,7 +15,7 @@ use crate::base::monitor::lock;
 use crate::data::{Block, Columns, Selection};
 
 /// The matrix of a wider map might not fit one buffer.
-pub const MOST_UPLOADED_COLUMNS: usize = 2048;
+pub const MAX_UPLOADED_COLUMNS: usize = 2048;
 
 pub struct Uploaded {
     pub gpu: Arc<Gpu>,

@@ -91,10 +91,10 @@ impl Bounds {
 fn slack([low, high]: [f64; 2]) -> [f64; 2] {
     const SINGLE_ROUNDING: f64 = 2e-7;
     /// Narrow bounds far from zero must keep an inside.
-    const MOST_OF_WIDTH: f64 = 1e-5;
+    const MAX_OF_WIDTH: f64 = 1e-5;
     [low, high].map(|bound| {
         if bound.is_finite() {
-            (SINGLE_ROUNDING * bound.abs()).min(MOST_OF_WIDTH * (high - low))
+            (SINGLE_ROUNDING * bound.abs()).min(MAX_OF_WIDTH * (high - low))
         } else {
             0.0
         }

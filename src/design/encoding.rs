@@ -31,7 +31,7 @@ pub struct Encoding {
 }
 
 /// With this share of its values beyond its bounds, a dimension has nothing left to fit.
-const MOST_EXCLUDED: f64 = 0.9;
+const MAX_EXCLUDED: f64 = 0.9;
 
 impl Encoding {
     /// The number of columns that have moments: the terms, and then any continuous actions.
@@ -47,7 +47,7 @@ impl Encoding {
         let is_excluded = |&dimension: &usize| {
             let values = || logged.column(dimension);
             let beyond = values().filter(|&action| self.bounds[dimension].excludes(action));
-            let is_mostly_beyond = beyond.count() as f64 > MOST_EXCLUDED * values().count() as f64;
+            let is_mostly_beyond = beyond.count() as f64 > MAX_EXCLUDED * values().count() as f64;
             is_mostly_beyond && values().any(|action| action != logged.values[dimension])
         };
         let excluded: Vec<usize> = (0..self.bounds.len()).filter(is_excluded).collect();

@@ -8,7 +8,7 @@ use crate::base::linalg::{Matrix, damped_inverse_factor};
 /// This ridge allows a regression on collinear terms. It only affects the order of a search.
 const ORDERING_RIDGE: f64 = 1e-9;
 /// A term that the others explain has no gain, and must not divide by zero.
-const LEAST_UNEXPLAINED: f64 = 1e-6;
+const MIN_UNEXPLAINED: f64 = 1e-6;
 
 pub struct Hypotheses {
     /// The design of the state's terms. The shared terms count as constants in it.
@@ -137,7 +137,7 @@ impl Hypotheses {
         let left = &covariance - explained.transpose() * fitted;
         let gain = |term: usize| {
             let unexplained = 1.0 - explained.column(term).norm_squared();
-            left.row(term).norm_squared() / unexplained.max(LEAST_UNEXPLAINED)
+            left.row(term).norm_squared() / unexplained.max(MIN_UNEXPLAINED)
         };
         terms.map(gain).collect()
     }

@@ -17,15 +17,15 @@ use crate::{Error, Result};
 const WINDOWS: usize = 16;
 /// The checks take a few milliseconds on this many numbers.
 const SAMPLE_VALUES: usize = 1 << 19;
-const LEAST_ROWS: usize = 2048;
-const MOST_ROWS: usize = 16384;
+const MIN_ROWS: usize = 2048;
+const MAX_ROWS: usize = 16384;
 /// Only per-action features for many actions can reach this.
-const MOST_VALUES: usize = 1 << 25;
+const MAX_VALUES: usize = 1 << 25;
 
 /// Draws a sample of the usual size, for rows that will be encoded as `width` values.
 pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
-    let wanted = (SAMPLE_VALUES / width).clamp(LEAST_ROWS, MOST_ROWS);
-    sample_of(executor, wanted.min(MOST_VALUES / width + WINDOWS))
+    let wanted = (SAMPLE_VALUES / width).clamp(MIN_ROWS, MAX_ROWS);
+    sample_of(executor, wanted.min(MAX_VALUES / width + WINDOWS))
 }
 
 /// Draws about `wanted` rows in evenly spaced windows, or all of a small log. Weighted rows are

@@ -17,11 +17,11 @@ use crate::compute::{Backend, Executor, Moments, Side, Statistic};
 use crate::data::{Block, Log, Timing};
 
 /// With fewer rows, an intercept and one slope fit any actions.
-const LEAST_ROWS: usize = 3;
+const MIN_ROWS: usize = 3;
 /// Whole numbers with more values than this, each seen only a few times, look like a continuous
 /// action.
 const PLAUSIBLE_ACTIONS: usize = 50;
-const LEAST_ROWS_PER_ACTION: usize = 10;
+const MIN_ROWS_PER_ACTION: usize = 10;
 
 const SUMMING_ERROR: f64 = 1e-12;
 /// An action that changes in even one step of a billion correlates less with its last value.
@@ -194,7 +194,7 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
             "every row has a gap, so none are left. Leave out the emptiest columns with [--exclude]"
         );
     }
-    if (moments.steps as usize) < LEAST_ROWS {
+    if (moments.steps as usize) < MIN_ROWS {
         refuse!(
             Input,
             "too few rows: nothing can be tested on {}",
@@ -214,7 +214,7 @@ fn check_moments(moments: &Moments, encoding: &Encoding) -> Result<()> {
 
 fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()> {
     let values = choices.names.len();
-    if values > PLAUSIBLE_ACTIONS.max(rows / LEAST_ROWS_PER_ACTION) {
+    if values > PLAUSIBLE_ACTIONS.max(rows / MIN_ROWS_PER_ACTION) {
         let remedy = if are_text {
             message!("If they are choices all the same, use [--policy boltzmann]")
         } else {

@@ -11,7 +11,7 @@ use crate::data::{Block, Columns, Feature, Timing};
 use crate::{Basis, Result};
 
 /// Each shared term has a whole row of the information matrix, which must fit one buffer of a GPU.
-const MOST_SHARED: usize = 1024;
+const MAX_SHARED: usize = 1024;
 
 /// A function of one feature.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -124,7 +124,7 @@ impl Terms {
         let state_terms = all.len();
         check_count(
             shared.len() as f64,
-            MOST_SHARED,
+            MAX_SHARED,
             "one for each per-action feature or level",
         )?;
         all.extend(shared.into_iter().map(|term| Term {

@@ -8,9 +8,9 @@ use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 
 /// The likelihood has a peak at each pole of the closed loop, so the first γ is searched on a grid.
 const GRID: usize = 20;
-/// A fit ends when −2ℓ falls by less than this, or after `MOST_STEPS`.
+/// A fit ends when −2ℓ falls by less than this, or after `MAX_STEPS`.
 const TOLERANCE: f64 = 0.02;
-const MOST_STEPS: usize = 60;
+const MAX_STEPS: usize = 60;
 /// Coordinate descent makes this many sweeps when no γ may be negative.
 const SWEEPS: usize = 32;
 
@@ -79,7 +79,7 @@ impl Autoregression {
 
     fn descend(&self, kept: &[usize], noise: Noise, mut gamma: Vector) -> Fit {
         let mut deviance = f64::INFINITY;
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             let errors = self.errors(&self.whitened(&gamma), kept);
             let gain = deviance - errors.deviance;
             deviance = deviance.min(errors.deviance);

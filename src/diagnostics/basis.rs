@@ -17,7 +17,7 @@ const MANY_KNOTS: [f64; 10] = [
 /// A spline takes `MANY_KNOTS` from this many values on.
 const ROWS_FOR_MANY_KNOTS: usize = 4000;
 /// A continuous variable takes at least this many distinct values.
-pub const LEAST_DISTINCT: usize = 20;
+pub const MIN_DISTINCT: usize = 20;
 
 /// Returns a systematic sample of a column.
 fn spaced(values: &[f64]) -> Vec<f64> {
@@ -46,7 +46,7 @@ pub fn ninth_decile(values: &[f64]) -> f64 {
 pub fn is_continuous(values: &[f64]) -> bool {
     let sorted = sorted_sample(values);
     let runs = || sorted.chunk_by(|a, b| a == b);
-    runs().count() >= LEAST_DISTINCT && runs().all(|run| 2 * run.len() < sorted.len())
+    runs().count() >= MIN_DISTINCT && runs().all(|run| 2 * run.len() < sorted.len())
 }
 
 /// Centres on the median, scales by a robust standard deviation, and clips.

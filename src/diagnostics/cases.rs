@@ -20,7 +20,7 @@ pub const LEADING: usize = 48;
 /// This many terms of the state may interact with the per-action features.
 const STATE_TERMS_OF_OFFERS: usize = 16;
 /// At most this many discrete actions or continuous dimensions become columns.
-const MOST_ACTION_COLUMNS: usize = 32;
+const MAX_ACTION_COLUMNS: usize = 32;
 
 pub struct Cases<'a> {
     pub data: &'a Dataset<'a>,
@@ -220,7 +220,7 @@ impl<'a> Cases<'a> {
     /// each discrete action.
     pub fn actions(&self) -> Matrix {
         let Self { data, block, .. } = self;
-        let outputs = data.hypotheses.outputs.min(MOST_ACTION_COLUMNS);
+        let outputs = data.hypotheses.outputs.min(MAX_ACTION_COLUMNS);
         let mut actions = match data.encoding.action_kind {
             ActionKind::Discrete => {
                 let labels = data.survey.choices.labels(&block.actions);

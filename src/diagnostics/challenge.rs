@@ -15,7 +15,7 @@ use super::contribution::Contribution;
 use super::finding::{Check, Finding};
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
-use super::retest::{Claim, Extent, LEAST_UNIQUE_SHARE, Outcome, Retest};
+use super::retest::{Claim, Extent, MIN_UNIQUE_SHARE, Outcome, Retest};
 use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
 use super::{drift, memory, nonlinearity};
@@ -36,9 +36,9 @@ const FIRST_STEPS: usize = 2048;
 const WINDOW: usize = 256;
 /// A sample of this many steps is always read whole, whatever the memory.
 const FEW_STEPS: usize = 3072;
-/// The last retest takes up to this many steps, and up to `MOST_VALUES` numbers in all.
-const MOST_STEPS: usize = 1 << 17;
-const MOST_VALUES: usize = 1 << 22;
+/// The last retest takes up to this many steps, and up to `MAX_VALUES` numbers in all.
+const MAX_STEPS: usize = 1 << 17;
+const MAX_VALUES: usize = 1 << 22;
 /// A step takes this many bytes in the regression, beside its terms.
 const BYTES_PER_STEP: usize = 4096;
 /// A variable has no noise of its own if a linear regression on the others leaves less than this
@@ -110,7 +110,7 @@ pub fn challenge(
         let views = context.policy.views(data, Cow::Owned(thinned(affordable)));
         challenge.retest(&views, Extent::Largest, claims, &mut outcomes);
     }
-    let wanted = MOST_STEPS.min(MOST_VALUES / width).min(affordable);
+    let wanted = MAX_STEPS.min(MAX_VALUES / width).min(affordable);
     let extent = if is_whole(sample) {
         Extent::Whole
     } else if 3 * wanted <= 4 * sample.rows() {
@@ -329,7 +329,7 @@ impl Challenge<'_> {
                     Standard::Strict => {
                         Some(STRICT_SHARE - rivals.by_chance(&contribution.isolated))
                     }
-                    _ => is_curve_suspected.then_some(LEAST_UNIQUE_SHARE),
+                    _ => is_curve_suspected.then_some(MIN_UNIQUE_SHARE),
                 };
                 let retest = Retest {
                     context: self.context,

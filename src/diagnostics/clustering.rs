@@ -13,7 +13,7 @@ use crate::design::{ActionKind, Dataset};
 const MANY_EPISODES: usize = 500;
 /// A term shows unmarked episodes if it keeps a value for this many steps, and then takes a new
 /// one.
-const LEAST_RUN: usize = 8;
+const MIN_RUN: usize = 8;
 /// Blocks are four autocorrelation times long, so with this share of a run as the time they are a
 /// third longer than the run.
 const TIME_PER_RUN: f64 = 1.0 / 3.0;
@@ -62,7 +62,7 @@ pub fn clustering(
 /// that is new each time.
 fn unmarked_run(data: &Dataset, term: usize) -> Option<f64> {
     let values = || data.sample.features.column(term);
-    let most_runs = data.sample.rows() / LEAST_RUN;
+    let most_runs = data.sample.rows() / MIN_RUN;
     if data.executor.log.episodes() > Some(1) || is_monotone(values) {
         return None;
     }

@@ -15,7 +15,7 @@ use crate::design::Dataset;
 use crate::families::{Fitted, Residualiser, Residuals};
 
 /// A regression on the actions on offer holds at most this many values.
-const MOST_OFFER_VALUES: usize = 1 << 21;
+const MAX_OFFER_VALUES: usize = 1 << 21;
 
 pub struct Context<'a> {
     pub(super) data: &'a Dataset<'a>,
@@ -110,7 +110,7 @@ impl Policy {
     pub fn views<'a>(&self, data: &'a Dataset, block: Cow<'a, Block>) -> Vec<View<'a>> {
         let shared = data.encoding.terms.shared().len();
         let of_offers = (shared > 0).then(|| {
-            let most_steps = MOST_OFFER_VALUES / block.per_action.width.max(1);
+            let most_steps = MAX_OFFER_VALUES / block.per_action.width.max(1);
             let block = match block.rows() > most_steps {
                 true => Cow::Owned(block.picked(0..most_steps.max(1))),
                 false => block.clone(),

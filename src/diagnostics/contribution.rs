@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::cases::Cases;
 use super::context::{Context, View};
 use super::regression::RIDGE;
-use super::score_test::{MOST_OUTPUTS, z_score};
+use super::score_test::{MAX_OUTPUTS, z_score};
 use crate::base::linalg::{Matrix, damped_inverse_factor, eigen, orthonormal};
 use crate::base::triangular::times;
 use crate::design::Subset;
@@ -86,7 +86,7 @@ impl Contribution {
     /// model. `restricted` holds the residuals without the claim.
     pub fn canonical_actions(&self, view: &View, restricted: &Matrix) -> Matrix {
         let actions = view.cases.actions();
-        let outputs = actions.ncols().min(MOST_OUTPUTS);
+        let outputs = actions.ncols().min(MAX_OUTPUTS);
         let moved = restricted - &view.residual;
         let actions = actions.columns(0, outputs);
         let Some(whitening) = damped_inverse_factor(&actions.tr_mul(&actions), RIDGE) else {

@@ -14,7 +14,7 @@ const CLOSE: f64 = 0.02;
 const ROUNDING: f64 = 1e-3;
 const ROWS_COMPARED: usize = 256;
 /// A step toward a target has at least this share of the variance of the pose's own moves.
-const LEAST_STEP: f64 = 1e-4;
+const MIN_STEP: f64 = 1e-4;
 
 pub struct CopiedAction {
     pub dimension: usize,
@@ -86,7 +86,7 @@ pub fn difference(data: &Dataset) -> Option<[usize; 2]> {
             |pair: &&[(usize, usize)]| value(pair[0].1, target) == value(pair[1].1, target);
         2 * steps().filter(is_held).count() <= steps().count()
             && next_gap.map_or(gap, |next_gap| next_gap.min(gap)) < spread
-            && gap > LEAST_STEP * moves.unwrap_or(spread)
+            && gap > MIN_STEP * moves.unwrap_or(spread)
     };
     let all = 0..numbers.len();
     let pairs = all.clone().flat_map(|a| all.clone().map(move |b| [a, b]));

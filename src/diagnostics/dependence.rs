@@ -19,8 +19,8 @@ const FALSE_ALARMS: f64 = 2e-5;
 /// A horizon counts toward the autocorrelation time from this z on.
 const NOTICEABLE: f64 = 3.0;
 /// This many rows × terms × outputs take a few milliseconds.
-const MOST_PRODUCTS: usize = 1 << 23;
-const LEAST_ROWS: usize = 2048;
+const MAX_PRODUCTS: usize = 1 << 23;
+const MIN_ROWS: usize = 2048;
 /// The least length of a block that is taken as independent, in autocorrelation times.
 const SHORT_BLOCK: f64 = 4.0;
 /// A term with this autocorrelation passes on most of the residuals' persistence to its score.
@@ -185,7 +185,7 @@ fn decay_rates() -> [f32; DECAY_RATES] {
 }
 
 fn is_smooth(sample: &Sample, term: usize) -> bool {
-    let steps = sample.order.iter().take(LEAST_ROWS);
+    let steps = sample.order.iter().take(MIN_ROWS);
     let values: Vec<f64> = steps
         .map(|&(_, row)| sample.isolated.row(row)[term].into())
         .collect();
@@ -193,8 +193,7 @@ fn is_smooth(sample: &Sample, term: usize) -> bool {
 }
 
 fn lagged_products(sample: &Sample) -> LaggedProducts {
-    let affordable =
-        (MOST_PRODUCTS / (sample.data.terms() * sample.residual.width)).max(LEAST_ROWS);
+    let affordable = (MAX_PRODUCTS / (sample.data.terms() * sample.residual.width)).max(MIN_ROWS);
     let series = Series {
         columns: &sample.isolated,
         residual: &sample.residual,

@@ -12,9 +12,9 @@ use crate::design::Dataset;
 /// Copies matter when they multiply a score's variance by this much.
 const HARMLESS: f64 = 1.02;
 /// One state may recur because every episode starts in it.
-const LEAST_COPIED_STATES: usize = 3;
+const MIN_COPIED_STATES: usize = 3;
 /// If more of the recurring states have met several actions, they recur by chance.
-const MOST_DISAGREEING: f64 = 0.1;
+const MAX_DISAGREEING: f64 = 0.1;
 /// A feature with more values than this does not lie on a small grid.
 const GRID_VALUES: usize = 32;
 
@@ -22,8 +22,8 @@ pub fn duplicates(data: &Dataset) -> Finding {
     let states = || data.survey.recurrences.states();
     let recurring = || states().filter(|state| state.rows > 1);
     let copied = recurring().filter(|state| state.has_one_action).count();
-    let are_copies = copied >= LEAST_COPIED_STATES
-        && copied as f64 >= (1.0 - MOST_DISAGREEING) * recurring().count() as f64
+    let are_copies = copied >= MIN_COPIED_STATES
+        && copied as f64 >= (1.0 - MAX_DISAGREEING) * recurring().count() as f64
         && has_continuous_feature(data);
     if !are_copies {
         return Finding::passed(Check::Duplicates);

@@ -1,6 +1,6 @@
 //! Finds influential observations: steps that may decide a test by themselves.
 
-use super::basis::{LEAST_DISTINCT, ninth_decile, sorted_sample};
+use super::basis::{MIN_DISTINCT, ninth_decile, sorted_sample};
 use super::context::View;
 use super::contribution::Target;
 use super::resets::lags_cross_reset;
@@ -79,7 +79,7 @@ fn codes(values: &[f64]) -> Vec<f64> {
     const STANDS_OUT: usize = 4;
     let sorted = sorted_sample(values);
     let mut runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
-    if runs.len() < LEAST_DISTINCT {
+    if runs.len() < MIN_DISTINCT {
         return Vec::new();
     }
     runs.select_nth_unstable_by_key(2, |run| std::cmp::Reverse(run.len()));

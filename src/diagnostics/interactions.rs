@@ -37,18 +37,18 @@ const ORDERS: [Order; 3] = [
 ];
 /// Every number of bins divides this.
 const RANKS: u8 = 24;
-const MOST_CELLS: usize = 128;
+const MAX_CELLS: usize = 128;
 /// A set is given up after one part in this many of the cases, if that part shows nothing.
 const FIRST_PART: usize = 4;
 /// A target with a higher kurtosis, such as a rare flag, is read whole, since that part may hardly
 /// show it.
 const SPARSE_KURTOSIS: f32 = 6.0;
-const MOST_VARIABLES: usize = 512;
+const MAX_VARIABLES: usize = 512;
 /// Fewer factors have fewer sets, and so can afford more cases.
 const CASES_TIMES_FACTORS: usize = 1 << 14;
-const LEAST_CASES: usize = 1024;
+const MIN_CASES: usize = 1024;
 /// Centring within a decision blurs a target, so up to this many times the cases are read.
-const MOST_OFFERS: usize = 4;
+const MAX_OFFERS: usize = 4;
 /// The chance of naming a set for a target that is independent of all.
 const LEVEL: f64 = 1e-4;
 /// A factor is tried first if the target's size follows it with this z, as it does in a product.
@@ -128,7 +128,7 @@ pub struct Interactions {
 
 impl Interactions {
     pub fn new(cases: &Cases) -> Self {
-        let variables = cases.terms.len().min(MOST_VARIABLES);
+        let variables = cases.terms.len().min(MAX_VARIABLES);
         let mut sources = Vec::from_iter((0..variables).map(|variable| (variable, Source::Own)));
         if cases.offers.is_some() {
             let shared = cases.data.encoding.terms.shared();
@@ -140,9 +140,9 @@ impl Interactions {
                 .flat_map(|variable| across.map(|source| (variable, source)));
             sources.extend(each);
         }
-        let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(LEAST_CASES);
+        let wanted = (CASES_TIMES_FACTORS / sources.len().max(1)).max(MIN_CASES);
         let choice_set = (cases.len() / cases.steps().max(1)).max(1);
-        let mut stride = (cases.len() / (wanted * choice_set.min(MOST_OFFERS))) | 1;
+        let mut stride = (cases.len() / (wanted * choice_set.min(MAX_OFFERS))) | 1;
         // The stride must not fall in step with the actions of a choice set.
         while (2..=choice_set)
             .any(|divisor| choice_set.is_multiple_of(divisor) && stride.is_multiple_of(divisor))
@@ -296,12 +296,12 @@ impl Search<'_> {
 
     fn test(&mut self, set: &[usize], cells: &[u8]) {
         self.tries += 1;
-        let mut sums = [[0.0f32; 4]; MOST_CELLS];
+        let mut sums = [[0.0f32; 4]; MAX_CELLS];
         let used = usize::from(self.order.bins).pow(set.len() as u32);
         let mut found = Anova::default();
         for part in [0..self.first, self.first..cells.len()] {
             for (&cell, powers) in cells[part.clone()].iter().zip(&self.moments[part]) {
-                let sum = &mut sums[usize::from(cell) % MOST_CELLS];
+                let sum = &mut sums[usize::from(cell) % MAX_CELLS];
                 *sum = std::array::from_fn(|lane| sum[lane] + powers[lane]);
             }
             found = Anova::of(&sums[..used]);

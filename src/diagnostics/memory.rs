@@ -11,17 +11,17 @@ use super::cases::Cases;
 use super::context::{Context, View};
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::sample::has_time_order;
-use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
-use super::thresholds::LEAST_EXPLAINED;
+use super::score_test::{Candidate, MAX_OUTPUTS, Strongest, strongest, z_score};
+use super::thresholds::MIN_EXPLAINED;
 use crate::data::{Lags, Timing};
 use crate::design::{ActionKind, Dataset};
 
-/// The check looks this much further back than the policy does, and asks for at most `MOST_LAGS`.
+/// The check looks this much further back than the policy does, and asks for at most `MAX_LAGS`.
 const LOOK_BACK: Lags = Lags {
     states: 2,
     actions: 3,
 };
-const MOST_LAGS: Lags = Lags {
+const MAX_LAGS: Lags = Lags {
     states: 3,
     actions: 8,
 };
@@ -29,13 +29,13 @@ const MOST_LAGS: Lags = Lags {
 const USUAL_ACTION_LAGS: usize = 2;
 const LONG_EPISODE: usize = 16;
 /// A further lag of a kind that the policy already has must explain this share of the residuals.
-const LEAST_FOR_DEEPER: f64 = 0.01;
+const MIN_FOR_DEEPER: f64 = 0.01;
 /// A network's misfit is smooth, so the past explains some of its residuals without any memory.
-const LEAST_FOR_A_NETWORK: f64 = 0.006;
+const MIN_FOR_A_NETWORK: f64 = 0.006;
 /// If a long average of the errors explains this many times more than any lag does, no lag would
 /// remove it.
 const BEYOND_LAGS: f64 = 5.0;
-const LEAST_OF_ERRORS: f64 = 0.008;
+const MIN_OF_ERRORS: f64 = 0.008;
 /// The earlier values of this many leading variables are tried.
 const LAGGED_VARIABLES: usize = 16;
 /// These summaries reach further back than any lags.
@@ -51,10 +51,10 @@ pub fn memory(context: &Context) -> Finding {
         return Finding::passed(Check::Memory);
     }
     let least = |lags: usize| match (context.is_linear(), lags) {
-        (false, 0) if has.deepest() == 0 => LEAST_FOR_A_NETWORK,
-        (false, _) => 2.0 * LEAST_FOR_DEEPER,
-        (true, 0) => LEAST_EXPLAINED,
-        (true, _) => LEAST_FOR_DEEPER,
+        (false, 0) if has.deepest() == 0 => MIN_FOR_A_NETWORK,
+        (false, _) => 2.0 * MIN_FOR_DEEPER,
+        (true, 0) => MIN_EXPLAINED,
+        (true, _) => MIN_FOR_DEEPER,
     };
     let (actions, states) = rayon::join(|| earlier_actions(view), || earlier_states(view));
     let lag_of = |found: &Option<Strongest<usize>>, lags: usize, most: usize| {
@@ -70,12 +70,12 @@ pub fn memory(context: &Context) -> Finding {
             .as_ref()
             .zip(actions.as_ref())
             .is_some_and(|(errors, lag)| {
-                errors.z_squared > errors.threshold(LEAST_OF_ERRORS)
+                errors.z_squared > errors.threshold(MIN_OF_ERRORS)
                     && errors.explained < BEYOND_LAGS * lag.explained
             });
     let needed = (
-        lag_of(&actions, has.actions, MOST_LAGS.actions).or(has_errors.then_some(1)),
-        lag_of(&states, has.states, MOST_LAGS.states),
+        lag_of(&actions, has.actions, MAX_LAGS.actions).or(has_errors.then_some(1)),
+        lag_of(&states, has.states, MAX_LAGS.states),
     );
     let remedy = match next_lags(context, needed) {
         Some(lags) if !data.executor.log.tests_lags() => Remedy::AddLags(lags),
@@ -233,7 +233,7 @@ fn responsive_units(
     let summaries = || {
         pasts
             .iter()
-            .flat_map(|past| past.as_slice().chunks(cases.len()).take(MOST_OUTPUTS))
+            .flat_map(|past| past.as_slice().chunks(cases.len()).take(MAX_OUTPUTS))
     };
     let responds = |&variable: &usize| {
         summaries().any(|past| z_score(cases, past, cases.variable(variable), 0.0).abs() > RESPONDS)

@@ -26,7 +26,7 @@ const TINY: f64 = 1e-30;
 const SPARSE: f64 = 0.4;
 /// No discrete action, however rare, inflates λ by more. An outlier in a continuous action has no
 /// such limit.
-const MOST_FROM_RARE_ACTIONS: f64 = 3.0;
+const MAX_FROM_RARE_ACTIONS: f64 = 3.0;
 
 pub fn shared_noise(context: &Context) -> Finding {
     let weights = match context.ignores_shared_noise {
@@ -71,7 +71,7 @@ pub fn sparsity(context: &Context) -> Finding {
         rarities.splice(data.encoding.terms.shared(), shared.rarity.iter().copied());
     }
     let most = match data.encoding.action_kind {
-        ActionKind::Discrete => MOST_FROM_RARE_ACTIONS,
+        ActionKind::Discrete => MAX_FROM_RARE_ACTIONS,
         ActionKind::Continuous => f64::INFINITY,
     };
     let of_unit = |unit: usize| {

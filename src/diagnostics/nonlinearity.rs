@@ -10,9 +10,9 @@ use super::contribution::Contribution;
 use super::finding::{Check, Finding, Remedy, all_units};
 use super::interactions::Interactions;
 use super::rivals::Rivals;
-use super::score_test::{Candidate, MOST_OUTPUTS, Strongest, strongest, z_score};
+use super::score_test::{Candidate, MAX_OUTPUTS, Strongest, strongest, z_score};
 use super::smoother::Smoother;
-use super::thresholds::{FAILED, LEAST_EXPLAINED};
+use super::thresholds::{FAILED, MIN_EXPLAINED};
 use crate::base::chi_square::{ChiSquare, normal_critical};
 use crate::base::linalg::Matrix;
 use crate::base::triangular::cross;
@@ -113,7 +113,7 @@ fn finding(
 ) -> Finding {
     found.map_or(Finding::passed(check), |found| Finding {
         statistic: found.z_squared,
-        threshold: found.threshold(LEAST_EXPLAINED),
+        threshold: found.threshold(MIN_EXPLAINED),
         is_suspected: found.is_suspected(),
         is_widespread: check == Check::Heteroskedasticity,
         remedy: Remedy::Network,
@@ -156,7 +156,7 @@ fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<Stri
         .iter()
         .flat_map(|scores| scores.as_slice().chunks(cases.len()));
     let of_scores = scores
-        .take(MOST_OUTPUTS)
+        .take(MAX_OUTPUTS)
         .flat_map(|column| curves_in("the fitted score", column));
     // A softmax shares out a barred action's chance in proportion. An agent that has a fallback
     // does not, and whatever sets its mask would look used.

@@ -11,7 +11,7 @@ use super::cases::Cases;
 use super::finding::Check;
 use super::resets::steps_since_break;
 use super::rivals::Rivals;
-use super::score_test::MOST_OUTPUTS;
+use super::score_test::MAX_OUTPUTS;
 use crate::base::linalg::{Matrix, beside};
 use crate::base::triangular::cross;
 use crate::data::Timing;
@@ -21,9 +21,9 @@ const FILTERS: [Past; 3] = [Past::Lag(1), Past::Ewma(5.0), Past::Mean];
 const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 16];
 /// A further weight must lower −2ℓ by this much.
 const PENALTY: f64 = 5.0;
-/// An order must leave this share of the steps, and a Gram matrix of at most `MOST_COLUMNS`.
-const LEAST_SHARE: f64 = 0.75;
-const MOST_COLUMNS: usize = 1200;
+/// An order must leave this share of the steps, and a Gram matrix of at most `MAX_COLUMNS`.
+const MIN_SHARE: f64 = 0.75;
+const MAX_COLUMNS: usize = 1200;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct PersistentNoise {
@@ -128,7 +128,7 @@ impl PersistentNoise {
                     .data
                     .hypotheses
                     .outputs
-                    .min(MOST_OUTPUTS)
+                    .min(MAX_OUTPUTS)
                     .min(series.lags.ncols()))
                 * model.outputs,
             regressors: Vec::from_iter(
@@ -184,7 +184,7 @@ fn of_order(order: usize) -> Noise {
 
 impl Series {
     fn new(cases: &Cases, regressors: &[Vec<f64>], actions: &Matrix, of_state: Vec<usize>) -> Self {
-        let actions = actions.columns(0, actions.ncols().min(MOST_OUTPUTS));
+        let actions = actions.columns(0, actions.ncols().min(MAX_OUTPUTS));
         let plain = beside(&[&matrix(cases.len(), regressors), &actions.into_owned()]);
         let pasts = FILTERS.map(|past| past.of_each(cases, &plain));
         let is_lag =
@@ -244,9 +244,9 @@ impl Series {
 
     /// Returns the orders that the log and the budget allow.
     fn orders(&self) -> impl Iterator<Item = usize> {
-        let least = LEAST_SHARE * self.steps_since_break.len() as f64;
+        let least = MIN_SHARE * self.steps_since_break.len() as f64;
         ORDERS.into_iter().take_while(move |&order| {
-            (FILTERS.len() + order) * self.filtered[0].ncols() <= MOST_COLUMNS
+            (FILTERS.len() + order) * self.filtered[0].ncols() <= MAX_COLUMNS
                 && self.steps(order).len() as f64 >= least
         })
     }

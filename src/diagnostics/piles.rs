@@ -4,10 +4,10 @@
 use crate::compute::Side;
 use crate::design::Dataset;
 
-/// A pile moves no test if it has fewer rows than this, or under one part in `LEAST_SHARE_PARTS` of
+/// A pile moves no test if it has fewer rows than this, or under one part in `MIN_SHARE_PARTS` of
 /// the sample.
-const LEAST_PILE: usize = 5;
-const LEAST_SHARE_PARTS: usize = 200;
+const MIN_PILE: usize = 5;
+const MIN_SHARE_PARTS: usize = 200;
 
 pub struct Pile {
     pub dimension: usize,
@@ -32,11 +32,11 @@ fn pile(data: &Dataset, dimension: usize) -> Option<Pile> {
     let is_free = |end: f64| bounds.is_none_or(|bounds| bounds.side(end) == Side::Inside);
     let [at_least, at_most] = [least, most].map(|end| if is_free(end) { count(end) } else { 0 });
     let larger = at_least.max(at_most);
-    if larger < LEAST_PILE || LEAST_SHARE_PARTS * larger < data.sample.rows() {
+    if larger < MIN_PILE || MIN_SHARE_PARTS * larger < data.sample.rows() {
         return None;
     }
     // Rounded actions repeat everywhere, so an end must stand out from the value next to it.
-    let stands_out = |pile: usize, next: f64| pile >= LEAST_PILE && pile > 2 * count(next) + 2;
+    let stands_out = |pile: usize, next: f64| pile >= MIN_PILE && pile > 2 * count(next) + 2;
     let above_least = column()
         .filter(|&action| action > least)
         .fold(most, f64::min);

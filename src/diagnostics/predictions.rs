@@ -14,14 +14,14 @@ use crate::base::linalg::{Matrix, beside};
 /// A variable follows a curve in the others if their curves leave less than this share of what
 /// their linear terms do.
 const CURVED_SHARE: f64 = 0.5;
-const MOST_SURFACES: usize = 3;
+const MAX_SURFACES: usize = 3;
 const BACKFITTING_PASSES: usize = 3;
 /// A surface must explain this share of what is left.
-const LEAST_SHARE: f64 = 0.05;
+const MIN_SHARE: f64 = 0.05;
 /// Noise is measured where the cases are densest, and may be smaller elsewhere.
 const CERTAIN_NOISE: f64 = 0.9;
 /// Predictions that remove less than this share of a claim's score have not found its source.
-const LEAST_REMOVED: f64 = 1.0 / 3.0;
+const MIN_REMOVED: f64 = 1.0 / 3.0;
 
 pub struct Predictions {
     /// The columns are centred.
@@ -55,7 +55,7 @@ impl Predictions {
     /// of it did.
     pub fn bias(&self, before: f64, after: f64) -> f64 {
         let removed = before - after;
-        match removed > LEAST_REMOVED * before.abs() {
+        match removed > MIN_REMOVED * before.abs() {
             true => self.misfit * removed,
             false => 0.0,
         }
@@ -147,7 +147,7 @@ impl Predictor<'_> {
         let mut next = Some(first);
         while let Some(smoother) = next.take() {
             let added = self.left(&smoothed(&smoother, &left));
-            if added.dot(&left) <= LEAST_SHARE.sqrt() * added.norm() * left.norm() {
+            if added.dot(&left) <= MIN_SHARE.sqrt() * added.norm() * left.norm() {
                 break;
             }
             smoothers.push(smoother);
@@ -160,7 +160,7 @@ impl Predictor<'_> {
                         .fold(values.clone(), |rest, surface| rest - surface),
                 );
             }
-            if smoothers.len() < MOST_SURFACES {
+            if smoothers.len() < MAX_SURFACES {
                 next = self.smoother(&left);
             }
         }

@@ -15,22 +15,22 @@ use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 use crate::base::triangular::{cross, times};
 
 /// A model reads at most this many variables, and each needs `RUNS_PER_VARIABLE` runs of events.
-const MOST_VARIABLES: usize = 6;
+const MAX_VARIABLES: usize = 6;
 const RUNS_PER_VARIABLE: usize = 4;
 /// Even three visits can show that they were to one place in a plane.
-const LEAST_VARIABLES: usize = 2;
+const MIN_VARIABLES: usize = 2;
 /// This is added to a standardised variable's variance among the events, which is zero in one cell
 /// of a grid.
-const LEAST_VARIANCE: f64 = 1e-8;
+const MIN_VARIANCE: f64 = 1e-8;
 /// The events are cut in two up to this many times over, in case they lie in several regions.
-const MOST_CUTS: usize = 3;
+const MAX_CUTS: usize = 3;
 /// Gaps are counted in a sample's values, so a range of only a few gets this many more.
 const COARSENESS: f64 = 4.0;
-const MOST_STEPS: usize = 24;
-const MOST_HALVINGS: i32 = 12;
+const MAX_STEPS: usize = 24;
+const MAX_HALVINGS: i32 = 12;
 /// Newton's method stops when it gains fewer nats than this. Where the events are separable, the
 /// loss falls toward zero.
-const LEAST_GAIN: f64 = 0.05;
+const MIN_GAIN: f64 = 0.05;
 
 pub struct Propensities<'a> {
     cases: &'a Cases<'a>,
@@ -71,7 +71,7 @@ impl<'a> Propensities<'a> {
     /// need none.
     pub fn columns(&self, events: &[usize], claimed: &[usize]) -> Vec<Vec<f64>> {
         let mut regions = vec![events.to_vec()];
-        for _ in 0..MOST_CUTS {
+        for _ in 0..MAX_CUTS {
             regions = Vec::from_iter(
                 regions
                     .into_iter()
@@ -142,7 +142,7 @@ impl<'a> Propensities<'a> {
     /// neither alone.
     fn discriminating(&self, events: &[usize], claimed: &[usize]) -> Vec<usize> {
         let runs = runs(events);
-        let most = (runs / RUNS_PER_VARIABLE).clamp(LEAST_VARIABLES.min(runs - 1), MOST_VARIABLES);
+        let most = (runs / RUNS_PER_VARIABLE).clamp(MIN_VARIABLES.min(runs - 1), MAX_VARIABLES);
         let among = self.cases.values.select_rows(events);
         let (mean, covariance) = moments(among.select_columns(&self.multivalued));
         // The likelihood ratio of two normal laws is twice the runs times their divergence.
@@ -194,7 +194,7 @@ fn moments(mut columns: Matrix) -> (Vector, Matrix) {
     for (mut column, mean) in columns.column_iter_mut().zip(&mean) {
         column.add_scalar_mut(-mean);
     }
-    let floor = Matrix::from_diagonal_element(mean.len(), mean.len(), LEAST_VARIANCE);
+    let floor = Matrix::from_diagonal_element(mean.len(), mean.len(), MIN_VARIANCE);
     (
         mean,
         cross(&columns, &columns) / columns.nrows().max(1) as f64 + floor,
@@ -233,7 +233,7 @@ fn logits(variables: &Matrix, events: &[usize]) -> Vector {
     };
     let mut logits = whitened.map(|value| -0.5 * value * value).column_sum();
     let mut least = loss(&logits);
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let chances = logits.map(sigmoid);
         let weighted =
             terms.map_with_location(|case, _, value| value * chances[case] * (1.0 - chances[case]));
@@ -241,10 +241,10 @@ fn logits(variables: &Matrix, events: &[usize]) -> Vector {
             break;
         };
         let step = &terms * factor.tr_mul(&(&factor * terms.tr_mul(&(&taken - chances))));
-        let tries = (0..MOST_HALVINGS).map(|halvings| &logits + &step * 0.5f64.powi(halvings));
+        let tries = (0..MAX_HALVINGS).map(|halvings| &logits + &step * 0.5f64.powi(halvings));
         let mut tries = tries.map(|tried| (loss(&tried), tried));
-        match tries.find(|&(loss, _)| loss < least + LEAST_GAIN) {
-            Some(better) if better.0 < least - LEAST_GAIN => (least, logits) = better,
+        match tries.find(|&(loss, _)| loss < least + MIN_GAIN) {
+            Some(better) if better.0 < least - MIN_GAIN => (least, logits) = better,
             _ => break,
         }
     }

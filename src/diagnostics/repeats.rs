@@ -15,19 +15,19 @@ use crate::design::{ActionKind, Dataset, fingerprint};
 const CHECK: Check = Check::Other("action_repeat");
 const LONGEST_PERIOD: usize = 64;
 /// A period must account for this share of the intervals between changes, of which there must be
-/// `LEAST_INTERVALS`. The gaps in the sample spoil a few.
+/// `MIN_INTERVALS`. The gaps in the sample spoil a few.
 const PERIODIC_SHARE: f64 = 0.97;
-const LEAST_INTERVALS: usize = 30;
+const MIN_INTERVALS: usize = 30;
 /// Chunks are looked for in this many steps of each episode.
 const FIRST_STEPS: usize = 4096;
 /// A large change must be this much likelier at the start of a chunk than at any other step, and by
 /// this z.
-const LEAST_CONTRAST: f64 = 0.25;
+const MIN_CONTRAST: f64 = 0.25;
 const EVIDENT_Z: f64 = 5.0;
 /// Each place in a chunk must have been seen at this many different steps of an episode.
-const LEAST_CHUNKS: usize = 3;
+const MIN_CHUNKS: usize = 3;
 /// Held actions matter from this share of the steps.
-const LEAST_HELD: f64 = 0.02;
+const MIN_HELD: f64 = 0.02;
 
 /// A row of the sample, and the one before it in its episode.
 struct Transition {
@@ -118,7 +118,7 @@ fn exact_period(steps: &[Transition], is_continuous: bool) -> Option<RowFilter> 
             || is_continuous || intervals.iter().filter(|&&gap| gap > period).count() > spare;
         off_period.is_none() && has_steps_between() && is_irregular()
     };
-    if intervals.len() < LEAST_INTERVALS {
+    if intervals.len() < MIN_INTERVALS {
         return None;
     }
     let period = (2..=LONGEST_PERIOD).rev().find(is_period)?;
@@ -130,7 +130,7 @@ fn exact_period(steps: &[Transition], is_continuous: bool) -> Option<RowFilter> 
 
 /// A value that comes at no other time is not repeated by chance, as a clipped or rounded one is.
 fn holds_actions(steps: &[Transition]) -> bool {
-    let least = LEAST_HELD * steps.len() as f64;
+    let least = MIN_HELD * steps.len() as f64;
     let held = || steps.iter().filter(|step| step.change == 0.0);
     if held().count() as f64 <= least {
         return false;
@@ -178,10 +178,10 @@ fn chunks(steps: &[Transition]) -> Option<RowFilter> {
             .iter()
             .map(|&(_, place)| 0.25 / places[place][1])
             .sum::<f64>();
-        let is_evident = contrast > LEAST_CONTRAST.max(EVIDENT_Z * variance.sqrt());
+        let is_evident = contrast > MIN_CONTRAST.max(EVIDENT_Z * variance.sqrt());
         is_evident.then_some((contrast, period, phase))
     };
-    let periods = 2..=LONGEST_PERIOD.min(counts.len() / LEAST_CHUNKS);
+    let periods = 2..=LONGEST_PERIOD.min(counts.len() / MIN_CHUNKS);
     let (_, period, phase) = periods
         .filter_map(contrast)
         .max_by(|a, b| a.0.total_cmp(&b.0))?;

@@ -8,7 +8,7 @@ use super::finding::Check;
 use super::influence::Influential;
 use super::persistent_noise::{Loss, PersistentNoise};
 use super::rivals::Rivals;
-use super::score_test::MOST_OUTPUTS;
+use super::score_test::MAX_OUTPUTS;
 use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
 use crate::design::{ActionKind, Subset};
@@ -16,7 +16,7 @@ use crate::design::{ActionKind, Subset};
 /// A claim that reaches this many times its critical value on a part of the log needs no more.
 const SAFE_MULTIPLE: f64 = 2.0;
 /// A claim whose z falls by less was at its threshold anyway.
-const LEAST_FALL: f64 = 0.5;
+const MIN_FALL: f64 = 0.5;
 /// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
 const RESIDUAL_BIAS: f64 = 0.08;
 /// This share remains if the noise reaches further back than its model. A moving average does, and
@@ -26,7 +26,7 @@ const TRUNCATION_BIAS: f64 = 0.5;
 const UNNOTICED_Z: f64 = 6.0;
 /// A unit of which the rivals leave a smaller share is their copy, however a rough policy seems to
 /// use it.
-pub const LEAST_UNIQUE_SHARE: f64 = 0.03;
+pub const MIN_UNIQUE_SHARE: f64 = 0.03;
 /// The other terms nearly determine a variable if a linear regression on them leaves less than this
 /// share.
 const NEARLY_DETERMINED: f64 = 0.2;
@@ -205,7 +205,7 @@ impl Retest<'_> {
                 .min_by(|a, b| a.0.total_cmp(&b.0))
                 .map(|(_, rival)| rival)
         };
-        let least = LEAST_UNIQUE_SHARE.max(SHORTCUT_ROWS / self.context.data.steps());
+        let least = MIN_UNIQUE_SHARE.max(SHORTCUT_ROWS / self.context.data.steps());
         let is_copy = match self.context.is_linear() {
             true => self
                 .least_beyond_curves
@@ -225,7 +225,7 @@ impl Retest<'_> {
             Extent::Sample if is_predicted || is_suspected => return Outcome::Open,
             Extent::Sample | Extent::Largest => after < needed && is_predicted && !is_blind,
             Extent::Whole => {
-                after < needed && (is_shortcut || before - after > LEAST_FALL) && !is_blind
+                after < needed && (is_shortcut || before - after > MIN_FALL) && !is_blind
             }
         };
         // A few rows can make λ large while the sandwich z is small, and so has no room to fall.
@@ -236,7 +236,7 @@ impl Retest<'_> {
                 false => Outcome::Survives,
             };
         }
-        if target.direction.ncols() > MOST_OUTPUTS {
+        if target.direction.ncols() > MAX_OUTPUTS {
             // A retest against each rival would only name the cause, and at several times the cost.
             return Outcome::Falls(
                 nearest()
@@ -276,7 +276,7 @@ impl Retest<'_> {
         };
         let [before, after, against_lags] =
             [claimed, ratio, against_lags].map(|ratio| ratio.max(0.0).sqrt());
-        let has_fallen = !is_linear || before - after > LEAST_FALL;
+        let has_fallen = !is_linear || before - after > MIN_FALL;
         // Finite lags leave some bias, so a weak claim must be needed even if this model fits
         // worse.
         let is_weak = has_memory && !claim.is_strong();

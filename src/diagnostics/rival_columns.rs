@@ -7,22 +7,22 @@ use crate::base::triangular::cross;
 use crate::data::Timing;
 
 /// At most this many variables get splines, and each needs `CASES_PER_SPLINE` cases.
-const MOST_SPLINES: usize = 12;
+const MAX_SPLINES: usize = 12;
 const CASES_PER_SPLINE: usize = 40;
 /// This many of them are also multiplied with each other.
 const MULTIPLIED: usize = 6;
 /// This many further variables get splines if their squares correlate with a leading variable,
 /// since a symmetric curve gives its variable no slope to be ranked by.
-const MOST_SQUARED: usize = 4;
-const LEAST_CORRELATION: f64 = 0.15;
-const LEAST_CORRELATION_Z: f64 = 3.5;
+const MAX_SQUARED: usize = 4;
+const MIN_CORRELATION: f64 = 0.15;
+const MIN_CORRELATION_Z: f64 = 3.5;
 const ACTION_LAGS: [Past; 2] = [Past::Lag(1), Past::Lag(2)];
 /// On a plant with no shocks these reconstruct the state, so they are only tried on suspicion.
 const EWMAS: [Past; 2] = [Past::Ewma(4.0), Past::Ewma(12.0)];
 /// Coloured noise can be recovered from this many earlier steps of the actions and their inputs.
 const LONG_LAGS: usize = 12;
 /// At most this many series reach back so far, and each needs `CASES_PER_LONG_SERIES` cases.
-const MOST_LONG_SERIES: usize = 16;
+const MAX_LONG_SERIES: usize = 16;
 const CASES_PER_LONG_SERIES: usize = 100;
 /// The spline along the log has this many pieces, and the weights of `DRIFTING_WEIGHTS` leading
 /// variables may follow it too.
@@ -41,7 +41,7 @@ pub struct Column {
 /// Returns the variables that get splines.
 pub fn sources(cases: &Cases) -> Vec<usize> {
     let first = (cases.len() / CASES_PER_SPLINE)
-        .clamp(1, MOST_SPLINES)
+        .clamp(1, MAX_SPLINES)
         .min(cases.terms.len());
     let square = |variable: usize| {
         let line = winsorised(cases.variable(variable));
@@ -60,14 +60,14 @@ pub fn sources(cases: &Cases) -> Vec<usize> {
         )
     };
     let mut further: Vec<(f64, usize)> = (0..squares.ncols()).map(correlation).collect();
-    let least = LEAST_CORRELATION.max(LEAST_CORRELATION_Z / (cases.len() as f64).sqrt());
+    let least = MIN_CORRELATION.max(MIN_CORRELATION_Z / (cases.len() as f64).sqrt());
     further.retain(|&(correlation, _)| correlation > least);
     further.sort_by(|a, b| b.0.total_cmp(&a.0));
     (0..first)
         .chain(
             further
                 .iter()
-                .take(MOST_SQUARED)
+                .take(MAX_SQUARED)
                 .map(|&(_, variable)| variable),
         )
         .collect()
@@ -125,9 +125,9 @@ pub fn long_past(cases: &Cases) -> Vec<Column> {
             .filter(move |&variable| cases.data.timing(cases.terms[variable]) == timing)
     };
     let series = oldest(Timing::Action(lags.actions))
-        .take(MOST_LONG_SERIES / 2)
+        .take(MAX_LONG_SERIES / 2)
         .chain(oldest(Timing::State(lags.states)))
-        .take(MOST_LONG_SERIES.min(cases.len() / CASES_PER_LONG_SERIES));
+        .take(MAX_LONG_SERIES.min(cases.len() / CASES_PER_LONG_SERIES));
     let pasts = (1..=LONG_LAGS).map(Past::Lag).chain(EWMAS);
     let of_series = |variable: usize| {
         pasts.clone().map(move |past| Column {

@@ -24,7 +24,7 @@ const EXACT: f64 = 2e-4;
 /// A tree follows this many columns of a claim or of the action.
 const TREE_TARGETS: usize = 4;
 /// With fewer events than this, a flag gets no propensity model.
-const LEAST_EVENTS: usize = 8;
+const MIN_EVENTS: usize = 8;
 /// With fewer events than this, the propensity model is too rough to settle the flag's claim.
 const EVENTS_TO_SETTLE: usize = 48;
 /// Episodes get intercepts if they are too few for sign flips, or so long that their biases can
@@ -203,7 +203,7 @@ impl<'a> Rivals<'a> {
         let of_variable = |&variable: &usize| {
             let events = events(cases.variable(variable));
             let propensities = match events.len() {
-                ..LEAST_EVENTS => Vec::new(),
+                ..MIN_EVENTS => Vec::new(),
                 _ => self
                     .propensities
                     .get_or_init(|| Propensities::new(cases))

@@ -8,7 +8,7 @@ use nalgebra::DVectorView;
 
 use super::cases::Cases;
 use super::regression::Regression;
-use super::thresholds::{FAILED, LEAST_EXPLAINED, SUSPECTED, by_chance};
+use super::thresholds::{FAILED, MIN_EXPLAINED, SUSPECTED, by_chance};
 use crate::base::linalg::{Matrix, beside, dot, sum};
 use crate::base::triangular::cross;
 use crate::design::ActionKind;
@@ -16,13 +16,13 @@ use crate::design::ActionKind;
 /// Steps may depend on each other within each of this many stretches of the sample.
 const STRETCHES: usize = 32;
 /// A direction that the columns span leaves only rounding, which is below this share of it.
-const LEAST_UNSPANNED: f64 = 1e-6;
+const MIN_UNSPANNED: f64 = 1e-6;
 /// This many of the screened candidates are tested in full.
 const FINALISTS: usize = 8;
 /// Weights matter if their effective sample size is below this share of the cases.
 const UNEVEN_WEIGHTS: f64 = 0.5;
 /// Candidates are tried on this many outputs.
-pub const MOST_OUTPUTS: usize = 16;
+pub const MAX_OUTPUTS: usize = 16;
 
 /// Returns the z of Σ direction·residual. Its variance is the largest of `expected`, the sandwich
 /// estimate over steps, and the scatter between stretches. So a few steps or one stretch cannot
@@ -86,7 +86,7 @@ impl<T> Strongest<T> {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.z_squared > self.threshold(LEAST_EXPLAINED)
+        self.z_squared > self.threshold(MIN_EXPLAINED)
     }
 
     pub fn is_suspected(&self) -> bool {
@@ -102,7 +102,7 @@ pub fn strongest<'c, T>(
     candidates: impl Iterator<Item = Candidate<'c, T>>,
 ) -> Option<Strongest<T>> {
     let residual = residual
-        .columns(0, residual.ncols().min(MOST_OUTPUTS))
+        .columns(0, residual.ncols().min(MAX_OUTPUTS))
         .into_owned();
     let (mut finalists, tries) = screen(cases, &residual, candidates);
     if finalists.is_empty() {
@@ -122,7 +122,7 @@ pub fn strongest<'c, T>(
         let along = DVectorView::from_slice(along, along.len());
         let output = finalists[index].output;
         let errors = residual.column(output);
-        let is_new = along.norm_squared() > LEAST_UNSPANNED * whole.column(index).norm_squared();
+        let is_new = along.norm_squared() > MIN_UNSPANNED * whole.column(index).norm_squared();
         let expected = along.component_mul(&along).dot(&variance.column(output));
         let z = z_score(cases, along.as_slice(), errors.as_slice(), expected);
         // Errors that are smaller than a policy's least noise are its own misfit.
@@ -195,7 +195,7 @@ fn screen<'c, T>(
             column.column_mut(0).axpy(-shared, &like, 1.0);
         }
         let size = column.norm_squared();
-        if size <= LEAST_UNSPANNED * whole {
+        if size <= MIN_UNSPANNED * whole {
             continue;
         }
         let shares = cross(residual, &column).map_with_location(|output, _, sum| {

@@ -12,11 +12,11 @@ use super::dependence::trusted_blocks;
 use crate::base::linalg::dot;
 use crate::design::Dataset;
 
-const LEAST_SEGMENTS: usize = 16;
-const MOST_SEGMENTS: usize = 64;
+const MIN_SEGMENTS: usize = 16;
+const MAX_SEGMENTS: usize = 64;
 /// Student's t is fooled when a few wild segments happen to lie together at one end. So a step's
 /// shorter side must be one choice in this many, or else a quarter of the segments.
-const LEAST_ARRANGEMENTS: f64 = 1e6;
+const MIN_ARRANGEMENTS: f64 = 1e6;
 
 pub struct Segments {
     /// Each segment's rows of the sample, in the file's order.
@@ -56,7 +56,7 @@ impl Segments {
             centred_unit(weighted.collect(), &level)
         };
         let quarter = (count / 4).max(2);
-        let is_rare = |&side: &usize| binomial(count as u64, side as u64) >= LEAST_ARRANGEMENTS;
+        let is_rare = |&side: &usize| binomial(count as u64, side as u64) >= MIN_ARRANGEMENTS;
         let side = (2..quarter).find(is_rare).unwrap_or(quarter);
         let step = |at: usize| {
             (
@@ -104,7 +104,7 @@ impl Segments {
 fn cut(data: &Dataset, time: f64) -> Vec<Range<usize>> {
     let episodes = &data.sample.episodes;
     let rows = episodes.len();
-    let length = rows.div_ceil(trusted_blocks(rows, time).clamp(LEAST_SEGMENTS, MOST_SEGMENTS));
+    let length = rows.div_ceil(trusted_blocks(rows, time).clamp(MIN_SEGMENTS, MAX_SEGMENTS));
     let is_marked = data.executor.log.episodes() > Some(1);
     let mut cuts = vec![0];
     let mut start = 0;

@@ -13,11 +13,11 @@ use crate::base::neighbours::{KdTree, Neighbour, Point};
 const NEIGHBOURS: usize = 8;
 /// The log is cut into this many stretches, which the folds take in turn.
 const STRETCHES: usize = 8;
-const LEAST_FOLD: f64 = 0.3;
+const MIN_FOLD: f64 = 0.3;
 /// The noise is measured between the closest tenth of the nearest neighbours. Among few cases it
-/// takes `LEAST_PAIRS`, up to half of all.
+/// takes `MIN_PAIRS`, up to half of all.
 const CLOSEST: usize = 10;
-const LEAST_PAIRS: usize = 512;
+const MIN_PAIRS: usize = 512;
 
 /// The bound on the noise lies this many standard errors below its estimate.
 const STANDARD_ERRORS: f64 = 2.0;
@@ -65,7 +65,7 @@ impl Smoother {
     pub fn nugget(&self, values: &[f64]) -> f64 {
         let mut distances = Vec::from_iter(self.0.iter().map(|near| near[0].squared_distance));
         let pairs = (values.len() / CLOSEST)
-            .max(LEAST_PAIRS)
+            .max(MIN_PAIRS)
             .min(values.len() / 2);
         let limit = *distances.select_nth_unstable_by(pairs, f32::total_cmp).1;
         let closest = self.0.iter().zip(values);
@@ -103,7 +103,7 @@ fn folds(cases: &Cases) -> Vec<usize> {
         .flat_map(|steps| std::iter::repeat_n(fold(steps.start), steps.len()));
     let by_episode = Vec::from_iter(each);
     let share = by_episode.iter().sum::<usize>() as f64 / cases.steps() as f64;
-    let are_whole = cases.episodes().count() >= STRETCHES && share.min(1.0 - share) >= LEAST_FOLD;
+    let are_whole = cases.episodes().count() >= STRETCHES && share.min(1.0 - share) >= MIN_FOLD;
     let of_step = |&step: &usize| {
         if are_whole {
             by_episode[step]

@@ -9,7 +9,7 @@ pub const FAILED: f64 = 2e-5;
 /// level.
 pub const SUSPECTED: f64 = 0.01;
 /// A pattern that explains less of the residuals' variance is not worth a new model.
-pub const LEAST_EXPLAINED: f64 = 0.002;
+pub const MIN_EXPLAINED: f64 = 0.002;
 
 /// Returns the z² that the best of these candidates reaches with this chance, by Bonferroni's
 /// bound.

@@ -4,7 +4,7 @@
 use crate::base::linalg::Matrix;
 
 const SPLITS: usize = 6;
-const LEAST_LEAF: usize = 8;
+const MIN_LEAF: usize = 8;
 
 /// A variable with its cases in ascending order.
 pub struct Sorted<'a> {
@@ -89,7 +89,7 @@ fn best_split<'a>(
             let leaf = leaf_of[case];
             let (part, last) = &mut below[leaf];
             let smaller = part.count.min(leaves[leaf].count - part.count);
-            if values[case] > *last && smaller >= LEAST_LEAF {
+            if values[case] > *last && smaller >= MIN_LEAF {
                 let gain = part.gain(&leaves[leaf]);
                 if gain > most {
                     (best, most) = (Some((leaf, *values, values[case])), gain);

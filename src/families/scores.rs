@@ -9,10 +9,10 @@ use crate::base::linalg::{Matrix, Vector, beside, outside};
 use crate::base::random::stream;
 
 /// With less expected variance than this, the fit has absorbed the scores and left only rounding.
-const LEAST_EXPECTED: f64 = 1e-6;
+const MIN_EXPECTED: f64 = 1e-6;
 /// Leverage is followed along every direction if that takes no more numbers than this. Otherwise
 /// it is followed along a few random ones, since only its mean square is used.
-const MOST_LEVERAGE_VALUES: usize = 512;
+const MAX_LEVERAGE_VALUES: usize = 512;
 const RANDOM_PROBES: usize = 2;
 
 /// Which fit the scores are taken at.
@@ -52,12 +52,12 @@ pub(super) struct Share {
 impl Scores {
     /// The most numbers that one cluster adds, for a likelihood of this size.
     pub(super) fn size(parameters: usize, outputs: usize) -> usize {
-        parameters * outputs + MOST_LEVERAGE_VALUES.max(RANDOM_PROBES * parameters)
+        parameters * outputs + MAX_LEVERAGE_VALUES.max(RANDOM_PROBES * parameters)
     }
 
     pub(super) fn new(basis: Matrix, outputs: usize) -> Self {
         let directions = basis.ncols();
-        let probes = if directions <= RANDOM_PROBES || basis.len() <= MOST_LEVERAGE_VALUES {
+        let probes = if directions <= RANDOM_PROBES || basis.len() <= MAX_LEVERAGE_VALUES {
             basis.clone()
         } else {
             let mut random = stream(0, &[]);
@@ -114,7 +114,7 @@ impl Scores {
         let parts = || parts.iter().filter(|part| part.df() > 0);
         let by_cluster = |part: &Self| Matrix::from_row_slice(shares.len(), part.df(), &part.sums);
         let expected: f64 = parts().map(|part| part.expected).sum();
-        if expected <= LEAST_EXPECTED {
+        if expected <= MIN_EXPECTED {
             return [1.0, f64::INFINITY];
         }
         let sums: Vec<Matrix> = parts().map(by_cluster).collect();
@@ -131,7 +131,7 @@ impl Scores {
         let sums = parts.iter().flat_map(|part| &part.sums);
         let observed: f64 = sums.map(|sum| sum * sum).sum();
         let expected: f64 = parts.iter().map(|part| part.expected).sum();
-        if expected > LEAST_EXPECTED {
+        if expected > MIN_EXPECTED {
             observed / expected
         } else {
             1.0

@@ -10,10 +10,10 @@ use crate::policy::{Body, Model};
 
 /// This many of the strongest units are swapped, on `ROWS` rows. The others are taken to move all
 /// actions alike.
-const MOST_SWAPPED: usize = 64;
+const MAX_SWAPPED: usize = 64;
 const ROWS: usize = 128;
 /// A unit's own part is at most half of a swap's squared change, and the rows measure that only roughly.
-const MOST_OF_A_SWAP: f64 = 0.6;
+const MAX_OF_A_SWAP: f64 = 0.6;
 const BISECTIONS: usize = 24;
 
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub fn sizes(data: &Dataset, model: &Model, summary: &Summary, effects: &[f64]) 
     let mut strongest = Vec::from_iter((0..effects.len()).filter(|&unit| effects[unit] > 0.0));
     strongest.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
     let mut swaps = vec![None; effects.len()];
-    for &unit in strongest.iter().take(MOST_SWAPPED) {
+    for &unit in strongest.iter().take(MAX_SWAPPED) {
         swaps[unit] = Some(model.predict(&swapped(data, model, &rows, unit)))
             .filter(|predicted| *predicted != unswapped);
     }
@@ -184,11 +184,7 @@ impl Measure<'_> {
             let is_exact = swap.is_some()
                 && data.encoding.bounds.is_empty()
                 && matches!(model.body, Body::Linear(_));
-            let most = if is_exact {
-                ROWS as f64
-            } else {
-                MOST_OF_A_SWAP
-            };
+            let most = if is_exact { ROWS as f64 } else { MAX_OF_A_SWAP };
             let scale = bisect(cost, effects[unit], most);
             let mut by_action = Vec::new();
             if swap.is_some() {

@@ -23,17 +23,17 @@ use crate::{Monitor, Result};
 const ENOUGH: usize = 50;
 /// Enough flips are drawn for this many to reach a statistic that lies exactly at the level.
 const FLIPS_AT_THE_LEVEL: f64 = 20.0;
-const LEAST_FLIPS: usize = 2048;
+const MIN_FLIPS: usize = 2048;
 const FLIPS_PER_BATCH: usize = 256;
 /// This limit on flips × clusters² takes about a tenth of a second. A level that needs more uses
 /// the normal approximation.
-const MOST_PRODUCTS: usize = 1 << 29;
+const MAX_PRODUCTS: usize = 1 << 29;
 /// Signs exceed a threshold at most about this much more often than normals do (Pinelis, 2007).
 const SIGNS_OVER_NORMALS: f64 = 3.2;
 /// A flip that ties with the observed statistic must count, whatever the rounding.
 const TIE: f64 = 1e-9;
 /// A flip can leave a direction with no variance, and then it has no score either.
-const LEAST_VARIANCE: f64 = 1e-6;
+const MIN_VARIANCE: f64 = 1e-6;
 
 /// Returns the number of clusters that gives a strong effect a fair chance of reaching the level.
 /// With G of them the least p is 2^(1 − G), or that of χ²(1) at G where the flips are too many to
@@ -48,8 +48,8 @@ pub fn clusters_needed(level: f64) -> usize {
 
 /// Returns the number of flips to draw, or None if they would take too long.
 fn flips_for(level: f64, clusters: usize) -> Option<usize> {
-    let wanted = ((FLIPS_AT_THE_LEVEL / level) as usize).max(LEAST_FLIPS);
-    (wanted <= MOST_PRODUCTS / clusters.pow(2)).then_some(wanted)
+    let wanted = ((FLIPS_AT_THE_LEVEL / level) as usize).max(MIN_FLIPS);
+    (wanted <= MAX_PRODUCTS / clusters.pow(2)).then_some(wanted)
 }
 
 /// The quadratic forms K and A.
@@ -82,7 +82,7 @@ impl Forms {
         let wanted = flips_for(level, clusters);
         // Opposite signs give the same statistic, so the last cluster's can stay fixed.
         let distinct = 2usize.saturating_pow(clusters as u32 - 1);
-        let flips = distinct.min(wanted.unwrap_or(LEAST_FLIPS));
+        let flips = distinct.min(wanted.unwrap_or(MIN_FLIPS));
         let tries_all = flips == distinct;
         let mut normal_tail = None;
         let mut drawn = 0;
@@ -124,7 +124,7 @@ impl Forms {
         let [squares, lost] = [&self.scores, &self.leverage].map(|form| form * signs);
         let of_flip = |flip: usize| {
             let signs = signs.column(flip);
-            let variance = (1.0 - signs.dot(&lost.column(flip))).max(LEAST_VARIANCE);
+            let variance = (1.0 - signs.dot(&lost.column(flip))).max(MIN_VARIANCE);
             signs.dot(&squares.column(flip)) / (variance * variance)
         };
         (0..signs.ncols()).map(of_flip).collect()

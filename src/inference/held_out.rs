@@ -21,14 +21,14 @@ use crate::diagnostics::{Clustering, Finding};
 use crate::families::{Comparison, Fit, Fitted, HeldOut, StoppingDecision};
 use crate::{Result, Test};
 
-const LEAST_TAIL: f64 = 1e-300;
+const MIN_TAIL: f64 = 1e-300;
 
 /// A subset whose loss beyond the least allowance has a smaller t needs no more training, which
 /// would only reduce that loss.
 const HOPELESS_T: f64 = 1.5;
 /// A subset needs no more training once its z exceeds this and passes the square of a unit's level,
 /// since no rule asks for more.
-const LEAST_DECISIVE_Z: f64 = 5.5;
+const MIN_DECISIVE_Z: f64 = 5.5;
 
 pub struct HeldOutTest(pub Request);
 
@@ -62,7 +62,7 @@ impl Procedure for HeldOutTest {
             held_out,
             cluster_rows: held_out.cluster_rows(),
             min_effect: self.0.min_effect,
-            decisive_z: normal_critical(2.0 * self.0.unit_level.ln()).max(LEAST_DECISIVE_Z),
+            decisive_z: normal_critical(2.0 * self.0.unit_level.ln()).max(MIN_DECISIVE_Z),
             asked: self.0.test,
         }))
     }
@@ -128,7 +128,7 @@ impl Comparisons<'_> {
         let student = StudentsT::new(0.0, 1.0, self.cluster_rows.len() as f64 - 1.0);
         let tail = student.map_or(0.5, |student| student.sf(t.abs()));
         let size = Normal::standard()
-            .inverse_cdf(tail.clamp(LEAST_TAIL, 0.5))
+            .inverse_cdf(tail.clamp(MIN_TAIL, 0.5))
             .abs();
         Fit {
             statistic: if t < 0.0 { -size } else { size },

@@ -8,7 +8,7 @@ const BISECTIONS: usize = 50;
 /// Within this many standard deviations of the mean, the saddlepoint correction is 0/0.
 const AT_THE_MEAN: f64 = 1e-3;
 /// Student's quantile is not computed for a smaller tail probability.
-const LEAST_TAIL: f64 = 1e-12;
+const MIN_TAIL: f64 = 1e-12;
 
 /// λ is taken as scale·χ²(df·mean/scale, δ/scale), where δ is twice the effect on all the steps.
 /// That has the right mean, and no less than the right variance.
@@ -79,7 +79,7 @@ fn deviate(x: f64, k: f64, delta: f64) -> f64 {
 pub fn student_critical(clusters: usize, ln_level: f64) -> f64 {
     let student = StudentsT::new(0.0, 1.0, clusters as f64 - 1.0);
     student.map_or(f64::INFINITY, |law| {
-        -law.inverse_cdf(ln_level.exp().max(LEAST_TAIL))
+        -law.inverse_cdf(ln_level.exp().max(MIN_TAIL))
     })
 }
 

@@ -4,7 +4,7 @@
 use crate::diagnostics::{Check, Finding, Inflation, Remedy};
 
 /// Where sign flips are impossible, λ is assumed to be inflated by at most this factor.
-const MOST_ASSUMED: f64 = 10.0;
+const MAX_ASSUMED: f64 = 10.0;
 /// A network can absorb memory unnoticed, so a curve must be this many times as evident to come
 /// first.
 const CURVE_HANDICAP: f64 = 2.0;
@@ -40,7 +40,7 @@ pub fn inflation(findings: &[Finding], unit: usize, can_flip: bool) -> Inflation
     });
     let mut worst = each.fold(Inflation::NONE, Inflation::or);
     if let Some(bound) = worst.bound.take_if(|_| !can_flip) {
-        worst.discount = worst.discount.max(bound.min(MOST_ASSUMED));
+        worst.discount = worst.discount.max(bound.min(MAX_ASSUMED));
     }
     worst
 }
@@ -179,7 +179,7 @@ mod tests {
             (flipped.bound, flipped.discount, flipped.time),
             (Some(f64::INFINITY), 1.2, 7.0)
         );
-        assert_eq!((unordered.bound, unordered.discount), (None, MOST_ASSUMED));
+        assert_eq!((unordered.bound, unordered.discount), (None, MAX_ASSUMED));
     }
 
     #[test]

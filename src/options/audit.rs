@@ -7,8 +7,8 @@ use super::reading::ReadOptions;
 use super::settings::Settings;
 use crate::base::error::{Result, refuse, refuse_first};
 
-const MOST_BATCH_ROWS: usize = 1 << 20;
-const MOST_REGIONS: usize = 64;
+const MAX_BATCH_ROWS: usize = 1 << 20;
+const MAX_REGIONS: usize = 64;
 
 /// What a policy returns for each state.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, serde::Deserialize)]
@@ -142,12 +142,12 @@ impl AuditSettings {
                 "an audit swaps inputs, so it needs [--unit feature] or [sensor]",
             ),
             (
-                !self.regions.is_power_of_two() || self.regions > MOST_REGIONS,
+                !self.regions.is_power_of_two() || self.regions > MAX_REGIONS,
                 "[--regions] must be 1, 2, 4, 8, 16, 32 or 64",
             ),
             (
                 self.batch_size
-                    .is_some_and(|rows| !(1..=MOST_BATCH_ROWS).contains(&rows)),
+                    .is_some_and(|rows| !(1..=MAX_BATCH_ROWS).contains(&rows)),
                 "[--batch-size] must be from 1 to 1,048,576",
             ),
         ])?;

@@ -4,7 +4,7 @@ use super::condition::Condition;
 use crate::base::error::{Result, refuse_first};
 
 /// Each lag adds a copy of every feature, and two tests.
-const MOST_LAGS: usize = 64;
+const MAX_LAGS: usize = 64;
 
 /// How to read a log. The defaults follow the file's layout.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -108,7 +108,7 @@ impl ReadOptions {
         let is_unfilled =
             |(name, sources): &(String, Vec<String>)| name.is_empty() || sources.is_empty();
         refuse_first(&[
-            (self.lags > Some(MOST_LAGS), "[--lags] must be at most 64"),
+            (self.lags > Some(MAX_LAGS), "[--lags] must be at most 64"),
             (self.every == Some(0), "[--every] must be at least 1"),
             (
                 self.per_action.iter().any(is_unfilled),

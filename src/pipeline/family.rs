@@ -27,7 +27,7 @@ use crate::report::{Report, UnitResult, Verdict, gpu_lost, gpu_unavailable, matr
 use crate::{Error, Result};
 
 /// Where weights diverge, every subset takes dozens of Newton steps, each cubic in their number.
-const MOST_DIVERGING_WEIGHTS: usize = 1000;
+const MAX_DIVERGING_WEIGHTS: usize = 1000;
 
 /// How an attempt with one family ends.
 pub enum Outcome {
@@ -142,7 +142,7 @@ impl Candidate<'_> {
         let summary = fitted.summary();
         if self.has_network()
             && summary.separation.is_some()
-            && family.describe(data).joint_weights > MOST_DIVERGING_WEIGHTS
+            && family.describe(data).joint_weights > MAX_DIVERGING_WEIGHTS
         {
             return too_large("its weights are many, and the log sets no limit to some of them");
         }

@@ -46,7 +46,7 @@ use crate::rules::decide;
 use crate::{Log, Result};
 
 /// Leaving out some rows can reveal others to leave out, so the number of rounds is limited.
-const MOST_FILTERS: usize = 5;
+const MAX_FILTERS: usize = 5;
 
 /// A run that moves on to a network chooses among `devices` again.
 pub fn run(plan: Plan, devices: &Devices) -> Result<Report> {
@@ -63,7 +63,7 @@ fn filter_rows(
     devices: &Devices,
 ) -> Result<Report> {
     let of_rows = diagnose_rows(&plan.data);
-    let may_filter = plan.settings.takes_remedies() && findings.len() < MOST_FILTERS;
+    let may_filter = plan.settings.takes_remedies() && findings.len() < MAX_FILTERS;
     for finding in &of_rows {
         if may_filter
             && finding.stands()

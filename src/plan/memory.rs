@@ -7,16 +7,16 @@ use crate::design::Memory;
 /// An expanded basis may always store so many bytes of rows.
 const BASIS_ALLOWANCE: usize = 64 << 20;
 /// Scores for more units at once would save no time.
-const MOST_SCORE_BYTES: usize = 256 << 20;
+const MAX_SCORE_BYTES: usize = 256 << 20;
 /// A stored row also has a constant, a label and a count.
 const EXTRA_COLUMNS: usize = 3;
 /// On a GPU, this many agents' passes fill its batches.
-const MOST_AGENTS_AT_ONCE: usize = 64;
+const MAX_AGENTS_AT_ONCE: usize = 64;
 /// A value is held in single and double precision, and in the sample and the checks' tables.
 const BYTES_PER_VALUE: usize = 32;
 const BYTES_PER_RUN: usize = 1 << 20;
 /// With more terms, one agent's fit keeps any device busy, and its matrices can outweigh its rows.
-const MOST_TERMS_TOGETHER: usize = 255;
+const MAX_TERMS_TOGETHER: usize = 255;
 
 /// The share of one of `runs` that are under way together.
 pub fn bytes_for_run(log: &Log, runs: usize) -> usize {
@@ -40,7 +40,7 @@ pub fn share_out(log: &Log, runs: usize, capacity: Capacity, has_basis: bool) ->
     Memory {
         stored_rows,
         resident_rows: bytes / 4,
-        scores: (bytes / 8).min(MOST_SCORE_BYTES),
+        scores: (bytes / 8).min(MAX_SCORE_BYTES),
     }
 }
 
@@ -50,12 +50,12 @@ pub fn agents_at_once(whole: &Log, rows_of_each: &[usize]) -> usize {
     let most_rows = rows_of_each.iter().copied().max().unwrap_or(0);
     let levels = whole.features.iter().map(|feature| feature.levels.as_ref());
     let terms: usize = levels.map(|levels| levels.map_or(1, Vec::len)).sum();
-    if terms > MOST_TERMS_TOGETHER {
+    if terms > MAX_TERMS_TOGETHER {
         return 1;
     }
     let width = terms + whole.actions.len() + whole.choice_set_width() + EXTRA_COLUMNS;
     let needed = BYTES_PER_RUN + BYTES_PER_VALUE * most_rows * width;
     (whole.options.budget() / needed)
         .min(rows_of_each.len())
-        .clamp(1, MOST_AGENTS_AT_ONCE)
+        .clamp(1, MAX_AGENTS_AT_ONCE)
 }

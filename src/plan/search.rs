@@ -25,7 +25,7 @@ const COSTLY_GROUP_FITS: usize = 8;
 /// Dropping a large group takes about weights³ operations, and all such fits may take this many.
 const GROUP_FLOPS: f64 = 1e11;
 /// No exhaustive search goes further.
-const MOST_UNITS: f64 = 32.0;
+const MAX_UNITS: f64 = 32.0;
 
 /// The work is estimated before any row is read, so it is only a guess.
 pub fn first_request(log: &Log, settings: &Settings) -> Result<DeviceRequest> {
@@ -38,7 +38,7 @@ pub fn device_request_of(family: &dyn Family, log: &Log, settings: &Settings) ->
     let features = log.features.len() as f64;
     let subsets = match settings.rule {
         Rule::Simplified => features,
-        _ if is_exhaustive(settings, family, log.features.len()) => features.min(MOST_UNITS).exp2(),
+        _ if is_exhaustive(settings, family, log.features.len()) => features.min(MAX_UNITS).exp2(),
         _ => FITS_PER_UNIT * features,
     };
     let flops = family.rough_flops(Workload {

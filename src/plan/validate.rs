@@ -9,7 +9,7 @@ use crate::{Basis, Correction, Device, Result, Rule, Settings, families};
 /// Beyond these, σ² overflows or underflows.
 const SIGMA_RANGE: Range<f64> = 1e-150..1e150;
 
-const MOST_DEVICES: usize = 64;
+const MAX_DEVICES: usize = 64;
 
 impl Settings {
     /// Refuses what is wrong whatever the log holds. Every run does this first; call it to learn of
@@ -54,7 +54,7 @@ impl Settings {
                 "[--devices] names GPUs, so leave out [--backend cpu]",
             ),
             (
-                self.devices.len() > MOST_DEVICES,
+                self.devices.len() > MAX_DEVICES,
                 "[--devices] takes at most 64 adapters",
             ),
             (

@@ -12,7 +12,7 @@ use crate::data::Block;
 use crate::design::{Choices, Dataset};
 
 /// An action that the policy holds impossible, or has never seen, is given this probability.
-const LEAST_PROBABILITY: f64 = 1e-30;
+const MIN_PROBABILITY: f64 = 1e-30;
 
 /// Its value is the log-likelihood, and the number of steps.
 #[derive(Serialize, Deserialize)]
@@ -46,7 +46,7 @@ impl Scoring {
             .zip(self.choices.labels(&block.actions));
         let taken =
             rows.map(|(row, label)| self.places[label as usize].map_or(0.0, |place| row[place]));
-        taken.map(|p| p.max(LEAST_PROBABILITY).ln()).collect()
+        taken.map(|p| p.max(MIN_PROBABILITY).ln()).collect()
     }
 }
 

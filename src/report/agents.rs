@@ -41,9 +41,9 @@ pub struct Agents {
 pub(super) const LEGEND: &str = "● used   ○ in a needed group, or in some of several answers   ? unconfirmed   \
                                  · no evidence   = redundant   - constant or absent";
 /// A terminal's table of effects shows this many units.
-const MOST_UNITS: usize = 12;
+const MAX_UNITS: usize = 12;
 /// It gives intervals for up to this many agents.
-const MOST_WITH_INTERVALS: usize = 4;
+const MAX_WITH_INTERVALS: usize = 4;
 
 impl Agents {
     /// `unnamed_rows` belong to no agent.
@@ -177,7 +177,7 @@ impl Agents {
     /// Tabulates each agent's effects. A few agents are the columns, and many are the rows.
     fn table(&self, units: &[&String]) -> Table {
         let reports = Vec::from_iter(self.reports());
-        let has_intervals = reports.len() <= MOST_WITH_INTERVALS;
+        let has_intervals = reports.len() <= MAX_WITH_INTERVALS;
         let cell = |report: &Report, name: &String| match report.unit(name) {
             Some(unit) if has_intervals => format!(
                 "{} ({}) {}",
@@ -297,10 +297,10 @@ impl fmt::Display for Agents {
             }
         }
         if let Some(legend) = self.difference_legend() {
-            writeln!(out, "\n{}{legend}", self.difference_table(MOST_UNITS))?;
+            writeln!(out, "\n{}{legend}", self.difference_table(MAX_UNITS))?;
         }
         let mut units = self.ranked_units();
-        let hidden = units.drain(MOST_UNITS.min(units.len())..).count();
+        let hidden = units.drain(MAX_UNITS.min(units.len())..).count();
         writeln!(out, "\n{}{LEGEND}", self.table(&units))?;
         if hidden > 0 {
             writeln!(

@@ -8,16 +8,16 @@ use crate::base::words::{capitalised, count, list, names};
 use crate::{Rule, Unit};
 
 /// If a set is larger than this, the headline names only its strongest few units.
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 const STRONGEST_NAMED: usize = 5;
 /// If there are more groups than this, the headline only counts them.
-const MOST_NAMED_GROUPS: usize = 2;
+const MAX_NAMED_GROUPS: usize = 2;
 /// The report names this many causes of doubt.
-const MOST_CAUSES: usize = 2;
+const MAX_CAUSES: usize = 2;
 /// The report names this many of the units and groups that are close to a claim.
-const MOST_CLOSE: usize = 4;
+const MAX_CLOSE: usize = 4;
 /// A smaller number shows as zero in three decimals.
-const LEAST_DECIMAL: f64 = 1e-3;
+const MIN_DECIMAL: f64 = 1e-3;
 
 impl History {
     fn sentence(self) -> String {
@@ -96,7 +96,7 @@ impl Report {
         };
         let causes = self.doubts.iter().map(|doubt| doubt.cause.as_str());
         let causes = Vec::from_iter(causes.filter(|cause| !is_reason(cause)));
-        let more = if causes.len() > MOST_CAUSES {
+        let more = if causes.len() > MAX_CAUSES {
             "; and more"
         } else {
             ""
@@ -104,7 +104,7 @@ impl Report {
         (!causes.is_empty()).then(|| {
             format!(
                 "Doubtful: {}{more}.",
-                causes[..causes.len().min(MOST_CAUSES)].join("; ")
+                causes[..causes.len().min(MAX_CAUSES)].join("; ")
             )
         })
     }
@@ -129,7 +129,7 @@ impl Report {
                 count(*steps, "step")
             )
         };
-        all.iter().take(MOST_CLOSE).map(line).collect()
+        all.iter().take(MAX_CLOSE).map(line).collect()
     }
 
     pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &UnitResult> {
@@ -162,7 +162,7 @@ impl Report {
     }
 
     fn headline_list<S: AsRef<str>>(&self, set: &[S]) -> String {
-        if set.len() <= MOST_NAMED {
+        if set.len() <= MAX_NAMED {
             return list(set);
         }
         let members: HashSet<&str> = set.iter().map(AsRef::as_ref).collect();
@@ -183,12 +183,12 @@ impl Report {
     fn needs(&self, set: &[String]) -> Option<String> {
         let all = self.needed_groups().count();
         let counted =
-            (all > MOST_NAMED_GROUPS).then(|| format!("at least one from each of {all} groups"));
+            (all > MAX_NAMED_GROUPS).then(|| format!("at least one from each of {all} groups"));
         let groups = self
             .needed_groups()
             .filter(|_| counted.is_none())
             .map(|group| match group.len() {
-                ..=MOST_NAMED => format!("at least one of {}", group.join(", ")),
+                ..=MAX_NAMED => format!("at least one of {}", group.join(", ")),
                 _ => format!("at least one of {}", names(group)),
             });
         let named = (!set.is_empty()).then(|| self.headline_list(set));
@@ -261,10 +261,7 @@ impl Report {
     /// The sets worth listing after the sentence, each with any posterior mass.
     pub(super) fn alternatives(&self) -> Vec<(&[String], Option<f64>)> {
         if let Some(posterior) = &self.posterior {
-            let notable = posterior
-                .sets
-                .iter()
-                .filter(|set| set.mass >= LEAST_DECIMAL);
+            let notable = posterior.sets.iter().filter(|set| set.mass >= MIN_DECIMAL);
             return notable
                 .map(|set| (&set.units[..], Some(set.mass)))
                 .collect();

@@ -8,7 +8,7 @@ use crate::design::Units;
 use crate::rules::{Needed, Remainder};
 
 /// A longer list of names is cut short in a terminal.
-const MOST_CHARACTERS: usize = 72;
+const MAX_CHARACTERS: usize = 72;
 
 /// Some units that cannot all be dropped, though none of them is claimed alone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Group {
     /// `lead` comes before its own line, and `indent` before those of the groups within it.
     fn draw(&self, lead: &str, indent: &str, table: &mut Table) {
         let mut names = by_array(&self.units).join(", ");
-        if let Some((end, _)) = names.char_indices().nth(MOST_CHARACTERS) {
+        if let Some((end, _)) = names.char_indices().nth(MAX_CHARACTERS) {
             names.replace_range(names[..end].rfind(", ").unwrap_or(end).., ", …");
         }
         let size = self.units.len().to_string();

@@ -11,8 +11,8 @@ use crate::base::words::{count, list, nats, printable, rounded};
 
 const SETS_SHOWN: usize = 12;
 /// A longer table shows only the units that are used, close to it, or this probable.
-const MOST_ROWS: usize = 24;
-const LEAST_INCLUSION: f64 = 0.1;
+const MAX_ROWS: usize = 24;
+const MIN_INCLUSION: f64 = 0.1;
 
 /// What a column shows of a unit, if anything.
 type Cell<'a> = &'a dyn Fn(&UnitResult) -> Option<String>;
@@ -109,11 +109,11 @@ impl Report {
     }
 
     fn shows(&self, unit: &UnitResult) -> bool {
-        self.units.len() <= MOST_ROWS
+        self.units.len() <= MAX_ROWS
             || unit.verdict == Verdict::Used
             || unit.p_value < unit.level
             || unit.steps_needed.is_some()
-            || unit.inclusion > Some(LEAST_INCLUSION)
+            || unit.inclusion > Some(MIN_INCLUSION)
     }
 
     /// Says what decides a verdict, and what the columns mean.

@@ -11,7 +11,7 @@ use crate::{Monitor, Result};
 
 /// Under separation λ is a limit that no fit reaches, and is this much less certain.
 const SEPARATED_SLACK: f64 = 10.0;
-const MOST_IMPLIED: usize = 100_000;
+const MAX_IMPLIED: usize = 100_000;
 
 pub struct FitCache<'a> {
     pub fitted: &'a dyn Fitted,
@@ -66,7 +66,7 @@ impl<'a> FitCache<'a> {
                     .map(|(set, fit)| (set.clone(), fit.statistic))
                     .collect(),
             ),
-            max_fits: MOST_IMPLIED,
+            max_fits: MAX_IMPLIED,
             ..Self::new(
                 self.fitted,
                 self.evidence,

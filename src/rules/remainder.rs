@@ -17,7 +17,7 @@ use crate::design::Subset;
 use crate::families::Fit;
 
 /// Among more units than this, the likeliest few are tried first, since small groups fit quickly.
-const MOST_UNSORTED: usize = 32;
+const MAX_UNSORTED: usize = 32;
 const SHORTLIST_GROWTH: usize = 4;
 /// The dendrogram's groups get this share of the level, and all other groups the rest.
 const TREE_SHARE: f64 = 0.8;
@@ -198,7 +198,7 @@ impl Search<'_, '_> {
     /// that is needed.
     fn shortlist(&mut self, group: &[usize]) -> Result<Option<Vec<usize>>> {
         let fitted = self.fit_cache.fitted;
-        if group.len() <= MOST_UNSORTED || fitted.scored().is_none() {
+        if group.len() <= MAX_UNSORTED || fitted.scored().is_none() {
             return Ok(None);
         }
         let mut others = self.fit_cache.units.all();

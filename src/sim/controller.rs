@@ -73,11 +73,11 @@ fn softmax_of_four(scores: [f64; 4]) -> [f64; 4] {
     const SQUARINGS: u32 = 8;
     const POWER: f64 = (1 << SQUARINGS) as f64;
     // Keeps the series within its range, and the probabilities clear of the subnormal numbers.
-    const LEAST_EXPONENT: f64 = -60.0;
+    const MIN_EXPONENT: f64 = -60.0;
     let most = scores[0].max(scores[1]).max(scores[2].max(scores[3]));
     let mut powers = scores;
     for power in &mut powers {
-        let x = (*power - most).max(LEAST_EXPONENT) / POWER;
+        let x = (*power - most).max(MIN_EXPONENT) / POWER;
         let lower = 1.0 / 2.0 + x * (1.0 / 6.0);
         let higher = 1.0 / 24.0 + x * (1.0 / 120.0);
         *power = (1.0 + x) + x * x * (lower + x * x * higher);

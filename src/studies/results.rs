@@ -14,7 +14,7 @@ const PADDING: f64 = 0.04;
 const LEGEND_FRAME: f64 = 0.1;
 const LEGEND_LINE: f64 = 0.08;
 /// Gives a flat curve an axis.
-const LEAST_SPAN: f64 = 0.01;
+const MIN_SPAN: f64 = 0.01;
 /// These two are in pixels, and place the labels of the x axis.
 const HALF_DIGIT_WIDTH: i32 = 4;
 const LABEL_DROP: i32 = 8;
@@ -49,7 +49,7 @@ pub struct Plot {
 fn axis(values: impl Iterator<Item = f64> + Clone, above: f64) -> Range<f64> {
     let low = values.clone().fold(f64::INFINITY, f64::min);
     let high = values.fold(f64::NEG_INFINITY, f64::max);
-    let span = (high - low).max(LEAST_SPAN);
+    let span = (high - low).max(MIN_SPAN);
     low - PADDING * span..high + above * span
 }
 

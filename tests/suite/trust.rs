@@ -9,7 +9,7 @@ use crate::support::*;
 
 const LOGS: u64 = 120;
 /// At a significance of 0.05, about three standard errors above it.
-const MOST_FALSE: usize = 13;
+const MAX_FALSE: usize = 13;
 
 fn amounts(x: Matrix, actions: Matrix) -> Steps {
     Steps {
@@ -41,7 +41,7 @@ fn assert_valid(fooled: usize, flags: &str, make: impl Fn(&mut Random) -> Steps 
     for options in ["", "--rule combinatorial"] {
         let all = run(options);
         let wrong = count(&all, &is_wrong);
-        assert!(wrong <= MOST_FALSE, "{wrong} false claims with {options:?}");
+        assert!(wrong <= MAX_FALSE, "{wrong} false claims with {options:?}");
         let found = count(&all, &|report| report.units[0].verdict == Verdict::Used);
         assert!(found >= 110, "{found} found with {options:?}");
     }

@@ -11,7 +11,7 @@ use super::choice_set::SharedTile;
 use super::lanes::{self, Lanes, Real, Registers, vectorised};
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
-use super::special::LEAST_EXPONENT;
+use super::special::MIN_EXPONENT;
 use crate::base::ranges::ranges;
 use crate::compute::rows::RowSlice;
 use crate::compute::{Head, Layout, Side};
@@ -27,7 +27,7 @@ const NEAR: f64 = 20.0;
 
 /// A step that loses this many nats a row needs no care for cancellation, since errors of 1e-7 a
 /// row are far within the relative tolerance on λ. Its twin is in shaders/narrow.wgsl.
-const LEAST_MEAN_LOSS: f64 = 0.02;
+const MIN_MEAN_LOSS: f64 = 0.02;
 
 /// Over a shorter step, integrating the slope by Hermite's rule avoids a cancelling difference.
 const SHORT_STEP_SINGLE: f64 = 0.1;
@@ -201,7 +201,7 @@ vectorised! {
         let lanes = Lanes::<T, S>::COUNT;
         for vector in 0..work.vectors {
             let mut changes = work.changes[..work.members].iter().skip(vector * lanes).take(lanes);
-            let most = -LEAST_MEAN_LOSS * tile.first as f64;
+            let most = -MIN_MEAN_LOSS * tile.first as f64;
             if !near {
                 softmax_vector::<T, S, true>(simd, work, tile, vector);
             } else if is_plain && changes.all(|&change| change < most) {
@@ -331,7 +331,7 @@ fn softmax_vector<T: Real, S: Simd, const FAR: bool>(
             let mut factor = Quad::splat_each(simd, &probability[at..]);
             if FAR {
                 let anchored = Quad::splat_each(simd, &log_probability[at..]);
-                let shifted = (exponent + anchored - shift).max(zero + LEAST_EXPONENT);
+                let shifted = (exponent + anchored - shift).max(zero + MIN_EXPONENT);
                 exponent = extent.if_below(NEAR, exponent, shifted);
                 factor = extent.if_below(NEAR, factor, zero + 1.0);
             }

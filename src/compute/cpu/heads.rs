@@ -4,36 +4,36 @@
 //! replaces the outputs with the gradient of the batch's mean ℓ.
 
 use super::lanes::{Lanes, vectorised};
-use crate::compute::training::LEAST_SCALE;
+use crate::compute::training::MIN_SCALE;
 
 /// Where an output is 0, these are the logarithms of the scale and of the odds of a lapse.
 const USUAL_LOG_SCALE: f64 = -1.0;
 const USUAL_LOG_ODDS: f64 = -3.0;
 /// This floor bounds the cost of one improbable action.
-const LEAST_ODDS: f64 = 1e-3;
+const MIN_ODDS: f64 = 1e-3;
 /// Beyond this many scales, a continuous action's density falls only by this power of the distance.
 /// A few rows far from their prediction then decide neither the fit nor a test.
 const TAIL_START: f64 = 5.0;
 const TAIL_POWER: f64 = 2.0;
 /// Exponents stay within these, so that no product of derivatives overflows or becomes subnormal.
-const LEAST_EXPONENT: f64 = -20.0;
+const MIN_EXPONENT: f64 = -20.0;
 const GREATEST_EXPONENT: f64 = 10.0;
 /// An action outside the choice set gets this score, so its probability is lost in rounding.
 const MASKED_SCORE: f64 = -1e30;
 
 /// Converts an output to the scale of a logistic distribution.
 pub fn logistic_scale(output: f64) -> f64 {
-    LEAST_SCALE + (output + USUAL_LOG_SCALE).min(GREATEST_EXPONENT).exp()
+    MIN_SCALE + (output + USUAL_LOG_SCALE).min(GREATEST_EXPONENT).exp()
 }
 
 /// Converts an output to the odds of a lapse.
 pub fn lapse_odds(output: f64) -> f64 {
-    LEAST_ODDS + (output + USUAL_LOG_ODDS).min(GREATEST_EXPONENT).exp()
+    MIN_ODDS + (output + USUAL_LOG_ODDS).min(GREATEST_EXPONENT).exp()
 }
 
 #[inline(always)]
 fn power<T: super::Real, S: pulp::Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
-    let floored = x.max(x.constant(LEAST_EXPONENT));
+    let floored = x.max(x.constant(MIN_EXPONENT));
     floored.min(x.constant(GREATEST_EXPONENT)).exp().0
 }
 
@@ -49,7 +49,7 @@ vectorised! {
             for first in (row..outputs.len()).step_by(2 * batch) {
                 let second = first + batch;
                 let excess = power(Lanes::load(simd, &outputs[second..]) + USUAL_LOG_SCALE);
-                let scale = excess + LEAST_SCALE;
+                let scale = excess + MIN_SCALE;
                 let inverse = one / scale;
                 let value = Lanes::load(simd, &targets[first..]);
                 let z = (value - Lanes::load(simd, &outputs[first..])) * inverse;
@@ -109,8 +109,8 @@ vectorised! {
             let inverse = one / total;
             let softmax = chosen * inverse;
             let odds = power(Lanes::load(simd, &lapses[row..]) + USUAL_LOG_ODDS);
-            let no_lapse = one / (odds + (1.0 + LEAST_ODDS));
-            let p = no_lapse * (softmax + (odds + LEAST_ODDS) * uniform);
+            let no_lapse = one / (odds + (1.0 + MIN_ODDS));
+            let p = no_lapse * (softmax + (odds + MIN_ODDS) * uniform);
             p.ln(p - 1.0).store(&mut scores[row..]);
             let factor = no_lapse * per_row / p;
             for (action, column) in outputs.chunks_exact_mut(batch).enumerate() {

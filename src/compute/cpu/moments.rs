@@ -16,11 +16,11 @@ const PILOT_ROWS: usize = 16;
 /// The squares of a column with any other range may leave the range of f64.
 const SAFE_RANGES: std::ops::Range<f64> = 1e-100..1e100;
 /// Squares about a centre cancel if it lies more than four standard deviations from the mean.
-const MOST_SQUARED_SHIFT: f64 = 16.0;
+const MAX_SQUARED_SHIFT: f64 = 16.0;
 
 /// A tile of this many numbers fits the L1 cache.
 const TILE_NUMBERS: usize = 4608;
-const LEAST_TILE_ROWS: usize = 16;
+const MIN_TILE_ROWS: usize = 16;
 /// Wider rows outgrow that cache. Their tiles have this many rows, and go to a product that packs
 /// them.
 const WIDE: usize = 256;
@@ -34,7 +34,7 @@ pub fn moments(rows: usize, tables: &Tables) -> Moments {
         let range = first.range(column);
         let shift = first.mean[column] - centre[column];
         let variance = first.cross[(column, column)] / rows as f64 * range * range;
-        let is_centred = shift * shift <= MOST_SQUARED_SHIFT * variance;
+        let is_centred = shift * shift <= MAX_SQUARED_SHIFT * variance;
         range == 0.0 || (SAFE_RANGES.contains(&range) && is_centred)
     };
     if (0..centre.len()).all(is_sound) {
@@ -84,7 +84,7 @@ fn pass(rows: usize, tables: &Tables, centre: &[f64], factor: &[f64], products: 
         .fold(0, usize::max);
     let step = step.next_multiple_of(lanes);
     let least_rows = [WIDE, MIDDLING].into_iter().find(|&limit| step > limit);
-    let least_rows = least_rows.unwrap_or(LEAST_TILE_ROWS);
+    let least_rows = least_rows.unwrap_or(MIN_TILE_ROWS);
     let tile_rows = (TILE_NUMBERS / step).max(least_rows);
     let mut tile = Aligned::<f64>::zeros(tile_rows * step);
     let product_rows = if products { width } else { 0 };

@@ -7,9 +7,9 @@ use crate::compute::training::TrainingConfig;
 /// The lasso on a row of norm w is ln(1 + K·w)/K, which spares the inputs that matter.
 const LASSO_KNEE: f32 = 3.0;
 /// This smooths the lasso's corner at zero.
-const LEAST_SQUARED_NORM: f32 = 1e-6;
+const MIN_SQUARED_NORM: f32 = 1e-6;
 /// This is Adam's ε², which keeps a weight with no gradient still.
-const LEAST_SQUARED_SLOPE: f32 = 1e-16;
+const MIN_SQUARED_SLOPE: f32 = 1e-16;
 /// Smaller numbers become zero, since their products would be subnormal, and slow.
 const NEGLIGIBLE: f32 = 1e-15;
 /// The scatter decays by this factor at each update of the eigenbasis.
@@ -73,7 +73,7 @@ pub fn lasso([gradient, weights, deltas, penalties]: [&mut [f32]; 4], step: usiz
                     gradient.fill(0.0);
                     continue;
                 }
-                let norm = (dot(weights, weights) + LEAST_SQUARED_NORM).sqrt();
+                let norm = (dot(weights, weights) + MIN_SQUARED_NORM).sqrt();
                 let pull = strength * noise * penalty / (1.0 + LASSO_KNEE * norm);
                 add_multiple(gradient, -pull / norm, weights);
             }
@@ -88,7 +88,7 @@ pub fn adam([gradient, first, second]: [&mut [f32]; 3]) {
         || {
             for ((slope, first), second) in gradient.iter_mut().zip(first).zip(second) {
                 *first = flushed(*first + first_gain * (*slope - *first));
-                *second += second_gain * (*slope * *slope + LEAST_SQUARED_SLOPE - *second);
+                *second += second_gain * (*slope * *slope + MIN_SQUARED_SLOPE - *second);
                 *slope = *first / second.sqrt();
             }
         },

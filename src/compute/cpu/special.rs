@@ -88,7 +88,7 @@ const MILLS: [&[f64]; 2] = [
 ];
 
 /// Exponents stop here, well short of the subnormal numbers that slow a processor down.
-pub const LEAST_EXPONENT: f64 = -60.0;
+pub const MIN_EXPONENT: f64 = -60.0;
 const LN_ROOT_TWO_PI: f64 = 0.9189385332046728;
 /// Closer to 1 than this, x lies between √½ and √2, and so equals its mantissa.
 const NEAR_ONE: f64 = 0.28;
@@ -163,7 +163,7 @@ impl<T: Real, S: Simd, const N: usize> Registers<T, S, N> {
     /// eˣ for any x ≤ 0.
     #[inline(always)]
     pub fn exp_negative(self) -> Self {
-        self.max(self.constant(LEAST_EXPONENT)).exp().0
+        self.max(self.constant(MIN_EXPONENT)).exp().0
     }
 
     /// ln x, given also x − 1, which is trusted when it is small.

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// lavapipe silently ends an invocation's loops after 65,535 iterations in all.
 pub(super) const SOFTWARE_ITERATIONS: usize = 50_000;
 /// An empty buffer cannot be bound, so each holds at least one `vec4`.
-const LEAST_BUFFER_BYTES: usize = 16;
+const MIN_BUFFER_BYTES: usize = 16;
 const MEBIBYTE: usize = 1 << 20;
 /// Windows resets a device after two seconds, and a kernel may run far below the measured rate.
 pub(super) const SUBMISSION_SECONDS: f64 = 0.2;
@@ -289,7 +289,7 @@ impl Gpu {
     fn allocate(&self, bytes: usize, usage: Usage) -> Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
-            size: bytes.max(LEAST_BUFFER_BYTES) as u64,
+            size: bytes.max(MIN_BUFFER_BYTES) as u64,
             usage,
             mapped_at_creation: false,
         })

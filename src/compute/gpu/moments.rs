@@ -14,9 +14,9 @@ use crate::compute::{Counters, Moments, Phase, triangle};
 /// A column's range, in fixed point.
 const UNIT: f64 = (1u32 << 30) as f64;
 /// The products of digits fit an `i32` when summed over this many rows.
-const MOST_CHUNK_ROWS: usize = 512;
+const MAX_CHUNK_ROWS: usize = 512;
 /// With fewer, adding up the chunks takes longer than summing them.
-const LEAST_CHUNK_ROWS: usize = 64;
+const MIN_CHUNK_ROWS: usize = 64;
 /// A sum comes back as `DIGITS` digits of `DIGIT_BITS` bits each.
 const DIGITS: usize = 6;
 const DIGIT_BITS: u32 = 11;
@@ -83,7 +83,7 @@ impl Gpu {
         let (width, vectors) = (fixed.columns.len(), fixed.vectors());
         let padded_width = SIDE * vectors;
         let chunk_rows = (fixed.rows * triangle(vectors) / self.enough_threads())
-            .clamp(LEAST_CHUNK_ROWS, MOST_CHUNK_ROWS);
+            .clamp(MIN_CHUNK_ROWS, MAX_CHUNK_ROWS);
         let tiles: Vec<(usize, usize)> = (0..vectors)
             .flat_map(|i| (0..=i).map(move |j| (i, j)))
             .collect();

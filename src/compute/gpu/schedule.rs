@@ -13,7 +13,7 @@ use crate::compute::training::{Arena, Operation, Program, Programs};
 /// The sizes of workgroup that training may use. Every device allows the largest.
 const GROUPS: [usize; 6] = [8, 16, 32, 64, 128, 256];
 /// A product with a shorter side would be mostly padding on cooperative matrices.
-const LEAST_COOPERATIVE_SIDE: usize = 32;
+const MIN_COOPERATIVE_SIDE: usize = 32;
 
 /// The workgroups that each network gets.
 #[derive(Clone, Copy, PartialEq)]
@@ -167,7 +167,7 @@ fn cooperative(
     };
     let shortest = out.rows.min(out.columns).min(right.rows);
     let matrices =
-        matrices.filter(|_| arena.is_of_batch(left) && shortest >= LEAST_COOPERATIVE_SIDE)?;
+        matrices.filter(|_| arena.is_of_batch(left) && shortest >= MIN_COOPERATIVE_SIDE)?;
     Some(Workgroups::Cooperative(
         matrices.blocks(out.rows, out.padded_columns()),
         matrices,

@@ -24,7 +24,7 @@ use crate::{Monitor, Result};
 /// This leaves the last quad partly empty.
 const ROWS: usize = 70;
 /// This is enough for several tiles, and for cooperative matrices.
-const MOST_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
 /// Tolerances are relative to the largest result. The error of f32 is about a hundredth of this
 /// one.
 const TOLERANCE: f64 = 1e-4;
@@ -69,8 +69,8 @@ impl Gpu {
         let (kernel, members) = match like {
             Pass::Information { .. } => (RowKernel::Information, 1),
             _ if is_narrow(members) => (RowKernel::Narrow, members),
-            _ if is_narrow(MOST_STEPS) => (RowKernel::Gradient, members),
-            _ => (RowKernel::Gradient, members.min(MOST_STEPS)),
+            _ if is_narrow(MAX_STEPS) => (RowKernel::Gradient, members),
+            _ => (RowKernel::Gradient, members.min(MAX_STEPS)),
         };
         self.test_once(Kernel::OverRows(kernel, layout), |random| {
             let rows = random_rows(layout, ROWS, random);

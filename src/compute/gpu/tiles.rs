@@ -7,22 +7,22 @@ use crate::compute::{Layout, triangle};
 
 /// See shaders/rows.wgsl.
 const TILE_SERIES: usize = 8;
-const MOST_BLOCK_PAIRS: usize = 7;
+const MAX_BLOCK_PAIRS: usize = 7;
 /// See shaders/forward.wgsl.
 const WEIGHT_RUN: usize = 8;
 /// See shaders/gradient.wgsl.
-const MOST_SLICE_COLUMNS: usize = 9;
+const MAX_SLICE_COLUMNS: usize = 9;
 /// See shaders/information.wgsl.
 const SIDE: usize = 4;
 /// See shaders/narrow.wgsl. Compilers would not unroll a longer loop over its columns.
-const MOST_NARROW_SUMS: usize = 112;
-const MOST_NARROW_WIDTH: usize = 32;
-const MOST_NARROW_OUTPUTS: usize = 8;
+const MAX_NARROW_SUMS: usize = 112;
+const MAX_NARROW_WIDTH: usize = 32;
+const MAX_NARROW_OUTPUTS: usize = 8;
 /// Entries in a `vec4f`.
 const VECTOR: usize = 4;
 pub const NARROW_GROUP: usize = 64;
 /// The narrow kernel pads its members to whole workgroups, which may add this share.
-const MOST_PADDING: f64 = 0.5;
+const MAX_PADDING: f64 = 0.5;
 
 /// A series is one output of one member. This says where each lies among the tiles.
 #[derive(Clone, Copy)]
@@ -48,10 +48,10 @@ impl Series {
     /// Returns `None` unless the narrow kernel suits this many members.
     pub fn narrow(layout: Layout, members: usize) -> Option<Self> {
         let padded = members.next_multiple_of(NARROW_GROUP);
-        let is_full = (padded - members) as f64 <= MOST_PADDING * members as f64;
-        let is_narrow = layout.width <= MOST_NARROW_WIDTH
-            && layout.outputs <= MOST_NARROW_OUTPUTS
-            && layout.parameters() <= MOST_NARROW_SUMS
+        let is_full = (padded - members) as f64 <= MAX_PADDING * members as f64;
+        let is_narrow = layout.width <= MAX_NARROW_WIDTH
+            && layout.outputs <= MAX_NARROW_OUTPUTS
+            && layout.parameters() <= MAX_NARROW_SUMS
             && layout.shared == 0;
         (is_full && is_narrow).then_some(Self {
             layout,
@@ -123,7 +123,7 @@ impl Series {
 
     /// Counts the gradient kernel's threads for one chunk of rows.
     pub fn gradient_threads(&self) -> usize {
-        self.tiles * self.layout.width.div_ceil(MOST_SLICE_COLUMNS)
+        self.tiles * self.layout.width.div_ceil(MAX_SLICE_COLUMNS)
     }
 }
 
@@ -140,7 +140,7 @@ pub struct Tasks {
 impl Tasks {
     pub fn new(layout: Layout) -> Self {
         let pairs = triangle(layout.outputs);
-        let blocks = pairs.div_ceil(MOST_BLOCK_PAIRS);
+        let blocks = pairs.div_ceil(MAX_BLOCK_PAIRS);
         Self {
             layout,
             tiles: triangle(layout.width.div_ceil(SIDE)),

@@ -8,8 +8,7 @@ use crate::base::random::stream;
 use crate::compute::rates::{Rates, Speeds, Spreading};
 use crate::compute::synthetic::{network_rows, normals, random_rows, random_state};
 use crate::compute::training::{
-    Activation, LEAST_BATCH, Likelihood, Pace, Perceptron, Program, Programs, Trainee,
-    TrainingConfig,
+    Activation, Likelihood, MIN_BATCH, Pace, Perceptron, Program, Programs, Trainee, TrainingConfig,
 };
 use crate::compute::{Counters, Head, Layout, Pass, cpu};
 use crate::{Monitor, Result};
@@ -44,7 +43,7 @@ const LARGE_NETWORK: Perceptron = Perceptron {
     hidden: 128,
     ..NETWORK
 };
-const LARGE_BATCH: usize = 4 * LEAST_BATCH;
+const LARGE_BATCH: usize = 4 * MIN_BATCH;
 const LARGE_SIZES: [(usize, usize); 3] = [(1, 2), (1, 16), (1, 128)];
 /// These are the candidates for [`Spreading::least_saving`]. An iteration takes a card a few tenths
 /// of a microsecond.
@@ -162,7 +161,7 @@ impl Gpu {
             let take = |gpu: &mut Self, takes| gpu.takes_matrices = takes;
             self.fastest([false, true], take, |gpu| of_passes(Some(gpu), GREAT_WIDTH))?;
         }
-        let (usual, alone) = ((NETWORK, LEAST_BATCH), LONE_STEPS.map(|steps| (1, steps)));
+        let (usual, alone) = ((NETWORK, MIN_BATCH), LONE_STEPS.map(|steps| (1, steps)));
         Ok(Rates {
             gpu: Speeds {
                 passes,

@@ -16,14 +16,14 @@ use crate::compute::{Counters, Phase};
 use crate::{Monitor, Result};
 
 /// A step takes one workgroup about the same time however many others run.
-const MOST_STEPS_PER_SUBMISSION: usize = 256;
+const MAX_STEPS_PER_SUBMISSION: usize = 256;
 /// The host prepares the next submission meanwhile, and needs a few milliseconds for this many
 /// dispatches.
-const MOST_DISPATCHES_PER_SUBMISSION: usize = 512;
+const MAX_DISPATCHES_PER_SUBMISSION: usize = 512;
 /// These products run nearer a device's peak than the kernels that its usual limit is set for.
 const SUBMISSION_LENGTHS: f64 = 4.0;
 /// A workgroup of an unmeasured device is assumed to do this many operations a second.
-const LEAST_NETWORK_RATE: f64 = 1e10;
+const MIN_NETWORK_RATE: f64 = 1e10;
 
 /// Some instructions of one step. Its twin is in shaders/training.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -141,8 +141,8 @@ impl Trainer<'_> {
         let step_flops = Programs::new(arena).flops(Program::UpdatingScatter);
         let affordable = (self.affordable_flops(trainees.len()) / step_flops as f64) as usize;
         let at_once = affordable
-            .min(MOST_DISPATCHES_PER_SUBMISSION / schedule.runs(Program::UpdatingScatter).len())
-            .clamp(1, MOST_STEPS_PER_SUBMISSION);
+            .min(MAX_DISPATCHES_PER_SUBMISSION / schedule.runs(Program::UpdatingScatter).len())
+            .clamp(1, MAX_STEPS_PER_SUBMISSION);
         let mut outputs: Vec<Vec<f32>> = Vec::new();
         let mut in_flight = VecDeque::new();
         for some in ranges(steps.len(), at_once) {
@@ -176,7 +176,7 @@ impl Trainer<'_> {
     /// Returns the operations that each network may do in one submission.
     fn affordable_flops(&self, networks: usize) -> f64 {
         let share = SUBMISSION_LENGTHS * self.gpu.flops_per_submission() / networks as f64;
-        let rate = self.gpu.rates.map_or(LEAST_NETWORK_RATE, |rates| {
+        let rate = self.gpu.rates.map_or(MIN_NETWORK_RATE, |rates| {
             rates.one_network.min(rates.gpu.training / networks as f64)
         });
         share.min(SUBMISSION_SECONDS * rate)

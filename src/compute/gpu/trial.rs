@@ -11,8 +11,8 @@ use crate::compute::{Head, Layout, Pass, TrainingConfig};
 use crate::{Monitor, Result};
 
 /// Narrower products wait on memory, and smaller ones are mostly padding.
-const LEAST_WIDTH: usize = 128;
-const LEAST_SERIES: usize = 64;
+const MIN_WIDTH: usize = 128;
+const MIN_SERIES: usize = 64;
 
 impl Gpu {
     /// Every factor must fit f16. A softmax's residuals are bounded by the rows' counts, which each
@@ -24,8 +24,8 @@ impl Gpu {
         // A software adapter only emulates the matrix units, and slowly.
         let is_suited = self.adapter.hardware
             && layout.head == Head::Softmax
-            && layout.width >= LEAST_WIDTH
-            && pass.members(layout) * layout.outputs >= LEAST_SERIES
+            && layout.width >= MIN_WIDTH
+            && pass.members(layout) * layout.outputs >= MIN_SERIES
             && steps.iter().all(|&step| fits_halves(step as f32));
         let offered = self.matrices.filter(|_| is_suited && self.takes_matrices)?;
         let kernels = [Product::Scores, Product::Gradient]

@@ -6,7 +6,7 @@ use super::support::{
     FAST, failing_devices, hardware_with, has_adapter, pretended_hardware, two_cards,
 };
 use crate::compute::rates::{Rates, Speeds};
-use crate::compute::{Activation, Arena, LEAST_BATCH, Likelihood, Perceptron};
+use crate::compute::{Activation, Arena, Likelihood, MIN_BATCH, Perceptron};
 use crate::compute::{Backend, Chosen, DeviceRequest, Devices, Work};
 use crate::{Device, Error, Monitor, Result};
 
@@ -144,7 +144,7 @@ fn auto_follows_the_rates_for_each_kind_of_work_and_each_round() {
             activation: Activation::Rectifier,
             likelihood: Likelihood::Discrete(2),
         };
-        let arena = Arena::new(perceptron, LEAST_BATCH);
+        let arena = Arena::new(perceptron, MIN_BATCH);
         backend(device, Work::Training)
             .team_for(&arena, networks)
             .is_some()

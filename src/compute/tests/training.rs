@@ -12,14 +12,14 @@ use crate::base::testing::assert_gradient;
 use crate::compute::gpu::{Fault, Gpu};
 use crate::compute::rates::{Rates, Spreading};
 use crate::compute::synthetic::{network_rows, random_state};
-use crate::compute::training::{LEAST_BATCH, Trained};
+use crate::compute::training::{MIN_BATCH, Trained};
 use crate::compute::{
-    Activation, Arena, Backend, LEAST_SCALE, Likelihood, Pace, Perceptron, Resident, Trainee,
+    Activation, Arena, Backend, Likelihood, MIN_SCALE, Pace, Perceptron, Resident, Trainee,
     Training, TrainingConfig,
 };
 
 const UNSEEN: std::ops::Range<usize> = 50..90;
-const BATCH: usize = 2 * LEAST_BATCH;
+const BATCH: usize = 2 * MIN_BATCH;
 const ROWS: usize = BATCH + 40;
 
 fn rectified(x: f64) -> f64 {
@@ -62,7 +62,7 @@ fn row_likelihood(perceptron: Perceptron, weights: &[f64], row: &[f32]) -> f64 {
         outputs = Vec::from_iter(next_layer(inputs).iter().zip(outputs).map(|(a, b)| a + b));
     }
     let continuous = |(output, target): (&[f64], &[f64])| {
-        let scale = LEAST_SCALE + (output[1] - 1.0).exp();
+        let scale = MIN_SCALE + (output[1] - 1.0).exp();
         let below = 1.0 / (1.0 + ((output[0] - target[0]) / scale).exp());
         let above = 1.0 / (1.0 + ((target[0] - output[0]) / scale).exp());
         let heavy = |log: f64| log.max(-5.0) - 2.0 * (0.5 * (-log - 5.0).max(0.0)).ln_1p();

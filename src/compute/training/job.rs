@@ -20,7 +20,7 @@ pub struct Training {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TrainingConfig {
     pub perceptron: Perceptron,
-    /// The rows in one step, which are a multiple of [`LEAST_BATCH`](super::LEAST_BATCH).
+    /// The rows in one step, which are a multiple of [`MIN_BATCH`](super::MIN_BATCH).
     pub batch: usize,
     /// The steps that the networks have already taken.
     pub steps_before: usize,

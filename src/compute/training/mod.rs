@@ -11,5 +11,5 @@ mod program;
 
 pub use arena::{Arena, MatrixView};
 pub use job::{Assessment, Pace, Trained, Trainee, Training, TrainingConfig};
-pub use perceptron::{Activation, LEAST_BATCH, LEAST_SCALE, Likelihood, MOST_BATCH, Perceptron};
+pub use perceptron::{Activation, Likelihood, MAX_BATCH, MIN_BATCH, MIN_SCALE, Perceptron};
 pub use program::{Operation, Program, Programs};

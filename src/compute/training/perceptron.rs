@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 /// These bound the rows in one step of training. More would overflow the shader's row numbers.
-pub const LEAST_BATCH: usize = 128;
-pub const MOST_BATCH: usize = 1024;
+pub const MIN_BATCH: usize = 128;
+pub const MAX_BATCH: usize = 1024;
 /// This is in standard deviations of the action. Without a floor, a deterministic agent's
 /// likelihood would measure the optimiser and not the policy.
-pub const LEAST_SCALE: f64 = 0.03;
+pub const MIN_SCALE: f64 = 0.03;
 
 /// How a network's outputs give a row's log-likelihood.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::choice_set::MOST_ACTIONS;
+use super::choice_set::MAX_ACTIONS;
 use super::definition::Feature;
 use super::inputs::Chosen;
 use super::masks::{self, FAULTY_SHARE};
@@ -103,7 +103,7 @@ fn as_flags(
             .iter()
             .map(|text| actions_in(text, column, is_declared))
             .collect(),
-        _ => (2..=MOST_ACTIONS).contains(&width).then(Vec::new),
+        _ => (2..=MAX_ACTIONS).contains(&width).then(Vec::new),
     };
     let Some(levels) = levels else {
         return Ok(None);
@@ -145,7 +145,7 @@ fn as_flags(
             .iter()
             .any(|offered| (1..actions.len()).contains(offered));
     Ok(
-        (restricts && actions.len() <= MOST_ACTIONS).then(|| ListMask {
+        (restricts && actions.len() <= MAX_ACTIONS).then(|| ListMask {
             shape: ArrayShape {
                 width: actions.len(),
                 kind: Kind::Integer,

@@ -18,7 +18,7 @@ const ROWS_SEEN: usize = 4096;
 /// Padding is looked for in this many stretches, from the log's start to its end.
 const PLACES: usize = 4;
 /// A log with fewer distinct values may well hold real steps of zeros, sorted to its end.
-const LEAST_DISTINCT: usize = 16;
+const MIN_DISTINCT: usize = 16;
 /// An unfilled end is longer than any run of zeros among the steps, by this factor and this many.
 const LONGER_BY: [usize; 2] = [4, 2];
 
@@ -99,7 +99,7 @@ impl Log {
             are_blank,
             acts_at_zero,
             has_unwritten,
-            is_varied: features.len() > LEAST_DISTINCT,
+            is_varied: features.len() > MIN_DISTINCT,
         })
     }
 

@@ -20,8 +20,8 @@ use crate::{Error, Monitor, Result};
 
 const IDENTIFIER: &str = "it is an identifier";
 /// Numeric ids make a category if there are at most so many, with at least so many rows each.
-const MOST_LEVELS: usize = 256;
-const LEAST_ROWS_PER_LEVEL: usize = 20;
+const MAX_LEVELS: usize = 256;
+const MIN_ROWS_PER_LEVEL: usize = 20;
 /// So many flagged rows are looked at, and a sign test above this z shows that they are resets.
 const ENDS_SEEN: usize = 64;
 const RESET_Z: f64 = 3.0;
@@ -30,7 +30,7 @@ const RESET_Z: f64 = 3.0;
 const RECENT: f64 = 1e9;
 const DATES_DIFFER: f64 = 0.25;
 /// A column that rises less often may be a condition by which the rows are sorted.
-const LEAST_TICKS: usize = 32;
+const MIN_TICKS: usize = 32;
 
 pub fn classify_columns(
     frame: &mut Frame,
@@ -85,7 +85,7 @@ fn classify_identifier(entry: &mut Entry, rows: usize, monitor: &Monitor) -> Res
                 Ok(ids) if ids.iter().any(|id| id.fract() != 0.0) => return Ok(()),
                 Ok(ids) => {
                     !names::names_people(&entry.name)
-                        && ids.len() <= MOST_LEVELS.min(rows / LEAST_ROWS_PER_LEVEL)
+                        && ids.len() <= MAX_LEVELS.min(rows / MIN_ROWS_PER_LEVEL)
                 }
                 Err(Error::Input(_)) if array.shape().kind == Kind::Real => return Ok(()),
                 Err(Error::Input(_)) => false,
@@ -120,7 +120,7 @@ fn tells_time(array: &dyn Array, monitor: &Monitor) -> Result<bool> {
         }
         ticks += times.windows(2).filter(|pair| pair[0] < pair[1]).count();
     }
-    Ok(ticks >= LEAST_TICKS)
+    Ok(ticks >= MIN_TICKS)
 }
 
 /// Whether a column such as `terminal` cannot be marking the ends of episodes.

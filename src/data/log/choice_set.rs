@@ -8,7 +8,7 @@ use crate::Result;
 use crate::base::error::refuse;
 
 /// A discrete policy may have no more actions than this.
-pub const MOST_ACTIONS: usize = 1024;
+pub const MAX_ACTIONS: usize = 1024;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ChoiceSet {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cells::{self, Cell};
-use super::choice_set::{ChoiceSet, MOST_ACTIONS};
+use super::choice_set::{ChoiceSet, MAX_ACTIONS};
 use super::definition::{Feature, Input, Timing};
 use super::inputs::{Chosen, inputs_of};
 use super::masks::{self, Candidates};
@@ -21,8 +21,8 @@ use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 /// A code for "no answer" fills at most this share of the rows, or less if it is next to the first action.
-const MOST_CODES: f64 = 0.25;
-const MOST_ADJACENT_CODES: f64 = 0.05;
+const MAX_CODES: f64 = 0.25;
+const MAX_ADJACENT_CODES: f64 = 0.05;
 
 /// A log's choice set, and where its values lie.
 #[derive(Default)]
@@ -334,8 +334,8 @@ fn codes_beside(numbers: &[f64], taken: &[f64]) -> Option<Vec<usize>> {
     let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
     let is_code = |&row: &usize| taken[row].is_finite() && !numbers.contains(&taken[row]);
     let most = match taken.contains(&(first - 1.0)) {
-        true => MOST_ADJACENT_CODES,
-        false => MOST_CODES,
+        true => MAX_ADJACENT_CODES,
+        false => MAX_CODES,
     };
     // The number after the last may be an action whose column was forgotten.
     if taken.contains(&(last + 1.0)) || !numbers.iter().all(|number| taken.contains(number)) {
@@ -386,10 +386,10 @@ fn actions_of(source: &Source, action: &Chosen, monitor: &Monitor) -> Result<Vec
             action.described.len()
         );
     };
-    if !(2..=MOST_ACTIONS).contains(actions) {
+    if !(2..=MAX_ACTIONS).contains(actions) {
         refuse!(
             Input,
-            "{name} must have a column for each of 2 to {MOST_ACTIONS} actions, and has {actions}. If the \
+            "{name} must have a column for each of 2 to {MAX_ACTIONS} actions, and has {actions}. If the \
              table has a row for each alternative, name its [--decision]"
         );
     }

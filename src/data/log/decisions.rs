@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use rand::seq::SliceRandom;
 
-use super::choice_set::{ChoiceSet, MOST_ACTIONS};
+use super::choice_set::{ChoiceSet, MAX_ACTIONS};
 use super::decision_index::{DecisionIndex, NO_SLOT, View, columns_where};
 use super::definition::{Feature, Input, Log, Sources, Timing, width_of};
 use super::inputs::Chosen;
@@ -196,10 +196,10 @@ impl Log {
             .and_then(|alternative| alternative.described[0].levels.as_ref());
         let longest = groups.starts.windows(2).map(|pair| pair[1] - pair[0]).max();
         let actions = levels.map(Vec::len).or(longest).unwrap_or(0);
-        if !(2..=MOST_ACTIONS).contains(&actions) {
+        if !(2..=MAX_ACTIONS).contains(&actions) {
             refuse!(
                 Input,
-                "decisions must be among 2 to {MOST_ACTIONS} alternatives, and these are among {actions}"
+                "decisions must be among 2 to {MAX_ACTIONS} alternatives, and these are among {actions}"
             );
         }
         let mut decision_index = DecisionIndex {

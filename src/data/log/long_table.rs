@@ -14,7 +14,7 @@ use crate::data::layouts::names;
 /// So many of the first rows show whether a table is long, and they must hold at least so many
 /// decisions.
 const ROWS_SEEN: usize = 1 << 16;
-const LEAST_DECISIONS: usize = 20;
+const MIN_DECISIONS: usize = 20;
 const YES: [&str; 6] = ["yes", "y", "true", "t", "chosen", "1"];
 const NO: [&str; 6] = ["no", "n", "false", "f", "not chosen", "0"];
 
@@ -81,7 +81,7 @@ impl Groups {
                 .last()
                 .is_some_and(|row| flags[row] == 1.0)
         };
-        self.len() >= LEAST_DECISIONS
+        self.len() >= MIN_DECISIONS
             && self.first_fault(flags).is_none()
             && !(0..self.len()).all(is_last)
     }
@@ -119,7 +119,7 @@ impl Log {
     /// whatever goes with the number of alternatives, or with the others' features.
     pub(super) fn check_not_long(&self, frame: &Frame) -> Result<()> {
         // Most actions show at once that they are no flags.
-        if self.flags(self.rows.min(LEAST_DECISIONS))?.is_none() {
+        if self.flags(self.rows.min(MIN_DECISIONS))?.is_none() {
             return Ok(());
         }
         let rows = self.rows.min(ROWS_SEEN);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cells::{self, Cell};
-use super::choice_set::{MOST_ACTIONS, invert};
+use super::choice_set::{MAX_ACTIONS, invert};
 use super::definition::Input;
 use super::inputs::inputs_of;
 use super::read::{are_zeros, gather};
@@ -20,7 +20,7 @@ use crate::{Monitor, Result};
 const FIRST_ROWS: usize = 16;
 /// Flags are a mask only if, were they independent of the action, they would have ruled it out at
 /// least so often.
-const LEAST_BY_CHANCE: f64 = 8.0;
+const MIN_BY_CHANCE: f64 = 8.0;
 /// A mask that is added to the scores holds less than this for an action that is barred.
 const BARRED_SCORE: f64 = -1e3;
 /// An array that is no feature is a mask with faults if it rules out the chosen action less than
@@ -88,7 +88,7 @@ fn candidates(frame: &Frame, options: &ReadOptions, rows: usize) -> Result<Vec<V
         let first_rows = || gather(&inputs_of(frame, &as_stored)?, 0..rows.min(FIRST_ROWS));
         if is_named(frame, &by_name) {
             found.insert(0, by_name);
-        } else if by_name.len() <= MOST_ACTIONS && first_rows()?.into_iter().all(is_flag_or_gap) {
+        } else if by_name.len() <= MAX_ACTIONS && first_rows()?.into_iter().all(is_flag_or_gap) {
             found.extend([by_name, as_stored]);
         }
     }
@@ -172,5 +172,5 @@ pub fn is_mask(
             return Ok(false);
         }
     }
-    Ok(leaves_a_choice && by_chance >= LEAST_BY_CHANCE)
+    Ok(leaves_a_choice && by_chance >= MIN_BY_CHANCE)
 }

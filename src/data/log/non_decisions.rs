@@ -20,7 +20,7 @@ use crate::{Monitor, Result};
 
 /// So many stretches after an episode's end are looked at, and this share of them must be frozen.
 const STRETCHES_SEEN: usize = 64;
-const LEAST_FROZEN: f64 = 0.9;
+const MIN_FROZEN: f64 = 0.9;
 
 /// The rows to leave out, and the reasons that the report gives.
 pub struct Dropped {
@@ -202,7 +202,7 @@ pub fn drop_waiting(
             frozen += usize::from(is_idle || found.is_some());
             flags_final_state &= found.unwrap_or(!is_idle);
         }
-        if frozen > usize::from(!are_flagged) && frozen as f64 >= LEAST_FROZEN * seen.len() as f64 {
+        if frozen > usize::from(!are_flagged) && frozen as f64 >= MIN_FROZEN * seen.len() as f64 {
             let earlier = usize::from(flags_final_state);
             let whole = stretches.iter().map(|stretch| Stretch {
                 steps: stretch.steps.start - earlier..stretch.steps.end,

@@ -11,8 +11,8 @@ use crate::data::layouts::frame::Caution;
 use crate::{Error, Monitor, Result};
 
 /// Up to so many combinations, several discrete columns are fitted as one joint action.
-const MOST_JOINT: usize = 32;
-const MOST_INDICATORS: usize = 256;
+const MAX_JOINT: usize = 32;
+const MAX_INDICATORS: usize = 256;
 /// Most actions show within so many rows that they are not one-hot.
 const FIRST_ROWS: usize = 16;
 
@@ -77,7 +77,7 @@ impl Log {
                 });
             }
         }
-        if combinations <= MOST_JOINT || indicators.len() > MOST_INDICATORS {
+        if combinations <= MAX_JOINT || indicators.len() > MAX_INDICATORS {
             return Ok(None);
         }
         let mut log = Self {

@@ -12,9 +12,9 @@ use crate::options::ReadOptions;
 use crate::{Monitor, Result};
 
 /// With fewer rows for each id, the repeats are stray duplicates.
-const LEAST_ROWS_PER_ID: f64 = 1.5;
+const MIN_ROWS_PER_ID: f64 = 1.5;
 /// More ids than this are not remembered.
-const MOST_IDS: usize = 1 << 22;
+const MAX_IDS: usize = 1 << 22;
 
 enum Repeats {
     Hardly,
@@ -86,12 +86,12 @@ fn repeats(array: &dyn Array, shard_starts: &[usize], monitor: &Monitor) -> Resu
         has_gaps |= values[0].is_nan();
         if values[0] != previous {
             runs += 1;
-            ids += usize::from(seen.len() == MOST_IDS || seen.insert(values[0].to_bits()));
+            ids += usize::from(seen.len() == MAX_IDS || seen.insert(values[0].to_bits()));
         }
         previous = values[0];
         Ok(())
     })?;
-    let do_repeat = array.shape().rows as f64 >= LEAST_ROWS_PER_ID * ids as f64;
+    let do_repeat = array.shape().rows as f64 >= MIN_ROWS_PER_ID * ids as f64;
     Ok(match runs {
         _ if has_gaps || !do_repeat || runs == 1 => Repeats::Hardly,
         _ if runs == ids => Repeats::Together,

@@ -13,13 +13,13 @@ use crate::data::formats::picked::Picks;
 
 /// A block may take this share of the memory, since several are in flight, each with copies.
 const BLOCKS_IN_MEMORY: usize = 32;
-const MOST_BLOCK_VALUES: usize = 1 << 23;
+const MAX_BLOCK_VALUES: usize = 1 << 23;
 /// Blocks are whole multiples of this many rows, and so of any vector's lanes.
 const ROW_MULTIPLE: usize = 64;
 /// Below this many rows, the cost of a read, or of adding up a wide statistic, rivals the rows'.
-const LEAST_BLOCK_ROWS: usize = 1024;
+const MIN_BLOCK_ROWS: usize = 1024;
 /// A row with features for each action is as much work as many others.
-const LEAST_BLOCK_DECISIONS: usize = 256;
+const MIN_BLOCK_DECISIONS: usize = 256;
 /// A cache line between two arrays keeps their rows out of the same set of the cache.
 const STAGGER: usize = 8;
 
@@ -50,11 +50,11 @@ impl Log {
         let stored_width: usize = arrays.map(|array| array.width).sum();
         let width = width.max(stored_width) + self.actions.len() + self.choice_set_width();
         let affordable = memory / (BLOCKS_IN_MEMORY * size_of::<f64>() * width);
-        let most = affordable.clamp(ROW_MULTIPLE, MOST_BLOCK_VALUES / width + ROW_MULTIPLE);
+        let most = affordable.clamp(ROW_MULTIPLE, MAX_BLOCK_VALUES / width + ROW_MULTIPLE);
         let least = if self.per_action_inputs.is_empty() {
-            LEAST_BLOCK_ROWS
+            MIN_BLOCK_ROWS
         } else {
-            LEAST_BLOCK_DECISIONS
+            MIN_BLOCK_DECISIONS
         };
         let wanted = (values / width).max(least);
         let wanted = wanted.next_multiple_of(ROW_MULTIPLE);

@@ -11,15 +11,15 @@ use crate::base::random::GOLDEN_SECTION;
 use crate::{Monitor, Result};
 
 /// Single precision still holds the sums of so many steps.
-const MOST_STEPS: f64 = 1e15;
+const MAX_STEPS: f64 = 1e15;
 /// So many rows show whether a log is a frequency table.
 const ROWS_SEEN: usize = 4096;
 /// In a frequency table, no column has more distinct values than this share of the rows, or than a
 /// few.
-const MOST_DISTINCT_SHARE: f64 = 0.8;
+const MAX_DISTINCT_SHARE: f64 = 0.8;
 const FEW_VALUES: usize = 4;
 /// A frequency table holds each kind of step once, or a few times if a column has been left out.
-const MOST_ROWS_PER_KIND: usize = 2;
+const MAX_ROWS_PER_KIND: usize = 2;
 
 /// How often a row is drawn, if each draw stands for `steps_each`. Rounding goes up or down by the
 /// row's position, and never falls in step with a period in the log.
@@ -40,10 +40,10 @@ impl Log {
             );
         }
         let total = weights.total;
-        if !(1.0..=MOST_STEPS).contains(&total) {
+        if !(1.0..=MAX_STEPS).contains(&total) {
             refuse!(
                 Input,
-                "{name} adds up to {total:e}, but the rows must stand for 1 to {MOST_STEPS:e} steps in all"
+                "{name} adds up to {total:e}, but the rows must stand for 1 to {MAX_STEPS:e} steps in all"
             );
         }
         let are_frequencies = !weights.has_fractions
@@ -83,13 +83,13 @@ impl Log {
             )
         };
         let kinds: HashSet<_> = (0..rows).map(kind).collect();
-        Ok(rows <= MOST_ROWS_PER_KIND * kinds.len())
+        Ok(rows <= MAX_ROWS_PER_KIND * kinds.len())
     }
 
     /// Steps are only alike by chance where every column takes a few values.
     fn repeats_its_values(&self) -> Result<bool> {
         let rows = self.rows.min(ROWS_SEEN);
-        let most = FEW_VALUES.max((MOST_DISTINCT_SHARE * rows as f64) as usize);
+        let most = FEW_VALUES.max((MAX_DISTINCT_SHARE * rows as f64) as usize);
         for inputs in [
             &self.feature_inputs,
             &self.action_inputs,

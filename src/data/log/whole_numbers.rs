@@ -12,7 +12,7 @@ use crate::{Error, Monitor, Result};
 /// With more values, whole numbers are as likely to be a continuous action.
 const FEW_ACTIONS: usize = 10;
 /// Ordered integers with more values are continuous. Atari has 18 actions.
-const MOST_ORDERED_ACTIONS: usize = 20;
+const MAX_ORDERED_ACTIONS: usize = 20;
 /// A continuous action nearly always shows within the first rows, which are read by themselves.
 const FIRST_ROWS: usize = 64;
 /// Order is looked for in so many stretches of the log, of up to so many rows.
@@ -43,7 +43,7 @@ impl Log {
             true if self.has_text_actions() => None,
             true => self
                 .most_ordered_values()?
-                .map(|values| match values > MOST_ORDERED_ACTIONS {
+                .map(|values| match values > MAX_ORDERED_ACTIONS {
                     true => WholeNumbers::IntegersAsContinuous,
                     false => WholeNumbers::OrderedChoices,
                 }),

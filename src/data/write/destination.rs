@@ -12,7 +12,7 @@ use crate::data::formats::written::Written;
 use crate::{Error, Monitor, Result};
 
 /// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// A place where a file can be written, checked before the work that fills it.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl Destination {
         let chain = std::iter::successors(Some(path.to_owned()), follow);
         let destination = Self {
             path: path.to_owned(),
-            target: chain.take(MOST_LINKS).last().unwrap_or_default(),
+            target: chain.take(MAX_LINKS).last().unwrap_or_default(),
             kind,
         };
         destination.check_not_among(inputs)?;

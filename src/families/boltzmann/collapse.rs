@@ -11,11 +11,11 @@ use crate::data::{Block, Columns};
 use crate::design::Dataset;
 
 /// Where more of the sample's states than this are distinct, too few steps repeat.
-const MOST_DISTINCT_SHARE: f64 = 0.8;
+const MAX_DISTINCT_SHARE: f64 = 0.8;
 /// Beyond this, looking rows up is slower than streaming them.
-const MOST_BYTES: usize = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 /// More distinct rows are better left with the workers that hold them.
-const MOST_SENT_BYTES: usize = 1 << 24;
+const MAX_SENT_BYTES: usize = 1 << 24;
 /// A distinct row is held as itself, as a key, as terms and whitened.
 const COPIES: usize = 4;
 /// A row also holds its action, position and weight, and the hash table's own words.
@@ -29,9 +29,9 @@ pub fn collapse(data: &Dataset) -> Result<Option<Block>> {
     let executor = &data.executor;
     let row_bytes = COPIES * size_of::<f64>() * (data.terms() + EXTRA_VALUES);
     let most_bytes = if executor.is_distributed() {
-        MOST_SENT_BYTES
+        MAX_SENT_BYTES
     } else {
-        MOST_BYTES
+        MAX_BYTES
     };
     let affordable = data.memory.stored_rows.min(most_bytes) / row_bytes;
     let counting = Counting {
@@ -62,7 +62,7 @@ fn repeats(sample: &Block) -> bool {
     let mut prints: Vec<u64> = sample.features.rows().map(fingerprint).collect();
     prints.sort_unstable();
     prints.dedup();
-    prints.len() as f64 <= MOST_DISTINCT_SHARE * sample.rows() as f64
+    prints.len() as f64 <= MAX_DISTINCT_SHARE * sample.rows() as f64
 }
 
 /// Gives up once it has seen more than `most` distinct rows.

@@ -13,7 +13,7 @@ use crate::families::cloning::FreeTerms;
 use crate::options::Method;
 
 /// This replaces a probability that has underflowed, whose logarithm is then multiplied by zero.
-const LEAST_PROBABILITY: f64 = 1e-300;
+const MIN_PROBABILITY: f64 = 1e-300;
 
 /// Its value is the entropy summed over the rows, and then that sum's gradient.
 #[derive(Serialize, Deserialize)]
@@ -66,7 +66,7 @@ fn entropy_sums<'a>(
     let is_shannon = method == Method::Shannon;
     let surprisal = |p: f64| {
         if is_shannon {
-            -p.max(LEAST_PROBABILITY).ln()
+            -p.max(MIN_PROBABILITY).ln()
         } else {
             1.0 - p
         }

@@ -5,7 +5,7 @@ use crate::base::linalg::Vector;
 /// This many curvature pairs are kept.
 pub const MEMORY: usize = 12;
 /// A pair whose step and fall in gradient are closer to a right angle holds only rounding.
-const LEAST_COSINE: f64 = 1e-12;
+const MIN_COSINE: f64 = 1e-12;
 
 /// These are the literature's s and y: a step, and the fall in gradient along it.
 struct Pair {
@@ -24,7 +24,7 @@ impl History {
     }
 
     pub fn record(&mut self, step: Vector, fall: Vector) {
-        if step.dot(&fall) > LEAST_COSINE * step.norm() * fall.norm() {
+        if step.dot(&fall) > MIN_COSINE * step.norm() * fall.norm() {
             if self.pairs.len() == MEMORY {
                 self.pairs.remove(0);
             }

@@ -14,7 +14,7 @@ const INFORMATION_VALUES: usize = 1 << 20;
 /// The limit on terms counts neither an intercept nor a Tobit model's inverse scale.
 const LAST_WEIGHTS: usize = 2;
 /// Copying fewer numbers than this is not worth another core.
-const LEAST_SHARED_VALUES: usize = 1 << 16;
+const MIN_SHARED_VALUES: usize = 1 << 16;
 
 pub struct Likelihood<'a> {
     pub store: Store<'a>,
@@ -172,7 +172,7 @@ fn unpack(layout: Layout, sums: &[f64]) -> Derivatives {
     let pair = |a: usize, b: usize| triangle(a.max(b)) + a.min(b);
     let mut information = Matrix::zeros(parameters, parameters);
     let columns = information.as_mut_slice().par_chunks_mut(parameters);
-    let columns = columns.with_min_len(LEAST_SHARED_VALUES.div_ceil(parameters));
+    let columns = columns.with_min_len(MIN_SHARED_VALUES.div_ceil(parameters));
     let (packed, of_shared) = packed.split_at(layout.per_output_information());
     columns
         .take(layout.per_output_weights())

@@ -25,7 +25,7 @@ const DIVERGING_MOVEMENT: f64 = 0.25;
 const LINEAR_RATE: Range<f64> = 0.3..0.45;
 const LONG_STEP: f64 = 4.0;
 /// This keeps the ridge positive where no row has any curvature.
-const LEAST_CURVATURE: f64 = 1e-12;
+const MIN_CURVATURE: f64 = 1e-12;
 
 /// These limits depend on the precision.
 struct Limits {
@@ -325,7 +325,7 @@ impl Iterate {
     /// Factors the information within the subspace.
     fn factor(&self, local: &Derivatives, relative_ridge: f64) -> Option<Factor> {
         let basis = &self.basis;
-        let largest = local.information.diagonal().max().max(LEAST_CURVATURE);
+        let largest = local.information.diagonal().max().max(MIN_CURVATURE);
         let ridge = relative_ridge * largest;
         let mut projected = Cow::Borrowed(&local.information);
         if !basis.is_empty() {
@@ -351,11 +351,11 @@ impl Iterate {
 /// The trace of the inverse information bounds its largest eigenvalue, but too loosely if it has
 /// many. Power iteration then finds that one, to well within the margin.
 fn inverse_curvature(inverse: &Matrix) -> f64 {
-    const MOST_TRACED: usize = 256;
+    const MAX_TRACED: usize = 256;
     const ITERATIONS: usize = 6;
     const MARGIN: f64 = 4.0;
     let trace = inverse.norm_squared();
-    if inverse.nrows() <= MOST_TRACED {
+    if inverse.nrows() <= MAX_TRACED {
         return trace;
     }
     let mut random = stream(0, &[]);

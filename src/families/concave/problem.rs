@@ -285,13 +285,13 @@ fn batch_size(cached_values: usize, parameters: usize, df: usize) -> usize {
     /// A wide policy's subsets outgrow any cache, and this many share the cost of a pass.
     const WIDE_BATCH: usize = 256;
     /// Not even a vector of subsets may take more than this.
-    const MOST_VALUES: usize = 1 << 26;
+    const MAX_VALUES: usize = 1 << 26;
     let each = parameters * (df + 2 * MEMORY);
     let if_wide = (4 * parameters * parameters / each).min(WIDE_BATCH);
     let wanted = (cached_values / each).max(if_wide);
     let size = wanted
         .clamp(BATCH_MULTIPLE, LARGEST_BATCH)
-        .min(MOST_VALUES / each);
+        .min(MAX_VALUES / each);
     if size < BATCH_MULTIPLE {
         size.max(1)
     } else {

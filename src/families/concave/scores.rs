@@ -22,7 +22,7 @@ use crate::families::scores::{At, Scores, Share};
 const PINNED_CURVATURE: f64 = 1e10;
 const RIDGE: f64 = 1e-9;
 /// This keeps the ridge positive where no row has any curvature.
-const LEAST_CURVATURE: f64 = 1e-9;
+const MIN_CURVATURE: f64 = 1e-9;
 /// A subset that drops more than one weight in this many may be far from the full fit by chance.
 const WIDE_PARTS: usize = 8;
 
@@ -173,7 +173,7 @@ impl Problem<'_> {
     /// Returns L⁻¹, for the information's Cholesky factor L.
     fn whitening(&self, mut information: Matrix) -> Matrix {
         let size = information.nrows();
-        let largest = information.diagonal().max().max(LEAST_CURVATURE);
+        let largest = information.diagonal().max().max(MIN_CURVATURE);
         information.gemm(
             PINNED_CURVATURE * largest,
             &self.pinned,

@@ -12,7 +12,7 @@ use crate::base::triangular::times;
 use crate::compute::Precision;
 
 /// With fewer rows, its optimum is no nearer than the quadratic model's.
-const LEAST_ROWS_PER_WEIGHT: f64 = 24.0;
+const MIN_ROWS_PER_WEIGHT: f64 = 24.0;
 
 pub struct Surrogate<'a> {
     sample: Likelihood<'a>,
@@ -29,7 +29,7 @@ impl<'a> Surrogate<'a> {
     /// the sample.
     pub fn new(whole: &Likelihood, sample: Likelihood<'a>, full: &Optimum) -> Result<Option<Self>> {
         let [executor, of_sample] = [whole, &sample].map(|likelihood| &likelihood.store.executor);
-        if sample.rows < LEAST_ROWS_PER_WEIGHT * full.point.len() as f64
+        if sample.rows < MIN_ROWS_PER_WEIGHT * full.point.len() as f64
             || full.status != Status::Converged
             || executor.is_distributed()
             || executor.backend.kind() != of_sample.backend.kind()

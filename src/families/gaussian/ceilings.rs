@@ -21,7 +21,7 @@ const SWEEPS: usize = 20;
 /// d stays just below C's least eigenvalue, so that rounding leaves A positive.
 const SHARE_OF_LEAST: f64 = 0.999;
 /// Past either of these, the units are so nearly dependent that the bound is of no use.
-const LEAST_SHIFT: f64 = 1e-4;
+const MIN_SHIFT: f64 = 1e-4;
 const LARGEST_SCALE: f64 = 1e4;
 
 /// For m = 1, 2, …, returns the most that Δ can be. It is None if the units are nearly dependent.
@@ -41,7 +41,7 @@ pub fn ceilings(form: &Form) -> Option<Vec<f64>> {
         .coefficients
         .map_with_location(|i, _, value| value * scales[i]);
     let shift = SHARE_OF_LEAST * covariance.symmetric_eigenvalues().min();
-    if shift < LEAST_SHIFT {
+    if shift < MIN_SHIFT {
         return None;
     }
     let rest = covariance - Matrix::identity(units, units) * shift;

@@ -11,7 +11,7 @@ use crate::base::linalg::{Matrix, eigen, inverse_factor};
 pub const NOISE_FLOOR: f64 = 1e-5;
 pub const VARIANCE_FLOOR: f64 = NOISE_FLOOR * NOISE_FLOOR;
 /// A smaller eigenvalue of a covariance is rounding, and counts as zero.
-const LEAST_EIGENVALUE: f64 = 1e-14;
+const MIN_EIGENVALUE: f64 = 1e-14;
 
 pub enum Noise {
     /// Each output's variance is given.
@@ -86,7 +86,7 @@ fn added_scalar_cost(base: f64, added: f64) -> f64 {
 
 fn full_cost(covariance: Matrix) -> f64 {
     let (values, _) = eigen(covariance);
-    let of_value = |&value: &f64| scalar_cost(if value < LEAST_EIGENVALUE { 0.0 } else { value });
+    let of_value = |&value: &f64| scalar_cost(if value < MIN_EIGENVALUE { 0.0 } else { value });
     values.iter().map(of_value).sum()
 }
 

@@ -23,7 +23,7 @@ pub const LIMIT: UnitLimit = UnitLimit {
 /// Each setting of the unswept units is a least-squares fit on the host.
 const MAX_PREFIX_UNITS: usize = 22;
 /// The 32 settings of this many units give a kernel's lanes a prefix each.
-const LEAST_PREFIX_UNITS: usize = 5;
+const MIN_PREFIX_UNITS: usize = 5;
 const PREFIXES_PER_BATCH: usize = 2048;
 /// With more sets close to the threshold, checking them costs more than another search.
 const MAX_CANDIDATES: usize = 1 << 22;
@@ -40,9 +40,7 @@ struct Sweep<'a> {
 pub fn swept_units(hypotheses: &Hypotheses) -> Option<Vec<usize>> {
     let units = hypotheses.units.len();
     let plain = plain_units(hypotheses);
-    let most = units
-        .saturating_sub(LEAST_PREFIX_UNITS)
-        .clamp(1, SWEPT_UNITS);
+    let most = units.saturating_sub(MIN_PREFIX_UNITS).clamp(1, SWEPT_UNITS);
     let swept: Vec<usize> = (0..units).filter(|&unit| plain[unit]).take(most).collect();
     (!swept.is_empty() && units - swept.len() <= MAX_PREFIX_UNITS).then_some(swept)
 }

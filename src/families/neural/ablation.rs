@@ -21,7 +21,7 @@ const RESTART_SHARE: f64 = 0.6;
 /// Without an input whose events have a chance p, the other rows lose about 1/ln(1/p) of what the events
 /// do, at the most.
 const OUTSIDE_EVENTS: f64 = 0.25;
-const MOST_UNSCREENED: usize = 48;
+const MAX_UNSCREENED: usize = 48;
 
 pub struct Ablation<'a> {
     pub trainer: &'a Trainer<'a>,
@@ -59,7 +59,7 @@ impl Ablation<'_> {
         let mut outcomes = vec![None; entries.len()];
         let is_plain = |&at: &usize| entries[at].stratum == Stratum::All && entries[at].df > 0;
         let mut order = Vec::from_iter((0..entries.len()).filter(is_plain));
-        if order.len() <= MOST_UNSCREENED {
+        if order.len() <= MAX_UNSCREENED {
             return Ok(outcomes);
         }
         let saliencies = Vec::from_iter(

@@ -8,13 +8,13 @@ use crate::design::Bounds;
 use crate::policy::ContinuousAction;
 
 /// If this many actions lie at an extreme, they were clipped there.
-const LEAST_POINT_MASS: usize = 5;
+const MIN_POINT_MASS: usize = 5;
 /// As shares of the bound, these are the edges of the band next to it and of the one inside that.
 const BANDS: [f64; 3] = [0.96, 0.98, 1.0];
 /// tanh crowds the outer band, where a clipped action thins out.
-const LEAST_CROWDING: f64 = 1.3;
+const MIN_CROWDING: f64 = 1.3;
 const CROWDING_Z: f64 = 3.0;
-const LEAST_CROWDED_SHARE: f64 = 0.005;
+const MIN_CROWDED_SHARE: f64 = 0.005;
 /// Nearer its bound than this, a squashed action says only that the latent one was large.
 const SATURATED: f64 = 0.999;
 /// One value in this many, at each end, is too extreme to set the scale.
@@ -165,7 +165,7 @@ fn moments(values: &[f64]) -> (f64, f64) {
 fn censoring_limits(actions: &[f64], [least, most]: [f64; 2]) -> [f64; 2] {
     [(least, f64::NEG_INFINITY), (most, f64::INFINITY)].map(|(end, open)| {
         let has_point_mass =
-            actions.iter().filter(|&&action| action == end).count() >= LEAST_POINT_MASS;
+            actions.iter().filter(|&&action| action == end).count() >= MIN_POINT_MASS;
         if has_point_mass { end } else { open }
     })
 }
@@ -190,8 +190,8 @@ fn is_crowded(actions: &[f64], [middle, half_width]: [f64; 2]) -> bool {
             .count() as f64
     };
     let [inner, outer] = [0, 1].map(in_band);
-    let stands_out = outer > LEAST_CROWDING * inner + CROWDING_Z * (inner + outer).sqrt();
-    stands_out && outer > LEAST_CROWDED_SHARE * actions.len() as f64
+    let stands_out = outer > MIN_CROWDING * inner + CROWDING_Z * (inner + outer).sqrt();
+    stands_out && outer > MIN_CROWDED_SHARE * actions.len() as f64
 }
 
 #[cfg(test)]

@@ -13,14 +13,14 @@ const NAME: &str = "the full policy";
 const TOLERATED_DISAGREEMENT: f64 = 2.0;
 /// This is in squared nats. Where most clusters are predicted perfectly, the others must still
 /// count.
-const LEAST_DISAGREEMENT: f64 = 1e-3;
+const MIN_DISAGREEMENT: f64 = 1e-3;
 /// One run differs from the mean of two others by this share of the variance between two.
 const SEED_SHARE: f64 = 0.75;
 /// On a short log, a shortcut such as the last action leads however long the networks train, since
 /// it spares them weights. So a gap must also exceed a share of what the full policy's weights
 /// cost: its overfit, and a part of its penalty. The share is this over the rows, up to a limit.
 const SHORTCUT_ROWS: f64 = 450.0;
-const MOST_SHORTCUT: f64 = 0.3;
+const MAX_SHORTCUT: f64 = 0.3;
 const OF_PENALTY: f64 = 0.25;
 
 pub struct Baseline {
@@ -141,7 +141,7 @@ impl Baseline {
             -self.per_step(&self.losses(stratum, ROUNDS - 1, &self.records[&stratum].in_sample));
         let [rows, all] =
             [stratum, Stratum::All].map(|stratum| self.records[&stratum].rows.iter().sum::<f64>());
-        let share = (SHORTCUT_ROWS / rows).min(MOST_SHORTCUT);
+        let share = (SHORTCUT_ROWS / rows).min(MAX_SHORTCUT);
         share * (overfit.max(0.0) + OF_PENALTY * self.penalty * rows / all)
     }
 
@@ -166,7 +166,7 @@ fn weights(squared_gaps: &[f64], sizes: &[f64]) -> Vec<f64> {
     let mut sorted = disagreements.clone();
     sorted.sort_by(f64::total_cmp);
     let median = sorted.get(sorted.len() / 2).copied().unwrap_or(0.0);
-    let tolerated = TOLERATED_DISAGREEMENT * median.max(LEAST_DISAGREEMENT);
+    let tolerated = TOLERATED_DISAGREEMENT * median.max(MIN_DISAGREEMENT);
     disagreements
         .iter()
         .map(|&disagreement| tolerated / disagreement.max(tolerated))

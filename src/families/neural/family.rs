@@ -17,18 +17,18 @@ use crate::policy::{Body, ContinuousAction, Model, Network};
 /// The width and the depth, for the held-out test and for the paper's.
 const DEEP: (usize, usize) = (64, 2);
 const PAPERS: (usize, usize) = (16, 1);
-const MOST_HIDDEN: usize = 256;
-const MOST_LAYERS: usize = 8;
+const MAX_HIDDEN: usize = 256;
+const MAX_LAYERS: usize = 8;
 /// This limits the discrete actions or the dimensions, since one thread of a GPU visits all of a
 /// row's.
-const MOST_OUTPUTS: usize = 1024;
+const MAX_OUTPUTS: usize = 1024;
 /// This limits actions × per-action terms. Unlike a conditional logit, a network shares nothing
 /// among the actions, and must learn each apart.
-const MOST_CHOICE_SET_INPUTS: usize = 256;
-const LEAST_ROWS: usize = 100;
+const MAX_CHOICE_SET_INPUTS: usize = 256;
+const MIN_ROWS: usize = 100;
 /// With fewer rows, a network would miss so much that a doubtful linear answer is more use.
-const LEAST_ROWS_AS_FALLBACK: usize = 1000;
-const LEAST_ROWS_PER_TERM: usize = 10;
+const MIN_ROWS_AS_FALLBACK: usize = 1000;
+const MIN_ROWS_PER_TERM: usize = 10;
 /// Training takes about the same number of steps, whatever the log's length.
 const DEEP_FLOPS_PER_SUBSET: f64 = 4e10;
 /// The full policy trains for as long as this many subsets.
@@ -74,11 +74,11 @@ impl Neural {
             |size: Option<usize>, most: usize| size.is_some_and(|size| size == 0 || size > most);
         refuse_first(&[
             (
-                is_beyond(request.hidden, MOST_HIDDEN),
+                is_beyond(request.hidden, MAX_HIDDEN),
                 "[--hidden] must be from 1 to 256",
             ),
             (
-                is_beyond(request.layers, MOST_LAYERS),
+                is_beyond(request.layers, MAX_LAYERS),
                 "[--layers] must be from 1 to 8",
             ),
         ])
@@ -113,18 +113,18 @@ impl Neural {
 
     pub fn check_choice_set(&self, encoding: &Encoding) -> Result<()> {
         let inputs = self.actions * encoding.terms.shared().len();
-        if inputs > MOST_CHOICE_SET_INPUTS {
+        if inputs > MAX_CHOICE_SET_INPUTS {
             refuse!(
                 Limit,
                 "a network would read {inputs} per-action values in each row, and the limit is \
-                 {MOST_CHOICE_SET_INPUTS}. Use [--policy boltzmann], perhaps with [--basis]"
+                 {MAX_CHOICE_SET_INPUTS}. Use [--policy boltzmann], perhaps with [--basis]"
             );
         }
         Ok(())
     }
 
     pub fn rows_needed_as_fallback(terms: usize) -> usize {
-        LEAST_ROWS_AS_FALLBACK.max(LEAST_ROWS_PER_TERM * terms)
+        MIN_ROWS_AS_FALLBACK.max(MIN_ROWS_PER_TERM * terms)
     }
 
     /// `outputs` leaves out the reference action, which a network scores too.
@@ -177,10 +177,10 @@ impl Family for Neural {
 
     fn check_size(&self, encoding: &Encoding, outputs: usize) -> Result<()> {
         self.check_choice_set(encoding)?;
-        if outputs > MOST_OUTPUTS {
+        if outputs > MAX_OUTPUTS {
             refuse!(
                 Limit,
-                "a network would have {outputs} outputs, and the limit is {MOST_OUTPUTS}. Fit \
+                "a network would have {outputs} outputs, and the limit is {MAX_OUTPUTS}. Fit \
                  fewer with [--actions]"
             );
         }
@@ -189,10 +189,10 @@ impl Family for Neural {
 
     fn check(&self, data: &Dataset) -> Result<()> {
         let rows = data.rows();
-        if rows < LEAST_ROWS {
+        if rows < MIN_ROWS {
             refuse!(
                 Input,
-                "too few rows: [--policy neural] needs at least {LEAST_ROWS}, and the log has {rows}"
+                "too few rows: [--policy neural] needs at least {MIN_ROWS}, and the log has {rows}"
             );
         }
         Ok(())

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ablation::{Ablation, Entry};
 use super::baseline::Baseline;
-use super::folds::{FOLDS, Folds, LEAST_EPISODES};
+use super::folds::{FOLDS, Folds, MIN_EPISODES};
 use super::rows::{Rows, Stratum};
 use super::start::{Started, start};
 use super::summary::summarise;
@@ -22,7 +22,7 @@ use crate::families::residuals::{ModelResiduals, Residualiser, Residuals};
 use crate::policy::{Body, Model};
 
 /// This many subsets, with their folds, fill the largest device.
-const MOST_SUBSETS_AT_ONCE: usize = 128;
+const MAX_SUBSETS_AT_ONCE: usize = 128;
 
 pub struct NetworkFit<'a> {
     data: &'a Dataset<'a>,
@@ -64,7 +64,7 @@ impl<'a> NetworkFit<'a> {
         // An ensemble is held twice while it trains.
         let values = 2 * (rows.folds.len() * arena.state_size + rows.len() / rows.chunks());
         let affordable = self.data.memory.resident_rows / (values * size_of::<f32>());
-        affordable.clamp(1, MOST_SUBSETS_AT_ONCE)
+        affordable.clamp(1, MAX_SUBSETS_AT_ONCE)
     }
 }
 
@@ -129,7 +129,7 @@ impl HeldOut for NetworkFit<'_> {
     }
 
     fn episodes_needed(&self) -> Option<usize> {
-        (!self.trainer.rows.folds.are_episodes).then_some(LEAST_EPISODES)
+        (!self.trainer.rows.folds.are_episodes).then_some(MIN_EPISODES)
     }
 
     fn is_no_better_than_linear(&self) -> bool {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 pub const FOLDS: usize = 4;
 /// With fewer episodes, their scatter says too little, and blocks of steps are the clusters
 /// instead.
-pub const LEAST_EPISODES: usize = 8;
+pub const MIN_EPISODES: usize = 8;
 const BLOCKS: usize = 64;
 /// Beyond this, neighbouring episodes are merged.
-const MOST_CLUSTERS: usize = 400;
+const MAX_CLUSTERS: usize = 400;
 
 /// A row's episode, and then its position.
 pub type Place = (usize, usize);
@@ -34,9 +34,9 @@ impl Folds {
             .iter()
             .map(|episode| episode.len())
             .fold(0, usize::max);
-        let are_episodes = episodes.len() >= LEAST_EPISODES && FOLDS * longest <= steps.len();
+        let are_episodes = episodes.len() >= MIN_EPISODES && FOLDS * longest <= steps.len();
         let mut starts: Vec<Place> = match are_episodes {
-            true => evenly(&episodes, MOST_CLUSTERS)
+            true => evenly(&episodes, MAX_CLUSTERS)
                 .map(|episode| (episode[0].0, 0))
                 .collect(),
             false => evenly(&steps, BLOCKS).copied().collect(),
@@ -112,7 +112,7 @@ mod tests {
                 sizes[fold] += 1;
             }
             assert!(sizes.iter().all(|&size| size > rows / 8));
-            assert!(folds.are_episodes || count < 2 * LEAST_EPISODES);
+            assert!(folds.are_episodes || count < 2 * MIN_EPISODES);
         }
     }
 }

@@ -11,15 +11,15 @@ use super::folds::Place;
 use crate::Result;
 use crate::base::random::{GOLDEN_SECTION, stream};
 use crate::base::ranges::ranges;
-use crate::compute::{Backend, MOST_RESIDENT_VALUES, Statistic, statistic};
+use crate::compute::{Backend, MAX_RESIDENT_VALUES, Statistic, statistic};
 use crate::data::{Block, Selection, copies};
 use crate::design::{ActionKind, Choices, Dataset, Encoding};
 use crate::policy::Input;
 
 /// A chunk has at least this many rows however little memory there is, and no more than the
 /// shader's draws can number.
-const LEAST_ROWS: usize = 1024;
-const MOST_ROWS: usize = 1 << 19;
+const MIN_ROWS: usize = 1024;
+const MAX_ROWS: usize = 1 << 19;
 /// A log that is not one chunk is cut into chunks of this share of the memory, since one is held twice
 /// while it is prepared, beside those that are kept.
 const CHUNK_SHARE: f64 = 0.25;
@@ -30,7 +30,7 @@ const RUNS: usize = 256;
 /// A chunk is read in this many pieces, side by side.
 const PIECES: usize = 16;
 /// A short table of counts may stand for any number of steps. Beyond these, they are drawn in proportion.
-const MOST_COUNTED_STEPS: usize = 1 << 20;
+const MAX_COUNTED_STEPS: usize = 1 << 20;
 
 /// One chunk, in the file's order. A weighted row is drawn in proportion to its weight.
 #[derive(Default, Serialize, Deserialize)]
@@ -65,12 +65,12 @@ impl Gathering {
         let weighting = data.executor.log.weighting;
         let are_frequencies = weighting.is_some_and(|weighting| weighting.are_frequencies);
         let rows = match are_frequencies {
-            true => data.rows().min(data.records().max(MOST_COUNTED_STEPS)),
+            true => data.rows().min(data.records().max(MAX_COUNTED_STEPS)),
             false => data.records(),
         };
         let fitting = |share: f64| {
             let values = (share * data.memory.resident_rows as f64) as usize / size_of::<f32>();
-            (values.min(MOST_RESIDENT_VALUES) / row_width).clamp(LEAST_ROWS, MOST_ROWS)
+            (values.min(MAX_RESIDENT_VALUES) / row_width).clamp(MIN_ROWS, MAX_ROWS)
         };
         let chunks = match rows <= fitting(1.0) {
             true => 1,

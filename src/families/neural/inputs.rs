@@ -15,7 +15,7 @@ use crate::policy::{Input, LINEAR_REACH, Rotation, Source};
 /// along its principal axes and not along its own, so the lasso then keeps its signal.
 const WIDEST_PLAIN: usize = 32;
 /// An axis with less of the largest one's variance is rounding.
-const LEAST_VARIANCE_SHARE: f64 = 1e-10;
+const MIN_VARIANCE_SHARE: f64 = 1e-10;
 /// The lasso's strength is in units of the gradient's noise. A sensor's weaker axes add up, so they
 /// are let in more easily.
 const PLAIN_LASSO: f32 = 1.1;
@@ -25,7 +25,7 @@ const FEW_INPUTS: f32 = 24.0;
 /// A flag that is 0 in half the rows then has about unit variance.
 const FLAG_FACTOR: f64 = 2.0;
 /// The inputs' moments only give a starting point, so this many rows are enough.
-const MOST_MEASURED_ROWS: usize = 1 << 15;
+const MAX_MEASURED_ROWS: usize = 1 << 15;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct Inputs {
@@ -179,7 +179,7 @@ impl Inputs {
     pub fn second_moments(&self, values: &[f32]) -> Matrix {
         let width = self.len();
         let rows = values.len().checked_div(width).unwrap_or(0);
-        let every = rows.div_ceil(MOST_MEASURED_ROWS).max(1);
+        let every = rows.div_ceil(MAX_MEASURED_ROWS).max(1);
         let measured = rows / every;
         let mut sums = Matrix::zeros(width, width);
         for first in (0..measured).step_by(ROWS_AT_ONCE) {
@@ -259,7 +259,7 @@ fn principal_axes(correlation: Matrix) -> Matrix {
     let (variances, mut axes) = eigen(correlation);
     let largest = variances.max();
     for (mut axis, &variance) in axes.column_iter_mut().zip(&variances) {
-        let is_real = variance > LEAST_VARIANCE_SHARE * largest;
+        let is_real = variance > MIN_VARIANCE_SHARE * largest;
         axis *= if is_real {
             (variance * largest).powf(-0.25)
         } else {

@@ -11,7 +11,7 @@ use super::inputs::Inputs;
 use crate::Result;
 use crate::base::linalg::Matrix;
 use crate::base::random::GOLDEN_SECTION;
-use crate::compute::{LEAST_BATCH, Likelihood, Origin, Perceptron, Resident};
+use crate::compute::{Likelihood, MIN_BATCH, Origin, Perceptron, Resident};
 use crate::design::Dataset;
 use crate::policy::{ContinuousAction, LINEAR_REACH};
 
@@ -227,6 +227,6 @@ fn with_rare_events(values: &[f32], width: usize) -> Vec<(usize, f32)> {
             *count += usize::from(value != usual);
         }
     }
-    let is_rare = |(input, _): &(usize, f32)| events[*input] * LEAST_BATCH < rows.len();
+    let is_rare = |(input, _): &(usize, f32)| events[*input] * MIN_BATCH < rows.len();
     usual.into_iter().enumerate().filter(is_rare).collect()
 }

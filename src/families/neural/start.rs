@@ -14,8 +14,8 @@ use crate::compute::{Assessment, Likelihood};
 const NAME: &str = "the full policy";
 const PAPERS_STARTS: u64 = 8;
 /// So many of the rare inputs with the largest weights are tried, and one must reach this z.
-const MOST_RARE_INPUTS: usize = 8;
-const LEAST_RARE_Z: f64 = 3.0;
+const MAX_RARE_INPUTS: usize = 8;
+const MIN_RARE_Z: f64 = 3.0;
 
 /// A policy after round 0.
 pub struct Started<'a> {
@@ -142,7 +142,7 @@ impl<'a> Started<'a> {
                 .saliency(ensemble, b)
                 .total_cmp(&trainer.saliency(ensemble, a))
         });
-        inputs.truncate(MOST_RARE_INPUTS);
+        inputs.truncate(MAX_RARE_INPUTS);
         let pair = |input: &[usize; 1]| [ensemble.clone(), trainer.without(ensemble, input)];
         let mut pairs = Vec::from_iter(inputs.iter().flat_map(pair));
         let strata = Vec::from_iter(
@@ -157,7 +157,7 @@ impl<'a> Started<'a> {
                 .zip(without)
                 .map(|(with, without)| with - without);
             let squares: f64 = gains.clone().map(|gain| gain * gain).sum();
-            gains.sum::<f64>() > LEAST_RARE_Z * squares.sqrt()
+            gains.sum::<f64>() > MIN_RARE_Z * squares.sqrt()
         }))
     }
 }

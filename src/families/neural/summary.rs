@@ -10,7 +10,7 @@ use super::baseline::Baseline;
 use super::trainer::Trainer;
 use crate::Result;
 use crate::base::linalg::Matrix;
-use crate::compute::LEAST_SCALE;
+use crate::compute::MIN_SCALE;
 use crate::design::Dataset;
 use crate::families::fitted::Summary;
 
@@ -29,7 +29,7 @@ pub fn summarise(trainer: &Trainer, baseline: &Baseline) -> Result<Summary> {
         |(scale, dimension): (&f64, &Dimension)| scale * dimension.deviation * PI / 3f64.sqrt();
     // An action that is mostly held, or moves slowly, is predicted that well by its last value alone.
     let is_floored = |&output: &usize| {
-        let floor = NOISELESS * LEAST_SCALE;
+        let floor = NOISELESS * MIN_SCALE;
         scales[output] < floor && median_step(data, output) > floor * dimensions[output].deviation
     };
     let scaling_gain: f64 = dimensions

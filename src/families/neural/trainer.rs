@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::random::{normal, stream};
 use crate::compute::{
-    Activation, Arena, Assessment, AssessmentJob, LEAST_BATCH, Perceptron, Trainee, Training,
+    Activation, Arena, Assessment, AssessmentJob, MIN_BATCH, Perceptron, Trainee, Training,
     TrainingConfig,
 };
 use crate::policy::Network;
@@ -46,7 +46,7 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     pub fn new(rows: Rows<'a>, seed: u64) -> Self {
         Self {
-            arena: Arena::new(rows.perceptron, LEAST_BATCH),
+            arena: Arena::new(rows.perceptron, MIN_BATCH),
             precision: Arc::new(inverse(&rows.second_moments, RIDGE)),
             rows: Arc::new(rows),
             seed,
@@ -63,7 +63,7 @@ impl<'a> Trainer<'a> {
             ..self.arena.perceptron
         };
         Self {
-            arena: Arena::new(shape, LEAST_BATCH),
+            arena: Arena::new(shape, MIN_BATCH),
             precision: self.precision.clone(),
             rows: self.rows.clone(),
             seed: self.seed,

@@ -9,7 +9,7 @@ use crate::report::analysis::Analysis;
 use crate::report::command::quoted;
 
 /// Nobody would read or type longer flags.
-const MOST_CHARACTERS: usize = 120;
+const MAX_CHARACTERS: usize = 120;
 
 /// Lists the features that some terms read.
 pub fn features(data: &Dataset, terms: impl IntoIterator<Item = usize>) -> String {
@@ -61,7 +61,7 @@ pub fn group_flags(Analysis { markov, .. }: &Analysis, groups: &[Vec<usize>]) ->
         let names = feature_names(data, terms.copied());
         let names = with_ranges(&names);
         length += names.iter().map(|name| name.len() + 1).sum::<usize>();
-        if length > MOST_CHARACTERS || names.iter().any(|name| name.contains(is_special)) {
+        if length > MAX_CHARACTERS || names.iter().any(|name| name.contains(is_special)) {
             return Message::default();
         }
         let group = quoted(&format!("{label}={}", names.join(",")));

@@ -10,7 +10,7 @@ use crate::report::audit::Map;
 use crate::report::{Report, UnitResult, Verdict};
 
 /// The frame still shows through a colour this strong.
-const MOST_OPACITY: f64 = 0.7;
+const MAX_OPACITY: f64 = 0.7;
 
 pub fn maps(report: &Report) -> Markup {
     let maps = report.audit.iter().flat_map(|audit| &audit.maps);
@@ -45,7 +45,7 @@ fn saliency_map(map: &Map, effect_unit: &str) -> Markup {
                         y=(percent(tile.region.top))
                         width=(percent(tile.region.size))
                         height=(percent(tile.region.size))
-                        fill-opacity=(format!("{:.2}", MOST_OPACITY * tile.effect / largest))
+                        fill-opacity=(format!("{:.2}", MAX_OPACITY * tile.effect / largest))
                     {
                         title { (nats(tile.effect)) }
                     }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 /// This many charts are always shown, and the rest on request.
 pub const OPEN_CHARTS: usize = 12;
-pub const MOST_CHARTS: usize = 200;
+pub const MAX_CHARTS: usize = 200;
 /// The style sheet has this many colours, in the classes `c0`, `c1` and so on.
 pub const COLOURS: usize = 8;
 /// The ends of each axis lie here, in a chart of 220 × 132 pixels.

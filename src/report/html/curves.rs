@@ -3,18 +3,18 @@
 use maud::{Markup, html};
 
 use super::chart::{
-    COLOURS, MOST_CHARTS, X_PIXELS, Y_PIXELS, coordinate, extent, figure, folded_grid, polyline,
+    COLOURS, MAX_CHARTS, X_PIXELS, Y_PIXELS, coordinate, extent, figure, folded_grid, polyline,
     scale, tick_label, x_label,
 };
 use crate::report::Report;
 use crate::report::responses::{Responses, Sweep};
 
 /// A chart shows only this many actions, those that move most.
-const MOST_LINES: usize = 5;
+const MAX_LINES: usize = 5;
 /// The labels along the x axis share this many letters.
 const LETTERS: usize = 24;
 /// With more levels than this, only the ends have a label.
-const MOST_LABELS: usize = 5;
+const MAX_LABELS: usize = 5;
 
 pub fn curves(report: &Report) -> Markup {
     let responses = report.responses.as_ref();
@@ -22,7 +22,7 @@ pub fn curves(report: &Report) -> Markup {
         return Markup::default();
     };
     // This is not parallel: a page is drawn outside any engine, whose threads a fork may have lost.
-    let drawn = responses.sweeps.iter().take(MOST_CHARTS);
+    let drawn = responses.sweeps.iter().take(MAX_CHARTS);
     let charts: Vec<Markup> = drawn.map(|sweep| chart(responses, sweep)).collect();
     let is_discrete = responses.policy.0.is_discrete();
     html! {
@@ -46,7 +46,7 @@ fn widest_curves(responses: &Responses, sweep: &Sweep) -> Vec<(usize, Vec<f64>)>
         high - low
     };
     curves.sort_by(|a, b| range(&b.1).total_cmp(&range(&a.1)));
-    curves.truncate(MOST_LINES);
+    curves.truncate(MAX_LINES);
     curves.sort_by_key(|(action, _)| *action);
     curves
 }
@@ -71,7 +71,7 @@ fn chart(responses: &Responses, sweep: &Sweep) -> Markup {
         let colour = if keeps_colours { action } else { rank };
         (colour, actions[action].as_str())
     }));
-    let ticks = if sweep.levels.is_some() && sweep.values.len() <= MOST_LABELS {
+    let ticks = if sweep.levels.is_some() && sweep.values.len() <= MAX_LABELS {
         &sweep.values[..]
     } else {
         &x_range

@@ -13,7 +13,7 @@ pub const FEW_ROWS: usize = 30;
 /// The evidence axis runs at least this many times as far as the threshold, so the line shows.
 const PAST_THRESHOLD: f64 = 1.3;
 /// The effect axis runs at least this far, in nats per step, so that noise draws no long bars.
-const LEAST_EFFECT_AXIS: f64 = 1e-3;
+const MIN_EFFECT_AXIS: f64 = 1e-3;
 
 pub fn table(report: &Report) -> Markup {
     let mut units: Vec<&UnitResult> = report.units.iter().collect();
@@ -125,7 +125,7 @@ impl Axes {
         });
         Self {
             most_evidence: evidence.fold(0.0, f64::max),
-            largest_effect: effects.fold(min_effect.max(LEAST_EFFECT_AXIS), f64::max),
+            largest_effect: effects.fold(min_effect.max(MIN_EFFECT_AXIS), f64::max),
             min_effect,
         }
     }

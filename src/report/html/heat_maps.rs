@@ -8,7 +8,7 @@ use crate::base::words::rounded;
 use crate::report::{Report, UnitResult, Verdict};
 
 /// The text in a cell can still be read on a colour this strong.
-const MOST_OPACITY: f64 = 0.7;
+const MAX_OPACITY: f64 = 0.7;
 /// From this many columns, their headings are turned upright.
 const MANY_COLUMNS: usize = 8;
 
@@ -54,7 +54,7 @@ fn coloured(Cell { value, tooltip }: &Cell, largest: f64) -> Markup {
         _ => rounded(*value),
     };
     let sign = if *value < 0.0 { "negative" } else { "positive" };
-    let opacity = MOST_OPACITY * value.abs() / largest;
+    let opacity = MAX_OPACITY * value.abs() / largest;
     html! {
         td.heat {
             svg width="52" height="22" role="img" {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::chart::{
-    COLOURS, MOST_CHARTS, X_PIXELS, Y_PIXELS, coordinate, extent, figure, folded_grid, polyline,
+    COLOURS, MAX_CHARTS, X_PIXELS, Y_PIXELS, coordinate, extent, figure, folded_grid, polyline,
     scale, x_label,
 };
 use crate::data::SEPARATOR;
@@ -121,7 +121,7 @@ pub fn trends(agents: &Agents) -> Markup {
             layout.chart(unit, unit)
         }
     };
-    let charts = Vec::from_iter(agents.ranked_units().iter().take(MOST_CHARTS).map(chart));
+    let charts = Vec::from_iter(agents.ranked_units().iter().take(MAX_CHARTS).map(chart));
     html! {
         p {
             "In nats per step, with intervals, and each on its own scale. An effect also changes with "

@@ -11,14 +11,14 @@ const BALL: f64 = 0.02135;
 /// The standard deviation of the noise in a stroke.
 const STROKE_NOISE: f64 = 0.01;
 /// The weakest and the strongest stroke.
-const LEAST_STROKE: f64 = 1e-5;
-const MOST_STROKE: f64 = 2.0;
+const MIN_STROKE: f64 = 1e-5;
+const MAX_STROKE: f64 = 2.0;
 /// The reward for each way in which a stroke can end.
 const HOLED: f64 = 0.0;
 const SHORT: f64 = -1.0;
 const OVERSHOT: f64 = -100.0;
 /// Keeps the logarithm finite for an outcome that ω makes all but impossible.
-const LEAST_PROBABILITY: f64 = 1e-12;
+const MIN_PROBABILITY: f64 = 1e-12;
 
 /// A ball lies x from the hole on a green of friction f. The features are x, f and their roots, and
 /// ω is the putter's length, which turns the action into the ball's speed.
@@ -114,7 +114,7 @@ impl Configurable for Minigolf {
             OVERSHOT => [most, [1.0, 0.0]],
             _ => [[0.0; 2], least],
         };
-        let probability = to[0] - from[0] + LEAST_PROBABILITY;
+        let probability = to[0] - from[0] + MIN_PROBABILITY;
         gradient[0] += (to[1] - from[1]) / probability;
         Some(probability.ln())
     }
@@ -147,7 +147,7 @@ impl Environment for Minigolf {
         action: &[f64],
         random: &mut Random,
     ) -> (f64, bool) {
-        let stroke = (action[0] + STROKE_NOISE * random.normal()).clamp(LEAST_STROKE, MOST_STROKE);
+        let stroke = (action[0] + STROKE_NOISE * random.normal()).clamp(MIN_STROKE, MAX_STROKE);
         let speed = omega[0] * stroke;
         let [least, most] = holing_speeds(*distance, *friction);
         if speed < least {
