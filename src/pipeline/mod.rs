@@ -5,22 +5,9 @@
 //! report. A diagnostic that fails may start the attempt again, with lags or with a neural network.
 //! [`family`] holds the rules for moving to a network and back.
 //!
-//! # Which test runs, and why
-//!
-//! [`inference::choose`](crate::inference::choose) picks a procedure from the policy and `--test`.
-//! The first row that applies decides.
-//!
-//! | When | Test | Why |
-//! |---|---|---|
-//! | `--test lr` | Likelihood ratio against χ² | The user asked for the paper's test |
-//! | The policy is a network | Comparison on held-out rows | A trained policy's λ is not χ² |
-//! | `--test robust`, or the rows' weights scale their noise | Sign flips for all units | They assume only that clusters are independent |
-//! | `serial_correlation` is evident, or `heteroskedasticity` fails | Sign flips for all units | A unit's own scores could pass by chance |
-//! | A diagnostic distrusts one unit's χ², and that could change a verdict | Sign flips for that unit | Its λ may be too large |
-//! | Otherwise | Likelihood ratio | It has the most power |
-//!
-//! `inference/automatic.rs` applies the last four rows. Sign flips need rows in time order and
-//! enough clusters, and that file says what takes their place otherwise.
+//! docs/method.md has the table of which test runs and why. [`inference::choose`](crate::inference::choose)
+//! picks a procedure from the policy and `--test`, and `inference/automatic.rs` then decides which
+//! units take sign flips.
 
 mod claims;
 mod family;
