@@ -192,7 +192,10 @@ def test_bad_options_are_refused_before_any_call(options, words):
         audit(lambda x: 1 / 0, X, **options)
 
 
-def test_ctrl_c_ends_it_at_once():
+def test_ctrl_c_ends_it_at_once(request):
+    # A shell's background job ignores the signal, and Python then installs no handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     policy = Counted(lambda x: x if policy.calls < 4 else signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         audit(policy, X)
