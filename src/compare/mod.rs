@@ -51,6 +51,19 @@ pub struct Comparison {
     pub other_actions: Option<[String; 2]>,
 }
 
+/// Lists the pairs to compare, each with its earlier agent first.
+fn pairs_among(agents: usize) -> Vec<[usize; 2]> {
+    let mut pairs = Vec::new();
+    for later in 1..agents {
+        if agents <= MAX_FOR_ALL_PAIRS || later == 1 {
+            pairs.extend((0..later).map(|earlier| [earlier, later]));
+        } else {
+            pairs.extend([[0, later], [later - 1, later]]);
+        }
+    }
+    pairs
+}
+
 /// The chance of any false difference is at most `significance`.
 pub fn compare(
     agents: &[(&String, &AgentSample)],
@@ -59,15 +72,7 @@ pub fn compare(
     memory: usize,
     monitor: &Monitor,
 ) -> Result<Comparison> {
-    let is_compared = |one: usize, other: usize| {
-        agents.len() <= MAX_FOR_ALL_PAIRS || one == 0 || one + 1 == other
-    };
-    let earlier = |other: usize| {
-        [0].into_iter()
-            .chain(other.saturating_sub(MAX_FOR_ALL_PAIRS).max(1)..other)
-    };
-    let pairs = (1..agents.len()).flat_map(|other| earlier(other).map(move |one| [one, other]));
-    let pairs = Vec::from_iter(pairs.filter(|&[one, other]| is_compared(one, other)));
+    let pairs = pairs_among(agents.len());
     if pairs.is_empty() {
         return Ok(Comparison::default());
     }
