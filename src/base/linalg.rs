@@ -150,6 +150,12 @@ pub fn log_sum_exp(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     }
 }
 
+/// Turns log-odds into a probability.
+#[inline]
+pub fn logistic(score: f64) -> f64 {
+    1.0 / (1.0 + (-score).exp())
+}
+
 /// Turns scores into probabilities.
 #[inline]
 pub fn softmax(scores: &mut [f64]) {

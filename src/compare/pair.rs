@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 
 use super::agent::AgentSample;
 use super::design::{Column, Design, Variable, matrix};
-use super::regression::{Regression, logistic};
+use super::regression::Regression;
 use super::wald::{Contrast, ln_p};
-use crate::base::linalg::{Matrix, Vector};
+use crate::base::linalg::{Matrix, Vector, logistic};
 use crate::policy::Body;
 use crate::{Monitor, Result};
 

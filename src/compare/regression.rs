@@ -1,6 +1,6 @@
 //! Weighted least squares or logistic regression, with a jackknife over clusters.
 
-use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor, logistic};
 use crate::base::triangular::{cross, times};
 
 const MAX_STEPS: usize = 40;
@@ -28,10 +28,6 @@ pub struct Estimate {
     /// For each cluster, how the coefficients move without it. Their squares add up to the
     /// variance.
     pub influences: Vec<Matrix>,
-}
-
-pub fn logistic(score: f64) -> f64 {
-    1.0 / (1.0 + (-score).exp())
 }
 
 fn scaled_rows(mut matrix: Matrix, factors: &Vector) -> Matrix {

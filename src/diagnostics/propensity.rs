@@ -11,7 +11,7 @@ use super::regression::RIDGE;
 use super::thresholds::SUSPECTED;
 use super::tree::{Sorted, splits};
 use crate::base::chi_square::ChiSquare;
-use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
+use crate::base::linalg::{Matrix, Vector, damped_inverse_factor, logistic};
 use crate::base::triangular::{cross, times};
 
 /// A model reads at most this many variables, and each needs `RUNS_PER_VARIABLE` runs of events.
@@ -133,7 +133,7 @@ impl<'a> Propensities<'a> {
         let mut target = Matrix::zeros(cases.len(), 1);
         events.iter().for_each(|&case| target[case] = 1.0);
         let mut columns = splits(&Vec::from_iter(&sorted), &target);
-        columns.push(scores.iter().map(|&logit| sigmoid(logit)).collect());
+        columns.push(scores.iter().map(|&logit| logistic(logit)).collect());
         columns
     }
 
@@ -201,10 +201,6 @@ fn moments(mut columns: Matrix) -> (Vector, Matrix) {
     )
 }
 
-fn sigmoid(logit: f64) -> f64 {
-    (1.0 + (-logit).exp()).recip()
-}
-
 /// Fits each case's log-odds of being an event, by Newton's method from a Gaussian centred on the
 /// events.
 fn logits(variables: &Matrix, events: &[usize]) -> Vector {
@@ -234,7 +230,7 @@ fn logits(variables: &Matrix, events: &[usize]) -> Vector {
     let mut logits = whitened.map(|value| -0.5 * value * value).column_sum();
     let mut least = loss(&logits);
     for _ in 0..MAX_STEPS {
-        let chances = logits.map(sigmoid);
+        let chances = logits.map(logistic);
         let weighted =
             terms.map_with_location(|case, _, value| value * chances[case] * (1.0 - chances[case]));
         let Some(factor) = damped_inverse_factor(&cross(&weighted, &terms), RIDGE) else {
