@@ -68,6 +68,10 @@ use self::Diagnostic::{AnyFit, LinearFit, Rows};
 use crate::design::Dataset;
 use crate::families::Fitted;
 
+/// A diagnostic holds about this many copies of the sample, so the memory limits how many run at
+/// once.
+const SAMPLE_COPIES: usize = 4;
+
 /// A diagnostic, by what it reads.
 enum Diagnostic {
     /// It reads the log, before any fit.
@@ -121,6 +125,11 @@ pub fn diagnose_fit<'a>(
         AnyFit(check) => Some(check(&context)),
         LinearFit(check) => context.is_linear().then(|| check(&context)),
     };
-    let findings = DIAGNOSTICS.par_iter().filter_map(run).collect();
+    let sample_bytes = size_of_val(context.views[0].cases.values.as_slice());
+    let at_once = data.memory.resident_rows / (SAMPLE_COPIES * sample_bytes).max(1);
+    let waves = DIAGNOSTICS.chunks(at_once.max(1));
+    let findings = waves
+        .flat_map(|wave| wave.par_iter().filter_map(run).collect::<Vec<_>>())
+        .collect();
     (Some(context), findings)
 }
