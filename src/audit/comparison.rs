@@ -35,15 +35,18 @@ pub struct Metric<'a> {
 }
 
 impl Metric<'_> {
-    /// Compares the answers at one step. A discrete answer is a list of draws. For continuous
+    /// Compares the answers at one step. An answer may be a list of draws. For continuous
     /// actions, it also adds each dimension's squared change to `by_dimension`.
     pub fn compare(&self, answers: Answers, by_dimension: &mut [f64]) -> Comparison {
         if answers[1..].iter().all(|answer| *answer == answers[0]) {
             return Comparison::default();
         }
-        let frequencies = (self.returns == Returns::Discrete)
-            .then(|| frequencies(answers, self.deviations.len()));
-        let [state, swap, state_again, swap_again] = frequencies
+        let width = self.deviations.len();
+        let pooled = match self.returns {
+            Returns::Discrete => Some(frequencies(answers, width)),
+            _ => (answers[0].len() > width).then(|| answers.map(|draws| mean(draws, width))),
+        };
+        let [state, swap, state_again, swap_again] = pooled
             .as_ref()
             .map_or(answers, |lists| lists.each_ref().map(Vec::as_slice));
         let distance = |one, other| self.distance(one, other);
@@ -108,6 +111,13 @@ impl Metric<'_> {
             .map(|(change, deviation)| (change / deviation).powi(2));
         (squares.sum::<f64>() / one.len() as f64).sqrt()
     }
+}
+
+/// One draw takes `columns` numbers.
+fn mean(draws: &[f64], columns: usize) -> Vec<f64> {
+    let count = (draws.len() / columns) as f64;
+    let of_column = |column| draws[column..].iter().step_by(columns).sum::<f64>() / count;
+    (0..columns).map(of_column).collect()
 }
 
 /// Returns each answer's relative frequencies over the actions that occur in any of them. One draw

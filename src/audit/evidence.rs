@@ -35,8 +35,17 @@ impl EProcess {
 
     /// Takes the scores so far into the p-value.
     pub fn look(&mut self) {
-        let ln_mean = log_sum_exp(self.ln_products.into_iter()) - (SCALES as f64).ln();
-        self.ln_e_value = self.ln_e_value.max(ln_mean);
+        self.ln_e_value = self.ln_e_value.max(self.ln_mean());
+    }
+
+    /// Shares the wealth equally among the scales again, for scores of another size. That leaves
+    /// the average as it is, so it stays a martingale.
+    pub fn rebalance(&mut self) {
+        self.ln_products = [self.ln_mean(); SCALES];
+    }
+
+    fn ln_mean(&self) -> f64 {
+        log_sum_exp(self.ln_products.into_iter()) - (SCALES as f64).ln()
     }
 
     pub fn ln_p(&self) -> f64 {

@@ -32,6 +32,11 @@ const RELATIVE_HALF_WIDTH: f64 = 0.05;
 const DRAWS: usize = 32;
 /// The draws leave room for fewer states in a batch, so the budget is multiplied by this.
 const BATCHES_FOR_DRAWS: usize = 4;
+/// A target that shows nothing in noise gets further rounds, in which each answer is a mean of
+/// draws. A batch then holds only this many pairs.
+const AVERAGED_ROWS: usize = 8;
+const AVERAGED_TRIALS_PER_ROUND: usize = 48;
+const MAX_AVERAGED_ROUNDS: usize = 8;
 /// A trial is worth replicating if its score exceeds this many standard deviations of the scores.
 const REPLICATION_Z: f64 = 4.0;
 /// These limit the numbers that one series holds, and the swaps that share one unswapped answer.
@@ -42,6 +47,8 @@ const MAX_SWAPS: usize = 63;
 enum Purpose {
     /// The pairs are drawn at random, and so give unbiased estimates of effects.
     Estimate,
+    /// The pairs are drawn at random too, and each answer is a mean of draws.
+    Average,
     /// The pairs take extreme donors, to find a rare change.
     Search,
     /// The pairs repeat a change, to test it.
@@ -126,16 +133,19 @@ impl<'a> SequentialTest<'a> {
         }
     }
 
-    fn draws(&self) -> usize {
-        match self.is_random && self.batcher.returns == Returns::Discrete {
-            true => DRAWS.min(self.batcher.batch),
-            false => 1,
+    /// Returns the number of sampled actions that make up one answer.
+    fn draws(&self, purpose: Purpose) -> usize {
+        let batch = self.batcher.batch;
+        match (self.is_random, self.batcher.returns, purpose) {
+            (true, Returns::Discrete, _) => DRAWS.min(batch),
+            (true, _, Purpose::Average) => (batch / AVERAGED_ROWS).max(1),
+            _ => 1,
         }
     }
 
     /// Returns the number of pairs that one batch holds.
-    fn rows(&self) -> usize {
-        self.batcher.batch / self.draws()
+    fn rows(&self, purpose: Purpose) -> usize {
+        self.batcher.batch / self.draws(purpose)
     }
 
     /// Runs rounds until no target needs more trials, or the calls run out.
@@ -155,13 +165,59 @@ impl<'a> SequentialTest<'a> {
             for &(index, _) in &wanted {
                 targets[index].stats.looks += 1;
             }
-            self.try_random_pairs(wanted, targets, is_first)?;
+            self.try_random_pairs(wanted, targets, Purpose::Estimate, is_first)?;
             if std::mem::take(&mut is_first) {
                 self.try_extremes(targets)?;
             }
             self.replicate_strongest(targets)?;
         }
+        self.try_averages(targets)
+    }
+
+    /// Looks for shifts that are small beside the noise. A score's mean grows with the square of
+    /// the shift over the noise, so m draws for each answer are worth m² trials of one draw.
+    fn try_averages(&mut self, targets: &mut [Target]) -> Result<()> {
+        if self.draws(Purpose::Average) == self.draws(Purpose::Estimate) {
+            return Ok(());
+        }
+        let mut earlier = Vec::new();
+        for (index, target) in targets.iter_mut().enumerate() {
+            let is_open = !target.is_significant() && !self.is_decided(target, 1.0);
+            if is_open && target.has_differed && target.region.is_none() {
+                target.evidence.rebalance();
+                let stats = std::mem::take(&mut target.stats);
+                target.stats.looks = stats.looks;
+                earlier.push((index, stats));
+            }
+        }
+        let mut open = Vec::from_iter(earlier.iter().map(|&(index, _)| index));
+        for _ in 0..MAX_AVERAGED_ROUNDS {
+            let mut wanted = Vec::new();
+            for &index in &open {
+                targets[index].stats.looks += 1;
+                wanted.push((index, AVERAGED_TRIALS_PER_ROUND));
+            }
+            self.try_random_pairs(wanted, targets, Purpose::Average, false)?;
+            // A target goes on while its mean score is over a standard error above zero.
+            open.retain(|&index| {
+                let scores = &targets[index].stats.scores;
+                !targets[index].is_significant() && scores.mean > scores.squared_error().sqrt()
+            });
+        }
+        // The means measure a small effect better, but the earlier trials bound a rare one better.
+        for (index, stats) in earlier {
+            if !targets[index].is_significant() {
+                targets[index].stats = stats;
+            }
+        }
         Ok(())
+    }
+
+    /// Says whether the verdict would be decided after `times` as many trials.
+    fn is_decided(&self, target: &Target, times: f64) -> bool {
+        let least = self.settings.min_effect;
+        let effect = target.effect_after(times, &self.scale());
+        effect.high < least || target.is_significant() && (least == 0.0 || effect.low > least)
     }
 
     /// Returns the size of a target's next round, which at most doubles its trials.
@@ -183,8 +239,8 @@ impl<'a> SequentialTest<'a> {
 
     /// Returns a target's budget of steps, given what its trials have shown so far.
     fn steps_allowed(&self, target: &Target) -> usize {
-        let (scale, least) = (self.scale(), self.settings.min_effect);
-        let for_draws = if self.draws() > 1 {
+        let rows = self.rows(Purpose::Estimate);
+        let for_draws = if rows < self.batcher.batch {
             BATCHES_FOR_DRAWS
         } else {
             1
@@ -194,16 +250,12 @@ impl<'a> SequentialTest<'a> {
         } else {
             1
         };
-        let allowed = |batches: usize| batches * self.rows() * for_draws / divisor;
-        let is_decided = |times: f64| {
-            let effect = target.effect_after(times, &scale);
-            effect.high < least || target.is_significant() && (least == 0.0 || effect.low > least)
-        };
-        let effect = target.effect(&scale);
+        let allowed = |batches: usize| batches * rows * for_draws / divisor;
+        let effect = target.effect(&self.scale());
         let for_gate = BATCHES_FOR_GATE
             .max(self.settings.max_calls.unwrap_or(0) / 4)
-            .saturating_mul(self.rows());
-        if is_decided(1.0) {
+            .saturating_mul(rows);
+        if self.is_decided(target, 1.0) {
             let is_narrow = effect.high - effect.low
                 <= 2.0 * HALF_WIDTH.max(RELATIVE_HALF_WIDTH * effect.estimate);
             let is_settled = is_narrow || !target.is_significant();
@@ -220,7 +272,7 @@ impl<'a> SequentialTest<'a> {
             })
         } else if target.is_forbidden
             && target.has_differed
-            && is_decided(for_gate as f64 / target.stats.steps as f64)
+            && self.is_decided(target, for_gate as f64 / target.stats.steps as f64)
         {
             for_gate
         } else if self.is_random || !self.batcher.segments.is_empty() {
@@ -249,24 +301,25 @@ impl<'a> SequentialTest<'a> {
         &mut self,
         mut wanted: Vec<(usize, usize)>,
         targets: &mut [Target],
+        purpose: Purpose,
         is_first: bool,
     ) -> Result<()> {
         while !wanted.is_empty() {
             let series = 1 + usize::from(is_first || self.is_random);
             let total: usize = wanted.iter().map(|(_, trials)| trials).sum();
             let swaps = total
-                .div_ceil(self.rows())
+                .div_ceil(self.rows(purpose))
                 .min(wanted.len())
                 .min(self.swaps_allowed(series));
             if swaps == 0 {
                 break;
             }
-            let taken = (swaps * self.rows() * wanted.len())
+            let taken = (swaps * self.rows(purpose) * wanted.len())
                 .div_ceil(total)
                 .clamp(swaps, wanted.len());
             let mut turns = (0..taken).cycle();
             let mut rows = Vec::new();
-            for _ in 0..self.rows() {
+            for _ in 0..self.rows(purpose) {
                 let chosen = Vec::from_iter(turns.by_ref().take(swaps));
                 for &at in &chosen {
                     wanted[at].1 = wanted[at].1.saturating_sub(1);
@@ -276,7 +329,7 @@ impl<'a> SequentialTest<'a> {
                     targets: chosen.into_iter().map(|at| wanted[at].0).collect(),
                 });
             }
-            self.try_rows(&rows, targets, Purpose::Estimate, series)?;
+            self.try_rows(&rows, targets, purpose, series)?;
             wanted.retain(|&(_, trials)| trials > 0);
         }
         Ok(())
@@ -348,7 +401,7 @@ impl<'a> SequentialTest<'a> {
                 return Ok(());
             }
             let batch;
-            (batch, pairs) = pairs.split_at(self.rows().min(pairs.len()));
+            (batch, pairs) = pairs.split_at(self.rows(purpose).min(pairs.len()));
             let rows = Vec::from_iter(batch.iter().map(|&(index, pair)| Row {
                 pair,
                 targets: vec![index],
@@ -365,7 +418,7 @@ impl<'a> SequentialTest<'a> {
         purpose: Purpose,
         series: usize,
     ) -> Result<()> {
-        let draws = self.draws();
+        let draws = self.draws(purpose);
         let answers = self.batcher.ask(rows, targets, draws, series)?;
         let (first, second) = (&answers[0], &answers[series - 1]);
         if purpose == Purpose::Estimate {
@@ -383,8 +436,9 @@ impl<'a> SequentialTest<'a> {
                     &second[position][0],
                     &second[position][slot],
                 ];
-                let stats = (purpose == Purpose::Estimate).then_some(&mut target.stats);
-                let trial = self.compare(compared.map(Vec::as_slice), pair.step, stats);
+                let is_unbiased = matches!(purpose, Purpose::Estimate | Purpose::Average);
+                let stats = is_unbiased.then_some(&mut target.stats);
+                let trial = self.compare(compared.map(Vec::as_slice), draws, pair.step, stats);
                 has_varied |=
                     trial.noise > 0.0 || purpose == Purpose::Replicate && trial.distance == 0.0;
                 if purpose != Purpose::Estimate && !self.is_random {
@@ -412,10 +466,11 @@ impl<'a> SequentialTest<'a> {
     fn compare(
         &self,
         answers: [&[f64]; 4],
+        draws: usize,
         first: usize,
         mut stats: Option<&mut TrialStats>,
     ) -> Comparison {
-        let (metric, width) = (self.metric(), self.width * self.draws());
+        let (metric, width) = (self.metric(), self.width * draws);
         let steps = answers[0].len() / width;
         let mut mean = Comparison::default();
         let mut unused = Vec::new();

@@ -172,6 +172,23 @@ fn false_claims_stay_within_the_significance_however_the_policy_samples() {
 }
 
 #[test]
+fn a_shift_of_a_tenth_of_the_noise_is_found_and_measured() {
+    const WEIGHT: f64 = 0.08;
+    let policy: Policy = |x, _, _, random| x[0] + WEIGHT * x[1] + normal(random);
+    // Each feature has a variance of 1.25, and two have a covariance of 1.
+    let variance = 1.25 * (1.0 + WEIGHT * WEIGHT) + 2.0 * WEIGHT + 1.0;
+    let effect = WEIGHT * (2.0 * 1.25 / variance).sqrt();
+    for seed in 0..10 {
+        let mut subject = simulated(policy, Returns::Continuous, seed);
+        let findings = run(&mut subject, &AuditSettings::default(), &Monitor::default()).unwrap();
+        let used = Vec::from_iter(findings.outcomes.iter().map(|outcome| outcome.is_used));
+        assert_eq!(used, [true, true, false, false], "seed {seed}");
+        let found = findings.outcomes[1].effect;
+        assert!(found.low < effect && effect < found.high);
+    }
+}
+
+#[test]
 fn intervals_hold_the_effects_among_the_logged_states() {
     fn mean(x: &State) -> f64 {
         x[0] + 0.2 * x[1].powi(2) + 3.0 * f64::from(x[2] > 2.0)
@@ -219,9 +236,10 @@ proptest! {
     fn exchanging_the_second_answers_changes_the_sign_of_the_score(
         answers in prop::array::uniform4(prop::array::uniform3(0..4u8)),
         returns in prop::sample::select(&[Returns::Continuous, Returns::Discrete, Returns::Probabilities]),
+        width in prop::sample::select(&[1usize, 3]),
     ) {
         let [a, b, c, d] = &answers.map(|answer| answer.map(f64::from));
-        let metric = Metric { returns, epsilon: 1e-7, deviations: &[0.5, 1.0, 3.0] };
+        let metric = Metric { returns, epsilon: 1e-7, deviations: &[0.5, 1.0, 3.0][..width] };
         let score = |answers| metric.compare(answers, &mut [0.0; 3]).score;
         assert_eq!(score([a, b, c, d]), -score([a, b, d, c]));
     }
