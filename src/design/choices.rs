@@ -56,7 +56,7 @@ impl ActionCounts {
             refuse!(
                 Limit,
                 "there are more than {MAX_CHOICES} distinct actions, the limit for choices. \
-                 If they are amounts, use [--policy gaussian]"
+                 If the action is continuous, use [--policy gaussian]"
             );
         }
         Ok(())

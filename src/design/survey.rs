@@ -218,7 +218,7 @@ fn check_plausible(choices: &Choices, rows: usize, are_text: bool) -> Result<()>
         let remedy = if are_text {
             message!("If they are choices all the same, use [--policy boltzmann]")
         } else {
-            message!("If it is an amount, use [--policy gaussian]; [--policy boltzmann] insists")
+            message!("If it is continuous, use [--policy gaussian]; [--policy boltzmann] insists")
         };
         refuse!(
             Input,

@@ -150,7 +150,7 @@ fn check_discrete(request: &Request, log: &Log) -> Result<()> {
     let remedy = if log.has_text_actions() {
         "".into()
     } else {
-        message!(". If they are amounts, add [--policy gaussian]")
+        message!(". If the action is continuous, add [--policy gaussian]")
     };
     refuse!(
         Usage,
@@ -170,7 +170,7 @@ fn check_continuous(request: &Request, log: &Log) -> Result<()> {
     if let Some(text) = log.actions.iter().find(|action| action.levels.is_some()) {
         refuse!(
             Usage,
-            "{} holds labels, which a Gaussian policy cannot produce. Test choices and amounts apart, with [--actions]",
+            "{} holds labels, which a Gaussian policy cannot produce. Test discrete and continuous actions apart, with [--actions]",
             text.name
         );
     }

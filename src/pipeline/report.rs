@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::claims::check_absence;
+use super::selection_bias;
 use crate::Result;
 use crate::compare::AgentSample;
 use crate::design::Subset;
@@ -67,7 +68,10 @@ pub fn report(
         let is_linear =
             fitted.scored().is_some() && settings.basis.is_none() && !report.has_misfit();
         let rows = settings.compared_rows;
-        let sample = AgentSample::new([&markov.data, data], full, is_linear, &decision, rows)?;
+        let mut sample = AgentSample::new([&markov.data, data], full, is_linear, &decision, rows)?;
+        let shows_bias =
+            |finding: &Finding| finding.check == selection_bias::CHECK && finding.stands();
+        sample.is_selected |= findings.iter().any(shows_bias);
         report.sample = Some(Box::new(sample));
     }
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));

@@ -3,27 +3,48 @@
 //! Among successes, an unseen cause of success predicts the action, since the two must have made up
 //! for each other (collider bias). Among all the rows it does not.
 
-use crate::Result;
+use std::sync::PoisonError;
+
+use crate::base::chi_square::ChiSquare;
 use crate::base::error::if_possible;
 use crate::base::words::names;
 use crate::compute::Precision;
 use crate::diagnostics::{Check, Claim, Finding, diagnose_fit};
 use crate::plan::Plan;
+use crate::{Log, Result};
 
-const CHECK: Check = Check::Other("selection_bias");
+pub const CHECK: Check = Check::Other("selection_bias");
 
 /// Fails for the claims that appear only under the filter. Returns None if there is no such filter.
 pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
-    let Some((filter, log)) = plan.data.executor.log.unfiltered()? else {
+    let Some(unfiltered) = plan.data.executor.log.unfiltered()? else {
         return Ok(None);
     };
-    let tested = plan.on(&log).and_then(|mut whole| {
-        whole.take_family_of(plan)?;
-        hold_in(&whole, claims)
-    });
-    let holds = if_possible(tested)?.unwrap_or(vec![false; claims.len()]);
-    let fallen = claims.iter().zip(holds).filter(|(_, holds)| !holds);
-    let units = Vec::from_iter(fallen.flat_map(|(claim, _)| claim.units.clone()));
+    // By Bonferroni's inequality, no choice of episodes can bring out a stronger claim than these.
+    let is_weak = |claim: &&Claim| {
+        ChiSquare::PLAIN.ln_p(claim.statistic, claim.df) + unfiltered.ln_selections
+            >= claim.ln_level
+    };
+    let weak = Vec::from_iter(claims.iter().filter(is_weak));
+    let key = |claim: &Claim| {
+        let (family, units) = (plan.family.name(), &plan.data.hypotheses.units.names);
+        format!("{family} {units:?} {} {}", claim.kept, claim.ln_level)
+    };
+    let retests = || {
+        unfiltered
+            .retests
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    };
+    let is_new = |claim: &&Claim| !retests().contains_key(&key(claim));
+    let new = Vec::from_iter(weak.iter().copied().filter(is_new));
+    if !new.is_empty() {
+        let holds = if_possible(hold_in(plan, &unfiltered.log, &new))?;
+        let holds = holds.unwrap_or(vec![false; new.len()]);
+        retests().extend(new.into_iter().map(key).zip(holds));
+    }
+    let fallen = weak.into_iter().filter(|claim| !retests()[&key(claim)]);
+    let units = Vec::from_iter(fallen.flat_map(|claim| claim.units.clone()));
     if units.is_empty() {
         return Ok(Some(Finding::passed(CHECK)));
     }
@@ -33,25 +54,30 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
             .map(|&unit| plan.data.hypotheses.units.name(unit)),
     );
     let cause = format!(
-        "the evidence on {name} appears only among the rows chosen by {filter}, which may follow from the action"
+        "the evidence on {name} appears only among the rows chosen by {}, which may follow from the action",
+        unfiltered.names
     );
-    let advice = message!(
-        "If the agent knew that before it acted, name it in [--features]. Otherwise test all the rows"
-    );
+    let advice = match plan.data.executor.log.options.by {
+        Some(_) => message!(
+            "If a column of [--by] tells who acted, call it agent. Otherwise test all the rows"
+        ),
+        None => message!(
+            "If the agent knew that before it acted, name it in [--features]. Otherwise test all the rows"
+        ),
+    };
     Ok(Some(Finding::failed(CHECK, cause, advice, units)))
 }
 
-/// Whether each claim passes its level on the rows of `plan` too.
-fn hold_in(plan: &Plan, claims: &[Claim]) -> Result<Vec<bool>> {
-    if claims.is_empty() {
-        return Ok(Vec::new());
-    }
+/// Whether each claim passes its level in `whole` too, under the family of `filtered`.
+fn hold_in(filtered: &Plan, whole: &Log, claims: &[&Claim]) -> Result<Vec<bool>> {
+    let mut plan = filtered.on(whole)?;
+    plan.take_family_of(filtered)?;
     let fitted = plan.family.fit(&plan.data, plan.test.holds_out())?;
     let (_, findings) = diagnose_fit(&plan.data, fitted.as_ref());
     let evidence = plan.test.examine(&plan.data, fitted.as_ref(), &findings)?;
     let subsets = Vec::from_iter(claims.iter().map(|claim| claim.kept.clone()));
     let fits = evidence.measure(&subsets, Precision::Single)?;
-    let holds = |(claim, fit): (&Claim, _)| {
+    let holds = |(claim, fit): (&&Claim, _)| {
         Ok(evidence.subset_ln_p(&claim.kept, fit, claim.ln_level)? < claim.ln_level)
     };
     claims.iter().zip(&fits).map(holds).collect()

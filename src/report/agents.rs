@@ -32,6 +32,8 @@ pub struct Agents {
     /// This is the joint test of a difference in any unit.
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
+    /// See [`Comparison::is_selected`].
+    pub(crate) is_selected: bool,
     /// Whether whole logs are the agents, in the order given.
     pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
@@ -65,6 +67,7 @@ impl Agents {
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
+            is_selected: comparison.is_selected,
             are_logs: log
                 .options
                 .by_names()
@@ -250,13 +253,17 @@ impl Report {
         self.units.iter().find(|unit| unit.name == name)
     }
 
+    /// Whether the unit is in every identified set.
+    pub(super) fn always_needs(&self, name: &String) -> bool {
+        !self.identified.is_empty() && self.identified.iter().all(|set| set.contains(name))
+    }
+
     /// [`LEGEND`] says what each symbol means.
     pub(super) fn symbol(&self, name: &String) -> &'static str {
-        let sets = &self.identified;
-        let holding = sets.iter().filter(|set| set.contains(name)).count();
+        let mut groups = self.identified.iter().chain(self.needed_groups());
         match self.unit(name).map(|unit| unit.verdict) {
-            _ if holding > 0 && holding == sets.len() => "●",
-            _ if holding > 0 || self.needed_groups().any(|group| group.contains(name)) => "○",
+            _ if self.always_needs(name) => "●",
+            _ if groups.any(|group| group.contains(name)) => "○",
             Some(Verdict::Unconfirmed) => "?",
             Some(Verdict::Redundant) => "=",
             Some(Verdict::Constant) | None => "-",

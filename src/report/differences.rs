@@ -35,7 +35,7 @@ impl Agents {
             None if overall.between.is_none() => format!("The {agents} could not be compared."),
             None => format!("There is no evidence that the {agents} differ in what they use."),
         };
-        let is_used = |name: &String| self.reports().any(|(_, report)| report.symbol(name) == "●");
+        let is_used = |name: &String| self.reports().any(|(_, report)| report.always_needs(name));
         let alike = named(&|unit| {
             unit.p_value >= unit.level && unit.between.is_some() && is_used(&unit.name)
         });
@@ -44,8 +44,9 @@ impl Agents {
         let rest = [
             untested.map(|units| format!("Used, but not compared: {units}.")),
             alike.map(|units| format!("Used, with no evidence of a difference: {units}.")),
-            unconfirmed.map(|units| {
-                format!("They may differ in {units}, which neither of that pair is shown to use.")
+            unconfirmed.map(|units| match self.is_selected {
+                true => format!("They may differ in {units}, but rows that an outcome has chosen can do so under one policy."),
+                false => format!("They may differ in {units}, which neither of that pair is shown to use."),
             }),
         ];
         [first]

@@ -1,7 +1,7 @@
 //! `--where`, and patterns of names.
 
 use policyspace::sim::Random;
-use policyspace::{Log, Monitor, Report, Ruling, Verdict, identify_agents};
+use policyspace::{Agents, Log, Monitor, Report, Ruling, Verdict, identify_agents};
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -117,6 +117,54 @@ fn an_unseen_cause_of_an_outcome_is_unconfirmed_however_the_rows_are_chosen() {
         for (_, report) in found.agents {
             assert_ne!(report.unwrap().units[1].verdict, Verdict::Used);
         }
+    }
+}
+
+/// Splits 6,000 steps by `ids`, under a name that says nothing about them.
+fn split_by(ids: &Matrix, length: usize, [x, wind, actions]: [&Matrix; 3]) -> Agents {
+    let episodes = column_of(6000, |row| (row / length) as f64);
+    let marks = (length > 1).then_some(("episode", &episodes));
+    let columns = [("x", x), ("wind", wind), ("kind", ids), ("action", actions)];
+    let file = table_file(&Vec::from_iter(columns.into_iter().chain(marks)));
+    let Flags { settings, reading } = parse("--by kind");
+    let log = Log::open(&[&file], &reading).unwrap();
+    identify_agents(&log, &settings, &Monitor::default()).unwrap()
+}
+
+#[test]
+fn an_outcome_of_whole_episodes_makes_no_difference_under_any_name() {
+    for (seed, length) in [(0, 1), (3, 5), (6, 5), (9, 30), (12, 30)] {
+        let [x, winds, noise] =
+            [0, 1, 2].map(|at| noise(6000, 1, 0.0, &mut Random::new(seed + at)));
+        let wind = column_of(6000, |row| winds[row / length]);
+        let kept = column_of(6000, |row| {
+            let summed = noise.rows(row / length * length, length).sum();
+            f64::from((wind[row] + summed / (length as f64).sqrt()).abs() < 0.7)
+        });
+        let found = split_by(&kept, length, [&x, &wind, &(&noise - &x)]);
+        assert!(
+            found.differences.iter().all(|unit| !unit.differs),
+            "{found}"
+        );
+        for (_, report) in found.agents {
+            let verdicts = verdicts(&report.unwrap());
+            assert!(verdicts[0] == Verdict::Used && verdicts[1] != Verdict::Used);
+        }
+    }
+}
+
+#[test]
+fn opposite_weights_that_no_outcome_could_make_are_a_difference() {
+    let [x, wind, noise] = [0, 1, 2].map(|seed| noise(6000, 1, 0.0, &mut Random::new(seed)));
+    // The agents take turns and each episode shows the weight, or each agent's rows lie together.
+    for (weight, length, turn) in [(0.5, 30, 30), (0.1, 30, 3000), (0.1, 1, 3000)] {
+        let ids = column_of(6000, |row| (row / turn % 2) as f64);
+        let actions = column_of(6000, |row| {
+            noise[row] - x[row] + weight * (2.0 * ids[row] - 1.0) * wind[row]
+        });
+        let found = split_by(&ids, length, [&x, &wind, &actions]);
+        let differ = Vec::from_iter(found.differences.iter().map(|unit| unit.differs));
+        assert_eq!(differ, [false, true], "{found}");
     }
 }
 

@@ -7,11 +7,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use statrs::function::factorial::ln_binomial;
+
 use super::agent_ids::{check_count, spelled};
-use super::definition::OutcomeFilter;
 use super::definition::{GROUPS, Input, Log, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
+use super::outcomes::{OutcomeFilter, Parent};
 use super::read::gather;
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -19,8 +21,7 @@ use crate::base::ranges::ranges;
 use crate::data::formats::array::{Array, Kind, SCAN_VALUES, for_each_row};
 use crate::data::formats::spool::{Spool, Spooled};
 use crate::data::formats::stack::{Piece, stack};
-use crate::data::layouts::names;
-use crate::{Error, Monitor, ReadOptions, Result};
+use crate::{Error, Monitor, Result};
 
 /// A read costs about as much as this many rows.
 const LONG_STRETCH: usize = 128;
@@ -216,12 +217,7 @@ impl Log {
     ) -> Result<Vec<(String, Log)>> {
         let mut agent_index = self.agent_index()?;
         let Grouping { agents, scattered } = self.group_rows(&mut agent_index, monitor)?;
-        // A column that changes within episodes may tell how each step turned out.
-        let parts: usize = agents.iter().map(|agent| agent.episodes.count()).sum();
-        let shares_episodes = self
-            .episodes
-            .as_ref()
-            .is_some_and(|episodes| parts > episodes.count());
+        let parent_of = self.parents(&agents);
         let wanted: Vec<bool> = agents
             .iter()
             .map(|agent| self.keeps_any_of(agent) && is_wanted(&agent_index.name(agent.id)))
@@ -236,13 +232,7 @@ impl Log {
             .filter_map(|(pair, is_wanted)| is_wanted.then_some(pair))
             .collect();
         agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
-        let is_by_outcome = self.options.by_names().iter().any(|name| {
-            let is_setting =
-                name == names::LOG || names::precedes_actions(name, &ReadOptions::default());
-            names::is_outcome(name) || shares_episodes && !is_setting
-        });
         let shared = Log {
-            parent: is_by_outcome.then(|| Arc::new(self.clone())),
             agents: None,
             origins: Vec::new(),
             remote: None,
@@ -251,6 +241,7 @@ impl Log {
         };
         let named_log = |(agent, inputs): (Agent, Inputs)| {
             let mut log = Log {
+                parent: parent_of(&agent),
                 rows: agent.rows,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
                 only: self.only.is_some().then(|| Arc::new(agent.kept)),
@@ -268,6 +259,31 @@ impl Log {
             Ok((agent_index.name(agent.id), log))
         };
         agents.into_iter().map(named_log).collect()
+    }
+
+    /// Gives an agent a parent if the column that names it may be an outcome. Agents whose rows
+    /// each lie together are taken for separate logs, unless the column's name says otherwise.
+    fn parents(&self, agents: &[Agent]) -> impl Fn(&Agent) -> Option<Parent> + use<> {
+        let episodes = self.episodes.as_ref().map(|episodes| episodes.count());
+        let parts: usize = agents.iter().map(|agent| agent.episodes.count()).sum();
+        let shares_episodes = episodes.is_some_and(|episodes| parts > episodes);
+        let are_mixed = agents.iter().any(|agent| agent.span.len() > agent.rows);
+        let may_be_outcome = !self.is_by_setting() && (are_mixed || shares_episodes);
+        let is_by_outcome = self.is_by_outcome();
+        let whole = (is_by_outcome || may_be_outcome).then(|| Arc::new(self.clone()));
+        let (retests, rows) = (Arc::default(), self.rows);
+        move |agent| {
+            let ln_selections = match episodes {
+                _ if is_by_outcome || shares_episodes => f64::INFINITY,
+                Some(all) => ln_binomial(all as u64, agent.episodes.count() as u64),
+                None => ln_binomial(rows as u64, agent.rows as u64),
+            };
+            Some(Parent {
+                log: whole.clone()?,
+                ln_selections,
+                retests: Arc::clone(&retests),
+            })
+        }
     }
 
     fn group_rows(&self, agent_index: &mut AgentIndex, monitor: &Monitor) -> Result<Grouping> {

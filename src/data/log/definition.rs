@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice_set::ChoiceSet;
 use super::episodes::Episodes;
+use super::outcomes::{OutcomeFilter, Parent};
 use super::placement::RemoteLog;
 use super::selection::Selection;
 use crate::data::formats::account::LeftOut;
@@ -64,8 +65,7 @@ pub struct Log {
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
     pub(super) outcome_filter: Option<Arc<OutcomeFilter>>,
-    /// The log that this agent's rows were taken from, if an outcome chose them.
-    pub(super) parent: Option<Arc<Log>>,
+    pub(super) parent: Option<Parent>,
     /// If given, only these rows count as steps, for lags too.
     pub(super) steps: Option<Arc<FixedBitSet>>,
     pub(super) episodes: Option<Arc<Episodes>>,
@@ -298,12 +298,4 @@ impl Log {
             .map(|feature| feature.name.as_str())
             .collect()
     }
-}
-
-/// Conditions on columns that may follow from the actions.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct OutcomeFilter {
-    pub names: String,
-    /// The rows that the other conditions keep.
-    pub rows_without: Selection,
 }

@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
-use super::definition::{Log, OutcomeFilter, Sources};
+use super::definition::{Log, Sources};
 use super::narrowing::check_rows;
+use super::outcomes::OutcomeFilter;
 use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, suggest};
@@ -253,35 +254,5 @@ impl Log {
             .as_deref()
             .cloned()
             .unwrap_or(Selection::of(0..self.rows))
-    }
-
-    /// If an outcome may have chosen the rows, gives the columns that chose them, and the log
-    /// without that selection.
-    pub(crate) fn unfiltered(&self) -> Result<Option<(String, Self)>> {
-        let has_zero_weights = self
-            .weighting
-            .is_some_and(|weighting| weighting.has_zeros && !weighting.are_frequencies);
-        let names = [
-            self.parent
-                .as_ref()
-                .and_then(|parent| parent.options.by.clone()),
-            self.outcome_filter
-                .as_ref()
-                .map(|filter| filter.names.clone()),
-            self.options.weights.clone().filter(|_| has_zero_weights),
-        ];
-        if names.iter().all(Option::is_none) {
-            return Ok(None);
-        }
-        let mut log = self.parent.as_deref().unwrap_or(self).clone();
-        if let Some(filter) = log.outcome_filter.take() {
-            log.only = Some(Arc::new(filter.rows_without.clone()));
-        }
-        if has_zero_weights {
-            (log.weighting, log.weight_inputs) = (None, Vec::new());
-        }
-        // The rows that were left out may have been left out for their gaps.
-        log.options.drop_missing = true;
-        Ok(Some((list(names.iter().flatten()), log.rebroadcast()?)))
     }
 }

@@ -35,6 +35,7 @@ mod observations;
 mod one_hot;
 mod open;
 mod order;
+mod outcomes;
 mod padding;
 mod panels;
 mod placement;

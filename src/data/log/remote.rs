@@ -6,9 +6,9 @@ use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::choice_set::ChoiceSet;
-use super::definition::OutcomeFilter;
 use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
 use super::episodes::Episodes;
+use super::outcomes::{OutcomeFilter, Parent};
 use super::placement::{Placement, RemoteLog};
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, slots_of};
 use super::selection::Selection;
@@ -58,7 +58,7 @@ struct Fields {
     only: Option<Arc<Selection>>,
     outcome_filter: Option<Arc<OutcomeFilter>>,
     #[serde(skip)]
-    parent: Option<Arc<Log>>,
+    parent: Option<Parent>,
     steps: Option<Arc<FixedBitSet>>,
     episodes: Option<Arc<Episodes>>,
     origins: Vec<Origin>,

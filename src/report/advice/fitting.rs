@@ -123,7 +123,7 @@ fn network_advice(Analysis { markov: plan, .. }: &Analysis) -> Message {
             )
         }
         _ if !is_as_stored => {
-            " A network reads whole numbers as choices and real ones as amounts, so store the \
+            " A network reads whole numbers as discrete and real ones as continuous, so store the \
              action as what it is."
                 .into()
         }

@@ -49,8 +49,8 @@ pub fn whole_numbers(Analysis { plan, data, .. }: &Analysis) -> Option<Warning> 
         "store it as real numbers".into()
     };
     let message = message!(
-        "The {} whole values of {} were fitted as separate choices, but they look ordered. If it \
-         is an amount, {remedy}, which needs far fewer rows.",
+        "The {} whole values of {} were fitted as discrete actions, but they look ordered. If it \
+         is continuous, {remedy}, which needs far fewer rows.",
         data.survey.choices.names.len(),
         actions(data, [0])
     );

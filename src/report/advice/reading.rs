@@ -44,8 +44,8 @@ pub fn cautions(log: &Log) -> impl Iterator<Item = Warning> {
         Caution::SeveralDiscreteActions(choices) => Warning::new(
             "separate_choices",
             format!(
-                "The action is {choices} separate choices with many combinations, so the indicators of \
-                 their values were fitted as amounts. The effects are those on the indicators."
+                "The action is {choices} discrete actions with many combinations, so the indicators of \
+                 their values were fitted as continuous actions. The effects are those on the indicators."
             ),
         ),
         Caution::Encoded(names) => Warning::new(
@@ -73,15 +73,15 @@ pub fn read_against_type(log: &Log) -> Option<Warning> {
         WholeNumbers::RealsAsDiscrete => Warning::new(
             "read_as_choices",
             message!(
-                "{name} holds only a few whole numbers, saved as reals, and was read as choices. If it is an \
-                 amount, use [--policy gaussian]."
+                "{name} holds only a few whole numbers, saved as reals, and was read as discrete. If it is \
+                 continuous, use [--policy gaussian]."
             ),
         ),
         WholeNumbers::IntegersAsContinuous => Warning::new(
             "read_as_amounts",
             message!(
-                "{name} holds many ordered whole numbers, and was read as an amount. If they only name \
-                 choices, use [--policy boltzmann]."
+                "{name} holds many ordered whole numbers, and was read as continuous. If they are only \
+                 labels, use [--policy boltzmann]."
             ),
         ),
         WholeNumbers::OrderedChoices => return None,
