@@ -47,8 +47,6 @@ const MAX_SWAPS: usize = 63;
 enum Purpose {
     /// The pairs are drawn at random, and so give unbiased estimates of effects.
     Estimate,
-    /// The pairs are drawn at random too, and each answer is a mean of draws.
-    Average,
     /// The pairs take extreme donors, to find a rare change.
     Search,
     /// The pairs repeat a change, to test it.
@@ -65,6 +63,8 @@ pub struct SequentialTest<'a> {
     pub turned_random: Option<usize>,
     /// Whether the calls have run out.
     pub is_spent: bool,
+    /// Whether each answer is now a mean of draws.
+    is_averaging: bool,
     /// The numbers in one answer to one step.
     width: usize,
     /// The bits of each discrete action that has occurred.
@@ -88,6 +88,7 @@ impl<'a> SequentialTest<'a> {
             is_random: false,
             turned_random: None,
             is_spent: false,
+            is_averaging: false,
             width: 1,
             seen_actions: HashSet::new(),
         };
@@ -134,18 +135,17 @@ impl<'a> SequentialTest<'a> {
     }
 
     /// Returns the number of sampled actions that make up one answer.
-    fn draws(&self, purpose: Purpose) -> usize {
-        let batch = self.batcher.batch;
-        match (self.is_random, self.batcher.returns, purpose) {
-            (true, Returns::Discrete, _) => DRAWS.min(batch),
-            (true, _, Purpose::Average) => (batch / AVERAGED_ROWS).max(1),
-            _ => 1,
+    fn draws(&self) -> usize {
+        match self.is_random && self.batcher.returns == Returns::Discrete {
+            true => DRAWS.min(self.batcher.batch),
+            false if self.is_averaging => self.batcher.batch / AVERAGED_ROWS,
+            false => 1,
         }
     }
 
     /// Returns the number of pairs that one batch holds.
-    fn rows(&self, purpose: Purpose) -> usize {
-        self.batcher.batch / self.draws(purpose)
+    fn rows(&self) -> usize {
+        self.batcher.batch / self.draws()
     }
 
     /// Runs rounds until no target needs more trials, or the calls run out.
@@ -165,7 +165,7 @@ impl<'a> SequentialTest<'a> {
             for &(index, _) in &wanted {
                 targets[index].stats.looks += 1;
             }
-            self.try_random_pairs(wanted, targets, Purpose::Estimate, is_first)?;
+            self.try_random_pairs(wanted, targets, is_first)?;
             if std::mem::take(&mut is_first) {
                 self.try_extremes(targets)?;
             }
@@ -177,11 +177,12 @@ impl<'a> SequentialTest<'a> {
     /// Looks for shifts that are small beside the noise. A score's mean grows with the square of
     /// the shift over the noise, so m draws for each answer are worth m² trials of one draw.
     fn try_averages(&mut self, targets: &mut [Target]) -> Result<()> {
-        if self.draws(Purpose::Average) == self.draws(Purpose::Estimate) {
+        if !self.is_random || self.draws() > 1 || self.batcher.batch < 2 * AVERAGED_ROWS {
             return Ok(());
         }
         let mut earlier = Vec::new();
         for (index, target) in targets.iter_mut().enumerate() {
+            target.strongest = None;
             let is_open = !target.is_significant() && !self.is_decided(target, 1.0);
             if is_open && target.has_differed && target.region.is_none() {
                 target.evidence.rebalance();
@@ -191,19 +192,21 @@ impl<'a> SequentialTest<'a> {
             }
         }
         let mut open = Vec::from_iter(earlier.iter().map(|&(index, _)| index));
+        self.is_averaging = true;
         for _ in 0..MAX_AVERAGED_ROUNDS {
             let mut wanted = Vec::new();
             for &index in &open {
                 targets[index].stats.looks += 1;
                 wanted.push((index, AVERAGED_TRIALS_PER_ROUND));
             }
-            self.try_random_pairs(wanted, targets, Purpose::Average, false)?;
-            // A target goes on while its mean score is over a standard error above zero.
+            self.try_random_pairs(wanted, targets, false)?;
+            self.replicate_strongest(targets)?;
+            // A target goes on while its mean score is positive.
             open.retain(|&index| {
-                let scores = &targets[index].stats.scores;
-                !targets[index].is_significant() && scores.mean > scores.squared_error().sqrt()
+                !targets[index].is_significant() && targets[index].stats.scores.mean > 0.0
             });
         }
+        self.is_averaging = false;
         // The means measure a small effect better, but the earlier trials bound a rare one better.
         for (index, stats) in earlier {
             if !targets[index].is_significant() {
@@ -239,7 +242,7 @@ impl<'a> SequentialTest<'a> {
 
     /// Returns a target's budget of steps, given what its trials have shown so far.
     fn steps_allowed(&self, target: &Target) -> usize {
-        let rows = self.rows(Purpose::Estimate);
+        let rows = self.rows();
         let for_draws = if rows < self.batcher.batch {
             BATCHES_FOR_DRAWS
         } else {
@@ -301,25 +304,24 @@ impl<'a> SequentialTest<'a> {
         &mut self,
         mut wanted: Vec<(usize, usize)>,
         targets: &mut [Target],
-        purpose: Purpose,
         is_first: bool,
     ) -> Result<()> {
         while !wanted.is_empty() {
             let series = 1 + usize::from(is_first || self.is_random);
             let total: usize = wanted.iter().map(|(_, trials)| trials).sum();
             let swaps = total
-                .div_ceil(self.rows(purpose))
+                .div_ceil(self.rows())
                 .min(wanted.len())
                 .min(self.swaps_allowed(series));
             if swaps == 0 {
                 break;
             }
-            let taken = (swaps * self.rows(purpose) * wanted.len())
+            let taken = (swaps * self.rows() * wanted.len())
                 .div_ceil(total)
                 .clamp(swaps, wanted.len());
             let mut turns = (0..taken).cycle();
             let mut rows = Vec::new();
-            for _ in 0..self.rows(purpose) {
+            for _ in 0..self.rows() {
                 let chosen = Vec::from_iter(turns.by_ref().take(swaps));
                 for &at in &chosen {
                     wanted[at].1 = wanted[at].1.saturating_sub(1);
@@ -329,7 +331,7 @@ impl<'a> SequentialTest<'a> {
                     targets: chosen.into_iter().map(|at| wanted[at].0).collect(),
                 });
             }
-            self.try_rows(&rows, targets, purpose, series)?;
+            self.try_rows(&rows, targets, Purpose::Estimate, series)?;
             wanted.retain(|&(_, trials)| trials > 0);
         }
         Ok(())
@@ -371,7 +373,7 @@ impl<'a> SequentialTest<'a> {
     fn replicate_strongest(&mut self, targets: &mut [Target]) -> Result<()> {
         let mut pairs = Vec::new();
         for (index, target) in targets.iter_mut().enumerate() {
-            let noise = if self.is_random {
+            let noise = if self.is_random && !self.is_averaging {
                 REPLICATION_Z * target.stats.scores.variance().sqrt()
             } else {
                 0.0
@@ -401,7 +403,7 @@ impl<'a> SequentialTest<'a> {
                 return Ok(());
             }
             let batch;
-            (batch, pairs) = pairs.split_at(self.rows(purpose).min(pairs.len()));
+            (batch, pairs) = pairs.split_at(self.rows().min(pairs.len()));
             let rows = Vec::from_iter(batch.iter().map(|&(index, pair)| Row {
                 pair,
                 targets: vec![index],
@@ -418,10 +420,10 @@ impl<'a> SequentialTest<'a> {
         purpose: Purpose,
         series: usize,
     ) -> Result<()> {
-        let draws = self.draws(purpose);
+        let draws = self.draws();
         let answers = self.batcher.ask(rows, targets, draws, series)?;
         let (first, second) = (&answers[0], &answers[series - 1]);
-        if purpose == Purpose::Estimate {
+        if purpose == Purpose::Estimate && !self.is_averaging {
             self.observe(first);
         }
         let mut has_varied = false;
@@ -436,9 +438,8 @@ impl<'a> SequentialTest<'a> {
                     &second[position][0],
                     &second[position][slot],
                 ];
-                let is_unbiased = matches!(purpose, Purpose::Estimate | Purpose::Average);
-                let stats = is_unbiased.then_some(&mut target.stats);
-                let trial = self.compare(compared.map(Vec::as_slice), draws, pair.step, stats);
+                let stats = (purpose == Purpose::Estimate).then_some(&mut target.stats);
+                let trial = self.compare(compared.map(Vec::as_slice), pair.step, stats);
                 has_varied |=
                     trial.noise > 0.0 || purpose == Purpose::Replicate && trial.distance == 0.0;
                 if purpose != Purpose::Estimate && !self.is_random {
@@ -466,11 +467,10 @@ impl<'a> SequentialTest<'a> {
     fn compare(
         &self,
         answers: [&[f64]; 4],
-        draws: usize,
         first: usize,
         mut stats: Option<&mut TrialStats>,
     ) -> Comparison {
-        let (metric, width) = (self.metric(), self.width * draws);
+        let (metric, width) = (self.metric(), self.width * self.draws());
         let steps = answers[0].len() / width;
         let mut mean = Comparison::default();
         let mut unused = Vec::new();
