@@ -33,8 +33,7 @@ pub struct Difference {
     pub p_value: f64,
     /// The p-value below which a difference counts.
     pub level: f64,
-    /// Whether it is below that, one of the pair is shown to use the unit, and no outcome seems to
-    /// have chosen the rows.
+    /// Whether it is below that, and one of the pair is shown to use the unit.
     pub differs: bool,
     /// The pair that differs most clearly. None if no pair could be compared in this unit.
     pub between: Option<[String; 2]>,
@@ -50,8 +49,6 @@ pub struct Comparison {
     pub apart: Vec<[String; 2]>,
     /// A pair that does not take the same actions.
     pub other_actions: Option<[String; 2]>,
-    /// Whether an outcome seems to have chosen the rows, which changes the slopes of one policy too.
-    pub is_selected: bool,
 }
 
 /// Lists the pairs to compare, each with its earlier agent first.
@@ -104,14 +101,11 @@ pub fn compare(
         _ => significance / (units.len() + 1) as f64,
     };
     let named = |pair: &[usize; 2]| pair.map(|agent| agents[agent].0.clone());
-    let is_selected = agents.iter().any(|(_, sample)| sample.is_selected);
     // A difference in a unit that neither agent is shown to use may be a rival's doing.
     let difference = |name: &str, test: usize, is_used: &dyn Fn(&AgentSample) -> bool| {
         let tested = pairs.iter().zip(&outcomes).filter_map(|(pair, outcome)| {
             let p_value = (outcome.ln_p[test]?.exp() * pairs.len() as f64).min(1.0);
-            let differs = p_value < level
-                && !is_selected
-                && pair.iter().any(|&agent| is_used(agents[agent].1));
+            let differs = p_value < level && pair.iter().any(|&agent| is_used(agents[agent].1));
             Some((differs, outcome.ln_p[test]?, p_value, pair))
         });
         let clearest = tested.min_by(|a, b| b.0.cmp(&a.0).then(a.1.total_cmp(&b.1)));
@@ -143,7 +137,6 @@ pub fn compare(
             .iter()
             .find(|pair| actions(agents[pair[0]].1) != actions(agents[pair[1]].1))
             .map(named),
-        is_selected,
         pairs: pairs.len(),
         apart: apart.map(|(pair, _)| named(pair)).collect(),
     })

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use super::claims::check_absence;
-use super::selection_bias;
 use crate::Result;
 use crate::compare::AgentSample;
 use crate::design::Subset;
@@ -68,10 +67,7 @@ pub fn report(
         let is_linear =
             fitted.scored().is_some() && settings.basis.is_none() && !report.has_misfit();
         let rows = settings.compared_rows;
-        let mut sample = AgentSample::new([&markov.data, data], full, is_linear, &decision, rows)?;
-        let shows_bias =
-            |finding: &Finding| finding.check == selection_bias::CHECK && finding.stands();
-        sample.is_selected |= findings.iter().any(shows_bias);
+        let sample = AgentSample::new([&markov.data, data], full, is_linear, &decision, rows)?;
         report.sample = Some(Box::new(sample));
     }
     report.responses = model.map(|model| Responses::new(&markov.data, &decision, model));

@@ -38,7 +38,7 @@ fn assert_predicts(policy: &FittedPolicy, x: &Matrix, wanted: &Matrix, tolerance
 }
 
 #[test]
-fn every_family_predicts_the_mean_of_an_amount() {
+fn every_family_predicts_the_mean_of_a_continuous_action() {
     type Action = fn(f64, f64) -> f64;
     let cases: [(Action, &str, &str); 8] = [
         (|x, noise| 5.0 + 2.0 * x + noise, "", "gaussian"),
@@ -199,11 +199,12 @@ fn imitation_clones_a_deep_agent_within_its_inputs() {
 fn files_of_every_version_load() {
     let x = &[1.0, 2.0, -0.5, 3.0];
     // Worked out from each file in numpy.
-    let files: [(&str, &[f64], &[f64]); 4] = [
+    let files: [(&str, &[f64], &[f64]); 5] = [
         ("policy_v1.npz", x, &[0.319015, 0.347379, 0.333606]),
         ("policy_v1.h5", x, &[0.648756, 0.036775]),
         ("policy_v2_network.npz", &[-1.5, 0.0], &[1.551538]),
         ("policy_v2_levels.h5", &[3.0], &[2.006137]),
+        ("policy_v3_linear_path.npz", &[0.5, 0.0], &[0.863903]),
     ];
     for (name, x, wanted) in files {
         let got = FittedPolicy::load(fixture(name))

@@ -199,7 +199,7 @@ fn a_table_of_decisions_is_shared_out_too() {
 }
 
 /// These fixtures are damaged on purpose, are not logs, or cannot be read without options.
-const UNREADABLE: [&str; 16] = [
+const UNREADABLE: [&str; 17] = [
     "absurd.h5",
     "absurd.npz",
     "batched.h5",
@@ -216,6 +216,7 @@ const UNREADABLE: [&str; 16] = [
     "policy_v1.npz",
     "policy_v2_levels.h5",
     "policy_v2_network.npz",
+    "policy_v3_linear_path.npz",
 ];
 
 #[test]
