@@ -151,6 +151,7 @@ fn a_category_of_rare_levels_is_allowed_for() {
 }
 
 #[test]
+#[ignore = "a long error-rate run; see benches/error_rates.sh"]
 fn few_rows_for_each_weight_are_allowed_for() {
     assert_valid(18, "", |random| {
         Steps::linear(noise(60, 20, 0.0, random), &[1.5], 1, false, random)
@@ -166,7 +167,7 @@ fn few_discrete_actions_for_each_weight_are_allowed_for() {
 }
 
 #[test]
-fn one_amount_gets_the_p_value_of_students_t() {
+fn one_continuous_action_gets_the_p_value_of_students_t() {
     let mut random = Random::new(2);
     let x = noise(40, 10, 0.0, &mut random);
     let report = Steps::linear(x, &[1.0, 0.5], 1, false, &mut random).run("");

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::aligned::Aligned;
-use super::lanes::{self, vectorised};
+use super::lanes::{self, Aligned, Buffer, vectorised};
 use super::product::{Size, Strided, product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;

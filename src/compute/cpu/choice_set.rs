@@ -4,8 +4,7 @@
 
 use std::ops::Range;
 
-use super::aligned::Aligned;
-use super::lanes::{self, Real, vectorised};
+use super::lanes::{self, Aligned, Buffer, Real, vectorised};
 use super::product::{Size, Strided, product};
 use crate::base::ranges::ranges;
 use crate::compute::Layout;

@@ -6,9 +6,8 @@
 
 use pulp::Simd;
 
-use super::aligned::Aligned;
 use super::choice_set::SharedTile;
-use super::lanes::{self, Lanes, Real, Registers, vectorised};
+use super::lanes::{self, Aligned, Buffer, Lanes, Real, Registers, vectorised};
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
 use super::special::MIN_EXPONENT;

@@ -8,9 +8,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::aligned::Aligned;
 use super::choice_set;
-use super::lanes::{self, Lanes, Real, vectorised};
+use super::lanes::{self, Aligned, Buffer, Lanes, Real, vectorised};
 use super::predict::Prediction;
 use super::product::{Size, Strided, TILE_VECTORS, product};
 use crate::base::ranges::ranges;

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use aligned_vec::{AVec, ConstAlign};
 use bytemuck::Pod;
 use pulp::Simd;
 
@@ -368,4 +369,29 @@ pub fn description() -> String {
         _ => "128-bit SIMD",
     };
     format!("{threads}, {vectors}")
+}
+
+/// Numbers that start on a cache line, so that no vector straddles two.
+pub type Aligned<T> = AVec<T, ConstAlign<64>>;
+
+pub trait Buffer<T: Real> {
+    fn zeros(length: usize) -> Self;
+    fn vectors<S: Simd>(&self) -> &[T::Vector<S>];
+    fn vectors_mut<S: Simd>(&mut self) -> &mut [T::Vector<S>];
+}
+
+impl<T: Real> Buffer<T> for Aligned<T> {
+    fn zeros(length: usize) -> Self {
+        aligned_vec::avec![[64] | T::zeroed(); length]
+    }
+
+    #[inline(always)]
+    fn vectors<S: Simd>(&self) -> &[T::Vector<S>] {
+        bytemuck::cast_slice(self)
+    }
+
+    #[inline(always)]
+    fn vectors_mut<S: Simd>(&mut self) -> &mut [T::Vector<S>] {
+        bytemuck::cast_slice_mut(self)
+    }
 }

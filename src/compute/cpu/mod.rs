@@ -1,7 +1,6 @@
 //! Runs the kernels on the CPU, in either precision, with SIMD chosen at run time.
 
 mod affine;
-mod aligned;
 mod choice_set;
 mod gradient;
 mod heads;

@@ -1,7 +1,6 @@
 //! Computes the extremes, means and cross products of columns, in f64 and usually in one pass.
 
-use super::aligned::Aligned;
-use super::lanes::{self, Lanes, Real, vectorised};
+use super::lanes::{self, Aligned, Buffer, Lanes, Real, vectorised};
 use super::product::{Size, add_lower_product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;

@@ -1,9 +1,8 @@
 //! Computes each row's probabilities, residuals and curvatures under one set of weights. SIMD lanes
 //! run across rows.
 
-use super::aligned::Aligned;
 use super::choice_set;
-use super::lanes::{self, Real, Registers, vectorised};
+use super::lanes::{self, Aligned, Buffer, Real, Registers, vectorised};
 use super::product::{Size, Strided, product};
 use crate::base::ranges::ranges;
 use crate::compute::rows::RowSlice;

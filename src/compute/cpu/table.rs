@@ -1,7 +1,7 @@
 //! Holds a few thousand rows in single precision, for diagnostics that need speed more than digits.
 
 use super::affine::standardise;
-use super::aligned::Aligned;
+use super::lanes::{Aligned, Buffer};
 use super::product::{Size, Strided, product};
 use crate::base::linalg::Matrix;
 use crate::base::ranges::ranges;

@@ -1,7 +1,7 @@
 //! Interprets the operations of training. A network trains on one core, so its result does not
 //! depend on how many there are. Its twin is shaders/training.wgsl.
 
-use super::aligned::Aligned;
+use super::lanes::{Aligned, Buffer};
 use super::product::{Size, Strided, product};
 use super::{heads, layers, optimiser};
 use crate::base::ranges::ranges;
