@@ -25,6 +25,8 @@ const PAIRS_KEPT: usize = 8;
 /// Residuals are clipped at this many standard deviations, so that a few outliers do not make a
 /// trend in the noise.
 const CLIP: f64 = 4.0;
+/// A curve in one variable is named if it explains this share of what the best shape does.
+const SIMPLER_SHARE: f64 = 0.7;
 pub const ADVICE: &str =
     "A longer log may tell, and so will the curve, logged as a feature of its own";
 
@@ -170,14 +172,22 @@ fn strongest_curve(view: &View, scores: Option<Matrix>) -> Option<Strongest<Stri
             like: None,
         });
     let (products, pairs) = promising_products(view);
-    let singles = (0..cases.terms.len()).flat_map(of_variable);
-    let all = singles
+    let singles = || (0..cases.terms.len()).flat_map(of_variable);
+    let all = singles()
         .chain(of_scores)
         .chain(flags)
         .chain(products)
         .chain(interactions(view));
     let mut found = strongest(cases, Some(cases.linear()), [residual, variance], all)?;
     found.tries += pairs;
+    // A surface also fits a curve in one of its variables, and would then name the others falsely.
+    if found.is_suspected()
+        && let Some(single) =
+            strongest(cases, Some(cases.linear()), [residual, variance], singles())
+        && single.explained > SIMPLER_SHARE * found.explained
+    {
+        found.label = single.label;
+    }
     Some(found)
 }
 

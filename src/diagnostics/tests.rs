@@ -229,3 +229,20 @@ fn the_score_test_holds_its_level_under_noise_that_persists() {
         assert!((5..=33).contains(&zs.filter(|z| z.abs() > 1.96).count()));
     });
 }
+
+#[test]
+fn a_curve_in_one_feature_is_not_called_an_interaction() {
+    let cause = |act: fn(&Step) -> f64, seed| {
+        let mut findings = failures(&rollout(seed, act)).into_iter();
+        findings
+            .find(|finding| finding.check == Check::Nonlinearity)
+            .unwrap()
+            .cause
+    };
+    for seed in 0..4 {
+        let curved = cause(|step| markov(step) + 0.7 * step.x[0].powi(2), seed);
+        assert!(curved.contains("a curve in x[0]"), "{curved}");
+        let joint = cause(|step| markov(step) + step.x[0] * step.x[2], seed);
+        assert!(joint.contains("x[0]") && joint.contains("x[2]"), "{joint}");
+    }
+}

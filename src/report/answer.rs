@@ -87,7 +87,7 @@ impl Report {
         all
     }
 
-    /// A cause that only concerns unconfirmed units is given with those.
+    /// A cause that only concerns unconfirmed units is given with those, unless it is the sole doubt.
     fn doubt(&self) -> Option<String> {
         let reasons = self.reasons();
         let is_reason = |cause: &str| {
@@ -95,7 +95,10 @@ impl Report {
             reasons.iter().any(|reason| reason.starts_with(&opening))
         };
         let causes = self.doubts.iter().map(|doubt| doubt.cause.as_str());
-        let causes = Vec::from_iter(causes.filter(|cause| !is_reason(cause)));
+        let (given, mut causes): (Vec<_>, Vec<_>) = causes.partition(|cause| is_reason(cause));
+        if causes.is_empty() && self.doubtful {
+            causes = given;
+        }
         let more = if causes.len() > MAX_CAUSES {
             "; and more"
         } else {
