@@ -32,8 +32,8 @@ pub struct AgentSample {
     pub(super) has_claims: bool,
     /// Whether the policy is linear in the features, and has passed the checks of that.
     pub(super) is_linear: bool,
-    /// Whether an outcome seems to have chosen its rows.
-    pub is_selected: bool,
+    /// See [`Log::ln_selections`].
+    pub(super) ln_selections: f64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ impl AgentSample {
             rows,
             model,
             is_linear,
-            is_selected: log.is_by_outcome(),
+            ln_selections: log.ln_selections(),
         })
     }
 }

@@ -33,7 +33,8 @@ pub struct Difference {
     pub p_value: f64,
     /// The p-value below which a difference counts.
     pub level: f64,
-    /// Whether it is below that, and one of the pair is shown to use the unit.
+    /// Whether it is below that, one of the pair is shown to use the unit, and choosing rows by an
+    /// outcome cannot explain it.
     pub differs: bool,
     /// The pair that differs most clearly. None if no pair could be compared in this unit.
     pub between: Option<[String; 2]>,
@@ -49,6 +50,8 @@ pub struct Comparison {
     pub apart: Vec<[String; 2]>,
     /// A pair that does not take the same actions.
     pub other_actions: Option<[String; 2]>,
+    /// Whether an outcome may have chosen the agents' rows.
+    pub may_be_selected: bool,
 }
 
 /// Lists the pairs to compare, each with its earlier agent first.
@@ -104,9 +107,16 @@ pub fn compare(
     // A difference in a unit that neither agent is shown to use may be a rival's doing.
     let difference = |name: &str, test: usize, is_used: &dyn Fn(&AgentSample) -> bool| {
         let tested = pairs.iter().zip(&outcomes).filter_map(|(pair, outcome)| {
-            let p_value = (outcome.ln_p[test]?.exp() * pairs.len() as f64).min(1.0);
-            let differs = p_value < level && pair.iter().any(|&agent| is_used(agents[agent].1));
-            Some((differs, outcome.ln_p[test]?, p_value, pair))
+            let found = outcome.tests[test]?;
+            let p_value = (found.ln_p.exp() * pairs.len() as f64).min(1.0);
+            let samples = pair.map(|agent| agents[agent].1);
+            // Rows that an outcome has chosen have other slopes under one policy too. So the
+            // difference must survive Bonferroni's correction for every such choice.
+            let ln_selections = samples[0].ln_selections + samples[1].ln_selections;
+            let survives =
+                ln_selections == 0.0 || found.asymptotic_ln_p + ln_selections < level.ln();
+            let differs = p_value < level && survives && samples.into_iter().any(is_used);
+            Some((differs, found.ln_p, p_value, pair))
         });
         let clearest = tested.min_by(|a, b| b.0.cmp(&a.0).then(a.1.total_cmp(&b.1)));
         Difference {
@@ -137,6 +147,7 @@ pub fn compare(
             .iter()
             .find(|pair| actions(agents[pair[0]].1) != actions(agents[pair[1]].1))
             .map(named),
+        may_be_selected: agents.iter().any(|(_, agent)| agent.ln_selections > 0.0),
         pairs: pairs.len(),
         apart: apart.map(|(pair, _)| named(pair)).collect(),
     })

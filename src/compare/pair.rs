@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::agent::AgentSample;
 use super::design::{Column, Design, Variable, matrix};
 use super::regression::Regression;
-use super::wald::{Contrast, ln_p};
+use super::wald::{Contrast, Significance, significance};
 use crate::base::linalg::{Matrix, Vector, logistic};
 use crate::policy::Body;
 use crate::{Monitor, Result};
@@ -41,7 +41,7 @@ const ALLOWANCE: f64 = 0.1;
 pub struct Outcome {
     /// There is one for each unit, and then one for all of them. It is None where nothing could be
     /// tested.
-    pub ln_p: Vec<Option<f64>>,
+    pub tests: Vec<Option<Significance>>,
     pub are_apart: bool,
 }
 
@@ -82,7 +82,7 @@ pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outc
     }
     let test = |reads: &dyn Fn(&usize) -> bool| {
         let of = |is_linear: bool| {
-            ln_p(contrasts.iter().map(|(contrast, columns)| {
+            significance(contrasts.iter().map(|(contrast, columns)| {
                 let is_tested = |column: &Column| {
                     (column.is_linear || !is_linear) && column.features.iter().any(reads)
                 };
@@ -100,8 +100,7 @@ pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outc
             true => of(true)
                 .into_iter()
                 .chain(of(false))
-                .reduce(f64::min)
-                .map(|least| (least + 2f64.ln()).min(0.0)),
+                .reduce(Significance::or),
             false => of(true),
         }
     };
@@ -111,7 +110,7 @@ pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outc
         .map(|unit| test(&|feature| unit.features.contains(feature)));
     let all = test(&|feature| units.iter().any(|unit| unit.features.contains(feature)));
     Ok(Outcome {
-        ln_p: each.chain([all]).collect(),
+        tests: each.chain([all]).collect(),
         are_apart: are_apart && contrasts.is_empty(),
     })
 }

@@ -6,6 +6,7 @@
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
 use super::regression::Estimate;
+use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::{Matrix, beside, eigen};
 use crate::base::mixture::ln_mixture_tail;
 use crate::base::triangular::{cross, times};
@@ -26,6 +27,25 @@ pub struct Contrast {
     /// A difference of up to this many residual standard deviations may be due to the policies'
     /// misfit.
     pub allowance: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Significance {
+    pub ln_p: f64,
+    /// This reads the statistic against χ², with the larger of the model's variance and the
+    /// jackknife's. It follows the difference in nats, which few clusters do not cap.
+    pub asymptotic_ln_p: f64,
+}
+
+impl Significance {
+    /// Combines two tests by Bonferroni's correction.
+    pub fn or(self, other: Self) -> Self {
+        let least = |a: f64, b: f64| (a.min(b) + std::f64::consts::LN_2).min(0.0);
+        Self {
+            ln_p: least(self.ln_p, other.ln_p),
+            asymptotic_ln_p: least(self.asymptotic_ln_p, other.asymptotic_ln_p),
+        }
+    }
 }
 
 /// The whitened difference, and each agent's influences on it as coefficients × clusters.
@@ -83,9 +103,11 @@ impl Contrast {
     }
 }
 
-/// Returns ln p for some columns of each contrast, or None if none is identified. All the contrasts
+/// Tests some columns of each contrast. Returns None if none is identified. All the contrasts
 /// have the same clusters.
-pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Option<f64> {
+pub fn significance<'a>(
+    tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>,
+) -> Option<Significance> {
     let mut parts = Vec::new();
     for (contrast, columns) in tested.filter(|(_, columns)| !columns.is_empty()) {
         let whitening = contrast.whitening(&columns);
@@ -108,7 +130,10 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
     let all = beside(&influences.each_ref());
     let variance = all.norm_squared();
     if !(variance > 0.0 && statistic.is_finite()) {
-        return Some(0.0);
+        return Some(Significance {
+            ln_p: 0.0,
+            asymptotic_ln_p: 0.0,
+        });
     }
     // Satterthwaite's degrees of freedom, for the sum of the agents' variances.
     let noise: f64 = influences
@@ -117,6 +142,15 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
         .sum();
     let freedom = (variance * variance / noise).floor().max(1.0);
     let ratio = statistic / (variance + allowed);
+    let df = all.nrows();
+    // Whitening divides by the sum of the two dispersions, so the model's variance is at most ½.
+    let asymptotic_ln_p = ChiSquare::PLAIN.ln_p((2.0 * statistic).min(ratio * df as f64), df);
+    let with = |ln_p| {
+        Some(Significance {
+            ln_p,
+            asymptotic_ln_p,
+        })
+    };
     let smaller = if all.nrows() < all.ncols() {
         all.transpose()
     } else {
@@ -127,11 +161,11 @@ pub fn ln_p<'a>(tested: impl Iterator<Item = (&'a Contrast, Vec<usize>)>) -> Opt
         .ok()?
         .sf(ratio);
     if rough > ROUGH_P {
-        return Some(rough.ln());
+        return with(rough.ln());
     }
     let mut weights = eigen(gram).0.as_slice().to_vec();
     weights.extend(std::iter::repeat_n(-ratio / freedom, freedom as usize));
-    Some(ln_mixture_tail(&weights, 1.0, 0.0).max(rough.ln()))
+    with(ln_mixture_tail(&weights, 1.0, 0.0).max(rough.ln()))
 }
 
 /// Returns one less than the number of clusters, or less if a few of them carry most of the

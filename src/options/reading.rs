@@ -88,6 +88,10 @@ pub struct ReadOptions {
     /// answer, and their differences are tested. @log is the LOG that a row came from
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAMES"))]
     pub by: Option<String>,
+    /// The columns of --by, --where and --weights were set before the agent acted, so none is checked
+    /// as a possible outcome
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub exogenous: bool,
     /// Cap on rows held at once, such as 256M; larger logs stream [default: 4G]. If given, it must
     /// also hold the matrices of a wide policy
     #[cfg_attr(feature = "cli", arg(

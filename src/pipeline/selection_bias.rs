@@ -13,7 +13,7 @@ use crate::diagnostics::{Check, Claim, Finding, diagnose_fit};
 use crate::plan::Plan;
 use crate::{Log, Result};
 
-pub const CHECK: Check = Check::Other("selection_bias");
+const CHECK: Check = Check::Other("selection_bias");
 
 /// Fails for the claims that appear only under the filter. Returns None if there is no such filter.
 pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
@@ -57,14 +57,9 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
         "the evidence on {name} appears only among the rows chosen by {}, which may follow from the action",
         unfiltered.names
     );
-    let advice = match plan.data.executor.log.options.by {
-        Some(_) => message!(
-            "If a column of [--by] tells who acted, call it agent. Otherwise test all the rows"
-        ),
-        None => message!(
-            "If the agent knew that before it acted, name it in [--features]. Otherwise test all the rows"
-        ),
-    };
+    let advice = message!(
+        "If that was set before the agent acted, add [--exogenous]. Otherwise test all the rows"
+    );
     Ok(Some(Finding::failed(CHECK, cause, advice, units)))
 }
 

@@ -32,8 +32,6 @@ pub struct Agents {
     /// This is the joint test of a difference in any unit.
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
-    /// See [`Comparison::is_selected`].
-    pub(crate) is_selected: bool,
     /// Whether whole logs are the agents, in the order given.
     pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
@@ -63,11 +61,11 @@ impl Agents {
                 .into_iter()
                 .chain(little_overlap(&comparison))
                 .chain(different_actions(&comparison))
+                .chain(possible_outcome(&comparison, log))
                 .collect(),
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
-            is_selected: comparison.is_selected,
             are_logs: log
                 .options
                 .by_names()
@@ -220,6 +218,17 @@ impl Agents {
         }
         table
     }
+}
+
+fn possible_outcome(comparison: &Comparison, log: &Log) -> Option<Warning> {
+    let mut all = comparison.units.iter().chain(&comparison.overall);
+    let is_withheld = all.any(|test| test.p_value < test.level && !test.differs);
+    let by = names(log.options.by_names());
+    let message = message!(
+        "If {by} tells how things turned out, the rows of one policy would differ too. If it was set \
+         before the agent acted, add [--exogenous]."
+    );
+    (comparison.may_be_selected && is_withheld).then(|| Warning::new("possible_outcome", message))
 }
 
 fn different_actions(comparison: &Comparison) -> Option<Warning> {

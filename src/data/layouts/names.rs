@@ -391,7 +391,7 @@ pub fn is_outcome(name: &str) -> bool {
 /// Whether a column of this name tells who acted or when, which no action can change.
 pub fn precedes_actions(name: &str, options: &ReadOptions) -> bool {
     const WORDS: &str = "checkpoint ckpt epoch iteration iter update version seed operator demonstrator agent player policy task \
-                         index id number name training";
+                         index id number name training who user driver robot model run algorithm";
     let is_setting = words(leaf(name))
         .iter()
         .all(|word| WORDS.split(' ').any(|listed| listed == word));

@@ -10,10 +10,9 @@ use std::sync::Arc;
 use statrs::function::factorial::ln_binomial;
 
 use super::agent_ids::{check_count, spelled};
-use super::definition::{GROUPS, Input, Log, width_of};
+use super::definition::{GROUPS, Input, Log, OutcomeFilter, Parent, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
-use super::outcomes::{OutcomeFilter, Parent};
 use super::read::gather;
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -270,7 +269,8 @@ impl Log {
         let are_mixed = agents.iter().any(|agent| agent.span.len() > agent.rows);
         let may_be_outcome = !self.is_by_setting() && (are_mixed || shares_episodes);
         let is_by_outcome = self.is_by_outcome();
-        let whole = (is_by_outcome || may_be_outcome).then(|| Arc::new(self.clone()));
+        let is_checked = !self.options.exogenous && (is_by_outcome || may_be_outcome);
+        let whole = is_checked.then(|| Arc::new(self.clone()));
         let (retests, rows) = (Arc::default(), self.rows);
         move |agent| {
             let ln_selections = match episodes {

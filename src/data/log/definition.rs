@@ -1,13 +1,13 @@
 //! What a log consists of.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::choice_set::ChoiceSet;
 use super::episodes::Episodes;
-use super::outcomes::{OutcomeFilter, Parent};
 use super::placement::RemoteLog;
 use super::selection::Selection;
 use crate::data::formats::account::LeftOut;
@@ -299,3 +299,23 @@ impl Log {
             .collect()
     }
 }
+
+/// Conditions on columns that may follow from the actions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OutcomeFilter {
+    pub names: String,
+    /// The rows that the other conditions keep.
+    pub rows_without: Selection,
+}
+
+/// The log that an agent's rows were taken from, by a column that may be an outcome.
+#[derive(Clone)]
+pub struct Parent {
+    pub(super) log: Arc<Log>,
+    pub(super) ln_selections: f64,
+    pub(super) retests: Arc<Retests>,
+}
+
+/// Whether each claim has held among all the rows. The agents of a log share these, since each
+/// would otherwise fit all the rows again.
+pub type Retests = Mutex<HashMap<String, bool>>;

@@ -4,9 +4,8 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::cells::{self, Cell};
-use super::definition::{Log, Sources};
+use super::definition::{Log, OutcomeFilter, Sources};
 use super::narrowing::check_rows;
-use super::outcomes::OutcomeFilter;
 use super::selection::Selection;
 use crate::base::error::refuse;
 use crate::base::words::{count, list, suggest};

@@ -1,35 +1,11 @@
 //! Rows that an outcome may have chosen, and the log without that selection.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::definition::Log;
-use super::selection::Selection;
+use super::definition::{Log, Retests};
 use crate::base::words::list;
 use crate::data::layouts::names;
 use crate::{ReadOptions, Result};
-
-/// Conditions on columns that may follow from the actions.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct OutcomeFilter {
-    pub names: String,
-    /// The rows that the other conditions keep.
-    pub rows_without: Selection,
-}
-
-/// The log that an agent's rows were taken from, by a column that may be an outcome.
-#[derive(Clone)]
-pub struct Parent {
-    pub(super) log: Arc<Log>,
-    pub(super) ln_selections: f64,
-    pub(super) retests: Arc<Retests>,
-}
-
-/// Whether each claim has held among all the rows. The agents of a log share these, since each
-/// would otherwise fit all the rows again.
-pub type Retests = Mutex<HashMap<String, bool>>;
 
 pub struct Unfiltered {
     /// The columns that chose the rows.
@@ -43,7 +19,7 @@ pub struct Unfiltered {
 
 impl Log {
     /// Whether a column of `--by` is named like an outcome.
-    pub(crate) fn is_by_outcome(&self) -> bool {
+    pub(super) fn is_by_outcome(&self) -> bool {
         let by = self.options.by_names();
         by.iter().any(|name| names::is_outcome(name))
     }
@@ -54,6 +30,13 @@ impl Log {
             name == names::LOG || names::precedes_actions(name, &ReadOptions::default())
         };
         self.options.by_names().iter().all(is_setting)
+    }
+
+    /// The logarithm of the number of ways in which an outcome could have chosen this agent's rows.
+    pub(crate) fn ln_selections(&self) -> f64 {
+        self.parent
+            .as_ref()
+            .map_or(0.0, |parent| parent.ln_selections)
     }
 
     /// Returns None if no outcome can have chosen the rows.
@@ -67,7 +50,7 @@ impl Log {
             filter.map(|filter| filter.names.clone()),
             self.options.weights.clone().filter(|_| has_zero_weights),
         ];
-        if names.iter().all(Option::is_none) {
+        if self.options.exogenous || names.iter().all(Option::is_none) {
             return Ok(None);
         }
         let mut log = parent.map_or(self, |parent| &parent.log).clone();
@@ -79,13 +62,15 @@ impl Log {
         }
         // The rows that were left out may have been left out for their gaps.
         log.options.drop_missing = true;
-        let is_only_split = filter.is_none() && !has_zero_weights;
+        let is_filtered = filter.is_some() || has_zero_weights;
         Ok(Some(Unfiltered {
             names: list(names.iter().flatten()),
             log: log.rebroadcast()?,
-            ln_selections: parent
-                .filter(|_| is_only_split)
-                .map_or(f64::INFINITY, |parent| parent.ln_selections),
+            ln_selections: if is_filtered {
+                f64::INFINITY
+            } else {
+                self.ln_selections()
+            },
             retests: parent.map_or_else(Arc::default, |parent| parent.retests.clone()),
         }))
     }

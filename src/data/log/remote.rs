@@ -6,9 +6,10 @@ use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 
 use super::choice_set::ChoiceSet;
-use super::definition::{Feature, GROUPS, Input, Lags, Log, Sources, Weighting, WholeNumbers};
+use super::definition::{
+    Feature, GROUPS, Input, Lags, Log, OutcomeFilter, Parent, Sources, Weighting, WholeNumbers,
+};
 use super::episodes::Episodes;
-use super::outcomes::{OutcomeFilter, Parent};
 use super::placement::{Placement, RemoteLog};
 use super::recipe::{Numbered, Recipe, inputs_among, link_of, slots_of};
 use super::selection::Selection;
