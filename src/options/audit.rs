@@ -107,11 +107,12 @@ impl Default for AuditSettings {
 
 impl AuditSettings {
     /// The options for reading that only a fit can use.
-    pub const UNUSED: [&str; 8] = [
+    pub const UNUSED: [&str; 9] = [
         "alternative",
         "by",
         "categorical",
         "decision",
+        "exogenous",
         "lags",
         "mask",
         "per_action",
