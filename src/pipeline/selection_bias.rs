@@ -20,12 +20,12 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     let Some(unfiltered) = plan.data.executor.log.unfiltered()? else {
         return Ok(None);
     };
-    // By Bonferroni's inequality, no choice of episodes can bring out a stronger claim than these.
-    let is_weak = |claim: &&Claim| {
-        ChiSquare::PLAIN.ln_p(claim.statistic, claim.df) + unfiltered.ln_selections
-            >= claim.ln_level
+    // By Bonferroni's inequality, no choice of episodes can bring out so strong a claim.
+    let is_strong = |claim: &Claim| {
+        let ln_level = claim.ln_level - unfiltered.ln_selections;
+        ChiSquare::PLAIN.ln_p(claim.statistic, claim.df) < ln_level
     };
-    let weak = Vec::from_iter(claims.iter().filter(is_weak));
+    let weak = Vec::from_iter(claims.iter().filter(|claim| !is_strong(claim)));
     let key = |claim: &Claim| {
         let (family, units) = (plan.family.name(), &plan.data.hypotheses.units.names);
         format!("{family} {units:?} {} {}", claim.kept, claim.ln_level)
