@@ -4,6 +4,7 @@
 //! A swap gives the policy a logged state in which one unit has the value of another state, the
 //! donor. If the policy does not read that unit, its two answers are exchangeable.
 
+mod budget;
 mod calls;
 mod comparison;
 mod evidence;

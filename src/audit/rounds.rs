@@ -12,26 +12,8 @@ use crate::Result;
 use crate::base::error::refuse;
 use crate::options::{AuditSettings, Returns};
 
-/// A target gets at most this many batches of steps: to measure a known effect, to find any effect,
-/// and to decide the `--forbid` gate.
-const BATCHES_TO_MEASURE: usize = 4;
-const BATCHES_TO_FIND: usize = 20;
-const BATCHES_FOR_GATE: usize = 4096;
-/// A region only colours a heat map, so its budget is divided by this.
-const REGION_DIVISOR: usize = 8;
-/// A small log has only so many pairs worth trying on a deterministic policy.
-const DONORS_PER_STATE: usize = 10;
-const MIN_PAIRS: usize = 2048;
-/// With memory, every segment is tried once, up to this many.
-const MAX_COVERED: usize = 256;
-/// An interval is narrow enough if its half-width is below the first, or below the second as a
-/// fraction of the effect.
-const HALF_WIDTH: f64 = 0.025;
-const RELATIVE_HALF_WIDTH: f64 = 0.05;
 /// A sampled discrete action is drawn this many times, to estimate its probabilities.
 const DRAWS: usize = 32;
-/// The draws leave room for fewer states in a batch, so the budget is multiplied by this.
-const BATCHES_FOR_DRAWS: usize = 4;
 /// A target that shows nothing in noise gets further rounds, in which each answer is a mean of
 /// draws. A batch then holds only this many pairs.
 const AVERAGED_ROWS: usize = 8;
@@ -55,7 +37,7 @@ enum Purpose {
 
 pub struct SequentialTest<'a> {
     pub batcher: Batcher<'a>,
-    settings: &'a AuditSettings,
+    pub(super) settings: &'a AuditSettings,
     pub moments: ActionMoments,
     /// Whether the policy has answered one state in two ways.
     pub is_random: bool,
@@ -135,7 +117,7 @@ impl<'a> SequentialTest<'a> {
     }
 
     /// Returns the number of sampled actions that make up one answer.
-    fn draws(&self) -> usize {
+    pub(super) fn draws(&self) -> usize {
         match self.is_random && self.batcher.returns == Returns::Discrete {
             true => DRAWS.min(self.batcher.batch),
             false if self.is_averaging => self.batcher.batch / AVERAGED_ROWS,
@@ -144,7 +126,7 @@ impl<'a> SequentialTest<'a> {
     }
 
     /// Returns the number of pairs that one batch holds.
-    fn rows(&self) -> usize {
+    pub(super) fn rows(&self) -> usize {
         self.batcher.batch / self.draws()
     }
 
@@ -214,76 +196,6 @@ impl<'a> SequentialTest<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Says whether the verdict would be decided after `times` as many trials.
-    fn is_decided(&self, target: &Target, times: f64) -> bool {
-        let least = self.settings.min_effect;
-        let effect = target.effect_after(times, &self.scale());
-        effect.high < least || target.is_significant() && (least == 0.0 || effect.low > least)
-    }
-
-    /// Returns the size of a target's next round, which at most doubles its trials.
-    fn trials_wanted(&self, target: &Target) -> usize {
-        let steps = target.stats.steps;
-        let trials = target.stats.trials();
-        if target.features.is_empty() {
-            return 0;
-        }
-        if trials < EProcess::repeats_needed(target.ln_level) {
-            return EProcess::repeats_needed(target.ln_level);
-        }
-        if target.region.is_none() && trials < self.batcher.segments.len().min(MAX_COVERED) {
-            return trials;
-        }
-        let further = self.steps_allowed(target).saturating_sub(steps);
-        (further * trials).div_ceil(steps).min(trials)
-    }
-
-    /// Returns a target's budget of steps, given what its trials have shown so far.
-    fn steps_allowed(&self, target: &Target) -> usize {
-        let rows = self.rows();
-        let for_draws = if rows < self.batcher.batch {
-            BATCHES_FOR_DRAWS
-        } else {
-            1
-        };
-        let divisor = if target.region.is_some() {
-            REGION_DIVISOR
-        } else {
-            1
-        };
-        let allowed = |batches: usize| batches * rows * for_draws / divisor;
-        let effect = target.effect(&self.scale());
-        let for_gate = BATCHES_FOR_GATE
-            .max(self.settings.max_calls.unwrap_or(0) / 4)
-            .saturating_mul(rows);
-        if self.is_decided(target, 1.0) {
-            let is_narrow = effect.high - effect.low
-                <= 2.0 * HALF_WIDTH.max(RELATIVE_HALF_WIDTH * effect.estimate);
-            let is_settled = is_narrow || !target.is_significant();
-            // A rare change may still be found, and would bear on the gate.
-            let least_batches = if target.is_forbidden && !target.is_significant() {
-                BATCHES_TO_FIND
-            } else {
-                0
-            };
-            allowed(if is_settled {
-                least_batches
-            } else {
-                BATCHES_TO_MEASURE
-            })
-        } else if target.is_forbidden
-            && target.has_differed
-            && self.is_decided(target, for_gate as f64 / target.stats.steps as f64)
-        {
-            for_gate
-        } else if self.is_random || !self.batcher.segments.is_empty() {
-            allowed(BATCHES_TO_FIND)
-        } else {
-            let pairs = DONORS_PER_STATE * self.batcher.subject.setup().steps();
-            allowed(BATCHES_TO_FIND).min(pairs.max(MIN_PAIRS))
-        }
     }
 
     /// Returns how many swaps each row can take, within `--max-calls` and the limits on a series.
