@@ -262,11 +262,6 @@ impl Report {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    /// Whether the unit is in every identified set.
-    pub(super) fn always_needs(&self, name: &String) -> bool {
-        !self.identified.is_empty() && self.identified.iter().all(|set| set.contains(name))
-    }
-
     /// [`LEGEND`] says what each symbol means.
     pub(super) fn symbol(&self, name: &String) -> &'static str {
         let mut groups = self.identified.iter().chain(self.needed_groups());

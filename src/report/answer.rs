@@ -34,11 +34,15 @@ impl History {
 }
 
 impl Report {
+    /// Whether the unit is in every identified set.
+    pub(super) fn always_needs(&self, name: &String) -> bool {
+        !self.identified.is_empty() && self.identified.iter().all(|set| set.contains(name))
+    }
+
     /// The units that every set holds.
     pub(super) fn common(&self) -> Vec<&String> {
-        let is_in_all = |name: &&String| self.identified.iter().all(|set| set.contains(name));
         let first_set = self.identified.first().into_iter().flatten();
-        first_set.filter(is_in_all).collect()
+        first_set.filter(|name| self.always_needs(name)).collect()
     }
 
     /// The answer in a few sentences.
