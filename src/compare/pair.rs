@@ -38,7 +38,7 @@ const LARGEST_OFFSET: f64 = 6.0;
 /// through misfit.
 const ALLOWANCE: f64 = 0.1;
 
-pub struct Outcome {
+pub struct PairTests {
     /// There is one for each unit, and then one for all of them. It is None where nothing could be
     /// tested.
     pub tests: Vec<Option<Significance>>,
@@ -73,7 +73,7 @@ struct Pair<'a> {
 /// A row of one side, with its earlier rows.
 type Step<'a> = (&'a Side<'a>, &'a [usize]);
 
-pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outcome> {
+pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<PairTests> {
     let pair = Pair::new(agents);
     let (mut contrasts, mut are_apart) = (Vec::new(), false);
     for response in pair.responses() {
@@ -109,7 +109,7 @@ pub fn compare_pair(agents: [&AgentSample; 2], monitor: &Monitor) -> Result<Outc
         .iter()
         .map(|unit| test(&|feature| unit.features.contains(feature)));
     let all = test(&|feature| units.iter().any(|unit| unit.features.contains(feature)));
-    Ok(Outcome {
+    Ok(PairTests {
         tests: each.chain([all]).collect(),
         are_apart: are_apart && contrasts.is_empty(),
     })

@@ -31,6 +31,7 @@ mod persistent_noise;
 mod piles;
 mod predictions;
 mod propensity;
+mod random_slopes;
 mod regression;
 mod repeats;
 mod resets;
@@ -61,6 +62,7 @@ pub use memory::explained_by_memory;
 pub use nonlinearity::{curved_units, followed_units, is_linear_gaussian, missed_curve};
 pub use outliers::{Outlier, find_outliers};
 pub use piles::{Pile, piles};
+pub use random_slopes::have_random_slopes;
 pub use retest::Claim;
 pub use row_filter::RowFilter;
 

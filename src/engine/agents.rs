@@ -1,12 +1,13 @@
 //! Identifies each agent of a mixed log, several at a time, and then compares them.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::base::error::refuse;
-use crate::compare::{compare, rows_to_sample};
+use crate::compare::{AgentSample, compare, rows_to_sample};
 use crate::compute::{Backend, Devices, Executor};
 use crate::design::check_rows;
 use crate::plan::{Plan, agents_at_once};
@@ -89,13 +90,14 @@ pub fn identify_each(
     }
 }
 
-/// Compares the agents, and gathers their reports.
+/// Identifies the agents with `identify`, compares them, and gathers their reports.
 pub fn conclude(
     log: &Log,
     settings: &Settings,
-    mut named: Outcomes,
+    identify: impl Fn(&Log) -> Result<Outcomes>,
     monitor: &Monitor,
 ) -> Result<Agents> {
+    let mut named = identify(log)?;
     // An agent may have failed on a missing value. Checking the whole log names that row as the log does.
     if named.iter().any(|(_, outcome)| outcome.is_err()) {
         check_rows(&Executor::new(
@@ -105,19 +107,21 @@ pub fn conclude(
         ))?;
     }
     check_some_answer(&named)?;
-    let mut taken = Vec::new();
-    for (name, outcome) in &mut named {
-        if let Some(sample) = outcome
-            .as_mut()
-            .ok()
-            .and_then(|report| report.sample.take())
-        {
-            taken.push((&*name, sample));
-        }
-    }
-    let samples = Vec::from_iter(taken.iter().map(|(name, sample)| (*name, sample.as_ref())));
+    let samples = take_samples(&mut named);
+    let unfiltered = || {
+        let Some(whole) = log.without_filters()? else {
+            return Ok(None);
+        };
+        let mut all: HashMap<_, _> = take_samples(&mut identify(&whole)?).into_iter().collect();
+        let same: Option<_> = samples
+            .iter()
+            .map(|(name, _)| all.remove_entry(name))
+            .collect();
+        Ok(Some(same.unwrap_or_default()))
+    };
     let comparison = compare(
         &samples,
+        unfiltered,
         settings.significance,
         settings.correction,
         log.options.budget(),
@@ -130,6 +134,14 @@ pub fn conclude(
         comparison,
         log.rows_without_agent(monitor)?,
     ))
+}
+
+fn take_samples(named: &mut Outcomes) -> Vec<(String, AgentSample)> {
+    let take = |(name, outcome): &mut (String, Result<Report>)| {
+        let sample = outcome.as_mut().ok()?.sample.take()?;
+        Some((name.clone(), *sample))
+    };
+    named.iter_mut().filter_map(take).collect()
 }
 
 /// Maps `0..count` in parallel, with at most `limit` items under way. The first error stops the rest.

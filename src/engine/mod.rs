@@ -199,15 +199,13 @@ impl Engine {
         let log = separated.as_ref().unwrap_or(log);
         let may_add_threads = self.pool.is_none();
         let run = |backend, devices: &Devices| {
-            let outcomes = match &log.remote {
+            let identify = |log: &Log| match &log.remote {
                 Some(remote) => {
-                    remote_agents::identify_remotely(log, remote, settings, &backend, devices)?
+                    remote_agents::identify_remotely(log, remote, settings, &backend, devices)
                 }
-                None => {
-                    agents::identify_locally(log, settings, &backend, devices, may_add_threads)?
-                }
+                None => agents::identify_locally(log, settings, &backend, devices, may_add_threads),
             };
-            agents::conclude(log, settings, outcomes, monitor)
+            agents::conclude(log, settings, identify, monitor)
         };
         let (mut agents, failure) = self.on_best_device(log, settings, monitor, run)?;
         agents

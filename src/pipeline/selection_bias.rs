@@ -9,7 +9,7 @@ use crate::base::chi_square::ChiSquare;
 use crate::base::error::if_possible;
 use crate::base::words::names;
 use crate::compute::Precision;
-use crate::diagnostics::{Check, Claim, Finding, diagnose_fit};
+use crate::diagnostics::{Check, Claim, Finding, diagnose_fit, have_random_slopes};
 use crate::plan::Plan;
 use crate::{Log, Result};
 
@@ -63,17 +63,27 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     Ok(Some(Finding::failed(CHECK, cause, advice, units)))
 }
 
-/// Whether each claim passes its level in `whole` too, under the family of `filtered`.
+/// Whether each claim holds in `whole` too, under the family of `filtered`: by its mean weights, or
+/// by weights that vary among the rows.
 fn hold_in(filtered: &Plan, whole: &Log, claims: &[&Claim]) -> Result<Vec<bool>> {
     let mut plan = filtered.on(whole)?;
     plan.take_family_of(filtered)?;
     let fitted = plan.family.fit(&plan.data, plan.test.holds_out())?;
-    let (_, findings) = diagnose_fit(&plan.data, fitted.as_ref());
+    let (context, findings) = diagnose_fit(&plan.data, fitted.as_ref());
     let evidence = plan.test.examine(&plan.data, fitted.as_ref(), &findings)?;
     let subsets = Vec::from_iter(claims.iter().map(|claim| claim.kept.clone()));
     let fits = evidence.measure(&subsets, Precision::Single)?;
     let holds = |(claim, fit): (&&Claim, _)| {
         Ok(evidence.subset_ln_p(&claim.kept, fit, claim.ln_level)? < claim.ln_level)
     };
-    claims.iter().zip(&fits).map(holds).collect()
+    let mut holds: Vec<bool> = claims.iter().zip(&fits).map(holds).collect::<Result<_>>()?;
+    if let Some(context) = context {
+        let open = Vec::from_iter((0..claims.len()).filter(|&at| !holds[at]));
+        let varied =
+            have_random_slopes(&context, &Vec::from_iter(open.iter().map(|&at| claims[at])));
+        for (at, varies) in open.into_iter().zip(varied) {
+            holds[at] = varies;
+        }
+    }
+    Ok(holds)
 }

@@ -32,6 +32,8 @@ pub struct Agents {
     /// This is the joint test of a difference in any unit.
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
+    /// See [`Comparison::may_be_selected`].
+    pub(crate) may_be_selected: bool,
     /// Whether whole logs are the agents, in the order given.
     pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
@@ -66,6 +68,7 @@ impl Agents {
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
+            may_be_selected: comparison.may_be_selected,
             are_logs: log
                 .options
                 .by_names()
@@ -221,14 +224,14 @@ impl Agents {
 }
 
 fn possible_outcome(comparison: &Comparison, log: &Log) -> Option<Warning> {
-    let mut all = comparison.units.iter().chain(&comparison.overall);
-    let is_withheld = all.any(|test| test.p_value < test.level && !test.differs);
-    let by = names(log.options.by_names());
+    let columns = log.possible_outcomes();
     let message = message!(
-        "If {by} tells how things turned out, the rows of one policy would differ too. If it was set \
+        "If {columns} tells how things turned out, the rows of one policy would differ too. If it was set \
          before the agent acted, add [--exogenous]."
     );
-    (comparison.may_be_selected && is_withheld).then(|| Warning::new("possible_outcome", message))
+    comparison
+        .may_be_selected
+        .then(|| Warning::new("possible_outcome", message))
 }
 
 fn different_actions(comparison: &Comparison) -> Option<Warning> {

@@ -27,17 +27,15 @@ impl Agents {
             );
             (!found.is_empty()).then(|| names(found))
         };
-        let may_be_outcome = self
-            .warnings
-            .iter()
-            .any(|warning| warning.code == "possible_outcome");
         let first = match named(&|unit| unit.differs) {
             Some(units) => format!("The {agents} differ in their use of {units}."),
             None if overall.differs => {
                 format!("The {agents} differ, but the log cannot say in which unit.")
             }
             None if overall.between.is_none() => format!("The {agents} could not be compared."),
-            None if may_be_outcome => format!("No difference between the {agents} is confirmed."),
+            None if self.may_be_selected => {
+                format!("No difference between the {agents} is confirmed.")
+            }
             None => format!("There is no evidence that the {agents} differ in what they use."),
         };
         let is_used = |name: &String| self.reports().any(|(_, report)| report.always_needs(name));
@@ -49,7 +47,7 @@ impl Agents {
         let rest = [
             untested.map(|units| format!("Used, but not compared: {units}.")),
             alike.map(|units| format!("Used, with no evidence of a difference: {units}.")),
-            unconfirmed.map(|units| match may_be_outcome {
+            unconfirmed.map(|units| match self.may_be_selected {
                 true => {
                     format!("They may differ in {units}, unless an outcome has chosen their rows.")
                 }

@@ -381,23 +381,40 @@ pub fn is_bare_id(name: &str) -> bool {
 
 /// Whether a column of this name tells how a step or an episode turned out.
 pub fn is_outcome(name: &str) -> bool {
-    const WORDS: &str = "success successes successful succeeded failure failed reward rewards return returns \
-                         outcome won win solved crashed collision click clicked good bad ok passed reached";
+    const WORDS: &str = "success successes successful succeeded fail failure failures failed reward rewards return returns \
+                         outcome won win wins solved crash crashes crashed collision collisions click clicked good bad ok passed reached";
     words(name)
         .iter()
         .any(|word| WORDS.split(' ').any(|listed| listed == word))
 }
 
-/// Whether a column of this name tells who acted or when, which no action can change.
-pub fn precedes_actions(name: &str, options: &ReadOptions) -> bool {
-    const WORDS: &str = "checkpoint ckpt epoch iteration iter update version seed operator demonstrator agent player policy task \
-                         index id number name training who user driver robot model run algorithm";
-    let is_setting = words(leaf(name))
-        .iter()
-        .all(|word| WORDS.split(' ').any(|listed| listed == word));
-    let is_id =
-        is_identifier(name) || matches!(options.role(name), Role::AgentIds | Role::EpisodeIds);
-    !is_outcome(name) && (is_setting || is_id || is_clock(name) || plain(name) == "frame_index")
+/// Whether no action can change the column: the user says so, or its name tells who acted, where or
+/// when. An id alone does not count, since a `cluster_id` may come from the trajectories.
+pub fn is_exogenous(name: &str, options: &ReadOptions) -> bool {
+    const SETTINGS: &str = "checkpoint ckpt epoch iteration iter update version seed training train run session \
+                            operator demonstrator who user driver player pilot team subject participant animal \
+                            agent policy controller robot vehicle device model network architecture algorithm algo \
+                            method variant config experiment treatment task scene environment env";
+    const QUALIFIERS: &str = "id uid uuid index number name type size step serial";
+    const COUNTERS: [&str; 6] = ["id", "uuid", "name", "index", "row_id", "frame_index"];
+    // A name in camel case keeps its `Id` in the same word.
+    let is_in = |list: &str, word: &String| {
+        let stem = word.strip_suffix("id");
+        list.split(' ')
+            .any(|listed| listed == word || Some(listed) == stem)
+    };
+    let last = leaf(name);
+    let words = words(last);
+    let is_setting = words.iter().any(|word| is_in(SETTINGS, word))
+        && words
+            .iter()
+            .all(|word| is_in(SETTINGS, word) || is_in(QUALIFIERS, word));
+    let is_id = COUNTERS.contains(&plain(last).as_str())
+        || is_id_of_records(last)
+        || names_people(last)
+        || mark(last) == Some(Mark::Id)
+        || options.role(name) == Role::EpisodeIds;
+    options.exogenous || !is_outcome(name) && (is_setting || is_id || is_clock(name))
 }
 
 fn fits_pattern(name: &str, typed: &str) -> bool {

@@ -3,14 +3,17 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
+use super::definition::OutcomeSplit;
 use super::marks::{check_id, one_per_row};
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
+use crate::base::words::list;
 use crate::data::formats::array::{Kind, SCAN_VALUES, Shared};
+use crate::data::formats::entry::Entry;
 use crate::data::formats::memory::held;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{names, rejoined};
-use crate::{Monitor, Result};
+use crate::{Monitor, ReadOptions, Result};
 
 /// A column with more values is an id of rows or episodes, named by mistake.
 pub const MAX_AGENTS: usize = 100_000;
@@ -27,15 +30,51 @@ pub fn entries(frame: &Frame, by: &str) -> Result<Vec<usize>> {
     Ok(entries)
 }
 
-/// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before
-/// `step_10`, and whole logs as they were given.
-pub fn combined(
+/// Gives each row's id, and the columns that may be outcomes.
+pub fn read(
     frame: &Frame,
     entries: &[usize],
+    options: &ReadOptions,
     rows: usize,
     monitor: &Monitor,
-) -> Result<Shared> {
+) -> Result<(Shared, Option<OutcomeSplit>)> {
     let entries = Vec::from_iter(entries.iter().map(|&index| &frame.entries[index]));
+    let (ids, keys) = combined(&entries, rows, monitor)?;
+    let (settings, others): (Vec<usize>, Vec<usize>) =
+        (0..entries.len()).partition(|&column| is_exogenous(entries[column], options));
+    let others = Vec::from_iter(others.iter().map(|&column| &entries[column].name));
+    let mut numbers = HashMap::new();
+    let stratum = |key: &Vec<f64>| {
+        let values = Vec::from_iter(settings.iter().map(|&column| key[column].to_bits()));
+        let next = numbers.len();
+        *numbers.entry(values).or_insert(next)
+    };
+    let spelled = others.iter().map(|name| match name.as_str() {
+        names::LOG => "the choice of file",
+        name => name,
+    });
+    let split = OutcomeSplit {
+        names: list(spelled),
+        is_outcome: others.iter().any(|name| names::is_outcome(name)),
+        strata: keys.iter().map(stratum).collect(),
+    };
+    Ok((ids, (!others.is_empty()).then_some(split)))
+}
+
+/// Whole logs are different agents, unless one has a name such as `successes`.
+fn is_exogenous(entry: &Entry, options: &ReadOptions) -> bool {
+    match entry.array().map(|array| &array.shape().kind) {
+        Ok(Kind::Text(logs)) if entry.name == names::LOG => {
+            options.exogenous || !logs.iter().any(|name| names::is_outcome(name))
+        }
+        _ => names::is_exogenous(&entry.name, options),
+    }
+}
+
+/// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before
+/// `step_10`, and whole logs as they were given. Unless they are one column's own numbers, the values
+/// that each id stands for come with them.
+fn combined(entries: &[&Entry], rows: usize, monitor: &Monitor) -> Result<(Shared, Vec<Vec<f64>>)> {
     let arrays = entries
         .iter()
         .map(|entry| one_per_row(entry, rows))
@@ -43,7 +82,7 @@ pub fn combined(
     if let [array] = arrays[..]
         && !array.shape().kind.is_text()
     {
-        return entries[0].array().cloned();
+        return Ok((entries[0].array()?.clone(), Vec::new()));
     }
     let mut numbers: HashMap<Vec<u64>, usize> = HashMap::new();
     let (mut keys, mut ids) = (Vec::<Vec<f64>>::new(), Vec::with_capacity(rows));
@@ -66,7 +105,7 @@ pub fn combined(
             } else {
                 cells
                     .clone()
-                    .zip(&entries)
+                    .zip(entries)
                     .try_for_each(|(id, entry)| check_id(&entry.name, id))?;
                 check_count(&entries[0].name, keys.len() + 1)?;
                 numbers.insert(key.clone(), keys.len());
@@ -110,7 +149,11 @@ pub fn combined(
         };
         Vec::from_iter((0..arrays.len()).map(|column| quoted(text(agent, column)))).join(SEPARATOR)
     };
-    Ok(held(ids, 1, Kind::Text(order.iter().map(name).collect())))
+    let ids = held(ids, 1, Kind::Text(order.iter().map(name).collect()));
+    Ok((
+        ids,
+        order.iter().map(|&agent| keys[agent].clone()).collect(),
+    ))
 }
 
 pub fn spelled(kind: &Kind, id: f64) -> String {

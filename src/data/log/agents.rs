@@ -7,12 +7,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use statrs::function::factorial::ln_binomial;
-
 use super::agent_ids::{check_count, spelled};
 use super::definition::{GROUPS, Input, Log, OutcomeFilter, Parent, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
+use super::outcomes::Share;
 use super::read::gather;
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -130,6 +129,14 @@ impl Agent {
         self.rows += rows.len();
     }
 
+    fn share(&self) -> Share {
+        Share {
+            id: self.id,
+            rows: self.rows,
+            episodes: self.episodes.count(),
+        }
+    }
+
     fn in_place(&self, inputs: &[Input]) -> Result<Vec<Input>> {
         let stacked = |Input { array, columns }: &Input| {
             let pieces = self.stretches.iter().map(|rows| Piece {
@@ -216,7 +223,7 @@ impl Log {
     ) -> Result<Vec<(String, Log)>> {
         let mut agent_index = self.agent_index()?;
         let Grouping { agents, scattered } = self.group_rows(&mut agent_index, monitor)?;
-        let parent_of = self.parents(&agents);
+        let parents = self.parents(&Vec::from_iter(agents.iter().map(Agent::share)), monitor)?;
         let wanted: Vec<bool> = agents
             .iter()
             .map(|agent| self.keeps_any_of(agent) && is_wanted(&agent_index.name(agent.id)))
@@ -226,21 +233,22 @@ impl Log {
         } else {
             self.in_place(&agents)?
         };
-        let all = agents.into_iter().zip(inputs).zip(wanted);
-        let mut agents: Vec<(Agent, Inputs)> = all
+        let all = agents.into_iter().zip(parents).zip(inputs).zip(wanted);
+        let mut agents: Vec<((Agent, Option<Parent>), Inputs)> = all
             .filter_map(|(pair, is_wanted)| is_wanted.then_some(pair))
             .collect();
-        agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
+        agents.sort_by(|a, b| a.0.0.id.total_cmp(&b.0.0.id));
         let shared = Log {
             agents: None,
+            outcome_split: None,
             origins: Vec::new(),
             remote: None,
             sources: Vec::new(),
             ..self.clone()
         };
-        let named_log = |(agent, inputs): (Agent, Inputs)| {
+        let named_log = |((agent, parent), inputs): ((Agent, _), Inputs)| {
             let mut log = Log {
-                parent: parent_of(&agent),
+                parent,
                 rows: agent.rows,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
                 only: self.only.is_some().then(|| Arc::new(agent.kept)),
@@ -258,32 +266,6 @@ impl Log {
             Ok((agent_index.name(agent.id), log))
         };
         agents.into_iter().map(named_log).collect()
-    }
-
-    /// Gives an agent a parent if the column that names it may be an outcome. Agents whose rows
-    /// each lie together are taken for separate logs, unless the column's name says otherwise.
-    fn parents(&self, agents: &[Agent]) -> impl Fn(&Agent) -> Option<Parent> + use<> {
-        let episodes = self.episodes.as_ref().map(|episodes| episodes.count());
-        let parts: usize = agents.iter().map(|agent| agent.episodes.count()).sum();
-        let shares_episodes = episodes.is_some_and(|episodes| parts > episodes);
-        let are_mixed = agents.iter().any(|agent| agent.span.len() > agent.rows);
-        let may_be_outcome = !self.is_by_setting() && (are_mixed || shares_episodes);
-        let is_by_outcome = self.is_by_outcome();
-        let is_checked = !self.options.exogenous && (is_by_outcome || may_be_outcome);
-        let whole = is_checked.then(|| Arc::new(self.clone()));
-        let (retests, rows) = (Arc::default(), self.rows);
-        move |agent| {
-            let ln_selections = match episodes {
-                _ if is_by_outcome || shares_episodes => f64::INFINITY,
-                Some(all) => ln_binomial(all as u64, agent.episodes.count() as u64),
-                None => ln_binomial(rows as u64, agent.rows as u64),
-            };
-            Some(Parent {
-                log: whole.clone()?,
-                ln_selections,
-                retests: Arc::clone(&retests),
-            })
-        }
     }
 
     fn group_rows(&self, agent_index: &mut AgentIndex, monitor: &Monitor) -> Result<Grouping> {

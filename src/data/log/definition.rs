@@ -65,6 +65,7 @@ pub struct Log {
     /// Reads leave out all other rows.
     pub(super) only: Option<Arc<Selection>>,
     pub(super) outcome_filter: Option<Arc<OutcomeFilter>>,
+    pub(super) outcome_split: Option<Arc<OutcomeSplit>>,
     pub(super) parent: Option<Parent>,
     /// If given, only these rows count as steps, for lags too.
     pub(super) steps: Option<Arc<FixedBitSet>>,
@@ -306,6 +307,17 @@ pub struct OutcomeFilter {
     pub names: String,
     /// The rows that the other conditions keep.
     pub rows_without: Selection,
+}
+
+/// Columns of `--by` that may follow from the actions.
+#[derive(Serialize, Deserialize)]
+pub struct OutcomeSplit {
+    pub names: String,
+    /// Whether any of them is named like an outcome.
+    pub is_outcome: bool,
+    /// For each agent's id, a number that it shares with the agents that have its values in the
+    /// other columns. It may be empty if there are no other columns.
+    pub strata: Vec<usize>,
 }
 
 /// The log that an agent's rows were taken from, by a column that may be an outcome.

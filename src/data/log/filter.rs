@@ -67,7 +67,7 @@ pub fn evaluate(
         let is_observed =
             is_state && (frame.is_named_feature(name) || options.features.iter().any(is_named));
         let is_safe = is_date
-            || names::precedes_actions(name, options)
+            || names::is_exogenous(name, options)
             || options.decision.is_none() && (varies || is_observed);
         constant.extend((!varies).then_some(cell));
         found.push(Matches {

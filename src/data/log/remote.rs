@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::choice_set::ChoiceSet;
 use super::definition::{
-    Feature, GROUPS, Input, Lags, Log, OutcomeFilter, Parent, Sources, Weighting, WholeNumbers,
+    Feature, GROUPS, Input, Lags, Log, OutcomeFilter, OutcomeSplit, Parent, Sources, Weighting,
+    WholeNumbers,
 };
 use super::episodes::Episodes;
 use super::placement::{Placement, RemoteLog};
@@ -58,6 +59,7 @@ struct Fields {
     sources: Vec<Sources>,
     only: Option<Arc<Selection>>,
     outcome_filter: Option<Arc<OutcomeFilter>>,
+    outcome_split: Option<Arc<OutcomeSplit>>,
     #[serde(skip)]
     parent: Option<Parent>,
     steps: Option<Arc<FixedBitSet>>,

@@ -126,7 +126,8 @@ pub fn select(
     let agents = options
         .by
         .as_ref()
-        .map(|_| agent_ids::combined(&frame, &agent_entries, rows, monitor));
+        .map(|_| agent_ids::read(&frame, &agent_entries, options, rows, monitor));
+    let (agents, outcome_split) = agents.transpose()?.unzip();
     let earlier_sources = sources.len();
     let mut log = Log {
         layout: frame.layout,
@@ -165,10 +166,11 @@ pub fn select(
         sources,
         only: None,
         outcome_filter: None,
+        outcome_split: outcome_split.flatten().map(Arc::new),
         parent: None,
         steps: None,
         episodes: marks.episodes.map(Arc::new),
-        agents: agents.transpose()?,
+        agents,
         origins: std::mem::take(&mut frame.origins),
     };
     let per_action = match keys {
