@@ -187,6 +187,14 @@ impl Challenge<'_> {
         claim.units[0] >= self.context.data.hypotheses.units.len()
     }
 
+    fn is_fixed(&self, claim: &Claim) -> bool {
+        let Context {
+            data, clustering, ..
+        } = self.context;
+        let mut units = claim.units.iter();
+        units.all(|&unit| clustering.holds_all(data, unit))
+    }
+
     /// Applies the objections that need no retest.
     fn before_retest(&self, claim: &Claim, all: &[Claim]) -> Outcome {
         let panel = self
@@ -247,23 +255,18 @@ impl Challenge<'_> {
 
     /// Returns the rivals that could make this claim false.
     fn rivals_of(&self, claim: &Claim, is_basis: bool) -> Vec<Check> {
-        let Context {
-            data, clustering, ..
-        } = self.context;
+        let data = self.context.data;
         let terms = self.terms(claim);
-        // No action moves a feature that is fixed, and sign flips have judged it on whole episodes.
-        let is_fixed = claim
-            .units
-            .iter()
-            .all(|&unit| clustering.holds_all(data, unit));
         let is_history = self.is_span(claim)
             || terms
                 .iter()
                 .any(|&term| matches!(data.timing(term), Timing::Action(_)));
         let applies = |rival: &Check| match rival {
             Check::Nonlinearity => self.tries_curves && !is_basis,
-            Check::Memory => !is_fixed && !is_history,
-            Check::Clustering => !is_fixed,
+            // Even a feature that no action moves tells of the past, if it moves the state itself.
+            Check::Memory => !is_history,
+            // Intercepts would leave nothing of a fixed feature.
+            Check::Clustering => !self.is_fixed(claim),
             // If the rows are sorted by a feature, then to follow their order is to use it.
             _ => !terms.iter().any(|&term| {
                 data.hypotheses.design.is_live(term)
@@ -279,6 +282,7 @@ impl Challenge<'_> {
         let data = self.context.data;
         let lags = data.executor.log.lags;
         let has_memory = lags.actions > 0 || self.is_suspected(Check::Memory);
+        let episodes_differ = LazyCell::new(|| memory::episodes_differ(&self.context.views[0]));
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
             let is_linear = self.context.is_linear();
@@ -339,6 +343,8 @@ impl Challenge<'_> {
                     active,
                     extent,
                     is_suspected,
+                    is_truncated: !is_continuous && lags.states > 0
+                        || self.is_fixed(claim) && *episodes_differ,
                     least_beyond_curves,
                 };
                 if retest.is_out_of_reach(&rivals) {
@@ -360,6 +366,9 @@ impl Challenge<'_> {
                         .then(|| noise_of(contribution.canonical_actions(view, &restricted)));
                     let noise = of_variate.as_ref().unwrap_or_else(|| &noise);
                     outcome = retest.by_persistent_noise(noise, has_memory);
+                    if outcome == Outcome::Survives && has_memory && self.is_fixed(claim) {
+                        outcome = retest.by_delay(noise);
+                    }
                 }
                 found[index].push(outcome);
             }

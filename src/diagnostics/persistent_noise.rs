@@ -5,6 +5,8 @@
 //! whose order the log chooses. The agent may also read its last action, as one that smooths its
 //! commands does.
 
+use std::cell::OnceCell;
+
 use super::autoregression::{Autoregression, Fit, Noise};
 use super::basis::{Past, matrix};
 use super::cases::Cases;
@@ -27,7 +29,10 @@ const MAX_COLUMNS: usize = 1200;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct PersistentNoise {
+    series: Series,
     model: Autoregression,
+    /// The model of the highest order that the log allows.
+    longest: OnceCell<(usize, Autoregression)>,
     noise: Noise,
     /// The regressors of the full fit, each with the variables that it reads.
     regressors: Vec<(usize, Vec<usize>)>,
@@ -135,7 +140,9 @@ impl PersistentNoise {
                 kept.iter()
                     .map(|&regressor| (regressor, reads[regressor].clone())),
             ),
+            series,
             model,
+            longest: OnceCell::new(),
             pasts,
             noise,
             is_truncated: ORDERS.last() == Some(&chosen),
@@ -144,6 +151,34 @@ impl PersistentNoise {
 
     pub fn is_first_order(&self) -> bool {
         self.noise.is_positive
+    }
+
+    /// Returns the likelihood ratio of some variables and its degrees of freedom, in a regression
+    /// on all the lags of the actions and the other regressors.
+    pub fn beyond_all_lags(&self, variables: &[usize]) -> (f64, usize) {
+        let (order, model) = self.longest.get_or_init(|| {
+            let order = self.series.orders().last().unwrap_or(1);
+            (order, self.series.autoregression(order))
+        });
+        let (claimed, others): (Vec<_>, Vec<_>) = self
+            .regressors
+            .iter()
+            .partition(|(_, reads)| reads.iter().any(|read| variables.contains(read)));
+        let others = Vec::from_iter(others.iter().map(|(regressor, _)| *regressor));
+        let mut columns = others.clone();
+        for filter in 1..FILTERS.len() + order {
+            let lagged = others
+                .iter()
+                .copied()
+                .chain(model.regressors..model.width());
+            columns.extend(lagged.map(|column| filter * model.width() + column));
+        }
+        let restricted = model.deviance(&columns);
+        columns.extend(claimed.iter().map(|(regressor, _)| *regressor));
+        (
+            restricted - model.deviance(&columns),
+            claimed.len() * model.outputs,
+        )
     }
 
     /// Returns what this model loses without the linear terms of some variables, and `with_curves`

@@ -20,7 +20,8 @@ const MIN_FALL: f64 = 0.5;
 /// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
 const RESIDUAL_BIAS: f64 = 0.08;
 /// This share remains if the noise reaches further back than its model. A moving average does, and
-/// so does any persistent noise behind a discrete action, which shows only its sign.
+/// so does any persistent noise behind a discrete action, which shows only its sign, and whatever sets
+/// an episode apart.
 const TRUNCATION_BIAS: f64 = 0.5;
 /// A rival with a larger z than this would have been noticed by its check.
 const UNNOTICED_Z: f64 = 6.0;
@@ -86,6 +87,8 @@ pub struct Retest<'a> {
     pub extent: Extent,
     /// Whether there is a sign of any of them.
     pub is_suspected: bool,
+    /// Whether the rivals' columns can only estimate what they stand for.
+    pub is_truncated: bool,
     /// A linear policy's unit is a copy of the others if their curves leave less than this share of
     /// it.
     pub least_beyond_curves: Option<f64>,
@@ -184,7 +187,7 @@ impl Retest<'_> {
         });
         let before = target.z(cases);
         let lags = self.context.data.executor.log.lags;
-        let after = less_bias(before, z, bias(self.is_discrete() && lags.states > 0)).min(trimmed);
+        let after = less_bias(before, z, bias(self.is_truncated)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
         // The retest is one-sided, and a suspected rival keeps the other side as a margin.
         let sides = if is_suspected { 0.0 } else { LN_2 };
@@ -251,6 +254,21 @@ impl Retest<'_> {
             .chain([(trimmed, Check::Influence)])
             .min_by(|a, b| a.0.total_cmp(&b.0));
         Outcome::Falls(strongest.map_or(Check::Influence, |(_, rival)| rival))
+    }
+
+    /// Applies a likelihood-ratio test beyond many lags of the other features. A fixed feature that
+    /// moves the state tells where the state was at every lag, so it can stand in for a delayed input.
+    pub fn by_delay(&self, noise: &PersistentNoise) -> Outcome {
+        let claim = self.claim;
+        let (ratio, df) = noise.beyond_all_lags(&self.contribution.variables);
+        let has_fallen =
+            !self.context.is_linear() || claim.statistic.sqrt() - ratio.max(0.0).sqrt() > MIN_FALL;
+        let stands = ratio > ChiSquare::PLAIN.critical(df.max(claim.df), claim.ln_level);
+        match self.extent {
+            _ if stands || !has_fallen => Outcome::Survives,
+            Extent::First | Extent::Sample => Outcome::Open,
+            _ => Outcome::Falls(Check::Memory),
+        }
     }
 
     /// Applies a likelihood-ratio test in a model whose noise is autoregressive.
