@@ -152,3 +152,21 @@ fn each_agent_of_a_mixed_log_gets_its_own_answer() {
         );
     }
 }
+
+#[test]
+fn a_column_of_an_array_may_tell_the_agents_apart() {
+    let mut x = noise(4000, 3, 0.0, &mut Random::new(0));
+    x.set_column(1, &column_of(4000, |row| (row % 2) as f64).column(0));
+    let sway = noise(4000, 1, 0.0, &mut Random::new(1));
+    let actions = column_of(4000, |row| x[(row, 2 * (row % 2))] + sway[row]);
+    let Flags { settings, reading } = parse("--by obs[1]");
+    let columns = as_columns(&[("obs", &x), ("actions", &actions)]);
+    let log = Log::from_columns(columns, &reading).unwrap();
+    assert_eq!(log.feature_names(), ["obs[0]", "obs[2]"]);
+    let found = identify_agents(&log, &settings, &Monitor::default()).unwrap();
+    let used = found
+        .agents
+        .into_iter()
+        .map(|(_, report)| report.unwrap().identified);
+    assert_eq!(Vec::from_iter(used), [[["obs[0]"]], [["obs[2]"]]]);
+}

@@ -2,14 +2,15 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::ops::Range;
 
+use super::cells::{self, Cell};
 use super::definition::OutcomeSplit;
 use super::marks::{check_id, one_per_row};
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
 use crate::base::words::list;
 use crate::data::formats::array::{Kind, SCAN_VALUES, Shared};
-use crate::data::formats::entry::Entry;
 use crate::data::formats::memory::held;
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{names, rejoined};
@@ -20,36 +21,84 @@ pub const MAX_AGENTS: usize = 100_000;
 /// Joins an agent's values in its name.
 pub const SEPARATOR: &str = "/";
 
-/// The entries that a comma-separated list names.
-pub fn entries(frame: &Frame, by: &str) -> Result<Vec<usize>> {
+/// The columns that a comma-separated list names. Each is an entry, or a column of a wider one.
+pub fn cells(frame: &Frame, by: &str, rows: usize) -> Result<Vec<Cell>> {
     let typed = Vec::from_iter(by.split(',').map(String::from));
-    let mut entries = Vec::new();
+    let mut found = Vec::new();
     for name in rejoined(&typed, frame.names()) {
-        entries.extend(frame.require("--by", &name)?);
+        let entries = frame.find(&name);
+        if entries.is_empty() {
+            found.extend(cells::in_typed_order(frame, "--by", &[name])?);
+        }
+        for entry in entries {
+            one_per_row(&frame.entries[entry], rows)?;
+            found.push(Cell { entry, column: 0 });
+        }
     }
-    Ok(entries)
+    Ok(found)
+}
+
+struct Column<'a> {
+    name: &'a str,
+    array: &'a Shared,
+    /// Its position in the array.
+    index: usize,
+}
+
+impl Column<'_> {
+    fn kind(&self) -> &Kind {
+        &self.array.shape().kind
+    }
+
+    /// Whole logs are different agents, unless one has a name such as `successes`.
+    fn is_exogenous(&self, options: &ReadOptions) -> bool {
+        match self.kind() {
+            Kind::Text(logs) if self.name == names::LOG => {
+                options.exogenous || !logs.iter().any(|name| names::is_outcome(name))
+            }
+            _ => names::is_exogenous(self.name, options),
+        }
+    }
+
+    fn read(&self, rows: Range<usize>, values: &mut Vec<f64>) -> Result<()> {
+        let mut all = Vec::new();
+        self.array.read(rows, &mut all)?;
+        values.extend(
+            all.iter()
+                .skip(self.index)
+                .step_by(self.array.shape().width),
+        );
+        Ok(())
+    }
 }
 
 /// Gives each row's id, and the columns that may be outcomes.
 pub fn read(
     frame: &Frame,
-    entries: &[usize],
+    cells: &[Cell],
     options: &ReadOptions,
     rows: usize,
     monitor: &Monitor,
 ) -> Result<(Shared, Option<OutcomeSplit>)> {
-    let entries = Vec::from_iter(entries.iter().map(|&index| &frame.entries[index]));
-    let (ids, keys) = combined(&entries, rows, monitor)?;
+    let column = |cell: &Cell| {
+        Ok(Column {
+            name: cell.label(frame),
+            array: frame.entries[cell.entry].array()?,
+            index: cell.column,
+        })
+    };
+    let columns: Vec<Column> = cells.iter().map(column).collect::<Result<_>>()?;
+    let (ids, keys) = combined(&columns, rows, monitor)?;
     let (settings, others): (Vec<usize>, Vec<usize>) =
-        (0..entries.len()).partition(|&column| is_exogenous(entries[column], options));
-    let others = Vec::from_iter(others.iter().map(|&column| &entries[column].name));
+        (0..columns.len()).partition(|&at| columns[at].is_exogenous(options));
+    let others = Vec::from_iter(others.iter().map(|&at| columns[at].name));
     let mut numbers = HashMap::new();
     let stratum = |key: &Vec<f64>| {
         let values = Vec::from_iter(settings.iter().map(|&column| key[column].to_bits()));
         let next = numbers.len();
         *numbers.entry(values).or_insert(next)
     };
-    let spelled = others.iter().map(|name| match name.as_str() {
+    let spelled = others.iter().map(|&name| match name {
         names::LOG => "the choice of file",
         name => name,
     });
@@ -61,38 +110,29 @@ pub fn read(
     Ok((ids, (!others.is_empty()).then_some(split)))
 }
 
-/// Whole logs are different agents, unless one has a name such as `successes`.
-fn is_exogenous(entry: &Entry, options: &ReadOptions) -> bool {
-    match entry.array().map(|array| &array.shape().kind) {
-        Ok(Kind::Text(logs)) if entry.name == names::LOG => {
-            options.exogenous || !logs.iter().any(|name| names::is_outcome(name))
-        }
-        _ => names::is_exogenous(&entry.name, options),
-    }
-}
-
 /// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before
 /// `step_10`, and whole logs as they were given. Unless they are one column's own numbers, the values
 /// that each id stands for come with them.
-fn combined(entries: &[&Entry], rows: usize, monitor: &Monitor) -> Result<(Shared, Vec<Vec<f64>>)> {
-    let arrays = entries
-        .iter()
-        .map(|entry| one_per_row(entry, rows))
-        .collect::<Result<Vec<_>>>()?;
-    if let [array] = arrays[..]
+fn combined(columns: &[Column], rows: usize, monitor: &Monitor) -> Result<(Shared, Vec<Vec<f64>>)> {
+    if let [Column { array, .. }] = columns
+        && array.shape().width == 1
         && !array.shape().kind.is_text()
     {
-        return Ok((entries[0].array()?.clone(), Vec::new()));
+        return Ok((Shared::clone(array), Vec::new()));
     }
+    let widest = columns
+        .iter()
+        .map(|column| column.array.shape().width)
+        .max();
     let mut numbers: HashMap<Vec<u64>, usize> = HashMap::new();
     let (mut keys, mut ids) = (Vec::<Vec<f64>>::new(), Vec::with_capacity(rows));
     let mut key = Vec::new();
-    for part in ranges(rows, SCAN_VALUES) {
+    for part in ranges(rows, SCAN_VALUES.div_ceil(widest.unwrap_or(1))) {
         monitor.check()?;
         let mut values = Vec::new();
-        arrays
+        columns
             .iter()
-            .try_for_each(|array| array.read(part.clone(), &mut values))?;
+            .try_for_each(|column| column.read(part.clone(), &mut values))?;
         for row in 0..part.len() {
             // Adding zero turns −0 into 0.
             let cells = values[row..].iter().step_by(part.len()).map(|id| id + 0.0);
@@ -105,23 +145,22 @@ fn combined(entries: &[&Entry], rows: usize, monitor: &Monitor) -> Result<(Share
             } else {
                 cells
                     .clone()
-                    .zip(entries)
-                    .try_for_each(|(id, entry)| check_id(&entry.name, id))?;
-                check_count(&entries[0].name, keys.len() + 1)?;
+                    .zip(columns)
+                    .try_for_each(|(id, column)| check_id(column.name, id))?;
+                check_count(columns[0].name, keys.len() + 1)?;
                 numbers.insert(key.clone(), keys.len());
                 ids.push(keys.len() as f32);
                 keys.push(cells.collect());
             }
         }
     }
-    let text =
-        |agent: usize, column: usize| spelled(&arrays[column].shape().kind, keys[agent][column]);
+    let text = |agent: usize, column: usize| spelled(columns[column].kind(), keys[agent][column]);
     let first_with = |agent: usize, column: usize| {
         keys.iter()
             .position(|key| key[column] == keys[agent][column])
     };
-    let compare = |one: usize, other: usize, column: usize| match arrays[column].shape().kind {
-        _ if entries[column].name == names::LOG => {
+    let compare = |one: usize, other: usize, column: usize| match columns[column].kind() {
+        _ if columns[column].name == names::LOG => {
             first_with(one, column).cmp(&first_with(other, column))
         }
         Kind::Text(_) => natord::compare(&text(one, column), &text(other, column)),
@@ -129,7 +168,7 @@ fn combined(entries: &[&Entry], rows: usize, monitor: &Monitor) -> Result<(Share
     };
     let mut order = Vec::from_iter(0..keys.len());
     order.sort_by(|&one, &other| {
-        (0..arrays.len())
+        (0..columns.len())
             .map(|column| compare(one, other, column))
             .fold(Ordering::Equal, Ordering::then)
     });
@@ -143,11 +182,11 @@ fn combined(entries: &[&Entry], rows: usize, monitor: &Monitor) -> Result<(Share
         .for_each(|id| *id = ranks[*id as usize]);
     let name = |&agent: &usize| {
         // Without quotes, a/b with c would have the same name as a with b/c.
-        let quoted = |text: String| match arrays.len() > 1 && text.contains(SEPARATOR) {
+        let quoted = |text: String| match columns.len() > 1 && text.contains(SEPARATOR) {
             true => format!("{text:?}"),
             false => text,
         };
-        Vec::from_iter((0..arrays.len()).map(|column| quoted(text(agent, column)))).join(SEPARATOR)
+        Vec::from_iter((0..columns.len()).map(|column| quoted(text(agent, column)))).join(SEPARATOR)
     };
     let ids = held(ids, 1, Kind::Text(order.iter().map(name).collect()));
     Ok((

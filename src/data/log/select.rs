@@ -40,11 +40,17 @@ pub fn select(
     } = keep_decisions(&mut frame, options, &action_cells, monitor)?;
     let action = &frame.entries[action_cells[0].entry];
     let rows = action.array()?.shape().rows;
-    let by = options.by.as_ref().map(|by| agent_ids::entries(&frame, by));
-    let agent_entries = by.transpose()?.unwrap_or_default();
+    let by = options
+        .by
+        .as_ref()
+        .map(|by| agent_ids::cells(&frame, by, rows));
+    let agent_cells = by.transpose()?.unwrap_or_default();
+    let (whole_entries, within_entries): (Vec<Cell>, Vec<Cell>) = agent_cells
+        .iter()
+        .partition(|cell| frame.entries[cell.entry].labels.len() == 1);
 
     // The entries that have another use than as features.
-    let mut ids: HashSet<usize> = agent_entries.iter().copied().collect();
+    let mut ids: HashSet<usize> = whole_entries.iter().map(|cell| cell.entry).collect();
     if let Some(name) = &options.episodes {
         ids.extend(frame.require("--episodes", name)?);
     }
@@ -74,7 +80,9 @@ pub fn select(
     };
     let weight_cell = cells::single(&frame, "--weights", options.weights.as_slice())?;
     let keys = keys(&frame, options, &mut found.cells, monitor)?;
-    found.cells.extend(weight_cell);
+    found
+        .cells
+        .extend(weight_cell.into_iter().chain(within_entries));
     if let Some(cell) = action_cells.iter().find(|cell| found.cells.contains(cell)) {
         refuse!(
             Usage,
@@ -126,7 +134,7 @@ pub fn select(
     let agents = options
         .by
         .as_ref()
-        .map(|_| agent_ids::read(&frame, &agent_entries, options, rows, monitor));
+        .map(|_| agent_ids::read(&frame, &agent_cells, options, rows, monitor));
     let (agents, outcome_split) = agents.transpose()?.unzip();
     let earlier_sources = sources.len();
     let mut log = Log {
