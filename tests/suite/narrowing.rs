@@ -1,12 +1,12 @@
 //! `--where`, and patterns of names.
 
 use policyspace::sim::Random;
-use policyspace::{Agents, Log, Monitor, Report, Ruling, Verdict, identify_agents};
+use policyspace::{Report, Ruling, Verdict};
 use proptest::prelude::*;
 
 use crate::support::*;
 
-fn verdicts(report: &Report) -> Vec<Verdict> {
+pub fn verdicts(report: &Report) -> Vec<Verdict> {
     report.units.iter().map(|unit| unit.verdict).collect()
 }
 
@@ -68,123 +68,6 @@ fn a_condition_follows_its_row_through_a_shift() {
         [rows("--where id<100"), rows("--where x<4")],
         [99, (0..399).filter(|row| row * 7 % 11 < 4).count()]
     );
-}
-
-#[test]
-fn an_unseen_cause_of_an_outcome_is_unconfirmed_however_the_rows_are_chosen() {
-    let [goal, wind, noise] = [0, 1, 2].map(|seed| noise(6000, 1, 0.0, &mut Random::new(seed)));
-    let ok = column_of(6000, |row| f64::from((noise[row] + wind[row]).abs() < 0.7));
-    let actions = &goal + noise;
-    let table = |name| {
-        [
-            ("goal", &goal),
-            ("wind", &wind),
-            (name, &ok),
-            ("action", &actions),
-        ]
-    };
-    for flags in [
-        "--where ok==1",
-        "--where ok==1 --features *",
-        "--where ok>0 --exclude ok",
-        "--weights ok",
-    ] {
-        let report = run_table(&table("ok"), flags).unwrap();
-        assert_eq!(
-            verdicts(&report),
-            [Verdict::Used, Verdict::Unconfirmed],
-            "{flags}"
-        );
-        assert!(
-            report.units[1]
-                .reason
-                .as_ref()
-                .unwrap()
-                .contains("chosen by ok")
-        );
-    }
-    // A column is taken for an outcome by its name, or because it changes within episodes.
-    let episodes = column_of(6000, |row| (row / 50) as f64);
-    for (name, marks) in [("success", None), ("kept", Some(("episode", &episodes)))] {
-        let Flags { settings, reading } = parse(&format!("--by {name}"));
-        let file = table_file(&Vec::from_iter(table(name).into_iter().chain(marks)));
-        let log = Log::open(&[&file], &reading).unwrap();
-        let found = identify_agents(&log, &settings, &Monitor::default()).unwrap();
-        assert!(found.to_string().starts_with("No difference"), "{found}");
-        for (_, report) in found.agents {
-            assert_ne!(report.unwrap().units[1].verdict, Verdict::Used);
-        }
-    }
-}
-
-/// Splits 6,000 steps by `ids`, under a name that says nothing about them.
-fn split_by(ids: &Matrix, length: usize, flags: &str, [x, wind, actions]: [&Matrix; 3]) -> Agents {
-    let episodes = column_of(6000, |row| (row / length) as f64);
-    let marks = (length > 1).then_some(("episode", &episodes));
-    let columns = [("x", x), ("wind", wind), ("kind", ids), ("action", actions)];
-    let file = table_file(&Vec::from_iter(columns.into_iter().chain(marks)));
-    let Flags { settings, reading } = parse(&format!("--by kind {flags}"));
-    let log = Log::open(&[&file], &reading).unwrap();
-    identify_agents(&log, &settings, &Monitor::default()).unwrap()
-}
-
-#[test]
-fn an_outcome_of_whole_episodes_makes_no_difference_under_any_name() {
-    for (seed, length) in [(0, 1), (3, 5), (6, 5), (9, 30), (12, 30)] {
-        let [x, winds, noise] =
-            [0, 1, 2].map(|at| noise(6000, 1, 0.0, &mut Random::new(seed + at)));
-        let wind = column_of(6000, |row| winds[row / length]);
-        let kept = column_of(6000, |row| {
-            let summed = noise.rows(row / length * length, length).sum();
-            f64::from((wind[row] + summed / (length as f64).sqrt()).abs() < 0.7)
-        });
-        let found = split_by(&kept, length, "", [&x, &wind, &(&noise - &x)]);
-        assert!(
-            found.differences.iter().all(|unit| !unit.differs),
-            "{found}"
-        );
-        for (_, report) in found.agents {
-            let verdicts = verdicts(&report.unwrap());
-            assert!(verdicts[0] == Verdict::Used && verdicts[1] != Verdict::Used);
-        }
-    }
-}
-
-#[test]
-fn episodes_that_end_well_do_not_differ_in_the_gain_of_one_controller() {
-    let [start, wind, noise] = [0, 1, 2].map(|seed| noise(6000, 1, 0.0, &mut Random::new(seed)));
-    let (mut x, mut actions) = (start, noise * 0.5);
-    for row in 0..6000 {
-        if row % 5 > 0 {
-            x[row] = x[row - 1] + 0.3 * actions[row - 1];
-        }
-        actions[row] -= 0.5 * x[row];
-    }
-    let is_close = column_of(6000, |row| f64::from(x[row / 5 * 5 + 4].abs() < 0.4));
-    let found = split_by(&is_close, 5, "", [&x, &wind, &actions]);
-    let gain = &found.differences[0];
-    assert!(gain.p_value < gain.level && !gain.differs, "{found}");
-    assert_eq!(found.warnings[0].code, "possible_outcome");
-}
-
-#[test]
-fn opposite_weights_that_no_outcome_could_make_are_a_difference() {
-    let [x, wind, noise] = [0, 1, 2].map(|seed| noise(6000, 1, 0.0, &mut Random::new(seed)));
-    // Each episode shows the weight, or each agent's rows lie together, or the user vouches for them.
-    for (weight, length, turn, flags) in [
-        (0.5, 30, 30, ""),
-        (0.1, 30, 3000, ""),
-        (0.1, 1, 3000, ""),
-        (0.1, 30, 30, "--exogenous"),
-    ] {
-        let ids = column_of(6000, |row| (row / turn % 2) as f64);
-        let actions = column_of(6000, |row| {
-            noise[row] - x[row] + weight * (2.0 * ids[row] - 1.0) * wind[row]
-        });
-        let found = split_by(&ids, length, flags, [&x, &wind, &actions]);
-        let differ = Vec::from_iter(found.differences.iter().map(|unit| unit.differs));
-        assert_eq!(differ, [false, true], "{found}");
-    }
 }
 
 #[test]
