@@ -6,7 +6,7 @@
 //! settled on a few steps, and only a weak one needs more.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::BTreeSet;
 
 use super::cases::in_time_order;
@@ -56,6 +56,7 @@ struct Challenge<'a> {
     findings: &'a [Finding],
     ln_significance: f64,
     tries_curves: bool,
+    episodes_differ: OnceCell<bool>,
     standard: Standard,
 }
 
@@ -88,6 +89,7 @@ pub fn challenge(
         standard,
         ln_significance: significance.ln(),
         tries_curves: has_misfit || standard != Standard::Trusting || !context.is_linear(),
+        episodes_differ: OnceCell::new(),
     };
     let mut outcomes: Vec<Outcome> = claims
         .iter()
@@ -154,6 +156,17 @@ impl Challenge<'_> {
         self.findings
             .iter()
             .any(|finding| finding.check == check && finding.is_suspected)
+    }
+
+    fn has_memory(&self) -> bool {
+        self.context.data.executor.log.lags.actions > 0 || self.is_suspected(Check::Memory)
+    }
+
+    fn episodes_differ(&self) -> bool {
+        let view = &self.context.views[0];
+        *self
+            .episodes_differ
+            .get_or_init(|| memory::episodes_differ(view))
     }
 
     /// Whether a rival gets more columns. A decoy can absorb what a remedy has left of one.
@@ -264,7 +277,11 @@ impl Challenge<'_> {
         let applies = |rival: &Check| match rival {
             Check::Nonlinearity => self.tries_curves && !is_basis,
             // Even a feature that no action moves tells of the past, if it moves the state itself.
-            Check::Memory => !is_history,
+            // But a fixed one cannot absorb a whole memory, so some sign of that would remain.
+            Check::Memory => {
+                !is_history
+                    && (!self.is_fixed(claim) || self.has_memory() || self.episodes_differ())
+            }
             // Intercepts would leave nothing of a fixed feature.
             Check::Clustering => !self.is_fixed(claim),
             // If the rows are sorted by a feature, then to follow their order is to use it.
@@ -281,8 +298,7 @@ impl Challenge<'_> {
     fn retest(&self, views: &[View], extent: Extent, claims: &[Claim], outcomes: &mut [Outcome]) {
         let data = self.context.data;
         let lags = data.executor.log.lags;
-        let has_memory = lags.actions > 0 || self.is_suspected(Check::Memory);
-        let episodes_differ = LazyCell::new(|| memory::episodes_differ(&self.context.views[0]));
+        let has_memory = self.has_memory();
         let mut found: Vec<Vec<Outcome>> = vec![Vec::new(); claims.len()];
         for view in views.iter().filter(|_| outcomes.contains(&Outcome::Open)) {
             let is_linear = self.context.is_linear();
@@ -344,7 +360,7 @@ impl Challenge<'_> {
                     extent,
                     is_suspected,
                     is_truncated: !is_continuous && lags.states > 0
-                        || self.is_fixed(claim) && *episodes_differ,
+                        || self.is_fixed(claim) && self.episodes_differ(),
                     least_beyond_curves,
                 };
                 if retest.is_out_of_reach(&rivals) {
