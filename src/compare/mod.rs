@@ -103,8 +103,8 @@ struct Tests<'a> {
     pairs: Vec<[usize; 2]>,
     level: f64,
     found: Vec<PairTests>,
-    /// The same tests without any filter that may be on an outcome.
-    unfiltered: Option<Vec<PairTests>>,
+    /// The same tests, for each way to lift the filters that may be on an outcome.
+    unfiltered: Vec<Vec<PairTests>>,
 }
 
 impl Tests<'_> {
@@ -200,11 +200,11 @@ impl Tests<'_> {
 /// The chance of any false difference is at most `significance`.
 ///
 /// A filter on an outcome bends each agent's slopes in its own way, so a difference must hold
-/// without it too. `unfiltered` samples the same agents in that way. It gives None if there is no
-/// such filter, and no samples if some agent cannot be fitted without it.
+/// without it too. `unfiltered` samples the same agents for each way to lift such filters. An item
+/// is empty if some agent cannot be fitted in that way.
 pub fn compare(
     agents: &[(String, AgentSample)],
-    unfiltered: impl FnOnce() -> Result<Option<Vec<(String, AgentSample)>>>,
+    unfiltered: impl Iterator<Item = Result<Vec<(String, AgentSample)>>>,
     significance: f64,
     correction: Correction,
     memory: usize,
@@ -221,12 +221,14 @@ pub fn compare(
             _ => significance / (first.units.len() + 1) as f64,
         },
         found: test_pairs(agents, memory, monitor)?,
-        unfiltered: None,
+        unfiltered: Vec::new(),
     };
-    if (0..=first.units.len()).any(|test| tests.holds_for_any(test))
-        && let Some(agents) = unfiltered()?
-    {
-        tests.unfiltered = Some(test_pairs(&agents, memory, monitor)?);
+    if (0..=first.units.len()).any(|test| tests.holds_for_any(test)) {
+        for agents in unfiltered {
+            tests
+                .unfiltered
+                .push(test_pairs(&agents?, memory, monitor)?);
+        }
     }
     Ok(tests.conclude())
 }

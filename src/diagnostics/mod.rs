@@ -62,7 +62,7 @@ pub use memory::explained_by_memory;
 pub use nonlinearity::{curved_units, followed_units, is_linear_gaussian, missed_curve};
 pub use outliers::{Outlier, find_outliers};
 pub use piles::{Pile, piles};
-pub use random_slopes::have_random_slopes;
+pub use random_slopes::random_slopes;
 pub use retest::Claim;
 pub use row_filter::RowFilter;
 

@@ -26,6 +26,9 @@ const PENALTY: f64 = 5.0;
 /// An order must leave this share of the steps, and a Gram matrix of at most `MAX_COLUMNS`.
 const MIN_SHARE: f64 = 0.75;
 const MAX_COLUMNS: usize = 1200;
+/// A delay of this many steps is tried even in short episodes, if it leaves `DELAY_SHARE` of them.
+const SHORT_DELAY: usize = 4;
+const DELAY_SHARE: f64 = 0.2;
 const ROWS_AT_ONCE: usize = 1024;
 
 pub struct PersistentNoise {
@@ -154,10 +157,13 @@ impl PersistentNoise {
     }
 
     /// Returns the likelihood ratio of some variables and its degrees of freedom, in a regression
-    /// on all the lags of the actions and the other regressors.
-    pub fn beyond_all_lags(&self, variables: &[usize]) -> (f64, usize) {
+    /// on as many lags of the actions and the other regressors as the episodes allow.
+    pub fn beyond_lags(&self, variables: &[usize]) -> (f64, usize) {
         let (order, model) = self.longest.get_or_init(|| {
-            let order = self.series.orders().last().unwrap_or(1);
+            let usual = self.series.orders().last().unwrap_or(1);
+            let short =
+                (1..=SHORT_DELAY).take_while(|&order| self.series.allows(order, DELAY_SHARE));
+            let order = short.fold(usual, usize::max);
             (order, self.series.autoregression(order))
         });
         let (claimed, others): (Vec<_>, Vec<_>) = self
@@ -279,11 +285,14 @@ impl Series {
 
     /// Returns the orders that the log and the budget allow.
     fn orders(&self) -> impl Iterator<Item = usize> {
-        let least = MIN_SHARE * self.steps_since_break.len() as f64;
-        ORDERS.into_iter().take_while(move |&order| {
-            (FILTERS.len() + order) * self.filtered[0].ncols() <= MAX_COLUMNS
-                && self.steps(order).len() as f64 >= least
-        })
+        ORDERS
+            .into_iter()
+            .take_while(|&order| self.allows(order, MIN_SHARE))
+    }
+
+    fn allows(&self, order: usize, share: f64) -> bool {
+        (FILTERS.len() + order) * self.filtered[0].ncols() <= MAX_COLUMNS
+            && self.steps(order).len() as f64 >= share * self.steps_since_break.len() as f64
     }
 
     /// Returns the order with the best penalised likelihood, and whether that model reads the last

@@ -3,6 +3,8 @@
 //! Weights of opposite signs cancel in a pooled fit, but leave residuals that grow with the unit.
 //! This is Chesher's score test for neglected heterogeneity (1984).
 
+use std::cell::LazyCell;
+
 use super::context::{Context, View};
 use super::contribution::Contribution;
 use super::finding::Check;
@@ -18,15 +20,14 @@ const CLIP: f64 = 4.0;
 /// The claim's level is already spent on its mean weight, so this test adds only a small share.
 const SHARE_OF_LEVEL: f64 = 0.01;
 
-/// Whether each claim's weights vary. A discrete action has no variance of its own to show that.
-pub fn have_random_slopes(context: &Context, claims: &[&Claim]) -> Vec<bool> {
-    if claims.is_empty() || context.data.encoding.action_kind == ActionKind::Discrete {
-        return vec![false; claims.len()];
-    }
+/// Gives the test of whether a claim's weights vary.
+pub fn random_slopes<'a>(context: &'a Context<'a>) -> impl Fn(&Claim) -> bool {
     let View {
         cases, residual, ..
     } = &context.views[0];
-    let rivals = Rivals::new(cases, &|_| false, false);
+    let rivals = LazyCell::new(|| Rivals::new(cases, &|_| false, false));
+    // A discrete action has no variance of its own to show it.
+    let has_spread = context.data.encoding.action_kind == ActionKind::Continuous;
     let squares = |columns: &Matrix| {
         let mut sums = Matrix::zeros(cases.len(), 1);
         for column in columns.column_iter() {
@@ -35,8 +36,9 @@ pub fn have_random_slopes(context: &Context, claims: &[&Claim]) -> Vec<bool> {
         }
         cases.centred(sums)
     };
-    let varies = |claim: &&Claim| {
-        let Some(claimed) = Contribution::new(context, cases, &claim.kept) else {
+    move |claim| {
+        let claimed = has_spread.then(|| Contribution::new(context, cases, &claim.kept));
+        let Some(claimed) = claimed.flatten() else {
             return false;
         };
         // The noise may depend on the other units, or on the past.
@@ -49,6 +51,5 @@ pub fn have_random_slopes(context: &Context, claims: &[&Claim]) -> Vec<bool> {
         let expected = direction.norm_squared() * excess.variance();
         let z = z_score(cases, direction.as_slice(), excess.as_slice(), expected);
         z > normal_critical(claim.ln_level + SHARE_OF_LEVEL.ln())
-    };
-    claims.iter().map(varies).collect()
+    }
 }

@@ -36,6 +36,7 @@ const NEARLY_DETERMINED: f64 = 0.2;
 const SHORTCUT_ROWS: f64 = 150.0;
 
 /// The claim that a unit, one of a group, or a span of lags is used.
+#[derive(Clone)]
 pub struct Claim {
     /// Spans are numbered after the units.
     pub units: Vec<usize>,
@@ -111,6 +112,14 @@ fn bias(is_truncated: bool) -> f64 {
 impl Retest<'_> {
     fn is_discrete(&self) -> bool {
         self.context.data.encoding.action_kind == ActionKind::Discrete
+    }
+
+    /// Splines are a rough copy of a network, and their misfit is left in the noise.
+    fn margin(&self) -> f64 {
+        match self.context.is_linear() {
+            true => 1.0,
+            false => SAFE_MULTIPLE,
+        }
     }
 
     /// Whether no unnoticed rival could overturn the claim. A rival that predicts a share R² of the
@@ -260,10 +269,14 @@ impl Retest<'_> {
     /// moves the state tells where the state was at every lag, so it can stand in for a delayed input.
     pub fn by_delay(&self, noise: &PersistentNoise) -> Outcome {
         let claim = self.claim;
-        let (ratio, df) = noise.beyond_all_lags(&self.contribution.variables);
+        let (ratio, df) = noise.beyond_lags(&self.contribution.variables);
         let has_fallen =
             !self.context.is_linear() || claim.statistic.sqrt() - ratio.max(0.0).sqrt() > MIN_FALL;
-        let stands = ratio > ChiSquare::PLAIN.critical(df.max(claim.df), claim.ln_level);
+        // A filter of the state reaches further back than the lags do, so some bias remains.
+        let stands = ratio
+            > SAFE_MULTIPLE
+                * self.margin()
+                * ChiSquare::PLAIN.critical(df.max(claim.df), claim.ln_level);
         match self.extent {
             _ if stands || !has_fallen => Outcome::Survives,
             Extent::First | Extent::Sample => Outcome::Open,
@@ -300,9 +313,7 @@ impl Retest<'_> {
         let is_weak = has_memory && !claim.is_strong();
         let df = df.max(claim.df);
         let bias = bias(noise.is_truncated || self.is_discrete());
-        // Splines are a rough copy of a network, and their misfit is left in the noise.
-        let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
-        let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()
+        let fits_as_well = less_bias(before, after, bias) < (self.margin() * critical(df)).sqrt()
             && (is_weak
                 || less_bias(before, against_lags, bias)
                     < critical(df + noise.further_weights).sqrt());

@@ -108,17 +108,15 @@ pub fn conclude(
     }
     check_some_answer(&named)?;
     let samples = take_samples(&mut named);
-    let unfiltered = || {
-        let Some(whole) = log.without_filters()? else {
-            return Ok(None);
-        };
-        let mut all: HashMap<_, _> = take_samples(&mut identify(&whole)?).into_iter().collect();
+    let unfiltered = log.lifts().into_iter().map(|lift| {
+        let mut outcomes = identify(&log.lifted(&lift, monitor)?)?;
+        let mut all: HashMap<_, _> = take_samples(&mut outcomes).into_iter().collect();
         let same: Option<_> = samples
             .iter()
             .map(|(name, _)| all.remove_entry(name))
             .collect();
-        Ok(Some(same.unwrap_or_default()))
-    };
+        Ok(same.unwrap_or_default())
+    });
     let comparison = compare(
         &samples,
         unfiltered,

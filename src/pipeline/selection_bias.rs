@@ -7,44 +7,55 @@ use std::sync::PoisonError;
 
 use crate::base::chi_square::ChiSquare;
 use crate::base::error::if_possible;
-use crate::base::words::names;
+use crate::base::words::{list, names};
 use crate::compute::Precision;
-use crate::diagnostics::{Check, Claim, Finding, diagnose_fit, have_random_slopes};
+use crate::diagnostics::{Check, Claim, Finding, Standard, challenge, diagnose_fit, random_slopes};
 use crate::plan::Plan;
 use crate::{Log, Result};
 
 const CHECK: Check = Check::Other("selection_bias");
 
-/// Fails for the claims that appear only under the filter. Returns None if there is no such filter.
-pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
-    let Some(unfiltered) = plan.data.executor.log.unfiltered()? else {
+/// Fails for the claims that appear only among rows that an outcome may have chosen. Returns None if
+/// none can have.
+pub fn check_selection(
+    plan: &Plan,
+    claims: &[Claim],
+    standard: Standard,
+) -> Result<Option<Finding>> {
+    let log = plan.data.executor.log;
+    let suspects = log.suspects();
+    if suspects.is_empty() {
         return Ok(None);
-    };
+    }
     // By Bonferroni's inequality, no choice of episodes can bring out so strong a claim.
     let is_strong = |claim: &Claim| {
-        let ln_level = claim.ln_level - unfiltered.ln_selections;
-        ChiSquare::PLAIN.ln_p(claim.statistic, claim.df) < ln_level
+        let ln_level = claim.ln_level - log.ln_selections();
+        !log.is_filtered() && ChiSquare::PLAIN.ln_p(claim.statistic, claim.df) < ln_level
     };
-    let weak = Vec::from_iter(claims.iter().filter(|claim| !is_strong(claim)));
-    let key = |claim: &Claim| {
-        let (family, units) = (plan.family.name(), &plan.data.hypotheses.units.names);
-        format!("{family} {units:?} {} {}", claim.kept, claim.ln_level)
-    };
-    let retests = || {
-        unfiltered
-            .retests
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    };
-    let is_new = |claim: &&Claim| !retests().contains_key(&key(claim));
-    let new = Vec::from_iter(weak.iter().copied().filter(is_new));
-    if !new.is_empty() {
-        let holds = if_possible(hold_in(plan, &unfiltered.log, &new))?;
-        let holds = holds.unwrap_or(vec![false; new.len()]);
-        retests().extend(new.into_iter().map(key).zip(holds));
+    let mut weak = Vec::from_iter(claims.iter().filter(|claim| !is_strong(claim)));
+    let mut units: Vec<usize> = Vec::new();
+    for lift in log.lifts() {
+        let (retests, rows) = log.shared_retests(&lift);
+        let retests = || retests.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |claim: &Claim| {
+            let (family, names) = (plan.family.name(), &plan.data.hypotheses.units.names);
+            format!(
+                "{rows} {family} {names:?} {} {}",
+                claim.kept, claim.ln_level
+            )
+        };
+        let is_new = |claim: &&Claim| !retests().contains_key(&key(claim));
+        let new = Vec::from_iter(weak.iter().copied().filter(is_new));
+        if !new.is_empty() {
+            let whole = log.lifted(&lift, plan.data.executor.monitor())?;
+            let holds = if_possible(hold_in(plan, &whole, &new, standard))?;
+            let holds = holds.unwrap_or(vec![false; new.len()]);
+            retests().extend(new.into_iter().map(key).zip(holds));
+        }
+        let fallen = weak.extract_if(.., |claim| !retests()[&key(claim)]);
+        units.extend(fallen.flat_map(|claim| &claim.units));
     }
-    let fallen = weak.into_iter().filter(|claim| !retests()[&key(claim)]);
-    let units = Vec::from_iter(fallen.flat_map(|claim| claim.units.clone()));
+    units.sort_unstable();
     if units.is_empty() {
         return Ok(Some(Finding::passed(CHECK)));
     }
@@ -55,7 +66,7 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     );
     let cause = format!(
         "the evidence on {name} appears only among the rows chosen by {}, which may follow from the action",
-        unfiltered.names
+        list(suspects)
     );
     let advice = message!(
         "If that was set before the agent acted, add [--exogenous]. Otherwise test all the rows"
@@ -63,27 +74,57 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     Ok(Some(Finding::failed(CHECK, cause, advice, units)))
 }
 
-/// Whether each claim holds in `whole` too, under the family of `filtered`: by its mean weights, or
-/// by weights that vary among the rows.
-fn hold_in(filtered: &Plan, whole: &Log, claims: &[&Claim]) -> Result<Vec<bool>> {
+/// Whether each claim holds in `whole` too, under the family of `filtered`.
+fn hold_in(
+    filtered: &Plan,
+    whole: &Log,
+    claims: &[&Claim],
+    standard: Standard,
+) -> Result<Vec<bool>> {
     let mut plan = filtered.on(whole)?;
     plan.take_family_of(filtered)?;
+    if let Some(holds) = retest(&plan, claims, standard)? {
+        return Ok(holds);
+    }
+    plan.take_network()?;
+    Ok(retest(&plan, claims, Standard::Usual)?.unwrap_or(vec![false; claims.len()]))
+}
+
+/// A claim holds by mean weights that survive their rivals, or by weights that vary among the rows.
+/// Returns None if the actions follow a curve, so that a run on these rows would take a network.
+fn retest(plan: &Plan, claims: &[&Claim], standard: Standard) -> Result<Option<Vec<bool>>> {
     let fitted = plan.family.fit(&plan.data, plan.test.holds_out())?;
     let (context, findings) = diagnose_fit(&plan.data, fitted.as_ref());
+    let is_misfit = |finding: &Finding| finding.check == Check::Nonlinearity && finding.stands();
+    if plan.successor.is_ready() && findings.iter().any(is_misfit) {
+        return Ok(None);
+    }
     let evidence = plan.test.examine(&plan.data, fitted.as_ref(), &findings)?;
     let subsets = Vec::from_iter(claims.iter().map(|claim| claim.kept.clone()));
     let fits = evidence.measure(&subsets, Precision::Single)?;
-    let holds = |(claim, fit): (&&Claim, _)| {
-        Ok(evidence.subset_ln_p(&claim.kept, fit, claim.ln_level)? < claim.ln_level)
-    };
-    let mut holds: Vec<bool> = claims.iter().zip(&fits).map(holds).collect::<Result<_>>()?;
-    if let Some(context) = context {
-        let open = Vec::from_iter((0..claims.len()).filter(|&at| !holds[at]));
-        let varied =
-            have_random_slopes(&context, &Vec::from_iter(open.iter().map(|&at| claims[at])));
-        for (at, varies) in open.into_iter().zip(varied) {
-            holds[at] = varies;
+    let mut passed = Vec::new();
+    for (claim, fit) in claims.iter().zip(&fits) {
+        let ln_p = evidence.subset_ln_p(&claim.kept, fit, claim.ln_level)?;
+        passed.extend((ln_p < claim.ln_level).then(|| Claim {
+            statistic: ChiSquare::PLAIN.critical(claim.df, ln_p),
+            ..Claim::clone(claim)
+        }));
+    }
+    if let Some(context) = &context {
+        let significance = plan.criteria.significance;
+        for objection in challenge(context, &findings, &passed, significance, standard)? {
+            passed.retain(|claim| {
+                !claim
+                    .units
+                    .iter()
+                    .all(|unit| objection.units.contains(unit))
+            });
         }
     }
-    Ok(holds)
+    let varies = context.as_ref().map(random_slopes);
+    let holds = |claim: &&Claim| {
+        passed.iter().any(|other| other.kept == claim.kept)
+            || varies.as_ref().is_some_and(|varies| varies(claim))
+    };
+    Ok(Some(claims.iter().map(holds).collect()))
 }

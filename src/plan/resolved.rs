@@ -121,13 +121,20 @@ impl<'a> Plan<'a> {
     pub fn take_family_of(&mut self, other: &Plan) -> Result<()> {
         if other.departure.is_some() {
             self.departure.clone_from(&other.departure);
-            let request = request_for(self.settings, self.data.executor.log);
-            self.family = network(&request, self.data.encoding.action_kind);
-            (self.test, self.criteria) =
-                test_and_criteria(self.settings, &self.data, self.family.as_ref())?;
+            self.take_network()?;
         } else if self.departure.is_some() {
             refuse!(Limit, "the remedy would make the policy too large");
         }
+        Ok(())
+    }
+
+    /// Switches to a network, on the same device.
+    pub fn take_network(&mut self) -> Result<()> {
+        let request = request_for(self.settings, self.data.executor.log);
+        self.family = network(&request, self.data.encoding.action_kind);
+        self.successor = Fallback::Barred;
+        (self.test, self.criteria) =
+            test_and_criteria(self.settings, &self.data, self.family.as_ref())?;
         Ok(())
     }
 

@@ -32,8 +32,8 @@ pub struct Agents {
     /// This is the joint test of a difference in any unit.
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
-    /// See [`Comparison::may_be_selected`].
-    pub(crate) may_be_selected: bool,
+    /// The columns that may be outcomes, if a difference was withheld for them.
+    pub(crate) suspects: Option<String>,
     /// Whether whole logs are the agents, in the order given.
     pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
@@ -57,18 +57,21 @@ impl Agents {
         unnamed_rows: usize,
     ) -> Self {
         let gaps = rows_dropped(unnamed_rows, log.rows());
+        let suspects = comparison
+            .may_be_selected
+            .then(|| names(log.suspects_of_agents()));
         Self {
             agents,
             warnings: gaps
                 .into_iter()
                 .chain(little_overlap(&comparison))
                 .chain(different_actions(&comparison))
-                .chain(possible_outcome(&comparison, log))
+                .chain(suspects.as_ref().map(possible_outcome))
                 .collect(),
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
-            may_be_selected: comparison.may_be_selected,
+            suspects,
             are_logs: log
                 .options
                 .by_names()
@@ -223,15 +226,12 @@ impl Agents {
     }
 }
 
-fn possible_outcome(comparison: &Comparison, log: &Log) -> Option<Warning> {
-    let columns = log.possible_outcomes();
+fn possible_outcome(suspects: &String) -> Warning {
     let message = message!(
-        "If {columns} tells how things turned out, the rows of one policy would differ too. If it was set \
-         before the agent acted, add [--exogenous]."
+        "Choosing rows by an outcome makes one policy differ from itself, and these were chosen by \
+         {suspects}. If that was set before the agent acted, add [--exogenous]."
     );
-    comparison
-        .may_be_selected
-        .then(|| Warning::new("possible_outcome", message))
+    Warning::new("possible_outcome", message)
 }
 
 fn different_actions(comparison: &Comparison) -> Option<Warning> {

@@ -379,11 +379,23 @@ pub fn is_bare_id(name: &str) -> bool {
     plain(name) == "id"
 }
 
+/// Parts the words of a name in camel case.
+fn spaced(name: &str) -> String {
+    let mut spaced = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(letter);
+    }
+    spaced
+}
+
 /// Whether a column of this name tells how a step or an episode turned out.
 pub fn is_outcome(name: &str) -> bool {
-    const WORDS: &str = "success successes successful succeeded fail failure failures failed reward rewards return returns \
+    const WORDS: &str = "success successes successful unsuccessful succeeded fail failure failures failed reward rewards return returns \
                          outcome won win wins solved crash crashes crashed collision collisions click clicked good bad ok passed reached";
-    words(name)
+    words(&spaced(name))
         .iter()
         .any(|word| WORDS.split(' ').any(|listed| listed == word))
 }
@@ -397,19 +409,24 @@ pub fn is_exogenous(name: &str, options: &ReadOptions) -> bool {
                             method variant config experiment treatment task scene environment env";
     const QUALIFIERS: &str = "id uid uuid index number name type size step serial";
     const COUNTERS: [&str; 6] = ["id", "uuid", "name", "index", "row_id", "frame_index"];
-    // A name in camel case keeps its `Id` in the same word.
-    let is_in = |list: &str, word: &String| {
-        let stem = word.strip_suffix("id");
-        list.split(' ')
-            .any(|listed| listed == word || Some(listed) == stem)
-    };
+    let is_in = |list: &str, word: &String| list.split(' ').any(|listed| listed == word);
     let last = leaf(name);
-    let words = words(last);
+    // A qualifier by itself belongs to its group, as in `agent/id`.
+    let parts = if is_in(QUALIFIERS, &plain(last)) {
+        2
+    } else {
+        1
+    };
+    let words = Vec::from_iter(
+        name.rsplit('/')
+            .take(parts)
+            .flat_map(|part| words(&spaced(part))),
+    );
     let is_setting = words.iter().any(|word| is_in(SETTINGS, word))
         && words
             .iter()
             .all(|word| is_in(SETTINGS, word) || is_in(QUALIFIERS, word));
-    let is_id = COUNTERS.contains(&plain(last).as_str())
+    let is_id = COUNTERS.contains(&plain(name).trim_matches('/'))
         || is_id_of_records(last)
         || names_people(last)
         || mark(last) == Some(Mark::Id)

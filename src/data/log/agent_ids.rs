@@ -9,7 +9,6 @@ use super::definition::OutcomeSplit;
 use super::marks::{check_id, one_per_row};
 use crate::base::error::refuse;
 use crate::base::ranges::ranges;
-use crate::base::words::list;
 use crate::data::formats::array::{Kind, SCAN_VALUES, Shared};
 use crate::data::formats::memory::held;
 use crate::data::layouts::frame::Frame;
@@ -50,13 +49,15 @@ impl Column<'_> {
         &self.array.shape().kind
     }
 
-    /// Whole logs are different agents, unless one has a name such as `successes`.
-    fn is_exogenous(&self, options: &ReadOptions) -> bool {
+    /// Names the column if it may be an outcome. Whole logs are different agents, unless one has a
+    /// name such as `successes`.
+    fn as_suspect(&self, options: &ReadOptions) -> Option<String> {
         match self.kind() {
-            Kind::Text(logs) if self.name == names::LOG => {
-                options.exogenous || !logs.iter().any(|name| names::is_outcome(name))
+            Kind::Text(logs) if self.name == names::LOG && !options.exogenous => {
+                let log = logs.iter().find(|name| names::is_outcome(name))?;
+                Some(format!("the log {log}"))
             }
-            _ => names::is_exogenous(self.name, options),
+            _ => (!names::is_exogenous(self.name, options)).then(|| self.name.into()),
         }
     }
 
@@ -89,25 +90,13 @@ pub fn read(
     };
     let columns: Vec<Column> = cells.iter().map(column).collect::<Result<_>>()?;
     let (ids, keys) = combined(&columns, rows, monitor)?;
-    let (settings, others): (Vec<usize>, Vec<usize>) =
-        (0..columns.len()).partition(|&at| columns[at].is_exogenous(options));
-    let others = Vec::from_iter(others.iter().map(|&at| columns[at].name));
-    let mut numbers = HashMap::new();
-    let stratum = |key: &Vec<f64>| {
-        let values = Vec::from_iter(settings.iter().map(|&column| key[column].to_bits()));
-        let next = numbers.len();
-        *numbers.entry(values).or_insert(next)
-    };
-    let spelled = others.iter().map(|&name| match name {
-        names::LOG => "the choice of file",
-        name => name,
-    });
+    let suspect = |(at, column): (usize, &Column)| Some((at, column.as_suspect(options)?));
     let split = OutcomeSplit {
-        names: list(spelled),
-        is_outcome: others.iter().any(|name| names::is_outcome(name)),
-        strata: keys.iter().map(stratum).collect(),
+        suspects: columns.iter().enumerate().filter_map(suspect).collect(),
+        is_outcome: columns.iter().any(|column| names::is_outcome(column.name)),
+        keys,
     };
-    Ok((ids, (!others.is_empty()).then_some(split)))
+    Ok((ids, (!split.suspects.is_empty()).then_some(split)))
 }
 
 /// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before

@@ -8,10 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::agent_ids::{check_count, spelled};
-use super::definition::{GROUPS, Input, Log, OutcomeFilter, Parent, width_of};
+use super::definition::{GROUPS, Input, Log, OutcomeFilter, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
-use super::outcomes::Share;
 use super::read::gather;
 use super::selection::Selection;
 use crate::base::error::refuse;
@@ -99,9 +98,9 @@ struct Agent {
     /// scattered.
     stretches: Vec<Range<usize>>,
     episodes: Episodes,
-    /// Its share of [`Log::only`], and of the rows without an [`OutcomeFilter`].
+    /// Its share of [`Log::only`], and of any filter on an outcome.
     kept: Selection,
-    unfiltered: Selection,
+    outcome_filter: Option<OutcomeFilter>,
     /// It maps an episode's number in the whole log to its number among this agent's.
     episode_numbers: HashMap<usize, usize>,
 }
@@ -112,8 +111,16 @@ impl Agent {
             self.kept.push_moved(only, rows.clone(), self.rows);
         }
         if let Some(filter) = &log.outcome_filter {
-            self.unfiltered
+            let emptied = |(name, _): &(String, _)| (name.clone(), Selection::default());
+            let own = self.outcome_filter.get_or_insert_with(|| OutcomeFilter {
+                conditions: filter.conditions.iter().map(emptied).collect(),
+                rows_without: Selection::default(),
+            });
+            own.rows_without
                 .push_moved(&filter.rows_without, rows.clone(), self.rows);
+            for ((_, own), (_, met)) in own.conditions.iter_mut().zip(&filter.conditions) {
+                own.push_moved(met, rows.clone(), self.rows);
+            }
         }
         if let Some(episodes) = &log.episodes {
             for (first, episode) in episodes.within(rows.clone()) {
@@ -127,14 +134,6 @@ impl Agent {
         }
         self.span.end = rows.end;
         self.rows += rows.len();
-    }
-
-    fn share(&self) -> Share {
-        Share {
-            id: self.id,
-            rows: self.rows,
-            episodes: self.episodes.count(),
-        }
     }
 
     fn in_place(&self, inputs: &[Input]) -> Result<Vec<Input>> {
@@ -223,7 +222,7 @@ impl Log {
     ) -> Result<Vec<(String, Log)>> {
         let mut agent_index = self.agent_index()?;
         let Grouping { agents, scattered } = self.group_rows(&mut agent_index, monitor)?;
-        let parents = self.parents(&Vec::from_iter(agents.iter().map(Agent::share)), monitor)?;
+        let parents = self.parents(monitor)?;
         let wanted: Vec<bool> = agents
             .iter()
             .map(|agent| self.keeps_any_of(agent) && is_wanted(&agent_index.name(agent.id)))
@@ -233,11 +232,11 @@ impl Log {
         } else {
             self.in_place(&agents)?
         };
-        let all = agents.into_iter().zip(parents).zip(inputs).zip(wanted);
-        let mut agents: Vec<((Agent, Option<Parent>), Inputs)> = all
+        let all = agents.into_iter().zip(inputs).zip(wanted);
+        let mut agents: Vec<(Agent, Inputs)> = all
             .filter_map(|(pair, is_wanted)| is_wanted.then_some(pair))
             .collect();
-        agents.sort_by(|a, b| a.0.0.id.total_cmp(&b.0.0.id));
+        agents.sort_by(|a, b| a.0.id.total_cmp(&b.0.id));
         let shared = Log {
             agents: None,
             outcome_split: None,
@@ -246,18 +245,13 @@ impl Log {
             sources: Vec::new(),
             ..self.clone()
         };
-        let named_log = |((agent, parent), inputs): ((Agent, _), Inputs)| {
+        let named_log = |(agent, inputs): (Agent, Inputs)| {
             let mut log = Log {
-                parent,
+                parent: parents.get(&agent.id.to_bits()).cloned(),
                 rows: agent.rows,
                 episodes: self.episodes.is_some().then(|| Arc::new(agent.episodes)),
                 only: self.only.is_some().then(|| Arc::new(agent.kept)),
-                outcome_filter: self.outcome_filter.as_ref().map(|filter| {
-                    Arc::new(OutcomeFilter {
-                        names: filter.names.clone(),
-                        rows_without: agent.unfiltered,
-                    })
-                }),
+                outcome_filter: agent.outcome_filter.map(Arc::new),
                 ..shared.clone()
             };
             log.set_inputs(inputs);

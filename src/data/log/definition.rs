@@ -304,7 +304,8 @@ impl Log {
 /// Conditions on columns that may follow from the actions.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OutcomeFilter {
-    pub names: String,
+    /// Each column's name, and the rows that its conditions keep.
+    pub conditions: Vec<(String, Selection)>,
     /// The rows that the other conditions keep.
     pub rows_without: Selection,
 }
@@ -312,22 +313,24 @@ pub struct OutcomeFilter {
 /// Columns of `--by` that may follow from the actions.
 #[derive(Serialize, Deserialize)]
 pub struct OutcomeSplit {
-    pub names: String,
+    /// Each one's position among all the columns of `--by`, and its name.
+    pub suspects: Vec<(usize, String)>,
     /// Whether any of them is named like an outcome.
     pub is_outcome: bool,
-    /// For each agent's id, a number that it shares with the agents that have its values in the
-    /// other columns. It may be empty if there are no other columns.
-    pub strata: Vec<usize>,
+    /// For each agent's id, its values in all those columns. It is empty if the id is the one value.
+    pub keys: Vec<Vec<f64>>,
 }
 
 /// The log that an agent's rows were taken from, by a column that may be an outcome.
 #[derive(Clone)]
 pub struct Parent {
     pub(super) log: Arc<Log>,
+    /// The agent's id in it.
+    pub(super) id: f64,
     pub(super) ln_selections: f64,
     pub(super) retests: Arc<Retests>,
 }
 
-/// Whether each claim has held among all the rows. The agents of a log share these, since each
-/// would otherwise fit all the rows again.
+/// Whether each claim has held among more rows. The agents of a log share these, since each
+/// would otherwise fit those rows again.
 pub type Retests = Mutex<HashMap<String, bool>>;

@@ -186,14 +186,16 @@ impl Log {
             some.iter()
                 .fold(self.kept(), |kept, met| kept.intersection(&followed(met)))
         };
-        let (outcomes, others): (Vec<_>, Vec<_>) =
+        let (mut outcomes, others): (Vec<_>, Vec<_>) =
             conditions.iter().partition(|met| met.may_be_outcome);
+        outcomes.sort_by_key(|met| met.cell);
         let rows_without = meeting(&others);
         let kept = rows_without.intersection(&meeting(&outcomes));
         self.outcome_filter = (kept != rows_without).then(|| {
-            let names = list(outcomes.iter().map(|met| met.cell.label(frame)));
+            let columns = outcomes.chunk_by(|a, b| a.cell == b.cell);
+            let named = |same: &[&Matches]| (same[0].cell.label(frame).into(), meeting(same));
             Arc::new(OutcomeFilter {
-                names,
+                conditions: columns.map(named).collect(),
                 rows_without,
             })
         });

@@ -1,118 +1,120 @@
 //! Rows that an outcome may have chosen, and the log without that selection.
 //!
-//! No values or order of rows can show that a column was set before the agent acted. So only its
-//! name or `--exogenous` exempts it, in [`names::is_exogenous`].
+//! No order of the rows can show that a column was set before the agent acted, so a column is a
+//! suspect unless [`names::is_exogenous`] clears it.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use statrs::function::factorial::ln_binomial;
 
-use super::definition::{Log, OutcomeFilter, OutcomeSplit, Parent, Retests};
+use super::definition::{Log, OutcomeSplit, Parent, Retests};
 use super::selection::Selection;
-use crate::base::words::list;
 use crate::data::formats::array::for_each_row;
 use crate::data::layouts::names;
 use crate::{Monitor, Result};
 
-pub struct Unfiltered {
-    /// The columns that chose the rows.
-    pub names: String,
-    pub log: Log,
-    /// The logarithm of the number of ways to choose as many episodes. It is infinite unless the
-    /// rows are whole episodes, split off by a column whose name suggests no outcome.
-    pub ln_selections: f64,
-    pub retests: Arc<Retests>,
-}
-
-/// The size of one agent's part of a log.
-pub(super) struct Share {
-    pub id: f64,
-    pub rows: usize,
-    pub episodes: usize,
-}
+/// For each of [`Log::suspects`], whether its selection is undone.
+pub type Lift = Vec<bool>;
 
 impl OutcomeSplit {
-    fn stratum(&self, id: f64) -> usize {
-        self.strata.get(id as usize).copied().unwrap_or(0)
+    /// An agent's values in the columns of `--by` that are not lifted.
+    fn stratum(&self, id: f64, lift: &[bool]) -> Vec<u64> {
+        let lone = [id];
+        let key = self.keys.get(id as usize).map_or(&lone[..], Vec::as_slice);
+        let is_lifted = |column: usize| {
+            let mut suspects = self.suspects.iter().zip(lift);
+            suspects.any(|((at, _), &is_lifted)| *at == column && is_lifted)
+        };
+        let kept = (0..key.len()).filter(|&column| !is_lifted(column));
+        kept.map(|column| (key[column] + 0.0).to_bits()).collect()
     }
+}
+
+/// Some rows, and the episodes that they touch.
+#[derive(Default)]
+struct Tally {
+    rows: usize,
+    episodes: HashSet<usize>,
 }
 
 impl Log {
-    /// Gives each agent the rows from which an outcome may have chosen its own: those of its
-    /// stratum. An agent that is alone in its stratum was not chosen.
-    pub(super) fn parents(
+    /// Visits each run of rows that have one agent's id, or none.
+    fn for_each_run(
         &self,
-        agents: &[Share],
         monitor: &Monitor,
-    ) -> Result<Vec<Option<Parent>>> {
-        let (Some(split), Some(ids)) = (&self.outcome_split, &self.agents) else {
-            return Ok(vec![None; agents.len()]);
+        mut visit: impl FnMut(f64, Range<usize>),
+    ) -> Result<()> {
+        let Some(ids) = &self.agents else {
+            return Ok(());
         };
-        let mut strata: HashMap<usize, (Selection, usize)> = HashMap::new();
+        let (mut last, mut start) = (f64::NAN, 0);
         for_each_row(ids.as_ref(), "sorting rows by agent", monitor, |row, id| {
-            if !id[0].is_nan() {
-                let (rows, _) = strata.entry(split.stratum(id[0])).or_default();
-                rows.push(row..row + 1);
+            // Adding zero turns −0 into 0.
+            let id = if id[0].is_nan() {
+                f64::NAN
+            } else {
+                id[0] + 0.0
+            };
+            if row > 0 && id.to_bits() != last.to_bits() {
+                visit(last, start..row);
+                start = row;
             }
+            last = id;
             Ok(())
         })?;
-        for agent in agents {
-            strata.entry(split.stratum(agent.id)).or_default().1 += agent.episodes;
+        visit(last, start..self.rows);
+        Ok(())
+    }
+
+    /// Gives the bits of an agent's id a parent, if an outcome may have chosen its rows from among
+    /// more. Rows with no agent count among those, since a gap may mark a failure.
+    pub(super) fn parents(&self, monitor: &Monitor) -> Result<HashMap<u64, Parent>> {
+        let Some(split) = &self.outcome_split else {
+            return Ok(HashMap::new());
+        };
+        let mut agents: HashMap<u64, Tally> = HashMap::new();
+        self.for_each_run(monitor, |id, rows| {
+            let tally = agents.entry(id.to_bits()).or_default();
+            tally.rows += rows.len();
+            tally
+                .episodes
+                .extend(self.stretches(rows).map(|(_, episode)| episode));
+        })?;
+        // Without episodes, an outcome may choose single rows.
+        let size = |tally: &Tally| {
+            self.episodes
+                .as_ref()
+                .map_or(tally.rows, |_| tally.episodes.len())
+        };
+        let parts: usize = agents.values().map(size).sum();
+        let shares_episodes = self.episodes.is_some() && parts > self.episode_count();
+        let unnamed = agents.remove(&f64::NAN.to_bits()).as_ref().map_or(0, size);
+        let all = vec![true; split.suspects.len()];
+        let stratum = |id: u64| split.stratum(f64::from_bits(id), &all);
+        let mut strata: HashMap<Vec<u64>, usize> = HashMap::new();
+        for (&id, tally) in &agents {
+            *strata.entry(stratum(id)).or_insert(unnamed) += size(tally);
         }
-        let pooled = |(stratum, (rows, episodes)): (usize, (Selection, usize))| {
+        let (log, retests) = (Arc::new(self.clone()), Arc::default());
+        let parent = |(&id, tally): (&u64, &Tally)| {
+            let (own, among) = (size(tally) as u64, strata[&stratum(id)] as u64);
             let parent = Parent {
-                log: Arc::new(self.pooled(&rows)),
-                ln_selections: f64::INFINITY,
-                retests: Arc::default(),
+                log: Arc::clone(&log),
+                id: f64::from_bits(id),
+                ln_selections: match split.is_outcome || shares_episodes {
+                    true => f64::INFINITY,
+                    false => ln_binomial(among, own),
+                },
+                retests: Arc::clone(&retests),
             };
-            let are_whole = episodes == self.episodes_among(&rows);
-            (
-                stratum,
-                (parent, rows.rows(), are_whole.then_some(episodes)),
-            )
+            (own < among).then_some((id, parent))
         };
-        let strata: HashMap<_, _> = strata.into_iter().map(pooled).collect();
-        let parent = |agent: &Share| {
-            let (parent, rows, episodes) = &strata[&split.stratum(agent.id)];
-            let ln_selections = match episodes {
-                _ if split.is_outcome => f64::INFINITY,
-                _ if self.episodes.is_none() => ln_binomial(*rows as u64, agent.rows as u64),
-                Some(all) => ln_binomial(*all as u64, agent.episodes as u64),
-                None => f64::INFINITY,
-            };
-            (agent.rows < *rows).then(|| Parent {
-                ln_selections,
-                ..parent.clone()
-            })
-        };
-        Ok(agents.iter().map(parent).collect())
+        Ok(agents.iter().filter_map(parent).collect())
     }
 
-    fn episodes_among(&self, rows: &Selection) -> usize {
-        let marked = self.episodes.iter();
-        let all = marked.flat_map(|episodes| rows.ranges().flat_map(|rows| episodes.within(rows)));
-        HashSet::<usize>::from_iter(all.map(|(_, episode)| episode)).len()
-    }
-
-    /// The same log without the other rows, whether or not its filter is lifted.
-    fn pooled(&self, rows: &Selection) -> Self {
-        let narrowed = |filter: &Arc<OutcomeFilter>| {
-            Arc::new(OutcomeFilter {
-                names: filter.names.clone(),
-                rows_without: filter.rows_without.intersection(rows),
-            })
-        };
-        if rows.rows() == self.rows {
-            return self.clone();
-        }
-        Self {
-            outcome_filter: self.outcome_filter.as_ref().map(narrowed),
-            ..self.restricted_to(rows.clone())
-        }
-    }
-
-    /// The logarithm of the number of ways in which an outcome could have chosen this agent's rows.
+    /// The logarithm of the number of ways in which an outcome could have split off this agent's rows.
     pub(crate) fn ln_selections(&self) -> f64 {
         self.parent
             .as_ref()
@@ -128,54 +130,96 @@ impl Log {
         name.filter(|name| has_zeros && !names::is_exogenous(name, &self.options))
     }
 
-    fn is_filtered(&self) -> bool {
+    pub(crate) fn is_filtered(&self) -> bool {
         self.outcome_filter.is_some() || self.filtering_weights().is_some()
     }
 
-    /// Lists the columns that split or filter the rows, and may be outcomes.
-    pub(crate) fn possible_outcomes(&self) -> String {
-        let names = [
-            self.outcome_split.as_ref().map(|split| &split.names),
-            self.outcome_filter.as_ref().map(|filter| &filter.names),
-            self.filtering_weights(),
-        ];
-        list(names.into_iter().flatten())
+    /// The split that made this agent's log.
+    fn split(&self) -> Option<(&Parent, &OutcomeSplit)> {
+        let parent = self.parent.as_ref()?;
+        Some((parent, parent.log.outcome_split.as_deref()?))
     }
 
-    /// Lifts the conditions and the weights that may be outcomes. Returns None if there are none.
-    pub(crate) fn without_filters(&self) -> Result<Option<Log>> {
-        self.is_filtered().then(|| self.lifted()).transpose()
+    /// Names the columns that chose these rows and may be outcomes: those of `--by`, then of
+    /// `--where`, and then the weights.
+    pub(crate) fn suspects(&self) -> Vec<&String> {
+        let split = self
+            .split()
+            .into_iter()
+            .flat_map(|(_, split)| &split.suspects);
+        let conditions = self
+            .outcome_filter
+            .iter()
+            .flat_map(|filter| &filter.conditions);
+        split
+            .map(|(_, name)| name)
+            .chain(conditions.map(|(name, _)| name))
+            .chain(self.filtering_weights())
+            .collect()
     }
 
-    fn lifted(&self) -> Result<Log> {
-        let mut log = self.clone();
+    /// As [`Self::suspects`], for all the agents of a log that is not yet split.
+    pub(crate) fn suspects_of_agents(&self) -> Vec<&String> {
+        let split = self.outcome_split.iter().flat_map(|split| &split.suspects);
+        split.map(|(_, name)| name).chain(self.suspects()).collect()
+    }
+
+    /// Lists the ways to undo the selection, in each of which a true finding holds. Some suspects may
+    /// tell real agents apart, so lifting them all could lend one agent another's evidence. Hence
+    /// each is also lifted alone, and kept alone. For up to three, that is every subset.
+    pub(crate) fn lifts(&self) -> Vec<Lift> {
+        let count = self.suspects().len();
+        let lift = |one: usize, is_lifted: bool| {
+            Vec::from_iter((0..count).map(|at| (at == one) == is_lifted))
+        };
+        let some = (0..count).flat_map(|one| [lift(one, true), lift(one, false)]);
+        let mut lifts = Vec::from_iter(some.chain([vec![true; count]]));
+        lifts.retain(|lift| lift.contains(&true));
+        lifts.sort();
+        lifts.dedup();
+        lifts
+    }
+
+    /// Gives the retests that this agent shares with others, and what names a lift's rows among them.
+    pub(crate) fn shared_retests(&self, lift: &Lift) -> (Arc<Retests>, String) {
+        self.split()
+            .map_or_else(Default::default, |(parent, split)| {
+                let rows = format!("{lift:?} {:?}", split.stratum(parent.id, lift));
+                (Arc::clone(&parent.retests), rows)
+            })
+    }
+
+    /// The same log with the rows that the lifted suspects had left out.
+    pub(crate) fn lifted(&self, lift: &Lift, monitor: &Monitor) -> Result<Log> {
+        let (of_split, of_filters) =
+            lift.split_at(self.split().map_or(0, |(_, split)| split.suspects.len()));
+        let pooled = self.split().filter(|_| of_split.contains(&true));
+        let mut log = pooled.map_or(self, |(parent, _)| &parent.log).clone();
         if let Some(filter) = log.outcome_filter.take() {
-            log.only = Some(Arc::new(filter.rows_without.clone()));
+            let kept = filter
+                .conditions
+                .iter()
+                .zip(of_filters)
+                .filter(|(_, is_lifted)| !**is_lifted);
+            let rows = kept.fold(filter.rows_without.clone(), |rows, ((_, met), _)| {
+                rows.intersection(met)
+            });
+            log.only = Some(Arc::new(rows));
         }
-        if self.filtering_weights().is_some() {
+        if self.filtering_weights().is_some() && of_filters.last() == Some(&true) {
             (log.weighting, log.weight_inputs) = (None, Vec::new());
+        }
+        if let Some((parent, split)) = pooled {
+            let (own, mut rows) = (split.stratum(parent.id, of_split), Selection::default());
+            parent.log.for_each_run(&monitor.silent(), |id, run| {
+                if id.is_nan() || split.stratum(id, of_split) == own {
+                    rows.push(run);
+                }
+            })?;
+            log = log.restricted_to(rows);
         }
         // The rows that were left out may have been left out for their gaps.
         log.options.drop_missing = true;
         log.rebroadcast()
-    }
-
-    /// Lifts the filters and the split. Returns None if no outcome can have chosen the rows.
-    pub(crate) fn unfiltered(&self) -> Result<Option<Unfiltered>> {
-        let parent = self.parent.as_ref();
-        if parent.is_none() && !self.is_filtered() {
-            return Ok(None);
-        }
-        let whole = parent.map_or(self, |parent| &parent.log);
-        Ok(Some(Unfiltered {
-            names: whole.possible_outcomes(),
-            log: whole.lifted()?,
-            ln_selections: if self.is_filtered() {
-                f64::INFINITY
-            } else {
-                self.ln_selections()
-            },
-            retests: parent.map_or_else(Arc::default, |parent| parent.retests.clone()),
-        }))
     }
 }
