@@ -381,7 +381,7 @@ impl Challenge<'_> {
                     let of_variate = (!is_continuous && view.residual.ncols() > 1)
                         .then(|| noise_of(contribution.canonical_actions(view, &restricted)));
                     let noise = of_variate.as_ref().unwrap_or_else(|| &noise);
-                    outcome = retest.by_persistent_noise(noise, has_memory);
+                    outcome = retest.by_persistent_noise(view, noise, has_memory);
                     if outcome == Outcome::Survives && has_memory && self.is_fixed(claim) {
                         outcome = retest.by_delay(noise);
                     }

@@ -285,7 +285,12 @@ impl Retest<'_> {
     }
 
     /// Applies a likelihood-ratio test in a model whose noise is autoregressive.
-    pub fn by_persistent_noise(&self, noise: &PersistentNoise, has_memory: bool) -> Outcome {
+    pub fn by_persistent_noise(
+        &self,
+        view: &View,
+        noise: &PersistentNoise,
+        has_memory: bool,
+    ) -> Outcome {
         let &Self { claim, extent, .. } = self;
         let is_linear = self.context.is_linear();
         // A network's last state and action make up for noise of the first order.
@@ -308,6 +313,9 @@ impl Retest<'_> {
         let [before, after, against_lags] =
             [claimed, ratio, against_lags].map(|ratio| ratio.max(0.0).sqrt());
         let has_fallen = !is_linear || before - after > MIN_FALL;
+        // A claim's statistic grows with the log, so its fall is measured on these steps alone.
+        let sampled = (view.cases.steps() as f64 / self.context.data.steps()).min(1.0);
+        let before = before * sampled.sqrt();
         // Finite lags leave some bias, so a weak claim must be needed even if this model fits
         // worse.
         let is_weak = has_memory && !claim.is_strong();

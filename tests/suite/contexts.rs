@@ -81,7 +81,13 @@ fn with_memory() -> [Drone; 5] {
 
 #[test]
 fn an_unseen_wind_that_tells_of_the_past_is_not_used() {
-    for drone in with_memory() {
+    let short = Drone {
+        episodes: 3000,
+        steps: 8,
+        delay: 3,
+        ..DRONE
+    };
+    for drone in with_memory().into_iter().chain([short]) {
         for seed in 0..3 {
             let [x, wind] = drone.verdicts(seed);
             assert!(x == Verdict::Used && wind != Verdict::Used, "{drone:?}");
@@ -103,4 +109,15 @@ fn a_goal_is_found_in_spite_of_memory() {
         (drone.push, drone.feel) = (0.0, 0.4);
         assert_eq!(drone.verdicts(0), [Verdict::Used; 2], "{drone:?}");
     }
+}
+
+#[test]
+fn a_strong_claim_survives_a_retest_on_a_small_share_of_the_log() {
+    let mut drone = DRONE;
+    (drone.episodes, drone.steps, drone.persistence, drone.shocks) = (10_000, 100, 0.7, 0.5);
+    let log = drone.fly(0);
+    let [episodes, x, actions] = [0, 1, 3].map(|column| log.select_columns(&[column]));
+    let arrays = [("episodes", &episodes), ("x", &x), ("actions", &actions)];
+    let report = run_arrays(&arrays, "--memory 16M").unwrap();
+    assert_eq!(report.units[0].verdict, Verdict::Used);
 }

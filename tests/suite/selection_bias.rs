@@ -141,7 +141,7 @@ fn episodes_that_end_well_do_not_differ_in_any_order_or_under_any_name() {
     let mut sorted = log.select_rows(&order);
     sorted.set_column(0, &log.column(0));
     for log in [&log, &sorted] {
-        for name in ["kind", "cluster_id", "clusterId", "7"] {
+        for name in ["kind", "cluster_id", "clusterId", "cluster/id", "7"] {
             let found = compare_flights(log, name, &format!("--by {name}"));
             assert_gain_is_withheld(&found);
             assert!(!wind_verdicts(&found).contains(&Verdict::Used), "{found}");
@@ -154,7 +154,7 @@ fn episodes_that_end_well_do_not_differ_in_any_order_or_under_any_name() {
 #[test]
 fn logs_that_are_named_like_outcomes_are_checked() {
     let (log, folder) = (flights(&[SHORT]), tempfile::tempdir().unwrap());
-    let paths = [("failures.csv", 0.0), ("successes.csv", 1.0)].map(|(name, outcome)| {
+    let paths = [("FailedRuns.csv", 0.0), ("rest.csv", 1.0)].map(|(name, outcome)| {
         let rows = Vec::from_iter((0..log.nrows()).filter(|&row| log[(row, 5)] == outcome));
         let columns = [0, 1, 2, 3].map(|column| log.select_columns(&[column]).select_rows(&rows));
         let file = table_file(&Vec::from_iter(Drone::NAMES.into_iter().zip(&columns)));
@@ -229,4 +229,39 @@ fn opposite_weights_that_no_outcome_could_make_are_a_difference() {
         let differ = Vec::from_iter(found.differences.iter().map(|unit| unit.differs));
         assert_eq!(differ, [false, true], "{found}");
     }
+}
+
+#[test]
+fn a_blind_agent_borrows_no_claim_when_two_columns_may_be_outcomes() {
+    let mut log = flights(&[SHORT, Drone { feel: 0.3, ..SHORT }]);
+    let names = Drone::NAMES.into_iter().chain(["condition", "success"]);
+    // Every other failure has a gap in place of its zero.
+    for row in (0..log.nrows()).filter(|row| row / 5 % 2 == 0) {
+        if log[(row, 5)] == 0.0 {
+            log[(row, 5)] = f64::NAN;
+        }
+    }
+    let columns = [0, 1, 2, 3, 4, 5].map(|column| log.select_columns(&[column]));
+    let columns = Vec::from_iter(names.zip(&columns));
+    for flags in [
+        "--by condition --where success==1",
+        "--by condition,success --drop-missing",
+    ] {
+        let found = agents_of(&columns, &format!("--features x,wind {flags}"));
+        for ((name, _), verdict) in found.agents.iter().zip(wind_verdicts(&found)) {
+            assert_eq!(verdict == Verdict::Used, name.starts_with('1'), "{found}");
+        }
+    }
+    let flags = "--features x,wind --where condition==0 --where success==1";
+    let report = run_table(&columns, flags).unwrap();
+    assert_eq!(report.units[1].verdict, Verdict::Unconfirmed);
+}
+
+#[test]
+fn rows_with_no_agent_count_among_those_that_an_outcome_chose_from() {
+    let mut log = flights(&[SHORT]);
+    log.column_mut(5)
+        .apply(|ok| *ok = if *ok > 0.0 { 1.0 } else { f64::NAN });
+    let found = compare_flights(&log, "kind", "--by kind --drop-missing");
+    assert_eq!(wind_verdicts(&found), [Verdict::Unconfirmed]);
 }
