@@ -68,8 +68,9 @@ struct Series {
     regressors: usize,
     /// The regressors that do not read the last action.
     of_state: Vec<usize>,
-    /// The policy's own lags.
+    /// The policy's own lags, and the variables that they are.
     lags: Matrix,
+    lagged: Vec<usize>,
     steps_since_break: Vec<usize>,
 }
 
@@ -122,7 +123,7 @@ impl PersistentNoise {
             is_positive: chosen == 1,
             ..of_order(order)
         };
-        let model = series.autoregression(order);
+        let model = series.autoregression(order, 0);
         let (first, width) = (model.regressors, model.width());
         let earlier_actions =
             (1..=noise.filters).flat_map(|filter| filter * width + first..(filter + 1) * width);
@@ -164,7 +165,7 @@ impl PersistentNoise {
             let short =
                 (1..=SHORT_DELAY).take_while(|&order| self.series.allows(order, DELAY_SHARE));
             let order = short.fold(usual, usize::max);
-            (order, self.series.autoregression(order))
+            (order, self.series.autoregression(order, order))
         });
         let (claimed, others): (Vec<_>, Vec<_>) = self
             .regressors
@@ -179,6 +180,13 @@ impl PersistentNoise {
                 .chain(model.regressors..model.width());
             columns.extend(lagged.map(|column| filter * model.width() + column));
         }
+        let oldest = self
+            .series
+            .lagged
+            .iter()
+            .zip((FILTERS.len() + order) * model.width()..);
+        let oldest = oldest.filter(|(variable, _)| !variables.contains(variable));
+        columns.extend(oldest.map(|(_, column)| column));
         let restricted = model.deviance(&columns);
         columns.extend(claimed.iter().map(|(regressor, _)| *regressor));
         (
@@ -230,13 +238,13 @@ impl Series {
         let pasts = FILTERS.map(|past| past.of_each(cases, &plain));
         let is_lag =
             |&variable: &usize| cases.data.timing(cases.terms[variable]) != Timing::State(0);
+        let lagged = Vec::from_iter((0..cases.leading()).filter(is_lag));
         Self {
             filtered: [plain].into_iter().chain(pasts).collect(),
             regressors: regressors.len(),
             of_state,
-            lags: cases
-                .values
-                .select_columns(&Vec::from_iter((0..cases.leading()).filter(is_lag))),
+            lags: cases.values.select_columns(&lagged),
+            lagged,
             steps_since_break: steps_since_break(cases),
         }
     }
@@ -248,21 +256,20 @@ impl Series {
             .collect()
     }
 
-    fn autoregression(&self, order: usize) -> Autoregression {
+    /// The policy's own lags come last, as they were `before` steps earlier.
+    fn autoregression(&self, order: usize, before: usize) -> Autoregression {
         let plain = &self.filtered[0];
         let columns = (FILTERS.len() + order) * plain.ncols() + self.lags.ncols();
         let mut gram = Matrix::zeros(columns, columns);
         let steps = self.steps(order);
         for steps in steps.chunks(ROWS_AT_ONCE) {
-            let lagged = |lag: usize| {
-                plain.select_rows(&Vec::from_iter(steps.iter().map(|step| step - lag)))
-            };
+            let earlier = |lag: usize| Vec::from_iter(steps.iter().map(|step| step - lag));
             let parts: Vec<Matrix> = (self
                 .filtered
                 .iter()
                 .map(|filtered| filtered.select_rows(steps)))
-            .chain((2..=order).map(lagged))
-            .chain([self.lags.select_rows(steps)])
+            .chain((2..=order).map(|lag| plain.select_rows(&earlier(lag))))
+            .chain([self.lags.select_rows(&earlier(before))])
             .collect();
             let stacked = beside(&Vec::from_iter(&parts));
             gram += cross(&stacked, &stacked);
@@ -301,7 +308,7 @@ impl Series {
         let Some(highest @ 2..) = self.orders().last() else {
             return (1, true);
         };
-        let model = self.autoregression(highest);
+        let model = self.autoregression(highest, 0);
         let cost = |(order, reads_action): (usize, bool)| {
             let kept = self.kept(reads_action);
             // With no shocks the last action does what one more lag does, and the lag is preferred.

@@ -83,7 +83,7 @@ fn with_memory() -> [Drone; 5] {
 fn an_unseen_wind_that_tells_of_the_past_is_not_used() {
     let short = Drone {
         episodes: 3000,
-        steps: 8,
+        steps: 5,
         delay: 3,
         ..DRONE
     };
