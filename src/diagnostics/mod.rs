@@ -22,6 +22,7 @@ mod finding;
 mod influence;
 mod inputs;
 mod interactions;
+mod lagged_series;
 mod memory;
 mod noise;
 mod nonlinearity;

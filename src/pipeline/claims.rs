@@ -25,7 +25,7 @@ pub fn challenge_claims(
         let (claims, significance) = (decision.claims(), plan.criteria.significance);
         objections = challenge(context, findings, &claims, significance, standard)?;
         if is_running {
-            objections.extend(check_selection(plan, &claims, standard)?);
+            objections.extend(check_selection(plan, &claims)?);
         }
         if !settings.names_policy() && settings.min_effect == 0.0 {
             let mut missed = missed_units(context, findings, &objections, &claims);

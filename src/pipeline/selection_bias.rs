@@ -17,14 +17,10 @@ const CHECK: Check = Check::Other("selection_bias");
 
 /// Fails for the claims that appear only among rows that an outcome may have chosen. Returns None if
 /// none can have.
-pub fn check_selection(
-    plan: &Plan,
-    claims: &[Claim],
-    standard: Standard,
-) -> Result<Option<Finding>> {
+pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>> {
     let log = plan.data.executor.log;
-    let suspects = log.suspects();
-    if suspects.is_empty() {
+    let possible_outcomes = log.possible_outcomes();
+    if possible_outcomes.is_empty() {
         return Ok(None);
     }
     // By Bonferroni's inequality, no choice of episodes can bring out so strong a claim.
@@ -48,7 +44,7 @@ pub fn check_selection(
         let new = Vec::from_iter(weak.iter().copied().filter(is_new));
         if !new.is_empty() {
             let whole = log.lifted(&lift, plan.data.executor.monitor())?;
-            let holds = if_possible(hold_in(plan, &whole, &new, standard))?;
+            let holds = if_possible(hold_in(plan, &whole, &new))?;
             let holds = holds.unwrap_or(vec![false; new.len()]);
             retests().extend(new.into_iter().map(key).zip(holds));
         }
@@ -66,7 +62,7 @@ pub fn check_selection(
     );
     let cause = format!(
         "the evidence on {name} appears only among the rows chosen by {}, which may follow from the action",
-        list(suspects)
+        list(possible_outcomes)
     );
     let advice = message!(
         "If that was set before the agent acted, add [--exogenous]. Otherwise test all the rows"
@@ -75,24 +71,19 @@ pub fn check_selection(
 }
 
 /// Whether each claim holds in `whole` too, under the family of `filtered`.
-fn hold_in(
-    filtered: &Plan,
-    whole: &Log,
-    claims: &[&Claim],
-    standard: Standard,
-) -> Result<Vec<bool>> {
+fn hold_in(filtered: &Plan, whole: &Log, claims: &[&Claim]) -> Result<Vec<bool>> {
     let mut plan = filtered.on(whole)?;
     plan.take_family_of(filtered)?;
-    if let Some(holds) = retest(&plan, claims, standard)? {
+    if let Some(holds) = retest(&plan, claims)? {
         return Ok(holds);
     }
     plan.take_network()?;
-    Ok(retest(&plan, claims, Standard::Usual)?.unwrap_or(vec![false; claims.len()]))
+    Ok(retest(&plan, claims)?.unwrap_or(vec![false; claims.len()]))
 }
 
 /// A claim holds by mean weights that survive their rivals, or by weights that vary among the rows.
 /// Returns None if the actions follow a curve, so that a run on these rows would take a network.
-fn retest(plan: &Plan, claims: &[&Claim], standard: Standard) -> Result<Option<Vec<bool>>> {
+fn retest(plan: &Plan, claims: &[&Claim]) -> Result<Option<Vec<bool>>> {
     let fitted = plan.family.fit(&plan.data, plan.test.holds_out())?;
     let (context, findings) = diagnose_fit(&plan.data, fitted.as_ref());
     let is_misfit = |finding: &Finding| finding.check == Check::Nonlinearity && finding.stands();
@@ -112,6 +103,10 @@ fn retest(plan: &Plan, claims: &[&Claim], standard: Standard) -> Result<Option<V
     }
     if let Some(context) = &context {
         let significance = plan.criteria.significance;
+        let standard = match plan.settings.names_policy() {
+            true => Standard::Trusting,
+            false => Standard::Usual,
+        };
         for objection in challenge(context, &findings, &passed, significance, standard)? {
             passed.retain(|claim| {
                 !claim

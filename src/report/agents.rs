@@ -33,7 +33,7 @@ pub struct Agents {
     pub(crate) overall: Option<Difference>,
     pub(crate) pairs: usize,
     /// The columns that may be outcomes, if a difference was withheld for them.
-    pub(crate) suspects: Option<String>,
+    pub(crate) possible_outcomes: Option<String>,
     /// Whether whole logs are the agents, in the order given.
     pub(crate) are_logs: bool,
     pub(crate) log: LogSummary,
@@ -57,21 +57,21 @@ impl Agents {
         unnamed_rows: usize,
     ) -> Self {
         let gaps = rows_dropped(unnamed_rows, log.rows());
-        let suspects = comparison
+        let possible_outcomes = comparison
             .may_be_selected
-            .then(|| names(log.suspects_of_agents()));
+            .then(|| names(log.possible_outcomes_of_agents()));
         Self {
             agents,
             warnings: gaps
                 .into_iter()
                 .chain(little_overlap(&comparison))
                 .chain(different_actions(&comparison))
-                .chain(suspects.as_ref().map(possible_outcome))
+                .chain(possible_outcomes.as_ref().map(possible_outcome))
                 .collect(),
             differences: comparison.units,
             overall: comparison.overall,
             pairs: comparison.pairs,
-            suspects,
+            possible_outcomes,
             are_logs: log
                 .options
                 .by_names()
@@ -226,10 +226,10 @@ impl Agents {
     }
 }
 
-fn possible_outcome(suspects: &String) -> Warning {
+fn possible_outcome(columns: &String) -> Warning {
     let message = message!(
         "Choosing rows by an outcome makes one policy differ from itself, and these were chosen by \
-         {suspects}. If that was set before the agent acted, add [--exogenous]."
+         {columns}. If that was set before the agent acted, add [--exogenous]."
     );
     Warning::new("possible_outcome", message)
 }

@@ -33,7 +33,7 @@ impl Agents {
                 format!("The {agents} differ, but the log cannot say in which unit.")
             }
             None if overall.between.is_none() => format!("The {agents} could not be compared."),
-            None if self.suspects.is_some() => {
+            None if self.possible_outcomes.is_some() => {
                 format!("No difference between the {agents} is confirmed.")
             }
             None => format!("There is no evidence that the {agents} differ in what they use."),
@@ -47,9 +47,9 @@ impl Agents {
         let rest = [
             untested.map(|units| format!("Used, but not compared: {units}.")),
             alike.map(|units| format!("Used, with no evidence of a difference: {units}.")),
-            unconfirmed.map(|units| match &self.suspects {
-                Some(suspects) => format!(
-                    "They may differ in {units}, unless their rows were chosen by an outcome: {suspects}."
+            unconfirmed.map(|units| match &self.possible_outcomes {
+                Some(columns) => format!(
+                    "They may differ in {units}, unless their rows were chosen by an outcome: {columns}."
                 ),
                 None => format!(
                     "They may differ in {units}, which neither of that pair is shown to use."

@@ -51,7 +51,7 @@ impl Column<'_> {
 
     /// Names the column if it may be an outcome. Whole logs are different agents, unless one has a
     /// name such as `successes`.
-    fn as_suspect(&self, options: &ReadOptions) -> Option<String> {
+    fn as_possible_outcome(&self, options: &ReadOptions) -> Option<String> {
         match self.kind() {
             Kind::Text(logs) if self.name == names::LOG && !options.exogenous => {
                 let log = logs.iter().find(|name| names::is_outcome(name))?;
@@ -90,13 +90,13 @@ pub fn read(
     };
     let columns: Vec<Column> = cells.iter().map(column).collect::<Result<_>>()?;
     let (ids, keys) = combined(&columns, rows, monitor)?;
-    let suspect = |(at, column): (usize, &Column)| Some((at, column.as_suspect(options)?));
+    let listed = |(at, column): (usize, &Column)| Some((at, column.as_possible_outcome(options)?));
     let split = OutcomeSplit {
-        suspects: columns.iter().enumerate().filter_map(suspect).collect(),
+        columns: columns.iter().enumerate().filter_map(listed).collect(),
         is_outcome: columns.iter().any(|column| names::is_outcome(column.name)),
         keys,
     };
-    Ok((ids, (!split.suspects.is_empty()).then_some(split)))
+    Ok((ids, (!split.columns.is_empty()).then_some(split)))
 }
 
 /// Ids that rise in the order in which agents are shown: numbers by size, text with `step_2` before

@@ -314,7 +314,7 @@ pub struct OutcomeFilter {
 #[derive(Serialize, Deserialize)]
 pub struct OutcomeSplit {
     /// Each one's position among all the columns of `--by`, and its name.
-    pub suspects: Vec<(usize, String)>,
+    pub columns: Vec<(usize, String)>,
     /// Whether any of them is named like an outcome.
     pub is_outcome: bool,
     /// For each agent's id, its values in all those columns. It is empty if the id is the one value.

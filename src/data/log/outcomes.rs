@@ -1,7 +1,7 @@
 //! Rows that an outcome may have chosen, and the log without that selection.
 //!
 //! No order of the rows can show that a column was set before the agent acted, so a column is a
-//! suspect unless [`names::is_exogenous`] clears it.
+//! possible outcome unless [`names::is_exogenous`] clears it.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -15,7 +15,7 @@ use crate::data::formats::array::for_each_row;
 use crate::data::layouts::names;
 use crate::{Monitor, Result};
 
-/// For each of [`Log::suspects`], whether its selection is undone.
+/// For each of [`Log::possible_outcomes`], whether its selection is undone.
 pub type Lift = Vec<bool>;
 
 impl OutcomeSplit {
@@ -24,8 +24,8 @@ impl OutcomeSplit {
         let lone = [id];
         let key = self.keys.get(id as usize).map_or(&lone[..], Vec::as_slice);
         let is_lifted = |column: usize| {
-            let mut suspects = self.suspects.iter().zip(lift);
-            suspects.any(|((at, _), &is_lifted)| *at == column && is_lifted)
+            let mut columns = self.columns.iter().zip(lift);
+            columns.any(|((at, _), &is_lifted)| *at == column && is_lifted)
         };
         let kept = (0..key.len()).filter(|&column| !is_lifted(column));
         kept.map(|column| (key[column] + 0.0).to_bits()).collect()
@@ -91,7 +91,7 @@ impl Log {
         let parts: usize = agents.values().map(size).sum();
         let shares_episodes = self.episodes.is_some() && parts > self.episode_count();
         let unnamed = agents.remove(&f64::NAN.to_bits()).as_ref().map_or(0, size);
-        let all = vec![true; split.suspects.len()];
+        let all = vec![true; split.columns.len()];
         let stratum = |id: u64| split.stratum(f64::from_bits(id), &all);
         let mut strata: HashMap<Vec<u64>, usize> = HashMap::new();
         for (&id, tally) in &agents {
@@ -142,11 +142,11 @@ impl Log {
 
     /// Names the columns that chose these rows and may be outcomes: those of `--by`, then of
     /// `--where`, and then the weights.
-    pub(crate) fn suspects(&self) -> Vec<&String> {
+    pub(crate) fn possible_outcomes(&self) -> Vec<&String> {
         let split = self
             .split()
             .into_iter()
-            .flat_map(|(_, split)| &split.suspects);
+            .flat_map(|(_, split)| &split.columns);
         let conditions = self
             .outcome_filter
             .iter()
@@ -158,17 +158,20 @@ impl Log {
             .collect()
     }
 
-    /// As [`Self::suspects`], for all the agents of a log that is not yet split.
-    pub(crate) fn suspects_of_agents(&self) -> Vec<&String> {
-        let split = self.outcome_split.iter().flat_map(|split| &split.suspects);
-        split.map(|(_, name)| name).chain(self.suspects()).collect()
+    /// As [`Self::possible_outcomes`], for all the agents of a log that is not yet split.
+    pub(crate) fn possible_outcomes_of_agents(&self) -> Vec<&String> {
+        let split = self.outcome_split.iter().flat_map(|split| &split.columns);
+        split
+            .map(|(_, name)| name)
+            .chain(self.possible_outcomes())
+            .collect()
     }
 
-    /// Lists the ways to undo the selection, in each of which a true finding holds. Some suspects may
+    /// Lists the ways to undo the selection, in each of which a true finding holds. Some columns may
     /// tell real agents apart, so lifting them all could lend one agent another's evidence. Hence
     /// each is also lifted alone, and kept alone. For up to three, that is every subset.
     pub(crate) fn lifts(&self) -> Vec<Lift> {
-        let count = self.suspects().len();
+        let count = self.possible_outcomes().len();
         let lift = |one: usize, is_lifted: bool| {
             Vec::from_iter((0..count).map(|at| (at == one) == is_lifted))
         };
@@ -189,10 +192,10 @@ impl Log {
             })
     }
 
-    /// The same log with the rows that the lifted suspects had left out.
+    /// The same log with the rows that the lifted columns had left out.
     pub(crate) fn lifted(&self, lift: &Lift, monitor: &Monitor) -> Result<Log> {
         let (of_split, of_filters) =
-            lift.split_at(self.split().map_or(0, |(_, split)| split.suspects.len()));
+            lift.split_at(self.split().map_or(0, |(_, split)| split.columns.len()));
         let pooled = self.split().filter(|_| of_split.contains(&true));
         let mut log = pooled.map_or(self, |(parent, _)| &parent.log).clone();
         if let Some(filter) = log.outcome_filter.take() {
