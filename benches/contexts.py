@@ -1,4 +1,4 @@
-"""Closed-loop logs drawn at random, in which the plant has a goal and some parameters that are fixed in each episode."""
+"""Closed-loop logs drawn at random, with a goal and some parameters of the plant that are fixed in each episode."""
 
 import numpy as np
 from numpy.random import Generator

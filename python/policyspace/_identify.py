@@ -67,7 +67,8 @@ def identify(
             discrete; floats are continuous, unless they take a few whole values.
         episodes: Each step's episode id, flags that end episodes, or the name of such a column.
         by: Each step's agent, or the names of such columns. The result then has an answer per agent, and their
-            `differences`.
+            `differences`. Unless the name is one such as `checkpoint`, add `exogenous=True` to say that it is no
+            outcome of the actions.
         feature_names: A name for each column of an array `x`.
         encoders: For each camera, a function or a PyTorch module from a batch of its frames to a batch of vectors.
             Each is then tested as one unit. `x` may also be a data set of steps, such as LeRobot's.
