@@ -123,18 +123,20 @@ fn combined(columns: &[Column], rows: usize, monitor: &Monitor) -> Result<(Share
             .iter()
             .try_for_each(|column| column.read(part.clone(), &mut values))?;
         for row in 0..part.len() {
-            // Adding zero turns −0 into 0.
-            let cells = values[row..].iter().step_by(part.len()).map(|id| id + 0.0);
+            let cells = values[row..]
+                .iter()
+                .step_by(part.len())
+                .copied()
+                .map(canonical);
             key.clear();
             key.extend(cells.clone().map(f64::to_bits));
-            if cells.clone().any(f64::is_nan) {
-                ids.push(f32::NAN);
-            } else if let Some(&number) = numbers.get(&key) {
+            if let Some(&number) = numbers.get(&key) {
                 ids.push(number as f32);
             } else {
                 cells
                     .clone()
                     .zip(columns)
+                    .filter(|(id, _)| !id.is_nan())
                     .try_for_each(|(id, column)| check_id(column.name, id))?;
                 check_count(columns[0].name, keys.len() + 1)?;
                 numbers.insert(key.clone(), keys.len());
@@ -155,20 +157,21 @@ fn combined(columns: &[Column], rows: usize, monitor: &Monitor) -> Result<(Share
         Kind::Text(_) => natord::compare(&text(one, column), &text(other, column)),
         _ => keys[one][column].total_cmp(&keys[other][column]),
     };
-    let mut order = Vec::from_iter(0..keys.len());
+    let (mut order, with_gaps): (Vec<usize>, Vec<usize>) =
+        (0..keys.len()).partition(|&agent| !keys[agent].iter().any(|id| id.is_nan()));
     order.sort_by(|&one, &other| {
         (0..columns.len())
             .map(|column| compare(one, other, column))
             .fold(Ordering::Equal, Ordering::then)
     });
+    let named = order.len();
+    order.extend(with_gaps);
     let mut ranks = vec![0.0; keys.len()];
     order
         .iter()
         .enumerate()
         .for_each(|(rank, &agent)| ranks[agent] = rank as f32);
-    ids.iter_mut()
-        .filter(|id| !id.is_nan())
-        .for_each(|id| *id = ranks[*id as usize]);
+    ids.iter_mut().for_each(|id| *id = ranks[*id as usize]);
     let name = |&agent: &usize| {
         // Without quotes, a/b with c would have the same name as a with b/c.
         let quoted = |text: String| match columns.len() > 1 && text.contains(SEPARATOR) {
@@ -177,11 +180,27 @@ fn combined(columns: &[Column], rows: usize, monitor: &Monitor) -> Result<(Share
         };
         Vec::from_iter((0..columns.len()).map(|column| quoted(text(agent, column)))).join(SEPARATOR)
     };
-    let ids = held(ids, 1, Kind::Text(order.iter().map(name).collect()));
+    let ids = held(
+        ids,
+        1,
+        Kind::Text(order[..named].iter().map(name).collect()),
+    );
     Ok((
         ids,
         order.iter().map(|&agent| keys[agent].clone()).collect(),
     ))
+}
+
+/// Gives equal ids the same bits, and so too all gaps.
+pub fn canonical(id: f64) -> f64 {
+    // Adding zero turns −0 into 0.
+    if id.is_nan() { f64::NAN } else { id + 0.0 }
+}
+
+/// Whether a row has no agent. Values with a gap among them get an id past those that have names, so
+/// that the other values are not lost.
+pub fn is_missing(kind: &Kind, id: f64) -> bool {
+    id.is_nan() || matches!(kind, Kind::Text(names) if id as usize >= names.len())
 }
 
 pub fn spelled(kind: &Kind, id: f64) -> String {

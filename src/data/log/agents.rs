@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::agent_ids::{check_count, spelled};
+use super::agent_ids::{canonical, check_count, is_missing, spelled};
 use super::definition::{GROUPS, Input, Log, OutcomeFilter, width_of};
 use super::episodes::Episodes;
 use super::marks::check_id;
@@ -49,11 +49,10 @@ impl AgentIndex<'_> {
         self.ids.read(part, &mut ids)?;
         let mut stretches = Vec::new();
         for same in ids.chunk_by(|a, b| a == b) {
-            // Adding zero turns −0 into 0.
-            let id = same[0] + 0.0;
+            let id = canonical(same[0]);
             let rows = end..end + same.len();
             end = rows.end;
-            if !id.is_nan() {
+            if !is_missing(&self.ids.shape().kind, id) {
                 let agent = self.number(id)?;
                 stretches.push(Stretch { agent, id, rows });
             } else if !self.log.options.drop_missing {
@@ -192,7 +191,7 @@ impl Log {
         let mut rows = 0;
         if let Some(ids) = self.agents.as_ref().filter(|_| self.options.drop_missing) {
             for_each_row(ids.as_ref(), "counting rows", monitor, |_, id| {
-                rows += usize::from(id[0].is_nan());
+                rows += usize::from(is_missing(&ids.shape().kind, id[0]));
                 Ok(())
             })?;
         }

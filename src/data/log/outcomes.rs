@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use statrs::function::factorial::ln_binomial;
 
+use super::agent_ids::canonical;
 use super::definition::{Log, OutcomeSplit, Parent, Retests};
 use super::selection::Selection;
 use crate::data::formats::array::for_each_row;
@@ -28,7 +29,7 @@ impl OutcomeSplit {
             columns.any(|((at, _), &is_lifted)| *at == column && is_lifted)
         };
         let kept = (0..key.len()).filter(|&column| !is_lifted(column));
-        kept.map(|column| (key[column] + 0.0).to_bits()).collect()
+        kept.map(|column| key[column].to_bits()).collect()
     }
 }
 
@@ -51,12 +52,7 @@ impl Log {
         };
         let (mut last, mut start) = (f64::NAN, 0);
         for_each_row(ids.as_ref(), "sorting rows by agent", monitor, |row, id| {
-            // Adding zero turns −0 into 0.
-            let id = if id[0].is_nan() {
-                f64::NAN
-            } else {
-                id[0] + 0.0
-            };
+            let id = canonical(id[0]);
             if row > 0 && id.to_bits() != last.to_bits() {
                 visit(last, start..row);
                 start = row;
@@ -90,12 +86,11 @@ impl Log {
         };
         let parts: usize = agents.values().map(size).sum();
         let shares_episodes = self.episodes.is_some() && parts > self.episode_count();
-        let unnamed = agents.remove(&f64::NAN.to_bits()).as_ref().map_or(0, size);
         let all = vec![true; split.columns.len()];
         let stratum = |id: u64| split.stratum(f64::from_bits(id), &all);
         let mut strata: HashMap<Vec<u64>, usize> = HashMap::new();
         for (&id, tally) in &agents {
-            *strata.entry(stratum(id)).or_insert(unnamed) += size(tally);
+            *strata.entry(stratum(id)).or_default() += size(tally);
         }
         let (log, retests) = (Arc::new(self.clone()), Arc::default());
         let parent = |(&id, tally): (&u64, &Tally)| {
@@ -215,7 +210,7 @@ impl Log {
         if let Some((parent, split)) = pooled {
             let (own, mut rows) = (split.stratum(parent.id, of_split), Selection::default());
             parent.log.for_each_run(&monitor.silent(), |id, run| {
-                if id.is_nan() || split.stratum(id, of_split) == own {
+                if split.stratum(id, of_split) == own {
                     rows.push(run);
                 }
             })?;
