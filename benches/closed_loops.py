@@ -1,4 +1,4 @@
-"""Measures false claims and power on the logs of plants.py, coloured.py and contexts.py: PSI_LOGS of each, or 40."""
+"""Measures false claims and power on the closed-loop logs of each kind: PSI_LOGS of each, or 40."""
 
 import os
 
@@ -8,6 +8,7 @@ from coloured import coloured_noise
 from common import Psi, Report, main, row
 from contexts import randomised_plant
 from plants import KINDS
+from recurrent import recurrent_agent
 
 
 def is_wrong(report: Report) -> bool:
@@ -18,7 +19,7 @@ def is_wrong(report: Report) -> bool:
 def rates(psi: Psi) -> None:
     row(["Kind of log", "Logs with a false claim", "Called used", "Called unconfirmed"])
     logs, first = int(os.environ.get("PSI_LOGS", "40")), int(os.environ.get("PSI_SEED", "0"))
-    for kind in [*KINDS, coloured_noise, randomised_plant]:
+    for kind in [*KINDS, coloured_noise, randomised_plant, recurrent_agent]:
         tables = (kind(np.random.default_rng(seed)) for seed in range(first, first + logs))
         reports = [psi.identify(psi.write_table(table)) for table in tables]
         verdicts = [unit["verdict"] for report in reports for unit in report["units"] if unit["name"][:5] == "used_"]

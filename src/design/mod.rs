@@ -23,7 +23,7 @@ pub use dataset::{Dataset, Memory};
 pub use encoding::{ActionKind, Encoding};
 pub use hypotheses::Hypotheses;
 pub use recurrences::fingerprint;
-pub use sample::{any_complete, check_rows, sample, sample_of};
+pub use sample::{any_complete, check_rows, sample, sample_at, sample_of};
 pub use size::{MODEST_PARAMETERS, check_parameters, check_room};
 pub use survey::{Survey, SurveyRequest, outputs_in};
 pub use terms::{Terms, mean_and_deviation};

@@ -33,11 +33,7 @@ pub fn sample(executor: &Executor, width: usize) -> Result<Block> {
 pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
     let log = executor.log;
     let kept = log.kept();
-    let mut gather = Gather {
-        features: log.features.len(),
-        actions: log.actions.len(),
-        steps_each: log.weighting.map(|weighting| weighting.mean),
-    };
+    let mut gather = Gather::from_log(log);
     if let Some(weighting) = log.weighting.filter(|weighting| weighting.are_frequencies) {
         gather.steps_each = Some((weighting.mean * kept.rows() as f64 / wanted as f64).max(1.0));
         let drawn = executor.fold("sampling", &gather, &executor.all_rows())?;
@@ -57,6 +53,11 @@ pub fn sample_of(executor: &Executor, wanted: usize) -> Result<Block> {
     let complete = complete_rows(executor, &executor.all_rows())?;
     let chosen = windows(log, complete.ranges(), wanted);
     executor.fold("sampling", &gather, &chosen)
+}
+
+/// Draws from these rows alone, as [`sample_of`] does.
+pub fn sample_at(executor: &Executor, rows: &Selection) -> Result<Block> {
+    executor.fold("sampling", &Gather::from_log(executor.log), rows)
 }
 
 /// A frequency table has lost the order of its steps, so they are shuffled within their `episodes`.
@@ -112,6 +113,16 @@ struct Gather {
 }
 
 statistic!(Gather);
+
+impl Gather {
+    fn from_log(log: &Log) -> Self {
+        Self {
+            features: log.features.len(),
+            actions: log.actions.len(),
+            steps_each: log.weighting.map(|weighting| weighting.mean),
+        }
+    }
+}
 
 impl Statistic for Gather {
     type Value = Block;

@@ -11,7 +11,7 @@ use super::offers::Offers;
 use super::regression::{RIDGE, Regression};
 use super::sample::in_order_taken;
 use crate::base::linalg::{Matrix, damped_inverse_factor, sum};
-use crate::data::Block;
+use crate::data::{Block, Columns};
 use crate::design::{ActionKind, Dataset};
 use crate::families::Residuals;
 
@@ -188,15 +188,11 @@ impl<'a> Cases<'a> {
         [residual, probability].map(|values| Matrix::from_vec(values.len(), 1, values))
     }
 
-    pub fn centred(&self, mut columns: Matrix) -> Matrix {
-        if let Some(offers) = &self.offers {
-            return offers.centred(columns);
+    pub fn centred(&self, columns: Matrix) -> Matrix {
+        match &self.offers {
+            Some(offers) => offers.centred(columns),
+            None => centred(columns),
         }
-        for column in columns.as_mut_slice().chunks_exact_mut(self.len().max(1)) {
-            let mean = sum(column) / column.len() as f64;
-            column.iter_mut().for_each(|value| *value -= mean);
-        }
-        columns
     }
 
     pub fn regression(&self, columns: Matrix) -> Regression {
@@ -216,29 +212,38 @@ impl<'a> Cases<'a> {
         self.episodes.get_or_init(find).iter().cloned()
     }
 
-    /// Returns each step's centred action: the continuous dimensions that vary, or an indicator for
-    /// each discrete action.
+    /// Returns each step's centred [`action_columns`].
     pub fn actions(&self) -> Matrix {
-        let Self { data, block, .. } = self;
-        let outputs = data.hypotheses.outputs.min(MAX_ACTION_COLUMNS);
-        let mut actions = match data.encoding.action_kind {
-            ActionKind::Discrete => {
-                let labels = data.survey.choices.labels(&block.actions);
-                Matrix::from_fn(block.rows(), outputs, |row, output| {
-                    f64::from(labels[row] as usize == output + 1)
-                })
-            }
-            ActionKind::Continuous => Matrix::from_fn(block.rows(), outputs, |row, output| {
-                let dimension = data.survey.varying[output];
-                let column = data.terms() + dimension;
-                let moments = &data.survey.moments;
-                (block.actions.row(row)[dimension] - moments.mean[column])
-                    / moments.deviation(column)
-            }),
-        };
-        for mut column in actions.column_iter_mut() {
-            column.add_scalar_mut(-column.mean());
-        }
-        actions
+        centred(action_columns(self.data, &self.block.actions))
     }
+}
+
+/// Returns the standardised continuous dimensions that vary, or an indicator for each discrete action.
+pub fn action_columns(data: &Dataset, actions: &Columns) -> Matrix {
+    let rows = actions.rows().len();
+    let outputs = data.hypotheses.outputs.min(MAX_ACTION_COLUMNS);
+    match data.encoding.action_kind {
+        ActionKind::Discrete => {
+            let labels = data.survey.choices.labels(actions);
+            Matrix::from_fn(rows, outputs, |row, output| {
+                f64::from(labels[row] as usize == output + 1)
+            })
+        }
+        ActionKind::Continuous => Matrix::from_fn(rows, outputs, |row, output| {
+            let dimension = data.survey.varying[output];
+            let column = data.terms() + dimension;
+            let moments = &data.survey.moments;
+            (actions.row(row)[dimension] - moments.mean[column]) / moments.deviation(column)
+        }),
+    }
+}
+
+/// Subtracts each column's mean.
+pub fn centred(mut columns: Matrix) -> Matrix {
+    let rows = columns.nrows().max(1);
+    for column in columns.as_mut_slice().chunks_exact_mut(rows) {
+        let mean = sum(column) / column.len() as f64;
+        column.iter_mut().for_each(|value| *value -= mean);
+    }
+    columns
 }

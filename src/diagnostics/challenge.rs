@@ -6,13 +6,14 @@
 //! settled on a few steps, and only a weak one needs more.
 
 use std::borrow::Cow;
-use std::cell::{LazyCell, OnceCell};
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::cases::in_time_order;
 use super::context::{Context, View};
 use super::contribution::Contribution;
 use super::finding::{Check, Finding};
+use super::fixed_features::fallen_to_history;
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
 use super::retest::{Claim, Extent, MIN_UNIQUE_SHARE, Outcome, Retest};
@@ -56,7 +57,6 @@ struct Challenge<'a> {
     findings: &'a [Finding],
     ln_significance: f64,
     tries_curves: bool,
-    episodes_differ: OnceCell<bool>,
     standard: Standard,
 }
 
@@ -89,7 +89,6 @@ pub fn challenge(
         standard,
         ln_significance: significance.ln(),
         tries_curves: has_misfit || standard != Standard::Trusting || !context.is_linear(),
-        episodes_differ: OnceCell::new(),
     };
     let mut outcomes: Vec<Outcome> = claims
         .iter()
@@ -135,6 +134,17 @@ pub fn challenge(
         let views = context.policy.views(data, in_time_order(data, &larger));
         challenge.retest(&views, extent, claims, &mut outcomes);
     }
+    let is_open = |&index: &usize| {
+        let claim = &claims[index];
+        outcomes[index] == Outcome::Survives
+            && challenge.is_fixed(claim)
+            && !challenge.is_history(claim)
+            && has_time_order(data)
+    };
+    let fixed = (0..claims.len()).filter(is_open).collect();
+    for index in fallen_to_history(context, claims, fixed, challenge.has_memory(), wanted)? {
+        outcomes[index] = Outcome::Falls(Check::Memory);
+    }
     let mut fallen: Vec<(Check, Vec<&Claim>)> = Vec::new();
     for (claim, outcome) in claims.iter().zip(outcomes) {
         let Outcome::Falls(rival) = outcome else {
@@ -160,13 +170,6 @@ impl Challenge<'_> {
 
     fn has_memory(&self) -> bool {
         self.context.data.executor.log.lags.actions > 0 || self.is_suspected(Check::Memory)
-    }
-
-    fn episodes_differ(&self) -> bool {
-        let view = &self.context.views[0];
-        *self
-            .episodes_differ
-            .get_or_init(|| memory::episodes_differ(view))
     }
 
     /// Whether a rival gets more columns. A decoy can absorb what a remedy has left of one.
@@ -198,6 +201,11 @@ impl Challenge<'_> {
 
     fn is_span(&self, claim: &Claim) -> bool {
         claim.units[0] >= self.context.data.hypotheses.units.len()
+    }
+
+    fn is_history(&self, claim: &Claim) -> bool {
+        let is_action = |&term: &usize| matches!(self.context.data.timing(term), Timing::Action(_));
+        self.is_span(claim) || self.terms(claim).iter().any(is_action)
     }
 
     fn is_fixed(&self, claim: &Claim) -> bool {
@@ -270,18 +278,10 @@ impl Challenge<'_> {
     fn rivals_of(&self, claim: &Claim, is_basis: bool) -> Vec<Check> {
         let data = self.context.data;
         let terms = self.terms(claim);
-        let is_history = self.is_span(claim)
-            || terms
-                .iter()
-                .any(|&term| matches!(data.timing(term), Timing::Action(_)));
         let applies = |rival: &Check| match rival {
             Check::Nonlinearity => self.tries_curves && !is_basis,
-            // Even a feature that no action moves tells of the past, if it moves the state itself.
-            // But a fixed one cannot absorb a whole memory, so some sign of that would remain.
-            Check::Memory => {
-                !is_history
-                    && (!self.is_fixed(claim) || self.has_memory() || self.episodes_differ())
-            }
+            // A fixed feature faces its episode's whole history instead.
+            Check::Memory => !self.is_history(claim) && !self.is_fixed(claim),
             // Intercepts would leave nothing of a fixed feature.
             Check::Clustering => !self.is_fixed(claim),
             // If the rows are sorted by a feature, then to follow their order is to use it.
@@ -359,8 +359,6 @@ impl Challenge<'_> {
                     active,
                     extent,
                     is_suspected,
-                    is_truncated: !is_continuous && lags.states > 0
-                        || self.is_fixed(claim) && self.episodes_differ(),
                     least_beyond_curves,
                 };
                 if retest.is_out_of_reach(&rivals) {
@@ -378,13 +376,12 @@ impl Challenge<'_> {
                     && fits_noise
                     && retest.active.contains(&Check::Memory)
                 {
-                    let of_variate = (!is_continuous && view.residual.ncols() > 1)
-                        .then(|| noise_of(contribution.canonical_actions(view, &restricted)));
+                    let of_variate = (!is_continuous && view.residual.ncols() > 1).then(|| {
+                        let weights = contribution.canonical_weights(view, &restricted);
+                        noise_of(view.cases.actions() * weights)
+                    });
                     let noise = of_variate.as_ref().unwrap_or_else(|| &noise);
                     outcome = retest.by_persistent_noise(view, noise, has_memory);
-                    if outcome == Outcome::Survives && has_memory && self.is_fixed(claim) {
-                        outcome = retest.by_delay(noise);
-                    }
                 }
                 found[index].push(outcome);
             }

@@ -121,9 +121,16 @@ impl Policy {
                 &residuals,
             )
         });
+        [self.of_steps(data, block)]
+            .into_iter()
+            .chain(of_offers)
+            .collect()
+    }
+
+    /// Returns the first of the [`Self::views`].
+    pub fn of_steps<'a>(&self, data: &'a Dataset, block: Cow<'a, Block>) -> View<'a> {
         let residuals = self.residualiser.of(&block);
-        let of_steps = View::new(Cases::of_steps(data, block, &self.ranked), &residuals);
-        [of_steps].into_iter().chain(of_offers).collect()
+        View::new(Cases::of_steps(data, block, &self.ranked), &residuals)
     }
 
     /// Returns a linear policy's weights on some of the cases' variables, as variables × outputs.

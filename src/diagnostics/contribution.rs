@@ -81,16 +81,16 @@ impl Contribution {
             .min()
     }
 
-    /// Turns each step's discrete action into a number: the policy's canonical variate that the
-    /// claim moves most. Ordered actions get their order, which indicators would hide from a linear
-    /// model. `restricted` holds the residuals without the claim.
-    pub fn canonical_actions(&self, view: &View, restricted: &Matrix) -> Matrix {
-        let actions = view.cases.actions();
-        let outputs = actions.ncols().min(MAX_OUTPUTS);
+    /// Returns the weights that turn a discrete action's indicators into a number: the policy's
+    /// canonical variate that the claim moves most. Ordered actions get their order, which indicators
+    /// would hide from a linear model. `restricted` holds the residuals without the claim.
+    pub fn canonical_weights(&self, view: &View, restricted: &Matrix) -> Matrix {
+        let all = view.cases.actions();
+        let outputs = all.ncols().min(MAX_OUTPUTS);
         let moved = restricted - &view.residual;
-        let actions = actions.columns(0, outputs);
+        let actions = all.columns(0, outputs);
         let Some(whitening) = damped_inverse_factor(&actions.tr_mul(&actions), RIDGE) else {
-            return actions.into_owned();
+            return Matrix::identity(all.ncols(), outputs);
         };
         let predicted = view
             .cases
@@ -99,7 +99,8 @@ impl Contribution {
         let variates = whitening.tr_mul(&eigen(predicted.tr_mul(&predicted)).1);
         let slopes = self.isolated.tr_mul(&moved.columns(0, outputs)) * &variates;
         let best = slopes.map(|slope| slope * slope).row_sum_tr().imax();
-        actions * variates.columns(best, 1) * (actions.nrows() as f64).sqrt()
+        let weights = variates.columns(best, 1) * (actions.nrows() as f64).sqrt();
+        weights.resize_vertically(all.ncols(), 0.0)
     }
 
     /// Returns the residuals after a `part` of the isolated columns is removed from the features.

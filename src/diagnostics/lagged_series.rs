@@ -10,7 +10,7 @@ use crate::base::triangular::cross;
 use crate::data::Timing;
 
 /// Every model has these filters. A model of a higher order has further lags too.
-pub const FILTERS: [Past; 3] = [Past::Lag(1), Past::Ewma(5.0), Past::Mean];
+const FILTERS: [Past; 3] = [Past::Lag(1), Past::Ewma(5.0), Past::Mean];
 pub const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 16];
 /// A further weight must lower −2ℓ by this much.
 const PENALTY: f64 = 5.0;
@@ -26,9 +26,8 @@ pub struct Series {
     regressors: usize,
     /// The regressors that do not read the last action.
     of_state: Vec<usize>,
-    /// The policy's own lags, and the variables that they are.
+    /// The policy's own lags.
     pub lags: Matrix,
-    pub lagged: Vec<usize>,
     steps_since_break: Vec<usize>,
 }
 
@@ -57,7 +56,6 @@ impl Series {
             regressors: regressors.len(),
             of_state,
             lags: cases.values.select_columns(&lagged),
-            lagged,
             steps_since_break: steps_since_break(cases),
         }
     }
@@ -69,8 +67,8 @@ impl Series {
             .collect()
     }
 
-    /// The policy's own lags come last, as they were `before` steps earlier.
-    pub fn autoregression(&self, order: usize, before: usize) -> Autoregression {
+    /// The policy's own lags come last.
+    pub fn autoregression(&self, order: usize) -> Autoregression {
         let plain = &self.filtered[0];
         let columns = (FILTERS.len() + order) * plain.ncols() + self.lags.ncols();
         let mut gram = Matrix::zeros(columns, columns);
@@ -82,7 +80,7 @@ impl Series {
                 .iter()
                 .map(|filtered| filtered.select_rows(steps)))
             .chain((2..=order).map(|lag| plain.select_rows(&earlier(lag))))
-            .chain([self.lags.select_rows(&earlier(before))])
+            .chain([self.lags.select_rows(steps)])
             .collect();
             let stacked = beside(&Vec::from_iter(&parts));
             gram += cross(&stacked, &stacked);
@@ -105,14 +103,12 @@ impl Series {
 
     /// Returns the orders that the log and the budget allow.
     pub fn orders(&self) -> impl Iterator<Item = usize> {
-        ORDERS
-            .into_iter()
-            .take_while(|&order| self.allows(order, MIN_SHARE))
+        ORDERS.into_iter().take_while(|&order| self.allows(order))
     }
 
-    pub fn allows(&self, order: usize, share: f64) -> bool {
+    fn allows(&self, order: usize) -> bool {
         (FILTERS.len() + order) * self.filtered[0].ncols() <= MAX_COLUMNS
-            && self.steps(order).len() as f64 >= share * self.steps_since_break.len() as f64
+            && self.steps(order).len() as f64 >= MIN_SHARE * self.steps_since_break.len() as f64
     }
 
     /// Returns the order with the best penalised likelihood, and whether that model reads the last
@@ -121,7 +117,7 @@ impl Series {
         let Some(highest @ 2..) = self.orders().last() else {
             return (1, true);
         };
-        let model = self.autoregression(highest, 0);
+        let model = self.autoregression(highest);
         let cost = |(order, reads_action): (usize, bool)| {
             let kept = self.kept(reads_action);
             // With no shocks the last action does what one more lag does, and the lag is preferred.

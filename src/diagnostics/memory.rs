@@ -10,7 +10,6 @@ use super::basis::Past;
 use super::cases::Cases;
 use super::context::{Context, View};
 use super::finding::{Check, Finding, Remedy, all_units};
-use super::rival_columns::episode_slopes;
 use super::sample::has_time_order;
 use super::score_test::{Candidate, MAX_OUTPUTS, Strongest, strongest, z_score};
 use super::thresholds::MIN_EXPLAINED;
@@ -221,35 +220,6 @@ fn earlier_errors(
         .map(test)
         .into_iter()
         .max_by(|a, b| a.z_squared.total_cmp(&b.z_squared))
-}
-
-/// Whether each episode seems to have an offset or weights of its own, which its past then predicts.
-pub fn episodes_differ(
-    View {
-        cases,
-        residual,
-        variance,
-    }: &View,
-) -> bool {
-    let outputs = residual.as_slice().chunks(cases.len()).take(MAX_OUTPUTS);
-    let columns = outputs.flat_map(|output| {
-        let offset = Past::Mean.of(cases, output);
-        episode_slopes(cases, &[], output)
-            .into_iter()
-            .chain([offset])
-    });
-    let candidates = columns.map(|values| Candidate {
-        label: (),
-        values,
-        like: None,
-    });
-    strongest(
-        cases,
-        Some(cases.linear()),
-        [residual, variance],
-        candidates,
-    )
-    .is_some_and(|found| found.has_failed())
 }
 
 /// Returns the units that earlier residuals predict. Memory cannot bias a unit that the actions do

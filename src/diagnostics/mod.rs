@@ -19,6 +19,8 @@ mod duplicates;
 mod episode_shares;
 mod excess;
 mod finding;
+mod fixed_features;
+mod history;
 mod influence;
 mod inputs;
 mod interactions;

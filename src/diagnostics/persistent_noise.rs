@@ -5,26 +5,17 @@
 //! whose order the log chooses. The agent may also read its last action, as one that smooths its
 //! commands does.
 
-use std::cell::OnceCell;
-
 use super::autoregression::{Autoregression, Fit, Noise};
 use super::cases::Cases;
 use super::finding::Check;
-use super::lagged_series::{FILTERS, ORDERS, Series, of_order};
+use super::lagged_series::{ORDERS, Series, of_order};
 use super::rivals::Rivals;
 use super::score_test::MAX_OUTPUTS;
 use crate::base::linalg::Matrix;
 use crate::data::Timing;
 
-/// A delay of this many steps is tried even in short episodes, if it leaves `DELAY_SHARE` of them.
-const SHORT_DELAY: usize = 4;
-const DELAY_SHARE: f64 = 0.2;
-
 pub struct PersistentNoise {
-    series: Series,
     model: Autoregression,
-    /// The model of the highest order that the log allows.
-    longest: OnceCell<(usize, Autoregression)>,
     noise: Noise,
     /// The regressors of the full fit, each with the variables that it reads.
     regressors: Vec<(usize, Vec<usize>)>,
@@ -99,7 +90,7 @@ impl PersistentNoise {
             is_positive: chosen == 1,
             ..of_order(order)
         };
-        let model = series.autoregression(order, 0);
+        let model = series.autoregression(order);
         let (first, width) = (model.regressors, model.width());
         let earlier_actions =
             (1..=noise.filters).flat_map(|filter| filter * width + first..(filter + 1) * width);
@@ -120,9 +111,7 @@ impl PersistentNoise {
                 kept.iter()
                     .map(|&regressor| (regressor, reads[regressor].clone())),
             ),
-            series,
             model,
-            longest: OnceCell::new(),
             pasts,
             noise,
             is_truncated: ORDERS.last() == Some(&chosen),
@@ -131,44 +120,6 @@ impl PersistentNoise {
 
     pub fn is_first_order(&self) -> bool {
         self.noise.is_positive
-    }
-
-    /// Returns the likelihood ratio of some variables and its degrees of freedom, in a regression
-    /// on as many lags of the actions and the other regressors as the episodes allow.
-    pub fn beyond_lags(&self, variables: &[usize]) -> (f64, usize) {
-        let (order, model) = self.longest.get_or_init(|| {
-            let usual = self.series.orders().last().unwrap_or(1);
-            let short =
-                (1..=SHORT_DELAY).take_while(|&order| self.series.allows(order, DELAY_SHARE));
-            let order = short.fold(usual, usize::max);
-            (order, self.series.autoregression(order, order))
-        });
-        let (claimed, others): (Vec<_>, Vec<_>) = self
-            .regressors
-            .iter()
-            .partition(|(_, reads)| reads.iter().any(|read| variables.contains(read)));
-        let others = Vec::from_iter(others.iter().map(|(regressor, _)| *regressor));
-        let mut columns = others.clone();
-        for filter in 1..FILTERS.len() + order {
-            let lagged = others
-                .iter()
-                .copied()
-                .chain(model.regressors..model.width());
-            columns.extend(lagged.map(|column| filter * model.width() + column));
-        }
-        let oldest = self
-            .series
-            .lagged
-            .iter()
-            .zip((FILTERS.len() + order) * model.width()..);
-        let oldest = oldest.filter(|(variable, _)| !variables.contains(variable));
-        columns.extend(oldest.map(|(_, column)| column));
-        let restricted = model.deviance(&columns);
-        columns.extend(claimed.iter().map(|(regressor, _)| *regressor));
-        (
-            restricted - model.deviance(&columns),
-            claimed.len() * model.outputs,
-        )
     }
 
     /// Returns what this model loses without the linear terms of some variables, and `with_curves`

@@ -20,8 +20,7 @@ const MIN_FALL: f64 = 0.5;
 /// The rivals' columns are approximate, so this share of the z that they remove is taken to remain.
 const RESIDUAL_BIAS: f64 = 0.08;
 /// This share remains if the noise reaches further back than its model. A moving average does, and
-/// so does any persistent noise behind a discrete action, which shows only its sign, and whatever sets
-/// an episode apart.
+/// so does any persistent noise behind a discrete action, which shows only its sign.
 const TRUNCATION_BIAS: f64 = 0.5;
 /// A rival with a larger z than this would have been noticed by its check.
 const UNNOTICED_Z: f64 = 6.0;
@@ -88,8 +87,6 @@ pub struct Retest<'a> {
     pub extent: Extent,
     /// Whether there is a sign of any of them.
     pub is_suspected: bool,
-    /// Whether the rivals' columns can only estimate what they stand for.
-    pub is_truncated: bool,
     /// A linear policy's unit is a copy of the others if their curves leave less than this share of
     /// it.
     pub least_beyond_curves: Option<f64>,
@@ -112,14 +109,6 @@ fn bias(is_truncated: bool) -> f64 {
 impl Retest<'_> {
     fn is_discrete(&self) -> bool {
         self.context.data.encoding.action_kind == ActionKind::Discrete
-    }
-
-    /// Splines are a rough copy of a network, and their misfit is left in the noise.
-    fn margin(&self) -> f64 {
-        match self.context.is_linear() {
-            true => 1.0,
-            false => SAFE_MULTIPLE,
-        }
     }
 
     /// Whether no unnoticed rival could overturn the claim. A rival that predicts a share R² of the
@@ -196,7 +185,7 @@ impl Retest<'_> {
         });
         let before = target.z(cases);
         let lags = self.context.data.executor.log.lags;
-        let after = less_bias(before, z, bias(self.is_truncated)).min(trimmed);
+        let after = less_bias(before, z, bias(self.is_discrete() && lags.states > 0)).min(trimmed);
         let is_predicted = trimmed < z || predicted > rivals.by_chance(&target.direction);
         // The retest is one-sided, and a suspected rival keeps the other side as a margin.
         let sides = if is_suspected { 0.0 } else { LN_2 };
@@ -265,25 +254,6 @@ impl Retest<'_> {
         Outcome::Falls(strongest.map_or(Check::Influence, |(_, rival)| rival))
     }
 
-    /// Applies a likelihood-ratio test beyond many lags of the other features. A fixed feature that
-    /// moves the state tells where the state was at every lag, so it can stand in for a delayed input.
-    pub fn by_delay(&self, noise: &PersistentNoise) -> Outcome {
-        let claim = self.claim;
-        let (ratio, df) = noise.beyond_lags(&self.contribution.variables);
-        let has_fallen =
-            !self.context.is_linear() || claim.statistic.sqrt() - ratio.max(0.0).sqrt() > MIN_FALL;
-        // A filter of the state reaches further back than the lags do, so some bias remains.
-        let stands = ratio
-            > SAFE_MULTIPLE
-                * self.margin()
-                * ChiSquare::PLAIN.critical(df.max(claim.df), claim.ln_level);
-        match self.extent {
-            _ if stands || !has_fallen => Outcome::Survives,
-            Extent::First | Extent::Sample => Outcome::Open,
-            _ => Outcome::Falls(Check::Memory),
-        }
-    }
-
     /// Applies a likelihood-ratio test in a model whose noise is autoregressive.
     pub fn by_persistent_noise(
         &self,
@@ -321,7 +291,9 @@ impl Retest<'_> {
         let is_weak = has_memory && !claim.is_strong();
         let df = df.max(claim.df);
         let bias = bias(noise.is_truncated || self.is_discrete());
-        let fits_as_well = less_bias(before, after, bias) < (self.margin() * critical(df)).sqrt()
+        // Splines are a rough copy of a network, and their misfit is left in the noise.
+        let margin = if is_linear { 1.0 } else { SAFE_MULTIPLE };
+        let fits_as_well = less_bias(before, after, bias) < (margin * critical(df)).sqrt()
             && (is_weak
                 || less_bias(before, against_lags, bias)
                     < critical(df + noise.further_weights).sqrt());

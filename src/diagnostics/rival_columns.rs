@@ -28,8 +28,6 @@ const CASES_PER_LONG_SERIES: usize = 100;
 /// variables may follow it too.
 const DRIFT_PIECES: usize = 5;
 const DRIFTING_WEIGHTS: usize = 4;
-/// An episode's own slope is shrunk as if this many steps had shown none.
-const SLOPE_RIDGE: f64 = 8.0;
 
 /// A column of the regression.
 pub struct Column {
@@ -139,26 +137,6 @@ pub fn long_past(cases: &Cases) -> Vec<Column> {
         })
     };
     series.flat_map(of_series).collect()
-}
-
-/// Returns what each of a few unclaimed variables would add, if its weight varied by episode. That
-/// weight is a ridge regression of the `residual` on the episode's earlier steps.
-pub fn episode_slopes(cases: &Cases, claimed: &[usize], residual: &[f64]) -> Vec<Vec<f64>> {
-    let of_variable = |variable: usize| {
-        let values = cases.variable(variable);
-        let mut added = vec![0.0; values.len()];
-        for steps in cases.episodes() {
-            let (mut products, mut squares) = (0.0, SLOPE_RIDGE);
-            for step in steps {
-                added[step] = values[step] * products / squares;
-                products += values[step] * residual[step];
-                squares += values[step] * values[step];
-            }
-        }
-        added
-    };
-    let unclaimed = (0..cases.leading()).filter(|variable| !claimed.contains(variable));
-    unclaimed.take(DRIFTING_WEIGHTS).map(of_variable).collect()
 }
 
 pub fn drift(cases: &Cases, is_suspected: bool) -> Vec<Column> {

@@ -12,7 +12,7 @@ use super::memory::LONG_MEMORY;
 use super::predictions::{Predictions, Predictor};
 use super::propensity::{Propensities, events};
 use super::regression::Regression;
-use super::rival_columns::{Column, curves, drift, episode_slopes, long_past, memory, sources};
+use super::rival_columns::{Column, curves, drift, long_past, memory, sources};
 use super::sample::has_time_order;
 use super::score_test::z_score;
 use super::tree::{Sorted, splits};
@@ -332,18 +332,6 @@ impl<'a> Rivals<'a> {
             extra.extend(
                 pasts.map(|past| past.of(cases, target.residual.column(output).as_slice())),
             );
-            // Where episodes get no intercepts, their own past must show how they differ.
-            if active.contains(&Check::Memory)
-                && !active.contains(&Check::Clustering)
-                && cases.offers.is_none()
-            {
-                let residual = target.residual.column(output);
-                extra.extend(episode_slopes(
-                    cases,
-                    &target.variables,
-                    residual.as_slice(),
-                ));
-            }
             let scores = target
                 .scores
                 .iter()

@@ -34,6 +34,7 @@ mod non_decisions;
 mod observations;
 mod one_hot;
 mod open;
+mod openings;
 mod order;
 mod outcomes;
 mod padding;
