@@ -103,7 +103,7 @@ struct Tests<'a> {
     pairs: Vec<[usize; 2]>,
     level: f64,
     found: Vec<PairTests>,
-    /// The same tests, for each way to lift the filters that may be on an outcome.
+    /// The same tests, for each way to undo the filters that may be on an outcome.
     unfiltered: Vec<Vec<PairTests>>,
 }
 
@@ -200,7 +200,7 @@ impl Tests<'_> {
 /// The chance of any false difference is at most `significance`.
 ///
 /// A filter on an outcome bends each agent's slopes in its own way, so a difference must hold
-/// without it too. `unfiltered` samples the same agents for each way to lift such filters. An item
+/// without it too. `unfiltered` samples the same agents for each way to undo such filters. An item
 /// is empty if some agent cannot be fitted in that way.
 pub fn compare(
     agents: &[(String, AgentSample)],

@@ -108,8 +108,8 @@ pub fn conclude(
     }
     check_some_answer(&named)?;
     let samples = take_samples(&mut named);
-    let unfiltered = log.lifts().into_iter().map(|lift| {
-        let mut outcomes = identify(&log.lifted(&lift, monitor)?)?;
+    let unfiltered = log.undoings().into_iter().map(|undoing| {
+        let mut outcomes = identify(&log.undone(&undoing, monitor)?)?;
         let mut all: HashMap<_, _> = take_samples(&mut outcomes).into_iter().collect();
         let same: Option<_> = samples
             .iter()

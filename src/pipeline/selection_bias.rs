@@ -30,8 +30,8 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
     };
     let mut weak = Vec::from_iter(claims.iter().filter(|claim| !is_strong(claim)));
     let mut units: Vec<usize> = Vec::new();
-    for lift in log.lifts() {
-        let (retests, rows) = log.shared_retests(&lift);
+    for undoing in log.undoings() {
+        let (retests, rows) = log.shared_retests(&undoing);
         let retests = || retests.lock().unwrap_or_else(PoisonError::into_inner);
         let key = |claim: &Claim| {
             let (family, names) = (plan.family.name(), &plan.data.hypotheses.units.names);
@@ -43,7 +43,7 @@ pub fn check_selection(plan: &Plan, claims: &[Claim]) -> Result<Option<Finding>>
         let is_new = |claim: &&Claim| !retests().contains_key(&key(claim));
         let new = Vec::from_iter(weak.iter().copied().filter(is_new));
         if !new.is_empty() {
-            let whole = log.lifted(&lift, plan.data.executor.monitor())?;
+            let whole = log.undone(&undoing, plan.data.executor.monitor())?;
             let holds = if_possible(hold_in(plan, &whole, &new))?;
             let holds = holds.unwrap_or(vec![false; new.len()]);
             retests().extend(new.into_iter().map(key).zip(holds));

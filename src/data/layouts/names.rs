@@ -101,6 +101,19 @@ fn words(name: &str) -> Vec<String> {
     words.map(String::from).collect()
 }
 
+/// The words of a `list` are parted by spaces.
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Whether the words are one or more of the `nouns`, and nothing else but `qualifiers`.
+fn is_qualified(words: &[String], nouns: &str, qualifiers: &str) -> bool {
+    words.iter().any(|word| is_in(nouns, word))
+        && words
+            .iter()
+            .all(|word| is_in(nouns, word) || is_in(qualifiers, word))
+}
+
 /// Whether a mark's name could as well be a feature's, as an airport's terminal is.
 pub fn is_everyday_word(name: &str) -> bool {
     ["terminal", "timeout"].contains(&plain(name).as_str())
@@ -151,12 +164,7 @@ pub fn is_clock(name: &str) -> bool {
         "t ts time timestamp stamp clock datetime date elapsed step timestep tick frame";
     const QUALIFIERS: &str =
         "global wall sim ros unix epoch utc header s ms us ns sec secs nsec nanosec seconds";
-    let is_in = |list: &str, word: &String| list.split(' ').any(|listed| listed == word);
-    let words = words(leaf(name));
-    words.iter().any(|word| is_in(TIMES, word))
-        && words
-            .iter()
-            .all(|word| is_in(TIMES, word) || is_in(QUALIFIERS, word))
+    is_qualified(&words(leaf(name)), TIMES, QUALIFIERS)
 }
 
 pub fn mark(name: &str) -> Option<Mark> {
@@ -239,6 +247,10 @@ pub fn is_observation(name: &str) -> bool {
     OBSERVATIONS.contains(&first_word(&name)) && not_a_feature(&name, &[]).is_none()
 }
 
+pub fn is_reward(name: &str) -> bool {
+    REWARDS.contains(&plain(leaf(name)).as_str())
+}
+
 /// Matches a reward or a mark, of which a step has only one.
 pub fn is_one_per_step(name: &str) -> bool {
     REWARDS.contains(&plain(name).as_str()) || mark(name).is_some() || is_filled(name)
@@ -284,6 +296,17 @@ pub fn is_bookkeeping(name: &str) -> bool {
     plain(name).contains("datagen_info")
 }
 
+/// Matches `success`, `isCorrect` or `episode_reward`, but not `last_success`, which may be an input.
+pub fn is_result(name: &str) -> bool {
+    const RESULTS: &str = "success successful succeeded failure failed outcome won solved crashed \
+                           correct regret reward";
+    const QUALIFIERS: &str = "is was has episode ep task trial final total";
+    // By itself, a reward may name the way in which an agent was trained.
+    !is_reward(name)
+        && !name.contains(|c: char| c.is_ascii_digit())
+        && is_qualified(&words(&spaced(name)), RESULTS, QUALIFIERS)
+}
+
 /// Why a column of this name is left out unless asked for.
 pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
     const OUTCOMES: &[&str] = &[
@@ -306,6 +329,7 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         "value_targets",
     ];
     const COUNTERS: &[&str] = &["id", "index", "row_id", "timestamp", "frame_index"];
+    let is_result = is_result(root(name));
     let name = plain(name);
     let root = root(&name);
     let is_other = |stem: &str| others.iter().any(|other| plain(other) == stem);
@@ -324,7 +348,7 @@ pub fn not_a_feature(name: &str, others: &[&str]) -> Option<&'static str> {
         || without_index(root) == "action_dist_inputs"
         || root == "discount" && is_other("is_last")
         || is_bookkeeping(&name);
-    if is_outcome || REWARDS.contains(&root) || is_next {
+    if is_outcome || is_result || REWARDS.contains(&root) || is_next {
         Some("it follows from the action")
     } else if COUNTERS.contains(&root)
         || root.starts_with("unnamed:")
@@ -395,9 +419,7 @@ fn spaced(name: &str) -> String {
 pub fn is_outcome(name: &str) -> bool {
     const WORDS: &str = "success successes successful unsuccessful succeeded fail failure failures failed reward rewards return returns \
                          outcome won win wins solved crash crashes crashed collision collisions click clicked good bad ok passed reached";
-    words(&spaced(name))
-        .iter()
-        .any(|word| WORDS.split(' ').any(|listed| listed == word))
+    words(&spaced(name)).iter().any(|word| is_in(WORDS, word))
 }
 
 /// Whether no action can change the column: the user says so, or its name tells who acted, where or
@@ -409,7 +431,6 @@ pub fn is_exogenous(name: &str, options: &ReadOptions) -> bool {
                             method variant config experiment treatment task scene environment env";
     const QUALIFIERS: &str = "id uid uuid index number name type size step serial";
     const COUNTERS: [&str; 6] = ["id", "uuid", "name", "index", "row_id", "frame_index"];
-    let is_in = |list: &str, word: &String| list.split(' ').any(|listed| listed == word);
     let last = leaf(name);
     // A qualifier by itself belongs to its group, as in `agent/id`.
     let parts = if is_in(QUALIFIERS, &plain(last)) {
@@ -422,10 +443,7 @@ pub fn is_exogenous(name: &str, options: &ReadOptions) -> bool {
             .take(parts)
             .flat_map(|part| words(&spaced(part))),
     );
-    let is_setting = words.iter().any(|word| is_in(SETTINGS, word))
-        && words
-            .iter()
-            .all(|word| is_in(SETTINGS, word) || is_in(QUALIFIERS, word));
+    let is_setting = is_qualified(&words, SETTINGS, QUALIFIERS);
     let is_id = COUNTERS.contains(&plain(name).trim_matches('/'))
         || is_id_of_records(last)
         || names_people(last)

@@ -17,18 +17,18 @@ use crate::data::layouts::names;
 use crate::{Monitor, Result};
 
 /// For each of [`Log::possible_outcomes`], whether its selection is undone.
-pub type Lift = Vec<bool>;
+pub type Undoing = Vec<bool>;
 
 impl OutcomeSplit {
-    /// An agent's values in the columns of `--by` that are not lifted.
-    fn stratum(&self, id: f64, lift: &[bool]) -> Vec<u64> {
+    /// An agent's values in the columns of `--by` that are not undone.
+    fn stratum(&self, id: f64, undoing: &[bool]) -> Vec<u64> {
         let lone = [id];
         let key = self.keys.get(id as usize).map_or(&lone[..], Vec::as_slice);
-        let is_lifted = |column: usize| {
-            let mut columns = self.columns.iter().zip(lift);
-            columns.any(|((at, _), &is_lifted)| *at == column && is_lifted)
+        let is_undone = |column: usize| {
+            let mut columns = self.columns.iter().zip(undoing);
+            columns.any(|((at, _), &is_undone)| *at == column && is_undone)
         };
-        let kept = (0..key.len()).filter(|&column| !is_lifted(column));
+        let kept = (0..key.len()).filter(|&column| !is_undone(column));
         kept.map(|column| key[column].to_bits()).collect()
     }
 }
@@ -163,34 +163,37 @@ impl Log {
     }
 
     /// Lists the ways to undo the selection, in each of which a true finding holds. Some columns may
-    /// tell real agents apart, so lifting them all could lend one agent another's evidence. Hence
-    /// each is also lifted alone, and kept alone. For up to three, that is every subset.
-    pub(crate) fn lifts(&self) -> Vec<Lift> {
-        let count = self.possible_outcomes().len();
-        let lift = |one: usize, is_lifted: bool| {
-            Vec::from_iter((0..count).map(|at| (at == one) == is_lifted))
+    /// tell real agents apart, so undoing them all could lend one agent another's evidence. Hence
+    /// each is also undone alone, and kept alone. For up to three, that is every subset. A result such
+    /// as `success` tells no agents apart, so it is always undone.
+    pub(crate) fn undoings(&self) -> Vec<Undoing> {
+        let columns = self.possible_outcomes();
+        let count = columns.len();
+        let undoing = |one: usize, is_undone: bool| {
+            let of_column = |at: usize| (at == one) == is_undone || names::is_result(columns[at]);
+            Vec::from_iter((0..count).map(of_column))
         };
-        let some = (0..count).flat_map(|one| [lift(one, true), lift(one, false)]);
-        let mut lifts = Vec::from_iter(some.chain([vec![true; count]]));
-        lifts.retain(|lift| lift.contains(&true));
-        lifts.sort();
-        lifts.dedup();
-        lifts
+        let some = (0..count).flat_map(|one| [undoing(one, true), undoing(one, false)]);
+        let mut undoings = Vec::from_iter(some.chain([vec![true; count]]));
+        undoings.retain(|undoing| undoing.contains(&true));
+        undoings.sort();
+        undoings.dedup();
+        undoings
     }
 
-    /// Gives the retests that this agent shares with others, and what names a lift's rows among them.
-    pub(crate) fn shared_retests(&self, lift: &Lift) -> (Arc<Retests>, String) {
+    /// Gives the retests that this agent shares with others, and what names an undoing's rows among them.
+    pub(crate) fn shared_retests(&self, undoing: &Undoing) -> (Arc<Retests>, String) {
         self.split()
             .map_or_else(Default::default, |(parent, split)| {
-                let rows = format!("{lift:?} {:?}", split.stratum(parent.id, lift));
+                let rows = format!("{undoing:?} {:?}", split.stratum(parent.id, undoing));
                 (Arc::clone(&parent.retests), rows)
             })
     }
 
-    /// The same log with the rows that the lifted columns had left out.
-    pub(crate) fn lifted(&self, lift: &Lift, monitor: &Monitor) -> Result<Log> {
+    /// The same log with the rows that the undone columns had left out.
+    pub(crate) fn undone(&self, undoing: &Undoing, monitor: &Monitor) -> Result<Log> {
         let (of_split, of_filters) =
-            lift.split_at(self.split().map_or(0, |(_, split)| split.columns.len()));
+            undoing.split_at(self.split().map_or(0, |(_, split)| split.columns.len()));
         let pooled = self.split().filter(|_| of_split.contains(&true));
         let mut log = pooled.map_or(self, |(parent, _)| &parent.log).clone();
         if let Some(filter) = log.outcome_filter.take() {
@@ -198,7 +201,7 @@ impl Log {
                 .conditions
                 .iter()
                 .zip(of_filters)
-                .filter(|(_, is_lifted)| !**is_lifted);
+                .filter(|(_, is_undone)| !**is_undone);
             let rows = kept.fold(filter.rows_without.clone(), |rows, ((_, met), _)| {
                 rows.intersection(met)
             });
