@@ -3,6 +3,7 @@
 
 use super::copied_actions::difference;
 use super::finding::{Check, Finding, all_units};
+use super::reverse_causation::computed_from_action;
 use crate::base::words::list;
 use crate::data::Caution;
 use crate::design::Dataset;
@@ -28,19 +29,25 @@ pub fn unread_inputs(data: &Dataset) -> Finding {
     Finding::failed(UNREAD_INPUTS, cause, advice, all_units(data))
 }
 
-/// A target that the logger computed from the action explains it exactly, and hides what the agent
+/// A target or a cost that the logger computed from the action predicts it, and hides what the agent
 /// saw.
 pub fn leakage(data: &Dataset) -> Finding {
-    let is_vouched_for = !data.executor.log.options.features.is_empty();
-    let Some(terms) = (!is_vouched_for).then(|| difference(data)).flatten() else {
+    if !data.executor.log.options.features.is_empty() {
+        return Finding::passed(LEAKAGE);
+    }
+    let name = |term: usize| data.encoding.terms.name(term);
+    let (leaked, relation) = if let Some([sum, base]) = difference(data) {
+        let relation = format!("exactly {} plus a multiple of the action", name(base));
+        (name(sum), relation)
+    } else if let Some(term) = computed_from_action(data) {
+        let relation = "an exact function of the action and the other features";
+        (name(term), relation.into())
+    } else {
         return Finding::passed(LEAKAGE);
     };
-    let [sum, base] = terms.map(|term| data.encoding.terms.name(term));
-    let cause = format!(
-        "{sum} is exactly {base} plus a multiple of the action, and may have been computed from it"
-    );
+    let cause = format!("{leaked} is {relation}, and may have been computed from the action");
     let advice = message!(
-        "If it was, [--exclude] {sum} and its like. If the agent reads it, list the inputs in [--features]"
+        "If it was, [--exclude] {leaked} and its like. If the agent reads it, list the inputs in [--features]"
     );
     Finding::failed(LEAKAGE, cause, advice, all_units(data))
 }

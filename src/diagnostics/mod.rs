@@ -39,6 +39,7 @@ mod regression;
 mod repeats;
 mod resets;
 mod retest;
+mod reverse_causation;
 mod rival_columns;
 mod rivals;
 mod row_filter;

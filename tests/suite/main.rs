@@ -17,6 +17,7 @@ mod gate;
 mod imitation;
 mod inputs;
 mod lags;
+mod leakage;
 mod library;
 mod manual;
 mod narrowing;
