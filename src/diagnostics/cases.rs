@@ -144,6 +144,13 @@ impl<'a> Cases<'a> {
         &self.values.as_slice()[variable * self.len()..][..self.len()]
     }
 
+    /// Returns the columns of some of the variables' terms.
+    pub fn values_of(&self, terms: &[usize]) -> Matrix {
+        let variable = |term: &usize| self.terms.iter().position(|other| other == term);
+        let variables = Vec::from_iter(terms.iter().filter_map(variable));
+        self.values.select_columns(&variables)
+    }
+
     pub fn centred_variable(&self, variable: usize) -> Matrix {
         self.centred(self.values.select_columns(&[variable]))
     }

@@ -9,11 +9,12 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use super::beyond_history::fallen_to_history;
 use super::cases::in_time_order;
 use super::context::{Context, View};
 use super::contribution::Contribution;
+use super::disturbances::Transitions;
 use super::finding::{Check, Finding};
-use super::fixed_features::fallen_to_history;
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
 use super::retest::{Claim, Extent, MIN_UNIQUE_SHARE, Outcome, Retest};
@@ -134,15 +135,16 @@ pub fn challenge(
         let views = context.policy.views(data, in_time_order(data, &larger));
         challenge.retest(&views, extent, claims, &mut outcomes);
     }
-    let is_open = |&index: &usize| {
+    let transitions = LazyCell::new(|| Transitions::new(&context.views[0].cases));
+    let faces_history = |&index: &usize| {
         let claim = &claims[index];
         outcomes[index] == Outcome::Survives
-            && challenge.is_fixed(claim)
             && !challenge.is_history(claim)
             && has_time_order(data)
+            && (challenge.is_fixed(claim) || transitions.is_disturbance(&challenge.terms(claim)))
     };
-    let fixed = (0..claims.len()).filter(is_open).collect();
-    for index in fallen_to_history(context, claims, fixed, challenge.has_memory(), wanted)? {
+    let open = (0..claims.len()).filter(faces_history).collect();
+    for index in fallen_to_history(context, claims, open, challenge.has_memory(), wanted)? {
         outcomes[index] = Outcome::Falls(Check::Memory);
     }
     let mut fallen: Vec<(Check, Vec<&Claim>)> = Vec::new();
@@ -280,8 +282,15 @@ impl Challenge<'_> {
         let terms = self.terms(claim);
         let applies = |rival: &Check| match rival {
             Check::Nonlinearity => self.tries_curves && !is_basis,
-            // A fixed feature faces its episode's whole history instead.
-            Check::Memory => !self.is_history(claim) && !self.is_fixed(claim),
+            // A constant feature faces its episode's whole history instead.
+            Check::Memory => {
+                let moves = |&term: &usize| {
+                    data.hypotheses.design.is_live(term)
+                        && !self.context.clustering.is_constant(term)
+                };
+                !self.is_history(claim)
+                    && (!self.is_fixed(claim) || self.has_memory() && terms.iter().any(moves))
+            }
             // Intercepts would leave nothing of a fixed feature.
             Check::Clustering => !self.is_fixed(claim),
             // If the rows are sorted by a feature, then to follow their order is to use it.

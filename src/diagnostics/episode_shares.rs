@@ -6,6 +6,8 @@ use crate::design::Dataset;
 
 /// A term is fixed if this share of its variance lies between the episodes.
 const FIXED: f64 = 0.95;
+/// Beyond this share, it is constant in each episode.
+const CONSTANT: f64 = 0.9999;
 /// Up to this many episodes, a term lies mostly between them if half of its variance does. Among
 /// more, a bias is likelier to be seen, and the odds must be higher in proportion.
 const FEW_EPISODES: usize = 10;
@@ -51,6 +53,11 @@ impl Clustering {
     /// Whether any of the terms is fixed within episodes.
     pub fn holds_any(&self, terms: &[usize]) -> bool {
         terms.iter().any(|&term| self.shares[term] > FIXED)
+    }
+
+    /// Whether the term never moves in an episode. A state that soon settles is fixed, but not constant.
+    pub fn is_constant(&self, term: usize) -> bool {
+        self.shares[term] > CONSTANT
     }
 
     /// Whether all that the unit adds comes from features that are fixed.

@@ -1,11 +1,11 @@
 //! Summarises each step's history, which is all that its episode has shown up to that step.
 
-use std::collections::HashMap;
+use std::iter::repeat_n;
 
-use super::cases::{Cases, action_columns};
+use super::cases::Cases;
+use super::replay::replay;
 use crate::Result;
 use crate::base::linalg::Matrix;
-use crate::data::Timing;
 use crate::design::ActionKind;
 
 /// Each series gives this many lags, and moving averages over about these numbers of steps.
@@ -22,6 +22,8 @@ pub struct History {
     pub columns: Matrix,
     /// The number of steps that each case's episode had taken.
     pub elapsed: Vec<usize>,
+    /// The term that each column summarises, or None for the action and the reward.
+    pub reads: Vec<Option<usize>>,
 }
 
 /// What one series has shown so far in an episode.
@@ -53,56 +55,42 @@ impl Summary {
 }
 
 impl History {
-    /// Follows the actions, and the strongest of the terms that `varies` within episodes.
-    pub fn new(cases: &Cases, varies: impl Fn(usize) -> bool) -> Result<Self> {
-        let Cases { data, block, .. } = cases;
-        let design = &data.hypotheses.design;
+    /// Follows the actions, any reward, and the first of the `varying` terms.
+    pub fn new(cases: &Cases, varying: &[usize]) -> Result<Self> {
         let series = (cases.episodes().count() / EPISODES_PER_SERIES).clamp(2, MAX_SERIES);
-        let mut terms = cases.terms.clone();
-        terms.retain(|&term| data.timing(term) == Timing::State(0) && varies(term));
         let actions = cases.actions().ncols();
         // A discrete action's indicators count as one series, since it takes all to tell the action.
-        let (outputs, counted) = match data.encoding.action_kind {
+        let (outputs, counted) = match cases.data.encoding.action_kind {
             ActionKind::Discrete => (actions.min(MAX_SERIES / 2), 1),
             ActionKind::Continuous => [actions.min(series / 2); 2].into(),
         };
-        terms.truncate((series - counted).min(MAX_SERIES - outputs));
-        let series = outputs + terms.len();
-
-        let mut waiting = Vec::from_iter(block.positions.iter().copied().zip(0..));
-        waiting.sort_unstable();
-        let mut waiting = waiting.into_iter().peekable();
-        let mut episodes: HashMap<usize, (usize, Vec<Summary>)> = HashMap::new();
+        let room = (series - counted).min(MAX_SERIES - outputs);
+        let terms = &varying[..varying.len().min(room)];
+        let rewards = usize::from(cases.data.executor.log.has_rewards());
+        let series = outputs + terms.len() + rewards;
         let mut history = Self {
             columns: Matrix::zeros(cases.len(), series * SUMMARIES),
             elapsed: vec![0; cases.len()],
+            reads: repeat_n(None, outputs)
+                .chain(terms.iter().copied().map(Some))
+                .chain(repeat_n(None, rewards))
+                .flat_map(|read| repeat_n(read, SUMMARIES))
+                .collect(),
         };
-        data.executor.log.replay(block, |steps| {
-            let actions = action_columns(data, &steps.actions);
-            let states = data.encoding.terms.expand(steps.features);
-            for (row, (position, episode)) in steps.positions.iter().zip(steps.episodes).enumerate()
-            {
-                let (elapsed, summaries) = episodes
-                    .entry(episode)
-                    .or_insert_with(|| (0, vec![Summary::default(); series]));
-                while let Some((_, case)) = waiting.next_if(|(at, _)| at <= position) {
-                    history.elapsed[case] = *elapsed;
-                    let values = summaries.iter().flat_map(|one| one.values(*elapsed));
-                    for (column, value) in values.enumerate() {
-                        history.columns[(case, column)] = value;
-                    }
+        let start = (0, vec![Summary::default(); series]);
+        replay(cases, terms, start, |(elapsed, summaries), step| {
+            for &case in step.cases {
+                history.elapsed[case] = *elapsed;
+                let values = summaries.iter().flat_map(|one| one.values(*elapsed));
+                for (column, value) in values.enumerate() {
+                    history.columns[(case, column)] = value;
                 }
-                let of_state = terms.iter().map(|&term| {
-                    (states.row(row)[term] - design.centre[term]) / design.scale[term]
-                });
-                let values = (0..outputs)
-                    .map(|output| actions[(row, output)])
-                    .chain(of_state);
-                for (summary, value) in summaries.iter_mut().zip(values) {
-                    summary.add(value, *elapsed);
-                }
-                *elapsed += 1;
             }
+            let values = step.actions[..outputs].iter().chain(step.state);
+            for (summary, &value) in summaries.iter_mut().zip(values) {
+                summary.add(value, *elapsed);
+            }
+            *elapsed += 1;
         })?;
         Ok(history)
     }

@@ -31,7 +31,7 @@ const LONG_EPISODE: usize = 16;
 /// A further lag of a kind that the policy already has must explain this share of the residuals.
 const MIN_FOR_DEEPER: f64 = 0.01;
 /// A network's misfit is smooth, so the past explains some of its residuals without any memory.
-const MIN_FOR_A_NETWORK: f64 = 0.006;
+pub const MIN_FOR_A_NETWORK: f64 = 0.006;
 /// If a long average of the errors explains this many times more than any lag does, no lag would
 /// remove it.
 const BEYOND_LAGS: f64 = 5.0;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use crate::Result;
 use crate::base::error::refuse;
 use crate::base::words;
+use crate::data::formats::array::ArrayShape;
 use crate::data::formats::entry::{Content, Entry, IMAGES};
 use crate::data::layouts::frame::Frame;
 use crate::data::layouts::{matching, matching_literally, names, rejoined, within};
@@ -137,6 +138,15 @@ pub fn single(frame: &Frame, option: &str, typed: &[String]) -> Result<Option<Ce
             cells.len()
         ),
     }
+}
+
+/// Finds the reward, if it is one number for each of the `rows`.
+pub fn reward(frame: &Frame, rows: usize) -> Option<Cell> {
+    let fits = |shape: &ArrayShape| (shape.rows, shape.width) == (rows, 1) && !shape.kind.is_text();
+    let entry = frame.entries.iter().position(|entry| {
+        names::is_reward(&entry.name) && entry.array().is_ok_and(|array| fits(array.shape()))
+    })?;
+    Some(Cell { entry, column: 0 })
 }
 
 /// What a mistyped name may have meant, the `preferred` first.

@@ -98,6 +98,7 @@ impl Log {
                 View::PerAction,
                 columns_where(&features, |column| differs[column]),
             ),
+            Vec::new(),
         ]);
         // Each decision takes the episode and the agent of its chosen row.
         self.agents = self.agents.as_ref().map(|ids| picked(ids, &chosen_rows));

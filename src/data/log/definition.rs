@@ -55,6 +55,8 @@ pub struct Log {
     pub(super) weight_inputs: Vec<Input>,
     pub(super) mask_inputs: Vec<Input>,
     pub(super) per_action_inputs: Vec<Input>,
+    /// A reward is no feature, but an agent may learn from it. Only [`Log::replay`] reads it.
+    pub(super) reward_inputs: Vec<Input>,
     pub(crate) choice_set: Option<Arc<ChoiceSet>>,
     pub(crate) weighting: Option<Weighting>,
     pub(crate) lags: Lags,
@@ -193,8 +195,8 @@ impl Input {
     }
 }
 
-/// A [`Block`](super::Block) has so many groups of columns.
-pub const GROUPS: usize = 5;
+/// The groups of inputs are those of a [`Block`](super::Block), and then the reward.
+pub const GROUPS: usize = 6;
 
 impl Log {
     pub(super) fn inputs(&self) -> [&[Input]; GROUPS] {
@@ -204,6 +206,7 @@ impl Log {
             &self.weight_inputs,
             &self.mask_inputs,
             &self.per_action_inputs,
+            &self.reward_inputs,
         ]
     }
 
@@ -214,6 +217,7 @@ impl Log {
             self.weight_inputs,
             self.mask_inputs,
             self.per_action_inputs,
+            self.reward_inputs,
         ] = inputs;
     }
 

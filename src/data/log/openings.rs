@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::block::{Block, Columns};
 use super::definition::Log;
-use super::read::{all_finite, are_zeros};
+use super::read::{all_finite, are_zeros, gather};
 use super::selection::Selection;
 use crate::Result;
 
@@ -41,9 +41,18 @@ impl Log {
             .collect()
     }
 
+    pub(crate) fn has_rewards(&self) -> bool {
+        !self.reward_inputs.is_empty()
+    }
+
     /// Visits the complete steps of a block's episodes in the file's order, from their start to the
     /// block's last row, even those that a filter or the lags leave out. Their lags hold zeros.
-    pub(crate) fn replay(&self, block: &Block, mut visit: impl FnMut(Block)) -> Result<()> {
+    /// Each step's reward comes with them, and is zero if the log has none.
+    pub(crate) fn replay(
+        &self,
+        block: &Block,
+        mut visit: impl FnMut(Block, Vec<f64>),
+    ) -> Result<()> {
         let mut ends: HashMap<usize, usize> = HashMap::new();
         for (&episode, &position) in block.episodes.iter().zip(&block.positions) {
             let end = ends.entry(episode).or_default();
@@ -70,8 +79,55 @@ impl Log {
                 present.zip(row).for_each(|(out, value)| *out = *value);
             }
             steps.features = Columns::new(width, spread);
-            visit(steps);
+            let span = piece.span();
+            let all = gather(&self.reward_inputs, span.clone())?;
+            let reward = |position: &usize| {
+                all.get(position - span.start)
+                    .filter(|reward| reward.is_finite())
+            };
+            let rewards =
+                Vec::from_iter(steps.positions.iter().map(|at| *reward(at).unwrap_or(&0.0)));
+            visit(steps, rewards);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use crate::base::random::stream;
+    use crate::{Column, Log, ReadOptions};
+
+    #[test]
+    fn openings_and_replays_start_at_each_episodes_first_row() {
+        for seed in 0..20 {
+            let mut random = stream(seed, &[]);
+            let (rows, episodes) = (3000, random.random_range(1..40));
+            let ids =
+                Vec::from_iter((0..rows).map(|_| f64::from(random.random_range(0..episodes))));
+            let columns = ["x", "actions", "episodes", "reward"]
+                .map(|name| Column::integer(name, 1, ids.clone()).unwrap());
+            let log = Log::from_columns(columns.into(), &ReadOptions::default()).unwrap();
+            let leading_to = |some: &[usize]| {
+                let leads = |&row: &usize| some.iter().any(|&at| row <= at && ids[row] == ids[at]);
+                Vec::from_iter((0..rows).filter(leads))
+            };
+
+            let openings = log.openings(600);
+            let chosen = Vec::from_iter(openings.positions());
+            assert!((400..800).contains(&chosen.len()), "{}", chosen.len());
+            assert_eq!(chosen, leading_to(&chosen));
+
+            let block = log.read(&openings).unwrap().filtered(|row| row % 97 == 0);
+            let mut replayed = Vec::new();
+            log.replay(&block, |steps, rewards| {
+                assert_eq!(rewards, steps.actions.values);
+                replayed.extend(steps.positions);
+            })
+            .unwrap();
+            assert_eq!(replayed, leading_to(&block.positions));
+        }
     }
 }

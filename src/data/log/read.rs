@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::block::{Block, Columns};
-use super::definition::{GROUPS, Input, Log, Sources, width_of};
+use super::definition::{Input, Log, Sources, width_of};
 use super::selection::Selection;
 use crate::Result;
 use crate::base::ranges::ranges;
@@ -74,8 +74,9 @@ impl Log {
                 gather(inputs, span.clone())?,
             ))
         };
-        let [features, actions, weights, offered, per_action]: [Result<Columns>; GROUPS] =
-            self.inputs().map(group);
+        let [inputs @ .., _] = self.inputs();
+        let [features, actions, weights, offered, per_action]: [Result<Columns>; _] =
+            inputs.map(group);
         let block = Block {
             positions: span.clone().collect(),
             episodes,

@@ -80,6 +80,8 @@ struct Fields {
     #[serde(skip)]
     per_action_inputs: Vec<Input>,
     #[serde(skip)]
+    reward_inputs: Vec<Input>,
+    #[serde(skip)]
     agents: Option<Shared>,
 }
 

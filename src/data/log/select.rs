@@ -167,6 +167,7 @@ pub fn select(
         weight_inputs: inputs_of(&frame, weight_cell.as_slice())?,
         mask_inputs: found.mask,
         per_action_inputs: found.per_action,
+        reward_inputs: inputs_of(&frame, cells::reward(&frame, rows).as_slice())?,
         choice_set: found.choice_set.map(Arc::new),
         weighting: None,
         lags: Lags::default(),

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use super::agent_ids::canonical;
 use super::definition::{Log, Sources};
 use crate::base::error::refuse;
 use crate::base::words::count;
@@ -32,8 +33,8 @@ impl Log {
         for input in seen.into_iter().flatten() {
             input.array = picked(&input.array, &states);
         }
-        let taken = self.action_inputs.iter_mut().map(|input| &mut input.array);
-        for array in taken.chain(&mut self.agents) {
+        let taken = self.action_inputs.iter_mut().chain(&mut self.reward_inputs);
+        for array in taken.map(|input| &mut input.array).chain(&mut self.agents) {
             *array = picked(array, &actions);
         }
         self.follow(Sources { states, actions });
@@ -57,7 +58,7 @@ impl Log {
                 {
                     // Adding zero turns −0 into 0.
                     let queue = waiting
-                        .entry((episode, (same[0] + 0.0).to_bits()))
+                        .entry((episode, canonical(same[0]).to_bits()))
                         .or_default();
                     for row in rows.by_ref().take(same.len()) {
                         queue.push_back(row);
