@@ -7,8 +7,9 @@ import numpy as np
 from coloured import coloured_noise
 from common import Psi, Report, main, row
 from contexts import randomised_plant
+from learners import climbing_agent, learning_agent
 from plants import KINDS
-from recurrent import recurrent_agent
+from recurrent import recurrent_agent, several_axes
 
 
 def is_wrong(report: Report) -> bool:
@@ -19,7 +20,15 @@ def is_wrong(report: Report) -> bool:
 def rates(psi: Psi) -> None:
     row(["Kind of log", "Logs with a false claim", "Called used", "Called unconfirmed"])
     logs, first = int(os.environ.get("PSI_LOGS", "40")), int(os.environ.get("PSI_SEED", "0"))
-    for kind in [*KINDS, coloured_noise, randomised_plant, recurrent_agent]:
+    for kind in [
+        *KINDS,
+        coloured_noise,
+        randomised_plant,
+        recurrent_agent,
+        several_axes,
+        learning_agent,
+        climbing_agent,
+    ]:
         tables = (kind(np.random.default_rng(seed)) for seed in range(first, first + logs))
         reports = [psi.identify(psi.write_table(table)) for table in tables]
         verdicts = [unit["verdict"] for report in reports for unit in report["units"] if unit["name"][:5] == "used_"]

@@ -58,3 +58,21 @@ def recurrent_agent(random: Generator) -> Columns:
             x = 0.9 * x + speed + shock * random.normal(size=n)
 
     return rollout(*SIZES[random.integers(len(SIZES))])(play)(random)
+
+
+def several_axes(random: Generator) -> Columns:
+    """A few long episodes on up to four axes, each with a goal and a wind, under an agent that remembers its errors"""
+    memory, axes = random_memory(random), random.integers(2, 5)
+    size, push, shock = random.uniform(0.1, 0.4), random.uniform(0.05, 0.2), random.choice([0.03, 0.1, 0.2])
+
+    def play(random: Generator, n: int) -> Steps:
+        x, goal, wind = random.normal(size=(3, axes * n))
+        errors = np.zeros((0, axes * n))
+        while True:
+            errors = np.vstack([errors, x - goal])
+            action = size * random.normal(size=axes * n) - 0.7 * memory(errors)
+            arrays = {"used_x": x, "used_goal": goal, "unused_wind": wind, "action": action}
+            yield {f"{name}_{axis}": values[axis::axes] for name, values in arrays.items() for axis in range(axes)}
+            x = x + 0.3 * action + push * wind + shock * random.normal(size=axes * n)
+
+    return rollout(*[(20, 200), (30, 200), (50, 100), (80, 50)][random.integers(4)])(play)(random)
