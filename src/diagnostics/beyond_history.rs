@@ -26,6 +26,8 @@ const MARGIN: f64 = 1.2;
 /// No line follows a network or many discrete actions well, so a partial correlation of this size
 /// is taken to be bias, unless the first steps show the effect too.
 const ROUGH_BIAS: f64 = 0.035;
+/// If an agent could learn a feature, its effect at the first steps must reach this z.
+const FIRST_Z: f64 = 2.0;
 /// A claim needs no test if the residuals keep less than this share of their variance with it.
 const DECISIVE_SHARE: f64 = 0.25;
 /// The weights of this many leading variables may differ between episodes.
@@ -99,10 +101,6 @@ fn stands(
     posterior: &Posterior,
     first: Option<Share>,
 ) -> bool {
-    // An agent may learn by a curve that the posterior misses, but not before its first step.
-    if posterior.is_informative && first.as_ref().is_some_and(Share::is_missing) {
-        return false;
-    }
     let cases = &view.cases;
     let Some(contribution) = Contribution::new(context, cases, &claim.kept) else {
         return true;
@@ -125,8 +123,11 @@ fn stands(
     let [actions, restricted, full] = [&actions, &restricted, &view.residual].map(variates);
     let is_rough = !context.is_linear() || weights.ncols() < weights.nrows();
     let critical = MARGIN * claim.critical_z(claim.ln_level);
-    let is_immediate = first.is_some_and(|share| share.is_beyond(critical));
-    let bias = f64::from(is_rough && !is_immediate) * ROUGH_BIAS * (cases.len() as f64).sqrt();
+    let is_immediate = |z: f64| first.as_ref().is_some_and(|share| share.is_beyond(z));
+    // An agent may learn by a curve that the posterior misses, but not before its first step.
+    let may_be_learned = posterior.is_informative && !is_immediate(FIRST_Z);
+    let bias =
+        f64::from(is_rough && !is_immediate(critical)) * ROUGH_BIAS * (cases.len() as f64).sqrt();
     let line = &unpredicted * unpredicted.tr_mul(&actions);
     let follows_line = |columns: &Matrix| {
         let weighted = strata.weighted(columns);
@@ -134,7 +135,7 @@ fn stands(
         z - bias > critical
     };
     full.norm_squared() < DECISIVE_SHARE * restricted.norm_squared()
-        || follows_line(&actions) && follows_line(&restricted)
+        || !may_be_learned && follows_line(&actions) && follows_line(&restricted)
 }
 
 /// Whether the history predicts the policy's residuals, or shows episodes with weights of their own.

@@ -3,7 +3,6 @@
 use super::cases::{Cases, centred};
 use super::regression::{RIDGE, Regression};
 use super::replay::replay;
-use super::thresholds::{SUSPECTED, by_chance};
 use crate::Result;
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 
@@ -21,12 +20,6 @@ pub struct Share {
 impl Share {
     pub fn is_beyond(&self, z: f64) -> bool {
         self.estimate > z * self.error + NEGLIGIBLE
-    }
-
-    /// Whether the first steps show no effect, and rule out the later one.
-    pub fn is_missing(&self) -> bool {
-        let margin = by_chance(SUSPECTED, 1).sqrt() * self.error;
-        self.estimate.abs() < margin + NEGLIGIBLE && self.estimate + margin < 1.0
     }
 }
 

@@ -22,6 +22,8 @@ const MIN_VARIANCE: f64 = 1e-4;
 /// this multiple of what chance gives.
 const MIN_REVEALED: f64 = 0.05;
 const OVER_CHANCE: f64 = 3.0;
+/// A reward that precedes a smaller share of the cases, as one for success does, teaches little.
+const MIN_AFTER_REWARD: f64 = 0.1;
 
 /// What the transitions tell of a claim's constant terms, given the others.
 pub struct Posterior {
@@ -59,9 +61,10 @@ pub fn posteriors(
         Vec::from_iter((1..=constant.len()).filter(|place| claimed.contains(&constant[place - 1])))
     };
     let places = Vec::from_iter(claims.iter().map(places));
+    let follows_rewards = places.iter().any(|one| !one.is_empty()) && follows_rewards(cases)?;
     let uninformed = |places: &Vec<usize>| Posterior {
         means: Matrix::zeros(cases.len(), places.len()),
-        is_informative: false,
+        is_informative: follows_rewards && !places.is_empty(),
     };
     let mut all = Vec::from_iter(places.iter().map(uninformed));
     let states = varying.len() + usize::from(cases.data.executor.log.has_rewards());
@@ -77,7 +80,7 @@ pub fn posteriors(
         return Ok(all);
     };
     for (places, posterior) in places.iter().zip(&mut all) {
-        posterior.is_informative = places.iter().any(|&k| plant.reveals[k]);
+        posterior.is_informative |= places.iter().any(|&k| plant.reveals[k]);
     }
     let start = Belief {
         precision: prior.tr_mul(&prior),
@@ -100,6 +103,26 @@ pub fn posteriors(
         }
     })?;
     Ok(all)
+}
+
+/// Whether many cases come after their episode's reward has changed. It may reveal θ by any curve.
+fn follows_rewards(cases: &Cases) -> Result<bool> {
+    if !cases.data.executor.log.has_rewards() {
+        return Ok(false);
+    }
+    let mut count = 0;
+    replay(
+        cases,
+        &[],
+        (0, 0.0, false),
+        |(elapsed, last, has_changed), step| {
+            // No reward comes before the first step.
+            *has_changed |= *elapsed > 1 && *last != step.state[0];
+            (*elapsed, *last) = (*elapsed + 1, step.state[0]);
+            count += usize::from(*has_changed) * step.cases.len();
+        },
+    )?;
+    Ok(count as f64 > MIN_AFTER_REWARD * cases.len() as f64)
 }
 
 fn regressors(step: &Step) -> Vector {
@@ -140,11 +163,6 @@ impl Plant {
         });
         let next = Matrix::from_fn(rows, states, |row, term| transitions[row].2[1 + term]);
         let mean_of = |left: &Matrix, right: &Matrix| cross(left, right) / rows as f64;
-        // A dense reward may reveal θ by any curve.
-        let changes = transitions
-            .iter()
-            .filter(|(_, last, present)| last[states] != present[states]);
-        let is_dense = states > varying.len() && 2 * changes.count() > rows;
         let fit = || {
             let factor = damped_inverse_factor(&mean_of(&columns, &columns), RIDGE)?;
             let slopes = factor.tr_mul(&(&factor * mean_of(&columns, &next)));
@@ -164,12 +182,7 @@ impl Plant {
                 let part = factor.select_columns(&own);
                 let scale = damped_inverse_factor(&part.tr_mul(&part), RIDGE)?;
                 let wald = (scale * slopes.select_columns(&own).transpose()).norm_squared();
-                Some(
-                    is_dense
-                        || wald
-                            > MIN_REVEALED
-                                + OVER_CHANCE * (own.len() * states) as f64 / rows as f64,
-                )
+                Some(wald > MIN_REVEALED + OVER_CHANCE * (own.len() * states) as f64 / rows as f64)
             };
             let reveals = (0..thetas.ncols()).map(reveals).collect::<Option<_>>()?;
             Some(Self {
