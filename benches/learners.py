@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
+from common import Array
 from plants import Columns, Steps, choose, rollout
 
-SIZES = [(30, 300), (120, 80), (400, 25), (2000, 5)]
+SIZES = [(15, 300), (30, 300), (120, 80), (400, 25), (2000, 5)]
 
 
 def learning_agent(random: Generator) -> Columns:
@@ -34,19 +35,24 @@ def learning_agent(random: Generator) -> Columns:
 
 
 def climbing_agent(random: Generator) -> Columns:
-    """A hidden goal in each episode, under an agent that keeps heading where its reward has risen"""
-    rate, size, jitter = random.uniform(0.1, 0.5), random.uniform(0.2, 0.5), random.choice([0, 0.3])
-    shape = random.integers(3)
+    """A hidden goal in each episode, under an agent that keeps heading where its reward or a sensor has risen"""
+    rate, size, jitter = random.uniform(0.1, 0.5), random.uniform(0.2, 0.5), random.choice([0, 0.05, 0.3])
+    shape, is_observed = random.integers(4), random.random() < 0.5
 
     def play(random: Generator, n: int) -> Steps:
-        (x, goal), heading, last = random.normal(size=(2, n)), np.zeros(n), None
+        def sense(miss: Array) -> Array:
+            curves = [-miss, -(miss**2), 2 * np.exp(-(miss**2)), 2 / (1 + miss)]
+            return np.asarray(curves[shape] + jitter * random.normal(size=n))
+
+        (x, goal), heading = random.normal(size=(2, n)), np.zeros(n)
+        last = sense(np.abs(x - goal))
         while True:
-            action, cue = heading + size * random.normal(size=n), random.normal(size=n)
-            action += 0.2 * cue
-            miss = np.abs(x + 0.5 * action - goal)
-            reward = [-miss, -(miss**2), 2 * np.exp(-(miss**2))][shape] + jitter * random.normal(size=n)
-            yield {"x": x, "used_cue": cue, "unused_goal": goal, "reward": reward, "action": action}
-            gain = 0 if last is None else reward - last
-            heading, last, x = heading + rate * (np.tanh(4 * gain * action) - heading), reward, x + 0.5 * action
+            cue = random.normal(size=n)
+            action = heading + size * random.normal(size=n) + 0.2 * cue
+            reward = sense(np.abs(x + 0.5 * action - goal))
+            logged = {"sensor": last} if is_observed else {"reward": reward}
+            yield {"x": x, "used_cue": cue, "unused_goal": goal, **logged, "action": action}
+            heading = heading + rate * (np.tanh(4 * (reward - last) * action) - heading)
+            last, x = reward, x + 0.5 * action
 
     return rollout(*SIZES[random.integers(len(SIZES))])(play)(random)

@@ -56,6 +56,7 @@ mod strata;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod transitions;
 mod tree;
 
 use rayon::prelude::*;

@@ -14,6 +14,8 @@ pub struct Drone {
     pub push: f64,
     pub shocks: f64,
     pub feel: f64,
+    /// It ignores the wind for this many steps of each episode.
+    pub blind_steps: usize,
     pub noise: f64,
     pub persistence: f64,
     pub delay: usize,
@@ -33,6 +35,7 @@ pub const DRONE: Drone = Drone {
     push: 0.2,
     shocks: 0.05,
     feel: 0.0,
+    blind_steps: 0,
     noise: 0.5,
     persistence: 0.0,
     delay: 0,
@@ -64,7 +67,7 @@ impl Drone {
                 let action = self.offsets * offset + self.noise * noise
                     - 0.5 * (self.gains * gain).exp() * seen
                     - self.integral * sum
-                    - self.feel * wind;
+                    - self.feel * wind * f64::from(step >= self.blind_steps);
                 log.row_mut(row)
                     .copy_from_slice(&[episode as f64, x, wind, action]);
                 x += 0.3 * action + self.push * wind + self.shocks * random.normal();
@@ -260,25 +263,45 @@ fn an_arms_mean_is_not_used_by_an_agent_that_learns_it_from_payoffs() {
     }
 }
 
-#[test]
-fn a_hidden_goal_is_not_used_by_an_agent_that_climbs_its_reward() {
-    let random = &mut Random::new(0);
-    let mut log = Matrix::zeros(120 * 80, 5);
-    for episode in 0..120 {
+/// An agent that keeps heading where its nearness to a hidden goal has risen. That is logged as the
+/// step's `reward`, or under another `name` in the next step.
+fn verdict_on_hidden_goal(name: &str, episodes: usize, seed: u64) -> Verdict {
+    let (random, steps) = (&mut Random::new(seed), 8000 / episodes);
+    let mut log = Matrix::zeros(episodes * steps, 5);
+    for episode in 0..episodes {
         let (mut x, goal) = (random.normal(), random.normal());
-        let (mut heading, mut last) = (0.0, None);
-        for row in episode * 80..(episode + 1) * 80 {
+        let nearness = |x: f64| 1.0 / (1.0 + (x - goal).abs());
+        let mut heading = 0.0;
+        for row in episode * steps..(episode + 1) * steps {
             let action: f64 = heading + 0.3 * random.normal();
-            let reward = (-(x + 0.5 * action - goal).powi(2)).exp();
+            let [last, next] = [x, x + 0.4 * action].map(nearness);
+            let logged = if name == "reward" { next } else { last };
             log.row_mut(row)
-                .copy_from_slice(&[goal, x, reward, action, episode as f64]);
-            let gain = reward - last.replace(reward).unwrap_or(reward);
-            heading += 0.3 * ((8.0 * gain * action).tanh() - heading);
-            x += 0.5 * action;
+                .copy_from_slice(&[goal, x, logged, action, episode as f64]);
+            heading += 0.3 * ((8.0 * (next - last) * action).tanh() - heading);
+            x += 0.4 * action;
         }
     }
     let columns = [0, 1, 2, 3, 4].map(|column| log.select_columns(&[column]));
-    let names = ["goal", "x", "reward", "action", "episode"];
+    let names = ["goal", "x", name, "action", "episode"];
     let report = run_table(&Vec::from_iter(names.into_iter().zip(&columns)), "").unwrap();
-    assert_eq!(report.units[0].verdict, Verdict::Unconfirmed);
+    report.units[0].verdict
+}
+
+#[test]
+fn a_hidden_goal_is_not_used_by_an_agent_that_climbs_its_reward_or_a_sensor() {
+    for name in ["reward", "sensor"] {
+        for (episodes, seed) in [(25, 0), (100, 1), (200, 2)] {
+            let verdict = verdict_on_hidden_goal(name, episodes, seed);
+            assert_ne!(verdict, Verdict::Used, "{name} {episodes}");
+        }
+    }
+}
+
+#[test]
+fn a_goal_that_nothing_reveals_is_found_though_it_is_read_late() {
+    let mut drone = DRONE;
+    (drone.push, drone.feel, drone.persistence) = (0.0, 0.4, 0.7);
+    drone.blind_steps = 10;
+    assert_eq!(drone.verdicts(0), [Verdict::Used; 2]);
 }
