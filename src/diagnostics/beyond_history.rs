@@ -5,35 +5,47 @@
 //! What the history tells of such a feature depends on the plant alone, so the test needs no model of
 //! the agent's memory.
 
+use std::cell::LazyCell;
+
 use super::basis::Past;
 use super::cases::{Cases, in_time_order};
 use super::context::{Context, View};
 use super::contribution::Contribution;
-use super::first_steps::{FirstSteps, Share};
+use super::disturbances::Autoregression;
 use super::history::History;
+use super::immediate::{FirstSteps, Share};
 use super::memory::MIN_FOR_A_NETWORK;
-use super::posterior::{Posterior, posteriors};
+use super::posterior::posterior_means;
 use super::retest::Claim;
 use super::score_test::{Candidate, MAX_OUTPUTS, strongest, z_score};
 use super::strata::Strata;
+use super::transitions::{Transitions, follows_rewards};
 use crate::base::linalg::Matrix;
-use crate::data::Timing;
 use crate::design::{ActionKind, sample_at};
 use crate::{Error, Result};
 
 /// The summaries only approximate the history, so z must pass this multiple of its critical value.
 const MARGIN: f64 = 1.2;
 /// No line follows a network or many discrete actions well, so a partial correlation of this size
-/// is taken to be bias, unless the first steps show the effect too.
+/// is taken to be bias, unless the effect is immediate too.
 const ROUGH_BIAS: f64 = 0.035;
-/// If an agent could learn a feature, its effect at the first steps must reach this z.
-const FIRST_Z: f64 = 2.0;
+/// If an agent could learn a feature, its immediate effect must reach this z.
+const IMMEDIATE_Z: f64 = 2.0;
 /// A claim needs no test if the residuals keep less than this share of their variance with it.
 const DECISIVE_SHARE: f64 = 0.25;
 /// The weights of this many leading variables may differ between episodes.
 const VARYING_WEIGHTS: usize = 4;
 /// An episode's own slope is shrunk as if this many steps had shown none.
 const SLOPE_RIDGE: f64 = 8.0;
+
+/// What an agent could learn of a claim's feature without seeing it.
+struct Learning {
+    /// The posterior means of its constant terms.
+    means: Matrix,
+    /// Whether the transitions or the rewards may reveal it.
+    is_possible: bool,
+    immediate: Option<Share>,
+}
 
 /// Returns those of the `open` claims that fall. It reads at most about `most_steps`.
 pub fn fallen_to_history(
@@ -56,32 +68,40 @@ pub fn fallen_to_history(
             Err(error) => return Err(error),
         };
         let view = context.policy.of_steps(data, in_time_order(data, &block));
-        let leading = view.cases.terms[..view.cases.leading()].iter();
-        let (constant, varying): (Vec<usize>, Vec<usize>) = leading
-            .filter(|&&term| data.timing(term) == Timing::State(0))
-            .partition(|&&term| context.clustering.is_constant(term));
-        let history = History::new(&view.cases, &varying)?;
+        let cases = &view.cases;
+        let is_constant = |&term: &usize| context.clustering.is_constant(term);
+        let (constant, varying): (Vec<_>, Vec<_>) =
+            cases.present_terms().into_iter().partition(is_constant);
+        let (history, transitions) = (History::new(cases, &varying)?, Transitions::new(cases)?);
         let terms = |&index: &usize| data.hypotheses.units.zeroed(&claims[index].kept).concat();
         let claimed = Vec::from_iter(open.iter().map(terms));
-        let posteriors = posteriors(&view.cases, [&varying, &constant], &claimed)?;
+        let means = posterior_means(cases, &transitions, [&varying, &constant], &claimed)?;
         // Such a feature cannot absorb a whole memory, so some sign of one would remain.
-        let summaries = || {
-            posteriors
-                .iter()
-                .map(|one| &one.means)
-                .chain([&history.columns])
-        };
+        let summaries = || means.iter().chain([&history.columns]);
         if is_last && !has_memory && !predicts_residuals(context, &view, summaries()) {
             return Ok(Vec::new());
         }
-        let strata = Strata::new(&view.cases, history);
-        let first_steps = FirstSteps::new(&view.cases, [varying, constant].concat())?;
-        let falls = |((index, posterior), claimed): ((usize, Posterior), Vec<usize>)| {
-            let first = first_steps.share(&claimed);
-            (!stands(context, &view, &strata, &claims[index], &posterior, first)).then_some(index)
-        };
-        let all = open.into_iter().zip(posteriors).zip(claimed);
-        open = all.filter_map(falls).collect();
+        let (strata, first_steps) = (Strata::new(cases, history), FirstSteps::new(cases)?);
+        let autoregression = LazyCell::new(|| Autoregression::new(cases));
+        let follows_rewards = follows_rewards(cases)?;
+        let mut fallen = Vec::new();
+        for ((index, means), claimed) in open.into_iter().zip(means).zip(claimed) {
+            let is_constant = means.ncols() > 0;
+            let is_disturbance = !is_constant && autoregression.is_exogenous(&claimed);
+            let learning = Learning {
+                means,
+                is_possible: (is_constant || is_disturbance)
+                    && (follows_rewards || claimed.iter().any(|&term| transitions.reveal(term))),
+                immediate: match is_disturbance {
+                    true => Share::of_innovations(cases, &strata, &claimed)?,
+                    false => first_steps.share(&claimed),
+                },
+            };
+            if !stands(context, &view, &strata, &claims[index], &learning) {
+                fallen.push(index);
+            }
+        }
+        open = fallen;
         if is_last {
             break;
         }
@@ -98,8 +118,7 @@ fn stands(
     view: &View,
     strata: &Strata,
     claim: &Claim,
-    posterior: &Posterior,
-    first: Option<Share>,
+    learning: &Learning,
 ) -> bool {
     let cases = &view.cases;
     let Some(contribution) = Contribution::new(context, cases, &claim.kept) else {
@@ -111,7 +130,7 @@ fn stands(
             .iter()
             .map(|&variable| cases.terms[variable]),
     );
-    let left = |columns: &Matrix| strata.left(columns, &claimed, &posterior.means);
+    let left = |columns: &Matrix| strata.left(columns, &claimed, &learning.means);
     let without = |part: &Matrix| contribution.residuals_without(context, cases, part);
     let unpredicted = left(&contribution.isolated);
     let (actions, restricted) = (cases.actions(), without(&unpredicted));
@@ -123,9 +142,14 @@ fn stands(
     let [actions, restricted, full] = [&actions, &restricted, &view.residual].map(variates);
     let is_rough = !context.is_linear() || weights.ncols() < weights.nrows();
     let critical = MARGIN * claim.critical_z(claim.ln_level);
-    let is_immediate = |z: f64| first.as_ref().is_some_and(|share| share.is_beyond(z));
-    // An agent may learn by a curve that the posterior misses, but not before its first step.
-    let may_be_learned = posterior.is_informative && !is_immediate(FIRST_Z);
+    let is_immediate = |z: f64| {
+        learning
+            .immediate
+            .as_ref()
+            .is_some_and(|share| share.is_beyond(z))
+    };
+    // An agent may learn by a curve that the summaries miss, but only after a step.
+    let may_be_learned = learning.is_possible && !is_immediate(IMMEDIATE_Z);
     let bias =
         f64::from(is_rough && !is_immediate(critical)) * ROUGH_BIAS * (cases.len() as f64).sqrt();
     let line = &unpredicted * unpredicted.tr_mul(&actions);

@@ -11,7 +11,7 @@ use super::offers::Offers;
 use super::regression::{RIDGE, Regression};
 use super::sample::in_order_taken;
 use crate::base::linalg::{Matrix, damped_inverse_factor, sum};
-use crate::data::{Block, Columns};
+use crate::data::{Block, Columns, Timing};
 use crate::design::{ActionKind, Dataset};
 use crate::families::Residuals;
 
@@ -138,6 +138,12 @@ impl<'a> Cases<'a> {
 
     pub fn leading(&self) -> usize {
         self.terms.len().min(LEADING)
+    }
+
+    /// The leading terms of the present state.
+    pub fn present_terms(&self) -> Vec<usize> {
+        let leading = self.terms[..self.leading()].iter().copied();
+        Vec::from_iter(leading.filter(|&term| self.data.timing(term) == Timing::State(0)))
     }
 
     pub fn variable(&self, variable: usize) -> &[f64] {

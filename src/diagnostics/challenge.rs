@@ -13,13 +13,14 @@ use super::beyond_history::fallen_to_history;
 use super::cases::in_time_order;
 use super::context::{Context, View};
 use super::contribution::Contribution;
-use super::disturbances::Transitions;
+use super::disturbances::Autoregression;
 use super::finding::{Check, Finding};
 use super::influence::Influential;
 use super::persistent_noise::PersistentNoise;
 use super::retest::{Claim, Extent, MIN_UNIQUE_SHARE, Outcome, Retest};
 use super::rivals::Rivals;
 use super::sample::{has_time_order, is_monotone};
+use super::transitions::Transitions;
 use super::{drift, memory, nonlinearity};
 use crate::base::linalg::{Matrix, damped_inverse_factor};
 use crate::base::words::names;
@@ -135,15 +136,7 @@ pub fn challenge(
         let views = context.policy.views(data, in_time_order(data, &larger));
         challenge.retest(&views, extent, claims, &mut outcomes);
     }
-    let transitions = LazyCell::new(|| Transitions::new(&context.views[0].cases));
-    let faces_history = |&index: &usize| {
-        let claim = &claims[index];
-        outcomes[index] == Outcome::Survives
-            && !challenge.is_history(claim)
-            && has_time_order(data)
-            && (challenge.is_fixed(claim) || transitions.is_disturbance(&challenge.terms(claim)))
-    };
-    let open = (0..claims.len()).filter(faces_history).collect();
+    let open = challenge.facing_history(claims, &outcomes)?;
     for index in fallen_to_history(context, claims, open, challenge.has_memory(), wanted)? {
         outcomes[index] = Outcome::Falls(Check::Memory);
     }
@@ -216,6 +209,39 @@ impl Challenge<'_> {
         } = self.context;
         let mut units = claim.units.iter();
         units.all(|&unit| clustering.holds_all(data, unit))
+    }
+
+    /// Lists the surviving claims on fixed features and on disturbances.
+    fn facing_history(&self, claims: &[Claim], outcomes: &[Outcome]) -> Result<Vec<usize>> {
+        let (data, cases) = (self.context.data, &self.context.views[0].cases);
+        let autoregression = LazyCell::new(|| Autoregression::new(cases));
+        let may_learn = self.has_memory() || data.executor.log.has_rewards();
+        let (mut open, mut persistent) = (Vec::new(), Vec::new());
+        for (index, claim) in claims.iter().enumerate() {
+            if outcomes[index] != Outcome::Survives
+                || self.is_history(claim)
+                || !has_time_order(data)
+            {
+                continue;
+            }
+            let terms = self.terms(claim);
+            if self.is_fixed(claim) {
+                open.push(index);
+            } else if autoregression.is_exogenous(&terms) {
+                if autoregression.moves_the_state(&terms) {
+                    open.push(index);
+                } else if may_learn && autoregression.persists(&terms) {
+                    persistent.push((index, terms));
+                }
+            }
+        }
+        // A drifting payoff or goal moves only a reward or a sensor, and in no straight line.
+        if !persistent.is_empty() {
+            let transitions = Transitions::new(cases)?;
+            persistent.retain(|(_, terms)| terms.iter().any(|&term| transitions.reveal(term)));
+            open.extend(persistent.iter().map(|(index, _)| index));
+        }
+        Ok(open)
     }
 
     /// Applies the objections that need no retest.

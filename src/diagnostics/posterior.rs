@@ -7,7 +7,7 @@
 use super::cases::Cases;
 use super::regression::RIDGE;
 use super::replay::{Step, replay};
-use super::transitions::{MIN_VARIANCE, Transitions, follows_rewards, regressors};
+use super::transitions::{MIN_VARIANCE, Transitions, regressors};
 use crate::Result;
 use crate::base::linalg::{Matrix, Vector, damped_inverse_factor};
 use crate::base::triangular::{cross, times};
@@ -15,14 +15,6 @@ use crate::base::triangular::{cross, times};
 /// The plant's model has products with θ if that leaves it at most this many columns.
 const MAX_COLUMNS: usize = 320;
 const ROWS_PER_COLUMN: usize = 5;
-
-/// What the transitions tell of a claim's constant terms, given the others.
-pub struct Posterior {
-    /// The means, as cases × terms.
-    pub means: Matrix,
-    /// Whether an agent could learn any of the terms from them.
-    pub is_informative: bool,
-}
 
 struct Plant {
     /// Mₖ for one k after another, in units of the noise's deviation.
@@ -40,37 +32,27 @@ struct Belief {
     last: Option<Vector>,
 }
 
-/// Each of the `claims` lists its terms. The plant's state is the `varying` terms, and any reward.
-pub fn posteriors(
+/// Returns the means of each claim's `constant` terms given the others, as cases × terms. The plant's
+/// state is the `varying` terms, and any reward.
+pub fn posterior_means(
     cases: &Cases,
+    transitions: &Transitions,
     [varying, constant]: [&[usize]; 2],
     claims: &[Vec<usize>],
-) -> Result<Vec<Posterior>> {
+) -> Result<Vec<Matrix>> {
     let places = |claimed: &Vec<usize>| {
         Vec::from_iter((1..=constant.len()).filter(|place| claimed.contains(&constant[place - 1])))
     };
     let places = Vec::from_iter(claims.iter().map(places));
-    let uninformed = |places: &Vec<usize>| Posterior {
-        means: Matrix::zeros(cases.len(), places.len()),
-        is_informative: false,
-    };
-    let mut all = Vec::from_iter(places.iter().map(uninformed));
-    if places.iter().all(Vec::is_empty) {
+    let prior_means = |places: &Vec<usize>| Matrix::zeros(cases.len(), places.len());
+    let mut all = Vec::from_iter(places.iter().map(prior_means));
+    if places.iter().all(Vec::is_empty) || transitions.next.ncols() <= constant.len() {
         return Ok(all);
     }
     let thetas = cases.values_of(constant).insert_column(0, 1.0);
-    let Some(transitions) = Transitions::new(cases, varying, &thetas)? else {
-        return Ok(all);
-    };
-    let follows_rewards = follows_rewards(cases)?;
-    for (places, posterior) in places.iter().zip(&mut all) {
-        posterior.is_informative = places
-            .iter()
-            .any(|&k| follows_rewards || transitions.reveal(k));
-    }
     let moments = cross(&thetas, &thetas) / cases.len() as f64;
     let (Some(plant), Some(prior)) = (
-        Plant::fit(&transitions),
+        Plant::fit(transitions, constant),
         damped_inverse_factor(&moments, MIN_VARIANCE),
     ) else {
         return Ok(all);
@@ -85,7 +67,7 @@ pub fn posteriors(
         for &case in step.cases {
             let theta = thetas.row(case).transpose();
             let score = &belief.shift - &belief.precision * &theta;
-            for (places, Posterior { means, .. }) in places.iter().zip(&mut all) {
+            for (places, means) in places.iter().zip(&mut all) {
                 // Newton's step from the true values reaches the mean, which does not depend on them.
                 let within = belief.precision.select_rows(places).select_columns(places);
                 if let Some(factor) = within.cholesky() {
@@ -100,7 +82,12 @@ pub fn posteriors(
 
 impl Plant {
     /// Returns None if the transitions are too few.
-    fn fit(Transitions { thetas, last, next }: &Transitions) -> Option<Self> {
+    fn fit(Transitions { terms, last, next }: &Transitions, constant: &[usize]) -> Option<Self> {
+        let places = Vec::from_iter((0..terms.len()).filter(|&at| constant.contains(&terms[at])));
+        let shifted = Vec::from_iter(places.iter().map(|place| 1 + place));
+        let thetas = last.select_columns(&shifted).insert_column(0, 1.0);
+        let last = last.clone().remove_columns_at(&shifted);
+        let next = &next.clone().remove_columns_at(&places);
         let ((rows, states), width) = (next.shape(), last.ncols());
         let mut pairs =
             Vec::from_iter((0..thetas.ncols()).flat_map(|k| (0..width).map(move |j| (k, j))));

@@ -1,4 +1,4 @@
-//! A sample of the plant's transitions, and whether an agent could learn a fixed feature from them.
+//! A sample of the plant's transitions, and whether an agent could learn a feature from them.
 
 use super::cases::{Cases, centred};
 use super::regression::Regression;
@@ -9,7 +9,7 @@ use crate::base::linalg::{Matrix, Vector, beside};
 const MAX_ROWS: usize = 6000;
 /// This share of a variance is added to the noise's, which may be zero.
 pub const MIN_VARIANCE: f64 = 1e-4;
-/// A next state reveals θₖ if its residual variance grows by this share without it, and by this
+/// A next state reveals a term if its residual variance grows by this share without it, and by this
 /// multiple of what chance gives.
 const MIN_REVEALED: f64 = 0.05;
 const OVER_CHANCE: f64 = 3.0;
@@ -18,8 +18,8 @@ const MIN_AFTER_REWARD: f64 = 0.1;
 
 /// Each matrix has a row for each transition.
 pub struct Transitions {
-    /// θ holds 1 and the fixed features.
-    pub thetas: Matrix,
+    /// The state is these terms, and any reward.
+    pub terms: Vec<usize>,
     /// The [`regressors`] of the step before.
     pub last: Matrix,
     pub next: Matrix,
@@ -31,41 +31,40 @@ pub fn regressors(step: &Step) -> Vector {
 }
 
 impl Transitions {
-    /// The state is the `varying` terms, and any reward. Returns None if it is empty or never moves on.
-    pub fn new(cases: &Cases, varying: &[usize], thetas: &Matrix) -> Result<Option<Self>> {
+    pub fn new(cases: &Cases) -> Result<Self> {
+        let terms = cases.present_terms();
         let (mut all, stride) = (Vec::new(), cases.len().div_ceil(MAX_ROWS));
-        replay(cases, varying, None, |last: &mut Option<Vector>, step| {
+        replay(cases, &terms, None, |last: &mut Option<Vector>, step| {
             if let (Some(last), Some(&case)) = (last.replace(regressors(&step)), step.cases.first())
                 && case % stride == 0
-                && !step.state.is_empty()
             {
-                all.push((case, last, step.state.to_vec()));
+                all.push([last, Vector::from_column_slice(step.state)]);
             }
         })?;
-        Ok(all.first().map(|(_, last, next)| Self {
-            thetas: thetas.select_rows(all.iter().map(|(case, ..)| case)),
-            last: Matrix::from_fn(all.len(), last.len(), |row, column| all[row].1[column]),
-            next: Matrix::from_fn(all.len(), next.len(), |row, column| all[row].2[column]),
-        }))
+        let [last, next] = [0, 1].map(|side| {
+            let width = all.first().map_or(0, |pair| pair[side].len());
+            Matrix::from_fn(all.len(), width, |row, column| all[row][side][column])
+        });
+        Ok(Self { terms, last, next })
     }
 
-    /// Whether θₖ, alone or in a product with z, predicts any part of the next state.
-    pub fn reveal(&self, k: usize) -> bool {
-        let [last, theta, next] = [
-            self.last.clone(),
-            self.thetas.select_columns(&[k]),
-            self.next.clone(),
-        ]
-        .map(centred);
-        // A sensor may read a curve in θₖ − x, which no product with θₖ follows once the agent is near.
-        let side = Regression::new(last.clone())
+    /// Whether a term θ, alone or in a product with z, predicts any other part of the next state.
+    pub fn reveal(&self, term: usize) -> bool {
+        let place = self.terms.iter().position(|&other| other == term);
+        let Some(place) = place.filter(|_| self.next.ncols() > 1) else {
+            return false;
+        };
+        let others = self.last.clone().remove_column(1 + place);
+        let theta = centred(self.last.select_columns(&[1 + place]));
+        let next = centred(self.next.clone().remove_column(place));
+        // A sensor may read a curve in θ − x, which no product with θ follows once the agent is near.
+        let side = Regression::new(centred(others.clone()))
             .residuals(&theta, &[])
             .map(f64::signum);
         let [plain, sided] =
-            [theta, side].map(|by| self.last.map_with_location(|row, _, value| by[row] * value));
-        let others = self.thetas.clone().remove_column(k);
-        let regression = Regression::new(centred(beside(&[&plain, &sided, &last, &others])));
-        let own = Vec::from_iter(0..2 * last.ncols());
+            [theta, side].map(|by| others.map_with_location(|row, _, value| by[row] * value));
+        let regression = Regression::new(centred(beside(&[&plain, &sided, &others])));
+        let own = Vec::from_iter(0..2 * others.ncols());
         let [full, restricted] =
             [&[][..], &own].map(|barred| regression.residuals(&next, barred).row_variance_tr());
         let least = MIN_REVEALED + OVER_CHANCE * own.len() as f64 / next.nrows() as f64;
@@ -74,7 +73,7 @@ impl Transitions {
     }
 }
 
-/// Whether many cases come after their episode's reward has changed. It may reveal θ by any curve.
+/// Whether many cases come after their episode's reward has changed. It may reveal a feature by any curve.
 pub fn follows_rewards(cases: &Cases) -> Result<bool> {
     if !cases.data.executor.log.has_rewards() {
         return Ok(false);
