@@ -4,16 +4,17 @@ import numpy as np
 from numpy.random import Generator
 
 from common import Array
-from plants import Columns, Steps, choose, rollout
+from plants import Columns, Steps, choose, rollout, wander
 
 SIZES = [(15, 300), (30, 300), (120, 80), (400, 25), (2000, 5)]
 
 
 def learning_agent(random: Generator) -> Columns:
-    """A bandit with new arms in each episode, under Q-learning, upper confidence bounds or Thompson sampling"""
+    """A bandit with new arms in each episode, which may drift, under Q-learning, upper confidence bounds or Thompson sampling"""
     arms, rule, is_binary = random.integers(2, 5), random.integers(3), random.random() < 0.5
     # The payoff is logged as an observation of the next step, or as a reward.
     is_observed = random.random() < 0.5
+    persistence = random.choice([1, 1, 0.99, 0.95])
     rate, gain, spread = random.uniform(0.1, 0.6), random.uniform(1, 3), random.uniform(0.3, 1.5)
 
     def play(random: Generator, n: int) -> Steps:
@@ -30,14 +31,15 @@ def learning_agent(random: Generator) -> Columns:
             yield {"used_cue": cue, **logged, **decoys, "action": action}
             counts[action, each] += 1
             values[action, each] += (payoff - values[action, each]) * (1 / counts[action, each] if rule else rate)
+            means = wander(random, means, persistence)
 
     return rollout(*SIZES[random.integers(len(SIZES))])(play)(random)
 
 
 def climbing_agent(random: Generator) -> Columns:
-    """A hidden goal in each episode, under an agent that keeps heading where its reward or a sensor has risen"""
+    """A hidden goal that may drift, under an agent that keeps heading where its reward or a sensor has risen"""
     rate, size, jitter = random.uniform(0.1, 0.5), random.uniform(0.2, 0.5), random.choice([0, 0.05, 0.3])
-    shape, is_observed = random.integers(4), random.random() < 0.5
+    shape, is_observed, persistence = random.integers(4), random.random() < 0.5, random.choice([1, 1, 0.995])
 
     def play(random: Generator, n: int) -> Steps:
         def sense(miss: Array) -> Array:
@@ -53,6 +55,6 @@ def climbing_agent(random: Generator) -> Columns:
             logged = {"sensor": last} if is_observed else {"reward": reward}
             yield {"x": x, "used_cue": cue, "unused_goal": goal, **logged, "action": action}
             heading = heading + rate * (np.tanh(4 * (reward - last) * action) - heading)
-            last, x = reward, x + 0.5 * action
+            last, x, goal = reward, x + 0.5 * action, wander(random, goal, persistence)
 
     return rollout(*SIZES[random.integers(len(SIZES))])(play)(random)

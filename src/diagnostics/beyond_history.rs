@@ -6,6 +6,7 @@
 //! the agent's memory.
 
 use std::cell::LazyCell;
+use std::f64::consts::LN_2;
 
 use super::basis::Past;
 use super::cases::{Cases, in_time_order};
@@ -20,6 +21,7 @@ use super::retest::Claim;
 use super::score_test::{Candidate, MAX_OUTPUTS, strongest, z_score};
 use super::strata::Strata;
 use super::transitions::{Transitions, follows_rewards};
+use crate::base::chi_square::ChiSquare;
 use crate::base::linalg::Matrix;
 use crate::design::{ActionKind, sample_at};
 use crate::{Error, Result};
@@ -29,8 +31,6 @@ const MARGIN: f64 = 1.2;
 /// No line follows a network or many discrete actions well, so a partial correlation of this size
 /// is taken to be bias, unless the effect is immediate too.
 const ROUGH_BIAS: f64 = 0.035;
-/// If an agent could learn a feature, its immediate effect must reach this z.
-const IMMEDIATE_Z: f64 = 2.0;
 /// A claim needs no test if the residuals keep less than this share of their variance with it.
 const DECISIVE_SHARE: f64 = 0.25;
 /// The weights of this many leading variables may differ between episodes.
@@ -149,7 +149,8 @@ fn stands(
             .is_some_and(|share| share.is_beyond(z))
     };
     // An agent may learn by a curve that the summaries miss, but only after a step.
-    let may_be_learned = learning.is_possible && !is_immediate(IMMEDIATE_Z);
+    let one_sided = ChiSquare::PLAIN.critical(1, claim.ln_level + LN_2).sqrt();
+    let may_be_learned = learning.is_possible && !is_immediate(one_sided);
     let bias =
         f64::from(is_rough && !is_immediate(critical)) * ROUGH_BIAS * (cases.len() as f64).sqrt();
     let line = &unpredicted * unpredicted.tr_mul(&actions);

@@ -11,7 +11,7 @@ const MAX_ROWS: usize = 6000;
 pub const MIN_VARIANCE: f64 = 1e-4;
 /// A next state reveals a term if its residual variance grows by this share without it, and by this
 /// multiple of what chance gives.
-const MIN_REVEALED: f64 = 0.05;
+const MIN_REVEALED: f64 = 0.01;
 const OVER_CHANCE: f64 = 3.0;
 /// A reward that precedes a smaller share of the cases, as one for success does, teaches little.
 const MIN_AFTER_REWARD: f64 = 0.1;

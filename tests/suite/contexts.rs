@@ -222,12 +222,12 @@ fn unseen_winds_are_not_used_on_several_axes_in_a_few_long_episodes() {
 }
 
 /// A Q-learner on two arms, which also leans by `peek` toward the better one. Its payoff is logged as
-/// the step's `reward`, or under another `name` in the next step.
-fn bandit_verdicts(name: &str, steps: usize, peek: f64, flags: &str) -> Vec<Verdict> {
+/// the step's `reward`, or under another `name` in the next step. The arms' means change by `drift`.
+fn bandit_verdicts(name: &str, steps: usize, [peek, drift]: [f64; 2], flags: &str) -> Vec<Verdict> {
     let random = &mut Random::new(0);
     let mut log = Matrix::zeros(10_000, 5);
     for episode in 0..log.nrows() / steps {
-        let means = [random.normal(), random.normal()];
+        let mut means = [random.normal(), random.normal()];
         let (mut values, mut last) = ([0.0; 2], 0.0);
         for row in episode * steps..(episode + 1) * steps {
             let lead = values[1] - values[0] + peek * (means[1] - means[0]);
@@ -238,6 +238,10 @@ fn bandit_verdicts(name: &str, steps: usize, peek: f64, flags: &str) -> Vec<Verd
             let all = [means[0], means[1], logged, arm as f64, episode as f64];
             log.row_mut(row).copy_from_slice(&all);
             last = payoff;
+            if drift > 0.0 {
+                means =
+                    means.map(|mean| (1.0 - drift * drift).sqrt() * mean + drift * random.normal());
+            }
         }
     }
     let columns = [0, 1, 2, 3, 4].map(|column| log.select_columns(&[column]));
@@ -255,11 +259,21 @@ fn an_arms_mean_is_not_used_by_an_agent_that_learns_it_from_payoffs() {
         ("last_payoff", 5, ""),
         ("last_payoff", 50, ""),
     ] {
-        let blind = bandit_verdicts(name, steps, 0.0, flags);
+        let blind = bandit_verdicts(name, steps, [0.0; 2], flags);
         assert_eq!(blind, [Verdict::Unconfirmed; 2], "{name} {steps} {flags}");
     }
     for name in ["reward", "last_payoff"] {
-        assert_eq!(bandit_verdicts(name, 5, 0.5, ""), [Verdict::Used; 2]);
+        assert_eq!(bandit_verdicts(name, 5, [0.5, 0.0], ""), [Verdict::Used; 2]);
+    }
+}
+
+#[test]
+fn the_drifting_means_of_a_restless_bandit_are_used_only_if_they_are_seen() {
+    for (name, steps) in [("reward", 200), ("last_payoff", 50)] {
+        let blind = bandit_verdicts(name, steps, [0.0, 0.25], "");
+        assert!(!blind.contains(&Verdict::Used), "{name}");
+        let peeking = bandit_verdicts(name, steps, [0.7, 0.25], "");
+        assert_eq!(peeking, [Verdict::Used; 2], "{name}");
     }
 }
 
