@@ -10,7 +10,7 @@ SIZES = [(15, 300), (30, 300), (120, 80), (400, 25), (2000, 5)]
 
 
 def learning_agent(random: Generator) -> Columns:
-    """A bandit with new arms in each episode, which may drift, under Q-learning, upper confidence bounds or Thompson sampling"""
+    """A bandit whose arms are new in each episode and may drift, under Q-learning, UCB or Thompson sampling"""
     arms, rule, is_binary = random.integers(2, 5), random.integers(3), random.random() < 0.5
     # The payoff is logged as an observation of the next step, or as a reward.
     is_observed = random.random() < 0.5
